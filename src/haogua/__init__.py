@@ -1,0 +1,31 @@
+"""Classical machine learning for real tables, with the working shown in English or Chinese."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+__version__ = "0.1.0.dev0"
+
+# Names load on first use, so that `haogua --help` doesn't wait for scikit-learn and Numba.
+_NAMES_BY_MODULE = {
+    "display.working": ["Working"],
+    "errors": ["HaoguaError", "HaoguaWarning", "InputError", "ModelFileError"],
+    "estimators.boosting": ["GradientBoostingClassifier", "GradientBoostingRegressor"],
+    "estimators.forest": ["RandomForestClassifier", "RandomForestRegressor"],
+    "storage.model_file": ["load", "save"],
+    "tables.reading.read": ["read_table"],
+    "validation.evaluation": ["evaluate"],
+}
+_MODULE_OF = {name: module for module, names in _NAMES_BY_MODULE.items() for name in names}
+__all__ = ["datasets", *_MODULE_OF]  # noqa: PLE0604
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> object:
+        if name == "datasets":
+            return import_module("haogua.datasets")
+        if name not in _MODULE_OF:
+            raise AttributeError(f"module 'haogua' has no attribute {name!r}")
+        return getattr(import_module(f"haogua.{_MODULE_OF[name]}"), name)
+
+    def __dir__() -> list[str]:
+        return sorted(__all__)

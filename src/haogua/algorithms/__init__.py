@@ -1,0 +1,1 @@
+"""The learning methods: arrays in, records out."""

@@ -1,0 +1,1 @@
+"""Blocks, and how they look in a terminal and on a page."""

@@ -1,0 +1,1 @@
+"""Fitted state and a schema in, blocks out."""

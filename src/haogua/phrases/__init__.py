@@ -1,0 +1,72 @@
+"""Every sentence that haogua says, in English and Chinese.
+
+The key `area.name` is the entry `name` of `area.toml` in this folder, with an `en` and a `zh` template.
+"""
+
+import tomllib
+from functools import cache
+from importlib.resources import files
+from string import Formatter
+from typing import Literal, TypeAlias
+
+Language: TypeAlias = Literal["en", "zh"]
+
+_MOST_LISTED = 12
+
+
+class Phrase:
+    """A sentence whose language is chosen when it is shown.
+
+    A field is a number, users' own text, another phrase, or a list of those. Templates take `str.format`
+    specifications, and `{name:q}` sets users' text, or each item of a list, in the language's quotation marks.
+    """
+
+    def __init__(self, key: str, /, **fields: object) -> None:
+        self.key = key
+        self.fields = fields
+
+    def say(self, lang: Language = "en") -> str:
+        """Return plain text. Whoever writes it to a page or a terminal escapes it."""
+        area, name = self.key.split(".", 1)
+        return _FieldFormatter(lang).format(_entries(area)[name][lang], **self.fields)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Phrase) and (self.key, self.fields) == (other.key, other.fields)
+
+    def __hash__(self) -> int:
+        return hash(self.key)
+
+    def __repr__(self) -> str:
+        return f"Phrase({self.key!r}, **{self.fields!r})"
+
+
+def format_number(value: float, digits: int = 4) -> str:
+    """Round to significant digits, but keep every digit before the point while they are easy to read."""
+    if 10 ** (digits - 1) <= abs(value) < 1e15:
+        return f"{value:,.0f}"
+    return f"{value + 0.0:.{digits}g}"  # adding zero turns -0.0 into 0.0
+
+
+@cache
+def _entries(area: str) -> dict[str, dict[str, str]]:
+    return tomllib.loads(files(__name__).joinpath(f"{area}.toml").read_text("utf-8"))
+
+
+class _FieldFormatter(Formatter):
+    def __init__(self, lang: Language) -> None:
+        self.lang = lang
+
+    def format_field(self, value: object, format_spec: str) -> str:
+        if isinstance(value, Phrase):
+            return value.say(self.lang)
+        if isinstance(value, list | tuple):
+            items = [self.format_field(item, format_spec) for item in value[:_MOST_LISTED]]
+            listed = Phrase("common.list_separator").say(self.lang).join(items)
+            if len(value) > _MOST_LISTED:
+                return Phrase("common.cut_list", items=listed, total=len(value)).say(self.lang)
+            return listed
+        if format_spec == "q":
+            return Phrase("common.quoted", text=str(value)).say(self.lang)
+        if isinstance(value, float) and not format_spec:
+            return format_number(value)
+        return format(value, format_spec)

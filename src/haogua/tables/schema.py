@@ -1,0 +1,72 @@
+"""What a model knows of its table: each column's name, kind and levels, and no statistics."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal, NamedTuple, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+Kind: TypeAlias = Literal["number", "boolean", "category", "date", "datetime", "time", "duration"]
+Part: TypeAlias = Literal["value", "elapsed", "month", "day", "weekday", "hour"]
+
+_PARTS: dict[Kind, tuple[Part, ...]] = {
+    "date": ("elapsed", "month", "day", "weekday"),
+    "datetime": ("elapsed", "month", "day", "weekday", "hour"),
+    "time": ("hour",),
+}
+
+
+@dataclass(frozen=True)
+class Column:
+    """One column of the user's table."""
+
+    name: str
+    kind: Kind
+    levels: tuple[str, ...] = ()
+    """A category's values as text; a cell's code is its position here."""
+    origin: int = 0
+    """Taken off integers that are too large for a float64 to tell apart."""
+    time_zone: str | None = None
+
+    @property
+    def parts(self) -> tuple[Part, ...]:
+        return _PARTS.get(self.kind, ("value",))
+
+
+class Feature(NamedTuple):
+    """One column as the algorithms see it. A date column gives several."""
+
+    source: int
+    column: Column
+    part: Part
+
+    @property
+    def name(self) -> str:
+        return self.column.name if self.part == "value" else f"{self.column.name}.{self.part}"
+
+
+@dataclass(frozen=True)
+class Schema:
+    """The columns that a model was fitted on. Where they came without names, they are matched by position."""
+
+    columns: tuple[Column, ...]
+    named: bool
+
+    @cached_property
+    def names(self) -> list[str]:
+        return [column.name for column in self.columns]
+
+    @cached_property
+    def features(self) -> list[Feature]:
+        return [Feature(source, column, part) for source, column in enumerate(self.columns) for part in column.parts]
+
+    @cached_property
+    def level_counts(self) -> NDArray[np.int64]:
+        """The number of levels of each feature, and 0 for one that is a number."""
+        return np.array([len(feature.column.levels) for feature in self.features], np.int64)
+
+    def sum_by_column(self, by_feature: NDArray[np.float64]) -> NDArray[np.float64]:
+        """Add up a figure over the features of each column."""
+        sources = [feature.source for feature in self.features]
+        return np.bincount(sources, by_feature, len(self.columns)).astype(np.float64)

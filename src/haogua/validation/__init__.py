@@ -1,0 +1,1 @@
+"""Folds, scores and comparisons, for any estimator."""
