@@ -1,0 +1,53 @@
+"""What the user asked of a reading, and what the reading decided."""
+
+from dataclasses import dataclass
+from typing import Literal, TypeAlias
+
+DateOrder: TypeAlias = Literal["dmy", "mdy", "ymd"]
+DecimalMark: TypeAlias = Literal[".", ","]
+CellKind: TypeAlias = Literal["empty", "integer", "number", "boolean", "text", "date", "datetime", "time", "duration"]
+FileFormat: TypeAlias = Literal["text", "workbook", "parquet"]
+
+
+@dataclass(frozen=True)
+class ReadOptions:
+    """The options of `read_table`. Whatever is left unset is decided from the file."""
+
+    sheet: str | int | None = None
+    """A sheet's name, or its position counted from 1."""
+    encoding: str | None = None
+    separator: str | None = None
+    header: bool | int | None = None
+    """Whether there is a header, or its line counted from 1. 0 is the same as False."""
+    missing: tuple[str, ...] = ()
+    """Cells that mean missing: `VALUE` in every column, or `COLUMN=VALUE` in one."""
+    decimal: DecimalMark | None = None
+    date_order: DateOrder | None = None
+    text: tuple[str, ...] = ()
+    """Columns to keep as text, exactly as they are spelled."""
+
+
+@dataclass(frozen=True)
+class ColumnReading:
+    """How one column's cells were written. A convention is None where no cell depended on it."""
+
+    name: str
+    kind: CellKind
+    decimal: DecimalMark | None = None
+    date_order: DateOrder | None = None
+    percent: bool = False
+    verbatim: bool = False
+    """The user asked for text, so no spellings were merged."""
+
+
+@dataclass(frozen=True)
+class Reading:
+    """The decisions behind a table, kept with a model so that the next file is read the same way."""
+
+    format: FileFormat
+    columns: tuple[ColumnReading, ...]
+    has_header: bool = True
+    sheet: str | None = None
+    encoding: str | None = None
+    separator: str | None = None
+    missing: tuple[str, ...] = ()

@@ -1,0 +1,142 @@
+"""Writing a table so that a spreadsheet shows it as it is, and `read_table` reads it back equal."""
+
+import datetime as dt
+import io
+import json
+import math
+import os
+from pathlib import Path
+from typing import BinaryIO
+
+import polars as pl
+import polars.selectors as cs
+
+from haogua.errors import InputError
+from haogua.files import written_whole
+from haogua.tables.reading.formula_guard import guard_formulas
+
+_SEPARATORS = {".csv": ",", ".tsv": "\t"}
+_SUFFIXES = [*_SEPARATORS, ".xlsx", ".parquet"]
+
+_EXCEL_ROWS = 1_048_575  # below the header
+_EXCEL_COLUMNS = 16_384
+_EXCEL_CELL_LENGTH = 32_767
+_EXCEL_WHOLE_NUMBERS = 10**15  # Excel keeps 15 digits
+_EXCEL_FIRST_DAY = dt.date(1900, 3, 1)  # its calendar has no 1899, and a 29 February 1900
+_EXCEL_FORMATS = {pl.Date: "yyyy-mm-dd", pl.Datetime: "yyyy-mm-dd hh:mm:ss", pl.Time: "hh:mm:ss"}
+
+
+def check_writable_format(path: str | os.PathLike[str]) -> None:
+    """Refuse a name whose format can't be written, before any work is spent on its contents."""
+    if _suffix(path) not in _SUFFIXES:
+        raise InputError("writing.unknown_format", path=os.fspath(path), suffixes=_SUFFIXES)
+
+
+def keeps_types(path: str | os.PathLike[str] | None) -> bool:
+    """Whether the format tells numbers from text. None stands for standard output."""
+    return path is not None and _suffix(path) not in _SEPARATORS
+
+
+def write_table(frame: pl.DataFrame, path: str | os.PathLike[str]) -> None:
+    """Write CSV, TSV, xlsx or Parquet, as the name's suffix says."""
+    check_writable_format(path)
+    suffix = _suffix(path)
+    with written_whole(path) as stream:
+        if suffix == ".parquet":
+            frame.write_parquet(stream)
+        elif suffix == ".xlsx":
+            _write_workbook(frame, stream)
+        else:
+            stream.write(b"\xef\xbb\xbf")  # without it, Excel takes UTF-8 for the local code page
+            stream.write(_delimited(frame, _SEPARATORS[suffix]))
+
+
+def csv_bytes(frame: pl.DataFrame) -> bytes:
+    """CSV in UTF-8 with no byte-order mark, for standard output."""
+    return _delimited(frame, ",")
+
+
+def _suffix(path: str | os.PathLike[str]) -> str:
+    return Path(path).suffix.lower()
+
+
+def _delimited(frame: pl.DataFrame, separator: str) -> bytes:
+    names = guard_formulas(pl.Series(frame.columns, dtype=pl.String))
+    flat = _flattened(frame)
+    columns = [guard_formulas(column) if column.dtype == pl.String else column for column in flat]
+    buffer = io.BytesIO()
+    pl.DataFrame(dict(zip(names, columns, strict=True))).write_csv(
+        buffer,
+        separator=separator,
+        time_format="%H:%M:%S%.f",
+        # A row with one missing cell would be a blank line, which readers skip.
+        null_value='""' if frame.width == 1 else "",
+    )
+    return buffer.getvalue()
+
+
+def _flattened(frame: pl.DataFrame) -> pl.DataFrame:
+    """Turn what a cell of a spreadsheet can't hold into text."""
+    nested = [
+        pl.Series(name, [None if cell is None else json.dumps(cell, ensure_ascii=False, default=str) for cell in cells])
+        for name, cells in frame.select(cs.nested() | cs.object()).to_dict(as_series=False).items()
+    ]
+    return frame.with_columns(
+        *nested,
+        (cs.categorical() | cs.enum()).cast(pl.String),
+        cs.binary().bin.encode("hex"),
+        cs.duration().dt.to_string("iso"),
+        cs.datetime(time_zone="*").dt.to_string("%Y-%m-%d %H:%M:%S%.f%:z"),
+        cs.float().fill_nan(None),
+    )
+
+
+def _write_workbook(frame: pl.DataFrame, stream: BinaryIO) -> None:
+    import xlsxwriter
+
+    if frame.height > _EXCEL_ROWS:
+        raise InputError("writing.too_many_rows", count=frame.height, limit=_EXCEL_ROWS)
+    if frame.width > _EXCEL_COLUMNS:
+        raise InputError("writing.too_many_columns", count=frame.width, limit=_EXCEL_COLUMNS)
+    columns = [_within_excel(column) for column in _flattened(frame)]
+
+    # Built in memory, because the library's other mode leaves the user's rows in temporary files if it is stopped.
+    with xlsxwriter.Workbook(stream, {"in_memory": True, "use_zip64": True}) as workbook:
+        sheet = workbook.add_worksheet()
+        sheet.freeze_panes(1, 0)
+        bold = workbook.add_format({"bold": True})
+        styles = {kind: workbook.add_format({"num_format": code}) for kind, code in _EXCEL_FORMATS.items()}
+        whole = workbook.add_format({"num_format": "0"})  # the general format shows 12 digits as 1.2E+11
+        for position, column in enumerate(columns):
+            sheet.set_column(position, position, _column_width(column))
+            sheet.write_string(0, position, column.name, bold)
+            style = whole if column.dtype.is_integer() else styles.get(column.dtype.base_type())
+            for row, cell in enumerate(column, 1):
+                if isinstance(cell, str) or (isinstance(cell, float) and math.isinf(cell)):
+                    sheet.write_string(row, position, str(cell))
+                elif cell is not None:
+                    sheet.write(row, position, cell, style)
+
+
+def _within_excel(column: pl.Series) -> pl.Series:
+    """Turn a column that Excel would round or can't date into text, and refuse one that it would cut short."""
+    longest = len(column.name)
+    if column.dtype == pl.String:
+        longest = max(longest, column.str.len_chars().to_frame().max().item() or 0)
+    if longest > _EXCEL_CELL_LENGTH:
+        raise InputError("writing.cell_too_long", column=column.name[:80], count=longest, limit=_EXCEL_CELL_LENGTH)
+
+    if column.dtype.is_integer() or column.dtype.is_decimal():
+        beyond = (column.cast(pl.Float64).abs() >= _EXCEL_WHOLE_NUMBERS).any()
+    else:
+        beyond = column.dtype in (pl.Date, pl.Datetime) and (column.cast(pl.Date) < _EXCEL_FIRST_DAY).any()
+    if beyond:
+        return column.cast(pl.String)
+    # Through text, 0.1 in single precision stays 0.1 and doesn't become 0.10000000149.
+    return column.cast(pl.String).cast(pl.Float64) if column.dtype == pl.Float32 else column
+
+
+def _column_width(column: pl.Series) -> int:
+    """Wide enough for the first rows, since Excel shows a date that doesn't fit as ####."""
+    shown = [column.name, *map(str, column.head(100).drop_nulls())]
+    return min(max(len(text.encode("gb18030", "replace")) for text in shown) + 2, 40)  # a Chinese character is two wide
