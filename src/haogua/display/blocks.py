@@ -30,12 +30,14 @@ class GridColumn:
     """One column of a grid. `key` names it in `working[...]`, where a phrase in a cell becomes the name in its key.
 
     `None` and NaN are blank. The `bar` style also draws each number, and `heat` shades it against the whole grid.
+    Numbers are rounded alike down a column, except in a `mixed` one, whose rows have different units. Each cell of a
+    `spark` column is a list of counts, drawn as a tiny histogram.
     """
 
     key: str
     header: Text
     values: Values
-    style: Literal["plain", "percent", "bar", "heat"] = "plain"
+    style: Literal["plain", "percent", "bar", "heat", "mixed", "spark"] = "plain"
 
 
 @dataclass(frozen=True)
@@ -59,6 +61,19 @@ class Series:
 
 
 @dataclass(frozen=True)
+class Regions:
+    """Shading beneath a chart's marks: the point (`x[j]`, `y[i]`) belongs to the class `labels[classes[i, j]]`.
+
+    A series with the same label as a class takes its colour.
+    """
+
+    x: Values
+    y: Values
+    classes: NDArray[Any]
+    labels: Sequence[Text]
+
+
+@dataclass(frozen=True)
 class Chart:
     """A picture for pages. The terminal leaves it out, so its facts also belong in a grid or a note."""
 
@@ -67,6 +82,37 @@ class Chart:
     y_label: Text
     series: Sequence[Series]
     caption: Text | None = None
+    regions: Regions | None = None
+
+
+@dataclass(frozen=True)
+class Equation:
+    """A calculation in plain Unicode, a step to a line, such as `H(D) = −Σ p log₂ p` and then `= 0.971`."""
+
+    label: Text
+    steps: Sequence[Text]
+
+
+@dataclass(frozen=True)
+class TreeNode:
+    """One box of a tree. `parent` is a position in the tree's nodes, and `edge` labels the line from there."""
+
+    parent: int | None
+    lines: Sequence[Text]
+    edge: Text | None = None
+    shares: Values = ()
+    """How much of each of the tree's classes is here, as counts or fractions."""
+    on_path: bool = False
+
+
+@dataclass(frozen=True)
+class Tree:
+    """A flat list of nodes, the root first. Rendering keeps the path, and about `most_nodes` from the top."""
+
+    title: Text
+    nodes: Sequence[TreeNode]
+    classes: Sequence[Text] = ()
+    most_nodes: int = 63
 
 
 @dataclass(frozen=True)
@@ -78,4 +124,4 @@ class Section:
     folded: bool = False
 
 
-Block: TypeAlias = Section | Note | Grid | Chart
+Block: TypeAlias = Section | Note | Grid | Chart | Equation | Tree

@@ -1,0 +1,129 @@
+"""How a grid's cells read: one rounding down each column, for the terminal and for pages alike."""
+
+import math
+import statistics
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from haogua.display.blocks import Grid, GridColumn, Text, Values
+from haogua.phrases import Language, Phrase
+
+_MOST_DECIMALS = 6
+_LARGEST_IN_FULL = 1e15
+
+
+@dataclass(frozen=True)
+class ShownColumn:
+    """The rows of a column that are shown: each as a Python value, and as text."""
+
+    header: str
+    style: str
+    cells: list[Any]
+    texts: list[str]
+
+    @property
+    def numeric(self) -> bool:
+        return any(map(is_number, self.cells))
+
+
+def say(text: Text, lang: Language) -> str:
+    return text.say(lang) if isinstance(text, Phrase) else str(text)
+
+
+def is_number(cell: object) -> bool:
+    return isinstance(cell, int | float) and not isinstance(cell, bool)
+
+
+def python_cells(values: Values) -> list[Any]:
+    """Return Python's own types in place of NumPy's, and `None` for every kind of blank."""
+    return [_python_cell(cell) for cell in values]
+
+
+def _python_cell(cell: Any) -> Any:
+    if isinstance(cell, list | tuple | np.ndarray):
+        return python_cells(cell)
+    if isinstance(cell, np.datetime64 | np.timedelta64) and np.datetime_data(cell.dtype)[0] == "ns":
+        cell = cell.astype(f"{cell.dtype.kind}8[us]")  # nanoseconds would come out as a bare integer
+    if isinstance(cell, np.generic):
+        cell = cell.item()
+    return None if isinstance(cell, float) and math.isnan(cell) else cell
+
+
+def shown_columns(grid: Grid, lang: Language) -> list[ShownColumn]:
+    return [_shown_column(column, grid.most_rows, lang) for column in grid.columns]
+
+
+def cut_notice(grid: Grid) -> Phrase | None:
+    total = max((len(column.values) for column in grid.columns), default=0)
+    if total <= grid.most_rows:
+        return None
+    return Phrase("display.grid_cut", shown=grid.most_rows, total=total, key=grid.key)
+
+
+def _shown_column(column: GridColumn, most_rows: int, lang: Language) -> ShownColumn:
+    cells = python_cells(column.values[:most_rows])
+    numbers = [cell for cell in cells if is_number(cell)]
+    if column.style == "percent":
+        rounded = map(_percent, numbers)
+    elif column.style == "mixed":
+        rounded = map(round_alone, numbers)
+    else:
+        rounded = map(str, round_alike(numbers))
+    texts = [next(rounded) if is_number(cell) else _cell_text(cell, lang) for cell in cells]
+    return ShownColumn(say(column.header, lang), column.style, cells, texts)
+
+
+def _cell_text(cell: Any, lang: Language) -> str:
+    if cell is None:
+        return ""
+    if isinstance(cell, bool):
+        return Phrase("display.yes" if cell else "display.no").say(lang)
+    if isinstance(cell, list):
+        texts = [round_alone(item) if is_number(item) else _cell_text(item, lang) for item in cell]
+        return Phrase("common.list_separator").say(lang).join(texts)
+    return say(cell, lang)
+
+
+def _percent(share: float) -> str:
+    # "None" and "all" are claims, which rounding must not make.
+    if 0 < share < 0.0005:
+        return "<0.1%"
+    if 0.9995 <= share < 1:
+        return ">99.9%"
+    return f"{share:z.1%}"
+
+
+def round_alone(number: float) -> str:
+    return round_alike([number])[0]
+
+
+def round_alike(numbers: Sequence[float]) -> list[str]:
+    """Give the largest number four significant digits and the typical one three, with the same decimals for all."""
+    sizes = [abs(number) for number in numbers if number and math.isfinite(number)]
+    largest = max(sizes, default=0)
+    decimals = 0
+    if largest >= 1e-4:
+        wanted = max(3 - math.floor(math.log10(largest)), 2 - math.floor(math.log10(statistics.median(sizes))), 0)
+        decimals = min(wanted, _MOST_DECIMALS)
+        # Years, and prices in cents, keep just the decimals that they have.
+        decimals = next(
+            (fewer for fewer in range(decimals) if all(math.isclose(size, round(size, fewer)) for size in sizes)),
+            decimals,
+        )
+    grouping = "," if largest >= 10_000 else ""
+    return [_rounded(number, decimals, grouping) for number in numbers]
+
+
+def _rounded(number: float, decimals: int, grouping: str) -> str:
+    if isinstance(number, int):
+        return f"{number:{grouping}}"
+    if math.isinf(number):
+        return "∞" if number > 0 else "-∞"
+    if abs(number) >= _LARGEST_IN_FULL:
+        return f"{number:.3e}"
+    if number and round(number, decimals) == 0:
+        return f"{number:.3g}"  # a small coefficient or p-value is not zero
+    return f"{number:z{grouping}.{decimals}f}"

@@ -1,0 +1,113 @@
+"""Blocks as HTML: a whole page that fetches nothing, or a fragment for a notebook."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cache, partial
+from itertools import count, groupby
+from typing import Any
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
+
+from haogua.display.blocks import Block, Chart, Grid, Section, Text
+from haogua.display.cells import ShownColumn, cut_notice, is_number, say, shown_columns
+from haogua.display.drawing import Drawing
+from haogua.display.terminal import printable
+from haogua.display.tree_picture import draw_tree
+from haogua.phrases import Language, Phrase
+
+_LEAST_SECTIONS_FOR_CONTENTS = 4
+
+
+@dataclass(frozen=True)
+class _Cell:
+    text: str
+    numeric: bool
+    bar: tuple[float, float] | None = None
+    """Where the bar starts and how long it is, in percent."""
+    negative: bool = False
+    heat: float = 0
+    spark: list[float] | None = None
+
+
+def whole_page(title: Text, blocks: Sequence[Block], lang: Language) -> str:
+    sections = [block for block in blocks if isinstance(block, Section)]
+    contents = sections if len(sections) >= _LEAST_SECTIONS_FOR_CONTENTS else []
+    return _rendered("page.html", title, blocks, lang, contents)
+
+
+def notebook_fragment(title: Text, blocks: Sequence[Block]) -> str:
+    return _rendered("working.html", title, blocks, "en", contents=[])
+
+
+def _rendered(template: str, title: Text, blocks: Sequence[Block], lang: Language, contents: list[Section]) -> str:
+    return (
+        _environment()
+        .get_template(template)
+        .render(
+            title=title,
+            blocks=blocks,
+            lang=lang,
+            contents=contents,
+            contents_title=Phrase("display.contents"),
+            anchors={id(section): f"section-{number}" for number, section in enumerate(contents, 1)},
+            anchor_key=id,
+            say=partial(say, lang=lang),
+            runs=_runs,
+            table=partial(_table, lang=lang),
+            cut_notice=cut_notice,
+            draw_chart=partial(_chart, lang=lang, places=count()),
+            draw_tree=partial(draw_tree, lang=lang),
+        )
+    )
+
+
+@cache
+def _environment() -> Environment:
+    return Environment(
+        loader=PackageLoader("haogua.display"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        finalize=lambda value: printable(value) if isinstance(value, str) and not isinstance(value, Markup) else value,
+    )
+
+
+def _runs(blocks: Sequence[Block]) -> list[tuple[str, list[Block]]]:
+    """Group neighbours of one kind, so that charts can sit side by side."""
+    shown = [block for block in blocks if not isinstance(block, Grid) or (block.most_rows and block.columns)]
+    return [(kind, list(run)) for kind, run in groupby(shown, lambda block: type(block).__name__.lower())]
+
+
+def _chart(chart: Chart, lang: Language, places: Iterator[int]) -> Drawing:
+    from haogua.display.chart_picture import draw_chart  # matplotlib takes longer to import than most pages to draw
+
+    return draw_chart(chart, lang, next(places))
+
+
+def _table(grid: Grid, lang: Language) -> tuple[list[ShownColumn], list[tuple[_Cell, ...]]]:
+    columns = shown_columns(grid, lang)
+    hottest = max((abs(size) for column in columns if column.style == "heat" for size in _sizes(column)), default=0)
+    return columns, list(zip(*(_cells(column, hottest or 1) for column in columns), strict=True))
+
+
+def _sizes(column: ShownColumn) -> list[float]:
+    return [cell if is_number(cell) and math.isfinite(cell) else 0 for cell in column.cells]
+
+
+def _cells(column: ShownColumn, hottest: float) -> Iterator[_Cell]:
+    sizes, numeric = _sizes(column), column.numeric
+    low = min([0, *sizes])
+    span = max([0, *sizes]) - low or 1
+    for cell, size, text in zip(column.cells, sizes, column.texts, strict=True):
+        drawn: dict[str, Any] = {}
+        if column.style == "bar":
+            drawn["bar"] = (100 * (min(size, 0) - low) / span, 100 * abs(size) / span)
+        elif column.style == "heat":
+            drawn["heat"] = abs(size) / hottest
+        elif column.style == "spark" and cell:
+            # A bin that holds anything stays visible beside a full one.
+            drawn["spark"] = [height and max(height / max(cell), 0.06) for height in cell]
+        yield _Cell(text, numeric, negative=size < 0, **drawn)

@@ -1,0 +1,178 @@
+"""Blocks as text. Users' text is never read as markup or as an escape sequence, and no number is ever cut."""
+
+import math
+import re
+from collections.abc import Iterator, Sequence
+from itertools import zip_longest
+
+from rich.cells import cell_len, chop_cells
+from rich.text import Text as StyledText
+
+from haogua.display.blocks import Block, Equation, Grid, Note, Section, Text, Tree
+from haogua.display.cells import ShownColumn, cut_notice, is_number, say, shown_columns
+from haogua.display.tree_outline import outline
+from haogua.phrases import Language
+
+_UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
+_CHINESE = r"\u2e80-\u9fff\uac00-\ud7af\uff00-\uffef"
+# Chinese breaks between any two characters, but not after an opening mark or before a closing one.
+_WORD = re.compile(rf"[（“《]*(?:[{_CHINESE}]|[^\s{_CHINESE}“]+|\S)[，。、；：！？）”》]*\s*|\s+")
+_GAP = "  "
+_BAR_WIDTH = 12
+_NARROWEST_TEXT = 14
+_NOTE_STYLES = {"plain": "", "verdict": "bold", "warning": "yellow"}
+
+_Line = tuple[str, str]
+"""Text, and its Rich style."""
+
+
+def printable(text: str) -> str:
+    """Spell out the characters that would move the cursor, change colours or reverse the text around them."""
+    return _UNPRINTABLE.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
+
+
+def styled_text(title: Text, blocks: Sequence[Block], lang: Language, width: int) -> StyledText:
+    """Lay out a working for `Console.print(..., soft_wrap=True)`, which leaves the lines as they are."""
+    lines = _section_lines(Section(title, blocks), lang, width, depth=0)
+    return StyledText("\n").join(StyledText(text.rstrip(), style) for text, style in lines)
+
+
+def wrap(text: str, width: int) -> list[str]:
+    """Break text between words. Only a word that holds letters is ever broken itself."""
+    lines = [""]
+    for word in _WORD.findall(text):
+        too_long = cell_len(word.rstrip()) > width and sum(map(str.isalpha, word)) > 1
+        for piece in chop_cells(word, width) if too_long else [word]:
+            if lines[-1] and cell_len(lines[-1] + piece.rstrip()) > width:
+                lines.append("")
+            lines[-1] += piece
+    return [line.rstrip() for line in lines]
+
+
+def _paragraph(text: Text, lang: Language, width: int, style: str = "", bullet: str = "") -> Iterator[_Line]:
+    for number, line in enumerate(wrap(printable(say(text, lang)), max(width - len(bullet), 2))):
+        yield (" " * len(bullet) if number else bullet) + line, style
+
+
+def _section_lines(section: Section, lang: Language, width: int, depth: int) -> list[_Line]:
+    lines = list(_paragraph(section.title, lang, width, "bold"))
+    lines.append(("═─┄"[min(depth, 2)] * max(cell_len(text) for text, _ in lines), "dim"))
+    heading = len(lines)
+    for block in section.blocks:
+        if more := _block_lines(block, lang, width, depth):
+            lines += [("", ""), *more] if len(lines) > heading else more
+    # A section of nothing but charts would be a bare heading.
+    return lines if len(lines) > heading or depth == 0 else []
+
+
+def _block_lines(block: Block, lang: Language, width: int, depth: int) -> list[_Line]:
+    match block:
+        case Section():
+            return _section_lines(block, lang, width, depth + 1)
+        case Note():
+            bullet = "! " if block.tone == "warning" else ""
+            return list(_paragraph(block.text, lang, width, _NOTE_STYLES[block.tone], bullet))
+        case Grid() if block.most_rows and block.columns:
+            return list(_grid_lines(block, lang, width))
+        case Equation():
+            steps = [line for step in block.steps for line in _paragraph(step, lang, width, bullet="    ")]
+            return [*_paragraph(block.label, lang, width, "bold"), *steps]
+        case Tree():
+            return list(_tree_lines(block, lang, width))
+    return []
+
+
+def _grid_lines(grid: Grid, lang: Language, width: int) -> Iterator[_Line]:
+    yield from _paragraph(grid.title, lang, width, "bold")
+    columns = [_TextColumn(column) for column in shown_columns(grid, lang)]
+    for number, part in enumerate(_parts_that_fit(columns, width)):
+        if number:
+            yield "", ""
+        headers = [column.lines(column.header)[::-1] for column in part]
+        yield from ((text, "dim") for text in reversed(_side_by_side(part, headers)))
+        yield _GAP.join("─" * column.width for column in part), "dim"
+        for row in zip(*(column.texts for column in part), strict=True):
+            cells = [column.lines(text) for column, text in zip(part, row, strict=True)]
+            yield from ((text, "") for text in _side_by_side(part, cells))
+    if notice := cut_notice(grid):
+        yield from _paragraph(notice, lang, width, "dim")
+
+
+class _TextColumn:
+    """A column's text, the width that it has, and the least that it can do with."""
+
+    def __init__(self, column: ShownColumn) -> None:
+        self.header = printable(column.header)
+        self.texts = [printable(text) for text in column.texts]
+        self.right_aligned = column.numeric and column.style != "bar"
+        if column.style == "spark":
+            self.texts = [_spark(counts or []) for counts in column.cells]
+        elif column.style == "bar":
+            self.texts = _with_bars(column.cells, self.texts)
+        widest = max(map(cell_len, self.texts), default=0)
+        self.width = max(widest, cell_len(self.header), 1)
+        unbroken = column.numeric or column.style == "spark"
+        body = widest if unbroken else max(map(_least_width, self.texts), default=0)
+        self.least = max(body, min(widest, _NARROWEST_TEXT), _least_width(self.header), min(self.width, 6))
+
+    def lines(self, text: str) -> list[str]:
+        return [text] if cell_len(text) <= self.width else wrap(text, self.width)
+
+    def padded(self, text: str) -> str:
+        padding = " " * (self.width - cell_len(text))
+        return padding + text if self.right_aligned else text + padding
+
+
+def _least_width(text: str) -> int:
+    """Return the width of the longest word, which is broken only if it is very long."""
+    pieces = [piece for word in _WORD.findall(text) for piece in wrap(word, 2 * _NARROWEST_TEXT)]
+    return max(map(cell_len, pieces), default=0)
+
+
+def _parts_that_fit(columns: list[_TextColumn], width: int) -> list[list[_TextColumn]]:
+    """Wrap text to fit. What is still too wide goes on in another part, which repeats the first column."""
+    parts = [columns[:1]]
+    for column in columns[1:]:
+        if len(parts[-1]) > 1 and sum(one.least + len(_GAP) for one in parts[-1]) + column.least > width:
+            parts.append(columns[:1])
+        parts[-1].append(column)
+    for part in parts:
+        for _ in range(sum(column.width + len(_GAP) for column in part) - len(_GAP) - width):
+            roomiest = max(part, key=lambda column: column.width - column.least)
+            roomiest.width = max(roomiest.width - 1, roomiest.least)
+    return parts
+
+
+def _side_by_side(columns: list[_TextColumn], cells: list[list[str]]) -> list[str]:
+    return [_GAP.join(map(_TextColumn.padded, columns, texts)) for texts in zip_longest(*cells, fillvalue="")]
+
+
+def _with_bars(cells: list[float], texts: list[str]) -> list[str]:
+    sizes = [cell if is_number(cell) and math.isfinite(cell) else 0 for cell in cells]
+    longest = max(map(abs, sizes), default=0) or 1
+    digits = max(map(len, texts), default=0)
+    return [
+        f"{text:>{digits}} " + ("░" if size < 0 else "█") * round(_BAR_WIDTH * abs(size) / longest)
+        for size, text in zip(sizes, texts, strict=True)
+    ]
+
+
+def _spark(counts: list[float]) -> str:
+    tallest = max(counts, default=0) or 1
+    return "".join(" ▁▂▃▄▅▆▇█"[math.ceil(8 * count / tallest)] for count in counts)
+
+
+def _tree_lines(tree: Tree, lang: Language, width: int) -> Iterator[_Line]:
+    yield from _paragraph(tree.title, lang, width, "bold")
+    nodes, notice = outline(tree, lang)
+    waiting = [(0, "", "")] if nodes else []
+    while waiting:
+        position, branch, stem = waiting.pop()
+        shown = nodes[position]
+        text = (f"{shown.edge} → " if shown.edge else "") + " · ".join(shown.lines)
+        on_path = shown.node.on_path
+        yield branch + printable(text) + (" ◀" if on_path else ""), "bold" if on_path else ""
+        for rank, child in enumerate(reversed(shown.children)):
+            waiting.append((child, stem + ("├─ " if rank else "└─ "), stem + ("│  " if rank else "   ")))
+    if notice:
+        yield from _paragraph(notice, lang, width, "dim")

@@ -1,0 +1,97 @@
+"""The result of every `explain`, `evaluate` and `describe`: blocks that can be read, kept or taken as data."""
+
+import os
+import shutil
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING, Any, get_args
+
+from haogua.display.blocks import Block, Grid, Text
+from haogua.display.cells import say
+from haogua.display.data import block_dict, grid_frame, grids_in
+from haogua.errors import InputError
+from haogua.files import written_whole
+from haogua.phrases import Language
+
+if TYPE_CHECKING:
+    import polars as pl
+
+
+class UnknownKeyError(InputError, KeyError):
+    """A working has no grid of that name."""
+
+    def __str__(self) -> str:
+        return self.phrase.say()  # KeyError would put the whole sentence in quotes
+
+
+class Working:
+    """The numbers behind a result. Print it, show it in a notebook, save it as a page, or take a grid by its key."""
+
+    def __init__(self, title: Text, blocks: Sequence[Block]) -> None:
+        self.title = title
+        self.blocks = tuple(blocks)
+
+    def to_text(self, lang: Language = "en", *, width: int | None = None) -> str:
+        """Return plain text without the charts, by default as wide as the terminal."""
+        from haogua.display.terminal import styled_text
+
+        width = width or shutil.get_terminal_size((100, 24)).columns
+        return styled_text(self.title, self.blocks, _known(lang), width).plain
+
+    def to_html(self, lang: Language = "en") -> str:
+        """Return one whole page, which fetches nothing."""
+        from haogua.display.page import whole_page
+
+        return whole_page(self.title, self.blocks, _known(lang))
+
+    def save(self, path: str | os.PathLike[str], lang: Language = "en") -> None:
+        """Write the page to `path`."""
+        page = self.to_html(lang).encode()
+        with written_whole(path) as stream:
+            stream.write(page)
+
+    def to_dict(self, lang: Language = "en") -> dict[str, Any]:
+        """Return every block, uncut and unrounded, as values that strict JSON can hold."""
+        return {"title": say(self.title, _known(lang)), "blocks": [block_dict(block, lang) for block in self.blocks]}
+
+    def keys(self) -> list[str]:
+        """Return the keys of the grids, in the order shown."""
+        return list(self._grids())
+
+    def __getitem__(self, key: str) -> "pl.DataFrame":
+        grids = self._grids()
+        if key not in grids:
+            raise UnknownKeyError(
+                "display.unknown_key" if grids else "display.no_grids", key=key, keys=", ".join(grids)
+            )
+        return grid_frame(grids[key])
+
+    def __contains__(self, key: object) -> bool:
+        return key in self._grids()
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._grids())
+
+    def __repr__(self) -> str:
+        return self.to_text()
+
+    def _repr_html_(self) -> str:
+        from haogua.display.page import notebook_fragment
+
+        return notebook_fragment(self.title, self.blocks)
+
+    def _grids(self) -> dict[str, Grid]:
+        grids: dict[str, Grid] = {}
+        for grid in grids_in(self.blocks):
+            # A report may hold several workings, whose grids share keys.
+            key, copy = grid.key, 1
+            while key in grids:
+                copy += 1
+                key = f"{grid.key}_{copy}"
+            grids[key] = grid
+        return grids
+
+
+def _known(lang: Language) -> Language:
+    if lang not in get_args(Language):
+        raise InputError("display.unknown_language", lang=str(lang))
+    return lang
