@@ -47,6 +47,8 @@ def _python_cell(cell: Any) -> Any:
         return python_cells(cell)
     if isinstance(cell, np.datetime64 | np.timedelta64) and np.datetime_data(cell.dtype)[0] == "ns":
         cell = cell.astype(f"{cell.dtype.kind}8[us]")  # nanoseconds would come out as a bare integer
+    if isinstance(cell, np.float32):
+        cell = float(str(cell))  # 0.1, and not 0.10000000149
     if isinstance(cell, np.generic):
         cell = cell.item()
     return None if isinstance(cell, float) and math.isnan(cell) else cell
@@ -102,7 +104,7 @@ def round_alone(number: float) -> str:
 
 def round_alike(numbers: Sequence[float]) -> list[str]:
     """Give the largest number four significant digits and the typical one three, with the same decimals for all."""
-    sizes = [abs(number) for number in numbers if number and math.isfinite(number)]
+    sizes = [abs(number) for number in numbers if 0 < abs(number) < _LARGEST_IN_FULL]
     largest = max(sizes, default=0)
     decimals = 0
     if largest >= 1e-4:
@@ -113,7 +115,7 @@ def round_alike(numbers: Sequence[float]) -> list[str]:
             (fewer for fewer in range(decimals) if all(math.isclose(size, round(size, fewer)) for size in sizes)),
             decimals,
         )
-    grouping = "," if largest >= 10_000 else ""
+    grouping = "," if any(10_000 <= abs(number) < math.inf for number in numbers) else ""
     return [_rounded(number, decimals, grouping) for number in numbers]
 
 

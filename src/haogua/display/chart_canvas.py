@@ -19,7 +19,7 @@ class _PageRenderer(RendererSVG):
     """Leaves text to the browser, so that no font is needed here, and labels take the page's font and colour."""
 
     def __init__(self, width: float, height: float, stream: io.StringIO) -> None:
-        super().__init__(width, height, stream)
+        super().__init__(width, height, stream)  # type: ignore[no-untyped-call]
         self.labels: list[str] = []
 
     def get_text_width_height_descent(self, s: str, prop: Any, ismath: Any) -> tuple[float, float, float]:
@@ -48,7 +48,7 @@ def figure_svg(figure: Figure, description: str, place: int) -> str:
     stream = io.StringIO()
     renderer = _PageRenderer(width, height, stream)
     figure.draw(renderer)
-    renderer.finalize()
+    renderer.finalize()  # type: ignore[no-untyped-call]
     # What comes before holds the date, and a style rule for `*` that would reach all of a notebook.
     shapes = stream.getvalue().split("</defs>", 1)[1].removesuffix("</svg>\n")
     numbers: dict[str, int] = {}
@@ -56,7 +56,7 @@ def figure_svg(figure: Figure, description: str, place: int) -> str:
         r'(id="|href="#|url\(#)(\w+)', lambda found: f"{found[1]}@{numbers.setdefault(found[2], len(numbers))}", shapes
     )
     prefix = f"hg{hashlib.sha256(shapes.encode()).hexdigest()[:8]}-{place}-"
-    shapes = re.sub(r"\s+", " ", re.sub(r"(\.\d\d)\d+", r"\1", shapes)).replace("@", prefix)
+    shapes = re.sub(r"\s+", " ", re.sub(r"(\.\d\d)\d+", r"\1", shapes)).replace("@", prefix).replace("xlink:", "")
     return (
         f'<svg role="img" aria-label="{escape(description)}" viewBox="0 0 {width:.0f} {height:.0f}" '
         f'stroke-linejoin="round">{shapes}'

@@ -146,7 +146,8 @@ def _frame(x_axis: Axis, y_axis: Axis, *, sideways: bool) -> tuple[Figure, Axes]
     height = _TOP + _BOTTOM + _ROW_HEIGHT * max(len(y_axis.ticks), 3) if sideways else _HEIGHT
     right = x_axis.widest_label / 2 + 2
     left = max(y_axis.widest_label + 8, right)
-    figure = Figure(figsize=(_WIDTH / 72, height / 72), dpi=72, frameon=False, layout="none")
+    figure = Figure(figsize=(_WIDTH / 72, height / 72), dpi=72, frameon=False)
+    figure.set_layout_engine("none")
     box = (left / _WIDTH, _BOTTOM / height, 1 - (left + right) / _WIDTH, 1 - (_TOP + _BOTTOM) / height)
     axes = figure.add_axes(box, xlim=(x_axis.low, x_axis.high), ylim=(y_axis.low, y_axis.high))
     axes.set_axis_off()

@@ -32,7 +32,6 @@ def printable(text: str) -> str:
 
 
 def styled_text(title: Text, blocks: Sequence[Block], lang: Language, width: int) -> StyledText:
-    """Lay out a working for `Console.print(..., soft_wrap=True)`, which leaves the lines as they are."""
     lines = _section_lines(Section(title, blocks), lang, width, depth=0)
     return StyledText("\n").join(StyledText(text.rstrip(), style) for text, style in lines)
 

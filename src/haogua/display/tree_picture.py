@@ -25,6 +25,8 @@ class _Box:
     depth: int = 0
     x: float = 0
     y: float = 0
+    turn: float = 0
+    """The height at which the line from the parent runs across."""
 
     @property
     def width(self) -> float:
@@ -66,7 +68,8 @@ def tree_svg(tree: Tree, lang: Language = "en") -> str:
     return (
         f'<svg xmlns="http://www.w3.org/2000/svg" width="{width:.0f}" height="{height:.0f}" '
         f'viewBox="0 0 {width:.0f} {height:.0f}" font-family="sans-serif" color="#1f2428">'
-        f'<title>{_escaped(say(tree.title, lang))}</title><rect width="100%" height="100%" fill="#fff"/>{shapes}</svg>\n'
+        f"<title>{_escaped(say(tree.title, lang))}</title>"
+        f'<rect width="100%" height="100%" fill="#fff"/>{shapes}</svg>\n'
     )
 
 
@@ -114,15 +117,14 @@ def _place_down(boxes: list[_Box]) -> float:
     for depth, level in levels.items():
         top = bottom + (3 * _GAP if depth else _GAP) + _LINE * max(len(box.edge) for box in level)
         for box in level:
-            box.y = top
+            box.y, box.turn = top, bottom + 1.5 * _GAP
         bottom = top + max(box.height for box in level)
     return bottom + _GAP
 
 
 def _branch(parent: _Box, child: _Box) -> str:
     start, end = parent.y + parent.height, child.y - _LINE * len(child.edge) - (4 if child.edge else 0)
-    turn = end - 1.5 * _GAP
-    bend = f"V{turn:.1f}H{child.x:.1f}V{end:.1f}"
+    bend = f"V{child.turn:.1f}H{child.x:.1f}V{end:.1f}"
     return f'<path d="M{parent.x:.1f} {start:.1f}{bend}" fill="none" {_stroke(child)}/>'
 
 

@@ -14,6 +14,7 @@ from haogua.phrases import Language
 
 if TYPE_CHECKING:
     import polars as pl
+    from rich.text import Text as StyledText
 
 
 class UnknownKeyError(InputError, KeyError):
@@ -32,10 +33,14 @@ class Working:
 
     def to_text(self, lang: Language = "en", *, width: int | None = None) -> str:
         """Return plain text without the charts, by default as wide as the terminal."""
+        return self.to_rich(lang, width=width).plain
+
+    def to_rich(self, lang: Language = "en", *, width: int | None = None) -> "StyledText":
+        """Return the same text with emphasis, for Rich's `Console.print(..., soft_wrap=True)`."""
         from haogua.display.terminal import styled_text
 
         width = width or shutil.get_terminal_size((100, 24)).columns
-        return styled_text(self.title, self.blocks, _known(lang), width).plain
+        return styled_text(self.title, self.blocks, _known(lang), width)
 
     def to_html(self, lang: Language = "en") -> str:
         """Return one whole page, which fetches nothing."""
