@@ -69,7 +69,7 @@ def _shown_column(column: GridColumn, most_rows: int, lang: Language) -> ShownCo
     cells = python_cells(column.values[:most_rows])
     numbers = [cell for cell in cells if is_number(cell)]
     if column.style == "percent":
-        rounded = map(_percent, numbers)
+        rounded = map(percent, numbers)
     elif column.style == "mixed":
         rounded = map(round_alone, numbers)
     else:
@@ -89,7 +89,7 @@ def _cell_text(cell: Any, lang: Language) -> str:
     return say(cell, lang)
 
 
-def _percent(share: float) -> str:
+def percent(share: float) -> str:
     # "None" and "all" are claims, which rounding must not make.
     if 0 < share < 0.0005:
         return "<0.1%"

@@ -1,0 +1,32 @@
+"""`haogua describe`."""
+
+from functools import partial
+from typing import Annotated
+
+from typer import Option
+
+from haogua.cli.console import Console
+from haogua.cli.options import AsJson, Page, Table, Task
+from haogua.phrases import Phrase
+from haogua.tables.reading.record import ReadOptions
+from haogua.workflows.outputs import check_page
+
+
+def describe(
+    table: Table,
+    target: Annotated[str | None, Option("--target", metavar="COL", help="describe.target_help")] = None,
+    task: Task = None,
+    page: Page = None,
+    as_json: AsJson = False,
+    *,
+    console: Console,
+    options: ReadOptions,
+) -> None:
+    check_page(page, inputs=[table])
+
+    from haogua.workflows.describe import describe_file
+
+    with console.progress() as begin:
+        begin(Phrase("command.reading"), 0, 1)
+        description = describe_file(table, options, target, task)
+    console.deliver(description, page, partial(description.to_dict, console.lang) if as_json else None)

@@ -1,0 +1,1 @@
+"""What a table holds, as numbers: each column, what repeats, and what goes with the target."""

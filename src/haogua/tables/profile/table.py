@@ -1,0 +1,44 @@
+"""Everything that is measured of a table, in one record."""
+
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+
+import polars as pl
+
+from haogua.phrases import Phrase
+from haogua.tables.profile.columns import ColumnProfile, profile_column
+from haogua.tables.profile.repeats import RepeatedRows, repeated_rows, twin_columns
+from haogua.tables.profile.target import TargetProfile, profile_target
+from haogua.tables.roles import unusable_columns
+
+
+@dataclass(frozen=True)
+class TableProfile:
+    rows: int
+    columns: list[ColumnProfile]
+    unusable: dict[str, Phrase]
+    repeats: RepeatedRows | None
+    repeats_but_for_ids: RepeatedRows | None
+    twins: list[list[str]]
+    target: TargetProfile | None
+
+    @property
+    def usable(self) -> list[ColumnProfile]:
+        return [column for column in self.columns if column.name not in self.unusable]
+
+
+def profile_table(frame: pl.DataFrame, target: str | None, *, classify: bool) -> TableProfile:
+    """Profile a table that has rows. A `target` must have at least two different values."""
+    with ThreadPoolExecutor(pl.thread_pool_size()) as pool:
+        columns = list(pool.map(profile_column, frame))
+    unusable = unusable_columns(frame, target)
+    usable = [column for column in columns if column.name not in unusable]
+    has_ids = any((column.distinct or 0) > 1 for column in columns if column.name in unusable)
+    links = None
+    if target is not None:
+        features = [column for column in usable if column.name != target]
+        links = profile_target(columns[frame.get_column_index(target)], features, classify=classify)
+    but_for_ids = repeated_rows(usable) if has_ids else None
+    return TableProfile(
+        frame.height, columns, unusable, repeated_rows(columns), but_for_ids, twin_columns(usable), links
+    )

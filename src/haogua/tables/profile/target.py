@@ -1,0 +1,133 @@
+"""How well each column predicts the target on its own.
+
+A row is predicted by the mean target of the other rows that have its value or, for numbers, the nearest values. The
+strength is the share of squared error that this saves over the mean of all other rows: a leave-one-out R², which is
+near 0 for noise however many levels it has.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from haogua.tables.profile.columns import ColumnProfile
+
+SAMPLE_ROWS = 20_000
+_LEAST_OF_A_CLASS = 100
+_MOST_CLASSES = 30
+_FEWEST_ROWS = 10
+
+
+@dataclass(frozen=True)
+class Link:
+    """A column's strength from 0 to 1, and the strength of knowing only whether it is blank."""
+
+    column: ColumnProfile
+    strength: float
+    blank_strength: float
+
+
+@dataclass(frozen=True)
+class TargetProfile:
+    column: ColumnProfile
+    classes: list[tuple[str | bool | int | float, int]]
+    """Each class with its rows, the commonest first; empty for a quantity."""
+    links: list[Link]
+    """The strongest first."""
+    rows: int
+    """How many rows the links were measured on."""
+
+
+def profile_target(target: ColumnProfile, features: Sequence[ColumnProfile], *, classify: bool) -> TargetProfile:
+    labelled = target.cells.is_not_null().arg_true().to_numpy()
+    rows = np.random.default_rng(0).permutation(labelled)
+    classes = []
+    if classify:
+        classes = target.cells.drop_nulls().value_counts().sort("count", "value", descending=[True, False]).rows()
+        shuffled = target.cells.gather(rows).to_frame()
+        rare = shuffled.select(pl.int_range(pl.len()).over("value") < _LEAST_OF_A_CLASS).to_series().to_numpy()
+        rows = np.union1d(rows[:SAMPLE_ROWS], rows[rare])
+        labels = [label for label, _ in classes]
+        codes = target.cells.gather(rows).replace_strict(labels, range(len(labels)), return_dtype=pl.Int64).to_numpy()
+        outcomes = [_Outcome(np.minimum(codes, _MOST_CLASSES), np.ones(len(rows)))]
+    else:
+        rows = np.sort(rows[:SAMPLE_ROWS])
+        cells = target.cells.gather(rows).cast(pl.Float64)
+        amounts, slot = cells.to_numpy(), np.zeros(len(rows), np.int64)
+        # Ranks show a link that a long tail hides. Clipping keeps a few extreme rows from making one.
+        clipped = np.clip(amounts, *np.quantile(amounts, [0.01, 0.99], method="nearest"))
+        scales = (clipped / (abs(clipped).max() or 1), cells.rank().to_numpy())
+        outcomes = [_Outcome(slot, scale - scale.mean()) for scale in scales if np.ptp(scale)]
+    links = [_link(column, rows, outcomes) for column in features] if len(rows) >= _FEWEST_ROWS and outcomes else []
+    return TargetProfile(target, classes, sorted(links, key=lambda link: -link.strength), len(rows))
+
+
+@dataclass(frozen=True)
+class _Outcome:
+    """Each row's target as a vector that holds `amounts` at `slots`: one-hot for a class, of length 1 for a number."""
+
+    slots: NDArray[np.int64]
+    amounts: NDArray[np.float64]
+
+
+def _link(column: ColumnProfile, rows: NDArray[np.int64], outcomes: list[_Outcome]) -> Link:
+    cells = column.cells.gather(rows)
+    blank = cells.is_null().to_numpy().astype(np.int64)
+    by_blank = max(_strength(blank, outcome, [0]) for outcome in outcomes) if blank.any() else 0.0
+    if column.kind in ("date", "datetime", "other"):
+        return Link(column, by_blank, by_blank)  # days next to each other are alike, which gives nothing away
+    groups = cells.rank("dense").fill_null(0).to_numpy().astype(np.int64)
+    # The narrow window finds a sharp rule, and the wide one a noisy trend.
+    reaches = [0] if column.kind in ("category", "boolean") else [1, round(len(rows) ** (1 / 3))]
+    return Link(column, max(by_blank, *(_strength(groups, outcome, reaches) for outcome in outcomes)), by_blank)
+
+
+def _strength(groups: NDArray[np.int64], outcome: _Outcome, reaches: list[int]) -> float:
+    """Groups are numbered in the order of their values, and group 0 holds the blanks."""
+    counts = np.bincount(groups)
+    width = int(outcome.slots.max()) + 1
+    sums = np.bincount(groups * width + outcome.slots, outcome.amounts, len(counts) * width).reshape(-1, width)
+    squares = np.bincount(groups, outcome.amounts**2)
+    rows_before = np.append(0, counts.cumsum())
+    sums_before = np.vstack([np.zeros(width), sums.cumsum(axis=0)])
+    own, last = np.arange(len(counts)), len(counts) - 1
+
+    def error(first: NDArray[np.int64], final: NDArray[np.int64]) -> float:
+        """The squared error when each group is predicted from the groups `first` to `final`."""
+        alone = rows_before[final + 1] - rows_before[first] < 2
+        first, final = np.where(alone, 0, first), np.where(alone, last, final)
+        n, total = rows_before[final + 1] - rows_before[first], sums_before[final + 1] - sums_before[first]
+        # A row's own target y leaves the residual y - (total - y) / (n - 1) = (n y - total) / (n - 1).
+        products, norms = np.einsum("ij,ij->i", total, sums), np.einsum("ij,ij->i", total, total)
+        return float(((n**2 * squares - 2 * n * products + counts * norms) / (n - 1) ** 2).sum())
+
+    errors = []
+    for reach in reaches:
+        small = (counts <= reach) & (own > 0)
+        first = np.maximum(rows_before.searchsorted(rows_before[:-1] - reach, "right") - 1, 1)
+        final = np.minimum(rows_before.searchsorted(rows_before[1:] + reach) - 1, last)
+        errors.append(error(np.where(small, first, own), np.where(small, final, own)))
+    return float(np.clip(1 - min(errors) / error(np.zeros_like(own), np.full_like(own, last)), 0, 1))
+
+
+def target_by_group(
+    target: ColumnProfile, column: ColumnProfile, classes: Sequence[Any], most_groups: int
+) -> list[tuple[Any, ...]]:
+    """Group rows by a column's commonest levels or by its quantiles, with the blanks last.
+
+    Each group gives its lowest and highest value, and then the share of each of `classes`, or else the target's mean.
+    """
+    x, y = pl.col("x"), pl.col("y")
+    frame = pl.DataFrame({"x": column.cells, "y": target.cells}).drop_nulls("y")
+    group = x
+    if column.levels:
+        frame = frame.filter(x.is_in([level for level, _ in column.levels[:most_groups]]) | x.is_null())
+    elif (column.distinct or 0) > most_groups:
+        group = (x.rank("average") * most_groups / (x.count() + 1)).floor()
+    figures = [(y == label).mean() for label in classes] or [y.cast(pl.Float64).mean()]
+    named = {f"figure_{place}": figure for place, figure in enumerate(figures)}
+    groups = frame.group_by(group.alias("group")).agg(low=x.min(), high=x.max(), **named)
+    return groups.sort("low", nulls_last=True).drop("group").rows()
