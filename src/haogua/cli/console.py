@@ -1,0 +1,107 @@
+"""Standard output for results; standard error for notes, progress and the one message of a failure."""
+
+import codecs
+import json
+import re
+import sys
+import threading
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from typing import TYPE_CHECKING
+
+from haogua.phrases import Language, Phrase
+
+if TYPE_CHECKING:
+    from haogua.display.working import Working
+
+
+class Console:
+    """What a command says, in one language. Its imports are late, so that `--help` waits for none of them."""
+
+    def __init__(self, lang: Language) -> None:
+        self.lang = lang
+        self._noted: set[str] = set()
+        self._noting = threading.Lock()
+
+    def show(self, working: "Working") -> None:
+        sys.stdout.write(working.to_text(self.lang).rstrip("\n") + "\n")
+
+    def show_json(self, figures: Mapping[str, object]) -> None:
+        """Print strict JSON, with users' text readable where the console can show it and escaped where it can't."""
+        shows_unicode = codecs.lookup(sys.stdout.encoding).name == "utf-8"
+
+        def escaped(match: re.Match[str]) -> str:
+            return match[0] if shows_unicode and match[0].isprintable() else json.dumps(match[0])[1:-1]
+
+        text = json.dumps(figures, ensure_ascii=False, allow_nan=False, indent=2)
+        sys.stdout.write(re.sub(r"[^\x00-\x7e]", escaped, text) + "\n")
+
+    def deliver(self, working: "Working", page: str | None, figures: Callable[[], Mapping[str, object]] | None) -> None:
+        """Print a working, or its `figures` as JSON, after saving it as a page if one was asked for."""
+        if page is not None:
+            working.save(page, self.lang)
+        if figures is None:
+            self.show(working)
+        else:
+            self.show_json(figures())
+        if page is not None:
+            self.tell(Phrase("command.wrote_page", path=page))
+
+    def show_csv(self, content: bytes) -> None:
+        """Give a pipe or a file the exact UTF-8, and a terminal text that can't steer it."""
+        if sys.stdout.isatty():
+            from haogua.display.terminal import printable
+
+            sys.stdout.writelines(printable(line) + "\n" for line in content.decode().splitlines())
+        else:
+            sys.stdout.flush()
+            # Unbuffered output takes only a part of a long write when its reader has left.
+            rest = memoryview(content)
+            while rest:
+                rest = rest[sys.stdout.buffer.write(rest) :]
+
+    def tell(self, phrase: Phrase) -> None:
+        """Write a line to standard error."""
+        from haogua.display.terminal import printable
+
+        sys.stderr.write(printable(phrase.say(self.lang)) + "\n")
+
+    def note(self, phrase: Phrase) -> None:
+        """Tell something once, however many folds or threads come upon it."""
+        with self._noting:
+            if (text := phrase.say(self.lang)) not in self._noted:
+                self._noted.add(text)
+                self.tell(Phrase("command.note", text=phrase))
+
+    @contextmanager
+    def progress(self) -> Iterator[Callable[[Phrase, int, int], None]]:
+        """Yield `begin(stage, done, total)`. A terminal gets a bar that also moves with each step of a solver."""
+        from rich.console import Console as RichConsole
+        from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
+
+        from haogua.algorithms.progress import Watcher, watched_by
+
+        bar = Progress(
+            TextColumn("{task.description}", markup=False),
+            BarColumn(),
+            TaskProgressColumn(),
+            TimeElapsedColumn(),
+            console=RichConsole(stderr=True, markup=False, highlight=False, emoji=False),
+            transient=True,
+            redirect_stdout=False,
+            disable=not sys.stderr.isatty(),
+        )
+        task = bar.add_task("", total=None)
+        stages_done = 0
+
+        def begin(stage: Phrase, done: int, total: int) -> None:
+            nonlocal stages_done
+            stages_done = done
+            bar.update(task, description=stage.say(self.lang), completed=done, total=total)
+
+        watcher = Watcher(
+            on_step=lambda done, total: bar.update(task, completed=stages_done + done / max(total, 1)),
+            on_compile=lambda: self.note(Phrase("command.compiling")),
+        )
+        with bar, watched_by(watcher):
+            yield begin

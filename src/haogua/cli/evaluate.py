@@ -1,0 +1,40 @@
+"""`haogua evaluate`."""
+
+from typing import Annotated
+
+from typer import Option
+
+from haogua.cli.console import Console
+from haogua.cli.options import AsJson, Beta, ModelFile, Page, Positive, Table
+from haogua.phrases import Phrase
+from haogua.tables.reading.record import ReadOptions
+from haogua.workflows.outputs import check_page
+
+
+def evaluate(
+    model_file: ModelFile,
+    table: Table,
+    target: Annotated[str | None, Option("--target", metavar="COL", help="command.answers_help")] = None,
+    positive: Positive = None,
+    beta: Beta = 2.0,
+    page: Page = None,
+    as_json: AsJson = False,
+    *,
+    console: Console,
+    options: ReadOptions,
+) -> None:
+    check_page(page, inputs=[model_file, table])
+
+    from haogua.storage.model_file import load
+    from haogua.tables.reading.read import read_with_record
+    from haogua.workflows.evaluate import evaluate_table
+
+    with console.progress() as begin:
+        begin(Phrase("command.predicting"), 0, 1)
+        model = load(model_file)
+        frame, _, notes = read_with_record(table, options, like=model)
+        for note in notes:
+            console.note(note)
+        evaluation = evaluate_table(model, frame, target=target, positive=positive, beta=beta)
+    console.note(Phrase("command.use_new_rows"))
+    console.deliver(evaluation, page, evaluation.figures if as_json else None)

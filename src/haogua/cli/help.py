@@ -1,0 +1,84 @@
+"""Help and usage errors in the user's language. Typer's own are in English only, and slow to draw."""
+
+import shutil
+import textwrap
+from collections.abc import Sequence
+from typing import Any
+
+from rich.cells import chop_cells
+from typer import BadParameter, TyperException
+from typer.core import TyperCommand, TyperGroup
+
+from haogua.phrases import Language, Phrase
+
+_INDENT = 30
+
+
+class Command(TyperCommand):
+    """A command whose `help`, like that of its flags, is the key of a phrase."""
+
+    def get_help(self, ctx: Any) -> str:
+        return _help_text(self, ctx)
+
+
+class Group(TyperGroup):
+    def get_help(self, ctx: Any) -> str:
+        return _help_text(self, ctx)
+
+
+def usage_error(error: TyperException) -> Phrase:
+    """Say what was wrong with a command line, and where to read more."""
+    context = getattr(error, "ctx", None)
+    param = error.param if isinstance(error, BadParameter) else None
+    if param and not error.message:
+        problem = Phrase("command.missing_argument", name=_names(param)[-1])
+    elif param and "|" in str(param.metavar):
+        problem = Phrase("command.bad_value", option=_names(param)[-1], expected=param.metavar)
+    elif hasattr(error, "possibilities"):
+        nearest = error.possibilities
+        key = "command.unknown_flag_near" if nearest else "command.unknown_flag"
+        problem = Phrase(key, flag=error.option_name, nearest=nearest)  # type: ignore[attr-defined]
+    else:
+        problem = Phrase("command.bad_usage", detail=error.format_message())
+    return Phrase("command.see_help", problem=problem, command=context.command_path if context else "haogua")
+
+
+def _help_text(command: Any, ctx: Any) -> str:
+    lang: Language = ctx.obj.lang
+    arguments = [param for param in command.params if param.param_type_name == "argument"]
+    flags = [param for param in command.params if param not in arguments]
+    commands = getattr(command, "commands", {})
+    needed = [_label(param) for param in command.params if param.required]
+    usage = " ".join([ctx.command_path, *(["COMMAND"] if commands else needed)])
+
+    lines = [Phrase("command.usage", usage=usage).say(lang), "", *_wrapped(Phrase(command.help).say(lang), 0, lang)]
+    lines += _listing("command.commands", [(name, each.help) for name, each in commands.items()], lang)
+    lines += _listing("command.arguments", [(_label(param), param.help) for param in arguments], lang)
+    entries = [*((_label(param), param.help) for param in flags), ("-h, --help", "command.help_help")]
+    return "\n".join(lines + _listing("command.options", entries, lang))
+
+
+def _names(param: Any) -> list[str]:
+    return [param.metavar] if param.param_type_name == "argument" else list(param.opts)
+
+
+def _label(param: Any) -> str:
+    takes_value = param.param_type_name == "option" and not param.is_flag
+    return ", ".join(_names(param)) + (f" {param.metavar}" if takes_value else "")
+
+
+def _listing(heading: str, entries: Sequence[tuple[str, str]], lang: Language) -> list[str]:
+    if not entries:
+        return []
+    indent = min(max(len(label) for label, _ in entries) + 4, _INDENT)
+    lines = ["", Phrase(heading).say(lang)]
+    for label, key in entries:
+        first, *rest = _wrapped(Phrase(key).say(lang), indent, lang)
+        lines += [f"  {label}  ".ljust(indent) + first, *(" " * indent + line for line in rest)]
+    return lines
+
+
+def _wrapped(text: str, indent: int, lang: Language) -> list[str]:
+    width = max(min(shutil.get_terminal_size().columns, 110) - indent - 1, 30)
+    # Chinese has no spaces to break at, and its characters are two cells wide.
+    return chop_cells(text, width) if lang == "zh" else textwrap.wrap(text, width, break_on_hyphens=False)

@@ -1,0 +1,118 @@
+"""The `haogua` command: its language, its subcommands, and how each kind of failure ends."""
+
+import io
+import locale
+import os
+import sys
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Annotated, Any
+
+import typer
+
+from haogua import __version__
+from haogua.cli.console import Console
+from haogua.cli.describe import describe
+from haogua.cli.evaluate import evaluate
+from haogua.cli.explain import explain
+from haogua.cli.fit import fit
+from haogua.cli.help import Command, Group, usage_error
+from haogua.cli.options import Lang, with_shared_flags
+from haogua.cli.predict import predict
+from haogua.errors import HaoguaError, HaoguaWarning
+from haogua.phrases import Language, Phrase
+
+_COMMANDS = (fit, predict, evaluate, explain, describe)
+_BAD_INPUT = 2
+_INTERRUPTED = 130
+_BROKEN_PIPE = 141
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Run one command line, and return its exit status."""
+    words = list(sys.argv[1:] if arguments is None else arguments)
+    console = Console(_language(words))
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a console that lacks a character still gets the rest
+    try:
+        with _warnings_as_notes(console):
+            _run(words, console)
+        sys.stdout.flush()
+    except typer.TyperException as error:
+        problem = usage_error(error)
+    except HaoguaError as error:
+        problem = error.phrase
+    except MemoryError:
+        problem = Phrase("command.out_of_memory")
+    except KeyboardInterrupt:
+        console.tell(Phrase("command.interrupted"))
+        return _INTERRUPTED
+    except BrokenPipeError:
+        _discard_output()
+        return _BROKEN_PIPE
+    except OSError as error:
+        _discard_output()
+        problem = Phrase("command.system_error", reason=str(error))
+    else:
+        return 0
+    console.tell(Phrase("command.error", text=problem))
+    return _BAD_INPUT
+
+
+def _run(words: list[str], console: Console) -> None:
+    app = typer.Typer(add_completion=False, context_settings={"help_option_names": ["-h", "--help"]})
+    app.callback(cls=Group, help="command.haogua_summary", invoke_without_command=True)(_without_command)
+    for command in _COMMANDS:
+        name = command.__name__
+        app.command(name, cls=Command, help=f"command.{name}_summary")(with_shared_flags(command, console))
+    group = typer.main.get_command(app)
+    try:
+        with group.make_context("haogua", words, obj=console) as context:
+            group.invoke(context)
+    except typer.Exit:
+        pass  # help has been shown
+
+
+def _without_command(
+    context: typer.Context,
+    version: Annotated[bool, typer.Option("--version", help="command.version_help")] = False,
+    lang: Lang = None,
+) -> None:
+    if context.invoked_subcommand is None:
+        typer.echo(f"haogua {__version__}" if version else context.get_help())
+
+
+def _language(words: list[str]) -> Language:
+    """The last `--lang`, or else the locale's. Help and usage errors need it before the line is parsed."""
+    variables = (os.environ.get(name) for name in ("LC_ALL", "LC_MESSAGES", "LANG"))
+    # Windows sets none of the variables, and spells the language out.
+    name = next(filter(None, variables), None) or locale.setlocale(locale.LC_CTYPE)
+    for word, following in zip(words, [*words[1:], ""], strict=False):
+        if word == "--lang" or word.startswith("--lang="):
+            name = word.partition("=")[2] or following
+    return "zh" if name.lower().startswith(("zh", "chinese")) else "en"
+
+
+@contextmanager
+def _warnings_as_notes(console: Console) -> Iterator[None]:
+    with warnings.catch_warnings():
+        warnings.simplefilter("always", HaoguaWarning)
+        show_other = warnings.showwarning
+
+        def show(message: Warning | str, *where: Any, **more: Any) -> None:
+            if isinstance(message, HaoguaWarning):
+                console.note(message.phrase)
+            else:
+                show_other(message, *where, **more)
+
+        warnings.showwarning = show
+        yield
+
+
+def _discard_output() -> None:
+    """Keep Python from trying again at exit to write what standard output has just refused."""
+    try:
+        sys.stdout.flush()
+    except OSError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

@@ -1,0 +1,81 @@
+"""The arguments and flags that commands share. Every `help` is the key of a phrase."""
+
+import inspect
+from collections.abc import Callable
+from typing import Annotated, Any, Literal
+
+from typer import Argument, Option
+
+from haogua.cli.console import Console
+from haogua.errors import InputError
+from haogua.phrases import Language
+from haogua.tables.reading.record import DateOrder, DecimalMark, ReadOptions
+
+Table = Annotated[str, Argument(metavar="TABLE", help="command.table_help")]
+ModelFile = Annotated[str, Argument(metavar="MODEL", help="command.model_file_help")]
+AsJson = Annotated[bool, Option("--json", help="command.json_help")]
+Page = Annotated[str | None, Option("-o", "--output", metavar="PAGE", help="command.page_help")]
+Positive = Annotated[str | None, Option("--positive", metavar="CLASS", help="command.positive_help")]
+Beta = Annotated[float, Option("--beta", metavar="NUMBER", help="command.beta_help")]
+Seed = Annotated[int, Option("--seed", metavar="N", min=0, max=2**32 - 1, help="command.seed_help")]
+Task = Annotated[
+    Literal["classify", "regress"] | None, Option("--task", metavar="classify|regress", help="command.task_help")
+]
+Lang = Annotated[Language | None, Option("--lang", metavar="en|zh", help="command.lang_help")]
+
+# One flag for each field of ReadOptions: its type and the name of its value.
+READ_FLAGS: dict[str, tuple[object, str]] = {
+    "sheet": (str, "NAME"),
+    "encoding": (str, "NAME"),
+    "separator": (str, "CHAR"),
+    "header": (str, "yes|no|LINE"),
+    "missing": (list[str], "VALUE"),
+    "decimal": (DecimalMark, ".|,"),
+    "date_order": (DateOrder, "dmy|mdy|ymd"),
+    "text": (list[str], "COL"),
+}
+
+
+def with_shared_flags(command: Callable[..., None], console: Console) -> Callable[..., None]:
+    """Make a function into a command that takes `--lang`.
+
+    Its parameter `console` is filled in, and `options`, if it has one, is gathered from the flags for reading a table.
+    """
+    own = dict(inspect.signature(command).parameters)
+    del own["console"]
+    reads_table = own.pop("options", None) is not None
+    shared: dict[str, object] = {}
+    if reads_table:
+        for name, (kind, metavar) in READ_FLAGS.items():
+            flag = Option(f"--{name.replace('_', '-')}", metavar=metavar, help=f"command.{name}_help")
+            shared[name] = Annotated[kind | None, flag]  # type: ignore[operator]
+    shared["lang"] = Lang
+
+    def run(**arguments: Any) -> None:
+        del arguments["lang"]  # already the console's, since help and usage errors need it before parsing
+        if reads_table:
+            given = {name: arguments.pop(name) for name in READ_FLAGS}
+            arguments["options"] = _read_options(given)
+        command(console=console, **arguments)
+
+    added = [
+        inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation)
+        for name, annotation in shared.items()
+    ]
+    run.__signature__ = inspect.Signature([*own.values(), *added])  # type: ignore[attr-defined]
+    return run
+
+
+def _read_options(flags: dict[str, Any]) -> ReadOptions:
+    given = {name: tuple(flag) if isinstance(flag, list) else flag for name, flag in flags.items() if flag is not None}
+    if "header" in given:
+        given["header"] = _header(flags["header"])
+    return ReadOptions(**given)  # type: ignore[arg-type]
+
+
+def _header(text: str) -> bool | int:
+    if text.isdecimal():
+        return int(text)
+    if text.lower() not in ("yes", "true", "no", "false", "none"):
+        raise InputError("command.bad_value", option="--header", expected=READ_FLAGS["header"][1])
+    return text.lower() in ("yes", "true")

@@ -1,0 +1,67 @@
+"""The records in which validation hands over its scores to be explained."""
+
+from dataclasses import dataclass, field
+from typing import Any, Literal, NamedTuple, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from haogua.phrases import Phrase
+
+CLASS_METRICS = ("precision", "recall", "f1", "f_beta", "tpr", "fpr", "fnr", "tnr", "auc", "average_precision")
+"""The metrics that each class has against the rest."""
+
+Metrics: TypeAlias = dict[str, float | None]
+
+Standing: TypeAlias = Literal["better", "ranks", "unproven", "no_better"]
+"""Against the baseline: clearly better; only its ranking of rows is; ahead by what could be luck; not ahead."""
+
+
+class Curves(NamedTuple):
+    """The ROC and precision-recall curves of one class, from the highest threshold down."""
+
+    fpr: NDArray[np.float64]
+    tpr: NDArray[np.float64]
+    roc_thresholds: NDArray[np.float64]
+    recall: NDArray[np.float64]
+    precision: NDArray[np.float64]
+    precision_thresholds: NDArray[np.float64]
+
+
+class ClassFigures(NamedTuple):
+    metrics: Metrics
+    curves: Curves | None
+
+
+@dataclass(frozen=True)
+class Scores:
+    """The metrics of one model, and why any is None. The confusion matrix has a row for each true class."""
+
+    metrics: Metrics
+    undefined: dict[str, Phrase]
+    confusion: NDArray[np.float64] = field(default_factory=lambda: np.empty((0, 0)))
+    by_class: dict[int, ClassFigures] = field(default_factory=dict)
+
+
+class Comparison(NamedTuple):
+    """The headline metric with its 95% interval, and the number of independent rows behind it."""
+
+    metric: str
+    interval: tuple[float, float] | None
+    standing: Standing
+    independent_rows: int
+
+
+@dataclass(frozen=True)
+class Assessment:
+    """A model against the baseline, which always answers `guess`. Classes are given by their position in `classes`."""
+
+    truth: NDArray[Any]
+    predicted: NDArray[Any]
+    classes: tuple[object, ...]
+    positive: int | None
+    beta: float
+    model: Scores
+    baseline: Scores
+    guess: Any
+    comparison: Comparison

@@ -1,0 +1,99 @@
+"""Scoring each row by a model that never saw it, and pooling those predictions into one evaluation."""
+
+import warnings
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+from sklearn.base import clone, is_classifier
+from sklearn.dummy import DummyClassifier
+
+from haogua.errors import HaoguaWarning
+from haogua.phrases import Phrase
+from haogua.validation.evaluation import Evaluation, assess
+from haogua.validation.folds import FoldPlan
+from haogua.validation.importance import columns_to_test, loss_rises
+from haogua.validation.metrics import check_beta, positive_class
+from haogua.validation.outcomes import Outcomes, model_outcomes
+
+
+@dataclass(frozen=True)
+class CrossValidation:
+    """The pooled evaluation; that of the plan's later rows; and each tested column's mean rise in squared error."""
+
+    plan: FoldPlan
+    evaluation: Evaluation
+    later: Evaluation | None
+    importance: dict[str, float]
+
+
+def cross_validate(
+    estimator: Any,
+    X: pl.DataFrame,
+    y: pl.Series,
+    plan: FoldPlan,
+    *,
+    pos_label: object = None,
+    beta: float = 2,
+    seed: int = 0,
+    on_fit: Callable[[int], None] = lambda done: None,
+) -> CrossValidation:
+    """Fit a clone of `estimator`, every step of a `Pipeline` included, on the rows outside each fold."""
+    check_beta(beta)
+    answers = _answers(y, is_classifier(estimator))
+    class_rows = answers.class_weights if answers.classes else np.empty(0)
+    positive = positive_class(answers.classes, class_rows, pos_label)
+    random = np.random.default_rng(seed)
+
+    def fit_and_ask(training: NDArray[np.intp], held_out: NDArray[np.intp]) -> tuple[Any, Outcomes]:
+        one_class = answers.classes and np.ptp(answers.truth[training]) == 0
+        model = (DummyClassifier() if one_class else clone(estimator)).fit(X[training], y[training])
+        return model, model_outcomes(model, X[held_out], answers.truth[held_out], answers.classes)
+
+    parts, rises, later = [], [], None
+    tested: list[str] = []
+    # A category that one fold lacks is the folds' doing. The final fit gives the warnings that concern the user.
+    with warnings.catch_warnings(action="ignore", category=HaoguaWarning):
+        for fold in range(plan.count):
+            on_fit(fold)
+            training, held_out = np.flatnonzero(plan.folds != fold), np.flatnonzero(plan.folds == fold)
+            model, outcomes = fit_and_ask(training, held_out)
+            tested = tested or columns_to_test(model, X.columns)
+            rises.append(len(held_out) * loss_rises(model, X[held_out], outcomes, X[training], tested, random))
+            parts.append(outcomes)
+        if split := plan.time_split:
+            on_fit(plan.count)
+            _, outcomes = fit_and_ask(split.earlier, split.later)
+            known, groups = answers.take(split.earlier), plan.groups[split.later]
+            later = Evaluation(assess(outcomes, positive, beta, X.width, groups=groups, known=known))
+
+    pooled = _pooled(parts).take(np.argsort(np.argsort(plan.folds, kind="stable")))
+    rare = [label for label, rows in zip(answers.classes, class_rows, strict=True) if rows < plan.count]
+    notes = [Phrase("evaluation.rare_classes", labels=rare, folds=plan.count)] if rare else []
+    evaluation = Evaluation(assess(pooled, positive, beta, X.width, groups=plan.groups), notes)
+    importance = dict(zip(tested, (np.sum(rises, axis=0) / X.height).tolist(), strict=True))
+    return CrossValidation(plan, evaluation, later, dict(sorted(importance.items(), key=lambda item: -item[1])))
+
+
+def _answers(y: pl.Series, classify: bool) -> Outcomes:
+    """The true answers, as the outcomes of a model that is never wrong."""
+    if not classify:
+        truth = y.cast(pl.Float64).to_numpy()
+        return Outcomes(truth, truth, np.ones(len(y)))
+    codes = y.rank("dense").to_numpy().astype(np.intp) - 1
+    return Outcomes(codes, codes, np.ones(len(y)), tuple(y.unique().sort()))
+
+
+def _pooled(parts: list[Outcomes]) -> Outcomes:
+    def joined(field: str) -> Any:
+        return np.concatenate([getattr(part, field) for part in parts])
+
+    # A fold of one class has probabilities even where the model proper has only decision values, or neither.
+    alike = all(part.scores is not None and part.are_probabilities == parts[0].are_probabilities for part in parts)
+    scores = joined("scores") if alike else None
+    return replace(
+        parts[0], truth=joined("truth"), predicted=joined("predicted"), weights=joined("weights"), scores=scores
+    )

@@ -1,0 +1,62 @@
+"""Permutation importance: how much worse a model does on held-out rows when a column's values are swapped."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from haogua.validation.outcomes import Outcomes, class_scores, model_outcomes
+
+MOST_COLUMNS = 40
+_MOST_ROWS = 400
+_FEWEST_ROWS = 20
+_MOST_ROUNDS = 20
+_MOST_CELLS = 2_000_000
+
+
+def columns_to_test(model: Any, names: Sequence[str]) -> list[str]:
+    """All the columns, or of a wide table those that the model itself rates highest, if it rates them."""
+    own = getattr(model, "feature_importances_", None) if len(names) > MOST_COLUMNS else None
+    order = np.arange(len(names)) if own is None else np.argsort(-np.asarray(own), kind="stable")
+    return [names[position] for position in sorted(order[:MOST_COLUMNS])]
+
+
+def loss_rises(
+    model: Any,
+    held_out: pl.DataFrame,
+    outcomes: Outcomes,
+    donors: pl.DataFrame,
+    names: Sequence[str],
+    random: np.random.Generator,
+) -> NDArray[np.float64]:
+    """For each named column, the rise in squared error (of the probabilities, for classes) on a bounded sample.
+
+    The swapped values come from `donors`, the training rows: a fold of three rows has too few of its own to shuffle.
+    """
+    affordable = max(_MOST_CELLS // (held_out.width * len(names)), _FEWEST_ROWS)
+    size = min(_MOST_ROWS, affordable, _MOST_ROUNDS * held_out.height)
+    rows = np.resize(random.permutation(held_out.height), size)
+    sample, before = held_out[rows], outcomes.take(rows)
+    swapped = donors[np.resize(random.permutation(donors.height), size)]
+
+    # One call for all the columns, since a call's fixed cost outweighs a few hundred rows.
+    trials = pl.concat([sample.with_columns(swapped.get_column(name)) for name in names])
+    truth = np.tile(before.truth, len(names))
+    if before.are_probabilities:
+        after = _brier(class_scores(model, trials, before.classes), truth)
+        own = _brier(before.scores, before.truth)
+    else:
+        after, own = _squared_errors(model_outcomes(model, trials, truth, before.classes)), _squared_errors(before)
+    return np.asarray((after.reshape(len(names), size) - own).mean(axis=1))
+
+
+def _brier(probabilities: Any, truth: NDArray[Any]) -> NDArray[np.float64]:
+    # Log loss would be ruled by the few rows that a forest gives no chance at all.
+    return np.asarray(np.square(probabilities).sum(axis=1) - 2 * probabilities[np.arange(len(truth)), truth] + 1)
+
+
+def _squared_errors(outcomes: Outcomes) -> NDArray[np.float64]:
+    misses = outcomes.predicted != outcomes.truth if outcomes.classes else outcomes.predicted - outcomes.truth
+    return np.asarray(misses, np.float64) ** 2

@@ -1,0 +1,87 @@
+"""A model's answers beside the true ones, as plain arrays: what every score is computed from."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from haogua.errors import InputError
+from haogua.tables.levels import match_levels
+
+
+@dataclass(frozen=True)
+class Outcomes:
+    """For a classifier, `truth` and `predicted` are positions in `classes`; a regressor has no classes."""
+
+    truth: NDArray[Any]
+    predicted: NDArray[Any]
+    weights: NDArray[np.float64]
+    classes: tuple[object, ...] = ()
+    scores: NDArray[np.float64] | None = None
+    """A column for each class, higher where the model favours that class."""
+    are_probabilities: bool = False
+
+    @property
+    def class_weights(self) -> NDArray[np.float64]:
+        return np.bincount(self.truth, self.weights, len(self.classes)).astype(np.float64)
+
+    def take(self, rows: NDArray[Any]) -> "Outcomes":
+        scores = None if self.scores is None else self.scores[rows]
+        truth, predicted, weights = self.truth[rows], self.predicted[rows], self.weights[rows]
+        return replace(self, truth=truth, predicted=predicted, weights=weights, scores=scores)
+
+
+def distinct_labels(labels: NDArray[Any]) -> tuple[list[object], NDArray[np.intp]]:
+    """The different labels, and each row's position among them. Unlike sorting, this takes mixed types."""
+    positions: dict[object, int] = {}
+    codes = [positions.setdefault(label, len(positions)) for label in labels.tolist()]
+    return list(positions), np.array(codes, np.intp)
+
+
+def model_outcomes(model: Any, X: Any, truth: NDArray[Any], classes: Sequence[object] = ()) -> Outcomes:
+    """Ask a fitted model about the rows of `X`. `classes` must include all that a classifier knows."""
+    predicted = np.asarray(model.predict(X))
+    if predicted.size != len(predicted):
+        raise InputError("evaluation.many_outputs")
+    if len(predicted) != len(truth):
+        raise InputError("evaluation.lengths_differ", name="y", count=len(truth), rows=len(predicted))
+    weights = np.ones(len(truth))
+    if not classes:
+        return Outcomes(truth, predicted.ravel().astype(np.float64), weights)
+    labels, codes = distinct_labels(predicted.ravel())
+    answers = np.array(match_levels(labels, classes), np.intp)[codes]
+    scores = class_scores(model, X, classes)
+    return Outcomes(truth, answers, weights, tuple(classes), scores, hasattr(model, "predict_proba"))
+
+
+def class_scores(model: Any, X: Any, classes: Sequence[object]) -> NDArray[np.float64] | None:
+    """Probabilities, or else decision values, in the order of `classes`. One that the model lacks ranks last."""
+    if hasattr(model, "predict_proba"):
+        own, lowest = np.asarray(model.predict_proba(X), np.float64), 0.0
+    elif hasattr(model, "decision_function"):
+        own = np.asarray(model.decision_function(X), np.float64)
+        own, lowest = np.column_stack([-own, own]) if own.ndim == 1 else own, -np.abs(own).max() - 1
+    else:
+        return None
+    if own.shape[1] != len(model.classes_):
+        return None  # a value for each pair of classes
+    scores = np.full((len(own), len(classes)), lowest)
+    scores[:, np.array(match_levels(np.asarray(model.classes_).tolist(), classes), np.intp)] = own
+    return scores
+
+
+def constant_guess(outcomes: Outcomes, known: Outcomes | None = None) -> Outcomes:
+    """The baseline, which ignores the features: the mean, or the commonest class with the classes' shares.
+
+    It is taken from the answers in `known`. By default those are the very rows that it is scored on, so that no other
+    constant does better. Refitted in each fold it would do worse than chance, and flatter a useless model.
+    """
+    known = known or outcomes
+    rows = len(outcomes.truth)
+    if not outcomes.classes:
+        return replace(outcomes, predicted=np.full(rows, np.average(known.truth, weights=known.weights)))
+    shares = known.class_weights / known.weights.sum()
+    scores = np.broadcast_to(shares, (rows, len(shares)))
+    return replace(outcomes, predicted=np.full(rows, shares.argmax()), scores=scores, are_probabilities=True)

@@ -1,0 +1,23 @@
+"""Scoring a saved model on a table that holds the true answers."""
+
+from typing import Any
+
+import polars as pl
+
+from haogua.errors import InputError
+from haogua.validation.evaluation import Evaluation, evaluate
+from haogua.workflows.models import final_step
+from haogua.workflows.names import check_name
+
+
+def evaluate_table(
+    model: Any, frame: pl.DataFrame, *, target: str | None = None, positive: object = None, beta: float = 2
+) -> Evaluation:
+    """The answers are in `target`, which defaults to the column that the model was fitted to."""
+    target = final_step(model).target_name_ if target is None else target
+    if target is None:
+        raise InputError("command.target_unknown")
+    check_name(target, frame.columns, "command.no_answers")
+    answers = frame.get_column(target)
+    features = pl.DataFrame([column for column in frame if column.name != target])
+    return evaluate(model, features, answers, pos_label=positive, beta=beta)

@@ -1,0 +1,117 @@
+"""From a table in a file to a fitted model with an honest score."""
+
+import os
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+from sklearn.base import clone
+
+from haogua.display.blocks import Block
+from haogua.errors import InputError
+from haogua.phrases import Phrase
+from haogua.tables.reading.read import read_with_record
+from haogua.tables.reading.record import ReadOptions
+from haogua.tables.roles import unusable_columns
+from haogua.validation.cross_validation import CrossValidation, cross_validate
+from haogua.validation.folds import plan_folds
+from haogua.workflows.describe import findings
+from haogua.workflows.models import DEFAULT_MODEL, Task, build_model
+from haogua.workflows.names import check_name
+from haogua.workflows.task import prepare_target
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """What the user asked `fit` for."""
+
+    target: str
+    model: str = DEFAULT_MODEL
+    settings: Mapping[str, object] = field(default_factory=dict)
+    task: Task | None = None
+    drop: tuple[str, ...] = ()
+    positive: object = None
+    beta: float = 2
+    seed: int = 0
+
+
+@dataclass(frozen=True)
+class FitResult:
+    """A model fitted on every usable row, its cross-validation, and what was decided on the way."""
+
+    recipe: Recipe
+    source: str
+    shape: tuple[int, int]
+    findings: list[Block]
+    model: Any
+    task: Task
+    columns: list[str]
+    left_out: dict[str, Phrase]
+    notes: list[Phrase]
+    validation: CrossValidation
+
+
+def fit_table(
+    path: str | os.PathLike[str],
+    recipe: Recipe,
+    options: ReadOptions | None = None,
+    *,
+    on_note: Callable[[Phrase], None] = lambda note: None,
+    on_stage: Callable[[Phrase, int, int], None] = lambda stage, done, total: None,
+) -> FitResult:
+    """Read, cross-validate and fit. `on_note` hears each decision before the long work, and `on_stage` each fit."""
+    on_stage(Phrase("command.reading"), 0, 1)
+    table, reading, notes = read_with_record(path, options or ReadOptions())
+    for name in (recipe.target, *recipe.drop):
+        check_name(name, table.columns, "command.unknown_column")
+    if recipe.target in recipe.drop:
+        raise InputError("command.target_dropped", name=recipe.target)
+
+    answers = table.get_column(recipe.target)
+    labelled = table.filter((answers.fill_nan(None) if answers.dtype.is_float() else answers).is_not_null())
+    y, task, reason = prepare_target(labelled.get_column(recipe.target), recipe.task)
+    if unlabelled := table.height - labelled.height:
+        notes.append(Phrase("command.rows_without_target", name=recipe.target, count=unlabelled))
+    notes.append(reason)
+    X, left_out = _usable_columns(labelled, recipe)
+    estimator = build_model(recipe.model, task, recipe.settings, recipe.seed)
+    for note in notes:
+        on_note(note)
+    for name, why in left_out.items():
+        if name not in recipe.drop:
+            on_note(Phrase("command.column_left_out", name=name, reason=why))
+
+    # A date still tells which rows came later when the model may not use it.
+    dates = [column for column in labelled if column.dtype in (pl.Date, pl.Datetime)]
+    plan = plan_folds(X, y, stratify=task == "classify", dates=dates, seed=recipe.seed)
+    stages = plan.fits + 2  # then the final fit, and the report
+
+    def on_fit(done: int) -> None:
+        on_stage(Phrase("command.validating", number=done + 1, total=plan.fits), done, stages)
+
+    validation = cross_validate(
+        estimator, X, y, plan, pos_label=recipe.positive, beta=recipe.beta, seed=recipe.seed, on_fit=on_fit
+    )
+    on_stage(Phrase("command.fitting"), plan.fits, stages)
+    model = clone(estimator).fit(X, y)
+    model.reading_ = reading
+    on_stage(Phrase("command.reporting"), plan.fits + 1, stages)
+    found = findings(_without(table, recipe.drop), recipe.target, task)
+    return FitResult(recipe, Path(path).name, table.shape, found, model, task, X.columns, left_out, notes, validation)
+
+
+def _without(table: pl.DataFrame, names: Collection[str]) -> pl.DataFrame:
+    # `drop` would take a name such as "^a.*$" for a pattern.
+    return pl.DataFrame([column for column in table if column.name not in names])
+
+
+def _usable_columns(table: pl.DataFrame, recipe: Recipe) -> tuple[pl.DataFrame, dict[str, Phrase]]:
+    wanted = _without(table, recipe.drop)
+    left_out = dict.fromkeys(recipe.drop, Phrase("command.dropped")) | unusable_columns(wanted, recipe.target)
+    usable = _without(wanted, {recipe.target, *left_out})
+    if not usable.width:
+        reasons = [Phrase("command.name_and_reason", name=name, reason=why) for name, why in left_out.items()]
+        raise InputError("command.no_usable_columns" if reasons else "command.only_target", reasons=reasons)
+    return usable, left_out

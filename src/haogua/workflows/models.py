@@ -1,0 +1,59 @@
+"""The models that `--model` names, and their settings."""
+
+import ast
+import warnings
+from collections.abc import Iterable, Mapping
+from typing import Any, Literal, TypeAlias
+
+from haogua.errors import InputError
+from haogua.workflows.names import check_name
+
+Task: TypeAlias = Literal["classify", "regress"]
+
+# Class names, not classes: the command's help lists these without importing them.
+MODELS: dict[str, dict[Task, str]] = {
+    "boosting": {"classify": "GradientBoostingClassifier", "regress": "GradientBoostingRegressor"},
+    "forest": {"classify": "RandomForestClassifier", "regress": "RandomForestRegressor"},
+}
+DEFAULT_MODEL = "boosting"
+
+_WORDS = {"true": True, "false": False, "none": None, "null": None, "inf": float("inf")}
+
+
+def build_model(name: str, task: Task, settings: Mapping[str, object], seed: int) -> Any:
+    """An unfitted estimator. The estimator itself judges the values of `settings` when it is fitted."""
+    from haogua.estimators.catalogue import estimator_class
+
+    check_name(name, list(MODELS), "command.unknown_model")
+    model = estimator_class(MODELS[name][task])()
+    parameters = list(model.get_params())
+    for key in settings:
+        check_name(key, parameters, "command.unknown_setting")
+    seeded = {"random_state": seed} if "random_state" in parameters else {}
+    return model.set_params(**{**seeded, **settings})
+
+
+def final_step(model: Any) -> Any:
+    """The estimator that predicts: the last step of a `Pipeline`, or else the model itself."""
+    return final_step(model.steps[-1][1]) if hasattr(model, "steps") else model
+
+
+def parse_settings(assignments: Iterable[str]) -> dict[str, object]:
+    """Read each `KEY=VALUE`. A value is a Python literal, or else plain text; nothing is ever run."""
+    settings = {}
+    for assignment in assignments:
+        key, equals, value = assignment.partition("=")
+        if not (equals and key.strip() and value.strip()):
+            raise InputError("command.bad_setting", text=assignment)
+        settings[key.strip()] = _literal(value.strip())
+    return settings
+
+
+def _literal(text: str) -> object:
+    if text.lower() in _WORDS:
+        return _WORDS[text.lower()]
+    try:
+        with warnings.catch_warnings(action="ignore"):  # the parser has opinions on text that isn't Python
+            return ast.literal_eval(text)
+    except (ValueError, TypeError, SyntaxError, MemoryError, RecursionError):
+        return text

@@ -1,0 +1,23 @@
+"""Answering a mistyped name with the names that were probably meant."""
+
+import unicodedata
+from collections.abc import Sequence
+from difflib import get_close_matches
+
+from haogua.errors import InputError
+from haogua.phrases import Phrase
+
+
+def check_name(name: str, known: Sequence[str], error_key: str) -> None:
+    """Refuse a name that isn't known, with the phrase `error_key`, which gets the fields `name` and `advice`."""
+    if name in known:
+        return
+    spellings = {_folded(each): each for each in reversed(known)}
+    # The usual cutoff of 0.6 would miss a name of two Chinese characters with one wrong.
+    nearest = [spellings[match] for match in get_close_matches(_folded(name), spellings, cutoff=0.5)]
+    advice = Phrase("command.nearest", names=nearest) if nearest else Phrase("command.choices", names=list(known))
+    raise InputError(error_key, name=name, advice=advice)
+
+
+def _folded(name: str) -> str:
+    return unicodedata.normalize("NFKC", name).casefold().strip()

@@ -1,0 +1,103 @@
+"""Where results go: never over an input, and over an older result only when the user has named it."""
+
+import itertools
+import os
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from haogua.errors import InputError
+
+_MODEL_SUFFIX = ".haogua"
+_PAGE_SUFFIXES = (".html", ".htm")
+
+
+@dataclass(frozen=True)
+class FitDestinations:
+    """The two files that `fit` writes, and those of them whose names the user didn't choose."""
+
+    model: Path
+    report: Path
+    unchosen: tuple[Path, ...]
+
+
+def fit_destinations(table: str, output: str | None) -> FitDestinations:
+    """Name the model and its report, and refuse names that can't be used."""
+    if output is None:
+        stem = "model" if table == "-" else Path(table).stem
+        model, report = Path(stem + _MODEL_SUFFIX), Path(f"{stem}.html")
+    elif output == "-" or output.lower().endswith(_PAGE_SUFFIXES):
+        raise InputError("command.not_a_model_name", path=output)
+    else:
+        model, report = Path(output), Path(f"{output.removesuffix(_MODEL_SUFFIX)}.html")
+    for path in (str(model) if output is None else output, str(report)):
+        check_destination(path, inputs=[table])
+    return FitDestinations(model, report, (model, report) if output is None else (report,))
+
+
+def check_page(path: str | None, inputs: Sequence[str]) -> None:
+    """Check the name of a page, if one is wanted."""
+    if path is None:
+        return
+    check_destination(path, inputs)
+    if not path.lower().endswith(_PAGE_SUFFIXES):
+        raise InputError("command.not_a_page_name", path=path)
+
+
+def check_destination(path: str, inputs: Sequence[str]) -> None:
+    """Refuse, before any work is spent, a file that is one of the inputs or can't be written."""
+    destination = Path(os.path.realpath(path))
+    try:
+        taken = destination.exists()
+        folder = next(parent for parent in (*destination.parents, destination) if parent.exists())
+    except OSError as error:
+        raise InputError("common.cannot_write", path=path, reason=error.strerror) from error
+    if path.endswith(("/", os.sep)) or (taken and not destination.is_file()):
+        raise InputError("command.not_a_file", path=path)
+    if taken and any(_is_same_file(destination, source) for source in inputs):
+        raise InputError("command.would_overwrite_input", path=path)
+    if not (folder.is_dir() and os.access(folder, os.W_OK | os.X_OK)):
+        raise InputError("command.folder_not_writable", path=path, folder=str(folder))
+
+
+@contextmanager
+def older_set_aside(paths: Sequence[Path]) -> Iterator[dict[Path, Path]]:
+    """Rename the files that hold these names, all with one number, and yield the new names.
+
+    If the block fails, whatever it wrote under the names is removed and the older files come back.
+    """
+    number = next(n for n in itertools.count(1) if not any(os.path.lexists(_numbered(path, n)) for path in paths))
+    free = [path for path in paths if not os.path.lexists(path)]
+    renamed: dict[Path, Path] = {}
+    try:
+        for path in paths:
+            if path not in free:
+                renamed[path] = _rename(path, _numbered(path, number))
+        yield renamed
+    except BaseException:
+        for path in free:
+            path.unlink(missing_ok=True)
+        for path, aside in renamed.items():
+            aside.replace(path)
+        raise
+
+
+def _numbered(path: Path, number: int) -> Path:
+    return path.with_suffix(f".{number}{path.suffix}")
+
+
+def _rename(path: Path, new: Path) -> Path:
+    try:
+        return path.rename(new)
+    except OSError as error:
+        raise InputError("common.cannot_write", path=str(path), reason=error.strerror) from error
+
+
+def _is_same_file(destination: Path, source: str) -> bool:
+    # An input that can't be looked at is the reader's to report.
+    with suppress(OSError, ValueError):
+        status = os.fstat(sys.stdin.fileno()) if source == "-" else Path(source).stat()
+        return os.path.samestat(destination.stat(), status)
+    return False
