@@ -12,7 +12,8 @@ _RANKING_WORDS = ((0.9, "very_well"), (0.8, "well"), (0.7, "fairly_well"), (0.0,
 def verdict(assessment: Assessment) -> Note:
     """The standing against the baseline, and the figures that it rests on."""
     standing = Phrase(f"evaluation.standing_{assessment.comparison.standing}")
-    return Note(Phrase("evaluation.sentences", first=standing, second=headline(assessment)), "verdict")
+    text = Phrase("evaluation.sentences", first=standing, second=headline(assessment))
+    return Note(text, "verdict" if assessment.comparison.beats_baseline else "warning")
 
 
 def headline(assessment: Assessment) -> Phrase:

@@ -51,6 +51,10 @@ class Comparison(NamedTuple):
     standing: Standing
     independent_rows: int
 
+    @property
+    def beats_baseline(self) -> bool:
+        return self.standing in ("better", "ranks")
+
 
 @dataclass(frozen=True)
 class Assessment:

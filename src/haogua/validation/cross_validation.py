@@ -44,8 +44,7 @@ def cross_validate(
     """Fit a clone of `estimator`, every step of a `Pipeline` included, on the rows outside each fold."""
     check_beta(beta)
     answers = _answers(y, is_classifier(estimator))
-    class_rows = answers.class_weights if answers.classes else np.empty(0)
-    positive = positive_class(answers.classes, class_rows, pos_label)
+    positive = positive_class(answers, pos_label)
     random = np.random.default_rng(seed)
 
     def fit_and_ask(training: NDArray[np.intp], held_out: NDArray[np.intp]) -> tuple[Any, Outcomes]:
@@ -71,7 +70,11 @@ def cross_validate(
             later = Evaluation(assess(outcomes, positive, beta, X.width, groups=groups, known=known))
 
     pooled = _pooled(parts).take(np.argsort(np.argsort(plan.folds, kind="stable")))
-    rare = [label for label, rows in zip(answers.classes, class_rows, strict=True) if rows < plan.count]
+    rare = (
+        [answers.classes[code] for code in np.flatnonzero(answers.class_weights < plan.count)]
+        if answers.classes
+        else []
+    )
     notes = [Phrase("evaluation.rare_classes", labels=rare, folds=plan.count)] if rare else []
     evaluation = Evaluation(assess(pooled, positive, beta, X.width, groups=plan.groups), notes)
     importance = dict(zip(tested, (np.sum(rises, axis=0) / X.height).tolist(), strict=True))

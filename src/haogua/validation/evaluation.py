@@ -15,10 +15,15 @@ from haogua.explain.evaluation import cautions, metrics_blocks, verdict
 from haogua.explain.mistakes import class_mistakes, number_mistakes
 from haogua.explain.scores import Assessment
 from haogua.phrases import Phrase
-from haogua.tables.levels import match_levels
+from haogua.tables.cells import Cells, Coded, as_coded, cells_of
+from haogua.tables.encoding import numbers_of
+from haogua.tables.frames import as_column
+from haogua.tables.levels import level_text, match_levels
+from haogua.tables.schema import Column
+from haogua.tables.target import as_row_counts, row_weights
 from haogua.validation.comparison import compare
 from haogua.validation.metrics import check_beta, positive_class, score_classes, score_numbers
-from haogua.validation.outcomes import Outcomes, constant_guess, distinct_labels, model_outcomes
+from haogua.validation.outcomes import Outcomes, constant_guess, model_outcomes
 
 _MOST_UNSEEN = 500
 
@@ -64,22 +69,23 @@ def evaluate(
     precision in `f_beta`. Rows without an answer are left out, and a weight of 2 is the row twice.
     """
     check_beta(beta)
-    answers = _one_column(y, "y")
-    is_classifier = hasattr(model, "classes_")
-    truth, classes, notes = _class_codes(answers, model.classes_) if is_classifier else (_numbers(answers), [], [])
-    answered = truth >= 0 if is_classifier else ~np.isnan(truth)
+    answers = _answer_cells(y)
+    if hasattr(model, "classes_"):
+        truth, classes, notes = _class_codes(as_coded(answers), model.classes_)
+        answered = truth >= 0
+    else:
+        truth, classes, notes = numbers_of(answers, Column("y", "number")), [], []
+        answered = ~np.isnan(truth)
     if not answered.any():
         raise InputError("evaluation.no_answers")
     if not answered.all():
         notes.append(Phrase("evaluation.missing_answers", count=int((~answered).sum())))
 
-    outcomes = model_outcomes(model, X, truth, classes)
-    if sample_weight is not None:
-        outcomes = replace(outcomes, weights=_weights(sample_weight, answered))
-    outcomes = outcomes.take(answered & (outcomes.weights > 0))
+    weights = as_row_counts(row_weights(sample_weight, len(truth)) * answered)
+    outcomes = replace(model_outcomes(model, X, truth, classes), weights=weights).take(weights > 0)
     for note in notes:
         warnings.warn(HaoguaWarning(note.key, **note.fields), stacklevel=2)
-    positive = positive_class(outcomes.classes, outcomes.class_weights if classes else np.empty(0), pos_label)
+    positive = positive_class(outcomes, pos_label)
     columns = getattr(model, "n_features_in_", None) or (*np.shape(X), 1)[1]
     return Evaluation(assess(outcomes, positive, beta, columns), notes)
 
@@ -106,64 +112,32 @@ def assess(
     return Assessment(*pair, outcomes.classes, positive, beta, own, baseline, guess.predicted[0].item(), comparison)
 
 
-def _one_column(values: Any, name: str) -> NDArray[Any]:
-    # A list of text and NaN would otherwise become all text.
-    cells = np.asarray(values, object if isinstance(values, list | tuple) else None)
-    if cells.ndim == 0 or cells.size != len(cells):
-        raise InputError("evaluation.not_one_column", name=name)
-    return cells.ravel()
+def _answer_cells(y: Any) -> Cells:
+    column = as_column(y)
+    if column.shape[1:] == (1,):
+        column = column[:, 0]
+    if len(column.shape) != 1:
+        raise InputError("evaluation.not_one_column")
+    return cells_of(column, "y")
 
 
-def _is_missing(cell: object) -> bool:
-    same = cell == cell  # NaN and NaT differ from themselves, and pandas's NA won't say
-    return cell is None or not isinstance(same, bool | np.bool_) or not same
-
-
-def _class_codes(answers: NDArray[Any], known: Any) -> tuple[NDArray[Any], list[object], list[Phrase]]:
+def _class_codes(answers: Coded, known: Any) -> tuple[NDArray[Any], list[object], list[Phrase]]:
     """Each answer's position among the model's classes and then any new ones; -1 where it is missing."""
     if np.ndim(known[0]):
         raise InputError("evaluation.many_outputs")
     classes: list[object] = np.asarray(known).tolist()
-    labels, codes = distinct_labels(answers)
-    present = [position for position, label in enumerate(labels) if not _is_missing(label)]
-    matches = match_levels([labels[position] for position in present], classes)
-    unseen = [position for position, match in zip(present, matches, strict=True) if match is None]
-    new_labels = [labels[position] for position in unseen]
-    if unseen and (len(unseen) == len(present) or len(unseen) > _MOST_UNSEEN):
+    matches = match_levels(answers.distinct, classes)
+    used = np.unique(answers.codes[answers.codes >= 0]).tolist()  # a declared category may list levels that no row has
+    unseen = [position for position in used if matches[position] is None]
+    new_labels = [level_text(answers.distinct[position]) for position in unseen]
+    if unseen and (unseen == used or len(unseen) > _MOST_UNSEEN):
         raise InputError("evaluation.foreign_answers", labels=new_labels, classes=classes)
 
-    code_of = np.full(len(labels), -1)
-    code_of[present] = [match or 0 for match in matches]
+    code_of = np.array([*(match or 0 for match in matches), -1])
     code_of[unseen] = len(classes) + np.arange(len(unseen))
-    truth = code_of[codes]
+    truth = code_of[answers.codes]
     note = Phrase("evaluation.unseen_labels", labels=new_labels, count=int((truth >= len(classes)).sum()))
-    return truth, classes + new_labels, [note] if unseen else []
-
-
-def _numbers(cells: NDArray[Any], name: str = "y") -> NDArray[np.float64]:
-    if cells.dtype.kind in "biuf":
-        numbers = cells.astype(np.float64)
-    else:
-        numbers = np.array([_number(cell, name) for cell in cells.tolist()], np.float64)
-    if np.isinf(numbers).any():
-        raise InputError("evaluation.not_a_number", name=name, example="inf")
-    return numbers
-
-
-def _number(cell: Any, name: str) -> float:
-    try:
-        return np.nan if _is_missing(cell) else float(cell)
-    except (TypeError, ValueError):
-        raise InputError("evaluation.not_a_number", name=name, example=str(cell)) from None
-
-
-def _weights(sample_weight: Any, answered: NDArray[np.bool_]) -> NDArray[np.float64]:
-    weights = _numbers(_one_column(sample_weight, "sample_weight"), "sample_weight")
-    if len(weights) != len(answered):
-        raise InputError("evaluation.lengths_differ", name="sample_weight", count=len(weights), rows=len(answered))
-    if not ((weights >= 0).all() and weights[answered].any()):
-        raise InputError("evaluation.bad_weights")
-    return weights
+    return truth, [*classes, *new_labels], [note] if unseen else []
 
 
 def _json_label(label: object) -> object:

@@ -25,11 +25,12 @@ def check_beta(beta: object) -> None:
         raise InputError("evaluation.bad_beta", beta=str(beta))
 
 
-def positive_class(classes: tuple[object, ...], class_weights: NDArray[np.float64], label: object) -> int | None:
+def positive_class(outcomes: Outcomes, label: object) -> int | None:
     """The position of the class named, or of the rarer of two; None where there are many and none is named."""
+    classes = outcomes.classes
     if label is None:
         # A tie goes to the second class, which is scikit-learn's positive one.
-        return int(class_weights[1] <= class_weights[0]) if len(classes) == 2 else None
+        return int(outcomes.class_weights[1] <= outcomes.class_weights[0]) if len(classes) == 2 else None
     if not classes:
         raise InputError("evaluation.positive_for_numbers")
     [position] = match_levels([label], classes)
@@ -52,8 +53,7 @@ def score_numbers(outcomes: Outcomes, columns: int) -> Scores:
         figures["r2"] = figures["adjusted_r2"] = Phrase("evaluation.why_constant")
         return _scores(figures)
     figures["r2"] = r2 = round(sk.r2_score(*pair, sample_weight=weights), 14)  # the mean itself scores 0, not 2e-16
-    # A weight of 2 is the row twice, but weights that sum to 1 are not one row.
-    rows = max(weights.sum(), len(weights))
+    rows = round(weights.sum(), 6)
     if rows > columns + 1:
         figures["adjusted_r2"] = 1 - (1 - r2) * (rows - 1) / (rows - columns - 1)
     else:

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from haogua.errors import InputError
+from haogua.tables.cells import as_coded, cells_of
 from haogua.tables.levels import match_levels
 
 
@@ -33,25 +34,18 @@ class Outcomes:
         return replace(self, truth=truth, predicted=predicted, weights=weights, scores=scores)
 
 
-def distinct_labels(labels: NDArray[Any]) -> tuple[list[object], NDArray[np.intp]]:
-    """The different labels, and each row's position among them. Unlike sorting, this takes mixed types."""
-    positions: dict[object, int] = {}
-    codes = [positions.setdefault(label, len(positions)) for label in labels.tolist()]
-    return list(positions), np.array(codes, np.intp)
-
-
 def model_outcomes(model: Any, X: Any, truth: NDArray[Any], classes: Sequence[object] = ()) -> Outcomes:
     """Ask a fitted model about the rows of `X`. `classes` must include all that a classifier knows."""
     predicted = np.asarray(model.predict(X))
     if predicted.size != len(predicted):
         raise InputError("evaluation.many_outputs")
     if len(predicted) != len(truth):
-        raise InputError("evaluation.lengths_differ", name="y", count=len(truth), rows=len(predicted))
+        raise InputError("evaluation.lengths_differ", count=len(truth), rows=len(predicted))
     weights = np.ones(len(truth))
     if not classes:
         return Outcomes(truth, predicted.ravel().astype(np.float64), weights)
-    labels, codes = distinct_labels(predicted.ravel())
-    answers = np.array(match_levels(labels, classes), np.intp)[codes]
+    labels = as_coded(cells_of(predicted.ravel(), "prediction"))
+    answers = np.array(match_levels(labels.distinct, classes), np.intp)[labels.codes]
     scores = class_scores(model, X, classes)
     return Outcomes(truth, answers, weights, tuple(classes), scores, hasattr(model, "predict_proba"))
 

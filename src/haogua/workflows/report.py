@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from haogua.display.blocks import Block, Grid, GridColumn, Note, Section
+from haogua.display.blocks import Block, Grid, GridColumn, Note, Section, Text
 from haogua.display.cells import say
 from haogua.display.working import Working
 from haogua.explain.evaluation import headline
@@ -92,7 +92,7 @@ def _grave_findings(result: FitResult) -> list[Note]:
 
 
 def _has_learned(validation: CrossValidation) -> bool:
-    return validation.evaluation.assessment.comparison.standing in ("better", "ranks")
+    return validation.evaluation.assessment.comparison.beats_baseline
 
 
 def _slips_later(validation: CrossValidation) -> bool:
@@ -131,13 +131,16 @@ def _reliance(result: FitResult) -> list[Block]:
     shares = _shares(result.validation)
     if not any(shares.values()):
         return [Note(Phrase("report.relies_on_nothing"))]
+    rows: list[tuple[Text, float]] = list(shares.items())
+    if len(rest := rows[_SHOWN_COLUMNS:]) > 1:
+        rows[_SHOWN_COLUMNS:] = [(Phrase("report.other_columns", count=len(rest)), sum(share for _, share in rest))]
     columns = [
-        GridColumn("column", Phrase("report.column"), list(shares)),
-        GridColumn("percent", Phrase("report.reliance"), [round(100 * share, 1) for share in shares.values()], "bar"),
+        GridColumn("column", Phrase("report.column"), [name for name, _ in rows]),
+        GridColumn("percent", Phrase("report.reliance"), [round(100 * share, 1) for _, share in rows], "bar"),
     ]
     blocks: list[Block] = [
         Note(Phrase("report.importance_means")),
-        Grid("reliance", Phrase("report.importance"), columns, _SHOWN_COLUMNS),
+        Grid("reliance", Phrase("report.importance"), columns),
     ]
     if len(shares) < len(result.columns):
         blocks.append(Note(Phrase("report.some_tested", tested=len(shares), columns=len(result.columns))))
@@ -157,7 +160,7 @@ def _what_was_read(result: FitResult) -> list[Block]:
             GridColumn("column", Phrase("report.column"), list(result.left_out)),
             GridColumn("reason", Phrase("report.reason"), list(result.left_out.values())),
         ]
-        blocks.append(Grid("left_out", Phrase("report.left_out"), columns))
+        blocks.append(Grid("left_out", Phrase("report.left_out"), columns, most_rows=len(result.left_out)))
     settings = [f"{key}={value!r}" for key, value in recipe.settings.items()] or Phrase("report.defaults")
     name = type(final_step(result.model)).__name__
     return [*blocks, Note(Phrase("report.recipe", model=name, settings=settings, seed=recipe.seed))]

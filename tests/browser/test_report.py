@@ -1,0 +1,56 @@
+import numpy as np
+import polars as pl
+import pytest
+
+from haogua import datasets
+from haogua.workflows.fit import Recipe, fit_table
+from haogua.workflows.report import fit_report
+
+MARKUP = "<img src=x onerror=alert(1)>"
+
+
+def report_on(table, target, folder):
+    table.write_csv(folder / "table.csv")
+    return fit_report(fit_table(folder / "table.csv", Recipe(target, "forest", {"n_estimators": 20})))
+
+
+@pytest.fixture(scope="module")
+def two_classes(tmp_path_factory):
+    return report_on(datasets.load("penguins"), "sex", tmp_path_factory.mktemp("report"))
+
+
+@pytest.mark.parametrize(
+    ("lang", "verdict", "reliance", "inside"),
+    [("en", "clearly beats", "It relies most on", "Inside the model"), ("zh", "明显胜过", "它最依赖的列", "模型内部")],
+)
+def test_the_first_screen_tells_how_good_and_why(open_page, two_classes, lang, verdict, reliance, inside):
+    page = open_page(two_classes.to_html(lang))
+    for text in (verdict, reliance):
+        assert page.get_by_text(text).bounding_box()["y"] < 400
+    assert two_classes["reliance"]["column"][0] in page.get_by_text(reliance).inner_text()
+    assert f"{two_classes['metrics']['model'][0]:.1%}" in page.get_by_text(verdict).inner_text()
+    assert page.locator("figure svg:visible").count() == 2
+    page.locator("summary", has_text=inside).click()
+    assert page.locator("figure svg:visible").count() > 2
+
+
+def test_many_classes_fit_a_phone(open_page, tmp_path):
+    random = np.random.default_rng(0)
+    codes = np.arange(520) % 26
+    table = pl.DataFrame({"x": codes + random.normal(0, 0.4, 520), "letter": [chr(65 + code) for code in codes]})
+    report = report_on(table, "letter", tmp_path)
+    page = open_page(report.to_html(), width=390)
+    page.locator("summary", has_text="Every class").click()
+    assert page.evaluate("document.documentElement.scrollWidth") <= 390
+    assert page.get_by_text("The commonest mistakes").is_visible()
+    assert all(abs(ord(actual) - ord(predicted)) == 1 for actual, predicted, _ in report["confusions"].rows())
+
+
+def test_a_regression_on_noise_says_so_and_users_text_stays_text(open_page, tmp_path):
+    values = np.random.default_rng(0).normal(size=(2, 80))
+    table = pl.DataFrame({MARKUP: values[0], f"y {MARKUP}": values[1]})
+    page = open_page(report_on(table, f"y {MARKUP}", tmp_path).to_html())
+    assert MARKUP in page.locator("h1").inner_text()
+    assert page.locator("img").count() == 0
+    assert page.get_by_text("does no better than a guess").is_visible()
+    assert page.locator("figure", has_text="Predicted against actual").is_visible()
