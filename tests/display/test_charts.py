@@ -71,6 +71,8 @@ def test_points_take_the_colour_of_their_region():
         ([2e-9, 5e-9], "3e-09"),
         ([datetime.date(2019, 6, 1), datetime.date(2024, 6, 1)], "2022"),
         (np.array(["2024-01-01", "2024-01-04"], "M8[ns]"), "2024-01-03"),
+        (np.array(["2024-01-01T08:10", "2024-01-01T11:50"], "M8[m]"), "10:00"),
+        ([datetime.date(2020, 1, 1), datetime.date(9999, 12, 31)], "6000"),
     ],
 )
 def test_ticks_read_in_the_datas_own_terms(x, expected):

@@ -5,14 +5,21 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 import numpy as np
-from matplotlib import dates
 from matplotlib.ticker import MaxNLocator
 from numpy.typing import NDArray
 
 from haogua.display.blocks import Values
-from haogua.display.cells import python_cells
 from haogua.display.chart_canvas import FONT_SIZE
 from haogua.display.drawing import text_width
+
+_SECONDS_A_DAY = 86_400
+_DATE_STEPS = [
+    *(("s", step) for step in (1, 5, 15, 30)),
+    *(("m", step) for step in (1, 2, 5, 15, 30, 60, 120, 180, 360, 720)),
+    *(("D", step) for step in (1, 2, 4, 7, 14)),
+    *(("M", step) for step in (1, 2, 3, 6)),
+    *(("Y", first * 10**power) for power in range(6) for first in (1, 2, 5)),
+]
 
 
 @dataclass(frozen=True)
@@ -28,12 +35,17 @@ class Axis:
 
 
 def is_dated(values: Values) -> bool:
-    return any(isinstance(value, datetime.date) for value in python_cells(values[:1]))
+    return len(values) > 0 and isinstance(values[0], datetime.date | np.datetime64)
 
 
 def positions(values: Values) -> NDArray[np.float64]:
     """Return places along an axis, with NaN for a value that has none."""
-    places = np.array(dates.date2num(values) if is_dated(values) else values, np.float64)  # type: ignore[no-untyped-call]
+    if is_dated(values):
+        days: NDArray[np.float64] = (np.array(values, "datetime64[us]") - np.datetime64(0, "D")) / np.timedelta64(
+            1, "D"
+        )
+        return days
+    places = np.array(values, np.float64)
     places[np.isinf(places)] = np.nan
     return places
 
@@ -47,42 +59,41 @@ def axis_over(places: NDArray[np.float64], length: float, *, dated: bool, level:
     low, high = low - spare, high + spare
     whole = bool((places == np.round(places)).all())
     for most in range(6, 1, -1):
-        ticks = _date_ticks(low, high, most) if dated else _number_ticks(low, high, most, whole)
-        ticks = [tick for tick in ticks if low <= tick <= high]
-        axis = Axis(low, high, ticks, _date_labels(ticks) if dated else _number_labels(ticks))
+        ticks, labels = _date_ticks(low, high, most) if dated else _number_ticks(low, high, most, whole)
+        axis = Axis(low, high, ticks, labels)
         room = min((after - before for before, after in pairwise(ticks)), default=np.inf) / (high - low) * length
         if not level or room > axis.widest_label + FONT_SIZE:
             break
     return axis
 
 
-def _number_ticks(low: float, high: float, most: int, whole: bool) -> list[float]:
-    return [float(tick) for tick in MaxNLocator(most, steps=[1, 2, 5, 10], integer=whole).tick_values(low, high)]
-
-
-def _number_labels(ticks: list[float]) -> list[str]:
+def _number_ticks(low: float, high: float, most: int, whole: bool) -> tuple[list[float], list[str]]:
+    locator = MaxNLocator(most, steps=[1, 2, 5, 10], integer=whole)
+    ticks = [float(tick) for tick in locator.tick_values(low, high) if low <= tick <= high]
     largest = max(map(abs, ticks), default=0)
     step = ticks[1] - ticks[0] if len(ticks) > 1 else largest or 1
     last_digit = int(np.floor(np.log10(step * 1.001)))
     if largest >= 1e12 or 0 < largest < 1e-4:
         digits = int(np.floor(np.log10(largest))) - last_digit + 1
-        return [f"{tick:z.{digits}g}" for tick in ticks]
-    return [f"{tick:z{',' if largest >= 10_000 else ''}.{max(-last_digit, 0)}f}" for tick in ticks]
+        return ticks, [f"{tick:z.{digits}g}" for tick in ticks]
+    return ticks, [f"{tick:z{',' if largest >= 10_000 else ''}.{max(-last_digit, 0)}f}" for tick in ticks]
 
 
-def _date_ticks(low: float, high: float, most: int) -> list[float]:
-    locator = dates.AutoDateLocator(datetime.UTC, minticks=2, maxticks=2 * most + 1)  # type: ignore[no-untyped-call]
-    ticks = locator.tick_values(*dates.num2date([low, high], datetime.UTC))  # type: ignore[no-untyped-call]
-    return [float(tick) for tick in ticks[:: -(-len(ticks) // most) or 1]]
+def _date_ticks(low: float, high: float, most: int) -> tuple[list[float], list[str]]:
+    """Tick round moments, in figures that read the same in both languages.
 
-
-def _date_labels(ticks: list[float]) -> list[str]:
-    """Write dates in figures, which read the same in both languages, and as finely as the ticks need."""
-    moments: list[datetime.datetime] = dates.num2date(ticks, datetime.UTC)  # type: ignore[no-untyped-call]
-    if any(moment.time() != datetime.time() for moment in moments):
-        form = "%H:%M:%S" if any(moment.second for moment in moments) else "%m-%d %H:%M"
-    elif any(moment.day > 1 for moment in moments):
-        form = "%Y-%m-%d"
-    else:
-        form = "%Y-%m" if any(moment.month > 1 for moment in moments) else "%Y"
-    return [moment.strftime(form) for moment in moments]
+    matplotlib's date locators fail beside 9999-12-31, which is how many tables write "no end".
+    """
+    ends = (np.array([low, high]) * _SECONDS_A_DAY).astype("datetime64[s]")
+    for unit, step in _DATE_STEPS:
+        first, last = ends.astype(f"datetime64[{unit}]").astype(np.int64).tolist()
+        if last - first <= most * step:
+            break
+    origin = 1970 if unit == "Y" else 0
+    moments = np.arange(first - (first + origin) % step, last + 1, step).astype(f"datetime64[{unit}]")
+    days = moments.astype("datetime64[s]").astype(np.int64) / _SECONDS_A_DAY
+    inside = (days >= low) & (days <= high)
+    labels = [str(moment) for moment in moments[inside]]
+    if unit in "sm":
+        labels = [label[11 if high - low < 1 else 5 :].replace("T", " ") for label in labels]
+    return days[inside].tolist(), labels
