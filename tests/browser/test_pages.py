@@ -1,8 +1,10 @@
 import numpy as np
 import pytest
 
+from haogua import datasets
 from haogua.display.blocks import Chart, Equation, Grid, GridColumn, Note, Section, Series, Tree, TreeNode
 from haogua.display.working import Working
+from haogua.workflows.describe import describe
 
 LONG_NAMES = ["一个非常非常非常非常非常非常长的中文列名", "WWWW_MEDIAN_HOUSE_VALUE_IN_DOLLARS", "色泽"]
 
@@ -60,3 +62,12 @@ def test_a_folded_section_opens_on_a_click_and_on_paper(open_page):
     page.emulate_media(media="screen")
     page.click("summary")
     assert page.eval_on_selector("details p", shown)
+
+
+@pytest.mark.parametrize("lang", ["en", "zh"])
+def test_a_description_charts_every_column_on_a_phone(open_page, lang):
+    table = datasets.load("penguins")
+    page = open_page(describe(table).to_html(lang), width=360, dark=True)
+    assert page.locator(".hg-chart figcaption").all_inner_texts() == table.columns
+    assert page.locator(".hg-spark").count() == table.width
+    assert page.evaluate("document.documentElement.scrollWidth") <= 360

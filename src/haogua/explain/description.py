@@ -82,13 +82,13 @@ def _target_chart(target: TargetProfile, column: ColumnProfile) -> Chart:
     # Of two classes, one's share tells the other's.
     classes = [label for label, _ in target.classes[len(target.classes) == 2 : _MOST_CLASSES_CHARTED]]
     groups = target_by_group(target.column, column, classes, _MOST_BARS)
-    names = [_group_name(low, high) for low, high, *_ in groups]
+    names = [worded("group", name=_group_name(low, high), rows=rows) for low, high, rows, *_ in groups]
     series = [
         Series(names, [group[place] * (100 if classes else 1) for group in groups], label, "bars")
-        for place, label in enumerate([str(label) for label in classes] or [None], 2)
+        for place, label in enumerate([str(label) for label in classes] or [None], 3)
     ]
     measure = worded("class_share" if classes else "mean_of", name=target.column.name)
-    return Chart(worded("target_by", target=target.column.name, name=column.name), "", measure, series)
+    return Chart(worded("target_by", target=target.column.name, name=column.name), worded("groups"), measure, series)
 
 
 def _group_name(low: Any, high: Any) -> Text:
@@ -109,10 +109,10 @@ def _column_grids(profile: TableProfile) -> Iterator[Block]:
         [
             every("column", lambda column: column.name),
             every("kind", lambda column: worded(column.kind)),
+            every("shape", _shape, "spark"),
             every("missing", lambda column: column.missing),
             every("missing_share", lambda column: column.missing / profile.rows, "percent"),
             every("distinct", lambda column: column.distinct),
-            every("shape", _shape, "spark"),
         ],
     )
     numbers = partial(each, [column for column in profile.columns if column.kind == "number" and column.spread])

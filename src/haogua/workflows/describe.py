@@ -12,7 +12,10 @@ from haogua.errors import InputError
 from haogua.explain.description import description_blocks
 from haogua.explain.findings import finding_notes
 from haogua.phrases import Phrase
+from haogua.tables.frames import as_frame
 from haogua.tables.profile.table import TableProfile, profile_table
+from haogua.tables.reading.missing import point_out_codes
+from haogua.tables.reading.notes import Notes, is_doubt
 from haogua.tables.reading.read import read_with_record
 from haogua.tables.reading.record import ReadOptions
 from haogua.workflows.models import Task
@@ -28,9 +31,8 @@ def describe(table: object, target: str | None = None, *, task: Task | None = No
     """
     if isinstance(table, str | os.PathLike):
         return describe_file(table, ReadOptions(), target, task)
-    from haogua.tables.frames import as_frame
-
-    return _described(Phrase("describe.title"), as_frame(table), [], target, task)
+    frame = as_frame(table)
+    return _described(Phrase("describe.title"), frame, _suspected_codes(frame), target, task)
 
 
 def describe_file(path: str | os.PathLike[str], options: ReadOptions, target: str | None, task: Task | None) -> Working:
@@ -42,14 +44,25 @@ def describe_file(path: str | os.PathLike[str], options: ReadOptions, target: st
 def findings(frame: pl.DataFrame, target: str | None, task: Task | None = None) -> list[Block]:
     """Return the findings alone, for the opening of a report."""
     profile, warnings = _profiled(frame, target, task)
-    return [*warnings, *finding_notes(profile)]
+    return [*_doubts(_suspected_codes(frame)), *warnings, *finding_notes(profile)]
+
+
+def _suspected_codes(frame: pl.DataFrame) -> list[Phrase]:
+    notes = Notes()
+    point_out_codes(frame, notes)
+    return notes.phrases()
+
+
+def _doubts(reading_notes: Sequence[Phrase]) -> list[Note]:
+    return [Note(note, "warning") for note in reading_notes if is_doubt(note)]
 
 
 def _described(
     title: Phrase, frame: pl.DataFrame, reading_notes: Sequence[Phrase], target: str | None, task: Task | None
 ) -> Working:
     profile, warnings = _profiled(frame, target, task)
-    return Working(title, description_blocks(profile, warnings, reading_notes))
+    decisions = [note for note in reading_notes if not is_doubt(note)]
+    return Working(title, description_blocks(profile, [*_doubts(reading_notes), *warnings], decisions))
 
 
 def _profiled(frame: pl.DataFrame, target: str | None, task: Task | None) -> tuple[TableProfile, list[Note]]:

@@ -142,7 +142,8 @@ def _spread(ordered: NDArray[Any], *, few_values: bool) -> Spread:
     fences = first - reach, third + reach
     start, stop = int(values.searchsorted(fences[0])), int(values.searchsorted(fences[1], "right"))
 
-    low, high = values[min(start, count // 100)], values[max(stop, count - count // 100) - 1]
+    tail = count // 100 + 1
+    low, high = values[min(start, tail)], values[max(stop, count - tail) - 1]
     if values[-1] / 2 - values[0] / 2 < high - low:
         low, high = values[0], values[-1]
     whole = ordered.dtype.kind != "f" or bool((values == np.floor(values)).all())

@@ -118,7 +118,7 @@ def target_by_group(
 ) -> list[tuple[Any, ...]]:
     """Group rows by a column's commonest levels or by its quantiles, with the blanks last.
 
-    Each group gives its lowest and highest value, and then the share of each of `classes`, or else the target's mean.
+    Each gives its lowest and highest value, its rows, and the share of each of `classes` or else the target's mean.
     """
     x, y = pl.col("x"), pl.col("y")
     frame = pl.DataFrame({"x": column.cells, "y": target.cells}).drop_nulls("y")
@@ -129,5 +129,6 @@ def target_by_group(
         group = (x.rank("average") * most_groups / (x.count() + 1)).floor()
     figures = [(y == label).mean() for label in classes] or [y.cast(pl.Float64).mean()]
     named = {f"figure_{place}": figure for place, figure in enumerate(figures)}
-    groups = frame.group_by(group.alias("group")).agg(low=x.min(), high=x.max(), **named)
-    return groups.sort("low", nulls_last=True).drop("group").rows()
+    groups = frame.group_by(group.alias("group")).agg(low=x.min(), high=x.max(), rows=pl.len(), **named)
+    order = [pl.col("low").is_null(), -pl.col("figure_0") if column.levels else pl.col("low"), pl.col("low")]
+    return groups.sort(order).drop("group").rows()
