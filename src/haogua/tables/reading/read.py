@@ -1,18 +1,36 @@
-"""Reading a table from a file."""
+"""Reading a table from a file, as people save or type it."""
 
 import os
-from collections.abc import Sequence
-from dataclasses import dataclass
+import warnings
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import get_args
 
 import polars as pl
 
+from haogua.errors import HaoguaWarning, InputError, InputTypeError
 from haogua.phrases import Phrase
-from haogua.tables.reading.record import ColumnReading, DateOrder, DecimalMark, Reading, ReadOptions
+from haogua.tables.reading.columns import ColumnReader, TextTable, TypedColumn
+from haogua.tables.reading.dates import looks_like_day_numbers
+from haogua.tables.reading.decoding import choose_separator, decode
+from haogua.tables.reading.delimited import split_cells
+from haogua.tables.reading.expectation import Expectation, expectation_of
+from haogua.tables.reading.grid import Grid
+from haogua.tables.reading.layout import find_layout, take_rows
+from haogua.tables.reading.missing import codes_by_column, point_out_codes
+from haogua.tables.reading.names import match_names
+from haogua.tables.reading.notes import Notes, is_doubt
+from haogua.tables.reading.numbers import CODE
+from haogua.tables.reading.parquet import adjust_columns, load_parquet
+from haogua.tables.reading.record import DateOrder, DecimalMark, Reading, ReadOptions
+from haogua.tables.reading.source import file_format, read_bytes
+from haogua.tables.reading.workbook import read_sheet
 
 
 @dataclass(frozen=True)
 class LoadedTable:
-    """A typed frame, how it was read, and the same rows and columns as the file spelled them."""
+    """A typed frame, how it was read, and the same rows and columns as the file had them."""
 
     frame: pl.DataFrame
     reading: Reading
@@ -20,8 +38,15 @@ class LoadedTable:
     cells: pl.DataFrame
 
     def own_cells(self, *, as_text: bool) -> pl.DataFrame:
-        """The user's cells unchanged, to write back out. Pass `as_text=not keeps_types(path)`."""
-        return self.cells if as_text else self.frame
+        """The user's cells unchanged, to write back out: -200 and 12% are still there.
+
+        Unless `as_text`, as for CSV, plain numbers and dates are typed, so that a workbook can calculate with them.
+        """
+        if as_text or self.reading.format == "parquet":
+            return self.cells
+        return pl.DataFrame(
+            [_losslessly_typed(cells, typed) for cells, typed in zip(self.cells, self.frame, strict=True)]
+        )
 
 
 def read_table(
@@ -31,17 +56,37 @@ def read_table(
     encoding: str | None = None,
     separator: str | None = None,
     header: bool | int | None = None,
-    missing: Sequence[str] | None = None,
+    missing: str | float | Iterable[str | float] | None = None,
     decimal: DecimalMark | None = None,
     date_order: DateOrder | None = None,
-    text: Sequence[str] | None = None,
+    text: str | Iterable[str] | None = None,
     like: object = None,
 ) -> pl.DataFrame:
-    """Read a table."""
+    """Read a CSV, TSV or other text table, an Excel workbook or a Parquet file. `-` is standard input.
+
+    Whatever is not given is decided from the file. Where the file is ambiguous or broken, an `InputError` names the
+    line and the option that settles it. What deserves a second look, such as a row of totals that was left out,
+    comes as a `HaoguaWarning`.
+
+    Parameters
+    ----------
+    sheet : a sheet's name, or its position counted from 1.
+    encoding : such as "big5". UTF-8, UTF-16, GBK and Windows-1252 need none.
+    separator : one character, "tab" or "space".
+    header : False if there is none, True if there is one, or its line counted from 1.
+    missing : further cells that mean missing, such as -200; or "COLUMN=VALUE" for one column.
+    decimal : "." or ",", for numbers such as 1,200 that can be read either way.
+    date_order : "dmy", "mdy" or "ymd", for dates such as 01/02/2024.
+    text : columns to keep as text.
+    like : a fitted model. The file is read as its training table was.
+    """
     options = ReadOptions(
-        sheet, encoding, separator, header, tuple(missing or ()), decimal, date_order, tuple(text or ())
+        sheet, encoding, separator, header, _as_strings(missing), decimal, date_order, _as_strings(text)
     )
-    return read_with_cells(path, options, like).frame
+    table = read_with_cells(path, options, like)
+    for note in filter(is_doubt, table.notes):
+        warnings.warn(HaoguaWarning(note.key, **note.fields), stacklevel=2)
+    return table.frame
 
 
 def read_with_record(
@@ -54,9 +99,102 @@ def read_with_record(
 
 def read_with_cells(path: str | os.PathLike[str], options: ReadOptions, like: object = None) -> LoadedTable:
     """Read a table, and keep the cells as they were beside it."""
-    if os.fspath(path).endswith(".parquet"):
-        frame = pl.read_parquet(os.fspath(path))
+    _check_arguments(path, options)
+    expected = expectation_of(like)
+    options = replace(options, missing=tuple(dict.fromkeys((*expected.missing, *options.missing))))
+    notes = Notes()
+    content, reading = _open(path, options, expected, notes)
+
+    if isinstance(content, Grid):
+        cells, columns, has_header = _read_grid(content, options, expected, notes)
     else:
-        frame = pl.read_csv(os.fspath(path), infer_schema_length=None, null_values=list(options.missing))
-    columns = tuple(ColumnReading(column.name, "number" if column.dtype.is_numeric() else "text") for column in frame)
-    return LoadedTable(frame, Reading("text", columns), [], frame)
+        cells, has_header = content, True
+        cells.columns = match_names(cells.columns, expected, notes)
+        columns = adjust_columns(cells, _missing_codes(options, cells.columns, expected), options, expected, notes)
+
+    frame = pl.DataFrame([column.values for column in columns])
+    if options.missing:
+        notes.add("reading.missing", codes=list(options.missing))
+    point_out_codes(frame, notes)
+    for column in filter(looks_like_day_numbers, frame):
+        notes.add_for(column.name, "reading.doubt_serial_dates")
+    decisions = tuple(column.reading for column in columns)
+    reading = replace(reading, columns=decisions, has_header=has_header, missing=options.missing)
+    return LoadedTable(frame, reading, notes.phrases(), cells)
+
+
+def _open(
+    path: str | os.PathLike[str], options: ReadOptions, expected: Expectation, notes: Notes
+) -> tuple[Grid | pl.DataFrame, Reading]:
+    raw = read_bytes(path)
+    found = file_format(raw)
+    if found == "parquet":
+        return load_parquet(raw), Reading(found, ())
+    if found == "workbook":
+        grid, sheet = read_sheet(raw, options.sheet, expected, notes)
+        return grid, Reading(found, (), sheet=sheet)
+
+    text, encoding = decode(raw, options.encoding, expected)
+    separator = choose_separator(text, options.separator, Path(path).suffix.lower(), expected)
+    if encoding != "utf_8" and not text.isascii():
+        notes.add("reading.encoding", encoding=encoding)
+    if separator != ",":
+        names = {"\t": Phrase("reading.tabs"), " ": Phrase("reading.spaces")}
+        notes.add("reading.separator", separator=names.get(separator, Phrase("common.quoted", text=separator)))
+    raw = text.encode(errors="replace")
+    del text  # each copy is as large as the file
+    return split_cells(raw, separator, notes), Reading(found, (), encoding=encoding, separator=separator)
+
+
+def _read_grid(
+    grid: Grid, options: ReadOptions, expected: Expectation, notes: Notes
+) -> tuple[pl.DataFrame, list[TypedColumn], bool]:
+    grid.check_cell_lengths()
+    rows, names, has_header = find_layout(grid, options.header, expected, notes)
+    trimmed, cells = (take_rows(frame.select(list(names)), rows) for frame in (grid.trimmed, grid.cells))
+    cells.columns = list(names.values())
+    table = TextTable(trimmed, names, grid.lines[rows], grid.separator, grid.stored_fractions)
+    codes = _missing_codes(options, names.values(), expected)
+    return cells, ColumnReader(table, codes, options, expected, notes).read(), has_header
+
+
+def _missing_codes(options: ReadOptions, names: Collection[str], expected: Expectation) -> dict[str, list[str]]:
+    for name in options.text:
+        if name not in names:
+            raise InputError("reading.no_such_column", column=name, columns=list(names))
+    return codes_by_column(options.missing, {*names, *expected.columns})
+
+
+def _check_arguments(path: object, options: ReadOptions) -> None:
+    if not isinstance(path, str | os.PathLike):
+        raise InputTypeError("reading.not_a_path", type=type(path).__name__)
+    for name, value, choices in (
+        ("decimal", options.decimal, get_args(DecimalMark)),
+        ("date-order", options.date_order, get_args(DateOrder)),
+    ):
+        if value is not None and value not in choices:
+            raise InputError("reading.bad_choice", option=name, value=value, choices=choices)
+    header = options.header
+    # 0 is refused: it means the first line in pandas, and no header in polars.
+    if not (header is None or isinstance(header, bool) or (isinstance(header, int) and header > 0)):
+        raise InputError("reading.bad_header", value=header)
+
+
+def _as_strings(values: str | float | Iterable[str | float] | None) -> tuple[str, ...]:
+    if values is None:
+        return ()
+    if isinstance(values, str) or not isinstance(values, Iterable):
+        return (str(values),)
+    return tuple(map(str, values))
+
+
+def _losslessly_typed(cells: pl.Series, typed: pl.Series) -> pl.Series:
+    if typed.dtype.is_numeric() and not cells.str.contains(CODE).any():
+        numbers = cells.str.strip_chars().replace("", None)
+        for dtype in (pl.Int64, pl.Float64):
+            if (cast := numbers.cast(dtype, strict=False)).null_count() == numbers.null_count():
+                return cast
+    zoned = isinstance(typed.dtype, pl.Datetime) and typed.dtype.time_zone is not None
+    if (typed.dtype.is_temporal() or typed.dtype == pl.Boolean) and not zoned and typed.count() == cells.count():
+        return typed
+    return cells

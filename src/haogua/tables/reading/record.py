@@ -5,7 +5,9 @@ from typing import Literal, TypeAlias
 
 DateOrder: TypeAlias = Literal["dmy", "mdy", "ymd"]
 DecimalMark: TypeAlias = Literal[".", ","]
-CellKind: TypeAlias = Literal["empty", "integer", "number", "boolean", "text", "date", "datetime", "time", "duration"]
+CellKind: TypeAlias = Literal[
+    "empty", "integer", "number", "boolean", "text", "code", "date", "datetime", "time", "duration"
+]
 FileFormat: TypeAlias = Literal["text", "workbook", "parquet"]
 
 
@@ -18,7 +20,7 @@ class ReadOptions:
     encoding: str | None = None
     separator: str | None = None
     header: bool | int | None = None
-    """Whether there is a header, or its line counted from 1. 0 is the same as False."""
+    """Whether there is a header, or its line counted from 1."""
     missing: tuple[str, ...] = ()
     """Cells that mean missing: `VALUE` in every column, or `COLUMN=VALUE` in one."""
     decimal: DecimalMark | None = None
@@ -35,7 +37,8 @@ class ColumnReading:
     kind: CellKind
     decimal: DecimalMark | None = None
     date_order: DateOrder | None = None
-    percent: bool = False
+    unit: str | None = None
+    """The currency, measure or percent sign that was written beside the numbers."""
     verbatim: bool = False
     """The user asked for text, so no spellings were merged."""
 

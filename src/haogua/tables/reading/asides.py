@@ -1,0 +1,121 @@
+"""Rows among or below the data that are not data: repeated headers, notes and totals."""
+
+import re
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from haogua.tables.reading.numbers import parse_numbers
+from haogua.tables.reading.shapes import Row, Sample, filled, shape_of
+
+_MOST_NOTE_ROWS = 50
+_NOTE_START = re.compile(
+    r"(?i)(?:注|备注|附注|说明|注释|注意|(?:数据|资料)?来源|制表人?|填表人|审核人?|单位|sources?|notes?|remarks?)\s*\d*\s*[:：]"
+    r"|[*※©]|# |```|\(\d+ rows?|(?:generated|exported|printed|prepared) (?:on|by|at)\b"
+)
+_SUM_LABEL = (
+    r"合\s*计|总\s*计|小\s*计|共\s*计|合\s*計|總\s*計|总\s*和|汇\s*总|(?:grand |sub-? ?)?totals?|sum|gesamt|summe"
+)
+_TOTAL = rf"(?i)^(?:{_SUM_LABEL})\s*(?:[(（].*[)）])?[:：]?$"
+_AVERAGE = r"(?i)^(?:平均值?|均值|average|mean)[:：]?$"
+_LABEL_COLUMNS = 3
+_ROUNDING = 0.005
+
+
+def repeated_headers(body: pl.DataFrame, header: Row, sizes: NDArray[np.int64]) -> NDArray[np.int64]:
+    """The header again, as in joined files or printed pages, and the titles directly above it."""
+    named = [(key, name) for key, name in zip(body.columns, header, strict=True) if name]
+    rows = (body[named[0][0]] == named[0][1]).arg_true().to_numpy().astype(np.int64)
+    if not len(rows):
+        return rows
+    rows = rows[np.array([row == header for row in body[rows].iter_rows()])]
+    found = set(rows.tolist())
+    for row in rows - 1:
+        while row >= 0 and sizes[row] == 1 < len(named) - 1 and shape_of(next(filter(None, body.row(row)))) == "word":
+            found.add(int(row))
+            row -= 1
+    return np.array(sorted(found), np.int64)
+
+
+def count_notes_below(body: pl.DataFrame, lines: NDArray[np.int64], lengths: NDArray[np.int64], sample: Sample) -> int:
+    """How many of the last rows are notes. A row that has only its first cell is data, unless something says not."""
+    rows = body.tail(_MOST_NOTE_ROWS + 1).rows()
+    offset = body.height - len(rows)
+    sparse = len(rows)
+    while sparse > 1 and _could_be_note(rows[sparse - 1], sample):
+        sparse -= 1
+    for index in range(sparse, len(rows)):
+        row, at = rows[index], offset + index
+        position, cell = next((position, cell) for position, cell in enumerate(row) if cell)
+        if _NOTE_START.match(cell) and not any(_NOTE_START.match(other[position] or "") for other in rows[:sparse]):
+            return len(rows) - index
+        longest = max(len(other[position] or "") for other in [*rows[:sparse], *sample.rows[1 : len(sample.rows) // 2]])
+        first = next(filter(None, rows[index - 1]))
+        signs = (
+            position == 0 and position in sample.value_columns,
+            lines[at] > lines[at - 1] + 1
+            and sparse > 1
+            and lines[offset + sparse - 1] == lines[offset + sparse - 2] + 1,
+            lengths[at] == 1 < lengths[:at].min(),
+            len(cell) > max(2 * longest, 15),
+            re.match(_TOTAL, first),
+        )
+        if len(row) > 1 and any(signs):
+            return len(rows) - index
+    return 0
+
+
+def _could_be_note(row: Row, sample: Sample) -> bool:
+    first = next(filter(None, row))
+    if _NOTE_START.match(first) and not sample.count_values(row):
+        return filled(row) <= max(3, len(row) / 2)
+    if re.match(_TOTAL, first) or shape_of(first) != "word" or len(row) == 1:
+        return False
+    return filled(row) == 1 or (first.endswith((":", "：")) and filled(row) == 2 < len(row))
+
+
+def total_rows(body: pl.DataFrame, sample: Sample, levels: set[str]) -> NDArray[np.int64]:
+    """Rows labelled as a total that end the table or add up the others. Total is also a company, and a level."""
+    labels = body.select(pl.coalesce(body.columns[:_LABEL_COLUMNS])).to_series()
+    if body.height < 2 or body.width < 2:
+        return np.empty(0, np.int64)
+    # The last row may have been numbered along with the rest.
+    last = [cell for cell in body.row(-1)[:_LABEL_COLUMNS] if cell and shape_of(cell) == "word"]
+    labels = labels.scatter(body.height - 1, last[0]) if last else labels
+    labelled = labels.str.contains(f"{_TOTAL}|{_AVERAGE}") & ~labels.is_in(list(levels))
+    rows = labelled.arg_true().to_numpy().astype(np.int64)
+    if not len(rows):
+        return rows
+
+    label_is_alone = np.array(
+        [
+            sum(shape_of(cell) == "word" for cell in row) == 1 and (sample.value_columns or filled(row) == 1)
+            for row in body[rows].iter_rows()
+        ],
+        bool,
+    )
+    names = labels.gather(rows)
+    at_end = rows == body.height - len(rows) + np.arange(len(rows))
+    closing = at_end & names.is_unique().to_numpy() & label_is_alone
+    is_sum = names.str.contains(_TOTAL).to_numpy()
+    # "Average" is a common rating, so it must come with a total, or stand where a number or a date should.
+    misplaced = body[rows, 0].is_not_null().to_numpy() & (0 in sample.value_columns)
+    closing &= is_sum | (closing & is_sum).any()
+    return np.compress(closing | (misplaced & label_is_alone) | (is_sum & _adds_up(body, rows, sample)), rows)
+
+
+def _adds_up(body: pl.DataFrame, rows: NDArray[np.int64], sample: Sample) -> NDArray[np.bool_]:
+    """Whether most of each row's numbers are the sum of all other rows, or of those since the last total."""
+    agreeing, stated = np.zeros(len(rows), int), np.zeros(len(rows), int)
+    for position in [position for position, shape in sample.value_columns.items() if shape == "number"][:20]:
+        by_mark = parse_numbers(body.to_series(position)).by_mark
+        numbers = min(by_mark.values(), key=pl.Series.null_count).cast(pl.Float64).to_numpy(writable=True)
+        totals = numbers[rows]
+        numbers[rows] = 0
+        running = np.cumsum(np.where(np.isfinite(numbers), numbers, 0))
+        since_last = np.diff(running[rows], prepend=0)
+        matches = np.isclose(totals, running[-1], _ROUNDING) | np.isclose(totals, since_last, _ROUNDING)
+        agreeing += matches & (totals != 0)
+        stated += np.isfinite(totals)
+    return (agreeing > 0) & (agreeing >= stated / 2)

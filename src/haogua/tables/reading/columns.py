@@ -1,0 +1,243 @@
+"""From columns of text to typed columns: one convention for each, settled by its cells, the file or the model."""
+
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from haogua.errors import InputError
+from haogua.phrases import Phrase
+from haogua.tables.reading.conventions import Conventions, sole_convention
+from haogua.tables.reading.expectation import Expectation
+from haogua.tables.reading.kinds import Draft, draft_column
+from haogua.tables.reading.levels import match_levels, merge_spellings
+from haogua.tables.reading.missing import NEVER_A_WORD, blank_numeric_codes
+from haogua.tables.reading.notes import Notes, excerpt
+from haogua.tables.reading.plain_numbers import cast_plain_numbers
+from haogua.tables.reading.record import CellKind, ColumnReading, ReadOptions
+
+_KINDS: dict[type[pl.DataType], CellKind] = {
+    pl.Boolean: "boolean",
+    pl.Date: "date",
+    pl.Datetime: "datetime",
+    pl.Time: "time",
+    pl.Duration: "duration",
+}
+
+
+class TextTable(NamedTuple):
+    """A table's trimmed cells. Columns are named by position, since polars reads some names as patterns."""
+
+    cells: pl.DataFrame
+    names: dict[str, str]
+    lines: NDArray[np.int64]
+    separator: str | None = None
+    stored_fractions: frozenset[str] = frozenset()
+
+
+class TypedColumn(NamedTuple):
+    values: pl.Series
+    reading: ColumnReading
+
+
+def kind_of(dtype: pl.DataType) -> CellKind:
+    if dtype.is_numeric():
+        return "integer" if dtype.is_integer() else "number"
+    return _KINDS.get(dtype.base_type(), "text")
+
+
+class ColumnReader:
+    def __init__(
+        self, table: TextTable, codes: dict[str, list[str]], options: ReadOptions, expected: Expectation, notes: Notes
+    ) -> None:
+        self.table, self.codes, self.options, self.expected, self.notes = table, codes, options, expected, notes
+        self.conventions = Conventions(options, expected, table.separator, notes)
+        self.cells = table.cells.with_columns(
+            pl.col(key).replace(list(dict.fromkeys(codes[name])), None)
+            for key, name in table.names.items()
+            if codes[name]
+        )
+
+    def read(self) -> list[TypedColumn]:
+        names = self.table.names
+        plain = cast_plain_numbers(self.cells.select([key for key in names if self._may_be_plain(names[key])]))
+        drafts = {
+            key: draft_column(self.cells[key], self._kind(name)) for key, name in names.items() if key not in plain
+        }
+
+        stored = self.table.stored_fractions
+        if any(column.values.dtype == pl.Float64 and key not in stored for key, column in plain.items()):
+            self.conventions.seen.add(".")
+        for key, draft in drafts.items():
+            if key not in stored and (convention := sole_convention(draft)):
+                self.conventions.seen.add(convention)
+
+        columns = []
+        for key, name in names.items():
+            if key in plain:
+                values, markers = plain[key]
+                self._note_markers(name, markers)
+                mark = "." if values.dtype == pl.Float64 and key not in stored else None
+                self.conventions.note_change(name, mark)
+                column = self._as_expected(TypedColumn(values, ColumnReading(name, kind_of(values.dtype), mark)))  # type: ignore[arg-type]
+            else:
+                column = self._finish(key, drafts[key])
+            columns.append(column._replace(values=blank_numeric_codes(column.values, self.codes[name]).alias(name)))
+        return columns
+
+    def _is_verbatim(self, name: str) -> bool:
+        return name in self.options.text or (name in self.expected.columns and self.expected.columns[name].verbatim)
+
+    def _kind(self, name: str) -> CellKind | None:
+        if self._is_verbatim(name):
+            return "text"
+        return self.expected.columns[name].kind if name in self.expected.columns else None
+
+    def _may_be_plain(self, name: str) -> bool:
+        known = self.expected.columns.get(name)
+        numeric = self._kind(name) in (None, "empty", "integer", "number")
+        return numeric and self.options.decimal != "," and not (known and known.unit)
+
+    def _finish(self, key: str, draft: Draft) -> TypedColumn:
+        name = self.table.names[key]
+        if not draft.readings:
+            return self._words(key, draft)
+        try:
+            return self._as_expected(self._values(key, draft))
+        except InputError as error:
+            if not self.expected.columns or name in self.expected.features:
+                raise
+            # The model doesn't use this column, so its faults need not stop a prediction.
+            self.notes.add("reading.doubt_kept_as_text", column=name, fault=error.phrase)
+            return TypedColumn(self.cells[key], ColumnReading(name, "text"))
+
+    def _values(self, key: str, draft: Draft) -> TypedColumn:
+        name = self.table.names[key]
+        stored = draft.family == "number" and key in self.table.stored_fractions
+        allowed = ["."] if stored else self.conventions.allowed(draft)
+        closest = max(allowed, key=lambda convention: draft.rows(draft.readings[convention].is_not_null()))
+        if draft.readings[closest].null_count():
+            raise self._misfit(key, draft, draft.readings[closest].is_null())
+        convention = closest if stored else self.conventions.settle(name, draft, allowed)
+        if convention is None:
+            raise self._ambiguity(key, draft)
+
+        values = draft.readings[convention]
+        matters = not stored and any(not values.equals(other) for other in draft.readings.values())
+        decided: dict[str, Any] = {}
+        if draft.family == "number":
+            decided = {"decimal": convention if matters else None, "unit": self._unit(key, draft, values)}
+            if decided["decimal"] == ",":
+                self.notes.add_for(name, "reading.decimal_comma")
+            elif not draft.plain and not decided["unit"]:
+                self.notes.add_for(name, "reading.formatted_numbers")
+        elif matters:
+            decided = {"date_order": convention}
+            self.notes.add_for(name, "reading.date_order", order=Phrase(f"reading.order_{convention}"))
+        if values.dtype == pl.Datetime("us", "UTC"):
+            self.notes.add_for(name, "reading.utc")
+        self.conventions.note_change(name, convention if matters else None)
+        column = self._spread(key, draft.values, values)
+        return TypedColumn(column, ColumnReading(name, kind_of(values.dtype), **decided))
+
+    def _unit(self, key: str, draft: Draft, values: pl.Series) -> str | None:
+        assert draft.units is not None
+        name = self.table.names[key]
+        known = self.expected.columns.get(name)
+        written: list[str] = draft.units.drop_nulls().unique(maintain_order=True).to_list()
+        unit = known.unit if known and known.unit else written[0] if written else None
+        if unit is None:
+            return None
+        if (other := draft.units != unit).any():
+            raise InputError("reading.mixed_units", unit=unit, **self._place(key, draft, other))
+        # A bare 0.12 is a share, as a sheet stores 12%. A bare 12 could be either.
+        if unit == "%" and (bare := draft.units.is_null() & (values.abs() > 1)).any():
+            if key not in self.table.stored_fractions:
+                raise InputError("reading.bare_percentage", **self._place(key, draft, bare))
+            self.notes.add_for(name, "reading.doubt_large_share")
+        if known and not known.unit:
+            self.notes.add_for(name, "reading.doubt_new_unit", unit=unit)
+        elif written:
+            self.notes.add_for(name, "reading.percentages" if unit == "%" else "reading.unit", unit=unit)
+        return unit
+
+    def _words(self, key: str, draft: Draft) -> TypedColumn:
+        name = self.table.names[key]
+        if self._is_verbatim(name):
+            return TypedColumn(self.cells[key], ColumnReading(name, "text", verbatim=True))
+        if draft.family == "empty":
+            self.notes.add_for(name, "reading.blank_columns")
+            return TypedColumn(self.cells[key], ColumnReading(name, "empty"))
+        if draft.family != "text" and name not in self.expected.columns:
+            self.notes.add_for(name, "reading.codes" if draft.family == "code" else "reading.doubt_mixed")
+
+        levels = self.expected.levels.get(name, ())
+        kept = ~draft.values.is_in([marker for marker in NEVER_A_WORD if marker not in levels])
+        values = draft.values.filter(kept)
+        spellings = merge_spellings(values, draft.counts.filter(kept))
+        if levels:
+            spellings = match_levels(values, levels).fill_null(spellings)
+        changed = values != spellings
+        if changed.any():
+            pairs = zip(values.filter(changed).head(100), spellings.filter(changed).head(100), strict=True)
+            changes = [Phrase("reading.respelled", old=excerpt(old), new=excerpt(new)) for old, new in pairs]
+            self.notes.add("reading.spellings", column=name, changes=changes)
+        untouched = not changed.any() and kept.all() and draft.family != "code"
+        column = self.cells[key] if untouched else self._spread(key, values, spellings)
+        return TypedColumn(column, ColumnReading(name, "code" if draft.family == "code" else "text"))
+
+    def _spread(self, key: str, distinct: pl.Series, values: pl.Series) -> pl.Series:
+        """Give each row the value of its distinct cell. The cells that have none are markers for missing."""
+        cells = self.cells[key]
+        positions = pl.int_range(len(distinct), dtype=pl.UInt32, eager=True)
+        column = values.gather(cells.replace_strict(distinct, positions, default=None, return_dtype=pl.UInt32))
+        if column.null_count() > cells.null_count():
+            markers = cells.filter(column.is_null()).drop_nulls().unique(maintain_order=True)
+            self._note_markers(self.table.names[key], markers.to_list())
+        return column
+
+    def _note_markers(self, name: str, markers: list[str]) -> None:
+        for marker in markers:
+            self.notes.add_for(name, "reading.marker", marker=marker)
+
+    def _as_expected(self, column: TypedColumn) -> TypedColumn:
+        """Widen to the training file's type: one row with 3 in it still belongs to a column of fractions."""
+        known = self.expected.columns.get(column.reading.name)
+        widening = (column.reading.kind, known.kind if known else None)
+        if widening not in (("integer", "number"), ("date", "datetime")):
+            return column
+        wider = column.values.cast(pl.Float64 if widening[0] == "integer" else pl.Datetime("us"))
+        return TypedColumn(wider, replace(column.reading, kind=kind_of(wider.dtype)))
+
+    def _place(self, key: str, draft: Draft, faulty: pl.Series) -> dict[str, object]:
+        """The fields of a message about the first faulty cell."""
+        cell = draft.values.filter(faulty)[0]
+        row = (self.cells[key] == cell).arg_true()[0]
+        return {"column": self.table.names[key], "line": int(self.table.lines[row]), "cell": excerpt(cell)}
+
+    def _misfit(self, key: str, draft: Draft, faulty: pl.Series) -> InputError:
+        stray = faulty & ~draft.readable
+        if not stray.any():
+            return InputError(f"reading.two_{draft.family}_conventions", **self._place(key, draft, faulty))
+        others = draft.values.filter(stray).slice(1, 100)
+        return InputError(
+            "reading.stray_for_model" if self.table.names[key] in self.expected.columns else "reading.stray",
+            kind=Phrase(f"reading.kind_{draft.family}"),
+            others=Phrase("reading.other_strays", cells=list(map(excerpt, others))) if len(others) else "",
+            **self._place(key, draft, stray),
+        )
+
+    def _ambiguity(self, key: str, draft: Draft) -> InputError:
+        first, *others = (draft.readings[convention] for convention in draft.fitting)
+        differs = pl.select(pl.any_horizontal(first != other for other in others)).to_series()
+        choices = [
+            Phrase(
+                f"reading.{draft.family}_choice",
+                convention=convention,
+                value=str(draft.readings[convention].filter(differs)[0]),
+            )
+            for convention in draft.fitting
+        ]
+        return InputError("reading.ambiguous", choices=choices, **self._place(key, draft, differs))

@@ -1,0 +1,126 @@
+"""Dates, times of day and durations as people write them, read under each order of day and month."""
+
+import re
+
+import polars as pl
+
+_MONTHS = "january february march april may june july august september october november december"
+_MONTH_NUMBERS = {
+    spelling: str(number) for number, name in enumerate(_MONTHS.split(), 1) for spelling in (name, name[:3])
+} | {"sept": "9"}
+_MONTH = "|".join(_MONTH_NUMBERS)
+
+_CLOCK = (
+    r"(?P<half_before>上午|下午)? ?(?P<hour>[0-9]{1,2})[:时点](?P<minute>[0-9]{2})分?"
+    r"(?::?(?P<second>[0-9]{2})(?:[.,](?P<fraction>[0-9]{1,9}))?秒?)? ?(?P<half>[ap]m)?"
+)
+_ZONE = r"(?P<zone>z|utc|gmt|(?P<zone_sign>[+-])(?P<zone_hours>[0-9]{2}):?(?P<zone_minutes>[0-9]{2})?)"
+_MOMENT = rf"^(?P<date>.{{5,24}}?)(?:(?:t|,? +|(?P<day_sign>日)){_CLOCK} ?{_ZONE}?)?$"
+
+_YEAR, _PART = "(?P<year>[0-9]{4})", "[0-9]{1,2}"
+_ANY_YEAR, _DAY = "(?P<year>[0-9]{4}|[0-9]{2})", f"(?P<day>{_PART})(?:st|nd|rd|th)?"
+_UNMISTAKABLE = [
+    rf"^{_YEAR} ?[-/.年] ?(?P<month>{_PART}) ?[-/.月] ?(?P<day>{_PART}) ?[日号]?$",
+    rf"^{_DAY}[-/ ](?P<month>{_MONTH})\.?[-/, ]+{_ANY_YEAR}$",
+    rf"^(?P<month>{_MONTH})\.?[- ]{_DAY}[-, ]+{_YEAR}$",
+]
+_YEAR_AND_MONTH = r"^((?:19|20)[0-9]{2})(?:[-/](0[1-9]|1[0-2])|年(0?[1-9]|1[0-2])月)$"
+# A short year after points or dashes needs its padding, or version 1.2.10 would be a date.
+_THREE_NUMBERS = (
+    rf"^(?:{_PART}[-/.]{_PART}[-/.][0-9]{{4}}|{_PART}/{_PART}/[0-9]{{2}}|[0-9]{{2}}[-.][0-9]{{2}}[-.][0-9]{{2}})$"
+)
+_ORDERS = {"dmy": ("day", "month", "year"), "mdy": ("month", "day", "year"), "ymd": ("year", "month", "day")}
+_DURATION = (
+    r"^(?P<sign>-?)P(?:(?P<D>[0-9]{1,6})D)?"
+    r"(?:T(?:(?P<H>[0-9]{1,7})H)?(?:(?P<M>[0-9]{1,9})M)?(?:(?P<S>[0-9]{1,11}(?:\.[0-9]+)?)S)?)?$"
+)
+_DATE_NAME = re.compile(r"(?i)(?<![a-z])(?:date|day)(?![a-z])|日期")
+_SECONDS = {"D": 86_400, "H": 3_600, "M": 60, "S": 1}
+
+
+def parse_dates(values: pl.Series) -> dict[str, pl.Series]:
+    """The dates under each order, or the datetimes if any cell has a time; null where a cell is neither."""
+    text = _narrow(values)
+    if text.str.contains(_YEAR_AND_MONTH).all():  # all, because 2011-12 may be a season, as 2012-13 then shows
+        text = text.str.replace(_YEAR_AND_MONTH, "${1}-${2}${3}-1")
+    parts = text.str.extract_groups(_MOMENT).struct.unnest()
+    written = parts["date"]
+    sure = pl.select(pl.coalesce(_date(written.str.extract_groups(form).struct.unnest()) for form in _UNMISTAKABLE))
+    numbers = pl.select(pl.when(written.str.contains(_THREE_NUMBERS)).then(written)).to_series()
+    fields = numbers.str.replace_all("[/.]", "-").str.split_exact("-", 2)
+
+    by_order = {}
+    for order, names in _ORDERS.items():
+        dates = sure.to_series().fill_null(_date(fields.struct.rename_fields(names).struct.unnest()))
+        by_order[order] = _with_clock(dates, parts) if parts["hour"].count() else dates
+    return by_order
+
+
+def parse_times(values: pl.Series, *, dotted: bool) -> pl.Series:
+    """Times of day. `dotted` also takes 18.00.00."""
+    text = _narrow(values)
+    if dotted:
+        text = text.str.replace(r"^([0-9]{2})\.([0-9]{2})\.([0-9]{2})$", "${1}:${2}:${3}")
+    parts = text.str.extract_groups(f"^{_CLOCK}$").struct.unnest()
+    return parts.select((_microseconds() * 1000).cast(pl.Time)).to_series()
+
+
+def parse_durations(values: pl.Series) -> pl.Series:
+    """ISO 8601 durations, which is how a workbook's arrive here and how ours are written."""
+    parts = values.str.extract_groups(_DURATION).struct.unnest()
+    seconds = pl.sum_horizontal(pl.col(unit).cast(pl.Float64) * size for unit, size in _SECONDS.items())
+    signed = pl.when(pl.col("sign") == "-").then(-seconds).otherwise(seconds)
+    microseconds = pl.when(pl.any_horizontal(pl.col(*_SECONDS).is_not_null())).then((signed * 1e6).round())
+    return parts.select(microseconds.cast(pl.Int64).cast(pl.Duration("us"))).to_series()
+
+
+def looks_like_day_numbers(column: pl.Series) -> bool:
+    """Whether a column named as a date holds what a spreadsheet stores for the years 1954 to 2064."""
+    if not _DATE_NAME.search(column.name) or not column.dtype.is_numeric():
+        return False
+    return column.count() > 0 and column.cast(pl.Float64).is_between(20_000, 60_000).all()
+
+
+def _narrow(values: pl.Series) -> pl.Series:
+    return values.str.normalize("NFKC").str.to_lowercase()
+
+
+def _date(parts: pl.DataFrame) -> pl.Series:
+    if not parts["year"].count():
+        return pl.repeat(None, parts.height, dtype=pl.Date, eager=True)
+    year = pl.col("year")
+    century = pl.when(year.str.len_bytes() != 2).then(pl.lit("")).when(year < "69").then(pl.lit("20"))
+    full_year = century.otherwise(pl.lit("19")) + year
+    iso = pl.concat_str(full_year, pl.col("month").replace(_MONTH_NUMBERS), "day", separator="-")
+    valid = pl.when(iso.str.contains(r"^[12][0-9]{3}-[0-9]{1,2}-[0-9]{1,2}$|^9999-12-31$")).then(iso)
+    return parts.select(valid.str.to_date("%Y-%m-%d", strict=False)).to_series()
+
+
+def _microseconds() -> pl.Expr:
+    """The time since midnight, or null for one such as 25:61."""
+    hour, minute, second = (pl.col(name).cast(pl.Int64) for name in ("hour", "minute", "second"))
+    second = second.fill_null(0)
+    half = pl.coalesce("half", "half_before")
+    valid = (hour < 24) & (minute < 60) & (second < 60)
+    hour = (
+        pl.when(half.is_null() | (hour > 12))
+        .then(hour)
+        .otherwise(hour % 12 + 12 * half.is_in(["pm", "下午"]).cast(pl.Int64))
+    )
+    fraction = pl.col("fraction").str.pad_end(6, "0").str.slice(0, 6).cast(pl.Int64).fill_null(0)
+    return pl.when(valid).then(((hour * 60 + minute) * 60 + second) * 1_000_000 + fraction)
+
+
+def _with_clock(dates: pl.Series, parts: pl.DataFrame) -> pl.Series:
+    clock = pl.when(pl.col("hour").is_null()).then(0).otherwise(_microseconds())
+    moments = pl.lit(dates).cast(pl.Datetime("us")) + clock.cast(pl.Duration("us"))
+    zoned = parts["zone"].count()
+    if not zoned:
+        return parts.select(moments).to_series()
+    # A time with a zone and one without are not comparable, so the rarer kind is left unread.
+    if zoned < parts.height / 2:
+        return parts.select(pl.when(pl.col("zone").is_null()).then(moments)).to_series()
+    minutes = pl.col("zone_hours").cast(pl.Int64) * 60 + pl.col("zone_minutes").cast(pl.Int64).fill_null(0)
+    east = pl.when(pl.col("zone_sign") == "-").then(-minutes).otherwise(minutes).fill_null(0)
+    in_utc = (moments - pl.duration(minutes=east)).dt.replace_time_zone("UTC")
+    return parts.select(pl.when(pl.col("zone").is_not_null()).then(in_utc)).to_series()

@@ -1,0 +1,66 @@
+"""From a text file's bytes to its text and its separator."""
+
+import re
+
+import charset_normalizer
+import clevercsv
+
+from haogua.errors import InputError
+from haogua.tables.reading.expectation import Expectation
+
+_ENCODINGS = ["utf_8", "utf_16", "gb18030", "cp1252"]
+_SEPARATORS = [",", ";", "\t", "|", "，"]
+_SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";"}
+_HEAD_LENGTH = 32_000
+_HEAD_LINES = 200
+
+
+def decode(raw: bytes, encoding: str | None, expected: Expectation) -> tuple[str, str]:
+    """Return the text and the name of its encoding."""
+    if encoding is None:
+        text, encoding = _detect(raw, expected)
+    else:
+        try:
+            text = raw.decode(encoding)
+        except LookupError as error:
+            raise InputError("reading.unknown_encoding", encoding=encoding) from error
+        except UnicodeError as error:
+            line = raw.count(b"\n", 0, getattr(error, "start", 0)) + 1
+            raise InputError("reading.wrong_encoding", encoding=encoding, line=line) from error
+    head = text[:_HEAD_LENGTH]
+    if head.count("\0") > len(head) / 4:
+        raise InputError("reading.not_text")
+    return text.removeprefix("\ufeff"), encoding
+
+
+def _detect(raw: bytes, expected: Expectation) -> tuple[str, str]:
+    remembered = [expected.encoding] if expected.encoding else []
+    matches = charset_normalizer.from_bytes(raw, cp_isolation=_ENCODINGS + remembered, threshold=10)
+    best = matches.best()
+    if best is None:
+        raise InputError("reading.not_text")
+    if expected.columns and not best.encoding.startswith("utf"):
+        # One row gives too few bytes to tell legacy encodings apart, but the model knows what words to look for.
+        best = max(
+            matches,
+            key=lambda match: (expected.count_words(str(match)[:_HEAD_LENGTH]), match.encoding in remembered),
+        )
+    return str(best), best.encoding
+
+
+def choose_separator(text: str, given: str | None, suffix: str, expected: Expectation) -> str:
+    if given is not None:
+        separator = _SEPARATOR_NAMES.get(given.lower(), given)
+        if len(separator) != 1 or separator in '"\r\n':
+            raise InputError("reading.bad_separator", separator=given)
+        return separator
+
+    lines = re.split(r"\r\n?|\n", text[:_HEAD_LENGTH])
+    if len(text) > _HEAD_LENGTH and len(lines) > 1:
+        lines.pop()  # cut short
+    head = "\n".join(lines[:_HEAD_LINES]).replace("\0", "")  # the sniffer refuses them
+    candidates = [*_SEPARATORS, *([] if suffix in (".csv", ".tsv") else [" "]), *(expected.separator or "")]
+    dialect = clevercsv.Sniffer().sniff(head, delimiters=list(dict.fromkeys(candidates)))
+    if dialect is None:
+        raise InputError("reading.unclear_separator")
+    return str(dialect.delimiter) or ","  # a single column has none

@@ -1,0 +1,50 @@
+"""A sheet or a text file as a rectangle of text, before anything is known of what it holds."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from haogua.errors import InputError
+from haogua.tables.reading.limits import LONGEST_CELL
+
+# Besides ordinary spaces: what fixed-width exports, web pages and joined files leave around a cell.
+_PADDING = " \t\r\n\0\x1a\u00a0\u2002\u2003\u2007\u2009\u200b\u200e\u200f\u202f\u3000\ufeff"
+
+
+@dataclass(frozen=True)
+class Grid:
+    cells: pl.DataFrame
+    """The text of each cell as the file has it. Columns are named by position: "0", "1" and so on."""
+    lines: NDArray[np.int64]
+    """The line on which each row starts, counted from 1."""
+    lengths: NDArray[np.int64]
+    """How many cells each row was written with. The rows of a sheet are all as long as the sheet is wide."""
+    separator: str | None = None
+    """None for a sheet."""
+    blank_lines: NDArray[np.int64] = field(default_factory=lambda: np.empty(0, np.int64))
+    """Lines of a text file that have nothing on them, and so no row."""
+    stored_fractions: frozenset[str] = frozenset()
+    """Columns in which a sheet stores fractions as numbers, so that their decimal mark is not in doubt."""
+
+    @cached_property
+    def trimmed(self) -> pl.DataFrame:
+        """The cells without outer spaces, and null where nothing else is there."""
+        return trim(self.cells)
+
+    def check_cell_lengths(self) -> None:
+        most_bytes = self.cells.select(pl.all().str.len_bytes().max()).row(0, named=True)
+        for name in (name for name, most in most_bytes.items() if most and most > LONGEST_CELL):
+            rows = (self.cells[name].str.len_chars() > LONGEST_CELL).arg_true()
+            if len(rows):
+                raise InputError("reading.cell_too_long", line=int(self.lines[rows[0]]), limit=LONGEST_CELL)
+
+
+def trim(cells: pl.DataFrame) -> pl.DataFrame:
+    stripped = pl.all().str.strip_chars(_PADDING)
+    # Most columns need nothing, and those go on sharing their memory with the original.
+    untidy = (stripped.str.len_bytes() < pl.all().str.len_bytes().clip(1)).any()
+    names = [name for name, needed in cells.select(untidy).row(0, named=True).items() if needed]
+    return cells.with_columns(pl.col(names).str.strip_chars(_PADDING).replace("", None))

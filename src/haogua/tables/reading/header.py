@@ -1,0 +1,156 @@
+"""Finding where a table starts, and whether with a header."""
+
+import re
+from itertools import pairwise
+from typing import NamedTuple
+
+from haogua.errors import InputError
+from haogua.tables.reading.expectation import Expectation
+from haogua.tables.reading.shapes import Row, Sample, filled, shape_of
+
+_MOST_ROWS_ABOVE = 30
+_YEAR = re.compile(r"(?:19|20)\d\d")
+_UNIT = re.compile(r"(?i)[(\[（].*[)\]）]|units?:?|单位：?|:?[-=]+:?|/")
+
+
+class Start(NamedTuple):
+    """Positions among the rows of the sample."""
+
+    header: int | None
+    body: int
+    groups: int | None = None
+    """A row of group names directly above the header."""
+    units: int | None = None
+
+
+def find_start(
+    sample: Sample, lines: list[int], lengths: list[int], header: bool | int | None, expected: Expectation
+) -> Start:
+    if not isinstance(header, bool) and header:
+        if header not in lines:
+            raise InputError("reading.no_header_line", line=header)
+        return _around(sample, lines, lines.index(header))
+
+    if header is None or header:
+        shares = [expected.share_named(row) for row in sample.rows[:_MOST_ROWS_ABOVE]]
+        best = shares.index(max(shares))
+        # Group names and repeated names are not in one row as they were remembered, so a part is enough.
+        if shares[best] > 0.5:
+            return _around(sample, lines, best)
+
+    top = _first_table_row(sample, lines, lengths)
+    if header is None:
+        trained_without = expected.from_file and not expected.has_names
+        header = sample.count_misfits(sample.rows[top]) > 0 if trained_without else _is_header(sample, top)
+        if not header and top == 1 and lines[1] == lines[0] + 1 and lengths[0] < lengths[1] == 2:
+            return Start(0, 1)  # one name above 12,5 and 3,4: the long rows will be refused
+    if header:
+        return _around(sample, lines, top)
+    while top and sample.count_values(sample.rows[top - 1]) and not sample.count_misfits(sample.rows[top - 1]):
+        top -= 1  # rows of data with many blanks, and not titles
+    return Start(None, top)
+
+
+def _first_table_row(sample: Sample, lines: list[int], lengths: list[int]) -> int:
+    rows = sample.rows
+    sizes = list(map(filled, rows))
+    # The usual row is the measure, since one with too many cells would make a header look like a title.
+    usual = max(sorted(sizes)[len(sizes) * 3 // 4], 1)
+    top = next(
+        index
+        for index, row in enumerate(rows)
+        if sizes[index] >= usual or (sizes[index] > usual / 2 and not _is_remark(row)) or _lacks_corner(row, usual)
+    )
+    # Details of an export can be as wide as a narrow table. A header below them is wider still, or stands apart.
+    for index in range(top + 1, min(len(rows) - 1, top + _MOST_ROWS_ABOVE)):
+        row, above = rows[index], rows[top:index]
+        wider = sizes[index] > max(sizes[top:index])
+        apart = lines[index] > lines[index - 1] + 1
+        if not (wider or apart) or (sample.count_values(row) and not _names_periods(sample, index)):
+            continue
+        if sample.value_columns:
+            headlike = sample.count_misfits(row) > len(sample.value_columns) / 2 or _names_periods(sample, index)
+            data_above = any(_is_data(sample, other) for other in above[1:])
+            fresh = row != rows[top] and not data_above and not _is_units_row(sample, row)
+            if headlike and fresh and (wider or (apart and (len(above) > 1 or sizes[top] == 1))):
+                return index
+        elif wider and (apart or lengths[index] > lengths[top]) and sizes[index] == usual and not sample.recurs(index):
+            return index
+    return top
+
+
+def _is_remark(row: Row) -> bool:
+    first = next(filter(None, row))
+    return first.startswith(("# ", "//")) or first.endswith((":", "："))
+
+
+def _lacks_corner(row: Row, usual: int) -> bool:
+    """pandas and R leave the name of their row numbers blank."""
+    return row[0] is None and len(row) == usual == 2
+
+
+def _is_data(sample: Sample, row: Row) -> bool:
+    return not _is_remark(row) and any(shape_of(row[position]) == "number" for position in sample.value_columns)
+
+
+def _is_header(sample: Sample, index: int) -> bool:
+    row = sample.rows[index]
+    if not sample.value_columns:
+        return not sample.recurs(index)
+    misfits = sample.count_misfits(row)
+    if misfits:
+        return misfits >= sample.count_values(row) or not sample.recurs(index)
+    # Names such as "x" above a column that starts with blanks, or "NA" for sodium.
+    if not sample.count_values(row):
+        return not sample.recurs(index) and filled(row) >= max(map(filled, sample.rows))
+    return _names_periods(sample, index) or _numbers_columns(sample, index)
+
+
+def _names_periods(sample: Sample, index: int) -> bool:
+    """Whether the row has years, in order, above measurements."""
+    row, below = sample.rows[index], sample.rows[index + 1 :]
+    cells = {
+        position: cell for position in sample.value_columns if shape_of(cell := row[position]) == "number" and cell
+    }
+    if not below or not cells or not all(map(_YEAR.fullmatch, cells.values())):
+        return False
+    steps = {int(later) - int(earlier) for earlier, later in pairwise(cells.values())}
+    in_order = bool(steps) and (all(0 < step <= 10 for step in steps) or all(-10 <= step < 0 for step in steps))
+    under = [cell for other in below for position in cells if (cell := other[position])]
+    years_under = sum(bool(_YEAR.fullmatch(cell)) for cell in under)
+    if in_order:
+        return years_under <= len(under) / 2
+    # One year alone could be a price, unless nothing below it is written alike.
+    alike = any(cell.isdigit() and len(cell) == 4 for cell in under)
+    return not alike and bool(sample.words(row)) and not sample.recurs(index)
+
+
+def _numbers_columns(sample: Sample, index: int) -> bool:
+    """Whether the row is the 0, 1, 2… that pandas writes for columns without names, above other numbers."""
+    cells = [cell for cell in sample.rows[index] if cell and cell.isdigit()]
+    below = [cell for row in sample.rows[index + 1 :] for cell in row if cell]
+    counts = len(cells) >= max(2, filled(sample.rows[index]) - 1) and cells == list(map(str, range(len(cells))))
+    return counts and (len(cells) > 4 or sum(map(str.isdigit, below)) < len(below) / 2)
+
+
+def _around(sample: Sample, lines: list[int], header: int) -> Start:
+    """Look directly above and below the header for more of it."""
+    rows = sample.rows
+    below = rows[header + 1] if header + 2 < len(rows) and lines[header + 1] == lines[header] + 1 else None
+    if below and _is_units_row(sample, below):
+        fills_gaps = any(name is None and cell for name, cell in zip(rows[header], below, strict=True))
+        return (
+            Start(header + 1, header + 2, groups=header) if fills_gaps else Start(header, header + 2, units=header + 1)
+        )
+    adjoining = header > 0 and lines[header - 1] == lines[header] - 1
+    return Start(header, header + 1, groups=header - 1 if adjoining and filled(rows[header - 1]) > 1 else None)
+
+
+def _is_units_row(sample: Sample, row: Row) -> bool:
+    """Words in the columns of values, and nothing in the others: "Ann, absent, absent" is a row of data."""
+    cells = [cell for cell in row if cell]
+    if all(map(_UNIT.fullmatch, cells)) and any(len(cell) > 2 for cell in cells):
+        return True
+    if sample.count_values(row) or not sample.count_misfits(row):
+        return False
+    return len(row) > 1 and all(map(_UNIT.fullmatch, sample.words(row).values()))

@@ -1,0 +1,80 @@
+"""Cells that stand for a missing value."""
+
+from collections.abc import Collection, Sequence
+
+import polars as pl
+import polars.selectors as cs
+
+from haogua.tables.reading.notes import Notes
+
+NEVER_A_WORD = (
+    *("?", "？", "\\N", "<NA>"),
+    *("#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#NULL!"),
+)
+"""Missing in any column."""
+
+MARKERS = (
+    *NEVER_A_WORD,
+    *("NA", "na", "Na", "N/A", "n/a", "N/a", "N.A.", "n.a.", "NaN", "nan", "NAN", "NaT"),
+    *("null", "NULL", "Null", "(null)", "None", "none", "NONE", "nil", "missing", "Missing", "MISSING"),
+    *("-", "--", "---", "–", "—", "——", "－", ".", "..", "...", "…", "/", "\\"),
+    *("无", "無", "暂无", "缺失", "空", "空值"),
+)
+"""Missing among numbers, dates and codes. Among words, the rest of these are words: Namibia, or no symptoms."""
+
+_FEWEST_OTHER_VALUES = 5
+
+
+def codes_by_column(missing: Sequence[str], names: Collection[str]) -> dict[str, list[str]]:
+    """Sort `VALUE` and `COLUMN=VALUE` entries into the values that are missing in each column."""
+    codes: dict[str, list[str]] = {name: [] for name in names}
+    for entry in missing:
+        name, equals, value = entry.rpartition("=")
+        if equals and name.strip() in codes:
+            codes[name.strip()].append(value.strip())
+        else:
+            for values in codes.values():
+                values.append(entry.strip())
+    return codes
+
+
+def blank_numeric_codes(column: pl.Series, codes: Sequence[str]) -> pl.Series:
+    """Blank codes by value, so that -200 also covers -200.0 and -200,0."""
+    if not codes or not column.dtype.is_numeric():
+        return column
+    numbers = pl.Series(codes).cast(pl.Float32 if column.dtype == pl.Float32 else pl.Float64, strict=False).drop_nulls()
+    is_code = column.cast(numbers.dtype).is_in(numbers.implode())
+    return pl.select(pl.when(~is_code).then(column)).to_series().alias(column.name)
+
+
+def point_out_codes(frame: pl.DataFrame, notes: Notes) -> None:
+    """Note each extreme value such as -200 or 9999 that lies far from the rest of its column."""
+    numbers = frame.select(cs.integer() | cs.float())
+    if numbers.is_empty():
+        return
+    found: dict[str, list[str]] = {}
+    for extremes in (numbers.min(), numbers.max()):
+        for name, value in extremes.row(0, named=True).items():
+            code = f"{value or 0:.12g}"
+            if _is_customary_code(code) and _stands_apart(numbers[name], value):
+                found.setdefault(code, []).append(name)
+    for code, names in found.items():
+        for name in names:
+            notes.add_for(name, "reading.doubt_missing_code", code=code, example=f"{names[0]}={code}")
+
+
+def _is_customary_code(code: str) -> bool:
+    digits = code.lstrip("-").replace(".", "")
+    if code.startswith("-"):
+        return code in ("-1", "-100", "-200", "-1000", "-32768") or set(digits) == {"9"}
+    return code.startswith("99") and set(digits) == {"9"}
+
+
+def _stands_apart(column: pl.Series, code: float) -> bool:
+    others = column.filter(column != code).cast(pl.Float64)
+    if others.n_unique() < _FEWEST_OTHER_VALUES or (abs(code) < 999 and (column == code).sum() < 2):
+        return False
+    low, high = others.to_frame().select(low=pl.first().min(), high=pl.first().max()).row(0)
+    if code < 0 <= low:
+        return True
+    return bool(max(low - code, code - high) > (high - low) / 2) and abs(code) > 2 * min(abs(low), abs(high)) + 1

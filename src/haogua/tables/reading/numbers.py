@@ -1,0 +1,64 @@
+"""Numbers as people write them, read under each decimal mark."""
+
+import re
+from typing import NamedTuple
+
+import polars as pl
+
+CODE = r"^(?:0[0-9]+|-?[0-9]{16,}[Xx]?|\+[0-9]{10,})$"
+"""Digits that a number would not keep: a leading zero, more than a float holds, or a telephone's plus."""
+
+_NARROW = dict(
+    zip("０１２３４５６７８９．，％＋－（）￥＄−–’\u00a0\u2009\u202f\u3000", "0123456789.,%+-()¥$--'    ", strict=True)
+)
+_POWERS = {"%": -2, "‰": -3, "千": 3, "万": 4, "萬": 4, "百万": 6, "千万": 7, "亿": 8, "億": 8, "万亿": 12}
+_CURRENCY = r"(?:US|HK|NT|[ACR])?\p{Sc}|RMB|CNY|USD|EUR|GBP"
+_MEASURES = (
+    "mg g kg lb lbs oz mm cm m km ft ml mL L m² m2 ㎡ ms min h kW kWh km/h mph ° °C °F ℃ "
+    "元 美元 岁 克 斤 公斤 千克 吨 毫米 厘米 米 公里 千米 平米 平方米 毫升 升 秒 分钟 小时 天 人 次 件 个"
+)
+_SAME_UNIT = {"元": "¥", "RMB": "¥", "CNY": "¥", "USD": "$", "US$": "$", "美元": "$", "EUR": "€", "GBP": "£", "‰": "%"}
+_NUMBER = (
+    rf"^(?P<lead>[(+-]?) ?(?P<currency>{_CURRENCY})? ?(?P<inner>[(+-]?)"
+    r"(?P<digits>[.,]?[0-9](?:[0-9.,' ]*[0-9])?\.?)"
+    rf"(?:[eE](?P<exponent>[+-]?[0-9]{{1,3}})| ?(?P<scale>{'|'.join(_POWERS)}))?"
+    rf" ?(?P<unit>{_CURRENCY}|{'|'.join(_MEASURES.split())})?(?P<trail>[)-]?)$"
+)
+_SIGNS = {"": "", "+": "", "-": "-", "()": "-"}
+
+
+class Numbers(NamedTuple):
+    by_mark: dict[str, pl.Series]
+    """The values under each decimal mark; null where a cell is not a number under it."""
+    units: pl.Series
+    """The currency, measure or percent sign beside each value."""
+    plain: bool
+    """No cell needed more than its digits, a sign and a decimal point."""
+
+
+def parse_numbers(values: pl.Series) -> Numbers:
+    narrow = values.str.replace_many(_NARROW)
+    parts = narrow.str.extract_groups(_NUMBER).struct.unnest()
+    scale = pl.col("scale")
+    parts = parts.with_columns(
+        sign=pl.concat_str("lead", "inner", "trail").replace_strict(_SIGNS, default=None, return_dtype=pl.String),
+        # Scaling in the text makes 1.1万 exactly 11000, which 1.1 * 10000 is not.
+        exponent=pl.coalesce("exponent", scale.replace_strict(_POWERS, default=None).cast(pl.String)),
+        unit=pl.coalesce(pl.when(scale.is_in(["%", "‰"])).then(scale), "currency", "unit").replace(_SAME_UNIT),
+        infinity=pl.when(narrow.str.contains(r"(?i)^[+-]?inf(?:inity)?$")).then(narrow),
+    )
+    by_mark = {".": _under_mark(parts, ".", ","), ",": _under_mark(parts, ",", ".")}
+    plain = values.cast(pl.Float64, strict=False).null_count() == 0
+    return Numbers(by_mark, parts["unit"], plain)
+
+
+def _under_mark(parts: pl.DataFrame, mark: str, grouping: str) -> pl.Series:
+    digits, point, group = pl.col("digits"), re.escape(mark), f"[{grouping}' ]"
+    # After plain digits and groups of three come India's groups of two.
+    whole = rf"[0-9]*|[1-9][0-9]{{0,2}}(?:{group}[0-9]{{3}})+|[1-9][0-9]?(?:{group}[0-9]{{2}})+{group}[0-9]{{3}}"
+    fits = digits.str.contains(rf"^(?:{whole})(?:{point}[0-9]*)?$")
+    bare = digits.str.replace_all(group, "").str.replace(mark, ".", literal=True)
+    text = pl.when(fits).then(pl.concat_str("sign", bare, ("e" + pl.col("exponent")).fill_null("")))
+    spelled = parts.select(pl.coalesce(text, "infinity")).to_series()
+    integers = spelled.cast(pl.Int64, strict=False)
+    return integers if integers.null_count() == spelled.null_count() else spelled.cast(pl.Float64, strict=False)

@@ -1,0 +1,69 @@
+"""Parquet keeps its own types. Only the options, and a model's expectations, change a column."""
+
+import numpy as np
+import polars as pl
+
+from haogua.errors import InputError
+from haogua.tables.reading.columns import ColumnReader, TextTable, TypedColumn, kind_of
+from haogua.tables.reading.expectation import Expectation
+from haogua.tables.reading.grid import trim
+from haogua.tables.reading.limits import MOST_PARQUET_CELLS, check_column_count
+from haogua.tables.reading.missing import blank_numeric_codes
+from haogua.tables.reading.notes import Notes
+from haogua.tables.reading.record import ColumnReading, ReadOptions
+
+
+def load_parquet(raw: bytes) -> pl.DataFrame:
+    try:
+        table = pl.scan_parquet(raw)
+        width = len(table.collect_schema())
+        check_column_count(width)
+        height = table.select(pl.len()).collect().item()  # from the footer
+        if width * height > MOST_PARQUET_CELLS:
+            raise InputError("reading.too_many_cells", limit=MOST_PARQUET_CELLS)
+        frame = table.collect()
+    except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
+        raise InputError("reading.damaged", reason=str(error).partition("\n")[0]) from error
+    if frame.is_empty():
+        raise InputError("reading.no_rows")
+    return frame
+
+
+def adjust_columns(
+    frame: pl.DataFrame, codes: dict[str, list[str]], options: ReadOptions, expected: Expectation, notes: Notes
+) -> list[TypedColumn]:
+    reread = {
+        str(position): column
+        for position, column in enumerate(frame)
+        if column.name in options.text or _differs(column, expected)
+    }
+    columns = {}
+    if reread:
+        cells = trim(pl.DataFrame({key: column.cast(pl.String) for key, column in reread.items()}))
+        names = {key: column.name for key, column in reread.items()}
+        table = TextTable(cells, names, np.arange(1, frame.height + 1))
+        columns = {
+            column.reading.name: column for column in ColumnReader(table, codes, options, expected, notes).read()
+        }
+    return [columns.get(column.name) or _as_stored(column, codes[column.name]) for column in frame]
+
+
+def _is_text(column: pl.Series) -> bool:
+    return column.dtype in (pl.String, pl.Categorical, pl.Enum)
+
+
+def _differs(column: pl.Series, expected: Expectation) -> bool:
+    """Whether the column is not stored as the model's was, and so must go the way of a text file's cells."""
+    known = expected.columns.get(column.name)
+    if known is None or column.dtype.is_nested() or column.dtype in (pl.Binary, pl.Duration):
+        return False
+    if known.kind not in ("text", "code"):
+        return column.dtype == pl.Null or (_is_text(column) and known.kind != "empty")
+    levels = expected.levels.get(column.name)
+    return not _is_text(column) or bool(levels and not column.cast(pl.String).is_in(levels).all())
+
+
+def _as_stored(column: pl.Series, codes: list[str]) -> TypedColumn:
+    if codes and (_is_text(column) or column.dtype == pl.Date):
+        column = pl.select(pl.when(~column.cast(pl.String).is_in(codes)).then(column)).to_series().alias(column.name)
+    return TypedColumn(blank_numeric_codes(column, codes), ColumnReading(column.name, kind_of(column.dtype)))

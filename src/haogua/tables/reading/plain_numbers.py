@@ -1,0 +1,58 @@
+"""The short way for most columns: numbers as a program writes them, all cast in one pass.
+
+A column that fails any check here takes the full way in columns.py, which gives the same answer for those that pass.
+"""
+
+from typing import NamedTuple
+
+import polars as pl
+
+from haogua.tables.reading.missing import MARKERS
+
+_HEAD_ROWS = 200
+_WHOLE = r"^-?(?:0|[1-9][0-9]{0,14})$"
+# 1.200 is left out: its point could group thousands.
+_SURELY_A_POINT = r"^-?(?:(?:0|[0-9]{4,})\.[0-9]+|[0-9]+\.(?:[0-9]{1,2}|[0-9]{4,}))$"
+
+
+class PlainColumn(NamedTuple):
+    values: pl.Series
+    markers: list[str]
+    """The markers for missing that it had."""
+
+
+def cast_plain_numbers(cells: pl.DataFrame) -> dict[str, PlainColumn]:
+    if cells.is_empty():
+        return {}
+    cell = pl.col("value")
+    head = cells.head(_HEAD_ROWS).unpivot().filter(~cell.is_in(MARKERS))
+    guesses = head.group_by("variable").agg(
+        whole=cell.str.contains(_WHOLE).all(),
+        fractional=cell.str.contains(_SURELY_A_POINT).any() & cell.cast(pl.Float64, strict=False).is_not_null().all(),
+    )
+    whole = cells.select(guesses.filter("whole")["variable"].to_list())
+    fractional = cells.select(guesses.filter("fractional")["variable"].to_list())
+    plain = _cast(fractional, pl.Float64)
+    if whole.width:
+        text = pl.all()
+        length = text.str.len_bytes()
+        maybe_code = (text.str.starts_with("0") & (length > 1)) | text.str.starts_with("+") | (length > 15)
+        codes = whole.select(maybe_code.any()).row(0, named=True)
+        plain |= _cast(whole.drop(name for name, found in codes.items() if found), pl.Int64)
+    return plain
+
+
+def _cast(cells: pl.DataFrame, dtype: type[pl.DataType]) -> dict[str, PlainColumn]:
+    if not cells.width:
+        return {}
+    cast = pl.all().cast(dtype, strict=False)
+    numbers = cells.select(cast.fill_nan(None) if dtype == pl.Float64 else cast)
+    plain = {}
+    for text, values in zip(cells, numbers, strict=True):
+        if values.null_count() == text.null_count():
+            plain[text.name] = PlainColumn(values, [])
+            continue
+        others = text.filter(values.is_null()).drop_nulls().unique(maintain_order=True)
+        if others.is_in(MARKERS).all():
+            plain[text.name] = PlainColumn(values, others.to_list())
+    return plain
