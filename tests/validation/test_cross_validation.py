@@ -134,6 +134,19 @@ def test_importance_is_the_rise_in_squared_error(random):
     assert list(importance.values()) == pytest.approx([8, 2, 0], rel=0.1, abs=1e-9)
 
 
+def test_importance_for_a_rare_class_is_that_of_all_the_rows(random):
+    X = random.normal(size=(20_000, 2))
+    y = X @ [2, 1] + random.logistic(size=20_000) > 6
+    model = LogisticRegression().fit(X, y)
+
+    def brier(rows):
+        return 2 * np.mean((model.predict_proba(rows)[:, 1] - y) ** 2)
+
+    swapped = [np.where(np.arange(2) == column, random.permutation(X), X) for column in range(2)]
+    importance = validated(LogisticRegression(), X, y).importance
+    assert list(importance.values()) == pytest.approx([brier(rows) - brier(X) for rows in swapped], rel=0.3)
+
+
 def test_a_wide_table_has_its_likeliest_columns_tested(random):
     X = random.normal(size=(150, 60))
     importance = validated(DecisionTreeClassifier(random_state=0), X, X[:, -1] > 0).importance

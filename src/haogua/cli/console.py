@@ -28,7 +28,7 @@ class Console:
 
     def show_json(self, figures: Mapping[str, object]) -> None:
         """Print strict JSON, with users' text readable where the console can show it and escaped where it can't."""
-        shows_unicode = codecs.lookup(sys.stdout.encoding).name == "utf-8"
+        shows_unicode = codecs.lookup(sys.stdout.encoding or "utf-8").name == "utf-8"
 
         def escaped(match: re.Match[str]) -> str:
             return match[0] if shows_unicode and match[0].isprintable() else json.dumps(match[0])[1:-1]

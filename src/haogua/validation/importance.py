@@ -37,7 +37,7 @@ def loss_rises(
     """
     affordable = max(_MOST_CELLS // (held_out.width * len(names)), _FEWEST_ROWS)
     size = min(_MOST_ROWS, affordable, _MOST_ROUNDS * held_out.height)
-    rows = np.resize(random.permutation(held_out.height), size)
+    rows, weights = _telling_rows(outcomes, size, random)
     sample, before = held_out[rows], outcomes.take(rows)
     swapped = donors[np.resize(random.permutation(donors.height), size)]
 
@@ -49,7 +49,24 @@ def loss_rises(
         own = _brier(before.scores, before.truth)
     else:
         after, own = _squared_errors(model_outcomes(model, trials, truth, before.classes)), _squared_errors(before)
-    return np.asarray((after.reshape(len(names), size) - own).mean(axis=1))
+    return np.asarray(((after.reshape(len(names), size) - own) * weights).sum(axis=1))
+
+
+def _telling_rows(
+    outcomes: Outcomes, size: int, random: np.random.Generator
+) -> tuple[NDArray[np.intp], NDArray[np.float64]]:
+    """A sample that favours rare classes and extreme values, and the weights that undo the favour.
+
+    Those rows carry most of the error, and a plain sample would hold too few of them to rank the columns by.
+    """
+    truth = outcomes.truth
+    surprise = 1 / np.bincount(truth)[truth] if outcomes.classes else np.abs(truth - truth.mean())
+    chances = surprise + (surprise.mean() / 2 or 1)
+    chances /= chances.sum()
+    order = random.permutation(len(truth))
+    steps = (np.arange(size) + random.random()) / size
+    rows = order[np.searchsorted(np.cumsum(chances[order])[:-1], steps)]
+    return rows, 1 / (chances[rows] * len(truth) * size)
 
 
 def _brier(probabilities: Any, truth: NDArray[Any]) -> NDArray[np.float64]:

@@ -96,10 +96,12 @@ def _has_learned(validation: CrossValidation) -> bool:
 
 
 def _slips_later(validation: CrossValidation) -> bool:
-    """Whether the shuffled folds' headline score is better than the whole interval on later rows."""
+    """Whether later rows lose the lead over the baseline, or their whole interval is worse than the folds' score."""
     if validation.later is None:
         return False
-    metric, interval, _, _ = validation.later.assessment.comparison
+    metric, interval, standing, _ = validation.later.assessment.comparison
+    if standing == "no_better" and _has_learned(validation):
+        return True
     shuffled = validation.evaluation.metrics[metric]
     if shuffled is None or interval is None:
         return False
