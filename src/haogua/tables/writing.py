@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import BinaryIO
 
 import polars as pl
-import polars.selectors as cs
 
 from haogua.errors import InputError
 from haogua.files import written_whole
@@ -62,12 +61,12 @@ def _suffix(path: str | os.PathLike[str]) -> str:
 
 def _delimited(frame: pl.DataFrame, separator: str) -> bytes:
     names = guard_formulas(pl.Series(frame.columns, dtype=pl.String))
-    flat = _flattened(frame)
-    columns = [guard_formulas(column) if column.dtype == pl.String else column for column in flat]
+    columns = [guard_formulas(column) if column.dtype == pl.String else column for column in map(_flattened, frame)]
     buffer = io.BytesIO()
     pl.DataFrame(dict(zip(names, columns, strict=True))).write_csv(
         buffer,
         separator=separator,
+        datetime_format="%Y-%m-%d %H:%M:%S%.f",  # Excel takes the form with a T for text
         time_format="%H:%M:%S%.f",
         # A row with one missing cell would be a blank line, which readers skip.
         null_value='""' if frame.width == 1 else "",
@@ -75,20 +74,23 @@ def _delimited(frame: pl.DataFrame, separator: str) -> bytes:
     return buffer.getvalue()
 
 
-def _flattened(frame: pl.DataFrame) -> pl.DataFrame:
-    """Turn what a cell of a spreadsheet can't hold into text."""
-    nested = [
-        pl.Series(name, [None if cell is None else json.dumps(cell, ensure_ascii=False, default=str) for cell in cells])
-        for name, cells in frame.select(cs.nested() | cs.object()).to_dict(as_series=False).items()
-    ]
-    return frame.with_columns(
-        *nested,
-        (cs.categorical() | cs.enum()).cast(pl.String),
-        cs.binary().bin.encode("hex"),
-        cs.duration().dt.to_string("iso"),
-        cs.datetime(time_zone="*").dt.to_string("%Y-%m-%d %H:%M:%S%.f%:z"),
-        cs.float().fill_nan(None),
-    )
+def _flattened(column: pl.Series) -> pl.Series:
+    """Turn what a cell of a spreadsheet can't hold into text. The name goes, since polars reads some as patterns."""
+    cells = column.alias("cells")
+    if cells.dtype.is_nested() or cells.dtype == pl.Object:
+        spelled = (
+            None if cell is None else json.dumps(cell, ensure_ascii=False, default=str) for cell in cells.to_list()
+        )
+        return pl.Series(cells.name, spelled, pl.String)
+    if cells.dtype in (pl.Categorical, pl.Enum):
+        return cells.cast(pl.String)
+    if cells.dtype == pl.Binary:
+        return cells.bin.encode("hex")
+    if cells.dtype == pl.Duration:
+        return cells.dt.to_string("iso")
+    if isinstance(cells.dtype, pl.Datetime):
+        return cells.dt.to_string("%Y-%m-%d %H:%M:%S%.f%:z") if cells.dtype.time_zone else cells
+    return cells.fill_nan(None) if cells.dtype.is_float() else cells
 
 
 def _write_workbook(frame: pl.DataFrame, stream: BinaryIO) -> None:
@@ -98,7 +100,7 @@ def _write_workbook(frame: pl.DataFrame, stream: BinaryIO) -> None:
         raise InputError("writing.too_many_rows", count=frame.height, limit=_EXCEL_ROWS)
     if frame.width > _EXCEL_COLUMNS:
         raise InputError("writing.too_many_columns", count=frame.width, limit=_EXCEL_COLUMNS)
-    columns = [_within_excel(column) for column in _flattened(frame)]
+    columns = [_within_excel(_flattened(column), column.name) for column in frame]
 
     # Built in memory, because the library's other mode leaves the user's rows in temporary files if it is stopped.
     with xlsxwriter.Workbook(stream, {"in_memory": True, "use_zip64": True}) as workbook:
@@ -107,9 +109,9 @@ def _write_workbook(frame: pl.DataFrame, stream: BinaryIO) -> None:
         bold = workbook.add_format({"bold": True})
         styles = {kind: workbook.add_format({"num_format": code}) for kind, code in _EXCEL_FORMATS.items()}
         whole = workbook.add_format({"num_format": "0"})  # the general format shows 12 digits as 1.2E+11
-        for position, column in enumerate(columns):
-            sheet.set_column(position, position, _column_width(column))
-            sheet.write_string(0, position, column.name, bold)
+        for position, (name, column) in enumerate(zip(frame.columns, columns, strict=True)):
+            sheet.set_column(position, position, _column_width(column, name))
+            sheet.write_string(0, position, name, bold)
             style = whole if column.dtype.is_integer() else styles.get(column.dtype.base_type())
             for row, cell in enumerate(column, 1):
                 if isinstance(cell, str) or (isinstance(cell, float) and math.isinf(cell)):
@@ -118,13 +120,13 @@ def _write_workbook(frame: pl.DataFrame, stream: BinaryIO) -> None:
                     sheet.write(row, position, cell, style)
 
 
-def _within_excel(column: pl.Series) -> pl.Series:
+def _within_excel(column: pl.Series, name: str) -> pl.Series:
     """Turn a column that Excel would round or can't date into text, and refuse one that it would cut short."""
-    longest = len(column.name)
+    longest = len(name)
     if column.dtype == pl.String:
         longest = max(longest, column.str.len_chars().to_frame().max().item() or 0)
     if longest > _EXCEL_CELL_LENGTH:
-        raise InputError("writing.cell_too_long", column=column.name[:80], count=longest, limit=_EXCEL_CELL_LENGTH)
+        raise InputError("writing.cell_too_long", column=name[:80], count=longest, limit=_EXCEL_CELL_LENGTH)
 
     if column.dtype.is_integer() or column.dtype.is_decimal():
         beyond = (column.cast(pl.Float64).abs() >= _EXCEL_WHOLE_NUMBERS).any()
@@ -136,7 +138,7 @@ def _within_excel(column: pl.Series) -> pl.Series:
     return column.cast(pl.String).cast(pl.Float64) if column.dtype == pl.Float32 else column
 
 
-def _column_width(column: pl.Series) -> int:
+def _column_width(column: pl.Series, name: str) -> int:
     """Wide enough for the first rows, since Excel shows a date that doesn't fit as ####."""
-    shown = [column.name, *map(str, column.head(100).drop_nulls())]
+    shown = [name, *map(str, column.head(100).drop_nulls())]
     return min(max(len(text.encode("gb18030", "replace")) for text in shown) + 2, 40)  # a Chinese character is two wide

@@ -68,6 +68,8 @@ def count_notes_below(body: pl.DataFrame, lines: NDArray[np.int64], lengths: NDA
 
 def _could_be_note(row: Row, sample: Sample) -> bool:
     first = next(filter(None, row))
+    if len(row) == 1 and not sample.value_columns:
+        return False  # any sentence may be a cell of a list
     if _NOTE_START.match(first) and not sample.count_values(row):
         return filled(row) <= max(3, len(row) / 2)
     if re.match(_TOTAL, first) or shape_of(first) != "word" or len(row) == 1:

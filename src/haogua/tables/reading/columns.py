@@ -84,7 +84,7 @@ class ColumnReader:
                 column = self._as_expected(TypedColumn(values, ColumnReading(name, kind_of(values.dtype), mark)))  # type: ignore[arg-type]
             else:
                 column = self._finish(key, drafts[key])
-            columns.append(column._replace(values=blank_numeric_codes(column.values, self.codes[name]).alias(name)))
+            columns.append(column._replace(values=blank_numeric_codes(column.values, self.codes[name])))
         return columns
 
     def _is_verbatim(self, name: str) -> bool:

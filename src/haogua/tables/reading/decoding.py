@@ -1,24 +1,28 @@
 """From a text file's bytes to its text and its separator."""
 
 import re
+from itertools import islice
 
 import charset_normalizer
 import clevercsv
 
 from haogua.errors import InputError
 from haogua.tables.reading.expectation import Expectation
+from haogua.tables.reading.notes import Notes
 
 _ENCODINGS = ["utf_8", "utf_16", "gb18030", "cp1252"]
 _SEPARATORS = [",", ";", "\t", "|", "，"]
 _SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";"}
+_FOREIGN_WORD = re.compile(r"[A-Za-z]{0,8}[^\x00-\x7f]\w{0,8}")
+_WORDS_TO_BE_SURE = 5
 _HEAD_LENGTH = 32_000
 _HEAD_LINES = 200
 
 
-def decode(raw: bytes, encoding: str | None, expected: Expectation) -> tuple[str, str]:
+def decode(raw: bytes, encoding: str | None, expected: Expectation, notes: Notes) -> tuple[str, str]:
     """Return the text and the name of its encoding."""
     if encoding is None:
-        text, encoding = _detect(raw, expected)
+        text, encoding = _detect(raw, expected, notes)
     else:
         try:
             text = raw.decode(encoding)
@@ -33,19 +37,25 @@ def decode(raw: bytes, encoding: str | None, expected: Expectation) -> tuple[str
     return text.removeprefix("\ufeff"), encoding
 
 
-def _detect(raw: bytes, expected: Expectation) -> tuple[str, str]:
+def _detect(raw: bytes, expected: Expectation, notes: Notes) -> tuple[str, str]:
     remembered = [expected.encoding] if expected.encoding else []
     matches = charset_normalizer.from_bytes(raw, cp_isolation=_ENCODINGS + remembered, threshold=10)
-    best = matches.best()
-    if best is None:
+    if not matches:
         raise InputError("reading.not_text")
-    if expected.columns and not best.encoding.startswith("utf"):
-        # One row gives too few bytes to tell legacy encodings apart, but the model knows what words to look for.
-        best = max(
-            matches,
-            key=lambda match: (expected.count_words(str(match)[:_HEAD_LENGTH]), match.encoding in remembered),
-        )
-    return str(best), best.encoding
+
+    # The library ranks a short UTF-8 table with one € in it as Windows-1252, though other text is hardly ever valid
+    # UTF-8. And one row is too little to tell legacy encodings apart, but a model knows what words to look for.
+    def merit(match: charset_normalizer.CharsetMatch) -> tuple[bool, int, bool]:
+        words = expected.count_words(str(match)[:_HEAD_LENGTH]) if expected.columns else 0
+        return match.encoding.startswith("utf"), words, match.encoding in remembered
+
+    best = max(matches, key=merit)  # the first of equals, which is the library's own choice
+    text = str(best)
+    if not best.encoding.startswith("utf") and not text.isascii():
+        words = [match[0] for match in islice(_FOREIGN_WORD.finditer(text), _WORDS_TO_BE_SURE)]
+        unsure = len(matches) > 1 and len(words) < _WORDS_TO_BE_SURE and best.encoding not in remembered
+        notes.add("reading.doubt_encoding" if unsure else "reading.encoding", encoding=best.encoding, example=words[0])
+    return text, best.encoding
 
 
 def choose_separator(text: str, given: str | None, suffix: str, expected: Expectation) -> str:

@@ -87,7 +87,7 @@ def _measure_rows(data: bytes, separator: str) -> tuple[NDArray[np.int64], NDArr
         separators_before += len(positions)
     if quotes_before % 2:
         return None
-    return np.concatenate(ends), np.concatenate(lines), np.diff(np.concatenate(separators)) + 1
+    return np.concatenate(ends), np.concatenate(lines), np.diff(np.concatenate(separators)).astype(np.int64) + 1
 
 
 def _rewritten(data: bytes, separator: str) -> bytes:

@@ -43,8 +43,7 @@ class Grid:
 
 
 def trim(cells: pl.DataFrame) -> pl.DataFrame:
-    stripped = pl.all().str.strip_chars(_PADDING)
     # Most columns need nothing, and those go on sharing their memory with the original.
-    untidy = (stripped.str.len_bytes() < pl.all().str.len_bytes().clip(1)).any()
+    untidy = (pl.all().str.contains_any(list(_PADDING)) | (pl.all() == "")).any()
     names = [name for name, needed in cells.select(untidy).row(0, named=True).items() if needed]
     return cells.with_columns(pl.col(names).str.strip_chars(_PADDING).replace("", None))

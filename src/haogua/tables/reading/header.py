@@ -1,7 +1,8 @@
 """Finding where a table starts, and whether with a header."""
 
 import re
-from itertools import pairwise
+from itertools import dropwhile, pairwise
+from statistics import median
 from typing import NamedTuple
 
 from haogua.errors import InputError
@@ -55,7 +56,9 @@ def _first_table_row(sample: Sample, lines: list[int], lengths: list[int]) -> in
     rows = sample.rows
     sizes = list(map(filled, rows))
     # The usual row is the measure, since one with too many cells would make a header look like a title.
-    usual = max(sorted(sizes)[len(sizes) * 3 // 4], 1)
+    wide = list(dropwhile(lambda size: size == 1, sizes))
+    measured = wide if len(wide) > 1 and median(wide) > 1 and not sample.count_values(rows[1]) else sizes
+    usual = sorted(measured)[(len(measured) - 1) * 3 // 4]
     top = next(
         index
         for index, row in enumerate(rows)
@@ -69,10 +72,19 @@ def _first_table_row(sample: Sample, lines: list[int], lengths: list[int]) -> in
         if not (wider or apart) or (sample.count_values(row) and not _names_periods(sample, index)):
             continue
         if sample.value_columns:
-            headlike = sample.count_misfits(row) > len(sample.value_columns) / 2 or _names_periods(sample, index)
-            data_above = any(_is_data(sample, other) for other in above[1:])
-            fresh = row != rows[top] and not data_above and not _is_units_row(sample, row)
-            if headlike and fresh and (wider or (apart and (len(above) > 1 or sizes[top] == 1))):
+            misfits = sample.count_misfits(row)
+            headlike = misfits > len(sample.value_columns) / 2 or _names_periods(sample, index)
+            # Two different words are too many for a slip in a row of data.
+            surely = misfits > 1 and len(set(filter(None, row))) == sizes[index]
+            likely = (wider or len(above) > 1 or sizes[top] == 1) and not any(_is_data(sample, r) for r in above[1:])
+            second_table = not wider and _is_data(sample, above[-1]) and _is_header(sample, top) and len(above) > 2
+            if (
+                headlike
+                and (surely or likely)
+                and row != rows[top]
+                and not second_table
+                and not _is_units_row(sample, row)
+            ):
                 return index
         elif wider and (apart or lengths[index] > lengths[top]) and sizes[index] == usual and not sample.recurs(index):
             return index
@@ -100,9 +112,8 @@ def _is_header(sample: Sample, index: int) -> bool:
     misfits = sample.count_misfits(row)
     if misfits:
         return misfits >= sample.count_values(row) or not sample.recurs(index)
-    # Names such as "x" above a column that starts with blanks, or "NA" for sodium.
-    if not sample.count_values(row):
-        return not sample.recurs(index) and filled(row) >= max(map(filled, sample.rows))
+    if not sample.count_values(row):  # the only values may be row numbers, which pandas gives no name
+        return all(row[position] is None for position in sample.value_columns) and not sample.recurs(index)
     return _names_periods(sample, index) or _numbers_columns(sample, index)
 
 
@@ -126,11 +137,20 @@ def _names_periods(sample: Sample, index: int) -> bool:
 
 
 def _numbers_columns(sample: Sample, index: int) -> bool:
-    """Whether the row is the 0, 1, 2… that pandas writes for columns without names, above other numbers."""
-    cells = [cell for cell in sample.rows[index] if cell and cell.isdigit()]
-    below = [cell for row in sample.rows[index + 1 :] for cell in row if cell]
-    counts = len(cells) >= max(2, filled(sample.rows[index]) - 1) and cells == list(map(str, range(len(cells))))
-    return counts and (len(cells) > 4 or sum(map(str.isdigit, below)) < len(below) / 2)
+    """Whether the row counts in even steps above other numbers: wavelengths, or the 0, 1, 2 that pandas writes."""
+    row, below = sample.rows[index], sample.rows[index + 1 :]
+    numbers = _even_steps(row)
+    if not numbers or not below or _even_steps(below[0]):
+        return False
+    cells = [cell for other in below for cell in other if cell]
+    above_fractions = sum(map(str.isdecimal, cells)) < len(cells) / 2
+    return len(numbers) > 4 or (above_fractions and (len(numbers) == 4 or numbers[:2] == [0, 1]))
+
+
+def _even_steps(row: Row) -> list[int]:
+    numbers = [int(cell) for cell in row if cell and cell.isdecimal() and len(cell) < 10]
+    steps = {later - earlier for earlier, later in pairwise(numbers)}
+    return numbers if len(numbers) >= filled(row) - 1 and len(steps) == 1 and steps != {0} else []
 
 
 def _around(sample: Sample, lines: list[int], header: int) -> Start:
@@ -151,6 +171,7 @@ def _is_units_row(sample: Sample, row: Row) -> bool:
     cells = [cell for cell in row if cell]
     if all(map(_UNIT.fullmatch, cells)) and any(len(cell) > 2 for cell in cells):
         return True
-    if sample.count_values(row) or not sample.count_misfits(row):
+    misfits = sample.count_misfits(row)
+    if sample.count_values(row) or misfits < (2 if len(sample.value_columns) == len(row) else 1):
         return False
-    return len(row) > 1 and all(map(_UNIT.fullmatch, sample.words(row).values()))
+    return all(map(_UNIT.fullmatch, sample.words(row).values()))

@@ -91,7 +91,8 @@ def _without_side_columns(grid: Grid, expected: Expectation, notes: Notes) -> pl
             block = cells.select(keys)
             used = block.select(pl.any_horizontal(pl.all().is_not_null())).to_series().arg_true()
             first = block.row(used[0])
-            if used[-1] - used[0] < height / 2 and not expected.share_named(first):
+            overlong = grid.lengths[used[0]] > np.median(grid.lengths)  # a broken row, to be refused later
+            if used[-1] - used[0] < height / 2 and not overlong and not expected.share_named(first):
                 notes.add("reading.side_notes", column=int(keys[0]) + 1, text=row_excerpt(first))
                 continue
         kept += keys

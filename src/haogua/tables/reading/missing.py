@@ -3,7 +3,6 @@
 from collections.abc import Collection, Sequence
 
 import polars as pl
-import polars.selectors as cs
 
 from haogua.tables.reading.notes import Notes
 
@@ -43,21 +42,22 @@ def blank_numeric_codes(column: pl.Series, codes: Sequence[str]) -> pl.Series:
     if not codes or not column.dtype.is_numeric():
         return column
     numbers = pl.Series(codes).cast(pl.Float32 if column.dtype == pl.Float32 else pl.Float64, strict=False).drop_nulls()
-    is_code = column.cast(numbers.dtype).is_in(numbers.implode())
-    return pl.select(pl.when(~is_code).then(column)).to_series().alias(column.name)
+    return blank_where(column, column.alias("value").cast(numbers.dtype).is_in(numbers.implode()))
+
+
+def blank_where(column: pl.Series, mask: pl.Series) -> pl.Series:
+    return pl.select(pl.when(~mask).then(column.alias("value"))).to_series().alias(column.name)
 
 
 def point_out_codes(frame: pl.DataFrame, notes: Notes) -> None:
     """Note each extreme value such as -200 or 9999 that lies far from the rest of its column."""
-    numbers = frame.select(cs.integer() | cs.float())
-    if numbers.is_empty():
-        return
     found: dict[str, list[str]] = {}
-    for extremes in (numbers.min(), numbers.max()):
-        for name, value in extremes.row(0, named=True).items():
-            code = f"{value or 0:.12g}"
-            if _is_customary_code(code) and _stands_apart(numbers[name], value):
-                found.setdefault(code, []).append(name)
+    for column in frame:
+        if column.dtype.is_integer() or column.dtype.is_float():
+            for extreme in (column.min(), column.max()):
+                code = format(extreme or 0, ".12g")
+                if _is_customary_code(code) and _stands_apart(column.alias("value").cast(pl.Float64), float(code)):
+                    found.setdefault(code, []).append(column.name)
     for code, names in found.items():
         for name in names:
             notes.add_for(name, "reading.doubt_missing_code", code=code, example=f"{names[0]}={code}")
@@ -71,8 +71,8 @@ def _is_customary_code(code: str) -> bool:
 
 
 def _stands_apart(column: pl.Series, code: float) -> bool:
-    others = column.filter(column != code).cast(pl.Float64)
-    if others.n_unique() < _FEWEST_OTHER_VALUES or (abs(code) < 999 and (column == code).sum() < 2):
+    others = column.filter(column != code)
+    if others.head(10_000).n_unique() < _FEWEST_OTHER_VALUES or (abs(code) < 999 and (column == code).sum() < 2):
         return False
     low, high = others.to_frame().select(low=pl.first().min(), high=pl.first().max()).row(0)
     if code < 0 <= low:

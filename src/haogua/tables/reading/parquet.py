@@ -1,5 +1,7 @@
 """Parquet keeps its own types. Only the options, and a model's expectations, change a column."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import polars as pl
 
@@ -8,7 +10,7 @@ from haogua.tables.reading.columns import ColumnReader, TextTable, TypedColumn, 
 from haogua.tables.reading.expectation import Expectation
 from haogua.tables.reading.grid import trim
 from haogua.tables.reading.limits import MOST_PARQUET_CELLS, check_column_count
-from haogua.tables.reading.missing import blank_numeric_codes
+from haogua.tables.reading.missing import blank_numeric_codes, blank_where
 from haogua.tables.reading.notes import Notes
 from haogua.tables.reading.record import ColumnReading, ReadOptions
 
@@ -60,10 +62,14 @@ def _differs(column: pl.Series, expected: Expectation) -> bool:
     if known.kind not in ("text", "code"):
         return column.dtype == pl.Null or (_is_text(column) and known.kind != "empty")
     levels = expected.levels.get(column.name)
-    return not _is_text(column) or bool(levels and not column.cast(pl.String).is_in(levels).all())
+    return not _is_text(column) or bool(levels and not _has(column, levels).all())
+
+
+def _has(column: pl.Series, texts: Sequence[str]) -> pl.Series:
+    return column.alias("value").cast(pl.String).is_in(texts)
 
 
 def _as_stored(column: pl.Series, codes: list[str]) -> TypedColumn:
     if codes and (_is_text(column) or column.dtype == pl.Date):
-        column = pl.select(pl.when(~column.cast(pl.String).is_in(codes)).then(column)).to_series().alias(column.name)
+        column = blank_where(column, _has(column, codes))
     return TypedColumn(blank_numeric_codes(column, codes), ColumnReading(column.name, kind_of(column.dtype)))

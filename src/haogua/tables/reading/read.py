@@ -44,9 +44,8 @@ class LoadedTable:
         """
         if as_text or self.reading.format == "parquet":
             return self.cells
-        return pl.DataFrame(
-            [_losslessly_typed(cells, typed) for cells, typed in zip(self.cells, self.frame, strict=True)]
-        )
+        pairs = zip(self.cells, self.frame, strict=True)
+        return pl.DataFrame({cells.name: _losslessly_typed(cells, typed) for cells, typed in pairs})
 
 
 def read_table(
@@ -112,7 +111,7 @@ def read_with_cells(path: str | os.PathLike[str], options: ReadOptions, like: ob
         cells.columns = match_names(cells.columns, expected, notes)
         columns = adjust_columns(cells, _missing_codes(options, cells.columns, expected), options, expected, notes)
 
-    frame = pl.DataFrame([column.values for column in columns])
+    frame = pl.DataFrame({column.reading.name: column.values for column in columns})
     if options.missing:
         notes.add("reading.missing", codes=list(options.missing))
     point_out_codes(frame, notes)
@@ -134,10 +133,8 @@ def _open(
         grid, sheet = read_sheet(raw, options.sheet, expected, notes)
         return grid, Reading(found, (), sheet=sheet)
 
-    text, encoding = decode(raw, options.encoding, expected)
+    text, encoding = decode(raw, options.encoding, expected, notes)
     separator = choose_separator(text, options.separator, Path(path).suffix.lower(), expected)
-    if encoding != "utf_8" and not text.isascii():
-        notes.add("reading.encoding", encoding=encoding)
     if separator != ",":
         names = {"\t": Phrase("reading.tabs"), " ": Phrase("reading.spaces")}
         notes.add("reading.separator", separator=names.get(separator, Phrase("common.quoted", text=separator)))
@@ -189,11 +186,12 @@ def _as_strings(values: str | float | Iterable[str | float] | None) -> tuple[str
 
 
 def _losslessly_typed(cells: pl.Series, typed: pl.Series) -> pl.Series:
+    cells, typed = cells.alias(""), typed.alias("")
     if typed.dtype.is_numeric() and not cells.str.contains(CODE).any():
         numbers = cells.str.strip_chars().replace("", None)
         for dtype in (pl.Int64, pl.Float64):
             if (cast := numbers.cast(dtype, strict=False)).null_count() == numbers.null_count():
-                return cast
+                return cast if (cast == typed).all() else cells  # 1.200 may have been 1200
     zoned = isinstance(typed.dtype, pl.Datetime) and typed.dtype.time_zone is not None
     if (typed.dtype.is_temporal() or typed.dtype == pl.Boolean) and not zoned and typed.count() == cells.count():
         return typed

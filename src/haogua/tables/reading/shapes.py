@@ -10,7 +10,7 @@ from haogua.tables.reading.missing import MARKERS
 Row: TypeAlias = tuple[str | None, ...]
 Shape: TypeAlias = Literal["blank", "word", "number", "date"]
 
-_MARKERS = frozenset(MARKERS)
+_MARKERS = frozenset(MARKERS) - {"Na"}  # as a name, it is sodium
 _DATE = re.compile(
     r"\d{1,4}[-/.年]\d{1,2}(?:[-/.]\d|月)|\d{4}-[01]\d$|\d\d?:\d\d"
     r"|\d\d?[- ][A-Za-z]{3,9}[- ]\d\d|[A-Z][a-z]{2,8} \d\d?, \d{4}"

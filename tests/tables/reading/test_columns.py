@@ -1,0 +1,195 @@
+import datetime as dt
+import math
+
+import polars as pl
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from haogua.tables.reading.numbers import parse_numbers
+from haogua.tables.reading.plain_numbers import cast_plain_numbers
+
+JUNE_14 = dt.date(2023, 6, 14)
+
+
+def table(cells, separator=","):
+    return f"row{separator}x\n" + "".join(f'{row}{separator}"{cell}"\n' for row, cell in enumerate(cells))
+
+
+@pytest.mark.parametrize(
+    ("cells", "values"),
+    [
+        (["1", "-2", "+3", " 4 "], [1, -2, 3, 4]),
+        (["1.5", "2", ".5", "1e-3", "7."], [1.5, 2.0, 0.5, 0.001, 7.0]),
+        (["1", "", "?", "NA", "n/a", "null", "-", "—", "无", "#N/A", "NaN"], [1] + [None] * 10),
+        (["12,5", "1.200,5", "1.200"], [12.5, 1200.5, 1200.0]),
+        (["1,200", "35"], [1200, 35]),
+        (["1.200", "35"], [1.2, 35.0]),
+        (["1.200.000", "1.200"], [1_200_000, 1200]),
+        (["1\u00a0200,5", "1'300", "2 000"], [1200.5, 1300.0, 2000.0]),
+        (["12,34,567", "5"], [1_234_567, 5]),
+        (["12%", "7.1 %", "-3％", "0", "5‰"], [0.12, 0.071, -0.03, 0.0, 0.005]),
+        (["¥1,200", "￥35", "-¥5", "40元"], [1200, 35, -5, 40]),
+        (["$(45.50)", "($3)", "$-1"], [-45.5, -3.0, -1.0]),
+        (["12,5 €", "3 €"], [12.5, 3.0]),
+        (["(45)", "−2", "3-"], [-45, -2, -3]),
+        (["1.1万", "3亿", "500", "2万亿"], [11_000.0, 3e8, 500.0, 2e12]),
+        (["１２", "３．５"], [12.0, 3.5]),
+        (["12 kg", "7.5kg", "3"], [12.0, 7.5, 3.0]),
+        (["1", "inf", "-Infinity"], [1.0, math.inf, -math.inf]),
+        (["1"] * 300 + ["2.5"], [1.0] * 300 + [2.5]),
+        (["007", "12", "NA"], ["007", "12", None]),
+        (["12"] * 300 + ["000001"], ["12"] * 300 + ["000001"]),
+        (["110101199003071234", "11010119900307123X"], ["110101199003071234", "11010119900307123X"]),
+        (["+8613800138000", "+8613900139000"], ["+8613800138000", "+8613900139000"]),
+        (["20250303", "20250304"], [20250303, 20250304]),
+        (["TRUE", "false", "NA"], [True, False, None]),
+        (["2023-06-14", "2023/6/14", "2023年6月14日", "2023.06.14", "-"], [JUNE_14] * 4 + [None]),
+        (["14.06.2023", "01.02.2023"], [JUNE_14, dt.date(2023, 2, 1)]),
+        (["6/14/23", "1/2/99"], [JUNE_14, dt.date(1999, 1, 2)]),
+        (["14 Jun 2023", "14-JUN-23", "June 14th, 2023"], [JUNE_14] * 3),
+        (["01/01/2023", "02/02/2023"], [dt.date(2023, 1, 1), dt.date(2023, 2, 2)]),
+        (["2023年6月", "2023-07"], [dt.date(2023, 6, 1), dt.date(2023, 7, 1)]),
+        (
+            ["2023-06-14", "2023-06-14T08:05:09.25"],
+            [dt.datetime(2023, 6, 14), dt.datetime(2023, 6, 14, 8, 5, 9, 250000)],
+        ),
+        (["6/14/2023 12:30 AM", "6/14/2023 1:30 PM"], [dt.datetime(2023, 6, 14, hour, 30) for hour in (0, 13)]),
+        (["2023年6月14日 下午3:05", "2023年6月14日15时05分"], [dt.datetime(2023, 6, 14, 15, 5)] * 2),
+        (["2023-06-14T08:00:00+08:00", "2023-06-14 00:00Z"], [dt.datetime(2023, 6, 14, tzinfo=dt.UTC)] * 2),
+        (["8:30", "23:59:01"], [dt.time(8, 30), dt.time(23, 59, 1)]),
+        (["18.00.00", "00.30.00"], [dt.time(18), dt.time(0, 30)]),
+        (["PT1.5S", "-P1DT2H"], [dt.timedelta(seconds=1.5), -dt.timedelta(hours=26)]),
+        (["cough", "?", "#N/A"], ["cough", None, None]),
+        (["是", " 是 ", "\u3000是", "否"], ["是", "是", "是", "否"]),
+        (["yes", "Yes", "YES", "Yes", "ＹＥＳ", "no", "NO"], ["Yes"] * 5 + ["no"] * 2),
+        (["M", "m", "F", "f", "M"], ["M", "M", "F", "F", "M"]),
+        (["A"] * 30 + ["a", "B"], ["A"] * 31 + ["B"]),
+        (["Ko\u0308ln", "New\u00a0York", "New York", "New  York"], ["Köln"] + ["New York"] * 3),
+    ],
+    ids=lambda cells: ascii(cells[:2]),
+)
+def test_cells_are_read_as_what_they_mean(columns, cells, values):
+    found = columns(table(cells))["x"]
+    assert found == values
+    assert list(map(type, found)) == list(map(type, values))
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        ["CN", "NA", "US"],
+        ["cough", "None", "无", "-", "null"],
+        ["AA", "Aa", "aa", "Aa"],
+        ["AaBb", "AABB", "aabb"],
+        ["A", "a", "B", "b"],
+        ["2", "3", "4", "5more"] * 3,
+        ["<= 30", "31 - 40", "> 40"],
+        ["20-24", "5-9", "10-14"],
+        ["2010-11", "2011-12", "2012-13"],
+        ["1.2.10", "1.3.0", "2.0.1"],
+        ["10.0.0.1", "192.168.1.20"],
+        ["12:30", "25:10", "08:15"],
+        ["3G", "4G", "5G"],
+        ["1班", "2班"],
+        ["①", "②", "10²"],
+    ],
+    ids=lambda cells: ascii(cells[:2]),
+)
+def test_labels_stay_as_they_are(columns, cells):
+    assert columns(table(cells))["x"] == cells
+
+
+def test_many_different_words_among_numbers_are_labels_with_a_doubt(columns, notes):
+    tickets = [str(1000 + number) if number % 3 else f"PC {number}" for number in range(60)]
+    assert columns(table(tickets))["x"] == tickets
+    assert notes(table(tickets))["doubt_mixed"]["columns"] == ["x"]
+
+
+@pytest.mark.parametrize(
+    ("cells", "key", "cell"),
+    [
+        (["1", "2", "abc", "4"], "stray", "abc"),
+        (["0", "1"] * 200 + ["yes"], "stray", "yes"),
+        ([*map(str, range(60, 80)), *["缺考"] * 5], "stray", "缺考"),
+        ([*["未检出"] * 50, *(f"0.{number}" for number in range(11, 30))], "stray", "未检出"),
+        (["1.5", "14.6 9", "2"], "stray", "14.6 9"),
+        (["2023-01-30", "2023-02-30", "2023-03-30"], "stray", "2023-02-30"),
+        (["2023-01-30", "soon", "2023-03-30"], "stray", "soon"),
+        (["8:30", "late", "9:15"], "stray", "late"),
+        (["1.5", "2.5", "3,5"], "two_number_conventions", "3,5"),
+        (["13/01/2024", "14/01/2024", "01/15/2024"], "two_date_conventions", "01/15/2024"),
+        (["$5", "€6"], "mixed_units", "€6"),
+        (["12%", "15"], "bare_percentage", "15"),
+        (["01/01/2024", "01/02/2024"], "ambiguous", "01/02/2024"),
+    ],
+    ids=range(13),
+)
+def test_a_cell_that_does_not_fit_is_refused_with_its_line(refusal, cells, key, cell):
+    found, fields = refusal(table(cells))
+    assert (found, fields["column"], fields["cell"], fields["line"]) == (key, "x", cell, cells.index(cell) + 2)
+
+
+def test_each_cure_that_a_message_offers_works(columns):
+    assert columns(table(["1", "abc", "4"]), missing=("abc",))["x"] == [1, None, 4]
+    assert columns(table(["1", "abc", "ABC"]), text=("x",))["x"] == ["1", "abc", "ABC"]
+    assert columns(table(["01/02/2024"]), date_order="dmy")["x"] == [dt.date(2024, 2, 1)]
+    assert columns(table(["01/02/2024"]), date_order="mdy")["x"] == [dt.date(2024, 1, 2)]
+    assert columns(table(["1.200"], ";"), decimal=",")["x"] == [1200]
+    assert columns(table(["1.200"], ";"), decimal=".")["x"] == [1.2]
+
+
+@pytest.mark.parametrize("content", ["a;b\n1.200;x\n", "a;b\n1,200;x\n", "a\tb\n1,200\tx\n", "a;b;c\n1,200;1.5;2,5\n"])
+def test_a_mark_that_nothing_settles_is_asked_for(refusal, content):
+    assert refusal(content)[0] == "ambiguous"
+
+
+def test_other_columns_settle_a_convention(columns):
+    assert columns("a;b;c\n1.200;1,200;0,5\n") == {"a": [1200], "b": [1.2], "c": [0.5]}
+    assert columns("a;b;c\n1.200;1,200;0.5\n") == {"a": [1.2], "b": [1200], "c": [0.5]}
+    assert columns("a,b\n01/02/2024,31/01/2024\n")["a"] == [dt.date(2024, 2, 1)]
+
+
+def test_a_column_that_contradicts_the_option_is_pointed_out(columns, notes):
+    assert columns("a;b\n1.200;0.5\n", decimal=",") == {"a": [1200], "b": [0.5]}
+    assert notes("a;b\n1.200;0.5\n", decimal=",")["doubt_against_option"]["columns"] == ["b"]
+
+
+@pytest.mark.parametrize("code", [-200, 9999, -1])
+def test_a_code_for_missing_is_kept_and_pointed_out(columns, notes, code):
+    cells = [12, 15, code, 31, 8, code, 22]
+    assert columns(table(cells))["x"] == cells
+    assert notes(table(cells))["doubt_missing_code"]["code"] == str(code)
+    assert columns(table(cells), missing=(str(code),))["x"] == [12, 15, None, 31, 8, None, 22]
+
+
+@pytest.mark.parametrize("cells", [[60, 72, 85, 91, 99, 99], [-200, -150, -90, 0, 80, 170], [1, -1, 1, -1]])
+def test_an_ordinary_extreme_is_not_pointed_out(notes, cells):
+    assert not notes(table(cells))
+
+
+def test_a_code_is_matched_by_value_and_may_be_for_one_column(columns):
+    assert columns("a;b\n-200,0;-200\n1,5;2\n", missing=("a=-200",)) == {"a": [None, 1.5], "b": [-200, 2]}
+
+
+def test_day_numbers_under_a_dates_name_are_pointed_out(notes):
+    assert notes("日期,sales\n45091,45091\n45092,45300\n")["doubt_serial_dates"]["columns"] == ["日期"]
+
+
+def test_own_cells_are_as_the_file_had_them(read):
+    loaded = read("Title\na,b,c,d,e\n-200,12%,YES ,1.50,2023/6/14\n3,5%,yes,2,2023/6/14\n", missing=("-200",))
+    assert loaded.frame.row(0) == (None, 0.12, "YES", 1.5, JUNE_14)
+    assert loaded.own_cells(as_text=True).row(0) == ("-200", "12%", "YES ", "1.50", "2023/6/14")
+    assert loaded.own_cells(as_text=False).row(0) == (-200, "12%", "YES ", 1.5, JUNE_14)
+
+
+def test_own_cells_do_not_turn_thousands_into_fractions(read):
+    assert read("a;b\n1.200;0,5\n").own_cells(as_text=False).row(0) == ("1.200", "0,5")
+
+
+@given(st.lists(st.from_regex(r"-?[0-9]{1,17}(\.[0-9]{1,4})?(e-?[0-9])?", fullmatch=True), min_size=1, max_size=4))
+def test_the_short_way_for_plain_numbers_agrees_with_the_full_one(cells):
+    full = parse_numbers(pl.Series(cells)).by_mark["."]
+    assert full.cast(pl.Float64).to_list() == list(map(float, cells))
+    for column in cast_plain_numbers(pl.DataFrame({"0": cells})).values():
+        assert column.values.equals(full, check_dtypes=True)

@@ -1,0 +1,95 @@
+import csv
+import datetime as dt
+import io
+from decimal import Decimal
+
+import openpyxl
+import polars as pl
+import pytest
+
+import haogua as hg
+from haogua.tables.writing import check_writable_format, csv_bytes, keeps_types, write_table
+
+FORMULAS = ["=1+1", "+SUM(A1)", "-2+3", "@cmd", "＝A1", "{=A1}", "'=A1", "- see note", "<r>x</r>", "http://example.com"]
+ORDINARY = ["-200", "-1,5", "-12%", "+86 138 0000", "+", "--", "a=b", "'quoted'", "-¥5", "O'Brien"]
+
+
+def parsed(frame):
+    return list(csv.reader(io.StringIO(csv_bytes(frame).decode())))
+
+
+def test_a_csv_file_has_a_byte_order_mark_and_standard_output_has_none(tmp_path):
+    frame = pl.DataFrame({"城市": ["北京"], "n": [-1.5]})
+    write_table(frame, tmp_path / "out.CSV")
+    assert csv_bytes(frame) == "城市,n\n北京,-1.5\n".encode()
+    assert (tmp_path / "out.CSV").read_bytes() == b"\xef\xbb\xbf" + csv_bytes(frame)
+
+
+@pytest.mark.parametrize("dtype", [pl.String, pl.Categorical])
+def test_no_csv_cell_or_name_starts_a_formula(dtype):
+    rows = parsed(pl.DataFrame({"=name": pl.Series([*FORMULAS, "\t=A1", " =A1"], dtype=dtype)}))
+    assert not [cell for (cell,) in rows if cell.lstrip().startswith(tuple("=+-@＝"))]
+
+
+def test_ordinary_text_is_written_unchanged():
+    assert parsed(pl.DataFrame({"x": ORDINARY})) == [["x"], *([cell] for cell in ORDINARY)]
+
+
+def test_a_workbook_holds_text_as_text_and_keeps_every_digit(tmp_path):
+    frame = pl.DataFrame({"=name": [*FORMULAS, "007"], "long": [110101199003071234] * 11, "short": [-5] * 11})
+    write_table(frame, tmp_path / "out.xlsx")
+    text, long, short = openpyxl.load_workbook(tmp_path / "out.xlsx").active.columns
+    assert [(cell.value, cell.data_type) for cell in text] == [(cell, "s") for cell in ["=name", *FORMULAS, "007"]]
+    assert (long[1].value, short[1].value) == ("110101199003071234", -5)
+
+
+@pytest.mark.parametrize("suffix", [".csv", ".tsv", ".xlsx", ".parquet"])
+def test_awkward_text_and_names_read_back_equal(tmp_path, suffix):
+    frame = pl.DataFrame({"=a": FORMULAS, "^b.*$": ORDINARY[::-1], "*": range(10), 'c,"d': ['x\n"y",\tz'] * 10})
+    write_table(frame, path := tmp_path / f"out{suffix}")
+    assert hg.read_table(path, text="^b.*$").to_dict(as_series=False) == frame.to_dict(as_series=False)
+
+
+@pytest.mark.parametrize("suffix", [".csv", ".xlsx"])
+def test_types_that_a_sheet_lacks_keep_their_values(tmp_path, suffix):
+    frame = pl.DataFrame(
+        {
+            "single": pl.Series([0.1, float("nan")], dtype=pl.Float32),
+            "infinite": [float("-inf"), 0.5],
+            "price": [Decimal("1.50"), Decimal("2.25")],
+            "old": [dt.date(1850, 1, 2), dt.date(1900, 2, 1)],
+            "zoned": pl.Series([dt.datetime(2024, 1, 1, 8), None]).dt.replace_time_zone("Asia/Shanghai"),
+            "list": [["甲"], None],
+        }
+    )
+    write_table(frame, path := tmp_path / f"out{suffix}")
+    assert hg.read_table(path).rows() == [
+        (0.1, float("-inf"), 1.5, dt.date(1850, 1, 2), dt.datetime(2024, 1, 1, tzinfo=dt.UTC), '["甲"]'),
+        (None, 0.5, 2.25, dt.date(1900, 2, 1), None, None),
+    ]
+
+
+def test_an_unknown_suffix_is_refused_with_the_known_ones():
+    with pytest.raises(hg.InputError, match=r"\.csv, \.tsv, \.xlsx, \.parquet"):
+        check_writable_format("out.xls")
+
+
+def test_only_workbooks_and_parquet_keep_types():
+    assert list(map(keeps_types, [None, "a.csv", "a.tsv", "a.xlsx", "a.parquet"])) == [False] * 3 + [True] * 2
+
+
+@pytest.mark.parametrize(
+    ("columns", "key"),
+    [
+        (lambda: {"x": range(1_048_576)}, "too_many_rows"),
+        (lambda: {str(name): [0] for name in range(16_385)}, "too_many_columns"),
+        (lambda: {"x": ["a" * 32_768]}, "cell_too_long"),
+    ],
+)
+def test_what_excel_would_cut_short_is_refused_and_the_old_file_stays(tmp_path, columns, key):
+    (path := tmp_path / "out.xlsx").write_bytes(b"old")
+    with pytest.raises(hg.InputError) as caught:
+        write_table(pl.DataFrame(columns()), path)
+    assert caught.value.phrase.key == f"writing.{key}"
+    assert ".parquet" in caught.value.phrase.say("zh")
+    assert [file.read_bytes() for file in tmp_path.iterdir()] == [b"old"]
