@@ -7,8 +7,10 @@ from typing import Literal, NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-Kind: TypeAlias = Literal["number", "boolean", "category", "date", "datetime", "time", "duration"]
+Kind: TypeAlias = Literal["number", "boolean", "category", "date", "datetime", "time", "duration", "empty"]
 Part: TypeAlias = Literal["value", "elapsed", "month", "day", "weekday", "hour"]
+
+MOST_LEVELS = 65_534
 
 _PARTS: dict[Kind, tuple[Part, ...]] = {
     "date": ("elapsed", "month", "day", "weekday"),
@@ -19,7 +21,7 @@ _PARTS: dict[Kind, tuple[Part, ...]] = {
 
 @dataclass(frozen=True)
 class Column:
-    """One column of the user's table."""
+    """One column of the user's table. One that was `empty` at fit has no known type, and is ignored at predict."""
 
     name: str
     kind: Kind
@@ -65,6 +67,21 @@ class Schema:
     def level_counts(self) -> NDArray[np.int64]:
         """The number of levels of each feature, and 0 for one that is a number."""
         return np.array([len(feature.column.levels) for feature in self.features], np.int64)
+
+    @cached_property
+    def is_plain(self) -> bool:
+        """Whether an array of floats is already encoded."""
+        return all(column.kind == "number" and not column.origin for column in self.columns)
+
+    def check(self) -> None:
+        """Raise ValueError unless a schema that came from a file is sound."""
+        if not self.columns or len(set(self.names)) < len(self.columns):
+            raise ValueError("column names")
+        for column in self.columns:
+            if (column.kind == "category") != bool(column.levels) or len(column.levels) > MOST_LEVELS:
+                raise ValueError("levels")
+            if abs(column.origin) > 2**64:
+                raise ValueError("origin")
 
     def sum_by_column(self, by_feature: NDArray[np.float64]) -> NDArray[np.float64]:
         """Add up a figure over the features of each column."""

@@ -1,0 +1,1 @@
+"""The workloads. Each file has a list `ROWS`."""

@@ -1,0 +1,1 @@
+"""Models made of many members."""

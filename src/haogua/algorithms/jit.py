@@ -1,0 +1,95 @@
+"""How kernels are compiled and cached.
+
+Kernels release the GIL and allocate nothing: their callers pass in every array. That lets Numba leave out
+reference counting, whose atomic updates would make threads fight over the arrays that they share.
+"""
+
+import hashlib
+import os
+import re
+import tempfile
+from collections.abc import Callable
+from functools import cache
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import numba
+import numpy as np
+from numba.core import event
+from numba.extending import overload
+from numba.misc.appdirs import user_cache_dir
+
+from haogua.algorithms.progress import current_watcher
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+unsigned = cast("Callable[[Any], int]", np.uint64)
+"""Marks an index as not negative, which spares Numba's test for counting from the end."""
+
+_OPTIONS = {"nogil": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
+_IMPORT = re.compile(rb"^from haogua\.algorithms\.([\w.]+) import", re.MULTILINE)
+
+
+def kernel(function: Function) -> Function:
+    """Compile a function that Python calls, on first use, and keep the result on disk."""
+    dispatcher = numba.njit(**_OPTIONS)(function)
+    folder = _cache_folder(function.__module__)
+    if folder is not None:
+        # Numba reads this setting once, here, so other people's kernels keep their own cache.
+        setting, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(folder)
+        try:
+            dispatcher.enable_caching()
+        finally:
+            numba.config.CACHE_DIR = setting
+    return cast(Function, dispatcher)
+
+
+def inner(function: Function) -> Function:
+    """Compile a function that only other kernels call."""
+    return _for_kernels(function)
+
+
+def inline(function: Function) -> Function:
+    """Like `inner`, for a few lines that sit in a hot loop."""
+    return _for_kernels(function, forceinline=True)
+
+
+def reduction(function: Function) -> Function:
+    """Like `inner`, but sums may be regrouped so that they vectorise. The grouping is fixed when it is compiled."""
+    return _for_kernels(function, fastmath={"reassoc", "contract"})
+
+
+def _for_kernels(function: Function, **options: object) -> Function:
+    # An overload, unlike a jitted function, isn't compiled again for each constant that it is called with.
+    overload(function, jit_options={**_OPTIONS, **options}, strict=False)(lambda *args: function)
+    return function
+
+
+@cache
+def _cache_folder(module: str) -> Path | None:
+    """Name the folder after all the source that a module's kernels can reach: Numba watches only their own file."""
+    digest = hashlib.sha256(f"{numba.__version__} {numba.config.BOUNDSCHECK}".encode())
+    reached = [module.removeprefix("haogua.algorithms.")]
+    for name in reached:
+        source = Path(__file__).parent.joinpath(*name.split(".")).with_suffix(".py").read_bytes()
+        digest.update(source)
+        reached += sorted({found.decode() for found in _IMPORT.findall(source)}.difference(reached))
+    folder = Path(os.environ.get("HAOGUA_CACHE_DIR") or user_cache_dir("haogua", False), digest.hexdigest()[:16])
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=folder).close()
+    except OSError:
+        return None
+    return folder
+
+
+class _CompileListener(event.Listener):  # type: ignore[misc]
+    def on_start(self, started: Any) -> None:
+        if str(started.data["dispatcher"].py_func.__module__).startswith("haogua."):
+            current_watcher().on_compile()
+
+    def on_end(self, ended: Any) -> None:
+        pass
+
+
+event.register("numba:compile", _CompileListener())

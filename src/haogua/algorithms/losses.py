@@ -1,0 +1,119 @@
+"""The losses that boosting can descend, with their first and second derivatives in the raw score."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from haogua.algorithms.arrays import Floats
+from haogua.algorithms.elementary import exp, log1p_of_fraction
+from haogua.algorithms.jit import inner
+from haogua.algorithms.sampling import weighted_quantile
+
+LOGISTIC, SOFTMAX, SQUARED, ABSOLUTE, HUBER, QUANTILE, POISSON = range(7)
+
+# Keeps the starting score finite for a class whose rows all have no weight.
+_LEAST_SHARE = 1e-12
+
+
+class Loss(NamedTuple):
+    """`quantile` is the one to predict, or for Huber's loss the share of residuals that count as squares."""
+
+    code: int
+    n_scores: int = 1
+    quantile: float = 0.5
+
+    @property
+    def has_curvature(self) -> bool:
+        """Whether a Newton step gives a good leaf value. Otherwise `best_constant` of the leaf's residuals does."""
+        return self.code not in (ABSOLUTE, HUBER, QUANTILE)
+
+
+def starting_scores(loss: Loss, y: Floats, weights: Floats) -> Floats:
+    """The raw scores of the best model that ignores the features."""
+    if loss.code in (LOGISTIC, SOFTMAX):
+        shares = np.bincount(y.astype(np.intp), weights, max(2, loss.n_scores)) / weights.sum()
+        logs: Floats = np.log(np.maximum(shares, _LEAST_SHARE))
+        return logs[1:] - logs[0] if loss.code == LOGISTIC else logs - logs.mean()
+    if loss.has_curvature:
+        mean = y[0] + np.average(y - y[0], weights=weights)  # exact for a constant target
+        return np.array([math.log(max(mean, _LEAST_SHARE)) if loss.code == POISSON else mean])
+    return np.array([best_constant(loss, y, weights, huber_delta=0.0)])
+
+
+def best_constant(loss: Loss, residuals: Floats, weights: Floats, huber_delta: float) -> float:
+    """A quantile of the residuals, or for Huber's loss one step from their median (Friedman, 2001)."""
+    centre = weighted_quantile(residuals, weights, loss.quantile if loss.code == QUANTILE else 0.5)
+    if loss.code == HUBER:
+        centre += float(np.average(np.clip(residuals - centre, -huber_delta, huber_delta), weights=weights))
+    return centre
+
+
+def probabilities(scores: Floats) -> Floats:
+    """Rows of class probabilities, from one column of log odds or from a column for each class."""
+    if scores.shape[1] == 1:
+        with np.errstate(over="ignore"):
+            return 1 / (1 + np.exp(np.hstack([scores, -scores])))
+    odds = np.exp(scores - scores.max(axis=1, keepdims=True))
+    odds /= odds.sum(axis=1, keepdims=True)
+    return odds
+
+
+@inner
+def differentiate(
+    loss: Loss, huber_delta: float, y: Floats, scores: Floats, gradients: Floats, hessians: Floats, losses: Floats
+) -> None:
+    """Fill in each row's derivatives and loss, for a loss with one score a row.
+
+    The loss recorded for Huber is the absolute error, because its delta changes from round to round.
+    """
+    if loss.code == LOGISTIC:
+        for row in range(len(y)):
+            score = scores[row]
+            odds = exp(-abs(score))
+            likelier = 1.0 / (1.0 + odds)
+            gradients[row] = (likelier if score >= 0 else odds * likelier) - y[row]
+            hessians[row] = odds * likelier * likelier
+            losses[row] = log1p_of_fraction(odds) + max(score, 0.0) - y[row] * score
+    elif loss.code == POISSON:
+        for row in range(len(y)):
+            mean = exp(scores[row])
+            gradients[row] = mean - y[row]
+            hessians[row] = mean
+            losses[row] = 2.0 * (mean - y[row] + (y[row] * (math.log(y[row]) - scores[row]) if y[row] > 0 else 0.0))
+    else:
+        above = 1.0 - loss.quantile if loss.code == QUANTILE else 1.0
+        below = -loss.quantile if loss.code == QUANTILE else -1.0
+        for row in range(len(y)):
+            excess = scores[row] - y[row]
+            slope = excess if loss.code == SQUARED else above * (excess > 0) + below * (excess < 0)
+            gradients[row] = min(max(excess, -huber_delta), huber_delta) if loss.code == HUBER else slope
+            hessians[row] = 1.0
+            losses[row] = slope * excess
+
+
+@inner
+def differentiate_softmax(
+    y: Floats, start: int, stop: int, scores: Floats, gradients: Floats, hessians: Floats, scratch: Floats
+) -> None:
+    """The same for rows `start:stop` of classes-by-rows arrays. The losses go in `scratch[0]`."""
+    highest, total, labels = scratch[0], scratch[1], y[start:stop]
+    for row in range(len(labels)):
+        highest[row], total[row] = -np.inf, 0.0
+    for label in range(len(scores)):
+        own = scores[label][start:stop]
+        for row in range(len(labels)):
+            highest[row] = max(highest[row], own[row])
+    for label in range(len(scores)):
+        own, odds = scores[label][start:stop], gradients[label][start:stop]
+        for row in range(len(labels)):
+            odds[row] = exp(own[row] - highest[row])
+            total[row] += odds[row]
+    for label in range(len(scores)):
+        gradient, hessian = gradients[label][start:stop], hessians[label][start:stop]
+        for row in range(len(labels)):
+            probability = gradient[row] / total[row]
+            gradient[row] = probability - (labels[row] == label)
+            hessian[row] = probability * (1.0 - probability)
+    for row in range(len(labels)):
+        highest[row] += math.log(total[row]) - scores[int(labels[row]), start + row]

@@ -1,0 +1,1 @@
+"""Filling, scaling and recoding columns."""

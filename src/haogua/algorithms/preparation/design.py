@@ -1,0 +1,98 @@
+"""The design matrix: a table as plain numbers, with categories as indicators and missing cells filled in."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from haogua.algorithms.arrays import Floats, Integers, Matrix, require, require_finite
+
+VALUE, MISSING_FLAG = -1, -2
+
+
+@dataclass(frozen=True)
+class Design:
+    """One entry for each column of the matrix, which is `(value - centre) / scale`."""
+
+    features: Integers
+    """The feature that the column comes from."""
+    levels: Integers
+    """The level that it indicates, or VALUE for a number, or MISSING_FLAG."""
+    fills: Floats
+    """Its training mean, which stands in for a missing cell. For an indicator that is the level's share."""
+    centres: Floats
+    scales: Floats
+
+    def __len__(self) -> int:
+        return len(self.features)
+
+    def check(self, level_counts: Integers) -> None:
+        require(self.features.ndim == 1 and self.features.shape == self.levels.shape, "shape of the design")
+        require((self.features >= 0) & (self.features < len(level_counts)), "features of the design")
+        require((self.levels >= MISSING_FLAG) & (self.levels < level_counts[self.features]), "levels of the design")
+        for figures in self.fills, self.centres, self.scales:
+            require_finite(figures, self.features.shape, "figures of the design")
+        require(self.scales > 0, "scales of the design")
+
+
+def learn_design(
+    values: Matrix,
+    level_counts: Integers,
+    weights: Floats,
+    *,
+    scale: bool,
+    drop_first: bool = False,
+    flag_missing: bool = False,
+) -> Design:
+    """`scale` standardises the numbers; indicators stay 0 or 1. `drop_first` leaves out each category's first level
+    that has rows, as the reference. `flag_missing` adds an indicator for each feature that has missing cells.
+    """
+    # One pass in memory order gives every mean, and NaN for the features that need a closer look.
+    means = np.einsum("r,rf->f", weights, values) / weights.sum()
+    columns: list[tuple[int, int, float, float, float]] = []
+    for feature, n_levels in enumerate(level_counts):
+        own, own_weights, mean = values[:, feature], weights, float(means[feature])
+        if has_missing := np.isnan(mean):
+            present = ~np.isnan(own)
+            own, own_weights = own[present], weights[present]
+            mean = float(np.average(own, weights=own_weights)) if len(own) else 0.0
+        if n_levels:
+            shares = np.bincount(own.astype(np.intp), own_weights, n_levels) / (own_weights.sum() or 1.0)
+            reference = np.argmax(shares > 0) if drop_first else None
+            columns += [(feature, level, shares[level], 0.0, 1.0) for level in range(n_levels) if level != reference]
+        elif scale and len(own):
+            mean, deviation = mean_and_deviation(own.astype(np.float64), own_weights)
+            columns.append((feature, VALUE, mean, mean, deviation or 1.0))
+        else:
+            columns.append((feature, VALUE, mean, 0.0, 1.0))
+        if flag_missing and has_missing:
+            columns.append((feature, MISSING_FLAG, 1 - own_weights.sum() / weights.sum(), 0.0, 1.0))
+    features, levels, fills, centres, scales = np.array(columns).reshape(-1, 5).T.copy()
+    return Design(features.astype(np.int64), levels.astype(np.int64), fills, centres, scales)
+
+
+def mean_and_deviation(numbers: Floats, weights: Floats) -> tuple[float, float]:
+    """Measured from the first number, so that a constant column has exactly its value and no deviation."""
+    excess = numbers - numbers[0]
+    mean = np.average(excess, weights=weights)
+    return float(numbers[0] + mean), float(np.sqrt(np.average((excess - mean) ** 2, weights=weights)))
+
+
+def design_matrix(design: Design, values: Matrix) -> Floats:
+    """Rows by the design's columns, in C order. It may be `values` itself, so it must not be written to."""
+    is_plain = len(design) == values.shape[1] and (design.levels == VALUE).all()
+    if is_plain and not (values.size and np.isnan(values.min())):
+        matrix = np.ascontiguousarray(values, np.float64)
+    else:
+        matrix = np.empty((len(values), len(design)))
+        is_value, is_flag = design.levels == VALUE, design.levels == MISSING_FLAG
+        step = max(1, 65_536 // max(1, len(design)))
+        for start in range(0, len(values), step):
+            cells = values[start : start + step][:, design.features]
+            filled = np.where(is_flag, 1.0, design.fills)
+            matrix[start : start + step] = np.where(
+                np.isnan(cells), filled, np.where(is_value, cells, (cells == design.levels) & ~is_flag)
+            )
+    if design.centres.any() or (design.scales != 1).any():
+        matrix = matrix - design.centres
+        matrix /= design.scales
+    return matrix

@@ -1,0 +1,53 @@
+"""Random numbers and weighted quantiles.
+
+Inside kernels a random number is a hash of a seed and a counter, so it doesn't matter which thread asks, or when.
+"""
+
+import numpy as np
+
+from haogua.algorithms.arrays import Floats, Integers
+from haogua.algorithms.jit import inline
+
+_GOLDEN_STEP = np.uint64(0x9E3779B97F4A7C15)
+_MIXERS = np.uint64(0xBF58476D1CE4E5B9), np.uint64(0x94D049BB133111EB)
+
+
+def draw_seeds(seed: int, count: int) -> list[int]:
+    """One seed for each task of a job."""
+    return [int(drawn) for drawn in np.random.default_rng(seed).integers(2**62, size=count)]
+
+
+@inline
+def random_fraction(seed: int, counter: int) -> float:
+    """The SplitMix64 generator's output at a position (Steele, Lea and Flood, 2014), in [0, 1)."""
+    bits = np.uint64(seed) + np.uint64(counter + 1) * _GOLDEN_STEP
+    bits = (bits ^ (bits >> np.uint64(30))) * _MIXERS[0]
+    bits = (bits ^ (bits >> np.uint64(27))) * _MIXERS[1]
+    return float(np.int64((bits ^ (bits >> np.uint64(31))) >> np.uint64(11))) * 2.0**-53
+
+
+@inline
+def draw_into_place(items: Integers, place: int, seed: int, counter: int) -> int:
+    """One step of a Fisher-Yates shuffle: swap a random one of `items[place:]` into `place`, and return it."""
+    other = place + int(random_fraction(seed, counter) * (len(items) - place))
+    drawn: int = items[other]
+    items[other] = items[place]
+    items[place] = drawn
+    return drawn
+
+
+def stratified_ranks(strata: Floats, seed: int) -> Integers:
+    """Each row's place in the order of `strata`, with ties shuffled. Every k-th place makes a stratified sample."""
+    shuffled = np.random.default_rng(seed).permutation(len(strata))
+    ranks = np.empty(len(strata), np.int64)
+    ranks[shuffled[np.argsort(strata[shuffled], kind="stable")]] = np.arange(len(strata))
+    return ranks
+
+
+def weighted_quantile(values: Floats, weights: Floats, quantile: float) -> float:
+    """The value that has this share of the weight below it, or the mean of the two that it falls exactly between."""
+    order = np.argsort(values)
+    below = np.cumsum(weights[order])
+    wanted = quantile * below[-1]
+    either_side = np.searchsorted(below, [wanted * (1 - 1e-12), wanted * (1 + 1e-12)])
+    return float(values[order[np.minimum(either_side, len(order) - 1)]].mean())

@@ -1,0 +1,1 @@
+"""The tree engine: bins, split search, growers, flat trees and prediction."""

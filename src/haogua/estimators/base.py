@@ -1,0 +1,288 @@
+"""What every estimator does with its input and with what it learns. Only this file encodes tables.
+
+A family subclasses `Classifier` or `Regressor`, names the record that it learns, and fills in a few hooks.
+"""
+
+import warnings
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import Any, ClassVar, Generic, Self, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin, TransformerMixin
+from sklearn.exceptions import DataConversionWarning
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted
+
+from haogua.algorithms.arrays import Flags, Floats, require
+from haogua.display.working import Working
+from haogua.errors import InputError
+from haogua.estimators.parameters import SHARED, Allowed
+from haogua.phrases import Phrase
+from haogua.tables.encoding import Encoded, encode, encode_to_fit
+from haogua.tables.frames import as_column, as_one_row, source_of
+from haogua.tables.schema import Schema
+from haogua.tables.target import Target, as_row_counts, class_weights, encode_classes, encode_numbers, row_weights
+
+State = TypeVar("State")
+
+
+@dataclass(frozen=True)
+class Learned(Generic[State]):
+    """All that a model learned. A model file is its parameters and this."""
+
+    schema: Schema
+    target: Target | None
+    state: State
+
+
+@dataclass(frozen=True)
+class Unlabelled:
+    """The rows to learn from. Those without weight are already gone, and `kept` marks the others in the user's table."""
+
+    table: Encoded
+    weights: Floats
+    kept: Flags
+
+
+@dataclass(frozen=True)
+class Training(Unlabelled):
+    """The same with a target."""
+
+    target: Target
+    y: Floats
+    """Numbers, or positions among the classes."""
+
+
+def _with_weight(table: Encoded, weights: Floats) -> Unlabelled:
+    weights, kept = as_row_counts(weights), weights > 0
+    if kept.all():
+        return Unlabelled(table, weights, kept)
+    return Unlabelled(Encoded(table.schema, table.values[kept]), weights[kept], kept)
+
+
+class Estimator(BaseEstimator, ABC, Generic[State]):  # type: ignore[misc]
+    state_type: ClassVar[type]
+    """The record that `_learn` returns."""
+    _allowed: ClassVar[dict[str, Allowed]] = {}
+    _keeps_integers_apart: ClassVar[bool] = False
+    """Whether integers beyond 2^53 are shifted so that they stay distinct, which suits models that only compare."""
+
+    learned_: Learned[State]
+
+    @abstractmethod
+    def explain(self) -> Working:
+        """Show how the model was fitted."""
+
+    @abstractmethod
+    def _check_state(self, learned: Learned[State]) -> None:
+        """Raise ValueError unless the record, which came from a file, is safe to use."""
+
+    def restore(self, learned: Learned[State]) -> Self:
+        """Take on what was learned elsewhere, after checking it."""
+        self._check_parameters()
+        learned.schema.check()
+        self._check_state(learned)
+        self.learned_ = learned
+        return self
+
+    @property
+    def schema_(self) -> Schema:
+        return self._learned.schema
+
+    @property
+    def n_features_in_(self) -> int:
+        return len(self.schema_.columns)
+
+    @property
+    def feature_names_in_(self) -> NDArray[np.object_]:
+        if not self.schema_.named:
+            raise AttributeError("feature_names_in_")
+        return np.array(self.schema_.names, object)
+
+    @property
+    def _learned(self) -> Learned[State]:
+        if not self.__sklearn_is_fitted__():
+            check_is_fitted(self)
+        return self.learned_
+
+    def _store_parameters(self, arguments: dict[str, Any]) -> None:
+        """Keep each argument of `__init__`, given as its `locals()`, under its own name, as scikit-learn requires."""
+        vars(self).update((name, value) for name, value in arguments.items() if name != "self")
+
+    def _check_parameters(self) -> None:
+        for name, value in self.get_params(deep=False).items():
+            allowed = self._allowed.get(name) or SHARED.get(name)
+            if allowed and not allowed.accepts(value):
+                model = type(self).__name__
+                raise InputError(
+                    "parameter.invalid", name=name, model=model, allowed=allowed.description, value=repr(value)
+                )
+
+    def _encode_to_fit(self, X: Any) -> Encoded:
+        self._check_parameters()
+        if isinstance(X, Encoded):
+            return X
+        categorical = getattr(self, "categorical", None)
+        return encode_to_fit(source_of(X), categorical, keep_integers_apart=self._keeps_integers_apart)
+
+    def _encode(self, X: Any) -> Encoded:
+        if isinstance(X, Encoded):
+            return X
+        return encode(self.schema_, source_of(X), type(self).__name__)
+
+    def _encode_row(self, row: Any) -> Encoded:
+        """The one row that `explain_prediction` is asked about: a frame, a dict, a pandas Series or a list."""
+        table = self._encode(row if isinstance(row, Encoded) else as_one_row(row))
+        if len(table.values) != 1:
+            raise InputError("table.one_row", rows=len(table.values))
+        return table
+
+    def _input_names(self, input_features: Any) -> list[str]:
+        """The names for `get_feature_names_out` to start from, by scikit-learn's rules."""
+        names = self.schema_.names
+        given = names if input_features is None else [str(name) for name in input_features]
+        if len(given) != len(names) or (self.schema_.named and given != names):
+            raise InputError("table.other_input_names", columns=names)
+        return given
+
+    def _keep(self, learned: Learned[State]) -> Self:
+        vars(self).pop("reading_", None)  # how an earlier file was read says nothing about this table
+        self.learned_ = learned
+        return self
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return "learned_" in vars(self)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = tags.input_tags.sparse = True
+        return tags
+
+
+class Unsupervised(Estimator[State]):
+    @abstractmethod
+    def _learn(self, rows: Unlabelled) -> State: ...
+
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        """Learn from a table as it is. `y` is ignored, and a `sample_weight` of 2 means the row twice."""
+        table = self._encode_to_fit(X)
+        rows = _with_weight(table, row_weights(sample_weight, len(table.values)))
+        return self._keep(Learned(table.schema, None, self._learn(rows)))
+
+
+class Projection(TransformerMixin, Estimator[State]):  # type: ignore[misc]
+    """Gives each row new coordinates. It goes beside `Unsupervised`, `Supervised` or `Classifier`."""
+
+    @abstractmethod
+    def _coordinates(self, table: Encoded) -> Floats: ...
+
+    @abstractmethod
+    def _count_coordinates(self) -> int: ...
+
+    def transform(self, X: Any) -> Floats:
+        """Each row's coordinates, as an array, or as the frame that `set_output` asks for."""
+        return self._coordinates(self._encode(X))
+
+    def get_feature_names_out(self, input_features: Any = None) -> NDArray[np.object_]:
+        """The class's name in lower case, numbered from 0."""
+        self._input_names(input_features)
+        return np.array(
+            [f"{type(self).__name__.lower()}{number}" for number in range(self._count_coordinates())], object
+        )
+
+
+class Supervised(Estimator[State]):
+    @abstractmethod
+    def _learn(self, training: Training) -> State: ...
+
+    @abstractmethod
+    def _encode_target(self, y: Any, name: str | None) -> tuple[Target, Floats]: ...
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Learn from a table as it is: text categories, dates and missing cells need no preparing.
+
+        A `sample_weight` of 2 means the row twice. Weights that average less than 1 are scaled to average 1.
+        """
+        table = self._encode_to_fit(X)
+        target, codes = self._encode_target(*self._target_column(y, len(table.values)))
+        weights = row_weights(sample_weight, len(codes))
+        if (class_weight := getattr(self, "class_weight", None)) is not None:
+            weights *= class_weights(class_weight, target, codes, weights)
+        rows = _with_weight(table, weights)
+        training = Training(rows.table, rows.weights, rows.kept, target, codes[rows.kept])
+        return self._keep(Learned(table.schema, target, self._learn(training)))
+
+    @property
+    def target_name_(self) -> str | None:
+        return self._target.name
+
+    @property
+    def _target(self) -> Target:
+        target = self._learned.target
+        assert target is not None
+        return target
+
+    def _target_column(self, y: Any, n_rows: int) -> tuple[Any, str | None]:
+        if y is None:
+            raise InputError("table.no_target", model=type(self).__name__)
+        column = as_column(y)
+        if column.shape == (n_rows, 1):
+            warnings.warn(Phrase("table.column_vector").say(), DataConversionWarning, stacklevel=3)
+            column = column[:, 0]
+        if column.shape != (n_rows,):
+            raise InputError("table.target_shape", rows=n_rows, shape=str(column.shape))
+        name = getattr(y, "name", None)
+        return column, None if name in (None, "") else str(name)
+
+
+class Classifier(ClassifierMixin, Supervised[State]):  # type: ignore[misc]
+    @abstractmethod
+    def _probabilities(self, table: Encoded) -> Floats: ...
+
+    @property
+    def classes_(self) -> NDArray[Any]:
+        return self._target.classes
+
+    def predict(self, X: Any) -> NDArray[Any]:
+        """The most probable class of each row."""
+        return self.classes_[self.predict_proba(X).argmax(axis=1)]
+
+    def predict_proba(self, X: Any) -> Floats:
+        """Each row's probability of each class, in the order of `classes_`."""
+        return self._probabilities(self._encode(X))
+
+    def predict_log_proba(self, X: Any) -> Floats:
+        """The natural logarithm of `predict_proba`."""
+        with np.errstate(divide="ignore"):
+            return np.log(self.predict_proba(X))
+
+    def restore(self, learned: Learned[State]) -> Self:
+        labels = learned.target.labels if learned.target else ()
+        require(len(set(labels)) == len(labels) >= 2, "classes")
+        return super().restore(learned)
+
+    def _encode_target(self, y: Any, name: str | None) -> tuple[Target, Floats]:
+        return encode_classes(y, name)
+
+
+class Regressor(RegressorMixin, Supervised[State]):  # type: ignore[misc]
+    @abstractmethod
+    def _numbers(self, table: Encoded) -> Floats: ...
+
+    def predict(self, X: Any) -> Floats:
+        """The predicted number for each row."""
+        return self._numbers(self._encode(X))
+
+    def restore(self, learned: Learned[State]) -> Self:
+        require(learned.target is not None and not learned.target.labels, "target")
+        return super().restore(learned)
+
+    def _encode_target(self, y: Any, name: str | None) -> tuple[Target, Floats]:
+        return encode_numbers(y, name)
+
+
+def count_classes(learned: Learned[Any]) -> int:
+    """0 where the target is a number."""
+    return len(learned.target.labels) if learned.target else 0

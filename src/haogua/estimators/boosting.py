@@ -1,0 +1,282 @@
+"""Gradient boosting."""
+
+from abc import abstractmethod
+from typing import Any, ClassVar
+
+import numpy as np
+
+from haogua.algorithms.arrays import Floats, require
+from haogua.algorithms.ensembles import boosting_defaults as defaults
+from haogua.algorithms.ensembles.boosted_model import Boosted, Stopping, fit_boosted
+from haogua.algorithms.ensembles.boosting import Problem, Settings
+from haogua.algorithms.losses import ABSOLUTE, HUBER, LOGISTIC, POISSON, QUANTILE, SOFTMAX, SQUARED, Loss, probabilities
+from haogua.algorithms.trees.binning import bin_table
+from haogua.algorithms.trees.histograms import bundle
+from haogua.algorithms.trees.prediction import sum_trees
+from haogua.display.working import Working
+from haogua.errors import InputError
+from haogua.estimators.base import Classifier, Learned, Regressor, Supervised, Training, count_classes
+from haogua.estimators.parameters import AUTO, FLAG, NONE, Allowed, count_of, one_of, real, seed_of, threads_of, whole
+from haogua.estimators.tree_parameters import ROW_COUNT, TREE_PARAMETERS, features_a_node, limit_of
+from haogua.explain.boosting import explain_boosting
+from haogua.explain.importances import shares_by_column
+from haogua.tables.encoding import Encoded
+
+_REGRESSION_LOSSES = {
+    "squared_error": SQUARED,
+    "absolute_error": ABSOLUTE,
+    "huber": HUBER,
+    "quantile": QUANTILE,
+    "poisson": POISSON,
+}
+
+
+def _chosen(value: Any, default: Any) -> Any:
+    return default if value == "auto" else value
+
+
+class _GradientBoosting(Supervised[Boosted]):
+    state_type = Boosted
+    _keeps_integers_apart = True
+    _allowed: ClassVar[dict[str, Allowed]] = {
+        **TREE_PARAMETERS,
+        "n_estimators": AUTO | whole(1),
+        "learning_rate": AUTO | real("(0, inf)"),
+        "max_leaf_nodes": AUTO | TREE_PARAMETERS["max_leaf_nodes"],
+        "min_samples_leaf": AUTO | ROW_COUNT,
+        "subsample": AUTO | real("(0, 1]"),
+        "max_features": AUTO | TREE_PARAMETERS["max_features"],
+        "l2_regularization": real("[0, inf)"),
+        "min_split_gain": real("[0, inf)"),
+        "early_stopping": AUTO | FLAG,
+        "validation_fraction": real("(0, 1)"),
+        "n_iter_no_change": AUTO | whole(1),
+        "tol": real("[0, inf)"),
+    }
+
+    n_estimators: int | str
+    learning_rate: float | str
+    max_leaf_nodes: int | str | None
+    max_depth: int | None
+    min_samples_leaf: float | str
+    subsample: float | str
+    max_features: float | str | None
+    l2_regularization: float
+    min_split_gain: float
+    max_bins: int
+    early_stopping: bool | str
+    validation_fraction: float
+    n_iter_no_change: int | str
+    tol: float
+    n_jobs: int | None
+    random_state: Any
+
+    def explain(self) -> Working:
+        """Show the settings, the loss round by round, and which columns the trees rely on."""
+        return explain_boosting(self._learned.state, self.schema_)
+
+    @property
+    def feature_importances_(self) -> Floats:
+        """Each column's share of the gain of all splits."""
+        return shares_by_column(self._learned.state.gain_by_feature, self.schema_)
+
+    @property
+    def n_estimators_(self) -> int:
+        """The number of rounds in the model. With many classes, each round has a tree for each."""
+        return self._learned.state.n_rounds
+
+    @property
+    def n_iter_(self) -> int:
+        """The same as `n_estimators_`."""
+        return self.n_estimators_
+
+    @abstractmethod
+    def _loss(self, training: Training) -> Loss: ...
+
+    def _learn(self, training: Training) -> Boosted:
+        values, weights, n_threads = training.table.values, training.weights, threads_of(self.n_jobs)
+        loss, size = self._loss(training), float(weights.sum())
+        stops = self.early_stopping
+        if stops == "auto":
+            stops = self.n_estimators == "auto" and len(weights) >= defaults.FEWEST_ROWS_TO_HOLD_OUT
+        suggested = defaults.suggest(size, values.shape[1], tunes_rounds=bool(stops) and self.n_estimators == "auto")
+        settings = Settings(
+            learning_rate=float(_chosen(self.learning_rate, suggested.learning_rate)),
+            max_leaf_nodes=limit_of(_chosen(self.max_leaf_nodes, suggested.max_leaf_nodes)),
+            max_depth=limit_of(self.max_depth),
+            min_samples_leaf=count_of(_chosen(self.min_samples_leaf, suggested.min_samples_leaf), size),
+            subsample=float(_chosen(self.subsample, suggested.subsample)),
+            max_features=features_a_node(_chosen(self.max_features, suggested.features_a_node), values.shape[1]),
+            l2_regularization=float(self.l2_regularization),
+            min_split_gain=float(self.min_split_gain),
+        )
+        patience = int(_chosen(self.n_iter_no_change, defaults.patience(settings.learning_rate)))
+        stopping = Stopping(self.validation_fraction, patience, self.tol, refit=self.early_stopping == "auto")
+        most_rounds = int(_chosen(self.n_estimators, suggested.most_rounds))
+        binned = bin_table(values, training.table.schema.level_counts, weights, self.max_bins, n_threads)
+        problem = Problem(binned, bundle(binned, n_threads), training.y, weights, loss)
+        try:
+            return fit_boosted(
+                problem, settings, most_rounds, stopping if stops else None, seed_of(self.random_state), n_threads
+            )
+        except OverflowError:
+            raise InputError("parameter.diverged") from None
+
+    def _check_state(self, learned: Learned[Boosted]) -> None:
+        n_classes, code = count_classes(learned), learned.state.loss_code
+        require(code in _REGRESSION_LOSSES.values() if n_classes == 0 else code in (LOGISTIC, SOFTMAX), "loss")
+        learned.state.check(learned.schema.level_counts, n_classes if n_classes > 2 else 1)
+
+    def _scores(self, table: Encoded) -> Floats:
+        model, is_category = self._learned.state, self.schema_.level_counts > 0
+        return sum_trees(model.trees, table.values, is_category, model.start, threads_of(self.n_jobs))
+
+
+class GradientBoostingClassifier(_GradientBoosting, Classifier[Boosted]):
+    """Small trees added one after another, each correcting the errors of those before it.
+
+    A parameter left at "auto" follows the size of the table, and `explain()` shows what it became.
+
+    Parameters
+    ----------
+    n_estimators : int or "auto"
+        The number of rounds, or with early stopping the most.
+    loss : "log_loss"
+        Logistic for two classes and softmax for more.
+    learning_rate : float or "auto"
+        The factor on each tree's values.
+    max_leaf_nodes, max_depth : int or None
+        Limits on each tree. The splits that gain most are made first.
+    min_samples_leaf : int, float or "auto"
+        The fewest rows in a leaf, by weight, or their share of the table.
+    subsample : float or "auto"
+        The share of rows that each round draws.
+    max_features : float, int, "sqrt", "log2", None or "auto"
+        What share of the features, or how many, each node looks at.
+    l2_regularization : float
+        The penalty λ in a leaf's value, −G / (H + λ).
+    min_split_gain : float
+        The least rise in the sum of G² / (H + λ) that a split must bring.
+    max_bins : int
+        The most bins that a number column is cut into.
+    early_stopping : bool or "auto"
+        True holds out `validation_fraction` of the rows and keeps the rounds up to their best loss. "auto" uses held-out
+        rows only to choose the number of rounds, unless `n_estimators` gives it, and then fits on all rows.
+    validation_fraction : float
+        The share of rows to hold out.
+    n_iter_no_change : int or "auto"
+        Stop after this many rounds without a better held-out loss.
+    tol : float
+        What counts as better, as a share of the starting loss.
+    class_weight : dict, "balanced" or None
+        A factor on the weight of each class's rows.
+    categorical : names, positions or a mask
+        Number columns to take as categories.
+    n_jobs : int or None
+        Threads. The default is all usable cores. The model doesn't depend on it.
+    random_state : int, generator or None
+        The seed.
+    """
+
+    _allowed: ClassVar[dict[str, Allowed]] = {**_GradientBoosting._allowed, "loss": one_of("log_loss")}
+
+    def __init__(
+        self,
+        n_estimators: int | str = "auto",
+        *,
+        loss: str = "log_loss",
+        learning_rate: float | str = "auto",
+        max_leaf_nodes: int | str | None = "auto",
+        max_depth: int | None = None,
+        min_samples_leaf: float | str = "auto",
+        subsample: float | str = "auto",
+        max_features: float | str | None = "auto",
+        l2_regularization: float = 1.0,
+        min_split_gain: float = 0.0,
+        max_bins: int = 255,
+        early_stopping: bool | str = "auto",
+        validation_fraction: float = 0.2,
+        n_iter_no_change: int | str = "auto",
+        tol: float = 1e-5,
+        class_weight: Any = None,
+        categorical: Any = None,
+        n_jobs: int | None = None,
+        random_state: Any = None,
+    ) -> None:
+        self._store_parameters(locals())
+
+    def decision_function(self, X: Any) -> Floats:
+        """The raw scores: for two classes the log odds of the second, and otherwise a score for each class."""
+        scores = self._scores(self._encode(X))
+        return scores[:, 0] if scores.shape[1] == 1 else scores
+
+    def _loss(self, training: Training) -> Loss:
+        n_classes = len(training.target.labels)
+        return Loss(LOGISTIC) if n_classes == 2 else Loss(SOFTMAX, n_classes)
+
+    def _probabilities(self, table: Encoded) -> Floats:
+        return probabilities(self._scores(table))
+
+
+class GradientBoostingRegressor(_GradientBoosting, Regressor[Boosted]):
+    """Gradient boosting for a number.
+
+    The parameters are those of `GradientBoostingClassifier`, without `class_weight`, and with these.
+
+    Parameters
+    ----------
+    loss : "squared_error", "absolute_error", "huber", "quantile" or "poisson"
+        They predict the mean, the median, a mean that resists outliers, a quantile, and the mean of a count.
+    quantile : float or None
+        The quantile to predict. If it is None, `alpha` is used.
+    alpha : float
+        For Huber's loss, the share of residuals that count as squares.
+    """
+
+    _allowed: ClassVar[dict[str, Allowed]] = {
+        **_GradientBoosting._allowed,
+        "loss": one_of(*_REGRESSION_LOSSES),
+        "quantile": NONE | real("(0, 1)"),
+        "alpha": real("(0, 1)"),
+    }
+
+    loss: str
+    quantile: float | None
+    alpha: float
+
+    def __init__(
+        self,
+        n_estimators: int | str = "auto",
+        *,
+        loss: str = "squared_error",
+        quantile: float | None = None,
+        alpha: float = 0.9,
+        learning_rate: float | str = "auto",
+        max_leaf_nodes: int | str | None = "auto",
+        max_depth: int | None = None,
+        min_samples_leaf: float | str = "auto",
+        subsample: float | str = "auto",
+        max_features: float | str | None = "auto",
+        l2_regularization: float = 1.0,
+        min_split_gain: float = 0.0,
+        max_bins: int = 255,
+        early_stopping: bool | str = "auto",
+        validation_fraction: float = 0.2,
+        n_iter_no_change: int | str = "auto",
+        tol: float = 1e-5,
+        categorical: Any = None,
+        n_jobs: int | None = None,
+        random_state: Any = None,
+    ) -> None:
+        self._store_parameters(locals())
+
+    def _loss(self, training: Training) -> Loss:
+        code = _REGRESSION_LOSSES[self.loss]
+        if code == POISSON and (training.y.min() < 0 or training.y.max() == 0):
+            raise InputError("parameter.poisson_target")
+        quantile = self.quantile if code == QUANTILE and self.quantile is not None else self.alpha
+        return Loss(code, quantile=float(quantile))
+
+    def _numbers(self, table: Encoded) -> Floats:
+        scores = self._scores(table)[:, 0]
+        return np.exp(scores) if self._learned.state.loss_code == POISSON else scores

@@ -1,0 +1,28 @@
+"""The fixed list of estimators. A model file names a kind from this list, and never a class."""
+
+from importlib import import_module
+from typing import Any
+
+# kind: (module, class)
+CATALOGUE = {
+    "boosting_classifier": ("boosting", "GradientBoostingClassifier"),
+    "boosting_regressor": ("boosting", "GradientBoostingRegressor"),
+    "forest_classifier": ("forest", "RandomForestClassifier"),
+    "forest_regressor": ("forest", "RandomForestRegressor"),
+}
+_KIND_OF_NAME = {name: kind for kind, (_, name) in CATALOGUE.items()}
+
+
+def class_of_kind(kind: str) -> Any:
+    module, name = CATALOGUE[kind]
+    return getattr(import_module(f"haogua.estimators.{module}"), name)
+
+
+def estimator_class(name: str) -> Any:
+    return class_of_kind(_KIND_OF_NAME[name])
+
+
+def kind_of(model: object) -> str | None:
+    """None for anything else, a subclass included: a file couldn't bring back its behaviour."""
+    kind = _KIND_OF_NAME.get(type(model).__name__)
+    return kind if kind and type(model) is class_of_kind(kind) else None

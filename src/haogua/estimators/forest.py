@@ -1,0 +1,215 @@
+"""Random forests."""
+
+import math
+from typing import Any, ClassVar
+
+import numpy as np
+
+from haogua.algorithms.arrays import Floats
+from haogua.algorithms.ensembles.forest import Forest, Settings, fit_forest
+from haogua.algorithms.trees.binning import bin_table
+from haogua.algorithms.trees.prediction import sum_trees
+from haogua.algorithms.trees.random_tree import Limits
+from haogua.algorithms.trees.splitting import ENTROPY, SQUARES, Rules
+from haogua.display.working import Working
+from haogua.errors import InputError
+from haogua.estimators.base import Classifier, Learned, Regressor, Supervised, Training, count_classes
+from haogua.estimators.parameters import FLAG, NONE, Allowed, count_of, one_of, real, seed_of, threads_of, whole
+from haogua.estimators.tree_parameters import TREE_PARAMETERS, features_a_node, least_leaf_weight, limit_of
+from haogua.explain.forest import explain_forest
+from haogua.explain.importances import shares_by_column
+from haogua.phrases import Phrase
+from haogua.tables.encoding import Encoded
+
+
+class _RandomForest(Supervised[Forest]):
+    state_type = Forest
+    _keeps_integers_apart = True
+    _allowed: ClassVar[dict[str, Allowed]] = {
+        **TREE_PARAMETERS,
+        "n_estimators": whole(1),
+        "bootstrap": FLAG,
+        "oob_score": FLAG,
+        "max_samples": NONE | whole(1) | real("(0, inf)"),
+    }
+
+    n_estimators: int
+    criterion: str
+    max_depth: int | None
+    min_samples_split: float
+    min_samples_leaf: float
+    min_weight_fraction_leaf: float
+    max_features: float | str | None
+    max_leaf_nodes: int | None
+    min_impurity_decrease: float
+    bootstrap: bool
+    max_samples: float | None
+    max_bins: int
+    n_jobs: int | None
+    random_state: Any
+
+    def explain(self) -> Working:
+        """Show the out-of-bag error as trees were added, and which columns the forest relies on."""
+        return explain_forest(self._learned.state, self.schema_, self._target)
+
+    @property
+    def feature_importances_(self) -> Floats:
+        """Each column's share of the fall in impurity that out-of-bag rows bear out."""
+        return shares_by_column(self._learned.state.gain_by_feature, self.schema_)
+
+    @property
+    def oob_score_(self) -> float:
+        """Accuracy or R² on the rows that each tree left out."""
+        forest = self._forest_with_out_of_bag_rows()
+        scale = 1.0 if self._target.labels else forest.baseline_error
+        return 1 - float(forest.out_of_bag_errors[-1]) / (scale or 1.0)
+
+    def _forest_with_out_of_bag_rows(self) -> Forest:
+        if np.isnan(self._learned.state.out_of_bag_errors[-1]):
+            raise AttributeError(Phrase("parameter.no_out_of_bag").say())
+        return self._learned.state
+
+    def _learn(self, training: Training) -> Forest:
+        values, weights, n_threads = training.table.values, training.weights, threads_of(self.n_jobs)
+        n_rows, n_features = values.shape
+        if self.max_samples is not None and not self.bootstrap:
+            raise InputError("parameter.max_samples_without_bootstrap")
+        draws = n_rows if self.max_samples is None else int(count_of(self.max_samples, n_rows))
+        total = float(weights.sum())
+        leaf = least_leaf_weight(self.min_samples_leaf, self.min_weight_fraction_leaf, total)
+        split = count_of(self.min_samples_split, total)
+        limits = Limits(
+            max_leaves=limit_of(self.max_leaf_nodes),
+            max_depth=limit_of(self.max_depth),
+            min_split_weight=max(split if split > 2 else 0.0, 2 * leaf),
+            min_gain=float(self.min_impurity_decrease * total * draws / n_rows) or -math.inf,
+            features_a_node=features_a_node(self.max_features, n_features),
+        )
+        criterion = ENTROPY if self.criterion in ("entropy", "log_loss") else SQUARES
+        rules = Rules(criterion, min_leaf_weight=leaf)
+        settings = Settings(int(self.n_estimators), draws if self.bootstrap else None, limits, rules)
+        binned = bin_table(values, training.table.schema.level_counts, weights, self.max_bins, n_threads)
+        n_classes, seed = len(training.target.labels), seed_of(self.random_state)
+        return fit_forest(binned, training.y, weights, n_classes, settings, seed, n_threads).among(training.kept)
+
+    def _check_state(self, learned: Learned[Forest]) -> None:
+        learned.state.check(learned.schema.level_counts, max(1, count_classes(learned)))
+
+    def _mean_of_trees(self, table: Encoded) -> Floats:
+        trees, is_category = self._learned.state.trees, self.schema_.level_counts > 0
+        start = np.zeros(trees.values.shape[1])
+        return sum_trees(trees, table.values, is_category, start, threads_of(self.n_jobs)) / len(trees)
+
+
+class RandomForestClassifier(_RandomForest, Classifier[Forest]):
+    """Many deep trees, each grown on a bootstrap sample and a few random columns at each node, whose votes are averaged.
+
+    Parameters
+    ----------
+    n_estimators : int
+        The number of trees.
+    criterion : "gini", "entropy" or "log_loss"
+        The impurity that a split reduces. The last two are the same.
+    max_depth, max_leaf_nodes : int or None
+        Limits on each tree. With a limit on leaves, the best splits are made first.
+    min_samples_split, min_samples_leaf : int or float
+        The fewest rows in a node that is split, and in a leaf, or their share of the table. A row counts as often as it
+        is drawn, times its weight.
+    min_weight_fraction_leaf : float
+        The least share of the total weight in a leaf.
+    max_features : "sqrt", "log2", int, float or None
+        How many features, or what share of them, each node looks at.
+    min_impurity_decrease : float
+        The least fall in the tree's mean impurity that a split must bring.
+    bootstrap : bool
+        Whether each tree draws its rows, with replacement. Otherwise it sees them all.
+    oob_score : bool
+        Has no effect: the out-of-bag score comes free with the fit, so it is always there.
+    max_samples : int, float or None
+        How many rows each tree draws, or their share of the table.
+    max_bins : int
+        The most bins that a number column is cut into.
+    class_weight : dict, "balanced" or None
+        A factor on the weight of each class's rows.
+    categorical : names, positions or a mask
+        Number columns to take as categories.
+    n_jobs : int or None
+        Threads. The default is all usable cores. The model doesn't depend on it.
+    random_state : int, generator or None
+        The seed.
+    """
+
+    _allowed: ClassVar[dict[str, Allowed]] = {
+        **_RandomForest._allowed,
+        "criterion": one_of("gini", "entropy", "log_loss"),
+    }
+
+    def __init__(
+        self,
+        n_estimators: int = 100,
+        *,
+        criterion: str = "gini",
+        max_depth: int | None = None,
+        min_samples_split: float = 2,
+        min_samples_leaf: float = 1,
+        min_weight_fraction_leaf: float = 0.0,
+        max_features: float | str | None = "sqrt",
+        max_leaf_nodes: int | None = None,
+        min_impurity_decrease: float = 0.0,
+        bootstrap: bool = True,
+        oob_score: bool = True,
+        max_samples: float | None = None,
+        max_bins: int = 255,
+        class_weight: Any = None,
+        categorical: Any = None,
+        n_jobs: int | None = None,
+        random_state: Any = None,
+    ) -> None:
+        self._store_parameters(locals())
+
+    @property
+    def oob_decision_function_(self) -> Floats:
+        """Each training row's class probabilities from the trees that left it out, or NaN if none did."""
+        return self._forest_with_out_of_bag_rows().out_of_bag_answers
+
+    def _probabilities(self, table: Encoded) -> Floats:
+        return self._mean_of_trees(table)
+
+
+class RandomForestRegressor(_RandomForest, Regressor[Forest]):
+    """A random forest for a number: the mean of many deep trees.
+
+    The parameters are those of `RandomForestClassifier`, without `class_weight`, and with `criterion="squared_error"`.
+    """
+
+    _allowed: ClassVar[dict[str, Allowed]] = {**_RandomForest._allowed, "criterion": one_of("squared_error")}
+
+    def __init__(
+        self,
+        n_estimators: int = 100,
+        *,
+        criterion: str = "squared_error",
+        max_depth: int | None = None,
+        min_samples_split: float = 2,
+        min_samples_leaf: float = 1,
+        min_weight_fraction_leaf: float = 0.0,
+        max_features: float | str | None = 0.5,
+        max_leaf_nodes: int | None = None,
+        min_impurity_decrease: float = 0.0,
+        bootstrap: bool = True,
+        oob_score: bool = True,
+        max_samples: float | None = None,
+        max_bins: int = 255,
+        categorical: Any = None,
+        n_jobs: int | None = None,
+        random_state: Any = None,
+    ) -> None:
+        self._store_parameters(locals())
+
+    @property
+    def oob_prediction_(self) -> Floats:
+        """Each training row's prediction from the trees that left it out, or NaN if none did."""
+        return self._forest_with_out_of_bag_rows().out_of_bag_answers[:, 0]
+
+    def _numbers(self, table: Encoded) -> Floats:
+        return self._mean_of_trees(table)[:, 0]

@@ -1,0 +1,65 @@
+"""The working of gradient boosting."""
+
+from dataclasses import asdict
+
+import numpy as np
+
+from haogua.algorithms.ensembles.boosted_model import Boosted
+from haogua.algorithms.losses import ABSOLUTE, HUBER, LOGISTIC, POISSON, QUANTILE, SOFTMAX, SQUARED
+from haogua.algorithms.trees.growing import NO_LIMIT
+from haogua.display.blocks import Block, Chart, Grid, GridColumn, Note, Section, Series
+from haogua.display.working import Working
+from haogua.explain.importances import importance_section
+from haogua.phrases import Phrase
+from haogua.tables.schema import Schema
+
+_RECORDED_LOSS = {
+    LOGISTIC: "ensemble.log_loss",
+    SOFTMAX: "ensemble.log_loss",
+    SQUARED: "ensemble.squared_error",
+    ABSOLUTE: "ensemble.absolute_error",
+    HUBER: "ensemble.absolute_error",
+    QUANTILE: "ensemble.pinball_loss",
+    POISSON: "ensemble.poisson_deviance",
+}
+
+
+def explain_boosting(model: Boosted, schema: Schema) -> Working:
+    size = Phrase(
+        "ensemble.boosting_size", rounds=model.n_rounds, trees=len(model.trees), leaves=model.trees.count_leaves()
+    )
+    blocks = [
+        Note(size),
+        _loss_section(model),
+        importance_section(model.gain_by_feature, schema, Phrase("ensemble.boosting_importance")),
+        _settings_grid(model),
+    ]
+    return Working(Phrase("ensemble.boosting"), blocks)
+
+
+def _loss_section(model: Boosted) -> Section:
+    loss, trained, held_out = Phrase(_RECORDED_LOSS[model.loss_code]), model.training_losses, model.held_out_losses
+    rounds = np.arange(len(trained))
+    curves = {"training_loss": trained, "held_out_loss": held_out} if len(held_out) else {"training_loss": trained}
+    blocks: list[Block] = [Note(Phrase("ensemble.training_fell", loss=loss, first=trained[0], last=trained[-1]))]
+    if len(held_out):
+        best = model.best_round
+        blocks = [
+            Note(Phrase("ensemble.held_out_best", loss=loss, first=held_out[0], best=held_out[best], round=best)),
+            Note(Phrase("ensemble.refitted" if model.refitted else "ensemble.cut_back", rounds=model.n_rounds)),
+        ]
+    series = [Series(rounds, values, Phrase(f"ensemble.{key}")) for key, values in curves.items()]
+    columns = [GridColumn(key, Phrase(f"ensemble.{key}"), values) for key, values in curves.items()]
+    title, by_round = Phrase("ensemble.loss_by_round"), Phrase("ensemble.round")
+    grid = Grid("losses", title, [GridColumn("round", by_round, rounds), *columns], most_rows=0)
+    return Section(Phrase("ensemble.how_it_learned"), [*blocks, Chart(title, by_round, loss, series), grid])
+
+
+def _settings_grid(model: Boosted) -> Grid:
+    settings = {name: value for name, value in asdict(model.settings).items() if value != NO_LIMIT}
+    columns = [
+        GridColumn("parameter", Phrase("ensemble.parameter"), list(settings)),
+        GridColumn("value", Phrase("ensemble.value"), [float(value) for value in settings.values()]),
+        GridColumn("meaning", Phrase("ensemble.meaning"), [Phrase(f"ensemble.{name}") for name in settings]),
+    ]
+    return Grid("settings", Phrase("ensemble.settings"), columns)

@@ -1,0 +1,59 @@
+"""The container: a zip of one JSON manifest and numbered `.npy` arrays."""
+
+import json
+import math
+import zipfile
+from typing import IO, Any
+
+import numpy as np
+from numpy.lib import format as npy
+from numpy.typing import NDArray
+
+from haogua.algorithms.arrays import require
+from haogua.errors import ModelFileError
+
+MOST_UNPACKED_BYTES = 8 * 2**30
+MOST_MANIFEST_BYTES = 256 * 2**20
+
+_MANIFEST = "manifest.json"
+_CHUNK = 1 << 22
+
+
+def write_archive(stream: IO[bytes], manifest: Any, arrays: list[NDArray[Any]]) -> None:
+    text = json.dumps(manifest, allow_nan=False, separators=(",", ":")).encode()
+    _refuse_oversize(len(text), len(text) + sum(array.nbytes + 1024 for array in arrays))
+    # Entries opened by name all get the same date, so equal models give equal bytes.
+    with zipfile.ZipFile(stream, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
+        with archive.open(_MANIFEST, "w") as entry:
+            entry.write(text)
+        for number, array in enumerate(arrays):
+            with archive.open(f"{number}.npy", "w", force_zip64=array.nbytes > 2**30) as entry:
+                npy.write_array(entry, np.require(array, requirements="C"), (1, 0), allow_pickle=False)
+
+
+def read_manifest(archive: zipfile.ZipFile) -> Any:
+    _refuse_oversize(archive.getinfo(_MANIFEST).file_size, sum(entry.file_size for entry in archive.infolist()))
+    with archive.open(_MANIFEST) as entry:
+        return json.loads(entry.read(archive.getinfo(_MANIFEST).file_size))
+
+
+def read_array(archive: zipfile.ZipFile, number: int) -> NDArray[Any]:
+    """Read an array, after making sure that its header asks for no more memory than the entry holds."""
+    info = archive.getinfo(f"{number}.npy")
+    with archive.open(info) as entry:
+        require(npy.read_magic(entry) == (1, 0), "array version")
+        shape, is_fortran, dtype = npy.read_array_header_1_0(entry)
+        size = info.file_size - entry.tell()
+        require(not is_fortran and not dtype.hasobject and math.prod(shape) * dtype.itemsize == size, "array size")
+        content = np.empty(size, np.uint8)
+        for start in range(0, size, _CHUNK):
+            content[start : start + _CHUNK] = np.frombuffer(entry.read(_CHUNK), np.uint8).reshape(
+                min(_CHUNK, size - start)
+            )
+    return content.view(dtype).reshape(shape)
+
+
+def _refuse_oversize(manifest_bytes: int, all_bytes: int) -> None:
+    for size, most in (manifest_bytes, MOST_MANIFEST_BYTES), (all_bytes, MOST_UNPACKED_BYTES):
+        if size > most:
+            raise ModelFileError("storage.too_large", size=size // 2**20, most=most // 2**20)

@@ -1,0 +1,125 @@
+"""Records to JSON and arrays, and back, by walking their type annotations.
+
+The file never says what class a value has. The annotation does, and a value that doesn't fit it raises ValueError.
+"""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, fields, is_dataclass
+from functools import cache
+from types import NoneType, UnionType
+from typing import Any, Literal, Protocol, TypeVar, Union, get_args, get_origin, get_type_hints
+
+import numpy as np
+from numpy.typing import NDArray
+
+from haogua.algorithms.arrays import require
+from haogua.estimators.base import Estimator
+
+_SCALARS = (bool, int, float, str, NoneType)
+
+
+class Parts(Protocol):
+    """Where the values go that JSON doesn't hold itself."""
+
+    def put_array(self, array: NDArray[Any]) -> int: ...
+    def get_array(self, number: int) -> NDArray[Any]: ...
+    def put_model(self, model: Any) -> Any: ...
+    def get_model(self, data: Any) -> Any: ...
+
+
+def dump(value: Any, parts: Parts) -> Any:
+    if isinstance(value, np.ndarray):
+        return {"array": parts.put_array(value)}
+    if isinstance(value, np.generic):
+        value = value.item()
+    if isinstance(value, float) and not math.isfinite(value):
+        return {"float": str(value)}
+    if isinstance(value, _SCALARS):
+        return value
+    if is_dataclass(value):
+        return {field.name: dump(getattr(value, field.name), parts) for field in fields(value)}
+    if isinstance(value, Mapping):
+        return {key: dump(item, parts) for key, item in value.items()}
+    if isinstance(value, tuple | list):
+        return [dump(item, parts) for item in value]
+    return parts.put_model(value)
+
+
+@dataclass(frozen=True)
+class _Loader:
+    parts: Parts
+    type_arguments: Mapping[Any, Any]
+
+    def load(self, data: Any, annotation: Any) -> Any:
+        if isinstance(annotation, TypeVar):
+            annotation = self.type_arguments[annotation]
+        while hasattr(annotation, "__value__") and hasattr(get_origin(annotation), "__type_params__"):
+            annotation = annotation.__value__[get_args(annotation)]  # an alias such as NDArray, from Python 3.12
+        origin, arguments = get_origin(annotation) or annotation, get_args(annotation)
+        if origin in (Union, UnionType):
+            return self.load(data, _branch_for(data, arguments))
+        if origin is Literal:
+            require(any(type(data) is type(option) and data == option for option in arguments), f"option {data!r:.40}")
+            return data
+        if origin in _SCALARS:
+            return _scalar(data, origin)
+        if origin is np.ndarray:
+            return self._array(data, get_args(arguments[1])[0])
+        if origin in (tuple, list):
+            require(isinstance(data, list), "a list")
+            kinds = arguments if origin is tuple and arguments[-1] is not Ellipsis else arguments[:1] * len(data)
+            return origin(self.load(item, kind) for item, kind in zip(data, kinds, strict=True))
+        require(isinstance(data, dict), "a record")
+        if origin is dict:
+            return {key: self.load(item, arguments[1]) for key, item in data.items()}
+        if issubclass(origin, Estimator):
+            model = self.parts.get_model(data)
+            require(isinstance(model, origin) and model.__sklearn_is_fitted__(), "an inner model")
+            return model
+        return self._record(data, origin, arguments)
+
+    def _array(self, data: Any, item_type: Any) -> NDArray[Any]:
+        require(isinstance(data, dict) and list(data) == ["array"], "an array")
+        array = self.parts.get_array(_scalar(data["array"], int))
+        require(np.issubdtype(array.dtype, get_origin(item_type) or item_type) and array.dtype.isnative, "array type")
+        return array
+
+    def _record(self, data: dict[str, Any], record: Any, arguments: tuple[Any, ...]) -> Any:
+        annotations = _annotations(record)
+        require(data.keys() == annotations.keys(), f"fields of {record.__name__}")
+        known = [self.type_arguments.get(argument, argument) for argument in arguments]
+        loader = _Loader(self.parts, dict(zip(getattr(record, "__parameters__", ()), known, strict=True)))
+        return record(**{name: loader.load(data[name], annotation) for name, annotation in annotations.items()})
+
+
+def load(data: Any, annotation: Any, parts: Parts) -> Any:
+    return _Loader(parts, {}).load(data, annotation)
+
+
+@cache
+def _annotations(record: type) -> dict[str, Any]:
+    hints = get_type_hints(record)
+    return {field.name: hints[field.name] for field in fields(record)}
+
+
+def _scalar(data: Any, kind: type) -> Any:
+    if kind is float and type(data) is int:
+        return float(data)
+    if kind is float and data in ({"float": "inf"}, {"float": "-inf"}, {"float": "nan"}):
+        return float(data["float"])
+    require(type(data) is kind, f"a value of type {kind.__name__}")
+    return data
+
+
+def _branch_for(data: Any, branches: tuple[Any, ...]) -> Any:
+    """Tell a union's branches apart by the JSON type, and records by their field names."""
+    if type(data) in branches:
+        return type(data)
+    others = [branch for branch in branches if branch is not NoneType]
+    for branch in others:
+        if is_dataclass(branch) and isinstance(data, dict) and data.keys() == _annotations(branch).keys():
+            return branch
+    is_container = isinstance(data, list) or (isinstance(data, dict) and list(data) != ["float"])
+    fitting = [branch for branch in others if (branch in _SCALARS or get_origin(branch) is Literal) != is_container]
+    return float if float in fitting else (fitting or others)[0]

@@ -1,0 +1,125 @@
+"""Save a model, and open one. No code in a file is ever run."""
+
+import os
+import tokenize
+import zipfile
+import zlib
+from pathlib import Path
+from typing import Any
+
+from numpy.typing import NDArray
+from sklearn.utils.validation import check_is_fitted
+
+from haogua.algorithms.arrays import require
+from haogua.errors import ModelFileError
+from haogua.estimators.base import Learned
+from haogua.estimators.catalogue import CATALOGUE, class_of_kind, kind_of
+from haogua.files import written_whole
+from haogua.storage import codec
+from haogua.storage.archive import read_array, read_manifest, write_archive
+from haogua.storage.parameters import dump_parameter, load_parameter
+from haogua.tables.reading.record import Reading
+
+FORMAT = 1
+
+_PIPELINE = "pipeline"
+# What reading a zip, JSON or an array, or checking a record, raises for content that isn't as it should be.
+_DAMAGE = (
+    *(ValueError, TypeError, LookupError, ArithmeticError, RuntimeError, EOFError, OSError, SyntaxError),
+    *(zipfile.BadZipFile, zlib.error, tokenize.TokenError),
+)
+
+
+def save(model: Any, path: str | os.PathLike[str]) -> None:
+    """Write a fitted haogua estimator, or a Pipeline of them, to a `.haogua` file.
+
+    The file is replaced whole or not at all. `n_jobs` belongs to the machine, and is not saved.
+    """
+    parts = _Parts()
+    manifest = {"format": FORMAT, "model": parts.put_model(model)}
+    check_is_fitted(model)
+    with written_whole(path) as stream:
+        write_archive(stream, manifest, parts.arrays)
+
+
+def load(path: str | os.PathLike[str]) -> Any:
+    """Open a `.haogua` file. It is safe to open one from a stranger: every size and index in it is checked first."""
+    name = os.fspath(path)
+    try:
+        stream = Path(path).open("rb")  # noqa: SIM115
+    except OSError as error:
+        raise ModelFileError("storage.cannot_open", path=name, reason=error.strerror) from error
+    try:
+        with stream, zipfile.ZipFile(stream) as archive:
+            manifest = read_manifest(archive)
+            if manifest["format"] > FORMAT:
+                raise ModelFileError("storage.newer_format", path=name, format=manifest["format"], known=FORMAT)
+            require(manifest["format"] == FORMAT, "format")
+            model = _Parts(archive).get_model(manifest["model"])
+            check_is_fitted(model)
+            return model
+    except ModelFileError:
+        raise
+    except _DAMAGE as error:
+        raise ModelFileError("storage.damaged", path=name, detail=f"{error!s:.120}") from error
+
+
+class _Parts:
+    """The arrays and the models of one file."""
+
+    def __init__(self, archive: zipfile.ZipFile | None = None) -> None:
+        self.arrays: list[NDArray[Any]] = []
+        self._archive = archive
+        self._numbers_read: set[int] = set()
+
+    def put_array(self, array: NDArray[Any]) -> int:
+        self.arrays.append(array)
+        return len(self.arrays) - 1
+
+    def get_array(self, number: int) -> NDArray[Any]:
+        # Reading an array twice would let a small file fill more memory than its stated size.
+        assert self._archive is not None
+        require(number not in self._numbers_read, "an array is used twice")
+        self._numbers_read.add(number)
+        return read_array(self._archive, number)
+
+    def put_model(self, model: Any) -> dict[str, Any]:
+        reading = codec.dump(getattr(model, "reading_", None), self)
+        if _is_pipeline(model):
+            steps = [
+                [name, None if step in (None, "passthrough") else self.put_model(step)] for name, step in model.steps
+            ]
+            return {"kind": _PIPELINE, "steps": steps, "reading": reading}
+        if (kind := kind_of(model)) is None:
+            raise ModelFileError("storage.foreign_step", name=f"{type(model).__module__}.{type(model).__name__}")
+        parameters = {
+            name: dump_parameter(name, value, self)
+            for name, value in model.get_params(deep=False).items()
+            if name != "n_jobs"
+        }
+        learned = codec.dump(getattr(model, "learned_", None), self)
+        return {"kind": kind, "parameters": parameters, "learned": learned, "reading": reading}
+
+    def get_model(self, data: Any) -> Any:
+        if data["kind"] == _PIPELINE:
+            from sklearn.pipeline import Pipeline
+
+            require(len(data["steps"]) > 0, "steps")
+            steps = [
+                (str(name), "passthrough" if step is None else self.get_model(step)) for name, step in data["steps"]
+            ]
+            model = Pipeline(steps)
+        elif data["kind"] in CATALOGUE:
+            estimator = class_of_kind(data["kind"])
+            model = estimator(**{name: load_parameter(value, self) for name, value in dict(data["parameters"]).items()})
+            if data["learned"] is not None:
+                model.restore(codec.load(data["learned"], Learned[estimator.state_type], self))  # type: ignore[name-defined]
+        else:
+            raise ModelFileError("storage.unknown_kind", kind=f"{data['kind']!s:.60}")
+        if data["reading"] is not None:
+            model.reading_ = codec.load(data["reading"], Reading, self)
+        return model
+
+
+def _is_pipeline(model: object) -> bool:
+    return (type(model).__module__, type(model).__name__) == ("sklearn.pipeline", "Pipeline")

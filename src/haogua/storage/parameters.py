@@ -1,0 +1,53 @@
+"""Estimators' parameters to JSON and back. They have no fixed types, so anything but a plain value carries a tag."""
+
+import math
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from haogua.errors import ModelFileError
+from haogua.storage.codec import Parts
+
+
+def dump_parameter(name: str, value: Any, parts: Parts) -> Any:
+    if isinstance(value, np.random.RandomState | np.random.Generator):
+        return None  # the fit used it up, so it couldn't repeat the fit anyway
+    if isinstance(value, np.generic):
+        value = value.item()
+    if isinstance(value, float) and not math.isfinite(value):
+        return {"float": str(value)}
+    if isinstance(value, bool | int | float | str | None):
+        return value
+    if isinstance(value, Mapping):
+        return {"dict": [[dump_parameter(name, part, parts) for part in item] for item in value.items()]}
+    if isinstance(value, tuple):
+        return {"tuple": [dump_parameter(name, item, parts) for item in value]}
+    if isinstance(value, np.ndarray) and value.dtype.kind in "biuf":
+        return {"array": parts.put_array(value)}
+    if isinstance(value, set | frozenset):
+        value = sorted(value, key=repr)
+    if isinstance(value, list | range) or hasattr(value, "__array__"):
+        return [dump_parameter(name, item, parts) for item in value]
+    if hasattr(value, "get_params"):
+        return {"model": parts.put_model(value)}
+    raise ModelFileError("storage.foreign_parameter", name=name, type=type(value).__name__)
+
+
+def load_parameter(data: Any, parts: Parts) -> Any:
+    match data:
+        case list():
+            return [load_parameter(item, parts) for item in data]
+        case {"float": str(text)}:
+            return float(text)
+        case {"dict": list(items)}:
+            return {load_parameter(key, parts): load_parameter(value, parts) for key, value in items}
+        case {"tuple": list(items)}:
+            return tuple(load_parameter(items, parts))
+        case {"array": int(number)}:
+            return parts.get_array(number)
+        case {"model": model}:
+            return parts.get_model(model)
+        case dict():
+            raise ValueError("a parameter")
+    return data

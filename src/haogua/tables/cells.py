@@ -1,0 +1,158 @@
+"""One column of a pandas frame, a polars frame or an array, in a form that doesn't depend on the library.
+
+Only polars' plain Series methods are used here. Its expressions run on a thread pool, and hang in a forked process.
+"""
+
+import datetime as dt
+import sys
+from dataclasses import dataclass
+from decimal import Decimal
+from numbers import Integral, Real
+from typing import Any, TypeAlias
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from haogua.errors import InputTypeError
+
+
+@dataclass(frozen=True)
+class Plain:
+    """Numbers, booleans, or NumPy's dates and durations. Integers and booleans have no NaN, so they may have a mask."""
+
+    values: NDArray[Any]
+    missing: NDArray[np.bool_] | None = None
+    time_zone: str | None = None
+    """Where there is one, the values are in UTC."""
+
+
+@dataclass(frozen=True)
+class Coded:
+    """Any other values, each as its position in `distinct`, or -1 if it is missing."""
+
+    codes: NDArray[np.signedinteger[Any]]
+    distinct: list[Any]
+    declared: bool = False
+    """The column's type says that it is a category, and gives the order of `distinct`."""
+
+
+Cells: TypeAlias = Plain | Coded
+
+_SCALARS = (str, Real, Decimal, np.bool_, dt.date, dt.time, dt.timedelta, np.datetime64, bytes)
+
+
+def cells_of(column: Any, name: str) -> Cells:
+    """Take a polars or pandas Series, or a one-dimensional array."""
+    if isinstance(column, pl.Series):
+        return _from_polars(column, name)
+    if isinstance(column, np.ndarray):
+        return _from_array(column, name)
+    return _from_pandas(column, name)
+
+
+def is_missing(cells: Cells) -> NDArray[np.bool_]:
+    if isinstance(cells, Coded):
+        return cells.codes < 0
+    return np.isnan(cells.values) if cells.missing is None else cells.missing
+
+
+def as_coded(cells: Cells) -> Coded:
+    if isinstance(cells, Coded):
+        return cells
+    present = ~is_missing(cells)
+    distinct, positions = np.unique(cells.values[present], return_inverse=True)
+    codes = np.full(len(present), -1)
+    codes[present] = positions
+    return Coded(codes, list(distinct))
+
+
+def as_plain(cells: Coded) -> Plain | None:
+    """Recognise Python objects that are all booleans, all numbers, all dates or all durations."""
+
+    def all_are(*kinds: type) -> bool:
+        return all(isinstance(value, kinds) for value in cells.distinct)
+
+    if not cells.distinct:
+        return Plain(np.full(len(cells.codes), np.nan))
+    if all_are(bool, np.bool_):
+        return Plain(np.array(cells.distinct, bool)[cells.codes], cells.codes < 0)
+    if all_are(dt.timedelta, np.timedelta64):
+        return Plain(np.array([*cells.distinct, None], "timedelta64[us]")[cells.codes])
+    if all_are(Integral) and all(abs(int(value)) < 2**63 for value in cells.distinct):
+        return Plain(np.array(cells.distinct, np.int64)[cells.codes], cells.codes < 0)
+    if all_are(Real, Decimal, np.bool_):
+        return Plain(np.array([*cells.distinct, np.nan], np.float64)[cells.codes])
+    if all_are(dt.date, np.datetime64):
+        on_the_clock = [
+            value.replace(tzinfo=None) if isinstance(value, dt.datetime) else value for value in cells.distinct
+        ]
+        return Plain(np.array([*on_the_clock, None], "datetime64[us]")[cells.codes])
+    return None
+
+
+def _from_polars(series: pl.Series, name: str) -> Cells:
+    dtype = series.dtype
+    if dtype == pl.String or isinstance(dtype, pl.Categorical | pl.Enum):
+        declared = isinstance(dtype, pl.Enum)
+        if not declared:
+            series = series.cast(pl.String)
+            series = series.cast(pl.Enum(series.unique(maintain_order=True).drop_nulls()))
+        assert isinstance(series.dtype, pl.Enum)
+        levels = series.dtype.categories.to_list()
+        codes = series.to_physical().drop_nulls().to_numpy().astype(np.int32)
+        return Coded(_with_gaps(codes, series, -1), levels, declared)
+    if dtype == pl.Boolean or (dtype.is_integer() and dtype not in (pl.Int128, pl.UInt128)):
+        missing = series.is_null().to_numpy() if series.has_nulls() else None
+        return Plain(_with_gaps(series.drop_nulls().to_numpy(), series, 0), missing)
+    if dtype.is_numeric() or dtype == pl.Null:
+        return Plain((series if dtype == pl.Float32 else series.cast(pl.Float64)).to_numpy())
+    if isinstance(dtype, pl.Date | pl.Datetime | pl.Duration):
+        return Plain(series.to_numpy(), time_zone=getattr(dtype, "time_zone", None))
+    return _from_objects(series.to_list(), name)
+
+
+def _with_gaps(present: NDArray[Any], series: pl.Series, filler: int) -> NDArray[Any]:
+    if not series.has_nulls():
+        return present
+    values = np.full(len(series), filler, present.dtype)
+    values[series.is_not_null().to_numpy()] = present
+    return values
+
+
+def _from_pandas(series: Any, name: str) -> Cells:
+    pandas, dtype = sys.modules["pandas"], series.dtype
+    if isinstance(dtype, pandas.CategoricalDtype):
+        return Coded(series.cat.codes.to_numpy(), dtype.categories.tolist(), declared=True)
+    if isinstance(dtype, pandas.DatetimeTZDtype):
+        return Plain(series.dt.tz_convert(None).to_numpy(), time_zone=str(dtype.tz))
+    if isinstance(dtype, np.dtype):
+        return _from_array(series.to_numpy(), name)
+    if dtype.kind == "f":
+        return Plain(series.to_numpy(np.float64, na_value=np.nan))
+    codes, distinct = series.factorize()
+    return Coded(codes, distinct.tolist())
+
+
+def _from_array(values: NDArray[Any], name: str) -> Cells:
+    if values.dtype.kind == "c":
+        raise InputTypeError("table.complex", column=name)
+    return Plain(values) if values.dtype.kind in "biufmM" else _from_objects(values.tolist(), name)
+
+
+def _from_objects(values: list[Any], name: str) -> Coded:
+    positions: dict[Any, int] = {}
+    try:
+        codes = np.array([positions.setdefault(value, len(positions)) for value in values], np.int64)
+    except TypeError:
+        strange = next(value for value in values if not (isinstance(value, _SCALARS) or _marks_missing(value)))
+        raise InputTypeError("table.strange_cell", column=name, type=type(strange).__name__) from None
+    is_present = np.array([not _marks_missing(value) for value in positions], bool)
+    distinct = [value for value, present in zip(positions, is_present, strict=True) if present]
+    return Coded(np.where(is_present, np.cumsum(is_present) - 1, -1)[codes], distinct)
+
+
+def _marks_missing(value: object) -> bool:
+    # pandas.NA answers a comparison with itself, and NaN and NaT say that they differ from themselves.
+    differs = value != value
+    return value is None or differs is True or differs is np.True_ or type(value).__name__ == "NAType"

@@ -1,0 +1,202 @@
+"""Turn a table into one matrix of numbers and codes. The same code runs at fit and at predict."""
+
+import datetime as dt
+import warnings
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from haogua.errors import HaoguaWarning, InputError
+from haogua.phrases import Phrase
+from haogua.tables.cells import Cells, Coded, Plain, as_coded, as_plain, is_missing
+from haogua.tables.frames import Source
+from haogua.tables.inference import chosen_columns, infer_column
+from haogua.tables.levels import level_text, match_levels
+from haogua.tables.schema import Column, Schema
+
+Numbers = NDArray[np.float64]
+
+_DAY = np.timedelta64(1, "D")
+_EPOCH = np.datetime64("1970-01-01")
+_EPOCH_WEEKDAY = 4
+
+
+@dataclass(frozen=True)
+class Encoded:
+    """Rows by the schema's features: numbers, the codes of levels, and NaN for a missing cell."""
+
+    schema: Schema
+    values: NDArray[np.floating[Any]]
+
+
+def encode_to_fit(source: Source, categorical: Any = None, *, keep_integers_apart: bool = False) -> Encoded:
+    if not source.names or not source.n_rows:
+        raise InputError("table.no_rows" if source.names else "table.no_columns", rows=source.n_rows)
+    categories = chosen_columns(source, categorical, "categorical")
+    if source.matrix is not None and not categories:
+        schema = Schema(tuple(Column(name, "number") for name in source.names), source.named)
+        return Encoded(schema, _checked_matrix(source.matrix, schema))
+    cells = [source.cells(position) for position in range(len(source.names))]
+    columns = [
+        infer_column(name, own, as_category=position in categories, keep_integers_apart=keep_integers_apart)
+        for position, (name, own) in enumerate(zip(source.names, cells, strict=True))
+    ]
+    return _encode_cells(Schema(tuple(columns), source.named), cells, source.n_rows)
+
+
+def encode(schema: Schema, source: Source, model_name: str) -> Encoded:
+    if schema.named and source.named:
+        position_of = {name: position for position, name in enumerate(source.names)}
+        if absent := [name for name in schema.names if name not in position_of]:
+            raise InputError("table.absent_columns", columns=absent)
+        positions = [position_of[name] for name in schema.names]
+    elif len(source.names) == len(schema.columns):
+        positions = list(range(len(source.names)))
+    else:
+        raise InputError("table.wrong_width", given=len(source.names), model=model_name, expected=len(schema.columns))
+    if source.matrix is not None and schema.is_plain:
+        return Encoded(schema, _checked_matrix(source.matrix, schema))
+    return _encode_cells(schema, [source.cells(position) for position in positions], source.n_rows)
+
+
+def numbers_of(cells: Cells, column: Column) -> Numbers:
+    """The cells of a number column. Text is accepted where it spells a number."""
+    if isinstance(cells, Coded):
+        plain = as_plain(cells)
+        if plain is None:
+            return _spread([_parse_number(value, column) for value in cells.distinct], cells)
+        cells = plain
+    values, missing = cells.values, cells.missing
+    if values.dtype.kind in "mM":
+        raise _wrong_cell(column, values[0])
+    if column.origin and values.dtype.kind in "iu":
+        values = values.astype(object) - column.origin
+    elif column.origin:
+        values = values - column.origin
+    numbers = values.astype(np.float64)
+    if missing is not None:
+        numbers[missing] = np.nan
+    _refuse_infinity(numbers, column)
+    return numbers
+
+
+def _checked_matrix(matrix: NDArray[Any], schema: Schema) -> NDArray[Any]:
+    # These two reductions skip NaN, and make no copy the size of the table.
+    if matrix.size and np.isinf([np.fmax.reduce(matrix, axis=None), np.fmin.reduce(matrix, axis=None)]).any():
+        for values, column in zip(matrix.T, schema.columns, strict=True):
+            _refuse_infinity(values, column)
+    return matrix
+
+
+def _refuse_infinity(numbers: NDArray[Any], column: Column) -> None:
+    if len(rows := np.flatnonzero(np.isinf(numbers))):
+        raise InputError("table.infinity", column=column.name, example=str(numbers[rows[0]]), row=int(rows[0]) + 1)
+
+
+def _encode_cells(schema: Schema, all_cells: list[Cells], n_rows: int) -> Encoded:
+    is_single = all(isinstance(cells, Plain) and cells.values.dtype == np.float32 for cells in all_cells)
+    values = np.empty((n_rows, len(schema.features)), np.float32 if is_single else np.float64, order="F")
+    first, unseen = 0, list[Phrase]()
+    for column, cells in zip(schema.columns, all_cells, strict=True):
+        own = values[:, first : first + len(column.parts)]
+        first += len(column.parts)
+        if column.kind == "empty" or is_missing(cells).all():
+            own[:] = np.nan
+        elif column.kind == "category":
+            own[:, 0] = _codes_of(as_coded(cells), column, unseen)
+        elif column.kind in ("number", "boolean"):
+            own[:, 0] = numbers_of(cells, column)
+        elif column.kind == "time":
+            coded = as_coded(cells)
+            own[:, 0] = _spread([_parse_hour(value, column) for value in coded.distinct], coded)
+        elif column.kind == "duration":
+            own[:, 0] = _temporal(cells, column, "m").values / np.timedelta64(1, "s")
+        else:
+            own[:] = _date_parts(_temporal(cells, column, "M"), column)[:, : len(column.parts)]
+    if unseen:
+        warnings.warn(HaoguaWarning("table.unseen_levels", columns=unseen), stacklevel=4)
+    return Encoded(schema, values)
+
+
+def _spread(by_distinct: list[float], cells: Coded) -> Numbers:
+    return np.array([*by_distinct, np.nan])[cells.codes]
+
+
+def _codes_of(cells: Coded, column: Column, unseen: list[Phrase]) -> Numbers:
+    matches = match_levels(cells.distinct, column.levels)
+    if None in matches:
+        counts = np.bincount(cells.codes[cells.codes >= 0], minlength=len(matches))
+        strangers = [position for position, match in enumerate(matches) if match is None and counts[position]]
+        if strangers:
+            names = [level_text(cells.distinct[position]) for position in strangers]
+            unseen.append(
+                Phrase("table.unseen_in", column=column.name, values=names, rows=int(counts[strangers].sum()))
+            )
+    return _spread([np.nan if match is None else match for match in matches], cells)
+
+
+def _wrong_cell(column: Column, value: object) -> InputError:
+    return InputError(
+        "table.wrong_cell", column=column.name, example=str(value), kind=Phrase(f"table.{column.kind}_cells")
+    )
+
+
+def _parse_number(value: Any, column: Column) -> float:
+    text = level_text(value).strip().casefold()
+    if column.kind == "boolean" and text in ("false", "true"):
+        return float(text == "true")
+    try:
+        number = float(int(text) - column.origin) if text.isdecimal() else float(text or "nan") - column.origin
+    except (ValueError, OverflowError):
+        raise _wrong_cell(column, value) from None
+    if np.isinf(number):
+        raise _wrong_cell(column, value)
+    return number
+
+
+def _parse_hour(value: Any, column: Column) -> float:
+    try:
+        time = value if isinstance(value, dt.time) else dt.time.fromisoformat(value)
+    except (ValueError, TypeError):
+        raise _wrong_cell(column, value) from None
+    return time.hour + time.minute / 60 + (time.second + time.microsecond / 1e6) / 3600
+
+
+def _temporal(cells: Cells, column: Column, numpy_kind: str) -> Plain:
+    """Dates or durations, from their own types or, for dates, from ISO text."""
+    if isinstance(cells, Coded):
+        coded = Coded(cells.codes, [_parse_date(value, column) for value in cells.distinct])
+        cells = as_plain(coded) or coded
+    if isinstance(cells, Coded) or cells.values.dtype.kind != numpy_kind:
+        raise _wrong_cell(column, as_coded(cells).distinct[0])
+    return cells
+
+
+def _parse_date(value: object, column: Column) -> object:
+    try:
+        return dt.datetime.fromisoformat(value) if isinstance(value, str) else value
+    except ValueError:
+        raise _wrong_cell(column, value) from None
+
+
+def _date_parts(cells: Plain, column: Column) -> Numbers:
+    """Days since 1970, month, day, weekday (Monday is 1) and hour, on the clock of the training table's time zone."""
+    moments = cells.values.astype("datetime64[us]")
+    if cells.time_zone:
+        zoned = pl.Series(moments).dt.replace_time_zone("UTC").dt.convert_time_zone(column.time_zone or cells.time_zone)
+        moments = zoned.dt.replace_time_zone(None).to_numpy()
+    days, months = moments.astype("datetime64[D]"), moments.astype("datetime64[M]")
+    parts = np.column_stack(
+        [
+            (moments - _EPOCH) / _DAY,
+            months.astype(np.int64) % 12 + 1,
+            (days - months) / _DAY + 1,
+            (days.astype(np.int64) + _EPOCH_WEEKDAY - 1) % 7 + 1,
+            (moments - days) / np.timedelta64(1, "h"),
+        ]
+    )
+    parts[np.isnat(moments)] = np.nan
+    return parts

@@ -1,0 +1,159 @@
+"""Whatever a user passes as a table: a frame of any library, an array, a sparse matrix, or lists."""
+
+import datetime as dt
+import sys
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from haogua.errors import InputError, InputTypeError
+from haogua.tables.cells import Cells, Coded, Plain, as_plain, cells_of
+from haogua.tables.levels import level_text
+
+MOST_CELLS_FROM_SPARSE = 500_000_000
+
+
+@dataclass(frozen=True)
+class Source:
+    """A table whose columns are converted only when they are asked for. Without names, they are x0, x1, and so on."""
+
+    names: list[str]
+    named: bool
+    n_rows: int
+    column: Callable[[int], Any]
+    matrix: NDArray[Any] | None = None
+    """The table itself, if it is a plain float array."""
+
+    def cells(self, position: int) -> Cells:
+        return cells_of(self.column(position), self.names[position])
+
+
+def source_of(X: Any) -> Source:
+    if isinstance(X, pl.DataFrame):
+        return Source(X.columns, True, X.height, X.to_series)
+    if _is_pandas(X, "DataFrame"):
+        if X.columns.equals(sys.modules["pandas"].RangeIndex(X.shape[1])):
+            return Source(_numbered(X.shape[1]), False, len(X), lambda position: X.iloc[:, position])
+        return Source(_distinct_names(X.columns), True, len(X), lambda position: X.iloc[:, position])
+    if "scipy.sparse" in sys.modules and sys.modules["scipy.sparse"].issparse(X):
+        if X.shape[0] * X.shape[-1] > MOST_CELLS_FROM_SPARSE:
+            raise InputError("table.sparse_too_large", shape=str(X.shape), most=MOST_CELLS_FROM_SPARSE)
+        return source_of(X.toarray())
+    if isinstance(X, Mapping):
+        return _from_columns(X)
+    if isinstance(X, list | tuple) and X and all(isinstance(row, Mapping) for row in X):
+        return _from_columns({name: [row.get(name) for row in X] for name in {key: 0 for row in X for key in row}})
+    if hasattr(X, "columns") or hasattr(X, "collect_schema"):
+        import narwhals
+
+        frame = narwhals.from_native(X)
+        return source_of(frame.lazy().collect().to_polars())
+    return _from_matrix(_as_matrix(X))
+
+
+def as_column(values: Any) -> Any:
+    """A target or weights as something for `cells_of`. The caller checks that an array has one dimension."""
+    if isinstance(values, pl.Series) or _is_pandas(values, "Series"):
+        return values
+    if isinstance(values, list | tuple | range):
+        return np.array(values, object)
+    if type(values).__module__.startswith("pyarrow") and not hasattr(values, "columns"):
+        return pl.Series(values)
+    return np.asarray(values)
+
+
+def as_one_row(row: Any) -> Any:
+    """Let a dict, a pandas Series or a flat list stand for a table of one row."""
+    if _is_pandas(row, "Series"):
+        return row.to_frame().T
+    if isinstance(row, Mapping):
+        return [row]
+    is_flat = isinstance(row, list | tuple | np.ndarray) and np.array(row, object).ndim == 1
+    return [list(row)] if is_flat and not any(isinstance(cell, Mapping) for cell in row) else row
+
+
+def as_frame(X: Any) -> pl.DataFrame:
+    """Any table as a polars frame, with null for every missing cell. A column of mixed types becomes text."""
+    if isinstance(X, pl.DataFrame):
+        return X.with_columns(pl.col(pl.Float32, pl.Float64).fill_nan(None))
+    source = source_of(X)
+    return pl.DataFrame([as_series(source.cells(position), name) for position, name in enumerate(source.names)])
+
+
+def as_series(cells: Cells, name: str) -> pl.Series:
+    if isinstance(cells, Coded):
+        plain = None if cells.declared else as_plain(cells)
+        if plain is None:
+            return _coded_series(cells, name)
+        cells = plain
+    return _plain_series(cells, name)
+
+
+def _plain_series(cells: Plain, name: str) -> pl.Series:
+    values = cells.values
+    if values.dtype.kind in "mM" and np.datetime_data(values.dtype)[0] not in ("ms", "us", "ns"):
+        is_date = values.dtype == np.dtype("M8[D]")
+        values = values if is_date else values.astype(f"{values.dtype.kind}8[us]")
+    series = pl.Series(name, values, nan_to_null=True)
+    if cells.time_zone:
+        series = series.dt.replace_time_zone("UTC").dt.convert_time_zone(cells.time_zone)
+    return series if cells.missing is None else series.scatter(np.flatnonzero(cells.missing), None)
+
+
+def _coded_series(cells: Coded, name: str) -> pl.Series:
+    if cells.distinct and all(isinstance(value, dt.time) for value in cells.distinct):
+        return pl.Series(name, [*cells.distinct, None]).gather(cells.codes)
+    texts = [level_text(value) for value in cells.distinct]
+    dtype = pl.Enum(list(dict.fromkeys(texts))) if cells.declared else pl.String()
+    return pl.Series(name, [*texts, None], dtype).gather(cells.codes)
+
+
+def _is_pandas(value: object, class_name: str) -> bool:
+    return "pandas" in sys.modules and isinstance(value, getattr(sys.modules["pandas"], class_name))
+
+
+def _numbered(count: int) -> list[str]:
+    return [f"x{position}" for position in range(count)]
+
+
+def _distinct_names(labels: Sequence[object]) -> list[str]:
+    names = [str(label) for label in labels]
+    if repeated := [name for name, count in Counter(names).items() if count > 1]:
+        raise InputError("table.repeated_names", columns=repeated)
+    return names
+
+
+def _from_columns(columns: Mapping[Any, Any]) -> Source:
+    arrays = [as_column(values) for values in columns.values()]
+    shapes = {array.shape for array in arrays}
+    if len(shapes) > 1 or any(len(shape) != 1 for shape in shapes):
+        raise InputError("table.ragged")
+    return Source(_distinct_names(list(columns)), True, len(arrays[0]) if arrays else 0, arrays.__getitem__)
+
+
+def _as_matrix(X: Any) -> NDArray[Any]:
+    if isinstance(X, np.ma.MaskedArray):
+        X = X.astype(np.float64 if X.dtype.kind in "biuf" else object).filled(np.nan)
+    if isinstance(X, list | tuple):
+        # As objects, because NumPy would turn numbers into text as soon as one cell is text.
+        matrix = np.array(X, object)
+        if matrix.ndim == 1 and any(isinstance(row, list | tuple | np.ndarray) for row in X):
+            raise InputError("table.ragged")
+    else:
+        matrix = np.asarray(X)
+    if matrix.ndim == 0:
+        raise InputTypeError("table.not_a_table", type=type(X).__name__)
+    if matrix.ndim != 2:
+        raise InputError("table.not_two_dimensional", shape=str(matrix.shape))
+    return matrix
+
+
+def _from_matrix(matrix: NDArray[Any]) -> Source:
+    is_plain = matrix.dtype in (np.float32, np.float64)
+    names = _numbered(matrix.shape[1])
+    return Source(names, False, len(matrix), lambda position: matrix[:, position], matrix if is_plain else None)

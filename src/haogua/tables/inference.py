@@ -1,0 +1,87 @@
+"""Decide a table's schema from its cells."""
+
+import datetime as dt
+from collections.abc import Iterable
+from difflib import get_close_matches
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+
+from haogua.errors import InputError
+from haogua.tables.cells import Cells, Coded, Plain, as_coded, as_plain, is_missing
+from haogua.tables.frames import Source
+from haogua.tables.levels import in_natural_order, level_text, spells_number
+from haogua.tables.schema import MOST_LEVELS, Column
+
+# Text with this many different numbers in it is a column of measurements, not a list of codes.
+_MANY_NUMBERS = 20
+_MOST_STRAY_WORDS = 3
+
+
+def chosen_columns(source: Source, chosen: Any, parameter: str) -> set[int]:
+    """The positions of columns given by name, by position or as a mask."""
+    if chosen is None:
+        return set()
+    items = list(chosen) if isinstance(chosen, Iterable) and not isinstance(chosen, str) else [chosen]
+    if len(items) == len(source.names) and all(isinstance(item, bool | np.bool_) for item in items):
+        return {position for position, item in enumerate(items) if item}
+    positions = set()
+    for item in items:
+        if isinstance(item, Integral) and -len(source.names) <= int(item) < len(source.names):
+            positions.add(int(item) % len(source.names))
+        elif str(item) in source.names:
+            positions.add(source.names.index(str(item)))
+        else:
+            near = get_close_matches(str(item), source.names, cutoff=0.4) or source.names
+            raise InputError("table.unknown_column", parameter=parameter, column=str(item), near=near)
+    return positions
+
+
+def infer_column(name: str, cells: Cells, *, as_category: bool, keep_integers_apart: bool) -> Column:
+    if is_missing(cells).all():
+        return Column(name, "empty")
+    if as_category or (isinstance(cells, Coded) and cells.declared):
+        return _category(name, as_coded(cells))
+    plain = as_plain(cells) if isinstance(cells, Coded) else cells
+    if plain is not None:
+        return _plain_column(name, plain, keep_integers_apart)
+    assert isinstance(cells, Coded)
+    if all(isinstance(value, dt.time) for value in cells.distinct):
+        return Column(name, "time")
+    return Column(name, "number") if _holds_measurements(name, cells) else _category(name, cells)
+
+
+def _plain_column(name: str, cells: Plain, keep_integers_apart: bool) -> Column:
+    kind = cells.values.dtype.kind
+    if kind == "M":
+        present = cells.values[~is_missing(cells)]
+        has_times = cells.time_zone is not None or bool((present != present.astype("datetime64[D]")).any())
+        return Column(name, "datetime" if has_times else "date", time_zone=cells.time_zone)
+    if kind in "iu" and keep_integers_apart and len(present := cells.values[~is_missing(cells)]):
+        lowest, highest = int(present.min()), int(present.max())
+        if max(-lowest, highest) > 2**53 >= highest - lowest:
+            return Column(name, "number", origin=lowest)
+    return Column(name, "boolean" if kind == "b" else "duration" if kind == "m" else "number")
+
+
+def _holds_measurements(name: str, cells: Coded) -> bool:
+    """Whether a column with text in it is really numbers. A few words among many numbers are refused."""
+    texts = [level_text(value) for value in cells.distinct]
+    words = [text for text in texts if not spells_number(text)]
+    if not words:
+        is_all_text = all(isinstance(value, str) for value in cells.distinct)
+        return not is_all_text or (len(texts) > _MANY_NUMBERS and any("." in text for text in texts))
+    n_numbers = len(texts) - len(words)
+    has_decimals = any(isinstance(value, float) and not value.is_integer() for value in cells.distinct)
+    is_stray = len(words) <= _MOST_STRAY_WORDS and not any(word.isdigit() for word in words)
+    if is_stray and (n_numbers > _MANY_NUMBERS or (has_decimals and n_numbers > len(words))):
+        raise InputError("table.words_among_numbers", column=name, words=words)
+    return False
+
+
+def _category(name: str, cells: Coded) -> Column:
+    levels = list(dict.fromkeys(level_text(value) for value in cells.distinct))
+    if len(levels) > MOST_LEVELS:
+        raise InputError("table.too_many_levels", column=name, count=len(levels), most=MOST_LEVELS)
+    return Column(name, "category", tuple(levels if cells.declared else in_natural_order(levels)))

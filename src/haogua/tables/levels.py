@@ -1,0 +1,62 @@
+"""When two values are the same level of a category."""
+
+import re
+import unicodedata
+from collections.abc import Sequence
+from decimal import Decimal
+from numbers import Integral, Real
+
+import numpy as np
+
+_PLAIN_NUMBER = re.compile(r"[+-]?((0|[1-9][0-9]*)(\.[0-9]*)?|\.[0-9]+)([eE][+-]?[0-9]{1,2})?")
+_ZERO_DECIMALS = re.compile(r"(?<=[0-9])\.0+$")
+
+
+def level_text(value: object) -> str:
+    """The one spelling of a value: 2, 2.0 and "2" are all "2"."""
+    if isinstance(value, bool | np.bool_):
+        return "true" if value else "false"
+    if isinstance(value, Integral):
+        return str(value)
+    if isinstance(value, Real | Decimal):
+        return str(int(float(value))) if float(value).is_integer() else str(value)
+    return str(value)
+
+
+def spells_number(text: str) -> bool:
+    """Whether text is an ordinary number. A code with leading zeros, such as 007, is not."""
+    return _PLAIN_NUMBER.fullmatch(text.strip()) is not None
+
+
+def in_natural_order(texts: Sequence[str]) -> list[str]:
+    if all(spells_number(text) for text in texts):
+        return sorted(texts, key=lambda text: (float(text), text))
+    return sorted(texts)
+
+
+def match_levels(values: Sequence[object], levels: Sequence[object]) -> list[int | None]:
+    """Each value's position among the levels, or None.
+
+    A value is matched as it is; failing that, without regard to width and outer spaces; failing that, without regard to
+    case, unless case is what tells two of the levels apart.
+    """
+    known, texts = [level_text(level) for level in levels], [level_text(value) for value in values]
+    exact = {text: position for position, text in enumerate(known)}
+    matches = [exact.get(text) for text in texts]
+    if None not in matches:
+        return matches
+    tidy_known = [_tidy(text) for text in known]
+    ignore_case = len({text.casefold() for text in tidy_known}) == len(set(tidy_known))
+    loose: dict[str, int | None] = {}
+    for position, text in enumerate(tidy_known):
+        key = text.casefold() if ignore_case else text
+        loose[key] = None if key in loose else position  # a value that fits two levels fits neither
+    return [
+        loose.get(_tidy(text).casefold() if ignore_case else _tidy(text)) if match is None else match
+        for text, match in zip(texts, matches, strict=True)
+    ]
+
+
+def _tidy(text: str) -> str:
+    text = unicodedata.normalize("NFKC", text).strip()
+    return _ZERO_DECIMALS.sub("", text) if spells_number(text) else text

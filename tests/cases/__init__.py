@@ -1,0 +1,79 @@
+"""How the contract test builds each estimator.
+
+A class in `haogua.estimators.NAME` is built with its defaults, unless `cases/NAME.py` lists it in `CASES`.
+"""
+
+from dataclasses import dataclass, field
+from importlib import import_module
+from importlib.util import find_spec
+
+import numpy as np
+import polars as pl
+from sklearn.base import clone, is_regressor
+
+from haogua.estimators.catalogue import CATALOGUE, class_of_kind
+
+
+@dataclass(frozen=True)
+class Case:
+    parameters: dict = field(default_factory=dict)
+    """Those that the class requires, or that keep the tests quick."""
+    inexact_weights: str = ""
+    """Why a weight of 2 isn't exactly the row twice: the model samples rows, or stops at a tolerance."""
+    rows_for_threads: int = 4000
+    """Enough for the fit to use a second thread."""
+    sampling: dict = field(default_factory=dict)
+    """Parameters that make the fit draw rows, for the test of threads."""
+    not_applicable: dict = field(default_factory=dict)
+    """Tests of the traps that have no meaning for this model, each with the reason."""
+
+
+def case_of(kind):
+    module, name = CATALOGUE[kind]
+    cases = import_module(f"cases.{module}").CASES if find_spec(f"cases.{module}") else {}
+    return cases.get(name, Case())
+
+
+def build(kind, **parameters):
+    """An unfitted, seeded estimator. Of `parameters`, it takes those that it has."""
+    model = clone(class_of_kind(kind)(**case_of(kind).parameters))
+    wanted = {"random_state": 0, **parameters}
+    return model.set_params(
+        **{name: wanted[own] for name in model.get_params() if (own := name.rpartition("__")[2]) in wanted}
+    )
+
+
+def mixed_table(n_rows, seed=0):
+    """Numbers, text, dates and missing cells, with a score that depends on some of them."""
+    random = np.random.default_rng(seed)
+    years, age, colour = random.uniform(0, 30, n_rows), random.normal(40, 9, n_rows), random.integers(3, size=n_rows)
+    table = pl.DataFrame(
+        {
+            "工龄": years,
+            "年龄": pl.Series(np.where(random.random(n_rows) < 0.1, np.nan, age), nan_to_null=True),
+            "色泽": [None if random.random() < 0.05 else ("青绿", "乌黑", "浅白")[code] for code in colour],
+            "入职": np.datetime64("2020-01-01") + random.integers(1000, size=n_rows),
+        }
+    )
+    return table, years / 10 + colour + random.normal(0, 0.3, n_rows)
+
+
+def target_for(model, score):
+    return (
+        score
+        if is_regressor(model)
+        else np.array(["低", "中", "高"])[np.digitize(score, np.quantile(score, [0.3, 0.7]))]
+    )
+
+
+def answers(model, X):
+    """Everything that a model says about rows, as one frame."""
+    from haogua.tables.frames import as_frame
+
+    frames = []
+    for method in "predict", "predict_proba", "transform":
+        if hasattr(model, method):
+            answer = getattr(model, method)(X)
+            frame = as_frame(answer.reshape(-1, 1) if len(answer.shape) == 1 else answer)
+            frames.append(frame.rename(lambda name, method=method: f"{method} {name}"))
+    return pl.DataFrame([column for frame in frames for column in frame])
