@@ -24,6 +24,7 @@ EXPECTED = {"name": ["Ann", "Bo", "Cy"], "age": [30, 41, 25], "score": [1.5, 2.5
         (HEADER + BODY + "合  计,,8\n来源：统计局,,\n", "doubt_totals", [5]),
         (HEADER + BODY + "Total,32,2.7\n", "doubt_totals", [5]),
         (HEADER + BODY + "Total,96,8\nAverage,32,2.7\n", "doubt_totals", [5, 6]),
+        (HEADER + BODY + ",96,8\n", "doubt_totals", [5]),
         (HEADER + "总计,96,8\n" + BODY, "doubt_totals", [2]),
         (HEADER + "Ann,30,1.5\nBo,41,2.5\n小计,71,4\nCy,25,4\n小计,25,4\n合计,96,8\n", "doubt_totals", [4, 6, 7]),
         (HEADER + "Ann,30,1.5\n,,\n\n  \nBo,41,2.5\nCy,25,4\n", "empty_rows", [3, 4, 5]),
@@ -32,7 +33,7 @@ EXPECTED = {"name": ["Ann", "Bo", "Cy"], "age": [30, 41, 25], "score": [1.5, 2.5
         (HEADER + ",years,points\n" + BODY, "doubt_units_row", [2]),
         ("name,Results,\n,age,score\n" + BODY, "two_row_header", [1, 2]),
     ],
-    ids=range(23),
+    ids=range(24),
 )
 def test_what_surrounds_a_table_is_left_out_and_listed(columns, notes, content, note, lines):
     assert columns(content) == EXPECTED
@@ -44,6 +45,8 @@ def test_what_surrounds_a_table_is_left_out_and_listed(columns, notes, content, 
     [
         HEADER + BODY + "Di,,\n",
         HEADER + BODY + "Di,7\n",
+        HEADER + BODY + ",96,7\n",
+        "text,label\nGood,\nNote: this is fine,\nBad,\n",
         HEADER + "Di,,\n" + BODY,
         HEADER + "Total,7,3\n" + BODY,
         HEADER + BODY + "Average,7,3\n",
@@ -57,7 +60,7 @@ def test_what_surrounds_a_table_is_left_out_and_listed(columns, notes, content, 
         "word\nalpha\nTotal\nNote: this one\n",
         "sex,year,people\nF,2020,5\nM,2020,6\nF,2021,7\n\nM,2021,8\n",
     ],
-    ids=range(14),
+    ids=range(16),
 )
 def test_rows_of_data_that_resemble_those_are_kept(read, content):
     lines = content.split()[:1] + list(filter(None, content.splitlines()[1:]))
@@ -84,6 +87,7 @@ def test_rows_of_data_that_resemble_those_are_kept(read, content):
         ("0,1,2\n0.5,1.5,2.5\n0.1,0.2,0.3\n", ["0", "1", "2"], 2),
         ("sample,400,410,420,430\nA,0.5,1.5,2.5,0.1\nB,0.1,0.2,0.3,0.4\n", ["sample", "400", "410", "420", "430"], 2),
         ("colour,ripe\nred,yes\nblue,no\n", ["colour", "ripe"], 2),
+        ("colour,ripe\nred,yes\ncolour,ripe\nblue,no\n", ["colour", "ripe"], 2),
         ("K,Na\n1,2\n3,4\n", ["K", "Na"], 2),
         (",x\n0,5\n1,6\n", ["column_1", "x"], 2),
         (",x\n0,a\n1,b\n", ["column_1", "x"], 2),
@@ -101,7 +105,7 @@ def test_rows_of_data_that_resemble_those_are_kept(read, content):
         ),
         ("name,sex,marks,\n,,art,maths\nAnn,F,1,2\nBo,M,3,4\n", ["name", "sex", "art", "maths"], 2),
     ],
-    ids=range(27),
+    ids=range(28),
 )
 def test_the_header_is_found_and_names_are_distinct(read, content, names, height):
     frame = read(content).frame

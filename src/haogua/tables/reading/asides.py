@@ -45,6 +45,8 @@ def count_notes_below(body: pl.DataFrame, lines: NDArray[np.int64], lengths: NDA
     sparse = len(rows)
     while sparse > 1 and _could_be_note(rows[sparse - 1], sample):
         sparse -= 1
+    if sparse == 1 and filled(rows[0]) == 1:
+        return 0  # all the rows are like that, as in a file whose other column is yet to be predicted
     for index in range(sparse, len(rows)):
         row, at = rows[index], offset + index
         position, cell = next((position, cell) for position, cell in enumerate(row) if cell)
@@ -88,7 +90,7 @@ def total_rows(body: pl.DataFrame, sample: Sample, levels: set[str]) -> NDArray[
     labelled = labels.str.contains(f"{_TOTAL}|{_AVERAGE}") & ~labels.is_in(list(levels))
     rows = labelled.arg_true().to_numpy().astype(np.int64)
     if not len(rows):
-        return rows
+        return _unlabelled_total(body, sample)
 
     label_is_alone = np.array(
         [
@@ -104,20 +106,40 @@ def total_rows(body: pl.DataFrame, sample: Sample, levels: set[str]) -> NDArray[
     # "Average" is a common rating, so it must come with a total, or stand where a number or a date should.
     misplaced = body[rows, 0].is_not_null().to_numpy() & (0 in sample.value_columns)
     closing &= is_sum | (closing & is_sum).any()
-    return np.compress(closing | (misplaced & label_is_alone) | (is_sum & _adds_up(body, rows, sample)), rows)
+    totals = closing | (misplaced & label_is_alone)
+    if (is_sum & ~totals).any():
+        totals |= is_sum & (_share_adding_up(body, rows, sample, _ROUNDING) >= 0.5)
+    return np.compress(totals, rows)
 
 
-def _adds_up(body: pl.DataFrame, rows: NDArray[np.int64], sample: Sample) -> NDArray[np.bool_]:
-    """Whether most of each row's numbers are the sum of all other rows, or of those since the last total."""
-    agreeing, stated = np.zeros(len(rows), int), np.zeros(len(rows), int)
+def _unlabelled_total(body: pl.DataFrame, sample: Sample) -> NDArray[np.int64]:
+    """A last row that alone lacks its first cell, and whose every number is the sum of its column."""
+    row, last = np.array([body.height - 1]), body.row(-1)
+    suspect = body.height > 3 and last[0] is None and body.to_series().null_count() == 1 and not sample.words(last)
+    return row if suspect and _share_adding_up(body, row, sample, 1e-9)[0] == 1 else row[:0]
+
+
+def _share_adding_up(
+    body: pl.DataFrame, rows: NDArray[np.int64], sample: Sample, tolerance: float
+) -> NDArray[np.float64]:
+    """The share of each row's numbers that are the sum of all other rows, or of those since the last total."""
+    agreeing, stated = np.zeros(len(rows)), np.zeros(len(rows))
     for position in [position for position, shape in sample.value_columns.items() if shape == "number"][:20]:
-        by_mark = parse_numbers(body.to_series(position)).by_mark
-        numbers = min(by_mark.values(), key=pl.Series.null_count).cast(pl.Float64).to_numpy(writable=True)
+        numbers = _as_numbers(body.to_series(position))
         totals = numbers[rows]
         numbers[rows] = 0
         running = np.cumsum(np.where(np.isfinite(numbers), numbers, 0))
         since_last = np.diff(running[rows], prepend=0)
-        matches = np.isclose(totals, running[-1], _ROUNDING) | np.isclose(totals, since_last, _ROUNDING)
-        agreeing += matches & (totals != 0)
-        stated += np.isfinite(totals)
-    return (agreeing > 0) & (agreeing >= stated / 2)
+        counts = np.isfinite(totals) & (totals != 0)
+        agreeing += counts & (np.isclose(totals, running[-1], tolerance) | np.isclose(totals, since_last, tolerance))
+        stated += counts
+    return agreeing / np.maximum(stated, 1)
+
+
+def _as_numbers(cells: pl.Series) -> NDArray[np.float64]:
+    numbers = cells.cast(pl.Float64, strict=False)
+    if numbers.null_count() > cells.null_count():
+        distinct = cells.drop_nulls().unique()
+        parsed = min(parse_numbers(distinct).by_mark.values(), key=pl.Series.null_count)
+        numbers = cells.replace_strict(distinct, parsed, default=None, return_dtype=pl.Float64)
+    return numbers.to_numpy(writable=True)

@@ -52,8 +52,10 @@ def _detect(raw: bytes, expected: Expectation, notes: Notes) -> tuple[str, str]:
     best = max(matches, key=merit)  # the first of equals, which is the library's own choice
     text = str(best)
     if not best.encoding.startswith("utf") and not text.isascii():
-        words = [match[0] for match in islice(_FOREIGN_WORD.finditer(text), _WORDS_TO_BE_SURE)]
-        unsure = len(matches) > 1 and len(words) < _WORDS_TO_BE_SURE and best.encoding not in remembered
+        words = [match[0] for match in islice(_FOREIGN_WORD.finditer(text), 1000)]
+        # Almost any bytes are valid Windows-1252, so its fitting proves little.
+        contested = best.encoding == "cp1252" or sum(match.chaos <= best.chaos for match in matches) > 1
+        unsure = contested and len(set(words)) < _WORDS_TO_BE_SURE and best.encoding not in remembered
         notes.add("reading.doubt_encoding" if unsure else "reading.encoding", encoding=best.encoding, example=words[0])
     return text, best.encoding
 

@@ -46,10 +46,12 @@ def split_cells(data: bytes, separator: str, notes: Notes) -> Grid:
     if not filled.all():
         data = np.delete(np.frombuffer(data, np.uint8), ends[1:][~filled]).tobytes()
 
-    guarded = b"'" in data
+    has_guards, has_code_formulas = b"'" in data, b'"=""' in data
     data = mark.join(map(str, range(width))).encode() + data
     cells = pl.read_csv(data, separator=mark, infer_schema=False)
-    if guarded:
+    if has_code_formulas:  # exports write ="007" so that Excel keeps the zeros
+        cells = cells.select(pl.all().str.replace('^="([0-9]+[Xx]?)"$', "${1}"))
+    if has_guards:
         cells = _without_guards(cells, notes)
     _point_out_swallowed_rows(cells, lines, spans, separator, notes)
     return Grid(cells, lines, lengths, separator, blank_lines=line_at_end[:-1][~filled])

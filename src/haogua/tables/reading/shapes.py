@@ -65,7 +65,7 @@ class Sample:
     def recurs(self, index: int) -> bool:
         """Whether most of a row's words come again lower in their columns, as levels do and names don't."""
         row = self.rows[index]
-        below = [other for other in self.rows[index + 1 :] if other != row or not self.count_misfits(row)]
+        below = [other for other in self.rows[index + 1 :] if other != row or len(row) == 1]  # not a repeated header
         words = self.words(row)
         again = sum(any(other[position] == cell for other in below) for position, cell in words.items())
         return again > len(words) / 2
