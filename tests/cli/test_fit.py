@@ -120,7 +120,7 @@ def test_awkward_column_names_survive(haogua):
     values = np.random.default_rng(0).normal(size=(40, 4))
     pl.DataFrame(values, schema=names, orient="row").write_csv("names.csv")
     assert haogua("fit names.csv --json --target 收入[元]").json["columns"] == names[:3]
-    assert haogua("fit names.csv --json --target ^a.*$ --drop *").json["columns"] == names[2:]
+    assert haogua("fit names.csv --json --target * --drop ^a.*$").json["columns"] == names[2:]
     assert haogua("evaluate names.haogua names.csv --json").json["rows"] == 40
 
 
@@ -143,6 +143,7 @@ def test_awkward_column_names_survive(haogua):
         ("fit absent.csv --target y -o .", "is a folder"),
         ("fit absent.csv --target y", "absent.csv"),
         ("fit empty.csv --target y", "empty"),
+        ("fit infinite.csv --target y", "in row 21"),
         ("fit same.csv --target y", "only one class"),
         ("fit same.csv --target x --task regress", 'Left out: "y"'),
     ],
@@ -150,6 +151,7 @@ def test_awkward_column_names_survive(haogua):
 def test_bad_input_gets_one_message_and_nothing_is_lost(haogua, line, message):
     Path("empty.csv").touch()
     Path("same.csv").write_text("x,y\n1,a\n5,a\n3,a\n")
+    Path("infinite.csv").write_text("x,y\n" + "1.5,a\n2.5,b\n" * 10 + "inf,a\n")
     Path("loan.haogua").write_text("older")
     before = files()
     assert message in haogua(line).refusal

@@ -11,8 +11,10 @@ from haogua.explain.scores import Comparison, Standing
 from haogua.validation.outcomes import Outcomes
 
 _Z_95 = 1.96
-# A claim may rest on either of two tests, and folds share training rows, so each test is held to 1 in 200.
+# A claim may rest on either of two tests, so each is held to 1 in 200.
 _Z_CLAIM = 2.576
+# Folds share training rows, which widens a pooled AUC's spread: at 2.576, 3% of simulated tables of noise passed.
+_Z_RANKS = 3.5
 _FEWEST_TO_RANK = 10
 
 
@@ -55,7 +57,7 @@ def _compare_classes(model: Outcomes, baseline: Outcomes, auc: float | None, uni
         # A rare class may never be the likelier one, and yet be well told apart.
         sizes = units.count_among(model.truth == 0), units.count_among(model.truth == 1)
         by_chance = math.sqrt((sum(sizes) + 1) / (12 * math.prod(sizes)))  # Mann and Whitney's standard error
-        if round(min(sizes)) >= _FEWEST_TO_RANK and auc - 0.5 > _Z_CLAIM * by_chance:
+        if round(min(sizes)) >= _FEWEST_TO_RANK and auc - 0.5 > _Z_RANKS * by_chance:
             return Comparison("auc", _auc_interval(auc, *sorted(sizes)), "ranks", units.distinct)
     return Comparison("accuracy", _wilson_interval(units.mean(right), units.count), standing, units.distinct)
 

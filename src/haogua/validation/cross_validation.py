@@ -13,6 +13,7 @@ from sklearn.dummy import DummyClassifier
 
 from haogua.errors import HaoguaWarning
 from haogua.phrases import Phrase
+from haogua.tables.target import encode_classes
 from haogua.validation.evaluation import Evaluation, assess
 from haogua.validation.folds import FoldPlan
 from haogua.validation.importance import columns_to_test, loss_rises
@@ -42,9 +43,9 @@ def cross_validate(
     on_fit: Callable[[int], None] = lambda done: None,
 ) -> CrossValidation:
     """Fit a clone of `estimator`, every step of a `Pipeline` included, on the rows outside each fold."""
-    check_beta(beta)
     answers = _answers(y, is_classifier(estimator))
     positive = positive_class(answers, pos_label)
+    check_beta(beta)
     random = np.random.default_rng(seed)
 
     def fit_and_ask(training: NDArray[np.intp], held_out: NDArray[np.intp]) -> tuple[Any, Outcomes]:
@@ -81,13 +82,20 @@ def cross_validate(
     return CrossValidation(plan, evaluation, later, dict(sorted(importance.items(), key=lambda item: -item[1])))
 
 
+def check_scoring(estimator: Any, y: pl.Series, pos_label: object, beta: float) -> None:
+    """Refuse what `cross_validate` would, for a caller that has long work to do before it."""
+    positive_class(_answers(y, is_classifier(estimator)), pos_label)
+    check_beta(beta)
+
+
 def _answers(y: pl.Series, classify: bool) -> Outcomes:
     """The true answers, as the outcomes of a model that is never wrong."""
     if not classify:
         truth = y.cast(pl.Float64).to_numpy()
         return Outcomes(truth, truth, np.ones(len(y)))
-    codes = y.rank("dense").to_numpy().astype(np.intp) - 1
-    return Outcomes(codes, codes, np.ones(len(y)), tuple(y.unique().sort()))
+    target, positions = encode_classes(y, y.name)
+    codes = positions.astype(np.intp)
+    return Outcomes(codes, codes, np.ones(len(y)), target.labels)
 
 
 def _pooled(parts: list[Outcomes]) -> Outcomes:

@@ -48,6 +48,8 @@ def plan_folds(
 ) -> FoldPlan:
     """Shuffled folds that keep copies of a row together and, with `stratify`, spread each class evenly."""
     random = np.random.default_rng(seed)
+    # Names are set aside, since many methods of polars take one such as "^a.*$" for a pattern.
+    X, y = pl.DataFrame({str(position): column for position, column in enumerate(X)}), y.rename("y")
     groups = _groups_of_copies(X, y, random)
     leaders = np.flatnonzero(groups == np.arange(X.height))
     count = min(_FOLDS if X.height <= _LARGE_ROWS else _FOLDS_WHEN_LARGE, len(leaders))
@@ -96,11 +98,17 @@ def _first_equal(hashes: NDArray[np.uint64]) -> NDArray[np.intp]:
 
 def _time_split(dates: Sequence[pl.Series]) -> TimeSplit | None:
     """Hold out about the latest fifth by the fullest date column, and never a part of one date's rows."""
-    usable = [each for each in dates if each.count() >= _FEWEST_DATED_ROWS and each.n_unique() >= _FEWEST_DATES]
+    unnamed = {each.name: each.rename("") for each in dates}
+    usable = [
+        name
+        for name, each in unnamed.items()
+        if each.count() >= _FEWEST_DATED_ROWS and each.n_unique() >= _FEWEST_DATES
+    ]
     if not usable:
         return None
-    column = max(usable, key=pl.Series.count)
+    name = max(usable, key=lambda name: unnamed[name].count())
+    column = unnamed[name]
     in_order = column.drop_nulls().sort()
     start = in_order.slice(int((1 - _LATER_SHARE) * len(in_order)), 1)
     earlier, later = (side.arg_true().to_numpy().astype(np.intp) for side in (column < start, column >= start))
-    return TimeSplit(column.name, str(start[0]), earlier, later) if len(earlier) >= len(later) else None
+    return TimeSplit(name, str(start[0]), earlier, later) if len(earlier) >= len(later) else None

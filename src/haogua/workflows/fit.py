@@ -15,7 +15,7 @@ from haogua.phrases import Phrase
 from haogua.tables.reading.read import read_with_record
 from haogua.tables.reading.record import ReadOptions
 from haogua.tables.roles import unusable_columns
-from haogua.validation.cross_validation import CrossValidation, cross_validate
+from haogua.validation.cross_validation import CrossValidation, check_scoring, cross_validate
 from haogua.validation.folds import plan_folds
 from haogua.workflows.describe import findings
 from haogua.workflows.models import DEFAULT_MODEL, Task, build_model
@@ -69,7 +69,7 @@ def fit_table(
     if recipe.target in recipe.drop:
         raise InputError("command.target_dropped", name=recipe.target)
 
-    answers = table.get_column(recipe.target)
+    answers = table.get_column(recipe.target).rename("")
     labelled = table.filter((answers.fill_nan(None) if answers.dtype.is_float() else answers).is_not_null())
     y, task, reason = prepare_target(labelled.get_column(recipe.target), recipe.task)
     if unlabelled := table.height - labelled.height:
@@ -77,6 +77,7 @@ def fit_table(
     notes.append(reason)
     X, left_out = _usable_columns(labelled, recipe)
     estimator = build_model(recipe.model, task, recipe.settings, recipe.seed)
+    check_scoring(estimator, y, recipe.positive, recipe.beta)
     for note in notes:
         on_note(note)
     for name, why in left_out.items():
@@ -86,17 +87,19 @@ def fit_table(
     # A date still tells which rows came later when the model may not use it.
     dates = [column for column in labelled if column.dtype in (pl.Date, pl.Datetime)]
     plan = plan_folds(X, y, stratify=task == "classify", dates=dates, seed=recipe.seed)
-    stages = plan.fits + 2  # then the final fit, and the report
+    stages = plan.fits + 2
+
+    # On all rows first, so that an error's row number is the table's and not a fold's.
+    on_stage(Phrase("command.fitting"), 0, stages)
+    model = clone(estimator).fit(X, y)
+    model.reading_ = reading
 
     def on_fit(done: int) -> None:
-        on_stage(Phrase("command.validating", number=done + 1, total=plan.fits), done, stages)
+        on_stage(Phrase("command.validating", number=done + 1, total=plan.fits), done + 1, stages)
 
     validation = cross_validate(
         estimator, X, y, plan, pos_label=recipe.positive, beta=recipe.beta, seed=recipe.seed, on_fit=on_fit
     )
-    on_stage(Phrase("command.fitting"), plan.fits, stages)
-    model = clone(estimator).fit(X, y)
-    model.reading_ = reading
     on_stage(Phrase("command.reporting"), plan.fits + 1, stages)
     found = findings(_without(table, recipe.drop), recipe.target, task)
     return FitResult(recipe, Path(path).name, table.shape, found, model, task, X.columns, left_out, notes, validation)

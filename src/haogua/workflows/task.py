@@ -16,7 +16,7 @@ _MOST_CODES = 30
 _ROWS_FOR_A_COUNTER = 20
 
 
-class Target(NamedTuple):
+class PreparedTarget(NamedTuple):
     """The target as the model gets it, the task, and the sentence that tells the user why."""
 
     values: pl.Series
@@ -24,13 +24,14 @@ class Target(NamedTuple):
     reason: Phrase
 
 
-def prepare_target(column: pl.Series, task: Task | None) -> Target:
+def prepare_target(column: pl.Series, task: Task | None) -> PreparedTarget:
     """Check a column without missing cells, and infer the task unless it is given."""
     name, kind = column.name, column.dtype
+    column = column.rename("")  # many methods of a polars Series take a name such as "^a.*$" for a pattern
     if column.len() < _FEWEST_ROWS:
         raise InputError("command.too_few_rows", name=name, rows=column.len(), least=_FEWEST_ROWS)
     if not (kind.is_numeric() or kind in (pl.String, pl.Categorical, pl.Enum, pl.Boolean)):
-        raise InputError("command.target_kind", name=name, example=str(column[0]))
+        raise InputError("command.target_kind", name=name, example=str(column[:1].to_list()[0]))
     if kind.is_decimal():
         column = column.cast(pl.Float64)
     if kind.is_float() and column.is_infinite().any():
@@ -51,26 +52,26 @@ def prepare_target(column: pl.Series, task: Task | None) -> Target:
     else:
         task, why = "regress", "counts" if whole and distinct <= _MOST_CODES else "numbers"
 
-    values = _classes(column, distinct, whole) if task == "classify" else _quantities(column)
-    return Target(values, task, Phrase(f"command.{task}_{why}", name=name, distinct=distinct))
+    values = _classes(column, name, distinct, whole) if task == "classify" else _quantities(column, name)
+    return PreparedTarget(values.rename(name), task, Phrase(f"command.{task}_{why}", name=name, distinct=distinct))
 
 
-def _classes(column: pl.Series, distinct: int, whole: bool) -> pl.Series:
+def _classes(column: pl.Series, name: str, distinct: int, whole: bool) -> pl.Series:
     if distinct == column.len() or distinct > max(column.len() / 2, 2 * _FEW_VALUES):
         key = "command.target_not_classes" if column.dtype.is_numeric() else "command.target_identifier"
-        raise InputError(key, name=column.name, distinct=distinct, rows=column.len())
+        raise InputError(key, name=name, distinct=distinct, rows=column.len())
     if distinct > MOST_CLASSES:
-        raise InputError("command.too_many_classes", name=column.name, distinct=distinct, limit=MOST_CLASSES)
+        raise InputError("command.too_many_classes", name=name, distinct=distinct, limit=MOST_CLASSES)
     if column.dtype == pl.Boolean:
         return column
     # The estimator protocol takes fractions for a regression target, so as class names they must be text.
     return column.cast(pl.Int64 if whole else pl.String)
 
 
-def _quantities(column: pl.Series) -> pl.Series:
+def _quantities(column: pl.Series, name: str) -> pl.Series:
     if column.dtype.is_numeric() or column.dtype == pl.Boolean:
         return column.cast(pl.Float64)
-    raise InputError("command.target_not_numbers", name=column.name, example=str(column[0]))
+    raise InputError("command.target_not_numbers", name=name, example=str(column[0]))
 
 
 def _are_class_codes(column: pl.Series) -> bool:
