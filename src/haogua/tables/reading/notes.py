@@ -1,6 +1,5 @@
 """What the user is told about a reading."""
 
-from collections import defaultdict
 from collections.abc import Iterable
 
 from haogua.phrases import Phrase
@@ -12,19 +11,23 @@ class Notes:
     """Collects phrases in order. One that applies to many columns is said once, with their names."""
 
     def __init__(self) -> None:
-        self._columns: defaultdict[Phrase, list[str]] = defaultdict(list)
+        # Keyed by text, since phrases with one key all hash alike and a wide table has thousands.
+        self._notes: dict[str, tuple[Phrase, list[str]]] = {}
 
     def add(self, key: str, /, **fields: object) -> None:
-        self._columns.setdefault(Phrase(key, **fields), [])
+        self._columns_of(Phrase(key, **fields))
 
     def add_for(self, column: str, key: str, /, **fields: object) -> None:
-        self._columns[Phrase(key, **fields)].append(column)
+        self._columns_of(Phrase(key, **fields)).append(column)
 
     def phrases(self) -> list[Phrase]:
         return [
             Phrase(phrase.key, columns=names, **phrase.fields) if names else phrase
-            for phrase, names in self._columns.items()
+            for phrase, names in self._notes.values()
         ]
+
+    def _columns_of(self, phrase: Phrase) -> list[str]:
+        return self._notes.setdefault(repr(phrase), (phrase, []))[1]
 
 
 def is_doubt(note: Phrase) -> bool:
