@@ -1,0 +1,1 @@
+"""Exact searches for near rows, and the methods that rest on them."""

@@ -1,0 +1,121 @@
+"""One point against a panel of 64 others, in single precision, with all 64 running totals held in vector registers.
+
+Numba's own vectoriser would load and store the totals for every feature, so the loop is written in portable LLVM.
+"""
+
+from collections.abc import Callable
+from typing import Any, TypeAlias
+
+import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numpy.typing import NDArray
+
+from haogua.algorithms.intrinsics import intrinsic
+
+Singles: TypeAlias = NDArray[np.float32]
+
+LANES = 64
+
+_VECTOR = ir.VectorType(ir.FloatType(), LANES)
+_POSITIONS = ir.VectorType(ir.IntType(32), LANES)
+_ZEROS, _ONES = _VECTOR([0.0] * LANES), _VECTOR([1.0] * LANES)
+
+
+def as_panels(points: Singles) -> Singles:
+    """Panels by features by lanes. The last panel is filled up with zeros."""
+    (n_points, n_features), full = points.shape, len(points) // LANES
+    shape = (-(-n_points // LANES), n_features, LANES)
+    # A load that straddles two cache lines counts as two, so the panels start on a line.
+    spare = np.zeros(shape[0] * n_features * LANES + 16, np.float32)
+    panels = spare[-spare.ctypes.data % 64 // 4 :][: len(spare) - 16].reshape(shape)
+    panels[:full] = points[: full * LANES].reshape(full, LANES, n_features).transpose(0, 2, 1)
+    panels[full:, :, : n_points % LANES] = points[full * LANES :].T
+    return panels
+
+
+def _over_features(add_feature: Callable[[Any, Any, Any, Any], Any]) -> Callable[..., Any]:
+    """Make `f(panel, point, totals)`, which writes the 64 totals. All three arrays are contiguous."""
+
+    def over_features(typing_context: Any, panel: Any, point: Any, totals: Any) -> Any:
+        def build(context: Any, builder: Any, signature: Any, args: Any) -> None:
+            theirs, own, out = (
+                context.make_array(kind)(context, builder, value)
+                for kind, value in zip(signature.args, args, strict=True)
+            )
+            running = cgutils.alloca_once_value(builder, _ZEROS)
+            with cgutils.for_range(builder, own.nitems) as loop:
+                lanes = builder.load(builder.gep(_as_vectors(builder, theirs), [loop.index]), align=4)
+                value = _in_every_lane(builder, builder.load(builder.gep(own.data, [loop.index])))
+                builder.store(add_feature(builder, builder.load(running), lanes, value), running)
+                body = builder.block
+            _forbid_unrolling(builder.module, body.terminator)
+            builder.store(builder.load(running), _as_vectors(builder, out), align=4)
+
+        return types.void(panel, point, totals), build
+
+    return intrinsic(over_features)
+
+
+@intrinsic
+def lanes_within(typing_context: Any, totals: Any, limit: Any) -> Any:
+    """A word with a bit set for each total that isn't above the limit."""
+
+    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        lanes = builder.load(_as_vectors(builder, context.make_array(totals)(context, builder, args[0])), align=4)
+        return builder.bitcast(builder.fcmp_unordered("<=", lanes, _in_every_lane(builder, args[1])), ir.IntType(64))
+
+    return types.uint64(totals, types.float32), build
+
+
+def _forbid_unrolling(module: Any, back_edge: Any) -> None:
+    """Two features at once need more registers than there are."""
+    option = module.add_metadata(["llvm.loop.unroll.disable"])
+    loop = ir.MDValue(module, [], name=str(len(module.metadata)))
+    loop.operands = (loop, option)  # LLVM wants a loop's metadata to start with itself
+    back_edge.set_metadata("llvm.loop", loop)
+
+
+def _as_vectors(builder: Any, array: Any) -> Any:
+    return builder.bitcast(array.data, _VECTOR.as_pointer())
+
+
+def _in_every_lane(builder: Any, value: Any) -> Any:
+    first = builder.insert_element(_VECTOR(ir.Undefined), value, ir.IntType(32)(0))
+    return builder.shuffle_vector(first, first, _POSITIONS([0] * LANES))
+
+
+def _call(builder: Any, name: str, *vectors: Any) -> Any:
+    shape = ir.FunctionType(_VECTOR, [_VECTOR] * len(vectors))
+    return builder.call(cgutils.get_or_insert_function(builder.module, shape, f"llvm.{name}.v{LANES}f32"), vectors)
+
+
+def _add_product(builder: Any, total: Any, a: Any, b: Any) -> Any:
+    return _call(builder, "fmuladd", a, b, total)
+
+
+def _add_square(builder: Any, total: Any, a: Any, b: Any) -> Any:
+    gap = builder.fsub(b, a)
+    return _add_product(builder, total, gap, gap)
+
+
+def _add_gap(builder: Any, total: Any, a: Any, b: Any) -> Any:
+    return builder.fadd(total, _call(builder, "fabs", builder.fsub(b, a)))
+
+
+def _keep_largest_gap(builder: Any, total: Any, a: Any, b: Any) -> Any:
+    gap = _call(builder, "fabs", builder.fsub(b, a))
+    return builder.select(builder.fcmp_ordered(">", gap, total), gap, total)
+
+
+def _add_capped_gap(builder: Any, total: Any, a: Any, b: Any) -> Any:
+    gap = _keep_largest_gap(builder, _ZEROS, a, b)  # 0 where a cell is missing
+    return builder.fadd(total, builder.select(builder.fcmp_ordered("<", gap, _ONES), gap, _ONES))
+
+
+sum_products = _over_features(_add_product)
+sum_squared_gaps = _over_features(_add_square)
+sum_gaps = _over_features(_add_gap)
+sum_capped_gaps = _over_features(_add_capped_gap)
+largest_gaps = _over_features(_keep_largest_gap)
