@@ -11,6 +11,7 @@ _NAMES_BY_MODULE = {
     "errors": ["HaoguaError", "HaoguaWarning", "InputError", "ModelFileError"],
     "estimators.boosting": ["GradientBoostingClassifier", "GradientBoostingRegressor"],
     "estimators.forest": ["RandomForestClassifier", "RandomForestRegressor"],
+    "estimators.linear": ["Lasso", "LinearRegression", "Ridge"],
     "storage.model_file": ["load", "save"],
     "tables.reading.read": ["read_table"],
     "validation.evaluation": ["evaluate"],

@@ -9,6 +9,9 @@ CATALOGUE = {
     "boosting_regressor": ("boosting", "GradientBoostingRegressor"),
     "forest_classifier": ("forest", "RandomForestClassifier"),
     "forest_regressor": ("forest", "RandomForestRegressor"),
+    "lasso": ("linear", "Lasso"),
+    "linear_regression": ("linear", "LinearRegression"),
+    "ridge": ("linear", "Ridge"),
 }
 _KIND_OF_NAME = {name: kind for kind, (_, name) in CATALOGUE.items()}
 
