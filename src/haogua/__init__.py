@@ -12,6 +12,7 @@ _NAMES_BY_MODULE = {
     "estimators.boosting": ["GradientBoostingClassifier", "GradientBoostingRegressor"],
     "estimators.forest": ["RandomForestClassifier", "RandomForestRegressor"],
     "estimators.linear": ["Lasso", "LinearRegression", "Ridge"],
+    "estimators.logistic": ["LogisticRegression"],
     "storage.model_file": ["load", "save"],
     "tables.reading.read": ["read_table"],
     "validation.evaluation": ["evaluate"],

@@ -11,6 +11,7 @@ CATALOGUE = {
     "forest_regressor": ("forest", "RandomForestRegressor"),
     "lasso": ("linear", "Lasso"),
     "linear_regression": ("linear", "LinearRegression"),
+    "logistic_regression": ("logistic", "LogisticRegression"),
     "ridge": ("linear", "Ridge"),
 }
 _KIND_OF_NAME = {name: kind for kind, (_, name) in CATALOGUE.items()}
