@@ -14,6 +14,7 @@ Task: TypeAlias = Literal["classify", "regress"]
 MODELS: dict[str, dict[Task, str]] = {
     "boosting": {"classify": "GradientBoostingClassifier", "regress": "GradientBoostingRegressor"},
     "forest": {"classify": "RandomForestClassifier", "regress": "RandomForestRegressor"},
+    "linear": {"regress": "LinearRegression"},
 }
 DEFAULT_MODEL = "boosting"
 
