@@ -15,6 +15,7 @@ MODELS: dict[str, dict[Task, str]] = {
     "boosting": {"classify": "GradientBoostingClassifier", "regress": "GradientBoostingRegressor"},
     "forest": {"classify": "RandomForestClassifier", "regress": "RandomForestRegressor"},
     "linear": {"regress": "LinearRegression"},
+    "ridge": {"regress": "Ridge"},
 }
 DEFAULT_MODEL = "boosting"
 
