@@ -16,6 +16,7 @@ MODELS: dict[str, dict[Task, str]] = {
     "forest": {"classify": "RandomForestClassifier", "regress": "RandomForestRegressor"},
     "linear": {"regress": "LinearRegression"},
     "ridge": {"regress": "Ridge"},
+    "lasso": {"regress": "Lasso"},
 }
 DEFAULT_MODEL = "boosting"
 
