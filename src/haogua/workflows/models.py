@@ -17,6 +17,7 @@ MODELS: dict[str, dict[Task, str]] = {
     "linear": {"regress": "LinearRegression"},
     "ridge": {"regress": "Ridge"},
     "lasso": {"regress": "Lasso"},
+    "logistic": {"classify": "LogisticRegression"},
 }
 DEFAULT_MODEL = "boosting"
 
