@@ -42,6 +42,11 @@ def test_r_row_names_do_not_shift_the_header(columns):
     assert table == {"column_1": ["a", "b"], "x": [1, 3], "y": [2.5, 4.5]}
 
 
+def test_a_very_wide_table_under_a_title_shows_its_separator(read):
+    names = [f"gene_{position:015}" for position in range(500)]
+    assert read("Title\n" + ";".join(names) + "\n" + ";".join("1" * 500) + "\n").frame.columns == names
+
+
 def test_one_column_is_not_split_at_its_spaces(columns):
     assert columns("home town\nNew York\nLos Angeles\n") == {"home town": ["New York", "Los Angeles"]}
 

@@ -16,7 +16,7 @@ _SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semic
 _FOREIGN_WORD = re.compile(r"[A-Za-z]{0,8}[^\x00-\x7f]\w{0,8}")
 _WORDS_TO_BE_SURE = 5
 _HEAD_LENGTH = 32_000
-_HEAD_LINES = 200
+_SNIFFED_LENGTH = 8_000
 
 
 def decode(raw: bytes, encoding: str | None, expected: Expectation, notes: Notes) -> tuple[str, str]:
@@ -67,10 +67,10 @@ def choose_separator(text: str, given: str | None, suffix: str, expected: Expect
             raise InputError("reading.bad_separator", separator=given)
         return separator
 
-    lines = re.split(r"\r\n?|\n", text[:_HEAD_LENGTH])
-    if len(text) > _HEAD_LENGTH and len(lines) > 1:
-        lines.pop()  # cut short
-    head = "\n".join(lines[:_HEAD_LINES]).replace("\0", "")  # the sniffer refuses them
+    lines = re.split(r"\r\n?|\n", text[:_SNIFFED_LENGTH])
+    if len(text) > _SNIFFED_LENGTH and len(lines[-1]) < _SNIFFED_LENGTH / 2:
+        lines.pop()  # cut short; but of a very wide table, a part of a line is all there is
+    head = "\n".join(lines).replace("\0", "")  # the sniffer refuses them
     candidates = [*_SEPARATORS, *([] if suffix in (".csv", ".tsv") else [" "]), *(expected.separator or "")]
     dialect = clevercsv.Sniffer().sniff(head, delimiters=list(dict.fromkeys(candidates)))
     if dialect is None:

@@ -46,15 +46,19 @@ def split_cells(data: bytes, separator: str, notes: Notes) -> Grid:
     if not filled.all():
         data = np.delete(np.frombuffer(data, np.uint8), ends[1:][~filled]).tobytes()
 
-    has_guards, has_code_formulas = b"'" in data, b'"=""' in data
-    data = mark.join(map(str, range(width))).encode() + data
-    cells = pl.read_csv(data, separator=mark, infer_schema=False)
-    if has_code_formulas:  # exports write ="007" so that Excel keeps the zeros
+    if lengths[0] < width:  # polars takes the width from the first line
+        data = b"\n" + mark.encode() * (width - 1) + data
+    cells = pl.read_csv(data, separator=mark, has_header=False, skip_lines=1, infer_schema=False)
+    cells = cells.slice(int(lengths[0] < width))
+    cells.columns = list(map(str, range(width)))
+    quoted = b'"' in data
+    if quoted and b'"=""' in data:  # exports write ="007" so that Excel keeps the zeros
         cells = cells.select(pl.all().str.replace('^="([0-9]+[Xx]?)"$', "${1}"))
-    if has_guards:
+    if b"'" in data:
         cells = _without_guards(cells, notes)
     _point_out_swallowed_rows(cells, lines, spans, separator, notes)
-    return Grid(cells, lines, lengths, separator, blank_lines=line_at_end[:-1][~filled])
+    bare = not quoted and data.isascii() and not any(byte in data for byte in b" \t\0\x1a".replace(mark.encode(), b""))
+    return Grid(cells, lines, lengths, separator, bare=bare, blank_lines=line_at_end[:-1][~filled])
 
 
 def _measure_rows(data: bytes, separator: str) -> tuple[NDArray[np.int64], NDArray[np.int64], NDArray[np.int64]] | None:
@@ -82,11 +86,12 @@ def _measure_rows(data: bytes, separator: str) -> tuple[NDArray[np.int64], NDArr
             is_separator &= outside
             newlines, numbers = newlines[outside[newlines]], numbers[outside[newlines]]
             quotes_before += len(quotes)
-        positions = np.flatnonzero(is_separator)
+        bits = np.packbits(is_separator, bitorder="little")  # eight times fewer to add up
+        running = separators_before + np.cumsum(np.bitwise_count(bits), dtype=np.int64)
         ends.append(start + newlines)
         lines.append(numbers)
-        separators.append(separators_before + positions.searchsorted(newlines))
-        separators_before += len(positions)
+        separators.append(running[newlines // 8] - np.bitwise_count(bits[newlines // 8] >> (newlines % 8)))
+        separators_before = int(running[-1])
     if quotes_before % 2:
         return None
     return np.concatenate(ends), np.concatenate(lines), np.diff(np.concatenate(separators)).astype(np.int64) + 1

@@ -24,6 +24,8 @@ class Grid:
     """How many cells each row was written with. The rows of a sheet are all as long as the sheet is wide."""
     separator: str | None = None
     """None for a sheet."""
+    bare: bool = False
+    """The file has no space or other padding anywhere, so nothing needs trimming."""
     blank_lines: NDArray[np.int64] = field(default_factory=lambda: np.empty(0, np.int64))
     """Lines of a text file that have nothing on them, and so no row."""
     stored_fractions: frozenset[str] = frozenset()
@@ -32,7 +34,7 @@ class Grid:
     @cached_property
     def trimmed(self) -> pl.DataFrame:
         """The cells without outer spaces, and null where nothing else is there."""
-        return trim(self.cells)
+        return self.cells if self.bare else trim(self.cells)
 
     def check_cell_lengths(self) -> None:
         most_bytes = self.cells.select(pl.all().str.len_bytes().max()).row(0, named=True)

@@ -30,7 +30,7 @@ class Layout(NamedTuple):
 
 def find_layout(grid: Grid, header: bool | int | None, expected: Expectation, notes: Notes) -> Layout:
     cells = _without_side_columns(grid, expected, notes)
-    sizes = cells.select(pl.sum_horizontal(pl.all().is_not_null().cast(pl.Int64))).to_series().to_numpy()
+    sizes = cells.select(pl.sum_horizontal(pl.all().is_not_null())).to_series().to_numpy()
     rows = np.flatnonzero(sizes)
     if not isinstance(header, bool) and header:
         skipped, rows = rows[grid.lines[rows] < header], rows[grid.lines[rows] >= header]
