@@ -13,6 +13,7 @@ CATALOGUE = {
     "linear_regression": ("linear", "LinearRegression"),
     "logistic_regression": ("logistic", "LogisticRegression"),
     "ridge": ("linear", "Ridge"),
+    "scaler": ("scaler", "Scaler"),
 }
 _KIND_OF_NAME = {name: kind for kind, (_, name) in CATALOGUE.items()}
 
