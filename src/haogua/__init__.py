@@ -13,6 +13,7 @@ _NAMES_BY_MODULE = {
     "estimators.forest": ["RandomForestClassifier", "RandomForestRegressor"],
     "estimators.linear": ["Lasso", "LinearRegression", "Ridge"],
     "estimators.logistic": ["LogisticRegression"],
+    "estimators.outliers": ["OutlierSmoother"],
     "estimators.scaler": ["Scaler"],
     "storage.model_file": ["load", "save"],
     "tables.reading.read": ["read_table"],

@@ -12,6 +12,7 @@ CATALOGUE = {
     "lasso": ("linear", "Lasso"),
     "linear_regression": ("linear", "LinearRegression"),
     "logistic_regression": ("logistic", "LogisticRegression"),
+    "outlier_smoother": ("outliers", "OutlierSmoother"),
     "ridge": ("linear", "Ridge"),
     "scaler": ("scaler", "Scaler"),
 }
