@@ -9,6 +9,7 @@ CATALOGUE = {
     "boosting_regressor": ("boosting", "GradientBoostingRegressor"),
     "forest_classifier": ("forest", "RandomForestClassifier"),
     "forest_regressor": ("forest", "RandomForestRegressor"),
+    "imputer": ("imputer", "Imputer"),
     "lasso": ("linear", "Lasso"),
     "linear_regression": ("linear", "LinearRegression"),
     "logistic_regression": ("logistic", "LogisticRegression"),
