@@ -10,6 +10,7 @@ _NAMES_BY_MODULE = {
     "display.working": ["Working"],
     "errors": ["HaoguaError", "HaoguaWarning", "InputError", "ModelFileError"],
     "estimators.boosting": ["GradientBoostingClassifier", "GradientBoostingRegressor"],
+    "estimators.discretizer": ["Discretizer"],
     "estimators.forest": ["RandomForestClassifier", "RandomForestRegressor"],
     "estimators.imputer": ["Imputer"],
     "estimators.linear": ["Lasso", "LinearRegression", "Ridge"],

@@ -7,6 +7,7 @@ from typing import Any
 CATALOGUE = {
     "boosting_classifier": ("boosting", "GradientBoostingClassifier"),
     "boosting_regressor": ("boosting", "GradientBoostingRegressor"),
+    "discretizer": ("discretizer", "Discretizer"),
     "forest_classifier": ("forest", "RandomForestClassifier"),
     "forest_regressor": ("forest", "RandomForestRegressor"),
     "imputer": ("imputer", "Imputer"),
