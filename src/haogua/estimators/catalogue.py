@@ -8,6 +8,7 @@ CATALOGUE = {
     "boosting_classifier": ("boosting", "GradientBoostingClassifier"),
     "boosting_regressor": ("boosting", "GradientBoostingRegressor"),
     "discretizer": ("discretizer", "Discretizer"),
+    "feature_builder": ("features", "FeatureBuilder"),
     "forest_classifier": ("forest", "RandomForestClassifier"),
     "forest_regressor": ("forest", "RandomForestRegressor"),
     "imputer": ("imputer", "Imputer"),
