@@ -17,6 +17,7 @@ _NAMES_BY_MODULE = {
     "estimators.linear": ["Lasso", "LinearRegression", "Ridge"],
     "estimators.logistic": ["LogisticRegression"],
     "estimators.outliers": ["OutlierSmoother"],
+    "estimators.resampling": ["ResampledClassifier"],
     "estimators.scaler": ["Scaler"],
     "storage.model_file": ["load", "save"],
     "tables.reading.read": ["read_table"],

@@ -16,6 +16,7 @@ CATALOGUE = {
     "linear_regression": ("linear", "LinearRegression"),
     "logistic_regression": ("logistic", "LogisticRegression"),
     "outlier_smoother": ("outliers", "OutlierSmoother"),
+    "resampled_classifier": ("resampling", "ResampledClassifier"),
     "ridge": ("linear", "Ridge"),
     "scaler": ("scaler", "Scaler"),
 }
