@@ -22,6 +22,7 @@ _NAMES_BY_MODULE = {
     "storage.model_file": ["load", "save"],
     "tables.reading.read": ["read_table"],
     "validation.evaluation": ["evaluate"],
+    "workflows.clean": ["clean"],
     "workflows.describe": ["describe"],
 }
 _MODULE_OF = {name: module for module, names in _NAMES_BY_MODULE.items() for name in names}
