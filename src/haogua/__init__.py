@@ -22,6 +22,7 @@ _NAMES_BY_MODULE = {
     "storage.model_file": ["load", "save"],
     "tables.reading.read": ["read_table"],
     "validation.evaluation": ["evaluate"],
+    "workflows.aggregate": ["aggregate"],
     "workflows.clean": ["clean"],
     "workflows.describe": ["describe"],
 }
