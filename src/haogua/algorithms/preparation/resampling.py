@@ -1,0 +1,66 @@
+"""Evening out the classes: by repeating rows, by leaving rows out, or by SMOTE (Chawla and others, 2002)."""
+
+import math
+from typing import Literal, NamedTuple, TypeAlias
+
+import numpy as np
+from scipy.spatial import KDTree
+
+from haogua.algorithms.arrays import Flags, Floats, Integers, Matrix
+
+Method: TypeAlias = Literal["over", "under", "smote"]
+
+
+class Draw(NamedTuple):
+    """Rows of one class, perhaps repeated, and the weight that each stands for."""
+
+    rows: Integers
+    weights: Floats
+
+
+def wanted_totals(totals: Floats, method: Method, ratio: float) -> Floats:
+    """Each class's weight afterwards, so that the smallest is `ratio` times the largest or more."""
+    if method == "under":
+        return np.minimum(totals, totals[totals > 0].min() / ratio)
+    return np.where(totals > 0, np.maximum(totals, ratio * totals.max()), 0.0)
+
+
+def draw_fewer(rows: Integers, weights: Floats, wanted: float, random: np.random.Generator) -> Draw:
+    """A sample without replacement, whose weights are scaled to add up to what is wanted."""
+    count = max(1, round(len(rows) * wanted / weights[rows].sum()))
+    kept = np.sort(random.choice(rows, count, replace=False))
+    own = weights[kept]
+    return Draw(kept, own if (weights == 1).all() else own * wanted / own.sum())
+
+
+def draw_more(rows: Integers, weights: Floats, lacking: float, random: np.random.Generator) -> Draw:
+    """Rows drawn in proportion to their weight, as evenly as can be, to make up the weight that a class lacks."""
+    count = math.floor(lacking / weights.mean() + 0.5)
+    order = random.permutation(rows)
+    below = np.cumsum(weights[order])
+    drawn = order[np.searchsorted(below[:-1], (np.arange(count) + random.random()) * below[-1] / max(count, 1))]
+    return Draw(drawn, np.full(count, 1.0 if (weights == 1).all() else lacking / max(count, 1)))
+
+
+def draw_neighbours(points: Floats, starts: Integers, k: int, random: np.random.Generator, n_threads: int) -> Integers:
+    """For each of `starts`, one of its `k` nearest other points. A point that is alone is its own neighbour."""
+    k = min(k, len(points) - 1)
+    if not k:
+        return starts
+    asked, positions = np.unique(starts, return_inverse=True)
+    nearest = np.asarray(KDTree(points).query(points[asked], k + 1, workers=n_threads)[1])
+    # Among copies a point needn't come first, so it is moved to the end by value.
+    others = np.take_along_axis(nearest, np.argsort(nearest == asked[:, None], axis=1, kind="stable"), axis=1)
+    return np.asarray(others[positions, random.integers(k, size=len(starts))], np.int64)
+
+
+def rows_between(starts: Matrix, ends: Matrix, blends: Flags, whole: Flags, random: np.random.Generator) -> Matrix:
+    """A new row at a random point on the way from each start to its end.
+
+    Features that don't blend, and cells that either row lacks, are copied from the nearer row. Features of whole
+    numbers are rounded, or a tree would tell the rare class by its fractions.
+    """
+    way = random.random((len(starts), 1))
+    mixed = starts + way * (ends - starts)
+    mixed[:, whole] = np.round(mixed[:, whole])
+    return np.where(blends & ~np.isnan(mixed), mixed, np.where(way < 0.5, starts, ends)).astype(starts.dtype)

@@ -1,0 +1,51 @@
+"""Figures that sum up a column's present numbers, where a weight of 2 means the number twice."""
+
+from typing import Any
+
+import numpy as np
+
+from haogua.algorithms.arrays import Floats
+from haogua.algorithms.preparation.design import mean_and_deviation
+
+
+def linear_quantiles(numbers: Floats, weights: Floats, shares: Any) -> Floats:
+    """Quantiles as NumPy and Excel's QUARTILE.INC give them: on the line between the two nearest numbers."""
+    weights = weights / min(1.0, float(weights.mean()))
+    if (weights == 1).all():
+        ordered, below = np.sort(numbers), np.arange(1.0, len(numbers) + 1)
+    else:
+        order = np.argsort(numbers)
+        ordered, below = numbers[order], np.cumsum(weights[order])
+    places = np.asarray(shares, np.float64) * (below[-1] - 1)
+    lower, upper = (
+        ordered[np.minimum(np.searchsorted(below, np.floor(places) + step, "right"), len(ordered) - 1)]
+        for step in (0, 1)
+    )
+    between = lower + (upper / 2 - lower / 2) * (places % 1) * 2
+    # Fractional weights may leave the extremes less than one row's worth.
+    return np.select([places <= 0, places >= below[-1] - 1], [ordered[0], ordered[-1]], between)
+
+
+def median(numbers: Floats, weights: Floats) -> float:
+    return float(linear_quantiles(numbers, weights, 0.5))
+
+
+def moments(numbers: Floats, weights: Floats) -> tuple[float, float]:
+    """The mean and the standard deviation, also of numbers whose squares a float can't hold."""
+    exponent = int(np.frexp(np.abs(numbers).max())[1])
+    mean, deviation = np.ldexp(mean_and_deviation(np.ldexp(numbers, -exponent), weights), exponent)
+    return float(mean), float(deviation)
+
+
+def commonest(numbers: Floats, weights: Floats, count: int = 1) -> Floats:
+    """The values with most weight, the smaller first among equals."""
+    distinct, positions = np.unique(numbers, return_inverse=True)
+    return distinct[np.argsort(-np.bincount(positions, weights), kind="stable")[:count]]
+
+
+def means_by_group(numbers: Floats, weights: Floats, groups: Any, n_groups: int) -> Floats:
+    """NaN for a group without rows."""
+    totals = np.bincount(groups, weights, n_groups)
+    origin = numbers[0] if len(numbers) else 0.0
+    sums = np.bincount(groups, weights * (numbers - origin), n_groups)
+    return np.asarray(origin + np.divide(sums, totals, out=np.full(n_groups, np.nan), where=totals > 0))
