@@ -12,6 +12,8 @@ CATALOGUE = {
     "forest_classifier": ("forest", "RandomForestClassifier"),
     "forest_regressor": ("forest", "RandomForestRegressor"),
     "imputer": ("imputer", "Imputer"),
+    "knn_classifier": ("neighbors", "KNeighborsClassifier"),
+    "knn_regressor": ("neighbors", "KNeighborsRegressor"),
     "lasso": ("linear", "Lasso"),
     "linear_regression": ("linear", "LinearRegression"),
     "logistic_regression": ("logistic", "LogisticRegression"),
