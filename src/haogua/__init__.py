@@ -16,6 +16,7 @@ _NAMES_BY_MODULE = {
     "estimators.imputer": ["Imputer"],
     "estimators.linear": ["Lasso", "LinearRegression", "Ridge"],
     "estimators.logistic": ["LogisticRegression"],
+    "estimators.naive_bayes": ["NaiveBayes"],
     "estimators.neighbors": ["KNeighborsClassifier", "KNeighborsRegressor"],
     "estimators.outliers": ["OutlierSmoother"],
     "estimators.resampling": ["ResampledClassifier"],

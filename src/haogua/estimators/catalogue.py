@@ -17,6 +17,7 @@ CATALOGUE = {
     "lasso": ("linear", "Lasso"),
     "linear_regression": ("linear", "LinearRegression"),
     "logistic_regression": ("logistic", "LogisticRegression"),
+    "naive_bayes": ("naive_bayes", "NaiveBayes"),
     "outlier_smoother": ("outliers", "OutlierSmoother"),
     "resampled_classifier": ("resampling", "ResampledClassifier"),
     "ridge": ("linear", "Ridge"),
