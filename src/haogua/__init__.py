@@ -14,6 +14,7 @@ _NAMES_BY_MODULE = {
     "estimators.features": ["FeatureBuilder"],
     "estimators.forest": ["RandomForestClassifier", "RandomForestRegressor"],
     "estimators.imputer": ["Imputer"],
+    "estimators.kd_tree": ["KDTree"],
     "estimators.linear": ["Lasso", "LinearRegression", "Ridge"],
     "estimators.logistic": ["LogisticRegression"],
     "estimators.naive_bayes": ["NaiveBayes"],
