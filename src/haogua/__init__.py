@@ -11,6 +11,7 @@ _NAMES_BY_MODULE = {
     "errors": ["HaoguaError", "HaoguaWarning", "InputError", "ModelFileError"],
     "estimators.boosting": ["GradientBoostingClassifier", "GradientBoostingRegressor"],
     "estimators.discretizer": ["Discretizer"],
+    "estimators.distance": ["distance"],
     "estimators.features": ["FeatureBuilder"],
     "estimators.forest": ["RandomForestClassifier", "RandomForestRegressor"],
     "estimators.imputer": ["Imputer"],
