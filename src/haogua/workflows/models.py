@@ -18,6 +18,7 @@ MODELS: dict[str, dict[Task, str]] = {
     "ridge": {"regress": "Ridge"},
     "lasso": {"regress": "Lasso"},
     "logistic": {"classify": "LogisticRegression"},
+    "knn": {"classify": "KNeighborsClassifier", "regress": "KNeighborsRegressor"},
 }
 DEFAULT_MODEL = "boosting"
 
