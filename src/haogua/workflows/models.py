@@ -19,6 +19,7 @@ MODELS: dict[str, dict[Task, str]] = {
     "lasso": {"regress": "Lasso"},
     "logistic": {"classify": "LogisticRegression"},
     "knn": {"classify": "KNeighborsClassifier", "regress": "KNeighborsRegressor"},
+    "naive-bayes": {"classify": "NaiveBayes"},
 }
 DEFAULT_MODEL = "boosting"
 
