@@ -2,7 +2,7 @@
 
 import math
 
-from haogua.algorithms.intrinsics import bits_of_float, float_from_bits
+from haogua.algorithms.intrinsics import bits_of_float, float_from_bits, multiply_add
 from haogua.algorithms.jit import inline
 
 # Adding this leaves a float's nearest integer in its lowest bits.
@@ -21,7 +21,7 @@ def exp(x: float) -> float:
     rest = x - (rounded - _ROUNDER) * _LN_2
     total = 0.0
     for coefficient in _EXP_SERIES:
-        total = total * rest + coefficient
+        total = multiply_add(total, rest, coefficient)
     power_of_two: float = float_from_bits((bits_of_float(rounded) + 1023) << 52)
     return total * power_of_two
 
@@ -32,8 +32,15 @@ def log1p_of_fraction(x: float) -> float:
     ratio = x / (2.0 + x)
     total = 0.0
     for coefficient in _ATANH_SERIES:
-        total = total * (ratio * ratio) + coefficient
+        total = multiply_add(total, ratio * ratio, coefficient)
     return 2.0 * ratio * total
+
+
+@inline
+def nearest_integer(x: float) -> int:
+    """For x within ±2^51."""
+    rounded: int = bits_of_float(x + _ROUNDER) - bits_of_float(_ROUNDER)
+    return rounded
 
 
 @inline

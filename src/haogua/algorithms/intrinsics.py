@@ -51,6 +51,17 @@ def add_pair(typing_context: Any, array: Any, position: Any, first: Any, second:
 
 
 @intrinsic
+def multiply_add(typing_context: Any, first: Any, second: Any, addend: Any) -> Any:
+    """first · second + addend, in one instruction where the processor has it."""
+
+    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        shape = ir.FunctionType(ir.DoubleType(), [ir.DoubleType()] * 3)
+        return builder.call(cgutils.get_or_insert_function(builder.module, shape, "llvm.fmuladd.f64"), args)
+
+    return types.float64(types.float64, types.float64, types.float64), build
+
+
+@intrinsic
 def lowest_set_bit(typing_context: Any, word: Any) -> Any:
     """The position of the lowest 1 in a word that isn't zero."""
 

@@ -68,13 +68,16 @@ def differentiate(
     The loss recorded for Huber is the absolute error, because its delta changes from round to round.
     """
     if loss.code == LOGISTIC:
+        # In three short loops, so that the processor can overlap the long chains of multiplications in each.
         for row in range(len(y)):
-            score = scores[row]
-            odds = exp(-abs(score))
+            hessians[row] = exp(-abs(scores[row]))
+        for row in range(len(y)):
+            losses[row] = log1p_of_fraction(hessians[row]) + max(scores[row], 0.0) - y[row] * scores[row]
+        for row in range(len(y)):
+            score, odds = scores[row], hessians[row]
             likelier = 1.0 / (1.0 + odds)
             gradients[row] = (likelier if score >= 0 else odds * likelier) - y[row]
             hessians[row] = odds * likelier * likelier
-            losses[row] = log1p_of_fraction(odds) + max(score, 0.0) - y[row] * score
     elif loss.code == POISSON:
         for row in range(len(y)):
             mean = exp(scores[row])

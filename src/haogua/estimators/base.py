@@ -205,14 +205,17 @@ class Supervised(Estimator[State]):
 
         A `sample_weight` of 2 means the row twice. Weights that average less than 1 are scaled to average 1.
         """
+        training = self._training(X, y, sample_weight)
+        return self._keep(Learned(training.table.schema, training.target, self._learn(training)))
+
+    def _training(self, X: Any, y: Any, sample_weight: Any) -> Training:
         table = self._encode_to_fit(X)
         target, codes = self._encode_target(*self._target_column(y, len(table.values)))
         weights = row_weights(sample_weight, len(codes))
         if (class_weight := getattr(self, "class_weight", None)) is not None:
             weights *= class_weights(class_weight, target, codes, weights)
         rows = _with_weight(table, weights)
-        training = Training(rows.table, rows.weights, rows.kept, target, codes[rows.kept])
-        return self._keep(Learned(table.schema, target, self._learn(training)))
+        return Training(rows.table, rows.weights, rows.kept, target, codes[rows.kept])
 
     @property
     def target_name_(self) -> str | None:

@@ -12,14 +12,16 @@ from haogua.algorithms.ensembles.boosting import Problem, Settings
 from haogua.algorithms.losses import ABSOLUTE, HUBER, LOGISTIC, POISSON, QUANTILE, SOFTMAX, SQUARED, Loss, probabilities
 from haogua.algorithms.trees.binning import bin_table
 from haogua.algorithms.trees.histograms import bundle
-from haogua.algorithms.trees.prediction import sum_trees
 from haogua.display.working import Working
 from haogua.errors import InputError
-from haogua.estimators.base import Classifier, Learned, Regressor, Supervised, Training, count_classes
+from haogua.estimators.base import Classifier, Learned, Regressor, Training, count_classes
+from haogua.estimators.contributions import TreeModel, TreeSum
 from haogua.estimators.parameters import AUTO, FLAG, NONE, Allowed, count_of, one_of, real, seed_of, threads_of, whole
 from haogua.estimators.tree_parameters import ROW_COUNT, TREE_PARAMETERS, features_a_node, limit_of
 from haogua.explain.boosting import explain_boosting
+from haogua.explain.contributions import Scale
 from haogua.explain.importances import shares_by_column
+from haogua.phrases import Phrase
 from haogua.tables.encoding import Encoded
 
 _REGRESSION_LOSSES = {
@@ -35,9 +37,8 @@ def _chosen(value: Any, default: Any) -> Any:
     return default if value == "auto" else value
 
 
-class _GradientBoosting(Supervised[Boosted]):
+class _GradientBoosting(TreeModel[Boosted]):
     state_type = Boosted
-    _keeps_integers_apart = True
     _allowed: ClassVar[dict[str, Allowed]] = {
         **TREE_PARAMETERS,
         "n_estimators": AUTO | whole(1),
@@ -73,7 +74,11 @@ class _GradientBoosting(Supervised[Boosted]):
 
     def explain(self) -> Working:
         """Show the settings, the loss round by round, and which columns the trees rely on."""
-        return explain_boosting(self._learned.state, self.schema_)
+        return explain_boosting(self._learned.state, self.schema_, self._target)
+
+    def explain_prediction(self, row: Any) -> Working:
+        """Show what each column of one row added to its answer."""
+        return Working(Phrase("contribution.title"), self._contribution_blocks(self._encode_row(row)))
 
     @property
     def feature_importances_(self) -> Floats:
@@ -99,7 +104,9 @@ class _GradientBoosting(Supervised[Boosted]):
         stops = self.early_stopping
         if stops == "auto":
             stops = self.n_estimators == "auto" and len(weights) >= defaults.FEWEST_ROWS_TO_HOLD_OUT
-        suggested = defaults.suggest(size, values.shape[1], tunes_rounds=bool(stops) and self.n_estimators == "auto")
+        suggested = defaults.suggest(
+            size, values.shape[1], loss, tunes_rounds=bool(stops) and self.n_estimators == "auto"
+        )
         settings = Settings(
             learning_rate=float(_chosen(self.learning_rate, suggested.learning_rate)),
             max_leaf_nodes=limit_of(_chosen(self.max_leaf_nodes, suggested.max_leaf_nodes)),
@@ -127,9 +134,10 @@ class _GradientBoosting(Supervised[Boosted]):
         require(code in _REGRESSION_LOSSES.values() if n_classes == 0 else code in (LOGISTIC, SOFTMAX), "loss")
         learned.state.check(learned.schema.level_counts, n_classes if n_classes > 2 else 1)
 
-    def _scores(self, table: Encoded) -> Floats:
-        model, is_category = self._learned.state, self.schema_.level_counts > 0
-        return sum_trees(model.trees, table.values, is_category, model.start, threads_of(self.n_jobs))
+    def _tree_sum(self) -> TreeSum:
+        model = self._learned.state
+        scale: Scale = "log_odds" if self._target.labels else "logarithm" if model.loss_code == POISSON else "number"
+        return TreeSum(model.trees, model.start, 1, scale)
 
 
 class GradientBoostingClassifier(_GradientBoosting, Classifier[Boosted]):
@@ -207,7 +215,7 @@ class GradientBoostingClassifier(_GradientBoosting, Classifier[Boosted]):
 
     def decision_function(self, X: Any) -> Floats:
         """The raw scores: for two classes the log odds of the second, and otherwise a score for each class."""
-        scores = self._scores(self._encode(X))
+        scores = self._raw_predictions(self._encode(X))
         return scores[:, 0] if scores.shape[1] == 1 else scores
 
     def _loss(self, training: Training) -> Loss:
@@ -215,7 +223,7 @@ class GradientBoostingClassifier(_GradientBoosting, Classifier[Boosted]):
         return Loss(LOGISTIC) if n_classes == 2 else Loss(SOFTMAX, n_classes)
 
     def _probabilities(self, table: Encoded) -> Floats:
-        return probabilities(self._scores(table))
+        return probabilities(self._raw_predictions(table))
 
 
 class GradientBoostingRegressor(_GradientBoosting, Regressor[Boosted]):
@@ -278,5 +286,5 @@ class GradientBoostingRegressor(_GradientBoosting, Regressor[Boosted]):
         return Loss(code, quantile=float(quantile))
 
     def _numbers(self, table: Encoded) -> Floats:
-        scores = self._scores(table)[:, 0]
+        scores = self._raw_predictions(table)[:, 0]
         return np.exp(scores) if self._learned.state.loss_code == POISSON else scores

@@ -1,19 +1,21 @@
 """Random forests."""
 
 import math
+from collections.abc import Sequence
 from typing import Any, ClassVar
 
 import numpy as np
 
 from haogua.algorithms.arrays import Floats
 from haogua.algorithms.ensembles.forest import Forest, Settings, fit_forest
+from haogua.algorithms.ensembles.quantiles import forest_quantiles
 from haogua.algorithms.trees.binning import bin_table
-from haogua.algorithms.trees.prediction import sum_trees
 from haogua.algorithms.trees.random_tree import Limits
 from haogua.algorithms.trees.splitting import ENTROPY, SQUARES, Rules
 from haogua.display.working import Working
 from haogua.errors import InputError
-from haogua.estimators.base import Classifier, Learned, Regressor, Supervised, Training, count_classes
+from haogua.estimators.base import Classifier, Learned, Regressor, Training, count_classes
+from haogua.estimators.contributions import TreeModel, TreeSum
 from haogua.estimators.parameters import FLAG, NONE, Allowed, count_of, one_of, real, seed_of, threads_of, whole
 from haogua.estimators.tree_parameters import TREE_PARAMETERS, features_a_node, least_leaf_weight, limit_of
 from haogua.explain.forest import explain_forest
@@ -21,10 +23,11 @@ from haogua.explain.importances import shares_by_column
 from haogua.phrases import Phrase
 from haogua.tables.encoding import Encoded
 
+_QUANTILE = real("[0, 1]")
 
-class _RandomForest(Supervised[Forest]):
+
+class _RandomForest(TreeModel[Forest]):
     state_type = Forest
-    _keeps_integers_apart = True
     _allowed: ClassVar[dict[str, Allowed]] = {
         **TREE_PARAMETERS,
         "n_estimators": whole(1),
@@ -51,6 +54,10 @@ class _RandomForest(Supervised[Forest]):
     def explain(self) -> Working:
         """Show the out-of-bag error as trees were added, and which columns the forest relies on."""
         return explain_forest(self._learned.state, self.schema_, self._target)
+
+    def explain_prediction(self, row: Any) -> Working:
+        """Show what each column of one row added to its answer."""
+        return Working(Phrase("contribution.title"), self._contribution_blocks(self._encode_row(row)))
 
     @property
     def feature_importances_(self) -> Floats:
@@ -93,12 +100,13 @@ class _RandomForest(Supervised[Forest]):
         return fit_forest(binned, training.y, weights, n_classes, settings, seed, n_threads).among(training.kept)
 
     def _check_state(self, learned: Learned[Forest]) -> None:
-        learned.state.check(learned.schema.level_counts, max(1, count_classes(learned)))
+        learned.state.check(learned.schema.level_counts, count_classes(learned))
 
-    def _mean_of_trees(self, table: Encoded) -> Floats:
-        trees, is_category = self._learned.state.trees, self.schema_.level_counts > 0
-        start = np.zeros(trees.values.shape[1])
-        return sum_trees(trees, table.values, is_category, start, threads_of(self.n_jobs)) / len(trees)
+    def _tree_sum(self) -> TreeSum:
+        trees = self._learned.state.trees
+        return TreeSum(
+            trees, np.zeros(trees.values.shape[1]), len(trees), "probability" if self._target.labels else "number"
+        )
 
 
 class RandomForestClassifier(_RandomForest, Classifier[Forest]):
@@ -173,7 +181,7 @@ class RandomForestClassifier(_RandomForest, Classifier[Forest]):
         return self._forest_with_out_of_bag_rows().out_of_bag_answers
 
     def _probabilities(self, table: Encoded) -> Floats:
-        return self._mean_of_trees(table)
+        return self._raw_predictions(table)
 
 
 class RandomForestRegressor(_RandomForest, Regressor[Forest]):
@@ -211,5 +219,16 @@ class RandomForestRegressor(_RandomForest, Regressor[Forest]):
         """Each training row's prediction from the trees that left it out, or NaN if none did."""
         return self._forest_with_out_of_bag_rows().out_of_bag_answers[:, 0]
 
+    def predict_quantiles(self, X: Any, quantiles: Sequence[float]) -> Floats:
+        """A row for each row and a column for each quantile: `[0.05, 0.95]` gives a 90% prediction interval."""
+        wanted = np.atleast_1d(quantiles)
+        if wanted.ndim != 1 or not all(_QUANTILE.accepts(quantile) for quantile in wanted):
+            raise InputError("parameter.quantiles", value=repr(quantiles))
+        forest, values, is_category = self._learned.state, self._encode(X).values, self.schema_.level_counts > 0
+        assert forest.leaf_samples is not None
+        return forest_quantiles(
+            forest.trees, forest.leaf_samples, values, is_category, wanted.astype(float), self._threads()
+        )
+
     def _numbers(self, table: Encoded) -> Floats:
-        return self._mean_of_trees(table)[:, 0]
+        return self._raw_predictions(table)[:, 0]

@@ -11,7 +11,9 @@ from haogua.display.blocks import Block, Chart, Grid, GridColumn, Note, Section,
 from haogua.display.working import Working
 from haogua.explain.importances import importance_section
 from haogua.phrases import Phrase
+from haogua.tables.levels import level_text
 from haogua.tables.schema import Schema
+from haogua.tables.target import Target
 
 _RECORDED_LOSS = {
     LOGISTIC: "ensemble.log_loss",
@@ -24,13 +26,14 @@ _RECORDED_LOSS = {
 }
 
 
-def explain_boosting(model: Boosted, schema: Schema) -> Working:
+def explain_boosting(model: Boosted, schema: Schema, target: Target) -> Working:
     size = Phrase(
         "ensemble.boosting_size", rounds=model.n_rounds, trees=len(model.trees), leaves=model.trees.count_leaves()
     )
     blocks = [
         Note(size),
         _loss_section(model),
+        *([_gradient_section(model, target)] if len(model.first_targets) else []),
         importance_section(model.gain_by_feature, schema, Phrase("ensemble.boosting_importance")),
         _settings_grid(model),
     ]
@@ -55,11 +58,30 @@ def _loss_section(model: Boosted) -> Section:
     return Section(Phrase("ensemble.how_it_learned"), [*blocks, Chart(title, by_round, loss, series), grid])
 
 
+def _gradient_section(model: Boosted, target: Target) -> Section:
+    n_rounds, n_scores, n_rows = model.first_gradients.shape
+    labels = np.array([level_text(label) for label in target.labels], object)
+    targets = labels[model.first_targets.astype(int)] if target.labels else model.first_targets
+    columns = [
+        GridColumn("row", Phrase("ensemble.row"), np.repeat(np.arange(1, n_rows + 1), n_scores)),
+        GridColumn("target", Phrase("ensemble.target"), np.repeat(targets, n_scores)),
+    ]
+    if target.labels:
+        columns.append(GridColumn("class", Phrase("ensemble.tree_of_class"), np.tile(labels[-n_scores:], n_rows)))
+    columns += [
+        GridColumn(f"round_{number}", Phrase("ensemble.round_number", number=number), gradients.T.ravel())
+        for number, gradients in enumerate(model.first_gradients, 1)
+    ]
+    title = Phrase("ensemble.gradients", shown=n_rounds, rounds=model.n_rounds)
+    blocks: list[Block] = [Note(Phrase("ensemble.gradients_meaning")), Grid("gradients", title, columns, most_rows=50)]
+    return Section(Phrase("ensemble.what_rounds_fitted"), blocks)
+
+
 def _settings_grid(model: Boosted) -> Grid:
     settings = {name: value for name, value in asdict(model.settings).items() if value != NO_LIMIT}
     columns = [
         GridColumn("parameter", Phrase("ensemble.parameter"), list(settings)),
-        GridColumn("value", Phrase("ensemble.value"), [float(value) for value in settings.values()]),
+        GridColumn("value", Phrase("ensemble.value"), [float(value) for value in settings.values()], "mixed"),
         GridColumn("meaning", Phrase("ensemble.meaning"), [Phrase(f"ensemble.{name}") for name in settings]),
     ]
     return Grid("settings", Phrase("ensemble.settings"), columns)

@@ -35,6 +35,8 @@ class Coded:
     distinct: list[Any]
     declared: bool = False
     """The column's type says that it is a category, and gives the order of `distinct`."""
+    untyped: bool = False
+    """It came from a list or an array, where text may be only how numbers were stored."""
 
 
 Cells: TypeAlias = Plain | Coded
@@ -149,7 +151,7 @@ def _from_objects(values: list[Any], name: str) -> Coded:
         raise InputTypeError("table.strange_cell", column=name, type=type(strange).__name__) from None
     is_present = np.array([not _marks_missing(value) for value in positions], bool)
     distinct = [value for value, present in zip(positions, is_present, strict=True) if present]
-    return Coded(np.where(is_present, np.cumsum(is_present) - 1, -1)[codes], distinct)
+    return Coded(np.where(is_present, np.cumsum(is_present) - 1, -1)[codes], distinct, untyped=True)
 
 
 def _marks_missing(value: object) -> bool:

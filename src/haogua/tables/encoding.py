@@ -47,16 +47,20 @@ def encode_to_fit(source: Source, categorical: Any = None, *, keep_integers_apar
     return _encode_cells(Schema(tuple(columns), source.named), cells, source.n_rows)
 
 
-def encode(schema: Schema, source: Source, model_name: str) -> Encoded:
+def positions_in(source: Source, schema: Schema, model_name: str) -> list[int]:
+    """Where each of the schema's columns is in a table."""
     if schema.named and source.named:
         position_of = {name: position for position, name in enumerate(source.names)}
         if absent := [name for name in schema.names if name not in position_of]:
             raise InputError("table.absent_columns", columns=absent)
-        positions = [position_of[name] for name in schema.names]
-    elif len(source.names) == len(schema.columns):
-        positions = list(range(len(source.names)))
-    else:
+        return [position_of[name] for name in schema.names]
+    if len(source.names) != len(schema.columns):
         raise InputError("table.wrong_width", given=len(source.names), model=model_name, expected=len(schema.columns))
+    return list(range(len(source.names)))
+
+
+def encode(schema: Schema, source: Source, model_name: str) -> Encoded:
+    positions = positions_in(source, schema, model_name)
     if source.matrix is not None and schema.is_plain:
         return Encoded(schema, _checked_matrix(source.matrix, schema))
     return _encode_cells(schema, [source.cells(position) for position in positions], source.n_rows)

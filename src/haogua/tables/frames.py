@@ -48,7 +48,7 @@ def source_of(X: Any) -> Source:
         return _from_columns(X)
     if isinstance(X, list | tuple) and X and all(isinstance(row, Mapping) for row in X):
         return _from_columns({name: [row.get(name) for row in X] for name in {key: 0 for row in X for key in row}})
-    if hasattr(X, "columns") or hasattr(X, "collect_schema"):
+    if hasattr(X, "collect_schema") or hasattr(X, "columns"):
         import narwhals
 
         frame = narwhals.from_native(X)

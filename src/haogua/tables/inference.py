@@ -71,7 +71,7 @@ def _holds_measurements(name: str, cells: Coded) -> bool:
     words = [text for text in texts if not spells_number(text)]
     if not words:
         is_all_text = all(isinstance(value, str) for value in cells.distinct)
-        return not is_all_text or (len(texts) > _MANY_NUMBERS and any("." in text for text in texts))
+        return not is_all_text or (cells.untyped and any("." in text for text in texts))
     n_numbers = len(texts) - len(words)
     has_decimals = any(isinstance(value, float) and not value.is_integer() for value in cells.distinct)
     is_stray = len(words) <= _MOST_STRAY_WORDS and not any(word.isdigit() for word in words)

@@ -1,5 +1,6 @@
 """Decide how many rounds to boost, and keep the result."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import islice
@@ -12,10 +13,12 @@ from haogua.algorithms.ensembles.boosting import Problem, Round, Settings, boost
 from haogua.algorithms.losses import LOGISTIC, SOFTMAX
 from haogua.algorithms.progress import current_watcher
 from haogua.algorithms.sampling import stratified_ranks
+from haogua.algorithms.trees.copies import first_copies
 from haogua.algorithms.trees.flat import Trees
 
 # A small table is held out several times over, until about this many rows have judged the number of rounds.
 _ENOUGH_HELD_OUT_ROWS = 600
+_ROUNDS_TO_SHOW = 5
 
 
 class Stopping(NamedTuple):
@@ -39,6 +42,10 @@ class Boosted:
     training_losses: Floats
     held_out_losses: Floats
     refitted: bool
+    first_gradients: Floats
+    """Rounds by scores by rows: what the first rounds fitted, for a table small enough to show."""
+    first_targets: Floats
+    """The targets of those rows."""
 
     @property
     def n_rounds(self) -> int:
@@ -55,6 +62,10 @@ class Boosted:
         require_finite(self.gain_by_feature, level_counts.shape, "gains")
         require(self.training_losses.ndim == 1 and len(self.training_losses) > 1, "losses")
         require(self.held_out_losses.shape in ((0,), self.training_losses.shape), "losses")
+        require(self.first_gradients.shape[1:] == (n_scores, *self.first_targets.shape), "first gradients")
+        require(self.first_targets.ndim == 1 and len(self.first_gradients) <= _ROUNDS_TO_SHOW, "first gradients")
+        if self.loss_code in (LOGISTIC, SOFTMAX):
+            require(np.isin(self.first_targets, range(max(2, n_scores))), "first targets")
 
 
 def fit_boosted(
@@ -78,6 +89,7 @@ def fit_boosted(
             current_watcher().on_step(len(rounds), n_rounds)
             rounds.append(latest)
     kept = rounds[: n_rounds + 1]
+    gradients = np.array([each.next_gradients for each in kept[: min(n_rounds, _ROUNDS_TO_SHOW)]])
     return Boosted(
         problem.loss.code,
         settings,
@@ -87,6 +99,8 @@ def fit_boosted(
         np.array([each.training_loss for each in kept]) if losses is None else losses[:, 0].copy(),
         np.empty(0) if losses is None else losses[:, 1].copy(),
         refit,
+        gradients,
+        problem.y[: gradients.shape[2]],
     )
 
 
@@ -95,20 +109,18 @@ def _best_round(held_out_losses: Floats) -> int:
 
 
 def _held_out_rows(problem: Problem, stopping: Stopping, seed: int) -> list[Flags]:
-    """One mask for each trial. A class's only row is never held out, since it couldn't then be predicted."""
-    y, share = problem.y, stopping.held_out_share
+    """One mask for each trial. Copies of a row go together, or memorising them would pass for learning."""
+    distinct, group_of_row = np.unique(first_copies(problem.binned, problem.y), return_inverse=True)
+    y, share = problem.y[distinct], stopping.held_out_share
     can_leave = np.ones(len(y), bool)
-    if problem.loss.code in (LOGISTIC, SOFTMAX):
+    if problem.loss.code in (LOGISTIC, SOFTMAX):  # a class's only row stays, since it couldn't be predicted
         labels = y.astype(np.intp)
         can_leave = np.bincount(labels)[labels] > 1
-    ranks = stratified_ranks(y, seed)
-    n_trials = min(int(1 / share), -(-_ENOUGH_HELD_OUT_ROWS // max(1, int(share * len(y))))) if stopping.refit else 1
+    n_trials = min(int(1 / share), math.ceil(_ENOUGH_HELD_OUT_ROWS / (share * len(y)))) if stopping.refit else 1
     # Of the rows in order of their target, take one each time that rank · share passes a whole number.
-    masks = [
-        can_leave & (np.floor((ranks + trial + 1) * share) > np.floor((ranks + trial) * share))
-        for trial in range(n_trials)
-    ]
-    return [mask for mask in masks if mask.any() and not mask.all()]
+    ranks = stratified_ranks(y, seed) + np.arange(n_trials)[:, None]
+    masks = can_leave & (np.floor((ranks + 1) * share) > np.floor(ranks * share))
+    return [mask[group_of_row] for mask in masks if mask.any() and not mask.all()]
 
 
 def _run_until_no_better(

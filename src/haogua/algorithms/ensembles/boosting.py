@@ -20,6 +20,7 @@ from haogua.algorithms.trees.splitting import Rules
 
 # Where a loss is nearly flat a Newton step overshoots, so steps in log odds and log means are bounded.
 _MAX_STEP = {LOGISTIC: 10.0, SOFTMAX: 10.0, POISSON: 2.0}
+_MOST_ROWS_TO_SHOW = 50
 
 
 @dataclass(frozen=True)
@@ -51,6 +52,8 @@ class Round(NamedTuple):
     gain_by_feature: Floats
     training_loss: float
     held_out_loss: float
+    next_gradients: Floats
+    """Scores by rows: what the next round will fit. It has no rows unless the table is small enough to show."""
 
 
 def start_of(problem: Problem, held_out: Flags) -> Floats:
@@ -110,7 +113,8 @@ def boost(problem: Problem, held_out: Flags, settings: Settings, seed: int, n_th
         totals = scores.advance(trees, huber_delta)
         if not math.isfinite(totals.training_loss + sum(totals.squared_gradients)):
             raise OverflowError
-        yield Round(trees, gains.sum(axis=0), totals.training_loss, totals.held_out_loss)
+        shown = scores.gradients[:, : len(y) if len(y) <= _MOST_ROWS_TO_SHOW else 0].copy()
+        yield Round(trees, gains.sum(axis=0), totals.training_loss, totals.held_out_loss, shown)
         seeds = random.integers(2**62, size=loss.n_scores + 1).tolist()
         gains = np.zeros((loss.n_scores, n_features))
         trees = list(map_in_order(grow, range(loss.n_scores), n_at_once))

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from haogua.algorithms.arrays import Flags, Floats, Integers, Records, Rows, require, require_finite
+from haogua.algorithms.ensembles.quantiles import LeafSampler, LeafSamples, TreeSamples
 from haogua.algorithms.jit import kernel, unsigned
 from haogua.algorithms.progress import current_watcher
 from haogua.algorithms.sampling import draw_seeds, random_fraction
@@ -35,6 +36,8 @@ class Forest:
     """Rows by outputs, NaN for a row that every tree saw."""
     baseline_error: float
     """The same error when the features are ignored."""
+    leaf_samples: LeafSamples | None
+    """For quantiles of a numeric target."""
 
     def among(self, kept: Flags) -> "Forest":
         """Line the out-of-bag answers up with a longer table, of which the forest was fitted on the rows `kept`."""
@@ -42,11 +45,15 @@ class Forest:
         answers[kept] = self.out_of_bag_answers
         return replace(self, out_of_bag_answers=answers)
 
-    def check(self, level_counts: Integers, n_outputs: int) -> None:
+    def check(self, level_counts: Integers, n_classes: int) -> None:
+        n_outputs = max(1, n_classes)
+        require((self.leaf_samples is None) == (n_classes > 0), "leaf samples")
         self.trees.check(level_counts, n_outputs)
         require_finite(self.gain_by_feature, level_counts.shape, "gains")
         require(self.out_of_bag_errors.shape == (len(self.trees),), "out-of-bag errors")
         require(self.out_of_bag_answers.shape[1:] == (n_outputs,), "out-of-bag answers")
+        if self.leaf_samples is not None:
+            self.leaf_samples.check(self.trees)
 
 
 def fit_forest(
@@ -57,7 +64,9 @@ def fit_forest(
     n_threads = min(settings.n_trees, threads_worth(300 * n_rows * settings.n_trees, n_threads))
     idle = [RandomTreeGrower(binned, y, n_classes, settings.limits, settings.rules) for _ in range(n_threads)]
 
-    def grow(tree_seed: int) -> tuple[Tree, Floats, Rows, Floats]:
+    sampler = None if n_classes else LeafSampler(y, weights, seed)
+
+    def grow(tree_seed: int) -> tuple[Tree, TreeSamples | None, Floats, Rows, Floats]:
         in_bag, leaf_of_row = weights, np.empty(n_rows, np.uint32)
         if settings.draws_a_tree is not None:
             in_bag = np.zeros(n_rows)
@@ -69,12 +78,16 @@ def fit_forest(
         judges = weights if settings.draws_a_tree is None else left_out
         sums = np.zeros((len(tree.nodes), tree.values.shape[1] + 1))
         _confirm_gains(tree.nodes, tree.values, y, n_classes, judges, leaf_of_row, sums, gains)
-        return tree, left_out, leaf_of_row, gains
+        samples = sampler.sample(tree, in_bag, leaf_of_row, tree_seed) if sampler else None
+        return tree, samples, left_out, leaf_of_row, gains
 
-    trees, errors, gain_by_feature = [], [], np.zeros(n_features)
+    trees, leaf_samples, errors, gain_by_feature = [], [], [], np.zeros(n_features)
     answers, n_votes, row_errors = np.zeros((n_rows, max(1, n_classes))), np.zeros(n_rows), np.zeros(n_rows)
-    for tree, left_out, leaf_of_row, gains in map_in_order(grow, draw_seeds(seed, settings.n_trees), n_threads):
+    for tree, samples, left_out, leaf_of_row, gains in map_in_order(
+        grow, draw_seeds(seed, settings.n_trees), n_threads
+    ):
         trees.append(tree)
+        leaf_samples += [samples] if samples else []
         gain_by_feature += gains
         errors.append(_vote(tree.values, leaf_of_row, left_out, y, n_classes, weights, answers, n_votes, row_errors))
         current_watcher().on_step(len(trees), settings.n_trees)
@@ -85,6 +98,7 @@ def fit_forest(
         np.array(errors),
         answers / np.where(n_votes > 0, n_votes, np.nan)[:, None],
         _baseline_error(y, weights, n_classes),
+        sampler.join(leaf_samples) if sampler else None,
     )
 
 

@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from haogua.algorithms.arrays import Floats, Integers, Rows
+from haogua.algorithms.elementary import nearest_integer
 from haogua.algorithms.intrinsics import add_pair, prefetch
 from haogua.algorithms.jit import inline, inner, unsigned
 from haogua.algorithms.threads import blocks, run_all, threads_worth
@@ -22,11 +23,11 @@ BUNDLE = 4
 """Features are summed four at a time. Their histograms fit the first-level cache, which all features' wouldn't."""
 
 _ROWS_A_BATCH = 2048
-_PREFETCH_AHEAD = 24
+_ROWS_A_STEP = 32
 # The features that pad the last bundle spread their updates over a few cells, which nobody reads.
 _PADDING_BINS = 8
 # Gradient sums stay exact when they are turned back into floats.
-_GRADIENT_BITS = 51
+_GRADIENT_BITS = 50
 
 
 class Bundled(NamedTuple):
@@ -101,9 +102,9 @@ def quantise(gradients: Floats, hessians: Floats, weights: Floats, units: Units,
     per_gradient, per_hessian, per_weight = 1 / units.gradient, 1 / units.hessian, 1 / units.weight
     for row in range(len(weights)):
         weight = weights[row]
-        hessian = max(1, int(hessians[row] * weight * per_hessian + 0.5))
-        cells[2 * row] = int(gradients[row] * weight * per_gradient)
-        cells[2 * row + 1] = (hessian << units.weight_bits) + max(1, int(weight * per_weight + 0.5))
+        hessian = max(1, nearest_integer(hessians[row] * weight * per_hessian))
+        cells[unsigned(2 * row)] = nearest_integer(gradients[row] * weight * per_gradient)
+        cells[unsigned(2 * row + 1)] = (hessian << units.weight_bits) + max(1, nearest_integer(weight * per_weight))
 
 
 @inner
@@ -111,19 +112,10 @@ def add_rows(
     histogram: Integers, rows: Rows, cells: Integers, bundled: Bundled, first: int, stop: int, batch: Batch
 ) -> None:
     """Add rows to the histograms of the bundles `first:stop`."""
-    words, starts, gathered = bundled.words, bundled.starts, batch.cells
-    n_bundles = words.shape[1]
+    starts, gathered = bundled.starts, batch.cells
     for done in range(0, len(rows), _ROWS_A_BATCH):
         count = min(_ROWS_A_BATCH, len(rows) - done)
-        for place in range(count):
-            ahead = rows[unsigned(min(done + place + _PREFETCH_AHEAD, len(rows) - 1))]
-            prefetch(cells, 2 * ahead)
-            prefetch(words, ahead * n_bundles + first)
-            prefetch(words, ahead * n_bundles + stop - 1)
-            row = rows[unsigned(done + place)]
-            gathered[2 * place], gathered[2 * place + 1] = cells[unsigned(2 * row)], cells[unsigned(2 * row + 1)]
-            for own in range(first, stop):
-                batch.words[unsigned(own), place] = words[row, unsigned(own)]
+        _gather(rows[done:], count, cells, bundled.words, first, stop, gathered, batch.words)
         for own in range(first, stop):
             bins, feature = batch.bins[own], BUNDLE * own
             one, two = histogram[starts[feature] :], histogram[starts[feature + 1] :]
@@ -134,6 +126,28 @@ def add_rows(
                 add_pair(two, 2 * bins[unsigned(BUNDLE * place + 1)], gradient, rest)
                 add_pair(three, 2 * bins[unsigned(BUNDLE * place + 2)], gradient, rest)
                 add_pair(four, 2 * bins[unsigned(BUNDLE * place + 3)], gradient, rest)
+
+
+@inner
+def _gather(
+    rows: Rows, count: int, cells: Integers, words: Any, first: int, stop: int, to_cells: Integers, to_words: Any
+) -> None:
+    """Copy the first rows' cells and words side by side, a few rows at a time while the next ones are on their way."""
+    n_bundles, last = words.shape[1], len(rows) - 1
+    for done in range(0, count, _ROWS_A_STEP):
+        some = rows[done : min(done + _ROWS_A_STEP, count)]
+        own_cells = to_cells[2 * done :]
+        for place in range(len(some)):
+            ahead = rows[unsigned(min(done + place + _ROWS_A_STEP, last))]
+            prefetch(cells, 2 * ahead)
+            prefetch(words, ahead * n_bundles + first)
+            prefetch(words, ahead * n_bundles + stop - 1)
+            gradient, rest = cells[unsigned(2 * some[place])], cells[unsigned(2 * some[place] + 1)]
+            own_cells[unsigned(2 * place)], own_cells[unsigned(2 * place + 1)] = gradient, rest
+        for own in range(first, stop):
+            own_words = to_words[own][done:]
+            for place in range(len(some)):
+                own_words[place] = words[some[place], unsigned(own)]
 
 
 @inner

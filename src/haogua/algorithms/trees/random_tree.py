@@ -40,6 +40,8 @@ from haogua.algorithms.trees.splitting import (
 )
 
 _OUT_OF_WORDS = -1
+# By chance a split gains half a nat in all, as in the G-test.
+_CHANCE_BITS = 0.5 / np.log(2)
 
 
 class Limits(NamedTuple):
@@ -122,9 +124,10 @@ def _grow(
             make_leaf(nodes, node)
             rows = scratch.order[spans[node, 0, 0] : spans[node, 0, 1]]
             if n_classes:
-                width = _sum_classes(rows, y, weights, rules.criterion, sapling.values[node], scratch, tally.totals)
+                shares, places = sapling.values[node], scratch.class_places
+                width = sum_classes(rows, y, weights, rules.criterion, shares, scratch.entries, places, tally)
             else:
-                width = _sum_numbers(rows, y, weights, sapling.values[node], scratch.entries, tally.totals)
+                width = sum_numbers(rows, y, weights, sapling.values[node], scratch.entries, tally)
             weight = sapling.weights[node] = tally.totals[WEIGHT]
             if width == 0 or weight < limits.min_split_weight or sapling.depths[node] >= limits.max_depth:
                 continue
@@ -177,27 +180,35 @@ def _start(weights: Floats, scratch: _Scratch) -> None:
 
 
 @inner
-def _sum_numbers(rows: Rows, y: Floats, weights: Floats, value: Floats, entries: Floats, totals: Floats) -> int:
+def sum_numbers(rows: Rows, y: Floats, weights: Floats, value: Floats, entries: Floats, tally: Tally) -> int:
     """Find the node's mean and list its entries. Return the width of its tally, or 0 if its targets are all equal."""
     # Targets are measured from one of their own, so that a large common part can't drown their differences.
-    origin, weight, excess, varies = y[rows[0]], 0.0, 0.0, False
+    origin, weight, excess, squares, totals = y[rows[0]], 0.0, 0.0, 0.0, tally.totals
     for position in range(len(rows)):
         row = rows[position]
         entries[2 * position], entries[2 * position + 1] = weights[row], weights[row] * (y[row] - origin)
         weight += weights[row]
         excess += weights[row] * (y[row] - origin)
-        varies |= y[row] != origin
+        squares += weights[row] * (y[row] - origin) * (y[row] - origin)
     value[0] = origin + excess / weight
     totals[WEIGHT], totals[HESSIAN], totals[GRADIENT] = weight, weight, excess
-    return GRADIENT + 1 if varies else 0
+    tally.noise[0] = (squares - excess * excess / weight) / weight
+    return GRADIENT + 1 if squares > 0 else 0
 
 
 @inner
-def _sum_classes(
-    rows: Rows, y: Floats, weights: Floats, criterion: int, shares: Floats, scratch: _Scratch, totals: Floats
+def sum_classes(
+    rows: Rows,
+    y: Floats,
+    weights: Floats,
+    criterion: int,
+    shares: Floats,
+    entries: Floats,
+    places: Integers,
+    tally: Tally,
 ) -> int:
     """The same for class shares. The tally covers only the classes present, and for Gini one stands for two."""
-    entries, places = scratch.entries, scratch.class_places
+    totals = tally.totals
     for label in range(len(shares)):
         shares[label] = 0.0
     for position in range(len(rows)):
@@ -212,8 +223,11 @@ def _sum_classes(
             weight += shares[label]
             n_present += 1
             places[label] = n_present
+    gini = 1.0
     for label in range(len(shares)):
         shares[label] /= weight
+        gini -= shares[label] * shares[label]
+    tally.noise[0] = gini / 2 if criterion == SQUARES else _CHANCE_BITS
     totals[WEIGHT] = totals[HESSIAN] = weight
     if n_present == 1:
         return 0

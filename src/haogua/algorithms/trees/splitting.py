@@ -49,7 +49,7 @@ class Rules(NamedTuple):
     level_smoothing: float = 0.0
     """A level's mean is shrunk toward the node's as if by this many more rows."""
     level_cost: float = 0.0
-    """Taken off the gain for each level past two, since more levels offer more subsets that fit by chance."""
+    """More levels offer more subsets that fit by chance, so each level past two costs this many times the noise."""
 
 
 class Tally(NamedTuple):
@@ -61,6 +61,8 @@ class Tally(NamedTuple):
     order: Integers
     totals: Floats
     running: Floats
+    noise: Floats
+    """One number: about what a two-way split of the node gains by chance alone."""
 
 
 def new_tally(most_bins: int, n_gradients: int) -> Tally:
@@ -72,6 +74,7 @@ def new_tally(most_bins: int, n_gradients: int) -> Tally:
         np.empty(size, np.int64),
         np.empty(width),
         np.empty((2, width)),
+        np.ones(1),
     )
 
 
@@ -90,7 +93,7 @@ def improve_split(
     if is_category:
         first = len(bins)
         stop, n_pooled = _order_levels(tally, count, width, rules)
-        cost = rules.level_cost * max(0, stop - first - 2)
+        cost = rules.level_cost * tally.noise[0] * max(0, stop - first - 2)
     gain, cut = _best_cut(sums, first, stop, width, totals, tally.running, rules)
     if has_missing and not is_category:
         for channel in range(width):

@@ -1,0 +1,61 @@
+"""What every model made of flat trees can say about a row."""
+
+from abc import abstractmethod
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from haogua.algorithms.arrays import Floats
+from haogua.algorithms.trees.flat import Trees
+from haogua.algorithms.trees.prediction import sum_trees
+from haogua.algorithms.trees.shapley import shapley_values
+from haogua.display.blocks import Block
+from haogua.estimators.base import State, Supervised
+from haogua.estimators.parameters import threads_of
+from haogua.explain.contributions import Scale, contribution_blocks
+from haogua.tables.encoding import Encoded
+
+
+class TreeSum(NamedTuple):
+    """A model's raw prediction, as `start + (sum of the trees) / divisor`."""
+
+    trees: Trees
+    start: Floats
+    divisor: float
+    scale: Scale
+
+
+class TreeModel(Supervised[State]):
+    _keeps_integers_apart = True
+
+    @abstractmethod
+    def _tree_sum(self) -> TreeSum: ...
+
+    def contributions(self, X: Any) -> Floats:
+        """Each column's exact Shapley value for each row (TreeSHAP), and last the answer when no column is known.
+
+        Along axis 1 they add up to the raw prediction: `decision_function` where the model has one, and otherwise
+        `predict_proba` or `predict` (its logarithm under the Poisson loss). The shape is (rows, columns + 1), with a
+        third axis for the classes where the raw prediction has one.
+        """
+        values = self._contributions(self._encode(X))
+        return values[:, :, 0] if values.shape[2] == 1 else values
+
+    def _raw_predictions(self, table: Encoded) -> Floats:
+        trees, start, divisor, _ = self._tree_sum()
+        totals = sum_trees(trees, table.values, self.schema_.level_counts > 0, start * divisor, self._threads())
+        return totals / divisor
+
+    def _contributions(self, table: Encoded) -> Floats:
+        (trees, start, divisor, _), schema = self._tree_sum(), self.schema_
+        columns = np.array([feature.source for feature in schema.features], np.int64)
+        values = shapley_values(trees, table.values, schema.level_counts > 0, columns, len(start), self._threads())
+        values /= divisor
+        values[:, -1] += start
+        return values
+
+    def _contribution_blocks(self, row: Encoded) -> list[Block]:
+        return contribution_blocks(self._contributions(row)[0], row, self._target, self._tree_sum().scale)
+
+    def _threads(self) -> int:
+        return threads_of(getattr(self, "n_jobs", None))

@@ -1,0 +1,56 @@
+"""What the working of any one prediction shows: the row as the model saw it, and its answer."""
+
+import datetime as dt
+import math
+
+from haogua.algorithms.arrays import Floats
+from haogua.display.blocks import Grid, GridColumn, Note, Text
+from haogua.phrases import Phrase
+from haogua.tables.encoding import Encoded
+from haogua.tables.levels import level_text
+from haogua.tables.schema import Column
+from haogua.tables.target import Target
+
+_MOST_SECONDS = 6e10
+
+
+def cells_of_row(table: Encoded, row: int = 0) -> list[Text]:
+    """One text for each column."""
+    firsts = {feature.source: position for position, feature in reversed(list(enumerate(table.schema.features)))}
+    return [
+        cell_text(column, float(table.values[row, firsts[source]]))
+        for source, column in enumerate(table.schema.columns)
+    ]
+
+
+def cell_text(column: Column, value: float) -> Text:
+    """`value` is the column's first feature."""
+    if math.isnan(value):
+        return Phrase("contribution.missing")
+    if column.kind == "category":
+        return column.levels[int(value)]
+    if column.kind == "boolean" and value in (0, 1):
+        return str(bool(value))
+    seconds = value * {"date": 86_400, "datetime": 86_400, "time": 3600}.get(column.kind, 1)
+    if column.kind in ("date", "datetime", "time", "duration") and abs(seconds) < _MOST_SECONDS:
+        elapsed = dt.timedelta(seconds=round(seconds))
+        moment = dt.datetime(1970, 1, 1) + elapsed
+        return str({"date": moment.date(), "datetime": moment, "time": moment.time(), "duration": elapsed}[column.kind])
+    return str(int(value) + column.origin) if value.is_integer() and abs(value) < 1e19 else f"{value:.7g}"
+
+
+def class_verdict(chances: Floats, target: Target) -> Note:
+    label = level_text(target.labels[int(chances.argmax())])
+    return Note(Phrase("contribution.predicted_class", label=label, chance=chances.max()), "verdict")
+
+
+def number_verdict(number: float) -> Note:
+    return Note(Phrase("contribution.predicted_number", number=float(number)), "verdict")
+
+
+def probability_grid(chances: Floats, target: Target) -> Grid:
+    columns = [
+        GridColumn("class", Phrase("contribution.class"), [level_text(label) for label in target.labels]),
+        GridColumn("probability", Phrase("contribution.chance"), chances, "percent"),
+    ]
+    return Grid("probabilities", Phrase("contribution.chances"), columns)

@@ -1,0 +1,39 @@
+import numpy as np
+from hypothesis import given
+from hypothesis import strategies as st
+from hypothesis.extra.numpy import arrays
+
+from haogua.algorithms.trees.binning import bin_table, find_edges
+
+
+@given(
+    arrays(np.float64, st.integers(1, 400), elements=st.floats(allow_infinity=False)), st.sampled_from([2, 7, 255, 400])
+)
+def test_bins_are_those_of_searchsorted(column, max_bins):
+    binned = bin_table(column[:, None], np.zeros(1, np.int64), np.ones(len(column)), max_bins, 1)
+    np.testing.assert_array_equal(
+        binned.columns[0], np.where(np.isnan(column), 0, np.searchsorted(binned.edges, column))
+    )
+    distinct = np.unique(column[~np.isnan(column)])
+    assert len(binned.edges) - 1 <= max_bins
+    if len(distinct) <= max_bins:
+        assert len(set(np.searchsorted(binned.edges, distinct))) == len(distinct)
+
+
+def test_neighbouring_floats_are_kept_apart():
+    column = np.array([1.0, np.nextafter(1, 2), np.nextafter(np.nextafter(1, 2), 2)])
+    assert np.searchsorted(find_edges(column, None, 255), column).tolist() == [0, 1, 2]
+
+
+def test_a_common_value_gets_its_own_bin_and_leaves_the_rest_to_others():
+    column = np.r_[np.zeros(90_000), np.random.default_rng(0).normal(size=10_000)]
+    bins = np.searchsorted(find_edges(column, None, 100), column)
+    assert (bins == bins[0]).sum() == 90_000
+    assert len(set(bins)) >= 97
+    assert np.bincount(bins[90_000:]).max() < 110
+
+
+def test_weights_count_as_copies():
+    random = np.random.default_rng(0)
+    column, weights = random.normal(size=2000), random.integers(1, 9, 2000)
+    np.testing.assert_array_equal(find_edges(column, weights * 1.0, 50), find_edges(column.repeat(weights), None, 50))

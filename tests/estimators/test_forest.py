@@ -1,0 +1,64 @@
+import numpy as np
+import polars as pl
+import pytest
+from sklearn import ensemble
+from sklearn.datasets import load_digits, make_friedman1
+from sklearn.metrics import r2_score
+
+import haogua as hg
+from cases import mixed_table
+
+
+def test_one_tree_on_all_rows_and_columns_is_scikit_learn_s():
+    X, y = make_friedman1(200, noise=1, random_state=0)
+    parameters = {"bootstrap": False, "max_features": None, "min_samples_leaf": 8, "min_impurity_decrease": 0.1}
+    ours, theirs = (library.RandomForestRegressor(1, **parameters).fit(X, y) for library in (hg, ensemble))
+    np.testing.assert_allclose(ours.predict(X), theirs.predict(X))
+    np.testing.assert_allclose(ours.feature_importances_, theirs.feature_importances_, atol=1e-9)
+    assert not hasattr(ours, "oob_score_")
+
+
+def test_as_accurate_as_scikit_learn_and_honest_out_of_bag():
+    X, y = load_digits(return_X_y=True)
+    ours = hg.RandomForestClassifier(random_state=0).fit(X[::2], y[::2])
+    theirs = ensemble.RandomForestClassifier(random_state=0).fit(X[::2], y[::2])
+    assert ours.score(X[1::2], y[1::2]) > theirs.score(X[1::2], y[1::2]) - 0.01
+    assert ours.oob_score_ == pytest.approx(ours.score(X[1::2], y[1::2]), abs=0.02)
+    assert ours.oob_score_ == pytest.approx(np.mean(ours.oob_decision_function_.argmax(axis=1) == y[::2]))
+    assert ours.explain()["out_of_bag"]["error"][-1] == pytest.approx(1 - ours.oob_score_)
+
+
+def test_out_of_bag_predictions_line_up_with_the_table():
+    (X, y), weights = mixed_table(300), np.arange(300) % 3
+    model, used = hg.RandomForestRegressor(random_state=0).fit(X, y, sample_weight=weights), weights > 0
+    np.testing.assert_array_equal(np.isnan(model.oob_prediction_), ~used)
+    assert model.oob_score_ == pytest.approx(
+        r2_score(y[used], model.oob_prediction_[used], sample_weight=weights[used])
+    )
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_weak_real_column_outranks_noise_with_500_levels(seed):
+    random = np.random.default_rng(seed)
+    real = random.integers(2, size=3000)
+    X = pl.DataFrame({"noise": random.integers(500, size=3000).astype(str), "real": real, "x": random.random(3000)})
+    model = hg.RandomForestClassifier(random_state=0).fit(X, random.random(3000) < 0.35 + 0.3 * real)
+    assert model.explain()["importances"]["column"][0] == "real"
+
+
+@pytest.mark.parametrize("parameters", [{}, {"min_samples_leaf": 30}, {"max_depth": 2, "max_features": None}])
+def test_quantiles_follow_a_spread_that_varies(parameters):
+    random = np.random.default_rng(0)
+    X = np.column_stack([random.integers(2, size=4000), random.random((4000, 3))])
+    y = random.normal(10 * X[:, 0], 1 + 4 * X[:, 0])
+    model = hg.RandomForestRegressor(random_state=0, **parameters).fit(X[:2000], y[:2000])
+    quantiles, wide = model.predict_quantiles(X[2000:], [0.05, 0.5, 0.95]), X[2000:, 0] == 1
+    assert (np.diff(quantiles) >= 0).all()
+    np.testing.assert_allclose((y[2000:, None] <= quantiles).mean(axis=0), [0.05, 0.5, 0.95], atol=0.035)
+    np.testing.assert_allclose(quantiles[wide].mean(axis=0), [1.78, 10, 18.22], atol=1)
+    np.testing.assert_allclose(quantiles[~wide].mean(axis=0), [-1.64, 0, 1.64], atol=0.3)
+
+
+def test_quantiles_must_be_shares():
+    with pytest.raises(hg.InputError, match="from 0 to 1"):
+        hg.RandomForestRegressor(2).fit([[1], [2]], [1, 2]).predict_quantiles([[1]], [5, 95])

@@ -1,0 +1,105 @@
+import io
+import json
+import zipfile
+
+import numpy as np
+import pytest
+from sklearn.exceptions import NotFittedError
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+
+import haogua as hg
+from cases import mixed_table
+from haogua.storage import archive
+
+X, Y = mixed_table(60)
+
+
+@pytest.fixture
+def path(tmp_path):
+    hg.save(hg.RandomForestRegressor(3, random_state=0).fit(X, Y), tmp_path / "model.haogua")
+    return tmp_path / "model.haogua"
+
+
+def rewrite(path, change):
+    with zipfile.ZipFile(path) as old:
+        entries = {name: old.read(name) for name in old.namelist()}
+    change(entries)
+    with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED) as new:
+        for name, content in entries.items():
+            new.writestr(name, content)
+
+
+def npy(array):
+    stream = io.BytesIO()
+    np.save(stream, array)
+    return stream.getvalue()
+
+
+def test_the_file_is_a_manifest_and_arrays_and_names_no_class(path):
+    with zipfile.ZipFile(path) as opened:
+        assert {name.rpartition(".")[2] for name in opened.namelist()} == {"json", "npy"}
+        manifest = opened.read("manifest.json").decode()
+    assert json.loads(manifest)["format"] == 1
+    assert "RandomForest" not in manifest
+
+
+def test_parameters_keep_their_types(tmp_path):
+    parameters = {"class_weight": {0: 2.5, 1: np.int64(1)}, "categorical": ("色泽",), "max_depth": np.int64(3)}
+    hg.save(hg.RandomForestClassifier(2, **parameters).fit(X, (Y > 2).astype(int)), tmp_path / "model")
+    assert parameters.items() <= hg.load(tmp_path / "model").get_params().items()
+
+
+def test_a_pipeline_saves_but_a_foreign_step_is_refused_by_name(path):
+    pipeline = make_pipeline("passthrough", hg.load(path))
+    hg.save(pipeline, path)
+    np.testing.assert_array_equal(hg.load(path).predict(X), pipeline.predict(X))
+    before = path.read_bytes()
+    with pytest.raises(hg.ModelFileError, match="StandardScaler is not a haogua estimator"):
+        hg.save(make_pipeline(StandardScaler(), pipeline[-1]), path)
+    with pytest.raises(NotFittedError):
+        hg.save(hg.RandomForestRegressor(), path)
+    assert path.read_bytes() == before
+
+
+@pytest.mark.parametrize("damage", [lambda content: b"", lambda content: content[:-30], lambda content: b"a,b\n1,2\n"])
+def test_a_damaged_file_gets_one_clear_error(path, damage):
+    path.write_bytes(damage(path.read_bytes()))
+    with pytest.raises(hg.ModelFileError, match="damaged, or is not a haogua model"):
+        hg.load(path)
+
+
+def test_a_newer_format_asks_for_an_upgrade(path):
+    rewrite(path, lambda entries: entries.update({"manifest.json": b'{"format": 99}'}))
+    with pytest.raises(hg.ModelFileError, match=r"format 99.*Upgrade"):
+        hg.load(path)
+
+
+@pytest.mark.parametrize(
+    ("field", "value"), [("child", 0), ("child", 10**6), ("feature", 99), ("subset", 10**6), ("kind", 9)]
+)
+def test_a_node_that_points_astray_is_refused(path, field, value):
+    def change(entries):
+        nodes = np.load(io.BytesIO(entries["0.npy"]))
+        nodes[field][0] = value
+        entries["0.npy"] = npy(nodes)
+
+    rewrite(path, change)
+    with pytest.raises(hg.ModelFileError, match="damaged"):
+        hg.load(path)
+
+
+@pytest.mark.parametrize(
+    "content", [npy(np.array([print], object)), npy(np.zeros(3)).replace(b"(3,), }" + b" " * 11, b"(999999999999,), }")]
+)
+def test_a_pickle_or_a_lying_header_is_refused(path, content):
+    rewrite(path, lambda entries: entries.update({"2.npy": content}))
+    with pytest.raises(hg.ModelFileError, match="array size"):
+        hg.load(path)
+
+
+def test_a_file_that_unpacks_past_the_limit_is_refused(path, monkeypatch):
+    monkeypatch.setattr(archive, "MOST_UNPACKED_BYTES", 2**20)
+    rewrite(path, lambda entries: entries.update({"9999.npy": bytes(3 * 2**20)}))
+    with pytest.raises(hg.ModelFileError, match="3 MB, over the limit of 1 MB"):
+        hg.load(path)

@@ -1,0 +1,136 @@
+import datetime as dt
+from decimal import Decimal
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pytest
+import scipy.sparse
+from polars.testing import assert_frame_equal
+
+from haogua.errors import HaoguaWarning, InputError
+from haogua.tables.encoding import encode, encode_to_fit
+from haogua.tables.frames import as_frame, source_of
+from haogua.tables.levels import match_levels
+
+nan = np.nan
+COLUMNS = {
+    "色泽": ["青绿", None, "乌黑"],
+    "count": [3, 1, None],
+    "weight": [None, 0.5, 2.5],
+    "ripe": [True, None, False],
+    "picked": [dt.date(2024, 2, 29), dt.date(1969, 12, 31), None],
+    "weighed": [dt.datetime(1970, 1, 2, 6), None, dt.datetime(1970, 1, 4)],
+    "opens": [dt.time(8, 30), None, dt.time(0)],
+    "kept": [dt.timedelta(minutes=1), dt.timedelta(0), None],
+}
+ENCODED = [
+    [1, 3, nan, 1, 19782, 2, 29, 4, 1.25, 1, 2, 5, 6, 8.5, 60],
+    [nan, 1, 0.5, nan, -1, 12, 31, 3, nan, nan, nan, nan, nan, nan, 0],
+    [0, nan, 2.5, 0, nan, nan, nan, nan, 3, 1, 4, 7, 0, 0, nan],
+]
+FORMS = {
+    "dict": dict,
+    "records": lambda columns: pl.DataFrame(columns).to_dicts(),
+    "rows": lambda columns: pl.DataFrame(columns).rows(),
+    "polars": pl.DataFrame,
+    "lazy": pl.LazyFrame,
+    "pandas": pd.DataFrame,
+    "nullable": lambda columns: pd.DataFrame(columns).convert_dtypes(),
+    "pandas on arrow": lambda columns: pa.table(columns).to_pandas(types_mapper=pd.ArrowDtype),
+    "arrow": pa.table,
+}
+
+
+def fit(X, categorical=None):
+    return encode_to_fit(source_of(X), categorical)
+
+
+def again(training, X, categorical=None):
+    return encode(fit(training, categorical).schema, source_of(X), "Model").values
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_every_form_of_a_table_is_encoded_alike(form):
+    table = FORMS[form](COLUMNS)
+    np.testing.assert_array_equal(fit(table).values, ENCODED)
+    np.testing.assert_array_equal(again(COLUMNS, table), ENCODED)
+
+
+def test_a_pandas_frame_becomes_the_same_polars_frame():
+    expected = pl.DataFrame(COLUMNS).drop("picked")
+    assert_frame_equal(as_frame(pd.DataFrame(expected.to_dict(as_series=False)).convert_dtypes()), expected)
+
+
+def test_a_float_array_is_not_copied_and_a_sparse_one_is_filled():
+    X = np.eye(3, dtype=np.float32)
+    assert fit(X).values is X
+    assert again(X, X) is X
+    np.testing.assert_array_equal(fit(scipy.sparse.csr_array(X)).values, X)
+
+
+def test_declared_levels_keep_their_order_and_others_are_sorted():
+    X = pl.DataFrame({"a": pl.Series(["高", "低"], dtype=pl.Enum(["高", "中", "低"])), "b": ["y", "x"], "c": [10, 9]})
+    assert [column.levels for column in fit(X, ["c"]).schema.columns] == [("高", "中", "低"), ("x", "y"), ("9", "10")]
+
+
+@pytest.mark.parametrize(
+    ("values", "levels", "expected"),
+    [
+        ([2.0, "2", "２", " 2.0", np.int8(2), Decimal("2.0")], [1, 2], [1] * 6),
+        (["YES ", "Ｎｏ", "maybe"], ["Yes", "no"], [0, 1, None]),
+        (["aA", " Aa"], ["AA", "Aa", "aa"], [None, 1]),
+        (["7", 7], ["007"], [None, None]),
+    ],
+)
+def test_levels_match_by_value_then_loosely(values, levels, expected):
+    assert match_levels(values, levels) == expected
+
+
+def test_one_warning_names_every_unseen_value():
+    with pytest.warns(HaoguaWarning, match='"丙" in column "a" .rows: 2.*"z" in column "b" .rows: 1') as caught:
+        values = again({"a": ["甲", "乙"], "b": ["x", "y"]}, {"a": ["丙", "丙", "甲"], "b": ["x", "z", "y"]})
+    assert len(caught) == 1
+    np.testing.assert_array_equal(values, [[nan, 0], [nan, nan], [1, 1]])
+
+
+def test_moments_are_read_on_the_training_table_s_clock():
+    shanghai = pd.DataFrame({"at": pd.to_datetime(["2024-01-01 02:00"]).tz_localize("Asia/Shanghai")})
+    values = again(shanghai, shanghai.assign(at=shanghai["at"].dt.tz_convert("UTC")))
+    np.testing.assert_array_equal(values[0, 1:], [1, 1, 1, 2])
+
+
+def test_text_that_spells_the_right_kind_is_accepted_at_predict():
+    training = {"x": [1.5], "flag": [True], "day": [dt.date(1970, 1, 3)]}
+    np.testing.assert_array_equal(
+        again(training, {"x": [" 2.5"], "flag": ["False"], "day": ["1970-01-03"]})[0, :3], [2.5, 0, 2]
+    )
+
+
+def test_a_numpy_array_of_text_keeps_its_measurements_as_numbers():
+    X = np.array([["青绿", 0.697], ["乌黑", 0.774], ["青绿", 0.634]])
+    assert [column.kind for column in fit(X).schema.columns] == ["category", "number"]
+
+
+@pytest.mark.parametrize(
+    ("X", "message"),
+    [
+        ({"x": [*map(str, range(30)), "?"]}, r'"x" holds numbers, but also "\?"'),
+        ({"x": [1.5, 2.5, "n/a"]}, '"x" holds numbers, but also "n/a"'),
+        ({"x": [1.0, np.inf]}, '"x" holds infinity .inf in row 2'),
+        ({"id": [f"k{number}" for number in range(70_000)]}, '"id" has 70,000 different values'),
+        (pd.DataFrame([[1, 2]], columns=["a", "a"]), 'More than one column is named "a"'),
+        ([[1, 2], [3]], "not lists of one length"),
+        ("table.csv", "read_table"),
+        (pl.DataFrame({"x": [[1], [2]]}), '"x" holds a list'),
+    ],
+)
+def test_unusable_tables_are_refused_with_the_cause(X, message):
+    with pytest.raises(InputError, match=message):
+        fit(X)
+
+
+def test_a_mistyped_categorical_column_gets_the_nearest_names():
+    with pytest.raises(InputError, match=r'"colur".*"colour"'):
+        fit({"colour": [1], "x": [2]}, ["colur"])
