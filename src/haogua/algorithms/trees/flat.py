@@ -10,6 +10,12 @@ level's position plus 1. That one test, which needs no branch, covers every kind
     LISTED      infinity     a count, then the sorted codes: for a few levels of a column that has thousands
     LEAF        infinity     NOTHING; its child is itself, so a row that has arrived stays put
 
+ID3 and C4.5 add two kinds, at which a row with a missing cell goes down every branch, in the training rows' shares. Only
+`branch_of` knows them:
+
+    SHARED_THRESHOLD   a number    NOTHING
+    BRANCHES           infinity    as LISTED: a child for each code in the list, and a last one for all other levels
+
 `child` counts from the tree's first node, and `subset` from the tree's first word of `subsets`.
 """
 
@@ -28,7 +34,8 @@ Words: TypeAlias = NDArray[np.uint32]
 NODE = np.dtype(
     [("threshold", "<f8"), ("feature", "<i4"), ("child", "<u4"), ("subset", "<u4"), ("kind", "<u4")], align=True
 )
-LEAF, THRESHOLD, BITSET, LISTED = range(4)
+LEAF, THRESHOLD, BITSET, LISTED, SHARED_THRESHOLD, BRANCHES = range(6)
+EVERY_BRANCH = -1
 NO_FEATURE = -1
 NOTHING, ONLY_MISSING = 0, 1
 """The first two words of every tree's subsets, which also hold the values 0 and 1."""
@@ -78,8 +85,26 @@ class Trees:
     def count_leaves(self) -> int:
         return int(np.count_nonzero(self.nodes["kind"] == LEAF))
 
-    def check(self, level_counts: Integers, n_outputs: int) -> None:
-        """Make sure that every walk stays inside the arrays and ends at a leaf."""
+    def count_children(self) -> Integers:
+        """For each node."""
+        kind = self.nodes["kind"]
+        counts = np.where(kind == LEAF, 0, 2)
+        wide = np.flatnonzero(kind == BRANCHES)
+        first_words = self.subset_starts[np.searchsorted(self.node_starts, wide, "right") - 1]
+        counts[wide] = self.subsets[first_words + self.nodes["subset"][wide]].astype(np.int64) + 1
+        return counts
+
+    def levels(self) -> list[Integers]:
+        """The positions of the nodes at each depth, in their parents' order."""
+        counts, roots = self.count_children(), self.node_starts[:-1]
+        first_children = self.nodes["child"] + np.repeat(roots, np.diff(self.node_starts))
+        levels = [roots]
+        while len(below := _runs(first_children[levels[-1]], counts[levels[-1]])):
+            levels.append(below)
+        return levels
+
+    def check(self, level_counts: Integers, n_outputs: int, *, many_way: bool = False) -> None:
+        """Make sure that every walk stays inside the arrays and ends at a leaf. `many_way` admits all kinds of node."""
         require(self.nodes.dtype == NODE and self.nodes.ndim == 1 and self.subsets.ndim == 1, "layout of the trees")
         require_finite(self.values, (len(self.nodes), n_outputs), "node values")
         require_finite(self.weights, (len(self.nodes),), "node weights")
@@ -91,32 +116,41 @@ class Trees:
         for reserved in NOTHING, ONLY_MISSING:
             require(self.subsets[self.subset_starts[:-1] + reserved] == reserved, "reserved subsets")
         tree_of = np.repeat(np.arange(len(self)), np.diff(self.node_starts))
-        self._check_links(tree_of)
+        require(self.nodes["kind"] <= (BRANCHES if many_way else LISTED), "node kinds")
         self._check_rules(tree_of, level_counts)
+        self._check_links(tree_of)
 
     def _check_links(self, tree_of: Integers) -> None:
         position = np.arange(len(self.nodes))
         child = self.nodes["child"] + self.node_starts[tree_of]
-        is_leaf = self.nodes["kind"] == LEAF
-        inside = (child > position) & (child + 1 < self.node_starts[tree_of + 1])
-        require(np.where(is_leaf, child == position, inside), "links between nodes")
-        reached = np.concatenate([self.node_starts[:-1], child[~is_leaf], child[~is_leaf] + 1])
+        counts = self.count_children()
+        inside = (child > position) & (counts > 1) & (child + counts <= self.node_starts[tree_of + 1])
+        require(np.where(counts == 0, child == position, inside), "links between nodes")
+        require(counts.sum() == len(position) - len(self), "each node has one parent")
+        reached = np.concatenate([self.node_starts[:-1], _runs(child, counts)])
         require(np.bincount(reached, minlength=len(position)) == 1, "each node has one parent")
 
     def _check_rules(self, tree_of: Integers, level_counts: Integers) -> None:
         kind, feature, subset = self.nodes["kind"], self.nodes["feature"], self.nodes["subset"]
-        require(kind <= LISTED, "node kinds")
+        has_threshold = (kind == THRESHOLD) | (kind == SHARED_THRESHOLD)
         require(
             np.where(kind == LEAF, feature == NO_FEATURE, (feature >= 0) & (feature < len(level_counts))), "features"
         )
-        require((kind == THRESHOLD) | (self.nodes["threshold"] == np.inf), "thresholds")
+        require(has_threshold | (self.nodes["threshold"] == np.inf), "thresholds")
         require((kind != LEAF) | (subset == NOTHING), "subsets of leaves")
         n_levels = level_counts[feature]
-        require((kind == LEAF) | ((kind == THRESHOLD) == (n_levels == 0)), "kinds of feature")
+        require((kind == LEAF) | (has_threshold == (n_levels == 0)), "kinds of feature")
         first, end = subset + self.subset_starts[tree_of], self.subset_starts[tree_of + 1]
         require(first < end, "subsets")
-        last = first + np.select([kind == BITSET, kind == LISTED], [n_levels // 32, self.subsets[first]])
+        has_list = (kind == LISTED) | (kind == BRANCHES)
+        last = first + np.select([kind == BITSET, has_list], [n_levels // 32, self.subsets[first]])
         require(last < end, "subsets")
+
+
+def _runs(firsts: Integers, counts: Integers) -> Integers:
+    """`counts[i]` consecutive numbers from each `firsts[i]`."""
+    runs: Integers = np.repeat(firsts - (np.cumsum(counts) - counts), counts) + np.arange(counts.sum())
+    return runs
 
 
 @inline
@@ -135,17 +169,37 @@ def in_bitset(subsets: Words, start: int, code: int) -> int:
 @inline
 def in_subset(node: Any, subsets: Words, code: int) -> int:
     if node["kind"] == LISTED:
-        return _is_listed(subsets, node["subset"], code)
+        return int(_place_in_list(subsets, node["subset"], code) < subsets[node["subset"]])
     return in_bitset(subsets, node["subset"], code)
 
 
+@inline
+def count_branches(node: Any, subsets: Words) -> int:
+    if node["kind"] == BRANCHES:
+        return int(subsets[node["subset"]]) + 1
+    return 0 if node["kind"] == LEAF else 2
+
+
+@inline
+def branch_of(node: Any, subsets: Words, cell: float, is_category: bool) -> int:
+    """Which child a cell leads to, at any kind of split."""
+    code = (int(cell) + 1 if is_category else 1) if cell == cell else 0
+    if node["kind"] > LISTED and code == 0:
+        return EVERY_BRANCH
+    if node["kind"] == BRANCHES:
+        return _place_in_list(subsets, node["subset"], code)
+    return int(cell > node["threshold"]) | in_subset(node, subsets, code)
+
+
 @inner
-def _is_listed(subsets: Words, start: int, code: int) -> int:
-    found, width = start + 1, int(subsets[start])
-    if width == 0:
+def _place_in_list(subsets: Words, start: int, code: int) -> int:
+    """The length of the list, for a code that isn't in it."""
+    length = int(subsets[start])
+    if length == 0:
         return 0
+    found, width = start + 1, length
     while width > 1:
         half = width // 2
         found += half * (subsets[found + half] <= code)
         width -= half
-    return int(subsets[found] == code)
+    return found - start - 1 if subsets[found] == code else length

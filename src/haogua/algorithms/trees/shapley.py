@@ -1,10 +1,10 @@
 """Exact Shapley values of a tree model's answer (TreeSHAP; Lundberg, Erion and Lee, 2018).
 
-The players are the user's columns, so the parts of a date act as one. When a column is unknown, a row goes down both
-sides of its splits, in the training rows' shares.
+The players are the user's columns, so the parts of a date act as one. When a column is unknown, a row goes down every
+branch of its splits, in the training rows' shares.
 
-For one leaf, column j lets through a share z_j of the rows when it is unknown, and o_j, which is 0 or 1, of this row when it is
-known. The leaf's part of column i's value is then
+For one leaf, column j lets through a share z_j of the rows when it is unknown, and a share o_j of this row when it is
+known: 0 or 1, unless C4.5 shares out a missing cell. The leaf's part of column i's value is then
 
     value · (o_i − z_i) · ∫₀¹ ∏_{j≠i} ((1 − t) · z_j + t · o_j) dt
 
@@ -20,7 +20,7 @@ import numpy as np
 from haogua.algorithms.arrays import Flags, Floats, Integers, Matrix, Records
 from haogua.algorithms.jit import inline, kernel
 from haogua.algorithms.threads import blocks, run_all, threads_worth
-from haogua.algorithms.trees.flat import LEAF, Trees, Words, in_subset
+from haogua.algorithms.trees.flat import EVERY_BRANCH, LEAF, Trees, Words, branch_of, count_branches
 
 _NODE_VISITS_A_TASK = 2_000_000
 _LEAST_SHARE = 1e-12
@@ -54,7 +54,7 @@ def shapley_values(
     `columns` gives each feature's column. The trees take the scores in turn, as in `sum_trees`.
     """
     n_columns, n_outputs = int(columns.max()) + 1, trees.values.shape[1]
-    depth = _greatest_depth(trees)
+    depth = len(trees.levels()) - 1
     points, point_weights = np.polynomial.legendre.leggauss(max(1, (min(depth, n_columns) + 1) // 2))
     quadrature = (points + 1) / 2, point_weights / 2
     result = np.zeros((len(values), n_columns + 1, n_scores))
@@ -80,14 +80,6 @@ def shapley_values(
     run_all(explain, tasks, threads_worth(20 * len(values) * len(trees.nodes), n_threads))
     result[:, -1] = _expected_answers(trees, n_scores)
     return result
-
-
-def _greatest_depth(trees: Trees) -> int:
-    level, starts, depth = trees.node_starts[:-1], trees.node_starts[:-1], 0
-    while (splits := trees.nodes["kind"][level] != LEAF).any():
-        left, starts = trees.nodes["child"][level[splits]] + starts[splits], starts[splits]
-        level, starts, depth = np.concatenate([left, left + 1]), np.tile(starts, 2), depth + 1
-    return depth
 
 
 def _expected_answers(trees: Trees, n_scores: int) -> Floats:
@@ -133,15 +125,17 @@ def _add_trees(
                         value = values[index, output] if node["kind"] == LEAF else 0.0
                         for point in range(len(points)):
                             path.sums[level, output, point] = value * path.products[level, point]
-                if node["kind"] != LEAF and side < 2:
-                    cell, child = rows[row, node["feature"]], node["child"]
-                    code = (int(cell) + 1 if is_category[node["feature"]] else 1) if cell == cell else 0
-                    taken = (cell > node["threshold"]) | in_subset(node, subsets, code)
-                    own, other = max(weights[child + side], _LEAST_SHARE), max(weights[child + 1 - side], _LEAST_SHARE)
+                n_branches = count_branches(node, subsets)
+                if side < n_branches:
+                    feature, child = node["feature"], node["child"]
+                    taken = branch_of(node, subsets, rows[row, feature], is_category[feature])
+                    own = max(weights[child + side], _LEAST_SHARE)
+                    share = own / max(weights[index] if n_branches > 2 else own + weights[child + 1 - side], own)
+                    known = share if taken == EVERY_BRANCH else 1.0 * (taken == side)
                     path.next_sides[level] += 1
                     level += 1
                     path.nodes[level], path.next_sides[level] = child + side, 0
-                    _step_down(path, level, columns[node["feature"]], own / (own + other), taken == side, points)
+                    _step_down(path, level, columns[feature], share, known, points)
                 else:
                     if level > 0:
                         column = columns[nodes[path.nodes[level - 1]]["feature"]]
@@ -150,11 +144,10 @@ def _add_trees(
 
 
 @inline
-def _step_down(path: _Path, level: int, column: int, share: float, is_taken: bool, points: Floats) -> None:
+def _step_down(path: _Path, level: int, column: int, unknown: float, known: float, points: Floats) -> None:
     """Put the column's factor into the product, in place of the one from its last split."""
     earlier = path.earlier[level] = path.latest[column]
     path.latest[column] = level
-    unknown, known = share, 1.0 if is_taken else 0.0
     if earlier != _NO_LEVEL:
         unknown, known = max(unknown * path.unknown_shares[earlier], 1e-200), known * path.known_shares[earlier]
     path.unknown_shares[level], path.known_shares[level] = unknown, known

@@ -1,0 +1,176 @@
+"""Fit one tree: grow it by ID3, C4.5 or CART, and prune it."""
+
+from dataclasses import dataclass
+from typing import Literal, NamedTuple, TypeAlias
+
+import numpy as np
+
+from haogua.algorithms.arrays import Flags, Integers, Records, require
+from haogua.algorithms.sampling import stratified_ranks
+from haogua.algorithms.trees.binning import MISSING_BIN
+from haogua.algorithms.trees.branching import flatten
+from haogua.algorithms.trees.cart import grow_cart
+from haogua.algorithms.trees.cart_search import CartSettings
+from haogua.algorithms.trees.cost_complexity import LINK, cross_validate_path, weakest_links
+from haogua.algorithms.trees.error_pruning import ErrorPruner
+from haogua.algorithms.trees.many_way import ManyWayGrower, ManyWaySettings
+from haogua.algorithms.trees.pruning import RAISED, STEP, errors_by_node, reduce_error, stop_by_validation
+from haogua.algorithms.trees.ranking import BIN_SHIFT
+from haogua.algorithms.trees.shape import CANDIDATE, NO_GAIN, Grown, Problem, Shape
+from haogua.algorithms.trees.splitting import ENTROPY
+
+Method: TypeAlias = Literal["id3", "c45", "cart"]
+Impurity: TypeAlias = Literal["entropy", "gini", "squared_error"]
+PruningMethod: TypeAlias = Literal["none", "validation", "reduced_error", "cost_complexity", "error_based"]
+Growth: TypeAlias = CartSettings | ManyWaySettings
+
+USES_VALIDATION_ROWS = ("validation", "reduced_error")
+
+
+class Pruning(NamedTuple):
+    method: PruningMethod
+    alpha: float
+    validation_fraction: float
+    prune_ties: bool
+    n_folds: int
+    seed: int
+    confidence: float = 0.25
+    raises_subtrees: bool = True
+
+
+@dataclass(frozen=True)
+class Validation:
+    """The weight of the validation rows, and the errors on them of the root alone and of the whole grown tree."""
+
+    weight: float
+    root_errors: float
+    grown_errors: float
+
+
+@dataclass(frozen=True)
+class SingleTree:
+    method: Method
+    impurity: Impurity
+    grown: Shape
+    pruned: Shape | None
+    candidates: Records
+    """Of the first nodes of the grown tree."""
+    has_missing: Flags
+    """For each feature, in the training rows."""
+    class_order: Integers
+    """A tied vote goes to the class that comes first here."""
+    pruning: PruningMethod
+    steps: Records
+    validation: Validation | None
+    path: Records
+    alpha: float
+    has_subseconds: bool = False
+    """Whether any time in the training rows has a fraction of a second, which a printed threshold then needs too."""
+
+    @property
+    def shape(self) -> Shape:
+        """The tree that answers."""
+        return self.pruned or self.grown
+
+    def check(self, level_counts: Integers, n_classes: int, method: Method) -> None:
+        require(self.method == method and (self.impurity == "squared_error") == (n_classes == 0), "kind of tree")
+        for shape in filter(None, [self.grown, self.pruned]):
+            shape.check(level_counts, max(1, n_classes), many_way=method != "cart")
+        n_grown = len(self.grown.numbers)
+        require(self.grown.numbers == np.arange(n_grown), "node numbers")
+        require(self.shape.numbers < n_grown + len(self.shape.numbers), "node numbers")
+        require(self.has_missing.shape == level_counts.shape, "missing cells")
+        require(np.array_equal(np.sort(self.class_order), np.arange(n_classes)), "order of the classes")
+        for records, dtype, least in (self.candidates, CANDIDATE, 0), (self.steps, STEP, 0), (self.path, LINK, -1):
+            require(records.dtype == dtype and records.ndim == 1, "layout of the working")
+            require((records["node"] >= least) & (records["node"] < n_grown), "nodes of the working")
+        features = self.candidates["feature"]
+        require(
+            (features >= 0) & (features < len(level_counts)) & (self.candidates["standing"] <= NO_GAIN), "candidates"
+        )
+        require(self.candidates["levels"] <= level_counts[features, None], "candidates")
+        require((self.steps["action"] >= 0) & (self.steps["action"] <= RAISED), "pruning steps")
+        require((self.validation is not None) == (self.pruning in USES_VALIDATION_ROWS), "validation rows")
+        require(self.validation is None or self.validation.weight > 0, "validation rows")
+        require(len(self.path) > 0 or self.pruning != "cost_complexity", "pruning path")
+
+
+def grow_tree(problem: Problem, growth: Growth, n_threads: int) -> Grown:
+    if isinstance(growth, CartSettings):
+        return grow_cart(problem, growth, n_threads)
+    return ManyWayGrower(problem, growth, n_threads).grow()[1]
+
+
+def fit_tree(
+    problem: Problem,
+    growth: Growth,
+    pruning: Pruning,
+    validation: Problem | None,
+    class_order: Integers,
+    n_threads: int,
+) -> SingleTree:
+    """Where the pruning needs validation rows and none are given, some are held out."""
+    method, level_counts = pruning.method, problem.level_counts
+    has_missing = _find_missing(problem)
+    if method in USES_VALIDATION_ROWS and validation is None:
+        problem, validation = _hold_out(problem, pruning.validation_fraction, pruning.seed)
+    if len(problem.y) == 1 and validation is None:
+        method = "none"
+
+    pruned, steps, path, alpha = None, np.zeros(0, STEP), np.zeros(0, LINK), pruning.alpha
+    if isinstance(growth, ManyWaySettings) and method == "error_based":
+        grower = ManyWayGrower(problem, growth, n_threads)
+        root, (grown, candidates) = grower.grow()
+        steps = ErrorPruner(grower, pruning.confidence, pruning.raises_subtrees).prune(root)
+        pruned = flatten(root, level_counts, len(grown.numbers)).with_ties_to(class_order)
+    else:
+        grown, candidates = grow_tree(problem, growth, n_threads)
+    grown = grown.with_ties_to(class_order)
+    validated = None
+    if validation:
+        errors = errors_by_node(grown, validation)
+        validated = Validation(float(validation.weights.sum()), float(errors[0]), float(errors[grown.is_leaf].sum()))
+        pruned, steps = (
+            stop_by_validation(grown, errors)
+            if method == "validation"
+            else reduce_error(grown, errors, pruning.prune_ties)
+        )
+
+    if method == "cost_complexity" or alpha > 0:
+        path, alphas = weakest_links(pruned or grown, level_counts)
+        if method == "cost_complexity":
+
+            def grow(rows: Problem) -> Shape:
+                return grow_tree(rows, growth, n_threads).shape.with_ties_to(class_order)
+
+            alpha = cross_validate_path(path, problem, grow, pruning.n_folds, pruning.seed)
+        pruned = (pruned or grown).cut(alphas <= alpha)
+
+    names = _names_of(growth, problem.n_classes)
+    return SingleTree(
+        *names, grown, pruned, candidates, has_missing, class_order, method, steps, validated, path, alpha
+    )
+
+
+def _find_missing(problem: Problem) -> Flags:
+    if problem.ranked:
+        return problem.ranked.entries[:, 0] >> BIN_SHIFT == MISSING_BIN
+    return np.isnan(problem.values.min(axis=0))
+
+
+def _hold_out(problem: Problem, fraction: float, seed: int) -> tuple[Problem, Problem | None]:
+    """A stratified sample, with at least one row on each side where there are two."""
+    n_rows = len(problem.y)
+    if n_rows == 1:
+        return problem, None
+    n_held = min(max(round(fraction * n_rows), 1), n_rows - 1)
+    is_held = np.isin(stratified_ranks(problem.y, seed), ((np.arange(n_held) + 0.5) * n_rows / n_held).astype(np.int64))
+    return problem.take(~is_held), problem.take(is_held)
+
+
+def _names_of(growth: Growth, n_classes: int) -> tuple[Method, Impurity]:
+    if isinstance(growth, ManyWaySettings):
+        return "c45" if growth.is_c45 else "id3", "entropy"
+    if n_classes == 0:
+        return "cart", "squared_error"
+    return "cart", "entropy" if growth.rules.criterion == ENTROPY else "gini"

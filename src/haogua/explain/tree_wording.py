@@ -1,0 +1,131 @@
+"""A single tree's nodes in words: the test that leads to each, the rule that sums those up, and the picture."""
+
+from collections.abc import Collection, Iterator
+from functools import cached_property
+from itertools import pairwise
+from typing import Literal
+
+import numpy as np
+
+from haogua.algorithms.trees.flat import BITSET, BRANCHES, LEAF, LISTED, ONLY_MISSING, THRESHOLD
+from haogua.algorithms.trees.shape import Shape
+from haogua.algorithms.trees.single import SingleTree
+from haogua.display.blocks import GridColumn, Text, Tree, TreeNode, Values
+from haogua.explain.tree_conditions import Condition, condition_text, feature_text
+from haogua.phrases import Phrase, format_number
+from haogua.tables.levels import level_text
+from haogua.tables.schema import Schema
+from haogua.tables.target import Target
+
+Rule = dict[int, Condition]
+"""By feature, in the order in which a row meets them."""
+
+MOST_LEVELS_SHOWN = 8
+
+
+def column(key: str, values: Values, style: Literal["plain", "percent", "bar"] = "plain") -> GridColumn:
+    """A grid's column, whose header is the phrase of the same name."""
+    return GridColumn(key, Phrase(f"tree.{key}"), values, style)
+
+
+class TreeWording:
+    """Of the tree that answers, unless another shape is given."""
+
+    def __init__(self, state: SingleTree, schema: Schema, target: Target, shape: Shape | None = None) -> None:
+        self.state, self.schema, self.target, self.shape = state, schema, target, shape or state.shape
+        self.labels = [level_text(label) for label in target.labels]
+        self.impurity = Phrase(f"tree.{state.impurity}")
+
+    def as_grown(self) -> "TreeWording":
+        return TreeWording(self.state, self.schema, self.target, self.state.grown) if self.state.pruned else self
+
+    def text(self, condition: Condition, most_levels: int | None = MOST_LEVELS_SHOWN) -> Text:
+        return condition_text(
+            condition, self.schema.features[condition.feature], self.state.has_subseconds, most_levels
+        )
+
+    def rule_text(self, rule: Rule) -> Text:
+        return _joined([self.text(condition) for condition in rule.values()] or [Phrase("tree.any_row")])
+
+    def answer(self, node: int) -> str | float:
+        values = self.shape.trees.values[node]
+        return self.labels[values.argmax()] if self.labels else float(values[0])
+
+    def in_units(self, impurities: Values, weights: Values) -> Values:
+        """Squared errors are shown as sums, as textbooks do, and the other impurities as means."""
+        return np.asarray(impurities) * (1 if self.labels else np.asarray(weights))
+
+    def walk(self) -> Iterator[tuple[int, Rule, Condition | None]]:
+        """Each node from left to right, with its rule and the test on its own branch."""
+        pending: list[tuple[int, Rule, Condition | None]] = [(0, {}, None)]
+        while pending:
+            node, rule, _ = visit = pending.pop()
+            yield visit
+            first_child = int(self.shape.trees.nodes["child"][node])
+            for branch, own in reversed(list(enumerate(self.branches(node)))):
+                merged = own & rule[own.feature] if own.feature in rule else own
+                pending.append((first_child + branch, {**rule, own.feature: merged}, merged if own.levels else own))
+
+    def rule_of(self, node: int) -> Rule:
+        path, rule = [node], Rule()
+        while path[-1] > 0:
+            path.append(int(self.shape.parents[path[-1]]))
+        for above, below in pairwise(reversed(path)):
+            own = self.branches(above)[below - int(self.shape.trees.nodes["child"][above])]
+            rule[own.feature] = own & rule.get(own.feature, own)
+        return rule
+
+    def branches(self, node: int) -> list[Condition]:
+        """Missing cells are mentioned only for a feature that had some, and only where they take one side."""
+        threshold, feature, _, subset, kind = self.shape.trees.nodes[node].item()
+        if kind == LEAF:
+            return []
+        words, n_levels = self.shape.trees.subsets[subset:], int(self.schema.level_counts[feature])
+        has_missing, every_level = bool(self.state.has_missing[feature]), (1 << n_levels) - 1
+        if kind == BRANCHES:
+            levels = [1 << min(code, n_levels) >> 1 for code in words[1 : 1 + words[0]].tolist()]
+            return [Condition(feature, False, levels=own) for own in [*levels, every_level & ~sum(levels)]]
+        if kind in (BITSET, LISTED):
+            right = int.from_bytes(words[: n_levels // 32 + 1].astype("<u4").tobytes(), "little")
+            if kind == LISTED:
+                right = sum(1 << code for code in set(words[1 : 1 + words[0]].tolist()) if code <= n_levels)
+            return [
+                Condition(feature, has_missing and bool(codes & 1), levels=codes >> 1 & every_level)
+                for codes in (~right, right)
+            ]
+        takes_missing = has_missing and kind == THRESHOLD
+        return [
+            Condition(feature, takes_missing and subset != ONLY_MISSING, upper=threshold),
+            Condition(feature, takes_missing and subset == ONLY_MISSING, lower=threshold),
+        ]
+
+    @cached_property
+    def edges(self) -> list[Text | None]:
+        edges: list[Text | None] = [None] * len(self.shape.numbers)
+        for node, _, condition in self.walk():
+            edges[node] = condition and self.text(condition)
+        return edges
+
+    def picture(self, path: Collection[int] = (), title: str = "the_tree") -> Tree:
+        trees, parents, boxes = self.shape.trees, self.shape.parents.tolist(), []
+        impurities = np.asarray(self.in_units(self.shape.impurities, trees.weights)).tolist()
+        facts = zip(self.shape.numbers.tolist(), trees.nodes["feature"].tolist(), trees.weights.tolist(), strict=True)
+        for node, (number, feature, weight) in enumerate(facts):
+            if feature >= 0:
+                heading: Text = Phrase("tree.question", column=feature_text(self.schema.features[feature]))
+            else:
+                heading = answer if isinstance(answer := self.answer(node), str) else format_number(answer)
+            lines = [heading, Phrase("tree.node_size", node=number, rows=weight)]
+            if impurities[node] > 0:
+                lines.append(
+                    Phrase("tree.node_impurity", impurity=self.impurity, value=format_number(impurities[node], 3))
+                )
+            shares = trees.values[node] * weight if self.labels else ()
+            boxes.append(TreeNode(parents[node] if node else None, lines, self.edges[node], shares, node in path))
+        return Tree(Phrase(f"tree.{title}"), boxes, self.labels)
+
+
+def _joined(tests: list[Text]) -> Text:
+    """By halves, so that a long rule doesn't nest deeply."""
+    half = len(tests) // 2
+    return Phrase("tree.and", first=_joined(tests[:half]), second=_joined(tests[half:])) if half else tests[0]
