@@ -10,6 +10,7 @@ _NAMES_BY_MODULE = {
     "display.working": ["Working"],
     "errors": ["HaoguaError", "HaoguaWarning", "InputError", "ModelFileError"],
     "estimators.boosting": ["GradientBoostingClassifier", "GradientBoostingRegressor"],
+    "estimators.cart": ["DecisionTreeClassifier", "DecisionTreeRegressor"],
     "estimators.discretizer": ["Discretizer"],
     "estimators.distance": ["distance"],
     "estimators.features": ["FeatureBuilder"],

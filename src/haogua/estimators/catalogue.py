@@ -7,6 +7,8 @@ from typing import Any
 CATALOGUE = {
     "boosting_classifier": ("boosting", "GradientBoostingClassifier"),
     "boosting_regressor": ("boosting", "GradientBoostingRegressor"),
+    "cart_classifier": ("cart", "DecisionTreeClassifier"),
+    "cart_regressor": ("cart", "DecisionTreeRegressor"),
     "discretizer": ("discretizer", "Discretizer"),
     "feature_builder": ("features", "FeatureBuilder"),
     "forest_classifier": ("forest", "RandomForestClassifier"),
