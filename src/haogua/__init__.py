@@ -19,6 +19,7 @@ _NAMES_BY_MODULE = {
     "estimators.kd_tree": ["KDTree"],
     "estimators.linear": ["Lasso", "LinearRegression", "Ridge"],
     "estimators.logistic": ["LogisticRegression"],
+    "estimators.many_way": ["C45Classifier", "ID3Classifier"],
     "estimators.naive_bayes": ["NaiveBayes"],
     "estimators.neighbors": ["KNeighborsClassifier", "KNeighborsRegressor"],
     "estimators.outliers": ["OutlierSmoother"],
