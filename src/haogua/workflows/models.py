@@ -20,6 +20,7 @@ MODELS: dict[str, dict[Task, str]] = {
     "logistic": {"classify": "LogisticRegression"},
     "knn": {"classify": "KNeighborsClassifier", "regress": "KNeighborsRegressor"},
     "naive-bayes": {"classify": "NaiveBayes"},
+    "id3": {"classify": "ID3Classifier"},
 }
 DEFAULT_MODEL = "boosting"
 
