@@ -21,6 +21,7 @@ MODELS: dict[str, dict[Task, str]] = {
     "knn": {"classify": "KNeighborsClassifier", "regress": "KNeighborsRegressor"},
     "naive-bayes": {"classify": "NaiveBayes"},
     "id3": {"classify": "ID3Classifier"},
+    "c45": {"classify": "C45Classifier"},
 }
 DEFAULT_MODEL = "boosting"
 
