@@ -22,6 +22,7 @@ MODELS: dict[str, dict[Task, str]] = {
     "naive-bayes": {"classify": "NaiveBayes"},
     "id3": {"classify": "ID3Classifier"},
     "c45": {"classify": "C45Classifier"},
+    "cart": {"classify": "DecisionTreeClassifier", "regress": "DecisionTreeRegressor"},
 }
 DEFAULT_MODEL = "boosting"
 
