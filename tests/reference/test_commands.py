@@ -2,9 +2,9 @@
 
 import json
 
+import polars as pl
 import pytest
 
-import haogua as hg
 from haogua.cli.main import main
 
 TABLES = [
@@ -30,7 +30,7 @@ def fit_and_predict(tmp_path, capsys):
         assert figures["rows"] == entry["rows"]
 
         assert main(["predict", model, str(path), "-o", output]) == 0
-        predictions = hg.read_table(output)
+        predictions = pl.read_parquet(output)
         assert predictions.shape == (entry["rows"], entry["columns"] + 1 + len(figures.get("classes", [])))
         assert predictions["prediction"].null_count() == 0
         return figures, entry
