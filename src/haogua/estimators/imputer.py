@@ -55,7 +55,7 @@ class Imputer(Preparer[Imputation]):
     add_indicator : bool
         Whether to add a column `NAME_missing` for each column that has missing cells in training.
     skip_complete : bool
-        With "model" and "class_mean", whether to save time by giving just a mean to columns that are complete in training.
+        With "model" and "class_mean", whether columns that are complete in training just get a mean, to save time.
     columns : names, positions or a mask
         The columns to fill. The default is all.
     categorical : names, positions or a mask

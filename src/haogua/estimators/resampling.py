@@ -57,7 +57,7 @@ class ResampledClassifier(Classifier[Resampled]):
     estimator : a classifier, or None
         The default is `GradientBoostingClassifier()`.
     method : "smote", "over" or "under"
-        Make up rows between neighbouring rows of a rare class; repeat its rows; or leave out rows of the common classes.
+        Make up rows between neighbouring rows of a rare class; repeat its rows; or leave out rows of common ones.
     ratio : float in (0, 1]
         How large the smallest class becomes against the largest.
     k_neighbors : int

@@ -1,6 +1,7 @@
 """Putting number columns on one scale."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any, ClassVar, get_args
 
 import numpy as np
@@ -9,7 +10,7 @@ from haogua.algorithms.arrays import Floats
 from haogua.algorithms.preparation.scaling import ColumnScale, Method, Scaling, learn_scale
 from haogua.display.working import Working
 from haogua.estimators.base import Learned
-from haogua.estimators.parameters import Allowed, one_of, real, whole
+from haogua.estimators.parameters import FLAG, Allowed, one_of, real, whole
 from haogua.estimators.preparer import Preparer, Sample, require_columns
 from haogua.explain.preparation import explain_scaling
 from haogua.phrases import Phrase
@@ -33,6 +34,8 @@ class Scaler(Preparer[Scaling]):
         share of the training rows that lie below.
     feature_range : (low, high)
         Where "minmax" puts the least and the greatest training value.
+    with_mean : bool
+        Whether "zscore", "robust" and "sigmoid" take off the centre. If not, 0 is the centre.
     n_quantiles : int
         How many points of each distribution "quantile" keeps.
     output_distribution : "uniform" or "normal"
@@ -47,12 +50,14 @@ class Scaler(Preparer[Scaling]):
     _allowed: ClassVar[dict[str, Allowed]] = {
         "method": one_of(*get_args(Method)),
         "feature_range": Allowed(_is_range, Phrase("preparation.a_range")),
+        "with_mean": FLAG,
         "n_quantiles": whole(2),
         "output_distribution": one_of("uniform", "normal"),
     }
 
     method: Method
     feature_range: tuple[float, float]
+    with_mean: bool
     n_quantiles: int
     output_distribution: str
 
@@ -61,6 +66,7 @@ class Scaler(Preparer[Scaling]):
         method: Method = "zscore",
         *,
         feature_range: tuple[float, float] = (0, 1),
+        with_mean: bool = True,
         n_quantiles: int = 1000,
         output_distribution: str = "uniform",
         columns: Any = None,
@@ -82,6 +88,8 @@ class Scaler(Preparer[Scaling]):
         scales = [
             learn_scale(each, *sample.present(each), self.method, n_quantiles) for each in sample.number_columns()
         ]
+        if not self.with_mean and self.method != "minmax":
+            scales = [replace(scale, centre=0.0) for scale in scales]
         low, high = map(float, self.feature_range)
         return Scaling(self.method, (low, high), self.output_distribution == "normal", tuple(scales))
 

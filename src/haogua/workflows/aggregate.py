@@ -12,8 +12,8 @@ import polars as pl
 from haogua.errors import HaoguaWarning, InputError
 from haogua.tables.cells import cells_of
 from haogua.tables.frames import as_frame
+from haogua.tables.labels import label_columns
 from haogua.tables.rebuilding import free_names, table_like
-from haogua.tables.roles import unusable_columns
 from haogua.workflows.names import check_name
 
 PERIODS = {"hour": "1h", "day": "1d", "week": "1w", "month": "1mo", "quarter": "1q", "year": "1y"}
@@ -122,9 +122,8 @@ def _check_arguments(columns: list[str], keys: list[str], time: Any, every: Any,
 
 def _wanted(frame: pl.DataFrame, summaries: Any, taken: set[str | None], is_log: bool) -> list[tuple[str, str]]:
     if summaries is None:
-        reasons = unusable_columns(frame, None)
-        labels = {name for name, why in reasons.items() if why.key in ("roles.row_number", "roles.identifier")}
-        columns = [column for column in frame if column.name not in taken | labels and not column.dtype.is_nested()]
+        taken = taken.union(label_columns(frame))
+        columns = [column for column in frame if column.name not in taken and not column.dtype.is_nested()]
         summaries = {
             column.name: [*(("sum", "mean") if _adds_up(column) else ("distinct",)), *(("last",) if is_log else ())]
             for column in columns

@@ -63,7 +63,7 @@ def clean(
         How far is too far, as in `OutlierSmoother`.
     fill_by : a column or None
         Fill the remaining missing cells with the mean, or the mode, of the rows that share this column's value. Don't
-        name a target that a model will learn: that writes the answer into the features. `Imputer` has "class_mean" for that.
+        name a target that a model will learn, which writes the answer into the features: use `Imputer("class_mean")`.
     keep : columns
         Columns that are never dropped, searched for outliers or filled, such as the target.
     """

@@ -3,6 +3,7 @@
 import heapq
 import math
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Literal, NamedTuple, TypeAlias
 
 import numpy as np
@@ -16,7 +17,7 @@ Method: TypeAlias = Literal["width", "frequency", "entropy"]
 @dataclass(frozen=True)
 class Bins:
     column: int
-    method: Method | Literal["given"]
+    method: Literal[Method, "given"]
     edges: Floats
     """The cuts between bins. The first and the last bin are open-ended."""
     names: tuple[str, ...]
@@ -36,7 +37,7 @@ def bin_numbers(numbers: Floats, edges: Floats) -> Integers:
 
 
 def equal_width_edges(numbers: Floats, n_bins: int) -> Floats:
-    edges = np.unique(2 * np.linspace(numbers.min() / 2, numbers.max() / 2, n_bins + 1)[1:-1])
+    edges = 2 * np.linspace(numbers.min() / 2, numbers.max() / 2, n_bins + 1)[1:-1]
     # Rounding can put the edge 0.3 at 0.30000000000000004, and so the value 0.3 in the bin below.
     edges = np.unique([float(f"{edge:.15g}") for edge in edges])
     return edges[edges > numbers.min()]
@@ -125,7 +126,7 @@ def bin_names(edges: Floats, numbers: Floats) -> tuple[str, ...]:
         shown = np.array(texts, float)
         if len(set(texts)) == len(texts) and (ordered.searchsorted(shown) == ordered.searchsorted(edges)).all():
             break
-    return f"<{texts[0]}", *(f"[{low}, {high})" for low, high in zip(texts, texts[1:], strict=False)), f"≥{texts[-1]}"
+    return f"<{texts[0]}", *(f"[{low}, {high})" for low, high in pairwise(texts)), f"≥{texts[-1]}"
 
 
 def _spelled(number: float, digits: int) -> str:

@@ -14,7 +14,7 @@ _THURSDAY = 3  # counted from Monday, and the weekday of 1 January 1970
 
 @dataclass(frozen=True)
 class Built:
-    operation: Literal["ratio", "product"] | DatePart
+    operation: Literal["ratio", "product", DatePart]
     columns: tuple[int, ...]
     blanks: float = 0.0
     """The weight of the training rows that get no value."""

@@ -1,0 +1,4 @@
+from cases import Case
+from cases.preparer import PASSES_CATEGORIES_ON
+
+CASES = {"Imputer": Case(not_applicable=PASSES_CATEGORIES_ON)}
