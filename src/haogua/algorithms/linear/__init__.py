@@ -1,0 +1,1 @@
+"""Linear models: least squares, penalties, logistic regression and Bayesian regression."""

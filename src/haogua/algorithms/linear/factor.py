@@ -1,0 +1,110 @@
+"""All that a linear model needs of its rows: their weight, their means, and a triangle R with RᵀR the centred sums.
+
+The factors of two sets of rows merge into that of both, so rows may come in batches or from shards.
+"""
+
+from dataclasses import dataclass
+from functools import reduce
+
+import numpy as np
+from scipy.linalg.lapack import dpotrf, dtrcon
+
+from haogua.algorithms.arrays import Floats, require, require_finite
+from haogua.algorithms.blas import one_blas_thread
+from haogua.algorithms.threads import blocks, map_in_order, threads_worth
+
+ROUNDING = 1e-14
+"""A length this small beside the numbers that it came from is rounding error."""
+
+# Sums of products lose the square of the condition number, so up to this one they keep ten digits.
+_WELL_CONDITIONED = 1e3
+_CELLS_A_BLOCK = 2**17
+
+
+@dataclass(frozen=True)
+class Factor:
+    """The target is the last column. With fewer rows than columns the triangle is cut short."""
+
+    total: float
+    means: Floats
+    triangle: Floats
+
+    @property
+    def deviations(self) -> Floats:
+        """Each column's standard deviation, and exactly 0 for a constant one."""
+        deviations = np.linalg.norm(self.triangle, axis=0) / np.sqrt(self.total)
+        return np.where(deviations > ROUNDING * np.abs(self.means), deviations, 0.0)
+
+    @property
+    def lengths(self) -> Floats:
+        """Each column's length before centring, which sets the size of its rounding errors."""
+        return np.sqrt(self.total) * np.hypot(self.deviations, self.means)
+
+    def about(self, *, centred: bool) -> tuple[Floats, Floats]:
+        """A centre, and a few rows that have the table's sums of squares and products about it."""
+        rows = self.triangle * (self.deviations > 0)
+        if centred:
+            return self.means, rows
+        return np.zeros_like(self.means), np.vstack([np.sqrt(self.total) * self.means, rows])
+
+    def merged(self, other: "Factor") -> "Factor":
+        total, gap = self.total + other.total, other.means - self.means
+        between = np.sqrt(self.total * other.total / total) * gap
+        triangle = _triangle_of(np.vstack([self.triangle, other.triangle, between]))
+        return Factor(total, self.means + gap * (other.total / total), triangle)
+
+    def check(self, n_columns: int) -> None:
+        require(0 < self.total < np.inf, "weight of the rows")
+        require_finite(self.means, (n_columns + 1,), "means")
+        require(self.triangle.ndim == 2 and 0 < len(self.triangle) <= n_columns + 1, "rows of the factor")
+        require_finite(self.triangle, (len(self.triangle), n_columns + 1), "the factor")
+
+
+def row_blocks(n_rows: int, width: int) -> list[slice]:
+    """Blocks that stay in the cache, unless they are so wide that adding up their squares would cost more."""
+    return blocks(n_rows, max(_CELLS_A_BLOCK // max(width, 1), 4 * width))
+
+
+@one_blas_thread()
+def factorise(matrix: Floats, y: Floats, weights: Floats, n_threads: int) -> Factor:
+    """By Cholesky from sums of products where that is accurate, and otherwise by Householder's QR."""
+    n_rows, width = len(matrix), matrix.shape[1] + 2
+    stride = 1 + n_rows // 256
+    sample = np.column_stack([matrix[::stride], y[::stride]])
+    origin = sample[0] + (sample - sample[0]).mean(axis=0)  # exact for a constant column
+    parts, n_threads = row_blocks(n_rows, width), threads_worth(2 * n_rows * width, n_threads)
+
+    def block_of(rows: slice) -> Floats:
+        block = np.empty((rows.stop - rows.start, width))
+        block[:, 0] = 1
+        np.subtract(matrix[rows], origin[:-1], out=block[:, 1:-1])
+        block[:, -1] = y[rows] - origin[-1]
+        if (weights[rows] != 1).any():
+            block *= np.sqrt(weights[rows])[:, None]
+        return block
+
+    def products_of(rows: slice) -> Floats:
+        block = block_of(rows)
+        return block.T @ block
+
+    whole = _cholesky(reduce(np.add, map_in_order(products_of, parts, n_threads))) if n_rows > width else None
+    if whole is None:
+        triangles = map_in_order(lambda rows: _triangle_of(block_of(rows)), parts, n_threads)
+        whole = reduce(lambda upper, lower: _triangle_of(np.vstack([upper, lower])), triangles)
+    # Taking out the column of ones centres the others.
+    triangle = whole[1:, 1:].copy() if len(whole) > 1 else np.zeros((1, width - 1))
+    return Factor(float(weights.sum()), origin + whole[0, 1:] / whole[0, 0], triangle)
+
+
+def _triangle_of(rows: Floats) -> Floats:
+    return np.asarray(np.linalg.qr(rows, mode="r"), np.float64)
+
+
+def _cholesky(products: Floats) -> Floats | None:
+    lengths = np.sqrt(np.diag(products))
+    if not (np.isfinite(lengths) & (lengths > 0)).all():
+        return None
+    triangle, failed = dpotrf(products / lengths / lengths[:, None])
+    if failed or dtrcon(triangle)[0] * _WELL_CONDITIONED < 1:
+        return None
+    return np.ascontiguousarray(triangle * lengths, np.float64)

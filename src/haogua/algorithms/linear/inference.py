@@ -1,0 +1,55 @@
+"""Tests and intervals for coefficients, and the reasons for which there may be none."""
+
+from dataclasses import dataclass
+from typing import Literal, TypeAlias
+
+import numpy as np
+from scipy.special import stdtr, stdtrit
+
+from haogua.algorithms.arrays import Floats, require
+
+Withheld: TypeAlias = Literal[
+    "penalty", "separation", "selection", "class_weight", "too_few_rows", "unconverged", "too_wide"
+]
+
+
+@dataclass(frozen=True)
+class Inference:
+    """Equations by terms, with NaN for a term that has no test. Infinite `degrees` make t tests into z tests."""
+
+    estimates: Floats
+    errors: Floats
+    degrees: float
+    rows: float
+    """The weight of the complete rows, from which the estimates and errors come."""
+    withheld: Withheld | None = None
+
+    @classmethod
+    def none(cls, shape: tuple[int, ...], rows: float, reason: Withheld) -> "Inference":
+        return cls(np.full(shape, np.nan), np.full(shape, np.nan), np.inf, rows, reason)
+
+    @property
+    def statistics(self) -> Floats:
+        # An exact fit has no noise to measure an effect against.
+        return self.estimates / np.where(self.errors > 0, self.errors, np.nan)
+
+    @property
+    def p_values(self) -> Floats:
+        return np.asarray(2 * stdtr(self.degrees, -np.abs(self.statistics)))
+
+    def intervals(self, level: float) -> tuple[Floats, Floats]:
+        margins = errors_in_interval(self.degrees, level) * self.errors
+        return self.estimates - margins, self.estimates + margins
+
+    def check(self, shape: tuple[int, ...]) -> None:
+        require(self.estimates.shape == self.errors.shape == shape and self.degrees > 0, "tests")
+
+
+def errors_in_interval(degrees: float, level: float) -> float:
+    """How many standard errors an interval reaches to either side."""
+    return float(stdtrit(degrees, (1 + level) / 2))
+
+
+def information_criteria(log_likelihood: float, n_terms: int, rows: float) -> tuple[float, float]:
+    """AIC and BIC."""
+    return 2 * n_terms - 2 * log_likelihood, float(np.log(rows)) * n_terms - 2 * log_likelihood

@@ -1,0 +1,114 @@
+"""Ordinary least squares. Wherever terms are listed, the intercept comes first, and is 0 in a model without one."""
+
+import math
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from haogua.algorithms.arrays import Flags, Floats, require, require_finite
+from haogua.algorithms.blas import one_blas_thread
+from haogua.algorithms.linear.factor import ROUNDING, Factor, row_blocks
+from haogua.algorithms.linear.independence import independent_columns
+from haogua.algorithms.linear.residuals import add_exact_gradient
+
+# Rounding error grows by about this factor before a fit is worth another look at the rows.
+_WORTH_REFINING = 1e5
+
+
+@dataclass(frozen=True)
+class LeastSquares:
+    """`root @ root.T` times the variance of the noise is the covariance of the terms."""
+
+    terms: Floats
+    root: Floats
+    redundant: Flags
+    estimable: Flags
+    rows: float
+    residual_squares: float
+    total_squares: float
+    has_intercept: bool
+
+    @property
+    def rank(self) -> int:
+        return int(self.root.shape[1])
+
+    @property
+    def degrees(self) -> float:
+        """The residual degrees of freedom."""
+        return self.rows - self.rank
+
+    @property
+    def noise(self) -> float:
+        return math.sqrt(self.residual_squares / self.degrees) if self.degrees > 0 else math.nan
+
+    @property
+    def errors(self) -> Floats:
+        return np.where(self.estimable, self.noise * np.linalg.norm(self.root, axis=1), np.nan)
+
+    @property
+    def r_squared(self) -> float:
+        """About the mean, or about 0 in a model without an intercept."""
+        return 1 - self.residual_squares / self.total_squares if self.total_squares else math.nan
+
+    @property
+    def adjusted_r_squared(self) -> float:
+        if self.degrees <= 0:
+            return math.nan
+        return 1 - (1 - self.r_squared) * (self.rows - self.has_intercept) / self.degrees
+
+    @property
+    def log_likelihood(self) -> float:
+        variance = self.residual_squares / self.rows
+        return -self.rows / 2 * (math.log(2 * math.pi * variance) + 1) if variance else math.inf
+
+    def check(self, n_columns: int) -> None:
+        require_finite(self.terms, (n_columns + 1,), "coefficients")
+        require(self.root.ndim == 2, "shape of the covariance")
+        require_finite(self.root, (n_columns + 1, self.rank), "covariance")
+        require(self.redundant.shape == (n_columns,) and self.estimable.shape == self.terms.shape, "redundant columns")
+        require(0 < self.rows < math.inf and 0 <= self.residual_squares < math.inf, "sums of squares")
+
+
+def with_intercept(coefficients: Floats, centre: Floats) -> Floats:
+    """The terms of the fit that passes through `centre`, whose last entry is the target's."""
+    return np.concatenate([[centre[-1] - coefficients @ centre[:-1]], coefficients])
+
+
+@one_blas_thread()
+def least_squares(factor: Factor, *, intercept: bool) -> LeastSquares:
+    """A redundant column gets 0. With no more rows than columns, the smallest of the exact fits is taken instead."""
+    centre, rows = factor.about(centred=intercept)
+    columns, target = rows[:, :-1], rows[:, -1]
+    redundant, estimable, whitening, basis = independent_columns(factor, centred=intercept)
+    along = target @ basis
+    coefficients = whitening @ along
+    residual = float(np.linalg.norm(target - basis @ along))
+    if residual <= ROUNDING / 10 * (np.append(np.abs(coefficients), 1) @ factor.lengths):
+        residual = 0.0
+    if factor.total <= len(coefficients) and len(along):
+        coefficients = np.linalg.lstsq(basis.T @ columns, along)[0].astype(np.float64)
+    root = np.vstack([-centre[:-1] @ whitening, whitening])
+    if intercept:
+        root = np.column_stack([np.eye(len(root), 1) / math.sqrt(factor.total), root])
+    terms = with_intercept(coefficients, centre)
+    return LeastSquares(terms, root, redundant, estimable, factor.total, residual**2, float(target @ target), intercept)
+
+
+@one_blas_thread()
+def refined(fit: LeastSquares, factor: Factor, matrix: Floats, y: Floats, weights: Floats) -> LeastSquares:
+    """Correct an ill-conditioned fit by the gradient in twice the precision (Björck, 1987). It needs only sums."""
+    condition = (factor.lengths[:-1] @ np.abs(fit.root[1:])).max(initial=0)
+    misfit = math.sqrt(fit.residual_squares / (fit.total_squares or 1))
+    if fit.degrees <= 0 or condition * (1 + condition * misfit) < _WORTH_REFINING:
+        return fit
+    centre, terms = factor.about(centred=fit.has_intercept)[0][:-1], fit.terms
+    whitening = fit.root[1:]
+    for _ in range(2):
+        sums = np.zeros((2, len(terms)))
+        for rows in row_blocks(*matrix.shape):
+            # Copies, since a kernel compiles again for an array that is read-only or strided.
+            add_exact_gradient(matrix[rows].copy(), y[rows].copy(), weights[rows].copy(), centre.copy(), terms, sums)
+        gradient = sums[0] + sums[1]
+        change = whitening @ (gradient[1:] @ whitening)
+        terms = terms + with_intercept(change, np.append(centre, fit.has_intercept * gradient[0] / fit.rows))
+    return replace(fit, terms=terms) if np.isfinite(terms).all() else fit

@@ -1,0 +1,77 @@
+"""The loss of logistic regression with its derivatives, summed over fixed blocks of rows."""
+
+from dataclasses import dataclass
+from functools import reduce
+from typing import NamedTuple
+
+import numpy as np
+
+from haogua.algorithms.arrays import Floats, Integers
+from haogua.algorithms.linear.factor import row_blocks
+from haogua.algorithms.threads import map_in_order, threads_worth
+
+
+class Point(NamedTuple):
+    """The mean loss with its penalty at `position`, which is flat, and its derivatives there."""
+
+    position: Floats
+    loss: float
+    gradient: Floats
+    hessian: Floats | None
+
+
+@dataclass(frozen=True)
+class LogLoss:
+    """The classes' scores are `contrasts @ position @ row`, with one equation fewer than there are classes.
+
+    Two classes are the case in which the first scores 0. `stiffness` is the penalty's curvature along each column.
+    """
+
+    matrix: Floats
+    labels: Integers
+    weights: Floats
+    contrasts: Floats
+    stiffness: Floats
+    n_threads: int
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.contrasts.shape[1], self.matrix.shape[1]
+
+    def at(self, position: Floats, *, curvature: bool) -> Point:
+        by_class = self.contrasts @ position.reshape(self.shape)
+        parts = map_in_order(
+            lambda rows: self._sums(rows, by_class, curvature),
+            row_blocks(*self.matrix.shape),
+            threads_worth(2 * self.matrix.size * len(by_class), self.n_threads),
+        )
+        sums = reduce(lambda so_far, more: [old + new for old, new in zip(so_far, more, strict=True)], parts)
+        total, stiffness = self.weights.sum(), np.tile(self.stiffness, self.shape[0])
+        loss = float(sums[0] / total + stiffness @ position**2 / 2)
+        hessian = sums[2] / total + np.diag(stiffness) if curvature else None
+        return Point(position, loss, sums[1].ravel() / total + stiffness * position, hessian)
+
+    def _sums(self, rows: slice, by_class: Floats, curvature: bool) -> list[Floats]:
+        matrix, weights = self.matrix[rows], self.weights[rows]
+        truth = self.labels[rows] == np.arange(len(by_class))[:, None]
+        scores = np.array([np.zeros(len(matrix)), matrix @ by_class[1]]) if len(by_class) == 2 else by_class @ matrix.T
+        scores -= scores.max(axis=0)
+        chances = np.exp(scores)
+        totals = chances.sum(axis=0)
+        chances /= totals
+        loss = weights @ (np.log(totals) - (scores * truth).sum(axis=0))
+        gradient = (self.contrasts.T @ ((chances - truth) * weights)) @ matrix
+        return [loss, gradient, self._hessian(matrix, weights, chances)] if curvature else [loss, gradient]
+
+    def _hessian(self, matrix: Floats, weights: Floats, chances: Floats) -> Floats:
+        n_equations, width = self.shape
+        if n_equations == 1:
+            scaled = matrix * np.sqrt(weights * chances[0] * chances[1])[:, None]
+            return scaled.T @ scaled
+        means, hessian = self.contrasts.T @ chances, np.empty((n_equations, width, n_equations, width))
+        for first in range(n_equations):
+            for second in range(first + 1):
+                products = self.contrasts[:, first] * self.contrasts[:, second]
+                covariances = weights * (products @ chances - means[first] * means[second])
+                hessian[first, :, second] = hessian[second, :, first] = (matrix.T * covariances) @ matrix
+        return hessian.reshape(n_equations * width, n_equations * width)

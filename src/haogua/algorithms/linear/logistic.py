@@ -1,0 +1,174 @@
+"""Logistic regression: two classes, or several by softmax. As in scikit-learn, it minimises C·Σ loss + ½‖β‖²."""
+
+import math
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+from scipy.linalg import helmert
+
+from haogua.algorithms.arrays import Flags, Floats, Integers, require, require_finite
+from haogua.algorithms.blas import one_blas_thread
+from haogua.algorithms.linear.descent import Solver, descend, newton_step, steepness
+from haogua.algorithms.linear.factor import factorise, row_blocks
+from haogua.algorithms.linear.independence import independent_columns
+from haogua.algorithms.linear.log_loss import LogLoss, Point
+from haogua.algorithms.progress import current_watcher
+from haogua.algorithms.threads import run_all, threads_worth
+
+MOST_FOR_NEWTON = 4000
+"""The most unknowns whose matrix of second derivatives is formed."""
+MOST_TRACED = 8
+"""The most unknowns whose values are kept at each step."""
+
+_TIGHT = 1e-10
+# A solver that rounding stops at this slope has converged.
+_FLAT_ENOUGH = 1e-7
+_SAMPLED_ROWS = 20_000
+_STEPS_TO_SEPARATE = 100
+
+
+class Settings(NamedTuple):
+    """The penalty falls on each coefficient times its entry in `scales`."""
+
+    C: float
+    scales: Floats
+    intercept: bool
+    solver: Solver
+    tol: float
+    max_steps: int
+    n_threads: int
+
+
+@dataclass(frozen=True)
+class Steps:
+    """The start and each step after it. `terms` has no columns in a model too large to follow by eye."""
+
+    losses: Floats
+    slopes: Floats
+    terms: Floats
+    sampled_start: bool
+    converged: bool
+
+
+@dataclass(frozen=True)
+class Logistic:
+    """`terms` has one equation for two classes, and otherwise one for each class. `errors` is NaN where not valid."""
+
+    terms: Floats
+    errors: Floats
+    steps: Steps
+    log_likelihood: float
+    unknowns: int
+    redundant: Flags
+    separating: Flags
+    """The columns along which the likelihood rises for ever."""
+
+    def check(self, n_equations: int, n_columns: int) -> None:
+        require_finite(self.terms, (n_equations, n_columns + 1), "coefficients")
+        require(self.errors.shape == self.terms.shape, "shape of the errors")
+        require(self.redundant.shape == self.separating.shape == (n_columns,), "flags of the columns")
+        steps = self.steps
+        require(steps.losses.ndim == 1 and steps.losses.shape == steps.slopes.shape and len(steps.losses) > 0, "steps")
+        require(steps.terms.shape in [(len(steps.losses), width) for width in (0, self.terms.size)], "terms by step")
+
+
+class _Axes(NamedTuple):
+    """Columns that suit a solver: `(row - centre) @ stretch`, where a `stretch` of one dimension is a diagonal."""
+
+    centre: Floats
+    stretch: Floats
+    intercept: bool
+
+    def matrix_of(self, matrix: Floats, n_threads: int) -> Floats:
+        result = np.empty((len(matrix), self.intercept + self.stretch.shape[-1]))
+        apply = np.multiply if self.stretch.ndim == 1 else np.matmul
+
+        def fill(rows: slice) -> None:
+            result[rows, : self.intercept] = 1
+            result[rows, self.intercept :] = apply(matrix[rows] - self.centre, self.stretch)
+
+        run_all(fill, row_blocks(*matrix.shape), threads_worth(2 * matrix.size, n_threads))
+        return result
+
+    def terms_of(self, positions: Floats) -> Floats:
+        """Rows of the solver's unknowns as terms in the table's units."""
+        own = positions[:, self.intercept :]
+        coefficients = own * self.stretch if self.stretch.ndim == 1 else own @ self.stretch.T
+        return np.column_stack([positions[:, : self.intercept].sum(axis=1) - coefficients @ self.centre, coefficients])
+
+
+@one_blas_thread()
+def fit_logistic(matrix: Floats, labels: Integers, weights: Floats, n_classes: int, settings: Settings) -> Logistic:
+    """Without a penalty the first class is the reference, and scores 0. With one, the classes' scores sum to 0."""
+    penalised, total = settings.C < math.inf, float(weights.sum())
+    redundant, estimable = np.zeros(matrix.shape[1], bool), np.zeros(matrix.shape[1] + 1, bool)
+    if penalised:
+        axes, stiffness = _standard_axes(matrix, weights, settings)
+    else:
+        factor = factorise(matrix, np.arange(len(matrix)) % 2.0, weights, settings.n_threads)
+        redundant, estimable, whitening, _ = independent_columns(factor, centred=settings.intercept)
+        axes = _Axes(factor.means[:-1] * settings.intercept, whitening * math.sqrt(total), settings.intercept)
+        stiffness = np.zeros(settings.intercept + whitening.shape[1])
+    contrasts = helmert(n_classes).T if penalised and n_classes > 2 else np.eye(n_classes)[:, 1:]
+    loss = LogLoss(
+        axes.matrix_of(matrix, settings.n_threads), labels, weights, contrasts, stiffness, settings.n_threads
+    )
+    reported = contrasts[1:] if n_classes == 2 else contrasts
+
+    def terms_of(position: Floats) -> Floats:
+        return reported @ axes.terms_of(position.reshape(loss.shape))
+
+    history: list[tuple[float, float, Floats]] = []
+    is_traced = (n_classes - 1) * len(estimable) <= MOST_TRACED
+
+    def record(point: Point) -> None:
+        history.append((point.loss, steepness(point), terms_of(point.position).ravel() if is_traced else np.empty(0)))
+        current_watcher().on_step(len(history), len(history) + 3)
+
+    tol = settings.tol if penalised else min(settings.tol, _TIGHT)
+    start = _start_from_sample(loss, settings)
+    end = descend(loss, start, settings.solver, tol, settings.max_steps, record)
+    losses, slopes, traced = map(np.array, zip(*history, strict=True))
+    steps = Steps(losses, slopes, traced, bool(start.any()), steepness(end) <= max(tol, _FLAT_ENOUGH))
+    terms, mean_loss = terms_of(end.position), end.loss - np.tile(stiffness, n_classes - 1) @ end.position**2 / 2
+    nothing, log_likelihood = np.zeros_like(redundant), float(-total * mean_loss)
+    fit = Logistic(terms, np.full(terms.shape, np.nan), steps, log_likelihood, len(start), redundant, nothing)
+    if penalised or len(start) > MOST_FOR_NEWTON:
+        return fit
+
+    if end.hessian is None or steepness(end) > _TIGHT:
+        end = descend(loss, end.position, "newton", _TIGHT, _STEPS_TO_SEPARATE, lambda point: None)
+    # At a maximum Newton's next step moves no score. Under separation it moves some by 1, however long it has run.
+    step = newton_step(end)
+    if np.abs(loss.matrix @ step.reshape(loss.shape).T).max(initial=0) > 0.1:
+        pulls = np.abs(terms_of(step)[:, 1:]).max(axis=0) * np.ptp(matrix, axis=0)
+        return replace(fit, separating=pulls >= 0.1 * pulls.max(initial=0))
+    if not steps.converged:
+        return fit
+    assert end.hessian is not None
+    variances, directions = np.linalg.eigh(end.hessian * total)
+    errors = np.sqrt(sum((terms_of(each) ** 2 for each in (directions / np.sqrt(variances)).T), np.zeros_like(terms)))
+    return replace(fit, errors=np.where(estimable & (errors > 0), errors, np.nan))
+
+
+def _standard_axes(matrix: Floats, weights: Floats, settings: Settings) -> tuple[_Axes, Floats]:
+    """Columns along which the loss curves about alike. Any centre and scale give the same fit, so a sample will do."""
+    stride = 1 + len(matrix) // _SAMPLED_ROWS
+    sample, shares = matrix[::stride], weights[::stride] / weights[::stride].sum()
+    centre = (sample[0] + shares @ (sample - sample[0])) * settings.intercept
+    stiffness = settings.scales**2 / (settings.C * weights.sum())
+    stretch = 1 / np.sqrt(shares @ (sample - centre) ** 2 + 4 * stiffness)
+    return _Axes(centre, stretch, settings.intercept), np.r_[np.zeros(int(settings.intercept)), stiffness * stretch**2]
+
+
+def _start_from_sample(loss: LogLoss, settings: Settings) -> Floats:
+    """Zeros, or for a long table the fit to a sample, which saves most of the passes over all its rows."""
+    zeros, stride = np.zeros(math.prod(loss.shape)), len(loss.matrix) // _SAMPLED_ROWS
+    if stride < 4 or 50 * len(zeros) > _SAMPLED_ROWS:
+        return zeros
+    rows = slice(None, None, stride)
+    # The extra penalty keeps the start near for a column that separates the sample but not the table.
+    stiffness = loss.stiffness + 1 / _SAMPLED_ROWS
+    sample = LogLoss(loss.matrix[rows].copy(), loss.labels[rows], loss.weights[rows], loss.contrasts, stiffness, 1)
+    return descend(sample, zeros, settings.solver, 1e-3, 30, lambda point: None).position

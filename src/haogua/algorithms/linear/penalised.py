@@ -1,0 +1,127 @@
+"""Ridge and lasso along a path of penalties, and the choice among those by cross-validation.
+
+As in scikit-learn, ridge minimises RSS + α‖β‖², and the lasso RSS / 2n + α‖β‖₁.
+"""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from haogua.algorithms.arrays import Floats, require
+from haogua.algorithms.blas import one_blas_thread
+from haogua.algorithms.linear.factor import Factor
+from haogua.algorithms.linear.lasso import lasso
+from haogua.algorithms.linear.least_squares import least_squares, with_intercept
+from haogua.algorithms.progress import current_watcher
+
+_PATH_POINTS = 60
+_WARM_STARTS = 8
+
+
+@dataclass(frozen=True)
+class Penalty:
+    """It falls on each coefficient times its entry in `scales`."""
+
+    kind: Literal["ridge", "lasso"]
+    scales: Floats
+    intercept: bool
+    tol: float = 1e-10
+    max_sweeps: int = 10_000
+
+    def check(self, n_columns: int) -> None:
+        require(self.scales.shape == (n_columns,) and np.isfinite(self.scales).all(), "shape of the scales")
+        require((self.scales > 0).all() and self.tol >= 0 and self.max_sweeps > 0, "penalty")
+
+
+class Path(NamedTuple):
+    terms: Floats
+    """A row for each alpha."""
+    sweeps: int
+    converged: bool
+
+
+@dataclass(frozen=True)
+class Trials:
+    """The mean squared error on held-out rows at each alpha, from large to small, and that mean's standard error."""
+
+    alphas: Floats
+    errors: Floats
+    margins: Floats
+
+    def best(self, *, within_margin: bool) -> float:
+        """The largest alpha that has the lowest error, or with `within_margin` one that is a margin above it."""
+        lowest = self.errors.argmin()
+        return float(self.alphas[np.argmax(self.errors <= self.errors[lowest] + within_margin * self.margins[lowest])])
+
+    def check(self) -> None:
+        require(self.alphas.ndim == 1 and self.alphas.shape == self.errors.shape == self.margins.shape, "trials")
+        require(len(self.alphas) > 0 and (self.alphas > 0).all(), "alphas")
+
+
+def _scaled(factor: Factor, penalty: Penalty) -> tuple[Floats, Floats, Floats]:
+    centre, rows = factor.about(centred=penalty.intercept)
+    return centre, np.ascontiguousarray((rows[:, :-1] / penalty.scales).T), rows[:, -1].copy()
+
+
+@one_blas_thread()
+def alpha_grid(factor: Factor, penalty: Penalty) -> Floats:
+    """From where every coefficient is 0, or nearly, down to where the penalty hardly matters."""
+    _, columns, target = _scaled(factor, penalty)
+    squares = np.square(columns).sum(axis=1)
+    if not (squares.any() and (columns @ target).any()):
+        return np.ones(1)
+    if penalty.kind == "ridge":
+        return np.geomspace(100 * squares.max(), 1e-5 * squares[squares > 0].min(), _PATH_POINTS)
+    highest = np.abs(columns @ target).max() / factor.total
+    # Columns in small units come in only at a smaller alpha, and a wide table soon fits its noise.
+    reach = np.sqrt(squares[squares > 0].min() / squares.max()) * (1e-3 if factor.total > len(columns) else 1e-2)
+    return np.geomspace(highest, highest * reach, _PATH_POINTS)
+
+
+@one_blas_thread()
+def path(factor: Factor, penalty: Penalty, alphas: Floats) -> Path:
+    """The fit at each positive alpha, from large to small."""
+    centre, columns, target = _scaled(factor, penalty)
+    found, sweeps, converged = [], 0, True
+    if penalty.kind == "ridge":
+        directions, singular, rows = np.linalg.svd(columns, full_matrices=False)
+        along = (rows @ target) * (singular > np.finfo(float).eps * singular.max(initial=0))
+        found = list((singular * along / (singular**2 + alphas[:, None])) @ directions.T)
+    else:
+        coefficients = np.zeros(len(columns))
+        for alpha in alphas:
+            strength = float(alpha * factor.total)
+            coefficients, taken, converged = lasso(
+                columns, target, strength, coefficients, penalty.tol, penalty.max_sweeps
+            )
+            found.append(coefficients)
+            sweeps += taken
+    return Path(np.array([with_intercept(each / penalty.scales, centre) for each in found]), sweeps, converged)
+
+
+def fit_penalised(factor: Factor, penalty: Penalty, alpha: float) -> Path:
+    """A path whose last row is the fit at `alpha`."""
+    if alpha == 0:
+        return Path(least_squares(factor, intercept=penalty.intercept).terms[None], 1, True)
+    larger = alpha_grid(factor, penalty)[::_WARM_STARTS]
+    return path(factor, penalty, np.append(larger[larger > alpha], alpha))
+
+
+@one_blas_thread()
+def try_alphas(whole: Factor, folds: Iterable[tuple[Factor, Factor]], count: int, penalty: Penalty) -> Trials:
+    """Each fold is the factor of its training rows and that of its held-out rows."""
+    alphas, errors, totals = alpha_grid(whole, penalty), [], []
+    for training, held_out in folds:
+        # Ridge's alpha is weighed against a sum over the rows, of which a fold has fewer.
+        share = training.total / whole.total if penalty.kind == "ridge" else 1.0
+        terms = path(training, penalty, alphas * share).terms
+        misses = np.column_stack([terms[:, 1:], -np.ones(len(alphas))])
+        bias = terms[:, 0] + misses @ held_out.means
+        errors.append(np.square(misses @ held_out.triangle.T).sum(axis=1) / held_out.total + bias**2)
+        totals.append(held_out.total)
+        current_watcher().on_step(len(errors), count)
+    means = np.average(errors, axis=0, weights=totals)
+    variances = np.average((np.array(errors) - means) ** 2, axis=0, weights=totals)
+    return Trials(alphas, means, np.sqrt(variances / max(count - 1, 1)))

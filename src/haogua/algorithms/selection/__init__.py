@@ -1,0 +1,1 @@
+"""Choosing which columns to keep."""

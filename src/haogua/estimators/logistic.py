@@ -1,0 +1,185 @@
+"""Logistic regression."""
+
+import math
+import warnings
+from typing import Any, ClassVar, Literal
+
+import numpy as np
+from scipy.special import log_expit
+
+from haogua.algorithms.arrays import Flags, Floats
+from haogua.algorithms.linear.descent import Solver
+from haogua.algorithms.linear.fits import LogisticFit
+from haogua.algorithms.linear.inference import Inference, Withheld
+from haogua.algorithms.linear.logistic import MOST_FOR_NEWTON, Logistic, Settings, fit_logistic
+from haogua.algorithms.linear.terms import complete_rows, linear_design, references_beside
+from haogua.algorithms.losses import probabilities
+from haogua.display.working import Working
+from haogua.errors import HaoguaWarning, InputError
+from haogua.estimators.base import Classifier, Learned, Training, count_classes
+from haogua.estimators.coefficients import Tested, refuse_huge, scales_of
+from haogua.estimators.design import matrix_of
+from haogua.estimators.parameters import FLAG, Allowed, one_of, real, threads_of, whole
+from haogua.explain.linear_prediction import explain_odds
+from haogua.explain.logistic import explain_logistic, fit_warnings
+from haogua.tables.encoding import Encoded
+
+# Past this many unknowns a Newton step costs more than the many L-BFGS steps that it saves.
+_NEWTON_PAYS = 400
+
+
+class LogisticRegression(Tested[LogisticFit], Classifier[LogisticFit]):
+    """A linear model of the log odds. With `C=inf` it is plain maximum likelihood, with tests and odds ratios.
+
+    Parameters
+    ----------
+    C : float
+        The inverse of the penalty on squared coefficients. `float("inf")` means none.
+    solver : "auto", "newton", "gradient" or "lbfgs"
+        "auto" is Newton's method for up to 400 unknowns, and L-BFGS beyond. All reach the same model.
+    multi_class : "softmax" or "ovr"
+        For more than two classes: one joint model, or each class against the rest.
+    fit_intercept : bool
+        Whether the model has a constant term, which is never penalised.
+    scale : bool
+        Whether the penalty sees standardised numbers, so that units don't matter. `coef_` stays in the table's units.
+    tol : float
+        The solver stops when no slope of the mean loss, in standardised columns, exceeds this; with `C=inf`, 1e-10.
+    max_iter : int
+        The most steps.
+    class_weight : dict, "balanced" or None
+        A factor on the weight of each class's rows. A model that has one gives no tests.
+    categorical : names, positions or a mask
+        Number columns to take as categories.
+    n_jobs : int or None
+        Threads. The default is all usable cores. The model doesn't depend on it.
+    """
+
+    state_type = LogisticFit
+    _allowed: ClassVar[dict[str, Allowed]] = {
+        "C": real("(0, inf]"),
+        "solver": one_of("auto", "newton", "gradient", "lbfgs"),
+        "multi_class": one_of("softmax", "ovr"),
+        "fit_intercept": FLAG,
+        "scale": FLAG,
+        "tol": real("[0, inf)"),
+        "max_iter": whole(1),
+    }
+
+    C: float
+    solver: Solver | Literal["auto"]
+    multi_class: str
+    scale: bool
+    tol: float
+    max_iter: int
+    class_weight: Any
+
+    def __init__(
+        self,
+        C: float = 1.0,
+        *,
+        solver: str = "auto",
+        multi_class: str = "softmax",
+        fit_intercept: bool = True,
+        scale: bool = False,
+        tol: float = 1e-8,
+        max_iter: int = 2000,
+        class_weight: Any = None,
+        categorical: Any = None,
+        n_jobs: int | None = None,
+    ) -> None:
+        self._store_parameters(locals())
+
+    def explain(self) -> Working:
+        """Show the coefficients, their odds ratios and tests, and each step of the solver."""
+        return explain_logistic(self._learned.state, self.schema_, self._target)
+
+    def explain_prediction(self, row: Any) -> Working:
+        """Show what each column adds to one row's scores, and how those become probabilities."""
+        table = self._encode_row(row)
+        return explain_odds(self._learned.state, table, self._probabilities(table)[0], self._target)
+
+    def decision_function(self, X: Any) -> Floats:
+        """Each row's log odds of the second class, or with more classes its score for each."""
+        scores = self._scores(self._encode(X))
+        return scores[:, 0] if scores.shape[1] == 1 else scores
+
+    @property
+    def odds_ratios_(self) -> Floats:
+        """What one more unit multiplies the odds by, aligned with `coef_`."""
+        with np.errstate(over="ignore"):
+            return np.exp(self.coef_)
+
+    @property
+    def n_iter_(self) -> Any:
+        return np.array([len(part.steps.losses) - 1 for part in self._learned.state.parts])
+
+    def _likelihood(self) -> tuple[float, int, float]:
+        fit = self._learned.state
+        if fit.C < math.inf or len(fit.parts) > 1:
+            return math.nan, 0, fit.rows
+        return fit.parts[0].log_likelihood, fit.parts[0].unknowns, fit.rows
+
+    def _probabilities(self, table: Encoded) -> Floats:
+        scores = self._scores(table)
+        return probabilities(log_expit(scores) if len(self._learned.state.parts) > 1 else scores)
+
+    def _check_state(self, learned: Learned[LogisticFit]) -> None:
+        learned.state.check(learned.schema.level_counts, count_classes(learned))
+
+    def _learn(self, training: Training) -> LogisticFit:
+        table, weights, counts = training.table, training.weights, training.table.schema.level_counts
+        labels, n_classes, intercept = training.y.astype(np.int64), len(training.target.labels), self.fit_intercept
+        penalised, against_rest = math.isfinite(self.C), self.multi_class == "ovr" and n_classes > 2
+        with_reference = references_beside(counts, intercept=intercept) & (not penalised)
+        design = linear_design(table.values, counts, weights, with_reference)
+        matrix, scales = matrix_of(table, design), np.ones(len(design))
+        refuse_huge(np.abs(design.fills) + np.abs(matrix[0]), design, table)
+        if self.scale and penalised:
+            scales = scales_of(design, self._factorise(table, design, matrix, training.y, weights))
+        solver = self._solver_for((len(design) + 1) * (1 if against_rest else n_classes - 1))
+        settings = Settings(
+            float(self.C), scales, bool(intercept), solver, self.tol, self.max_iter, threads_of(self.n_jobs)
+        )
+
+        def solve(rows: Flags | slice) -> tuple[Logistic, ...]:
+            own, own_weights = matrix[rows], weights[rows]
+            if not against_rest:
+                return (fit_logistic(own, labels[rows], own_weights, n_classes, settings),)
+            answers = ((labels[rows] == label).astype(np.int64) for label in range(n_classes))
+            return tuple(fit_logistic(own, answer, own_weights, 2, settings) for answer in answers)
+
+        parts, complete = solve(slice(None)), complete_rows(design, table.values, matrix)
+        rows, shape = float(weights @ complete), (sum(len(part.terms) for part in parts), len(design) + 1)
+        if penalised or self.class_weight is not None:
+            inference = Inference.none(shape, rows, "penalty" if penalised else "class_weight")
+        elif rows <= len(design):
+            inference = Inference.none(shape, rows, _flaw_of(parts) or "too_few_rows")
+        else:
+            inference = _inference_from(parts if complete.all() else solve(complete), rows)
+        fit = LogisticFit(design, parts, inference, float(weights.sum()), float(self.C), solver)
+        for phrase in fit_warnings(fit, table.schema):
+            warnings.warn(HaoguaWarning(phrase.key, **phrase.fields), stacklevel=4)
+        return fit
+
+    def _solver_for(self, unknowns: int) -> Solver:
+        if self.solver == "auto":
+            return "newton" if unknowns <= _NEWTON_PAYS else "lbfgs"
+        if self.solver == "newton" and unknowns > MOST_FOR_NEWTON:
+            raise InputError("linear.too_wide_for_newton", unknowns=unknowns, most=MOST_FOR_NEWTON)
+        return self.solver
+
+
+def _flaw_of(parts: tuple[Logistic, ...]) -> Withheld | None:
+    if any(part.separating.any() for part in parts):
+        return "separation"
+    if any(part.unknowns > MOST_FOR_NEWTON for part in parts):
+        return "too_wide"
+    return None if all(part.steps.converged for part in parts) else "unconverged"
+
+
+def _inference_from(parts: tuple[Logistic, ...], rows: float) -> Inference:
+    terms, errors = np.vstack([part.terms for part in parts]), np.vstack([part.errors for part in parts])
+    if flaw := _flaw_of(parts):
+        return Inference.none(terms.shape, rows, flaw)
+    return Inference(np.where(np.isnan(errors), np.nan, terms), errors, math.inf, rows)

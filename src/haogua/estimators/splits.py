@@ -1,0 +1,47 @@
+"""The folds on which an estimator makes a choice of its own, such as a penalty or a set of columns."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from haogua.algorithms.arrays import Integers
+from haogua.algorithms.sampling import stratified_ranks
+from haogua.errors import InputError
+from haogua.estimators.base import Training
+from haogua.estimators.parameters import NONE, Allowed, whole
+from haogua.phrases import Phrase
+from haogua.validation.folds import plan_folds
+
+CV = (
+    NONE
+    | whole(2)
+    | Allowed(
+        lambda value: not isinstance(value, str) and (hasattr(value, "split") or isinstance(value, Iterable)),
+        Phrase("linear.splitter"),
+    )
+)
+
+
+def splits_of(cv: Any, training: Training, seed: int) -> list[tuple[Integers, Integers]]:
+    """Each fold's training and held-out rows. By default, shuffled folds that keep copies of a row together."""
+    values, y = training.table.values, training.y
+    if len(y) < 2:
+        raise InputError("linear.one_row_to_validate")
+    if hasattr(cv, "split"):
+        pairs = list(cv.split(values, y))
+    elif isinstance(cv, Iterable):
+        # These count the user's rows, of which those without weight are gone.
+        kept, place = training.kept, np.cumsum(training.kept) - 1
+        pairs = [tuple(place[rows][kept[rows]] for rows in map(np.asarray, pair)) for pair in cv]
+    else:
+        if cv is None:
+            frame = pl.DataFrame(values, orient="row")
+            folds = plan_folds(frame, pl.Series("y", y), stratify=bool(training.target.labels), seed=seed).folds
+        else:
+            folds = stratified_ranks(y if training.target.labels else np.zeros(len(y)), seed) % cv
+        pairs = [(np.flatnonzero(folds != fold), np.flatnonzero(folds == fold)) for fold in np.unique(folds)]
+    if not (usable := [(fitted, held_out) for fitted, held_out in pairs if len(fitted) and len(held_out)]):
+        raise InputError("linear.no_folds")
+    return usable
