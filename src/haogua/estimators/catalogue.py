@@ -5,6 +5,7 @@ from typing import Any
 
 # kind: (module, class)
 CATALOGUE = {
+    "bayesian_linear_regression": ("bayesian", "BayesianLinearRegression"),
     "boosting_classifier": ("boosting", "GradientBoostingClassifier"),
     "boosting_regressor": ("boosting", "GradientBoostingRegressor"),
     "c45_classifier": ("many_way", "C45Classifier"),
