@@ -23,6 +23,7 @@ MODELS: dict[str, dict[Task, str]] = {
     "id3": {"classify": "ID3Classifier"},
     "c45": {"classify": "C45Classifier"},
     "cart": {"classify": "DecisionTreeClassifier", "regress": "DecisionTreeRegressor"},
+    "bayes": {"regress": "BayesianLinearRegression"},
 }
 DEFAULT_MODEL = "boosting"
 
