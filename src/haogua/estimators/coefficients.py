@@ -19,8 +19,8 @@ from haogua.estimators.after_selection import is_fitted_after_selector, is_marke
 from haogua.estimators.base import Learned, Regressor, Supervised
 from haogua.estimators.design import matrix_of
 from haogua.estimators.parameters import real, threads_of
-from haogua.explain.linear_prediction import explain_sum
 from haogua.explain.design import design_names
+from haogua.explain.linear_prediction import explain_sum
 from haogua.tables.encoding import Encoded
 
 Fit = TypeVar("Fit", bound=Any)

@@ -116,7 +116,7 @@ class LogisticRegression(Tested[LogisticFit], Classifier[LogisticFit]):
 
     def _likelihood(self) -> tuple[float, int, float]:
         fit = self._learned.state
-        if fit.C < math.inf or len(fit.parts) > 1:
+        if math.isfinite(fit.C) or len(fit.parts) > 1:
             return math.nan, 0, fit.rows
         return fit.parts[0].log_likelihood, fit.parts[0].unknowns, fit.rows
 

@@ -2,12 +2,16 @@
 
 import math
 from collections.abc import Mapping
+from dataclasses import astuple
 from typing import Any
 
 import numpy as np
 
 from haogua.errors import ModelFileError
+from haogua.estimators.priors import PRIORS
 from haogua.storage.codec import Parts
+
+_TAG_OF_PRIOR = {prior: tag for tag, prior in PRIORS.items()}
 
 
 def dump_parameter(name: str, value: Any, parts: Parts) -> Any:
@@ -19,6 +23,8 @@ def dump_parameter(name: str, value: Any, parts: Parts) -> Any:
         return {"float": str(value)}
     if isinstance(value, bool | int | float | str | None):
         return value
+    if tag := _TAG_OF_PRIOR.get(type(value)):
+        return {"prior": tag, "numbers": list(astuple(value))}
     if isinstance(value, Mapping):
         return {"dict": [[dump_parameter(name, part, parts) for part in item] for item in value.items()]}
     if isinstance(value, tuple):
@@ -46,6 +52,8 @@ def load_parameter(data: Any, parts: Parts) -> Any:
             return tuple(load_parameter(items, parts))
         case {"array": int(number)}:
             return parts.get_array(number)
+        case {"prior": str(tag), "numbers": list(numbers)}:
+            return PRIORS[tag](*numbers)
         case {"model": model}:
             return parts.get_model(model)
         case dict():

@@ -101,7 +101,7 @@ class _Axes(NamedTuple):
 @one_blas_thread()
 def fit_logistic(matrix: Floats, labels: Integers, weights: Floats, n_classes: int, settings: Settings) -> Logistic:
     """Without a penalty the first class is the reference, and scores 0. With one, the classes' scores sum to 0."""
-    penalised, total = settings.C < math.inf, float(weights.sum())
+    penalised, total = math.isfinite(settings.C), float(weights.sum())
     redundant, estimable = np.zeros(matrix.shape[1], bool), np.zeros(matrix.shape[1] + 1, bool)
     if penalised:
         axes, stiffness = _standard_axes(matrix, weights, settings)
