@@ -36,6 +36,7 @@ _NAMES_BY_MODULE = {
     ],
     "estimators.resampling": ["ResampledClassifier"],
     "estimators.scaler": ["Scaler"],
+    "estimators.svm": ["SVC", "SVR"],
     "storage.model_file": ["load", "save"],
     "tables.reading.read": ["read_table"],
     "validation.evaluation": ["evaluate"],

@@ -27,6 +27,8 @@ CATALOGUE = {
     "resampled_classifier": ("resampling", "ResampledClassifier"),
     "ridge": ("linear", "Ridge"),
     "scaler": ("scaler", "Scaler"),
+    "svm_classifier": ("svm", "SVC"),
+    "svm_regressor": ("svm", "SVR"),
 }
 _KIND_OF_NAME = {name: kind for kind, (_, name) in CATALOGUE.items()}
 
