@@ -23,6 +23,7 @@ _NAMES_BY_MODULE = {
     "estimators.many_way": ["C45Classifier", "ID3Classifier"],
     "estimators.naive_bayes": ["NaiveBayes"],
     "estimators.neighbors": ["KNeighborsClassifier", "KNeighborsRegressor"],
+    "estimators.neural": ["MLPClassifier", "MLPRegressor"],
     "estimators.outliers": ["OutlierSmoother"],
     "estimators.priors": [
         "Flat",

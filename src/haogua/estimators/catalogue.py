@@ -22,6 +22,8 @@ CATALOGUE = {
     "lasso": ("linear", "Lasso"),
     "linear_regression": ("linear", "LinearRegression"),
     "logistic_regression": ("logistic", "LogisticRegression"),
+    "mlp_classifier": ("neural", "MLPClassifier"),
+    "mlp_regressor": ("neural", "MLPRegressor"),
     "naive_bayes": ("naive_bayes", "NaiveBayes"),
     "outlier_smoother": ("outliers", "OutlierSmoother"),
     "resampled_classifier": ("resampling", "ResampledClassifier"),
