@@ -21,6 +21,7 @@ _NAMES_BY_MODULE = {
     "estimators.linear": ["Lasso", "LinearRegression", "Ridge"],
     "estimators.logistic": ["LogisticRegression"],
     "estimators.many_way": ["C45Classifier", "ID3Classifier"],
+    "estimators.metric_learner": ["MetricLearner"],
     "estimators.naive_bayes": ["NaiveBayes"],
     "estimators.neighbors": ["KNeighborsClassifier", "KNeighborsRegressor"],
     "estimators.neural": ["MLPClassifier", "MLPRegressor"],

@@ -22,6 +22,7 @@ CATALOGUE = {
     "lasso": ("linear", "Lasso"),
     "linear_regression": ("linear", "LinearRegression"),
     "logistic_regression": ("logistic", "LogisticRegression"),
+    "metric_learner": ("metric_learner", "MetricLearner"),
     "mlp_classifier": ("neural", "MLPClassifier"),
     "mlp_regressor": ("neural", "MLPRegressor"),
     "naive_bayes": ("naive_bayes", "NaiveBayes"),
