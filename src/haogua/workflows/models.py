@@ -24,6 +24,7 @@ MODELS: dict[str, dict[Task, str]] = {
     "c45": {"classify": "C45Classifier"},
     "cart": {"classify": "DecisionTreeClassifier", "regress": "DecisionTreeRegressor"},
     "bayes": {"regress": "BayesianLinearRegression"},
+    "svm": {"classify": "SVC", "regress": "SVR"},
 }
 DEFAULT_MODEL = "boosting"
 
