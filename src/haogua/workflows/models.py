@@ -25,6 +25,7 @@ MODELS: dict[str, dict[Task, str]] = {
     "cart": {"classify": "DecisionTreeClassifier", "regress": "DecisionTreeRegressor"},
     "bayes": {"regress": "BayesianLinearRegression"},
     "svm": {"classify": "SVC", "regress": "SVR"},
+    "mlp": {"classify": "MLPClassifier", "regress": "MLPRegressor"},
 }
 DEFAULT_MODEL = "boosting"
 
