@@ -23,7 +23,15 @@ from haogua.phrases import Phrase
 from haogua.tables.encoding import Encoded, encode, encode_to_fit
 from haogua.tables.frames import as_column, as_one_row, source_of
 from haogua.tables.schema import Schema
-from haogua.tables.target import Target, as_row_counts, class_weights, encode_classes, encode_numbers, row_weights
+from haogua.tables.target import (
+    Target,
+    as_row_counts,
+    class_weights,
+    encode_classes,
+    encode_like,
+    encode_numbers,
+    row_weights,
+)
 
 State = TypeVar("State")
 
@@ -59,7 +67,7 @@ def _with_weight(table: Encoded, weights: Floats) -> Unlabelled:
     weights, kept = as_row_counts(weights), weights > 0
     if kept.all():
         return Unlabelled(table, weights, kept)
-    return Unlabelled(Encoded(table.schema, table.values[kept]), weights[kept], kept)
+    return Unlabelled(table.take(kept), weights[kept], kept)
 
 
 class Estimator(BaseEstimator, ABC, Generic[State]):  # type: ignore[misc]
@@ -226,6 +234,10 @@ class Supervised(Estimator[State]):
         target = self._learned.target
         assert target is not None
         return target
+
+    def _known_target(self, y: Any, n_rows: int) -> Floats:
+        """Other rows' targets as in training: numbers, or positions among the classes with NaN for an unknown one."""
+        return encode_like(self._target, self._target_column(y, n_rows)[0])
 
     def _target_column(self, y: Any, n_rows: int) -> tuple[Any, str | None]:
         if y is None:

@@ -25,6 +25,16 @@ class TreeSum(NamedTuple):
     scale: Scale
 
 
+def contributions_of(model: TreeSum, table: Encoded, n_threads: int) -> Floats:
+    """Rows by columns by scores, with one more column for the answer when none is known."""
+    (trees, start, divisor, _), schema = model, table.schema
+    columns = np.array([feature.source for feature in schema.features], np.int64)
+    values = shapley_values(trees, table.values, schema.level_counts > 0, columns, len(start), n_threads)
+    values /= divisor
+    values[:, -1] += start
+    return values
+
+
 class TreeModel(Supervised[State]):
     _keeps_integers_apart = True
 
@@ -47,12 +57,7 @@ class TreeModel(Supervised[State]):
         return totals / divisor
 
     def _contributions(self, table: Encoded) -> Floats:
-        (trees, start, divisor, _), schema = self._tree_sum(), self.schema_
-        columns = np.array([feature.source for feature in schema.features], np.int64)
-        values = shapley_values(trees, table.values, schema.level_counts > 0, columns, len(start), self._threads())
-        values /= divisor
-        values[:, -1] += start
-        return values
+        return contributions_of(self._tree_sum(), table, self._threads())
 
     def _contribution_blocks(self, row: Encoded) -> list[Block]:
         return contribution_blocks(self._contributions(row)[0], row, self._target, self._tree_sum().scale)

@@ -23,6 +23,7 @@ from haogua.explain.importances import shares_by_column
 from haogua.phrases import Phrase
 from haogua.tables.encoding import Encoded
 
+_LEVEL_COST_FOR_CLASSES, _LEVEL_COST_FOR_NUMBERS = 2.0, 1.0
 _QUANTILE = real("[0, 1]")
 
 
@@ -93,11 +94,16 @@ class _RandomForest(TreeModel[Forest]):
             features_a_node=features_a_node(self.max_features, n_features),
         )
         criterion = ENTROPY if self.criterion in ("entropy", "log_loss") else SQUARES
-        rules = Rules(criterion, min_leaf_weight=leaf)
+        rules = Rules(criterion, min_leaf_weight=leaf, level_cost=self._level_cost(training))
         settings = Settings(int(self.n_estimators), draws if self.bootstrap else None, limits, rules)
         binned = bin_table(values, training.table.schema.level_counts, weights, self.max_bins, n_threads)
         n_classes, seed = len(training.target.labels), seed_of(self.random_state)
         return fit_forest(binned, training.y, weights, n_classes, settings, seed, n_threads).among(training.kept)
+
+    def _level_cost(self, training: Training) -> float:
+        """A row that is drawn twice, or weighs more, lends a chance pattern more gain."""
+        cost = _LEVEL_COST_FOR_CLASSES if training.target.labels else _LEVEL_COST_FOR_NUMBERS
+        return cost * 2 * float(training.weights.mean()) if self.bootstrap else cost
 
     def _check_state(self, learned: Learned[Forest]) -> None:
         learned.state.check(learned.schema.level_counts, count_classes(learned))

@@ -3,6 +3,8 @@
 import datetime as dt
 import math
 
+import numpy as np
+
 from haogua.algorithms.arrays import Floats
 from haogua.display.blocks import Grid, GridColumn, Note, Text
 from haogua.phrases import Phrase
@@ -16,11 +18,8 @@ _MOST_SECONDS = 6e10
 
 def cells_of_row(table: Encoded, row: int = 0) -> list[Text]:
     """One text for each column."""
-    firsts = {feature.source: position for position, feature in reversed(list(enumerate(table.schema.features)))}
-    return [
-        cell_text(column, float(table.values[row, firsts[source]]))
-        for source, column in enumerate(table.schema.columns)
-    ]
+    values = table.take(np.array([row])).first_features()[0]
+    return [cell_text(column, float(value)) for column, value in zip(table.schema.columns, values, strict=True)]
 
 
 def cell_text(column: Column, value: float) -> Text:

@@ -12,9 +12,10 @@ from typing import Any, Literal, Protocol, TypeVar, Union, get_args, get_origin,
 
 import numpy as np
 from numpy.typing import NDArray
+from sklearn.base import BaseEstimator
+from sklearn.utils.validation import check_is_fitted
 
 from haogua.algorithms.arrays import require
-from haogua.estimators.base import Estimator
 
 _SCALARS = (bool, int, float, str, NoneType)
 
@@ -73,9 +74,10 @@ class _Loader:
         require(isinstance(data, dict), "a record")
         if origin is dict:
             return {key: self.load(item, arguments[1]) for key, item in data.items()}
-        if issubclass(origin, Estimator):
+        if issubclass(origin, BaseEstimator):
             model = self.parts.get_model(data)
-            require(isinstance(model, origin) and model.__sklearn_is_fitted__(), "an inner model")
+            require(isinstance(model, origin), "an inner model")
+            check_is_fitted(model)
             return model
         return self._record(data, origin, arguments)
 

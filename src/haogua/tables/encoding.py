@@ -31,6 +31,21 @@ class Encoded:
     schema: Schema
     values: NDArray[np.floating[Any]]
 
+    def take(self, rows: NDArray[Any]) -> "Encoded":
+        """Some rows, by position or by mask."""
+        return Encoded(self.schema, self.values[rows])
+
+    def select(self, columns: NDArray[np.int64]) -> "Encoded":
+        """Some of the user's columns, by ascending position."""
+        if len(columns) == len(self.schema.columns):
+            return self
+        sources = [feature.source for feature in self.schema.features]
+        return Encoded(self.schema.select(columns), self.values[:, np.isin(sources, columns)])
+
+    def first_features(self) -> NDArray[np.floating[Any]]:
+        """Rows by the user's columns. A date's first feature, its elapsed time, says all that the others do."""
+        return self.values[:, np.unique([feature.source for feature in self.schema.features], return_index=True)[1]]
+
 
 def encode_to_fit(source: Source, categorical: Any = None, *, keep_integers_apart: bool = False) -> Encoded:
     if not source.names or not source.n_rows:

@@ -73,6 +73,9 @@ class Schema:
         """Whether an array of floats is already encoded."""
         return all(column.kind == "number" and not column.origin for column in self.columns)
 
+    def select(self, positions: NDArray[np.int64]) -> "Schema":
+        return Schema(tuple(self.columns[position] for position in positions), self.named)
+
     def check(self) -> None:
         """Raise ValueError unless a schema that came from a file is sound."""
         if not self.columns or len(set(self.names)) < len(self.columns):

@@ -54,6 +54,17 @@ def encode_classes(y: Any, name: str | None) -> tuple[Target, Numbers]:
     return target, np.array([position_of[label] for label in labels])[codes]
 
 
+def encode_like(target: Target, y: Any) -> Numbers:
+    """Other rows' targets: numbers, or positions among the known classes, with NaN for any other."""
+    if not target.labels:
+        return encode_numbers(y, target.name)[1]
+    cells = as_coded(cells_of(y, target.name or "y"))
+    codes: Numbers = np.array([*match_levels(cells.distinct, target.labels), None], np.float64)[cells.codes]
+    if np.isnan(codes).all():
+        raise InputError("table.other_classes", classes=target.labels)
+    return codes
+
+
 def _labels_of(cells: Cells) -> tuple[list[Any], NDArray[np.intp]]:
     """The labels that occur, all of one type, and which one each row has."""
     coded = as_coded(cells)

@@ -1,0 +1,126 @@
+"""A map of where a classifier gives which class."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from haogua.display.blocks import Block, Chart, Grid, GridColumn, Note, Regions, Series
+from haogua.display.working import Working
+from haogua.errors import InputError
+from haogua.explain.rows import cell_text
+from haogua.phrases import Phrase
+from haogua.tables.cells import as_coded, cells_of
+from haogua.tables.decoding import decoded_cells
+from haogua.tables.encoding import Encoded, Numbers, encode_to_fit
+from haogua.tables.frames import Source, as_column, source_of
+from haogua.tables.inference import chosen_columns
+from haogua.tables.levels import level_text, match_levels
+from haogua.tables.rebuilding import table_like
+from haogua.tables.schema import Column
+
+_MARGIN = 0.05
+_MOST_POINTS = 2000
+
+
+def plot_decision_regions(
+    model: Any, X: Any, y: Any, columns: Sequence[str | int] | None = None, *, resolution: int = 150
+) -> Working:
+    """Shade a fitted classifier's answer over two columns, beneath the rows of `X` coloured by their class in `y`.
+
+    `columns` are two names or positions of number or category columns, by default the first two. Every other column is
+    held at its median or its most common level. The result shows in a notebook, and `save(path)` writes it as a page.
+    """
+    if not hasattr(model, "classes_"):
+        raise InputError("regions.not_a_classifier", model=type(model).__name__)
+    if not 2 <= resolution <= 1000:
+        raise InputError("regions.resolution", resolution=resolution)
+    source, schema = source_of(X), getattr(model, "schema_", None)
+    named_categories = [column.name for column in schema.columns if column.levels] if schema else []
+    table = encode_to_fit(source, [name for name in named_categories if name in source.names])
+    pair, cells = _chosen_pair(source, table, columns), table.first_features()
+    truth = as_coded(cells_of(as_column(y).reshape((-1,)) if isinstance(y, np.ndarray) else as_column(y), "y"))
+    if len(truth.codes) != source.n_rows:
+        raise InputError("table.target_shape", rows=source.n_rows, shape=str(truth.codes.shape))
+
+    described = table.schema.columns
+    across, up = (_axis(described[position], cells[:, position], resolution) for position in pair)
+    varied = dict(zip(pair, (axis.ravel() for axis in np.meshgrid(across, up)), strict=True))
+    typical = [_typical(column, own) for column, own in zip(described, cells.T, strict=True)]
+    probes = {
+        column.name: decoded_cells(
+            column, _probe(column, varied.get(position, np.full(len(across) * len(up), typical[position])))
+        )
+        for position, column in enumerate(described)
+    }
+    answers = as_coded(cells_of(np.asarray(model.predict(table_like(X, probes, same_rows=False))), "y"))
+    labels = [level_text(label) for label in model.classes_]
+    classes = np.array(match_levels(answers.distinct, labels))[answers.codes]
+
+    first, second = (described[position] for position in pair)
+    title = Phrase("regions.title", x=first.name, y=second.name)
+    regions = Regions(across, up, classes.reshape(len(up), len(across)), labels)
+    points = _points(cells[:, pair], [first, second], truth.codes, [level_text(label) for label in truth.distinct])
+    grid = [
+        GridColumn("x", first.name, varied[pair[0]]),
+        GridColumn("y", second.name, varied[pair[1]]),
+        GridColumn("class", Phrase("contribution.class"), np.array(labels, object)[classes]),
+    ]
+    blocks: list[Block] = [Chart(title, first.name, second.name, points, Phrase("regions.caption"), regions)]
+    for column in first, second:
+        if column.levels:
+            levels = [f"{code} = {level}" for code, level in enumerate(column.levels)]
+            blocks.append(Note(Phrase("regions.levels", column=column.name, levels=levels)))
+    if held := [position for position in range(len(described)) if position not in pair]:
+        values = [
+            Phrase("regions.held_at", column=described[at].name, value=cell_text(described[at], typical[at]))
+            for at in held
+        ]
+        blocks.append(Note(Phrase("regions.held", values=values)))
+    return Working(Phrase("regions.page"), [*blocks, Grid("regions", title, grid, most_rows=0)])
+
+
+def _chosen_pair(source: Source, table: Encoded, columns: Sequence[str | int] | None) -> list[int]:
+    drawable = [
+        at for at, column in enumerate(table.schema.columns) if column.kind in ("number", "boolean", "category")
+    ]
+    if columns is None:
+        pair = drawable[:2]
+    else:
+        pair = [
+            at
+            for column in ([columns] if isinstance(columns, str) else columns)
+            for at in chosen_columns(source, [column], "columns")
+        ]
+    if len(set(pair)) != 2 or len(pair) != 2 or not set(pair) <= set(drawable):
+        raise InputError("regions.two_columns", columns=[source.names[at] for at in drawable])
+    return pair
+
+
+def _axis(column: Column, values: Numbers, resolution: int) -> Numbers:
+    if column.kind != "number":
+        return np.linspace(-0.499, max(len(column.levels), 2) - 0.501, resolution)
+    lowest, highest = np.nanmin(values), np.nanmax(values)
+    margin = _MARGIN * (highest - lowest) or 0.5
+    return np.linspace(lowest - margin, highest + margin, resolution)
+
+
+def _probe(column: Column, values: Numbers) -> Numbers:
+    return np.minimum(np.rint(values), len(column.levels) - 1) if column.levels else values
+
+
+def _typical(column: Column, values: Numbers) -> float:
+    present = values[~np.isnan(values)]
+    if not len(present):
+        return np.nan
+    return float(
+        np.bincount(present.astype(np.intp)).argmax() if column.levels else np.quantile(present, 0.5, method="lower")
+    )
+
+
+def _points(pairs: Numbers, columns: list[Column], codes: Any, labels: list[str]) -> list[Series]:
+    random = np.random.default_rng(0)
+    rows = np.sort(random.permutation(len(pairs))[:_MOST_POINTS])
+    # Rows of one level would hide each other, so they are scattered a little.
+    shown = pairs[rows] + random.uniform(-0.25, 0.25, (len(rows), 2)) * [column.kind != "number" for column in columns]
+    return [Series(*shown[codes[rows] == code].T, label=label, mark="points") for code, label in enumerate(labels)]

@@ -1,0 +1,4 @@
+from cases import Case
+
+_CASE = Case({"n_estimators": 8})
+CASES = {"AdaBoostClassifier": _CASE, "AdaBoostRegressor": _CASE}

@@ -1,0 +1,3 @@
+from cases import Case
+
+CASES = {"HurdleRegressor": Case(inexact_weights="its forests draw bootstrap samples")}
