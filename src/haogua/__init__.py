@@ -39,6 +39,7 @@ _NAMES_BY_MODULE = {
     "estimators.resampling": ["ResampledClassifier"],
     "estimators.scaler": ["Scaler"],
     "estimators.svm": ["SVC", "SVR"],
+    "estimators.voting": ["VotingClassifier", "VotingRegressor"],
     "storage.model_file": ["load", "save"],
     "tables.reading.read": ["read_table"],
     "validation.evaluation": ["evaluate"],

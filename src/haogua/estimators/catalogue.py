@@ -32,6 +32,8 @@ CATALOGUE = {
     "scaler": ("scaler", "Scaler"),
     "svm_classifier": ("svm", "SVC"),
     "svm_regressor": ("svm", "SVR"),
+    "voting_classifier": ("voting", "VotingClassifier"),
+    "voting_regressor": ("voting", "VotingRegressor"),
 }
 _KIND_OF_NAME = {name: kind for kind, (_, name) in CATALOGUE.items()}
 
