@@ -5,6 +5,8 @@ from typing import Any
 
 # kind: (module, class)
 CATALOGUE = {
+    "bagging_classifier": ("bagging", "BaggingClassifier"),
+    "bagging_regressor": ("bagging", "BaggingRegressor"),
     "bayesian_linear_regression": ("bayesian", "BayesianLinearRegression"),
     "boosting_classifier": ("boosting", "GradientBoostingClassifier"),
     "boosting_regressor": ("boosting", "GradientBoostingRegressor"),
