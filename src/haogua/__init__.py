@@ -9,6 +9,7 @@ __version__ = "0.1.0.dev0"
 _NAMES_BY_MODULE = {
     "display.working": ["Working"],
     "errors": ["HaoguaError", "HaoguaWarning", "InputError", "ModelFileError"],
+    "estimators.adaboost": ["AdaBoostClassifier", "AdaBoostRegressor"],
     "estimators.bagging": ["BaggingClassifier", "BaggingRegressor"],
     "estimators.bayesian": ["BayesianLinearRegression"],
     "estimators.boosting": ["GradientBoostingClassifier", "GradientBoostingRegressor"],

@@ -5,6 +5,8 @@ from typing import Any
 
 # kind: (module, class)
 CATALOGUE = {
+    "adaboost_classifier": ("adaboost", "AdaBoostClassifier"),
+    "adaboost_regressor": ("adaboost", "AdaBoostRegressor"),
     "bagging_classifier": ("bagging", "BaggingClassifier"),
     "bagging_regressor": ("bagging", "BaggingRegressor"),
     "bayesian_linear_regression": ("bayesian", "BayesianLinearRegression"),
