@@ -18,6 +18,7 @@ _NAMES_BY_MODULE = {
     "estimators.distance": ["distance"],
     "estimators.features": ["FeatureBuilder"],
     "estimators.forest": ["RandomForestClassifier", "RandomForestRegressor"],
+    "estimators.hurdle": ["HurdleRegressor"],
     "estimators.imputer": ["Imputer"],
     "estimators.kd_tree": ["KDTree"],
     "estimators.linear": ["Lasso", "LinearRegression", "Ridge"],
