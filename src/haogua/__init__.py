@@ -50,6 +50,7 @@ _NAMES_BY_MODULE = {
     "workflows.clean": ["clean"],
     "workflows.describe": ["describe"],
     "workflows.information": ["conditional_entropy", "entropy", "gain_ratio", "gini", "information_gain"],
+    "workflows.regions": ["plot_decision_regions"],
 }
 _MODULE_OF = {name: module for module, names in _NAMES_BY_MODULE.items() for name in names}
 __all__ = ["datasets", *_MODULE_OF]  # noqa: PLE0604
