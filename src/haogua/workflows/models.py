@@ -26,6 +26,7 @@ MODELS: dict[str, dict[Task, str]] = {
     "bayes": {"regress": "BayesianLinearRegression"},
     "svm": {"classify": "SVC", "regress": "SVR"},
     "mlp": {"classify": "MLPClassifier", "regress": "MLPRegressor"},
+    "bagging": {"classify": "BaggingClassifier", "regress": "BaggingRegressor"},
 }
 DEFAULT_MODEL = "boosting"
 
