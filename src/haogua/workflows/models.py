@@ -27,6 +27,7 @@ MODELS: dict[str, dict[Task, str]] = {
     "svm": {"classify": "SVC", "regress": "SVR"},
     "mlp": {"classify": "MLPClassifier", "regress": "MLPRegressor"},
     "bagging": {"classify": "BaggingClassifier", "regress": "BaggingRegressor"},
+    "adaboost": {"classify": "AdaBoostClassifier", "regress": "AdaBoostRegressor"},
 }
 DEFAULT_MODEL = "boosting"
 
