@@ -28,6 +28,7 @@ MODELS: dict[str, dict[Task, str]] = {
     "mlp": {"classify": "MLPClassifier", "regress": "MLPRegressor"},
     "bagging": {"classify": "BaggingClassifier", "regress": "BaggingRegressor"},
     "adaboost": {"classify": "AdaBoostClassifier", "regress": "AdaBoostRegressor"},
+    "hurdle": {"regress": "HurdleRegressor"},
 }
 DEFAULT_MODEL = "boosting"
 
