@@ -1,0 +1,86 @@
+"""How the rows of a table become points, so that each named distance is one that a search can use."""
+
+from dataclasses import dataclass
+from typing import Literal, TypeAlias
+
+import numpy as np
+
+from haogua.algorithms.arrays import Floats, Integers, Matrix, require, require_finite
+from haogua.algorithms.blas import one_blas_thread
+from haogua.algorithms.neighbors.metrics import GOWER, Metric
+from haogua.algorithms.preparation.design import VALUE, Design, design_matrix
+
+Family: TypeAlias = Literal["minkowski", "cosine", "mahalanobis", "gower"]
+
+# Squares of gaps between coordinates up to this size can be summed without overflow.
+_FARTHEST = 1e150
+_LEAST_VARIANCE = 1e-10
+
+
+@dataclass(frozen=True)
+class Space:
+    family: Family
+    p: float
+    design: Design
+    """For Gower's distance, a column for each feature, scaled by its range."""
+    whitening: Floats | None = None
+    """For Mahalanobis's distance, a matrix W whose W Wᵀ is the distance's own."""
+
+    @property
+    def metric(self) -> Metric:
+        return GOWER if self.family == "gower" else Metric(self.p)
+
+    def place(self, values: Matrix) -> Floats:
+        if self.family == "gower":
+            points = (values - self.design.centres) / self.design.scales
+        else:
+            points = design_matrix(self.design, values)
+        points = np.clip(points, -_FARTHEST, _FARTHEST)
+        if self.whitening is not None:
+            with one_blas_thread():
+                return (points - (self.design.fills - self.design.centres) / self.design.scales) @ self.whitening
+        return _directions(points) if self.family == "cosine" else points
+
+    def named_distances(self, between_points: Floats) -> Floats:
+        """Between unit vectors, 1 − cos is half the squared distance."""
+        return between_points**2 / 2 if self.family == "cosine" else between_points
+
+    def check(self, level_counts: Integers) -> None:
+        self.design.check(level_counts)
+        require(self.p >= 1 and len(self.design), "order of the distance")
+        require(self.family != "gower" or len(self.design) == len(level_counts), "ranges")
+        if self.whitening is not None:
+            require_finite(self.whitening, (len(self.design),) * 2, "whitening")
+
+
+def range_design(values: Matrix, level_counts: Integers) -> Design:
+    """Numbers from 0 to 1, and codes as they are."""
+    lowest, highest = (np.nan_to_num(end.reduce(values, axis=0, dtype=np.float64)) for end in (np.fmin, np.fmax))
+    is_number, features = (level_counts == 0) & (highest > lowest), np.arange(len(level_counts))
+    return Design(features, np.full_like(features, VALUE), lowest, lowest, np.where(is_number, highest - lowest, 1.0))
+
+
+@one_blas_thread()
+def covariance_of(points: Floats, weights: Floats) -> Floats:
+    moved = points - points[0]  # so that a constant column has exactly no variance
+    moved -= np.average(moved, axis=0, weights=weights)
+    covariance: Floats = (moved.T * weights) @ moved / max(weights.sum() - 1, 1)
+    return covariance
+
+
+@one_blas_thread()
+def square_root(matrix: Floats, *, of_inverse: bool) -> Floats:
+    """A W whose W Wᵀ is a positive semi-definite matrix or its inverse, leaving out the directions that it lacks."""
+    # Whether a direction is lacking must not depend on the columns' units.
+    units = np.sqrt(np.where(matrix.diagonal() > 0, matrix.diagonal(), 1.0))[:, None]
+    sizes, directions = np.linalg.eigh(matrix / units / units.T)
+    roots = np.sqrt(np.where(sizes > _LEAST_VARIANCE, sizes, np.inf if of_inverse else 0.0))
+    root: Floats = directions / roots / units if of_inverse else directions * roots * units
+    return root
+
+
+def _directions(points: Floats) -> Floats:
+    """Unit vectors. A row of zeros gets an axis of its own, at right angles to every other row."""
+    lengths = np.linalg.norm(points, axis=1, keepdims=True)
+    # Rounded, so that rows that are multiples of each other tie.
+    return np.hstack([points / np.where(lengths > 0, lengths, 1.0), lengths == 0]).round(13)
