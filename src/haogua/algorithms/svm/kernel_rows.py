@@ -1,0 +1,78 @@
+"""Rows of the kernel matrix in single precision, computed on demand. The least recently used row makes room."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from haogua.algorithms.arrays import Floats, Integers
+from haogua.algorithms.elementary import exp
+from haogua.algorithms.jit import inner
+from haogua.algorithms.neighbors.panels import LANES, Singles, as_panels, sum_products, sum_squared_gaps
+from haogua.algorithms.svm.kernels import POLYNOMIAL, RBF, Kernel
+
+# Below e^-80 single precision has only denormal numbers, which are slow.
+_LARGEST_EXPONENT = 80.0
+
+
+class Cache(NamedTuple):
+    function: Kernel
+    points: Singles
+    """Multiplied by √γ."""
+    panels: Singles
+    diagonal: Singles
+    rows: Singles
+    slot_of_point: Integers
+    point_in_slot: Integers
+    last_used: Integers
+
+
+def new_memory(n_points: int, megabytes: float) -> Singles:
+    """Room for at least the two rows that a step needs, and at most the whole matrix."""
+    length = n_points + LANES
+    return np.empty(int(min(max(megabytes * 2**20 / 4, 2 * length), n_points * length)), np.float32)
+
+
+def new_cache(function: Kernel, points: Floats, memory: Singles) -> Cache:
+    rounded = np.ascontiguousarray(points * math.sqrt(function.gamma), np.float32)
+    panels = as_panels(rounded)
+    squares = np.square(rounded).sum(axis=1)
+    diagonal = np.ones_like(squares) if function.code == RBF else (squares + function.offset) ** function.degree
+    length = len(panels) * LANES
+    n_slots = min(len(points), len(memory) // length)
+    rows, nowhere = memory[: n_slots * length].reshape(n_slots, length), np.full(len(points), -1)
+    return Cache(function, rounded, panels, diagonal, rows, nowhere, nowhere[:n_slots].copy(), nowhere[:n_slots].copy())
+
+
+@inner
+def slot_of_row(cache: Cache, point: int, now: int) -> int:
+    """Where the point's row is, after computing it if need be. `now` must grow from call to call."""
+    slot: int = cache.slot_of_point[point]
+    if slot < 0:
+        slot, oldest = 0, now
+        for other in range(len(cache.last_used)):
+            if cache.last_used[other] < oldest:
+                slot, oldest = other, cache.last_used[other]
+                if oldest < 0:
+                    break
+        if cache.point_in_slot[slot] >= 0:
+            cache.slot_of_point[cache.point_in_slot[slot]] = -1
+        cache.slot_of_point[point], cache.point_in_slot[slot] = slot, point
+        _compute(cache.function, cache.panels, cache.points[point], cache.rows[slot])
+    cache.last_used[slot] = now
+    return slot
+
+
+@inner
+def _compute(function: Kernel, panels: Singles, point: Singles, row: Singles) -> None:
+    for number in range(len(panels)):
+        if function.code == RBF:
+            sum_squared_gaps(panels[number], point, row[number * LANES :])
+        else:
+            sum_products(panels[number], point, row[number * LANES :])
+    if function.code == RBF:
+        for place in range(len(row)):
+            row[place] = exp(-min(row[place], _LARGEST_EXPONENT))
+    elif function.code == POLYNOMIAL:
+        for place in range(len(row)):
+            row[place] = (row[place] + function.offset) ** function.degree

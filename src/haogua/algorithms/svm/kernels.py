@@ -1,0 +1,65 @@
+"""Kernel functions, and sums of them over support vectors."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from haogua.algorithms.arrays import Floats
+from haogua.algorithms.blas import one_blas_thread
+from haogua.algorithms.elementary import exp
+from haogua.algorithms.jit import kernel
+from haogua.algorithms.threads import blocks, run_all, threads_worth
+
+LINEAR, POLYNOMIAL, RBF = range(3)
+
+# A tile of kernel values stays in the cache from the product that makes it to the one that uses it.
+_QUERIES_A_TILE, _VECTORS_A_TILE = 128, 256
+
+
+class Kernel(NamedTuple):
+    """x·z, or (γ x·z + offset)^degree, or exp(−γ |x − z|²)."""
+
+    code: int
+    gamma: float = 1.0
+    degree: int = 1
+    offset: float = 0.0
+
+
+@one_blas_thread()
+def expand(function: Kernel, vectors: Floats, coefficients: Floats, queries: Floats, n_threads: int) -> Floats:
+    """Queries by outputs: Σ K(query, vector) · coefficient, for coefficients that are vectors by outputs."""
+    if function.code == LINEAR or not len(vectors):
+        return queries @ (vectors.T @ coefficients)
+    # With a column or two added to each side, one matrix product gives what is inside the power or the exponential.
+    centre, root = vectors.mean(axis=0), math.sqrt(2 * function.gamma)
+    if function.code == RBF:
+        moved = (vectors - centre) * root
+        right = np.c_[moved, np.ones(len(moved)), -0.5 * (moved**2).sum(axis=1)]
+    else:
+        right = np.c_[vectors * function.gamma, np.full(len(vectors), function.offset)]
+    sums = np.zeros((len(queries), coefficients.shape[1]))
+
+    def add_up(block: slice) -> None:
+        if function.code == RBF:
+            own = (queries[block] - centre) * root
+            left = np.c_[own, -0.5 * (own**2).sum(axis=1), np.ones(len(own))]
+        else:
+            left = np.c_[queries[block], np.ones(block.stop - block.start)]
+        for part in blocks(len(vectors), _VECTORS_A_TILE):
+            tile = left @ right[part].T
+            _finish(function, tile.reshape(-1))
+            sums[block] += tile @ coefficients[part]
+
+    run_all(add_up, blocks(len(queries), _QUERIES_A_TILE), threads_worth(len(queries) * len(vectors), n_threads))
+    return sums
+
+
+@kernel
+def _finish(function: Kernel, values: Floats) -> None:
+    if function.code == RBF:
+        for place in range(len(values)):
+            values[place] = exp(min(max(values[place], -200.0), 0.0))
+    else:
+        for place in range(len(values)):
+            values[place] = values[place] ** function.degree
