@@ -1,0 +1,170 @@
+"""A multi-layer perceptron, and back-propagation through it (Rumelhart, Hinton and Williams, 1986).
+
+A hidden layer takes weighted sums, normalises them if asked (Ioffe and Szegedy, 2015), adds its biases, applies the
+activation, and in training drops some of the results (Srivastava and others, 2014). The arithmetic is in whatever
+precision the parameters and inputs have.
+"""
+
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Any, Literal, NamedTuple, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+Activation: TypeAlias = Literal["relu", "logistic", "tanh", "identity"]
+Array: TypeAlias = NDArray[Any]
+Moments: TypeAlias = list[tuple[Array, Array]]
+"""For each normalised layer, the means and standard deviations of its sums."""
+
+_ADDED_VARIANCE = 1e-5
+
+
+class Layer(NamedTuple):
+    weights: Array
+    biases: Array
+    gains: Array
+    """Empty unless the layer is normalised."""
+
+
+@dataclass(frozen=True)
+class Shape:
+    widths: tuple[int, ...]
+    """The inputs, each hidden layer, and the outputs. Two classes share one output."""
+    activation: Activation
+    normalised: bool
+    has_classes: bool
+
+    @property
+    def n_weights(self) -> int:
+        return sum(before * after for before, after in pairwise(self.widths))
+
+    @property
+    def n_parameters(self) -> int:
+        return self.n_weights + sum(self.widths[1:]) + self.normalised * sum(self.widths[1:-1])
+
+    def layers_in(self, flat: Array) -> list[Layer]:
+        """Views of one vector, which holds all the weights and then everything that weight decay spares."""
+        layers, weights, rest = [], flat[: self.n_weights], flat[self.n_weights :]
+        for number, (before, after) in enumerate(pairwise(self.widths)):
+            n_gains = after if self.normalised and number < len(self.widths) - 2 else 0
+            own, weights = np.split(weights, [before * after])
+            biases, gains, rest = np.split(rest, [after, after + n_gains])
+            layers.append(Layer(own.reshape(before, after), biases, gains))
+        return layers
+
+
+class Hidden(NamedTuple):
+    """What a hidden layer computed that the backward pass needs."""
+
+    activations: Array
+    standardised: Array | None
+    kept: Array | None
+    """For dropout: 0, or the factor that makes up for the dropped units."""
+
+
+class Pass(NamedTuple):
+    inputs: list[Array]
+    """Of each layer."""
+    hidden: list[Hidden]
+    moments: Moments
+    used_own_moments: bool
+    scores: Array
+
+
+class Dropout(NamedTuple):
+    rate: float
+    random: np.random.Generator
+
+
+def forward(
+    shape: Shape,
+    layers: list[Layer],
+    inputs: Array,
+    moments: Moments | None = None,
+    dropout: Dropout | None = None,
+    sums_seen: list[Array] | None = None,
+) -> Pass:
+    """Without `moments`, the batch is normalised by its own. `sums_seen` is given what goes into each activation."""
+    fed, hidden, used = [inputs], [], []
+    for number, layer in enumerate(layers[:-1]):
+        sums, standardised, kept = fed[-1] @ layer.weights, None, None
+        if shape.normalised:
+            mean, deviation = (
+                moments[number] if moments else (sums.mean(axis=0), np.sqrt(sums.var(axis=0) + _ADDED_VARIANCE))
+            )
+            used.append((mean, deviation))
+            standardised = (sums - mean) / deviation
+            sums = standardised * layer.gains
+        sums += layer.biases
+        if sums_seen is not None:
+            sums_seen.append(sums.copy())
+        activations = _activate(shape.activation, sums)
+        if dropout:
+            kept = (dropout.random.random(sums.shape, np.float32) >= dropout.rate) / sums.dtype.type(1 - dropout.rate)
+        hidden.append(Hidden(activations, standardised, kept))
+        fed.append(activations if kept is None else activations * kept)
+    # Laid out by output, because NumPy is slow to reduce along a short axis that is contiguous.
+    scores = (layers[-1].weights.T @ fed[-1].T).T
+    scores += layers[-1].biases
+    return Pass(fed, hidden, used, not moments, scores)
+
+
+def judge(shape: Shape, scores: Array, y: Array) -> tuple[Array, Array]:
+    """Each row's loss (log loss, or half the squared error) and its gradient in the scores, which is output − target."""
+    if not shape.has_classes:
+        errors = scores - y[:, None]
+        return 0.5 * errors[:, 0] ** 2, errors
+    if scores.shape[1] == 1:
+        losses = np.logaddexp(0, scores[:, 0] * (1 - 2 * y))
+        return losses, _activate("logistic", scores.copy()) - y[:, None]
+    true = np.arange(len(y)), y.astype(np.intp)
+    shifted = scores - scores.max(axis=1, keepdims=True)
+    # The floor keeps denormal numbers, which are slow, out of the gradients.
+    errors = np.exp(np.maximum(shifted, -40))
+    totals = errors.sum(axis=1, keepdims=True)
+    errors /= totals
+    errors[true] -= 1
+    return np.log(totals[:, 0]) - shifted[true], errors
+
+
+def backward(shape: Shape, layers: list[Layer], done: Pass, errors: Array, gradients: list[Layer]) -> list[Array]:
+    """Fill in `gradients` from those in the scores, and return those in each layer's weighted sums."""
+    deltas, ones = [errors], np.ones(len(errors), errors.dtype)
+    np.dot(ones, errors, out=gradients[-1].biases)
+    for number in reversed(range(len(done.hidden))):
+        own, delta = done.hidden[number], deltas[0] @ layers[number + 1].weights.T
+        if own.kept is not None:
+            delta *= own.kept
+        delta *= _slope(shape.activation, own.activations)
+        np.dot(ones, delta, out=gradients[number].biases)
+        if own.standardised is not None:
+            np.dot(ones, delta * own.standardised, out=gradients[number].gains)
+            if done.used_own_moments:  # then every row also moved the mean and the deviation
+                delta -= (gradients[number].biases + own.standardised * gradients[number].gains) / len(delta)
+            delta *= layers[number].gains / done.moments[number][1]
+        deltas.insert(0, delta)
+    for inputs, delta, gradient in zip(done.inputs, deltas, gradients, strict=True):
+        np.matmul(inputs.T, delta, out=gradient.weights)
+    return deltas
+
+
+def _activate(activation: Activation, sums: Array) -> Array:
+    """In place."""
+    if activation == "relu":
+        np.maximum(sums, 0, out=sums)
+    elif activation == "tanh":
+        np.tanh(sums, out=sums)
+    elif activation == "logistic":  # by way of tanh, which can't overflow
+        np.tanh(sums / 2, out=sums)
+        sums += 1
+        sums /= 2
+    return sums
+
+
+def _slope(activation: Activation, outputs: Array) -> Array | float:
+    if activation == "relu":
+        return outputs > 0
+    if activation == "tanh":
+        return 1 - outputs * outputs
+    return outputs * (1 - outputs) if activation == "logistic" else 1.0
