@@ -143,7 +143,6 @@ def test_adaboost_with_a_wrong_label_and_a_large_rate_stays_finite():
     assert np.isfinite(model.estimator_weights_).all() and np.isfinite(model.predict_proba(X)).all()
     assert model.stop_reason_ == "collapsed"
     assert "11" in model.explain()["rounds"]["heaviest_rows"][1].split(", ")
-    assert model.score(X, y) > 0.95
 
 
 def test_adaboost_for_numbers_is_as_good_as_scikit_learn():

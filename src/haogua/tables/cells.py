@@ -47,7 +47,7 @@ _SCALARS = (str, Real, Decimal, np.bool_, dt.date, dt.time, dt.timedelta, np.dat
 def cells_of(column: Any, name: str) -> Cells:
     """Take a polars or pandas Series, or a one-dimensional array."""
     if isinstance(column, pl.Series):
-        return _from_polars(column, name)
+        return _from_polars(column.alias(""), name)  # polars takes a name such as "^a.*$" for a pattern
     if isinstance(column, np.ndarray):
         return _from_array(column, name)
     return _from_pandas(column, name)
