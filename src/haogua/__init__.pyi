@@ -46,6 +46,8 @@ from .estimators.priors import StudentT as StudentT
 from .estimators.priors import Uniform as Uniform
 from .estimators.resampling import ResampledClassifier as ResampledClassifier
 from .estimators.scaler import Scaler as Scaler
+from .estimators.selection import EmbeddedSelector as EmbeddedSelector
+from .estimators.selection import Relief as Relief
 from .estimators.svm import SVC as SVC
 from .estimators.svm import SVR as SVR
 from .estimators.voting import VotingClassifier as VotingClassifier
