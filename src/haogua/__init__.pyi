@@ -52,6 +52,8 @@ from .estimators.svm import SVC as SVC
 from .estimators.svm import SVR as SVR
 from .estimators.voting import VotingClassifier as VotingClassifier
 from .estimators.voting import VotingRegressor as VotingRegressor
+from .estimators.wrappers import LasVegasWrapper as LasVegasWrapper
+from .estimators.wrappers import StepwiseSelector as StepwiseSelector
 from .storage.model_file import load as load
 from .storage.model_file import save as save
 from .tables.reading.read import read_table as read_table
