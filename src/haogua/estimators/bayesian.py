@@ -23,7 +23,7 @@ from haogua.algorithms.preparation.design import VALUE, Design
 from haogua.display.working import Working
 from haogua.errors import HaoguaWarning, InputError
 from haogua.estimators import priors
-from haogua.estimators.after_selection import is_fitted_after_selector
+from haogua.estimators.earlier_steps import earlier_step
 from haogua.estimators.base import Training
 from haogua.estimators.borrowing import borrow
 from haogua.estimators.coefficients import LinearRegressor, check_level
@@ -72,7 +72,7 @@ class BayesianLinearRegression(LinearRegressor[BayesianFit]):
     noise : float, prior or None
         The noise's standard deviation if it is known, or `HalfNormal`, `HalfCauchy`, `InverseGamma` or `Flat`.
     prior_from : fitted LinearRegression or BayesianLinearRegression, or None
-        Its estimates and their covariance become the prior of the terms that both models have and `priors` doesn't name.
+        Its estimates and their covariance become the prior of the terms that both have and `priors` doesn't name.
     prior_weight : float in (0, 1]
         What one row of that model's data is worth beside one of these.
     fit_intercept : bool
@@ -135,7 +135,7 @@ class BayesianLinearRegression(LinearRegressor[BayesianFit]):
         self._store_parameters(locals())
 
     def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Add rows to those seen so far. The first rows fix the columns, their levels, and what fills a missing cell."""
+        """Add rows to those seen so far. The first fix the columns, their levels, and what fills a missing cell."""
         if not self.__sklearn_is_fitted__():
             return self.fit(X, y, sample_weight)
         self._check_parameters()
@@ -154,7 +154,7 @@ class BayesianLinearRegression(LinearRegressor[BayesianFit]):
         return self._fit.predictive_intervals(self._matrix(table), self._variance_of_fills(table), level)
 
     def credible_intervals(self, level: float = 0.95) -> pl.DataFrame:
-        """A row for the intercept, each coefficient and the noise: its posterior mean, deviation and central interval."""
+        """A row for the intercept, each coefficient and the noise: its mean, deviation and central interval."""
         check_level(level)
         return pl.DataFrame({"term": self._quantities, **posterior_figures(self._fit, level)})[self._first :]
 
@@ -315,6 +315,6 @@ def _laws_by_term(by_name: Mapping[str, Any], design: Design, schema: Schema, in
         elif any(name.startswith(f"{column.name}=") for column in schema.columns if column.levels):
             # A fold or a first batch may lack a level, so this can't be an error.
             warnings.warn(HaoguaWarning("bayesian.absent_level", name=name), stacklevel=5)
-        elif not is_fitted_after_selector():
+        elif earlier_step() != "selection":
             raise InputError("bayesian.unknown_term", name=name, terms=list(terms))
     return laws

@@ -15,7 +15,7 @@ from haogua.algorithms.linear.terms import filled_cells
 from haogua.algorithms.preparation.design import VALUE, Design
 from haogua.display.working import Working
 from haogua.errors import InputError
-from haogua.estimators.after_selection import is_fitted_after_selector, is_marked_as_selected
+from haogua.estimators.earlier_steps import earlier_step
 from haogua.estimators.base import Learned, Regressor, Supervised
 from haogua.estimators.design import matrix_of
 from haogua.estimators.parameters import real, threads_of
@@ -86,7 +86,7 @@ class LinearRegressor(Linear[Fit], Regressor[Fit]):
     def explain_prediction(self, row: Any) -> Working:
         """Show what each column adds to one row's prediction."""
         table, fit = self._encode_row(row), self._learned.state
-        return explain_sum(fit.terms, fit.design, table, float(self._numbers(table)[0]), self._target)
+        return explain_sum(fit.terms, fit.design, table, float(self._numbers(table)[0]))
 
     def _numbers(self, table: Encoded) -> Floats:
         return self._scores(table)
@@ -114,8 +114,8 @@ class Tested(Linear[Fit]):
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Learn from a table as it is. A `sample_weight` of 2 means the row twice, for the tests too."""
         super().fit(X, y, sample_weight)
-        if is_marked_as_selected(X) or is_fitted_after_selector():
-            withheld = Inference.none(self._inference.errors.shape, self._inference.rows, "selection")
+        if reason := earlier_step(X):
+            withheld = Inference.none(self._inference.errors.shape, self._inference.rows, reason)
             self.learned_ = replace(self.learned_, state=replace(self.learned_.state, inference=withheld))
         return self
 

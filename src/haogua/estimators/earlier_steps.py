@@ -1,0 +1,44 @@
+"""Whether something was done to a table, before a model got it, that would make the model's p-values too small.
+
+A table doesn't carry its history, and a step of a `Pipeline` is told nothing of the steps before it. So there are two
+checks, and neither depends on what was fitted earlier: the table is the very object that one of our selectors returned,
+or the fit was called by a pipeline that holds such a step, from any library and whatever steps lie between.
+"""
+
+import inspect
+import sys
+from collections.abc import Iterator
+from typing import Any, Literal
+from weakref import WeakValueDictionary
+
+_selected: WeakValueDictionary[int, Any] = WeakValueDictionary()
+
+
+def mark_as_selected(table: Any) -> None:
+    _selected[id(table)] = table
+
+
+def earlier_step(table: Any = None) -> Literal["selection", "imputation", "resampling"] | None:
+    """For a model that is being fitted in this thread."""
+    kinds = [type(step) for step in _steps_before()]
+    # Dropping columns that hardly vary never looks at the target, so it does the tests no harm.
+    selects = any(hasattr(kind, "get_support") and kind.__name__ != "VarianceThreshold" for kind in kinds)
+    if selects or id(table) in _selected:
+        return "selection"
+    if any(hasattr(kind, "fit_resample") or kind.__name__ == "ResampledClassifier" for kind in kinds):
+        return "resampling"
+    return "imputation" if any(kind.__name__.endswith("Imputer") for kind in kinds) else None
+
+
+def _steps_before() -> Iterator[Any]:
+    """Each estimator whose `fit` is running and, if that is a pipeline, all that its earlier steps are made of."""
+    pipelines = getattr(sys.modules.get("sklearn.pipeline"), "Pipeline", ())
+    frame = inspect.currentframe()
+    while frame:
+        if frame.f_code.co_name == "fit" and frame.f_code.co_varnames[:1] == ("self",):
+            caller: Any = frame.f_locals.get("self")
+            yield caller
+            for _, step in caller.steps[:-1] if isinstance(caller, pipelines) else ():
+                yield step
+                yield from step.get_params(deep=True).values() if hasattr(step, "get_params") else ()
+        frame = frame.f_back
