@@ -23,11 +23,11 @@ from haogua.algorithms.preparation.design import VALUE, Design
 from haogua.display.working import Working
 from haogua.errors import HaoguaWarning, InputError
 from haogua.estimators import priors
-from haogua.estimators.earlier_steps import earlier_step
 from haogua.estimators.base import Training
 from haogua.estimators.borrowing import borrow
 from haogua.estimators.coefficients import LinearRegressor, check_level
 from haogua.estimators.design import matrix_of
+from haogua.estimators.earlier_steps import earlier_step
 from haogua.estimators.linear import LinearRegression
 from haogua.estimators.parameters import FLAG, NONE, Allowed, one_of, real, seed_of, threads_of, whole
 from haogua.explain.bayesian import explain_bayesian, posterior_figures, sampling_verdict

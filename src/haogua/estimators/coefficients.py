@@ -15,9 +15,9 @@ from haogua.algorithms.linear.terms import filled_cells
 from haogua.algorithms.preparation.design import VALUE, Design
 from haogua.display.working import Working
 from haogua.errors import InputError
-from haogua.estimators.earlier_steps import earlier_step
 from haogua.estimators.base import Learned, Regressor, Supervised
 from haogua.estimators.design import matrix_of
+from haogua.estimators.earlier_steps import earlier_step
 from haogua.estimators.parameters import real, threads_of
 from haogua.explain.design import design_names
 from haogua.explain.linear_prediction import explain_sum

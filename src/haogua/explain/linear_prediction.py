@@ -1,6 +1,7 @@
 """Why a linear model gave one row its answer."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -9,25 +10,26 @@ from haogua.algorithms.arrays import Floats
 from haogua.algorithms.linear.fits import LogisticFit
 from haogua.algorithms.linear.terms import filled_cells
 from haogua.algorithms.preparation.design import Design, design_matrix
-from haogua.display.blocks import Block, Equation, Grid, GridColumn, Note
+from haogua.display.blocks import Block, Equation, Note
 from haogua.display.working import Working
 from haogua.explain.coefficients import figure, term_names, terms_grid, written_sum
+from haogua.explain.rows import class_verdict, number_verdict, probability_grid
 from haogua.phrases import Phrase
 from haogua.tables.encoding import Encoded
+from haogua.tables.levels import level_text
 from haogua.tables.target import Target
 
 _MOST_WRITTEN_OUT = 12
 
 
-def explain_sum(terms: Floats, design: Design, row: Encoded, prediction: float, target: Target) -> Working:
-    verdict = Phrase("linear.predicted_number", target=target.name or "y", value=prediction)
-    return Working(Phrase("linear.one_prediction"), [Note(verdict, "verdict"), *_sums(terms[None], design, row)])
+def explain_sum(terms: Floats, design: Design, row: Encoded, prediction: float) -> Working:
+    return Working(Phrase("linear.one_prediction"), [number_verdict(prediction), *_sums(terms[None], design, row)])
 
 
 def explain_odds(fit: LogisticFit, row: Encoded, chances: Floats, target: Target) -> Working:
-    labels, best = [str(label) for label in target.labels], int(chances.argmax())
+    labels = [level_text(label) for label in target.labels]
     scores = fit.terms @ np.r_[1, design_matrix(fit.design, row.values)[0]]
-    blocks: list[Block] = [Note(Phrase("linear.predicted_class", label=labels[best], chance=chances[best]), "verdict")]
+    blocks: list[Block] = [class_verdict(chances, target)]
     if len(labels) == 2:
         steps = ["p = 1 / (1 + exp(−z))", f"= 1 / (1 + exp({-scores[0]:.5g}))", f"= {chances[1]:.4g}"]
         blocks += [*_sums(fit.terms, fit.design, row), Equation(Phrase("linear.chance_of", label=labels[1]), steps)]
@@ -35,12 +37,8 @@ def explain_odds(fit: LogisticFit, row: Encoded, chances: Floats, target: Target
     else:
         rule = Phrase("linear.against_rest" if len(fit.parts) > 1 else "linear.softmax")
         blocks += [*_sums(fit.terms, fit.design, row, labels), Note(rule)]
-    columns = [
-        GridColumn("class", Phrase("linear.class"), labels),
-        figure("score", scores),
-        GridColumn("probability", Phrase("linear.probability"), chances, "percent"),
-    ]
-    blocks.append(Grid("probabilities", Phrase("linear.probabilities"), columns))
+    grid = probability_grid(chances, target)
+    blocks.append(replace(grid, columns=[*grid.columns, figure("score", scores)]))
     return Working(Phrase("linear.one_prediction"), blocks)
 
 

@@ -20,6 +20,7 @@ from haogua.explain.coefficients import (
     tests_section,
 )
 from haogua.phrases import Phrase
+from haogua.tables.levels import level_text
 from haogua.tables.schema import Schema
 from haogua.tables.target import Target
 
@@ -34,7 +35,7 @@ def fit_warnings(fit: LogisticFit, schema: Schema) -> list[Phrase]:
 
 
 def explain_logistic(fit: LogisticFit, schema: Schema, target: Target) -> Working:
-    labels, names = [str(label) for label in target.labels], term_names(fit.design, schema)
+    labels, names = [level_text(label) for label in target.labels], term_names(fit.design, schema)
     classes, penalised = labels if len(labels) > 2 else [], math.isfinite(fit.C)
     form = "two_classes" if not classes else "against_rest" if len(fit.parts) > 1 else "softmax"
     with np.errstate(over="ignore"):

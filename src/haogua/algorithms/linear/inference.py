@@ -8,7 +8,17 @@ from scipy.special import stdtr, stdtrit
 
 from haogua.algorithms.arrays import Floats, require
 
-Withheld: TypeAlias = Literal["penalty", "separation", "selection", "imputation", "resampling", "class_weight", "too_few_rows", "unconverged", "too_wide"]
+Withheld: TypeAlias = Literal[
+    "penalty",
+    "separation",
+    "selection",
+    "imputation",
+    "resampling",
+    "class_weight",
+    "too_few_rows",
+    "unconverged",
+    "too_wide",
+]
 
 
 @dataclass(frozen=True)

@@ -18,7 +18,7 @@ WEAK_WIDTH = 2.5
 
 @dataclass(frozen=True)
 class Law:
-    """A distribution with SciPy's location and scale. `shape` is Student's degrees of freedom, or the inverse gamma's a.
+    """SciPy's location and scale. `shape` is Student's degrees of freedom, or the inverse gamma's a.
 
     A `joint` law only describes its term: what counts is a row of the model's joint prior.
     """

@@ -1,0 +1,98 @@
+"""Relief (Kira and Rendell, 1992): a good feature differs from a row's nearest miss and not from its nearest hit.
+
+ReliefF (Kononenko, 1994) takes k neighbours in every class. For a number target, each neighbour is a miss by as much
+as its target differs, and a hit by the rest (Robnik-Šikonja and Kononenko, 2003). One sum serves all three.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from haogua.algorithms.arrays import Floats, Integers, Matrix
+from haogua.algorithms.progress import current_watcher
+from haogua.algorithms.selection.relief_search import Table, compare_with_neighbours
+from haogua.algorithms.threads import blocks, map_in_order, threads_worth
+
+_STEPS_A_BLOCK = 2e7
+
+
+class Differences(NamedTuple):
+    """Each feature's mean difference from near hits and from near misses, and the standard error of their gap."""
+
+    hits: Floats
+    misses: Floats
+    errors: Floats
+
+
+def relief(
+    values: Matrix,
+    level_counts: Integers,
+    y: Floats,
+    weights: Floats,
+    asked: Integers,
+    n_neighbours: int,
+    n_threads: int,
+    *,
+    has_classes: bool,
+) -> Differences:
+    """Only the rows in `asked` look for neighbours, but they look among all."""
+    groups = y.astype(np.int64) if has_classes else np.zeros(len(y), np.int64)
+    order = np.argsort(groups, kind="stable")
+    y, weights, asked = y[order], weights[order], np.argsort(order)[asked]
+    columns = np.ascontiguousarray(values[order].T, np.float64)
+    gaps = np.array([_prepare(column, count > 0, weights) for column, count in zip(columns, level_counts, strict=True)])
+    table = Table(
+        columns,
+        gaps,
+        np.isnan(columns).any(axis=1),
+        y if has_classes else (y - y.min()) / (np.ptp(y) or 1.0),
+        weights,
+        np.r_[0, np.cumsum(np.bincount(groups))],
+        np.bincount(groups[order], weights) / weights.sum(),
+    )
+    sums = np.zeros((len(asked), 2, len(columns) + 1))
+    room = min(len(y), math.ceil(n_neighbours / weights.min()) + 1) + 1
+
+    def compare(part: slice) -> int:
+        scratch = np.empty(len(y)), np.empty(len(y), np.int64), np.empty((room, 2))
+        compare_with_neighbours(table, float(n_neighbours), asked[part], *scratch, sums[part])
+        return part.stop
+
+    parts = blocks(len(asked), max(1, int(_STEPS_A_BLOCK / columns.size)))
+    for done in map_in_order(compare, parts, threads_worth(len(asked) * columns.size / 4, n_threads)):
+        current_watcher().on_step(done, len(asked))
+    return _averaged(sums, weights[asked])
+
+
+def _prepare(column: Floats, is_category: bool, weights: Floats) -> Floats:
+    """Scale a number to 0-1 in place, and return each cell's expected difference from a missing one.
+
+    The expectation ignores the class. Otherwise a column would gain from being mostly blank.
+    """
+    present, gaps = ~np.isnan(column), np.zeros(len(column))
+    if not present.any():
+        return gaps
+    if not is_category:
+        halves = column[present] / 2  # the range of the largest floats overflows
+        column[present] = (halves - halves.min()) / (np.ptp(halves) or 1.0)
+    if present.all():
+        return gaps
+    distinct, which = np.unique(column[present], return_inverse=True)
+    shares = np.bincount(which, weights[present]) / weights[present].sum()
+    if is_category:
+        expected = 1 - shares
+    else:
+        moments = np.cumsum(shares * distinct)
+        expected = distinct * (2 * np.cumsum(shares) - 1) + moments[-1] - 2 * moments
+    gaps[present], gaps[~present] = expected[which], shares @ expected
+    return gaps
+
+
+def _averaged(sums: Floats, weights: Floats) -> Differences:
+    """`sums` is rows by hit and miss by features, and last how much of a hit and a miss each row had."""
+    totals = np.einsum("r,rkf->kf", weights, sums)
+    amounts = np.where(totals[:, -1:] > 0, totals[:, -1:], 1.0)
+    means = totals[:, :-1] / amounts
+    strays = (sums[:, :, :-1] - means * sums[:, :, -1:]) / amounts
+    return Differences(means[0], means[1], np.sqrt(np.einsum("r,rf->f", weights, (strays[:, 1] - strays[:, 0]) ** 2)))

@@ -1,0 +1,58 @@
+"""`haogua select`."""
+
+from typing import Annotated
+
+from typer import Option
+
+from haogua.cli.console import Console
+from haogua.cli.options import AsJson, Seed, Table, Task
+from haogua.phrases import Phrase
+from haogua.tables.reading.record import ReadOptions
+from haogua.workflows.models import parse_settings
+from haogua.workflows.outputs import check_destination, check_page
+from haogua.workflows.select import DEFAULT_METHOD, METHODS, Request, select_from_file
+
+
+def select(
+    table: Table,
+    target: Annotated[str, Option("--target", metavar="COL", help="command.target_help")],
+    method: Annotated[
+        str, Option("--method", metavar="|".join(METHODS), help="selection.method_help")
+    ] = DEFAULT_METHOD,
+    keep: Annotated[int | None, Option("--keep", metavar="N", min=1, help="selection.keep_help")] = None,
+    settings: Annotated[list[str] | None, Option("--set", metavar="KEY=VALUE", help="selection.set_help")] = None,
+    task: Task = None,
+    drop: Annotated[list[str] | None, Option("--drop", metavar="COL", help="command.drop_help")] = None,
+    output: Annotated[str | None, Option("-o", "--output", metavar="FILE", help="selection.output_help")] = None,
+    page: Annotated[str | None, Option("--report", metavar="PAGE", help="selection.report_help")] = None,
+    seed: Seed = 0,
+    as_json: AsJson = False,
+    *,
+    console: Console,
+    options: ReadOptions,
+) -> None:
+    from haogua.tables.writing import check_writable_format, write_table
+
+    check_page(page, inputs=[table])
+    if output is not None:
+        check_destination(output, inputs=[table])
+        check_writable_format(output)
+    request = Request(target, method, keep, parse_settings(settings or []), task, tuple(drop or ()), seed)
+
+    with console.progress() as begin:
+        begin(Phrase("selection.selecting"), 0, 1)
+        result = select_from_file(table, request, options, console.note)
+        if output is not None:
+            write_table(result.table, output)
+
+    def figures() -> dict[str, object]:
+        return {
+            "method": method,
+            "kept": result.kept,
+            "dropped": result.dropped,
+            **result.working.to_dict(console.lang),
+        }
+
+    console.deliver(result.working, page, figures if as_json else None)
+    if output is not None:
+        console.tell(Phrase("selection.wrote_table", path=output))

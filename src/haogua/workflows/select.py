@@ -1,0 +1,86 @@
+"""Feature selection by the name of a method. Imports are late, since the command's help lists the methods."""
+
+import os
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+from haogua.errors import InputError
+from haogua.phrases import Phrase
+from haogua.tables.reading.record import ReadOptions
+from haogua.workflows.models import Task
+from haogua.workflows.names import check_name
+
+if TYPE_CHECKING:
+    import polars as pl
+
+    from haogua.display.working import Working
+
+METHODS: dict[str, tuple[str, dict[str, str]]] = {
+    "relief": ("Relief", {}),
+    "lvw": ("LasVegasWrapper", {}),
+    "forward": ("StepwiseSelector", {"direction": "forward"}),
+    "backward": ("StepwiseSelector", {"direction": "backward"}),
+    "stepwise": ("StepwiseSelector", {"direction": "both"}),
+    "lasso": ("EmbeddedSelector", {"method": "lasso"}),
+    "forest": ("EmbeddedSelector", {"method": "forest"}),
+}
+DEFAULT_METHOD = "relief"
+
+
+@dataclass(frozen=True)
+class Request:
+    """What the user asked `select` for."""
+
+    target: str
+    method: str = DEFAULT_METHOD
+    keep: int | None = None
+    settings: Mapping[str, object] = field(default_factory=dict)
+    task: Task | None = None
+    drop: tuple[str, ...] = ()
+    seed: int = 0
+
+
+@dataclass(frozen=True)
+class Selected:
+    """`table` has every row that was read, with the kept columns and the target in their own order."""
+
+    kept: list[str]
+    dropped: list[str]
+    table: "pl.DataFrame"
+    working: "Working"
+
+
+def selector_for(method: str, task: Task, seed: int) -> Any:
+    """An unfitted selector. In a `Pipeline` it chooses again inside each fold."""
+    from haogua.estimators.catalogue import estimator_class
+
+    check_name(method, list(METHODS), "selection.unknown_method")
+    name, parameters = METHODS[method]
+    return estimator_class(name)(**parameters, task=task, random_state=seed)
+
+
+def select_from_file(
+    path: str | os.PathLike[str], request: Request, options: ReadOptions, on_note: Callable[[Phrase], None]
+) -> Selected:
+    """Choose among the columns that `fit` would use."""
+    import polars as pl
+
+    from haogua.display.blocks import Note
+    from haogua.display.working import Working
+    from haogua.workflows.fit import Recipe, read_labelled
+
+    parameters = list(selector_for(request.method, "classify", 0).get_params())
+    for key in request.settings:
+        check_name(key, parameters, "selection.unknown_setting")
+    if request.keep is not None and "n_features_to_select" not in parameters:
+        raise InputError("selection.cannot_count", method=request.method)
+    count = {} if request.keep is None else {"n_features_to_select": request.keep}
+
+    data = read_labelled(path, Recipe(request.target, task=request.task, drop=request.drop), options, on_note)
+    selector = selector_for(request.method, data.task, request.seed).set_params(**{**request.settings, **count})
+    kept = list(selector.fit(data.X, data.y).get_feature_names_out())
+    table = pl.DataFrame([column for column in data.table if column.name in (request.target, *kept)])
+    own, caution = selector.explain(), Note(Phrase("selection.score_inside_folds", method=request.method))
+    dropped = [name for name in data.X.columns if name not in kept]
+    return Selected(kept, dropped, table, Working(own.title, [*own.blocks, caution]))
