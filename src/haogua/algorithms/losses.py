@@ -4,6 +4,7 @@ import math
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import expit
 
 from haogua.algorithms.arrays import Floats
 from haogua.algorithms.elementary import exp, log1p_of_fraction
@@ -34,7 +35,7 @@ def starting_scores(loss: Loss, y: Floats, weights: Floats) -> Floats:
     if loss.code in (LOGISTIC, SOFTMAX):
         shares = np.bincount(y.astype(np.intp), weights, max(2, loss.n_scores)) / weights.sum()
         logs: Floats = np.log(np.maximum(shares, _LEAST_SHARE))
-        return logs[1:] - logs[0] if loss.code == LOGISTIC else logs - logs.mean()
+        return logs[1:] - logs[:1] if loss.code == LOGISTIC else logs - float(logs.mean())
     if loss.has_curvature:
         mean = y[0] + np.average(y - y[0], weights=weights)  # exact for a constant target
         return np.array([math.log(max(mean, _LEAST_SHARE)) if loss.code == POISSON else mean])
@@ -52,9 +53,8 @@ def best_constant(loss: Loss, residuals: Floats, weights: Floats, huber_delta: f
 def probabilities(scores: Floats) -> Floats:
     """Rows of class probabilities, from one column of log odds or from a column for each class."""
     if scores.shape[1] == 1:
-        with np.errstate(over="ignore"):
-            return 1 / (1 + np.exp(np.hstack([scores, -scores])))
-    odds = np.exp(scores - scores.max(axis=1, keepdims=True))
+        return expit(np.hstack([-scores, scores]))
+    odds: Floats = np.exp(scores - scores.max(axis=1, keepdims=True))
     odds /= odds.sum(axis=1, keepdims=True)
     return odds
 

@@ -79,8 +79,7 @@ class _AdaBoost(Supervised[Boosting]):
     def feature_importances_(self) -> Floats:
         """The members' importances, averaged by their say."""
         by_member = [model.feature_importances_ for model in self.estimators_]
-        importances: Floats = np.average(by_member, axis=0, weights=self.estimator_weights_)
-        return importances
+        return np.asarray(np.average(by_member, axis=0, weights=self.estimator_weights_), np.float64)
 
     def _learn(self, training: Training) -> Boosting:
         table, target, y, n_threads = training.table, training.target, training.y, threads_of(self.n_jobs)

@@ -47,7 +47,7 @@ class Learned(Generic[State]):
 
 @dataclass(frozen=True)
 class Unlabelled:
-    """The rows to learn from. Those without weight are already gone, and `kept` marks the others in the user's table."""
+    """The rows to learn from. Those without weight are gone, and `kept` marks the others in the user's table."""
 
     table: Encoded
     weights: Floats
@@ -117,7 +117,7 @@ class Estimator(BaseEstimator, ABC, Generic[State]):  # type: ignore[misc]
 
     def _store_parameters(self, arguments: dict[str, Any]) -> None:
         """Keep each argument of `__init__`, given as its `locals()`, under its own name, as scikit-learn requires."""
-        vars(self).update((name, value) for name, value in arguments.items() if name != "self")
+        self.__dict__.update((name, value) for name, value in arguments.items() if name != "self")
 
     def _check_parameters(self) -> None:
         for name, value in self.get_params(deep=False).items():
@@ -156,7 +156,7 @@ class Estimator(BaseEstimator, ABC, Generic[State]):  # type: ignore[misc]
         return given
 
     def _keep(self, learned: Learned[State]) -> Self:
-        vars(self).pop("reading_", None)  # how an earlier file was read says nothing about this table
+        self.__dict__.pop("reading_", None)  # how an earlier file was read says nothing about this table
         self.learned_ = learned
         return self
 
@@ -262,7 +262,7 @@ class Classifier(ClassifierMixin, Supervised[State]):  # type: ignore[misc]
 
     def predict(self, X: Any) -> NDArray[Any]:
         """The most probable class of each row."""
-        return self.classes_[self.predict_proba(X).argmax(axis=1)]
+        return self.classes_.take(self.predict_proba(X).argmax(axis=1))
 
     def predict_proba(self, X: Any) -> Floats:
         """Each row's probability of each class, in the order of `classes_`."""

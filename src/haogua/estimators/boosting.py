@@ -168,8 +168,8 @@ class GradientBoostingClassifier(_GradientBoosting, Classifier[Boosted]):
     max_bins : int
         The most bins that a number column is cut into.
     early_stopping : bool or "auto"
-        True holds out `validation_fraction` of the rows and keeps the rounds up to their best loss. "auto" uses held-out
-        rows only to choose the number of rounds, unless `n_estimators` gives it, and then fits on all rows.
+        True holds out `validation_fraction` of the rows and keeps the rounds up to their best loss. "auto" uses
+        held-out rows only to choose the number of rounds, unless `n_estimators` gives it, and then fits on all rows.
     validation_fraction : float
         The share of rows to hold out.
     n_iter_no_change : int or "auto"

@@ -116,7 +116,7 @@ class _RandomForest(TreeModel[Forest]):
 
 
 class RandomForestClassifier(_RandomForest, Classifier[Forest]):
-    """Many deep trees, each grown on a bootstrap sample and a few random columns at each node, whose votes are averaged.
+    """The average of many deep trees, each grown on a bootstrap sample and a few random columns at each node.
 
     Parameters
     ----------

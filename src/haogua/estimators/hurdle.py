@@ -151,7 +151,7 @@ class HurdleRegressor(Regressor[Hurdle]):
 
 
 def _or_forest(chosen: Any, forest: Any, weights: Floats) -> Any:
-    """Amounts tend to have long tails, so leaves grow with the table. A handful of rows gains only noise from a bootstrap."""
+    """Amounts have long tails, so leaves grow with the table. On a handful of rows a bootstrap adds only noise."""
     if chosen is not None:
         return chosen
     leaf_size = max(5, round(len(weights) ** 0.5 / 4 * float(weights.mean())))

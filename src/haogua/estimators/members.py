@@ -59,7 +59,8 @@ class Member:
     def codes(self, table: Encoded, target: Target) -> NDArray[np.intp]:
         """The position of each row's predicted class."""
         predicted = self.ask("predict", table)
-        return np.argmax([predicted == label for label in target.classes], axis=0)
+        codes: NDArray[np.intp] = np.argmax([predicted == label for label in target.classes], axis=0)
+        return codes
 
     def check(self, schema: Schema, target: Target | None) -> None:
         last = self.model[-1] if isinstance(self.model, Pipeline) else self.model

@@ -134,7 +134,7 @@ class _Voting(Supervised[Vote]):
         total = np.zeros((len(table.values), max(1, len(self._target.labels))))
         for member, say in zip(vote.members, vote.says, strict=True):
             total += say * member.answers(table, self._target, as_votes=not vote.by_probability)
-        return total / vote.says.sum()
+        return total / float(vote.says.sum())
 
     def _check_state(self, learned: Learned[Vote]) -> None:
         vote = learned.state
@@ -168,8 +168,8 @@ class VotingClassifier(_Voting, Classifier[Vote]):
     estimators : list of (name, classifier)
         haogua's or anyone's. "drop" in place of a classifier leaves it out.
     voting : "hard" or "soft"
-        Count each member's predicted class, or average the probabilities. A tie goes to the earlier class. Under "hard",
-        `predict_proba` gives the shares of the vote.
+        Count each member's predicted class, or average the probabilities. A tie goes to the earlier class. Under
+        "hard", `predict_proba` gives the shares of the vote.
     weights : list of numbers, or None
         Each member's say.
     categorical : names, positions or a mask

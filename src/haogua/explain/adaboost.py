@@ -3,7 +3,7 @@
 import numpy as np
 
 from haogua.algorithms.ensembles.adaboost import History
-from haogua.display.blocks import Block, Chart, Equation, Grid, GridColumn, Note, Series
+from haogua.display.blocks import Block, Chart, Equation, Grid, GridColumn, Note, Series, Text
 from haogua.display.working import Working
 from haogua.phrases import Phrase
 
@@ -26,7 +26,7 @@ def explain_adaboost(history: History, n_classes: int) -> Working:
         Series([1, len(rounds)], [chance, chance], Phrase("committee.guessing"), "guide"),
     ]
     more_classes = f" + ln({n_classes} − 1)" if n_classes > 2 else ""
-    steps = [f"α = learning_rate · [ln((1 − ε) / ε){more_classes}]", Phrase("committee.reweighting")]
+    steps: list[Text] = [f"α = learning_rate · [ln((1 − ε) / ε){more_classes}]", Phrase("committee.reweighting")]
     blocks: list[Block] = [
         Note(
             Phrase(f"committee.stopped_{history.stop}", rounds=len(rounds)),

@@ -30,7 +30,7 @@ def explain_boosting(model: Boosted, schema: Schema, target: Target) -> Working:
     size = Phrase(
         "ensemble.boosting_size", rounds=model.n_rounds, trees=len(model.trees), leaves=model.trees.count_leaves()
     )
-    blocks = [
+    blocks: list[Block] = [
         Note(size),
         _loss_section(model),
         *([_gradient_section(model, target)] if len(model.first_targets) else []),

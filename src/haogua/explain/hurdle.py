@@ -13,7 +13,10 @@ def explain_hurdle(share: float, mean_amount: float, chance: Working | None, amo
 
 
 def explain_product(chance: float, amount: float, of_chance: Working | None, of_amount: Working | None) -> Working:
-    blocks = [number_verdict(chance * amount), _product(chance, amount, Phrase("committee.chance_times_amount"))]
+    blocks: list[Block] = [
+        number_verdict(chance * amount),
+        _product(chance, amount, Phrase("committee.chance_times_amount")),
+    ]
     return Working(Phrase("contribution.title"), [*blocks, *_parts(of_chance, of_amount)])
 
 

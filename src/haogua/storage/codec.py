@@ -120,7 +120,7 @@ def _branch_for(data: Any, branches: tuple[Any, ...]) -> Any:
         return type(data)
     others = [branch for branch in branches if branch is not NoneType]
     for branch in others:
-        if is_dataclass(branch) and isinstance(data, dict) and data.keys() == _annotations(branch).keys():
+        if is_dataclass(branch) and isinstance(data, dict) and data.keys() == {field.name for field in fields(branch)}:
             return branch
     is_container = isinstance(data, list) or (isinstance(data, dict) and list(data) != ["float"])
     fitting = [branch for branch in others if (branch in _SCALARS or get_origin(branch) is Literal) != is_container]

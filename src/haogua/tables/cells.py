@@ -156,5 +156,5 @@ def _from_objects(values: list[Any], name: str) -> Coded:
 
 def _marks_missing(value: object) -> bool:
     # pandas.NA answers a comparison with itself, and NaN and NaT say that they differ from themselves.
-    differs = value != value
+    differs: object = value != value
     return value is None or differs is True or differs is np.True_ or type(value).__name__ == "NAType"

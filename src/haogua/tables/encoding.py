@@ -141,7 +141,7 @@ def _encode_cells(schema: Schema, all_cells: list[Cells], n_rows: int) -> Encode
 
 
 def _spread(by_distinct: list[float], cells: Coded) -> Numbers:
-    return np.array([*by_distinct, np.nan])[cells.codes]
+    return np.array([*by_distinct, np.nan], np.float64).take(cells.codes)
 
 
 def _codes_of(cells: Coded, column: Column, unseen: list[Phrase]) -> Numbers:

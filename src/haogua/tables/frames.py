@@ -138,7 +138,7 @@ def _from_columns(columns: Mapping[Any, Any]) -> Source:
 
 def _as_matrix(X: Any) -> NDArray[Any]:
     if isinstance(X, np.ma.MaskedArray):
-        X = X.astype(np.float64 if X.dtype.kind in "biuf" else object).filled(np.nan)
+        X = np.ma.filled(X.astype(np.float64 if X.dtype.kind in "biuf" else object), np.nan)
     if isinstance(X, list | tuple):
         # As objects, because NumPy would turn numbers into text as soon as one cell is text.
         matrix = np.array(X, object)

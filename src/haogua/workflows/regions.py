@@ -38,7 +38,7 @@ def plot_decision_regions(
     source, schema = source_of(X), getattr(model, "schema_", None)
     named_categories = [column.name for column in schema.columns if column.levels] if schema else []
     table = encode_to_fit(source, [name for name in named_categories if name in source.names])
-    pair, cells = _chosen_pair(source, table, columns), table.first_features()
+    pair, cells = _chosen_pair(source, table, columns), table.first_features().astype(np.float64)
     truth = as_coded(cells_of(as_column(y).reshape((-1,)) if isinstance(y, np.ndarray) else as_column(y), "y"))
     if len(truth.codes) != source.n_rows:
         raise InputError("table.target_shape", rows=source.n_rows, shape=str(truth.codes.shape))
@@ -123,4 +123,5 @@ def _points(pairs: Numbers, columns: list[Column], codes: Any, labels: list[str]
     rows = np.sort(random.permutation(len(pairs))[:_MOST_POINTS])
     # Rows of one level would hide each other, so they are scattered a little.
     shown = pairs[rows] + random.uniform(-0.25, 0.25, (len(rows), 2)) * [column.kind != "number" for column in columns]
-    return [Series(*shown[codes[rows] == code].T, label=label, mark="points") for code, label in enumerate(labels)]
+    by_class = {label: shown[codes[rows] == code] for code, label in enumerate(labels)}
+    return [Series(own[:, 0], own[:, 1], label, "points") for label, own in by_class.items()]

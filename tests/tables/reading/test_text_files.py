@@ -61,8 +61,8 @@ def test_a_short_utf8_file_is_never_taken_for_another_encoding(columns, cell):
     assert columns(f"row,x\n1,{cell}\n", text=("x",))["x"] == [cell]
 
 
-def test_a_guess_from_a_single_word_is_a_doubt(notes):
-    assert "doubt_encoding" in notes("price,2024年\n1,2\n".encode("gbk"))
+def test_a_guess_of_western_text_is_a_doubt(notes):
+    assert "doubt_encoding" in notes("ville,n\nOrléans,2\nNîmes,3\n".encode("cp1252"))
     assert notes(CLEAN.encode("gbk") + "广州,3\n".encode("gbk")) == {
         "encoding": {"encoding": "gb18030", "example": "城市"}
     }

@@ -1,7 +1,7 @@
 """AdaBoost: each round fits a member to the rows that those before it got most wrong.
 
-Classes follow SAMME (Zhu, Zou, Rosset and Hastie, 2009), which for two classes is Freund and Schapire's method with every say
-doubled. Numbers follow AdaBoost.R2 (Drucker, 1997).
+Classes follow SAMME (Zhu, Zou, Rosset and Hastie, 2009), which for two classes is Freund and Schapire's method with
+every say doubled. Numbers follow AdaBoost.R2 (Drucker, 1997).
 """
 
 import math
@@ -106,7 +106,9 @@ def row_losses(answers: Floats, y: Floats, loss: RowLoss) -> Floats:
 
 
 def decision_values(votes: Floats) -> Floats:
-    """From shares of the vote, by class on the last axis. A vote counts 1 for its class and -1 / (K - 1) for each other."""
+    """From shares of the vote, by class on the last axis. A vote counts 1 for its class and -1 / (K - 1) for each
+    other.
+    """
     n_classes = votes.shape[-1]
     scores: Floats = (n_classes * votes - votes.sum(axis=-1, keepdims=True)) / (n_classes - 1)
     return scores[..., 1:] - scores[..., :1] if n_classes == 2 else scores

@@ -26,4 +26,4 @@ def with_a_second_class(counts: Integers, y: Floats, random: np.random.Generator
     others = np.flatnonzero(y != drawn[0])
     if drawn.min() < drawn.max() or not len(others):
         return counts
-    return counts + (np.arange(len(y)) == random.choice(others))
+    return counts + np.bincount([random.choice(others)], minlength=len(y))

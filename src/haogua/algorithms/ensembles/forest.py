@@ -31,7 +31,8 @@ class Forest:
     features_a_node: int
     gain_by_feature: Floats
     out_of_bag_errors: Floats
-    """After each tree: the share of rows misclassified, or the mean squared error. NaN until a row has been left out."""
+    """After each tree: the share of rows misclassified, or the mean squared error. NaN until a row has been left out.
+    """
     out_of_bag_answers: Floats
     """Rows by outputs, NaN for a row that every tree saw."""
     baseline_error: float
@@ -129,9 +130,9 @@ def _confirm_gains(
 ) -> None:
     """Credit each split with the part of its gain that the rows weighted by `judges` bear out.
 
-    A split's fall in impurity is w_left · w_right / w times the squared difference between its sides. Here one of the two
-    factors of that square comes from out-of-bag rows, so a split that fits only noise earns nothing on average, however
-    many values its feature offered (after Zhou and Hooker, 2021).
+    A split's fall in impurity is w_left · w_right / w times the squared difference between its sides. Here one of the
+    two factors of that square comes from out-of-bag rows, so a split that fits only noise earns nothing on average,
+    however many values its feature offered (after Zhou and Hooker, 2021).
     """
     for row in range(len(y)):
         own = sums[leaf_of_row[row]]

@@ -1,8 +1,9 @@
 """Quantiles from a forest (Meinshausen, 2006): those of the training targets that share a row's leaves.
 
-Three things differ from the paper. Small nodes stay unsplit, since a leaf of one row says nothing of spread. A node keeps
-a few evenly spaced quantiles of its targets rather than all of them, so that shallow trees on a long table stay small. And
-the levels are calibrated: if 5% of out-of-bag targets fell below their 8% quantiles, a request for 5% gets the 8% one.
+Three things differ from the paper. Small nodes stay unsplit, since a leaf of one row says nothing of spread. A node
+keeps a few evenly spaced quantiles of its targets rather than all of them, so that shallow trees on a long table stay
+small. And the levels are calibrated: if 5% of out-of-bag targets fell below their 8% quantiles, a request for 5% gets
+the 8% one.
 """
 
 from collections.abc import Sequence

@@ -81,4 +81,5 @@ def weighted_medians(answers: Floats, says: Floats) -> Floats:
     below = np.cumsum(says[order], axis=1)
     middle = (below >= below[:, -1:] / 2).argmax(axis=1)
     rows = np.arange(len(answers))
-    return answers[rows, order[rows, middle]]
+    medians: Floats = answers[rows, order[rows, middle]]
+    return medians

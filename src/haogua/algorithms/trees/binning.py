@@ -1,7 +1,7 @@
 """Replace each value by the number of its bin, so that a split search adds up bins instead of sorting rows.
 
-Bin 0 is for missing cells. A number x is in bin b when `edges[b - 1] < x <= edges[b]`; a level's bin is its code plus 1.
-Edges are float64 and lie between values of the data, so a rule on bins and the same rule on values always agree.
+Bin 0 is for missing cells. A number x is in bin b when `edges[b - 1] < x <= edges[b]`; a level's bin is its code plus
+1. Edges are float64 and lie between values of the data, so a rule on bins and the same rule on values always agree.
 """
 
 from typing import Any, NamedTuple

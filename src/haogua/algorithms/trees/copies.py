@@ -20,7 +20,7 @@ def first_copies(binned: Binned, y: Floats) -> Integers:
     hashes, chance = np.zeros(n_rows, np.uint64), 1.0
     for column in binned.columns:
         counts = np.bincount(column)
-        chance *= (counts @ (counts - 1)) / (n_rows * (n_rows - 1))
+        chance *= float(counts @ (counts - 1)) / (n_rows * (n_rows - 1))
         hashes += random.integers(2**64, size=len(counts), dtype=np.uint64)[column]
     _, firsts, groups, sizes = np.unique(hashes, return_index=True, return_inverse=True, return_counts=True)
     originals, own = firsts[groups], np.arange(n_rows)

@@ -1,7 +1,7 @@
 """Grow one tree on gradients, always splitting the leaf that gains most.
 
-A team of threads grows it together. Each member has a shard of the rows and a share of the features, and each split takes
-two phases:
+A team of threads grows it together. Each member has a shard of the rows and a share of the features, and each split
+takes two phases:
 
     DIVIDE   by shard: move the rows to the children, and for a large node sum the smaller child's histogram
     SEARCH   by feature: complete that histogram, subtract it from the parent's, and find both children's best splits

@@ -1,8 +1,9 @@
 """Sums of gradients by bin, in fixed point.
 
-Integer sums don't depend on their order, so any number of threads gives the same tree, and a parent's histogram less one
-child's is exactly the other child's. A cell is two int64s, updated with one vector add: the gradient, and the hessian
-above the weight. The units are chosen for each tree from the totals, so sums can't overflow however many rows there are.
+Integer sums don't depend on their order, so any number of threads gives the same tree, and a parent's histogram less
+one child's is exactly the other child's. A cell is two int64s, updated with one vector add: the gradient, and the
+hessian above the weight. The units are chosen for each tree from the totals, so sums can't overflow however many rows
+there are.
 """
 
 import math

@@ -1,7 +1,8 @@
 """Grow one deep tree that looks at a few random features in each node.
 
 Each node draws its own features, so there is no parent histogram to subtract from, and most nodes have only a few rows.
-The cost of a node therefore follows its rows: a bitmap notes the bins that they touch, and only those are read and cleared.
+The cost of a node therefore follows its rows: a bitmap notes the bins that they touch, and only those are read and
+cleared.
 """
 
 from typing import Any, NamedTuple

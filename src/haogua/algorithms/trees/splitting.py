@@ -1,12 +1,12 @@
 """Find the best two-way split of one feature, from a tally of the node's rows by bin.
 
 Both growers use this search. A tally has a row for each bin that the node's rows occupy, in bin order, holding their
-weight, their hessian and their gradient. A side of a split scores G² / (H + l2), and a split gains its sides' scores less
-its parent's. With the weight as hessian and the target as gradient, that gain is the fall in squared error; with a
+weight, their hessian and their gradient. A side of a split scores G² / (H + l2), and a split gains its sides' scores
+less its parent's. With the weight as hessian and the target as gradient, that gain is the fall in squared error; with a
 gradient for each class, it is the fall in Gini impurity.
 
-Every kind of split is a cut through the tally in some order. Missing cells are tried first and then last. Levels are put in
-order of their mean gradient, among which the best subset is a cut (Fisher, 1958).
+Every kind of split is a cut through the tally in some order. Missing cells are tried first and then last. Levels are
+put in order of their mean gradient, among which the best subset is a cut (Fisher, 1958).
 """
 
 import math

@@ -1,7 +1,6 @@
 """From a text file's bytes to its text and its separator."""
 
 import re
-from itertools import islice
 
 import charset_normalizer
 import clevercsv
@@ -14,7 +13,6 @@ _ENCODINGS = ["utf_8", "utf_16", "gb18030", "cp1252"]
 _SEPARATORS = [",", ";", "\t", "|", "，"]
 _SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";"}
 _FOREIGN_WORD = re.compile(r"[A-Za-z]{0,8}[^\x00-\x7f]\w{0,8}")
-_WORDS_TO_BE_SURE = 5
 _HEAD_LENGTH = 32_000
 _SNIFFED_LENGTH = 8_000
 
@@ -43,20 +41,19 @@ def _detect(raw: bytes, expected: Expectation, notes: Notes) -> tuple[str, str]:
     if not matches:
         raise InputError("reading.not_text")
 
-    # The library ranks a short UTF-8 table with one € in it as Windows-1252, though other text is hardly ever valid
-    # UTF-8. And one row is too little to tell legacy encodings apart, but a model knows what words to look for.
+    # The library may rank valid UTF-8 second, as for a table with one € in it; and a model knows its own words.
     def merit(match: charset_normalizer.CharsetMatch) -> tuple[bool, int, bool]:
         words = expected.count_words(str(match)[:_HEAD_LENGTH]) if expected.columns else 0
         return match.encoding.startswith("utf"), words, match.encoding in remembered
 
     best = max(matches, key=merit)  # the first of equals, which is the library's own choice
     text = str(best)
-    if not best.encoding.startswith("utf") and not text.isascii():
-        words = [match[0] for match in islice(_FOREIGN_WORD.finditer(text), 1000)]
+    if not best.encoding.startswith("utf") and (word := _FOREIGN_WORD.search(text)):
         # Almost any bytes are valid Windows-1252, so its fitting proves little.
-        contested = best.encoding == "cp1252" or sum(match.chaos <= best.chaos for match in matches) > 1
-        unsure = contested and len(set(words)) < _WORDS_TO_BE_SURE and best.encoding not in remembered
-        notes.add("reading.doubt_encoding" if unsure else "reading.encoding", encoding=best.encoding, example=words[0])
+        is_doubtful = best.encoding == "cp1252" and best.encoding not in remembered
+        notes.add(
+            "reading.doubt_encoding" if is_doubtful else "reading.encoding", encoding=best.encoding, example=word[0]
+        )
     return text, best.encoding
 
 
