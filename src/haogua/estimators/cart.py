@@ -20,7 +20,6 @@ class _DecisionTree(SingleTreeModel):
     _method = "cart"
 
     criterion: str
-    min_weight_fraction_leaf: float
     max_features: float | str | None
     min_impurity_decrease: float
 
@@ -70,7 +69,7 @@ class DecisionTreeClassifier(_DecisionTree, Classifier[SingleTree]):
         Whether "reduced_error" also cuts a subtree that is exactly as good as a leaf.
     ccp_alpha : float
         The cost of a leaf. The tree is cut back to the one whose mean impurity plus costs is least.
-    cv : int
+    n_folds : int
         The number of folds for "cost_complexity".
     class_weight : dict, "balanced" or None
         A factor on the weight of each class's rows.
@@ -103,7 +102,7 @@ class DecisionTreeClassifier(_DecisionTree, Classifier[SingleTree]):
         validation_fraction: float = 0.3,
         prune_ties: bool = False,
         ccp_alpha: float = 0.0,
-        cv: int = 10,
+        n_folds: int = 10,
         class_weight: Any = None,
         categorical: Any = None,
         n_jobs: int | None = None,
@@ -139,7 +138,7 @@ class DecisionTreeRegressor(_DecisionTree, Regressor[SingleTree]):
         validation_fraction: float = 0.3,
         prune_ties: bool = False,
         ccp_alpha: float = 0.0,
-        cv: int = 10,
+        n_folds: int = 10,
         categorical: Any = None,
         n_jobs: int | None = None,
         random_state: Any = None,

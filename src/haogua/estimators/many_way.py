@@ -25,6 +25,7 @@ class _ManyWayTree(SingleTreeModel, Classifier[SingleTree]):
         leaf, split = count_of(self.min_samples_leaf, total), count_of(self.min_samples_split, total)
         # A leaf size of 1 means one whole row, however light, and not just the fractions of rows with missing cells.
         least_branch = leaf if leaf > 1 else min(1.0, float(problem.weights.min()))
+        least_branch = max(least_branch, self.min_weight_fraction_leaf * total)
         return ManyWaySettings(
             is_c45=self._method == "c45",
             max_leaves=limit_of(self.max_leaf_nodes),
@@ -58,9 +59,11 @@ class ID3Classifier(_ManyWayTree):
         The fewest rows in a node that is split, or their share of the table. A row counts as its weight.
     min_samples_leaf : int or float
         A split needs at least two branches with this many rows.
+    min_weight_fraction_leaf : float
+        The same as a share of the total weight.
     min_gain : float
         The least information gain, in bits at the node, that a split must bring.
-    min_entropy, pruning, validation_fraction, prune_ties, ccp_alpha, cv, class_weight, categorical, n_jobs
+    min_entropy, pruning, validation_fraction, prune_ties, ccp_alpha, n_folds, class_weight, categorical, n_jobs
         As in `DecisionTreeClassifier`.
     random_state : int, generator or None
         The seed for held-out rows and folds. Nothing else is random.
@@ -74,6 +77,7 @@ class ID3Classifier(_ManyWayTree):
         max_depth: int | None = None,
         min_samples_split: float = 2,
         min_samples_leaf: float = 1,
+        min_weight_fraction_leaf: float = 0.0,
         max_leaf_nodes: int | None = None,
         min_gain: float = 0.0,
         min_entropy: float = 0.0,
@@ -81,7 +85,7 @@ class ID3Classifier(_ManyWayTree):
         validation_fraction: float = 0.3,
         prune_ties: bool = False,
         ccp_alpha: float = 0.0,
-        cv: int = 10,
+        n_folds: int = 10,
         class_weight: Any = None,
         categorical: Any = None,
         n_jobs: int | None = None,
@@ -129,13 +133,14 @@ class C45Classifier(_ManyWayTree):
         subtree_raising: bool = True,
         max_depth: int | None = None,
         min_samples_split: float = 2,
+        min_weight_fraction_leaf: float = 0.0,
         max_leaf_nodes: int | None = None,
         min_gain: float = 0.0,
         min_entropy: float = 0.0,
         validation_fraction: float = 0.3,
         prune_ties: bool = False,
         ccp_alpha: float = 0.0,
-        cv: int = 10,
+        n_folds: int = 10,
         class_weight: Any = None,
         categorical: Any = None,
         n_jobs: int | None = None,

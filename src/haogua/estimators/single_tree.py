@@ -64,18 +64,19 @@ class SingleTreeModel(TreeModel[SingleTree]):
         "validation_fraction": real("(0, 1)"),
         "prune_ties": FLAG,
         "ccp_alpha": real("[0, inf)"),
-        "cv": whole(2),
+        "n_folds": whole(2),
     }
 
     max_depth: int | None
     min_samples_split: float
     min_samples_leaf: float
+    min_weight_fraction_leaf: float
     max_leaf_nodes: int | None
     pruning: Any
     validation_fraction: float
     prune_ties: bool
     ccp_alpha: float
-    cv: int
+    n_folds: int
     random_state: Any
 
     @abstractmethod
@@ -107,8 +108,8 @@ class SingleTreeModel(TreeModel[SingleTree]):
     def explain(self, X: Any = None, y: Any = None, sample_weight: Any = None, *, node: int | None = None) -> Working:
         """Show the tree, its rules, why each of its first splits won, and how it was pruned.
 
-        Given the training rows again, show instead every threshold and level that one node had to choose from. `node` is
-        a number from the picture, and by default the root's, 0.
+        Given the training rows again, show instead every threshold and level that one node had to choose from.
+        `node` is a number from the picture, and by default the root's, 0.
         """
         wording = self._wording()
         if X is None and y is None and node is None:
@@ -138,7 +139,7 @@ class SingleTreeModel(TreeModel[SingleTree]):
         """Return a picture of the top `most_nodes` of the tree as SVG, and write it to `path` if one is given."""
         if lang not in ("en", "zh"):
             raise InputError("display.unknown_language", lang=str(lang))
-        picture = tree_svg(replace(self._wording().picture(), most_nodes=most_nodes), lang)
+        picture = tree_svg(self._wording().picture(most_nodes), lang)
         if path is not None:
             with written_whole(path) as stream:
                 stream.write(picture.encode())
@@ -166,7 +167,7 @@ class SingleTreeModel(TreeModel[SingleTree]):
         return sparse.csr_array((path.data, numbers[path.indices], path.indptr), (path.shape[0], numbers.max() + 1))
 
     def cost_complexity_pruning_path(self, X: Any, y: Any, sample_weight: Any = None) -> Bunch:
-        """Grow a tree, and return each `ccp_alphas` at which it would lose a subtree, with `impurities` and `n_leaves`."""
+        """Grow a tree, and return the `ccp_alphas` at which it loses subtrees, with `impurities` and `n_leaves`."""
         pruning = None if self.pruning == "cost_complexity" else self.pruning
         model = clone(self).set_params(ccp_alpha=0.0, pruning=pruning).fit(X, y, sample_weight)
         path = weakest_links(model.learned_.state.shape, model.schema_.level_counts).path
@@ -198,7 +199,7 @@ class SingleTreeModel(TreeModel[SingleTree]):
 
     def _pruning(self, seed: int) -> Pruning:
         method = self.pruning or "none"
-        return Pruning(method, float(self.ccp_alpha), self.validation_fraction, self.prune_ties, self.cv, seed)
+        return Pruning(method, float(self.ccp_alpha), self.validation_fraction, self.prune_ties, self.n_folds, seed)
 
     def _labelled_rows(self, schema: Schema, target: Target, X: Any, y: Any, sample_weight: Any) -> Problem:
         """Rows other than the training table. Those of an unknown class are wrong in every tree, and are left out."""

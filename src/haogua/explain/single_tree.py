@@ -7,7 +7,7 @@ import numpy as np
 from haogua.algorithms import information
 from haogua.algorithms.arrays import Floats
 from haogua.display.blocks import Block, Chart, Grid, Note, Section, Series
-from haogua.display.cells import say
+from haogua.display.cells import percent, say
 from haogua.display.working import Working
 from haogua.explain.importances import importance_section
 from haogua.explain.tree_candidates import candidates_section
@@ -16,18 +16,20 @@ from haogua.explain.tree_pruning import pruning_sections
 from haogua.explain.tree_wording import TreeWording, column
 from haogua.phrases import Phrase
 
+_MOST_NODES_SHOWN = 31
 _MOST_RULES_SHOWN = 20
 
 
 def explain_tree(wording: TreeWording) -> Working:
     state, shape, schema = wording.state, wording.shape, wording.schema
     size = Phrase("tree.size", leaves=shape.count_leaves(schema.level_counts), depth=len(shape.levels) - 1)
+    tests, rules = _spell_out(wording)
     blocks: list[Block] = [
         Note(Phrase(f"tree.{state.method}_method", impurity=wording.impurity)),
         Note(size),
-        wording.picture(),
-        _nodes_grid(wording),
-        _rules_section(wording),
+        wording.picture(_MOST_NODES_SHOWN),
+        _nodes_grid(wording, tests),
+        _rules_section(wording, rules),
         *candidates_section(wording.as_grown()),
         _levels_section(wording),
         *pruning_sections(wording),
@@ -36,7 +38,23 @@ def explain_tree(wording: TreeWording) -> Working:
     return Working(Phrase(f"tree.{state.method}"), blocks)
 
 
-def _nodes_grid(wording: TreeWording) -> Grid:
+def _spell_out(wording: TreeWording) -> tuple[list[str | None], dict[int, str]]:
+    """Each node's test and each leaf's rule, uncut. They are data, and so in English whatever the language."""
+
+    @cache
+    def in_full(condition: Condition) -> str:
+        return say(wording.text(condition, most_levels=None), "en")
+
+    is_leaf, rules = wording.shape.is_leaf, {}
+    tests: list[str | None] = [None] * len(is_leaf)
+    for node, rule, test in wording.walk():
+        tests[node] = in_full(test) if test else None
+        if is_leaf[node]:
+            rules[node] = " and ".join(map(in_full, rule.values())) or Phrase("tree.any_row").say()
+    return tests, rules
+
+
+def _nodes_grid(wording: TreeWording, tests: list[str | None]) -> Grid:
     shape, features = wording.shape, wording.schema.features
     nodes, weights = shape.trees.nodes, shape.trees.weights
     origins = np.array([feature.column.origin for feature in features], np.float64)[nodes["feature"]]
@@ -44,7 +62,7 @@ def _nodes_grid(wording: TreeWording) -> Grid:
         column("node", shape.numbers),
         column("parent", [None, *shape.numbers[shape.parents[1:]].tolist()]),
         column("depth", np.repeat(np.arange(len(shape.levels)), [len(level) for level in shape.levels])),
-        column("test", [edge and say(edge, "en") for edge in wording.edges]),
+        column("test", tests),
         column("rows", weights),
         column("prediction", [wording.answer(node) for node in range(len(nodes))]),
         column(wording.state.impurity, wording.in_units(shape.impurities, weights)),
@@ -54,18 +72,8 @@ def _nodes_grid(wording: TreeWording) -> Grid:
     return Grid("nodes", Phrase("tree.nodes"), columns, most_rows=0)
 
 
-def _rules_section(wording: TreeWording) -> Section:
-    @cache
-    def in_full(condition: Condition) -> str:
-        return say(wording.text(condition, most_levels=None), "en")
-
-    shape, is_leaf = wording.shape, wording.shape.is_leaf
-    texts = {
-        node: " and ".join(map(in_full, rule.values())) or Phrase("tree.any_row").say()
-        for node, rule, _ in wording.walk()
-        if is_leaf[node]
-    }
-    leaves = np.array(list(texts))
+def _rules_section(wording: TreeWording, texts: dict[int, str]) -> Section:
+    shape, leaves = wording.shape, np.array(list(texts))
     weights, chances = shape.trees.weights[leaves], shape.trees.values[leaves].max(axis=1)
     columns = [
         column("node", shape.numbers[leaves]),
@@ -78,7 +86,9 @@ def _rules_section(wording: TreeWording) -> Section:
     for place in np.sort(np.argsort(-weights, kind="stable")[:_MOST_RULES_SHOWN]):
         key = "number_rule" if not wording.labels else "class_rule" if weights[place] else "empty_rule"
         rule, answer = wording.rule_text(wording.rule_of(leaves[place])), wording.answer(leaves[place])
-        blocks.append(Note(Phrase(f"tree.{key}", rule=rule, answer=answer, rows=weights[place], share=chances[place])))
+        blocks.append(
+            Note(Phrase(f"tree.{key}", rule=rule, answer=answer, rows=weights[place], share=percent(chances[place])))
+        )
     if len(leaves) > _MOST_RULES_SHOWN:
         blocks.append(Note(Phrase("tree.rules_cut", shown=_MOST_RULES_SHOWN, total=len(leaves))))
     if wording.state.method != "cart" and wording.state.has_missing.any():
@@ -107,11 +117,18 @@ def _levels_section(wording: TreeWording) -> Section:
         column("leaves", np.cumsum([1, *added])),
         *map(column, measures, measures.values()),
     ]
-    title = Phrase("tree.level_by_level")
+    title = Phrase("tree.by_depth")
     blocks: list[Block] = [
         Note(Phrase("tree.levels_meaning", impurity=Phrase(f"tree.{key}"))),
         Grid("levels", title, columns, 15),
     ]
     if len(depths) > 3:
-        blocks.append(Chart(title, Phrase("tree.depth"), Phrase(f"tree.{key}"), [Series(depths, measures[key])]))
-    return Section(title, blocks)
+        blocks.append(
+            Chart(
+                Phrase("tree.falls_with_depth"),
+                Phrase("tree.depth"),
+                Phrase(f"tree.{key}"),
+                [Series(depths, measures[key])],
+            )
+        )
+    return Section(Phrase("tree.level_by_level"), blocks)

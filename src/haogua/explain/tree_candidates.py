@@ -8,14 +8,14 @@ import numpy as np
 from haogua.algorithms.arrays import Floats, Records
 from haogua.algorithms.trees.replay import Groups, Replay
 from haogua.algorithms.trees.shape import BELOW_AVERAGE, ELIGIBLE, NO_GAIN, NO_SPLIT
-from haogua.display.blocks import Block, Chart, Equation, Grid, GridColumn, Note, Section, Series, Text
+from haogua.display.blocks import Block, Chart, Equation, Grid, GridColumn, Note, Section, Series, Text, Values
 from haogua.display.cells import say
 from haogua.display.working import Working
 from haogua.explain.tree_conditions import Condition, feature_text, set_text, threshold_text
 from haogua.explain.tree_wording import TreeWording, column
 from haogua.phrases import Phrase, format_number
 
-_MOST_NODES_SHOWN = 7
+_NODES_OPEN, _MOST_NODES_SHOWN = 3, 7
 _MOST_CANDIDATES_SHOWN = 12
 _MOST_FEATURES_SHOWN = 6
 _MOST_TERMS = 8
@@ -30,9 +30,15 @@ def candidates_section(wording: TreeWording) -> list[Block]:
     if not nodes:
         return [data]
     blocks: list[Block] = [Note(Phrase(f"tree.{wording.state.method}_choice", impurity=wording.impurity)), data]
+    if wording.state.pruned:
+        blocks.append(Note(Phrase("tree.of_grown_tree")))
+    grids = []
     for node in nodes[:_MOST_NODES_SHOWN]:
         title = _node_title(wording, node, weights[node], wording.shape.impurities[node])
-        blocks.append(_shown_grid(wording, title, candidates[candidates["node"] == node], weights[node]))
+        grids.append(_shown_grid(wording, title, candidates[candidates["node"] == node], weights[node]))
+    blocks += grids[:_NODES_OPEN]
+    if len(grids) > _NODES_OPEN:
+        blocks.append(Section(Phrase("tree.further_nodes"), grids[_NODES_OPEN:], folded=True))
     blocks.append(Note(Phrase("tree.more_candidates")))
     return [Section(Phrase("tree.why_splits"), blocks)]
 
@@ -116,9 +122,9 @@ def _score_columns(wording: TreeWording, candidates: Records, weights: Floats) -
     def figures(values: Any) -> Floats:
         return np.where(candidates["standing"] == NO_SPLIT, np.nan, values)
 
-    gains = np.where(candidates["gain"] < 1e-12 * candidates["after"], 0.0, candidates["gain"])
+    gains = np.where(candidates["gain"] < 1e-12 * candidates["after"], 0.0, candidates["gain"])  # rounding error
     columns = [
-        column(wording.state.impurity, figures(wording.in_units(candidates["after"], weights))),
+        _after_column(wording, figures(wording.in_units(candidates["after"], weights))),
         column("gain", figures(wording.in_units(gains, weights))),
     ]
     ratios = (gains - candidates["penalty"]) / np.maximum(candidates["split_information"], 1e-12)
@@ -133,6 +139,10 @@ def _score_columns(wording: TreeWording, candidates: Records, weights: Floats) -
         *columns,
         column("outcome", _outcomes(wording, candidates, ratios if wording.state.method == "c45" else gains)),
     ]
+
+
+def _after_column(wording: TreeWording, values: Values) -> GridColumn:
+    return GridColumn(wording.state.impurity, Phrase("tree.after", impurity=wording.impurity), values)
 
 
 def _outcomes(wording: TreeWording, candidates: Records, scores: Floats) -> list[Phrase]:
@@ -181,7 +191,7 @@ def _threshold_columns(wording: TreeWording, thresholds: Records, weight: float)
         column("left_rows", thresholds["left_weight"]),
         column("right_rows", thresholds["right_weight"]),
         *means,
-        column(wording.state.impurity, wording.in_units(thresholds["after"], [weight])),
+        _after_column(wording, wording.in_units(thresholds["after"], [weight])),
         column("gain", wording.in_units(thresholds["gain"], [weight]), "bar"),
     ]
 

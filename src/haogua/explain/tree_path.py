@@ -1,7 +1,5 @@
 """The way that one row takes down a single tree."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from haogua.algorithms.arrays import Floats, Integers
@@ -23,7 +21,7 @@ def explain_path(
     """`nodes` are those that the row reaches, level by level, and `contributions` starts with the verdict."""
     shape, features, cells = wording.shape, wording.schema.features, cells_of_row(row)
     tested = shape.trees.nodes["feature"][shape.parents[nodes[1:]]].tolist()
-    tests = [wording.edges[node] for node in nodes]
+    tests = [wording.edge(node) for node in nodes]
     is_shared = np.count_nonzero(shape.is_leaf[nodes]) > 1
     outcomes = [
         column("rows", shape.trees.weights[nodes]),
@@ -54,6 +52,6 @@ def explain_path(
         blocks.append(Note(Phrase("tree.shared_rows")))
     elif np.isnan(row.values[0, tested])[~wording.state.has_missing[tested]].any():
         blocks.append(Note(Phrase("tree.new_missing")))
-    blocks.append(replace(wording.picture(set(nodes[:_MOST_STEPS_SHOWN].tolist())), most_nodes=_MOST_NODES_SHOWN))
+    blocks.append(wording.picture(_MOST_NODES_SHOWN, set(nodes[:_MOST_STEPS_SHOWN].tolist())))
     verdict, *details = contributions
     return Working(Phrase("contribution.title"), [verdict, *blocks, Section(Phrase("tree.shapley_values"), details)])

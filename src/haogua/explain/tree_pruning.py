@@ -25,7 +25,7 @@ def pruning_sections(wording: TreeWording) -> list[Block]:
     if len(state.path):
         blocks += _path_blocks(wording)
     if len(state.pruned.numbers) < len(state.grown.numbers):
-        picture = replace(wording.as_grown().picture(title="grown_tree"), most_nodes=_MOST_GROWN_NODES_SHOWN)
+        picture = wording.as_grown().picture(_MOST_GROWN_NODES_SHOWN, title="grown_tree")
         blocks.append(Section(Phrase("tree.before_pruning"), [picture], folded=True))
     return [Section(Phrase("tree.pruning"), blocks)]
 
@@ -41,6 +41,8 @@ def _step_blocks(wording: TreeWording) -> list[Block]:
     columns.append(column("action", [_ACTIONS[action] for action in steps["action"].tolist()]))
     errors = Phrase("tree.wrong_rows" if wording.labels else "tree.summed_squares")
     blocks: list[Block] = [Note(Phrase(f"tree.{state.pruning}_pruning", errors=errors))]
+    if state.pruning == "reduced_error" and (steps["as_leaf"] >= steps["as_subtree"])[steps["action"] == CUT].any():
+        blocks.append(Note(Phrase("tree.ties_pruned")))
     if state.validation:
         running, summary = _validation_scores(wording, state.validation)
         columns.append(running)

@@ -1,8 +1,7 @@
 """A single tree's nodes in words: the test that leads to each, the rule that sums those up, and the picture."""
 
 from collections.abc import Collection, Iterator
-from functools import cached_property
-from itertools import pairwise
+from dataclasses import replace
 from typing import Literal
 
 import numpy as np
@@ -11,6 +10,7 @@ from haogua.algorithms.trees.flat import BITSET, BRANCHES, LEAF, LISTED, ONLY_MI
 from haogua.algorithms.trees.shape import Shape
 from haogua.algorithms.trees.single import SingleTree
 from haogua.display.blocks import GridColumn, Text, Tree, TreeNode, Values
+from haogua.display.tree_outline import outline
 from haogua.explain.tree_conditions import Condition, condition_text, feature_text
 from haogua.phrases import Phrase, format_number
 from haogua.tables.levels import level_text
@@ -20,7 +20,8 @@ from haogua.tables.target import Target
 Rule = dict[int, Condition]
 """By feature, in the order in which a row meets them."""
 
-MOST_LEVELS_SHOWN = 8
+_MOST_LEVELS_SHOWN = 8
+_MOST_NODES_WORDED = 1000
 
 
 def column(key: str, values: Values, style: Literal["plain", "percent", "bar"] = "plain") -> GridColumn:
@@ -35,11 +36,12 @@ class TreeWording:
         self.state, self.schema, self.target, self.shape = state, schema, target, shape or state.shape
         self.labels = [level_text(label) for label in target.labels]
         self.impurity = Phrase(f"tree.{state.impurity}")
+        self._branches: dict[int, list[Condition]] = {}
 
     def as_grown(self) -> "TreeWording":
         return TreeWording(self.state, self.schema, self.target, self.state.grown) if self.state.pruned else self
 
-    def text(self, condition: Condition, most_levels: int | None = MOST_LEVELS_SHOWN) -> Text:
+    def text(self, condition: Condition, most_levels: int | None = _MOST_LEVELS_SHOWN) -> Text:
         return condition_text(
             condition, self.schema.features[condition.feature], self.state.has_subseconds, most_levels
         )
@@ -62,7 +64,7 @@ class TreeWording:
             node, rule, _ = visit = pending.pop()
             yield visit
             first_child = int(self.shape.trees.nodes["child"][node])
-            for branch, own in reversed(list(enumerate(self.branches(node)))):
+            for branch, own in reversed(list(enumerate(self._conditions(node)))):
                 merged = own & rule[own.feature] if own.feature in rule else own
                 pending.append((first_child + branch, {**rule, own.feature: merged}, merged if own.levels else own))
 
@@ -70,12 +72,11 @@ class TreeWording:
         path, rule = [node], Rule()
         while path[-1] > 0:
             path.append(int(self.shape.parents[path[-1]]))
-        for above, below in pairwise(reversed(path)):
-            own = self.branches(above)[below - int(self.shape.trees.nodes["child"][above])]
+        for own in map(self._branch_to, path[-2::-1]):
             rule[own.feature] = own & rule.get(own.feature, own)
         return rule
 
-    def branches(self, node: int) -> list[Condition]:
+    def _conditions(self, node: int) -> list[Condition]:
         """Missing cells are mentioned only for a feature that had some, and only where they take one side."""
         threshold, feature, _, subset, kind = self.shape.trees.nodes[node].item()
         if kind == LEAF:
@@ -99,30 +100,43 @@ class TreeWording:
             Condition(feature, takes_missing and subset == ONLY_MISSING, lower=threshold),
         ]
 
-    @cached_property
-    def edges(self) -> list[Text | None]:
-        edges: list[Text | None] = [None] * len(self.shape.numbers)
-        for node, _, condition in self.walk():
-            edges[node] = condition and self.text(condition)
-        return edges
+    def edge(self, node: int) -> Text | None:
+        """The test on the branch that leads to a node."""
+        if node == 0:
+            return None
+        own = self._branch_to(node)
+        return self.text(self.rule_of(node)[own.feature] if own.levels else own)
 
-    def picture(self, path: Collection[int] = (), title: str = "the_tree") -> Tree:
-        trees, parents, boxes = self.shape.trees, self.shape.parents.tolist(), []
-        impurities = np.asarray(self.in_units(self.shape.impurities, trees.weights)).tolist()
-        facts = zip(self.shape.numbers.tolist(), trees.nodes["feature"].tolist(), trees.weights.tolist(), strict=True)
-        for node, (number, feature, weight) in enumerate(facts):
-            if feature >= 0:
-                heading: Text = Phrase("tree.question", column=feature_text(self.schema.features[feature]))
-            else:
-                heading = answer if isinstance(answer := self.answer(node), str) else format_number(answer)
-            lines = [heading, Phrase("tree.node_size", node=number, rows=weight)]
-            if impurities[node] > 0:
-                lines.append(
-                    Phrase("tree.node_impurity", impurity=self.impurity, value=format_number(impurities[node], 3))
-                )
-            shares = trees.values[node] * weight if self.labels else ()
-            boxes.append(TreeNode(parents[node] if node else None, lines, self.edges[node], shares, node in path))
-        return Tree(Phrase(f"tree.{title}"), boxes, self.labels)
+    def picture(self, most_nodes: int, path: Collection[int] = (), title: str = "the_tree") -> Tree:
+        """In a very large tree, the nodes that won't be shown get no text."""
+        boxes = [
+            TreeNode(parent if node else None, (), on_path=node in path)
+            for node, parent in enumerate(self.shape.parents.tolist())
+        ]
+        tree = Tree(Phrase(f"tree.{title}"), boxes, self.labels, most_nodes)
+        worded = boxes if len(boxes) <= _MOST_NODES_WORDED else [shown.node for shown in outline(tree, "en")[0]]
+        wanted = set(map(id, worded))
+        return replace(
+            tree, nodes=[self._box(node, box) if id(box) in wanted else box for node, box in enumerate(boxes)]
+        )
+
+    def _box(self, node: int, bare: TreeNode) -> TreeNode:
+        trees, answer = self.shape.trees, self.answer(node)
+        feature, weight = trees.nodes["feature"][node], float(trees.weights[node])
+        heading: Text = answer if isinstance(answer, str) else format_number(answer)
+        if feature >= 0:
+            heading = Phrase("tree.question", column=feature_text(self.schema.features[feature]))
+        lines = [heading, Phrase("tree.node_size", node=int(self.shape.numbers[node]), rows=weight)]
+        if (impurity := self.in_units(self.shape.impurities[node : node + 1], [weight])[0]) > 0:
+            lines.append(Phrase(f"tree.node_{self.state.impurity}", value=format_number(impurity, 3)))
+        shares = trees.values[node] * weight if self.labels else ()
+        return replace(bare, lines=lines, edge=self.edge(node), shares=shares)
+
+    def _branch_to(self, node: int) -> Condition:
+        parent = int(self.shape.parents[node])
+        if parent not in self._branches:
+            self._branches[parent] = self._conditions(parent)
+        return self._branches[parent][node - int(self.shape.trees.nodes["child"][parent])]
 
 
 def _joined(tests: list[Text]) -> Text:

@@ -10,8 +10,8 @@ level's position plus 1. That one test, which needs no branch, covers every kind
     LISTED      infinity     a count, then the sorted codes: for a few levels of a column that has thousands
     LEAF        infinity     NOTHING; its child is itself, so a row that has arrived stays put
 
-ID3 and C4.5 add two kinds, at which a row with a missing cell goes down every branch, in the training rows' shares. Only
-`branch_of` knows them:
+ID3 and C4.5 add two kinds, at which a row with a missing cell goes down every branch, in the training rows' shares.
+Only `branch_of` knows them:
 
     SHARED_THRESHOLD   a number    NOTHING
     BRANCHES           infinity    as LISTED: a child for each code in the list, and a last one for all other levels

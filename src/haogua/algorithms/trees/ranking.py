@@ -1,7 +1,7 @@
 """What an exact search reads: every distinct value as a bin of its own, and each feature's rows in order of bin.
 
-An *entry* packs a bin and a row's position in its node into one integer, the bin above. Sorted entries can be tallied in
-one run, without looking at the table.
+An *entry* packs a bin and a row's position in its node into one integer, the bin above. Sorted entries can be tallied
+in one run, without looking at the table.
 """
 
 from typing import Any, NamedTuple
@@ -70,8 +70,8 @@ def last_bins_up_to_midpoints(edges: Floats, last_left: Any, first_right: Any) -
 def thresholds_between(lower: Floats, upper: Floats, *, midway: bool) -> Floats:
     """Thresholds t with lower <= t < upper: midway, or else at `lower`. Where `lower` is not finite, it is returned.
 
-    Each is nudged to a short decimal, such as 0.3815 for 0.38149999999999995. A rule can then be printed in full, and the
-    printed rule is the model's own.
+    Each is nudged to a short decimal, such as 0.3815 for 0.38149999999999995. A rule can then be printed in full,
+    and the printed rule is the model's own.
     """
     with np.errstate(all="ignore"):
         exact = np.where(np.isfinite(lower), midpoints(lower, upper), lower) if midway else lower

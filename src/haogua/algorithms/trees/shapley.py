@@ -9,8 +9,8 @@ known: 0 or 1, unless C4.5 shares out a missing cell. The leaf's part of column 
     value · (o_i − z_i) · ∫₀¹ ∏_{j≠i} ((1 − t) · z_j + t · o_j) dt
 
 because Shapley's weights are the Beta integrals of tˢ(1 − t)ᵈ⁻ˢ⁻¹. The integrand is a polynomial, so Gauss-Legendre
-quadrature is exact. Products are carried down the tree and sums back up, so a row costs each node a few multiplications for
-each point (after Yu and others, Linear TreeShap, 2022).
+quadrature is exact. Products are carried down the tree and sums back up, so a row costs each node a few
+multiplications for each point (after Yu and others, Linear TreeShap, 2022).
 """
 
 from typing import NamedTuple
