@@ -34,6 +34,13 @@ def test_the_first_screen_tells_how_good_and_why(open_page, two_classes, lang, v
     assert page.locator("figure svg:visible").count() > 2
 
 
+@pytest.mark.parametrize("lang", ["en", "zh"])
+def test_the_tables_of_scores_fit_a_phone_without_scrolling(open_page, two_classes, lang):
+    tables = open_page(two_classes.to_html(lang), width=390).locator(".hg-grid .hg-scroll:visible")
+    assert tables.count() > 2
+    assert tables.evaluate_all("all => all.filter(each => each.scrollWidth > each.clientWidth).length") == 0
+
+
 def test_many_classes_fit_a_phone(open_page, tmp_path):
     random = np.random.default_rng(0)
     codes = np.arange(520) % 26

@@ -23,13 +23,13 @@ def modules_after(*arguments):
     )
 
 
-@pytest.mark.parametrize("command", ["", "fit", "predict", "evaluate", "explain", "describe"])
+@pytest.mark.parametrize("command", ["", "fit", "predict", "evaluate", "explain", "describe", "prepare"])
 def test_help_is_in_both_languages(haogua, command):
     english, chinese = (haogua(f"{command} --help --lang {lang}") for lang in ("en", "zh"))
     assert (english.status, chinese.status) == (0, 0)
     assert english.out.startswith(f"Usage: haogua {command}")
     assert english.out.isascii() or "β" in english.out
-    assert all(re.search("[一-龥]", line) for line in chinese.out.splitlines() if line.startswith("  -"))
+    assert all(re.search("[一-龥]", entry) for entry in chinese.out.split("\n  -"))
 
 
 def test_a_bare_command_gives_help_and_the_version_is_there(haogua):
@@ -79,6 +79,35 @@ def test_users_text_cannot_steer_the_terminal(haogua):
     assert [run.status for run in runs] == [0, 0, 2]
     assert not re.search("[\x1b\x9b\u202e]", "".join(run.out + run.err for run in runs))
     assert runs[1].json["target"] == name
+
+
+@pytest.mark.usefixtures("fitted")
+def test_csv_on_a_terminal_cannot_steer_it(haogua, monkeypatch):
+    header, row = Path("penguins.csv").read_text().splitlines()[:2]
+    Path("odd.csv").write_text(f"{header},note\n{row},a\x1b[2J\x1cb\u202ec\n", "utf-8")
+    monkeypatch.setattr(sys.stdout, "isatty", lambda: True)
+    [_, line] = haogua("predict penguins.haogua odd.csv").out.splitlines()
+    assert "a\\x1b[2J\\x1cb\\u202ec" in line
+
+
+def test_a_terminal_gets_the_same_text_with_emphasis(haogua, monkeypatch):
+    plain = haogua("describe loan.csv").out
+    monkeypatch.setattr(sys.stdout, "isatty", lambda: True)
+    monkeypatch.setenv("TERM", "xterm")
+    styled = haogua("describe loan.csv").out
+    assert styled != plain == re.sub(r"\x1b\[[0-9;]*m", "", styled).rstrip("\n") + "\n"
+
+
+@pytest.mark.parametrize(
+    ("stream", "table", "status", "message"),
+    [("stdout", "loan.csv", 2, "output is closed"), ("stdin", "-", 2, "empty"), ("stderr", "loan.csv", 0, "")],
+)
+def test_a_closed_stream_gives_no_traceback(haogua, stream, table, status, message):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(sys, stream, None)
+        run = haogua(f"describe {table}")
+    assert run.status == status
+    assert message in run.err
 
 
 def test_help_imports_nothing_heavy():

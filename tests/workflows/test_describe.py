@@ -119,6 +119,7 @@ def test_every_kind_of_column_is_shown_in_both_languages(rows, target):
     frame = pl.DataFrame(
         {
             "^.*$": [("甲", "乙")[step % 2] for step in steps],
+            "^a.*$": [step % 5 / 2 for step in steps],
             "vast": [(-1e300, 1e300, 1e-300)[step % 3] for step in steps],
             "": pl.Series([2**64 - 1 - step % 7 for step in steps], dtype=pl.UInt64),
             "row": pl.Series([(-128, 127)[step % 2] for step in steps], dtype=pl.Int8),

@@ -39,6 +39,11 @@ def test_a_setting_needs_a_key_and_a_value(text):
 @pytest.mark.parametrize("name", MODELS)
 def test_each_name_builds_a_seeded_model_for_its_task(name):
     for task in MODELS[name]:
-        model = build_model(name, task, {"max_depth": 3}, seed=7)
+        model = build_model(name, task, {"categorical": [0]}, seed=7)
         assert is_classifier(model) == (task == "classify")
-        assert (model.max_depth, model.random_state) == (3, 7)
+        wanted = {"categorical": [0], "random_state": 7, "scale": True, "probability": True}
+        assert all(value == wanted[key] for key, value in model.get_params().items() if key in wanted)
+
+
+def test_a_setting_overrides_what_the_command_turns_on():
+    assert build_model("knn", "classify", {"scale": False}, seed=0).scale is False

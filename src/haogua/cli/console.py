@@ -24,7 +24,12 @@ class Console:
         self._noting = threading.Lock()
 
     def show(self, working: "Working") -> None:
-        sys.stdout.write(working.to_text(self.lang).rstrip("\n") + "\n")
+        if sys.stdout.isatty():
+            from rich.console import Console as RichConsole
+
+            RichConsole().print(working.to_rich(self.lang), soft_wrap=True)
+        else:
+            sys.stdout.write(working.to_text(self.lang).rstrip("\n") + "\n")
 
     def show_json(self, figures: Mapping[str, object]) -> None:
         """Print strict JSON, with users' text readable where the console can show it and escaped where it can't."""
@@ -52,7 +57,7 @@ class Console:
         if sys.stdout.isatty():
             from haogua.display.terminal import printable
 
-            sys.stdout.writelines(printable(line) + "\n" for line in content.decode().splitlines())
+            sys.stdout.writelines(printable(line) + "\n" for line in content.decode().removesuffix("\n").split("\n"))
         else:
             sys.stdout.flush()
             # Unbuffered output takes only a part of a long write when its reader has left.

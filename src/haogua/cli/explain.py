@@ -1,17 +1,44 @@
 """`haogua explain`."""
 
 from functools import partial
+from typing import Annotated
+
+from typer import Argument, Option
 
 from haogua.cli.console import Console
 from haogua.cli.options import AsJson, ModelFile, Page
-from haogua.workflows.models import final_step
+from haogua.errors import InputError
+from haogua.phrases import Phrase
+from haogua.tables.reading.record import ReadOptions
 from haogua.workflows.outputs import check_page
 
 
-def explain(model_file: ModelFile, page: Page = None, as_json: AsJson = False, *, console: Console) -> None:
-    check_page(page, inputs=[model_file])
+def explain(
+    model_file: ModelFile,
+    table: Annotated[str | None, Argument(metavar="[TABLE]", help="command.rows_table_help")] = None,
+    row: Annotated[int | None, Option("--row", metavar="N", help="command.row_help")] = None,
+    page: Page = None,
+    as_json: AsJson = False,
+    *,
+    console: Console,
+    options: ReadOptions,
+) -> None:
+    if table is None and row is not None:
+        raise InputError("command.row_needs_table")
+    check_page(page, inputs=[model_file] if table is None else [model_file, table])
 
     from haogua.storage.model_file import load
+    from haogua.tables.reading.read import read_with_record
+    from haogua.workflows.pipeline import model_working, row_working
 
-    working = final_step(load(model_file)).explain()
+    model = load(model_file)
+    if table is None:
+        working = model_working(model)
+    else:
+        with console.progress() as begin:
+            begin(Phrase("command.predicting"), 0, 1)
+            frame, _, notes = read_with_record(table, options, like=model)
+            for note in notes:
+                console.note(note)
+            working = row_working(model, frame, row)
     console.deliver(working, page, partial(working.to_dict, console.lang) if as_json else None)

@@ -1,11 +1,11 @@
 """`haogua fit`."""
 
-from typing import Annotated
+from typing import Annotated, Literal
 
 from typer import Option
 
 from haogua.cli.console import Console
-from haogua.cli.options import AsJson, Beta, Positive, Seed, Table, Task
+from haogua.cli.options import AsJson, Beta, Impute, Outliers, Positive, Scale, Seed, Table, Task
 from haogua.phrases import Phrase
 from haogua.tables.reading.record import ReadOptions
 from haogua.workflows.models import DEFAULT_MODEL, MODELS, parse_settings
@@ -19,6 +19,14 @@ def fit(
     settings: Annotated[list[str] | None, Option("--set", metavar="KEY=VALUE", help="command.set_help")] = None,
     task: Task = None,
     drop: Annotated[list[str] | None, Option("--drop", metavar="COL", help="command.drop_help")] = None,
+    outliers: Outliers = None,
+    impute: Impute = None,
+    scale: Scale = None,
+    resample: Annotated[
+        Literal["over", "under", "smote"] | None,
+        Option("--resample", metavar="over|under|smote", help="command.resample_help"),
+    ] = None,
+    priors: Annotated[list[str] | None, Option("--prior", metavar="COL=PRIOR", help="command.prior_help")] = None,
     output: Annotated[str | None, Option("-o", "--output", metavar="MODEL", help="command.model_output_help")] = None,
     positive: Positive = None,
     beta: Beta = 2.0,
@@ -31,10 +39,14 @@ def fit(
     destinations = fit_destinations(table, output)
     parameters = parse_settings(settings or [])
 
+    from haogua.workflows.assembly import Steps
     from haogua.workflows.fit import Recipe, fit_table
     from haogua.workflows.report import fit_figures, fit_summary, save_with_report
 
-    recipe = Recipe(target, model, parameters, task, tuple(drop or ()), positive, beta, seed)
+    steps = Steps(outliers, impute, scale, None, resample)
+    recipe = Recipe(
+        target, model, parameters, task, tuple(drop or ()), positive, beta, seed, steps, tuple(priors or ())
+    )
     with console.progress() as begin:
         result = fit_table(table, recipe, options, on_note=console.note, on_stage=begin)
         renamed = save_with_report(result, destinations, console.lang)

@@ -73,8 +73,13 @@ def _listing(heading: str, entries: Sequence[tuple[str, str]], lang: Language) -
     indent = min(max(len(label) for label, _ in entries) + 4, _INDENT)
     lines = ["", Phrase(heading).say(lang)]
     for label, key in entries:
-        first, *rest = _wrapped(Phrase(key).say(lang), indent, lang)
-        lines += [f"  {label}  ".ljust(indent) + first, *(" " * indent + line for line in rest)]
+        described = [" " * indent + line for line in _wrapped(Phrase(key).say(lang), indent, lang)]
+        if len(label) + 4 <= indent:
+            lines += [f"  {label}".ljust(indent) + described[0].lstrip(), *described[1:]]
+        else:
+            # A long list of choices breaks after a bar, and its help goes below it.
+            first, *rest = (part.replace("| ", "|") for part in _wrapped(label.replace("|", "| "), 6, "en"))
+            lines += [f"  {first}", *(f"      {part}" for part in rest), *described]
     return lines
 
 

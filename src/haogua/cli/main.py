@@ -20,10 +20,11 @@ from haogua.cli.fit import fit
 from haogua.cli.help import Command, Group, usage_error
 from haogua.cli.options import Lang, with_shared_flags
 from haogua.cli.predict import predict
+from haogua.cli.prepare import prepare
 from haogua.errors import HaoguaError, HaoguaWarning
 from haogua.phrases import Language, Phrase
 
-_COMMANDS = (fit, predict, evaluate, explain, describe)
+_COMMANDS = (fit, predict, evaluate, explain, describe, prepare)
 _BAD_INPUT = 2
 _INTERRUPTED = 130
 _BROKEN_PIPE = 141
@@ -33,6 +34,11 @@ def main(arguments: Sequence[str] | None = None) -> int:
     """Run one command line, and return its exit status."""
     words = list(sys.argv[1:] if arguments is None else arguments)
     console = Console(_language(words))
+    # Python makes a stream that the shell has closed None.
+    sys.stdin, sys.stderr = sys.stdin or io.TextIOWrapper(io.BytesIO()), sys.stderr or io.StringIO()
+    if sys.stdout is None:
+        console.tell(Phrase("command.error", text=Phrase("command.closed_output")))
+        return _BAD_INPUT
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a console that lacks a character still gets the rest
     try:

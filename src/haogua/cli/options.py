@@ -21,6 +21,12 @@ Seed = Annotated[int, Option("--seed", metavar="N", min=0, max=2**32 - 1, help="
 Task = Annotated[
     Literal["classify", "regress"] | None, Option("--task", metavar="classify|regress", help="command.task_help")
 ]
+Impute = Annotated[
+    Literal["mean", "median", "mode", "constant", "class_mean", "model"] | None,
+    Option("--impute", metavar="mean|median|mode|constant|class_mean|model", help="prepare.impute_help"),
+]
+Outliers = Annotated[str | None, Option("--outliers", metavar="HOW", help="prepare.outliers_help")]
+Scale = Annotated[str | None, Option("--scale", metavar="METHOD", help="prepare.scale_help")]
 Lang = Annotated[Language | None, Option("--lang", metavar="en|zh", help="command.lang_help")]
 
 # One flag for each field of ReadOptions: its type and the name of its value.

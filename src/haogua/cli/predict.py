@@ -15,6 +15,7 @@ def predict(
     model_file: ModelFile,
     table: Table,
     output: Annotated[str | None, Option("-o", "--output", metavar="FILE", help="command.table_output_help")] = None,
+    level: Annotated[float | None, Option("--interval", metavar="LEVEL", help="command.interval_help")] = None,
     *,
     console: Console,
     options: ReadOptions,
@@ -34,7 +35,7 @@ def predict(
         loaded = read_with_cells(table, options, like=model)
         for note in loaded.notes:
             console.note(note)
-        answers = prediction_columns(model, loaded.frame)
+        answers = prediction_columns(model, loaded.frame, level)
         result = beside_input(loaded.own_cells(as_text=not keeps_types(destination)), answers)
         if destination is not None:
             write_table(result, destination)

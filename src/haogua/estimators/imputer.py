@@ -7,7 +7,7 @@ from typing import Any, ClassVar, get_args
 
 import numpy as np
 
-from haogua.algorithms.arrays import Flags, Floats, require
+from haogua.algorithms.arrays import Floats, require
 from haogua.algorithms.preparation.filling import Fill, Strategy, learn_class_means, typical_value
 from haogua.algorithms.preparation.summaries import commonest
 from haogua.display.working import Working
@@ -21,7 +21,7 @@ from haogua.tables.decoding import patched, with_levels
 from haogua.tables.encoding import Encoded, encode
 from haogua.tables.frames import source_of
 from haogua.tables.levels import level_text
-from haogua.tables.matched import Matched, part_of
+from haogua.tables.matched import Matched
 from haogua.tables.schema import Column, Schema
 
 _CONSTANTS = {"number": 0, "boolean": False, "category": "missing_value"}
@@ -157,7 +157,7 @@ class Imputer(Preparer[Imputation]):
             return plain, None
         boosting = GradientBoostingClassifier if by_class or codes is not None else GradientBoostingRegressor
         model = boosting(n_jobs=self.n_jobs, random_state=seed)
-        model.fit(Encoded(others.schema, others.values[rows]), y, sample_weight=weights)
+        model.fit(others.take(rows), y, sample_weight=weights)
         means = learn_class_means(numbers[rows], weights, sample.classes[rows], codes) if by_class else None
         return replace(plain, strategy=self.strategy, value=None, class_means=means), model
 
@@ -193,7 +193,7 @@ class Imputer(Preparer[Imputation]):
                 filled[rows] = fill.value
             else:
                 filled[rows] = _predicted(
-                    model, fill, _without(predictors(), state.predictors.index(fill.column), rows)
+                    model, fill, _without(predictors().take(rows), state.predictors.index(fill.column))
                 )
             changed[fill.column] = patched(cells, column, filled, rows)
         return changed
@@ -229,10 +229,8 @@ def _predictors(sample: Sample) -> tuple[int, ...]:
     return tuple(usable) if len(usable) > 1 else ()
 
 
-def _without(table: Encoded, position: int, rows: Flags | slice = slice(None)) -> Encoded:
-    schema = table.schema
-    others = part_of(schema, [each for each in range(len(schema.columns)) if each != position])
-    return Encoded(others, table.values[rows][:, [feature.source != position for feature in schema.features]])
+def _without(table: Encoded, position: int) -> Encoded:
+    return table.select(np.delete(np.arange(len(table.schema.columns)), position))
 
 
 def _predicted(model: Any, fill: Fill, others: Encoded) -> Floats:
@@ -241,7 +239,9 @@ def _predicted(model: Any, fill: Fill, others: Encoded) -> Floats:
 
 def _check_model(model: Estimator[Any], fill: Fill, predictors: tuple[int, ...], schema: Schema) -> None:
     others = [position for position in predictors if position != fill.column]
-    require(len(others) == len(predictors) - 1 and model.schema_ == part_of(schema, others), "columns of a model")
+    require(
+        len(others) == len(predictors) - 1 and model.schema_ == schema.select(np.array(others)), "columns of a model"
+    )
     n_codes = _count_codes(schema.columns[fill.column])
     require(isinstance(model, Classifier if fill.class_means or n_codes else Regressor), "kind of a model")
     if fill.class_means:

@@ -10,13 +10,14 @@ from numpy.typing import NDArray
 from sklearn.base import TransformerMixin
 
 from haogua.algorithms.arrays import Floats, Integers, require
+from haogua.algorithms.threads import blocks
 from haogua.errors import InputError
 from haogua.estimators.base import Estimator, Learned, State
 from haogua.phrases import Phrase
 from haogua.tables.cells import Cells
 from haogua.tables.decoding import decoded
 from haogua.tables.encoding import Encoded, positions_in
-from haogua.tables.frames import as_column, source_of
+from haogua.tables.frames import Source, as_column, source_of
 from haogua.tables.inference import chosen_columns
 from haogua.tables.matched import Matched, match_to_fit
 from haogua.tables.rebuilding import free_names, table_like
@@ -37,7 +38,7 @@ class Sample(Matched):
         """The numbers to learn from, and their weights."""
         numbers = self.numbers(position)
         rows = ~np.isnan(numbers) & (self.weights > 0)
-        return numbers[rows], self.weights[rows]
+        return (numbers, self.weights) if rows.all() else (numbers[rows], self.weights[rows])
 
     def position_of(self, column: Any, parameter: str, *kinds: Kind) -> int:
         """Find a column by name or position, and refuse it unless it is of one of `kinds`."""
@@ -82,7 +83,7 @@ class Preparer(TransformerMixin, Estimator[State]):  # type: ignore[misc]
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Learn from the training rows. A `sample_weight` of 2 means the row twice."""
         self._check_parameters()
-        source = source_of(_as_table(X))
+        source = _by_columns(_as_table(X))
         chosen = None if self.columns is None else chosen_columns(source, self.columns, "columns")
         table = match_to_fit(source, chosen_columns(source, self.categorical, "categorical"), chosen)
         weights = as_row_counts(row_weights(sample_weight, source.n_rows))
@@ -103,7 +104,7 @@ class Preparer(TransformerMixin, Estimator[State]):  # type: ignore[misc]
         return [*names, *free_names(self._added_names(names), names)]
 
     def _match(self, X: Any) -> Matched:
-        schema, source = self.schema_, source_of(X)
+        schema, source = self.schema_, _by_columns(X)
         return Matched(schema, source, positions_in(source, schema, type(self).__name__))
 
     def _rebuilt(self, X: Any, table: Matched, changed: Mapping[int, Cells], added: Iterable[Cells] = ()) -> Any:
@@ -121,6 +122,17 @@ class Preparer(TransformerMixin, Estimator[State]):  # type: ignore[misc]
 
 def _as_table(X: Any) -> Any:
     return decoded(X) if isinstance(X, Encoded) else X
+
+
+def _by_columns(X: Any) -> Source:
+    source = source_of(X)
+    if source.matrix is None or source.matrix.flags.f_contiguous:
+        return source
+    # Each column is read several times, so it pays to lay them out first, in blocks that stay in the cache.
+    matrix = np.empty_like(source.matrix, order="F")
+    for rows in blocks(len(matrix), 1024):
+        matrix[rows] = source.matrix[rows]
+    return source_of(matrix)
 
 
 def require_columns(positions: Iterable[int], schema: Schema, *kinds: Kind) -> None:

@@ -6,9 +6,7 @@ from typing import Any, ClassVar, get_args
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.base import clone, is_classifier
 from sklearn.utils.metaestimators import available_if
-from sklearn.utils.validation import has_fit_parameter
 
 from haogua.algorithms.arrays import Floats, Integers, Matrix, require, require_finite
 from haogua.algorithms.preparation.design import learn_design
@@ -25,10 +23,9 @@ from haogua.display.working import Working
 from haogua.errors import InputError
 from haogua.estimators.base import Classifier, Estimator, Learned, Training, count_classes
 from haogua.estimators.design import matrix_of
+from haogua.estimators.members import A_CLASSIFIER, Member, fit_member, takes_weights
 from haogua.estimators.parameters import NONE, Allowed, one_of, real, seed_of, threads_of, whole
 from haogua.explain.resampling import explain_resampling
-from haogua.phrases import Phrase
-from haogua.tables.decoding import decoded
 from haogua.tables.encoding import Encoded
 
 MOST_NEW_CELLS = 250_000_000
@@ -40,7 +37,7 @@ class Resampled:
     before: Floats
     after: Floats
     """The weight of each class."""
-    model: Estimator[Any]
+    member: Member
 
 
 def _inner_has(method: str) -> Callable[[Any], bool]:
@@ -65,18 +62,14 @@ class ResampledClassifier(Classifier[Resampled]):
     categorical : names, positions or a mask
         Number columns to take as categories. The default is those of `estimator`.
     n_jobs : int or None
-        Threads for finding neighbours, and for the default estimator.
+        Threads for finding neighbours, and for an estimator that has no number of its own.
     random_state : int, generator or None
         The seed of the draws, and of an estimator that has none of its own.
     """
 
     state_type = Resampled
     _allowed: ClassVar[dict[str, Allowed]] = {
-        "estimator": NONE
-        | Allowed(
-            lambda value: hasattr(value, "get_params") and not isinstance(value, type) and is_classifier(value),
-            Phrase("preparation.a_classifier"),
-        ),
+        "estimator": NONE | A_CLASSIFIER,
         "method": one_of(*get_args(Method)),
         "ratio": real("(0, 1]"),
         "k_neighbors": whole(1),
@@ -106,24 +99,23 @@ class ResampledClassifier(Classifier[Resampled]):
     def explain(self) -> Working:
         """Show the class counts before and after, and then the classifier's own working."""
         state = self._learned.state
-        inner = state.model.explain() if hasattr(state.model, "explain") else None
+        inner = self.estimator_.explain() if hasattr(self.estimator_, "explain") else None
         return explain_resampling(state.method, state.before, state.after, self._target, inner)
 
     @available_if(_inner_has("explain_prediction"))  # type: ignore[untyped-decorator]
     def explain_prediction(self, row: Any) -> Working:
         """Show why the classifier gives this row its answer."""
-        working: Working = self.estimator_.explain_prediction(self._for_inner(self._encode_row(row)))
+        working: Working = self.estimator_.explain_prediction(self._member.table_for(self._encode_row(row)))
         return working
 
     @property
     def estimator_(self) -> Any:
         """The fitted classifier."""
-        return self._learned.state.model
+        return self._member.model
 
     def predict(self, X: Any) -> NDArray[Any]:
         """The class that the classifier gives each row."""
-        predicted = self._ask("predict", self._encode(X))
-        return self.classes_[np.searchsorted(self.classes_, predicted)]
+        return self.classes_[self._member.codes(self._encode(X), self._target)]
 
     @available_if(_inner_has("predict_proba"))  # type: ignore[untyped-decorator]
     def predict_proba(self, X: Any) -> Floats:
@@ -138,24 +130,19 @@ class ResampledClassifier(Classifier[Resampled]):
     @available_if(_inner_has("decision_function"))  # type: ignore[untyped-decorator]
     def decision_function(self, X: Any) -> Floats:
         """The classifier's decision values."""
-        return np.asarray(self._ask("decision_function", self._encode(X)))
+        return np.asarray(self._member.ask("decision_function", self._encode(X)))
+
+    @property
+    def _member(self) -> Member:
+        return self._learned.state.member
 
     def _probabilities(self, table: Encoded) -> Floats:
-        probabilities = np.zeros((len(table.values), len(self.classes_)))
-        own = self._ask("predict_proba", table)
-        probabilities[:, np.searchsorted(self.classes_, self.estimator_.classes_)] = own
-        return probabilities
-
-    def _ask(self, method: str, table: Encoded) -> Any:
-        return getattr(self.estimator_, method)(self._for_inner(table))
-
-    def _for_inner(self, table: Encoded) -> Any:
-        return table if isinstance(self.estimator_, Estimator) else decoded(table)
+        return self._member.answers(table, self._target)
 
     def _unfitted(self) -> Any:
         from haogua.estimators.boosting import GradientBoostingClassifier
 
-        return GradientBoostingClassifier(n_jobs=self.n_jobs) if self.estimator is None else self.estimator
+        return GradientBoostingClassifier() if self.estimator is None else self.estimator
 
     def _encode_to_fit(self, X: Any) -> Encoded:
         self._check_parameters()
@@ -166,21 +153,15 @@ class ResampledClassifier(Classifier[Resampled]):
     def _learn(self, training: Training) -> Resampled:
         classes, n_classes = training.y.astype(np.int64), len(training.target.labels)
         before = np.bincount(classes, training.weights, n_classes).astype(np.float64)
-        model, seed = clone(self._unfitted()), seed_of(self.random_state)
-        if model.get_params().get("random_state", seed) is None:
-            model.set_params(random_state=seed)
-        takes_weights = has_fit_parameter(model, "sample_weight")
-        if not (takes_weights or (training.weights == 1).all()):
-            raise InputError("preparation.takes_no_weights", model=type(model).__name__)
-
-        values, classes, weights = self._resample(training, before, np.random.default_rng(seed), takes_weights)
-        table = Encoded(training.table.schema, values)
-        X = table if isinstance(model, Estimator) else decoded(table)
-        model.fit(X, training.target.classes[classes], **({} if (weights == 1).all() else {"sample_weight": weights}))
-        return Resampled(self.method, before, np.bincount(classes, weights, n_classes).astype(np.float64), model)
+        estimator, seed = self._unfitted(), seed_of(self.random_state)
+        random = np.random.default_rng(seed)
+        values, classes, weights = self._resample(training, before, random, takes_weights(estimator))
+        table, y = Encoded(training.table.schema, values), classes.astype(np.float64)
+        member = fit_member(estimator, table, training.target, y, weights, seed, threads_of(self.n_jobs))
+        return Resampled(self.method, before, np.bincount(classes, weights, n_classes).astype(np.float64), member)
 
     def _resample(
-        self, training: Training, totals: Floats, random: np.random.Generator, takes_weights: bool
+        self, training: Training, totals: Floats, random: np.random.Generator, as_weights: bool
     ) -> tuple[Matrix, Integers, Floats]:
         values, classes, weights = training.table.values, training.y.astype(np.int64), training.weights
         wanted = wanted_totals(totals, self.method, self.ratio)
@@ -194,7 +175,7 @@ class ResampledClassifier(Classifier[Resampled]):
             raise InputError("preparation.too_many_new_rows", count=count, most=MOST_NEW_CELLS // values.shape[1])
         draws = [draw_more(rows, weights, wanted[label] - totals[label], random) for label, rows in members.items()]
         drawn = _joined(draws)
-        if self.method == "over" and takes_weights:
+        if self.method == "over" and as_weights:
             # As weights, copies stay together when the model holds out rows to stop early or to score itself.
             return values, classes, weights + np.bincount(drawn.rows, drawn.weights, len(weights))
         if self.method == "over":
@@ -213,20 +194,17 @@ class ResampledClassifier(Classifier[Resampled]):
         new = [values[:0]]
         for rows, draw in zip(members, draws, strict=True):
             if len(draw.rows):
-                points, starts = matrix_of(Encoded(schema, values[rows]), design), np.searchsorted(rows, draw.rows)
+                points, starts = matrix_of(training.table.take(rows), design), np.searchsorted(rows, draw.rows)
                 ends = draw_neighbours(points, starts, self.k_neighbors, random, threads_of(self.n_jobs))
                 new.append(rows_between(values[draw.rows], values[rows[ends]], blends, whole_numbers, random))
         return np.vstack(new)
 
     def _check_state(self, learned: Learned[Resampled]) -> None:
-        state, model = learned.state, learned.state.model
+        state = learned.state
         for totals in state.before, state.after:
             require_finite(totals, (count_classes(learned),), "class counts")
             require((totals >= 0).all() and totals.any(), "class counts")
-        require(isinstance(model, Classifier) and model.schema_ == learned.schema, "the inner model")
-        assert learned.target is not None
-        labels = list(learned.target.labels)
-        require(labels == sorted(labels) and set(model.classes_.tolist()) <= set(labels), "classes of the inner model")
+        state.member.check(learned.schema, learned.target)
 
 
 def _joined(draws: list[Draw]) -> Draw:

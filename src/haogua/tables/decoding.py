@@ -22,11 +22,8 @@ def decoded(table: Encoded) -> Any:
     schema = table.schema
     if schema.is_plain and not schema.named:
         return table.values
-    firsts = {feature.source: index for index, feature in reversed(list(enumerate(schema.features)))}
-    return pl.DataFrame(
-        as_series(decoded_cells(column, table.values[:, firsts[position]].astype(np.float64)), column.name)
-        for position, column in enumerate(schema.columns)
-    )
+    columns = zip(schema.columns, table.first_features().T.astype(np.float64), strict=True)
+    return pl.DataFrame([as_series(decoded_cells(column, numbers), column.name) for column, numbers in columns])
 
 
 def decoded_cells(column: Column, numbers: Numbers) -> Cells:

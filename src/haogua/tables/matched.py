@@ -30,17 +30,13 @@ class Matched:
         return self.source.cells(self.positions[position])
 
     def encoded(self, positions: Sequence[int]) -> Encoded:
-        schema = part_of(self.schema, positions)
+        schema = self.schema.select(np.array(positions))
         source = Source(schema.names, False, self.source.n_rows, lambda index: self.column(positions[index]))
         return encode(schema, source, "")
 
     def numbers(self, position: int) -> Numbers:
         """A number column's values, a category's codes, or a date's days since 1970, with NaN for a missing cell."""
         return self.encoded([position]).values[:, 0].astype(np.float64, copy=False)
-
-
-def part_of(schema: Schema, positions: Sequence[int]) -> Schema:
-    return Schema(tuple(schema.columns[position] for position in positions), schema.named)
 
 
 def match_to_fit(source: Source, categories: Collection[int] = (), needed: Collection[int] | None = None) -> Matched:
@@ -51,6 +47,8 @@ def match_to_fit(source: Source, categories: Collection[int] = (), needed: Colle
 
     def infer(position: int) -> Column:
         name, as_category = source.names[position], position in categories
+        if source.matrix is not None and not as_category:
+            return Column(name, "number")
         try:
             cells = source.cells(position)
             column = infer_column(name, cells, as_category=as_category, keep_integers_apart=False)

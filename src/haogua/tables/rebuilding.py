@@ -57,7 +57,7 @@ def _as_cells(column: Any, name: str) -> Cells:
 
 def _objects(cells: Cells) -> NDArray[np.object_]:
     if isinstance(cells, Coded):
-        return np.array([*cells.distinct, None], object)[cells.codes]
+        return np.array([*cells.distinct, None], np.object_).take(cells.codes)
     is_fine = cells.values.dtype.kind in "mM" and np.datetime_data(cells.values.dtype)[0] == "ns"
     values = (cells.values.astype(f"{cells.values.dtype.kind}8[us]") if is_fine else cells.values).astype(object)
     return values if cells.missing is None else np.where(cells.missing, np.array(None), values)

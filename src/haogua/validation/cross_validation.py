@@ -1,7 +1,7 @@
 """Scoring each row by a model that never saw it, and pooling those predictions into one evaluation."""
 
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -16,7 +16,7 @@ from haogua.phrases import Phrase
 from haogua.tables.target import encode_classes
 from haogua.validation.evaluation import Evaluation, assess
 from haogua.validation.folds import FoldPlan
-from haogua.validation.importance import columns_to_test, loss_rises
+from haogua.validation.importance import MOST_COLUMNS, loss_rises
 from haogua.validation.metrics import check_beta, positive_class
 from haogua.validation.outcomes import Outcomes, model_outcomes
 
@@ -37,12 +37,16 @@ def cross_validate(
     y: pl.Series,
     plan: FoldPlan,
     *,
+    tested: Sequence[str] | None = None,
     pos_label: object = None,
     beta: float = 2,
     seed: int = 0,
     on_fit: Callable[[int], None] = lambda done: None,
 ) -> CrossValidation:
-    """Fit a clone of `estimator`, every step of a `Pipeline` included, on the rows outside each fold."""
+    """Fit a clone of `estimator`, every step of a `Pipeline` included, on the rows outside each fold.
+
+    `tested` are the columns whose importance is measured, by default the first few dozen.
+    """
     answers = _answers(y, is_classifier(estimator))
     positive = positive_class(answers, pos_label)
     check_beta(beta)
@@ -54,14 +58,13 @@ def cross_validate(
         return model, model_outcomes(model, X[held_out], answers.truth[held_out], answers.classes)
 
     parts, rises, later = [], [], None
-    tested: list[str] = []
+    tested = X.columns[:MOST_COLUMNS] if tested is None else tested
     # A category that one fold lacks is the folds' doing. The final fit gives the warnings that concern the user.
     with warnings.catch_warnings(action="ignore", category=HaoguaWarning):
         for fold in range(plan.count):
             on_fit(fold)
             training, held_out = np.flatnonzero(plan.folds != fold), np.flatnonzero(plan.folds == fold)
             model, outcomes = fit_and_ask(training, held_out)
-            tested = tested or columns_to_test(model, X.columns)
             rises.append(len(held_out) * loss_rises(model, X[held_out], outcomes, X[training], tested, random))
             parts.append(outcomes)
         if split := plan.time_split:

@@ -16,13 +16,6 @@ _MOST_ROUNDS = 20
 _MOST_CELLS = 2_000_000
 
 
-def columns_to_test(model: Any, names: Sequence[str]) -> list[str]:
-    """All the columns, or of a wide table those that the model itself rates highest, if it rates them."""
-    own = getattr(model, "feature_importances_", None) if len(names) > MOST_COLUMNS else None
-    order = np.arange(len(names)) if own is None else np.argsort(-np.asarray(own), kind="stable")
-    return [names[position] for position in sorted(order[:MOST_COLUMNS])]
-
-
 def loss_rises(
     model: Any,
     held_out: pl.DataFrame,

@@ -186,7 +186,7 @@ def _cutoffs(times: pl.Series, cutoff: Any) -> pl.Series:
     return cutoffs.dt.replace_time_zone(zone, ambiguous="earliest", non_existent="null")
 
 
-def _with_times(dates: Any) -> Any:
+def _with_times(dates: pl.Series) -> pl.Series:
     return dates.cast(pl.Datetime("us", getattr(dates.dtype, "time_zone", None)))
 
 

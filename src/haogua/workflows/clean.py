@@ -110,7 +110,7 @@ def _without_duplicates(table: Matched, cells: list[Cells], duplicates: Any, cha
         return rows
     codes = pl.DataFrame({str(position): as_coded(cells[position]).codes for position in keys})
     firsts = codes.with_row_index().select(pl.col("index").min().over(codes.columns)).to_series().to_numpy()
-    repeats = firsts != rows
+    repeats: Flags = firsts != rows
     if not compares_all:
         # Two rows that both lack their key aren't known to be the same.
         repeats &= (codes.to_numpy() >= 0).all(axis=1)

@@ -75,9 +75,9 @@ def _profiled(frame: pl.DataFrame, target: str | None, task: Task | None) -> tup
         if not isinstance(target, str):
             raise InputError("describe.target_not_a_name", kind=type(target).__name__)
         check_name(target, frame.columns, "command.unknown_column")
-        answers = frame.get_column(target)
+        answers = frame.get_column(target).alias("")
         try:
-            task = prepare_target(answers.drop_nulls().drop_nans(), task).task
+            task = prepare_target(answers.drop_nulls().drop_nans().alias(target), task).task
         except InputError as error:
             # What would stop `fit` is the very thing to find out here, along with all the rest.
             warnings.append(Note(error.phrase, "warning"))

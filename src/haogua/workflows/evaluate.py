@@ -6,15 +6,16 @@ import polars as pl
 
 from haogua.errors import InputError
 from haogua.validation.evaluation import Evaluation, evaluate
-from haogua.workflows.models import final_step
 from haogua.workflows.names import check_name
+from haogua.workflows.pipeline import predictor_in
 
 
 def evaluate_table(
     model: Any, frame: pl.DataFrame, *, target: str | None = None, positive: object = None, beta: float = 2
 ) -> Evaluation:
     """The answers are in `target`, which defaults to the column that the model was fitted to."""
-    target = final_step(model).target_name_ if target is None else target
+    predictor = predictor_in(model)
+    target = getattr(predictor, "target_name_", None) if target is None else target
     if target is None:
         raise InputError("command.target_unknown")
     check_name(target, frame.columns, "command.no_answers")

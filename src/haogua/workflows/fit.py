@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import polars as pl
 from sklearn.base import clone
 
@@ -17,10 +18,15 @@ from haogua.tables.reading.record import ReadOptions
 from haogua.tables.roles import unusable_columns
 from haogua.validation.cross_validation import CrossValidation, check_scoring, cross_validate
 from haogua.validation.folds import plan_folds
+from haogua.validation.importance import MOST_COLUMNS
+from haogua.workflows.assembly import Steps, assemble
 from haogua.workflows.describe import findings
 from haogua.workflows.models import DEFAULT_MODEL, Task, build_model
 from haogua.workflows.names import check_name
+from haogua.workflows.pipeline import steps_of
 from haogua.workflows.task import prepare_target
+
+_ROWS_TO_RATE_BY = 2000
 
 
 @dataclass(frozen=True)
@@ -35,6 +41,8 @@ class Recipe:
     positive: object = None
     beta: float = 2
     seed: int = 0
+    steps: Steps = field(default_factory=Steps)
+    priors: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -76,7 +84,12 @@ def fit_table(
         notes.append(Phrase("command.rows_without_target", name=recipe.target, count=unlabelled))
     notes.append(reason)
     X, left_out = _usable_columns(labelled, recipe)
-    estimator = build_model(recipe.model, task, recipe.settings, recipe.seed)
+    estimator = build_model(recipe.model, task, recipe.settings, recipe.seed, recipe.priors)
+    if getattr(estimator, "priors", None) and (recipe.steps.scale or recipe.steps.select):
+        raise InputError("command.priors_after_steps")
+    if recipe.steps.scale and getattr(estimator, "scale", False):
+        notes.append(Phrase("command.scales_again"))
+    estimator, X = assemble(estimator, recipe.steps, X, task, recipe.seed)
     check_scoring(estimator, y, recipe.positive, recipe.beta)
     for note in notes:
         on_note(note)
@@ -97,12 +110,37 @@ def fit_table(
     def on_fit(done: int) -> None:
         on_stage(Phrase("command.validating", number=done + 1, total=plan.fits), done + 1, stages)
 
+    tested = _columns_to_test(model, X, y, task, recipe.seed)
     validation = cross_validate(
-        estimator, X, y, plan, pos_label=recipe.positive, beta=recipe.beta, seed=recipe.seed, on_fit=on_fit
+        estimator,
+        X,
+        y,
+        plan,
+        tested=tested,
+        pos_label=recipe.positive,
+        beta=recipe.beta,
+        seed=recipe.seed,
+        on_fit=on_fit,
     )
     on_stage(Phrase("command.reporting"), plan.fits + 1, stages)
     found = findings(_without(table, recipe.drop), recipe.target, task)
     return FitResult(recipe, Path(path).name, table.shape, found, model, task, X.columns, left_out, notes, validation)
+
+
+def _columns_to_test(model: Any, X: pl.DataFrame, y: pl.Series, task: Task, seed: int) -> list[str]:
+    """All the columns or, of a wide table, those rated highest by the model, or else by a small forest."""
+    if X.width <= MOST_COLUMNS:
+        return X.columns
+    last = steps_of(model)[-1]
+    used = set(getattr(last, "feature_names_in_", X.columns))
+    names = [name for name in X.columns if name in used]
+    if len(names) <= MOST_COLUMNS:
+        return names
+    if not hasattr(last, "feature_importances_"):
+        settings = {"n_estimators": 40, "max_samples": min(X.height, _ROWS_TO_RATE_BY), "max_features": 0.3}
+        last = build_model("forest", task, settings, seed).fit(_without(X, set(X.columns) - used), y)
+    highest = set(last.feature_names_in_[np.argsort(-last.feature_importances_, kind="stable")[:MOST_COLUMNS]])
+    return [name for name in names if name in highest]
 
 
 def _without(table: pl.DataFrame, names: Collection[str]) -> pl.DataFrame:

@@ -2,7 +2,7 @@
 
 import ast
 import warnings
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Literal, TypeAlias
 
 from haogua.errors import InputError
@@ -35,22 +35,27 @@ DEFAULT_MODEL = "boosting"
 _WORDS = {"true": True, "false": False, "none": None, "null": None, "inf": float("inf")}
 
 
-def build_model(name: str, task: Task, settings: Mapping[str, object], seed: int) -> Any:
+def build_model(name: str, task: Task, settings: Mapping[str, object], seed: int, priors: Sequence[str] = ()) -> Any:
     """An unfitted estimator. The estimator itself judges the values of `settings` when it is fitted."""
     from haogua.estimators.catalogue import estimator_class
 
     check_name(name, list(MODELS), "command.unknown_model")
+    if task not in MODELS[name]:
+        others = [other for other, tasks in MODELS.items() if task in tasks]
+        raise InputError(f"command.only_{next(iter(MODELS[name]))}", name=name, others=", ".join(others))
     model = estimator_class(MODELS[name][task])()
     parameters = list(model.get_params())
+    if priors:
+        from haogua.workflows.priors import parse_priors
+
+        if "priors" not in parameters:
+            raise InputError("command.takes_no_priors", name=name)
+        settings = {**settings, **parse_priors(priors)}
     for key in settings:
         check_name(key, parameters, "command.unknown_setting")
-    seeded = {"random_state": seed} if "random_state" in parameters else {}
-    return model.set_params(**{**seeded, **settings})
-
-
-def final_step(model: Any) -> Any:
-    """The estimator that predicts: the last step of a `Pipeline`, or else the model itself."""
-    return final_step(model.steps[-1][1]) if hasattr(model, "steps") else model
+    # A file's columns come in any units, and the report and `predict` give probabilities.
+    wanted = {"random_state": seed, "scale": True, "probability": True}
+    return model.set_params(**{**{key: value for key, value in wanted.items() if key in parameters}, **settings})
 
 
 def parse_settings(assignments: Iterable[str]) -> dict[str, object]:

@@ -6,18 +6,33 @@ from typing import Any
 
 import polars as pl
 
-from haogua.errors import HaoguaWarning
+from haogua.errors import HaoguaWarning, InputError
+from haogua.workflows.pipeline import predictor_in, through_steps
 
 
-def prediction_columns(model: Any, frame: pl.DataFrame) -> pl.DataFrame:
-    """`prediction`, and for a classifier a `probability_<class>` for each class."""
+def prediction_columns(model: Any, frame: pl.DataFrame, level: float | None = None) -> pl.DataFrame:
+    """`prediction`; for a classifier, each `probability_<class>`; and for a `level`, the ends of that interval."""
+    predictor = predictor_in(model)
+    if level is not None and not 0 < level < 1:
+        raise InputError("command.bad_level", level=level)
+    if level is not None and not (hasattr(predictor, "predict_interval") or hasattr(predictor, "predict_quantiles")):
+        raise InputError("command.no_intervals", model=type(predictor).__name__)
+    model, frame = through_steps(model, frame)
     predicted = model.predict(frame)
     columns = {"prediction": predicted.tolist() if predicted.dtype == object else predicted}
-    if hasattr(model, "predict_proba"):
-        with warnings.catch_warnings(action="ignore", category=HaoguaWarning):  # `predict` has just given them
+    with warnings.catch_warnings(action="ignore", category=HaoguaWarning):  # `predict` has just given them
+        if hasattr(model, "predict_proba"):
             probabilities = model.predict_proba(frame)
-        columns |= {f"probability_{label}": probabilities[:, code] for code, label in enumerate(model.classes_)}
+            columns |= {f"probability_{label}": probabilities[:, code] for code, label in enumerate(model.classes_)}
+        if level is not None:
+            columns["prediction_low"], columns["prediction_high"] = _interval(model, frame, level).T
     return pl.DataFrame(columns)
+
+
+def _interval(model: Any, frame: pl.DataFrame, level: float) -> Any:
+    if hasattr(model, "predict_interval"):
+        return model.predict_interval(frame, level=level)
+    return model.predict_quantiles(frame, [(1 - level) / 2, (1 + level) / 2])
 
 
 def beside_input(table: pl.DataFrame, answers: pl.DataFrame) -> pl.DataFrame:

@@ -1,5 +1,6 @@
 """What `fit` has to say of its result: a page, a summary for the terminal, and figures for a program."""
 
+from dataclasses import asdict
 from pathlib import Path
 
 from haogua.display.blocks import Block, Grid, GridColumn, Note, Section, Text
@@ -11,8 +12,9 @@ from haogua.phrases import Language, Phrase
 from haogua.storage.model_file import save
 from haogua.validation.cross_validation import CrossValidation
 from haogua.workflows.fit import FitResult
-from haogua.workflows.models import final_step
+from haogua.workflows.models import MODELS
 from haogua.workflows.outputs import FitDestinations, older_set_aside
+from haogua.workflows.pipeline import cautions, step_sections, steps_of
 
 _NAMED_COLUMNS = 3
 _LEAST_NAMED_SHARE = 0.05
@@ -21,14 +23,15 @@ _SHOWN_COLUMNS = 15
 
 def fit_report(result: FitResult) -> Working:
     """The verdict first, then what it rests on, and the model's own working last."""
-    evaluation, own = result.validation.evaluation, final_step(result.model).explain()
+    evaluation, own = result.validation.evaluation, steps_of(result.model)[-1].explain()
     sections = [
         *([Section(Phrase("report.findings"), result.findings)] if result.findings else []),
         Section(Phrase("report.how_good"), [*_method(result), *evaluation.scores, *_later_scores(result.validation)]),
         Section(Phrase("report.relies_on"), _reliance(result)),
         Section(Phrase("report.mistakes"), evaluation.mistakes),
         Section(Phrase("report.what_was_read"), _what_was_read(result)),
-        Section(Phrase("report.working", model=own.title), own.blocks, folded=True),
+        *_preparation(result),
+        Section(Phrase("report.working", model=own.title), [*cautions(result.model), *own.blocks], folded=True),
     ]
     return Working(_title(result), [*_opening(result), *sections])
 
@@ -44,6 +47,7 @@ def fit_figures(result: FitResult, lang: Language = "en") -> dict[str, object]:
     figures = validation.evaluation.figures() | {
         "model": result.recipe.model,
         "target": result.recipe.target,
+        "steps": {step: how for step, how in asdict(result.recipe.steps).items() if how is not None},
         "columns": result.columns,
         "left_out": {name: why.say(lang) for name, why in result.left_out.items()},
         "folds": validation.plan.count,
@@ -116,6 +120,14 @@ def _method(result: FitResult) -> list[Block]:
     return blocks
 
 
+def _preparation(result: FitResult) -> list[Block]:
+    steps = steps_of(result.model)[:-1]
+    blocks: list[Block] = [Note(Phrase("report.steps_in_folds")), *step_sections(steps)] if steps else []
+    if result.recipe.steps.resample:
+        blocks.append(Note(Phrase("report.resampled", method=result.recipe.steps.resample)))
+    return [Section(Phrase("report.prepared"), blocks)] if blocks else []
+
+
 def _later_scores(validation: CrossValidation) -> list[Block]:
     if validation.later is None:
         return []
@@ -163,6 +175,9 @@ def _what_was_read(result: FitResult) -> list[Block]:
             GridColumn("reason", Phrase("report.reason"), list(result.left_out.values())),
         ]
         blocks.append(Grid("left_out", Phrase("report.left_out"), columns, most_rows=len(result.left_out)))
-    settings = [f"{key}={value!r}" for key, value in recipe.settings.items()] or Phrase("report.defaults")
-    name = type(final_step(result.model)).__name__
-    return [*blocks, Note(Phrase("report.recipe", model=name, settings=settings, seed=recipe.seed))]
+    settings = [*(f"{key}={value!r}" for key, value in recipe.settings.items()), *recipe.priors]
+    name = MODELS[recipe.model][result.task]
+    return [
+        *blocks,
+        Note(Phrase("report.recipe", model=name, settings=settings or Phrase("report.defaults"), seed=recipe.seed)),
+    ]

@@ -8,12 +8,12 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
-from cases import mixed_table
 from polars.testing import assert_frame_equal
 from sklearn.linear_model import Ridge
 from sklearn.pipeline import make_pipeline
 
 import haogua as hg
+from cases import mixed_table
 
 STEPS = [
     hg.Imputer("median", columns=["x"], add_indicator=True),

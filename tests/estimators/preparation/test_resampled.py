@@ -4,6 +4,7 @@ import pytest
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.metrics import recall_score, roc_auc_score
 from sklearn.model_selection import cross_val_predict
+from sklearn.pipeline import make_pipeline
 from sklearn.svm import LinearSVC
 
 import haogua as hg
@@ -18,7 +19,8 @@ class Recorder(ClassifierMixin, BaseEstimator):
 
 
 def given_rows(X, y, **settings):
-    inner = hg.ResampledClassifier(Recorder(), random_state=0, **settings).fit(X, y).estimator_
+    """Inside a Pipeline, the classifier gets a frame and not a matrix of indicators."""
+    [inner] = hg.ResampledClassifier(make_pipeline(Recorder()), random_state=0, **settings).fit(X, y).estimator_
     return inner.X_, inner.y_
 
 
@@ -88,6 +90,13 @@ def test_repeated_rows_do_not_flatter_the_out_of_bag_answers():
     model = hg.ResampledClassifier(hg.RandomForestClassifier(60), method="over", random_state=0).fit(X, y)
     answers = model.estimator_.oob_decision_function_[:, 1]
     assert roc_auc_score(y[~np.isnan(answers)], answers[~np.isnan(answers)]) < 0.6
+
+
+def test_a_pipeline_inside_it_saves_and_loads(tmp_path):
+    X, y = _rare(0, 100, 2)
+    model = hg.ResampledClassifier(make_pipeline(hg.Scaler(), hg.RandomForestClassifier(5))).fit(X, y)
+    hg.save(model, tmp_path / "model")
+    np.testing.assert_array_equal(hg.load(tmp_path / "model").predict_proba(X), model.predict_proba(X))
 
 
 def test_it_offers_what_its_classifier_offers():

@@ -31,6 +31,7 @@ EXPECTED = {"name": ["Ann", "Bo", "Cy"], "age": [30, 41, 25], "score": [1.5, 2.5
         (HEADER + "Ann,30,1.5\nPage 2,,\n" + HEADER + "Bo,41,2.5\nCy,25,4\n", "repeated_header", [3, 4]),
         (HEADER + "Ann,30,1.5\n\ufeff" + HEADER + "Bo,41,2.5\nCy,25,4\n", "repeated_header", [3]),
         (HEADER + ",years,points\n" + BODY, "doubt_units_row", [2]),
+        (HEADER + ",-,-\n" + BODY, "doubt_units_row", [2]),
         ("name,Results,\n,age,score\n" + BODY, "two_row_header", [1, 2]),
     ],
     ids=range(24),

@@ -37,10 +37,11 @@ def bin_numbers(numbers: Floats, edges: Floats) -> Integers:
 
 
 def equal_width_edges(numbers: Floats, n_bins: int) -> Floats:
-    edges = 2 * np.linspace(numbers.min() / 2, numbers.max() / 2, n_bins + 1)[1:-1]
+    lowest = numbers.min()
+    edges = 2 * np.linspace(lowest / 2, numbers.max() / 2, n_bins + 1)[1:-1]
     # Rounding can put the edge 0.3 at 0.30000000000000004, and so the value 0.3 in the bin below.
-    edges = np.unique([float(f"{edge:.15g}") for edge in edges])
-    return edges[edges > numbers.min()]
+    rounded = (float(f"{edge:.15g}") for edge in edges)
+    return np.unique([edge for edge in rounded if edge > lowest])
 
 
 def equal_frequency_edges(numbers: Floats, weights: Floats, n_bins: int) -> Floats:
@@ -79,7 +80,8 @@ def entropy_edges(numbers: Floats, classes: Integers, weights: Floats, n_bins: i
     """
     distinct, positions = np.unique(numbers, return_inverse=True)
     n_classes = int(classes.max()) + 1
-    counts = np.bincount(positions * n_classes + classes, weights, len(distinct) * n_classes).reshape(-1, n_classes)
+    cells = positions * n_classes + classes
+    counts = np.bincount(cells, weights, len(distinct) * n_classes).astype(np.float64).reshape(-1, n_classes)
     waiting: list[_Cut] = []
     made: list[_Cut] = []
 

@@ -52,7 +52,7 @@ def date_part(part: str, elapsed: Floats) -> Integers:
         case "weekday":
             result = from_monday + 1
         case "weekend":
-            result = from_monday >= 5
+            result = from_monday // 5
         case _:
             result = (moments - days) // np.timedelta64(1, "h")
     return np.asarray(result, np.int64)

@@ -6,7 +6,7 @@ from typing import Literal, TypeAlias
 import numpy as np
 
 from haogua.algorithms.arrays import Floats, Integers, require, require_finite
-from haogua.algorithms.preparation.summaries import commonest, means_by_group, median, moments
+from haogua.algorithms.preparation.summaries import commonest, means_by_group, median
 
 Strategy: TypeAlias = Literal["constant", "mean", "median", "mode", "class_mean", "model"]
 
@@ -47,7 +47,10 @@ class Fill:
 def typical_value(numbers: Floats, weights: Floats, strategy: Strategy) -> float:
     if strategy == "mode":
         return float(commonest(numbers, weights)[0])
-    return moments(numbers, weights)[0] if strategy == "mean" else median(numbers, weights)
+    if strategy == "median":
+        return median(numbers, weights)
+    # From the first number, so that a constant column gets exactly its value.
+    return float(numbers[0] + np.einsum("r,r", numbers - numbers[0], weights) / weights.sum())
 
 
 def learn_class_means(numbers: Floats, weights: Floats, classes: Integers, codes: Floats | None) -> ClassMeans:

@@ -4,9 +4,9 @@ import math
 from typing import Literal, NamedTuple, TypeAlias
 
 import numpy as np
-from scipy.spatial import KDTree
 
 from haogua.algorithms.arrays import Flags, Floats, Integers, Matrix
+from haogua.algorithms.neighbors.search import Index
 
 Method: TypeAlias = Literal["over", "under", "smote"]
 
@@ -21,7 +21,7 @@ class Draw(NamedTuple):
 def wanted_totals(totals: Floats, method: Method, ratio: float) -> Floats:
     """Each class's weight afterwards, so that the smallest is `ratio` times the largest or more."""
     if method == "under":
-        return np.minimum(totals, totals[totals > 0].min() / ratio)
+        return totals.clip(max=totals[totals > 0].min() / ratio)
     return np.where(totals > 0, np.maximum(totals, ratio * totals.max()), 0.0)
 
 
@@ -47,11 +47,7 @@ def draw_neighbours(points: Floats, starts: Integers, k: int, random: np.random.
     k = min(k, len(points) - 1)
     if not k:
         return starts
-    asked, positions = np.unique(starts, return_inverse=True)
-    nearest = np.asarray(KDTree(points).query(points[asked], k + 1, workers=n_threads)[1])
-    # Among copies a point needn't come first, so it is moved to the end by value.
-    others = np.take_along_axis(nearest, np.argsort(nearest == asked[:, None], axis=1, kind="stable"), axis=1)
-    return np.asarray(others[positions, random.integers(k, size=len(starts))], np.int64)
+    return Index(points).nearest_others(k, n_threads).rows[starts, random.integers(k, size=len(starts))]
 
 
 def rows_between(starts: Matrix, ends: Matrix, blends: Flags, whole: Flags, random: np.random.Generator) -> Matrix:

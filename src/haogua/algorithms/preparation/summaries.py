@@ -23,7 +23,7 @@ def linear_quantiles(numbers: Floats, weights: Floats, shares: Any) -> Floats:
     )
     between = lower + (upper / 2 - lower / 2) * (places % 1) * 2
     # Fractional weights may leave the extremes less than one row's worth.
-    return np.select([places <= 0, places >= below[-1] - 1], [ordered[0], ordered[-1]], between)
+    return np.where(places <= 0, ordered[0], np.where(places >= below[-1] - 1, ordered[-1], between))
 
 
 def median(numbers: Floats, weights: Floats) -> float:
@@ -32,7 +32,9 @@ def median(numbers: Floats, weights: Floats) -> float:
 
 def moments(numbers: Floats, weights: Floats) -> tuple[float, float]:
     """The mean and the standard deviation, also of numbers whose squares a float can't hold."""
-    exponent = int(np.frexp(np.abs(numbers).max())[1])
+    exponent = int(np.frexp(max(-numbers.min(), numbers.max()))[1])
+    if abs(exponent) < 200:
+        return mean_and_deviation(numbers, weights)
     mean, deviation = np.ldexp(mean_and_deviation(np.ldexp(numbers, -exponent), weights), exponent)
     return float(mean), float(deviation)
 

@@ -78,7 +78,7 @@ def looks_like_day_numbers(column: pl.Series) -> bool:
     """Whether a column named as a date holds what a spreadsheet stores for the years 1954 to 2064."""
     if not _DATE_NAME.search(column.name) or not column.dtype.is_numeric():
         return False
-    return column.count() > 0 and column.alias("value").cast(pl.Float64).is_between(20_000, 60_000).all()
+    return column.null_count() < len(column) and column.alias("value").cast(pl.Float64).is_between(20_000, 60_000).all()
 
 
 def _narrow(values: pl.Series) -> pl.Series:

@@ -169,7 +169,8 @@ def _around(sample: Sample, lines: list[int], header: int) -> Start:
 def _is_units_row(sample: Sample, row: Row) -> bool:
     """Words in the columns of values, and nothing in the others: "Ann, absent, absent" is a row of data."""
     cells = [cell for cell in row if cell]
-    if all(map(_UNIT.fullmatch, cells)) and any(len(cell) > 2 for cell in cells):
+    # Dashes in every column are a row of missing cells, but dashes in some and blanks in the rest stand for "no unit".
+    if all(map(_UNIT.fullmatch, cells)) and (any(len(cell) > 2 for cell in cells) or 0 < len(cells) < len(row)):
         return True
     misfits = sample.count_misfits(row)
     if sample.count_values(row) or misfits < (2 if len(sample.value_columns) == len(row) else 1):

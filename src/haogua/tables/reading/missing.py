@@ -54,9 +54,10 @@ def point_out_codes(frame: pl.DataFrame, notes: Notes) -> None:
     found: dict[str, list[str]] = {}
     for column in frame:
         if column.dtype.is_integer() or column.dtype.is_float():
-            for extreme in (column.min(), column.max()):
+            cells = column.alias("value")  # polars would take a name such as "^a.*$" for a pattern
+            for extreme in (cells.min(), cells.max()):
                 code = format(extreme or 0, ".12g")
-                if _is_customary_code(code) and _stands_apart(column.alias("value").cast(pl.Float64), float(code)):
+                if _is_customary_code(code) and _stands_apart(cells.cast(pl.Float64), float(code)):
                     found.setdefault(code, []).append(column.name)
     for code, names in found.items():
         for name in names:

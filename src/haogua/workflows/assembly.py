@@ -1,0 +1,61 @@
+"""The estimator that `fit` cross-validates: the model, after the steps that the options ask for."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import polars as pl
+
+from haogua.errors import InputError
+from haogua.estimators.catalogue import estimator_class
+from haogua.tables.cells import Coded, as_coded
+from haogua.tables.frames import as_series, source_of
+from haogua.tables.inference import chosen_columns
+from haogua.workflows.models import Task
+from haogua.workflows.step_options import outlier_parameters, scale_parameters
+
+
+@dataclass(frozen=True)
+class Steps:
+    """The options of `fit` that add a step, as the user spelled them, in the order of the steps."""
+
+    outliers: str | None = None
+    impute: str | None = None
+    scale: str | None = None
+    select: str | None = None
+    resample: str | None = None
+
+
+def assemble(model: Any, steps: Steps, X: pl.DataFrame, task: Task, seed: int) -> tuple[Any, pl.DataFrame]:
+    """The unfitted estimator, which is a `Pipeline` only if something precedes the model, and the table to give it."""
+    if task != "classify" and (steps.resample or steps.impute == "class_mean"):
+        raise InputError("command.needs_classes", option="--resample" if steps.resample else "--impute class_mean")
+    before = []
+    if steps.outliers is not None:
+        before.append(estimator_class("OutlierSmoother")(**outlier_parameters(steps.outliers)))
+    if steps.impute is not None:
+        before.append(estimator_class("Imputer")(steps.impute, skip_complete=True, random_state=seed))
+    if steps.scale is not None:
+        before.append(estimator_class("Scaler")(**scale_parameters(steps.scale)))
+    if steps.select is not None:
+        from haogua.workflows.select import selector_for
+
+        before.append(selector_for(steps.select, task, seed))
+    if before and getattr(model, "categorical", None) is not None:
+        # The steps must know the codes too, and a selector may drop a column that the model names.
+        X = _with_categories(X, model.categorical)
+        model.set_params(categorical=None)
+    if steps.resample is not None:
+        model = estimator_class("ResampledClassifier")(model, method=steps.resample, random_state=seed)
+    if not before:
+        return model, X
+    from sklearn.pipeline import make_pipeline
+
+    return make_pipeline(*before, model), X
+
+
+def _with_categories(X: pl.DataFrame, categorical: Any) -> pl.DataFrame:
+    source, columns = source_of(X), X.get_columns()
+    for position in chosen_columns(source, categorical, "categorical"):
+        cells = as_coded(source.cells(position))
+        columns[position] = as_series(Coded(cells.codes, cells.distinct, declared=True), source.names[position])
+    return pl.DataFrame(columns)

@@ -1,0 +1,86 @@
+"""A model together with the steps that prepare its table: reaching through them, and showing them."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import polars as pl
+
+from haogua.display.blocks import Block, Grid, GridColumn, Note, Section
+from haogua.display.working import Working
+from haogua.errors import InputError
+from haogua.phrases import Phrase
+from haogua.tables.frames import as_frame
+
+
+def steps_of(model: Any) -> list[Any]:
+    """The estimators of a `Pipeline` in their order, or else just the model."""
+    if not hasattr(model, "steps"):
+        return [model]
+    return [inner for _, step in model.steps if step not in (None, "passthrough") for inner in steps_of(step)]
+
+
+def predictor_in(model: Any) -> Any:
+    """The last estimator, which must be one that predicts."""
+    last = steps_of(model)[-1]
+    if not hasattr(last, "predict"):
+        raise InputError("command.not_a_predictor", model=type(last).__name__)
+    return last
+
+
+def through_steps(model: Any, table: Any) -> tuple[Any, Any]:
+    """The last estimator, and the table as it gets it."""
+    *steps, last = steps_of(model)
+    for step in steps:
+        table = step.transform(table)
+    return last, table
+
+
+def step_sections(steps: Sequence[Any]) -> list[Block]:
+    workings = [step.explain() for step in steps]
+    return [Section(working.title, working.blocks) for working in workings]
+
+
+def model_working(model: Any) -> Working:
+    """How each step was fitted, and then the model."""
+    *steps, last = steps_of(model)
+    own: Working = last.explain()
+    if not steps:
+        return own
+    return Working(own.title, [*step_sections(steps), Section(own.title, [*cautions(model), *own.blocks])])
+
+
+def cautions(model: Any) -> list[Block]:
+    """What a reader of the last step's working must know of the steps before it."""
+    *steps, last = steps_of(model)
+    if not steps or not hasattr(last, "predict"):
+        return []
+    notes: list[Block] = [Note(Phrase("prepare.sees_prepared"))]
+    makes_up_cells = any(type(step).__name__ in ("Imputer", "OutlierSmoother") for step in steps)
+    if makes_up_cells and (hasattr(last, "predict_interval") or hasattr(last, "p_values_")):
+        notes.append(Note(Phrase("prepare.tests_after_steps"), "warning"))
+    return notes
+
+
+def row_working(model: Any, table: pl.DataFrame, number: int | None) -> Working:
+    """Why the row `number`, counted from 1, gets its answer, and what the steps changed in it on the way."""
+    if number is None and table.height > 1:
+        raise InputError("command.which_row", rows=table.height)
+    number = 1 if number is None else number
+    if not 1 <= number <= table.height:
+        raise InputError("command.no_such_row", row=number, rows=table.height)
+    row = table[number - 1]
+    last, prepared = through_steps(model, row)
+    if not hasattr(last, "explain_prediction"):
+        raise InputError("command.explains_no_rows", model=type(last).__name__)
+    own: Working = last.explain_prediction(prepared)
+    before, after = row.row(0, named=True), as_frame(prepared).row(0, named=True)
+    changed = [name for name in after if name in before and before[name] != after[name]]
+    blocks = list(own.blocks)
+    if changed and last is not model:
+        columns = [
+            GridColumn("column", Phrase("preparation.column_header"), changed),
+            GridColumn("given", Phrase("prepare.as_given"), [before[name] for name in changed], "mixed"),
+            GridColumn("prepared", Phrase("prepare.as_prepared"), [after[name] for name in changed], "mixed"),
+        ]
+        blocks.append(Grid("prepared_cells", Phrase("prepare.changed_cells"), columns))
+    return Working(Phrase("command.row_title", row=number, title=own.title), blocks)
