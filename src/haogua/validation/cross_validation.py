@@ -3,22 +3,37 @@
 import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 from sklearn.base import clone, is_classifier
 from sklearn.dummy import DummyClassifier
+from sklearn.utils.validation import has_fit_parameter
 
+from haogua.display.blocks import Note
 from haogua.errors import HaoguaWarning
 from haogua.phrases import Phrase
 from haogua.tables.target import encode_classes
 from haogua.validation.evaluation import Evaluation, assess
-from haogua.validation.folds import FoldPlan
+from haogua.validation.folds import FoldPlan, Positions
 from haogua.validation.importance import MOST_COLUMNS, loss_rises
 from haogua.validation.metrics import check_beta, positive_class
-from haogua.validation.outcomes import Outcomes, model_outcomes
+from haogua.validation.objectives import Objective, bootstrap
+from haogua.validation.outcomes import Outcomes, constant_guess, model_outcomes
+
+# With this many rows an accuracy is known to within about two points, and each further fold costs a whole search.
+_ENOUGH_TO_SCORE_A_SEARCH = 1500
+_INTERVAL_DRAWS = 400
+
+
+class Chosen(NamedTuple):
+    """The metric that the user asked for, with its 95% interval."""
+
+    metric: str
+    value: float
+    baseline: float
+    interval: tuple[float, float]
 
 
 @dataclass(frozen=True)
@@ -29,6 +44,12 @@ class CrossValidation:
     evaluation: Evaluation
     later: Evaluation | None
     importance: dict[str, float]
+    rows: Positions
+    """The rows that were scored, in the table's order, which is also that of `outcomes`."""
+    outcomes: Outcomes
+    chosen: Chosen | None
+    method: list[Phrase]
+    """How the rows were held out."""
 
 
 def cross_validate(
@@ -40,10 +61,12 @@ def cross_validate(
     tested: Sequence[str] | None = None,
     pos_label: object = None,
     beta: float = 2,
+    metric: str | None = None,
     seed: int = 0,
     on_fit: Callable[[int], None] = lambda done: None,
+    on_fold: Callable[[Any, Positions, Positions, Outcomes], None] = lambda model, training, held_out, outcomes: None,
 ) -> CrossValidation:
-    """Fit a clone of `estimator`, every step of a `Pipeline` included, on the rows outside each fold.
+    """Fit a clone of `estimator` on the rows outside each fold: every step of a `Pipeline`, and the whole of a search.
 
     `tested` are the columns whose importance is measured, by default the first few dozen.
     """
@@ -52,43 +75,67 @@ def cross_validate(
     check_beta(beta)
     random = np.random.default_rng(seed)
 
-    def fit_and_ask(training: NDArray[np.intp], held_out: NDArray[np.intp]) -> tuple[Any, Outcomes]:
+    def fit_and_ask(training: Positions, held_out: Positions) -> tuple[Any, Outcomes]:
         one_class = answers.classes and np.ptp(answers.truth[training]) == 0
-        model = (DummyClassifier() if one_class else clone(estimator)).fit(X[training], y[training])
+        model = DummyClassifier() if one_class else clone(estimator)
+        arguments = {name: column[training] for name, column in fit_arguments(model, plan).items()}
+        model.fit(X[training], y[training], **arguments)
         return model, model_outcomes(model, X[held_out], answers.truth[held_out], answers.classes)
 
     parts, rises, later = [], [], None
     tested = X.columns[:MOST_COLUMNS] if tested is None else tested
     # A category that one fold lacks is the folds' doing. The final fit gives the warnings that concern the user.
     with warnings.catch_warnings(action="ignore", category=HaoguaWarning):
-        for fold in range(plan.count):
+        for fold, (training, held_out) in enumerate(plan.splits):
             on_fit(fold)
-            training, held_out = np.flatnonzero(plan.folds != fold), np.flatnonzero(plan.folds == fold)
             model, outcomes = fit_and_ask(training, held_out)
+            on_fold(model, training, held_out, outcomes)
             rises.append(len(held_out) * loss_rises(model, X[held_out], outcomes, X[training], tested, random))
             parts.append(outcomes)
         if split := plan.time_split:
-            on_fit(plan.count)
+            on_fit(len(plan.splits))
             _, outcomes = fit_and_ask(split.earlier, split.later)
             known, groups = answers.take(split.earlier), plan.groups[split.later]
             later = Evaluation(assess(outcomes, positive, beta, X.width, groups=groups, known=known))
 
-    pooled = _pooled(parts).take(np.argsort(np.argsort(plan.folds, kind="stable")))
-    rare = (
-        [answers.classes[code] for code in np.flatnonzero(answers.class_weights < plan.count)]
-        if answers.classes
-        else []
-    )
-    notes = [Phrase("evaluation.rare_classes", labels=rare, folds=plan.count)] if rare else []
-    evaluation = Evaluation(assess(pooled, positive, beta, X.width, groups=plan.groups), notes)
-    importance = dict(zip(tested, (np.sum(rises, axis=0) / X.height).tolist(), strict=True))
-    return CrossValidation(plan, evaluation, later, dict(sorted(importance.items(), key=lambda item: -item[1])))
+    scored = np.concatenate([split.held_out for split in plan.splits])
+    rows, pooled = np.sort(scored), _pooled(parts).take(np.argsort(scored))
+    groups = plan.groups[rows]
+    evaluation = Evaluation(assess(pooled, positive, beta, X.width, groups=groups), _rare_classes(answers, plan))
+    chosen = _chosen(Objective(metric, positive, beta), pooled, groups, seed) if metric else None
+    if chosen:
+        figures = chosen._asdict() | {"low": chosen.interval[0], "high": chosen.interval[1]}
+        name = Phrase(f"folds.{chosen.metric}", beta=float(beta))
+        evaluation.opening.insert(1, Note(Phrase("folds.chosen", name=name, **figures)))
+    importance = dict(zip(tested, (np.sum(rises, axis=0) / len(rows)).tolist(), strict=True))
+    importance = dict(sorted(importance.items(), key=lambda item: -item[1]))
+    return CrossValidation(plan, evaluation, later, importance, rows, pooled, chosen, _method(estimator, plan, rows))
+
+
+def plan_for(estimator: Any, plan: FoldPlan, y: pl.Series) -> FoldPlan:
+    """All the folds or, for an estimator that searches on folds of its own, only as many as give a sound score."""
+    if not _searches(estimator):
+        return plan
+    return plan.cut_to(_ENOUGH_TO_SCORE_A_SEARCH, _answers(y, True).truth if is_classifier(estimator) else None)
+
+
+def fit_arguments(estimator: Any, plan: FoldPlan) -> dict[str, pl.Series]:
+    """What a search must be told, so that its own folds respect the user's groups and times."""
+    if not _searches(estimator):
+        return {}
+    prefix = f"{estimator.steps[-1][0]}__" if hasattr(estimator, "steps") else ""
+    given = {"groups": plan.group, "times": plan.time}
+    return {prefix + name: column for name, column in given.items() if column is not None}
 
 
 def check_scoring(estimator: Any, y: pl.Series, pos_label: object, beta: float) -> None:
     """Refuse what `cross_validate` would, for a caller that has long work to do before it."""
     positive_class(_answers(y, is_classifier(estimator)), pos_label)
     check_beta(beta)
+
+
+def _searches(estimator: Any) -> bool:
+    return bool(has_fit_parameter(estimator[-1] if hasattr(estimator, "steps") else estimator, "times"))
 
 
 def _answers(y: pl.Series, classify: bool) -> Outcomes:
@@ -111,3 +158,44 @@ def _pooled(parts: list[Outcomes]) -> Outcomes:
     return replace(
         parts[0], truth=joined("truth"), predicted=joined("predicted"), weights=joined("weights"), scores=scores
     )
+
+
+def _rare_classes(answers: Outcomes, plan: FoldPlan) -> list[Phrase]:
+    codes = np.flatnonzero(answers.class_weights < plan.count) if answers.classes else []
+    labels = [answers.classes[code] for code in codes]
+    return [Phrase("evaluation.rare_classes", labels=labels, folds=plan.count)] if labels else []
+
+
+def _chosen(objective: Objective, outcomes: Outcomes, groups: Positions, seed: int) -> Chosen | None:
+    """None where the metric is undefined on these outcomes."""
+    if outcomes.classes and not outcomes.are_probabilities:
+        return None
+
+    def values(each: Outcomes, weightings: Any) -> Any:
+        answers = each.predicted[:, None] if each.scores is None else each.scores
+        return objective.values(each.truth, answers, each.predicted, weightings)
+
+    own, baseline = (float(values(each, outcomes.weights[None])[0]) for each in (outcomes, constant_guess(outcomes)))
+    if not np.isfinite([own, baseline]).all():
+        return None
+    drawn = [values(outcomes, block) for block in bootstrap(outcomes.weights, groups, _INTERVAL_DRAWS, seed)]
+    low, high = np.nanquantile(np.concatenate(drawn), [0.025, 0.975]).tolist()
+    return Chosen(objective.metric, own, baseline, (low, high))
+
+
+def _method(estimator: Any, plan: FoldPlan, rows: Positions) -> list[Phrase]:
+    counts = {"folds": plan.count, "scored": len(plan.splits), "rows": len(rows)}
+    if plan.time is None:
+        said = [Phrase("folds.all_parts" if len(plan.splits) == plan.count else "folds.some_parts", **counts)]
+    else:
+        times = plan.time.rename("")
+        said = [Phrase("folds.forward", name=plan.time.name, start=str(times[rows].min()), **counts)]
+        if undated := times.null_count():
+            said.append(Phrase("folds.undated", name=plan.time.name, count=undated))
+    if _searches(estimator):
+        said.append(Phrase("folds.search_inside"))
+    if plan.group is not None:
+        said.append(Phrase("folds.grouped", name=plan.group.name, count=len(np.unique(plan.groups[rows]))))
+    if plan.copies:
+        said.append(Phrase("folds.copies", count=plan.copies))
+    return said

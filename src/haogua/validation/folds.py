@@ -2,11 +2,18 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
+
+from haogua.errors import InputError
+
+Positions: TypeAlias = NDArray[np.intp]
 
 _FOLDS = 5
 _FOLDS_WHEN_LARGE = 3
@@ -14,8 +21,16 @@ _LARGE_ROWS = 100_000
 _MOST_SHUFFLES = 20
 _SHUFFLED_CELLS = 20_000
 _LATER_SHARE = 0.2
+_FORWARD_SHARE = 0.5
 _FEWEST_DATED_ROWS = 20
 _FEWEST_DATES = 5
+_ENOUGH_OF_A_CLASS = 100
+_ENOUGH_GROUPS = 100
+
+
+class Split(NamedTuple):
+    training: Positions
+    held_out: Positions
 
 
 @dataclass(frozen=True)
@@ -24,47 +39,96 @@ class TimeSplit:
 
     column: str
     start: str
-    earlier: NDArray[np.intp]
-    later: NDArray[np.intp]
+    earlier: Positions
+    later: Positions
 
 
 @dataclass(frozen=True)
 class FoldPlan:
-    """Each row's fold, and its group: rows of a group share a fold. `copies` counts the rows that joined a group."""
+    """Each row's fold among `count`, or -1 if it is never held out; and its group, whose rows are never on both sides.
 
-    folds: NDArray[np.intp]
+    `splits` are the folds to score, the latest first where they follow `time`. `copies` counts the rows that were
+    grouped for repeating another. `group` and `time` are the columns that the user gave.
+    """
+
+    folds: Positions
     count: int
-    groups: NDArray[np.intp]
+    splits: list[Split]
+    groups: Positions
     copies: int
     time_split: TimeSplit | None
+    group: pl.Series | None
+    time: pl.Series | None
 
     @property
     def fits(self) -> int:
-        return self.count + (self.time_split is not None)
+        return len(self.splits) + (self.time_split is not None)
+
+    def cut_to(self, enough_rows: int, classes: Positions | None = None) -> "FoldPlan":
+        """Only the first folds, once they hold out enough rows, groups, and rows of the rarer of two classes."""
+        for taken in range(1, len(self.splits)):
+            rows = np.concatenate([split.held_out for split in self.splits[:taken]])
+            is_rare = classes is not None and classes.max() == 1 and _rarer_count(classes[rows]) < _ENOUGH_OF_A_CLASS
+            if len(rows) >= enough_rows and len(np.unique(self.groups[rows])) >= _ENOUGH_GROUPS and not is_rare:
+                return replace(self, splits=self.splits[:taken])
+        return self
 
 
 def plan_folds(
-    X: pl.DataFrame, y: pl.Series, *, stratify: bool, dates: Sequence[pl.Series] = (), seed: int = 0
+    X: pl.DataFrame,
+    y: pl.Series,
+    *,
+    stratify: bool,
+    dates: Sequence[pl.Series] = (),
+    group: pl.Series | None = None,
+    time: pl.Series | None = None,
+    seed: int = 0,
 ) -> FoldPlan:
-    """Shuffled folds that keep copies of a row together and, with `stratify`, spread each class evenly."""
+    """Shuffled folds that keep copies of a row together and, with `stratify`, spread each class evenly.
+
+    Rows with one value of `group` stay together too. With `time` the folds are successive periods, each predicted from
+    the rows before it. Without it, the fullest of `dates` gives one such split beside the shuffled folds.
+    """
     random = np.random.default_rng(seed)
     # Names are set aside, since many methods of polars take one such as "^a.*$" for a pattern.
     X, y = pl.DataFrame({str(position): column for position, column in enumerate(X)}), y.rename("y")
-    groups = _groups_of_copies(X, y, random)
-    leaders = np.flatnonzero(groups == np.arange(X.height))
-    count = min(_FOLDS if X.height <= _LARGE_ROWS else _FOLDS_WHEN_LARGE, len(leaders))
+    groups, alone = _groups_of_copies(X, y, random), np.arange(X.height)
+    copies = int((groups != alone).sum())
+    if group is not None:
+        groups = _joined(groups, _first_of_group(group))
+        if not groups.any():
+            raise InputError("folds.one_group", name=group.name)
+    most = _FOLDS if X.height <= _LARGE_ROWS else _FOLDS_WHEN_LARGE
+    dealt = _dealt(groups, _first_equal(y.hash().to_numpy()) if stratify else np.zeros_like(groups), most, random)
 
-    # Dealt like cards. scikit-learn's splitters refuse classes that all have fewer rows than folds, and with groups
-    # they loop over each in Python.
-    deck = random.permutation(leaders)
-    if stratify:
-        deck = deck[np.argsort(_first_equal(y.hash().to_numpy())[deck], kind="stable")]
-    fold_of = np.empty(X.height, np.intp)
-    fold_of[deck] = np.arange(len(deck)) % count
-    return FoldPlan(fold_of[groups], count, groups, X.height - len(leaders), _time_split(dates))
+    if time is None:
+        splits = [Split(alone[dealt != fold], alone[dealt == fold]) for fold in range(dealt.max() + 1)]
+        later = _time_split(dates, groups, dealt)
+        return FoldPlan(dealt, len(splits), splits, groups, copies, later, group, None)
+    splits, folds = _forward_splits(time, most, groups, dealt), np.full(X.height, -1)
+    for fold, split in enumerate(splits):
+        folds[split.held_out] = fold
+    return FoldPlan(folds, len(splits), splits, groups, copies, None, group, time)
 
 
-def _groups_of_copies(X: pl.DataFrame, y: pl.Series, random: np.random.Generator) -> NDArray[np.intp]:
+def _rarer_count(classes: Positions) -> int:
+    return int(np.bincount(classes, minlength=2).min())
+
+
+def _dealt(groups: Positions, strata: Positions, most: int, random: np.random.Generator) -> Positions:
+    """Each row's fold. The groups are dealt like cards, by class and then by size.
+
+    scikit-learn's splitters refuse classes that all have fewer rows than folds, and loop over groups in Python.
+    """
+    sizes = np.bincount(groups, minlength=len(groups))
+    deck = random.permutation(np.flatnonzero(sizes))
+    deck = deck[np.lexsort((-sizes[deck], strata[deck]))]
+    fold_of = np.empty(len(groups), np.intp)
+    fold_of[deck] = np.arange(len(deck)) % most
+    return fold_of[groups]
+
+
+def _groups_of_copies(X: pl.DataFrame, y: pl.Series, random: np.random.Generator) -> Positions:
     """Each row's first copy, where rows repeat far more than they do once every column is shuffled on its own.
 
     Rows of a few yes/no columns repeat by nature, and new rows will be repeats too: those stay ungrouped.
@@ -90,25 +154,78 @@ def _repeats(frame: pl.DataFrame) -> int:
     return frame.height - frame.hash_rows().n_unique()
 
 
-def _first_equal(hashes: NDArray[np.uint64]) -> NDArray[np.intp]:
-    """The first row with each row's hash, which unlike the hash is the same in every version of polars."""
-    _, first, inverse = np.unique(hashes, return_index=True, return_inverse=True)
+def _first_equal(keys: NDArray[np.integer]) -> Positions:
+    """The first row with each row's key, which unlike a hash is the same in every version of polars."""
+    _, first, inverse = np.unique(keys, return_index=True, return_inverse=True)
     return first[inverse]
 
 
-def _time_split(dates: Sequence[pl.Series]) -> TimeSplit | None:
+def _present(column: pl.Series) -> pl.Series:
+    unnamed = column.rename("")
+    return unnamed.fill_nan(None) if column.dtype.is_float() else unnamed
+
+
+def _first_of_group(group: pl.Series) -> Positions:
+    """A row whose group is blank is in a group of its own."""
+    cells = _present(group)
+    return np.where(cells.is_null().to_numpy(), np.arange(len(cells)), _first_equal(cells.hash().to_numpy()))
+
+
+def _joined(first: Positions, second: Positions) -> Positions:
+    """The groups that keep together every pair of rows that either of two groupings does."""
+    rows = np.arange(len(first))
+    links = coo_array((np.ones(2 * len(rows)), (np.tile(rows, 2), np.r_[first, second])), (len(rows), len(rows)))
+    return _first_equal(connected_components(links, directed=False)[1])
+
+
+def _moments(column: pl.Series) -> NDArray[np.float64]:
+    """Each row's place among the distinct times, or NaN."""
+    return _present(column).rank("dense").cast(pl.Float64).to_numpy()
+
+
+def _forward_splits(time: pl.Series, most: int, groups: Positions, dealt: Positions) -> list[Split]:
+    """The later half of the rows in periods of about equal size, the latest first. One time is never parted."""
+    if not (time.dtype.is_temporal() or time.dtype.is_numeric()):
+        raise InputError("folds.not_a_time", name=time.name)
+    moments = _moments(time)
+    in_order = np.sort(moments[~np.isnan(moments)])
+    if not len(in_order) or in_order[-1] == 1:
+        raise InputError("folds.one_time", name=time.name)
+    places = len(in_order) * (1 - _FORWARD_SHARE * np.arange(1, most + 1) / most)
+    starts = np.unique(in_order[places.astype(np.intp)].clip(2))[::-1]
+    splits = [
+        _without_shared_groups(moments < start, (moments >= start) & (moments < end), groups, dealt, turn)
+        for turn, (start, end) in enumerate(zip(starts, [np.inf, *starts[:-1]], strict=True))
+    ]
+    if not (usable := [split for split in splits if len(split.training) and len(split.held_out)]):
+        raise InputError("folds.no_later_groups", name=time.name)
+    return usable
+
+
+def _without_shared_groups(
+    earlier: NDArray[np.bool_], later: NDArray[np.bool_], groups: Positions, dealt: Positions, turn: int
+) -> Split:
+    """Of the groups with rows on both sides, one fold's are only scored, and the rest only learned from."""
+    shared = np.isin(groups, np.intersect1d(groups[earlier], groups[later]))
+    if shared.any():
+        folds = np.unique(dealt[shared])
+        scored = dealt == folds[turn % len(folds)]
+        earlier, later = earlier & ~(shared & scored), later & ~(shared & ~scored)
+    return Split(np.flatnonzero(earlier), np.flatnonzero(later))
+
+
+def _time_split(dates: Sequence[pl.Series], groups: Positions, dealt: Positions) -> TimeSplit | None:
     """Hold out about the latest fifth by the fullest date column, and never a part of one date's rows."""
-    unnamed = {each.name: each.rename("") for each in dates}
     usable = [
-        name
-        for name, each in unnamed.items()
-        if each.count() >= _FEWEST_DATED_ROWS and each.n_unique() >= _FEWEST_DATES
+        each
+        for each in dates
+        if _present(each).count() >= _FEWEST_DATED_ROWS and _present(each).n_unique() >= _FEWEST_DATES
     ]
     if not usable:
         return None
-    name = max(usable, key=lambda name: unnamed[name].count())
-    column = unnamed[name]
-    in_order = column.drop_nulls().sort()
-    start = in_order.slice(int((1 - _LATER_SHARE) * len(in_order)), 1)
-    earlier, later = (side.arg_true().to_numpy().astype(np.intp) for side in (column < start, column >= start))
-    return TimeSplit(name, str(start[0]), earlier, later) if len(earlier) >= len(later) else None
+    column = max(usable, key=lambda each: _present(each).count())
+    moments = _moments(column)
+    in_order = np.argsort(moments, kind="stable")[: _present(column).count()]
+    first = int(in_order[int((1 - _LATER_SHARE) * len(in_order))])
+    earlier, later = _without_shared_groups(moments < moments[first], moments >= moments[first], groups, dealt, 0)
+    return TimeSplit(column.name, str(column[first]), earlier, later) if len(earlier) >= len(later) else None
