@@ -3,10 +3,10 @@ from itertools import combinations
 import numpy as np
 import polars as pl
 import pytest
-from cases import mixed_table
 from sklearn import tree as peer
 
 import haogua as hg
+from cases import mixed_table
 from haogua.estimators.single_tree import presorted
 from haogua.tables.encoding import Encoded
 

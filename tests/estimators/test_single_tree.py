@@ -9,10 +9,10 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
-from cases import mixed_table, target_for
 from sklearn.base import clone
 
 import haogua as hg
+from cases import mixed_table, target_for
 from haogua.algorithms.sampling import stratified_ranks
 
 CLASSIFIERS = [hg.ID3Classifier(), hg.C45Classifier(), hg.DecisionTreeClassifier()]

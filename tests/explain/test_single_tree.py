@@ -8,10 +8,10 @@ from xml.etree import ElementTree
 import numpy as np
 import polars as pl
 import pytest
-from cases import mixed_table, target_for
 from sklearn.base import clone
 
 import haogua as hg
+from cases import mixed_table, target_for
 
 TREES = [hg.ID3Classifier(), hg.C45Classifier(), hg.DecisionTreeClassifier("entropy"), hg.DecisionTreeRegressor()]
 WEEKDAYS = ["Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday"]
@@ -95,6 +95,12 @@ def test_a_replay_repeats_the_fit_and_lists_every_threshold(tree):
     assert dict(root["branches"].select("level", "rows").iter_rows()) == dict(X["色泽"].value_counts().iter_rows())
     assert root.to_html("zh") != root.to_html("en")
     assert "warning" in str(model.explain(X[:50], y[:50]).to_dict())
+
+
+def test_a_replay_leaves_out_the_rows_that_were_held_out():
+    X, y = mixed_table(200)
+    model = hg.DecisionTreeRegressor(pruning="reduced_error").fit(X, y)
+    assert model.explain(X, y)["gains"].equals(model.explain()["gains"].filter(node=0))
 
 
 def passes(test, row):

@@ -69,6 +69,7 @@ def test_a_constant_gains_nothing_and_an_identifier_everything():
     [
         (lambda: hg.entropy([0.3, 0.3]), "sum to 0.6"),
         (lambda: hg.entropy(1.5), "not negative"),
+        (lambda: hg.entropy(np.array([0.0, 1.0])), "labels or probabilities"),
         (lambda: hg.entropy([]), "at least one cell"),
         (lambda: hg.entropy([None, None]), "nothing to count"),
         (lambda: hg.entropy(), "either"),

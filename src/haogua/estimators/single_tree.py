@@ -16,7 +16,15 @@ from haogua.algorithms.trees.cost_complexity import weakest_links
 from haogua.algorithms.trees.ranking import Ranked, rank_table
 from haogua.algorithms.trees.replay import replay
 from haogua.algorithms.trees.shape import Problem
-from haogua.algorithms.trees.single import USES_VALIDATION_ROWS, Growth, Method, Pruning, SingleTree, fit_tree
+from haogua.algorithms.trees.single import (
+    USES_VALIDATION_ROWS,
+    Growth,
+    Method,
+    Pruning,
+    PruningMethod,
+    SingleTree,
+    fit_tree,
+)
 from haogua.algorithms.trees.visits import visits
 from haogua.display.tree_picture import tree_svg
 from haogua.display.working import Working
@@ -72,7 +80,7 @@ class SingleTreeModel(TreeModel[SingleTree]):
     min_samples_leaf: float
     min_weight_fraction_leaf: float
     max_leaf_nodes: int | None
-    pruning: Any
+    pruning: PruningMethod | None
     validation_fraction: float
     prune_ties: bool
     ccp_alpha: float
@@ -118,6 +126,7 @@ class SingleTreeModel(TreeModel[SingleTree]):
         if not (isinstance(node, Integral) and 0 <= int(node) < len(state.grown.numbers)):
             raise InputError("tree.unknown_node", node=repr(node), last=len(state.grown.numbers) - 1)
         rows = self._labelled_rows(self.schema_, self._target, X, y, sample_weight)
+        rows = state.without_held_out(rows, self.validation_fraction)
         growth = self._growth(rows, 0, len(_declared_classes(y, self._target)))
         if (replayed := replay(state, int(node), rows, growth, self._threads())) is None:
             raise InputError("tree.unreached_node", node=int(node))
@@ -157,7 +166,7 @@ class SingleTreeModel(TreeModel[SingleTree]):
         """The number of each row's leaf, or of the one that gets most of a row that is shared out."""
         blocks = self._visits(self._encode(X), leaves_only=True)
         leaves = np.concatenate([np.zeros(0, np.int64), *(reached.argmax(axis=1) for _, reached in blocks)])
-        return self._learned.state.shape.numbers[leaves]
+        return self._learned.state.shape.numbers.take(leaves)
 
     def decision_path(self, X: Any) -> Any:
         """A sparse matrix of rows by node numbers: how much of the row passes through the node."""
@@ -198,7 +207,7 @@ class SingleTreeModel(TreeModel[SingleTree]):
         return replace(state, has_subseconds=has_subseconds(table))
 
     def _pruning(self, seed: int) -> Pruning:
-        method = self.pruning or "none"
+        method: PruningMethod = self.pruning or "none"
         return Pruning(method, float(self.ccp_alpha), self.validation_fraction, self.prune_ties, self.n_folds, seed)
 
     def _labelled_rows(self, schema: Schema, target: Target, X: Any, y: Any, sample_weight: Any) -> Problem:

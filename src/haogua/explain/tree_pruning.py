@@ -44,6 +44,8 @@ def _step_blocks(wording: TreeWording) -> list[Block]:
     if state.pruning == "reduced_error" and (steps["as_leaf"] >= steps["as_subtree"])[steps["action"] == CUT].any():
         blocks.append(Note(Phrase("tree.ties_pruned")))
     if state.validation:
+        if state.validation.seed is not None:
+            blocks.append(Note(Phrase("tree.held_out")))
         running, summary = _validation_scores(wording, state.validation)
         columns.append(running)
         blocks.append(summary)

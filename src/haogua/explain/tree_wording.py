@@ -55,7 +55,7 @@ class TreeWording:
 
     def in_units(self, impurities: Values, weights: Values) -> Values:
         """Squared errors are shown as sums, as textbooks do, and the other impurities as means."""
-        return np.asarray(impurities) * (1 if self.labels else np.asarray(weights))
+        return np.asarray(impurities) if self.labels else np.asarray(np.multiply(impurities, weights))
 
     def walk(self) -> Iterator[tuple[int, Rule, Condition | None]]:
         """Each node from left to right, with its rule and the test on its own branch."""

@@ -66,8 +66,10 @@ def _class_counts(y: Any, counts: Any) -> Floats:
         return _probabilities(y).ravel()
     cells = _cells(y, "y")
     if (numbers := _floats_of(cells)) is not None and not np.isnan(numbers).any():
-        is_whole = bool((numbers == np.rint(numbers)).all())
-        if not is_whole or (numbers.min() >= 0 and numbers.sum() == 1 and not hasattr(y, "name")):
+        could_be_either = numbers.min() == 0 and numbers.sum() == numbers.max() == 1
+        if could_be_either and isinstance(y, np.ndarray):
+            raise InputError("information.labels_or_probabilities")
+        if (numbers != np.rint(numbers)).any() or (could_be_either and isinstance(y, list | tuple)):
             return _probabilities(numbers)
     codes = _codes(cells, "y")
     return _amounts(np.bincount(codes[codes >= 0], minlength=1))
@@ -117,7 +119,7 @@ def _codes(cells: Cells, parameter: str) -> Integers:
         raise InputError("information.measurements", parameter=parameter, example=float(numbers[is_fraction][0]))
     coded, positions = as_coded(cells), dict[str, int]()
     levels = [positions.setdefault(level_text(value), len(positions)) for value in coded.distinct]
-    return np.array([*levels, -1], np.int64)[coded.codes]
+    return np.array([*levels, -1], np.int64).take(coded.codes)
 
 
 def _amounts(values: Any) -> Floats:

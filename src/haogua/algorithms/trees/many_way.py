@@ -192,7 +192,7 @@ class ManyWayGrower:
 
     def _with_thresholds(self, candidates: Records, cuts: Records) -> Records:
         candidates["feature"], candidates["threshold"] = np.arange(len(candidates)), np.nan
-        numbers = np.flatnonzero(cuts["n_tried"])
+        numbers = np.flatnonzero(cuts["n_tried"]).tolist()
         candidates["threshold"][numbers] = self._thresholds(
             [self._split_on(number, cuts[number]) for number in numbers]
         )

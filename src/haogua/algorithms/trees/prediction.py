@@ -8,7 +8,7 @@ from haogua.algorithms.jit import inline, kernel, unsigned
 from haogua.algorithms.threads import blocks, run_all, threads_worth
 from haogua.algorithms.trees.flat import Trees, Words, in_subset
 
-# Each step down a tree waits for two loads, one after the other. A group of rows goes down side by side to fill the wait.
+# Each step down a tree waits for two loads, one after the other. Rows go down side by side to fill the wait.
 _LANES = 8
 _MOST_CELLS_A_TASK = 500_000
 _MOST_WALKS_A_TASK = 4_000_000
@@ -32,7 +32,7 @@ def sum_trees(trees: Trees, values: Matrix, is_category: Flags, start: Floats, n
     def walk(rows: slice) -> None:
         shape = (-(-(rows.stop - rows.start) // _LANES), (n_features + 1) * _LANES)
         numbers, codes = np.zeros(shape), np.zeros(shape, np.uint16)
-        _lay_out(np.require(values[rows], np.float64, "CWAE"), is_category, numbers, codes)
+        _lay_out(np.require(values[rows], np.float64, ["C", "W", "A", "E"]), is_category, numbers, codes)
         arrays = trees.nodes, trees.subsets, trees.values, trees.node_starts, trees.subset_starts
         _add_leaves(*arrays, numbers, codes, groups_a_block, np.empty(_LANES, np.uint32), totals[rows])
 

@@ -55,7 +55,7 @@ def rank_table(values: Matrix, level_counts: Integers, n_threads: int) -> Ranked
 
 def sorted_entries(bins: NDArray[Any]) -> Integers:
     """The entries of the rows that lie along the last axis."""
-    entries = np.left_shift(bins, BIN_SHIFT, dtype=np.int64, order="C")
+    entries: Integers = np.left_shift(bins, BIN_SHIFT, dtype=np.int64, order="C")
     entries |= np.arange(bins.shape[-1])
     entries.sort()
     return entries

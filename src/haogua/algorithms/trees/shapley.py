@@ -73,7 +73,7 @@ def shapley_values(
             sums=np.empty((size, n_outputs, len(points))),
             latest=np.full(n_columns, _NO_LEVEL, np.int64),
         )
-        block = np.require(values[rows], np.float64, "CWAE")
+        block = np.require(values[rows], np.float64, ["C", "W", "A", "E"])
         _add_trees(*arrays, block, is_category, columns, *quadrature, path, result[rows])
 
     tasks = blocks(len(values), max(1, min(256, _NODE_VISITS_A_TASK // len(trees.nodes))))

@@ -45,6 +45,8 @@ class Validation:
     weight: float
     root_errors: float
     grown_errors: float
+    seed: int | None
+    """What drew the rows, if they were held out of the training table."""
 
 
 @dataclass(frozen=True)
@@ -72,6 +74,13 @@ class SingleTree:
         """The tree that answers."""
         return self.pruned or self.grown
 
+    def without_held_out(self, rows: Problem, fraction: float) -> Problem:
+        """Given the whole training table again, return the part that the tree was grown on."""
+        if self.validation is None or self.validation.seed is None:
+            return rows
+        is_whole = np.isclose(rows.weights.sum(), self.grown.trees.weights[0] + self.validation.weight, 1e-9, 0)
+        return _hold_out(rows, fraction, self.validation.seed)[0] if is_whole else rows
+
     def check(self, level_counts: Integers, n_classes: int, method: Method) -> None:
         require(self.method == method and (self.impurity == "squared_error") == (n_classes == 0), "kind of tree")
         for shape in filter(None, [self.grown, self.pruned]):
@@ -91,7 +100,8 @@ class SingleTree:
         require(self.candidates["levels"] <= level_counts[features, None], "candidates")
         require((self.steps["action"] >= 0) & (self.steps["action"] <= RAISED), "pruning steps")
         require((self.validation is not None) == (self.pruning in USES_VALIDATION_ROWS), "validation rows")
-        require(self.validation is None or self.validation.weight > 0, "validation rows")
+        if self.validation:
+            require(self.validation.weight > 0 and (self.validation.seed or 0) >= 0, "validation rows")
         require(len(self.path) > 0 or self.pruning != "cost_complexity", "pruning path")
 
 
@@ -111,7 +121,7 @@ def fit_tree(
 ) -> SingleTree:
     """Where the pruning needs validation rows and none are given, some are held out."""
     method, level_counts = pruning.method, problem.level_counts
-    has_missing = _find_missing(problem)
+    has_missing, seed = _find_missing(problem), pruning.seed if validation is None else None
     if method in USES_VALIDATION_ROWS and validation is None:
         problem, validation = _hold_out(problem, pruning.validation_fraction, pruning.seed)
     if len(problem.y) == 1 and validation is None:
@@ -129,7 +139,9 @@ def fit_tree(
     validated = None
     if validation:
         errors = errors_by_node(grown, validation)
-        validated = Validation(float(validation.weights.sum()), float(errors[0]), float(errors[grown.is_leaf].sum()))
+        validated = Validation(
+            float(validation.weights.sum()), float(errors[0]), float(errors[grown.is_leaf].sum()), seed
+        )
         pruned, steps = (
             stop_by_validation(grown, errors)
             if method == "validation"
@@ -153,9 +165,9 @@ def fit_tree(
 
 
 def _find_missing(problem: Problem) -> Flags:
-    if problem.ranked:
-        return problem.ranked.entries[:, 0] >> BIN_SHIFT == MISSING_BIN
-    return np.isnan(problem.values.min(axis=0))
+    ranked = problem.ranked
+    flags: Flags = ranked.entries[:, 0] >> BIN_SHIFT == MISSING_BIN if ranked else np.isnan(problem.values.min(axis=0))
+    return flags
 
 
 def _hold_out(problem: Problem, fraction: float, seed: int) -> tuple[Problem, Problem | None]:

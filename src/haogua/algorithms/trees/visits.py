@@ -20,7 +20,7 @@ def visits(tree: Tree, values: Matrix, is_category: Flags, *, leaves_only: bool)
     """
     start, most_rows = 0, max(1, _CELLS_A_BLOCK // values.shape[1])
     while start < len(values):
-        block = np.require(values[start : start + most_rows], np.float64, "CWAE")
+        block = np.require(values[start : start + most_rows], np.float64, ["C", "W", "A", "E"])
         room = len(tree.nodes) + min(_VISITS_A_BLOCK, len(block) * len(tree.nodes))
         ends, nodes, shares = np.zeros(len(block) + 1, np.int64), np.empty(room, np.int64), np.empty(room)
         n_rows = _visit(tree, block, is_category, leaves_only, ends, nodes, shares)
