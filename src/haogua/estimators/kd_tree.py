@@ -52,7 +52,7 @@ class KDTree:
         self._index.tree(threads_of(n_jobs))
 
     def query(self, X: Any, k: int = 1, return_distance: bool = True) -> Any:
-        """The distances and positions of the `k` nearest points to each row: nearest first, and the earlier of a tie."""
+        """The distances and positions of the `k` nearest points to each row: nearest first, earlier first."""
         distances, rows = self._index.nearest(self._queries(X), self._checked(k), threads_of(self._n_jobs))
         return (distances, rows) if return_distance else rows
 

@@ -1,13 +1,14 @@
 """Learning a distance from classes."""
 
-from typing import Any, ClassVar, Literal
+from typing import Any, ClassVar
 
 import numpy as np
 from sklearn.utils import Tags
 
 from haogua.algorithms.arrays import Floats
 from haogua.algorithms.blas import one_blas_thread
-from haogua.algorithms.neighbors.metric_learning import LearnedMetric, Settings, learn_metric
+from haogua.algorithms.neighbors.large_margin import Settings
+from haogua.algorithms.neighbors.metric_learning import LearnedMetric, Method, learn_metric
 from haogua.algorithms.preparation.design import learn_design
 from haogua.display.working import Working
 from haogua.errors import InputError
@@ -32,7 +33,7 @@ class MetricLearner(Projection[LearnedMetric], Supervised[LearnedMetric]):
         "lmnn" (large-margin nearest neighbours) keeps other classes out of each row's neighbourhood. "sums" balances
         the summed distances within classes against those between them. It has a closed form, and is much faster.
     n_components : int or None
-        How many coordinates to keep, of those in which the rows spread most. The default is all.
+        How many coordinates to give, from the directions that best set the classes apart. The default is all.
     n_neighbors : int
         For "lmnn", how many of its own class each row draws in.
     regularization : float
@@ -56,7 +57,7 @@ class MetricLearner(Projection[LearnedMetric], Supervised[LearnedMetric]):
         "max_iter": whole(1),
     }
 
-    method: Literal["lmnn", "sums"]
+    method: Method
     n_components: int | None
     n_neighbors: int
     regularization: float
@@ -104,8 +105,6 @@ class MetricLearner(Projection[LearnedMetric], Supervised[LearnedMetric]):
         if n_components > len(design):
             raise InputError("metric.too_many_components", wanted=n_components, count=len(design))
         settings = Settings(
-            self.method,
-            n_components,
             int(self.n_neighbors),
             float(self.regularization),
             int(self.max_iter),
@@ -113,7 +112,9 @@ class MetricLearner(Projection[LearnedMetric], Supervised[LearnedMetric]):
             threads_of(self.n_jobs),
         )
         points = matrix_of(training.table, design)
-        return learn_metric(design, points, training.y.astype(np.int64), training.weights, settings)
+        return learn_metric(
+            design, points, training.y.astype(np.int64), training.weights, self.method, n_components, settings
+        )
 
     def _encode_target(self, y: Any, name: str | None) -> tuple[Target, Floats]:
         return encode_classes(y, name)

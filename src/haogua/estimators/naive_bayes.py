@@ -62,7 +62,7 @@ class NaiveBayes(Classifier[Bayes]):
         alpha: float = 1.0,
         *,
         ddof: int = 1,
-        min_variance: float = 1e-3,
+        min_variance: float = 1e-4,
         costs: Any = None,
         categorical: Any = None,
     ) -> None:
@@ -100,7 +100,8 @@ class NaiveBayes(Classifier[Bayes]):
     def predict(self, X: Any) -> NDArray[Any]:
         """The most probable class of each row or, given `costs`, the decision of least expected cost."""
         chances, costs = self.predict_proba(X), self._learned.state.costs
-        return self.classes_[chances.argmax(axis=1) if costs is None else expected_costs(chances, costs).argmin(axis=1)]
+        best: Integers = chances.argmax(axis=1) if costs is None else expected_costs(chances, costs).argmin(axis=1)
+        return self.classes_[best]
 
     def explain(self) -> Working:
         """Show the prior, the table of each category, and the Gaussians of each number."""

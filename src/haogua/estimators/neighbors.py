@@ -152,8 +152,7 @@ class KNeighborsClassifier(_KNeighbors, Classifier[Voters]):
     """
 
     def _probabilities(self, table: Encoded) -> Floats:
-        # Rounded, so that a tied vote goes to the first class and not to a rounding error.
-        return self._vote(table).round(14)
+        return self._vote(table)
 
 
 class KNeighborsRegressor(_KNeighbors, Regressor[Voters]):

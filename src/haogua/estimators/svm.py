@@ -204,7 +204,7 @@ class SVC(_SupportVectors, Classifier[Supported]):
     decision_function_shape : "ovr" or "ovo"
         Whether `decision_function` has a column for each class, or for each pair.
     solver : "auto", "smo" or "interior"
-        "interior" is for the linear kernel, and takes time linear in the rows. "auto" takes it unless the table is wide.
+        "interior" is for the linear kernel, and takes time linear in the rows. "auto" takes it on a tall table.
     scale : bool
         Whether to standardise the number columns, so that their units don't matter.
     categorical : names, positions or a mask
@@ -251,7 +251,7 @@ class SVC(_SupportVectors, Classifier[Supported]):
 
     def predict(self, X: Any) -> NDArray[Any]:
         """The class that wins most of its contests. The decision values settle a tie."""
-        winners = self._scores(self._encode(X)).argmax(axis=1)
+        winners: Integers = self._scores(self._encode(X)).argmax(axis=1)
         return self.classes_[winners]
 
     @available_if(_gives_probabilities)  # type: ignore[untyped-decorator]

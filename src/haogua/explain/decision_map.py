@@ -7,9 +7,9 @@ import numpy as np
 
 from haogua.algorithms.arrays import Floats
 from haogua.display.blocks import Chart, Regions, Series, Text
-from haogua.explain.answers import class_names
 from haogua.phrases import Phrase
 from haogua.tables.encoding import Encoded
+from haogua.tables.levels import level_text
 from haogua.tables.schema import Schema
 from haogua.tables.target import Target
 
@@ -31,7 +31,7 @@ def decision_map(points: Encoded, classes: Floats, target: Target, scorer: Score
     margins = _MARGIN * np.where(highest > lowest, highest - lowest, np.maximum(np.abs(lowest), 1.0))
     x, y = np.linspace(lowest - margins, highest + margins, _SPOTS_A_SIDE).T
     spots = Encoded(points.schema, np.stack(np.meshgrid(x, y), axis=-1).reshape(-1, 2))
-    names = class_names(target)
+    names = list(map(level_text, target.labels))
     regions = Regions(x, y, scorer(spots).argmax(axis=1).reshape(len(y), len(x)), names)
     series = [
         Series(points.values[classes == code, 0], points.values[classes == code, 1], name, "points")

@@ -11,10 +11,10 @@ from haogua.algorithms.arrays import Floats
 from haogua.algorithms.naive_bayes.posterior import Bayes, expected_costs, log_factors, posterior
 from haogua.display.blocks import Block, Equation, Grid, GridColumn, Note, Section, Text, Values
 from haogua.display.working import Working
-from haogua.explain.answers import class_names, verdict_note
-from haogua.explain.rows import cell_text
+from haogua.explain.rows import cell_text, class_verdict
 from haogua.phrases import Phrase, format_number
 from haogua.tables.encoding import Encoded
+from haogua.tables.levels import level_text
 from haogua.tables.schema import Feature, Schema
 from haogua.tables.target import Target
 
@@ -25,7 +25,7 @@ _MOST_CLASSES_SHOWN = 12
 
 
 def explain_bayes(model: Bayes, schema: Schema, target: Target) -> Working:
-    names, prior = class_names(target), model.prior
+    names, prior = list(map(level_text, target.labels)), model.prior
     columns = [
         GridColumn("class", Phrase("contribution.class"), names),
         GridColumn("count", Phrase("naive_bayes.count"), model.tallies.classes),
@@ -48,7 +48,11 @@ def explain_bayes(model: Bayes, schema: Schema, target: Target) -> Working:
 
 
 def explain_product(model: Bayes, row: Encoded, target: Target) -> Working:
-    names, cells, chances = class_names(target), row.values[0].astype(np.float64), posterior(model, row.values)[0]
+    names, cells, chances = (
+        list(map(level_text, target.labels)),
+        row.values[0].astype(np.float64),
+        posterior(model, row.values)[0],
+    )
     logs = np.hstack([log_factors(model, feature, cells[[feature]]) for feature in range(len(cells))])
     used = np.flatnonzero(~np.isnan(logs[0])).tolist()
     with np.errstate(divide="ignore"):
@@ -71,7 +75,7 @@ def explain_product(model: Bayes, row: Encoded, target: Target) -> Working:
         GridColumn("product", Phrase("naive_bayes.product"), np.exp(np.minimum(totals, 700)), "mixed"),
         GridColumn("probability", Phrase("contribution.chance"), chances, "percent"),
     ]
-    blocks: list[Block] = [verdict_note(target, chances)]
+    blocks: list[Block] = [class_verdict(chances, target)]
     if model.costs is not None:
         risks = expected_costs(chances[None], model.costs)[0]
         best = int(risks.argmin())

@@ -10,11 +10,11 @@ from haogua.algorithms.neighbors.voting import ErrorByK, Voters
 from haogua.algorithms.preparation.design import mean_and_deviation
 from haogua.display.blocks import Block, Chart, Grid, GridColumn, Note, Section, Series
 from haogua.display.working import Working
-from haogua.explain.answers import class_names, probability_grid, verdict_note
 from haogua.explain.decision_map import Scorer, decision_map, has_map
-from haogua.explain.rows import cells_of_row
+from haogua.explain.rows import cells_of_row, class_verdict, number_verdict, probability_grid
 from haogua.phrases import Phrase
 from haogua.tables.encoding import Encoded
+from haogua.tables.levels import level_text
 from haogua.tables.schema import Schema
 from haogua.tables.target import Target
 
@@ -38,7 +38,7 @@ def explain_voters(voters: Voters, schema: Schema, target: Target, scorer: Score
 def explain_ballot(
     voters: Voters, query: Encoded, target: Target, answer: Floats, rows: Integers, distances: Floats, shares: Floats
 ) -> Working:
-    names, numbers = class_names(target), voters.row_numbers[rows] + 1
+    names, numbers = list(map(level_text, target.labels)), voters.row_numbers[rows] + 1
     outcomes = [names[int(code)] for code in voters.y[rows]] if names else voters.y[rows]
     columns = [
         GridColumn("row", Phrase("neighbors.row"), numbers),
@@ -46,12 +46,13 @@ def explain_ballot(
         GridColumn("target", target.name or Phrase("neighbors.target"), outcomes),
         GridColumn("share", Phrase("neighbors.share"), shares, "percent"),
     ]
-    blocks: list[Block] = [verdict_note(target, answer), Note(_distance_phrase(voters.space)), *_weighting(voters)]
+    verdict = class_verdict(answer, target) if names else number_verdict(answer[0])
+    blocks: list[Block] = [verdict, Note(_distance_phrase(voters.space)), *_weighting(voters)]
     if voters.weights[rows].sum() > voters.k * (1 + 1e-9):
         blocks.append(Note(Phrase("neighbors.ties_share", k=voters.k, distance=float(distances[-1]))))
     blocks.append(Grid("neighbors", Phrase("neighbors.nearest_rows"), columns))
     if names:
-        blocks.append(probability_grid(target, answer))
+        blocks.append(probability_grid(answer, target))
     training = Encoded(query.schema, voters.values)
     cells = [
         GridColumn("column", Phrase("contribution.column"), query.schema.names),
@@ -79,7 +80,7 @@ def _distance_section(voters: Voters, schema: Schema) -> Section:
         return Section(Phrase("neighbors.how_measured"), blocks)
     is_scaled = (space.design.scales != 1).any()
     blocks.append(Note(Phrase("neighbors.scaled" if is_scaled else "neighbors.unscaled")))
-    points = voters.sites.index.points[:, : len(space.design)]
+    points = voters.sites.search.points[:, : len(space.design)]
     variances = [mean_and_deviation(column, voters.sites.weights)[1] ** 2 for column in points.T]
     shares = schema.sum_by_column(np.bincount(space.design.features, variances, len(schema.features)).astype(float))
     shares /= shares.sum() or 1.0

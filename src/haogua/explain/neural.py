@@ -12,10 +12,11 @@ from haogua.algorithms.neural.training import History, Network
 from haogua.algorithms.preparation.design import design_matrix
 from haogua.display.blocks import Block, Chart, Grid, GridColumn, Note, Section, Series
 from haogua.display.working import Working
-from haogua.explain.answers import class_names, probability_grid, verdict_note
 from haogua.explain.design import design_names
+from haogua.explain.rows import class_verdict, number_verdict, probability_grid
 from haogua.phrases import Phrase
 from haogua.tables.encoding import Encoded
+from haogua.tables.levels import level_text
 from haogua.tables.schema import Schema
 from haogua.tables.target import Target
 
@@ -51,12 +52,13 @@ def explain_forward_pass(model: Perceptron, row: Encoded, target: Target) -> Wor
     traced = _trace(network, inputs)
     if target.labels:
         answer = probabilities(traced.done.scores)[0]
+        blocks: list[Block] = [class_verdict(answer, target), probability_grid(answer, target)]
         chosen = int(answer.argmax())
         # The gradient of the log loss is that of ln p, but for its sign.
         errors = -answer[chosen] * judge(network.shape, traced.done.scores, np.array([chosen]))[1]
-        quantity = Phrase("contribution.probability", label=class_names(target)[chosen])
+        quantity = Phrase("contribution.probability", label=level_text(target.labels[chosen]))
     else:
-        answer = model.target_centre + model.target_scale * traced.done.scores[0]
+        blocks = [number_verdict(model.target_centre + model.target_scale * traced.done.scores[0, 0])]
         errors, quantity = np.array([[model.target_scale]]), Phrase("contribution.number")
     slopes = traced.layers[0].weights @ _gradients(network.shape, traced, errors)[0][0][0]
     order = np.argsort(-np.abs(slopes), kind="stable")
@@ -65,9 +67,7 @@ def explain_forward_pass(model: Perceptron, row: Encoded, target: Target) -> Wor
         GridColumn("value", Phrase("neural.value"), inputs[0, order]),
         GridColumn("slope", Phrase("neural.slope"), slopes[order]),
     ]
-    blocks: list[Block] = [
-        verdict_note(target, answer),
-        *([probability_grid(target, answer)] if target.labels else []),
+    blocks += [
         Note(Phrase("neural.sensitivity", quantity=quantity)),
         Grid("sensitivity", Phrase("neural.most_sensitive"), columns, 15),
     ]
@@ -127,7 +127,7 @@ def _worked_pass(model: Perceptron, names: list[list[str]], target: Target) -> S
         GridColumn(key, Phrase(f"neural.{key}"), cells)
         for key, cells in zip(("source", "unit", "weight", "gradient"), zip(*links, strict=True), strict=True)
     ]
-    truth = class_names(target)[int(model.first_target)] if target.labels else model.first_target
+    truth = level_text(target.labels[int(model.first_target)]) if target.labels else model.first_target
     blocks: list[Block] = [
         Note(Phrase("neural.forward_story", truth=truth, loss=float(losses[0]))),
         Note(Phrase("neural.backward_story")),
@@ -162,5 +162,5 @@ def _unit_names(model: Perceptron, schema: Schema, target: Target) -> list[list[
     """The inputs by their columns, then h1.1, h1.2 and so on, then the outputs."""
     widths = model.network.shape.widths
     hidden = [[f"h{layer}.{unit + 1}" for unit in range(width)] for layer, width in enumerate(widths[1:-1], 1)]
-    outputs = [f"P({name})" for name in class_names(target)[-widths[-1] :]] or ["f(x)"]
+    outputs = [f"P({level_text(label)})" for label in target.labels[-widths[-1] :]] or ["f(x)"]
     return [design_names(model.design, schema), *hidden, outputs]

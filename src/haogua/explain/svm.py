@@ -10,11 +10,12 @@ from haogua.algorithms.svm.machine import Machine, decide, pairs_of
 from haogua.algorithms.svm.model import Supported
 from haogua.display.blocks import Block, Equation, Grid, GridColumn, Note, Section
 from haogua.display.working import Working
-from haogua.explain.answers import class_names, probability_grid, verdict_note
 from haogua.explain.decision_map import Scorer, decision_map, has_map
 from haogua.explain.design import design_names
+from haogua.explain.rows import class_verdict, number_verdict, probability_grid
 from haogua.phrases import Phrase, format_number
 from haogua.tables.encoding import Encoded
+from haogua.tables.levels import level_text
 from haogua.tables.schema import Schema
 from haogua.tables.target import Target
 
@@ -23,7 +24,7 @@ _MOST_COORDINATES = 6
 
 
 def explain_machine(model: Supported, schema: Schema, target: Target, scorer: Scorer) -> Working:
-    machine, names, function = model.machine, class_names(target), model.machine.function
+    machine, names, function = model.machine, list(map(level_text, target.labels)), model.machine.function
     rule = "svm.pairs_rule" if len(names) > 2 else "svm.margin_rule" if names else "svm.tube_rule"
     blocks: list[Block] = [
         Note(Phrase(rule, epsilon=model.epsilon * model.target_scale, pairs=len(machine.fits.intercepts))),
@@ -49,11 +50,11 @@ def explain_machine(model: Supported, schema: Schema, target: Target, scorer: Sc
 
 
 def explain_decision(model: Supported, row: Encoded, target: Target) -> Working:
-    machine, names, point = model.machine, class_names(target), design_matrix(model.design, row.values)
+    machine, names, point = model.machine, list(map(level_text, target.labels)), design_matrix(model.design, row.values)
     values = decide(machine, point, 1)[0]
     if not names:
         answer = model.target_centre + model.target_scale * values
-        blocks = [verdict_note(target, answer), *_terms(model, row.schema, point, 0, names)]
+        blocks = [number_verdict(answer[0]), *_terms(model, row.schema, point, 0, names)]
         if model.target_scale != 1:
             sums = f"{format_number(model.target_centre)} + {format_number(model.target_scale)} · f(x)"
             blocks.append(Equation(Phrase("svm.in_own_units"), [sums, f"= {format_number(answer[0])}"]))
@@ -67,7 +68,7 @@ def explain_decision(model: Supported, row: Encoded, target: Target) -> Working:
     blocks = [Note(Phrase("svm.predicted", label=names[winner]), "verdict")]
     if model.temperature is not None:
         chances = chances_of(standings, model.temperature)[0]
-        blocks = [verdict_note(target, chances), probability_grid(target, chances)]
+        blocks = [class_verdict(chances, target), probability_grid(chances, target)]
     if len(names) > 2:
         columns = [
             GridColumn(

@@ -49,7 +49,7 @@ def tally(values: Matrix, level_counts: Integers, y: Floats, weights: Floats, n_
         present[:, feature] = total = np.bincount(own, own_weights, n_classes)
         if n_levels:
             by_level = np.bincount(own * n_levels + cells.astype(np.intp), own_weights, n_classes * n_levels)
-            levels.append(by_level.reshape(n_classes, n_levels))
+            levels.append(by_level.reshape(n_classes, n_levels).astype(np.float64))
         elif len(cells):
             excess = cells - cells[0]  # so that a constant column has exactly no variance
             centres = np.bincount(own, own_weights * excess, n_classes) / np.where(total > 0, total, 1.0)

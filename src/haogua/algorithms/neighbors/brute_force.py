@@ -47,7 +47,7 @@ def build_sieve(points: Floats) -> Sieve:
 
 def search_sieve(sieve: Sieve, metric: Metric, queries: Floats, lists: Shortlists, block: slice) -> None:
     rounded = _rounded(queries[block], sieve.centre)
-    slacks = 2 * _ROUNDING * np.nansum(np.abs(rounded), axis=1, dtype=np.float64)
+    slacks = 2 * _ROUNDING * np.nan_to_num(np.abs(rounded)).astype(np.float64).sum(axis=1)
     # Gower's distance is a mean over at most the query's own features, and the first pass gives the sum.
     stretches = np.maximum(1.0, (~np.isnan(rounded)).sum(axis=1)) if metric.is_gower else np.ones(len(rounded))
     stretches *= 1 + (queries.shape[1] + 8) * _ROUNDING

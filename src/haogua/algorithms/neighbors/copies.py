@@ -30,7 +30,7 @@ def repeat_beyond_chance(distinct: Floats, counts: Floats) -> bool:
     """Whether rows repeat far more than their columns' values would predict, as when they were entered twice."""
     expected = 1.0
     for column in distinct.T:
-        expected *= _chance_of_a_match(np.bincount(np.unique(column, return_inverse=True)[1], counts))
+        expected *= _chance_of_a_match(np.bincount(np.unique(column, return_inverse=True)[1], counts).astype(float))
     return _chance_of_a_match(counts) > _FAR_MORE * expected
 
 

@@ -32,46 +32,45 @@ class _Pairs(NamedTuple):
     impostors: Integers
 
 
-def learn_large_margin(
-    points: Floats,
-    labels: Integers,
-    weights: Floats,
-    k: int,
-    caution: float,
-    most_rounds: int,
-    seed: int,
-    n_threads: int,
-) -> tuple[Floats, Floats]:
-    """L, and the loss at the start and after each round. `caution` is the penalty for moving L from a plain scaling."""
+class Settings(NamedTuple):
+    k: int
+    regularization: float
+    """The penalty on L's squared distance from where it started, beside a loss that is summed over the rows."""
+    most_rounds: int
+    seed: int
+    n_threads: int
+
+
+def learn_large_margin(points: Floats, labels: Integers, weights: Floats, settings: Settings) -> tuple[Floats, Floats]:
+    """L, and the loss at the start and after each round."""
+    k, regularization, most_rounds, seed, n_threads = settings
     anchors = np.flatnonzero(stratified_ranks(labels.astype(np.float64), seed) % -(-len(labels) // _MOST_ANCHORS) == 0)
-    targets = _targets(points, labels, anchors, k, n_threads)
-    pairs = _Pairs(
-        anchors, weights[anchors] / weights[anchors].sum() / k, targets, np.empty((len(anchors), 0), np.int64)
-    )
+    targets, shares = _targets(points, labels, anchors, k, n_threads), weights[anchors] / weights[anchors].sum() / k
+    pairs = _Pairs(anchors, shares, targets, np.empty((len(anchors), 0), np.int64))
     # In these units a target is about 1 away, so the margin means the same on any table.
-    unit = (
-        np.sqrt(np.mean([((points[anchors] - points[own]) ** 2).sum(axis=1) * (own != _NONE) for own in targets.T]))
-        or 1.0
-    )
-    points, start = points / unit, np.eye(points.shape[1]).ravel()
+    squares = [((points[anchors] - points[own])[own != _NONE] ** 2).sum() for own in targets.T]
+    unit = np.sqrt(np.sum(squares) / targets.size) or 1.0
+    points, start, stiffness = points / unit, np.eye(points.shape[1]), regularization / weights.sum()
 
     def objective(flat: Floats) -> tuple[float, Floats]:
-        moved = points @ flat.reshape(points.shape[1], -1)
-        slopes, drift, stiffness = np.zeros_like(moved), flat - start, caution / points.shape[1]
+        moved, drift = points @ flat.reshape(start.shape), flat - start.ravel()
+        slopes = np.zeros_like(moved)
         loss = _pull_and_push(moved, pairs, slopes, *np.empty((2, k)))
         return loss + stiffness * float(drift @ drift), (points.T @ slopes).ravel() + 2 * stiffness * drift
 
     root, best, losses = start, start, list[float]()
     for number in range(most_rounds + 1):
-        found = _impostors(points @ root.reshape(points.shape[1], -1), labels, anchors, n_threads)
+        found = _impostors(points @ root, labels, anchors, n_threads)
         pairs = pairs._replace(impostors=_united(pairs.impostors, found))
-        losses.append(objective(root)[0])
-        best = root if losses[-1] == min(losses) else best
+        losses.append(objective(root.ravel())[0])
+        # The start's loss is no rival: it counts fewer impostors than any round's.
+        best = root if losses[-1] == min(losses[1:], default=None) else best
         current_watcher().on_step(number, most_rounds)
         if number == most_rounds or (number and abs(losses[-2] - losses[-1]) <= _LEAST_GAIN * losses[-1]):
             break
-        root = minimize(objective, root, jac=True, method="L-BFGS-B", options={"maxiter": _STEPS_A_ROUND}).x
-    return best.reshape(points.shape[1], -1) / unit, np.array(losses)
+        result = minimize(objective, root.ravel(), jac=True, method="L-BFGS-B", options={"maxiter": _STEPS_A_ROUND})
+        root = result.x.reshape(start.shape)
+    return best / unit, np.array(losses)
 
 
 def _targets(points: Floats, labels: Integers, anchors: Integers, k: int, n_threads: int) -> Integers:

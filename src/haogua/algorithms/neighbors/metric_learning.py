@@ -4,19 +4,24 @@ Both methods work on standardised columns, so that the result doesn't depend on 
 """
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, TypeAlias
 
 import numpy as np
+from scipy.linalg import eigh
 
 from haogua.algorithms.arrays import Floats, Integers, require, require_finite
 from haogua.algorithms.blas import one_blas_thread
-from haogua.algorithms.neighbors.large_margin import learn_large_margin
+from haogua.algorithms.neighbors.large_margin import Settings, learn_large_margin
 from haogua.algorithms.preparation.design import Design
+
+Method: TypeAlias = Literal["lmnn", "sums"]
+
+_LEAST_RIDGE = 1e-9
 
 
 @dataclass(frozen=True)
 class LearnedMetric:
-    method: Literal["lmnn", "sums"]
+    method: Method
     design: Design
     projection: Floats
     """L: the design's columns by the new coordinates."""
@@ -33,43 +38,33 @@ class LearnedMetric:
         require(self.losses.ndim == 1 and (len(self.losses) > 0) == (self.method == "lmnn"), "losses")
 
 
-@dataclass(frozen=True)
-class Settings:
-    method: Literal["lmnn", "sums"]
-    n_components: int
-    n_neighbors: int
-    regularization: float
-    most_rounds: int
-    seed: int
-    n_threads: int
-
-
 @one_blas_thread()
 def learn_metric(
-    design: Design, points: Floats, labels: Integers, weights: Floats, settings: Settings
+    design: Design,
+    points: Floats,
+    labels: Integers,
+    weights: Floats,
+    method: Method,
+    n_components: int,
+    settings: Settings,
 ) -> LearnedMetric:
     within, between = _scatters(points, labels, weights)
     # The fewer the rows for each column, the nearer M stays to the plain distance.
     caution = settings.regularization * points.shape[1] / weights.sum()
-    if settings.method == "sums":
-        matrix, losses = _by_sums(within, between, caution), np.empty(0)
-    else:
-        root, losses = learn_large_margin(
-            points,
-            labels,
-            weights,
-            settings.n_neighbors,
-            caution,
-            settings.most_rounds,
-            settings.seed,
-            settings.n_threads,
-        )
-        matrix = root @ root.T
+    projection, losses = _by_sums(within, between, caution)[:, :n_components], np.empty(0)
+    is_full = n_components == points.shape[1]
+    if method == "lmnn":
+        # Fewer coordinates are chosen first: an L that loses rank on the way would lose its rows' targets with it.
+        start = np.eye(points.shape[1]) if is_full else projection
+        root, losses = learn_large_margin(points @ start, labels, weights, settings)
+        projection = start @ root
     # A column that never varied gave no evidence, so it mustn't count when it does vary.
-    varies = np.ptp(points, axis=0) > 0
-    projection = _projection(matrix * np.outer(varies, varies), within + between, settings.n_components)
+    projection = projection * (np.ptp(points, axis=0) > 0)[:, None]
+    if is_full:  # of all the L that give this M, the symmetric one keeps each coordinate nearest to its column
+        directions, sizes, _ = np.linalg.svd(projection)
+        projection = (directions * sizes) @ directions.T
     before_and_after = [(float(own.trace()), float((own @ projection * projection).sum())) for own in (within, between)]
-    return LearnedMetric(settings.method, design, projection, before_and_after[0], before_and_after[1], losses)
+    return LearnedMetric(method, design, projection, before_and_after[0], before_and_after[1], losses)
 
 
 def _scatters(points: Floats, labels: Integers, weights: Floats) -> tuple[Floats, Floats]:
@@ -87,27 +82,12 @@ def _scatters(points: Floats, labels: Integers, weights: Floats) -> tuple[Floats
 
 
 def _by_sums(within: Floats, between: Floats, caution: float) -> Floats:
-    """Minimise the distances within classes under M, plus those between classes under M⁻¹.
+    """Maximise the summed distances between classes, tr(M · between), while tr((M · within)²) stays fixed.
 
-    The answer solves M · within · M = between (Zadeh, Hosseini and Sra, 2016).
+    The answer is M = within⁻¹ · between · within⁻¹. L's columns are in order of how far they set the classes apart.
     """
-    ridge = (caution + 1e-9) * np.eye(len(within))
-    root, inverse_root = _power(within + ridge, 0.5), _power(within + ridge, -0.5)
-    return inverse_root @ _power(root @ (between + ridge) @ root, 0.5) @ inverse_root
-
-
-def _projection(matrix: Floats, spread: Floats, n_components: int) -> Floats:
-    """M's symmetric root, which keeps each coordinate near its column, or the directions in which the rows then spread most."""
-    root = _power(matrix, 0.5)
-    if n_components == len(matrix):
-        return root
-    projection = root @ np.linalg.eigh(root @ spread @ root)[1][:, : -n_components - 1 : -1]
-    largest = projection[np.abs(projection).argmax(axis=0), np.arange(n_components)]
+    ridge = (caution + _LEAST_RIDGE) * np.eye(len(within))
+    ratios, directions = eigh(between + ridge, within + ridge)
+    projection = (directions * np.sqrt(np.maximum(ratios, 0)))[:, ::-1]
+    largest = projection[np.abs(projection).argmax(axis=0), np.arange(len(ratios))]
     return np.where(largest < 0, -projection, projection)
-
-
-def _power(matrix: Floats, exponent: float) -> Floats:
-    sizes, directions = np.linalg.eigh(matrix)
-    counts = sizes > 1e-14 * sizes.max() if exponent > 0 else sizes > 0
-    powered: Floats = (directions[:, counts] * sizes[counts] ** exponent) @ directions[:, counts].T
-    return powered

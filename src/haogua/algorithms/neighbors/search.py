@@ -45,7 +45,7 @@ class Index:
     def __init__(
         self, points: Matrix, metric: Metric = EUCLIDEAN, method: Method = "auto", leaf_size: int = LEAF_SIZE
     ) -> None:
-        self.points = np.require(points, np.float64, "CAWE")
+        self.points = _for_kernels(points)
         require(self.points.ndim == 2 and self.points.size, "shape of the points")
         self.metric = Metric(float(metric.p), bool(metric.is_gower))
         self._method, self._leaf_size = "brute" if metric.is_gower else method, int(leaf_size)
@@ -88,7 +88,7 @@ class Index:
 
     def _checked(self, queries: Matrix) -> Floats:
         require(queries.shape[1:] == self.points.shape[1:], "shape of the queries")
-        return np.require(queries, np.float64, "CAWE")
+        return _for_kernels(queries)
 
     def _fill(self, queries: Matrix, places: Integers, radius: float | Floats, n_threads: int) -> Shortlists:
         queries, lists = self._checked(queries), new_shortlists(places, radius)
@@ -114,3 +114,8 @@ class Index:
         # The sieve meets the points in no useful order, so it lets about k ln(n / k) through on the way.
         let_through = (LANES + k * math.log(n_points / k)) * (30 + n_features)
         return by_tree, n_queries * (n_points * (0.15 + 0.035 * n_features) + let_through)
+
+
+def _for_kernels(points: Matrix) -> Floats:
+    """One layout, since each other one would be compiled for again."""
+    return np.require(points, np.float64, ["C", "ALIGNED", "WRITEABLE", "ENSUREARRAY"])

@@ -18,14 +18,14 @@ from haogua.algorithms.neighbors.search import Index, Method
 from haogua.algorithms.neighbors.space import Space
 from haogua.algorithms.threads import blocks
 
-_TIED = 1e-9
+_TIED, _DECIMALS = 1e-9, 12
 _NEIGHBOURS_A_BLOCK = 1_000_000
 _CANDIDATES = np.array([*range(1, 21), 25, 30, 40, 50, 75, 100])
 _MOST_PROBES = 10_000
 
 
 class Sites(NamedTuple):
-    index: Index  # type: ignore[assignment]
+    search: Index
     examples: Integers
     """A row at each site."""
     of_row: Integers
@@ -79,7 +79,8 @@ class Voters:
         outputs = self.y.astype(np.int64) if self.n_classes else np.zeros_like(of_row)
         amounts = self.weights if self.n_classes else self.weights * self.y
         totals = csr_array((amounts, (of_row, outputs)), shape=(len(examples), max(1, self.n_classes)))
-        return Sites(self._index_of(self.values[examples]), examples, of_row, np.bincount(of_row, self.weights), totals)
+        weights = np.bincount(of_row, self.weights).astype(np.float64)
+        return Sites(self._index_of(self.values[examples]), examples, of_row, weights, totals)
 
     @cached_property
     def index_of_rows(self) -> Index:
@@ -110,6 +111,9 @@ def vote(voters: Voters, values: Matrix, n_threads: int) -> Floats:
     answers = np.empty((len(values), voters.sites.totals.shape[1]))
     for poll in _polls(voters, voters.space.place(values), voters.k, n_threads):
         answers[poll.queries] = _count(voters, poll, _say_of_weight(poll, voters.k, voters.by_distance))
+    if voters.n_classes:  # so that a tied vote is exactly a tie, and a unanimous one exactly 1
+        answers = answers.round(_DECIMALS)
+        answers /= answers.sum(axis=1, keepdims=True)
     return answers
 
 
@@ -139,14 +143,16 @@ def error_by_k(voters: Voters, n_threads: int) -> ErrorByK:
         gone = np.minimum(weights, 1.0)
         gone_totals = gone[:, None] * (y[:, None] == np.arange(voters.n_classes) if voters.n_classes else y[:, None])
     errors = np.zeros(len(ks))
-    for poll in _polls(voters, sites.index.points[homes], ks[-1] + gone, n_threads):
+    for poll in _polls(voters, sites.search.points[homes], ks[-1] + gone, n_threads):
         own = poll.queries
         is_home = poll.sites == homes[own, None]
         poll = poll._replace(weights=poll.weights - is_home * gone[own, None])
         for position, k in enumerate(ks):
             says = _say_of_weight(poll, k, voters.by_distance)
             answers = _count(voters, poll, says) - (says * is_home).sum(axis=1, keepdims=True) * gone_totals[own]
-            losses = answers.round(12).argmax(axis=1) != y[own] if voters.n_classes else (answers[:, 0] - y[own]) ** 2
+            losses = (
+                answers.round(_DECIMALS).argmax(axis=1) != y[own] if voters.n_classes else (answers[:, 0] - y[own]) ** 2
+            )
             errors[position] += (losses * weights[own]).sum()
     return ErrorByK(ks, errors / weights.sum(), len(probes))
 
@@ -159,7 +165,7 @@ def _polls(voters: Voters, points: Floats, votes: float | Floats, n_threads: int
         width, unsettled = min(width, len(sites.weights)), []
         for block in blocks(len(pending), max(1, _NEIGHBOURS_A_BLOCK // width)):
             queries = pending[block]
-            between_points, found = sites.index.nearest(points[queries], width, n_threads)
+            between_points, found = sites.search.nearest(points[queries], width, n_threads)
             poll = Poll(queries, voters.space.named_distances(between_points), found, sites.weights[found])
             edges = _last_distance(poll, wanted[queries, None])[:, 0]
             settled = (poll.distances[:, -1] > edges * (1 + _TIED)) | (width == len(sites.weights))

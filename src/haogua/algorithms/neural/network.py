@@ -111,7 +111,7 @@ def forward(
 
 
 def judge(shape: Shape, scores: Array, y: Array) -> tuple[Array, Array]:
-    """Each row's loss (log loss, or half the squared error) and its gradient in the scores, which is output − target."""
+    """Each row's loss (log loss, or half the squared error) and its gradient in the scores, output − target."""
     if not shape.has_classes:
         errors = scores - y[:, None]
         return 0.5 * errors[:, 0] ** 2, errors
@@ -166,5 +166,5 @@ def _slope(activation: Activation, outputs: Array) -> Array | float:
     if activation == "relu":
         return outputs > 0
     if activation == "tanh":
-        return 1 - outputs * outputs
+        return np.asarray(1 - outputs * outputs)
     return outputs * (1 - outputs) if activation == "logistic" else 1.0

@@ -59,7 +59,7 @@ def chances_of(standings: Standings, temperature: float) -> Floats:
 def fit_temperature(
     points: Floats, labels: Integers, n_classes: int, weights: Floats, cost: float, settings: Settings, seed: int
 ) -> float:
-    """The temperature with the least log loss on rows held out from training (Guo, Pleiss, Sun and Weinberger, 2017)."""
+    """The temperature with the least log loss on rows held out from training (Guo and others, 2017)."""
     folds, held_out, parts = stratified_ranks(labels.astype(np.float64), seed) % _FOLDS, [], []
     for fold in range(min(_FOLDS, math.ceil(_FOLDS * _ENOUGH_HELD_OUT / len(labels)))):
         kept = folds != fold

@@ -59,7 +59,7 @@ def solve_linear(problem: Problem, most_steps: int, n_threads: int, on_round: Ca
         aim = (point.moved(trial, _longest(point, trial)).gap / point.gap) ** 3 * point.gap / point.rooms.size
         step = newton_step(aim - trial.rooms * trial.prices)
         point, n_steps = point.moved(step, _NEAR_THE_BOUNDARY * _longest(point, step)), n_steps + 1
-        error = point.gap / max(abs(targets @ _betas(problem, point)), 1e-20 * first_gap)
+        error = point.gap / max(abs(float(targets @ _betas(problem, point))), 1e-20 * first_gap)
         on_round(n_steps)
 
     # The method never quite reaches a bound. Of a bound's room and its price, the one that is vanishing is zero.
@@ -72,7 +72,8 @@ def solve_linear(problem: Problem, most_steps: int, n_threads: int, on_round: Ca
 
 def _betas(problem: Problem, point: _Point) -> Floats:
     """Measured from the bound that is 0, which keeps the digits of a small β."""
-    return np.where(problem.lowest == 0, point.rooms[0], -point.rooms[1])
+    betas: Floats = np.where(problem.lowest == 0, point.rooms[0], -point.rooms[1])
+    return betas
 
 
 def _newton_system(
@@ -83,7 +84,7 @@ def _newton_system(
     penalised = np.arange(matrix.shape[1]) < matrix.shape[1] - 1
 
     def products_of(block: slice) -> Floats:
-        weighted = matrix[block] * np.sqrt(freedom[block, None])
+        weighted: Floats = matrix[block] * np.sqrt(freedom[block, None])
         return weighted.T @ weighted
 
     n_threads = threads_worth(matrix.size * matrix.shape[1] / 20, n_threads)

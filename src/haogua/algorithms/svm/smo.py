@@ -20,6 +20,8 @@ from haogua.algorithms.svm.kernels import POLYNOMIAL, Kernel, expand
 
 _CAN_RISE, _CAN_FALL = 1, 2
 _LEAST_CURVATURE = 1e-12
+# A step that falls short of a bound only by rounding error reaches it.
+_ROUNDING = 1 + 1e-10
 _MOST_STEPS_A_ROUND, _CELLS_A_ROUND = 1000, 2e9
 # Setting variables aside empties the cache, so it waits until many can go.
 _SHARE_WORTH_SHRINKING, _FEWEST_WORTH_SHRINKING = 0.3, 128
@@ -83,12 +85,12 @@ def _climb_and_shrink(
     while n_steps < limits.most_steps:
         stuck = _stuck(active)
         if limits.shrinking and stuck.sum() >= max(_SHARE_WORTH_SHRINKING * len(places), _FEWEST_WORTH_SHRINKING):
-            active, places, cache = _Active(*(array[~stuck] for array in active)), places[~stuck], None
+            active, places, cache = _Active._make(array[~stuck] for array in active), places[~stuck], None
         with np.errstate(over="ignore"):
             cache = cache or new_cache(function, points[places], memory)
         allowed = int(min(_MOST_STEPS_A_ROUND, 1 + _CELLS_A_ROUND / cache.points.size, limits.most_steps - n_steps))
-        # A little past the tolerance, so that the check in double precision seldom disagrees.
-        taken = _climb(active, cache, 0.95 * limits.tolerance, n_steps, allowed)
+        # Well past the tolerance, so that the check in double precision seldom disagrees.
+        taken = _climb(active, cache, limits.tolerance / 2, n_steps, allowed)
         if not (np.isfinite(cache.diagonal).all() and np.isfinite(active.slopes).all()):
             raise OverflowError
         betas[places], n_steps = active.betas, n_steps + taken
@@ -136,8 +138,8 @@ def _climb(active: _Active, cache: Cache, tolerance: float, first_step: int, n_s
         room_above, room_below = active.highest[rising] - betas[rising], betas[falling] - active.lowest[falling]
         curvature = max(np.float64(up[rising]) + down[falling] - 2.0 * up[falling], _LEAST_CURVATURE)
         change = min((slopes[rising] - slopes[falling]) / curvature, room_above, room_below)
-        _set(active, rising, active.highest[rising] if change == room_above else betas[rising] + change)
-        _set(active, falling, active.lowest[falling] if change == room_below else betas[falling] - change)
+        _set(active, rising, active.highest[rising] if room_above <= change * _ROUNDING else betas[rising] + change)
+        _set(active, falling, active.lowest[falling] if room_below <= change * _ROUNDING else betas[falling] - change)
         for other in range(len(slopes)):
             slopes[other] -= change * (np.float64(up[other]) - down[other])
         rising = _steepest_riser(active, slopes[rising])
@@ -175,6 +177,6 @@ def _best_partner(active: _Active, diagonal: Singles, row: Singles, rising: int,
 
 @inline
 def _key(number: float, place: int) -> int:
-    """An integer in the order of the number, with the place in its low bits. Unlike argmax, a max of keys vectorises."""
+    """An integer in the order of the number, with the place in its low bits. Unlike argmax, their max vectorises."""
     bits: int = bits_of_float(number)
     return ((bits ^ 0x7FFF_FFFF_FFFF_FFFF if bits < 0 else bits) & ~_PLACE_BITS) | place
