@@ -28,5 +28,5 @@ def test_the_examples_folder_has_the_same_tables(name):
 
 
 def test_an_unknown_name_lists_the_names():
-    with pytest.raises(hg.InputError, match="buys_computer, kd_points, loan, naive_bayes, penguins"):
+    with pytest.raises(hg.InputError, match="buys_computer, galton, kd_points, loan, naive_bayes, penguins"):
         hg.datasets.load("../iris")
