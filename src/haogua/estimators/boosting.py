@@ -47,7 +47,7 @@ class _GradientBoosting(TreeModel[Boosted]):
         "min_samples_leaf": AUTO | ROW_COUNT,
         "subsample": AUTO | real("(0, 1]"),
         "max_features": AUTO | TREE_PARAMETERS["max_features"],
-        "l2_regularization": real("[0, inf)"),
+        "l2_regularization": AUTO | real("[0, inf)"),
         "min_split_gain": real("[0, inf)"),
         "early_stopping": AUTO | FLAG,
         "validation_fraction": real("(0, 1)"),
@@ -62,7 +62,7 @@ class _GradientBoosting(TreeModel[Boosted]):
     min_samples_leaf: float | str
     subsample: float | str
     max_features: float | str | None
-    l2_regularization: float
+    l2_regularization: float | str
     min_split_gain: float
     max_bins: int
     early_stopping: bool | str
@@ -114,7 +114,7 @@ class _GradientBoosting(TreeModel[Boosted]):
             min_samples_leaf=count_of(_chosen(self.min_samples_leaf, suggested.min_samples_leaf), size),
             subsample=float(_chosen(self.subsample, suggested.subsample)),
             max_features=features_a_node(_chosen(self.max_features, suggested.features_a_node), values.shape[1]),
-            l2_regularization=float(self.l2_regularization),
+            l2_regularization=float(_chosen(self.l2_regularization, suggested.l2_regularization)),
             min_split_gain=float(self.min_split_gain),
         )
         patience = int(_chosen(self.n_iter_no_change, defaults.patience(settings.learning_rate)))
@@ -161,7 +161,7 @@ class GradientBoostingClassifier(_GradientBoosting, Classifier[Boosted]):
         The share of rows that each round draws.
     max_features : float, int, "sqrt", "log2", None or "auto"
         What share of the features, or how many, each node looks at.
-    l2_regularization : float
+    l2_regularization : float or "auto"
         The penalty λ in a leaf's value, −G / (H + λ).
     min_split_gain : float
         The least rise in the sum of G² / (H + λ) that a split must bring.
@@ -199,7 +199,7 @@ class GradientBoostingClassifier(_GradientBoosting, Classifier[Boosted]):
         min_samples_leaf: float | str = "auto",
         subsample: float | str = "auto",
         max_features: float | str | None = "auto",
-        l2_regularization: float = 1.0,
+        l2_regularization: float | str = "auto",
         min_split_gain: float = 0.0,
         max_bins: int = 255,
         early_stopping: bool | str = "auto",
@@ -265,7 +265,7 @@ class GradientBoostingRegressor(_GradientBoosting, Regressor[Boosted]):
         min_samples_leaf: float | str = "auto",
         subsample: float | str = "auto",
         max_features: float | str | None = "auto",
-        l2_regularization: float = 1.0,
+        l2_regularization: float | str = "auto",
         min_split_gain: float = 0.0,
         max_bins: int = 255,
         early_stopping: bool | str = "auto",

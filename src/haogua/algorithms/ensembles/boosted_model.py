@@ -126,7 +126,7 @@ def _held_out_rows(problem: Problem, stopping: Stopping, seed: int) -> list[Flag
 def _run_until_no_better(
     runs: list[Iterator[Round]], most_rounds: int, stopping: Stopping
 ) -> tuple[list[Round], Floats]:
-    """Advance the trials together. Return the first one's rounds, if they will be used, and the mean losses by round."""
+    """Advance the trials together. Return the first one's rounds, if they will be used, and the mean losses."""
     rounds: list[Round] = []
     losses: list[tuple[float, float]] = []
     best_round = 0

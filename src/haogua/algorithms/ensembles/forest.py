@@ -31,8 +31,7 @@ class Forest:
     features_a_node: int
     gain_by_feature: Floats
     out_of_bag_errors: Floats
-    """After each tree: the share of rows misclassified, or the mean squared error. NaN until a row has been left out.
-    """
+    """After each tree: the error rate, or the mean squared error. NaN until a row has been left out."""
     out_of_bag_answers: Floats
     """Rows by outputs, NaN for a row that every tree saw."""
     baseline_error: float
@@ -111,7 +110,7 @@ def _baseline_error(y: Floats, weights: Floats, n_classes: int) -> float:
 
 @kernel
 def _draw_bootstrap(weights: Floats, n_draws: int, seed: int, in_bag: Floats) -> None:
-    """Rows are drawn evenly and keep their weights. Drawn by weight, large weights would put every row in every tree."""
+    """Rows are drawn evenly and keep their weights. Drawn by weight, heavy rows would be in every tree."""
     for draw in range(n_draws):
         row = unsigned(int(random_fraction(seed, draw) * len(weights)))
         in_bag[row] += weights[row]

@@ -49,12 +49,14 @@ def bin_table(values: Matrix, level_counts: Integers, weights: Floats, max_bins:
     columns = np.empty((n_features, n_rows), np.uint8 if max(sizes) <= 256 else np.uint16)
     binned = Binned(columns, np.cumsum([0, *sizes], dtype=np.int64), np.concatenate(edges), level_counts > 0)
 
-    def bin_block(rows: slice) -> None:
-        block = np.array(values[rows].T, np.float64, order="C")
-        _assign_bins(block, rows.start, binned, np.empty(block.shape[1], np.uint32))
-
-    run_all(bin_block, blocks(n_rows, max(256, _CELLS_A_BLOCK // n_features)), n_threads)
+    all_rows = blocks(n_rows, max(256, _CELLS_A_BLOCK // n_features))
+    run_all(lambda rows: assign_bins(values[rows], rows.start, binned), all_rows, n_threads)
     return binned
+
+
+def assign_bins(values: Matrix, first_row: int, binned: Binned) -> None:
+    """Fill in the bins of a block of rows."""
+    _assign_bins(np.array(values.T, np.float64, order="C"), first_row, binned, np.empty(len(values), np.uint32))
 
 
 def find_edges(column: Matrix, weights: Floats | None, max_bins: int) -> Floats:

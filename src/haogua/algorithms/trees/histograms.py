@@ -23,7 +23,7 @@ from haogua.algorithms.trees.splitting import GRADIENT, HESSIAN, WEIGHT, Tally
 BUNDLE = 4
 """Features are summed four at a time. Their histograms fit the first-level cache, which all features' wouldn't."""
 
-_ROWS_A_BATCH = 2048
+_ROWS_A_BATCH = 1024
 _ROWS_A_STEP = 32
 # The features that pad the last bundle spread their updates over a few cells, which nobody reads.
 _PADDING_BINS = 8
@@ -72,7 +72,7 @@ def bundle(binned: Binned, n_threads: int) -> Bundled:
 def new_batch(bundled: Bundled) -> Batch:
     n_rows, n_bundles = bundled.words.shape
     size = min(n_rows, _ROWS_A_BATCH)
-    # Rows of exactly 2,048 words would all compete for the same few cache lines.
+    # Rows of exactly 1,024 words would all compete for the same few cache lines.
     words = np.empty((n_bundles, size + 16), bundled.words.dtype)
     return Batch(np.empty(2 * size, np.int64), words, words.view(f"u{words.itemsize // BUNDLE}"))
 
@@ -112,37 +112,46 @@ def quantise(gradients: Floats, hessians: Floats, weights: Floats, units: Units,
 def add_rows(
     histogram: Integers, rows: Rows, cells: Integers, bundled: Bundled, first: int, stop: int, batch: Batch
 ) -> None:
-    """Add rows to the histograms of the bundles `first:stop`."""
-    starts, gathered = bundled.starts, batch.cells
+    """Add rows to the histograms of the bundles `first:stop`.
+
+    A deep node's rows are scattered, and waiting for them would cost as much as summing them. So the next batch is
+    fetched, a few rows at a time, while this one is summed.
+    """
+    words, starts, gathered = bundled.words, bundled.starts, batch.cells
+    fetched_a_step = -(-_ROWS_A_STEP // (stop - first))
+    _fetch(rows[:_ROWS_A_BATCH], cells, words, first, stop)
     for done in range(0, len(rows), _ROWS_A_BATCH):
-        count = min(_ROWS_A_BATCH, len(rows) - done)
-        _gather(rows[done:], count, cells, bundled.words, first, stop, gathered, batch.words)
+        own_rows, fetched = rows[done : done + _ROWS_A_BATCH], done + _ROWS_A_BATCH
+        _gather(own_rows, cells, words, first, stop, gathered, batch.words)
         for own in range(first, stop):
             bins, feature = batch.bins[own], BUNDLE * own
             one, two = histogram[starts[feature] :], histogram[starts[feature + 1] :]
             three, four = histogram[starts[feature + 2] :], histogram[starts[feature + 3] :]
-            for place in range(count):
-                gradient, rest = gathered[unsigned(2 * place)], gathered[unsigned(2 * place + 1)]
-                add_pair(one, 2 * bins[unsigned(BUNDLE * place)], gradient, rest)
-                add_pair(two, 2 * bins[unsigned(BUNDLE * place + 1)], gradient, rest)
-                add_pair(three, 2 * bins[unsigned(BUNDLE * place + 2)], gradient, rest)
-                add_pair(four, 2 * bins[unsigned(BUNDLE * place + 3)], gradient, rest)
+            for step in range(0, len(own_rows), _ROWS_A_STEP):
+                _fetch(rows[fetched : fetched + fetched_a_step], cells, words, first, stop)
+                fetched += fetched_a_step
+                for place in range(step, min(step + _ROWS_A_STEP, len(own_rows))):
+                    gradient, rest = gathered[unsigned(2 * place)], gathered[unsigned(2 * place + 1)]
+                    add_pair(one, 2 * bins[unsigned(BUNDLE * place)], gradient, rest)
+                    add_pair(two, 2 * bins[unsigned(BUNDLE * place + 1)], gradient, rest)
+                    add_pair(three, 2 * bins[unsigned(BUNDLE * place + 2)], gradient, rest)
+                    add_pair(four, 2 * bins[unsigned(BUNDLE * place + 3)], gradient, rest)
+
+
+@inline
+def _fetch(rows: Rows, cells: Integers, words: Any, first: int, stop: int) -> None:
+    for row in rows:
+        prefetch(cells, 2 * row)
+        prefetch(words, row * words.shape[1] + first)
+        prefetch(words, row * words.shape[1] + stop - 1)
 
 
 @inner
-def _gather(
-    rows: Rows, count: int, cells: Integers, words: Any, first: int, stop: int, to_cells: Integers, to_words: Any
-) -> None:
-    """Copy the first rows' cells and words side by side, a few rows at a time while the next ones are on their way."""
-    n_bundles, last = words.shape[1], len(rows) - 1
-    for done in range(0, count, _ROWS_A_STEP):
-        some = rows[done : min(done + _ROWS_A_STEP, count)]
-        own_cells = to_cells[2 * done :]
+def _gather(rows: Rows, cells: Integers, words: Any, first: int, stop: int, to_cells: Integers, to_words: Any) -> None:
+    """Copy the rows' cells and words side by side, a few rows at a time, so that those stay in the nearest cache."""
+    for done in range(0, len(rows), _ROWS_A_STEP):
+        some, own_cells = rows[done : done + _ROWS_A_STEP], to_cells[2 * done :]
         for place in range(len(some)):
-            ahead = rows[unsigned(min(done + place + _ROWS_A_STEP, last))]
-            prefetch(cells, 2 * ahead)
-            prefetch(words, ahead * n_bundles + first)
-            prefetch(words, ahead * n_bundles + stop - 1)
             gradient, rest = cells[unsigned(2 * some[place])], cells[unsigned(2 * some[place] + 1)]
             own_cells[unsigned(2 * place)], own_cells[unsigned(2 * place + 1)] = gradient, rest
         for own in range(first, stop):
