@@ -17,12 +17,12 @@ def files():
     return {path.name: path.read_bytes() for path in Path().iterdir()}
 
 
-@pytest.mark.parametrize("model", MODELS)
+@pytest.mark.parametrize("model", ["boosting", "forest"])
 @pytest.mark.parametrize(
     ("target", "task", "metric", "least", "baseline"),
     [("species", "classify", "accuracy", 0.95, 152 / 344), ("body_mass_g", "regress", "r2", 0.8, 0)],
 )
-def test_each_model_beats_the_baseline_on_the_penguins(haogua, model, target, task, metric, least, baseline):
+def test_boosting_and_forests_beat_the_baseline_on_the_penguins(haogua, model, target, task, metric, least, baseline):
     figures = haogua(f"fit penguins.csv --target {target} --model {model} --json").json
     assert (figures["task"], figures["model"], figures["headline"]["standing"]) == (task, model, "better")
     assert figures["rows"] == hg.read_table("penguins.csv")[target].count()

@@ -45,7 +45,7 @@ def test_steps_are_saved_with_the_model_and_shown(haogua):
     assert "Cells that were changed" in haogua("explain penguins.haogua penguins.csv --row 4").out
 
 
-@pytest.mark.parametrize("options", ["--resample smote", "--resample over", "--impute class_mean"])
+@pytest.mark.parametrize("options", ["--resample smote", "--resample over", "--impute class_mean", "--select relief"])
 def test_steps_find_nothing_in_noise(haogua, options):
     scores = []
     for seed in range(3):
@@ -83,9 +83,16 @@ def test_a_prior_reaches_the_model_in_the_columns_own_units(haogua):
     assert "own units" in haogua(f"{line} --scale zscore").refusal
 
 
-def test_p_values_after_filling_come_with_a_caution(haogua):
-    haogua("fit penguins.csv --target body_mass_g --model linear --impute mean")
-    assert "claims too much" in haogua("explain penguins.haogua").out
+def test_a_selector_is_saved_with_the_model_and_the_columns_that_it_drops_count_for_nothing(haogua):
+    values = np.random.default_rng(0).normal(size=(200, 6))
+    pl.DataFrame(values).with_columns(y=values[:, 4] > 0).write_csv("t.csv")
+    figures = haogua("fit t.csv --target y --model logistic --select relief --json").json
+    kept = list(hg.load("t.haogua")[-1].feature_names_in_)
+    assert "column_4" in kept
+    assert len(kept) < 6
+    assert figures["importance"]["column_4"] > 0.95
+    assert haogua("explain t.haogua t.csv --row 1").status == 0
+    assert "Did you mean" in haogua("fit t.csv --target y --select releif").refusal
 
 
 def test_a_wide_table_has_its_telling_column_tested_whatever_the_model(haogua):

@@ -23,7 +23,7 @@ def modules_after(*arguments):
     )
 
 
-@pytest.mark.parametrize("command", ["", "fit", "predict", "evaluate", "explain", "describe", "prepare"])
+@pytest.mark.parametrize("command", ["", "fit", "predict", "evaluate", "explain", "describe", "prepare", "select"])
 def test_help_is_in_both_languages(haogua, command):
     english, chinese = (haogua(f"{command} --help --lang {lang}") for lang in ("en", "zh"))
     assert (english.status, chinese.status) == (0, 0)

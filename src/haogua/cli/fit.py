@@ -10,6 +10,7 @@ from haogua.phrases import Phrase
 from haogua.tables.reading.record import ReadOptions
 from haogua.workflows.models import DEFAULT_MODEL, MODELS, parse_settings
 from haogua.workflows.outputs import fit_destinations
+from haogua.workflows.select import METHODS
 
 
 def fit(
@@ -22,6 +23,7 @@ def fit(
     outliers: Outliers = None,
     impute: Impute = None,
     scale: Scale = None,
+    select: Annotated[str | None, Option("--select", metavar="|".join(METHODS), help="command.select_help")] = None,
     resample: Annotated[
         Literal["over", "under", "smote"] | None,
         Option("--resample", metavar="over|under|smote", help="command.resample_help"),
@@ -43,7 +45,7 @@ def fit(
     from haogua.workflows.fit import Recipe, fit_table
     from haogua.workflows.report import fit_figures, fit_summary, save_with_report
 
-    steps = Steps(outliers, impute, scale, None, resample)
+    steps = Steps(outliers, impute, scale, select, resample)
     recipe = Recipe(
         target, model, parameters, task, tuple(drop or ()), positive, beta, seed, steps, tuple(priors or ())
     )

@@ -21,10 +21,11 @@ from haogua.cli.help import Command, Group, usage_error
 from haogua.cli.options import Lang, with_shared_flags
 from haogua.cli.predict import predict
 from haogua.cli.prepare import prepare
+from haogua.cli.select import select
 from haogua.errors import HaoguaError, HaoguaWarning
 from haogua.phrases import Language, Phrase
 
-_COMMANDS = (fit, predict, evaluate, explain, describe, prepare)
+_COMMANDS = (fit, predict, evaluate, explain, describe, prepare, select)
 _BAD_INPUT = 2
 _INTERRUPTED = 130
 _BROKEN_PIPE = 141

@@ -11,6 +11,7 @@ from haogua.tables.cells import Coded, as_coded
 from haogua.tables.frames import as_series, source_of
 from haogua.tables.inference import chosen_columns
 from haogua.workflows.models import Task
+from haogua.workflows.select import selector_for
 from haogua.workflows.step_options import outlier_parameters, scale_parameters
 
 
@@ -37,8 +38,6 @@ def assemble(model: Any, steps: Steps, X: pl.DataFrame, task: Task, seed: int) -
     if steps.scale is not None:
         before.append(estimator_class("Scaler")(**scale_parameters(steps.scale)))
     if steps.select is not None:
-        from haogua.workflows.select import selector_for
-
         before.append(selector_for(steps.select, task, seed))
     if before and getattr(model, "categorical", None) is not None:
         # The steps must know the codes too, and a selector may drop a column that the model names.

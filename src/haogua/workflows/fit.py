@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -14,7 +14,7 @@ from haogua.display.blocks import Block
 from haogua.errors import InputError
 from haogua.phrases import Phrase
 from haogua.tables.reading.read import read_with_record
-from haogua.tables.reading.record import ReadOptions
+from haogua.tables.reading.record import Reading, ReadOptions
 from haogua.tables.roles import unusable_columns
 from haogua.validation.cross_validation import CrossValidation, check_scoring, cross_validate
 from haogua.validation.folds import plan_folds
@@ -61,17 +61,24 @@ class FitResult:
     validation: CrossValidation
 
 
-def fit_table(
-    path: str | os.PathLike[str],
-    recipe: Recipe,
-    options: ReadOptions | None = None,
-    *,
-    on_note: Callable[[Phrase], None] = lambda note: None,
-    on_stage: Callable[[Phrase, int, int], None] = lambda stage, done, total: None,
-) -> FitResult:
-    """Read, cross-validate and fit. `on_note` hears each decision before the long work, and `on_stage` each fit."""
-    on_stage(Phrase("command.reading"), 0, 1)
-    table, reading, notes = read_with_record(path, options or ReadOptions())
+class Labelled(NamedTuple):
+    """A table as it was read; its `rows` that have a target; and those as the usable columns and the target."""
+
+    table: pl.DataFrame
+    reading: Reading
+    rows: pl.DataFrame
+    X: pl.DataFrame
+    y: pl.Series
+    task: Task
+    left_out: dict[str, Phrase]
+    notes: list[Phrase]
+
+
+def read_labelled(
+    path: str | os.PathLike[str], recipe: Recipe, options: ReadOptions, on_note: Callable[[Phrase], None]
+) -> Labelled:
+    """Read a table to learn from, and tell `on_note` each decision."""
+    table, reading, notes = read_with_record(path, options)
     for name in (recipe.target, *recipe.drop):
         check_name(name, table.columns, "command.unknown_column")
     if recipe.target in recipe.drop:
@@ -84,18 +91,35 @@ def fit_table(
         notes.append(Phrase("command.rows_without_target", name=recipe.target, count=unlabelled))
     notes.append(reason)
     X, left_out = _usable_columns(labelled, recipe)
-    estimator = build_model(recipe.model, task, recipe.settings, recipe.seed, recipe.priors)
-    if getattr(estimator, "priors", None) and (recipe.steps.scale or recipe.steps.select):
-        raise InputError("command.priors_after_steps")
-    if recipe.steps.scale and getattr(estimator, "scale", False):
-        notes.append(Phrase("command.scales_again"))
-    estimator, X = assemble(estimator, recipe.steps, X, task, recipe.seed)
-    check_scoring(estimator, y, recipe.positive, recipe.beta)
     for note in notes:
         on_note(note)
     for name, why in left_out.items():
         if name not in recipe.drop:
             on_note(Phrase("command.column_left_out", name=name, reason=why))
+    return Labelled(table, reading, labelled, X, y, task, left_out, notes)
+
+
+def fit_table(
+    path: str | os.PathLike[str],
+    recipe: Recipe,
+    options: ReadOptions | None = None,
+    *,
+    on_note: Callable[[Phrase], None] = lambda note: None,
+    on_stage: Callable[[Phrase, int, int], None] = lambda stage, done, total: None,
+) -> FitResult:
+    """Read, cross-validate and fit. `on_note` hears each decision before the long work, and `on_stage` each fit."""
+    on_stage(Phrase("command.reading"), 0, 1)
+    table, reading, labelled, X, y, task, left_out, notes = read_labelled(
+        path, recipe, options or ReadOptions(), on_note
+    )
+    estimator = build_model(recipe.model, task, recipe.settings, recipe.seed, recipe.priors)
+    if getattr(estimator, "priors", None) and (recipe.steps.scale or recipe.steps.select):
+        raise InputError("command.priors_after_steps")
+    if recipe.steps.scale and getattr(estimator, "scale", False):
+        notes.append(Phrase("command.scales_again"))
+        on_note(notes[-1])
+    estimator, X = assemble(estimator, recipe.steps, X, task, recipe.seed)
+    check_scoring(estimator, y, recipe.positive, recipe.beta)
 
     # A date still tells which rows came later when the model may not use it.
     dates = [column for column in labelled if column.dtype in (pl.Date, pl.Datetime)]

@@ -46,19 +46,15 @@ def model_working(model: Any) -> Working:
     own: Working = last.explain()
     if not steps:
         return own
-    return Working(own.title, [*step_sections(steps), Section(own.title, [*cautions(model), *own.blocks])])
+    return Working(
+        Phrase("prepare.steps_title"), [*step_sections(steps), Section(own.title, [*cautions(model), *own.blocks])]
+    )
 
 
 def cautions(model: Any) -> list[Block]:
     """What a reader of the last step's working must know of the steps before it."""
     *steps, last = steps_of(model)
-    if not steps or not hasattr(last, "predict"):
-        return []
-    notes: list[Block] = [Note(Phrase("prepare.sees_prepared"))]
-    makes_up_cells = any(type(step).__name__ in ("Imputer", "OutlierSmoother") for step in steps)
-    if makes_up_cells and (hasattr(last, "predict_interval") or hasattr(last, "p_values_")):
-        notes.append(Note(Phrase("prepare.tests_after_steps"), "warning"))
-    return notes
+    return [Note(Phrase("prepare.sees_prepared"))] if steps and hasattr(last, "predict") else []
 
 
 def row_working(model: Any, table: pl.DataFrame, number: int | None) -> Working:

@@ -34,7 +34,7 @@ EXPECTED = {"name": ["Ann", "Bo", "Cy"], "age": [30, 41, 25], "score": [1.5, 2.5
         (HEADER + ",-,-\n" + BODY, "doubt_units_row", [2]),
         ("name,Results,\n,age,score\n" + BODY, "two_row_header", [1, 2]),
     ],
-    ids=range(24),
+    ids=range(25),
 )
 def test_what_surrounds_a_table_is_left_out_and_listed(columns, notes, content, note, lines):
     assert columns(content) == EXPECTED
