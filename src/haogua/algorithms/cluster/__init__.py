@@ -1,0 +1,1 @@
+"""Clustering, and how good a clustering is."""

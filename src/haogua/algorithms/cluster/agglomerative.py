@@ -1,0 +1,68 @@
+"""Agglomerative clustering: merge the two nearest groups until one is left, then undo the last merges."""
+
+from dataclasses import dataclass
+from typing import Literal, NamedTuple, TypeAlias
+
+import numpy as np
+from scipy.cluster import hierarchy
+from scipy.spatial.distance import pdist
+
+from haogua.algorithms.arrays import Floats, Integers, require, require_finite
+from haogua.algorithms.manifold.points import check_points
+
+Linkage: TypeAlias = Literal["single", "complete", "average", "ward"]
+
+
+class Top(NamedTuple):
+    """The last merges, with the groups that they start from in the order of a dendrogram."""
+
+    groups: list[int]
+    merges: range
+
+
+@dataclass(frozen=True)
+class Hierarchy:
+    """Of n points, merge m makes the group n + m."""
+
+    linkage: Linkage
+    points: Floats
+    children: Integers
+    heights: Floats
+
+    def cut(self, n_clusters: int) -> Integers:
+        """Each point's cluster, numbered in the order of their first points."""
+        n_points = len(self.points)
+        tops = np.arange(2 * n_points - 1)
+        for merge in reversed(range(n_points - n_clusters)):
+            tops[self.children[merge]] = tops[n_points + merge]
+        _, firsts, labels = np.unique(tops[:n_points], return_index=True, return_inverse=True)
+        return np.argsort(np.argsort(firsts))[labels]
+
+    def top(self, n_groups: int) -> Top:
+        n_points = len(self.points)
+        groups, merges = [2 * n_points - 2], range(max(n_points - n_groups, 0), n_points - 1)
+        for merge in reversed(merges):
+            place = groups.index(n_points + merge)
+            groups[place : place + 1] = self.children[merge].tolist()
+        return Top(groups, merges)
+
+    def sizes_and_firsts(self) -> tuple[list[int], list[int]]:
+        """Of every group, how many points it has and which is the first."""
+        sizes, firsts = [1] * len(self.points), list(range(len(self.points)))
+        for left, right in self.children.tolist():
+            sizes.append(sizes[left] + sizes[right])
+            firsts.append(min(firsts[left], firsts[right]))
+        return sizes, firsts
+
+    def check(self, n_points: int, n_clusters: int, n_columns: int) -> None:
+        require(1 <= n_clusters <= n_points, "number of clusters")
+        check_points(self.points, n_columns)
+        require(len(self.points) == n_points and self.children.shape == (n_points - 1, 2), "shape of the merges")
+        require(np.sort(self.children, axis=None) == np.arange(2 * n_points - 2), "merged groups")
+        require(self.children < n_points + np.arange(n_points - 1)[:, None], "order of the merges")
+        require_finite(self.heights, (n_points - 1,), "heights")
+
+
+def merge_all(points: Floats, linkage: Linkage) -> Hierarchy:
+    merges = hierarchy.linkage(pdist(points), linkage) if len(points) > 1 else np.zeros((0, 4))
+    return Hierarchy(linkage, points.copy(), merges[:, :2].astype(np.int64), merges[:, 2].astype(np.float64))

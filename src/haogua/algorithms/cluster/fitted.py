@@ -1,0 +1,42 @@
+"""Fitted clusters, by any method."""
+
+from dataclasses import dataclass
+from typing import Generic, TypeVar
+
+import numpy as np
+
+from haogua.algorithms.arrays import Floats, Integers, require, require_finite
+from haogua.algorithms.cluster.quality import Choice
+from haogua.algorithms.preparation.design import Design
+
+Method = TypeVar("Method")
+
+
+@dataclass(frozen=True)
+class Clustering(Generic[Method]):
+    design: Design
+    labels: Integers
+    """The cluster of every row of the training table, or -1 for none."""
+    sizes: Floats
+    means: Floats
+    choice: Choice | None
+    """Where the number of clusters wasn't given."""
+    method: Method
+
+    def check(self, level_counts: Integers) -> None:
+        """All but the method."""
+        self.design.check(level_counts)
+        require(len(self.design) and self.labels.ndim == 1 and self.labels.size, "shape of the labels")
+        require_finite(self.sizes, (self.sizes.size,), "sizes")
+        require_finite(self.means, (len(self.sizes), len(self.design)), "means")
+        require((self.labels >= -1) & (self.labels < len(self.sizes)), "labels")
+        if self.choice:
+            self.choice.check()
+
+
+def category_columns(design: Design) -> list[slice]:
+    """The indicators of each category."""
+    _, starts, counts = np.unique(design.features, return_index=True, return_counts=True)
+    return [
+        slice(start, start + count) for start, count in zip(starts, counts, strict=True) if design.levels[start] >= 0
+    ]

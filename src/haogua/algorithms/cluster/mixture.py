@@ -1,0 +1,135 @@
+"""A mixture of Gaussians, fitted by expectation and maximization (Dempster, Laird and Rubin, 1977).
+
+A Gaussian over indicators would collapse onto one level, so each component has instead its own shares of each
+category's levels, independent of its numbers. Rows come as numbers, and indicators that are 0 for a missing cell.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Literal, NamedTuple, TypeAlias
+
+import numpy as np
+from scipy import linalg
+from scipy.special import logsumexp
+
+from haogua.algorithms.arrays import Floats, require, require_finite
+from haogua.algorithms.blas import one_blas_thread
+from haogua.algorithms.progress import current_watcher
+from haogua.algorithms.projection.principal import scatter_about
+from haogua.algorithms.threads import map_in_order, threads_worth
+
+Shape: TypeAlias = Literal["full", "tied", "diag", "spherical"]
+
+# Rows added to every level of every component, so that no level is impossible.
+_PSEUDO_COUNT = 0.01
+
+
+class Mixed(NamedTuple):
+    numbers: Floats
+    indicators: Floats
+
+
+class Settings(NamedTuple):
+    shape: Shape
+    level_counts: Sequence[int]
+    regularization: float
+    tolerance: float
+    max_steps: int
+    n_threads: int
+
+
+@dataclass(frozen=True)
+class Mixture:
+    shape: Shape
+    proportions: Floats
+    means: Floats
+    covariances: Floats
+    """A matrix for each component if full or tied, and otherwise its diagonal."""
+    level_shares: Floats
+    n_parameters: int
+    likelihoods: Floats
+    """The mean log-likelihood before each step."""
+    converged: bool
+
+    @one_blas_thread()
+    def expect(self, rows: Mixed, n_threads: int) -> tuple[Floats, Floats]:
+        """Each row's log-likelihood, and the chance that each component drew it."""
+
+        def log_density(component: int) -> Floats:
+            gaps, covariance = rows.numbers - self.means[component], self.covariances[component]
+            if covariance.ndim == 2 and covariance.size:
+                factor = np.linalg.cholesky(covariance)
+                gaps, roots = (
+                    gaps @ linalg.solve_triangular(factor, np.eye(len(factor)), lower=True).T,
+                    factor.diagonal(),
+                )
+            else:
+                roots = np.sqrt(covariance.ravel())
+                gaps /= roots
+            density: Floats = -np.einsum("rc,rc->r", gaps, gaps) / 2 - np.log(roots * math.sqrt(2 * math.pi)).sum()
+            return density
+
+        n_threads = threads_worth(3 * rows.numbers.size * len(self.means), n_threads)
+        joint = np.array(list(map_in_order(log_density, range(len(self.means)), n_threads)))
+        joint += np.log(self.level_shares) @ rows.indicators.T + np.log(self.proportions)[:, None]
+        likelihoods = logsumexp(joint, axis=0)
+        return likelihoods, np.exp(joint - likelihoods).T
+
+    def bic(self, likelihood: float, n_rows: float) -> float:
+        return -2 * likelihood + self.n_parameters * math.log(n_rows)
+
+    def check(self, k: int, n_numbers: int, n_indicators: int) -> None:
+        has_matrices = self.shape in ("full", "tied")
+        require_finite(self.proportions, (max(k, 1),), "proportions")
+        require_finite(self.means, (k, n_numbers), "means")
+        require_finite(self.covariances, (k, n_numbers, n_numbers)[: 2 + has_matrices], "covariances")
+        require_finite(self.level_shares, (k, n_indicators), "shares of the levels")
+        require_finite(self.likelihoods, (max(self.likelihoods.size, 1),), "likelihoods")
+        require(np.r_[self.proportions, self.level_shares.ravel()] > 0, "shares")
+        roots = np.linalg.cholesky(self.covariances).diagonal(0, 1, 2) if has_matrices else self.covariances
+        require(roots > 0, "covariances")
+
+
+@one_blas_thread()
+def fit_mixture(rows: Mixed, weights: Floats, chances: Floats, settings: Settings) -> Mixture:
+    """Start from each row's chance of belonging to each component."""
+    mixture, history, converged = _maximize(rows, weights, chances, settings), [-math.inf], False
+    while not converged and len(history) <= settings.max_steps:
+        likelihoods, chances = mixture.expect(rows, settings.n_threads)
+        mixture = _maximize(rows, weights, chances, settings)
+        history.append(float(np.average(likelihoods, weights=weights)))
+        converged = abs(history[-1] - history[-2]) < settings.tolerance
+        current_watcher().on_step(len(history) - 1, settings.max_steps)
+    return replace(mixture, likelihoods=np.array(history[1:]), converged=converged)
+
+
+def _maximize(rows: Mixed, weights: Floats, chances: Floats, settings: Settings) -> Mixture:
+    (_, n_numbers), k, shape = rows.numbers.shape, chances.shape[1], settings.shape
+    parts = chances.T * weights
+    sizes = parts.sum(axis=1) + 1e-15
+    means = rows.numbers[0] + parts @ (rows.numbers - rows.numbers[0]) / sizes[:, None]
+
+    def spread(own: int) -> Floats:
+        if shape in ("full", "tied"):
+            return np.asarray(scatter_about(means[own], rows.numbers, parts[own]) / sizes[own])
+        return np.asarray(parts[own] @ (rows.numbers - means[own]) ** 2 / sizes[own])
+
+    covariances = np.array(
+        list(map_in_order(spread, range(k), threads_worth(3 * k * rows.numbers.size, settings.n_threads)))
+    )
+    if shape == "tied":
+        covariances[:] = np.average(covariances, axis=0, weights=sizes)
+    elif shape == "spherical" and n_numbers:
+        covariances[:] = covariances.mean(axis=1, keepdims=True)
+    # Beside a large variance the regularization is lost in rounding, and a redundant column would stop the fit.
+    diagonals = np.einsum("kcc->kc", covariances) if covariances.ndim == 3 else covariances
+    diagonals += np.maximum(settings.regularization, 1e-11 * diagonals + 1e-300)
+
+    level_shares = parts @ rows.indicators + _PSEUDO_COUNT
+    for own in np.split(level_shares, np.cumsum(settings.level_counts, dtype=int), axis=1):
+        own /= own.sum(axis=1, keepdims=True)
+    in_a_matrix = n_numbers * (n_numbers + 1) // 2
+    in_spreads = {"full": k * in_a_matrix, "tied": in_a_matrix, "diag": k * n_numbers, "spherical": k * (n_numbers > 0)}
+    n_parameters = k - 1 + k * (n_numbers + sum(count - 1 for count in settings.level_counts)) + in_spreads[shape]
+    return Mixture(shape, sizes / sizes.sum(), means, covariances, level_shares, n_parameters, np.zeros(0), False)

@@ -1,0 +1,73 @@
+"""Whether a table has real clusters. Any method returns groups, even for one smooth cloud, and they can score well.
+
+Numbers have clusters if the rows thin out between two groups far more than in a Gaussian cloud of the same covariance
+that is cut up in the same way. Categories have them if their levels go together far more than when shuffled.
+"""
+
+import itertools
+
+import numpy as np
+from scipy.sparse.csgraph import minimum_spanning_tree
+
+from haogua.algorithms.arrays import Flags, Floats, Integers
+from haogua.algorithms.blas import one_blas_thread
+from haogua.algorithms.cluster.kmeans import Settings, fit_kmeans
+
+FEWEST_ROWS = 20
+
+_MOST_ROWS = 2000
+# Many small pieces can follow a cluster that is bent or ring-shaped.
+_PIECES = (2, 3, 5, 8, 12, 20)
+_ROWS_A_PIECE, _FEWEST_IN_A_PIECE = 10, 5
+_IMITATIONS = 3
+_THINNER, _TIGHTER = 0.45, 0.8
+_HALF_WINDOW, _WINDOWS_BETWEEN = 1 / 6, (0.35, 0.5, 0.65)
+_SMOOTHING = 2
+
+
+@one_blas_thread()
+def has_clusters(points: Floats, features: Integers, is_indicator: Flags, seed: int) -> bool:
+    """`features` names the source of each column of a standardised design matrix."""
+    random = np.random.default_rng(seed)
+    points = points[random.permutation(len(points))[:_MOST_ROWS]]
+    steps = [np.diff(np.unique(column)) for column in points.T]
+    is_number = ~is_indicator & (np.array([len(own) for own in steps]) > 1)
+    counts = [k for k in _PIECES if k * _ROWS_A_PIECE <= len(points)]
+    # Each number is blurred over its own step, since the gaps between whole numbers are no clusters.
+    blur = np.array([min(np.median(steps[column]), 1.5) for column in np.flatnonzero(is_number)])
+    numbers = points[:, is_number] + blur * random.uniform(-0.5, 0.5, (len(points), len(blur)))
+    levels = [points[:, features == feature] for feature in np.unique(features[~is_number])]
+    return (bool(len(blur)) and _numbers_part(numbers, counts, random)) or (
+        len(levels) > 1 and _levels_go_together(levels, counts[:3], random)
+    )
+
+
+def _numbers_part(numbers: Floats, counts: list[int], random: np.random.Generator) -> bool:
+    spreads = np.linalg.svd(numbers - numbers.mean(axis=0), compute_uv=False)
+    clouds = random.standard_normal((_IMITATIONS, len(numbers), len(spreads))) * spreads
+    for k in counts:
+        own = _thinnest_cut(numbers, k)
+        if own < _THINNER and own < _THINNER * min(_thinnest_cut(cloud, k) for cloud in clouds):
+            return True
+    return False
+
+
+def _thinnest_cut(points: Floats, k: int) -> float:
+    """Cut the points into k pieces, and find the thinnest place that a walk through all of them has to cross."""
+    labels, fitted = fit_kmeans(points, np.ones(len(points)), k, Settings(n_starts=2))
+    pieces = np.flatnonzero(np.bincount(labels) >= max(_FEWEST_IN_A_PIECE, len(points) / k / 10))
+    thinness = np.zeros((len(pieces),) * 2)
+    for (i, this), (j, that) in itertools.combinations(enumerate(pieces), 2):
+        line = fitted.centres[that] - fitted.centres[this]
+        along = (points[(labels == this) | (labels == that)] - fitted.centres[this]) @ line / (line @ line)
+        rows = (np.abs(along[:, None] - (0, 1, *_WINDOWS_BETWEEN)) < _HALF_WINDOW).sum(axis=0) + _SMOOTHING
+        thinness[i, j] = rows[:2].min() / rows[2:].min()
+    return 1 / float(minimum_spanning_tree(thinness).max()) if len(pieces) > 1 else 1.0
+
+
+def _levels_go_together(levels: list[Floats], counts: list[int], random: np.random.Generator) -> bool:
+    def left_over(columns: list[Floats], k: int) -> float:
+        return fit_kmeans(np.hstack(columns), np.ones(len(columns[0])), k, Settings(n_starts=4))[1].inertia
+
+    shuffled = [[random.permutation(own) for own in levels] for _ in range(_IMITATIONS)]
+    return any(left_over(levels, k) < _TIGHTER * min(left_over(own, k) for own in shuffled) - 1e-9 for k in counts)

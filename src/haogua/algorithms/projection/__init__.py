@@ -1,0 +1,1 @@
+"""Linear projections: principal components and discriminants."""

@@ -1,0 +1,148 @@
+"""k-means, and k-prototypes where the table has categories."""
+
+from typing import Any, ClassVar
+
+import numpy as np
+
+from haogua.algorithms.arrays import Floats, Integers
+from haogua.algorithms.cluster.assignment import nearest_centres
+from haogua.algorithms.cluster.distances import squared_distances
+from haogua.algorithms.cluster.fitted import Clustering, category_columns
+from haogua.algorithms.cluster.kmeans import Centres, Settings, fit_kmeans
+from haogua.algorithms.cluster.quality import choose_by_silhouette
+from haogua.algorithms.preparation.design import Design
+from haogua.display.blocks import Block
+from haogua.display.working import Working
+from haogua.errors import InputError
+from haogua.estimators.base import Learned, Projection, Unlabelled
+from haogua.estimators.clusterer import Clusterer, Found, counts_to_try
+from haogua.estimators.parameters import AUTO, FLAG, Allowed, one_of, real, seed_of, threads_of, whole
+from haogua.estimators.points import points_of
+from haogua.explain.kmeans import distance_blocks, explain_kmeans
+from haogua.phrases import Phrase
+from haogua.tables.encoding import Encoded, encode
+from haogua.tables.frames import source_of
+from haogua.tables.target import row_weights
+
+
+class KMeans(Projection[Clustering[Centres]], Clusterer[Centres]):
+    """Parts the rows into groups around centres, so that the summed squared distance to them is least.
+
+    A centre has the mean of each number and the most common level of each category. Another level adds 2 to the
+    squared distance, which is what a standardised number adds between two random rows. `transform` gives the distance
+    to each centre.
+
+    Parameters
+    ----------
+    n_clusters : int or "auto"
+        "auto" tries 2 to 10, and keeps the number with the highest silhouette.
+    init : "k-means++", "random" or a table
+        How the first centres are drawn, or those centres themselves, as rows with the table's columns.
+    n_init : int or "auto"
+        How many starts are drawn, of which the best result is kept. "auto" is 10.
+    max_iter : int
+        The most rounds from one start.
+    tol : float
+        It stops once the centres' summed squared moves are no more than this share of the columns' mean variance.
+    scale : bool
+        Whether to standardise the number columns first, so that their units don't matter.
+    categorical : names, positions or a mask
+        Number columns to take as categories.
+    n_jobs : int or None
+        Threads. The default is all usable cores. The model doesn't depend on it.
+    random_state : int, generator or None
+        The seed of the starts.
+    """
+
+    state_type = Clustering[Centres]
+    _allowed: ClassVar[dict[str, Allowed]] = {
+        "n_clusters": AUTO | whole(1),
+        "init": one_of("k-means++", "random")
+        | Allowed(
+            lambda value: not isinstance(value, str) and hasattr(value, "__len__"), Phrase("cluster.rows_to_start")
+        ),
+        "n_init": AUTO | whole(1),
+        "max_iter": whole(1),
+        "tol": real("[0, inf)"),
+        "scale": FLAG,
+    }
+
+    def __init__(
+        self,
+        n_clusters: int | str = 8,
+        *,
+        init: Any = "k-means++",
+        n_init: int | str = "auto",
+        max_iter: int = 300,
+        tol: float = 1e-4,
+        scale: bool = False,
+        categorical: Any = None,
+        n_jobs: int | None = None,
+        random_state: Any = None,
+    ) -> None:
+        self._store_parameters(locals())
+
+    @property
+    def cluster_centers_(self) -> Floats:
+        """In the table's own units, with an indicator for each level of a category."""
+        design = self._learned.state.design
+        return self._method.centres * design.scales + design.centres
+
+    @property
+    def inertia_(self) -> float:
+        """The training rows' summed squared distance to their centres."""
+        return self._method.inertia
+
+    @property
+    def n_iter_(self) -> int:
+        return len(self._method.moved)
+
+    def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
+        """Minus the rows' summed squared distance to their nearest centres."""
+        distances = self._coordinates(self._encode(X)).min(axis=1)
+        return -float((row_weights(sample_weight, len(distances)) * distances**2).sum())
+
+    def explain(self) -> Working:
+        """Show the clusters, and the centres after each round."""
+        return explain_kmeans(self._learned.state, self.schema_)
+
+    def _cluster(self, rows: Unlabelled, design: Design, points: Floats) -> Found[Centres]:
+        settings = Settings(
+            10 if self.n_init == "auto" else int(self.n_init),
+            int(self.max_iter),
+            float(self.tol),
+            category_columns(design),
+            not isinstance(self.init, str) or self.init == "k-means++",
+            seed_of(self.random_state),
+            threads_of(self.n_jobs),
+        )
+        starts: list[int | Floats] = [*counts_to_try(self.n_clusters, points)]
+        if not isinstance(self.init, str):
+            starts = [given := points_of(encode(rows.table.schema, source_of(self.init), "KMeans"), design)]
+            if self.n_clusters != len(given):
+                raise InputError("cluster.other_starts", given=len(given), wanted=self.n_clusters)
+        runs = {
+            len(run[1].centres): run for run in (fit_kmeans(points, rows.weights, each, settings) for each in starts)
+        }
+        k, choice = next(iter(runs)), None
+        if len(runs) > 1:
+            k, choice = choose_by_silhouette(
+                points, rows.weights, {k: run[0] for k, run in runs.items()}, settings.seed
+            )
+        return Found(runs[k][0], k, runs[k][1], choice)
+
+    def _check_state(self, learned: Learned[Clustering[Centres]]) -> None:
+        learned.state.check(learned.schema.level_counts)
+        learned.state.method.check(*learned.state.means.shape)
+
+    def _labels(self, table: Encoded) -> Integers:
+        return nearest_centres(self._points(table), self._method.centres, threads_of(self.n_jobs))
+
+    def _reasons(self, row: Encoded) -> list[Block]:
+        return distance_blocks(self._coordinates(row)[0])
+
+    def _coordinates(self, table: Encoded) -> Floats:
+        return np.sqrt(squared_distances(self._points(table), self._method.centres, threads_of(self.n_jobs)))
+
+    def _count_coordinates(self) -> int:
+        return self.n_clusters_

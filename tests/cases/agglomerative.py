@@ -1,0 +1,3 @@
+from cases import Case
+
+CASES = {"AgglomerativeClustering": Case(rows_for_threads=1500)}
