@@ -34,6 +34,7 @@ CATALOGUE = {
     "mlp_regressor": ("neural", "MLPRegressor"),
     "naive_bayes": ("naive_bayes", "NaiveBayes"),
     "outlier_smoother": ("outliers", "OutlierSmoother"),
+    "pca": ("pca", "PCA"),
     "relief": ("selection", "Relief"),
     "resampled_classifier": ("resampling", "ResampledClassifier"),
     "ridge": ("linear", "Ridge"),
