@@ -23,6 +23,7 @@ from .estimators.forest import RandomForestRegressor as RandomForestRegressor
 from .estimators.hurdle import HurdleRegressor as HurdleRegressor
 from .estimators.imputer import Imputer as Imputer
 from .estimators.kd_tree import KDTree as KDTree
+from .estimators.lda import LinearDiscriminantAnalysis as LinearDiscriminantAnalysis
 from .estimators.linear import Lasso as Lasso
 from .estimators.linear import LinearRegression as LinearRegression
 from .estimators.linear import Ridge as Ridge

@@ -27,6 +27,7 @@ CATALOGUE = {
     "knn_regressor": ("neighbors", "KNeighborsRegressor"),
     "las_vegas_wrapper": ("wrappers", "LasVegasWrapper"),
     "lasso": ("linear", "Lasso"),
+    "lda": ("lda", "LinearDiscriminantAnalysis"),
     "linear_regression": ("linear", "LinearRegression"),
     "logistic_regression": ("logistic", "LogisticRegression"),
     "metric_learner": ("metric_learner", "MetricLearner"),
