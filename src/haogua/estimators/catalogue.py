@@ -30,6 +30,7 @@ CATALOGUE = {
     "lda": ("lda", "LinearDiscriminantAnalysis"),
     "linear_regression": ("linear", "LinearRegression"),
     "logistic_regression": ("logistic", "LogisticRegression"),
+    "mds": ("mds", "MDS"),
     "metric_learner": ("metric_learner", "MetricLearner"),
     "mlp_classifier": ("neural", "MLPClassifier"),
     "mlp_regressor": ("neural", "MLPRegressor"),
