@@ -20,6 +20,9 @@ from .estimators.distance import distance as distance
 from .estimators.features import FeatureBuilder as FeatureBuilder
 from .estimators.forest import RandomForestClassifier as RandomForestClassifier
 from .estimators.forest import RandomForestRegressor as RandomForestRegressor
+from .estimators.graph_maps import Isomap as Isomap
+from .estimators.graph_maps import LaplacianEigenmaps as LaplacianEigenmaps
+from .estimators.graph_maps import LocallyLinearEmbedding as LocallyLinearEmbedding
 from .estimators.hurdle import HurdleRegressor as HurdleRegressor
 from .estimators.imputer import Imputer as Imputer
 from .estimators.kd_tree import KDTree as KDTree
