@@ -56,6 +56,7 @@ from .estimators.selection import EmbeddedSelector as EmbeddedSelector
 from .estimators.selection import Relief as Relief
 from .estimators.svm import SVC as SVC
 from .estimators.svm import SVR as SVR
+from .estimators.tsne import TSNE as TSNE
 from .estimators.voting import VotingClassifier as VotingClassifier
 from .estimators.voting import VotingRegressor as VotingRegressor
 from .estimators.wrappers import LasVegasWrapper as LasVegasWrapper

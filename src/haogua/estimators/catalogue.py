@@ -47,6 +47,7 @@ CATALOGUE = {
     "stepwise_selector": ("wrappers", "StepwiseSelector"),
     "svm_classifier": ("svm", "SVC"),
     "svm_regressor": ("svm", "SVR"),
+    "tsne": ("tsne", "TSNE"),
     "voting_classifier": ("voting", "VotingClassifier"),
     "voting_regressor": ("voting", "VotingRegressor"),
 }
