@@ -26,6 +26,7 @@ from .estimators.graph_maps import LocallyLinearEmbedding as LocallyLinearEmbedd
 from .estimators.hurdle import HurdleRegressor as HurdleRegressor
 from .estimators.imputer import Imputer as Imputer
 from .estimators.kd_tree import KDTree as KDTree
+from .estimators.kmeans import KMeans as KMeans
 from .estimators.lda import LinearDiscriminantAnalysis as LinearDiscriminantAnalysis
 from .estimators.linear import Lasso as Lasso
 from .estimators.linear import LinearRegression as LinearRegression

@@ -24,6 +24,7 @@ CATALOGUE = {
     "id3_classifier": ("many_way", "ID3Classifier"),
     "imputer": ("imputer", "Imputer"),
     "isomap": ("graph_maps", "Isomap"),
+    "kmeans": ("kmeans", "KMeans"),
     "knn_classifier": ("neighbors", "KNeighborsClassifier"),
     "knn_regressor": ("neighbors", "KNeighborsRegressor"),
     "laplacian_eigenmaps": ("graph_maps", "LaplacianEigenmaps"),
