@@ -36,6 +36,7 @@ from .estimators.many_way import C45Classifier as C45Classifier
 from .estimators.many_way import ID3Classifier as ID3Classifier
 from .estimators.mds import MDS as MDS
 from .estimators.metric_learner import MetricLearner as MetricLearner
+from .estimators.mixture import GaussianMixture as GaussianMixture
 from .estimators.naive_bayes import NaiveBayes as NaiveBayes
 from .estimators.neighbors import KNeighborsClassifier as KNeighborsClassifier
 from .estimators.neighbors import KNeighborsRegressor as KNeighborsRegressor

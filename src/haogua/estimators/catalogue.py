@@ -20,6 +20,7 @@ CATALOGUE = {
     "feature_builder": ("features", "FeatureBuilder"),
     "forest_classifier": ("forest", "RandomForestClassifier"),
     "forest_regressor": ("forest", "RandomForestRegressor"),
+    "gaussian_mixture": ("mixture", "GaussianMixture"),
     "hurdle_regressor": ("hurdle", "HurdleRegressor"),
     "id3_classifier": ("many_way", "ID3Classifier"),
     "imputer": ("imputer", "Imputer"),
