@@ -15,6 +15,7 @@ from .estimators.boosting import GradientBoostingClassifier as GradientBoostingC
 from .estimators.boosting import GradientBoostingRegressor as GradientBoostingRegressor
 from .estimators.cart import DecisionTreeClassifier as DecisionTreeClassifier
 from .estimators.cart import DecisionTreeRegressor as DecisionTreeRegressor
+from .estimators.dbscan import DBSCAN as DBSCAN
 from .estimators.discretizer import Discretizer as Discretizer
 from .estimators.distance import distance as distance
 from .estimators.features import FeatureBuilder as FeatureBuilder

@@ -15,6 +15,7 @@ CATALOGUE = {
     "c45_classifier": ("many_way", "C45Classifier"),
     "cart_classifier": ("cart", "DecisionTreeClassifier"),
     "cart_regressor": ("cart", "DecisionTreeRegressor"),
+    "dbscan": ("dbscan", "DBSCAN"),
     "discretizer": ("discretizer", "Discretizer"),
     "embedded_selector": ("selection", "EmbeddedSelector"),
     "feature_builder": ("features", "FeatureBuilder"),
