@@ -7,6 +7,7 @@ from typing import Any
 CATALOGUE = {
     "adaboost_classifier": ("adaboost", "AdaBoostClassifier"),
     "adaboost_regressor": ("adaboost", "AdaBoostRegressor"),
+    "agglomerative": ("agglomerative", "AgglomerativeClustering"),
     "bagging_classifier": ("bagging", "BaggingClassifier"),
     "bagging_regressor": ("bagging", "BaggingRegressor"),
     "bayesian_linear_regression": ("bayesian", "BayesianLinearRegression"),
