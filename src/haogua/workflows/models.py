@@ -29,6 +29,7 @@ MODELS: dict[str, dict[Task, str]] = {
     "bagging": {"classify": "BaggingClassifier", "regress": "BaggingRegressor"},
     "adaboost": {"classify": "AdaBoostClassifier", "regress": "AdaBoostRegressor"},
     "hurdle": {"regress": "HurdleRegressor"},
+    "lda": {"classify": "LinearDiscriminantAnalysis"},
 }
 DEFAULT_MODEL = "boosting"
 
