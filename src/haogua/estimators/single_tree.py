@@ -42,12 +42,12 @@ from haogua.explain.tree_path import explain_path
 from haogua.explain.tree_wording import TreeWording
 from haogua.files import written_whole
 from haogua.phrases import Language
-from haogua.tables.cells import Coded, as_coded, cells_of
+from haogua.tables.cells import Coded, cells_of
 from haogua.tables.encoding import Encoded, encode
 from haogua.tables.frames import as_column, source_of
-from haogua.tables.levels import level_text, match_levels
+from haogua.tables.levels import level_text
 from haogua.tables.schema import Schema
-from haogua.tables.target import Target, as_row_counts, class_weights, encode_numbers, row_weights
+from haogua.tables.target import Target, as_row_counts, class_weights, encode_like, row_weights
 
 PRUNING = (None, "validation", "reduced_error", "cost_complexity")
 
@@ -215,18 +215,10 @@ class SingleTreeModel(TreeModel[SingleTree]):
         if X is None or y is None:
             raise InputError("tree.needs_both")
         table = X if isinstance(X, Encoded) else encode(schema, source_of(X), type(self).__name__)
-        column, name = self._target_column(y, len(table.values))
-        weights = row_weights(sample_weight, len(table.values))
-        if target.labels:
-            cells = as_coded(cells_of(column, name or "y"))
-            codes = np.array([*match_levels(cells.distinct, target.labels), None], np.float64)[cells.codes]
-            weights[np.isnan(codes)] = 0
-            if np.isnan(codes).all():
-                raise InputError("tree.other_classes", classes=target.labels)
-            if (class_weight := getattr(self, "class_weight", None)) is not None:
-                weights *= class_weights(class_weight, target, np.nan_to_num(codes), weights)
-        else:
-            codes = encode_numbers(column, name)[1]
+        codes = encode_like(target, self._target_column(y, len(table.values))[0])
+        weights = row_weights(sample_weight, len(codes)) * ~np.isnan(codes)
+        if (class_weight := getattr(self, "class_weight", None)) is not None:
+            weights *= class_weights(class_weight, target, np.nan_to_num(codes), weights)
         rows = Problem(table.values, schema.level_counts, codes, as_row_counts(weights), len(target.labels))
         return rows.take(weights > 0)
 
