@@ -64,9 +64,11 @@ def test_a_point_is_not_its_own_neighbour_among_its_copies():
     assert rows.tolist() == [[1, 2], [0, 2], [0, 1], [0, 1], [0, 1]]
 
 
-def test_many_copies_do_not_make_the_tree_measure_them_all():
-    _, trace = Index(np.zeros((20_000, 2))).trace(np.zeros(2), 3)
-    assert np.count_nonzero(trace.actions == REACH_LEAF) < 100
+@pytest.mark.parametrize("query", [(0, 0), (1, 1), (3, 3), (-1, 0.4)])
+def test_many_copies_do_not_make_the_tree_measure_them_all(query):
+    points = np.random.default_rng(0).random((40_000, 2)) < 0.2
+    _, trace = Index(points).trace(np.array(query), 3)
+    assert np.count_nonzero(trace.actions == REACH_LEAF) < 1000
 
 
 def test_gower_skips_missing_cells():

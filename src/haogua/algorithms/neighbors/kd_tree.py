@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from haogua.algorithms.arrays import Floats, Integers
+from haogua.algorithms.arrays import Flags, Floats, Integers
 from haogua.algorithms.jit import inline, inner, kernel, unsigned
 from haogua.algorithms.neighbors.metrics import Metric, distance_between
 from haogua.algorithms.neighbors.shortlist import Shortlists, offer, put_in_order, would_take
@@ -23,13 +23,15 @@ _SAMPLE_FOR_SPREAD = 32
 
 
 class Tree(NamedTuple):
-    """All arrays are by place. `axes` and `earliest` are set at the middle of each range."""
+    """All arrays are by place. Those that describe a subtree are set at its middle."""
 
     points: Floats
     rows: Integers
     axes: Integers
     earliest: Integers
     """The first row in the subtree, which lets a search skip points that could only tie and lose."""
+    all_alike: Flags
+    """Whether the subtree holds only copies of one point. They are then in the order of their rows."""
     leaf_size: int
 
 
@@ -46,7 +48,8 @@ class Trace(NamedTuple):
 def build_tree(points: Floats, leaf_size: int, n_threads: int) -> Tree:
     """With leaves of one point the axes take turns, as in the textbook. Otherwise a node splits its widest axis."""
     n_points = len(points)
-    tree = Tree(points, np.arange(n_points), np.zeros(n_points, np.int64), np.zeros(n_points, np.int64), leaf_size)
+    axes, earliest = np.zeros((2, n_points), np.int64)
+    tree = Tree(points, np.arange(n_points), axes, earliest, np.zeros(n_points, bool), leaf_size)
     keys, ranges = np.empty(n_points), [(0, n_points, 0)]
     for level in range(_SHARED_LEVELS + 1):
         last_depth = level if level < _SHARED_LEVELS else _MOST_DEPTH
@@ -99,13 +102,22 @@ def _split_down(tree: Tree, keys: Floats, stack: Integers, last_depth: int) -> N
         axis = depth % tree.points.shape[1]
         if tree.leaf_size > 1:
             axis = _widest_axis(tree.points, rows, axis)
-        tree.axes[middle] = axis
+        tree.axes[middle], tree.all_alike[middle] = axis, _are_copies(tree.points, rows)
         for place in range(len(rows)):
             own_keys[place] = tree.points[unsigned(rows[place]), unsigned(axis)]
         _select(own_keys, rows, middle - start)
         stack[height, 0], stack[height, 1], stack[height, 2] = middle + 1, stop, depth + 1
         stack[height + 1, 0], stack[height + 1, 1], stack[height + 1, 2] = start, middle, depth + 1
         height += 2
+
+
+@inner
+def _are_copies(points: Floats, rows: Integers) -> bool:
+    for row in rows:
+        for axis in range(points.shape[1]):
+            if points[row, axis] != points[rows[0], axis]:
+                return False
+    return True
 
 
 @inner
@@ -171,7 +183,7 @@ def _search(
             while stop - start > tree.leaf_size:
                 node = (start + stop) // 2
                 count = _note(steps, count, DESCEND, node, np.nan, lists.reaches[query], False)
-                is_left = queries[query, tree.axes[node]] <= tree.points[node, tree.axes[node]]
+                is_left = tree.all_alike[node] | (queries[query, tree.axes[node]] <= tree.points[node, tree.axes[node]])
                 stack[height, 0], stack[height, 1] = node, crossed
                 stack[height, 2], stack[height, 3] = (node + 1, stop) if is_left else (start, node)
                 start, stop = (start, node) if is_left else (node + 1, stop)
@@ -191,8 +203,10 @@ def _search(
                     continue
                 axis = tree.axes[node]
                 gap = abs(queries[query, axis] - tree.points[node, axis])
-                # The textbook looks at the plane alone. The cell beyond it is often farther away still.
-                if gap <= lists.reaches[query] and tree.leaf_size > 1:
+                if tree.all_alike[node]:
+                    gap = distance
+                elif gap <= lists.reaches[query] and tree.leaf_size > 1:
+                    # The textbook looks at the plane alone. The cell beyond it is often farther away still.
                     for other in range(queries.shape[1]):
                         corners[crossed, other] = corners[crossed - 1, other]
                     corners[crossed, axis] = tree.points[node, axis]

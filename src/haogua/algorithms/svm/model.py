@@ -33,6 +33,9 @@ class Supported:
 
 def default_gamma(points: Floats, weights: Floats) -> float:
     """1 / (columns · the variance of all cells together), as in scikit-learn."""
+    points = points - points[0, 0]  # so that a constant table has exactly no variance
     means = points.mean(axis=1)
     variance = np.average(points.var(axis=1) + (means - np.average(means, weights=weights)) ** 2, weights=weights)
+    if not math.isfinite(variance):
+        raise OverflowError
     return float(1 / (points.shape[1] * variance)) if variance > 1e-300 else 1.0
