@@ -70,6 +70,11 @@ def test_a_cutoff_is_on_the_clock_of_the_events():
     assert out["count", "days_since_last"].row(0) == (1, pytest.approx(1 / 24))
 
 
+def test_a_table_without_rows_is_refused():
+    with pytest.raises(hg.InputError, match="no rows"):
+        hg.aggregate(LOG[:0], "客户", time="日期")
+
+
 def test_sums_do_not_wrap_and_row_numbers_are_not_summed():
     table = pl.DataFrame({"序号": [1, 2], "店": "A", "额": pl.Series([2**31 - 1] * 2, dtype=pl.Int32)})
     assert hg.aggregate(table, "店").rows() == [("A", 2, 2**32 - 2, 2**31 - 1)]

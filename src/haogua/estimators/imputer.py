@@ -16,6 +16,7 @@ from haogua.estimators.base import Classifier, Estimator, Learned, Regressor, co
 from haogua.estimators.parameters import FLAG, Allowed, one_of, seed_of
 from haogua.estimators.preparer import Preparer, Sample, require_columns
 from haogua.explain.imputation import explain_imputation
+from haogua.phrases import Phrase
 from haogua.tables.cells import Cells, Plain, as_coded, is_missing
 from haogua.tables.decoding import patched, with_levels
 from haogua.tables.encoding import Encoded, encode
@@ -69,6 +70,9 @@ class Imputer(Preparer[Imputation]):
     state_type = Imputation
     _allowed: ClassVar[dict[str, Allowed]] = {
         "strategy": one_of(*get_args(Strategy)),
+        "fill_value": Allowed(
+            lambda value: not isinstance(value, list | tuple | set | np.ndarray), Phrase("preparation.a_fill")
+        ),
         "add_indicator": FLAG,
         "skip_complete": FLAG,
     }
@@ -114,7 +118,11 @@ class Imputer(Preparer[Imputation]):
         if predictors:
             table, seed = sample.encoded(predictors), seed_of(self.random_state)
             for index, fill in enumerate(fills):
-                if fill.column in predictors and fill.column not in given and (fill.missing or not self.skip_complete):
+                if (
+                    fill.column in predictors
+                    and fill.strategy != "constant"
+                    and (fill.missing or not self.skip_complete)
+                ):
                     others = _without(table, predictors.index(fill.column))
                     fills[index], models[index] = self._modelled_fill(sample, fill, others, seed)
         flagged = [fill.column for fill in fills if fill.missing and self.add_indicator]
@@ -130,6 +138,9 @@ class Imputer(Preparer[Imputation]):
             return Fill(position, "constant", missing, self._constant_for(column))
         if not len(numbers):
             return Fill(position, "constant", missing, 0.0 if column.kind == "number" else None)
+        if len(column.levels) == 1 and missing > weights.sum() and self.strategy != "mode":
+            # A tick in a few rows means yes and a blank no. The mode would tick them all.
+            return Fill(position, "constant", missing, self._constant_for(column))
         strategy: Strategy = "mode" if _count_codes(column) else self.strategy
         strategy = "mean" if strategy in ("class_mean", "model") else strategy
         value = typical_value(numbers, weights, strategy)

@@ -65,6 +65,8 @@ def aggregate(
         Missing cells are skipped. The default is the sum and mean of numbers, and the distinct values of text.
     """
     frame = as_frame(table)
+    if not frame.height:
+        raise InputError("table.no_rows")
     keys = list(dict.fromkeys(_as_list(by)))
     _check_arguments(frame.columns, keys, time, every, cutoff, summaries)
     own_cutoff = cutoff if isinstance(cutoff, str) and cutoff in frame.columns else None

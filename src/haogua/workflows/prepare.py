@@ -111,13 +111,13 @@ def prepare_table(
         raise InputError("prepare.no_row_left")
     if rows.by or rows.summaries or (rows.time, rows.every, rows.cutoff) != (None, None, None):
         before, table = table.height, _rolled_up(table, rows)
-        blocks.append(Note(Phrase("prepare.rolled_up", before=before, after=table.height, columns=table.columns)))
+        blocks.insert(0, Note(Phrase("prepare.rolled_up", before=before, after=table.height, columns=table.columns)))
         spared = [*rows.by, *targets]
     if using is None and (steps := _fitted_steps(table, columns, spared, target, seed)):
         using = make_pipeline(*steps)
         using.reading_ = reading
         if left := [name for name in dict.fromkeys(spared) if name in table.columns]:
-            blocks.append(Note(Phrase("prepare.spared", columns=left)))
+            blocks.insert(0, Note(Phrase("prepare.spared", columns=left)))
     if using is not None:
         table = _merged(table, using)
         blocks += step_sections(steps_of(using))

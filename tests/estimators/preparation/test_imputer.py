@@ -62,6 +62,11 @@ def test_codes_get_their_mode_and_stay_numbers():
     assert out["区"].tolist() == [1, 9, 9, 9]
 
 
+def test_a_column_of_a_few_ticks_is_not_ticked_throughout():
+    out = hg.Imputer().fit_transform({"已核实": ["√", None, None], "国": ["中国", "中国", None]})
+    assert out.row(2) == ("missing_value", "中国")
+
+
 def test_given_values():
     imputer = hg.Imputer("median", fill_value={"整": 0, "档": "未知", "日": "2000-01-01"})
     out = imputer.fit_transform(KINDS)
@@ -70,6 +75,8 @@ def test_given_values():
     assert hg.Imputer("constant", fill_value="无").fit_transform(KINDS)["整", "文"].row(3) == (None, "无")
     with pytest.raises(hg.InputError, match='"整" must hold numbers, but has "无"'):
         hg.Imputer(fill_value={"整": "无"}).fit(KINDS)
+    with pytest.raises(hg.InputError, match="one value, or a dict"):
+        hg.Imputer("constant", fill_value=[0, 1]).fit(KINDS)
     with pytest.raises(hg.InputError, match='needs strategy="constant"'):
         hg.Imputer(fill_value=0).fit(KINDS)
 

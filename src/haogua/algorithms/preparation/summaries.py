@@ -23,7 +23,8 @@ def linear_quantiles(numbers: Floats, weights: Floats, shares: Any) -> Floats:
     )
     between = lower + (upper / 2 - lower / 2) * (places % 1) * 2
     # Fractional weights may leave the extremes less than one row's worth.
-    return np.where(places <= 0, ordered[0], np.where(places >= below[-1] - 1, ordered[-1], between))
+    ends = [places <= 0, places >= below[-1] - 1]
+    return np.asarray(np.select(ends, [ordered[0], ordered[-1]], between), np.float64)
 
 
 def median(numbers: Floats, weights: Floats) -> float:
