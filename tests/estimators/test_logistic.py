@@ -116,3 +116,12 @@ def test_the_working_lists_newtons_steps_as_done_by_hand():
         assert_allclose(shown, terms, atol=1e-8)
         chances = 1 / (1 + np.exp(-rows @ terms))
         terms = terms + np.linalg.solve(rows.T * chances * (1 - chances) @ rows, (y - chances) @ rows)
+
+
+def test_separation_that_filled_in_cells_hide_is_still_named():
+    X, y = sample(2)
+    group = np.where((y == 1) & (np.arange(200) < 9), "稀有", "普通").astype(object)
+    group[np.flatnonzero(y == 0)[:30]] = None
+    model = hg.LogisticRegression(np.inf).fit({"x": X[:, 0], "组": group}, y)
+    assert np.isnan(model.p_values_).all()
+    assert 'separated by "组=稀有".' in model.explain().to_text(width=500)

@@ -19,7 +19,7 @@ def kept(selector):
     return list(selector.get_feature_names_out())
 
 
-def naive_relief(X, y, is_category, k, has_classes):
+def naive_relief(X, y, is_category, k):
     """Every pair's differences, with the rows tied for the last places sharing them."""
     differences = np.empty((len(X), len(X), X.shape[1]))
     for feature, column in enumerate(X.T):
@@ -29,27 +29,25 @@ def naive_relief(X, y, is_category, k, has_classes):
             gaps = np.abs(choices[row][:, None] - choices[other])
             differences[row, other, feature] = (gaps > 0 if is_category[feature] else gaps / np.ptp(known)).mean()
     distances, shares = differences.sum(axis=2).round(9), np.zeros((len(X), len(X)))
-    groups = y if has_classes else 0 * y
-    for row, group in ((row, group) for row in range(len(X)) for group in set(groups)):
-        others = np.flatnonzero((groups == group) & (np.arange(len(X)) != row))
+    for row, group in ((row, group) for row in range(len(X)) for group in set(y)):
+        others = np.flatnonzero((y == group) & (np.arange(len(X)) != row))
         own, count = distances[row, others], min(k, len(others))
         reach = np.sort(own)[count - 1]
         places = (own < reach) + (own == reach) * (count - (own < reach).sum()) / (own == reach).sum()
-        factor = 1 if group == groups[row] else np.mean(groups == group) / np.mean(groups != groups[row])
+        factor = 1 if group == y[row] else np.mean(y == group) / np.mean(y != y[row])
         shares[row, others] = factor * places / count
-    as_miss = y[:, None] != y if has_classes else np.abs(y[:, None] - y) / np.ptp(y)
-    misses, hits = shares * as_miss, shares * (1 - as_miss)
+    as_miss = y[:, None] != y
+    misses, hits = shares * as_miss, shares * ~as_miss
     return np.einsum("ro,rof->f", misses / misses.sum() - hits / hits.sum(), differences)
 
 
 @pytest.mark.parametrize("k", [1, 4, 15])
-@pytest.mark.parametrize("task", ["classify", "regress"])
-def test_relief_agrees_with_a_naive_version_on_mixed_incomplete_and_tied_rows(k, task):
+def test_relief_agrees_with_a_naive_version_on_mixed_incomplete_and_tied_rows(k):
     random = np.random.default_rng(0)
-    X, y = random.integers(3, size=(30, 4)) * [1, 1, 2.5, 1], random.integers(3, size=30)
-    X[random.random(X.shape) < [0.2, 0, 0.2, 0]] = np.nan
-    selector = hg.Relief(n_neighbors=k, task=task, categorical=[0, 1]).fit(X, y)
-    assert_allclose(selector.feature_importances_, naive_relief(X, y, [1, 1, 0, 0], k, task == "classify"), atol=1e-12)
+    X, y = random.integers(3, size=(30, 7)) * [1, 1, 2.5, 1, 1, 1, 1], random.integers(3, size=30)
+    X[random.random(X.shape) < [0.2, 0, 0.2, 0, 0, 0, 0]] = np.nan
+    selector = hg.Relief(n_neighbors=k, categorical=[0, 1]).fit(X, y)
+    assert_allclose(selector.feature_importances_, naive_relief(X, y, np.arange(7) < 2, k), atol=1e-12)
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -162,3 +160,8 @@ def test_a_criterion_that_the_model_lacks_is_refused():
     X, y = correlated()
     with pytest.raises(hg.InputError, match=r"AIC needs.*C=inf"):
         hg.StepwiseSelector(hg.LogisticRegression(), criterion="aic").fit(X, y > 0)
+
+
+def test_relief_sees_a_category_on_which_all_near_rows_agree():
+    penguins = hg.datasets.load("penguins").drop_nulls("body_mass_g")
+    assert {"species", "sex"} <= set(kept(hg.Relief().fit(penguins.drop("body_mass_g"), penguins["body_mass_g"])))

@@ -36,7 +36,7 @@ def borrow(lender: Any, weight: float, design: Design, schema: Schema, named: Co
     if not terms:
         raise InputError("bayesian.nothing_to_borrow", columns=lender.schema_.names)
     means, spread = theirs[terms] @ estimates, theirs[terms] @ root / np.sqrt(weight)
-    lower = np.linalg.qr(spread.T, mode="r").T
+    lower = np.asarray(np.linalg.qr(spread.T, mode="r")).T
     laws = {
         term: Law(NORMAL, float(mean), float(np.linalg.norm(own)), source="borrowed", joint=True)
         for term, mean, own in zip(terms, means, spread, strict=True)
@@ -51,11 +51,8 @@ def _knowledge_of(fit: LinearFit | BayesianFit) -> tuple[Floats, Floats, Flags]:
     solution = fit.solution
     if not solution.noise > 0:
         raise InputError("bayesian.lender_is_exact")
-    return (
-        solution.terms,
-        solution.root * solution.noise,
-        solution.estimable | np.r_[not solution.has_intercept, fit.design.features < 0],
-    )
+    is_known = np.r_[solution.estimable[0] or not solution.has_intercept, solution.estimable[1:]]
+    return solution.terms, solution.root * solution.noise, is_known
 
 
 def _shared_quantities(lent: Design, lent_schema: Schema, design: Design, schema: Schema) -> tuple[Floats, Floats]:

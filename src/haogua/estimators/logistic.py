@@ -151,13 +151,16 @@ class LogisticRegression(Tested[LogisticFit], Classifier[LogisticFit]):
 
         parts, complete = solve(slice(None)), complete_rows(design, table.values, matrix)
         rows, shape = float(weights @ complete), (sum(len(part.terms) for part in parts), len(design) + 1)
+        tested = parts
         if penalised or self.class_weight is not None:
             inference = Inference.none(shape, rows, "penalty" if penalised else "class_weight")
         elif rows <= len(design):
             inference = Inference.none(shape, rows, _flaw_of(parts) or "too_few_rows")
         else:
-            inference = _inference_from(parts if complete.all() else solve(complete), rows)
-        fit = LogisticFit(design, parts, inference, float(weights.sum()), float(self.C), solver)
+            tested = parts if complete.all() else solve(complete)
+            inference = _inference_from(tested, rows)
+        separating = np.any([part.separating for part in tested], axis=0)
+        fit = LogisticFit(design, parts, inference, float(weights.sum()), float(self.C), solver, separating)
         for phrase in fit_warnings(fit, table.schema):
             warnings.warn(HaoguaWarning(phrase.key, **phrase.fields), stacklevel=4)
         return fit

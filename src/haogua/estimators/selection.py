@@ -13,6 +13,7 @@ from sklearn.utils import Tags
 from haogua.algorithms.arrays import Flags, Floats, Integers
 from haogua.algorithms.sampling import stratified_ranks
 from haogua.algorithms.selection.choices import Ranking, choose
+from haogua.algorithms.selection.gain import in_groups
 from haogua.algorithms.selection.relief import relief
 from haogua.display.working import Working
 from haogua.errors import HaoguaWarning
@@ -57,7 +58,7 @@ class Selector(TransformerMixin, Supervised[Choice]):  # type: ignore[misc]
 
     def get_feature_names_out(self, input_features: Any = None) -> NDArray[np.object_]:
         """The names of the kept columns."""
-        return np.array(self._input_names(input_features), object)[self.get_support()]
+        return np.asarray(np.array(self._input_names(input_features), object)[self.get_support()])
 
     def transform(self, X: Any) -> Any:
         """The kept columns of `X`, as they are and in its own library."""
@@ -129,6 +130,8 @@ class _Ranker(Selector[Ranking]):
 class Relief(_Ranker):
     """Keeps the columns that tell a row from its nearest misses and not from its nearest hits. It sees interactions.
 
+    A number target is cut into classes at its quartiles.
+
     Parameters
     ----------
     n_features_to_select : int, float or None
@@ -174,8 +177,10 @@ class Relief(_Ranker):
 
     def _learn(self, training: Training) -> Ranking:
         table, asked, has_classes = training.table, self._asked(training.y), bool(training.target.labels)
-        data = table.values, table.schema.level_counts, training.y, training.weights
-        found = relief(*data, asked, self.n_neighbors, threads_of(self.n_jobs), has_classes=has_classes)
+        # RReliefF seeks no misses for a number, and scores 0 for a category on which all near rows agree.
+        labels = in_groups(training.y, training.weights, is_category=has_classes)
+        data = table.values, table.schema.level_counts, labels, training.weights
+        found = relief(*data, asked, self.n_neighbors, threads_of(self.n_jobs))
         hits, misses, errors = (figures[_best_features(found.misses - found.hits, table.schema)] for figures in found)
         ranking = self._ranking(
             "relief" if has_classes else "relief_numbers",
@@ -237,7 +242,7 @@ class EmbeddedSelector(_Ranker):
         self._store_parameters(locals())
 
     def _learn(self, training: Training) -> Ranking:
-        shared = {"n_jobs": self.n_jobs, "random_state": seed_of(self.random_state)}
+        shared: dict[str, Any] = {"n_jobs": self.n_jobs, "random_state": seed_of(self.random_state)}
         if self.method == "lasso":
             sizes = _lasso_effects(training, Lasso("cv_1se", scale=True, **shared))
             if self.n_features_to_select is not None and sizes.min() == 0:

@@ -110,7 +110,7 @@ def _curves(fit: BayesianFit, names: list[Text]) -> list[Block]:
     for term in order[:_MOST_CHARTS]:
         law, location = laws[term], laws[term].location
         if term == 0 and law.source == "weak":
-            location -= fit.terms[1:] @ fit.factor.means[:-1]
+            location -= float(fit.terms[1:] @ fit.factor.means[:-1])
         spans = [(fit.terms[term], deviations[term])]
         if has_likelihood := not np.isnan(likeliest[term]):
             spans.append((likeliest[term], errors[term]))

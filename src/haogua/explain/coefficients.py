@@ -73,7 +73,7 @@ def tests_section(
         with np.errstate(over="ignore"):
             figures |= {"odds_ratio_low": np.exp(low), "odds_ratio_high": np.exp(high)}
     blocks += [Note(Phrase("linear.tests_mean")), terms_grid("tests", names, figures, classes)]
-    lacking = np.isnan(inference.errors[:, 1:]).all(axis=0)
+    lacking = [np.isnan(errors).all() for errors in inference.errors.T[1:]]
     if untested := [name for name, lacks in zip(names[1:], lacking, strict=True) if lacks]:
         blocks.append(Note(Phrase("linear.untested", terms=untested)))
     if (inference.errors == 0).any():

@@ -50,7 +50,7 @@ def _derivation(fit: LinearFit, x_name: str, y_name: str) -> Section:
     squares, products = rows[:, 0] @ rows
     dx, dy = ("(x − x̄)", "(y − ȳ)") if centred else ("x", "y")
     x, y, weights = fit.points.T
-    blocks: list[Block] = [Note(Phrase("linear.x_and_y", x=x_name, y=y_name))]
+    blocks: list[Block] = [Note(Phrase("linear.x_and_y", x=x_name))]
     sums = {"sxx": squares, "sxy": products}
     if centred:
         sums = {"x_mean": x_mean, "y_mean": y_mean} | sums
@@ -59,8 +59,8 @@ def _derivation(fit: LinearFit, x_name: str, y_name: str) -> Section:
         by_row = [
             GridColumn("x", "x", x),
             GridColumn("y", "y", y),
-            GridColumn("square", f"{dx}²", (x - x_mean) ** 2),
-            GridColumn("product", dx + dy, (x - x_mean) * (y - y_mean)),
+            GridColumn("square", f"{dx}²", (x - x_mean) ** 2, "mixed"),
+            GridColumn("product", dx + dy, (x - x_mean) * (y - y_mean), "mixed"),
         ]
         blocks.append(Grid("rows", Phrase("linear.row_by_row"), by_row))
     steps = [f"b = Σ{dx}{dy} / Σ{dx}²", f"= {products:.6g} / {squares:.6g}", f"= {slope:.6g}"]

@@ -53,6 +53,8 @@ def explain_logistic(fit: LogisticFit, schema: Schema, target: Target) -> Workin
         *design_notes(fit.design, schema),
         tests_section(fit.inference, fit.rows, names, classes, of_odds=True),
     ]
+    if fit.separating.any() and fit.inference.rows < fit.rows:
+        blocks.append(Note(Phrase("linear.separating", columns=flagged_names(fit.separating, fit.design, schema))))
     if not penalised and len(fit.parts) == 1:
         log_likelihood = fit.parts[0].log_likelihood
         aic, bic = information_criteria(log_likelihood, fit.parts[0].unknowns, fit.rows)
@@ -71,7 +73,7 @@ def _solver_section(fit: LogisticFit, names: list[Text], classes: list[str]) -> 
         Note(Phrase(f"linear.{fit.solver}_means")),
         Note(Phrase("linear.start_sampled" if runs[0].sampled_start else "linear.start_at_zero")),
         _steps_grid(runs, names, classes),
-        Chart(Phrase("linear.steps"), Phrase("linear.step"), Phrase("linear.loss"), series),
+        Chart(Phrase("linear.loss_by_step"), Phrase("linear.step"), Phrase("linear.loss"), series),
     ]
     return Section(Phrase("linear.solving"), blocks)
 

@@ -13,7 +13,7 @@ from haogua.explain.design import design_names
 from haogua.phrases import Phrase
 from haogua.tables.schema import Schema
 
-_MOST_LINES = 10
+_MOST_LINES = 8
 # Enough for a picture, and a bound on what a model file can ask for.
 _SWEEPS_TO_DRAW = 500
 

@@ -24,7 +24,8 @@ def explain_ranking(ranking: Ranking, schema: Schema) -> Working:
     rule = Phrase(f"selection.rule_{family if ranking.rule == 'own' else ranking.rule}")
     blocks: list[Block] = [
         _verdict(ranking.support, schema),
-        Note(Phrase(f"selection.{ranking.method}_means", rows=ranking.rows)),
+        *([Note(Phrase("selection.quartiles"))] if ranking.method == "relief_numbers" else []),
+        Note(Phrase(f"selection.{family}_means", rows=ranking.rows)),
         Note(rule, "warning" if ranking.rule == "best_alone" else "plain"),
         Grid("scores", Phrase("selection.scores"), columns, _MOST_ROWS),
     ]
@@ -46,7 +47,7 @@ def explain_search(search: Search, schema: Schema) -> Working:
         columns += [_column("gain", search.by_chance - trials.costs), _column("by_chance", search.by_chance)]
     columns.append(GridColumn("score", measure, scores))
     wins = np.flatnonzero(trials.won)
-    of_wins = [GridColumn(each.key, each.header, [each.values[win] for win in wins]) for each in columns]
+    of_wins = [GridColumn(each.key, each.header, [each.values[win] for win in wins.tolist()]) for each in columns]
     series = [
         Series(trials.steps, scores, Phrase("selection.tried"), "points"),
         Series(

@@ -19,39 +19,52 @@ def steepness(point: Point) -> float:
     return float(np.abs(point.gradient).max(initial=0))
 
 
-def newton_step(point: Point) -> Floats:
-    assert point.hessian is not None
+def newton_step(hessian: Floats | None, gradient: Floats) -> Floats:
+    assert hessian is not None
     # Under separation the curvature vanishes along some directions, and the step must stay finite.
-    damping = 1e-14 * point.hessian.diagonal().max(initial=0) + 1e-30
-    return np.asarray(np.linalg.solve(point.hessian + damping * np.eye(len(point.hessian)), -point.gradient))
+    damping = 1e-14 * hessian.diagonal().max(initial=0) + 1e-30
+    return np.asarray(np.linalg.solve(hessian + damping * np.eye(len(hessian)), -gradient))
 
 
 def descend(
-    loss: LogLoss, start: Floats, solver: Solver, tol: float, max_steps: int, on_point: Callable[[Point], object]
+    loss: LogLoss,
+    start: Floats,
+    solver: Solver,
+    tol: float,
+    max_steps: int,
+    on_point: Callable[[Point], object] = lambda point: None,
+    *,
+    starts_near: bool = False,
 ) -> Point:
-    """Step until no slope exceeds `tol`, or rounding hides any further fall. `on_point` also sees the start."""
+    """Step until no slope exceeds `tol`, or rounding hides any further fall. `on_point` also sees the start.
+
+    Near the minimum the curvature hardly changes, so with `starts_near` it is reused for as long as it serves.
+    """
     point, length = loss.at(start, curvature=solver == "newton"), 1.0
+    hessian, reuses = point.hessian, starts_near
     on_point(point)
     if solver == "lbfgs" and steepness(point) > tol:
         return _lbfgs(loss, point, tol, max_steps, on_point)
     for _ in range(max_steps):
         if steepness(point) <= tol:
             break
-        lower = _backtrack(loss, point, newton_step(point) if solver == "newton" else -length * point.gradient)
+        step = newton_step(hessian, point.gradient) if solver == "newton" else -length * point.gradient
+        lower = _backtrack(loss, point, step, curvature=solver == "newton" and not reuses)
         if lower is None:
             break
         # Barzilai and Borwein (1988): the step that would be exact if the last one's curvature held everywhere.
         moved, turned = lower.position - point.position, lower.gradient - point.gradient
         length = float(moved @ turned / (turned @ turned)) if moved @ turned > 0 else 1.0
-        point = lower
+        reuses = starts_near and steepness(lower) < steepness(point) / 8
+        point, hessian = lower, hessian if lower.hessian is None else lower.hessian
         on_point(point)
     return point
 
 
-def _backtrack(loss: LogLoss, point: Point, step: Floats) -> Point | None:
+def _backtrack(loss: LogLoss, point: Point, step: Floats, *, curvature: bool) -> Point | None:
     """Halve the step until the loss falls by a fair share of what its slope promises."""
     for _ in range(_MOST_HALVINGS):
-        trial = loss.at(point.position + step, curvature=point.hessian is not None)
+        trial = loss.at(point.position + step, curvature=curvature)
         if trial.loss <= point.loss * (1 + _LOSS_ROUNDING) + _ENOUGH_FALL * (step @ point.gradient):
             return trial
         step = step / 2
@@ -69,7 +82,7 @@ def _lbfgs(loss: LogLoss, start: Point, tol: float, max_steps: int, on_point: Ca
             latest = loss.at(position.copy(), curvature=False)
         return latest.loss, latest.gradient
 
-    def accept(_: Floats) -> None:
+    def accept(intermediate_result: Any) -> None:
         nonlocal accepted
         accepted = latest
         on_point(accepted)

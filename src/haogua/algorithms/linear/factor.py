@@ -38,7 +38,7 @@ class Factor:
     @property
     def lengths(self) -> Floats:
         """Each column's length before centring, which sets the size of its rounding errors."""
-        return np.sqrt(self.total) * np.hypot(self.deviations, self.means)
+        return np.asarray(np.sqrt(self.total) * np.hypot(self.deviations, self.means))
 
     def about(self, *, centred: bool) -> tuple[Floats, Floats]:
         """A centre, and a few rows that have the table's sums of squares and products about it."""

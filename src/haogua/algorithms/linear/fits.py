@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from haogua.algorithms.arrays import Floats, Integers, require, require_finite
+from haogua.algorithms.arrays import Flags, Floats, Integers, require, require_finite
 from haogua.algorithms.linear.descent import Solver
 from haogua.algorithms.linear.factor import Factor
 from haogua.algorithms.linear.inference import Inference
@@ -66,6 +66,8 @@ class LogisticFit:
     rows: float
     C: float
     solver: Solver
+    separating: Flags
+    """The columns that separate the classes in the complete rows."""
 
     @property
     def terms(self) -> Floats:
@@ -77,4 +79,5 @@ class LogisticFit:
         require(0 < self.rows < np.inf and self.C > 0, "rows and penalty")
         for part in self.parts:
             part.check(n_classes // len(self.parts) if n_classes > 2 else 1, len(self.design))
+        require(self.separating.shape == (len(self.design),), "separating columns")
         self.inference.check(self.terms.shape)

@@ -3,10 +3,13 @@
 from typing import NamedTuple
 
 import numpy as np
+from scipy.linalg.lapack import dtrtri
 
 from haogua.algorithms.arrays import Flags, Floats
 from haogua.algorithms.linear.factor import ROUNDING, Factor
 
+# What is left of a redundant column, beside the sizes of all that was taken off it.
+_NOTHING_NEW = 10 * ROUNDING
 # A share of a redundant column smaller than this is error in finding it.
 _LEAST_SHARE = 1e-7
 
@@ -28,6 +31,13 @@ def independent_columns(factor: Factor, *, centred: bool) -> Independence:
     n_columns, spreads = rows.shape[1], np.linalg.norm(rows, axis=0)
     basis, recipes = np.zeros((min(rows.shape), len(rows))), np.zeros((min(rows.shape), n_columns))
     redundant, estimable = np.zeros(n_columns, bool), np.r_[centred, np.ones(n_columns, bool)]
+    if len(rows) >= n_columns > 0:
+        # With nothing to skip, the same recipes come at once from a triangle's inverse.
+        whole, triangle = np.linalg.qr(rows)
+        inverse, singular = dtrtri(triangle)
+        with np.errstate(over="ignore", invalid="ignore"):
+            if not singular and (_NOTHING_NEW * (lengths @ np.abs(inverse)) < 1).all():
+                return Independence(redundant, estimable, inverse, whole)
     rank = 0
     for column in range(n_columns):
         rest, along = rows[:, column], np.zeros(rank)
@@ -37,7 +47,7 @@ def independent_columns(factor: Factor, *, centred: bool) -> Independence:
         recipe = -along @ recipes[:rank]
         recipe[column] = 1
         length, sizes = np.linalg.norm(rest), np.abs(recipe)
-        if rank < len(basis) and length > 10 * ROUNDING * (sizes @ lengths):
+        if rank < len(basis) and length > _NOTHING_NEW * (sizes @ lengths):
             basis[rank], recipes[rank] = rest / length, recipe / length
             rank += 1
         else:

@@ -10,6 +10,9 @@ from haogua.algorithms.arrays import Floats, Integers
 from haogua.algorithms.linear.factor import row_blocks
 from haogua.algorithms.threads import map_in_order, threads_worth
 
+# Beyond these log odds, log(1 + odds) is the log odds themselves.
+_CERTAIN = 40.0
+
 
 class Point(NamedTuple):
     """The mean loss with its penalty at `position`, which is flat, and its derivatives there."""
@@ -52,9 +55,11 @@ class LogLoss:
         return Point(position, loss, sums[1].ravel() / total + stiffness * position, hessian)
 
     def _sums(self, rows: slice, by_class: Floats, curvature: bool) -> list[Floats]:
+        if len(by_class) == 2:
+            return self._sums_of_two(rows, by_class[1], curvature)
         matrix, weights = self.matrix[rows], self.weights[rows]
         truth = self.labels[rows] == np.arange(len(by_class))[:, None]
-        scores = np.array([np.zeros(len(matrix)), matrix @ by_class[1]]) if len(by_class) == 2 else by_class @ matrix.T
+        scores = by_class @ matrix.T
         scores -= scores.max(axis=0)
         chances = np.exp(scores)
         totals = chances.sum(axis=0)
@@ -63,11 +68,20 @@ class LogLoss:
         gradient = (self.contrasts.T @ ((chances - truth) * weights)) @ matrix
         return [loss, gradient, self._hessian(matrix, weights, chances)] if curvature else [loss, gradient]
 
+    def _sums_of_two(self, rows: slice, coefficients: Floats, curvature: bool) -> list[Floats]:
+        matrix, weights, signs = self.matrix[rows], self.weights[rows], 1.0 - 2 * self.labels[rows]
+        against = signs * (matrix @ coefficients)  # the log odds of the wrong class
+        odds = np.exp(np.minimum(against, _CERTAIN))
+        totals = 1 + odds
+        misses = weights * odds / totals
+        sums = [weights @ np.maximum(np.log(totals), against), (signs * misses) @ matrix]
+        if curvature:
+            scaled = matrix * np.sqrt(misses / totals)[:, None]
+            sums.append(scaled.T @ scaled)
+        return sums
+
     def _hessian(self, matrix: Floats, weights: Floats, chances: Floats) -> Floats:
         n_equations, width = self.shape
-        if n_equations == 1:
-            scaled = matrix * np.sqrt(weights * chances[0] * chances[1])[:, None]
-            return scaled.T @ scaled
         means, hessian = self.contrasts.T @ chances, np.empty((n_equations, width, n_equations, width))
         for first in range(n_equations):
             for second in range(first + 1):

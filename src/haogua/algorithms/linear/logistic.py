@@ -24,6 +24,7 @@ MOST_TRACED = 8
 _TIGHT = 1e-10
 # A solver that rounding stops at this slope has converged.
 _FLAT_ENOUGH = 1e-7
+_NO_CURVATURE = 1e-13
 _SAMPLED_ROWS = 20_000
 _STEPS_TO_SEPARATE = 100
 
@@ -106,7 +107,7 @@ def fit_logistic(matrix: Floats, labels: Integers, weights: Floats, n_classes: i
     if penalised:
         axes, stiffness = _standard_axes(matrix, weights, settings)
     else:
-        factor = factorise(matrix, np.arange(len(matrix)) % 2.0, weights, settings.n_threads)
+        factor = factorise(matrix, labels.astype(np.float64), weights, settings.n_threads)
         redundant, estimable, whitening, _ = independent_columns(factor, centred=settings.intercept)
         axes = _Axes(factor.means[:-1] * settings.intercept, whitening * math.sqrt(total), settings.intercept)
         stiffness = np.zeros(settings.intercept + whitening.shape[1])
@@ -128,7 +129,7 @@ def fit_logistic(matrix: Floats, labels: Integers, weights: Floats, n_classes: i
 
     tol = settings.tol if penalised else min(settings.tol, _TIGHT)
     start = _start_from_sample(loss, settings)
-    end = descend(loss, start, settings.solver, tol, settings.max_steps, record)
+    end = descend(loss, start, settings.solver, tol, settings.max_steps, record, starts_near=bool(start.any()))
     losses, slopes, traced = map(np.array, zip(*history, strict=True))
     steps = Steps(losses, slopes, traced, bool(start.any()), steepness(end) <= max(tol, _FLAT_ENOUGH))
     terms, mean_loss = terms_of(end.position), end.loss - np.tile(stiffness, n_classes - 1) @ end.position**2 / 2
@@ -138,17 +139,21 @@ def fit_logistic(matrix: Floats, labels: Integers, weights: Floats, n_classes: i
         return fit
 
     if end.hessian is None or steepness(end) > _TIGHT:
-        end = descend(loss, end.position, "newton", _TIGHT, _STEPS_TO_SEPARATE, lambda point: None)
-    # At a maximum Newton's next step moves no score. Under separation it moves some by 1, however long it has run.
-    step = newton_step(end)
+        end = descend(loss, end.position, "newton", _TIGHT, _STEPS_TO_SEPARATE)
+    assert end.hessian is not None
+    curvatures, directions = np.linalg.eigh(end.hessian)
+    # At a maximum Newton's next step moves no score. Under separation it moves some by 1, however long it has run,
+    # unless it has run so far that the curvature is lost in rounding.
+    endless, step = list(directions.T[curvatures < _NO_CURVATURE]), newton_step(end.hessian, end.gradient)
     if np.abs(loss.matrix @ step.reshape(loss.shape).T).max(initial=0) > 0.1:
-        pulls = np.abs(terms_of(step)[:, 1:]).max(axis=0) * np.ptp(matrix, axis=0)
-        return replace(fit, separating=pulls >= 0.1 * pulls.max(initial=0))
+        endless.append(step)
+    if endless:
+        pulls = np.array([np.abs(terms_of(each)[:, 1:]).max(axis=0) for each in endless]) * np.ptp(matrix, axis=0)
+        return replace(fit, separating=np.any(pulls >= 0.1 * pulls.max(axis=1, keepdims=True, initial=0), axis=0))
     if not steps.converged:
         return fit
-    assert end.hessian is not None
-    variances, directions = np.linalg.eigh(end.hessian * total)
-    errors = np.sqrt(sum((terms_of(each) ** 2 for each in (directions / np.sqrt(variances)).T), np.zeros_like(terms)))
+    spreads = (directions / np.sqrt(curvatures * total)).T
+    errors = np.sqrt(sum((terms_of(each) ** 2 for each in spreads), np.zeros_like(terms)))
     return replace(fit, errors=np.where(estimable & (errors > 0), errors, np.nan))
 
 
@@ -171,4 +176,4 @@ def _start_from_sample(loss: LogLoss, settings: Settings) -> Floats:
     # The extra penalty keeps the start near for a column that separates the sample but not the table.
     stiffness = loss.stiffness + 1 / _SAMPLED_ROWS
     sample = LogLoss(loss.matrix[rows].copy(), loss.labels[rows], loss.weights[rows], loss.contrasts, stiffness, 1)
-    return descend(sample, zeros, settings.solver, 1e-3, 30, lambda point: None).position
+    return descend(sample, zeros, settings.solver, 1e-3, 30).position

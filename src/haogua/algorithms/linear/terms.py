@@ -26,7 +26,9 @@ def linear_design(
     kept = (design.levels != MISSING_FLAG) | (level_counts[design.features] == 1)
     for feature in np.flatnonzero(with_reference):
         own = np.flatnonzero((design.features == feature) & (design.levels >= 0) & (design.fills > 0))
-        kept[[column for column in own if (feature, design.levels[column]) not in never_reference][:1]] = False
+        kept[[column for column in own if (int(feature), int(design.levels[column])) not in never_reference][:1]] = (
+            False
+        )
     return Design(*(getattr(design, field.name)[kept] for field in fields(design)))
 
 

@@ -1,7 +1,6 @@
 """Relief (Kira and Rendell, 1992): a good feature differs from a row's nearest miss and not from its nearest hit.
 
-ReliefF (Kononenko, 1994) takes k neighbours in every class. For a number target, each neighbour is a miss by as much
-as its target differs, and a hit by the rest (Robnik-Šikonja and Kononenko, 2003). One sum serves all three.
+ReliefF (Kononenko, 1994) takes k neighbours in every class, and weighs each class's misses by its share.
 """
 
 import math
@@ -28,41 +27,40 @@ class Differences(NamedTuple):
 def relief(
     values: Matrix,
     level_counts: Integers,
-    y: Floats,
+    labels: Integers,
     weights: Floats,
     asked: Integers,
     n_neighbours: int,
     n_threads: int,
-    *,
-    has_classes: bool,
 ) -> Differences:
     """Only the rows in `asked` look for neighbours, but they look among all."""
-    groups = y.astype(np.int64) if has_classes else np.zeros(len(y), np.int64)
-    order = np.argsort(groups, kind="stable")
-    y, weights, asked = y[order], weights[order], np.argsort(order)[asked]
-    columns = np.ascontiguousarray(values[order].T, np.float64)
+    order = np.argsort(labels, kind="stable")
+    labels, weights, asked = labels[order], weights[order], np.argsort(order)[asked]
+    has_missing = np.isnan(values).any(axis=0)
+    features = np.argsort(has_missing, kind="stable")
+    columns, level_counts = np.ascontiguousarray(values[np.ix_(order, features)].T, np.float64), level_counts[features]
     gaps = np.array([_prepare(column, count > 0, weights) for column, count in zip(columns, level_counts, strict=True)])
     table = Table(
         columns,
         gaps,
-        np.isnan(columns).any(axis=1),
-        y if has_classes else (y - y.min()) / (np.ptp(y) or 1.0),
+        int(np.count_nonzero(~has_missing)),
+        labels,
         weights,
-        np.r_[0, np.cumsum(np.bincount(groups))],
-        np.bincount(groups[order], weights) / weights.sum(),
+        np.r_[0, np.cumsum(np.bincount(labels))],
+        np.bincount(labels, weights) / weights.sum(),
     )
     sums = np.zeros((len(asked), 2, len(columns) + 1))
-    room = min(len(y), math.ceil(n_neighbours / weights.min()) + 1) + 1
+    room = min(len(labels), math.ceil(n_neighbours / weights.min()) + 1) + 1
 
     def compare(part: slice) -> int:
-        scratch = np.empty(len(y)), np.empty(len(y), np.int64), np.empty((room, 2))
+        scratch = np.empty(len(labels)), np.empty(len(labels), np.int64), np.empty((room, 2))
         compare_with_neighbours(table, float(n_neighbours), asked[part], *scratch, sums[part])
-        return part.stop
+        return int(part.stop)
 
     parts = blocks(len(asked), max(1, int(_STEPS_A_BLOCK / columns.size)))
     for done in map_in_order(compare, parts, threads_worth(len(asked) * columns.size / 4, n_threads)):
         current_watcher().on_step(done, len(asked))
-    return _averaged(sums, weights[asked])
+    return _averaged(sums[:, :, np.r_[np.argsort(features), -1]], weights[asked])
 
 
 def _prepare(column: Floats, is_category: bool, weights: Floats) -> Floats:
@@ -90,7 +88,7 @@ def _prepare(column: Floats, is_category: bool, weights: Floats) -> Floats:
 
 
 def _averaged(sums: Floats, weights: Floats) -> Differences:
-    """`sums` is rows by hit and miss by features, and last how much of a hit and a miss each row had."""
+    """`sums` is rows by hit and miss by features, and last the total share of the row's hits and of its misses."""
     totals = np.einsum("r,rkf->kf", weights, sums)
     amounts = np.where(totals[:, -1:] > 0, totals[:, -1:], 1.0)
     means = totals[:, :-1] / amounts

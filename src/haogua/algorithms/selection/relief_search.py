@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from haogua.algorithms.arrays import Flags, Floats, Integers
+from haogua.algorithms.arrays import Floats, Integers
 from haogua.algorithms.jit import inline, inner, kernel
 
 # Distances that differ by only this are tied, and share the last places.
@@ -17,8 +17,9 @@ class Table(NamedTuple):
     columns: Floats
     gaps: Floats
     """Each cell's expected difference from a missing one."""
-    has_missing: Flags
-    y: Floats
+    n_complete: int
+    """The features without missing cells come first."""
+    labels: Integers
     weights: Floats
     starts: Integers
     shares: Floats
@@ -26,9 +27,15 @@ class Table(NamedTuple):
 
 
 @inline
+def _apart(first: float, second: float) -> float:
+    difference = abs(first - second)
+    return difference if difference < 1.0 else 1.0
+
+
+@inline
 def _difference(table: Table, feature: int, row: int, other: int) -> float:
     own, theirs = table.columns[feature, row], table.columns[feature, other]
-    difference: float = min(abs(own - theirs), 1.0)
+    difference = _apart(own, theirs)
     if own != own or theirs != theirs:
         difference = table.gaps[feature, other if own != own else row]
     return difference
@@ -45,20 +52,22 @@ def _weight(table: Table, row: int, other: int) -> float:
 def _measure(table: Table, row: int, distances: Floats) -> None:
     for other in range(len(distances)):
         distances[other] = 0.0
-    for feature in range(len(table.columns)):
+    # Four complete features a pass, since loading and storing the distances costs more than the arithmetic.
+    for first in range(0, table.n_complete - 3, 4):
+        a, b, c, d = table.columns[first], table.columns[first + 1], table.columns[first + 2], table.columns[first + 3]
+        own_a, own_b, own_c, own_d = a[row], b[row], c[row], d[row]
+        for other in range(len(distances)):
+            pair = _apart(a[other], own_a) + _apart(b[other], own_b)
+            distances[other] += pair + (_apart(c[other], own_c) + _apart(d[other], own_d))
+    for feature in range(table.n_complete // 4 * 4, len(table.columns)):
         column, gaps = table.columns[feature], table.gaps[feature]
         own, own_gap = column[row], gaps[row]
-        if not table.has_missing[feature]:
-            for other in range(len(distances)):
-                difference = abs(column[other] - own)
-                distances[other] += difference if difference < 1.0 else 1.0
-        elif own != own:
+        if own != own:
             for other in range(len(distances)):
                 distances[other] += gaps[other]
         else:
             for other in range(len(distances)):
-                difference = abs(column[other] - own)
-                distances[other] += own_gap if difference != difference else min(difference, 1.0)
+                distances[other] += own_gap if column[other] != column[other] else _apart(column[other], own)
 
 
 @inner
@@ -84,11 +93,11 @@ def _reach(table: Table, row: int, group: int, wanted: float, distances: Floats,
 def compare_with_neighbours(
     table: Table, wanted: float, asked: Integers, distances: Floats, found: Integers, nearest: Floats, sums: Floats
 ) -> None:
-    """Fill each asked row's `sums`: hit and miss by features, and last the amount of hit and of miss."""
+    """Fill each asked row's `sums`: hit and miss by features, and last the total share of each."""
     for position in range(len(asked)):
-        row, hits, misses = asked[position], sums[position, 0], sums[position, 1]
+        row = asked[position]
         _measure(table, row, distances)
-        own_group = int(table.y[row]) if len(table.shares) > 1 else 0
+        own_group = table.labels[row]
         for group in range(len(table.shares)):
             reach = _reach(table, row, group, wanted, distances, nearest)
             count, inside, tied = 0, 0.0, 0.0
@@ -100,14 +109,11 @@ def compare_with_neighbours(
                     else:
                         tied += _weight(table, row, other)
             factor = 1.0 if group == own_group else table.shares[group] / (1 - table.shares[own_group])
+            totals = sums[position, int(group != own_group)]
             for other in found[:count]:
                 share = factor * _weight(table, row, other) / min(wanted, inside + tied)
                 if distances[other] >= reach - _TIE:
                     share *= (wanted - inside) / tied
-                as_miss = share * min(abs(table.y[row] - table.y[other]), 1.0)
                 for feature in range(len(table.columns)):
-                    difference = _difference(table, feature, row, other)
-                    hits[feature] += (share - as_miss) * difference
-                    misses[feature] += as_miss * difference
-                hits[-1] += share - as_miss
-                misses[-1] += as_miss
+                    totals[feature] += share * _difference(table, feature, row, other)
+                totals[-1] += share
