@@ -9,6 +9,8 @@ from .errors import ModelFileError as ModelFileError
 from .estimators.adaboost import AdaBoostClassifier as AdaBoostClassifier
 from .estimators.adaboost import AdaBoostRegressor as AdaBoostRegressor
 from .estimators.agglomerative import AgglomerativeClustering as AgglomerativeClustering
+from .estimators.auto import AutoClassifier as AutoClassifier
+from .estimators.auto import AutoRegressor as AutoRegressor
 from .estimators.bagging import BaggingClassifier as BaggingClassifier
 from .estimators.bagging import BaggingRegressor as BaggingRegressor
 from .estimators.bayesian import BayesianLinearRegression as BayesianLinearRegression

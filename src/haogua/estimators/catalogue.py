@@ -8,6 +8,8 @@ CATALOGUE = {
     "adaboost_classifier": ("adaboost", "AdaBoostClassifier"),
     "adaboost_regressor": ("adaboost", "AdaBoostRegressor"),
     "agglomerative": ("agglomerative", "AgglomerativeClustering"),
+    "auto_classifier": ("auto", "AutoClassifier"),
+    "auto_regressor": ("auto", "AutoRegressor"),
     "bagging_classifier": ("bagging", "BaggingClassifier"),
     "bagging_regressor": ("bagging", "BaggingRegressor"),
     "bayesian_linear_regression": ("bayesian", "BayesianLinearRegression"),
