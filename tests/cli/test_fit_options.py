@@ -76,10 +76,17 @@ def test_an_interval_holds_about_its_share_of_new_rows(haogua, model):
     assert "between 0 and 1" in haogua("predict old.haogua new.csv --interval 90").refusal
 
 
+def test_the_lasso_learns_a_target_in_small_units(haogua):
+    x = np.random.default_rng(0).random(60)
+    pl.DataFrame({"x": x, "rate": x / 100}).write_csv("rates.csv")
+    assert haogua("fit rates.csv --target rate --model lasso --json").json["metrics"]["r2"] > 0.99
+
+
 def test_a_prior_reaches_the_model_in_the_columns_own_units(haogua):
     line = "fit penguins.csv --target body_mass_g --model bayes --prior flipper_length_mm=normal(77,0.001)"
     assert haogua(line).status == 0
     assert np.isclose(hg.load("penguins.haogua").coef_, 77, atol=0.01).sum() == 1
+    assert haogua(f"{line} --prior year=normal(0,1) --select lasso").status == 0
     assert "own units" in haogua(f"{line} --scale zscore").refusal
 
 

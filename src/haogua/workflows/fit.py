@@ -113,7 +113,7 @@ def fit_table(
         path, recipe, options or ReadOptions(), on_note
     )
     estimator = build_model(recipe.model, task, recipe.settings, recipe.seed, recipe.priors)
-    if getattr(estimator, "priors", None) and (recipe.steps.scale or recipe.steps.select):
+    if getattr(estimator, "priors", None) and recipe.steps.scale:
         raise InputError("command.priors_after_steps")
     if recipe.steps.scale and getattr(estimator, "scale", False):
         notes.append(Phrase("command.scales_again"))

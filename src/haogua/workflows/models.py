@@ -55,7 +55,9 @@ def build_model(name: str, task: Task, settings: Mapping[str, object], seed: int
     for key in settings:
         check_name(key, parameters, "command.unknown_setting")
     # A file's columns come in any units, and the report and `predict` give probabilities.
-    wanted = {"random_state": seed, "scale": True, "probability": True}
+    wanted: dict[str, object] = {"random_state": seed, "scale": True, "probability": True}
+    if name in ("ridge", "lasso"):
+        wanted["alpha"] = "cv"  # no fixed penalty suits every table, and the lasso's is in the target's units
     return model.set_params(**{**{key: value for key, value in wanted.items() if key in parameters}, **settings})
 
 
