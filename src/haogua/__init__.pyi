@@ -74,6 +74,7 @@ from .validation.evaluation import evaluate as evaluate
 from .workflows.aggregate import aggregate as aggregate
 from .workflows.clean import clean as clean
 from .workflows.describe import describe as describe
+from .workflows.evaluate_clusters import evaluate_clusters as evaluate_clusters
 from .workflows.information import conditional_entropy as conditional_entropy
 from .workflows.information import entropy as entropy
 from .workflows.information import gain_ratio as gain_ratio
