@@ -86,31 +86,29 @@ def as_frame(X: Any) -> pl.DataFrame:
 
 
 def as_series(cells: Cells, name: str) -> pl.Series:
-    if isinstance(cells, Coded):
-        plain = None if cells.declared else as_plain(cells)
-        if plain is None:
-            return _coded_series(cells, name)
-        cells = plain
-    return _plain_series(cells, name)
+    if isinstance(cells, Coded) and not cells.declared:
+        cells = as_plain(cells) or cells
+    # Named last, because many methods take a name such as "^a.*$" for a pattern.
+    return (_coded_series(cells) if isinstance(cells, Coded) else _plain_series(cells)).alias(name)
 
 
-def _plain_series(cells: Plain, name: str) -> pl.Series:
+def _plain_series(cells: Plain) -> pl.Series:
     values = cells.values
     if values.dtype.kind in "mM" and np.datetime_data(values.dtype)[0] not in ("ms", "us", "ns"):
         is_date = values.dtype == np.dtype("M8[D]")
         values = values if is_date else values.astype(f"{values.dtype.kind}8[us]")
-    series = pl.Series(name, values, nan_to_null=True)
+    series = pl.Series(values, nan_to_null=True)
     if cells.time_zone:
         series = series.dt.replace_time_zone("UTC").dt.convert_time_zone(cells.time_zone)
     return series if cells.missing is None else series.scatter(np.flatnonzero(cells.missing), None)
 
 
-def _coded_series(cells: Coded, name: str) -> pl.Series:
+def _coded_series(cells: Coded) -> pl.Series:
     if cells.distinct and all(isinstance(value, dt.time) for value in cells.distinct):
-        return pl.Series(name, [*cells.distinct, None]).gather(cells.codes)
+        return pl.Series([*cells.distinct, None]).gather(cells.codes)
     texts = [level_text(value) for value in cells.distinct]
     dtype = pl.Enum(list(dict.fromkeys(texts))) if cells.declared else pl.String()
-    return pl.Series(name, [*texts, None], dtype).gather(cells.codes)
+    return pl.Series([*texts, None], dtype=dtype).gather(cells.codes)
 
 
 def _is_pandas(value: object, class_name: str) -> bool:
