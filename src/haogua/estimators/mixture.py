@@ -4,6 +4,8 @@ import warnings
 from typing import Any, ClassVar
 
 import numpy as np
+from scipy.sparse import issparse
+from sklearn.utils import Tags
 
 from haogua.algorithms.arrays import Floats, Integers
 from haogua.algorithms.cluster import kmeans
@@ -14,7 +16,7 @@ from haogua.algorithms.preparation.design import Design
 from haogua.algorithms.sampling import draw_seeds
 from haogua.display.blocks import Block
 from haogua.display.working import Working
-from haogua.errors import HaoguaWarning
+from haogua.errors import HaoguaWarning, InputError
 from haogua.estimators.base import Learned, Unlabelled
 from haogua.estimators.clusterer import Clusterer, Found, counts_to_try
 from haogua.estimators.parameters import AUTO, FLAG, Allowed, one_of, real, seed_of, threads_of, whole
@@ -170,6 +172,16 @@ class GaussianMixture(Clusterer[Mixture]):
 
     def _reasons(self, row: Encoded) -> list[Block]:
         return chance_blocks(self._method, self._expect(row)[1][0])
+
+    def _encode_to_fit(self, X: Any) -> Encoded:
+        if issparse(X):
+            raise InputError("cluster.sparse_mixture")
+        return super()._encode_to_fit(X)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = False  # as in scikit-learn's own mixture
+        return tags
 
 
 def _mixed(table: Encoded, design: Design, points: Floats) -> Mixed:

@@ -74,6 +74,18 @@ def scatter(
     )
 
 
+def colour_groups(codes: Integers, names: Sequence[Text], without: Text) -> tuple[Integers, list[Text]]:
+    """The largest groups keep a colour each, and the others share one. The code -1 gets the label `without`."""
+    sizes = np.bincount(codes[codes >= 0], minlength=len(names))
+    shown = np.sort(np.argsort(-sizes, kind="stable")[:MOST_ACROSS])
+    groups, labels = np.searchsorted(shown, codes), [names[own] for own in shown]
+    for label, rows in (Phrase("embed.others"), ~np.isin(codes, [-1, *shown])), (without, codes < 0):
+        if rows.any():
+            groups[rows] = len(labels)
+            labels.append(label)
+    return groups, labels
+
+
 def course_blocks(key: str, steps: GridColumn, figures: GridColumn) -> list[Block]:
     """How a figure changed, as a chart and as data. `key` is the phrase of its title."""
     return [

@@ -9,9 +9,10 @@ import itertools
 import numpy as np
 from scipy.sparse.csgraph import minimum_spanning_tree
 
-from haogua.algorithms.arrays import Flags, Floats, Integers
+from haogua.algorithms.arrays import Floats
 from haogua.algorithms.blas import one_blas_thread
 from haogua.algorithms.cluster.kmeans import Settings, fit_kmeans
+from haogua.algorithms.preparation.design import Design
 
 FEWEST_ROWS = 20
 
@@ -19,24 +20,25 @@ _MOST_ROWS = 2000
 # Many small pieces can follow a cluster that is bent or ring-shaped.
 _PIECES = (2, 3, 5, 8, 12, 20)
 _ROWS_A_PIECE, _FEWEST_IN_A_PIECE = 10, 5
-_IMITATIONS = 3
+_IMITATIONS = 9
 _THINNER, _TIGHTER = 0.45, 0.8
 _HALF_WINDOW, _WINDOWS_BETWEEN = 1 / 6, (0.35, 0.5, 0.65)
 _SMOOTHING = 2
 
 
 @one_blas_thread()
-def has_clusters(points: Floats, features: Integers, is_indicator: Flags, seed: int) -> bool:
-    """`features` names the source of each column of a standardised design matrix."""
+def has_clusters(points: Floats, design: Design, seed: int) -> bool:
     random = np.random.default_rng(seed)
     points = points[random.permutation(len(points))[:_MOST_ROWS]]
     steps = [np.diff(np.unique(column)) for column in points.T]
-    is_number = ~is_indicator & (np.array([len(own) for own in steps]) > 1)
+    is_number = (design.levels < 0) & (np.array([len(own) for own in steps]) > 1)
     counts = [k for k in _PIECES if k * _ROWS_A_PIECE <= len(points)]
     # Each number is blurred over its own step, since the gaps between whole numbers are no clusters.
-    blur = np.array([min(np.median(steps[column]), 1.5) for column in np.flatnonzero(is_number)])
+    blur = np.array(
+        [min(np.median(steps[column]), 1.5 * points[:, column].std()) for column in np.flatnonzero(is_number)]
+    )
     numbers = points[:, is_number] + blur * random.uniform(-0.5, 0.5, (len(points), len(blur)))
-    levels = [points[:, features == feature] for feature in np.unique(features[~is_number])]
+    levels = [points[:, design.features == feature] for feature in np.unique(design.features[~is_number])]
     return (bool(len(blur)) and _numbers_part(numbers, counts, random)) or (
         len(levels) > 1 and _levels_go_together(levels, counts[:3], random)
     )
@@ -47,7 +49,7 @@ def _numbers_part(numbers: Floats, counts: list[int], random: np.random.Generato
     clouds = random.standard_normal((_IMITATIONS, len(numbers), len(spreads))) * spreads
     for k in counts:
         own = _thinnest_cut(numbers, k)
-        if own < _THINNER and own < _THINNER * min(_thinnest_cut(cloud, k) for cloud in clouds):
+        if own < _THINNER and all(own < _THINNER * _thinnest_cut(cloud, k) for cloud in clouds):
             return True
     return False
 
@@ -70,4 +72,5 @@ def _levels_go_together(levels: list[Floats], counts: list[int], random: np.rand
         return fit_kmeans(np.hstack(columns), np.ones(len(columns[0])), k, Settings(n_starts=4))[1].inertia
 
     shuffled = [[random.permutation(own) for own in levels] for _ in range(_IMITATIONS)]
-    return any(left_over(levels, k) < _TIGHTER * min(left_over(own, k) for own in shuffled) - 1e-9 for k in counts)
+    left = {k: left_over(levels, k) + 1e-9 for k in counts}
+    return any(all(left[k] < _TIGHTER * left_over(own, k) for own in shuffled) for k in counts)

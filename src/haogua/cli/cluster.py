@@ -1,0 +1,46 @@
+"""`haogua cluster`."""
+
+from typing import Annotated
+
+from typer import Option
+
+from haogua.cli.console import Console
+from haogua.cli.options import AsJson, Seed, Table
+from haogua.cli.unlabelled import Drop, Output, Settings, checked_destinations, deliver
+from haogua.tables.reading.record import ReadOptions
+from haogua.workflows.models import parse_settings
+from haogua.workflows.unlabelled_options import CLUSTERERS, Request
+
+
+def cluster(
+    table: Table,
+    method: Annotated[str, Option("--method", metavar="|".join(CLUSTERERS), help="segments.method_help")] = "kmeans",
+    k: Annotated[int | None, Option("--k", metavar="N", min=1, help="segments.k_help")] = None,
+    truth: Annotated[str | None, Option("--truth", metavar="COL", help="segments.truth_help")] = None,
+    settings: Settings = None,
+    drop: Drop = None,
+    output: Output = None,
+    seed: Seed = 0,
+    as_json: AsJson = False,
+    *,
+    console: Console,
+    options: ReadOptions,
+) -> None:
+    destinations = checked_destinations(table, output, "clusters", as_json, with_model=True)
+    request = Request(method, truth, tuple(drop or ()), parse_settings(settings or []), seed)
+
+    from haogua.workflows.cluster import cluster_table
+    from haogua.workflows.cluster_report import cluster_figures, cluster_page, cluster_summary
+    from haogua.workflows.unlabelled import write_results
+
+    with console.progress() as begin:
+        found = cluster_table(table, request, k, options, on_note=console.note, on_stage=begin)
+        rows = found.read.with_answers({"cluster": found.model.labels_}, destinations.table)
+        renamed = write_results(destinations, rows, cluster_page(found), console.lang, found.model)
+    deliver(
+        console,
+        destinations,
+        renamed,
+        rows,
+        cluster_figures(found, console.lang) if as_json else cluster_summary(found),
+    )

@@ -1,0 +1,38 @@
+"""`haogua embed`."""
+
+from typing import Annotated
+
+from typer import Option
+
+from haogua.cli.console import Console
+from haogua.cli.options import AsJson, Seed, Table
+from haogua.cli.unlabelled import Drop, Output, Settings, checked_destinations, deliver
+from haogua.tables.reading.record import ReadOptions
+from haogua.workflows.models import parse_settings
+from haogua.workflows.unlabelled_options import MAPS, Request
+
+
+def embed(
+    table: Table,
+    method: Annotated[str, Option("--method", metavar="|".join([*MAPS, "all"]), help="embed.method_help")] = "tsne",
+    color: Annotated[str | None, Option("--color", metavar="COL", help="embed.color_help")] = None,
+    settings: Settings = None,
+    drop: Drop = None,
+    output: Output = None,
+    seed: Seed = 0,
+    as_json: AsJson = False,
+    *,
+    console: Console,
+    options: ReadOptions,
+) -> None:
+    destinations = checked_destinations(table, output, "map", as_json, with_model=False)
+    request = Request(method, color, tuple(drop or ()), parse_settings(settings or []), seed)
+
+    from haogua.workflows.embed import embed_table
+    from haogua.workflows.unlabelled import write_results
+
+    with console.progress() as begin:
+        result = embed_table(table, request, options, on_note=console.note, on_stage=begin)
+        rows = result.read.with_answers(result.coordinates(), destinations.table)
+        renamed = write_results(destinations, rows, result.page(), console.lang)
+    deliver(console, destinations, renamed, rows, result.figures(console.lang) if as_json else result.summary())

@@ -1,0 +1,52 @@
+"""The flags that `embed` and `cluster` share, and how both end."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Option
+
+from haogua.cli.console import Console
+from haogua.errors import InputError
+from haogua.phrases import Phrase
+from haogua.workflows.unlabelled_options import Destinations, destinations_for
+
+if TYPE_CHECKING:
+    import polars as pl
+
+    from haogua.display.working import Working
+
+Settings = Annotated[list[str] | None, Option("--set", metavar="KEY=VALUE", help="embed.set_help")]
+Drop = Annotated[list[str] | None, Option("--drop", metavar="COL", help="command.drop_help")]
+Output = Annotated[str | None, Option("-o", "--output", metavar="FILE", help="embed.output_help")]
+
+
+def checked_destinations(
+    table: str, output: str | None, suffix: str, as_json: bool, *, with_model: bool
+) -> Destinations:
+    from haogua.tables.writing import check_writable_format
+
+    if output == "-" and as_json:
+        raise InputError("embed.json_with_csv")
+    if output not in (None, "-"):
+        check_writable_format(str(output))
+    return destinations_for(table, output, suffix, with_model=with_model)
+
+
+def deliver(
+    console: Console,
+    destinations: Destinations,
+    renamed: dict[Path, Path],
+    rows: "pl.DataFrame",
+    result: "Working | dict[str, object]",
+) -> None:
+    from haogua.tables.writing import csv_bytes
+
+    for old, new in renamed.items():
+        console.note(Phrase("command.renamed", old=str(old), new=str(new)))
+    if destinations.table is None:
+        console.show_csv(csv_bytes(rows))
+    elif isinstance(result, dict):
+        console.show_json(result | destinations.names())
+    else:
+        console.show(result)
+    console.tell(Phrase("embed.wrote", paths=list(destinations.names().values())))
