@@ -312,7 +312,7 @@ class AutoClassifier(_Auto, Classifier[Choice]):
         self._store_parameters(locals())
 
     def predict(self, X: Any) -> NDArray[Any]:
-        """The most probable class or, if there is a `threshold_`, `pos_label_` wherever its probability reaches that."""
+        """The most probable class, or `pos_label_` wherever its probability reaches a `threshold_`."""
         chances, threshold = self.predict_proba(X), self._applied()
         positive = threshold.positive if threshold else None
         return self.classes_.take(decisions(chances, positive, self.threshold_))
@@ -344,7 +344,9 @@ class AutoClassifier(_Auto, Classifier[Choice]):
         if self.resample is None:
             return candidates
         wrapper = estimator_class("ResampledClassifier")
-        return [replace(each, estimator=wrapper(each.estimator, method=self.resample)) for each in candidates]
+        return [
+            replace(each, estimator=wrapper(each.estimator, method=self.resample), settled=None) for each in candidates
+        ]
 
     def _given_threshold(self) -> float | None:
         return None if isinstance(self.threshold, str) else float(self.threshold)

@@ -1,6 +1,7 @@
 """The models that `AutoClassifier` and `AutoRegressor` compare, their settings, and the tables that they don't suit."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -27,6 +28,8 @@ class Candidate:
     estimator: Any
     variant: str = ""
     unsuited: Unsuited | None = None
+    settled: Callable[[Any], dict[str, Any]] | None = None
+    """For one that tunes itself: the settings that a fit chose, which spare the later folds that work."""
 
 
 def candidates_for(training: Training, wanted: Any, metric: str) -> list[Candidate]:
@@ -66,7 +69,7 @@ def _family(name: str, training: Training, metric: str, unsuited: Unsuited | Non
         strengths = (1.0,) if unsuited else (0.1, 1.0, 30.0)
         return [Candidate(name, model(C, scale=True, tol=1e-4), f"C = {C:g}", unsuited) for C in strengths]
     class_name, settings = _recipe(name, len(training.y), bool(training.target.labels), metric)
-    return [Candidate(name, estimator_class(class_name)(**settings), unsuited=unsuited)]
+    return [Candidate(name, estimator_class(class_name)(**settings), "", unsuited, _SETTLED.get(name))]
 
 
 def _recipe(name: str, n_rows: int, classify: bool, metric: str) -> tuple[str, dict[str, Any]]:
@@ -78,7 +81,7 @@ def _recipe(name: str, n_rows: int, classify: bool, metric: str) -> tuple[str, d
         "alpha": 0.01,
         "dropout": 0.1,
         "learning_rate_init": 0.003,
-        "batch_size": min(200, max(16, n_rows // 16)),
+        "batch_size": min(200, max(32, n_rows // 16)),
         "max_iter": 100,
         "early_stopping": True,
         "validation_fraction": 0.15,
@@ -98,3 +101,13 @@ def _recipe(name: str, n_rows: int, classify: bool, metric: str) -> tuple[str, d
         "mlp": (f"MLP{kind}", network),
     }
     return recipes[name]
+
+
+def _settled_boosting(model: Any) -> dict[str, Any]:
+    settings = model.learned_.state.settings
+    names = ("learning_rate", "max_leaf_nodes", "subsample", "max_features", "l2_regularization")
+    sizes = {"n_estimators": model.n_estimators_, "min_samples_leaf": int(settings.min_samples_leaf)}
+    return {name: getattr(settings, name) for name in names} | sizes
+
+
+_SETTLED = {"boosting": _settled_boosting, "knn": lambda model: {"n_neighbors": model.n_neighbors_}}

@@ -4,9 +4,10 @@ import math
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from sklearn.base import clone
 
 from haogua.algorithms.arrays import Floats
 from haogua.algorithms.progress import current_watcher, watched_by
@@ -45,6 +46,12 @@ class Runner:
     result: Result | None = None
     fate: Fate | None = None
     error: tuple[str, str] | None = None
+
+    def estimator_for(self, fold: int) -> Any:
+        estimator, settled = self.candidate.estimator, self.candidate.settled
+        if fold and settled and self.member:
+            return clone(estimator).set_params(**settled(self.member.model))
+        return estimator
 
     def entrant(self) -> Entrant:
         assert self.fate is not None
@@ -114,7 +121,7 @@ class Race:
             must_finish = runner is runners[0] or (runner is first and not runner.answers)
             deadline = math.inf if must_finish else self._deadline(_SEARCH_SHARE_OF_THE_TIME)
             try:
-                return self._fit_and_ask(runner.candidate, heat[fold], self.n_threads // width, deadline)
+                return self._fit_and_ask(runner.estimator_for(fold), heat[fold], self.n_threads // width, deadline)
             except Exception as error:  # whatever one candidate does, the others go on
                 return error
 
@@ -132,19 +139,19 @@ class Race:
                 runner.fate = "out_of_time"
 
     def _fit_and_ask(
-        self, candidate: Candidate, split: Split, n_threads: int, deadline: float
+        self, estimator: Any, split: Split, n_threads: int, deadline: float
     ) -> tuple[Member | None, Floats]:
         training = self.training
-        if candidate.estimator is None or np.ptp(training.y[split.training]) == 0:
+        if estimator is None or np.ptp(training.y[split.training]) == 0:
             answer = constant_answer(training, split.training, self.objective.metric)
             return None, np.tile(answer, (len(split.held_out), 1))
-        member = self._fit(candidate, split.training, n_threads, deadline)
+        member = self._fit(estimator, split.training, n_threads, deadline)
         answers = member.answers(training.table.take(split.held_out), training.target)
         if not np.isfinite(answers).all():
             raise InputError("auto.not_finite")
         return member, answers
 
-    def _fit(self, candidate: Candidate, rows: Positions | None, n_threads: int, deadline: float) -> Member:
+    def _fit(self, estimator: Any, rows: Positions | None, n_threads: int, deadline: float) -> Member:
         def check_the_time(done: int = 0, total: int = 0) -> None:
             if time.monotonic() > deadline:
                 raise _OutOfTimeError
@@ -154,7 +161,7 @@ class Race:
         if rows is not None:
             table, y, weights = table.take(rows), y[rows], weights[rows]
         with watched_by(replace(current_watcher(), on_step=check_the_time)):
-            return fit_member(candidate.estimator, table, self.training.target, y, weights, self.seed, n_threads)
+            return fit_member(estimator, table, self.training.target, y, weights, self.seed, n_threads)
 
     def _deadline(self, share: float) -> float:
         return math.inf if self.time_limit is None else self.started + share * self.time_limit
@@ -199,7 +206,7 @@ class Race:
                 continue
             try:
                 deadline = self._deadline(1) if runner.member else math.inf
-                runner.member = self._fit(runner.candidate, None, self.n_threads, deadline)
+                runner.member = self._fit(runner.candidate.estimator, None, self.n_threads, deadline)
                 runner.rows_learned = len(self.training.y)
             except _OutOfTimeError:
                 self.out_of_time = True

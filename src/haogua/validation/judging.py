@@ -17,6 +17,7 @@ _FEWEST_TO_BLEND = 100
 _WITHIN_NOISE = 1.0
 _CLEARLY_BETTER = 1.5
 _CLEARLY_WORSE = 2.0
+_UNLIKELY_TO_LEAD = 1.0
 # One huge miss widens a gap and its standard error alike. So a tie must also be small beside the baseline's loss:
 # at most this share of it, and the share of this many rows.
 _SMALL_SHARE, _SMALL_ROWS = 0.01, 2
@@ -66,12 +67,17 @@ class Judgement:
         self.gaps = [self._gap(own) for own in losses]
 
     def survivors(self) -> list[int]:
-        """All but the clear losers. One that would have a say in a blend is no loser, and the baseline is free."""
+        """All but the clear losers. One that would have a say in a blend is no loser, and the baseline is free.
+
+        A model that is more complex than the best must overtake it to win, so it leaves at a smaller gap.
+        """
         says = self._says(np.ones(len(self.rows.truth), bool))
         return [
             place
             for place, gap in enumerate(self.gaps)
-            if place in (0, self.best) or says[place] > 0 or gap.size <= _CLEARLY_WORSE * gap.noise
+            if place in (0, self.best)
+            or says[place] > 0
+            or gap.size <= (_CLEARLY_WORSE if place < self.best else _UNLIKELY_TO_LEAD) * gap.noise
         ]
 
     def as_good_as_the_best(self) -> list[int]:
