@@ -15,7 +15,6 @@ from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 from haogua.validation.cross_validation import cross_validate
 from haogua.validation.folds import plan_folds
-from haogua.validation.importance import MOST_COLUMNS
 
 
 def validated(model, X, y, dates=()):
@@ -124,31 +123,3 @@ def test_dates_that_cannot_split_the_rows_are_passed_over(days):
     X = pl.DataFrame({"x": range(30)})
     dates = pl.Series("day", days, pl.Int32).cast(pl.Date)
     assert plan_folds(X, X["x"].rename("y"), stratify=False, dates=[dates]).time_split is None
-
-
-def test_importance_is_the_rise_in_squared_error(random):
-    X = random.normal(size=(2000, 3))
-    importance = validated(LinearRegression(), X, X @ [1, 0, 2]).importance
-    # Swapping a column of variance 1 and coefficient b adds 2b² to the squared error.
-    assert list(importance) == ["column_2", "column_0", "column_1"]
-    assert list(importance.values()) == pytest.approx([8, 2, 0], rel=0.1, abs=1e-9)
-
-
-def test_importance_for_a_rare_class_is_that_of_all_the_rows(random):
-    X = random.normal(size=(20_000, 2))
-    y = X @ [2, 1] + random.logistic(size=20_000) > 6
-    model = LogisticRegression().fit(X, y)
-
-    def brier(rows):
-        return 2 * np.mean((model.predict_proba(rows)[:, 1] - y) ** 2)
-
-    swapped = [np.where(np.arange(2) == column, random.permutation(X), X) for column in range(2)]
-    importance = validated(LogisticRegression(), X, y).importance
-    assert list(importance.values()) == pytest.approx([brier(rows) - brier(X) for rows in swapped], rel=0.3)
-
-
-def test_a_wide_table_has_its_likeliest_columns_tested(random):
-    X = random.normal(size=(150, 60))
-    importance = validated(DecisionTreeClassifier(random_state=0), X, X[:, -1] > 0).importance
-    assert len(importance) == MOST_COLUMNS
-    assert next(iter(importance)) == "column_59"

@@ -13,6 +13,7 @@ import typer
 
 from haogua import __version__
 from haogua.cli.console import Console
+from haogua.cli.course import course
 from haogua.cli.describe import describe
 from haogua.cli.evaluate import evaluate
 from haogua.cli.explain import explain
@@ -25,7 +26,7 @@ from haogua.cli.select import select
 from haogua.errors import HaoguaError, HaoguaWarning
 from haogua.phrases import Language, Phrase
 
-_COMMANDS = (fit, predict, evaluate, explain, describe, prepare, select)
+_COMMANDS = (fit, predict, evaluate, explain, describe, prepare, select, course)
 _BAD_INPUT = 2
 _INTERRUPTED = 130
 _BROKEN_PIPE = 141

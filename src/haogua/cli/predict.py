@@ -16,6 +16,7 @@ def predict(
     table: Table,
     output: Annotated[str | None, Option("-o", "--output", metavar="FILE", help="command.table_output_help")] = None,
     level: Annotated[float | None, Option("--interval", metavar="LEVEL", help="command.interval_help")] = None,
+    explain: Annotated[bool, Option("--explain", help="report.explain_help")] = False,
     *,
     console: Console,
     options: ReadOptions,
@@ -36,6 +37,12 @@ def predict(
         for note in loaded.notes:
             console.note(note)
         answers = prediction_columns(model, loaded.frame, level)
+        if explain:
+            from haogua.workflows.reasons import reason_columns
+
+            reasons, meaning = reason_columns(model, loaded.frame, console.lang)
+            answers = answers.hstack(reasons)
+            console.note(meaning)
         result = beside_input(loaded.own_cells(as_text=not keeps_types(destination)), answers)
         if destination is not None:
             write_table(result, destination)

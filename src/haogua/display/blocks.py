@@ -19,10 +19,26 @@ Values: TypeAlias = Sequence[Any] | NDArray[Any]
 
 @dataclass(frozen=True)
 class Note:
-    """A paragraph. A `verdict` is the one sentence that a reader in a hurry should see."""
+    """A paragraph. A `verdict` is the one sentence that a reader in a hurry should see. An `item` is one of a list."""
 
     text: Text
-    tone: Literal["plain", "verdict", "warning"] = "plain"
+    tone: Literal["plain", "verdict", "warning", "item"] = "plain"
+
+
+@dataclass(frozen=True)
+class Code:
+    """Lines of a program, or of what it printed, shown exactly as they are."""
+
+    text: str
+    is_output: bool = False
+
+
+@dataclass(frozen=True)
+class Links:
+    """The ways to other files in a page's folder: in a row or, where each has a summary, in a list. Pages only."""
+
+    targets: Sequence[tuple[Text, str]]
+    summaries: Sequence[Text] = ()
 
 
 @dataclass(frozen=True)
@@ -124,4 +140,4 @@ class Section:
     folded: bool = False
 
 
-Block: TypeAlias = Section | Note | Grid | Chart | Equation | Tree
+Block: TypeAlias = Section | Note | Grid | Chart | Equation | Tree | Code | Links

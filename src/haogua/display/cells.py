@@ -2,7 +2,7 @@
 
 import math
 import statistics
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -55,7 +55,11 @@ def _python_cell(cell: Any) -> Any:
 
 
 def shown_columns(grid: Grid, lang: Language) -> list[ShownColumn]:
-    return [_shown_column(column, grid.most_rows, lang) for column in grid.columns]
+    cells = [python_cells(column.values[: grid.most_rows]) for column in grid.columns]
+    # Shaded columns make up one matrix, and are rounded alike across it.
+    shaded = (own for own, column in zip(cells, grid.columns, strict=True) if column.style == "heat")
+    matrix = iter(round_alike([cell for own in shaded for cell in own if is_number(cell)]))
+    return [_shown_column(column, own, matrix, lang) for column, own in zip(grid.columns, cells, strict=True)]
 
 
 def cut_notice(grid: Grid) -> Phrase | None:
@@ -65,10 +69,11 @@ def cut_notice(grid: Grid) -> Phrase | None:
     return Phrase("display.grid_cut", shown=grid.most_rows, total=total, key=grid.key)
 
 
-def _shown_column(column: GridColumn, most_rows: int, lang: Language) -> ShownColumn:
-    cells = python_cells(column.values[:most_rows])
+def _shown_column(column: GridColumn, cells: list[Any], matrix: Iterator[str], lang: Language) -> ShownColumn:
     numbers = [cell for cell in cells if is_number(cell)]
-    if column.style == "percent":
+    if column.style == "heat":
+        rounded = matrix
+    elif column.style == "percent":
         rounded = map(percent, numbers)
     elif column.style == "mixed":
         rounded = map(round_alone, numbers)

@@ -5,7 +5,7 @@ import math
 from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING, Any
 
-from haogua.display.blocks import Block, Chart, Equation, Grid, Note, Section, Text, Tree, Values
+from haogua.display.blocks import Block, Chart, Code, Equation, Grid, Links, Note, Section, Text, Tree, Values
 from haogua.display.cells import is_number, python_cells, say
 from haogua.phrases import Language, Phrase
 
@@ -74,6 +74,11 @@ def block_dict(block: Block, lang: Language) -> dict[str, Any]:
             rows = zip(*(json_values(column.values) for column in block.columns), strict=True)
             content = {"key": block.key, "title": said(block.title), "headers": headers}
             content["rows"] = [dict(zip(headers, row, strict=True)) for row in rows]
+        case Code():
+            content = {"text": block.text, "is_output": block.is_output}
+        case Links():
+            content = {"targets": [{"text": said(text), "file": file} for text, file in block.targets]}
+            content["summaries"] = [said(summary) for summary in block.summaries]
         case Equation():
             content = {"label": said(block.label), "steps": [said(step) for step in block.steps]}
         case Tree():

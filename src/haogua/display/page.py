@@ -50,6 +50,7 @@ def _rendered(template: str, title: Text, blocks: Sequence[Block], lang: Languag
             blocks=blocks,
             lang=lang,
             contents=contents,
+            lead=next((place for place, block in enumerate(blocks) if isinstance(block, Section)), 0),
             contents_title=Phrase("display.contents"),
             anchors={id(section): f"section-{number}" for number, section in enumerate(contents, 1)},
             anchor_key=id,

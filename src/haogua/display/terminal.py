@@ -8,7 +8,7 @@ from itertools import zip_longest
 from rich.cells import cell_len, chop_cells
 from rich.text import Text as StyledText
 
-from haogua.display.blocks import Block, Equation, Grid, Note, Section, Text, Tree
+from haogua.display.blocks import Block, Code, Equation, Grid, Note, Section, Text, Tree
 from haogua.display.cells import ShownColumn, cut_notice, is_number, say, shown_columns
 from haogua.display.tree_outline import outline
 from haogua.phrases import Language
@@ -20,7 +20,8 @@ _WORD = re.compile(rf"[（“《]*(?:[{_CHINESE}]|[^\s{_CHINESE}“]+|\S)[，。
 _GAP = "  "
 _BAR_WIDTH = 12
 _NARROWEST_TEXT = 14
-_NOTE_STYLES = {"plain": "", "verdict": "bold", "warning": "yellow"}
+_NOTE_STYLES = {"plain": "", "verdict": "bold", "warning": "yellow", "item": ""}
+_NOTE_BULLETS = {"warning": "! ", "item": "- "}
 
 _Line = tuple[str, str]
 """Text, and its Rich style."""
@@ -69,20 +70,23 @@ def _block_lines(block: Block, lang: Language, width: int, depth: int) -> list[_
         case Section():
             return _section_lines(block, lang, width, depth + 1)
         case Note():
-            bullet = "! " if block.tone == "warning" else ""
+            bullet = _NOTE_BULLETS.get(block.tone, "")
             return list(_paragraph(block.text, lang, width, _NOTE_STYLES[block.tone], bullet))
         case Grid() if block.most_rows and block.columns:
             return list(_grid_lines(block, lang, width))
         case Equation():
             steps = [line for step in block.steps for line in _paragraph(step, lang, width, bullet="    ")]
             return [*_paragraph(block.label, lang, width, "bold"), *steps]
+        case Code():
+            return [(printable(line), "") for line in block.text.split("\n")]
         case Tree():
             return list(_tree_lines(block, lang, width))
     return []
 
 
 def _grid_lines(grid: Grid, lang: Language, width: int) -> Iterator[_Line]:
-    yield from _paragraph(grid.title, lang, width, "bold")
+    if grid.title:
+        yield from _paragraph(grid.title, lang, width, "bold")
     columns = [_TextColumn(column) for column in shown_columns(grid, lang)]
     for number, part in enumerate(_parts_that_fit(columns, width)):
         if number:

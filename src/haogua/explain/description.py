@@ -33,7 +33,7 @@ def description_blocks(profile: TableProfile, warnings: Sequence[Note], reading_
         blocks.append(Section(worded("reading"), [Note(note) for note in reading_notes]))
     if profile.target:
         blocks.append(Section(worded("target", name=profile.target.column.name), list(_target_blocks(profile.target))))
-    blocks.append(Section(worded("columns_title"), list(_column_grids(profile))))
+    blocks.append(Section(worded("columns_title"), list(column_grids(profile))))
     if charts := _column_charts(profile):
         blocks.append(Section(worded("distributions"), charts))
     blocks += _correlations(profile)
@@ -99,7 +99,7 @@ def _group_name(low: Any, high: Any) -> Text:
     return round_alone(low) if low == high else worded("range", low=round_alone(low), high=round_alone(high))
 
 
-def _column_grids(profile: TableProfile) -> Iterator[Block]:
+def column_grids(profile: TableProfile) -> Iterator[Block]:
     def each(columns: Sequence[ColumnProfile], key: str, get: Callable[[Any], Any], style: Any = "plain") -> GridColumn:
         return _column(key, [get(column) for column in columns], style)
 

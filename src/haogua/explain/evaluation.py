@@ -51,7 +51,8 @@ def headline(assessment: Assessment) -> Phrase:
 
 def cautions(assessment: Assessment) -> list[Phrase]:
     rows = assessment.comparison.independent_rows
-    return [Phrase("evaluation.few_rows", rows=rows)] if rows < _FEW_ROWS else []
+    key = "evaluation.few_rows" if rows == len(assessment.truth) else "evaluation.few_groups"
+    return [Phrase(key, rows=rows)] if rows < _FEW_ROWS else []
 
 
 def metrics_blocks(assessment: Assessment) -> list[Block]:

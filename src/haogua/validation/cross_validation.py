@@ -1,8 +1,8 @@
 """Scoring each row by a model that never saw it, and pooling those predictions into one evaluation."""
 
 import warnings
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,10 +17,9 @@ from haogua.phrases import Phrase
 from haogua.tables.target import encode_classes
 from haogua.validation.evaluation import Evaluation, assess
 from haogua.validation.folds import FoldPlan, Positions
-from haogua.validation.importance import MOST_COLUMNS, loss_rises
 from haogua.validation.metrics import check_beta, positive_class
 from haogua.validation.objectives import Objective, bootstrap
-from haogua.validation.outcomes import Outcomes, constant_guess, model_outcomes
+from haogua.validation.outcomes import Outcomes, constant_guess, model_outcomes, pooled
 
 # With this many rows an accuracy is known to within about two points, and each further fold costs a whole search.
 _ENOUGH_TO_SCORE_A_SEARCH = 1500
@@ -38,12 +37,11 @@ class Chosen(NamedTuple):
 
 @dataclass(frozen=True)
 class CrossValidation:
-    """The pooled evaluation; that of the plan's later rows; and each tested column's mean rise in squared error."""
+    """The pooled evaluation, and that of the plan's later rows."""
 
     plan: FoldPlan
     evaluation: Evaluation
     later: Evaluation | None
-    importance: dict[str, float]
     rows: Positions
     """The rows that were scored, in the table's order, which is also that of `outcomes`."""
     outcomes: Outcomes
@@ -58,7 +56,6 @@ def cross_validate(
     y: pl.Series,
     plan: FoldPlan,
     *,
-    tested: Sequence[str] | None = None,
     pos_label: object = None,
     beta: float = 2,
     metric: str | None = None,
@@ -66,14 +63,10 @@ def cross_validate(
     on_fit: Callable[[int], None] = lambda done: None,
     on_fold: Callable[[Any, Positions, Positions, Outcomes], None] = lambda model, training, held_out, outcomes: None,
 ) -> CrossValidation:
-    """Fit a clone of `estimator` on the rows outside each fold: every step of a `Pipeline`, and the whole of a search.
-
-    `tested` are the columns whose importance is measured, by default the first few dozen.
-    """
+    """Fit a clone of `estimator` on the rows outside each fold: every step of a `Pipeline`, and the whole of a search."""
     answers = _answers(y, is_classifier(estimator))
     positive = positive_class(answers, pos_label)
     check_beta(beta)
-    random = np.random.default_rng(seed)
 
     def fit_and_ask(training: Positions, held_out: Positions) -> tuple[Any, Outcomes]:
         one_class = answers.classes and np.ptp(answers.truth[training]) == 0
@@ -82,15 +75,13 @@ def cross_validate(
         model.fit(X[training], y[training], **arguments)
         return model, model_outcomes(model, X[held_out], answers.truth[held_out], answers.classes)
 
-    parts, rises, later = [], [], None
-    tested = X.columns[:MOST_COLUMNS] if tested is None else tested
+    parts, later = [], None
     # A category that one fold lacks is the folds' doing. The final fit gives the warnings that concern the user.
     with warnings.catch_warnings(action="ignore", category=HaoguaWarning):
         for fold, (training, held_out) in enumerate(plan.splits):
             on_fit(fold)
             model, outcomes = fit_and_ask(training, held_out)
             on_fold(model, training, held_out, outcomes)
-            rises.append(len(held_out) * loss_rises(model, X[held_out], outcomes, X[training], tested, random))
             parts.append(outcomes)
         if split := plan.time_split:
             on_fit(len(plan.splits))
@@ -99,17 +90,15 @@ def cross_validate(
             later = Evaluation(assess(outcomes, positive, beta, X.width, groups=groups, known=known))
 
     scored = np.concatenate([split.held_out for split in plan.splits])
-    rows, pooled = np.sort(scored), _pooled(parts).take(np.argsort(scored))
+    rows, outcomes = np.sort(scored), pooled(parts).take(np.argsort(scored))
     groups = plan.groups[rows]
-    evaluation = Evaluation(assess(pooled, positive, beta, X.width, groups=groups), _rare_classes(answers, plan))
-    chosen = _chosen(Objective(metric, positive, beta), pooled, groups, seed) if metric else None
+    evaluation = Evaluation(assess(outcomes, positive, beta, X.width, groups=groups), _rare_classes(answers, plan))
+    chosen = _chosen(Objective(metric, positive, beta), outcomes, groups, seed) if metric else None
     if chosen:
         figures = chosen._asdict() | {"low": chosen.interval[0], "high": chosen.interval[1]}
         name = Phrase(f"folds.{chosen.metric}", beta=float(beta))
         evaluation.opening.insert(1, Note(Phrase("folds.chosen", name=name, **figures)))
-    importance = dict(zip(tested, (np.sum(rises, axis=0) / len(rows)).tolist(), strict=True))
-    importance = dict(sorted(importance.items(), key=lambda item: -item[1]))
-    return CrossValidation(plan, evaluation, later, importance, rows, pooled, chosen, _method(estimator, plan, rows))
+    return CrossValidation(plan, evaluation, later, rows, outcomes, chosen, _method(estimator, plan, rows))
 
 
 def plan_for(estimator: Any, plan: FoldPlan, y: pl.Series) -> FoldPlan:
@@ -146,18 +135,6 @@ def _answers(y: pl.Series, classify: bool) -> Outcomes:
     target, positions = encode_classes(y, y.name)
     codes = positions.astype(np.intp)
     return Outcomes(codes, codes, np.ones(len(y)), target.labels)
-
-
-def _pooled(parts: list[Outcomes]) -> Outcomes:
-    def joined(field: str) -> Any:
-        return np.concatenate([getattr(part, field) for part in parts])
-
-    # A fold of one class has probabilities even where the model proper has only decision values, or neither.
-    alike = all(part.scores is not None and part.are_probabilities == parts[0].are_probabilities for part in parts)
-    scores = joined("scores") if alike else None
-    return replace(
-        parts[0], truth=joined("truth"), predicted=joined("predicted"), weights=joined("weights"), scores=scores
-    )
 
 
 def _rare_classes(answers: Outcomes, plan: FoldPlan) -> list[Phrase]:

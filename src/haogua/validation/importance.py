@@ -7,16 +7,16 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from haogua.validation.outcomes import Outcomes, class_scores, model_outcomes
+from haogua.validation.answers import MOST_CELLS, answers_in, as_answers, changed_answers, squared_errors
+from haogua.validation.outcomes import Outcomes
 
 MOST_COLUMNS = 40
 _MOST_ROWS = 400
 _FEWEST_ROWS = 20
 _MOST_ROUNDS = 20
-_MOST_CELLS = 2_000_000
 
 
-def loss_rises(
+def swap_effects(
     model: Any,
     held_out: pl.DataFrame,
     outcomes: Outcomes,
@@ -24,25 +24,23 @@ def loss_rises(
     names: Sequence[str],
     random: np.random.Generator,
 ) -> NDArray[np.float64]:
-    """For each named column, the rise in squared error (of the probabilities, for classes) on a bounded sample.
+    """For each named column, the fields of a `Reliance`, from a bounded sample of the held-out rows.
 
     The swapped values come from `donors`, the training rows: a fold of three rows has too few of its own to shuffle.
     """
-    affordable = max(_MOST_CELLS // (held_out.width * len(names)), _FEWEST_ROWS)
+    affordable = max(MOST_CELLS // (held_out.width * len(names)), _FEWEST_ROWS)
     size = min(_MOST_ROWS, affordable, _MOST_ROUNDS * held_out.height)
     rows, weights = _telling_rows(outcomes, size, random)
-    sample, before = held_out[rows], outcomes.take(rows)
     swapped = donors[np.resize(random.permutation(donors.height), size)]
+    before, truth = answers_in(outcomes)[rows], as_answers(outcomes.truth[rows], len(outcomes.classes))
+    after = changed_answers(model, held_out[rows], [swapped.get_column(name) for name in names], outcomes)
 
-    # One call for all the columns, since a call's fixed cost outweighs a few hundred rows.
-    trials = pl.concat([sample.with_columns(swapped.get_column(name)) for name in names])
-    truth = np.tile(before.truth, len(names))
-    if before.are_probabilities:
-        after = _brier(class_scores(model, trials, before.classes), truth)
-        own = _brier(before.scores, before.truth)
-    else:
-        after, own = _squared_errors(model_outcomes(model, trials, truth, before.classes)), _squared_errors(before)
-    return np.asarray(((after.reshape(len(names), size) - own) * weights).sum(axis=1))
+    rises = (squared_errors(after, truth) - squared_errors(before, truth)) * weights
+    # A row that was drawn several times is still one observation.
+    standard_errors = [np.hypot.reduce(np.bincount(rows, own)) for own in rises]
+    moves = np.abs(after - before).sum(axis=2) / (2 if outcomes.classes else 1)
+    lost = _misses(after, truth) - _misses(before, truth)
+    return np.column_stack([rises.sum(axis=1), np.abs(standard_errors), lost @ weights, moves @ weights])
 
 
 def _telling_rows(
@@ -62,11 +60,8 @@ def _telling_rows(
     return rows, 1 / (chances[rows] * len(truth) * size)
 
 
-def _brier(probabilities: Any, truth: NDArray[Any]) -> NDArray[np.float64]:
-    # Log loss would be ruled by the few rows that a forest gives no chance at all.
-    return np.asarray(np.square(probabilities).sum(axis=1) - 2 * probabilities[np.arange(len(truth)), truth] + 1)
-
-
-def _squared_errors(outcomes: Outcomes) -> NDArray[np.float64]:
-    misses = outcomes.predicted != outcomes.truth if outcomes.classes else outcomes.predicted - outcomes.truth
-    return np.asarray(misses, np.float64) ** 2
+def _misses(answers: NDArray[np.float64], truth: NDArray[np.float64]) -> NDArray[np.float64]:
+    """The absolute error, or whether the likeliest class is the wrong one."""
+    if truth.shape[1] == 1:
+        return np.abs(answers - truth)[..., 0]
+    return np.asarray(answers.argmax(axis=-1) != truth.argmax(axis=1), np.float64)

@@ -79,3 +79,17 @@ def constant_guess(outcomes: Outcomes, known: Outcomes | None = None) -> Outcome
     shares = known.class_weights / known.weights.sum()
     scores = np.broadcast_to(shares, (rows, len(shares)))
     return replace(outcomes, predicted=np.full(rows, shares.argmax()), scores=scores, are_probabilities=True)
+
+
+def pooled(parts: Sequence[Outcomes]) -> Outcomes:
+    """The outcomes of several folds, one after another."""
+
+    def joined(field: str) -> Any:
+        return np.concatenate([getattr(part, field) for part in parts])
+
+    # A fold of one class has probabilities even where the model proper has only decision values, or neither.
+    alike = all(part.scores is not None and part.are_probabilities == parts[0].are_probabilities for part in parts)
+    scores = joined("scores") if alike else None
+    return replace(
+        parts[0], truth=joined("truth"), predicted=joined("predicted"), weights=joined("weights"), scores=scores
+    )

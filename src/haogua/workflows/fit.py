@@ -6,27 +6,24 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import numpy as np
 import polars as pl
 from sklearn.base import clone
 
 from haogua.display.blocks import Block
 from haogua.errors import InputError
+from haogua.explain.inspected import Inspection
 from haogua.phrases import Phrase
 from haogua.tables.reading.read import read_with_record
 from haogua.tables.reading.record import Reading, ReadOptions
 from haogua.tables.roles import unusable_columns
 from haogua.validation.cross_validation import CrossValidation, check_scoring, cross_validate
 from haogua.validation.folds import plan_folds
-from haogua.validation.importance import MOST_COLUMNS
 from haogua.workflows.assembly import Steps, assemble
 from haogua.workflows.describe import findings
+from haogua.workflows.inspection import Inspector
 from haogua.workflows.models import DEFAULT_MODEL, Task, build_model
 from haogua.workflows.names import check_name
-from haogua.workflows.pipeline import steps_of
 from haogua.workflows.task import prepare_target
-
-_ROWS_TO_RATE_BY = 2000
 
 
 @dataclass(frozen=True)
@@ -45,33 +42,32 @@ class Recipe:
     priors: tuple[str, ...] = ()
 
 
-@dataclass(frozen=True)
-class FitResult:
-    """A model fitted on every usable row, its cross-validation, and what was decided on the way."""
-
-    recipe: Recipe
-    source: str
-    shape: tuple[int, int]
-    findings: list[Block]
-    model: Any
-    task: Task
-    columns: list[str]
-    left_out: dict[str, Phrase]
-    notes: list[Phrase]
-    validation: CrossValidation
-
-
 class Labelled(NamedTuple):
     """A table as it was read; its `rows` that have a target; and those as the usable columns and the target."""
 
     table: pl.DataFrame
     reading: Reading
+    has_target: pl.Series
     rows: pl.DataFrame
     X: pl.DataFrame
     y: pl.Series
     task: Task
     left_out: dict[str, Phrase]
     notes: list[Phrase]
+
+
+@dataclass(frozen=True)
+class FitResult:
+    """A model fitted on every usable row, its cross-validation, and what was decided on the way."""
+
+    recipe: Recipe
+    source: str
+    options: ReadOptions
+    labelled: Labelled
+    findings: list[Block]
+    model: Any
+    validation: CrossValidation
+    inspection: Inspection
 
 
 def read_labelled(
@@ -85,7 +81,8 @@ def read_labelled(
         raise InputError("command.target_dropped", name=recipe.target)
 
     answers = table.get_column(recipe.target).rename("")
-    labelled = table.filter((answers.fill_nan(None) if answers.dtype.is_float() else answers).is_not_null())
+    has_target = (answers.fill_nan(None) if answers.dtype.is_float() else answers).is_not_null()
+    labelled = table.filter(has_target)
     y, task, reason = prepare_target(labelled.get_column(recipe.target), recipe.task)
     if unlabelled := table.height - labelled.height:
         notes.append(Phrase("command.rows_without_target", name=recipe.target, count=unlabelled))
@@ -96,7 +93,7 @@ def read_labelled(
     for name, why in left_out.items():
         if name not in recipe.drop:
             on_note(Phrase("command.column_left_out", name=name, reason=why))
-    return Labelled(table, reading, labelled, X, y, task, left_out, notes)
+    return Labelled(table, reading, has_target, labelled, X, y, task, left_out, notes)
 
 
 def fit_table(
@@ -109,9 +106,9 @@ def fit_table(
 ) -> FitResult:
     """Read, cross-validate and fit. `on_note` hears each decision before the long work, and `on_stage` each fit."""
     on_stage(Phrase("command.reading"), 0, 1)
-    table, reading, labelled, X, y, task, left_out, notes = read_labelled(
-        path, recipe, options or ReadOptions(), on_note
-    )
+    options = options or ReadOptions()
+    read = read_labelled(path, recipe, options, on_note)
+    table, reading, _, labelled, X, y, task, _, notes = read
     estimator = build_model(recipe.model, task, recipe.settings, recipe.seed, recipe.priors)
     if getattr(estimator, "priors", None) and recipe.steps.scale:
         raise InputError("command.priors_after_steps")
@@ -134,37 +131,22 @@ def fit_table(
     def on_fit(done: int) -> None:
         on_stage(Phrase("command.validating", number=done + 1, total=plan.fits), done + 1, stages)
 
-    tested = _columns_to_test(model, X, y, task, recipe.seed)
+    inspector = Inspector(model, X, y, recipe.seed)
     validation = cross_validate(
         estimator,
         X,
         y,
         plan,
-        tested=tested,
         pos_label=recipe.positive,
         beta=recipe.beta,
         seed=recipe.seed,
         on_fit=on_fit,
+        on_fold=inspector.look,
     )
     on_stage(Phrase("command.reporting"), plan.fits + 1, stages)
     found = findings(_without(table, recipe.drop), recipe.target, task)
-    return FitResult(recipe, Path(path).name, table.shape, found, model, task, X.columns, left_out, notes, validation)
-
-
-def _columns_to_test(model: Any, X: pl.DataFrame, y: pl.Series, task: Task, seed: int) -> list[str]:
-    """All the columns or, of a wide table, those rated highest by the model, or else by a small forest."""
-    if X.width <= MOST_COLUMNS:
-        return X.columns
-    last = steps_of(model)[-1]
-    used = set(getattr(last, "feature_names_in_", X.columns))
-    names = [name for name in X.columns if name in used]
-    if len(names) <= MOST_COLUMNS:
-        return names
-    if not hasattr(last, "feature_importances_"):
-        settings = {"n_estimators": 40, "max_samples": min(X.height, _ROWS_TO_RATE_BY), "max_features": 0.3}
-        last = build_model("forest", task, settings, seed).fit(_without(X, set(X.columns) - used), y)
-    highest = set(last.feature_names_in_[np.argsort(-last.feature_importances_, kind="stable")[:MOST_COLUMNS]])
-    return [name for name in names if name in highest]
+    inspection = inspector.finish(validation.evaluation.assessment, plan.groups)
+    return FitResult(recipe, Path(path).name, options, read._replace(X=X), found, model, validation, inspection)
 
 
 def _without(table: pl.DataFrame, names: Collection[str]) -> pl.DataFrame:

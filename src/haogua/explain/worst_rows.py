@@ -1,0 +1,41 @@
+"""The rows on which a model was furthest off, and the cells that led it there."""
+
+from collections.abc import Sequence
+
+from haogua.display.blocks import Block, Grid, GridColumn, Note
+from haogua.display.cells import percent
+from haogua.explain.inspected import Mistake, Reason
+from haogua.explain.reliance import brief
+from haogua.explain.scores import Assessment
+from haogua.phrases import Phrase
+
+
+def worst_row_blocks(mistakes: Sequence[Mistake], assessment: Assessment, numbers: Sequence[int]) -> list[Block]:
+    """`numbers` are those that the user knows the mistakes' rows by."""
+    if not mistakes:
+        return [Note(Phrase("report.no_mistakes"))]
+    classes = assessment.classes
+    actual = [str(classes[one.actual]) if classes else one.actual for one in mistakes]
+    predicted = [str(classes[one.predicted]) if classes else one.predicted for one in mistakes]
+    blocks: list[Block] = [Note(Phrase("report.worst_classes" if classes else "report.worst_numbers"))]
+    for one, number, true, said in zip(mistakes, numbers, actual, predicted, strict=True):
+        sure = "" if one.chance is None else Phrase("report.how_sure", chance=percent(one.chance))
+        key = "report.wrong_class" if classes else "report.wrong_number"
+        text = Phrase(key, row=number, actual=true, predicted=said, sure=sure)
+        if one.reasons:
+            why = Phrase("report.led_by", reasons=[_worded(reason, signed=not classes) for reason in one.reasons])
+            text = Phrase("evaluation.sentences", first=text, second=why)
+        blocks.append(Note(text, "item"))
+    columns = [
+        GridColumn("row", Phrase("report.row"), numbers),
+        GridColumn("actual", Phrase("evaluation.actual"), actual),
+        GridColumn("predicted", Phrase("evaluation.predicted"), predicted),
+        GridColumn("probability", Phrase("contribution.chance"), [one.chance for one in mistakes]),
+        GridColumn("reasons", Phrase("report.reason"), [[why.column for why in one.reasons] for one in mistakes]),
+    ]
+    return [*blocks, Grid("worst_rows", Phrase("report.worst"), columns, most_rows=0)]
+
+
+def _worded(reason: Reason, *, signed: bool) -> Phrase:
+    key = "cell" if not signed else "cell_raises" if reason.effect > 0 else "cell_lowers"
+    return Phrase(f"report.{key}", column=reason.column, value=brief(reason.cell))

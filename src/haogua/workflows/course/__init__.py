@@ -1,0 +1,1 @@
+"""The course: scripts in `chapters/`, run lesson by lesson, and the pages that show them with their results."""

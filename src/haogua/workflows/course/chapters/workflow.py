@@ -1,0 +1,37 @@
+# ruff: noqa: T201
+# mypy: ignore-errors
+
+# %% holding_out
+import polars as pl
+from sklearn.model_selection import train_test_split
+from sklearn.pipeline import make_pipeline
+
+import haogua as hg
+
+penguins = hg.datasets.load("penguins")
+sizes = ["bill_length_mm", "bill_depth_mm", "flipper_length_mm", "body_mass_g"]
+train, test = train_test_split(penguins, test_size=0.3, random_state=0)
+n_train, n_test = len(train), len(test)
+print(train.head(5))
+
+# %% filling
+imputer = hg.Imputer("median").fit(train.select(*sizes, "sex"))
+print(imputer.explain())
+
+# %% scaling
+scaler = hg.Scaler("zscore").fit(train[sizes])
+print(scaler.explain())
+
+# %% binning
+bins = hg.Discretizer("width", n_bins=4).fit(train[["body_mass_g"]])
+print(bins.explain())
+
+# %% selecting
+relief = hg.Relief(3, random_state=0).fit(train.drop("species"), train["species"])
+print(relief.explain())
+
+# %% metrics
+train, test = (part.filter(pl.col("sex").is_not_null()) for part in (train, test))
+model = make_pipeline(hg.Imputer("median"), hg.Scaler(), hg.LogisticRegression())
+model.fit(train[sizes], train["sex"])
+print(hg.evaluate(model, test[sizes], test["sex"], pos_label="female"))

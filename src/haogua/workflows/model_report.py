@@ -1,0 +1,139 @@
+"""`report`: the page of `haogua fit`, for a model made in Python."""
+
+import warnings
+from typing import Any
+
+import numpy as np
+import polars as pl
+from sklearn.base import clone, is_classifier, is_regressor
+
+from haogua.display.blocks import Block, Note
+from haogua.display.working import Working
+from haogua.errors import HaoguaWarning, InputError
+from haogua.estimators.base import Estimator
+from haogua.estimators.parameters import seed_of
+from haogua.phrases import Phrase
+from haogua.tables.encoding import positions_in
+from haogua.tables.frames import as_column, as_frame, source_of
+from haogua.validation.cross_validation import cross_validate, fit_arguments, plan_for
+from haogua.validation.evaluation import Evaluation, evaluate
+from haogua.validation.folds import FoldPlan, plan_folds
+from haogua.validation.outcomes import model_outcomes
+from haogua.workflows.describe import findings
+from haogua.workflows.inspection import Inspector
+from haogua.workflows.pipeline import steps_of
+from haogua.workflows.report_sections import Study, reproduction, whole_report
+from haogua.workflows.script import Script
+
+_FEWEST_ROWS = 3
+
+
+def report(
+    model: Any,
+    X: Any,
+    y: Any,
+    *,
+    held_out: bool = False,
+    groups: Any = None,
+    times: Any = None,
+    pos_label: object = None,
+    beta: float = 2,
+    random_state: Any = 0,
+) -> Working:
+    """Report on a haogua classifier or regressor, or a `Pipeline` that ends in one. The model is left as it is.
+
+    Parameters
+    ----------
+    model : estimator
+        If it isn't fitted, a copy is fitted on `X` and `y`.
+    held_out : bool
+        By default `X` and `y` may be the model's own training rows: copies of it are cross-validated on them. If it
+        has seen none of these rows, say True, and the model itself is scored on them.
+    groups, times : column or None
+        For the cross-validation: rows of one group stay in one fold, and with times each fold is predicted from
+        earlier rows.
+    pos_label, beta
+        As for `evaluate`.
+    random_state : int, generator or None
+        The seed of the folds and of the samples.
+    """
+    last, seed = steps_of(model)[-1], seed_of(random_state)
+    if not (isinstance(last, Estimator) and (is_classifier(last) or is_regressor(last))):
+        raise InputError("report.not_reportable", model=type(last).__name__)
+    is_fitted = last.__sklearn_is_fitted__()
+    if held_out and not is_fitted:
+        raise InputError("report.held_out_unfitted")
+    if held_out and (groups is not None or times is not None):
+        raise InputError("report.held_out_folds")
+
+    table = _own_columns(model, X)
+    answers = _column(y, getattr(last, "target_name_", None) or "y", table.height)
+    rows = np.flatnonzero(answers.rename("").is_not_null())
+    if len(rows) < _FEWEST_ROWS:
+        raise InputError("command.too_few_rows", name=answers.name, rows=len(rows), least=_FEWEST_ROWS)
+    group, time = (
+        None if given is None else _column(given, name, table.height)[rows]
+        for given, name in ((groups, "groups"), (times, "times"))
+    )
+    reading: list[Block] = [Note(Phrase("report.given", rows=len(rows), columns=table.width))]
+    if unlabelled := table.height - len(rows):
+        reading.append(Note(Phrase("command.rows_without_target", name=answers.name, count=unlabelled)))
+    table, answers = table[rows], answers[rows]
+    dates = [column for column in table if column.dtype in (pl.Date, pl.Datetime)]
+    plan = plan_folds(table, answers, stratify=is_classifier(last), dates=dates, group=group, time=time, seed=seed)
+    if not is_fitted:
+        model = clone(model).fit(table, answers, **fit_arguments(model, plan))
+
+    inspector, validation, caveats = Inspector(model, table, answers, seed), None, list[Block]()
+    if held_out:
+        evaluation, method = evaluate(model, table, answers, pos_label=pos_label, beta=beta), [Phrase("report.as_told")]
+        _show_folds(inspector, model, table, evaluation, plan)
+    else:
+        plan = plan_for(model, plan, answers)
+        scoring: dict[str, Any] = {"pos_label": pos_label, "beta": beta, "seed": seed}
+        validation = cross_validate(model, table, answers, plan, on_fold=inspector.look, **scoring)
+        evaluation, method = validation.evaluation, validation.method
+        caveats = [Note(Phrase("report.copies_scored"))] if is_fitted else []
+    inspection = inspector.finish(evaluation.assessment, plan.groups)
+    found = _findings(table, answers, classify=is_classifier(last))
+    study = Study(model, table, answers, rows, evaluation, inspection, method, found, validation, caveats)
+    arguments = {keyword: keyword.rpartition("__")[2] for keyword in fit_arguments(model, plan)}
+    code = reproduction(Script(), model, Phrase("report.reproduce_from_rows"), arguments)
+    return whole_report(study, [*reading, Note(Phrase("report.counted_from_zero"))], code)
+
+
+def _own_columns(model: Any, X: Any) -> pl.DataFrame:
+    """Only those that a fitted model uses. Its copies must not get others, such as the target."""
+    frame, first = as_frame(X), steps_of(model)[0]
+    if isinstance(first, Estimator) and first.__sklearn_is_fitted__():
+        positions = positions_in(source_of(X), first.schema_, type(first).__name__)
+        names = first.schema_.names if first.schema_.named else frame.columns
+        return pl.DataFrame([frame.to_series(at).rename(name) for at, name in zip(positions, names, strict=True)])
+    names = list(getattr(first, "feature_names_in_", frame.columns))
+    if absent := [name for name in names if name not in frame.columns]:
+        raise InputError("table.absent_columns", columns=absent)
+    return pl.DataFrame([frame.get_column(name) for name in names])
+
+
+def _column(values: Any, default_name: str, n_rows: int) -> pl.Series:
+    column = as_column(values)
+    column = column[:, 0] if column.shape[1:] == (1,) else column
+    if column.shape != (n_rows,):
+        raise InputError("report.not_a_column", name=default_name, rows=n_rows, shape=str(column.shape))
+    name = getattr(values, "name", None)
+    return as_frame({default_name if name in (None, "") else name: column}).to_series()
+
+
+def _show_folds(inspector: Inspector, model: Any, X: pl.DataFrame, evaluation: Evaluation, plan: FoldPlan) -> None:
+    """The one model, on each fold in turn. The other folds lend their values, and teach the small tree."""
+    assessment = evaluation.assessment
+    with warnings.catch_warnings(action="ignore", category=HaoguaWarning):  # `evaluate` has given them
+        for others, rows in plan.splits:
+            outcomes = model_outcomes(model, X[rows], assessment.truth[rows], assessment.classes)
+            inspector.look(model, others, rows, outcomes)
+
+
+def _findings(X: pl.DataFrame, y: pl.Series, *, classify: bool) -> list[Block]:
+    if y.name in X.columns:
+        return [Note(Phrase("report.target_among_columns", name=y.name), "warning"), *findings(X, None)]
+    return findings(X.hstack([y]), y.name, "classify" if classify else "regress")

@@ -1,0 +1,128 @@
+"""The cells of a row that did most for its answer, for any model."""
+
+import warnings
+from typing import Any, NamedTuple
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from haogua.algorithms.progress import current_watcher
+from haogua.display.cells import say
+from haogua.errors import HaoguaWarning
+from haogua.estimators.base import Estimator
+from haogua.explain.inspected import Reason
+from haogua.explain.reliance import brief
+from haogua.phrases import Language, Phrase
+from haogua.tables.frames import as_frame
+from haogua.tables.levels import match_levels
+from haogua.validation.answers import MOST_CELLS, with_each
+from haogua.validation.outcomes import class_scores
+from haogua.workflows.pipeline import steps_of
+
+MOST_REASONS = 3
+_NEGLIGIBLE = 1e-9
+
+
+class Effects(NamedTuple):
+    """Rows by the columns of `cells`: how far each cell pushes the answer up, or towards the predicted class."""
+
+    cells: pl.DataFrame
+    values: NDArray[np.float64]
+    are_shapley_values: bool
+
+
+def effects_of(model: Any, X: pl.DataFrame, among: list[str] | None = None) -> Effects:
+    """Exact Shapley values for a model made of trees; for any other, how much of the answer a blank would take away.
+
+    Both depend on the row alone. Blanks are tried only `among` some columns, if those are given.
+    """
+    steps = steps_of(model)
+    with warnings.catch_warnings(action="ignore", category=HaoguaWarning):  # `predict` gives them
+        while not all(isinstance(step, Estimator) for step in steps):  # another library's step may refuse a blank
+            X, among = as_frame(steps.pop(0).transform(X)), None
+        schema = steps[0].schema_
+        if schema.named and set(schema.names) <= set(X.columns):
+            X = _only(X, schema.names)
+        last, prepared = steps[-1], _prepared(steps, X)
+        predicted = last.predict(prepared)
+        chosen = None
+        if hasattr(last, "classes_"):
+            labels, places = np.unique(predicted, return_inverse=True)
+            chosen = np.array(match_levels(labels.tolist(), last.classes_.tolist()), np.intp)[places]
+        names = X.columns if len(steps) == 1 else last.schema_.names
+        if hasattr(last, "contributions") and set(names) <= set(X.columns):
+            return Effects(_only(X, names), _towards(last.contributions(prepared), chosen), True)
+        names = X.columns if among is None else [name for name in among if name in X.columns]
+        return Effects(_only(X, names), _lost_by_blanks(steps, X, names, chosen), False)
+
+
+def leading_reasons(effects: Effects, *, for_classes: bool) -> list[list[Reason]]:
+    """Each row's strongest cells. A reason for a class is one that speaks for it."""
+    strengths = effects.values if for_classes else np.abs(effects.values)
+    orders, names = np.argsort(-strengths, axis=1, kind="stable")[:, :MOST_REASONS], effects.cells.columns
+    counts = np.take_along_axis(strengths, orders, axis=1) > _NEGLIGIBLE * np.abs(effects.values).max(axis=1)[:, None]
+    return [
+        [Reason(names[at], cells[at], float(values[at])) for at in order[counted]]
+        for cells, values, order, counted in zip(effects.cells.iter_rows(), effects.values, orders, counts, strict=True)
+    ]
+
+
+def reason_columns(model: Any, frame: pl.DataFrame, lang: Language) -> tuple[pl.DataFrame, Phrase]:
+    """`reason_<n>` and `effect_<n>` for the cells that did most for each row's answer, and what the effects mean."""
+    classes = getattr(model, "classes_", ())
+    at_once = max(MOST_CELLS // (frame.width * max(len(classes), 1)), 1)
+    parts = []
+    for first in range(0, frame.height, at_once):
+        current_watcher().on_step(first, frame.height)
+        effects = effects_of(model, frame.slice(first, at_once))
+        parts.append(_reason_frame(leading_reasons(effects, for_classes=len(classes) > 0), lang))
+    meaning = Phrase("report.effects_shapley" if parts and effects.are_shapley_values else "report.effects_blanks")
+    return pl.concat(parts or [_reason_frame([], lang)]), meaning
+
+
+def _reason_frame(by_row: list[list[Reason]], lang: Language) -> pl.DataFrame:
+    columns = []
+    for rank in range(MOST_REASONS):
+        reasons = [own[rank] if rank < len(own) else None for own in by_row]
+        texts = [one and f"{one.column} = {say(brief(one.cell), lang)}" for one in reasons]
+        columns.append(pl.Series(f"reason_{rank + 1}", texts, pl.String))
+        columns.append(pl.Series(f"effect_{rank + 1}", [one and one.effect for one in reasons], pl.Float64))
+    return pl.DataFrame(columns)
+
+
+def _only(X: pl.DataFrame, names: list[str]) -> pl.DataFrame:
+    return pl.DataFrame([X.get_column(name) for name in names])
+
+
+def _prepared(steps: list[Any], X: Any) -> Any:
+    for step in steps[:-1]:
+        X = step.transform(X)
+    return X
+
+
+def _towards(contributions: NDArray[np.float64], chosen: NDArray[np.intp] | None) -> NDArray[np.float64]:
+    values = contributions[:, :-1]
+    if chosen is None:
+        return values
+    if values.ndim == 2:  # of the second class's log-odds
+        return values * np.where(chosen, 1, -1)[:, None]
+    return values[np.arange(len(values)), :, chosen]
+
+
+def _lost_by_blanks(
+    steps: list[Any], X: pl.DataFrame, names: list[str], chosen: NDArray[np.intp] | None
+) -> NDArray[np.float64]:
+    def answers(rows: pl.DataFrame) -> NDArray[np.float64]:
+        last, prepared = steps[-1], _prepared(steps, rows)
+        if chosen is None:
+            return np.asarray(last.predict(prepared), np.float64).reshape(-1, X.height)
+        scores = class_scores(last, prepared, last.classes_.tolist())
+        if scores is None:
+            scores = np.asarray(np.asarray(last.predict(prepared))[:, None] == last.classes_, np.float64)
+        return scores.reshape(-1, X.height, scores.shape[1])[:, np.arange(X.height), chosen]
+
+    blanks = [X.get_column(name).clear(X.height) for name in names]
+    at_once = max(MOST_CELLS // (X.height * X.width), 1)
+    parts = [answers(with_each(X, blanks[first : first + at_once])) for first in range(0, len(blanks), at_once)]
+    return np.asarray((answers(X) - np.concatenate(parts)).T)

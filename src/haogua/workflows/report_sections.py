@@ -1,0 +1,180 @@
+"""The report on a model, section by section. `haogua fit` and `report` both come here."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from haogua.display.blocks import Block, Code, Grid, GridColumn, Note, Section
+from haogua.display.working import Working
+from haogua.explain.calibration import calibration_blocks, calibration_warning
+from haogua.explain.description import column_grids
+from haogua.explain.evaluation import headline
+from haogua.explain.inspected import Inspection
+from haogua.explain.reliance import dependence_blocks, importance_blocks, leading_columns, weak_spots
+from haogua.explain.stand_in import stand_in_blocks
+from haogua.explain.worst_rows import worst_row_blocks
+from haogua.phrases import Phrase
+from haogua.tables.profile.table import profile_table
+from haogua.validation.cross_validation import CrossValidation
+from haogua.validation.evaluation import Evaluation
+from haogua.workflows.pipeline import cautions, step_sections, steps_of
+from haogua.workflows.script import Script, UnwritableError
+
+_MOST_WARNINGS_FIRST = 3
+_MOST_COLUMNS_DESCRIBED = 100
+
+
+@dataclass(frozen=True)
+class Study:
+    """A fitted model, a table, and what was learned of the one from rows of the other that it had not seen."""
+
+    model: Any
+    X: pl.DataFrame
+    y: pl.Series
+    row_numbers: NDArray[np.intp]
+    """What the user calls each row of `X`."""
+    evaluation: Evaluation
+    inspection: Inspection
+    method: list[Phrase]
+    """How the rows were kept from the model."""
+    findings: list[Block]
+    validation: CrossValidation | None = None
+    """None where the model itself was scored, on other rows than its own."""
+    caveats: list[Block] = field(default_factory=list)
+
+
+def whole_report(study: Study, reading: Sequence[Block], reproduction: Sequence[Block]) -> Working:
+    """The verdict first, then what it rests on, and last what only a specialist needs."""
+    evaluation, inspection, last = study.evaluation, study.inspection, steps_of(study.model)[-1]
+    assessment, own = evaluation.assessment, last.explain()
+    weakest, weak_grid = weak_spots(inspection, assessment)
+    numbers = [int(study.row_numbers[one.row]) for one in inspection.mistakes]
+    sections = {
+        "findings": [*warning_notes(study)[_MOST_WARNINGS_FIRST:], *_remarks(study)],
+        "what_was_read": [*reading, _columns(study), *_preparation(study.model)],
+        "comparison": last.comparison_blocks() if hasattr(last, "comparison_blocks") else [],
+        "how_good": [*map(Note, study.method), *evaluation.scores, *_later_scores(study.validation)],
+        "mistakes": [*evaluation.mistakes, *calibration_blocks(inspection.calibration, assessment), *weak_grid],
+        "relies_on": [
+            *importance_blocks(inspection, assessment, study.X.width),
+            *dependence_blocks(inspection, assessment),
+        ],
+        "simpler": _simpler(study),
+        "worst": worst_row_blocks(inspection.mistakes, assessment, numbers),
+    }
+    working = [Note(Phrase("report.working_is_in_sample")), *cautions(study.model), *_own_working(last, own)]
+    return Working(
+        title(study),
+        [
+            *opening(study, _MOST_WARNINGS_FIRST),
+            *weakest,
+            *(Section(Phrase(f"report.{key}"), blocks) for key, blocks in sections.items() if blocks),
+            Section(Phrase("report.working", model=own.title), working, folded=True),
+            Section(Phrase("report.reproduce"), reproduction, folded=True),
+        ],
+    )
+
+
+def title(study: Study) -> Phrase:
+    return Phrase("report.title", target=study.y.name)
+
+
+def opening(study: Study, most_warnings: int | None = None) -> list[Block]:
+    """How good, against what baseline, how sure, and what to watch for."""
+    blocks, last = [*study.evaluation.opening, *study.caveats], steps_of(study.model)[-1]
+    if hasattr(last, "threshold_note") and (threshold := last.threshold_note()):
+        blocks.append(Note(threshold))
+    if (validation := study.validation) and validation.later and (split := validation.plan.time_split):
+        slips = _slips_later(validation.evaluation, validation.later)
+        fields = {"column": split.column, "start": split.start, "score": headline(validation.later.assessment)}
+        key = "report.later_worse" if slips else "report.later_rows"
+        blocks.append(Note(Phrase(key, **fields), "warning" if slips else "plain"))
+    if study.evaluation.assessment.comparison.beats_baseline:
+        blocks += leading_columns(study.inspection)
+    return [*blocks, *warning_notes(study)[:most_warnings]]
+
+
+def warning_notes(study: Study) -> list[Note]:
+    grave = [block for block in study.findings if isinstance(block, Note) and block.tone == "warning"]
+    return [*grave, *calibration_warning(study.inspection.calibration, study.evaluation.assessment)]
+
+
+def reproduction(script: Script, model: Any, note: Phrase, arguments: Mapping[str, str]) -> list[Block]:
+    """Finish a script with the model's fit, and say where running it may not give the same model."""
+    try:
+        script.fit(model, arguments)
+    except UnwritableError as error:
+        return [Note(Phrase("report.unwritable", what=str(error)))]
+    blocks: list[Block] = [Note(note), Code(str(script))]
+    steps = steps_of(model)
+    if any(not isinstance(getattr(step, "random_state", 0), int | np.integer) for step in steps):
+        blocks.append(Note(Phrase("report.unseeded")))
+    if getattr(steps[-1], "time_limit", None) is not None:
+        blocks.append(Note(Phrase("report.time_limited")))
+    return blocks
+
+
+def _remarks(study: Study) -> list[Block]:
+    return [block for block in study.findings if not (isinstance(block, Note) and block.tone == "warning")]
+
+
+def _slips_later(shuffled: Evaluation, later: Evaluation) -> bool:
+    """Whether later rows lose the lead over the baseline, or their whole interval is worse than the folds' score."""
+    metric, interval, standing, _ = later.assessment.comparison
+    if standing == "no_better" and shuffled.assessment.comparison.beats_baseline:
+        return True
+    score = shuffled.metrics[metric]
+    if score is None or interval is None:
+        return False
+    return score < interval[0] if metric == "mae" else score > interval[1]
+
+
+def _later_scores(validation: CrossValidation | None) -> list[Block]:
+    if validation is None or validation.later is None:
+        return []
+    return [Section(Phrase("report.later_scores"), validation.later.scores, folded=True)]
+
+
+def _columns(study: Study) -> Section:
+    """Of a wide table, only the columns whose importance was tested."""
+    is_wide = study.X.width > _MOST_COLUMNS_DESCRIBED
+    columns = [column for column in study.X if not is_wide or column.name in study.inspection.reliance]
+    target = [] if study.y.name in study.X.columns else [study.y]
+    grids = column_grids(profile_table(pl.DataFrame([*target, *columns]), None, classify=False))
+    blocks: list[Block] = [grid for grid in grids if isinstance(grid, Grid) and grid.key != "head"]
+    if is_wide:
+        blocks.append(Note(Phrase("report.some_described", shown=len(columns), columns=study.X.width)))
+    return Section(Phrase("report.columns"), blocks, folded=True)
+
+
+def _preparation(model: Any) -> list[Block]:
+    steps = steps_of(model)[:-1]
+    if not steps:
+        return []
+    blocks: list[Block] = [Note(Phrase("report.steps_in_folds"))]
+    for step in steps:
+        foreign = Note(Phrase("report.foreign_step", step=type(step).__name__))
+        blocks += step_sections([step]) if hasattr(step, "explain") else [foreign]
+    return [Section(Phrase("report.prepared"), blocks)]
+
+
+def _simpler(study: Study) -> list[Block]:
+    if study.inspection.stand_in is None:
+        return []
+    blocks = stand_in_blocks(study.inspection.stand_in, study.evaluation.assessment)
+    return blocks if study.validation else [*blocks, Note(Phrase("report.tree_had_other_rows"))]
+
+
+def _own_working(last: Any, own: Working) -> list[Block]:
+    """Without a search's comparison, which has a section of its own; and then every setting."""
+    skipped = len(last.comparison_blocks()) if hasattr(last, "comparison_blocks") else 0
+    settings = last.get_params(deep=False)
+    columns = [
+        GridColumn("parameter", Phrase("report.parameter"), list(settings)),
+        GridColumn("value", Phrase("report.value"), [" ".join(repr(value).split()) for value in settings.values()]),
+    ]
+    return [*own.blocks[skipped:], Grid("parameters", Phrase("report.parameters"), columns, len(settings))]

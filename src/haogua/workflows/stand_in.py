@@ -1,0 +1,94 @@
+"""A tree small enough to read, scored on the same rows as the model that it stands beside."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from haogua.display.blocks import Tree
+from haogua.estimators.cart import DecisionTreeClassifier, DecisionTreeRegressor
+from haogua.estimators.single_tree import SingleTreeModel
+from haogua.explain.inspected import StandIn
+from haogua.explain.scores import Assessment
+from haogua.explain.tree_wording import TreeWording
+from haogua.phrases import Phrase
+from haogua.tables.encoding import Encoded, encode_to_fit
+from haogua.tables.frames import source_of
+from haogua.validation.answers import MOST_CELLS, answers_in, as_answers, squared_errors
+from haogua.validation.metrics import score_classes, score_numbers
+from haogua.validation.outcomes import Outcomes, model_outcomes, pooled
+
+MOST_LEAVES = 6
+_MOST_LEVELS = 17  # so that the shorter side of any split is listed in full
+_MOST_ROWS, _FEWEST_ROWS = 50_000, 500
+_LEAST_LEAF_SHARE = 0.005
+_Z_CLEAR = 2.576
+
+Split = tuple[NDArray[np.intp], NDArray[np.intp], Outcomes]
+"""The rows to learn from, those held out, and the model's outcomes on the latter."""
+
+
+def is_small_tree(model: Any) -> bool:
+    return isinstance(model, SingleTreeModel) and model.get_n_leaves() <= MOST_LEAVES
+
+
+def stand_in(
+    X: pl.DataFrame,
+    y: pl.Series,
+    categorical: list[str],
+    splits: Sequence[Split],
+    assessment: Assessment,
+    groups: NDArray[np.intp],
+    seed: int,
+) -> StandIn | None:
+    """Grow a tree for each split, and the one to show on all rows. None where a split has one class to learn from."""
+    table = _readable(encode_to_fit(source_of(X), categorical or None, keep_integers_apart=True))
+    classes, random = assessment.classes, np.random.default_rng(seed)
+    most_rows = min(max(MOST_CELLS // table.values.shape[1], _FEWEST_ROWS), _MOST_ROWS)
+    everything = np.arange(X.height)
+    samples = [np.sort(random.permutation(rows)[:most_rows]) for rows in (*(split[0] for split in splits), everything)]
+    if classes and any(y[rows].rename("").n_unique() < 2 for rows in samples):
+        return None
+    kind = DecisionTreeClassifier if classes else DecisionTreeRegressor
+    *trees, shown = (
+        kind(max_leaf_nodes=MOST_LEAVES, min_samples_leaf=_LEAST_LEAF_SHARE).fit(table.take(rows), y[rows])
+        for rows in samples
+    )
+    own = pooled(
+        [
+            model_outcomes(tree, table.take(rows), outcomes.truth, classes)
+            for tree, (_, rows, outcomes) in zip(trees, splits, strict=True)
+        ]
+    )
+    model = pooled([outcomes for *_, outcomes in splits])
+    own_answers = answers_in(own if model.are_probabilities else replace(own, scores=None))
+    truth = as_answers(own.truth, len(classes))
+    gaps = squared_errors(own_answers, truth) - squared_errors(answers_in(model), truth)
+    by_group = np.bincount(groups[np.concatenate([rows for _, rows, _ in splits])], gaps / (np.abs(gaps).max() or 1))
+    scores = score_classes(own, assessment.positive, assessment.beta) if classes else score_numbers(own, X.width)
+    return StandIn(
+        _picture(shown),
+        [name for name in X.columns if name not in table.schema.names],
+        scores.metrics,
+        float((own.predicted == model.predicted).mean()) if classes else None,
+        bool(by_group.sum() > _Z_CLEAR * np.linalg.norm(by_group)),
+    )
+
+
+def _readable(table: Encoded) -> Encoded:
+    """Without the columns whose split would be a long list of levels, unless there are no others."""
+    few = np.flatnonzero([len(column.levels) <= _MOST_LEVELS for column in table.schema.columns])
+    return table.select(few) if len(few) else table
+
+
+def _picture(tree: SingleTreeModel) -> Tree:
+    """Each box has its question or answer and its rows, without the node numbers and impurities of a working."""
+    learned = tree.learned_
+    assert learned.target is not None
+    picture = TreeWording(learned.state, learned.schema, learned.target).picture(2 * MOST_LEAVES)
+    sizes = [Phrase("report.box_rows", rows=int(weight)) for weight in learned.state.shape.trees.weights]
+    nodes = [replace(node, lines=[node.lines[0], size]) for node, size in zip(picture.nodes, sizes, strict=True)]
+    return replace(picture, title=Phrase("report.small_tree"), nodes=nodes)
