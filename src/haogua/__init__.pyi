@@ -80,6 +80,7 @@ from .workflows.information import entropy as entropy
 from .workflows.information import gain_ratio as gain_ratio
 from .workflows.information import gini as gini
 from .workflows.information import information_gain as information_gain
+from .workflows.model_report import report as report
 from .workflows.regions import plot_decision_regions as plot_decision_regions
 
 __version__: str
