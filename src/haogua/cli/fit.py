@@ -20,6 +20,10 @@ def fit(
     settings: Annotated[list[str] | None, Option("--set", metavar="KEY=VALUE", help="command.set_help")] = None,
     task: Task = None,
     drop: Annotated[list[str] | None, Option("--drop", metavar="COL", help="command.drop_help")] = None,
+    group: Annotated[str | None, Option("--group", metavar="COL", help="folds.group_help")] = None,
+    time: Annotated[str | None, Option("--time", metavar="COL", help="folds.time_help")] = None,
+    metric: Annotated[str | None, Option("--metric", metavar="NAME", help="folds.metric_help")] = None,
+    time_limit: Annotated[float | None, Option("--time-limit", metavar="SECONDS", help="folds.time_limit_help")] = None,
     outliers: Outliers = None,
     impute: Impute = None,
     scale: Scale = None,
@@ -47,7 +51,20 @@ def fit(
 
     steps = Steps(outliers, impute, scale, select, resample)
     recipe = Recipe(
-        target, model, parameters, task, tuple(drop or ()), positive, beta, seed, steps, tuple(priors or ())
+        target,
+        model,
+        parameters,
+        task,
+        tuple(drop or ()),
+        positive,
+        beta,
+        seed,
+        steps,
+        tuple(priors or ()),
+        group,
+        time,
+        metric,
+        time_limit,
     )
     with console.progress() as begin:
         result = fit_table(table, recipe, options, on_note=console.note, on_stage=begin)

@@ -117,10 +117,12 @@ def fit_arguments(estimator: Any, plan: FoldPlan) -> dict[str, pl.Series]:
     return {prefix + name: column for name, column in given.items() if column is not None}
 
 
-def check_scoring(estimator: Any, y: pl.Series, pos_label: object, beta: float) -> None:
-    """Refuse what `cross_validate` would, for a caller that has long work to do before it."""
-    positive_class(_answers(y, is_classifier(estimator)), pos_label)
+def check_scoring(estimator: Any, y: pl.Series, pos_label: object, beta: float) -> object:
+    """Refuse what `cross_validate` would, for a caller that has long work before it. Return any positive class."""
+    answers = _answers(y, is_classifier(estimator))
+    positive = positive_class(answers, pos_label)
     check_beta(beta)
+    return None if positive is None else answers.classes[positive]
 
 
 def _searches(estimator: Any) -> bool:

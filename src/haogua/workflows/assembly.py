@@ -43,7 +43,9 @@ def assemble(model: Any, steps: Steps, X: pl.DataFrame, task: Task, seed: int) -
         # The steps must know the codes too, and a selector may drop a column that the model names.
         X = _with_categories(X, model.categorical)
         model.set_params(categorical=None)
-    if steps.resample is not None:
+    if steps.resample is not None and hasattr(model, "resample"):
+        model.set_params(resample=steps.resample)  # a comparison must not be judged on rows that were made up
+    elif steps.resample is not None:
         model = estimator_class("ResampledClassifier")(model, method=steps.resample, random_state=seed)
     if not before:
         return model, X

@@ -16,13 +16,14 @@ from haogua.phrases import Phrase
 from haogua.tables.reading.read import read_with_record
 from haogua.tables.reading.record import Reading, ReadOptions
 from haogua.tables.roles import unusable_columns
-from haogua.validation.cross_validation import CrossValidation, check_scoring, cross_validate
+from haogua.validation.cross_validation import CrossValidation, check_scoring, cross_validate, fit_arguments, plan_for
 from haogua.validation.folds import plan_folds
 from haogua.workflows.assembly import Steps, assemble
 from haogua.workflows.describe import findings
 from haogua.workflows.inspection import Inspector
-from haogua.workflows.models import DEFAULT_MODEL, Task, build_model
+from haogua.workflows.models import AUTO_MODEL, DEFAULT_MODEL, Task, build_model
 from haogua.workflows.names import check_name
+from haogua.workflows.search import check_search, steer_search
 from haogua.workflows.task import prepare_target
 
 
@@ -40,6 +41,10 @@ class Recipe:
     seed: int = 0
     steps: Steps = field(default_factory=Steps)
     priors: tuple[str, ...] = ()
+    group: str | None = None
+    time: str | None = None
+    metric: str | None = None
+    time_limit: float | None = None
 
 
 class Labelled(NamedTuple):
@@ -75,8 +80,12 @@ def read_labelled(
 ) -> Labelled:
     """Read a table to learn from, and tell `on_note` each decision."""
     table, reading, notes = read_with_record(path, options)
-    for name in (recipe.target, *recipe.drop):
+    guides = {option: name for option, name in (("--group", recipe.group), ("--time", recipe.time)) if name is not None}
+    for name in (recipe.target, *recipe.drop, *guides.values()):
         check_name(name, table.columns, "command.unknown_column")
+    for option, name in guides.items():
+        if name == recipe.target:
+            raise InputError("folds.target_as_guide", name=name, option=option)
     if recipe.target in recipe.drop:
         raise InputError("command.target_dropped", name=recipe.target)
 
@@ -110,22 +119,30 @@ def fit_table(
     read = read_labelled(path, recipe, options, on_note)
     table, reading, _, labelled, X, y, task, _, notes = read
     estimator = build_model(recipe.model, task, recipe.settings, recipe.seed, recipe.priors)
+    check_search(recipe.model, task, recipe.metric, recipe.time_limit)
+    if recipe.metric and recipe.model != AUTO_MODEL:
+        notes.append(Phrase("folds.metric_only_scores", name=recipe.model))
+        on_note(notes[-1])
     if getattr(estimator, "priors", None) and recipe.steps.scale:
         raise InputError("command.priors_after_steps")
     if recipe.steps.scale and getattr(estimator, "scale", False):
         notes.append(Phrase("command.scales_again"))
         on_note(notes[-1])
     estimator, X = assemble(estimator, recipe.steps, X, task, recipe.seed)
-    check_scoring(estimator, y, recipe.positive, recipe.beta)
+    positive = check_scoring(estimator, y, recipe.positive, recipe.beta)
 
     # A date still tells which rows came later when the model may not use it.
     dates = [column for column in labelled if column.dtype in (pl.Date, pl.Datetime)]
-    plan = plan_folds(X, y, stratify=task == "classify", dates=dates, seed=recipe.seed)
+    group, time = (None if name is None else labelled.get_column(name) for name in (recipe.group, recipe.time))
+    plan = plan_folds(X, y, stratify=task == "classify", dates=dates, group=group, time=time, seed=recipe.seed)
+    plan = plan_for(estimator, plan, y)
+    if recipe.model == AUTO_MODEL:
+        steer_search(estimator, recipe.metric, recipe.time_limit, plan.fits + 1, positive, recipe.beta)
     stages = plan.fits + 2
 
     # On all rows first, so that an error's row number is the table's and not a fold's.
     on_stage(Phrase("command.fitting"), 0, stages)
-    model = clone(estimator).fit(X, y)
+    model = clone(estimator).fit(X, y, **fit_arguments(estimator, plan))
     model.reading_ = reading
 
     def on_fit(done: int) -> None:
@@ -139,6 +156,7 @@ def fit_table(
         plan,
         pos_label=recipe.positive,
         beta=recipe.beta,
+        metric=recipe.metric,
         seed=recipe.seed,
         on_fit=on_fit,
         on_fold=inspector.look,
@@ -157,6 +175,8 @@ def _without(table: pl.DataFrame, names: Collection[str]) -> pl.DataFrame:
 def _usable_columns(table: pl.DataFrame, recipe: Recipe) -> tuple[pl.DataFrame, dict[str, Phrase]]:
     wanted = _without(table, recipe.drop)
     left_out = dict.fromkeys(recipe.drop, Phrase("command.dropped")) | unusable_columns(wanted, recipe.target)
+    if recipe.group is not None and recipe.group not in recipe.drop:
+        left_out[recipe.group] = Phrase("folds.names_the_groups")
     usable = _without(wanted, {recipe.target, *left_out})
     if not usable.width:
         reasons = [Phrase("command.name_and_reason", name=name, reason=why) for name, why in left_out.items()]

@@ -12,6 +12,7 @@ Task: TypeAlias = Literal["classify", "regress"]
 
 # Class names, not classes: the command's help lists these without importing them.
 MODELS: dict[str, dict[Task, str]] = {
+    "auto": {"classify": "AutoClassifier", "regress": "AutoRegressor"},
     "boosting": {"classify": "GradientBoostingClassifier", "regress": "GradientBoostingRegressor"},
     "forest": {"classify": "RandomForestClassifier", "regress": "RandomForestRegressor"},
     "linear": {"regress": "LinearRegression"},
@@ -31,7 +32,7 @@ MODELS: dict[str, dict[Task, str]] = {
     "hurdle": {"regress": "HurdleRegressor"},
     "lda": {"classify": "LinearDiscriminantAnalysis"},
 }
-DEFAULT_MODEL = "boosting"
+DEFAULT_MODEL = AUTO_MODEL = "auto"
 
 _WORDS = {"true": True, "false": False, "none": None, "null": None, "inf": float("inf")}
 
@@ -53,11 +54,15 @@ def build_model(name: str, task: Task, settings: Mapping[str, object], seed: int
             raise InputError("command.takes_no_priors", name=name)
         settings = {**settings, **parse_priors(priors)}
     for key in settings:
+        if name == AUTO_MODEL and key not in parameters:
+            raise InputError("folds.setting_needs_a_model", name=key, settings=", ".join(parameters))
         check_name(key, parameters, "command.unknown_setting")
     # A file's columns come in any units, and the report and `predict` give probabilities.
     wanted: dict[str, object] = {"random_state": seed, "scale": True, "probability": True}
     if name in ("ridge", "lasso"):
         wanted["alpha"] = "cv"  # no fixed penalty suits every table, and the lasso's is in the target's units
+    if name == AUTO_MODEL:
+        wanted["threshold"] = "rare"  # or a file of predictions would hardly ever name a rare class
     return model.set_params(**{**{key: value for key, value in wanted.items() if key in parameters}, **settings})
 
 
