@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from haogua.algorithms.arrays import Floats
+from haogua.algorithms.arrays import Floats, Integers
 from haogua.algorithms.intrinsics import lowest_set_bit
 from haogua.algorithms.jit import kernel
 from haogua.algorithms.neighbors.metrics import Metric, distance_between
@@ -35,6 +35,8 @@ class Sieve(NamedTuple):
     points: Floats
     centre: Floats
     panels: Singles
+    order: Integers
+    """Of the panels. In a sorted table's own order, each point could be the nearest so far and get through."""
 
 
 def build_sieve(points: Floats) -> Sieve:
@@ -42,7 +44,8 @@ def build_sieve(points: Floats) -> Sieve:
     sample = np.sort(points[:: max(1, len(points) // 256)], axis=0)
     medians = sample[np.count_nonzero(~np.isnan(sample), axis=0) // 2, np.arange(points.shape[1])]
     centre = np.nan_to_num(medians)
-    return Sieve(points, centre, as_panels(_rounded(points, centre)))
+    panels = as_panels(_rounded(points, centre))
+    return Sieve(points, centre, panels, np.random.default_rng(0).permutation(len(panels)))
 
 
 def search_sieve(sieve: Sieve, metric: Metric, queries: Floats, lists: Shortlists, block: slice) -> None:
@@ -72,7 +75,7 @@ def _search(
     totals: Singles,
 ) -> None:
     """A distance is never shorter than one of higher order, so an unusual `p` is sieved by the next usual one."""
-    for number in range(len(sieve.panels)):
+    for number in sieve.order:
         panel = sieve.panels[number]
         for own in range(len(rounded)):
             query = first + own
