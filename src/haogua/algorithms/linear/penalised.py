@@ -73,11 +73,16 @@ def alpha_grid(factor: Factor, penalty: Penalty) -> Floats:
     if not (squares.any() and (columns @ target).any()):
         return np.ones(1)
     if penalty.kind == "ridge":
-        return np.geomspace(100 * squares.max(), 1e-5 * squares[squares > 0].min(), _PATH_POINTS)
+        return _between(100 * squares.max(), 1e-5 * squares[squares > 0].min())
     highest = np.abs(columns @ target).max() / factor.total
     # Columns in small units come in only at a smaller alpha, and a wide table soon fits its noise.
     reach = np.sqrt(squares[squares > 0].min() / squares.max()) * (1e-3 if factor.total > len(columns) else 1e-2)
-    return np.geomspace(highest, highest * reach, _PATH_POINTS)
+    return _between(highest, highest * reach)
+
+
+def _between(highest: float, lowest: float) -> Floats:
+    ends = np.clip([highest, lowest], 1e-300, 1e300)  # columns in extreme units would overflow
+    return np.geomspace(ends[0], ends[1], _PATH_POINTS, dtype=np.float64)
 
 
 @one_blas_thread()

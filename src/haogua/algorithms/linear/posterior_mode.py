@@ -30,7 +30,10 @@ def posterior_mode(model: BayesianModel, mean: Floats, deviations: Floats) -> Fl
         precisions = np.array([_precision(*each) for each in zip(laws, residuals_of(other, terms), strict=True)])
         rows = np.vstack([other * np.sqrt(precisions)[:, None], data / sigma, normal])
         bounds = (low - terms) / units, (high - terms) / units
-        change = lsq_linear(rows[:, :-1] * units, -residuals_of(rows, terms), bounds, method="bvls").x
+        columns, misses = rows[:, :-1] * units, -residuals_of(rows, terms)
+        if not (np.isfinite(np.square(columns).sum() + misses @ misses) and (bounds[0] < bounds[1]).all()):
+            return np.full(len(terms), np.nan)  # beyond the range of a float
+        change = lsq_linear(columns, misses, bounds, method="bvls").x
         terms += change * units
         if np.abs(change).max() < _SETTLED:
             break
