@@ -47,7 +47,8 @@ def haogua(tmp_path, monkeypatch, capsys):
 @pytest.fixture(scope="session")
 def penguin_model(tmp_path_factory):
     path = tmp_path_factory.mktemp("model") / "penguins.haogua"
-    assert main(["fit", str(EXAMPLES / "penguins.csv"), "--target", "species", "-o", str(path)]) == 0
+    options = ["--target", "species", "--model", "boosting", "-o", str(path)]
+    assert main(["fit", str(EXAMPLES / "penguins.csv"), *options]) == 0
     return path
 
 

@@ -10,7 +10,7 @@ import pytest
 import haogua as hg
 from haogua.workflows.models import MODELS
 
-LOAN = "fit loan.csv --target 类别"
+LOAN = "fit loan.csv --target 类别 --model boosting"
 
 
 def files():
@@ -71,7 +71,7 @@ def test_only_the_name_given_with_o_is_replaced(haogua):
 
 def test_a_table_can_come_from_standard_input(haogua, monkeypatch):
     monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(Path("loan.csv").read_bytes())))
-    assert haogua("fit - --target 类别 --json").json["model_file"] == "model.haogua"
+    assert haogua("fit - --target 类别 --model boosting --json").json["model_file"] == "model.haogua"
 
 
 @pytest.mark.parametrize("name", ["gbk.csv", "loan.xlsx"])
@@ -79,13 +79,13 @@ def test_gbk_and_a_workbook_give_what_the_clean_file_does(haogua, name):
     Path("gbk.csv").write_bytes(Path("loan.csv").read_text("utf-8-sig").encode("gbk"))
     hg.read_table("loan.csv").write_excel("loan.xlsx")
     clean = haogua(f"{LOAN} --json -o m").json
-    assert haogua(f"fit {name} --target 类别 --json -o m").json["metrics"] == clean["metrics"]
+    assert haogua(f"fit {name} --target 类别 --model boosting --json -o m").json["metrics"] == clean["metrics"]
 
 
 def test_the_row_number_of_a_sorted_file_is_left_out(haogua):
     noise = np.random.default_rng(0).normal(size=120)
     pl.DataFrame({"n": range(1, 121), "x": noise, "y": ["a"] * 60 + ["b"] * 60}).write_csv("sorted.csv")
-    figures = haogua("fit sorted.csv --target y --json").json
+    figures = haogua("fit sorted.csv --target y --model boosting --json").json
     assert list(figures["left_out"]) == ["n"]
     assert figures["headline"]["standing"] in ("unproven", "no_better")
 
@@ -102,15 +102,15 @@ def test_copies_are_found_though_their_ids_differ(haogua):
 def test_a_drifting_series_gets_a_warning_about_later_rows(haogua):
     days = pl.date_range(dt.date(2024, 1, 1), dt.date(2024, 7, 18), eager=True)
     pl.DataFrame({"day": days, "y": np.arange(200) + np.random.default_rng(0).normal(size=200)}).write_csv("drift.csv")
-    assert "Expect worse on future rows" in haogua("fit drift.csv --target y").out
-    figures = haogua("fit drift.csv --target y --json").json
+    assert "Expect worse on future rows" in haogua("fit drift.csv --target y --model boosting").out
+    figures = haogua("fit drift.csv --target y --model boosting --json").json
     assert figures["later_rows"]["metrics"]["mae"] > 3 * figures["metrics"]["mae"]
 
 
 def test_a_column_that_gives_the_target_away_is_pointed_out_unless_dropped(haogua):
     table = hg.read_table("penguins.csv")
     table.with_columns(code=table["species"].str.head(1)).write_csv("leak.csv")
-    line = "fit leak.csv --target species --set n_estimators=5 --json"
+    line = "fit leak.csv --target species --model boosting --set n_estimators=5 --json"
     assert any('"code"' in warning for warning in haogua(line).json["warnings"])
     assert not any('"code"' in warning for warning in haogua(f"{line} --drop code").json["warnings"])
 
@@ -119,8 +119,8 @@ def test_awkward_column_names_survive(haogua):
     names = ["^a.*$", "*", 'x<"1"&', "收入[元]"]
     values = np.random.default_rng(0).normal(size=(40, 4))
     pl.DataFrame(values, schema=names, orient="row").write_csv("names.csv")
-    assert haogua("fit names.csv --json --target 收入[元]").json["columns"] == names[:3]
-    assert haogua("fit names.csv --json --target * --drop ^a.*$").json["columns"] == names[2:]
+    assert haogua("fit names.csv --model ridge --json --target 收入[元]").json["columns"] == names[:3]
+    assert haogua("fit names.csv --model ridge --json --target * --drop ^a.*$").json["columns"] == names[2:]
     assert haogua("evaluate names.haogua names.csv --json").json["rows"] == 40
 
 

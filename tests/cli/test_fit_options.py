@@ -128,7 +128,7 @@ def test_names_that_look_like_patterns_are_only_names(haogua, target):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ("--target species --model ridge", "predicts numbers, but the target is taken as classes. Choose one of boo"),
+        ("--target species --model ridge", "predicts numbers, but the target is taken as classes. Choose one of auto"),
         ("--target body_mass_g --model logistic", "--task classify"),
         ("--target body_mass_g --resample over", "--resample needs a target of classes"),
         ("--target body_mass_g --impute class_mean", "class_mean needs a target of classes"),

@@ -24,7 +24,8 @@ def fit_and_predict(tmp_path, capsys):
     def run(path, *options):
         [entry] = [each for each in json.loads((path.parent / "index.json").read_bytes()) if each["file"] == path.name]
         model, output = str(tmp_path / "model.haogua"), str(tmp_path / "predictions.parquet")
-        assert main(["fit", str(path), "--target", entry["target"], "--json", "-o", model, *options]) == 0
+        options = ["--target", entry["target"], "--model", "boosting", *options]
+        assert main(["fit", str(path), "--json", "-o", model, *options]) == 0
         figures = json.loads(capsys.readouterr().out)
         assert figures["task"] == ("regress" if entry["task"] == "regression" else "classify")
         assert figures["rows"] == entry["rows"]
