@@ -3,6 +3,7 @@ import polars as pl
 import pytest
 
 from haogua import datasets
+from haogua.phrases import Phrase
 from haogua.workflows.fit import Recipe, fit_table
 from haogua.workflows.report import fit_report
 
@@ -29,9 +30,21 @@ def test_the_first_screen_tells_how_good_and_why(open_page, two_classes, lang, v
         assert page.get_by_text(text).bounding_box()["y"] < 400
     assert two_classes["reliance"]["column"][0] in page.get_by_text(reliance).inner_text()
     assert f"{two_classes['metrics']['model'][0]:.1%}" in page.get_by_text(verdict).inner_text()
-    assert page.locator("figure svg:visible").count() == 2
+    shown = page.locator("figure svg:visible").count()
+    for title in ("roc", "precision_recall"):
+        assert page.locator("figcaption", has_text=Phrase(f"evaluation.{title}").say(lang)).is_visible()
+    for title in ("calibration", "small_tree"):
+        assert page.locator("figcaption", has_text=Phrase(f"report.{title}").say(lang)).is_visible()
     page.locator("summary", has_text=inside).click()
-    assert page.locator("figure svg:visible").count() > 2
+    assert page.locator("figure svg:visible").count() > shown
+
+
+def test_printing_opens_what_is_folded(open_page, two_classes):
+    page = open_page(two_classes.to_html())
+    is_shown = "code => code.checkVisibility()"
+    assert not page.locator(".hg-code").evaluate(is_shown)
+    page.emulate_media(media="print")
+    assert page.locator(".hg-code").evaluate(is_shown)
 
 
 @pytest.mark.parametrize("lang", ["en", "zh"])

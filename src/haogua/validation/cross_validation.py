@@ -63,7 +63,7 @@ def cross_validate(
     on_fit: Callable[[int], None] = lambda done: None,
     on_fold: Callable[[Any, Positions, Positions, Outcomes], None] = lambda model, training, held_out, outcomes: None,
 ) -> CrossValidation:
-    """Fit a clone of `estimator` on the rows outside each fold: every step of a `Pipeline`, and the whole of a search."""
+    """Fit a clone of `estimator` outside each fold: every step of a `Pipeline`, and the whole of a search."""
     answers = _answers(y, is_classifier(estimator))
     positive = positive_class(answers, pos_label)
     check_beta(beta)

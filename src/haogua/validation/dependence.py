@@ -80,7 +80,7 @@ def dependence_on(
     misses: NDArray[np.float64],
     shifts: NDArray[np.float64],
 ) -> Dependence:
-    """The arrays are those of the grouping's `rows`. Shifts start from the mean of them all, which a sample's is not."""
+    """The arrays are those of the grouping's `rows`. A sample's shifts are added to the mean answer of them all."""
     inside = (grouping.codes[rows] == np.arange(len(grouping.groups))[:, None]).astype(np.float64)
     sizes = inside.sum(axis=1)
     with np.errstate(invalid="ignore", divide="ignore"):

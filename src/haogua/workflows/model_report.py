@@ -70,7 +70,7 @@ def report(
     answers = _column(y, getattr(last, "target_name_", None) or "y", table.height)
     rows = np.flatnonzero(answers.rename("").is_not_null())
     if len(rows) < _FEWEST_ROWS:
-        raise InputError("command.too_few_rows", name=answers.name, rows=len(rows), least=_FEWEST_ROWS)
+        raise InputError("report.too_few_rows", rows=len(rows), least=_FEWEST_ROWS)
     group, time = (
         None if given is None else _column(given, name, table.height)[rows]
         for given, name in ((groups, "groups"), (times, "times"))
@@ -86,8 +86,11 @@ def report(
 
     inspector, validation, caveats = Inspector(model, table, answers, seed), None, list[Block]()
     if held_out:
-        evaluation, method = evaluate(model, table, answers, pos_label=pos_label, beta=beta), [Phrase("report.as_told")]
-        _show_folds(inspector, model, table, evaluation, plan)
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "X has feature names")  # an array's columns were named just above
+            evaluation = evaluate(model, table, answers, pos_label=pos_label, beta=beta)
+            _show_folds(inspector, model, table, evaluation, plan)
+        method = [Phrase("report.as_told")]
     else:
         plan = plan_for(model, plan, answers)
         scoring: dict[str, Any] = {"pos_label": pos_label, "beta": beta, "seed": seed}

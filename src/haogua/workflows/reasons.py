@@ -40,8 +40,8 @@ def effects_of(model: Any, X: pl.DataFrame, among: list[str] | None = None) -> E
     steps = steps_of(model)
     with warnings.catch_warnings(action="ignore", category=HaoguaWarning):  # `predict` gives them
         while not all(isinstance(step, Estimator) for step in steps):  # another library's step may refuse a blank
-            X, among = as_frame(steps.pop(0).transform(X)), None
-        schema = steps[0].schema_
+            X, among = steps.pop(0).transform(X), None
+        X, schema = as_frame(X), steps[0].schema_
         if schema.named and set(schema.names) <= set(X.columns):
             X = _only(X, schema.names)
         last, prepared = steps[-1], _prepared(steps, X)
@@ -51,8 +51,9 @@ def effects_of(model: Any, X: pl.DataFrame, among: list[str] | None = None) -> E
             labels, places = np.unique(predicted, return_inverse=True)
             chosen = np.array(match_levels(labels.tolist(), last.classes_.tolist()), np.intp)[places]
         names = X.columns if len(steps) == 1 else last.schema_.names
-        if hasattr(last, "contributions") and set(names) <= set(X.columns):
-            return Effects(_only(X, names), _towards(last.contributions(prepared), chosen), True)
+        answering = _sole_winner(last)
+        if hasattr(answering, "contributions") and set(names) <= set(X.columns):
+            return Effects(_only(X, names), _towards(answering.contributions(prepared), chosen), True)
         names = X.columns if among is None else [name for name in among if name in X.columns]
         return Effects(_only(X, names), _lost_by_blanks(steps, X, names, chosen), False)
 
@@ -91,6 +92,13 @@ def _reason_frame(by_row: list[list[Reason]], lang: Language) -> pl.DataFrame:
     return pl.DataFrame(columns)
 
 
+def _sole_winner(model: Any) -> Any:
+    """The one model that a search kept, if it knows all the classes; or else the model itself."""
+    if not hasattr(model, "winner_") or len(kept := model.estimators_) != 1 or model.winner_ == "blend":
+        return model
+    return kept[0] if len(getattr(kept[0], "classes_", ())) == len(getattr(model, "classes_", ())) else model
+
+
 def _only(X: pl.DataFrame, names: list[str]) -> pl.DataFrame:
     return pl.DataFrame([X.get_column(name) for name in names])
 
@@ -122,7 +130,7 @@ def _lost_by_blanks(
             scores = np.asarray(np.asarray(last.predict(prepared))[:, None] == last.classes_, np.float64)
         return scores.reshape(-1, X.height, scores.shape[1])[:, np.arange(X.height), chosen]
 
-    blanks = [X.get_column(name).clear(X.height) for name in names]
+    blanks = [pl.Series(name, [None] * X.height, X.schema[name]) for name in names]
     at_once = max(MOST_CELLS // (X.height * X.width), 1)
     parts = [answers(with_each(X, blanks[first : first + at_once])) for first in range(0, len(blanks), at_once)]
     return np.asarray((answers(X) - np.concatenate(parts)).T)

@@ -14,6 +14,7 @@ from haogua.storage.model_file import save
 from haogua.validation.cross_validation import fit_arguments
 from haogua.workflows.fit import FitResult
 from haogua.workflows.outputs import FitDestinations, older_set_aside
+from haogua.workflows.pipeline import steps_of
 from haogua.workflows.report_sections import Study, opening, reproduction, title, warning_notes, whole_report
 from haogua.workflows.script import Script
 
@@ -38,11 +39,17 @@ def fit_figures(result: FitResult, lang: Language = "en") -> dict[str, object]:
         "columns": labelled.X.columns,
         "left_out": {name: why.say(lang) for name, why in labelled.left_out.items()},
         "folds": validation.plan.count,
+        "scored_rows": len(validation.rows),
         "copies": validation.plan.copies,
         "importance": result.inspection.shares,
         "notes": [note.say(lang) for note in labelled.notes],
         "warnings": [say(text, lang) for text in warnings],
     }
+    if validation.chosen:
+        figures["chosen"] = validation.chosen._asdict()
+    if hasattr(search := steps_of(result.model)[-1], "winner_"):
+        figures |= {"winner": search.winner_, "threshold": getattr(search, "threshold_", None)}
+        figures["comparison"] = Working("", search.comparison_blocks())["comparison"].to_dicts()
     if validation.later and (split := validation.plan.time_split):
         figures["later_rows"] = {"column": split.column, "from": split.start, **validation.later.figures()}
     return figures
@@ -61,7 +68,7 @@ def save_with_report(result: FitResult, destinations: FitDestinations, lang: Lan
 def _study(result: FitResult) -> Study:
     labelled, validation = result.labelled, result.validation
     numbers = 1 + np.flatnonzero(labelled.has_target)
-    scored = validation.evaluation, result.inspection, validation.method
+    scored = validation.evaluation, result.inspection, [*validation.method, Phrase("report.saved_on_all")]
     return Study(result.model, labelled.X, labelled.y, numbers, *scored, result.findings, validation)
 
 

@@ -56,7 +56,7 @@ def whole_report(study: Study, reading: Sequence[Block], reproduction: Sequence[
     sections = {
         "findings": [*warning_notes(study)[_MOST_WARNINGS_FIRST:], *_remarks(study)],
         "what_was_read": [*reading, _columns(study), *_preparation(study.model)],
-        "comparison": last.comparison_blocks() if hasattr(last, "comparison_blocks") else [],
+        "comparison": _comparison(last),
         "how_good": [*map(Note, study.method), *evaluation.scores, *_later_scores(study.validation)],
         "mistakes": [*evaluation.mistakes, *calibration_blocks(inspection.calibration, assessment), *weak_grid],
         "relies_on": [
@@ -86,8 +86,11 @@ def title(study: Study) -> Phrase:
 def opening(study: Study, most_warnings: int | None = None) -> list[Block]:
     """How good, against what baseline, how sure, and what to watch for."""
     blocks, last = [*study.evaluation.opening, *study.caveats], steps_of(study.model)[-1]
-    if hasattr(last, "threshold_note") and (threshold := last.threshold_note()):
-        blocks.append(Note(threshold))
+    if comparison := _comparison(last):
+        blocks += [Note(block.text) for block in comparison if isinstance(block, Note) and block.tone == "verdict"]
+        blocks += [Note(threshold)] if (threshold := last.threshold_note()) else []
+    else:
+        blocks.append(Note(Phrase("report.model_is", model=type(last).__name__)))
     if (validation := study.validation) and validation.later and (split := validation.plan.time_split):
         slips = _slips_later(validation.evaluation, validation.later)
         fields = {"column": split.column, "start": split.start, "score": headline(validation.later.assessment)}
@@ -116,6 +119,10 @@ def reproduction(script: Script, model: Any, note: Phrase, arguments: Mapping[st
     if getattr(steps[-1], "time_limit", None) is not None:
         blocks.append(Note(Phrase("report.time_limited")))
     return blocks
+
+
+def _comparison(last: Any) -> list[Block]:
+    return last.comparison_blocks() if hasattr(last, "comparison_blocks") else []
 
 
 def _remarks(study: Study) -> list[Block]:
@@ -171,10 +178,12 @@ def _simpler(study: Study) -> list[Block]:
 
 def _own_working(last: Any, own: Working) -> list[Block]:
     """Without a search's comparison, which has a section of its own; and then every setting."""
-    skipped = len(last.comparison_blocks()) if hasattr(last, "comparison_blocks") else 0
     settings = last.get_params(deep=False)
     columns = [
         GridColumn("parameter", Phrase("report.parameter"), list(settings)),
         GridColumn("value", Phrase("report.value"), [" ".join(repr(value).split()) for value in settings.values()]),
     ]
-    return [*own.blocks[skipped:], Grid("parameters", Phrase("report.parameters"), columns, len(settings))]
+    return [
+        *own.blocks[len(_comparison(last)) :],
+        Grid("parameters", Phrase("report.parameters"), columns, len(settings)),
+    ]

@@ -3,6 +3,7 @@
 A line `# %% NAME` starts a lesson, whose title and prose are the phrases `course.NAME_title` and `course.NAME`. The
 prose may name any number that the script has worked out. After the name, `open=KEY,KEY` unfolds the parts of a
 working that hold those grids, and `draw=MARK,MARK` draws a printed table's other columns against its first.
+`draw=groups` draws its first two columns as points, coloured by the third.
 """
 
 import re
@@ -85,10 +86,18 @@ def _table(table: pl.DataFrame, title: str, lesson: Lesson) -> list[Block]:
     grid = Grid(lesson.name, title, columns, 0 if marks else _MOST_ROWS)
     if not marks:
         return [grid]
-    across, *others = columns
-    series = [
-        Series(across.values, column.values, Phrase(f"course.line_{column.key}"), mark)
-        for column, mark in zip(others, marks, strict=True)
-    ]
+    across, *others = table
+    if marks == ["groups"]:
+        up, groups = others
+        parts = {str(group): groups == group for group in groups.unique().sort()}
+        series = [
+            Series(across.filter(rows).to_numpy(), up.filter(rows).to_numpy(), name, "points")
+            for name, rows in parts.items()
+        ]
+    else:
+        series = [
+            Series(across.to_numpy(), column.to_numpy(), Phrase(f"course.line_{column.name}"), mark)
+            for column, mark in zip(others, marks, strict=True)
+        ]
     axes = Phrase(f"course.{lesson.name}_x"), Phrase(f"course.{lesson.name}_y")
     return [Chart(title, *axes, series), grid]

@@ -10,7 +10,7 @@ from haogua.phrases import Language, Phrase
 from haogua.workflows.course.lessons import lessons_of, run_lessons
 from haogua.workflows.outputs import check_destination, older_set_aside
 
-CHAPTERS = ("workflow", "lines", "trees", "margins", "networks", "information", "bayes")
+CHAPTERS = ("workflow", "lines", "trees", "margins", "networks", "clusters", "information", "bayes")
 FRONT_PAGE = "index.html"
 _SLIPS = ("gain", "ratio", "relief", "sne", "lasso", "split", "mean", "constant")
 

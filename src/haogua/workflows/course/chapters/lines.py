@@ -42,7 +42,7 @@ for k in 1, 15:
     print(f"k = {k}", hg.plot_decision_regions(voters, X, penguins["species"]))
 
 voters = hg.KNeighborsClassifier(5, scale=True).fit(X, penguins["species"])
-print(voters.explain_prediction({"bill_length_mm": 44.0, "bill_depth_mm": 17.5}))
+print(voters.explain_prediction({"bill_length_mm": 44.0, "bill_depth_mm": 18.0}))
 
 # %% kd_tree
 tree = hg.KDTree(hg.datasets.load("kd_points"), leaf_size=1)
@@ -50,6 +50,7 @@ print(tree.explain_query([2, 4.5]))
 
 # %% naive_bayes
 table = hg.datasets.load("naive_bayes")
+print(table)
 bayes = hg.NaiveBayes(alpha=0, categorical=["X1"]).fit(table.drop("Y"), table["Y"])
 print(bayes.explain_prediction({"X1": 2, "X2": "S"}))
 

@@ -14,6 +14,7 @@ for column in melons.drop("好瓜"):
 
 # %% id3 open=gains
 loans = hg.datasets.load("loan")
+print(loans)
 print(hg.ID3Classifier().fit(loans.drop("ID", "类别"), loans["类别"]).explain())
 
 # %% c45
@@ -25,6 +26,7 @@ print(pl.DataFrame(scores, ["column", "gain", "gain_ratio"], orient="row"))
 
 # %% cart open=gains
 shoppers = hg.datasets.load("buys_computer")
+print(shoppers)
 cart = hg.DecisionTreeClassifier(max_depth=2).fit(shoppers.drop("买电脑"), shoppers["买电脑"])
 print(cart.explain())
 

@@ -1,0 +1,35 @@
+import numpy as np
+import pytest
+from sklearn.calibration import calibration_curve
+
+from haogua.validation.calibration import bands, calibrate
+
+
+def test_the_bands_are_scikit_learns():
+    random = np.random.default_rng(0)
+    chances = random.beta(1, 3, 1000)
+    truth = (random.random(1000) < chances).astype(float)
+    calibration = calibrate(chances, truth, are_chances=True)
+    actual, predicted = calibration_curve(truth, chances, n_bins=10, strategy="quantile")
+    assert calibration.actual == pytest.approx(actual)
+    assert calibration.predicted == pytest.approx(predicted)
+
+
+@pytest.mark.parametrize("are_chances", [True, False])
+def test_true_predictions_are_seldom_accused_and_bold_ones_are(are_chances):
+    random = np.random.default_rng(0)
+    honest, bold = 0, 0
+    for _ in range(200):
+        scores = random.normal(size=600)
+        said, overdone = (1 / (1 + np.exp(-factor * scores)) for factor in (1, 3))
+        truth = 1.0 * (random.random(600) < said) if are_chances else random.normal(said, 0.3)
+        honest += calibrate(said, truth, are_chances=are_chances).is_off
+        bold += calibrate(overdone, truth, are_chances=are_chances).is_off
+    assert honest <= 3
+    assert bold == 200
+
+
+def test_a_value_that_most_rows_have_takes_one_band():
+    sizes = np.bincount(bands(np.array([100_000, *[1] * 900]), 10))
+    assert sizes[0] == 1
+    assert sizes[1:] == pytest.approx([100] * 9, abs=2)

@@ -1,0 +1,64 @@
+import numpy as np
+import polars as pl
+import pytest
+from sklearn.pipeline import make_pipeline
+
+import haogua as hg
+from haogua.workflows import reasons
+from haogua.workflows.reasons import effects_of, reason_columns
+
+PENGUINS = hg.datasets.load("penguins").drop_nulls()
+
+
+def test_a_linear_models_effects_are_its_shapley_values():
+    X = pl.DataFrame(np.random.default_rng(0).normal(3, 1, (50, 3)), ["^a.*$", "b", "c"])
+    model = hg.LinearRegression().fit(X, X.to_numpy() @ [1, -4, 0])
+    expected = (X.to_numpy() - X.to_numpy().mean(axis=0)) * [1, -4, 0]
+    np.testing.assert_allclose(effects_of(model, X).values, expected, atol=1e-9)
+    columns, _ = reason_columns(model, X, "en")
+    np.testing.assert_allclose(columns["effect_1"], expected[np.arange(50), np.abs(expected).argmax(axis=1)])
+    assert columns["reason_3"].null_count() == 50
+
+
+@pytest.mark.parametrize("target", ["sex", "species", "body_mass_g"])
+@pytest.mark.parametrize("kind", ["GradientBoosting", "RandomForest"])
+def test_a_tree_models_reasons_are_those_of_its_working(kind, target):
+    model = getattr(hg, kind + ("Regressor" if target == "body_mass_g" else "Classifier"))(8, random_state=0)
+    model.fit(PENGUINS.drop(target), PENGUINS[target])
+    rows = PENGUINS[[0, 1, 200, 300]]
+    columns, meaning = reason_columns(model, rows, "en")
+    assert meaning.key == "report.effects_shapley"
+    for number, (reason, effect) in enumerate(columns.select("reason_1", "effect_1").rows()):
+        working = model.explain_prediction(rows[number])["contributions"]
+        name, value, expected = (working if target == "body_mass_g" else working.sort("contribution").reverse()).row(0)
+        assert (reason, effect) == (f"{name} = {value}", pytest.approx(expected))
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        hg.SVC(scale=True),
+        make_pipeline(hg.Imputer(), hg.Scaler(), hg.DecisionTreeClassifier()),
+        make_pipeline(hg.PCA(2, scale=True), hg.DecisionTreeClassifier(max_depth=2)),
+        hg.AutoClassifier(candidates=["cart"], random_state=0),
+    ],
+    ids=["decision values", "scaled", "components", "search"],
+)
+def test_the_deciding_cell_is_named_as_the_user_wrote_it_alone_or_in_any_batch(model, monkeypatch):
+    random = np.random.default_rng(0)
+    X = pl.DataFrame({"noise": random.normal(size=120), "size": [100, 900] * 60})
+    model.fit(X, ["small", "large"] * 60)
+    together, _ = reason_columns(model, X, "en")
+    assert together["reason_1"].is_in(["size = 100", "size = 900"]).mean() >= 0.5
+    assert together["effect_1"].min() > 0
+    monkeypatch.setattr(reasons, "MOST_CELLS", 20)
+    np.testing.assert_allclose(reason_columns(model, X[:9], "en")[0]["effect_1"], together["effect_1"][:9])
+
+
+def test_reasons_are_for_the_class_that_a_threshold_gives():
+    X = pl.DataFrame({"x": [0] * 50 + [1] * 50})
+    y = ["no"] * 85 + ["yes"] * 15
+    model = hg.AutoClassifier(candidates=["naive-bayes"], threshold=0.2, random_state=0).fit(X, y)
+    assert model.predict(X[-1]) == "yes"
+    assert model.predict_proba(X[-1])[0, 1] < 0.5
+    assert reason_columns(model, X[-1], "en")[0]["reason_1"].item() == "x = 1"
