@@ -134,3 +134,19 @@ def test_unusable_tables_are_refused_with_the_cause(X, message):
 def test_a_mistyped_categorical_column_gets_the_nearest_names():
     with pytest.raises(InputError, match=r'"colur".*"colour"'):
         fit({"colour": [1], "x": [2]}, ["colur"])
+
+
+@pytest.mark.parametrize(("offset", "hour"), [("+08:00", 10), ("-05:00", 10), ("Z", 10), ("+05:30", 4.5)])
+def test_pandas_moments_with_an_offset_in_place_of_a_zone(offset, hour):
+    frame = pd.DataFrame({"at": pd.to_datetime([f"2024-03-01T10:00:00{offset}"])})
+    table = encode_to_fit(source_of(frame))
+    assert table.values[0, -1] == hour
+    assert as_frame(frame)["at"][0] == frame["at"][0]
+    in_tokyo = frame.assign(at=frame["at"].dt.tz_convert("Asia/Tokyo"))
+    np.testing.assert_array_equal(encode(table.schema, source_of(in_tokyo), "").values, table.values)
+
+
+def test_single_precision_levels_are_the_same_in_a_nullable_column():
+    doses = pd.DataFrame({"dose": np.array([0.1, 0.2], np.float32)})
+    schema = encode_to_fit(source_of(doses), ["dose"]).schema
+    assert encode(schema, source_of(doses.astype("Float32")), "").values[:, 0].tolist() == [0, 1]

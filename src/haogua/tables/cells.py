@@ -127,13 +127,21 @@ def _from_pandas(series: Any, name: str) -> Cells:
     if isinstance(dtype, pandas.CategoricalDtype):
         return Coded(series.cat.codes.to_numpy(), dtype.categories.tolist(), declared=True)
     if isinstance(dtype, pandas.DatetimeTZDtype):
-        return Plain(series.dt.tz_convert(None).to_numpy(), time_zone=str(dtype.tz))
+        return Plain(series.dt.tz_convert(None).to_numpy(), time_zone=_zone_name(dtype.tz))
     if isinstance(dtype, np.dtype):
         return _from_array(series.to_numpy(), name)
     if dtype.kind == "f":
-        return Plain(series.to_numpy(np.float64, na_value=np.nan))
+        return Plain(series.to_numpy(np.float32 if dtype.itemsize == 4 else np.float64, na_value=np.nan))
     codes, distinct = series.factorize()
     return Coded(codes, distinct.tolist())
+
+
+def _zone_name(zone: dt.tzinfo) -> str:
+    """A name in the time zone database. It has one for each offset of whole hours, with the sign reversed."""
+    if name := getattr(zone, "key", None) or getattr(zone, "zone", None):
+        return str(name)
+    hours, rest = divmod(zone.utcoffset(None) or dt.timedelta(), dt.timedelta(hours=1))
+    return f"Etc/GMT{-hours:+d}" if hours and not rest and -12 <= hours <= 14 else "UTC"
 
 
 def _from_array(values: NDArray[Any], name: str) -> Cells:
