@@ -10,6 +10,7 @@ import scipy.sparse
 from polars.testing import assert_frame_equal
 
 from haogua.errors import HaoguaWarning, InputError
+from haogua.estimators.imputer import Imputer
 from haogua.tables.encoding import encode, encode_to_fit
 from haogua.tables.frames import as_frame, source_of
 from haogua.tables.levels import match_levels
@@ -150,3 +151,13 @@ def test_single_precision_levels_are_the_same_in_a_nullable_column():
     doses = pd.DataFrame({"dose": np.array([0.1, 0.2], np.float32)})
     schema = encode_to_fit(source_of(doses), ["dose"]).schema
     assert encode(schema, source_of(doses.astype("Float32")), "").values[:, 0].tolist() == [0, 1]
+
+
+def test_numbered_pandas_columns_in_another_order_are_never_taken_by_position():
+    frame = pd.DataFrame([[1.0, 2.0, 3.0], [5.0, 4.0, 9.0]])
+    backwards = frame[[2, 1, 0]]
+    table = encode_to_fit(source_of(backwards))
+    np.testing.assert_array_equal(encode(table.schema, source_of(frame), "").values, table.values)
+    pd.testing.assert_frame_equal(Imputer().fit(backwards).transform(frame), backwards)
+    with pytest.raises(InputError, match="another order: 2, 1"):
+        encode(encode_to_fit(source_of(frame)).schema, source_of(backwards), "")

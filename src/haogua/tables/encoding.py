@@ -69,8 +69,14 @@ def positions_in(source: Source, schema: Schema, model_name: str) -> list[int]:
         if absent := [name for name in schema.names if name not in position_of]:
             raise InputError("table.absent_columns", columns=absent)
         return [position_of[name] for name in schema.names]
+    if source.numbered and set(schema.names) <= set(map(str, range(len(source.names)))):
+        return [int(name) for name in schema.names]
     if len(source.names) != len(schema.columns):
         raise InputError("table.wrong_width", given=len(source.names), model=model_name, expected=len(schema.columns))
+    if source.named and all(name.isdecimal() for name in source.names):
+        in_order = [str(position) for position in range(len(source.names))]
+        if source.names != in_order and set(source.names) == set(in_order):
+            raise InputError("table.shuffled_numbers", columns=source.names)
     return list(range(len(source.names)))
 
 

@@ -28,6 +28,8 @@ class Source:
     column: Callable[[int], Any]
     matrix: NDArray[Any] | None = None
     """The table itself, if it is a plain float array."""
+    numbered: bool = False
+    """It is a pandas frame whose labels are 0, 1, 2 and so on."""
 
     def cells(self, position: int) -> Cells:
         return cells_of(self.column(position), self.names[position])
@@ -38,7 +40,7 @@ def source_of(X: Any) -> Source:
         return Source(X.columns, True, X.height, X.to_series)
     if _is_pandas(X, "DataFrame"):
         if X.columns.equals(sys.modules["pandas"].RangeIndex(X.shape[1])):
-            return Source(_numbered(X.shape[1]), False, len(X), lambda position: X.iloc[:, position])
+            return Source(_numbered(X.shape[1]), False, len(X), lambda position: X.iloc[:, position], numbered=True)
         return Source(_distinct_names(X.columns), True, len(X), lambda position: X.iloc[:, position])
     if "scipy.sparse" in sys.modules and sys.modules["scipy.sparse"].issparse(X):
         if X.shape[0] * X.shape[-1] > MOST_CELLS_FROM_SPARSE:

@@ -100,7 +100,7 @@ def _pandas_frame(X: Any, columns: Mapping[str, Any], same_rows: bool) -> Any:
     frame = pandas.DataFrame({position: each.reset_index(drop=True) for position, each in enumerate(series)})
     if same_rows:
         frame.index = X.index
-    if not X.columns.equals(pandas.RangeIndex(X.shape[1])):
+    if labels.keys() & columns.keys() or not X.columns.equals(pandas.RangeIndex(X.shape[1])):
         frame.columns = pandas.Index([labels.get(name, name) for name in columns], name=X.columns.name)
     else:
         frame.columns = pandas.RangeIndex(len(series))
