@@ -25,6 +25,8 @@ EXPECTED = {"name": ["Ann", "Bo", "Cy"], "age": [30, 41, 25], "score": [1.5, 2.5
         (HEADER + BODY + "Total,32,2.7\n", "doubt_totals", [5]),
         (HEADER + BODY + "Total,96,8\nAverage,32,2.7\n", "doubt_totals", [5, 6]),
         (HEADER + BODY + ",96,8\n", "doubt_totals", [5]),
+        (HEADER + BODY + "平均分,32,2.67\n最高分,41,4\n最低分,25,1.5\n", "doubt_totals", [5, 6, 7]),
+        (HEADER + BODY + "合计,96,8\nAverage,32,2.67\nMax,41,4\n", "doubt_totals", [5, 6, 7]),
         (HEADER + "总计,96,8\n" + BODY, "doubt_totals", [2]),
         (HEADER + "Ann,30,1.5\nBo,41,2.5\n小计,71,4\nCy,25,4\n小计,25,4\n合计,96,8\n", "doubt_totals", [4, 6, 7]),
         (HEADER + "Ann,30,1.5\n,,\n\n  \nBo,41,2.5\nCy,25,4\n", "empty_rows", [3, 4, 5]),
@@ -34,7 +36,7 @@ EXPECTED = {"name": ["Ann", "Bo", "Cy"], "age": [30, 41, 25], "score": [1.5, 2.5
         (HEADER + ",-,-\n" + BODY, "doubt_units_row", [2]),
         ("name,Results,\n,age,score\n" + BODY, "two_row_header", [1, 2]),
     ],
-    ids=range(25),
+    ids=range(27),
 )
 def test_what_surrounds_a_table_is_left_out_and_listed(columns, notes, content, note, lines):
     assert columns(content) == EXPECTED
@@ -51,6 +53,9 @@ def test_what_surrounds_a_table_is_left_out_and_listed(columns, notes, content, 
         HEADER + "Di,,\n" + BODY,
         HEADER + "Total,7,3\n" + BODY,
         HEADER + BODY + "Average,7,3\n",
+        HEADER + BODY + "Max,41,3\n",
+        HEADER + "Colgate,3,5\nColgate Total,3,7\n" + BODY,
+        HEADER + "Crest,3,5\nColgate Total,3,5\n" + BODY,
         HEADER + BODY + "*Di,7,3\n",
         "company,country,staff\nShell,UK,90\nEni,Italy,30\nTotal,France,100\n",
         "cover,age\nTotal,30\nPartial,41\nTotal,25\n",
@@ -61,7 +66,7 @@ def test_what_surrounds_a_table_is_left_out_and_listed(columns, notes, content, 
         "word\nalpha\nTotal\nNote: this one\n",
         "sex,year,people\nF,2020,5\nM,2020,6\nF,2021,7\n\nM,2021,8\n",
     ],
-    ids=range(16),
+    ids=range(19),
 )
 def test_rows_of_data_that_resemble_those_are_kept(read, content):
     lines = content.split()[:1] + list(filter(None, content.splitlines()[1:]))
@@ -133,3 +138,10 @@ def test_remarks_beside_the_table_are_left_out_but_a_sparse_column_is_not(column
     rows = [f"{number},{number * 2},," for number in range(10)]
     assert list(columns("\n".join(["x,y,,Key", rows[0] + "x is the dose", *rows[1:]]))) == ["x", "y"]
     assert list(columns("\n".join(["x,y,,flag", *rows[:-1], rows[-1] + "late"]))) == ["x", "y", "flag"]
+
+
+@pytest.mark.parametrize(("suffix", "last"), [(" Total", "Grand Total"), (" 汇总", "总计"), ("小计", "合计")])
+def test_a_spreadsheet_s_subtotals_are_left_out(columns, notes, suffix, last):
+    content = f"region,rep,sales\nE,a,100\nE,b,200\nE{suffix},,300\nW,c,150\nW,d,250\nW{suffix},,400\n{last},,700\n"
+    assert columns(content)["sales"] == [100, 200, 150, 250]
+    assert notes(content)["doubt_totals"]["lines"] == [4, 7, 8]

@@ -1,11 +1,15 @@
 """Rows among or below the data that are not data: repeated headers, notes and totals."""
 
 import re
+from collections.abc import Callable, Iterator
+from itertools import takewhile
+from typing import Any
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from haogua.tables.reading.missing import blank_where
 from haogua.tables.reading.numbers import parse_numbers
 from haogua.tables.reading.shapes import Row, Sample, filled, shape_of
 
@@ -18,7 +22,15 @@ _SUM_LABEL = (
     r"合\s*计|总\s*计|小\s*计|共\s*计|合\s*計|總\s*計|总\s*和|汇\s*总|(?:grand |sub-? ?)?totals?|sum|gesamt|summe"
 )
 _TOTAL = rf"(?i)^(?:{_SUM_LABEL})\s*(?:[(（].*[)）])?[:：]?$"
-_AVERAGE = r"(?i)^(?:平均值?|均值|average|mean)[:：]?$"
+# A spreadsheet's subtotals and pivot tables put the group's name first: "East Total", "销售部 汇总".
+_GROUP_TOTAL = r"(?i)^(.+?)(?:\s*(?:合计|总计|小计|汇总|合計|小計)|\s+(?:sub-?)?total)$"
+_AVERAGE = r"(?i)^(?:平均[值分数]?|均[值分]|average|avg\.?|mean)[:：]?$"
+_STATISTICS: dict[str, Callable[[NDArray[np.float64]], Any]] = {
+    _AVERAGE: np.mean,
+    r"(?i)^(?:中位数|median)[:：]?$": np.median,
+    r"(?i)^(?:最[高大][值分]?|max(?:imum)?)[:：]?$": np.max,
+    r"(?i)^(?:最[低小][值分]?|min(?:imum)?)[:：]?$": np.min,
+}
 _LABEL_COLUMNS = 3
 _ROUNDING = 0.005
 
@@ -80,10 +92,53 @@ def _could_be_note(row: Row, sample: Sample) -> bool:
 
 
 def total_rows(body: pl.DataFrame, sample: Sample, levels: set[str]) -> NDArray[np.int64]:
-    """Rows labelled as a total that end the table or add up the others. Total is also a company, and a level."""
-    labels = body.select(pl.coalesce(body.columns[:_LABEL_COLUMNS])).to_series()
+    """Rows that sum up the others: totals, the subtotals of groups, and closing averages and extremes."""
     if body.height < 2 or body.width < 2:
         return np.empty(0, np.int64)
+    labels = body.select(pl.coalesce(body.columns[:_LABEL_COLUMNS])).to_series()
+    labels = blank_where(labels, labels.is_in(list(levels))) if levels else labels
+    statistics = _closing_statistics(body, labels, sample)
+    end = body.height - len(statistics)
+    body, labels = body.head(end), labels.head(end)
+    totals = _plain_totals(body, labels.clone(), sample, levels)
+    return np.concatenate([np.union1d(totals, _group_totals(body, labels, totals, sample)), statistics])
+
+
+def _closing_statistics(body: pl.DataFrame, labels: pl.Series, sample: Sample) -> NDArray[np.int64]:
+    """The last rows, if they are labelled as the mean, the highest and so on, and their numbers are just that."""
+    closing = []
+    for label in labels.tail(len(_STATISTICS) + 1).reverse():
+        statistic = next((each for name, each in _STATISTICS.items() if re.match(name, label or "")), None)
+        if statistic is None and not re.match(_TOTAL, label or ""):
+            break
+        closing.append(statistic)
+    n_data, last = body.height - len(closing), list(filter(None, takewhile(bool, closing)))
+    agreeing, stated = np.zeros(len(last)), np.zeros(len(last))
+    for numbers in _number_columns(body, sample) if last and n_data > 2 else ():
+        data, written = numbers[:n_data][np.isfinite(numbers[:n_data])], numbers[::-1][: len(last)]
+        if len(data) and np.ptp(data):
+            agreeing += np.isclose(written, [statistic(data) for statistic in last], _ROUNDING, _ROUNDING)
+            stated += np.isfinite(written)
+    count = int(np.cumprod(agreeing > stated / 2).sum())
+    return np.arange(body.height - count, body.height)
+
+
+def _group_totals(
+    body: pl.DataFrame, labels: pl.Series, totals: NDArray[np.int64], sample: Sample
+) -> NDArray[np.int64]:
+    """Rows labelled as the total of a group that the table has, whose numbers add up the rows since the last total."""
+    rows = labels.str.contains(_GROUP_TOTAL).arg_true().to_numpy().astype(np.int64)
+    if len(rows):
+        groups = pl.concat(body.get_columns()[:_LABEL_COLUMNS]).unique()
+        rows = rows[labels.gather(rows).str.extract(_GROUP_TOTAL).is_in(groups.implode()).to_numpy()]
+    if not len(rows):
+        return rows
+    rows = np.union1d(rows, totals)
+    return np.compress(_share_adding_up(body, rows, sample, _ROUNDING) > 0.5, rows)
+
+
+def _plain_totals(body: pl.DataFrame, labels: pl.Series, sample: Sample, levels: set[str]) -> NDArray[np.int64]:
+    """Rows labelled as a total that end the table or add up the others. Total is also a company, and a level."""
     # The last row may have been numbered along with the rest.
     last = [cell for cell in body.row(-1)[:_LABEL_COLUMNS] if cell and shape_of(cell) == "word"]
     labels = labels.scatter(body.height - 1, last[0]) if last else labels
@@ -124,8 +179,7 @@ def _share_adding_up(
 ) -> NDArray[np.float64]:
     """The share of each row's numbers that are the sum of all other rows, or of those since the last total."""
     agreeing, stated = np.zeros(len(rows)), np.zeros(len(rows))
-    for position in [position for position, shape in sample.value_columns.items() if shape == "number"][:20]:
-        numbers = _as_numbers(body.to_series(position))
+    for numbers in _number_columns(body, sample):
         totals = numbers[rows]
         numbers[rows] = 0
         running = np.cumsum(np.where(np.isfinite(numbers), numbers, 0))
@@ -134,6 +188,11 @@ def _share_adding_up(
         agreeing += counts & (np.isclose(totals, running[-1], tolerance) | np.isclose(totals, since_last, tolerance))
         stated += counts
     return agreeing / np.maximum(stated, 1)
+
+
+def _number_columns(body: pl.DataFrame, sample: Sample) -> Iterator[NDArray[np.float64]]:
+    positions = [position for position, shape in sample.value_columns.items() if shape == "number"]
+    return (_as_numbers(body.to_series(position)) for position in positions[:20])
 
 
 def _as_numbers(cells: pl.Series) -> NDArray[np.float64]:
