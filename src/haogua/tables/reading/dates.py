@@ -14,7 +14,8 @@ _CLOCK = (
     r"(?P<half_before>上午|下午)? ?(?P<hour>[0-9]{1,2})[:时点](?P<minute>[0-9]{2})分?"
     r"(?::?(?P<second>[0-9]{2})(?:[.,](?P<fraction>[0-9]{1,9}))?秒?)? ?(?P<half>[ap]m)?"
 )
-_ZONE = r"(?P<zone>z|utc|gmt|(?P<zone_sign>[+-])(?P<zone_hours>[0-9]{2}):?(?P<zone_minutes>[0-9]{2})?)"
+_OFFSET = r"(?P<zone_sign>[+-])(?P<zone_hours>[0-9]{2}|[0-9]\b):?(?P<zone_minutes>[0-9]{2})?"
+_ZONE = rf"(?P<zone>z|utc|gmt|(?:utc|gmt)?{_OFFSET})"
 _MOMENT = rf"^(?P<date>.{{5,24}}?)(?:(?:t|,? +|(?P<day_sign>日)){_CLOCK} ?{_ZONE}?)?$"
 
 _YEAR, _PART = "(?P<year>[0-9]{4})", "[0-9]{1,2}"

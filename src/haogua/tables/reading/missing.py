@@ -18,6 +18,7 @@ MARKERS = (
     *("null", "NULL", "Null", "(null)", "None", "none", "NONE", "nil", "missing", "Missing", "MISSING"),
     *("-", "--", "---", "–", "—", "——", "－", ".", "..", "...", "…", "/", "\\"),
     *("无", "無", "暂无", "缺失", "空", "空值"),
+    *("0000-00-00", "0000-00-00 00:00:00"),
 )
 """Missing among numbers, dates and codes. Among words, the rest of these are words: Namibia, or no symptoms."""
 

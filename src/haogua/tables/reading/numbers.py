@@ -18,12 +18,15 @@ _MEASURES = (
     "元 美元 岁 克 斤 公斤 千克 吨 毫米 厘米 米 公里 千米 平米 平方米 毫升 升 秒 分钟 小时 天 人 次 件 个"
 )
 _SAME_UNIT = {"元": "¥", "RMB": "¥", "CNY": "¥", "USD": "$", "US$": "$", "美元": "$", "EUR": "€", "GBP": "£", "‰": "%"}
+_UNIT = f"{_CURRENCY}|{'|'.join(_MEASURES.split())}"
 _NUMBER = (
     rf"^(?P<lead>[(+-]?) ?(?P<currency>{_CURRENCY})? ?(?P<inner>[(+-]?)"
     r"(?P<digits>[.,]?[0-9](?:[0-9.,' ]*[0-9])?\.?)"
     rf"(?:[eE](?P<exponent>[+-]?[0-9]{{1,3}})| ?(?P<scale>{'|'.join(_POWERS)}))?"
-    rf" ?(?P<unit>{_CURRENCY}|{'|'.join(_MEASURES.split())})?(?P<trail>[)-]?)$"
+    rf" ?(?P<unit>(?:{_UNIT})(?:/(?:{_UNIT}|平|月|年|晚))?)?(?P<trail>[)-]?)$"
 )
+# A spreadsheet's accounting format shows zero as a dash beside the currency.
+_ACCOUNTING_ZERO = rf"^(?:({_CURRENCY}) *-|- *({_CURRENCY}))$"
 _SIGNS = {"": "", "+": "", "-": "-", "()": "-"}
 
 
@@ -37,7 +40,7 @@ class Numbers(NamedTuple):
 
 
 def parse_numbers(values: pl.Series) -> Numbers:
-    narrow = values.str.replace_many(_NARROW)
+    narrow = values.str.replace_many(_NARROW).str.replace(_ACCOUNTING_ZERO, "${1}0${2}")
     parts = narrow.str.extract_groups(_NUMBER).struct.unnest()
     scale = pl.col("scale")
     parts = parts.with_columns(
