@@ -23,7 +23,7 @@ class DBSCAN(Clusterer[Density]):
     Parameters
     ----------
     eps : float or "auto"
-        The radius. "auto" takes the knee of the sorted distances within which each row has `min_samples` rows.
+        The radius. "auto" is a little past the knee of the sorted distances within which rows have `min_samples` rows.
     min_samples : int
         A core row has this many rows within the radius, itself included.
     scale : bool

@@ -8,8 +8,7 @@ from haogua.algorithms.arrays import Floats, Integers
 from haogua.algorithms.cluster.assignment import nearest_centres
 from haogua.algorithms.cluster.distances import squared_distances
 from haogua.algorithms.cluster.fitted import Clustering, category_columns
-from haogua.algorithms.cluster.kmeans import Centres, Settings, fit_kmeans
-from haogua.algorithms.cluster.quality import choose_by_silhouette
+from haogua.algorithms.cluster.kmeans import Centres, Settings, choose_count, fit_kmeans
 from haogua.algorithms.preparation.design import Design
 from haogua.display.blocks import Block
 from haogua.display.working import Working
@@ -35,7 +34,7 @@ class KMeans(Projection[Clustering[Centres]], Clusterer[Centres]):
     Parameters
     ----------
     n_clusters : int or "auto"
-        "auto" tries 2 to 10, and keeps the number with the highest silhouette.
+        "auto" tries 2 to 10 on up to 10,000 rows, and keeps the number with the highest silhouette.
     init : "k-means++", "random" or a table
         How the first centres are drawn, or those centres themselves, as rows with the table's columns.
     n_init : int or "auto"
@@ -116,20 +115,16 @@ class KMeans(Projection[Clustering[Centres]], Clusterer[Centres]):
             seed_of(self.random_state),
             threads_of(self.n_jobs),
         )
-        starts: list[int | Floats] = [*counts_to_try(self.n_clusters, points)]
+        counts, choice = counts_to_try(self.n_clusters, points), None
+        start: int | Floats = counts[0]
         if not isinstance(self.init, str):
-            starts = [given := points_of(encode(rows.table.schema, source_of(self.init), "KMeans"), design)]
-            if self.n_clusters != len(given):
-                raise InputError("cluster.other_starts", given=len(given), wanted=self.n_clusters)
-        runs = {
-            len(run[1].centres): run for run in (fit_kmeans(points, rows.weights, each, settings) for each in starts)
-        }
-        k, choice = next(iter(runs)), None
-        if len(runs) > 1:
-            k, choice = choose_by_silhouette(
-                points, rows.weights, {k: run[0] for k, run in runs.items()}, settings.seed
-            )
-        return Found(runs[k][0], k, runs[k][1], choice)
+            start = points_of(encode(rows.table.schema, source_of(self.init), "KMeans"), design)
+            if self.n_clusters != len(start):
+                raise InputError("cluster.other_starts", given=len(start), wanted=self.n_clusters)
+        elif len(counts) > 1:
+            start, choice = choose_count(points, rows.weights, counts, settings)
+        labels, found = fit_kmeans(points, rows.weights, start, settings)
+        return Found(labels, len(found.centres), found, choice)
 
     def _check_state(self, learned: Learned[Clustering[Centres]]) -> None:
         learned.state.check(learned.schema.level_counts)

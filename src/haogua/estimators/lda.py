@@ -98,7 +98,7 @@ class LinearDiscriminantAnalysis(Projection[_Fit], Classifier[_Fit]):
 
     @property
     def intercept_(self) -> Floats:
-        return _for_two_classes(self._found.scores(np.zeros((1, len(self.xbar_)))))[0]
+        return _for_two_classes(self._found.scores(np.zeros((1, len(self.xbar_))))).ravel()
 
     def decision_function(self, X: Any) -> Floats:
         """Each class's score or, with two classes, the log odds of the second."""

@@ -26,7 +26,7 @@ class TSNE(MapModel[Descent]):
     perplexity : float
         About how many neighbours count for each row. It is lowered to a third of the other distinct rows if need be.
     early_exaggeration : float
-        How much harder neighbours pull in the first 250 steps, or the first third if that is fewer.
+        How much harder neighbours pull in the first 150 steps, or the first third if that is fewer.
     learning_rate : float or "auto"
         "auto" is the number of distinct rows over four times the exaggeration.
     max_iter : int
@@ -65,7 +65,7 @@ class TSNE(MapModel[Descent]):
         perplexity: float = 30.0,
         early_exaggeration: float = 12.0,
         learning_rate: float | str = "auto",
-        max_iter: int = 750,
+        max_iter: int = 600,
         init: str = "pca",
         method: str = "auto",
         scale: bool = False,

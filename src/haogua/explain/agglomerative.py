@@ -54,10 +54,10 @@ def _dendrogram(merged: Hierarchy, top: Top, labels: dict[int, int], n_made: int
         for child in children:
             branch = [tips[child], (tips[child][0], height), joint, (math.nan, math.nan)]
             lines.setdefault(labels.get(child, -1), []).extend(branch)
-    series = [
-        Series(*np.array(lines[label]).T, cluster_name(label) if label >= 0 else Phrase("cluster.above_the_cut"))
-        for label in sorted(lines, key=lambda label: (label < 0, label))
-    ]
+    series = []
+    for label in sorted(lines, key=lambda label: (label < 0, label)):
+        x, y = np.array(lines[label]).T
+        series.append(Series(x, y, cluster_name(label) if label >= 0 else Phrase("cluster.above_the_cut")))
     if top.merges.start < n_made < top.merges.stop:
         cut = merged.heights[n_made - 1 : n_made + 1].mean()
         series.append(Series([1, len(top.groups)], [cut, cut], Phrase("cluster.cut"), "guide"))

@@ -8,7 +8,16 @@ from haogua.algorithms.projection.discriminant import Discriminants
 from haogua.display.blocks import Block, Equation, Grid, GridColumn, Note, Section
 from haogua.display.working import Working
 from haogua.explain.design import design_names
-from haogua.explain.points import MOST_ACROSS, cut_note, distinct_keys, named, numbered, scatter, square_blocks
+from haogua.explain.points import (
+    MOST_ACROSS,
+    colour_groups,
+    cut_note,
+    distinct_keys,
+    named,
+    numbered,
+    scatter,
+    square_blocks,
+)
 from haogua.explain.rows import cells_of_row, class_verdict, probability_grid
 from haogua.phrases import Phrase
 from haogua.tables.encoding import Encoded
@@ -55,7 +64,11 @@ def explain_discriminants(found: Discriminants, design: Design, schema: Schema, 
         Grid("eigenvalues", Phrase("projection.eigenvalues"), eigenvalues),
         Grid("directions", Phrase("projection.direction_weights"), weights),
         *cut_note(MOST_ACROSS, len(shares)),
-        scatter(Phrase("projection.projected_means"), found.project(found.means), np.arange(len(labels)), labels),
+        scatter(
+            Phrase("projection.projected_means"),
+            found.project(found.means),
+            *colour_groups(np.arange(len(labels)), labels, ""),
+        ),
     ]
     sections = {"classes": classes, "scatters": scatters, "directions": directions}
     blocks += [Section(Phrase(f"projection.{name}"), own) for name, own in sections.items()]

@@ -44,7 +44,7 @@ def sketch_of(points: Floats) -> Sketch:
     moved = points - origin
     unit = float(max(moved.max(initial=0), -moved.min(initial=0))) or 1.0
     moved /= unit
-    return Sketch(np.require(points, np.float64, "CAWE"), origin, unit, moved.astype(np.float32, order="C"))
+    return Sketch(np.require(points, np.float64, ("C", "A", "W")), origin, unit, moved.astype(np.float32, order="C"))
 
 
 class Assignment:

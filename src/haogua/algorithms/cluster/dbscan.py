@@ -20,6 +20,8 @@ NOISE = -1
 
 _PAIRS_A_BLOCK = 2_000_000
 _MOST_ON_THE_CURVE = 5000
+# At the knee itself, clusters still break up at chance gaps.
+_MORE_VOLUME = 2.25
 _QUANTILES = np.linspace(0, 1, 201)
 
 
@@ -57,7 +59,7 @@ def fit_dbscan(
     points, weights, positions = distinct_points(points, weights)
     index = Index(points)
     reaches = _reaches(index, weights, min_rows, n_threads)
-    suggested = _knee(reaches)
+    suggested = _knee(reaches) * _MORE_VOLUME ** (1 / max(points.shape[1], 2))
     radius = radius or suggested
 
     totals = index.count_within(points, radius, n_threads) * weights.min()
@@ -76,10 +78,10 @@ def fit_dbscan(
 
 def _chain(cores: Floats, radius: float, n_threads: int) -> Integers:
     """Number the clusters in the order of their first core points."""
-    labels = np.arange(len(cores))
+    labels: Integers = np.arange(len(cores))
     for these, those in _pairs(Index(cores), cores, radius, n_threads) if len(cores) else ():
         links = sparse.coo_array((np.ones(len(these), bool), (labels[these], labels[those])), (len(cores),) * 2)
-        labels = connected_components(links, directed=False)[1][labels]
+        labels = connected_components(links, directed=False)[1][labels].astype(np.int64)
     _, firsts, labels = np.unique(labels, return_index=True, return_inverse=True)
     return np.argsort(np.argsort(firsts))[labels]
 
@@ -101,7 +103,7 @@ def _reaches(index: Index, weights: Floats, min_rows: int, n_threads: int) -> Fl
     distances, others = index.nearest(index.points[rows], k, n_threads)
     too_few = np.cumsum(weights[others], axis=1) < min_rows * (1 - 1e-12)
     reaches = distances[np.arange(len(rows)), np.minimum(too_few.sum(axis=1), k - 1)]
-    return np.quantile(reaches, _QUANTILES, weights=weights[rows], method="inverted_cdf")
+    return np.asarray(np.quantile(reaches, _QUANTILES, weights=weights[rows], method="inverted_cdf"))
 
 
 def _knee(reaches: Floats) -> float:
@@ -109,4 +111,4 @@ def _knee(reaches: Floats) -> float:
     curve = reaches[_QUANTILES <= 0.99]
     below = np.linspace(curve[0], curve[-1], len(curve)) - curve
     upper_half = len(curve) // 2  # a lower knee would make most rows noise
-    return float(curve[upper_half + below[upper_half:].argmax()]) * (1 + 1e-9)
+    return float(curve[upper_half + below[upper_half:].argmax()])

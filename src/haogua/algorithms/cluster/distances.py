@@ -11,7 +11,7 @@ _STEPS_A_TASK = 4_000_000
 
 def squared_distances(these: Floats, those: Floats, n_threads: int = 1) -> Floats:
     """These by those."""
-    these, those = (np.require(points, np.float64, "CAWE") for points in (these, those))
+    these, those = (np.require(points, np.float64, ("C", "A", "W")) for points in (these, those))
     squares = np.empty((len(these), len(those)))
     tasks = blocks(len(these), 1 + _STEPS_A_TASK // (1 + those.size))
     n_threads = threads_worth(len(these) * those.size / 4, n_threads)

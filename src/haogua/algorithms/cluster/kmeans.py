@@ -13,13 +13,15 @@ import numpy as np
 from haogua.algorithms.arrays import Floats, Integers, require, require_finite
 from haogua.algorithms.cluster.assignment import Assignment, Sketch, sketch_of, squares_to_own, transfer
 from haogua.algorithms.cluster.distances import squared_distances
-from haogua.algorithms.manifold.points import check_points
+from haogua.algorithms.cluster.quality import Choice, choose_by_silhouette
+from haogua.algorithms.manifold.points import check_points, draw_landmarks
 from haogua.algorithms.progress import current_watcher
 from haogua.algorithms.projection.principal import weighted_mean
 from haogua.algorithms.sampling import draw_seeds
 
 _MOST_RECORDED_CELLS = 100_000
 _MOST_ROWS_FOLLOWED = 100
+_MOST_ROWS_TO_CHOOSE_BY = 10_000
 
 
 class Settings(NamedTuple):
@@ -71,12 +73,20 @@ def fit_kmeans(points: Floats, weights: Floats, start: int | Floats, settings: S
     return best[0], replace(best[1], inertia_by_start=np.array(inertias))
 
 
+def choose_count(points: Floats, weights: Floats, counts: list[int], settings: Settings) -> tuple[int, Choice]:
+    rows = draw_landmarks(len(points), _MOST_ROWS_TO_CHOOSE_BY, settings.seed)
+    points, weights = points[rows], weights[rows]
+    tried = {k: fit_kmeans(points, weights, k, settings)[0] for k in counts}
+    return choose_by_silhouette(points, weights, tried, settings.seed)
+
+
 def _draw_centres(points: Floats, weights: Floats, k: int, seed: int, settings: Settings) -> Floats:
     """k-means++: a point's chance grows with its squared distance from the centres so far, and of a few draws the one
     that helps most is kept (Arthur and Vassilvitskii, 2007).
     """
     random = np.random.default_rng(seed)
-    chosen, nearest = [], np.full(len(points), np.inf)
+    chosen: list[int] = []
+    nearest = np.full(len(points), np.inf)
     for _ in range(k):
         is_weighed = settings.spreads_starts and bool(chosen)
         chances = np.cumsum(weights * (nearest if is_weighed else nearest > 0))
@@ -93,7 +103,8 @@ def _lloyd(
     sketch: Sketch, weights: Floats, centres: Floats, least_shift: float, settings: Settings
 ) -> tuple[Integers, Centres]:
     assignment, labels = Assignment(sketch, settings.n_threads), np.full(len(weights), -1)
-    sums, history, members, moved = np.zeros(centres.shape), [centres], [], []
+    sums, history, moved = np.zeros(centres.shape), [centres], []
+    members: list[Integers] = []
     for _ in range(settings.max_rounds):
         before, labels = labels, _with_no_cluster_empty(assignment.to(centres), sketch, centres)
         moved.append(np.count_nonzero(labels != before))

@@ -30,7 +30,7 @@ def cluster_means(points: Floats, weights: Floats, labels: Integers, n_clusters:
     """Each cluster's weight, and its mean."""
     rows = np.flatnonzero(labels >= 0)
     members = sparse.csr_array((weights[rows], (labels[rows], rows)), (n_clusters, len(points)))
-    sizes = members.sum(axis=1)
+    sizes: Floats = members.sum(axis=1)
     return sizes, points[0] + members @ (points - points[0]) / np.where(sizes > 0, sizes, 1)[:, None]
 
 

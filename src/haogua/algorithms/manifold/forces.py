@@ -9,7 +9,7 @@ import numpy as np
 
 from haogua.algorithms.arrays import Floats, Integers, Rows
 from haogua.algorithms.elementary import exp
-from haogua.algorithms.jit import kernel, reduction, unsigned
+from haogua.algorithms.jit import inner, kernel, reduction, unsigned
 from haogua.algorithms.neighbors.panels import Singles
 from haogua.algorithms.threads import blocks, run_all, threads_worth
 
@@ -54,14 +54,15 @@ def _bisect(squares: Floats, wanted: float, chances: Floats, precisions: Floats)
                 high = (low + high) / 2
 
 
-@reduction
+@inner
 def _entropy(squares: Floats, precision: float, chances: Floats) -> float:
+    # Not a `reduction`, whose regrouping would undo the rounding that `exp` relies on.
+    for other in range(len(squares)):
+        chances[other] = exp(-precision * squares[other])
     total = weighted = 0.0
     for other in range(len(squares)):
-        chance = exp(-precision * squares[other])
-        chances[other] = chance
-        total += chance
-        weighted += chance * squares[other]
+        total += chances[other]
+        weighted += chances[other] * squares[other]
     return math.log(total) + precision * weighted / total
 
 

@@ -86,7 +86,8 @@ def rebuilding_weights(queries: Floats, points: Floats, neighbours: Integers, re
         traces = np.trace(products, axis1=1, axis2=2)[:, None, None]
         products = products / np.where(traces > 0, traces, 1.0) + regularization * np.eye(k)
         weights[rows] = np.linalg.solve(products, np.ones(k))
-    return weights / weights.sum(axis=1, keepdims=True)
+    weights /= weights.sum(axis=1, keepdims=True)
+    return weights
 
 
 @one_blas_thread()

@@ -21,8 +21,8 @@ from haogua.algorithms.projection.principal import principal_components
 from haogua.algorithms.threads import map_in_order, threads_worth
 
 _START_SPREAD = 1e-4
-_MOMENTUM, _LONGEST_STEP = 0.8, 5.0
-_MOST_EARLY_STEPS, _STEPS_A_RECORD = 250, 50
+_MOMENTUM, _LONGEST_STEP = 0.9, 5.0
+_MOST_EARLY_STEPS, _STEPS_A_RECORD = 150, 50
 # A new row follows few neighbours, since many would draw it into the gap between two clusters.
 _NEW_PERPLEXITY, _STEPS_TO_PLACE = 5.0, 40
 

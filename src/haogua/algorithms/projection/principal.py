@@ -113,4 +113,5 @@ def _leading_part(matrix: Floats, count: int, seed: int) -> Floats:
     sketch = matrix @ np.random.default_rng(seed).standard_normal((matrix.shape[1], count + _SPARE_DIRECTIONS))
     for _ in range(_POWER_STEPS):
         sketch = matrix @ np.linalg.qr(matrix.T @ np.linalg.qr(sketch).Q).Q
-    return np.linalg.qr(sketch).Q.T @ matrix
+    reduced: Floats = np.linalg.qr(sketch).Q.T @ matrix
+    return reduced
