@@ -25,7 +25,8 @@ _UNMISTAKABLE = [
     rf"^{_DAY}[-/ ](?P<month>{_MONTH})\.?[-/, ]+{_ANY_YEAR}$",
     rf"^(?P<month>{_MONTH})\.?[- ]{_DAY}[-, ]+{_YEAR}$",
 ]
-_YEAR_AND_MONTH = r"^((?:19|20)[0-9]{2})(?:[-/](0[1-9]|1[0-2])|年(0?[1-9]|1[0-2])月)$"
+_YEAR_AND_MONTH = r"^((?:19|20)[0-9]{2})(?:[-/](0[1-9]|1[0-2])|年(0?[1-9]|1[0-2])月|\.([1-9]|1[0-2]))$"
+YEAR_POINT_MONTH = r"^(?:19|20)[0-9]{2}\.(?:[1-9]|1[0-2])$"
 # A short year after points or dashes needs its padding, or version 1.2.10 would be a date.
 _THREE_NUMBERS = (
     rf"^(?:{_PART}[-/.]{_PART}[-/.][0-9]{{4}}|{_PART}/{_PART}/[0-9]{{2}}|[0-9]{{2}}[-.][0-9]{{2}}[-.][0-9]{{2}})$"
@@ -43,7 +44,7 @@ def parse_dates(values: pl.Series) -> dict[str, pl.Series]:
     """The dates under each order, or the datetimes if any cell has a time; null where a cell is neither."""
     text = _narrow(values)
     if text.str.contains(_YEAR_AND_MONTH).all():  # all, because 2011-12 may be a season, as 2012-13 then shows
-        text = text.str.replace(_YEAR_AND_MONTH, "${1}-${2}${3}-1")
+        text = text.str.replace(_YEAR_AND_MONTH, "${1}-${2}${3}${4}-1")
     parts = text.str.extract_groups(_MOMENT).struct.unnest()
     written = parts["date"]
     sure = pl.select(pl.coalesce(_date(written.str.extract_groups(form).struct.unnest()) for form in _UNMISTAKABLE))
@@ -73,6 +74,13 @@ def parse_durations(values: pl.Series) -> pl.Series:
     signed = pl.when(pl.col("sign") == "-").then(-seconds).otherwise(seconds)
     microseconds = pl.when(pl.any_horizontal(pl.col(*_SECONDS).is_not_null())).then((signed * 1e6).round())
     return parts.select(microseconds.cast(pl.Int64).cast(pl.Duration("us"))).to_series()
+
+
+def could_be_fractions(values: pl.Series) -> bool:
+    """Whether cells such as 2023.9 may be numbers. Beside 2023.10 they are months: no number format gives both."""
+    if not values.str.contains(YEAR_POINT_MONTH).all():
+        return False
+    return not (values.str.ends_with(".10").any() and (values.str.len_bytes() == len("2023.9")).any())
 
 
 def looks_like_day_numbers(column: pl.Series) -> bool:

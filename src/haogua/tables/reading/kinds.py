@@ -5,7 +5,7 @@ from typing import Literal, TypeAlias
 
 import polars as pl
 
-from haogua.tables.reading.dates import parse_dates, parse_durations, parse_times
+from haogua.tables.reading.dates import could_be_fractions, parse_dates, parse_durations, parse_times
 from haogua.tables.reading.missing import MARKERS
 from haogua.tables.reading.numbers import CODE, parse_numbers
 from haogua.tables.reading.record import CellKind
@@ -91,7 +91,7 @@ def _suggested(values: pl.Series, counts: pl.Series) -> Draft:
     if values.str.contains(r"^-?P[0-9D]*T").any() and (durations := _read_as("duration", values, counts)).fitting:
         return durations
 
-    if values.str.contains(r"\d[-/.年 ].*\d\d").any():
+    if values.str.contains(r"\d[-/.年 ].*\d\d").any() and not could_be_fractions(values):
         dates = _read_as("date", values, counts)
         if dates.fitting:
             return dates

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import polars as pl
 
+from haogua.tables.reading.dates import YEAR_POINT_MONTH
 from haogua.tables.reading.missing import MARKERS
 
 _HEAD_ROWS = 200
@@ -29,9 +30,10 @@ def cast_plain_numbers(cells: pl.DataFrame) -> dict[str, PlainColumn]:
     guesses = head.group_by("variable").agg(
         whole=cell.str.contains(_WHOLE).all(),
         fractional=cell.str.contains(_SURELY_A_POINT).any() & cell.cast(pl.Float64, strict=False).is_not_null().all(),
+        months=cell.str.contains(YEAR_POINT_MONTH).all(),
     )
     whole = cells.select(guesses.filter("whole")["variable"].to_list())
-    fractional = cells.select(guesses.filter("fractional")["variable"].to_list())
+    fractional = cells.select(guesses.filter("fractional", months=False)["variable"].to_list())
     plain = _cast(fractional, pl.Float64)
     if whole.width:
         text = pl.all()
