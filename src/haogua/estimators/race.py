@@ -132,7 +132,7 @@ class Race:
                 runner.fate, runner.error = "failed", _in_words(outcome)
             else:
                 member, runner.answers[fold] = outcome
-                if member is not None and len(heat[fold].training) > runner.rows_learned:
+                if (member or runner is runners[0]) and len(heat[fold].training) > runner.rows_learned:
                     runner.member, runner.rows_learned = member, len(heat[fold].training)
         for runner in runners:
             if not runner.answers and runner.fate is None:

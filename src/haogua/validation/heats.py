@@ -8,6 +8,7 @@ from haogua.validation.folds import FoldPlan, Positions, Split
 
 _ENOUGH_ROWS = 1500
 _MOST_HELD_OUT = 10_000
+_MOST_ANSWERS = 1_000_000
 _MOST_LEARNED = 100_000
 _FIRST_SAMPLE = 2000
 _SAMPLE_GROWTH = 8
@@ -34,8 +35,9 @@ def plan_heats(plan: FoldPlan, y: Floats, n_classes: int, seed: int) -> list[Hea
         return rows[np.floor(ranks + size / len(rows)) > np.floor(ranks)]
 
     most = min(stretch, _MOST_STRETCH)
+    most_held_out = min(most * _MOST_HELD_OUT, _MOST_ANSWERS / max(1, n_classes))
     splits = [
-        Split(sample(training, most * _MOST_LEARNED), sample(held_out, most * _MOST_HELD_OUT))
+        Split(sample(training, most * _MOST_LEARNED), sample(held_out, most_held_out))
         for training, held_out in plan.cut_to(_ENOUGH_ROWS, codes).splits
     ]
     heats, size = [], stretch * _FIRST_SAMPLE

@@ -15,7 +15,6 @@ _BLEND_FOLDS = 5
 _FEWEST_TO_BLEND = 100
 # In standard errors of the difference between two models.
 _WITHIN_NOISE = 1.0
-_CLEARLY_BETTER = 1.5
 _CLEARLY_WORSE = 2.0
 _UNLIKELY_TO_LEAD = 1.0
 # One huge miss widens a gap and its standard error alike. So a tie must also be small beside the baseline's loss:
@@ -47,7 +46,7 @@ class Blend:
 
     @property
     def is_clearly_better(self) -> bool:
-        return -self.gap.size > _CLEARLY_BETTER * self.gap.noise
+        return -self.gap.size > _WITHIN_NOISE * self.gap.noise
 
 
 class Judgement:
