@@ -23,7 +23,10 @@ def modules_after(*arguments):
     )
 
 
-@pytest.mark.parametrize("command", ["", "fit", "predict", "evaluate", "explain", "describe", "prepare", "select"])
+@pytest.mark.parametrize(
+    "command",
+    ["", "fit", "predict", "evaluate", "explain", "describe", "prepare", "select", "embed", "cluster", "course"],
+)
 def test_help_is_in_both_languages(haogua, command):
     english, chinese = (haogua(f"{command} --help --lang {lang}") for lang in ("en", "zh"))
     assert (english.status, chinese.status) == (0, 0)
@@ -75,7 +78,10 @@ def test_the_reading_flags_reach_the_reader(haogua):
 def test_users_text_cannot_steer_the_terminal(haogua):
     name = "a\x1b[2J\x9b\u202e"
     Path("odd.csv").write_text(f"x,{name}\n" + "".join(f"{n % 7}.5,{name}{n % 2}\n" for n in range(20)), "utf-8")
-    runs = [haogua("fit odd.csv --model cart", *more) for more in (["--target", name], ["--target", name, "--json"], ["--target=b"])]
+    runs = [
+        haogua("fit odd.csv --model cart", *more)
+        for more in (["--target", name], ["--target", name, "--json"], ["--target=b"])
+    ]
     assert [run.status for run in runs] == [0, 0, 2]
     assert not re.search("[\x1b\x9b\u202e]", "".join(run.out + run.err for run in runs))
     assert runs[1].json["target"] == name
@@ -137,5 +143,8 @@ def test_a_console_without_chinese_still_gets_whole_json_and_help(haogua):
         environment = os.environ | {"PYTHONIOENCODING": "cp1252"}
         return subprocess.run([*COMMAND, *arguments], capture_output=True, check=True, env=environment).stdout
 
-    assert json.loads(output("fit", "loan.csv", "--target", "类别", "--model=cart", "--json").decode("ascii"))["positive"] == "否"
+    assert (
+        json.loads(output("fit", "loan.csv", "--target", "类别", "--model=cart", "--json").decode("ascii"))["positive"]
+        == "否"
+    )
     assert b"\\u7528\\u6cd5" in output("--help", "--lang", "zh")

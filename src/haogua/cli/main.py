@@ -12,9 +12,11 @@ from typing import Annotated, Any
 import typer
 
 from haogua import __version__
+from haogua.cli.cluster import cluster
 from haogua.cli.console import Console
 from haogua.cli.course import course
 from haogua.cli.describe import describe
+from haogua.cli.embed import embed
 from haogua.cli.evaluate import evaluate
 from haogua.cli.explain import explain
 from haogua.cli.fit import fit
@@ -26,7 +28,7 @@ from haogua.cli.select import select
 from haogua.errors import HaoguaError, HaoguaWarning
 from haogua.phrases import Language, Phrase
 
-_COMMANDS = (fit, predict, evaluate, explain, describe, prepare, select, course)
+_COMMANDS = (fit, predict, evaluate, explain, describe, prepare, select, embed, cluster, course)
 _BAD_INPUT = 2
 _INTERRUPTED = 130
 _BROKEN_PIPE = 141

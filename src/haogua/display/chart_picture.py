@@ -56,7 +56,7 @@ def draw_chart(chart: Chart, lang: Language, place: int) -> Drawing:
         if chart.regions:
             _shade(axes, chart.regions)
         for one in marks:
-            _draw_marks(axes, one)
+            _draw_marks(axes, one, shown)
         svg = figure_svg(figure, printable(say(chart.title, lang)), place)
     above, below = (chart.x_label, chart.y_label) if names else (chart.y_label, chart.x_label)
     return Drawing(svg, legend, notice, say(above, lang), say(below, lang))
@@ -177,7 +177,7 @@ def _shade(axes: Axes, regions: Regions) -> None:
         shading.set(clip_on=False, zorder=0)
 
 
-def _draw_marks(axes: Axes, marks: _Marks) -> None:
+def _draw_marks(axes: Axes, marks: _Marks, all_points: int) -> None:
     if marks.mark == "bars":
         _add_path(axes, np.column_stack([marks.x, marks.y]), 5, facecolor=marks.colour, linewidth=0)
         return
@@ -187,7 +187,7 @@ def _draw_marks(axes: Axes, marks: _Marks) -> None:
     elif marks.mark == "steps":
         style |= {"drawstyle": "steps-post"}
     elif marks.mark == "points" or len(marks.x) == 1:
-        size, alpha = (6, 0.9) if len(marks.x) <= 150 else (3.5, 0.5)
+        size, alpha = (6, 0.9) if all_points <= 400 else (3.5, 0.5)
         style |= {"linestyle": "", "marker": "o", "markersize": size, "markeredgewidth": 0, "alpha": alpha}
         style |= {"markerfacecolor": marks.colour}
     axes.plot(marks.x, marks.y, color=marks.colour, clip_on=False, **style)

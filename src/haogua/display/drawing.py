@@ -8,7 +8,10 @@ from rich.cells import cell_len
 from haogua.phrases import Phrase
 
 # Middle tones, which show on white and on black. The first few stay apart for colour-blind readers.
-_PALETTE = ("#2f8f6b", "#e08a2e", "#4a7fd0", "#c9577f", "#8f6fc4", "#3fb0c4", "#a8763e", "#9bab3a")
+_PALETTE = (
+    *("#2f8f6b", "#e08a2e", "#4a7fd0", "#c9577f", "#8f6fc4", "#3fb0c4"),
+    *("#a8763e", "#9bab3a", "#d6453d", "#66707f", "#e3c229", "#e48fe0"),
+)
 GREY = "#8a9096"
 
 

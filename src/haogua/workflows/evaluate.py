@@ -3,6 +3,7 @@
 from typing import Any
 
 import polars as pl
+from sklearn.base import is_clusterer
 
 from haogua.errors import InputError
 from haogua.validation.evaluation import Evaluation, evaluate
@@ -15,6 +16,8 @@ def evaluate_table(
 ) -> Evaluation:
     """The answers are in `target`, which defaults to the column that the model was fitted to."""
     predictor = predictor_in(model)
+    if is_clusterer(predictor):
+        raise InputError("segments.not_for_evaluate")
     target = getattr(predictor, "target_name_", None) if target is None else target
     if target is None:
         raise InputError("command.target_unknown")

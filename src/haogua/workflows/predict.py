@@ -5,6 +5,7 @@ import warnings
 from typing import Any
 
 import polars as pl
+from sklearn.base import is_clusterer
 
 from haogua.errors import HaoguaWarning, InputError
 from haogua.workflows.pipeline import predictor_in, through_steps
@@ -19,11 +20,13 @@ def prediction_columns(model: Any, frame: pl.DataFrame, level: float | None = No
         raise InputError("command.no_intervals", model=type(predictor).__name__)
     model, frame = through_steps(model, frame)
     predicted = model.predict(frame)
-    columns = {"prediction": predicted.tolist() if predicted.dtype == object else predicted}
+    name = "cluster" if is_clusterer(model) else "prediction"
+    columns = {name: predicted.tolist() if predicted.dtype == object else predicted}
     with warnings.catch_warnings(action="ignore", category=HaoguaWarning):  # `predict` has just given them
         if hasattr(model, "predict_proba"):
             probabilities = model.predict_proba(frame)
-            columns |= {f"probability_{label}": probabilities[:, code] for code, label in enumerate(model.classes_)}
+            labels = getattr(model, "classes_", range(probabilities.shape[1]))
+            columns |= {f"probability_{label}": probabilities[:, code] for code, label in enumerate(labels)}
         if level is not None:
             columns["prediction_low"], columns["prediction_high"] = _interval(model, frame, level).T
     return pl.DataFrame(columns)
