@@ -126,3 +126,12 @@ def test_bad_settings_are_named(parameters, y, message):
 def test_rows_that_repeat_by_nature_are_learned():
     X = np.random.default_rng(0).integers(2, size=(1000, 2))
     assert hg.GradientBoostingClassifier(random_state=0).fit(X, X[:, 0] ^ X[:, 1]).score(X, X[:, 0] ^ X[:, 1]) == 1
+
+
+def test_a_tally_is_learned_as_well_as_the_rows_that_it_counts():
+    random = np.random.default_rng(0)
+    X = random.integers(0, 4, (20_000, 3))
+    chances = 1 / (1 + np.exp(-(X[:, 0] - 1.5) * (X[:, 1] - 1.5)))
+    tally, counts = np.unique(np.c_[X, random.random(len(X)) < chances], axis=0, return_counts=True)
+    model = hg.GradientBoostingClassifier(random_state=0).fit(tally[:, :3], tally[:, 3], sample_weight=counts)
+    assert np.abs(model.predict_proba(X)[:, 1] - chances).mean() < 0.03

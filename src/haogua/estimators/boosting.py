@@ -11,6 +11,7 @@ from haogua.algorithms.ensembles.boosted_model import Boosted, Stopping, fit_boo
 from haogua.algorithms.ensembles.boosting import Problem, Settings
 from haogua.algorithms.losses import ABSOLUTE, HUBER, LOGISTIC, POISSON, QUANTILE, SOFTMAX, SQUARED, Loss, probabilities
 from haogua.algorithms.trees.binning import bin_table
+from haogua.algorithms.trees.copies import is_tally
 from haogua.algorithms.trees.histograms import bundle
 from haogua.display.working import Working
 from haogua.errors import InputError
@@ -101,9 +102,11 @@ class _GradientBoosting(TreeModel[Boosted]):
     def _learn(self, training: Training) -> Boosted:
         values, weights, n_threads = training.table.values, training.weights, threads_of(self.n_jobs)
         loss, size = self._loss(training), float(weights.sum())
+        binned = bin_table(values, training.table.schema.level_counts, weights, self.max_bins, n_threads)
         stops = self.early_stopping
         if stops == "auto":
             stops = self.n_estimators == "auto" and len(weights) >= defaults.FEWEST_ROWS_TO_HOLD_OUT
+            stops = stops and not is_tally(binned, training.y, weights)
         suggested = defaults.suggest(
             size, values.shape[1], loss, tunes_rounds=bool(stops) and self.n_estimators == "auto"
         )
@@ -120,7 +123,6 @@ class _GradientBoosting(TreeModel[Boosted]):
         patience = int(_chosen(self.n_iter_no_change, defaults.patience(settings.learning_rate)))
         stopping = Stopping(self.validation_fraction, patience, self.tol, refit=self.early_stopping == "auto")
         most_rounds = int(_chosen(self.n_estimators, suggested.most_rounds))
-        binned = bin_table(values, training.table.schema.level_counts, weights, self.max_bins, n_threads)
         problem = Problem(binned, bundle(binned, n_threads), training.y, weights, loss)
         try:
             return fit_boosted(
