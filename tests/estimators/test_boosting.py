@@ -135,3 +135,13 @@ def test_a_tally_is_learned_as_well_as_the_rows_that_it_counts():
     tally, counts = np.unique(np.c_[X, random.random(len(X)) < chances], axis=0, return_counts=True)
     model = hg.GradientBoostingClassifier(random_state=0).fit(tally[:, :3], tally[:, 3], sample_weight=counts)
     assert np.abs(model.predict_proba(X)[:, 1] - chances).mean() < 0.03
+
+
+def test_large_weights_do_not_make_a_small_table_pass_for_a_large_one():
+    X, y = make_friedman1(700, noise=3, random_state=0)
+    weights = np.random.default_rng(0).uniform(0.5, 1.5, 400)
+    usual, large = (
+        hg.GradientBoostingRegressor(random_state=0).fit(X[:400], y[:400], sample_weight=weights * unit)
+        for unit in (1, 3000)
+    )
+    assert large.score(X[400:], y[400:]) > usual.score(X[400:], y[400:]) - 0.02

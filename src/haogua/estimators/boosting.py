@@ -107,17 +107,21 @@ class _GradientBoosting(TreeModel[Boosted]):
         if stops == "auto":
             stops = self.n_estimators == "auto" and len(weights) >= defaults.FEWEST_ROWS_TO_HOLD_OUT
             stops = stops and not is_tally(binned, training.y, weights)
-        suggested = defaults.suggest(
-            size, values.shape[1], loss, tunes_rounds=bool(stops) and self.n_estimators == "auto"
-        )
+        tunes_rounds = bool(stops) and self.n_estimators == "auto"
+        # A row is held out whole, so it is one piece of evidence however much it weighs, as in a survey.
+        n_rows = len(weights) if tunes_rounds else size
+        suggested = defaults.suggest(n_rows, values.shape[1], loss, tunes_rounds=tunes_rounds)
+        row_weight = size / n_rows
         settings = Settings(
             learning_rate=float(_chosen(self.learning_rate, suggested.learning_rate)),
             max_leaf_nodes=limit_of(_chosen(self.max_leaf_nodes, suggested.max_leaf_nodes)),
             max_depth=limit_of(self.max_depth),
-            min_samples_leaf=count_of(_chosen(self.min_samples_leaf, suggested.min_samples_leaf), size),
+            min_samples_leaf=count_of(
+                _chosen(self.min_samples_leaf, round(suggested.min_samples_leaf * row_weight)), size
+            ),
             subsample=float(_chosen(self.subsample, suggested.subsample)),
             max_features=features_a_node(_chosen(self.max_features, suggested.features_a_node), values.shape[1]),
-            l2_regularization=float(_chosen(self.l2_regularization, suggested.l2_regularization)),
+            l2_regularization=float(_chosen(self.l2_regularization, suggested.l2_regularization * row_weight)),
             min_split_gain=float(self.min_split_gain),
         )
         patience = int(_chosen(self.n_iter_no_change, defaults.patience(settings.learning_rate)))
