@@ -97,3 +97,8 @@ def test_sums_do_not_wrap_and_row_numbers_are_not_summed():
 def test_bad_settings_are_refused(settings, message):
     with pytest.raises(hg.InputError, match=message):
         hg.aggregate(LOG, **settings)
+
+
+def test_identifiers_that_repeat_are_not_added_up():
+    lines = pl.DataFrame({"shop": list("aabb"), "Order ID": [501, 501, 502, 502], "paid": [1, 2, 3, 4]})
+    assert hg.aggregate(lines, "shop").columns == ["shop", "count", "paid_sum", "paid_mean"]

@@ -35,6 +35,10 @@ def unusable_columns(frame: pl.DataFrame, target: str | None) -> dict[str, Phras
     return {name: reason for name, reason in reasons.items() if reason is not None}
 
 
+def is_named_as_identifier(name: str) -> bool:
+    return bool(_IDENTIFIER_NAME.search(name))
+
+
 def _reason(name: str, column: pl.Series, alone: bool) -> Phrase | None:
     present = (column.fill_nan(None) if column.dtype.is_float() else column).drop_nulls()
     if present.is_empty():
@@ -46,7 +50,7 @@ def _reason(name: str, column: pl.Series, alone: bool) -> Phrase | None:
         # A tick in some rows and a blank in the others is a yes/no column.
         return Phrase("roles.constant", value=str(present[0])) if len(present) == len(column) else None
 
-    named = bool(_IDENTIFIER_NAME.search(name))
+    named = is_named_as_identifier(name)
     nearly_distinct = distinct >= _NEARLY_ALL * len(present)
     if column.dtype in (pl.String, pl.Categorical, pl.Enum):
         enough_rows = len(present) >= max(_FEWEST_ROWS, len(column) / 2)
