@@ -102,3 +102,11 @@ def test_bad_settings_are_refused(settings, message):
 def test_identifiers_that_repeat_are_not_added_up():
     lines = pl.DataFrame({"shop": list("aabb"), "Order ID": [501, 501, 502, 502], "paid": [1, 2, 3, 4]})
     assert hg.aggregate(lines, "shop").columns == ["shop", "count", "paid_sum", "paid_mean"]
+
+
+@pytest.mark.parametrize("cutoff", ["2024/2/4", "2024年2月4日", "20240204"])
+def test_dates_as_people_write_them(cutoff):
+    payments = pl.DataFrame({"day": [20240103, 20240203, 20240204], "paid": [5, 6, 7]})
+    months = hg.aggregate(payments, time="day", every="month", cutoff=cutoff)
+    assert months["day"].dt.month().to_list() == [1, 2]
+    assert months["paid_sum"].to_list() == [5, 6]

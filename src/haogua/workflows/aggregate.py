@@ -19,6 +19,7 @@ from haogua.workflows.names import check_name
 PERIODS = {"hour": "1h", "day": "1d", "week": "1w", "month": "1mo", "quarter": "1q", "year": "1y"}
 
 _MULTIPLE = re.compile(r"[1-9][0-9]{0,3}(s|m|h|d|w|mo|q|y)")
+_YEAR_FIRST = re.compile(r"^([0-9]{4})[-/.年]([0-9]{1,2})[-/.月]([0-9]{1,2})日?")
 _OF_NUMBERS: dict[str, Callable[[pl.Expr], pl.Expr]] = {
     # Polars sums nothing to 0, which would pass for a real total.
     "sum": lambda cells: pl.when(cells.count() > 0).then(cells.sum()),
@@ -153,6 +154,8 @@ def _dates(column: pl.Series) -> pl.Series:
     name, cells = column.name, column.alias("cells")
     if cells.dtype in (pl.Date, pl.Datetime):
         return cells
+    if cells.dtype.is_integer() and cells.is_between(10**7, 10**8 - 1).all():
+        cells = cells.cast(pl.String)  # 20240131, as banks and data warehouses write a date
     if cells.dtype == pl.String:
         spelled = cells.drop_nulls().unique(maintain_order=True)
         if not spelled.is_empty():
@@ -163,7 +166,7 @@ def _dates(column: pl.Series) -> pl.Series:
 
 def _moment(text: str, column: str | None) -> dt.datetime:
     try:
-        return dt.datetime.fromisoformat(text)
+        return dt.datetime.fromisoformat(_YEAR_FIRST.sub(lambda day: "{}-{:0>2}-{:0>2}".format(*day.groups()), text))
     except ValueError:
         key = "preparation.not_dates" if column else "preparation.bad_cutoff"
         raise InputError(key, column=column, example=text) from None
