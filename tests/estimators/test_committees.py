@@ -197,3 +197,16 @@ def test_decision_regions_over_a_category():
     assert "2 = 青绿" in working.to_html()
     with pytest.raises(hg.InputError, match="two different"):
         hg.plot_decision_regions(model, X, y, ["工龄", "入职"])
+
+
+def test_a_member_that_only_votes_is_not_shown_as_certain():
+    stump = hg.DecisionTreeClassifier(max_depth=1)
+    for model in hg.AdaBoostClassifier(n_estimators=2), hg.VotingClassifier([("stump", stump)]):
+        assert "probability" not in model.fit(FEATURES, SPECIES).explain_prediction(FEATURES[0])["votes"].columns
+    soft = hg.VotingClassifier([("stump", stump)], voting="soft").fit(FEATURES, SPECIES)
+    assert soft.explain_prediction(FEATURES[0])["votes"]["probability"][0] == soft.predict_proba(FEATURES[0]).max() < 1
+
+
+def test_the_two_part_working_says_what_its_first_part_s_classes_mean():
+    model = hg.HurdleRegressor(random_state=0).fit([[1], [2], [3], [4]], [0, 0, 5, 7])
+    assert '"true" means that there is an amount' in " ".join(str(model.explain_prediction([1])).split())

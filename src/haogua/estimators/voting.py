@@ -75,7 +75,15 @@ class _Voting(Supervised[Vote]):
         """Show each member's answer for one row, and how they add up."""
         vote, table = self._learned.state, self._encode_row(row)
         answers = [member.answers(table, self._target, as_votes=not vote.by_probability)[0] for member in vote.members]
-        return explain_vote(vote.names, np.array(answers), vote.says, self._mean(table)[0], self._target, "mean")
+        is_hard = self._target.labels and not vote.by_probability
+        return explain_vote(
+            vote.names,
+            np.array(answers),
+            vote.says,
+            self._mean(table)[0],
+            self._target,
+            "shares" if is_hard else "mean",
+        )
 
     @property
     def estimators_(self) -> list[Any]:

@@ -64,7 +64,7 @@ def explain_vote(
     says: Floats,
     combined: Floats,
     target: Target,
-    rule: Literal["mean", "vote", "median"],
+    rule: Literal["mean", "shares", "vote", "median"],
 ) -> Working:
     """`answers` is members by outputs, and `combined` the model's own answer."""
     labels = [level_text(label) for label in target.labels]
@@ -81,8 +81,9 @@ def explain_vote(
         class_verdict(combined, target) if labels else number_verdict(combined[0]),
         Note(Phrase(f"committee.by_{rule}")),
     ]
-    if labels:
+    if labels and rule == "mean":
         columns.insert(2, GridColumn("probability", Phrase("committee.sureness"), answers.max(axis=1), "percent"))
+    if labels:
         tally = [
             GridColumn("class", Phrase("contribution.class"), labels),
             GridColumn(

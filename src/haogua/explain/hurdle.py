@@ -30,5 +30,10 @@ def _product(chance: float, amount: float, title: Phrase) -> Grid:
 
 
 def _parts(chance: Working | None, amount: Working | None) -> list[Block]:
-    parts = {"committee.chance_part": chance, "committee.amount_part": amount}
-    return [Section(Phrase(key), working.blocks) for key, working in parts.items() if working is not None]
+    parts: list[Block] = []
+    if chance is not None:
+        meaning = Note(Phrase("committee.true_and_false"))
+        parts.append(Section(Phrase("committee.chance_part"), [meaning, *chance.blocks]))
+    if amount is not None:
+        parts.append(Section(Phrase("committee.amount_part"), amount.blocks))
+    return parts
