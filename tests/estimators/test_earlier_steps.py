@@ -2,6 +2,7 @@ import numpy as np
 import polars as pl
 import pytest
 from sklearn.compose import make_column_transformer
+from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.feature_selection import RFE, SelectKBest, VarianceThreshold, f_regression
 from sklearn.impute import SimpleImputer
 from sklearn.model_selection import GridSearchCV
@@ -31,6 +32,7 @@ def has_tests(model):
         ([hg.Imputer()], False),
         ([StandardScaler(), "passthrough"], True),
         ([VarianceThreshold()], True),
+        ([hg.PCA(2)], True),
     ],
     ids=repr,
 )
@@ -52,6 +54,15 @@ def test_a_selectors_output_is_known_and_its_input_is_not_affected(table):
     selected = hg.Relief(4).fit_transform(table, Y)
     assert not has_tests(hg.LinearRegression().fit(selected, Y))
     assert has_tests(hg.LinearRegression().fit(table, Y))
+
+
+@pytest.mark.parametrize(
+    "step", [hg.LinearDiscriminantAnalysis(), hg.MetricLearner("sums"), LinearDiscriminantAnalysis()], ids=repr
+)
+def test_no_tests_on_columns_that_were_made_with_the_target(step):
+    model = make_pipeline(step, StandardScaler(), hg.LogisticRegression(np.inf)).fit(X, Y > 0)[-1]
+    assert not has_tests(model)
+    assert "with the help of the target" in model.explain().to_text(width=500)
 
 
 def test_no_tests_on_resampled_rows():

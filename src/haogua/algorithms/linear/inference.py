@@ -14,6 +14,7 @@ Withheld: TypeAlias = Literal[
     "selection",
     "imputation",
     "resampling",
+    "supervised_step",
     "class_weight",
     "too_few_rows",
     "unconverged",
