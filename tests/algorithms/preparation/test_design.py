@@ -1,4 +1,5 @@
 import numpy as np
+import pytest
 
 from haogua.algorithms.preparation.design import design_matrix, learn_design
 
@@ -22,3 +23,10 @@ def test_a_constant_scales_to_zeros_and_a_tiny_column_to_unit_variance():
 def test_plain_numbers_are_not_copied():
     values = np.random.default_rng(0).normal(size=(5, 2))
     assert design_matrix(learn_design(values, np.zeros(2, int), np.ones(5), scale=False), values) is values
+
+
+@pytest.mark.parametrize("unit", [1e-200, 1e200])
+def test_scaling_holds_where_squares_leave_the_range_of_a_float(unit):
+    values = np.array([[1.0], [2.0], [6.0]])
+    design = learn_design(values * unit, np.zeros(1, np.int64), np.ones(3), scale=True)
+    np.testing.assert_allclose(design_matrix(design, values * unit), (values - 3) / values.std())

@@ -1,5 +1,6 @@
 """The design matrix: a table as plain numbers, with categories as indicators and missing cells filled in."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -72,9 +73,13 @@ def learn_design(
 
 def mean_and_deviation(numbers: Floats, weights: Floats) -> tuple[float, float]:
     """Measured from the first number, so that a constant column has exactly its value and no deviation."""
-    excess = numbers - numbers[0]
+    # In a unit near the largest number, squares neither overflow nor vanish. A power of two changes no digit.
+    unit = 2.0 ** (math.frexp(max(-numbers.min(), numbers.max()))[1] - 1)
+    excess = numbers / unit
+    excess -= excess[0]
     mean = np.average(excess, weights=weights)
-    return float(numbers[0] + mean), float(np.sqrt(np.average((excess - mean) ** 2, weights=weights)))
+    deviation = np.sqrt(np.average((excess - mean) ** 2, weights=weights))
+    return float((numbers[0] / unit + mean) * unit), float(deviation * unit)
 
 
 def design_matrix(design: Design, values: Matrix) -> Floats:
