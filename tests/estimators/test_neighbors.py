@@ -99,3 +99,10 @@ def test_plain_defaults_learn_from_seventeen_rows():
     decides = np.arange(17) % 2
     table = pl.DataFrame({"纹理": np.array(["清晰", "模糊"])[decides], "密度": np.random.default_rng(0).random(17)})
     assert hg.KNeighborsClassifier().fit(table, decides).score(table, decides) == 1
+
+
+@pytest.mark.parametrize("unit", [1e-200, 1e200])
+def test_mahalanobis_distances_are_the_same_in_any_unit(unit):
+    model, units = hg.KNeighborsRegressor(metric="mahalanobis"), [unit, 1, 1, 1]
+    expected = model.fit(X, NUMBERS).kneighbors(QUERIES)
+    np.testing.assert_allclose(model.fit(X * units, NUMBERS).kneighbors(QUERIES * units), expected)

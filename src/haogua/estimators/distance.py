@@ -72,6 +72,8 @@ def learn_space(table: Encoded, weights: Floats, metric: str, p: float, metric_p
         raise InputError("neighbors.matrix_without_mahalanobis")
     if metric == "gower":
         return Space("gower", 1.0, range_design(table.values, table.schema.level_counts))
+    # By the table's own covariance the distance is the same in any units, and in standard ones nothing overflows.
+    scale = scale or (metric == "mahalanobis" and not metric_params)
     design = learn_design(table.values, table.schema.level_counts, weights, scale=scale)
     matrix = matrix_of(table, design)
     if metric == "cosine":
