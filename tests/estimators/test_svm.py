@@ -159,3 +159,14 @@ def test_what_cannot_be_solved_is_named(options, cause):
 def test_too_many_classes_are_refused():
     with pytest.raises(hg.InputError, match="201 classes"):
         hg.SVC().fit(np.zeros((201, 1)), np.arange(201))
+
+
+def test_a_vast_cell_is_far_from_every_vector_or_else_refused():
+    X, numbers, classes = table(60)
+    far = [[1e200, 0, 0, 0]]
+    model = hg.SVR().fit(X, numbers)
+    np.testing.assert_allclose(model.predict(far), model.intercept_)
+    model = hg.SVC(kernel="poly").fit(X, classes)
+    for ask in model.predict, model.decision_function, model.explain_prediction:
+        with pytest.raises(hg.InputError, match="too large"):
+            ask(far)

@@ -2,6 +2,8 @@
 
 import warnings
 from abc import abstractmethod
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any, ClassVar
 
@@ -30,6 +32,15 @@ MOST_CLASSES = 200
 _MOST_INTERIOR_COLUMNS = 2000
 _FEW_COLUMNS = 200
 _LEAST_STEP_LIMIT = 10_000_000
+
+
+@contextmanager
+def _overflow_refused() -> Iterator[None]:
+    try:
+        with np.errstate(over="ignore", invalid="ignore"):
+            yield
+    except OverflowError:
+        raise InputError("svm.overflow") from None
 
 
 class _SupportVectors(Supervised[Supported]):
@@ -110,18 +121,16 @@ class _SupportVectors(Supervised[Supported]):
 
     def explain_prediction(self, row: Any) -> Working:
         """Show the terms that add up to a row's decision value, and any contests between classes."""
-        return explain_decision(self._learned.state, self._encode_row(row), self._target)
+        with _overflow_refused():
+            return explain_decision(self._learned.state, self._encode_row(row), self._target)
 
     def _learn(self, training: Training) -> Supported:
         design = learn_design(
             training.table.values, training.table.schema.level_counts, training.weights, scale=self.scale
         )
         points = matrix_of(training.table, design)
-        try:
-            with np.errstate(over="ignore", invalid="ignore"):
-                model = self._solve(design, points, training, self._settings(points, training.weights))
-        except OverflowError:
-            raise InputError("svm.overflow") from None
+        with _overflow_refused():
+            model = self._solve(design, points, training, self._settings(points, training.weights))
         if not model.machine.fits.converged.all():
             warnings.warn(HaoguaWarning("svm.not_converged"), stacklevel=3)
         return replace(model, machine=replace(model.machine, rows=np.flatnonzero(training.kept)[model.machine.rows]))
@@ -161,10 +170,12 @@ class _SupportVectors(Supervised[Supported]):
         return matrix_of(table, self._learned.state.design)
 
     def _values(self, table: Encoded) -> Floats:
-        return decide(self._learned.state.machine, self._points(table), threads_of(self.n_jobs))
+        with _overflow_refused():
+            return decide(self._learned.state.machine, self._points(table), threads_of(self.n_jobs))
 
     def _standings(self, table: Encoded) -> Standings:
-        return standings_of(self._learned.state.machine, self._points(table), threads_of(self.n_jobs))
+        with _overflow_refused():
+            return standings_of(self._learned.state.machine, self._points(table), threads_of(self.n_jobs))
 
     def _scores(self, table: Encoded) -> Floats:
         return self._standings(table).scores

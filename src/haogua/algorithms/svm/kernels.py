@@ -15,6 +15,8 @@ LINEAR, POLYNOMIAL, RBF = range(3)
 
 # A tile of kernel values stays in the cache from the product that makes it to the one that uses it.
 _QUERIES_A_TILE, _VECTORS_A_TILE = 128, 256
+# The RBF kernel is 0 long before this distance, whose square is still a float.
+_FARTHEST = 1e100
 
 
 class Kernel(NamedTuple):
@@ -42,7 +44,7 @@ def expand(function: Kernel, vectors: Floats, coefficients: Floats, queries: Flo
 
     def add_up(block: slice) -> None:
         if function.code == RBF:
-            own = (queries[block] - centre) * root
+            own = np.clip((queries[block] - centre) * root, -_FARTHEST, _FARTHEST)
             left = np.c_[own, -0.5 * (own**2).sum(axis=1), np.ones(len(own))]
         else:
             left = np.c_[queries[block], np.ones(block.stop - block.start)]

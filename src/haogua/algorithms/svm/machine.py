@@ -126,7 +126,14 @@ def fit_classes(points: Floats, labels: Integers, n_classes: int, costs: Floats,
 
 
 def decide(machine: Machine, points: Floats, n_threads: int) -> Floats:
-    """Rows by pairs: f(x)."""
+    """Rows by pairs: f(x). Raises OverflowError where that is beyond a float, since its sign is then unknown."""
+    values = _decision_values(machine, points, n_threads)
+    if not np.isfinite(values).all():
+        raise OverflowError
+    return values
+
+
+def _decision_values(machine: Machine, points: Floats, n_threads: int) -> Floats:
     if machine.directions is not None:
         with one_blas_thread():
             return points @ machine.directions.T + machine.fits.intercepts
