@@ -164,3 +164,14 @@ def test_bad_input_is_refused_by_name():
             model.fit(X * [1, 1e200, 1], (y > 0) * 1.0)
     with pytest.warns(hg.HaoguaWarning, match="max_iter"):
         hg.Lasso(1e-4, max_iter=1).fit(*numbers(20, 50))
+
+
+def test_redundant_columns_are_found_far_along_a_wide_table():
+    X, y = numbers(300, 100)
+    X[:, 40], X[:, 70], X[:, 99] = 7.0, X[:, 3] - 2 * X[:, 69], X[:, 50]
+    model, redundant, overlapped = hg.LinearRegression().fit(X, y), [40, 70, 99], [3, 50, 69]
+    peer = sm.OLS(y, sm.add_constant(np.delete(X, redundant, axis=1))).fit()
+    assert_allclose(np.delete(model.coef_, redundant), peer.params[1:], atol=1e-11)
+    assert np.flatnonzero(np.isnan(model.p_values_)).tolist() == sorted(redundant + overlapped)
+    errors = np.delete(model.standard_errors_, redundant)
+    assert_allclose(errors, np.where(np.isnan(errors), np.nan, peer.bse[1:]))

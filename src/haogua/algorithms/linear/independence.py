@@ -7,11 +7,13 @@ from scipy.linalg.lapack import dtrtri
 
 from haogua.algorithms.arrays import Flags, Floats
 from haogua.algorithms.linear.factor import ROUNDING, Factor
+from haogua.algorithms.threads import blocks
 
 # What is left of a redundant column, beside the sizes of all that was taken off it.
 _NOTHING_NEW = 10 * ROUNDING
 # A share of a redundant column smaller than this is error in finding it.
 _LEAST_SHARE = 1e-7
+_COLUMNS_A_BLOCK = 32
 
 
 class Independence(NamedTuple):
@@ -29,7 +31,6 @@ def independent_columns(factor: Factor, *, centred: bool) -> Independence:
     centre, rows = factor.about(centred=centred)
     centre, rows, lengths = centre[:-1], rows[:, :-1], factor.lengths[:-1]
     n_columns, spreads = rows.shape[1], np.linalg.norm(rows, axis=0)
-    basis, recipes = np.zeros((min(rows.shape), len(rows))), np.zeros((min(rows.shape), n_columns))
     redundant, estimable = np.zeros(n_columns, bool), np.r_[centred, np.ones(n_columns, bool)]
     if len(rows) >= n_columns > 0:
         # With nothing to skip, the same recipes come at once from a triangle's inverse.
@@ -38,21 +39,36 @@ def independent_columns(factor: Factor, *, centred: bool) -> Independence:
         with np.errstate(over="ignore", invalid="ignore"):
             if not singular and (_NOTHING_NEW * (lengths @ np.abs(inverse)) < 1).all():
                 return Independence(redundant, estimable, inverse, whole)
-    rank = 0
-    for column in range(n_columns):
-        rest, along = rows[:, column], np.zeros(rank)
+    # A recipe makes a row of the basis from the columns that were kept.
+    most, rank = min(rows.shape), 0
+    basis, recipes, kept = np.zeros((most, len(rows))), np.zeros((most, most)), np.zeros(most, np.int64)
+
+    def take_off(first: int, rests: Floats) -> tuple[Floats, Floats]:
+        """What is left without the basis from `first` on, and how much of each kept column that took."""
+        known, along = basis[first:rank], np.zeros((*rests.shape[:-1], rank - first))
         for _ in range(2):  # the second round removes what rounding left of the first
-            overlap = basis[:rank] @ rest
-            rest, along = rest - overlap @ basis[:rank], along + overlap
-        recipe = -along @ recipes[:rank]
-        recipe[column] = 1
-        length, sizes = np.linalg.norm(rest), np.abs(recipe)
-        if rank < len(basis) and length > _NOTHING_NEW * (sizes @ lengths):
-            basis[rank], recipes[rank] = rest / length, recipe / length
-            rank += 1
-        else:
-            redundant[column] = True
-            estimable[1:] &= sizes * spreads <= _LEAST_SHARE * spreads[column]
-            estimable[0] &= abs(recipe @ centre) <= _LEAST_SHARE * (sizes @ lengths) / np.sqrt(factor.total)
+            overlap = rests @ known.T
+            rests, along = rests - overlap @ known, along + overlap
+        return rests, along @ recipes[first:rank, :rank]
+
+    for block in blocks(n_columns, _COLUMNS_A_BLOCK):
+        first = rank
+        for column, (before, earlier) in enumerate(zip(*take_off(0, rows[:, block].T), strict=True), block.start):
+            rest, taken = take_off(first, before)
+            taken[:first] += earlier
+            if 2 * (rest @ rest) < before @ before:  # cancelling has magnified what was left of the earlier blocks
+                rest, more = take_off(0, rest)
+                taken += more
+            used, recipe = np.r_[kept[:rank], column], np.r_[-taken, 1]
+            length, size = np.linalg.norm(rest), np.abs(recipe) @ lengths[used]
+            if rank < most and length > _NOTHING_NEW * size:
+                basis[rank], recipes[rank, : rank + 1], kept[rank] = rest / length, recipe / length, column
+                rank += 1
+            else:
+                redundant[column] = True
+                estimable[1 + used] &= np.abs(recipe) * spreads[used] <= _LEAST_SHARE * spreads[column]
+                estimable[0] &= abs(recipe @ centre[used]) <= _LEAST_SHARE * size / np.sqrt(factor.total)
     estimable[1:] &= ~redundant
-    return Independence(redundant, estimable, recipes[:rank].T, basis[:rank].T)
+    whitening = np.zeros((n_columns, rank))
+    whitening[kept[:rank]] = recipes[:rank, :rank].T
+    return Independence(redundant, estimable, whitening, basis[:rank].T)
