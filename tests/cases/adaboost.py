@@ -1,4 +1,6 @@
 from cases import Case
 
-_CASE = Case({"n_estimators": 8})
-CASES = {"AdaBoostClassifier": _CASE, "AdaBoostRegressor": _CASE}
+CASES = {
+    "AdaBoostClassifier": Case({"n_estimators": 8}),
+    "AdaBoostRegressor": Case({"n_estimators": 8}, inexact_weights="each round draws its rows"),
+}

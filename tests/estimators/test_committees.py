@@ -153,6 +153,13 @@ def test_adaboost_for_numbers_is_as_good_as_scikit_learn():
     assert answers.filter(pl.col("answer") < ours.predict(X[:1])[0])["say"].sum() < answers["say"].sum() / 2
 
 
+def test_adaboost_for_numbers_improves_on_a_full_tree():
+    X, y = make_friedman1(800, noise=1, random_state=0)
+    alone = hg.DecisionTreeRegressor().fit(X[:400], y[:400])
+    boosted = hg.AdaBoostRegressor(hg.DecisionTreeRegressor(), n_estimators=20, random_state=0).fit(X[:400], y[:400])
+    assert boosted.score(X[400:], y[400:]) > alone.score(X[400:], y[400:]) + 0.1
+
+
 def test_two_part_model_with_a_useless_column():
     X, y = [[1.0]] * 10, [0] * 8 + [40, 60]
     model = hg.HurdleRegressor(random_state=0).fit(X, y)

@@ -89,7 +89,8 @@ class _AdaBoost(Supervised[Boosting]):
         random = np.random.default_rng(seed_of(self.random_state))
 
         def fit(weights: Floats) -> tuple[Member, Floats]:
-            if not takes_weights(estimator):
+            # AdaBoost.R2 draws its rows. Given them all, a deep tree would be perfect in the first round.
+            if not (target.labels and takes_weights(estimator)):
                 counts = random.multinomial(len(y), weights / weights.sum())
                 weights = (with_a_second_class(counts, y, random) if target.labels else counts) * 1.0
             member = fit_member(estimator, sorted_table, target, y, weights, int(random.integers(2**32)), n_threads)
@@ -137,7 +138,7 @@ class AdaBoostClassifier(_AdaBoost, Classifier[Boosting]):
     n_jobs : int or None
         Threads. The default is all usable cores. The model doesn't depend on it.
     random_state : int, generator or None
-        Seeds the members.
+        Seeds the members, and the draws of rows.
     """
 
     _allowed: ClassVar[dict[str, Allowed]] = {**_AdaBoost._allowed, "estimator": NONE | A_CLASSIFIER}
@@ -197,7 +198,7 @@ class AdaBoostClassifier(_AdaBoost, Classifier[Boosting]):
 
 
 class AdaBoostRegressor(_AdaBoost, Regressor[Boosting]):
-    """AdaBoost.R2: the weighted median of regressors, each fitted on rows weighted toward the largest errors so far.
+    """AdaBoost.R2: the weighted median of regressors, each fitted on rows drawn toward the largest errors so far.
 
     The parameters are those of `AdaBoostClassifier`. The default estimator is a tree of depth 3.
 
