@@ -175,3 +175,15 @@ def test_redundant_columns_are_found_far_along_a_wide_table():
     assert np.flatnonzero(np.isnan(model.p_values_)).tolist() == sorted(redundant + overlapped)
     errors = np.delete(model.standard_errors_, redundant)
     assert_allclose(errors, np.where(np.isnan(errors), np.nan, peer.bse[1:]))
+
+
+@pytest.mark.parametrize(
+    "model", [hg.LinearRegression(), hg.Lasso(scale=True), hg.BayesianLinearRegression()], ids=repr
+)
+def test_numbers_whose_squares_leave_the_range_of_a_float_are_refused(model):
+    X, y = numbers(20, 3)
+    with pytest.raises(hg.InputError, match=r"x1.*vanish"):
+        model.fit(X * [1, 1e-200, 1], y)
+    if hasattr(model, "predict_interval"):
+        with pytest.raises(hg.InputError, match=r"x2.*overflow"):
+            model.fit(X, y).predict_interval([[1, 1, 1e200]])

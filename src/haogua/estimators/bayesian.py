@@ -25,8 +25,7 @@ from haogua.errors import HaoguaWarning, InputError
 from haogua.estimators import priors
 from haogua.estimators.base import Training
 from haogua.estimators.borrowing import borrow
-from haogua.estimators.coefficients import LinearRegressor, check_level
-from haogua.estimators.design import matrix_of
+from haogua.estimators.coefficients import LinearRegressor, check_level, matrix_to_fit
 from haogua.estimators.earlier_steps import earlier_step
 from haogua.estimators.linear import LinearRegression
 from haogua.estimators.parameters import FLAG, NONE, Allowed, one_of, real, seed_of, threads_of, whole
@@ -151,7 +150,7 @@ class BayesianLinearRegression(LinearRegressor[BayesianFit]):
         """For each row, the low and high ends of an interval that holds a new observation with chance `level`."""
         check_level(level)
         table = self._encode(X)
-        return self._fit.predictive_intervals(self._matrix(table), self._variance_of_fills(table), level)
+        return self._fit.predictive_intervals(self._matrix_for_intervals(table), self._variance_of_fills(table), level)
 
     def credible_intervals(self, level: float = 0.95) -> pl.DataFrame:
         """A row for the intercept, each coefficient and the noise: its mean, deviation and central interval."""
@@ -256,7 +255,7 @@ class BayesianLinearRegression(LinearRegressor[BayesianFit]):
         must_sample = self.method == "mcmc" or not all(law.is_normal_or_flat for law in named.values())
         if len(design) > (most := MOST_TERMS_TO_SAMPLE if must_sample else MOST_TERMS):
             raise InputError("bayesian.too_many_terms", terms=len(design), most=most)
-        matrix = matrix_of(training.table, design)
+        matrix = matrix_to_fit(training.table, design)
         factor = self._factorise(training.table, design, matrix, training.y, training.weights)
         points = points_to_draw(matrix, training.y, training.weights)
         with one_blas_thread():

@@ -40,6 +40,15 @@ def refuse_huge(sizes: Floats, design: Design, table: Encoded) -> None:
         raise InputError("linear.too_large", column=design_names(design, table.schema)[sound.argmin()], most=_LARGEST)
 
 
+def matrix_to_fit(table: Encoded, design: Design) -> Floats:
+    """Refuses a column of numbers so small that their squares vanish, which would pass for a constant."""
+    matrix = matrix_of(table, design)
+    for column in np.flatnonzero(np.abs(design.fills) < 1 / _LARGEST):
+        if 0 < np.abs(matrix[:, column]).max() < 1 / _LARGEST:
+            raise InputError("linear.too_small", column=design_names(design, table.schema)[column], least=1 / _LARGEST)
+    return matrix
+
+
 def scales_of(design: Design, factor: Factor) -> Floats:
     """What `scale=True` divides by. Indicators stay 0 or 1."""
     deviations = factor.deviations[:-1]
@@ -93,6 +102,11 @@ class LinearRegressor(Linear[Fit], Regressor[Fit]):
 
     def _check_state(self, learned: Learned[Fit]) -> None:
         learned.state.check(learned.schema.level_counts)
+
+    def _matrix_for_intervals(self, table: Encoded) -> Floats:
+        matrix = self._matrix(table)
+        refuse_huge(np.abs(matrix).max(axis=0, initial=0), self._learned.state.design, table)
+        return matrix
 
     def _variance_of_fills(self, table: Encoded) -> Floats:
         """How much the part of each prediction that rests on filled-in cells varied among the training rows."""

@@ -17,8 +17,7 @@ from haogua.algorithms.linear.terms import complete_rows, linear_design, points_
 from haogua.display.working import Working
 from haogua.errors import HaoguaWarning, InputError
 from haogua.estimators.base import Training
-from haogua.estimators.coefficients import LinearRegressor, Tested, check_level, scales_of
-from haogua.estimators.design import matrix_of
+from haogua.estimators.coefficients import LinearRegressor, Tested, check_level, matrix_to_fit, scales_of
 from haogua.estimators.parameters import FLAG, Allowed, one_of, real, seed_of, whole
 from haogua.estimators.splits import CV, splits_of
 from haogua.explain.linear import explain_least_squares
@@ -55,7 +54,7 @@ class LinearRegression(Tested[LinearFit], LinearRegressor[LinearFit]):
         if fit.degrees <= 0:
             raise InputError("linear.no_interval", rows=fit.rows, terms=fit.rank)
         with one_blas_thread():
-            leverages = np.square(self._matrix(table) @ fit.root[1:] + fit.root[0]).sum(axis=1)
+            leverages = np.square(self._matrix_for_intervals(table) @ fit.root[1:] + fit.root[0]).sum(axis=1)
             variances = fit.noise**2 * (1 + leverages) + self._variance_of_fills(table)
         margins = errors_in_interval(fit.degrees, level) * np.sqrt(variances)
         return np.asarray(self._numbers(table)[:, None] + np.outer(margins, [-1, 1]))
@@ -88,7 +87,7 @@ class LinearRegression(Tested[LinearFit], LinearRegressor[LinearFit]):
         table, y, weights, intercept = training.table, training.y, training.weights, bool(self.fit_intercept)
         counts = table.schema.level_counts
         design = linear_design(table.values, counts, weights, references_beside(counts, intercept=intercept))
-        matrix = matrix_of(table, design)
+        matrix = matrix_to_fit(table, design)
 
         def solve(rows: Flags | slice) -> tuple[Factor, LeastSquares]:
             own = matrix[rows], y[rows], weights[rows]
@@ -140,7 +139,7 @@ class _Penalised(LinearRegressor[PenalisedFit]):
         table, y, weights = training.table, training.y, training.weights
         counts = table.schema.level_counts
         design = linear_design(table.values, counts, weights, self._with_reference(counts))
-        matrix = matrix_of(table, design)
+        matrix = matrix_to_fit(table, design)
 
         def factor_of(rows: Integers | slice) -> Factor:
             return self._factorise(table, design, matrix[rows], y[rows], weights[rows])

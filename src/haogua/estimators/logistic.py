@@ -17,8 +17,7 @@ from haogua.algorithms.losses import probabilities
 from haogua.display.working import Working
 from haogua.errors import HaoguaWarning, InputError
 from haogua.estimators.base import Classifier, Learned, Training, count_classes
-from haogua.estimators.coefficients import Tested, refuse_huge, scales_of
-from haogua.estimators.design import matrix_of
+from haogua.estimators.coefficients import Tested, matrix_to_fit, refuse_huge, scales_of
 from haogua.estimators.parameters import FLAG, Allowed, one_of, real, threads_of, whole
 from haogua.explain.linear_prediction import explain_odds
 from haogua.explain.logistic import explain_logistic, fit_warnings
@@ -133,7 +132,7 @@ class LogisticRegression(Tested[LogisticFit], Classifier[LogisticFit]):
         penalised, against_rest = math.isfinite(self.C), self.multi_class == "ovr" and n_classes > 2
         with_reference = references_beside(counts, intercept=intercept) & (not penalised)
         design = linear_design(table.values, counts, weights, with_reference)
-        matrix, scales = matrix_of(table, design), np.ones(len(design))
+        matrix, scales = matrix_to_fit(table, design), np.ones(len(design))
         refuse_huge(np.abs(design.fills) + np.abs(matrix[0]), design, table)
         if self.scale and penalised:
             scales = scales_of(design, self._factorise(table, design, matrix, training.y, weights))
