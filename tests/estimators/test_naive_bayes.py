@@ -101,3 +101,9 @@ def test_costs_change_the_decision_and_not_the_probabilities(costs):
 def test_bad_costs_are_refused(costs):
     with pytest.raises(hg.InputError, match=r"costs\[true\]\[decided\]"):
         fit_textbook(costs=costs)
+
+
+@pytest.mark.parametrize(("unit", "cause"), [(1e200, "too large"), (1e-200, "too small")])
+def test_a_variance_beyond_the_range_of_a_float_is_refused(unit, cause):
+    with pytest.raises(hg.InputError, match=cause):
+        hg.NaiveBayes().fit(np.array([[1], [2], [5], [7]]) * unit, [0, 0, 1, 1])

@@ -22,6 +22,8 @@ from haogua.tables.schema import Column, Schema
 from haogua.tables.target import Target, row_weights
 
 _MOST_COUNTS = 100_000_000
+# The squares of smaller numbers vanish, and their column would pass for a constant.
+_SMALLEST = 1e-150
 
 
 class NaiveBayes(Classifier[Bayes]):
@@ -117,6 +119,9 @@ class NaiveBayes(Classifier[Bayes]):
     def _model_of(self, tallies: Tallies, target: Target) -> Bayes:
         if not np.isfinite(tallies.squares).all():
             raise InputError("naive_bayes.too_large")
+        sizes = np.abs(tallies.means).max(axis=0)
+        if ((sizes > 0) & (sizes < _SMALLEST) & ~tallies.squares.any(axis=0)).any():
+            raise InputError("naive_bayes.too_small")
         costs = None if self.costs is None else _cost_matrix(self.costs, target)
         return Bayes(tallies, float(self.alpha), int(self.ddof), float(self.min_variance), costs)
 
