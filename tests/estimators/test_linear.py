@@ -187,3 +187,9 @@ def test_numbers_whose_squares_leave_the_range_of_a_float_are_refused(model):
     if hasattr(model, "predict_interval"):
         with pytest.raises(hg.InputError, match=r"x2.*overflow"):
             model.fit(X, y).predict_interval([[1, 1, 1e200]])
+
+
+@pytest.mark.parametrize("splits", [[1, 2, 3], [([0, 1], [99])], [([0], [1], [2])], [([0.5], [1])]])
+def test_malformed_splits_are_refused(splits):
+    with pytest.raises(hg.InputError, match="a pair of lists"):
+        hg.Ridge("cv", cv=splits).fit(*numbers(20, 3))

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from haogua.algorithms.arrays import Integers
+from haogua.algorithms.arrays import Flags, Integers
 from haogua.algorithms.sampling import stratified_ranks
 from haogua.errors import InputError
 from haogua.estimators.base import Training
@@ -32,9 +32,7 @@ def splits_of(cv: Any, training: Training, seed: int) -> list[tuple[Integers, In
     if hasattr(cv, "split"):
         pairs = list(cv.split(values, y))
     elif isinstance(cv, Iterable):
-        # These count the user's rows, of which those without weight are gone.
-        kept, place = training.kept, np.cumsum(training.kept) - 1
-        pairs = [tuple(place[rows][kept[rows]] for rows in map(np.asarray, pair)) for pair in cv]
+        pairs = _given_splits(cv, training.kept)
     else:
         if cv is None:
             frame = pl.DataFrame(values, orient="row")
@@ -45,3 +43,13 @@ def splits_of(cv: Any, training: Training, seed: int) -> list[tuple[Integers, In
     if not (usable := [(fitted, held_out) for fitted, held_out in pairs if len(fitted) and len(held_out)]):
         raise InputError("linear.no_folds")
     return usable
+
+
+def _given_splits(splits: Iterable[Any], kept: Flags) -> list[tuple[Integers, Integers]]:
+    """These count the user's rows, of which those without weight are gone."""
+    place = np.cumsum(kept) - 1
+    try:
+        sides = [(np.asarray(fitted), np.asarray(held_out)) for fitted, held_out in splits]
+        return [(place[fitted][kept[fitted]], place[held_out][kept[held_out]]) for fitted, held_out in sides]
+    except (TypeError, ValueError, IndexError):
+        raise InputError("linear.bad_splits", rows=len(kept)) from None
