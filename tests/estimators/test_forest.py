@@ -62,3 +62,10 @@ def test_quantiles_follow_a_spread_that_varies(parameters):
 def test_quantiles_must_be_shares():
     with pytest.raises(hg.InputError, match="from 0 to 1"):
         hg.RandomForestRegressor(2).fit([[1], [2]], [1, 2]).predict_quantiles([[1]], [5, 95])
+
+
+def test_a_tally_gives_the_shares_that_it_counts():
+    X = np.repeat([[0, 0], [0, 1], [1, 0], [1, 1]], 2, axis=0)
+    counts = [90, 10, 20, 80, 30, 70, 60, 40]
+    model = hg.RandomForestClassifier(random_state=0).fit(X, [0, 1] * 4, sample_weight=counts)
+    np.testing.assert_allclose(model.predict_proba(X[::2])[:, 1], [0.1, 0.8, 0.7, 0.4], atol=0.02)

@@ -10,6 +10,7 @@ from haogua.algorithms.arrays import Floats
 from haogua.algorithms.ensembles.forest import Forest, Settings, fit_forest
 from haogua.algorithms.ensembles.quantiles import forest_quantiles
 from haogua.algorithms.trees.binning import bin_table
+from haogua.algorithms.trees.copies import is_tally
 from haogua.algorithms.trees.random_tree import Limits
 from haogua.algorithms.trees.splitting import ENTROPY, SQUARES, Rules
 from haogua.display.working import Working
@@ -25,6 +26,12 @@ from haogua.tables.encoding import Encoded
 
 _LEVEL_COST_FOR_CLASSES, _LEVEL_COST_FOR_NUMBERS = 2.0, 1.0
 _QUANTILE = real("[0, 1]")
+
+
+def _level_cost(training: Training, bootstrap: bool) -> float:
+    """A row that is drawn twice, or weighs more, lends a chance pattern more gain."""
+    cost = _LEVEL_COST_FOR_CLASSES if training.target.labels else _LEVEL_COST_FOR_NUMBERS
+    return cost * 2 * float(training.weights.mean()) if bootstrap else cost
 
 
 class _RandomForest(TreeModel[Forest]):
@@ -94,16 +101,14 @@ class _RandomForest(TreeModel[Forest]):
             features_a_node=features_a_node(self.max_features, n_features),
         )
         criterion = ENTROPY if self.criterion in ("entropy", "log_loss") else SQUARES
-        rules = Rules(criterion, min_leaf_weight=leaf, level_cost=self._level_cost(training))
-        settings = Settings(int(self.n_estimators), draws if self.bootstrap else None, limits, rules)
         binned = bin_table(values, training.table.schema.level_counts, weights, self.max_bins, n_threads)
+        # A bootstrap of the rows that a tally counts would keep all of its lines, at about their weights.
+        is_counted = self.max_samples is None and total > 2 * n_rows and is_tally(binned, training.y, weights)
+        bootstrap = self.bootstrap and not is_counted
+        rules = Rules(criterion, min_leaf_weight=leaf, level_cost=_level_cost(training, bootstrap))
+        settings = Settings(int(self.n_estimators), draws if bootstrap else None, limits, rules)
         n_classes, seed = len(training.target.labels), seed_of(self.random_state)
         return fit_forest(binned, training.y, weights, n_classes, settings, seed, n_threads).among(training.kept)
-
-    def _level_cost(self, training: Training) -> float:
-        """A row that is drawn twice, or weighs more, lends a chance pattern more gain."""
-        cost = _LEVEL_COST_FOR_CLASSES if training.target.labels else _LEVEL_COST_FOR_NUMBERS
-        return cost * 2 * float(training.weights.mean()) if self.bootstrap else cost
 
     def _check_state(self, learned: Learned[Forest]) -> None:
         learned.state.check(learned.schema.level_counts, count_classes(learned))
