@@ -31,7 +31,7 @@ def test_clusters_are_told_in_the_tables_own_words(haogua):
         "入职": np.datetime64("2020-01-01") + random.integers(30, size=200),
     }
     pl.DataFrame(table).write_csv("客户.csv")
-    figures = haogua("cluster 客户.csv --drop 入职 --lang zh --json").json
+    figures = haogua("cluster 客户.csv --k 2 --drop 入职 --lang zh --json").json
     assert (figures["k"], list(figures["left_out"])) == (2, ["入职", "编号"])
     rich = min(figures["clusters"], key=lambda own: own["rows"])
     assert rich["traits"][0].startswith(f"“收入”较高：平均 {table['收入'][is_rich].mean():.1f}")
@@ -40,7 +40,7 @@ def test_clusters_are_told_in_the_tables_own_words(haogua):
     assert ((table["收入"] > threshold) == is_rich).all()
     assert (rich["rule"]["coverage"], rich["rule"]["precision"]) == (1, 1)
     assert "<b>自有" not in Path("客户_clusters.html").read_text("utf-8")
-    assert haogua("cluster 客户.csv --k 4").status == 0
+    assert haogua("cluster 客户.csv").status == 0
 
 
 def test_a_table_without_clusters_is_told_so(haogua):

@@ -30,8 +30,7 @@ def test_scores_equal_scikit_learns():
     assert scaled["silhouette"] == pytest.approx(metrics.silhouette_score(scale(X), labels))
 
 
-def test_the_textbook_example_of_purity():
-    """From Manning, Raghavan and Schütze, Introduction to Information Retrieval, section 16.3."""
+def test_labels_and_classes_may_be_text():
     truth, labels = list("xxxxxo" + "xoooo◇" + "xx◇◇◇"), ["甲"] * 6 + ["乙"] * 6 + ["丙"] * 5
     scores = hg.evaluate_clusters(np.arange(17.0)[:, None], labels, truth).metrics
     assert [round(scores[name], 2) for name in ("purity", "nmi", "rand")] == [0.71, 0.36, 0.68]

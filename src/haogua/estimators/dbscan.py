@@ -23,7 +23,7 @@ class DBSCAN(Clusterer[Density]):
     Parameters
     ----------
     eps : float or "auto"
-        The radius. "auto" is a little past the knee of the sorted distances within which rows have `min_samples` rows.
+        The radius. "auto" suggests one from the sorted distances within which each row has `min_samples` rows.
     min_samples : int
         A core row has this many rows within the radius, itself included.
     scale : bool
@@ -50,12 +50,8 @@ class DBSCAN(Clusterer[Density]):
 
     @property
     def eps_(self) -> float:
+        """The radius that was given, or suggested."""
         return self._method.radius
-
-    @property
-    def suggested_eps_(self) -> float:
-        """The radius that "auto" takes."""
-        return self._method.suggested_radius
 
     @property
     def core_sample_indices_(self) -> Integers:

@@ -22,7 +22,7 @@ def explain_density(fitted: Clustering[Density], schema: Schema) -> Working:
     blocks: list[Block] = [
         Note(Phrase("cluster.dbscan_rule", rows=density.min_rows, radius=density.radius)),
         Note(Phrase("cluster.kinds", core=n_core, border=len(fitted.labels) - n_core - n_noise, noise=n_noise)),
-        Note(Phrase("cluster.suggested", radius=density.suggested_radius)),
+        Note(Phrase("cluster.suggested" if density.is_suggested else "cluster.radius_given")),
         Chart(Phrase("cluster.reaches"), columns[0].header, columns[1].header, series),
         Grid("reaches", Phrase("cluster.reaches"), columns, most_rows=0),
     ]

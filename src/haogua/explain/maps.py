@@ -28,7 +28,7 @@ def explain_scaling(fitted: Map[Scaling], schema: Schema) -> Working:
         Equation(Phrase("map.classical_steps"), ["B = −½ J D² J", "B v = λ v", "y = √λ v"]),
         _eigenvalues(scaling.eigenvalues, scaling.trace),
         Equation(
-            Phrase("map.stress"), ["Σ (‖yᵢ − yⱼ‖ − ‖xᵢ − xⱼ‖)²", Phrase("map.equals", value=scaling.stresses[-1])]
+            Phrase("map.the_stress"), ["Σ (‖yᵢ − yⱼ‖ − ‖xᵢ − xⱼ‖)²", Phrase("map.equals", value=scaling.stresses[-1])]
         ),
     ]
     if scaling.method != "classical":

@@ -50,7 +50,11 @@ def _dominance(found: Components, design: Design, names: list[str]) -> list[Bloc
 
 
 def _eigenvalues(found: Components) -> list[Block]:
-    numbers, running, shown = np.arange(1, len(found.variances) + 1), np.cumsum(found.shares), slice(_MOST_ON_THE_SCREE)
+    numbers, running, shown = (
+        np.arange(1, len(found.variances) + 1),
+        np.cumsum(found.shares).round(12),
+        slice(_MOST_ON_THE_SCREE),
+    )
     series = [
         Series(numbers[shown], found.shares[shown], Phrase("projection.share"), "bars"),
         Series(numbers[shown], running[shown], Phrase("projection.cumulative")),

@@ -22,13 +22,14 @@ _PAIRS_A_BLOCK = 2_000_000
 _MOST_ON_THE_CURVE = 5000
 # At the knee itself, clusters still break up at chance gaps.
 _MORE_VOLUME = 2.25
+_NARROWER, _SIZEABLE = (0.9, 0.8), 0.1
 _QUANTILES = np.linspace(0, 1, 201)
 
 
 @dataclass(frozen=True)
 class Density:
     radius: float
-    suggested_radius: float
+    is_suggested: bool
     min_rows: int
     reaches: Floats
     """Evenly spaced quantiles of the radius at which a row becomes a core point."""
@@ -55,25 +56,39 @@ class Density:
 def fit_dbscan(
     points: Floats, weights: Floats, kept: Flags, radius: float | None, min_rows: int, n_threads: int
 ) -> tuple[Integers, Density]:
-    """`kept` marks the points among the rows of the user's table."""
+    """`kept` marks the points among the rows of the user's table.
+
+    Without a radius, it is a little past the knee of the reaches. If that runs everything together, and one at which
+    most rows are still core points doesn't, it is the latter.
+    """
     points, weights, positions = distinct_points(points, weights)
     index = Index(points)
     reaches = _reaches(index, weights, min_rows, n_threads)
-    suggested = _knee(reaches) * _MORE_VOLUME ** (1 / max(points.shape[1], 2))
-    radius = radius or suggested
+    widest = _knee(reaches) * _MORE_VOLUME ** (1 / max(points.shape[1], 2))
+    narrower = [own for own in (1 + 1e-9) * np.interp(_NARROWER, _QUANTILES, reaches) if own < widest]
+    fits = []
+    for tried in [radius] if radius else [widest, *narrower]:
+        is_core = _are_cores(index, weights, tried, min_rows, n_threads)
+        cores, core_rows = points[is_core], np.flatnonzero(kept)[is_core[positions]]
+        density = Density(tried, not radius, min_rows, reaches, cores, _chain(cores, tried, n_threads), core_rows)
+        labels = np.empty(len(points), np.int64)
+        labels[is_core], labels[~is_core] = density.core_labels, density.labels_of(points[~is_core], n_threads)
+        fits.append((labels[positions], density))
+        shares = np.bincount(labels + 1, weights)[1:] / weights.sum()
+        if np.count_nonzero(shares >= _SIZEABLE) > 1:
+            return fits[-1]
+        if not (shares > 0.5).any():  # many small clusters, which a narrower radius would only break up
+            break
+    return fits[0]
 
-    totals = index.count_within(points, radius, n_threads) * weights.min()
+
+def _are_cores(index: Index, weights: Floats, radius: float, min_rows: int, n_threads: int) -> Flags:
+    totals = index.count_within(index.points, radius, n_threads) * weights.min()
     doubtful = np.flatnonzero(totals < min_rows)
     totals[doubtful] = 0
-    for these, those in _pairs(index, points[doubtful], radius, n_threads):
+    for these, those in _pairs(index, index.points[doubtful], radius, n_threads):
         np.add.at(totals, doubtful[these], weights[those])
-    is_core = totals >= min_rows * (1 - 1e-12)
-
-    cores, core_rows = points[is_core], np.flatnonzero(kept)[is_core[positions]]
-    density = Density(radius, suggested, min_rows, reaches, cores, _chain(cores, radius, n_threads), core_rows)
-    labels = np.empty(len(points), np.int64)
-    labels[is_core], labels[~is_core] = density.core_labels, density.labels_of(points[~is_core], n_threads)
-    return labels[positions], density
+    return np.asarray(totals >= min_rows * (1 - 1e-12))
 
 
 def _chain(cores: Floats, radius: float, n_threads: int) -> Integers:
