@@ -61,7 +61,8 @@ def patched(cells: Cells, column: Column, numbers: Numbers, rows: NDArray[np.boo
     new = decoded_cells(column, numbers)
     if isinstance(new, Coded):
         own = as_coded(cells)
-        return with_levels(own, rows, new.codes[rows], new.distinct) if column.kind == "category" else new
+        stays = column.kind == "category" or all(isinstance(value, dt.time) for value in own.distinct)
+        return with_levels(own, rows, new.codes[rows], new.distinct) if stays else new
     plain = as_plain(cells) if isinstance(cells, Coded) else cells
     if plain is None or not _can_hold(plain, new, rows):
         return new

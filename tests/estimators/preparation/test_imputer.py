@@ -151,3 +151,8 @@ def test_class_mean_raises_neither_an_out_of_bag_nor_a_cross_validated_score_on_
         by_own_label.append(forest.fit(np.where(np.isnan(X), means[y, None], X), y).oob_score_)
     assert max(np.mean(out_of_bag), np.mean(in_folds)) < 0.55
     assert np.mean(by_own_label) > 0.65
+
+
+def test_times_of_day_that_are_present_keep_their_fractions_of_a_second():
+    laps = pl.DataFrame({"at": [dt.time(8, 0, 0, 250_000), None, dt.time(9, 59, 59, 750_000)]})
+    assert_frame_equal(hg.Imputer().fit_transform(laps), laps.fill_null(dt.time(9)))
