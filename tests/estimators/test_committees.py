@@ -206,6 +206,21 @@ def test_decision_regions_over_a_category():
         hg.plot_decision_regions(model, X, y, ["工龄", "入职"])
 
 
+def test_decision_regions_are_over_columns_that_the_model_uses():
+    model = hg.C45Classifier().fit(PENGUINS.select("bill_length_mm", "body_mass_g"), SPECIES)
+    page = hg.plot_decision_regions(model, PENGUINS, SPECIES, resolution=10).to_html()
+    assert "by bill_length_mm and body_mass_g" in page and "island" not in page
+
+
+def test_decision_regions_of_a_table_too_wide_to_probe_at_once():
+    X = np.random.default_rng(0).normal(size=(30, 300))
+    y = X[:, 1] > 0
+    regions = hg.plot_decision_regions(hg.DecisionTreeClassifier().fit(X, y), X, y)["regions"]
+    assert regions.height == 150**2
+    clear = regions.filter(pl.col("y").abs() > 0.5)
+    assert ((clear["class"] == "true") == (clear["y"] > 0)).all()
+
+
 def test_a_member_that_only_votes_is_not_shown_as_certain():
     stump = hg.DecisionTreeClassifier(max_depth=1)
     for model in hg.AdaBoostClassifier(n_estimators=2), hg.VotingClassifier([("stump", stump)]):

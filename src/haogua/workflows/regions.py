@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from haogua.algorithms.threads import blocks as in_blocks
 from haogua.display.blocks import Block, Chart, Grid, GridColumn, Note, Regions, Series
 from haogua.display.working import Working
 from haogua.errors import InputError
@@ -19,6 +20,7 @@ from haogua.tables.levels import level_text, match_levels
 from haogua.tables.rebuilding import table_like
 from haogua.tables.schema import Column
 
+_CELLS_AT_ONCE = 5_000_000
 _MARGIN = 0.05
 _MOST_POINTS = 2000
 
@@ -28,8 +30,9 @@ def plot_decision_regions(
 ) -> Working:
     """Shade a fitted classifier's answer over two columns, beneath the rows of `X` coloured by their class in `y`.
 
-    `columns` are two names or positions of number or category columns, by default the first two. Every other column is
-    held at its median or its most common level. The result shows in a notebook, and `save(path)` writes it as a page.
+    `columns` are two names or positions of number or category columns, by default the first two that the model uses.
+    Every other column is held at its median or its most common level. The result shows in a notebook, and `save(path)`
+    writes it as a page.
     """
     if not hasattr(model, "classes_"):
         raise InputError("regions.not_a_classifier", model=type(model).__name__)
@@ -38,7 +41,8 @@ def plot_decision_regions(
     source, schema = source_of(X), getattr(model, "schema_", None)
     named_categories = [column.name for column in schema.columns if column.levels] if schema else []
     table = encode_to_fit(source, [name for name in named_categories if name in source.names])
-    pair, cells = _chosen_pair(source, table, columns), table.first_features().astype(np.float64)
+    used = set(schema.names if schema and schema.named and source.named else source.names)
+    pair, cells = _chosen_pair(source, table, columns, used), table.first_features().astype(np.float64)
     truth = as_coded(cells_of(as_column(y).reshape((-1,)) if isinstance(y, np.ndarray) else as_column(y), "y"))
     if len(truth.codes) != source.n_rows:
         raise InputError("table.target_shape", rows=source.n_rows, shape=str(truth.codes.shape))
@@ -47,13 +51,19 @@ def plot_decision_regions(
     across, up = (_axis(described[position], cells[:, position], resolution) for position in pair)
     varied = dict(zip(pair, (axis.ravel() for axis in np.meshgrid(across, up)), strict=True))
     typical = [_typical(column, own) for column, own in zip(described, cells.T, strict=True)]
-    probes = {
-        column.name: decoded_cells(
-            column, _probe(column, varied.get(position, np.full(len(across) * len(up), typical[position])))
-        )
-        for position, column in enumerate(described)
-    }
-    answers = as_coded(cells_of(np.asarray(model.predict(table_like(X, probes, same_rows=False))), "y"))
+
+    def predict(spots: slice) -> Any:
+        held_at = np.ones(spots.stop - spots.start)
+        probes = {
+            column.name: decoded_cells(
+                column, _probe(column, varied[at][spots] if at in varied else held_at * typical[at])
+            )
+            for at, column in enumerate(described)
+        }
+        return np.asarray(model.predict(table_like(X, probes, same_rows=False)))
+
+    batches = in_blocks(len(across) * len(up), max(1, _CELLS_AT_ONCE // len(described)))
+    answers = as_coded(cells_of(np.concatenate([predict(spots) for spots in batches]), "y"))
     labels = [level_text(label) for label in model.classes_]
     classes = np.array(match_levels(answers.distinct, labels))[answers.codes]
 
@@ -71,7 +81,9 @@ def plot_decision_regions(
         if column.levels:
             levels = [f"{code} = {level}" for code, level in enumerate(column.levels)]
             blocks.append(Note(Phrase("regions.levels", column=column.name, levels=levels)))
-    if held := [position for position in range(len(described)) if position not in pair]:
+    if held := [
+        position for position in range(len(described)) if position not in pair and source.names[position] in used
+    ]:
         values = [
             Phrase("regions.held_at", column=described[at].name, value=cell_text(described[at], typical[at]))
             for at in held
@@ -80,12 +92,12 @@ def plot_decision_regions(
     return Working(Phrase("regions.page"), [*blocks, Grid("regions", title, grid, most_rows=0)])
 
 
-def _chosen_pair(source: Source, table: Encoded, columns: Sequence[str | int] | None) -> list[int]:
+def _chosen_pair(source: Source, table: Encoded, columns: Sequence[str | int] | None, used: set[str]) -> list[int]:
     drawable = [
         at for at, column in enumerate(table.schema.columns) if column.kind in ("number", "boolean", "category")
     ]
     if columns is None:
-        pair = drawable[:2]
+        pair = [at for at in drawable if source.names[at] in used][:2]
     else:
         pair = [
             at
