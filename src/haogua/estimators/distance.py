@@ -53,6 +53,8 @@ def distance(
     )
     if among is None and (needs_ranges or (metric == "mahalanobis" and not metric_params)):
         raise InputError("neighbors.needs_table", metric=metric)
+    if among is None:  # two rows can't show that a category has no other level, so a blank in one is just missing
+        reference = Encoded(reference.schema, np.where(reference.schema.level_counts == 1, 0.0, reference.values))
     space = learn_space(reference, np.ones(len(reference.values)), metric, p, metric_params, scale=False)
     first, second = (
         space.place(encode(reference.schema, source_of(as_one_row(row)), "distance").values) for row in (a, b)

@@ -103,8 +103,9 @@ def _category_grids(model: Bayes, schema: Schema, names: list[str]) -> list[Bloc
     for position, table in model.categories.items():
         seen, feature = np.flatnonzero(~np.isnan(table.above[0])), schema.features[position]
         features += [feature.name] * len(seen)
-        levels += [_cell(feature, float(level)) for level in seen]
-        counts.append(model.tallies.of_category(position)[:, seen])
+        n_levels = model.tallies.level_counts[position]
+        levels += [_cell(feature, float(level) if level < n_levels else math.nan) for level in seen]
+        counts.append(model.tallies.with_blanks(position)[:, seen])
         above.append(table.above[:, seen])
         below.append(table.below[:, seen])
     keys = [
@@ -150,7 +151,8 @@ def _factors(
     factors: list[tuple[float, float] | float] = [(model.prior.above[code], model.prior.below[code])]
     for feature in used:
         if table := model.categories.get(feature):
-            factors.append((table.above[code, int(cells[feature])], table.below[code, int(cells[feature])]))
+            level = int(model.tallies.codes_of(feature, cells[[feature]])[0])
+            factors.append((table.above[code, level], table.below[code, level]))
         else:
             factors.append(float(logs[feature]))
     return factors

@@ -60,7 +60,7 @@ class Bayes:
         """By feature, classes by levels. A level that no row had is NaN."""
         tables = {}
         for feature in np.flatnonzero(self.tallies.level_counts).tolist():
-            counts = self.tallies.of_category(feature)
+            counts = self.tallies.with_blanks(feature)
             above = np.where(counts.any(axis=0), counts + self.alpha, np.nan)
             # A class that has none of these cells finds every level as likely as any other.
             above += np.nansum(above, axis=1, keepdims=True) == 0
@@ -90,10 +90,11 @@ class Bayes:
 def log_factors(model: Bayes, feature: int, cells: Floats) -> Floats:
     """Classes by rows: ln P(cell | class), and NaN for a cell that is skipped."""
     if feature in model.categories:
-        known = is_known(cells, model.tallies.level_counts[feature])
         with np.errstate(divide="ignore", invalid="ignore"):
             logs = np.log(model.categories[feature].values)
-        return np.where(known, logs[:, np.where(known, cells, 0).astype(np.intp)], np.nan)
+        codes = model.tallies.codes_of(feature, cells)
+        known = is_known(codes, logs.shape[1])
+        return np.where(known, logs[:, np.where(known, codes, 0).astype(np.intp)], np.nan)
     if not model.bells.used[feature]:
         return np.full((len(model.tallies.classes), len(cells)), np.nan)
     mean, deviation = model.bells.means[:, feature, None], model.bells.deviations[:, feature, None]

@@ -26,6 +26,16 @@ class Tallies:
         start = self.level_counts[:feature].sum()
         return self.levels[:, start : start + self.level_counts[feature]]
 
+    def with_blanks(self, feature: int) -> Floats:
+        """The same, but a category of one level is a tick or a blank, so any blanks count as its second level."""
+        counts, blanks = self.of_category(feature), self.classes - self.present[:, feature]
+        blanks = np.where(blanks > 1e-12 * self.classes, blanks, 0.0)
+        return np.column_stack([counts, blanks]) if counts.shape[1] == 1 and blanks.any() else counts
+
+    def codes_of(self, feature: int, cells: Floats) -> Floats:
+        """Positions among the columns of `with_blanks`."""
+        return np.nan_to_num(cells, nan=1.0) if self.level_counts[feature] == 1 else cells
+
     def check(self, level_counts: Integers, n_classes: int) -> None:
         require(np.array_equal(self.level_counts, level_counts), "levels of the tallies")
         require_finite(self.classes, (n_classes,), "tallies of classes")

@@ -8,7 +8,7 @@ import numpy as np
 from haogua.algorithms.arrays import Floats, Integers, Matrix, require, require_finite
 from haogua.algorithms.blas import one_blas_thread
 from haogua.algorithms.neighbors.metrics import GOWER, Metric
-from haogua.algorithms.preparation.design import VALUE, Design, design_matrix
+from haogua.algorithms.preparation.design import MISSING_FLAG, VALUE, Design, design_matrix
 
 Family: TypeAlias = Literal["minkowski", "cosine", "mahalanobis", "gower"]
 
@@ -33,6 +33,8 @@ class Space:
     def place(self, values: Matrix) -> Floats:
         if self.family == "gower":
             points = (values - self.design.centres) / self.design.scales
+            ticks = self.design.levels == MISSING_FLAG
+            points[:, ticks] = np.isnan(points[:, ticks])
         else:
             points = design_matrix(self.design, values)
         points = np.clip(points, -_FARTHEST, _FARTHEST)
@@ -54,10 +56,11 @@ class Space:
 
 
 def range_design(values: Matrix, level_counts: Integers) -> Design:
-    """Numbers from 0 to 1, and codes as they are."""
+    """Numbers from 0 to 1, and codes as they are. A category of one level is a tick or a blank, which are 1 apart."""
     lowest, highest = (np.nan_to_num(end.reduce(values, axis=0, dtype=np.float64)) for end in (np.fmin, np.fmax))
     is_number, features = (level_counts == 0) & (highest > lowest), np.arange(len(level_counts))
-    return Design(features, np.full_like(features, VALUE), lowest, lowest, np.where(is_number, highest - lowest, 1.0))
+    levels = np.where((level_counts == 1) & np.isnan(values).any(axis=0), MISSING_FLAG, VALUE)
+    return Design(features, levels, lowest, lowest, np.where(is_number, highest - lowest, 1.0))
 
 
 @one_blas_thread()

@@ -19,7 +19,10 @@ class Design:
     levels: Integers
     """The level that it indicates, or VALUE for a number, or MISSING_FLAG."""
     fills: Floats
-    """Its training mean, which stands in for a missing cell. For an indicator that is the level's share."""
+    """Its training mean, which stands in for a missing cell. For an indicator that is the level's share.
+
+    A category of one level is a tick or a blank, so unless a flag marks its blanks, they are 0.
+    """
     centres: Floats
     scales: Floats
 
@@ -59,6 +62,8 @@ def learn_design(
         if n_levels:
             shares = np.bincount(own.astype(np.intp), own_weights, n_levels) / (own_weights.sum() or 1.0)
             reference = np.argmax(shares > 0) if drop_first else None
+            if n_levels == 1 and has_missing and not flag_missing:
+                shares[0] = 0.0
             columns += [(feature, level, shares[level], 0.0, 1.0) for level in range(n_levels) if level != reference]
         elif scale and len(own):
             mean, deviation = mean_and_deviation(own.astype(np.float64), own_weights)

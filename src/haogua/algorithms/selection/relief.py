@@ -36,6 +36,8 @@ def relief(
     """Only the rows in `asked` look for neighbours, but they look among all."""
     order = np.argsort(labels, kind="stable")
     labels, weights, asked = labels[order], weights[order], np.argsort(order)[asked]
+    if (ticks := level_counts == 1).any():  # beside a category's only level, a blank is the other answer
+        values = np.where(ticks, np.isnan(values), values)
     has_missing = np.isnan(values).any(axis=0)
     features = np.argsort(has_missing, kind="stable")
     columns, level_counts = np.ascontiguousarray(values[np.ix_(order, features)].T, np.float64), level_counts[features]
