@@ -156,6 +156,14 @@ def test_rows_in_batches_give_the_posterior_of_all_of_them():
     assert model.log_evidence_ == pytest.approx(whole.log_evidence_)
 
 
+def test_light_rows_stay_light_in_a_batch_of_their_own():
+    (X, y), model, weights = sample(30), Bayes(), np.repeat([0.1, 3, 0.01], 10)
+    whole = clone(model).fit(X, y, weights)
+    for rows in np.split(np.arange(30), 3):
+        model.partial_fit(X[rows], y[rows], weights[rows])
+    assert_allclose(model.predict_interval(X), whole.predict_interval(X))
+
+
 def regions(n_rows, levels, seed):
     random = np.random.default_rng(seed)
     X = pl.DataFrame({"day": random.uniform(0, 9, n_rows), "area": np.resize(levels, n_rows)})

@@ -23,7 +23,7 @@ from haogua.algorithms.preparation.design import VALUE, Design
 from haogua.display.working import Working
 from haogua.errors import HaoguaWarning, InputError
 from haogua.estimators import priors
-from haogua.estimators.base import Training
+from haogua.estimators.base import Learned, Training
 from haogua.estimators.borrowing import borrow
 from haogua.estimators.coefficients import LinearRegressor, check_level, matrix_to_fit
 from haogua.estimators.earlier_steps import earlier_step
@@ -34,6 +34,7 @@ from haogua.explain.design import design_names
 from haogua.phrases import Phrase
 from haogua.tables.rebuilding import free_names
 from haogua.tables.schema import Schema
+from haogua.tables.target import row_weights
 
 MOST_TERMS = 2000
 MOST_TERMS_TO_SAMPLE = 300
@@ -134,12 +135,16 @@ class BayesianLinearRegression(LinearRegressor[BayesianFit]):
         self._store_parameters(locals())
 
     def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Add rows to those seen so far. The first fix the columns, their levels, and what fills a missing cell."""
-        if not self.__sklearn_is_fitted__():
-            return self.fit(X, y, sample_weight)
-        self._check_parameters()
-        training, before = self._training(self._encode(X), y, sample_weight), self._fit
-        self.learned_ = replace(self.learned_, state=self._with_rows(training, before.design, before))
+        """Add rows to those seen so far. The first fix the columns, their levels, and what fills a missing cell.
+
+        Weights are counts of rows, and are never rescaled, so that they mean the same in every batch.
+        """
+        is_first = not self.__sklearn_is_fitted__()
+        training = self._training(X if is_first else self._encode(X), y, sample_weight)
+        training = replace(training, weights=row_weights(sample_weight, len(training.kept))[training.kept])
+        if is_first:
+            return self._keep(Learned(training.table.schema, training.target, self._learn(training)))
+        self.learned_ = replace(self.learned_, state=self._with_rows(training, self._fit.design, self._fit))
         return self
 
     def explain(self) -> Working:
