@@ -70,7 +70,7 @@ def explain_bayesian(fit: BayesianFit, schema: Schema, target: Target) -> Workin
         GridColumn("source", Phrase("bayesian.source"), [Phrase(f"bayesian.{law.source}") for law in laws]),
     ]
     starting: list[Block] = [grid("priors", with_noise, described)]
-    if any(law.source == "weak" for law in laws):
+    if any(law.source == "weak" for law in laws[:-1]):  # the note says nothing of the noise, which is last
         starting.append(Note(Phrase("bayesian.weak_means", width=priors.WEAK_WIDTH)))
     if any(law.source == "borrowed" for law in laws):
         starting.append(Note(Phrase("bayesian.borrowed_means")))
