@@ -36,13 +36,20 @@ def split(folder, name):
     return (X, y), (X_test[:6000], y_test[:6000])
 
 
+def accuracy(model, training, test):
+    """A network's is the mean over three seeds, since one seed against another can differ by half a point."""
+    seeded = [key for key, value in model.get_params().items() if key.endswith("random_state") and value is not None]
+    runs = [dict.fromkeys(seeded, seed) for seed in range(3 if seeded else 1)]
+    return np.mean([model.set_params(**run).fit(*training).score(*test) for run in runs])
+
+
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 @pytest.mark.parametrize("name", TARGETS)
 @pytest.mark.parametrize("family", TWINS)
 def test_accuracy_is_within_half_a_point_of_the_twin(reference_data, family, name):
     (training, test), (ours, twin) = split(reference_data, name), map(clone, TWINS[family])
     twin = twin if family == "naive-bayes" else make_pipeline(StandardScaler(), twin)
-    assert ours.fit(*training).score(*test) >= twin.fit(*training).score(*test) - 0.005
+    assert accuracy(ours, training, test) >= accuracy(twin, training, test) - 0.005
 
 
 @pytest.mark.parametrize(("method", "least_gain"), [("lmnn", 0.02), ("sums", 0.005)])
