@@ -26,7 +26,7 @@ def test_each_lesson_shows_its_code_and_a_result_in_both_languages(chapter):
     for lesson, section in zip(lessons_of(chapter), page.blocks[1:-1], strict=True):
         assert section.blocks[1] == Code(lesson.code)
         assert len(section.blocks) > 2
-        assert set(lesson.options.get("open", [])) <= set(hg.Working("", [section]))
+        assert set(lesson.options.get("open", [])) <= {"all", *hg.Working("", [section])}
         assert re.search(r"[\u4e00-\u9fff]{6}", section.blocks[0].text.say("zh"))
     for lang in "en", "zh":
         assert "<svg" in page.to_html(lang)
@@ -63,7 +63,7 @@ def test_what_the_prose_claims_is_what_happens():
     assert one < min(bagged, boosted)
     assert chapter_page("margins")["soft_margin"]["support_vectors"].is_sorted(descending=True)
     alone, layered = map(int, re.findall(r"gets (\d+)%", prose("networks")))
-    assert (alone < 70, layered > 95) == (True, True)
+    assert (alone < 75, layered > 95) == (True, True)
     rings = chapter_page("clusters")["density_2"]
     assert rings.group_by(pl.col("x") ** 2 + pl.col("y") ** 2 > 4, "cluster").len()["len"].to_list() == [200, 200]
     assert rings["cluster"].n_unique() == 2

@@ -154,6 +154,7 @@ def test_another_librarys_steps_are_passed_through(random):
     assert "from sklearn.decomposition import PCA" in str(report)
 
 
+@pytest.mark.filterwarnings("error")
 def test_every_kind_of_column_is_charted_whatever_its_name(random):
     day = random.integers(300, size=200)
     X = pl.DataFrame(
@@ -162,13 +163,14 @@ def test_every_kind_of_column_is_charted_whatever_its_name(random):
             "*": [dt.time(n % 24) for n in day],
             "wait": [dt.timedelta(hours=int(n)) for n in random.permutation(day)],
             "<b>": [None if n % 7 == 0 else bool(n % 2) for n in day],
+            "zoned": [dt.datetime(2024, 1, 1, tzinfo=dt.UTC) + dt.timedelta(hours=int(n)) for n in day],
             "code": day % 3,
             "gaps": np.where(day % 5, np.sqrt(day), np.nan),
         }
     )
     report = hg.report(hg.Ridge(categorical=["code"]), X, day + random.normal(size=200))
     assert set(report["dependence"]["column"]) == set(X.columns)
-    assert report["dependence"].group_by("column").agg(pl.col("rows").sum())["rows"].to_list() == [200] * 6
+    assert report["dependence"].group_by("column").agg(pl.col("rows").sum())["rows"].to_list() == [200] * 7
     assert "<b>" not in report.to_html()
 
 

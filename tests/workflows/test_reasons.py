@@ -55,6 +55,11 @@ def test_the_deciding_cell_is_named_as_the_user_wrote_it_alone_or_in_any_batch(m
     np.testing.assert_allclose(reason_columns(model, X[:9], "en")[0]["effect_1"], together["effect_1"][:9])
 
 
+def test_clusters_are_refused_by_name():
+    with pytest.raises(hg.InputError, match="not for KMeans"):
+        reason_columns(hg.KMeans(2).fit(PENGUINS), PENGUINS, "en")
+
+
 def test_reasons_are_for_the_class_that_a_threshold_gives():
     X = pl.DataFrame({"x": [0] * 50 + [1] * 50})
     y = ["no"] * 85 + ["yes"] * 15

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from haogua.display.blocks import Tree
 from haogua.explain.scores import Metrics
+from haogua.phrases import Phrase
 
 
 class Reliance(NamedTuple):
@@ -87,6 +88,7 @@ class StandIn:
     """A tree small enough to read, and how its like did on the rows that the model was scored on."""
 
     picture: Tree
+    rules: list[Phrase]
     left_out: list[str]
     metrics: Metrics
     agreement: float | None

@@ -6,7 +6,7 @@ from haogua.explain.inspected import StandIn
 from haogua.explain.scores import Assessment
 from haogua.phrases import Phrase
 
-_COMPARED = ("accuracy", "f1", "auc", "log_loss", "mae", "rmse", "r2")
+_COMPARED = ("accuracy", "f1", "auc", "mae", "rmse", "r2")
 
 
 def stand_in_blocks(tree: StandIn, assessment: Assessment) -> list[Block]:
@@ -31,6 +31,7 @@ def stand_in_blocks(tree: StandIn, assessment: Assessment) -> list[Block]:
     return [
         Note(Phrase("evaluation.sentences", first=scores, second=standing)),
         tree.picture,
+        *(Note(rule, "item") for rule in tree.rules),
         Note(Phrase("report.tree_means")),
         *([Note(Phrase("report.tree_left_out", columns=tree.left_out))] if tree.left_out else []),
         Grid("small_tree", Phrase("report.gives_up"), columns),

@@ -32,8 +32,12 @@ def with_each(rows: pl.DataFrame, replacements: Sequence[pl.Series]) -> pl.DataF
 
     A model is asked about all of them in one call, whose fixed cost outweighs a few hundred rows.
     """
-    copies = [rows.clone().replace_column(rows.get_column_index(column.name), column) for column in replacements]
-    return pl.concat(copies, rechunk=True)
+    copies = rows[np.tile(np.arange(rows.height), len(replacements))]
+    for name in dict.fromkeys(column.name for column in replacements):
+        own = rows.get_column(name)
+        pieces = [column if column.name == name else own for column in replacements]
+        copies.replace_column(rows.get_column_index(name), pl.concat(pieces, rechunk=True))
+    return copies
 
 
 def changed_answers(

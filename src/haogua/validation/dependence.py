@@ -35,6 +35,7 @@ def group_rows(column: pl.Series, *, as_category: bool) -> Grouping:
     """Bands of a column that has an order, or else its commonest levels; and last the missing cells."""
     cells = column.rename("")  # many methods of a polars Series take a name such as "^a.*$" for a pattern
     cells = cells.fill_nan(None) if cells.dtype.is_float() else cells
+    cells = cells.dt.replace_time_zone(None) if cells.dtype == pl.Datetime else cells  # as on its own clock
     has_order = (cells.dtype.is_numeric() or cells.dtype.is_temporal()) and not as_category
     ranks = (cells if has_order else cells.cast(pl.String)).rank("dense").fill_null(0).to_numpy().astype(np.intp)
     present = np.flatnonzero(ranks)

@@ -6,10 +6,11 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
+from sklearn.base import is_classifier, is_regressor
 
 from haogua.algorithms.progress import current_watcher
 from haogua.display.cells import say
-from haogua.errors import HaoguaWarning
+from haogua.errors import HaoguaWarning, InputError
 from haogua.estimators.base import Estimator
 from haogua.explain.inspected import Reason
 from haogua.explain.reliance import brief
@@ -71,6 +72,8 @@ def leading_reasons(effects: Effects, *, for_classes: bool) -> list[list[Reason]
 
 def reason_columns(model: Any, frame: pl.DataFrame, lang: Language) -> tuple[pl.DataFrame, Phrase]:
     """`reason_<n>` and `effect_<n>` for the cells that did most for each row's answer, and what the effects mean."""
+    if not (is_classifier(model) or is_regressor(model)):
+        raise InputError("report.no_reasons", model=type(steps_of(model)[-1]).__name__)
     classes = getattr(model, "classes_", ())
     at_once = max(MOST_CELLS // (frame.width * max(len(classes), 1)), 1)
     parts = []

@@ -86,11 +86,9 @@ def title(study: Study) -> Phrase:
 def opening(study: Study, most_warnings: int | None = None) -> list[Block]:
     """How good, against what baseline, how sure, and what to watch for."""
     blocks, last = [*study.evaluation.opening, *study.caveats], steps_of(study.model)[-1]
-    if comparison := _comparison(last):
-        blocks += [Note(block.text) for block in comparison if isinstance(block, Note) and block.tone == "verdict"]
-        blocks += [Note(threshold)] if (threshold := last.threshold_note()) else []
-    else:
-        blocks.append(Note(Phrase("report.model_is", model=type(last).__name__)))
+    blocks.append(Note(_identity(last)))
+    if hasattr(last, "threshold_note") and (threshold := last.threshold_note()):
+        blocks.append(Note(threshold))
     if (validation := study.validation) and validation.later and (split := validation.plan.time_split):
         slips = _slips_later(validation.evaluation, validation.later)
         fields = {"column": split.column, "start": split.start, "score": headline(validation.later.assessment)}
@@ -119,6 +117,14 @@ def reproduction(script: Script, model: Any, note: Phrase, arguments: Mapping[st
     if getattr(steps[-1], "time_limit", None) is not None:
         blocks.append(Note(Phrase("report.time_limited")))
     return blocks
+
+
+def _identity(last: Any) -> Phrase:
+    if not hasattr(last, "winner_"):
+        return Phrase("report.model_is", model=type(last).__name__)
+    kinds = list(dict.fromkeys(type(member).__name__ for member in last.estimators_))
+    key = "baseline" if not kinds else "blend" if len(kinds) > 1 else "one"
+    return Phrase(f"report.kept_{key}", models=kinds)
 
 
 def _comparison(last: Any) -> list[Block]:

@@ -9,6 +9,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from haogua.display.blocks import Tree
+from haogua.display.cells import percent
 from haogua.estimators.cart import DecisionTreeClassifier, DecisionTreeRegressor
 from haogua.estimators.single_tree import SingleTreeModel
 from haogua.explain.inspected import StandIn
@@ -70,7 +71,7 @@ def stand_in(
     by_group = np.bincount(groups[np.concatenate([rows for _, rows, _ in splits])], gaps / (np.abs(gaps).max() or 1))
     scores = score_classes(own, assessment.positive, assessment.beta) if classes else score_numbers(own, X.width)
     return StandIn(
-        _picture(shown),
+        *_worded(shown),
         [name for name in X.columns if name not in table.schema.names],
         scores.metrics,
         float((own.predicted == model.predicted).mean()) if classes else None,
@@ -84,11 +85,23 @@ def _readable(table: Encoded) -> Encoded:
     return table.select(few) if len(few) else table
 
 
-def _picture(tree: SingleTreeModel) -> Tree:
-    """Each box has its question or answer and its rows, without the node numbers and impurities of a working."""
+def _worded(tree: SingleTreeModel) -> tuple[Tree, list[Phrase]]:
+    """The picture, without the node numbers and impurities of a working; and the rules, which also fit a phone."""
     learned = tree.learned_
     assert learned.target is not None
-    picture = TreeWording(learned.state, learned.schema, learned.target).picture(2 * MOST_LEAVES)
-    sizes = [Phrase("report.box_rows", rows=int(weight)) for weight in learned.state.shape.trees.weights]
+    wording, trees = TreeWording(learned.state, learned.schema, learned.target), learned.state.shape.trees
+    picture = wording.picture(2 * MOST_LEAVES)
+    sizes = [Phrase("report.box_rows", rows=int(weight)) for weight in trees.weights]
     nodes = [replace(node, lines=[node.lines[0], size]) for node, size in zip(picture.nodes, sizes, strict=True)]
-    return replace(picture, title=Phrase("report.small_tree"), nodes=nodes)
+    rules = [
+        Phrase(
+            "tree.class_rule" if wording.labels else "tree.number_rule",
+            rule=wording.rule_text(rule),
+            answer=wording.answer(node),
+            rows=trees.weights[node],
+            share=percent(trees.values[node].max()),
+        )
+        for node, rule, _ in wording.walk()
+        if wording.shape.is_leaf[node]
+    ]
+    return replace(picture, title=Phrase("report.small_tree"), nodes=nodes), rules

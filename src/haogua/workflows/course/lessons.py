@@ -2,7 +2,7 @@
 
 A line `# %% NAME` starts a lesson, whose title and prose are the phrases `course.NAME_title` and `course.NAME`. The
 prose may name any number that the script has worked out. After the name, `open=KEY,KEY` unfolds the parts of a
-working that hold those grids, and `draw=MARK,MARK` draws a printed table's other columns against its first.
+working that hold those grids, or `all`. `draw=MARK,MARK` draws a printed table's other columns against its first, and
 `draw=groups` draws its first two columns as points, coloured by the third.
 """
 
@@ -76,7 +76,7 @@ def _results(printed: list[tuple[Any, ...]], lesson: Lesson) -> list[Block]:
 
 def _arranged(block: Block, title: str, wanted: list[str]) -> Block:
     if isinstance(block, Section):
-        return replace(block, folded=not any(grid.key in wanted for grid in grids_in([block])))
+        return replace(block, folded={"all", *(grid.key for grid in grids_in([block]))}.isdisjoint(wanted))
     return replace(block, title=title, caption=None) if title and isinstance(block, Chart) else block
 
 

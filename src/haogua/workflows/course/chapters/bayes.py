@@ -24,7 +24,7 @@ for heads, tosses in (7, 10), (70, 100):
     curves = {"theta": theta, "prior": prior, "likelihood": scaled, "posterior": posterior}
     print(f"{heads} / {tosses}", pl.DataFrame(curves))
 
-# %% bayesian_line open=estimates
+# %% bayesian_line open=all
 heights = hg.datasets.load("galton")
 heights = heights[np.random.default_rng(0).permutation(len(heights))]
 few = heights.head(20)

@@ -1,7 +1,7 @@
 # ruff: noqa: T201
 # mypy: ignore-errors
 
-# %% kmeans
+# %% kmeans open=all
 import numpy as np
 import polars as pl
 
@@ -20,7 +20,7 @@ for k in range(2, 7):
     scores.append((k, model.inertia_, metrics["silhouette"], metrics["adjusted_rand"]))
 print(pl.DataFrame(scores, ["k", "inertia", "silhouette", "adjusted_rand"], orient="row"))
 
-# %% merging
+# %% merging open=all
 points = hg.datasets.load("kd_points")
 print(points)
 print(hg.AgglomerativeClustering(2, linkage="single").fit(points).explain())

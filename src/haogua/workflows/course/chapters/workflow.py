@@ -30,7 +30,7 @@ print(bins.explain())
 relief = hg.Relief(3, random_state=0).fit(train.drop("species"), train["species"])
 print(relief.explain())
 
-# %% projecting draw=groups
+# %% projecting draw=groups open=eigenvalues
 pca = hg.PCA(2, scale=True).fit(train[sizes])
 kept = pca.explained_variance_ratio_.sum()
 print(pl.DataFrame(pca.transform(train[sizes]), ["x", "y"]).with_columns(train["species"]))
@@ -41,12 +41,12 @@ for method in hg.MDS(scale=True, random_state=0), hg.TSNE(scale=True, random_sta
     places = pl.DataFrame(method.fit_transform(train[sizes]), ["x", "y"])
     print(type(method).__name__, places.with_columns(train["species"]))
 
-# %% metrics
+# %% comparing
 train, test = (part.filter(pl.col("sex").is_not_null()) for part in (train, test))
+auto = hg.AutoClassifier(candidates=["logistic", "cart", "forest"], random_state=0)
+print(auto.fit(train[sizes], train["sex"]).explain())
+
+# %% metrics
 model = make_pipeline(hg.Imputer("median"), hg.Scaler(), hg.LogisticRegression())
 model.fit(train[sizes], train["sex"])
 print(hg.evaluate(model, test[sizes], test["sex"], pos_label="female"))
-
-# %% comparing
-auto = hg.AutoClassifier(candidates=["logistic", "knn", "cart", "forest"], random_state=0)
-print(auto.fit(train[sizes], train["sex"]).explain())
