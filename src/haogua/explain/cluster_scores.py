@@ -9,6 +9,9 @@ from haogua.display.blocks import Block, Grid, GridColumn, Text
 from haogua.explain.points import MOST_ACROSS, cut_note, distinct_keys, named
 from haogua.phrases import Phrase
 
+OVERLAPPING = 0.25
+"""The silhouette up to which clusters have no clear borders."""
+
 
 def score_grid(metrics: Mapping[str, float | None]) -> Grid:
     columns = [
@@ -23,7 +26,7 @@ def silhouette_verdict(silhouette: float | None, n_clusters: int) -> Phrase:
     """The bands are Kaufman and Rousseeuw's (1990)."""
     if silhouette is None:
         return Phrase("segments.too_few_to_score")
-    band = "well_apart" if silhouette > 0.5 else "touching" if silhouette > 0.25 else "overlapping"
+    band = "well_apart" if silhouette > 0.5 else "touching" if silhouette > OVERLAPPING else "overlapping"
     return Phrase(f"segments.{band}", count=n_clusters, silhouette=silhouette)
 
 

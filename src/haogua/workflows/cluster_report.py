@@ -5,6 +5,7 @@ import numpy as np
 from haogua.display.blocks import Block, Chart, Grid, Note, Section
 from haogua.display.cells import say
 from haogua.display.working import Working
+from haogua.explain.cluster_scores import OVERLAPPING
 from haogua.explain.clusters import cluster_name
 from haogua.explain.points import colour_groups, named, scatter
 from haogua.phrases import Language, Phrase
@@ -54,7 +55,10 @@ def cluster_figures(found: Clusters, lang: Language) -> dict[str, object]:
 def _opening(found: Clusters) -> list[Block]:
     fit, count = found.evaluation.verdict, found.model.n_clusters_
     if found.are_real:
-        blocks: list[Block] = [Note(Phrase("segments.real", fit=fit), "verdict")]
+        is_clear = (found.evaluation.metrics["silhouette"] or 0) > OVERLAPPING
+        blocks: list[Block] = [
+            Note(Phrase("segments.real" if is_clear else "segments.partly_real", fit=fit), "verdict")
+        ]
     else:
         doubt = Phrase("segments.too_few_to_tell" if found.are_real is None else "segments.not_real")
         blocks = [Note(doubt, "warning"), Note(fit)]
