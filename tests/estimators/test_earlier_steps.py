@@ -65,6 +65,11 @@ def test_no_tests_on_columns_that_were_made_with_the_target(step):
     assert "with the help of the target" in model.explain().to_text(width=500)
 
 
+def test_no_tests_on_bins_that_were_cut_by_the_target():
+    model = make_pipeline(hg.Discretizer("entropy"), hg.LogisticRegression(np.inf)).fit(X, Y > 0)[-1]
+    assert "with the help of the target" in model.explain().to_text(width=500)
+
+
 def test_no_tests_on_resampled_rows():
     model = hg.ResampledClassifier(hg.LogisticRegression(np.inf), random_state=0).fit(X, Y > 1)
     assert "the rows were resampled" in model.explain().to_text(width=500)

@@ -50,6 +50,8 @@ class LogisticRegression(Tested[LogisticFit], Classifier[LogisticFit]):
         A factor on the weight of each class's rows. A model that has one gives no tests.
     categorical : names, positions or a mask
         Number columns to take as categories.
+    random_state : int, generator or None
+        Has no effect, since no solver here is random.
     n_jobs : int or None
         Threads. The default is all usable cores. The model doesn't depend on it.
     """
@@ -86,6 +88,7 @@ class LogisticRegression(Tested[LogisticFit], Classifier[LogisticFit]):
         class_weight: Any = None,
         categorical: Any = None,
         n_jobs: int | None = None,
+        random_state: Any = None,
     ) -> None:
         self._store_parameters(locals())
 

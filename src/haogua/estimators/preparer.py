@@ -8,6 +8,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import TransformerMixin
+from sklearn.utils import Tags
 
 from haogua.algorithms.arrays import Floats, Integers, require
 from haogua.algorithms.threads import blocks
@@ -79,6 +80,11 @@ class Preparer(TransformerMixin, Estimator[State]):  # type: ignore[misc]
 
     def _needs_classes(self) -> bool:
         return False
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.required = self._needs_classes()
+        return tags
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Learn from the training rows. A `sample_weight` of 2 means the row twice."""

@@ -73,6 +73,8 @@ def _typical_cells(mean: Floats, design: Design, schema: Schema) -> list[Text]:
     mean, values = in_own_units(mean, design), np.full(len(schema.features), np.nan)
     for column in np.argsort(mean, kind="stable"):  # so the most common level is written last
         feature = design.features[column]
+        if schema.level_counts[feature] == 1 and mean[column] < 0.5:
+            continue  # a column of ticks that is mostly blank
         if (design.levels[column] >= 0) == bool(schema.level_counts[feature]):
             values[feature] = design.levels[column] if design.levels[column] >= 0 else mean[column]
     firsts = Encoded(schema, values[None]).first_features()[0]

@@ -61,6 +61,8 @@ def build_model(name: str, task: Task, settings: Mapping[str, object], seed: int
     wanted: dict[str, object] = {"random_state": seed, "scale": True, "probability": True}
     if name in ("ridge", "lasso"):
         wanted["alpha"] = "cv"  # no fixed penalty suits every table, and the lasso's is in the target's units
+    if name == "knn":
+        wanted["n_neighbors"] = "cv"  # five neighbours give rough probabilities, and choosing costs one search
     if name == AUTO_MODEL:
         wanted["threshold"] = "rare"  # or a file of predictions would hardly ever name a rare class
     return model.set_params(**{**{key: value for key, value in wanted.items() if key in parameters}, **settings})

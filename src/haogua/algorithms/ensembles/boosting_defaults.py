@@ -10,6 +10,7 @@ FEWEST_ROWS_TO_HOLD_OUT = 30
 _ROWS_IN_A_TAIL = 10
 _MANY_ROWS = 100_000
 _MANY_CLASSES = 10
+_MANY_FEATURES = 500
 
 
 class Suggested(NamedTuple):
@@ -33,8 +34,9 @@ def suggest(n_rows: float, n_features: int, loss: Loss, *, tunes_rounds: bool) -
     l2 = 1 / loss.n_scores if has_many_classes else 1.0
     if not tunes_rounds:
         return Suggested(0.1, 100, min(leaves, 31), leaf_size, 1.0, n_features, l2)
+    is_costly = n_rows >= _MANY_ROWS or has_many_classes or n_features >= _MANY_FEATURES
     return Suggested(
-        learning_rate=0.1 if n_rows >= _MANY_ROWS or has_many_classes else 0.05,
+        learning_rate=0.1 if is_costly else 0.05,
         most_rounds=2000,
         max_leaf_nodes=leaves,
         min_samples_leaf=leaf_size,

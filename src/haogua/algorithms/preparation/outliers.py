@@ -7,8 +7,9 @@ from typing import Literal, TypeAlias
 import numpy as np
 
 from haogua.algorithms.arrays import Floats, require, require_finite
+from haogua.algorithms.preparation.design import mean_and_deviation
 from haogua.algorithms.preparation.discretizing import bin_numbers, equal_frequency_edges
-from haogua.algorithms.preparation.summaries import linear_quantiles, means_by_group, median, moments
+from haogua.algorithms.preparation.summaries import linear_quantiles, means_by_group, median
 
 Method: TypeAlias = Literal["iqr", "zscore", "mad"]
 Action: TypeAlias = Literal["clip", "blank", "bin_means"]
@@ -67,7 +68,7 @@ def find_fences(column: int, numbers: Floats, weights: Floats, method: Method, t
         low, high = linear_quantiles(numbers, weights, [0.25, 0.75]).tolist()
         spread = high - low
     elif method == "zscore":
-        low, spread = moments(numbers, weights)
+        low, spread = mean_and_deviation(numbers, weights)
         high = low
     else:
         low = high = median(numbers, weights)

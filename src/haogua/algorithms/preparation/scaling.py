@@ -11,7 +11,8 @@ import numpy as np
 from scipy.special import expit, logit, ndtr, ndtri
 
 from haogua.algorithms.arrays import Floats, require
-from haogua.algorithms.preparation.summaries import linear_quantiles, moments
+from haogua.algorithms.preparation.design import mean_and_deviation
+from haogua.algorithms.preparation.summaries import linear_quantiles
 
 Method: TypeAlias = Literal["minmax", "zscore", "decimal", "robust", "log", "sigmoid", "quantile"]
 
@@ -80,7 +81,7 @@ def learn_scale(column: int, numbers: Floats, weights: Floats, method: Method, n
     if method == "minmax":
         centre, spread = lowest, highest - lowest
     elif method in ("zscore", "sigmoid"):
-        centre, spread = moments(numbers, weights)
+        centre, spread = mean_and_deviation(numbers, weights)
     elif method == "robust":
         first, centre, third = linear_quantiles(numbers, weights, [0.25, 0.5, 0.75]).tolist()
         spread = third - first

@@ -5,7 +5,6 @@ from typing import Any
 import numpy as np
 
 from haogua.algorithms.arrays import Floats
-from haogua.algorithms.preparation.design import mean_and_deviation
 
 
 def linear_quantiles(numbers: Floats, weights: Floats, shares: Any) -> Floats:
@@ -29,15 +28,6 @@ def linear_quantiles(numbers: Floats, weights: Floats, shares: Any) -> Floats:
 
 def median(numbers: Floats, weights: Floats) -> float:
     return float(linear_quantiles(numbers, weights, 0.5))
-
-
-def moments(numbers: Floats, weights: Floats) -> tuple[float, float]:
-    """The mean and the standard deviation, also of numbers whose squares a float can't hold."""
-    exponent = int(np.frexp(max(-numbers.min(), numbers.max()))[1])
-    if abs(exponent) < 200:
-        return mean_and_deviation(numbers, weights)
-    mean, deviation = np.ldexp(mean_and_deviation(np.ldexp(numbers, -exponent), weights), exponent)
-    return float(mean), float(deviation)
 
 
 def commonest(numbers: Floats, weights: Floats, count: int = 1) -> Floats:
