@@ -11,7 +11,8 @@ from pathlib import Path
 from benchmarks.harness import Contender, Row
 
 _PENGUINS = str(Path(__file__).parents[2] / "examples" / "penguins.csv")
-_FIT = ["fit", _PENGUINS, "--target", "species", "--model", "boosting", "-o", "penguins.haogua"]
+_DEFAULT_FIT = ["fit", _PENGUINS, "--target", "species", "-o", "penguins.haogua"]
+_FIT = [*_DEFAULT_FIT, "--model", "boosting"]
 
 
 def _contenders(arguments: list[str], *, first_ever: bool = False) -> dict[str, Contender]:
@@ -23,8 +24,9 @@ def _contenders(arguments: list[str], *, first_ever: bool = False) -> dict[str, 
         caches = {"HAOGUA_CACHE_DIR": empty, "MPLCONFIGDIR": empty} if first_ever else {}
         subprocess.run(command, cwd=folder.name, env=os.environ | caches, check=True, capture_output=True)
 
+    warm_up = arguments if arguments[0] == "fit" else _FIT
     return {
-        "haogua": Contender(partial(run, haogua, *arguments), set_up=partial(run, haogua, *_FIT)),
+        "haogua": Contender(partial(run, haogua, *arguments), set_up=partial(run, haogua, *warm_up)),
         "import sklearn": Contender(partial(run, sys.executable, "-c", "import sklearn.ensemble")),
     }
 
@@ -33,5 +35,7 @@ ROWS = [
     Row("haogua --help", partial(_contenders, ["--help"]), 0.3, 0.2, cost=True),
     Row("haogua fit, one model", partial(_contenders, _FIT), 4, 2.5, cost=True),
     Row("haogua fit, first run ever", partial(_contenders, _FIT, first_ever=True), 25, 12, cost=True),
+    Row("haogua fit, default", partial(_contenders, _DEFAULT_FIT), 10, 5, cost=True),
+    Row("haogua fit, default, first run ever", partial(_contenders, _DEFAULT_FIT, first_ever=True), 50, 25, cost=True),
     Row("haogua predict", partial(_contenders, ["predict", "penguins.haogua", _PENGUINS]), 2, 1.3, cost=True),
 ]

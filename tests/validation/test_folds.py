@@ -72,7 +72,13 @@ def test_columns_that_cannot_split_the_rows_are_refused(columns, message):
 @pytest.mark.parametrize(("n_rows", "rare", "folds"), [(1000, 500, 5), (5000, 2000, 2), (9000, 900, 1), (9000, 200, 3)])
 def test_only_as_many_folds_are_kept_as_give_enough_rows_of_each_class(n_rows, rare, folds):
     y = (np.arange(n_rows) < rare).astype(np.intp)
-    assert len(planned(n_rows, y).cut_to(1500, y).splits) == folds
+    assert len(planned(n_rows, y).cut_to(1500, y, classify=True).splits) == folds
+
+
+def test_a_long_tail_needs_more_folds():
+    plain = np.random.default_rng(0).normal(size=8000)
+    kept = [planned(8000).cut_to(1500, y, classify=False).splits for y in (plain, np.exp(2 * plain))]
+    assert list(map(len, kept)) == [1, 5]
 
 
 def test_a_large_table_is_first_tried_on_samples_that_hold_its_rare_class():

@@ -106,7 +106,7 @@ class _Auto(Supervised[Choice]):
         """The first part of `explain()`, for a page that shows the winner's working elsewhere."""
         choice = self._learned.state
         return comparison_blocks(
-            choice.standings, choice.says, choice.rows_learned, choice.n_rows, self.threshold_note()
+            choice.standings, choice.says, choice.rows_learned, choice.n_rows, choice.threshold, self._target
         )
 
     def threshold_note(self) -> Phrase | None:
@@ -337,7 +337,8 @@ class AutoClassifier(_Auto, Classifier[Choice]):
             raise InputError("auto.threshold_needs_two", classes=len(training.target.labels))
         # Evened-out classes overstate the rare ones on purpose, which log loss would hold against every candidate.
         metric = self.metric if self.metric != "auto" else "auc" if self.resample else "log_loss"
-        return Objective(metric, _positive(training, self.pos_label), float(self.beta), _LEAST_CHANCE)
+        least_chance = max(_LEAST_CHANCE, 1 / len(training.y) ** 2)
+        return Objective(metric, _positive(training, self.pos_label), float(self.beta), least_chance)
 
     def _candidates(self, training: Training, metric: str) -> list[Candidate]:
         candidates = super()._candidates(training, metric)

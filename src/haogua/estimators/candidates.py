@@ -19,6 +19,7 @@ _MOST_INDICATOR_CELLS = 10_000_000
 _MOST_KNN_ROWS = 50_000
 _MOST_SVM_ROWS = 10_000
 _MOST_SVM_CLASSES = 50
+_FEWEST_ROWS_TO_PRUNE = 30
 _OFTEN_ZERO = 0.1
 
 
@@ -74,8 +75,9 @@ def _family(name: str, training: Training, metric: str, unsuited: Unsuited | Non
 
 def _recipe(name: str, n_rows: int, classify: bool, metric: str) -> tuple[str, dict[str, Any]]:
     kind = "Classifier" if classify else "Regressor"
-    # Leaves of one row would give probabilities of 0 and 1.
-    tree = {"min_samples_leaf": max(1, int(math.sqrt(n_rows) / 3)), "pruning": "cost_complexity", "n_folds": 3}
+    # Small leaves would give probabilities of 0 and 1. Among a few rows, pruning by folds would cut at random.
+    pruning = "cost_complexity" if n_rows >= _FEWEST_ROWS_TO_PRUNE else None
+    tree = {"min_samples_leaf": max(1, int(math.sqrt(n_rows) / 3)), "pruning": pruning, "n_folds": 3}
     network = {
         "hidden_layer_sizes": (128,),
         "alpha": 0.01,

@@ -32,11 +32,20 @@ def explain_choice(comparison: list[Block], standings: Standings, workings: Sequ
 
 
 def comparison_blocks(
-    standings: Standings, says: Floats, rows_learned: Sequence[int], n_rows: int, threshold: Phrase | None
+    standings: Standings,
+    says: Floats,
+    rows_learned: Sequence[int],
+    n_rows: int,
+    threshold: Threshold | None,
+    target: Target,
 ) -> list[Block]:
-    blocks: list[Block] = [Note(why_it_won(standings), "verdict")]
+    blocks: list[Block] = [Note(_why_it_won(standings), "verdict")]
     if threshold:
-        blocks.append(Note(threshold))
+        label = level_text(target.labels[threshold.positive])
+        effect = Phrase("auto.threshold_effect", label=label, recall=threshold.recall, precision=threshold.precision)
+        blocks.append(
+            Note(Phrase("evaluation.sentences", first=threshold_note(threshold, standings, target), second=effect))
+        )
     blocks += [Note(caution, "warning") for caution in _cautions(standings, rows_learned, n_rows)]
     direction = "lower" if standings.metric in ("log_loss", "rmse", "mae") else "higher"
     method = Phrase(
@@ -55,7 +64,7 @@ def comparison_blocks(
     return blocks
 
 
-def why_it_won(standings: Standings) -> Phrase:
+def _why_it_won(standings: Standings) -> Phrase:
     best, winner = standings.entrants[standings.best], standings.chosen[0]
     assert best.result is not None and winner.result is not None
     fields = {"metric": _metric(standings), "best": _name(best), "best_score": best.result.score}
@@ -86,7 +95,6 @@ def threshold_note(threshold: Threshold, standings: Standings, target: Target) -
         label=level_text(target.labels[threshold.positive]),
         chance=threshold.chance,
         metric=_metric(standings),
-        effect=Phrase("auto.threshold_effect", recall=threshold.recall, precision=threshold.precision),
     )
 
 
@@ -162,14 +170,17 @@ def _comparison(standings: Standings) -> Grid:
         )
     names, results, fates = zip(*rows, strict=True)
 
-    def figures(key: str, header: Phrase) -> GridColumn:
-        return GridColumn(key, header, [result and getattr(result, key) for result in results])
-
+    # A score on other rows would invite a false comparison.
+    most = max(result.rows_scored for result in results if result)
+    scores = [result.score if result and result.rows_scored == most else None for result in results]
     columns = [
         GridColumn("model", Phrase("auto.model"), names),
         GridColumn("outcome", Phrase("auto.outcome"), fates),
-        figures("score", _metric(standings)),
-        *(figures(key, Phrase(f"auto.{key}")) for key in ("gap", "noise", "rows_scored", "rows_learned")),
+        GridColumn("score", _metric(standings), scores),
+        *(
+            GridColumn(key, Phrase(f"auto.{key}"), [result and getattr(result, key) for result in results])
+            for key in ("gap", "noise", "rows_scored", "rows_learned")
+        ),
     ]
     return Grid("comparison", Phrase("auto.comparison"), columns, most_rows=len(rows))
 

@@ -105,7 +105,8 @@ def plan_for(estimator: Any, plan: FoldPlan, y: pl.Series) -> FoldPlan:
     """All the folds or, for an estimator that searches on folds of its own, only as many as give a sound score."""
     if not _searches(estimator):
         return plan
-    return plan.cut_to(_ENOUGH_TO_SCORE_A_SEARCH, _answers(y, True).truth if is_classifier(estimator) else None)
+    classify = is_classifier(estimator)
+    return plan.cut_to(_ENOUGH_TO_SCORE_A_SEARCH, _answers(y, classify).truth, classify=classify)
 
 
 def fit_arguments(estimator: Any, plan: FoldPlan) -> dict[str, pl.Series]:
@@ -140,8 +141,9 @@ def _answers(y: pl.Series, classify: bool) -> Outcomes:
 
 
 def _rare_classes(answers: Outcomes, plan: FoldPlan) -> list[Phrase]:
-    codes = np.flatnonzero(answers.class_weights < plan.count) if answers.classes else []
-    labels = [answers.classes[code] for code in codes]
+    if not answers.classes:
+        return []
+    labels = [answers.classes[code] for code in np.flatnonzero(answers.class_weights < plan.count)]
     return [Phrase("evaluation.rare_classes", labels=labels, folds=plan.count)] if labels else []
 
 

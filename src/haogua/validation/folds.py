@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 import polars as pl
@@ -26,6 +26,8 @@ _FEWEST_DATED_ROWS = 20
 _FEWEST_DATES = 5
 _ENOUGH_OF_A_CLASS = 100
 _ENOUGH_GROUPS = 100
+_ORDINARY_TAIL = 5
+_MOST_TAIL_FACTOR = 8
 
 
 class Split(NamedTuple):
@@ -64,11 +66,16 @@ class FoldPlan:
     def fits(self) -> int:
         return len(self.splits) + (self.time_split is not None)
 
-    def cut_to(self, enough_rows: int, classes: Positions | None = None) -> "FoldPlan":
-        """Only the first folds, once they hold out enough rows, groups, and rows of the rarer of two classes."""
+    def cut_to(self, enough_rows: float, y: NDArray[Any], *, classify: bool) -> "FoldPlan":
+        """Only the first folds, once they hold out enough rows, groups, and rows of the rarer of two classes.
+
+        `y` is numbers, or positions among the classes. Numbers with a long tail need more rows.
+        """
+        if not classify:
+            enough_rows *= _tail_factor(y)
         for taken in range(1, len(self.splits)):
             rows = np.concatenate([split.held_out for split in self.splits[:taken]])
-            is_rare = classes is not None and classes.max() == 1 and _rarer_count(classes[rows]) < _ENOUGH_OF_A_CLASS
+            is_rare = classify and y.max() == 1 and min(y[rows].sum(), (1 - y[rows]).sum()) < _ENOUGH_OF_A_CLASS
             if len(rows) >= enough_rows and len(np.unique(self.groups[rows])) >= _ENOUGH_GROUPS and not is_rare:
                 return replace(self, splits=self.splits[:taken])
         return self
@@ -111,8 +118,12 @@ def plan_folds(
     return FoldPlan(folds, len(splits), splits, groups, copies, None, group, time)
 
 
-def _rarer_count(classes: Positions) -> int:
-    return int(np.bincount(classes, minlength=2).min())
+def _tail_factor(y: NDArray[np.float64]) -> float:
+    """The variance of a mean squared error grows with the kurtosis less 1, which for a normal distribution is 2."""
+    if np.ptp(y) == 0:
+        return 1
+    squares = ((y - y.mean()) / np.ptp(y)) ** 2
+    return float(np.clip(squares.var() / squares.mean() ** 2 / _ORDINARY_TAIL, 1, _MOST_TAIL_FACTOR))
 
 
 def _dealt(groups: Positions, strata: Positions, most: int, random: np.random.Generator) -> Positions:

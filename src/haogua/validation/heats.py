@@ -22,23 +22,22 @@ Heat = dict[int, Split]
 
 def plan_heats(plan: FoldPlan, y: Floats, n_classes: int, seed: int) -> list[Heat]:
     """Growing samples of the first fold, if it is large; that fold; and then the others that are needed, in pairs."""
-    codes = y.astype(np.intp) if n_classes else None
     stretch = 1.0
-    if codes is not None:  # a sample must hold enough of the rarer of two classes, or of a typical one of many
-        typical = max(1, np.sort(np.bincount(codes, minlength=n_classes))[(n_classes - 1) // 2])
+    if n_classes:  # a sample must hold enough of the rarer of two classes, or of a typical one of many
+        typical = max(1, np.sort(np.bincount(y.astype(np.intp), minlength=n_classes))[(n_classes - 1) // 2])
         stretch = max(1.0, _ROWS_OF_A_CLASS * len(y) / typical / _FIRST_SAMPLE)
 
     def sample(rows: Positions, size: float) -> Positions:
         if size >= len(rows):
             return rows
         ranks = stratified_ranks(y[rows], seed) * (size / len(rows))
-        return rows[np.floor(ranks + size / len(rows)) > np.floor(ranks)]
+        return rows.compress(np.floor(ranks + size / len(rows)) > np.floor(ranks))
 
     most = min(stretch, _MOST_STRETCH)
     most_held_out = min(most * _MOST_HELD_OUT, _MOST_ANSWERS / max(1, n_classes))
     splits = [
         Split(sample(training, most * _MOST_LEARNED), sample(held_out, most_held_out))
-        for training, held_out in plan.cut_to(_ENOUGH_ROWS, codes).splits
+        for training, held_out in plan.cut_to(_ENOUGH_ROWS, y, classify=n_classes > 0).splits
     ]
     heats, size = [], stretch * _FIRST_SAMPLE
     while size * _LEAST_SAVING <= len(splits[0].training):

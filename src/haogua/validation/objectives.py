@@ -71,7 +71,8 @@ class Objective:
         if self.metric == "accuracy":
             return np.asarray(decided == truth, np.float64)
         if self.metric == "log_loss":
-            return -np.log(answers[np.arange(len(truth)), truth.astype(np.intp)].clip(self.least_chance, 1))
+            chances = answers[np.arange(len(truth)), truth.astype(np.intp)]
+            return np.asarray(-np.log(chances.clip(self.least_chance, 1)))
         return np.asarray(np.abs(answers[:, 0] - truth) ** (2 if self.metric == "rmse" else 1))
 
     def _of_class(self, actual: NDArray[Any], chances: Floats, called: NDArray[Any], weightings: Floats) -> Any:

@@ -39,7 +39,7 @@ def learn_says(answers: Floats, truth: Floats, weights: Floats, *, absolute: boo
 
 
 def _logarithms(chances: Floats) -> Floats:
-    return np.log(np.maximum(chances, _DOUBT / chances.shape[2]))
+    return np.asarray(np.log(np.maximum(chances, _DOUBT / chances.shape[2])))
 
 
 def _greedy_shares(misses: Floats, weights: Floats, power: int) -> Floats:
@@ -67,5 +67,5 @@ def _likeliest_powers(logarithms: Floats, truth: Floats, weights: Floats) -> Flo
         return np.asarray(minimize(loss_and_slopes, allowed / allowed.sum(), jac=True, bounds=bounds).x)
 
     says = solve(np.ones(len(logarithms)))
-    says = solve(1.0 * (says >= min(_LEAST_SAY, says.max())))
+    says = solve((says >= min(_LEAST_SAY, says.max())).astype(np.float64))
     return says.round(3)
