@@ -92,7 +92,7 @@ class _AdaBoost(Supervised[Boosting]):
             # AdaBoost.R2 draws its rows. Given them all, a deep tree would be perfect in the first round.
             if not (target.labels and takes_weights(estimator)):
                 counts = random.multinomial(len(y), weights / weights.sum())
-                weights = (with_a_second_class(counts, y, random) if target.labels else counts) * 1.0
+                weights = (with_a_second_class(counts, y, random) if target.labels else counts).astype(np.float64)
             member = fit_member(estimator, sorted_table, target, y, weights, int(random.integers(2**32)), n_threads)
             if target.labels:
                 return member, (member.codes(table, target) != y) * 1.0
