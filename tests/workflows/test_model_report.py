@@ -119,6 +119,13 @@ def test_the_small_tree_is_said_to_do_only_where_it_does(random):
     assert "may be all that you need" in str(hg.report(hg.Ridge(), X, 3 * (X[:, 0] > 0) + noise)).replace("\n", " ")
 
 
+def test_a_smaller_average_miss_that_earns_no_claim_is_accounted_for(random):
+    X, y = random.normal(size=(300, 1)), random.lognormal(0, 2, 300)
+    verdict = hg.report(hg.SVR(), X, y).to_dict()["blocks"][0]["text"]
+    assert "does no better" in verdict
+    assert "once large misses count for more" in verdict
+
+
 def test_groups_keep_a_memory_of_the_group_from_scoring(random):
     groups = np.arange(300) // 10
     X, y = (random.normal(size=30)[groups] + random.normal(0, 1e-3, 300) for _ in range(2))

@@ -26,7 +26,11 @@ def headline(assessment: Assessment) -> Phrase:
         misses = Phrase(
             "evaluation.headline_mae", mae=own["mae"], likely=likely, baseline=baseline["mae"], guess=assessment.guess
         )
-        if (r2 := own["r2"]) is None or r2 <= 0:
+        r2 = own["r2"]
+        if r2 is not None and r2 <= 0 and (own["mae"] or 0) < (baseline["mae"] or 0):
+            large = Phrase("evaluation.headline_rmse", rmse=own["rmse"], baseline=baseline["rmse"])
+            return Phrase("evaluation.sentences", first=misses, second=large)
+        if r2 is None or r2 <= 0:
             return misses
         return Phrase("evaluation.sentences", first=misses, second=Phrase("evaluation.headline_r2", r2=_share(r2)))
 
@@ -41,8 +45,11 @@ def headline(assessment: Assessment) -> Phrase:
     label = str(assessment.classes[assessment.positive])
     if metric == "auc":
         how = next(word for least, word in _RANKING_WORDS if (own["auc"] or 0) >= least)
-        return Phrase("evaluation.headline_auc", auc=own["auc"], how=Phrase(f"evaluation.{how}"), label=label, **fields)
-    right = Phrase("evaluation.headline_accuracy", **fields)
+        right = Phrase(
+            "evaluation.headline_auc", auc=own["auc"], how=Phrase(f"evaluation.{how}"), label=label, **fields
+        )
+    else:
+        right = Phrase("evaluation.headline_accuracy", **fields)
     if own["recall"] is None or own["precision"] is None:
         return right
     found = Phrase("evaluation.headline_found", label=label, **{k: _share(own[k]) for k in ("recall", "precision")})

@@ -46,7 +46,9 @@ def number_mistakes(assessment: Assessment) -> list[Block]:
     ]
     # Evenly through the sorted answers, so that the extremes are always drawn.
     drawn = np.argsort(truth, kind="stable")[_evenly(len(truth), _MOST_POINTS)]
-    ends = [truth.min(), truth.max()]
+    # No further than the predictions go, or one huge value would flatten them all.
+    ends = np.clip([predicted.min(), predicted.max()], truth.min(), truth.max())
+    ends = ends if ends[0] < ends[1] else np.array([truth.min(), truth.max()])
     series = [
         Series(truth[drawn], predicted[drawn], Phrase("evaluation.a_row"), "points"),
         Series(ends, ends, Phrase("evaluation.perfect"), "guide"),

@@ -16,7 +16,8 @@ def stand_in_blocks(tree: StandIn, assessment: Assessment) -> list[Block]:
     else:
         shares = {"tree": tree.metrics["accuracy"], "model": model["accuracy"], "same": tree.agreement}
         scores = Phrase("report.tree_right", **{key: percent(share or 0) for key, share in shares.items()})
-    standing = Phrase("report.tree_worse" if tree.is_clearly_worse else "report.tree_will_do")
+    worse = "report.tree_worse" if assessment.comparison.beats_baseline else "report.tree_neither"
+    standing = Phrase(worse if tree.is_clearly_worse else "report.tree_will_do")
     names = [name for name in _COMPARED if model.get(name) is not None]
     compared = {
         "model": (Phrase("evaluation.model"), model),
