@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
+from scipy.special import ndtr, stdtrit
 from sklearn.base import clone, is_classifier
 from sklearn.dummy import DummyClassifier
 from sklearn.utils.validation import has_fit_parameter
@@ -94,7 +95,10 @@ def cross_validate(
     groups = plan.groups[rows]
     evaluation = Evaluation(assess(outcomes, positive, beta, X.width, groups=groups), _rare_classes(answers, plan))
     chosen = _chosen(Objective(metric, positive, beta), outcomes, groups, seed) if metric else None
-    if chosen:
+    headline = evaluation.assessment.comparison
+    if chosen and chosen.metric == headline.metric and headline.interval:
+        chosen = chosen._replace(interval=headline.interval)  # the verdict has it already
+    elif chosen:
         figures = chosen._asdict() | {"low": chosen.interval[0], "high": chosen.interval[1]}
         name = Phrase(f"folds.{chosen.metric}", beta=float(beta))
         evaluation.opening.insert(1, Note(Phrase("folds.chosen", name=name, **figures)))
@@ -160,7 +164,10 @@ def _chosen(objective: Objective, outcomes: Outcomes, groups: Positions, seed: i
     if not np.isfinite([own, baseline]).all():
         return None
     drawn = [values(outcomes, block) for block in bootstrap(outcomes.weights, groups, _INTERVAL_DRAWS, seed)]
-    low, high = np.nanquantile(np.concatenate(drawn), [0.025, 0.975]).tolist()
+    # Plain percentiles are too narrow for a few groups, so they are moved out as in Hesterberg (2015).
+    count = max(2, len(np.unique(groups)))
+    tail = ndtr(stdtrit(count - 1, 0.025) * np.sqrt(count / (count - 1)))
+    low, high = np.nanquantile(np.concatenate(drawn), [tail, 1 - tail]).tolist()
     return Chosen(objective.metric, own, baseline, (low, high))
 
 
