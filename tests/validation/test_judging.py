@@ -37,6 +37,14 @@ def test_a_worse_model_survives_only_if_it_would_help_a_blend():
     assert judged(0.8 * FIRST, 0.6 * SECOND, 0.4 * FIRST).survivors() == [0, 2, 3]
 
 
+@pytest.mark.parametrize("groups", [np.arange(30), np.arange(ROWS) % 3])
+def test_a_few_rows_or_groups_show_no_clear_loser(groups):
+    truth = TRUTH[: len(groups)]
+    answers = np.array([0 * truth, 3 * truth, truth])[:, :, None]
+    judgement = Judgement(answers, HeldOut(truth, np.ones(len(truth)), groups), Objective("rmse"), None, seed=0)
+    assert judgement.survivors() == [0, 1, 2]
+
+
 def test_a_blend_is_clearly_better_only_where_the_errors_differ():
     assert judged(0.3 * FIRST, 0.3 * SECOND).blend().is_clearly_better
     assert judged(0.1 * FIRST, 0.11 * FIRST).blend() is None

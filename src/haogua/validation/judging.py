@@ -13,6 +13,7 @@ from haogua.validation.objectives import NEED_A_THRESHOLD, Objective, bootstrap,
 _DRAWS = 200
 _BLEND_FOLDS = 5
 _FEWEST_TO_DROP = 40
+_FEWEST_GROUPS_TO_DROP = 10
 _FEWEST_TO_BLEND = 100
 # In standard errors of the difference between two models.
 _WITHIN_NOISE = 1.0
@@ -71,7 +72,7 @@ class Judgement:
 
         A model that is more complex than the best must overtake it to win, so it leaves at a smaller gap.
         """
-        if len(self.rows.truth) < _FEWEST_TO_DROP:
+        if len(self.rows.truth) < _FEWEST_TO_DROP or len(np.unique(self.rows.groups)) < _FEWEST_GROUPS_TO_DROP:
             return list(range(len(self.gaps)))
         says = self._says(np.ones(len(self.rows.truth), bool))
         return [
