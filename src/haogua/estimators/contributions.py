@@ -60,7 +60,8 @@ class TreeModel(Supervised[State]):
         return contributions_of(self._tree_sum(), table, self._threads())
 
     def _contribution_blocks(self, row: Encoded) -> list[Block]:
-        return contribution_blocks(self._contributions(row)[0], row, self._target, self._tree_sum().scale)
+        values, raw = self._contributions(row)[0], self._raw_predictions(row)[0]
+        return contribution_blocks(values, raw, row, self._target, self._tree_sum().scale)
 
     def _threads(self) -> int:
         return threads_of(getattr(self, "n_jobs", None))

@@ -139,7 +139,9 @@ class SingleTreeModel(TreeModel[SingleTree]):
         values = self._contributions(table)[0]
         if self._target.labels:  # a tied vote must come out as in `predict`, whatever the rounding of the sum
             values[-1, self._raw_predictions(table)[0].argmax()] += 1e-12
-        blocks = contribution_blocks(values, table, self._target, self._tree_sum().scale)
+        blocks = contribution_blocks(
+            values, self._raw_predictions(table)[0], table, self._target, self._tree_sum().scale
+        )
         return explain_path(self._wording(), table, reached.indices, reached.data, blocks)
 
     def to_svg(

@@ -19,9 +19,12 @@ Scale: TypeAlias = Literal["number", "logarithm", "probability", "log_odds"]
 _MOST_BARS = 10
 
 
-def contribution_blocks(values: Floats, row: Encoded, target: Target, scale: Scale) -> list[Block]:
-    """`values` is columns by scores, and last the start. For classes, the predicted one is explained."""
-    raw, closing = values.sum(axis=0), list[Block]()
+def contribution_blocks(values: Floats, raw: Floats, row: Encoded, target: Target, scale: Scale) -> list[Block]:
+    """`values` is columns by scores, and last the start. For classes, the predicted one is explained.
+
+    `raw` is the model's own answer. The sum of the values differs from it by rounding, which could break a tie.
+    """
+    closing = list[Block]()
     if target.labels:
         chances = raw if scale == "probability" else probabilities(raw[None])[0]
         chosen = int(chances.argmax())
