@@ -33,7 +33,6 @@ from haogua.estimators.base import Learned, Training, count_classes
 from haogua.estimators.contributions import TreeModel, TreeSum
 from haogua.estimators.parameters import FLAG, Allowed, one_of, real, seed_of, whole
 from haogua.estimators.tree_parameters import TREE_PARAMETERS
-from haogua.explain.contributions import contribution_blocks
 from haogua.explain.importances import shares_by_column
 from haogua.explain.single_tree import explain_tree
 from haogua.explain.tree_candidates import explain_node
@@ -136,12 +135,7 @@ class SingleTreeModel(TreeModel[SingleTree]):
         """Show the way that one row takes down the tree, and what each of its columns added to the answer."""
         table = self._encode_row(row)
         ((_, reached),) = self._visits(table, leaves_only=False)
-        values = self._contributions(table)[0]
-        if self._target.labels:  # a tied vote must come out as in `predict`, whatever the rounding of the sum
-            values[-1, self._raw_predictions(table)[0].argmax()] += 1e-12
-        blocks = contribution_blocks(
-            values, self._raw_predictions(table)[0], table, self._target, self._tree_sum().scale
-        )
+        blocks = self._contribution_blocks(table)
         return explain_path(self._wording(), table, reached.indices, reached.data, blocks)
 
     def to_svg(
