@@ -13,6 +13,8 @@ HAS_ONEDAL = find_spec("sklearnex") is not None
 _PAUSE_SECONDS = 0.3
 # A peer this many times slower than another can't be the fastest, and runs only once.
 _FAR_BEHIND = 2
+# A run this long averages out its own noise, and is not repeated either.
+_LONG_SECONDS = 12
 
 
 class Contender(NamedTuple):
@@ -27,8 +29,8 @@ class Contender(NamedTuple):
 class Row:
     """`prepare` returns the contenders by name, one of them "haogua".
 
-    The ratio is the fastest peer's time over haogua's, and counts only if haogua's quality is at most `slack` worse than
-    that peer's. A `cost` row turns the ratio over: haogua's time in units of the peer's.
+    The ratio is the fastest peer's time over haogua's, and counts only if haogua's quality is at most `slack` worse
+    than that peer's. A `cost` row turns the ratio over: haogua's time in units of the peer's.
     """
 
     name: str
@@ -40,18 +42,23 @@ class Row:
     lower_is_better: bool = False
     """Of the quality. `slack` is then a share of the peer's figure."""
     cost: bool = False
+    cold: bool = False
+    """Compiling is part of the work, so there is no warm-up."""
 
 
 def report(row: Row, repeats: int, peers: bool) -> str:
     contenders = {name: each for name, each in row.prepare().items() if peers or name == "haogua"}
     for contender in contenders.values():
         contender.set_up()
-    contenders["haogua"].run()  # compile, or load the compiled code
+    if not row.cold:
+        contenders["haogua"].run()  # compile, or load the compiled code
     times: dict[str, list[float]] = {name: [] for name in contenders}
     quality, rivals = {}, contenders.keys() - {"haogua"}
     for repeat in range(repeats):
         for name, contender in contenders.items():
-            if name != "haogua" and repeat and times[name][0] > _FAR_BEHIND * min(times[peer][0] for peer in rivals):
+            if repeat and name in rivals and times[name][0] > _FAR_BEHIND * min(times[peer][0] for peer in rivals):
+                continue
+            if repeat and times[name][0] > _LONG_SECONDS:
                 continue
             time.sleep(_PAUSE_SECONDS)
             start = time.perf_counter()

@@ -1,4 +1,9 @@
+import numba
+import numpy as np
+import pytest
+
 from haogua.algorithms import jit
+from haogua.algorithms.elementary import exp
 
 find_folder = jit._cache_folder.__wrapped__
 
@@ -18,3 +23,15 @@ def test_kernels_run_uncached_where_the_folder_cannot_be_made(tmp_path, monkeypa
     (tmp_path / "file").touch()
     monkeypatch.setenv("HAOGUA_CACHE_DIR", str(tmp_path / "file"))
     assert find_folder("haogua.algorithms.sampling") is None
+
+
+def test_exp_stays_right_inside_a_reduction():
+    @jit.reduction
+    def sum_of_exps(values):
+        total = 0.0
+        for value in values:
+            total += exp(value)
+        return total
+
+    values = np.linspace(-5, 5, 100)
+    assert numba.njit(lambda values: sum_of_exps(values))(values) == pytest.approx(np.exp(values).sum(), rel=1e-12)

@@ -3,7 +3,7 @@
 import math
 
 from haogua.algorithms.intrinsics import bits_of_float, float_from_bits, multiply_add
-from haogua.algorithms.jit import inline
+from haogua.algorithms.jit import strict
 
 # Adding this leaves a float's nearest integer in its lowest bits.
 _ROUNDER = 1.5 * 2.0**52
@@ -13,7 +13,7 @@ _ATANH_SERIES = tuple(1 / power for power in range(21, 0, -2))
 _DROPPED_BITS = 22
 
 
-@inline
+@strict
 def exp(x: float) -> float:
     """e^x to 13 digits, as 2^k · e^r with a small r. It levels off beyond ±700."""
     x = min(max(x, -700.0), 700.0)
@@ -26,7 +26,7 @@ def exp(x: float) -> float:
     return total * power_of_two
 
 
-@inline
+@strict
 def log1p_of_fraction(x: float) -> float:
     """ln(1 + x) to 11 digits for x in [0, 1], as 2 · atanh(x / (2 + x))."""
     ratio = x / (2.0 + x)
@@ -36,14 +36,14 @@ def log1p_of_fraction(x: float) -> float:
     return 2.0 * ratio * total
 
 
-@inline
+@strict
 def nearest_integer(x: float) -> int:
     """For x within ±2^51."""
     rounded: int = bits_of_float(x + _ROUNDER) - bits_of_float(_ROUNDER)
     return rounded
 
 
-@inline
+@strict
 def without_noise(x: float) -> float:
     """Round to nine digits, so that two scores that differ only by rounding error count as a tie."""
     rounded: float = float_from_bits((bits_of_float(x) + (1 << _DROPPED_BITS - 1)) >> _DROPPED_BITS << _DROPPED_BITS)

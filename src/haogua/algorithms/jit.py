@@ -54,6 +54,11 @@ def inline(function: Function) -> Function:
     return _for_kernels(function, forceinline=True)
 
 
+def strict(function: Function) -> Function:
+    """Like `inline`, for arithmetic whose order matters. Others are regrouped too when a `reduction` calls them."""
+    return _for_kernels(function, forceinline=True, fastmath=False)
+
+
 def reduction(function: Function) -> Function:
     """Like `inner`, but sums may be regrouped so that they vectorise. The grouping is fixed when it is compiled."""
     return _for_kernels(function, fastmath={"reassoc", "contract"})
