@@ -41,3 +41,8 @@ def test_errors_cross_process_boundaries():
     error = pickle.loads(pickle.dumps(hg.InputError("table.one_class", label="是")))
     assert isinstance(error, ValueError)
     assert error.phrase == Phrase("table.one_class", label="是")
+
+
+def test_a_warning_can_be_made_again_from_its_message():
+    warning = hg.HaoguaWarning("table.one_class", label="{a}.b")
+    assert str(type(warning)(*warning.args)) == str(warning)

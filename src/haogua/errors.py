@@ -1,13 +1,17 @@
 """Exceptions and warnings: a key and its fields, so that the command can say them in either language."""
 
+import re
 from functools import partial
 
 from haogua.phrases import Phrase
 
+_KEY = re.compile(r"\w+\.\w+", re.ASCII)
+
 
 class _Phrased(Exception):
     def __init__(self, key: str, /, **fields: object) -> None:
-        self.phrase = Phrase(key, **fields)
+        # Other libraries make an exception again from its message, as `type(error)(text)`.
+        self.phrase = Phrase(key, **fields) if _KEY.fullmatch(key) else Phrase("common.text", text=key)
         # English, because scikit-learn's checks and users' own code match on the text.
         super().__init__(self.phrase.say("en"))
 

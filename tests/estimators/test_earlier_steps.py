@@ -34,7 +34,6 @@ def has_tests(model):
         ([VarianceThreshold()], True),
         ([hg.PCA(2)], True),
     ],
-    ids=repr,
 )
 def test_a_pipeline_has_tests_only_if_its_steps_leave_them_valid(steps, valid):
     assert has_tests(make_pipeline(*steps, hg.LinearRegression()).fit(X, Y)[-1]) == valid
@@ -57,7 +56,7 @@ def test_a_selectors_output_is_known_and_its_input_is_not_affected(table):
 
 
 @pytest.mark.parametrize(
-    "step", [hg.LinearDiscriminantAnalysis(), hg.MetricLearner("sums"), LinearDiscriminantAnalysis()], ids=repr
+    "step", [hg.LinearDiscriminantAnalysis(), hg.MetricLearner("sums"), LinearDiscriminantAnalysis()]
 )
 def test_no_tests_on_columns_that_were_made_with_the_target(step):
     model = make_pipeline(step, StandardScaler(), hg.LogisticRegression(np.inf)).fit(X, Y > 0)[-1]

@@ -62,3 +62,11 @@ def test_one_huge_value_does_not_hide_a_good_model():
 def test_guessing_the_median_of_a_skewed_target_is_not_learning():
     truth = np.random.default_rng(0).lognormal(size=2000)
     assert compared(truth, np.full(2000, np.median(truth))).standing == "no_better"
+
+
+def test_the_interval_of_the_auc_is_about_as_wide_as_its_spread():
+    random, truth = np.random.default_rng(0), np.repeat([0, 1], 100)
+    scores = random.normal(size=(400, 200)) + truth
+    aucs = stats.mannwhitneyu(scores[:, 100:], scores[:, :100], axis=1).statistic / 100**2
+    low, high = compared(truth, truth, "ab", auc=aucs.mean()).auc_interval
+    assert (high - low) / 2 == pytest.approx(1.96 * aucs.std(), rel=0.15)

@@ -18,7 +18,7 @@ def verdict(assessment: Assessment) -> Note:
 
 def headline(assessment: Assessment) -> Phrase:
     """The headline score, with its interval, beside the baseline's."""
-    metric, interval, _, _ = assessment.comparison
+    metric, interval, *_ = assessment.comparison
     own, baseline = assessment.model.metrics, assessment.baseline.metrics
     range_key = {"accuracy": "likely_share", "auc": "likely_auc", "mae": "likely"}[metric]
     likely = Phrase(f"evaluation.{range_key}", low=interval[0], high=interval[1]) if interval else ""
@@ -84,6 +84,9 @@ def metrics_blocks(assessment: Assessment) -> list[Block]:
         ),
     ]
     blocks.append(Grid("metrics", Phrase("evaluation.scores", rows=len(assessment.truth)), columns))
+
+    if interval := assessment.comparison.auc_interval:
+        blocks.append(Note(Phrase("evaluation.auc_interval", low=interval[0], high=interval[1])))
 
     only_baseline = {name: why for name, why in baseline.undefined.items() if name not in own.undefined}
     for key, undefined in (("undefined", own.undefined), ("undefined_for_baseline", only_baseline)):

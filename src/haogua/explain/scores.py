@@ -50,6 +50,7 @@ class Comparison(NamedTuple):
     interval: tuple[float, float] | None
     standing: Standing
     independent_rows: int
+    auc_interval: tuple[float, float] | None = None
 
     @property
     def beats_baseline(self) -> bool:

@@ -1,5 +1,6 @@
 """Save a model, and open one. No code in a file is ever run."""
 
+import json
 import os
 import tokenize
 import zipfile
@@ -40,6 +41,12 @@ def save(model: Any, path: str | os.PathLike[str]) -> None:
     check_is_fitted(model)
     with written_whole(path) as stream:
         write_archive(stream, manifest, parts.arrays)
+
+
+def unpacked_size(model: Any) -> int:
+    """The bytes of all that `save` would write, before it is compressed."""
+    parts = _Parts()
+    return len(json.dumps(parts.put_model(model))) + sum(array.nbytes for array in parts.arrays)
 
 
 def load(path: str | os.PathLike[str]) -> Any:

@@ -53,13 +53,17 @@ def _compare_classes(model: Outcomes, baseline: Outcomes, auc: float | None, uni
     standing: Standing = "unproven" if units.mean(gains) > 1e-12 else "no_better"
     if units.is_clearly_positive(gains):
         standing = "better"
-    elif auc is not None:
-        # A rare class may never be the likelier one, and yet be well told apart.
+    auc_interval = None
+    if auc is not None:
         sizes = units.count_among(model.truth == 0), units.count_among(model.truth == 1)
         by_chance = math.sqrt((sum(sizes) + 1) / (12 * math.prod(sizes)))  # Mann and Whitney's standard error
-        if round(min(sizes)) >= _FEWEST_TO_RANK and auc - 0.5 > _Z_RANKS * by_chance:
-            return Comparison("auc", _auc_interval(auc, *sorted(sizes)), "ranks", units.distinct)
-    return Comparison("accuracy", _wilson_interval(units.mean(right), units.count), standing, units.distinct)
+        if round(min(sizes)) >= _FEWEST_TO_RANK:
+            auc_interval = _auc_interval(auc, *sorted(sizes))
+            # A rare class may never be the likelier one, and yet be well told apart.
+            if standing != "better" and auc - 0.5 > _Z_RANKS * by_chance:
+                return Comparison("auc", auc_interval, "ranks", units.distinct, auc_interval)
+    interval = _wilson_interval(units.mean(right), units.count)
+    return Comparison("accuracy", interval, standing, units.distinct, auc_interval)
 
 
 def _compare_numbers(model: Outcomes, baseline: Outcomes, units: _Units) -> Comparison:

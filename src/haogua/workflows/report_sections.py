@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from haogua.display.blocks import Block, Code, Grid, GridColumn, Note, Section
 from haogua.display.working import Working
+from haogua.errors import ModelFileError
 from haogua.explain.calibration import calibration_blocks, calibration_warning
 from haogua.explain.description import column_grids
 from haogua.explain.evaluation import headline
@@ -18,6 +19,7 @@ from haogua.explain.reliance import dependence_blocks, importance_blocks, leadin
 from haogua.explain.stand_in import stand_in_blocks
 from haogua.explain.worst_rows import worst_row_blocks
 from haogua.phrases import Phrase
+from haogua.storage.model_file import unpacked_size
 from haogua.tables.profile.table import profile_table
 from haogua.validation.cross_validation import CrossValidation
 from haogua.validation.evaluation import Evaluation
@@ -66,7 +68,12 @@ def whole_report(study: Study, reading: Sequence[Block], reproduction: Sequence[
         "simpler": _simpler(study),
         "worst": worst_row_blocks(inspection.mistakes, assessment, numbers),
     }
-    working = [Note(Phrase("report.working_is_in_sample")), *cautions(study.model), *_own_working(last, own)]
+    working = [
+        Note(Phrase("report.working_is_in_sample")),
+        *cautions(study.model),
+        *_size(study.model),
+        *_own_working(last, own),
+    ]
     return Working(
         title(study),
         [
@@ -137,7 +144,7 @@ def _remarks(study: Study) -> list[Block]:
 
 def _slips_later(shuffled: Evaluation, later: Evaluation) -> bool:
     """Whether later rows lose the lead over the baseline, or their whole interval is worse than the folds' score."""
-    metric, interval, standing, _ = later.assessment.comparison
+    metric, interval, standing, *_ = later.assessment.comparison
     if standing == "no_better" and shuffled.assessment.comparison.beats_baseline:
         return True
     score = shuffled.metrics[metric]
@@ -180,6 +187,13 @@ def _simpler(study: Study) -> list[Block]:
         return []
     blocks = stand_in_blocks(study.inspection.stand_in, study.evaluation.assessment)
     return blocks if study.validation else [*blocks, Note(Phrase("report.tree_had_other_rows"))]
+
+
+def _size(model: Any) -> list[Block]:
+    try:
+        return [Note(Phrase("report.size", size=1 + unpacked_size(model) // 1024))]
+    except ModelFileError:  # it has a step from another library
+        return []
 
 
 def _own_working(last: Any, own: Working) -> list[Block]:
