@@ -69,3 +69,11 @@ def test_a_tally_gives_the_shares_that_it_counts():
     counts = [90, 10, 20, 80, 30, 70, 60, 40]
     model = hg.RandomForestClassifier(random_state=0).fit(X, [0, 1] * 4, sample_weight=counts)
     np.testing.assert_allclose(model.predict_proba(X[::2])[:, 1], [0.1, 0.8, 0.7, 0.4], atol=0.02)
+
+
+def test_a_large_batch_which_is_walked_in_another_order_gets_each_row_s_own_answer():
+    X, y = mixed_table(3000)
+    model = hg.RandomForestRegressor(20, random_state=0).fit(X, y)
+    assert len(model.learned_.state.trees[0].nodes) > 3000
+    in_pieces = np.concatenate([model.predict(piece) for piece in X.iter_slices(500)])
+    np.testing.assert_array_equal(model.predict(X), in_pieces)

@@ -21,6 +21,7 @@ Only `branch_of` knows them:
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -81,6 +82,10 @@ class Trees:
         own = slice(self.node_starts[index], self.node_starts[index + 1])
         subsets = self.subsets[self.subset_starts[index] : self.subset_starts[index + 1]]
         return Tree(self.nodes[own], subsets, self.values[own], self.weights[own])
+
+    @cached_property
+    def highest_kind(self) -> int:
+        return int(self.nodes["kind"].max())
 
     def count_leaves(self) -> int:
         return int(np.count_nonzero(self.nodes["kind"] == LEAF))

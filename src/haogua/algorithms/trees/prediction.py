@@ -4,15 +4,19 @@ import numpy as np
 from numpy.typing import NDArray
 
 from haogua.algorithms.arrays import Flags, Floats, Integers, Matrix, Records, Rows
+from haogua.algorithms.intrinsics import prefetch
 from haogua.algorithms.jit import inline, kernel, unsigned
 from haogua.algorithms.threads import blocks, run_all, threads_worth
-from haogua.algorithms.trees.flat import Trees, Words, in_subset
+from haogua.algorithms.trees.flat import BITSET, LISTED, THRESHOLD, Tree, Trees, Words, in_bitset, in_subset
 
 # Each step down a tree waits for two loads, one after the other. Rows go down side by side to fill the wait.
 _LANES = 8
 _MOST_CELLS_A_TASK = 500_000
 _MOST_WALKS_A_TASK = 4_000_000
 _STEPS_A_WALK = 20
+_CACHED_NODES = 2000
+_NODES_A_ROW = 8
+_TREES_TO_SORT_FOR = 20
 
 
 def sum_trees(trees: Trees, values: Matrix, is_category: Flags, start: Floats, n_threads: int) -> Floats:
@@ -29,21 +33,38 @@ def sum_trees(trees: Trees, values: Matrix, is_category: Flags, start: Floats, n
     # Small trees stay in the cache, so the rows should too. A large tree should serve many rows once it is loaded.
     groups_a_block = max(16, len(trees.nodes) // len(trees) // _LANES)
 
-    def walk(rows: slice) -> None:
-        shape = (-(-(rows.stop - rows.start) // _LANES), (n_features + 1) * _LANES)
+    is_worth_sorting = len(trees) >= _TREES_TO_SORT_FOR and min(n_rows, len(trees.nodes) // len(trees)) > _CACHED_NODES
+    order = _alike_together(trees[0], values, is_category, n_threads) if is_worth_sorting else None
+
+    def walk(places: slice) -> None:
+        rows = places if order is None else order[places]
+        own = totals[rows]
+        shape = (-(-len(own) // _LANES), (n_features + 1) * _LANES)
         numbers, codes = np.zeros(shape), np.zeros(shape, np.uint16)
-        _lay_out(np.require(values[rows], np.float64, ["C", "W", "A", "E"]), is_category, numbers, codes)
+        has_missing = _lay_out(np.require(values[rows], np.float64, ["C", "W", "A", "E"]), is_category, numbers, codes)
+        hardest = max(trees.highest_kind, BITSET if has_missing else THRESHOLD)
         arrays = trees.nodes, trees.subsets, trees.values, trees.node_starts, trees.subset_starts
-        _add_leaves(*arrays, numbers, codes, groups_a_block, np.empty(_LANES, np.uint32), totals[rows])
+        _add_leaves(*arrays, numbers, codes, hardest, groups_a_block, np.empty(_LANES, np.uint32), own)
+        totals[rows] = own
 
     if n_rows:
         run_all(walk, blocks(n_rows, -(-n_rows // n_tasks)), n_threads)
     return totals
 
 
+def _alike_together(tree: Tree, values: Matrix, is_category: Flags, n_threads: int) -> Integers:
+    """Rows that share a leaf in one tree take similar ways down the others, and so find their nodes in the cache."""
+    numbered = Trees.join([tree._replace(values=np.arange(len(tree.nodes), dtype=np.float64)[:, None])])
+    return np.argsort(sum_trees(numbered, values, is_category, np.zeros(1), n_threads)[:, 0])
+
+
 @kernel
-def _lay_out(values: Floats, is_category: Flags, numbers: Floats, codes: NDArray[np.uint16]) -> None:
-    """Arrange rows as groups by features by lanes. The first feature is a blank one, for leaves to look at."""
+def _lay_out(values: Floats, is_category: Flags, numbers: Floats, codes: NDArray[np.uint16]) -> bool:
+    """Arrange rows as groups by features by lanes. The first feature is a blank one, for leaves to look at.
+
+    Return whether any cell is missing.
+    """
+    has_missing = False
     for row in range(len(values)):
         own, own_numbers, own_codes = values[row], numbers[row // _LANES], codes[row // _LANES]
         for feature in range(len(own)):
@@ -51,6 +72,8 @@ def _lay_out(values: Floats, is_category: Flags, numbers: Floats, codes: NDArray
             place = unsigned((feature + 1) * _LANES + row % _LANES)
             own_numbers[place] = value
             own_codes[place] = (int(value) + 1 if is_category[feature] else 1) if value == value else 0
+            has_missing |= value != value
+    return has_missing
 
 
 @kernel
@@ -62,6 +85,7 @@ def _add_leaves(
     subset_starts: Integers,
     numbers: Floats,
     codes: NDArray[np.uint16],
+    hardest: int,
     groups_a_block: int,
     at: Rows,
     totals: Floats,
@@ -71,9 +95,18 @@ def _add_leaves(
         for tree in range(len(node_starts) - 1):
             nodes, values = all_nodes[node_starts[tree] :], all_values[node_starts[tree] :]
             subsets = all_subsets[subset_starts[tree] :]
+            size = node_starts[tree + 1] - node_starts[tree]
+            if _CACHED_NODES < size < _NODES_A_ROW * len(totals):
+                _stream_in(nodes[:size], values[:size])
             first_output = tree * n_outputs % totals.shape[1]
             for group in range(first_group, min(first_group + groups_a_block, len(numbers))):
-                _descend(nodes, subsets, numbers[group], codes[group], at)
+                # Each call has a constant, so that the tests which these trees don't need are compiled out.
+                if hardest == THRESHOLD:
+                    _descend(nodes, subsets, numbers[group], codes[group], THRESHOLD, at)
+                elif hardest == BITSET:
+                    _descend(nodes, subsets, numbers[group], codes[group], BITSET, at)
+                else:
+                    _descend(nodes, subsets, numbers[group], codes[group], LISTED, at)
                 for output in range(n_outputs):
                     for lane in range(min(_LANES, len(totals) - group * _LANES)):
                         row = unsigned(group * _LANES + lane)
@@ -81,7 +114,18 @@ def _add_leaves(
 
 
 @inline
-def _descend(nodes: Records, subsets: Words, numbers: Floats, codes: NDArray[np.uint16], at: Rows) -> None:
+def _stream_in(nodes: Records, values: Floats) -> None:
+    """Loading a large tree in order is much quicker than waiting for each node, once enough rows will visit it."""
+    for position in range(0, len(nodes), 2):
+        prefetch(nodes, position)
+    for position in range(0, values.size, 8):
+        prefetch(values, position)
+
+
+@inline
+def _descend(
+    nodes: Records, subsets: Words, numbers: Floats, codes: NDArray[np.uint16], hardest: int, at: Rows
+) -> None:
     for lane in range(_LANES):
         at[lane] = 0
     all_at_leaves = 0
@@ -90,6 +134,10 @@ def _descend(nodes: Records, subsets: Words, numbers: Floats, codes: NDArray[np.
         for lane in range(_LANES):
             node = nodes[at[lane]]
             place = unsigned((node["feature"] + 1) * _LANES + lane)
-            goes_right = (numbers[place] > node["threshold"]) | in_subset(node, subsets, codes[place])
+            goes_right = 1 if numbers[place] > node["threshold"] else 0
+            if hardest == BITSET:
+                goes_right |= in_bitset(subsets, node["subset"], codes[place])
+            elif hardest != THRESHOLD:
+                goes_right |= in_subset(node, subsets, codes[place])
             at[lane] = node["child"] + goes_right
             all_at_leaves &= node["feature"]  # only a leaf's feature is negative

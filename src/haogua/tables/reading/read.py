@@ -138,7 +138,8 @@ def _open(
     if separator != ",":
         names = {"\t": Phrase("reading.tabs"), " ": Phrase("reading.spaces")}
         notes.add("reading.separator", separator=names.get(separator, Phrase("common.quoted", text=separator)))
-    raw = text.encode(errors="replace")
+    if not (text.isascii() and len(text) == len(raw)):  # or else these are its UTF-8 bytes already
+        raw = text.encode(errors="replace")
     del text  # each copy is as large as the file
     return split_cells(raw, separator, notes), Reading(found, (), encoding=encoding, separator=separator)
 
