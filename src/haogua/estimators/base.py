@@ -262,7 +262,7 @@ class Classifier(ClassifierMixin, Supervised[State]):  # type: ignore[misc]
 
     def predict(self, X: Any) -> NDArray[Any]:
         """The most probable class of each row."""
-        return self.classes_.take(self.predict_proba(X).argmax(axis=1))
+        return np.asarray(self.classes_[self.predict_proba(X).argmax(axis=1)])
 
     def predict_proba(self, X: Any) -> Floats:
         """Each row's probability of each class, in the order of `classes_`."""
