@@ -71,7 +71,7 @@ def test_a_drifting_series_is_scored_on_later_rows(fit, random):
     assert hg.load("t.haogua").winner_ != "ridge"
     assert shuffled["later_rows"]["metrics"]["mae"] > 3 * shuffled["metrics"]["mae"]
     forward = fit(X, y, f"{models} --time day", day=day)
-    assert forward["rows"] == 100
+    assert (forward["rows"], forward["scored_rows"]) == (200, 100)
     assert forward["metrics"]["mae"] > 2 * shuffled["metrics"]["mae"]
     assert "later periods" in hg.load("t.haogua").explain().to_text(width=400)
 
@@ -91,7 +91,7 @@ def test_a_rare_class_gets_a_stated_threshold_and_a_large_table_one_split(haogua
     X = random.normal(size=(12_000, 2))
     figures = fit(X, 1.5 * X[:, 0] + random.logistic(size=12_000) > 3.5, "--set candidates=['logistic']")
     model = hg.load("t.haogua")
-    assert figures["rows"] == 2400
+    assert (figures["rows"], figures["scored_rows"]) == (12_000, 2400)
     assert 0.1 < model.threshold_ < 0.4
     assert figures["metrics"]["recall"] > 0.25
     assert f"{model.threshold_:.3g}" in Path("t.html").read_text("utf-8")

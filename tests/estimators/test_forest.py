@@ -77,3 +77,9 @@ def test_a_large_batch_which_is_walked_in_another_order_gets_each_row_s_own_answ
     assert len(model.learned_.state.trees[0].nodes) > 3000
     in_pieces = np.concatenate([model.predict(piece) for piece in X.iter_slices(500)])
     np.testing.assert_array_equal(model.predict(X), in_pieces)
+
+
+def test_the_working_counts_each_column_s_splits():
+    X = np.array([[0, 0], [0, 1], [1, 0], [1, 1]])
+    model = hg.RandomForestRegressor(3, bootstrap=False, max_features=None).fit(X, X @ [10, 1])
+    assert model.explain()["importances"]["splits", "roots", "mean_depth"].rows() == [(3, 3, 0), (6, 0, 1)]

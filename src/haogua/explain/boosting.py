@@ -34,7 +34,7 @@ def explain_boosting(model: Boosted, schema: Schema, target: Target) -> Working:
         Note(size),
         _loss_section(model),
         *([_gradient_section(model, target)] if len(model.first_targets) else []),
-        importance_section(model.gain_by_feature, schema, Phrase("ensemble.boosting_importance")),
+        importance_section(model.gain_by_feature, model.trees, schema, Phrase("ensemble.boosting_importance")),
         _settings_grid(model),
     ]
     return Working(Phrase("ensemble.boosting"), blocks)

@@ -24,7 +24,7 @@ def explain_forest(forest: Forest, schema: Schema, target: Target) -> Working:
     blocks: list[Block] = [
         Note(size),
         _error_section(forest, bool(target.labels)) if has_out_of_bag else Note(Phrase("parameter.no_out_of_bag")),
-        importance_section(forest.gain_by_feature, schema, meaning),
+        importance_section(forest.gain_by_feature, forest.trees, schema, meaning),
     ]
     return Working(Phrase("ensemble.forest"), blocks)
 

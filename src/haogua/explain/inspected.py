@@ -105,6 +105,8 @@ class Inspection:
     mistakes: list[Mistake]
     stand_in: StandIn | None
     has_probabilities: bool
+    shapley_shares: dict[str, float]
+    """Each column's part of the mean absolute Shapley value. Empty unless every fold's model is made of trees."""
 
     @property
     def shares(self) -> dict[str, float]:

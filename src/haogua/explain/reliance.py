@@ -41,6 +41,9 @@ def importance_blocks(inspection: Inspection, assessment: Assessment, n_columns:
         GridColumn("score_lost", lost, [one.score_lost for one in measured], style),
         GridColumn("moves", Phrase("reliance.moves"), [one.moves for one in measured], style),
     ]
+    if inspection.shapley_shares:
+        by_shapley = [inspection.shapley_shares.get(name, 0.0) for name in shares]
+        columns.append(GridColumn("shapley", Phrase("reliance.shapley"), by_shapley, "percent"))
     blocks: list[Block] = [
         Note(Phrase("reliance.importance_means")),
         Grid("reliance", Phrase("reliance.importance"), columns, _SHOWN_COLUMNS),

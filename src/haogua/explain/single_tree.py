@@ -33,7 +33,9 @@ def explain_tree(wording: TreeWording) -> Working:
         *candidates_section(wording.as_grown()),
         _levels_section(wording),
         *pruning_sections(wording),
-        importance_section(shape.gain_by_feature(len(schema.features)), schema, Phrase("ensemble.in_bag_importance")),
+        importance_section(
+            shape.gain_by_feature(len(schema.features)), shape.trees, schema, Phrase("ensemble.in_bag_importance")
+        ),
     ]
     return Working(Phrase(f"tree.{state.method}"), blocks)
 

@@ -19,7 +19,7 @@ from haogua.validation.importance import MOST_COLUMNS, swap_effects
 from haogua.validation.outcomes import Outcomes, pooled
 from haogua.workflows.models import build_model
 from haogua.workflows.pipeline import steps_of
-from haogua.workflows.reasons import effects_of, leading_reasons
+from haogua.workflows.reasons import effects_of, leading_reasons, shapley_shares
 from haogua.workflows.stand_in import Split, is_small_tree, stand_in
 
 _MOST_MISTAKES = 5
@@ -44,6 +44,7 @@ class Inspector:
         self._swaps: list[NDArray[np.float64]] = []
         self._shifts: list[NDArray[np.float64]] = []
         self._mistakes: list[Mistake] = []
+        self._shapley: list[dict[str, float]] = []
 
     def look(self, model: Any, training: NDArray[np.intp], held_out: NDArray[np.intp], outcomes: Outcomes) -> None:
         """Study a model that gave these outcomes for the rows `held_out`, none of which it learned from."""
@@ -52,6 +53,7 @@ class Inspector:
             self._swaps.append(swap_effects(model, rows, outcomes, self._X[training], self._tested, random))
             self._shifts.append(answer_shifts(model, rows, outcomes, self._groupings, random))
             self._keep_worst(model, held_out, outcomes)
+            self._shapley.append(shapley_shares(model, rows))
         self._splits.append((training, held_out, outcomes))
 
     def finish(self, assessment: Assessment, groups: NDArray[np.intp]) -> Inspection:
@@ -76,6 +78,9 @@ class Inspector:
             self._mistakes,
             tree,
             outcomes.are_probabilities and outcomes.scores is not None,
+            {name: float(shares @ [fold.get(name, 0.0) for fold in self._shapley]) for name in reliance}
+            if all(self._shapley)
+            else {},
         )
 
     def _keep_worst(self, model: Any, held_out: NDArray[np.intp], outcomes: Outcomes) -> None:

@@ -10,11 +10,12 @@ from sklearn.base import is_classifier, is_regressor
 
 from haogua.algorithms.progress import current_watcher
 from haogua.display.cells import say
-from haogua.errors import HaoguaWarning, InputError
+from haogua.errors import HaoguaWarning, InputError, ModelFileError
 from haogua.estimators.base import Estimator
 from haogua.explain.inspected import Reason
 from haogua.explain.reliance import brief
 from haogua.phrases import Language, Phrase
+from haogua.storage.model_file import unpacked_size
 from haogua.tables.frames import as_frame
 from haogua.tables.levels import match_levels
 from haogua.validation.answers import MOST_CELLS, with_each
@@ -22,6 +23,7 @@ from haogua.validation.outcomes import class_scores
 from haogua.workflows.pipeline import steps_of
 
 MOST_REASONS = 3
+_SHAPLEY_BYTES, _FEWEST_SHAPLEY_ROWS, _MOST_SHAPLEY_ROWS = 500_000_000, 10, 200
 _NEGLIGIBLE = 1e-9
 
 
@@ -57,6 +59,21 @@ def effects_of(model: Any, X: pl.DataFrame, among: list[str] | None = None) -> E
             return Effects(_only(X, names), _towards(answering.contributions(prepared), chosen), True)
         names = X.columns if among is None else [name for name in among if name in X.columns]
         return Effects(_only(X, names), _lost_by_blanks(steps, X, names, chosen), False)
+
+
+def shapley_shares(model: Any, X: pl.DataFrame) -> dict[str, float]:
+    """Each column's part of a model's mean absolute Shapley value, if it has any, on the rows that its size allows."""
+    steps = steps_of(model)
+    if not (all(isinstance(step, Estimator) for step in steps) and hasattr(_sole_winner(steps[-1]), "contributions")):
+        return {}
+    try:  # each row visits every node
+        count = min(max(_SHAPLEY_BYTES // unpacked_size(model), _FEWEST_SHAPLEY_ROWS), _MOST_SHAPLEY_ROWS)
+    except ModelFileError:  # a search that tried another library's model
+        count = _FEWEST_SHAPLEY_ROWS
+    effects = effects_of(model, X[np.random.default_rng(0).permutation(X.height)[:count]], X.columns[:1])
+    sizes = np.abs(effects.values).mean(axis=0)
+    shares = (sizes / (sizes.sum() or 1.0)).tolist()
+    return dict(zip(effects.cells.columns, shares, strict=True)) if effects.are_shapley_values else {}
 
 
 def leading_reasons(effects: Effects, *, for_classes: bool) -> list[list[Reason]]:

@@ -33,6 +33,7 @@ def fit_figures(result: FitResult, lang: Language = "en") -> dict[str, object]:
     validation, labelled = result.validation, result.labelled
     warnings = [*validation.evaluation.cautions, *(note.text for note in warning_notes(_study(result)))]
     figures = validation.evaluation.figures() | {
+        "rows": labelled.X.height,
         "model": result.recipe.model,
         "target": result.recipe.target,
         "steps": {step: how for step, how in asdict(result.recipe.steps).items() if how is not None},
