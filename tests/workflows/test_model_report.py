@@ -205,6 +205,6 @@ def test_refusals_name_the_cause(model, y, options, message):
 
 def test_mean_shapley_values_follow_the_effects_of_an_additive_target(random):
     X = random.choice([-1.0, 1.0], (600, 3))
-    reliance = hg.report(hg.DecisionTreeRegressor(), X, X @ [1, 0, 3])["reliance"].sort("column")
-    assert reliance["shapley"].to_list() == pytest.approx([0.25, 0, 0.75], abs=0.02)
-    assert "shapley" not in hg.report(hg.Ridge(), X, X @ [1, 0, 3])["reliance"].columns
+    shapley = hg.report(hg.DecisionTreeRegressor(), X, X @ [1, 0, 3])["shapley"].sort("column")
+    assert shapley["percent"].to_list() == pytest.approx([25, 0, 75], abs=2)
+    assert "shapley" not in hg.report(hg.Ridge(), X, X @ [1, 0, 3])

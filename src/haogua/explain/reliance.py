@@ -41,9 +41,6 @@ def importance_blocks(inspection: Inspection, assessment: Assessment, n_columns:
         GridColumn("score_lost", lost, [one.score_lost for one in measured], style),
         GridColumn("moves", Phrase("reliance.moves"), [one.moves for one in measured], style),
     ]
-    if inspection.shapley_shares:
-        by_shapley = [inspection.shapley_shares.get(name, 0.0) for name in shares]
-        columns.append(GridColumn("shapley", Phrase("reliance.shapley"), by_shapley, "percent"))
     blocks: list[Block] = [
         Note(Phrase("reliance.importance_means")),
         Grid("reliance", Phrase("reliance.importance"), columns, _SHOWN_COLUMNS),
@@ -54,7 +51,18 @@ def importance_blocks(inspection: Inspection, assessment: Assessment, n_columns:
         blocks.append(Note(Phrase("reliance.within_chance", columns=idle)))
     if len(shares) < n_columns:
         blocks.append(Note(Phrase("reliance.some_tested", tested=len(shares), columns=n_columns)))
-    return blocks
+    return [*blocks, *_shapley_blocks(inspection.shapley_shares)]
+
+
+def _shapley_blocks(shares: dict[str, float]) -> list[Block]:
+    if not shares:
+        return []
+    names, title = sorted(shares, key=lambda name: -shares[name]), Phrase("reliance.shapley")
+    columns = [
+        GridColumn("column", Phrase("report.column"), names),
+        GridColumn("percent", Phrase("reliance.share"), [round(100 * shares[name], 1) for name in names], "bar"),
+    ]
+    return [Section(title, [Grid("shapley", Phrase("reliance.shapley_means"), columns, _SHOWN_COLUMNS)], folded=True)]
 
 
 def dependence_blocks(inspection: Inspection, assessment: Assessment) -> list[Block]:
