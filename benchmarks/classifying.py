@@ -1,4 +1,4 @@
-"""Contenders that fit or apply a classifier of two classes, judged by AUC on the test rows."""
+"""Contenders that fit or apply a classifier, judged on the test rows: by AUC, or with many classes by accuracy."""
 
 from collections.abc import Callable
 from typing import Any, TypeAlias
@@ -15,12 +15,15 @@ Entries: TypeAlias = Callable[[], dict[str, tuple[Any, Split]]]
 AUC: dict[str, Any] = {"measure": "AUC", "slack": 0.002}
 
 
+def quality_of(fitted: Any, data: Split) -> float:
+    if len(fitted.classes_) > 2:
+        return fitted.score(data.X_test, data.y_test)
+    return roc_auc_score(data.y_test, fitted.predict_proba(data.X_test)[:, 1])
+
+
 def fitting(entries: Entries) -> dict[str, Contender]:
     def contender(model: Any, data: Split) -> Contender:
-        return Contender(
-            lambda: clone(model).fit(data.X, data.y),
-            lambda fitted: roc_auc_score(data.y_test, fitted.predict_proba(data.X_test)[:, 1]),
-        )
+        return Contender(lambda: clone(model).fit(data.X, data.y), lambda fitted: quality_of(fitted, data))
 
     return {name: contender(*entry) for name, entry in entries().items()}
 

@@ -1,6 +1,7 @@
 """The tables that the benchmarks run on."""
 
 import gzip
+import os
 from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -24,12 +25,54 @@ class Split(NamedTuple):
 @cache
 def dense(dtype: str = "float32") -> Split:
     """500,000 training rows of 28 normal columns, with a class that depends on 17 of them."""
+    X, y = normal_table(500_000 + TEST_ROWS)
+    return _split(X.astype(dtype), y)
+
+
+def normal_table(n_rows: int, n_columns: int = 28) -> tuple[Any, Any]:
+    """Normal float32 columns, and a class that depends on the first 17."""
     random = np.random.default_rng(0)
-    X = random.standard_normal((600_000, 28), dtype=np.float32)
+    X = random.standard_normal((n_rows, n_columns), dtype=np.float32)
     x = X.T
     score = x[0] * x[1] + np.sin(2 * x[2]) + np.abs(x[3]) - x[4] ** 2 / 2
     score = score + X[:, 5:15] @ np.linspace(0.6, 0.1, 10) + (x[15] > 0.5) * x[16]
-    return _split(X.astype(dtype), (score + 0.7 * random.logistic(size=len(X)) > 0.3).astype(int))
+    return X, (score + 0.7 * random.logistic(size=len(X)) > 0.3).astype(int)
+
+
+@cache
+def wide() -> Split:
+    """5,000 training rows like the dense ones, with 2,000 columns."""
+    return _split(*normal_table(25_000, 2000), test_rows=20_000)
+
+
+@cache
+def many_levels() -> Split:
+    """100,000 training rows as a pandas frame: eight normal columns, and one of 4,000 levels, some far more common."""
+    import pandas as pd
+
+    random, n_rows, n_levels = np.random.default_rng(0), 100_000 + TEST_ROWS, 4000
+    shares = random.lognormal(size=n_levels)
+    codes = random.choice(n_levels, n_rows, p=shares / shares.sum())
+    X = pd.DataFrame({f"x{number}": random.standard_normal(n_rows) for number in range(8)})
+    score = X.x0 * X.x1 + np.sin(2 * X.x2) + X.x3 / 2 + random.standard_normal(n_levels)[codes]
+    X["shop"] = pd.Categorical.from_codes(codes, [f"shop {number}" for number in range(n_levels)])
+    return _split(X, (score + 0.7 * random.logistic(size=n_rows) > 0).to_numpy(int))
+
+
+def letter_path() -> Path | None:
+    """UCI's Letter Recognition is not part of the project. HAOGUA_REFERENCE_DATA names the folder that has it."""
+    folder = os.environ.get("HAOGUA_REFERENCE_DATA")
+    return Path(folder, "tables", "letter.parquet") if folder else None
+
+
+@cache
+def letter() -> Split:
+    """16,000 training rows of 16 small whole numbers, in 26 classes."""
+    import pandas as pd
+
+    table = pd.read_parquet(letter_path())
+    y = np.unique(table.pop("lettr"), return_inverse=True)[1]
+    return _split(table.to_numpy("float32"), y, test_rows=4000)
 
 
 @cache
@@ -59,5 +102,5 @@ def fashion() -> Split:
     return Split(pca.transform(X), y, pca.transform(X_test), y_test)
 
 
-def _split(X: Any, y: Any) -> Split:
-    return Split(X[:-TEST_ROWS], y[:-TEST_ROWS], X[-TEST_ROWS:], y[-TEST_ROWS:])
+def _split(X: Any, y: Any, test_rows: int = TEST_ROWS) -> Split:
+    return Split(X[:-test_rows], y[:-test_rows], X[-test_rows:], y[-test_rows:])

@@ -3,16 +3,21 @@
 import statistics
 import time
 from collections.abc import Callable
+from contextlib import nullcontext
 from dataclasses import dataclass
 from importlib.util import find_spec
 from typing import Any, NamedTuple
+
+from benchmarks.memory import Peak
 
 HAS_ONEDAL = find_spec("sklearnex") is not None
 
 # OpenMP threads spin for a moment after a job, which would be charged to whoever runs next.
 _PAUSE_SECONDS = 0.3
-# A peer this many times slower than another can't be the fastest, and runs only once.
-_FAR_BEHIND = 2
+# A short run is repeated for this long in each turn, and the median counts.
+_TURN_SECONDS = 0.2
+# A peer this many times slower than another, and by more than a cold start explains, runs only once.
+_FAR_BEHIND, _COLD_START_SECONDS = 2, 0.5
 # A run this long averages out its own noise, and is not repeated either.
 _LONG_SECONDS = 12
 
@@ -46,42 +51,68 @@ class Row:
     """Compiling is part of the work, so there is no warm-up."""
 
 
-def report(row: Row, repeats: int, peers: bool) -> str:
+class Figures(NamedTuple):
+    seconds: float
+    quality: float | None
+    megabytes: float | None
+    """The peak on top of what was in use before the run."""
+
+
+@dataclass(frozen=True)
+class Result:
+    row: Row
+    figures: dict[str, Figures]
+
+    @property
+    def peer(self) -> str | None:
+        """The fastest one."""
+        return min(self.figures.keys() - {"haogua"}, key=lambda name: self.figures[name].seconds, default=None)
+
+    @property
+    def ratio(self) -> float:
+        ours, theirs = self.figures["haogua"].seconds, self.figures[self.peer].seconds
+        return ours / theirs if self.row.cost else theirs / ours
+
+    @property
+    def has_equal_quality(self) -> bool:
+        ours, theirs, slack = self.figures["haogua"].quality, self.figures[self.peer].quality, self.row.slack
+        return ours is None or (ours <= theirs * (1 + slack) if self.row.lower_is_better else ours >= theirs - slack)
+
+    def reaches(self, bar: float) -> bool:
+        return self.has_equal_quality and (self.ratio <= bar if self.row.cost else self.ratio >= bar)
+
+
+def measure(row: Row, repeats: int, peers: bool) -> Result:
     contenders = {name: each for name, each in row.prepare().items() if peers or name == "haogua"}
     for contender in contenders.values():
         contender.set_up()
     if not row.cold:
         contenders["haogua"].run()  # compile, or load the compiled code
-    times: dict[str, list[float]] = {name: [] for name in contenders}
-    quality, rivals = {}, contenders.keys() - {"haogua"}
-    for repeat in range(repeats):
+    # A cost row's work is done by other processes, whose memory can't be seen from here.
+    first = {name: _turn(each, judged=True, weighed=not row.cost) for name, each in contenders.items()}
+    fastest_peer = min((own.seconds for name, own in first.items() if name != "haogua"), default=0)
+    far_behind = min(_FAR_BEHIND * fastest_peer + _COLD_START_SECONDS, _LONG_SECONDS)
+    times = {name: [own.seconds] for name, own in first.items()}
+    for _ in range(repeats - 1):
         for name, contender in contenders.items():
-            if repeat and name in rivals and times[name][0] > _FAR_BEHIND * min(times[peer][0] for peer in rivals):
-                continue
-            if repeat and times[name][0] > _LONG_SECONDS:
-                continue
-            time.sleep(_PAUSE_SECONDS)
-            start = time.perf_counter()
-            result = contender.run()
-            times[name].append(time.perf_counter() - start)
-            if contender.quality and repeat == 0:
-                quality[name] = contender.quality(result)
-            del result
-    seconds = {name: statistics.median(own) for name, own in times.items()}
-    lines = [
-        f"    {name:22}{own:9.3f} s" + (f"   {row.measure} {quality[name]:.4f}" if name in quality else "")
-        for name, own in seconds.items()
-    ]
-    return "\n".join([f"{row.name}: {_verdict(row, seconds, quality)}" if len(seconds) > 1 else row.name, *lines])
+            if first[name].seconds <= (_LONG_SECONDS if name == "haogua" else far_behind):
+                times[name].append(_turn(contender).seconds)
+    return Result(row, {name: own._replace(seconds=statistics.median(times[name])) for name, own in first.items()})
 
 
-def _verdict(row: Row, seconds: dict[str, float], quality: dict[str, float]) -> str:
-    peer = min(seconds.keys() - {"haogua"}, key=seconds.__getitem__)
-    ratio = seconds["haogua"] / seconds[peer] if row.cost else seconds[peer] / seconds["haogua"]
-    reached = [name for name, bar in (("first", row.first), ("goal", row.goal)) if (ratio <= bar) == row.cost]
-    outcome = f"reaches {reached[-1]}" if reached else "misses first"
-    if quality:
-        ours, theirs = quality["haogua"], quality[peer]
-        if ours > theirs * (1 + row.slack) if row.lower_is_better else ours < theirs - row.slack:
-            outcome = "doesn't count: quality is lower"
-    return f"{ratio:.2f} against {peer} (first {row.first:g}, goal {row.goal:g}): {outcome}"
+def _turn(contender: Contender, *, judged: bool = False, weighed: bool = False) -> Figures:
+    time.sleep(_PAUSE_SECONDS)
+    peak = Peak()
+    with peak if weighed else nullcontext():
+        seconds, answer = _timed(contender.run)
+    times, end = [seconds], time.perf_counter() + _TURN_SECONDS - seconds
+    while time.perf_counter() < end:
+        times.append(_timed(contender.run)[0])
+    quality = contender.quality(answer) if judged and contender.quality else None
+    return Figures(statistics.median(times), quality, peak.megabytes)
+
+
+def _timed(run: Callable[[], Any]) -> tuple[float, Any]:
+    start = time.perf_counter()
+    answer = run()
+    return time.perf_counter() - start, answer

@@ -16,4 +16,4 @@ def _entries() -> dict[str, tuple[Any, Split]]:
     return {"haogua": (hg.AdaBoostClassifier(), data), "scikit-learn": (AdaBoostClassifier(), data)}
 
 
-ROWS = [Row("AdaBoost", partial(fitting, _entries), 10, 50, **AUC)]
+ROWS = [Row("AdaBoost, dense 100,000; 50 stumps", partial(fitting, _entries), 10, 50, **AUC)]

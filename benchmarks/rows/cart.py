@@ -19,4 +19,4 @@ def _entries() -> dict[str, tuple[Any, Split]]:
     }
 
 
-ROWS = [Row("CART, dense", partial(fitting, _entries), 4, 10, **AUC)]
+ROWS = [Row("CART in full, dense 200,000", partial(fitting, _entries), 4, 10, **AUC)]

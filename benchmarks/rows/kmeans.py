@@ -24,4 +24,4 @@ def _contenders() -> dict[str, Contender]:
     return contenders
 
 
-ROWS = [Row("k-means", _contenders, 1, 2, "inertia", 1e-9, lower_is_better=True)]
+ROWS = [Row("k-means, fashion 60,000; k = 100", _contenders, 1, 2, "inertia", 1e-9, lower_is_better=True)]

@@ -34,6 +34,6 @@ def _logistic() -> dict[str, Contender]:
 
 
 ROWS = [
-    Row("least squares", _least_squares, 0.3, 1, measure="R²", slack=1e-9),
-    Row("logistic", _logistic, 0.7, 1.5, **AUC),
+    Row("least squares, dense 500,000", _least_squares, 0.3, 1, measure="R²", slack=1e-9),
+    Row("logistic regression, dense 500,000", _logistic, 0.7, 1.5, **AUC),
 ]

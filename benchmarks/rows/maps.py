@@ -58,7 +58,7 @@ def _mds() -> dict[str, Contender]:
 
 
 ROWS = [
-    Row("t-SNE", _tsne, 3, 7, "KL divergence", 0.02, lower_is_better=True),
-    Row("Isomap", _isomap, 1.5, 4, "residual variance", 1e-6, lower_is_better=True),
-    Row("MDS by stress", _mds, 4, 15, "stress", 0.02, lower_is_better=True),
+    Row("t-SNE, fashion 20,000", _tsne, 3, 7, "KL divergence", 0.02, lower_is_better=True),
+    Row("Isomap, fashion 5,000", _isomap, 1.5, 4, "residual variance", 1e-6, lower_is_better=True),
+    Row("MDS by stress, fashion 2,000", _mds, 4, 15, "stress", 0.02, lower_is_better=True),
 ]

@@ -42,7 +42,15 @@ def _trees() -> dict[str, Contender]:
 
 
 ROWS = [
-    Row("kNN, Euclidean", partial(_classifiers, "euclidean"), 0.8, 2, **ACCURACY),
-    Row("kNN, Manhattan", partial(_classifiers, "manhattan"), 0.8, 2, **ACCURACY),
-    Row("kNN, kd-tree", _trees, 0.7, 1.5, "mean distance", slack=1e-9, lower_is_better=True),
+    Row("kNN, Euclidean, fashion 50,000 with 10,000 queries", partial(_classifiers, "euclidean"), 0.8, 2, **ACCURACY),
+    Row("kNN, Manhattan, the same rows", partial(_classifiers, "manhattan"), 0.8, 2, **ACCURACY),
+    Row(
+        "kNN, kd-tree, 500,000 × 4 with 100,000 queries",
+        _trees,
+        0.7,
+        1.5,
+        "mean distance",
+        slack=1e-9,
+        lower_is_better=True,
+    ),
 ]

@@ -20,4 +20,4 @@ def _contenders() -> dict[str, Contender]:
     return fitting_and_predicting(models, fashion().head(50_000))
 
 
-ROWS = [Row("network", _contenders, 1.2, 3, **ACCURACY)]
+ROWS = [Row("network, fashion 50,000; 100 units, 20 epochs", _contenders, 1.2, 3, **ACCURACY)]

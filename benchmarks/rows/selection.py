@@ -25,4 +25,4 @@ def _relief() -> dict[str, Contender]:
     return {name: Contender(partial(model.fit, data.X, data.y), _share_found) for name, model in models.items()}
 
 
-ROWS = [Row("Relief", _relief, 20, 100, measure="real columns found")]
+ROWS = [Row("Relief, dense 5,000", _relief, 20, 100, measure="real columns found")]

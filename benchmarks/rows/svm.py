@@ -17,4 +17,4 @@ def _contenders() -> dict[str, Contender]:
     return fitting_and_predicting(models, data._replace(X_test=data.X_test[:10_000], y_test=data.y_test[:10_000]))
 
 
-ROWS = [Row("SVC", _contenders, 0.6, 1.5, **ACCURACY)]
+ROWS = [Row("SVC, dense 20,000 with 10,000 predictions", _contenders, 0.6, 1.5, **ACCURACY)]
