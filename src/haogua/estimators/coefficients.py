@@ -7,15 +7,15 @@ from typing import Any, Self, TypeVar
 import numpy as np
 import polars as pl
 
-from haogua.algorithms.arrays import Floats
+from haogua.algorithms.arrays import Flags, Floats
 from haogua.algorithms.blas import one_blas_thread
 from haogua.algorithms.linear.factor import Factor, factorise
 from haogua.algorithms.linear.inference import Inference, information_criteria
-from haogua.algorithms.linear.terms import filled_cells
+from haogua.algorithms.linear.terms import filled_cells, linear_design, plain_design
 from haogua.algorithms.preparation.design import VALUE, Design
 from haogua.display.working import Working
 from haogua.errors import InputError
-from haogua.estimators.base import Learned, Regressor, Supervised
+from haogua.estimators.base import Learned, Regressor, Supervised, Training
 from haogua.estimators.design import matrix_of
 from haogua.estimators.earlier_steps import earlier_step
 from haogua.estimators.parameters import real, threads_of
@@ -41,8 +41,11 @@ def refuse_huge(sizes: Floats, design: Design, table: Encoded) -> None:
 
 
 def matrix_to_fit(table: Encoded, design: Design) -> Floats:
+    return _without_tiny(matrix_of(table, design), design, table)
+
+
+def _without_tiny(matrix: Floats, design: Design, table: Encoded) -> Floats:
     """Refuses a column of numbers so small that their squares vanish, which would pass for a constant."""
-    matrix = matrix_of(table, design)
     for column in np.flatnonzero(np.abs(design.fills) < 1 / _LARGEST):
         if 0 < np.abs(matrix[:, column]).max() < 1 / _LARGEST:
             raise InputError("linear.too_small", column=design_names(design, table.schema)[column], least=1 / _LARGEST)
@@ -81,6 +84,14 @@ class Linear(Supervised[Fit]):
     def _scores(self, table: Encoded) -> Floats:
         with one_blas_thread():
             return np.asarray(self._matrix(table) @ self.coef_.T + self.intercept_)
+
+    def _design(self, training: Training, with_reference: Flags) -> tuple[Design, Floats]:
+        table, weights, counts = training.table, training.weights, training.table.schema.level_counts
+        if not counts.any() and (plain := plain_design(table.values, weights, threads_of(self.n_jobs))):
+            design, matrix = plain
+            return design, _without_tiny(matrix, design, table)
+        design = linear_design(table.values, counts, weights, with_reference)
+        return design, matrix_to_fit(table, design)
 
     def _factorise(self, table: Encoded, design: Design, matrix: Floats, y: Floats, weights: Floats) -> Factor:
         with np.errstate(over="ignore", invalid="ignore"):

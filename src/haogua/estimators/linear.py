@@ -13,11 +13,11 @@ from haogua.algorithms.linear.fits import LinearFit, PenalisedFit
 from haogua.algorithms.linear.inference import Inference, errors_in_interval
 from haogua.algorithms.linear.least_squares import LeastSquares, least_squares, refined
 from haogua.algorithms.linear.penalised import Penalty, fit_penalised, try_alphas
-from haogua.algorithms.linear.terms import complete_rows, linear_design, points_to_draw, references_beside
+from haogua.algorithms.linear.terms import complete_rows, points_to_draw, references_beside
 from haogua.display.working import Working
 from haogua.errors import HaoguaWarning, InputError
 from haogua.estimators.base import Training
-from haogua.estimators.coefficients import LinearRegressor, Tested, check_level, matrix_to_fit, scales_of
+from haogua.estimators.coefficients import LinearRegressor, Tested, check_level, scales_of
 from haogua.estimators.parameters import FLAG, Allowed, one_of, real, seed_of, whole
 from haogua.estimators.splits import CV, splits_of
 from haogua.explain.linear import explain_least_squares
@@ -85,9 +85,7 @@ class LinearRegression(Tested[LinearFit], LinearRegressor[LinearFit]):
 
     def _learn(self, training: Training) -> LinearFit:
         table, y, weights, intercept = training.table, training.y, training.weights, bool(self.fit_intercept)
-        counts = table.schema.level_counts
-        design = linear_design(table.values, counts, weights, references_beside(counts, intercept=intercept))
-        matrix = matrix_to_fit(table, design)
+        design, matrix = self._design(training, references_beside(table.schema.level_counts, intercept=intercept))
 
         def solve(rows: Flags | slice) -> tuple[Factor, LeastSquares]:
             own = matrix[rows], y[rows], weights[rows]
@@ -137,9 +135,7 @@ class _Penalised(LinearRegressor[PenalisedFit]):
 
     def _learn(self, training: Training) -> PenalisedFit:
         table, y, weights = training.table, training.y, training.weights
-        counts = table.schema.level_counts
-        design = linear_design(table.values, counts, weights, self._with_reference(counts))
-        matrix = matrix_to_fit(table, design)
+        design, matrix = self._design(training, self._with_reference(table.schema.level_counts))
 
         def factor_of(rows: Integers | slice) -> Factor:
             return self._factorise(table, design, matrix[rows], y[rows], weights[rows])

@@ -12,12 +12,12 @@ from haogua.algorithms.linear.descent import Solver
 from haogua.algorithms.linear.fits import LogisticFit
 from haogua.algorithms.linear.inference import Inference, Withheld
 from haogua.algorithms.linear.logistic import MOST_FOR_NEWTON, Logistic, Settings, fit_logistic
-from haogua.algorithms.linear.terms import complete_rows, linear_design, references_beside
+from haogua.algorithms.linear.terms import complete_rows, references_beside
 from haogua.algorithms.losses import probabilities
 from haogua.display.working import Working
 from haogua.errors import HaoguaWarning, InputError
 from haogua.estimators.base import Classifier, Learned, Training, count_classes
-from haogua.estimators.coefficients import Tested, matrix_to_fit, refuse_huge, scales_of
+from haogua.estimators.coefficients import Tested, refuse_huge, scales_of
 from haogua.estimators.parameters import FLAG, Allowed, one_of, real, threads_of, whole
 from haogua.explain.linear_prediction import explain_odds
 from haogua.explain.logistic import explain_logistic, fit_warnings
@@ -134,8 +134,8 @@ class LogisticRegression(Tested[LogisticFit], Classifier[LogisticFit]):
         labels, n_classes, intercept = training.y.astype(np.int64), len(training.target.labels), self.fit_intercept
         penalised, against_rest = math.isfinite(self.C), self.multi_class == "ovr" and n_classes > 2
         with_reference = references_beside(counts, intercept=intercept) & (not penalised)
-        design = linear_design(table.values, counts, weights, with_reference)
-        matrix, scales = matrix_to_fit(table, design), np.ones(len(design))
+        design, matrix = self._design(training, with_reference)
+        scales = np.ones(len(design))
         refuse_huge(np.abs(design.fills) + np.abs(matrix[0]), design, table)
         if self.scale and penalised:
             scales = scales_of(design, self._factorise(table, design, matrix, training.y, weights))
@@ -152,7 +152,7 @@ class LogisticRegression(Tested[LogisticFit], Classifier[LogisticFit]):
             return tuple(fit_logistic(own, answer, own_weights, 2, settings) for answer in answers)
 
         parts, complete = solve(slice(None)), complete_rows(design, table.values, matrix)
-        rows, shape = float(weights @ complete), (sum(len(part.terms) for part in parts), len(design) + 1)
+        rows, shape = float(weights.sum(where=complete)), (sum(len(part.terms) for part in parts), len(design) + 1)
         tested = parts
         if penalised or self.class_weight is not None:
             inference = Inference.none(shape, rows, "penalty" if penalised else "class_weight")

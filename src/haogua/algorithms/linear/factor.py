@@ -11,6 +11,7 @@ from scipy.linalg.lapack import dpotrf, dtrcon
 
 from haogua.algorithms.arrays import Floats, require, require_finite
 from haogua.algorithms.blas import one_blas_thread
+from haogua.algorithms.linear.products import WIDEST_FOR_TILES, Columns, is_worth_a_kernel
 from haogua.algorithms.threads import blocks, map_in_order, threads_worth
 
 ROUNDING = 1e-14
@@ -19,6 +20,8 @@ ROUNDING = 1e-14
 # Sums of products lose the square of the condition number, so up to this one they keep ten digits.
 _WELL_CONDITIONED = 1e3
 _CELLS_A_BLOCK = 2**17
+_CELLS_A_STREAMED_BLOCK = 2**19
+_FEWEST_ROWS_A_BLOCK = 256
 
 
 @dataclass(frozen=True)
@@ -60,9 +63,14 @@ class Factor:
         require_finite(self.triangle, (len(self.triangle), n_columns + 1), "the factor")
 
 
-def row_blocks(n_rows: int, width: int) -> list[slice]:
-    """Blocks that stay in the cache, unless they are so wide that adding up their squares would cost more."""
-    return blocks(n_rows, max(_CELLS_A_BLOCK // max(width, 1), 4 * width))
+def row_blocks(n_rows: int, width: int, *, squared: bool = True) -> list[slice]:
+    """Blocks that stay in the cache, unless they are `squared`, and so wide that adding up squares would cost more."""
+    return blocks(n_rows, max(_CELLS_A_BLOCK // max(width, 1), 4 * width if squared else _FEWEST_ROWS_A_BLOCK))
+
+
+def streamed_blocks(n_rows: int, width: int) -> list[slice]:
+    """For work that copies no block. They are longer, since threads queue for the interpreter between them."""
+    return blocks(n_rows, max(_CELLS_A_STREAMED_BLOCK // max(width, 1), 1))
 
 
 @one_blas_thread()
@@ -74,22 +82,17 @@ def factorise(matrix: Floats, y: Floats, weights: Floats, n_threads: int) -> Fac
     origin = sample[0] + (sample - sample[0]).mean(axis=0)  # exact for a constant column
     parts, n_threads = row_blocks(n_rows, width), threads_worth(2 * n_rows * width, n_threads)
 
-    def block_of(rows: slice) -> Floats:
-        block = np.empty((rows.stop - rows.start, width))
-        block[:, 0] = 1
-        np.subtract(matrix[rows], origin[:-1], out=block[:, 1:-1])
-        block[:, -1] = y[rows] - origin[-1]
-        if (weights[rows] != 1).any():
-            block *= np.sqrt(weights[rows])[:, None]
-        return block
+    def columns_of(rows: slice) -> Columns:
+        return Columns(matrix[rows], origin[:-1], np.ones(width - 2), y[rows] - origin[-1], weights[rows])
 
     def products_of(rows: slice) -> Floats:
-        block = block_of(rows)
-        return block.T @ block
+        return columns_of(rows).products(compiled=compiled)
 
-    whole = _cholesky(reduce(np.add, map_in_order(products_of, parts, n_threads))) if n_rows > width else None
+    compiled = is_worth_a_kernel(matrix) and width <= WIDEST_FOR_TILES
+    products = map_in_order(products_of, streamed_blocks(n_rows, width) if compiled else parts, n_threads)
+    whole = _cholesky(reduce(np.add, products)) if n_rows > width else None
     if whole is None:
-        triangles = map_in_order(lambda rows: _triangle_of(block_of(rows)), parts, n_threads)
+        triangles = map_in_order(lambda rows: _triangle_of(columns_of(rows).written_out()), parts, n_threads)
         whole = reduce(lambda upper, lower: _triangle_of(np.vstack([upper, lower])), triangles)
     # Taking out the column of ones centres the others.
     triangle = whole[1:, 1:].copy() if len(whole) > 1 else np.zeros((1, width - 1))

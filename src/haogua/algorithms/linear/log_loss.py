@@ -45,7 +45,7 @@ class LogLoss:
         by_class = self.contrasts @ position.reshape(self.shape)
         parts = map_in_order(
             lambda rows: self._sums(rows, by_class, curvature),
-            row_blocks(*self.matrix.shape),
+            self._blocks(curvature),
             threads_worth(2 * self.matrix.size * len(by_class), self.n_threads),
         )
         sums = reduce(lambda so_far, more: [old + new for old, new in zip(so_far, more, strict=True)], parts)
@@ -53,6 +53,9 @@ class LogLoss:
         loss = float(sums[0] / total + stiffness @ position**2 / 2)
         hessian = sums[2] / total + np.diag(stiffness) if curvature else None
         return Point(position, loss, sums[1].ravel() / total + stiffness * position, hessian)
+
+    def _blocks(self, curvature: bool) -> list[slice]:
+        return row_blocks(*self.matrix.shape, squared=curvature)
 
     def _sums(self, rows: slice, by_class: Floats, curvature: bool) -> list[Floats]:
         if len(by_class) == 2:

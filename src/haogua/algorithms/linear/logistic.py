@@ -13,6 +13,8 @@ from haogua.algorithms.linear.descent import Solver, descend, newton_step, steep
 from haogua.algorithms.linear.factor import factorise, row_blocks
 from haogua.algorithms.linear.independence import independent_columns
 from haogua.algorithms.linear.log_loss import LogLoss, Point
+from haogua.algorithms.linear.products import is_worth_a_kernel
+from haogua.algorithms.linear.two_classes import CompiledLogLoss
 from haogua.algorithms.progress import current_watcher
 from haogua.algorithms.threads import run_all, threads_worth
 
@@ -112,9 +114,7 @@ def fit_logistic(matrix: Floats, labels: Integers, weights: Floats, n_classes: i
         axes = _Axes(factor.means[:-1] * settings.intercept, whitening * math.sqrt(total), settings.intercept)
         stiffness = np.zeros(settings.intercept + whitening.shape[1])
     contrasts = helmert(n_classes).T if penalised and n_classes > 2 else np.eye(n_classes)[:, 1:]
-    loss = LogLoss(
-        axes.matrix_of(matrix, settings.n_threads), labels, weights, contrasts, stiffness, settings.n_threads
-    )
+    loss = _loss_along(axes, LogLoss(matrix, labels, weights, contrasts, stiffness, settings.n_threads))
     reported = contrasts[1:] if n_classes == 2 else contrasts
 
     def terms_of(position: Floats) -> Floats:
@@ -157,13 +157,28 @@ def fit_logistic(matrix: Floats, labels: Integers, weights: Floats, n_classes: i
     return replace(fit, errors=np.where(estimable & (errors > 0), errors, np.nan))
 
 
+def _loss_along(axes: _Axes, loss: LogLoss) -> LogLoss:
+    """The same loss in the solver's columns."""
+    is_compiled = len(loss.contrasts) == 2 and is_worth_a_kernel(loss.matrix)
+    if is_compiled and axes.stretch.ndim == 1:
+        return CompiledLogLoss(**vars(loss), **axes._asdict())
+    loss = replace(loss, matrix=axes.matrix_of(loss.matrix, loss.n_threads))
+    if not is_compiled:
+        return loss
+    return CompiledLogLoss(
+        **vars(loss), centre=np.zeros(loss.shape[1]), stretch=np.ones(loss.shape[1]), intercept=False
+    )
+
+
 def _standard_axes(matrix: Floats, weights: Floats, settings: Settings) -> tuple[_Axes, Floats]:
     """Columns along which the loss curves about alike. Any centre and scale give the same fit, so a sample will do."""
     stride = 1 + len(matrix) // _SAMPLED_ROWS
-    sample, shares = matrix[::stride], weights[::stride] / weights[::stride].sum()
-    centre = (sample[0] + shares @ (sample - sample[0])) * settings.intercept
-    stiffness = settings.scales**2 / (settings.C * weights.sum())
-    stretch = 1 / np.sqrt(shares @ (sample - centre) ** 2 + 4 * stiffness)
+    origin, shares = matrix[0] * settings.intercept, weights[::stride] / weights[::stride].sum()
+    sample = matrix[::stride] - origin
+    shift = shares @ sample * settings.intercept
+    sample -= shift
+    centre, stiffness = origin + shift, settings.scales**2 / (settings.C * weights.sum())
+    stretch = 1 / np.sqrt(shares @ np.square(sample, out=sample) + 4 * stiffness)
     return _Axes(centre, stretch, settings.intercept), np.r_[np.zeros(int(settings.intercept)), stiffness * stretch**2]
 
 
@@ -172,8 +187,8 @@ def _start_from_sample(loss: LogLoss, settings: Settings) -> Floats:
     zeros, stride = np.zeros(math.prod(loss.shape)), len(loss.matrix) // _SAMPLED_ROWS
     if stride < 4 or 50 * len(zeros) > _SAMPLED_ROWS:
         return zeros
-    rows = slice(None, None, stride)
+    matrix, labels, weights = loss.matrix[::stride].copy(), loss.labels[::stride].copy(), loss.weights[::stride].copy()
     # The extra penalty keeps the start near for a column that separates the sample but not the table.
     stiffness = loss.stiffness + 1 / _SAMPLED_ROWS
-    sample = LogLoss(loss.matrix[rows].copy(), loss.labels[rows], loss.weights[rows], loss.contrasts, stiffness, 1)
+    sample = replace(loss, matrix=matrix, labels=labels, weights=weights, stiffness=stiffness)
     return descend(sample, zeros, settings.solver, 1e-3, 30).position

@@ -2,11 +2,15 @@
 
 from collections.abc import Collection
 from dataclasses import fields
+from typing import Any
 
 import numpy as np
 
 from haogua.algorithms.arrays import Flags, Floats, Integers, Matrix, require
-from haogua.algorithms.preparation.design import MISSING_FLAG, Design, learn_design
+from haogua.algorithms.blas import one_blas_thread
+from haogua.algorithms.linear.factor import streamed_blocks
+from haogua.algorithms.preparation.design import MISSING_FLAG, VALUE, Design, learn_design
+from haogua.algorithms.threads import map_in_order, threads_worth
 
 _MOST_POINTS = 200
 
@@ -32,6 +36,25 @@ def linear_design(
     return Design(*(getattr(design, field.name)[kept] for field in fields(design)))
 
 
+@one_blas_thread()
+def plain_design(values: Matrix, weights: Floats, n_threads: int) -> tuple[Design, Floats] | None:
+    """A shortcut for a table of numbers: its design and matrix from one pass, or None if a cell is missing."""
+    is_ready, width = values.dtype == np.float64 and values.flags.c_contiguous, values.shape[1]
+    matrix: Any = values if is_ready else np.empty(values.shape)
+
+    def sums_of(rows: slice) -> Floats:
+        if not is_ready:
+            matrix[rows] = values[rows]
+        return np.asarray(weights[rows] / total @ matrix[rows])
+
+    parts, sums, total = streamed_blocks(*values.shape), np.zeros(width), weights.sum()
+    for more in map_in_order(sums_of, parts, threads_worth(values.size, n_threads)):
+        if not np.isfinite(more).all():
+            return None
+        sums += more
+    return Design(np.arange(width), np.full(width, VALUE), sums, np.zeros(width), np.ones(width)), matrix
+
+
 def references_beside(level_counts: Integers, *, intercept: bool) -> Flags:
     """Every category has a reference level, but without an intercept the first one's levels stand in for it."""
     with_reference = level_counts > 0
@@ -48,7 +71,7 @@ def filled_cells(design: Design, values: Matrix) -> Flags:
 
 def complete_rows(design: Design, values: Matrix, matrix: Floats) -> Flags:
     """The rows in which nothing was filled in. A column that is blank throughout plays no part."""
-    if matrix is values:
+    if matrix is values or not np.isnan(values.min()):
         return np.ones(len(values), bool)
     filled = filled_cells(design, values)
     return np.asarray(~filled[:, ~filled.all(axis=0)].any(axis=1))
