@@ -56,16 +56,37 @@ def cells_of(column: Any, name: str) -> Cells:
 def is_missing(cells: Cells) -> NDArray[np.bool_]:
     if isinstance(cells, Coded):
         return cells.codes < 0
-    return np.isnan(cells.values) if cells.missing is None else cells.missing
+    if cells.missing is not None:
+        return cells.missing
+    return np.zeros(len(cells.values), bool) if cells.values.dtype.kind in "biu" else np.isnan(cells.values)
+
+
+def is_blank(cells: Cells) -> bool:
+    """Whether every cell is missing. The first usually settles it."""
+    if isinstance(cells, Plain) and cells.missing is None and not np.isnan(cells.values[:1]).all():
+        return False
+    return bool(is_missing(cells).all())
 
 
 def as_coded(cells: Cells) -> Coded:
     if isinstance(cells, Coded):
         return cells
+    if cells.missing is None and cells.values.dtype.kind in "biu":
+        return _coded_integers(cells.values)
     present = ~is_missing(cells)
     distinct, positions = np.unique(cells.values[present], return_inverse=True)
     codes = np.full(len(present), -1)
     codes[present] = positions
+    return Coded(codes, list(distinct))
+
+
+def _coded_integers(values: NDArray[Any]) -> Coded:
+    """Small counts, such as most classes are, can be tallied without sorting."""
+    if len(values) and values.min() >= 0 and values.max() <= len(values):
+        places = values.astype(np.intp, copy=False)
+        occurs = np.bincount(places) > 0
+        return Coded((np.cumsum(occurs) - 1).take(places), list(np.flatnonzero(occurs).astype(values.dtype)))
+    distinct, codes = np.unique(values, return_inverse=True)
     return Coded(codes, list(distinct))
 
 
@@ -95,10 +116,17 @@ def as_plain(cells: Coded) -> Plain | None:
 
 def _from_polars(series: pl.Series, name: str) -> Cells:
     dtype = series.dtype
-    if dtype == pl.String or isinstance(dtype, pl.Categorical | pl.Enum):
+    if isinstance(dtype, pl.Categorical):
+        # Its codes are shared with other columns, so they are renumbered in order of appearance.
+        firsts = series.unique(maintain_order=True).drop_nulls()
+        shared = firsts.to_physical().to_numpy()
+        renumbered = np.empty(int(shared.max(initial=0)) + 1, np.int32)
+        renumbered[shared] = np.arange(len(shared))
+        codes = renumbered.take(series.to_physical().drop_nulls().to_numpy())
+        return Coded(_with_gaps(codes, series, -1), firsts.to_list())
+    if dtype == pl.String or isinstance(dtype, pl.Enum):
         declared = isinstance(dtype, pl.Enum)
         if not declared:
-            series = series.cast(pl.String)
             series = series.cast(pl.Enum(series.unique(maintain_order=True).drop_nulls()))
         assert isinstance(series.dtype, pl.Enum)
         levels = series.dtype.categories.to_list()

@@ -1,8 +1,10 @@
 """Turn a table into one matrix of numbers and codes. The same code runs at fit and at predict."""
 
 import datetime as dt
+import math
 import warnings
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -11,8 +13,9 @@ from numpy.typing import NDArray
 
 from haogua.errors import HaoguaWarning, InputError
 from haogua.phrases import Phrase
-from haogua.tables.cells import Cells, Coded, Plain, as_coded, as_plain, is_missing
-from haogua.tables.frames import Source
+from haogua.tables.apart import ColumnsApart, Stored
+from haogua.tables.cells import Cells, Coded, Plain, as_coded, as_plain, cells_of, is_blank
+from haogua.tables.frames import Listed, Source
 from haogua.tables.inference import chosen_columns, infer_column
 from haogua.tables.levels import level_text, match_levels
 from haogua.tables.schema import Column, Schema
@@ -22,6 +25,11 @@ Numbers = NDArray[np.float64]
 _DAY = np.timedelta64(1, "D")
 _EPOCH = np.datetime64("1970-01-01")
 _EPOCH_WEEKDAY = 4
+_LARGEST_EXACT = 2**53
+# Up to here, a loop over the cells is quicker than the calls to NumPy and the frame's library that a column takes.
+_FEW_ROWS = 8
+_FLOATS = frozenset({float, np.float64, np.float32})
+_INTEGERS = frozenset({int, *(np.dtype(code).type for code in np.typecodes["AllInteger"])})
 
 
 @dataclass(frozen=True)
@@ -29,7 +37,16 @@ class Encoded:
     """Rows by the schema's features: numbers, the codes of levels, and NaN for a missing cell."""
 
     schema: Schema
-    values: NDArray[np.floating[Any]]
+    lean: NDArray[np.floating[Any]] | ColumnsApart
+    """The same as `values`, for those who read a column or a block of rows at a time. It is no copy of a frame."""
+
+    @cached_property
+    def values(self) -> NDArray[np.floating[Any]]:
+        return self.lean if isinstance(self.lean, np.ndarray) else self.lean[:]
+
+    @property
+    def n_rows(self) -> int:
+        return len(self.lean)
 
     def take(self, rows: NDArray[Any]) -> "Encoded":
         """Some rows, by position or by mask."""
@@ -54,12 +71,14 @@ def encode_to_fit(source: Source, categorical: Any = None, *, keep_integers_apar
     if source.matrix is not None and not categories:
         schema = Schema(tuple(Column(name, "number") for name in source.names), source.named)
         return Encoded(schema, _checked_matrix(source.matrix, schema))
-    cells = [source.cells(position) for position in range(len(source.names))]
-    columns = [
-        infer_column(name, own, as_category=position in categories, keep_integers_apart=keep_integers_apart)
-        for position, (name, own) in enumerate(zip(source.names, cells, strict=True))
-    ]
-    return _encode_cells(Schema(tuple(columns), source.named), cells, source.n_rows)
+    columns, features = [], []
+    for position, name in enumerate(source.names):
+        own = source.column(position)
+        cells = cells_of(own, name)
+        column = infer_column(name, cells, as_category=position in categories, keep_integers_apart=keep_integers_apart)
+        columns.append(column)
+        features += _features_of(own, cells, column, [])
+    return _kept_apart(Schema(tuple(columns), source.named), features)
 
 
 def positions_in(source: Source, schema: Schema, model_name: str) -> list[int]:
@@ -84,7 +103,17 @@ def encode(schema: Schema, source: Source, model_name: str) -> Encoded:
     positions = positions_in(source, schema, model_name)
     if source.matrix is not None and schema.is_plain:
         return Encoded(schema, _checked_matrix(source.matrix, schema))
-    return _encode_cells(schema, [source.cells(position) for position in positions], source.n_rows)
+    features, unseen = list[Any](), list[Phrase]()
+    listed = source.listed if 0 < source.n_rows <= _FEW_ROWS else None
+    for column, position in zip(schema.columns, positions, strict=True):
+        if listed and (numbers := _ordinary_numbers(listed, position, column)):
+            features.append(numbers)
+        else:
+            own = source.column(position)
+            features += _features_of(own, cells_of(own, source.names[position]), column, unseen)
+    if unseen:
+        warnings.warn(HaoguaWarning("table.unseen_levels", columns=unseen), stacklevel=3)
+    return Encoded(schema, np.array(features, np.float64).T) if listed else _kept_apart(schema, features)
 
 
 def numbers_of(cells: Cells, column: Column) -> Numbers:
@@ -109,48 +138,83 @@ def numbers_of(cells: Cells, column: Column) -> Numbers:
 
 
 def _checked_matrix(matrix: NDArray[Any], schema: Schema) -> NDArray[Any]:
-    # These two reductions skip NaN, and make no copy the size of the table.
-    if matrix.size and np.isinf([np.fmax.reduce(matrix, axis=None), np.fmin.reduce(matrix, axis=None)]).any():
+    # One pass, and no copy the size of the table. A sum is finite unless a cell is infinite, missing or vast.
+    if math.isfinite(np.einsum("rf->", matrix)):
+        return matrix
+    if np.isinf([np.fmax.reduce(matrix, axis=None), np.fmin.reduce(matrix, axis=None)]).any():  # these skip NaN
         for values, column in zip(matrix.T, schema.columns, strict=True):
             _refuse_infinity(values, column)
     return matrix
 
 
 def _refuse_infinity(numbers: NDArray[Any], column: Column) -> None:
-    if len(rows := np.flatnonzero(np.isinf(numbers))):
-        raise InputError("table.infinity", column=column.name, example=str(numbers[rows[0]]), row=int(rows[0]) + 1)
+    if (is_infinite := np.isinf(numbers)).any():
+        row = int(is_infinite.argmax())
+        raise InputError("table.infinity", column=column.name, example=str(numbers[row]), row=row + 1)
 
 
-def _encode_cells(schema: Schema, all_cells: list[Cells], n_rows: int) -> Encoded:
-    is_single = all(isinstance(cells, Plain) and cells.values.dtype == np.float32 for cells in all_cells)
-    values = np.empty((n_rows, len(schema.features)), np.float32 if is_single else np.float64, order="F")
-    first, unseen = 0, list[Phrase]()
-    for column, cells in zip(schema.columns, all_cells, strict=True):
-        own = values[:, first : first + len(column.parts)]
-        first += len(column.parts)
-        if column.kind == "empty" or is_missing(cells).all():
-            own[:] = np.nan
-        elif column.kind == "category":
-            own[:, 0] = _codes_of(as_coded(cells), column, unseen)
-        elif column.kind in ("number", "boolean"):
-            own[:, 0] = numbers_of(cells, column)
-        elif column.kind == "time":
-            coded = as_coded(cells)
-            own[:, 0] = _spread([_parse_hour(value, column) for value in coded.distinct], coded)
-        elif column.kind == "duration":
-            own[:, 0] = _temporal(cells, column, "m").values / np.timedelta64(1, "s")
-        else:
-            own[:] = _date_parts(_temporal(cells, column, "M"), column)[:, : len(column.parts)]
-    if unseen:
-        warnings.warn(HaoguaWarning("table.unseen_levels", columns=unseen), stacklevel=4)
-    return Encoded(schema, values)
+def _kept_apart(schema: Schema, features: list[Stored]) -> Encoded:
+    is_single = schema.is_plain and all(
+        own.dtype == (pl.Float32 if isinstance(own, pl.Series) else np.float32) for own in features
+    )
+    return Encoded(schema, ColumnsApart(features, np.float32 if is_single else np.float64))
 
 
-def _spread(by_distinct: list[float], cells: Coded) -> Numbers:
-    return np.array([*by_distinct, np.nan], np.float64).take(cells.codes)
+def _features_of(own: Any, cells: Cells, column: Column, unseen: list[Phrase]) -> list[Stored]:
+    """`own` is the column as its library holds it."""
+    if column.kind == "empty" or is_blank(cells):
+        return [np.full(len(own), np.nan, np.float32)] * len(column.parts)
+    if column.kind == "category":
+        return [_codes_of(as_coded(cells), column, unseen)]
+    if column.kind in ("number", "boolean"):
+        if not (isinstance(cells, Plain) and _is_encoded_already(cells, column)):
+            return [numbers_of(cells, column)]
+        if cells.values.dtype.kind == "f":
+            _refuse_infinity(cells.values, column)
+        is_copy = isinstance(own, pl.Series) and (own.n_chunks() > 1 or own.has_nulls())
+        return [own if is_copy and own.head(0).to_numpy().dtype == cells.values.dtype else cells.values]
+    if column.kind == "time":
+        coded = as_coded(cells)
+        return [_spread([_parse_hour(value, column) for value in coded.distinct], coded)]
+    if column.kind == "duration":
+        return [_temporal(cells, column, "m").values / np.timedelta64(1, "s")]
+    return list(_date_parts(_temporal(cells, column, "M"), column)[: len(column.parts)])
 
 
-def _codes_of(cells: Coded, column: Column, unseen: list[Phrase]) -> Numbers:
+def _is_encoded_already(cells: Plain, column: Column) -> bool:
+    values = cells.values
+    if column.origin or cells.missing is not None:
+        return False
+    if values.dtype.kind in "iu":
+        return max(-int(values.min()), int(values.max())) <= _LARGEST_EXACT
+    return values.dtype in (np.float32, np.float64, np.bool_)
+
+
+def _ordinary_numbers(listed: Listed, position: int, column: Column) -> list[float] | None:
+    """A short cut for a few cells: finite numbers, levels spelt as in training, and blanks. None if any is other."""
+    if column.kind not in ("number", "boolean", "category") or column.origin:
+        return None
+    numbers = []
+    for cell in listed(position):
+        kind, number = type(cell), math.inf
+        if cell is None or (kind in _FLOATS and cell != cell):
+            number = math.nan
+        elif column.levels:
+            if kind is str or kind in _INTEGERS:
+                number = column.code_of.get(str(cell), math.inf)
+        elif kind in _FLOATS or kind in (bool, np.bool_) or (kind in _INTEGERS and abs(int(cell)) <= _LARGEST_EXACT):
+            number = float(cell)
+        if math.isinf(number):
+            return None
+        numbers.append(number)
+    return numbers
+
+
+def _spread(by_distinct: list[float], cells: Coded, dtype: type[np.floating[Any]] = np.float64) -> NDArray[Any]:
+    return np.array([*by_distinct, np.nan], dtype).take(cells.codes)
+
+
+def _codes_of(cells: Coded, column: Column, unseen: list[Phrase]) -> NDArray[np.float32]:
     matches = match_levels(cells.distinct, column.levels)
     if None in matches:
         counts = np.bincount(cells.codes[cells.codes >= 0], minlength=len(matches))
@@ -160,7 +224,7 @@ def _codes_of(cells: Coded, column: Column, unseen: list[Phrase]) -> Numbers:
             unseen.append(
                 Phrase("table.unseen_in", column=column.name, values=names, rows=int(counts[strangers].sum()))
             )
-    return _spread([np.nan if match is None else match for match in matches], cells)
+    return _spread([np.nan if match is None else match for match in matches], cells, np.float32)
 
 
 def _wrong_cell(column: Column, value: object) -> InputError:
@@ -214,7 +278,7 @@ def _date_parts(cells: Plain, column: Column) -> Numbers:
         zoned = pl.Series(moments).dt.replace_time_zone("UTC").dt.convert_time_zone(column.time_zone or cells.time_zone)
         moments = zoned.dt.replace_time_zone(None).to_numpy()
     days, months = moments.astype("datetime64[D]"), moments.astype("datetime64[M]")
-    parts = np.column_stack(
+    parts = np.array(
         [
             (moments - _EPOCH) / _DAY,
             months.astype(np.int64) % 12 + 1,
@@ -223,5 +287,5 @@ def _date_parts(cells: Plain, column: Column) -> Numbers:
             (moments - days) / np.timedelta64(1, "h"),
         ]
     )
-    parts[np.isnat(moments)] = np.nan
+    parts[:, np.isnat(moments)] = np.nan
     return parts

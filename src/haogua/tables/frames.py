@@ -5,7 +5,9 @@ import sys
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from functools import lru_cache
+from numbers import Real
+from typing import Any, TypeAlias
 
 import numpy as np
 import polars as pl
@@ -16,6 +18,9 @@ from haogua.tables.cells import Cells, Coded, Plain, as_plain, cells_of
 from haogua.tables.levels import level_text
 
 MOST_CELLS_FROM_SPARSE = 500_000_000
+
+Listed: TypeAlias = Callable[[int], list[Any]]
+"""The cells of the column at a position, as objects."""
 
 
 @dataclass(frozen=True)
@@ -30,18 +35,22 @@ class Source:
     """The table itself, if it is a plain float array."""
     numbered: bool = False
     """It is a pandas frame whose labels are 0, 1, 2 and so on."""
+    listed: Listed | None = None
+    """For a table of a few rows, a quicker way to its cells than `column`."""
 
     def cells(self, position: int) -> Cells:
         return cells_of(self.column(position), self.names[position])
 
 
 def source_of(X: Any) -> Source:
+    if type(X) is np.ndarray and X.ndim == 2:
+        return _from_matrix(X)
     if isinstance(X, pl.DataFrame):
-        return Source(X.columns, True, X.height, X.to_series)
+        return Source(X.columns, True, X.height, X.to_series, listed=lambda at: X.to_series(at).to_list())
     if _is_pandas(X, "DataFrame"):
-        if X.columns.equals(sys.modules["pandas"].RangeIndex(X.shape[1])):
-            return Source(_numbered(X.shape[1]), False, len(X), lambda position: X.iloc[:, position], numbered=True)
-        return Source(_distinct_names(X.columns), True, len(X), lambda position: X.iloc[:, position])
+        return _from_pandas(X)
+    if type(X).__module__.startswith("dask."):
+        raise InputError("distributed.would_collect")
     if "scipy.sparse" in sys.modules and sys.modules["scipy.sparse"].issparse(X):
         if X.shape[0] * X.shape[-1] > MOST_CELLS_FROM_SPARSE:
             raise InputError("table.sparse_too_large", shape=str(X.shape), most=MOST_CELLS_FROM_SPARSE)
@@ -117,14 +126,28 @@ def _is_pandas(value: object, class_name: str) -> bool:
     return "pandas" in sys.modules and isinstance(value, getattr(sys.modules["pandas"], class_name))
 
 
+def _from_pandas(frame: Any) -> Source:
+    labels, n_rows = frame.columns.tolist(), len(frame)
+    numbered = all(isinstance(label, Real) and label == position for position, label in enumerate(labels))
+    return Source(
+        _numbered(len(labels)) if numbered else _distinct_names(labels),
+        not numbered,
+        n_rows,
+        lambda position: frame.iloc[:, position],
+        numbered=numbered,
+        listed=lambda position: [frame.iat[row, position] for row in range(n_rows)],
+    )
+
+
+@lru_cache(maxsize=4)
 def _numbered(count: int) -> list[str]:
     return [f"x{position}" for position in range(count)]
 
 
 def _distinct_names(labels: Sequence[object]) -> list[str]:
     names = [str(label) for label in labels]
-    if repeated := [name for name, count in Counter(names).items() if count > 1]:
-        raise InputError("table.repeated_names", columns=repeated)
+    if len(set(names)) < len(names):
+        raise InputError("table.repeated_names", columns=[name for name, count in Counter(names).items() if count > 1])
     return names
 
 
@@ -133,7 +156,8 @@ def _from_columns(columns: Mapping[Any, Any]) -> Source:
     shapes = {array.shape for array in arrays}
     if len(shapes) > 1 or any(len(shape) != 1 for shape in shapes):
         raise InputError("table.ragged")
-    return Source(_distinct_names(list(columns)), True, len(arrays[0]) if arrays else 0, arrays.__getitem__)
+    names, n_rows = _distinct_names(list(columns)), len(arrays[0]) if arrays else 0
+    return Source(names, True, n_rows, arrays.__getitem__, listed=lambda at: list(arrays[at]))
 
 
 def _as_matrix(X: Any) -> NDArray[Any]:
@@ -156,4 +180,11 @@ def _as_matrix(X: Any) -> NDArray[Any]:
 def _from_matrix(matrix: NDArray[Any]) -> Source:
     is_plain = matrix.dtype in (np.float32, np.float64)
     names = _numbered(matrix.shape[1])
-    return Source(names, False, len(matrix), lambda position: matrix[:, position], matrix if is_plain else None)
+    return Source(
+        names,
+        False,
+        len(matrix),
+        lambda position: matrix[:, position],
+        matrix if is_plain else None,
+        listed=lambda position: list(matrix[:, position]),
+    )

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from haogua.errors import InputError
-from haogua.tables.cells import Cells, Coded, Plain, as_coded, as_plain, is_missing
+from haogua.tables.cells import Cells, Coded, Plain, as_coded, as_plain, is_blank, is_missing
 from haogua.tables.frames import Source
 from haogua.tables.levels import in_natural_order, level_text, spells_number
 from haogua.tables.schema import MOST_LEVELS, Column
@@ -39,7 +39,7 @@ def chosen_columns(source: Source, chosen: Any, parameter: str) -> set[int]:
 
 
 def infer_column(name: str, cells: Cells, *, as_category: bool, keep_integers_apart: bool) -> Column:
-    if is_missing(cells).all():
+    if is_blank(cells):
         return Column(name, "empty")
     if as_category or (isinstance(cells, Coded) and cells.declared):
         return _category(name, as_coded(cells))
@@ -58,7 +58,8 @@ def _plain_column(name: str, cells: Plain, keep_integers_apart: bool) -> Column:
         present = cells.values[~is_missing(cells)]
         has_times = cells.time_zone is not None or bool((present != present.astype("datetime64[D]")).any())
         return Column(name, "datetime" if has_times else "date", time_zone=cells.time_zone)
-    if kind in "iu" and keep_integers_apart and len(present := cells.values[~is_missing(cells)]):
+    if kind in "iu" and keep_integers_apart:
+        present = cells.values if cells.missing is None else cells.values[~cells.missing]
         lowest, highest = int(present.min()), int(present.max())
         if max(-lowest, highest) > 2**53 >= highest - lowest:
             return Column(name, "number", origin=lowest)

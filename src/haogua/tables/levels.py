@@ -14,6 +14,8 @@ _ZERO_DECIMALS = re.compile(r"(?<=[0-9])\.0+$")
 
 def level_text(value: object) -> str:
     """The one spelling of a value: 2, 2.0 and "2" are all "2"."""
+    if type(value) is str:
+        return value
     if isinstance(value, bool | np.bool_):
         return "true" if value else "false"
     if isinstance(value, Integral):

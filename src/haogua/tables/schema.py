@@ -35,6 +35,10 @@ class Column:
     def parts(self) -> tuple[Part, ...]:
         return _PARTS.get(self.kind, ("value",))
 
+    @cached_property
+    def code_of(self) -> dict[str, int]:
+        return {level: code for code, level in enumerate(self.levels)}
+
 
 class Feature(NamedTuple):
     """One column as the algorithms see it. A date column gives several."""

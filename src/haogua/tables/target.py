@@ -35,7 +35,7 @@ class Target:
 def encode_numbers(y: Any, name: str | None) -> tuple[Target, Numbers]:
     numbers = numbers_of(cells_of(y, name or "y"), Column(name or "y", "number"))
     _refuse_missing(np.isnan(numbers))
-    if np.abs(numbers).max(initial=0) > _LARGEST_TARGET:
+    if max(-numbers.min(initial=0), numbers.max(initial=0)) > _LARGEST_TARGET:
         raise InputError("table.target_too_large", most=_LARGEST_TARGET)
     return Target(name), numbers
 
@@ -65,7 +65,7 @@ def encode_like(target: Target, y: Any) -> Numbers:
     return codes
 
 
-def _labels_of(cells: Cells) -> tuple[list[Any], NDArray[np.intp]]:
+def _labels_of(cells: Cells) -> tuple[list[Any], NDArray[np.signedinteger[Any]]]:
     """The labels that occur, all of one type, and which one each row has."""
     coded = as_coded(cells)
     occurs = np.bincount(coded.codes, minlength=len(coded.distinct)) > 0
@@ -78,7 +78,7 @@ def _labels_of(cells: Cells) -> tuple[list[Any], NDArray[np.intp]]:
         labels = [level_text(label) for label in labels]
     elif fractions := [label for label in labels if isinstance(label, float) and not label.is_integer()]:
         raise InputError("table.continuous_labels", example=str(fractions[0]))
-    return labels, (np.cumsum(occurs) - 1)[coded.codes]
+    return labels, coded.codes if occurs.all() else (np.cumsum(occurs) - 1)[coded.codes]
 
 
 def _refuse_missing(missing: NDArray[np.bool_]) -> None:
@@ -129,4 +129,5 @@ def as_row_counts(weights: Numbers) -> Numbers:
     """A weight of 2 means the row twice. Weights that average less than 1 are shares, and are scaled to average 1."""
     if not weights.any():
         raise InputError("table.zero_weights")
-    return weights / min(1.0, weights.sum() / np.count_nonzero(weights))
+    mean = weights.sum() / np.count_nonzero(weights)
+    return weights if mean >= 1 else weights / mean

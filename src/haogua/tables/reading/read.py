@@ -96,18 +96,20 @@ def read_with_record(
     return table.frame, table.reading, table.notes
 
 
-def read_with_cells(path: str | os.PathLike[str], options: ReadOptions, like: object = None) -> LoadedTable:
-    """Read a table, and keep the cells as they were beside it."""
+def read_with_cells(
+    path: str | os.PathLike[str], options: ReadOptions, like: object = None, *, content: bytes | None = None
+) -> LoadedTable:
+    """Read a table, and keep the cells as they were beside it. `content` is read in place of the file's own bytes."""
     _check_arguments(path, options)
     expected = expectation_of(like)
     options = replace(options, missing=tuple(dict.fromkeys((*expected.missing, *options.missing))))
     notes = Notes()
-    content, reading = _open(path, options, expected, notes)
+    opened, reading = _open(path, content, options, expected, notes)
 
-    if isinstance(content, Grid):
-        cells, columns, has_header = _read_grid(content, options, expected, notes)
+    if isinstance(opened, Grid):
+        cells, columns, has_header = _read_grid(opened, options, expected, notes)
     else:
-        cells, has_header = content, True
+        cells, has_header = opened, True
         cells.columns = match_names(cells.columns, expected, notes)
         columns = adjust_columns(cells, _missing_codes(options, cells.columns, expected), options, expected, notes)
 
@@ -123,9 +125,9 @@ def read_with_cells(path: str | os.PathLike[str], options: ReadOptions, like: ob
 
 
 def _open(
-    path: str | os.PathLike[str], options: ReadOptions, expected: Expectation, notes: Notes
+    path: str | os.PathLike[str], content: bytes | None, options: ReadOptions, expected: Expectation, notes: Notes
 ) -> tuple[Grid | pl.DataFrame, Reading]:
-    raw = read_bytes(path)
+    raw = read_bytes(path) if content is None else content
     found = file_format(raw)
     if found == "parquet":
         return load_parquet(raw), Reading(found, ())

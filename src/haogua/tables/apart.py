@@ -1,0 +1,46 @@
+"""A matrix whose columns stay where a frame has them, so that reading it in pieces takes no copy of the table."""
+
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+Stored: TypeAlias = NDArray[Any] | pl.Series
+"""Floats, or integers that a float64 holds exactly. A Series is one that NumPy can't see without copying it."""
+
+
+@dataclass(frozen=True)
+class ColumnsApart:
+    """It is indexed as an array is, but only by a range of rows, `[a:b]`, or by one column, `[:, j]`."""
+
+    columns: list[Stored]
+    dtype: type[np.floating[Any]]
+
+    def __len__(self) -> int:
+        return len(self.columns[0])
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return len(self), len(self.columns)
+
+    @property
+    def size(self) -> int:
+        return len(self) * len(self.columns)
+
+    def __getitem__(self, key: slice | tuple[slice, int]) -> NDArray[np.floating[Any]]:
+        if isinstance(key, tuple):
+            numbers = _rows_of(self.columns[key[1]], key[0])
+            return numbers if numbers.dtype in (np.float32, np.float64) else numbers.astype(self.dtype)
+        block = np.empty((len(range(len(self))[key]), len(self.columns)), self.dtype, order="F")
+        for own, column in zip(block.T, self.columns, strict=True):
+            own[:] = _rows_of(column, key)
+        return block
+
+
+def _rows_of(column: Stored, rows: slice) -> NDArray[Any]:
+    if isinstance(column, np.ndarray):
+        return column[rows]
+    start, stop, _ = rows.indices(len(column))
+    return column.slice(start, stop - start).to_numpy()
