@@ -1,5 +1,7 @@
 """The `haogua` command: its language, its subcommands, and how each kind of failure ends."""
 
+import atexit
+import gc
 import io
 import locale
 import os
@@ -32,10 +34,13 @@ _COMMANDS = (fit, predict, evaluate, explain, describe, prepare, select, embed, 
 _BAD_INPUT = 2
 _INTERRUPTED = 130
 _BROKEN_PIPE = 141
+_NEW_OBJECTS_A_COLLECTION = 100_000
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    """Run one command line, and return its exit status."""
+    """Run one command line, and return its exit status. Without `arguments`, the process is the command's own."""
+    if arguments is None:
+        _collect_seldom()
     words = list(sys.argv[1:] if arguments is None else arguments)
     console = Console(_language(words))
     # Python makes a stream that the shell has closed None.
@@ -68,6 +73,12 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return 0
     console.tell(Phrase("command.error", text=problem))
     return _BAD_INPUT
+
+
+def _collect_seldom() -> None:
+    """Imports and compiling make a million lasting objects, and searching them for garbage is a fifth of a command."""
+    gc.set_threshold(_NEW_OBJECTS_A_COLLECTION, 20, 100)
+    atexit.register(gc.freeze)  # spares the searches at exit
 
 
 def _run(words: list[str], console: Console) -> None:
