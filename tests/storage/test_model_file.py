@@ -2,6 +2,7 @@ import io
 import json
 import zipfile
 
+import numba
 import numpy as np
 import pytest
 from sklearn.exceptions import NotFittedError
@@ -10,6 +11,7 @@ from sklearn.preprocessing import StandardScaler
 
 import haogua as hg
 from cases import mixed_table
+from haogua.algorithms.trees.flat import NODE
 from haogua.storage import archive
 
 X, Y = mixed_table(60)
@@ -42,6 +44,16 @@ def test_the_file_is_a_manifest_and_arrays_and_names_no_class(path):
         manifest = opened.read("manifest.json").decode()
     assert json.loads(manifest)["format"] == 1
     assert "RandomForest" not in manifest
+
+
+@pytest.mark.parametrize("dtype", [NODE, [("flag", "u1"), ("size", "<f8")], np.float32])
+def test_an_array_comes_back_as_the_type_that_kernels_were_compiled_for(dtype):
+    stream, array = io.BytesIO(), np.ones(3, dtype)
+    archive.write_archive(stream, {}, [array])
+    with zipfile.ZipFile(stream) as opened:
+        loaded = archive.read_array(opened, 0)
+    assert numba.typeof(loaded) == numba.typeof(array)
+    np.testing.assert_array_equal(loaded, array)
 
 
 def test_parameters_keep_their_types(tmp_path):

@@ -50,7 +50,13 @@ def read_array(archive: zipfile.ZipFile, number: int) -> NDArray[Any]:
             content[start : start + _CHUNK] = np.frombuffer(entry.read(_CHUNK), np.uint8).reshape(
                 min(_CHUNK, size - start)
             )
-    return content.view(dtype).reshape(shape)
+    return content.view(_marked_if_aligned(dtype)).reshape(shape)
+
+
+def _marked_if_aligned(dtype: np.dtype[Any]) -> np.dtype[Any]:
+    """A file forgets that a record's fields were aligned, and Numba would compile kernels again for the new type."""
+    aligned = np.dtype([(name, dtype[name]) for name in dtype.names or ()], align=True)
+    return aligned if aligned == dtype else dtype
 
 
 def _refuse_oversize(manifest_bytes: int, all_bytes: int) -> None:
