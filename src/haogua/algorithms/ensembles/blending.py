@@ -5,7 +5,7 @@
 
 import numpy as np
 from scipy.optimize import minimize
-from scipy.special import logsumexp, softmax
+from scipy.special import softmax
 
 from haogua.algorithms.arrays import Floats
 from haogua.algorithms.blas import one_blas_thread
@@ -58,8 +58,11 @@ def _likeliest_powers(logarithms: Floats, truth: Floats, weights: Floats) -> Flo
 
     def loss_and_slopes(says: Floats) -> tuple[float, Floats]:
         scores = np.tensordot(says, logarithms, 1)
-        totals = logsumexp(scores, axis=1)
-        expected = np.tensordot(logarithms, np.exp(scores - totals[:, None]) * shares[:, None], 2)
+        highest = scores.max(axis=1)
+        odds = np.exp(scores - highest[:, None])  # SciPy's logsumexp takes longer than all the rest
+        sums = odds.sum(axis=1)
+        totals = highest + np.log(sums)
+        expected = np.tensordot(logarithms, odds * (shares / sums)[:, None], 2)
         return totals @ shares - says @ on_truth + penalty * says @ says, expected - on_truth + 2 * penalty * says
 
     def solve(allowed: Floats) -> Floats:
