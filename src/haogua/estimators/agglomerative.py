@@ -5,7 +5,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from haogua.algorithms.arrays import Floats, Integers
-from haogua.algorithms.cluster.agglomerative import Hierarchy, merge_all
+from haogua.algorithms.cluster.agglomerative import Hierarchy, merge_all, needs_all_distances
 from haogua.algorithms.cluster.fitted import Clustering
 from haogua.algorithms.cluster.quality import choose_by_silhouette
 from haogua.algorithms.neighbors.search import Index, Neighbors
@@ -21,12 +21,14 @@ from haogua.explain.agglomerative import explain_hierarchy
 from haogua.phrases import Phrase
 from haogua.tables.encoding import Encoded
 
+_MOST_ROWS = 100_000
+
 
 class AgglomerativeClustering(Clusterer[Hierarchy]):
     """Starts from single rows, and merges the two nearest groups again and again.
 
-    A new row takes the cluster of the nearest training row. Memory grows with the square of the rows, and a table of
-    more than about 22,000 is refused.
+    A new row takes the cluster of the nearest training row. Time grows with the square of the rows, and more than
+    100,000 are refused. With "complete" or "average" so does memory, and the limit is about 22,000.
 
     Parameters
     ----------
@@ -66,7 +68,7 @@ class AgglomerativeClustering(Clusterer[Hierarchy]):
         self._store_parameters(locals())
 
     def fit(self, X: Any, y: Any = None) -> Self:  # type: ignore[override]
-        """Learn from a table as it is. `y` is ignored. SciPy's linkage, which does the merging, takes no weights."""
+        """Learn from a table as it is. `y` is ignored. The merging takes no weights."""
         return super().fit(X)
 
     @property
@@ -89,7 +91,10 @@ class AgglomerativeClustering(Clusterer[Hierarchy]):
     def _cluster(self, rows: Unlabelled, design: Design, points: Floats) -> Found[Hierarchy]:
         if (self.n_clusters is None) == (self.distance_threshold is None):
             raise InputError("cluster.count_or_threshold")
-        refuse_vast_squares("cluster.too_many_to_merge", len(points), 1)
+        if len(points) > _MOST_ROWS:
+            raise InputError("cluster.too_long_to_merge", count=len(points), most=_MOST_ROWS)
+        if needs_all_distances(len(points), self.linkage):
+            refuse_vast_squares("cluster.too_many_to_merge", len(points), 1)
         counts = counts_to_try(self.n_clusters or 1, points)
         merged, choice = merge_all(points, self.linkage), None
         k = counts[0] if self.n_clusters else 1 + int(np.count_nonzero(merged.heights >= self.distance_threshold))

@@ -146,7 +146,8 @@ def test_the_dendrogram_joins_groups_at_their_distances():
         (hg.KMeans(3), [[1.0], [2.0]] * 20, "distinct rows is only 2"),
         (hg.KMeans(3, init=[[1.0]]), [[1.0], [2.0], [3.0]], "rows in init is 1"),
         (hg.AgglomerativeClustering(distance_threshold=1), [[1.0], [2.0]], "set the other to None"),
-        (hg.AgglomerativeClustering(), np.zeros((50_000, 1)), r"20\.0 GB.*k-means"),
+        (hg.AgglomerativeClustering(linkage="average"), np.zeros((50_000, 1)), r"20\.0 GB.*k-means"),
+        (hg.AgglomerativeClustering(), np.zeros((100_001, 1)), "at most 100,000 rows.*k-means"),
     ],
 )
 def test_impossible_requests_are_refused(model, X, message):

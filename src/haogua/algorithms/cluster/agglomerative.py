@@ -8,9 +8,14 @@ from scipy.cluster import hierarchy
 from scipy.spatial.distance import pdist
 
 from haogua.algorithms.arrays import Floats, Integers, require, require_finite
+from haogua.algorithms.cluster.lean_merging import single_merges, ward_merges
 from haogua.algorithms.manifold.points import check_points
 
 Linkage: TypeAlias = Literal["single", "complete", "average", "ward"]
+
+_LEAN = {"single": single_merges, "ward": ward_merges}
+# Up to here all distances take little room, nothing need be compiled, and ties fall as they do in other libraries.
+_MOST_FOR_ALL_DISTANCES = 3000
 
 
 class Top(NamedTuple):
@@ -63,6 +68,12 @@ class Hierarchy:
         require_finite(self.heights, (n_points - 1,), "heights")
 
 
+def needs_all_distances(n_points: int, linkage: Linkage) -> bool:
+    return linkage not in _LEAN or n_points <= _MOST_FOR_ALL_DISTANCES
+
+
 def merge_all(points: Floats, linkage: Linkage) -> Hierarchy:
+    if not needs_all_distances(len(points), linkage):
+        return Hierarchy(linkage, points.copy(), *_LEAN[linkage](points))
     merges = hierarchy.linkage(pdist(points), linkage) if len(points) > 1 else np.zeros((0, 4))
     return Hierarchy(linkage, points.copy(), merges[:, :2].astype(np.int64), merges[:, 2].astype(np.float64))
