@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cache
 from itertools import islice
 from typing import Any, ClassVar, get_args
 
@@ -30,6 +31,7 @@ from haogua.estimators.contributions import TreeSum, contributions_of
 from haogua.estimators.members import A_CLASSIFIER, A_REGRESSOR, Member, fit_member, takes_weights
 from haogua.estimators.parameters import NONE, Allowed, one_of, real, seed_of, threads_of, whole
 from haogua.estimators.single_tree import SingleTreeModel, presorted
+from haogua.estimators.stumps import Stumps, stumps_suit
 from haogua.explain.adaboost import explain_adaboost
 from haogua.explain.committee import explain_vote
 from haogua.tables.encoding import Encoded
@@ -85,15 +87,20 @@ class _AdaBoost(Supervised[Boosting]):
         table, target, y, n_threads = training.table, training.target, training.y, threads_of(self.n_jobs)
         default = DecisionTreeClassifier(max_depth=1) if target.labels else DecisionTreeRegressor(max_depth=3)
         estimator = default if self.estimator is None else self.estimator
-        sorted_table = presorted(table, n_threads) if isinstance(estimator, SingleTreeModel) else table
+        stumps = Stumps(estimator, training, n_threads) if stumps_suit(estimator, training) else None
+        sorted_table = cache(lambda: presorted(table, n_threads) if isinstance(estimator, SingleTreeModel) else table)
         random = np.random.default_rng(seed_of(self.random_state))
+        # AdaBoost.R2 draws its rows. Given them all, a deep tree would be perfect in the first round.
+        draws_rows = not (target.labels and takes_weights(estimator))
 
         def fit(weights: Floats) -> tuple[Member, Floats]:
-            # AdaBoost.R2 draws its rows. Given them all, a deep tree would be perfect in the first round.
-            if not (target.labels and takes_weights(estimator)):
+            if draws_rows:
                 counts = random.multinomial(len(y), weights / weights.sum())
                 weights = (with_a_second_class(counts, y, random) if target.labels else counts).astype(np.float64)
-            member = fit_member(estimator, sorted_table, target, y, weights, int(random.integers(2**32)), n_threads)
+            seed = int(random.integers(2**32))
+            if stumps and (fitted := stumps.fit(weights, seed)):
+                return fitted
+            member = fit_member(estimator, sorted_table(), target, y, weights, seed, n_threads)
             if target.labels:
                 return member, (member.codes(table, target) != y) * 1.0
             return member, row_losses(member.answers(table, target)[:, 0], y, getattr(self, "loss", "linear"))

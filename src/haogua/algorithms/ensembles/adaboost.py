@@ -72,7 +72,10 @@ def adaboost(
     total, chance_error = given_weights.sum(), 1 - 1 / max(2, n_classes)
     log_factors, is_first = np.zeros(len(given_weights)), True  # as logarithms, which can't overflow
     while True:
-        shares = given_weights * np.maximum(np.exp(log_factors - log_factors.max()), _LEAST_WEIGHT)
+        shares = log_factors - log_factors.max()
+        np.exp(shares, out=shares)
+        shares[shares < _LEAST_WEIGHT] = _LEAST_WEIGHT
+        shares *= given_weights
         shares /= shares.sum()
         member, losses = fit(shares * total)
         error, heaviest = float((shares * losses).sum()), _heaviest(shares)
@@ -91,9 +94,12 @@ def adaboost(
 
 
 def _heaviest(shares: Floats) -> Integers:
-    count = min(HEAVIEST_ROWS, len(shares))
-    candidates = np.flatnonzero(shares >= np.partition(shares, -count)[-count])
-    return candidates[np.argsort(-shares[candidates], kind="stable")[:count]]
+    """Of equal shares, the earlier row's comes first."""
+    others, rows = shares.copy(), np.empty(min(HEAVIEST_ROWS, len(shares)), np.int64)
+    for place in range(len(rows)):
+        rows[place] = others.argmax()
+        others[rows[place]] = -1
+    return rows
 
 
 def row_losses(answers: Floats, y: Floats, loss: RowLoss) -> Floats:
