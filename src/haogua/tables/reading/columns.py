@@ -61,15 +61,16 @@ class ColumnReader:
         )
 
     def read(self) -> list[TypedColumn]:
-        names = self.table.names
+        names, stored = self.table.names, self.table.stored_fractions
         plain = cast_plain_numbers(self.cells.select([key for key in names if self._may_be_plain(names[key])]))
+        # A sheet stores its fractions with points, so a comma among them is a fault, and a point proves nothing.
+        plain = {key: column for key, column in plain.items() if not (key in stored and column.mark == ",")}
+        marks = {key: column.mark for key, column in plain.items() if column.mark and key not in stored}
         drafts = {
             key: draft_column(self.cells[key], self._kind(name)) for key, name in names.items() if key not in plain
         }
 
-        stored = self.table.stored_fractions
-        if any(column.values.dtype == pl.Float64 and key not in stored for key, column in plain.items()):
-            self.conventions.seen.add(".")
+        self.conventions.seen.update(marks.values())
         for key, draft in drafts.items():
             if key not in stored and (convention := sole_convention(draft)):
                 self.conventions.seen.add(convention)
@@ -77,11 +78,12 @@ class ColumnReader:
         columns = []
         for key, name in names.items():
             if key in plain:
-                values, markers = plain[key]
-                self._note_markers(name, markers)
-                mark = "." if values.dtype == pl.Float64 and key not in stored else None
+                (values, markers, _), mark = plain[key], marks.get(key)
+                if mark == ",":
+                    self.notes.add_for(name, "reading.decimal_comma")
                 self.conventions.note_change(name, mark)
-                column = self._as_expected(TypedColumn(values, ColumnReading(name, kind_of(values.dtype), mark)))  # type: ignore[arg-type]
+                self._note_markers(name, markers)
+                column = self._as_expected(TypedColumn(values, ColumnReading(name, kind_of(values.dtype), mark)))
             else:
                 column = self._finish(key, drafts[key])
             columns.append(column._replace(values=blank_numeric_codes(column.values, self.codes[name])))
@@ -98,7 +100,7 @@ class ColumnReader:
     def _may_be_plain(self, name: str) -> bool:
         known = self.expected.columns.get(name)
         numeric = self._kind(name) in (None, "empty", "integer", "number")
-        return numeric and self.options.decimal != "," and not (known and known.unit)
+        return numeric and not (known and known.unit)
 
     def _finish(self, key: str, draft: Draft) -> TypedColumn:
         name = self.table.names[key]

@@ -32,6 +32,7 @@ _THREE_NUMBERS = (
     rf"^(?:{_PART}[-/.]{_PART}[-/.][0-9]{{4}}|{_PART}/{_PART}/[0-9]{{2}}|[0-9]{{2}}[-.][0-9]{{2}}[-.][0-9]{{2}})$"
 )
 _ORDERS = {"dmy": ("day", "month", "year"), "mdy": ("month", "day", "year"), "ymd": ("year", "month", "day")}
+_ISO_MOMENT = r"^[12][0-9]{3}-[0-9]{2}-[0-9]{2}[ T][0-9]{2}:[0-9]{2}:[0-5][0-9](?:\.[0-9]{1,6})?$"
 _DURATION = (
     r"^(?P<sign>-?)P(?:(?P<D>[0-9]{1,6})D)?"
     r"(?:T(?:(?P<H>[0-9]{1,7})H)?(?:(?P<M>[0-9]{1,9})M)?(?:(?P<S>[0-9]{1,11}(?:\.[0-9]+)?)S)?)?$"
@@ -42,6 +43,8 @@ _SECONDS = {"D": 86_400, "H": 3_600, "M": 60, "S": 1}
 
 def parse_dates(values: pl.Series) -> dict[str, pl.Series]:
     """The dates under each order, or the datetimes if any cell has a time; null where a cell is neither."""
+    if (moments := _iso_moments(values)) is not None:
+        return dict.fromkeys(_ORDERS, moments)
     text = _narrow(values)
     if text.str.contains(_YEAR_AND_MONTH).all():  # all, because 2011-12 may be a season, as 2012-13 then shows
         text = text.str.replace(_YEAR_AND_MONTH, "${1}-${2}${3}${4}-1")
@@ -88,6 +91,15 @@ def looks_like_day_numbers(column: pl.Series) -> bool:
     if not _DATE_NAME.search(column.name) or not column.dtype.is_numeric():
         return False
     return column.null_count() < len(column) and column.alias("value").cast(pl.Float64).is_between(20_000, 60_000).all()
+
+
+def _iso_moments(values: pl.Series) -> pl.Series | None:
+    """The short way for timestamps as a program writes them, which are often all distinct. None if any is other."""
+    if values.is_empty() or not values.str.contains(_ISO_MOMENT).all():
+        return None
+    text = values.str.replace("T", " ", literal=True)
+    moments = text.str.to_datetime("%Y-%m-%d %H:%M:%S%.f", time_unit="us", strict=False, cache=False)
+    return None if moments.has_nulls() else moments
 
 
 def _narrow(values: pl.Series) -> pl.Series:

@@ -3,23 +3,29 @@
 A column that fails any check here takes the full way in columns.py, which gives the same answer for those that pass.
 """
 
+import math
 from typing import NamedTuple
 
 import polars as pl
 
 from haogua.tables.reading.dates import YEAR_POINT_MONTH
 from haogua.tables.reading.missing import MARKERS
+from haogua.tables.reading.record import DecimalMark
 
 _HEAD_ROWS = 200
 _WHOLE = r"^-?(?:0|[1-9][0-9]{0,14})$"
 # 1.200 is left out: its point could group thousands.
 _SURELY_A_POINT = r"^-?(?:(?:0|[0-9]{4,})\.[0-9]+|[0-9]+\.(?:[0-9]{1,2}|[0-9]{4,}))$"
+_SURELY_A_COMMA = _SURELY_A_POINT.replace(r"\.", ",")
+_WITH_A_COMMA = r"^-?[0-9]+(?:,[0-9]+)?$"
 
 
 class PlainColumn(NamedTuple):
     values: pl.Series
     markers: list[str]
     """The markers for missing that it had."""
+    mark: DecimalMark | None
+    """None for whole numbers."""
 
 
 def cast_plain_numbers(cells: pl.DataFrame) -> dict[str, PlainColumn]:
@@ -30,31 +36,36 @@ def cast_plain_numbers(cells: pl.DataFrame) -> dict[str, PlainColumn]:
     guesses = head.group_by("variable").agg(
         whole=cell.str.contains(_WHOLE).all(),
         fractional=cell.str.contains(_SURELY_A_POINT).any() & cell.cast(pl.Float64, strict=False).is_not_null().all(),
+        commas=cell.str.contains(_SURELY_A_COMMA).any() & cell.str.contains(_WITH_A_COMMA).all(),
         months=cell.str.contains(YEAR_POINT_MONTH).all(),
     )
     whole = cells.select(guesses.filter("whole")["variable"].to_list())
     fractional = cells.select(guesses.filter("fractional", months=False)["variable"].to_list())
-    plain = _cast(fractional, pl.Float64)
+    plain = _cast(fractional, ".") | _cast(cells.select(guesses.filter("commas")["variable"].to_list()), ",")
     if whole.width:
         text = pl.all()
         length = text.str.len_bytes()
         maybe_code = (text.str.starts_with("0") & (length > 1)) | text.str.starts_with("+") | (length > 15)
         codes = whole.select(maybe_code.any()).row(0, named=True)
-        plain |= _cast(whole.drop(name for name, found in codes.items() if found), pl.Int64)
+        plain |= _cast(whole.drop(name for name, found in codes.items() if found), None)
     return plain
 
 
-def _cast(cells: pl.DataFrame, dtype: type[pl.DataType]) -> dict[str, PlainColumn]:
+def _cast(cells: pl.DataFrame, mark: DecimalMark | None) -> dict[str, PlainColumn]:
     if not cells.width:
         return {}
-    cast = pl.all().cast(dtype, strict=False)
-    numbers = cells.select(cast.fill_nan(None) if dtype == pl.Float64 else cast)
+    spelled = pl.all()
+    if mark == ",":
+        spelled = pl.when(spelled.str.contains(_WITH_A_COMMA)).then(spelled.str.replace(",", ".", literal=True))
+    numbers = cells.select(spelled.cast(pl.Float64 if mark else pl.Int64, strict=False))
     plain = {}
     for text, values in zip(cells, numbers, strict=True):
+        if mark and math.isnan(values.sum()):  # far cheaper to ask than to do, for thousands of columns
+            values = values.fill_nan(None)
         if values.null_count() == text.null_count():
-            plain[text.name] = PlainColumn(values, [])
+            plain[text.name] = PlainColumn(values, [], mark)
             continue
         others = text.filter(values.is_null()).drop_nulls().unique(maintain_order=True)
         if others.is_in(MARKERS).all():
-            plain[text.name] = PlainColumn(values, others.to_list())
+            plain[text.name] = PlainColumn(values, others.to_list(), mark)
     return plain
