@@ -4,7 +4,7 @@ A family subclasses `Classifier` or `Regressor`, names the record that it learns
 """
 
 import warnings
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from dataclasses import dataclass
 from typing import Any, ClassVar, Generic, Self, TypeVar
 
@@ -16,8 +16,13 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from haogua.algorithms.arrays import Flags, Floats, require
+from haogua.algorithms.parts import one_shard
 from haogua.display.working import Working
+from haogua.distributed.extra import is_collection
+from haogua.distributed.sharding import Asked, Sharded, is_in_parts, sharded
 from haogua.errors import InputError
+from haogua.estimators.catalogue import CATALOGUE, class_of_kind
+from haogua.estimators.lazy import LazyOnDask
 from haogua.estimators.parameters import SHARED, Allowed
 from haogua.phrases import Phrase
 from haogua.tables.encoding import Encoded, encode, encode_to_fit
@@ -53,6 +58,11 @@ class Unlabelled:
     weights: Floats
     kept: Flags
 
+    def as_sharded(self) -> Sharded:
+        """The rows as one shard, for a method that is the same on one machine and on many."""
+        shards = one_shard(self.table.values, self.weights)
+        return Sharded(self.table.schema, None, shards, shards, self.weights.sum(keepdims=True))
+
 
 @dataclass(frozen=True)
 class Training(Unlabelled):
@@ -62,6 +72,11 @@ class Training(Unlabelled):
     y: Floats
     """Numbers, or positions among the classes."""
 
+    def as_sharded(self) -> Sharded:
+        shards, n_classes = one_shard(self.table.values, self.weights, self.y), len(self.target.labels)
+        totals = np.bincount(self.y.astype(np.intp), self.weights, n_classes) if n_classes else [self.weights.sum()]
+        return Sharded(self.table.schema, self.target, shards, shards, np.array(totals, np.float64))
+
 
 def _with_weight(table: Encoded, weights: Floats) -> Unlabelled:
     weights, kept = as_row_counts(weights), weights > 0
@@ -70,7 +85,7 @@ def _with_weight(table: Encoded, weights: Floats) -> Unlabelled:
     return Unlabelled(table.take(kept), weights[kept], kept)
 
 
-class Estimator(BaseEstimator, ABC, Generic[State]):  # type: ignore[misc]
+class Estimator(BaseEstimator, Generic[State], metaclass=LazyOnDask):  # type: ignore[misc]
     state_type: ClassVar[type]
     """The record that `_learn` returns."""
     _allowed: ClassVar[dict[str, Allowed]] = {}
@@ -130,21 +145,31 @@ class Estimator(BaseEstimator, ABC, Generic[State]):  # type: ignore[misc]
 
     def _encode_to_fit(self, X: Any) -> Encoded:
         self._check_parameters()
+        self._refuse_parts(X)
         if isinstance(X, Encoded):
             return X
         categorical = getattr(self, "categorical", None)
         return encode_to_fit(source_of(X), categorical, keep_integers_apart=self._keeps_integers_apart)
 
+    def _refuse_parts(self, X: Any) -> None:
+        if is_in_parts(X) and isinstance(self, Distributable):
+            raise InputError("distributed.would_collect")
+        if is_in_parts(X):
+            able = [cls.__name__ for cls in map(class_of_kind, CATALOGUE) if issubclass(cls, Distributable)]
+            raise InputError("distributed.cannot_fit", model=type(self).__name__, models=able)
+
     def _encode(self, X: Any) -> Encoded:
         if isinstance(X, Encoded):
             return X
+        if is_collection(X):
+            raise InputError("distributed.would_collect")
         return encode(self.schema_, source_of(X), type(self).__name__)
 
     def _encode_row(self, row: Any) -> Encoded:
         """The one row that `explain_prediction` is asked about: a frame, a dict, a pandas Series or a list."""
         table = self._encode(row if isinstance(row, Encoded) else as_one_row(row))
-        if len(table.values) != 1:
-            raise InputError("table.one_row", rows=len(table.values))
+        if table.n_rows != 1:
+            raise InputError("table.one_row", rows=table.n_rows)
         return table
 
     def _input_names(self, input_features: Any) -> list[str]:
@@ -169,14 +194,35 @@ class Estimator(BaseEstimator, ABC, Generic[State]):  # type: ignore[misc]
         return tags
 
 
+class Distributable(Estimator[State]):
+    """Also fits a Dask collection. It goes beside `Unsupervised`, `Classifier` or `Regressor`."""
+
+    @abstractmethod
+    def _learn_sharded(self, table: Sharded) -> State: ...
+
+    def _fit_sharded(self, X: Any, y: Any, sample_weight: Any) -> Self:
+        self._check_parameters()
+        asked = Asked(
+            type(self).__name__,
+            getattr(self, "categorical", None),
+            getattr(self, "class_weight", None),
+            isinstance(self, Classifier),
+            self._keeps_integers_apart,
+        )
+        with sharded(X, y, sample_weight, asked) as table:
+            return self._keep(Learned(table.schema, table.target, self._learn_sharded(table)))
+
+
 class Unsupervised(Estimator[State]):
     @abstractmethod
     def _learn(self, rows: Unlabelled) -> State: ...
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Learn from a table as it is. `y` is ignored, and a `sample_weight` of 2 means the row twice."""
+        if isinstance(self, Distributable) and is_in_parts(X):
+            return self._fit_sharded(X, None, sample_weight)
         table = self._encode_to_fit(X)
-        rows = _with_weight(table, row_weights(sample_weight, len(table.values)))
+        rows = _with_weight(table, row_weights(sample_weight, table.n_rows))
         return self._keep(Learned(table.schema, None, self._learn(rows)))
 
 
@@ -213,17 +259,21 @@ class Supervised(Estimator[State]):
 
         A `sample_weight` of 2 means the row twice. Weights that average less than 1 are scaled to average 1.
         """
+        if isinstance(self, Distributable) and is_in_parts(X):
+            if y is None:
+                raise InputError("table.no_target", model=type(self).__name__)
+            return self._fit_sharded(X, y, sample_weight)
         training = self._training(X, y, sample_weight)
         return self._keep(Learned(training.table.schema, training.target, self._learn(training)))
 
     def _training(self, X: Any, y: Any, sample_weight: Any) -> Training:
         table = self._encode_to_fit(X)
-        target, codes = self._encode_target(*self._target_column(y, len(table.values)))
+        target, codes = self._encode_target(*self._target_column(y, table.n_rows))
         weights = row_weights(sample_weight, len(codes))
         if (class_weight := getattr(self, "class_weight", None)) is not None:
             weights *= class_weights(class_weight, target, codes, weights)
         rows = _with_weight(table, weights)
-        return Training(rows.table, rows.weights, rows.kept, target, codes[rows.kept])
+        return Training(rows.table, rows.weights, rows.kept, target, codes if rows.kept.all() else codes[rows.kept])
 
     @property
     def target_name_(self) -> str | None:

@@ -19,13 +19,14 @@ from haogua.algorithms.linear.factor import Factor
 from haogua.algorithms.linear.priors import Law, weak_laws
 from haogua.algorithms.linear.sampled_posterior import SampledPosterior, Sampling
 from haogua.algorithms.linear.terms import linear_design, points_to_draw, references_beside
+from haogua.algorithms.parts import one_shard
 from haogua.algorithms.preparation.design import VALUE, Design
 from haogua.display.working import Working
 from haogua.errors import HaoguaWarning, InputError
 from haogua.estimators import priors
 from haogua.estimators.base import Learned, Training
 from haogua.estimators.borrowing import borrow
-from haogua.estimators.coefficients import LinearRegressor, check_level, matrix_to_fit
+from haogua.estimators.coefficients import LinearRegressor, check_level, rows_to_fit
 from haogua.estimators.earlier_steps import earlier_step
 from haogua.estimators.linear import LinearRegression
 from haogua.estimators.parameters import FLAG, NONE, Allowed, one_of, real, seed_of, threads_of, whole
@@ -260,13 +261,13 @@ class BayesianLinearRegression(LinearRegressor[BayesianFit]):
         must_sample = self.method == "mcmc" or not all(law.is_normal_or_flat for law in named.values())
         if len(design) > (most := MOST_TERMS_TO_SAMPLE if must_sample else MOST_TERMS):
             raise InputError("bayesian.too_many_terms", terms=len(design), most=most)
-        matrix = matrix_to_fit(training.table, design)
-        factor = self._factorise(training.table, design, matrix, training.y, training.weights)
-        points = points_to_draw(matrix, training.y, training.weights)
+        rows = rows_to_fit(training.as_sharded(), design)
+        factor = self._factorise(training.table.schema, design, rows)
+        points = points_to_draw(rows, len(design))
         with one_blas_thread():
             if before:
                 factor, points = before.factor.merged(factor), np.vstack([before.points, points])
-                points = points_to_draw(points[:, :1], *points[:, 1:].T) if len(points) else points
+                points = points_to_draw(one_shard(points[:, :1], points[:, 2], points[:, 1]), int(len(points) > 0))
             model = self._model(factor, design, training.table.schema, named)
         seed = seed_of(self.random_state)
         sampling = Sampling(self.n_chains, self.n_draws, self.max_draws, seed, threads_of(self.n_jobs))

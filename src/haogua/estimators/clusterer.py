@@ -7,17 +7,20 @@ from typing import Any, Generic, NamedTuple, Self
 import numpy as np
 from sklearn.base import ClusterMixin
 
-from haogua.algorithms.arrays import Floats, Integers
+from haogua.algorithms.arrays import Floats, Integers, Matrix
 from haogua.algorithms.cluster.fitted import Clustering, Method
 from haogua.algorithms.cluster.quality import MOST_CLUSTERS_TRIED, Choice, cluster_means
-from haogua.algorithms.neighbors.copies import group_copies
+from haogua.algorithms.manifold.points import distinct_points
+from haogua.algorithms.parts import Parts, Shard, one_shard
 from haogua.algorithms.preparation.design import Design
 from haogua.display.blocks import Block
 from haogua.display.working import Working
+from haogua.distributed.sharding import is_in_parts
 from haogua.errors import InputError
 from haogua.estimators.base import Unlabelled, Unsupervised
 from haogua.estimators.points import learn_points, points_of
 from haogua.explain.clusters import explain_membership
+from haogua.phrases import Phrase
 from haogua.tables.encoding import Encoded
 
 
@@ -40,11 +43,18 @@ class Clusterer(ClusterMixin, Unsupervised[Clustering[Method]]):  # type: ignore
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Learn from a table as it is. `y` is ignored, and a `sample_weight` of 2 means the row twice."""
+        if is_in_parts(X):
+            return super().fit(X, y, sample_weight)
         table = self._encode_to_fit(X)
         learned = super().fit(table, y, sample_weight).learned_
         if len(learned.state.labels) < len(table.values):  # rows without weight are taken as new ones
             self._keep(replace(learned, state=replace(learned.state, labels=self._labels(table))))
         return self
+
+    def fit_predict(self, X: Any, y: Any = None, **options: Any) -> Integers:
+        """Fit, and give each row's cluster."""
+        self.fit(X, **options)
+        return self.predict(X) if is_in_parts(X) else self.labels_
 
     def predict(self, X: Any) -> Integers:
         """Each row's cluster, counting from 0."""
@@ -58,7 +68,9 @@ class Clusterer(ClusterMixin, Unsupervised[Clustering[Method]]):  # type: ignore
     @property
     def labels_(self) -> Integers:
         """The cluster of each training row."""
-        return self._learned.state.labels
+        if not len(labels := self._learned.state.labels):
+            raise AttributeError(Phrase("distributed.no_rows_remembered").say())
+        return labels
 
     @property
     def n_clusters_(self) -> int:
@@ -78,12 +90,14 @@ class Clusterer(ClusterMixin, Unsupervised[Clustering[Method]]):  # type: ignore
         return Clustering(design, found.labels, sizes, means, found.choice, found.method)
 
 
-def counts_to_try(wanted: int | str, points: Floats, fewest: int = 2) -> list[int]:
+def counts_to_try(wanted: int | str, points: Floats | Parts[Shard], fewest: int = 2) -> list[int]:
     """The number of clusters that was asked for, or those that "auto" chooses among."""
-    most = min(MOST_CLUSTERS_TRIED, max(len(points) // 2, 2)) if wanted == "auto" else int(wanted)
+    shards = points if isinstance(points, Parts) else one_shard(points, np.ones(len(points)))
+    most = min(MOST_CLUSTERS_TRIED, max(shards.n_rows // 2, 2)) if wanted == "auto" else int(wanted)
     # The first rows nearly always settle it.
-    if (n_distinct := _count_distinct(points[: 4 * most])) < most:
-        n_distinct = _count_distinct(points)
+    if (n_distinct := shards.first(lambda own: len(_distinct(own.values[: 4 * most])))) < most:
+        some = shards.map(lambda own: _distinct(own.values)[:most])
+        n_distinct = len(some.merged(lambda first, second: _distinct(np.vstack([first, second]))[:most]))
     if wanted == "auto":
         return list(range(min(fewest, n_distinct), min(most, n_distinct) + 1))
     if most > n_distinct:
@@ -91,5 +105,5 @@ def counts_to_try(wanted: int | str, points: Floats, fewest: int = 2) -> list[in
     return [most]
 
 
-def _count_distinct(points: Floats) -> int:
-    return len(group_copies(np.add(points, 0.0, order="C"))[0])
+def _distinct(points: Matrix) -> Floats:
+    return distinct_points(np.ascontiguousarray(points, np.float64), np.ones(len(points)))[0]

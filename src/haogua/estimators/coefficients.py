@@ -2,26 +2,30 @@
 
 from abc import abstractmethod
 from dataclasses import replace
-from typing import Any, Self, TypeVar
+from typing import Any, NamedTuple, Self, TypeVar
 
 import numpy as np
 import polars as pl
 
 from haogua.algorithms.arrays import Flags, Floats
 from haogua.algorithms.blas import one_blas_thread
-from haogua.algorithms.linear.factor import Factor, factorise
+from haogua.algorithms.linear.factor import Factor, factor_of
 from haogua.algorithms.linear.inference import Inference, information_criteria
-from haogua.algorithms.linear.terms import filled_cells, linear_design, plain_design
+from haogua.algorithms.linear.terms import features_filled_in, filled_cells, linear_terms, plain_design
+from haogua.algorithms.parts import InMemory, Parts, Shard, one_shard, rows_where
 from haogua.algorithms.preparation.design import VALUE, Design
+from haogua.algorithms.preparation.pooled_design import pooled_design
 from haogua.display.working import Working
+from haogua.distributed.sharding import Sharded
 from haogua.errors import InputError
-from haogua.estimators.base import Learned, Regressor, Supervised, Training
+from haogua.estimators.base import Learned, Regressor, Supervised
 from haogua.estimators.design import matrix_of
 from haogua.estimators.earlier_steps import earlier_step
 from haogua.estimators.parameters import real, threads_of
 from haogua.explain.design import design_names
 from haogua.explain.linear_prediction import explain_sum
 from haogua.tables.encoding import Encoded
+from haogua.tables.schema import Schema
 
 Fit = TypeVar("Fit", bound=Any)
 
@@ -34,22 +38,38 @@ def check_level(level: Any) -> None:
         raise InputError("linear.bad_level", level=repr(level))
 
 
-def refuse_huge(sizes: Floats, design: Design, table: Encoded) -> None:
+class Designed(NamedTuple):
+    design: Design
+    rows: Parts[Shard]
+    """In the design's columns."""
+    is_complete: Parts[Flags] | None
+    """None if no cell was filled in."""
+
+    def complete_rows(self) -> Parts[Shard]:
+        """It is `rows` itself if they all are complete, and has no parts if none is."""
+        return self.rows if self.is_complete is None else rows_where(self.rows, self.is_complete)
+
+
+def refuse_huge(sizes: Floats, design: Design, schema: Schema) -> None:
     """Squares of such numbers overflow."""
     if not (sound := np.abs(sizes) < _LARGEST).all():
-        raise InputError("linear.too_large", column=design_names(design, table.schema)[sound.argmin()], most=_LARGEST)
+        raise InputError("linear.too_large", column=design_names(design, schema)[sound.argmin()], most=_LARGEST)
 
 
-def matrix_to_fit(table: Encoded, design: Design) -> Floats:
-    return _without_tiny(matrix_of(table, design), design, table)
+def rows_to_fit(table: Sharded, design: Design) -> Parts[Shard]:
+    schema = table.schema
+    rows = table.shards.map(lambda own: own._replace(values=matrix_of(Encoded(schema, own.values), design)))
+    return _without_tiny(rows, design, schema)
 
 
-def _without_tiny(matrix: Floats, design: Design, table: Encoded) -> Floats:
+def _without_tiny(rows: Parts[Shard], design: Design, schema: Schema) -> Parts[Shard]:
     """Refuses a column of numbers so small that their squares vanish, which would pass for a constant."""
-    for column in np.flatnonzero(np.abs(design.fills) < 1 / _LARGEST):
-        if 0 < np.abs(matrix[:, column]).max() < 1 / _LARGEST:
-            raise InputError("linear.too_small", column=design_names(design, table.schema)[column], least=1 / _LARGEST)
-    return matrix
+    if len(suspects := np.flatnonzero((np.abs(design.fills) < 1 / _LARGEST) & (design.levels == VALUE))):
+        sizes = rows.map(lambda own: np.array([np.abs(own.values[:, each]).max() for each in suspects]))
+        for column, size in zip(suspects, sizes.merged(np.maximum), strict=True):
+            if 0 < size < 1 / _LARGEST:
+                raise InputError("linear.too_small", column=design_names(design, schema)[column], least=1 / _LARGEST)
+    return rows
 
 
 def scales_of(design: Design, factor: Factor) -> Floats:
@@ -85,18 +105,22 @@ class Linear(Supervised[Fit]):
         with one_blas_thread():
             return np.asarray(self._matrix(table) @ self.coef_.T + self.intercept_)
 
-    def _design(self, training: Training, with_reference: Flags) -> tuple[Design, Floats]:
-        table, weights, counts = training.table, training.weights, training.table.schema.level_counts
-        if not counts.any() and (plain := plain_design(table.values, weights, threads_of(self.n_jobs))):
-            design, matrix = plain
-            return design, _without_tiny(matrix, design, table)
-        design = linear_design(table.values, counts, weights, with_reference)
-        return design, matrix_to_fit(table, design)
+    def _design(self, table: Sharded, with_reference: Flags) -> Designed:
+        shards, counts = table.shards, table.schema.level_counts
+        if isinstance(shards, InMemory) and len(shards) == 1 and not counts.any():
+            values, y, weights = shards.parts[0]
+            if plain := plain_design(values, weights, threads_of(self.n_jobs)):
+                design, matrix = plain
+                return Designed(design, _without_tiny(one_shard(matrix, weights, y), design, table.schema), None)
+        flagged = pooled_design(shards, counts, scale=False, flag_missing=True)
+        design, gappy = linear_terms(flagged, counts, with_reference), features_filled_in(flagged, counts)
+        is_complete = shards.map(lambda own: ~np.isnan(own.values[:, gappy]).any(axis=1)) if len(gappy) else None
+        return Designed(design, rows_to_fit(table, design), is_complete)
 
-    def _factorise(self, table: Encoded, design: Design, matrix: Floats, y: Floats, weights: Floats) -> Factor:
+    def _factorise(self, schema: Schema, design: Design, rows: Parts[Shard]) -> Factor:
         with np.errstate(over="ignore", invalid="ignore"):
-            factor = factorise(matrix, y, weights, threads_of(self.n_jobs))
-            refuse_huge(np.abs(factor.triangle[:, :-1]).max(axis=0) + np.abs(factor.means[:-1]), design, table)
+            factor = factor_of(rows, rows.threads_a_part(threads_of(self.n_jobs)))
+            refuse_huge(np.abs(factor.triangle[:, :-1]).max(axis=0) + np.abs(factor.means[:-1]), design, schema)
         return factor
 
 
@@ -116,7 +140,7 @@ class LinearRegressor(Linear[Fit], Regressor[Fit]):
 
     def _matrix_for_intervals(self, table: Encoded) -> Floats:
         matrix = self._matrix(table)
-        refuse_huge(np.abs(matrix).max(axis=0, initial=0), self._learned.state.design, table)
+        refuse_huge(np.abs(matrix).max(axis=0, initial=0), self._learned.state.design, table.schema)
         return matrix
 
     def _variance_of_fills(self, table: Encoded) -> Floats:

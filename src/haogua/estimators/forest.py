@@ -1,7 +1,7 @@
 """Random forests."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, ClassVar
 
 import numpy as np
@@ -9,13 +9,16 @@ import numpy as np
 from haogua.algorithms.arrays import Floats
 from haogua.algorithms.ensembles.forest import Forest, Settings, fit_forest
 from haogua.algorithms.ensembles.quantiles import forest_quantiles
+from haogua.algorithms.ensembles.spread_forest import forest_on_copies, forest_on_samples, plan_sampling
+from haogua.algorithms.trees.binned_parts import bin_shards, join_binned
 from haogua.algorithms.trees.binning import bin_table
 from haogua.algorithms.trees.copies import is_tally
 from haogua.algorithms.trees.random_tree import Limits
 from haogua.algorithms.trees.splitting import ENTROPY, SQUARES, Rules
 from haogua.display.working import Working
+from haogua.distributed.sharding import Sharded
 from haogua.errors import InputError
-from haogua.estimators.base import Classifier, Learned, Regressor, Training, count_classes
+from haogua.estimators.base import Classifier, Distributable, Learned, Regressor, Training, count_classes
 from haogua.estimators.contributions import TreeModel, TreeSum
 from haogua.estimators.parameters import FLAG, NONE, Allowed, count_of, one_of, real, seed_of, threads_of, whole
 from haogua.estimators.tree_parameters import TREE_PARAMETERS, features_a_node, least_leaf_weight, limit_of
@@ -28,13 +31,13 @@ _LEVEL_COST_FOR_CLASSES, _LEVEL_COST_FOR_NUMBERS = 2.0, 1.0
 _QUANTILE = real("[0, 1]")
 
 
-def _level_cost(training: Training, bootstrap: bool) -> float:
+def _level_cost(n_classes: int, mean_weight: float, bootstrap: bool) -> float:
     """A row that is drawn twice, or weighs more, lends a chance pattern more gain."""
-    cost = _LEVEL_COST_FOR_CLASSES if training.target.labels else _LEVEL_COST_FOR_NUMBERS
-    return cost * 2 * float(training.weights.mean()) if bootstrap else cost
+    cost = _LEVEL_COST_FOR_CLASSES if n_classes else _LEVEL_COST_FOR_NUMBERS
+    return cost * 2 * mean_weight if bootstrap else cost
 
 
-class _RandomForest(TreeModel[Forest]):
+class _RandomForest(TreeModel[Forest], Distributable[Forest]):
     state_type = Forest
     _allowed: ClassVar[dict[str, Allowed]] = {
         **TREE_PARAMETERS,
@@ -84,13 +87,48 @@ class _RandomForest(TreeModel[Forest]):
             raise AttributeError(Phrase("parameter.no_out_of_bag").say())
         return self._learned.state
 
+    def _out_of_bag_answers(self) -> Floats:
+        forest = self._forest_with_out_of_bag_rows()
+        if forest.sampling:
+            raise AttributeError(Phrase("distributed.no_rows_remembered").say())
+        return forest.out_of_bag_answers
+
     def _learn(self, training: Training) -> Forest:
-        values, weights, n_threads = training.table.values, training.weights, threads_of(self.n_jobs)
-        n_rows, n_features = values.shape
+        values, y, weights, n_threads = training.table.values, training.y, training.weights, threads_of(self.n_jobs)
+        n_classes, seed, draws = len(training.target.labels), seed_of(self.random_state), self._draws(len(y))
+        binned = bin_table(values, training.table.schema.level_counts, weights, self.max_bins, n_threads)
+        settings = self._settings(
+            values.shape, float(weights.sum()), draws, n_classes, lambda: is_tally(binned, y, weights)
+        )
+        return fit_forest(binned, y, weights, n_classes, settings, seed, n_threads).among(training.kept)
+
+    def _learn_sharded(self, table: Sharded) -> Forest:
+        n_rows, n_features, total = table.shards.n_rows, len(table.schema.features), table.total_weight
+        n_classes, seed, draws = table.n_classes, seed_of(self.random_state), self._draws(n_rows)
+        bins, shards = bin_shards(table.shards, table.schema.level_counts, self.max_bins)
+        if sampling := plan_sampling(shards, bins, n_classes, int(self.n_estimators)):
+            size = sampling.rows_a_sample
+            settings = self._settings(
+                (size, n_features), total * size / n_rows, min(draws, size), n_classes, lambda: False
+            )
+            return forest_on_samples(shards, sampling, n_classes, settings, seed)
+        copy = shards.joined(join_binned).kept()
+        del shards  # and with that the workers drop them
+        settings = self._settings(
+            (n_rows, n_features), total, draws, n_classes, lambda: copy.first(lambda own: is_tally(*own))
+        )
+        return forest_on_copies(copy, n_classes, settings, seed).among(table.kept())
+
+    def _draws(self, n_rows: int) -> int:
         if self.max_samples is not None and not self.bootstrap:
             raise InputError("parameter.max_samples_without_bootstrap")
-        draws = n_rows if self.max_samples is None else int(count_of(self.max_samples, n_rows))
-        total = float(weights.sum())
+        return n_rows if self.max_samples is None else int(count_of(self.max_samples, n_rows))
+
+    def _settings(
+        self, shape: tuple[int, ...], total: float, draws: int, n_classes: int, holds_a_tally: Callable[[], bool]
+    ) -> Settings:
+        """For the rows that a tree draws from, whose weight is `total`."""
+        n_rows, n_features = shape
         leaf = least_leaf_weight(self.min_samples_leaf, self.min_weight_fraction_leaf, total)
         split = count_of(self.min_samples_split, total)
         limits = Limits(
@@ -101,14 +139,11 @@ class _RandomForest(TreeModel[Forest]):
             features_a_node=features_a_node(self.max_features, n_features),
         )
         criterion = ENTROPY if self.criterion in ("entropy", "log_loss") else SQUARES
-        binned = bin_table(values, training.table.schema.level_counts, weights, self.max_bins, n_threads)
         # A bootstrap of the rows that a tally counts would keep all of its lines, at about their weights.
-        is_counted = self.max_samples is None and total > 2 * n_rows and is_tally(binned, training.y, weights)
+        is_counted = self.max_samples is None and total > 2 * n_rows and holds_a_tally()
         bootstrap = self.bootstrap and not is_counted
-        rules = Rules(criterion, min_leaf_weight=leaf, level_cost=_level_cost(training, bootstrap))
-        settings = Settings(int(self.n_estimators), draws if bootstrap else None, limits, rules)
-        n_classes, seed = len(training.target.labels), seed_of(self.random_state)
-        return fit_forest(binned, training.y, weights, n_classes, settings, seed, n_threads).among(training.kept)
+        rules = Rules(criterion, min_leaf_weight=leaf, level_cost=_level_cost(n_classes, total / n_rows, bootstrap))
+        return Settings(int(self.n_estimators), draws if bootstrap else None, limits, rules)
 
     def _check_state(self, learned: Learned[Forest]) -> None:
         learned.state.check(learned.schema.level_counts, count_classes(learned))
@@ -189,7 +224,7 @@ class RandomForestClassifier(_RandomForest, Classifier[Forest]):
     @property
     def oob_decision_function_(self) -> Floats:
         """Each training row's class probabilities from the trees that left it out, or NaN if none did."""
-        return self._forest_with_out_of_bag_rows().out_of_bag_answers
+        return self._out_of_bag_answers()
 
     def _probabilities(self, table: Encoded) -> Floats:
         return self._raw_predictions(table)
@@ -228,7 +263,7 @@ class RandomForestRegressor(_RandomForest, Regressor[Forest]):
     @property
     def oob_prediction_(self) -> Floats:
         """Each training row's prediction from the trees that left it out, or NaN if none did."""
-        return self._forest_with_out_of_bag_rows().out_of_bag_answers[:, 0]
+        return self._out_of_bag_answers()[:, 0]
 
     def predict_quantiles(self, X: Any, quantiles: Sequence[float]) -> Floats:
         """A row for each row and a column for each quantile: `[0.05, 0.95]` gives a 90% prediction interval."""

@@ -8,23 +8,28 @@ from haogua.algorithms.arrays import Floats, Integers
 from haogua.algorithms.cluster.assignment import nearest_centres
 from haogua.algorithms.cluster.distances import squared_distances
 from haogua.algorithms.cluster.fitted import Clustering, category_columns
-from haogua.algorithms.cluster.kmeans import Centres, Settings, choose_count, fit_kmeans
+from haogua.algorithms.cluster.kmeans import Centres, Settings, choose_count, find_centres, labels_of
+from haogua.algorithms.cluster.quality import Choice
+from haogua.algorithms.cluster.shares import Labelling, Round, Share
+from haogua.algorithms.parts import Parts, Shard, one_shard
 from haogua.algorithms.preparation.design import Design
 from haogua.display.blocks import Block
 from haogua.display.working import Working
+from haogua.distributed.sharding import MOST_ROWS_REMEMBERED, Sharded
 from haogua.errors import InputError
-from haogua.estimators.base import Learned, Projection, Unlabelled
+from haogua.estimators.base import Distributable, Learned, Projection, Unlabelled
 from haogua.estimators.clusterer import Clusterer, Found, counts_to_try
 from haogua.estimators.parameters import AUTO, FLAG, Allowed, one_of, real, seed_of, threads_of, whole
-from haogua.estimators.points import points_of
+from haogua.estimators.points import points_of, sharded_points
 from haogua.explain.kmeans import distance_blocks, explain_kmeans
 from haogua.phrases import Phrase
 from haogua.tables.encoding import Encoded, encode
 from haogua.tables.frames import source_of
+from haogua.tables.schema import Schema
 from haogua.tables.target import row_weights
 
 
-class KMeans(Projection[Clustering[Centres]], Clusterer[Centres]):
+class KMeans(Projection[Clustering[Centres]], Clusterer[Centres], Distributable[Clustering[Centres]]):
     """Parts the rows into groups around centres, so that the summed squared distance to them is least.
 
     A centre has the mean of each number and the most common level of each category. Another level adds 2 to the
@@ -106,6 +111,23 @@ class KMeans(Projection[Clustering[Centres]], Clusterer[Centres]):
         return explain_kmeans(self._learned.state, self.schema_)
 
     def _cluster(self, rows: Unlabelled, design: Design, points: Floats) -> Found[Centres]:
+        shares, found, choice = self._find(one_shard(points, rows.weights), rows.table.schema, design)
+        return Found(labels_of(shares, Labelling(found.centres)), len(found.centres), found, choice)
+
+    def _learn_sharded(self, table: Sharded) -> Clustering[Centres]:
+        schema, (design, points) = table.schema, sharded_points(table, scale=self.scale)
+        shares, found, choice = self._find(points, schema, design)
+        final = Labelling(found.centres)
+        sizes, means = shares.map(lambda share: share.round(None, final)).merged(Round.merged).means
+        labels = np.zeros(0, np.int64)
+        if table.every_row.n_rows <= MOST_ROWS_REMEMBERED:
+            every_point = table.every_row.map(lambda own: points_of(Encoded(schema, own.values), design))
+            labels = np.concatenate(every_point.map(lambda own: nearest_centres(own, final.centres)).gather())
+        return Clustering(design, labels, sizes[:, 0], means, choice, found)
+
+    def _find(
+        self, points: Parts[Shard], schema: Schema, design: Design
+    ) -> tuple[Parts[Share], Centres, Choice | None]:
         settings = Settings(
             10 if self.n_init == "auto" else int(self.n_init),
             int(self.max_iter),
@@ -118,13 +140,12 @@ class KMeans(Projection[Clustering[Centres]], Clusterer[Centres]):
         counts, choice = counts_to_try(self.n_clusters, points), None
         start: int | Floats = counts[0]
         if not isinstance(self.init, str):
-            start = points_of(encode(rows.table.schema, source_of(self.init), "KMeans"), design)
+            start = points_of(encode(schema, source_of(self.init), "KMeans"), design)
             if self.n_clusters != len(start):
                 raise InputError("cluster.other_starts", given=len(start), wanted=self.n_clusters)
         elif len(counts) > 1:
-            start, choice = choose_count(points, rows.weights, counts, settings)
-        labels, found = fit_kmeans(points, rows.weights, start, settings)
-        return Found(labels, len(found.centres), found, choice)
+            start, choice = choose_count(points, counts, settings)
+        return *find_centres(points, start, settings), choice
 
     def _check_state(self, learned: Learned[Clustering[Centres]]) -> None:
         learned.state.check(learned.schema.level_counts)

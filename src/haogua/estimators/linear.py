@@ -2,6 +2,8 @@
 
 import warnings
 from abc import abstractmethod
+from collections.abc import Callable, Iterable
+from numbers import Integral
 from typing import Any, ClassVar
 
 import numpy as np
@@ -10,21 +12,29 @@ from haogua.algorithms.arrays import Flags, Floats, Integers
 from haogua.algorithms.blas import one_blas_thread
 from haogua.algorithms.linear.factor import Factor
 from haogua.algorithms.linear.fits import LinearFit, PenalisedFit
+from haogua.algorithms.linear.folds import fold_factors
 from haogua.algorithms.linear.inference import Inference, errors_in_interval
 from haogua.algorithms.linear.least_squares import LeastSquares, least_squares, refined
 from haogua.algorithms.linear.penalised import Penalty, fit_penalised, try_alphas
-from haogua.algorithms.linear.terms import complete_rows, points_to_draw, references_beside
+from haogua.algorithms.linear.terms import points_to_draw, references_beside
+from haogua.algorithms.parts import Parts, Shard, one_shard
 from haogua.display.working import Working
+from haogua.distributed.sharding import Sharded
 from haogua.errors import HaoguaWarning, InputError
-from haogua.estimators.base import Training
-from haogua.estimators.coefficients import LinearRegressor, Tested, check_level, scales_of
+from haogua.estimators.base import Distributable, Training
+from haogua.estimators.coefficients import Designed, LinearRegressor, Tested, check_level, scales_of
 from haogua.estimators.parameters import FLAG, Allowed, one_of, real, seed_of, whole
 from haogua.estimators.splits import CV, splits_of
 from haogua.explain.linear import explain_least_squares
 from haogua.explain.penalised import explain_penalised
 
+_Folds = tuple[Iterable[tuple[Factor, Factor]], int]
+"""The factors of each fold's training and held-out rows, and how many folds there are."""
 
-class LinearRegression(Tested[LinearFit], LinearRegressor[LinearFit]):
+_DEFAULT_FOLDS = 5
+
+
+class LinearRegression(Tested[LinearFit], LinearRegressor[LinearFit], Distributable[LinearFit]):
     """Least squares, with standard errors, p-values and intervals wherever they are valid.
 
     Parameters
@@ -84,26 +94,28 @@ class LinearRegression(Tested[LinearFit], LinearRegressor[LinearFit]):
         return self._solution.log_likelihood, self._solution.rank, self._solution.rows
 
     def _learn(self, training: Training) -> LinearFit:
-        table, y, weights, intercept = training.table, training.y, training.weights, bool(self.fit_intercept)
-        design, matrix = self._design(training, references_beside(table.schema.level_counts, intercept=intercept))
+        return self._learn_sharded(training.as_sharded())
 
-        def solve(rows: Flags | slice) -> tuple[Factor, LeastSquares]:
-            own = matrix[rows], y[rows], weights[rows]
-            factor = self._factorise(table, design, *own)
-            return factor, refined(least_squares(factor, intercept=intercept), factor, *own)
+    def _learn_sharded(self, table: Sharded) -> LinearFit:
+        schema, intercept = table.schema, bool(self.fit_intercept)
+        designed = self._design(table, references_beside(schema.level_counts, intercept=intercept))
+        design = designed.design
 
-        factor, solution = solve(slice(None))
-        complete = complete_rows(design, table.values, matrix)
-        tested = solution if complete.all() else solve(complete)[1] if complete.any() else None
+        def solve(rows: Parts[Shard]) -> tuple[Factor, LeastSquares]:
+            factor = self._factorise(schema, design, rows)
+            return factor, refined(least_squares(factor, intercept=intercept), factor, rows)
+
+        (factor, solution), complete = solve(designed.rows), designed.complete_rows()
+        tested = solution if complete is designed.rows else solve(complete)[1] if len(complete) else None
         if tested is None or tested.degrees <= 0:
             inference = Inference.none((1, len(design) + 1), tested.rows if tested else 0.0, "too_few_rows")
         else:
             estimates = np.where(tested.estimable, tested.terms, np.nan)
             inference = Inference(estimates[None], tested.errors[None], tested.degrees, tested.rows)
-        return LinearFit(design, factor, solution, inference, points_to_draw(matrix, y, weights))
+        return LinearFit(design, factor, solution, inference, points_to_draw(designed.rows, len(design)))
 
 
-class _Penalised(LinearRegressor[PenalisedFit]):
+class _Penalised(LinearRegressor[PenalisedFit], Distributable[PenalisedFit]):
     state_type = PenalisedFit
     _allowed: ClassVar[dict[str, Allowed]] = {
         "alpha": real("[0, inf)") | one_of("cv", "cv_1se"),
@@ -134,24 +146,40 @@ class _Penalised(LinearRegressor[PenalisedFit]):
         return np.zeros(len(level_counts), bool)
 
     def _learn(self, training: Training) -> PenalisedFit:
-        table, y, weights = training.table, training.y, training.weights
-        design, matrix = self._design(training, self._with_reference(table.schema.level_counts))
+        def folds_of(designed: Designed) -> _Folds:
+            [shard], splits = designed.rows.gather(), splits_of(self.cv, training, seed_of(self.random_state))
 
-        def factor_of(rows: Integers | slice) -> Factor:
-            return self._factorise(table, design, matrix[rows], y[rows], weights[rows])
+            def factor_at(rows: Integers) -> Factor:
+                values, y, weights = shard.take(rows)
+                return self._factorise(training.table.schema, designed.design, one_shard(values, weights, y))
 
-        factor = factor_of(slice(None))
+            return ((factor_at(fitted), factor_at(held_out)) for fitted, held_out in splits), len(splits)
+
+        return self._fit_penalised(training.as_sharded(), folds_of)
+
+    def _learn_sharded(self, table: Sharded) -> PenalisedFit:
+        if isinstance(self.alpha, str) and not isinstance(self.cv, Integral | None):
+            raise InputError("distributed.no_splitter")
+
+        def folds_of(designed: Designed) -> _Folds:
+            if not (folds := fold_factors(designed.rows, int(self.cv or _DEFAULT_FOLDS), seed_of(self.random_state))):
+                raise InputError("linear.no_folds")
+            return folds, len(folds)
+
+        return self._fit_penalised(table, folds_of)
+
+    def _fit_penalised(self, table: Sharded, folds_of: Callable[[Designed], _Folds]) -> PenalisedFit:
+        designed = self._design(table, self._with_reference(table.schema.level_counts))
+        design, factor = designed.design, self._factorise(table.schema, designed.design, designed.rows)
         penalty = self._penalty(scales_of(design, factor) if self.scale else np.ones(len(design)))
         if isinstance(self.alpha, str):
-            splits = splits_of(self.cv, training, seed_of(self.random_state))
-            folds = ((factor_of(fitted), factor_of(held_out)) for fitted, held_out in splits)
-            trials = try_alphas(factor, folds, len(splits), penalty)
+            trials = try_alphas(factor, *folds_of(designed), penalty)
             alpha = trials.best(within_margin=self.alpha == "cv_1se")
         else:
             trials, alpha = None, float(self.alpha)
         terms, sweeps, converged = fit_penalised(factor, penalty, alpha)
         if not converged:
-            warnings.warn(HaoguaWarning("linear.unconverged", steps=penalty.max_sweeps), stacklevel=3)
+            warnings.warn(HaoguaWarning("linear.unconverged", steps=penalty.max_sweeps), stacklevel=4)
         return PenalisedFit(design, factor, penalty, alpha, terms[-1].copy(), sweeps, converged, trials)
 
 

@@ -2,21 +2,24 @@
 
 import math
 import warnings
+from functools import partial
 from typing import Any, ClassVar, Literal
 
 import numpy as np
 from scipy.special import log_expit
 
-from haogua.algorithms.arrays import Flags, Floats
+from haogua.algorithms.arrays import Floats
 from haogua.algorithms.linear.descent import Solver
 from haogua.algorithms.linear.fits import LogisticFit
 from haogua.algorithms.linear.inference import Inference, Withheld
 from haogua.algorithms.linear.logistic import MOST_FOR_NEWTON, Logistic, Settings, fit_logistic
-from haogua.algorithms.linear.terms import complete_rows, references_beside
+from haogua.algorithms.linear.terms import references_beside
 from haogua.algorithms.losses import probabilities
+from haogua.algorithms.parts import Parts, Shard
 from haogua.display.working import Working
+from haogua.distributed.sharding import Sharded
 from haogua.errors import HaoguaWarning, InputError
-from haogua.estimators.base import Classifier, Learned, Training, count_classes
+from haogua.estimators.base import Classifier, Distributable, Learned, Training, count_classes
 from haogua.estimators.coefficients import Tested, refuse_huge, scales_of
 from haogua.estimators.parameters import FLAG, Allowed, one_of, real, threads_of, whole
 from haogua.explain.linear_prediction import explain_odds
@@ -27,7 +30,7 @@ from haogua.tables.encoding import Encoded
 _NEWTON_PAYS = 400
 
 
-class LogisticRegression(Tested[LogisticFit], Classifier[LogisticFit]):
+class LogisticRegression(Tested[LogisticFit], Classifier[LogisticFit], Distributable[LogisticFit]):
     """A linear model of the log odds. With `C=inf` it is plain maximum likelihood, with tests and odds ratios.
 
     Parameters
@@ -130,41 +133,45 @@ class LogisticRegression(Tested[LogisticFit], Classifier[LogisticFit]):
         learned.state.check(learned.schema.level_counts, count_classes(learned))
 
     def _learn(self, training: Training) -> LogisticFit:
-        table, weights, counts = training.table, training.weights, training.table.schema.level_counts
-        labels, n_classes, intercept = training.y.astype(np.int64), len(training.target.labels), self.fit_intercept
+        return self._learn_sharded(training.as_sharded())
+
+    def _learn_sharded(self, table: Sharded) -> LogisticFit:
+        schema, n_classes, intercept = table.schema, table.n_classes, bool(self.fit_intercept)
         penalised, against_rest = math.isfinite(self.C), self.multi_class == "ovr" and n_classes > 2
-        with_reference = references_beside(counts, intercept=intercept) & (not penalised)
-        design, matrix = self._design(training, with_reference)
+        designed = self._design(table, references_beside(schema.level_counts, intercept=intercept) & (not penalised))
+        design = designed.design
+        # The solver keeps them again, in columns of its own.
+        designed = designed._replace(rows=designed.rows.kept_if_room(2 * 8 * (len(design) + 3)))
+        refuse_huge(np.abs(design.fills) + designed.rows.first(lambda own: np.abs(own.values[0])), design, schema)
         scales = np.ones(len(design))
-        refuse_huge(np.abs(design.fills) + np.abs(matrix[0]), design, table)
         if self.scale and penalised:
-            scales = scales_of(design, self._factorise(table, design, matrix, training.y, weights))
+            scales = scales_of(design, self._factorise(schema, design, designed.rows))
         solver = self._solver_for((len(design) + 1) * (1 if against_rest else n_classes - 1))
-        settings = Settings(
-            float(self.C), scales, bool(intercept), solver, self.tol, self.max_iter, threads_of(self.n_jobs)
-        )
+        n_threads = table.shards.threads_a_part(threads_of(self.n_jobs))
+        settings = Settings(float(self.C), scales, intercept, solver, self.tol, self.max_iter, n_threads)
 
-        def solve(rows: Flags | slice) -> tuple[Logistic, ...]:
-            own, own_weights = matrix[rows], weights[rows]
+        def solve(rows: Parts[Shard]) -> tuple[Logistic, ...]:
             if not against_rest:
-                return (fit_logistic(own, labels[rows], own_weights, n_classes, settings),)
-            answers = ((labels[rows] == label).astype(np.int64) for label in range(n_classes))
-            return tuple(fit_logistic(own, answer, own_weights, 2, settings) for answer in answers)
+                return (fit_logistic(rows, n_classes, settings),)
+            contests = (rows.map(partial(_against_the_rest, label)) for label in range(n_classes))
+            return tuple(fit_logistic(contest, 2, settings) for contest in contests)
 
-        parts, complete = solve(slice(None)), complete_rows(design, table.values, matrix)
-        rows, shape = float(weights.sum(where=complete)), (sum(len(part.terms) for part in parts), len(design) + 1)
-        tested = parts
+        parts = tested = solve(designed.rows)
+        rows, shape = table.total_weight, (sum(len(part.terms) for part in parts), len(design) + 1)
+        if designed.is_complete is not None:
+            weights = designed.rows.map_with(lambda own, mask: own.weights.sum(where=mask), designed.is_complete)
+            rows = float(sum(weights.gather()))
         if penalised or self.class_weight is not None:
             inference = Inference.none(shape, rows, "penalty" if penalised else "class_weight")
         elif rows <= len(design):
             inference = Inference.none(shape, rows, _flaw_of(parts) or "too_few_rows")
         else:
-            tested = parts if complete.all() else solve(complete)
+            tested = parts if designed.is_complete is None else solve(designed.complete_rows())
             inference = _inference_from(tested, rows)
         separating = np.any([part.separating for part in tested], axis=0)
-        fit = LogisticFit(design, parts, inference, float(weights.sum()), float(self.C), solver, separating)
-        for phrase in fit_warnings(fit, table.schema):
-            warnings.warn(HaoguaWarning(phrase.key, **phrase.fields), stacklevel=4)
+        fit = LogisticFit(design, parts, inference, table.total_weight, float(self.C), solver, separating)
+        for phrase in fit_warnings(fit, schema):
+            warnings.warn(HaoguaWarning(phrase.key, **phrase.fields), stacklevel=5)
         return fit
 
     def _solver_for(self, unknowns: int) -> Solver:
@@ -173,6 +180,10 @@ class LogisticRegression(Tested[LogisticFit], Classifier[LogisticFit]):
         if self.solver == "newton" and unknowns > MOST_FOR_NEWTON:
             raise InputError("linear.too_wide_for_newton", unknowns=unknowns, most=MOST_FOR_NEWTON)
         return self.solver
+
+
+def _against_the_rest(label: int, shard: Shard) -> Shard:
+    return shard._replace(y=(shard.y == label).astype(np.float64))
 
 
 def _flaw_of(parts: tuple[Logistic, ...]) -> Withheld | None:

@@ -10,10 +10,12 @@ from sklearn.base import clone
 
 from haogua.algorithms.arrays import Floats, Integers
 from haogua.algorithms.naive_bayes.posterior import Bayes, expected_costs, posterior
-from haogua.algorithms.naive_bayes.tallies import Tallies, add_earlier, tally
+from haogua.algorithms.naive_bayes.tallies import Tallies, add_earlier, add_tallies, tally
+from haogua.algorithms.parts import Parts, Shard, one_shard
 from haogua.display.working import Working
+from haogua.distributed.sharding import Sharded
 from haogua.errors import InputError
-from haogua.estimators.base import Classifier, Learned, Training, count_classes
+from haogua.estimators.base import Classifier, Distributable, Learned, Training, count_classes
 from haogua.estimators.parameters import Allowed, real, whole
 from haogua.explain.naive_bayes import explain_bayes, explain_product
 from haogua.tables.encoding import Encoded
@@ -26,7 +28,7 @@ _MOST_COUNTS = 100_000_000
 _SMALLEST = 1e-150
 
 
-class NaiveBayes(Classifier[Bayes]):
+class NaiveBayes(Classifier[Bayes], Distributable[Bayes]):
     """Bayes's rule, taking the columns as independent within each class: counts for categories, Gaussians for numbers.
 
     Missing cells are skipped, in fitting and in predicting.
@@ -90,7 +92,7 @@ class NaiveBayes(Classifier[Bayes]):
         labels = [*(self._target.labels if known else ()), *(() if classes is None else classes)]
         target, codes = self._encode_target(np.array([*column, *labels], object), name)
         weights = row_weights(sample_weight, len(table.values))
-        tallies = _tally(table, codes[: len(weights)], weights, target)
+        tallies = _tally(one_shard(table.values, weights, codes[: len(weights)]), table.schema, target)
         if known:
             target = replace(self._target, labels=target.labels)
             class_places = codes[len(weights) :][: count_classes(known)].astype(np.int64)
@@ -114,7 +116,11 @@ class NaiveBayes(Classifier[Bayes]):
         return explain_product(self._learned.state, self._encode_row(row), self._target)
 
     def _learn(self, training: Training) -> Bayes:
-        return self._model_of(_tally(training.table, training.y, training.weights, training.target), training.target)
+        return self._learn_sharded(training.as_sharded())
+
+    def _learn_sharded(self, table: Sharded) -> Bayes:
+        assert table.target is not None
+        return self._model_of(_tally(table.shards, table.schema, table.target), table.target)
 
     def _model_of(self, tallies: Tallies, target: Target) -> Bayes:
         if not np.isfinite(tallies.squares).all():
@@ -146,12 +152,14 @@ def _level_counts(schema: Schema) -> Integers:
     return np.where([feature.column.kind == "boolean" for feature in schema.features], 2, schema.level_counts)
 
 
-def _tally(table: Encoded, y: Floats, weights: Floats, target: Target) -> Tallies:
-    level_counts, n_classes = _level_counts(table.schema), len(target.labels)
+def _tally(shards: Parts[Shard], schema: Schema, target: Target) -> Tallies:
+    level_counts, n_classes = _level_counts(schema), len(target.labels)
     if n_classes * np.maximum(level_counts, 1).sum() > _MOST_COUNTS:
         raise InputError("naive_bayes.too_many_counts", classes=n_classes, levels=int(level_counts.sum()))
     with np.errstate(over="ignore", invalid="ignore"):
-        return tally(table.values, level_counts, y, weights, n_classes)
+        return shards.map(lambda own: tally(own.values, level_counts, own.y, own.weights, n_classes)).merged(
+            add_tallies
+        )
 
 
 def _grown(old: Column, new: Column) -> Column:

@@ -13,6 +13,7 @@ import joblib
 import numpy as np
 from sklearn.utils import check_random_state
 
+from haogua.distributed.tasks import is_inside_a_task
 from haogua.phrases import Phrase
 
 
@@ -88,14 +89,14 @@ def seed_of(random_state: Any) -> int:
 
 
 def threads_of(n_jobs: int | None) -> int:
-    """By default all the cores that this process may use, or its share of them inside joblib."""
+    """By default all the cores that this process may use, or its share of them inside joblib or Dask."""
     if n_jobs is not None and n_jobs > 0:
         return int(n_jobs)
     cores = _usable_cores()
     # joblib gives each worker process its share in this variable, and marks its worker threads as nested.
     if (share := os.environ.get("NUMBA_NUM_THREADS", "")).isdigit():
         cores = min(cores, int(share))
-    if (
+    if is_inside_a_task() or (
         threading.current_thread() is not threading.main_thread()
         and joblib.parallel.get_active_backend()[0].nesting_level
     ):

@@ -10,12 +10,13 @@ from sklearn.utils import check_array
 from haogua.algorithms.arrays import Floats
 from haogua.algorithms.blas import one_blas_thread
 from haogua.algorithms.preparation.design import Design
-from haogua.algorithms.projection.principal import Components, choose_solver, principal_components
+from haogua.algorithms.projection.principal import Components, choose_solver, components_of
 from haogua.display.working import Working
+from haogua.distributed.sharding import Sharded
 from haogua.errors import InputError
-from haogua.estimators.base import Learned, Projection, Unlabelled, Unsupervised
+from haogua.estimators.base import Distributable, Learned, Projection, Unlabelled, Unsupervised
 from haogua.estimators.parameters import FLAG, NONE, Allowed, one_of, real, seed_of, threads_of, whole
-from haogua.estimators.points import learn_points, points_of, refuse_vast_squares
+from haogua.estimators.points import points_of, refuse_vast_squares, sharded_points
 from haogua.explain.pca import explain_components
 from haogua.tables.encoding import Encoded
 
@@ -27,7 +28,7 @@ class _Fit:
     whitens: bool
 
 
-class PCA(Projection[_Fit], Unsupervised[_Fit]):
+class PCA(Projection[_Fit], Unsupervised[_Fit], Distributable[_Fit]):
     """Projects the rows on the directions along which they vary most.
 
     A category counts as an indicator for each level, and a missing cell as its column's mean. The attributes are in
@@ -115,17 +116,23 @@ class PCA(Projection[_Fit], Unsupervised[_Fit]):
         return self._learned.state.components
 
     def _learn(self, rows: Unlabelled) -> _Fit:
-        design, points = learn_points(rows, scale=self.scale)
-        wanted = self.n_components or min(points.shape)
-        if isinstance(wanted, Integral) and wanted > min(points.shape):
-            raise InputError("projection.too_many_components", wanted=wanted, rows=len(points), columns=len(design))
-        solver = choose_solver(len(points), len(design), wanted) if self.svd_solver == "auto" else self.svd_solver
+        return self._learn_sharded(rows.as_sharded())
+
+    def _learn_sharded(self, table: Sharded) -> _Fit:
+        design, points = sharded_points(table, scale=self.scale)
+        n_rows, n_columns = points.n_rows, len(design)
+        wanted = self.n_components or min(n_rows, n_columns)
+        if isinstance(wanted, Integral) and wanted > min(n_rows, n_columns):
+            raise InputError("projection.too_many_components", wanted=wanted, rows=n_rows, columns=n_columns)
+        solver = choose_solver(n_rows, n_columns, wanted) if self.svd_solver == "auto" else self.svd_solver
         if solver == "randomized" and wanted < 1:
             raise InputError("projection.randomized_share")
         if solver == "covariance_eigh":
-            refuse_vast_squares("projection.vast_covariance", len(design), 4)
+            refuse_vast_squares("projection.vast_covariance", n_columns, 4)
+        elif len(points) > 1:
+            refuse_vast_squares("distributed.vast_triangle", n_columns, 4 * min(1.0, n_rows / n_columns))
         seed = seed_of(self.random_state) if solver == "randomized" else 0
-        components = principal_components(points, rows.weights, wanted, solver, seed, threads_of(self.n_jobs))
+        components = components_of(points, wanted, solver, seed, points.threads_a_part(threads_of(self.n_jobs)))
         return _Fit(design, components, bool(self.whiten))
 
     def _check_state(self, learned: Learned[_Fit]) -> None:

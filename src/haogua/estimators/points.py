@@ -4,7 +4,10 @@ import numpy as np
 
 from haogua.algorithms.arrays import Floats, Integers, Matrix
 from haogua.algorithms.manifold.points import FARTHEST
-from haogua.algorithms.preparation.design import Design, learn_design
+from haogua.algorithms.parts import Parts, Shard
+from haogua.algorithms.preparation.design import Design
+from haogua.algorithms.preparation.pooled_design import pooled_design
+from haogua.distributed.sharding import Sharded
 from haogua.errors import InputError
 from haogua.estimators.base import Unlabelled
 from haogua.estimators.design import matrix_of
@@ -14,9 +17,19 @@ _MOST_SQUARE_BYTES = 4e9
 
 
 def learn_points(rows: Unlabelled, *, scale: bool) -> tuple[Design, Floats]:
-    _refuse_vast_numbers(rows.table.values, rows.table, np.arange(rows.table.values.shape[1]))
-    design = learn_design(rows.table.values, rows.table.schema.level_counts, rows.weights, scale=bool(scale))
-    return design, matrix_of(rows.table, design)
+    design, points = sharded_points(rows.as_sharded(), scale=scale)
+    return design, points.gather()[0].values
+
+
+def sharded_points(table: Sharded, *, scale: bool) -> tuple[Design, Parts[Shard]]:
+    schema = table.schema
+
+    def checked(shard: Shard) -> Shard:
+        _refuse_vast_numbers(shard.values, Encoded(schema, shard.values), np.arange(shard.values.shape[1]))
+        return shard
+
+    design = pooled_design(table.shards.map(checked), schema.level_counts, scale=bool(scale))
+    return design, table.shards.map(lambda own: own._replace(values=matrix_of(Encoded(schema, own.values), design)))
 
 
 def points_of(table: Encoded, design: Design) -> Floats:

@@ -89,6 +89,7 @@ class Preparer(TransformerMixin, Estimator[State]):  # type: ignore[misc]
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Learn from the training rows. A `sample_weight` of 2 means the row twice."""
         self._check_parameters()
+        self._refuse_parts(X)
         source = _by_columns(_as_table(X))
         chosen = None if self.columns is None else chosen_columns(source, self.columns, "columns")
         table = match_to_fit(source, chosen_columns(source, self.categorical, "categorical"), chosen)

@@ -23,6 +23,7 @@ from haogua.display.working import Working
 from haogua.errors import InputError
 from haogua.estimators.base import Classifier, Estimator, Learned, Training, count_classes
 from haogua.estimators.design import matrix_of
+from haogua.estimators.lazy import lazy_on_dask
 from haogua.estimators.members import A_CLASSIFIER, Member, fit_member, takes_weights
 from haogua.estimators.parameters import NONE, Allowed, one_of, real, seed_of, threads_of, whole
 from haogua.explain.resampling import explain_resampling
@@ -118,16 +119,19 @@ class ResampledClassifier(Classifier[Resampled]):
         return self.classes_[self._member.codes(self._encode(X), self._target)]
 
     @available_if(_inner_has("predict_proba"))  # type: ignore[untyped-decorator]
+    @lazy_on_dask
     def predict_proba(self, X: Any) -> Floats:
         """Each row's probability of each class, in the order of `classes_`."""
         return super().predict_proba(X)
 
     @available_if(_inner_has("predict_proba"))  # type: ignore[untyped-decorator]
+    @lazy_on_dask
     def predict_log_proba(self, X: Any) -> Floats:
         """The natural logarithm of `predict_proba`."""
         return super().predict_log_proba(X)
 
     @available_if(_inner_has("decision_function"))  # type: ignore[untyped-decorator]
+    @lazy_on_dask
     def decision_function(self, X: Any) -> Floats:
         """The classifier's decision values."""
         return np.asarray(self._member.ask("decision_function", self._encode(X)))
@@ -146,6 +150,7 @@ class ResampledClassifier(Classifier[Resampled]):
 
     def _encode_to_fit(self, X: Any) -> Encoded:
         self._check_parameters()
+        self._refuse_parts(X)
         inner = self._unfitted()
         is_left_to_inner = self.categorical is None and isinstance(inner, Estimator)
         return inner._encode_to_fit(X) if is_left_to_inner else super()._encode_to_fit(X)

@@ -22,6 +22,7 @@ from haogua.display.working import Working
 from haogua.errors import HaoguaWarning, InputError
 from haogua.estimators.base import Classifier, Learned, Regressor, Supervised, Training, count_classes
 from haogua.estimators.design import matrix_of
+from haogua.estimators.lazy import lazy_on_dask
 from haogua.estimators.parameters import FLAG, Allowed, one_of, real, seed_of, threads_of, whole
 from haogua.explain.svm import explain_decision, explain_machine
 from haogua.phrases import Phrase
@@ -266,11 +267,13 @@ class SVC(_SupportVectors, Classifier[Supported]):
         return self.classes_[winners]
 
     @available_if(_gives_probabilities)  # type: ignore[untyped-decorator]
+    @lazy_on_dask
     def predict_proba(self, X: Any) -> Floats:
         """Each row's probability of each class, highest for the one that `predict` gives."""
         return super().predict_proba(X)
 
     @available_if(_gives_probabilities)  # type: ignore[untyped-decorator]
+    @lazy_on_dask
     def predict_log_proba(self, X: Any) -> Floats:
         """The natural logarithm of `predict_proba`."""
         return super().predict_log_proba(X)

@@ -31,7 +31,7 @@ def clusters_working(
         Grid("sizes", Phrase("cluster.sizes"), sizes),
         *by_cluster("cluster.means", design_names(design, schema), in_own_units(fitted.means, design)),
     ]
-    found = Phrase("cluster.found", count=count, rows=len(fitted.labels))
+    found = Phrase("cluster.found", count=count, rows=len(fitted.labels) or round(fitted.sizes.sum()))
     blocks: list[Block] = [Note(found, "verdict"), design_note(design)]
     if count:
         blocks.append(Section(Phrase("cluster.the_clusters"), clusters))

@@ -23,10 +23,18 @@ def explain_forest(forest: Forest, schema: Schema, target: Target) -> Working:
     meaning = Phrase("ensemble.forest_importance" if has_out_of_bag else "ensemble.in_bag_importance")
     blocks: list[Block] = [
         Note(size),
+        Note(_drawn_from(forest)),
         _error_section(forest, bool(target.labels)) if has_out_of_bag else Note(Phrase("parameter.no_out_of_bag")),
         importance_section(forest.gain_by_feature, forest.trees, schema, meaning),
     ]
     return Working(Phrase("ensemble.forest"), blocks)
+
+
+def _drawn_from(forest: Forest) -> Phrase:
+    if (sampling := forest.sampling) is None:
+        return Phrase("distributed.trees_on_whole")
+    share = min(1.0, sampling.n_samples * sampling.rows_a_sample / sampling.n_rows)
+    return Phrase("distributed.trees_on_samples", share=share, **vars(sampling))
 
 
 def _error_section(forest: Forest, has_classes: bool) -> Section:

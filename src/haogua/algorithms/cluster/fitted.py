@@ -16,7 +16,7 @@ Method = TypeVar("Method")
 class Clustering(Generic[Method]):
     design: Design
     labels: Integers
-    """The cluster of every row of the training table, or -1 for none."""
+    """The cluster of every row of the training table, or -1 for none. A very long table leaves it empty."""
     sizes: Floats
     means: Floats
     choice: Choice | None
@@ -26,7 +26,7 @@ class Clustering(Generic[Method]):
     def check(self, level_counts: Integers) -> None:
         """All but the method."""
         self.design.check(level_counts)
-        require(len(self.design) and self.labels.ndim == 1 and self.labels.size, "shape of the labels")
+        require(len(self.design) and self.labels.ndim == 1, "shape of the labels")
         require_finite(self.sizes, (self.sizes.size,), "sizes")
         require_finite(self.means, (len(self.sizes), len(self.design)), "means")
         require((self.labels >= -1) & (self.labels < len(self.sizes)), "labels")

@@ -1,27 +1,30 @@
 """k-means: give each point to its nearest centre, move each centre to its points' mean, and repeat (Lloyd, 1982).
 
-In a category's indicators a centre takes the most common level instead, as in k-prototypes (Huang, 1998).
+In a category's indicators a centre takes the most common level instead, as in k-prototypes (Huang, 1998). The
+points may be in parts, and `shares.py` has what is asked of each.
 """
 
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from operator import methodcaller
 from typing import NamedTuple
 
 import numpy as np
 
 from haogua.algorithms.arrays import Floats, Integers, require, require_finite
-from haogua.algorithms.cluster.assignment import Assignment, Sketch, sketch_of, squares_to_own, transfer
-from haogua.algorithms.cluster.distances import squared_distances
 from haogua.algorithms.cluster.quality import Choice, choose_by_silhouette
+from haogua.algorithms.cluster.shares import Labelling, Round, Share, bytes_a_row
 from haogua.algorithms.manifold.points import check_points, draw_landmarks
+from haogua.algorithms.parts import Parts, Shard, gather_rows, one_shard
 from haogua.algorithms.progress import current_watcher
-from haogua.algorithms.projection.principal import weighted_mean
+from haogua.algorithms.projection.principal import mean_of
 from haogua.algorithms.sampling import draw_seeds
 
 _MOST_RECORDED_CELLS = 100_000
 _MOST_ROWS_FOLLOWED = 100
 _MOST_ROWS_TO_CHOOSE_BY = 10_000
+_MOST_ROWS_TO_SHUFFLE = 10_000_000
 
 
 class Settings(NamedTuple):
@@ -56,85 +59,104 @@ class Centres:
 
 
 def fit_kmeans(points: Floats, weights: Floats, start: int | Floats, settings: Settings) -> tuple[Integers, Centres]:
+    shares, found = find_centres(one_shard(points, weights), start, settings)
+    return labels_of(shares, Labelling(found.centres)), found
+
+
+def find_centres(points: Parts[Shard], start: int | Floats, settings: Settings) -> tuple[Parts[Share], Centres]:
     """`start` is the first centres, or their number, and then the best of several runs is kept."""
-    sketch = sketch_of(points)
-    spread = _squares(sketch, weighted_mean(points, weights)[None], np.zeros(len(points), np.int64))
-    least_shift = settings.tolerance * np.average(spread, weights=weights) / points.shape[1]
+    (weight, mean), n_threads = mean_of(points), points.threads_a_part(settings.n_threads)
+    shares = points.map_with(lambda own, offset: Share(own, offset, n_threads), points.offsets.tolist())
+    shares = shares.kept_if_room(bytes_a_row(len(mean)))
+    least_shift = settings.tolerance * shares.total(lambda share: share.inertia(mean[None])) / weight / len(mean)
     if not isinstance(start, int):
-        return _lloyd(sketch, weights, start, least_shift, settings)
-    best, inertias = None, []
+        return shares, _lloyd(shares, start, least_shift, settings)
+    best, inertias, weights = None, [], np.array(shares.map(Share.weight).gather())
     for seed in draw_seeds(settings.seed, settings.n_starts):
-        run = _lloyd(sketch, weights, _draw_centres(points, weights, start, seed, settings), least_shift, settings)
-        inertias.append(run[1].inertia)
-        if best is None or inertias[-1] < best[1].inertia * (1 - 1e-12):
+        run = _lloyd(shares, _draw_centres(shares, weights, (start, len(mean)), seed, settings), least_shift, settings)
+        inertias.append(run.inertia)
+        if best is None or run.inertia < best.inertia * (1 - 1e-12):
             best = run
         current_watcher().on_step(len(inertias), settings.n_starts)
     assert best is not None
-    return best[0], replace(best[1], inertia_by_start=np.array(inertias))
+    return shares, replace(best, inertia_by_start=np.array(inertias))
 
 
-def choose_count(points: Floats, weights: Floats, counts: list[int], settings: Settings) -> tuple[int, Choice]:
-    rows = draw_landmarks(len(points), _MOST_ROWS_TO_CHOOSE_BY, settings.seed)
-    points, weights = points[rows], weights[rows]
-    tried = {k: fit_kmeans(points, weights, k, settings)[0] for k in counts}
-    return choose_by_silhouette(points, weights, tried, settings.seed)
+def choose_count(points: Parts[Shard], counts: list[int], settings: Settings) -> tuple[int, Choice]:
+    if points.n_rows <= _MOST_ROWS_TO_SHUFFLE:
+        rows = draw_landmarks(points.n_rows, _MOST_ROWS_TO_CHOOSE_BY, settings.seed)
+    else:
+        rows = np.sort(np.random.default_rng(settings.seed).choice(points.n_rows, _MOST_ROWS_TO_CHOOSE_BY, False))
+    sample, _, weights = gather_rows(points, rows)
+    tried = {k: fit_kmeans(sample, weights, k, settings)[0] for k in counts}
+    return choose_by_silhouette(sample, weights, tried, settings.seed)
 
 
-def _draw_centres(points: Floats, weights: Floats, k: int, seed: int, settings: Settings) -> Floats:
+def _draw_centres(
+    shares: Parts[Share], weights: Floats, shape: tuple[int, int], seed: int, settings: Settings
+) -> Floats:
     """k-means++: a point's chance grows with its squared distance from the centres so far, and of a few draws the one
-    that helps most is kept (Arthur and Vassilvitskii, 2007).
+    that helps most is kept (Arthur and Vassilvitskii, 2007). `weights` has each share's total.
     """
-    random = np.random.default_rng(seed)
-    chosen: list[int] = []
-    nearest = np.full(len(points), np.inf)
+    random, (k, n_columns), spreads = np.random.default_rng(seed), shape, settings.spreads_starts
+    chosen, chances = np.empty((0, n_columns)), weights
     for _ in range(k):
-        is_weighed = settings.spreads_starts and bool(chosen)
-        chances = np.cumsum(weights * (nearest if is_weighed else nearest > 0))
-        draws = random.random(2 + int(math.log(k)) if is_weighed else 1) * chances[-1]
-        tried = np.minimum(np.searchsorted(chances, draws, "right"), len(points) - 1)
-        squares = np.minimum(squared_distances(points, points[tried], settings.n_threads), nearest[:, None])
-        best = np.einsum("r,rt->t", weights, squares).argmin()
-        chosen.append(tried[best])
-        nearest = squares[:, best]
-    return points[chosen]
+        is_weighed = spreads and len(chosen) > 0
+        draws = random.random(2 + int(math.log(k)) if is_weighed else 1) * chances.sum()
+        tried = _points_at(shares, chances, draws, chosen, is_weighed)
+        totals = np.array(shares.map(methodcaller("chances_with_each", chosen, tried, spreads)).gather())
+        best = totals[:, 0].sum(axis=0).argmin()
+        chosen, chances = np.vstack([chosen, tried[best]]), totals[:, 1, best]
+    return chosen
 
 
-def _lloyd(
-    sketch: Sketch, weights: Floats, centres: Floats, least_shift: float, settings: Settings
-) -> tuple[Integers, Centres]:
-    assignment, labels = Assignment(sketch, settings.n_threads), np.full(len(weights), -1)
-    sums, history, moved = np.zeros(centres.shape), [centres], []
+def _points_at(shares: Parts[Share], chances: Floats, draws: Floats, chosen: Floats, is_weighed: bool) -> Floats:
+    """Each draw falls first on a share, whose total is in `chances`, and then on one of its points."""
+    stops = np.cumsum(chances)
+    owners = np.minimum(np.searchsorted(stops, draws, "right"), len(stops) - 1)
+    asked, within = np.unique(owners), draws - (stops - chances)[owners]
+    found = shares.only(asked).map_with(
+        lambda share, own: share.points_at(own, chosen, is_weighed), [within[owners == owner] for owner in asked]
+    )
+    points = np.empty((len(draws), chosen.shape[1]))
+    points[np.argsort(owners, kind="stable")] = np.concatenate(found.gather())
+    return points
+
+
+def _lloyd(shares: Parts[Share], centres: Floats, least_shift: float, settings: Settings) -> Centres:
+    labelling, history, moved = None, [centres], []
     members: list[Integers] = []
     for _ in range(settings.max_rounds):
-        before, labels = labels, _with_no_cluster_empty(assignment.to(centres), sketch, centres)
-        moved.append(np.count_nonzero(labels != before))
-        transfer(sketch, weights, before, labels, sums)
-        sizes = np.bincount(labels, weights, len(centres))[:, None]
-        means = np.where(sizes > 0, sketch.origin + sums / np.where(sizes > 0, sizes, 1), centres)
+        labelling, found = _round(shares, labelling, centres)
+        moved.append(found.moved)
+        means = np.where(found.means.weights > 0, found.means.means, centres)
         for columns in settings.categories:
-            shares = means[:, columns].round(9)
-            means[:, columns] = np.arange(shares.shape[1]) == shares.argmax(axis=1)[:, None]
+            levels = means[:, columns].round(9)
+            means[:, columns] = np.arange(levels.shape[1]) == levels.argmax(axis=1)[:, None]
         shift, centres = ((means - centres) ** 2).sum(), means
         if len(history) * centres.size <= _MOST_RECORDED_CELLS or not members:
             history.append(centres)
-            members.append(labels if len(labels) <= _MOST_ROWS_FOLLOWED else labels[:0].copy())
+            followed = shares.n_rows <= _MOST_ROWS_FOLLOWED
+            members.append(labels_of(shares, labelling) if followed else np.zeros(0, np.int64))
         if shift <= least_shift:
             break
-    labels = assignment.to(centres)
-    inertia = float((weights * _squares(sketch, centres, labels)).sum())
-    return labels, Centres(centres, inertia, np.array(history), np.array(members), np.array(moved), np.array([inertia]))
+    inertia = shares.total(lambda share: share.inertia(centres))
+    return Centres(centres, inertia, np.array(history), np.array(members), np.array(moved), np.array([inertia]))
 
 
-def _with_no_cluster_empty(labels: Integers, sketch: Sketch, centres: Floats) -> Integers:
+def labels_of(shares: Parts[Share], labelling: Labelling) -> Integers:
+    return np.concatenate(shares.map(lambda share: share.labels(labelling)).gather())
+
+
+def _round(shares: Parts[Share], before: Labelling | None, centres: Floats) -> tuple[Labelling, Round]:
     """An empty cluster takes the point that is farthest from its own centre."""
-    if len(empty := np.flatnonzero(np.bincount(labels, minlength=len(centres)) == 0)):
-        squares = _squares(sketch, centres, labels)
-        farthest = np.argsort(-squares, kind="stable")[: min(len(empty), np.count_nonzero(squares))]
-        labels[farthest] = empty[: len(farthest)]
-    return labels
 
+    def tally(after: Labelling) -> Round:
+        return shares.map(lambda share: share.round(before, after)).merged(Round.merged)
 
-def _squares(sketch: Sketch, centres: Floats, labels: Integers) -> Floats:
-    squares = np.empty(len(labels))
-    squares_to_own(sketch.points, np.array(centres, order="C"), labels, squares)
-    return squares
+    found = tally(labelling := Labelling(centres))
+    if len(empty := np.flatnonzero(found.counts == 0)):
+        candidates = shares.total(lambda share: share.farthest(centres, len(empty)))
+        rows = tuple(row for _, row in sorted(candidates, key=lambda each: -each[0])[: len(empty)])
+        found = tally(labelling := Labelling(centres, rows, tuple(empty[: len(rows)].tolist())))
+    return labelling, found

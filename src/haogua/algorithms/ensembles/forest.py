@@ -1,5 +1,6 @@
 """Random forests (Breiman, 2001): deep trees on bootstrap samples, judged on the rows that each one left out."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -26,6 +27,17 @@ class Settings(NamedTuple):
 
 
 @dataclass(frozen=True)
+class Sampling:
+    """What the trees drew from, where the table fitted on no worker."""
+
+    n_rows: int
+    rows_a_sample: int
+    n_samples: int
+    n_judges: int
+    """Rows that are in no sample, and stand in for the out-of-bag ones."""
+
+
+@dataclass(frozen=True)
 class Forest:
     trees: Trees
     features_a_node: int
@@ -38,6 +50,7 @@ class Forest:
     """The same error when the features are ignored."""
     leaf_samples: LeafSamples | None
     """For quantiles of a numeric target."""
+    sampling: Sampling | None = None
 
     def among(self, kept: Flags) -> "Forest":
         """Line the out-of-bag answers up with a longer table, of which the forest was fitted on the rows `kept`."""
@@ -56,49 +69,78 @@ class Forest:
             self.leaf_samples.check(self.trees)
 
 
+class Grown(NamedTuple):
+    """A tree, and for the rows that judge it, whether it left them out and where they end."""
+
+    tree: Tree
+    samples: TreeSamples | None
+    gains: Floats
+    left_out: Flags
+    leaf_of_row: Rows
+
+
+class Planter:
+    """Grows trees on one table, from any number of threads. No tree draws the first `n_judges` rows."""
+
+    def __init__(
+        self, binned: Binned, y: Floats, weights: Floats, n_classes: int, settings: Settings, seed: int, n_judges: int
+    ) -> None:
+        self._binned, self._y, self._weights, self._n_classes = binned, y, weights, n_classes
+        self._settings, self._n_judges = settings, n_judges
+        self._sampler = None if n_classes else LeafSampler(y, weights, seed, n_judges or len(y))
+        self._idle: list[RandomTreeGrower] = []
+
+    def grow(self, tree_seed: int) -> Grown:
+        y, weights, settings, first = self._y, self._weights, self._settings, self._n_judges
+        in_bag, leaf_of_row = np.zeros(len(y)), np.empty(len(y), np.uint32)
+        if settings.draws_a_tree is None:
+            in_bag[first:] = weights[first:]
+        else:
+            _draw_bootstrap(weights[first:], settings.draws_a_tree, ~tree_seed, in_bag[first:])
+        try:
+            grower = self._idle.pop()
+        except IndexError:
+            grower = RandomTreeGrower(self._binned, y, self._n_classes, settings.limits, settings.rules)
+        tree = grower.grow(in_bag, tree_seed, leaf_of_row)
+        self._idle.append(grower)
+        left_out, gains = in_bag == 0, np.zeros(len(self._binned.columns))
+        judges = weights if settings.draws_a_tree is None and not first else weights * left_out
+        sums = np.zeros((len(tree.nodes), tree.values.shape[1] + 1))
+        _confirm_gains(tree.nodes, tree.values, y, self._n_classes, judges, leaf_of_row, sums, gains)
+        samples = self._sampler.sample(tree, in_bag, leaf_of_row, tree_seed) if self._sampler else None
+        return Grown(tree, samples, gains, left_out[: first or None], leaf_of_row[: first or None])
+
+
 def fit_forest(
     binned: Binned, y: Floats, weights: Floats, n_classes: int, settings: Settings, seed: int, n_threads: int
 ) -> Forest:
     """`n_classes` is 0 for a numeric target."""
-    n_features, n_rows = binned.columns.shape
-    n_threads = min(settings.n_trees, threads_worth(300 * n_rows * settings.n_trees, n_threads))
-    idle = [RandomTreeGrower(binned, y, n_classes, settings.limits, settings.rules) for _ in range(n_threads)]
+    n_threads = min(settings.n_trees, threads_worth(300 * len(y) * settings.n_trees, n_threads))
+    planter = Planter(binned, y, weights, n_classes, settings, seed, 0)
+    grown = map_in_order(planter.grow, draw_seeds(seed, settings.n_trees), n_threads)
+    return forest_of(grown, y, weights, n_classes, settings, seed)
 
-    sampler = None if n_classes else LeafSampler(y, weights, seed)
 
-    def grow(tree_seed: int) -> tuple[Tree, TreeSamples | None, Floats, Rows, Floats]:
-        in_bag, leaf_of_row = weights, np.empty(n_rows, np.uint32)
-        if settings.draws_a_tree is not None:
-            in_bag = np.zeros(n_rows)
-            _draw_bootstrap(weights, settings.draws_a_tree, ~tree_seed, in_bag)
-        grower = idle.pop()
-        tree = grower.grow(in_bag, tree_seed, leaf_of_row)
-        idle.append(grower)
-        left_out, gains = weights * (in_bag == 0), np.zeros(n_features)
-        judges = weights if settings.draws_a_tree is None else left_out
-        sums = np.zeros((len(tree.nodes), tree.values.shape[1] + 1))
-        _confirm_gains(tree.nodes, tree.values, y, n_classes, judges, leaf_of_row, sums, gains)
-        samples = sampler.sample(tree, in_bag, leaf_of_row, tree_seed) if sampler else None
-        return tree, samples, left_out, leaf_of_row, gains
-
-    trees, leaf_samples, errors, gain_by_feature = [], [], [], np.zeros(n_features)
-    answers, n_votes, row_errors = np.zeros((n_rows, max(1, n_classes))), np.zeros(n_rows), np.zeros(n_rows)
-    for tree, samples, left_out, leaf_of_row, gains in map_in_order(
-        grow, draw_seeds(seed, settings.n_trees), n_threads
-    ):
+def forest_of(
+    grown: Iterable[Grown], y: Floats, weights: Floats, n_classes: int, settings: Settings, seed: int
+) -> Forest:
+    """Let the trees vote as they arrive. `y` and `weights` are those of the rows that judge them."""
+    trees, leaf_samples, errors, all_gains = [], [], [], []
+    answers, n_votes, row_errors = np.zeros((len(y), max(1, n_classes))), np.zeros(len(y)), np.zeros(len(y))
+    for tree, samples, gains, left_out, leaf_of_row in grown:
         trees.append(tree)
         leaf_samples += [samples] if samples else []
-        gain_by_feature += gains
+        all_gains.append(gains)
         errors.append(_vote(tree.values, leaf_of_row, left_out, y, n_classes, weights, answers, n_votes, row_errors))
         current_watcher().on_step(len(trees), settings.n_trees)
     return Forest(
         Trees.join(trees),
         settings.limits.features_a_node,
-        gain_by_feature / settings.n_trees,
+        np.mean(all_gains, axis=0),
         np.array(errors),
         answers / np.where(n_votes > 0, n_votes, np.nan)[:, None],
         _baseline_error(y, weights, n_classes),
-        sampler.join(leaf_samples) if sampler else None,
+        None if n_classes else LeafSampler(y, weights, seed, len(y)).join(leaf_samples),
     )
 
 
@@ -155,7 +197,7 @@ def _confirm_gains(
 def _vote(
     values: Floats,
     leaf_of_row: Rows,
-    left_out: Floats,
+    left_out: Flags,
     y: Floats,
     n_classes: int,
     weights: Floats,
@@ -166,7 +208,7 @@ def _vote(
     """Add one tree's answers for the rows that it left out, and return the error of all rows that have an answer."""
     error = weight = 0.0
     for row in range(len(y)):
-        if left_out[row] > 0:
+        if left_out[row]:
             n_votes[row] += 1
             answer, likeliest = answers[row], 0
             for output in range(len(answer)):

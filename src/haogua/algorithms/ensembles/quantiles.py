@@ -8,6 +8,7 @@ the 8% one.
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -53,15 +54,19 @@ class TreeSamples(NamedTuple):
 
 
 class LeafSampler:
-    """Takes the samples of each tree as it is grown."""
+    """Takes the samples of each tree as it is grown. The first `n_judged` rows may judge."""
 
-    def __init__(self, y: Floats, weights: Floats, seed: int) -> None:
+    def __init__(self, y: Floats, weights: Floats, seed: int, n_judged: int) -> None:
         random = np.random.default_rng(seed)
-        self._y, self._by_target = y, np.argsort(y, kind="stable")
-        self._judges = random.choice(len(y), min(len(y), _MOST_JUDGES), replace=False)
+        self._y = y
+        self._judges = random.choice(n_judged, min(n_judged, _MOST_JUDGES), replace=False)
         self._judges_weights = weights[self._judges]
         # A target that equals some samples, as 0 often does, takes a random place among them.
         self._place_in_ties = random.random(len(self._judges))
+
+    @cached_property
+    def _by_target(self) -> Integers:
+        return np.argsort(self._y, kind="stable")
 
     def sample(self, tree: Tree, in_bag: Floats, leaf_of_row: Rows, seed: int) -> TreeSamples:
         rows = self._by_target[in_bag[self._by_target] > 0]

@@ -6,7 +6,7 @@ from typing import Any, Literal, TypeAlias
 import numpy as np
 
 from haogua.algorithms.arrays import Floats
-from haogua.algorithms.linear.log_loss import LogLoss, Point
+from haogua.algorithms.linear.log_loss import MeanLoss, Point
 
 Solver: TypeAlias = Literal["newton", "gradient", "lbfgs"]
 
@@ -27,7 +27,7 @@ def newton_step(hessian: Floats | None, gradient: Floats) -> Floats:
 
 
 def descend(
-    loss: LogLoss,
+    loss: MeanLoss,
     start: Floats,
     solver: Solver,
     tol: float,
@@ -61,7 +61,7 @@ def descend(
     return point
 
 
-def _backtrack(loss: LogLoss, point: Point, step: Floats, *, curvature: bool) -> Point | None:
+def _backtrack(loss: MeanLoss, point: Point, step: Floats, *, curvature: bool) -> Point | None:
     """Halve the step until the loss falls by a fair share of what its slope promises."""
     for _ in range(_MOST_HALVINGS):
         trial = loss.at(point.position + step, curvature=curvature)
@@ -71,7 +71,7 @@ def _backtrack(loss: LogLoss, point: Point, step: Floats, *, curvature: bool) ->
     return None
 
 
-def _lbfgs(loss: LogLoss, start: Point, tol: float, max_steps: int, on_point: Callable[[Point], object]) -> Point:
+def _lbfgs(loss: MeanLoss, start: Point, tol: float, max_steps: int, on_point: Callable[[Point], object]) -> Point:
     from scipy.optimize import minimize
 
     latest = accepted = start

@@ -12,6 +12,7 @@ from scipy.linalg.lapack import dpotrf, dtrcon
 from haogua.algorithms.arrays import Floats, require, require_finite
 from haogua.algorithms.blas import one_blas_thread
 from haogua.algorithms.linear.products import WIDEST_FOR_TILES, Columns, is_worth_a_kernel
+from haogua.algorithms.parts import Parts, Shard
 from haogua.algorithms.threads import blocks, map_in_order, threads_worth
 
 ROUNDING = 1e-14
@@ -97,6 +98,11 @@ def factorise(matrix: Floats, y: Floats, weights: Floats, n_threads: int) -> Fac
     # Taking out the column of ones centres the others.
     triangle = whole[1:, 1:].copy() if len(whole) > 1 else np.zeros((1, width - 1))
     return Factor(float(weights.sum()), origin + whole[0, 1:] / whole[0, 0], triangle)
+
+
+@one_blas_thread()
+def factor_of(rows: Parts[Shard], n_threads: int) -> Factor:
+    return rows.map(lambda own: factorise(*own, n_threads)).merged(Factor.merged)
 
 
 def _triangle_of(rows: Floats) -> Floats:

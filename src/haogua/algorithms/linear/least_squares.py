@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
@@ -10,6 +11,7 @@ from haogua.algorithms.blas import one_blas_thread
 from haogua.algorithms.linear.factor import ROUNDING, Factor, row_blocks
 from haogua.algorithms.linear.independence import independent_columns
 from haogua.algorithms.linear.residuals import add_exact_gradient
+from haogua.algorithms.parts import Parts, Shard
 
 # Rounding error grows by about this factor before a fit is worth another look at the rows.
 _WORTH_REFINING = 1e5
@@ -95,7 +97,7 @@ def least_squares(factor: Factor, *, intercept: bool) -> LeastSquares:
 
 
 @one_blas_thread()
-def refined(fit: LeastSquares, factor: Factor, matrix: Floats, y: Floats, weights: Floats) -> LeastSquares:
+def refined(fit: LeastSquares, factor: Factor, rows: Parts[Shard]) -> LeastSquares:
     """Correct an ill-conditioned fit by the gradient in twice the precision (Björck, 1987). It needs only sums."""
     condition = (factor.lengths[:-1] @ np.abs(fit.root[1:])).max(initial=0)
     misfit = math.sqrt(fit.residual_squares / (fit.total_squares or 1))
@@ -104,11 +106,18 @@ def refined(fit: LeastSquares, factor: Factor, matrix: Floats, y: Floats, weight
     centre, terms = factor.about(centred=fit.has_intercept)[0][:-1], fit.terms
     whitening = fit.root[1:]
     for _ in range(2):
-        sums = np.zeros((2, len(terms)))
-        for rows in row_blocks(*matrix.shape):
-            # Copies, since a kernel compiles again for an array that is read-only or strided.
-            add_exact_gradient(matrix[rows].copy(), y[rows].copy(), weights[rows].copy(), centre.copy(), terms, sums)
-        gradient = sums[0] + sums[1]
+        # Large parts of the gradient cancel between shards, so those are added exactly too.
+        sums = np.vstack(rows.map(partial(_exact_gradient, centre, terms)).gather())
+        gradient = np.array([math.fsum(own) if np.isfinite(own).all() else np.nan for own in sums.T])
         change = whitening @ (gradient[1:] @ whitening)
         terms = terms + with_intercept(change, np.append(centre, fit.has_intercept * gradient[0] / fit.rows))
     return replace(fit, terms=terms) if np.isfinite(terms).all() else fit
+
+
+def _exact_gradient(centre: Floats, terms: Floats, shard: Shard) -> Floats:
+    """As two rows, whose sum it is."""
+    sums = np.zeros((2, len(terms)))
+    for rows in row_blocks(*shard.values.shape):
+        # Copies, since a kernel compiles again for an array that is read-only or strided.
+        add_exact_gradient(*(own[rows].copy() for own in shard), centre.copy(), terms.copy(), sums)
+    return sums

@@ -1,6 +1,6 @@
 """The loss of logistic regression with its derivatives, summed over fixed blocks of rows."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import reduce
 from typing import NamedTuple
 
@@ -8,6 +8,7 @@ import numpy as np
 
 from haogua.algorithms.arrays import Floats, Integers
 from haogua.algorithms.linear.factor import row_blocks
+from haogua.algorithms.parts import Parts
 from haogua.algorithms.threads import map_in_order, threads_worth
 
 # Beyond these log odds, log(1 + odds) is the log odds themselves.
@@ -27,32 +28,35 @@ class Point(NamedTuple):
 class LogLoss:
     """The classes' scores are `contrasts @ position @ row`, with one equation fewer than there are classes.
 
-    Two classes are the case in which the first scores 0. `stiffness` is the penalty's curvature along each column.
+    Two classes are the case in which the first scores 0.
     """
 
     matrix: Floats
     labels: Integers
     weights: Floats
     contrasts: Floats
-    stiffness: Floats
     n_threads: int
 
     @property
     def shape(self) -> tuple[int, int]:
         return self.contrasts.shape[1], self.matrix.shape[1]
 
-    def at(self, position: Floats, *, curvature: bool) -> Point:
+    def __sizeof__(self) -> int:
+        """A worker counts its memory by this."""
+        return self.matrix.nbytes + self.labels.nbytes + self.weights.nbytes
+
+    def take(self, rows: Integers) -> "LogLoss":
+        return replace(self, matrix=self.matrix[rows], labels=self.labels[rows], weights=self.weights[rows])
+
+    def sums(self, position: Floats, *, curvature: bool) -> tuple[Floats, ...]:
+        """The rows' summed loss and its gradient, and with `curvature` its second derivatives."""
         by_class = self.contrasts @ position.reshape(self.shape)
         parts = map_in_order(
             lambda rows: self._sums(rows, by_class, curvature),
             self._blocks(curvature),
             threads_worth(2 * self.matrix.size * len(by_class), self.n_threads),
         )
-        sums = reduce(lambda so_far, more: [old + new for old, new in zip(so_far, more, strict=True)], parts)
-        total, stiffness = self.weights.sum(), np.tile(self.stiffness, self.shape[0])
-        loss = float(sums[0] / total + stiffness @ position**2 / 2)
-        hessian = sums[2] / total + np.diag(stiffness) if curvature else None
-        return Point(position, loss, sums[1].ravel() / total + stiffness * position, hessian)
+        return tuple(reduce(lambda so_far, more: [old + new for old, new in zip(so_far, more, strict=True)], parts))
 
     def _blocks(self, curvature: bool) -> list[slice]:
         return row_blocks(*self.matrix.shape, squared=curvature)
@@ -92,3 +96,18 @@ class LogLoss:
                 covariances = weights * (products @ chances - means[first] * means[second])
                 hessian[first, :, second] = hessian[second, :, first] = (matrix.T * covariances) @ matrix
         return hessian.reshape(n_equations * width, n_equations * width)
+
+
+@dataclass(frozen=True)
+class MeanLoss:
+    """Over all parts, whose rows weigh `total`. `stiffness` is the penalty's curvature along each unknown."""
+
+    parts: Parts[LogLoss]
+    total: float
+    stiffness: Floats
+
+    def at(self, position: Floats, *, curvature: bool) -> Point:
+        sums = self.parts.total(lambda part: part.sums(position, curvature=curvature))
+        loss = float(sums[0] / self.total + self.stiffness @ position**2 / 2)
+        hessian = sums[2] / self.total + np.diag(self.stiffness) if curvature else None
+        return Point(position, loss, sums[1].ravel() / self.total + self.stiffness * position, hessian)

@@ -7,14 +7,15 @@ from typing import NamedTuple
 import numpy as np
 from scipy.linalg import helmert
 
-from haogua.algorithms.arrays import Flags, Floats, Integers, require, require_finite
+from haogua.algorithms.arrays import Flags, Floats, require, require_finite
 from haogua.algorithms.blas import one_blas_thread
 from haogua.algorithms.linear.descent import Solver, descend, newton_step, steepness
-from haogua.algorithms.linear.factor import factorise, row_blocks
+from haogua.algorithms.linear.factor import factor_of, row_blocks
 from haogua.algorithms.linear.independence import independent_columns
-from haogua.algorithms.linear.log_loss import LogLoss, Point
+from haogua.algorithms.linear.log_loss import LogLoss, MeanLoss, Point
 from haogua.algorithms.linear.products import is_worth_a_kernel
 from haogua.algorithms.linear.two_classes import CompiledLogLoss
+from haogua.algorithms.parts import InMemory, Parts, Shard, gather_rows
 from haogua.algorithms.progress import current_watcher
 from haogua.algorithms.threads import run_all, threads_worth
 
@@ -102,23 +103,28 @@ class _Axes(NamedTuple):
 
 
 @one_blas_thread()
-def fit_logistic(matrix: Floats, labels: Integers, weights: Floats, n_classes: int, settings: Settings) -> Logistic:
+def fit_logistic(rows: Parts[Shard], n_classes: int, settings: Settings) -> Logistic:
     """Without a penalty the first class is the reference, and scores 0. With one, the classes' scores sum to 0."""
-    penalised, total = math.isfinite(settings.C), float(weights.sum())
-    redundant, estimable = np.zeros(matrix.shape[1], bool), np.zeros(matrix.shape[1] + 1, bool)
+    penalised, total = math.isfinite(settings.C), float(rows.total(lambda own: own.weights.sum()))
+    n_columns, n_threads = len(settings.scales), settings.n_threads
+    redundant, estimable = np.zeros(n_columns, bool), np.zeros(n_columns + 1, bool)
     if penalised:
-        axes, stiffness = _standard_axes(matrix, weights, settings)
+        axes, stiffness = _standard_axes(rows, total, settings)
     else:
-        factor = factorise(matrix, labels.astype(np.float64), weights, settings.n_threads)
+        factor = factor_of(rows, n_threads)
         redundant, estimable, whitening, _ = independent_columns(factor, centred=settings.intercept)
         axes = _Axes(factor.means[:-1] * settings.intercept, whitening * math.sqrt(total), settings.intercept)
         stiffness = np.zeros(settings.intercept + whitening.shape[1])
     contrasts = helmert(n_classes).T if penalised and n_classes > 2 else np.eye(n_classes)[:, 1:]
-    loss = _loss_along(axes, LogLoss(matrix, labels, weights, contrasts, stiffness, settings.n_threads))
+    parts = rows.map(
+        lambda own: _loss_along(axes, LogLoss(own.values, own.y.astype(np.int64), own.weights, contrasts, n_threads))
+    )
+    loss = MeanLoss(parts.kept_if_room(8 * (n_columns + 3)), total, np.tile(stiffness, n_classes - 1))
+    shape = n_classes - 1, len(stiffness)
     reported = contrasts[1:] if n_classes == 2 else contrasts
 
     def terms_of(position: Floats) -> Floats:
-        return reported @ axes.terms_of(position.reshape(loss.shape))
+        return reported @ axes.terms_of(position.reshape(shape))
 
     history: list[tuple[float, float, Floats]] = []
     is_traced = (n_classes - 1) * len(estimable) <= MOST_TRACED
@@ -132,7 +138,7 @@ def fit_logistic(matrix: Floats, labels: Integers, weights: Floats, n_classes: i
     end = descend(loss, start, settings.solver, tol, settings.max_steps, record, starts_near=bool(start.any()))
     losses, slopes, traced = map(np.array, zip(*history, strict=True))
     steps = Steps(losses, slopes, traced, bool(start.any()), steepness(end) <= max(tol, _FLAT_ENOUGH))
-    terms, mean_loss = terms_of(end.position), end.loss - np.tile(stiffness, n_classes - 1) @ end.position**2 / 2
+    terms, mean_loss = terms_of(end.position), end.loss - loss.stiffness @ end.position**2 / 2
     nothing, log_likelihood = np.zeros_like(redundant), float(-total * mean_loss)
     fit = Logistic(terms, np.full(terms.shape, np.nan), steps, log_likelihood, len(start), redundant, nothing)
     if penalised or len(start) > MOST_FOR_NEWTON:
@@ -145,10 +151,12 @@ def fit_logistic(matrix: Floats, labels: Integers, weights: Floats, n_classes: i
     # At a maximum Newton's next step moves no score. Under separation it moves some by 1, however long it has run,
     # unless it has run so far that the curvature is lost in rounding.
     endless, step = list(directions.T[curvatures < _NO_CURVATURE]), newton_step(end.hessian, end.gradient)
-    if np.abs(loss.matrix @ step.reshape(loss.shape).T).max(initial=0) > 0.1:
+    if loss.parts.map(lambda own: np.abs(own.matrix @ step.reshape(shape).T).max(initial=0)).merged(max) > 0.1:
         endless.append(step)
     if endless:
-        pulls = np.array([np.abs(terms_of(each)[:, 1:]).max(axis=0) for each in endless]) * np.ptp(matrix, axis=0)
+        ends = rows.map(lambda own: np.array([own.values.min(axis=0), own.values.max(axis=0)])).gather()
+        pulls = np.array([np.abs(terms_of(each)[:, 1:]).max(axis=0) for each in endless])
+        pulls *= np.ptp(np.vstack(ends), axis=0)
         return replace(fit, separating=np.any(pulls >= 0.1 * pulls.max(axis=1, keepdims=True, initial=0), axis=0))
     if not steps.converged:
         return fit
@@ -170,25 +178,25 @@ def _loss_along(axes: _Axes, loss: LogLoss) -> LogLoss:
     )
 
 
-def _standard_axes(matrix: Floats, weights: Floats, settings: Settings) -> tuple[_Axes, Floats]:
+def _standard_axes(rows: Parts[Shard], total: float, settings: Settings) -> tuple[_Axes, Floats]:
     """Columns along which the loss curves about alike. Any centre and scale give the same fit, so a sample will do."""
-    stride = 1 + len(matrix) // _SAMPLED_ROWS
-    origin, shares = matrix[0] * settings.intercept, weights[::stride] / weights[::stride].sum()
-    sample = matrix[::stride] - origin
+    matrix, _, weights = gather_rows(rows, np.arange(0, rows.n_rows, 1 + rows.n_rows // _SAMPLED_ROWS))
+    origin, shares = matrix[0] * settings.intercept, weights / weights.sum()
+    sample = matrix - origin
     shift = shares @ sample * settings.intercept
     sample -= shift
-    centre, stiffness = origin + shift, settings.scales**2 / (settings.C * weights.sum())
+    centre, stiffness = origin + shift, settings.scales**2 / (settings.C * total)
     stretch = 1 / np.sqrt(shares @ np.square(sample, out=sample) + 4 * stiffness)
     return _Axes(centre, stretch, settings.intercept), np.r_[np.zeros(int(settings.intercept)), stiffness * stretch**2]
 
 
-def _start_from_sample(loss: LogLoss, settings: Settings) -> Floats:
+def _start_from_sample(loss: MeanLoss, settings: Settings) -> Floats:
     """Zeros, or for a long table the fit to a sample, which saves most of the passes over all its rows."""
-    zeros, stride = np.zeros(math.prod(loss.shape)), len(loss.matrix) // _SAMPLED_ROWS
+    zeros, stride = np.zeros(len(loss.stiffness)), loss.parts.n_rows // _SAMPLED_ROWS
     if stride < 4 or 50 * len(zeros) > _SAMPLED_ROWS:
         return zeros
-    matrix, labels, weights = loss.matrix[::stride].copy(), loss.labels[::stride].copy(), loss.weights[::stride].copy()
+    pieces = loss.parts.pick(np.arange(0, loss.parts.n_rows, stride), LogLoss.take)
+    parts = InMemory(np.array([len(piece.weights) for piece in pieces]), pieces)
     # The extra penalty keeps the start near for a column that separates the sample but not the table.
-    stiffness = loss.stiffness + 1 / _SAMPLED_ROWS
-    sample = replace(loss, matrix=matrix, labels=labels, weights=weights, stiffness=stiffness)
+    sample = MeanLoss(parts, parts.total(lambda piece: piece.weights.sum()), loss.stiffness + 1 / _SAMPLED_ROWS)
     return descend(sample, zeros, settings.solver, 1e-3, 30).position

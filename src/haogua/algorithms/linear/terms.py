@@ -9,6 +9,7 @@ import numpy as np
 from haogua.algorithms.arrays import Flags, Floats, Integers, Matrix, require
 from haogua.algorithms.blas import one_blas_thread
 from haogua.algorithms.linear.factor import streamed_blocks
+from haogua.algorithms.parts import Parts, Shard, gather_rows
 from haogua.algorithms.preparation.design import MISSING_FLAG, VALUE, Design, learn_design
 from haogua.algorithms.threads import map_in_order, threads_worth
 
@@ -22,11 +23,18 @@ def linear_design(
     with_reference: Flags,
     never_reference: Collection[tuple[int, int]] = (),
 ) -> Design:
-    """Each category in `with_reference` leaves out its first level that has rows, unless it is in `never_reference`.
-
-    A category of one level is a tick or a blank, so its blank gets an indicator and isn't filled in.
-    """
     design = learn_design(values, level_counts, weights, scale=False, flag_missing=True)
+    return linear_terms(design, level_counts, with_reference, never_reference)
+
+
+def linear_terms(
+    design: Design, level_counts: Integers, with_reference: Flags, never_reference: Collection[tuple[int, int]] = ()
+) -> Design:
+    """The columns that get a coefficient, of a design that flags missing cells.
+
+    Each category in `with_reference` leaves out its first level that has rows, unless it is in `never_reference`. A
+    category of one level is a tick or a blank, so its blank gets an indicator and isn't filled in.
+    """
     kept = (design.levels != MISSING_FLAG) | (level_counts[design.features] == 1)
     for feature in np.flatnonzero(with_reference):
         own = np.flatnonzero((design.features == feature) & (design.levels >= 0) & (design.fills > 0))
@@ -69,20 +77,16 @@ def filled_cells(design: Design, values: Matrix) -> Flags:
     return np.asarray(np.isnan(values)[:, design.features] & ~is_tick)
 
 
-def complete_rows(design: Design, values: Matrix, matrix: Floats) -> Flags:
-    """The rows in which nothing was filled in. A column that is blank throughout plays no part."""
-    if matrix is values or not np.isnan(values.min()):
-        return np.ones(len(values), bool)
-    filled = filled_cells(design, values)
-    return np.asarray(~filled[:, ~filled.all(axis=0)].any(axis=1))
+def features_filled_in(design: Design, level_counts: Integers) -> Integers:
+    """Of a design that flags missing cells. A tick isn't filled in, and a column that is all blank plays no part."""
+    return design.features[(design.levels == MISSING_FLAG) & (level_counts[design.features] != 1) & (design.fills < 1)]
 
 
-def points_to_draw(matrix: Floats, y: Floats, weights: Floats) -> Floats:
+def points_to_draw(rows: Parts[Shard], n_columns: int) -> Floats:
     """Rows of x, y and weight for a model of one column, evenly thinned. Other models keep none."""
-    if matrix.shape[1] != 1:
+    if n_columns != 1:
         return np.empty((0, 3))
-    rows = slice(None, None, -(-len(y) // _MOST_POINTS))
-    return np.column_stack([matrix[rows, 0], y[rows], weights[rows]])
+    return np.column_stack(gather_rows(rows, np.arange(0, rows.n_rows, -(-rows.n_rows // _MOST_POINTS))))
 
 
 def check_points(points: Floats) -> None:

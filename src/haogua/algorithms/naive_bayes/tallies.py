@@ -73,6 +73,11 @@ def is_known(cells: Floats, n_levels: int) -> Flags:
     return (cells >= 0) & (cells < n_levels) if n_levels else ~np.isnan(cells)
 
 
+def add_tallies(first: Tallies, second: Tallies) -> Tallies:
+    """Of the same classes, features and levels."""
+    return add_earlier(second, first, np.arange(len(first.classes)), np.arange(len(first.level_counts)))
+
+
 def add_earlier(tallies: Tallies, earlier: Tallies, class_places: Integers, feature_places: Integers) -> Tallies:
     """Add tallies that may know fewer classes, features and levels (Chan, Golub and LeVeque, 1979).
 

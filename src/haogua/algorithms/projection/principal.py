@@ -1,13 +1,14 @@
 """Principal components: the directions, at right angles, along which the rows vary most (Pearson, 1901)."""
 
 from dataclasses import dataclass
-from typing import Literal, TypeAlias
+from typing import Literal, NamedTuple, TypeAlias
 
 import numpy as np
 from scipy import linalg
 
 from haogua.algorithms.arrays import Floats, require, require_finite
 from haogua.algorithms.blas import one_blas_thread
+from haogua.algorithms.parts import InMemory, Parts, Shard, one_shard
 from haogua.algorithms.threads import blocks, map_in_order, threads_worth
 
 Solver: TypeAlias = Literal["full", "covariance_eigh", "randomized"]
@@ -47,6 +48,18 @@ class Components:
         require(self.variances.min() >= 0 and self.total_variance >= 0 and 0 < self.n_rows < np.inf, "variances")
 
 
+class Means(NamedTuple):
+    """Means with the weight behind them, which is one number or a column."""
+
+    weights: Floats
+    means: Floats
+
+    def merged(self, other: "Means") -> "Means":
+        weights = self.weights + other.weights
+        share = other.weights / np.where(weights > 0, weights, 1.0)
+        return Means(weights, np.where(share == 1, other.means, self.means + (other.means - self.means) * share))
+
+
 def choose_solver(n_rows: int, n_columns: int, wanted: float) -> Solver:
     """An exact one, unless the table is large both ways and only a few components are wanted."""
     shorter = min(n_rows, n_columns)
@@ -55,20 +68,21 @@ def choose_solver(n_rows: int, n_columns: int, wanted: float) -> Solver:
     return "covariance_eigh" if n_rows >= 10 * n_columns else "full"
 
 
+def principal_components(points: Floats, weights: Floats, wanted: float) -> Components:
+    return components_of(one_shard(points, weights), wanted, choose_solver(len(points), points.shape[1], wanted), 0, 1)
+
+
 @one_blas_thread()
-def principal_components(
-    points: Floats, weights: Floats, wanted: float, solver: Solver | None = None, seed: int = 0, n_threads: int = 1
-) -> Components:
+def components_of(points: Parts[Shard], wanted: float, solver: Solver, seed: int, n_threads: int) -> Components:
     """`wanted` is a number of components or, below 1, the share of the variance that they must exceed."""
-    solver = solver or choose_solver(len(points), points.shape[1], wanted)
-    mean, divisor = weighted_mean(points, weights), max(weights.sum() - 1, 1.0)
+    weight, mean = mean_of(points)
+    divisor = max(float(weight) - 1, 1.0)
     if solver == "covariance_eigh":
-        covariance = scatter_about(mean, points, weights, n_threads) / divisor
+        covariance = points.total(lambda own: scatter_about(mean, own.values, own.weights, n_threads)) / divisor
         variances, vectors = linalg.eigh(covariance, driver="evd")
         variances, axes, total = np.maximum(variances[::-1], 0), vectors.T[::-1], covariance.trace()
     else:
-        centred = points - mean
-        centred *= np.sqrt(weights / divisor)[:, None]
+        centred = _centred_rows(points, mean, divisor)
         first = centred[:, :_COLUMNS_SHOWN]
         covariance, total = first.T @ first, np.einsum("rc,rc->", centred, centred)
         reduced = _leading_part(centred, int(wanted), seed) if solver == "randomized" else centred
@@ -77,7 +91,11 @@ def principal_components(
     count = int(wanted if wanted >= 1 else np.searchsorted(np.cumsum(variances), wanted * total, "right") + 1)
     shown = covariance[:_COLUMNS_SHOWN, :_COLUMNS_SHOWN].copy()
     kept = np.ascontiguousarray(with_fixed_signs(axes[:count].T).T)
-    return Components(solver, mean, kept, variances, float(total), float(weights.sum()), shown)
+    return Components(solver, mean, kept, variances, float(total), float(weight), shown)
+
+
+def mean_of(points: Parts[Shard]) -> Means:
+    return points.map(lambda own: Means(own.weights.sum(), weighted_mean(own.values, own.weights))).merged(Means.merged)
 
 
 def weighted_mean(points: Floats, weights: Floats) -> Floats:
@@ -106,6 +124,20 @@ def with_fixed_signs(vectors: Floats) -> Floats:
     sizes = np.abs(vectors)
     largest = (sizes >= sizes.max(axis=0) * (1 - 1e-9)).argmax(axis=0)
     return vectors * np.where(vectors[largest, np.arange(len(largest))] < 0, -1.0, 1.0)
+
+
+def _centred_rows(points: Parts[Shard], mean: Floats, divisor: float) -> Floats:
+    """Rows whose products sum to the covariance: the table's own, or from several parts the triangle of their QR."""
+
+    def centred(own: Shard) -> Floats:
+        rows: Floats = own.values - mean
+        rows *= np.sqrt(own.weights / divisor)[:, None]
+        return rows
+
+    if isinstance(points, InMemory) and len(points) == 1:
+        return points.first(centred)
+    triangles = points.map(lambda own: np.linalg.qr(centred(own), mode="r"))
+    return np.asarray(triangles.merged(lambda upper, lower: np.linalg.qr(np.vstack([upper, lower]), mode="r")))
 
 
 def _leading_part(matrix: Floats, count: int, seed: int) -> Floats:

@@ -1,0 +1,44 @@
+"""A model's answers for a Dask collection, as another collection. Nothing is read until that is computed."""
+
+import copy
+import uuid
+from collections.abc import Callable
+from typing import Any
+
+import dask
+import dask.array as da
+import dask.dataframe as dd
+import numpy as np
+import pandas as pd
+from dask.task_spec import Task, TaskRef
+
+from haogua.distributed.partitions import by_rows
+from haogua.distributed.tasks import inside_a_task
+
+
+def lazily(ask: Callable[[Any, Any], Any], model: Any, X: Any) -> Any:
+    """`ask(model, partition)` for each partition: a Dask array where that gives arrays, and else a Dask DataFrame."""
+    X = by_rows(X)
+    # Asking about no rows gives the answers' type and width, and refuses a table that lacks a column.
+    no_rows = X._meta if isinstance(X, dd.DataFrame) else np.empty((0, X.shape[1]), X.dtype)
+    empty = ask(model, no_rows)
+    # One task holds the model for all partitions. A copy, so that fitting the model again doesn't change the answers.
+    held = dask.delayed(copy.copy(model), name=f"model-{uuid.uuid4().hex}", traverse=False)
+
+    def answer(partition: Any, own_model: Any) -> Any:
+        with inside_a_task():
+            return ask(own_model, partition)
+
+    if isinstance(empty, pd.DataFrame) and isinstance(X, dd.DataFrame):
+        return X.map_partitions(answer, held, meta=empty, enforce_metadata=False)
+    empty = np.asarray(empty)
+    name, across = f"answers-{uuid.uuid4().hex}", (0,) * (empty.ndim - 1)
+    with dask.config.set({"optimization.tune.active": False}):  # so that the partitions stay those of X
+        partitions = np.ravel(X.to_delayed())
+    graph = {**partitions[0].__dask_graph__(), **held.__dask_graph__()}
+    for number, partition in enumerate(partitions):
+        key = (name, number, *across)
+        answers = Task(None, answer, TaskRef(partition.key), TaskRef(held.key))
+        graph[key] = Task(key, np.asarray, answers)
+    rows = X.chunks[0] if isinstance(X, da.Array) else (np.nan,) * len(partitions)
+    return da.Array(graph, name, (rows, *((width,) for width in empty.shape[1:])), meta=empty)

@@ -1,0 +1,46 @@
+"""The cluster that a command runs on."""
+
+import logging
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+
+import joblib
+from distributed import Client, LocalCluster
+
+from haogua.errors import InputError
+
+_SECONDS_TO_CONNECT = 5
+_LOOPBACK = "127.0.0.1"
+
+
+def local_cluster(n_workers: int, **options: object) -> LocalCluster:
+    """Workers that share this machine's cores and memory. Every port is on loopback."""
+    return LocalCluster(
+        n_workers=n_workers,
+        threads_per_worker=max(1, joblib.cpu_count() // n_workers),
+        host=_LOOPBACK,
+        dashboard_address=None,
+        # Even without a dashboard the scheduler serves HTTP, by default on a fixed port.
+        scheduler_kwargs={"dashboard_address": f"{_LOOPBACK}:0"},
+        silence_logs=logging.CRITICAL,
+        **options,
+    )
+
+
+@contextmanager
+def connected(scheduler: str | None, n_workers: int | None) -> Iterator[None]:
+    """Send work to a scheduler, or else to new local workers. On leaving, by Ctrl-C too, that work is dropped."""
+    with ExitStack() as stack:
+        if scheduler is None:
+            stack.enter_context(Client(stack.enter_context(local_cluster(n_workers or 1))))
+        else:
+            stack.enter_context(_client_of(scheduler))
+        stack.enter_context(joblib.parallel_config("dask"))
+        yield
+
+
+def _client_of(address: str) -> Client:
+    try:
+        return Client(address, timeout=_SECONDS_TO_CONNECT)
+    except (OSError, ValueError, TypeError):
+        raise InputError("distributed.unreachable", address=address) from None

@@ -1,0 +1,168 @@
+"""Parts as tasks of a Dask graph, run by the current client or, without one, by Dask's local threads.
+
+Nothing is scattered. Dask can't bring back scattered data, but it runs a task again when its worker dies.
+"""
+
+import uuid
+import weakref
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import reduce
+from itertools import cycle, islice
+from types import TracebackType
+from typing import Any, Self
+
+import dask
+import numpy as np
+from dask.base import get_scheduler
+from dask.system import CPU_COUNT
+from dask.task_spec import DataNode, List, Task, TaskRef
+from distributed import Client, Future, KilledWorker
+from distributed.system import MEMORY_LIMIT
+
+from haogua.algorithms.parts import Other, Part, Parts, Result, Room
+from haogua.errors import InputError
+
+_MERGED_AT_ONCE = 8
+# A worker starts spilling at 60% of its limit, and the interpreter and the partition being read need room too.
+_USABLE_SHARE = 0.3
+_JOBS_A_THREAD = 2
+_SECONDS_FOR_A_WORKER = 60
+
+
+class Session:
+    """Runs graphs. On leaving, by an error or Ctrl-C too, it lets go of all that it has started or kept."""
+
+    def __init__(self) -> None:
+        self._get = get_scheduler() or dask.threaded.get
+        client = getattr(self._get, "__self__", None)
+        self.client = client if isinstance(client, Client) else None
+        self._started: weakref.WeakSet[Future] = weakref.WeakSet()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: TracebackType | None) -> None:
+        for future in list(self._started):
+            future.release()
+        if isinstance(error, KilledWorker):
+            raise InputError("distributed.workers_killed", count=error.allowed_failures + 1) from error
+
+    def parts(self, graph: Mapping[Any, Any], nodes: Sequence[Any]) -> "DaskParts[Any]":
+        """Their sizes are not known yet."""
+        return DaskParts(np.zeros(len(nodes), np.int64), self, graph, nodes, ())
+
+    def parts_of(self, items: Iterable[Part]) -> "DaskParts[Part]":
+        return self.parts({}, [DataNode(None, item) for item in items])
+
+    def run(self, graph: Mapping[Any, Any], keys: list[Any]) -> list[Any]:
+        return list(self._get(graph, keys))
+
+    def start(self, graph: Mapping[Any, Any], keys: list[Any], worker: str | None = None) -> list[Future]:
+        assert self.client is not None
+        futures: list[Future] = self.client.get(
+            graph, keys, sync=False, workers=worker, allow_other_workers=worker is not None
+        )
+        self._started.update(futures)
+        return futures
+
+    def workers(self) -> dict[str, tuple[int, float]]:
+        """Each worker's threads and bytes. One that has no limit is taken to be like this machine."""
+        if self.client is None:
+            return {"": (CPU_COUNT, MEMORY_LIMIT)}
+        while not (found := self.client.scheduler_info(n_workers=-1)["workers"]):
+            try:
+                self.client.wait_for_workers(1, _SECONDS_FOR_A_WORKER)
+            except TimeoutError:
+                raise InputError("distributed.no_workers", seconds=_SECONDS_FOR_A_WORKER) from None
+        return {name: (own["nthreads"], own["memory_limit"] or MEMORY_LIMIT) for name, own in found.items()}
+
+
+@dataclass(frozen=True)
+class DaskParts(Parts[Part]):
+    """Functions that are mapped one after another nest into one task, so that workers hold nothing in between."""
+
+    session: Session
+    graph: Mapping[Any, Any]
+    """The tasks that the nodes refer to."""
+    nodes: Sequence[Any]
+    futures: tuple[Future, ...]
+    """The scheduler keeps a result only while its future lives."""
+
+    def map(self, function: Callable[[Part], Result]) -> "DaskParts[Result]":
+        return self._with([Task(None, function, node) for node in self.nodes])
+
+    def map_with(
+        self, function: Callable[[Part, Other], Result], others: Parts[Other] | Sequence[Other]
+    ) -> "DaskParts[Result]":
+        if isinstance(others, Sequence):
+            others = self.session.parts_of(others)
+        assert isinstance(others, DaskParts)
+        both = replace(self, graph={**self.graph, **others.graph}, futures=self.futures + others.futures)
+        return both._with([Task(None, function, *pair) for pair in zip(self.nodes, others.nodes, strict=True)])
+
+    def only(self, numbers: Iterable[int]) -> Self:
+        chosen = list(numbers)
+        return replace(self, sizes=self.sizes[chosen], nodes=[self.nodes[number] for number in chosen])
+
+    def joined(self, join: Callable[[list[Part]], Result]) -> "DaskParts[Result]":
+        return replace(self._in_groups(join, len(self)), sizes=np.array([self.n_rows]))
+
+    def kept(self) -> Self:
+        if self.session.client is None:
+            return replace(self, graph={}, nodes=[DataNode(None, part) for part in self.gather()])
+        futures = self.session.start(*self._as_tasks())
+        return replace(self, graph={}, nodes=[TaskRef(future.key) for future in futures], futures=tuple(futures))
+
+    def gather(self) -> list[Part]:
+        return self.session.run(*self._as_tasks())
+
+    def merged(self, merge: Callable[[Part, Part], Part]) -> Part:
+        parts = self
+        while len(parts.nodes) > _MERGED_AT_ONCE:
+            parts = parts._in_groups(lambda group: reduce(merge, group), _MERGED_AT_ONCE)
+        return reduce(merge, parts.gather())
+
+    def in_turn(self, jobs: Iterable[Parts[Result]]) -> Iterator[Result]:
+        slots = [name for name, (n_threads, _) in self.session.workers().items() for _ in range(n_threads)]
+        waiting: Iterator[Any] = iter(jobs)
+        if self.session.client is None:
+            while wave := list(islice(waiting, len(slots))):
+                graph = {key: task for job in wave for key, task in job.graph.items()}
+                yield from self.session.parts(graph, [job.nodes[0] for job in wave]).gather()
+            return
+        # Left to itself, the scheduler would queue every job on the one worker that holds their input.
+        running: deque[Future] = deque()
+        for job, worker in zip(waiting, cycle(slots)):
+            running += self.session.start(*job._as_tasks(), worker)
+            if len(running) > _JOBS_A_THREAD * len(slots):
+                yield running.popleft().result()
+        while running:
+            yield running.popleft().result()
+
+    def room(self) -> Room:
+        workers = self.session.workers().values()
+        least = min(memory / n_threads for n_threads, memory in workers)
+        return Room(sum(n_threads for n_threads, _ in workers), _USABLE_SHARE * least)
+
+    def threads_a_part(self, n_threads: int) -> int:
+        return 1  # Dask already runs a part on each of a worker's threads
+
+    def _with(self, nodes: Sequence[Any]) -> "DaskParts[Any]":
+        return replace(self, nodes=nodes)
+
+    def _as_tasks(self) -> tuple[dict[Any, Any], list[Any]]:
+        """The graph with a task for each part, and their keys."""
+        name = f"haogua-{uuid.uuid4().hex}"
+        tasks = {(name, number): Task((name, number), _itself, node) for number, node in enumerate(self.nodes)}
+        return {**self.graph, **tasks}, list(tasks)
+
+    def _in_groups(self, join: Callable[[list[Part]], Result], size: int) -> "DaskParts[Result]":
+        graph, keys = self._as_tasks()
+        groups = [List(*map(TaskRef, keys[start : start + size])) for start in range(0, len(keys), size)]
+        return replace(self, graph=graph)._with([Task(None, join, group) for group in groups])
+
+
+def _itself(part: Part) -> Part:
+    return part

@@ -1,0 +1,152 @@
+"""From the user's partitions to shards that share one schema, one target and one scale of weights."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from haogua.algorithms.arrays import Flags, Floats, Integers
+from haogua.algorithms.parts import Part, Parts, Shard
+from haogua.distributed.extra import is_collection, require_extra
+from haogua.distributed.survey import Census, Partition, survey, target_column
+from haogua.errors import InputError
+from haogua.tables.encoding import encode
+from haogua.tables.frames import source_of
+from haogua.tables.places import counted_from
+from haogua.tables.schema import Schema
+from haogua.tables.target import Target, class_weights, encode_classes, encode_like, row_weights
+
+MOST_ROWS_REMEMBERED = 10_000_000
+"""A model of a longer table keeps nothing for each of its training rows."""
+
+
+@dataclass(frozen=True)
+class Sharded:
+    """A table to learn from. Each use of a shard encodes its partition again, so no worker holds all the floats."""
+
+    schema: Schema
+    target: Target | None
+    shards: Parts[Shard]
+    """The rows that have weight. No shard is empty."""
+    every_row: Parts[Shard]
+    """The same, with the rows whose weight is 0."""
+    weight_by_class: Floats
+    """Without classes it has one entry."""
+
+    @property
+    def n_classes(self) -> int:
+        return len(self.target.labels) if self.target else 0
+
+    @property
+    def total_weight(self) -> float:
+        return float(self.weight_by_class.sum())
+
+    def kept(self) -> Flags:
+        """Which of the user's rows are in `shards`."""
+        if self.every_row.n_rows == self.shards.n_rows:
+            return np.ones(self.shards.n_rows, bool)
+        return np.concatenate(self.every_row.map(lambda shard: shard.weights > 0).gather())
+
+
+class Asked(NamedTuple):
+    """What an estimator wants of its table."""
+
+    model_name: str
+    categorical: Any
+    class_weight: Any
+    has_classes: bool
+    keep_integers_apart: bool
+
+
+def is_in_parts(X: object) -> bool:
+    return isinstance(X, Parts) or is_collection(X)
+
+
+@contextmanager
+def sharded(X: Any, y: Any, sample_weight: Any, asked: Asked) -> Iterator[Sharded]:
+    """`X` is a Dask collection, and on leaving the workers let go of all that was made of it.
+
+    Or it is `Parts` of `Partition`s, which have their own targets and weights, and `y` is the target cut to no rows.
+    """
+    if isinstance(X, Parts):
+        yield _shard(X, y, asked)
+        return
+    require_extra()
+    from haogua.distributed.dask_parts import Session
+    from haogua.distributed.partitions import partitions_of
+
+    with Session() as session:
+        yield _shard(partitions_of(session, X, y, sample_weight), y, asked)
+
+
+@contextmanager
+def on_workers(items: Sequence[Part], sizes: Sequence[int]) -> Iterator[Parts[Part]]:
+    """Small things, such as the names of files, as parts that stand for so many rows each."""
+    require_extra()
+    from haogua.distributed.dask_parts import Session
+
+    with Session() as session:
+        yield replace(session.parts_of(items), sizes=np.array(sizes, np.int64))
+
+
+def _shard(partitions: Parts[Partition], y: Any, asked: Asked) -> Sharded:
+    schema, censuses = survey(
+        partitions, asked.categorical, has_classes=asked.has_classes, keep_integers_apart=asked.keep_integers_apart
+    )
+    partitions = replace(partitions, sizes=np.array([census.n_rows for census in censuses]))
+    _refuse_unanswered(censuses, partitions.offsets)
+    target, codes = _target_of(y, censuses, asked.has_classes)
+    factors, weight_by_class, sizes = _weighing(censuses, codes, target, asked.class_weight)
+
+    def encoded(partition: Partition, offset: int) -> Shard:
+        with counted_from(offset):
+            values = encode(schema, source_of(partition.X), asked.model_name).values
+            own = np.zeros(len(values)) if target is None else encode_like(target, target_column(partition))
+        by_row = factors[own.astype(np.intp)] if asked.has_classes else factors[0]
+        return Shard(values, own, row_weights(partition.weights, len(values)) * by_row)
+
+    def encoded_parts(own_sizes: Integers) -> Parts[Shard]:
+        numbers = np.flatnonzero(own_sizes)
+        parts = partitions.only(numbers).map_with(encoded, partitions.offsets[numbers].tolist())
+        return replace(parts, sizes=own_sizes[numbers])
+
+    shards = encoded_parts(sizes).map(lambda shard: shard if shard.weights.all() else shard.take(shard.weights > 0))
+    return Sharded(schema, target, shards, encoded_parts(partitions.sizes), weight_by_class)
+
+
+def _refuse_unanswered(censuses: list[Census], offsets: Integers) -> None:
+    for census, offset in zip(censuses, offsets, strict=True):
+        if census.n_unanswered:
+            count = sum(each.n_unanswered for each in censuses)
+            raise InputError("table.missing_target", count=count, row=int(offset) + census.first_unanswered + 1)
+
+
+def _target_of(y: Any, censuses: list[Census], has_classes: bool) -> tuple[Target | None, Integers]:
+    """Also the class of each label of each census in turn."""
+    labels = [label for census in censuses for label in census.labels]
+    # A Dask array's name is that of its tasks.
+    name = None if hasattr(y, "chunks") or getattr(y, "name", None) in (None, "") else str(y.name)
+    if not has_classes:
+        return None if y is None else Target(name), np.zeros(len(labels), np.int64)
+    is_text_array = isinstance(dtype := getattr(y, "dtype", None), np.dtype) and dtype.kind == "U"
+    target, codes = encode_classes(np.array(labels, str if is_text_array else object), name)
+    return target, codes.astype(np.int64)
+
+
+def _weighing(
+    censuses: list[Census], codes: Integers, target: Target | None, class_weight: Any
+) -> tuple[Floats, Floats, Integers]:
+    """For each class the factor on its rows' weights, and their total after it; and each partition's weighted rows."""
+    totals = np.bincount(codes, np.concatenate([census.weights for census in censuses])).astype(np.float64)
+    factors = np.ones(len(totals))
+    if class_weight is not None and target is not None:
+        factors = class_weights(class_weight, target, np.arange(len(totals), dtype=np.float64), totals)
+    counts = np.concatenate([census.n_weighted for census in censuses]) * (factors[codes] > 0)
+    owners = np.repeat(np.arange(len(censuses)), [len(census.labels) for census in censuses])
+    sizes = np.bincount(owners, counts, len(censuses)).astype(np.int64)
+    if not sizes.any():
+        raise InputError("table.zero_weights")
+    factors /= min(1.0, factors @ totals / sizes.sum())  # as in `as_row_counts`
+    return factors, factors * totals, sizes
