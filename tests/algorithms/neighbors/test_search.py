@@ -15,7 +15,7 @@ METHODS = ["kd_tree", "brute"]
 
 
 @pytest.mark.parametrize("p", ORDERS)
-@given(seed=st.integers(0, 9999), leaf_size=st.sampled_from([1, 2, 16]), on_grid=st.booleans())
+@given(seed=st.integers(0, 9999), leaf_size=st.sampled_from([1, 2, 32, 70]), on_grid=st.booleans())
 def test_tree_equals_brute_force_equals_scipy(p, seed, leaf_size, on_grid):
     random = np.random.default_rng(seed)
     n_points, n_features = random.integers(1, 300), random.integers(1, 7)
@@ -78,3 +78,22 @@ def test_gower_skips_missing_cells():
     gaps = np.ma.masked_invalid(np.minimum(np.abs(points[:, None] - points), 1))
     expected = np.sort(gaps.mean(axis=2).filled(1))[:, :9]
     np.testing.assert_allclose(Index(points, GOWER).nearest(points, 9).distances, expected)
+
+
+@pytest.mark.parametrize("unit", [1, 1e-150, 1e150])
+@pytest.mark.parametrize("p", ORDERS)
+def test_the_trees_shortcuts_change_nothing_from_a_trace_which_takes_none(p, unit):
+    random = np.random.default_rng(0)
+    points, queries = (random.normal(0, 5, (n, 3)).round() / 10 * unit for n in (2000, 30))
+    index = Index(points, Metric(p), "kd_tree")
+    traced = [index.trace(query, 6)[0] for query in queries]
+    np.testing.assert_equal(tuple(index.nearest(queries, 6)), tuple(map(np.vstack, zip(*traced, strict=True))))
+
+
+@pytest.mark.parametrize("arrangement", ["random", "sorted", "few values"])
+def test_each_node_holds_the_median_with_ties_in_the_order_of_their_rows(arrangement):
+    values = np.random.default_rng(0).normal(size=5001)
+    values = {"random": values, "sorted": np.sort(values), "few values": values.round()}[arrangement]
+    tree = Index(values[:, None], leaf_size=1).tree(2)
+    np.testing.assert_array_equal(tree.rows, np.argsort(values, kind="stable"))
+    np.testing.assert_array_equal(tree.points[:, 0], np.sort(values))

@@ -17,9 +17,9 @@ from haogua.algorithms.intrinsics import intrinsic
 Singles: TypeAlias = NDArray[np.float32]
 
 LANES = 64
+PLACES = 32
 
 _VECTOR = ir.VectorType(ir.FloatType(), LANES)
-_POSITIONS = ir.VectorType(ir.IntType(32), LANES)
 _ZEROS, _ONES = _VECTOR([0.0] * LANES), _VECTOR([1.0] * LANES)
 
 
@@ -69,6 +69,29 @@ def lanes_within(typing_context: Any, totals: Any, limit: Any) -> Any:
     return types.uint64(totals, types.float32), build
 
 
+@intrinsic
+def places_within(typing_context: Any, columns: Any, start: Any, point: Any, limit: Any) -> Any:
+    """The same in one step for a kd-tree, in double precision: of `columns[:, start : start + PLACES]`, those whose
+    squared distance from the point isn't above the limit.
+    """
+
+    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        theirs, own = (context.make_array(signature.args[at])(context, builder, args[at]) for at in (0, 2))
+        vector, length = ir.VectorType(ir.DoubleType(), PLACES), builder.extract_value(theirs.shape, 1)
+        running = cgutils.alloca_once_value(builder, vector(None))
+        with cgutils.for_range(builder, own.nitems) as loop:
+            first = builder.gep(theirs.data, [builder.add(builder.mul(loop.index, length), args[1])])
+            lanes = builder.load(builder.bitcast(first, vector.as_pointer()), align=8)
+            value = _in_every_lane(builder, builder.load(builder.gep(own.data, [loop.index])), PLACES)
+            builder.store(_add_square(builder, builder.load(running), lanes, value), running)
+            body = builder.block
+        _forbid_unrolling(builder.module, body.terminator)
+        within = builder.fcmp_unordered("<=", builder.load(running), _in_every_lane(builder, args[3], PLACES))
+        return builder.zext(builder.bitcast(within, ir.IntType(PLACES)), ir.IntType(64))
+
+    return types.uint64(columns, types.int64, point, types.float64), build
+
+
 def _forbid_unrolling(module: Any, back_edge: Any) -> None:
     """Two features at once need more registers than there are."""
     option = module.add_metadata(["llvm.loop.unroll.disable"])
@@ -81,14 +104,18 @@ def _as_vectors(builder: Any, array: Any) -> Any:
     return builder.bitcast(array.data, _VECTOR.as_pointer())
 
 
-def _in_every_lane(builder: Any, value: Any) -> Any:
-    first = builder.insert_element(_VECTOR(ir.Undefined), value, ir.IntType(32)(0))
-    return builder.shuffle_vector(first, first, _POSITIONS([0] * LANES))
+def _in_every_lane(builder: Any, value: Any, n_lanes: int = LANES) -> Any:
+    first = builder.insert_element(ir.VectorType(value.type, n_lanes)(ir.Undefined), value, ir.IntType(32)(0))
+    return builder.shuffle_vector(first, first, ir.VectorType(ir.IntType(32), n_lanes)(None))
 
 
 def _call(builder: Any, name: str, *vectors: Any) -> Any:
-    shape = ir.FunctionType(_VECTOR, [_VECTOR] * len(vectors))
-    return builder.call(cgutils.get_or_insert_function(builder.module, shape, f"llvm.{name}.v{LANES}f32"), vectors)
+    kind = vectors[0].type
+    shape, name = (
+        ir.FunctionType(kind, [kind] * len(vectors)),
+        f"llvm.{name}.v{kind.count}{kind.element.intrinsic_name}",
+    )
+    return builder.call(cgutils.get_or_insert_function(builder.module, shape, name), vectors)
 
 
 def _add_product(builder: Any, total: Any, a: Any, b: Any) -> Any:

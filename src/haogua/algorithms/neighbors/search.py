@@ -13,13 +13,13 @@ from haogua.algorithms.arrays import Floats, Integers, Matrix, require
 from haogua.algorithms.neighbors.brute_force import Sieve, build_sieve, search_sieve
 from haogua.algorithms.neighbors.kd_tree import Trace, Tree, build_tree, search_tree, trace_search
 from haogua.algorithms.neighbors.metrics import EUCLIDEAN, Metric
-from haogua.algorithms.neighbors.panels import LANES
+from haogua.algorithms.neighbors.panels import LANES, PLACES
 from haogua.algorithms.neighbors.shortlist import Shortlists, new_shortlists
 from haogua.algorithms.threads import blocks, run_all, threads_worth
 
 Method: TypeAlias = Literal["auto", "kd_tree", "brute"]
 
-LEAF_SIZE = 16
+LEAF_SIZE = PLACES
 
 _QUERIES_A_TREE_TASK, _QUERIES_A_SIEVE_TASK = 2048, 128
 
@@ -95,7 +95,7 @@ class Index:
         by_tree, by_sieve = self._nanoseconds(len(queries), max(float(places.sum()) / max(len(places), 1), 1.0))
         if self._method == "kd_tree" or (self._method == "auto" and by_tree < by_sieve):
             # In the order of a tree of their own, one query finds in the cache what the one before it read.
-            order = build_tree(queries, 4 * LEAF_SIZE, n_threads).rows
+            order = build_tree(queries, 2 * LEAF_SIZE, n_threads).rows
             task = partial(search_tree, self.tree(n_threads), self.metric, queries, lists, order)
             steps, size = by_tree, _QUERIES_A_TREE_TASK
         else:
