@@ -169,3 +169,10 @@ def test_a_pipeline_stays_lazy_with_frames_for_output(staff, in_partitions):
     parts, steps = in_partitions(staff), make_pipeline(hg.PCA(3, scale=True), hg.Ridge()).set_output(transform="pandas")
     found = clone(steps).fit(parts[FEATURES], parts.score).predict(parts[FEATURES])
     np.testing.assert_allclose(found.compute(), steps.fit(staff[FEATURES], staff.score).predict(staff[FEATURES]))
+
+
+@pytest.mark.parametrize(("model", "target"), [(hg.NaiveBayes(), "grade"), (hg.Ridge(), "score")])
+def test_a_score_comes_from_sums(model, target, staff, in_partitions):
+    parts, model = in_partitions(staff), clone(model).fit(staff[FEATURES], staff[target])
+    expected = model.score(staff, staff[target], staff.weight)
+    assert model.score(parts, parts[target], parts.weight) == pytest.approx(expected)

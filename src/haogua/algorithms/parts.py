@@ -10,6 +10,7 @@ from functools import reduce
 from typing import Any, Generic, NamedTuple, Self, TypeVar
 
 import numpy as np
+from numpy.typing import NDArray
 
 from haogua.algorithms.arrays import Flags, Floats, Integers, Matrix
 
@@ -19,9 +20,9 @@ Result = TypeVar("Result")
 
 
 class Shard(NamedTuple):
-    """Some rows of a table to learn from. Without a target, `y` is 0."""
+    """Some rows of a table to learn from. The values are encoded, or a design's. Without a target, `y` is 0."""
 
-    values: Matrix
+    values: NDArray[Any]
     y: Floats
     weights: Floats
 

@@ -1,22 +1,27 @@
 """`haogua fit`."""
 
+import re
+from pathlib import Path
 from typing import Annotated, Literal
 
 from typer import Option
 
 from haogua.cli.console import Console
-from haogua.cli.options import AsJson, Beta, Impute, Outliers, Positive, Scale, Seed, Table, Task
+from haogua.cli.options import AsJson, Beta, Impute, Outliers, Positive, Scale, Seed, Task
+from haogua.cli.workers import Scheduler, Tables, Workers, on_cluster
 from haogua.phrases import Phrase
 from haogua.tables.reading.record import ReadOptions
 from haogua.workflows.models import DEFAULT_MODEL, MODELS, parse_settings
-from haogua.workflows.outputs import fit_destinations
+from haogua.workflows.outputs import check_destination, fit_destinations
 from haogua.workflows.select import METHODS
+
+_DEFAULT_ON_SHARDS = "boosting"
 
 
 def fit(
-    table: Table,
+    table: Tables,
     target: Annotated[str, Option("--target", metavar="COL", help="command.target_help")],
-    model: Annotated[str, Option("--model", metavar="|".join(MODELS), help="command.model_help")] = DEFAULT_MODEL,
+    model: Annotated[str | None, Option("--model", metavar="|".join(MODELS), help="distributed.model_help")] = None,
     settings: Annotated[list[str] | None, Option("--set", metavar="KEY=VALUE", help="command.set_help")] = None,
     task: Task = None,
     drop: Annotated[list[str] | None, Option("--drop", metavar="COL", help="command.drop_help")] = None,
@@ -37,43 +42,74 @@ def fit(
     positive: Positive = None,
     beta: Beta = 2.0,
     seed: Seed = 0,
+    scheduler: Scheduler = None,
+    workers: Workers = None,
     as_json: AsJson = False,
     *,
     console: Console,
     options: ReadOptions,
 ) -> None:
-    destinations = fit_destinations(table, output)
+    from haogua.tables.pieces import files_of, is_many
+
+    files, cluster = files_of(table), on_cluster(scheduler, workers)
+    destinations = fit_destinations(_name_of_many(table) if is_many(table) else table, output)
+    check_destination(str(destinations.model), inputs=files)
     parameters = parse_settings(settings or [])
+    in_shards = is_many(table) or ((scheduler, workers) != (None, None) and _suits_shards(table, model))
+    if model is None:
+        model = _DEFAULT_ON_SHARDS if in_shards else DEFAULT_MODEL
 
-    from haogua.workflows.assembly import Steps
-    from haogua.workflows.fit import Recipe, fit_table
-    from haogua.workflows.report import fit_figures, fit_summary, save_with_report
+    from haogua.workflows.rehearsal import rehearsing
 
-    steps = Steps(outliers, impute, scale, select, resample)
-    recipe = Recipe(
-        target,
-        model,
-        parameters,
-        task,
-        tuple(drop or ()),
-        positive,
-        beta,
-        seed,
-        steps,
-        tuple(priors or ()),
-        group,
-        time,
-        metric,
-        time_limit,
-    )
-    with console.progress() as begin:
-        result = fit_table(table, recipe, options, on_note=console.note, on_stage=begin)
+    with cluster, console.progress() as begin, rehearsing(model, parameters) as second:
+        # Inside, so that the second process makes its own imports meanwhile.
+        from haogua.workflows.assembly import Steps
+        from haogua.workflows.fit import Recipe, fit_table
+        from haogua.workflows.report import fit_figures, fit_summary, save_with_report
+
+        steps = Steps(outliers, impute, scale, select, resample)
+        recipe = Recipe(
+            target,
+            model,
+            parameters,
+            task,
+            tuple(drop or ()),
+            positive,
+            beta,
+            seed,
+            steps,
+            tuple(priors or ()),
+            group,
+            time,
+            metric,
+            time_limit,
+        )
+        if in_shards:
+            from haogua.workflows.fit_shards import fit_shards
+
+            result = fit_shards(table, files, recipe, options, on_note=console.note, on_stage=begin)
+        else:
+            result = fit_table(table, recipe, options, on_note=console.note, on_stage=begin, second=second)
         renamed = save_with_report(result, destinations, console.lang)
     for old, new in renamed.items():
         console.note(Phrase("command.renamed", old=str(old), new=str(new)))
-    files = {"model_file": str(destinations.model), "report_file": str(destinations.report)}
+    written = {"model_file": str(destinations.model), "report_file": str(destinations.report)}
     if as_json:
-        console.show_json(fit_figures(result, console.lang) | files)
+        console.show_json(fit_figures(result, console.lang) | written)
     else:
         console.show(fit_summary(result))
-    console.tell(Phrase("command.wrote_model", **files))
+    console.tell(Phrase("command.wrote_model", **written))
+
+
+def _suits_shards(table: str, model: str | None) -> bool:
+    """Any other file, or model, is read here, and the cluster runs the fits of its comparison and its folds."""
+    from haogua.tables.pieces import is_parquet
+    from haogua.workflows.fit_shards import distributable_models
+
+    return is_parquet(table) and (model is None or model in distributable_models())
+
+
+def _name_of_many(table: str) -> str:
+    """What comes before the first wildcard: `events/*.parquet` and `events-*.parquet` give events."""
+    start = Path(re.split(r"[*?[]", table)[0] or ".").expanduser().resolve().name
+    return f"{start.rstrip('-_. ').removesuffix('.parquet') or 'model'}.parquet"

@@ -1,11 +1,13 @@
 """`haogua predict`."""
 
+from contextlib import closing
 from typing import Annotated
 
 from typer import Option
 
 from haogua.cli.console import Console
-from haogua.cli.options import ModelFile, Table
+from haogua.cli.options import ModelFile
+from haogua.cli.workers import Scheduler, Tables, Workers, on_cluster
 from haogua.phrases import Phrase
 from haogua.tables.reading.record import ReadOptions
 from haogua.workflows.outputs import check_destination
@@ -13,40 +15,35 @@ from haogua.workflows.outputs import check_destination
 
 def predict(
     model_file: ModelFile,
-    table: Table,
+    table: Tables,
     output: Annotated[str | None, Option("-o", "--output", metavar="FILE", help="command.table_output_help")] = None,
     level: Annotated[float | None, Option("--interval", metavar="LEVEL", help="command.interval_help")] = None,
     explain: Annotated[bool, Option("--explain", help="report.explain_help")] = False,
+    scheduler: Scheduler = None,
+    workers: Workers = None,
     *,
     console: Console,
     options: ReadOptions,
 ) -> None:
     from haogua.storage.model_file import load
-    from haogua.tables.reading.read import read_with_cells
-    from haogua.tables.writing import check_writable_format, csv_bytes, keeps_types, write_table
-    from haogua.workflows.predict import beside_input, prediction_columns
+    from haogua.tables.pieces import files_of
+    from haogua.tables.writing import check_writable_format, finished_csv, keeps_types, write_pieces
+    from haogua.workflows.predict_pieces import Question, predictions
 
     destination = None if output == "-" else output
     if destination is not None:
-        check_destination(destination, inputs=[model_file, table])
+        check_destination(destination, inputs=[model_file, *files_of(table)])
         check_writable_format(destination)
-    with console.progress() as begin:
+    question = Question(level, console.lang if explain else None, keeps_types(destination))
+    with on_cluster(scheduler, workers), console.progress() as begin:
         begin(Phrase("command.predicting"), 0, 1)
-        model = load(model_file)
-        loaded = read_with_cells(table, options, like=model)
-        for note in loaded.notes:
-            console.note(note)
-        answers = prediction_columns(model, loaded.frame, level)
-        if explain:
-            from haogua.workflows.reasons import reason_columns
-
-            reasons, meaning = reason_columns(model, loaded.frame, console.lang)
-            answers = answers.hstack(reasons)
-            console.note(meaning)
-        result = beside_input(loaded.own_cells(as_text=not keeps_types(destination)), answers)
-        if destination is not None:
-            write_table(result, destination)
+        with closing(predictions(load(model_file), table, options, question, console.note)) as pieces:
+            if destination is None:
+                contents = finished_csv(pieces)
+            else:
+                n_rows = write_pieces(pieces, destination)
     if destination is None:
-        console.show_csv(csv_bytes(result))
+        for content in contents:
+            console.show_csv(content)
     else:
-        console.tell(Phrase("command.wrote_predictions", path=destination, rows=result.height))
+        console.tell(Phrase("command.wrote_predictions", path=destination, rows=n_rows))

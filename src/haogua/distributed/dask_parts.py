@@ -135,7 +135,8 @@ class DaskParts(Parts[Part]):
         # Left to itself, the scheduler would queue every job on the one worker that holds their input.
         running: deque[Future] = deque()
         for job, worker in zip(waiting, cycle(slots)):
-            running += self.session.start(*job._as_tasks(), worker)
+            graph, keys = job._as_tasks()
+            running += self.session.start(graph, keys, worker)
             if len(running) > _JOBS_A_THREAD * len(slots):
                 yield running.popleft().result()
         while running:

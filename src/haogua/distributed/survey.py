@@ -10,7 +10,7 @@ from haogua.algorithms.parts import Parts
 from haogua.distributed.witnesses import Witness, merge_witnesses, witness_of
 from haogua.errors import InputError
 from haogua.tables.cells import Coded, as_coded, cells_of, is_missing
-from haogua.tables.frames import Source, as_column, source_of
+from haogua.tables.frames import as_column, source_of
 from haogua.tables.inference import chosen_columns, infer_column
 from haogua.tables.schema import MOST_LEVELS, Column, Schema
 from haogua.tables.target import encode_classes, row_weights
@@ -92,18 +92,18 @@ def _survey_of(
         name: None if is_plain else witness_of(source.cells(position), in_full=name in categories or name in in_full)
         for position, name in enumerate(source.names)
     }
-    _check_alignment(partition, source, number)
+    check_alignment(partition, source.n_rows, number)
     return _Survey(witnesses, source.named, categories, [_census_of(partition, source.n_rows, has_classes)])
 
 
-def _check_alignment(partition: Partition, source: Source, number: int) -> None:
+def check_alignment(partition: Partition, n_rows: int, number: int) -> None:
     for name, column in ("y", partition.y), ("sample_weight", partition.weights):
         if column is None or np.isscalar(column):
             continue
         if column.shape[1:] and (name, column.shape[1:]) != ("y", (1,)):
             raise InputError("distributed.not_one_column", name=name)
-        if column.shape[0] != source.n_rows:
-            raise InputError("distributed.other_rows", name=name, number=number, given=len(column), own=source.n_rows)
+        if column.shape[0] != n_rows:
+            raise InputError("distributed.other_rows", name=name, number=number, given=len(column), own=n_rows)
         # An index that merely counts the rows says nothing of which they are.
         indexes = [each.index for each in (partition.X, column) if hasattr(each, "iloc")]
         telling = [index for index in indexes if not np.array_equal(index, np.arange(len(index)))]

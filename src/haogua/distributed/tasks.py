@@ -43,7 +43,8 @@ def spreading(function: Callable[[Item], Result]) -> Iterator[Callable[[Iterable
 
     def spread(items: Iterable[Item]) -> Iterator[Result]:
         calls = [joblib.delayed(_call)(held, (item,)) for item in items]
-        return iter(joblib.Parallel(n_jobs=-1, batch_size=1, pre_dispatch="all")(calls))
+        results: list[Result] = joblib.Parallel(n_jobs=-1, batch_size=1, pre_dispatch="all")(calls)
+        return iter(results)
 
     try:
         yield spread

@@ -89,7 +89,7 @@ class _Auto(Supervised[Choice]):
         Rows with one value of `groups` are held out together. With `times`, dates or numbers, each held-out period is
         predicted from the rows before it.
         """
-        started = time.monotonic()
+        started = time.time()
         training = self._training(X, y, sample_weight)
         choice = self._learn(training, groups, times, started)
         return self._keep(Learned(training.table.schema, training.target, choice))

@@ -18,7 +18,7 @@ from sklearn.utils.validation import check_is_fitted
 from haogua.algorithms.arrays import Flags, Floats, require
 from haogua.algorithms.parts import one_shard
 from haogua.display.working import Working
-from haogua.distributed.extra import is_collection
+from haogua.distributed.extra import is_collection, require_extra
 from haogua.distributed.sharding import Asked, Sharded, is_in_parts, sharded
 from haogua.errors import InputError
 from haogua.estimators.catalogue import CATALOGUE, class_of_kind
@@ -275,6 +275,12 @@ class Supervised(Estimator[State]):
         rows = _with_weight(table, weights)
         return Training(rows.table, rows.weights, rows.kept, target, codes if rows.kept.all() else codes[rows.kept])
 
+    def _score_on_dask(self, X: Any, y: Any, sample_weight: Any) -> float:
+        require_extra()
+        from haogua.distributed.scores import score
+
+        return score(self, X, y, sample_weight, has_classes=bool(self._target.labels))
+
     @property
     def target_name_(self) -> str | None:
         return self._target.name
@@ -323,6 +329,12 @@ class Classifier(ClassifierMixin, Supervised[State]):  # type: ignore[misc]
         with np.errstate(divide="ignore"):
             return np.log(self.predict_proba(X))
 
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The share of rows that get their own class."""
+        if is_collection(X):
+            return self._score_on_dask(X, y, sample_weight)
+        return float(super().score(X, y, sample_weight))
+
     def restore(self, learned: Learned[State]) -> Self:
         labels = learned.target.labels if learned.target else ()
         require(len(set(labels)) == len(labels) >= 2, "classes")
@@ -339,6 +351,12 @@ class Regressor(RegressorMixin, Supervised[State]):  # type: ignore[misc]
     def predict(self, X: Any) -> Floats:
         """The predicted number for each row."""
         return self._numbers(self._encode(X))
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """R²: the share of the target's variance that the predictions account for."""
+        if is_collection(X):
+            return self._score_on_dask(X, y, sample_weight)
+        return float(super().score(X, y, sample_weight))
 
     def restore(self, learned: Learned[State]) -> Self:
         require(learned.target is not None and not learned.target.labels, "target")

@@ -114,7 +114,9 @@ class Linear(Supervised[Fit]):
                 return Designed(design, _without_tiny(one_shard(matrix, weights, y), design, table.schema), None)
         flagged = pooled_design(shards, counts, scale=False, flag_missing=True)
         design, gappy = linear_terms(flagged, counts, with_reference), features_filled_in(flagged, counts)
-        is_complete = shards.map(lambda own: ~np.isnan(own.values[:, gappy]).any(axis=1)) if len(gappy) else None
+        is_complete = (
+            shards.map(lambda own: np.ravel(~np.isnan(own.values[:, gappy]).any(axis=1))) if len(gappy) else None
+        )
         return Designed(design, rows_to_fit(table, design), is_complete)
 
     def _factorise(self, schema: Schema, design: Design, rows: Parts[Shard]) -> Factor:

@@ -122,7 +122,7 @@ class PCA(Projection[_Fit], Unsupervised[_Fit], Distributable[_Fit]):
         design, points = sharded_points(table, scale=self.scale)
         n_rows, n_columns = points.n_rows, len(design)
         wanted = self.n_components or min(n_rows, n_columns)
-        if isinstance(wanted, Integral) and wanted > min(n_rows, n_columns):
+        if isinstance(wanted, Integral) and int(wanted) > min(n_rows, n_columns):
             raise InputError("projection.too_many_components", wanted=wanted, rows=n_rows, columns=n_columns)
         solver = choose_solver(n_rows, n_columns, wanted) if self.svd_solver == "auto" else self.svd_solver
         if solver == "randomized" and wanted < 1:

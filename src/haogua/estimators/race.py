@@ -13,6 +13,7 @@ from haogua.algorithms.arrays import Floats
 from haogua.algorithms.progress import current_watcher, watched_by
 from haogua.algorithms.sampling import weighted_quantile
 from haogua.algorithms.threads import map_in_order
+from haogua.distributed.tasks import is_spreading, spreading
 from haogua.errors import HaoguaError, InputError
 from haogua.estimators.base import Training
 from haogua.estimators.candidates import Candidate
@@ -116,16 +117,22 @@ class Race:
         side_by_side = len(next(iter(heat.values())).training) * self.training.table.values.shape[1]
         width = min(self.n_threads, len(jobs)) if side_by_side in _SIDE_BY_SIDE_CELLS else 1
 
-        def attempt(job: tuple[Runner, int]) -> tuple[Member | None, Floats] | Exception:
-            runner, fold = job
+        def task_of(runner: Runner, fold: int) -> tuple[Any, Split, float]:
             must_finish = runner is runners[0] or (runner is first and not runner.answers)
             deadline = math.inf if must_finish else self._deadline(_SEARCH_SHARE_OF_THE_TIME)
+            return runner.estimator_for(fold), heat[fold], deadline
+
+        def attempt(task: tuple[Any, Split, float]) -> tuple[Member | None, Floats] | Exception:
+            estimator, split, deadline = task
             try:
-                return self._fit_and_ask(runner.estimator_for(fold), heat[fold], self.n_threads // width, deadline)
+                return self._fit_and_ask(estimator, split, n_threads, deadline)
             except Exception as error:  # whatever one candidate does, the others go on
                 return error
 
-        for (runner, fold), outcome in zip(jobs, list(map_in_order(attempt, jobs, width)), strict=True):
+        tasks, n_threads = [task_of(*job) for job in jobs], 1 if is_spreading() else self.n_threads // width
+        with spreading(attempt) as spread:
+            outcomes = list(spread(tasks) if is_spreading() else map_in_order(attempt, tasks, width))
+        for (runner, fold), outcome in zip(jobs, outcomes, strict=True):
             if isinstance(outcome, _OutOfTimeError):
                 self.out_of_time = True
             elif isinstance(outcome, Exception):
@@ -153,7 +160,7 @@ class Race:
 
     def _fit(self, estimator: Any, rows: Positions | None, n_threads: int, deadline: float) -> Member:
         def check_the_time(done: int = 0, total: int = 0) -> None:
-            if time.monotonic() > deadline:
+            if time.time() > deadline:  # the one clock that a cluster's machines share
                 raise _OutOfTimeError
 
         check_the_time()

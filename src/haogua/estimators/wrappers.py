@@ -2,9 +2,8 @@
 
 import math
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import replace
-from functools import cache
 from typing import Any, ClassVar
 
 import numpy as np
@@ -14,8 +13,9 @@ from haogua.algorithms.arrays import Flags, Integers
 from haogua.algorithms.progress import Watcher, current_watcher, watched_by
 from haogua.algorithms.selection.choices import Measure, Search
 from haogua.algorithms.selection.gain import SubsetGain, in_groups
-from haogua.algorithms.selection.search import Cost, Direction, Trials, las_vegas, stepwise
+from haogua.algorithms.selection.search import Costs, Direction, Trials, las_vegas, stepwise
 from haogua.display.working import Working
+from haogua.distributed.tasks import spreading
 from haogua.errors import HaoguaWarning, InputError
 from haogua.estimators.base import Training
 from haogua.estimators.linear import LinearRegression
@@ -52,7 +52,7 @@ class _Wrapper(Selector[Search]):
         return logistic if training.target.labels else LinearRegression()
 
     def _by_folds(
-        self, training: Training, method: Any, search: Callable[[Cost], Trials], seed: int, *, by_probability: bool
+        self, training: Training, method: Any, search: Callable[[Costs], Trials], seed: int, *, by_probability: bool
     ) -> Search:
         judge, splits = self._judge(training), splits_of(self.cv, training, seed)
         measure: Measure = "squared_error"
@@ -68,17 +68,23 @@ class _Wrapper(Selector[Search]):
         return Search(method, measure, trials, np.zeros(len(trials.costs)), len(splits), type(judge).__name__)
 
 
-def _run(search: Callable[[Cost], Trials], cost_of: Cost) -> Trials:
+def _run(search: Callable[[Costs], Trials], cost_of: Callable[[Flags], float]) -> Trials:
     """Each subset is scored once. The inner fits' warnings and progress are the search's doing, and not shown."""
-    quiet = Watcher(on_compile=current_watcher().on_compile)
+    known: dict[bytes, float] = {}
 
-    @cache
-    def remembered(subset: bytes) -> float:
-        with watched_by(quiet):
-            return cost_of(np.frombuffer(subset, bool))
+    def quiet_cost_of(subset: Flags) -> float:
+        with watched_by(Watcher(on_compile=current_watcher().on_compile)):
+            return cost_of(subset)
 
-    with warnings.catch_warnings(action="ignore", category=HaoguaWarning):
-        return search(lambda subset: remembered(subset.tobytes()))
+    def costs_of(subsets: list[Flags]) -> Iterator[float]:
+        fresh = spread({key: subset for subset in subsets if (key := subset.tobytes()) not in known}.values())
+        for subset in subsets:
+            if (key := subset.tobytes()) not in known:
+                known[key] = next(fresh)
+            yield known[key]
+
+    with warnings.catch_warnings(action="ignore", category=HaoguaWarning), spreading(quiet_cost_of) as spread:
+        return search(costs_of)
 
 
 def _held_out_loss(
@@ -132,8 +138,8 @@ class LasVegasWrapper(_Wrapper):
     def _learn(self, training: Training) -> Search:
         seed, n_columns = seed_of(self.random_state), len(training.table.schema.columns)
 
-        def search(cost_of: Cost) -> Trials:
-            return las_vegas(cost_of, n_columns, self.patience, seed)
+        def search(costs_of: Costs) -> Trials:
+            return las_vegas(costs_of, n_columns, self.patience, seed)
 
         return self._by_folds(training, "las_vegas", search, seed, by_probability=False)
 
@@ -200,9 +206,9 @@ class StepwiseSelector(_Wrapper):
         trials = _run(self._search(in_order), cost_of)
         return Search(self.direction, self.criterion, trials, np.zeros(len(trials.costs)), 0, type(judge).__name__)
 
-    def _search(self, ranking: Integers) -> Callable[[Cost], Trials]:
+    def _search(self, ranking: Integers) -> Callable[[Costs], Trials]:
         size = None if self.n_features_to_select is None else int(count_of(self.n_features_to_select, len(ranking)))
-        return lambda cost_of: stepwise(cost_of, ranking, self.direction, size)
+        return lambda costs_of: stepwise(costs_of, ranking, self.direction, size)
 
     def _by_gain(self, training: Training, seed: int) -> Search:
         table, weights, singles = (
@@ -221,6 +227,7 @@ class StepwiseSelector(_Wrapper):
             gain, by_chance[subset.tobytes()] = gains.of(subset)
             return round(by_chance[subset.tobytes()] - gain, 12)
 
-        trials = _run(self._search(np.argsort([cost_of(single) for single in singles], kind="stable")), cost_of)
+        search = self._search(np.argsort([cost_of(single) for single in singles], kind="stable"))
+        trials = search(lambda subsets: map(cost_of, subsets))
         chances = np.array([by_chance[subset.tobytes()] for subset in trials.subsets])
         return Search(self.direction, "information_gain", trials, chances, 0, "")

@@ -5,8 +5,11 @@ import io
 import json
 import math
 import os
+import tempfile
+from collections.abc import Iterable, Iterator
+from itertools import chain, islice
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, NamedTuple
 
 import polars as pl
 
@@ -23,6 +26,15 @@ _EXCEL_CELL_LENGTH = 32_767
 _EXCEL_WHOLE_NUMBERS = 10**15  # Excel keeps 15 digits
 _EXCEL_FIRST_DAY = dt.date(1900, 3, 1)  # its calendar has no 1899, and a 29 February 1900
 _EXCEL_FORMATS = {pl.Date: "yyyy-mm-dd", pl.Datetime: "yyyy-mm-dd hh:mm:ss", pl.Time: "hh:mm:ss"}
+_BYTE_ORDER_MARK = b"\xef\xbb\xbf"  # without it, Excel takes UTF-8 for the local code page
+_MOST_BYTES_HELD = 64 * 2**20
+
+
+class Output(NamedTuple):
+    """A piece of a table to write. A column whose type differs among the pieces is taken from `as_read`."""
+
+    typed: pl.DataFrame
+    as_read: pl.DataFrame
 
 
 def check_writable_format(path: str | os.PathLike[str]) -> None:
@@ -46,8 +58,71 @@ def write_table(frame: pl.DataFrame, path: str | os.PathLike[str]) -> None:
         elif suffix == ".xlsx":
             _write_workbook(frame, stream)
         else:
-            stream.write(b"\xef\xbb\xbf")  # without it, Excel takes UTF-8 for the local code page
+            stream.write(_BYTE_ORDER_MARK)
             stream.write(_delimited(frame, _SEPARATORS[suffix]))
+
+
+def write_pieces(pieces: Iterator[Output], path: str | os.PathLike[str]) -> int:
+    """Write one table, holding only a piece or two at a time, and return its number of rows."""
+    first = list(islice(pieces, 2))
+    if len(first) == 1:
+        write_table(first[0].typed, path)
+        return first[0].typed.height
+    suffix, n_rows = _suffix(path), 0
+    with written_whole(path) as stream:
+        if suffix in _SEPARATORS:
+            stream.write(_BYTE_ORDER_MARK)
+            for piece in chain(first, pieces):
+                stream.write(_delimited(piece.typed, _SEPARATORS[suffix], header=not n_rows))
+                n_rows += piece.typed.height
+            return n_rows
+        # Beside the result, since the usual place for temporary files may be in memory.
+        with tempfile.TemporaryDirectory(prefix=".haogua-", dir=Path(stream.name).parent) as folder:
+            table, n_rows = _spooled(chain(first, pieces), Path(folder), _EXCEL_ROWS if suffix == ".xlsx" else math.inf)
+            if suffix == ".xlsx":
+                _write_workbook(table.collect(), stream)
+            else:
+                table.sink_parquet(stream)
+    return n_rows
+
+
+def finished_csv(pieces: Iterable[Output]) -> Iterator[bytes]:
+    """`csv_bytes` of each piece. All are made before any is given, so that a failure leaves no half table in a pipe."""
+    spool = tempfile.SpooledTemporaryFile(_MOST_BYTES_HELD)  # noqa: SIM115  it has no name, and goes with its last use
+    sizes = [spool.write(_delimited(piece.typed, ",", header=not number)) for number, piece in enumerate(pieces)]
+    spool.seek(0)
+
+    def contents() -> Iterator[bytes]:
+        with spool:
+            yield from map(spool.read, sizes)
+
+    return contents()
+
+
+def _spooled(pieces: Iterable[Output], folder: Path, most_rows: float) -> tuple[pl.LazyFrame, int]:
+    """The pieces as one table on the disk, whose types are settled only once all have been seen."""
+    paths, n_rows, types = list[Path](), 0, dict[str, set[pl.DataType]]()
+    for piece in pieces:
+        if (n_rows := n_rows + piece.typed.height) > most_rows:
+            raise InputError("distributed.too_long_for_excel", limit=most_rows)
+        columns = {}
+        for place, (typed, as_read) in enumerate(zip(*piece, strict=True)):
+            types.setdefault(typed.name, set()).update([typed.dtype] if typed.count() else [])
+            columns[f"typed {place}"] = typed
+            columns[f"as_read {place}"] = typed.clear(len(typed)) if typed.dtype == as_read.dtype else as_read
+        paths.append(folder / f"{len(paths)}.parquet")
+        pl.DataFrame(columns).write_parquet(paths[-1], compression="lz4")
+
+    def settled(place: int, name: str) -> pl.Expr:
+        typed, found = pl.col(f"typed {place}"), types[name]
+        if len(found) <= 1:
+            return typed.cast(next(iter(found), pl.String))
+        if all(kind.is_numeric() for kind in found):
+            return typed.cast(pl.Int64 if all(kind.is_integer() for kind in found) else pl.Float64)
+        return pl.coalesce(pl.col(f"as_read {place}").cast(pl.String), typed.cast(pl.String))
+
+    columns_of_all = [settled(place, name).alias(name) for place, name in enumerate(types)]
+    return pl.concat([pl.scan_parquet(own, glob=False).select(columns_of_all) for own in paths]), n_rows
 
 
 def csv_bytes(frame: pl.DataFrame) -> bytes:
@@ -59,12 +134,13 @@ def _suffix(path: str | os.PathLike[str]) -> str:
     return Path(path).suffix.lower()
 
 
-def _delimited(frame: pl.DataFrame, separator: str) -> bytes:
+def _delimited(frame: pl.DataFrame, separator: str, *, header: bool = True) -> bytes:
     names = guard_formulas(pl.Series(frame.columns, dtype=pl.String))
     columns = [guard_formulas(column) if column.dtype == pl.String else column for column in map(_flattened, frame)]
     buffer = io.BytesIO()
     pl.DataFrame(dict(zip(names, columns, strict=True))).write_csv(
         buffer,
+        include_header=header,
         separator=separator,
         datetime_format="%Y-%m-%d %H:%M:%S%.f",  # Excel takes the form with a T for text
         time_format="%H:%M:%S%.f",

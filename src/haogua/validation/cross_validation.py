@@ -13,11 +13,12 @@ from sklearn.dummy import DummyClassifier
 from sklearn.utils.validation import has_fit_parameter
 
 from haogua.display.blocks import Note
+from haogua.distributed.tasks import spreading
 from haogua.errors import HaoguaWarning
 from haogua.phrases import Phrase
 from haogua.tables.target import encode_classes
 from haogua.validation.evaluation import Evaluation, assess
-from haogua.validation.folds import FoldPlan, Positions
+from haogua.validation.folds import FoldPlan, Positions, Split
 from haogua.validation.metrics import check_beta, positive_class
 from haogua.validation.objectives import Objective, bootstrap
 from haogua.validation.outcomes import Outcomes, constant_guess, model_outcomes, pooled
@@ -61,32 +62,36 @@ def cross_validate(
     beta: float = 2,
     metric: str | None = None,
     seed: int = 0,
+    fit: Callable[[Positions], Any] | None = None,
     on_fit: Callable[[int], None] = lambda done: None,
     on_fold: Callable[[Any, Positions, Positions, Outcomes], None] = lambda model, training, held_out, outcomes: None,
 ) -> CrossValidation:
-    """Fit a clone of `estimator` outside each fold: every step of a `Pipeline`, and the whole of a search."""
+    """Fit a clone of `estimator` outside each fold: every step of a `Pipeline`, and the whole of a search.
+
+    `fit` stands in for `fit_outside`, and is given each fold's training rows in turn.
+    """
     answers = _answers(y, is_classifier(estimator))
     positive = positive_class(answers, pos_label)
     check_beta(beta)
 
-    def fit_and_ask(training: Positions, held_out: Positions) -> tuple[Any, Outcomes]:
-        one_class = answers.classes and np.ptp(answers.truth[training]) == 0
-        model = DummyClassifier() if one_class else clone(estimator)
-        arguments = {name: column[training] for name, column in fit_arguments(model, plan).items()}
-        model.fit(X[training], y[training], **arguments)
+    def fit_and_ask(split: Split) -> tuple[Any, Outcomes]:
+        training, held_out = split
+        model = fit(training) if fit else fit_outside(estimator, X, y, plan, training)
         return model, model_outcomes(model, X[held_out], answers.truth[held_out], answers.classes)
 
     parts, later = [], None
+    by_time = [Split(plan.time_split.earlier, plan.time_split.later)] if plan.time_split else []
     # A category that one fold lacks is the folds' doing. The final fit gives the warnings that concern the user.
-    with warnings.catch_warnings(action="ignore", category=HaoguaWarning):
+    with warnings.catch_warnings(action="ignore", category=HaoguaWarning), spreading(fit_and_ask) as spread:
+        fits = spread([*plan.splits, *by_time])
         for fold, (training, held_out) in enumerate(plan.splits):
             on_fit(fold)
-            model, outcomes = fit_and_ask(training, held_out)
+            model, outcomes = next(fits)
             on_fold(model, training, held_out, outcomes)
             parts.append(outcomes)
         if split := plan.time_split:
             on_fit(len(plan.splits))
-            _, outcomes = fit_and_ask(split.earlier, split.later)
+            _, outcomes = next(fits)
             known, groups = answers.take(split.earlier), plan.groups[split.later]
             later = Evaluation(assess(outcomes, positive, beta, X.width, groups=groups, known=known))
 
@@ -103,6 +108,14 @@ def cross_validate(
         name = Phrase(f"folds.{chosen.metric}", beta=float(beta))
         evaluation.opening.insert(1, Note(Phrase("folds.chosen", name=name, **figures)))
     return CrossValidation(plan, evaluation, later, rows, outcomes, chosen, _method(estimator, plan, rows))
+
+
+def fit_outside(estimator: Any, X: pl.DataFrame, y: pl.Series, plan: FoldPlan, training: Positions) -> Any:
+    """A clone fitted on the rows `training`, or a constant if they have only one class."""
+    one_class = is_classifier(estimator) and np.ptp(_answers(y, classify=True).truth[training]) == 0
+    model = DummyClassifier() if one_class else clone(estimator)
+    arguments = {name: column[training] for name, column in fit_arguments(model, plan).items()}
+    return model.fit(X[training], y[training], **arguments)
 
 
 def plan_for(estimator: Any, plan: FoldPlan, y: pl.Series) -> FoldPlan:

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from haogua.display.blocks import Block, Note
 from haogua.display.working import Working
+from haogua.distributed.extra import is_collection
 from haogua.errors import HaoguaWarning, InputError
 from haogua.explain.evaluation import cautions, metrics_blocks, verdict
 from haogua.explain.mistakes import class_mistakes, number_mistakes
@@ -69,6 +70,8 @@ def evaluate(
     precision in `f_beta`. Rows without an answer are left out, and a weight of 2 is the row twice.
     """
     check_beta(beta)
+    if is_collection(X):
+        raise InputError("distributed.would_collect")
     answers = _answer_cells(y)
     if hasattr(model, "classes_"):
         truth, classes, notes = _class_codes(as_coded(answers), model.classes_)

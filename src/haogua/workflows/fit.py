@@ -1,7 +1,7 @@
 """From a table in a file to a fitted model with an honest score."""
 
 import os
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import polars as pl
 from sklearn.base import clone
 
+from haogua.algorithms.arrays import Integers
 from haogua.display.blocks import Block
 from haogua.errors import InputError
 from haogua.explain.inspected import Inspection
@@ -24,6 +25,8 @@ from haogua.workflows.inspection import Inspector
 from haogua.workflows.models import AUTO_MODEL, DEFAULT_MODEL, Task, build_model
 from haogua.workflows.names import check_name
 from haogua.workflows.search import check_search, steer_search
+from haogua.workflows.second_process import SecondProcess
+from haogua.workflows.shared_folds import share_folds
 from haogua.workflows.task import prepare_target
 
 
@@ -61,6 +64,15 @@ class Labelled(NamedTuple):
     notes: list[Phrase]
 
 
+class Sampled(NamedTuple):
+    """A table that stayed on the workers, and the positions in it of the sample that came here."""
+
+    n_files: int
+    n_rows: int
+    n_labelled: int
+    rows: Integers
+
+
 @dataclass(frozen=True)
 class FitResult:
     """A model fitted on every usable row, its cross-validation, and what was decided on the way."""
@@ -73,6 +85,8 @@ class FitResult:
     model: Any
     validation: CrossValidation
     inspection: Inspection
+    sampled: Sampled | None = None
+    """Where `labelled` is only a sample."""
 
 
 def read_labelled(
@@ -80,29 +94,48 @@ def read_labelled(
 ) -> Labelled:
     """Read a table to learn from, and tell `on_note` each decision."""
     table, reading, notes = read_with_record(path, options)
+    check_columns(table.columns, recipe)
+    return label(table, reading, notes, recipe, on_note)
+
+
+def check_columns(names: Sequence[str], recipe: Recipe) -> None:
     guides = {option: name for option, name in (("--group", recipe.group), ("--time", recipe.time)) if name is not None}
     for name in (recipe.target, *recipe.drop, *guides.values()):
-        check_name(name, table.columns, "command.unknown_column")
+        check_name(name, names, "command.unknown_column")
     for option, name in guides.items():
         if name == recipe.target:
             raise InputError("folds.target_as_guide", name=name, option=option)
     if recipe.target in recipe.drop:
         raise InputError("command.target_dropped", name=recipe.target)
 
-    answers = table.get_column(recipe.target).rename("")
-    has_target = (answers.fill_nan(None) if answers.dtype.is_float() else answers).is_not_null()
-    labelled = table.filter(has_target)
+
+def has_target(table: pl.DataFrame, name: str) -> pl.Series:
+    answers = table.get_column(name).rename("")
+    return (answers.fill_nan(None) if answers.dtype.is_float() else answers).is_not_null()
+
+
+def label(
+    table: pl.DataFrame,
+    reading: Reading,
+    notes: list[Phrase],
+    recipe: Recipe,
+    on_note: Callable[[Phrase], None],
+    unusable: Mapping[str, Phrase] | None = None,
+) -> Labelled:
+    """Decide the task and, unless they are given, the columns that can't be used."""
+    answered = has_target(table, recipe.target)
+    labelled = table.filter(answered)
     y, task, reason = prepare_target(labelled.get_column(recipe.target), recipe.task)
     if unlabelled := table.height - labelled.height:
         notes.append(Phrase("command.rows_without_target", name=recipe.target, count=unlabelled))
     notes.append(reason)
-    X, left_out = _usable_columns(labelled, recipe)
+    X, left_out = _usable_columns(labelled, recipe, unusable)
     for note in notes:
         on_note(note)
     for name, why in left_out.items():
         if name not in recipe.drop:
             on_note(Phrase("command.column_left_out", name=name, reason=why))
-    return Labelled(table, reading, has_target, labelled, X, y, task, left_out, notes)
+    return Labelled(table, reading, answered, labelled, X, y, task, left_out, notes)
 
 
 def fit_table(
@@ -112,6 +145,7 @@ def fit_table(
     *,
     on_note: Callable[[Phrase], None] = lambda note: None,
     on_stage: Callable[[Phrase, int, int], None] = lambda stage, done, total: None,
+    second: SecondProcess | None = None,
 ) -> FitResult:
     """Read, cross-validate and fit. `on_note` hears each decision before the long work, and `on_stage` each fit."""
     on_stage(Phrase("command.reading"), 0, 1)
@@ -139,6 +173,7 @@ def fit_table(
     if recipe.model == AUTO_MODEL:
         steer_search(estimator, recipe.metric, recipe.time_limit, plan.fits + 1, positive, recipe.beta)
     stages = plan.fits + 2
+    shared_fit = share_folds(second, estimator, X, y, plan) if second and recipe.model == AUTO_MODEL else None
 
     # On all rows first, so that an error's row number is the table's and not a fold's.
     on_stage(Phrase("command.fitting"), 0, stages)
@@ -158,26 +193,39 @@ def fit_table(
         beta=recipe.beta,
         metric=recipe.metric,
         seed=recipe.seed,
+        fit=shared_fit,
         on_fit=on_fit,
         on_fold=inspector.look,
     )
     on_stage(Phrase("command.reporting"), plan.fits + 1, stages)
-    found = findings(_without(table, recipe.drop), recipe.target, task)
+    found = findings(without(table, recipe.drop), recipe.target, task)
     inspection = inspector.finish(validation.evaluation.assessment, plan.groups)
     return FitResult(recipe, Path(path).name, options, read._replace(X=X), found, model, validation, inspection)
 
 
-def _without(table: pl.DataFrame, names: Collection[str]) -> pl.DataFrame:
+def reading_code(result: FitResult) -> str:
+    """The Python that makes `X` and `y` from a table that stays on the workers."""
+    source, target = result.source, result.labelled.y.name
+    return (
+        f"import dask.dataframe as dd\n\ntable = dd.read_parquet({source!r}).dropna(subset=[{target!r}])\n"
+        f"X, y = table[{result.labelled.X.columns!r}], table[{target!r}]"
+    )
+
+
+def without(table: pl.DataFrame, names: Collection[str]) -> pl.DataFrame:
     # `drop` would take a name such as "^a.*$" for a pattern.
     return pl.DataFrame([column for column in table if column.name not in names])
 
 
-def _usable_columns(table: pl.DataFrame, recipe: Recipe) -> tuple[pl.DataFrame, dict[str, Phrase]]:
-    wanted = _without(table, recipe.drop)
-    left_out = dict.fromkeys(recipe.drop, Phrase("command.dropped")) | unusable_columns(wanted, recipe.target)
+def _usable_columns(
+    table: pl.DataFrame, recipe: Recipe, unusable: Mapping[str, Phrase] | None
+) -> tuple[pl.DataFrame, dict[str, Phrase]]:
+    wanted = without(table, recipe.drop)
+    left_out = dict.fromkeys(recipe.drop, Phrase("command.dropped"))
+    left_out |= unusable_columns(wanted, recipe.target) if unusable is None else unusable
     if recipe.group is not None and recipe.group not in recipe.drop:
         left_out[recipe.group] = Phrase("folds.names_the_groups")
-    usable = _without(wanted, {recipe.target, *left_out})
+    usable = without(wanted, {recipe.target, *left_out})
     if not usable.width:
         reasons = [Phrase("command.name_and_reason", name=name, reason=why) for name, why in left_out.items()]
         raise InputError("command.no_usable_columns" if reasons else "command.only_target", reasons=reasons)

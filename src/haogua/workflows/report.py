@@ -5,14 +5,14 @@ from pathlib import Path
 
 import numpy as np
 
-from haogua.display.blocks import Block, Grid, GridColumn, Note
+from haogua.display.blocks import Block, Code, Grid, GridColumn, Note
 from haogua.display.cells import say
 from haogua.display.working import Working
 from haogua.files import written_whole
 from haogua.phrases import Language, Phrase
 from haogua.storage.model_file import save
 from haogua.validation.cross_validation import fit_arguments
-from haogua.workflows.fit import FitResult
+from haogua.workflows.fit import FitResult, reading_code
 from haogua.workflows.outputs import FitDestinations, older_set_aside
 from haogua.workflows.pipeline import steps_of
 from haogua.workflows.report_sections import Study, opening, reproduction, title, warning_notes, whole_report
@@ -33,7 +33,7 @@ def fit_figures(result: FitResult, lang: Language = "en") -> dict[str, object]:
     validation, labelled = result.validation, result.labelled
     warnings = [*validation.evaluation.cautions, *(note.text for note in warning_notes(_study(result)))]
     figures = validation.evaluation.figures() | {
-        "rows": labelled.X.height,
+        "rows": result.sampled.n_labelled if result.sampled else labelled.X.height,
         "model": result.recipe.model,
         "target": result.recipe.target,
         "steps": {step: how for step, how in asdict(result.recipe.steps).items() if how is not None},
@@ -68,7 +68,7 @@ def save_with_report(result: FitResult, destinations: FitDestinations, lang: Lan
 
 def _study(result: FitResult) -> Study:
     labelled, validation = result.labelled, result.validation
-    numbers = 1 + np.flatnonzero(labelled.has_target)
+    numbers = 1 + (result.sampled.rows if result.sampled else np.flatnonzero(labelled.has_target))
     scored = validation.evaluation, result.inspection, [*validation.method, Phrase("report.saved_on_all")]
     return Study(result.model, labelled.X, labelled.y, numbers, *scored, result.findings, validation)
 
@@ -77,7 +77,11 @@ def _what_was_read(result: FitResult) -> list[Block]:
     labelled, (rows, columns_read) = result.labelled, result.labelled.table.shape
     source = Phrase("report.standard_input") if result.source == "-" else Phrase("common.quoted", text=result.source)
     used = {"used_rows": labelled.X.height, "used_columns": labelled.X.width}
+    if sampled := result.sampled:
+        rows, used["used_rows"] = sampled.n_rows, sampled.n_labelled
     blocks: list[Block] = [Note(Phrase("report.read", source=source, rows=rows, columns=columns_read, **used))]
+    if sampled:
+        blocks.append(Note(Phrase("distributed.sampled", files=sampled.n_files, rows=len(sampled.rows))))
     blocks += [Note(note) for note in labelled.notes if Note(note, "warning") not in result.findings]
     if left_out := labelled.left_out:
         columns = [
@@ -92,6 +96,9 @@ def _what_was_read(result: FitResult) -> list[Block]:
 
 def _reproduction(result: FitResult) -> list[Block]:
     labelled, script = result.labelled, Script()
+    if result.sampled:
+        reading = [Note(Phrase("distributed.reproduce")), Code(reading_code(result))]
+        return [*reading, *reproduction(script, result.model, Phrase("distributed.reproduce_fit"), {})]
     script.read(result.source, result.options, labelled.table, labelled.has_target, labelled.X, labelled.y)
     given = fit_arguments(result.model, result.validation.plan)
     arguments = {keyword: f"table[{column.name!r}]" for keyword, column in given.items()}

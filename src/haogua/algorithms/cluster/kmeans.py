@@ -68,7 +68,7 @@ def find_centres(points: Parts[Shard], start: int | Floats, settings: Settings) 
     (weight, mean), n_threads = mean_of(points), points.threads_a_part(settings.n_threads)
     shares = points.map_with(lambda own, offset: Share(own, offset, n_threads), points.offsets.tolist())
     shares = shares.kept_if_room(bytes_a_row(len(mean)))
-    least_shift = settings.tolerance * shares.total(lambda share: share.inertia(mean[None])) / weight / len(mean)
+    least_shift = settings.tolerance * shares.total(lambda share: share.inertia(mean[None])) / float(weight) / len(mean)
     if not isinstance(start, int):
         return shares, _lloyd(shares, start, least_shift, settings)
     best, inertias, weights = None, [], np.array(shares.map(Share.weight).gather())

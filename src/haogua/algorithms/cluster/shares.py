@@ -45,7 +45,8 @@ class Share:
         self._least_squares: dict[bytes, Floats] = {}
         self._labelling: Labelling | None = None
         self._assignment = Assignment(self._sketch, n_threads)
-        self._labels, self._sums = np.zeros(0, np.int64), np.zeros(0)
+        self._labels: Integers = np.zeros(0, np.int64)
+        self._sums: Floats = np.zeros(0)
 
     def __sizeof__(self) -> int:
         """A worker counts its memory by this."""

@@ -119,5 +119,6 @@ def _exact_gradient(centre: Floats, terms: Floats, shard: Shard) -> Floats:
     sums = np.zeros((2, len(terms)))
     for rows in row_blocks(*shard.values.shape):
         # Copies, since a kernel compiles again for an array that is read-only or strided.
-        add_exact_gradient(*(own[rows].copy() for own in shard), centre.copy(), terms.copy(), sums)
+        matrix, y, weights = (own[rows].copy() for own in shard)
+        add_exact_gradient(matrix, y, weights, centre.copy(), terms.copy(), sums)
     return sums

@@ -79,7 +79,8 @@ def filled_cells(design: Design, values: Matrix) -> Flags:
 
 def features_filled_in(design: Design, level_counts: Integers) -> Integers:
     """Of a design that flags missing cells. A tick isn't filled in, and a column that is all blank plays no part."""
-    return design.features[(design.levels == MISSING_FLAG) & (level_counts[design.features] != 1) & (design.fills < 1)]
+    is_filled = (design.levels == MISSING_FLAG) & (level_counts[design.features] != 1) & (design.fills < 1)
+    return design.features.compress(is_filled)
 
 
 def points_to_draw(rows: Parts[Shard], n_columns: int) -> Floats:

@@ -46,7 +46,8 @@ def _boiled_down(cells: Floats, weights: Floats, n_levels: int) -> _Feature:
     present = ~np.isnan(cells)
     known, known_weights = cells[present], weights[present]
     if n_levels:
-        known, known_weights = np.arange(n_levels), np.bincount(known.astype(np.intp), known_weights, n_levels)
+        known_weights = np.bincount(known.astype(np.intp), known_weights, n_levels).astype(np.float64)
+        known = np.arange(n_levels, dtype=np.float64)
     elif len(known):
         mean, deviation = mean_and_deviation(known, known_weights)
         known, known_weights = np.array([mean - deviation, mean + deviation]), np.full(2, known_weights.sum() / 2)

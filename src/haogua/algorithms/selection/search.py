@@ -1,7 +1,7 @@
 """Searches among subsets of the columns, for any measure of a subset's cost."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Literal, NamedTuple, TypeAlias
 
@@ -10,7 +10,8 @@ import numpy as np
 from haogua.algorithms.arrays import Flags, Floats, Integers, require
 from haogua.algorithms.progress import current_watcher
 
-Cost: TypeAlias = Callable[[Flags], float]
+Costs: TypeAlias = Callable[[list[Flags]], Iterable[float]]
+"""The cost of each of several subsets, which may be worked out side by side."""
 Direction: TypeAlias = Literal["forward", "backward", "both"]
 
 
@@ -49,27 +50,28 @@ def _beats(cost: float, size: int, other_cost: float, other_size: int) -> bool:
     return size < other_size if math.isclose(cost, other_cost, rel_tol=1e-9, abs_tol=0) else cost < other_cost
 
 
-def las_vegas(cost_of: Cost, n_columns: int, patience: int, seed: int) -> Trials:
+def las_vegas(costs_of: Costs, n_columns: int, patience: int, seed: int) -> Trials:
     """Liu and Setiono (1996): start with every column, and draw subsets until `patience` in a row have lost."""
     random, everything = np.random.default_rng(seed), np.ones(n_columns, bool)
-    trials = [best := _Trial(0, everything, cost_of(everything), True)]
-    while len(trials) - 1 - best.step < patience:
+    [cost] = costs_of([everything])
+    trials = [best := _Trial(0, everything, cost, True)]
+    while n_certain := best.step + patience + 1 - len(trials):
         # The size is drawn first, or nearly every subset would have about half the columns.
-        subset = random.permutation(n_columns) < random.integers(1, n_columns + 1)
-        cost = cost_of(subset)
-        trials.append(_Trial(len(trials), subset, cost, _beats(cost, subset.sum(), best.cost, best.subset.sum())))
-        best = trials[-1] if trials[-1].won else best
-        current_watcher().on_step(len(trials) - 1, best.step + patience)
+        subsets = [random.permutation(n_columns) < random.integers(1, n_columns + 1) for _ in range(n_certain)]
+        for subset, cost in zip(subsets, costs_of(subsets), strict=True):
+            trials.append(_Trial(len(trials), subset, cost, _beats(cost, subset.sum(), best.cost, best.subset.sum())))
+            best = trials[-1] if trials[-1].won else best
+            current_watcher().on_step(len(trials) - 1, best.step + patience)
     return _recorded(trials)
 
 
-def stepwise(cost_of: Cost, ranking: Integers, direction: Direction, size: int | None) -> Trials:
+def stepwise(costs_of: Costs, ranking: Integers, direction: Direction, size: int | None) -> Trials:
     """Add or drop the one column that helps most, while any does, or until there are `size`. One always stays.
 
     Where costs tie, the column that comes earlier in `ranking` is the one to have.
     """
     current = np.full(len(ranking), direction == "backward")
-    trials = [_Trial(0, current, cost_of(current), True)] if current.any() else []
+    trials = [_Trial(0, current, cost, True) for cost in costs_of([current] if current.any() else [])]
     cost, visited = trials[0].cost if trials else math.inf, {current.tobytes()}
     for step in range(1, 4 * len(ranking) + 1):
         count = int(current.sum())
@@ -77,7 +79,8 @@ def stepwise(cost_of: Cost, ranking: Integers, direction: Direction, size: int |
         may_drop = direction != "forward" and count > (size if size and direction == "backward" else 1)
         columns = [*ranking[~current[ranking] & may_add], *ranking[current[ranking] & may_drop][::-1]]
         subsets = [current ^ (np.arange(len(current)) == column) for column in columns]
-        options = [_Trial(step, each, cost_of(each), False) for each in subsets if each.tobytes() not in visited]
+        subsets = [each for each in subsets if each.tobytes() not in visited]
+        options = [_Trial(step, each, own, False) for each, own in zip(subsets, costs_of(subsets), strict=True)]
         if not options:
             break
         best = options[0]

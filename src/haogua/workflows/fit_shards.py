@@ -1,0 +1,207 @@
+"""From Parquet files that no machine need hold to a fitted model with an honest score.
+
+Only a random sample comes to this machine. It decides the task and the usable columns, and is what the report studies.
+The score is that of a second fit, which a fifth of all the rows are kept from, on the sample's rows in that fifth.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+from sklearn.base import clone
+from sklearn.frozen import FrozenEstimator
+
+from haogua.algorithms.arrays import Flags, Integers
+from haogua.algorithms.parts import Parts
+from haogua.distributed.sharding import on_workers
+from haogua.distributed.survey import Partition
+from haogua.errors import InputError
+from haogua.estimators.base import Distributable
+from haogua.estimators.catalogue import estimator_class
+from haogua.phrases import Phrase
+from haogua.tables.pieces import parquet_pieces, read_piece
+from haogua.tables.reading.expectation import Expectation
+from haogua.tables.reading.read import LoadedTable
+from haogua.tables.reading.record import ReadOptions
+from haogua.tables.roles import unusable_columns
+from haogua.validation.cross_validation import check_scoring, cross_validate
+from haogua.validation.folds import FoldPlan, Split, plan_folds
+from haogua.workflows.describe import findings
+from haogua.workflows.fit import FitResult, Labelled, Recipe, Sampled, check_columns, has_target, label, without
+from haogua.workflows.inspection import Inspector
+from haogua.workflows.models import MODELS, build_model
+from haogua.workflows.search import check_search
+
+_HELD_OUT_SHARE = 0.2
+_SAMPLED_CELLS, _FEWEST_SAMPLED, _MOST_SAMPLED = 10_000_000, 5000, 250_000
+_NEARLY_ALL = 0.99
+
+
+def distributable_models() -> list[str]:
+    return [
+        name
+        for name, by_task in MODELS.items()
+        if all(issubclass(estimator_class(own), Distributable) for own in by_task.values())
+    ]
+
+
+@dataclass(frozen=True)
+class _Holding:
+    """The rows whose key is at least `cut` are held out. The key is a time, a hash of some columns, or drawn."""
+
+    time: str | None
+    hashed: tuple[str, ...]
+    seed: int
+    cut: float = np.inf
+
+    def keys(self, frame: pl.DataFrame, rows: Integers) -> NDArray[np.float64]:
+        """`rows` are the frame's positions in the whole table."""
+        if self.time is not None:
+            times = frame.get_column(self.time).rename("")
+            numbers = times.dt.epoch("us") if times.dtype in (pl.Date, pl.Datetime) else times
+            return numbers.cast(pl.Float64).to_numpy()
+        columns = [_comparable(frame.get_column(name)) for name in self.hashed] or [pl.Series(rows)]
+        by_position = pl.DataFrame({str(position): column for position, column in enumerate(columns)})
+        return by_position.hash_rows(self.seed).to_numpy().astype(np.float64)
+
+    def holds_out(self, frame: pl.DataFrame, rows: Integers) -> Flags:
+        return self.keys(frame, rows) >= self.cut
+
+
+def fit_shards(
+    name: str,
+    files: Sequence[str],
+    recipe: Recipe,
+    options: ReadOptions,
+    *,
+    on_note: Callable[[Phrase], None] = lambda note: None,
+    on_stage: Callable[[Phrase, int, int], None] = lambda stage, done, total: None,
+) -> FitResult:
+    """As `fit_table`, on the current Dask client or else on local threads. `name` is the user's for `files`."""
+    _check_recipe(recipe)
+    on_stage(Phrase("command.reading"), 0, 4)
+    pieces, read = parquet_pieces(files), partial(read_piece, options, Expectation())
+    if not pieces:
+        raise InputError("reading.no_rows")
+    with on_workers(pieces, [piece.n_rows for piece in pieces]) as places:
+        frames = places.map(lambda piece: read(piece).frame)
+        labelled, rows, n_labelled = _sample(frames, read(pieces[0]._replace(n_rows=_FEWEST_SAMPLED)), recipe, on_note)
+        X, y, task = labelled.X, labelled.y, labelled.task
+        estimator = build_model(recipe.model, task, recipe.settings, recipe.seed, recipe.priors)
+        check_search(recipe.model, task, recipe.metric, recipe.time_limit)
+        check_scoring(estimator, y, recipe.positive, recipe.beta)
+        holding, plan = _plan_holding(labelled, rows, recipe)
+
+        def fitted(own: _Holding | None) -> Any:
+            partitions = frames.map_with(partial(_partition, X.columns, y.clear(), own), frames.offsets.tolist())
+            return clone(estimator).fit(partitions, y.clear())
+
+        on_stage(Phrase("command.fitting"), 1, 4)
+        model = fitted(None)
+        on_stage(Phrase("distributed.validating"), 2, 4)
+        trial = fitted(holding)
+    model.reading_ = labelled.reading
+
+    on_stage(Phrase("command.reporting"), 3, 4)
+    scoring: dict[str, Any] = {"pos_label": recipe.positive, "beta": recipe.beta, "metric": recipe.metric}
+    validation = cross_validate(FrozenEstimator(trial), X, y, plan, seed=recipe.seed, **scoring)
+    validation = replace(validation, method=_method(holding, recipe, len(validation.rows)))
+    inspector = Inspector(model, X, y, recipe.seed)
+    inspector.look(trial, *plan.splits[0], validation.outcomes)
+    inspection = inspector.finish(validation.evaluation.assessment, plan.groups)
+    found = findings(without(labelled.table, recipe.drop), recipe.target, task)
+    sampled = Sampled(len(files), frames.n_rows, n_labelled, rows)
+    return FitResult(recipe, name, options, labelled, found, model, validation, inspection, sampled)
+
+
+def _check_recipe(recipe: Recipe) -> None:
+    if recipe.model in MODELS and recipe.model not in (able := distributable_models()):
+        raise InputError("distributed.cannot_fit", model=f"--model {recipe.model}", models=able)
+    if steps := [f"--{step}" for step, how in vars(recipe.steps).items() if how is not None]:
+        raise InputError("distributed.no_steps", options=steps)
+    if recipe.group is not None and recipe.time is not None:
+        raise InputError("distributed.group_and_time")
+
+
+def _sample(
+    frames: Parts[pl.DataFrame], head: LoadedTable, recipe: Recipe, on_note: Callable[[Phrase], None]
+) -> tuple[Labelled, Integers, int]:
+    """A sample of the rows that have a target, their positions, and how many such rows the table has."""
+    names, target = head.frame.columns, recipe.target
+    check_columns(names, recipe)
+    size = min(frames.n_rows, max(_FEWEST_SAMPLED, min(_SAMPLED_CELLS // len(names), _MOST_SAMPLED)))
+    rows = np.sort(np.random.default_rng(recipe.seed).choice(frames.n_rows, size, replace=False))
+
+    def look(frame: pl.DataFrame, positions: Integers) -> tuple[pl.DataFrame, int]:
+        return pl.DataFrame([frame.get_column(name) for name in names])[positions], int(has_target(frame, target).sum())
+
+    parts, counts = zip(*frames.map_with(look, frames.positions_of(rows)).gather(), strict=True)
+    try:
+        sample = pl.concat(parts, how="vertical_relaxed")
+    except pl.exceptions.PolarsError as error:
+        raise InputError("distributed.other_types", reason=str(error).partition("\n")[0]) from error
+    answered, notes = has_target(sample, target), []
+    if unlabelled := frames.n_rows - sum(counts):
+        notes.append(Phrase("command.rows_without_target", name=target, count=unlabelled))
+    sample = sample.filter(answered)
+    unusable = unusable_columns(without(sample, recipe.drop), target)
+    if size < frames.n_rows:
+        # A column may vary in rows that weren't sampled, and a count of the rows shows only in a run of them.
+        unusable = {name: why for name, why in unusable.items() if why.key not in ("roles.empty", "roles.constant")}
+        in_a_run = unusable_columns(without(head.frame, recipe.drop), target)
+        unusable |= {name: why for name, why in in_a_run.items() if why.key == "roles.row_number"}
+    return label(sample, head.reading, notes, recipe, on_note, unusable), rows[answered.to_numpy()], sum(counts)
+
+
+def _plan_holding(labelled: Labelled, rows: Integers, recipe: Recipe) -> tuple[_Holding, FoldPlan]:
+    """Also the one split that this makes of the sample."""
+    X, table = labelled.X, labelled.table
+    group, time = (None if name is None else table.get_column(name) for name in (recipe.group, recipe.time))
+    if time is not None and not (time.dtype in (pl.Date, pl.Datetime) or time.dtype.is_numeric()):
+        raise InputError("distributed.not_times", name=time.name)
+    plan = plan_folds(X, labelled.y, stratify=labelled.task == "classify", group=group, seed=recipe.seed)
+    # Copies of a row stay on one side, unless the columns are so coarse that rows repeat by nature.
+    by_cells = plan.copies or X.hash_rows().n_unique() >= _NEARLY_ALL * X.height
+    holding = _Holding(
+        recipe.time, tuple([recipe.group] if recipe.group else X.columns if by_cells else ()), recipe.seed
+    )
+    keys = holding.keys(table, rows)
+    known = np.sort(keys[~np.isnan(keys)])
+    if not len(later := known[known > known[:1]]):
+        raise InputError("distributed.nothing_to_hold_out")
+    holding = replace(holding, cut=float(max(later[0], known[int(len(known) * (1 - _HELD_OUT_SHARE))])))
+    is_held_out = keys >= holding.cut
+    split = Split(np.flatnonzero(~is_held_out), np.flatnonzero(is_held_out))
+    return holding, replace(plan, folds=is_held_out - 1, count=1, splits=[split])
+
+
+def _partition(
+    names: list[str], like: pl.Series, holding: _Holding | None, frame: pl.DataFrame, offset: int
+) -> Partition:
+    """`like` has the target's name and type."""
+    wanted = has_target(frame, like.name).to_numpy()
+    if holding:
+        wanted = wanted & ~holding.holds_out(frame, offset + np.arange(frame.height))
+    frame = frame if wanted.all() else frame.filter(wanted)
+    y = frame.get_column(like.name).rename("")
+    has_fractions = like.dtype.is_integer() and y.dtype.is_float() and (y != y.floor()).any()  # for the model to refuse
+    X = pl.DataFrame([frame.get_column(name) for name in names])
+    return Partition(X, y if has_fractions else y.cast(like.dtype), None)
+
+
+def _comparable(column: pl.Series) -> pl.Series:
+    """In a type whose hash doesn't depend on how one file stored the column."""
+    column = column.rename("")
+    if column.dtype.is_numeric():
+        return column.cast(pl.Float64).fill_nan(None)
+    return column if column.dtype.is_nested() or column.dtype in (pl.Binary, pl.Duration) else column.cast(pl.String)
+
+
+def _method(holding: _Holding, recipe: Recipe, n_scored: int) -> list[Phrase]:
+    how = "by_time" if recipe.time else "by_group" if recipe.group else "by_cells" if holding.hashed else "at_random"
+    chosen = Phrase(f"distributed.{how}", **({"name": name} if (name := recipe.time or recipe.group) else {}))
+    return [Phrase("distributed.held_out", rows=n_scored), chosen]
