@@ -34,7 +34,7 @@ _COMMANDS = (fit, predict, evaluate, explain, describe, prepare, select, embed, 
 _BAD_INPUT = 2
 _INTERRUPTED = 130
 _BROKEN_PIPE = 141
-_NEW_OBJECTS_A_COLLECTION = 100_000
+_NEW_OBJECTS_A_COLLECTION = 500_000
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -76,8 +76,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
 
 def _collect_seldom() -> None:
-    """Imports and compiling make a million lasting objects, and searching them for garbage is a fifth of a command."""
-    gc.set_threshold(_NEW_OBJECTS_A_COLLECTION, 20, 100)
+    """Imports make 350,000 lasting objects, and searching them again and again for garbage is a fifth of a command."""
+    gc.set_threshold(_NEW_OBJECTS_A_COLLECTION)
     atexit.register(gc.freeze)  # spares the searches at exit
 
 
