@@ -6,13 +6,17 @@ from typing import NamedTuple
 import numpy as np
 
 from haogua.algorithms.arrays import Floats, Integers
-from haogua.algorithms.elementary import exp
-from haogua.algorithms.jit import inner
+from haogua.algorithms.jit import inner, strict
 from haogua.algorithms.neighbors.panels import LANES, Singles, as_panels, sum_products, sum_squared_gaps
 from haogua.algorithms.svm.kernels import POLYNOMIAL, RBF, Kernel
 
 # Below e^-80 single precision has only denormal numbers, which are slow.
-_LARGEST_EXPONENT = 80.0
+_LARGEST_EXPONENT = np.float32(80)
+# Adding this leaves a float32's nearest integer in its lowest bits.
+_ROUNDER = np.float32(1.5 * 2**23)
+# ln 2 in two parts, the first so short that its products with whole numbers are exact.
+_LN_2_HEAD, _LN_2_TAIL = np.float32(355 / 512), np.float32(math.log(2) - 355 / 512)
+_DECAY_SERIES = tuple(np.float32((-1) ** power / math.factorial(power)) for power in range(7, -1, -1))
 
 
 class Cache(NamedTuple):
@@ -72,7 +76,19 @@ def _compute(function: Kernel, panels: Singles, point: Singles, row: Singles) ->
             sum_products(panels[number], point, row[number * LANES :])
     if function.code == RBF:
         for place in range(len(row)):
-            row[place] = exp(-min(row[place], _LARGEST_EXPONENT))
+            row[place] = decay(min(row[place], _LARGEST_EXPONENT))
     elif function.code == POLYNOMIAL:
         for place in range(len(row)):
             row[place] = (row[place] + function.offset) ** function.degree
+
+
+@strict
+def decay(x: np.float32) -> np.float32:
+    """e^−x for x in [0, 80], as 2^−k · e^−r with a small r. In single precision a vector holds twice as many."""
+    rounded = x * np.float32(1 / math.log(2)) + _ROUNDER
+    halvings = rounded - _ROUNDER
+    rest = x - halvings * _LN_2_HEAD - halvings * _LN_2_TAIL
+    total = np.float32(0)
+    for coefficient in _DECAY_SERIES:
+        total = total * rest + coefficient
+    return total * np.int32((127 - np.float32(rounded).view(np.int32)) << 23).view(np.float32)

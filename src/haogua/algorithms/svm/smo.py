@@ -26,8 +26,7 @@ _MOST_STEPS_A_ROUND, _CELLS_A_ROUND = 1000, 2e9
 # Setting variables aside empties the cache, so it waits until many can go.
 _SHARE_WORTH_SHRINKING, _FEWEST_WORTH_SHRINKING = 0.3, 128
 _MOST_FRUITLESS_CHECKS = 20
-_PLACE_BITS = 2**32 - 1
-_NOBODY = -(2**63)
+_NOBODY = np.int32(-(2**31))
 
 
 class Limits(NamedTuple):
@@ -43,6 +42,8 @@ class _Active(NamedTuple):
     lowest: Floats
     highest: Floats
     freedom: NDArray[np.uint8]
+    keys: NDArray[np.int32]
+    """Room to rank the variables in."""
 
 
 def solve_by_smo(
@@ -102,7 +103,7 @@ def _climb_and_shrink(
 
 def _active(betas: Floats, slopes: Floats, lowest: Floats, highest: Floats) -> _Active:
     freedom = _CAN_RISE * (betas < highest) + _CAN_FALL * (betas > lowest)
-    return _Active(betas, slopes, lowest, highest, freedom.astype(np.uint8))
+    return _Active(betas, slopes, lowest, highest, freedom.astype(np.uint8), np.empty(len(betas), np.int32))
 
 
 def _extremes(active: _Active) -> tuple[float, float]:
@@ -155,28 +156,40 @@ def _set(active: _Active, place: int, beta: float) -> None:
 @inner
 def _steepest_riser(active: _Active, near: float) -> int:
     """Slopes are compared by how far they are from `near`, since a key keeps only six digits."""
-    best = _NOBODY
-    for place in range(len(active.slopes)):
-        key = _key(active.slopes[place] - near, place)
-        best = max(best, key if active.freedom[place] & _CAN_RISE else _NOBODY)
-    return -1 if best == _NOBODY else best & _PLACE_BITS
+    slopes, freedom, keys = active.slopes, active.freedom, active.keys
+    for place in range(len(slopes)):
+        key = _key(slopes[place] - near)
+        keys[place] = key if freedom[place] & _CAN_RISE else _NOBODY
+    best = _last_of_highest(keys)
+    return -1 if keys[best] == _NOBODY else best
 
 
 @inner
 def _best_partner(active: _Active, diagonal: Singles, row: Singles, rising: int, tolerance: float) -> int:
     """The variable whose fall would gain most, gap² / curvature, or -1 if no gap is above the tolerance."""
-    top, own, best, violations = active.slopes[rising], diagonal[rising], _NOBODY, 0
+    top, own, keys, violations = active.slopes[rising], diagonal[rising], active.keys, 0
     for place in range(len(active.slopes)):
         gap = top - active.slopes[place]
         gap = gap if active.freedom[place] & _CAN_FALL else 0.0
         curvature = max(np.float64(own + diagonal[place] - row[place] - row[place]), _LEAST_CURVATURE)
-        best = max(best, _key(gap * abs(gap) / curvature, place))
+        keys[place] = _key(gap * abs(gap) / curvature)
         violations += gap > tolerance
-    return best & _PLACE_BITS if violations else -1
+    return _last_of_highest(keys) if violations else -1
 
 
 @inline
-def _key(number: float, place: int) -> int:
-    """An integer in the order of the number, with the place in its low bits. Unlike argmax, their max vectorises."""
-    bits: int = bits_of_float(number)
-    return ((bits ^ 0x7FFF_FFFF_FFFF_FFFF if bits < 0 else bits) & ~_PLACE_BITS) | place
+def _key(number: float) -> np.int32:
+    """The number's leading 32 bits, as an integer in the same order."""
+    bits = np.int32(bits_of_float(number) >> 32)
+    return np.int32(bits ^ 0x7FFF_FFFF if bits < 0 else bits)
+
+
+@inner
+def _last_of_highest(keys: NDArray[np.int32]) -> int:
+    """Two maxima of 32-bit integers, which take one instruction for a whole vector. An argmax doesn't vectorise."""
+    highest, last = _NOBODY, np.int32(0)
+    for place in range(len(keys)):
+        highest = max(highest, keys[place])
+    for place in range(len(keys)):
+        last = max(last, np.int32(place if keys[place] == highest else 0))
+    return int(last)
