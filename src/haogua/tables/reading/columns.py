@@ -11,6 +11,7 @@ from haogua.errors import InputError
 from haogua.phrases import Phrase
 from haogua.tables.reading.conventions import Conventions, sole_convention
 from haogua.tables.reading.expectation import Expectation
+from haogua.tables.reading.grid import only
 from haogua.tables.reading.kinds import Draft, draft_column
 from haogua.tables.reading.levels import match_levels, merge_spellings
 from haogua.tables.reading.missing import NEVER_A_WORD, blank_numeric_codes
@@ -62,7 +63,7 @@ class ColumnReader:
 
     def read(self) -> list[TypedColumn]:
         names, stored = self.table.names, self.table.stored_fractions
-        plain = cast_plain_numbers(self.cells.select([key for key in names if self._may_be_plain(names[key])]))
+        plain = cast_plain_numbers(only(self.cells, [key for key in names if self._may_be_plain(names[key])]))
         # A sheet stores its fractions with points, so a comma among them is a fault, and a point proves nothing.
         plain = {key: column for key, column in plain.items() if not (key in stored and column.mark == ",")}
         marks = {key: column.mark for key, column in plain.items() if column.mark and key not in stored}

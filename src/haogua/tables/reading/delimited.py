@@ -50,6 +50,8 @@ def split_cells(data: bytes, separator: str, notes: Notes) -> Grid:
         data = b"\n" + mark.encode() * (width - 1) + data
     cells = pl.read_csv(data, separator=mark, has_header=False, skip_lines=1, infer_schema=False)
     cells = cells.slice(int(lengths[0] < width))
+    if width > len(lines):  # the pieces that polars reads in would each be a few cells
+        cells = cells.rechunk()
     cells.columns = list(map(str, range(width)))
     quoted = b'"' in data
     if quoted and b'"=""' in data:  # exports write ="007" so that Excel keeps the zeros

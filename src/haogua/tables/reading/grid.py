@@ -37,11 +37,22 @@ class Grid:
         return self.cells if self.bare else trim(self.cells)
 
     def check_cell_lengths(self) -> None:
-        most_bytes = self.cells.select(pl.all().str.len_bytes().max()).row(0, named=True)
-        for name in (name for name, most in most_bytes.items() if most and most > LONGEST_CELL):
-            rows = (self.cells[name].str.len_chars() > LONGEST_CELL).arg_true()
+        for column in self.cells:
+            if column.estimated_size() <= LONGEST_CELL or column.str.len_bytes().le(LONGEST_CELL).all():
+                continue
+            rows = (column.str.len_chars() > LONGEST_CELL).arg_true()
             if len(rows):
                 raise InputError("reading.cell_too_long", line=int(self.lines[rows[0]]), limit=LONGEST_CELL)
+
+
+def count_filled(cells: pl.DataFrame) -> dict[str, int]:
+    """By column. Unlike `DataFrame.count`, it plans no query for each, which is slow for thousands."""
+    return {column.name: len(column) - column.null_count() for column in cells}
+
+
+def only(cells: pl.DataFrame, keys: list[str]) -> pl.DataFrame:
+    """Some columns, also without a query for each."""
+    return cells[keys] if keys else pl.DataFrame()
 
 
 def trim(cells: pl.DataFrame) -> pl.DataFrame:

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from haogua.errors import InputError
 from haogua.tables.reading.asides import count_notes_below, repeated_headers, total_rows
 from haogua.tables.reading.expectation import Expectation
-from haogua.tables.reading.grid import Grid
+from haogua.tables.reading.grid import Grid, count_filled
 from haogua.tables.reading.header import Start, find_start
 from haogua.tables.reading.names import names_by_position, names_from_header, with_groups
 from haogua.tables.reading.notes import Notes, row_excerpt
@@ -74,7 +74,7 @@ def take_rows(cells: pl.DataFrame, rows: NDArray[np.int64]) -> pl.DataFrame:
 def _without_side_columns(grid: Grid, expected: Expectation, notes: Notes) -> pl.DataFrame:
     """Leave out empty columns, padding, and short remarks that stand past an empty column."""
     cells = grid.trimmed
-    counts = cells.count().row(0, named=True)
+    counts = count_filled(cells)
     last = cells.columns[-1]
     if grid.separator and cells.width > 1 and counts[last] and cells[last].str.contains("^[,;]+$").all():
         notes.add("reading.padding")
@@ -100,7 +100,7 @@ def _without_side_columns(grid: Grid, expected: Expectation, notes: Notes) -> pl
         empty = [int(key) + 1 for key in counts if not counts[key] and int(kept[0]) < int(key) < int(kept[-1])]
         if empty:
             notes.add("reading.empty_columns", positions=empty)
-    return cells.select(kept)
+    return cells[kept]
 
 
 def _read_header(
@@ -128,7 +128,7 @@ def _name_columns(
     notes: Notes,
 ) -> dict[str, str]:
     body = take_rows(cells, rows)
-    used = [key for key, count in body.count().row(0, named=True).items() if count]
+    used = [key for key, count in count_filled(body).items() if count]
     usual_length = int(np.bincount(grid.lengths[rows]).argmax())
     if header_row is None or header_length is None:
         _check_row_lengths(body, rows, grid, usual_length, usual_length, notes)

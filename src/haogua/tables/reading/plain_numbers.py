@@ -9,6 +9,7 @@ from typing import NamedTuple
 import polars as pl
 
 from haogua.tables.reading.dates import YEAR_POINT_MONTH
+from haogua.tables.reading.grid import only
 from haogua.tables.reading.missing import MARKERS
 from haogua.tables.reading.record import DecimalMark
 
@@ -39,9 +40,9 @@ def cast_plain_numbers(cells: pl.DataFrame) -> dict[str, PlainColumn]:
         commas=cell.str.contains(_SURELY_A_COMMA).any() & cell.str.contains(_WITH_A_COMMA).all(),
         months=cell.str.contains(YEAR_POINT_MONTH).all(),
     )
-    whole = cells.select(guesses.filter("whole")["variable"].to_list())
-    fractional = cells.select(guesses.filter("fractional", months=False)["variable"].to_list())
-    plain = _cast(fractional, ".") | _cast(cells.select(guesses.filter("commas")["variable"].to_list()), ",")
+    whole = only(cells, guesses.filter("whole")["variable"].to_list())
+    fractional = only(cells, guesses.filter("fractional", months=False)["variable"].to_list())
+    plain = _cast(fractional, ".") | _cast(only(cells, guesses.filter("commas")["variable"].to_list()), ",")
     if whole.width:
         text = pl.all()
         length = text.str.len_bytes()

@@ -16,7 +16,7 @@ from haogua.tables.reading.dates import looks_like_day_numbers
 from haogua.tables.reading.decoding import choose_separator, decode
 from haogua.tables.reading.delimited import split_cells
 from haogua.tables.reading.expectation import Expectation, expectation_of
-from haogua.tables.reading.grid import Grid
+from haogua.tables.reading.grid import Grid, only
 from haogua.tables.reading.layout import find_layout, take_rows
 from haogua.tables.reading.missing import codes_by_column, point_out_codes
 from haogua.tables.reading.names import match_names
@@ -151,7 +151,7 @@ def _read_grid(
 ) -> tuple[pl.DataFrame, list[TypedColumn], bool]:
     grid.check_cell_lengths()
     rows, names, has_header = find_layout(grid, options.header, expected, notes)
-    trimmed, cells = (take_rows(frame.select(list(names)), rows) for frame in (grid.trimmed, grid.cells))
+    trimmed, cells = (take_rows(only(frame, list(names)), rows) for frame in (grid.trimmed, grid.cells))
     cells.columns = list(names.values())
     table = TextTable(trimmed, names, grid.lines[rows], grid.separator, grid.stored_fractions)
     codes = _missing_codes(options, names.values(), expected)
