@@ -5,6 +5,8 @@ from scipy.special import logsumexp, xlogy
 from haogua.algorithms.ensembles.scores import Scores
 from haogua.algorithms.losses import ABSOLUTE, LOGISTIC, POISSON, QUANTILE, SOFTMAX, SQUARED, Loss
 from haogua.algorithms.sampling import weighted_quantile
+from haogua.algorithms.trees.fixed_point import Units
+from haogua.algorithms.trees.grove import JOB
 
 # Each loss as in the textbook, and how many times that is reported.
 PLAIN = {
@@ -24,14 +26,18 @@ def test_losses_and_derivatives_match_finite_differences(loss):
     held_out = random.random(2500) < 0.3
     scores = Scores(loss, y, weights, held_out, np.zeros(loss.n_scores), 1)
     raw = scores.raw[:] = random.normal(0, 2, scores.raw.shape).round(1) + 0.05
-    totals = scores.advance([], 0.0)
-    for rows, reported in (~held_out, totals.training_loss), (held_out, totals.held_out_loss):
-        assert reported == pytest.approx(factor * np.average(plain(y, raw)[rows], weights=weights[rows]), rel=1e-9)
+    jobs = np.zeros(loss.n_scores, JOB)
+    jobs["gradient_unit"] = jobs["hessian_unit"] = unit = 2.0**-34
+    sums = scores.advance(np.zeros((loss.n_scores, 1)), Units(1.0, 2), jobs, 0.0)
+    gradients, hessians = scores.cells[:, ::2] * unit / weights, (scores.cells[:, 1::2] >> 2) * unit / weights
+    for rows, reported in zip((~held_out, held_out), sums[-1], strict=True):
+        assert reported == pytest.approx(factor * plain(y, raw)[rows] @ weights[rows], rel=1e-9)
+    np.testing.assert_allclose(sums[:-1].T, [gradients**2 @ weights, hessians @ weights])
     for score, step in enumerate(1e-3 * np.eye(loss.n_scores)[:, :, None]):
         below, at, above = (plain(y, raw + sign * step) for sign in (-1, 0, 1))
-        np.testing.assert_allclose(scores.gradients[score], (above - below) / 2e-3, atol=1e-6, rtol=1e-5)
+        np.testing.assert_allclose(gradients[score], (above - below) / 2e-3, atol=1e-6, rtol=1e-5)
         if loss.has_curvature:
-            np.testing.assert_allclose(scores.hessians[score], (above - 2 * at + below) / 1e-6, atol=1e-6, rtol=1e-5)
+            np.testing.assert_allclose(hessians[score], (above - 2 * at + below) / 1e-6, atol=1e-6, rtol=1e-5)
 
 
 @pytest.mark.parametrize("quantile", [0.1, 0.25, 0.5, 0.9])

@@ -51,12 +51,14 @@ def test_quantiles_follow_a_spread_that_varies(parameters):
     random = np.random.default_rng(0)
     X = np.column_stack([random.integers(2, size=4000), random.random((4000, 3))])
     y = random.normal(10 * X[:, 0], 1 + 4 * X[:, 0])
-    model = hg.RandomForestRegressor(random_state=0, **parameters).fit(X[:2000], y[:2000])
-    quantiles, wide = model.predict_quantiles(X[2000:], [0.05, 0.5, 0.95]), X[2000:, 0] == 1
+    # One forest's mean quantile varies by about 0.25 with its seed.
+    models = [hg.RandomForestRegressor(random_state=seed, **parameters).fit(X[:2000], y[:2000]) for seed in range(5)]
+    quantiles = np.array([model.predict_quantiles(X[2000:], [0.05, 0.5, 0.95]) for model in models])
+    wide = X[2000:, 0] == 1
     assert (np.diff(quantiles) >= 0).all()
-    np.testing.assert_allclose((y[2000:, None] <= quantiles).mean(axis=0), [0.05, 0.5, 0.95], atol=0.035)
-    np.testing.assert_allclose(quantiles[wide].mean(axis=0), [1.78, 10, 18.22], atol=1)
-    np.testing.assert_allclose(quantiles[~wide].mean(axis=0), [-1.64, 0, 1.64], atol=0.3)
+    np.testing.assert_allclose((y[2000:, None] <= quantiles).mean(axis=1), [[0.05, 0.5, 0.95]] * 5, atol=0.035)
+    np.testing.assert_allclose(quantiles[:, wide].mean(axis=(0, 1)), [1.78, 10, 18.22], atol=1)
+    np.testing.assert_allclose(quantiles[:, ~wide].mean(axis=(0, 1)), [-1.64, 0, 1.64], atol=0.3)
 
 
 def test_quantiles_must_be_shares():

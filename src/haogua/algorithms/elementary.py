@@ -44,6 +44,13 @@ def nearest_integer(x: float) -> int:
 
 
 @strict
+def as_float(integer: int) -> float:
+    """For an integer within ±2^51. AVX2 has no instruction to convert several at once."""
+    shifted: float = float_from_bits(integer + bits_of_float(_ROUNDER))
+    return shifted - _ROUNDER
+
+
+@strict
 def without_noise(x: float) -> float:
     """Round to nine digits, so that two scores that differ only by rounding error count as a tie."""
     rounded: float = float_from_bits((bits_of_float(x) + (1 << _DROPPED_BITS - 1)) >> _DROPPED_BITS << _DROPPED_BITS)

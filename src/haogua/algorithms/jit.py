@@ -16,9 +16,11 @@ from typing import Any, TypeVar, cast
 import numba
 import numpy as np
 from numba.core import event
-from numba.extending import overload
+from numba.core.registry import cpu_target
+from numba.core.runtime import rtsys
 from numba.misc.appdirs import user_cache_dir
 
+from haogua.algorithms.linking import KernelCompiler, offer_to_kernels
 from haogua.algorithms.progress import current_watcher
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -32,7 +34,8 @@ _IMPORT = re.compile(rb"^from haogua\.algorithms\.([\w.]+) import", re.MULTILINE
 
 def kernel(function: Function) -> Function:
     """Compile a function that Python calls, on first use, and keep the result on disk."""
-    dispatcher = numba.njit(**_OPTIONS)(function)
+    dispatcher = numba.njit(**_OPTIONS, pipeline_class=KernelCompiler)(function)
+    dispatcher.targetctx = _context_for_loading()
     folder = _cache_folder(function.__module__)
     if folder is not None:
         # Numba reads this setting once, here, so other people's kernels keep their own cache.
@@ -46,28 +49,33 @@ def kernel(function: Function) -> Function:
 
 def inner(function: Function) -> Function:
     """Compile a function that only other kernels call."""
-    return _for_kernels(function)
+    offer_to_kernels(function, _OPTIONS)
+    return function
 
 
 def inline(function: Function) -> Function:
     """Like `inner`, for a few lines that sit in a hot loop."""
-    return _for_kernels(function, forceinline=True)
+    offer_to_kernels(function, _OPTIONS, always_inline=True)
+    return function
 
 
 def strict(function: Function) -> Function:
     """Like `inline`, for arithmetic whose order matters. Others are regrouped too when a `reduction` calls them."""
-    return _for_kernels(function, forceinline=True, fastmath=False)
+    offer_to_kernels(function, _OPTIONS | {"fastmath": False}, always_inline=True)
+    return function
 
 
 def reduction(function: Function) -> Function:
     """Like `inner`, but sums may be regrouped so that they vectorise. The grouping is fixed when it is compiled."""
-    return _for_kernels(function, fastmath={"reassoc", "contract"})
-
-
-def _for_kernels(function: Function, **options: object) -> Function:
-    # An overload, unlike a jitted function, isn't compiled again for each constant that it is called with.
-    overload(function, jit_options={**_OPTIONS, **options}, strict=False)(lambda *args: function)
+    offer_to_kernels(function, _OPTIONS | {"fastmath": {"reassoc", "contract"}}, alone=True)
     return function
+
+
+@cache
+def _context_for_loading() -> Any:
+    """Before reading its cache, Numba imports all that it can compile, in 0.2 s. Only compiling needs that."""
+    context = cpu_target.target_context
+    return context.subtarget(refresh=lambda: rtsys.initialize(context))
 
 
 @cache

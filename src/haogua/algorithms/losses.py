@@ -8,7 +8,7 @@ from scipy.special import expit
 
 from haogua.algorithms.arrays import Floats
 from haogua.algorithms.elementary import exp, log1p_of_fraction
-from haogua.algorithms.jit import inner
+from haogua.algorithms.jit import inline, inner
 from haogua.algorithms.sampling import weighted_quantile
 
 LOGISTIC, SOFTMAX, SQUARED, ABSOLUTE, HUBER, QUANTILE, POISSON = range(7)
@@ -96,27 +96,29 @@ def differentiate(
 
 
 @inner
-def differentiate_softmax(
-    y: Floats, start: int, stop: int, scores: Floats, gradients: Floats, hessians: Floats, scratch: Floats
-) -> None:
-    """The same for rows `start:stop` of classes-by-rows arrays. The losses go in `scratch[0]`."""
-    highest, total, labels = scratch[0], scratch[1], y[start:stop]
-    for row in range(len(labels)):
-        highest[row], total[row] = -np.inf, 0.0
+def softmax_terms(y: Floats, scores: Floats, start: int, odds: Floats, all_odds: Floats, losses: Floats) -> None:
+    """For the rows of classes-by-rows scores from `start` on: each class's odds, their sum, and the loss."""
+    highest = losses
+    for row in range(len(y)):
+        highest[row], all_odds[row] = -np.inf, 0.0
     for label in range(len(scores)):
-        own = scores[label][start:stop]
-        for row in range(len(labels)):
+        own = scores[label][start:]
+        for row in range(len(y)):
             highest[row] = max(highest[row], own[row])
     for label in range(len(scores)):
-        own, odds = scores[label][start:stop], gradients[label][start:stop]
-        for row in range(len(labels)):
-            odds[row] = exp(own[row] - highest[row])
-            total[row] += odds[row]
-    for label in range(len(scores)):
-        gradient, hessian = gradients[label][start:stop], hessians[label][start:stop]
-        for row in range(len(labels)):
-            probability = gradient[row] / total[row]
-            gradient[row] = probability - (labels[row] == label)
-            hessian[row] = probability * (1.0 - probability)
-    for row in range(len(labels)):
-        highest[row] += math.log(total[row]) - scores[int(labels[row]), start + row]
+        own, own_odds = scores[label][start:], odds[label]
+        for row in range(len(y)):
+            own_odds[row] = exp(own[row] - highest[row])
+            all_odds[row] += own_odds[row]
+    for row in range(len(y)):
+        losses[row] = highest[row] + math.log(all_odds[row]) - scores[int(y[row]), start + row]
+
+
+@inline
+def differentiate_softmax(
+    y: Floats, label: int, odds: Floats, all_odds: Floats, gradients: Floats, hessians: Floats
+) -> None:
+    for row in range(len(y)):
+        probability = odds[row] / all_odds[row]
+        gradients[row] = probability - (y[row] == label)
+        hessians[row] = probability * (1.0 - probability)

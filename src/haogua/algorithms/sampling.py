@@ -18,12 +18,18 @@ def draw_seeds(seed: int, count: int) -> list[int]:
 
 
 @inline
-def random_fraction(seed: int, counter: int) -> float:
-    """The SplitMix64 generator's output at a position (Steele, Lea and Flood, 2014), in [0, 1)."""
+def random_bits(seed: int, counter: int) -> int:
+    """53 bits of the SplitMix64 generator's output at a position (Steele, Lea and Flood, 2014)."""
     bits = np.uint64(seed) + np.uint64(counter + 1) * _GOLDEN_STEP
     bits = (bits ^ (bits >> np.uint64(30))) * _MIXERS[0]
     bits = (bits ^ (bits >> np.uint64(27))) * _MIXERS[1]
-    return float(np.int64((bits ^ (bits >> np.uint64(31))) >> np.uint64(11))) * 2.0**-53
+    return int(np.int64((bits ^ (bits >> np.uint64(31))) >> np.uint64(11)))
+
+
+@inline
+def random_fraction(seed: int, counter: int) -> float:
+    """The same as a number in [0, 1)."""
+    return random_bits(seed, counter) * 2.0**-53
 
 
 @inline

@@ -100,7 +100,7 @@ class _GradientBoosting(TreeModel[Boosted]):
     def _loss(self, training: Training) -> Loss: ...
 
     def _learn(self, training: Training) -> Boosted:
-        values, weights, n_threads = training.table.values, training.weights, threads_of(self.n_jobs)
+        values, weights, n_threads = training.table.lean, training.weights, threads_of(self.n_jobs)
         loss, size = self._loss(training), float(weights.sum())
         binned = bin_table(values, training.table.schema.level_counts, weights, self.max_bins, n_threads)
         stops = self.early_stopping

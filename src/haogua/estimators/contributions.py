@@ -7,8 +7,8 @@ import numpy as np
 
 from haogua.algorithms.arrays import Floats
 from haogua.algorithms.trees.flat import Trees
+from haogua.algorithms.trees.prediction import sum_trees
 from haogua.algorithms.trees.shapley import shapley_values
-from haogua.algorithms.trees.sweep import sum_small_trees
 from haogua.display.blocks import Block
 from haogua.estimators.base import State, Supervised
 from haogua.estimators.parameters import threads_of
@@ -53,7 +53,7 @@ class TreeModel(Supervised[State]):
 
     def _raw_predictions(self, table: Encoded) -> Floats:
         trees, start, divisor, _ = self._tree_sum()
-        totals = sum_small_trees(trees, table.values, self.schema_.level_counts, start * divisor, self._threads())
+        totals = sum_trees(trees, table.values, self.schema_.level_counts, start * divisor, self._threads())
         return totals / divisor
 
     def _contributions(self, table: Encoded) -> Floats:

@@ -94,7 +94,7 @@ class _RandomForest(TreeModel[Forest], Distributable[Forest]):
         return forest.out_of_bag_answers
 
     def _learn(self, training: Training) -> Forest:
-        values, y, weights, n_threads = training.table.values, training.y, training.weights, threads_of(self.n_jobs)
+        values, y, weights, n_threads = training.table.lean, training.y, training.weights, threads_of(self.n_jobs)
         n_classes, seed, draws = len(training.target.labels), seed_of(self.random_state), self._draws(len(y))
         binned = bin_table(values, training.table.schema.level_counts, weights, self.max_bins, n_threads)
         settings = self._settings(
@@ -270,10 +270,10 @@ class RandomForestRegressor(_RandomForest, Regressor[Forest]):
         wanted = np.atleast_1d(quantiles)
         if wanted.ndim != 1 or not all(_QUANTILE.accepts(quantile) for quantile in wanted):
             raise InputError("parameter.quantiles", value=repr(quantiles))
-        forest, values, is_category = self._learned.state, self._encode(X).values, self.schema_.level_counts > 0
+        forest, values, level_counts = self._learned.state, self._encode(X).values, self.schema_.level_counts
         assert forest.leaf_samples is not None
         return forest_quantiles(
-            forest.trees, forest.leaf_samples, values, is_category, wanted.astype(float), self._threads()
+            forest.trees, forest.leaf_samples, values, level_counts, wanted.astype(float), self._threads()
         )
 
     def _numbers(self, table: Encoded) -> Floats:

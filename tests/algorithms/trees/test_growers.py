@@ -5,28 +5,36 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from cases.kernels import compiled
 from cases.naive_trees import every_split, gain, random_table, rows_by_node
 from haogua.algorithms.trees import gradient_tree, random_tree
 from haogua.algorithms.trees.binning import bin_table
+from haogua.algorithms.trees.fixed_point import Units, finest_units, quantise, weight_units
 from haogua.algorithms.trees.flat import LEAF, LISTED, Trees
+from haogua.algorithms.trees.grove import Grove, Limits
 from haogua.algorithms.trees.growing import NO_LIMIT
-from haogua.algorithms.trees.histograms import bundle, tree_units, weight_units
+from haogua.algorithms.trees.histograms import bundle
 from haogua.algorithms.trees.prediction import sum_trees
 from haogua.algorithms.trees.splitting import ENTROPY, Rules
 
 LEVELS = np.array([0, 4, 0, 0, 2])
 NUMBERS = np.zeros(5, np.int64)
+to_cells = compiled(quantise)
 seeds = st.integers(0, 2**31)
 
 
 def grow_on_gradients(X, level_counts, gradients, hessians, weights, rules, leaves=8, held_out=None, n_threads=1):
     binned = bin_table(X, level_counts, weights, 255, 1)
     held_out = np.zeros(len(X), bool) if held_out is None else held_out
-    limits = gradient_tree.Limits(leaves, NO_LIMIT, 0.0, 1.0, X.shape[1], np.inf)
-    grower = gradient_tree.GradientTreeGrower(binned, bundle(binned, 1), weights, held_out, limits, n_threads)
-    units = tree_units(weight_units(weights), np.abs(gradients) @ weights, hessians @ weights)
-    job = gradient_tree.Job(gradients, hessians, np.empty(len(X), np.uint32), units, rules, 0, 0)
-    return grower.grow(job, np.zeros(X.shape[1])), job.leaf_of_row
+    limits, grove = Limits(leaves, NO_LIMIT, 0.0, 1.0, X.shape[1], np.inf, 1.0), Grove(binned, 1, leaves)
+    units = weight_units(weights.sum(), len(X), (weights % 1 == 0).all())
+    finest = finest_units(units, np.abs(gradients) @ weights, hessians @ weights)
+    grove.jobs["gradient_unit"], grove.jobs["hessian_unit"] = finest
+    cells, leaf_of_row = np.empty((1, 2 * len(X)), np.int64), np.empty((1, len(X)), np.uint32)
+    to_cells(gradients, hessians, weights, Units(*units[:2], *finest), cells[0])
+    grower = gradient_tree.GradientTreeGrower(binned, bundle(binned, 1), held_out, limits, rules, n_threads)
+    grower.grow(cells, leaf_of_row, units, grove, slice(0, 1))
+    return grove.cut()[0], leaf_of_row[0]
 
 
 def grow_at_random(X, level_counts, y, n_classes, weights, rules, leaves=NO_LIMIT):
@@ -54,7 +62,7 @@ def assert_routes_alike(tree, X, level_counts, leaf_of_row):
     assert (rows_by_node(tree, X)[leaf_of_row, np.arange(len(X))] & (tree.nodes["kind"][leaf_of_row] == LEAF)).all()
     trees = Trees.join([tree])
     trees.check(level_counts, tree.values.shape[1])
-    walked = sum_trees(trees, X, level_counts > 0, np.zeros(tree.values.shape[1]), 1)
+    walked = sum_trees(trees, X, level_counts, np.zeros(tree.values.shape[1]), 1)
     np.testing.assert_array_equal(walked, tree.values[leaf_of_row])
 
 

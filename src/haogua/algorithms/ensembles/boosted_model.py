@@ -75,7 +75,10 @@ def fit_boosted(
     trials = _held_out_rows(problem, stopping, seed) if stopping else []
     refit = bool(stopping and trials and stopping.refit)
     if stopping and trials:
-        runs = [boost(problem, rows, settings, seed + trial, n_threads) for trial, rows in enumerate(trials)]
+        runs = [
+            boost(problem, rows, settings, seed + trial, n_threads, keeps_trees=not refit)
+            for trial, rows in enumerate(trials)
+        ]
         rounds, losses = _run_until_no_better(runs, most_rounds, stopping)
         del runs  # frees their working memory
         n_rounds = _best_round(losses[:, 1])

@@ -13,9 +13,11 @@ from haogua.algorithms.progress import current_watcher
 from haogua.algorithms.sampling import draw_seeds, random_fraction
 from haogua.algorithms.threads import map_in_order, threads_worth
 from haogua.algorithms.trees.binning import Binned
-from haogua.algorithms.trees.flat import LEAF, Tree, Trees
+from haogua.algorithms.trees.flat import LEAF, Tree, Trees, TreeStore
 from haogua.algorithms.trees.random_tree import Limits, RandomTreeGrower
 from haogua.algorithms.trees.splitting import Rules
+
+_LEAST_WEIGHT = 1e-300
 
 
 class Settings(NamedTuple):
@@ -70,13 +72,13 @@ class Forest:
 
 
 class Grown(NamedTuple):
-    """A tree, and for the rows that judge it, whether it left them out and where they end."""
+    """A tree, the judging rows that it left out, and where those end."""
 
     tree: Tree
     samples: TreeSamples | None
     gains: Floats
-    left_out: Flags
-    leaf_of_row: Rows
+    left_out: Integers
+    leaves: Rows
 
 
 class Planter:
@@ -103,12 +105,14 @@ class Planter:
             grower = RandomTreeGrower(self._binned, y, self._n_classes, settings.limits, settings.rules)
         tree = grower.grow(in_bag, tree_seed, leaf_of_row)
         self._idle.append(grower)
-        left_out, gains = in_bag == 0, np.zeros(len(self._binned.columns))
-        judges = weights if settings.draws_a_tree is None and not first else weights * left_out
+        left_out, gains = np.flatnonzero(in_bag == 0), np.zeros(len(self._binned.columns))
+        judges = np.arange(len(y)) if settings.draws_a_tree is None and not first else left_out
         sums = np.zeros((len(tree.nodes), tree.values.shape[1] + 1))
-        _confirm_gains(tree.nodes, tree.values, y, self._n_classes, judges, leaf_of_row, sums, gains)
+        parents = np.empty(len(tree.nodes) // 2 + 1, np.uint32)
+        _confirm_gains(tree.nodes, tree.values, y, self._n_classes, weights, judges, leaf_of_row, sums, parents, gains)
         samples = self._sampler.sample(tree, in_bag, leaf_of_row, tree_seed) if self._sampler else None
-        return Grown(tree, samples, gains, left_out[: first or None], leaf_of_row[: first or None])
+        left_out = left_out[: first or None]
+        return Grown(tree, samples, gains, left_out, leaf_of_row[left_out])
 
 
 def fit_forest(
@@ -125,16 +129,18 @@ def forest_of(
     grown: Iterable[Grown], y: Floats, weights: Floats, n_classes: int, settings: Settings, seed: int
 ) -> Forest:
     """Let the trees vote as they arrive. `y` and `weights` are those of the rows that judge them."""
-    trees, leaf_samples, errors, all_gains = [], [], [], []
+    trees, leaf_samples, errors, all_gains = TreeStore(settings.n_trees), [], [], []
     answers, n_votes, row_errors = np.zeros((len(y), max(1, n_classes))), np.zeros(len(y)), np.zeros(len(y))
-    for tree, samples, gains, left_out, leaf_of_row in grown:
-        trees.append(tree)
+    answered = 0.0
+    for tree, samples, gains, left_out, leaves in grown:
+        trees.add(tree)
         leaf_samples += [samples] if samples else []
         all_gains.append(gains)
-        errors.append(_vote(tree.values, leaf_of_row, left_out, y, n_classes, weights, answers, n_votes, row_errors))
-        current_watcher().on_step(len(trees), settings.n_trees)
+        answered += _vote(tree.values, left_out, leaves, y, n_classes, weights, answers, n_votes, row_errors)
+        errors.append(row_errors.sum() / answered if answered else np.nan)
+        current_watcher().on_step(len(errors), settings.n_trees)
     return Forest(
-        Trees.join(trees),
+        trees.finish(),
         settings.limits.features_a_node,
         np.mean(all_gains, axis=0),
         np.array(errors),
@@ -164,40 +170,43 @@ def _confirm_gains(
     values: Floats,
     y: Floats,
     n_classes: int,
-    judges: Floats,
+    weights: Floats,
+    judges: Integers,
     leaf_of_row: Rows,
     sums: Floats,
+    parents: Rows,
     gains: Floats,
 ) -> None:
-    """Credit each split with the part of its gain that the rows weighted by `judges` bear out.
+    """Credit each split with the part of its gain that the rows `judges` bear out.
 
     A split's fall in impurity is w_left · w_right / w times the squared difference between its sides. Here one of the
     two factors of that square comes from out-of-bag rows, so a split that fits only noise earns nothing on average,
     however many values its feature offered (after Zhou and Hooker, 2021).
     """
-    for row in range(len(y)):
+    n_outputs = values.shape[1]
+    for row in judges:
         own = sums[leaf_of_row[row]]
-        own[-1] += judges[row]
-        own[int(y[row]) if n_classes else 0] += judges[row] * (1.0 if n_classes else y[row] - values[0, 0])
-    for parent in range(len(nodes) - 1, -1, -1):
-        if nodes[parent]["kind"] == LEAF:
-            continue
-        child = nodes[parent]["child"]
-        left, right, agreement = sums[child], sums[child + 1], 0.0
-        for output in range(values.shape[1]):
-            difference = left[output] * right[-1] - right[output] * left[-1]
-            agreement += difference * (values[child, output] - values[child + 1, output])
-        for output in range(len(left)):
-            sums[parent, output] = left[output] + right[output]
-        if sums[parent, -1] > 0:
-            gains[nodes[parent]["feature"]] += agreement / sums[parent, -1]
+        own[n_outputs] += weights[row]
+        own[int(y[row]) if n_classes else 0] += weights[row] * (1.0 if n_classes else y[row] - values[0, 0])
+    # Each split made the next two nodes. So going by pairs finds the splits from the last up, with no test for leaves.
+    for node in range(len(nodes)):
+        parents[(nodes[node]["child"] + 1) // 2 * (nodes[node]["kind"] != LEAF)] = node
+    for pair in range(len(nodes) // 2, 0, -1):
+        parent, left, right, agreement = parents[pair], unsigned(2 * pair - 1), unsigned(2 * pair), 0.0
+        left_weight, right_weight = sums[left, n_outputs], sums[right, n_outputs]
+        for output in range(n_outputs):
+            difference = sums[left, output] * right_weight - sums[right, output] * left_weight
+            agreement += difference * (values[left, output] - values[right, output])
+            sums[parent, output] = sums[left, output] + sums[right, output]
+        sums[parent, n_outputs] = left_weight + right_weight
+        gains[nodes[parent]["feature"]] += agreement / max(left_weight + right_weight, _LEAST_WEIGHT)
 
 
 @kernel
 def _vote(
     values: Floats,
-    leaf_of_row: Rows,
-    left_out: Flags,
+    left_out: Integers,
+    leaves: Rows,
     y: Floats,
     n_classes: int,
     weights: Floats,
@@ -205,17 +214,16 @@ def _vote(
     n_votes: Floats,
     row_errors: Floats,
 ) -> float:
-    """Add one tree's answers for the rows that it left out, and return the error of all rows that have an answer."""
-    error = weight = 0.0
-    for row in range(len(y)):
-        if left_out[row]:
-            n_votes[row] += 1
-            answer, likeliest = answers[row], 0
-            for output in range(len(answer)):
-                answer[output] += values[leaf_of_row[row], output]
-                likeliest = output if answer[output] > answer[likeliest] else likeliest
-            miss = answer[0] / n_votes[row] - y[row]
-            row_errors[row] = 1.0 * (likeliest != y[row]) if n_classes else miss * miss
-        error += weights[row] * row_errors[row]
-        weight += weights[row] * (n_votes[row] > 0)
-    return error / weight
+    """Add one tree's answers for the rows that it left out. Return the weight of those that had no answer before."""
+    weight = 0.0
+    for place in range(len(left_out)):
+        row = unsigned(left_out[place])
+        weight += weights[row] * (n_votes[row] == 0)
+        n_votes[row] += 1
+        answer, likeliest, most = answers[row], 0, -np.inf
+        for output in range(len(answer)):
+            total = answer[output] = answer[output] + values[leaves[place], output]
+            likeliest, most = output if total > most else likeliest, max(most, total)
+        miss = answer[0] / n_votes[row] - y[row]
+        row_errors[row] = weights[row] * (1.0 * (likeliest != y[row]) if n_classes else miss * miss)
+    return weight

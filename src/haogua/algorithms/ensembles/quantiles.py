@@ -19,7 +19,7 @@ from haogua.algorithms.jit import kernel
 from haogua.algorithms.threads import blocks, run_all, threads_worth
 from haogua.algorithms.trees.flat import BITSET, LEAF, LISTED, THRESHOLD, Tree, Trees
 from haogua.algorithms.trees.prediction import sum_trees
-from haogua.algorithms.trees.splitting import sort_by_key
+from haogua.algorithms.trees.sorting import sort_by_key
 
 _MOST_SAMPLES_A_LEAF = 16
 _LEAST_ROWS_TO_SPLIT = 8
@@ -142,7 +142,7 @@ def _pick_targets(
 
 
 def forest_quantiles(
-    trees: Trees, samples: LeafSamples, values: Matrix, is_category: Flags, quantiles: Floats, n_threads: int
+    trees: Trees, samples: LeafSamples, values: Matrix, level_counts: Integers, quantiles: Floats, n_threads: int
 ) -> Floats:
     """Rows by quantiles."""
     levels = np.interp(quantiles, _GRID, samples.levels)
@@ -152,7 +152,7 @@ def forest_quantiles(
     result, size = np.empty((len(values), len(quantiles))), _MOST_SAMPLES_A_LEAF * len(trees)
 
     def answer(rows: slice) -> None:
-        leaves = sum_trees(numbered, values[rows], is_category, np.zeros(len(trees)), 1).astype(np.int64)
+        leaves = sum_trees(numbered, values[rows], level_counts, np.zeros(len(trees)), 1).astype(np.int64)
         _pooled_quantiles(
             leaves, starts, samples.targets, levels, np.empty((2, size)), np.empty(size, np.int64), result[rows]
         )

@@ -1,93 +1,82 @@
 """The raw scores of the rows that boosting is fitting, and the loss's derivatives at those scores."""
 
-from typing import NamedTuple
-
 import numpy as np
 
-from haogua.algorithms.arrays import Flags, Floats, Rows
+from haogua.algorithms.arrays import Flags, Floats, Integers, Records, Rows
 from haogua.algorithms.jit import kernel, reduction
-from haogua.algorithms.losses import SOFTMAX, Loss, differentiate, differentiate_softmax
+from haogua.algorithms.losses import SOFTMAX, Loss, differentiate, differentiate_softmax, softmax_terms
 from haogua.algorithms.threads import blocks, run_all, threads_worth
-from haogua.algorithms.trees.flat import Tree
+from haogua.algorithms.trees.fixed_point import Units, quantise
 
 # Sums are taken over fixed blocks, so that they don't depend on how the blocks are shared among threads.
-_BLOCK = 1024
-_STEPS_A_SCORE = 5
-
-
-class Totals(NamedTuple):
-    """Mean losses, and for each score the weighted sums over all rows."""
-
-    training_loss: float
-    held_out_loss: float
-    squared_gradients: list[float]
-    hessians: list[float]
+_BLOCK = 512
+_STEPS_A_SCORE = 3
 
 
 class Scores:
     """Every array is scores by rows: one score for two classes or a number, and otherwise one for each class."""
 
     def __init__(self, loss: Loss, y: Floats, weights: Floats, held_out: Flags, start: Floats, n_threads: int) -> None:
-        shape = (loss.n_scores, len(y))
-        self.raw = np.repeat(start, len(y)).reshape(shape)
-        self.gradients, self.hessians = np.empty(shape), np.empty(shape)
-        self.leaf_of_row = np.zeros(shape, np.uint32)
-        self._loss, self._rows = loss, (y, weights, held_out)
-        self._weight_trained, self._weight_held_out = float(weights[~held_out].sum()), float(weights[held_out].sum())
+        self.raw = np.repeat(start, len(y)).reshape(loss.n_scores, len(y))
+        self.cells = np.empty((loss.n_scores, 2 * len(y)), np.int64)
+        self.leaf_of_row = np.zeros(self.raw.shape, np.uint32)
         self._sums = np.empty((-(-len(y) // _BLOCK), loss.n_scores + 1, 2))
+        self._arrays = loss, y, weights, held_out, self.leaf_of_row, self.raw, self.cells, self._sums
         n_threads = threads_worth(_STEPS_A_SCORE * self.raw.size, n_threads)
-        shares = blocks(len(self._sums), -(-len(self._sums) // n_threads))
-        self._tasks = [(share.start, share.stop, np.empty((2, _BLOCK))) for share in shares]
+        shares = blocks(len(self._sums), max(1, -(-len(self._sums) // n_threads)))
+        self._tasks = [(share.start, share.stop, np.empty((4 + loss.n_scores, _BLOCK))) for share in shares]
 
-    def after(self, trees: list[Tree]) -> Floats:
-        """What the one score would be with the latest round added."""
-        scores: Floats = self.raw[0] + (trees[0].values[self.leaf_of_row[0], 0] if trees else 0.0)
-        return scores
+    def advance(self, steps: Floats, units: Units, jobs: Records, huber_delta: float) -> Floats:
+        """Add the steps of the leaves in `leaf_of_row`, and put the loss's derivatives in `cells`, in the jobs' units.
 
-    def advance(self, trees: list[Tree], huber_delta: float) -> Totals:
-        """Add the round whose leaves are in `leaf_of_row`, and differentiate the loss."""
-        steps = np.zeros((len(self.raw), max((len(tree.nodes) for tree in trees), default=1)))
-        for own, tree in zip(steps, trees, strict=False):
-            own[: len(tree.nodes)] = tree.values[:, 0]
-        arrays = *self._rows, steps, self.leaf_of_row, self.raw, self.gradients, self.hessians, self._sums
-        run_all(lambda task: _advance(self._loss, huber_delta, *arrays, *task), self._tasks, len(self._tasks))
-        (*squared_gradients, trained), (*hessians, held_out) = self._sums.sum(axis=0).T.tolist()
-        held_out = held_out / self._weight_held_out if self._weight_held_out else np.nan
-        return Totals(trained / self._weight_trained, held_out, squared_gradients, hessians)
+        Return weighted sums: for each score the squared gradients and the hessians, and then the loss of the training
+        rows and of the held-out rows.
+        """
+        arguments = *self._arrays, steps, units, jobs, huber_delta
+        run_all(lambda task: _advance(*arguments, *task), self._tasks, max(1, len(self._tasks)))
+        sums: Floats = self._sums.sum(axis=0)
+        return sums
 
 
 @kernel
 def _advance(
     loss: Loss,
-    huber_delta: float,
     y: Floats,
     weights: Floats,
     held_out: Flags,
-    steps: Floats,
     leaf_of_row: Rows,
     raw: Floats,
-    gradients: Floats,
-    hessians: Floats,
+    cells: Integers,
     sums: Floats,
+    steps: Floats,
+    weight_units: Units,
+    jobs: Records,
+    huber_delta: float,
     first_block: int,
     stop_block: int,
     scratch: Floats,
 ) -> None:
+    gradients, hessians, losses, all_odds, odds = scratch[0], scratch[1], scratch[2], scratch[3], scratch[4:]
     for block in range(first_block, stop_block):
-        start, stop = block * _BLOCK, min((block + 1) * _BLOCK, len(y))
-        own = slice(start, stop)
+        start = block * _BLOCK
+        own = slice(start, start + _BLOCK)
+        own_y, own_weights = y[own], weights[own]
         for score in range(len(raw)):
             scores, leaves, step = raw[score][own], leaf_of_row[score][own], steps[score]
             for row in range(len(scores)):
                 scores[row] += step[leaves[row]]
         if loss.code == SOFTMAX:
-            differentiate_softmax(y, start, stop, raw, gradients, hessians, scratch)
-        else:
-            differentiate(loss, huber_delta, y[own], raw[0][own], gradients[0][own], hessians[0][own], scratch[0])
+            softmax_terms(own_y, raw, start, odds, all_odds, losses)
         for score in range(len(raw)):
-            derivatives = _sum_derivatives(weights[own], gradients[score][own], hessians[score][own])
-            sums[block, score, 0], sums[block, score, 1] = derivatives
-        sums[block, -1, 0], sums[block, -1, 1] = _sum_losses(weights[own], held_out[own], scratch[0])
+            if loss.code == SOFTMAX:
+                differentiate_softmax(own_y, score, odds[score], all_odds, gradients, hessians)
+            else:
+                differentiate(loss, huber_delta, own_y, raw[0][own], gradients, hessians, losses)
+            sums[block, score, 0], sums[block, score, 1] = _sum_derivatives(own_weights, gradients, hessians)
+            job = jobs[score]
+            units = Units(weight_units.weight, weight_units.weight_bits, job["gradient_unit"], job["hessian_unit"])
+            quantise(gradients, hessians, own_weights, units, cells[score][2 * start :])
+        sums[block, -1, 0], sums[block, -1, 1] = _sum_losses(own_weights, held_out[own], losses)
 
 
 @reduction

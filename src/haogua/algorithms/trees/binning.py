@@ -4,7 +4,8 @@ Bin 0 is for missing cells. A number x is in bin b when `edges[b - 1] < x <= edg
 1. Edges are float64 and lie between values of the data, so a rule on bins and the same rule on values always agree.
 """
 
-from typing import Any, NamedTuple
+from collections.abc import Iterable
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,7 +18,19 @@ MISSING_BIN = 0
 MOST_BINS = 65_535
 
 _MOST_ROWS_FOR_EDGES = 200_000
+_FEATURES_AT_ONCE = 16
 _CELLS_A_BLOCK = 65_536
+
+
+class Values(Protocol):
+    """Rows by features, as a `Matrix` is, but indexed only by a range of rows or by one column."""
+
+    @property
+    def shape(self) -> tuple[int, ...]: ...
+
+    def __len__(self) -> int: ...
+
+    def __getitem__(self, key: Any, /) -> Matrix: ...
 
 
 class Binned(NamedTuple):
@@ -30,46 +43,72 @@ class Binned(NamedTuple):
     is_category: Flags
 
 
-def bin_table(values: Matrix, level_counts: Integers, weights: Floats, max_bins: int, n_threads: int) -> Binned:
-    n_rows, n_features = values.shape
-    n_threads = threads_worth(20 * values.size, n_threads)
-    sample: slice | Integers = slice(None)
-    if n_rows > _MOST_ROWS_FOR_EDGES:
-        sample = np.sort(np.random.default_rng(0).choice(n_rows, _MOST_ROWS_FOR_EDGES, replace=False, shuffle=False))
-    sample_weights = None if weights.min() == weights.max() else weights[sample]
+def bin_table(values: Values, level_counts: Integers, weights: Floats, max_bins: int, n_threads: int) -> Binned:
+    bins = find_bins(values, rows_for_edges(len(values)), level_counts, weights, max_bins, n_threads)
+    return bin_like(bins, values, n_threads)
 
-    def edges_of(feature: int) -> Floats:
-        if level_counts[feature]:
-            return np.full(level_counts[feature] + 1, np.inf)
-        inner_edges = find_edges(values[:, feature][sample], sample_weights, max_bins)
-        return np.concatenate([[-np.inf], inner_edges, [np.inf]])
 
-    edges = list(map_in_order(edges_of, range(n_features), n_threads))
+def rows_for_edges(n_rows: int) -> Integers:
+    """A fixed sample, in ascending order."""
+    if n_rows <= _MOST_ROWS_FOR_EDGES:
+        return np.arange(n_rows)
+    return np.sort(np.random.default_rng(0).choice(n_rows, _MOST_ROWS_FOR_EDGES, replace=False, shuffle=False))
+
+
+def find_bins(
+    values: Values, rows: Integers, level_counts: Integers, weights: Floats, max_bins: int, n_threads: int
+) -> Binned:
+    """The bins that suit some of the rows, as a table without rows."""
+    weights = weights[rows]
+    uneven_weights = None if weights.min() == weights.max() else weights
+
+    def edges_of(features: slice) -> list[Floats]:
+        columns: Iterable[Matrix]
+        if isinstance(values, np.ndarray):  # a row's neighbouring cells come with one load
+            columns = (values[:, features] if len(rows) == len(values) else values[rows, features]).T
+        else:
+            columns = (values[:, feature][rows] for feature in range(features.start, features.stop))
+        return [
+            np.full(n_levels + 1, np.inf)
+            if n_levels
+            else np.concatenate([[-np.inf], find_edges(column, uneven_weights, max_bins), [np.inf]])
+            for column, n_levels in zip(columns, level_counts[features], strict=True)
+        ]
+
+    n_threads = threads_worth(10 * len(rows) * len(level_counts), n_threads)
+    groups = blocks(len(level_counts), min(_FEATURES_AT_ONCE, -(-len(level_counts) // n_threads)))
+    edges = [own for group in map_in_order(edges_of, groups, n_threads) for own in group]
     sizes = [len(own) for own in edges]
-    columns = np.empty((n_features, n_rows), np.uint8 if max(sizes) <= 256 else np.uint16)
-    binned = Binned(columns, np.cumsum([0, *sizes], dtype=np.int64), np.concatenate(edges), level_counts > 0)
+    columns = np.empty((len(edges), 0), np.uint8 if max(sizes) <= 256 else np.uint16)
+    return Binned(columns, np.cumsum([0, *sizes], dtype=np.int64), np.concatenate(edges), level_counts > 0)
 
-    all_rows = blocks(n_rows, max(256, _CELLS_A_BLOCK // n_features))
-    run_all(lambda rows: assign_bins(values[rows], rows.start, binned), all_rows, n_threads)
+
+def bin_like(bins: Binned, values: Values, n_threads: int) -> Binned:
+    """Put other rows in the same bins."""
+    binned = bins._replace(columns=np.empty(values.shape[::-1], bins.columns.dtype))
+
+    def assign(rows: slice) -> None:
+        block = np.array(values[rows].T, np.float64, order="C")
+        _assign_bins(block, rows.start, binned, np.empty(block.shape[1], np.uint32))
+
+    all_rows = blocks(len(values), max(256, _CELLS_A_BLOCK // values.shape[1]))
+    run_all(assign, all_rows, threads_worth(8 * binned.columns.size, n_threads))
     return binned
-
-
-def assign_bins(values: Matrix, first_row: int, binned: Binned) -> None:
-    """Fill in the bins of a block of rows."""
-    _assign_bins(np.array(values.T, np.float64, order="C"), first_row, binned, np.empty(len(values), np.uint32))
 
 
 def find_edges(column: Matrix, weights: Floats | None, max_bins: int) -> Floats:
     """Cut between every two distinct values if there are few, and otherwise into bins of about equal weight."""
-    present = ~np.isnan(column)
-    if weights is None:
-        distinct, counts = np.unique(column[present], return_counts=True)
-        masses = counts.astype(np.float64)
-    else:
-        distinct, positions = np.unique(column[present], return_inverse=True)
-        masses = np.bincount(positions, weights[present]).astype(np.float64)
-    cuts = np.arange(len(distinct) - 1) if len(distinct) <= max_bins else _cuts_of_equal_mass(masses, max_bins)
-    return midpoints(distinct[cuts].astype(np.float64), distinct[cuts + 1].astype(np.float64))
+    order = None if weights is None else np.argsort(column)
+    ordered = np.sort(column) if order is None else column[order]
+    ordered = ordered[: np.searchsorted(ordered, ordered.dtype.type(np.nan))]  # missing cells sort last
+    firsts = np.flatnonzero(ordered[1:] != ordered[:-1]) + 1  # of every distinct value but the lowest
+    if len(firsts) >= max_bins:
+        if weights is None:
+            masses = np.diff(firsts, prepend=0, append=len(ordered)).astype(np.float64)
+        else:
+            masses = np.add.reduceat(weights[order][: len(ordered)], np.append(0, firsts))
+        firsts = firsts[_cuts_of_equal_mass(masses, max_bins)]
+    return midpoints(ordered[firsts - 1].astype(np.float64), ordered[firsts].astype(np.float64))
 
 
 def midpoints(lower: Floats, upper: Floats) -> Floats:
@@ -86,9 +125,12 @@ def _cuts_of_equal_mass(masses: Floats, max_bins: int) -> Integers:
         if masses.max() <= 1.01 * ceiling:
             break
         masses = np.minimum(masses, ceiling)
+    # A value goes to the bin that the middle of its mass falls in.
     upto = np.cumsum(masses)
-    bins = np.minimum(((upto - masses / 2) * (max_bins / upto[-1]) + 1e-9).astype(np.int64), max_bins - 1)
-    return np.flatnonzero(bins[1:] != bins[:-1])
+    bounds = (np.arange(1, max_bins) - 1e-9) * (upto[-1] / max_bins)
+    straddling = np.searchsorted(upto, bounds)
+    cuts = np.unique(straddling - (upto[straddling] - masses[straddling] / 2 >= bounds))
+    return cuts[(cuts >= 0) & (cuts < len(masses) - 1)]
 
 
 @kernel

@@ -64,10 +64,15 @@ def most_words_a_rule(binned: Binned) -> int:
     return int((np.diff(binned.starts) * binned.is_category).max() + 31) // 32
 
 
+@inline
+def _goes_first(priority: float, node: int, other_priority: float, other_node: int) -> bool:
+    return priority > other_priority or (priority == other_priority and node < other_node)
+
+
 @inner
 def enqueue(queue: Integers, priorities: Floats, length: int, node: int, priority: float) -> None:
     place = length
-    while place > 0 and priorities[(place - 1) // 2] < priority:
+    while place > 0 and _goes_first(priority, node, priorities[(place - 1) // 2], queue[(place - 1) // 2]):
         above = (place - 1) // 2
         queue[place], priorities[place] = queue[above], priorities[above]
         place = above
@@ -81,8 +86,10 @@ def dequeue(queue: Integers, priorities: Floats, length: int) -> int:
     last, place = length - 1, 0
     while 2 * place + 1 < last:
         below = 2 * place + 1
-        below += below + 1 < last and priorities[below + 1] > priorities[below]
-        if priorities[below] <= priorities[last]:
+        below += below + 1 < last and _goes_first(
+            priorities[below + 1], queue[below + 1], priorities[below], queue[below]
+        )
+        if not _goes_first(priorities[below], queue[below], priorities[last], queue[last]):
             break
         queue[place], priorities[place] = queue[below], priorities[below]
         place = below

@@ -1,111 +1,93 @@
-"""Sums of gradients by bin, in fixed point.
+"""Sum the rows' cells by bin. This is where boosting spends most of its time.
 
-Integer sums don't depend on their order, so any number of threads gives the same tree, and a parent's histogram less
-one child's is exactly the other child's. A cell is two int64s, updated with one vector add: the gradient, and the
-hessian above the weight. The units are chosen for each tree from the totals, so sums can't overflow however many rows
-there are.
+A processor stores to about one cache line a cycle, which bounds the updates of a histogram, but only while the
+histogram is in its first-level cache. So a batch of rows is first *gathered* side by side, and then summed a *bundle*
+of four features at a time. For the gather the bins are kept by row, in *strips* of up to four 64-bit words, so that a
+row of a strip is half a cache line.
 """
 
-import math
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from haogua.algorithms.arrays import Floats, Integers, Rows
-from haogua.algorithms.elementary import nearest_integer
+from haogua.algorithms.arrays import Integers, Rows
 from haogua.algorithms.intrinsics import add_pair, prefetch
 from haogua.algorithms.jit import inline, inner, unsigned
 from haogua.algorithms.threads import blocks, run_all, threads_worth
 from haogua.algorithms.trees.binning import Binned
-from haogua.algorithms.trees.splitting import GRADIENT, HESSIAN, WEIGHT, Tally
 
 BUNDLE = 4
-"""Features are summed four at a time. Their histograms fit the first-level cache, which all features' wouldn't."""
 
+_MOST_WORDS_A_STRIP = 4
 _ROWS_A_BATCH = 1024
-_ROWS_A_STEP = 32
+_ROWS_A_STEP = 64
+_ROWS_AHEAD = 32
+_SCATTERED = 3
+_CACHE_LINE = 64
 # The features that pad the last bundle spread their updates over a few cells, which nobody reads.
 _PADDING_BINS = 8
-# Gradient sums stay exact when they are turned back into floats.
-_GRADIENT_BITS = 50
 
 
 class Bundled(NamedTuple):
-    """The bins again, row by row, with each bundle as one word. `starts` locates each feature in a histogram."""
-
-    words: NDArray[np.unsignedinteger[Any]]
+    words: NDArray[np.uint64]
+    """Strips by rows by words."""
+    bundles_a_word: int
     starts: Integers
+    """Where each feature starts in a histogram, which has two numbers for each bin."""
 
 
 class Batch(NamedTuple):
-    """Room for some rows' cells and bins, side by side. `bins` is a view of `words`."""
+    """Room for some rows' cells and words, side by side. `bins` is a view of `words`."""
 
     cells: Integers
-    words: NDArray[np.unsignedinteger[Any]]
+    words: NDArray[np.uint64]
     bins: NDArray[np.unsignedinteger[Any]]
 
 
-class Units(NamedTuple):
-    """What one step of each fixed-point sum is worth. All are powers of two, so converting is exact."""
-
-    weight: float
-    weight_bits: int
-    gradient: float = 1.0
-    hessian: float = 1.0
-
-
 def bundle(binned: Binned, n_threads: int) -> Bundled:
-    n_features, n_rows = binned.columns.shape
-    n_padding = -n_features % BUNDLE
-    by_row = np.empty((n_rows, n_features + n_padding), binned.columns.dtype)
+    (n_features, n_rows), features_a_word = binned.columns.shape, 8 // binned.columns.itemsize
+    n_words = -(-n_features // features_a_word)
+    n_strips = -(-n_words // _MOST_WORDS_A_STRIP)
+    words = _aligned_words(n_strips, n_rows, -(-n_words // n_strips))
+    strips = words.view(binned.columns.dtype)
+    width, n_padding = strips.shape[2], -n_features % BUNDLE
 
     def transpose(rows: slice) -> None:
-        by_row[rows, :n_features] = binned.columns[:, rows].T
-        by_row[rows, n_features:] = (np.arange(rows.start, rows.stop) % _PADDING_BINS)[:, None]
+        strips[-1, rows] = 0
+        for number, strip in enumerate(strips):
+            own = binned.columns[number * width : (number + 1) * width, rows]
+            strip[rows, : len(own)] = own.T
+        strip[rows, len(own) : len(own) + n_padding] = (np.arange(rows.start, rows.stop) % _PADDING_BINS)[:, None]
 
-    run_all(transpose, blocks(n_rows, 16_384), threads_worth(by_row.size, n_threads))
-    starts = np.append(binned.starts, binned.starts[-1] + _PADDING_BINS * np.arange(1, n_padding + 1))
-    return Bundled(by_row.view(f"u{BUNDLE * by_row.itemsize}"), 2 * starts)
+    run_all(transpose, blocks(n_rows, 2000), threads_worth(strips.size, n_threads))
+    return Bundled(words, features_a_word // BUNDLE, histogram_starts(binned))
+
+
+def histogram_starts(binned: Binned) -> Integers:
+    n_padding = -len(binned.columns) % BUNDLE
+    starts: Integers = 2 * np.append(binned.starts, binned.starts[-1] + _PADDING_BINS * np.arange(1, n_padding + 1))
+    return starts
+
+
+def _aligned_words(n_strips: int, n_rows: int, n_words: int) -> NDArray[np.uint64]:
+    size = n_strips * n_rows * n_words
+    room = np.empty(size + _CACHE_LINE // 8, np.uint64)
+    return room[-room.ctypes.data % _CACHE_LINE // 8 :][:size].reshape(n_strips, n_rows, n_words)
 
 
 def new_batch(bundled: Bundled) -> Batch:
-    n_rows, n_bundles = bundled.words.shape
-    size = min(n_rows, _ROWS_A_BATCH)
+    size = min(bundled.words.shape[1], _ROWS_A_BATCH)
     # Rows of exactly 1,024 words would all compete for the same few cache lines.
-    words = np.empty((n_bundles, size + 16), bundled.words.dtype)
-    return Batch(np.empty(2 * size, np.int64), words, words.view(f"u{words.itemsize // BUNDLE}"))
+    words = np.empty((_MOST_WORDS_A_STRIP, size + 8), np.uint64)
+    return Batch(np.empty(2 * size, np.int64), words, words.view(f"u{2 // bundled.bundles_a_word}"))
 
 
-def weight_units(weights: Floats) -> Units:
-    """Count whole weights exactly, and others to about a thousandth of the mean weight."""
-    total = float(weights.sum())
-    fine = _unit(total, min(30, len(weights).bit_length() + 10))
-    unit = max(fine, 1.0) if np.array_equal(weights, np.rint(weights)) else fine
-    return Units(unit, int(total / unit + len(weights)).bit_length())
-
-
-def tree_units(units: Units, absolute_gradient: float, hessian: float) -> Units:
-    """Complete the units from bounds on the weighted sums."""
-    hessian_bits = min(_GRADIENT_BITS, 62 - units.weight_bits)
-    return Units(
-        units.weight, units.weight_bits, _unit(absolute_gradient, _GRADIENT_BITS), _unit(hessian, hessian_bits)
-    )
-
-
-def _unit(total: float, bits: int) -> float:
-    return math.ldexp(1.0, max(math.frexp(total)[1] - bits, -1000))
-
-
-@inner
-def quantise(gradients: Floats, hessians: Floats, weights: Floats, units: Units, cells: Integers) -> None:
-    """Every row gets at least one unit of weight and of hessian, so that no occupied bin looks empty."""
-    per_gradient, per_hessian, per_weight = 1 / units.gradient, 1 / units.hessian, 1 / units.weight
-    for row in range(len(weights)):
-        weight = weights[row]
-        hessian = max(1, nearest_integer(hessians[row] * weight * per_hessian))
-        cells[unsigned(2 * row)] = nearest_integer(gradients[row] * weight * per_gradient)
-        cells[unsigned(2 * row + 1)] = (hessian << units.weight_bits) + max(1, nearest_integer(weight * per_weight))
+@inline
+def end_of_strip(bundled: Bundled, own_bundle: int) -> int:
+    """The first bundle of the next strip."""
+    width: int = bundled.bundles_a_word * bundled.words.shape[2]
+    return (own_bundle // width + 1) * width
 
 
 @inner
@@ -114,88 +96,70 @@ def add_rows(
 ) -> None:
     """Add rows to the histograms of the bundles `first:stop`.
 
-    A deep node's rows are scattered, and waiting for them would cost as much as summing them. So the next batch is
-    fetched, a few rows at a time, while this one is summed.
+    Waiting for a deep node's scattered rows would cost as much as summing them. So the next batch is fetched, a few
+    rows at a time, while this one is summed.
     """
-    words, starts, gathered = bundled.words, bundled.starts, batch.cells
-    fetched_a_step = -(-_ROWS_A_STEP // (stop - first))
-    _fetch(rows[:_ROWS_A_BATCH], cells, words, first, stop)
-    for done in range(0, len(rows), _ROWS_A_BATCH):
-        own_rows, fetched = rows[done : done + _ROWS_A_BATCH], done + _ROWS_A_BATCH
-        _gather(own_rows, cells, words, first, stop, gathered, batch.words)
-        for own in range(first, stop):
-            bins, feature = batch.bins[own], BUNDLE * own
-            one, two = histogram[starts[feature] :], histogram[starts[feature + 1] :]
-            three, four = histogram[starts[feature + 2] :], histogram[starts[feature + 3] :]
-            for step in range(0, len(own_rows), _ROWS_A_STEP):
-                _fetch(rows[fetched : fetched + fetched_a_step], cells, words, first, stop)
-                fetched += fetched_a_step
-                for place in range(step, min(step + _ROWS_A_STEP, len(own_rows))):
-                    gradient, rest = gathered[unsigned(2 * place)], gathered[unsigned(2 * place + 1)]
-                    add_pair(one, 2 * bins[unsigned(BUNDLE * place)], gradient, rest)
-                    add_pair(two, 2 * bins[unsigned(BUNDLE * place + 1)], gradient, rest)
-                    add_pair(three, 2 * bins[unsigned(BUNDLE * place + 2)], gradient, rest)
-                    add_pair(four, 2 * bins[unsigned(BUNDLE * place + 3)], gradient, rest)
+    starts, gathered, bundles_a_word = bundled.starts, batch.cells, bundled.bundles_a_word
+    width, stride = bundles_a_word * bundled.words.shape[2], BUNDLE * bundles_a_word
+    # The processor itself fetches rows that lie close together.
+    are_scattered = len(rows) > _ROWS_A_BATCH and rows[-1] - rows[0] > _SCATTERED * len(rows)
+    for strip in range(first // width, (stop + width - 1) // width):
+        words, own_first, own_stop = bundled.words[strip], max(first, strip * width), min(stop, (strip + 1) * width)
+        rows_a_step = _ROWS_A_STEP if are_scattered else _ROWS_A_BATCH
+        fetched_a_step = _ROWS_A_STEP // (own_stop - own_first) if are_scattered else 0
+        for done in range(0, len(rows), _ROWS_A_BATCH):
+            count, fetched = min(_ROWS_A_BATCH, len(rows) - done), done + _ROWS_A_BATCH + _ROWS_AHEAD
+            _gather(rows[done:], count, cells, words, gathered, batch.words)
+            for own in range(own_first, own_stop):
+                bins = batch.bins[own % width // bundles_a_word][BUNDLE * (own % bundles_a_word) :]
+                one, two = histogram[starts[BUNDLE * own] :], histogram[starts[BUNDLE * own + 1] :]
+                three, four = histogram[starts[BUNDLE * own + 2] :], histogram[starts[BUNDLE * own + 3] :]
+                for step in range(0, count, rows_a_step):
+                    for position in range(fetched, min(fetched + fetched_a_step, len(rows))):
+                        _fetch(rows[unsigned(position)], cells, words)
+                    fetched += fetched_a_step
+                    for place in range(step, min(step + rows_a_step, count)):
+                        gradient, rest = gathered[unsigned(2 * place)], gathered[unsigned(2 * place + 1)]
+                        add_pair(one, 2 * bins[unsigned(stride * place)], gradient, rest)
+                        add_pair(two, 2 * bins[unsigned(stride * place + 1)], gradient, rest)
+                        add_pair(three, 2 * bins[unsigned(stride * place + 2)], gradient, rest)
+                        add_pair(four, 2 * bins[unsigned(stride * place + 3)], gradient, rest)
 
 
 @inline
-def _fetch(rows: Rows, cells: Integers, words: Any, first: int, stop: int) -> None:
-    for row in rows:
-        prefetch(cells, 2 * row)
-        prefetch(words, row * words.shape[1] + first)
-        prefetch(words, row * words.shape[1] + stop - 1)
+def _fetch(row: int, cells: Integers, words: Any) -> None:
+    prefetch(cells, 2 * row)
+    prefetch(words, words.shape[1] * row)
 
 
-@inner
-def _gather(rows: Rows, cells: Integers, words: Any, first: int, stop: int, to_cells: Integers, to_words: Any) -> None:
-    """Copy the rows' cells and words side by side, a few rows at a time, so that those stay in the nearest cache."""
-    for done in range(0, len(rows), _ROWS_A_STEP):
-        some, own_cells = rows[done : done + _ROWS_A_STEP], to_cells[2 * done :]
-        for place in range(len(some)):
-            gradient, rest = cells[unsigned(2 * some[place])], cells[unsigned(2 * some[place] + 1)]
-            own_cells[unsigned(2 * place)], own_cells[unsigned(2 * place + 1)] = gradient, rest
-        for own in range(first, stop):
-            own_words = to_words[own][done:]
-            for place in range(len(some)):
-                own_words[place] = words[some[place], unsigned(own)]
+@inline
+def _gather(rows: Rows, count: int, cells: Integers, words: Any, to_cells: Integers, to_words: Any) -> None:
+    """Copy the first rows' cells and words side by side."""
+    n_words, later = words.shape[1], rows[_ROWS_AHEAD:]
+    for place in range(count):
+        if place < len(later):
+            _fetch(later[place], cells, words)
+        row = rows[place]
+        gradient, rest = cells[unsigned(2 * row)], cells[unsigned(2 * row + 1)]
+        to_cells[unsigned(2 * place)], to_cells[unsigned(2 * place + 1)] = gradient, rest
+        for word in range(_MOST_WORDS_A_STRIP):  # a constant, so that the loop is unrolled
+            if word < n_words:
+                to_words[word, place] = words[row, word]
 
 
-@inner
+@inline
 def clear(histogram: Integers) -> None:
     for position in range(len(histogram)):
         histogram[position] = 0
 
 
-@inner
+@inline
 def add_histogram(histogram: Integers, other: Integers) -> None:
     for position in range(len(histogram)):
         histogram[position] += other[position]
 
 
-@inner
+@inline
 def subtract_histogram(histogram: Integers, other: Integers) -> None:
     for position in range(len(histogram)):
         histogram[position] -= other[position]
-
-
-@inline
-def _unpack(gradient: int, rest: int, units: Units, sums: Floats) -> None:
-    sums[WEIGHT] = (rest & ((1 << units.weight_bits) - 1)) * units.weight
-    sums[HESSIAN] = (rest >> units.weight_bits) * units.hessian
-    sums[GRADIENT] = gradient * units.gradient
-
-
-@inner
-def fill_tally(histogram: Integers, units: Units, tally: Tally) -> int:
-    """Copy one feature's occupied bins to a tally, and return how many they are."""
-    count = all_gradient = all_rest = 0
-    for own_bin in range(len(histogram) // 2):
-        all_gradient += histogram[unsigned(2 * own_bin)]
-        all_rest += histogram[unsigned(2 * own_bin + 1)]
-        tally.bins[unsigned(count)] = own_bin
-        count += histogram[unsigned(2 * own_bin + 1)] != 0
-    for place in range(count):
-        position = 2 * tally.bins[place]
-        _unpack(histogram[unsigned(position)], histogram[unsigned(position + 1)], units, tally.sums[place])
-    _unpack(all_gradient, all_rest, units, tally.totals)
-    return count

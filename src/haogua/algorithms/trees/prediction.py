@@ -1,143 +1,47 @@
-"""Send rows down flat trees."""
+"""Choose the quickest way to send rows down trees. All three give exactly the same sums."""
+
+from dataclasses import replace
 
 import numpy as np
-from numpy.typing import NDArray
 
-from haogua.algorithms.arrays import Flags, Floats, Integers, Matrix, Records, Rows
-from haogua.algorithms.intrinsics import prefetch
-from haogua.algorithms.jit import inline, kernel, unsigned
-from haogua.algorithms.threads import blocks, run_all, threads_worth
-from haogua.algorithms.trees.flat import BITSET, LISTED, THRESHOLD, Tree, Trees, Words, in_bitset, in_subset
+from haogua.algorithms.arrays import Floats, Integers, Matrix
+from haogua.algorithms.threads import threads_worth
+from haogua.algorithms.trees.flat import Trees
+from haogua.algorithms.trees.packed import can_pack, sum_packed_trees
+from haogua.algorithms.trees.sweep import can_sweep, sweep_trees
+from haogua.algorithms.trees.thresholds import number_thresholds
+from haogua.algorithms.trees.walk import CACHED_NODES, STEPS_A_WALK, walk_trees
 
-# Each step down a tree waits for two loads, one after the other. Rows go down side by side to fill the wait.
-_LANES = 8
-_MOST_CELLS_A_TASK = 500_000
-_MOST_WALKS_A_TASK = 4_000_000
-_STEPS_A_WALK = 20
-_CACHED_NODES = 2000
-_NODES_A_ROW = 8
-_TREES_TO_SORT_FOR = 20
+# Below these, binning the rows and going through the nodes cost more than they save.
+_FEWEST_ROWS = 2000
+_FEWEST_WALKS = 1_000_000
+_FEWEST_TREES = 10
+_MOST_NODES_A_WALK = 2
 
 
-def sum_trees(trees: Trees, values: Matrix, is_category: Flags, start: Floats, n_threads: int) -> Floats:
+def sum_trees(trees: Trees, values: Matrix, level_counts: Integers, start: Floats, n_threads: int) -> Floats:
     """Add each row's leaf values to `start`, in tree order.
 
     Where `start` is wider than a leaf's values, the trees take its columns in turn, as boosting's do for many classes.
     """
-    n_rows, n_features = values.shape
-    totals = np.empty((n_rows, len(start)))
-    totals[:] = start
-    n_threads = threads_worth(_STEPS_A_WALK * n_rows * len(trees), n_threads)
-    most_rows = max(_LANES, min(_MOST_CELLS_A_TASK // n_features, _MOST_WALKS_A_TASK // len(trees)))
-    n_tasks = n_threads * -(-n_rows // (most_rows * n_threads))
-    # Small trees stay in the cache, so the rows should too. A large tree should serve many rows once it is loaded.
-    groups_a_block = max(16, len(trees.nodes) // len(trees) // _LANES)
-
-    is_worth_sorting = len(trees) >= _TREES_TO_SORT_FOR and min(n_rows, len(trees.nodes) // len(trees)) > _CACHED_NODES
-    order = _alike_together(trees[0], values, is_category, n_threads) if is_worth_sorting else None
-
-    def walk(places: slice) -> None:
-        rows = places if order is None else order[places]
-        own = totals[rows]
-        shape = (-(-len(own) // _LANES), (n_features + 1) * _LANES)
-        numbers, codes = np.zeros(shape), np.zeros(shape, np.uint16)
-        has_missing = _lay_out(np.require(values[rows], np.float64, ["C", "W", "A", "E"]), is_category, numbers, codes)
-        hardest = max(trees.highest_kind, BITSET if has_missing else THRESHOLD)
-        arrays = trees.nodes, trees.subsets, trees.values, trees.node_starts, trees.subset_starts
-        _add_leaves(*arrays, numbers, codes, hardest, groups_a_block, np.empty(_LANES, np.uint32), own)
-        totals[rows] = own
-
-    if n_rows:
-        run_all(walk, blocks(n_rows, -(-n_rows // n_tasks)), n_threads)
-    return totals
+    n_walks = len(values) * len(trees)
+    n_threads = threads_worth(STEPS_A_WALK * n_walks, n_threads)
+    if len(values) < _FEWEST_ROWS or len(trees) < _FEWEST_TREES:
+        return walk_trees(trees, values, level_counts > 0, start, n_threads)
+    pays = n_walks >= _FEWEST_WALKS and len(trees.nodes) <= _MOST_NODES_A_WALK * n_walks
+    thresholds = number_thresholds(trees, level_counts, n_threads) if pays else None
+    if thresholds and can_sweep(trees, thresholds):
+        return sweep_trees(trees, thresholds, values, start, n_threads)
+    order = np.arange(len(values))
+    if len(trees.nodes) > CACHED_NODES * len(trees):
+        # Rows that share a leaf in one tree take similar ways down the others, and so find their nodes in the cache.
+        order = np.argsort(find_leaves(Trees.join([trees[0]]), values, level_counts, n_threads)[:, 0])
+    if thresholds and can_pack(trees, thresholds):
+        return sum_packed_trees(trees, thresholds, values, order, start, n_threads)
+    return walk_trees(trees, values, level_counts > 0, start, n_threads, order)
 
 
-def _alike_together(tree: Tree, values: Matrix, is_category: Flags, n_threads: int) -> Integers:
-    """Rows that share a leaf in one tree take similar ways down the others, and so find their nodes in the cache."""
-    numbered = Trees.join([tree._replace(values=np.arange(len(tree.nodes), dtype=np.float64)[:, None])])
-    return np.argsort(sum_trees(numbered, values, is_category, np.zeros(1), n_threads)[:, 0])
-
-
-@kernel
-def _lay_out(values: Floats, is_category: Flags, numbers: Floats, codes: NDArray[np.uint16]) -> bool:
-    """Arrange rows as groups by features by lanes. The first feature is a blank one, for leaves to look at.
-
-    Return whether any cell is missing.
-    """
-    has_missing = False
-    for row in range(len(values)):
-        own, own_numbers, own_codes = values[row], numbers[row // _LANES], codes[row // _LANES]
-        for feature in range(len(own)):
-            value = own[feature]
-            place = unsigned((feature + 1) * _LANES + row % _LANES)
-            own_numbers[place] = value
-            own_codes[place] = (int(value) + 1 if is_category[feature] else 1) if value == value else 0
-            has_missing |= value != value
-    return has_missing
-
-
-@kernel
-def _add_leaves(
-    all_nodes: Records,
-    all_subsets: Words,
-    all_values: Floats,
-    node_starts: Integers,
-    subset_starts: Integers,
-    numbers: Floats,
-    codes: NDArray[np.uint16],
-    hardest: int,
-    groups_a_block: int,
-    at: Rows,
-    totals: Floats,
-) -> None:
-    n_outputs = all_values.shape[1]
-    for first_group in range(0, len(numbers), groups_a_block):
-        for tree in range(len(node_starts) - 1):
-            nodes, values = all_nodes[node_starts[tree] :], all_values[node_starts[tree] :]
-            subsets = all_subsets[subset_starts[tree] :]
-            size = node_starts[tree + 1] - node_starts[tree]
-            if _CACHED_NODES < size < _NODES_A_ROW * len(totals):
-                _stream_in(nodes[:size], values[:size])
-            first_output = tree * n_outputs % totals.shape[1]
-            for group in range(first_group, min(first_group + groups_a_block, len(numbers))):
-                # Each call has a constant, so that the tests which these trees don't need are compiled out.
-                if hardest == THRESHOLD:
-                    _descend(nodes, subsets, numbers[group], codes[group], THRESHOLD, at)
-                elif hardest == BITSET:
-                    _descend(nodes, subsets, numbers[group], codes[group], BITSET, at)
-                else:
-                    _descend(nodes, subsets, numbers[group], codes[group], LISTED, at)
-                for output in range(n_outputs):
-                    for lane in range(min(_LANES, len(totals) - group * _LANES)):
-                        row = unsigned(group * _LANES + lane)
-                        totals[row, unsigned(first_output + output)] += values[at[lane], output]
-
-
-@inline
-def _stream_in(nodes: Records, values: Floats) -> None:
-    """Loading a large tree in order is much quicker than waiting for each node, once enough rows will visit it."""
-    for position in range(0, len(nodes), 2):
-        prefetch(nodes, position)
-    for position in range(0, values.size, 8):
-        prefetch(values, position)
-
-
-@inline
-def _descend(
-    nodes: Records, subsets: Words, numbers: Floats, codes: NDArray[np.uint16], hardest: int, at: Rows
-) -> None:
-    for lane in range(_LANES):
-        at[lane] = 0
-    all_at_leaves = 0
-    while all_at_leaves >= 0:
-        all_at_leaves = -1
-        for lane in range(_LANES):
-            node = nodes[at[lane]]
-            place = unsigned((node["feature"] + 1) * _LANES + lane)
-            goes_right = 1 if numbers[place] > node["threshold"] else 0
-            if hardest == BITSET:
-                goes_right |= in_bitset(subsets, node["subset"], codes[place])
-            elif hardest != THRESHOLD:
-                goes_right |= in_subset(node, subsets, codes[place])
-            at[lane] = node["child"] + goes_right
-            all_at_leaves &= node["feature"]  # only a leaf's feature is negative
+def find_leaves(trees: Trees, values: Matrix, level_counts: Integers, n_threads: int) -> Integers:
+    """Rows by trees: the position of the leaf that the row reaches, among all the trees' nodes."""
+    numbered = replace(trees, values=np.arange(len(trees.nodes), dtype=np.float64)[:, None])
+    return sum_trees(numbered, values, level_counts, np.zeros(len(trees)), n_threads).astype(np.int64)

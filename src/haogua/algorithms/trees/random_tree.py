@@ -1,20 +1,16 @@
 """Grow one deep tree that looks at a few random features in each node.
 
-Each node draws its own features, so there is no parent histogram to subtract from, and most nodes have only a few rows.
-The cost of a node therefore follows its rows: a bitmap notes the bins that they touch, and only those are read and
-cleared.
+Each node draws its own features, so there is no parent histogram to subtract from.
 """
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from haogua.algorithms.arrays import Floats, Integers, Records, Rows
-from haogua.algorithms.intrinsics import add_pair, lowest_set_bit
-from haogua.algorithms.jit import inline, inner, kernel, unsigned
+from haogua.algorithms.jit import inner, kernel, unsigned
 from haogua.algorithms.sampling import draw_into_place
-from haogua.algorithms.trees.binning import Binned
+from haogua.algorithms.trees.binning import MISSING_BIN, Binned
 from haogua.algorithms.trees.flat import RESERVED_WORDS, Tree, make_leaf
 from haogua.algorithms.trees.growing import (
     NO_LIMIT,
@@ -27,6 +23,13 @@ from haogua.algorithms.trees.growing import (
     note_leaves,
     seat_riders,
     write_rule,
+)
+from haogua.algorithms.trees.sparse_histogram import (
+    SparseHistogram,
+    improve_threshold,
+    move_to_tally,
+    new_sparse_histogram,
+    sum_by_bin,
 )
 from haogua.algorithms.trees.splitting import (
     GRADIENT,
@@ -41,6 +44,8 @@ from haogua.algorithms.trees.splitting import (
 )
 
 _OUT_OF_WORDS = -1
+_FLAGGED_FEATURES = 63
+_NEARLY_ALL = 1 - 1e-9
 # By chance a split gains half a nat in all, as in the G-test.
 _CHANCE_BITS = 0.5 / np.log(2)
 
@@ -58,11 +63,12 @@ class _Scratch(NamedTuple):
     spare: Rows
     spans: Integers
     features: Integers
+    constants: Integers
+    """For each node, a bit for each of the first features that is known to have one value there."""
     entries: Floats
     """For each of the node's rows in turn: its weight, and its gradient or its class's place in a histogram cell."""
     class_places: Integers
-    histogram: Floats
-    touched: NDArray[np.uint64]
+    histogram: SparseHistogram
     best: Records
     best_levels: Integers
 
@@ -83,10 +89,10 @@ class RandomTreeGrower:
             spare=np.empty(n_rows, np.uint32),
             spans=np.empty((2 * most_leaves, 2, 2), np.int64),
             features=np.empty(n_features, np.int64),
+            constants=np.empty(2 * most_leaves, np.int64),
             entries=np.empty(2 * n_rows),
             class_places=np.empty(n_classes, np.int64),
-            histogram=np.zeros(most_bins * max(2, 1 + n_classes)),
-            touched=np.zeros((most_bins + 63) // 64, np.uint64),
+            histogram=new_sparse_histogram(most_bins, n_classes),
             best=np.empty(1, SPLIT),
             best_levels=np.empty(most_bins + 1, np.int64),
         )
@@ -116,33 +122,45 @@ def _grow(
     tally: Tally,
     leaf_of_row: Rows,
 ) -> tuple[int, int]:
-    nodes, spans, best = sapling.nodes, scratch.spans, scratch.best[0]
+    nodes, spans, entries, best = sapling.nodes, scratch.spans, scratch.entries, scratch.best[0]
+    cells, is_depth_first = scratch.histogram.cells, limits.max_leaves == NO_LIMIT
     _start(weights, scratch)
-    sapling.depths[0] = 0
+    sapling.depths[0] = scratch.constants[0] = 0
     n_nodes, n_examined, n_words, n_queued = 1, 0, RESERVED_WORDS, 0
     while True:
         for node in range(n_examined, n_nodes):
             make_leaf(nodes, node)
             rows = scratch.order[spans[node, 0, 0] : spans[node, 0, 1]]
-            if n_classes:
-                shares, places = sapling.values[node], scratch.class_places
-                width = sum_classes(rows, y, weights, rules.criterion, shares, scratch.entries, places, tally)
-            else:
-                width = sum_numbers(rows, y, weights, sapling.values[node], scratch.entries, tally)
+            value = sapling.values[node]
+            if n_classes > 2 or rules.criterion != SQUARES:
+                width = sum_classes(rows, y, weights, rules.criterion, value, entries, scratch.class_places, tally)
+            else:  # the Gini impurity of two classes is twice the variance of their labels
+                width = sum_numbers(rows, y, weights, value, entries, tally)
+                if n_classes:
+                    value[0], value[1] = 1.0 - value[0], value[0]
             weight = sapling.weights[node] = tally.totals[WEIGHT]
             if width == 0 or weight < limits.min_split_weight or sapling.depths[node] >= limits.max_depth:
                 continue
 
-            # Like scikit-learn, go on past the quota until some feature can split the node.
             best["gain"] = -np.inf
+            perfect_gain = _NEARLY_ALL * weight * tally.noise[0] if width == GRADIENT + 1 else np.inf
             for place in range(len(scratch.features)):
-                if place >= limits.features_a_node and best["gain"] > -np.inf:
+                # Like scikit-learn, go on past the quota until some feature can split the node.
+                if best["gain"] > (perfect_gain if place < limits.features_a_node else -np.inf):
                     break
                 feature = draw_into_place(scratch.features, place, seed, node * len(scratch.features) + place)
-                n_bins = binned.starts[feature + 1] - binned.starts[feature]
-                count = _fill_tally(rows, binned.columns[feature], n_bins, width, scratch, tally)
+                flag = 1 << feature if feature < _FLAGGED_FEATURES else 0
+                if scratch.constants[node] & flag:
+                    continue
+                n_bins, is_category = binned.starts[feature + 1] - binned.starts[feature], binned.is_category[feature]
+                column = binned.columns[feature]
+                count = sum_by_bin(rows, column, n_bins, entries, width - 1, scratch.histogram, tally.bins)
+                scratch.constants[node] |= flag * (count == 1)
+                if width == GRADIENT + 1 and not is_category and tally.bins[0] != MISSING_BIN:
+                    improve_threshold(cells, count, feature, rules.min_leaf_weight, tally, best)
+                    continue
+                move_to_tally(cells, width - 1, count, tally)
                 if count > 1:
-                    is_category = binned.is_category[feature]
                     improve_split(tally, count, width, feature, is_category, rules, best, scratch.best_levels)
             if n_classes and width == GRADIENT + 1:
                 best["gain"] *= 2  # the other class gains as much
@@ -151,15 +169,18 @@ def _grow(
                     return _OUT_OF_WORDS, 0
                 n_words = write_rule(sapling, node, best, scratch.best_levels, binned, n_words)
                 # With no limit on leaves the order is free, and depth first keeps a node's rows in the cache.
-                priority = float(node) if limits.max_leaves == NO_LIMIT else best["gain"]
-                enqueue(sapling.queue, sapling.priorities, n_queued, node, priority)
+                if is_depth_first:
+                    sapling.queue[n_queued] = node
+                else:
+                    enqueue(sapling.queue, sapling.priorities, n_queued, node, best["gain"])
                 n_queued += 1
 
         if n_queued == 0 or n_nodes // 2 + 1 == limits.max_leaves:
             break
-        parent = dequeue(sapling.queue, sapling.priorities, n_queued)
+        parent = sapling.queue[n_queued - 1] if is_depth_first else dequeue(sapling.queue, sapling.priorities, n_queued)
         nodes[parent]["child"] = n_nodes
         sapling.depths[n_nodes] = sapling.depths[n_nodes + 1] = sapling.depths[parent] + 1
+        scratch.constants[n_nodes] = scratch.constants[n_nodes + 1] = scratch.constants[parent]
         divide_rows(sapling, parent, binned.columns, scratch.order, scratch.spare, spans)
         n_queued, n_examined, n_nodes = n_queued - 1, n_nodes, n_nodes + 2
 
@@ -187,10 +208,11 @@ def sum_numbers(rows: Rows, y: Floats, weights: Floats, value: Floats, entries: 
     origin, weight, excess, squares, totals = y[rows[0]], 0.0, 0.0, 0.0, tally.totals
     for position in range(len(rows)):
         row = rows[position]
-        entries[2 * position], entries[2 * position + 1] = weights[row], weights[row] * (y[row] - origin)
-        weight += weights[row]
-        excess += weights[row] * (y[row] - origin)
-        squares += weights[row] * (y[row] - origin) * (y[row] - origin)
+        own_weight, own_excess = weights[row], y[row] - origin
+        entries[unsigned(2 * position)], entries[unsigned(2 * position + 1)] = own_weight, own_weight * own_excess
+        weight += own_weight
+        excess += own_weight * own_excess
+        squares += own_weight * own_excess * own_excess
     value[0] = origin + excess / weight
     totals[WEIGHT], totals[HESSIAN], totals[GRADIENT] = weight, weight, excess
     tally.noise[0] = (squares - excess * excess / weight) / weight
@@ -239,46 +261,3 @@ def sum_classes(
     for position in range(len(rows)):
         entries[2 * position + 1] = places[int(entries[2 * position + 1])]
     return GRADIENT + n_present
-
-
-@inline
-def _fill_tally(rows: Rows, column: Any, n_bins: int, width: int, scratch: _Scratch, tally: Tally) -> int:
-    """Sum the node's rows by bin, move the sums to the tally, and leave the histogram empty again."""
-    histogram, touched, entries, sums = scratch.histogram, scratch.touched, scratch.entries, tally.sums
-    cell = width - 1
-    if cell == 2:
-        for position in range(len(rows)):
-            weight, gradient = entries[unsigned(2 * position)], entries[unsigned(2 * position + 1)]
-            add_pair(histogram, 2 * column[rows[position]], weight, gradient)
-    else:
-        for position in range(len(rows)):
-            start, weight = cell * column[rows[position]], entries[unsigned(2 * position)]
-            histogram[unsigned(start)] += weight
-            histogram[unsigned(start + int(entries[unsigned(2 * position + 1)]))] += weight
-
-    count = 0
-    if 3 * len(rows) > n_bins:
-        for own_bin in range(n_bins):
-            tally.bins[unsigned(count)] = own_bin
-            count += histogram[unsigned(cell * own_bin)] > 0
-    else:
-        for row in rows:
-            touched[unsigned(column[row] >> 6)] |= np.uint64(1) << np.uint64(column[row] & 63)
-        for word in range((n_bins + 63) >> 6):
-            bits, touched[word] = touched[word], 0
-            while bits:
-                tally.bins[unsigned(count)] = 64 * word + lowest_set_bit(bits)
-                bits &= bits - np.uint64(1)
-                count += 1
-
-    for place in range(count):
-        start = cell * tally.bins[place]
-        sums[place, WEIGHT] = sums[place, HESSIAN] = histogram[unsigned(start)]
-        sums[place, GRADIENT] = histogram[unsigned(start + 1)]
-        histogram[unsigned(start)] = histogram[unsigned(start + 1)] = 0.0
-    if cell > 2:
-        for place in range(count):
-            own, own_sums = histogram[cell * tally.bins[place] :], sums[place]
-            for channel in range(2, cell):
-                own_sums[channel + 1], own[channel] = own[channel], 0.0
-    return count

@@ -16,8 +16,10 @@ import numpy as np
 
 from haogua.algorithms.arrays import Floats, Integers
 from haogua.algorithms.elementary import without_noise
+from haogua.algorithms.intrinsics import bits_of_float
 from haogua.algorithms.jit import inline, inner, unsigned
 from haogua.algorithms.trees.binning import MISSING_BIN
+from haogua.algorithms.trees.sorting import sort_distinct
 
 WEIGHT, HESSIAN, GRADIENT = range(3)
 SQUARES, ENTROPY = range(2)
@@ -37,6 +39,8 @@ SPLIT = np.dtype(
 
 _TIE = 1 + 1e-12
 _POWER_ITERATIONS = 4
+_ALL_BUT_SIGN = 2**63 - 1
+_LEVEL_BITS = 2**20 - 1
 
 
 class Rules(NamedTuple):
@@ -58,6 +62,7 @@ class Tally(NamedTuple):
     bins: Integers
     sums: Floats
     keys: Floats
+    ranks: Integers
     order: Integers
     totals: Floats
     running: Floats
@@ -71,6 +76,7 @@ def new_tally(most_bins: int, n_gradients: int) -> Tally:
         np.empty(size, np.int64),
         np.empty((2 * size, width)),
         np.empty(size),
+        np.empty(size, np.int64),
         np.empty(size, np.int64),
         np.empty(width),
         np.empty((2, width)),
@@ -194,7 +200,7 @@ def _order_levels(tally: Tally, count: int, width: int, rules: Rules) -> tuple[i
 
     Pooled levels become one more level, at position `count`. In `order` they are listed from the end.
     """
-    sums, keys, order, totals = tally.sums, tally.keys, tally.order, tally.totals
+    sums, ranks, order, totals = tally.sums, tally.ranks, tally.order, tally.totals
     n_placed = n_pooled = 0
     for channel in range(width):
         sums[count, channel] = 0.0
@@ -218,13 +224,19 @@ def _order_levels(tally: Tally, count: int, width: int, rules: Rules) -> tuple[i
     smoothing = rules.level_smoothing * totals[HESSIAN] / totals[WEIGHT]
     for place in range(n_placed):
         level = order[place]
-        keys[level] = without_noise(_excess(sums[level], width, totals, direction) / (sums[level, HESSIAN] + smoothing))
-    sort_by_key(order, n_placed, keys)
+        mean = without_noise(_excess(sums[level], width, totals, direction) / (sums[level, HESSIAN] + smoothing))
+        # Rounding left the lowest bits free for the level. Integers of the same sign and size are in the same order.
+        bits = bits_of_float(mean)
+        ranks[place] = (-(bits & _ALL_BUT_SIGN) if bits < 0 else bits) + level
+    sort_distinct(ranks, n_placed, order)
 
     first = len(tally.bins)
     for place in range(n_placed):
-        for channel in range(width):
-            sums[first + place, channel] = sums[order[place], channel]
+        level = order[place] = order[place] & _LEVEL_BITS
+        sums[first + place, WEIGHT], sums[first + place, HESSIAN] = sums[level, WEIGHT], sums[level, HESSIAN]
+        sums[first + place, GRADIENT] = sums[level, GRADIENT]
+        for channel in range(GRADIENT + 1, width):
+            sums[first + place, channel] = sums[level, channel]
     return first + n_placed, n_pooled
 
 
@@ -254,21 +266,6 @@ def _principal_direction(
                 improved[channel] += along * (own[channel] - share * totals[channel])
         for channel in range(GRADIENT, width):
             direction[channel] = improved[channel] / totals[HESSIAN]
-
-
-@inner
-def sort_by_key(order: Integers, count: int, keys: Floats) -> None:
-    """Shell sort of `order[:count]` by their keys. Numba's own sort allocates, and takes seconds to compile."""
-    gap = count
-    while gap > 1:
-        gap = max(1, gap * 5 // 16)
-        for position in range(gap, count):
-            item, place = order[unsigned(position)], position
-            key = keys[unsigned(item)]
-            while place >= gap and keys[unsigned(order[unsigned(place - gap)])] > key:
-                order[unsigned(place)] = order[unsigned(place - gap)]
-                place -= gap
-            order[unsigned(place)] = item
 
 
 @inner

@@ -16,20 +16,17 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from haogua.algorithms.arrays import Flags, Floats, Integers, Matrix, Records
+from haogua.algorithms.arrays import Floats, Integers, Matrix, Records
 from haogua.algorithms.jit import inline, kernel
-from haogua.algorithms.threads import blocks, run_all, threads_worth
-from haogua.algorithms.trees.binning import Binned, assign_bins
-from haogua.algorithms.trees.flat import BITSET, LEAF, ONLY_MISSING, THRESHOLD, Trees, Words, in_bitset
-from haogua.algorithms.trees.prediction import sum_trees
+from haogua.algorithms.threads import blocks, run_all
+from haogua.algorithms.trees.binning import Binned, bin_like
+from haogua.algorithms.trees.flat import LEAF, ONLY_MISSING, THRESHOLD, Trees, Words, in_bitset
+from haogua.algorithms.trees.thresholds import Thresholds, slot_of
 
 Bytes = NDArray[np.uint8]
 
 _BYTE = 256
 _ROWS_A_BLOCK = 4096
-# Below these, finding the bins costs more than the sweep saves.
-_FEWEST_ROWS = 2000
-_FEWEST_WALKS = 1_000_000
 
 
 class _Scratch(NamedTuple):
@@ -41,50 +38,38 @@ class _Scratch(NamedTuple):
     leaf_values: Floats
 
 
-def sum_small_trees(trees: Trees, values: Matrix, level_counts: Integers, start: Floats, n_threads: int) -> Floats:
-    """Exactly what `sum_trees` returns, by the quicker way where the trees allow it."""
-    is_category, n_rows = level_counts > 0, len(values)
-    pays = n_rows >= _FEWEST_ROWS and n_rows * len(trees) >= _FEWEST_WALKS
-    fits = pays and trees.values.shape[1] == 1 and np.diff(trees.node_starts).max() < 2 * _BYTE
-    if not (fits and (found := _bins_of_thresholds(trees, level_counts))):
-        return sum_trees(trees, values, is_category, start, n_threads)
-    used, edges, bin_thresholds = found
-    starts, all_edges = np.cumsum([0, *map(len, edges)], dtype=np.int64), np.concatenate(edges)
-    place_of_feature = np.cumsum(used) - 1
-    totals = np.empty((n_rows, len(start)))
+def can_sweep(trees: Trees, thresholds: Thresholds) -> bool:
+    """Whether leaves and bins can be numbered in bytes."""
+    if (
+        trees.values.shape[1] > 1
+        or np.diff(trees.node_starts).max() >= 2 * _BYTE
+        or thresholds.bins.columns.itemsize > 1
+    ):
+        return False
+    sends_all_right = (trees.nodes["threshold"] == -np.inf) & (trees.nodes["subset"] == ONLY_MISSING)
+    return not sends_all_right.any()
+
+
+def sweep_trees(trees: Trees, thresholds: Thresholds, values: Matrix, start: Floats, n_threads: int) -> Floats:
+    """Exactly what `walk_trees` returns."""
+    slots, features, bins = thresholds
+    place_of_feature = np.searchsorted(features, np.arange(values.shape[1]))
+    totals = np.empty((len(values), len(start)))
 
     def sweep(rows: slice) -> None:
         size = rows.stop - rows.start
-        binned = Binned(np.empty((len(edges), size), np.uint8), starts, all_edges, is_category[used])
-        assign_bins(values[rows] if used.all() else values[rows][:, used], 0, binned)
+        binned = bin_like(bins, values[rows] if len(features) == values.shape[1] else values[rows][:, features], 1)
         by_row = np.empty((2, size), np.uint8)
         scratch = _Scratch(
             by_row[0], by_row[1], np.empty(_BYTE, np.uint8), np.empty(2 * _BYTE, np.int64), np.empty(_BYTE)
         )
         own = np.repeat(start, size).reshape(-1, size)
         arrays = trees.nodes, trees.subsets, trees.values, trees.node_starts, trees.subset_starts
-        _sweep(*arrays, bin_thresholds, place_of_feature, binned, scratch, own)
+        _sweep(*arrays, slots, place_of_feature, binned, scratch, own)
         totals[rows] = own.T
 
-    run_all(sweep, blocks(n_rows, _ROWS_A_BLOCK), threads_worth(3 * n_rows * len(trees), n_threads))
+    run_all(sweep, blocks(len(values), _ROWS_A_BLOCK), n_threads)
     return totals
-
-
-def _bins_of_thresholds(trees: Trees, level_counts: Integers) -> tuple[Flags, list[Floats], Integers] | None:
-    """Which features the trees use, the edges of each, and each node's threshold as a bin. None if bytes won't do."""
-    kind, feature, threshold = (trees.nodes[field] for field in ("kind", "feature", "threshold"))
-    splits = np.flatnonzero(kind != LEAF)
-    sends_all_right = (threshold == -np.inf) & (trees.nodes["subset"] == ONLY_MISSING)
-    if not len(splits) or kind.max() > BITSET or sends_all_right.any() or np.isnan(threshold).any():
-        return None
-    counts = np.bincount(feature[splits], minlength=len(level_counts))
-    by_feature = np.split(splits[np.argsort(feature[splits], kind="stable")], np.cumsum(counts)[:-1])
-    edges, bin_thresholds = [], np.zeros(len(kind), np.int64)
-    for n_levels, nodes in zip(level_counts, by_feature, strict=True):
-        if len(nodes):
-            edges.append(np.full(n_levels + 1, np.inf) if n_levels else np.union1d(threshold[nodes], [-np.inf, np.inf]))
-            bin_thresholds[nodes] = np.searchsorted(edges[-1], threshold[nodes])
-    return (counts > 0, edges, bin_thresholds) if max(map(len, edges)) <= _BYTE else None
 
 
 @kernel
@@ -94,7 +79,7 @@ def _sweep(
     values: Floats,
     node_starts: Integers,
     subset_starts: Integers,
-    bin_thresholds: Integers,
+    slots: Records,
     place_of_feature: Integers,
     binned: Binned,
     scratch: _Scratch,
@@ -112,7 +97,7 @@ def _sweep(
                 continue
             place = place_of_feature[node["feature"]]
             bins, shift = binned.columns[place], int(node["subset"] == ONLY_MISSING)
-            limit = bin_thresholds[position] - shift  # as in `partition`, the missing bin wraps round to the top
+            limit = slot_of(slots, node)["last_left_bin"] - shift  # the missing bin wraps round to the top
             if node["kind"] != THRESHOLD:
                 for code in range(binned.starts[place + 1] - binned.starts[place]):
                     goes_right[code] = in_bitset(all_subsets, subset_starts[tree] + node["subset"], code)
