@@ -22,6 +22,7 @@ Method: TypeAlias = Literal["auto", "kd_tree", "brute"]
 LEAF_SIZE = PLACES
 
 _QUERIES_A_TREE_TASK, _QUERIES_A_SIEVE_TASK = 2048, 128
+_FEWEST_TO_ARRANGE = 2000
 
 
 class Neighbors(NamedTuple):
@@ -50,7 +51,7 @@ class Index:
         self.metric = Metric(float(metric.p), bool(metric.is_gower))
         self._method, self._leaf_size = "brute" if metric.is_gower else method, int(leaf_size)
         self._tree: Tree | None = None
-        self._sieve: Sieve | None = None
+        self._sieves: dict[bool, Sieve] = {}
 
     def nearest(self, queries: Matrix, k: int, n_threads: int = 1) -> Neighbors:
         """The `k` nearest points to each query."""
@@ -99,8 +100,11 @@ class Index:
             task = partial(search_tree, self.tree(n_threads), self.metric, queries, lists, order)
             steps, size = by_tree, _QUERIES_A_TREE_TASK
         else:
-            self._sieve = self._sieve or build_sieve(self.points)
-            task = partial(search_sieve, self._sieve, self.metric, queries, lists)
+            # By a lower order of distance, leading features count for too little.
+            may_arrange = min(len(queries), len(self.points)) >= _FEWEST_TO_ARRANGE and self.metric.p >= 2
+            if may_arrange not in self._sieves:
+                self._sieves[may_arrange] = build_sieve(self.points, n_threads, may_arrange=may_arrange)
+            task = partial(search_sieve, self._sieves[may_arrange], self.metric, queries, lists)
             steps, size = by_sieve, _QUERIES_A_SIEVE_TASK
         run_all(task, blocks(len(queries), size), threads_worth(steps, n_threads))
         return lists
