@@ -95,3 +95,11 @@ def test_tallied_integers_are_coded_as_sorted_ones(values, dtype):
 def test_numbers_whose_sum_overflows_are_not_taken_for_infinity():
     X = np.full((4, 2), 3e38, np.float32)
     assert encode_to_fit(source_of(X)).values is X
+
+
+@pytest.mark.parametrize("n_rows", [0, 1, 50])
+@pytest.mark.parametrize("kept", [[], [0, 23]])
+def test_no_rows_and_no_columns_keep_their_shape(n_rows, kept):
+    frame = mixed_table(50)
+    schema = encode_to_fit(source_of(frame)).schema.select(np.array(kept, int))
+    assert encode(schema, source_of(frame[:n_rows]), "Model").values.shape == (n_rows, len(kept))

@@ -16,24 +16,25 @@ class ColumnsApart:
     """It is indexed as an array is, but only by a range of rows, `[a:b]`, or by one column, `[:, j]`."""
 
     columns: list[Stored]
+    n_rows: int
     dtype: type[np.floating[Any]]
 
     def __len__(self) -> int:
-        return len(self.columns[0])
+        return self.n_rows
 
     @property
     def shape(self) -> tuple[int, int]:
-        return len(self), len(self.columns)
+        return self.n_rows, len(self.columns)
 
     @property
     def size(self) -> int:
-        return len(self) * len(self.columns)
+        return self.n_rows * len(self.columns)
 
     def __getitem__(self, key: slice | tuple[slice, int]) -> NDArray[np.floating[Any]]:
         if isinstance(key, tuple):
             numbers = _rows_of(self.columns[key[1]], key[0])
             return numbers if numbers.dtype in (np.float32, np.float64) else numbers.astype(self.dtype)
-        block = np.empty((len(range(len(self))[key]), len(self.columns)), self.dtype, order="F")
+        block = np.empty((len(range(self.n_rows)[key]), len(self.columns)), self.dtype, order="F")
         for own, column in zip(block.T, self.columns, strict=True):
             own[:] = _rows_of(column, key)
         return block

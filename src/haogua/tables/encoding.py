@@ -78,7 +78,7 @@ def encode_to_fit(source: Source, categorical: Any = None, *, keep_integers_apar
         column = infer_column(name, cells, as_category=position in categories, keep_integers_apart=keep_integers_apart)
         columns.append(column)
         features += _features_of(own, cells, column, [])
-    return _kept_apart(Schema(tuple(columns), source.named), features)
+    return _kept_apart(Schema(tuple(columns), source.named), features, source.n_rows)
 
 
 def positions_in(source: Source, schema: Schema, model_name: str) -> list[int]:
@@ -113,7 +113,9 @@ def encode(schema: Schema, source: Source, model_name: str) -> Encoded:
             features += _features_of(own, cells_of(own, source.names[position]), column, unseen)
     if unseen:
         warnings.warn(HaoguaWarning("table.unseen_levels", columns=unseen), stacklevel=3)
-    return Encoded(schema, np.array(features, np.float64).T) if listed else _kept_apart(schema, features)
+    if listed and features:
+        return Encoded(schema, np.array(features, np.float64).T)
+    return _kept_apart(schema, features, source.n_rows)
 
 
 def numbers_of(cells: Cells, column: Column) -> Numbers:
@@ -153,11 +155,11 @@ def _refuse_infinity(numbers: NDArray[Any], column: Column) -> None:
         raise InputError("table.infinity", column=column.name, example=str(numbers[row]), row=row + 1)
 
 
-def _kept_apart(schema: Schema, features: list[Stored]) -> Encoded:
+def _kept_apart(schema: Schema, features: list[Stored], n_rows: int) -> Encoded:
     is_single = schema.is_plain and all(
         own.dtype == (pl.Float32 if isinstance(own, pl.Series) else np.float32) for own in features
     )
-    return Encoded(schema, ColumnsApart(features, np.float32 if is_single else np.float64))
+    return Encoded(schema, ColumnsApart(features, n_rows, np.float32 if is_single else np.float64))
 
 
 def _features_of(own: Any, cells: Cells, column: Column, unseen: list[Phrase]) -> list[Stored]:
