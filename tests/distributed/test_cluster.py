@@ -18,12 +18,13 @@ from sklearn.model_selection import cross_val_score
 import haogua as hg
 from haogua.algorithms.progress import Watcher, watched_by
 from haogua.cli.main import main
+from haogua.distributed.tasks import spreading
 
 FEATURES = ["工龄", "年龄", "色泽", "入职"]
 MODELS = [
     hg.NaiveBayes(),
     hg.PCA(3, scale=True),
-    hg.KMeans(3, n_init=2, scale=True, random_state=0),
+    hg.KMeans(3, n_init=2, max_iter=4, scale=True, random_state=0),
     hg.LinearRegression(),
     hg.Ridge(scale=True),
     hg.LogisticRegression(scale=True),
@@ -126,6 +127,17 @@ def test_searches_spread_their_fits_through_joblib(model, with_workers, staff, t
         found = clone(model).fit(X, y)
     assert sum("_call" in str(task["key"]) for task in stream.data) >= 4
     assert saved(found, tmp_path) == saved(clone(model).fit(X, y), tmp_path)
+
+
+def test_a_spread_search_outlives_the_worker_that_held_its_table(with_workers):
+    client = with_workers(2)
+    with joblib.parallel_config("dask"), spreading(np.arange(10_000).take) as spread:
+        assert list(spread([1, 2])) == [1, 2]
+        holders = [worker for worker, held in client.has_what().items() if any("lambda" in key for key in held)]
+        for process in client.run(os.getpid, workers=holders[:1]).values():
+            os.kill(process, signal.SIGKILL)
+        assert holders
+        assert list(spread([3, 4])) == [3, 4]
 
 
 def test_cross_validation_spreads_its_folds(with_workers, staff):

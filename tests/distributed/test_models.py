@@ -144,6 +144,7 @@ def test_every_model_answers_lazily_and_none_collects_a_table(kind, in_partition
             model.fit(X, y)
     model.fit(frame, y)
     methods = "predict", "predict_proba", "predict_log_proba", "decision_function", "transform"
+    methods += "predict_interval", "predict_chance", "score_samples"
     lazy = {name: getattr(model, name)(X) for name in methods if hasattr(model, name)}
     assert lazy
     assert not reads
@@ -176,3 +177,12 @@ def test_a_score_comes_from_sums(model, target, staff, in_partitions):
     parts, model = in_partitions(staff), clone(model).fit(staff[FEATURES], staff[target])
     expected = model.score(staff, staff[target], staff.weight)
     assert model.score(parts, parts[target], parts.weight) == pytest.approx(expected)
+
+
+def test_other_arguments_reach_each_partition():
+    X = np.random.default_rng(0).normal(size=(30, 3))
+    parts, forest, plane = da.from_array(X, 12), hg.RandomForestRegressor(3).fit(X, X[:, 0]), hg.PCA().fit(X)
+    np.testing.assert_array_equal(forest.predict_quantiles(parts, [0.1, 0.9]), forest.predict_quantiles(X, [0.1, 0.9]))
+    for trees in forest, hg.BaggingRegressor(n_estimators=2).fit(X, X[:, 0]):
+        np.testing.assert_allclose(trees.contributions(parts).compute(), trees.contributions(X))
+    np.testing.assert_allclose(plane.inverse_transform(plane.transform(parts)).compute(), X)

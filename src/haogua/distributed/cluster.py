@@ -2,11 +2,14 @@
 
 import logging
 from collections.abc import Iterator
+from concurrent.futures import CancelledError
 from contextlib import ExitStack, contextmanager
 
 import joblib
-from distributed import Client, LocalCluster
+from distributed import Client, KilledWorker, LocalCluster
+from distributed.comm import CommClosedError
 
+from haogua.distributed.dask_parts import wait_for_a_worker, workers_killed
 from haogua.errors import InputError
 
 _SECONDS_TO_CONNECT = 5
@@ -34,9 +37,14 @@ def connected(scheduler: str | None, n_workers: int | None) -> Iterator[None]:
         if scheduler is None:
             stack.enter_context(Client(stack.enter_context(local_cluster(n_workers or 1))))
         else:
-            stack.enter_context(_client_of(scheduler))
+            wait_for_a_worker(stack.enter_context(_client_of(scheduler)))
         stack.enter_context(joblib.parallel_config("dask"))
-        yield
+        try:
+            yield
+        except KilledWorker as error:
+            raise workers_killed(error) from error
+        except (CancelledError, CommClosedError) as error:
+            raise InputError("distributed.cluster_lost") from error
 
 
 def _client_of(address: str) -> Client:

@@ -31,6 +31,18 @@ _JOBS_A_THREAD = 2
 _SECONDS_FOR_A_WORKER = 60
 
 
+def wait_for_a_worker(client: Client) -> None:
+    """By way of a task, since a cluster that adapts starts no worker until it has one."""
+    try:
+        client.submit(int, pure=False).result(_SECONDS_FOR_A_WORKER)
+    except TimeoutError:
+        raise InputError("distributed.no_workers", seconds=_SECONDS_FOR_A_WORKER) from None
+
+
+def workers_killed(error: KilledWorker) -> InputError:
+    return InputError("distributed.workers_killed", count=error.allowed_failures + 1)
+
+
 class Session:
     """Runs graphs. On leaving, by an error or Ctrl-C too, it lets go of all that it has started or kept."""
 
@@ -47,7 +59,7 @@ class Session:
         for future in list(self._started):
             future.release()
         if isinstance(error, KilledWorker):
-            raise InputError("distributed.workers_killed", count=error.allowed_failures + 1) from error
+            raise workers_killed(error) from error
 
     def parts(self, graph: Mapping[Any, Any], nodes: Sequence[Any]) -> "DaskParts[Any]":
         """Their sizes are not known yet."""
@@ -72,10 +84,7 @@ class Session:
         if self.client is None:
             return {"": (CPU_COUNT, MEMORY_LIMIT)}
         while not (found := self.client.scheduler_info(n_workers=-1)["workers"]):
-            try:
-                self.client.wait_for_workers(1, _SECONDS_FOR_A_WORKER)
-            except TimeoutError:
-                raise InputError("distributed.no_workers", seconds=_SECONDS_FOR_A_WORKER) from None
+            wait_for_a_worker(self.client)
         return {name: (own["nthreads"], own["memory_limit"] or MEMORY_LIMIT) for name, own in found.items()}
 
 

@@ -1,5 +1,6 @@
 """Whole fits as tasks of a cluster, while joblib's Dask backend is active."""
 
+import warnings
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -39,7 +40,9 @@ def spreading(function: Callable[[Item], Result]) -> Iterator[Callable[[Iterable
         yield lambda items: map(function, items)
         return
     # As the result of a task. joblib would scatter a large argument, and that is lost if its worker dies.
-    held = client.submit(lambda: function, pure=False)
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Sending large graph")
+        held = client.submit(lambda: function, pure=False)
 
     def spread(items: Iterable[Item]) -> Iterator[Result]:
         calls = [joblib.delayed(_call)(held, (item,)) for item in items]

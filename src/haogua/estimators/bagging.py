@@ -17,6 +17,7 @@ from haogua.display.working import Working
 from haogua.errors import InputError
 from haogua.estimators.base import Classifier, Estimator, Learned, Regressor, Supervised, Training, count_classes
 from haogua.estimators.cart import DecisionTreeClassifier, DecisionTreeRegressor
+from haogua.estimators.lazy import lazy_on_dask
 from haogua.estimators.members import A_CLASSIFIER, A_REGRESSOR, Member, fit_member
 from haogua.estimators.parameters import FLAG, NONE, Allowed, real, seed_of, threads_of, whole
 from haogua.estimators.single_tree import SingleTreeModel
@@ -81,6 +82,7 @@ class _Bagging(Supervised[Bag]):
         return explain_vote(None, answers, np.ones(len(answers)), self._mean(table)[0], self._target, "mean")
 
     @available_if(_has_single_trees)  # type: ignore[untyped-decorator]
+    @lazy_on_dask
     def contributions(self, X: Any) -> Floats:
         """For a bag of trees: the mean of their exact Shapley values, laid out as a forest's `contributions` are."""
         table, bag, classes = self._encode(X), self._learned.state, self._target.classes

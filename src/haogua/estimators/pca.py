@@ -101,7 +101,7 @@ class PCA(Projection[_Fit], Unsupervised[_Fit], Distributable[_Fit]):
     @one_blas_thread()
     def inverse_transform(self, X: Any) -> Floats:
         """The rows that have these coordinates, in the table's own units. A category comes as a share of each level."""
-        coordinates, design = check_array(X, dtype=np.float64), self._learned.state.design
+        coordinates, design = check_array(X, dtype=np.float64, ensure_min_samples=0), self._learned.state.design
         if coordinates.shape[1] != self.n_components_:
             raise InputError("projection.other_coordinates", given=coordinates.shape[1], count=self.n_components_)
         rows: Floats = (coordinates * self._units() @ self.components_ + self.mean_) * design.scales + design.centres

@@ -19,7 +19,7 @@ from haogua.tables.reading.record import ReadOptions
 from haogua.tables.reading.source import file_format
 
 MOST_BYTES_READ_WHOLE = 256 * 2**20
-BYTES_A_PIECE = 32 * 2**20
+BYTES_A_PIECE = 16 * 2**20
 
 # More than the reader looks at to find the header and the separator.
 _HEAD_LINES, _HEAD_BYTES = 200, 32_000

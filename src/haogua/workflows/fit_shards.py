@@ -9,11 +9,11 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
+import joblib
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 from sklearn.base import clone
-from sklearn.frozen import FrozenEstimator
 
 from haogua.algorithms.arrays import Flags, Integers
 from haogua.algorithms.parts import Parts
@@ -108,7 +108,8 @@ def fit_shards(
 
     on_stage(Phrase("command.reporting"), 3, 4)
     scoring: dict[str, Any] = {"pos_label": recipe.positive, "beta": recipe.beta, "metric": recipe.metric}
-    validation = cross_validate(FrozenEstimator(trial), X, y, plan, seed=recipe.seed, **scoring)
+    with joblib.parallel_config("sequential"):  # the one fit is made, so there is nothing to send away
+        validation = cross_validate(estimator, X, y, plan, seed=recipe.seed, fit=lambda rows: trial, **scoring)
     validation = replace(validation, method=_method(holding, recipe, len(validation.rows)))
     inspector = Inspector(model, X, y, recipe.seed)
     inspector.look(trial, *plan.splits[0], validation.outcomes)

@@ -97,7 +97,7 @@ def _what_was_read(result: FitResult) -> list[Block]:
 def _reproduction(result: FitResult) -> list[Block]:
     labelled, script = result.labelled, Script()
     if result.sampled:
-        reading = [Note(Phrase("distributed.reproduce")), Code(reading_code(result))]
+        reading: list[Block] = [Note(Phrase("distributed.reproduce")), Code(reading_code(result))]
         return [*reading, *reproduction(script, result.model, Phrase("distributed.reproduce_fit"), {})]
     script.read(result.source, result.options, labelled.table, labelled.has_target, labelled.X, labelled.y)
     given = fit_arguments(result.model, result.validation.plan)
