@@ -103,3 +103,12 @@ def test_no_rows_and_no_columns_keep_their_shape(n_rows, kept):
     frame = mixed_table(50)
     schema = encode_to_fit(source_of(frame)).schema.select(np.array(kept, int))
     assert encode(schema, source_of(frame[:n_rows]), "Model").values.shape == (n_rows, len(kept))
+
+
+@pytest.mark.parametrize("dtype", [pl.Int8, pl.UInt64, pl.Int128, pl.Decimal(10, 2), pl.Float16, pl.Boolean], ids=str)
+@pytest.mark.parametrize("cells", [[1, None, 0], [1, 1, 0]])
+def test_polars_numbers_of_any_type_may_be_in_chunks(dtype, cells):
+    column = pl.Series("x", cells).cast(dtype)
+    encoded = encode_to_fit(source_of(pl.concat([column[:2], column[2:]], rechunk=False).to_frame()))
+    for numbers in encoded.lean[:, 0], encoded.values[:, 0]:
+        np.testing.assert_array_equal(numbers, np.array(cells, float), strict=True)

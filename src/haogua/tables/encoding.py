@@ -173,8 +173,7 @@ def _features_of(own: Any, cells: Cells, column: Column, unseen: list[Phrase]) -
             return [numbers_of(cells, column)]
         if cells.values.dtype.kind == "f":
             _refuse_infinity(cells.values, column)
-        is_copy = isinstance(own, pl.Series) and (own.n_chunks() > 1 or own.has_nulls())
-        return [own if is_copy and own.head(0).to_numpy().dtype == cells.values.dtype else cells.values]
+        return [own if _is_copied_for_numpy(own, cells) else cells.values]
     if column.kind == "time":
         coded = as_coded(cells)
         return [_spread([_parse_hour(value, column) for value in coded.distinct], coded)]
@@ -190,6 +189,13 @@ def _is_encoded_already(cells: Plain, column: Column) -> bool:
     if values.dtype.kind in "iu":
         return max(-int(values.min()), int(values.max())) <= _LARGEST_EXACT
     return values.dtype in (np.float32, np.float64, np.bool_)
+
+
+def _is_copied_for_numpy(own: Any, cells: Plain) -> bool:
+    """Whether a polars column holds the same numbers as the cells, only in chunks or with nulls."""
+    if not (isinstance(own, pl.Series) and (own.n_chunks() > 1 or own.has_nulls())):
+        return False
+    return cells.values.dtype.kind != "f" or own.dtype in (pl.Float32, pl.Float64)
 
 
 def _ordinary_numbers(listed: Listed, position: int, column: Column) -> list[float] | None:

@@ -6,7 +6,6 @@ from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
-from numbers import Real
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -128,7 +127,7 @@ def _is_pandas(value: object, class_name: str) -> bool:
 
 def _from_pandas(frame: Any) -> Source:
     labels, n_rows = frame.columns.tolist(), len(frame)
-    numbered = all(isinstance(label, Real) and label == position for position, label in enumerate(labels))
+    numbered = all(type(label) in (int, float) and label == position for position, label in enumerate(labels))
     return Source(
         _numbered(len(labels)) if numbered else _distinct_names(labels),
         not numbered,
