@@ -12,7 +12,9 @@ import time
 import warnings
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
-from typing import Any
+from typing import Any, NamedTuple
+
+from numba.core.event import install_recorder
 
 from benchmarks.growth_cases import CASES, LARGE_BOOSTING, Shape, large_boosting
 from benchmarks.memory import Peak
@@ -24,15 +26,21 @@ MOST_BOOSTING_MEMORY = 1.5
 _ONE_THREAD = dict.fromkeys(["NUMBA_NUM_THREADS", "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "POLARS_MAX_THREADS"], "1")
 
 
-def _cost(work: Callable[[], Any]) -> tuple[float, float | None]:
-    with Peak() as peak:
+class Cost(NamedTuple):
+    seconds: float
+    megabytes: float | None
+    had_to_compile: bool
+
+
+def _cost(work: Callable[[], Any]) -> Cost:
+    with install_recorder("numba:compile") as compiled, Peak() as peak:
         start = time.process_time()
         work()
         seconds = time.process_time() - start
-    return seconds, peak.megabytes
+    return Cost(seconds, peak.megabytes, bool(compiled.buffer))
 
 
-def _cost_of_case(number: int, shape: Shape) -> tuple[float, float | None]:
+def _cost_of_case(number: int, shape: Shape) -> Cost:
     warnings.simplefilter("ignore")
     case = CASES[number]
     with tempfile.TemporaryDirectory() as folder:
@@ -40,22 +48,27 @@ def _cost_of_case(number: int, shape: Shape) -> tuple[float, float | None]:
         return _cost(case.prepare(shape, folder))
 
 
-def _cost_of_large_boosting(form: str) -> tuple[float, float | None]:
+def _cost_of_large_boosting(form: str) -> Cost:
     large_boosting(form, LARGE_BOOSTING.rows // 20)()
     return _cost(large_boosting(form, LARGE_BOOSTING.rows))
 
 
-def _in_fresh_process(function: Callable[..., Any], *arguments: Any) -> Any:
+def _in_fresh_process(function: Callable[..., Cost], *arguments: Any) -> Cost:
+    """A large table may reach a kernel that the usual one didn't. The second try finds it compiled."""
     context = multiprocessing.get_context("forkserver" if sys.platform == "linux" else "spawn")
     context.set_forkserver_preload(["benchmarks.growth_cases", "haogua.estimators.auto", "pandas"])
-    with ProcessPoolExecutor(1, context) as pool:
-        return pool.submit(function, *arguments).result()
+    for _ in range(2):
+        with ProcessPoolExecutor(1, context) as pool:
+            cost = pool.submit(function, *arguments).result()
+        if not cost.had_to_compile:
+            break
+    return cost
 
 
 def _growth_cells(number: int) -> list[str]:
     case = CASES[number]
     larger = case.shape._replace(**{case.grows: 10 * getattr(case.shape, case.grows)})
-    seconds, megabytes = zip(
+    seconds, megabytes, _ = zip(
         *(_in_fresh_process(_cost_of_case, number, own) for own in (case.shape, larger)), strict=True
     )
     times, sizes = (" → ".join(map(text, figures)) for text, figures in ((duration, seconds), (size, megabytes)))
@@ -64,7 +77,7 @@ def _growth_cells(number: int) -> list[str]:
 
 
 def _boosting_cells(form: str) -> list[str]:
-    seconds, megabytes = _in_fresh_process(_cost_of_large_boosting, form)
+    seconds, megabytes, _ = _in_fresh_process(_cost_of_large_boosting, form)
     if megabytes is None:
         return [form, duration(seconds), "", ""]
     share = megabytes / (4e-6 * LARGE_BOOSTING.rows * LARGE_BOOSTING.columns)
