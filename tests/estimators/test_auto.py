@@ -133,13 +133,13 @@ def test_a_winner_that_fails_on_all_rows_keeps_its_earlier_fit(random):
 
 
 def test_the_time_limit_interrupts_a_fit_and_keeps_the_best_so_far(random, monkeypatch):
-    clock = SimpleNamespace(monotonic=itertools.count().__next__)
+    clock = SimpleNamespace(time=itertools.count().__next__)
     for module in "auto", "race":
         monkeypatch.setattr(f"haogua.estimators.{module}.time", clock)
     candidates = [("quick", Line(factor=0.8)), ("slow", Line(steps=10_000)), ("last", DummyRegressor())]
     X, y = line_table(random)
     model = hg.AutoRegressor(candidates=candidates, time_limit=100, n_jobs=1).fit(X, y)
-    assert clock.monotonic() < 100
+    assert clock.time() < 100
     assert (model.winner_, outcomes(model)["slow"], outcomes(model)["last"]) == ("quick", "out_of_time", "out_of_time")
     assert len(model.estimators_[0].rows_) == 200
     assert "time limit cut the search short" in model.explain().to_text(width=300)
