@@ -24,7 +24,7 @@ def test_losses_and_derivatives_match_finite_differences(loss):
     (plain, factor), random = PLAIN[loss], np.random.default_rng(0)
     y, weights = random.integers(max(2, loss.n_scores), size=2500).astype(float), random.uniform(1, 2, 2500)
     held_out = random.random(2500) < 0.3
-    scores = Scores(loss, y, weights, held_out, np.zeros(loss.n_scores), 1)
+    scores = Scores(loss, y, weights, held_out, 1)
     raw = scores.raw[:] = random.normal(0, 2, scores.raw.shape).round(1) + 0.05
     jobs = np.zeros(loss.n_scores, JOB)
     jobs["gradient_unit"] = jobs["hessian_unit"] = unit = 2.0**-34

@@ -9,7 +9,6 @@ from scipy.special import expit
 from haogua.algorithms.arrays import Floats
 from haogua.algorithms.elementary import exp, log1p_of_fraction
 from haogua.algorithms.jit import inline, inner
-from haogua.algorithms.sampling import weighted_quantile
 
 LOGISTIC, SOFTMAX, SQUARED, ABSOLUTE, HUBER, QUANTILE, POISSON = range(7)
 
@@ -26,28 +25,16 @@ class Loss(NamedTuple):
 
     @property
     def has_curvature(self) -> bool:
-        """Whether a Newton step gives a good leaf value. Otherwise `best_constant` of the leaf's residuals does."""
+        """Whether a Newton step gives a good leaf value. Otherwise a quantile of the leaf's residuals does."""
         return self.code not in (ABSOLUTE, HUBER, QUANTILE)
 
 
-def starting_scores(loss: Loss, y: Floats, weights: Floats) -> Floats:
-    """The raw scores of the best model that ignores the features."""
+def starting_scores(loss: Loss, totals: Floats) -> Floats:
+    """The raw scores of the best model that ignores the features, from the classes' weights or the target's mean."""
     if loss.code in (LOGISTIC, SOFTMAX):
-        shares = np.bincount(y.astype(np.intp), weights, max(2, loss.n_scores)) / weights.sum()
-        logs: Floats = np.log(np.maximum(shares, _LEAST_SHARE))
+        logs: Floats = np.log(np.maximum(totals / totals.sum(), _LEAST_SHARE))
         return logs[1:] - logs[:1] if loss.code == LOGISTIC else logs - float(logs.mean())
-    if loss.has_curvature:
-        mean = y[0] + np.average(y - y[0], weights=weights)  # exact for a constant target
-        return np.array([math.log(max(mean, _LEAST_SHARE)) if loss.code == POISSON else mean])
-    return np.array([best_constant(loss, y, weights, huber_delta=0.0)])
-
-
-def best_constant(loss: Loss, residuals: Floats, weights: Floats, huber_delta: float) -> float:
-    """A quantile of the residuals, or for Huber's loss one step from their median (Friedman, 2001)."""
-    centre = weighted_quantile(residuals, weights, loss.quantile if loss.code == QUANTILE else 0.5)
-    if loss.code == HUBER:
-        centre += float(np.average(np.clip(residuals - centre, -huber_delta, huber_delta), weights=weights))
-    return centre
+    return np.log(np.maximum(totals, _LEAST_SHARE)) if loss.code == POISSON else totals
 
 
 def probabilities(scores: Floats) -> Floats:

@@ -5,6 +5,7 @@ A method that asks only for sums over the parts serves one machine and many. On 
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, replace
 from functools import reduce
 from typing import Any, Generic, NamedTuple, Self, TypeVar
@@ -13,6 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from haogua.algorithms.arrays import Flags, Floats, Integers, Matrix
+from haogua.algorithms.crew import Alone, Crew, Enlist, State
 
 Part = TypeVar("Part")
 Other = TypeVar("Other")
@@ -82,6 +84,10 @@ class Parts(ABC, Generic[Part]):
     @abstractmethod
     def in_turn(self, jobs: Iterable["Parts[Result]"]) -> Iterator[Result]:
         """Yield the result of each job, which is a single part, while the next few run on the other workers."""
+
+    @abstractmethod
+    def crew(self, enlist: Enlist[Part, State], n_threads: int) -> AbstractContextManager[Crew[State]]:
+        """Share the parts among the workers for good. `n_threads` is the user's, for parts in this process."""
 
     @abstractmethod
     def room(self) -> Room: ...
@@ -159,6 +165,9 @@ class InMemory(Parts[Part]):
 
     def in_turn(self, jobs: Iterable[Parts[Result]]) -> Iterator[Result]:
         return (job.gather()[0] for job in jobs)
+
+    def crew(self, enlist: Enlist[Part, State], n_threads: int) -> AbstractContextManager[Crew[State]]:
+        return nullcontext(Alone(enlist(dict(zip(self.offsets.tolist(), self.parts, strict=True)), n_threads)))
 
     def room(self) -> Room:
         return Room(1, np.inf)

@@ -8,6 +8,9 @@ import numpy as np
 from haogua.algorithms.arrays import Floats, Integers
 from haogua.algorithms.jit import inline
 
+EITHER_SIDE = np.array([1 - 1e-12, 1 + 1e-12])
+"""Factors on the weight below a quantile, which find the values on either side of it."""
+
 _GOLDEN_STEP = np.uint64(0x9E3779B97F4A7C15)
 _MIXERS = np.uint64(0xBF58476D1CE4E5B9), np.uint64(0x94D049BB133111EB)
 
@@ -55,5 +58,5 @@ def weighted_quantile(values: Floats, weights: Floats, quantile: float) -> float
     order = np.argsort(values)
     below = np.cumsum(weights[order])
     wanted = quantile * below[-1]
-    either_side = np.searchsorted(below, [wanted * (1 - 1e-12), wanted * (1 + 1e-12)])
+    either_side = np.searchsorted(below, wanted * EITHER_SIDE)
     return float(values[order[np.minimum(either_side, len(order) - 1)]].mean())

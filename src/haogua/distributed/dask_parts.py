@@ -7,6 +7,7 @@ import uuid
 import weakref
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, closing
 from dataclasses import dataclass, replace
 from functools import reduce
 from itertools import cycle, islice
@@ -21,7 +22,9 @@ from dask.task_spec import DataNode, List, Task, TaskRef
 from distributed import Client, Future, KilledWorker
 from distributed.system import MEMORY_LIMIT
 
-from haogua.algorithms.parts import Other, Part, Parts, Result, Room
+from haogua.algorithms.crew import Crew, Enlist, State
+from haogua.algorithms.parts import InMemory, Other, Part, Parts, Result, Room
+from haogua.distributed.actors import ActorCrew
 from haogua.errors import InputError
 
 _MERGED_AT_ONCE = 8
@@ -121,7 +124,7 @@ class DaskParts(Parts[Part]):
     def kept(self) -> Self:
         if self.session.client is None:
             return replace(self, graph={}, nodes=[DataNode(None, part) for part in self.gather()])
-        futures = self.session.start(*self._as_tasks())
+        futures = self._started()
         return replace(self, graph={}, nodes=[TaskRef(future.key) for future in futures], futures=tuple(futures))
 
     def gather(self) -> list[Part]:
@@ -151,6 +154,11 @@ class DaskParts(Parts[Part]):
         while running:
             yield running.popleft().result()
 
+    def crew(self, enlist: Enlist[Part, State], n_threads: int) -> AbstractContextManager[Crew[State]]:
+        if self.session.client is None:
+            return InMemory(self.sizes, self.gather()).crew(enlist, n_threads)
+        return closing(ActorCrew(self.session.client, self.session.workers, self._started, self.sizes, enlist))
+
     def room(self) -> Room:
         workers = self.session.workers().values()
         least = min(memory / n_threads for n_threads, memory in workers)
@@ -158,6 +166,9 @@ class DaskParts(Parts[Part]):
 
     def threads_a_part(self, n_threads: int) -> int:
         return 1  # Dask already runs a part on each of a worker's threads
+
+    def _started(self) -> list[Future]:
+        return self.session.start(*self._as_tasks())
 
     def _with(self, nodes: Sequence[Any]) -> "DaskParts[Any]":
         return replace(self, nodes=nodes)

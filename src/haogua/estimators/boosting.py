@@ -8,14 +8,18 @@ import numpy as np
 from haogua.algorithms.arrays import Floats, require
 from haogua.algorithms.ensembles import boosting_defaults as defaults
 from haogua.algorithms.ensembles.boosted_model import Boosted, Stopping, fit_boosted
-from haogua.algorithms.ensembles.boosting import Problem, Settings
+from haogua.algorithms.ensembles.boosting import Settings
+from haogua.algorithms.ensembles.census import Census, take_census
+from haogua.algorithms.ensembles.local_run import LocalRows
+from haogua.algorithms.ensembles.runs import Rows
 from haogua.algorithms.losses import ABSOLUTE, HUBER, LOGISTIC, POISSON, QUANTILE, SOFTMAX, SQUARED, Loss, probabilities
+from haogua.algorithms.trees.binned_parts import BinnedShard, bin_shards
 from haogua.algorithms.trees.binning import bin_table
-from haogua.algorithms.trees.copies import is_tally
-from haogua.algorithms.trees.histograms import bundle
+from haogua.algorithms.trees.copies import call_witnesses, is_tally
 from haogua.display.working import Working
+from haogua.distributed.sharding import Sharded
 from haogua.errors import InputError
-from haogua.estimators.base import Classifier, Learned, Regressor, Training, count_classes
+from haogua.estimators.base import Classifier, Distributable, Learned, Regressor, Training, count_classes
 from haogua.estimators.contributions import TreeModel, TreeSum
 from haogua.estimators.parameters import AUTO, FLAG, NONE, Allowed, count_of, one_of, real, seed_of, threads_of, whole
 from haogua.estimators.tree_parameters import ROW_COUNT, TREE_PARAMETERS, features_a_node, limit_of
@@ -38,7 +42,7 @@ def _chosen(value: Any, default: Any) -> Any:
     return default if value == "auto" else value
 
 
-class _GradientBoosting(TreeModel[Boosted]):
+class _GradientBoosting(TreeModel[Boosted], Distributable[Boosted]):
     state_type = Boosted
     _allowed: ClassVar[dict[str, Allowed]] = {
         **TREE_PARAMETERS,
@@ -97,20 +101,34 @@ class _GradientBoosting(TreeModel[Boosted]):
         return self.n_estimators_
 
     @abstractmethod
-    def _loss(self, training: Training) -> Loss: ...
+    def _loss(self, census: Census) -> Loss: ...
 
     def _learn(self, training: Training) -> Boosted:
-        values, weights, n_threads = training.table.lean, training.weights, threads_of(self.n_jobs)
-        loss, size = self._loss(training), float(weights.sum())
-        binned = bin_table(values, training.table.schema.level_counts, weights, self.max_bins, n_threads)
-        stops = self.early_stopping
+        table, weights, n_threads = training.table, training.weights, threads_of(self.n_jobs)
+        binned = bin_table(table.lean, table.schema.level_counts, weights, self.max_bins, n_threads)
+        return self._boost(LocalRows(BinnedShard(binned, training.y, weights), n_threads), len(training.target.labels))
+
+    def _learn_sharded(self, table: Sharded) -> Boosted:
+        # Imported here, since setting up their kernels would slow every start.
+        from haogua.algorithms.ensembles.member import Member
+        from haogua.algorithms.ensembles.spread_run import SpreadRows
+
+        bins, shards = bin_shards(table.shards, table.schema.level_counts, self.max_bins)
+        with shards.crew(Member, threads_of(self.n_jobs)) as crew:
+            return self._boost(SpreadRows(crew, bins, shards.n_rows), table.n_classes)
+
+    def _boost(self, rows: Rows, n_classes: int) -> Boosted:
+        census, n_features = take_census(rows, n_classes), len(rows.bins.is_category)
+        loss, size, stops = self._loss(census), census.weight, self.early_stopping
         if stops == "auto":
-            stops = self.n_estimators == "auto" and len(weights) >= defaults.FEWEST_ROWS_TO_HOLD_OUT
-            stops = stops and not is_tally(binned, training.y, weights)
-        tunes_rounds = bool(stops) and self.n_estimators == "auto"
+            stops = self.n_estimators == "auto" and rows.n_rows >= defaults.FEWEST_ROWS_TO_HOLD_OUT
+        witnesses = call_witnesses(rows) if stops else None
+        if witnesses and self.early_stopping == "auto" and not census.has_even_weights and is_tally(witnesses):
+            witnesses = None
+        tunes_rounds = witnesses is not None and self.n_estimators == "auto"
         # A row is held out whole, so it is one piece of evidence however much it weighs, as in a survey.
-        n_rows = len(weights) if tunes_rounds else size
-        suggested = defaults.suggest(n_rows, values.shape[1], loss, tunes_rounds=tunes_rounds)
+        n_rows = rows.n_rows if tunes_rounds else size
+        suggested = defaults.suggest(n_rows, n_features, loss, tunes_rounds=tunes_rounds)
         row_weight = size / n_rows
         settings = Settings(
             learning_rate=float(_chosen(self.learning_rate, suggested.learning_rate)),
@@ -120,18 +138,16 @@ class _GradientBoosting(TreeModel[Boosted]):
                 _chosen(self.min_samples_leaf, round(suggested.min_samples_leaf * row_weight)), size
             ),
             subsample=float(_chosen(self.subsample, suggested.subsample)),
-            max_features=features_a_node(_chosen(self.max_features, suggested.features_a_node), values.shape[1]),
+            max_features=features_a_node(_chosen(self.max_features, suggested.features_a_node), n_features),
             l2_regularization=float(_chosen(self.l2_regularization, suggested.l2_regularization * row_weight)),
             min_split_gain=float(self.min_split_gain),
         )
         patience = int(_chosen(self.n_iter_no_change, defaults.patience(settings.learning_rate)))
-        stopping = Stopping(self.validation_fraction, patience, self.tol, refit=self.early_stopping == "auto")
+        refit = self.early_stopping == "auto"
+        stopping = Stopping(self.validation_fraction, patience, self.tol, refit, witnesses) if witnesses else None
         most_rounds = int(_chosen(self.n_estimators, suggested.most_rounds))
-        problem = Problem(binned, bundle(binned, n_threads), training.y, weights, loss)
         try:
-            return fit_boosted(
-                problem, settings, most_rounds, stopping if stops else None, seed_of(self.random_state), n_threads
-            )
+            return fit_boosted(rows, census, loss, settings, most_rounds, stopping, seed_of(self.random_state))
         except OverflowError:
             raise InputError("parameter.diverged") from None
 
@@ -224,8 +240,8 @@ class GradientBoostingClassifier(_GradientBoosting, Classifier[Boosted]):
         scores = self._raw_predictions(self._encode(X))
         return scores[:, 0] if scores.shape[1] == 1 else scores
 
-    def _loss(self, training: Training) -> Loss:
-        n_classes = len(training.target.labels)
+    def _loss(self, census: Census) -> Loss:
+        n_classes = len(census.class_sizes)
         return Loss(LOGISTIC) if n_classes == 2 else Loss(SOFTMAX, n_classes)
 
     def _probabilities(self, table: Encoded) -> Floats:
@@ -284,9 +300,9 @@ class GradientBoostingRegressor(_GradientBoosting, Regressor[Boosted]):
     ) -> None:
         self._store_parameters(locals())
 
-    def _loss(self, training: Training) -> Loss:
+    def _loss(self, census: Census) -> Loss:
         code = _REGRESSION_LOSSES[self.loss]
-        if code == POISSON and (training.y.min() < 0 or training.y.max() == 0):
+        if code == POISSON and (census.lowest < 0 or census.highest == 0):
             raise InputError("parameter.poisson_target")
         quantile = self.quantile if code == QUANTILE and self.quantile is not None else self.alpha
         return Loss(code, quantile=float(quantile))

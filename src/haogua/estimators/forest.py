@@ -10,9 +10,9 @@ from haogua.algorithms.arrays import Floats
 from haogua.algorithms.ensembles.forest import Forest, Settings, fit_forest
 from haogua.algorithms.ensembles.quantiles import forest_quantiles
 from haogua.algorithms.ensembles.spread_forest import forest_on_copies, forest_on_samples, plan_sampling
-from haogua.algorithms.trees.binned_parts import bin_shards, join_binned
+from haogua.algorithms.trees.binned_parts import BinnedShard, WholeTable, bin_shards, join_binned
 from haogua.algorithms.trees.binning import bin_table
-from haogua.algorithms.trees.copies import is_tally
+from haogua.algorithms.trees.copies import call_witnesses, is_tally
 from haogua.algorithms.trees.random_tree import Limits
 from haogua.algorithms.trees.splitting import ENTROPY, SQUARES, Rules
 from haogua.display.working import Working
@@ -35,6 +35,10 @@ def _level_cost(n_classes: int, mean_weight: float, bootstrap: bool) -> float:
     """A row that is drawn twice, or weighs more, lends a chance pattern more gain."""
     cost = _LEVEL_COST_FOR_CLASSES if n_classes else _LEVEL_COST_FOR_NUMBERS
     return cost * 2 * mean_weight if bootstrap else cost
+
+
+def _is_tally(table: BinnedShard) -> bool:
+    return bool(table.weights.min() < table.weights.max()) and is_tally(call_witnesses(WholeTable(table)))
 
 
 class _RandomForest(TreeModel[Forest], Distributable[Forest]):
@@ -98,7 +102,7 @@ class _RandomForest(TreeModel[Forest], Distributable[Forest]):
         n_classes, seed, draws = len(training.target.labels), seed_of(self.random_state), self._draws(len(y))
         binned = bin_table(values, training.table.schema.level_counts, weights, self.max_bins, n_threads)
         settings = self._settings(
-            values.shape, float(weights.sum()), draws, n_classes, lambda: is_tally(binned, y, weights)
+            values.shape, float(weights.sum()), draws, n_classes, lambda: _is_tally(BinnedShard(binned, y, weights))
         )
         return fit_forest(binned, y, weights, n_classes, settings, seed, n_threads).among(training.kept)
 
@@ -106,6 +110,7 @@ class _RandomForest(TreeModel[Forest], Distributable[Forest]):
         n_rows, n_features, total = table.shards.n_rows, len(table.schema.features), table.total_weight
         n_classes, seed, draws = table.n_classes, seed_of(self.random_state), self._draws(n_rows)
         bins, shards = bin_shards(table.shards, table.schema.level_counts, self.max_bins)
+        shards = shards.kept()
         if sampling := plan_sampling(shards, bins, n_classes, int(self.n_estimators)):
             size = sampling.rows_a_sample
             settings = self._settings(
@@ -114,9 +119,7 @@ class _RandomForest(TreeModel[Forest], Distributable[Forest]):
             return forest_on_samples(shards, sampling, n_classes, settings, seed)
         copy = shards.joined(join_binned).kept()
         del shards  # and with that the workers drop them
-        settings = self._settings(
-            (n_rows, n_features), total, draws, n_classes, lambda: copy.first(lambda own: is_tally(*own))
-        )
+        settings = self._settings((n_rows, n_features), total, draws, n_classes, lambda: copy.first(_is_tally))
         return forest_on_copies(copy, n_classes, settings, seed).among(table.kept())
 
     def _draws(self, n_rows: int) -> int:

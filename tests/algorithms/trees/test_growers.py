@@ -104,7 +104,7 @@ def test_teams_of_any_size_and_scarce_histograms_grow_one_tree(monkeypatch, most
     problem = X, level_counts, random.normal(size=len(X)) + (X[:, 0] > 0), np.ones(len(X)), weights, Rules()
     expected, leaves = grow_on_gradients(*problem, leaves=40)
     for n_threads, histogram_bytes in (2, 1 << 29), (5, 1 << 29), (1, 0), (2, 50_000):
-        monkeypatch.setattr(gradient_tree, "_HISTOGRAM_BYTES", histogram_bytes)
+        monkeypatch.setattr(gradient_tree, "HISTOGRAM_BYTES", histogram_bytes)
         tree, leaf_of_row = grow_on_gradients(*problem, leaves=40, n_threads=n_threads)
         assert [array.tobytes() for array in tree] == [array.tobytes() for array in expected]
         np.testing.assert_array_equal(leaf_of_row, leaves)

@@ -1,6 +1,5 @@
 """Decide how many rounds to boost, and keep the result."""
 
-import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import islice
@@ -8,17 +7,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from haogua.algorithms.arrays import Flags, Floats, Integers, require, require_finite
-from haogua.algorithms.ensembles.boosting import Problem, Round, Settings, boost, start_of
-from haogua.algorithms.losses import LOGISTIC, SOFTMAX
+from haogua.algorithms.arrays import Floats, Integers, require, require_finite
+from haogua.algorithms.ensembles.boosting import Round, Settings, boost, start_of, terms_of
+from haogua.algorithms.ensembles.census import Census, Share, weigh_share
+from haogua.algorithms.ensembles.holding_out import Holding, hold_none, plan_trials
+from haogua.algorithms.ensembles.runs import Rows, Terms
+from haogua.algorithms.losses import LOGISTIC, SOFTMAX, Loss
 from haogua.algorithms.progress import current_watcher
-from haogua.algorithms.sampling import stratified_ranks
-from haogua.algorithms.trees.copies import first_copies
+from haogua.algorithms.trees.copies import Witnesses
 from haogua.algorithms.trees.flat import Trees
 
-# A small table is held out several times over, until about this many rows have judged the number of rounds.
-_ENOUGH_HELD_OUT_ROWS = 600
-_ROUNDS_TO_SHOW = 5
+_MOST_ROWS_TO_SHOW, _ROUNDS_TO_SHOW = 50, 5
 
 
 class Stopping(NamedTuple):
@@ -28,6 +27,7 @@ class Stopping(NamedTuple):
     patience: int
     tolerance: float
     refit: bool
+    witnesses: Witnesses
 
 
 @dataclass(frozen=True)
@@ -69,74 +69,79 @@ class Boosted:
 
 
 def fit_boosted(
-    problem: Problem, settings: Settings, most_rounds: int, stopping: Stopping | None, seed: int, n_threads: int
+    rows: Rows, census: Census, loss: Loss, settings: Settings, most_rounds: int, stopping: Stopping | None, seed: int
 ) -> Boosted:
-    held_out, n_rounds, losses = np.zeros(len(problem.y), bool), most_rounds, None
-    trials = _held_out_rows(problem, stopping, seed) if stopping else []
-    refit = bool(stopping and trials and stopping.refit)
+    terms, trials = terms_of(settings, loss, census.units, rows.n_rows), {}
+    if stopping:
+        holdings = plan_trials(stopping.witnesses, census.class_sizes, stopping.held_out_share, stopping.refit, seed)
+        shares = {holding: weigh_share(rows, census, holding) for holding in holdings}
+        trials = {holding: own for holding, own in shares.items() if own.training_weight and own.held_out_weight}
+    refit, n_rounds, losses = bool(trials and stopping and stopping.refit), most_rounds, None
     if stopping and trials:
-        runs = [
-            boost(problem, rows, settings, seed + trial, n_threads, keeps_trees=not refit)
-            for trial, rows in enumerate(trials)
-        ]
-        rounds, losses = _run_until_no_better(runs, most_rounds, stopping)
+        recording, runs = _start(rows, terms, trials, seed, keeps_trees=not refit)
+        losses = _run_until_no_better(runs, most_rounds, stopping)
         del runs  # frees their working memory
         n_rounds = _best_round(losses[:, 1])
         if refit:
             n_rounds = min(most_rounds, round(n_rounds * 1.1))  # more rows bear a few more rounds
-        else:
-            held_out = trials[0]
     if losses is None or refit:
-        rounds = []
-        for latest in islice(boost(problem, held_out, settings, seed, n_threads), n_rounds + 1):
-            current_watcher().on_step(len(rounds), n_rounds)
-            rounds.append(latest)
-    kept = rounds[: n_rounds + 1]
-    gradients = np.array([each.next_gradients for each in kept[: min(n_rounds, _ROUNDS_TO_SHOW)]])
+        recording, runs = _start(rows, terms, {hold_none: weigh_share(rows, census, hold_none)}, seed, keeps_trees=True)
+        for number, _ in enumerate(islice(runs[0], n_rounds + 1)):
+            current_watcher().on_step(number, n_rounds)
+    kept, is_shown = recording.rounds[: n_rounds + 1], bool(recording.gradients)
     return Boosted(
-        problem.loss.code,
+        loss.code,
         settings,
-        start_of(problem, held_out),
+        recording.start,
         Trees.join([tree for each in kept for tree in each.trees]),
         np.sum([each.gain_by_feature for each in kept], axis=0),
         np.array([each.training_loss for each in kept]) if losses is None else losses[:, 0].copy(),
         np.empty(0) if losses is None else losses[:, 1].copy(),
         refit,
-        gradients,
-        problem.y[: gradients.shape[2]],
+        np.array(recording.gradients[:n_rounds]) if is_shown else np.empty((0, loss.n_scores, 0)),
+        np.concatenate(rows.each(lambda shard, _: shard.y)) if is_shown else np.empty(0),
     )
+
+
+class _Recording(NamedTuple):
+    """What the first run has made so far, if its trees are kept."""
+
+    start: Floats
+    rounds: list[Round]
+    gradients: list[Floats]
+
+
+def _start(
+    rows: Rows, terms: Terms, shares: dict[Holding, Share], seed: int, *, keeps_trees: bool
+) -> tuple[_Recording, list[Iterator[Round]]]:
+    opened = list(zip(rows.open(list(shares), terms), shares.values(), strict=True))
+    starts = [start_of(run, terms.loss, share) for run, share in opened]
+    runs = [
+        boost(run, terms, share, starts[trial], seed + trial, keeps_trees=keeps_trees)
+        for trial, (run, share) in enumerate(opened)
+    ]
+    recording = _Recording(starts[0], [], [])
+
+    def recorded(rounds: Iterator[Round]) -> Iterator[Round]:
+        for latest in rounds:
+            recording.rounds.append(latest)
+            if rows.n_rows <= _MOST_ROWS_TO_SHOW and len(recording.rounds) <= _ROUNDS_TO_SHOW:
+                recording.gradients.append(opened[0][0].gradients())
+            yield latest
+
+    return recording, [recorded(runs[0]), *runs[1:]] if keeps_trees else runs
 
 
 def _best_round(held_out_losses: Floats) -> int:
     return 1 + int(np.argmin(held_out_losses[1:]))
 
 
-def _held_out_rows(problem: Problem, stopping: Stopping, seed: int) -> list[Flags]:
-    """One mask for each trial. Copies of a row go together, or memorising them would pass for learning."""
-    distinct, group_of_row = np.unique(first_copies(problem.binned, problem.y), return_inverse=True)
-    y, share = problem.y[distinct], stopping.held_out_share
-    can_leave = np.ones(len(y), bool)
-    if problem.loss.code in (LOGISTIC, SOFTMAX):  # a class's only row stays, since it couldn't be predicted
-        labels = y.astype(np.intp)
-        can_leave = np.bincount(labels)[labels] > 1
-    n_trials = min(int(1 / share), math.ceil(_ENOUGH_HELD_OUT_ROWS / (share * len(y)))) if stopping.refit else 1
-    # Of the rows in order of their target, take one each time that rank · share passes a whole number.
-    ranks = stratified_ranks(y, seed) + np.arange(n_trials)[:, None]
-    masks = can_leave & (np.floor((ranks + 1) * share) > np.floor(ranks * share))
-    return [mask[group_of_row] for mask in masks if mask.any() and not mask.all()]
-
-
-def _run_until_no_better(
-    runs: list[Iterator[Round]], most_rounds: int, stopping: Stopping
-) -> tuple[list[Round], Floats]:
-    """Advance the trials together. Return the first one's rounds, if they will be used, and the mean losses."""
-    rounds: list[Round] = []
+def _run_until_no_better(runs: list[Iterator[Round]], most_rounds: int, stopping: Stopping) -> Floats:
+    """Advance the trials together, and return their mean losses."""
     losses: list[tuple[float, float]] = []
     best_round = 0
     for number, latest in enumerate(islice(zip(*runs, strict=True), most_rounds + 1)):
         current_watcher().on_step(number, most_rounds)
-        if not stopping.refit:
-            rounds.append(latest[0])
         losses.append(
             (
                 sum(each.training_loss for each in latest) / len(runs),
@@ -147,4 +152,4 @@ def _run_until_no_better(
             best_round = number
         if number - best_round >= stopping.patience:
             break
-    return rounds, np.array(losses)
+    return np.array(losses)

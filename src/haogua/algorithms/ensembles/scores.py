@@ -16,10 +16,11 @@ _STEPS_A_SCORE = 3
 class Scores:
     """Every array is scores by rows: one score for two classes or a number, and otherwise one for each class."""
 
-    def __init__(self, loss: Loss, y: Floats, weights: Floats, held_out: Flags, start: Floats, n_threads: int) -> None:
-        self.raw = np.repeat(start, len(y)).reshape(loss.n_scores, len(y))
+    def __init__(self, loss: Loss, y: Floats, weights: Floats, held_out: Flags, n_threads: int) -> None:
+        self.raw = np.zeros((loss.n_scores, len(y)))
         self.cells = np.empty((loss.n_scores, 2 * len(y)), np.int64)
         self.leaf_of_row = np.zeros(self.raw.shape, np.uint32)
+        self._y, self._weights, self._held_out = y, weights, held_out
         self._sums = np.empty((-(-len(y) // _BLOCK), loss.n_scores + 1, 2))
         self._arrays = loss, y, weights, held_out, self.leaf_of_row, self.raw, self.cells, self._sums
         n_threads = threads_worth(_STEPS_A_SCORE * self.raw.size, n_threads)
@@ -36,6 +37,26 @@ class Scores:
         run_all(lambda task: _advance(*arguments, *task), self._tasks, max(1, len(self._tasks)))
         sums: Floats = self._sums.sum(axis=0)
         return sums
+
+    def gradients(self, jobs: Records) -> Floats:
+        gradients: Floats = self.cells[:, ::2] * jobs["gradient_unit"][:, None] / self._weights
+        return gradients
+
+    def residuals(self) -> tuple[Rows, Floats, Floats]:
+        """The training rows' leaves, residuals and weights, under a loss with one score."""
+        rows = ~self._held_out if self._held_out.any() else slice(None)
+        return self.leaf_of_row[0][rows], (self._y - self.raw[0])[rows], self._weights[rows]
+
+    def errors(self, steps: Floats) -> tuple[Floats, Floats]:
+        """Their absolute residuals once the steps are added, and their weights."""
+        leaves, residuals, weights = self.residuals()
+        return np.abs(residuals - steps[leaves]), weights
+
+    def clipped_sums(self, centres: Floats, limit: float) -> Floats:
+        """For each node the weighted sum of the residuals less its centre, clipped to ± `limit`; then its weight."""
+        leaves, residuals, weights = self.residuals()
+        clipped = np.clip(residuals - centres[leaves], -limit, limit)
+        return np.array([np.bincount(leaves, own, len(centres)) for own in (weights * clipped, weights)])
 
 
 @kernel

@@ -17,7 +17,7 @@ from haogua.algorithms.threads import blocks, map_in_order, run_all, threads_wor
 MISSING_BIN = 0
 MOST_BINS = 65_535
 
-_MOST_ROWS_FOR_EDGES = 200_000
+_FEWEST_ROWS_FOR_EDGES, _MOST_ROWS_FOR_EDGES, _CELLS_FOR_EDGES = 20_000, 200_000, 20_000_000
 _FEATURES_AT_ONCE = 16
 _CELLS_A_BLOCK = 65_536
 
@@ -44,15 +44,16 @@ class Binned(NamedTuple):
 
 
 def bin_table(values: Values, level_counts: Integers, weights: Floats, max_bins: int, n_threads: int) -> Binned:
-    bins = find_bins(values, rows_for_edges(len(values)), level_counts, weights, max_bins, n_threads)
+    bins = find_bins(values, rows_for_edges(*values.shape), level_counts, weights, max_bins, n_threads)
     return bin_like(bins, values, n_threads)
 
 
-def rows_for_edges(n_rows: int) -> Integers:
-    """A fixed sample, in ascending order."""
-    if n_rows <= _MOST_ROWS_FOR_EDGES:
+def rows_for_edges(n_rows: int, n_features: int) -> Integers:
+    """A fixed sample, in ascending order, that one machine can hold."""
+    size = min(_MOST_ROWS_FOR_EDGES, max(_FEWEST_ROWS_FOR_EDGES, _CELLS_FOR_EDGES // n_features))
+    if n_rows <= size:
         return np.arange(n_rows)
-    return np.sort(np.random.default_rng(0).choice(n_rows, _MOST_ROWS_FOR_EDGES, replace=False, shuffle=False))
+    return np.sort(np.random.default_rng(0).choice(n_rows, size, replace=False, shuffle=False))
 
 
 def find_bins(

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from haogua.algorithms.arrays import Flags, Floats, Integers, Records, Rows
-from haogua.algorithms.jit import inline, inner, unsigned
+from haogua.algorithms.jit import inner, unsigned
 from haogua.algorithms.sampling import random_fraction
 from haogua.algorithms.trees.binning import Binned
 from haogua.algorithms.trees.flat import RESERVED_WORDS, Tree
@@ -55,12 +55,6 @@ class Grove:
     def cut(self) -> list[Tree]:
         sizes = zip(self.jobs["n_nodes"].tolist(), self.jobs["n_words"].tolist(), strict=True)
         return [sapling.cut(*size) for sapling, size in zip(self.saplings, sizes, strict=True)]
-
-
-@inline
-def newton_step(weight: float, hessian: float, gradient: float, l2: float, limits: Limits) -> float:
-    step = -gradient / (hessian + l2) if weight > 0 else 0.0
-    return min(max(step, -limits.max_step), limits.max_step) * limits.learning_rate
 
 
 @inner

@@ -37,6 +37,10 @@ class Sapling(NamedTuple):
     queue: Integers
     priorities: Floats
 
+    def head(self, n_nodes: int, n_words: int) -> "Sapling":
+        """A copy of the part that is in use."""
+        return Sapling(*(array[: n_words if array is self.subsets else n_nodes].copy() for array in self))
+
     def cut(self, n_nodes: int, n_words: int) -> Tree:
         """Copy out the finished tree."""
         nodes = self.nodes[:n_nodes].view(np.int64).copy().view(NODE)

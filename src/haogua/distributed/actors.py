@@ -1,0 +1,161 @@
+"""A crew of Dask actors, one on each worker.
+
+A task takes some 20 ms to go through the scheduler, and a call from one actor to another a tenth of that. But Dask
+doesn't bring back an actor whose worker has died, and a call to one may never return. So calls are awaited a moment at
+a time, and a crew that has lost a member is made again from the parts and the journal.
+"""
+
+import pickle
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from functools import partial
+from typing import Any
+
+import cloudpickle
+import numpy as np
+from distributed import Client, Future, wait
+
+from haogua.algorithms.arrays import Integers
+from haogua.algorithms.crew import Ask, Crew, Enlist, Result, State
+from haogua.algorithms.threads import blocks
+from haogua.errors import InputError
+
+_SECONDS_A_WAIT = 0.5
+_MOST_LOSSES_IN_A_ROW = 3
+_ENTRIES_AT_ONCE = 20
+
+
+class _MemberLost(Exception):
+    pass
+
+
+class _Host:
+    """Messages are pickled here and not by Dask, whose arrays arrive read-only or out of line."""
+
+    def __init__(self, enlist: Enlist[Any, Any], first_rows: list[int], parts: list[Any], n_threads: int) -> None:
+        self._state = enlist(dict(zip(first_rows, map(_own_copy, parts), strict=True)), n_threads)
+        self._others: list[Any] = []
+        self._is_dismissed = False
+
+    def meet(self, others: list[Any]) -> None:
+        self._others = others
+
+    async def dismiss(self) -> None:
+        """A coroutine runs on the worker's event loop, so it gets through while the actor's thread is busy."""
+        self._is_dismissed, self._others = True, []
+
+    def answer(self, message: bytes) -> Any:
+        return pickle.loads(message)(self._state)
+
+    def lead(self, message: bytes) -> bytes:
+        return pickle.dumps(pickle.loads(message)(self._state, self._ask), pickle.HIGHEST_PROTOCOL)
+
+    def _ask(self, question: Callable[[Any], Any]) -> list[Any]:
+        message = cloudpickle.dumps(question)
+        calls = [_start(other, "answer", message) for other in self._others]
+        return [question(self._state), *(_await(call, lambda: not self._is_dismissed) for call in calls)]
+
+
+class ActorCrew(Crew[State]):
+    """`workers` gives each worker's threads and bytes. `start_parts` computes the parts, which have these `sizes`."""
+
+    def __init__(
+        self,
+        client: Client,
+        workers: Callable[[], dict[str, tuple[int, float]]],
+        start_parts: Callable[[], list[Future]],
+        sizes: Integers,
+        enlist: Enlist[Any, State],
+    ) -> None:
+        super().__init__()
+        self._client, self._workers, self._start_parts = client, workers, start_parts
+        self._sizes, self._enlist = sizes, enlist
+        self._futures: dict[str, Future] = {}
+        self._actors: list[Any] = []
+
+    def lead(self, job: Callable[[State, Ask[State]], Result]) -> Result:
+        for _ in range(_MOST_LOSSES_IN_A_ROW + 1):
+            try:
+                if not self._actors:
+                    self._assemble()
+                return self._lead(job)
+            except _MemberLost:
+                self.close()
+        raise InputError("distributed.workers_killed", count=_MOST_LOSSES_IN_A_ROW + 1)
+
+    def close(self) -> None:
+        calls = []
+        for actor in self._actors:
+            with suppress(_MemberLost):
+                calls.append(_start(actor, "dismiss"))
+        for call in calls:
+            with suppress(_MemberLost):
+                _await(call, lambda: False)
+        self._client.cancel(list(self._futures.values()), force=True)
+        self._futures, self._actors = {}, []
+
+    def _lead(self, job: Callable[[State, Ask[State]], Result]) -> Result:
+        result: Result = pickle.loads(_await(_start(self._actors[0], "lead", cloudpickle.dumps(job)), self._is_whole))
+        return result
+
+    def _assemble(self) -> None:
+        parts = self._start_parts()
+        wait(parts, return_when="ALL_COMPLETED")
+        for failed in (part for part in parts if part.status == "error"):
+            failed.result()
+        threads = {name: n_threads for name, (n_threads, _) in self._workers().items()}
+        holders, first_rows = self._client.who_has(parts), np.cumsum(self._sizes) - self._sizes
+        for worker, numbers in _shares(self._sizes, [holders[part.key] for part in parts], threads).items():
+            own = self._enlist, first_rows[numbers].tolist(), [parts[number] for number in numbers], threads[worker]
+            self._futures[worker] = self._client.submit(
+                _Host, *own, actor=True, pure=False, workers=[worker], allow_other_workers=True
+            )
+        self._actors = self._client.gather(list(self._futures.values()))
+        self._homes = self._client.who_has(list(self._futures.values()))
+        for part in parts:
+            part.release()
+        _await(_start(self._actors[0], "meet", self._actors[1:]), self._is_whole)
+        for entries in blocks(len(self.journal), _ENTRIES_AT_ONCE):
+            self._lead(partial(_catch_up, self.journal[entries]))
+
+    def _is_whole(self) -> bool:
+        return dict(self._client.who_has(list(self._futures.values()))) == dict(self._homes)
+
+
+def _shares(sizes: Integers, holders: Sequence[Sequence[str]], threads: dict[str, int]) -> dict[str, list[int]]:
+    """Each worker's parts, in proportion to its threads. A part stays where it is unless that worker has its fill."""
+    room = {worker: sizes.sum() * n_threads / sum(threads.values()) for worker, n_threads in threads.items()}
+    shares: dict[str, list[int]] = {}
+    for number in np.argsort(-sizes, kind="stable").tolist():
+        staying = [worker for worker in holders[number] if room.get(worker, 0) > sizes[number] / 2]
+        worker = staying[0] if staying else max(room, key=room.__getitem__)
+        room[worker] -= sizes[number]
+        shares.setdefault(worker, []).append(number)
+    return shares
+
+
+def _own_copy(part: Any) -> Any:
+    return pickle.loads(pickle.dumps(part, 4))
+
+
+def _catch_up(entries: list[Callable[[Any], object]], leader: Any, ask: Ask[Any]) -> None:
+    for entry in entries:
+        ask(entry)
+
+
+def _start(actor: Any, method: str, *arguments: Any) -> Any:
+    try:
+        return getattr(actor, method)(*arguments)
+    except RuntimeError as error:
+        raise _MemberLost from error
+
+
+def _await(call: Any, may_return: Callable[[], bool]) -> Any:
+    while True:
+        try:
+            return call.result(_SECONDS_A_WAIT)
+        except TimeoutError:
+            if not may_return():
+                raise _MemberLost from None
+        except OSError as error:
+            raise _MemberLost from error
