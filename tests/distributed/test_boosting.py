@@ -1,12 +1,20 @@
-"""Boosting on shards against boosting on one machine. The tests that need processes are in test_cluster.py."""
+"""Boosting on shards against boosting on one machine."""
+
+import _thread
+import os
+import signal
+import threading
 
 import dask.array as da
+import dask.dataframe as dd
 import numpy as np
+import polars as pl
 import pytest
 from sklearn.base import clone, is_classifier
 
 import haogua as hg
 from haogua.algorithms.ensembles import holding_out
+from haogua.algorithms.progress import Watcher, watched_by
 from haogua.algorithms.sampling import weighted_quantile
 from haogua.algorithms.spread_quantiles import Ranking, quantiles_by_group
 from haogua.algorithms.trees import batched_tree, copies
@@ -95,3 +103,61 @@ def test_quantiles_of_spread_values_are_exact(quantile):
     )
     expected = [weighted_quantile(values[groups == own], weights[groups == own], quantile) for own in range(3)]
     np.testing.assert_array_equal(found, [*expected, np.nan])
+
+
+def test_the_model_is_the_same_on_any_number_of_workers(with_workers, staff, in_partitions, tmp_path):
+    model, parts = hg.GradientBoostingClassifier(**DEEP, early_stopping=True), in_partitions(staff)
+    expected = saved(clone(model).fit(staff[FEATURES], staff["grade"]), tmp_path)
+    for count in 1, 2, 3:
+        client, members = with_workers(count), set()
+        with watched_by(Watcher(lambda *_: members.add(count_actors(client)))):  # noqa: B023
+            assert saved(clone(model).fit(parts[FEATURES], parts["grade"]), tmp_path) == expected
+        assert members == {count}
+
+
+def count_actors(client):
+    return sum(client.run(lambda dask_worker: len(dask_worker.state.actors)).values())
+
+
+@pytest.mark.parametrize("is_leader", [True, False])
+def test_a_worker_that_is_killed_costs_only_time(is_leader, with_workers, staff, in_partitions, tmp_path):
+    model, parts = hg.GradientBoostingRegressor(**DEEP, loss="absolute_error"), in_partitions(staff)
+    client, killed = with_workers(2), []
+
+    def pid_if_leading(dask_worker):
+        return os.getpid(), any(actor._others for actor in dask_worker.state.actors.values())
+
+    def kill_once(done, total):
+        if done == 3:
+            killed.extend(pid for pid, leads in client.run(pid_if_leading).values() if leads == is_leader)
+            threading.Timer(0.01, os.kill, (killed[0], signal.SIGKILL)).start()
+
+    with watched_by(Watcher(kill_once)):
+        found = clone(model).fit(parts[FEATURES], parts["score"])
+    assert len(killed) == 1
+    assert saved(found, tmp_path) == saved(model.fit(staff[FEATURES], staff["score"]), tmp_path)
+
+
+def test_ctrl_c_leaves_no_actor(with_workers, staff, in_partitions, wait_until):
+    client, parts = with_workers(2), in_partitions(staff)
+    interrupt = Watcher(lambda done, total: done == 2 and threading.Timer(0.01, _thread.interrupt_main).start())
+    with watched_by(interrupt), pytest.raises(KeyboardInterrupt) as kept:
+        hg.GradientBoostingRegressor(100_000).fit(parts[FEATURES], parts["score"])
+    wait_until(lambda: not count_actors(client))
+    wait_until(lambda: not client.run_on_scheduler(lambda dask_scheduler: len(dask_scheduler.tasks)))
+    assert kept.traceback
+
+
+def test_a_table_may_be_larger_than_all_the_workers_memory(with_workers, tmp_path):
+    client, n_rows, n_columns = with_workers(2), 25_000, 128
+    limits = sum(worker["memory_limit"] for worker in client.scheduler_info()["workers"].values())
+    piece = pl.DataFrame(np.random.default_rng(0).integers(100, size=(n_rows, n_columns), dtype=np.int8))
+    piece.with_columns(y=pl.col("column_7") >= 50).write_parquet(tmp_path / "0.parquet")
+    n_files = 1 + limits // (8 * n_rows * n_columns)
+    for number in range(1, n_files):
+        (tmp_path / f"{number}.parquet").hardlink_to(tmp_path / "0.parquet")
+    table, processes = dd.read_parquet(tmp_path), client.run(os.getpid)
+    model = hg.GradientBoostingClassifier(2, max_leaf_nodes=3).fit(table.drop(columns="y"), table["y"])
+    assert model.learned_.state.trees[0].weights[0] == n_files * n_rows
+    assert model.score(piece, piece["column_7"] >= 50) == 1
+    assert client.run(os.getpid) == processes

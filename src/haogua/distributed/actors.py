@@ -30,10 +30,10 @@ class _MemberLost(Exception):
 
 
 class _Host:
-    """Messages are pickled here and not by Dask, whose arrays arrive read-only or out of line."""
+    """Messages are pickled here, since the arrays that Dask sends may arrive read-only."""
 
     def __init__(self, enlist: Enlist[Any, Any], first_rows: list[int], parts: list[Any], n_threads: int) -> None:
-        self._state = enlist(dict(zip(first_rows, map(_own_copy, parts), strict=True)), n_threads)
+        self._state = enlist(dict(zip(first_rows, parts, strict=True)), n_threads)
         self._others: list[Any] = []
         self._is_dismissed = False
 
@@ -132,10 +132,6 @@ def _shares(sizes: Integers, holders: Sequence[Sequence[str]], threads: dict[str
         room[worker] -= sizes[number]
         shares.setdefault(worker, []).append(number)
     return shares
-
-
-def _own_copy(part: Any) -> Any:
-    return pickle.loads(pickle.dumps(part, 4))
 
 
 def _catch_up(entries: list[Callable[[Any], object]], leader: Any, ask: Ask[Any]) -> None:

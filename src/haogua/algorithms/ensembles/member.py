@@ -16,6 +16,7 @@ from haogua.algorithms.spread_quantiles import Ranking
 from haogua.algorithms.threads import map_in_order
 from haogua.algorithms.trees.batched_tree import BatchedGrower, Request
 from haogua.algorithms.trees.binned_parts import BinnedShard
+from haogua.algorithms.trees.binning import Binned
 from haogua.algorithms.trees.flat import LEAF
 from haogua.algorithms.trees.grove import Grove
 from haogua.algorithms.trees.growing import Sapling
@@ -33,6 +34,14 @@ class _Piece(NamedTuple):
     rows: ShardRows
 
 
+def _as_kernels_take(shard: BinnedShard) -> BinnedShard:
+    """A shard that came from another worker may be read-only or unaligned, and would be compiled for again."""
+    columns, starts, edges, is_category, y, weights = (
+        np.require(own, None, ["C", "A", "W"]) for own in (*shard.binned, *shard[1:])
+    )
+    return BinnedShard(Binned(columns, starts, edges, is_category), y, weights)
+
+
 class Member:
     """`shards` are given by their first rows in the whole table. A run is given by its number."""
 
@@ -40,6 +49,7 @@ class Member:
     _ranking: Ranking
 
     def __init__(self, shards: dict[int, BinnedShard], n_threads: int) -> None:
+        shards = {first_row: _as_kernels_take(shard) for first_row, shard in shards.items()}
         self._shards, self._n_threads = shards, min(n_threads, len(shards))
         self._bundled = self._map(lambda shard: bundle(shard.binned, 1), shards.values())
         self._bins = next(iter(shards.values())).binned
