@@ -35,7 +35,7 @@ DRAFT_SPLITS_A_LEAF = 2
 
 _BYTES_AN_EXCHANGE = 1 << 26
 # The children of a node that isn't divided yet will take up some of the splits that are left.
-_SPLITS_CHARGED = 2
+_SPLITS_CHARGED = 3
 _ROOT = -1
 
 
