@@ -14,6 +14,7 @@ LOGISTIC, SOFTMAX, SQUARED, ABSOLUTE, HUBER, QUANTILE, POISSON = range(7)
 
 # Keeps the starting score finite for a class whose rows all have no weight.
 _LEAST_SHARE = 1e-12
+_SIGNS = np.array([-1.0, 1.0])
 
 
 class Loss(NamedTuple):
@@ -40,7 +41,7 @@ def starting_scores(loss: Loss, totals: Floats) -> Floats:
 def probabilities(scores: Floats) -> Floats:
     """Rows of class probabilities, from one column of log odds or from a column for each class."""
     if scores.shape[1] == 1:
-        return expit(np.hstack([-scores, scores]))
+        return expit(scores * _SIGNS)
     odds: Floats = np.exp(scores - scores.max(axis=1, keepdims=True))
     odds /= odds.sum(axis=1, keepdims=True)
     return odds

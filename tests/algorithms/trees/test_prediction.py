@@ -53,6 +53,12 @@ def test_many_rows_get_the_answers_that_a_few_do(monkeypatch, max_bins):
     )
 
 
+def test_one_row_gets_its_answer_in_a_batch():
+    trees, values, level_counts, start, walked = fitted(hg.GradientBoostingClassifier(3, min_samples_leaf=1), 3)
+    singly = [walk_trees(trees, values[row : row + 1], level_counts > 0, start, 1)[0] for row in range(100)]
+    np.testing.assert_array_equal(singly, walked[:100])
+
+
 def test_leaves_are_those_of_a_plain_walk():
     trees, values, level_counts, _, _ = fitted(hg.RandomForestClassifier(2, max_leaf_nodes=20), 2)
     leaves = prediction.find_leaves(trees, values[:50], level_counts, 1) - trees.node_starts[:-1]

@@ -7,13 +7,14 @@ from haogua.algorithms.arrays import Flags, Floats, Integers, Matrix, Records, R
 from haogua.algorithms.intrinsics import prefetch
 from haogua.algorithms.jit import inline, kernel, unsigned
 from haogua.algorithms.threads import blocks, run_all
-from haogua.algorithms.trees.flat import BITSET, LISTED, THRESHOLD, Trees, Words, in_bitset, in_subset
+from haogua.algorithms.trees.flat import BITSET, LEAF, LISTED, THRESHOLD, Trees, Words, branch_of, in_bitset, in_subset
 
 STEPS_A_WALK = 20
 CACHED_NODES = 2000
 
 # Each step down a tree waits for two loads, one after the other. Rows go down side by side to fill the wait.
 _LANES = 8
+_FEW_ROWS = 2
 _MOST_CELLS_A_TASK = 500_000
 _MOST_WALKS_A_TASK = 4_000_000
 _NODES_A_ROW = 8
@@ -27,6 +28,9 @@ def walk_trees(
     totals = np.empty((n_rows, len(start)))
     totals[:] = start
     arrays = trees.nodes, trees.subsets, trees.values, trees.node_starts, trees.subset_starts
+    if n_rows <= _FEW_ROWS:
+        _add_leaves_singly(*arrays, np.array(values, np.float64, order="C"), is_category, totals)
+        return totals
     # Small trees stay in the cache, so the rows should too. A large tree should serve many rows once it is loaded.
     groups_a_block = max(16, len(trees.nodes) // len(trees) // _LANES)
 
@@ -38,13 +42,36 @@ def walk_trees(
         _add_leaves(*arrays, trees.highest_kind, groups_a_block, block, is_category, *scratch, own)
         totals[rows] = own
 
-    if n_rows > _LANES:
-        most_rows = max(_LANES, min(_MOST_CELLS_A_TASK // n_features, _MOST_WALKS_A_TASK // len(trees)))
-        n_tasks = n_threads * -(-n_rows // (most_rows * n_threads))
-        run_all(walk, blocks(n_rows, -(-n_rows // n_tasks)), n_threads)
-    else:
-        walk(slice(None))
+    most_rows = max(_LANES, min(_MOST_CELLS_A_TASK // n_features, _MOST_WALKS_A_TASK // len(trees)))
+    n_tasks = n_threads * -(-n_rows // (most_rows * n_threads))
+    run_all(walk, blocks(n_rows, -(-n_rows // n_tasks)), n_threads)
     return totals
+
+
+@kernel
+def _add_leaves_singly(
+    nodes: Records,
+    subsets: Words,
+    values: Floats,
+    node_starts: Integers,
+    subset_starts: Integers,
+    rows: Floats,
+    is_category: Flags,
+    totals: Floats,
+) -> None:
+    """The plain walk, for too few rows to fill the lanes."""
+    for row in range(len(rows)):
+        for tree in range(len(node_starts) - 1):
+            at, own_subsets = node_starts[tree], subsets[subset_starts[tree] :]
+            while nodes[at]["kind"] != LEAF:
+                node, feature = nodes[at], nodes[at]["feature"]
+                at = (
+                    node_starts[tree]
+                    + node["child"]
+                    + branch_of(node, own_subsets, rows[row, feature], is_category[feature])
+                )
+            for output in range(values.shape[1]):
+                totals[row, tree * values.shape[1] % totals.shape[1] + output] += values[at, output]
 
 
 @inline
