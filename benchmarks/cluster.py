@@ -33,14 +33,13 @@ def _contenders(data: Split, X: Any, y: Any) -> dict[str, Contender]:
             lambda model: roc_auc_score(data.y_test, to_local(model)(data.X_test)),
         )
 
-    def light(name: str) -> Contender:
-        return contender(lambda: DaskLGBMClassifier(**local[name].get_params()), lambda model: model.booster_.predict)
-
     on_loopback = Config(tracker_host_ip="127.0.0.1")
     return {
         "haogua": contender(lambda: local["haogua"], lambda model: lambda rows: model.predict_proba(rows)[:, 1]),
-        "LightGBM": light("LightGBM"),
-        "LightGBM quantised": light("LightGBM quantised"),
+        # Its quantised mode fails a check of its own on several workers.
+        "LightGBM": contender(
+            lambda: DaskLGBMClassifier(**local["LightGBM"].get_params()), lambda model: model.booster_.predict
+        ),
         "XGBoost": contender(
             lambda: DaskXGBClassifier(**local["XGBoost"].get_params(), coll_cfg=on_loopback),
             lambda model: model.get_booster().inplace_predict,

@@ -44,4 +44,5 @@ def quantiles_by_group(weight_up_to: Callable[[Keys], Floats], weights: Floats, 
         highest = keys | digits << shift | (np.uint64(1) << shift) - np.uint64(1)
         keys |= digits[(weight_up_to(highest) >= wanted).argmax(axis=2, keepdims=True)] << shift
     values = np.where(keys >= _SIGN, keys ^ _SIGN, ~keys).view(np.float64)
-    return np.where(weights[:, None, None] > 0, values, np.nan).mean(axis=(1, 2))
+    quantiles: Floats = np.where(weights[:, None, None] > 0, values, np.nan).mean(axis=(1, 2))
+    return quantiles

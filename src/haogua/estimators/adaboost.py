@@ -28,6 +28,7 @@ from haogua.display.working import Working
 from haogua.estimators.base import Classifier, Learned, Regressor, Supervised, Training
 from haogua.estimators.cart import DecisionTreeClassifier, DecisionTreeRegressor
 from haogua.estimators.contributions import TreeSum, contributions_of
+from haogua.estimators.lazy import lazy_on_dask
 from haogua.estimators.members import A_CLASSIFIER, A_REGRESSOR, Member, fit_member, takes_weights
 from haogua.estimators.parameters import NONE, Allowed, one_of, real, seed_of, threads_of, whole
 from haogua.estimators.single_tree import SingleTreeModel, presorted
@@ -181,6 +182,7 @@ class AdaBoostClassifier(_AdaBoost, Classifier[Boosting]):
         return explain_vote(None, answers, self.estimator_weights_, self._probabilities(table)[0], self._target, "vote")
 
     @available_if(_has_cart)  # type: ignore[untyped-decorator]
+    @lazy_on_dask
     def contributions(self, X: Any) -> Floats:
         """With CART members: exact Shapley values that add up to `decision_function`, laid out as boosting's are."""
         trees, n_classes = [], len(self.classes_)

@@ -2,8 +2,8 @@
 
 Integer sums don't depend on their order, so any number of threads or machines gives the same tree, and a parent's
 histogram less one child's is exactly the other child's. A *cell* is two int64s, updated with one vector add: the
-gradient, and the hessian above the weight. The units follow the totals, so sums can't overflow however many rows there
-are.
+gradient, and the hessian above the weight. The units follow the totals, so sums can't overflow. A row's hessian
+keeps about 61 - 2·log2(rows) bits: 21 for a million rows, and just enough for the length of a step at `MOST_ROWS`.
 """
 
 import math
@@ -14,6 +14,8 @@ import numpy as np
 from haogua.algorithms.arrays import Floats, Integers
 from haogua.algorithms.elementary import as_float, nearest_integer
 from haogua.algorithms.jit import inline, unsigned
+
+MOST_ROWS = 2**30 - 1
 
 # Sums stay exact when they are turned back into floats, with room for the rounding of every row.
 _MOST_BITS = 50
@@ -66,5 +68,8 @@ def at_least_one(x: float) -> float:
 @inline
 def unpack(gradient: int, rest: int, units: Units) -> tuple[float, float, float]:
     """A cell's weight, hessian and gradient."""
-    weight, hessian = rest & ((1 << units.weight_bits) - 1), np.int64(unsigned(rest) >> unsigned(units.weight_bits))
+    weight, hessian = (
+        rest & ((1 << units.weight_bits) - 1),
+        int(np.int64(unsigned(rest) >> unsigned(units.weight_bits))),
+    )
     return as_float(weight) * units.weight, as_float(hessian) * units.hessian, as_float(gradient) * units.gradient

@@ -41,7 +41,7 @@ class Grove:
 
     def __init__(self, binned: Binned, n_scores: int, most_leaves: int) -> None:
         one = new_sapling(most_leaves, RESERVED_WORDS + 2 * most_leaves * most_words_a_rule(binned), 1)
-        self.stacked = Sapling(*(np.zeros((n_scores, *array.shape), array.dtype) for array in one))
+        self.stacked = Sapling._make(np.zeros((n_scores, *array.shape), array.dtype) for array in one)
         self.stacked.subsets[:, :RESERVED_WORDS] = one.subsets[:RESERVED_WORDS]
         self.saplings = [Sapling(*arrays) for arrays in zip(*self.stacked, strict=True)]
         self.jobs: Records = np.zeros(n_scores, JOB)

@@ -39,7 +39,7 @@ class Sapling(NamedTuple):
 
     def head(self, n_nodes: int, n_words: int) -> "Sapling":
         """A copy of the part that is in use."""
-        return Sapling(*(array[: n_words if array is self.subsets else n_nodes].copy() for array in self))
+        return Sapling._make(array[: n_words if array is self.subsets else n_nodes].copy() for array in self)
 
     def cut(self, n_nodes: int, n_words: int) -> Tree:
         """Copy out the finished tree."""
