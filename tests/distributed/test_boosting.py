@@ -86,6 +86,12 @@ def test_a_long_table_is_held_out_alike_and_with_its_copies(n_copies, monkeypatc
     assert np.abs(found.predict_proba(random.normal(size=(500, 5))) - 0.5).mean() < 0.06
 
 
+def test_too_many_rows_are_refused(monkeypatch):
+    monkeypatch.setattr("haogua.estimators.boosting.MOST_ROWS", 9)
+    with pytest.raises(hg.InputError, match="up to 9 rows, and this table has 10"):
+        hg.GradientBoostingRegressor().fit(da.ones((10, 1)), np.arange(10))
+
+
 def test_a_tiny_table_shows_its_gradients():
     X, y = np.arange(10.0)[:, None], np.arange(10.0) ** 2
     model = hg.GradientBoostingRegressor(2).fit(da.from_array(X, (3, 1)), y)

@@ -41,7 +41,8 @@ def starting_scores(loss: Loss, totals: Floats) -> Floats:
 def probabilities(scores: Floats) -> Floats:
     """Rows of class probabilities, from one column of log odds or from a column for each class."""
     if scores.shape[1] == 1:
-        return expit(scores * _SIGNS)
+        both: Floats = expit(scores * _SIGNS)
+        return both
     odds: Floats = np.exp(scores - scores.max(axis=1, keepdims=True))
     odds /= odds.sum(axis=1, keepdims=True)
     return odds

@@ -16,6 +16,7 @@ from haogua.algorithms.losses import ABSOLUTE, HUBER, LOGISTIC, POISSON, QUANTIL
 from haogua.algorithms.trees.binned_parts import BinnedShard, bin_shards
 from haogua.algorithms.trees.binning import bin_table
 from haogua.algorithms.trees.copies import call_witnesses, is_tally
+from haogua.algorithms.trees.fixed_point import MOST_ROWS
 from haogua.display.working import Working
 from haogua.distributed.sharding import Sharded
 from haogua.errors import InputError
@@ -113,6 +114,8 @@ class _GradientBoosting(TreeModel[Boosted], Distributable[Boosted]):
         from haogua.algorithms.ensembles.member import Member
         from haogua.algorithms.ensembles.spread_run import SpreadRows
 
+        if table.shards.n_rows > MOST_ROWS:
+            raise InputError("distributed.too_many_to_boost", rows=table.shards.n_rows, most=MOST_ROWS)
         bins, shards = bin_shards(table.shards, table.schema.level_counts, self.max_bins)
         with shards.crew(Member, threads_of(self.n_jobs)) as crew:
             return self._boost(SpreadRows(crew, bins, shards.n_rows), table.n_classes)

@@ -56,8 +56,7 @@ class _SpreadRun:
         grove = self.grove
         grove.jobs[:], saplings, grove.gain_by_feature[:] = self._crew.lead(partial(_grow, self._number, grove.jobs))
         for room, sapling in zip(grove.saplings, saplings, strict=True):
-            for own, array in zip(room, sapling, strict=True):
-                own[: len(array)] = array
+            room.take_on(sapling)
         self._crew.journal.append(_call("retrace", self._number, saplings))
 
     def quantiles(self, quantile: float) -> Floats:

@@ -86,9 +86,8 @@ class GradientTreeGrower:
         """Grow some of the grove's trees, each on its score's cells, and fill in `leaf_of_row`."""
         self._shared.board.fill(0)
         job = cells, leaf_of_row, units, grove.stacked, grove.jobs, grove.gain_by_feature, scores.start, scores.stop
-        run_all(
-            lambda own: _take_part(*own, *self._problem, self._crown, self._shared, *job), self._own, len(self._own)
-        )
+        arguments = *self._problem, self._crown, self._shared, *job
+        run_all(lambda own: _take_part(own[0], own[1], own[2], *arguments), self._own, len(self._own))
 
 
 def tree_steps(binned: Binned, n_leaves: int) -> int:

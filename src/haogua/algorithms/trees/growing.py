@@ -41,6 +41,10 @@ class Sapling(NamedTuple):
         """A copy of the part that is in use."""
         return Sapling._make(array[: n_words if array is self.subsets else n_nodes].copy() for array in self)
 
+    def take_on(self, head: "Sapling") -> None:
+        for field in self._fields:
+            getattr(self, field)[: len(getattr(head, field))] = getattr(head, field)
+
     def cut(self, n_nodes: int, n_words: int) -> Tree:
         """Copy out the finished tree."""
         nodes = self.nodes[:n_nodes].view(np.int64).copy().view(NODE)
