@@ -1,16 +1,11 @@
-"""How kernels are compiled and cached.
+"""How kernels are compiled.
 
 Kernels release the GIL and allocate nothing: their callers pass in every array. That lets Numba leave out
 reference counting, whose atomic updates would make threads fight over the arrays that they share.
 """
 
-import hashlib
-import os
-import re
-import tempfile
 from collections.abc import Callable
 from functools import cache
-from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
@@ -18,8 +13,8 @@ import numpy as np
 from numba.core import event
 from numba.core.registry import cpu_target
 from numba.core.runtime import rtsys
-from numba.misc.appdirs import user_cache_dir
 
+from haogua.algorithms.caching import KernelCache
 from haogua.algorithms.linking import KernelCompiler, offer_to_kernels
 from haogua.algorithms.progress import current_watcher
 
@@ -29,21 +24,13 @@ unsigned = cast("Callable[[Any], int]", np.uint64)
 """Marks an index as not negative, which spares Numba's test for counting from the end."""
 
 _OPTIONS = {"nogil": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
-_IMPORT = re.compile(rb"^from haogua\.algorithms\.([\w.]+) import", re.MULTILINE)
 
 
 def kernel(function: Function) -> Function:
     """Compile a function that Python calls, on first use, and keep the result on disk."""
     dispatcher = numba.njit(**_OPTIONS, pipeline_class=KernelCompiler)(function)
     dispatcher.targetctx = _context_for_loading()
-    folder = _cache_folder(function.__module__)
-    if folder is not None:
-        # Numba reads this setting once, here, so other people's kernels keep their own cache.
-        setting, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(folder)
-        try:
-            dispatcher.enable_caching()
-        finally:
-            numba.config.CACHE_DIR = setting
+    dispatcher._cache = KernelCache(function)
     return cast(Function, dispatcher)
 
 
@@ -76,24 +63,6 @@ def _context_for_loading() -> Any:
     """Before reading its cache, Numba imports all that it can compile, in 0.2 s. Only compiling needs that."""
     context = cpu_target.target_context
     return context.subtarget(refresh=lambda: rtsys.initialize(context))
-
-
-@cache
-def _cache_folder(module: str) -> Path | None:
-    """Name the folder after all the source that a module's kernels can reach: Numba watches only their own file."""
-    digest = hashlib.sha256(f"{numba.__version__} {numba.config.BOUNDSCHECK}".encode())
-    reached = [module.removeprefix("haogua.algorithms.")]
-    for name in reached:
-        source = Path(__file__).parent.joinpath(*name.split(".")).with_suffix(".py").read_bytes()
-        digest.update(source)
-        reached += sorted({found.decode() for found in _IMPORT.findall(source)}.difference(reached))
-    folder = Path(os.environ.get("HAOGUA_CACHE_DIR") or user_cache_dir("haogua", False), digest.hexdigest()[:16])
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-        tempfile.TemporaryFile(dir=folder).close()
-    except OSError:
-        return None
-    return folder
 
 
 class _CompileListener(event.Listener):  # type: ignore[misc]
