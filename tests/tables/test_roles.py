@@ -37,6 +37,7 @@ def reason(name, cells):
         ("record_id", [2**62 + number for number in range(0, 80, 2)], "identifier"),
         ("customer", [f"C{number}" for number in COUNT], "identifier"),
         ("姓名", ["张三", "李四", "王五"], "identifier"),
+        ("客户姓名", [f"王{number % 30}" for number in COUNT], "personal"),
         ("site", ["A"] * 4, "constant"),
         ("blank", [None] * 4, "empty"),
         ("blank", [float("nan")] * 4, "empty"),

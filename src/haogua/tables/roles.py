@@ -18,6 +18,8 @@ _IDENTIFIER_NAME = re.compile(
     r"|^(?:user|customer|order|invoice|account|item|record|sample|patient|student|phone)[\W_]?(?:id|no\.?|number)$)"
     r"|[a-z](?:Id|ID)$|^No\.?$|(?:序|编|編|学|工|单|账|帐|卡|证|流水|手机|会员|样本)[号號]码?$|^(?:编码|姓名)$"
 )
+# People share names, and come back. Even so, such a column says only who a row is about.
+_PERSONAL_NAME = re.compile(r"(?i)(?:姓名|身份证号?码?|(?:电话|手机)号?码?|联系方式|邮箱|e-?mail|phone)$")
 # These count 1, 2, 3 in a time series or a designed experiment, and are features all the same.
 _MEASURE_NAME = re.compile(
     r"(?i)^[xt]\d?$|(?<![a-z])(?:time|date|year|quarter|month|week|day|hour|minute|second|period|age|dose)s?(?![a-z])"
@@ -54,7 +56,10 @@ def _reason(name: str, column: pl.Series, alone: bool) -> Phrase | None:
     nearly_distinct = distinct >= _NEARLY_ALL * len(present)
     if column.dtype in (pl.String, pl.Categorical, pl.Enum):
         enough_rows = len(present) >= max(_FEWEST_ROWS, len(column) / 2)
-        return Phrase("roles.identifier") if nearly_distinct and (named or enough_rows) else None
+        if nearly_distinct and (named or enough_rows):
+            return Phrase("roles.identifier")
+        is_personal = _PERSONAL_NAME.search(name) and distinct >= max(_FEWEST_ROWS, len(present) / 2)
+        return Phrase("roles.personal") if is_personal else None
     if not column.dtype.is_numeric():
         return None
     numbers = present.cast(pl.Float64).to_numpy()

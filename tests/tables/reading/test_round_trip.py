@@ -102,10 +102,7 @@ def test_text_files(read, seed):
     writer = csv.writer(text, delimiter=separator, lineterminator=chance.choice(["\n", "\r\n"]), quoting=quoting)
     writer.writerows(surrounded(chance, list(table), zip(*columns, strict=True)))
     content = text.getvalue().encode(chance.choice(["utf-8", "utf-8-sig", "gb18030", "utf-16"]))
-    loaded = read(content)
-    if any(note.key == "reading.doubt_encoding" for note in loaded.notes):
-        loaded = read(content, encoding="gb18030")  # as the warning advises
-    assert_same(loaded.frame, table)
+    assert_same(read(content).frame, table)
 
 
 @pytest.mark.parametrize("seed", range(25))

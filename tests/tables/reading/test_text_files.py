@@ -61,11 +61,22 @@ def test_a_short_utf8_file_is_never_taken_for_another_encoding(columns, cell):
     assert columns(f"row,x\n1,{cell}\n", text=("x",))["x"] == [cell]
 
 
-def test_a_guess_of_western_text_is_a_doubt(notes):
-    assert "doubt_encoding" in notes("ville,n\nOrléans,2\nNîmes,3\n".encode("cp1252"))
-    assert notes(CLEAN.encode("gbk") + "广州,3\n".encode("gbk")) == {
-        "encoding": {"encoding": "gb18030", "example": "城市"}
-    }
+@pytest.mark.parametrize(
+    ("encoding", "cell"),
+    [
+        *(("gb18030", cell) for cell in ["北京", "是", "A级", "T恤", "王喆", "華為", "25℃"]),
+        *(("cp1252", cell) for cell in ["Orléans", "Müller", "Größe", "INFORMAÇÃO", "don’t", "“ok”", "créée"]),
+    ],
+    ids=ascii,
+)
+def test_one_foreign_cell_in_an_english_file_shows_its_encoding(read, encoding, cell):
+    loaded = read(("id,status\n" + "1,shipped\n" * 30 + f"2,{cell}\n").encode(encoding))
+    assert (loaded.frame["status"][-1], loaded.reading.encoding) == (cell, encoding)
+
+
+def test_a_file_with_signs_of_both_encodings_is_asked_about(refusal):
+    key, fields = refusal(("name,n\n" + "Müller,1\n" * 9 + "±½,2\n").encode("cp1252"))
+    assert (key, fields) == ("two_encodings", {"chinese": "M黮ler", "western": "Müller"})
 
 
 def test_a_dash_is_standard_input(monkeypatch):

@@ -10,8 +10,11 @@ from numpy.typing import NDArray
 from haogua.errors import InputError
 from haogua.phrases import Phrase
 from haogua.tables.reading.conventions import Conventions, sole_convention
+from haogua.tables.reading.dates import in_their_century
+from haogua.tables.reading.durations import may_be_durations
 from haogua.tables.reading.expectation import Expectation
 from haogua.tables.reading.grid import only
+from haogua.tables.reading.hints import hinted_kind, may_be_codes, tick_mark
 from haogua.tables.reading.kinds import Draft, draft_column
 from haogua.tables.reading.levels import match_levels, merge_spellings
 from haogua.tables.reading.missing import NEVER_A_WORD, blank_numeric_codes
@@ -60,16 +63,16 @@ class ColumnReader:
             for key, name in table.names.items()
             if codes[name]
         )
+        self.ticks = {key: mark for key in table.names if (mark := self._tick(key))}
+        self.kinds = {key: self._kind(key) for key in table.names}
 
     def read(self) -> list[TypedColumn]:
         names, stored = self.table.names, self.table.stored_fractions
-        plain = cast_plain_numbers(only(self.cells, [key for key in names if self._may_be_plain(names[key])]))
+        plain = cast_plain_numbers(only(self.cells, [key for key in names if self._may_be_plain(key)]))
         # A sheet stores its fractions with points, so a comma among them is a fault, and a point proves nothing.
         plain = {key: column for key, column in plain.items() if not (key in stored and column.mark == ",")}
         marks = {key: column.mark for key, column in plain.items() if column.mark and key not in stored}
-        drafts = {
-            key: draft_column(self.cells[key], self._kind(name)) for key, name in names.items() if key not in plain
-        }
+        drafts = {key: draft_column(self.cells[key], self.kinds[key]) for key in names if key not in plain}
 
         self.conventions.seen.update(marks.values())
         for key, draft in drafts.items():
@@ -93,14 +96,25 @@ class ColumnReader:
     def _is_verbatim(self, name: str) -> bool:
         return name in self.options.text or (name in self.expected.columns and self.expected.columns[name].verbatim)
 
-    def _kind(self, name: str) -> CellKind | None:
+    def _tick(self, key: str) -> str | None:
+        """The mark, if a blank in the column means no."""
+        name = self.table.names[key]
+        known = self.expected.columns.get(name)
+        if self._is_verbatim(name) or (known and known.kind != "boolean"):
+            return None
+        return known.unit if known and self.expected.from_file else tick_mark(self.table.cells[key])
+
+    def _kind(self, key: str) -> CellKind | None:
+        name = self.table.names[key]
         if self._is_verbatim(name):
             return "text"
-        return self.expected.columns[name].kind if name in self.expected.columns else None
+        if name in self.expected.columns:
+            return self.expected.columns[name].kind
+        return "boolean" if key in self.ticks else hinted_kind(name, self.cells[key])
 
-    def _may_be_plain(self, name: str) -> bool:
-        known = self.expected.columns.get(name)
-        numeric = self._kind(name) in (None, "empty", "integer", "number")
+    def _may_be_plain(self, key: str) -> bool:
+        known = self.expected.columns.get(self.table.names[key])
+        numeric = self.kinds[key] in (None, "empty", "integer", "number")
         return numeric and not (known and known.unit)
 
     def _finish(self, key: str, draft: Draft) -> TypedColumn:
@@ -129,6 +143,7 @@ class ColumnReader:
 
         values = draft.readings[convention]
         matters = not stored and any(not values.equals(other) for other in draft.readings.values())
+        self._refuse_other_meanings(key, draft)
         decided: dict[str, Any] = {}
         if draft.family == "number":
             decided = {"decimal": convention if matters else None, "unit": self._unit(key, draft, values)}
@@ -136,14 +151,43 @@ class ColumnReader:
                 self.notes.add_for(name, "reading.decimal_comma")
             elif not draft.plain and not decided["unit"]:
                 self.notes.add_for(name, "reading.formatted_numbers")
+        elif draft.family == "date":
+            values = self._in_their_century(key, draft, values)
+            if matters:
+                decided = {"date_order": convention}
+                self.notes.add_for(name, "reading.date_order", order=Phrase(f"reading.order_{convention}"))
         elif matters:
-            decided = {"date_order": convention}
-            self.notes.add_for(name, "reading.date_order", order=Phrase(f"reading.order_{convention}"))
+            decided = {"unit": convention}
+            self.notes.add_for(name, "reading.minutes" if convention == "m:ss" else "reading.hours")
         if values.dtype == pl.Datetime("us", "UTC"):
             self.notes.add_for(name, "reading.utc")
-        self.conventions.note_change(name, convention if matters else None)
+        self.conventions.note_change(name, decided.get("decimal") or decided.get("date_order"))
         column = self._spread(key, draft.values, values)
+        if key in self.ticks:
+            decided = {"unit": self.ticks[key]}
+            column = column.scatter(self.table.cells[key].is_null().arg_true(), False)
+            self.notes.add_for(name, "reading.ticks")
         return TypedColumn(column, ColumnReading(name, kind_of(values.dtype), **decided))
+
+    def _refuse_other_meanings(self, key: str, draft: Draft) -> None:
+        """Where no model, name or option has said what the column holds."""
+        family, kind, values = draft.family, self.kinds[key], draft.values
+        if family == "time" != kind and (doubtful := may_be_durations(self.table.names[key], values)).any():
+            raise InputError("reading.time_or_duration", **self._place(key, draft, doubtful))
+        if family == "number" != kind and self.options.decimal is None and (doubtful := may_be_codes(values)).any():
+            value = draft.readings["."].filter(doubtful)[0]
+            raise InputError("reading.number_or_code", value=f"{value:g}", **self._place(key, draft, doubtful))
+
+    def _in_their_century(self, key: str, draft: Draft, dates: pl.Series) -> pl.Series:
+        name = self.table.names[key]
+        settled = in_their_century(name, draft.values, dates)
+        if settled.has_nulls():
+            year = dates.filter(settled.is_null())[0].year
+            place = self._place(key, draft, settled.is_null())
+            raise InputError("reading.two_centuries", earlier=str(year - 100), later=str(year), **place)
+        if not settled.equals(dates):
+            self.notes.add_for(name, "reading.last_century")
+        return settled
 
     def _unit(self, key: str, draft: Draft, values: pl.Series) -> str | None:
         assert draft.units is not None
@@ -235,6 +279,8 @@ class ColumnReader:
     def _ambiguity(self, key: str, draft: Draft) -> InputError:
         first, *others = (draft.readings[convention] for convention in draft.fitting)
         differs = pl.select(pl.any_horizontal(first != other for other in others)).to_series()
+        if draft.family == "duration":
+            return InputError("reading.hours_or_minutes", **self._place(key, draft, differs))
         choices = [
             Phrase(
                 f"reading.{draft.family}_choice",

@@ -1,5 +1,6 @@
-"""Settling a column's decimal mark, or its order of day and month, where its own cells allow more than one."""
+"""Settling a column's decimal mark, order of day and month, or unit of time, where its cells allow more than one."""
 
+from haogua.tables.reading.durations import shown_clock
 from haogua.tables.reading.expectation import Expectation
 from haogua.tables.reading.kinds import Draft
 from haogua.tables.reading.notes import Notes
@@ -33,6 +34,10 @@ class Conventions:
         fitting = [convention for convention in draft.fitting if convention in allowed]
         if all(draft.readings[fitting[0]].equals(draft.readings[other]) for other in fitting[1:]):
             return fitting[0]
+
+        if draft.family == "duration":
+            known = self.expected.columns.get(name)
+            return known.unit if known and known.unit in fitting else shown_clock(name, draft.values)
 
         own = self.remembered.get(name)
         trained = set(self.remembered.values()).intersection(fitting)

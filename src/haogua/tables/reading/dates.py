@@ -1,8 +1,12 @@
-"""Dates, times of day and durations as people write them, read under each order of day and month."""
+"""Dates and times of day as people write them, read under each order of day and month."""
 
+import datetime as dt
 import re
 
+import numpy as np
 import polars as pl
+
+from haogua.tables.reading.missing import blank_where
 
 _MONTHS = "january february march april may june july august september october november december"
 _MONTH_NUMBERS = {
@@ -20,7 +24,9 @@ _MOMENT = rf"^(?P<date>.{{5,24}}?)(?:(?:t|,? +|(?P<day_sign>日)){_CLOCK} ?{_ZON
 
 _YEAR, _PART = "(?P<year>[0-9]{4})", "[0-9]{1,2}"
 _ANY_YEAR, _DAY = "(?P<year>[0-9]{4}|[0-9]{2})", f"(?P<day>{_PART})(?:st|nd|rd|th)?"
+COMPACT_DATE = r"^(?P<year>(?:19|20)[0-9]{2}|9999)(?P<month>0[1-9]|1[0-2])(?P<day>0[1-9]|[12][0-9]|3[01])$"
 _UNMISTAKABLE = [
+    COMPACT_DATE,
     rf"^{_YEAR} ?[-/.年] ?(?P<month>{_PART}) ?[-/.月] ?(?P<day>{_PART}) ?[日号]?$",
     rf"^{_DAY}[-/ ](?P<month>{_MONTH})\.?[-/, ]+{_ANY_YEAR}$",
     rf"^(?P<month>{_MONTH})\.?[- ]{_DAY}[-, ]+{_YEAR}$",
@@ -33,12 +39,11 @@ _THREE_NUMBERS = (
 )
 _ORDERS = {"dmy": ("day", "month", "year"), "mdy": ("month", "day", "year"), "ymd": ("year", "month", "day")}
 _ISO_MOMENT = r"^[12][0-9]{3}-[0-9]{2}-[0-9]{2}[ T][0-9]{2}:[0-9]{2}:[0-5][0-9](?:\.[0-9]{1,6})?$"
-_DURATION = (
-    r"^(?P<sign>-?)P(?:(?P<D>[0-9]{1,6})D)?"
-    r"(?:T(?:(?P<H>[0-9]{1,7})H)?(?:(?P<M>[0-9]{1,9})M)?(?:(?P<S>[0-9]{1,11}(?:\.[0-9]+)?)S)?)?$"
-)
-_DATE_NAME = re.compile(r"(?i)(?<![a-z])(?:date|day)(?![a-z])|日期")
-_SECONDS = {"D": 86_400, "H": 3_600, "M": 60, "S": 1}
+_DATE_NAME = re.compile(r"(?i)(?<![a-z])(?:date|day|birthday|dob)(?![a-z])|日期|生日|年月日")
+_BIRTH_NAME = re.compile(r"(?i)birth|(?<![a-z])(?:born|dob)(?![a-z])|出生|生日")
+_DEADLINE_NAME = re.compile(r"(?i)expir|matur|retire|(?<![a-z])(?:due|until|end)(?![a-z])|到期|有效期|截止|退休|结束")
+_FULL_YEAR = r"^[^:]*[0-9]{4}"
+_YEARS_AHEAD = 10
 
 
 def parse_dates(values: pl.Series) -> dict[str, pl.Series]:
@@ -61,22 +66,32 @@ def parse_dates(values: pl.Series) -> dict[str, pl.Series]:
     return by_order
 
 
-def parse_times(values: pl.Series, *, dotted: bool) -> pl.Series:
-    """Times of day. `dotted` also takes 18.00.00."""
-    text = _narrow(values)
-    if dotted:
-        text = text.str.replace(r"^([0-9]{2})\.([0-9]{2})\.([0-9]{2})$", "${1}:${2}:${3}")
+def parse_times(values: pl.Series) -> pl.Series:
+    """Times of day, also as 18.00.00."""
+    text = _narrow(values).str.replace(r"^([0-9]{2})\.([0-9]{2})\.([0-9]{2})$", "${1}:${2}:${3}")
     parts = text.str.extract_groups(f"^{_CLOCK}$").struct.unnest()
     return parts.select((_microseconds() * 1000).cast(pl.Time)).to_series()
 
 
-def parse_durations(values: pl.Series) -> pl.Series:
-    """ISO 8601 durations, which is how a workbook's arrive here and how ours are written."""
-    parts = values.str.extract_groups(_DURATION).struct.unnest()
-    seconds = pl.sum_horizontal(pl.col(unit).cast(pl.Float64) * size for unit, size in _SECONDS.items())
-    signed = pl.when(pl.col("sign") == "-").then(-seconds).otherwise(seconds)
-    microseconds = pl.when(pl.any_horizontal(pl.col(*_SECONDS).is_not_null())).then((signed * 1e6).round())
-    return parts.select(microseconds.cast(pl.Int64).cast(pl.Duration("us"))).to_series()
+def in_their_century(name: str, values: pl.Series, dates: pl.Series) -> pl.Series:
+    """Move back the short years that parsing put in the future, as in 14/06/55; null where they may be either."""
+    years, this_year = dates.dt.year(), dt.date.today().year
+    ahead = years > this_year
+    if not ahead.any() or _DEADLINE_NAME.search(name):
+        return dates
+    ahead &= ~_narrow(values).str.contains(_FULL_YEAR)
+    moved = dates.dt.offset_by("-100y").zip_with(ahead, dates)
+    if _BIRTH_NAME.search(name):
+        return moved
+    far_ahead = ahead & (years > this_year + _YEARS_AHEAD)
+    if not far_ahead.any():
+        return dates
+    spans = [np.ptp(each.dt.year().to_numpy()) for each in (moved, dates)]
+    return moved if (years < 2000).any() and spans[0] < spans[1] else blank_where(dates, far_ahead)
+
+
+def is_named_as_date(name: str) -> bool:
+    return bool(_DATE_NAME.search(name))
 
 
 def could_be_fractions(values: pl.Series) -> bool:
@@ -88,7 +103,7 @@ def could_be_fractions(values: pl.Series) -> bool:
 
 def looks_like_day_numbers(column: pl.Series) -> bool:
     """Whether a column named as a date holds what a spreadsheet stores for the years 1954 to 2064."""
-    if not _DATE_NAME.search(column.name) or not column.dtype.is_numeric():
+    if not is_named_as_date(column.name) or not column.dtype.is_numeric():
         return False
     return column.null_count() < len(column) and column.alias("value").cast(pl.Float64).is_between(20_000, 60_000).all()
 
@@ -144,4 +159,4 @@ def _with_clock(dates: pl.Series, parts: pl.DataFrame) -> pl.Series:
     minutes = pl.col("zone_hours").cast(pl.Int64) * 60 + pl.col("zone_minutes").cast(pl.Int64).fill_null(0)
     east = pl.when(pl.col("zone_sign") == "-").then(-minutes).otherwise(minutes).fill_null(0)
     in_utc = (moments - pl.duration(minutes=east)).dt.replace_time_zone("UTC")
-    return parts.select(pl.when(pl.col("zone").is_not_null()).then(in_utc)).to_series()
+    return parts.select(pl.when(pl.col("zone").is_not_null(), in_utc.dt.year() <= dt.MAXYEAR).then(in_utc)).to_series()

@@ -30,14 +30,18 @@ class Expectation:
     separator: str | None = None
 
     @cached_property
-    def names_by_fold(self) -> dict[str, str]:
-        return {fold(name): name for name in self.columns}
+    def _names_by_key(self) -> dict[str, str]:
+        return {_name_key(name): name for name in self.columns}
+
+    def name_for(self, written: str) -> str | None:
+        """The training file's name that is the same but for width, spacing and case."""
+        return written if written in self.columns else self._names_by_key.get(_name_key(written))
 
     def share_named(self, row: Iterable[str | None]) -> float:
         """The share of the features whose names are in the row."""
         if not self.features:
             return 0.0
-        named = {self.names_by_fold.get(fold(cell)) for cell in row if cell}
+        named = {self.name_for(cell) for cell in row if cell}
         return len(named & self.features) / len(self.features)
 
     def count_words(self, text: str) -> int:
@@ -79,6 +83,10 @@ def expectation_of(model: Any) -> Expectation:
         encoding=_codec_name(reading.encoding),
         separator=reading.separator,
     )
+
+
+def _name_key(name: str) -> str:
+    return fold(name).replace(" ", "")
 
 
 def _steps(model: Any) -> list[Any]:

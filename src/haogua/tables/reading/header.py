@@ -157,6 +157,8 @@ def _around(sample: Sample, lines: list[int], header: int) -> Start:
     """Look directly above and below the header for more of it."""
     rows = sample.rows
     below = rows[header + 1] if header + 2 < len(rows) and lines[header + 1] == lines[header] + 1 else None
+    if below and _splits_groups(rows[header], below):
+        return Start(header + 1, header + 2, groups=header)
     if below and _is_units_row(sample, below):
         fills_gaps = any(name is None and cell for name, cell in zip(rows[header], below, strict=True))
         return (
@@ -164,6 +166,20 @@ def _around(sample: Sample, lines: list[int], header: int) -> Start:
         )
     adjoining = header > 0 and lines[header - 1] == lines[header] - 1
     return Start(header, header + 1, groups=header - 1 if adjoining and filled(rows[header - 1]) > 1 else None)
+
+
+def _splits_groups(header: Row, below: Row) -> bool:
+    """Whether the row names the parts of names that span columns. Under the others it is blank, or repeats them."""
+    first = next(position for position, name in enumerate(header) if name)
+    gaps = {position for position in range(first, len(header)) if header[position] is None and below[position]}
+    spanned = gaps | {position - 1 for position in gaps}
+    others = [(name, below[position]) for position, name in enumerate(header) if name and position not in spanned]
+    parts = [below[position] or "" for position in spanned]
+    return (
+        bool(gaps and others)
+        and all(cell in (None, name) for name, cell in others)
+        and all(shape_of(part or None) == "word" or _YEAR.fullmatch(part) for part in parts)
+    )
 
 
 def _is_units_row(sample: Sample, row: Row) -> bool:

@@ -5,7 +5,9 @@ from typing import Literal, TypeAlias
 
 import polars as pl
 
-from haogua.tables.reading.dates import could_be_fractions, parse_dates, parse_durations, parse_times
+from haogua.tables.reading.dates import could_be_fractions, parse_dates, parse_times
+from haogua.tables.reading.durations import SURELY_A_DURATION, parse_durations
+from haogua.tables.reading.hints import CROSSES, TICKS, counts_past_nine
 from haogua.tables.reading.missing import MARKERS
 from haogua.tables.reading.numbers import CODE, parse_numbers
 from haogua.tables.reading.record import CellKind
@@ -69,12 +71,12 @@ def _read_as(family: Family, values: pl.Series, counts: pl.Series) -> Draft:
         return Draft(family, values, counts, *parse_numbers(values))
     if family == "date":
         return Draft(family, values, counts, parse_dates(values))
+    if family == "duration":
+        return Draft(family, values, counts, parse_durations(values))
     if family == "time":
-        parsed = parse_times(values, dotted=True)
-    elif family == "duration":
-        parsed = parse_durations(values)
+        parsed = parse_times(values)
     else:
-        spellings = _TRUTH | {"1": True, "0": False}
+        spellings = _TRUTH | dict.fromkeys(TICKS, True) | dict.fromkeys(CROSSES, False)
         parsed = values.str.to_lowercase().replace_strict(spellings, default=None, return_dtype=pl.Boolean)
     return Draft(family, values, counts, {"": parsed})
 
@@ -88,7 +90,7 @@ def _suggested(values: pl.Series, counts: pl.Series) -> Draft:
         return text
     if values.str.contains(CODE).any() and not values.str.contains(r"^-?[0-9]+[.,][0-9]+$").any():
         return Draft("code" if values.str.contains(r"^[+-]?[0-9]+[Xx]?$").all() else "text", values, counts)
-    if values.str.contains(r"^-?P[0-9D]*T").any() and (durations := _read_as("duration", values, counts)).fitting:
+    if values.str.contains(SURELY_A_DURATION).any() and (durations := _read_as("duration", values, counts)).fitting:
         return durations
 
     if values.str.contains(r"\d[-/.年 ].*\d\d").any() and not could_be_fractions(values):
@@ -105,6 +107,8 @@ def _suggested(values: pl.Series, counts: pl.Series) -> Draft:
     if dates and _has_strays(dates):
         return dates
 
+    if counts_past_nine(values):
+        return Draft("code", values, counts)
     numbers = _read_as("number", values, counts)
     if numbers.readable.all() or _has_strays(numbers):
         return numbers

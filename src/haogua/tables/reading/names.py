@@ -1,13 +1,16 @@
 """Giving every column a distinct name, and the training file's name where there is a model."""
 
+import re
 from collections import Counter
 
 from haogua.errors import InputError
 from haogua.phrases import Phrase
 from haogua.tables.reading.expectation import Expectation
-from haogua.tables.reading.levels import fold
 from haogua.tables.reading.notes import Notes
 from haogua.tables.reading.shapes import Row
+
+# Chinese has no spaces between words, so these come from a wrapped or padded cell: 姓  名.
+_BREAK_IN_CHINESE = re.compile(r"(?<=[一-鿿])\s*\n\s*(?=[一-鿿(（])|(?<=^[一-鿿])\s+(?=[一-鿿]$)")
 
 
 def positional_name(key: str) -> str:
@@ -27,7 +30,7 @@ def with_groups(header: Row, groups: Row) -> Row:
 
 
 def names_from_header(header: dict[str, str | None], expected: Expectation, notes: Notes) -> dict[str, str]:
-    written = {key: " ".join(cell.split()) if cell else positional_name(key) for key, cell in header.items()}
+    written = {key: _on_one_line(cell) if cell else positional_name(key) for key, cell in header.items()}
     taken = set(written.values())
     uses: Counter[str] = Counter()
     names = {}
@@ -45,12 +48,16 @@ def names_from_header(header: dict[str, str | None], expected: Expectation, note
     return dict(zip(names, match_names(list(names.values()), expected, notes), strict=True))
 
 
+def _on_one_line(name: str) -> str:
+    return " ".join(_BREAK_IN_CHINESE.sub("", name).split())
+
+
 def match_names(names: list[str], expected: Expectation, notes: Notes) -> list[str]:
     """Take "AGE " for the model's "Age", unless the file has that too."""
     taken = set(names)
     matched, changes = [], []
     for name in names:
-        known = expected.names_by_fold.get(fold(name), name)
+        known = expected.name_for(name) or name
         if name in expected.columns or known in taken:
             known = name
         else:

@@ -1,10 +1,12 @@
 """What the user is told about a reading."""
 
+import re
 from collections.abc import Iterable
 
 from haogua.phrases import Phrase
 
 _LONGEST_EXCERPT = 60
+_ROUNDING_ERROR = re.compile(r"^-?[0-9]+\.[0-9]*(?:0{6}|9{6})[0-9]{1,2}$")  # in a sum, which a spreadsheet hides
 
 
 class Notes:
@@ -40,4 +42,4 @@ def excerpt(text: str) -> str:
 
 
 def row_excerpt(cells: Iterable[str | None]) -> str:
-    return excerpt(" ".join(cell for cell in cells if cell))
+    return excerpt(" ".join(f"{float(cell):.12g}" if _ROUNDING_ERROR.match(cell) else cell for cell in cells if cell))

@@ -37,7 +37,7 @@ def adjust_columns(
     reread = {
         str(position): column
         for position, column in enumerate(frame)
-        if column.name in options.text or _differs(column, expected)
+        if _has_spelling(column) and (column.name in options.text or _differs(column, expected))
     }
     columns = {}
     if reread:
@@ -54,13 +54,19 @@ def _is_text(column: pl.Series) -> bool:
     return column.dtype in (pl.String, pl.Categorical, pl.Enum)
 
 
+def _has_spelling(column: pl.Series) -> bool:
+    return not (column.dtype.is_nested() or column.dtype in (pl.Binary, pl.Duration))
+
+
 def _differs(column: pl.Series, expected: Expectation) -> bool:
     """Whether the column is not stored as the model's was, and so must go the way of a text file's cells."""
     known = expected.columns.get(column.name)
-    if known is None or column.dtype.is_nested() or column.dtype in (pl.Binary, pl.Duration):
+    if known is None:
         return False
     if known.kind not in ("text", "code"):
-        return column.dtype == pl.Null or (_is_text(column) and known.kind != "empty")
+        is_spelled = _is_text(column) or (known.kind == "date" and column.dtype.is_integer())
+        is_ticked = known.kind == "boolean" and known.unit is not None
+        return column.dtype == pl.Null or is_ticked or (is_spelled and known.kind != "empty")
     levels = expected.levels.get(column.name)
     return not _is_text(column) or bool(levels and not _has(column, levels).all())
 

@@ -11,9 +11,9 @@ import polars as pl
 
 from haogua.errors import HaoguaWarning, InputError, InputTypeError
 from haogua.phrases import Phrase
+from haogua.tables.reading.charset import decode
 from haogua.tables.reading.columns import ColumnReader, TextTable, TypedColumn
 from haogua.tables.reading.dates import looks_like_day_numbers
-from haogua.tables.reading.decoding import choose_separator, decode
 from haogua.tables.reading.delimited import split_cells
 from haogua.tables.reading.expectation import Expectation, expectation_of
 from haogua.tables.reading.grid import Grid, only
@@ -24,6 +24,7 @@ from haogua.tables.reading.notes import Notes, is_doubt
 from haogua.tables.reading.numbers import CODE
 from haogua.tables.reading.parquet import adjust_columns, load_parquet
 from haogua.tables.reading.record import DateOrder, DecimalMark, Reading, ReadOptions
+from haogua.tables.reading.separator import choose_separator
 from haogua.tables.reading.source import file_format, read_bytes
 from haogua.tables.reading.workbook import read_sheet
 

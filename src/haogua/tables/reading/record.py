@@ -38,7 +38,7 @@ class ColumnReading:
     decimal: DecimalMark | None = None
     date_order: DateOrder | None = None
     unit: str | None = None
-    """The currency, measure or percent sign that was written beside the numbers."""
+    """The currency, measure or percent sign beside numbers; `h:mm` or `m:ss` for durations; the mark of a tick."""
     verbatim: bool = False
     """The user asked for text, so no spellings were merged."""
 

@@ -1,0 +1,74 @@
+"""Cells that mean one thing or another, and what a column's name or its other cells say about them."""
+
+import re
+
+import polars as pl
+
+from haogua.tables.reading.dates import COMPACT_DATE, is_named_as_date
+from haogua.tables.reading.durations import is_named_as_duration, parse_durations
+from haogua.tables.reading.missing import MARKERS
+from haogua.tables.reading.record import CellKind
+
+TICKS = ("1", "√", "✓", "✔", "☑", "●", "是", "有", "y", "yes", "x")
+CROSSES = ("0", "×", "✗", "否", "n", "no")
+DOTTED = r"^[0-9]{1,4}(?:\.(?:0|[1-9]|[1-3][0-9]))?$"
+"""What may be a version or a section. 1.05, 1.75 and 1.125 are fractions."""
+
+_WITH_AN_E = r"^[0-9]+E[0-9]+$"
+_PHONE_NAME = re.compile(
+    r"(?i)(?:(?:电话|電話|手机|手機)[号號]?[码碼]?|联系方式|phone|mobile|\btel)[\W_]?(?:no\.?|number|[0-9])?$"
+)
+_CODE_NAME = re.compile(
+    r"(?i)(?:^|[\W_])(?:version|ver|release|section|clause|code|room|seat|gate|unit|flat|id|no|sku)\.?$"
+    r"|(?:版本|章节|条款|房间|教室|座位|[号號码碼])$"
+)
+_FEWEST_ROWS_FOR_TICKS = 5
+
+
+def hinted_kind(name: str, cells: pl.Series) -> CellKind | None:
+    """The kind of a column whose cells alone would be misread: 19900307 as a birthday, or 1E1 as a room."""
+    is_phone, is_code = _PHONE_NAME.search(name), _CODE_NAME.search(name)
+    if not (is_phone or is_code or is_named_as_date(name) or is_named_as_duration(name)):
+        return None
+    values = cells.drop_nulls().unique()
+    values = values.filter(~values.is_in(MARKERS))
+
+    def mostly(fits: pl.Series) -> bool:
+        return fits.sum() > len(values) / 2
+
+    if is_phone and mostly(values.str.contains(r"^[+(]?(?:[0-9][-() ]{0,2}){10,}$")):
+        return "code"
+    if is_code and (values.str.contains(_WITH_AN_E).any() or _may_be_versions(values)):
+        return "code"
+    if is_named_as_date(name) and mostly(values.str.contains(COMPACT_DATE)):
+        return "date"
+    if is_named_as_duration(name) and mostly(parse_durations(values)["m:ss"].is_not_null()):
+        return "duration"
+    return None
+
+
+def tick_mark(cells: pl.Series) -> str | None:
+    """The mark of a column in which some rows are ticked, and the others blank."""
+    if len(cells) < _FEWEST_ROWS_FOR_TICKS or not 0 < cells.null_count() < len(cells):
+        return None
+    marks = cells.drop_nulls()
+    mark: str = marks[0]
+    return mark if mark.lower() in TICKS and (marks.str.to_lowercase() == mark.lower()).all() else None
+
+
+def counts_past_nine(values: pl.Series) -> bool:
+    """Whether 1.10 comes after a 1.9, as no number format has it."""
+    tenths = values.filter(values.str.ends_with(".10")).str.replace(r"10$", "9")
+    return bool(len(tenths)) and _may_be_versions(values) and tenths.is_in(values.implode()).any()
+
+
+def may_be_codes(values: pl.Series) -> pl.Series:
+    """Which distinct cells would lose their identity as numbers: 1.10 beside 1.1, and 1E1 where none is a fraction."""
+    if values.str.contains(f"{_WITH_AN_E}|^[0-9]+$").all():
+        return values.str.contains(_WITH_AN_E)
+    twins = values.str.ends_with(".10") & values.str.strip_suffix("0").is_in(values.implode())
+    return twins & (twins.any() and _may_be_versions(values))
+
+
+def _may_be_versions(values: pl.Series) -> bool:
+    return values.str.contains(DOTTED).all() and values.str.contains(r"\.[1-9]").any()
