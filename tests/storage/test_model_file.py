@@ -115,3 +115,10 @@ def test_a_file_that_unpacks_past_the_limit_is_refused(path, monkeypatch):
     rewrite(path, lambda entries: entries.update({"9999.npy": bytes(3 * 2**20)}))
     with pytest.raises(hg.ModelFileError, match="3 MB, over the limit of 1 MB"):
         hg.load(path)
+
+
+@pytest.mark.parametrize("library", ["pandas", "polars"])
+def test_the_choice_of_set_output_is_saved(path, library):
+    table = np.random.default_rng(0).normal(size=(9, 3))
+    hg.save(make_pipeline(hg.Scaler(), hg.PCA(2)).set_output(transform=library).fit(table), path)
+    assert type(hg.load(path).transform(table)).__module__.startswith(library)

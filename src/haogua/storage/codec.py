@@ -53,10 +53,7 @@ class _Loader:
     type_arguments: Mapping[Any, Any]
 
     def load(self, data: Any, annotation: Any) -> Any:
-        if isinstance(annotation, TypeVar):
-            annotation = self.type_arguments[annotation]
-        while hasattr(annotation, "__value__") and hasattr(get_origin(annotation), "__type_params__"):
-            annotation = annotation.__value__[get_args(annotation)]  # an alias such as NDArray, from Python 3.12
+        annotation = resolved(annotation, self.type_arguments)
         origin, arguments = get_origin(annotation) or annotation, get_args(annotation)
         if origin in (Union, UnionType):
             return self.load(data, _branch_for(data, arguments))
@@ -97,6 +94,15 @@ class _Loader:
 
 def load(data: Any, annotation: Any, parts: Parts) -> Any:
     return _Loader(parts, {}).load(data, annotation)
+
+
+def resolved(annotation: Any, type_arguments: Mapping[Any, Any]) -> Any:
+    """What a type variable, or an alias such as NDArray from Python 3.12, stands for."""
+    if isinstance(annotation, TypeVar):
+        annotation = type_arguments[annotation]
+    while hasattr(annotation, "__value__") and hasattr(get_origin(annotation), "__type_params__"):
+        annotation = annotation.__value__[get_args(annotation)]
+    return annotation
 
 
 @cache

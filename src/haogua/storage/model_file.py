@@ -24,6 +24,7 @@ from haogua.tables.reading.record import Reading
 FORMAT = 1
 
 _PIPELINE = "pipeline"
+_OUTPUTS = ("default", "pandas", "polars")
 # What reading a zip, JSON or an array, or checking a record, raises for content that isn't as it should be.
 _DAMAGE = (
     *(ValueError, TypeError, LookupError, ArithmeticError, RuntimeError, EOFError, OSError, SyntaxError),
@@ -105,7 +106,10 @@ class _Parts:
             if name != "n_jobs"
         }
         learned = codec.dump(getattr(model, "learned_", None), self)
-        return {"kind": kind, "parameters": parameters, "learned": learned, "reading": reading}
+        data = {"kind": kind, "parameters": parameters, "learned": learned, "reading": reading}
+        # scikit-learn has no public way to ask what `set_output` chose.
+        output = getattr(model, "_sklearn_output_config", {}).get("transform")
+        return data if output is None else data | {"output": output}
 
     def get_model(self, data: Any) -> Any:
         if data["kind"] == _PIPELINE:
@@ -121,6 +125,9 @@ class _Parts:
             model = estimator(**{name: load_parameter(value, self) for name, value in dict(data["parameters"]).items()})
             if data["learned"] is not None:
                 model.restore(codec.load(data["learned"], Learned[estimator.state_type], self))  # type: ignore[name-defined]
+            if "output" in data:
+                require(data["output"] in _OUTPUTS and hasattr(model, "set_output"), "output")
+                model.set_output(transform=data["output"])
         else:
             raise ModelFileError("storage.unknown_kind", kind=f"{data['kind']!s:.60}")
         if data["reading"] is not None:

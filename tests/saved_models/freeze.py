@@ -1,0 +1,43 @@
+"""Keep, for each kind that has none, its layout, a saved model and that model's answers.
+
+With --unreleased, kinds whose layout changed or whose file no longer opens are written anew. Once a format has been
+released, its files are never replaced.
+"""
+
+import json
+import sys
+from pathlib import Path
+
+FOLDER = Path(__file__).parent
+sys.path.insert(0, str(FOLDER.parent))
+
+import haogua as hg  # noqa: E402
+from cases import answers, build, mixed_table, target_for  # noqa: E402
+from cases.stored_layout import current_layout  # noqa: E402
+from haogua.estimators.catalogue import CATALOGUE  # noqa: E402
+from haogua.storage.model_file import FORMAT  # noqa: E402
+
+
+def opens(path):
+    try:
+        return hg.load(path) is not None
+    except hg.HaoguaError:
+        return False
+
+
+unreleased = sys.argv[1:] == ["--unreleased"]
+folder = FOLDER / f"format_{FORMAT}"
+folder.mkdir(exist_ok=True)
+layout, layout_file = current_layout(), folder / "layout.json"
+frozen = json.loads(layout_file.read_bytes()) if layout_file.exists() else layout
+table, score = mixed_table(40)
+if not (folder / "table.parquet").exists():
+    table.head(12).write_parquet(folder / "table.parquet")
+for kind in CATALOGUE:
+    path = folder / f"{kind}.haogua"
+    if not path.exists() or (unreleased and (frozen.get(kind) != layout[kind] or not opens(path))):
+        model = build(kind, n_estimators=3, hidden_layer_sizes=(4,))
+        hg.save(model.fit(table, target_for(model, score)), path)
+        answers(model, table.head(12)).write_parquet(path.with_suffix(".parquet"))
+kept = layout if unreleased else layout | frozen
+layout_file.write_bytes(json.dumps(kept, indent=1, sort_keys=True).encode() + b"\n")
