@@ -49,18 +49,33 @@ def test_the_language_follows_the_locale_unless_given(haogua, monkeypatch):
 @pytest.mark.parametrize(
     ("line", "message"),
     [
-        ("fti", "Did you mean 'fit'?"),
+        ("fti", 'Did you mean "fit"?'),
         ("fit loan.csv", "--target is needed"),
         ("fit loan.csv --targt y", "Did you mean --target"),
-        ("fit loan.csv --target", "requires an argument"),
+        ("fit loan.csv --target", "--target needs a value"),
         ("fit loan.csv --target y --task guess", "classify|regress"),
-        ("fit loan.csv --target y --seed -1", "--seed"),
+        ("fit loan.csv --target y --seed -1", "from 0 to 4294967295"),
+        ("cluster loan.csv --k 1.5", "from 1 up"),
+        ("explain m loan.csv --row x", "takes a whole number."),
+        ("fit loan.csv --target y --beta x", "takes a number"),
+        ("fit loan.csv --target y --json=1", "--json takes no value"),
+        ("fit my table.csv --target y", "quotation marks"),
         ("fit loan.csv --target y --lang fr", "en|zh"),
         ("fit loan.csv --target y --header maybe", "yes|no|LINE"),
     ],
 )
 def test_a_wrong_command_line_gets_one_message(haogua, line, message):
     assert message in haogua(line).refusal
+    assert not re.search(
+        "[a-z]+ [a-z]+ [a-z]+", haogua(f"--lang zh {line.replace('--lang fr', '--lang zh-CN')}").refusal
+    )
+
+
+def test_chinese_help_breaks_no_latin_word(haogua, monkeypatch):
+    words = set(re.findall(r"[\w-]+", haogua("fit --help --lang zh").out, re.ASCII))
+    for columns in range(60, 80, 3):
+        monkeypatch.setenv("COLUMNS", str(columns))
+        assert set(re.findall(r"[\w-]+", haogua("fit --help --lang zh").out, re.ASCII)) == words
 
 
 def test_every_reading_option_is_a_flag():

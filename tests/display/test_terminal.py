@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from rich.console import Console
 
 from haogua.display.blocks import Chart, Equation, Grid, GridColumn, Note, Section, Tree, TreeNode
-from haogua.display.terminal import printable, wrap
+from haogua.display.text import printable, wrap
 from haogua.display.working import Working
 
 

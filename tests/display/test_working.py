@@ -100,3 +100,10 @@ charted.to_html(); loaded()
 """
     output = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout
     assert output.splitlines() == ["[]", "['jinja2']", "['jinja2', 'matplotlib']"]
+
+
+def test_a_notebook_and_print_can_show_chinese():
+    english = Working(Phrase("display.contents"), [])
+    chinese = english.in_language("zh")
+    assert all("目录" in shown for shown in (str(chinese), chinese._repr_html_()))
+    assert not any("目录" in shown for shown in (str(english), english._repr_html_()))

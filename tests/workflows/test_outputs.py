@@ -3,6 +3,7 @@ from pathlib import Path
 import pytest
 
 from haogua import InputError
+from haogua.files import written_whole
 from haogua.workflows.outputs import check_destination, fit_destinations, older_set_aside
 
 PAIR = [Path("a.haogua"), Path("a.html")]
@@ -35,16 +36,43 @@ def test_an_older_model_and_its_report_get_the_same_number():
     for name in ("a.haogua", "a.html", "a.1.html"):
         Path(name).write_text(name)
     with older_set_aside(PAIR):
-        assert files() == {"a.1.html": "a.1.html", "a.2.haogua": "a.haogua", "a.2.html": "a.html"}
+        assert "a.haogua" in files()
+    assert files() == {"a.1.html": "a.1.html", "a.2.haogua": "a.haogua", "a.2.html": "a.html"}
 
 
 def test_a_failure_brings_the_older_files_back():
     Path("a.haogua").write_text("old")
     with pytest.raises(KeyboardInterrupt), older_set_aside(PAIR):
-        for path in PAIR:
-            path.write_text("new")
+        write_pair()
         raise KeyboardInterrupt
     assert files() == {"a.haogua": "old"}
+
+
+def test_a_file_that_another_program_holds_open_brings_the_older_files_back(monkeypatch):
+    def replace(source, destination):
+        if Path(destination).suffix == ".html":
+            raise PermissionError(13, "Access is denied")  # as on Windows
+        return source.rename(destination)
+
+    Path("a.haogua").write_text("old")
+    monkeypatch.setattr(Path, "replace", replace)
+    with pytest.raises(InputError, match=r"a\.html.*denied"), older_set_aside(PAIR):
+        write_pair()
+    assert files() == {"a.haogua": "old"}
+
+
+def test_a_link_is_set_aside_and_the_file_that_it_names_is_kept():
+    Path("kept").write_text("old")
+    Path("a.haogua").symlink_to("kept")
+    with older_set_aside(PAIR):
+        write_pair()
+    assert files() == {"kept": "old", "a.1.haogua": "old", "a.haogua": "new", "a.html": "new"}
+
+
+def write_pair():
+    for path in PAIR:
+        with written_whole(path) as stream:
+            stream.write(b"new")
 
 
 @pytest.mark.parametrize(

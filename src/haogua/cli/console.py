@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
+from haogua.display.text import printable
 from haogua.phrases import Language, Phrase
 
 if TYPE_CHECKING:
@@ -22,6 +23,7 @@ class Console:
         self.lang = lang
         self._noted: set[str] = set()
         self._noting = threading.Lock()
+        self._clear_progress: Callable[[], None] = lambda: None
 
     def show(self, working: "Working") -> None:
         if sys.stdout.isatty():
@@ -55,8 +57,6 @@ class Console:
     def show_csv(self, content: bytes) -> None:
         """Give a pipe or a file the exact UTF-8, and a terminal text that can't steer it."""
         if sys.stdout.isatty():
-            from haogua.display.terminal import printable
-
             sys.stdout.writelines(printable(line) + "\n" for line in content.decode().removesuffix("\n").split("\n"))
         else:
             sys.stdout.flush()
@@ -67,8 +67,6 @@ class Console:
 
     def tell(self, phrase: Phrase) -> None:
         """Write a line to standard error."""
-        from haogua.display.terminal import printable
-
         sys.stderr.write(printable(phrase.say(self.lang)) + "\n")
 
     def note(self, phrase: Phrase) -> None:
@@ -77,6 +75,11 @@ class Console:
             if (text := phrase.say(self.lang)) not in self._noted:
                 self._noted.add(text)
                 self.tell(Phrase("command.note", text=phrase))
+
+    def tell_stopped(self) -> None:
+        """From any thread, after giving the terminal its cursor back."""
+        self._clear_progress()
+        self.tell(Phrase("command.interrupted"))
 
     @contextmanager
     def progress(self) -> Iterator[Callable[[Phrase, int, int], None]]:
@@ -96,13 +99,14 @@ class Console:
             redirect_stdout=False,
             disable=not sys.stderr.isatty(),
         )
+        self._clear_progress = bar.stop
         task = bar.add_task("", total=None)
         stages_done = 0
 
         def begin(stage: Phrase, done: int, total: int) -> None:
             nonlocal stages_done
             stages_done = done
-            bar.update(task, description=stage.say(self.lang), completed=done, total=total)
+            bar.update(task, description=printable(stage.say(self.lang)), completed=done, total=total)
 
         watcher = Watcher(
             on_step=lambda done, total: bar.update(task, completed=stages_done + done / max(total, 1)),

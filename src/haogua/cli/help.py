@@ -1,15 +1,16 @@
 """Help and usage errors in the user's language. Typer's own are in English only, and slow to draw."""
 
 import shutil
-import textwrap
 from collections.abc import Sequence
 from typing import Any
 
-from rich.cells import chop_cells
 from typer import BadParameter, TyperException
 from typer.core import TyperCommand, TyperGroup
 
+from haogua.display.text import wrap
+from haogua.errors import InputError
 from haogua.phrases import Language, Phrase
+from haogua.workflows.names import check_name
 
 _INDENT = 30
 
@@ -17,11 +18,24 @@ _INDENT = 30
 class Command(TyperCommand):
     """A command whose `help`, like that of its flags, is the key of a phrase."""
 
+    allow_extra_args = True  # to refuse them in the user's language
+
+    def invoke(self, ctx: Any) -> Any:
+        if ctx.args:
+            raise InputError(
+                "command.see_help", problem=Phrase("command.extra_words", words=ctx.args), command=ctx.command_path
+            )
+        return super().invoke(ctx)
+
     def get_help(self, ctx: Any) -> str:
         return _help_text(self, ctx)
 
 
 class Group(TyperGroup):
+    def resolve_command(self, ctx: Any, args: list[str]) -> Any:
+        check_name(args[0], list(self.commands), "command.unknown_command")
+        return super().resolve_command(ctx, args)
+
     def get_help(self, ctx: Any) -> str:
         return _help_text(self, ctx)
 
@@ -34,13 +48,25 @@ def usage_error(error: TyperException) -> Phrase:
         problem = Phrase("command.missing_argument", name=_names(param)[-1])
     elif param and "|" in str(param.metavar):
         problem = Phrase("command.bad_value", option=_names(param)[-1], expected=param.metavar)
+    elif param:
+        problem = Phrase("command.bad_value", option=_names(param)[-1], expected=_numbers_of(param))
     elif hasattr(error, "possibilities"):
         nearest = error.possibilities
         key = "command.unknown_flag_near" if nearest else "command.unknown_flag"
         problem = Phrase(key, flag=error.option_name, nearest=nearest)  # type: ignore[attr-defined]
     else:
-        problem = Phrase("command.bad_usage", detail=error.format_message())
+        key = "command.needs_value" if "requires" in error.message else "command.takes_no_value"  # type: ignore[attr-defined]
+        problem = Phrase(key, flag=error.option_name)  # type: ignore[attr-defined]
     return Phrase("command.see_help", problem=problem, command=context.command_path if context else "haogua")
+
+
+def _numbers_of(param: Any) -> Phrase:
+    if param.metavar != "N":
+        return Phrase("command.a_number")
+    if param.min is None:
+        return Phrase("command.a_whole_number")
+    key = "command.a_whole_number_from" if param.max is None else "command.a_whole_number_between"
+    return Phrase(key, least=param.min, most=param.max)
 
 
 def _help_text(command: Any, ctx: Any) -> str:
@@ -51,7 +77,7 @@ def _help_text(command: Any, ctx: Any) -> str:
     needed = [_label(param) for param in command.params if param.required]
     usage = " ".join([ctx.command_path, *(["COMMAND"] if commands else needed)])
 
-    lines = [Phrase("command.usage", usage=usage).say(lang), "", *_wrapped(Phrase(command.help).say(lang), 0, lang)]
+    lines = [Phrase("command.usage", usage=usage).say(lang), "", *_wrapped(Phrase(command.help).say(lang), 0)]
     lines += _listing("command.commands", [(name, each.help) for name, each in commands.items()], lang)
     lines += _listing("command.arguments", [(_label(param), param.help) for param in arguments], lang)
     entries = [*((_label(param), param.help) for param in flags), ("-h, --help", "command.help_help")]
@@ -73,17 +99,15 @@ def _listing(heading: str, entries: Sequence[tuple[str, str]], lang: Language) -
     indent = min(max(len(label) for label, _ in entries) + 4, _INDENT)
     lines = ["", Phrase(heading).say(lang)]
     for label, key in entries:
-        described = [" " * indent + line for line in _wrapped(Phrase(key).say(lang), indent, lang)]
+        described = [" " * indent + line for line in _wrapped(Phrase(key).say(lang), indent)]
         if len(label) + 4 <= indent:
             lines += [f"  {label}".ljust(indent) + described[0].lstrip(), *described[1:]]
         else:
             # A long list of choices breaks after a bar, and its help goes below it.
-            first, *rest = (part.replace("| ", "|") for part in _wrapped(label.replace("|", "| "), 6, "en"))
+            first, *rest = (part.replace("| ", "|") for part in _wrapped(label.replace("|", "| "), 6))
             lines += [f"  {first}", *(f"      {part}" for part in rest), *described]
     return lines
 
 
-def _wrapped(text: str, indent: int, lang: Language) -> list[str]:
-    width = max(min(shutil.get_terminal_size().columns, 110) - indent - 1, 30)
-    # Chinese has no spaces to break at, and its characters are two cells wide.
-    return chop_cells(text, width) if lang == "zh" else textwrap.wrap(text, width, break_on_hyphens=False)
+def _wrapped(text: str, indent: int) -> list[str]:
+    return wrap(text, max(min(shutil.get_terminal_size().columns, 110) - indent - 1, 30))

@@ -6,6 +6,7 @@ import io
 import locale
 import os
 import sys
+import time
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -23,6 +24,7 @@ from haogua.cli.evaluate import evaluate
 from haogua.cli.explain import explain
 from haogua.cli.fit import fit
 from haogua.cli.help import Command, Group, usage_error
+from haogua.cli.interrupt import INTERRUPTED, end_at_ctrl_c
 from haogua.cli.options import Lang, with_shared_flags
 from haogua.cli.predict import predict
 from haogua.cli.prepare import prepare
@@ -32,17 +34,18 @@ from haogua.phrases import Language, Phrase
 
 _COMMANDS = (fit, predict, evaluate, explain, describe, prepare, select, embed, cluster, course)
 _BAD_INPUT = 2
-_INTERRUPTED = 130
+_SECONDS_TO_END = 1
 _BROKEN_PIPE = 141
 _NEW_OBJECTS_A_COLLECTION = 500_000
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run one command line, and return its exit status. Without `arguments`, the process is the command's own."""
-    if arguments is None:
-        _collect_seldom()
     words = list(sys.argv[1:] if arguments is None else arguments)
     console = Console(_language(words))
+    if arguments is None:
+        _collect_seldom()
+        end_at_ctrl_c(console)
     # Python makes a stream that the shell has closed None.
     sys.stdin, sys.stderr = sys.stdin or io.TextIOWrapper(io.BytesIO()), sys.stderr or io.StringIO()
     if sys.stdout is None:
@@ -61,8 +64,10 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except MemoryError:
         problem = Phrase("command.out_of_memory")
     except KeyboardInterrupt:
-        console.tell(Phrase("command.interrupted"))
-        return _INTERRUPTED
+        if arguments is None:  # polars raises it by itself, and the listener is ending the process already
+            time.sleep(_SECONDS_TO_END)
+        console.tell_stopped()
+        return INTERRUPTED
     except BrokenPipeError:
         _discard_output()
         return _BROKEN_PIPE
@@ -119,13 +124,10 @@ def _language(words: list[str]) -> Language:
 def _warnings_as_notes(console: Console) -> Iterator[None]:
     with warnings.catch_warnings():
         warnings.simplefilter("always", HaoguaWarning)
-        show_other = warnings.showwarning
 
         def show(message: Warning | str, *where: Any, **more: Any) -> None:
-            if isinstance(message, HaoguaWarning):
-                console.note(message.phrase)
-            else:
-                show_other(message, *where, **more)
+            # Other libraries' warnings may quote users' text too.
+            console.note(message.phrase if isinstance(message, HaoguaWarning) else Phrase("common.text", text=message))
 
         warnings.showwarning = show
         yield

@@ -7,6 +7,7 @@ from typer import Option
 from haogua.cli.console import Console
 from haogua.cli.options import AsJson, Impute, Outliers, Scale, Seed, Table
 from haogua.errors import InputError
+from haogua.files import written_together
 from haogua.phrases import Phrase
 from haogua.tables.reading.record import ReadOptions
 from haogua.workflows.outputs import check_destination, check_page
@@ -88,12 +89,13 @@ def prepare(
             console.note(note)
         if save_as is not None and result.steps is None:
             raise InputError("prepare.nothing_to_save")
-        if output != "-":
-            write_table(result.table, output)
-        if save_as is not None:
-            save(result.steps, save_as)
-        if page is not None:
-            result.working.save(page, console.lang)
+        with written_together():
+            if output != "-":
+                write_table(result.table, output)
+            if save_as is not None:
+                save(result.steps, save_as)
+            if page is not None:
+                result.working.save(page, console.lang)
     if output == "-":
         console.show_csv(csv_bytes(result.table))
     else:

@@ -17,7 +17,7 @@ from haogua.display.cells import say
 from haogua.display.chart_axis import Axis, axis_over, is_dated, positions
 from haogua.display.chart_canvas import FONT_SIZE, figure_svg
 from haogua.display.drawing import GREY, Drawing, LegendEntry, colour, shortened
-from haogua.display.terminal import printable
+from haogua.display.text import printable
 from haogua.phrases import Language, Phrase
 
 _WIDTH, _HEIGHT = 400, 250

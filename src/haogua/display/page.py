@@ -13,7 +13,7 @@ from markupsafe import Markup
 from haogua.display.blocks import Block, Chart, Grid, Section, Text
 from haogua.display.cells import ShownColumn, cut_notice, is_number, say, shown_columns
 from haogua.display.drawing import Drawing
-from haogua.display.terminal import printable
+from haogua.display.text import printable
 from haogua.display.tree_picture import draw_tree
 from haogua.phrases import Language, Phrase
 
@@ -37,8 +37,8 @@ def whole_page(title: Text, blocks: Sequence[Block], lang: Language) -> str:
     return _rendered("page.html", title, blocks, lang, contents)
 
 
-def notebook_fragment(title: Text, blocks: Sequence[Block]) -> str:
-    return _rendered("working.html", title, blocks, "en", contents=[])
+def notebook_fragment(title: Text, blocks: Sequence[Block], lang: Language) -> str:
+    return _rendered("working.html", title, blocks, lang, contents=[])
 
 
 def _rendered(template: str, title: Text, blocks: Sequence[Block], lang: Language, contents: list[Section]) -> str:

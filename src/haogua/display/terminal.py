@@ -1,22 +1,18 @@
 """Blocks as text. Users' text is never read as markup or as an escape sequence, and no number is ever cut."""
 
 import math
-import re
 from collections.abc import Iterator, Sequence
 from itertools import zip_longest
 
-from rich.cells import cell_len, chop_cells
+from rich.cells import cell_len
 from rich.text import Text as StyledText
 
 from haogua.display.blocks import Block, Code, Equation, Grid, Note, Section, Text, Tree
 from haogua.display.cells import ShownColumn, cut_notice, is_number, say, shown_columns
+from haogua.display.text import printable, words_of, wrap
 from haogua.display.tree_outline import outline
 from haogua.phrases import Language
 
-_UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
-_CHINESE = r"\u2e80-\u9fff\uac00-\ud7af\uff00-\uffef"
-# Chinese breaks between any two characters, but not after an opening mark or before a closing one.
-_WORD = re.compile(rf"[（“《]*(?:[{_CHINESE}]|[^\s{_CHINESE}“]+|\S)[，。、；：！？）”》]*\s*|\s+")
 _GAP = "  "
 _BAR_WIDTH = 12
 _NARROWEST_TEXT = 14
@@ -27,26 +23,9 @@ _Line = tuple[str, str]
 """Text, and its Rich style."""
 
 
-def printable(text: str) -> str:
-    """Spell out the characters that would move the cursor, change colours or reverse the text around them."""
-    return _UNPRINTABLE.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
-
-
 def styled_text(title: Text, blocks: Sequence[Block], lang: Language, width: int) -> StyledText:
     lines = _section_lines(Section(title, blocks), lang, width, depth=0)
     return StyledText("\n").join(StyledText(text.rstrip(), style) for text, style in lines)
-
-
-def wrap(text: str, width: int) -> list[str]:
-    """Break text between words. Only a word that holds letters is ever broken itself."""
-    lines = [""]
-    for word in _WORD.findall(text):
-        too_long = cell_len(word.rstrip()) > width and sum(map(str.isalpha, word)) > 1
-        for piece in chop_cells(word, width) if too_long else [word]:
-            if lines[-1] and cell_len(lines[-1] + piece.rstrip()) > width:
-                lines.append("")
-            lines[-1] += piece
-    return [line.rstrip() for line in lines]
 
 
 def _paragraph(text: Text, lang: Language, width: int, style: str = "", bullet: str = "") -> Iterator[_Line]:
@@ -128,7 +107,7 @@ class _TextColumn:
 
 def _least_width(text: str) -> int:
     """Return the width of the longest word, which is broken only if it is very long."""
-    pieces = [piece for word in _WORD.findall(text) for piece in wrap(word, 2 * _NARROWEST_TEXT)]
+    pieces = [piece for word in words_of(text) for piece in wrap(word, 2 * _NARROWEST_TEXT)]
     return max(map(cell_len, pieces), default=0)
 
 

@@ -7,7 +7,7 @@ from html import escape
 from haogua.display.blocks import Tree
 from haogua.display.cells import say
 from haogua.display.drawing import GREY, Drawing, LegendEntry, colour, text_width
-from haogua.display.terminal import printable, wrap
+from haogua.display.text import printable, wrap
 from haogua.display.tree_outline import ShownNode, outline
 from haogua.phrases import Language
 

@@ -1,9 +1,10 @@
 """The result of every `explain`, `evaluate` and `describe`: blocks that can be read, kept or taken as data."""
 
+import copy
 import os
 import shutil
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING, Any, get_args
+from typing import TYPE_CHECKING, Any, Self, get_args
 
 from haogua.display.blocks import Block, Grid, Text
 from haogua.display.cells import say
@@ -27,9 +28,17 @@ class UnknownKeyError(InputError, KeyError):
 class Working:
     """The numbers behind a result. Print it, show it in a notebook, save it as a page, or take a grid by its key."""
 
+    _lang: Language = "en"
+
     def __init__(self, title: Text, blocks: Sequence[Block]) -> None:
         self.title = title
         self.blocks = tuple(blocks)
+
+    def in_language(self, lang: Language) -> Self:
+        """Return the same working, which `print` and a notebook show in `lang`."""
+        translated = copy.copy(self)
+        translated._lang = _known(lang)
+        return translated
 
     def to_text(self, lang: Language = "en", *, width: int | None = None) -> str:
         """Return plain text without the charts, by default as wide as the terminal."""
@@ -77,12 +86,12 @@ class Working:
         return iter(self._grids())
 
     def __repr__(self) -> str:
-        return self.to_text()
+        return self.to_text(self._lang)
 
     def _repr_html_(self) -> str:
         from haogua.display.page import notebook_fragment
 
-        return notebook_fragment(self.title, self.blocks)
+        return notebook_fragment(self.title, self.blocks, self._lang)
 
     def _grids(self) -> dict[str, Grid]:
         grids: dict[str, Grid] = {}

@@ -77,7 +77,8 @@ def write_pieces(pieces: Iterator[Output], path: str | os.PathLike[str]) -> int:
                 n_rows += piece.typed.height
             return n_rows
         # Beside the result, since the usual place for temporary files may be in memory.
-        with tempfile.TemporaryDirectory(prefix=".haogua-", dir=Path(stream.name).parent) as folder:
+        draft = Path(stream.name)
+        with tempfile.TemporaryDirectory(prefix=draft.name, dir=draft.parent) as folder:
             table, n_rows = _spooled(chain(first, pieces), Path(folder), _EXCEL_ROWS if suffix == ".xlsx" else math.inf)
             if suffix == ".xlsx":
                 _write_workbook(table.collect(), stream)

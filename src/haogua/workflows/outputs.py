@@ -6,9 +6,11 @@ import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from haogua.errors import InputError
+from haogua.files import refusals_named, written_together
 
 _MODEL_SUFFIX = ".haogua"
 _PAGE_SUFFIXES = (".html", ".htm")
@@ -48,12 +50,10 @@ def check_page(path: str | None, inputs: Sequence[str]) -> None:
 
 def check_destination(path: str, inputs: Sequence[str]) -> None:
     """Refuse, before any work is spent, a file that is one of the inputs or can't be written."""
-    destination = Path(os.path.realpath(path))
-    try:
+    with refusals_named(path):
+        destination = Path(os.path.realpath(path))
         taken = destination.exists()
         folder = next(parent for parent in (*destination.parents, destination) if parent.exists())
-    except OSError as error:
-        raise InputError("common.cannot_write", path=path, reason=error.strerror) from error
     if path.endswith(("/", os.sep)) or (taken and not destination.is_file()):
         raise InputError("command.not_a_file", path=path)
     if taken and any(_is_same_file(destination, source) for source in inputs):
@@ -64,18 +64,26 @@ def check_destination(path: str, inputs: Sequence[str]) -> None:
 
 @contextmanager
 def older_set_aside(paths: Sequence[Path]) -> Iterator[dict[Path, Path]]:
-    """Rename the files that hold these names, all with one number, and yield the new names.
+    """Write the block's files all or none, keeping those that hold these names. Their new names are yielded.
 
-    If the block fails, whatever it wrote under the names is removed and the older files come back.
+    Nothing is renamed until every new file is whole, so the dict fills only as the block ends.
     """
+    renamed: dict[Path, Path] = {}
+    with written_together(paths, partial(_making_way, paths, renamed)):
+        yield renamed
+
+
+@contextmanager
+def _making_way(paths: Sequence[Path], renamed: dict[Path, Path]) -> Iterator[None]:
+    """Give the older files one number. If the block fails, they come back in place of whatever it put there."""
     number = next(n for n in itertools.count(1) if not any(os.path.lexists(_numbered(path, n)) for path in paths))
     free = [path for path in paths if not os.path.lexists(path)]
-    renamed: dict[Path, Path] = {}
     try:
         for path in paths:
             if path not in free:
-                renamed[path] = _rename(path, _numbered(path, number))
-        yield renamed
+                with refusals_named(path):
+                    renamed[path] = path.rename(_numbered(path, number))
+        yield
     except BaseException:
         for path in free:
             path.unlink(missing_ok=True)
@@ -86,13 +94,6 @@ def older_set_aside(paths: Sequence[Path]) -> Iterator[dict[Path, Path]]:
 
 def _numbered(path: Path, number: int) -> Path:
     return path.with_suffix(f".{number}{path.suffix}")
-
-
-def _rename(path: Path, new: Path) -> Path:
-    try:
-        return path.rename(new)
-    except OSError as error:
-        raise InputError("common.cannot_write", path=str(path), reason=error.strerror) from error
 
 
 def _is_same_file(destination: Path, source: str) -> bool:
