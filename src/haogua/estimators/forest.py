@@ -20,7 +20,7 @@ from haogua.distributed.sharding import Sharded
 from haogua.errors import InputError
 from haogua.estimators.base import Classifier, Distributable, Learned, Regressor, Training, count_classes
 from haogua.estimators.contributions import TreeModel, TreeSum
-from haogua.estimators.parameters import FLAG, NONE, Allowed, count_of, one_of, real, seed_of, threads_of, whole
+from haogua.estimators.parameters import FLAG, NONE, SHARED, Allowed, count_of, one_of, real, seed_of, threads_of, whole
 from haogua.estimators.tree_parameters import TREE_PARAMETERS, features_a_node, least_leaf_weight, limit_of
 from haogua.explain.forest import explain_forest
 from haogua.explain.importances import shares_by_column
@@ -187,7 +187,7 @@ class RandomForestClassifier(_RandomForest, Classifier[Forest]):
     max_bins : int
         The most bins that a number column is cut into.
     class_weight : dict, "balanced" or None
-        A factor on the weight of each class's rows.
+        A factor on the weight of each class's rows. "balanced_subsample" is taken as "balanced".
     categorical : names, positions or a mask
         Number columns to take as categories.
     n_jobs : int or None
@@ -199,6 +199,7 @@ class RandomForestClassifier(_RandomForest, Classifier[Forest]):
     _allowed: ClassVar[dict[str, Allowed]] = {
         **_RandomForest._allowed,
         "criterion": one_of("gini", "entropy", "log_loss"),
+        "class_weight": SHARED["class_weight"] | one_of("balanced_subsample"),
     }
 
     def __init__(
