@@ -53,6 +53,20 @@ def test_fit_learns_from_every_file_and_reports_on_a_sample(run, staff, monkeypa
     assert "random sample of" in page
 
 
+@pytest.mark.parametrize("usual", [["a", "b"], ["a"]])
+def test_a_class_that_is_too_rare_for_the_sample_joins_it(usual, run, monkeypatch):
+    monkeypatch.setattr(fit_shards, "_FEWEST_SAMPLED", 100)
+    monkeypatch.setattr(fit_shards, "_MOST_SAMPLED", 100)
+    random = np.random.default_rng(0)
+    y, sampled = random.choice(usual, 2000), np.random.default_rng(0).choice(2000, 100, replace=False)
+    y[np.setdiff1d(np.arange(2000), sampled)[::400]] = "z"
+    write_files(pl.DataFrame({"x": random.normal(size=2000), "y": y}), 700)
+    status, _, err = run("fit events --target y --model naive-bayes")
+    assert status == 0, err
+    assert hg.load("events.haogua").classes_.tolist() == [*usual, "z"]
+    assert "random sample of 101" in Path("events.html").read_text("utf-8")
+
+
 @pytest.mark.parametrize("option", ["", "--group who", "--time when --drop when"])
 def test_the_score_is_not_lifted_by_copies_groups_or_the_future(option, run):
     random = np.random.default_rng(0)

@@ -2,14 +2,12 @@
 
 import logging
 from collections.abc import Iterator
-from concurrent.futures import CancelledError
 from contextlib import ExitStack, contextmanager
 
 import joblib
-from distributed import Client, KilledWorker, LocalCluster
-from distributed.comm import CommClosedError
+from distributed import Client, LocalCluster
 
-from haogua.distributed.dask_parts import wait_for_a_worker, workers_killed
+from haogua.distributed.waiting import naming_failures, wait_for_a_worker
 from haogua.errors import InputError
 
 _SECONDS_TO_CONNECT = 5
@@ -35,16 +33,13 @@ def connected(scheduler: str | None, n_workers: int | None) -> Iterator[None]:
     """Send work to a scheduler, or else to new local workers. On leaving, by Ctrl-C too, that work is dropped."""
     with ExitStack() as stack:
         if scheduler is None:
-            stack.enter_context(Client(stack.enter_context(local_cluster(n_workers or 1))))
+            client = stack.enter_context(Client(stack.enter_context(local_cluster(n_workers or 1))))
         else:
-            wait_for_a_worker(stack.enter_context(_client_of(scheduler)))
-        stack.enter_context(joblib.parallel_config("dask"))
-        try:
+            client = stack.enter_context(_client_of(scheduler))
+        with naming_failures(client), joblib.parallel_config("dask"):
+            if not client.nthreads():
+                wait_for_a_worker(client)
             yield
-        except KilledWorker as error:
-            raise workers_killed(error) from error
-        except (CancelledError, CommClosedError) as error:
-            raise InputError("distributed.cluster_lost") from error
 
 
 def _client_of(address: str) -> Client:

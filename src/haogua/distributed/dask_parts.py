@@ -7,11 +7,10 @@ import uuid
 import weakref
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, closing
+from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
 from dataclasses import dataclass, replace
 from functools import reduce
 from itertools import cycle, islice
-from types import TracebackType
 from typing import Any, Self
 
 import dask
@@ -19,35 +18,22 @@ import numpy as np
 from dask.base import get_scheduler
 from dask.system import CPU_COUNT
 from dask.task_spec import DataNode, List, Task, TaskRef
-from distributed import Client, Future, KilledWorker
+from distributed import Client, Future
 from distributed.system import MEMORY_LIMIT
 
 from haogua.algorithms.crew import Crew, Enlist, State
 from haogua.algorithms.parts import InMemory, Other, Part, Parts, Result, Room
 from haogua.distributed.actors import ActorCrew
-from haogua.errors import InputError
+from haogua.distributed.waiting import naming_failures, results_of, wait_for_a_worker
 
 _MERGED_AT_ONCE = 8
 # A worker starts spilling at 60% of its limit, and the interpreter and the partition being read need room too.
 _USABLE_SHARE = 0.3
 _JOBS_A_THREAD = 2
-_SECONDS_FOR_A_WORKER = 60
-
-
-def wait_for_a_worker(client: Client) -> None:
-    """By way of a task, since a cluster that adapts starts no worker until it has one."""
-    try:
-        client.submit(int, pure=False).result(_SECONDS_FOR_A_WORKER)
-    except TimeoutError:
-        raise InputError("distributed.no_workers", seconds=_SECONDS_FOR_A_WORKER) from None
-
-
-def workers_killed(error: KilledWorker) -> InputError:
-    return InputError("distributed.workers_killed", count=error.allowed_failures + 1)
 
 
 class Session:
-    """Runs graphs. On leaving, by an error or Ctrl-C too, it lets go of all that it has started or kept."""
+    """Runs graphs."""
 
     def __init__(self) -> None:
         self._get = get_scheduler() or dask.threaded.get
@@ -55,14 +41,9 @@ class Session:
         self.client = client if isinstance(client, Client) else None
         self._started: weakref.WeakSet[Future] = weakref.WeakSet()
 
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, kind: object, error: BaseException | None, traceback: TracebackType | None) -> None:
+    def release(self) -> None:
         for future in list(self._started):
             future.release()
-        if isinstance(error, KilledWorker):
-            raise workers_killed(error) from error
 
     def parts(self, graph: Mapping[Any, Any], nodes: Sequence[Any]) -> "DaskParts[Any]":
         """Their sizes are not known yet."""
@@ -72,7 +53,7 @@ class Session:
         return self.parts({}, [DataNode(None, item) for item in items])
 
     def run(self, graph: Mapping[Any, Any], keys: list[Any]) -> list[Any]:
-        return list(self._get(graph, keys))
+        return list(self._get(graph, keys)) if self.client is None else results_of(self.start(graph, keys))
 
     def start(self, graph: Mapping[Any, Any], keys: list[Any], worker: str | None = None) -> list[Future]:
         assert self.client is not None
@@ -89,6 +70,17 @@ class Session:
         while not (found := self.client.scheduler_info(n_workers=-1)["workers"]):
             wait_for_a_worker(self.client)
         return {name: (own["nthreads"], own["memory_limit"] or MEMORY_LIMIT) for name, own in found.items()}
+
+
+@contextmanager
+def open_session() -> Iterator[Session]:
+    """On leaving, by an error or Ctrl-C too, it lets go of all that it has started or kept."""
+    session = Session()
+    try:
+        with nullcontext() if session.client is None else naming_failures(session.client):
+            yield session
+    finally:
+        session.release()
 
 
 @dataclass(frozen=True)
@@ -150,9 +142,9 @@ class DaskParts(Parts[Part]):
             graph, keys = job._as_tasks()
             running += self.session.start(graph, keys, worker)
             if len(running) > _JOBS_A_THREAD * len(slots):
-                yield running.popleft().result()
+                yield from results_of([running.popleft()])
         while running:
-            yield running.popleft().result()
+            yield from results_of([running.popleft()])
 
     def crew(self, enlist: Enlist[Part, State], n_threads: int) -> AbstractContextManager[Crew[State]]:
         if self.session.client is None:

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from haogua.algorithms.arrays import Floats
-from haogua.distributed.dask_parts import Session
+from haogua.distributed.dask_parts import open_session
 from haogua.distributed.partitions import partitions_of
 from haogua.distributed.survey import Partition, check_alignment, target_column
 from haogua.distributed.tasks import inside_a_task
@@ -29,7 +29,7 @@ def score(model: Any, X: Any, y: Any, sample_weight: Any, *, has_classes: bool) 
         mean = np.average(numbers, weights=weights)
         return np.array([weights.sum(), weights @ (predicted - numbers) ** 2, mean, weights @ (numbers - mean) ** 2])
 
-    with Session() as session:
+    with open_session() as session:
         partitions = partitions_of(session, X, y, sample_weight)
         weights, misses, means, squares = np.array(partitions.map_with(sums, range(1, len(partitions) + 1)).gather()).T
     if not weights.any():

@@ -74,10 +74,10 @@ def sharded(X: Any, y: Any, sample_weight: Any, asked: Asked) -> Iterator[Sharde
         yield _shard(X, y, asked)
         return
     require_extra()
-    from haogua.distributed.dask_parts import Session
+    from haogua.distributed.dask_parts import open_session
     from haogua.distributed.partitions import partitions_of
 
-    with Session() as session:
+    with open_session() as session:
         yield _shard(partitions_of(session, X, y, sample_weight), y, asked)
 
 
@@ -85,9 +85,9 @@ def sharded(X: Any, y: Any, sample_weight: Any, asked: Asked) -> Iterator[Sharde
 def on_workers(items: Sequence[Part], sizes: Sequence[int]) -> Iterator[Parts[Part]]:
     """Small things, such as the names of files, as parts that stand for so many rows each."""
     require_extra()
-    from haogua.distributed.dask_parts import Session
+    from haogua.distributed.dask_parts import open_session
 
-    with Session() as session:
+    with open_session() as session:
         yield replace(session.parts_of(items), sizes=np.array(sizes, np.int64))
 
 

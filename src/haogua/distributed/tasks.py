@@ -4,6 +4,7 @@ import warnings
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
+from functools import partial
 from typing import Any, TypeVar
 
 import joblib
@@ -29,36 +30,36 @@ def is_inside_a_task() -> bool:
 
 
 def is_spreading() -> bool:
-    return _active_client() is not None
+    return _dask_backend() is not None
 
 
 @contextmanager
 def spreading(function: Callable[[Item], Result]) -> Iterator[Callable[[Iterable[Item]], Iterator[Result]]]:
     """Yield `map(function, ...)`, which runs on the cluster if there is one. The function's data is sent only once."""
-    client = _active_client()
-    if client is None:
+    backend = _dask_backend()
+    if backend is None:
         yield lambda items: map(function, items)
         return
-    # As the result of a task. joblib would scatter a large argument, and that is lost if its worker dies.
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Sending large graph")
-        held = client.submit(lambda: function, pure=False)
+    from haogua.distributed.waiting import naming_failures, results_of
 
-    def spread(items: Iterable[Item]) -> Iterator[Result]:
-        calls = [joblib.delayed(_call)(held, (item,)) for item in items]
-        results: list[Result] = joblib.Parallel(n_jobs=-1, batch_size=1, pre_dispatch="all")(calls)
-        return iter(results)
+    # The backend's client is asked directly. `joblib.Parallel` never returns from a task that keeps killing its worker,
+    # and it scatters a large argument, which is then lost with the worker that holds it.
+    submit = partial(backend.client.submit, **{**backend.submit_kwargs, "pure": False})
+    with naming_failures(backend.client):
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Sending large graph")
+            held = submit(lambda: function)
+        try:
+            yield lambda items: iter(results_of([submit(partial(_call, item), held) for item in items]))
+        finally:
+            held.cancel()  # and with it every fit that is still waiting
 
-    try:
-        yield spread
-    finally:
-        held.cancel()  # and with it every fit that is still waiting
 
-
-def _call(function: Callable[[Item], Result], arguments: tuple[Item]) -> Result:
+def _call(item: Item, function: Callable[[Item], Result]) -> Result:
     with inside_a_task():
-        return function(*arguments)
+        return function(item)
 
 
-def _active_client() -> Any:
-    return None if is_inside_a_task() else getattr(joblib.parallel.get_active_backend()[0], "client", None)
+def _dask_backend() -> Any:
+    backend = joblib.parallel.get_active_backend()[0]
+    return backend if hasattr(backend, "client") and not is_inside_a_task() else None

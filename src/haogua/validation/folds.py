@@ -143,6 +143,7 @@ def _groups_of_copies(X: pl.DataFrame, y: pl.Series, random: np.random.Generator
     """Each row's first copy, where rows repeat far more than they do once every column is shuffled on its own.
 
     Rows of a few yes/no columns repeat by nature, and new rows will be repeats too: those stay ungrouped.
+    Boosting has a test of its own in `algorithms/trees/copies.py`, since it sees only bins, and perhaps only shards.
     """
     alone = np.arange(X.height)
     whole = X.hstack([y])

@@ -35,6 +35,7 @@ from haogua.workflows.fit import FitResult, Labelled, Recipe, Sampled, check_col
 from haogua.workflows.inspection import Inspector
 from haogua.workflows.models import MODELS, build_model
 from haogua.workflows.search import check_search
+from haogua.workflows.task import MOST_CLASSES, prepare_target
 
 _HELD_OUT_SHARE = 0.2
 _SAMPLED_CELLS, _FEWEST_SAMPLED, _MOST_SAMPLED = 10_000_000, 5000, 250_000
@@ -137,14 +138,17 @@ def _sample(
     size = min(frames.n_rows, max(_FEWEST_SAMPLED, min(_SAMPLED_CELLS // len(names), _MOST_SAMPLED)))
     rows = np.sort(np.random.default_rng(recipe.seed).choice(frames.n_rows, size, replace=False))
 
-    def look(frame: pl.DataFrame, positions: Integers) -> tuple[pl.DataFrame, int]:
-        return pl.DataFrame([frame.get_column(name) for name in names])[positions], int(has_target(frame, target).sum())
+    def cut(frame: pl.DataFrame, positions: Integers) -> pl.DataFrame:
+        return pl.DataFrame([frame.get_column(name) for name in names])[positions]
 
-    parts, counts = zip(*frames.map_with(look, frames.positions_of(rows)).gather(), strict=True)
-    try:
-        sample = pl.concat(parts, how="vertical_relaxed")
-    except pl.exceptions.PolarsError as error:
-        raise InputError("distributed.other_types", reason=str(error).partition("\n")[0]) from error
+    def look(frame: pl.DataFrame, positions: Integers) -> tuple[pl.DataFrame, int, dict[Any, int]]:
+        return cut(frame, positions), int(has_target(frame, target).sum()), _first_rows_by_answer(frame, target)
+
+    parts, counts, firsts = zip(*frames.map_with(look, frames.positions_of(rows)).gather(), strict=True)
+    sample = _joined(parts)
+    if len(rare := _rows_of_unsampled_classes(sample, firsts, frames.offsets, recipe)):
+        rows = np.append(rows, rare)
+        sample, rows = _joined([sample, *frames.pick(rare, cut)])[np.argsort(rows)], np.sort(rows)
     answered, notes = has_target(sample, target), []
     if unlabelled := frames.n_rows - sum(counts):
         notes.append(Phrase("command.rows_without_target", name=target, count=unlabelled))
@@ -158,6 +162,34 @@ def _sample(
     return label(sample, head.reading, notes, recipe, on_note, unusable), rows[answered.to_numpy()], sum(counts)
 
 
+def _joined(parts: Sequence[pl.DataFrame]) -> pl.DataFrame:
+    try:
+        return pl.concat(parts, how="vertical_relaxed")
+    except pl.exceptions.PolarsError as error:
+        raise InputError("distributed.other_types", reason=str(error).partition("\n")[0]) from error
+
+
+def _first_rows_by_answer(frame: pl.DataFrame, target: str) -> dict[Any, int]:
+    """Empty if the answers can't be classes."""
+    answers = frame.get_column(target).rename("")
+    if answers.dtype.is_nested():
+        return {}
+    rows = (answers.is_first_distinct() & has_target(frame, target)).arg_true()
+    return dict(zip(answers.gather(rows), rows, strict=True)) if len(rows) <= MOST_CLASSES else {}
+
+
+def _rows_of_unsampled_classes(
+    sample: pl.DataFrame, firsts: Sequence[dict[Any, int]], offsets: Integers, recipe: Recipe
+) -> Integers:
+    """One row for each, since the model will know them, and the scores and the report must too."""
+    rows = {answer: offset + row for own, offset in zip(firsts, offsets, strict=True) for answer, row in own.items()}
+    answers = sample.get_column(recipe.target).filter(has_target(sample, recipe.target))
+    seen = _first_rows_by_answer(sample, recipe.target)
+    if not seen or (len(seen) > 1 and prepare_target(answers, recipe.task).task != "classify"):
+        return np.empty(0, np.int64)
+    return np.array(sorted(row for answer, row in rows.items() if answer not in seen), np.int64)
+
+
 def _plan_holding(labelled: Labelled, rows: Integers, recipe: Recipe) -> tuple[_Holding, FoldPlan]:
     """Also the one split that this makes of the sample."""
     X, table = labelled.X, labelled.table
@@ -165,7 +197,8 @@ def _plan_holding(labelled: Labelled, rows: Integers, recipe: Recipe) -> tuple[_
     if time is not None and not (time.dtype in (pl.Date, pl.Datetime) or time.dtype.is_numeric()):
         raise InputError("distributed.not_times", name=time.name)
     plan = plan_folds(X, labelled.y, stratify=labelled.task == "classify", group=group, seed=recipe.seed)
-    # Copies of a row stay on one side, unless the columns are so coarse that rows repeat by nature.
+    # Copies of a row stay on one side, unless the columns are so coarse that rows repeat by nature. A sample seldom has
+    # both a row and its copy, so `plan.copies` isn't enough: rows that hardly repeat in it are hashed all the same.
     by_cells = plan.copies or X.hash_rows().n_unique() >= _NEARLY_ALL * X.height
     holding = _Holding(
         recipe.time, tuple([recipe.group] if recipe.group else X.columns if by_cells else ()), recipe.seed
