@@ -1,16 +1,19 @@
-"""For a table of two number columns: which class a model gives to each spot of the plane."""
+"""Which class a model gives to each spot of the plane of two columns."""
 
-from collections.abc import Callable
-from typing import TypeAlias
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, TypeAlias
 
 import numpy as np
+from numpy.typing import NDArray
 
 from haogua.algorithms.arrays import Floats
 from haogua.display.blocks import Chart, Regions, Series, Text
+from haogua.explain.rows import cell_text
 from haogua.phrases import Phrase
 from haogua.tables.encoding import Encoded
 from haogua.tables.levels import level_text
-from haogua.tables.schema import Schema
+from haogua.tables.schema import Column, Schema
 from haogua.tables.target import Target
 
 Scorer: TypeAlias = Callable[[Encoded], Floats]
@@ -19,6 +22,41 @@ Scorer: TypeAlias = Callable[[Encoded], Floats]
 _SPOTS_A_SIDE = 100
 _MOST_CLASSES = 10
 _MARGIN = 0.08
+_SCATTER = 0.25
+
+
+@dataclass(frozen=True)
+class Plane:
+    """Two number, boolean or category columns, the encoded `points` in them, and a grid of spots that covers those."""
+
+    columns: Sequence[Column]
+    points: Floats
+    spots_a_side: int = _SPOTS_A_SIDE
+
+    @property
+    def spots(self) -> Floats:
+        """Rows by the two columns, along the first and then up the second."""
+        return np.stack(np.meshgrid(self._axis(0), self._axis(1)), axis=-1).reshape(-1, 2)
+
+    def chart(
+        self, title: Text, caption: Text, answers: NDArray[Any], classes: Sequence[str], rows_of: dict[str, Any]
+    ) -> Chart:
+        """`answers` has each spot's position among the `classes`, and `rows_of` a mask of the points for each label."""
+        across, up = self.columns
+        shading = answers.reshape(self.spots_a_side, self.spots_a_side)
+        regions = Regions(self._axis(0), self._axis(1), shading, classes)
+        # Rows of one level would hide each other, so they are scattered a little.
+        scatter = np.random.default_rng(0).uniform(-_SCATTER, _SCATTER, self.points.shape)
+        x, y = (self.points + scatter * [column.kind != "number" for column in self.columns]).T
+        series = [Series(x[rows], y[rows], label, "points") for label, rows in rows_of.items()]
+        return Chart(title, across.name, up.name, series, caption, regions)
+
+    def _axis(self, position: int) -> Floats:
+        if levels := _levels(self.columns[position]):
+            return np.linspace(-0.499, len(levels) - 0.501, self.spots_a_side)
+        lowest, highest = (np.nan_to_num(end.reduce(self.points[:, position])) for end in (np.fmin, np.fmax))
+        margin = _MARGIN * (highest - lowest or max(abs(lowest), 1.0))
+        return np.linspace(lowest - margin, highest + margin, self.spots_a_side, dtype=np.float64)
 
 
 def has_map(schema: Schema, target: Target) -> bool:
@@ -26,16 +64,12 @@ def has_map(schema: Schema, target: Target) -> bool:
 
 
 def decision_map(points: Encoded, classes: Floats, target: Target, scorer: Scorer, caption: Text) -> Chart:
-    """The regions, beneath the given points of each class."""
-    lowest, highest = (np.nan_to_num(end.reduce(points.values, axis=0)) for end in (np.fmin, np.fmax))
-    margins = _MARGIN * np.where(highest > lowest, highest - lowest, np.maximum(np.abs(lowest), 1.0))
-    x, y = np.linspace(lowest - margins, highest + margins, _SPOTS_A_SIDE).T
-    spots = Encoded(points.schema, np.stack(np.meshgrid(x, y), axis=-1).reshape(-1, 2))
-    names = list(map(level_text, target.labels))
-    regions = Regions(x, y, scorer(spots).argmax(axis=1).reshape(len(y), len(x)), names)
-    series = [
-        Series(points.values[classes == code, 0], points.values[classes == code, 1], name, "points")
-        for code, name in enumerate(names)
-    ]
-    across, up = points.schema.names
-    return Chart(Phrase("neighbors.map"), across, up, series, caption, regions)
+    """For a model of two number columns: its regions, beneath the given points of each class."""
+    plane, names = Plane(points.schema.columns, points.values), list(map(level_text, target.labels))
+    answers = scorer(Encoded(points.schema, plane.spots)).argmax(axis=1)
+    rows_of = {name: classes == code for code, name in enumerate(names)}
+    return plane.chart(Phrase("neighbors.map"), caption, answers, names, rows_of)
+
+
+def _levels(column: Column) -> Sequence[Text]:
+    return [cell_text(column, value) for value in (0.0, 1.0)] if column.kind == "boolean" else column.levels

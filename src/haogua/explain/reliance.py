@@ -23,7 +23,9 @@ _LONGEST_CELL = 40
 
 
 def leading_columns(inspection: Inspection) -> list[Block]:
+    idle = _within_chance(inspection)
     leading = [(name, share) for name, share in inspection.shares.items() if share >= _LEAST_NAMED_SHARE]
+    leading = [(name, share) for name, share in leading if name not in idle]
     named = [Phrase("reliance.column_share", name=name, share=share) for name, share in leading[:_NAMED_COLUMNS]]
     return [Note(Phrase("reliance.relies_most", columns=named))] if named else []
 
@@ -47,11 +49,15 @@ def importance_blocks(inspection: Inspection, assessment: Assessment, n_columns:
     ]
     if not assessment.comparison.beats_baseline:
         blocks.append(Note(Phrase("reliance.unsure"), "warning"))
-    elif idle := [name for name, one in inspection.reliance.items() if one.rise <= _Z_HELPS * one.standard_error]:
+    elif idle := _within_chance(inspection):
         blocks.append(Note(Phrase("reliance.within_chance", columns=idle)))
     if len(shares) < n_columns:
         blocks.append(Note(Phrase("reliance.some_tested", tested=len(shares), columns=n_columns)))
     return [*blocks, *_shapley_blocks(inspection.shapley_shares)]
+
+
+def _within_chance(inspection: Inspection) -> list[str]:
+    return [name for name, one in inspection.reliance.items() if one.rise <= _Z_HELPS * one.standard_error]
 
 
 def _shapley_blocks(shares: dict[str, float]) -> list[Block]:
@@ -112,6 +118,8 @@ def brief(cell: Any) -> Text:
     """A cell of the user's, short enough for a sentence."""
     if cell is None or cell != cell:
         return Phrase("contribution.missing")
+    if isinstance(cell, bool):
+        return Phrase("display.yes" if cell else "display.no")
     text = f"{cell:.7g}" if isinstance(cell, float) and abs(cell) < 1e7 else str(cell)
     return text if len(text) <= _LONGEST_CELL else text[: _LONGEST_CELL - 1] + "…"
 

@@ -23,8 +23,7 @@ def worst_row_blocks(mistakes: Sequence[Mistake], assessment: Assessment, number
         key = "report.wrong_class" if classes else "report.wrong_number"
         text = Phrase(key, row=number, actual=true, predicted=said, sure=sure)
         if one.reasons:
-            why = Phrase("report.led_by", reasons=[_worded(reason, signed=not classes) for reason in one.reasons])
-            text = Phrase("evaluation.sentences", first=text, second=why)
+            text = Phrase("evaluation.sentences", first=text, second=led_by(one.reasons, signed=not classes))
         blocks.append(Note(text, "item"))
     columns = [
         GridColumn("row", Phrase("report.row"), numbers),
@@ -34,6 +33,10 @@ def worst_row_blocks(mistakes: Sequence[Mistake], assessment: Assessment, number
         GridColumn("reasons", Phrase("report.reason"), [[why.column for why in one.reasons] for one in mistakes]),
     ]
     return [*blocks, Grid("worst_rows", Phrase("report.worst"), columns, most_rows=0)]
+
+
+def led_by(reasons: Sequence[Reason], *, signed: bool) -> Phrase:
+    return Phrase("report.led_by", reasons=[_worded(reason, signed=signed) for reason in reasons])
 
 
 def _worded(reason: Reason, *, signed: bool) -> Phrase:

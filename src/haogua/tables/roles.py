@@ -1,4 +1,4 @@
-"""Columns that a model should not learn from: row numbers, identifiers, constant and empty columns."""
+"""The part that a column plays: a row number, an identifier, a constant, or the date of the row."""
 
 import re
 
@@ -7,6 +7,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from haogua.phrases import Phrase
+from haogua.tables.reading.dates import is_named_as_birthday
 
 _ROW_NUMBER_NAME = re.compile(
     r"(?i)index|idx|row[\W_]?(?:id|no|num|number|names?)?|serial(?:[\W_]?number)?|seq|obs|s[\W_]?no\.?|no\.?|#|№"
@@ -35,6 +36,11 @@ def unusable_columns(frame: pl.DataFrame, target: str | None) -> dict[str, Phras
     features = [column for column in frame if column.name != target]
     reasons = {column.name: _reason(column.name, column.alias("cells"), len(features) == 1) for column in features}
     return {name: reason for name, reason in reasons.items() if reason is not None}
+
+
+def event_dates(frame: pl.DataFrame) -> list[pl.Series]:
+    """The columns that may tell which rows came later. Younger people are not later rows."""
+    return [own for own in frame if own.dtype in (pl.Date, pl.Datetime) and not is_named_as_birthday(own.name)]
 
 
 def is_named_as_identifier(name: str) -> bool:

@@ -16,7 +16,7 @@ from haogua.explain.inspected import Inspection
 from haogua.phrases import Phrase
 from haogua.tables.reading.read import read_with_record
 from haogua.tables.reading.record import Reading, ReadOptions
-from haogua.tables.roles import unusable_columns
+from haogua.tables.roles import event_dates, unusable_columns
 from haogua.validation.cross_validation import CrossValidation, check_scoring, cross_validate, fit_arguments, plan_for
 from haogua.validation.folds import plan_folds
 from haogua.workflows.assembly import Steps, assemble
@@ -166,7 +166,7 @@ def fit_table(
     positive = check_scoring(estimator, y, recipe.positive, recipe.beta)
 
     # A date still tells which rows came later when the model may not use it.
-    dates = [column for column in labelled if column.dtype in (pl.Date, pl.Datetime)]
+    dates = event_dates(labelled)
     group, time = (None if name is None else labelled.get_column(name) for name in (recipe.group, recipe.time))
     plan = plan_folds(X, y, stratify=task == "classify", dates=dates, group=group, time=time, seed=recipe.seed)
     plan = plan_for(estimator, plan, y)

@@ -15,6 +15,7 @@ from haogua.estimators.parameters import seed_of
 from haogua.phrases import Phrase
 from haogua.tables.encoding import positions_in
 from haogua.tables.frames import as_column, as_frame, source_of
+from haogua.tables.roles import event_dates
 from haogua.validation.cross_validation import cross_validate, fit_arguments, plan_for
 from haogua.validation.evaluation import Evaluation, evaluate
 from haogua.validation.folds import FoldPlan, plan_folds
@@ -79,7 +80,7 @@ def report(
     if unlabelled := table.height - len(rows):
         reading.append(Note(Phrase("command.rows_without_target", name=answers.name, count=unlabelled)))
     table, answers = table[rows], answers[rows]
-    dates = [column for column in table if column.dtype in (pl.Date, pl.Datetime)]
+    dates = event_dates(table)
     plan = plan_folds(table, answers, stratify=is_classifier(last), dates=dates, group=group, time=time, seed=seed)
     if not is_fitted:
         model = clone(model).fit(table, answers, **fit_arguments(model, plan))

@@ -68,10 +68,12 @@ def row_working(model: Any, table: pl.DataFrame, number: int | None) -> Working:
     last, prepared = through_steps(model, row)
     if not hasattr(last, "explain_prediction"):
         raise InputError("command.explains_no_rows", model=type(last).__name__)
+    from haogua.workflows.reasons import row_reasons  # which needs this module
+
     own: Working = last.explain_prediction(prepared)
     before, after = row.row(0, named=True), as_frame(prepared).row(0, named=True)
     changed = [name for name in after if name in before and before[name] != after[name]]
-    blocks = list(own.blocks)
+    blocks = [*own.blocks[:1], *row_reasons(model, row), *own.blocks[1:]]
     if changed and last is not model:
         columns = [
             GridColumn("column", Phrase("preparation.column_header"), changed),

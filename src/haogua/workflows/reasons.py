@@ -9,13 +9,15 @@ from numpy.typing import NDArray
 from sklearn.base import is_classifier, is_regressor
 
 from haogua.algorithms.progress import current_watcher
+from haogua.display.blocks import Block, Note
 from haogua.display.cells import say
-from haogua.errors import HaoguaWarning, InputError, ModelFileError
+from haogua.errors import HaoguaWarning, InputError
 from haogua.estimators.base import Estimator
+from haogua.estimators.contributions import TreeModel
 from haogua.explain.inspected import Reason
 from haogua.explain.reliance import brief
+from haogua.explain.worst_rows import led_by
 from haogua.phrases import Language, Phrase
-from haogua.storage.model_file import unpacked_size
 from haogua.tables.frames import as_frame
 from haogua.tables.levels import match_levels
 from haogua.validation.answers import MOST_CELLS, with_each
@@ -23,7 +25,8 @@ from haogua.validation.outcomes import class_scores
 from haogua.workflows.pipeline import steps_of
 
 MOST_REASONS = 3
-_SHAPLEY_BYTES, _FEWEST_SHAPLEY_ROWS, _MOST_SHAPLEY_ROWS = 500_000_000, 10, 200
+_SHAPLEY_VISITS = 10_000_000  # each row visits every node
+_FEWEST_SHAPLEY_ROWS, _MOST_SHAPLEY_ROWS = 10, 200
 _NEGLIGIBLE = 1e-9
 
 
@@ -66,10 +69,7 @@ def shapley_shares(model: Any, X: pl.DataFrame) -> dict[str, float]:
     steps = steps_of(model)
     if not (all(isinstance(step, Estimator) for step in steps) and hasattr(_sole_winner(steps[-1]), "contributions")):
         return {}
-    try:  # each row visits every node
-        count = min(max(_SHAPLEY_BYTES // unpacked_size(model), _FEWEST_SHAPLEY_ROWS), _MOST_SHAPLEY_ROWS)
-    except ModelFileError:  # a search that tried another library's model
-        count = _FEWEST_SHAPLEY_ROWS
+    count = min(max(_SHAPLEY_VISITS // _count_nodes(_sole_winner(steps[-1])), _FEWEST_SHAPLEY_ROWS), _MOST_SHAPLEY_ROWS)
     effects = effects_of(model, X[np.random.default_rng(0).permutation(X.height)[:count]], X.columns[:1])
     sizes = np.abs(effects.values).mean(axis=0)
     shares = (sizes / (sizes.sum() or 1.0)).tolist()
@@ -85,6 +85,14 @@ def leading_reasons(effects: Effects, *, for_classes: bool) -> list[list[Reason]
         [Reason(names[at], cells[at], float(values[at])) for at in order[counted]]
         for cells, values, order, counted in zip(effects.cells.iter_rows(), effects.values, orders, counts, strict=True)
     ]
+
+
+def row_reasons(model: Any, row: pl.DataFrame) -> list[Block]:
+    """One row's strongest cells, in a sentence."""
+    if not (is_classifier(model) or is_regressor(model)):
+        return []
+    (reasons,) = leading_reasons(effects_of(model, row), for_classes=is_classifier(model))
+    return [Note(led_by(reasons, signed=is_regressor(model)))] if reasons else []
 
 
 def reason_columns(model: Any, frame: pl.DataFrame, lang: Language) -> tuple[pl.DataFrame, Phrase]:
@@ -117,6 +125,12 @@ def _sole_winner(model: Any) -> Any:
     if not hasattr(model, "winner_") or len(kept := model.estimators_) != 1 or model.winner_ == "blend":
         return model
     return kept[0] if len(getattr(kept[0], "classes_", ())) == len(getattr(model, "classes_", ())) else model
+
+
+def _count_nodes(model: Any) -> int:
+    if isinstance(model, TreeModel):
+        return max(len(model._tree_sum().trees.nodes), 1)
+    return sum(map(_count_nodes, model.estimators_))
 
 
 def _only(X: pl.DataFrame, names: list[str]) -> pl.DataFrame:

@@ -6,9 +6,10 @@ from typing import Any
 import numpy as np
 
 from haogua.algorithms.threads import blocks as in_blocks
-from haogua.display.blocks import Block, Chart, Grid, GridColumn, Note, Regions, Series
+from haogua.display.blocks import Block, Grid, GridColumn, Note
 from haogua.display.working import Working
 from haogua.errors import InputError
+from haogua.explain.decision_map import Plane
 from haogua.explain.rows import cell_text
 from haogua.phrases import Phrase
 from haogua.tables.cells import as_coded, cells_of
@@ -21,8 +22,6 @@ from haogua.tables.rebuilding import table_like
 from haogua.tables.schema import Column
 
 _CELLS_AT_ONCE = 5_000_000
-_MARGIN = 0.05
-_MOST_POINTS = 2000
 
 
 def plot_decision_regions(
@@ -48,8 +47,8 @@ def plot_decision_regions(
         raise InputError("table.target_shape", rows=source.n_rows, shape=str(truth.codes.shape))
 
     described = table.schema.columns
-    across, up = (_axis(described[position], cells[:, position], resolution) for position in pair)
-    varied = dict(zip(pair, (axis.ravel() for axis in np.meshgrid(across, up)), strict=True))
+    plane = Plane([described[position] for position in pair], cells[:, pair], resolution)
+    varied = dict(zip(pair, plane.spots.T, strict=True))
     typical = [_typical(column, own) for column, own in zip(described, cells.T, strict=True)]
 
     def predict(spots: slice) -> Any:
@@ -62,21 +61,20 @@ def plot_decision_regions(
         }
         return np.asarray(model.predict(table_like(X, probes, same_rows=False)))
 
-    batches = in_blocks(len(across) * len(up), max(1, _CELLS_AT_ONCE // len(described)))
+    batches = in_blocks(resolution**2, max(1, _CELLS_AT_ONCE // len(described)))
     answers = as_coded(cells_of(np.concatenate([predict(spots) for spots in batches]), "y"))
     labels = [level_text(label) for label in model.classes_]
     classes = np.array(match_levels(answers.distinct, labels))[answers.codes]
 
-    first, second = (described[position] for position in pair)
+    first, second = plane.columns
     title = Phrase("regions.title", x=first.name, y=second.name)
-    regions = Regions(across, up, classes.reshape(len(up), len(across)), labels)
-    points = _points(cells[:, pair], [first, second], truth.codes, [level_text(label) for label in truth.distinct])
+    rows_of = {level_text(label): truth.codes == code for code, label in enumerate(truth.distinct)}
     grid = [
         GridColumn("x", first.name, varied[pair[0]]),
         GridColumn("y", second.name, varied[pair[1]]),
         GridColumn("class", Phrase("contribution.class"), np.array(labels, object)[classes]),
     ]
-    blocks: list[Block] = [Chart(title, first.name, second.name, points, Phrase("regions.caption"), regions)]
+    blocks: list[Block] = [plane.chart(title, Phrase("regions.caption"), classes, labels, rows_of)]
     for column in first, second:
         if column.levels:
             levels = [f"{code} = {level}" for code, level in enumerate(column.levels)]
@@ -109,16 +107,8 @@ def _chosen_pair(source: Source, table: Encoded, columns: Sequence[str | int] | 
     return pair
 
 
-def _axis(column: Column, values: Numbers, resolution: int) -> Numbers:
-    if column.kind != "number":
-        return np.linspace(-0.499, max(len(column.levels), 2) - 0.501, resolution)
-    lowest, highest = np.nanmin(values), np.nanmax(values)
-    margin = _MARGIN * (highest - lowest) or 0.5
-    return np.linspace(lowest - margin, highest + margin, resolution)
-
-
 def _probe(column: Column, values: Numbers) -> Numbers:
-    return np.minimum(np.rint(values), len(column.levels) - 1) if column.levels else values
+    return np.rint(values) if column.levels else values
 
 
 def _typical(column: Column, values: Numbers) -> float:
@@ -128,12 +118,3 @@ def _typical(column: Column, values: Numbers) -> float:
     return float(
         np.bincount(present.astype(np.intp)).argmax() if column.levels else np.quantile(present, 0.5, method="lower")
     )
-
-
-def _points(pairs: Numbers, columns: list[Column], codes: Any, labels: list[str]) -> list[Series]:
-    random = np.random.default_rng(0)
-    rows = np.sort(random.permutation(len(pairs))[:_MOST_POINTS])
-    # Rows of one level would hide each other, so they are scattered a little.
-    shown = pairs[rows] + random.uniform(-0.25, 0.25, (len(rows), 2)) * [column.kind != "number" for column in columns]
-    by_class = {label: shown[codes[rows] == code] for code, label in enumerate(labels)}
-    return [Series(own[:, 0], own[:, 1], label, "points") for label, own in by_class.items()]

@@ -1,6 +1,6 @@
 """The report on a model, section by section. `haogua fit` and `report` both come here."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -97,10 +97,13 @@ def opening(study: Study, most_warnings: int | None = None) -> list[Block]:
     if hasattr(last, "threshold_note") and (threshold := last.threshold_note()):
         blocks.append(Note(threshold))
     if (validation := study.validation) and validation.later and (split := validation.plan.time_split):
-        slips = _slips_later(validation.evaluation, validation.later)
         fields = {"column": split.column, "start": split.start, "score": headline(validation.later.assessment)}
-        key = "report.later_worse" if slips else "report.later_rows"
-        blocks.append(Note(Phrase(key, **fields), "warning" if slips else "plain"))
+        if metric := _fallen_metric(validation.evaluation, validation.later):
+            figures = {"before": validation.evaluation.metrics[metric], "later": validation.later.metrics[metric]}
+            fall = Phrase("report.later_worse", metric=Phrase(f"folds.{metric}"), **figures, **fields)
+            blocks.append(Note(fall, "warning"))
+        else:
+            blocks.append(Note(Phrase("report.later_rows", **fields)))
     if study.evaluation.assessment.comparison.beats_baseline:
         blocks += leading_columns(study.inspection)
     return [*blocks, *warning_notes(study)[:most_warnings]]
@@ -142,15 +145,18 @@ def _remarks(study: Study) -> list[Block]:
     return [block for block in study.findings if not (isinstance(block, Note) and block.tone == "warning")]
 
 
-def _slips_later(shuffled: Evaluation, later: Evaluation) -> bool:
-    """Whether later rows lose the lead over the baseline, or their whole interval is worse than the folds' score."""
-    metric, interval, standing, *_ = later.assessment.comparison
-    if standing == "no_better" and shuffled.assessment.comparison.beats_baseline:
-        return True
-    score = shuffled.metrics[metric]
-    if score is None or interval is None:
-        return False
-    return score < interval[0] if metric == "mae" else score > interval[1]
+def _fallen_metric(shuffled: Evaluation, later: Evaluation) -> str | None:
+    """The metric by which later rows lose the lead over the baseline, or whose whole interval is worse than before."""
+
+    def is_worse(metric: str, figures: Iterable[float | None]) -> bool:
+        score, sign = shuffled.metrics[metric], -1 if metric == "mae" else 1
+        return score is not None and all(figure is not None and sign * figure < sign * score for figure in figures)
+
+    before, after = shuffled.assessment.comparison, later.assessment.comparison
+    lost_lead = before.beats_baseline and after.standing == "no_better"
+    if lost_lead and is_worse(before.metric, [later.metrics[before.metric]]):
+        return before.metric
+    return after.metric if after.interval and is_worse(after.metric, after.interval) else None
 
 
 def _later_scores(validation: CrossValidation | None) -> list[Block]:

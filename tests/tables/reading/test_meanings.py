@@ -108,3 +108,11 @@ def test_a_header_of_two_rows_is_found_again_in_the_next_file(read, under):
 
 def test_a_wrapped_or_padded_chinese_name_has_no_space(read):
     assert read('姓  名,"投诉\n次数","unit\nprice"\n甲,1,2\n').frame.columns == ["姓名", "投诉次数", "unit price"]
+
+
+def test_own_cells_stay_fit_for_a_workbook(read):
+    loaded = read("a,tick,mark,lap,when\n" + "1.5,1,√,3:45,2023-06-14\n—,,,4:00,N/A\n" * 3)
+    assert loaded.own_cells(as_text=False).rows()[:2] == [
+        (1.5, 1, "√", "3:45", *june_14(2023)),
+        (None, None, None, "4:00", None),
+    ]

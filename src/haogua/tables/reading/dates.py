@@ -81,13 +81,17 @@ def in_their_century(name: str, values: pl.Series, dates: pl.Series) -> pl.Serie
         return dates
     ahead &= ~_narrow(values).str.contains(_FULL_YEAR)
     moved = dates.dt.offset_by("-100y").zip_with(ahead, dates)
-    if _BIRTH_NAME.search(name):
+    if is_named_as_birthday(name):
         return moved
     far_ahead = ahead & (years > this_year + _YEARS_AHEAD)
     if not far_ahead.any():
         return dates
     spans = [np.ptp(each.dt.year().to_numpy()) for each in (moved, dates)]
     return moved if (years < 2000).any() and spans[0] < spans[1] else blank_where(dates, far_ahead)
+
+
+def is_named_as_birthday(name: str) -> bool:
+    return bool(_BIRTH_NAME.search(name))
 
 
 def is_named_as_date(name: str) -> bool:

@@ -18,7 +18,7 @@ from haogua.tables.reading.delimited import split_cells
 from haogua.tables.reading.expectation import Expectation, expectation_of
 from haogua.tables.reading.grid import Grid, only
 from haogua.tables.reading.layout import find_layout, take_rows
-from haogua.tables.reading.missing import codes_by_column, point_out_codes
+from haogua.tables.reading.missing import MARKERS, codes_by_column, point_out_codes
 from haogua.tables.reading.names import match_names
 from haogua.tables.reading.notes import Notes, is_doubt
 from haogua.tables.reading.numbers import CODE
@@ -41,7 +41,8 @@ class LoadedTable:
     def own_cells(self, *, as_text: bool) -> pl.DataFrame:
         """The user's cells unchanged, to write back out: -200 and 12% are still there.
 
-        Unless `as_text`, as for CSV, plain numbers and dates are typed, so that a workbook can calculate with them.
+        Unless `as_text`, as for CSV, plain numbers and dates are typed, so that a workbook can calculate with them,
+        and a dash or N/A among them is blank.
         """
         if as_text or self.reading.format == "parquet":
             return self.cells
@@ -191,12 +192,15 @@ def _as_strings(values: str | float | Iterable[str | float] | None) -> tuple[str
 
 def _losslessly_typed(cells: pl.Series, typed: pl.Series) -> pl.Series:
     cells, typed = cells.alias(""), typed.alias("")
-    if typed.dtype.is_numeric() and not cells.str.contains(CODE).any():
-        numbers = cells.str.strip_chars().replace("", None)
+    is_tick = typed.dtype == pl.Boolean and typed.count() > cells.count()
+    if not (typed.dtype.is_numeric() or typed.dtype.is_temporal() or typed.dtype == pl.Boolean):
+        return cells
+    # One dash would otherwise make text of a whole column of amounts.
+    filled = cells.str.strip_chars().replace(["", *MARKERS], None)
+    if (typed.dtype.is_numeric() or is_tick) and not cells.str.contains(CODE).any():
         for dtype in (pl.Int64, pl.Float64):
-            if (cast := numbers.cast(dtype, strict=False)).null_count() == numbers.null_count():
-                return cast if (cast == typed).all() else cells  # 1.200 may have been 1200
+            if (cast := filled.cast(dtype, strict=False)).null_count() == filled.null_count():
+                return cast if is_tick or (cast == typed).all() else cells  # 1.200 may have been 1200
     zoned = isinstance(typed.dtype, pl.Datetime) and typed.dtype.time_zone is not None
-    if (typed.dtype.is_temporal() or typed.dtype == pl.Boolean) and not zoned and typed.count() == cells.count():
-        return typed
-    return cells
+    respelled = typed.dtype == pl.Duration and not filled.str.contains("P").all()  # we write 3:45 as PT3M45S
+    return cells if typed.dtype.is_numeric() or zoned or respelled or typed.count() != filled.count() else typed
