@@ -1,0 +1,88 @@
+site_name: haogua
+site_description: Classical machine learning for real tables, with the working shown in English or Chinese.
+strict: true
+use_directory_urls: false # so that the pages open straight from the disk
+site_dir: build/site
+exclude_docs: tools/
+hooks: [docs/tools/gather.py, docs/tools/reference.py]
+not_in_nav: reference/*
+
+validation:
+  omitted_files: warn
+  absolute_links: warn
+  unrecognized_links: warn
+  anchors: warn
+
+theme:
+  name: material
+  font: false # the default fonts come from another site
+  features: [content.code.copy, navigation.footer, navigation.sections]
+  palette:
+    - { media: "(prefers-color-scheme: light)", scheme: default, primary: teal }
+    - { media: "(prefers-color-scheme: dark)", scheme: slate, primary: teal }
+extra_css: [site.css]
+
+markdown_extensions:
+  - pymdownx.superfences
+  - toc: { permalink: true, toc_depth: 3 }
+
+plugins:
+  - search
+  - mkdocstrings:
+      handlers:
+        python:
+          paths: [src]
+          options:
+            docstring_style: numpy
+            docstring_section_style: list
+            heading_level: 1
+            inherited_members: true
+            merge_init_into_class: true
+            separate_signature: true
+            show_bases: false
+            show_if_no_docstring: true
+            show_root_heading: true
+            show_source: false
+
+nav:
+  - Start:
+      - haogua: index.md
+      - Installing: install.md
+      - Quick start: quick-start.md
+      - Choosing a model: models.md
+      - Coming from scikit-learn: scikit-learn.md
+      - Limits: limits.md
+  - Tasks:
+      - Use the command: commands.md
+      - Go from a workbook to a model: workbook.md
+      - Read and write tables: reading.md
+      - Describe a table: describe.md
+      - Prepare a table: preparing.md
+      - Select columns: selection.md
+      - Compare models: auto.md
+      - Score a model: evaluation.md
+      - Read the report: report.md
+      - Read a working: working.md
+      - Save a model: model-files.md
+      - Use several machines: dask.md
+      - Learn or teach: course.md
+  - Models:
+      - What every model does: estimators.md
+      - Linear and logistic: linear.md
+      - Bayesian regression: bayesian.md
+      - Naive Bayes: naive-bayes.md
+      - Neighbours: neighbors.md
+      - Entropy and gain: information.md
+      - Decision trees: trees.md
+      - Random forests: forests.md
+      - Gradient boosting: boosting.md
+      - Other ensembles: ensembles.md
+      - Support vector machines: svm.md
+      - Neural networks: networks.md
+      - Projections: projections.md
+      - Maps: maps.md
+      - Clusters: clusters.md
+  - Reference:
+      - Python names: reference/index.md
+      - Performance: performance.md
+      - Architecture: architecture.md
