@@ -48,6 +48,7 @@ from .estimators.neural import MLPClassifier as MLPClassifier
 from .estimators.neural import MLPRegressor as MLPRegressor
 from .estimators.outliers import OutlierSmoother as OutlierSmoother
 from .estimators.pca import PCA as PCA
+from .estimators.perceptron import Perceptron as Perceptron
 from .estimators.priors import Flat as Flat
 from .estimators.priors import HalfCauchy as HalfCauchy
 from .estimators.priors import HalfNormal as HalfNormal

@@ -228,3 +228,12 @@ def test_the_score_of_a_search_is_not_flattered_by_its_choice(random):
 def test_bad_arguments_are_refused(options, arguments, message):
     with pytest.raises(hg.InputError, match=message):
         hg.AutoClassifier(**options).fit(np.arange(9.0)[:, None], np.arange(9) % 3, **arguments)
+
+
+@pytest.mark.parametrize(("signal", "is_moved"), [(0.7, True), (3, False)])
+def test_a_minority_gets_a_threshold_if_next_to_none_of_it_would_be_found(signal, is_moved):
+    y = np.arange(600) % 5 == 0
+    X = np.random.default_rng(0).normal(size=(600, 1)) + signal * y[:, None]
+    model = hg.AutoClassifier(threshold="rare", candidates=["logistic"]).fit(X, y)
+    assert (model.threshold_note() is not None) == is_moved
+    assert model.predict(X)[y].mean() > 0.4

@@ -232,3 +232,18 @@ def test_a_member_that_only_votes_is_not_shown_as_certain():
 def test_the_two_part_working_says_what_its_first_part_s_classes_mean():
     model = hg.HurdleRegressor(random_state=0).fit([[1], [2], [3], [4]], [0, 0, 5, 7])
     assert '"true" means that there is an amount' in " ".join(str(model.explain_prediction([1])).split())
+
+
+def test_adaboosts_stages_are_scikit_learns():
+    random = np.random.default_rng(0)
+    X = random.normal(size=(200, 3))
+    y = np.digitize(X.sum(axis=1) + random.normal(size=200), [-1, 1])
+    ours, theirs = (own.AdaBoostClassifier(n_estimators=5).fit(X, y) for own in (hg, ensemble))
+    for method, given in ("decision_function", [X]), ("predict_proba", [X]), ("score", [X, y]):
+        np.testing.assert_allclose(
+            *(list(getattr(own, f"staged_{method}")(*given)) for own in (ours, theirs)), atol=1e-12
+        )
+    stages = list(hg.AdaBoostRegressor(n_estimators=4, random_state=0).fit(X, X[:, 0]).staged_predict(X))
+    np.testing.assert_array_equal(
+        stages[2], hg.AdaBoostRegressor(n_estimators=3, random_state=0).fit(X, X[:, 0]).predict(X)
+    )

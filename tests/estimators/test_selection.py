@@ -165,3 +165,11 @@ def test_a_criterion_that_the_model_lacks_is_refused():
 def test_relief_sees_a_category_on_which_all_near_rows_agree():
     penguins = hg.datasets.load("penguins").drop_nulls("body_mass_g")
     assert {"species", "sex"} <= set(kept(hg.Relief().fit(penguins.drop("body_mass_g"), penguins["body_mass_g"])))
+
+
+@pytest.mark.parametrize("shares", [[0.8, 0.2], [0.7, 0.2, 0.1]])
+def test_relief_keeps_no_noise_for_classes_of_unequal_size(shares):
+    random = np.random.default_rng(0)
+    y = random.choice(len(shares), 600, p=shares)
+    X = np.c_[y + random.normal(0, 0.7, 600), random.integers(3, size=(600, 6)), random.normal(size=(600, 6))]
+    assert hg.Relief(categorical=list(range(1, 7))).fit(X, y).get_support(indices=True).tolist() == [0]

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache
-from itertools import islice
+from itertools import accumulate, islice
 from typing import Any, ClassVar, get_args
 
 import numpy as np
@@ -24,6 +24,7 @@ from haogua.algorithms.ensembles.bagging import with_a_second_class
 from haogua.algorithms.ensembles.votes import as_votes, weighted_medians
 from haogua.algorithms.progress import current_watcher
 from haogua.algorithms.trees.flat import Trees
+from haogua.algorithms.trees.tallies import counted_rows
 from haogua.display.working import Working
 from haogua.estimators.base import Classifier, Learned, Regressor, Supervised, Training
 from haogua.estimators.cart import DecisionTreeClassifier, DecisionTreeRegressor
@@ -56,8 +57,9 @@ class _AdaBoost(Supervised[Boosting]):
     random_state: Any
 
     def explain(self) -> Working:
-        """Show each round's weighted error, its say and its heaviest rows, and why boosting stopped."""
-        return explain_adaboost(self._learned.state.history, len(self._target.labels))
+        """Show each round's stump, weighted error, say and row weights, and why boosting stopped."""
+        stumps = [own._wording().as_stump() if isinstance(own, SingleTreeModel) else None for own in self.estimators_]
+        return explain_adaboost(self._learned.state.history, len(self._target.labels), stumps)
 
     @property
     def estimators_(self) -> list[Any]:
@@ -93,10 +95,12 @@ class _AdaBoost(Supervised[Boosting]):
         random = np.random.default_rng(seed_of(self.random_state))
         # AdaBoost.R2 draws its rows. Given them all, a deep tree would be perfect in the first round.
         draws_rows = not (target.labels and takes_weights(estimator))
+        tally = counted_rows(table.values, y, training.weights) if draws_rows else None
+        n_draws = len(y) if tally is None else int(tally.sum())
 
         def fit(weights: Floats) -> tuple[Member, Floats]:
             if draws_rows:
-                counts = random.multinomial(len(y), weights / weights.sum())
+                counts = random.multinomial(n_draws, weights / weights.sum())
                 weights = (with_a_second_class(counts, y, random) if target.labels else counts).astype(np.float64)
             seed = int(random.integers(2**32))
             if stumps and (fitted := stumps.fit(weights, seed)):
@@ -128,6 +132,10 @@ class _AdaBoost(Supervised[Boosting]):
 def _has_cart(boosting: _AdaBoost) -> bool:
     estimator = boosting.estimator
     return estimator is None or (isinstance(estimator, DecisionTreeClassifier) and estimator.categorical is None)
+
+
+def _flat_for_two(decisions: Floats) -> Floats:
+    return decisions[:, 0] if decisions.shape[1] == 1 else decisions
 
 
 class AdaBoostClassifier(_AdaBoost, Classifier[Boosting]):
@@ -165,15 +173,25 @@ class AdaBoostClassifier(_AdaBoost, Classifier[Boosting]):
 
     def decision_function(self, X: Any) -> Floats:
         """The weighted vote: for two classes the second's lead, from -2 to 2, and otherwise a score for each class."""
-        decisions = self._decisions(self._encode(X))
-        return decisions[:, 0] if decisions.shape[1] == 1 else decisions
+        return _flat_for_two(self._decisions(self._encode(X)))
+
+    def staged_decision_function(self, X: Any) -> Iterator[Floats]:
+        """`decision_function` after each round."""
+        return (_flat_for_two(decision_values(votes)) for votes in self._staged_votes(X))
+
+    def staged_predict_proba(self, X: Any) -> Iterator[Floats]:
+        """`predict_proba` after each round."""
+        return (class_probabilities(decision_values(votes)) for votes in self._staged_votes(X))
 
     def staged_predict(self, X: Any) -> Iterator[NDArray[Any]]:
         """The predicted classes after each round."""
-        votes: Any = 0.0
-        for answers, say in zip(self._answers(self._encode(X)), self.estimator_weights_, strict=True):
-            votes = votes + say * answers
-            yield self.classes_[votes.argmax(axis=1)]
+        return (self.classes_[votes.argmax(axis=1)] for votes in self._staged_votes(X))
+
+    def staged_score(self, X: Any, y: Any, sample_weight: Any = None) -> Iterator[float]:
+        """The accuracy after each round."""
+        from sklearn.metrics import accuracy_score
+
+        return (float(accuracy_score(y, own, sample_weight=sample_weight)) for own in self.staged_predict(X))
 
     def explain_prediction(self, row: Any) -> Working:
         """Show each member's vote on one row, and its say."""
@@ -196,6 +214,11 @@ class AdaBoostClassifier(_AdaBoost, Classifier[Boosting]):
         )
         values = contributions_of(total, self._encode(X), threads_of(self.n_jobs))
         return values[:, :, 0] if n_classes == 2 else values
+
+    def _staged_votes(self, X: Any) -> Iterator[Floats]:
+        says = self.estimator_weights_
+        votes = (say * answers for answers, say in zip(self._answers(self._encode(X)), says, strict=True))
+        return (summed / total for summed, total in zip(accumulate(votes), np.cumsum(says), strict=True))
 
     def _decisions(self, table: Encoded) -> Floats:
         says = self.estimator_weights_
@@ -241,6 +264,11 @@ class AdaBoostRegressor(_AdaBoost, Regressor[Boosting]):
         table = self._encode_row(row)
         answers = np.concatenate(list(self._answers(table)))
         return explain_vote(None, answers, self.estimator_weights_, self._numbers(table), self._target, "median")
+
+    def staged_predict(self, X: Any) -> Iterator[Floats]:
+        """The predictions after each round."""
+        answers, says = np.hstack(list(self._answers(self._encode(X)))), self.estimator_weights_
+        return (weighted_medians(answers[:, :count], says[:count]) for count in range(1, len(says) + 1))
 
     def _numbers(self, table: Encoded) -> Floats:
         return weighted_medians(np.hstack(list(self._answers(table))), self.estimator_weights_)

@@ -15,6 +15,7 @@ from haogua.display.working import Working
 from haogua.errors import InputError
 from haogua.estimators.base import Learned, Unlabelled
 from haogua.estimators.clusterer import Clusterer, Found, counts_to_try
+from haogua.estimators.distance import ORDERS, learn_space, measurable
 from haogua.estimators.parameters import AUTO, FLAG, NONE, Allowed, one_of, real, threads_of, whole
 from haogua.estimators.points import refuse_vast_squares
 from haogua.explain.agglomerative import explain_hierarchy
@@ -34,6 +35,8 @@ class AgglomerativeClustering(Clusterer[Hierarchy]):
     ----------
     n_clusters : int, "auto" or None
         "auto" tries 2 to 10, and keeps the number with the highest silhouette. None goes with `distance_threshold`.
+    metric : "euclidean", "manhattan", "chebyshev" or "cosine"
+        The distance between two rows. "ward" takes only the first. The others keep all distances in memory.
     linkage : "ward", "single", "complete" or "average"
         The distance between two groups: by the rise in the sum of squares, or the least, greatest or mean distance
         between their rows.
@@ -50,6 +53,7 @@ class AgglomerativeClustering(Clusterer[Hierarchy]):
     state_type = Clustering[Hierarchy]
     _allowed: ClassVar[dict[str, Allowed]] = {
         "n_clusters": NONE | AUTO | whole(1),
+        "metric": one_of(*ORDERS, "cosine"),
         "linkage": one_of("ward", "single", "complete", "average"),
         "distance_threshold": NONE | real("(0, inf)"),
         "scale": FLAG,
@@ -59,6 +63,7 @@ class AgglomerativeClustering(Clusterer[Hierarchy]):
         self,
         n_clusters: int | str | None = 2,
         *,
+        metric: str = "euclidean",
         linkage: str = "ward",
         distance_threshold: float | None = None,
         scale: bool = False,
@@ -93,10 +98,14 @@ class AgglomerativeClustering(Clusterer[Hierarchy]):
             raise InputError("cluster.count_or_threshold")
         if len(points) > _MOST_ROWS:
             raise InputError("cluster.too_long_to_merge", count=len(points), most=_MOST_ROWS)
-        if needs_all_distances(len(points), self.linkage):
+        space = learn_space(rows.table, rows.weights, self.metric, 2, None, scale=bool(self.scale))
+        if self.linkage == "ward" and not space.is_euclidean:
+            raise InputError("cluster.ward_metric", metric=self.metric)
+        points = space.place(rows.table.values)
+        if needs_all_distances(len(points), space, self.linkage):
             refuse_vast_squares("cluster.too_many_to_merge", len(points), 1)
         counts = counts_to_try(self.n_clusters or 1, points)
-        merged, choice = merge_all(points, self.linkage), None
+        merged, choice = merge_all(points, space, self.linkage), None
         k = counts[0] if self.n_clusters else 1 + int(np.count_nonzero(merged.heights >= self.distance_threshold))
         if len(counts) > 1:
             k, choice = choose_by_silhouette(points, rows.weights, {k: merged.cut(k) for k in counts}, 0)
@@ -104,10 +113,13 @@ class AgglomerativeClustering(Clusterer[Hierarchy]):
 
     def _check_state(self, learned: Learned[Clustering[Hierarchy]]) -> None:
         learned.state.check(learned.schema.level_counts)
-        learned.state.method.check(len(learned.state.labels), *learned.state.means.shape)
+        learned.state.method.check(len(learned.state.labels), len(learned.state.sizes), learned.schema.level_counts)
 
     def _nearest(self, table: Encoded) -> Neighbors:
-        return Index(self._method.points).nearest(self._points(table), 1, threads_of(self.n_jobs))
+        space = self._method.space
+        index, queries = Index(self._method.points, space.metric), space.place(measurable(table, space))
+        distances, rows = index.nearest(queries, 1, threads_of(self.n_jobs))
+        return Neighbors(space.named_distances(distances), rows)
 
     def _labels(self, table: Encoded) -> Integers:
         return self.labels_[self._nearest(table).rows[:, 0]]

@@ -36,7 +36,7 @@ from haogua.validation.outcomes import Outcomes
 
 # Otherwise the few rows to which a tree gives no chance at all would decide the comparison.
 _LEAST_CHANCE = 1e-4
-_RARE_SHARE = 0.15
+_RARE_SHARE, _MINORITY_SHARE, _LEAST_RECALL = 0.15, 0.3, 0.25
 _FEWEST_FOR_A_THRESHOLD = 10
 _MOST_SAY = 100
 
@@ -159,6 +159,7 @@ class _Auto(Supervised[Choice]):
         return threshold if threshold and threshold.origin != "suggested" else None
 
     def _learn(self, training: Training, groups: Any = None, times: Any = None, started: float = 0) -> Choice:
+        training = training.written_out() if groups is None and times is None else training
         objective, seed, n_rows = self._objective(training), seed_of(self.random_state), len(training.y)
         if n_rows < 2:
             raise InputError("auto.one_row")
@@ -263,7 +264,8 @@ class AutoClassifier(_Auto, Classifier[Choice]):
     threshold : "auto", "rare" or float
         Of two classes, the probability from which the positive one is predicted. "auto" chooses it on held-out rows if
         the metric is "balanced_accuracy", "f1" or "f_beta", and otherwise predicts the more probable class. "rare"
-        also chooses it, for the best F1, when a class has under 15% of the rows and the metric isn't "accuracy".
+        also chooses it, for the best F1, unless the metric is "accuracy", when a class has under 15% of the rows, or
+        under 30% and less than a quarter of it would be found.
     pos_label : a class or None
         The positive class. The default is the rarer of two, and among more, metrics are the mean over the classes.
     beta : float
@@ -359,9 +361,7 @@ class AutoClassifier(_Auto, Classifier[Choice]):
         origin: Literal["given", "metric", "rare", "suggested"] = "metric" if chance is None else "given"
         if chance is None and objective.metric not in NEED_A_THRESHOLD:
             objective = Objective("f1", _positive(training, None))
-            share = np.average(training.y == objective.positive, weights=training.weights)
-            is_rare = share < _RARE_SHARE and (rows.truth == objective.positive).sum() >= _FEWEST_FOR_A_THRESHOLD
-            if not is_rare or self.metric == "accuracy":
+            if self.metric == "accuracy" or not _is_rare(objective.positive, training, finish):
                 return None
             origin = "rare" if self.threshold == "rare" else "suggested"
         if chance is None:
@@ -370,6 +370,16 @@ class AutoClassifier(_Auto, Classifier[Choice]):
         actual, called = rows.truth == objective.positive, finish.answers[:, objective.positive] >= chance
         found, *totals = (float(rows.weights[each].sum()) for each in (actual & called, actual, called))
         return Threshold(objective.positive, chance, origin, *(found / total if total else 0.0 for total in totals))
+
+
+def _is_rare(positive: int | None, training: Training, finish: Finish) -> bool:
+    """Whether a class has few rows, or is a minority of which the more probable class would find next to none."""
+    rows = finish.judgement.rows
+    if (actual := rows.truth == positive).sum() < _FEWEST_FOR_A_THRESHOLD:
+        return False
+    share = np.average(training.y == positive, weights=training.weights)
+    recall = np.average(finish.answers[actual].argmax(axis=1) == positive, weights=rows.weights[actual])
+    return bool(share < _RARE_SHARE or (share < _MINORITY_SHARE and recall < _LEAST_RECALL))
 
 
 def _positive(training: Training, label: object) -> int | None:

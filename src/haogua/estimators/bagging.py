@@ -8,11 +8,12 @@ import numpy as np
 from sklearn.utils.metaestimators import available_if
 
 from haogua.algorithms.arrays import Floats, Integers, require
-from haogua.algorithms.ensembles.bagging import Sampling, disjoint_parts, draw_rows, with_a_second_class
+from haogua.algorithms.ensembles.bagging import Sampler, Sampling, with_a_second_class
 from haogua.algorithms.ensembles.votes import Agreement, Poll, judging_rows
 from haogua.algorithms.progress import current_watcher
 from haogua.algorithms.sampling import draw_seeds
 from haogua.algorithms.threads import map_in_order
+from haogua.algorithms.trees.tallies import counted_rows
 from haogua.display.working import Working
 from haogua.errors import InputError
 from haogua.estimators.base import Classifier, Estimator, Learned, Regressor, Supervised, Training, count_classes
@@ -114,8 +115,12 @@ class _Bagging(Supervised[Bag]):
     def _learn(self, training: Training) -> Bag:
         table, target, y, weights = training.table, training.target, training.y, training.weights
         n_rows, n_columns, seed = len(y), len(table.schema.columns), seed_of(self.random_state)
-        sampling, n_draws = self._sampling(n_rows)
-        parts = disjoint_parts(y, self.n_estimators, seed) if sampling == "disjoint" else None
+        tally = counted_rows(table.values, y, weights)
+        if tally is not None and self.oob_score:
+            raise InputError("committee.tally_out_of_bag")
+        sampling, n_draws = self._sampling(n_rows if tally is None else int(tally.sum()))
+        sampler = Sampler(sampling, n_draws, int(self.n_estimators), y, tally, seed)
+        weight_a_draw = weights if tally is None else weights / tally
         default = DecisionTreeClassifier() if target.labels else DecisionTreeRegressor()
         estimator = default if self.estimator is None else self.estimator
         judges = np.arange(n_rows) if self.oob_score else judging_rows(n_rows)
@@ -125,13 +130,15 @@ class _Bagging(Supervised[Bag]):
 
         def fit_one(task: tuple[int, int]) -> tuple[Member, Integers, Integers, Floats]:
             number, random = task[0], np.random.default_rng(task[1])
-            counts = draw_rows(sampling, n_rows, n_draws, random) if parts is None else (parts == number) * 1
+            counts = sampler.draw(number, random)
             counts = with_a_second_class(counts, y, random) if target.labels else counts
             columns = np.sort(random.choice(n_columns, features_a_node(self.max_features, n_columns), replace=False))
-            own, rows, unseen = table.select(columns), np.flatnonzero(counts), np.flatnonzero(counts[judges] == 0)
+            own, rows = table.select(columns), np.flatnonzero(counts)
+            # The lines of a tally that a member misses are its rarest outcomes, which are no fair test.
+            unseen = np.flatnonzero((counts[judges] == 0) & (tally is None))
             own_seed, own_threads = int(random.integers(2**32)), threads_of(self.n_jobs) // at_once
             member = fit_member(
-                estimator, own.take(rows), target, y[rows], (counts * weights)[rows], own_seed, own_threads
+                estimator, own.take(rows), target, y[rows], (counts * weight_a_draw)[rows], own_seed, own_threads
             )
             answers = (
                 member.answers(own.take(judges[unseen]), target)

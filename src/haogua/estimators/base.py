@@ -77,6 +77,17 @@ class Training(Unlabelled):
         totals = np.bincount(self.y.astype(np.intp), self.weights, n_classes) if n_classes else [self.weights.sum()]
         return Sharded(self.table.schema, self.target, shards, shards, np.array(totals, np.float64))
 
+    def written_out(self) -> "Training":
+        """A tally of counts as the rows that it counts, for a method that holds rows out. Another table as it is."""
+        from haogua.algorithms.trees.tallies import copies_to_make, counted_rows
+
+        if (counts := counted_rows(self.table.values, self.y, self.weights)) is None:
+            return self
+        copies = copies_to_make(counts)
+        rows = np.repeat(np.arange(len(copies)), copies)
+        weights = (self.weights / copies)[rows]
+        return Training(self.table.take(rows), weights, np.ones(len(rows), bool), self.target, self.y[rows])
+
 
 def _with_weight(table: Encoded, weights: Floats) -> Unlabelled:
     weights, kept = as_row_counts(weights), weights > 0
@@ -315,6 +326,10 @@ class Classifier(ClassifierMixin, Supervised[State]):  # type: ignore[misc]
     @property
     def classes_(self) -> NDArray[Any]:
         return self._target.classes
+
+    @property
+    def n_classes_(self) -> int:
+        return len(self._target.labels)
 
     def predict(self, X: Any) -> NDArray[Any]:
         """The most probable class of each row."""

@@ -46,6 +46,7 @@ CATALOGUE = {
     "naive_bayes": ("naive_bayes", "NaiveBayes"),
     "outlier_smoother": ("outliers", "OutlierSmoother"),
     "pca": ("pca", "PCA"),
+    "perceptron": ("perceptron", "Perceptron"),
     "relief": ("selection", "Relief"),
     "resampled_classifier": ("resampling", "ResampledClassifier"),
     "ridge": ("linear", "Ridge"),

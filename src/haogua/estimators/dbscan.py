@@ -10,6 +10,7 @@ from haogua.display.blocks import Block
 from haogua.display.working import Working
 from haogua.estimators.base import Learned, Unlabelled
 from haogua.estimators.clusterer import Clusterer, Found
+from haogua.estimators.distance import METRIC_PARAMETERS, learn_space, measurable
 from haogua.estimators.parameters import AUTO, FLAG, Allowed, real, threads_of, whole
 from haogua.explain.dbscan import explain_density, reach_blocks
 from haogua.tables.encoding import Encoded
@@ -18,7 +19,7 @@ from haogua.tables.encoding import Encoded
 class DBSCAN(Clusterer[Density]):
     """Finds dense regions of any shape. A row that is in none is noise, with the label -1.
 
-    A new row joins a cluster if one of its core rows is within the radius.
+    Clusters are numbered from the largest. A row, old or new, goes with its nearest core row, if that is within reach.
 
     Parameters
     ----------
@@ -26,6 +27,8 @@ class DBSCAN(Clusterer[Density]):
         The radius. "auto" suggests one from the sorted distances within which each row has `min_samples` rows.
     min_samples : int
         A core row has this many rows within the radius, itself included.
+    metric, metric_params, p
+        The distance, as for `KNeighborsClassifier`. "gower" suits a table with categories and missing cells.
     scale : bool
         Whether to standardise the number columns first, so that their units don't matter.
     categorical : names, positions or a mask
@@ -35,13 +38,21 @@ class DBSCAN(Clusterer[Density]):
     """
 
     state_type = Clustering[Density]
-    _allowed: ClassVar[dict[str, Allowed]] = {"eps": AUTO | real("(0, inf)"), "min_samples": whole(1), "scale": FLAG}
+    _allowed: ClassVar[dict[str, Allowed]] = {
+        **METRIC_PARAMETERS,
+        "eps": AUTO | real("(0, inf)"),
+        "min_samples": whole(1),
+        "scale": FLAG,
+    }
 
     def __init__(
         self,
         eps: float | str = "auto",
         *,
         min_samples: int = 5,
+        metric: str = "minkowski",
+        metric_params: Any = None,
+        p: float = 2,
         scale: bool = False,
         categorical: Any = None,
         n_jobs: int | None = None,
@@ -63,14 +74,24 @@ class DBSCAN(Clusterer[Density]):
 
     def _cluster(self, rows: Unlabelled, design: Design, points: Floats) -> Found[Density]:
         radius = None if self.eps == "auto" else float(self.eps)
+        space = learn_space(rows.table, rows.weights, self.metric, self.p, self.metric_params, scale=bool(self.scale))
         labels, density = fit_dbscan(
-            points, rows.weights, rows.kept, radius, int(self.min_samples), threads_of(self.n_jobs)
+            space,
+            space.place(rows.table.values),
+            rows.weights,
+            rows.kept,
+            radius,
+            int(self.min_samples),
+            threads_of(self.n_jobs),
         )
         return Found(labels, int(labels.max()) + 1, density)
 
     def _check_state(self, learned: Learned[Clustering[Density]]) -> None:
         learned.state.check(learned.schema.level_counts)
-        learned.state.method.check(*learned.state.means.shape)
+        learned.state.method.check(len(learned.state.sizes), learned.schema.level_counts)
+
+    def _points(self, table: Encoded) -> Floats:
+        return self._method.space.place(measurable(table, self._method.space))
 
     def _labels(self, table: Encoded) -> Integers:
         return self._method.labels_of(self._points(table), threads_of(self.n_jobs))

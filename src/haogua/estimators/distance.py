@@ -7,18 +7,18 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from haogua.algorithms.arrays import Floats
+from haogua.algorithms.arrays import Floats, Matrix
 from haogua.algorithms.neighbors.search import Index
 from haogua.algorithms.neighbors.space import Space, covariance_of, range_design, square_root
 from haogua.algorithms.preparation.design import learn_design
 from haogua.errors import InputError
-from haogua.estimators.design import matrix_of
 from haogua.estimators.parameters import NONE, Allowed, one_of, real
+from haogua.estimators.points import each_column_once, points_of, refuse_vast_numbers
 from haogua.phrases import Phrase
 from haogua.tables.encoding import Encoded, encode, encode_to_fit
 from haogua.tables.frames import as_frame, as_one_row, source_of
 
-ORDERS = {"euclidean": 2.0, "manhattan": 1.0, "chebyshev": math.inf}
+ORDERS = {"euclidean": 2.0, "l2": 2.0, "manhattan": 1.0, "cityblock": 1.0, "l1": 1.0, "chebyshev": math.inf}
 MOST_CORRELATED_COLUMNS = 2000
 
 METRIC_PARAMETERS = {
@@ -56,9 +56,8 @@ def distance(
     if among is None:  # two rows can't show that a category has no other level, so a blank in one is just missing
         reference = Encoded(reference.schema, np.where(reference.schema.level_counts == 1, 0.0, reference.values))
     space = learn_space(reference, np.ones(len(reference.values)), metric, p, metric_params, scale=False)
-    first, second = (
-        space.place(encode(reference.schema, source_of(as_one_row(row)), "distance").values) for row in (a, b)
-    )
+    encoded = [encode(reference.schema, source_of(as_one_row(row)), "distance") for row in (a, b)]
+    first, second = (space.place(measurable(row, space)) for row in encoded)
     return float(space.named_distances(Index(first, space.metric, "brute").nearest(second, 1).distances)[0, 0])
 
 
@@ -73,11 +72,13 @@ def learn_space(table: Encoded, weights: Floats, metric: str, p: float, metric_p
     if metric_params and metric != "mahalanobis":
         raise InputError("neighbors.matrix_without_mahalanobis")
     if metric == "gower":
+        refuse_vast_numbers(table.values, table, np.arange(table.values.shape[1]))
         return Space("gower", 1.0, range_design(table.values, table.schema.level_counts))
     # By the table's own covariance the distance is the same in any units, and in standard ones nothing overflows.
     scale = scale or (metric == "mahalanobis" and not metric_params)
     design = learn_design(table.values, table.schema.level_counts, weights, scale=scale)
-    matrix = matrix_of(table, design)
+    design = each_column_once(design, table.schema) if scale else design
+    matrix = points_of(table, design)
     if metric == "cosine":
         return Space("cosine", 2.0, design)
     if metric != "mahalanobis":
@@ -87,6 +88,15 @@ def learn_space(table: Encoded, weights: Floats, metric: str, p: float, metric_p
         return Space("mahalanobis", 2.0, design, square_root(covariance_of(matrix, weights), of_inverse=True))
     ((name, given),) = metric_params.items()
     return Space("mahalanobis", 2.0, design, square_root(_as_metric(given, len(design)), of_inverse=name == "V"))
+
+
+def measurable(table: Encoded, space: Space) -> Matrix:
+    """The table's values, unless one is so far out that its squared distances would overflow."""
+    if space.family != "gower":
+        ends = [end.reduce(table.values, axis=0, initial=np.nan) for end in (np.fmin, np.fmax)]
+        with np.errstate(over="ignore"):
+            points_of(Encoded(table.schema, np.array(ends)), space.design)
+    return table.values
 
 
 def refuse_too_many_to_correlate(n_columns: int) -> None:

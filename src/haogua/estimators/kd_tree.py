@@ -11,6 +11,7 @@ from haogua.display.working import Working
 from haogua.errors import InputError
 from haogua.estimators.distance import METRIC_PARAMETERS, ORDERS, check_arguments
 from haogua.estimators.parameters import SHARED, one_of, threads_of, whole
+from haogua.estimators.points import refuse_vast_numbers
 from haogua.explain.kd_tree import explain_search, explain_tree
 from haogua.tables.encoding import Encoded, encode, encode_to_fit
 from haogua.tables.frames import as_one_row, source_of
@@ -100,6 +101,7 @@ def _coordinates(table: Encoded) -> Matrix:
     if table.values.size and np.isnan(table.values.min()):
         row, position = np.argwhere(np.isnan(table.values))[0]
         raise InputError("neighbors.missing_cell", column=table.schema.names[position], row=int(row) + 1)
+    refuse_vast_numbers(table.values, table, np.arange(table.values.shape[1]))
     return table.values
 
 

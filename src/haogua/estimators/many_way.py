@@ -98,6 +98,7 @@ class C45Classifier(_ManyWayTree):
     """C4.5, release 8: splits by gain ratio, rows with missing cells shared out, and pruning by estimated errors.
 
     Branches follow the level order of an Enum or Categorical column, and the sorted order of plain text.
+    The parameters that aren't listed here are those of `ID3Classifier`.
 
     Parameters
     ----------
@@ -109,8 +110,6 @@ class C45Classifier(_ManyWayTree):
         The first is C4.5's own. Even with None, splits that correct no training row are undone.
     subtree_raising : bool
         Whether "error_based" may put a node's largest branch in the node's place.
-
-    The other parameters are those of `ID3Classifier`.
     """
 
     _method = "c45"

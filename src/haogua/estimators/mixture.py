@@ -7,7 +7,7 @@ import numpy as np
 from scipy.sparse import issparse
 from sklearn.utils import Tags
 
-from haogua.algorithms.arrays import Floats, Integers
+from haogua.algorithms.arrays import Flags, Floats, Integers
 from haogua.algorithms.cluster import kmeans
 from haogua.algorithms.cluster.fitted import Clustering, category_columns
 from haogua.algorithms.cluster.mixture import Mixed, Mixture, Settings, fit_mixture
@@ -22,14 +22,16 @@ from haogua.estimators.clusterer import Clusterer, Found, counts_to_try
 from haogua.estimators.parameters import AUTO, FLAG, Allowed, one_of, real, seed_of, threads_of, whole
 from haogua.estimators.points import refuse_vast_squares
 from haogua.explain.mixture import chance_blocks, explain_mixture
-from haogua.tables.encoding import Encoded
+from haogua.tables.encoding import Encoded, encode_to_fit
+from haogua.tables.frames import source_of
+from haogua.tables.schema import Schema
 
 
 class GaussianMixture(Clusterer[Mixture]):
     """Takes the rows as drawn from several Gaussians, and gives each row's chance of coming from each.
 
-    Each component also has its own shares of each category's levels. `means_` and `covariances_` are those of the
-    number columns, after any scaling.
+    Each component also has its own shares of each category's levels, and of true and false. `means_` and
+    `covariances_` are those of the number columns, after any scaling.
 
     Parameters
     ----------
@@ -160,8 +162,8 @@ class GaussianMixture(Clusterer[Mixture]):
     def _check_state(self, learned: Learned[Clustering[Mixture]]) -> None:
         state = learned.state
         state.check(learned.schema.level_counts)
-        n_indicators = int(np.count_nonzero(state.design.levels >= 0))
-        state.method.check(len(state.sizes), len(state.design) - n_indicators, n_indicators)
+        is_tick = _ticks(state.design, learned.schema)
+        state.method.check(len(state.sizes), len(state.design) - len(is_tick), is_tick)
 
     def _expect(self, table: Encoded) -> tuple[Floats, Floats]:
         mixed = _mixed(table, self._learned.state.design, self._points(table))
@@ -176,7 +178,12 @@ class GaussianMixture(Clusterer[Mixture]):
     def _encode_to_fit(self, X: Any) -> Encoded:
         if issparse(X):
             raise InputError("cluster.sparse_mixture")
-        return super()._encode_to_fit(X)
+        table = super()._encode_to_fit(X)
+        kinds = np.array([column.kind for column in table.schema.columns])
+        if isinstance(X, Encoded) or "boolean" not in kinds:
+            return table
+        # A Gaussian would collapse onto true or onto false.
+        return encode_to_fit(source_of(X), np.isin(kinds, ["boolean", "category"]))
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -187,4 +194,11 @@ class GaussianMixture(Clusterer[Mixture]):
 def _mixed(table: Encoded, design: Design, points: Floats) -> Mixed:
     is_level = design.levels >= 0
     is_present = ~np.isnan(table.values[:, design.features[is_level]])
-    return Mixed(np.ascontiguousarray(points[:, ~is_level]), points[:, is_level] * is_present)
+    return Mixed(
+        np.ascontiguousarray(points[:, ~is_level]), points[:, is_level] * is_present, _ticks(design, table.schema)
+    )
+
+
+def _ticks(design: Design, schema: Schema) -> Flags:
+    """For each indicator, whether it is the one level of a column that had blanks."""
+    return np.asarray((schema.level_counts[design.features] == 1) & (design.fills == 0))[design.levels >= 0]

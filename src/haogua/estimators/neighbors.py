@@ -1,7 +1,7 @@
 """k nearest neighbours."""
 
 from dataclasses import replace
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Literal
 
 import numpy as np
 
@@ -13,7 +13,7 @@ from haogua.display.working import Working
 from haogua.errors import InputError
 from haogua.estimators.base import Classifier, Learned, Regressor, Supervised, Training, count_classes
 from haogua.estimators.design import MOST_ADDED_CELLS
-from haogua.estimators.distance import METRIC_PARAMETERS, check_arguments, learn_space
+from haogua.estimators.distance import METRIC_PARAMETERS, check_arguments, learn_space, measurable
 from haogua.estimators.parameters import FLAG, Allowed, one_of, threads_of, whole
 from haogua.explain.neighbors import explain_ballot, explain_voters
 from haogua.tables.encoding import Encoded
@@ -27,14 +27,14 @@ class _KNeighbors(Supervised[Voters]):
         **METRIC_PARAMETERS,
         "n_neighbors": whole(1) | one_of("cv"),
         "weights": one_of("uniform", "distance"),
-        "algorithm": one_of("auto", "kd_tree", "brute"),
+        "algorithm": one_of("auto", "kd_tree", "ball_tree", "brute"),
         "leaf_size": whole(1),
         "scale": FLAG,
     }
 
     n_neighbors: int | str
     weights: str
-    algorithm: Method
+    algorithm: Method | Literal["ball_tree"]
     leaf_size: int
     p: float
     metric: str
@@ -47,7 +47,7 @@ class _KNeighbors(Supervised[Voters]):
         n_neighbors: int | str = 5,
         *,
         weights: str = "uniform",
-        algorithm: Method = "auto",
+        algorithm: str = "auto",
         leaf_size: int = LEAF_SIZE,
         p: float = 2,
         metric: str = "minkowski",
@@ -78,7 +78,7 @@ class _KNeighbors(Supervised[Voters]):
         if X is None:
             found = index.nearest_others(k, n_threads)
         else:
-            found = index.nearest(voters.space.place(self._encode(X).values), k, n_threads)
+            found = index.nearest(voters.space.place(measurable(self._encode(X), voters.space)), k, n_threads)
         rows = voters.row_numbers[found.rows]
         return (voters.space.named_distances(found.distances), rows) if return_distance else rows
 
@@ -104,7 +104,7 @@ class _KNeighbors(Supervised[Voters]):
             n_classes=len(training.target.labels),
             k=1 if self.n_neighbors == "cv" else int(self.n_neighbors),
             by_distance=self.weights == "distance",
-            method=self.algorithm,
+            method="auto" if self.algorithm == "ball_tree" else self.algorithm,
             leaf_size=int(self.leaf_size),
         )
         if self.n_neighbors != "cv":
@@ -119,8 +119,9 @@ class _KNeighbors(Supervised[Voters]):
 
     def _vote(self, table: Encoded) -> Floats:
         voters, n_threads = self._learned.state, threads_of(self.n_jobs)
-        parts = blocks(len(table.values), max(1, _CELLS_A_BLOCK // len(voters.space.design))) or [slice(0)]
-        return np.concatenate([vote(voters, table.values[part], n_threads) for part in parts])
+        values = measurable(table, voters.space)
+        parts = blocks(len(values), max(1, _CELLS_A_BLOCK // len(voters.space.design))) or [slice(0)]
+        return np.concatenate([vote(voters, values[part], n_threads) for part in parts])
 
 
 class KNeighborsClassifier(_KNeighbors, Classifier[Voters]):
@@ -133,7 +134,7 @@ class KNeighborsClassifier(_KNeighbors, Classifier[Voters]):
     weights : "uniform" or "distance"
         Whether all neighbours count alike, or in proportion to 1 / distance.
     algorithm : "auto", "kd_tree" or "brute"
-        How to search. The answer is the same; "auto" takes the one that should be faster.
+        How to search. The answer is the same; "auto" takes the one that should be faster, and so does "ball_tree".
     leaf_size : int
         The most points in a leaf of the kd-tree.
     p : float

@@ -136,6 +136,7 @@ class _MLP(Supervised[Perceptron]):
         return explain_forward_pass(self._learned.state, self._encode_row(row), self._target)
 
     def _learn(self, training: Training) -> Perceptron:
+        training = training.written_out()
         table, weights, n_classes = training.table, training.weights, len(training.target.labels)
         design = learn_design(table.values, table.schema.level_counts, weights, scale=self.scale)
         shape = Shape(

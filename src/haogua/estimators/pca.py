@@ -98,6 +98,13 @@ class PCA(Projection[_Fit], Unsupervised[_Fit], Distributable[_Fit]):
     def singular_values_(self) -> Floats:
         return np.sqrt(self.explained_variance_ * max(self._components.n_rows - 1, 1.0))
 
+    @property
+    def noise_variance_(self) -> float:
+        """The mean variance along the components that weren't kept."""
+        found = self._components
+        n_left = min(round(found.n_rows), len(found.mean)) - self.n_components_
+        return max(found.total_variance - float(self.explained_variance_.sum()), 0.0) / n_left if n_left > 0 else 0.0
+
     @one_blas_thread()
     def inverse_transform(self, X: Any) -> Floats:
         """The rows that have these coordinates, in the table's own units. A category comes as a share of each level."""

@@ -135,7 +135,8 @@ class Relief(_Ranker):
     Parameters
     ----------
     n_features_to_select : int, float or None
-        How many columns to keep, or their share. By default, those that score three standard errors above 0.
+        How many columns to keep, or their share. By default, those that score three standard errors above 0, once
+        the classes are evened out.
     n_neighbors : int
         How many hits, and how many misses in each other class. 1 is the original Relief.
     threshold : float or None
@@ -181,14 +182,16 @@ class Relief(_Ranker):
         labels = in_groups(training.y, training.weights, is_category=has_classes)
         data = table.values, table.schema.level_counts, labels, training.weights
         found = relief(*data, asked, self.n_neighbors, threads_of(self.n_jobs))
-        hits, misses, errors = (figures[_best_features(found.misses - found.hits, table.schema)] for figures in found)
+        best = _best_features(found.misses - found.hits, table.schema)
+        hits, misses, evened, errors = (figures[best] for figures in found)
         ranking = self._ranking(
             "relief" if has_classes else "relief_numbers",
             misses - hits,
-            misses - hits > _STANDARD_ERRORS * errors + 1e-12,
+            evened > _STANDARD_ERRORS * errors + 1e-12,
             training,
             near_miss=misses,
             near_hit=hits,
+            evened_score=evened,
             standard_error=errors,
         )
         return replace(ranking, rows=len(asked))

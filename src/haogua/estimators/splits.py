@@ -1,6 +1,7 @@
 """The folds on which an estimator makes a choice of its own, such as a penalty or a set of columns."""
 
 from collections.abc import Iterable
+from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -22,6 +23,11 @@ CV = (
         Phrase("linear.splitter"),
     )
 )
+
+
+def makes_own_folds(cv: Any) -> bool:
+    """Otherwise they are given, by the rows of the user's table."""
+    return cv is None or isinstance(cv, Integral)
 
 
 def splits_of(cv: Any, training: Training, seed: int) -> list[tuple[Integers, Integers]]:

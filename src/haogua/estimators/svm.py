@@ -284,8 +284,10 @@ class SVC(_SupportVectors, Classifier[Supported]):
             raise InputError("svm.too_many_classes", count=n_classes, most=MOST_CLASSES)
         machine, temperature = fit_classes(points, labels, n_classes, self.C * weights, settings), None
         if self.probability:
+            rows, seed = training.written_out(), seed_of(self.random_state)
+            points = points if rows is training else matrix_of(rows.table, design)
             temperature = fit_temperature(
-                points, labels, n_classes, weights, self.C, settings, seed_of(self.random_state)
+                points, rows.y.astype(np.int64), n_classes, rows.weights, self.C, settings, seed
             )
         return Supported(design, machine, len(labels), settings.by_interior_point, temperature)
 

@@ -23,7 +23,7 @@ from haogua.estimators.logistic import LogisticRegression
 from haogua.estimators.members import A_CLASSIFIER, A_REGRESSOR, fit_member
 from haogua.estimators.parameters import NONE, Allowed, count_of, one_of, seed_of, threads_of, whole
 from haogua.estimators.selection import SELECTOR_PARAMETERS, Selector
-from haogua.estimators.splits import CV, splits_of
+from haogua.estimators.splits import CV, makes_own_folds, splits_of
 from haogua.explain.selection import explain_search
 
 
@@ -54,6 +54,7 @@ class _Wrapper(Selector[Search]):
     def _by_folds(
         self, training: Training, method: Any, search: Callable[[Costs], Trials], seed: int, *, by_probability: bool
     ) -> Search:
+        training = training.written_out() if makes_own_folds(self.cv) else training
         judge, splits = self._judge(training), splits_of(self.cv, training, seed)
         measure: Measure = "squared_error"
         if training.target.labels:

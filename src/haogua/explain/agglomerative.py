@@ -9,6 +9,7 @@ from haogua.algorithms.cluster.fitted import Clustering
 from haogua.display.blocks import Block, Chart, Grid, Note, Section, Series
 from haogua.display.working import Working
 from haogua.explain.clusters import cluster_name, clusters_working
+from haogua.explain.neighbors import distance_phrase
 from haogua.explain.points import named
 from haogua.phrases import Phrase
 from haogua.tables.schema import Schema
@@ -35,13 +36,24 @@ def explain_hierarchy(fitted: Clustering[Hierarchy], schema: Schema) -> Working:
         named("cluster.one_group", [sizes[group] for group in merged.children[last, 0]]),
         named("cluster.other_group", [sizes[group] for group in merged.children[last, 1]]),
     ]
+    if n_rows <= _MOST_GROUPS:
+        merges.append(named("cluster.members", _merged_rows(merged)[::-1]))
     blocks: list[Block] = [
         Note(Phrase(f"cluster.linkage_{merged.linkage}")),
+        Note(distance_phrase(merged.space)),
         *([_dendrogram(merged, top, labels, n_made)] if n_rows > 1 else []),
-        Grid("merges", Phrase("cluster.merges"), merges, most_rows=10),
+        Grid("merges", Phrase("cluster.merges"), merges, most_rows=_MOST_GROUPS if n_rows <= _MOST_GROUPS else 10),
         Section(Phrase("cluster.leaves"), [Grid("leaves", Phrase("cluster.leaves"), groups)], folded=True),
     ]
     return clusters_working("agglomerative", fitted, schema, [Section(Phrase("cluster.how_found"), blocks)])
+
+
+def _merged_rows(merged: Hierarchy) -> list[str]:
+    """The row numbers on both sides of each merge."""
+    groups = [[row + 1] for row in range(len(merged.points))]
+    for left, right in merged.children.tolist():
+        groups.append(sorted(groups[left] + groups[right]))
+    return [" + ".join(f"{{{', '.join(map(str, groups[side]))}}}" for side in pair) for pair in merged.children]
 
 
 def _dendrogram(merged: Hierarchy, top: Top, labels: dict[int, int], n_made: int) -> Chart:

@@ -36,7 +36,7 @@ def _gaps(column: Column, values: Floats, is_member: Flags) -> Iterator[tuple[fl
         return
     if column.kind in ("category", "boolean"):
         own, rest = (
-            np.bincount(part.astype(np.intp), minlength=max(len(column.levels), 2)) / np.count_nonzero(rows)
+            np.bincount(part.astype(np.intp), minlength=len(column.levels) or 2) / np.count_nonzero(rows)
             for part, rows in ((inside, is_member), (outside, ~is_member))
         )
         # What a cluster has says more than what it lacks, unless the lack is much the larger gap.

@@ -56,7 +56,10 @@ def by_cluster(key: str, names: list[str], figures: Floats) -> list[Block]:
 
 
 def in_own_units(points: Floats, design: Design) -> Floats:
-    return points * design.scales + design.centres
+    """What is only rounding error beside the column's other figures becomes 0."""
+    own = points * design.scales + design.centres
+    largest = np.abs(own).reshape(-1, len(design)).max(axis=0, initial=0)
+    return np.where(np.abs(own) < 1e-14 * largest, 0.0, own)
 
 
 def explain_membership(fitted: Clustering[Any], row: Encoded, label: int, reasons: list[Block]) -> Working:

@@ -4,11 +4,11 @@ import numpy as np
 
 from haogua.algorithms.arrays import Floats
 from haogua.algorithms.cluster.dbscan import NOISE, Density
-from haogua.algorithms.cluster.distances import squared_distances
 from haogua.algorithms.cluster.fitted import Clustering
 from haogua.display.blocks import Block, Chart, Grid, Note, Section, Series
 from haogua.display.working import Working
 from haogua.explain.clusters import clusters_working
+from haogua.explain.neighbors import distance_phrase
 from haogua.explain.points import named
 from haogua.phrases import Phrase
 from haogua.tables.schema import Schema
@@ -21,6 +21,7 @@ def explain_density(fitted: Clustering[Density], schema: Schema) -> Working:
     series = [Series(shares, density.reaches), Series([0, 100], [density.radius] * 2, Phrase("cluster.used"), "guide")]
     blocks: list[Block] = [
         Note(Phrase("cluster.dbscan_rule", rows=density.min_rows, radius=density.radius)),
+        Note(distance_phrase(density.space)),
         Note(Phrase("cluster.kinds", core=n_core, border=len(fitted.labels) - n_core - n_noise, noise=n_noise)),
         Note(Phrase("cluster.suggested" if density.is_suggested else "cluster.radius_given")),
         Chart(Phrase("cluster.reaches"), columns[0].header, columns[1].header, series),
@@ -32,6 +33,6 @@ def explain_density(fitted: Clustering[Density], schema: Schema) -> Working:
 def reach_blocks(density: Density, point: Floats) -> list[Block]:
     if not len(density.cores):
         return [Note(Phrase("cluster.no_cores"))]
-    squares = squared_distances(point, density.cores)[0]
-    nearest = {"distance": np.sqrt(squares.min()), "number": int(density.core_labels[squares.argmin()])}
+    distances, labels = density.nearest_cores(point, 1)
+    nearest = {"distance": density.space.named_distances(distances)[0], "number": int(labels[0])}
     return [Note(Phrase("cluster.nearest_core", radius=density.radius, **nearest))]

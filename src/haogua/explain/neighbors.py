@@ -47,7 +47,7 @@ def explain_ballot(
         GridColumn("share", Phrase("neighbors.share"), shares, "percent"),
     ]
     verdict = class_verdict(answer, target) if names else number_verdict(answer[0])
-    blocks: list[Block] = [verdict, Note(_distance_phrase(voters.space)), *_weighting(voters)]
+    blocks: list[Block] = [verdict, Note(distance_phrase(voters.space)), *_weighting(voters)]
     if voters.weights[rows].sum() > voters.k * (1 + 1e-9):
         blocks.append(Note(Phrase("neighbors.ties_share", k=voters.k, distance=float(distances[-1]))))
     blocks.append(Grid("neighbors", Phrase("neighbors.nearest_rows"), columns))
@@ -69,13 +69,13 @@ def _weighting(voters: Voters) -> list[Block]:
     return [Note(Phrase("neighbors.by_distance"))] if voters.by_distance else []
 
 
-def _distance_phrase(space: Space) -> Phrase:
+def distance_phrase(space: Space) -> Phrase:
     name = _NAMED_ORDERS.get(space.p, "minkowski") if space.family == "minkowski" else space.family
     return Phrase(f"neighbors.{name}", p=space.p)
 
 
 def _distance_section(voters: Voters, schema: Schema) -> Section:
-    space, blocks = voters.space, list[Block]([Note(_distance_phrase(voters.space))])
+    space, blocks = voters.space, list[Block]([Note(distance_phrase(voters.space))])
     if space.family in ("gower", "mahalanobis"):
         return Section(Phrase("neighbors.how_measured"), blocks)
     is_scaled = (space.design.scales != 1).any()

@@ -23,6 +23,9 @@ def explain_components(found: Components, design: Design, schema: Schema) -> Wor
         *square_blocks("projection.covariance", found.covariance, names),
         Note(Phrase(f"projection.solver_{found.solver}")),
     ]
+    is_standardised = design.is_scaled and len(design) == len(schema.columns) and bool((design.levels < 0).all())
+    if is_standardised:
+        covariance.append(Note(Phrase("projection.not_correlation")))
     columns = [named("projection.column", names), *numbered("projection.component_number", found.axes.T, "heat")]
     loadings: list[Block] = [
         Note(Phrase("projection.loadings_mean")),
@@ -36,7 +39,7 @@ def explain_components(found: Components, design: Design, schema: Schema) -> Wor
             design_note(design),
             *_dominance(found, design, names),
             Section(Phrase("projection.covariance"), covariance),
-            Section(Phrase("projection.eigenvalues"), _eigenvalues(found)),
+            Section(Phrase("projection.eigenvalues"), _eigenvalues(found, is_standardised)),
             Section(Phrase("projection.loadings"), loadings),
         ],
     )
@@ -49,7 +52,7 @@ def _dominance(found: Components, design: Design, names: list[str]) -> list[Bloc
     return []
 
 
-def _eigenvalues(found: Components) -> list[Block]:
+def _eigenvalues(found: Components, is_standardised: bool) -> list[Block]:
     numbers, running, shown = (
         np.arange(1, len(found.variances) + 1),
         np.cumsum(found.shares).round(12),
@@ -62,6 +65,7 @@ def _eigenvalues(found: Components) -> list[Block]:
     columns = [
         named("projection.component", numbers),
         named("projection.eigenvalue", found.variances),
+        *([named("projection.of_correlation", found.variances * (1 - 1 / found.n_rows))] if is_standardised else []),
         named("projection.share", found.shares, "percent"),
         named("projection.cumulative", running, "percent"),
     ]

@@ -53,8 +53,7 @@ def cut_note(shown: int, total: int) -> list[Block]:
 
 
 def design_note(design: Design) -> Note:
-    is_scaled = design.centres.any() or (design.scales != 1).any()
-    numbers = Phrase("projection.scaled" if is_scaled else "projection.unscaled")
+    numbers = Phrase("projection.scaled" if design.is_scaled else "projection.unscaled")
     return Note(Phrase("projection.with_levels", numbers=numbers) if (design.levels >= 0).any() else numbers)
 
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from haogua.algorithms.arrays import Floats, Records
-from haogua.algorithms.trees.replay import Groups, Replay
+from haogua.algorithms.trees.replay import Groups, Replay, against_the_rest
 from haogua.algorithms.trees.shape import BELOW_AVERAGE, ELIGIBLE, NO_GAIN, NO_SPLIT
 from haogua.display.blocks import Block, Chart, Equation, Grid, GridColumn, Note, Section, Series, Text, Values
 from haogua.display.cells import say
@@ -241,6 +241,10 @@ def _levels_grid(wording: TreeWording, levels: dict[int, tuple[list[int], Groups
         *(counts or [column("mean", answers[:, 0])]),
         column(wording.state.impurity, wording.in_units(impurities, weights)),
     ]
+    if wording.state.method == "cart" and wording.labels:
+        after = [against_the_rest(groups.answers, wording.state.impurity) for _, groups in levels.values()]
+        header = Phrase("tree.against_the_rest", impurity=wording.impurity)
+        columns.append(GridColumn("against_the_rest", header, np.concatenate([np.zeros(0), *after])))
     title = Phrase("tree.every_level")
     return (
         Grid("branches", title, columns, most_rows=0) if shown is None else Grid(f"branches_of_{shown}", title, columns)

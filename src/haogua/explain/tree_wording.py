@@ -19,6 +19,8 @@ from haogua.tables.target import Target
 
 Rule = dict[int, Condition]
 """By feature, in the order in which a row meets them."""
+Stump = tuple[Text, str | float, str | float]
+"""A test, the answer where it holds, and the answer where it doesn't."""
 
 _MOST_LEVELS_SHOWN = 8
 _MOST_NODES_WORDED = 1000
@@ -106,6 +108,10 @@ class TreeWording:
             return None
         own = self._branch_to(node)
         return self.text(self.rule_of(node)[own.feature] if own.levels else own)
+
+    def as_stump(self) -> Stump | None:
+        """None unless the tree has one split into two."""
+        return (self.text(self._branch_to(1)), self.answer(1), self.answer(2)) if len(self.shape.numbers) == 3 else None
 
     def picture(self, most_nodes: int, path: Collection[int] = (), title: str = "the_tree") -> Tree:
         """In a very large tree, the nodes that won't be shown get no text."""

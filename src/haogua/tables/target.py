@@ -114,7 +114,7 @@ def class_weights(class_weight: Any, target: Target, codes: Numbers, weights: Nu
         for match, factor in zip(matches, factors, strict=True):
             if match is not None:
                 by_class[match] = factor
-    elif class_weight == "balanced":
+    elif class_weight is not None:
         totals = np.bincount(labels, weights, len(by_class))
         np.divide(totals.sum() / max(1, np.count_nonzero(totals)), totals, out=by_class, where=totals > 0)
     return by_class[labels]

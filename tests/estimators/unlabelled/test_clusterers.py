@@ -5,7 +5,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.spatial.distance import cdist
 from sklearn import cluster, mixture
 from sklearn.datasets import make_blobs, make_moons
-from sklearn.metrics import adjusted_rand_score
+from sklearn.metrics import adjusted_rand_score, pairwise_distances
 
 import haogua as hg
 from haogua.algorithms.cluster import dbscan
@@ -98,13 +98,66 @@ def test_a_mixture_is_not_drawn_to_an_idle_category_or_stopped_by_a_redundant_co
         hg.GaussianMixture(4, max_iter=1).fit(X)
 
 
+@pytest.mark.parametrize(("yes", "no"), [("√", None), (True, False)])
+def test_a_mixture_learns_from_ticks_and_booleans_without_collapsing_onto_them(yes, no):
+    random, groups = np.random.default_rng(0), np.arange(400) % 2
+    marks = [yes if own else no for own in random.random(400) < 0.1 + 0.8 * groups]
+    model = hg.GaussianMixture("auto", random_state=0).fit({"x": 6 * groups + random.normal(size=400), "mark": marks})
+    assert model.n_clusters_ == 2
+    chances = model.predict_proba({"x": [3.0, 3.0], "mark": [yes, no]})[:, model.means_.argmax()]
+    assert chances[0] > 0.75 > 0.25 > chances[1]
+    assert np.exp(hg.GaussianMixture().fit({"mark": marks}).score_samples({"mark": [yes, no]})).sum() == pytest.approx(
+        1
+    )
+
+
+def assert_same_cores_and_noise(ours, theirs):
+    """A border row within reach of two clusters goes by the order of the rows in scikit-learn."""
+    cores = theirs.core_sample_indices_
+    assert adjusted_rand_score(ours.labels_[cores], theirs.labels_[cores]) == 1
+    assert_array_equal(ours.labels_ < 0, theirs.labels_ < 0)
+
+
+@pytest.mark.parametrize(
+    ("metric", "eps"), [("manhattan", 0.5), ("chebyshev", 0.3), ("cosine", 0.005), ("gower", 0.03)]
+)
+def test_dbscan_takes_other_distances(metric, eps, tmp_path):
+    X = NOISE[:600, :3]
+    distances = (
+        cdist(*[X / np.ptp(X, axis=0) / 3] * 2, "cityblock")
+        if metric == "gower"
+        else pairwise_distances(X, metric=metric)
+    )
+    hg.save(hg.DBSCAN(eps, metric=metric).fit(X), tmp_path / "model.haogua")
+    ours, theirs = hg.load(tmp_path / "model.haogua"), cluster.DBSCAN(eps, metric="precomputed").fit(distances)
+    assert ours.n_clusters_ > 1
+    assert_same_cores_and_noise(ours, theirs)
+    cores, reached = ours.core_sample_indices_, ours.labels_ >= 0
+    assert_array_equal(ours.predict(X)[reached], ours.labels_[cores[distances[:, cores].argmin(axis=1)]][reached])
+
+
+def test_the_order_of_the_rows_changes_no_label_of_dbscan():
+    X, order = (NOISE[:300, :2] * 6).round(), np.random.default_rng(0).permutation(300)
+    model = hg.DBSCAN(1, min_samples=4).fit(X)
+    assert_array_equal(hg.DBSCAN(1, min_samples=4).fit_predict(X[order]), model.labels_[order])
+    assert (np.diff(np.bincount(model.labels_[model.core_sample_indices_])) <= 0).all()
+
+
+@pytest.mark.parametrize("metric", ["manhattan", "chebyshev", "cosine"])
+def test_merges_by_other_distances_equal_scikit_learns(metric):
+    ours = hg.AgglomerativeClustering(4, metric=metric, linkage="average").fit(BLOBS)
+    theirs = cluster.AgglomerativeClustering(4, metric=metric, linkage="average", compute_distances=True).fit(BLOBS)
+    assert_allclose(ours.distances_, theirs.distances_, atol=1e-12)
+    assert adjusted_rand_score(ours.predict(BLOBS), theirs.labels_) == 1
+
+
 @pytest.mark.parametrize(("eps", "min_samples"), [(0.15, 5), (0.2, 12), (0.1, 1), (0.001, 9), (10, 5)])
 def test_dbscan_equals_scikit_learn(eps, min_samples, monkeypatch):
     monkeypatch.setattr(dbscan, "_PAIRS_A_BLOCK", 1500)
     X = np.vstack([NOISE[:600, :2], NOISE[:50, :2]])
     for weights in None, 1 + np.arange(len(X)) % 3:
         ours, theirs = (own.DBSCAN(eps, min_samples=min_samples).fit(X, sample_weight=weights) for own in (hg, cluster))
-        assert_array_equal(ours.labels_, theirs.labels_)
+        assert_same_cores_and_noise(ours, theirs)
         assert_array_equal(ours.core_sample_indices_, theirs.core_sample_indices_)
         assert_array_equal(ours.predict(X), ours.labels_)
         assert str(ours.explain_prediction(X[0])) and str(ours.explain())
@@ -134,7 +187,7 @@ def test_agglomerative_clusters_equal_scikit_learns(linkage, settings):
 
 def test_the_dendrogram_joins_groups_at_their_distances():
     working = hg.AgglomerativeClustering(2, linkage="single").fit([[0.0], [1.0], [5.0]]).explain()
-    chart = working.blocks[-1].blocks[1]
+    chart = working.blocks[-1].blocks[2]
     corners = {(x, y) for series in chart.series[:-1] for x, y in zip(series.x, series.y, strict=True) if x == x}
     assert corners == {(1, 0), (2, 0), (3, 0), (2, 1), (3, 1), (2.5, 1), (2.5, 4), (1, 4), (1.75, 4)}
     assert list(chart.series[-1].y) == [2.5, 2.5]
@@ -147,9 +200,17 @@ def test_the_dendrogram_joins_groups_at_their_distances():
         (hg.KMeans(3, init=[[1.0]]), [[1.0], [2.0], [3.0]], "rows in init is 1"),
         (hg.AgglomerativeClustering(distance_threshold=1), [[1.0], [2.0]], "set the other to None"),
         (hg.AgglomerativeClustering(linkage="average"), np.zeros((50_000, 1)), r"20\.0 GB.*k-means"),
+        (hg.AgglomerativeClustering(metric="cosine"), [[1.0], [2.0]], "only Euclidean"),
         (hg.AgglomerativeClustering(), np.zeros((100_001, 1)), "at most 100,000 rows.*k-means"),
     ],
 )
 def test_impossible_requests_are_refused(model, X, message):
     with pytest.raises(hg.InputError, match=message):
         model.fit(X)
+
+
+def test_a_date_weighs_no_more_than_one_number():
+    random = np.random.default_rng(0)
+    X = pl.DataFrame({"入职": np.datetime64("2020-01-01") + random.integers(1000, size=200), "x": NOISE[:200, 0]})
+    inertias = [hg.KMeans(1, scale=True).fit(X.select(name)).inertia_ for name in X.columns]
+    assert inertias == pytest.approx([200, 200])

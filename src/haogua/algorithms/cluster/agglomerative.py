@@ -9,7 +9,7 @@ from scipy.spatial.distance import pdist
 
 from haogua.algorithms.arrays import Floats, Integers, require, require_finite
 from haogua.algorithms.cluster.lean_merging import single_merges, ward_merges
-from haogua.algorithms.manifold.points import check_points
+from haogua.algorithms.neighbors.space import Space
 
 Linkage: TypeAlias = Literal["single", "complete", "average", "ward"]
 
@@ -30,6 +30,7 @@ class Hierarchy:
     """Of n points, merge m makes the group n + m."""
 
     linkage: Linkage
+    space: Space
     points: Floats
     children: Integers
     heights: Floats
@@ -59,21 +60,22 @@ class Hierarchy:
             firsts.append(min(firsts[left], firsts[right]))
         return sizes, firsts
 
-    def check(self, n_points: int, n_clusters: int, n_columns: int) -> None:
+    def check(self, n_points: int, n_clusters: int, level_counts: Integers) -> None:
         require(1 <= n_clusters <= n_points, "number of clusters")
-        check_points(self.points, n_columns)
+        self.space.check_points(self.points, level_counts)
         require(len(self.points) == n_points and self.children.shape == (n_points - 1, 2), "shape of the merges")
         require(np.sort(self.children, axis=None) == np.arange(2 * n_points - 2), "merged groups")
         require(self.children < n_points + np.arange(n_points - 1)[:, None], "order of the merges")
         require_finite(self.heights, (n_points - 1,), "heights")
 
 
-def needs_all_distances(n_points: int, linkage: Linkage) -> bool:
-    return linkage not in _LEAN or n_points <= _MOST_FOR_ALL_DISTANCES
+def needs_all_distances(n_points: int, space: Space, linkage: Linkage) -> bool:
+    return linkage not in _LEAN or not space.is_euclidean or n_points <= _MOST_FOR_ALL_DISTANCES
 
 
-def merge_all(points: Floats, linkage: Linkage) -> Hierarchy:
-    if not needs_all_distances(len(points), linkage):
-        return Hierarchy(linkage, points.copy(), *_LEAN[linkage](points))
-    merges = hierarchy.linkage(pdist(points), linkage) if len(points) > 1 else np.zeros((0, 4))
-    return Hierarchy(linkage, points.copy(), merges[:, :2].astype(np.int64), merges[:, 2].astype(np.float64))
+def merge_all(points: Floats, space: Space, linkage: Linkage) -> Hierarchy:
+    if not needs_all_distances(len(points), space, linkage):
+        return Hierarchy(linkage, space, points.copy(), *_LEAN[linkage](points))
+    distances = space.named_distances(pdist(points, "minkowski", p=space.p))
+    merges = hierarchy.linkage(distances, linkage) if len(points) > 1 else np.zeros((0, 4))
+    return Hierarchy(linkage, space, points.copy(), merges[:, :2].astype(np.int64), merges[:, 2].astype(np.float64))

@@ -1,6 +1,7 @@
 """DBSCAN: clusters are chains of core points, which have enough rows within a radius (Ester and others, 1996).
 
-Neighbourhoods are visited a block at a time, so memory doesn't grow with the radius.
+Neighbourhoods are visited a block at a time, so memory doesn't grow with the radius. The order of the rows decides
+nothing: clusters are numbered by size, and a border point goes with its nearest core point.
 """
 
 import math
@@ -12,8 +13,10 @@ from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
 from haogua.algorithms.arrays import Flags, Floats, Integers, require, require_finite
-from haogua.algorithms.manifold.points import check_points, distinct_points
+from haogua.algorithms.manifold.points import distinct_points
+from haogua.algorithms.neighbors.metrics import Metric
 from haogua.algorithms.neighbors.search import Index
+from haogua.algorithms.neighbors.space import Space
 from haogua.algorithms.progress import current_watcher
 
 NOISE = -1
@@ -28,25 +31,31 @@ _QUANTILES = np.linspace(0, 1, 201)
 
 @dataclass(frozen=True)
 class Density:
+    space: Space
     radius: float
+    """By the distance that the user named, as the reaches are."""
     is_suggested: bool
     min_rows: int
     reaches: Floats
     """Evenly spaced quantiles of the radius at which a row becomes a core point."""
     cores: Floats
+    """Distinct, and cluster by cluster, so that of two as near as each other the earlier cluster's is found."""
     core_labels: Integers
     core_rows: Integers
 
-    def labels_of(self, queries: Floats, n_threads: int) -> Integers:
-        """The first of the clusters that have a core point within the radius."""
-        labels = np.full(len(queries), len(self.cores))
-        if len(self.cores):
-            for these, those in _pairs(Index(self.cores), queries, self.radius, n_threads):
-                np.minimum.at(labels, these, self.core_labels[those])
-        return np.where(labels < len(self.cores), labels, NOISE)
+    def nearest_cores(self, queries: Floats, n_threads: int) -> tuple[Floats, Integers]:
+        """The distance to each query's nearest core point, and that point's cluster."""
+        distances, rows = Index(self.cores, self.space.metric).nearest(queries, 1, n_threads)
+        return distances[:, 0], self.core_labels[rows[:, 0]]
 
-    def check(self, n_clusters: int, n_columns: int) -> None:
-        check_points(self.cores, n_columns)
+    def labels_of(self, queries: Floats, n_threads: int) -> Integers:
+        if not (len(self.cores) and len(queries)):
+            return np.full(len(queries), NOISE)
+        distances, labels = self.nearest_cores(queries, n_threads)
+        return np.where(distances <= self.space.between_points(self.radius), labels, NOISE)
+
+    def check(self, n_clusters: int, level_counts: Integers) -> None:
+        self.space.check_points(self.cores, level_counts)
         require(self.core_labels.shape == (len(self.cores),) and self.core_rows.ndim == 1, "shape of the cores")
         require((self.core_labels >= 0) & (self.core_labels < n_clusters), "labels of the cores")
         require_finite(self.reaches, _QUANTILES.shape, "reaches")
@@ -54,7 +63,7 @@ class Density:
 
 
 def fit_dbscan(
-    points: Floats, weights: Floats, kept: Flags, radius: float | None, min_rows: int, n_threads: int
+    space: Space, points: Floats, weights: Floats, kept: Flags, radius: float | None, min_rows: int, n_threads: int
 ) -> tuple[Integers, Density]:
     """`kept` marks the points among the rows of the user's table.
 
@@ -62,17 +71,20 @@ def fit_dbscan(
     most rows are still core points doesn't, it is the latter.
     """
     points, weights, positions = distinct_points(points, weights)
-    index = Index(points)
+    index = Index(points, space.metric)
     reaches = _reaches(index, weights, min_rows, n_threads)
     widest = _knee(reaches) * _MORE_VOLUME ** (1 / max(points.shape[1], 2))
     narrower = [own for own in (1 + 1e-9) * np.interp(_NARROWER, _QUANTILES, reaches) if own < widest]
     fits = []
-    for tried in [radius] if radius else [widest, *narrower]:
-        is_core = _are_cores(index, weights, tried, min_rows, n_threads)
+    for tried in [radius] if radius else map(space.named_distances, [widest, *narrower]):
+        is_core = _are_cores(index, weights, space.between_points(tried), min_rows, n_threads)
         cores, core_rows = points[is_core], np.flatnonzero(kept)[is_core[positions]]
-        density = Density(tried, not radius, min_rows, reaches, cores, _chain(cores, tried, n_threads), core_rows)
+        chains = _chain(cores, space.metric, space.between_points(tried), n_threads)
         labels = np.empty(len(points), np.int64)
-        labels[is_core], labels[~is_core] = density.core_labels, density.labels_of(points[~is_core], n_threads)
+        labels[is_core] = core_labels = _largest_first(chains, cores, weights[is_core])
+        order, curve = np.argsort(core_labels, kind="stable"), space.named_distances(reaches)
+        density = Density(space, tried, not radius, min_rows, curve, cores[order], core_labels[order], core_rows)
+        labels[~is_core] = density.labels_of(points[~is_core], n_threads)
         fits.append((labels[positions], density))
         shares = np.bincount(labels + 1, weights)[1:] / weights.sum()
         if np.count_nonzero(shares >= _SIZEABLE) > 1:
@@ -91,14 +103,21 @@ def _are_cores(index: Index, weights: Floats, radius: float, min_rows: int, n_th
     return np.asarray(totals >= min_rows * (1 - 1e-12))
 
 
-def _chain(cores: Floats, radius: float, n_threads: int) -> Integers:
-    """Number the clusters in the order of their first core points."""
+def _chain(cores: Floats, metric: Metric, radius: float, n_threads: int) -> Integers:
+    """A number for each core point, which those that it can reach share."""
     labels: Integers = np.arange(len(cores))
-    for these, those in _pairs(Index(cores), cores, radius, n_threads) if len(cores) else ():
+    for these, those in _pairs(Index(cores, metric), cores, radius, n_threads) if len(cores) else ():
         links = sparse.coo_array((np.ones(len(these), bool), (labels[these], labels[those])), (len(cores),) * 2)
         labels = connected_components(links, directed=False)[1][labels].astype(np.int64)
-    _, firsts, labels = np.unique(labels, return_index=True, return_inverse=True)
-    return np.argsort(np.argsort(firsts))[labels]
+    return np.unique(labels, return_inverse=True)[1]
+
+
+def _largest_first(chains: Integers, cores: Floats, weights: Floats) -> Integers:
+    """Number the chains by the weight of their core points, and equal ones by their lowest coordinates."""
+    shares = (np.bincount(chains, weights) / (weights.sum() or 1.0)).round(12)
+    lowest = np.full((len(shares), cores.shape[1]), np.inf)
+    np.fmin.at(lowest, chains, cores)
+    return np.argsort(np.lexsort([*lowest.T[::-1], -shares]))[chains]
 
 
 def _pairs(index: Index, queries: Floats, radius: float, n_threads: int) -> Iterator[tuple[Integers, Integers]]:

@@ -2,6 +2,7 @@
 
 A Gaussian over indicators would collapse onto one level, so each component has instead its own shares of each
 category's levels, independent of its numbers. Rows come as numbers, and indicators that are 0 for a missing cell.
+In a column of ticks a blank is no missing cell but the other level, whose share is the rest.
 """
 
 import math
@@ -13,7 +14,7 @@ import numpy as np
 from scipy import linalg
 from scipy.special import logsumexp
 
-from haogua.algorithms.arrays import Floats, require, require_finite
+from haogua.algorithms.arrays import Flags, Floats, require, require_finite
 from haogua.algorithms.blas import one_blas_thread
 from haogua.algorithms.progress import current_watcher
 from haogua.algorithms.projection.principal import scatter_about
@@ -28,6 +29,8 @@ _PSEUDO_COUNT = 0.01
 class Mixed(NamedTuple):
     numbers: Floats
     indicators: Floats
+    is_tick: Flags
+    """For each indicator."""
 
 
 class Settings(NamedTuple):
@@ -73,18 +76,20 @@ class Mixture:
         n_threads = threads_worth(3 * rows.numbers.size * len(self.means), n_threads)
         joint = np.array(list(map_in_order(log_density, range(len(self.means)), n_threads)))
         joint += np.log(self.level_shares) @ rows.indicators.T + np.log(self.proportions)[:, None]
+        joint += np.log1p(-self.level_shares[:, rows.is_tick]) @ (1 - rows.indicators[:, rows.is_tick]).T
         likelihoods = logsumexp(joint, axis=0)
         return likelihoods, np.exp(joint - likelihoods).T
 
     def bic(self, likelihood: float, n_rows: float) -> float:
         return -2 * likelihood + self.n_parameters * math.log(n_rows)
 
-    def check(self, k: int, n_numbers: int, n_indicators: int) -> None:
+    def check(self, k: int, n_numbers: int, is_tick: Flags) -> None:
         has_matrices = self.shape in ("full", "tied")
         require_finite(self.proportions, (max(k, 1),), "proportions")
         require_finite(self.means, (k, n_numbers), "means")
         require_finite(self.covariances, (k, n_numbers, n_numbers)[: 2 + has_matrices], "covariances")
-        require_finite(self.level_shares, (k, n_indicators), "shares of the levels")
+        require_finite(self.level_shares, (k, len(is_tick)), "shares of the levels")
+        require(self.level_shares[:, is_tick] < 1, "shares of the ticks")
         require_finite(self.likelihoods, (max(self.likelihoods.size, 1),), "likelihoods")
         require(np.r_[self.proportions, self.level_shares.ravel()] > 0, "shares")
         roots = np.linalg.cholesky(self.covariances).diagonal(0, 1, 2) if has_matrices else self.covariances
@@ -127,9 +132,12 @@ def _maximize(rows: Mixed, weights: Floats, chances: Floats, settings: Settings)
     diagonals += np.maximum(settings.regularization, 1e-11 * diagonals + 1e-300)
 
     level_shares = parts @ rows.indicators + _PSEUDO_COUNT
+    tick_shares = level_shares[:, rows.is_tick] / (sizes[:, None] + 2 * _PSEUDO_COUNT)
     for own in np.split(level_shares, np.cumsum(settings.level_counts, dtype=int), axis=1):
         own /= own.sum(axis=1, keepdims=True)
+    level_shares[:, rows.is_tick] = np.minimum(tick_shares, np.nextafter(1, 0))
+    in_levels = sum(count - 1 for count in settings.level_counts) + int(rows.is_tick.sum())
     in_a_matrix = n_numbers * (n_numbers + 1) // 2
     in_spreads = {"full": k * in_a_matrix, "tied": in_a_matrix, "diag": k * n_numbers, "spherical": k * (n_numbers > 0)}
-    n_parameters = k - 1 + k * (n_numbers + sum(count - 1 for count in settings.level_counts)) + in_spreads[shape]
+    n_parameters = k - 1 + k * (n_numbers + in_levels) + in_spreads[shape]
     return Mixture(shape, sizes / sizes.sum(), means, covariances, level_shares, n_parameters, np.zeros(0), False)

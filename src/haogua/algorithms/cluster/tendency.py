@@ -1,12 +1,14 @@
 """Whether a table has real clusters. Any method returns groups, even for one smooth cloud, and they can score well.
 
 Numbers have clusters if the rows thin out between two groups far more than in a Gaussian cloud of the same covariance
-that is cut up in the same way. Categories have them if their levels go together far more than when shuffled.
+that is cut up in the same way, or if an empty lane parts them. Categories have them if their levels go together far
+more than when shuffled.
 """
 
 import itertools
 
 import numpy as np
+from scipy.cluster.hierarchy import linkage
 from scipy.sparse.csgraph import minimum_spanning_tree
 
 from haogua.algorithms.arrays import Floats
@@ -24,6 +26,9 @@ _IMITATIONS = 9
 _THINNER, _TIGHTER = 0.45, 0.8
 _HALF_WINDOW, _WINDOWS_BETWEEN = 1 / 6, (0.35, 0.5, 0.65)
 _SMOOTHING = 2
+_WIDER_LANE, _SHARE_BESIDE_A_LANE, _SHARE_BESIDE_A_GAP = 1.75, 0.15, 0.04
+# Among fewer rows, or along a straight line, chance leaves gaps as wide as a lane.
+_FEWEST_FOR_A_LANE, _LEAST_BREADTH = 100, 0.2
 
 
 @one_blas_thread()
@@ -46,12 +51,23 @@ def has_clusters(points: Floats, design: Design, seed: int) -> bool:
 
 def _numbers_part(numbers: Floats, counts: list[int], random: np.random.Generator) -> bool:
     spreads = np.linalg.svd(numbers - numbers.mean(axis=0), compute_uv=False)
+    is_broad = np.count_nonzero(spreads > _LEAST_BREADTH * spreads[0]) > 1
+    if is_broad and len(numbers) >= _FEWEST_FOR_A_LANE and _has_a_lane(numbers):
+        return True
     clouds = random.standard_normal((_IMITATIONS, len(numbers), len(spreads))) * spreads
     for k in counts:
         own = _thinnest_cut(numbers, k)
         if own < _THINNER and all(own < _THINNER * _thinnest_cut(cloud, k) for cloud in clouds):
             return True
     return False
+
+
+def _has_a_lane(points: Floats) -> bool:
+    """Whether a gap between two large groups is far wider than the next. It finds bent groups of few rows."""
+    merges = linkage(points, "single")
+    shares = np.r_[np.ones(len(points)), merges[:, 3]][merges[:, :2].astype(np.intp)].min(axis=1) / len(points)
+    gaps, shares = merges[shares >= _SHARE_BESIDE_A_GAP, 2], shares[shares >= _SHARE_BESIDE_A_GAP]
+    return bool(((gaps[1:] > _WIDER_LANE * gaps[:-1]) & (shares[1:] >= _SHARE_BESIDE_A_LANE)).any())
 
 
 def _thinnest_cut(points: Floats, k: int) -> float:

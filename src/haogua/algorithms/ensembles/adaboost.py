@@ -19,6 +19,7 @@ RowLoss: TypeAlias = Literal["linear", "square", "exponential"]
 Stop: TypeAlias = Literal["rounds", "perfect", "chance", "collapsed"]
 
 HEAVIEST_ROWS = 3
+_MOST_ROWS_ALL_NOTED = 30
 
 # No row's weight falls to zero, from which it could never come back.
 _LEAST_WEIGHT = float(np.finfo(np.float64).eps)
@@ -94,8 +95,9 @@ def adaboost(
 
 
 def _heaviest(shares: Floats) -> Integers:
-    """Of equal shares, the earlier row's comes first."""
-    others, rows = shares.copy(), np.empty(min(HEAVIEST_ROWS, len(shares)), np.int64)
+    """Of equal shares, the earlier row's comes first. A table that can be checked by hand has all its rows noted."""
+    count = len(shares) if len(shares) <= _MOST_ROWS_ALL_NOTED else HEAVIEST_ROWS
+    others, rows = shares.copy(), np.empty(count, np.int64)
     for place in range(len(rows)):
         rows[place] = others.argmax()
         others[rows[place]] = -1

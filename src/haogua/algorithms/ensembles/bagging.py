@@ -1,5 +1,7 @@
 """Which rows and columns each member of a bag sees (Breiman, 1996)."""
 
+from dataclasses import dataclass
+from functools import cached_property
 from typing import Literal, TypeAlias
 
 import numpy as np
@@ -10,14 +12,33 @@ from haogua.algorithms.sampling import stratified_ranks
 Sampling: TypeAlias = Literal["bootstrap", "subsample", "disjoint"]
 
 
-def draw_rows(sampling: Sampling, n_rows: int, n_draws: int, random: np.random.Generator) -> Integers:
-    """How many times each row is drawn."""
-    return np.bincount(random.choice(n_rows, n_draws, replace=sampling == "bootstrap"), minlength=n_rows)
+@dataclass(frozen=True)
+class Sampler:
+    sampling: Sampling
+    n_draws: int
+    n_members: int
+    y: Floats
+    tally: Integers | None
+    """In a table of counts, how many rows each line stands for. Those are drawn, and not the lines."""
+    seed: int
 
+    def draw(self, member: int, random: np.random.Generator) -> Integers:
+        """How many times each row of the table is drawn."""
+        n_rows = len(self.y)
+        if self.tally is None and self.sampling == "disjoint":
+            return np.where(self._ranks % self.n_members == member, 1, 0)
+        if self.tally is None:
+            return np.bincount(random.choice(n_rows, self.n_draws, self.sampling == "bootstrap"), minlength=n_rows)
+        if self.sampling == "disjoint":
+            return np.asarray(np.diff((np.r_[0, np.cumsum(self.tally)] + member) // self.n_members))
+        if self.sampling == "bootstrap":
+            return random.multinomial(self.n_draws, self.tally / self.tally.sum())
+        return random.multivariate_hypergeometric(self.tally, self.n_draws)
 
-def disjoint_parts(y: Floats, n_parts: int, seed: int) -> Integers:
-    """Each row's part. Every part gets its share of each class, or of each range of the target."""
-    return stratified_ranks(y, seed) % n_parts
+    @cached_property
+    def _ranks(self) -> Integers:
+        """Dealt in this order, every part gets its share of each class, or of each range of the target."""
+        return stratified_ranks(self.y, self.seed)
 
 
 def with_a_second_class(counts: Integers, y: Floats, random: np.random.Generator) -> Integers:

@@ -1,19 +1,20 @@
 """How the rows of a table become points, so that each named distance is one that a search can use."""
 
+import math
 from dataclasses import dataclass
-from typing import Literal, TypeAlias
+from typing import Literal, TypeAlias, TypeVar
 
 import numpy as np
 
 from haogua.algorithms.arrays import Floats, Integers, Matrix, require, require_finite
 from haogua.algorithms.blas import one_blas_thread
+from haogua.algorithms.manifold.points import FARTHEST, check_points
 from haogua.algorithms.neighbors.metrics import GOWER, Metric
 from haogua.algorithms.preparation.design import MISSING_FLAG, VALUE, Design, design_matrix
 
 Family: TypeAlias = Literal["minkowski", "cosine", "mahalanobis", "gower"]
+_Distances = TypeVar("_Distances", float, Floats)
 
-# Squares of gaps between coordinates up to this size can be summed without overflow.
-_FARTHEST = 1e150
 _LEAST_VARIANCE = 1e-10
 
 
@@ -30,22 +31,36 @@ class Space:
     def metric(self) -> Metric:
         return GOWER if self.family == "gower" else Metric(self.p)
 
+    @property
+    def is_euclidean(self) -> bool:
+        return self.family == "minkowski" and self.p == 2
+
     def place(self, values: Matrix) -> Floats:
         if self.family == "gower":
-            points = (values - self.design.centres) / self.design.scales
+            with np.errstate(over="ignore"):
+                points = (values - self.design.centres) / self.design.scales
             ticks = self.design.levels == MISSING_FLAG
             points[:, ticks] = np.isnan(points[:, ticks])
         else:
             points = design_matrix(self.design, values)
-        points = np.clip(points, -_FARTHEST, _FARTHEST)
+        points = np.clip(points, -FARTHEST, FARTHEST)  # Gower's gaps stop at 1, and the others refuse such rows
         if self.whitening is not None:
             with one_blas_thread():
                 return (points - (self.design.fills - self.design.centres) / self.design.scales) @ self.whitening
         return _directions(points) if self.family == "cosine" else points
 
-    def named_distances(self, between_points: Floats) -> Floats:
+    def named_distances(self, between_points: _Distances) -> _Distances:
         """Between unit vectors, 1 − cos is half the squared distance."""
         return between_points**2 / 2 if self.family == "cosine" else between_points
+
+    def between_points(self, named_distance: float) -> float:
+        return math.sqrt(2 * named_distance) if self.family == "cosine" else named_distance
+
+    def check_points(self, points: Floats, level_counts: Integers) -> None:
+        """For a model that keeps its rows as they were placed."""
+        self.check(level_counts)
+        known = np.where(np.isnan(points), 0.0, points) if self.family == "gower" else points
+        check_points(known, len(self.design) + (self.family == "cosine"))
 
     def check(self, level_counts: Integers) -> None:
         self.design.check(level_counts)

@@ -9,6 +9,9 @@ from haogua.algorithms.arrays import Floats, Integers, Matrix, require, require_
 
 VALUE, MISSING_FLAG = -1, -2
 
+# A gap to a centre beyond this may overflow, unless both ends are halved.
+_VAST = 1e290
+
 
 @dataclass(frozen=True)
 class Design:
@@ -28,6 +31,10 @@ class Design:
 
     def __len__(self) -> int:
         return len(self.features)
+
+    @property
+    def is_scaled(self) -> bool:
+        return bool(self.centres.any() or (self.scales != 1).any())
 
     def check(self, level_counts: Integers) -> None:
         require(self.features.ndim == 1 and self.features.shape == self.levels.shape, "shape of the design")
@@ -102,7 +109,10 @@ def design_matrix(design: Design, values: Matrix) -> Floats:
             matrix[start : start + step] = np.where(
                 np.isnan(cells), filled, np.where(is_value, cells, (cells == design.levels) & ~is_flag)
             )
-    if design.centres.any() or (design.scales != 1).any():
+    if (is_vast := np.abs(design.centres) > _VAST).any():
+        units = np.where(is_vast, 2.0, 1.0)
+        return np.asarray((matrix / units - design.centres / units) / (design.scales / units))
+    if design.is_scaled:
         matrix = matrix - design.centres
         matrix /= design.scales
     return matrix

@@ -57,6 +57,7 @@ def rows_between(starts: Matrix, ends: Matrix, blends: Flags, whole: Flags, rand
     numbers are rounded, or a tree would tell the rare class by its fractions.
     """
     way = random.random((len(starts), 1))
-    mixed = starts + way * (ends - starts)
+    half_step = way * (ends / 2 - starts / 2)  # a whole one may overflow
+    mixed = starts + half_step + half_step
     mixed[:, whole] = np.round(mixed[:, whole])
     return np.where(blends & ~np.isnan(mixed), mixed, np.where(way < 0.5, starts, ends)).astype(starts.dtype)

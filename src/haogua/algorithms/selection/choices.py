@@ -24,7 +24,9 @@ class Ranking:
 
     def check(self, n_columns: int) -> None:
         require(self.support.shape == (n_columns,) and self.support.any(), "chosen columns")
-        require(self.details.keys() <= {"near_hit", "near_miss", "standard_error"}, "names of the figures")
+        require(
+            self.details.keys() <= {"near_hit", "near_miss", "evened_score", "standard_error"}, "names of the figures"
+        )
         for figures in self.scores, *self.details.values():
             require_finite(figures, (n_columns,), "scores")
 

@@ -17,10 +17,12 @@ _STEPS_A_BLOCK = 2e7
 
 
 class Differences(NamedTuple):
-    """Each feature's mean difference from near hits and from near misses, and the standard error of their gap."""
+    """Each feature's mean difference from near hits and from near misses."""
 
     hits: Floats
     misses: Floats
+    evened: Floats
+    """Their gap, with the classes evened out so that it is 0 for noise. `errors` are its standard errors."""
     errors: Floats
 
 
@@ -42,6 +44,7 @@ def relief(
     features = np.argsort(has_missing, kind="stable")
     columns, level_counts = np.ascontiguousarray(values[np.ix_(order, features)].T, np.float64), level_counts[features]
     gaps = np.array([_prepare(column, count > 0, weights) for column, count in zip(columns, level_counts, strict=True)])
+    shares = np.bincount(labels, weights) / weights.sum()
     table = Table(
         columns,
         gaps,
@@ -49,7 +52,7 @@ def relief(
         labels,
         weights,
         np.r_[0, np.cumsum(np.bincount(labels))],
-        np.bincount(labels, weights) / weights.sum(),
+        shares,
     )
     sums = np.zeros((len(asked), 2, len(columns) + 1))
     room = min(len(labels), math.ceil(n_neighbours / weights.min()) + 1) + 1
@@ -62,7 +65,13 @@ def relief(
     parts = blocks(len(asked), max(1, int(_STEPS_A_BLOCK / columns.size)))
     for done in map_in_order(compare, parts, threads_worth(len(asked) * columns.size / 4, n_threads)):
         current_watcher().on_step(done, len(asked))
-    return _averaged(sums[:, :, np.r_[np.argsort(features), -1]], weights[asked])
+    sums = sums[:, :, np.r_[np.argsort(features), -1]]
+    hits, misses, _ = _averaged(sums, weights[asked], np.ones(len(asked)))
+    # A rare class's rows are farther apart, and are mostly misses, which lends any feature a score. With these factors
+    # each class is a hit as often as it is a miss.
+    even_hits, even_misses, errors = _averaged(sums, weights[asked], 1 - shares[labels[asked]])
+    # Two rows that are each other's neighbours report one difference twice, so the rows aren't independent.
+    return Differences(hits, misses, even_misses - even_hits, errors * math.sqrt(1 + len(asked) / len(labels)))
 
 
 def _prepare(column: Floats, is_category: bool, weights: Floats) -> Floats:
@@ -89,10 +98,14 @@ def _prepare(column: Floats, is_category: bool, weights: Floats) -> Floats:
     return gaps
 
 
-def _averaged(sums: Floats, weights: Floats) -> Differences:
-    """`sums` is rows by hit and miss by features, and last the total share of the row's hits and of its misses."""
+def _averaged(sums: Floats, weights: Floats, factors: Floats) -> tuple[Floats, Floats, Floats]:
+    """The means for hits and for misses, and the standard error of their gap.
+
+    `sums` is rows by hit and miss by features, and last the total share of the row's hits and of its misses.
+    """
+    sums = sums * factors[:, None, None]
     totals = np.einsum("r,rkf->kf", weights, sums)
     amounts = np.where(totals[:, -1:] > 0, totals[:, -1:], 1.0)
     means = totals[:, :-1] / amounts
     strays = (sums[:, :, :-1] - means * sums[:, :, -1:]) / amounts
-    return Differences(means[0], means[1], np.sqrt(np.einsum("r,rf->f", weights, (strays[:, 1] - strays[:, 0]) ** 2)))
+    return means[0], means[1], np.sqrt(np.einsum("r,rf->f", weights, (strays[:, 1] - strays[:, 0]) ** 2))

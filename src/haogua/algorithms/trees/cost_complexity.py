@@ -5,7 +5,7 @@ and again: the subtree that lowers the impurity least for each leaf that it adds
 """
 
 import heapq
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -14,6 +14,7 @@ from haogua.algorithms.arrays import Floats, Integers, Records
 from haogua.algorithms.sampling import stratified_ranks
 from haogua.algorithms.trees.pruning import errors_by_node
 from haogua.algorithms.trees.shape import Problem, Shape
+from haogua.algorithms.trees.tallies import counted_rows, deal
 
 LINK = np.dtype([("node", "<i8"), ("leaves", "<i8"), ("alpha", "<f8"), ("impurity", "<f8"), ("error", "<f8")])
 """A tree on the path: the number of the node that was cut to get it, or -1, and its cross-validated error, or NaN."""
@@ -68,13 +69,11 @@ def cross_validate_path(
     """
     roots = np.sqrt(path["alpha"])
     middles = np.r_[roots[:-1] * roots[1:], np.inf]
-    folds, errors = stratified_ranks(problem.y, seed) % n_folds, np.zeros(len(path))
-    for fold in range(min(n_folds, len(folds))):
-        shape = grow(problem.take(folds != fold))
-        as_leaf, alphas = (
-            errors_by_node(shape, problem.take(folds == fold)),
-            weakest_links(shape, problem.level_counts).alphas,
-        )
+    errors = np.zeros(len(path))
+    for held in _folds(problem, n_folds, seed):
+        shape = grow(problem.portion(1 - held))
+        as_leaf = errors_by_node(shape, problem.portion(held))
+        alphas = weakest_links(shape, problem.level_counts).alphas
         splits = np.flatnonzero(~shape.is_leaf)
         splits = splits[np.argsort(-alphas[splits], kind="stable")]
         by_size = np.cumsum(np.r_[as_leaf[0], (shape.sum_over_children(as_leaf) - as_leaf)[splits]])
@@ -82,3 +81,12 @@ def cross_validate_path(
     path["error"] = np.maximum(errors, 0) / problem.weights.sum()
     best = np.flatnonzero(path["error"] <= path["error"].min() + _TIE * path["error"].max())[-1]
     return float(middles[best] if best < len(path) - 1 else path["alpha"][best])
+
+
+def _folds(problem: Problem, n_folds: int, seed: int) -> Iterator[Floats]:
+    """The fraction of each row that each fold holds out."""
+    n_folds = min(n_folds, len(problem.y))
+    if (counts := counted_rows(problem.values, problem.y, problem.weights)) is not None:
+        return (held for held in deal(counts, np.full(n_folds, 1 / n_folds), seed) if held.any() and held.min() < 1)
+    folds = stratified_ranks(problem.y, seed) % n_folds
+    return ((folds == fold) * 1.0 for fold in range(n_folds))

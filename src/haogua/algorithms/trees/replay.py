@@ -47,7 +47,7 @@ def replay(state: SingleTree, node: int, problem: Problem, growth: Growth, n_thr
     if not shares.any():
         return None
     problem = problem._replace(ranked=problem.rank(n_threads))
-    binned, rows = problem.rank(n_threads).binned, problem._replace(weights=problem.weights * shares).take(shares > 0)
+    binned, rows = problem.rank(n_threads).binned, problem.portion(shares)
     if isinstance(growth, CartSettings):
         stump = growth._replace(limits=Limits(2, 1, 0.0, -np.inf, len(binned.columns)), min_entropy=0.0)
         candidates = grow_cart(rows, stump, n_threads).candidates
@@ -65,6 +65,16 @@ def replay(state: SingleTree, node: int, problem: Problem, growth: Growth, n_thr
             thresholds.append(_score_thresholds(feature, bins, sums, binned, scorer, state))
     whole = scorer.groups(scorer.sum_by(np.zeros(len(rows.y), np.int64)))
     return Replay(whole, candidates, np.concatenate(thresholds), levels)
+
+
+def against_the_rest(counts: Floats, impurity: Impurity) -> Floats:
+    """From levels by classes: the mean impurity after each level is split from the others."""
+    if len(counts) < 2:
+        return np.full(len(counts), np.nan)
+    measure = information.gini if impurity == "gini" else information.entropy
+    return np.asarray(
+        sum(side.sum(axis=1) * measure(side) for side in (counts, counts.sum(axis=0) - counts)) / counts.sum()
+    )
 
 
 class _Scorer:

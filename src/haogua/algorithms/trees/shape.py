@@ -57,6 +57,10 @@ class Problem(NamedTuple):
     def take(self, rows: Flags) -> "Problem":
         return self._replace(values=self.values[rows], y=self.y[rows], weights=self.weights[rows], ranked=None)
 
+    def portion(self, fractions: Floats) -> "Problem":
+        """This much of each row's weight."""
+        return self._replace(weights=self.weights * fractions).take(fractions > 0)
+
     def rank(self, n_threads: int) -> Ranked:
         return self.ranked or rank_table(self.values, self.level_counts, n_threads)
 

@@ -18,6 +18,7 @@ from haogua.algorithms.trees.pruning import RAISED, STEP, errors_by_node, reduce
 from haogua.algorithms.trees.ranking import BIN_SHIFT
 from haogua.algorithms.trees.shape import CANDIDATE, NO_GAIN, Grown, Problem, Shape
 from haogua.algorithms.trees.splitting import ENTROPY
+from haogua.algorithms.trees.tallies import counted_rows, deal
 
 Method: TypeAlias = Literal["id3", "c45", "cart"]
 Impurity: TypeAlias = Literal["entropy", "gini", "squared_error"]
@@ -175,6 +176,10 @@ def _hold_out(problem: Problem, fraction: float, seed: int) -> tuple[Problem, Pr
     n_rows = len(problem.y)
     if n_rows == 1:
         return problem, None
+    if (counts := counted_rows(problem.values, problem.y, problem.weights)) is not None:
+        kept, held = deal(counts, np.array([1 - fraction, fraction]), seed)
+        if kept.any() and held.any():
+            return problem.portion(kept), problem.portion(held)
     n_held = min(max(round(fraction * n_rows), 1), n_rows - 1)
     is_held = np.isin(stratified_ranks(problem.y, seed), ((np.arange(n_held) + 0.5) * n_rows / n_held).astype(np.int64))
     return problem.take(~is_held), problem.take(is_held)
