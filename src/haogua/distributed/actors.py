@@ -13,11 +13,12 @@ from typing import Any
 
 import cloudpickle
 import numpy as np
-from distributed import Client, Future, wait
+from distributed import Client, Future
 
 from haogua.algorithms.arrays import Integers
 from haogua.algorithms.crew import Ask, Crew, Enlist, Result, State
 from haogua.algorithms.threads import blocks
+from haogua.distributed.waiting import results_of, wait_for
 from haogua.errors import InputError
 
 _SECONDS_A_WAIT = 0.5
@@ -100,9 +101,7 @@ class ActorCrew(Crew[State]):
 
     def _assemble(self) -> None:
         parts = self._start_parts()
-        wait(parts, return_when="ALL_COMPLETED")
-        for failed in (part for part in parts if part.status == "error"):
-            failed.result()
+        wait_for(parts)
         threads = {name: n_threads for name, (n_threads, _) in self._workers().items()}
         holders, first_rows = self._client.who_has(parts), np.cumsum(self._sizes) - self._sizes
         for worker, numbers in _shares(self._sizes, [holders[part.key] for part in parts], threads).items():
@@ -110,8 +109,14 @@ class ActorCrew(Crew[State]):
             self._futures[worker] = self._client.submit(
                 _Host, *own, actor=True, pure=False, workers=[worker], allow_other_workers=True
             )
-        self._actors = self._client.gather(list(self._futures.values()))
-        self._homes = self._client.who_has(list(self._futures.values()))
+        futures = list(self._futures.values())
+        wait_for(futures)
+        # Homes first, so that a member who dies now is missed. The lowest address leads: a worker has one thread for
+        # all its actors, and two crews whose leaders asked each other's workers would wait for ever.
+        self._homes = self._client.who_has(futures)
+        if not all(self._homes.values()):
+            raise _MemberLost
+        self._actors = results_of(sorted(futures, key=lambda future: self._homes[future.key]))
         for part in parts:
             part.release()
         _await(_start(self._actors[0], "meet", self._actors[1:]), self._is_whole)

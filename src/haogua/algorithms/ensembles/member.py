@@ -75,8 +75,8 @@ class Member:
         loss, limits, rules, _ = self.terms
         return Grove(self._bins, loss.n_scores, limits.max_leaves), BatchedGrower(self._bins, limits, rules)
 
-    def advance(self, run: int, steps: Floats, jobs: Records, huber_delta: float) -> Floats:
-        return self._total(lambda piece: piece.scores.advance(steps, self.terms.units, jobs, huber_delta), run)
+    def advance(self, run: int, steps: Floats, jobs: Records, huber_delta: float) -> dict[int, Floats]:
+        return self._by_shard(lambda piece: piece.scores.advance(steps, self.terms.units, jobs, huber_delta), run)
 
     def follow(self, run: int, score: int, row_seed: int, request: Request) -> Integers:
         shape = len(request.summed), int(histogram_starts(self._bins)[-1])
@@ -117,15 +117,15 @@ class Member:
     def weight_up_to(self, keys: NDArray[np.uint64]) -> Floats:
         return self._ranking.weight_up_to(keys)
 
-    def clipped_sums(self, run: int, centres: Floats, limit: float) -> Floats:
-        return self._total(lambda piece: piece.scores.clipped_sums(centres, limit), run)
+    def clipped_sums(self, run: int, centres: Floats, limit: float) -> dict[int, Floats]:
+        return self._by_shard(lambda piece: piece.scores.clipped_sums(centres, limit), run)
 
     def gradients(self, run: int, jobs: Records) -> dict[int, Floats]:
-        return {first: own.scores.gradients(jobs) for first, own in zip(self._shards, self._runs[run], strict=True)}
+        return self._by_shard(lambda piece: piece.scores.gradients(jobs), run)
 
     def _map(self, function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
         return list(map_in_order(function, items, self._n_threads))
 
-    def _total(self, function: Callable[[_Piece], Floats], run: int) -> Floats:
-        total: Floats = np.sum(self._map(function, self._runs[run]), axis=0)
-        return total
+    def _by_shard(self, function: Callable[[_Piece], Floats], run: int) -> dict[int, Floats]:
+        """Floats are not added up here, or their sum would depend on which worker has which shards."""
+        return dict(zip(self._shards, self._map(function, self._runs[run]), strict=True))

@@ -49,7 +49,7 @@ class _SpreadRun:
     def advance(self, steps: Floats, huber_delta: float) -> Floats:
         n_nodes = max(1, int(self.grove.jobs["n_nodes"].max()))
         arguments = self._number, steps[:, :n_nodes].copy(), self.grove.jobs.copy(), huber_delta
-        sums: Floats = np.sum(_tell(self._crew, _call("advance", *arguments)), axis=0)
+        sums: Floats = np.sum(_in_row_order(_tell(self._crew, _call("advance", *arguments))), axis=0)
         return sums
 
     def grow(self) -> None:
@@ -66,7 +66,9 @@ class _SpreadRun:
         return found
 
     def clipped_means(self, centres: Floats, limit: float) -> Floats:
-        sums, weights = np.sum(self._crew.ask(_call("clipped_sums", self._number, centres, limit)), axis=0)
+        sums, weights = np.sum(
+            _in_row_order(self._crew.ask(_call("clipped_sums", self._number, centres, limit))), axis=0
+        )
         means: Floats = sums / np.where(weights > 0, weights, np.nan)
         return means
 

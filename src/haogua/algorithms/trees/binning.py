@@ -84,12 +84,13 @@ def find_bins(
     return Binned(columns, np.cumsum([0, *sizes], dtype=np.int64), np.concatenate(edges), level_counts > 0)
 
 
-def bin_like(bins: Binned, values: Values, n_threads: int) -> Binned:
-    """Put other rows in the same bins."""
-    binned = bins._replace(columns=np.empty(values.shape[::-1], bins.columns.dtype))
+def bin_like(bins: Binned, values: Values, n_threads: int, features: Integers | None = None) -> Binned:
+    """Put other rows in the same bins, which may be those of only some `features`."""
+    binned = bins._replace(columns=np.empty((len(bins.columns), len(values)), bins.columns.dtype))
+    chosen = slice(None) if features is None or len(features) == values.shape[1] else features
 
     def assign(rows: slice) -> None:
-        block = np.array(values[rows].T, np.float64, order="C")
+        block = np.array(values[rows].T[chosen], np.float64, order="C")
         _assign_bins(block, rows.start, binned, np.empty(block.shape[1], np.uint32))
 
     all_rows = blocks(len(values), max(256, _CELLS_A_BLOCK // values.shape[1]))

@@ -1,6 +1,8 @@
 """Find rows that were entered more than once, as by a join or by oversampling, and tables that count them instead.
 
 A long table is judged by some *witnesses*. They are chosen by the hash of their bins, so that a row's copies come too.
+`validation/folds.py` has a test of its own, which shuffles the user's cells. This one sees only bins, in shards, so it
+works out the chance instead.
 """
 
 from functools import partial

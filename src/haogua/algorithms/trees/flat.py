@@ -145,6 +145,7 @@ class Trees:
         )
         require(has_threshold | (self.nodes["threshold"] == np.inf), "thresholds")
         require((kind != LEAF) | (subset == NOTHING), "subsets of leaves")
+        require((kind == LEAF) | (has_threshold == (subset < RESERVED_WORDS)), "subsets")
         n_levels = level_counts[feature]
         require((kind == LEAF) | (has_threshold == (n_levels == 0)), "kinds of feature")
         first, end = subset + self.subset_starts[tree_of], self.subset_starts[tree_of + 1]

@@ -20,10 +20,11 @@ from numpy.typing import NDArray
 from haogua.algorithms.arrays import Floats, Integers, Matrix, Records, Rows
 from haogua.algorithms.intrinsics import prefetch
 from haogua.algorithms.jit import inline, kernel, unsigned
-from haogua.algorithms.threads import blocks, run_all
+from haogua.algorithms.threads import run_all
 from haogua.algorithms.trees.binning import MISSING_BIN, MOST_BINS, bin_like
 from haogua.algorithms.trees.flat import BITSET, ONLY_MISSING, RESERVED_WORDS, Trees, Words
 from haogua.algorithms.trees.thresholds import Thresholds, slot_of
+from haogua.algorithms.trees.walk import even_blocks
 
 _MOST_FEATURES = 4000  # so that a place among two copies of their lanes fits in 16 bits
 _STEP_WORDS = (MOST_BINS + 1) // 32
@@ -44,7 +45,7 @@ def sum_packed_trees(
 ) -> Floats:
     """Exactly what `walk_trees` returns. Rows that are neighbours in `order` should take similar ways."""
     (slots, features, bins), n_rows = thresholds, len(values)
-    columns = bin_like(bins, values if len(features) == values.shape[1] else values[:, features], n_threads).columns
+    columns = bin_like(bins, values, n_threads, features).columns
     # Column 0 is a blank one, for the leaves to look at.
     column_of = np.zeros((values.shape[1] + 1, 2), np.uint16)
     column_of[features + 1] = np.arange(1, len(features) + 1)[:, None]
@@ -68,8 +69,7 @@ def sum_packed_trees(
         totals[rows] = sums
 
     most_rows = max(_LANES, min(_MOST_CELLS_A_TASK // n_columns, _MOST_WALKS_A_TASK // len(trees)))
-    n_tasks = n_threads * -(-n_rows // (most_rows * n_threads))
-    run_all(walk, blocks(n_rows, -(-n_rows // n_tasks)), n_threads)
+    run_all(walk, even_blocks(n_rows, most_rows, n_threads), n_threads)
     return totals
 
 

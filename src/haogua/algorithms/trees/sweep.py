@@ -58,7 +58,7 @@ def sweep_trees(trees: Trees, thresholds: Thresholds, values: Matrix, start: Flo
 
     def sweep(rows: slice) -> None:
         size = rows.stop - rows.start
-        binned = bin_like(bins, values[rows] if len(features) == values.shape[1] else values[rows][:, features], 1)
+        binned = bin_like(bins, values[rows], 1, features)
         by_row = np.empty((2, size), np.uint8)
         scratch = _Scratch(
             by_row[0], by_row[1], np.empty(_BYTE, np.uint8), np.empty(2 * _BYTE, np.int64), np.empty(_BYTE)

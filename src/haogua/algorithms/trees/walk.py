@@ -43,9 +43,14 @@ def walk_trees(
         totals[rows] = own
 
     most_rows = max(_LANES, min(_MOST_CELLS_A_TASK // n_features, _MOST_WALKS_A_TASK // len(trees)))
-    n_tasks = n_threads * -(-n_rows // (most_rows * n_threads))
-    run_all(walk, blocks(n_rows, -(-n_rows // n_tasks)), n_threads)
+    run_all(walk, even_blocks(n_rows, most_rows, n_threads), n_threads)
     return totals
+
+
+def even_blocks(n_rows: int, most_rows: int, n_threads: int) -> list[slice]:
+    """As few as give every thread the same work, since each block loads all the trees again."""
+    n_blocks = n_threads * -(-n_rows // (most_rows * n_threads))
+    return blocks(n_rows, -(-n_rows // n_blocks))
 
 
 @kernel
