@@ -11,7 +11,8 @@ import numpy as np
 from scipy.optimize import minimize
 
 from haogua.algorithms.arrays import Floats, Integers
-from haogua.algorithms.jit import inline, kernel, reduction
+from haogua.algorithms.cluster.distances import squared_gap
+from haogua.algorithms.jit import inline, kernel
 from haogua.algorithms.neighbors.search import Index
 from haogua.algorithms.progress import current_watcher
 from haogua.algorithms.sampling import stratified_ranks
@@ -106,13 +107,13 @@ def _pull_and_push(points: Floats, pairs: _Pairs, slopes: Floats, to_targets: Fl
         targets, share, n_targets = pairs.targets[place], pairs.shares[place], 0
         for target in targets:
             if target != _NONE:
-                to_targets[n_targets], pulls[n_targets] = _squared_distance(points[anchor], points[target]), 1.0
+                to_targets[n_targets], pulls[n_targets] = squared_gap(points[anchor], points[target]), 1.0
                 loss += share * to_targets[n_targets]
                 n_targets += 1
         for impostor in pairs.impostors[place]:
             if impostor == _NONE:
                 continue
-            to_impostor, push = _squared_distance(points[anchor], points[impostor]), 0.0
+            to_impostor, push = squared_gap(points[anchor], points[impostor]), 0.0
             for rank in range(n_targets):
                 intrusion = max(1.0 + to_targets[rank] - to_impostor, 0.0)
                 force = min(intrusion, 1.0)
@@ -124,14 +125,6 @@ def _pull_and_push(points: Floats, pairs: _Pairs, slopes: Floats, to_targets: Fl
         for rank in range(n_targets):
             _add_spring(points, slopes, anchor, targets[rank], share * pulls[rank])
     return loss
-
-
-@reduction
-def _squared_distance(a: Floats, b: Floats) -> float:
-    total = 0.0
-    for feature in range(len(a)):
-        total += (a[feature] - b[feature]) ** 2
-    return total
 
 
 @inline
