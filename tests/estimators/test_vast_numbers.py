@@ -29,3 +29,9 @@ def test_smote_blends_the_largest_floats():
     column = np.r_[np.linspace(1.6, 1.7, 8), -1.7, -1.6, -1.5, 1.0] * 1e308
     model = hg.ResampledClassifier(hg.DecisionTreeClassifier(), random_state=0).fit({"x": column}, Y)
     assert model.predict({"x": column}).tolist() == Y
+
+
+@pytest.mark.parametrize("model", [hg.DBSCAN(10**400), hg.SVC(tol=1e-300), hg.StepwiseSelector(cv=b"x")])
+def test_parameters_that_no_fit_could_use_are_refused(model):
+    with pytest.raises(hg.InputError, match="parameter"):
+        model.fit(X, Y)

@@ -2,6 +2,7 @@
 
 import math
 import os
+import sys
 import threading
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -42,7 +43,9 @@ def real(interval: str) -> Allowed:
     lowest, highest = map(float, interval[1:-1].split(","))
     ends = {end for end, bracket in ((lowest, interval[0]), (highest, interval[-1])) if bracket in "[]"}
     return Allowed(
-        lambda value: _is(value, Real) and (lowest < value < highest or value in ends),
+        lambda value: (
+            _is(value, Real) and ((lowest < value < highest and abs(int(value)) <= sys.float_info.max) or value in ends)
+        ),
         Phrase("parameter.real", interval=interval),
     )
 

@@ -19,7 +19,7 @@ CV = (
     NONE
     | whole(2)
     | Allowed(
-        lambda value: not isinstance(value, str) and (hasattr(value, "split") or isinstance(value, Iterable)),
+        lambda value: not isinstance(value, str | bytes) and (hasattr(value, "split") or isinstance(value, Iterable)),
         Phrase("linear.splitter"),
     )
 )

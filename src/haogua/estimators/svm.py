@@ -55,7 +55,7 @@ class _SupportVectors(Supervised[Supported]):
         "epsilon": real("[0, inf)"),
         "shrinking": FLAG,
         "probability": FLAG,
-        "tol": real("(0, inf)"),
+        "tol": real("[1e-12, inf)"),
         "cache_size": real("(0, inf)"),
         "max_iter": whole(-1),
         "solver": one_of("auto", "smo", "interior"),
