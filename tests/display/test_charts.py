@@ -102,3 +102,9 @@ def test_too_many_named_bars_are_cut_with_a_notice():
     drawing = drawn(Series([f"c{n}" for n in range(100)], range(100), mark="bars"))
     assert drawing.notice.say() == "Showing 30 of 100 bars."
     assert labels(drawing)[-1] == "c29"
+
+
+def test_the_axes_of_regions_name_a_categorys_levels():
+    regions = Regions([-0.5, 1.5], [-0.5, 0.5], np.eye(2, dtype=int), ["a", "b"], ["青绿", "<乌黑>"], ["蜷缩"])
+    page = Working("", [Chart("", "x", "y", [], regions=regions)]).to_html()
+    assert all(f">{level}</text>" in page for level in ("青绿", "&lt;乌黑&gt;", "蜷缩"))

@@ -87,6 +87,9 @@ class Regions:
     y: Values
     classes: NDArray[Any]
     labels: Sequence[Text]
+    x_levels: Sequence[Text] = ()
+    """The names of the places 0, 1, 2 and so on, where the axis is a category's."""
+    y_levels: Sequence[Text] = ()
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
 """A chart block as SVG. Every style is given here, so that the user's matplotlib settings don't change a page."""
 
 import threading
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -12,7 +13,7 @@ from matplotlib.path import Path
 from matplotlib.transforms import offset_copy
 from numpy.typing import NDArray
 
-from haogua.display.blocks import Chart, Regions, Series
+from haogua.display.blocks import Chart, Regions, Series, Text
 from haogua.display.cells import say
 from haogua.display.chart_axis import Axis, axis_over, is_dated, positions
 from haogua.display.chart_canvas import FONT_SIZE, figure_svg
@@ -25,6 +26,7 @@ _TOP, _BOTTOM = 8, 24
 _ROW_HEIGHT, _NAME_ROOM = 21, 170
 _MOST_NAMED_BARS, _MOST_POINTS, _MOST_ON_A_LINE = 30, 2000, 1200
 _DRAWING = threading.Lock()  # matplotlib's caches are shared, and it makes no promise about threads
+_MOST_LEVELS_NAMED = 8
 
 
 @dataclass(frozen=True)
@@ -42,7 +44,7 @@ def draw_chart(chart: Chart, lang: Language, place: int) -> Drawing:
     names = list(dict.fromkeys(say(name, lang) for one in chart.series if _is_named(one) for name in one.x))
     marks = [_placed(one, shade, names, lang) for one, shade in zip(chart.series, colours, strict=True)]
     marks = _with_bars_outlined(marks, sideways=bool(names))
-    x_axis, y_axis = _axes_over(marks, chart, names[:_MOST_NAMED_BARS])
+    x_axis, y_axis = _axes_over(marks, chart, names[:_MOST_NAMED_BARS], lang)
 
     total = sum(len(one.x) for one in marks if one.mark == "points")
     marks = [_thinned(one, total) for one in marks]
@@ -109,7 +111,7 @@ def _with_bars_outlined(marks: list[_Marks], *, sideways: bool) -> list[_Marks]:
     return outlined
 
 
-def _axes_over(marks: list[_Marks], chart: Chart, names: list[str]) -> tuple[Axis, Axis]:
+def _axes_over(marks: list[_Marks], chart: Chart, names: list[str], lang: Language) -> tuple[Axis, Axis]:
     across, up = [one.x for one in marks], [one.y for one in marks]
     if chart.regions:
         across.append(positions(chart.regions.x))
@@ -120,9 +122,20 @@ def _axes_over(marks: list[_Marks], chart: Chart, names: list[str]) -> tuple[Axi
         y_axis = Axis(len(names) - 0.5, -0.5, list(range(len(names))), labels)
     else:
         y_axis = axis_over(np.concatenate([[], *up]), _HEIGHT, dated=False, level=False, margin=margin)
+    if chart.regions and chart.regions.y_levels:
+        y_axis = _with_levels(y_axis, chart.regions.y_levels, lang, _NAME_ROOM)
     dated = any(is_dated(series.x) for series in chart.series)
     length = _WIDTH - y_axis.widest_label - 30
-    return axis_over(np.concatenate([[], *across]), length, dated=dated, level=True, margin=margin), y_axis
+    x_axis = axis_over(np.concatenate([[], *across]), length, dated=dated, level=True, margin=margin)
+    if chart.regions and (levels := chart.regions.x_levels):
+        x_axis = _with_levels(x_axis, levels, lang, length / (min(len(levels), _MOST_LEVELS_NAMED) + 1))
+    return x_axis, y_axis
+
+
+def _with_levels(axis: Axis, levels: Sequence[Text], lang: Language, room: float) -> Axis:
+    ticks = range(0, len(levels), -(-len(levels) // _MOST_LEVELS_NAMED))
+    labels = [shortened(printable(say(levels[tick], lang)), FONT_SIZE, room) for tick in ticks]
+    return replace(axis, ticks=list(ticks), labels=labels)
 
 
 def _thinned(marks: _Marks, all_points: int) -> _Marks:
