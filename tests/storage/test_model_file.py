@@ -122,3 +122,11 @@ def test_the_choice_of_set_output_is_saved(path, library):
     table = np.random.default_rng(0).normal(size=(9, 3))
     hg.save(make_pipeline(hg.Scaler(), hg.PCA(2)).set_output(transform=library).fit(table), path)
     assert type(hg.load(path).transform(table)).__module__.startswith(library)
+
+
+@pytest.mark.parametrize("method", [zipfile.ZIP_BZIP2, zipfile.ZIP_LZMA])
+def test_a_method_that_unpacks_without_a_limit_is_refused(path, method):
+    with zipfile.ZipFile(path, "a", method) as content:
+        content.writestr("99.npy", b"")
+    with pytest.raises(hg.ModelFileError, match="compression"):
+        hg.load(path)

@@ -21,6 +21,8 @@ def end_at_ctrl_c(console: Console) -> None:
     """For a process that is the command's own."""
     if signal.getsignal(signal.SIGINT) is signal.SIG_IGN:  # a shell's background job
         return
+    # multiprocessing's helper cleans up after local workers, and would warn that it had to.
+    os.environ["PYTHONWARNINGS"] = ",".join(filter(None, [os.environ.get("PYTHONWARNINGS"), "ignore:resource_tracker"]))
     heard, told = socket.socketpair()  # Windows takes no pipe here
     told.setblocking(False)
 

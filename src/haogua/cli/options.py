@@ -1,6 +1,7 @@
 """The arguments and flags that commands share. Every `help` is the key of a phrase."""
 
 import inspect
+import re
 from collections.abc import Callable
 from typing import Annotated, Any, Literal
 
@@ -74,13 +75,16 @@ def with_shared_flags(command: Callable[..., None], console: Console) -> Callabl
 
 def _read_options(flags: dict[str, Any]) -> ReadOptions:
     given = {name: tuple(flag) if isinstance(flag, list) else flag for name, flag in flags.items() if flag is not None}
+    for text in flags["missing"] or ():
+        if text.encode(errors="replace").decode() != text:  # bytes that the shell's encoding has no characters for
+            raise InputError("command.not_text", option="--missing", text=text)
     if "header" in given:
         given["header"] = _header(flags["header"])
     return ReadOptions(**given)  # type: ignore[arg-type]
 
 
 def _header(text: str) -> bool | int:
-    if text.isdecimal():
+    if re.fullmatch(r"\d{1,18}", text):
         return int(text)
     if text.lower() not in ("yes", "true", "no", "false", "none"):
         raise InputError("command.bad_value", option="--header", expected=READ_FLAGS["header"][1])

@@ -16,6 +16,7 @@ MOST_UNPACKED_BYTES = 8 * 2**30
 MOST_MANIFEST_BYTES = 256 * 2**20
 
 _MANIFEST = "manifest.json"
+_METHODS = {zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED}
 _CHUNK = 1 << 22
 
 
@@ -32,6 +33,8 @@ def write_archive(stream: IO[bytes], manifest: Any, arrays: list[NDArray[Any]]) 
 
 
 def read_manifest(archive: zipfile.ZipFile) -> Any:
+    # zipfile unpacks its other methods without a limit, whatever size an entry states.
+    require({entry.compress_type for entry in archive.infolist()} <= _METHODS, "compression")
     _refuse_oversize(archive.getinfo(_MANIFEST).file_size, sum(entry.file_size for entry in archive.infolist()))
     with archive.open(_MANIFEST) as entry:
         return json.loads(entry.read(archive.getinfo(_MANIFEST).file_size))

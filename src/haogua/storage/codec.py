@@ -117,6 +117,8 @@ def _scalar(data: Any, kind: type) -> Any:
     if kind is float and data in ({"float": "inf"}, {"float": "-inf"}, {"float": "nan"}):
         return float(data["float"])
     require(type(data) is kind, f"a value of type {kind.__name__}")
+    if kind is str:
+        data.encode()  # JSON can spell half of a surrogate pair, which no table can hold
     return data
 
 

@@ -5,8 +5,10 @@ import io
 import json
 import math
 import os
+import re
 import tempfile
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from itertools import chain, islice
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
@@ -52,7 +54,7 @@ def write_table(frame: pl.DataFrame, path: str | os.PathLike[str]) -> None:
     """Write CSV, TSV, xlsx or Parquet, as the name's suffix says."""
     check_writable_format(path)
     suffix = _suffix(path)
-    with written_whole(path) as stream:
+    with written_whole(path) as stream, _refusals_unwrapped():
         if suffix == ".parquet":
             frame.write_parquet(stream)
         elif suffix == ".xlsx":
@@ -69,7 +71,7 @@ def write_pieces(pieces: Iterator[Output], path: str | os.PathLike[str]) -> int:
         write_table(first[0].typed, path)
         return first[0].typed.height
     suffix, n_rows = _suffix(path), 0
-    with written_whole(path) as stream:
+    with written_whole(path) as stream, _refusals_unwrapped():
         if suffix in _SEPARATORS:
             stream.write(_BYTE_ORDER_MARK)
             for piece in chain(first, pieces):
@@ -98,6 +100,17 @@ def finished_csv(pieces: Iterable[Output]) -> Iterator[bytes]:
             yield from map(spool.read, sizes)
 
     return contents()
+
+
+@contextmanager
+def _refusals_unwrapped() -> Iterator[None]:
+    """polars reports a full disk under a Parquet file as an error of its own."""
+    try:
+        yield
+    except pl.exceptions.ComputeError as error:
+        if refusal := re.search(r"([^:]+) \(os error (\d+)\)", str(error)):
+            raise OSError(int(refusal[2]), refusal[1].strip()) from error
+        raise
 
 
 def _spooled(pieces: Iterable[Output], folder: Path, most_rows: float) -> tuple[pl.LazyFrame, int]:
@@ -180,7 +193,9 @@ def _write_workbook(frame: pl.DataFrame, stream: BinaryIO) -> None:
     columns = [_within_excel(_flattened(column), column.name) for column in frame]
 
     # Built in memory, because the library's other mode leaves the user's rows in temporary files if it is stopped.
-    with xlsxwriter.Workbook(stream, {"in_memory": True, "use_zip64": True}) as workbook:
+    # Zipped there too, since it doesn't close its archive when the disk is full.
+    zipped = io.BytesIO()
+    with xlsxwriter.Workbook(zipped, {"in_memory": True, "use_zip64": True}) as workbook:
         sheet = workbook.add_worksheet()
         sheet.freeze_panes(1, 0)
         bold = workbook.add_format({"bold": True})
@@ -195,6 +210,7 @@ def _write_workbook(frame: pl.DataFrame, stream: BinaryIO) -> None:
                     sheet.write_string(row, position, str(cell))
                 elif cell is not None:
                     sheet.write(row, position, cell, style)
+    stream.write(zipped.getbuffer())
 
 
 def _within_excel(column: pl.Series, name: str) -> pl.Series:

@@ -81,9 +81,18 @@ def _serve(jobs_in: IO[bytes], results_out: IO[bytes]) -> None:
             _send(result, results_out)
 
 
+def _taken_over(descriptor: int, mode: str) -> IO[bytes]:
+    """A standard stream for our own use, with the null device in its place.
+
+    A library's prints would garble the results. On Windows, loading one can wait for a read of standard input to end.
+    """
+    own = os.fdopen(os.dup(descriptor), mode)
+    os.dup2(os.open(os.devnull, os.O_RDWR), descriptor)
+    return own
+
+
 if __name__ == "__main__":
-    own_output, sys.stdout = sys.stdout.buffer, sys.stderr
     try:
-        _serve(sys.stdin.buffer, own_output)
+        _serve(_taken_over(0, "rb"), _taken_over(1, "wb"))
     finally:
-        os._exit(1)  # Python's own exit would abort, finding the listener inside standard input
+        os._exit(1)  # Python's own exit would wait for the listener, which is inside a read

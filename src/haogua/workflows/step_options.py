@@ -43,7 +43,7 @@ def bin_parameters(text: str) -> dict[str, Any]:
     parameters: dict[str, Any] = {"method": first} if first in BIN_METHODS else {}
     if not parameters:
         parameters["edges"] = [_number(edge) for edge in items_in(first)]
-    elif rest and rest[0].isdecimal():
+    elif rest and re.fullmatch(r"\d{1,18}", rest[0]):
         parameters["n_bins"] = int(rest.pop(0))
     if len(rest) > 1 or any(map(math.isnan, parameters.get("edges", ()))):
         _refuse("--bins", text, Phrase("prepare.bins_form"))
