@@ -1,15 +1,18 @@
 """A file that an earlier version saved still opens, and gives the answers that it gave then."""
 
+import io
 import json
+import re
 import zipfile
 from pathlib import Path
 
+import numpy as np
 import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
 
 import haogua as hg
-from cases import answers
+from cases import answers, mixed_table
 from cases.stored_layout import current_layout
 from haogua.estimators.catalogue import CATALOGUE
 from haogua.storage.model_file import FORMAT
@@ -52,3 +55,19 @@ def test_it_opens_and_answers_as_before(path):
     model, table = hg.load(path), pl.read_parquet(path.parent / "table.parquet")
     assert_frame_equal(answers(model, table), pl.read_parquet(path.with_suffix(".parquet")), rel_tol=1e-4, abs_tol=1e-6)
     assert model.explain().to_dict()
+
+
+def test_the_docs_say_which_kinds_hold_training_rows():
+    years = mixed_table(40)[0]["工龄"].to_numpy()
+    spellings = np.array([years, years - years.mean(), (years - years.mean()) / years.std()])
+
+    def holds_rows(kind):
+        entries = unpacked(CURRENT / f"{kind}.haogua")
+        arrays = [np.load(io.BytesIO(content)) for name, content in entries.items() if name.endswith(".npy")]
+        cells = np.concatenate([[], *(array.ravel() for array in arrays if array.dtype.kind == "f")])
+        return np.isclose(spellings[..., None], cells, rtol=1e-6).any(axis=2).sum(axis=1).max() > len(years) / 2
+
+    page = (FOLDER.parents[1] / "docs" / "model-files.md").read_text("utf-8")
+    rows = re.findall(r"^\| (.+) \| (`.+`) \|$", page.partition("## Format")[0], re.MULTILINE)
+    said = {kind: holds.startswith("Training rows") for holds, kinds in rows for kind in re.findall(r"`(\w+)`", kinds)}
+    assert said == {kind: holds_rows(kind) for kind in CATALOGUE}
