@@ -7,6 +7,7 @@ from sklearn import linear_model
 from sklearn.multiclass import OneVsRestClassifier
 
 import haogua as hg
+from haogua.algorithms.linear import descent
 
 SOLVERS = ["newton", "gradient", "lbfgs"]
 
@@ -42,6 +43,18 @@ def test_a_penalty_agrees_with_scikit_learn_and_gives_no_tests(solver, n_classes
     assert_allclose(model.coef_, peer.coef_, atol=1e-5)
     assert_allclose(model.decision_function(X), peer.decision_function(X), atol=1e-4)
     assert np.isnan([*model.p_values_.ravel(), *model.standard_errors_.ravel(), model.aic_]).all()
+
+
+@pytest.mark.parametrize("n_classes", [2, 12])
+def test_measuring_the_curvature_saves_most_steps_and_changes_no_answer(n_classes, monkeypatch):
+    random = np.random.default_rng(0)
+    X = random.normal(size=(1500, 40)).cumsum(axis=1)
+    y = (X @ random.normal(size=(40, n_classes)) / 10 + random.gumbel(size=(1500, n_classes))).argmax(axis=1)
+    quick = hg.LogisticRegression(solver="lbfgs").fit(X, y)
+    monkeypatch.setattr(descent, "_MOST_TO_FACTOR", 0)
+    plain = hg.LogisticRegression(solver="lbfgs").fit(X, y)
+    assert 3 * quick.n_iter_[0] < plain.n_iter_[0]
+    assert_allclose(quick.predict_proba(X), plain.predict_proba(X), atol=1e-5)
 
 
 def test_one_against_rest_agrees_with_scikit_learn():

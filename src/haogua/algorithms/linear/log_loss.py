@@ -1,5 +1,6 @@
 """The loss of logistic regression with its derivatives, summed over fixed blocks of rows."""
 
+import math
 from dataclasses import dataclass, replace
 from functools import reduce
 from typing import NamedTuple
@@ -9,10 +10,11 @@ import numpy as np
 from haogua.algorithms.arrays import Floats, Integers
 from haogua.algorithms.linear.factor import row_blocks
 from haogua.algorithms.parts import Parts
-from haogua.algorithms.threads import map_in_order, threads_worth
+from haogua.algorithms.threads import blocks, map_in_order, threads_worth
 
 # Beyond these log odds, log(1 + odds) is the log odds themselves.
 _CERTAIN = 40.0
+_ROWS_A_PRODUCT = 1024
 
 
 class Point(NamedTuple):
@@ -65,15 +67,14 @@ class LogLoss:
         if len(by_class) == 2:
             return self._sums_of_two(rows, by_class[1], curvature)
         matrix, weights = self.matrix[rows], self.weights[rows]
-        truth = self.labels[rows] == np.arange(len(by_class))[:, None]
-        scores = by_class @ matrix.T
+        truth, scores = (self.labels[rows], np.arange(len(matrix))), by_class @ matrix.T
         scores -= scores.max(axis=0)
-        chances = np.exp(scores)
-        totals = chances.sum(axis=0)
-        chances /= totals
-        loss = weights @ (np.log(totals) - (scores * truth).sum(axis=0))
-        gradient = (self.contrasts.T @ ((chances - truth) * weights)) @ matrix
-        return [loss, gradient, self._hessian(matrix, weights, chances)] if curvature else [loss, gradient]
+        own_scores, odds = scores[truth], np.exp(scores, out=scores)
+        totals = odds.sum(axis=0)
+        hessian = [self._hessian(matrix, weights, odds / totals)] if curvature else []
+        odds[truth] -= totals
+        odds *= weights / totals
+        return [weights @ (np.log(totals) - own_scores), self.contrasts.T @ (odds @ matrix), *hessian]
 
     def _sums_of_two(self, rows: slice, coefficients: Floats, curvature: bool) -> list[Floats]:
         matrix, weights, signs = self.matrix[rows], self.weights[rows], 1.0 - 2 * self.labels[rows]
@@ -88,14 +89,16 @@ class LogLoss:
         return sums
 
     def _hessian(self, matrix: Floats, weights: Floats, chances: Floats) -> Floats:
-        n_equations, width = self.shape
-        means, hessian = self.contrasts.T @ chances, np.empty((n_equations, width, n_equations, width))
-        for first in range(n_equations):
-            for second in range(first + 1):
-                products = self.contrasts[:, first] * self.contrasts[:, second]
-                covariances = weights * (products @ chances - means[first] * means[second])
-                hessian[first, :, second] = hessian[second, :, first] = (matrix.T * covariances) @ matrix
-        return hessian.reshape(n_equations * width, n_equations * width)
+        """The contrasts' covariance is their mean product less their means' product, and each is a large product."""
+        size = math.prod(self.shape)
+        by_class = np.array([(matrix.T * (weights * own)) @ matrix for own in chances])
+        pairs = self.contrasts[:, :, None] * self.contrasts[:, None, :]
+        hessian = np.tensordot(pairs, by_class, (0, 0)).transpose(0, 2, 1, 3).reshape(size, size)
+        means = (chances * np.sqrt(weights)).T @ self.contrasts
+        for rows in blocks(len(matrix), _ROWS_A_PRODUCT):
+            spread = (means[rows, :, None] * matrix[rows, None, :]).reshape(len(means[rows]), size)
+            hessian -= spread.T @ spread
+        return hessian
 
 
 @dataclass(frozen=True)

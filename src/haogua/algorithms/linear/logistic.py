@@ -2,12 +2,13 @@
 
 import math
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg import helmert
 
-from haogua.algorithms.arrays import Flags, Floats, require, require_finite
+from haogua.algorithms.arrays import Flags, Floats, Integers, require, require_finite
 from haogua.algorithms.blas import one_blas_thread
 from haogua.algorithms.linear.descent import Solver, descend, newton_step, steepness
 from haogua.algorithms.linear.factor import factor_of, row_blocks
@@ -15,7 +16,7 @@ from haogua.algorithms.linear.independence import independent_columns
 from haogua.algorithms.linear.log_loss import LogLoss, MeanLoss, Point
 from haogua.algorithms.linear.products import is_worth_a_kernel
 from haogua.algorithms.linear.two_classes import CompiledLogLoss
-from haogua.algorithms.parts import InMemory, Parts, Shard, gather_rows
+from haogua.algorithms.parts import InMemory, Parts, Shard
 from haogua.algorithms.progress import current_watcher
 from haogua.algorithms.threads import run_all, threads_worth
 
@@ -180,14 +181,25 @@ def _loss_along(axes: _Axes, loss: LogLoss) -> LogLoss:
 
 def _standard_axes(rows: Parts[Shard], total: float, settings: Settings) -> tuple[_Axes, Floats]:
     """Columns along which the loss curves about alike. Any centre and scale give the same fit, so a sample will do."""
-    matrix, _, weights = gather_rows(rows, np.arange(0, rows.n_rows, 1 + rows.n_rows // _SAMPLED_ROWS))
-    origin, shares = matrix[0] * settings.intercept, weights / weights.sum()
-    sample = matrix - origin
-    shift = shares @ sample * settings.intercept
-    sample -= shift
+    origin = rows.first(lambda own: own.values[0].copy()) * settings.intercept
+    sampled = np.arange(0, rows.n_rows, 1 + rows.n_rows // _SAMPLED_ROWS)
+    weight, shift, squares = np.sum(rows.pick(sampled, partial(_moments_about, origin)), axis=0)
+    shift *= settings.intercept / weight
     centre, stiffness = origin + shift, settings.scales**2 / (settings.C * total)
-    stretch = 1 / np.sqrt(shares @ np.square(sample, out=sample) + 4 * stiffness)
+    stretch = 1 / np.sqrt(np.maximum(squares / weight - shift**2, 0) + 4 * stiffness)
     return _Axes(centre, stretch, settings.intercept), np.r_[np.zeros(int(settings.intercept)), stiffness * stretch**2]
+
+
+def _moments_about(origin: Floats, shard: Shard, positions: Integers) -> Floats:
+    """The weighted sums of powers 0, 1 and 2, a block at a time, since a wide table's sample is the whole table."""
+    sums = np.zeros((3, len(origin)))
+    for block in row_blocks(len(positions), len(origin), squared=False):
+        values, _, weights = shard.take(positions[block])
+        values -= origin
+        sums[0] += weights.sum()
+        sums[1] += weights @ values
+        sums[2] += weights @ np.square(values, out=values)
+    return sums
 
 
 def _start_from_sample(loss: MeanLoss, settings: Settings) -> Floats:
