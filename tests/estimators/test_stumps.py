@@ -42,12 +42,12 @@ def assert_alike(quick, general):
 
 @pytest.mark.parametrize("name", ["numbers", "single", "tiny", "levels", "mixed"])
 @pytest.mark.parametrize("n_classes", [2, 4])
-@pytest.mark.parametrize("weighted", [False, True])
-def test_stumps_are_those_of_the_general_search(name, n_classes, weighted, monkeypatch):
-    random = np.random.default_rng(0)
+@pytest.mark.parametrize(("seed", "unevenness"), [(0, 0), (0, 1), (3, 7)], ids=["even", "weighted", "near ties"])
+def test_stumps_are_those_of_the_general_search(name, n_classes, seed, unevenness, monkeypatch):
+    random = np.random.default_rng(seed)
     X, score = tables(name, random)
     y = np.array(list("dcba"))[np.digitize(score, np.quantile(score, np.arange(1, n_classes) / n_classes))]
-    weights = random.exponential(size=len(y)) * (random.random(len(y)) > 0.1) if weighted else None
+    weights = random.exponential(size=len(y)) ** unevenness * (random.random(len(y)) > 0.1) if unevenness else None
     quick, general = (hg.AdaBoostClassifier(n_estimators=25, random_state=0) for _ in range(2))
     with monkeypatch.context() as patch:
         patch.delattr(adaboost, "fit_member")

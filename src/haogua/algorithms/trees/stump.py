@@ -54,15 +54,18 @@ class StumpSearch:
         """None if no split gains more than rounding error. Every weight is above 0."""
         by_class = self._sum_by_side(np.zeros(len(weights), bool), weights)[0]
         total = float(by_class.sum())
-        cuts = self._cuts(Weighing(weights, self._labels, by_class / total, total, settings.rules.min_leaf_weight))
+        shares = by_class / total
+        # Near ties must fall as in the general search, which scores two classes by the first alone.
+        unsplit = total * float(2 * shares[0] ** 2 if len(shares) == 2 else shares @ shares)
+        cuts = self._cuts(Weighing(weights, self._labels, shares, total, settings.rules.min_leaf_weight, unsplit))
         candidates = np.zeros(self._values.shape[1], CANDIDATE)
-        candidates[self._numbers] = self._candidates(cuts, total, float(gini(by_class / total)))
+        candidates[self._numbers] = self._candidates(cuts, total, float(gini(shares)))
         if len(self._categories):
             by_levels = grow_cart(self._rest._replace(weights=weights), settings, 1)
             candidates[self._categories] = by_levels.candidates
         candidates["feature"] = np.arange(len(candidates))
         gains = candidates["gain"]
-        winner = candidates[np.argmax(gains >= gains.max() * (1 - _GAIN_PRECISION) - 2 * TIE)]
+        winner = candidates[np.argmax(gains >= gains.max() * (1 - TIE))]
         if gains.max() < _GAIN_PRECISION:
             return None
         if winner["feature"] in self._categories:

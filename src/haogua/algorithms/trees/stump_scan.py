@@ -21,7 +21,7 @@ ENDS_RUN = 2**31
 """Added to a row's number in a sorted column if the next row has another value, or there is none."""
 ROW_MASK = ENDS_RUN - 1
 TIE = 1e-12
-"""Gains that differ by less than this share of the total weight are equal."""
+"""Scores that differ by less than this share are equal, as in `splitting.py`. A score is `unsplit` plus the gain."""
 
 CUT = np.dtype([("gain", "f8"), ("start", "i8"), ("stop", "i8"), ("left_weight", "f8")])
 """The rows from `start` to `stop` of a sorted column go left. A column that can't be cut has a gain of -inf."""
@@ -45,6 +45,7 @@ class Weighing(NamedTuple):
     shares: Floats
     total: float
     least_leaf: float
+    unsplit: float
 
 
 def new_stretches(n_columns: int, n_rows: int, n_classes: int) -> Stretches:
@@ -117,7 +118,7 @@ def _find_cuts(
     cuts: Records,
 ) -> None:
     """Missing cells are tried on the left, and then on the right. Of equal gains the first stands."""
-    weights, n_classes, tie = rows.weights, len(rows.shares), TIE * rows.total
+    weights, n_classes, leeway = rows.weights, len(rows.shares), 4 * TIE * rows.total
     for column in range(first_column, end_column):
         order, cells, stops = stretches.orders[column], stretches.cells[column], stretches.stops[column]
         count, n_missing, cut = stretches.counts[column], stretches.n_missing[column], cuts[column]
@@ -128,7 +129,7 @@ def _find_cuts(
         cut["gain"] = -np.inf
         for first in range(2 if n_missing else 1):
             on_the_left = without_noise(cut["gain"])
-            floor = max(cut["gain"], _bound_stretches(sums, first, count, rows, lefts, bounds)) - 2 * tie
+            floor = max(cut["gain"], _bound_stretches(sums, first, count, rows, lefts, bounds)) - leeway
             for stretch in range(first, count):
                 if bounds[stretch] < floor:
                     continue
@@ -143,9 +144,11 @@ def _find_cuts(
                         left[unsigned(rows.labels[row])] += weights[row]
                         left[n_classes] += weights[row]
                     gain = _gain(left, rows)
-                    if gain > cut["gain"] + tie and order[place] >= ENDS_RUN and without_noise(gain) > on_the_left:
+                    is_better = gain - TIE * (rows.unsplit + gain) > cut["gain"]
+                    if is_better and order[place] >= ENDS_RUN and without_noise(gain) > on_the_left:
                         cut["gain"], cut["left_weight"] = gain, left[n_classes]
                         cut["start"], cut["stop"] = first * n_missing, place + 1
+        cut["gain"] = without_noise(cut["gain"] - (TIE * rows.unsplit if n_classes == 2 else 0.0))
 
 
 @inner
