@@ -65,7 +65,8 @@ def test_ctrl_c_waits_for_no_compiled_code_and_leaves_nothing(earlier):
         *(f"prepare penguins.csv -o out.{ending}" for ending in ("csv", "xlsx", "parquet")),
     ],
 )
-def test_a_full_disk_gets_one_message_and_changes_nothing(line, haogua, earlier):
+def test_a_full_disk_gets_one_message_and_changes_nothing(line, haogua, earlier, monkeypatch):
+    monkeypatch.setattr(sys, "dont_write_bytecode", True)  # Python would keep a .pyc that the limit had cut short
     limits = resource.getrlimit(resource.RLIMIT_FSIZE)
     resource.setrlimit(resource.RLIMIT_FSIZE, (1000, limits[1]))
     try:

@@ -25,6 +25,7 @@ from haogua.cli.explain import explain
 from haogua.cli.fit import fit
 from haogua.cli.help import Command, Group, usage_error
 from haogua.cli.interrupt import INTERRUPTED, end_at_ctrl_c
+from haogua.cli.look_alikes import LOOK_ALIKES
 from haogua.cli.options import Lang, with_shared_flags
 from haogua.cli.predict import predict
 from haogua.cli.prepare import prepare
@@ -51,8 +52,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
     if sys.stdout is None:
         console.tell(Phrase("command.error", text=Phrase("command.closed_output")))
         return _BAD_INPUT
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")  # a console that lacks a character still gets the rest
+    for stream in sys.stdout, sys.stderr:
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors=LOOK_ALIKES)
     try:
         with _warnings_as_notes(console):
             _run(words, console)
