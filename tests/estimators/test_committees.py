@@ -201,7 +201,7 @@ def test_decision_regions_over_a_category():
     working = hg.plot_decision_regions(model.fit(X, y), X, y, ["工龄", "色泽"], resolution=30)
     corner = working["regions"].sort("y", "x").row(-1, named=True)
     assert corner["class"] == model.predict(X[0].with_columns(工龄=corner["x"], 色泽=pl.lit("青绿")))[0]
-    assert "2 = 青绿" in working.to_html()
+    assert ">青绿</text>" in working.to_html()
     with pytest.raises(hg.InputError, match="two different"):
         hg.plot_decision_regions(model, X, y, ["工龄", "入职"])
 

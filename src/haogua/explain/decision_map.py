@@ -9,7 +9,6 @@ from numpy.typing import NDArray
 
 from haogua.algorithms.arrays import Floats
 from haogua.display.blocks import Chart, Regions, Series, Text
-from haogua.explain.rows import cell_text
 from haogua.phrases import Phrase
 from haogua.tables.encoding import Encoded
 from haogua.tables.levels import level_text
@@ -30,7 +29,7 @@ class Plane:
     """Two number, boolean or category columns, the encoded `points` in them, and a grid of spots that covers those."""
 
     columns: Sequence[Column]
-    points: Floats
+    points: NDArray[np.floating[Any]]
     spots_a_side: int = _SPOTS_A_SIDE
 
     @property
@@ -44,7 +43,7 @@ class Plane:
         """`answers` has each spot's position among the `classes`, and `rows_of` a mask of the points for each label."""
         across, up = self.columns
         shading = answers.reshape(self.spots_a_side, self.spots_a_side)
-        regions = Regions(self._axis(0), self._axis(1), shading, classes)
+        regions = Regions(self._axis(0), self._axis(1), shading, classes, _levels(across), _levels(up))
         # Rows of one level would hide each other, so they are scattered a little.
         scatter = np.random.default_rng(0).uniform(-_SCATTER, _SCATTER, self.points.shape)
         x, y = (self.points + scatter * [column.kind != "number" for column in self.columns]).T
@@ -72,4 +71,4 @@ def decision_map(points: Encoded, classes: Floats, target: Target, scorer: Score
 
 
 def _levels(column: Column) -> Sequence[Text]:
-    return [cell_text(column, value) for value in (0.0, 1.0)] if column.kind == "boolean" else column.levels
+    return [Phrase("display.no"), Phrase("display.yes")] if column.kind == "boolean" else column.levels

@@ -10,6 +10,7 @@ import polars as pl
 from haogua.display.blocks import Block, Chart, Grid, GridColumn, Note, Section, Series, Text, Values
 from haogua.display.cells import percent, round_alone
 from haogua.explain.findings import counted, finding_notes, worded
+from haogua.phrases import Phrase
 from haogua.tables.profile.columns import ColumnProfile, Spread
 from haogua.tables.profile.repeats import MOST_CORRELATED_COLUMNS, correlated_pairs
 from haogua.tables.profile.table import TableProfile
@@ -94,8 +95,10 @@ def _target_chart(target: TargetProfile, column: ColumnProfile) -> Chart:
 def _group_name(low: Any, high: Any) -> Text:
     if low is None:
         return worded("blank")
-    if isinstance(low, str | bool):
-        return str(low)
+    if isinstance(low, bool):
+        return Phrase("display.yes" if low else "display.no")
+    if isinstance(low, str):
+        return low
     return round_alone(low) if low == high else worded("range", low=round_alone(low), high=round_alone(high))
 
 

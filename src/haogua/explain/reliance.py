@@ -125,9 +125,17 @@ def brief(cell: Any) -> Text:
 
 
 def _range_text(group: Group) -> Text:
-    if group.low == group.high:
-        return brief(group.low)
-    return Phrase("reliance.range", low=brief(group.low), high=brief(group.high))
+    low, high = _rounded(group.low, group.high)
+    return low if group.low == group.high else Phrase("reliance.range", low=low, high=high)
+
+
+def _rounded(first: Any, second: Any) -> tuple[Text, Text]:
+    """Computed fractions such as 0.52675561 are cut short, as far as leaves the two apart."""
+    if all(isinstance(cell, float) and abs(cell) < 1000 and float(f"{cell:.7g}") != cell for cell in (first, second)):
+        for digits in range(4, 7):
+            if (low := f"{first:.{digits}g}") != (high := f"{second:.{digits}g}") or first == second:
+                return low, high
+    return brief(first), brief(second)
 
 
 def _charted(dependence: Dependence, assessment: Assessment) -> list[int]:
@@ -161,13 +169,14 @@ def _chart(name: str, dependence: Dependence, assessment: Assessment, kind: str)
     code = max(codes, key=lambda code: np.ptp(dependence.partial[:, code]))
     label = str(assessment.classes[code]) if assessment.classes else ""
     own, shown = dependence.partial[:, code], percent if assessment.classes else format_number
+    at_low, at_high = _rounded(groups[own.argmin()].typical, groups[own.argmax()].typical)
     caption = Phrase(
         "reliance.span",
         quantity=Phrase(f"reliance.{kind}_of", label=label),
         low=shown(own.min()),
         high=shown(own.max()),
-        at_low=brief(groups[own.argmin()].typical),
-        at_high=brief(groups[own.argmax()].typical),
+        at_low=at_low,
+        at_high=at_high,
     )
     axis = Phrase(f"reliance.{kind}_axis" if len(codes) == 1 else "reliance.classes_axis", label=label)
     return Chart(name, "", axis, marks, caption)

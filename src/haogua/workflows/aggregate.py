@@ -53,16 +53,18 @@ def aggregate(
 
     Parameters
     ----------
-    by : a column or a list of them
-        What the rows are grouped by.
-    time : a column of dates
-    every : "hour", "day", "week", "month", "quarter", "year", or a multiple such as "15m", "10d" or "6mo"
-        The period. Each is labelled with its start, and weeks start on Monday. Periods without rows don't appear.
-    cutoff : a date, ISO text, or a column that holds each entity's own
-        Only rows strictly before it are used, and days are counted up to it. By default they are counted up to the
-        latest event in the table.
-    summaries : a dict from column to one or more of "sum", "mean", "median", "std", "min", "max", "count", "distinct",
-        "first" and "last"
+    by : str or list of str
+        The columns that the rows are grouped by.
+    time : str
+        A column of dates: when each row happened.
+    every : str
+        The period: "hour", "day", "week", "month", "quarter", "year", or a multiple such as "15m", "10d" or "6mo".
+        Each is labelled with its start, and weeks start on Monday. Periods without rows don't appear.
+    cutoff : date or str
+        A date, ISO text, or a column that holds each entity's own. Only rows strictly before it are used, and days
+        are counted up to it. By default they are counted up to the latest event in the table.
+    summaries : dict
+        For a column, one or more of "sum", "mean", "median", "std", "min", "max", "count", "distinct", "first", "last".
         Missing cells are skipped. The default is the sum and mean of numbers, and the distinct values of text.
     """
     frame = as_frame(table)

@@ -75,10 +75,6 @@ def plot_decision_regions(
         GridColumn("class", Phrase("contribution.class"), np.array(labels, object)[classes]),
     ]
     blocks: list[Block] = [plane.chart(title, Phrase("regions.caption"), classes, labels, rows_of)]
-    for column in first, second:
-        if column.levels:
-            levels = [f"{code} = {level}" for code, level in enumerate(column.levels)]
-            blocks.append(Note(Phrase("regions.levels", column=column.name, levels=levels)))
     if held := [
         position for position in range(len(described)) if position not in pair and source.names[position] in used
     ]:

@@ -80,7 +80,7 @@ def _what_was_read(result: FitResult) -> list[Block]:
     if sampled := result.sampled:
         rows, used["used_rows"] = sampled.n_rows, sampled.n_labelled
     blocks: list[Block] = [Note(Phrase("report.read", source=source, rows=rows, columns=columns_read, **used))]
-    if sampled:
+    if sampled and len(sampled.rows) < sampled.n_labelled:
         blocks.append(Note(Phrase("distributed.sampled", files=sampled.n_files, rows=len(sampled.rows))))
     blocks += [Note(note) for note in labelled.notes if Note(note, "warning") not in result.findings]
     if left_out := labelled.left_out:

@@ -16,12 +16,12 @@ from haogua.tables.reading.shapes import Row, Sample, filled, shape_of
 _MOST_NOTE_ROWS = 50
 _NOTE_START = re.compile(
     r"(?i)(?:注|备注|附注|说明|注释|注意|(?:数据|资料)?来源|制表人?|填表人|审核人?|单位|sources?|notes?|remarks?)\s*\d*\s*[:：]"
-    r"|[*※©]|# |```|\(\d+ rows?|(?:generated|exported|printed|prepared) (?:on|by|at)\b"
+    r"|[(（]?以下空白|[*※©]|# |```|\(\d+ rows?|(?:generated|exported|printed|prepared) (?:on|by|at)\b"
 )
 _SUM_LABEL = (
     r"合\s*计|总\s*计|小\s*计|共\s*计|合\s*計|總\s*計|总\s*和|汇\s*总|(?:grand |sub-? ?)?totals?|sum|gesamt|summe"
 )
-_TOTAL = rf"(?i)^(?:{_SUM_LABEL})\s*(?:[(（].*[)）])?[:：]?$"
+_TOTAL = rf"(?i)^(?:{_SUM_LABEL})\s*(?:[(（].*[)）])?[:：]?(?:\s*共?\d+[人户条笔项家个])?$"
 # A spreadsheet's subtotals and pivot tables put the group's name first: "East Total", "销售部 汇总".
 _GROUP_TOTAL = r"(?i)^(.+?)(?:\s*(?:合计|总计|小计|汇总|合計|小計)|\s+(?:sub-?)?total)$"
 _AVERAGE = r"(?i)^(?:平均[值分数]?|均[值分]|average|avg\.?|mean)[:：]?$"

@@ -27,19 +27,21 @@ _ANY_YEAR, _DAY = "(?P<year>[0-9]{4}|[0-9]{2})", f"(?P<day>{_PART})(?:st|nd|rd|t
 COMPACT_DATE = r"^(?P<year>(?:19|20)[0-9]{2}|9999)(?P<month>0[1-9]|1[0-2])(?P<day>0[1-9]|[12][0-9]|3[01])$"
 _UNMISTAKABLE = [
     COMPACT_DATE,
+    rf"^(?P<year>[0-9]{{2}})年(?P<month>{_PART})月(?P<day>{_PART})[日号]?$",
     rf"^{_YEAR} ?[-/.年] ?(?P<month>{_PART}) ?[-/.月] ?(?P<day>{_PART}) ?[日号]?$",
     rf"^{_DAY}[-/ ](?P<month>{_MONTH})\.?[-/, ]+{_ANY_YEAR}$",
     rf"^(?P<month>{_MONTH})\.?[- ]{_DAY}[-, ]+{_YEAR}$",
 ]
-_YEAR_AND_MONTH = r"^((?:19|20)[0-9]{2})(?:[-/](0[1-9]|1[0-2])|年(0?[1-9]|1[0-2])月|\.([1-9]|1[0-2]))$"
-YEAR_POINT_MONTH = r"^(?:19|20)[0-9]{2}\.(?:[1-9]|1[0-2])$"
+_YEAR_AND_MONTH = r"^((?:19|20)[0-9]{2})(?:[-/](0[1-9]|1[0-2])|年(0?[1-9]|1[0-2])月|\.(0?[1-9]|1[0-2]))$"
+YEAR_POINT_MONTH = r"^(?:19|20)[0-9]{2}\.(?:0?[1-9]|1[0-2])$"
+_WEEKDAY = r" ?\(?(?:星期|周)[一二三四五六日天]\)?"
 # A short year after points or dashes needs its padding, or version 1.2.10 would be a date.
 _THREE_NUMBERS = (
     rf"^(?:{_PART}[-/.]{_PART}[-/.][0-9]{{4}}|{_PART}/{_PART}/[0-9]{{2}}|[0-9]{{2}}[-.][0-9]{{2}}[-.][0-9]{{2}})$"
 )
 _ORDERS = {"dmy": ("day", "month", "year"), "mdy": ("month", "day", "year"), "ymd": ("year", "month", "day")}
 _ISO_MOMENT = r"^[12][0-9]{3}-[0-9]{2}-[0-9]{2}[ T][0-9]{2}:[0-9]{2}:[0-5][0-9](?:\.[0-9]{1,6})?$"
-_DATE_NAME = re.compile(r"(?i)(?<![a-z])(?:date|day|birthday|dob)(?![a-z])|日期|生日|年月日")
+_DATE_NAME = re.compile(r"(?i)(?<![a-z])(?:date|day|birthday|dob)(?![a-z])|日期|生日|年月")
 _BIRTH_NAME = re.compile(r"(?i)birth|(?<![a-z])(?:born|dob)(?![a-z])|出生|生日")
 _DEADLINE_NAME = re.compile(r"(?i)expir|matur|retire|(?<![a-z])(?:due|until|end)(?![a-z])|到期|有效期|截止|退休|结束")
 _FULL_YEAR = r"^[^:]*[0-9]{4}"
@@ -50,7 +52,7 @@ def parse_dates(values: pl.Series) -> dict[str, pl.Series]:
     """The dates under each order, or the datetimes if any cell has a time; null where a cell is neither."""
     if (moments := _iso_moments(values)) is not None:
         return dict.fromkeys(_ORDERS, moments)
-    text = _narrow(values)
+    text = _narrow(values).str.replace(_WEEKDAY, "")
     if text.str.contains(_YEAR_AND_MONTH).all():  # all, because 2011-12 may be a season, as 2012-13 then shows
         text = text.str.replace(_YEAR_AND_MONTH, "${1}-${2}${3}${4}-1")
     parts = text.str.extract_groups(_MOMENT).struct.unnest()

@@ -4,7 +4,7 @@ import re
 
 import polars as pl
 
-from haogua.tables.reading.dates import COMPACT_DATE, is_named_as_date
+from haogua.tables.reading.dates import COMPACT_DATE, YEAR_POINT_MONTH, is_named_as_date
 from haogua.tables.reading.durations import is_named_as_duration, parse_durations
 from haogua.tables.reading.missing import MARKERS
 from haogua.tables.reading.record import CellKind
@@ -15,6 +15,7 @@ DOTTED = r"^[0-9]{1,4}(?:\.(?:0|[1-9]|[1-3][0-9]))?$"
 """What may be a version or a section. 1.05, 1.75 and 1.125 are fractions."""
 
 _WITH_AN_E = r"^[0-9]+E[0-9]+$"
+_ROUNDED_BY_EXCEL = r"^[0-9]\.[0-9]+E\+[12][0-9]$"
 _PHONE_NAME = re.compile(
     r"(?i)(?:(?:电话|電話|手机|手機)[号號]?[码碼]?|联系方式|phone|mobile|\btel)[\W_]?(?:no\.?|number|[0-9])?$"
 )
@@ -38,9 +39,9 @@ def hinted_kind(name: str, cells: pl.Series) -> CellKind | None:
 
     if is_phone and mostly(values.str.contains(r"^[+(]?(?:[0-9][-() ]{0,2}){10,}$")):
         return "code"
-    if is_code and (values.str.contains(_WITH_AN_E).any() or _may_be_versions(values)):
+    if is_code and (values.str.contains(f"{_WITH_AN_E}|{_ROUNDED_BY_EXCEL}").any() or _may_be_versions(values)):
         return "code"
-    if is_named_as_date(name) and mostly(values.str.contains(COMPACT_DATE)):
+    if is_named_as_date(name) and mostly(values.str.contains(f"{COMPACT_DATE}|{YEAR_POINT_MONTH}")):
         return "date"
     if is_named_as_duration(name) and mostly(parse_durations(values)["m:ss"].is_not_null()):
         return "duration"

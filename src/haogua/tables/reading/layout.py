@@ -14,7 +14,7 @@ from haogua.tables.reading.grid import Grid, count_filled
 from haogua.tables.reading.header import Start, find_start
 from haogua.tables.reading.names import names_by_position, names_from_header, with_groups
 from haogua.tables.reading.notes import Notes, row_excerpt
-from haogua.tables.reading.shapes import Row, Sample
+from haogua.tables.reading.shapes import Row, Sample, filled
 
 _SAMPLE_ROWS = 120
 _SAMPLE_CELLS = 200_000
@@ -112,10 +112,15 @@ def _read_header(
     if start.units is not None:
         _note_rows("reading.doubt_units_row", head[[start.units]], grid, notes)
     names = sample.rows[start.header]
-    if start.groups is not None and (joined := with_groups(names, sample.rows[start.groups])) != names:
-        notes.add("reading.two_row_header", lines=grid.lines[head[[start.groups, start.header]]].tolist())
-        return head[: start.groups], joined
-    return head[: start.header], names
+    if start.groups is None or (joined := with_groups(names, sample.rows[start.groups])) == names:
+        return head[: start.header], names
+    top = start.groups
+    while top and grid.lines[head[top - 1]] == grid.lines[head[top]] - 1 and filled(sample.rows[top - 1]) > 1:
+        if (higher := with_groups(joined, sample.rows[top - 1])) == joined:
+            break
+        top, joined = top - 1, higher
+    notes.add("reading.two_row_header", lines=grid.lines[head[top : start.header + 1]].tolist())
+    return head[:top], joined
 
 
 def _name_columns(

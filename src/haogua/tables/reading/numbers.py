@@ -15,9 +15,11 @@ _POWERS = {"%": -2, "‰": -3, "千": 3, "万": 4, "萬": 4, "百万": 6, "千�
 _CURRENCY = r"(?:US|HK|NT|[ACR])?\p{Sc}|RMB|CNY|USD|EUR|GBP"
 _MEASURES = (
     "mg g kg lb lbs oz mm cm m km ft ml mL L m² m2 ㎡ ms min h kW kWh km/h mph ° °C °F ℃ "
-    "元 美元 岁 克 斤 公斤 千克 吨 毫米 厘米 米 公里 千米 平米 平方米 毫升 升 秒 分钟 小时 天 人 次 件 个"
+    "元 美元 岁 克 斤 公斤 千克 吨 毫米 厘米 米 公里 千米 平米 平方米 毫升 升 秒 分钟 小时 天 人 次 件 个 "
+    "年 个月 周 周岁 分 平 亩 台 笔 单 户 家 张 辆 箱 Kg KG"
 )
 _SAME_UNIT = {"元": "¥", "RMB": "¥", "CNY": "¥", "USD": "$", "US$": "$", "美元": "$", "EUR": "€", "GBP": "£", "‰": "%"}
+_SAME_UNIT |= {"Kg": "kg", "KG": "kg", "公斤": "kg", "千克": "kg", "周岁": "岁", "平": "平方米", "平米": "平方米"}
 _UNIT = f"{_CURRENCY}|{'|'.join(_MEASURES.split())}"
 _NUMBER = (
     rf"^(?P<lead>[(+-]?) ?(?P<currency>{_CURRENCY})? ?(?P<inner>[(+-]?)"

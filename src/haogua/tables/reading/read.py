@@ -71,15 +71,26 @@ def read_table(
 
     Parameters
     ----------
-    sheet : a sheet's name, or its position counted from 1.
-    encoding : such as "big5". UTF-8, UTF-16, GBK and Windows-1252 need none.
-    separator : one character, "tab" or "space".
-    header : False if there is none, True if there is one, or its line counted from 1.
-    missing : further cells that mean missing, such as -200; or "COLUMN=VALUE" for one column.
-    decimal : "." or ",", for numbers such as 1,200 that can be read either way.
-    date_order : "dmy", "mdy" or "ymd", for dates such as 01/02/2024.
-    text : columns to keep as text.
-    like : a fitted model. The file is read as its training table was.
+    path : str or path
+        The file.
+    sheet : str or int
+        A sheet's name, or its position counted from 1.
+    encoding : str
+        Such as "big5". UTF-8, UTF-16, GBK and Windows-1252 need none.
+    separator : str
+        One character, "tab" or "space".
+    header : bool or int
+        False if there is none, True if there is one, or its line counted from 1.
+    missing : str, number or a list of them
+        Further cells that mean missing, such as -200; or "COLUMN=VALUE" for one column.
+    decimal : {".", ","}
+        For numbers such as 1,200 that can be read either way.
+    date_order : {"dmy", "mdy", "ymd"}
+        For dates such as 01/02/2024.
+    text : str or list of str
+        Columns to keep as text.
+    like : estimator
+        A fitted model. The file is read as its training table was.
     """
     options = ReadOptions(
         sheet, encoding, separator, header, _as_strings(missing), decimal, date_order, _as_strings(text)
