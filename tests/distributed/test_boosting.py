@@ -18,6 +18,7 @@ from haogua.algorithms.progress import Watcher, watched_by
 from haogua.algorithms.sampling import weighted_quantile
 from haogua.algorithms.spread_quantiles import Ranking, quantiles_by_group
 from haogua.algorithms.trees import batched_tree, copies
+from haogua.distributed import actors
 
 FEATURES = ["工龄", "年龄", "色泽", "入职"]
 DEEP = {"n_estimators": 6, "max_leaf_nodes": 25, "min_samples_leaf": 2, "random_state": 0}
@@ -142,6 +143,43 @@ def test_a_worker_that_is_killed_costs_only_time(is_leader, with_workers, staff,
         found = clone(model).fit(parts[FEATURES], parts["score"])
     assert len(killed) == 1
     assert saved(found, tmp_path) == saved(model.fit(staff[FEATURES], staff["score"]), tmp_path)
+
+
+def test_a_worker_may_be_killed_while_the_crew_assembles(with_workers, staff, in_partitions, tmp_path, monkeypatch):
+    model, parts, client = hg.GradientBoostingRegressor(**DEEP), in_partitions(staff), with_workers(2)
+    doomed, gather = list(client.run(os.getpid).values())[:1], actors.results_of
+
+    def gather_and_kill(futures):
+        members = gather(futures)
+        if doomed:
+            os.kill(doomed.pop(), signal.SIGKILL)
+        return members
+
+    monkeypatch.setattr(actors, "results_of", gather_and_kill)
+    found = clone(model).fit(parts[FEATURES], parts["score"])
+    assert not doomed
+    assert saved(found, tmp_path) == saved(model.fit(staff[FEATURES], staff["score"]), tmp_path)
+
+
+def test_two_fits_at_once_have_their_leaders_on_one_worker(with_workers, staff, in_partitions, monkeypatch):
+    """Or each leader would hold the only thread that could answer the other."""
+    client, parts, share, leaders = with_workers(2), in_partitions(staff), actors._shares, []
+    model, orders = hg.GradientBoostingRegressor(**DEEP), iter([False, True])
+    monkeypatch.setattr(actors, "_shares", lambda *given: dict(sorted(share(*given).items(), reverse=next(orders))))
+
+    def note_leader(done, total):
+        leads = client.run(lambda dask_worker: any(actor._others for actor in dask_worker.state.actors.values()))
+        leaders.extend(worker for worker in leads if leads[worker])
+
+    def fit_another(done, total):
+        if done == 1:
+            with watched_by(Watcher(note_leader)):
+                clone(model).fit(parts[FEATURES], parts["score"])
+
+    with watched_by(Watcher(fit_another)):
+        found = clone(model).fit(parts[FEATURES], parts["score"])
+    assert len(set(leaders)) == 1
+    np.testing.assert_array_equal(found.predict(staff), model.fit(staff[FEATURES], staff["score"]).predict(staff))
 
 
 def test_ctrl_c_leaves_no_actor(with_workers, staff, in_partitions, wait_until):

@@ -58,6 +58,11 @@ def fit_a_forest(midway):
         hg.RandomForestRegressor(500).fit(da.from_array(X, (100, 3)), Y)
 
 
+def boost(midway):
+    with watched_by(Watcher(lambda done, total: done == 1 and midway())):
+        hg.GradientBoostingRegressor(500).fit(da.from_array(X, (100, 3)), Y)
+
+
 def spread_some_work(midway):
     with joblib.parallel_config("dask"), spreading(time.sleep) as spread:
         assert list(spread([0])) == [None]
@@ -69,7 +74,7 @@ def spread_some_work(midway):
             timer.join()
 
 
-@pytest.mark.parametrize("work", [fit_a_forest, spread_some_work])
+@pytest.mark.parametrize("work", [fit_a_forest, boost, spread_some_work])
 @pytest.mark.parametrize(("fault", "message"), [(dismiss_workers, "no workers"), (stop_scheduler, "went away")])
 def test_a_cluster_that_goes_midway_is_named(work, fault, message, client):
     with pytest.raises(InputError, match=message):

@@ -6,6 +6,7 @@ from contextlib import ExitStack, contextmanager
 
 import joblib
 from distributed import Client, LocalCluster
+from distributed.utils import silence_logging_cmgr
 
 from haogua.distributed.waiting import naming_failures, wait_for_a_worker
 from haogua.errors import InputError
@@ -32,6 +33,7 @@ def local_cluster(n_workers: int, **options: object) -> LocalCluster:
 def connected(scheduler: str | None, n_workers: int | None) -> Iterator[None]:
     """Send work to a scheduler, or else to new local workers. On leaving, by Ctrl-C too, that work is dropped."""
     with ExitStack() as stack:
+        stack.enter_context(silence_logging_cmgr(logging.CRITICAL))  # a failure is told once, in the user's language
         if scheduler is None:
             client = stack.enter_context(Client(stack.enter_context(local_cluster(n_workers or 1))))
         else:

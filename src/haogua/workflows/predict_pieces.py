@@ -104,9 +104,8 @@ def _count_unseen(model: Any, frame: pl.DataFrame) -> Counter[tuple[str, str]]:
             strangers = [code for code, match in enumerate(matches) if match is None and counts[code]]
             for place, code in enumerate(strangers):
                 # Identifiers would fill the memory, so past the first few they count under one name.
-                unseen[column.name, level_text(cells.distinct[strangers[min(place, _MOST_UNSEEN_NAMED)]])] += counts[
-                    code
-                ]
+                value = cells.distinct[strangers[min(place, _MOST_UNSEEN_NAMED)]]
+                unseen[column.name, level_text(value)] += counts[code]
     return unseen
 
 
