@@ -193,3 +193,13 @@ def test_numbers_whose_squares_leave_the_range_of_a_float_are_refused(model):
 def test_malformed_splits_are_refused(splits):
     with pytest.raises(hg.InputError, match="a pair of lists"):
         hg.Ridge("cv", cv=splits).fit(*numbers(20, 3))
+
+
+@pytest.mark.parametrize("cv", [None, 5])
+def test_a_tally_of_counts_gets_about_the_penalty_of_its_rows(cv):
+    random = np.random.default_rng(0)
+    cells, chances = np.eye(12), random.uniform(0.2, 0.8, 12)
+    yes = random.binomial(100, chances)
+    X, y, counts = np.r_[cells, cells], np.repeat([1.0, 0.0], 12), np.r_[yes, 100 - yes]
+    model = hg.Ridge("cv", cv=cv, random_state=0).fit(X, y, counts)
+    assert np.abs(model.predict(cells) - yes / 100).max() < 0.06

@@ -3,7 +3,6 @@
 import warnings
 from abc import abstractmethod
 from collections.abc import Callable, Iterable
-from numbers import Integral
 from typing import Any, ClassVar
 
 import numpy as np
@@ -24,7 +23,7 @@ from haogua.errors import HaoguaWarning, InputError
 from haogua.estimators.base import Distributable, Training
 from haogua.estimators.coefficients import Designed, LinearRegressor, Tested, check_level, scales_of
 from haogua.estimators.parameters import FLAG, Allowed, one_of, real, seed_of, whole
-from haogua.estimators.splits import CV, splits_of
+from haogua.estimators.splits import CV, makes_own_folds, splits_of
 from haogua.explain.linear import explain_least_squares
 from haogua.explain.penalised import explain_penalised
 
@@ -146,6 +145,9 @@ class _Penalised(LinearRegressor[PenalisedFit], Distributable[PenalisedFit]):
         return np.zeros(len(level_counts), bool)
 
     def _learn(self, training: Training) -> PenalisedFit:
+        if isinstance(self.alpha, str) and makes_own_folds(self.cv):
+            training = training.written_out()
+
         def folds_of(designed: Designed) -> _Folds:
             [shard], splits = designed.rows.gather(), splits_of(self.cv, training, seed_of(self.random_state))
 
@@ -158,7 +160,7 @@ class _Penalised(LinearRegressor[PenalisedFit], Distributable[PenalisedFit]):
         return self._fit_penalised(training.as_sharded(), folds_of)
 
     def _learn_sharded(self, table: Sharded) -> PenalisedFit:
-        if isinstance(self.alpha, str) and not isinstance(self.cv, Integral | None):
+        if isinstance(self.alpha, str) and not makes_own_folds(self.cv):
             raise InputError("distributed.no_splitter")
 
         def folds_of(designed: Designed) -> _Folds:
