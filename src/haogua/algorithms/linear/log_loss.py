@@ -89,16 +89,20 @@ class LogLoss:
         return sums
 
     def _hessian(self, matrix: Floats, weights: Floats, chances: Floats) -> Floats:
-        """The contrasts' covariance is their mean product less their means' product, and each is a large product."""
-        size = math.prod(self.shape)
-        by_class = np.array([(matrix.T * (weights * own)) @ matrix for own in chances])
-        pairs = self.contrasts[:, :, None] * self.contrasts[:, None, :]
-        hessian = np.tensordot(pairs, by_class, (0, 0)).transpose(0, 2, 1, 3).reshape(size, size)
-        means = (chances * np.sqrt(weights)).T @ self.contrasts
+        """Two classes' block is −Σ p p′ x xᵀ, and one product gives them all.
+
+        A class's own block is what makes its row of blocks sum to 0. Σ (p − p²) x xᵀ would cancel where p is near 1.
+        """
+        n_classes, width, size = len(chances), matrix.shape[1], math.prod(self.shape)
+        products, shares = np.zeros((n_classes * width,) * 2), (chances * np.sqrt(weights)).T
         for rows in blocks(len(matrix), _ROWS_A_PRODUCT):
-            spread = (means[rows, :, None] * matrix[rows, None, :]).reshape(len(means[rows]), size)
-            hessian -= spread.T @ spread
-        return hessian
+            spread = (shares[rows, :, None] * matrix[rows, None, :]).reshape(len(shares[rows]), len(products))
+            products -= spread.T @ spread
+        by_pair, each = products.reshape(n_classes, width, n_classes, width), np.arange(n_classes)
+        by_pair[each, :, each] = 0
+        by_pair[each, :, each] = -by_pair.sum(axis=2)
+        hessian: Floats = np.einsum("ka,kilj,lb->aibj", self.contrasts, by_pair, self.contrasts, optimize=True)
+        return hessian.reshape(size, size)
 
 
 @dataclass(frozen=True)
