@@ -55,7 +55,7 @@ def usage_error(error: TyperException) -> Phrase:
         key = "command.unknown_flag_near" if nearest else "command.unknown_flag"
         problem = Phrase(key, flag=error.option_name, nearest=nearest)  # type: ignore[attr-defined]
     else:
-        key = "command.needs_value" if "requires" in error.message else "command.takes_no_value"  # type: ignore[attr-defined]
+        key = "command.needs_value" if "requires" in error.message else "command.takes_no_value"
         problem = Phrase(key, flag=error.option_name)  # type: ignore[attr-defined]
     return Phrase("command.see_help", problem=problem, command=context.command_path if context else "haogua")
 
