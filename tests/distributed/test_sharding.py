@@ -55,7 +55,9 @@ def assert_encoded_as_whole(X, whole, categorical=None):
 @pytest.mark.parametrize("name", COLUMNS)
 def test_a_column_is_what_it_would_be_in_one_table(name, in_partitions):
     pieces = [pd.DataFrame({name: cells}) for cells in COLUMNS[name]]
-    assert_encoded_as_whole(in_partitions([pieces[0][:0], *pieces * 4]), pd.concat(pieces * 4))
+    # pandas 2 would join booleans and blanks as numbers.
+    whole = pd.concat([piece.astype(object) if name == "booleans" else piece for piece in pieces * 4])
+    assert_encoded_as_whole(in_partitions([pieces[0][:0], *pieces * 4]), whole)
 
 
 def test_unknown_categories_and_numbers_taken_as_categories(in_partitions):
