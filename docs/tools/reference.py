@@ -36,7 +36,7 @@ def on_files(files, config):
             raise PluginError(f"haogua.{name} has no docstring")
         summary = " ".join(docstring.value.partition("\n\n")[0].split())
         index += f"- [`{name}`]({name}.md): {summary}\n"
-        members = _members(package[name]) or False  # an empty list would show them all
+        members = _members(package[name])
         page = f"---\ntitle: {name}\n---\n\n::: haogua.{name}\n    options: {{members: {members}}}\n"
         files.append(File.generated(config, f"reference/{name}.md", content=page))
     files.append(File.generated(config, "reference/index.md", content=index))
