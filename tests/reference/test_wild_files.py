@@ -90,3 +90,11 @@ def test_wekas_tables_read_as_a_plain_reader_has_them(reference_data):
     assert paths
     for path in paths:
         assert read(path)[0].equals(pl.read_csv(path, infer_schema_length=None, null_values="?")), path.name
+
+
+def test_an_xls_cell_past_the_last_column_is_refused(reference_data, tmp_path):
+    content = bytearray((reference_data / "wild" / "province_gdp.xls").read_bytes())
+    content[6017] = 0xEF  # the high byte of one cell's column
+    (tmp_path / "damaged.xls").write_bytes(content)
+    with pytest.raises(InputError, match="column 61,190"):
+        read_with_record(tmp_path / "damaged.xls", ReadOptions())

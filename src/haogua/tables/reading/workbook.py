@@ -27,6 +27,7 @@ from haogua.tables.reading.workbook_size import check_sheet_size, check_unpacked
 
 _ROWS_AT_ONCE = 10_000
 _HEAD_ROWS = 100
+_XLS_COLUMNS = 256
 _COVER_NAME = re.compile(r"(?i)read ?me|cover|about|notes?|info(rmation)?|contents|instructions|.*说明|封面|目录")
 
 
@@ -64,6 +65,8 @@ def _choose(
         sheet = workbook.get_sheet_by_name(name)
         if sheet.start is None:
             continue
+        if not archive and sheet.end and sheet.end[1] >= _XLS_COLUMNS:  # only damage puts a cell there
+            raise InputError("reading.far_cell", line=sheet.end[0] + 1, column=sheet.end[1] + 1)
         head = [list(map(_text, row)) for row in islice(filter(any, sheet.iter_rows()), _HEAD_ROWS)]
         merit = (max(map(expected.share_named, head), default=0.0), _holds_table(head))
         if best is None or merit > best_merit:
