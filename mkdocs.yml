@@ -35,9 +35,7 @@ plugins:
           options:
             docstring_style: numpy
             docstring_section_style: list
-            filters: ["!^_"]
             heading_level: 1
-            inherited_members: true
             merge_init_into_class: true
             separate_signature: true
             show_bases: false

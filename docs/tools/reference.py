@@ -37,7 +37,8 @@ def on_files(files, config):
         summary = " ".join(docstring.value.partition("\n\n")[0].split())
         index += f"- [`{name}`]({name}.md): {summary}\n"
         members = _members(package[name])
-        page = f"---\ntitle: {name}\n---\n\n::: haogua.{name}\n    options: {{members: {members}}}\n"
+        options = {"members": members, "inherited_members": members}
+        page = f"---\ntitle: {name}\n---\n\n::: haogua.{name}\n    options: {options}\n"
         files.append(File.generated(config, f"reference/{name}.md", content=page))
     files.append(File.generated(config, "reference/index.md", content=index))
     return files
