@@ -79,3 +79,9 @@ def test_a_strange_prior_is_refused_or_works(some):
         except hg.HaoguaError as error:
             outcomes.add(bool(error.phrase.say("zh")))
     assert outcomes == {True, len(X)}
+
+
+@pytest.mark.parametrize("prior", ["工龄=normal(1e30,1)", "noise=inverse_gamma(1e30,1)"])
+def test_a_prior_beyond_all_reach_of_the_data_is_refused(prior):
+    with warnings.catch_warnings(action="ignore"), pytest.raises(hg.HaoguaError, match="so far"):
+        build_model("bayes", "regress", {}, 0, [prior]).fit(X, SCORE)

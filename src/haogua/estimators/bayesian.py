@@ -271,7 +271,10 @@ class BayesianLinearRegression(LinearRegressor[BayesianFit]):
             model = self._model(factor, design, training.table.schema, named)
         seed = seed_of(self.random_state)
         sampling = Sampling(self.n_chains, self.n_draws, self.max_draws, seed, threads_of(self.n_jobs))
-        posterior = posterior_of(model, sampling, must_sample=must_sample)
+        try:
+            posterior = posterior_of(model, sampling, must_sample=must_sample)
+        except OverflowError:
+            raise InputError("bayesian.prior_too_far") from None
         if isinstance(posterior, SampledPosterior) and not posterior.converged:
             verdict = sampling_verdict(posterior)
             warnings.warn(HaoguaWarning(verdict.key, **verdict.fields), stacklevel=4)

@@ -105,6 +105,8 @@ def exact_posterior(model: BayesianModel) -> ExactPosterior:
         heights, peak = np.log(posterior.chances), int(posterior.chances.argmax())
         heights += 2 * np.maximum(logs - logs[peak], 0)  # far up, σ² weighs the tail in the variances
         matters = np.flatnonzero(heights > heights[peak] - _NEGLIGIBLE)
+        if not matters.size:
+            raise OverflowError("the priors are too far from the data for double precision")
         if matters[-1] - matters[0] > _GRID_POINTS / 2 and abs(logs[peak] - math.log(reference)) < 3:
             break
         ends, reference = logs[np.clip(matters[[0, -1]] + [-1, 1], 0, _GRID_POINTS - 1)], math.exp(logs[peak])

@@ -82,7 +82,7 @@ class Bayes:
 
     def check(self, level_counts: Integers, n_classes: int) -> None:
         self.tallies.check(level_counts, n_classes)
-        require(0 <= self.alpha < math.inf and self.ddof in (0, 1) and 0 < self.least_variance <= 1, "smoothing")
+        require(0 <= self.alpha <= 1e100 and self.ddof in (0, 1) and 0 < self.least_variance <= 1, "smoothing")
         if self.costs is not None:
             require_finite(self.costs, (n_classes, n_classes), "costs")
 

@@ -99,6 +99,7 @@ class Voters:
         for figures in self.y, self.weights, self.row_numbers:
             require_finite(figures, (n_rows,), "figures of the rows")
         require(self.weights > 0, "weights")
+        require(np.diff(self.row_numbers) > 0, "row numbers")
         require(self.n_classes == n_classes and (not n_classes or 0 <= self.y.min() <= self.y.max() < n_classes), "y")
         require(1 <= self.k <= 2**62 and 1 <= self.leaf_size <= 2**62, "sizes")
         if curve := self.error_by_k:
