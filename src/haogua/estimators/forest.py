@@ -48,7 +48,7 @@ class _RandomForest(TreeModel[Forest], Distributable[Forest]):
         "n_estimators": whole(1),
         "bootstrap": FLAG,
         "oob_score": FLAG,
-        "max_samples": NONE | whole(1) | real("(0, inf)"),
+        "max_samples": NONE | whole(1, 10**9) | real("(0, 100]"),
     }
 
     n_estimators: int

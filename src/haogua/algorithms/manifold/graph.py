@@ -1,5 +1,8 @@
 """The graph that links each point to its nearest neighbours, and the eigenvectors of sparse matrices on it."""
 
+from concurrent.futures import CancelledError
+from functools import partial
+from threading import Event
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,6 +11,7 @@ from scipy.sparse.csgraph import connected_components
 from scipy.sparse.linalg import LinearOperator, eigsh, splu
 
 from haogua.algorithms.arrays import Floats, Integers
+from haogua.algorithms.interruptible import interruptibly
 from haogua.algorithms.neighbors.search import Index, Neighbors
 
 _MOST_FOR_DENSE = 300
@@ -70,11 +74,18 @@ def lowest_eigenvectors(matrix: Any, trivial: Floats, count: int) -> tuple[Float
         dense = matrix.toarray()
         lifted = dense + 2 * np.abs(dense).sum(axis=1).max() * np.outer(trivial, trivial)
         return linalg.eigh(lifted, subset_by_index=(0, count - 1))
-    # The lowest eigenvalues are crowded, and those of the inverse are far apart.
+    return interruptibly(partial(_lowest_by_inverse, matrix, trivial, count))
+
+
+def _lowest_by_inverse(matrix: Any, trivial: Floats, count: int, abandoned: Event) -> tuple[Floats, Floats]:
+    """The lowest eigenvalues are crowded, and those of the inverse are far apart. Factorising can take many seconds."""
+    size = len(trivial)
     shifted = sparse.csc_array(matrix + _SHIFT * sparse.eye_array(size))
     factors = splu(shifted, "MMD_AT_PLUS_A", diag_pivot_thresh=0, options={"SymmetricMode": True})
 
     def solve(vector: Any) -> Any:
+        if abandoned.is_set():
+            raise CancelledError
         solved = factors.solve(vector - trivial * (trivial @ vector))
         return solved - trivial * (trivial @ solved)
 
