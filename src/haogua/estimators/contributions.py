@@ -53,8 +53,12 @@ class TreeModel(Supervised[State]):
 
     def _raw_predictions(self, table: Encoded) -> Floats:
         trees, start, divisor, _ = self._tree_sum()
-        totals = sum_trees(trees, table.values, self.schema_.level_counts, start * divisor, self._threads())
-        return totals / divisor
+        values = table.values
+        n_threads = self._threads() if len(values) > 1 else 1  # counting the cores would take as long as the walk
+        totals = sum_trees(
+            trees, values, table.schema.level_counts, start if divisor == 1 else start * divisor, n_threads
+        )
+        return totals if divisor == 1 else totals / divisor
 
     def _contributions(self, table: Encoded) -> Floats:
         return contributions_of(self._tree_sum(), table, self._threads())

@@ -152,7 +152,7 @@ def backward(shape: Shape, layers: list[Layer], done: Pass, errors: Array, gradi
 def _activate(activation: Activation, sums: Array) -> Array:
     """In place."""
     if activation == "relu":
-        np.maximum(sums, 0, out=sums)
+        sums.clip(0, np.inf, out=sums)  # twice as quick as `maximum` with a scalar
     elif activation == "tanh":
         np.tanh(sums, out=sums)
     elif activation == "logistic":  # by way of tanh, which can't overflow

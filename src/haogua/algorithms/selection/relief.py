@@ -65,13 +65,18 @@ def relief(
     parts = blocks(len(asked), max(1, int(_STEPS_A_BLOCK / columns.size)))
     for done in map_in_order(compare, parts, threads_worth(len(asked) * columns.size / 4, n_threads)):
         current_watcher().on_step(done, len(asked))
-    sums = sums[:, :, np.r_[np.argsort(features), -1]]
-    hits, misses, _ = _averaged(sums, weights[asked], np.ones(len(asked)))
+    sums = sums.take(np.r_[np.argsort(features), -1], axis=2)
+    hits, misses = _averaged(sums, weights[asked])[0]
     # A rare class's rows are farther apart, and are mostly misses, which lends any feature a score. With these factors
     # each class is a hit as often as it is a miss.
-    even_hits, even_misses, errors = _averaged(sums, weights[asked], 1 - shares[labels[asked]])
+    factors = 1 - shares[labels[asked]]
+    even, amounts = _averaged(sums, weights[asked] * factors)
+    hit_strays, miss_strays = (
+        (sums[:, kind, :-1] - even[kind] * sums[:, kind, -1:]) / amounts[kind] for kind in range(2)
+    )
+    errors = np.sqrt(np.einsum("r,rf->f", weights[asked] * factors**2, (miss_strays - hit_strays) ** 2))
     # Two rows that are each other's neighbours report one difference twice, so the rows aren't independent.
-    return Differences(hits, misses, even_misses - even_hits, errors * math.sqrt(1 + len(asked) / len(labels)))
+    return Differences(hits, misses, even[1] - even[0], errors * math.sqrt(1 + len(asked) / len(labels)))
 
 
 def _prepare(column: Floats, is_category: bool, weights: Floats) -> Floats:
@@ -98,14 +103,11 @@ def _prepare(column: Floats, is_category: bool, weights: Floats) -> Floats:
     return gaps
 
 
-def _averaged(sums: Floats, weights: Floats, factors: Floats) -> tuple[Floats, Floats, Floats]:
-    """The means for hits and for misses, and the standard error of their gap.
+def _averaged(sums: Floats, weights: Floats) -> tuple[Floats, Floats]:
+    """The means for hits and for misses, and the amounts of each.
 
     `sums` is rows by hit and miss by features, and last the total share of the row's hits and of its misses.
     """
-    sums = sums * factors[:, None, None]
     totals = np.einsum("r,rkf->kf", weights, sums)
     amounts = np.where(totals[:, -1:] > 0, totals[:, -1:], 1.0)
-    means = totals[:, :-1] / amounts
-    strays = (sums[:, :, :-1] - means * sums[:, :, -1:]) / amounts
-    return means[0], means[1], np.sqrt(np.einsum("r,rf->f", weights, (strays[:, 1] - strays[:, 0]) ** 2))
+    return totals[:, :-1] / amounts, amounts

@@ -42,8 +42,11 @@ from haogua.algorithms.trees.histograms import (
 )
 from haogua.algorithms.trees.splitting import GRADIENT, HESSIAN, WEIGHT, Rules
 
+# Members wait for each other twice a split, which for this many splits costs as much as a hand-off through Python.
+_LEAVES_WORTH_A_HAND_OFF = 12
+_MOST_LEAVES_COUNTED = 64
 _START, _DIVIDE, _SEARCH, _FINISH = range(4)
-_NOTICE = np.dtype([(name, "i8") for name in ("phase", "score", "by_shard")])
+_NOTICE = np.dtype([(name, "i8") for name in ("phase", "score", "needs_sums", "by_shard")])
 
 
 class _Shared(NamedTuple):
@@ -68,7 +71,8 @@ class GradientTreeGrower:
     ) -> None:
         n_features, n_rows = binned.columns.shape
         self._problem = binned, bundled, held_out, limits, rules
-        n_members = threads_worth(tree_steps(binned, limits.max_leaves), n_threads)
+        n_hand_offs = max(1, min(limits.max_leaves, _MOST_LEAVES_COUNTED) / _LEAVES_WORTH_A_HAND_OFF)
+        n_members = threads_worth(tree_steps(binned, limits.max_leaves) / n_hand_offs, n_threads)
         most_bins, size = int(np.diff(binned.starts).max()), int(bundled.starts[-1])
         n_slots = SPARE_SLOTS + min(limits.max_leaves, HISTOGRAM_BYTES // (8 * size))
         self._own = [(member, new_searcher(most_bins), new_batch(bundled)) for member in range(n_members)]
@@ -92,7 +96,7 @@ class GradientTreeGrower:
 
 def tree_steps(binned: Binned, n_leaves: int) -> int:
     """Roughly the work of one tree: a few passes over the table, and a search of each node's bins."""
-    return 3 * binned.columns.size + 2 * min(n_leaves, 64) * len(binned.edges)
+    return 3 * binned.columns.size + 2 * min(n_leaves, _MOST_LEAVES_COUNTED) * len(binned.edges)
 
 
 @kernel
@@ -129,15 +133,18 @@ def _take_part(
                 phase = DISMISSED - 1
             elif phase == 0 or notice["phase"] == _FINISH:
                 plan_root(jobs[score], saplings.depths[score], crown)
-                notice["phase"], notice["score"], notice["by_shard"] = _START, score, _is_worth_sharding(shared, 1.0)
+                notice["phase"], notice["score"] = _START, score
+                notice["needs_sums"], notice["by_shard"] = True, _is_worth_sharding(shared, 1.0)
             elif notice["phase"] == _SEARCH:
                 sapling, gains = _sapling(saplings, score), gain_by_feature[score]
                 goes_on = plan_split(binned, limits, rules.l2, sapling, jobs[score], crown, gains)
-                share_of_rows = crown.buds[plan["children"][0]]["sums"][WEIGHT] / sapling.weights[0]
-                notice["phase"], notice["by_shard"] = (
-                    _DIVIDE if goes_on else _FINISH,
-                    _is_worth_sharding(shared, share_of_rows),
-                )
+                lighter, heavier = plan["children"][0], plan["children"][1]
+                if goes_on and not _may_split(heavier, crown.buds, sapling.depths, limits, rules):
+                    notice["needs_sums"] = notice["by_shard"] = False
+                else:
+                    share_of_rows = crown.buds[lighter]["sums"][WEIGHT] / sapling.weights[0]
+                    notice["needs_sums"], notice["by_shard"] = True, _is_worth_sharding(shared, share_of_rows)
+                notice["phase"] = _DIVIDE if goes_on else _FINISH
             else:
                 notice["phase"] = _SEARCH
                 for child in range(plan["n_children"]):
@@ -217,6 +224,11 @@ def _count_bundles(bundled: Bundled) -> int:
 
 
 @inline
+def _may_split(node: int, buds: Records, depths: Integers, limits: Limits, rules: Rules) -> bool:
+    return bool(buds[node]["sums"][WEIGHT] >= 2 * rules.min_leaf_weight and depths[node] < limits.max_depth)
+
+
+@inline
 def _is_worth_sharding(shared: _Shared, share_of_rows: float) -> bool:
     """Sums by shard read each row once instead of once a member, but then have to be merged."""
     n_members, n_updates = len(shared.spans), share_of_rows * shared.order.shape[1] * shared.is_drawn.shape[1]
@@ -242,7 +254,7 @@ def _search(
     plan, histograms, starts, n_members = crown.plan[0], shared.histograms, bundled.starts, len(shared.spans)
     first, last = _share_of(_count_bundles(bundled), task, n_members)
     crown.best[task, 0]["gain"] = crown.best[task, 1]["gain"] = limits.min_gain
-    while first < last:
+    while first < last and shared.notice[0]["needs_sums"]:
         stop = min(last, end_of_strip(bundled, first))
         own = slice(starts[BUNDLE * first], starts[BUNDLE * stop])
         for child in range(plan["n_children"]):
@@ -261,7 +273,7 @@ def _search(
                         add_rows(histogram, rows, cells, bundled, first, stop, batch)
             if node == 0 and first == 0:
                 sums[WEIGHT], sums[HESSIAN], sums[GRADIENT] = sum_bins(histogram[: starts[1]], units)
-            if (node > 0 and sums[WEIGHT] < 2 * rules.min_leaf_weight) or depths[node] >= limits.max_depth:
+            if node > 0 and not _may_split(node, crown.buds, depths, limits, rules):
                 continue
             best, levels = crown.best[task, child], crown.best_levels[task, child]
             for feature in range(BUNDLE * first, min(BUNDLE * stop, len(binned.is_category))):
