@@ -23,7 +23,7 @@ class Searcher(NamedTuple):
 
     tally: Tally
     running: Integers
-    """The gradients, and then the rests, summed up to each bin."""
+    """The gradients, and then the rests, summed up to each occupied bin."""
 
 
 def new_searcher(most_bins: int) -> Searcher:
@@ -79,19 +79,21 @@ def search_feature(
 def passes_screen(histogram: Integers, units: Units, rules: Rules, best_gain: float, running: Integers) -> bool:
     """False if no threshold can gain more than `best_gain`."""
     n_bins, gradients, rests = len(histogram) // 2, running[0], running[1]
-    all_gradient = all_rest = 0
+    all_gradient = all_rest = n_occupied = 0
     for own_bin in range(n_bins):
+        rest = histogram[unsigned(2 * own_bin + 1)]
         all_gradient += histogram[unsigned(2 * own_bin)]
-        all_rest += histogram[unsigned(2 * own_bin + 1)]
-        gradients[own_bin], rests[own_bin] = all_gradient, all_rest
+        all_rest += rest
+        gradients[unsigned(n_occupied)], rests[unsigned(n_occupied)] = all_gradient, all_rest
+        n_occupied += rest != 0
     total_weight, total_hessian, total_gradient = unpack(all_gradient, all_rest, units)
     to_beat = _SCORE_MARGIN * (_GAIN_MARGIN * best_gain + total_gradient * total_gradient / (total_hessian + rules.l2))
     least_weight = max(rules.min_leaf_weight, units.weight)
     most_weight, n_passing = total_weight - least_weight, 0
-    for missing_right in range(2 if rests[0] else 1):
+    for missing_right in range(2 if histogram[1] else 1):
         moved_gradient, moved_rest = missing_right * gradients[0], missing_right * rests[0]
-        for own_bin in range(n_bins):
-            weight, hessian, left = unpack(gradients[own_bin] - moved_gradient, rests[own_bin] - moved_rest, units)
+        for place in range(n_occupied):
+            weight, hessian, left = unpack(gradients[place] - moved_gradient, rests[place] - moved_rest, units)
             right, left_hessian, right_hessian = (
                 total_gradient - left,
                 hessian + rules.l2,
