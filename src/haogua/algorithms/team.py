@@ -38,6 +38,10 @@ def new_board(n_members: int) -> Integers:
     return np.zeros(_ROW * (n_members + 1), np.int64)
 
 
+def dismiss(board: Integers) -> None:
+    board[0] = DISMISSED
+
+
 @inline
 def announce(board: Integers, phase: int) -> None:
     """Open the next phase, counting from 1, or dismiss the team."""

@@ -1,5 +1,7 @@
 """Both growers against a splitter that tries everything."""
 
+import threading
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -162,3 +164,19 @@ def test_thousands_of_levels_are_split_natively_and_stored_as_lists_where_few():
     np.testing.assert_array_equal(tree.values[leaf_of_row, 0], y)
     assert (tree.nodes["kind"] == LISTED).sum() > 3000
     assert_routes_alike(tree, X[:300], level_counts, leaf_of_row[:300])
+
+
+def test_a_team_goes_home_when_its_leader_is_interrupted(monkeypatch):
+    take_part, has_joined = gradient_tree._take_part, threading.Event()
+
+    def interrupted_leader(member, *others):
+        if member == 0:
+            assert has_joined.wait(60)
+            raise InterruptedError
+        has_joined.set()
+        take_part(member, *others)
+
+    monkeypatch.setattr(gradient_tree, "_take_part", interrupted_leader)
+    X, ones = np.random.default_rng(0).normal(size=(60_000, 5)), np.ones(60_000)
+    with pytest.raises(InterruptedError):
+        grow_on_gradients(X, NUMBERS, X[:, 0].copy(), ones, ones, Rules(), n_threads=2)

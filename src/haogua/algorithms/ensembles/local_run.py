@@ -15,6 +15,9 @@ from haogua.algorithms.trees.gradient_tree import GradientTreeGrower, tree_steps
 from haogua.algorithms.trees.grove import Grove
 from haogua.algorithms.trees.histograms import Bundled, bundle
 
+# Small trees share a call, which saves its cost. Large ones return to Python in between, for Ctrl-C.
+_STEPS_A_CALL = 50_000_000
+
 
 class LocalRows(WholeTable):
     def __init__(self, shard: BinnedShard, n_threads: int) -> None:
@@ -36,13 +39,14 @@ class _LocalRun:
         self._scores = Scores(loss, shard.y, shard.weights, held_out, n_threads)
         # With several trees a round for each thread, it is quicker to share out the trees than the work of each.
         n_at_once = n_threads if loss.n_scores >= 2 * n_threads else 1
-        self._n_at_once = threads_worth(loss.n_scores * tree_steps(shard.binned, limits.max_leaves), n_at_once)
+        steps = tree_steps(shard.binned, limits.max_leaves)
+        self._n_at_once = threads_worth(loss.n_scores * steps, n_at_once)
         is_team = self._n_at_once == 1
         self._idle = [
             GradientTreeGrower(shard.binned, bundled, held_out, limits, rules, n_threads if is_team else 1)
             for _ in range(self._n_at_once)
         ]
-        self._tasks = blocks(loss.n_scores, loss.n_scores if is_team else 1)
+        self._tasks = blocks(loss.n_scores, max(1, _STEPS_A_CALL // steps) if is_team else 1)
 
     def advance(self, steps: Floats, huber_delta: float) -> Floats:
         return self._scores.advance(steps, self._units, self.grove.jobs, huber_delta)

@@ -15,7 +15,7 @@ import numpy as np
 
 from haogua.algorithms.arrays import Flags, Floats, Integers, Records, Rows
 from haogua.algorithms.jit import inline, inner, kernel
-from haogua.algorithms.team import DISMISSED, announce, await_phase, await_task, claim, finish, new_board
+from haogua.algorithms.team import DISMISSED, announce, await_phase, await_task, claim, dismiss, finish, new_board
 from haogua.algorithms.threads import run_all, threads_worth
 from haogua.algorithms.trees.best_first import HISTOGRAM_BYTES, SPARE_SLOTS, Crown, new_crown, plan_root, plan_split
 from haogua.algorithms.trees.binning import Binned
@@ -91,7 +91,15 @@ class GradientTreeGrower:
         self._shared.board.fill(0)
         job = cells, leaf_of_row, units, grove.stacked, grove.jobs, grove.gain_by_feature, scores.start, scores.stop
         arguments = *self._problem, self._crown, self._shared, *job
-        run_all(lambda own: _take_part(own[0], own[1], own[2], *arguments), self._own, len(self._own))
+
+        def take_part(own: tuple[int, Searcher, Batch]) -> None:
+            try:
+                _take_part(own[0], own[1], own[2], *arguments)
+            finally:
+                if own[0] == 0:  # the others would wait for ever for a leader whom Ctrl-C stopped before it began
+                    dismiss(self._shared.board)
+
+        run_all(take_part, self._own, len(self._own))
 
 
 def tree_steps(binned: Binned, n_leaves: int) -> int:
