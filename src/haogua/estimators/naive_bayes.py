@@ -192,7 +192,7 @@ def _cost_matrix(costs: Any, target: Target) -> Floats:
                     matrix[places[0], places[1]] = cost
         else:
             matrix = np.array(costs, np.float64)
-    except (TypeError, ValueError, AttributeError):
+    except (TypeError, ValueError, AttributeError, OverflowError):
         raise refusal from None
     if matrix.shape != (n_classes, n_classes) or not np.isfinite(matrix).all():
         raise refusal
