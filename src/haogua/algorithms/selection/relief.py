@@ -65,7 +65,7 @@ def relief(
     parts = blocks(len(asked), max(1, int(_STEPS_A_BLOCK / columns.size)))
     for done in map_in_order(compare, parts, threads_worth(len(asked) * columns.size / 4, n_threads)):
         current_watcher().on_step(done, len(asked))
-    sums = sums.take(np.r_[np.argsort(features), -1], axis=2)
+    sums = sums.take(np.append(np.argsort(features), -1), axis=2)
     hits, misses = _averaged(sums, weights[asked])[0]
     # A rare class's rows are farther apart, and are mostly misses, which lends any feature a score. With these factors
     # each class is a hit as often as it is a miss.

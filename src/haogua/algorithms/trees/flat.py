@@ -164,7 +164,7 @@ class TreeStore:
         self._stops = [[0] * len(Tree._fields)]
 
     def add(self, tree: Tree) -> None:
-        arrays = tree._replace(nodes=tree.nodes.view(np.int64))
+        arrays: list[NDArray[Any]] = [tree.nodes.view(np.int64), tree.subsets, tree.values, tree.weights]
         starts = self._stops[-1]
         stops = [start + len(array) for start, array in zip(starts, arrays, strict=True)]
         for field, (array, start, stop) in enumerate(zip(arrays, starts, stops, strict=True)):
