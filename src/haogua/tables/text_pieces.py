@@ -56,8 +56,11 @@ def text_pieces(file: str, options: ReadOptions, model: object) -> Iterator[Load
             return
         _refuse_asides(alone.notes)
         conventions: dict[tuple[str, str], str] = {}
-        lines_before = skipped = 0
-        while body := _to_end_of_row(stream, stream.read(BYTES_A_PIECE)):
+        lines_before, size = 0, Path(file).expanduser().stat().st_size
+        # The last piece takes a short remainder, which may hold no case at all.
+        while body := _to_end_of_row(
+            stream, stream.read(BYTES_A_PIECE if size - stream.tell() > 2 * BYTES_A_PIECE else -1)
+        ):
             with counted_from(lines_before, after=head_lines):
                 piece = read_with_cells(file, options, model, content=head + body)
             notes = [moved(note, lines_before, after=head_lines) for note in piece.notes]
@@ -68,18 +71,24 @@ def text_pieces(file: str, options: ReadOptions, model: object) -> Iterator[Load
             _check_conventions(piece, conventions)
             if not (head + body).isascii():
                 options = replace(options, encoding=piece.reading.encoding)
-            yield LoadedTable(piece.frame.slice(skipped), piece.reading, notes, piece.cells.slice(skipped))
-            lines_before, skipped = lines_before + body.count(b"\n"), alone.frame.height
+            yield replace(_after(piece, alone) if lines_before else piece, notes=notes)
+            lines_before += body.count(b"\n")
+
+
+def _after(piece: LoadedTable, head: LoadedTable) -> LoadedTable:
+    cases, rows = head.frame.height, head.cells.height
+    places = None if piece.places is None else piece.places[cases:] - rows
+    return replace(piece, frame=piece.frame.slice(cases), cells=piece.cells.slice(rows), places=places)
 
 
 def _to_end_of_row(stream: BinaryIO, start: bytes) -> bytes:
-    """Read on to the end of a line that isn't inside quotation marks.
+    """Read on to the end of a line that is neither blank nor inside quotation marks.
 
     A stray mark, as in 27" screen, throws the count off. Then the cut may fall in a cell, which the reader refuses.
     """
     lines = [start, stream.readline()]
     is_open = sum(line.count(b'"') for line in lines) % 2
-    while is_open and len(lines) < _HEAD_LINES and (line := stream.readline()):
+    while ((is_open and len(lines) < _HEAD_LINES) or lines[-1].isspace()) and (line := stream.readline()):
         lines.append(line)
         is_open ^= line.count(b'"') % 2
     return b"".join(lines)

@@ -90,7 +90,8 @@ def _answered(model: Any, piece: LoadedTable, question: Question, *, counts_unse
             reasons, meaning = reason_columns(model, piece.frame, question.reasons_in)
             answers, notes = answers.hstack(reasons), [*notes, meaning]
     cells = Output(piece.own_cells(as_text=not question.keeps_types), piece.cells)
-    return _Answered(cells, answers, notes, _count_unseen(model, piece.frame) if counts_unseen else Counter())
+    unseen = _count_unseen(model, piece.frame) if counts_unseen else Counter()
+    return _Answered(cells, piece.lined_up(answers), notes, unseen)
 
 
 def _count_unseen(model: Any, frame: pl.DataFrame) -> Counter[tuple[str, str]]:

@@ -40,7 +40,8 @@ class Read:
     left_out: dict[str, Phrase]
 
     def with_answers(self, answers: Mapping[str, Any], destination: Path | None) -> pl.DataFrame:
-        return beside_input(self.loaded.own_cells(as_text=not keeps_types(destination)), pl.DataFrame(dict(answers)))
+        cells = self.loaded.own_cells(as_text=not keeps_types(destination))
+        return beside_input(cells, self.loaded.lined_up(pl.DataFrame(dict(answers))))
 
     def section(self, seed: int) -> Section:
         (rows, columns), used = self.loaded.frame.shape, self.table.schema.names

@@ -8,7 +8,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from haogua.errors import InputError
-from haogua.tables.reading.limits import LONGEST_CELL
+from haogua.tables.reading.limits import LONGEST_CELL, is_mostly_blank
 
 # Besides ordinary spaces: what fixed-width exports, web pages and joined files leave around a cell.
 _PADDING = " \t\r\n\0\x1a\u00a0\u2002\u2003\u2007\u2009\u200b\u200e\u200f\u202f\u3000\ufeff"
@@ -36,6 +36,15 @@ class Grid:
         """The cells without outer spaces, and null where nothing else is there."""
         return self.cells if self.bare else trim(self.cells)
 
+    def rows_from(self, first: int, keys: list[str]) -> tuple[pl.DataFrame, NDArray[np.int64]]:
+        """Every row from one on, as a spreadsheet shows them: blank lines too. Also where each of ours is in them."""
+        cells, lines = only(self.cells, keys).slice(first), self.lines[first:]
+        blanks = np.searchsorted(self.blank_lines, lines) - np.searchsorted(self.blank_lines, self.lines[first - 1])
+        places = np.arange(len(lines)) + (blanks if first else blanks - blanks[0])
+        if is_mostly_blank(int(blanks[-1]) * cells.width, int(cells.estimated_size())):
+            return cells, np.arange(len(lines))  # the blank lines would take more memory than the table
+        return spread(cells, places, int(places[-1]) + 1), places
+
     def check_cell_lengths(self) -> None:
         for column in self.cells:
             if column.estimated_size() <= LONGEST_CELL or column.str.len_bytes().le(LONGEST_CELL).all():
@@ -53,6 +62,14 @@ def count_filled(cells: pl.DataFrame) -> dict[str, int]:
 def only(cells: pl.DataFrame, keys: list[str]) -> pl.DataFrame:
     """Some columns, also without a query for each."""
     return cells[keys] if keys else pl.DataFrame()
+
+
+def spread(frame: pl.DataFrame, places: NDArray[np.int64], height: int) -> pl.DataFrame:
+    """Put rows at ascending places, with empty rows around them."""
+    if height == frame.height:
+        return frame
+    sources = pl.repeat(None, height, dtype=pl.UInt32, eager=True).scatter(places, np.arange(frame.height))
+    return pl.DataFrame([column.gather(sources) for column in frame])
 
 
 def trim(cells: pl.DataFrame) -> pl.DataFrame:

@@ -26,6 +26,8 @@ class Layout(NamedTuple):
     names: dict[str, str]
     """The name of each column of the grid that is data."""
     has_header: bool
+    first_row: int
+    """The first row below the header, whether it is data or not."""
 
 
 def find_layout(grid: Grid, header: bool | int | None, expected: Expectation, notes: Notes) -> Layout:
@@ -63,7 +65,8 @@ def find_layout(grid: Grid, header: bool | int | None, expected: Expectation, no
     totals = total_rows(take_rows(cells, rows), sample, levels)
     _note_rows("reading.doubt_totals", rows[totals], grid, notes)
     _note_empty_rows(grid, sizes, rows, notes)
-    return Layout(np.delete(rows, totals), names, start.header is not None)
+    first_row = rows[0] if start.header is None else head[start.header] + 1
+    return Layout(np.delete(rows, totals), names, start.header is not None, int(first_row))
 
 
 def take_rows(cells: pl.DataFrame, rows: NDArray[np.int64]) -> pl.DataFrame:

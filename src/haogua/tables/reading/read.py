@@ -7,7 +7,9 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import get_args
 
+import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from haogua.errors import HaoguaWarning, InputError, InputTypeError
 from haogua.phrases import Phrase
@@ -16,7 +18,7 @@ from haogua.tables.reading.columns import ColumnReader, TextTable, TypedColumn
 from haogua.tables.reading.dates import looks_like_day_numbers
 from haogua.tables.reading.delimited import split_cells
 from haogua.tables.reading.expectation import Expectation, expectation_of
-from haogua.tables.reading.grid import Grid, only
+from haogua.tables.reading.grid import Grid, only, spread
 from haogua.tables.reading.layout import find_layout, take_rows
 from haogua.tables.reading.missing import MARKERS, codes_by_column, point_out_codes
 from haogua.tables.reading.names import match_names
@@ -31,12 +33,19 @@ from haogua.tables.reading.workbook import read_sheet
 
 @dataclass(frozen=True)
 class LoadedTable:
-    """A typed frame, how it was read, and the same rows and columns as the file had them."""
+    """A typed frame of the cases, how it was read, and its columns as the file had them."""
 
     frame: pl.DataFrame
     reading: Reading
     notes: list[Phrase]
     cells: pl.DataFrame
+    """Every row below the header: also totals, notes and empty rows, which `frame` lacks."""
+    places: NDArray[np.int64] | None = None
+    """Where each row of `frame` is in `cells`. None if every row is a case."""
+
+    def lined_up(self, answers: pl.DataFrame) -> pl.DataFrame:
+        """One row for each case, made to stand beside `cells`: a row that isn't a case gets blanks."""
+        return answers if self.places is None else spread(answers, self.places, self.cells.height)
 
     def own_cells(self, *, as_text: bool) -> pl.DataFrame:
         """The user's cells unchanged, to write back out: -200 and 12% are still there.
@@ -46,7 +55,7 @@ class LoadedTable:
         """
         if as_text or self.reading.format == "parquet":
             return self.cells
-        pairs = zip(self.cells, self.frame, strict=True)
+        pairs = zip(self.cells, self.lined_up(self.frame), strict=True)
         return pl.DataFrame({cells.name: _losslessly_typed(cells, typed) for cells, typed in pairs})
 
 
@@ -120,9 +129,9 @@ def read_with_cells(
     opened, reading = _open(path, content, options, expected, notes)
 
     if isinstance(opened, Grid):
-        cells, columns, has_header = _read_grid(opened, options, expected, notes)
+        cells, places, columns, has_header = _read_grid(opened, options, expected, notes)
     else:
-        cells, has_header = opened, True
+        cells, places, has_header = opened, None, True
         cells.columns = match_names(cells.columns, expected, notes)
         columns = adjust_columns(cells, _missing_codes(options, cells.columns, expected), options, expected, notes)
 
@@ -134,7 +143,7 @@ def read_with_cells(
         notes.add_for(column.name, "reading.doubt_serial_dates")
     decisions = tuple(column.reading for column in columns)
     reading = replace(reading, columns=decisions, has_header=has_header, missing=options.missing)
-    return LoadedTable(frame, reading, notes.phrases(), cells)
+    return LoadedTable(frame, reading, notes.phrases(), cells, None if frame.height == cells.height else places)
 
 
 def _open(
@@ -161,14 +170,15 @@ def _open(
 
 def _read_grid(
     grid: Grid, options: ReadOptions, expected: Expectation, notes: Notes
-) -> tuple[pl.DataFrame, list[TypedColumn], bool]:
+) -> tuple[pl.DataFrame, NDArray[np.int64], list[TypedColumn], bool]:
     grid.check_cell_lengths()
-    rows, names, has_header = find_layout(grid, options.header, expected, notes)
-    trimmed, cells = (take_rows(only(frame, list(names)), rows) for frame in (grid.trimmed, grid.cells))
+    rows, names, has_header, first_row = find_layout(grid, options.header, expected, notes)
+    trimmed = take_rows(only(grid.trimmed, list(names)), rows)
+    cells, places = grid.rows_from(first_row, list(names))
     cells.columns = list(names.values())
     table = TextTable(trimmed, names, grid.lines[rows], grid.separator, grid.stored_fractions)
     codes = _missing_codes(options, names.values(), expected)
-    return cells, ColumnReader(table, codes, options, expected, notes).read(), has_header
+    return cells, places[rows - first_row], ColumnReader(table, codes, options, expected, notes).read(), has_header
 
 
 def _missing_codes(options: ReadOptions, names: Collection[str], expected: Expectation) -> dict[str, list[str]]:
@@ -203,7 +213,7 @@ def _as_strings(values: str | float | Iterable[str | float] | None) -> tuple[str
 
 def _losslessly_typed(cells: pl.Series, typed: pl.Series) -> pl.Series:
     cells, typed = cells.alias(""), typed.alias("")
-    is_tick = typed.dtype == pl.Boolean and typed.count() > cells.count()
+    is_tick = typed.dtype == pl.Boolean and (typed.is_not_null() & cells.is_null()).any()
     if not (typed.dtype.is_numeric() or typed.dtype.is_temporal() or typed.dtype == pl.Boolean):
         return cells
     # One dash would otherwise make text of a whole column of amounts.
@@ -214,4 +224,5 @@ def _losslessly_typed(cells: pl.Series, typed: pl.Series) -> pl.Series:
                 return cast if is_tick or (cast == typed).all() else cells  # 1.200 may have been 1200
     zoned = isinstance(typed.dtype, pl.Datetime) and typed.dtype.time_zone is not None
     respelled = typed.dtype == pl.Duration and not filled.str.contains("P").all()  # we write 3:45 as PT3M45S
-    return cells if typed.dtype.is_numeric() or zoned or respelled or typed.count() != filled.count() else typed
+    other_cells = (typed.is_null() != filled.is_null()).any()
+    return cells if typed.dtype.is_numeric() or zoned or respelled or other_cells else typed
