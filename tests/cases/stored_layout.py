@@ -4,7 +4,7 @@ import inspect
 import sys
 from dataclasses import fields, is_dataclass
 from types import UnionType
-from typing import Literal, Union, get_args, get_origin, get_type_hints
+from typing import Literal, Union, get_args, get_origin
 
 import numpy as np
 from sklearn.base import BaseEstimator
@@ -12,7 +12,7 @@ from sklearn.base import BaseEstimator
 from haogua.estimators.base import Learned
 from haogua.estimators.catalogue import CATALOGUE, class_of_kind
 from haogua.estimators.priors import PRIORS
-from haogua.storage.codec import resolved
+from haogua.storage.codec import resolved, stored_fields
 from haogua.tables.reading.record import Reading
 
 
@@ -50,12 +50,13 @@ def places(path, annotation, type_arguments=None, within=()):
     elif is_dataclass(origin):
         yield path, "record"
         known = [type_arguments.get(argument, argument) for argument in arguments]
-        own_arguments, hints = (
-            dict(zip(getattr(origin, "__parameters__", ()), known, strict=True)),
-            get_type_hints(origin),
-        )
-        for field in fields(origin) if origin not in within else ():
-            yield from places(f"{path}.{field.name}", hints[field.name], own_arguments, (*within, origin))
+        own_arguments = dict(zip(getattr(origin, "__parameters__", ()), known, strict=True))
+        defaults = {field.name: field.default for field in fields(origin)}
+        for name, field in stored_fields(origin).items() if origin not in within else ():
+            stored = Literal[field.words] if field.words else field.annotation
+            yield from places(f"{path}.{name}", stored, own_arguments, (*within, origin))
+            if not field.is_required:  # which is what a file without the field means
+                yield f"{path}.{name} (default)", repr(defaults[field.attribute])
     else:
         yield path, "model" if issubclass(origin, BaseEstimator) else origin.__name__
 

@@ -1,11 +1,12 @@
 """Keep, for each kind that has none, its layout, a saved model and that model's answers.
 
-With --unreleased, kinds whose layout changed or whose file no longer opens are written anew. Once a format has been
+With --unreleased, kinds whose layout changed or whose file is out of date are written anew. Once a format has been
 released, its files are never replaced.
 """
 
 import json
 import sys
+import tempfile
 from pathlib import Path
 
 FOLDER = Path(__file__).parent
@@ -18,9 +19,12 @@ from haogua.estimators.catalogue import CATALOGUE  # noqa: E402
 from haogua.storage.model_file import FORMAT  # noqa: E402
 
 
-def opens(path):
+def is_current(path):
+    """Whether the file opens, and would be written again as it is."""
     try:
-        return hg.load(path) is not None
+        with tempfile.TemporaryDirectory() as scratch:
+            hg.save(hg.load(path), again := Path(scratch, path.name))
+            return again.read_bytes() == path.read_bytes()
     except hg.HaoguaError:
         return False
 
@@ -30,12 +34,13 @@ folder = FOLDER / f"format_{FORMAT}"
 folder.mkdir(exist_ok=True)
 layout, layout_file = current_layout(), folder / "layout.json"
 frozen = json.loads(layout_file.read_bytes()) if layout_file.exists() else layout
+changed = {kind for kind in layout if frozen.get(kind) != layout[kind]}
 table, score = mixed_table(40)
 if not (folder / "table.parquet").exists():
     table.head(12).write_parquet(folder / "table.parquet")
 for kind in CATALOGUE:
     path = folder / f"{kind}.haogua"
-    if not path.exists() or (unreleased and (frozen.get(kind) != layout[kind] or not opens(path))):
+    if not path.exists() or (unreleased and (kind in changed or not is_current(path))):
         model = build(kind, n_estimators=3, hidden_layer_sizes=(4,))
         hg.save(model.fit(table, target_for(model, score)), path)
         answers(model, table.head(12)).write_parquet(path.with_suffix(".parquet"))

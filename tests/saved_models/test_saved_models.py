@@ -29,7 +29,8 @@ What a model file holds has changed, and users have files of format {FORMAT}.
 
 def unpacked(path):
     with zipfile.ZipFile(path) as archive:
-        return {name: archive.read(name) for name in archive.namelist()}
+        entries = {name: archive.read(name) for name in archive.namelist()}
+    return entries | {"manifest.json": json.loads(entries["manifest.json"])["model"]}
 
 
 def test_no_stored_record_changes_without_a_new_format():
@@ -54,7 +55,14 @@ def test_every_kind_has_a_file_of_the_current_format():
 def test_it_opens_and_answers_as_before(path):
     model, table = hg.load(path), pl.read_parquet(path.parent / "table.parquet")
     assert_frame_equal(answers(model, table), pl.read_parquet(path.with_suffix(".parquet")), rel_tol=1e-4, abs_tol=1e-6)
-    assert model.explain().to_dict()
+    assert (model[-1] if hasattr(model, "steps") else model).explain().to_dict()
+
+
+@pytest.mark.parametrize("path", sorted(FOLDER.glob("format_1*/*.haogua")), ids=lambda path: path.stem)
+def test_a_migrated_model_can_be_saved_again(path, tmp_path):
+    hg.save(hg.load(path), tmp_path / "again.haogua")
+    again = answers(hg.load(tmp_path / "again.haogua"), pl.read_parquet(path.parent / "table.parquet"))
+    assert_frame_equal(again, pl.read_parquet(path.with_suffix(".parquet")), rel_tol=1e-4, abs_tol=1e-6)
 
 
 def test_the_docs_say_which_kinds_hold_training_rows():

@@ -42,7 +42,7 @@ def test_the_file_is_a_manifest_and_arrays_and_names_no_class(path):
     with zipfile.ZipFile(path) as opened:
         assert {name.rpartition(".")[2] for name in opened.namelist()} == {"json", "npy"}
         manifest = opened.read("manifest.json").decode()
-    assert json.loads(manifest)["format"] == 1
+    assert (json.loads(manifest)["format"], json.loads(manifest)["written_by"]) == (2, hg.__version__)
     assert "RandomForest" not in manifest
 
 
@@ -129,4 +129,42 @@ def test_a_method_that_unpacks_without_a_limit_is_refused(path, method):
     with zipfile.ZipFile(path, "a", method) as content:
         content.writestr("99.npy", b"")
     with pytest.raises(hg.ModelFileError, match="compression"):
+        hg.load(path)
+
+
+def edit_manifest(path, change):
+    def edit(entries):
+        manifest = json.loads(entries["manifest.json"])
+        change(manifest)
+        entries["manifest.json"] = json.dumps(manifest).encode()
+
+    rewrite(path, edit)
+
+
+def first_column(manifest):
+    return manifest["model"]["learned"]["schema"]["columns"][0]
+
+
+def test_a_field_with_a_default_may_be_absent_and_no_other(path):
+    before = hg.load(path).predict(X)
+    edit_manifest(path, lambda manifest: first_column(manifest).pop("origin"))
+    np.testing.assert_array_equal(hg.load(path).predict(X), before)
+    edit_manifest(path, lambda manifest: first_column(manifest).pop("kind"))
+    with pytest.raises(hg.ModelFileError, match="damaged"):
+        hg.load(path)
+
+
+def test_an_unknown_field_from_another_version_names_that_version(path):
+    edit_manifest(path, lambda manifest: (first_column(manifest).update(unit="kg"), manifest.update(written_by="9.1")))
+    with pytest.raises(hg.ModelFileError, match=r"haogua 9\.1.*upgrade"):
+        hg.load(path)
+
+
+def test_the_loss_is_stored_as_a_word(path):
+    hg.save(hg.GradientBoostingRegressor(2, loss="huber").fit(X, Y), path)
+    stored = []
+    edit_manifest(path, lambda manifest: stored.append(manifest["model"]["learned"]["state"]["loss"]))
+    assert stored == ["huber"]
+    edit_manifest(path, lambda manifest: manifest["model"]["learned"]["state"].update(loss=4))
+    with pytest.raises(hg.ModelFileError, match="damaged"):
         hg.load(path)

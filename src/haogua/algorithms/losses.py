@@ -11,6 +11,7 @@ from haogua.algorithms.elementary import exp, log1p_of_fraction
 from haogua.algorithms.jit import inline, inner
 
 LOGISTIC, SOFTMAX, SQUARED, ABSOLUTE, HUBER, QUANTILE, POISSON = range(7)
+LOSS_NAMES = ("logistic", "softmax", "squared_error", "absolute_error", "huber", "quantile", "poisson")
 
 # Keeps the starting score finite for a class whose rows all have no weight.
 _LEAST_SHARE = 1e-12

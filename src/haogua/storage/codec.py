@@ -1,14 +1,17 @@
 """Records to JSON and arrays, and back, by walking their type annotations.
 
 The file never says what class a value has. The annotation does, and a value that doesn't fit it raises ValueError.
+
+A field with a default may be absent from a file, so its default must mean what older files meant. A field's `metadata`
+may give `stored_as`, its name in the file, and `words`, which the file holds in place of the integer codes 0, 1, 2…
 """
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass, fields, is_dataclass
+from dataclasses import MISSING, Field, dataclass, fields, is_dataclass
 from functools import cache
 from types import NoneType, UnionType
-from typing import Any, Literal, Protocol, TypeVar, Union, get_args, get_origin, get_type_hints
+from typing import Any, Literal, NamedTuple, Protocol, TypeVar, Union, get_args, get_origin, get_type_hints
 
 import numpy as np
 from numpy.typing import NDArray
@@ -29,6 +32,25 @@ class Parts(Protocol):
     def get_model(self, data: Any) -> Any: ...
 
 
+class StoredField(NamedTuple):
+    attribute: str
+    annotation: Any
+    words: tuple[str, ...]
+    is_required: bool
+
+
+@cache
+def stored_fields(record: type) -> dict[str, StoredField]:
+    """A record's fields, by their names in a file."""
+    hints = get_type_hints(record)
+
+    def stored(field: Field[Any]) -> StoredField:
+        is_required = field.default is MISSING and field.default_factory is MISSING
+        return StoredField(field.name, hints[field.name], field.metadata.get("words", ()), is_required)
+
+    return {field.metadata.get("stored_as", field.name): stored(field) for field in fields(record)}
+
+
 def dump(value: Any, parts: Parts) -> Any:
     if isinstance(value, np.ndarray):
         return {"array": parts.put_array(value)}
@@ -39,7 +61,8 @@ def dump(value: Any, parts: Parts) -> Any:
     if isinstance(value, _SCALARS):
         return value
     if is_dataclass(value):
-        return {field.name: dump(getattr(value, field.name), parts) for field in fields(value)}
+        items = ((name, field, getattr(value, field.attribute)) for name, field in stored_fields(type(value)).items())
+        return {name: field.words[item] if field.words else dump(item, parts) for name, field, item in items}
     if isinstance(value, Mapping):
         return {key: dump(item, parts) for key, item in value.items()}
     if isinstance(value, tuple | list):
@@ -85,11 +108,17 @@ class _Loader:
         return array
 
     def _record(self, data: dict[str, Any], record: Any, arguments: tuple[Any, ...]) -> Any:
-        annotations = _annotations(record)
-        require(data.keys() == annotations.keys(), f"fields of {record.__name__}")
+        require(_has_fields_of(data, record), f"fields of {record.__name__}")
         known = [self.type_arguments.get(argument, argument) for argument in arguments]
         loader = _Loader(self.parts, dict(zip(getattr(record, "__parameters__", ()), known, strict=True)))
-        return record(**{name: loader.load(data[name], annotation) for name, annotation in annotations.items()})
+        present = ((field, data[name]) for name, field in stored_fields(record).items() if name in data)
+        return record(**{field.attribute: loader._field(item, field) for field, item in present})
+
+    def _field(self, data: Any, field: StoredField) -> Any:
+        if not field.words:
+            return self.load(data, field.annotation)
+        require(data in field.words, f"option {data!r:.40}")
+        return field.words.index(data)
 
 
 def load(data: Any, annotation: Any, parts: Parts) -> Any:
@@ -105,10 +134,9 @@ def resolved(annotation: Any, type_arguments: Mapping[Any, Any]) -> Any:
     return annotation
 
 
-@cache
-def _annotations(record: type) -> dict[str, Any]:
-    hints = get_type_hints(record)
-    return {field.name: hints[field.name] for field in fields(record)}
+def _has_fields_of(data: dict[str, Any], record: Any) -> bool:
+    known = stored_fields(record)
+    return data.keys() <= known.keys() and all(name in data for name, field in known.items() if field.is_required)
 
 
 def _scalar(data: Any, kind: type) -> Any:
@@ -128,7 +156,7 @@ def _branch_for(data: Any, branches: tuple[Any, ...]) -> Any:
         return type(data)
     others = [branch for branch in branches if branch is not NoneType]
     for branch in others:
-        if is_dataclass(branch) and isinstance(data, dict) and data.keys() == {field.name for field in fields(branch)}:
+        if is_dataclass(branch) and isinstance(data, dict) and _has_fields_of(data, branch):
             return branch
     is_container = isinstance(data, list) or (isinstance(data, dict) and list(data) != ["float"])
     fitting = [branch for branch in others if (branch in _SCALARS or get_origin(branch) is Literal) != is_container]

@@ -11,6 +11,7 @@ from typing import Any
 from numpy.typing import NDArray
 from sklearn.utils.validation import check_is_fitted
 
+from haogua import __version__
 from haogua.algorithms.arrays import require
 from haogua.errors import ModelFileError
 from haogua.estimators.base import Learned
@@ -18,10 +19,9 @@ from haogua.estimators.catalogue import CATALOGUE, class_of_kind, kind_of
 from haogua.files import written_whole
 from haogua.storage import codec
 from haogua.storage.archive import read_array, read_manifest, write_archive
+from haogua.storage.migrations import FORMAT, migrated
 from haogua.storage.parameters import dump_parameter, load_parameter
 from haogua.tables.reading.record import Reading
-
-FORMAT = 1
 
 _PIPELINE = "pipeline"
 _OUTPUTS = ("default", "pandas", "polars")
@@ -38,7 +38,7 @@ def save(model: Any, path: str | os.PathLike[str]) -> None:
     The file is replaced whole or not at all. `n_jobs` belongs to the machine, and is not saved.
     """
     parts = _Parts()
-    manifest = {"format": FORMAT, "model": parts.put_model(model)}
+    manifest = {"format": FORMAT, "written_by": __version__, "model": parts.put_model(model)}
     check_is_fitted(model)
     with written_whole(path) as stream:
         write_archive(stream, manifest, parts.arrays)
@@ -52,7 +52,7 @@ def unpacked_size(model: Any) -> int:
 
 def load(path: str | os.PathLike[str]) -> Any:
     """Open a `.haogua` file. It is safe to open one from a stranger: every size and index in it is checked first."""
-    name = os.fspath(path)
+    name, writer = os.fspath(path), __version__
     try:
         stream = Path(path).open("rb")  # noqa: SIM115
     except OSError as error:
@@ -62,14 +62,19 @@ def load(path: str | os.PathLike[str]) -> Any:
             manifest = read_manifest(archive)
             if manifest["format"] > FORMAT:
                 raise ModelFileError("storage.newer_format", path=name, format=manifest["format"], known=FORMAT)
-            require(manifest["format"] == FORMAT, "format")
-            model = _Parts(archive).get_model(manifest["model"])
+            writer = manifest.get("written_by", writer)
+            model = _Parts(archive).get_model(migrated(manifest["model"], manifest["format"]))
             check_is_fitted(model)
             return model
     except ModelFileError:
         raise
     except _DAMAGE as error:
-        raise ModelFileError("storage.damaged", path=name, detail=f"{error!s:.120}") from error
+        fields = {"path": name, "detail": f"{error!s:.120}"}
+        if writer != __version__:  # a later version may have added a field or a parameter
+            raise ModelFileError(
+                "storage.other_version", writer=f"{writer!s:.30}", own=__version__, **fields
+            ) from error
+        raise ModelFileError("storage.damaged", **fields) from error
 
 
 class _Parts:

@@ -1,7 +1,7 @@
 """Decide how many rounds to boost, and keep the result."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import islice
 from typing import NamedTuple
 
@@ -12,7 +12,7 @@ from haogua.algorithms.ensembles.boosting import Round, Settings, boost, start_o
 from haogua.algorithms.ensembles.census import Census, Share, weigh_share
 from haogua.algorithms.ensembles.holding_out import Holding, hold_none, plan_trials
 from haogua.algorithms.ensembles.runs import Rows, Terms
-from haogua.algorithms.losses import LOGISTIC, SOFTMAX, Loss
+from haogua.algorithms.losses import LOGISTIC, LOSS_NAMES, SOFTMAX, Loss
 from haogua.algorithms.progress import current_watcher
 from haogua.algorithms.trees.copies import Witnesses
 from haogua.algorithms.trees.flat import Trees
@@ -34,7 +34,7 @@ class Stopping(NamedTuple):
 class Boosted:
     """The losses start at round 0. After early stopping they are those of the trial, which ran past its best round."""
 
-    loss_code: int
+    loss_code: int = field(metadata={"stored_as": "loss", "words": LOSS_NAMES})
     settings: Settings
     start: Floats
     trees: Trees

@@ -1,7 +1,7 @@
 """Prior distributions as numbers. The densities serve NumPy arrays and the sampler's kernel alike."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -11,6 +11,7 @@ from haogua.algorithms.jit import inner
 from haogua.algorithms.linear.factor import Factor
 
 FLAT, NORMAL, STUDENT, LAPLACE, UNIFORM, KNOWN, HALF_NORMAL, HALF_CAUCHY, INVERSE_GAMMA = range(9)
+_NAMES = ("flat", "normal", "student_t", "laplace", "uniform", "known", "half_normal", "half_cauchy", "inverse_gamma")
 
 WEAK_WIDTH = 2.5
 """In standard deviations of the target (Gelman, Hill and Vehtari, 2020)."""
@@ -23,7 +24,7 @@ class Law:
     A `joint` law only describes its term: what counts is a row of the model's joint prior.
     """
 
-    family: int
+    family: int = field(metadata={"words": _NAMES})
     location: float = 0.0
     scale: float = 1.0
     shape: float = 1.0
