@@ -203,3 +203,17 @@ def test_the_short_way_for_plain_numbers_agrees_with_the_full_one(cells):
     assert full.cast(pl.Float64).to_list() == list(map(float, cells))
     for column in cast_plain_numbers(pl.DataFrame({"0": cells})).values():
         assert column.values.equals(full, check_dtypes=True)
+
+
+@pytest.mark.parametrize(
+    ("cells", "multiplier"),
+    [
+        ("8万公里 0.5万公里 0公里", "万"),
+        ("1.2亿 3亿 9000万", "亿"),
+        ("8万 5000 300", None),
+        ("8% 5%", None),
+        ("0 0 ¥0", None),
+    ],
+)
+def test_a_multiplier_that_nearly_every_cell_has_is_recorded(read, cells, multiplier):
+    assert read("\n".join(["x", *cells.split()])).reading.columns[0].multiplier == multiplier

@@ -147,6 +147,7 @@ class ColumnReader:
         decided: dict[str, Any] = {}
         if draft.family == "number":
             decided = {"decimal": convention if matters else None, "unit": self._unit(key, draft, values)}
+            decided["multiplier"] = draft.usual_multiplier(values)
             if decided["decimal"] == ",":
                 self.notes.add_for(name, "reading.decimal_comma")
             elif not draft.plain and not decided["unit"]:

@@ -34,6 +34,7 @@ class Draft:
     """The values under each convention that the family has, with null for a cell that doesn't fit."""
     units: pl.Series | None = None
     plain: bool = True
+    multipliers: pl.Series | None = None
 
     @property
     def fitting(self) -> list[str]:
@@ -45,6 +46,15 @@ class Draft:
 
     def rows(self, mask: pl.Series) -> int:
         return int(self.counts.filter(mask).sum())
+
+    def usual_multiplier(self, values: pl.Series) -> str | None:
+        """The commonest, if nearly every number has one. Zero needs none."""
+        assert self.multipliers is not None
+        written = self.multipliers.is_not_null()
+        if self.rows(written) <= (1 - _FEW) * self.rows(written | (values != 0)):
+            return None
+        words = self.multipliers.drop_nulls().unique(maintain_order=True)
+        return max(words, key=lambda word: self.rows(self.multipliers == word), default=None)
 
 
 def draft_column(cells: pl.Series, expected: CellKind | None) -> Draft:

@@ -39,6 +39,8 @@ class Numbers(NamedTuple):
     """The currency, measure or percent sign beside each value."""
     plain: bool
     """No cell needed more than its digits, a sign and a decimal point."""
+    multipliers: pl.Series
+    """The word such as 万 after each value."""
 
 
 def parse_numbers(values: pl.Series) -> Numbers:
@@ -54,7 +56,9 @@ def parse_numbers(values: pl.Series) -> Numbers:
     )
     by_mark = {".": _under_mark(parts, ".", ","), ",": _under_mark(parts, ",", ".")}
     plain = values.cast(pl.Float64, strict=False).null_count() == 0
-    return Numbers(by_mark, parts["unit"], plain)
+    return Numbers(
+        by_mark, parts["unit"], plain, parts["scale"].replace({"%": None, "‰": None, "萬": "万", "億": "亿"})
+    )
 
 
 def _under_mark(parts: pl.DataFrame, mark: str, grouping: str) -> pl.Series:

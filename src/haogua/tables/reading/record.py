@@ -41,6 +41,8 @@ class ColumnReading:
     """The currency, measure or percent sign beside numbers; `h:mm` or `m:ss` for durations; the mark of a tick."""
     verbatim: bool = False
     """The user asked for text, so no spellings were merged."""
+    multiplier: str | None = None
+    """A word such as 万 that nearly every number was written with."""
 
 
 @dataclass(frozen=True)
