@@ -99,12 +99,13 @@ def test_copies_are_found_though_their_ids_differ(haogua):
     assert figures["metrics"]["accuracy"] < 0.65
 
 
-def test_a_drifting_series_gets_a_warning_about_later_rows(haogua):
+def test_a_drifting_series_is_judged_by_its_later_rows(haogua):
     days = pl.date_range(dt.date(2024, 1, 1), dt.date(2024, 7, 18), eager=True)
     pl.DataFrame({"day": days, "y": np.arange(200) + np.random.default_rng(0).normal(size=200)}).write_csv("drift.csv")
-    assert "Expect worse on future rows" in haogua("fit drift.csv --target y --model boosting").out
+    assert "The score is for later days" in haogua("fit drift.csv --target y --model boosting").out
     figures = haogua("fit drift.csv --target y --model boosting --json").json
-    assert figures["later_rows"]["metrics"]["mae"] > 3 * figures["metrics"]["mae"]
+    assert figures["metrics"]["mae"] > 3 * figures["validation"]["shuffled"]["metrics"]["mae"]
+    assert figures["later_rows"]["metrics"] == figures["metrics"]
 
 
 def test_a_column_that_gives_the_target_away_is_pointed_out_unless_dropped(haogua):

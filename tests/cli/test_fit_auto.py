@@ -67,10 +67,12 @@ def test_a_drifting_series_is_scored_on_later_rows(fit, random):
     day = pl.date_range(dt.date(2024, 1, 1), dt.date(2024, 7, 18), eager=True)
     X, y = random.normal(size=(200, 1)), np.arange(200) + 30 * (np.arange(200) % 50 < 25) * (np.arange(200) < 80)
     models = "--set candidates=['ridge','forest']"
-    shuffled = fit(X, y, models, day=day)
+    shuffled = fit(X, y, f"{models} --time none", day=day)
     assert hg.load("t.haogua").winner_ != "ridge"
-    assert shuffled["later_rows"]["metrics"]["mae"] > 3 * shuffled["metrics"]["mae"]
-    forward = fit(X, y, f"{models} --time day", day=day)
+    assert "later_rows" not in shuffled
+    forward = fit(X, y, models, day=day)
+    assert hg.load("t.haogua").winner_ == "ridge"
+    assert forward["metrics"] == fit(X, y, f"{models} --time day", day=day)["metrics"]
     assert (forward["rows"], forward["scored_rows"]) == (200, 100)
     assert forward["metrics"]["mae"] > 2 * shuffled["metrics"]["mae"]
     assert "later periods" in hg.load("t.haogua").explain().to_text(width=400)
@@ -80,7 +82,7 @@ def test_a_drifting_series_is_scored_on_later_rows(fit, random):
 def test_a_group_stays_in_one_fold_and_is_no_feature(fit, random, options):
     patient = np.arange(400) // 5
     X, y = random.normal(size=(80, 3))[patient] + random.normal(0, 0.01, (400, 3)), random.integers(2, size=80)[patient]
-    assert fit(X, y, f"{options} --drop 患者", 患者=patient)["metrics"]["accuracy"] > 0.8
+    assert fit(X, y, f"{options} --drop 患者 --group none", 患者=patient)["metrics"]["accuracy"] > 0.8
     figures = fit(X, y, f"{options} --group 患者", 患者=patient)
     assert figures["metrics"]["accuracy"] < 0.65
     assert np.ptp(figures["headline"]["interval"]) > 0.2

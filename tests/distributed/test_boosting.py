@@ -13,11 +13,10 @@ import pytest
 from sklearn.base import clone, is_classifier
 
 import haogua as hg
-from haogua.algorithms.ensembles import holding_out
 from haogua.algorithms.progress import Watcher, watched_by
 from haogua.algorithms.sampling import weighted_quantile
 from haogua.algorithms.spread_quantiles import Ranking, quantiles_by_group
-from haogua.algorithms.trees import batched_tree, copies
+from haogua.algorithms.trees import batched_tree
 from haogua.distributed import actors
 
 FEATURES = ["工龄", "年龄", "色泽", "入职"]
@@ -74,8 +73,8 @@ def test_a_tree_takes_about_as_many_exchanges_as_it_has_levels(monkeypatch):
 
 @pytest.mark.parametrize("n_copies", [1, 3])
 def test_a_long_table_is_held_out_alike_and_with_its_copies(n_copies, monkeypatch, tmp_path):
-    for module in copies, holding_out:
-        monkeypatch.setattr(module, "MOST_ROWS_ALL_WITNESSES", 1000)
+    for module in "algorithms.ensembles.holding_out", "estimators.boosting":
+        monkeypatch.setattr(f"haogua.{module}.MOST_ROWS_TO_STRATIFY", 1000)
     random = np.random.default_rng(0)
     X, y = (
         np.tile(random.normal(size=(3000 // n_copies, 5)), (n_copies, 1)),

@@ -162,10 +162,11 @@ def test_remembering_a_group_wins_only_without_groups(random):
     groups = np.arange(300) // 5
     X, y = random.normal(size=(60, 3))[groups] + random.normal(0, 0.01, (300, 3)), random.normal(size=60)[groups]
     model = hg.AutoRegressor(candidates=[("nearest", KNeighborsRegressor(1))])
-    assert model.fit(X, y).winner_ == "nearest"
+    assert model.fit(X, y, groups=range(300)).winner_ == "nearest"
+    assert model.fit(X, y).winner_ == "baseline"
     assert model.fit(X, y, groups=groups).winner_ == "baseline"
-    with pytest.warns(hg.HaoguaWarning, match="shuffled rows instead"):
-        model.fit(X, y, groups=np.zeros(300))
+    with pytest.warns(hg.HaoguaWarning, match="compared on shuffled rows"):
+        model.fit(X, y, times=np.zeros(300))
 
 
 def test_a_threshold_is_stated_for_a_rare_class_and_applied_when_asked():

@@ -80,7 +80,7 @@ def test_partial_fit_takes_new_levels_classes_and_columns_and_equals_one_fit():
     table, score = mixed_table(90)
     order = np.argsort(score)
     table, y, weights = table[order], target_for(hg.NaiveBayes(), score)[order], np.tile([1, 2, 3], 30)
-    table = table.with_columns(入职=pl.when(pl.int_range(90) >= 5).then("入职"))
+    table = table.drop("入职").with_columns(工龄=pl.when(pl.int_range(90) >= 5).then("工龄"))
     model = hg.NaiveBayes()
     for part in np.split(np.arange(90), [5, 6, 40, 70]):
         model.partial_fit(table[part], y[part], classes=["低", "高"], sample_weight=weights[part])

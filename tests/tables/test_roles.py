@@ -5,7 +5,7 @@ import polars as pl
 import pytest
 
 import haogua as hg
-from haogua.tables.roles import event_dates, unusable_columns
+from haogua.tables.roles import unusable_columns
 
 RANDOM = np.random.default_rng(0)
 COUNT = list(range(1, 41))
@@ -70,11 +70,6 @@ def test_a_column_that_cannot_help_is_named_with_its_reason(name, cells, expecte
 )
 def test_a_real_feature_is_kept(name, cells):
     assert reason(name, cells) is None
-
-
-def test_a_birthday_does_not_date_a_row():
-    frame = pl.DataFrame(dict.fromkeys(["出生日期", "开户日期", "DOB"], dt.date(2000, 1, 1)) | {"n": [1]})
-    assert [column.name for column in event_dates(frame)] == ["开户日期"]
 
 
 def test_the_classroom_tables_lose_only_the_loan_tables_row_number():

@@ -17,9 +17,9 @@ from haogua.validation.cross_validation import cross_validate
 from haogua.validation.folds import plan_folds
 
 
-def validated(model, X, y, dates=()):
+def validated(model, X, y, time=None):
     X, y = pl.DataFrame(X, orient="row"), pl.Series("y", y)
-    return cross_validate(model, X, y, plan_folds(X, y, stratify=not y.dtype.is_float(), dates=dates))
+    return cross_validate(model, X, y, plan_folds(X, y, stratify=not y.dtype.is_float(), time=time))
 
 
 def standing(result):
@@ -82,7 +82,7 @@ def test_copies_of_a_row_stay_in_one_fold(random, columns):
     order = random.permutation(450) % 150
     X, y = random.normal(size=(150, columns))[order], random.integers(2, size=150)[order]
     result = validated(KNeighborsClassifier(1), X, y)
-    assert result.plan.copies == 300
+    assert result.plan.duplicates == 300
     assert result.evaluation.metrics["accuracy"] == pytest.approx(0.5, abs=0.12)
     assert standing(result) in ("no_better", "unproven")
 
@@ -90,7 +90,7 @@ def test_copies_of_a_row_stay_in_one_fold(random, columns):
 def test_rows_that_repeat_by_nature_get_ordinary_folds(random):
     X = random.integers(2, size=(1000, 2))
     result = validated(DecisionTreeClassifier(), X, X[:, 0] ^ X[:, 1])
-    assert result.plan.copies == 0
+    assert result.plan.duplicates == 0
     assert result.evaluation.metrics["accuracy"] == 1
 
 
@@ -107,19 +107,12 @@ def test_a_fold_may_be_left_with_one_class(random, model):
     assert result.evaluation["confusion"].row(1) == ("B", 1, 0)
 
 
-def test_a_drifting_series_is_also_scored_on_its_later_rows(random):
+def test_a_drifting_series_is_scored_against_its_latest_level(random):
     days = random.permutation(200) // 2
     dates = pl.Series("day", [dt.date(2024, 1, 1) + dt.timedelta(int(day)) for day in days])
-    result = validated(DecisionTreeRegressor(), np.c_[days], days + random.normal(size=200), [dates])
-    split = result.plan.time_split
-    assert (split.start, days[split.earlier].max(), days[split.later].min()) == ("2024-03-21", 79, 80)
-    assert result.evaluation.metrics["mae"] < 2
-    assert result.later.metrics["mae"] == pytest.approx(10.5, abs=1.5)
-    assert result.later.baseline["mae"] == pytest.approx(50, abs=1)
-
-
-@pytest.mark.parametrize("days", [[0] * 30, [0] * 26 + [1, 2, 3, 4], [None] * 25 + [1, 2, 3, 4, 5]])
-def test_dates_that_cannot_split_the_rows_are_passed_over(days):
-    X = pl.DataFrame({"x": range(30)})
-    dates = pl.Series("day", days, pl.Int32).cast(pl.Date)
-    assert plan_folds(X, X["x"].rename("y"), stratify=False, dates=[dates]).time_split is None
+    result = validated(DecisionTreeRegressor(), np.c_[days], days + random.normal(0, 0.1, 200), dates)
+    assert result.start == "2024-02-20"
+    # Ten days ahead of the last known one, on a slope of 1.
+    assert result.evaluation.metrics["mae"] == pytest.approx(5.5, abs=0.2)
+    assert result.evaluation.baseline["mae"] == pytest.approx(5.5, abs=0.2)
+    assert standing(result) != "better"

@@ -49,12 +49,6 @@ def test_in_a_panel_later_rows_are_predicted_from_other_groups_earlier_rows():
         assert set(shop[training]).isdisjoint(shop[held_out])
 
 
-def test_the_later_rows_beside_shuffled_folds_keep_groups_apart_too():
-    X, shop = pl.DataFrame({"x": np.arange(400)}), np.arange(400) % 20
-    split = plan_folds(X, X["x"], stratify=False, dates=[X["x"].cast(pl.Date)], group=pl.Series(shop)).time_split
-    assert set(shop[split.earlier]).isdisjoint(shop[split.later])
-
-
 @pytest.mark.parametrize(
     ("columns", "message"),
     [

@@ -9,6 +9,7 @@ import polars as pl
 import pytest
 
 from haogua.errors import InputError
+from haogua.tables.structure import RowStructure
 from haogua.workflows.describe import describe, findings
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -31,7 +32,10 @@ def clean():
 
 
 def found(frame, target="违约"):
-    return {note.text.key.split(".")[1]: note.text.say() for note in findings(frame, target)}
+    return {
+        note.text.key.split(".")[1]: note.text.say()
+        for note in findings(frame, target, None, RowStructure(), None).blocks
+    }
 
 
 def test_a_clean_table_raises_no_alarm(clean):
@@ -146,8 +150,9 @@ def test_every_kind_of_column_is_shown_in_both_languages(rows, target):
 def test_findings_need_no_heavy_library():
     script = """
 import sys, polars
-from haogua.workflows.describe import findings
-findings(polars.DataFrame({"x": [1, 2, 4] * 9, "y": list("aba") * 9}), "y")
+from haogua.workflows.describe import describe
+roots = [n**0.5 for n in range(90)]
+describe(polars.DataFrame({"x": roots, "z": [root % 1 for root in roots], "y": list("aba") * 30}), "y")
 print({"matplotlib", "numba", "scipy", "sklearn"} & set(sys.modules))
 """
     assert subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stdout == "set()\n"

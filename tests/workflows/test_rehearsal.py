@@ -59,7 +59,7 @@ def test_shared_folds_give_the_same_result_as_one_process(monkeypatch):
         shared = fit_table(PENGUINS, recipe, second=second)
     assert [type(model[-1]) for model in received] == [hg.AutoClassifier] * 2
     alone = fit_table(PENGUINS, recipe)
-    assert (shared.validation.outcomes.scores == alone.validation.outcomes.scores).all()
+    assert (shared.scored.validation.outcomes.scores == alone.scored.validation.outcomes.scores).all()
     assert fit_figures(shared) == fit_figures(alone)
 
 
@@ -72,5 +72,5 @@ def test_only_a_small_table_without_a_time_limit_is_shared_and_no_fold_is_lost(
 ):
     monkeypatch.setattr(shared_folds, "_MOST_CELLS", most_cells)
     recipe = Recipe("species", settings={"candidates": ["naive-bayes"]}, time_limit=time_limit)
-    assert len(fit_table(PENGUINS, recipe, second=SecondProcess()).validation.rows) == 344
+    assert len(fit_table(PENGUINS, recipe, second=SecondProcess()).scored.validation.rows) == 344
     assert jobs == asked

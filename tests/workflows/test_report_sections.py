@@ -22,8 +22,8 @@ def said(working):
 @pytest.mark.parametrize(("name", "warned"), [("day", True), ("birth date", False)])
 def test_a_fall_on_later_rows_is_given_with_both_figures_unless_they_are_only_younger(name, warned):
     page = hg.report(hg.NaiveBayes(), X.rename({"day": name}), REVERSING.alias("y"))
-    assert ("on the later rows, its accuracy is 0" in said(page)) == warned
-    assert ("later rows" in said(page)) == warned
+    assert ("On shuffled rows the accuracy would seem to be" in said(page)) == warned
+    assert ("The score is for later days" in said(page)) == warned
 
 
 def test_a_row_is_first_explained_by_its_strongest_cell():

@@ -12,7 +12,8 @@ from haogua.algorithms.parts import Part, Parts, Shard
 from haogua.distributed.extra import is_collection, require_extra
 from haogua.distributed.survey import Census, Partition, survey, target_column
 from haogua.errors import InputError
-from haogua.tables.encoding import encode
+from haogua.tables.date_features import DateStyle, distinct_times
+from haogua.tables.encoding import Encoded, dated_schema, encode
 from haogua.tables.frames import source_of
 from haogua.tables.places import counted_from
 from haogua.tables.schema import Schema
@@ -58,6 +59,7 @@ class Asked(NamedTuple):
     class_weight: Any
     has_classes: bool
     keep_integers_apart: bool
+    date_style: DateStyle
 
 
 def is_in_parts(X: object) -> bool:
@@ -113,7 +115,25 @@ def _shard(partitions: Parts[Partition], y: Any, asked: Asked) -> Sharded:
         return replace(parts, sizes=own_sizes[numbers])
 
     shards = encoded_parts(sizes).map(lambda shard: shard if shard.weights.all() else shard.take(shard.weights > 0))
-    return Sharded(schema, target, shards, encoded_parts(partitions.sizes), weight_by_class)
+    return _with_date_style(Sharded(schema, target, shards, encoded_parts(partitions.sizes), weight_by_class), asked)
+
+
+def _with_date_style(table: Sharded, asked: Asked) -> Sharded:
+    """The date features that one machine would choose from the whole table."""
+    schema, shards = table.schema, table.shards
+
+    def times_of(position: int) -> Floats:
+        column, first = schema.columns[position], schema.first_positions[position]
+        return shards.map(lambda own: distinct_times(column, own.values[:, first])).merged(np.union1d)
+
+    dated = dated_schema(schema, asked.date_style, lambda: shards.first(lambda own: own.values[:1]), times_of)
+    if not dated.has_date_features:
+        return table
+
+    def expanded(shard: Shard) -> Shard:
+        return shard._replace(values=Encoded(schema, shard.values).like(dated).values)
+
+    return replace(table, schema=dated, shards=shards.map(expanded), every_row=table.every_row.map(expanded))
 
 
 def _refuse_unanswered(censuses: list[Census], offsets: Integers) -> None:

@@ -26,7 +26,7 @@ from haogua.algorithms.progress import current_watcher
 from haogua.algorithms.trees.flat import Trees
 from haogua.algorithms.trees.tallies import counted_rows
 from haogua.display.working import Working
-from haogua.estimators.base import Classifier, Learned, Regressor, Supervised, Training
+from haogua.estimators.base import Classifier, HoldsOutRows, Learned, Regressor, Training
 from haogua.estimators.cart import DecisionTreeClassifier, DecisionTreeRegressor
 from haogua.estimators.contributions import TreeSum, contributions_of
 from haogua.estimators.lazy import lazy_on_dask
@@ -45,9 +45,10 @@ class Boosting:
     history: History
 
 
-class _AdaBoost(Supervised[Boosting]):
+class _AdaBoost(HoldsOutRows[Boosting]):
     state_type = Boosting
     _keeps_integers_apart = True
+    _date_style = "calendar"
     _allowed: ClassVar[dict[str, Allowed]] = {"n_estimators": whole(1), "learning_rate": real("(0, 1e6]")}
 
     estimator: Any

@@ -7,7 +7,6 @@ from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Literal, Self, cast, get_args
 
 import numpy as np
-import polars as pl
 from numpy.typing import NDArray
 
 from haogua.algorithms.arrays import Floats, require, require_finite
@@ -25,10 +24,8 @@ from haogua.estimators.race import Finish, Race, Runner, constant_answer
 from haogua.explain.auto import comparison_blocks, explain_choice, explain_row, failure, threshold_note
 from haogua.explain.standings import Entrant, Metric, Standings, Threshold
 from haogua.phrases import Phrase
-from haogua.tables.cells import as_coded, cells_of
 from haogua.tables.encoding import Encoded
-from haogua.tables.frames import as_column, as_series
-from haogua.validation.folds import FoldPlan, plan_folds
+from haogua.validation.folds import deal_folds
 from haogua.validation.heats import plan_heats
 from haogua.validation.metrics import positive_class
 from haogua.validation.objectives import CLASS_OBJECTIVES, NEED_A_THRESHOLD, NUMBER_OBJECTIVES, Objective, decisions
@@ -75,6 +72,7 @@ def _listed(names: tuple[str, ...], kind: Allowed) -> Allowed:
 class _Auto(Supervised[Choice]):
     state_type = Choice
     _keeps_integers_apart = True
+    _date_style = "calendar"
     _allowed: ClassVar[dict[str, Allowed]] = {"time_limit": NONE | real("(0, inf)")}
 
     metric: str
@@ -86,12 +84,13 @@ class _Auto(Supervised[Choice]):
     def fit(self, X: Any, y: Any, sample_weight: Any = None, *, groups: Any = None, times: Any = None) -> Self:
         """Compare the candidates on held-out rows, and fit the winner on all rows.
 
-        Rows with one value of `groups` are held out together. With `times`, dates or numbers, each held-out period is
-        predicted from the rows before it.
+        Rows with one value of `groups` are held out together. By default the groups are found: by a column such as a
+        customer's id, or as duplicates and near-duplicates. With `times`, dates or numbers, each held-out period is
+        predicted from the rows before it. The candidates hold rows out in the same way.
         """
         started = time.time()
-        training = self._training(X, y, sample_weight)
-        choice = self._learn(training, groups, times, started)
+        training = self._training(X, y, sample_weight, groups, times)
+        choice = self._learn(training, started)
         return self._keep(Learned(training.table.schema, training.target, choice))
 
     def explain(self) -> Working:
@@ -158,12 +157,16 @@ class _Auto(Supervised[Choice]):
         threshold = self._learned.state.threshold
         return threshold if threshold and threshold.origin != "suggested" else None
 
-    def _learn(self, training: Training, groups: Any = None, times: Any = None, started: float = 0) -> Choice:
-        training = training.written_out() if groups is None and times is None else training
+    def _learn(self, training: Training, started: float = 0) -> Choice:
+        training = training.written_out()
         objective, seed, n_rows = self._objective(training), seed_of(self.random_state), len(training.y)
         if n_rows < 2:
             raise InputError("auto.one_row")
-        plan = _plan(training, groups, times, seed)
+        relations = training.relations
+        plan = deal_folds(relations, training.y, stratify=bool(training.target.labels), seed=seed)
+        if relations.times is not None and not plan.is_forward:  # an outer fold may be left with one period
+            warnings.warn(HaoguaWarning("auto.shuffled_instead"), stacklevel=3)
+        training = replace(training, table=replace(training.table, groups=plan.groups))
         candidates = [Candidate("baseline", None), *self._candidates(training, objective.metric)]
         runners = [Runner(candidate, fate=candidate.unsuited) for candidate in candidates]
         n_threads, given = threads_of(self.n_jobs), self._given_threshold()
@@ -175,7 +178,7 @@ class _Auto(Supervised[Choice]):
         entrants = [runner.entrant() for runner in runners]
         _warn_of_failures(entrants)
         folds: Literal["shuffled", "grouped", "forward"]
-        folds = "forward" if plan.time is not None else "shuffled" if plan.group is None else "grouped"
+        folds = "forward" if plan.is_forward else "shuffled" if relations.groups is None else "grouped"
         best = next(place for place, runner in enumerate(runners) if runner is finish.best)
         metric, beta = cast("Metric", finish.judgement.objective.metric), objective.beta
         return Choice(
@@ -212,34 +215,6 @@ class _Auto(Supervised[Choice]):
         for member in choice.members:
             if member:
                 member.check(learned.schema, learned.target)
-
-
-def _plan(training: Training, groups: Any, times: Any, seed: int) -> FoldPlan:
-    X, y = pl.DataFrame(training.table.values, orient="row"), pl.Series("y", training.y)
-    group, moments = (
-        None if cells is None else _column(cells, name, training)
-        for name, cells in (("groups", groups), ("times", times))
-    )
-    stratify = bool(training.target.labels)
-    try:
-        return plan_folds(X, y, stratify=stratify, group=group, time=moments, seed=seed)
-    except InputError as error:
-        # The rows of an outer fold may be left with one group or one period, and must still give a model.
-        if error.phrase.key == "folds.not_a_time":
-            raise
-        warnings.warn(HaoguaWarning("auto.shuffled_instead", reason=error.phrase), stacklevel=4)
-        return plan_folds(X, y, stratify=stratify, seed=seed)
-
-
-def _column(values: Any, name: str, training: Training) -> pl.Series:
-    column = as_column(values)
-    if column.shape != training.kept.shape:
-        raise InputError("auto.one_for_each_row", name=name, rows=len(training.kept), shape=str(column.shape))
-    cells = cells_of(column, name)
-    if name == "groups":
-        codes = as_coded(cells).codes
-        return pl.Series(name, np.where(codes < 0, np.nan, codes)).filter(training.kept)
-    return as_series(cells, name).filter(training.kept)
 
 
 def _warn_of_failures(entrants: list[Entrant]) -> None:

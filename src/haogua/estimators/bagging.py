@@ -16,7 +16,15 @@ from haogua.algorithms.threads import map_in_order
 from haogua.algorithms.trees.tallies import counted_rows
 from haogua.display.working import Working
 from haogua.errors import InputError
-from haogua.estimators.base import Classifier, Estimator, Learned, Regressor, Supervised, Training, count_classes
+from haogua.estimators.base import (
+    Classifier,
+    Estimator,
+    HoldsOutRows,
+    Learned,
+    Regressor,
+    Training,
+    count_classes,
+)
 from haogua.estimators.cart import DecisionTreeClassifier, DecisionTreeRegressor
 from haogua.estimators.lazy import lazy_on_dask
 from haogua.estimators.members import A_CLASSIFIER, A_REGRESSOR, Member, fit_member
@@ -49,9 +57,10 @@ def _has_single_trees(bagging: "_Bagging") -> bool:
     )
 
 
-class _Bagging(Supervised[Bag]):
+class _Bagging(HoldsOutRows[Bag]):
     state_type = Bag
     _keeps_integers_apart = True
+    _date_style = "calendar"
     _allowed: ClassVar[dict[str, Allowed]] = {
         "n_estimators": whole(1),
         "max_samples": NONE | whole(1) | real("(0, 1]"),

@@ -6,6 +6,7 @@ A family subclasses `Classifier` or `Regressor`, names the record that it learns
 import warnings
 from abc import abstractmethod
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, ClassVar, Generic, Self, TypeVar
 
 import numpy as np
@@ -17,6 +18,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from haogua.algorithms.arrays import Flags, Floats, require
 from haogua.algorithms.parts import one_shard
+from haogua.algorithms.relations import Relations
 from haogua.display.working import Working
 from haogua.distributed.extra import is_collection, require_extra
 from haogua.distributed.sharding import Asked, Sharded, is_in_parts, sharded
@@ -24,7 +26,9 @@ from haogua.errors import InputError
 from haogua.estimators.catalogue import CATALOGUE, class_of_kind
 from haogua.estimators.lazy import LazyOnDask
 from haogua.estimators.parameters import SHARED, Allowed
+from haogua.estimators.relations import relations_of, with_relations
 from haogua.phrases import Phrase
+from haogua.tables.date_features import DateStyle
 from haogua.tables.encoding import Encoded, encode, encode_to_fit
 from haogua.tables.frames import as_column, as_one_row, source_of
 from haogua.tables.schema import Schema
@@ -77,10 +81,17 @@ class Training(Unlabelled):
         totals = np.bincount(self.y.astype(np.intp), self.weights, n_classes) if n_classes else [self.weights.sum()]
         return Sharded(self.table.schema, self.target, shards, shards, np.array(totals, np.float64))
 
+    @cached_property
+    def relations(self) -> Relations:
+        """For a method that holds rows out: the groups and times that were given, or else the groups that it finds."""
+        return relations_of(self.table, self.y, has_classes=bool(self.target.labels))
+
     def written_out(self) -> "Training":
         """A tally of counts as the rows that it counts, for a method that holds rows out. Another table as it is."""
         from haogua.algorithms.trees.tallies import copies_to_make, counted_rows
 
+        if self.table.times is not None or self.table.groups is not None:
+            return self
         if (counts := counted_rows(self.table.values, self.y, self.weights)) is None:
             return self
         copies = copies_to_make(counts)
@@ -89,11 +100,11 @@ class Training(Unlabelled):
         return Training(self.table.take(rows), weights, np.ones(len(rows), bool), self.target, self.y[rows])
 
 
-def _with_weight(table: Encoded, weights: Floats) -> Unlabelled:
+def _with_weight(table: Encoded, weights: Floats, date_style: DateStyle) -> Unlabelled:
     weights, kept = as_row_counts(weights), weights > 0
-    if kept.all():
-        return Unlabelled(table, weights, kept)
-    return Unlabelled(table.take(kept), weights[kept], kept)
+    if not kept.all():
+        table, weights = table.take(kept), weights[kept]
+    return Unlabelled(table.with_date_style(date_style), weights, kept)
 
 
 class Estimator(BaseEstimator, Generic[State], metaclass=LazyOnDask):  # type: ignore[misc]
@@ -102,6 +113,8 @@ class Estimator(BaseEstimator, Generic[State], metaclass=LazyOnDask):  # type: i
     _allowed: ClassVar[dict[str, Allowed]] = {}
     _keeps_integers_apart: ClassVar[bool] = False
     """Whether integers beyond 2^53 are shifted so that they stay distinct, which suits models that only compare."""
+    _date_style: ClassVar[DateStyle] = "circles"
+    """An ensemble takes "calendar", as trees do, and each of its members derives its own features from that."""
 
     learned_: Learned[State]
 
@@ -171,7 +184,7 @@ class Estimator(BaseEstimator, Generic[State], metaclass=LazyOnDask):  # type: i
 
     def _encode(self, X: Any) -> Encoded:
         if isinstance(X, Encoded):
-            return X
+            return X.like(self.schema_)
         if is_collection(X):
             raise InputError("distributed.would_collect")
         return encode(self.schema_, source_of(X), type(self).__name__)
@@ -219,6 +232,7 @@ class Distributable(Estimator[State]):
             getattr(self, "class_weight", None),
             isinstance(self, Classifier),
             self._keeps_integers_apart,
+            self._date_style,
         )
         with sharded(X, y, sample_weight, asked) as table:
             return self._keep(Learned(table.schema, table.target, self._learn_sharded(table)))
@@ -233,8 +247,8 @@ class Unsupervised(Estimator[State]):
         if isinstance(self, Distributable) and is_in_parts(X):
             return self._fit_sharded(X, None, sample_weight)
         table = self._encode_to_fit(X)
-        rows = _with_weight(table, row_weights(sample_weight, table.n_rows))
-        return self._keep(Learned(table.schema, None, self._learn(rows)))
+        rows = _with_weight(table, row_weights(sample_weight, table.n_rows), self._date_style)
+        return self._keep(Learned(rows.table.schema, None, self._learn(rows)))
 
 
 class Projection(TransformerMixin, Estimator[State]):  # type: ignore[misc]
@@ -277,13 +291,15 @@ class Supervised(Estimator[State]):
         training = self._training(X, y, sample_weight)
         return self._keep(Learned(training.table.schema, training.target, self._learn(training)))
 
-    def _training(self, X: Any, y: Any, sample_weight: Any) -> Training:
+    def _training(self, X: Any, y: Any, sample_weight: Any, groups: Any = None, times: Any = None) -> Training:
         table = self._encode_to_fit(X)
         target, codes = self._encode_target(*self._target_column(y, table.n_rows))
         weights = row_weights(sample_weight, len(codes))
         if (class_weight := getattr(self, "class_weight", None)) is not None:
             weights *= class_weights(class_weight, target, codes, weights)
-        rows = _with_weight(table, weights)
+        if groups is not None or times is not None:
+            table = with_relations(table, codes, groups, times, has_classes=bool(target.labels))
+        rows = _with_weight(table, weights, self._date_style)
         return Training(rows.table, rows.weights, rows.kept, target, codes if rows.kept.all() else codes[rows.kept])
 
     def _score_on_dask(self, X: Any, y: Any, sample_weight: Any) -> float:
@@ -317,6 +333,24 @@ class Supervised(Estimator[State]):
             raise InputError("table.target_shape", rows=n_rows, shape=str(column.shape))
         name = getattr(y, "name", None)
         return column, None if name in (None, "") else str(name)
+
+
+class HoldsOutRows(Supervised[State]):
+    """May validate on some of its training rows, or has members that may. It is mixed into a supervised model."""
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, *, groups: Any = None, times: Any = None) -> Self:
+        """Learn from a table as it is. A `sample_weight` of 2 means the row twice.
+
+        Where rows are held out, as to stop early or to choose a penalty, those with one value of `groups` are held out
+        together. By default the groups are found: by a column such as a customer's id, or as duplicates and
+        near-duplicates. With `times`, dates or numbers, the held-out rows are the later ones.
+        """
+        if groups is None and times is None:
+            return super().fit(X, y, sample_weight)
+        if is_in_parts(X):
+            raise InputError("folds.not_on_dask")
+        training = self._training(X, y, sample_weight, groups, times)
+        return self._keep(Learned(training.table.schema, training.target, self._learn(training)))
 
 
 class Classifier(ClassifierMixin, Supervised[State]):  # type: ignore[misc]

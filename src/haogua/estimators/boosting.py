@@ -1,6 +1,7 @@
 """Gradient boosting."""
 
 from abc import abstractmethod
+from collections.abc import Callable
 from typing import Any, ClassVar
 
 import numpy as np
@@ -10,19 +11,22 @@ from haogua.algorithms.ensembles import boosting_defaults as defaults
 from haogua.algorithms.ensembles.boosted_model import Boosted, Stopping, fit_boosted
 from haogua.algorithms.ensembles.boosting import Settings
 from haogua.algorithms.ensembles.census import Census, take_census
+from haogua.algorithms.ensembles.holding_out import MOST_ROWS_TO_STRATIFY, Dependence
 from haogua.algorithms.ensembles.local_run import LocalRows
 from haogua.algorithms.ensembles.runs import Rows
 from haogua.algorithms.losses import ABSOLUTE, HUBER, LOGISTIC, POISSON, QUANTILE, SOFTMAX, SQUARED, Loss, probabilities
+from haogua.algorithms.relations import Relations
 from haogua.algorithms.trees.binned_parts import BinnedShard, bin_shards
 from haogua.algorithms.trees.binning import bin_table
-from haogua.algorithms.trees.copies import call_witnesses, is_tally
 from haogua.algorithms.trees.fixed_point import MOST_ROWS
+from haogua.algorithms.trees.tallies import is_tally
 from haogua.display.working import Working
 from haogua.distributed.sharding import Sharded
 from haogua.errors import InputError
-from haogua.estimators.base import Classifier, Distributable, Learned, Regressor, Training, count_classes
+from haogua.estimators.base import Classifier, Distributable, HoldsOutRows, Learned, Regressor, Training, count_classes
 from haogua.estimators.contributions import TreeModel, TreeSum
 from haogua.estimators.parameters import AUTO, FLAG, NONE, Allowed, count_of, one_of, real, seed_of, threads_of, whole
+from haogua.estimators.relations import grouping_of, grouping_of_shards, groups_of_shards, key_features
 from haogua.estimators.tree_parameters import ROW_COUNT, TREE_PARAMETERS, features_a_node, limit_of
 from haogua.explain.boosting import explain_boosting
 from haogua.explain.contributions import Scale
@@ -43,7 +47,7 @@ def _chosen(value: Any, default: Any) -> Any:
     return default if value == "auto" else value
 
 
-class _GradientBoosting(TreeModel[Boosted], Distributable[Boosted]):
+class _GradientBoosting(HoldsOutRows[Boosted], TreeModel[Boosted], Distributable[Boosted]):
     state_type = Boosted
     _allowed: ClassVar[dict[str, Allowed]] = {
         **TREE_PARAMETERS,
@@ -107,7 +111,14 @@ class _GradientBoosting(TreeModel[Boosted], Distributable[Boosted]):
     def _learn(self, training: Training) -> Boosted:
         table, weights, n_threads = training.table, training.weights, threads_of(self.n_jobs)
         binned = bin_table(table.lean, table.schema.level_counts, weights, self.max_bins, n_threads)
-        return self._boost(LocalRows(BinnedShard(binned, training.y, weights), n_threads), len(training.target.labels))
+        n_classes = len(training.target.labels)
+
+        def dependence() -> Dependence:
+            if table.n_rows <= MOST_ROWS_TO_STRATIFY or table.groups is not None or table.times is not None:
+                return Dependence(training.relations)
+            return Dependence(Relations(), key_features(grouping_of(table, training.y, n_classes > 0), table.schema))
+
+        return self._boost(LocalRows(BinnedShard(binned, training.y, weights), n_threads), n_classes, dependence)
 
     def _learn_sharded(self, table: Sharded) -> Boosted:
         # Imported here, since setting up their kernels would slow every start.
@@ -116,19 +127,30 @@ class _GradientBoosting(TreeModel[Boosted], Distributable[Boosted]):
 
         if table.shards.n_rows > MOST_ROWS:
             raise InputError("distributed.too_many_to_boost", rows=table.shards.n_rows, most=MOST_ROWS)
+
+        def dependence() -> Dependence:
+            grouping = grouping_of_shards(table)
+            if table.shards.n_rows <= MOST_ROWS_TO_STRATIFY:
+                return Dependence(Relations(groups_of_shards(table, grouping)))
+            return Dependence(Relations(), key_features(grouping, table.schema))
+
+        # Before the workers are given over to the boosting.
+        found = dependence() if self._stops_early(table.shards.n_rows) else Dependence(Relations())
         bins, shards = bin_shards(table.shards, table.schema.level_counts, self.max_bins)
         with shards.crew(Member, threads_of(self.n_jobs)) as crew:
-            return self._boost(SpreadRows(crew, bins, shards.n_rows), table.n_classes)
+            return self._boost(SpreadRows(crew, bins, shards.n_rows), table.n_classes, lambda: found)
 
-    def _boost(self, rows: Rows, n_classes: int) -> Boosted:
+    def _stops_early(self, n_rows: int) -> bool:
+        if self.early_stopping != "auto":
+            return bool(self.early_stopping)
+        return self.n_estimators == "auto" and n_rows >= defaults.FEWEST_ROWS_TO_HOLD_OUT
+
+    def _boost(self, rows: Rows, n_classes: int, dependence: Callable[[], Dependence]) -> Boosted:
         census, n_features = take_census(rows, n_classes), len(rows.bins.is_category)
-        loss, size, stops = self._loss(census), census.weight, self.early_stopping
-        if stops == "auto":
-            stops = self.n_estimators == "auto" and rows.n_rows >= defaults.FEWEST_ROWS_TO_HOLD_OUT
-        witnesses = call_witnesses(rows) if stops else None
-        if witnesses and self.early_stopping == "auto" and not census.has_even_weights and is_tally(witnesses):
-            witnesses = None
-        tunes_rounds = witnesses is not None and self.n_estimators == "auto"
+        loss, size, stops = self._loss(census), census.weight, self._stops_early(rows.n_rows)
+        if stops and self.early_stopping == "auto" and not census.has_even_weights and is_tally(rows):
+            stops = False  # holding out a line of a tally would hide a whole outcome
+        tunes_rounds = stops and self.n_estimators == "auto"
         # A row is held out whole, so it is one piece of evidence however much it weighs, as in a survey.
         n_rows = rows.n_rows if tunes_rounds else size
         suggested = defaults.suggest(n_rows, n_features, loss, tunes_rounds=tunes_rounds)
@@ -147,7 +169,7 @@ class _GradientBoosting(TreeModel[Boosted], Distributable[Boosted]):
         )
         patience = int(_chosen(self.n_iter_no_change, defaults.patience(settings.learning_rate)))
         refit = self.early_stopping == "auto"
-        stopping = Stopping(self.validation_fraction, patience, self.tol, refit, witnesses) if witnesses else None
+        stopping = Stopping(self.validation_fraction, patience, self.tol, refit, dependence()) if stops else None
         most_rounds = int(_chosen(self.n_estimators, suggested.most_rounds))
         try:
             return fit_boosted(rows, census, loss, settings, most_rounds, stopping, seed_of(self.random_state))

@@ -81,6 +81,8 @@ def scales_of(design: Design, factor: Factor) -> Floats:
 class Linear(Supervised[Fit]):
     """The record has a `design`, and `terms` whose last axis is the intercept and then the design's columns."""
 
+    _date_style = "indicators"
+
     fit_intercept: bool
     n_jobs: int | None
 

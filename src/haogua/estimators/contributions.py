@@ -37,6 +37,7 @@ def contributions_of(model: TreeSum, table: Encoded, n_threads: int) -> Floats:
 
 class TreeModel(Supervised[State]):
     _keeps_integers_apart = True
+    _date_style = "calendar"
 
     @abstractmethod
     def _tree_sum(self) -> TreeSum: ...

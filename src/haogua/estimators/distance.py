@@ -48,6 +48,7 @@ def distance(
     if any(row.height != 1 for row in rows) or set(rows[0].columns) != set(rows[1].columns):
         raise InputError("neighbors.unlike_rows")
     reference = encode_to_fit(source_of(pl.concat(rows, how="diagonal_relaxed") if among is None else among))
+    reference = reference.with_date_style("circles")
     needs_ranges = metric == "gower" and any(
         column.kind not in ("category", "boolean", "empty") for column in reference.schema.columns
     )
@@ -73,7 +74,9 @@ def learn_space(table: Encoded, weights: Floats, metric: str, p: float, metric_p
         raise InputError("neighbors.matrix_without_mahalanobis")
     if metric == "gower":
         refuse_vast_numbers(table.values, table, np.arange(table.values.shape[1]))
-        return Space("gower", 1.0, range_design(table.values, table.schema.level_counts))
+        return Space(
+            "gower", 1.0, each_column_once(range_design(table.values, table.schema.level_counts), table.schema, 1)
+        )
     # By the table's own covariance the distance is the same in any units, and in standard ones nothing overflows.
     scale = scale or (metric == "mahalanobis" and not metric_params)
     design = learn_design(table.values, table.schema.level_counts, weights, scale=scale)

@@ -12,9 +12,9 @@ from haogua.algorithms.ensembles.quantiles import forest_quantiles
 from haogua.algorithms.ensembles.spread_forest import forest_on_copies, forest_on_samples, plan_sampling
 from haogua.algorithms.trees.binned_parts import BinnedShard, WholeTable, bin_shards, join_binned
 from haogua.algorithms.trees.binning import bin_table
-from haogua.algorithms.trees.copies import call_witnesses, is_tally
 from haogua.algorithms.trees.random_tree import Limits
 from haogua.algorithms.trees.splitting import ENTROPY, SQUARES, Rules
+from haogua.algorithms.trees.tallies import is_tally
 from haogua.display.working import Working
 from haogua.distributed.sharding import Sharded
 from haogua.errors import InputError
@@ -38,7 +38,7 @@ def _level_cost(n_classes: int, mean_weight: float, bootstrap: bool) -> float:
 
 
 def _is_tally(table: BinnedShard) -> bool:
-    return bool(table.weights.min() < table.weights.max()) and is_tally(call_witnesses(WholeTable(table)))
+    return bool(table.weights.min() < table.weights.max()) and is_tally(WholeTable(table))
 
 
 class _RandomForest(TreeModel[Forest], Distributable[Forest]):

@@ -8,7 +8,7 @@ import numpy as np
 from haogua.algorithms.arrays import Floats, require
 from haogua.algorithms.sampling import draw_seeds
 from haogua.display.working import Working
-from haogua.estimators.base import Learned, Regressor, Training
+from haogua.estimators.base import HoldsOutRows, Learned, Regressor, Training
 from haogua.estimators.forest import RandomForestClassifier, RandomForestRegressor
 from haogua.estimators.members import A_CLASSIFIER, A_REGRESSOR, Member, fit_member
 from haogua.estimators.parameters import NONE, Allowed, seed_of, threads_of
@@ -31,7 +31,7 @@ class Hurdle:
     mean_amount: float
 
 
-class HurdleRegressor(Regressor[Hurdle]):
+class HurdleRegressor(HoldsOutRows[Hurdle], Regressor[Hurdle]):
     """The chance that the target isn't zero, times its expected amount if it isn't.
 
     Parameters
@@ -50,6 +50,7 @@ class HurdleRegressor(Regressor[Hurdle]):
 
     state_type = Hurdle
     _keeps_integers_apart = True
+    _date_style = "calendar"
     _allowed: ClassVar[dict[str, Allowed]] = {
         "classifier": NONE
         | Allowed(

@@ -46,7 +46,7 @@ class KDTree:
         n_jobs: int | None = None,
     ) -> None:
         check_arguments("KDTree", _ALLOWED, leaf_size=leaf_size, metric=metric, p=p, n_jobs=n_jobs)
-        table = encode_to_fit(source_of(points))
+        table = encode_to_fit(source_of(points)).with_date_style("circles")
         self._schema, self._n_jobs = table.schema, n_jobs
         own_copy = np.array(_coordinates(table), np.float64, order="C")
         self._index = Index(own_copy, Metric(ORDERS.get(metric, p)), "kd_tree", leaf_size)

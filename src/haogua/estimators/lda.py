@@ -47,6 +47,7 @@ class LinearDiscriminantAnalysis(Projection[_Fit], Classifier[_Fit]):
     """
 
     state_type = _Fit
+    _date_style = "indicators"
     _allowed: ClassVar[dict[str, Allowed]] = {
         "n_components": NONE | whole(1),
         "shrinkage": NONE | AUTO | real("[0, 1]"),

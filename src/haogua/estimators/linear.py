@@ -20,7 +20,7 @@ from haogua.algorithms.parts import Parts, Shard, one_shard
 from haogua.display.working import Working
 from haogua.distributed.sharding import Sharded
 from haogua.errors import HaoguaWarning, InputError
-from haogua.estimators.base import Distributable, Training
+from haogua.estimators.base import Distributable, HoldsOutRows, Training
 from haogua.estimators.coefficients import Designed, LinearRegressor, Tested, check_level, scales_of
 from haogua.estimators.parameters import FLAG, Allowed, one_of, real, seed_of, whole
 from haogua.estimators.splits import CV, makes_own_folds, splits_of
@@ -114,7 +114,7 @@ class LinearRegression(Tested[LinearFit], LinearRegressor[LinearFit], Distributa
         return LinearFit(design, factor, solution, inference, points_to_draw(designed.rows, len(design)))
 
 
-class _Penalised(LinearRegressor[PenalisedFit], Distributable[PenalisedFit]):
+class _Penalised(HoldsOutRows[PenalisedFit], LinearRegressor[PenalisedFit], Distributable[PenalisedFit]):
     state_type = PenalisedFit
     _allowed: ClassVar[dict[str, Allowed]] = {
         "alpha": real("[0, inf)") | one_of("cv", "cv_1se"),
@@ -198,7 +198,7 @@ class Ridge(_Penalised):
     scale : bool
         Whether the penalty sees standardised numbers, so that units don't matter. `coef_` stays in the table's units.
     cv : int, splitter, list of splits or None
-        The folds that choose `alpha`. The default is five shuffled folds that keep copies of a row together.
+        The folds that choose `alpha`. The default is five folds that respect the rows' groups and times.
     categorical : names, positions or a mask
         Number columns to take as categories.
     n_jobs : int or None

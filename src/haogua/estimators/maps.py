@@ -32,7 +32,7 @@ class MapModel(Projection[Map[Method]], Unsupervised[Map[Method]]):
         table = self._encode_to_fit(X)
         learned = super().fit(table, y, sample_weight).learned_
         if len(learned.state.embedding) < len(table.values):  # rows without weight are placed as new ones
-            self._keep(replace(learned, state=replace(learned.state, embedding=self._coordinates(table))))
+            self._keep(replace(learned, state=replace(learned.state, embedding=self._coordinates(self._encode(table)))))
         return self
 
     @property

@@ -21,6 +21,7 @@ from haogua.tables.decoding import decoded
 from haogua.tables.encoding import Encoded
 from haogua.tables.schema import Schema
 from haogua.tables.target import Target
+from haogua.validation.folds import fit_arguments
 
 
 def _is_estimator(value: object) -> bool:
@@ -66,7 +67,9 @@ class Member:
         last = self.model[-1] if isinstance(self.model, Pipeline) else self.model
         labels = list(target.labels if target else ())
         require(self.design is None and isinstance(last, Classifier if labels else Regressor), "kind of a member")
-        require(not _takes_encoded(self.model) or self.model.schema_ == schema, "columns of a member")
+        require(
+            not _takes_encoded(self.model) or self.model.schema_.with_calendar_parts() == schema, "columns of a member"
+        )
         require(labels == sorted(labels) and (not labels or set(last.classes_.tolist()) <= set(labels)), "classes")
 
 
@@ -99,7 +102,9 @@ def fit_member(
         design = learn_design(table.values, table.schema.level_counts, weights, scale=False)
     member = Member(model, design)
     labels = target.classes[y.astype(np.intp)] if target.labels else y
-    model.fit(member.table_for(table), labels, **weighing)
+    own = member.table_for(table)
+    relations = {} if own is table or not is_ours else fit_arguments(model, table.groups, table.times)
+    model.fit(own, labels, **weighing, **relations)
     model.set_params(**{name: None for name in lent if name.endswith("n_jobs")})
     return member
 

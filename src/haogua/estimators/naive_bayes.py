@@ -50,6 +50,7 @@ class NaiveBayes(Classifier[Bayes], Distributable[Bayes]):
     """
 
     state_type = Bayes
+    _date_style = "indicators"
     _allowed: ClassVar[dict[str, Allowed]] = {
         "alpha": real("[0, 1e100]"),
         "ddof": whole(0, 1),
@@ -84,10 +85,13 @@ class NaiveBayes(Classifier[Bayes], Distributable[Bayes]):
         """Learn from more rows, to the same effect as fitting on all of them at once.
 
         They may bring new levels and classes. `classes` is needed only if the first rows are all of one class, or if
-        `costs` names classes that they lack. Weights are counts of rows, and are never rescaled.
+        `costs` names classes that they lack. Weights are counts of rows, and are never rescaled. The first
+        dates of a column fix which of its cycles are used, so give a batch that spans them.
         """
         known = vars(self).get("learned_")
-        table = self._encode_to_fit(X) if known is None else self._encode_more(X, known)
+        table = (
+            self._encode_to_fit(X).with_date_style(self._date_style) if known is None else self._encode_more(X, known)
+        )
         column, name = self._target_column(y, len(table.values))
         labels = [*(self._target.labels if known else ()), *(() if classes is None else classes)]
         target, codes = self._encode_target(np.array([*column, *labels], object), name)
@@ -134,7 +138,7 @@ class NaiveBayes(Classifier[Bayes], Distributable[Bayes]):
     def _encode_more(self, X: Any, known: Learned[Bayes]) -> Encoded:
         """Encode by the known schema, grown by what these rows bring."""
         self._check_parameters()
-        old, new = known.schema, self._encode_to_fit(X).schema
+        old, new = known.schema, self._encode_to_fit(X).with_date_style(self._date_style).schema
         by_name = dict(zip(new.names if old.named and new.named else old.names, new.columns, strict=False))
         grown = Schema(tuple(_grown(column, by_name.get(column.name, column)) for column in old.columns), old.named)
         table: Encoded = clone(self)._keep(replace(known, schema=grown))._encode(X)

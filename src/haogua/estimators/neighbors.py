@@ -11,7 +11,7 @@ from haogua.algorithms.neighbors.voting import Voters, ballot, error_by_k, vote
 from haogua.algorithms.threads import blocks
 from haogua.display.working import Working
 from haogua.errors import InputError
-from haogua.estimators.base import Classifier, Learned, Regressor, Supervised, Training, count_classes
+from haogua.estimators.base import Classifier, HoldsOutRows, Learned, Regressor, Training, count_classes
 from haogua.estimators.design import MOST_ADDED_CELLS
 from haogua.estimators.distance import METRIC_PARAMETERS, check_arguments, learn_space, measurable
 from haogua.estimators.parameters import FLAG, Allowed, one_of, threads_of, whole
@@ -21,7 +21,7 @@ from haogua.tables.encoding import Encoded
 _CELLS_A_BLOCK = 20_000_000
 
 
-class _KNeighbors(Supervised[Voters]):
+class _KNeighbors(HoldsOutRows[Voters]):
     state_type = Voters
     _allowed: ClassVar[dict[str, Allowed]] = {
         **METRIC_PARAMETERS,
@@ -109,7 +109,7 @@ class _KNeighbors(Supervised[Voters]):
         )
         if self.n_neighbors != "cv":
             return voters
-        errors = error_by_k(voters, threads_of(self.n_jobs))
+        errors = error_by_k(voters, training.relations, threads_of(self.n_jobs))
         return replace(voters, k=errors.best, error_by_k=errors)
 
     def _check_state(self, learned: Learned[Voters]) -> None:

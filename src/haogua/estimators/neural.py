@@ -13,7 +13,7 @@ from haogua.algorithms.neural.training import Examples, Settings, train
 from haogua.algorithms.preparation.design import learn_design, mean_and_deviation
 from haogua.display.working import Working
 from haogua.errors import InputError
-from haogua.estimators.base import Classifier, Learned, Regressor, Supervised, Training, count_classes
+from haogua.estimators.base import Classifier, HoldsOutRows, Learned, Regressor, Training, count_classes
 from haogua.estimators.design import matrix_of
 from haogua.estimators.parameters import AUTO, FLAG, Allowed, one_of, real, seed_of, threads_of, whole
 from haogua.explain.neural import explain_forward_pass, explain_network
@@ -26,8 +26,9 @@ _USUAL_BATCH = 200
 _WIDTH = whole(1)
 
 
-class _MLP(Supervised[Perceptron]):
+class _MLP(HoldsOutRows[Perceptron]):
     state_type = Perceptron
+    _date_style = "indicators"
     _allowed: ClassVar[dict[str, Allowed]] = {
         "hidden_layer_sizes": _WIDTH
         | Allowed(
@@ -149,9 +150,12 @@ class _MLP(Supervised[Perceptron]):
             raise InputError("neural.too_large", count=shape.n_parameters, most=MOST_PARAMETERS)
         centre, scale = mean_and_deviation(training.y, weights) if self.scale and not n_classes else (0.0, 1.0)
         examples = Examples(matrix_of(table, design), (training.y - centre) / (scale or 1.0), weights)
+        seed, is_held_out = seed_of(self.random_state), np.zeros(len(weights), bool)
+        if self.early_stopping:
+            is_held_out = training.relations.hold_out(training.y, self.validation_fraction, seed)
         try:
             with np.errstate(over="ignore", invalid="ignore"):
-                network, history = train(shape, examples, self._settings(), seed_of(self.random_state))
+                network, history = train(shape, examples, is_held_out, self._settings(), seed)
         except OverflowError:
             raise InputError("neural.diverged") from None
         return Perceptron(design, network, history, centre, scale, examples.inputs[0].copy(), float(examples.y[0]))
@@ -175,7 +179,6 @@ class _MLP(Supervised[Perceptron]):
             most_epochs=int(self.max_iter),
             tolerance=self.tol,
             patience=int(self.n_iter_no_change),
-            held_out_share=self.validation_fraction if self.early_stopping else 0.0,
         )
 
     def _check_state(self, learned: Learned[Perceptron]) -> None:

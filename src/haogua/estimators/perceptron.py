@@ -48,6 +48,7 @@ class Perceptron(Classifier[_Fit]):
     """
 
     state_type = _Fit
+    _date_style = "indicators"
     _allowed: ClassVar[dict[str, Allowed]] = {
         "eta0": real("(0, 1e6]"),
         "max_iter": whole(1),

@@ -37,11 +37,11 @@ def sharded_points(table: Sharded, *, scale: bool) -> tuple[Design, Parts[Shard]
     return design, table.shards.map(lambda own: own._replace(values=matrix_of(Encoded(schema, own.values), design)))
 
 
-def each_column_once(design: Design, schema: Schema) -> Design:
+def each_column_once(design: Design, schema: Schema, order: float = 2) -> Design:
     """Shrink a date's standardised parts, so that together they add to a distance what one number does."""
     counts = Counter(feature.column.name for feature in schema.features)
     n_parts = np.array([counts[feature.column.name] for feature in schema.features])
-    return replace(design, scales=design.scales * np.sqrt(n_parts[design.features]))
+    return replace(design, scales=design.scales * n_parts[design.features] ** (1 / order))
 
 
 def points_of(table: Encoded, design: Design) -> Floats:

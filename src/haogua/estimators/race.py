@@ -11,6 +11,7 @@ from sklearn.base import clone
 
 from haogua.algorithms.arrays import Floats
 from haogua.algorithms.progress import current_watcher, watched_by
+from haogua.algorithms.relations import Split
 from haogua.algorithms.sampling import weighted_quantile
 from haogua.algorithms.threads import map_in_order
 from haogua.distributed.tasks import is_spreading, spreading
@@ -19,7 +20,7 @@ from haogua.estimators.base import Training
 from haogua.estimators.candidates import Candidate
 from haogua.estimators.members import Member, fit_member
 from haogua.explain.standings import Entrant, Fate, Result
-from haogua.validation.folds import Positions, Split
+from haogua.validation.folds import Positions
 from haogua.validation.heats import Heat
 from haogua.validation.judging import Blend, HeldOut, Judgement
 from haogua.validation.objectives import Objective

@@ -1,7 +1,7 @@
 """A classifier that learns from evened-out classes."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, ClassVar, get_args
 
 import numpy as np
@@ -21,7 +21,7 @@ from haogua.algorithms.preparation.resampling import (
 )
 from haogua.display.working import Working
 from haogua.errors import InputError
-from haogua.estimators.base import Classifier, Estimator, Learned, Training, count_classes
+from haogua.estimators.base import Classifier, Estimator, HoldsOutRows, Learned, Training, count_classes
 from haogua.estimators.design import matrix_of
 from haogua.estimators.lazy import lazy_on_dask
 from haogua.estimators.members import A_CLASSIFIER, Member, fit_member, takes_weights
@@ -45,7 +45,7 @@ def _inner_has(method: str) -> Callable[[Any], bool]:
     return lambda self: hasattr(self.estimator_ if self.__sklearn_is_fitted__() else self._unfitted(), method)
 
 
-class ResampledClassifier(Classifier[Resampled]):
+class ResampledClassifier(HoldsOutRows[Resampled], Classifier[Resampled]):
     """Fits a classifier to evened-out classes. Rows are resampled only inside `fit`, never those that are scored.
 
     Its probabilities are those of the evened-out classes, so they overstate the rare ones.
@@ -69,6 +69,7 @@ class ResampledClassifier(Classifier[Resampled]):
     """
 
     state_type = Resampled
+    _date_style = "calendar"
     _allowed: ClassVar[dict[str, Allowed]] = {
         "estimator": NONE | A_CLASSIFIER,
         "method": one_of(*get_args(Method)),
@@ -160,34 +161,36 @@ class ResampledClassifier(Classifier[Resampled]):
         before = np.bincount(classes, training.weights, n_classes).astype(np.float64)
         estimator, seed = self._unfitted(), seed_of(self.random_state)
         random = np.random.default_rng(seed)
-        values, classes, weights = self._resample(training, before, random, takes_weights(estimator))
-        table, y = Encoded(training.table.schema, values), classes.astype(np.float64)
+        sources, values, weights = self._resample(training, before, random, takes_weights(estimator))
+        # A row that was made up has the class, the group and the time of the row that it started from.
+        table, classes, y = replace(training.table.take(sources), lean=values), classes[sources], training.y[sources]
         member = fit_member(estimator, table, training.target, y, weights, seed, threads_of(self.n_jobs))
         return Resampled(self.method, before, np.bincount(classes, weights, n_classes).astype(np.float64), member)
 
     def _resample(
         self, training: Training, totals: Floats, random: np.random.Generator, as_weights: bool
-    ) -> tuple[Matrix, Integers, Floats]:
+    ) -> tuple[Integers, Matrix, Floats]:
+        """For each new row, the training row that it comes from, its cells and its weight."""
         values, classes, weights = training.table.values, training.y.astype(np.int64), training.weights
         wanted = wanted_totals(totals, self.method, self.ratio)
         members = {label: np.flatnonzero(classes == label) for label in np.flatnonzero(totals)}
         if self.method == "under":
             kept = _joined([draw_fewer(rows, weights, wanted[label], random) for label, rows in members.items()])
             order = np.argsort(kept.rows)
-            return values[kept.rows[order]], classes[kept.rows[order]], kept.weights[order]
+            return kept.rows[order], values[kept.rows[order]], kept.weights[order]
 
         if (count := round((wanted - totals).sum() / weights.mean())) * values.shape[1] > MOST_NEW_CELLS:
             raise InputError("preparation.too_many_new_rows", count=count, most=MOST_NEW_CELLS // values.shape[1])
         draws = [draw_more(rows, weights, wanted[label] - totals[label], random) for label, rows in members.items()]
-        drawn = _joined(draws)
+        drawn, every_row = _joined(draws), np.arange(len(weights))
         if self.method == "over" and as_weights:
             # As weights, copies stay together when the model holds out rows to stop early or to score itself.
-            return values, classes, weights + np.bincount(drawn.rows, drawn.weights, len(weights))
+            return every_row, values, weights + np.bincount(drawn.rows, drawn.weights, len(weights))
         if self.method == "over":
             new = values[drawn.rows]
         else:
             new = self._made_up(training, list(members.values()), draws, random)
-        return np.vstack([values, new]), np.r_[classes, classes[drawn.rows]], np.r_[weights, drawn.weights]
+        return np.r_[every_row, drawn.rows], np.vstack([values, new]), np.r_[weights, drawn.weights]
 
     def _made_up(
         self, training: Training, members: list[Integers], draws: list[Draw], random: np.random.Generator

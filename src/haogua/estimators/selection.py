@@ -17,7 +17,7 @@ from haogua.algorithms.selection.gain import in_groups
 from haogua.algorithms.selection.relief import relief
 from haogua.display.working import Working
 from haogua.errors import HaoguaWarning
-from haogua.estimators.base import Learned, Supervised, Training
+from haogua.estimators.base import HoldsOutRows, Learned, Supervised, Training
 from haogua.estimators.catalogue import estimator_class
 from haogua.estimators.earlier_steps import mark_as_selected
 from haogua.estimators.linear import Lasso
@@ -47,6 +47,8 @@ _SHARE_OF_EVEN = 0.25
 
 class Selector(TransformerMixin, Supervised[Choice]):  # type: ignore[misc]
     """Keeps or drops whole columns. Its record has their `support`."""
+
+    _date_style = "calendar"
 
     task: str
     random_state: Any
@@ -210,7 +212,7 @@ def _best_features(scores: Floats, schema: Schema) -> list[int]:
     return [best[source] for source in range(len(schema.columns))]
 
 
-class EmbeddedSelector(_Ranker):
+class EmbeddedSelector(HoldsOutRows[Ranking], _Ranker):
     """Keeps the columns that a lasso or a random forest uses.
 
     Parameters
@@ -263,9 +265,10 @@ def _lasso_effects(training: Training, lasso: Lasso) -> Floats:
     """For each column, its coefficients' sizes times their columns' deviations."""
     schema, n_classes = training.table.schema, len(training.target.labels)
     targets = [training.y] if n_classes <= 2 else [(training.y == label) * 1.0 for label in range(n_classes)]
-    effects = np.zeros(len(schema.features))
+    effects = np.zeros(len(schema.columns))
     with warnings.catch_warnings(action="ignore", category=HaoguaWarning):
         for target in targets:
             fit = lasso.fit(training.table, target, training.weights).learned_.state
-            np.add.at(effects, fit.design.features, np.abs(fit.terms[1:]) * fit.factor.deviations[:-1])
-    return schema.sum_by_column(effects)
+            sizes, own = np.abs(fit.terms[1:]) * fit.factor.deviations[:-1], lasso.schema_
+            effects += own.sum_by_column(np.bincount(fit.design.features, sizes, len(own.features)).astype(float))
+    return effects

@@ -12,6 +12,7 @@ from sklearn.base import clone
 from sklearn.utils import Bunch
 
 from haogua.algorithms.arrays import Floats, Integers
+from haogua.algorithms.relations import Relations
 from haogua.algorithms.trees.cost_complexity import weakest_links
 from haogua.algorithms.trees.ranking import Ranked, rank_table
 from haogua.algorithms.trees.replay import replay
@@ -58,7 +59,8 @@ class _Presorted(Encoded):
 
 def presorted(table: Encoded, n_threads: int) -> Encoded:
     """The same table, for many trees to be fitted on without sorting it again."""
-    return _Presorted(table.schema, table.values, rank_table(table.values, table.schema.level_counts, n_threads))
+    ranked = rank_table(table.values, table.schema.level_counts, n_threads)
+    return _Presorted(table.schema, table.values, ranked, groups=table.groups, times=table.times)
 
 
 class SingleTreeModel(TreeModel[SingleTree]):
@@ -98,13 +100,16 @@ class SingleTreeModel(TreeModel[SingleTree]):
         X_val: Any = None,
         y_val: Any = None,
         sample_weight_val: Any = None,
+        groups: Any = None,
+        times: Any = None,
     ) -> Self:
         """Learn from a table as it is. A `sample_weight` of 2 means the row twice.
 
         `X_val` and `y_val` are the rows that `pruning="validation"` or `"reduced_error"` judges by. Without them,
-        `validation_fraction` of the rows is held out.
+        `validation_fraction` of the rows is held out. There, and in the folds of `pruning="cost_complexity"`, rows with
+        one value of `groups` are held out together, and with `times` the later rows are.
         """
-        training, validation = self._training(X, y, sample_weight), None
+        training, validation = self._training(X, y, sample_weight, groups, times), None
         schema, target = training.table.schema, training.target
         if any(given is not None for given in (X_val, y_val, sample_weight_val)):
             if self.pruning not in USES_VALIDATION_ROWS:
@@ -199,7 +204,9 @@ class SingleTreeModel(TreeModel[SingleTree]):
         declared = declared or list(range(n_classes))
         class_order = np.array([position for position in declared if position is not None], np.int64)
         growth = self._growth(problem, seed, len(declared))
-        state = fit_tree(problem, growth, self._pruning(seed), validation, class_order, self._threads())
+        holds_out = self.pruning == "cost_complexity" or (self.pruning in USES_VALIDATION_ROWS and validation is None)
+        relations = training.relations if holds_out else Relations()
+        state = fit_tree(problem, growth, self._pruning(seed), validation, relations, class_order, self._threads())
         return replace(state, has_subseconds=has_subseconds(table))
 
     def _pruning(self, seed: int) -> Pruning:

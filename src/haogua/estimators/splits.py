@@ -5,15 +5,13 @@ from numbers import Integral
 from typing import Any
 
 import numpy as np
-import polars as pl
 
 from haogua.algorithms.arrays import Flags, Integers
-from haogua.algorithms.sampling import stratified_ranks
 from haogua.errors import InputError
 from haogua.estimators.base import Training
 from haogua.estimators.parameters import NONE, Allowed, whole
 from haogua.phrases import Phrase
-from haogua.validation.folds import plan_folds
+from haogua.validation.folds import deal_folds
 
 CV = (
     NONE
@@ -31,21 +29,18 @@ def makes_own_folds(cv: Any) -> bool:
 
 
 def splits_of(cv: Any, training: Training, seed: int) -> list[tuple[Integers, Integers]]:
-    """Each fold's training and held-out rows. By default, shuffled folds that keep copies of a row together."""
+    """Each fold's training and held-out rows. Unless they are given, they respect the groups and times."""
     values, y = training.table.values, training.y
     if len(y) < 2:
         raise InputError("linear.one_row_to_validate")
     if hasattr(cv, "split"):
-        pairs = list(cv.split(values, y))
+        pairs = list(cv.split(values, y, training.table.groups))
     elif isinstance(cv, Iterable):
         pairs = _given_splits(cv, training.kept)
+    elif cv is None:
+        pairs = deal_folds(training.relations, y, stratify=bool(training.target.labels), seed=seed).splits
     else:
-        if cv is None:
-            frame = pl.DataFrame(values, orient="row")
-            folds = plan_folds(frame, pl.Series("y", y), stratify=bool(training.target.labels), seed=seed).folds
-        else:
-            folds = stratified_ranks(y if training.target.labels else np.zeros(len(y)), seed) % cv
-        pairs = [(np.flatnonzero(folds != fold), np.flatnonzero(folds == fold)) for fold in np.unique(folds)]
+        pairs = training.relations.folds(y if training.target.labels else np.zeros(len(y)), int(cv), seed)
     if not (usable := [(fitted, held_out) for fitted, held_out in pairs if len(fitted) and len(held_out)]):
         raise InputError("linear.no_folds")
     return usable

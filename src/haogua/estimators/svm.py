@@ -20,7 +20,7 @@ from haogua.algorithms.svm.model import Supported, default_gamma
 from haogua.algorithms.svm.smo import Limits
 from haogua.display.working import Working
 from haogua.errors import HaoguaWarning, InputError
-from haogua.estimators.base import Classifier, Learned, Regressor, Supervised, Training, count_classes
+from haogua.estimators.base import Classifier, HoldsOutRows, Learned, Regressor, Supervised, Training, count_classes
 from haogua.estimators.design import matrix_of
 from haogua.estimators.lazy import lazy_on_dask
 from haogua.estimators.parameters import FLAG, Allowed, one_of, real, seed_of, threads_of, whole
@@ -46,6 +46,7 @@ def _overflow_refused() -> Iterator[None]:
 
 class _SupportVectors(Supervised[Supported]):
     state_type = Supported
+    _date_style = "indicators"
     _allowed: ClassVar[dict[str, Allowed]] = {
         "C": real("[1e-100, 1e100]"),
         "kernel": one_of("linear", "poly", "rbf"),
@@ -188,7 +189,7 @@ def _gives_probabilities(model: "SVC") -> bool:
     return True
 
 
-class SVC(_SupportVectors, Classifier[Supported]):
+class SVC(HoldsOutRows[Supported], _SupportVectors, Classifier[Supported]):
     """The boundary with the widest margin between two classes. Among more, each pair has a machine, and they vote.
 
     Parameters
@@ -287,7 +288,7 @@ class SVC(_SupportVectors, Classifier[Supported]):
             rows, seed = training.written_out(), seed_of(self.random_state)
             points = points if rows is training else matrix_of(rows.table, design)
             temperature = fit_temperature(
-                points, rows.y.astype(np.int64), n_classes, rows.weights, self.C, settings, seed
+                points, rows.y.astype(np.int64), n_classes, rows.weights, self.C, settings, rows.relations, seed
             )
         return Supported(design, machine, len(labels), settings.by_interior_point, temperature)
 

@@ -12,7 +12,7 @@ from haogua.algorithms.progress import current_watcher
 from haogua.algorithms.sampling import draw_seeds
 from haogua.display.working import Working
 from haogua.errors import InputError
-from haogua.estimators.base import Classifier, Learned, Regressor, Supervised, Training
+from haogua.estimators.base import Classifier, HoldsOutRows, Learned, Regressor, Training
 from haogua.estimators.members import A_CLASSIFIER, A_REGRESSOR, Member, fit_member
 from haogua.estimators.parameters import Allowed, one_of, seed_of, threads_of
 from haogua.explain.committee import agreement_blocks, explain_vote
@@ -46,8 +46,9 @@ def _named(kind: Allowed) -> Allowed:
     return Allowed(accepts, Phrase("committee.named_members", kind=kind.description))
 
 
-class _Voting(Supervised[Vote]):
+class _Voting(HoldsOutRows[Vote]):
     state_type = Vote
+    _date_style = "calendar"
 
     estimators: Any
     weights: Any

@@ -17,7 +17,7 @@ from haogua.algorithms.selection.search import Costs, Direction, Trials, las_veg
 from haogua.display.working import Working
 from haogua.distributed.tasks import spreading
 from haogua.errors import HaoguaWarning, InputError
-from haogua.estimators.base import Training
+from haogua.estimators.base import HoldsOutRows, Training
 from haogua.estimators.linear import LinearRegression
 from haogua.estimators.logistic import LogisticRegression
 from haogua.estimators.members import A_CLASSIFIER, A_REGRESSOR, fit_member
@@ -27,7 +27,7 @@ from haogua.estimators.splits import CV, makes_own_folds, splits_of
 from haogua.explain.selection import explain_search
 
 
-class _Wrapper(Selector[Search]):
+class _Wrapper(HoldsOutRows[Search], Selector[Search]):
     state_type = Search
     _allowed: ClassVar[dict[str, Allowed]] = {
         **SELECTOR_PARAMETERS,
@@ -111,7 +111,7 @@ class LasVegasWrapper(_Wrapper):
     patience : int
         It stops after this many trials in a row without a win.
     cv : int, splitter, list of splits or None
-        The folds. The default is five shuffled folds that keep copies of a row together.
+        The folds. The default is five folds that respect the rows' groups and times.
     task : "auto", "classify" or "regress"
         Used only without an `estimator`. "auto" takes text, and up to ten whole numbers that repeat, for classes.
     categorical : names, positions or a mask

@@ -28,7 +28,8 @@ _LONGEST_CELL = 40
 
 def description_blocks(profile: TableProfile, warnings: Sequence[Note], reading_notes: Sequence[Text]) -> list[Block]:
     """`warnings` lead the findings, and `reading_notes` tell how the table's file was read."""
-    findings = [*warnings, *finding_notes(profile)] or [Note(worded("nothing_found"))]
+    findings = sorted([*warnings, *finding_notes(profile)], key=lambda note: note.tone != "warning")
+    findings = findings or [Note(worded("nothing_found"))]
     blocks: list[Block] = [Note(_size(profile), "verdict"), Section(worded("findings"), findings)]
     if reading_notes:
         blocks.append(Section(worded("reading"), [Note(note) for note in reading_notes]))

@@ -9,10 +9,11 @@ _FEW_ROWS = 50
 _RANKING_WORDS = ((0.9, "very_well"), (0.8, "well"), (0.7, "fairly_well"), (0.0, "a_little"))
 
 
-def verdict(assessment: Assessment) -> Note:
-    """The standing against the baseline, and the figures that it rests on."""
-    standing = Phrase(f"evaluation.standing_{assessment.comparison.standing}")
-    text = Phrase("evaluation.sentences", first=standing, second=headline(assessment))
+def verdict(assessment: Assessment, audience: Phrase | None = None) -> Note:
+    """The standing against the baseline, whom the score is for, and the figures that it rests on."""
+    text = Phrase(f"evaluation.standing_{assessment.comparison.standing}", columns=list(assessment.leaks))
+    for sentence in filter(None, [audience, headline(assessment)]):
+        text = Phrase("evaluation.sentences", first=text, second=sentence)
     return Note(text, "verdict" if assessment.comparison.beats_baseline else "warning")
 
 
@@ -24,20 +25,20 @@ def headline(assessment: Assessment) -> Phrase:
     likely = Phrase(f"evaluation.{range_key}", low=interval[0], high=interval[1]) if interval else ""
     if not assessment.classes:
         misses = Phrase(
-            "evaluation.headline_mae", mae=own["mae"], likely=likely, baseline=baseline["mae"], guess=assessment.guess
+            "evaluation.headline_mae", mae=own["mae"], likely=likely, baseline=baseline["mae"], guess=_guess(assessment)
         )
         r2 = own["r2"]
-        if r2 is not None and r2 <= 0 and (own["mae"] or 0) < (baseline["mae"] or 0):
+        if (own["mae"] or 0) < (baseline["mae"] or 0) and (own["rmse"] or 0) >= (baseline["rmse"] or 0):
             large = Phrase("evaluation.headline_rmse", rmse=own["rmse"], baseline=baseline["rmse"])
             return Phrase("evaluation.sentences", first=misses, second=large)
-        if r2 is None or r2 <= 0:
+        if r2 is None or r2 <= 0 or assessment.forecast:  # over time, much of the variation is the forecast's too
             return misses
         return Phrase("evaluation.sentences", first=misses, second=Phrase("evaluation.headline_r2", r2=_share(r2)))
 
     fields = {
         "accuracy": _share(own["accuracy"]),
         "baseline": _share(baseline["accuracy"]),
-        "guess": str(assessment.classes[assessment.guess]),
+        "guess": _guess(assessment),
         "likely": likely,
     }
     if assessment.positive is None:
@@ -54,6 +55,17 @@ def headline(assessment: Assessment) -> Phrase:
         return right
     found = Phrase("evaluation.headline_found", label=label, **{k: _share(own[k]) for k in ("recall", "precision")})
     return Phrase("evaluation.sentences", first=right, second=found)
+
+
+def _guess(assessment: Assessment) -> Phrase:
+    """What the baseline does, as in "always guessing the mean, 12.5"."""
+    if forecast := assessment.forecast:
+        kind = "last" if forecast.times == 1 else forecast.kind
+        what = Phrase("evaluation.commonest_class" if assessment.classes else "evaluation.the_mean")
+        return Phrase(f"evaluation.forecast_{kind}", what=what, times=forecast.times)
+    if assessment.classes:
+        return Phrase("evaluation.always_answering", guess=str(assessment.classes[assessment.guess]))
+    return Phrase("evaluation.always_the_mean", guess=assessment.guess)
 
 
 def cautions(assessment: Assessment) -> list[Phrase]:

@@ -1,16 +1,15 @@
 """What an analyst should know of a table before trusting a model of it, in plain sentences, the gravest first."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import asdict
 
 from haogua.display.blocks import Note
 from haogua.display.cells import percent, round_alone
 from haogua.phrases import Phrase
 from haogua.tables.profile.columns import ColumnProfile, Spread
 from haogua.tables.profile.table import TableProfile
-from haogua.tables.profile.target import TargetProfile
+from haogua.tables.profile.target import GIVES_AWAY, SUSPICIOUS, TargetProfile
 
-_GIVES_AWAY = 0.95
-_SUSPICIOUS = 0.8
 _IMBALANCED = 4  # the commonest class has this many times the rows of the rarest
 _FEW_OF_A_CLASS = 10
 _MUCH_MISSING = 0.3
@@ -45,16 +44,19 @@ def _with_share(name: object, share: float) -> Phrase:
 
 def _about_target(target: TargetProfile) -> Iterator[Note]:
     name = target.column.name
-    sure = [link for link in target.links if link.strength >= _GIVES_AWAY]
-    by_blanks = [link for link in sure if link.blank_strength >= _GIVES_AWAY]
+    sure = target.giveaways
+    by_blanks = [link for link in sure if link.blank_strength >= GIVES_AWAY]
+    suspicious = [link for link in target.links if SUSPICIOUS <= link.strength < GIVES_AWAY and not link.is_expected]
     for key, links in {
-        "gives_away": [link for link in sure if link.blank_strength < _GIVES_AWAY],
+        "gives_away": [link for link in sure if link.blank_strength < GIVES_AWAY],
         "blanks_give_away": by_blanks,
-        "may_give_away": [link for link in target.links if _SUSPICIOUS <= link.strength < _GIVES_AWAY],
+        "may_give_away": suspicious,
     }.items():
         if links:
             columns = [_with_share(link.column.name, link.strength) for link in links]
             yield Note(worded(key, target=name, columns=columns), "warning")
+    if formula := target.formula:
+        yield Note(worded("formula", target=name, **asdict(formula)), "warning")
     if target.column.missing:
         yield Note(worded("unlabelled", target=name, rows=counted(target.column.missing, "row")))
     if not target.classes:

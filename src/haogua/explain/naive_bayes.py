@@ -141,7 +141,11 @@ def _wide(grid: Grid, n_classes: int) -> list[Block]:
 
 
 def _cell(feature: Feature, value: float) -> Text:
-    return cell_text(feature.column, value) if feature.part == feature.column.parts[0] else format_number(value)
+    column = feature.column
+    if column.date_features and column.levels and not np.isnan(value):
+        return column.levels[int(value)]
+    is_the_cell = feature.part == column.parts[0] and (not column.date_features or column.kind in ("date", "datetime"))
+    return cell_text(column, value) if is_the_cell else format_number(value)
 
 
 def _factors(

@@ -104,7 +104,15 @@ def _choice_section(curve: ErrorByK, has_classes: bool) -> Section:
     series = [Series(curve.ks, curve.errors), Series([curve.best], [least], Phrase("neighbors.chosen"), "points")]
     columns = [GridColumn("k", "k", curve.ks), GridColumn("error", measure, curve.errors)]
     blocks: list[Block] = [
-        Note(Phrase("neighbors.chosen_k", k=curve.best, measure=measure, error=least, rows=curve.n_probes)),
+        Note(
+            Phrase(
+                "neighbors.chosen_k_by_folds" if curve.by_folds else "neighbors.chosen_k",
+                k=curve.best,
+                measure=measure,
+                error=least,
+                rows=curve.n_probes,
+            )
+        ),
         Chart(title, "k", measure, series),
         Grid("error_by_k", title, columns, most_rows=0),
     ]

@@ -47,7 +47,7 @@ def importance_blocks(inspection: Inspection, assessment: Assessment, n_columns:
         Note(Phrase("reliance.importance_means")),
         Grid("reliance", Phrase("reliance.importance"), columns, _SHOWN_COLUMNS),
     ]
-    if not assessment.comparison.beats_baseline:
+    if not (assessment.comparison.beats_baseline or assessment.leaks):
         blocks.append(Note(Phrase("reliance.unsure"), "warning"))
     elif idle := _within_chance(inspection):
         blocks.append(Note(Phrase("reliance.within_chance", columns=idle)))

@@ -1,6 +1,7 @@
 """The records in which validation hands over its scores to be explained."""
 
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
@@ -13,8 +14,16 @@ CLASS_METRICS = ("precision", "recall", "f1", "f_beta", "tpr", "fpr", "fnr", "tn
 
 Metrics: TypeAlias = dict[str, float | None]
 
-Standing: TypeAlias = Literal["better", "ranks", "unproven", "no_better"]
-"""Against the baseline: clearly better; only its ranking of rows is; ahead by what could be luck; not ahead."""
+Standing: TypeAlias = Literal["better", "ranks", "unproven", "no_better", "leak"]
+"""Against the baseline: clearly better; only its ranking of rows is; ahead by what could be luck; not ahead; or ahead
+with columns that give the target away."""
+
+
+class Forecast(NamedTuple):
+    """The baseline of a forward test: the mean of all earlier rows, of the latest `times`, or of the same season."""
+
+    kind: Literal["mean", "latest", "weekday", "recent_weekday", "hour", "weekday_and_hour", "month"]
+    times: int = 0
 
 
 class Curves(NamedTuple):
@@ -59,7 +68,10 @@ class Comparison(NamedTuple):
 
 @dataclass(frozen=True)
 class Assessment:
-    """A model against the baseline, which always answers `guess`. Classes are given by their position in `classes`."""
+    """A model against the baseline, which always answers `guess` unless it is a `forecast`.
+
+    Classes are given by their position in `classes`.
+    """
 
     truth: NDArray[Any]
     predicted: NDArray[Any]
@@ -70,3 +82,10 @@ class Assessment:
     baseline: Scores
     guess: Any
     comparison: Comparison
+    forecast: Forecast | None = None
+    leaks: tuple[str, ...] = ()
+
+    def with_leaks(self, columns: Sequence[str]) -> "Assessment":
+        if not (columns and self.comparison.beats_baseline):
+            return self
+        return replace(self, comparison=self.comparison._replace(standing="leak"), leaks=tuple(columns))

@@ -61,7 +61,8 @@ def dump(value: Any, parts: Parts) -> Any:
     if isinstance(value, _SCALARS):
         return value
     if is_dataclass(value):
-        items = ((name, field, getattr(value, field.attribute)) for name, field in stored_fields(type(value)).items())
+        record: type = type(value)
+        items = ((name, field, getattr(value, field.attribute)) for name, field in stored_fields(record).items())
         return {name: field.words[item] if field.words else dump(item, parts) for name, field, item in items}
     if isinstance(value, Mapping):
         return {key: dump(item, parts) for key, item in value.items()}

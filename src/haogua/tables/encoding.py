@@ -3,7 +3,8 @@
 import datetime as dt
 import math
 import warnings
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -15,6 +16,15 @@ from haogua.errors import HaoguaWarning, InputError
 from haogua.phrases import Phrase
 from haogua.tables.apart import ColumnsApart, Stored
 from haogua.tables.cells import Cells, Coded, Plain, as_coded, as_plain, cells_of, is_blank
+from haogua.tables.date_features import (
+    DateStyle,
+    calendar_parts,
+    choose_features,
+    contract,
+    distinct_times,
+    expand,
+    may_be_dates,
+)
 from haogua.tables.frames import Listed, Source
 from haogua.tables.inference import chosen_columns, infer_column
 from haogua.tables.levels import level_text, match_levels
@@ -22,12 +32,10 @@ from haogua.tables.schema import Column, Schema
 
 Numbers = NDArray[np.float64]
 
-_DAY = np.timedelta64(1, "D")
-_EPOCH = np.datetime64("1970-01-01")
-_EPOCH_WEEKDAY = 4
 _LARGEST_EXACT = 2**53
 # Up to here, a loop over the cells is quicker than the calls to NumPy and the frame's library that a column takes.
 _FEW_ROWS = 8
+_ROWS_TO_GLANCE_AT = 4
 _FLOATS = frozenset({float, np.float64, np.float32})
 _INTEGERS = frozenset({int, *(np.dtype(code).type for code in np.typecodes["AllInteger"])})
 
@@ -39,6 +47,9 @@ class Encoded:
     schema: Schema
     lean: NDArray[np.floating[Any]] | ColumnsApart
     """The same as `values`, for those who read a column or a block of rows at a time. It is no copy of a frame."""
+    groups: NDArray[np.int64] | None = field(default=None, kw_only=True)
+    times: Numbers | None = field(default=None, kw_only=True)
+    """Each row's group and time, once they are given or decided. They follow the rows into an ensemble's members."""
 
     @cached_property
     def values(self) -> NDArray[np.floating[Any]]:
@@ -50,18 +61,55 @@ class Encoded:
 
     def take(self, rows: NDArray[Any]) -> "Encoded":
         """Some rows, by position or by mask."""
-        return Encoded(self.schema, self.values[rows])
+        groups, times = (None if own is None else own[rows] for own in (self.groups, self.times))
+        return Encoded(self.schema, self.values[rows], groups=groups, times=times)
 
     def select(self, columns: NDArray[np.int64]) -> "Encoded":
         """Some of the user's columns, by ascending position."""
         if len(columns) == len(self.schema.columns):
             return self
         sources = [feature.source for feature in self.schema.features]
-        return Encoded(self.schema.select(columns), self.values[:, np.isin(sources, columns)])
+        values = self.values[:, np.isin(sources, columns)]
+        return Encoded(self.schema.select(columns), values, groups=self.groups, times=self.times)
 
     def first_features(self) -> NDArray[np.floating[Any]]:
         """Rows by the user's columns. A date's first feature, its elapsed time, says all that the others do."""
-        return self.values[:, np.unique([feature.source for feature in self.schema.features], return_index=True)[1]]
+        if not self.schema.has_date_features:
+            return self.values[:, self.schema.first_positions]
+        return np.column_stack([contract(*pair) for pair in zip(self.schema.columns, self._by_column(), strict=True)])
+
+    def with_date_style(self, style: DateStyle) -> "Encoded":
+        """With the date features that suit a model of this style and these rows."""
+
+        def times_of(position: int) -> Numbers:
+            return distinct_times(self.schema.columns[position], self.lean[:, self.schema.first_positions[position]])
+
+        return self.like(dated_schema(self.schema, style, lambda: self.lean[:_ROWS_TO_GLANCE_AT], times_of))
+
+    def like(self, schema: Schema) -> "Encoded":
+        """With the date features of a schema that has the same columns."""
+        if self.schema.has_date_features or not schema.has_date_features:
+            return self
+        features: list[NDArray[Any]] = []
+        for column, own in zip(schema.columns, self._by_column(), strict=True):
+            features += list(own.T) if column.date_features is None else expand(column, own[:, 0])
+        return Encoded(schema, np.array(features, np.float64).T, groups=self.groups, times=self.times)
+
+    def _by_column(self) -> list[NDArray[Any]]:
+        return np.split(self.values, self.schema.first_positions[1:], axis=1)
+
+
+def dated_schema(
+    schema: Schema, style: DateStyle, first_rows: Callable[[], NDArray[Any]], times_of: Callable[[int], Numbers]
+) -> Schema:
+    """`times_of` gives a column's `distinct_times`. The numbers of an array without names are never taken for dates."""
+    if style == "calendar" or schema.has_date_features or (schema.is_plain and not schema.named):
+        return schema
+    columns, some_rows = list(schema.columns), first_rows()[:, schema.first_positions]
+    for position in np.flatnonzero(may_be_dates(schema.columns, some_rows)).tolist():
+        features = choose_features(columns[position], times_of(position), style)
+        columns[position] = replace(columns[position], date_features=features)
+    return Schema(tuple(columns), schema.named)
 
 
 def encode_to_fit(source: Source, categorical: Any = None, *, keep_integers_apart: bool = False) -> Encoded:
@@ -164,6 +212,9 @@ def _kept_apart(schema: Schema, features: list[Stored], n_rows: int) -> Encoded:
 
 def _features_of(own: Any, cells: Cells, column: Column, unseen: list[Phrase]) -> list[Stored]:
     """`own` is the column as its library holds it."""
+    if column.date_features is not None:
+        first = _features_of(own, cells, replace(column, date_features=None), unseen)[0]
+        return list(expand(column, np.asarray(first)))
     if column.kind == "empty" or is_blank(cells):
         return [np.full(len(own), np.nan, np.float32)] * len(column.parts)
     if column.kind == "category":
@@ -200,7 +251,7 @@ def _is_copied_for_numpy(own: Any, cells: Plain) -> bool:
 
 def _ordinary_numbers(listed: Listed, position: int, column: Column) -> list[float] | None:
     """A short cut for a few cells: finite numbers, levels spelt as in training, and blanks. None if any is other."""
-    if column.kind not in ("number", "boolean", "category") or column.origin:
+    if column.kind not in ("number", "boolean", "category") or column.origin or column.date_features:
         return None
     numbers = []
     for cell in listed(position):
@@ -280,20 +331,9 @@ def _parse_date(value: object, column: Column) -> object:
 
 
 def _date_parts(cells: Plain, column: Column) -> Numbers:
-    """Days since 1970, month, day, weekday (Monday is 1) and hour, on the clock of the training table's time zone."""
+    """The `calendar_parts` on the clock of the training table's time zone."""
     moments = cells.values.astype("datetime64[us]")
     if cells.time_zone:
         zoned = pl.Series(moments).dt.replace_time_zone("UTC").dt.convert_time_zone(column.time_zone or cells.time_zone)
         moments = zoned.dt.replace_time_zone(None).to_numpy()
-    days, months = moments.astype("datetime64[D]"), moments.astype("datetime64[M]")
-    parts = np.array(
-        [
-            (moments - _EPOCH) / _DAY,
-            months.astype(np.int64) % 12 + 1,
-            (days - months) / _DAY + 1,
-            (days.astype(np.int64) + _EPOCH_WEEKDAY - 1) % 7 + 1,
-            (moments - days) / np.timedelta64(1, "h"),
-        ]
-    )
-    parts[:, np.isnat(moments)] = np.nan
-    return parts
+    return calendar_parts(moments)

@@ -1,4 +1,4 @@
-"""The part that a column plays: a row number, an identifier, a constant, or the date of the row."""
+"""The part that a column plays: a row number, an identifier or a constant."""
 
 import re
 
@@ -7,7 +7,6 @@ import polars as pl
 from numpy.typing import NDArray
 
 from haogua.phrases import Phrase
-from haogua.tables.reading.dates import is_named_as_birthday
 
 _ROW_NUMBER_NAME = re.compile(
     r"(?i)index|idx|row[\W_]?(?:id|no|num|number|names?)?|serial(?:[\W_]?number)?|seq|obs|s[\W_]?no\.?|no\.?|#|№"
@@ -38,9 +37,13 @@ def unusable_columns(frame: pl.DataFrame, target: str | None) -> dict[str, Phras
     return {name: reason for name, reason in reasons.items() if reason is not None}
 
 
-def event_dates(frame: pl.DataFrame) -> list[pl.Series]:
-    """The columns that may tell which rows came later. Younger people are not later rows."""
-    return [own for own in frame if own.dtype in (pl.Date, pl.Datetime) and not is_named_as_birthday(own.name)]
+def words_of(name: str) -> str:
+    """`CustomerID` and `customer_id` both give "customer id"."""
+    return " ".join(re.sub(r"[\W_]|(?<=[a-z])(?=[A-Z])", " ", name).lower().split())
+
+
+def is_named_as_measure(name: str) -> bool:
+    return bool(_MEASURE_NAME.search(name))
 
 
 def is_named_as_identifier(name: str) -> bool:
@@ -76,7 +79,7 @@ def _reason(name: str, column: pl.Series, alone: bool) -> Phrase | None:
         counts_rows = nearly_distinct and _counts_up(numbers)
         counts_rows |= name in ("序号", "序號", "行号") and _restarts(numbers)
     else:
-        suspect = not alone and len(numbers) >= _FEWEST_ROWS and not _MEASURE_NAME.search(name)
+        suspect = not alone and len(numbers) >= _FEWEST_ROWS and not is_named_as_measure(name)
         counts_rows = suspect and distinct == len(column) and _counts_up(numbers)
     if counts_rows:
         return Phrase("roles.row_number")

@@ -1,14 +1,15 @@
 """What a model knows of its table: each column's name, kind and levels, and no statistics."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import accumulate
 from typing import Literal, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
 Kind: TypeAlias = Literal["number", "boolean", "category", "date", "datetime", "time", "duration", "empty"]
-Part: TypeAlias = Literal["value", "elapsed", "month", "day", "weekday", "hour"]
+Part: TypeAlias = Literal["value", "elapsed", "month", "day", "weekday", "hour", "minute", "year"]
 
 MOST_LEVELS = 65_534
 
@@ -17,6 +18,29 @@ _PARTS: dict[Kind, tuple[Part, ...]] = {
     "datetime": ("elapsed", "month", "day", "weekday", "hour"),
     "time": ("hour",),
 }
+
+
+@dataclass(frozen=True)
+class DateFeature:
+    """A part of a date: as a number, as a category of the `levels` seen in training, or as a wave over its cycle."""
+
+    part: Part
+    levels: tuple[int, ...] = ()
+    wave: Literal["sin", "cos"] | None = None
+    harmonic: int = 1
+
+    @property
+    def name(self) -> str:
+        return f"{self.part}_{self.wave}{self.harmonic if self.harmonic > 1 else ''}" if self.wave else self.part
+
+    @property
+    def is_sound(self) -> bool:
+        parts = (
+            ("year", "month", "day", "weekday", "hour")
+            if self.wave
+            else ("elapsed", "month", "weekday", "hour", "minute")
+        )
+        return self.part in parts and 1 <= self.harmonic <= 100 and all(0 <= level < 24 for level in self.levels)
 
 
 @dataclass(frozen=True)
@@ -30,9 +54,13 @@ class Column:
     origin: int = 0
     """Taken off integers that are too large for a float64 to tell apart."""
     time_zone: str | None = None
+    date_features: tuple[DateFeature, ...] | None = None
+    """In place of the calendar's parts, for a model that isn't made of trees. Also for numbers such as 201801."""
 
     @property
-    def parts(self) -> tuple[Part, ...]:
+    def parts(self) -> tuple[str, ...]:
+        if self.date_features is not None:
+            return tuple(feature.name for feature in self.date_features)
         return _PARTS.get(self.kind, ("value",))
 
     @cached_property
@@ -45,7 +73,8 @@ class Feature(NamedTuple):
 
     source: int
     column: Column
-    part: Part
+    """With the feature's own levels, if it is a part of a date that is taken as a category."""
+    part: str
 
     @property
     def name(self) -> str:
@@ -65,7 +94,26 @@ class Schema:
 
     @cached_property
     def features(self) -> list[Feature]:
-        return [Feature(source, column, part) for source, column in enumerate(self.columns) for part in column.parts]
+        features = []
+        for source, column in enumerate(self.columns):
+            if column.date_features is None:
+                features += [Feature(source, column, part) for part in column.parts]
+            for own in column.date_features or ():
+                features.append(Feature(source, replace(column, levels=tuple(map(str, own.levels))), own.name))
+        return features
+
+    @cached_property
+    def first_positions(self) -> list[int]:
+        """Of each column's first feature among all the features."""
+        return list(accumulate((len(column.parts) for column in self.columns[:-1]), initial=0))
+
+    @cached_property
+    def has_date_features(self) -> bool:
+        return any(column.date_features is not None for column in self.columns)
+
+    def with_calendar_parts(self) -> "Schema":
+        """As an ensemble has it, whose members each choose their own date features."""
+        return Schema(tuple(replace(column, date_features=None) for column in self.columns), self.named)
 
     @cached_property
     def level_counts(self) -> NDArray[np.int64]:
@@ -75,7 +123,7 @@ class Schema:
     @cached_property
     def is_plain(self) -> bool:
         """Whether an array of floats is already encoded."""
-        return all(column.kind == "number" and not column.origin for column in self.columns)
+        return not self.has_date_features and all(own.kind == "number" and not own.origin for own in self.columns)
 
     def select(self, positions: NDArray[np.int64]) -> "Schema":
         return Schema(tuple(self.columns[position] for position in positions), self.named)
@@ -89,6 +137,11 @@ class Schema:
                 raise ValueError("levels")
             if abs(column.origin) > 2**64:
                 raise ValueError("origin")
+            if (features := column.date_features) is not None:
+                is_one_wave = column.kind == "time" and len(features) == 1 and not features[0].levels
+                may_have_them = column.kind in ("date", "datetime", "time", "number") and not is_one_wave
+                if not (may_have_them and features and all(feature.is_sound for feature in features)):
+                    raise ValueError("date features")
 
     def sum_by_column(self, by_feature: NDArray[np.float64]) -> NDArray[np.float64]:
         """Add up a figure over the features of each column."""

@@ -1,8 +1,9 @@
 """Scoring each row by a model that never saw it, and pooling those predictions into one evaluation."""
 
+import math
 import warnings
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,15 +11,19 @@ import polars as pl
 from scipy.special import ndtr, stdtrit
 from sklearn.base import clone, is_classifier
 from sklearn.dummy import DummyClassifier
-from sklearn.utils.validation import has_fit_parameter
 
+from haogua.algorithms.relations import Split
 from haogua.display.blocks import Note
 from haogua.distributed.tasks import spreading
 from haogua.errors import HaoguaWarning
+from haogua.explain.audience import audience
 from haogua.phrases import Phrase
 from haogua.tables.target import encode_classes
+from haogua.tables.times import order_of, present
+from haogua.validation.baselines import best_forecast
+from haogua.validation.comparison import across_periods
 from haogua.validation.evaluation import Evaluation, assess
-from haogua.validation.folds import FoldPlan, Positions, Split
+from haogua.validation.folds import FoldPlan, Positions, fit_arguments
 from haogua.validation.metrics import check_beta, positive_class
 from haogua.validation.objectives import Objective, bootstrap
 from haogua.validation.outcomes import Outcomes, constant_guess, model_outcomes, pooled
@@ -26,6 +31,8 @@ from haogua.validation.outcomes import Outcomes, constant_guess, model_outcomes,
 # With this many rows an accuracy is known to within about two points, and each further fold costs a whole search.
 _ENOUGH_TO_SCORE_A_SEARCH = 1500
 _INTERVAL_DRAWS = 400
+_PERIODS = 5
+_FEWEST_PERIODS = 3
 
 
 class Chosen(NamedTuple):
@@ -39,17 +46,21 @@ class Chosen(NamedTuple):
 
 @dataclass(frozen=True)
 class CrossValidation:
-    """The pooled evaluation, and that of the plan's later rows."""
+    """The evaluation of all the held-out predictions together."""
 
     plan: FoldPlan
     evaluation: Evaluation
-    later: Evaluation | None
     rows: Positions
     """The rows that were scored, in the table's order, which is also that of `outcomes`."""
     outcomes: Outcomes
     chosen: Chosen | None
     method: list[Phrase]
     """How the rows were held out."""
+
+    @property
+    def start(self) -> str | None:
+        """The time of the earliest row that a forward test scored."""
+        return None if self.plan.time is None else _start(self.plan.time, self.rows)
 
 
 def cross_validate(
@@ -62,13 +73,15 @@ def cross_validate(
     beta: float = 2,
     metric: str | None = None,
     seed: int = 0,
+    leaks: Sequence[str] = (),
     fit: Callable[[Positions], Any] | None = None,
-    on_fit: Callable[[int], None] = lambda done: None,
+    on_fit: Callable[[], None] = lambda: None,
     on_fold: Callable[[Any, Positions, Positions, Outcomes], None] = lambda model, training, held_out, outcomes: None,
 ) -> CrossValidation:
     """Fit a clone of `estimator` outside each fold: every step of a `Pipeline`, and the whole of a search.
 
-    `fit` stands in for `fit_outside`, and is given each fold's training rows in turn.
+    `fit` stands in for `fit_outside`, and is given each fold's training rows in turn. `leaks` are the columns that
+    give the target away.
     """
     answers = _answers(y, is_classifier(estimator))
     positive = positive_class(answers, pos_label)
@@ -79,27 +92,27 @@ def cross_validate(
         model = fit(training) if fit else fit_outside(estimator, X, y, plan, training)
         return model, model_outcomes(model, X[held_out], answers.truth[held_out], answers.classes)
 
-    parts, later = [], None
-    by_time = [Split(plan.time_split.earlier, plan.time_split.later)] if plan.time_split else []
+    parts = []
     # A category that one fold lacks is the folds' doing. The final fit gives the warnings that concern the user.
     with warnings.catch_warnings(action="ignore", category=HaoguaWarning), spreading(fit_and_ask) as spread:
-        fits = spread([*plan.splits, *by_time])
-        for fold, (training, held_out) in enumerate(plan.splits):
-            on_fit(fold)
+        fits = spread(plan.splits)
+        for training, held_out in plan.splits:
+            on_fit()
             model, outcomes = next(fits)
             on_fold(model, training, held_out, outcomes)
             parts.append(outcomes)
-        if split := plan.time_split:
-            on_fit(len(plan.splits))
-            _, outcomes = next(fits)
-            known, groups = answers.take(split.earlier), plan.groups[split.later]
-            later = Evaluation(assess(outcomes, positive, beta, X.width, groups=groups, known=known))
 
     scored = np.concatenate([split.held_out for split in plan.splits])
     rows, outcomes = np.sort(scored), pooled(parts).take(np.argsort(scored))
-    groups = plan.groups[rows]
-    evaluation = Evaluation(assess(outcomes, positive, beta, X.width, groups=groups), _rare_classes(answers, plan))
-    chosen = _chosen(Objective(metric, positive, beta), outcomes, groups, seed) if metric else None
+    groups, periods, forecast, baseline = plan.groups[rows], None, None, constant_guess(outcomes)
+    if plan.time is not None:
+        forecast, guesses = best_forecast(answers, plan)
+        periods, baseline = _periods(plan, plan.time, rows), guesses.take(np.argsort(scored))
+    assessment = assess(outcomes, baseline, positive, beta, X.width, groups=groups, periods=periods)
+    assessment = replace(assessment, forecast=forecast).with_leaks(leaks)
+    who = audience(plan.group, plan.time, has_duplicates=plan.duplicates > 0)
+    evaluation = Evaluation(assessment, _rare_classes(answers, plan), audience=who)
+    chosen = _chosen(Objective(metric, positive, beta), outcomes, baseline, groups, periods, seed) if metric else None
     headline = evaluation.assessment.comparison
     if chosen and chosen.metric == headline.metric and headline.interval:
         chosen = chosen._replace(interval=headline.interval)  # the verdict has it already
@@ -107,15 +120,15 @@ def cross_validate(
         figures = chosen._asdict() | {"low": chosen.interval[0], "high": chosen.interval[1]}
         name = Phrase(f"folds.{chosen.metric}", beta=float(beta))
         evaluation.opening.insert(1, Note(Phrase("folds.chosen", name=name, **figures)))
-    return CrossValidation(plan, evaluation, later, rows, outcomes, chosen, _method(estimator, plan, rows))
+    return CrossValidation(plan, evaluation, rows, outcomes, chosen, _method(estimator, plan, rows))
 
 
 def fit_outside(estimator: Any, X: pl.DataFrame, y: pl.Series, plan: FoldPlan, training: Positions) -> Any:
     """A clone fitted on the rows `training`, or a constant if they have only one class."""
     one_class = is_classifier(estimator) and np.ptp(_answers(y, classify=True).truth[training]) == 0
     model = DummyClassifier() if one_class else clone(estimator)
-    arguments = {name: column[training] for name, column in fit_arguments(model, plan).items()}
-    return model.fit(X[training], y[training], **arguments)
+    groups, times = plan.groups[training], None if plan.time is None else plan.time[training]
+    return model.fit(X[training], y[training], **fit_arguments(model, groups if plan.teaches_groups else None, times))
 
 
 def plan_for(estimator: Any, plan: FoldPlan, y: pl.Series) -> FoldPlan:
@@ -124,15 +137,6 @@ def plan_for(estimator: Any, plan: FoldPlan, y: pl.Series) -> FoldPlan:
         return plan
     classify = is_classifier(estimator)
     return plan.cut_to(_ENOUGH_TO_SCORE_A_SEARCH, _answers(y, classify).truth, classify=classify)
-
-
-def fit_arguments(estimator: Any, plan: FoldPlan) -> dict[str, pl.Series]:
-    """What a search must be told, so that its own folds respect the user's groups and times."""
-    if not _searches(estimator):
-        return {}
-    prefix = f"{estimator.steps[-1][0]}__" if hasattr(estimator, "steps") else ""
-    given = {"groups": plan.group, "times": plan.time}
-    return {prefix + name: column for name, column in given.items() if column is not None}
 
 
 def check_scoring(estimator: Any, y: pl.Series, pos_label: object, beta: float) -> object:
@@ -144,7 +148,7 @@ def check_scoring(estimator: Any, y: pl.Series, pos_label: object, beta: float) 
 
 
 def _searches(estimator: Any) -> bool:
-    return bool(has_fit_parameter(estimator[-1] if hasattr(estimator, "steps") else estimator, "times"))
+    return hasattr(estimator[-1] if hasattr(estimator, "steps") else estimator, "candidates")
 
 
 def _answers(y: pl.Series, classify: bool) -> Outcomes:
@@ -164,7 +168,17 @@ def _rare_classes(answers: Outcomes, plan: FoldPlan) -> list[Phrase]:
     return [Phrase("evaluation.rare_classes", labels=labels, folds=plan.count)] if labels else []
 
 
-def _chosen(objective: Objective, outcomes: Outcomes, groups: Positions, seed: int) -> Chosen | None:
+def _periods(plan: FoldPlan, time: pl.Series, rows: Positions) -> Positions:
+    """Each scored row's period: its split or, where there are too few of those, its fifth of the scored times."""
+    if len(plan.splits) >= _FEWEST_PERIODS:
+        return plan.folds[rows]
+    times = order_of(time)[rows]
+    return np.searchsorted(np.sort(times), times) * _PERIODS // len(rows)
+
+
+def _chosen(
+    objective: Objective, outcomes: Outcomes, guess: Outcomes, groups: Positions, periods: Positions | None, seed: int
+) -> Chosen | None:
     """None where the metric is undefined on these outcomes."""
     if outcomes.classes and not outcomes.are_probabilities:
         return None
@@ -173,7 +187,7 @@ def _chosen(objective: Objective, outcomes: Outcomes, groups: Positions, seed: i
         answers = each.predicted[:, None] if each.scores is None else each.scores
         return objective.values(each.truth, answers, each.predicted, weightings)
 
-    own, baseline = (float(values(each, outcomes.weights[None])[0]) for each in (outcomes, constant_guess(outcomes)))
+    own, baseline = (float(values(each, outcomes.weights[None])[0]) for each in (outcomes, guess))
     if not np.isfinite([own, baseline]).all():
         return None
     drawn = [values(outcomes, block) for block in bootstrap(outcomes.weights, groups, _INTERVAL_DRAWS, seed)]
@@ -181,7 +195,14 @@ def _chosen(objective: Objective, outcomes: Outcomes, groups: Positions, seed: i
     count = max(2, len(np.unique(groups)))
     tail = ndtr(stdtrit(count - 1, 0.025) * np.sqrt(count / (count - 1)))
     low, high = np.nanquantile(np.concatenate(drawn), [tail, 1 - tail]).tolist()
+    if periods is not None:
+        by_period = values(outcomes, (periods == np.unique(periods)[:, None]) * outcomes.weights)
+        low, high = across_periods(own, (low, high), by_period, highest=math.inf if objective.sign > 0 else 1)
     return Chosen(objective.metric, own, baseline, (low, high))
+
+
+def _start(time: pl.Series, rows: Positions) -> str:
+    return str(time[int(rows[order_of(time)[rows].argmin()])])
 
 
 def _method(estimator: Any, plan: FoldPlan, rows: Positions) -> list[Phrase]:
@@ -189,14 +210,13 @@ def _method(estimator: Any, plan: FoldPlan, rows: Positions) -> list[Phrase]:
     if plan.time is None:
         said = [Phrase("folds.all_parts" if len(plan.splits) == plan.count else "folds.some_parts", **counts)]
     else:
-        times = plan.time.rename("")
-        said = [Phrase("folds.forward", name=plan.time.name, start=str(times[rows].min()), **counts)]
-        if undated := times.null_count():
+        said = [Phrase("folds.forward", name=plan.time.name, start=_start(plan.time, rows), **counts)]
+        if undated := present(plan.time).null_count():
             said.append(Phrase("folds.undated", name=plan.time.name, count=undated))
     if _searches(estimator):
         said.append(Phrase("folds.search_inside"))
     if plan.group is not None:
         said.append(Phrase("folds.grouped", name=plan.group.name, count=len(np.unique(plan.groups[rows]))))
-    if plan.copies:
-        said.append(Phrase("folds.copies", count=plan.copies))
+    if plan.found and plan.duplicates:
+        said.append(Phrase("folds.near_copies" if plan.found.are_near else "folds.copies", count=plan.duplicates))
     return said

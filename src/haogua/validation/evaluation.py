@@ -32,16 +32,22 @@ _MOST_UNSEEN = 500
 class Evaluation(Working):
     """The working of `evaluate`. `metrics` and `baseline` have the same keys, with None for an undefined metric."""
 
-    def __init__(self, assessment: Assessment, notes: Sequence[Phrase] = ()) -> None:
-        self.assessment = assessment
+    def __init__(self, assessment: Assessment, notes: Sequence[Phrase] = (), audience: Phrase | None = None) -> None:
+        self.assessment, self.audience, self._notes = assessment, audience, notes
         self.metrics = assessment.model.metrics
         self.baseline = assessment.baseline.metrics
         self.pos_label = None if assessment.positive is None else assessment.classes[assessment.positive]
         self.cautions = [*cautions(assessment), *notes]
-        self.opening: list[Block] = [verdict(assessment), *(Note(caution, "warning") for caution in self.cautions)]
+        self.opening: list[Block] = [
+            verdict(assessment, audience),
+            *(Note(caution, "warning") for caution in self.cautions),
+        ]
         self.scores = metrics_blocks(assessment)
         self.mistakes = class_mistakes(assessment) if assessment.classes else number_mistakes(assessment)
         super().__init__(Phrase("evaluation.title"), [*self.opening, *self.scores, *self.mistakes])
+
+    def with_leaks(self, columns: Sequence[str]) -> "Evaluation":
+        return Evaluation(self.assessment.with_leaks(columns), self._notes, self.audience)
 
     def figures(self) -> dict[str, object]:
         """The results as values that strict JSON can hold."""
@@ -90,27 +96,27 @@ def evaluate(
         warnings.warn(HaoguaWarning(note.key, **note.fields), stacklevel=2)
     positive = positive_class(outcomes, pos_label)
     columns = getattr(model, "n_features_in_", None) or (*np.shape(X), 1)[1]
-    return Evaluation(assess(outcomes, positive, beta, columns), notes)
+    return Evaluation(assess(outcomes, constant_guess(outcomes), positive, beta, columns), notes)
 
 
 def assess(
     outcomes: Outcomes,
+    guess: Outcomes,
     positive: int | None,
     beta: float,
     columns: int,
     *,
     groups: NDArray[Any] | None = None,
-    known: Outcomes | None = None,
+    periods: NDArray[Any] | None = None,
 ) -> Assessment:
-    """Score outcomes and the baseline, whose guess comes from the answers in `known`, and compare the two."""
-    guess = constant_guess(outcomes, known)
+    """Score a model's outcomes and the baseline's, and compare the two. `periods` are those of a forward test."""
     if outcomes.classes:
         own, baseline = (score_classes(each, positive, beta) for each in (outcomes, guess))
     elif np.isfinite(outcomes.predicted).all():
         own, baseline = score_numbers(outcomes, columns), score_numbers(guess, 0)
     else:
         raise InputError("evaluation.predictions_not_finite")
-    comparison = compare(outcomes, guess, own.metrics["auc"] if len(outcomes.classes) == 2 else None, groups)
+    comparison = compare(outcomes, guess, own.metrics["auc"] if len(outcomes.classes) == 2 else None, groups, periods)
     pair = outcomes.truth, outcomes.predicted
     return Assessment(*pair, outcomes.classes, positive, beta, own, baseline, guess.predicted[0].item(), comparison)
 

@@ -3,8 +3,9 @@
 import numpy as np
 
 from haogua.algorithms.arrays import Floats
+from haogua.algorithms.relations import Split
 from haogua.algorithms.sampling import stratified_ranks
-from haogua.validation.folds import FoldPlan, Positions, Split
+from haogua.validation.folds import FoldPlan, Positions
 
 _ENOUGH_ROWS = 1500
 _MOST_HELD_OUT = 10_000

@@ -66,17 +66,16 @@ def class_scores(model: Any, X: Any, classes: Sequence[object]) -> NDArray[np.fl
     return scores
 
 
-def constant_guess(outcomes: Outcomes, known: Outcomes | None = None) -> Outcomes:
+def constant_guess(outcomes: Outcomes) -> Outcomes:
     """The baseline, which ignores the features: the mean, or the commonest class with the classes' shares.
 
-    It is taken from the answers in `known`. By default those are the very rows that it is scored on, so that no other
-    constant does better. Refitted in each fold it would do worse than chance, and flatter a useless model.
+    It is taken from the very rows that it is scored on, so that no other constant does better. Refitted in each fold it
+    would do worse than chance, and flatter a useless model.
     """
-    known = known or outcomes
     rows = len(outcomes.truth)
     if not outcomes.classes:
-        return replace(outcomes, predicted=np.full(rows, np.average(known.truth, weights=known.weights)))
-    shares = known.class_weights / known.weights.sum()
+        return replace(outcomes, predicted=np.full(rows, np.average(outcomes.truth, weights=outcomes.weights)))
+    shares = outcomes.class_weights / outcomes.weights.sum()
     scores = np.broadcast_to(shares, (rows, len(shares)))
     return replace(outcomes, predicted=np.full(rows, shares.argmax()), scores=scores, are_probabilities=True)
 

@@ -3,14 +3,18 @@
 import os
 from collections.abc import Sequence
 from pathlib import Path
+from typing import NamedTuple
 
+import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from haogua.display.blocks import Block, Note
+from haogua.display.cells import percent
 from haogua.display.working import Working
 from haogua.errors import InputError
 from haogua.explain.description import description_blocks
-from haogua.explain.findings import finding_notes
+from haogua.explain.findings import counted, finding_notes, worded
 from haogua.phrases import Phrase
 from haogua.tables.frames import as_frame
 from haogua.tables.profile.table import TableProfile, profile_table
@@ -18,6 +22,9 @@ from haogua.tables.reading.missing import point_out_codes
 from haogua.tables.reading.notes import Notes, is_doubt
 from haogua.tables.reading.read import read_with_record
 from haogua.tables.reading.record import ReadOptions
+from haogua.tables.roles import unusable_columns
+from haogua.tables.structure import RowGroups, RowStructure, find_recurring_column, find_structure, group_rows
+from haogua.tables.times import present
 from haogua.workflows.models import Task
 from haogua.workflows.names import check_name
 from haogua.workflows.task import prepare_target
@@ -41,10 +48,24 @@ def describe_file(path: str | os.PathLike[str], options: ReadOptions, target: st
     return _described(title, frame, notes, target, task)
 
 
-def findings(frame: pl.DataFrame, target: str | None, task: Task | None = None) -> list[Block]:
+class Findings(NamedTuple):
+    blocks: list[Block]
+    leaks: list[str]
+    """The columns that give the target away."""
+
+
+def findings(
+    frame: pl.DataFrame,
+    target: str | None,
+    task: Task | None,
+    structure: RowStructure,
+    groups: NDArray[np.int64] | None,
+) -> Findings:
     """Return the findings alone, for the opening of a report."""
-    profile, warnings = _profiled(frame, target, task)
-    return [*_doubts(_suspected_codes(frame)), *warnings, *finding_notes(profile)]
+    target, task, warnings = _checked_target(frame, target, task)
+    profile = _profiled(frame, target, task, structure, groups)
+    blocks: list[Block] = [*_doubts(_suspected_codes(frame)), *warnings, *finding_notes(profile)]
+    return Findings(blocks, profile.target.leaks if profile.target else [])
 
 
 def _suspected_codes(frame: pl.DataFrame) -> list[Phrase]:
@@ -60,12 +81,55 @@ def _doubts(reading_notes: Sequence[Phrase]) -> list[Note]:
 def _described(
     title: Phrase, frame: pl.DataFrame, reading_notes: Sequence[Phrase], target: str | None, task: Task | None
 ) -> Working:
-    profile, warnings = _profiled(frame, target, task)
+    target, task, warnings = _checked_target(frame, target, task)
+    rows = frame if target is None else frame.filter(present(frame.get_column(target)).is_not_null())
+    y, others = None if target is None else rows.get_column(target), [own for own in rows if own.name != target]
+    structure = find_structure(pl.DataFrame(others), y, has_classes=task == "classify")
+    unusable = unusable_columns(frame, target)
+    X = pl.DataFrame([own for own in others if own.name not in unusable])
+    found = (
+        group_rows(X, y, has_classes=task == "classify", group=structure.group) if y is not None and X.width else None
+    )
+    profile = _profiled(frame, target, task, structure, found.groups if found else None)
+    warnings += _structure_notes(structure, found, X, y, has_classes=task == "classify")
     decisions = [note for note in reading_notes if not is_doubt(note)]
     return Working(title, description_blocks(profile, [*_doubts(reading_notes), *warnings], decisions))
 
 
-def _profiled(frame: pl.DataFrame, target: str | None, task: Task | None) -> tuple[TableProfile, list[Note]]:
+def _structure_notes(
+    structure: RowStructure, found: RowGroups | None, X: pl.DataFrame, y: pl.Series | None, *, has_classes: bool
+) -> list[Note]:
+    """What `fit` will make of the way that the rows relate."""
+    notes = []
+    if (group := structure.group) is not None:
+        cells = present(group).drop_nulls()
+        notes.append(worded("group_column", name=group.name, rows=len(cells), groups=cells.n_unique()))
+    elif found and y is not None:
+        if found.are_near:
+            share = percent(found.duplicates / X.height)
+            notes.append(worded("near_duplicates", rows=counted(found.duplicates, "row"), share=share))
+        if (column := find_recurring_column(X, y, has_classes=has_classes)) is not None:
+            notes.append(worded("recurring_column", name=column.name))
+    if structure.time is not None:
+        notes.append(worded("time_column", name=structure.time.name))
+    return [Note(note) for note in notes]
+
+
+def _profiled(
+    frame: pl.DataFrame,
+    target: str | None,
+    task: Task | None,
+    structure: RowStructure,
+    groups: NDArray[np.int64] | None,
+) -> TableProfile:
+    group = None if structure.group is None else structure.group.name
+    return profile_table(frame, target, classify=task == "classify", group=group, time=structure.time, groups=groups)
+
+
+def _checked_target(
+    frame: pl.DataFrame, target: str | None, task: Task | None
+) -> tuple[str | None, Task | None, list[Note]]:
+    """The target, or None and the reason if it can't be learned; and its task."""
     if task not in (None, "classify", "regress"):
         raise InputError("describe.unknown_task", task=task)
     if frame.is_empty():
@@ -82,4 +146,4 @@ def _profiled(frame: pl.DataFrame, target: str | None, task: Task | None) -> tup
             # What would stop `fit` is the very thing to find out here, along with all the rest.
             warnings.append(Note(error.phrase, "warning"))
             target = None
-    return profile_table(frame, target, classify=task == "classify"), warnings
+    return target, task, warnings

@@ -1,5 +1,6 @@
 """From a table in a file to a fitted model with an honest score."""
 
+import itertools
 import os
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -12,18 +13,18 @@ from sklearn.base import clone
 from haogua.algorithms.arrays import Integers
 from haogua.display.blocks import Block
 from haogua.errors import InputError
-from haogua.explain.inspected import Inspection
 from haogua.phrases import Phrase
 from haogua.tables.reading.read import read_with_record
 from haogua.tables.reading.record import Reading, ReadOptions
-from haogua.tables.roles import event_dates, unusable_columns
-from haogua.validation.cross_validation import CrossValidation, check_scoring, cross_validate, fit_arguments, plan_for
-from haogua.validation.folds import plan_folds
+from haogua.tables.roles import unusable_columns
+from haogua.tables.structure import NONE, Choice, RowStructure, find_structure
+from haogua.validation.cross_validation import check_scoring
+from haogua.validation.folds import fit_arguments
 from haogua.workflows.assembly import Steps, assemble
 from haogua.workflows.describe import findings
-from haogua.workflows.inspection import Inspector
 from haogua.workflows.models import AUTO_MODEL, DEFAULT_MODEL, Task, build_model
 from haogua.workflows.names import check_name
+from haogua.workflows.scoring import Scored, Scorer
 from haogua.workflows.search import check_search, steer_search
 from haogua.workflows.second_process import SecondProcess
 from haogua.workflows.shared_folds import share_folds
@@ -62,6 +63,7 @@ class Labelled(NamedTuple):
     task: Task
     left_out: dict[str, Phrase]
     notes: list[Phrase]
+    structure: RowStructure
 
 
 class Sampled(NamedTuple):
@@ -83,8 +85,7 @@ class FitResult:
     labelled: Labelled
     findings: list[Block]
     model: Any
-    validation: CrossValidation
-    inspection: Inspection
+    scored: Scored
     sampled: Sampled | None = None
     """Where `labelled` is only a sample."""
 
@@ -100,6 +101,7 @@ def read_labelled(
 
 def check_columns(names: Sequence[str], recipe: Recipe) -> None:
     guides = {option: name for option, name in (("--group", recipe.group), ("--time", recipe.time)) if name is not None}
+    guides = {option: name for option, name in guides.items() if name != NONE}
     for name in (recipe.target, *recipe.drop, *guides.values()):
         check_name(name, names, "command.unknown_column")
     for option, name in guides.items():
@@ -129,13 +131,16 @@ def label(
     if unlabelled := table.height - labelled.height:
         notes.append(Phrase("command.rows_without_target", name=recipe.target, count=unlabelled))
     notes.append(reason)
-    X, left_out = _usable_columns(labelled, recipe, unusable)
+    group, time = (_choice(name, labelled) for name in (recipe.group, recipe.time))
+    others = without(labelled, [recipe.target])
+    structure = find_structure(others, y, has_classes=task == "classify", group=group, time=time)
+    X, left_out = _usable_columns(labelled, recipe, unusable, structure)
     for note in notes:
         on_note(note)
     for name, why in left_out.items():
         if name not in recipe.drop:
             on_note(Phrase("command.column_left_out", name=name, reason=why))
-    return Labelled(table, reading, answered, labelled, X, y, task, left_out, notes)
+    return Labelled(table, reading, answered, labelled, X, y, task, left_out, notes, structure)
 
 
 def fit_table(
@@ -151,7 +156,7 @@ def fit_table(
     on_stage(Phrase("command.reading"), 0, 1)
     options = options or ReadOptions()
     read = read_labelled(path, recipe, options, on_note)
-    table, reading, _, labelled, X, y, task, _, notes = read
+    X, y, task, notes, structure = read.X, read.y, read.task, read.notes, read.structure
     estimator = build_model(recipe.model, task, recipe.settings, recipe.seed, recipe.priors)
     check_search(recipe.model, task, recipe.metric, recipe.time_limit)
     if recipe.metric and recipe.model != AUTO_MODEL:
@@ -165,42 +170,32 @@ def fit_table(
     estimator, X = assemble(estimator, recipe.steps, X, task, recipe.seed)
     positive = check_scoring(estimator, y, recipe.positive, recipe.beta)
 
-    # A date still tells which rows came later when the model may not use it.
-    dates = event_dates(labelled)
-    group, time = (None if name is None else labelled.get_column(name) for name in (recipe.group, recipe.time))
-    plan = plan_folds(X, y, stratify=task == "classify", dates=dates, group=group, time=time, seed=recipe.seed)
-    plan = plan_for(estimator, plan, y)
+    scoring = {"pos_label": recipe.positive, "beta": recipe.beta, "metric": recipe.metric}
+    scorer = Scorer(estimator, X, y, structure, recipe.seed, scoring)
+    plans = scorer.plan()
     if recipe.model == AUTO_MODEL:
-        steer_search(estimator, recipe.metric, recipe.time_limit, plan.fits + 1, positive, recipe.beta)
-    stages = plan.fits + 2
-    shared_fit = share_folds(second, estimator, X, y, plan) if second and recipe.model == AUTO_MODEL else None
+        # Besides the folds: the final fit, which is made again if the forward test decides.
+        n_searches = plans.n_fits + 1 + (plans.forward is not None)
+        steer_search(estimator, recipe.metric, recipe.time_limit, n_searches, positive, recipe.beta)
+    stages, fits = plans.n_fits + 2, itertools.count(1)
+    shared_fit = share_folds(second, estimator, X, y, plans.main) if second and recipe.model == AUTO_MODEL else None
+
+    def fitted(time: pl.Series | None) -> Any:
+        return clone(estimator).fit(X, y, **fit_arguments(estimator, structure.groups_to_fit(X.height), time))
+
+    def on_fit() -> None:
+        on_stage(Phrase("command.validating", number=(number := next(fits)), total=plans.n_fits), number, stages)
 
     # On all rows first, so that an error's row number is the table's and not a fold's.
     on_stage(Phrase("command.fitting"), 0, stages)
-    model = clone(estimator).fit(X, y, **fit_arguments(estimator, plan))
-    model.reading_ = reading
-
-    def on_fit(done: int) -> None:
-        on_stage(Phrase("command.validating", number=done + 1, total=plan.fits), done + 1, stages)
-
-    inspector = Inspector(model, X, y, recipe.seed)
-    validation = cross_validate(
-        estimator,
-        X,
-        y,
-        plan,
-        pos_label=recipe.positive,
-        beta=recipe.beta,
-        metric=recipe.metric,
-        seed=recipe.seed,
-        fit=shared_fit,
-        on_fit=on_fit,
-        on_fold=inspector.look,
-    )
-    on_stage(Phrase("command.reporting"), plan.fits + 1, stages)
-    found = findings(without(table, recipe.drop), recipe.target, task)
-    inspection = inspector.finish(validation.evaluation.assessment, plan.groups)
-    return FitResult(recipe, Path(path).name, options, read._replace(X=X), found, model, validation, inspection)
+    model = fitted(plans.main.time)
+    found = findings(without(read.table, recipe.drop), recipe.target, task, structure, plans.main.groups)
+    scored = scorer.score(plans, model, found.leaks, fit=shared_fit, on_fit=on_fit)
+    on_stage(Phrase("command.reporting"), stages - 1, stages)
+    if scored.shuffled and fit_arguments(estimator, None, structure.time):
+        model = fitted(structure.time)
+    model.reading_ = read.reading
+    return FitResult(recipe, Path(path).name, options, read._replace(X=X), found.blocks, model, scored)
 
 
 def reading_code(result: FitResult) -> str:
@@ -217,14 +212,20 @@ def without(table: pl.DataFrame, names: Collection[str]) -> pl.DataFrame:
     return pl.DataFrame([column for column in table if column.name not in names])
 
 
+def _choice(name: str | None, table: pl.DataFrame) -> Choice:
+    """A column that is really named "none" comes first."""
+    return None if name is None else table.get_column(name) if name in table.columns else NONE
+
+
 def _usable_columns(
-    table: pl.DataFrame, recipe: Recipe, unusable: Mapping[str, Phrase] | None
+    table: pl.DataFrame, recipe: Recipe, unusable: Mapping[str, Phrase] | None, structure: RowStructure
 ) -> tuple[pl.DataFrame, dict[str, Phrase]]:
     wanted = without(table, recipe.drop)
     left_out = dict.fromkeys(recipe.drop, Phrase("command.dropped"))
     left_out |= unusable_columns(wanted, recipe.target) if unusable is None else unusable
-    if recipe.group is not None and recipe.group not in recipe.drop:
-        left_out[recipe.group] = Phrase("folds.names_the_groups")
+    if structure.group is not None and structure.group.name not in recipe.drop:
+        why = "folds.names_the_groups" if structure.is_group_given else "folds.found_the_groups"
+        left_out[structure.group.name] = Phrase(why)
     usable = without(wanted, {recipe.target, *left_out})
     if not usable.width:
         reasons = [Phrase("command.name_and_reason", name=name, reason=why) for name, why in left_out.items()]

@@ -17,6 +17,7 @@ from sklearn.base import clone
 
 from haogua.algorithms.arrays import Flags, Integers
 from haogua.algorithms.parts import Parts
+from haogua.algorithms.relations import Split
 from haogua.distributed.sharding import on_workers
 from haogua.distributed.survey import Partition
 from haogua.errors import InputError
@@ -28,12 +29,14 @@ from haogua.tables.reading.expectation import Expectation
 from haogua.tables.reading.read import LoadedTable
 from haogua.tables.reading.record import ReadOptions
 from haogua.tables.roles import unusable_columns
-from haogua.validation.cross_validation import check_scoring, cross_validate
-from haogua.validation.folds import FoldPlan, Split, plan_folds
+from haogua.tables.structure import NONE
+from haogua.validation.cross_validation import CrossValidation, check_scoring, cross_validate
+from haogua.validation.folds import FoldPlan, plan_folds
 from haogua.workflows.describe import findings
 from haogua.workflows.fit import FitResult, Labelled, Recipe, Sampled, check_columns, has_target, label, without
 from haogua.workflows.inspection import Inspector
 from haogua.workflows.models import MODELS, build_model
+from haogua.workflows.scoring import Scored, is_clearly_worse
 from haogua.workflows.search import check_search
 from haogua.workflows.task import MOST_CLASSES, prepare_target
 
@@ -95,29 +98,38 @@ def fit_shards(
         estimator = build_model(recipe.model, task, recipe.settings, recipe.seed, recipe.priors)
         check_search(recipe.model, task, recipe.metric, recipe.time_limit)
         check_scoring(estimator, y, recipe.positive, recipe.beta)
-        holding, plan = _plan_holding(labelled, rows, recipe)
+        scoring: dict[str, Any] = {"pos_label": recipe.positive, "beta": recipe.beta, "metric": recipe.metric}
+        holdings = _plan_holdings(labelled, rows, recipe.seed)
+        wanted = without(labelled.table, recipe.drop)
+        found = findings(wanted, recipe.target, task, labelled.structure, holdings[0][1].groups)
 
         def fitted(own: _Holding | None) -> Any:
             partitions = frames.map_with(partial(_partition, X.columns, y.clear(), own), frames.offsets.tolist())
             return clone(estimator).fit(partitions, y.clear())
 
+        def validated(holding: _Holding, plan: FoldPlan) -> tuple[Any, CrossValidation]:
+            trial = fitted(holding)
+            with joblib.parallel_config("sequential"):  # the one fit is made, so there is nothing to send away
+                validation = cross_validate(
+                    estimator, X, y, plan, seed=recipe.seed, leaks=found.leaks, fit=lambda rows: trial, **scoring
+                )
+            return trial, replace(validation, method=_method(holding, plan, len(validation.rows)))
+
         on_stage(Phrase("command.fitting"), 1, 4)
         model = fitted(None)
         on_stage(Phrase("distributed.validating"), 2, 4)
-        trial = fitted(holding)
+        (trial, validation), *later = (validated(*each) for each in holdings)
     model.reading_ = labelled.reading
 
     on_stage(Phrase("command.reporting"), 3, 4)
-    scoring: dict[str, Any] = {"pos_label": recipe.positive, "beta": recipe.beta, "metric": recipe.metric}
-    with joblib.parallel_config("sequential"):  # the one fit is made, so there is nothing to send away
-        validation = cross_validate(estimator, X, y, plan, seed=recipe.seed, fit=lambda rows: trial, **scoring)
-    validation = replace(validation, method=_method(holding, recipe, len(validation.rows)))
+    others = {"forward": later[0][1]} if later else {}
+    if later and is_clearly_worse(others["forward"], validation):
+        others, (trial, validation) = {"shuffled": validation}, later[0]
     inspector = Inspector(model, X, y, recipe.seed)
-    inspector.look(trial, *plan.splits[0], validation.outcomes)
-    inspection = inspector.finish(validation.evaluation.assessment, plan.groups)
-    found = findings(without(labelled.table, recipe.drop), recipe.target, task)
+    inspector.look(trial, *validation.plan.splits[0], validation.outcomes)
+    scored = Scored(validation, inspector.finish(validation.evaluation.assessment, validation.plan.groups), **others)
     sampled = Sampled(len(files), frames.n_rows, n_labelled, rows)
-    return FitResult(recipe, name, options, labelled, found, model, validation, inspection, sampled)
+    return FitResult(recipe, name, options, labelled, found.blocks, model, scored, sampled)
 
 
 def _check_recipe(recipe: Recipe) -> None:
@@ -125,7 +137,7 @@ def _check_recipe(recipe: Recipe) -> None:
         raise InputError("distributed.cannot_fit", model=f"--model {recipe.model}", models=able)
     if steps := [f"--{step}" for step, how in vars(recipe.steps).items() if how is not None]:
         raise InputError("distributed.no_steps", options=steps)
-    if recipe.group is not None and recipe.time is not None:
+    if recipe.group not in (None, NONE) and recipe.time not in (None, NONE):
         raise InputError("distributed.group_and_time")
 
 
@@ -190,27 +202,32 @@ def _rows_of_unsampled_classes(
     return np.array(sorted(row for answer, row in rows.items() if answer not in seen), np.int64)
 
 
-def _plan_holding(labelled: Labelled, rows: Integers, recipe: Recipe) -> tuple[_Holding, FoldPlan]:
-    """Also the one split that this makes of the sample."""
-    X, table = labelled.X, labelled.table
-    group, time = (None if name is None else table.get_column(name) for name in (recipe.group, recipe.time))
-    if time is not None and not (time.dtype in (pl.Date, pl.Datetime) or time.dtype.is_numeric()):
-        raise InputError("distributed.not_times", name=time.name)
-    plan = plan_folds(X, labelled.y, stratify=labelled.task == "classify", group=group, seed=recipe.seed)
+def _plan_holdings(labelled: Labelled, rows: Integers, seed: int) -> list[tuple[_Holding, FoldPlan]]:
+    """Each way to hold rows out, with the one split that it makes of the sample. A found time gives a second."""
+    X, structure = labelled.X, labelled.structure
+    group, time, is_found = structure.group, structure.time, not structure.is_group_given
+    stratify = labelled.task == "classify"
+    plan = plan_folds(X, labelled.y, stratify=stratify, group=group, near_duplicates=is_found, seed=seed)
     # Copies of a row stay on one side, unless the columns are so coarse that rows repeat by nature. A sample seldom has
-    # both a row and its copy, so `plan.copies` isn't enough: rows that hardly repeat in it are hashed all the same.
-    by_cells = plan.copies or X.hash_rows().n_unique() >= _NEARLY_ALL * X.height
-    holding = _Holding(
-        recipe.time, tuple([recipe.group] if recipe.group else X.columns if by_cells else ()), recipe.seed
-    )
-    keys = holding.keys(table, rows)
+    # both a row and its copy, so rows that hardly repeat in it are hashed all the same.
+    by_cells = plan.duplicates or X.hash_rows().n_unique() >= _NEARLY_ALL * X.height
+    shared = plan.found.shared_columns if plan.found else ()
+    hashed = (group.name,) if group is not None else shared or (tuple(X.columns) if by_cells else ())
+    wanted = [] if structure.is_time_given and time is not None else [(_Holding(None, hashed, seed), plan)]
+    if time is not None and (time.dtype in (pl.Date, pl.Datetime) or time.dtype.is_numeric()):
+        wanted.append((_Holding(time.name, (), seed), replace(plan, is_forward=True, group=None, time=time)))
+    elif time is not None and structure.is_time_given:
+        raise InputError("distributed.not_times", name=time.name)
+    return [_cut(holding, plan, holding.keys(labelled.table, rows)) for holding, plan in wanted]
+
+
+def _cut(holding: _Holding, plan: FoldPlan, keys: NDArray[np.float64]) -> tuple[_Holding, FoldPlan]:
     known = np.sort(keys[~np.isnan(keys)])
     if not len(later := known[known > known[:1]]):
         raise InputError("distributed.nothing_to_hold_out")
     holding = replace(holding, cut=float(max(later[0], known[int(len(known) * (1 - _HELD_OUT_SHARE))])))
-    is_held_out = keys >= holding.cut
-    split = Split(np.flatnonzero(~is_held_out), np.flatnonzero(is_held_out))
-    return holding, replace(plan, folds=is_held_out - 1, count=1, splits=[split])
+    split = Split(np.flatnonzero(keys < holding.cut), np.flatnonzero(keys >= holding.cut))
+    return holding, replace(plan, count=1, splits=[split])
 
 
 def _partition(
@@ -235,7 +252,7 @@ def _comparable(column: pl.Series) -> pl.Series:
     return column if column.dtype.is_nested() or column.dtype in (pl.Binary, pl.Duration) else column.cast(pl.String)
 
 
-def _method(holding: _Holding, recipe: Recipe, n_scored: int) -> list[Phrase]:
-    how = "by_time" if recipe.time else "by_group" if recipe.group else "by_cells" if holding.hashed else "at_random"
-    chosen = Phrase(f"distributed.{how}", **({"name": name} if (name := recipe.time or recipe.group) else {}))
-    return [Phrase("distributed.held_out", rows=n_scored), chosen]
+def _method(holding: _Holding, plan: FoldPlan, n_scored: int) -> list[Phrase]:
+    name = holding.time or (None if plan.group is None else plan.group.name)
+    how = "by_time" if holding.time else "by_group" if name else "by_cells" if holding.hashed else "at_random"
+    return [Phrase("distributed.held_out", rows=n_scored), Phrase(f"distributed.{how}", name=name)]

@@ -15,15 +15,15 @@ from haogua.estimators.parameters import seed_of
 from haogua.phrases import Phrase
 from haogua.tables.encoding import positions_in
 from haogua.tables.frames import as_column, as_frame, source_of
-from haogua.tables.roles import event_dates
-from haogua.validation.cross_validation import cross_validate, fit_arguments, plan_for
+from haogua.tables.structure import NONE, Choice, RowStructure, find_structure
 from haogua.validation.evaluation import Evaluation, evaluate
-from haogua.validation.folds import FoldPlan, plan_folds
+from haogua.validation.folds import FoldPlan, fit_arguments, plan_folds
 from haogua.validation.outcomes import model_outcomes
-from haogua.workflows.describe import findings
+from haogua.workflows.describe import Findings, findings
 from haogua.workflows.inspection import Inspector
 from haogua.workflows.pipeline import steps_of
 from haogua.workflows.report_sections import Study, reproduction, whole_report
+from haogua.workflows.scoring import Scorer
 from haogua.workflows.script import Script
 
 _FEWEST_ROWS = 3
@@ -50,9 +50,9 @@ def report(
     held_out : bool
         By default `X` and `y` may be the model's own training rows: copies of it are cross-validated on them. If it
         has seen none of these rows, say True, and the model itself is scored on them.
-    groups, times : column or None
+    groups, times : column, "none" or None
         For the cross-validation: rows of one group stay in one fold, and with times each fold is predicted from
-        earlier rows.
+        earlier rows. By default they are looked for in `X`, as `haogua fit` does.
     pos_label, beta
         As for `evaluate`.
     random_state : int, generator or None
@@ -72,36 +72,46 @@ def report(
     rows = np.flatnonzero(answers.rename("").is_not_null())
     if len(rows) < _FEWEST_ROWS:
         raise InputError("report.too_few_rows", rows=len(rows), least=_FEWEST_ROWS)
-    group, time = (
-        None if given is None else _column(given, name, table.height)[rows]
-        for given, name in ((groups, "groups"), (times, "times"))
-    )
+
+    def chosen(given: Any, name: str) -> Choice:
+        if given is None or (isinstance(given, str) and given == NONE):
+            return given
+        return _column(given, name, table.height)[rows]
+
+    group, time = chosen(groups, "groups"), chosen(times, "times")
     reading: list[Block] = [Note(Phrase("report.given", rows=len(rows), columns=table.width))]
     if unlabelled := table.height - len(rows):
         reading.append(Note(Phrase("command.rows_without_target", name=answers.name, count=unlabelled)))
     table, answers = table[rows], answers[rows]
-    dates = event_dates(table)
-    plan = plan_folds(table, answers, stratify=is_classifier(last), dates=dates, group=group, time=time, seed=seed)
-    if not is_fitted:
-        model = clone(model).fit(table, answers, **fit_arguments(model, plan))
-
-    inspector, validation, caveats = Inspector(model, table, answers, seed), None, list[Block]()
+    classify = is_classifier(last)
+    structure = find_structure(table, answers, has_classes=classify, group=group, time=time)
+    own_groups, own_times = structure.groups_to_fit(table.height), time if isinstance(time, pl.Series) else None
     if held_out:
+        inspector = Inspector(model, table, answers, seed)
+        plan = plan_folds(table, answers, stratify=classify, group=structure.group, seed=seed)
+        found = _findings(table, answers, structure, plan, classify=classify)
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "X has feature names")  # an array's columns were named just above
             evaluation = evaluate(model, table, answers, pos_label=pos_label, beta=beta)
             _show_folds(inspector, model, table, evaluation, plan)
-        method = [Phrase("report.as_told")]
+        evaluation = evaluation.with_leaks(found.leaks)
+        inspection = inspector.finish(evaluation.assessment, plan.groups)
+        study = Study(model, table, answers, rows, evaluation, inspection, [Phrase("report.as_told")], found.blocks)
     else:
-        plan = plan_for(model, plan, answers)
-        scoring: dict[str, Any] = {"pos_label": pos_label, "beta": beta, "seed": seed}
-        validation = cross_validate(model, table, answers, plan, on_fold=inspector.look, **scoring)
-        evaluation, method = validation.evaluation, validation.method
-        caveats = [Note(Phrase("report.copies_scored"))] if is_fitted else []
-    inspection = inspector.finish(evaluation.assessment, plan.groups)
-    found = _findings(table, answers, classify=is_classifier(last))
-    study = Study(model, table, answers, rows, evaluation, inspection, method, found, validation, caveats)
-    arguments = {keyword: keyword.rpartition("__")[2] for keyword in fit_arguments(model, plan)}
+        scorer = Scorer(model, table, answers, structure, seed, {"pos_label": pos_label, "beta": beta})
+        plans = scorer.plan()
+        found = _findings(table, answers, structure, plans.main, classify=classify)
+        if not is_fitted:
+            model = clone(model).fit(table, answers, **fit_arguments(model, own_groups, own_times))
+        scored = scorer.score(plans, model, found.leaks)
+        scores = scored.validation.evaluation, scored.inspection, scored.validation.method
+        caveats: list[Block] = [Note(Phrase("report.copies_scored"))] if is_fitted else []
+        study = Study(model, table, answers, rows, *scores, found.blocks, scored, caveats)
+    given = fit_arguments(model, None if group is None else own_groups, own_times)
+    arguments = {
+        keyword: "range(len(y))" if isinstance(value, range) else keyword.rpartition("__")[2]
+        for keyword, value in given.items()
+    }
     code = reproduction(Script(), model, Phrase("report.reproduce_from_rows"), arguments)
     return whole_report(study, [*reading, Note(Phrase("report.counted_from_zero"))], code)
 
@@ -137,7 +147,8 @@ def _show_folds(inspector: Inspector, model: Any, X: pl.DataFrame, evaluation: E
             inspector.look(model, others, rows, outcomes)
 
 
-def _findings(X: pl.DataFrame, y: pl.Series, *, classify: bool) -> list[Block]:
+def _findings(X: pl.DataFrame, y: pl.Series, structure: RowStructure, plan: FoldPlan, *, classify: bool) -> Findings:
     if y.name in X.columns:
-        return [Note(Phrase("report.target_among_columns", name=y.name), "warning"), *findings(X, None)]
-    return findings(X.hstack([y]), y.name, "classify" if classify else "regress")
+        warning = Note(Phrase("report.target_among_columns", name=y.name), "warning")
+        return Findings([warning, *findings(X, None, None, structure, None).blocks], [y.name])
+    return findings(X.hstack([y]), y.name, "classify" if classify else "regress", structure, plan.groups)

@@ -11,11 +11,21 @@ from haogua.display.working import Working
 from haogua.files import written_whole
 from haogua.phrases import Language, Phrase
 from haogua.storage.model_file import save
-from haogua.validation.cross_validation import fit_arguments
+from haogua.validation.cross_validation import CrossValidation
+from haogua.validation.folds import fit_arguments
 from haogua.workflows.fit import FitResult, reading_code
 from haogua.workflows.outputs import FitDestinations, older_set_aside
 from haogua.workflows.pipeline import steps_of
-from haogua.workflows.report_sections import Study, opening, reproduction, title, warning_notes, whole_report
+from haogua.workflows.report_sections import (
+    Study,
+    opening,
+    other_scores,
+    reproduction,
+    title,
+    warning_notes,
+    whole_report,
+)
+from haogua.workflows.scoring import Scored
 from haogua.workflows.script import Script
 
 
@@ -30,8 +40,9 @@ def fit_summary(result: FitResult) -> Working:
 
 def fit_figures(result: FitResult, lang: Language = "en") -> dict[str, object]:
     """The results as values that strict JSON can hold. `lang` is that of the notes and reasons."""
-    validation, labelled = result.validation, result.labelled
-    warnings = [*validation.evaluation.cautions, *(note.text for note in warning_notes(_study(result)))]
+    validation, labelled, study = result.scored.validation, result.labelled, _study(result)
+    notes = [*(note for note in other_scores(result.scored) if note.tone == "warning"), *warning_notes(study)]
+    warnings = [*validation.evaluation.cautions, *(note.text for note in notes)]
     figures = validation.evaluation.figures() | {
         "rows": result.sampled.n_labelled if result.sampled else labelled.X.height,
         "model": result.recipe.model,
@@ -41,8 +52,9 @@ def fit_figures(result: FitResult, lang: Language = "en") -> dict[str, object]:
         "left_out": {name: why.say(lang) for name, why in labelled.left_out.items()},
         "folds": validation.plan.count,
         "scored_rows": len(validation.rows),
-        "copies": validation.plan.copies,
-        "importance": result.inspection.shares,
+        "copies": validation.plan.duplicates,
+        "validation": _validation_figures(result.scored, lang),
+        "importance": result.scored.inspection.shares,
         "notes": [note.say(lang) for note in labelled.notes],
         "warnings": [say(text, lang) for text in warnings],
     }
@@ -51,8 +63,12 @@ def fit_figures(result: FitResult, lang: Language = "en") -> dict[str, object]:
     if hasattr(search := steps_of(result.model)[-1], "winner_"):
         figures |= {"winner": search.winner_, "threshold": getattr(search, "threshold_", None)}
         figures["comparison"] = Working("", search.comparison_blocks())["comparison"].to_dicts()
-    if validation.later and (split := validation.plan.time_split):
-        figures["later_rows"] = {"column": split.column, "from": split.start, **validation.later.figures()}
+    if (forward := result.scored.forward or validation).plan.time is not None:
+        figures["later_rows"] = {
+            "column": forward.plan.time.name,
+            "from": forward.start,
+            **forward.evaluation.figures(),
+        }
     return figures
 
 
@@ -66,11 +82,32 @@ def save_with_report(result: FitResult, destinations: FitDestinations, lang: Lan
     return renamed
 
 
+def _validation_figures(scored: Scored, lang: Language) -> dict[str, object]:
+    def figures_of(own: CrossValidation | None) -> dict[str, object] | None:
+        if own is None:
+            return None
+        group, time = (None if column is None else column.name for column in (own.plan.group, own.plan.time))
+        split = "forward" if time else "grouped" if group or own.plan.duplicates else "shuffled"
+        forecast, audience = own.evaluation.assessment.forecast, own.evaluation.audience
+        return {
+            "split": split,
+            "group": group,
+            "time": time,
+            "applies_to": audience and audience.say(lang),
+            "baseline": forecast.kind if forecast else "constant",
+            "metrics": own.evaluation.metrics,
+        }
+
+    others = {"shuffled": scored.shuffled, "unseen_levels": scored.unseen_levels}
+    leaks = {"leaks": list(scored.validation.evaluation.assessment.leaks)}
+    return (figures_of(scored.validation) or {}) | leaks | {key: figures_of(own) for key, own in others.items()}
+
+
 def _study(result: FitResult) -> Study:
-    labelled, validation = result.labelled, result.validation
+    labelled, validation = result.labelled, result.scored.validation
     numbers = 1 + (result.sampled.rows if result.sampled else np.flatnonzero(labelled.has_target))
-    scored = validation.evaluation, result.inspection, [*validation.method, Phrase("report.saved_on_all")]
-    return Study(result.model, labelled.X, labelled.y, numbers, *scored, result.findings, validation)
+    scored = validation.evaluation, result.scored.inspection, [*validation.method, Phrase("report.saved_on_all")]
+    return Study(result.model, labelled.X, labelled.y, numbers, *scored, result.findings, result.scored)
 
 
 def _what_was_read(result: FitResult) -> list[Block]:
@@ -100,7 +137,10 @@ def _reproduction(result: FitResult) -> list[Block]:
         reading: list[Block] = [Note(Phrase("distributed.reproduce")), Code(reading_code(result))]
         return [*reading, *reproduction(script, result.model, Phrase("distributed.reproduce_fit"), {})]
     script.read(result.source, result.options, labelled.table, labelled.has_target, labelled.X, labelled.y)
-    given = fit_arguments(result.model, result.validation.plan)
-    arguments = {keyword: f"table[{column.name!r}]" for keyword, column in given.items()}
+    groups = labelled.structure.groups_to_fit(labelled.X.height)
+    arguments = {
+        keyword: "range(len(y))" if isinstance(column, range) else f"table[{column.name!r}]"
+        for keyword, column in fit_arguments(result.model, groups, result.scored.validation.plan.time).items()
+    }
     note = Phrase("report.reproduce_from_input" if result.source == "-" else "report.reproduce_from_file")
     return reproduction(script, result.model, note, arguments)

@@ -1,6 +1,6 @@
 """The report on a model, section by section. `haogua fit` and `report` both come here."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -11,9 +11,9 @@ from numpy.typing import NDArray
 from haogua.display.blocks import Block, Code, Grid, GridColumn, Note, Section
 from haogua.display.working import Working
 from haogua.errors import ModelFileError
+from haogua.explain.audience import forward_note, shuffled_note, unseen_levels_note
 from haogua.explain.calibration import calibration_blocks, calibration_warning
 from haogua.explain.description import column_grids
-from haogua.explain.evaluation import headline
 from haogua.explain.inspected import Inspection
 from haogua.explain.reliance import dependence_blocks, importance_blocks, leading_columns, weak_spots
 from haogua.explain.stand_in import stand_in_blocks
@@ -21,9 +21,9 @@ from haogua.explain.worst_rows import worst_row_blocks
 from haogua.phrases import Phrase
 from haogua.storage.model_file import unpacked_size
 from haogua.tables.profile.table import profile_table
-from haogua.validation.cross_validation import CrossValidation
 from haogua.validation.evaluation import Evaluation
 from haogua.workflows.pipeline import cautions, step_sections, steps_of
+from haogua.workflows.scoring import Scored
 from haogua.workflows.script import Script, UnwritableError
 
 _MOST_WARNINGS_FIRST = 3
@@ -44,7 +44,7 @@ class Study:
     method: list[Phrase]
     """How the rows were kept from the model."""
     findings: list[Block]
-    validation: CrossValidation | None = None
+    scored: Scored | None = None
     """None where the model itself was scored, on other rows than its own."""
     caveats: list[Block] = field(default_factory=list)
 
@@ -59,7 +59,7 @@ def whole_report(study: Study, reading: Sequence[Block], reproduction: Sequence[
         "findings": [*warning_notes(study)[_MOST_WARNINGS_FIRST:], *_remarks(study)],
         "what_was_read": [*reading, _columns(study), *_preparation(study.model)],
         "comparison": _comparison(last),
-        "how_good": [*map(Note, study.method), *evaluation.scores, *_later_scores(study.validation)],
+        "how_good": [*map(Note, study.method), *evaluation.scores, *_later_scores(study.scored)],
         "mistakes": [*evaluation.mistakes, *calibration_blocks(inspection.calibration, assessment), *weak_grid],
         "relies_on": [
             *importance_blocks(inspection, assessment, study.X.width),
@@ -92,21 +92,27 @@ def title(study: Study) -> Phrase:
 
 def opening(study: Study, most_warnings: int | None = None) -> list[Block]:
     """How good, against what baseline, how sure, and what to watch for."""
-    blocks, last = [*study.evaluation.opening, *study.caveats], steps_of(study.model)[-1]
+    blocks, last = [*study.evaluation.opening, *other_scores(study.scored), *study.caveats], steps_of(study.model)[-1]
     blocks.append(Note(_identity(last)))
     if hasattr(last, "threshold_note") and (threshold := last.threshold_note()):
         blocks.append(Note(threshold))
-    if (validation := study.validation) and validation.later and (split := validation.plan.time_split):
-        fields = {"column": split.column, "start": split.start, "score": headline(validation.later.assessment)}
-        if metric := _fallen_metric(validation.evaluation, validation.later):
-            figures = {"before": validation.evaluation.metrics[metric], "later": validation.later.metrics[metric]}
-            fall = Phrase("report.later_worse", metric=Phrase(f"folds.{metric}"), **figures, **fields)
-            blocks.append(Note(fall, "warning"))
-        else:
-            blocks.append(Note(Phrase("report.later_rows", **fields)))
-    if study.evaluation.assessment.comparison.beats_baseline:
+    if study.evaluation.assessment.comparison.beats_baseline or study.evaluation.assessment.leaks:
         blocks += leading_columns(study.inspection)
     return [*blocks, *warning_notes(study)[:most_warnings]]
+
+
+def other_scores(scored: Scored | None) -> list[Note]:
+    """How the other ways of holding rows out compare with the headline's."""
+    if scored is None:
+        return []
+    main, time, notes = scored.validation.evaluation.assessment, scored.validation.plan.time, []
+    if (own := scored.unseen_levels) and own.plan.group is not None:
+        notes.append(unseen_levels_note(own.evaluation.assessment, main, own.plan.group.name))
+    if (own := scored.shuffled) and time is not None:
+        notes.append(shuffled_note(own.evaluation.assessment, main, time.name))
+    if (own := scored.forward) and own.plan.time is not None:
+        notes.append(forward_note(own.evaluation.assessment, own.plan.time.name, str(own.start)))
+    return notes
 
 
 def warning_notes(study: Study) -> list[Note]:
@@ -145,24 +151,10 @@ def _remarks(study: Study) -> list[Block]:
     return [block for block in study.findings if not (isinstance(block, Note) and block.tone == "warning")]
 
 
-def _fallen_metric(shuffled: Evaluation, later: Evaluation) -> str | None:
-    """The metric by which later rows lose the lead over the baseline, or whose whole interval is worse than before."""
-
-    def is_worse(metric: str, figures: Iterable[float | None]) -> bool:
-        score, sign = shuffled.metrics[metric], -1 if metric == "mae" else 1
-        return score is not None and all(figure is not None and sign * figure < sign * score for figure in figures)
-
-    before, after = shuffled.assessment.comparison, later.assessment.comparison
-    lost_lead = before.beats_baseline and after.standing == "no_better"
-    if lost_lead and is_worse(before.metric, [later.metrics[before.metric]]):
-        return before.metric
-    return after.metric if after.interval and is_worse(after.metric, after.interval) else None
-
-
-def _later_scores(validation: CrossValidation | None) -> list[Block]:
-    if validation is None or validation.later is None:
+def _later_scores(scored: Scored | None) -> list[Block]:
+    if scored is None or scored.forward is None:
         return []
-    return [Section(Phrase("report.later_scores"), validation.later.scores, folded=True)]
+    return [Section(Phrase("report.later_scores"), scored.forward.evaluation.scores, folded=True)]
 
 
 def _columns(study: Study) -> Section:
@@ -192,7 +184,7 @@ def _simpler(study: Study) -> list[Block]:
     if study.inspection.stand_in is None:
         return []
     blocks = stand_in_blocks(study.inspection.stand_in, study.evaluation.assessment)
-    return blocks if study.validation else [*blocks, Note(Phrase("report.tree_had_other_rows"))]
+    return blocks if study.scored else [*blocks, Note(Phrase("report.tree_had_other_rows"))]
 
 
 def _size(model: Any) -> list[Block]:

@@ -68,6 +68,7 @@ def select_from_file(
 
     from haogua.display.blocks import Note
     from haogua.display.working import Working
+    from haogua.validation.folds import fit_arguments
     from haogua.workflows.fit import Recipe, read_labelled
 
     parameters = list(selector_for(request.method, "classify", 0).get_params())
@@ -79,7 +80,9 @@ def select_from_file(
 
     data = read_labelled(path, Recipe(request.target, task=request.task, drop=request.drop), options, on_note)
     selector = selector_for(request.method, data.task, request.seed).set_params(**{**request.settings, **count})
-    kept = list(selector.fit(data.X, data.y).get_feature_names_out())
+    kept = list(
+        selector.fit(data.X, data.y, **fit_arguments(selector, data.structure.group, None)).get_feature_names_out()
+    )
     table = pl.DataFrame([column for column in data.table if column.name in (request.target, *kept)])
     own, caution = selector.explain(), Note(Phrase("selection.score_inside_folds", method=request.method))
     dropped = [name for name in data.X.columns if name not in kept]

@@ -10,11 +10,10 @@ import numpy as np
 from haogua.algorithms.arrays import Floats, Integers, require, require_finite
 from haogua.algorithms.ensembles.boosting import Round, Settings, boost, start_of, terms_of
 from haogua.algorithms.ensembles.census import Census, Share, weigh_share
-from haogua.algorithms.ensembles.holding_out import Holding, hold_none, plan_trials
+from haogua.algorithms.ensembles.holding_out import Dependence, Holding, hold_none, plan_trials
 from haogua.algorithms.ensembles.runs import Rows, Terms
 from haogua.algorithms.losses import LOGISTIC, LOSS_NAMES, SOFTMAX, Loss
 from haogua.algorithms.progress import current_watcher
-from haogua.algorithms.trees.copies import Witnesses
 from haogua.algorithms.trees.flat import Trees
 
 _MOST_ROWS_TO_SHOW, _ROUNDS_TO_SHOW = 50, 5
@@ -27,7 +26,7 @@ class Stopping(NamedTuple):
     patience: int
     tolerance: float
     refit: bool
-    witnesses: Witnesses
+    dependence: Dependence
 
 
 @dataclass(frozen=True)
@@ -73,7 +72,9 @@ def fit_boosted(
 ) -> Boosted:
     terms, trials = terms_of(settings, loss, census.units, rows.n_rows), {}
     if stopping:
-        holdings = plan_trials(stopping.witnesses, census.class_sizes, stopping.held_out_share, stopping.refit, seed)
+        holdings = plan_trials(
+            rows, stopping.dependence, census.class_sizes, stopping.held_out_share, stopping.refit, seed
+        )
         shares = {holding: weigh_share(rows, census, holding) for holding in holdings}
         trials = {holding: own for holding, own in shares.items() if own.training_weight and own.held_out_weight}
     refit, n_rounds, losses = bool(trials and stopping and stopping.refit), most_rounds, None

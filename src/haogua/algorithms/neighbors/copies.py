@@ -6,7 +6,6 @@ from haogua.algorithms.arrays import Floats, Integers
 from haogua.algorithms.threads import blocks
 
 _MIXER, _HALF_WORD = np.uint64(0x9E3779B97F4A7C15), np.uint64(32)
-_FAR_MORE = 10
 
 
 def group_copies(values: Floats) -> tuple[Integers, Integers]:
@@ -24,15 +23,3 @@ def group_copies(values: Floats) -> tuple[Integers, Integers]:
     groups = np.empty(len(values), np.int64)
     groups[order] = np.cumsum(is_first) - 1
     return order[is_first], groups
-
-
-def repeat_beyond_chance(distinct: Floats, counts: Floats) -> bool:
-    """Whether rows repeat far more than their columns' values would predict, as when they were entered twice."""
-    expected = 1.0
-    for column in distinct.T:
-        expected *= _chance_of_a_match(np.bincount(np.unique(column, return_inverse=True)[1], counts).astype(float))
-    return _chance_of_a_match(counts) > _FAR_MORE * expected
-
-
-def _chance_of_a_match(counts: Floats) -> float:
-    return float((counts * np.maximum(counts - 1, 0)).sum() / counts.sum() ** 2)

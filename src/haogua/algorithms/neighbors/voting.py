@@ -5,7 +5,7 @@ votes that are left, so the order of the table never matters. Rows that are copi
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -13,15 +13,17 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from haogua.algorithms.arrays import Floats, Integers, Matrix, require, require_finite
-from haogua.algorithms.neighbors.copies import group_copies, repeat_beyond_chance
+from haogua.algorithms.neighbors.copies import group_copies
 from haogua.algorithms.neighbors.search import Index, Method
 from haogua.algorithms.neighbors.space import Space
+from haogua.algorithms.relations import Relations, Split
 from haogua.algorithms.threads import blocks
 
 _TIED, _DECIMALS = 1e-9, 12
 _NEIGHBOURS_A_BLOCK = 1_000_000
 _CANDIDATES = np.array([*range(1, 21), 25, 30, 40, 50, 75, 100])
 _MOST_PROBES = 10_000
+_FOLDS = 5
 
 
 class Sites(NamedTuple):
@@ -45,11 +47,12 @@ class Poll(NamedTuple):
 
 @dataclass(frozen=True)
 class ErrorByK:
-    """The error rate or mean squared error on training rows, each left out in turn."""
+    """The error rate or mean squared error on training rows, each left out in turn, or else with its fold."""
 
     ks: Integers
     errors: Floats
     n_probes: int
+    by_folds: bool = False
 
     @property
     def best(self) -> int:
@@ -129,16 +132,20 @@ def ballot(voters: Voters, query: Matrix) -> tuple[Integers, Floats, Floats]:
     return rows, distances[rows], says[rows]
 
 
-def error_by_k(voters: Voters, n_threads: int) -> ErrorByK:
+def error_by_k(voters: Voters, relations: Relations, n_threads: int) -> ErrorByK:
     """Predict training rows from the others, for every k from one search.
 
-    Where rows were entered more than once, a row's copies are left out with it, or k = 1 would always look perfect.
+    A row's duplicates or its group are left out with it, or k = 1 would always look perfect.
     """
     sites, n_rows = voters.sites, len(voters.y)
     ks = _CANDIDATES[: max(1, np.count_nonzero(voters.weights.sum() / 2 >= _CANDIDATES))]
+    groups = relations.groups
+    groups_are_sites = groups is None or len(np.unique(groups)) == len(sites.weights)
+    if (relations.times is not None or not groups_are_sites) and (splits := relations.folds(voters.y, _FOLDS, 0)):
+        return _error_in_folds(voters, ks, splits, n_threads)
     probes = np.lexsort((voters.y, sites.of_row))[:: -(-n_rows // _MOST_PROBES)]
     homes, y, weights = sites.of_row[probes], voters.y[probes], voters.weights[probes]
-    if repeat_beyond_chance(voters.values[sites.examples], sites.weights):
+    if groups is not None or len(sites.weights) == n_rows > 1:
         gone, gone_totals = sites.weights[homes], sites.totals[homes].toarray()
     else:
         gone = np.minimum(weights, 1.0)
@@ -151,11 +158,27 @@ def error_by_k(voters: Voters, n_threads: int) -> ErrorByK:
         for position, k in enumerate(ks):
             says = _say_of_weight(poll, k, voters.by_distance)
             answers = _count(voters, poll, says) - (says * is_home).sum(axis=1, keepdims=True) * gone_totals[own]
-            losses = (
-                answers.round(_DECIMALS).argmax(axis=1) != y[own] if voters.n_classes else (answers[:, 0] - y[own]) ** 2
-            )
-            errors[position] += (losses * weights[own]).sum()
+            errors[position] += (_losses(voters, answers, y[own]) * weights[own]).sum()
     return ErrorByK(ks, errors / weights.sum(), len(probes))
+
+
+def _error_in_folds(voters: Voters, ks: Integers, splits: list[Split], n_threads: int) -> ErrorByK:
+    errors, scored = np.zeros(len(ks)), []
+    for kept, held_out in splits:
+        others = replace(voters, values=voters.values[kept], y=voters.y[kept], weights=voters.weights[kept])
+        scored.append(probes := held_out[:: -(-len(held_out) * len(splits) // _MOST_PROBES)])
+        for poll in _polls(others, voters.space.place(voters.values[probes]), ks[-1], n_threads):
+            rows = probes[poll.queries]
+            for position, k in enumerate(ks):
+                answers = _count(others, poll, _say_of_weight(poll, k, voters.by_distance))
+                errors[position] += (_losses(voters, answers, voters.y[rows]) * voters.weights[rows]).sum()
+    rows = np.concatenate(scored)
+    return ErrorByK(ks, errors / voters.weights[rows].sum(), len(rows), by_folds=True)
+
+
+def _losses(voters: Voters, answers: Floats, y: Floats) -> Floats:
+    wrong = answers.round(_DECIMALS).argmax(axis=1) != y if voters.n_classes else (answers[:, 0] - y) ** 2
+    return np.asarray(wrong, np.float64)
 
 
 def _polls(voters: Voters, points: Floats, votes: float | Floats, n_threads: int) -> Iterator[Poll]:

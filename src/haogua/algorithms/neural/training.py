@@ -9,12 +9,11 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from haogua.algorithms.arrays import Floats, require, require_finite
+from haogua.algorithms.arrays import Flags, Floats, require, require_finite
 from haogua.algorithms.blas import one_blas_thread
 from haogua.algorithms.neural.descent import Rule, descend
 from haogua.algorithms.neural.network import Array, Dropout, Layer, Moments, Shape, backward, forward, judge
 from haogua.algorithms.progress import current_watcher
-from haogua.algorithms.sampling import stratified_ranks
 from haogua.algorithms.threads import blocks, map_in_order, threads_worth
 
 _CELLS_A_BLOCK = 100_000
@@ -30,8 +29,6 @@ class Settings(NamedTuple):
     most_epochs: int
     tolerance: float
     patience: int
-    held_out_share: float
-    """0 without early stopping."""
 
 
 class Examples(NamedTuple):
@@ -86,10 +83,12 @@ class History:
 
 
 @one_blas_thread()
-def train(shape: Shape, examples: Examples, settings: Settings, seed: int) -> tuple[Network, History]:
-    """Raises OverflowError if the loss stops being finite."""
+def train(
+    shape: Shape, examples: Examples, is_held_out: Flags, settings: Settings, seed: int
+) -> tuple[Network, History]:
+    """Any rows that are held out stop it early. Raises OverflowError if the loss stops being finite."""
     random = np.random.default_rng(seed)
-    examples, held_out = _split(examples, settings.held_out_share, seed)
+    examples, held_out = _split(examples, is_held_out)
     parameters = _first_parameters(shape, random)
     sample = examples.inputs[np.sort(random.permutation(len(examples.y))[:_ROWS_FOR_MOMENTS])]
 
@@ -154,10 +153,7 @@ def _first_parameters(shape: Shape, random: np.random.Generator) -> NDArray[np.f
     return parameters
 
 
-def _split(examples: Examples, share: float, seed: int) -> tuple[Examples, Examples | None]:
-    """Hold out rows at even steps through the order of the target, if there are enough for that."""
-    ranks = stratified_ranks(examples.y, seed)
-    is_held_out = np.floor((ranks + 1) * share + 0.5) > np.floor(ranks * share + 0.5)
+def _split(examples: Examples, is_held_out: Flags) -> tuple[Examples, Examples | None]:
     rounded = Examples(*(np.ascontiguousarray(array, np.float32) for array in examples))
     if is_held_out.all() or not is_held_out.any():
         return rounded, None

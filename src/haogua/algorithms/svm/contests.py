@@ -9,7 +9,7 @@ from scipy.special import log_softmax
 
 from haogua.algorithms.arrays import Floats, Integers
 from haogua.algorithms.losses import probabilities
-from haogua.algorithms.sampling import stratified_ranks
+from haogua.algorithms.relations import Relations
 from haogua.algorithms.svm.machine import Machine, Settings, decide, fit_classes
 from haogua.algorithms.threads import blocks
 
@@ -57,17 +57,28 @@ def chances_of(standings: Standings, temperature: float) -> Floats:
 
 
 def fit_temperature(
-    points: Floats, labels: Integers, n_classes: int, weights: Floats, cost: float, settings: Settings, seed: int
+    points: Floats,
+    labels: Integers,
+    n_classes: int,
+    weights: Floats,
+    cost: float,
+    settings: Settings,
+    relations: Relations,
+    seed: int,
 ) -> float:
     """The temperature with the least log loss on rows held out from training (Guo and others, 2017)."""
-    folds, held_out, parts = stratified_ranks(labels.astype(np.float64), seed) % _FOLDS, [], []
-    for fold in range(min(_FOLDS, math.ceil(_FOLDS * _ENOUGH_HELD_OUT / len(labels)))):
-        kept = folds != fold
+    folds = relations.folds(labels.astype(np.float64), _FOLDS, seed)
+    held_out, parts = list[Integers](), []
+    for kept, others in folds:
+        if sum(map(len, held_out)) >= _ENOUGH_HELD_OUT:
+            break
         # A class that the machine never saw says nothing about how far its values can be trusted.
-        rows = np.flatnonzero(~kept & np.isin(labels, labels[kept]))
+        rows = others[np.isin(labels[others], labels[kept])]
         machine = fit_classes(points[kept], labels[kept], n_classes, cost * weights[kept], settings)
         held_out.append(rows)
         parts.append(_logits(standings_of(machine, points[rows], settings.n_threads)))
+    if not parts:
+        return 1.0
     rows, logits = np.concatenate(held_out), np.concatenate(parts)
     # Platt's softened targets, which keep a table without mistakes from driving the temperature to 0.
     doubt = 1 / (weights[rows].sum() + 2)

@@ -43,6 +43,15 @@ class Binned(NamedTuple):
     is_category: Flags
 
 
+def hash_bins(binned: Binned, features: Iterable[int]) -> NDArray[np.uint64]:
+    """Equal for rows that share their bins in these features."""
+    by_bin = np.random.default_rng(0).integers(2**64, size=len(binned.edges), dtype=np.uint64)
+    hashes = np.zeros(binned.columns.shape[1], np.uint64)
+    for feature in features:
+        hashes += by_bin[binned.starts[feature] :].take(binned.columns[feature])
+    return hashes
+
+
 def bin_table(values: Values, level_counts: Integers, weights: Floats, max_bins: int, n_threads: int) -> Binned:
     bins = find_bins(values, rows_for_edges(*values.shape), level_counts, weights, max_bins, n_threads)
     return bin_like(bins, values, n_threads)

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from haogua.algorithms.arrays import Floats, Integers, Records
-from haogua.algorithms.sampling import stratified_ranks
+from haogua.algorithms.relations import Relations
 from haogua.algorithms.trees.pruning import errors_by_node
 from haogua.algorithms.trees.shape import Problem, Shape
 from haogua.algorithms.trees.tallies import counted_rows, deal
@@ -61,7 +61,7 @@ def weakest_links(shape: Shape, level_counts: Integers) -> Links:
 
 
 def cross_validate_path(
-    path: Records, problem: Problem, grow: Callable[[Problem], Shape], n_folds: int, seed: int
+    path: Records, problem: Problem, grow: Callable[[Problem], Shape], relations: Relations, n_folds: int, seed: int
 ) -> float:
     """Fill in each tree's error, and return the alpha of the best one, the smallest tree among equals.
 
@@ -69,24 +69,25 @@ def cross_validate_path(
     """
     roots = np.sqrt(path["alpha"])
     middles = np.r_[roots[:-1] * roots[1:], np.inf]
-    errors = np.zeros(len(path))
-    for held in _folds(problem, n_folds, seed):
-        shape = grow(problem.portion(1 - held))
+    errors, weight = np.zeros(len(path)), 0.0
+    for kept, held in _folds(problem, relations, n_folds, seed):
+        shape, weight = grow(problem.portion(kept)), weight + float((problem.weights * held).sum())
         as_leaf = errors_by_node(shape, problem.portion(held))
         alphas = weakest_links(shape, problem.level_counts).alphas
         splits = np.flatnonzero(~shape.is_leaf)
         splits = splits[np.argsort(-alphas[splits], kind="stable")]
         by_size = np.cumsum(np.r_[as_leaf[0], (shape.sum_over_children(as_leaf) - as_leaf)[splits]])
         errors += by_size[np.searchsorted(-alphas[splits], -middles)]
-    path["error"] = np.maximum(errors, 0) / problem.weights.sum()
+    path["error"] = np.maximum(errors, 0) / (weight or 1.0)
     best = np.flatnonzero(path["error"] <= path["error"].min() + _TIE * path["error"].max())[-1]
     return float(middles[best] if best < len(path) - 1 else path["alpha"][best])
 
 
-def _folds(problem: Problem, n_folds: int, seed: int) -> Iterator[Floats]:
-    """The fraction of each row that each fold holds out."""
-    n_folds = min(n_folds, len(problem.y))
+def _folds(problem: Problem, relations: Relations, n_folds: int, seed: int) -> Iterator[tuple[Floats, Floats]]:
+    """The fraction of each row that each fold learns from, and the fraction that it holds out."""
+    n_folds, rows = min(n_folds, len(problem.y)), np.arange(len(problem.y))
     if (counts := counted_rows(problem.values, problem.y, problem.weights)) is not None:
-        return (held for held in deal(counts, np.full(n_folds, 1 / n_folds), seed) if held.any() and held.min() < 1)
-    folds = stratified_ranks(problem.y, seed) % n_folds
-    return ((folds == fold) * 1.0 for fold in range(n_folds))
+        dealt = deal(counts, np.full(n_folds, 1 / n_folds), seed)
+        return ((1 - held, held) for held in dealt if held.any() and held.min() < 1)
+    splits = relations.folds(problem.y, n_folds, seed)
+    return ((np.isin(rows, kept).astype(float), np.isin(rows, held).astype(float)) for kept, held in splits)

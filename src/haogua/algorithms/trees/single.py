@@ -6,6 +6,7 @@ from typing import Literal, NamedTuple, TypeAlias
 import numpy as np
 
 from haogua.algorithms.arrays import Flags, Integers, Records, require
+from haogua.algorithms.relations import Relations
 from haogua.algorithms.sampling import stratified_ranks
 from haogua.algorithms.trees.binning import MISSING_BIN
 from haogua.algorithms.trees.branching import flatten
@@ -48,6 +49,8 @@ class Validation:
     grown_errors: float
     seed: int | None
     """What drew the rows, if they were held out of the training table."""
+    rows: Integers | None = None
+    """Their positions, if they went by groups or times, which the seed alone can't bring back."""
 
 
 @dataclass(frozen=True)
@@ -80,6 +83,8 @@ class SingleTree:
         if self.validation is None or self.validation.seed is None:
             return rows
         is_whole = np.isclose(rows.weights.sum(), self.grown.trees.weights[0] + self.validation.weight, 1e-9, 0)
+        if is_whole and self.validation.rows is not None:
+            return rows.take(~np.isin(np.arange(len(rows.y)), self.validation.rows))
         return _hold_out(rows, fraction, self.validation.seed)[0] if is_whole else rows
 
     def check(self, level_counts: Integers, n_classes: int, method: Method) -> None:
@@ -117,14 +122,20 @@ def fit_tree(
     growth: Growth,
     pruning: Pruning,
     validation: Problem | None,
+    relations: Relations,
     class_order: Integers,
     n_threads: int,
 ) -> SingleTree:
     """Where the pruning needs validation rows and none are given, some are held out."""
     method, level_counts = pruning.method, problem.level_counts
     has_missing, seed = _find_missing(problem), pruning.seed if validation is None else None
+    held_out = None
     if method in USES_VALIDATION_ROWS and validation is None:
-        problem, validation = _hold_out(problem, pruning.validation_fraction, pruning.seed)
+        is_held = relations.hold_out(problem.y, pruning.validation_fraction, pruning.seed)
+        if relations.are_independent or is_held.all() or not is_held.any():
+            problem, validation = _hold_out(problem, pruning.validation_fraction, pruning.seed)
+        else:
+            problem, validation, held_out = problem.take(~is_held), problem.take(is_held), np.flatnonzero(is_held)
     if len(problem.y) == 1 and validation is None:
         method = "none"
 
@@ -141,7 +152,7 @@ def fit_tree(
     if validation:
         errors = errors_by_node(grown, validation)
         validated = Validation(
-            float(validation.weights.sum()), float(errors[0]), float(errors[grown.is_leaf].sum()), seed
+            float(validation.weights.sum()), float(errors[0]), float(errors[grown.is_leaf].sum()), seed, held_out
         )
         pruned, steps = (
             stop_by_validation(grown, errors)
@@ -156,7 +167,7 @@ def fit_tree(
             def grow(rows: Problem) -> Shape:
                 return grow_tree(rows, growth, n_threads).shape.with_ties_to(class_order)
 
-            alpha = cross_validate_path(path, problem, grow, pruning.n_folds, pruning.seed)
+            alpha = cross_validate_path(path, problem, grow, relations, pruning.n_folds, pruning.seed)
         pruned = (pruned or grown).cut(alphas <= alpha)
 
     names = _names_of(growth, problem.n_classes)

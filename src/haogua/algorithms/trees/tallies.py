@@ -3,15 +3,22 @@
 To leave out a whole line would leave behind only the other outcomes of its combination of values.
 """
 
+from functools import partial
+from typing import Any
+
 import numpy as np
+from numpy.typing import NDArray
 
 from haogua.algorithms.arrays import Floats, Integers, Matrix
 from haogua.algorithms.neighbors.copies import group_copies
-from haogua.algorithms.trees.copies import Witnesses, is_tally
+from haogua.algorithms.trees.binned_parts import BinnedShard, BinnedTable
+from haogua.algorithms.trees.binning import hash_bins
 
 # NumPy draws without replacement from fewer than a billion.
 _MOST_ROWS = 5e8
 _ENOUGH_ROWS, _COPIES_A_LINE, _MOST_WRITTEN = 5000, 10, 1_000_000
+_MOST_LINES_SEEN = 200_000
+_LEAST_SHARE_OF_TWINS = 0.1
 
 
 def counted_rows(values: Matrix, y: Floats, weights: Floats) -> Integers | None:
@@ -19,9 +26,31 @@ def counted_rows(values: Matrix, y: Floats, weights: Floats) -> Integers | None:
     if weights.min() == weights.max() or weights.mean() <= 2:
         return None
     groups = group_copies(np.ascontiguousarray(values, np.float64))[1]
-    if not is_tally(Witnesses(groups.astype(np.uint64), y, len(y), 0.0)):
+    if not _is_tally(groups, y):
         return None
     return (weights * min(1.0, _MOST_ROWS / weights.sum())).round().clip(1).astype(np.int64)
+
+
+def is_tally(table: BinnedTable) -> bool:
+    """For a table of uneven weights. A long one is sampled by the hash of its bins, so that twins come together."""
+    hashes, y = zip(*table.each(partial(_sampled_lines, -(-table.n_rows // _MOST_LINES_SEEN))), strict=True)
+    return _is_tally(np.concatenate(hashes), np.concatenate(y))
+
+
+def _sampled_lines(one_in: int, shard: BinnedShard, first_row: int) -> tuple[NDArray[np.uint64], Floats]:
+    hashes = hash_bins(shard.binned, range(len(shard.binned.columns)))
+    lines = np.flatnonzero(hashes % np.uint64(one_in) == 0)[:_MOST_LINES_SEEN]
+    return hashes[lines], shard.y[lines]
+
+
+def _is_tally(combinations: NDArray[Any], y: Floats) -> bool:
+    """Whether there is one line for each outcome of each combination of values, and many combinations have several."""
+    outcomes, outcome_of_row = np.unique(y, return_inverse=True)
+    if not 0 < len(outcomes) <= len(y) / 2:
+        return False
+    distinct, combination_of_row = np.unique(combinations, return_inverse=True)
+    n_pairs = len(np.unique(combination_of_row * len(outcomes) + outcome_of_row))
+    return n_pairs == len(y) and len(distinct) <= (1 - _LEAST_SHARE_OF_TWINS) * len(y)
 
 
 def deal(counts: Integers, shares: Floats, seed: int) -> Floats:

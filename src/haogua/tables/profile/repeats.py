@@ -1,12 +1,12 @@
 """Rows that repeat other rows, and columns that repeat other columns."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
 
+from haogua.tables.groups import Columns
 from haogua.tables.profile.columns import ColumnProfile
 
 MOST_CORRELATED_COLUMNS = 500
@@ -23,7 +23,7 @@ class RepeatedRows:
     example: tuple[int, int]
     """The positions of the first such row's original and of itself."""
     by_chance: bool
-    """Whether the columns have so few values that as many repeats are to be expected."""
+    """Whether as many repeats are to be expected of these columns. If not, they are held out together."""
 
 
 def repeated_rows(columns: Sequence[ColumnProfile]) -> RepeatedRows | None:
@@ -37,9 +37,8 @@ def repeated_rows(columns: Sequence[ColumnProfile]) -> RepeatedRows | None:
     )
     if rows.is_empty():
         return None
-    chance = math.prod(column.match_chance for column in columns)
-    expected = frame.height * -math.expm1(-chance * frame.height / 2)
-    return RepeatedRows(rows.height, (rows["original"][0], rows["row"][0]), rows.height <= 2 * expected)
+    by_chance = not Columns.of_frame(frame).sample(None, has_classes=False).has_duplicates()
+    return RepeatedRows(rows.height, (rows["original"][0], rows["row"][0]), by_chance)
 
 
 def twin_columns(columns: Sequence[ColumnProfile]) -> list[list[str]]:

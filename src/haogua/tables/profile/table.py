@@ -3,7 +3,9 @@
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
+import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from haogua.phrases import Phrase
 from haogua.tables.profile.columns import ColumnProfile, profile_column
@@ -27,8 +29,19 @@ class TableProfile:
         return [column for column in self.columns if column.name not in self.unusable]
 
 
-def profile_table(frame: pl.DataFrame, target: str | None, *, classify: bool) -> TableProfile:
-    """Profile a table that has rows. A `target` must have at least two different values."""
+def profile_table(
+    frame: pl.DataFrame,
+    target: str | None,
+    *,
+    classify: bool,
+    group: str | None = None,
+    time: pl.Series | None = None,
+    groups: NDArray[np.int64] | None = None,
+) -> TableProfile:
+    """Profile a table that has rows. A `target` must have at least two different values.
+
+    `group` names the column that says whom each row is about. `time` and `groups` are as for `profile_target`.
+    """
     with ThreadPoolExecutor(pl.thread_pool_size()) as pool:
         columns = list(pool.map(profile_column, frame))
     unusable = unusable_columns(frame, target)
@@ -36,8 +49,10 @@ def profile_table(frame: pl.DataFrame, target: str | None, *, classify: bool) ->
     has_ids = any((column.distinct or 0) > 1 for column in columns if column.name in unusable)
     links = None
     if target is not None:
-        features = [column for column in usable if column.name != target]
-        links = profile_target(columns[frame.get_column_index(target)], features, classify=classify)
+        features = [column for column in usable if column.name not in (target, group)]
+        links = profile_target(
+            columns[frame.get_column_index(target)], features, classify=classify, time=time, groups=groups
+        )
     but_for_ids = repeated_rows(usable) if has_ids else None
     return TableProfile(
         frame.height, columns, unusable, repeated_rows(columns), but_for_ids, twin_columns(usable), links

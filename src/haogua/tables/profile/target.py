@@ -6,16 +6,22 @@ near 0 for noise however many levels it has.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from haogua.tables.groups import MANY_LEVELS
 from haogua.tables.profile.columns import ColumnProfile
+from haogua.tables.profile.formulas import Formula, find_formula
+from haogua.tables.times import order_of
 
 SAMPLE_ROWS = 20_000
+GIVES_AWAY = 0.95
+SUSPICIOUS = 0.8
+_IN_STEP = 0.999
 _LEAST_OF_A_CLASS = 100
 _MOST_CLASSES = 30
 _FEWEST_ROWS = 10
@@ -28,6 +34,8 @@ class Link:
     column: ColumnProfile
     strength: float
     blank_strength: float
+    is_expected: bool = False
+    """Whether a quantity is bound to go with it, as sales do with the date or the shop. That is no leak."""
 
 
 @dataclass(frozen=True)
@@ -39,11 +47,36 @@ class TargetProfile:
     """The strongest first."""
     rows: int
     """How many rows the links were measured on."""
+    formula: Formula | None = None
+
+    @property
+    def giveaways(self) -> list[Link]:
+        return [link for link in self.links if link.strength >= GIVES_AWAY and not link.is_expected]
+
+    @property
+    def leaks(self) -> list[str]:
+        """The columns that give the target away, alone or as a pair."""
+        pair = [self.formula.first, self.formula.second] if self.formula else []
+        return list(dict.fromkeys([*(link.column.name for link in self.giveaways), *pair]))
 
 
-def profile_target(target: ColumnProfile, features: Sequence[ColumnProfile], *, classify: bool) -> TargetProfile:
+def profile_target(
+    target: ColumnProfile,
+    features: Sequence[ColumnProfile],
+    *,
+    classify: bool,
+    time: pl.Series | None = None,
+    groups: NDArray[np.int64] | None = None,
+) -> TargetProfile:
+    """`time` and `groups` are those of the rows that have a target.
+
+    One row of each group is used, or any column that is constant within the groups would seem to give the target away.
+    """
     labelled = target.cells.is_not_null().arg_true().to_numpy()
-    rows = np.random.default_rng(0).permutation(labelled)
+    order = np.random.default_rng(0).permutation(len(labelled))
+    if groups is not None:
+        order = order[np.sort(np.unique(groups[order], return_index=True)[1])]
+    rows = labelled[order]
     classes = []
     if classify:
         classes = target.cells.drop_nulls().value_counts().sort("count", "value", descending=[True, False]).rows()
@@ -62,7 +95,30 @@ def profile_target(target: ColumnProfile, features: Sequence[ColumnProfile], *, 
         scales = (clipped / (abs(clipped).max() or 1), cells.rank().to_numpy())
         outcomes = [_Outcome(slot, scale - scale.mean()) for scale in scales if np.ptp(scale)]
     links = [_link(column, rows, outcomes) for column in features] if len(rows) >= _FEWEST_ROWS and outcomes else []
-    return TargetProfile(target, classes, sorted(links, key=lambda link: -link.strength), len(rows))
+    if not classify:
+        times = None if time is None else pl.Series(order_of(time)[labelled.searchsorted(rows)], nan_to_null=True)
+        links = [
+            replace(link, is_expected=_is_expected(link, target.cells.gather(rows), rows, times)) for link in links
+        ]
+    formula = None if classify else find_formula(target, features)
+    return TargetProfile(target, classes, sorted(links, key=lambda link: -link.strength), len(rows), formula)
+
+
+def _is_expected(link: Link, y: pl.Series, rows: NDArray[np.int64], times: pl.Series | None) -> bool:
+    """A column of many levels; or one that keeps step with the time, unless the target does too, as days since do."""
+    column = link.column
+    if link.strength < SUSPICIOUS or link.blank_strength >= GIVES_AWAY:
+        return False
+    cells = column.cells.gather(rows)
+    is_a_time = times is not None and (column.kind in ("date", "datetime") or _keep_step(cells, times))
+    if is_a_time or (column.kind == "category" and (column.distinct or 0) >= MANY_LEVELS):
+        return column.kind == "category" or not _keep_step(cells, y)
+    return False
+
+
+def _keep_step(first: pl.Series, second: pl.Series) -> bool:
+    pairs = pl.DataFrame({"x": first.rank(), "y": second}).drop_nulls()
+    return bool(abs(pairs.select(pl.corr("x", "y", method="spearman")).item() or 0) >= _IN_STEP)
 
 
 @dataclass(frozen=True)
@@ -77,8 +133,8 @@ def _link(column: ColumnProfile, rows: NDArray[np.int64], outcomes: list[_Outcom
     cells = column.cells.gather(rows)
     blank = cells.is_null().to_numpy().astype(np.int64)
     by_blank = max(_strength(blank, outcome, [0]) for outcome in outcomes) if blank.any() else 0.0
-    if column.kind in ("date", "datetime", "other"):
-        return Link(column, by_blank, by_blank)  # days next to each other are alike, which gives nothing away
+    if column.kind == "other":
+        return Link(column, by_blank, by_blank)
     groups = cells.rank("dense").fill_null(0).to_numpy().astype(np.int64)
     # The narrow window finds a sharp rule, and the wide one a noisy trend.
     reaches = [0] if column.kind in ("category", "boolean") else [1, round(len(rows) ** (1 / 3))]

@@ -1,0 +1,200 @@
+"""Which rows are about the same customer, patient or other unit, and so are not independent."""
+
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from haogua.tables.duplicates import Integers, RowSample, connected_groups, first_equal, hash_rows, rows_to_sample
+from haogua.tables.encoding import Encoded
+from haogua.tables.roles import is_named_as_identifier, is_named_as_measure, words_of
+
+MANY_LEVELS = 20
+
+_PERSON = (
+    "customer|cust|client|user|patient|pat|subject|subj|participant|respondent|member|account|acct|student|pupil"
+    "|employee|emp|person|individual|household|family|borrower|applicant|player|driver|child|animal|speaker|donor"
+)
+_PERSON_ZH = (
+    "客户|客戶|顾客|用户|用戶|会员|會員|患者|病人|受试者|被试|受访者|学生|學生|员工|員工|账户|帐户|借款人|家庭|司机"
+)
+_PERSON_ID = re.compile(
+    rf"(?:^| )(?:{_PERSON}) ?(?:id|no|nbr|num|number|code|key|name)$|^id (?:{_PERSON})$"
+    r"|^(?:[pu]?id|nr|mrn|e ?mail|phone)$"
+    rf"|(?:{_PERSON_ZH}) ?(?:id|[编編]?[号號]|[编代]码|名称?)$|(?:住院|病[历案]|门诊|学|工|卡|账|帐|身份证|手机)号码?$"
+    r"|姓名$|^[编編][号號]$"
+)
+_PERSON_ALONE = re.compile(rf"^(?:{_PERSON}|{_PERSON_ZH})$")
+# The next file is likely to have the same ones again, so what was learned of them counts.
+_RECURRING = re.compile(
+    r"\b(?:zip|post|postal|zipcode|postcode|city|town|county|state|country|region|district|area|street|location|site"
+    r"|neighbou?rhood|station|airport|origin|dest|destination|route|store|shop|branch|dept|department|product|item|sku"
+    r"|model|make|brand|manufacturer|category|type|class|channel|supplier|vendor|merchant|school|hospital|occupation|job)\b"
+    r"|邮编|邮政|城市|省|区|县|镇|街道|商圈|板块|站|店|网点|机构|部门|产品|商品|车型|车系|型号|品牌|类|渠道|供应商|商户|学校|医院|科室|职业|行业"
+)
+_CODE = re.compile(r"\b(?:id|no|code|zip|zipcode|postcode|sku|store|shop)$|邮编|[号码]$")
+_FEWEST_NAMED_LEVELS, _FEWEST_PERSONS = 5, 10
+_FEW_ROWS_A_LEVEL, _MOST_ROWS_A_LEVEL = 10, 200
+_ALWAYS = 0.95
+
+
+class Columns(NamedTuple):
+    """A table as numbers and category codes, a column at a time."""
+
+    names: Sequence[str]
+    is_category: Sequence[bool]
+    is_date: Sequence[bool]
+    n_rows: int
+    cells: Callable[[int], NDArray[Any]]
+
+    @classmethod
+    def of_encoded(cls, table: Encoded) -> "Columns":
+        schema, firsts = table.schema, table.schema.first_positions
+        is_date = [column.kind in ("date", "datetime") for column in schema.columns]
+        is_category = [column.kind == "category" for column in schema.columns]
+        return cls(schema.names, is_category, is_date, table.n_rows, lambda at: table.lean[:, firsts[at]])
+
+    @classmethod
+    def of_frame(cls, frame: pl.DataFrame) -> "Columns":
+        columns = frame.get_columns()
+        is_category = [not (own.dtype.is_numeric() or own.dtype.is_temporal()) for own in columns]
+        is_date = [own.dtype in (pl.Date, pl.Datetime) for own in columns]
+        return cls(frame.columns, is_category, is_date, frame.height, lambda at: numbers_or_codes(columns[at]))
+
+    def sample(self, y: NDArray[Any] | None, has_classes: bool) -> RowSample:
+        rows = rows_to_sample(self.n_rows)
+        columns = [self.cells(position)[rows] for position in range(len(self.names))]
+        return RowSample(columns, self.is_category, None if y is None else y[rows], has_classes, self.n_rows)
+
+    def as_sample(self, y: NDArray[Any], has_classes: bool, n_rows: int) -> RowSample:
+        """For a table that is itself the sample of one with `n_rows`."""
+        return RowSample(list(map(self.cells, range(len(self.names)))), self.is_category, y, has_classes, n_rows)
+
+
+@dataclass(frozen=True)
+class Grouping:
+    """Rows are in one group if they agree in all of the columns `key`, or else have the same one of `groups`."""
+
+    key: Sequence[int] = ()
+    groups: Integers | None = None
+    is_near: bool = False
+    """Whether the rows of a group are near-duplicates."""
+
+    def of_rows(self, table: Columns) -> Integers | None:
+        """For each row, the first of its group; None if all are independent."""
+        if len(self.key) == 1 < len(table.names):
+            return groups_of(table.cells(self.key[0]))
+        return first_equal(hash_rows(map(table.cells, self.key))) if self.key else self.groups
+
+
+def numbers_or_codes(column: pl.Series) -> NDArray[np.float64]:
+    """With NaN for a blank. Equal cells get equal numbers, and others different ones."""
+    cells = column.rename("")  # many methods of polars take a name such as "^a.*$" for a pattern
+    if cells.dtype.is_float():
+        return cells.cast(pl.Float64).to_numpy()
+    if cells.dtype.is_nested() or cells.dtype in (pl.Object, pl.Null):
+        return np.zeros(len(cells))
+    if cells.dtype.is_integer() and not (cells.cast(pl.Float64).abs() > 2**53).any():
+        return cells.cast(pl.Float64).to_numpy()
+    return cells.rank("dense").cast(pl.Float64).to_numpy()
+
+
+def groups_of(cells: NDArray[Any]) -> Integers:
+    """For each row, the first that has its cell. A blank is a group of its own."""
+    return np.where(np.isnan(cells), np.arange(len(cells)), first_equal(cells))
+
+
+def find_groups(table: Columns, sample: RowSample) -> Grouping:
+    """By a column that names the unit, or else by near-duplicates, or else by duplicates."""
+    if (column := find_group_column(table, sample)) is not None:
+        return Grouping([column])
+    return find_duplicates(table, sample)
+
+
+def find_duplicates(table: Columns, sample: RowSample) -> Grouping:
+    key = sample.shared_columns()
+    if key and len(key) < len(table.names) and not _is_a_level(key, table, sample):
+        return Grouping(key, is_near=True)
+    if sample.has_duplicates() or (key and len(key) == len(table.names) and not _is_a_level(key, table, sample)):
+        return Grouping(range(len(table.names)))
+    groups = sample.close_groups()
+    return Grouping(groups=groups, is_near=groups is not None)
+
+
+def with_duplicates(groups: Integers, table: Columns, sample: RowSample) -> Integers:
+    """The groups, joined wherever a row of one is a duplicate of a row of another."""
+    if not sample.has_duplicates():
+        return groups
+    rows, duplicates = np.arange(table.n_rows), first_equal(hash_rows(map(table.cells, range(len(table.names)))))
+    return connected_groups(np.tile(rows, 2), np.r_[groups, duplicates], table.n_rows)
+
+
+def find_group_column(table: Columns, sample: RowSample) -> int | None:
+    """The column that says who a row is about, by its name or because other columns are constant within its levels.
+
+    Of several, such as a patient and a visit, the one with the largest groups.
+    """
+    ranked = []
+    for column, name in enumerate(table.names):
+        words, is_text = words_of(name), table.is_category[column]
+        is_named = _PERSON_ID.search(words) or _PERSON_ALONE.search(words) or is_named_as_identifier(name)
+        if table.is_date[column] or not (is_text or is_named or column in sample.match_chances):
+            continue
+        cells = sample.columns[column]
+        levels, counts = np.unique(cells[~np.isnan(cells)], return_counts=True)
+        if len(levels) < _FEWEST_NAMED_LEVELS or counts.max() == 1 or (levels != np.floor(levels)).any():
+            continue
+        others = sample.others_alike(groups := groups_of(cells))
+        if _PERSON_ID.search(words) or (_PERSON_ALONE.search(words) and len(levels) >= _FEWEST_PERSONS):
+            ranked.append((True, others, column))
+        elif len(levels) >= MANY_LEVELS and others <= _MOST_ROWS_A_LEVEL and not _RECURRING.search(words):
+            is_id = is_named and not words.endswith("name")
+            is_even = counts.max() <= 10 * np.median(counts)  # as people are, and places and products are not
+            counts_up = levels[0] % 1000 in (0, 1) and np.ptp(levels) < 2 * len(levels)
+            is_label = is_id or (is_even and (is_text or counts_up) and not is_named_as_measure(name))
+            if is_label and ((is_id and others <= _FEW_ROWS_A_LEVEL) or _has_constants(column, groups, sample)):
+                ranked.append((False, others, column))
+    return max(ranked)[2] if ranked else None
+
+
+def many_level_columns(table: Columns, sample: RowSample) -> list[int]:
+    """Categories and codes with many levels that repeat, such as a postcode or a car model."""
+    return [
+        column
+        for column in sample.match_chances
+        if sample.codes(column).max() + 1 >= MANY_LEVELS
+        and (_is_label(column, table) or _is_unnamed_code(column, table, sample))
+    ]
+
+
+def _is_unnamed_code(column: int, table: Columns, sample: RowSample) -> bool:
+    is_whole = not (
+        table.is_date[column]
+        or is_named_as_measure(table.names[column])
+        or (sample.columns[column] > np.floor(sample.columns[column])).any()
+    )
+    return is_whole and sample.is_a_code(column)
+
+
+def _is_label(column: int, table: Columns) -> bool:
+    return bool(table.is_category[column] or _CODE.search(words_of(table.names[column])))
+
+
+def _has_constants(column: int, groups: Integers, sample: RowSample) -> bool:
+    """Whether the target, or two other columns, are constant within the groups. One may be only a coarser level."""
+    pairs = sample.pairs_within(groups)
+    if len(pairs[0]) < MANY_LEVELS:
+        return False
+    constants = [other for other, kappa in sample.agreements(pairs).items() if other != column and kappa >= _ALWAYS]
+    return len(constants) + (sample.target_agreement(pairs) >= _ALWAYS) * (1 + sample.is_category[column]) >= 2
+
+
+def _is_a_level(key: Sequence[int], table: Columns, sample: RowSample) -> bool:
+    """Whether the rows that agree in `key` are just those of one postcode or one day, which may fairly come again."""
+    together = sample.others_alike(first_equal(hash_rows(sample.columns[column] for column in key)))
+    labels = [column for column in key if table.is_date[column] or _is_label(column, table)]
+    return any(sample.others_alike(sample.codes(column)) <= 1.25 * together for column in labels)
