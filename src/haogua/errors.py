@@ -1,11 +1,17 @@
 """Exceptions and warnings: a key and its fields, so that the command can say them in either language."""
 
 import re
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager
+from contextvars import ContextVar
 from functools import partial
 
 from haogua.phrases import Phrase
 
 _KEY = re.compile(r"\w+\.\w+", re.ASCII)
+# The filters of `warnings` are the whole process's, and two threads that change them can leave it silenced for good.
+_listener = ContextVar[Callable[[Warning], None] | None]("listener", default=None)
 
 
 class _Phrased(Exception):
@@ -37,3 +43,35 @@ class ModelFileError(HaoguaError, ValueError):
 
 class HaoguaWarning(_Phrased, UserWarning):
     """Something that the user should know about a result that is still sound."""
+
+
+def warn(warning: Warning, stacklevel: int) -> None:
+    """`warnings.warn`, unless this context has a listener of its own."""
+    if listener := _listener.get():
+        listener(warning)
+    else:
+        warnings.warn(warning, stacklevel=stacklevel + 1)  # noqa: TID251
+
+
+@contextmanager
+def warnings_to(listener: Callable[[Warning], None]) -> Iterator[None]:
+    """Send haogua's warnings in this context to `listener`, which may be called from any thread of the pool."""
+    token = _listener.set(listener)
+    try:
+        yield
+    finally:
+        _listener.reset(token)
+
+
+def quietly() -> AbstractContextManager[None]:
+    """Drop haogua's warnings in this context."""
+    return warnings_to(_drop)
+
+
+def is_quiet() -> bool:
+    """For work that is handed to another process, where the context doesn't reach."""
+    return _listener.get() is _drop
+
+
+def _drop(warning: Warning) -> None:
+    pass

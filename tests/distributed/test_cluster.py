@@ -19,6 +19,7 @@ import haogua as hg
 from haogua.algorithms.progress import Watcher, watched_by
 from haogua.cli.main import main
 from haogua.distributed.tasks import spreading
+from haogua.errors import is_quiet, quietly
 
 FEATURES = ["工龄", "年龄", "色泽", "入职"]
 MODELS = [
@@ -138,6 +139,16 @@ def test_a_spread_search_outlives_the_worker_that_held_its_table(with_workers):
             os.kill(process, signal.SIGKILL)
         assert holders
         assert list(spread([3, 4])) == [3, 4]
+
+
+@pytest.mark.filterwarnings("error:Sending large graph")
+def test_a_large_table_is_spread_without_a_warning_and_tasks_stay_quiet(with_workers):
+    with_workers(2)
+    large = np.arange(2_000_000)
+    with joblib.parallel_config("dask"), spreading(lambda row: (large[row], is_quiet())) as spread:
+        assert list(spread([-1])) == [(large[-1], False)]
+        with quietly():
+            assert list(spread([1])) == [(1, True)]
 
 
 def test_cross_validation_spreads_its_folds(with_workers, staff):

@@ -70,3 +70,12 @@ def is_refused(kind, setting, path):
 def test_a_strange_setting_is_refused_or_works(kind, some, tmp_path):
     refused = [is_refused(kind, setting, tmp_path / "model.haogua") for setting in some(settings_of(kind), 12)]
     assert any(refused)
+
+
+@pytest.mark.parametrize(
+    ("text", "value"),
+    [("3in", "3in"), ("1if 2", "1if 2"), (r"'a\d'", r"a\d"), (r"['1in\n', 'it\'s', 2e3]", ["1in\n", "it's", 2000])],
+)
+def test_a_setting_is_read_without_a_warning_from_the_parser(text, value, recwarn):
+    assert parse_settings([f"key={text}"]) == {"key": value}
+    assert not recwarn.list

@@ -208,3 +208,10 @@ def test_mean_shapley_values_follow_the_effects_of_an_additive_target(random):
     shapley = hg.report(hg.DecisionTreeRegressor(), X, X @ [1, 0, 3])["shapley"].sort("column")
     assert shapley["percent"].to_list() == pytest.approx([25, 0, 75], abs=2)
     assert "shapley" not in hg.report(hg.Ridge(), X, X @ [1, 0, 3])
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_foreign_step_that_was_fitted_on_an_array_has_nothing_to_warn_of():
+    X = np.random.default_rng(0).normal(size=(120, 3))
+    model = make_pipeline(StandardScaler(), hg.Ridge()).fit(X[:60], X[:60, 1])
+    assert "x1" in str(hg.report(model, X[60:], X[60:, 1], held_out=True))

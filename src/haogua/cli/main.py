@@ -8,9 +8,9 @@ import os
 import sys
 import time
 import warnings
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from typing import Annotated, Any
+from collections.abc import Sequence
+from functools import partial
+from typing import Annotated
 
 import typer
 
@@ -30,7 +30,7 @@ from haogua.cli.options import Lang, with_shared_flags
 from haogua.cli.predict import predict
 from haogua.cli.prepare import prepare
 from haogua.cli.select import select
-from haogua.errors import HaoguaError, HaoguaWarning
+from haogua.errors import HaoguaError, HaoguaWarning, warnings_to
 from haogua.phrases import Language, Phrase
 
 _COMMANDS = (fit, predict, evaluate, explain, describe, prepare, select, embed, cluster, course)
@@ -47,6 +47,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     if arguments is None:
         _collect_seldom()
         end_at_ctrl_c(console)
+        warnings.showwarning = lambda message, *where, **more: _note(console, message)
     # Python makes a stream that the shell has closed None.
     sys.stdin, sys.stderr = sys.stdin or io.TextIOWrapper(io.BytesIO()), sys.stderr or io.StringIO()
     if sys.stdout is None:
@@ -56,7 +57,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors=LOOK_ALIKES)
     try:
-        with _warnings_as_notes(console):
+        with warnings_to(partial(_note, console)):
             _run(words, console)
         sys.stdout.flush()
     except typer.TyperException as error:
@@ -122,17 +123,9 @@ def _language(words: list[str]) -> Language:
     return "zh" if name.lower().startswith(("zh", "chinese")) else "en"
 
 
-@contextmanager
-def _warnings_as_notes(console: Console) -> Iterator[None]:
-    with warnings.catch_warnings():
-        warnings.simplefilter("always", HaoguaWarning)
-
-        def show(message: Warning | str, *where: Any, **more: Any) -> None:
-            # Other libraries' warnings may quote users' text too.
-            console.note(message.phrase if isinstance(message, HaoguaWarning) else Phrase("common.text", text=message))
-
-        warnings.showwarning = show
-        yield
+def _note(console: Console, warning: Warning | str) -> None:
+    """Other libraries' warnings may quote users' text too."""
+    console.note(warning.phrase if isinstance(warning, HaoguaWarning) else Phrase("common.text", text=warning))
 
 
 def _discard_output() -> None:

@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 from dask.task_spec import Task, TaskRef
 
-from haogua.distributed.partitions import by_rows
+from haogua.distributed.partitions import by_rows, optimised
 from haogua.distributed.tasks import inside_a_task
 
 
@@ -33,8 +33,7 @@ def lazily(ask: Callable[[Any, Any], Any], model: Any, X: Any) -> Any:
         return X.map_partitions(answer, held, meta=empty, enforce_metadata=False)
     empty = np.asarray(empty)
     name, across = f"answers-{uuid.uuid4().hex}", (0,) * (empty.ndim - 1)
-    with dask.config.set({"optimization.tune.active": False}):  # so that the partitions stay those of X
-        partitions = np.ravel(X.to_delayed())
+    partitions = np.ravel(X.to_delayed() if isinstance(X, da.Array) else optimised(X).to_delayed(optimize_graph=False))
     graph = {**partitions[0].__dask_graph__(), **held.__dask_graph__()}
     for number, partition in enumerate(partitions):
         key = (name, number, *across)

@@ -26,6 +26,14 @@ def by_rows(X: Any) -> Any:
     return X.rechunk({1: -1}) if isinstance(X, da.Array) and X.numblocks[1] > 1 else X
 
 
+def optimised(frame: Any) -> Any:
+    """The stages of `frame.optimize()` but for tuning, which joins partitions by how many of their columns are read.
+
+    Dask's own switch for that is the whole process's.
+    """
+    return type(frame)(frame.expr.simplify().lower_completely().simplify().fuse())
+
+
 def partitions_of(session: Session, X: Any, y: Any, sample_weight: Any) -> DaskParts[Partition]:
     """`y` and the weights are collections, columns in memory, or None. A weight may also be one number."""
     X = by_rows(X)
@@ -73,8 +81,7 @@ def _zipped(session: Session, given: dict[str, Any]) -> DaskParts[dict[str, Any]
     names, count = list(frames), given["X"].npartitions
     nodes: list[Any] = [DataNode(None, {})] * count
     if frames:
-        # Optimised as one expression, X and y share each read and shuffle, and so keep their rows in one order. Tuning
-        # would join partitions by how many of their columns are read.
+        # Optimised as one expression, X and y share each read and shuffle, and so keep their rows in one order.
         together = dd.map_partitions(
             lambda *own: dict(zip(names, own, strict=True)),
             *frames.values(),
@@ -82,8 +89,7 @@ def _zipped(session: Session, given: dict[str, Any]) -> DaskParts[dict[str, Any]
             enforce_metadata=False,
             clear_divisions=True,
         )
-        with dask.config.set({"optimization.tune.active": False}):
-            nodes = references(together.optimize())
+        nodes = references(optimised(together))
     for name, own in given.items():
         if name not in frames:
             beside = references(own) if isinstance(own, da.Array) else [DataNode(None, piece) for piece in own]

@@ -1,13 +1,15 @@
 """Whole fits as tasks of a cluster, while joblib's Dask backend is active."""
 
-import warnings
+import pickle
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from contextvars import ContextVar
 from functools import partial
 from typing import Any, TypeVar
 
 import joblib
+
+from haogua.errors import is_quiet, quietly
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -46,17 +48,26 @@ def spreading(function: Callable[[Item], Result]) -> Iterator[Callable[[Iterable
     # and it scatters a large argument, which is then lost with the worker that holds it.
     submit = partial(backend.client.submit, **{**backend.submit_kwargs, "pure": False})
     with naming_failures(backend.client):
-        with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", "Sending large graph")
-            held = submit(lambda: function)
+        held = _held(function, submit)
         try:
-            yield lambda items: iter(results_of([submit(partial(_call, item), held) for item in items]))
+            yield lambda items: iter(results_of([submit(partial(_call, item, is_quiet()), held) for item in items]))
         finally:
             held.cancel()  # and with it every fit that is still waiting
 
 
-def _call(item: Item, function: Callable[[Item], Result]) -> Result:
-    with inside_a_task():
+def _held(value: object, submit: Callable[..., Any]) -> Any:
+    """A future of the value. It is sent in pieces, since Dask warns of a large graph."""
+    import cloudpickle
+    import dask
+
+    size = dask.utils.parse_bytes(dask.config.get("distributed.admin.large-graph-warning-threshold")) // 2
+    whole = cloudpickle.dumps(value)
+    pieces = [submit(partial(bytes, whole[start : start + size])) for start in range(0, len(whole), size)]
+    return submit(lambda *own: pickle.loads(b"".join(own)), *pieces)
+
+
+def _call(item: Item, quiet: bool, function: Callable[[Item], Result]) -> Result:
+    with inside_a_task(), quietly() if quiet else nullcontext():
         return function(item)
 
 

@@ -1,7 +1,6 @@
 """A comparison of the families of models, which keeps the simplest that is as good as the best."""
 
 import time
-import warnings
 from abc import abstractmethod
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Literal, Self, cast, get_args
@@ -14,7 +13,7 @@ from haogua.algorithms.ensembles.blending import blend
 from haogua.algorithms.preparation.resampling import Method
 from haogua.display.blocks import Block
 from haogua.display.working import Working
-from haogua.errors import HaoguaWarning, InputError
+from haogua.errors import HaoguaWarning, InputError, quietly, warn
 from haogua.estimators.base import Classifier, Learned, Regressor, Supervised, Training, count_classes
 from haogua.estimators.candidates import CLASSIFIERS, REGRESSORS, Candidate, candidates_for
 from haogua.estimators.catalogue import estimator_class
@@ -165,14 +164,14 @@ class _Auto(Supervised[Choice]):
         relations = training.relations
         plan = deal_folds(relations, training.y, stratify=bool(training.target.labels), seed=seed)
         if relations.times is not None and not plan.is_forward:  # an outer fold may be left with one period
-            warnings.warn(HaoguaWarning("auto.shuffled_instead"), stacklevel=3)
+            warn(HaoguaWarning("auto.shuffled_instead"), stacklevel=3)
         training = replace(training, table=replace(training.table, groups=plan.groups))
         candidates = [Candidate("baseline", None), *self._candidates(training, objective.metric)]
         runners = [Runner(candidate, fate=candidate.unsuited) for candidate in candidates]
         n_threads, given = threads_of(self.n_jobs), self._given_threshold()
         race = Race(training, plan.groups, objective, given, seed, n_threads, self.time_limit, started)
         # What a candidate has to say of a fold doesn't concern the user, and the winner's working holds its cautions.
-        with warnings.catch_warnings(action="ignore"):
+        with quietly():
             finish = race.run(runners, plan_heats(plan, training.y, len(training.target.labels), seed))
 
         entrants = [runner.entrant() for runner in runners]
@@ -221,7 +220,7 @@ def _warn_of_failures(entrants: list[Entrant]) -> None:
     for entrant in entrants:
         if entrant.error:
             note = failure(entrant)
-            warnings.warn(HaoguaWarning(note.key, **note.fields), stacklevel=4)
+            warn(HaoguaWarning(note.key, **note.fields), stacklevel=4)
 
 
 class AutoClassifier(_Auto, Classifier[Choice]):

@@ -3,7 +3,6 @@
 A family subclasses `Classifier` or `Regressor`, names the record that it learns, and fills in a few hooks.
 """
 
-import warnings
 from abc import abstractmethod
 from dataclasses import dataclass
 from functools import cached_property
@@ -22,7 +21,7 @@ from haogua.algorithms.relations import Relations
 from haogua.display.working import Working
 from haogua.distributed.extra import is_collection, require_extra
 from haogua.distributed.sharding import Asked, Sharded, is_in_parts, sharded
-from haogua.errors import InputError
+from haogua.errors import InputError, warn
 from haogua.estimators.catalogue import CATALOGUE, class_of_kind
 from haogua.estimators.lazy import LazyOnDask
 from haogua.estimators.parameters import SHARED, Allowed
@@ -327,7 +326,7 @@ class Supervised(Estimator[State]):
             raise InputError("table.no_target", model=type(self).__name__)
         column = as_column(y)
         if column.shape == (n_rows, 1):
-            warnings.warn(Phrase("table.column_vector").say(), DataConversionWarning, stacklevel=3)
+            warn(DataConversionWarning(Phrase("table.column_vector").say()), stacklevel=3)
             column = column[:, 0]
         if column.shape != (n_rows,):
             raise InputError("table.target_shape", rows=n_rows, shape=str(column.shape))

@@ -1,7 +1,6 @@
 """Bayesian linear regression."""
 
 import math
-import warnings
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any, ClassVar, Self
@@ -22,7 +21,7 @@ from haogua.algorithms.linear.terms import linear_design, points_to_draw, refere
 from haogua.algorithms.parts import one_shard
 from haogua.algorithms.preparation.design import VALUE, Design
 from haogua.display.working import Working
-from haogua.errors import HaoguaWarning, InputError
+from haogua.errors import HaoguaWarning, InputError, warn
 from haogua.estimators import priors
 from haogua.estimators.base import Learned, Training
 from haogua.estimators.borrowing import borrow
@@ -277,7 +276,7 @@ class BayesianLinearRegression(LinearRegressor[BayesianFit]):
             raise InputError("bayesian.prior_too_far") from None
         if isinstance(posterior, SampledPosterior) and not posterior.converged:
             verdict = sampling_verdict(posterior)
-            warnings.warn(HaoguaWarning(verdict.key, **verdict.fields), stacklevel=4)
+            warn(HaoguaWarning(verdict.key, **verdict.fields), stacklevel=4)
         return BayesianFit(design, model, posterior, points, seed)
 
     def _model(self, factor: Factor, design: Design, schema: Schema, named: dict[int, Law]) -> BayesianModel:
@@ -322,7 +321,7 @@ def _laws_by_term(by_name: Mapping[str, Any], design: Design, schema: Schema, in
             laws |= dict.fromkeys(terms[name], _law_of(by_name[name]))
         elif any(name.startswith(f"{column.name}=") for column in schema.columns if column.levels):
             # A fold or a first batch may lack a level, so this can't be an error.
-            warnings.warn(HaoguaWarning("bayesian.absent_level", name=name), stacklevel=5)
+            warn(HaoguaWarning("bayesian.absent_level", name=name), stacklevel=5)
         elif earlier_step() != "selection":
             raise InputError("bayesian.unknown_term", name=name, terms=list(terms))
     return laws

@@ -1,6 +1,5 @@
 """Turning numbers into named bins, and levels into the broader levels above them."""
 
-import warnings
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any, ClassVar, get_args
@@ -18,7 +17,7 @@ from haogua.algorithms.preparation.discretizing import (
     equal_width_edges,
 )
 from haogua.display.working import Working
-from haogua.errors import HaoguaWarning, InputError
+from haogua.errors import HaoguaWarning, InputError, warn
 from haogua.estimators.base import Learned
 from haogua.estimators.parameters import NONE, Allowed, one_of, whole
 from haogua.estimators.preparer import Preparer, Sample, require_columns
@@ -167,7 +166,7 @@ class Discretizer(Preparer[Discretization]):
             changed[hierarchy.column], strays = hierarchy.climb(as_coded(table.cells(hierarchy.column)))
             if strays:
                 name = table.schema.names[hierarchy.column]
-                warnings.warn(HaoguaWarning("preparation.not_in_hierarchy", column=name, values=strays), stacklevel=4)
+                warn(HaoguaWarning("preparation.not_in_hierarchy", column=name, values=strays), stacklevel=4)
         return changed
 
 

@@ -1,6 +1,5 @@
 """Least squares, ridge and the lasso."""
 
-import warnings
 from abc import abstractmethod
 from collections.abc import Callable, Iterable
 from typing import Any, ClassVar
@@ -19,7 +18,7 @@ from haogua.algorithms.linear.terms import points_to_draw, references_beside
 from haogua.algorithms.parts import Parts, Shard, one_shard
 from haogua.display.working import Working
 from haogua.distributed.sharding import Sharded
-from haogua.errors import HaoguaWarning, InputError
+from haogua.errors import HaoguaWarning, InputError, warn
 from haogua.estimators.base import Distributable, HoldsOutRows, Training
 from haogua.estimators.coefficients import Designed, LinearRegressor, Tested, check_level, scales_of
 from haogua.estimators.parameters import FLAG, Allowed, one_of, real, seed_of, whole
@@ -181,7 +180,7 @@ class _Penalised(HoldsOutRows[PenalisedFit], LinearRegressor[PenalisedFit], Dist
             trials, alpha = None, float(self.alpha)
         terms, sweeps, converged = fit_penalised(factor, penalty, alpha)
         if not converged:
-            warnings.warn(HaoguaWarning("linear.unconverged", steps=penalty.max_sweeps), stacklevel=4)
+            warn(HaoguaWarning("linear.unconverged", steps=penalty.max_sweeps), stacklevel=4)
         return PenalisedFit(design, factor, penalty, alpha, terms[-1].copy(), sweeps, converged, trials)
 
 

@@ -1,7 +1,6 @@
 """Logistic regression."""
 
 import math
-import warnings
 from functools import partial
 from typing import Any, ClassVar, Literal
 
@@ -18,7 +17,7 @@ from haogua.algorithms.losses import probabilities
 from haogua.algorithms.parts import Parts, Shard
 from haogua.display.working import Working
 from haogua.distributed.sharding import Sharded
-from haogua.errors import HaoguaWarning, InputError
+from haogua.errors import HaoguaWarning, InputError, warn
 from haogua.estimators.base import Classifier, Distributable, Learned, Training, count_classes
 from haogua.estimators.coefficients import Tested, refuse_huge, scales_of
 from haogua.estimators.parameters import FLAG, Allowed, one_of, real, threads_of, whole
@@ -171,7 +170,7 @@ class LogisticRegression(Tested[LogisticFit], Classifier[LogisticFit], Distribut
         separating = np.any([part.separating for part in tested], axis=0)
         fit = LogisticFit(design, parts, inference, table.total_weight, float(self.C), solver, separating)
         for phrase in fit_warnings(fit, schema):
-            warnings.warn(HaoguaWarning(phrase.key, **phrase.fields), stacklevel=5)
+            warn(HaoguaWarning(phrase.key, **phrase.fields), stacklevel=5)
         return fit
 
     def _solver_for(self, unknowns: int) -> Solver:

@@ -1,6 +1,5 @@
 """What the maps have in common: each can place new rows, and gives a training row its fitted place back."""
 
-import warnings
 from abc import abstractmethod
 from dataclasses import replace
 from typing import Any, ClassVar, Self
@@ -8,7 +7,7 @@ from typing import Any, ClassVar, Self
 from haogua.algorithms.arrays import Floats, Integers
 from haogua.algorithms.manifold.fitted import Map, Method
 from haogua.algorithms.manifold.points import distinct_points, draw_landmarks
-from haogua.errors import HaoguaWarning, InputError
+from haogua.errors import HaoguaWarning, InputError, warn
 from haogua.estimators.base import Learned, Projection, Unlabelled, Unsupervised
 from haogua.estimators.parameters import AUTO, FLAG, Allowed, seed_of, threads_of, whole
 from haogua.estimators.points import learn_points, points_of, refuse_vast_squares
@@ -51,7 +50,7 @@ class MapModel(Projection[Map[Method]], Unsupervised[Map[Method]]):
             raise InputError("map.one_point")
         places, method = self._fit_map(points, weights)
         if (n_pieces := getattr(method, "n_pieces", 1)) > 1:
-            warnings.warn(HaoguaWarning("map.pieces", count=n_pieces), stacklevel=4)
+            warn(HaoguaWarning("map.pieces", count=n_pieces), stacklevel=4)
         return Map(design, points, places, places[positions], method)
 
     def _landmarks(self, n_points: int, affordable: int) -> Integers:

@@ -1,6 +1,5 @@
 """A mixture of Gaussians."""
 
-import warnings
 from typing import Any, ClassVar
 
 import numpy as np
@@ -16,7 +15,7 @@ from haogua.algorithms.preparation.design import Design
 from haogua.algorithms.sampling import draw_seeds
 from haogua.display.blocks import Block
 from haogua.display.working import Working
-from haogua.errors import HaoguaWarning, InputError
+from haogua.errors import HaoguaWarning, InputError, warn
 from haogua.estimators.base import Learned, Unlabelled
 from haogua.estimators.clusterer import Clusterer, Found, counts_to_try
 from haogua.estimators.parameters import AUTO, FLAG, Allowed, one_of, real, seed_of, threads_of, whole
@@ -155,7 +154,7 @@ class GaussianMixture(Clusterer[Mixture]):
         choice = Choice(np.array(counts), np.array([bic for bic, _ in fits]))
         best = fits[choice.scores.argmin()][1]
         if not best.converged:
-            warnings.warn(HaoguaWarning("cluster.not_converged", steps=self.max_iter), stacklevel=5)
+            warn(HaoguaWarning("cluster.not_converged", steps=self.max_iter), stacklevel=5)
         labels = best.expect(mixed, n_threads)[1].argmax(axis=1)
         return Found(labels, len(best.means), best, choice if len(counts) > 1 else None)
 

@@ -1,6 +1,5 @@
 """Feature selectors: what they share, and the two that score each column. Those that search are in `wrappers`."""
 
-import warnings
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, ClassVar, TypeVar
@@ -16,7 +15,7 @@ from haogua.algorithms.selection.choices import Ranking, choose
 from haogua.algorithms.selection.gain import in_groups
 from haogua.algorithms.selection.relief import relief
 from haogua.display.working import Working
-from haogua.errors import HaoguaWarning
+from haogua.errors import quietly
 from haogua.estimators.base import HoldsOutRows, Learned, Supervised, Training
 from haogua.estimators.catalogue import estimator_class
 from haogua.estimators.earlier_steps import mark_as_selected
@@ -266,7 +265,7 @@ def _lasso_effects(training: Training, lasso: Lasso) -> Floats:
     schema, n_classes = training.table.schema, len(training.target.labels)
     targets = [training.y] if n_classes <= 2 else [(training.y == label) * 1.0 for label in range(n_classes)]
     effects = np.zeros(len(schema.columns))
-    with warnings.catch_warnings(action="ignore", category=HaoguaWarning):
+    with quietly():
         for target in targets:
             fit = lasso.fit(training.table, target, training.weights).learned_.state
             sizes, own = np.abs(fit.terms[1:]) * fit.factor.deviations[:-1], lasso.schema_

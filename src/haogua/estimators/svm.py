@@ -1,6 +1,5 @@
 """Support vector machines."""
 
-import warnings
 from abc import abstractmethod
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -19,7 +18,7 @@ from haogua.algorithms.svm.machine import Settings, decide, fit_classes, fit_num
 from haogua.algorithms.svm.model import Supported, default_gamma
 from haogua.algorithms.svm.smo import Limits
 from haogua.display.working import Working
-from haogua.errors import HaoguaWarning, InputError
+from haogua.errors import HaoguaWarning, InputError, warn
 from haogua.estimators.base import Classifier, HoldsOutRows, Learned, Regressor, Supervised, Training, count_classes
 from haogua.estimators.design import matrix_of
 from haogua.estimators.lazy import lazy_on_dask
@@ -134,7 +133,7 @@ class _SupportVectors(Supervised[Supported]):
         with _overflow_refused():
             model = self._solve(design, points, training, self._settings(points, training.weights))
         if not model.machine.fits.converged.all():
-            warnings.warn(HaoguaWarning("svm.not_converged"), stacklevel=3)
+            warn(HaoguaWarning("svm.not_converged"), stacklevel=3)
         return replace(model, machine=replace(model.machine, rows=np.flatnonzero(training.kept)[model.machine.rows]))
 
     @abstractmethod

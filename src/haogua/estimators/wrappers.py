@@ -1,7 +1,6 @@
 """Feature selectors that search among subsets of the columns, and judge each by a model or by its information gain."""
 
 import math
-import warnings
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import Any, ClassVar
@@ -16,7 +15,7 @@ from haogua.algorithms.selection.gain import SubsetGain, in_groups
 from haogua.algorithms.selection.search import Costs, Direction, Trials, las_vegas, stepwise
 from haogua.display.working import Working
 from haogua.distributed.tasks import spreading
-from haogua.errors import HaoguaWarning, InputError
+from haogua.errors import InputError, quietly
 from haogua.estimators.base import HoldsOutRows, Training
 from haogua.estimators.linear import LinearRegression
 from haogua.estimators.logistic import LogisticRegression
@@ -84,7 +83,7 @@ def _run(search: Callable[[Costs], Trials], cost_of: Callable[[Flags], float]) -
                 known[key] = next(fresh)
             yield known[key]
 
-    with warnings.catch_warnings(action="ignore", category=HaoguaWarning), spreading(quiet_cost_of) as spread:
+    with quietly(), spreading(quiet_cost_of) as spread:
         return search(costs_of)
 
 

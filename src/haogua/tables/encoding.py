@@ -2,7 +2,6 @@
 
 import datetime as dt
 import math
-import warnings
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -12,7 +11,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from haogua.errors import HaoguaWarning, InputError
+from haogua.errors import HaoguaWarning, InputError, warn
 from haogua.phrases import Phrase
 from haogua.tables.apart import ColumnsApart, Stored
 from haogua.tables.cells import Cells, Coded, Plain, as_coded, as_plain, cells_of, is_blank
@@ -160,7 +159,7 @@ def encode(schema: Schema, source: Source, model_name: str) -> Encoded:
             own = source.column(position)
             features += _features_of(own, cells_of(own, source.names[position]), column, unseen)
     if unseen:
-        warnings.warn(HaoguaWarning("table.unseen_levels", columns=unseen), stacklevel=3)
+        warn(HaoguaWarning("table.unseen_levels", columns=unseen), stacklevel=3)
     if listed and features:
         return Encoded(schema, np.array(features, np.float64).T)
     return _kept_apart(schema, features, source.n_rows)

@@ -1,7 +1,6 @@
 """Scoring each row by a model that never saw it, and pooling those predictions into one evaluation."""
 
 import math
-import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
@@ -15,7 +14,7 @@ from sklearn.dummy import DummyClassifier
 from haogua.algorithms.relations import Split
 from haogua.display.blocks import Note
 from haogua.distributed.tasks import spreading
-from haogua.errors import HaoguaWarning
+from haogua.errors import quietly
 from haogua.explain.audience import audience
 from haogua.phrases import Phrase
 from haogua.tables.target import encode_classes
@@ -94,7 +93,7 @@ def cross_validate(
 
     parts = []
     # A category that one fold lacks is the folds' doing. The final fit gives the warnings that concern the user.
-    with warnings.catch_warnings(action="ignore", category=HaoguaWarning), spreading(fit_and_ask) as spread:
+    with quietly(), spreading(fit_and_ask) as spread:
         fits = spread(plan.splits)
         for training, held_out in plan.splits:
             on_fit()

@@ -1,6 +1,5 @@
 """`evaluate`: every metric of a fitted model on rows with known answers, beside a baseline."""
 
-import warnings
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
@@ -11,7 +10,7 @@ from numpy.typing import NDArray
 from haogua.display.blocks import Block, Note
 from haogua.display.working import Working
 from haogua.distributed.extra import is_collection
-from haogua.errors import HaoguaWarning, InputError
+from haogua.errors import HaoguaWarning, InputError, warn
 from haogua.explain.evaluation import cautions, metrics_blocks, verdict
 from haogua.explain.mistakes import class_mistakes, number_mistakes
 from haogua.explain.scores import Assessment
@@ -93,7 +92,7 @@ def evaluate(
     weights = as_row_counts(row_weights(sample_weight, len(truth)) * answered)
     outcomes = replace(model_outcomes(model, X, truth, classes), weights=weights).take(weights > 0)
     for note in notes:
-        warnings.warn(HaoguaWarning(note.key, **note.fields), stacklevel=2)
+        warn(HaoguaWarning(note.key, **note.fields), stacklevel=2)
     positive = positive_class(outcomes, pos_label)
     columns = getattr(model, "n_features_in_", None) or (*np.shape(X), 1)[1]
     return Evaluation(assess(outcomes, constant_guess(outcomes), positive, beta, columns), notes)

@@ -2,14 +2,13 @@
 
 import datetime as dt
 import re
-import warnings
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 import numpy as np
 import polars as pl
 
-from haogua.errors import HaoguaWarning, InputError
+from haogua.errors import HaoguaWarning, InputError, warn
 from haogua.tables.cells import cells_of
 from haogua.tables.frames import as_frame
 from haogua.tables.labels import label_columns
@@ -201,7 +200,7 @@ def _in_time(events: pl.DataFrame, name: str, *, has_cutoff: bool) -> pl.DataFra
     """The rows that count, oldest first. Rows of one moment keep their order."""
     dated = events.drop_nulls(["time", "cutoff"])
     if undated := events.height - dated.height:
-        warnings.warn(HaoguaWarning("preparation.undated_rows", column=name, count=undated), stacklevel=3)
+        warn(HaoguaWarning("preparation.undated_rows", column=name, count=undated), stacklevel=3)
     if has_cutoff:
         dated = dated.filter(_with_times(dated["time"]) < dated["cutoff"])
         if dated.is_empty():

@@ -1,6 +1,5 @@
 """A close look at a model, fold by fold, on the rows that it had not seen. No fold's model is kept."""
 
-import warnings
 from typing import Any
 
 import numpy as np
@@ -8,7 +7,7 @@ import polars as pl
 from numpy.typing import NDArray
 from sklearn.base import is_classifier
 
-from haogua.errors import HaoguaWarning
+from haogua.errors import quietly
 from haogua.estimators.base import Estimator
 from haogua.explain.inspected import Calibration, Dependence, Inspection, Mistake, Reason, Reliance
 from haogua.explain.scores import Assessment
@@ -49,7 +48,7 @@ class Inspector:
     def look(self, model: Any, training: NDArray[np.intp], held_out: NDArray[np.intp], outcomes: Outcomes) -> None:
         """Study a model that gave these outcomes for the rows `held_out`, none of which it learned from."""
         rows, random = self._X[held_out], self._random
-        with warnings.catch_warnings(action="ignore", category=HaoguaWarning):
+        with quietly():
             self._swaps.append(swap_effects(model, rows, outcomes, self._X[training], self._tested, random))
             self._shifts.append(answer_shifts(model, rows, outcomes, self._groupings, random))
             self._keep_worst(model, held_out, outcomes)

@@ -1,15 +1,16 @@
 """`report`: the page of `haogua fit`, for a model made in Python."""
 
-import warnings
 from typing import Any
 
 import numpy as np
 import polars as pl
 from sklearn.base import clone, is_classifier, is_regressor
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer
 
 from haogua.display.blocks import Block, Note
 from haogua.display.working import Working
-from haogua.errors import HaoguaWarning, InputError
+from haogua.errors import InputError, quietly
 from haogua.estimators.base import Estimator
 from haogua.estimators.parameters import seed_of
 from haogua.phrases import Phrase
@@ -90,10 +91,9 @@ def report(
         inspector = Inspector(model, table, answers, seed)
         plan = plan_folds(table, answers, stratify=classify, group=structure.group, seed=seed)
         found = _findings(table, answers, structure, plan, classify=classify)
-        with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", "X has feature names")  # an array's columns were named just above
-            evaluation = evaluate(model, table, answers, pos_label=pos_label, beta=beta)
-            _show_folds(inspector, model, table, evaluation, plan)
+        asked = _taking_frames(model)
+        evaluation = evaluate(asked, table, answers, pos_label=pos_label, beta=beta)
+        _show_folds(inspector, asked, table, evaluation, plan)
         evaluation = evaluation.with_leaks(found.leaks)
         inspection = inspector.finish(evaluation.assessment, plan.groups)
         study = Study(model, table, answers, rows, evaluation, inspection, [Phrase("report.as_told")], found.blocks)
@@ -129,6 +129,14 @@ def _own_columns(model: Any, X: Any) -> pl.DataFrame:
     return pl.DataFrame([frame.get_column(name) for name in names])
 
 
+def _taking_frames(model: Any) -> Any:
+    """Another library's step that was fitted on an array would warn of the names that `_own_columns` gives."""
+    steps = steps_of(model)
+    if isinstance(steps[0], Estimator) or hasattr(steps[0], "feature_names_in_"):
+        return model
+    return make_pipeline(FunctionTransformer(np.asarray), *steps)
+
+
 def _column(values: Any, default_name: str, n_rows: int) -> pl.Series:
     column = as_column(values)
     column = column[:, 0] if column.shape[1:] == (1,) else column
@@ -141,7 +149,7 @@ def _column(values: Any, default_name: str, n_rows: int) -> pl.Series:
 def _show_folds(inspector: Inspector, model: Any, X: pl.DataFrame, evaluation: Evaluation, plan: FoldPlan) -> None:
     """The one model, on each fold in turn. The other folds lend their values, and teach the small tree."""
     assessment = evaluation.assessment
-    with warnings.catch_warnings(action="ignore", category=HaoguaWarning):  # `evaluate` has given them
+    with quietly():  # `evaluate` has given them
         for others, rows in plan.splits:
             outcomes = model_outcomes(model, X[rows], assessment.truth[rows], assessment.classes)
             inspector.look(model, others, rows, outcomes)

@@ -1,7 +1,7 @@
 """The models that `--model` names, and their settings."""
 
 import ast
-import warnings
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Literal, TypeAlias
 
@@ -35,6 +35,9 @@ MODELS: dict[str, dict[Task, str]] = {
 DEFAULT_MODEL = AUTO_MODEL = "auto"
 
 _WORDS = {"true": True, "false": False, "none": None, "null": None, "inf": float("inf")}
+_QUOTED = re.compile(r"""(["'])(?:\\.|[^\\])*?\1""")
+_KEYWORD = re.compile("and|else|for|if|in|is|not|or")
+_BACKSLASH = re.compile(r"""\\([\\'"abfnrtvxuUN])?""")
 
 
 def build_model(name: str, task: Task, settings: Mapping[str, object], seed: int, priors: Sequence[str] = ()) -> Any:
@@ -82,8 +85,10 @@ def parse_settings(assignments: Iterable[str]) -> dict[str, object]:
 def _literal(text: str) -> object:
     if text.lower() in _WORDS:
         return _WORDS[text.lower()]
+    # The parser would warn of "3in", which is no literal, and of the backslash in "'a\d'", which stands for itself.
+    if _KEYWORD.search(_QUOTED.sub("", text)):
+        return text
     try:
-        with warnings.catch_warnings(action="ignore"):  # the parser has opinions on text that isn't Python
-            return ast.literal_eval(text)
+        return ast.literal_eval(_BACKSLASH.sub(lambda match: match[0] if match[1] else r"\\", text))
     except (ValueError, TypeError, SyntaxError, MemoryError, RecursionError):
         return text

@@ -1,13 +1,12 @@
 """A model's answers for a table, as columns to set beside the table's own."""
 
 import itertools
-import warnings
 from typing import Any
 
 import polars as pl
 from sklearn.base import is_clusterer
 
-from haogua.errors import HaoguaWarning, InputError
+from haogua.errors import HaoguaWarning, InputError, quietly, warn
 from haogua.workflows.pipeline import predictor_in, through_steps
 
 
@@ -22,7 +21,7 @@ def prediction_columns(model: Any, frame: pl.DataFrame, level: float | None = No
     predicted = model.predict(frame)
     name = "cluster" if is_clusterer(model) else "prediction"
     columns = {name: predicted.tolist() if predicted.dtype == object else predicted}
-    with warnings.catch_warnings(action="ignore", category=HaoguaWarning):  # `predict` has just given them
+    with quietly():  # `predict` has just given them
         if hasattr(model, "predict_proba"):
             probabilities = model.predict_proba(frame)
             labels = getattr(model, "classes_", range(probabilities.shape[1]))
@@ -47,5 +46,5 @@ def beside_input(table: pl.DataFrame, answers: pl.DataFrame) -> pl.DataFrame:
         renamed = {name: f"{name}_{number}" for name in clashing}
         table = table.rename(renamed)
         warning = HaoguaWarning("command.columns_renamed", old=clashing, new=list(renamed.values()))
-        warnings.warn(warning, stacklevel=2)
+        warn(warning, stacklevel=2)
     return table.hstack(answers)

@@ -1,8 +1,8 @@
 """`predict` for a table of any size: one piece at a time, on a cluster if one is active."""
 
-import warnings
 from collections import Counter
 from collections.abc import Callable, Generator, Iterator
+from contextlib import nullcontext
 from itertools import chain, islice
 from typing import Any, NamedTuple
 
@@ -11,7 +11,7 @@ import numpy as np
 import polars as pl
 
 from haogua.distributed.tasks import is_spreading, spreading
-from haogua.errors import HaoguaWarning, InputError
+from haogua.errors import InputError, quietly
 from haogua.phrases import Language, Phrase
 from haogua.tables.cells import as_coded, cells_of
 from haogua.tables.levels import level_text, match_levels
@@ -80,9 +80,7 @@ def _waves(pieces: Iterator[Readable]) -> Iterator[list[Readable]]:
 
 def _answered(model: Any, piece: LoadedTable, question: Question, *, counts_unseen: bool) -> _Answered:
     notes = list(piece.notes)
-    with warnings.catch_warnings():
-        if counts_unseen:  # or each piece would tell of its own
-            warnings.simplefilter("ignore", HaoguaWarning)
+    with quietly() if counts_unseen else nullcontext():  # or each piece would tell of its own
         answers = prediction_columns(model, piece.frame, question.level)
         if question.reasons_in:
             from haogua.workflows.reasons import reason_columns

@@ -1,6 +1,5 @@
 """The cells of a row that did most for its answer, for any model."""
 
-import warnings
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,7 +10,7 @@ from sklearn.base import is_classifier, is_regressor
 from haogua.algorithms.progress import current_watcher
 from haogua.display.blocks import Block, Note
 from haogua.display.cells import say
-from haogua.errors import HaoguaWarning, InputError
+from haogua.errors import InputError, quietly
 from haogua.estimators.base import Estimator
 from haogua.estimators.contributions import TreeModel
 from haogua.explain.inspected import Reason
@@ -44,7 +43,7 @@ def effects_of(model: Any, X: pl.DataFrame, among: list[str] | None = None) -> E
     Both depend on the row alone. Blanks are tried only `among` some columns, if those are given.
     """
     steps = steps_of(model)
-    with warnings.catch_warnings(action="ignore", category=HaoguaWarning):  # `predict` gives them
+    with quietly():  # `predict` gives them
         while not all(isinstance(step, Estimator) for step in steps):  # another library's step may refuse a blank
             X, among = steps.pop(0).transform(X), None
         X, schema = as_frame(X), steps[0].schema_

@@ -1,7 +1,6 @@
 """Reading a table from a file, as people save or type it."""
 
 import os
-import warnings
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -11,7 +10,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from haogua.errors import HaoguaWarning, InputError, InputTypeError
+from haogua.errors import HaoguaWarning, InputError, InputTypeError, warn
 from haogua.phrases import Phrase
 from haogua.tables.reading.charset import decode
 from haogua.tables.reading.columns import ColumnReader, TextTable, TypedColumn
@@ -106,7 +105,7 @@ def read_table(
     )
     table = read_with_cells(path, options, like)
     for note in filter(is_doubt, table.notes):
-        warnings.warn(HaoguaWarning(note.key, **note.fields), stacklevel=2)
+        warn(HaoguaWarning(note.key, **note.fields), stacklevel=2)
     return table.frame
 
 
