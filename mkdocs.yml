@@ -60,6 +60,7 @@ nav:
       - Select columns: selection.md
       - Compare models: auto.md
       - Score a model: evaluation.md
+      - Validate by group and time: validation.md
       - Read the report: report.md
       - Read a working: working.md
       - Save a model: model-files.md

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from haogua.validation.comparison import compare
+from haogua.validation.comparison import across_periods, compare
 from haogua.validation.outcomes import Outcomes, constant_guess
 
 
@@ -70,3 +70,13 @@ def test_the_interval_of_the_auc_is_about_as_wide_as_its_spread():
     aucs = stats.mannwhitneyu(scores[:, 100:], scores[:, :100], axis=1).statistic / 100**2
     low, high = compared(truth, truth, "ab", auc=aucs.mean()).auc_interval
     assert (high - low) / 2 == pytest.approx(1.96 * aucs.std(), rel=0.15)
+
+
+def test_the_interval_across_periods_holds_the_next_periods_score():
+    random, held = np.random.default_rng(0), []
+    for _ in range(400):
+        *known, following = 10 + random.normal(size=(6, 1)) + random.normal(size=(6, 100))
+        score, margin = np.mean(known), 1.96 * np.std(known) / np.sqrt(500)
+        low, high = across_periods(score, (score - margin, score + margin), np.mean(known, axis=1), np.inf)
+        held.append(low < following.mean() < high)
+    assert np.mean(held) == pytest.approx(0.95, abs=0.03)

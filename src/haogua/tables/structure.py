@@ -24,6 +24,7 @@ Choice = pl.Series | Literal["none"] | None
 """A column that the user gave, "none" for no such column, or None to look for one."""
 
 _LEAST_CORRELATION_WITHIN = 0.1
+_LEAD_OF_TEXT = 0.05
 
 
 @dataclass(frozen=True)
@@ -90,5 +91,6 @@ def find_recurring_column(X: pl.DataFrame, y: pl.Series, *, has_classes: bool) -
         column: sample.target_correlation(sample.pairs_within(sample.codes(column)))
         for column in many_level_columns(columns, sample)
     }
-    best = max(told, key=told.__getitem__, default=None)
+    # A number that is constant within the postcodes tells as much as they do.
+    best = max(told, key=lambda column: told[column] + _LEAD_OF_TEXT * columns.is_category[column], default=None)
     return None if best is None or told[best] < _LEAST_CORRELATION_WITHIN else X.to_series(best)

@@ -1,0 +1,106 @@
+"""The score that `fit` states must hold on the next file."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+
+@pytest.fixture
+def random():
+    return np.random.default_rng(3)
+
+
+@pytest.fixture
+def fit(haogua):
+    def run(rows, options="--model boosting"):
+        rows.to_csv("t.csv", index=False)
+        return haogua(f"fit t.csv --target y -o m.haogua --json {options}").json
+
+    return run
+
+
+@pytest.fixture
+def visits(random):
+    """Six visits of each customer, whose answer has nothing to do with any column."""
+    people = pd.DataFrame({"customer_id": [f"C{number:05}" for number in range(150)]})
+    people["age"], people["income"] = random.integers(20, 70, 150), random.integers(3000, 30000, 150)
+    people["y"] = random.choice(["yes", "no"], 150)
+    return people.loc[people.index.repeat(6)].assign(basket=random.gamma(3, 30, 900).round(2))
+
+
+def prices(random, spelling="%Y%m"):
+    """Their level wanders from month to month."""
+    months = pd.date_range("2018-01-01", periods=72, freq="MS").repeat(15)
+    rows = pd.DataFrame({"period": months.strftime(spelling), "size": random.uniform(30, 90, 1080).round(1)})
+    level = 100 + random.normal(0, 6, 72).cumsum().repeat(15)
+    return rows.assign(y=(level + rows["size"] / 5 + random.normal(size=1080)).round(1))
+
+
+def test_repeated_customers_do_not_flatter_the_score(fit, visits):
+    figures = fit(visits, "")
+    assert figures["metrics"]["accuracy"] < 0.65 and figures["headline"]["standing"] != "better"
+    assert (figures["validation"]["split"], figures["validation"]["group"]) == ("grouped", "customer_id")
+    assert "new customers" in figures["validation"]["applies_to"] and "customer_id" not in figures["columns"]
+
+
+@pytest.mark.parametrize("how", ["absent", "dropped"])
+def test_nor_do_they_without_their_key(fit, visits, how):
+    figures = fit(visits.drop(columns="customer_id")) if how == "absent" else fit(visits, "--drop customer_id")
+    assert figures["metrics"]["accuracy"] < 0.65 and figures["validation"]["split"] == "grouped"
+
+
+def test_group_none_scores_the_same_customers(fit, visits):
+    figures = fit(visits, "--model forest --group none")
+    assert figures["metrics"]["accuracy"] > 0.9 and figures["validation"]["split"] == "shuffled"
+
+
+def test_a_postcode_is_kept_and_its_unseen_levels_are_scored_too(fit, random):
+    places = random.integers(40, size=800)
+    rows = pd.DataFrame({"postcode": [f"N{place}" for place in places], "area": random.normal(size=800)})
+    figures = fit(rows.assign(y=random.normal(0, 5, 40)[places] + rows["area"] + random.normal(size=800)))
+    assert "postcode" in figures["columns"] and figures["metrics"]["mae"] < 1.2
+    assert figures["validation"]["unseen_levels"]["metrics"]["mae"] > 3
+    assert any('--group "postcode"' in warning for warning in figures["warnings"])
+
+
+@pytest.mark.parametrize("spelling", ["%Y%m", "%Y-%m-%d"])
+def test_the_stated_error_holds_in_the_next_months(fit, haogua, random, spelling):
+    rows = prices(random, spelling)
+    figures = fit(rows[:990])
+    rows[990:].to_csv("next.csv", index=False)
+    low, high = figures["headline"]["interval"]
+    assert low < haogua("evaluate m.haogua next.csv --json").json["metrics"]["mae"] < high
+    validation = figures["validation"]
+    assert (validation["split"], validation["time"]) == ("forward", "period")
+    assert "later months" in validation["applies_to"] and validation["shuffled"]["metrics"]["mae"] < low + 3
+
+
+def test_time_none_shuffles(fit, random):
+    figures = fit(prices(random), "--model boosting --time none")
+    assert figures["validation"]["split"] == "shuffled" and "later_rows" not in figures
+
+
+def test_a_date_that_changes_nothing_leaves_the_headline_to_all_the_rows(fit, random):
+    rows = pd.DataFrame({"date": pd.date_range("2023-01-01", periods=600), "x": random.normal(size=600)})
+    figures = fit(rows.assign(y=3 * rows["x"] + random.normal(size=600)))
+    assert (figures["validation"]["split"], figures["scored_rows"]) == ("shuffled", 600)
+    assert figures["later_rows"]["rows"] == 300
+
+
+def test_a_date_that_gives_the_target_away_changes_the_verdict(fit, random):
+    idle = random.integers(0, 300, 600)
+    rows = pd.DataFrame({"a": random.normal(size=600), "last_login": np.datetime64("2024-12-31") - idle})
+    figures = fit(rows.assign(y=np.where(idle > 90, "left", "stayed")))
+    assert (figures["headline"]["standing"], figures["validation"]["leaks"]) == ("leak", ["last_login"])
+
+
+def test_columns_that_add_up_to_the_target_change_the_verdict(fit, random):
+    rows = pd.DataFrame(random.uniform(0, 500, (600, 3)).round(2), columns=["revenue", "cost", "a"])
+    figures = fit(rows.assign(y=(rows["revenue"] - rows["cost"]).round(2)))
+    assert (figures["headline"]["standing"], figures["validation"]["leaks"]) == ("leak", ["revenue", "cost"])
+
+
+def test_describe_points_the_columns_out(haogua, visits):
+    visits.assign(date=pd.date_range("2020-01-01", periods=900)).to_csv("t.csv", index=False)
+    said = haogua("describe t.csv --target y").out
+    assert '"customer_id" says whom each row is about' in said and '"date" says when each row happened' in said

@@ -1,0 +1,41 @@
+import numpy as np
+import polars as pl
+import pytest
+
+from haogua.tables.profile.table import profile_table
+
+A, B, C = pl.col("a"), pl.col("b"), pl.col("c")
+
+
+def formula(y, seed=0):
+    random = np.random.default_rng(seed)
+    table = pl.DataFrame(random.uniform(10, 500, (300, 3)).round(2), schema=list("abc"), orient="row")
+    table = table.with_columns(noise=random.normal(size=300)).with_columns(y=y).drop("noise")
+    found = profile_table(table, "y", classify=False).target.formula
+    return found and f"{found.first} {found.sign} {found.second}"
+
+
+@pytest.mark.parametrize(
+    ("y", "expected"),
+    [
+        (A + C, "a + c"),
+        (C - A, "c − a"),
+        ((A * B).round(), "a × b"),
+        ((100 * B / A).round(1), "b ÷ a"),
+        (pl.when(pl.int_range(300) % 25 > 0).then(A - B).otherwise(7), "a − b"),
+    ],
+)
+def test_a_target_made_of_two_columns_is_found_though_rounded_or_in_another_unit(y, expected):
+    assert formula(y) == expected
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_a_strong_but_noisy_link_is_no_formula(seed):
+    assert formula(A + B + 15 * pl.col("noise"), seed) is None
+
+
+def test_the_days_between_two_dates_are_a_formula():
+    random = np.random.default_rng(0)
+    admitted, stay = np.datetime64("2024-01-01") + random.integers(365, size=200), random.integers(1, 40, 200)
+    table = pl.DataFrame({"admitted": admitted, "left": admitted + stay, "y": stay})
+    assert profile_table(table, "y", classify=False).target.leaks == ["left", "admitted"]
