@@ -3,7 +3,10 @@
 import threading
 from collections.abc import Callable
 from concurrent.futures import Future, wait
+from contextvars import copy_context
 from typing import TypeVar
+
+from haogua.algorithms.blas import under_this_limit
 
 Result = TypeVar("Result")
 
@@ -23,7 +26,7 @@ def interruptibly(job: Callable[[threading.Event], Result]) -> Result:
             result.set_exception(error)
 
     try:
-        threading.Thread(target=run, daemon=True).start()
+        threading.Thread(target=copy_context().run, args=[under_this_limit(run)], daemon=True).start()
         while not wait([result], _SECONDS_A_WAIT).done:
             pass
     finally:

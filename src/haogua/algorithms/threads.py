@@ -11,6 +11,8 @@ from contextvars import copy_context
 from functools import cache
 from typing import TypeVar
 
+from haogua.algorithms.blas import under_this_limit
+
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
@@ -61,7 +63,8 @@ def map_in_order(task: Callable[[Item], Result], items: Iterable[Item], n_thread
         while run_next():
             pass
 
-    helpers = [_pool().submit(copy_context().run, run_rest) for _ in range(min(n_threads, len(waiting)) - 1)]
+    assist = under_this_limit(run_rest)
+    helpers = [_pool().submit(copy_context().run, assist) for _ in range(min(n_threads, len(waiting)) - 1)]
     try:
         while results:
             if results[0].done() or not run_next():

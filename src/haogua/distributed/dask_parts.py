@@ -21,6 +21,7 @@ from dask.task_spec import DataNode, List, Task, TaskRef
 from distributed import Client, Future
 from distributed.system import MEMORY_LIMIT
 
+from haogua.algorithms.blas import under_this_limit
 from haogua.algorithms.crew import Crew, Enlist, State
 from haogua.algorithms.parts import InMemory, Other, Part, Parts, Result, Room
 from haogua.distributed.actors import ActorCrew
@@ -95,7 +96,7 @@ class DaskParts(Parts[Part]):
     """The scheduler keeps a result only while its future lives."""
 
     def map(self, function: Callable[[Part], Result]) -> "DaskParts[Result]":
-        return self._with([Task(None, function, node) for node in self.nodes])
+        return self._with([Task(None, under_this_limit(function), node) for node in self.nodes])
 
     def map_with(
         self, function: Callable[[Part, Other], Result], others: Parts[Other] | Sequence[Other]
@@ -104,7 +105,9 @@ class DaskParts(Parts[Part]):
             others = self.session.parts_of(others)
         assert isinstance(others, DaskParts)
         both = replace(self, graph={**self.graph, **others.graph}, futures=self.futures + others.futures)
-        return both._with([Task(None, function, *pair) for pair in zip(self.nodes, others.nodes, strict=True)])
+        return both._with(
+            [Task(None, under_this_limit(function), *pair) for pair in zip(self.nodes, others.nodes, strict=True)]
+        )
 
     def only(self, numbers: Iterable[int]) -> Self:
         chosen = list(numbers)
