@@ -20,6 +20,8 @@ class Case:
     """Those that the class requires, or that keep the tests quick."""
     inexact_weights: str = ""
     """Why a weight of 2 isn't exactly the row twice: the model samples rows, or stops at a tolerance."""
+    absolute_weights: str = ""
+    """Why small weights give another model than large ones: they are set against a penalty."""
     rows_for_threads: int = 4000
     """Enough for the fit to use a second thread."""
     sampling: dict = field(default_factory=dict)

@@ -2,7 +2,7 @@ from cases import Case
 
 CASES = {
     "LinearRegression": Case(rows_for_threads=40_000),
-    "Ridge": Case(rows_for_threads=40_000),
+    "Ridge": Case(absolute_weights="they are set against alpha", rows_for_threads=40_000),
     # The default alpha is in the target's units, and leaves nothing of a target between 0 and 1.
     "Lasso": Case({"alpha": 0.01}, rows_for_threads=40_000),
 }

@@ -19,7 +19,7 @@ from haogua.distributed.sharding import Asked, sharded
 from haogua.tables.encoding import encode_to_fit
 from haogua.tables.frames import source_of
 
-ASKED = Asked("Model", None, None, has_classes=False, keep_integers_apart=True)
+ASKED = Asked("Model", None, None, has_classes=False, keep_integers_apart=True, date_style="calendar", counts_rows=True)
 DAYS = pd.to_datetime(["2024-01-05", "2024-03-01", "2024-07-09"])
 MOMENTS = DAYS + pd.to_timedelta([0, 5, 0], "h")
 BLANK = [np.nan, np.nan]
@@ -78,13 +78,17 @@ def test_an_array_may_be_cut_both_ways(dtype):
         lambda whole, own: own,
         lambda whole, own: own.values,
         lambda whole, own: da.from_array(whole.to_numpy(), 77),
-        lambda whole, own: whole.set_axis(whole.index[::-1]),
+        lambda whole, own: whole.set_axis(whole.index[::-1] + 10_000),
         lambda whole, own: whole.tolist(),
     ],
 )
-def test_target_and_weights_come_in_any_form(as_given, staff, in_partitions):
-    parts, asked = in_partitions(staff), ASKED._replace(has_classes=True, class_weight="balanced")
-    expected = hg.LogisticRegression(class_weight="balanced")._training(staff[["工龄"]], staff.grade, staff.weight / 9)
+@pytest.mark.parametrize("C", [1.0, np.inf])
+def test_target_and_weights_come_in_any_form(as_given, C, staff, in_partitions):
+    parts = in_partitions(staff)
+    asked = ASKED._replace(has_classes=True, class_weight="balanced", counts_rows=np.isinf(C))
+    expected = hg.LogisticRegression(C, class_weight="balanced")._training(
+        staff[["工龄"]], staff.grade, staff.weight / 9
+    )
     y, weights = as_given(staff.grade, parts.grade), as_given(staff.weight / 9, parts.weight / 9)
     with sharded(parts[["工龄"]], y, weights, asked) as table:
         found = gather_rows(table.shards, np.arange(table.shards.n_rows))
@@ -151,3 +155,10 @@ def test_an_ordinary_table_never_imports_dask():
         "assert not {'dask', 'distributed'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+def test_a_pandas_target_in_another_order_is_refused(staff):
+    shuffled = staff.sample(frac=1, random_state=0)
+    X = dd.from_pandas(shuffled[["工龄"]], 3)  # which sorts by the index
+    with pytest.raises(hg.InputError, match="same pandas index labels"):
+        hg.NaiveBayes().fit(X, shuffled.grade)

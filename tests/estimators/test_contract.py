@@ -178,9 +178,24 @@ def test_weights_that_sum_to_one_are_as_good_as_weights_that_average_one(kind):
     model = build(kind)
     if not has_fit_parameter(model, "sample_weight"):
         pytest.skip("it takes no weights")
+    if reason := case_of(kind).absolute_weights:
+        pytest.skip(reason)
     y, weights = target_for(model, SCORE), np.tile([0.5, 1.5], 60)
     as_shares = build(kind).fit(TABLE, y, sample_weight=weights / 120)
     assert_same(answers(as_shares, TABLE), answers(model.fit(TABLE, y, sample_weight=weights), TABLE), 1e-6)
+
+
+def test_pandas_rows_in_another_order_are_refused(kind):
+    model, X = build(kind), TABLE.to_pandas()
+    y = pd.Series(target_for(model, SCORE))
+    with pytest.raises(hg.InputError, match=r"y\.loc\[X\.index\]"):
+        model.fit(X[::-1], y)
+    if has_fit_parameter(model, "sample_weight"):
+        with pytest.raises(hg.InputError, match="X and sample_weight have the same pandas index"):
+            model.fit(X, y, sample_weight=pd.Series(np.ones(len(X)))[::-1])
+    if is_classifier(model) or is_regressor(model):
+        with pytest.raises(hg.InputError, match="index"):
+            fitted(kind).score(X[::-1], y)
 
 
 def test_defaults_learn_from_seventeen_rows(kind):

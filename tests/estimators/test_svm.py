@@ -106,7 +106,8 @@ def test_the_size_of_the_cache_changes_nothing():
 def test_the_linear_solver_does_not_mind_units():
     X, _, y = table(2000)
     raw = X * [1e5, 1, 1e-3, 1e7] + [0, 0, 0, 1.7e9]
-    model = hg.SVC(kernel="linear").fit(raw, y)
+    with pytest.warns(hg.HaoguaWarning, match="depends on units"):
+        model = hg.SVC(kernel="linear").fit(raw, y)
     assert model.n_iter_[0] < 80
     assert model.score(raw, y) == pytest.approx(hg.SVC(kernel="linear").fit(X, y).score(X, y), abs=0.01)
 

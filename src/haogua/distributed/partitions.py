@@ -14,7 +14,8 @@ from haogua.distributed.dask_parts import DaskParts, Session
 from haogua.distributed.extra import is_collection
 from haogua.distributed.survey import Partition
 from haogua.errors import InputError, InputTypeError
-from haogua.tables.frames import as_column
+from haogua.tables.alignment import refuse_other_orders
+from haogua.tables.frames import as_column, is_pandas
 
 
 def by_rows(X: Any) -> Any:
@@ -44,6 +45,9 @@ def partitions_of(session: Session, X: Any, y: Any, sample_weight: Any) -> DaskP
             return tuple(X.chunks[0])
         return tuple(_zipped(session, {"X": X}).map(lambda own: own["X"].shape[0]).gather())
 
+    if isinstance(X, dd.DataFrame) and any(is_pandas(own, "Series", "DataFrame") for own in (y, sample_weight)):
+        first, *rest = _zipped(session, {"X": X}).map(lambda own: own["X"].index).gather()
+        refuse_other_orders(X=first.append(rest).to_series(), y=y, sample_weight=sample_weight)
     given = {"X": X}
     for name, column in ("y", y), ("sample_weight", sample_weight):
         if column is None or np.isscalar(column):

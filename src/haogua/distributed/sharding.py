@@ -60,6 +60,7 @@ class Asked(NamedTuple):
     has_classes: bool
     keep_integers_apart: bool
     date_style: DateStyle
+    counts_rows: bool
 
 
 def is_in_parts(X: object) -> bool:
@@ -100,7 +101,7 @@ def _shard(partitions: Parts[Partition], y: Any, asked: Asked) -> Sharded:
     partitions = replace(partitions, sizes=np.array([census.n_rows for census in censuses]))
     _refuse_unanswered(censuses, partitions.offsets)
     target, codes = _target_of(y, censuses, asked.has_classes)
-    factors, weight_by_class, sizes = _weighing(censuses, codes, target, asked.class_weight)
+    factors, weight_by_class, sizes = _weighing(censuses, codes, target, asked)
 
     def encoded(partition: Partition, offset: int) -> Shard:
         with counted_from(offset):
@@ -156,17 +157,18 @@ def _target_of(y: Any, censuses: list[Census], has_classes: bool) -> tuple[Targe
 
 
 def _weighing(
-    censuses: list[Census], codes: Integers, target: Target | None, class_weight: Any
+    censuses: list[Census], codes: Integers, target: Target | None, asked: Asked
 ) -> tuple[Floats, Floats, Integers]:
     """For each class the factor on its rows' weights, and their total after it; and each partition's weighted rows."""
     totals = np.bincount(codes, np.concatenate([census.weights for census in censuses])).astype(np.float64)
     factors = np.ones(len(totals))
-    if class_weight is not None and target is not None:
-        factors = class_weights(class_weight, target, np.arange(len(totals), dtype=np.float64), totals)
+    if asked.class_weight is not None and target is not None:
+        factors = class_weights(asked.class_weight, target, np.arange(len(totals), dtype=np.float64), totals)
     counts = np.concatenate([census.n_weighted for census in censuses]) * (factors[codes] > 0)
     owners = np.repeat(np.arange(len(censuses)), [len(census.labels) for census in censuses])
     sizes = np.bincount(owners, counts, len(censuses)).astype(np.int64)
     if not sizes.any():
         raise InputError("table.zero_weights")
-    factors /= min(1.0, factors @ totals / sizes.sum())  # as in `as_row_counts`
+    if asked.counts_rows:
+        factors /= min(1.0, factors @ totals / sizes.sum())  # as in `as_row_counts`
     return factors, factors * totals, sizes

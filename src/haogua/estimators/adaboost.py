@@ -36,6 +36,7 @@ from haogua.estimators.single_tree import SingleTreeModel, presorted
 from haogua.estimators.stumps import Stumps, stumps_suit
 from haogua.explain.adaboost import explain_adaboost
 from haogua.explain.committee import explain_vote
+from haogua.tables.alignment import refuse_other_orders
 from haogua.tables.encoding import Encoded
 
 
@@ -192,6 +193,7 @@ class AdaBoostClassifier(_AdaBoost, Classifier[Boosting]):
         """The accuracy after each round."""
         from sklearn.metrics import accuracy_score
 
+        refuse_other_orders(X=X, y=y, sample_weight=sample_weight)
         return (float(accuracy_score(y, own, sample_weight=sample_weight)) for own in self.staged_predict(X))
 
     def explain_prediction(self, row: Any) -> Working:

@@ -74,7 +74,7 @@ class AgglomerativeClustering(Clusterer[Hierarchy]):
 
     def fit(self, X: Any, y: Any = None) -> Self:  # type: ignore[override]
         """Learn from a table as it is. `y` is ignored. The merging takes no weights."""
-        return super().fit(X)
+        return super().fit(X, y)
 
     @property
     def children_(self) -> Integers:

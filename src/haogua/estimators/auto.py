@@ -265,6 +265,7 @@ class AutoClassifier(_Auto, Classifier[Choice]):
         "candidates": _listed(CLASSIFIERS, A_CLASSIFIER),
         "resample": one_of(None, *get_args(Method)),
     }
+    _needs: ClassVar[dict[str, tuple[str, Allowed]]] = {"beta": ("metric", one_of("f_beta"))}
 
     threshold: float | str
     pos_label: Any

@@ -3,6 +3,7 @@
 A family subclasses `Classifier` or `Regressor`, names the record that it learns, and fills in a few hooks.
 """
 
+import inspect
 from abc import abstractmethod
 from dataclasses import dataclass
 from functools import cached_property
@@ -26,7 +27,9 @@ from haogua.estimators.catalogue import CATALOGUE, class_of_kind
 from haogua.estimators.lazy import LazyOnDask
 from haogua.estimators.parameters import SHARED, Allowed
 from haogua.estimators.relations import relations_of, with_relations
+from haogua.estimators.units import column_spreads, warn_of_units
 from haogua.phrases import Phrase
+from haogua.tables.alignment import refuse_other_orders
 from haogua.tables.date_features import DateStyle
 from haogua.tables.encoding import Encoded, encode, encode_to_fit
 from haogua.tables.frames import as_column, as_one_row, source_of
@@ -99,17 +102,12 @@ class Training(Unlabelled):
         return Training(self.table.take(rows), weights, np.ones(len(rows), bool), self.target, self.y[rows])
 
 
-def _with_weight(table: Encoded, weights: Floats, date_style: DateStyle) -> Unlabelled:
-    weights, kept = as_row_counts(weights), weights > 0
-    if not kept.all():
-        table, weights = table.take(kept), weights[kept]
-    return Unlabelled(table.with_date_style(date_style), weights, kept)
-
-
 class Estimator(BaseEstimator, Generic[State], metaclass=LazyOnDask):  # type: ignore[misc]
     state_type: ClassVar[type]
     """The record that `_learn` returns."""
     _allowed: ClassVar[dict[str, Allowed]] = {}
+    _needs: ClassVar[dict[str, tuple[str, Allowed]]] = {}
+    """For a parameter that has no effect at another's default: that other, and what it must be."""
     _keeps_integers_apart: ClassVar[bool] = False
     """Whether integers beyond 2^53 are shifted so that they stay distinct, which suits models that only compare."""
     _date_style: ClassVar[DateStyle] = "circles"
@@ -127,7 +125,7 @@ class Estimator(BaseEstimator, Generic[State], metaclass=LazyOnDask):  # type: i
 
     def restore(self, learned: Learned[State]) -> Self:
         """Take on what was learned elsewhere, after checking it."""
-        self._check_parameters()
+        self._check_values()
         learned.schema.check()
         self._check_state(learned)
         self.learned_ = learned
@@ -157,7 +155,29 @@ class Estimator(BaseEstimator, Generic[State], metaclass=LazyOnDask):  # type: i
         """Keep each argument of `__init__`, given as its `locals()`, under its own name, as scikit-learn requires."""
         self.__dict__.update((name, value) for name, value in arguments.items() if name != "self")
 
+    def _counts_rows(self) -> bool:
+        """Whether it compares weights with counts of rows, such as a leaf's size, and so needs `as_row_counts`."""
+        return True
+
+    def _depends_on_units(self) -> bool:
+        return not getattr(self, "scale", True)
+
+    def _default(self, name: str) -> Any:
+        return inspect.signature(type(self).__init__).parameters[name].default
+
+    def _is_default(self, name: str) -> bool:
+        value, default = getattr(self, name), self._default(name)
+        return value is None if default is None else np.array_equal(value, default)
+
     def _check_parameters(self) -> None:
+        self._check_values()
+        given = self.get_params(deep=False) if self._needs else {}
+        for name, (other, needed) in self._needs.items():
+            if {name, other} <= given.keys() and not self._is_default(name) and self._is_default(other):
+                fields = {"other": other, "default": repr(getattr(self, other)), "needed": needed.description}
+                raise InputError("parameter.without_effect", name=name, model=type(self).__name__, **fields)
+
+    def _check_values(self) -> None:
         for name, value in self.get_params(deep=False).items():
             allowed = self._allowed.get(name) or SHARED.get(name)
             if allowed and not allowed.accepts(value):
@@ -173,6 +193,17 @@ class Estimator(BaseEstimator, Generic[State], metaclass=LazyOnDask):  # type: i
             return X
         categorical = getattr(self, "categorical", None)
         return encode_to_fit(source_of(X), categorical, keep_integers_apart=self._keeps_integers_apart)
+
+    def _with_weight(self, table: Encoded, weights: Floats) -> Unlabelled:
+        if not (kept := weights > 0).any():
+            raise InputError("table.zero_weights")
+        weights = as_row_counts(weights) if self._counts_rows() else weights
+        if not kept.all():
+            table, weights = table.take(kept), weights[kept]
+        table = table.with_date_style(self._date_style)
+        if self._depends_on_units():
+            warn_of_units(type(self).__name__, table.schema, column_spreads(table.schema, table.values))
+        return Unlabelled(table, weights, kept)
 
     def _refuse_parts(self, X: Any) -> None:
         if is_in_parts(X) and isinstance(self, Distributable):
@@ -232,8 +263,13 @@ class Distributable(Estimator[State]):
             isinstance(self, Classifier),
             self._keeps_integers_apart,
             self._date_style,
+            self._counts_rows(),
         )
         with sharded(X, y, sample_weight, asked) as table:
+            if self._depends_on_units():
+                schema = table.schema
+                spreads = table.shards.first(lambda own: column_spreads(schema, own.values))
+                warn_of_units(asked.model_name, schema, spreads)
             return self._keep(Learned(table.schema, table.target, self._learn_sharded(table)))
 
 
@@ -245,8 +281,9 @@ class Unsupervised(Estimator[State]):
         """Learn from a table as it is. `y` is ignored, and a `sample_weight` of 2 means the row twice."""
         if isinstance(self, Distributable) and is_in_parts(X):
             return self._fit_sharded(X, None, sample_weight)
+        refuse_other_orders(X=X, y=y, sample_weight=sample_weight)
         table = self._encode_to_fit(X)
-        rows = _with_weight(table, row_weights(sample_weight, table.n_rows), self._date_style)
+        rows = self._with_weight(table, row_weights(sample_weight, table.n_rows))
         return self._keep(Learned(rows.table.schema, None, self._learn(rows)))
 
 
@@ -281,7 +318,7 @@ class Supervised(Estimator[State]):
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Learn from a table as it is: text categories, dates and missing cells need no preparing.
 
-        A `sample_weight` of 2 means the row twice. Weights that average less than 1 are scaled to average 1.
+        A `sample_weight` of 2 means the row twice.
         """
         if isinstance(self, Distributable) and is_in_parts(X):
             if y is None:
@@ -291,6 +328,7 @@ class Supervised(Estimator[State]):
         return self._keep(Learned(training.table.schema, training.target, self._learn(training)))
 
     def _training(self, X: Any, y: Any, sample_weight: Any, groups: Any = None, times: Any = None) -> Training:
+        refuse_other_orders(X=X, y=y, sample_weight=sample_weight, groups=groups, times=times)
         table = self._encode_to_fit(X)
         target, codes = self._encode_target(*self._target_column(y, table.n_rows))
         weights = row_weights(sample_weight, len(codes))
@@ -298,7 +336,7 @@ class Supervised(Estimator[State]):
             weights *= class_weights(class_weight, target, codes, weights)
         if groups is not None or times is not None:
             table = with_relations(table, codes, groups, times, has_classes=bool(target.labels))
-        rows = _with_weight(table, weights, self._date_style)
+        rows = self._with_weight(table, weights)
         return Training(rows.table, rows.weights, rows.kept, target, codes if rows.kept.all() else codes[rows.kept])
 
     def _score_on_dask(self, X: Any, y: Any, sample_weight: Any) -> float:
@@ -381,6 +419,7 @@ class Classifier(ClassifierMixin, Supervised[State]):  # type: ignore[misc]
         """The share of rows that get their own class."""
         if is_collection(X):
             return self._score_on_dask(X, y, sample_weight)
+        refuse_other_orders(X=X, y=y, sample_weight=sample_weight)
         return float(super().score(X, y, sample_weight))
 
     def restore(self, learned: Learned[State]) -> Self:
@@ -404,6 +443,7 @@ class Regressor(RegressorMixin, Supervised[State]):  # type: ignore[misc]
         """R²: the share of the target's variance that the predictions account for."""
         if is_collection(X):
             return self._score_on_dask(X, y, sample_weight)
+        refuse_other_orders(X=X, y=y, sample_weight=sample_weight)
         return float(super().score(X, y, sample_weight))
 
     def restore(self, learned: Learned[State]) -> Self:

@@ -32,6 +32,7 @@ from haogua.estimators.parameters import FLAG, NONE, Allowed, one_of, real, seed
 from haogua.explain.bayesian import explain_bayesian, posterior_figures, sampling_verdict
 from haogua.explain.design import design_names
 from haogua.phrases import Phrase
+from haogua.tables.alignment import refuse_other_orders
 from haogua.tables.rebuilding import free_names
 from haogua.tables.schema import Schema
 from haogua.tables.target import row_weights
@@ -59,6 +60,9 @@ def _are_priors(value: Any) -> bool:
 
 def _can_lend(value: Any) -> bool:
     return isinstance(value, LinearRegression | BayesianLinearRegression) and value.__sklearn_is_fitted__()
+
+
+_LENDER = Allowed(_can_lend, Phrase("bayesian.lender_allowed"))
 
 
 class BayesianLinearRegression(LinearRegressor[BayesianFit]):
@@ -97,7 +101,7 @@ class BayesianLinearRegression(LinearRegressor[BayesianFit]):
         "noise": NONE
         | real("[1e-100, 1e100]")
         | Allowed(lambda value: type(value) in priors.NOISE_PRIORS.values(), Phrase("bayesian.noise_allowed")),
-        "prior_from": NONE | Allowed(_can_lend, Phrase("bayesian.lender_allowed")),
+        "prior_from": NONE | _LENDER,
         "prior_weight": real("(0, 1]"),
         "fit_intercept": FLAG,
         "method": one_of("auto", "mcmc"),
@@ -105,6 +109,7 @@ class BayesianLinearRegression(LinearRegressor[BayesianFit]):
         "n_draws": whole(100, 1_000_000),
         "max_draws": whole(100),
     }
+    _needs: ClassVar[dict[str, tuple[str, Allowed]]] = {"prior_weight": ("prior_from", _LENDER)}
 
     priors: Mapping[str, Any] | None
     noise: Any
@@ -139,6 +144,7 @@ class BayesianLinearRegression(LinearRegressor[BayesianFit]):
 
         Weights are counts of rows, and are never rescaled, so that they mean the same in every batch.
         """
+        refuse_other_orders(X=X, y=y, sample_weight=sample_weight)
         is_first = not self.__sklearn_is_fitted__()
         training = self._training(X if is_first else self._encode(X), y, sample_weight)
         training = replace(training, weights=row_weights(sample_weight, len(training.kept))[training.kept])

@@ -294,6 +294,10 @@ class GradientBoostingRegressor(_GradientBoosting, Regressor[Boosted]):
         "quantile": NONE | real("(0, 1)"),
         "alpha": real("(0, 1)"),
     }
+    _needs: ClassVar[dict[str, tuple[str, Allowed]]] = {
+        "quantile": ("loss", one_of("quantile")),
+        "alpha": ("loss", one_of("huber", "quantile")),
+    }
 
     loss: str
     quantile: float | None

@@ -76,8 +76,8 @@ def _family(name: str, training: Training, metric: str, unsuited: Unsuited | Non
 def _recipe(name: str, n_rows: int, classify: bool, metric: str) -> tuple[str, dict[str, Any]]:
     kind = "Classifier" if classify else "Regressor"
     # Small leaves would give probabilities of 0 and 1. Among a few rows, pruning by folds would cut at random.
-    pruning = "cost_complexity" if n_rows >= _FEWEST_ROWS_TO_PRUNE else None
-    tree = {"min_samples_leaf": max(1, int(math.sqrt(n_rows) / 3)), "pruning": pruning, "n_folds": 3}
+    pruning = {"pruning": "cost_complexity", "n_folds": 3} if n_rows >= _FEWEST_ROWS_TO_PRUNE else {}
+    tree = {"min_samples_leaf": max(1, int(math.sqrt(n_rows) / 3)), **pruning}
     network = {
         "hidden_layer_sizes": (128,),
         "alpha": 0.01,

@@ -21,6 +21,7 @@ from haogua.estimators.base import Unlabelled, Unsupervised
 from haogua.estimators.points import learn_points, points_of
 from haogua.explain.clusters import explain_membership
 from haogua.phrases import Phrase
+from haogua.tables.alignment import refuse_other_orders
 from haogua.tables.encoding import Encoded
 
 
@@ -45,6 +46,7 @@ class Clusterer(ClusterMixin, Unsupervised[Clustering[Method]]):  # type: ignore
         """Learn from a table as it is. `y` is ignored, and a `sample_weight` of 2 means the row twice."""
         if is_in_parts(X):
             return super().fit(X, y, sample_weight)
+        refuse_other_orders(X=X, y=y, sample_weight=sample_weight)
         table = self._encode_to_fit(X)
         learned = super().fit(table, y, sample_weight).learned_
         if len(learned.state.labels) < len(table.values):  # rows without weight are taken as new ones
@@ -53,7 +55,7 @@ class Clusterer(ClusterMixin, Unsupervised[Clustering[Method]]):  # type: ignore
 
     def fit_predict(self, X: Any, y: Any = None, **options: Any) -> Integers:
         """Fit, and give each row's cluster."""
-        self.fit(X, **options)
+        self.fit(X, y, **options)
         return self.predict(X) if is_in_parts(X) else self.labels_
 
     def predict(self, X: Any) -> Integers:

@@ -10,7 +10,7 @@ from haogua.display.blocks import Block
 from haogua.display.working import Working
 from haogua.estimators.base import Learned, Unlabelled
 from haogua.estimators.clusterer import Clusterer, Found
-from haogua.estimators.distance import METRIC_PARAMETERS, learn_space, measurable
+from haogua.estimators.distance import METRIC_PARAMETERS, depends_on_units, learn_space, measurable
 from haogua.estimators.parameters import AUTO, FLAG, Allowed, real, threads_of, whole
 from haogua.explain.dbscan import explain_density, reach_blocks
 from haogua.tables.encoding import Encoded
@@ -85,6 +85,9 @@ class DBSCAN(Clusterer[Density]):
             threads_of(self.n_jobs),
         )
         return Found(labels, int(labels.max()) + 1, density)
+
+    def _depends_on_units(self) -> bool:
+        return not self.scale and depends_on_units(self.metric)
 
     def _check_state(self, learned: Learned[Clustering[Density]]) -> None:
         learned.state.check(learned.schema.level_counts)

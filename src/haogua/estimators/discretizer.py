@@ -50,7 +50,8 @@ class Discretizer(Preparer[Discretization]):
     method : "width", "frequency" or "entropy"
         Bins of equal width, of equal numbers of rows, or cut where they best tell apart the classes `y`.
     n_bins : int or None
-        The most bins. By default 5 or, for "entropy", as many as the minimum description length rule allows.
+        The most bins. By default as many as `names`, or else 5 or, for "entropy", as many as the minimum description
+        length rule allows.
     edges : a list, or a dict from column to list
         The cuts between the bins, in place of learned ones: [30, 60] makes three bins.
     names : a list, or a dict from column to list
@@ -127,17 +128,18 @@ class Discretizer(Preparer[Discretization]):
 
     def _bins(self, sample: Sample, position: int, given_edges: Any, given_names: Any) -> Bins:
         name, (numbers, weights), gains = sample.schema.names[position], sample.present(position), None
+        n_bins = self.n_bins or (len(given_names) if _LIST.accepts(given_names) and len(given_names) > 1 else None)
         if given_edges is not None:
             edges = _checked_edges(given_edges, name)
         elif not len(numbers):
             edges = np.empty(0)
         elif self.method == "entropy":
             classes = sample.classes[~np.isnan(sample.numbers(position)) & (sample.weights > 0)]
-            edges, gains = entropy_edges(numbers, classes, weights, self.n_bins)
+            edges, gains = entropy_edges(numbers, classes, weights, n_bins)
         elif self.method == "frequency":
-            edges = equal_frequency_edges(numbers, weights, self.n_bins or _USUAL_BINS)
+            edges = equal_frequency_edges(numbers, weights, n_bins or _USUAL_BINS)
         else:
-            edges = equal_width_edges(numbers, self.n_bins or _USUAL_BINS)
+            edges = equal_width_edges(numbers, n_bins or _USUAL_BINS)
         if given_names is None:
             names = bin_names(edges, numbers if given_edges is None else np.r_[edges, np.nextafter(edges, -np.inf)])
         else:

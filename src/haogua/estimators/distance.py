@@ -69,6 +69,10 @@ def check_arguments(owner: str, allowed: Mapping[str, Allowed], **arguments: Any
             raise InputError("parameter.invalid", name=name, model=owner, allowed=wanted, value=repr(value))
 
 
+def depends_on_units(metric: str) -> bool:
+    return metric not in ("gower", "mahalanobis")
+
+
 def learn_space(table: Encoded, weights: Floats, metric: str, p: float, metric_params: Any, *, scale: bool) -> Space:
     if metric_params and metric != "mahalanobis":
         raise InputError("neighbors.matrix_without_mahalanobis")

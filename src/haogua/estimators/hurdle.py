@@ -111,6 +111,9 @@ class HurdleRegressor(HoldsOutRows[Hurdle], Regressor[Hurdle]):
         ]
         return explain_product(self._chances(table)[0], self._amounts(table)[0], *parts)
 
+    def _counts_rows(self) -> bool:
+        return False
+
     def _learn(self, training: Training) -> Hurdle:
         table, y, weights, n_threads = training.table, training.y, training.weights, threads_of(self.n_jobs)
         has_amount, seeds = y != 0, [seed % 2**32 for seed in draw_seeds(seed_of(self.random_state), 2)]
@@ -155,5 +158,5 @@ def _or_forest(chosen: Any, forest: Any, weights: Floats) -> Any:
     """Amounts have long tails, so leaves grow with the table. On a handful of rows a bootstrap adds only noise."""
     if chosen is not None:
         return chosen
-    leaf_size = max(5, round(len(weights) ** 0.5 / 4 * float(weights.mean())))
+    leaf_size = max(5, round(len(weights) ** 0.5 / 4 * max(1.0, float(weights.mean()))))
     return forest(min_samples_leaf=leaf_size, bootstrap=len(weights) >= _FEWEST_ROWS_TO_BOOTSTRAP)

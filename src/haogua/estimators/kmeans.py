@@ -23,6 +23,7 @@ from haogua.estimators.parameters import AUTO, FLAG, Allowed, one_of, real, seed
 from haogua.estimators.points import points_of, sharded_points
 from haogua.explain.kmeans import distance_blocks, explain_kmeans
 from haogua.phrases import Phrase
+from haogua.tables.alignment import refuse_other_orders
 from haogua.tables.encoding import Encoded, encode
 from haogua.tables.frames import source_of
 from haogua.tables.schema import Schema
@@ -103,12 +104,16 @@ class KMeans(Projection[Clustering[Centres]], Clusterer[Centres], Distributable[
 
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """Minus the rows' summed squared distance to their nearest centres."""
+        refuse_other_orders(X=X, y=y, sample_weight=sample_weight)
         distances = self._coordinates(self._encode(X)).min(axis=1)
         return -float((row_weights(sample_weight, len(distances)) * distances**2).sum())
 
     def explain(self) -> Working:
         """Show the clusters, and the centres after each round."""
         return explain_kmeans(self._learned.state, self.schema_)
+
+    def _counts_rows(self) -> bool:
+        return False
 
     def _cluster(self, rows: Unlabelled, design: Design, points: Floats) -> Found[Centres]:
         shares, found, choice = self._find(one_shard(points, rows.weights), rows.table.schema, design)
@@ -141,7 +146,7 @@ class KMeans(Projection[Clustering[Centres]], Clusterer[Centres], Distributable[
         start: int | Floats = counts[0]
         if not isinstance(self.init, str):
             start = points_of(encode(schema, source_of(self.init), "KMeans"), design)
-            if self.n_clusters != len(start):
+            if self.n_clusters not in ("auto", len(start)):
                 raise InputError("cluster.other_starts", given=len(start), wanted=self.n_clusters)
         elif len(counts) > 1:
             start, choice = choose_count(points, counts, settings)

@@ -101,7 +101,7 @@ class LinearRegression(Tested[LinearFit], LinearRegressor[LinearFit], Distributa
 
         def solve(rows: Parts[Shard]) -> tuple[Factor, LeastSquares]:
             factor = self._factorise(schema, design, rows)
-            return factor, refined(least_squares(factor, intercept=intercept), factor, rows)
+            return factor, refined(least_squares(factor, intercept=intercept, table=rows), factor, rows)
 
         (factor, solution), complete = solve(designed.rows), designed.complete_rows()
         tested = solution if complete is designed.rows else solve(complete)[1] if len(complete) else None
@@ -121,6 +121,7 @@ class _Penalised(HoldsOutRows[PenalisedFit], LinearRegressor[PenalisedFit], Dist
         "scale": FLAG,
         "cv": CV,
     }
+    _needs: ClassVar[dict[str, tuple[str, Allowed]]] = {"cv": ("alpha", one_of("cv", "cv_1se"))}
 
     alpha: float | str
     scale: bool
@@ -138,6 +139,9 @@ class _Penalised(HoldsOutRows[PenalisedFit], LinearRegressor[PenalisedFit], Dist
     def alpha_(self) -> float:
         """The penalty that was used."""
         return self._learned.state.alpha
+
+    def _depends_on_units(self) -> bool:
+        return not self.scale and self.alpha != 0
 
     def _with_reference(self, level_counts: Integers) -> Flags:
         """The penalty tells all of a category's levels apart, so none need be singled out."""
@@ -178,7 +182,7 @@ class _Penalised(HoldsOutRows[PenalisedFit], LinearRegressor[PenalisedFit], Dist
             alpha = trials.best(within_margin=self.alpha == "cv_1se")
         else:
             trials, alpha = None, float(self.alpha)
-        terms, sweeps, converged = fit_penalised(factor, penalty, alpha)
+        terms, sweeps, converged = fit_penalised(factor, penalty, alpha, designed.rows)
         if not converged:
             warn(HaoguaWarning("linear.unconverged", steps=penalty.max_sweeps), stacklevel=4)
         return PenalisedFit(design, factor, penalty, alpha, terms[-1].copy(), sweeps, converged, trials)
@@ -218,6 +222,9 @@ class Ridge(_Penalised):
         random_state: Any = 0,
     ) -> None:
         self._store_parameters(locals())
+
+    def _counts_rows(self) -> bool:
+        return False
 
     def _penalty(self, scales: Floats) -> Penalty:
         return Penalty("ridge", scales, bool(self.fit_intercept))

@@ -118,6 +118,12 @@ class LogisticRegression(Tested[LogisticFit], Classifier[LogisticFit], Distribut
     def n_iter_(self) -> Any:
         return np.array([len(part.steps.losses) - 1 for part in self._learned.state.parts])
 
+    def _counts_rows(self) -> bool:
+        return not math.isfinite(self.C)  # for the tests
+
+    def _depends_on_units(self) -> bool:
+        return not self.scale and math.isfinite(self.C)
+
     def _likelihood(self) -> tuple[float, int, float]:
         fit = self._learned.state
         if math.isfinite(fit.C) or len(fit.parts) > 1:

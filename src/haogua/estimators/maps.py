@@ -11,6 +11,7 @@ from haogua.errors import HaoguaWarning, InputError, warn
 from haogua.estimators.base import Learned, Projection, Unlabelled, Unsupervised
 from haogua.estimators.parameters import AUTO, FLAG, Allowed, seed_of, threads_of, whole
 from haogua.estimators.points import learn_points, points_of, refuse_vast_squares
+from haogua.tables.alignment import refuse_other_orders
 from haogua.tables.encoding import Encoded
 
 
@@ -28,6 +29,7 @@ class MapModel(Projection[Map[Method]], Unsupervised[Map[Method]]):
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Learn from a table as it is. `y` is ignored, and a `sample_weight` of 2 means the row twice."""
+        refuse_other_orders(X=X, y=y, sample_weight=sample_weight)
         table = self._encode_to_fit(X)
         learned = super().fit(table, y, sample_weight).learned_
         if len(learned.state.embedding) < len(table.values):  # rows without weight are placed as new ones

@@ -20,7 +20,7 @@ from haogua.phrases import Phrase
 from haogua.tables.decoding import decoded
 from haogua.tables.encoding import Encoded
 from haogua.tables.schema import Schema
-from haogua.tables.target import Target
+from haogua.tables.target import Target, as_row_counts
 from haogua.validation.folds import fit_arguments
 
 
@@ -91,6 +91,7 @@ def fit_member(
     lent = {name: value for name, value in lent.items() if is_ours or name.endswith("random_state")}
     model.set_params(**lent)
 
+    weights = weights if takes_weights(model) else as_row_counts(weights)
     weighing = {} if (weights == 1).all() else {"sample_weight": weights}
     if weighing and not takes_weights(model):
         if (weights % 1).any() or weights.mean() > 100:

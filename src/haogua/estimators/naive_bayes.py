@@ -18,6 +18,7 @@ from haogua.errors import InputError
 from haogua.estimators.base import Classifier, Distributable, Learned, Training, count_classes
 from haogua.estimators.parameters import Allowed, real, whole
 from haogua.explain.naive_bayes import explain_bayes, explain_product
+from haogua.tables.alignment import refuse_other_orders
 from haogua.tables.encoding import Encoded
 from haogua.tables.levels import level_text, match_levels
 from haogua.tables.schema import Column, Schema
@@ -88,6 +89,7 @@ class NaiveBayes(Classifier[Bayes], Distributable[Bayes]):
         `costs` names classes that they lack. Weights are counts of rows, and are never rescaled. The first
         dates of a column fix which of its cycles are used, so give a batch that spans them.
         """
+        refuse_other_orders(X=X, y=y, sample_weight=sample_weight)
         known = vars(self).get("learned_")
         table = (
             self._encode_to_fit(X).with_date_style(self._date_style) if known is None else self._encode_more(X, known)

@@ -13,7 +13,7 @@ from haogua.display.working import Working
 from haogua.errors import InputError
 from haogua.estimators.base import Classifier, HoldsOutRows, Learned, Regressor, Training, count_classes
 from haogua.estimators.design import MOST_ADDED_CELLS
-from haogua.estimators.distance import METRIC_PARAMETERS, check_arguments, learn_space, measurable
+from haogua.estimators.distance import METRIC_PARAMETERS, check_arguments, depends_on_units, learn_space, measurable
 from haogua.estimators.parameters import FLAG, Allowed, one_of, threads_of, whole
 from haogua.explain.neighbors import explain_ballot, explain_voters
 from haogua.tables.encoding import Encoded
@@ -111,6 +111,9 @@ class _KNeighbors(HoldsOutRows[Voters]):
             return voters
         errors = error_by_k(voters, training.relations, threads_of(self.n_jobs))
         return replace(voters, k=errors.best, error_by_k=errors)
+
+    def _depends_on_units(self) -> bool:
+        return not self.scale and depends_on_units(self.metric)
 
     def _check_state(self, learned: Learned[Voters]) -> None:
         voters = learned.state

@@ -136,6 +136,9 @@ class _MLP(HoldsOutRows[Perceptron]):
         """Show how sensitive a row's answer is to each input and, for a small network, its forward pass."""
         return explain_forward_pass(self._learned.state, self._encode_row(row), self._target)
 
+    def _counts_rows(self) -> bool:
+        return False
+
     def _learn(self, training: Training) -> Perceptron:
         training = training.written_out()
         table, weights, n_classes = training.table, training.weights, len(training.target.labels)

@@ -53,6 +53,7 @@ class OutlierSmoother(Preparer[Smoothing]):
         "threshold": NONE | real("(0, inf)"),
         "n_bins": whole(2, MOST_LEVELS),
     }
+    _needs: ClassVar[dict[str, tuple[str, Allowed]]] = {"n_bins": ("action", one_of("bin_means"))}
 
     method: Method
     action: Action

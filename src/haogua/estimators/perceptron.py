@@ -107,6 +107,9 @@ class Perceptron(Classifier[_Fit]):
     def _terms(self) -> Floats:
         return np.array([plane.terms for plane in self._learned.state.planes])
 
+    def _counts_rows(self) -> bool:
+        return False
+
     def _learn(self, training: Training) -> _Fit:
         (design, points), row_numbers = learn_points(training, scale=self.scale), np.flatnonzero(training.kept)
         settings = Settings(float(self.eta0), int(self.max_iter), bool(self.shuffle), seed_of(self.random_state))

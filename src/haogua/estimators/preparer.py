@@ -15,6 +15,7 @@ from haogua.algorithms.threads import blocks
 from haogua.errors import InputError
 from haogua.estimators.base import Estimator, Learned, State
 from haogua.phrases import Phrase
+from haogua.tables.alignment import refuse_other_orders
 from haogua.tables.cells import Cells
 from haogua.tables.decoding import decoded
 from haogua.tables.encoding import Encoded, positions_in
@@ -90,6 +91,7 @@ class Preparer(TransformerMixin, Estimator[State]):  # type: ignore[misc]
         """Learn from the training rows. A `sample_weight` of 2 means the row twice."""
         self._check_parameters()
         self._refuse_parts(X)
+        refuse_other_orders(X=X, y=y, sample_weight=sample_weight)
         source = _by_columns(_as_table(X))
         chosen = None if self.columns is None else chosen_columns(source, self.columns, "columns")
         table = match_to_fit(source, chosen_columns(source, self.categorical, "categorical"), chosen)

@@ -156,6 +156,10 @@ class ResampledClassifier(HoldsOutRows[Resampled], Classifier[Resampled]):
         is_left_to_inner = self.categorical is None and isinstance(inner, Estimator)
         return inner._encode_to_fit(X) if is_left_to_inner else super()._encode_to_fit(X)
 
+    def _counts_rows(self) -> bool:
+        inner = self._unfitted()
+        return inner._counts_rows() if isinstance(inner, Estimator) else not takes_weights(inner)
+
     def _learn(self, training: Training) -> Resampled:
         classes, n_classes = training.y.astype(np.int64), len(training.target.labels)
         before = np.bincount(classes, training.weights, n_classes).astype(np.float64)

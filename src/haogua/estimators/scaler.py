@@ -54,6 +54,11 @@ class Scaler(Preparer[Scaling]):
         "n_quantiles": whole(2),
         "output_distribution": one_of("uniform", "normal"),
     }
+    _needs: ClassVar[dict[str, tuple[str, Allowed]]] = {
+        "feature_range": ("method", one_of("minmax")),
+        "n_quantiles": ("method", one_of("quantile")),
+        "output_distribution": ("method", one_of("quantile")),
+    }
 
     method: Method
     feature_range: tuple[float, float]

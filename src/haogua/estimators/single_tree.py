@@ -42,6 +42,7 @@ from haogua.explain.tree_path import explain_path
 from haogua.explain.tree_wording import TreeWording
 from haogua.files import written_whole
 from haogua.phrases import Language
+from haogua.tables.alignment import refuse_other_orders
 from haogua.tables.cells import Coded, cells_of
 from haogua.tables.encoding import Encoded, encode
 from haogua.tables.frames import as_column, source_of
@@ -74,6 +75,11 @@ class SingleTreeModel(TreeModel[SingleTree]):
         "prune_ties": FLAG,
         "ccp_alpha": real("[0, inf)"),
         "n_folds": whole(2),
+    }
+    _needs: ClassVar[dict[str, tuple[str, Allowed]]] = {
+        "validation_fraction": ("pruning", one_of(*USES_VALIDATION_ROWS)),
+        "prune_ties": ("pruning", one_of("reduced_error")),
+        "n_folds": ("pruning", one_of("cost_complexity")),
     }
 
     max_depth: int | None
@@ -114,6 +120,7 @@ class SingleTreeModel(TreeModel[SingleTree]):
         if any(given is not None for given in (X_val, y_val, sample_weight_val)):
             if self.pruning not in USES_VALIDATION_ROWS:
                 raise InputError("tree.unused_validation", pruning=repr(self.pruning))
+            refuse_other_orders(X_val=X_val, y_val=y_val, sample_weight_val=sample_weight_val)
             validation = self._labelled_rows(schema, target, X_val, y_val, sample_weight_val)
         return self._keep(Learned(schema, target, self._learn(training, validation, _declared_classes(y, target))))
 
@@ -129,6 +136,7 @@ class SingleTreeModel(TreeModel[SingleTree]):
         state, node = self._learned.state, 0 if node is None else node
         if not (isinstance(node, Integral) and 0 <= int(node) < len(state.grown.numbers)):
             raise InputError("tree.unknown_node", node=repr(node), last=len(state.grown.numbers) - 1)
+        refuse_other_orders(X=X, y=y, sample_weight=sample_weight)
         rows = self._labelled_rows(self.schema_, self._target, X, y, sample_weight)
         rows = state.without_held_out(rows, self.validation_fraction)
         growth = self._growth(rows, 0, len(_declared_classes(y, self._target)))
@@ -178,8 +186,10 @@ class SingleTreeModel(TreeModel[SingleTree]):
 
     def cost_complexity_pruning_path(self, X: Any, y: Any, sample_weight: Any = None) -> Bunch:
         """Grow a tree, and return the `ccp_alphas` at which it loses subtrees, with `impurities` and `n_leaves`."""
-        pruning = None if self.pruning == "cost_complexity" else self.pruning
-        model = clone(self).set_params(ccp_alpha=0.0, pruning=pruning).fit(X, y, sample_weight)
+        model = clone(self).set_params(ccp_alpha=0.0)
+        if self.pruning == "cost_complexity":
+            model.set_params(pruning=None, **{name: self._default(name) for name in self._needs})
+        model.fit(X, y, sample_weight)
         path = weakest_links(model.learned_.state.shape, model.schema_.level_counts).path
         return Bunch(ccp_alphas=path["alpha"], impurities=path["impurity"], n_leaves=path["leaves"])
 

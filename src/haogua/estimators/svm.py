@@ -26,11 +26,13 @@ from haogua.estimators.parameters import FLAG, Allowed, one_of, real, seed_of, t
 from haogua.explain.svm import explain_decision, explain_machine
 from haogua.phrases import Phrase
 from haogua.tables.encoding import Encoded
+from haogua.tables.target import as_row_counts
 
 MOST_CLASSES = 200
 
 _MOST_INTERIOR_COLUMNS = 2000
 _FEW_COLUMNS = 200
+_USUAL_TOLERANCE = 1e-3
 _LEAST_STEP_LIMIT = 10_000_000
 
 
@@ -125,6 +127,9 @@ class _SupportVectors(Supervised[Supported]):
         with _overflow_refused():
             return explain_decision(self._learned.state, self._encode_row(row), self._target)
 
+    def _counts_rows(self) -> bool:
+        return False
+
     def _learn(self, training: Training) -> Supported:
         design = learn_design(
             training.table.values, training.table.schema.level_counts, training.weights, scale=self.scale
@@ -144,7 +149,9 @@ class _SupportVectors(Supervised[Supported]):
         can_be_interior = self.kernel == "linear" and n_columns <= _MOST_INTERIOR_COLUMNS
         if self.solver == "interior" and not can_be_interior:
             raise InputError("svm.interior_needs_linear", most=_MOST_INTERIOR_COLUMNS)
-        suits_interior = self.solver == "auto" and can_be_interior and n_columns <= max(_FEW_COLUMNS, n_rows / 4)
+        # The interior point method meets any tolerance, but only SMO can stop early at a loose one.
+        is_free = self.solver == "auto" and self.tol <= _USUAL_TOLERANCE
+        suits_interior = is_free and can_be_interior and n_columns <= max(_FEW_COLUMNS, n_rows / 4)
         most_steps = max(_LEAST_STEP_LIMIT, 100 * n_rows) if self.max_iter < 0 else int(self.max_iter)
         limits = Limits(float(self.tol), most_steps, float(self.cache_size), bool(self.shrinking))
         function = self._function(points, weights)
@@ -216,7 +223,8 @@ class SVC(HoldsOutRows[Supported], _SupportVectors, Classifier[Supported]):
     decision_function_shape : "ovr" or "ovo"
         Whether `decision_function` has a column for each class, or for each pair.
     solver : "auto", "smo" or "interior"
-        "interior" is for the linear kernel, and takes time linear in the rows. "auto" takes it on a tall table.
+        "interior" is for the linear kernel, and takes time linear in the rows. "auto" takes it on a tall table,
+        unless `tol` is looser than its default.
     scale : bool
         Whether to standardise the number columns, so that their units don't matter.
     categorical : names, positions or a mask
@@ -286,8 +294,10 @@ class SVC(HoldsOutRows[Supported], _SupportVectors, Classifier[Supported]):
         if self.probability:
             rows, seed = training.written_out(), seed_of(self.random_state)
             points = points if rows is training else matrix_of(rows.table, design)
+            counts = as_row_counts(rows.weights)  # the more rows, the surer a probability may be
+            cost = self.C * float(rows.weights.sum() / counts.sum())
             temperature = fit_temperature(
-                points, rows.y.astype(np.int64), n_classes, rows.weights, self.C, settings, rows.relations, seed
+                points, rows.y.astype(np.int64), n_classes, counts, cost, settings, rows.relations, seed
             )
         return Supported(design, machine, len(labels), settings.by_interior_point, temperature)
 

@@ -17,6 +17,7 @@ from haogua.estimators.members import A_CLASSIFIER, A_REGRESSOR, Member, fit_mem
 from haogua.estimators.parameters import Allowed, one_of, seed_of, threads_of
 from haogua.explain.committee import agreement_blocks, explain_vote
 from haogua.phrases import Phrase
+from haogua.tables.alignment import refuse_other_orders
 from haogua.tables.encoding import Encoded
 from haogua.tables.target import Target, row_weights
 
@@ -60,6 +61,7 @@ class _Voting(HoldsOutRows[Vote]):
         vote, rows = self._learned.state, "training"
         agreement = vote.agreement
         if X is not None:
+            refuse_other_orders(X=X, y=y)
             table = self._encode(X)
             codes = self._known_target(y, len(table.values))
             known, rows = ~np.isnan(codes), "given"
@@ -115,6 +117,9 @@ class _Voting(HoldsOutRows[Vote]):
             return {name: model for name, model in self.estimators if name not in vars(self)}
         except (TypeError, ValueError):  # `fit` says what is wrong with it
             return {}
+
+    def _counts_rows(self) -> bool:
+        return False
 
     def _learn(self, training: Training) -> Vote:
         if np.shape(self.weights) not in ((), (len(self.estimators),)):

@@ -44,6 +44,9 @@ class _Wrapper(HoldsOutRows[Search], Selector[Search]):
     def _task(self) -> str:
         return self.task if self.estimator is None else "classify" if is_classifier(self.estimator) else "regress"
 
+    def _counts_rows(self) -> bool:
+        return self.estimator is None or getattr(self, "criterion", "cv") == "information_gain"
+
     def _judge(self, training: Training, *, penalised: bool = True) -> Any:
         if self.estimator is not None:
             return self.estimator

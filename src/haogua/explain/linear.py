@@ -33,8 +33,8 @@ def explain_least_squares(fit: LinearFit, schema: Schema, target: Target) -> Wor
     if len(columns) <= _MOST_IN_EQUATION:
         line = f"{target.name or 'y'} = {written_sum(fit.terms.tolist(), ['', *columns])}"
         blocks.append(Equation(Phrase("linear.fitted_equation"), [line]))
-    if solution.rows <= len(columns):
-        blocks.append(Note(Phrase("linear.wide", rows=solution.rows, columns=len(columns)), "warning"))
+    if solution.rows <= len(columns) or fit.terms[1:][solution.redundant].any():
+        blocks.append(Note(Phrase("linear.wide", columns=len(columns)), "warning"))
     else:
         blocks += redundancy_notes(solution.redundant, fit.design, schema)
     blocks += [terms_grid("coefficients", names, {"coefficient": fit.terms}), *design_notes(fit.design, schema)]

@@ -46,7 +46,7 @@ def source_of(X: Any) -> Source:
         return _from_matrix(X)
     if isinstance(X, pl.DataFrame):
         return Source(X.columns, True, X.height, X.to_series, listed=lambda at: X.to_series(at).to_list())
-    if _is_pandas(X, "DataFrame"):
+    if is_pandas(X, "DataFrame"):
         return _from_pandas(X)
     if type(X).__module__.startswith("dask."):
         raise InputError("distributed.would_collect")
@@ -68,7 +68,7 @@ def source_of(X: Any) -> Source:
 
 def as_column(values: Any) -> Any:
     """A target or weights as something for `cells_of`. The caller checks that an array has one dimension."""
-    if isinstance(values, pl.Series) or _is_pandas(values, "Series"):
+    if isinstance(values, pl.Series) or is_pandas(values, "Series"):
         return values
     if isinstance(values, list | tuple | range):
         return np.array(values, object)
@@ -79,7 +79,7 @@ def as_column(values: Any) -> Any:
 
 def as_one_row(row: Any) -> Any:
     """Let a dict, a pandas Series or a flat list stand for a table of one row."""
-    if _is_pandas(row, "Series"):
+    if is_pandas(row, "Series"):
         return row.to_frame().T
     if isinstance(row, Mapping):
         return [row]
@@ -121,8 +121,9 @@ def _coded_series(cells: Coded) -> pl.Series:
     return pl.Series([*texts, None], dtype=dtype).gather(cells.codes)
 
 
-def _is_pandas(value: object, class_name: str) -> bool:
-    return "pandas" in sys.modules and isinstance(value, getattr(sys.modules["pandas"], class_name))
+def is_pandas(value: object, *class_names: str) -> bool:
+    pandas = sys.modules.get("pandas")
+    return pandas is not None and any(isinstance(value, getattr(pandas, name)) for name in class_names)
 
 
 def _from_pandas(frame: Any) -> Source:

@@ -126,7 +126,7 @@ def _as_keys(target: Target) -> list[object]:
 
 
 def as_row_counts(weights: Numbers) -> Numbers:
-    """A weight of 2 means the row twice. Weights that average less than 1 are shares, and are scaled to average 1."""
+    """For comparing with a count of rows. Weights that average less than 1 are shares, and are scaled to average 1."""
     if not weights.any():
         raise InputError("table.zero_weights")
     mean = weights.sum() / np.count_nonzero(weights)

@@ -15,6 +15,7 @@ from haogua.explain.evaluation import cautions, metrics_blocks, verdict
 from haogua.explain.mistakes import class_mistakes, number_mistakes
 from haogua.explain.scores import Assessment
 from haogua.phrases import Phrase
+from haogua.tables.alignment import refuse_other_orders
 from haogua.tables.cells import Cells, Coded, as_coded, cells_of
 from haogua.tables.encoding import numbers_of
 from haogua.tables.frames import as_column
@@ -77,6 +78,7 @@ def evaluate(
     check_beta(beta)
     if is_collection(X):
         raise InputError("distributed.would_collect")
+    refuse_other_orders(X=X, y=y, sample_weight=sample_weight)
     answers = _answer_cells(y)
     if hasattr(model, "classes_"):
         truth, classes, notes = _class_codes(as_coded(answers), model.classes_)

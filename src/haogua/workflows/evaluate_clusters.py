@@ -15,6 +15,7 @@ from haogua.estimators.base import Unlabelled
 from haogua.estimators.points import learn_points
 from haogua.explain.cluster_scores import crossed_blocks, score_grid, silhouette_verdict
 from haogua.phrases import Phrase
+from haogua.tables.alignment import refuse_other_orders
 from haogua.tables.cells import as_coded, cells_of
 from haogua.tables.encoding import Encoded, encode_to_fit
 from haogua.tables.frames import as_column, source_of
@@ -48,6 +49,7 @@ def evaluate_clusters(
     scale, categorical
         As for `KMeans`. Give those that the clusters were found with.
     """
+    refuse_other_orders(X=X, labels=labels, truth=truth)
     table = X if isinstance(X, Encoded) else encode_to_fit(source_of(X), categorical)
     n_rows = len(table.values)
     points = learn_points(Unlabelled(table, np.ones(n_rows), np.ones(n_rows, bool)), scale=scale)[1]

@@ -9,6 +9,7 @@ from haogua.algorithms import information
 from haogua.algorithms.arrays import Floats, Integers
 from haogua.algorithms.information import Joint
 from haogua.errors import InputError
+from haogua.tables.alignment import refuse_other_orders
 from haogua.tables.cells import Cells, Coded, as_coded, as_plain, cells_of, is_missing
 from haogua.tables.frames import as_column
 from haogua.tables.levels import level_text
@@ -78,6 +79,7 @@ def _class_counts(y: Any, counts: Any) -> Floats:
 def _joint(y: Any, given: Any, counts: Any) -> Joint:
     if (y is None) == (counts is None) or (y is None and given is not None):
         raise InputError("information.one_input")
+    refuse_other_orders(y=y, given=given)
     if given is None:
         if _dimensions(counts if y is None else y) != 2:
             raise InputError("information.needs_two")

@@ -14,6 +14,7 @@ from haogua.errors import InputError, quietly
 from haogua.estimators.base import Estimator
 from haogua.estimators.parameters import seed_of
 from haogua.phrases import Phrase
+from haogua.tables.alignment import refuse_other_orders
 from haogua.tables.encoding import positions_in
 from haogua.tables.frames import as_column, as_frame, source_of
 from haogua.tables.structure import NONE, Choice, RowStructure, find_structure
@@ -59,6 +60,7 @@ def report(
     random_state : int, generator or None
         The seed of the folds and of the samples.
     """
+    refuse_other_orders(X=X, y=y, groups=groups, times=times)
     last, seed = steps_of(model)[-1], seed_of(random_state)
     if not (isinstance(last, Estimator) and (is_classifier(last) or is_regressor(last))):
         raise InputError("report.not_reportable", model=type(last).__name__)

@@ -12,6 +12,7 @@ from haogua.errors import InputError
 from haogua.explain.decision_map import Plane
 from haogua.explain.rows import cell_text
 from haogua.phrases import Phrase
+from haogua.tables.alignment import refuse_other_orders
 from haogua.tables.cells import as_coded, cells_of
 from haogua.tables.decoding import decoded_cells
 from haogua.tables.encoding import Encoded, Numbers, encode_to_fit
@@ -37,6 +38,7 @@ def plot_decision_regions(
         raise InputError("regions.not_a_classifier", model=type(model).__name__)
     if not 2 <= resolution <= 1000:
         raise InputError("regions.resolution", resolution=resolution)
+    refuse_other_orders(X=X, y=y)
     source, schema = source_of(X), getattr(model, "schema_", None)
     named_categories = [column.name for column in schema.columns if column.levels] if schema else []
     table = encode_to_fit(source, [name for name in named_categories if name in source.names])

@@ -64,7 +64,7 @@ def choose_by_silhouette(points: Floats, weights: Floats, tried: dict[int, Integ
     """The number of clusters whose labels have the highest mean silhouette, on one sample of the points."""
     rows = np.random.default_rng(seed).permutation(len(points))[:_ROWS_TO_CHOOSE_BY]
     if np.ptp(weights):
-        size = min(_ROWS_TO_CHOOSE_BY, round(weights.sum()))
+        size = min(_ROWS_TO_CHOOSE_BY, max(len(weights), round(weights.sum())))
         rows = np.searchsorted(np.cumsum(weights), (np.arange(size) + 0.5) / size * weights.sum())
     scores = [silhouettes(points[rows], labels[rows], np.arange(len(rows))).mean() for labels in tried.values()]
     choice = Choice(np.array(list(tried)), np.array(scores))

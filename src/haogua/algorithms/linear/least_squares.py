@@ -11,6 +11,7 @@ from haogua.algorithms.blas import one_blas_thread
 from haogua.algorithms.linear.factor import ROUNDING, Factor, row_blocks
 from haogua.algorithms.linear.independence import independent_columns
 from haogua.algorithms.linear.residuals import add_exact_gradient
+from haogua.algorithms.neighbors.copies import group_copies
 from haogua.algorithms.parts import Parts, Shard
 
 # Rounding error grows by about this factor before a fit is worth another look at the rows.
@@ -76,9 +77,28 @@ def with_intercept(coefficients: Floats, centre: Floats) -> Floats:
     return np.concatenate([[centre[-1] - coefficients @ centre[:-1]], coefficients])
 
 
+def _is_wide(rows: Parts[Shard], n_columns: int) -> bool:
+    """Whether there are no more rows than columns. A row counts once, however much it weighs or often it comes."""
+    if rows.n_rows <= n_columns:
+        return True
+    # The first rows nearly always settle it.
+    if rows.first(lambda own: len(_distinct(_rows_of(own.take(slice(2 * n_columns + 1)))))) > n_columns:
+        return False
+    some = rows.map(lambda own: _distinct(_rows_of(own))[: n_columns + 1])
+    return len(some.merged(lambda first, second: _distinct(np.vstack([first, second]))[: n_columns + 1])) <= n_columns
+
+
+def _rows_of(shard: Shard) -> Floats:
+    return np.ascontiguousarray(np.column_stack([shard.values, shard.y]), np.float64)
+
+
+def _distinct(rows: Floats) -> Floats:
+    return rows[group_copies(rows)[0]]
+
+
 @one_blas_thread()
-def least_squares(factor: Factor, *, intercept: bool) -> LeastSquares:
-    """A redundant column gets 0. With no more rows than columns, the smallest of the exact fits is taken instead."""
+def least_squares(factor: Factor, *, intercept: bool, table: Parts[Shard] | None = None) -> LeastSquares:
+    """A redundant column gets 0. Given the factor's `table`, a wide one gets the smallest of the best fits instead."""
     centre, rows = factor.about(centred=intercept)
     columns, target = rows[:, :-1], rows[:, -1]
     redundant, estimable, whitening, basis = independent_columns(factor, centred=intercept)
@@ -87,7 +107,7 @@ def least_squares(factor: Factor, *, intercept: bool) -> LeastSquares:
     residual = float(np.linalg.norm(target - basis @ along))
     if residual <= ROUNDING / 10 * (np.append(np.abs(coefficients), 1) @ factor.lengths):
         residual = 0.0
-    if factor.total <= len(coefficients) and len(along):
+    if redundant.any() and len(along) and table is not None and _is_wide(table, len(coefficients)):
         coefficients = np.linalg.lstsq(basis.T @ columns, along)[0].astype(np.float64)
     root = np.vstack([-centre[:-1] @ whitening, whitening])
     if intercept:

@@ -14,6 +14,7 @@ from haogua.algorithms.blas import one_blas_thread
 from haogua.algorithms.linear.factor import Factor
 from haogua.algorithms.linear.lasso import lasso
 from haogua.algorithms.linear.least_squares import least_squares, with_intercept
+from haogua.algorithms.parts import Parts, Shard
 from haogua.algorithms.progress import current_watcher
 
 _PATH_POINTS = 60
@@ -76,7 +77,9 @@ def alpha_grid(factor: Factor, penalty: Penalty) -> Floats:
         return _between(100 * squares.max(), 1e-5 * squares[squares > 0].min())
     highest = np.abs(columns @ target).max() / factor.total
     # Columns in small units come in only at a smaller alpha, and a wide table soon fits its noise.
-    reach = np.sqrt(squares[squares > 0].min() / squares.max()) * (1e-3 if factor.total > len(columns) else 1e-2)
+    reach = np.sqrt(squares[squares > 0].min() / squares.max()) * (
+        1e-3 if len(factor.triangle) >= len(columns) else 1e-2
+    )
     return _between(highest, highest * reach)
 
 
@@ -106,10 +109,10 @@ def path(factor: Factor, penalty: Penalty, alphas: Floats) -> Path:
     return Path(np.array([with_intercept(each / penalty.scales, centre) for each in found]), sweeps, converged)
 
 
-def fit_penalised(factor: Factor, penalty: Penalty, alpha: float) -> Path:
+def fit_penalised(factor: Factor, penalty: Penalty, alpha: float, table: Parts[Shard]) -> Path:
     """A path whose last row is the fit at `alpha`."""
     if alpha == 0:
-        return Path(least_squares(factor, intercept=penalty.intercept).terms[None], 1, True)
+        return Path(least_squares(factor, intercept=penalty.intercept, table=table).terms[None], 1, True)
     larger = alpha_grid(factor, penalty)[::_WARM_STARTS]
     return path(factor, penalty, np.append(larger[larger > alpha], alpha))
 

@@ -1,0 +1,33 @@
+"""Rows are paired by position, where pandas pairs them by index label. This refuses input on which the two differ."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from haogua.errors import InputError
+from haogua.tables.frames import is_pandas
+
+
+def refuse_other_orders(**given: Any) -> None:
+    """`given` are a call's arguments that have something for each row. Indexes of other labels say nothing."""
+    indexes = [(name, own.index) for name, own in _with_columns(given) if is_pandas(own, "Series", "DataFrame")]
+    for position, (name, index) in enumerate(indexes):
+        for earlier_name, earlier in indexes[:position]:
+            if index.equals(earlier):
+                break
+            if _have_the_same_labels(index, earlier):
+                raise InputError("table.other_order", first=earlier_name, second=name)
+
+
+def _with_columns(given: Mapping[str, Any]) -> list[tuple[str, Any]]:
+    """A dict of columns stands for each of them."""
+    pairs: list[tuple[str, Any]] = []
+    for name, own in given.items():
+        pairs += [(f"{name}[{key!r}]", own[key]) for key in own] if isinstance(own, Mapping) else [(name, own)]
+    return pairs
+
+
+def _have_the_same_labels(first: Any, second: Any) -> bool:
+    if len(first) != len(second) or first.nlevels != second.nlevels:
+        return False
+    # Equal labels of two types, such as a categorical index and a plain one, are in the same order.
+    return bool(first.isin(second).all() and second.isin(first).all()) and list(first) != list(second)
