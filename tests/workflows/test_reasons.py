@@ -27,10 +27,13 @@ def test_a_tree_models_reasons_are_those_of_its_working(kind, target):
     model.fit(PENGUINS.drop(target), PENGUINS[target])
     rows = PENGUINS[[0, 1, 200, 300]]
     columns, meaning = reason_columns(model, rows, "en")
-    assert meaning.key == "report.effects_shapley"
+    assert "Shapley" in meaning.say("en")
     for number, (reason, effect) in enumerate(columns.select("reason_1", "effect_1").rows()):
         working = model.explain_prediction(rows[number])["contributions"]
-        name, value, expected = (working if target == "body_mass_g" else working.sort("contribution").reverse()).row(0)
+        if target != "body_mass_g":
+            is_for = target == "species" or model.predict(rows[number])[0] == "female"
+            working = working.sort("contribution", descending=bool(is_for or working["contribution"].sum() > 0))
+        name, value, expected = working.row(0)
         assert (reason, effect) == (f"{name} = {value}", pytest.approx(expected))
 
 
@@ -50,7 +53,7 @@ def test_the_deciding_cell_is_named_as_the_user_wrote_it_alone_or_in_any_batch(m
     model.fit(X, ["small", "large"] * 60)
     together, _ = reason_columns(model, X, "en")
     assert together["reason_1"].is_in(["size = 100", "size = 900"]).mean() >= 0.5
-    assert together["effect_1"].min() > 0
+    assert (together["effect_1"] * np.where(model.predict(X) == "small", 1, -1)).min() > 0
     monkeypatch.setattr(reasons, "MOST_CELLS", 20)
     np.testing.assert_allclose(reason_columns(model, X[:9], "en")[0]["effect_1"], together["effect_1"][:9])
 
@@ -67,3 +70,31 @@ def test_reasons_are_for_the_class_that_a_threshold_gives():
     assert model.predict(X[-1]) == "yes"
     assert model.predict_proba(X[-1])[0, 1] < 0.5
     assert reason_columns(model, X[-1], "en")[0]["reason_1"].item() == "x = 1"
+
+
+@pytest.mark.parametrize("risky", ["bad", "worse"], ids=["first", "second"])
+@pytest.mark.parametrize(
+    "model",
+    [
+        hg.LogisticRegression(),
+        hg.NaiveBayes(),
+        hg.LinearDiscriminantAnalysis(),
+        hg.GradientBoostingClassifier(20, max_depth=2, random_state=0),
+        hg.RandomForestClassifier(20, min_samples_leaf=30, random_state=0),
+        make_pipeline(hg.Scaler(), hg.AutoClassifier(candidates=["logistic"])),
+    ],
+    ids=lambda model: type(model).__name__,
+)
+def test_the_riskiest_rows_get_reasons_for_the_risk_though_few_are_predicted_to_fail(model, risky):
+    random = np.random.default_rng(0)
+    X = pl.DataFrame(random.normal(size=(1500, 2)), ["debt", "income"])
+    odds = np.exp(-2.5 + X["debt"] - 0.5 * X["income"])
+    model.fit(X, np.where(random.random(1500) < (odds / (1 + odds)).to_numpy(), risky, "good"))
+    order = np.argsort(model.predict_proba(X)[:, model.classes_.tolist().index(risky)])
+    safest, riskiest = X[order[:150]], X[order[-150:]]
+    assert np.mean(model.predict(riskiest) == "good") > 0.4
+    for rows, sign in (riskiest, 1), (safest, -1):
+        columns, _ = reason_columns(model, rows, "en")
+        assert set(columns["effect_1"].sign()) == {sign}
+        cells = [reason.split(" = ") for reason in columns["reason_1"]]
+        assert np.mean([sign * float(value) * (1 if name == "debt" else -1) > 0 for name, value in cells]) > 0.95

@@ -101,6 +101,9 @@ def _shard(partitions: Parts[Partition], y: Any, asked: Asked) -> Sharded:
     partitions = replace(partitions, sizes=np.array([census.n_rows for census in censuses]))
     _refuse_unanswered(censuses, partitions.offsets)
     target, codes = _target_of(y, censuses, asked.has_classes)
+    if target is not None:
+        totals = np.bincount(codes, np.concatenate([census.weights for census in censuses]))
+        target = target.with_default_positive(totals.astype(np.float64))
     factors, weight_by_class, sizes = _weighing(censuses, codes, target, asked)
 
     def encoded(partition: Partition, offset: int) -> Shard:

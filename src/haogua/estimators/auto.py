@@ -89,6 +89,8 @@ class _Auto(Supervised[Choice]):
         """
         started = time.time()
         training = self._training(X, y, sample_weight, groups, times)
+        if len(training.target.labels) == 2:
+            training = replace(training, target=replace(training.target, positive=self._objective(training).positive))
         choice = self._learn(training, started)
         return self._keep(Learned(training.table.schema, training.target, choice))
 

@@ -5,7 +5,7 @@ A family subclasses `Classifier` or `Regressor`, names the record that it learns
 
 import inspect
 from abc import abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, ClassVar, Generic, Self, TypeVar
 
@@ -33,6 +33,7 @@ from haogua.tables.alignment import refuse_other_orders
 from haogua.tables.date_features import DateStyle
 from haogua.tables.encoding import Encoded, encode, encode_to_fit
 from haogua.tables.frames import as_column, as_one_row, source_of
+from haogua.tables.levels import match_levels
 from haogua.tables.schema import Schema
 from haogua.tables.target import (
     Target,
@@ -127,6 +128,8 @@ class Estimator(BaseEstimator, Generic[State], metaclass=LazyOnDask):  # type: i
         """Take on what was learned elsewhere, after checking it."""
         self._check_values()
         learned.schema.check()
+        if learned.target and learned.target.positive is not None:
+            require(len(learned.target.labels) == 2 and learned.target.positive in (0, 1), "positive class")
         self._check_state(learned)
         self.learned_ = learned
         return self
@@ -332,6 +335,8 @@ class Supervised(Estimator[State]):
         table = self._encode_to_fit(X)
         target, codes = self._encode_target(*self._target_column(y, table.n_rows))
         weights = row_weights(sample_weight, len(codes))
+        if target.labels:
+            target = target.with_default_positive(np.bincount(codes.astype(np.intp), weights).astype(np.float64))
         if (class_weight := getattr(self, "class_weight", None)) is not None:
             weights *= class_weights(class_weight, target, codes, weights)
         if groups is not None or times is not None:
@@ -401,6 +406,33 @@ class Classifier(ClassifierMixin, Supervised[State]):  # type: ignore[misc]
     @property
     def n_classes_(self) -> int:
         return len(self._target.labels)
+
+    @property
+    def positive_class_(self) -> Any:
+        """Of two classes, the one that explanations speak of, and otherwise None.
+
+        By default it is 1 or True against 0, -1 or False, and among other labels the rarer.
+        """
+        return None if self._target.positive is None else self._target.labels[self._target.positive]
+
+    def set_positive_class(self, label: object) -> Self:
+        """Make the explanations of this fitted model, and of the file that it is saved to, speak of the class `label`.
+
+        Predictions don't change. `coef_`, `decision_function` and `contributions` stay those of `classes_[1]`.
+        """
+        from haogua.estimators.members import restated  # which needs this module
+
+        labels = self._target.labels
+        if len(labels) != 2:
+            raise InputError("table.positive_needs_two", count=len(labels))
+        if (positive := match_levels([label], labels)[0]) is None:
+            raise InputError("evaluation.unknown_positive", label=str(label), classes=list(labels))
+
+        def renamed(model: Any) -> Learned[Any]:
+            return Learned(model.schema_, replace(model._target, positive=positive), model.learned_.state)
+
+        self.learned_ = restated(self, renamed).learned_
+        return self
 
     def predict(self, X: Any) -> NDArray[Any]:
         """The most probable class of each row."""

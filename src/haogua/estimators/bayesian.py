@@ -26,7 +26,6 @@ from haogua.estimators import priors
 from haogua.estimators.base import Learned, Training
 from haogua.estimators.borrowing import borrow
 from haogua.estimators.coefficients import LinearRegressor, check_level, rows_to_fit
-from haogua.estimators.earlier_steps import earlier_step
 from haogua.estimators.linear import LinearRegression
 from haogua.estimators.parameters import FLAG, NONE, Allowed, one_of, real, seed_of, threads_of, whole
 from haogua.explain.bayesian import explain_bayesian, posterior_figures, sampling_verdict
@@ -73,6 +72,8 @@ class BayesianLinearRegression(LinearRegressor[BayesianFit]):
     priors : dict or None
         `Normal`, `StudentT`, `Laplace`, `Uniform` or `Flat`, in the table's units, under the name of a column, of a
         level such as "colour=green", or "intercept". The others get weak priors that scale with the data.
+    ignore_absent : bool
+        Whether `priors` may name columns that the table lacks, as it must after a selector that can drop them.
     noise : float, prior or None
         The noise's standard deviation if it is known, or `HalfNormal`, `HalfCauchy`, `InverseGamma` or `Flat`.
     prior_from : fitted LinearRegression or BayesianLinearRegression, or None
@@ -98,6 +99,7 @@ class BayesianLinearRegression(LinearRegressor[BayesianFit]):
     state_type = BayesianFit
     _allowed: ClassVar[dict[str, Allowed]] = {
         "priors": NONE | Allowed(_are_priors, Phrase("bayesian.priors_allowed")),
+        "ignore_absent": FLAG,
         "noise": NONE
         | real("[1e-100, 1e100]")
         | Allowed(lambda value: type(value) in priors.NOISE_PRIORS.values(), Phrase("bayesian.noise_allowed")),
@@ -112,6 +114,7 @@ class BayesianLinearRegression(LinearRegressor[BayesianFit]):
     _needs: ClassVar[dict[str, tuple[str, Allowed]]] = {"prior_weight": ("prior_from", _LENDER)}
 
     priors: Mapping[str, Any] | None
+    ignore_absent: bool
     noise: Any
     prior_from: Any
     prior_weight: float
@@ -125,6 +128,7 @@ class BayesianLinearRegression(LinearRegressor[BayesianFit]):
         self,
         priors: Mapping[str, Any] | None = None,
         *,
+        ignore_absent: bool = False,
         noise: Any = None,
         prior_from: Any = None,
         prior_weight: float = 1.0,
@@ -262,7 +266,7 @@ class BayesianLinearRegression(LinearRegressor[BayesianFit]):
         return self._with_rows(training, design, None)
 
     def _with_rows(self, training: Training, design: Design, before: BayesianFit | None) -> BayesianFit:
-        named = _laws_by_term(self.priors or {}, design, training.table.schema, self.fit_intercept)
+        named = _laws_by_term(self.priors or {}, design, training.table.schema, self.fit_intercept, self.ignore_absent)
         must_sample = self.method == "mcmc" or not all(law.is_normal_or_flat for law in named.values())
         if len(design) > (most := MOST_TERMS_TO_SAMPLE if must_sample else MOST_TERMS):
             raise InputError("bayesian.too_many_terms", terms=len(design), most=most)
@@ -312,7 +316,9 @@ def _law_of(prior: priors.Prior) -> Law:
     return Law(_FAMILIES[type(prior)], numbers.get("loc", 0.0), numbers.get("scale", 1.0), shape)
 
 
-def _laws_by_term(by_name: Mapping[str, Any], design: Design, schema: Schema, intercept: bool) -> dict[int, Law]:
+def _laws_by_term(
+    by_name: Mapping[str, Any], design: Design, schema: Schema, intercept: bool, ignore_absent: bool
+) -> dict[int, Law]:
     """A category's name stands for each of its levels that isn't named itself."""
     names = design_names(design, schema)
     terms: dict[str, list[int]] = {"intercept": [0]} if intercept else {}
@@ -328,6 +334,6 @@ def _laws_by_term(by_name: Mapping[str, Any], design: Design, schema: Schema, in
         elif any(name.startswith(f"{column.name}=") for column in schema.columns if column.levels):
             # A fold or a first batch may lack a level, so this can't be an error.
             warn(HaoguaWarning("bayesian.absent_level", name=name), stacklevel=5)
-        elif earlier_step() != "selection":
+        elif not ignore_absent:
             raise InputError("bayesian.unknown_term", name=name, terms=list(terms))
     return laws

@@ -1,8 +1,7 @@
 """What the linear models share: named coefficients, their tests, and intervals for predictions."""
 
 from abc import abstractmethod
-from dataclasses import replace
-from typing import Any, NamedTuple, Self, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 import polars as pl
@@ -10,6 +9,7 @@ import polars as pl
 from haogua.algorithms.arrays import Flags, Floats
 from haogua.algorithms.blas import one_blas_thread
 from haogua.algorithms.linear.factor import Factor, factor_of
+from haogua.algorithms.linear.fits import PenalisedFit
 from haogua.algorithms.linear.inference import Inference, information_criteria
 from haogua.algorithms.linear.terms import features_filled_in, filled_cells, linear_terms, plain_design
 from haogua.algorithms.parts import InMemory, Parts, Shard, one_shard, rows_where
@@ -20,8 +20,8 @@ from haogua.distributed.sharding import Sharded
 from haogua.errors import InputError
 from haogua.estimators.base import Learned, Regressor, Supervised
 from haogua.estimators.design import matrix_of
-from haogua.estimators.earlier_steps import earlier_step
 from haogua.estimators.parameters import real, threads_of
+from haogua.explain.coefficients import against_references
 from haogua.explain.design import design_names
 from haogua.explain.linear_prediction import explain_sum
 from haogua.tables.encoding import Encoded
@@ -134,7 +134,10 @@ class LinearRegressor(Linear[Fit], Regressor[Fit]):
     def explain_prediction(self, row: Any) -> Working:
         """Show what each column adds to one row's prediction."""
         table, fit = self._encode_row(row), self._learned.state
-        return explain_sum(fit.terms, fit.design, table, float(self._numbers(table)[0]))
+        terms, design = fit.terms, fit.design
+        if isinstance(fit, PenalisedFit):
+            terms, design = against_references(terms, design, table.schema)
+        return explain_sum(terms, design, table, float(self._numbers(table)[0]))
 
     def _numbers(self, table: Encoded) -> Floats:
         return self._scores(table)
@@ -163,14 +166,6 @@ class Tested(Linear[Fit]):
     @abstractmethod
     def _likelihood(self) -> tuple[float, int, float]:
         """The maximum log-likelihood, the number of free terms, and the weight of the rows."""
-
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Learn from a table as it is. A `sample_weight` of 2 means the row twice, for the tests too."""
-        super().fit(X, y, sample_weight)
-        if reason := earlier_step(X):
-            withheld = Inference.none(self._inference.errors.shape, self._inference.rows, reason)
-            self.learned_ = replace(self.learned_, state=replace(self.learned_.state, inference=withheld))
-        return self
 
     @property
     def standard_errors_(self) -> Floats:

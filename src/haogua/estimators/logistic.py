@@ -110,7 +110,7 @@ class LogisticRegression(Tested[LogisticFit], Classifier[LogisticFit], Distribut
 
     @property
     def odds_ratios_(self) -> Floats:
-        """What one more unit multiplies the odds by, aligned with `coef_`."""
+        """What one more unit multiplies the odds of `classes_[1]` by. `explain()` gives those of the positive class."""
         with np.errstate(over="ignore"):
             return np.exp(self.coef_)
 

@@ -1,6 +1,8 @@
 """A model inside another: a haogua estimator, a Pipeline, or anyone's scikit-learn estimator."""
 
-from dataclasses import dataclass
+import copy
+from collections.abc import Callable
+from dataclasses import dataclass, fields, replace
 from typing import Any
 
 import numpy as np
@@ -13,7 +15,7 @@ from sklearn.utils.validation import has_fit_parameter
 from haogua.algorithms.arrays import Floats, require
 from haogua.algorithms.preparation.design import Design, learn_design
 from haogua.errors import InputError
-from haogua.estimators.base import Classifier, Estimator, Regressor
+from haogua.estimators.base import Classifier, Estimator, Learned, Regressor
 from haogua.estimators.design import matrix_of
 from haogua.estimators.parameters import Allowed
 from haogua.phrases import Phrase
@@ -73,6 +75,22 @@ class Member:
         require(labels == sorted(labels) and (not labels or set(last.classes_.tolist()) <= set(labels)), "classes")
 
 
+def restated(model: Any, record_of: Callable[[Any], Learned[Any]]) -> Any:
+    """A copy of a fitted model in which it, and each of its members at any depth, has the record given for it."""
+    if not isinstance(model, Estimator):
+        return model
+
+    def changed(value: Any) -> Any:
+        if isinstance(value, list | tuple) and any(isinstance(item, Member) for item in value):
+            return type(value)(map(changed, value))
+        return replace(value, model=restated(value.model, record_of)) if isinstance(value, Member) else value
+
+    learned, other = record_of(model), copy.copy(model)
+    parts = {field.name: changed(getattr(learned.state, field.name)) for field in fields(learned.state)}
+    other.learned_ = replace(learned, state=replace(learned.state, **parts))
+    return other
+
+
 def takes_weights(estimator: Any) -> bool:
     return not isinstance(estimator, Pipeline) and bool(has_fit_parameter(estimator, "sample_weight"))
 
@@ -106,6 +124,8 @@ def fit_member(
     own = member.table_for(table)
     relations = {} if own is table or not is_ours else fit_arguments(model, table.groups, table.times)
     model.fit(own, labels, **weighing, **relations)
+    if isinstance(model, Classifier) and target.positive is not None:
+        model.set_positive_class(target.labels[target.positive])
     model.set_params(**{name: None for name in lent if name.endswith("n_jobs")})
     return member
 

@@ -105,6 +105,7 @@ class NaiveBayes(Classifier[Bayes], Distributable[Bayes]):
             tallies = add_earlier(tallies, known.state.tallies, class_places, _places(known.schema, table.schema))
         elif not weights.any():
             raise InputError("table.zero_weights")
+        target = target.with_default_positive(tallies.classes)
         return self._keep(Learned(table.schema, target, self._model_of(tallies, target)))
 
     def predict(self, X: Any) -> NDArray[Any]:

@@ -26,6 +26,7 @@ from haogua.estimators.design import matrix_of
 from haogua.estimators.lazy import lazy_on_dask
 from haogua.estimators.members import A_CLASSIFIER, Member, fit_member, takes_weights
 from haogua.estimators.parameters import NONE, Allowed, one_of, real, seed_of, threads_of, whole
+from haogua.estimators.withheld_tests import without_tests
 from haogua.explain.resampling import explain_resampling
 from haogua.tables.encoding import Encoded
 
@@ -169,6 +170,7 @@ class ResampledClassifier(HoldsOutRows[Resampled], Classifier[Resampled]):
         # A row that was made up has the class, the group and the time of the row that it started from.
         table, classes, y = replace(training.table.take(sources), lean=values), classes[sources], training.y[sources]
         member = fit_member(estimator, table, training.target, y, weights, seed, threads_of(self.n_jobs))
+        member = replace(member, model=without_tests(member.model, "resampling"))
         return Resampled(self.method, before, np.bincount(classes, weights, n_classes).astype(np.float64), member)
 
     def _resample(

@@ -18,7 +18,6 @@ from haogua.display.working import Working
 from haogua.errors import quietly
 from haogua.estimators.base import HoldsOutRows, Learned, Supervised, Training
 from haogua.estimators.catalogue import estimator_class
-from haogua.estimators.earlier_steps import mark_as_selected
 from haogua.estimators.linear import Lasso
 from haogua.estimators.parameters import AUTO, NONE, Allowed, count_of, one_of, real, seed_of, threads_of, whole
 from haogua.explain.selection import explain_ranking
@@ -63,9 +62,7 @@ class Selector(TransformerMixin, Supervised[Choice]):  # type: ignore[misc]
 
     def transform(self, X: Any) -> Any:
         """The kept columns of `X`, as they are and in its own library."""
-        kept = X.select(self.get_support(indices=True)) if isinstance(X, Encoded) else self._own_columns(X)
-        mark_as_selected(kept)
-        return kept
+        return X.select(self.get_support(indices=True)) if isinstance(X, Encoded) else self._own_columns(X)
 
     def _own_columns(self, X: Any) -> Any:
         schema, source, kept = self.schema_, source_of(X), self.get_support(indices=True).tolist()

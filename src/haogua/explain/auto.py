@@ -122,7 +122,7 @@ def explain_row(
 
     blocks: list[Block] = [verdict, *([probability_grid(combined, target)] if target.labels else [])]
     if standings.is_blend:
-        shown = threshold.positive if threshold else int(combined.argmax())
+        shown = threshold.positive if threshold else target.class_to_explain(int(combined.argmax()))
         header = Phrase("auto.chance_of", label=level_text(target.labels[shown])) if target.labels else None
         columns = [
             GridColumn("model", Phrase("auto.model"), [_name(each) for each in standings.chosen]),

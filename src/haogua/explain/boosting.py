@@ -66,11 +66,14 @@ def _gradient_section(model: Boosted, target: Target) -> Section:
         GridColumn("row", Phrase("ensemble.row"), np.repeat(np.arange(1, n_rows + 1), n_scores)),
         GridColumn("target", Phrase("ensemble.target"), np.repeat(targets, n_scores)),
     ]
+    owners, by_round = labels[-n_scores:], model.first_gradients
+    if target.is_reversed:
+        owners, by_round = labels[:1], 0.0 - by_round
     if target.labels:
-        columns.append(GridColumn("class", Phrase("ensemble.tree_of_class"), np.tile(labels[-n_scores:], n_rows)))
+        columns.append(GridColumn("class", Phrase("ensemble.tree_of_class"), np.tile(owners, n_rows)))
     columns += [
         GridColumn(f"round_{number}", Phrase("ensemble.round_number", number=number), gradients.T.ravel())
-        for number, gradients in enumerate(model.first_gradients, 1)
+        for number, gradients in enumerate(by_round, 1)
     ]
     title = Phrase("ensemble.gradients", shown=n_rounds, rounds=model.n_rounds)
     blocks: list[Block] = [Note(Phrase("ensemble.gradients_meaning")), Grid("gradients", title, columns, most_rows=50)]

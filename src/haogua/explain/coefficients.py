@@ -1,6 +1,7 @@
 """Named coefficients and their tests, as every linear model shows them."""
 
 from collections.abc import Sequence
+from dataclasses import fields
 from typing import Any
 
 import numpy as np
@@ -41,6 +42,29 @@ def terms_grid(key: str, names: Sequence[Text], figures: dict[str, Floats], clas
         columns.insert(0, GridColumn("class", Phrase("linear.class"), [str(each) for each in classes for _ in names]))
     columns += [figure(name, np.ravel(values)) for name, values in figures.items()]
     return Grid(key, Phrase(f"linear.{key}"), columns, MOST_TERMS)
+
+
+def against_references(terms: Floats, design: Design, schema: Schema) -> tuple[Floats, Design]:
+    """The same scores, with each level measured from its category's first. The last axis starts with the intercept.
+
+    A penalty gives every level a coefficient, so each of two shows only half of the difference between them.
+    """
+    terms, kept = np.array(terms), np.ones(len(design), bool)
+    for feature in np.flatnonzero(schema.level_counts):
+        own = np.flatnonzero((design.features == feature) & (design.levels >= 0))
+        # The indicators must add up to 1 in every row, and a blank is filled with their shares.
+        if len(own) == schema.level_counts[feature] and np.isclose(design.fills[own].sum(), 1):
+            reference = own[np.argmax(design.fills[own] > 0)]
+            shift = terms[..., [1 + reference]]
+            terms[..., 1 + own] -= shift
+            terms[..., :1] += shift
+            kept[reference] = False
+    return terms[..., np.r_[True, kept]], Design(*(getattr(design, field.name)[kept] for field in fields(design)))
+
+
+def contrast_notes(shown: Design, fitted: Design, schema: Schema) -> list[Block]:
+    """For coefficients that went through `against_references`."""
+    return [*design_notes(shown, schema), *([Note(Phrase("linear.contrasts"))] if len(shown) < len(fitted) else [])]
 
 
 def design_notes(design: Design, schema: Schema) -> list[Block]:

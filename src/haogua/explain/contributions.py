@@ -20,14 +20,15 @@ _MOST_BARS = 10
 
 
 def contribution_blocks(values: Floats, raw: Floats, row: Encoded, target: Target, scale: Scale) -> list[Block]:
-    """`values` is columns by scores, and last the start. For classes, the predicted one is explained.
+    """`values` is columns by scores, and last the start.
 
+    Of two classes the positive one is explained, and of more the predicted.
     `raw` is the model's own answer. The sum of the values differs from it by rounding, which could break a tie.
     """
     closing = list[Block]()
     if target.labels:
         chances = raw if scale == "probability" else probabilities(raw[None])[0]
-        chosen = int(chances.argmax())
+        chosen = target.class_to_explain(int(chances.argmax()))
         own = values[:, chosen] if len(raw) > 1 else values[:, 0] * (1 if chosen else -1)
         key = "score" if scale == "log_odds" and len(raw) > 1 else scale
         quantity = Phrase(f"contribution.{key}", label=level_text(target.labels[chosen]))

@@ -7,6 +7,7 @@ from haogua.algorithms.preparation.design import Design
 from haogua.algorithms.projection.discriminant import Discriminants
 from haogua.display.blocks import Block, Equation, Grid, GridColumn, Note, Section
 from haogua.display.working import Working
+from haogua.explain.coefficients import against_references, design_notes, term_names, terms_grid
 from haogua.explain.design import design_names
 from haogua.explain.points import (
     MOST_ACROSS,
@@ -37,6 +38,8 @@ def explain_discriminants(found: Discriminants, design: Design, schema: Schema, 
     if found.shrinkage:
         key = "projection.singular" if found.is_singular else "projection.shrunk"
         blocks.append(Note(Phrase(key, shrinkage=found.shrinkage)))
+    if len(labels) == 2:
+        blocks += _log_odds(found, design, schema, target)
     by_class = [GridColumn(label, label, mean, "mixed") for label, mean in zip(labels, found.means, strict=True)]
     sizes = [named("projection.class", labels), named("projection.rows", found.sizes)]
     classes: list[Block] = [
@@ -75,6 +78,20 @@ def explain_discriminants(found: Discriminants, design: Design, schema: Schema, 
     return Working(Phrase("projection.lda"), blocks)
 
 
+def _log_odds(found: Discriminants, design: Design, schema: Schema, target: Target) -> list[Block]:
+    """A discriminant's sign is arbitrary, so these are what tell which way a column points."""
+    positive = target.class_to_explain(1)
+    by_class = np.column_stack([found.scores(np.zeros((1, len(design))))[0], found.coefficients])
+    terms, shown = against_references(by_class[positive] - by_class[1 - positive], design, schema)
+    with np.errstate(over="ignore"):
+        figures = {"coefficient": terms, "odds_ratio": np.exp(terms)}
+    return [
+        Note(Phrase("linear.two_classes", label=level_text(target.labels[positive]))),
+        terms_grid("coefficients", term_names(shown, schema), figures),
+        *design_notes(shown, schema),
+    ]
+
+
 def explain_row(
     found: Discriminants, design: Design, row: Encoded, point: Floats, chances: Floats, target: Target
 ) -> Working:
@@ -85,6 +102,8 @@ def explain_row(
         named("projection.prior", found.priors, "percent"),
     ]
     first, second = np.argsort(-chances, kind="stable")[:2]
+    if target.positive is not None:
+        first, second = target.positive, 1 - target.positive
     halfway = (found.means[first] + found.means[second]) / 2
     terms = (found.coefficients[first] - found.coefficients[second]) * (point[0] - halfway)
     by_column = row.schema.sum_by_column(np.bincount(design.features, terms, len(row.schema.features)).astype(float))

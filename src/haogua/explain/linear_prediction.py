@@ -13,6 +13,7 @@ from haogua.algorithms.preparation.design import Design, design_matrix
 from haogua.display.blocks import Block, Equation, Note
 from haogua.display.working import Working
 from haogua.explain.coefficients import figure, term_names, terms_grid, written_sum
+from haogua.explain.logistic import shown_terms
 from haogua.explain.rows import class_verdict, number_verdict, probability_grid
 from haogua.phrases import Phrase
 from haogua.tables.encoding import Encoded
@@ -28,15 +29,17 @@ def explain_sum(terms: Floats, design: Design, row: Encoded, prediction: float) 
 
 def explain_odds(fit: LogisticFit, row: Encoded, chances: Floats, target: Target) -> Working:
     labels = [level_text(label) for label in target.labels]
-    scores = fit.terms @ np.r_[1, design_matrix(fit.design, row.values)[0]]
+    terms, design = shown_terms(fit, row.schema, target)
+    scores = terms @ np.r_[1, design_matrix(design, row.values)[0]]
     blocks: list[Block] = [class_verdict(chances, target)]
     if len(labels) == 2:
-        steps = ["p = 1 / (1 + exp(−z))", f"= 1 / (1 + exp({-scores[0]:.5g}))", f"= {chances[1]:.4g}"]
-        blocks += [*_sums(fit.terms, fit.design, row), Equation(Phrase("linear.chance_of", label=labels[1]), steps)]
-        scores = np.r_[0, scores]
+        positive = target.class_to_explain(1)
+        steps = ["p = 1 / (1 + exp(−z))", f"= 1 / (1 + exp({-scores[0]:.5g}))", f"= {chances[positive]:.4g}"]
+        blocks += [*_sums(terms, design, row), Equation(Phrase("linear.chance_of", label=labels[positive]), steps)]
+        scores = np.where(np.arange(2) == positive, scores, 0.0)
     else:
         rule = Phrase("linear.against_rest" if len(fit.parts) > 1 else "linear.softmax")
-        blocks += [*_sums(fit.terms, fit.design, row, labels), Note(rule)]
+        blocks += [*_sums(terms, design, row, labels), Note(rule)]
     grid = probability_grid(chances, target)
     blocks.append(replace(grid, columns=[*grid.columns, figure("score", scores)]))
     return Working(Phrase("linear.one_prediction"), blocks)

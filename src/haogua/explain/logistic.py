@@ -1,16 +1,20 @@
 """The working of logistic regression."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 
+from haogua.algorithms.arrays import Floats
 from haogua.algorithms.linear.fits import LogisticFit
 from haogua.algorithms.linear.inference import information_criteria
 from haogua.algorithms.linear.logistic import Steps
+from haogua.algorithms.preparation.design import Design
 from haogua.display.blocks import Block, Chart, Equation, Grid, GridColumn, Note, Section, Series, Text
 from haogua.display.working import Working
 from haogua.explain.coefficients import (
-    design_notes,
+    against_references,
+    contrast_notes,
     figure,
     flagged_names,
     measures_grid,
@@ -34,24 +38,33 @@ def fit_warnings(fit: LogisticFit, schema: Schema) -> list[Phrase]:
     return [Phrase("linear.unconverged", steps=max(unfinished))] if unfinished else []
 
 
+def shown_terms(fit: LogisticFit, schema: Schema, target: Target) -> tuple[Floats, Design]:
+    """Of the positive class, and against reference levels."""
+    terms = 0.0 - fit.terms if target.is_reversed else fit.terms
+    return against_references(terms, fit.design, schema) if math.isfinite(fit.C) else (terms, fit.design)
+
+
 def explain_logistic(fit: LogisticFit, schema: Schema, target: Target) -> Working:
-    labels, names = [level_text(label) for label in target.labels], term_names(fit.design, schema)
+    (terms, design), inference = shown_terms(fit, schema, target), fit.inference
+    labels, names = [level_text(label) for label in target.labels], term_names(design, schema)
+    if target.is_reversed:
+        inference = replace(inference, estimates=0.0 - inference.estimates)
     classes, penalised = labels if len(labels) > 2 else [], math.isfinite(fit.C)
     form = "two_classes" if not classes else "against_rest" if len(fit.parts) > 1 else "softmax"
     with np.errstate(over="ignore"):
-        figures = {"coefficient": fit.terms, "odds_ratio": np.exp(fit.terms)}
+        figures = {"coefficient": terms, "odds_ratio": np.exp(terms)}
     blocks: list[Block] = [
         *(Note(phrase, "warning") for phrase in fit_warnings(fit, schema)),
         *redundancy_notes(fit.parts[0].redundant, fit.design, schema),
-        Note(Phrase(f"linear.{form}", label=labels[-1])),
+        Note(Phrase(f"linear.{form}", label=labels[target.class_to_explain(-1)])),
         Note(Phrase("linear.penalised_by" if penalised else "linear.maximum_likelihood", C=fit.C)),
     ]
     if form == "softmax":
         blocks.append(Note(Phrase("linear.scores_sum_to_0" if penalised else "linear.first_scores_0", label=labels[0])))
     blocks += [
         terms_grid("coefficients", names, figures, classes),
-        *design_notes(fit.design, schema),
-        tests_section(fit.inference, fit.rows, names, classes, of_odds=True),
+        *contrast_notes(design, fit.design, schema),
+        tests_section(inference, fit.rows, names, classes, of_odds=True),
     ]
     if fit.separating.any() and fit.inference.rows < fit.rows:
         blocks.append(Note(Phrase("linear.separating", columns=flagged_names(fit.separating, fit.design, schema))))
@@ -61,11 +74,15 @@ def explain_logistic(fit: LogisticFit, schema: Schema, target: Target) -> Workin
         blocks.append(
             measures_grid("fit", {"rows": fit.rows, "log_likelihood": log_likelihood, "aic": aic, "bic": bic})
         )
-    return Working(Phrase("linear.logistic"), [*blocks, _solver_section(fit, names, classes)])
+    return Working(
+        Phrase("linear.logistic"), [*blocks, _solver_section(fit, term_names(fit.design, schema), classes, target)]
+    )
 
 
-def _solver_section(fit: LogisticFit, names: list[Text], classes: list[str]) -> Section:
+def _solver_section(fit: LogisticFit, names: list[Text], classes: list[str], target: Target) -> Section:
     runs = [part.steps for part in fit.parts]
+    if target.is_reversed:
+        runs = [replace(run, terms=0.0 - run.terms) for run in runs]
     owners: list[Text] = list(classes) if len(runs) > 1 else [Phrase("linear.loss")]
     series = [Series(np.arange(len(run.losses)), run.losses, owner) for run, owner in zip(runs, owners, strict=True)]
     blocks: list[Block] = [

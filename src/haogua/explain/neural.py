@@ -53,7 +53,7 @@ def explain_forward_pass(model: Perceptron, row: Encoded, target: Target) -> Wor
     if target.labels:
         answer = probabilities(traced.done.scores)[0]
         blocks: list[Block] = [class_verdict(answer, target), probability_grid(answer, target)]
-        chosen = int(answer.argmax())
+        chosen = target.class_to_explain(int(answer.argmax()))
         # The gradient of the log loss is that of ln p, but for its sign.
         errors = -answer[chosen] * judge(network.shape, traced.done.scores, np.array([chosen]))[1]
         quantity = Phrase("contribution.probability", label=level_text(target.labels[chosen]))

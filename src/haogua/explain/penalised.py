@@ -8,7 +8,7 @@ from haogua.algorithms.linear.fits import PenalisedFit
 from haogua.algorithms.linear.penalised import Trials, alpha_grid, path
 from haogua.display.blocks import Block, Chart, Grid, GridColumn, Note, Section, Series
 from haogua.display.working import Working
-from haogua.explain.coefficients import design_notes, figure, term_names, terms_grid
+from haogua.explain.coefficients import against_references, contrast_notes, figure, term_names, terms_grid
 from haogua.explain.design import design_names
 from haogua.phrases import Phrase
 from haogua.tables.schema import Schema
@@ -25,9 +25,10 @@ def explain_penalised(fit: PenalisedFit, schema: Schema) -> Working:
         blocks.append(Note(Phrase("linear.scaled")))
     if not fit.converged:
         blocks.append(Note(Phrase("linear.unconverged", steps=fit.penalty.max_sweeps), "warning"))
+    terms, design = against_references(fit.terms, fit.design, schema)
     blocks += [
-        terms_grid("coefficients", term_names(fit.design, schema), {"coefficient": fit.terms}),
-        *design_notes(fit.design, schema),
+        terms_grid("coefficients", term_names(design, schema), {"coefficient": terms}),
+        *contrast_notes(design, fit.design, schema),
         Note(Phrase("linear.no_tests_penalty")),
         _path_section(fit, design_names(fit.design, schema)),
     ]

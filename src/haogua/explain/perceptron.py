@@ -1,5 +1,7 @@
 """The working of the perceptron."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from haogua.algorithms.arrays import Floats
@@ -18,6 +20,7 @@ _RULE = ["y (w · x + b) ≤ 0", "w ← w + η y x", "b ← b + η y"]
 
 
 def explain_planes(planes: list[Plane], design: Design, schema: Schema, target: Target) -> Working:
+    planes = _of_positive(planes, target)
     names, labels = design_names(design, schema), _positive_labels(planes, target)
     terms = [
         named("perceptron.term", [*names, "b"]),
@@ -41,7 +44,7 @@ def explain_side(
     planes: list[Plane], point: Floats, answer: object, design: Design, schema: Schema, target: Target
 ) -> Working:
     inputs, labels = np.append(point, 1.0), _positive_labels(planes, target)
-    parts = np.array([plane.terms * inputs for plane in planes])
+    parts = np.array([plane.terms * inputs for plane in _of_positive(planes, target)])
     columns = [
         named("perceptron.term", [*design_names(design, schema), "b"]),
         GridColumn("input", "x", inputs),
@@ -61,7 +64,14 @@ def _of_class(label: str, figures: Floats) -> GridColumn:
 
 
 def _positive_labels(planes: list[Plane], target: Target) -> list[str]:
-    return [level_text(label) for label in target.labels[-len(planes) :]]
+    return [level_text(label) for label in (target.labels[:1] if target.is_reversed else target.labels[-len(planes) :])]
+
+
+def _of_positive(planes: list[Plane], target: Target) -> list[Plane]:
+    """With the signs of y swapped, the same rows make the same updates, each with the other sign."""
+    return (
+        [replace(one, terms=0.0 - one.terms, path=0.0 - one.path) for one in planes] if target.is_reversed else planes
+    )
 
 
 def _course(plane: Plane, names: list[str]) -> list[Block]:

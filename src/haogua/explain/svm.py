@@ -1,15 +1,18 @@
 """The working of a support vector machine."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from haogua.algorithms.arrays import Floats, Integers
-from haogua.algorithms.preparation.design import design_matrix
+from haogua.algorithms.preparation.design import Design, design_matrix
 from haogua.algorithms.svm.contests import chances_of, standings_of
 from haogua.algorithms.svm.kernels import LINEAR, POLYNOMIAL, RBF, expand
 from haogua.algorithms.svm.machine import Machine, decide, pairs_of
 from haogua.algorithms.svm.model import Supported
 from haogua.display.blocks import Block, Equation, Grid, GridColumn, Note, Section
 from haogua.display.working import Working
+from haogua.explain.coefficients import against_references, contrast_notes
 from haogua.explain.decision_map import Scorer, decision_map, has_map
 from haogua.explain.design import design_names
 from haogua.explain.rows import class_verdict, number_verdict, probability_grid
@@ -24,6 +27,7 @@ _MOST_COORDINATES = 6
 
 
 def explain_machine(model: Supported, schema: Schema, target: Target, scorer: Scorer) -> Working:
+    model = _of_positive(model, target)
     machine, names, function = model.machine, list(map(level_text, target.labels)), model.machine.function
     rule = "svm.pairs_rule" if len(names) > 2 else "svm.margin_rule" if names else "svm.tube_rule"
     blocks: list[Block] = [
@@ -38,14 +42,17 @@ def explain_machine(model: Supported, schema: Schema, target: Target, scorer: Sc
     if has_map(schema, target):
         points = Encoded(schema, _in_own_units(model))
         blocks.append(decision_map(points, _groups(machine).astype(float), target, scorer, Phrase("svm.map_vectors")))
+    if len(names) == 2:
+        blocks.append(_sign_note(target, 0))
     if machine.directions is not None and len(machine.directions) == 1:
+        terms, design = _plane(model, schema, 0)
         columns = [
-            GridColumn("term", Phrase("svm.term"), [*design_names(model.design, schema), Phrase("svm.intercept")]),
-            GridColumn("weight", Phrase("svm.weight"), np.r_[machine.directions[0], machine.fits.intercepts]),
+            GridColumn("term", Phrase("svm.term"), [*design_names(design, schema), Phrase("svm.intercept")]),
+            GridColumn("weight", Phrase("svm.weight"), np.roll(terms, -1)),
         ]
-        blocks.append(Grid("weights", Phrase("svm.plane"), columns))
+        blocks += [Grid("weights", Phrase("svm.plane"), columns), *contrast_notes(design, model.design, schema)]
     return Working(
-        Phrase("svm.title"), [*blocks, _optimum_section(model, names), _vector_section(model, schema, names)]
+        Phrase("svm.title"), [*blocks, _optimum_section(model, target), _vector_section(model, schema, names)]
     )
 
 
@@ -54,7 +61,7 @@ def explain_decision(model: Supported, row: Encoded, target: Target) -> Working:
     values = decide(machine, point, 1)[0]
     if not names:
         answer = model.target_centre + model.target_scale * values
-        blocks = [number_verdict(answer[0]), *_terms(model, row.schema, point, 0, names)]
+        blocks = [number_verdict(answer[0]), *_terms(model, row, 0, names)]
         if model.target_scale != 1:
             sums = f"{format_number(model.target_centre)} + {format_number(model.target_scale)} · f(x)"
             blocks.append(Equation(Phrase("svm.in_own_units"), [sums, f"= {format_number(answer[0])}"]))
@@ -79,14 +86,42 @@ def explain_decision(model: Supported, row: Encoded, target: Target) -> Working:
         wins = round(standings.scores[0, winner])
         blocks.append(Note(Phrase("svm.contests_won", label=names[winner], wins=wins, contests=len(own))))
         blocks.append(Grid("contests", Phrase("svm.contests", label=names[winner]), columns))
-    blocks.append(Note(Phrase("svm.sign", negative=names[earlier[own[0]]], positive=names[later[own[0]]])))
-    return Working(Phrase("contribution.title"), [*blocks, *_terms(model, row.schema, point, own[0], names)])
+    blocks.append(_sign_note(target, own[0]))
+    return Working(Phrase("contribution.title"), [*blocks, *_terms(_of_positive(model, target), row, own[0], names)])
 
 
-def _optimum_section(model: Supported, names: list[str]) -> Section:
-    fits, sides = model.machine.fits, []
+def _of_positive(model: Supported, target: Target) -> Supported:
+    """With f(x) above 0 for the positive class. It is only for showing."""
+    if not target.is_reversed:
+        return model
+    own = model.machine
+    fits = replace(own.fits, intercepts=0.0 - own.fits.intercepts)
+    directions = None if own.directions is None else 0.0 - own.directions
+    return replace(model, machine=replace(own, betas=0.0 - own.betas, fits=fits, directions=directions))
+
+
+def _sides(target: Target) -> tuple[Integers, Integers]:
+    """For each pair of classes, the one where the f(x) that is shown is below 0, and the one where it is above."""
+    earlier, later = pairs_of(len(target.labels))
+    return (later, earlier) if target.is_reversed else (earlier, later)
+
+
+def _sign_note(target: Target, pair: int) -> Note:
+    negative, positive = (level_text(target.labels[codes[pair]]) for codes in _sides(target))
+    return Note(Phrase("svm.sign", negative=negative, positive=positive))
+
+
+def _plane(model: Supported, schema: Schema, pair: int) -> tuple[Floats, Design]:
+    """b, and then w."""
+    assert model.machine.directions is not None
+    terms = np.r_[model.machine.fits.intercepts[pair], model.machine.directions[pair]]
+    return against_references(terms, model.design, schema)
+
+
+def _optimum_section(model: Supported, target: Target) -> Section:
+    fits, names, sides = model.machine.fits, list(map(level_text, target.labels)), []
     if names:
-        for key, codes in zip(("negative", "positive"), pairs_of(len(names)), strict=True):
+        for key, codes in zip(("negative", "positive"), _sides(target), strict=True):
             sides.append(GridColumn(key, Phrase(f"svm.{key}"), [names[code] for code in codes]))
         with np.errstate(divide="ignore"):
             sides.append(GridColumn("margin", Phrase("svm.margin"), 2 / np.sqrt(fits.squared_norms)))
@@ -124,13 +159,15 @@ def _vector_section(model: Supported, schema: Schema, names: list[str]) -> Secti
     return Section(Phrase("svm.vectors"), [note, Grid("support_vectors", Phrase("svm.by_size"), columns, 15)])
 
 
-def _terms(model: Supported, schema: Schema, point: Floats, pair: int, names: list[str]) -> list[Block]:
+def _terms(model: Supported, row: Encoded, pair: int, names: list[str]) -> list[Block]:
     """One machine's f(x), by column for the linear kernel and otherwise by support vector."""
     machine, intercept = model.machine, float(model.machine.fits.intercepts[pair])
     if machine.directions is not None:
-        weights, amounts, formula = machine.directions[pair], point[0], "w · x + b"
+        plane, design = _plane(model, row.schema, pair)
+        intercept, weights, formula = float(plane[0]), plane[1:], "w · x + b"
+        amounts = design_matrix(design, row.values)[0]
         order = np.argsort(-np.abs(weights * amounts), kind="stable")
-        terms = design_names(model.design, schema)
+        terms = design_names(design, row.schema)
         columns = [
             GridColumn("term", Phrase("svm.term"), [terms[place] for place in order]),
             GridColumn("weight", Phrase("svm.weight"), weights[order]),
@@ -138,6 +175,7 @@ def _terms(model: Supported, schema: Schema, point: Floats, pair: int, names: li
         ]
     else:
         weights, formula = _betas_of(machine, pair), "Σ βᵢ K(xᵢ, x) + b"
+        point = design_matrix(model.design, row.values)
         amounts = expand(machine.function, point, np.ones((1, 1)), machine.vectors, 1)[:, 0]
         order = np.argsort(-np.abs(weights * amounts), kind="stable")
         order = order[weights[order] != 0]

@@ -39,6 +39,12 @@ def led_by(reasons: Sequence[Reason], *, signed: bool) -> Phrase:
     return Phrase("report.led_by", reasons=[_worded(reason, signed=signed) for reason in reasons])
 
 
+def for_or_against(reasons: Sequence[Reason], label: str) -> Phrase:
+    """The reasons all point one way."""
+    key = "report.led_towards" if reasons[0].effect > 0 else "report.led_away"
+    return Phrase(key, label=label, reasons=[_worded(reason, signed=False) for reason in reasons])
+
+
 def _worded(reason: Reason, *, signed: bool) -> Phrase:
     key = "cell" if not signed else "cell_raises" if reason.effect > 0 else "cell_lowers"
     return Phrase(f"report.{key}", column=reason.column, value=brief(reason.cell))

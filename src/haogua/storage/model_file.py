@@ -2,6 +2,7 @@
 
 import json
 import os
+import sys
 import tokenize
 import zipfile
 import zlib
@@ -141,4 +142,4 @@ class _Parts:
 
 
 def _is_pipeline(model: object) -> bool:
-    return (type(model).__module__, type(model).__name__) == ("sklearn.pipeline", "Pipeline")
+    return type(model) is getattr(sys.modules.get("sklearn.pipeline"), "Pipeline", None)  # its import is slow

@@ -193,4 +193,9 @@ def _from_objects(values: list[Any], name: str) -> Coded:
 def _marks_missing(value: object) -> bool:
     # pandas.NA answers a comparison with itself, and NaN and NaT say that they differ from themselves.
     differs: object = value != value
-    return value is None or differs is True or differs is np.True_ or type(value).__name__ == "NAType"
+    return (
+        value is None
+        or differs is True
+        or differs is np.True_
+        or value is getattr(sys.modules.get("pandas"), "NA", None)
+    )

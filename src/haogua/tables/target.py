@@ -1,7 +1,7 @@
 """The column to predict, and the weights of the rows."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Literal
 
@@ -16,6 +16,7 @@ from haogua.tables.schema import Column
 
 # Losses square the target, and sum the squares.
 _LARGEST_TARGET = 1e100
+_ROUNDING = 1e-9
 
 
 @dataclass(frozen=True)
@@ -26,10 +27,27 @@ class Target:
     labels: tuple[bool | int | float | str, ...] = ()
     array_kind: Literal["typed", "object"] = "typed"
     """Text labels come back as objects, as from scikit-learn, unless they arrived in a NumPy text array."""
+    positive: int | None = None
+    """Of two classes, the position of the one that explanations speak of. Older files have none."""
 
     @cached_property
     def classes(self) -> NDArray[Any]:
         return np.array(self.labels, object if self.array_kind == "object" else None)
+
+    @property
+    def is_reversed(self) -> bool:
+        """Whether the positive class is the first. A model's own score is always that of the second."""
+        return self.positive == 0
+
+    def class_to_explain(self, predicted: int) -> int:
+        return predicted if self.positive is None else self.positive
+
+    def with_default_positive(self, totals: Numbers) -> "Target":
+        """Of two classes with these total weights: 1 or True against 0, -1 or False, and otherwise the rarer."""
+        if len(self.labels) != 2:
+            return replace(self, positive=None)
+        is_tie_or_rarer = totals[1] <= totals[0] * (1 + _ROUNDING)
+        return replace(self, positive=int(self.labels in ((0, 1), (-1, 1)) or is_tie_or_rarer))
 
 
 def encode_numbers(y: Any, name: str | None) -> tuple[Target, Numbers]:

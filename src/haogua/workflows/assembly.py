@@ -39,6 +39,13 @@ def assemble(model: Any, steps: Steps, X: pl.DataFrame, task: Task, seed: int) -
         before.append(estimator_class("Scaler")(**scale_parameters(steps.scale)))
     if steps.select is not None:
         before.append(selector_for(steps.select, task, seed))
+        if hasattr(model, "ignore_absent") and (priors := model.priors):
+            # The selector may drop a column that has a prior. A name that no column has is still a mistake.
+            columns = ("intercept", *X.columns)
+            terms = tuple(name + mark for name in X.columns for mark in "=.")
+            if unknown := [name for name in priors if name not in columns and not name.startswith(terms)]:
+                raise InputError("command.prior_for_no_column", name=unknown[0], columns=X.columns)
+            model.set_params(ignore_absent=True)
     if before and getattr(model, "categorical", None) is not None:
         # The steps must know the codes too, and a selector may drop a column that the model names.
         X = _with_categories(X, model.categorical)

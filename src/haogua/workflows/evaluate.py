@@ -14,7 +14,7 @@ from haogua.workflows.pipeline import predictor_in
 def evaluate_table(
     model: Any, frame: pl.DataFrame, *, target: str | None = None, positive: object = None, beta: float = 2
 ) -> Evaluation:
-    """The answers are in `target`, which defaults to the column that the model was fitted to."""
+    """The answers are in `target`. It and the `positive` class default to those that the model was fitted with."""
     predictor = predictor_in(model)
     if is_clusterer(predictor):
         raise InputError("segments.not_for_evaluate")
@@ -22,6 +22,7 @@ def evaluate_table(
     if target is None:
         raise InputError("command.target_unknown")
     check_name(target, frame.columns, "command.no_answers")
+    positive = getattr(predictor, "positive_class_", None) if positive is None else positive
     answers = frame.get_column(target)
     features = pl.DataFrame([column for column in frame if column.name != target])
     return evaluate(model, features, answers, pos_label=positive, beta=beta)

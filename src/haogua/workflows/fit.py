@@ -24,6 +24,7 @@ from haogua.workflows.assembly import Steps, assemble
 from haogua.workflows.describe import findings
 from haogua.workflows.models import AUTO_MODEL, DEFAULT_MODEL, Task, build_model
 from haogua.workflows.names import check_name
+from haogua.workflows.pipeline import as_reported
 from haogua.workflows.scoring import Scored, Scorer
 from haogua.workflows.search import check_search, steer_search
 from haogua.workflows.second_process import SecondProcess
@@ -194,6 +195,7 @@ def fit_table(
     on_stage(Phrase("command.reporting"), stages - 1, stages)
     if scored.shuffled and fit_arguments(estimator, None, structure.time):
         model = fitted(structure.time)
+    model = as_reported(model, positive)
     model.reading_ = read.reading
     return FitResult(recipe, Path(path).name, options, read._replace(X=X), found.blocks, model, scored)
 

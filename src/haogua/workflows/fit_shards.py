@@ -36,6 +36,7 @@ from haogua.workflows.describe import findings
 from haogua.workflows.fit import FitResult, Labelled, Recipe, Sampled, check_columns, has_target, label, without
 from haogua.workflows.inspection import Inspector
 from haogua.workflows.models import MODELS, build_model
+from haogua.workflows.pipeline import as_reported
 from haogua.workflows.scoring import Scored, is_clearly_worse
 from haogua.workflows.search import check_search
 from haogua.workflows.task import MOST_CLASSES, prepare_target
@@ -97,7 +98,7 @@ def fit_shards(
         X, y, task = labelled.X, labelled.y, labelled.task
         estimator = build_model(recipe.model, task, recipe.settings, recipe.seed, recipe.priors)
         check_search(recipe.model, task, recipe.metric, recipe.time_limit)
-        check_scoring(estimator, y, recipe.positive, recipe.beta)
+        positive = check_scoring(estimator, y, recipe.positive, recipe.beta)
         scoring: dict[str, Any] = {"pos_label": recipe.positive, "beta": recipe.beta, "metric": recipe.metric}
         holdings = _plan_holdings(labelled, rows, recipe.seed)
         wanted = without(labelled.table, recipe.drop)
@@ -116,7 +117,7 @@ def fit_shards(
             return trial, replace(validation, method=_method(holding, plan, len(validation.rows)))
 
         on_stage(Phrase("command.fitting"), 1, 4)
-        model = fitted(None)
+        model = as_reported(fitted(None), positive)
         on_stage(Phrase("distributed.validating"), 2, 4)
         (trial, validation), *later = (validated(*each) for each in holdings)
     model.reading_ = labelled.reading

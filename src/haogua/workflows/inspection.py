@@ -93,7 +93,7 @@ class Inspector:
         reasons: list[list[Reason]] = [[]] * len(worst)
         if isinstance(steps_of(model)[-1], Estimator):  # a fold with one class to learn from has a constant instead
             effects = effects_of(model, self._X[held_out[worst]], self._tested)
-            reasons = leading_reasons(effects, for_classes=bool(outcomes.classes))
+            reasons = leading_reasons(effects)
         for row, own in zip(worst, reasons, strict=True):
             actual, predicted = outcomes.truth[row].item(), outcomes.predicted[row].item()
             chance = float(answers[row, predicted]) if outcomes.are_probabilities else None

@@ -1,5 +1,6 @@
 """`report`: the page of `haogua fit`, for a model made in Python."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -23,7 +24,7 @@ from haogua.validation.folds import FoldPlan, fit_arguments, plan_folds
 from haogua.validation.outcomes import model_outcomes
 from haogua.workflows.describe import Findings, findings
 from haogua.workflows.inspection import Inspector
-from haogua.workflows.pipeline import steps_of
+from haogua.workflows.pipeline import as_reported, steps_of
 from haogua.workflows.report_sections import Study, reproduction, whole_report
 from haogua.workflows.scoring import Scorer
 from haogua.workflows.script import Script
@@ -109,12 +110,13 @@ def report(
         scores = scored.validation.evaluation, scored.inspection, scored.validation.method
         caveats: list[Block] = [Note(Phrase("report.copies_scored"))] if is_fitted else []
         study = Study(model, table, answers, rows, *scores, found.blocks, scored, caveats)
+    study = replace(study, model=as_reported(model, study.evaluation.pos_label))
     given = fit_arguments(model, None if group is None else own_groups, own_times)
     arguments = {
         keyword: "range(len(y))" if isinstance(value, range) else keyword.rpartition("__")[2]
         for keyword, value in given.items()
     }
-    code = reproduction(Script(), model, Phrase("report.reproduce_from_rows"), arguments)
+    code = reproduction(Script(), study.model, Phrase("report.reproduce_from_rows"), arguments)
     return whole_report(study, [*reading, Note(Phrase("report.counted_from_zero"))], code)
 
 

@@ -1,5 +1,6 @@
 """A model together with the steps that prepare its table: reaching through them, and showing them."""
 
+import copy
 from collections.abc import Sequence
 from typing import Any
 
@@ -35,6 +36,30 @@ def through_steps(model: Any, table: Any) -> tuple[Any, Any]:
     return last, table
 
 
+def as_reported(model: Any, pos_label: object = None) -> Any:
+    """A copy without the tests that its earlier steps spoil. Of two classes, it speaks of `pos_label`."""
+    from haogua.estimators.withheld_tests import reason_to_withhold, without_tests
+
+    *steps, last = steps_of(model)
+    reason = reason_to_withhold(steps)
+    last = copy.copy(last) if reason is None else without_tests(last, reason)
+    if pos_label is not None and len(last.classes_) == 2:
+        last.set_positive_class(pos_label)
+    return _ending_in(model, last)
+
+
+def _ending_in(model: Any, last: Any) -> Any:
+    if not hasattr(model, "steps"):
+        return last
+    other, at = (
+        copy.copy(model),
+        max(at for at, (_, step) in enumerate(model.steps) if step not in (None, "passthrough")),
+    )
+    name, step = model.steps[at]
+    other.steps = [*model.steps[:at], (name, _ending_in(step, last)), *model.steps[at + 1 :]]
+    return other
+
+
 def step_sections(steps: Sequence[Any]) -> list[Block]:
     workings = [step.explain() for step in steps]
     return [Section(working.title, working.blocks) for working in workings]
@@ -42,7 +67,7 @@ def step_sections(steps: Sequence[Any]) -> list[Block]:
 
 def model_working(model: Any) -> Working:
     """How each step was fitted, and then the model."""
-    *steps, last = steps_of(model)
+    *steps, last = steps_of(as_reported(model))
     own: Working = last.explain()
     if not steps:
         return own

@@ -15,10 +15,10 @@ from haogua.estimators.base import Estimator
 from haogua.estimators.contributions import TreeModel
 from haogua.explain.inspected import Reason
 from haogua.explain.reliance import brief
-from haogua.explain.worst_rows import led_by
+from haogua.explain.worst_rows import for_or_against, led_by
 from haogua.phrases import Language, Phrase
 from haogua.tables.frames import as_frame
-from haogua.tables.levels import match_levels
+from haogua.tables.levels import level_text, match_levels
 from haogua.validation.answers import MOST_CELLS, with_each
 from haogua.validation.outcomes import class_scores
 from haogua.workflows.pipeline import steps_of
@@ -30,17 +30,20 @@ _NEGLIGIBLE = 1e-9
 
 
 class Effects(NamedTuple):
-    """Rows by the columns of `cells`: how far each cell pushes the answer up, or towards the predicted class."""
+    """Rows by the columns of `cells`: how far each cell pushes the answer up, or towards the class explained."""
 
     cells: pl.DataFrame
     values: NDArray[np.float64]
     are_shapley_values: bool
+    directions: NDArray[np.int_] | None
+    """For classes, whether each row's reasons are the cells that push towards that class, 1, or away from it, -1."""
 
 
-def effects_of(model: Any, X: pl.DataFrame, among: list[str] | None = None) -> Effects:
+def effects_of(model: Any, X: pl.DataFrame, among: list[str] | None = None, pos_label: object = None) -> Effects:
     """Exact Shapley values for a model made of trees; for any other, how much of the answer a blank would take away.
 
-    Both depend on the row alone. Blanks are tried only `among` some columns, if those are given.
+    Both depend on the row alone. Blanks are tried only `among` some columns, if those are given. The class
+    explained is `pos_label`, or else each row's predicted one.
     """
     steps = steps_of(model)
     with quietly():  # `predict` gives them
@@ -55,12 +58,18 @@ def effects_of(model: Any, X: pl.DataFrame, among: list[str] | None = None) -> E
         if hasattr(last, "classes_"):
             labels, places = np.unique(predicted, return_inverse=True)
             chosen = np.array(match_levels(labels.tolist(), last.classes_.tolist()), np.intp)[places]
+        explained = chosen if pos_label is None else np.full(X.height, last.classes_.tolist().index(pos_label))
         names = X.columns if len(steps) == 1 else last.schema_.names
         answering = _sole_winner(last)
-        if hasattr(answering, "contributions") and set(names) <= set(X.columns):
-            return Effects(_only(X, names), _towards(answering.contributions(prepared), chosen), True)
-        names = X.columns if among is None else [name for name in among if name in X.columns]
-        return Effects(_only(X, names), _lost_by_blanks(steps, X, names, chosen), False)
+        if are_shapley_values := hasattr(answering, "contributions") and set(names) <= set(X.columns):
+            values = _towards(answering.contributions(prepared), explained)
+            together = values.sum(axis=1)
+        else:
+            names = X.columns if among is None else [name for name in among if name in X.columns]
+            values, together = _lost_by_blanks(steps, X, names, explained)
+    # A row can be among the likeliest of a rare class without being predicted to be in it.
+    directions = None if chosen is None else np.where((chosen == explained) | (together > 0), 1, -1)
+    return Effects(_only(X, names), values, are_shapley_values, directions)
 
 
 def shapley_shares(model: Any, X: pl.DataFrame) -> dict[str, float]:
@@ -75,9 +84,9 @@ def shapley_shares(model: Any, X: pl.DataFrame) -> dict[str, float]:
     return dict(zip(effects.cells.columns, shares, strict=True)) if effects.are_shapley_values else {}
 
 
-def leading_reasons(effects: Effects, *, for_classes: bool) -> list[list[Reason]]:
-    """Each row's strongest cells. A reason for a class is one that speaks for it."""
-    strengths = effects.values if for_classes else np.abs(effects.values)
+def leading_reasons(effects: Effects) -> list[list[Reason]]:
+    """Each row's strongest cells: for a number in either direction, and for a class in the row's own."""
+    strengths = np.abs(effects.values) if effects.directions is None else effects.values * effects.directions[:, None]
     orders, names = np.argsort(-strengths, axis=1, kind="stable")[:, :MOST_REASONS], effects.cells.columns
     counts = np.take_along_axis(strengths, orders, axis=1) > _NEGLIGIBLE * np.abs(effects.values).max(axis=1)[:, None]
     return [
@@ -90,22 +99,32 @@ def row_reasons(model: Any, row: pl.DataFrame) -> list[Block]:
     """One row's strongest cells, in a sentence."""
     if not (is_classifier(model) or is_regressor(model)):
         return []
-    (reasons,) = leading_reasons(effects_of(model, row), for_classes=is_classifier(model))
-    return [Note(led_by(reasons, signed=is_regressor(model)))] if reasons else []
+    pos_label = _pos_label(model)
+    (reasons,) = leading_reasons(effects_of(model, row, pos_label=pos_label))
+    if not reasons:
+        return []
+    if pos_label is None:
+        return [Note(led_by(reasons, signed=is_regressor(model)))]
+    return [Note(for_or_against(reasons, level_text(pos_label)))]
 
 
 def reason_columns(model: Any, frame: pl.DataFrame, lang: Language) -> tuple[pl.DataFrame, Phrase]:
     """`reason_<n>` and `effect_<n>` for the cells that did most for each row's answer, and what the effects mean."""
     if not (is_classifier(model) or is_regressor(model)):
         raise InputError("report.no_reasons", model=type(steps_of(model)[-1]).__name__)
-    classes = getattr(model, "classes_", ())
+    classes, pos_label = getattr(model, "classes_", ()), _pos_label(model)
     at_once = max(MOST_CELLS // (frame.width * max(len(classes), 1)), 1)
     parts = []
     for first in range(0, frame.height, at_once):
         current_watcher().on_step(first, frame.height)
-        effects = effects_of(model, frame.slice(first, at_once))
-        parts.append(_reason_frame(leading_reasons(effects, for_classes=len(classes) > 0), lang))
-    meaning = Phrase("report.effects_shapley" if parts and effects.are_shapley_values else "report.effects_blanks")
+        effects = effects_of(model, frame.slice(first, at_once), pos_label=pos_label)
+        parts.append(_reason_frame(leading_reasons(effects), lang))
+    method = "shapley" if parts and effects.are_shapley_values else "blanks"
+    meaning = Phrase(f"report.effects_{method}")
+    if pos_label is not None:
+        label = level_text(pos_label)
+        meaning = meaning if method == "shapley" else Phrase("report.effects_blanks_of", label=label)
+        meaning = Phrase("evaluation.sentences", first=Phrase("report.effects_point_to", label=label), second=meaning)
     return pl.concat(parts or [_reason_frame([], lang)]), meaning
 
 
@@ -117,6 +136,10 @@ def _reason_frame(by_row: list[list[Reason]], lang: Language) -> pl.DataFrame:
         columns.append(pl.Series(f"reason_{rank + 1}", texts, pl.String))
         columns.append(pl.Series(f"effect_{rank + 1}", [one and one.effect for one in reasons], pl.Float64))
     return pl.DataFrame(columns)
+
+
+def _pos_label(model: Any) -> Any:
+    return getattr(steps_of(model)[-1], "positive_class_", None)
 
 
 def _sole_winner(model: Any) -> Any:
@@ -153,7 +176,9 @@ def _towards(contributions: NDArray[np.float64], chosen: NDArray[np.intp] | None
 
 def _lost_by_blanks(
     steps: list[Any], X: pl.DataFrame, names: list[str], chosen: NDArray[np.intp] | None
-) -> NDArray[np.float64]:
+) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+    """What each cell takes away when it is blank, and what all of a row's cells take away together."""
+
     def answers(rows: pl.DataFrame) -> NDArray[np.float64]:
         last, prepared = steps[-1], _prepared(steps, rows)
         if chosen is None:
@@ -166,4 +191,5 @@ def _lost_by_blanks(
     blanks = [pl.Series(name, [None] * X.height, X.schema[name]) for name in names]
     at_once = max(MOST_CELLS // (X.height * X.width), 1)
     parts = [answers(with_each(X, blanks[first : first + at_once])) for first in range(0, len(blanks), at_once)]
-    return np.asarray((answers(X) - np.concatenate(parts)).T)
+    own, unknown = answers(X), pl.DataFrame([pl.Series(column.name, [None] * X.height, column.dtype) for column in X])
+    return np.asarray((own - np.concatenate(parts)).T), (own - answers(unknown))[0]

@@ -11,6 +11,7 @@ import numpy as np
 import polars as pl
 
 from haogua.tables.reading.record import ReadOptions
+from haogua.workflows.pipeline import steps_of
 
 _WIDTH = 88
 _INDENT = "    "
@@ -63,6 +64,11 @@ class Script:
         """Make `model` from `X` and `y`. `more` has the code of each further argument of its `fit`."""
         arguments = ["X", "y", *(f"{keyword}={code}" for keyword, code in more.items())]
         self._lines += [f"model = {self._code(model, may_be_fitted=True)}", _listed("model.fit(", arguments, ")")]
+        if (label := getattr(steps_of(model)[-1], "positive_class_", None)) is not None:
+            last = "model"
+            while hasattr(model, "steps"):
+                model, last = model[-1], f"{last}[-1]"
+            self._lines.append(f"{last}.set_positive_class({self._code(label)})")
 
     def _as_levels(self, column: pl.Series, codes: pl.Series) -> str:
         """Codes that were declared to be categories, with the levels in the same order."""
