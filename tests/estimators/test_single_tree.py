@@ -135,6 +135,21 @@ def test_the_working_reports_the_true_validation_scores(pruning):
         assert pruned.explain()["validation"][measure][1:].to_list() == pytest.approx(scores)
 
 
+def test_cross_validation_keeps_the_splits_that_find_a_class_which_is_nowhere_the_likelier():
+    random = np.random.default_rng(0)
+    X = random.random((3000, 3))
+    y = random.random(3000) < np.where(X[:, 0] > 0.7, 0.3, 0.03)
+    tree = hg.DecisionTreeClassifier(min_samples_leaf=100)
+    model = like(tree, pruning="cost_complexity", n_folds=3, random_state=4).fit(X, y)
+    assert model.predict_proba([[0.9, 0.5, 0.5], [0.2, 0.5, 0.5]])[:, 1] == pytest.approx([0.3, 0.03], abs=0.04)
+
+    folds = stratified_ranks(y.astype(float), 4) % 3
+    fits = [like(tree, ccp_alpha=model.ccp_alpha_).fit(X[folds != fold], y[folds != fold]) for fold in range(3)]
+    chances = np.choose(folds, [fit.predict_proba(X)[:, 1] for fit in fits])
+    brier = model.explain()["path"].filter("chosen")["cv_brier_score"].item()
+    assert brier == pytest.approx(2 * np.mean((chances - y) ** 2))
+
+
 def test_cross_validated_errors_equal_refitting_at_each_alpha():
     X, y = mixed_table(150)
     tree = hg.DecisionTreeRegressor(min_samples_leaf=8)

@@ -71,11 +71,9 @@ def _path_blocks(wording: TreeWording) -> list[Block]:
     state, path = wording.state, wording.state.path
     is_validated = state.pruning == "cost_complexity"
     chosen = np.arange(len(path)) == np.count_nonzero(path["alpha"] <= state.alpha) - 1
-    error = column(
-        "cv_error_rate" if wording.labels else "cv_squared_error",
-        path["error"],
-        "percent" if wording.labels else "plain",
-    )
+    error = column("cv_brier_score" if wording.labels else "cv_squared_error", path["error"])
+    if wording.labels and state.path_has_error_rates:
+        error = column("cv_error_rate", path["error"], "percent")
     columns = [
         column("alpha", path["alpha"]),
         column("leaves", path["leaves"]),

@@ -66,13 +66,15 @@ def cross_validate_path(
     """Fill in each tree's error, and return the alpha of the best one, the smallest tree among equals.
 
     A tree is the cheapest for a range of alphas, and the folds' trees are pruned at the geometric middle of that range.
+    The error is a squared one for classes too. A split can find a rare class and change no leaf's likeliest answer, so
+    a count of wrong answers would cut such a tree back to its root.
     """
     roots = np.sqrt(path["alpha"])
     middles = np.r_[roots[:-1] * roots[1:], np.inf]
     errors, weight = np.zeros(len(path)), 0.0
     for kept, held in _folds(problem, relations, n_folds, seed):
         shape, weight = grow(problem.portion(kept)), weight + float((problem.weights * held).sum())
-        as_leaf = errors_by_node(shape, problem.portion(held))
+        as_leaf = errors_by_node(shape, problem.portion(held), by_probability=True)
         alphas = weakest_links(shape, problem.level_counts).alphas
         splits = np.flatnonzero(~shape.is_leaf)
         splits = splits[np.argsort(-alphas[splits], kind="stable")]

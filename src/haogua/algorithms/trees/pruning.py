@@ -13,14 +13,21 @@ KEPT, CUT, RAISED = range(3)
 _TIE = 1e-9
 
 
-def errors_by_node(shape: Shape, rows: Problem) -> Floats:
-    """What each node would get wrong as a leaf: the weight of misclassified rows, or their squared error."""
+def errors_by_node(shape: Shape, rows: Problem, *, by_probability: bool = False) -> Floats:
+    """What each node would get wrong as a leaf: the weight of misclassified rows, or their squared error.
+
+    `by_probability` takes the squared error of the classes' probabilities instead, which is Brier's score.
+    """
     tree, errors = shape.tree, np.zeros(len(shape.numbers))
     answers = tree.values.argmax(axis=1) if rows.n_classes else tree.values[:, 0]
+    squares = np.square(tree.values).sum(axis=1)
     for block, reached in visits(tree, rows.values, rows.level_counts > 0, leaves_only=False):
         row = block.start + np.repeat(np.arange(reached.shape[0]), np.diff(reached.indptr))
-        misses = answers[reached.indices] - rows.y[row]
-        losses = misses != 0 if rows.n_classes else misses**2
+        if rows.n_classes and by_probability:
+            losses = 1 + squares[reached.indices] - 2 * tree.values[reached.indices, rows.y[row].astype(np.intp)]
+        else:
+            misses = answers[reached.indices] - rows.y[row]
+            losses = misses != 0 if rows.n_classes else misses**2
         errors += np.bincount(reached.indices, losses * rows.weights[row] * reached.data, len(errors))
     return errors
 

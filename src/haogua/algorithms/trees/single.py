@@ -72,6 +72,8 @@ class SingleTree:
     alpha: float
     has_subseconds: bool = False
     """Whether any time in the training rows has a fraction of a second, which a printed threshold then needs too."""
+    path_has_error_rates: bool = True
+    """Whether the errors of a classifier's path are shares of wrong answers, as in older files, or Brier scores."""
 
     @property
     def shape(self) -> Shape:
@@ -171,8 +173,9 @@ def fit_tree(
         pruned = (pruned or grown).cut(alphas <= alpha)
 
     names = _names_of(growth, problem.n_classes)
+    working = steps, validated, path, alpha
     return SingleTree(
-        *names, grown, pruned, candidates, has_missing, class_order, method, steps, validated, path, alpha
+        *names, grown, pruned, candidates, has_missing, class_order, method, *working, path_has_error_rates=False
     )
 
 
