@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from haogua.algorithms.arrays import Floats
-from haogua.algorithms.cluster.tendency import FEWEST_ROWS, has_clusters
+from haogua.algorithms.cluster.tendency import FEWEST_ROWS, has_clusters, one_stands_apart
 from haogua.algorithms.projection.principal import principal_components
 from haogua.errors import InputError
 from haogua.estimators.points import points_of
@@ -77,7 +77,9 @@ def cluster_table(
     labels, design = model.labels_, model.learned_.state.design
     evaluation = evaluate_clusters(table, labels, read.aside, scale=model.scale)
     points = points_of(table, design)
-    are_real = has_clusters(points, design, request.seed) if n_rows >= FEWEST_ROWS else None
+    are_real = None
+    if n_rows >= FEWEST_ROWS:
+        are_real = has_clusters(points, design, request.seed) or one_stands_apart(points, design, labels, request.seed)
     sizes = np.bincount(labels[labels >= 0], minlength=model.n_clusters_)
     portraits = [
         Portrait(label, int(sizes[label]), traits(table, labels == label), short_rule(table, labels == label))

@@ -2,7 +2,8 @@ import numpy as np
 import pytest
 from sklearn.datasets import load_iris, load_wine, make_circles, make_moons
 
-from haogua.algorithms.cluster.tendency import has_clusters
+import haogua as hg
+from haogua.algorithms.cluster.tendency import has_clusters, one_stands_apart
 from haogua.algorithms.preparation.design import design_matrix, learn_design
 
 RANDOM, N = np.random.default_rng(0), 600
@@ -47,3 +48,28 @@ def test_one_cloud_has_no_clusters(table):
 )
 def test_groups_are_found(table):
     assert judged(*table)
+
+
+def stands_apart(values, k):
+    design = learn_design(values, np.zeros(values.shape[1], int), np.ones(len(values)), scale=True)
+    labels = hg.KMeans(k, scale=True, n_init=2, random_state=0).fit(values).labels_
+    return one_stands_apart(design_matrix(design, values), design, labels, 0)
+
+
+@pytest.mark.parametrize(("rows", "apart"), [(22, 11), (2000, 5), (10_000, 30)])
+def test_a_far_group_is_real_however_few_its_rows(rows, apart):
+    values = np.random.default_rng(0).normal(size=(rows, 2)) + 30 * (np.arange(rows) < apart)[:, None]
+    assert stands_apart(values, 2)
+
+
+def test_slices_tails_ratings_and_single_outliers_seldom_stand_apart():
+    random = np.random.default_rng(0)
+    draws = [
+        random.random,
+        random.standard_cauchy,
+        lambda shape: random.lognormal(0, 1.5, shape),
+        lambda shape: 1.0 * random.permuted(np.resize(np.arange(5), shape), axis=0),
+        lambda shape: random.normal(size=shape) + 100 * np.eye(*shape),
+    ]
+    shapes = [(rows, columns) for rows in (20, 50, 300) for columns in (1, 2)]
+    assert sum(stands_apart(draw(shape), k) for draw in draws for shape in shapes for k in (2, 3, 5)) <= 1

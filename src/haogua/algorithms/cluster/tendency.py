@@ -10,8 +10,9 @@ import itertools
 import numpy as np
 from scipy.cluster.hierarchy import linkage
 from scipy.sparse.csgraph import minimum_spanning_tree
+from scipy.spatial.distance import cdist
 
-from haogua.algorithms.arrays import Floats
+from haogua.algorithms.arrays import Flags, Floats, Integers
 from haogua.algorithms.blas import one_blas_thread
 from haogua.algorithms.cluster.kmeans import Settings, fit_kmeans
 from haogua.algorithms.preparation.design import Design
@@ -29,24 +30,52 @@ _SMOOTHING = 2
 _WIDER_LANE, _SHARE_BESIDE_A_LANE, _SHARE_BESIDE_A_GAP = 1.75, 0.15, 0.04
 # Among fewer rows, or along a straight line, chance leaves gaps as wide as a lane.
 _FEWEST_FOR_A_LANE, _LEAST_BREADTH = 100, 0.2
+_RADII_APART, _MOST_JUDGED, _MOST_MEASURED = 4, 12, 200
 
 
 @one_blas_thread()
 def has_clusters(points: Floats, design: Design, seed: int) -> bool:
     random = np.random.default_rng(seed)
     points = points[random.permutation(len(points))[:_MOST_ROWS]]
+    is_number, numbers = _blurred_numbers(points, design, random)
+    counts = [k for k in _PIECES if k * _ROWS_A_PIECE <= len(points)]
+    levels = [points[:, design.features == feature] for feature in np.unique(design.features[~is_number])]
+    return (bool(is_number.any()) and _numbers_part(numbers, counts, random)) or (
+        len(levels) > 1 and _levels_go_together(levels, counts[:3], random)
+    )
+
+
+def one_stands_apart(points: Floats, design: Design, labels: Integers, seed: int) -> bool:
+    """Whether a cluster that was found is parted from all other rows by a gap far wider than it and its neighbour.
+
+    This sees what `has_clusters` can't: a group too small to show in a sample, and groups in a table of few rows.
+    """
+    random = np.random.default_rng(seed)
+    order, sizes = random.permutation(len(labels)), np.bincount(labels[labels >= 0])
+    judged = [label for label in np.argsort(-sizes, kind="stable")[:_MOST_JUDGED] if sizes[label] >= _FEWEST_IN_A_PIECE]
+    parts = np.where(np.isin(labels, judged), labels, -1)
+    rows = np.concatenate([order[parts[order] == label][:_MOST_ROWS] for label in (*judged, -1)])
+    is_number, numbers = _blurred_numbers(points[rows], design, random)
+    if len(judged) < 2 or not is_number.any():
+        return False
+    parts = parts[rows]
+    radii = {label: np.sqrt(numbers[parts == label].var(axis=0).sum()) for label in judged}
+    for label, radius in radii.items():
+        others = parts != label
+        distances = cdist(numbers[~others][:_MOST_MEASURED], numbers[others]).min(axis=0)
+        if distances.min() > _RADII_APART * max(radius, radii.get(parts[others][distances.argmin()], np.inf)):
+            return True
+    return False
+
+
+def _blurred_numbers(points: Floats, design: Design, random: np.random.Generator) -> tuple[Flags, Floats]:
+    """The number columns, each blurred over its own step, since the gaps between whole numbers are no clusters."""
     steps = [np.diff(np.unique(column)) for column in points.T]
     is_number = (design.levels < 0) & (np.array([len(own) for own in steps]) > 1)
-    counts = [k for k in _PIECES if k * _ROWS_A_PIECE <= len(points)]
-    # Each number is blurred over its own step, since the gaps between whole numbers are no clusters.
     blur = np.array(
         [min(np.median(steps[column]), 1.5 * points[:, column].std()) for column in np.flatnonzero(is_number)]
     )
-    numbers = points[:, is_number] + blur * random.uniform(-0.5, 0.5, (len(points), len(blur)))
-    levels = [points[:, design.features == feature] for feature in np.unique(design.features[~is_number])]
-    return (bool(len(blur)) and _numbers_part(numbers, counts, random)) or (
-        len(levels) > 1 and _levels_go_together(levels, counts[:3], random)
-    )
+    return is_number, points[:, is_number] + blur * random.uniform(-0.5, 0.5, (len(points), len(blur)))
 
 
 def _numbers_part(numbers: Floats, counts: list[int], random: np.random.Generator) -> bool:
