@@ -47,6 +47,11 @@ def test_a_table_without_clusters_is_told_so(haogua):
     pl.DataFrame(np.random.default_rng(0).random((300, 3)), schema=["a", "b", "c"]).write_csv("noise.csv")
     assert "No real clusters" in haogua("cluster noise.csv --k 3").out
     assert "No real clusters" in Path("noise_clusters.html").read_text("utf-8")
+    pl.DataFrame({"a": np.random.default_rng(0).random(300)}).write_csv("line.csv")
+    halves = " ".join(haogua("cluster line.csv --k 2").out.split())
+    assert "No real clusters" in halves
+    assert re.search(r"silhouette of 0.6\d. That doesn't make them real", halves)
+    assert "did not part them" in " ".join(haogua("cluster penguins.csv --k 1").out.split())
     assert "too few rows" in haogua("cluster loan.csv").out
 
 

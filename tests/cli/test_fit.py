@@ -169,3 +169,14 @@ def test_ctrl_c_while_saving_leaves_the_older_pair_in_place(haogua, monkeypatch)
     run = haogua(f"{LOAN} --lang zh")
     assert (run.status, files()) == (130, before)
     assert run.err.endswith("已中止，没有留下写了一半的文件。\n")
+
+
+def test_a_column_that_was_left_out_is_not_said_to_give_the_target_away(haogua):
+    random, ticket = np.random.default_rng(0), np.arange(1, 201)
+    known = pl.DataFrame({"ticket": ticket, "x": random.normal(size=200), "y": np.where(ticket > 100, "a", "b")})
+    to_predict = known.with_columns(x=pl.Series(random.normal(size=200)), y=None)
+    pl.concat([known, to_predict], how="vertical_relaxed").write_csv("both.csv")
+    figures = haogua("fit both.csv --target y --model naive-bayes --json").json
+    assert list(figures["left_out"]) == ["ticket"]
+    assert not any("ticket" in warning for warning in figures["warnings"])
+    assert "gives the target" not in haogua("describe both.csv --target y").out

@@ -29,6 +29,19 @@ def test_true_predictions_are_seldom_accused_and_bold_ones_are(are_chances):
     assert bold == 200
 
 
+@pytest.mark.parametrize("are_chances", [True, False])
+def test_rows_that_err_together_are_one_piece_of_evidence(are_chances):
+    random, groups = np.random.default_rng(0), np.arange(1200) // 20
+    as_rows, as_groups = 0, 0
+    for _ in range(50):
+        said = random.random(60)
+        truth = 1.0 * (random.random(60) < said) if are_chances else random.normal(said, 0.3)
+        as_rows += calibrate(said[groups], truth[groups], are_chances=are_chances).is_off
+        as_groups += calibrate(said[groups], truth[groups], groups, are_chances=are_chances).is_off
+    assert as_rows > 40
+    assert as_groups <= 1
+
+
 def test_a_value_that_most_rows_have_takes_one_band():
     sizes = np.bincount(bands(np.array([100_000, *[1] * 900]), 10))
     assert sizes[0] == 1

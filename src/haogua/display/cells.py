@@ -2,16 +2,17 @@
 
 import math
 import statistics
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from haogua.display.blocks import Grid, GridColumn, Text, Values
-from haogua.phrases import Language, Phrase
+from haogua.phrases import Language, Phrase, format_number, format_share
 
 _MOST_DECIMALS = 6
+_MOST_DIGITS = 12  # numbers that differ only beyond them differ by rounding error
 _LARGEST_IN_FULL = 1e15
 
 
@@ -95,12 +96,21 @@ def _cell_text(cell: Any, lang: Language) -> str:
 
 
 def percent(share: float) -> str:
-    # "None" and "all" are claims, which rounding must not make.
-    if 0 < share < 0.0005:
-        return "<0.1%"
-    if 0.9995 <= share < 1:
-        return ">99.9%"
-    return f"{share:z.1%}"
+    return format_share(share)
+
+
+def numbers_apart(*numbers: float, digits: int = 4) -> list[str]:
+    """For figures that a sentence sets against each other: with as many digits as keep different ones different."""
+    return _apart(numbers, format_number, digits)
+
+
+def percents_apart(*shares: float) -> list[str]:
+    return _apart(shares, format_share, 1)
+
+
+def _apart(numbers: Sequence[float], written: Callable[[float, int], str], fewest: int) -> list[str]:
+    roundings = [[written(number, digits) for number in numbers] for digits in range(fewest, _MOST_DIGITS + 1)]
+    return max(roundings, key=lambda texts: len({float(text.strip("<>%").replace(",", "")) for text in texts}))
 
 
 def round_alone(number: float) -> str:

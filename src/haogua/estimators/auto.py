@@ -343,6 +343,8 @@ class AutoClassifier(_Auto, Classifier[Choice]):
             origin = "rare" if self.threshold == "rare" else "suggested"
         if chance is None:
             chance = objective.best_threshold(rows.truth, finish.answers, rows.weights)
+        if origin in ("rare", "suggested") and not objective.gains_by(chance, rows.truth, finish.answers, rows.weights):
+            return None
         assert objective.positive is not None
         actual, called = rows.truth == objective.positive, finish.answers[:, objective.positive] >= chance
         found, *totals = (float(rows.weights[each].sum()) for each in (actual & called, actual, called))

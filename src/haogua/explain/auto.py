@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from haogua.algorithms.arrays import Floats
 from haogua.display.blocks import Block, Grid, GridColumn, Note, Section, Text
+from haogua.display.cells import numbers_apart, percents_apart
 from haogua.display.working import Working
 from haogua.explain.rows import class_verdict, number_verdict, probability_grid
 from haogua.explain.standings import Entrant, Result, Standings, Threshold
@@ -67,20 +68,22 @@ def comparison_blocks(
 def _why_it_won(standings: Standings) -> Phrase:
     best, winner = standings.entrants[standings.best], standings.chosen[0]
     assert best.result is not None and winner.result is not None
-    fields = {"metric": _metric(standings), "best": _name(best), "best_score": best.result.score}
+    fields = {"metric": _metric(standings), "best": _name(best)}
     if standings.is_blend and standings.blend:
         members = [_name(each) for each in standings.chosen]
         key = "auto.blend_won" if len(members) > 1 else "auto.calibrated_won"
-        return Phrase(key, members=members, **fields, **_figures(standings.blend))
+        return Phrase(key, members=members, **fields, **_figures(standings.blend, best.result))
     if winner is standings.entrants[0]:
-        return Phrase("auto.baseline_won", **fields, **_figures(winner.result))
+        key = "auto.baseline_best" if winner is best else "auto.baseline_won"
+        return Phrase(key, **fields, **_figures(winner.result, best.result))
     if winner is not best:
-        return Phrase("auto.simpler_won", winner=_name(winner), **fields, **_figures(winner.result))
+        return Phrase("auto.simpler_won", winner=_name(winner), **fields, **_figures(winner.result, best.result))
     simpler = [each for each in standings.entrants[: standings.best] if each.result]
-    # Those that stayed longest were scored on the most rows, and the baseline always stays.
-    rival = min(simpler, key=lambda each: (each.fate == "dropped", each.result and each.result.gap), default=best)
+    rival = min(simpler, key=lambda each: each.result.gap if each.result else 0, default=best)
     assert rival.result is not None
-    return Phrase("auto.best_won", rival=_name(rival), **fields, **_figures(rival.result))
+    how = "dropped" if rival.fate == "dropped" else "behind" if rival.result.gap > rival.result.noise else "unclear"
+    nearest = Phrase(f"auto.rival_{how}", rival=_name(rival), **_figures(rival.result, best.result))
+    return Phrase("auto.best_won", best_score=best.result.score, nearest=nearest, **fields)
 
 
 def failure(entrant: Entrant) -> Phrase:
@@ -93,7 +96,7 @@ def threshold_note(threshold: Threshold, standings: Standings, target: Target) -
     return Phrase(
         f"auto.threshold_{threshold.origin}",
         label=level_text(target.labels[threshold.positive]),
-        chance=threshold.chance,
+        chance=numbers_apart(threshold.chance, 0.5, 1, digits=3)[0],
         metric=_metric(standings),
     )
 
@@ -114,7 +117,8 @@ def explain_row(
         reached = chance >= threshold.chance
         fields = {"label": labels[threshold.positive], "other": labels[1 - threshold.positive]}
         key = "auto.row_reaches" if reached else "auto.row_falls_short"
-        verdict = Note(Phrase(key, chance=chance, threshold=threshold.chance, **fields), "verdict")
+        own, least = percents_apart(chance, threshold.chance)
+        verdict = Note(Phrase(key, chance=own, threshold=least, **fields), "verdict")
     title = Phrase("contribution.title")
     if not standings.is_blend and workings[0]:
         # Under a threshold the winner's own verdict, its most probable class, may not be the answer.
@@ -200,5 +204,7 @@ def _blend_rule(standings: Standings) -> Phrase:
     return Phrase("auto.by_mean" if standings.metric in ("rmse", "mae") else "auto.by_product")
 
 
-def _figures(result: Result) -> dict[str, float]:
-    return {"score": result.score, "gap": abs(result.gap), "noise": result.noise}
+def _figures(result: Result, best: Result) -> dict[str, str]:
+    score, best_score = numbers_apart(result.score, best.score)
+    gap, noise = numbers_apart(abs(result.gap), result.noise)
+    return {"score": score, "best_score": best_score, "gap": gap, "noise": noise}

@@ -46,8 +46,9 @@ def sampling_verdict(posterior: SampledPosterior) -> Phrase:
         "bayesian.converged" if posterior.converged else "bayesian.not_converged",
         chains=len(posterior.chains),
         sweeps=posterior.sweeps,
-        r_hat=float(np.fmax.reduce(posterior.r_hats)),
-        ess=float(np.fmin.reduce(posterior.effective_sizes)),
+        # Rounded towards the worse, so that a figure which fails is not shown as the limit itself.
+        r_hat=float(np.ceil(1000 * np.fmax.reduce(posterior.r_hats)) / 1000),
+        ess=float(np.floor(np.fmin.reduce(posterior.effective_sizes))),
         good_r_hat=GOOD_R_HAT,
         good_ess=posterior.wanted_size,
     )

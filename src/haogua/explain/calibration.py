@@ -3,13 +3,14 @@
 import numpy as np
 
 from haogua.display.blocks import Block, Chart, Grid, GridColumn, Note, Series
-from haogua.display.cells import percent
+from haogua.display.cells import numbers_apart, percent, percents_apart
 from haogua.explain.inspected import Calibration
 from haogua.explain.scores import Assessment
-from haogua.phrases import Phrase
+from haogua.phrases import Phrase, format_number
 
-# A gap that is beyond chance may still be too small to matter: in probability, or as a share of the mean miss.
-_GAP_THAT_MATTERS, _LEAN_THAT_MATTERS = 0.03, 0.25
+# A gap that is beyond chance may still be too small to matter: in probability, or as a share of the mean miss. The
+# mean miss of a nearly exact model is no yardstick, so it is taken as at least a share of the baseline's.
+_GAP_THAT_MATTERS, _LEAN_THAT_MATTERS, _LEAST_MISS = 0.03, 0.25, 0.04
 _FEWEST_ROWS = 50
 _MOST_POINTS = 1000
 _BINS = 30
@@ -18,14 +19,18 @@ _BINS = 30
 def calibration_warning(calibration: Calibration | None, assessment: Assessment) -> list[Note]:
     if calibration is None or not calibration.is_off:
         return []
-    least = _GAP_THAT_MATTERS if assessment.classes else _LEAN_THAT_MATTERS * (assessment.model.metrics["mae"] or 0)
-    if calibration.mean_gap < least:
+    least = _GAP_THAT_MATTERS
+    if not assessment.classes:
+        own, baseline = (scores.metrics["mae"] or 0 for scores in (assessment.model, assessment.baseline))
+        least = _LEAN_THAT_MATTERS * max(own, _LEAST_MISS * baseline)
+    if calibration.mean_gap <= least:
         return []
-    worst = (np.abs(calibration.predicted - calibration.actual) * calibration.rows).argmax()
-    said, true = float(calibration.predicted[worst]), float(calibration.actual[worst])
-    if assessment.classes:
-        return [Note(Phrase("report.chances_off", said=percent(said), true=percent(true)), "warning")]
-    return [Note(Phrase("report.numbers_lean", said=said, true=true), "warning")]
+    gaps = np.abs(calibration.predicted - calibration.actual)
+    worst = np.where(gaps >= least, gaps * calibration.rows, 0).argmax()
+    apart = percents_apart if assessment.classes else numbers_apart
+    said, true = apart(float(calibration.predicted[worst]), float(calibration.actual[worst]))
+    key = "report.chances_off" if assessment.classes else "report.numbers_lean"
+    return [Note(Phrase(key, said=said, true=true), "warning")]
 
 
 def calibration_blocks(calibration: Calibration | None, assessment: Assessment) -> list[Block]:
@@ -53,7 +58,8 @@ def _reliability(calibration: Calibration, assessment: Assessment) -> Chart:
         Series([0, top], [0, top], Phrase("evaluation.perfect"), "guide"),
     ]
     standing = "off" if calibration.is_off else "chance" if calibration.rows.sum() >= _FEWEST_ROWS else "unknown"
-    caption = Phrase("report.calibration_means", gap=100 * calibration.mean_gap, end=Phrase(f"report.gap_{standing}"))
+    gap = format_number(round(100 * calibration.mean_gap, 6), 2)
+    caption = Phrase("report.calibration_means", gap=gap, end=Phrase(f"report.gap_{standing}"))
     axes = Phrase("report.chance_given", subject=subject), Phrase("report.came_true")
     return Chart(Phrase("report.calibration"), *axes, series, caption)
 

@@ -9,8 +9,8 @@ from haogua.display.blocks import Block, Grid, GridColumn, Text
 from haogua.explain.points import MOST_ACROSS, cut_note, distinct_keys, named
 from haogua.phrases import Phrase
 
-OVERLAPPING = 0.25
-"""The silhouette up to which clusters have no clear borders."""
+# The bands of the silhouette are Kaufman and Rousseeuw's (1990). It is judged as it is shown, to two places.
+_WEAK, _REASONABLE = 0.25, 0.5
 
 
 def score_grid(metrics: Mapping[str, float | None]) -> Grid:
@@ -22,11 +22,15 @@ def score_grid(metrics: Mapping[str, float | None]) -> Grid:
     return Grid("metrics", Phrase("segments.scores"), columns)
 
 
+def has_borders(silhouette: float | None) -> bool:
+    return round(silhouette or 0, 2) > _WEAK
+
+
 def silhouette_verdict(silhouette: float | None, n_clusters: int) -> Phrase:
-    """The bands are Kaufman and Rousseeuw's (1990)."""
+    """It says nothing of gaps between the clusters: the two halves of an even line score over 0.6."""
     if silhouette is None:
         return Phrase("segments.too_few_to_score")
-    band = "well_apart" if silhouette > 0.5 else "touching" if silhouette > OVERLAPPING else "overlapping"
+    band = "compact" if round(silhouette, 2) > _REASONABLE else "loose" if has_borders(silhouette) else "overlapping"
     return Phrase(f"segments.{band}", count=n_clusters, silhouette=silhouette)
 
 

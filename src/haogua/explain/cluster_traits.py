@@ -1,12 +1,13 @@
 """What sets a cluster apart from the other rows, in the table's own columns, units and levels."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
 from haogua.algorithms.arrays import Flags, Floats
 from haogua.display.blocks import Text
-from haogua.display.cells import round_alike
+from haogua.display.cells import numbers_apart, round_alike
 from haogua.explain.rows import cell_text
 from haogua.phrases import Phrase
 from haogua.tables.encoding import Encoded
@@ -55,7 +56,9 @@ def _gaps(column: Column, values: Floats, is_member: Flags) -> Iterator[tuple[fl
 
 def _means_text(column: Column, own: float, rest: float) -> list[Text]:
     """Rounded, but not so far that the two look the same."""
-    rounded = round_alike([own, rest])
-    if column.kind == "number" and rounded[0] != rounded[1]:
-        return [*rounded]
+    if column.kind == "number":
+        rounded = round_alike([own, rest])
+        return [*(rounded if rounded[0] != rounded[1] else numbers_apart(own, rest))]
+    if column.kind == "date" and abs(own - rest) < 1:
+        column = replace(column, kind="datetime")
     return [cell_text(column, own), cell_text(column, rest)]

@@ -6,6 +6,7 @@ from haogua.algorithms.arrays import Floats
 from haogua.algorithms.cluster.dbscan import NOISE, Density
 from haogua.algorithms.cluster.fitted import Clustering
 from haogua.display.blocks import Block, Chart, Grid, Note, Section, Series
+from haogua.display.cells import numbers_apart
 from haogua.display.working import Working
 from haogua.explain.clusters import clusters_working
 from haogua.explain.neighbors import distance_phrase
@@ -34,5 +35,5 @@ def reach_blocks(density: Density, point: Floats) -> list[Block]:
     if not len(density.cores):
         return [Note(Phrase("cluster.no_cores"))]
     distances, labels = density.nearest_cores(point, 1)
-    nearest = {"distance": density.space.named_distances(distances)[0], "number": int(labels[0])}
-    return [Note(Phrase("cluster.nearest_core", radius=density.radius, **nearest))]
+    distance, radius = numbers_apart(density.space.named_distances(distances)[0], density.radius)
+    return [Note(Phrase("cluster.nearest_core", number=int(labels[0]), distance=distance, radius=radius))]

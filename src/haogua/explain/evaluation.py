@@ -1,7 +1,10 @@
 """How good a model is, in plain words and then metric by metric."""
 
-from haogua.display.blocks import Block, Grid, GridColumn, Note
-from haogua.display.cells import percent
+import math
+from typing import Any
+
+from haogua.display.blocks import Block, Grid, GridColumn, Note, Text
+from haogua.display.cells import numbers_apart, percent, percents_apart
 from haogua.explain.scores import Assessment
 from haogua.phrases import Phrase
 
@@ -11,50 +14,84 @@ _RANKING_WORDS = ((0.9, "very_well"), (0.8, "well"), (0.7, "fairly_well"), (0.0,
 
 def verdict(assessment: Assessment, audience: Phrase | None = None) -> Note:
     """The standing against the baseline, whom the score is for, and the figures that it rests on."""
-    text = Phrase(f"evaluation.standing_{assessment.comparison.standing}", columns=list(assessment.leaks))
-    for sentence in filter(None, [audience, headline(assessment)]):
-        text = Phrase("evaluation.sentences", first=text, second=sentence)
-    return Note(text, "verdict" if assessment.comparison.beats_baseline else "warning")
+    standing = assessment.comparison.standing
+    is_mixed = standing == "no_better" and _leads_by_another_measure(assessment)
+    text = Phrase(f"evaluation.standing_{'mixed' if is_mixed else standing}", columns=list(assessment.leaks))
+    tone: Any = "verdict" if assessment.comparison.beats_baseline else "warning"
+    return Note(sentences(text, audience, headline(assessment)), tone)
+
+
+def sentences(first: Phrase, *others: Phrase | None) -> Phrase:
+    for second in filter(None, others):
+        first = Phrase("evaluation.sentences", first=first, second=second)
+    return first
 
 
 def headline(assessment: Assessment) -> Phrase:
     """The headline score, with its interval, beside the baseline's."""
     metric, interval, *_ = assessment.comparison
-    own, baseline = assessment.model.metrics, assessment.baseline.metrics
-    range_key = {"accuracy": "likely_share", "auc": "likely_auc", "mae": "likely"}[metric]
-    likely = Phrase(f"evaluation.{range_key}", low=interval[0], high=interval[1]) if interval else ""
-    if not assessment.classes:
-        misses = Phrase(
-            "evaluation.headline_mae", mae=own["mae"], likely=likely, baseline=baseline["mae"], guess=_guess(assessment)
-        )
-        r2 = own["r2"]
-        if (own["mae"] or 0) < (baseline["mae"] or 0) and (own["rmse"] or 0) >= (baseline["rmse"] or 0):
-            large = Phrase("evaluation.headline_rmse", rmse=own["rmse"], baseline=baseline["rmse"])
-            return Phrase("evaluation.sentences", first=misses, second=large)
-        if r2 is None or r2 <= 0 or assessment.forecast:  # over time, much of the variation is the forecast's too
-            return misses
-        return Phrase("evaluation.sentences", first=misses, second=Phrase("evaluation.headline_r2", r2=_share(r2)))
+    likely: Text = ""
+    if interval:
+        low, high = (_aucs if metric == "auc" else percents_apart if assessment.classes else numbers_apart)(*interval)
+        likely = Phrase("evaluation.likely", low=low, high=high)
+    return _class_headline(assessment, likely) if assessment.classes else _number_headline(assessment, likely)
 
-    fields = {
-        "accuracy": _share(own["accuracy"]),
-        "baseline": _share(baseline["accuracy"]),
-        "guess": _guess(assessment),
-        "likely": likely,
-    }
-    if assessment.positive is None:
-        return Phrase("evaluation.headline_accuracy", **fields)
-    label = str(assessment.classes[assessment.positive])
-    if metric == "auc":
-        how = next(word for least, word in _RANKING_WORDS if (own["auc"] or 0) >= least)
-        right = Phrase(
-            "evaluation.headline_auc", auc=own["auc"], how=Phrase(f"evaluation.{how}"), label=label, **fields
-        )
-    else:
-        right = Phrase("evaluation.headline_accuracy", **fields)
-    if own["recall"] is None or own["precision"] is None:
-        return right
-    found = Phrase("evaluation.headline_found", label=label, **{k: _share(own[k]) for k in ("recall", "precision")})
-    return Phrase("evaluation.sentences", first=right, second=found)
+
+def _number_headline(assessment: Assessment, likely: Text) -> Phrase:
+    mae, baseline_mae = _against_baseline(assessment, "mae")
+    own, baseline = numbers_apart(mae, baseline_mae)
+    misses = Phrase("evaluation.headline_mae", mae=own, likely=likely, baseline=baseline, guess=_guess(assessment))
+    rmse, baseline_rmse = _against_baseline(assessment, "rmse")
+    if math.isfinite(rmse + baseline_rmse) and (mae < baseline_mae) != (rmse < baseline_rmse):
+        own, baseline = numbers_apart(rmse, baseline_rmse)
+        key = "evaluation.headline_rmse_ahead" if rmse < baseline_rmse else "evaluation.headline_rmse"
+        return sentences(misses, Phrase(key, rmse=own, baseline=baseline))
+    r2 = assessment.model.metrics["r2"]
+    if r2 is None or r2 <= 0 or assessment.forecast:  # over time, much of the variation is the forecast's too
+        return misses
+    return sentences(misses, Phrase("evaluation.headline_r2", r2=percent(r2)))
+
+
+def _class_headline(assessment: Assessment, likely: Text) -> Phrase:
+    own, comparison = assessment.model.metrics, assessment.comparison
+    accuracy, baseline_accuracy = _against_baseline(assessment, "accuracy")
+    shown = dict(zip(("accuracy", "baseline"), percents_apart(accuracy, baseline_accuracy), strict=True))
+    fields = {**shown, "guess": _guess(assessment), "likely": likely}
+    label = None if assessment.positive is None else str(assessment.classes[assessment.positive])
+    auc, baseline_auc = _aucs(*_against_baseline(assessment, "auc"))
+    said = Phrase("evaluation.headline_accuracy", **fields)
+    if comparison.metric == "auc" and label is not None:
+        how = next(word for least, word in _RANKING_WORDS if round(own["auc"] or 0, 3) >= least)
+        ranks = Phrase("evaluation.headline_auc", auc=auc, how=Phrase(f"evaluation.{how}"), label=label, likely=likely)
+        key = "answers_behind" if accuracy < baseline_accuracy else "answers_level"
+        said = sentences(ranks, Phrase(f"evaluation.{key}", **fields))
+    elif comparison.standing == "no_better" and _leads_by_another_measure(assessment):
+        said = sentences(said, Phrase("evaluation.headline_auc_ahead", auc=auc, baseline=baseline_auc))
+    if label is None or own["recall"] is None or own["precision"] is None:
+        return said
+    shares = {"recall": percent(own["recall"]), "precision": percent(own["precision"])}
+    return sentences(said, Phrase("evaluation.headline_found", label=label, **shares))
+
+
+def _leads_by_another_measure(assessment: Assessment) -> bool:
+    """Whether the squared misses or the probabilities are better than the baseline's, whatever the headline says."""
+    if not assessment.classes:
+        rmse, baseline_rmse = _against_baseline(assessment, "rmse")
+        return rmse < baseline_rmse
+    auc, baseline_auc = _against_baseline(assessment, "auc")
+    loss, baseline_loss = _against_baseline(assessment, "log_loss")
+    lowest, _ = assessment.comparison.auc_interval or (0, 0)
+    return round(auc, 3) > round(baseline_auc, 3) and (loss < baseline_loss or lowest > baseline_auc)
+
+
+def _against_baseline(assessment: Assessment, metric: str) -> tuple[float, float]:
+    """NaN for one that is undefined, which is then neither ahead nor behind."""
+    own, baseline = (scores.metrics[metric] for scores in (assessment.model, assessment.baseline))
+    return math.nan if own is None else own, math.nan if baseline is None else baseline
+
+
+def _aucs(*aucs: float) -> list[str]:
+    return [f"{auc:.3f}" for auc in aucs]
 
 
 def _guess(assessment: Assessment) -> Phrase:
@@ -106,7 +143,3 @@ def metrics_blocks(assessment: Assessment) -> list[Block]:
             names = [Phrase(f"evaluation.{name}", **fields) for name in undefined if undefined[name] == why]
             blocks.append(Note(Phrase(f"evaluation.{key}", metrics=names, reason=why)))
     return blocks
-
-
-def _share(share: float | None) -> str:
-    return percent(share or 0)

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import asdict
 
 from haogua.display.blocks import Note
-from haogua.display.cells import percent, round_alone
+from haogua.display.cells import numbers_apart, percent
 from haogua.phrases import Phrase
 from haogua.tables.profile.columns import ColumnProfile, Spread
 from haogua.tables.profile.table import TableProfile
@@ -133,7 +133,7 @@ def _about_outliers(profile: TableProfile) -> Iterator[Note]:
         return
     names = sorted(spreads, key=lambda name: -_farthest(spreads[name])[0])
     worst = spreads[names[0]]
-    value, low, high = map(round_alone, (_farthest(worst)[1], worst.quartiles[1], worst.quartiles[3]))
+    value, low, high = numbers_apart(_farthest(worst)[1], worst.quartiles[1], worst.quartiles[3])
     listed = [worded("with_rows", name=name, rows=counted(spreads[name].outliers, "row")) for name in names]
     yield Note(worded("outliers_found", columns=listed, name=names[0], value=value, low=low, high=high))
 

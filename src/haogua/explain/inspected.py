@@ -83,6 +83,14 @@ class Mistake(NamedTuple):
     reasons: list[Reason]
 
 
+class Shortfall(NamedTuple):
+    """How much worse one model is than another by a metric. It is negative where it is better."""
+
+    metric: str
+    size: float
+    standard_error: float
+
+
 @dataclass(frozen=True)
 class StandIn:
     """A tree small enough to read, and how its like did on the rows that the model was scored on."""
@@ -91,8 +99,9 @@ class StandIn:
     rules: list[Phrase]
     left_out: list[str]
     metrics: Metrics
-    agreement: float | None
-    is_clearly_worse: bool
+    shortfalls: list[Shortfall]
+    only_ranks: bool
+    """Whether its plain answers can't be set beside the model's, which have another threshold or are of no use."""
 
 
 @dataclass(frozen=True)
@@ -111,6 +120,8 @@ class Inspection:
     @property
     def shares(self) -> dict[str, float]:
         """Each column's part of all the harm that swapping does. A column whose swap helps has none."""
-        harms = {name: max(one.rise, 0.0) for name, one in self.reliance.items()}
-        total = sum(harms.values())
-        return {name: harm / total if 0 < total < float("inf") else 0.0 for name, harm in harms.items()}
+        return {name: self.share_of(max(one.rise, 0.0)) for name, one in self.reliance.items()}
+
+    def share_of(self, rise: float) -> float:
+        total = sum(max(one.rise, 0.0) for one in self.reliance.values())
+        return rise / total if 0 < total < float("inf") else 0.0

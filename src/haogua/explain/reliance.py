@@ -1,15 +1,16 @@
 """Which columns a model relies on, how its answer goes with each, and among which rows it is weakest."""
 
+from itertools import takewhile
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from haogua.display.blocks import Block, Chart, Grid, GridColumn, Note, Section, Series, Text
-from haogua.display.cells import percent
-from haogua.explain.inspected import Dependence, Group, Inspection
+from haogua.display.cells import numbers_apart, percents_apart
+from haogua.explain.inspected import Dependence, Group, Inspection, Reliance
 from haogua.explain.scores import Assessment
-from haogua.phrases import Phrase, format_number
+from haogua.phrases import Phrase
 
 _NAMED_COLUMNS = 3
 _LEAST_NAMED_SHARE = 0.05
@@ -17,47 +18,62 @@ _SHOWN_COLUMNS = 15
 _OPEN_CHARTS, _MOST_CHARTS = 6, 18
 _MOST_CLASSES_CHARTED = 4
 _Z_HELPS = 2
+_SLIGHT_SHARE = 0.02
 # Hundreds of groups are looked at, and some would stand out by luck at a lower bar.
 _Z_WEAK, _LEAST_WEAK_RATIO, _FEWEST_WEAK_ROWS, _MOST_WEAK = 4, 1.5, 30, 5
 _LONGEST_CELL = 40
 
 
 def leading_columns(inspection: Inspection) -> list[Block]:
-    idle = _within_chance(inspection)
-    leading = [(name, share) for name, share in inspection.shares.items() if share >= _LEAST_NAMED_SHARE]
-    leading = [(name, share) for name, share in leading if name not in idle]
-    named = [Phrase("reliance.column_share", name=name, share=share) for name, share in leading[:_NAMED_COLUMNS]]
+    """The top of the ranking, down to the first column that is small or not shown to help."""
+    leading = takewhile(
+        lambda item: item[1] >= _LEAST_NAMED_SHARE and _helps(inspection.reliance[item[0]]), inspection.shares.items()
+    )
+    named = [Phrase("reliance.column_share", name=name, share=share) for name, share in leading][:_NAMED_COLUMNS]
     return [Note(Phrase("reliance.relies_most", columns=named))] if named else []
 
 
 def importance_blocks(inspection: Inspection, assessment: Assessment, n_columns: int) -> list[Block]:
     shares = inspection.shares
+    untested = Note(Phrase("reliance.some_tested", tested=len(shares), columns=n_columns))
+    limits: list[Block] = [untested] if len(shares) < n_columns else []
     if not any(shares.values()):
-        return [Note(Phrase("reliance.nothing"))]
+        return [Note(Phrase("reliance.nothing")), *limits]
     measured = list(inspection.reliance.values())
+    margins = [inspection.share_of(_Z_HELPS * one.standard_error) for one in measured]
     style: Any = "percent" if assessment.classes else "plain"
     lost = Phrase("reliance.accuracy_lost" if assessment.classes else "reliance.error_added")
     columns = [
         GridColumn("column", Phrase("report.column"), list(shares)),
         GridColumn("percent", Phrase("reliance.share"), [round(100 * share, 1) for share in shares.values()], "bar"),
+        GridColumn("margin", Phrase("reliance.margin"), [round(100 * margin, 1) for margin in margins]),
         GridColumn("score_lost", lost, [one.score_lost for one in measured], style),
         GridColumn("moves", Phrase("reliance.moves"), [one.moves for one in measured], style),
     ]
     blocks: list[Block] = [
         Note(Phrase("reliance.importance_means")),
         Grid("reliance", Phrase("reliance.importance"), columns, _SHOWN_COLUMNS),
+        *(_unproven_columns(inspection) if assessment.is_ahead else [Note(Phrase("reliance.unsure"), "warning")]),
     ]
-    if not (assessment.comparison.beats_baseline or assessment.leaks):
-        blocks.append(Note(Phrase("reliance.unsure"), "warning"))
-    elif idle := _within_chance(inspection):
-        blocks.append(Note(Phrase("reliance.within_chance", columns=idle)))
-    if len(shares) < n_columns:
-        blocks.append(Note(Phrase("reliance.some_tested", tested=len(shares), columns=n_columns)))
-    return [*blocks, *_shapley_blocks(inspection.shapley_shares)]
+    return [*blocks, *limits, *_shapley_blocks(inspection.shapley_shares)]
 
 
-def _within_chance(inspection: Inspection) -> list[str]:
-    return [name for name, one in inspection.reliance.items() if one.rise <= _Z_HELPS * one.standard_error]
+def _helps(reliance: Reliance) -> bool:
+    return reliance.rise > _Z_HELPS * reliance.standard_error
+
+
+def _unproven_columns(inspection: Inspection) -> list[Block]:
+    """Columns that are shown to add little, apart from those of which the rows can't tell."""
+    at_most = {
+        name: inspection.share_of(max(one.rise, 0.0) + _Z_HELPS * one.standard_error)
+        for name, one in inspection.reliance.items()
+        if not _helps(one)
+    }
+    kinds = {
+        "cannot_tell": [name for name, share in at_most.items() if share >= _SLIGHT_SHARE],
+        "slight": [name for name, share in at_most.items() if share < _SLIGHT_SHARE],
+    }
+    return [Note(Phrase(f"reliance.{key}", columns=own, most=_SLIGHT_SHARE)) for key, own in kinds.items() if own]
 
 
 def _shapley_blocks(shares: dict[str, float]) -> list[Block]:
@@ -108,10 +124,9 @@ def weak_spots(inspection: Inspection, assessment: Assessment) -> tuple[list[Blo
         GridColumn("rows", Phrase("evaluation.rows"), rows),
         GridColumn("misses", Phrase(f"reliance.{kind}_misses"), misses, "percent" if assessment.classes else "plain"),
     ]
-    shown = percent if assessment.classes else format_number
-    figures = {"misses": shown(misses[0]), "overall": shown(overall)}
-    note = Note(Phrase(f"reliance.weakest_{kind}", column=names[0], values=values[0], **figures))
-    return [note], [Grid("weak_spots", Phrase("reliance.weak_spots", overall=shown(overall)), columns)]
+    there, everywhere = (percents_apart if assessment.classes else numbers_apart)(misses[0], overall)
+    note = Note(Phrase(f"reliance.weakest_{kind}", column=names[0], values=values[0], misses=there, overall=everywhere))
+    return [note], [Grid("weak_spots", Phrase("reliance.weak_spots", overall=everywhere), columns)]
 
 
 def brief(cell: Any) -> Text:
@@ -168,13 +183,14 @@ def _chart(name: str, dependence: Dependence, assessment: Assessment, kind: str)
 
     code = max(codes, key=lambda code: np.ptp(dependence.partial[:, code]))
     label = str(assessment.classes[code]) if assessment.classes else ""
-    own, shown = dependence.partial[:, code], percent if assessment.classes else format_number
+    own = dependence.partial[:, code]
+    low, high = (percents_apart if assessment.classes else numbers_apart)(own.min(), own.max())
     at_low, at_high = _rounded(groups[own.argmin()].typical, groups[own.argmax()].typical)
     caption = Phrase(
-        "reliance.span",
+        "reliance.flat" if low == high else "reliance.span",
         quantity=Phrase(f"reliance.{kind}_of", label=label),
-        low=shown(own.min()),
-        high=shown(own.max()),
+        low=low,
+        high=high,
         at_low=at_low,
         at_high=at_high,
     )

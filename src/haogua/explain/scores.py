@@ -85,6 +85,11 @@ class Assessment:
     forecast: Forecast | None = None
     leaks: tuple[str, ...] = ()
 
+    @property
+    def is_ahead(self) -> bool:
+        """Whether the score is clearly better than the baseline's, fairly or by a leak."""
+        return self.comparison.beats_baseline or bool(self.leaks)
+
     def with_leaks(self, columns: Sequence[str]) -> "Assessment":
         if not (columns and self.comparison.beats_baseline):
             return self

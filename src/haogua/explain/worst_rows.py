@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from haogua.display.blocks import Block, Grid, GridColumn, Note
-from haogua.display.cells import percent
+from haogua.display.cells import numbers_apart, percent
 from haogua.explain.inspected import Mistake, Reason
 from haogua.explain.reliance import brief
 from haogua.explain.scores import Assessment
@@ -17,11 +17,13 @@ def worst_row_blocks(mistakes: Sequence[Mistake], assessment: Assessment, number
     classes = assessment.classes
     actual = [str(classes[one.actual]) if classes else one.actual for one in mistakes]
     predicted = [str(classes[one.predicted]) if classes else one.predicted for one in mistakes]
-    blocks: list[Block] = [Note(Phrase("report.worst_classes" if classes else "report.worst_numbers"))]
+    kind = "numbers" if not classes else "answers" if mistakes[0].chance is None else "classes"
+    blocks: list[Block] = [Note(Phrase(f"report.worst_{kind}"))]
     for one, number, true, said in zip(mistakes, numbers, actual, predicted, strict=True):
         sure = "" if one.chance is None else Phrase("report.how_sure", chance=percent(one.chance))
         key = "report.wrong_class" if classes else "report.wrong_number"
-        text = Phrase(key, row=number, actual=true, predicted=said, sure=sure)
+        shown = (true, said) if classes else numbers_apart(one.actual, one.predicted)
+        text = Phrase(key, row=number, actual=shown[0], predicted=shown[1], sure=sure)
         if one.reasons:
             text = Phrase("evaluation.sentences", first=text, second=led_by(one.reasons, signed=not classes))
         blocks.append(Note(text, "item"))

@@ -12,6 +12,7 @@ from typing import Literal, TypeAlias
 Language: TypeAlias = Literal["en", "zh"]
 
 _MOST_LISTED = 12
+_ROUNDING = 1e-12
 
 
 class Phrase:
@@ -47,6 +48,14 @@ def format_number(value: float, digits: int = 4) -> str:
     return f"{value + 0.0:.{digits}g}"  # adding zero turns -0.0 into 0.0
 
 
+def format_share(share: float, decimals: int = 1) -> str:
+    """As a percentage. "None" and "all" are claims, which rounding must not make."""
+    text, step = f"{share:z.{decimals}%}", 0.01 / 10**decimals
+    if 0 < share < 1 - _ROUNDING and float(text[:-1]) in (0, 100):
+        return f"<{step:.{decimals}%}" if share < 0.5 else f">{1 - step:.{decimals}%}"
+    return text
+
+
 @cache
 def _entries(area: str) -> dict[str, dict[str, str]]:
     return tomllib.loads(files(__name__).joinpath(f"{area}.toml").read_text("utf-8"))
@@ -69,4 +78,6 @@ class _FieldFormatter(Formatter):
             return Phrase("common.quoted", text=str(value)).say(self.lang)
         if isinstance(value, float) and not format_spec:
             return format_number(value)
+        if isinstance(value, float) and format_spec.endswith("%"):
+            return format_share(value, int(format_spec.strip(".%")))
         return format(value, format_spec)

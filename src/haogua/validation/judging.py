@@ -22,6 +22,7 @@ _UNLIKELY_TO_LEAD = 1.0
 # One huge miss widens a gap and its standard error alike. So a tie must also be small beside the baseline's loss:
 # at most this share of it, and the share of this many rows.
 _SMALL_SHARE, _SMALL_ROWS = 0.01, 2
+_ROUNDING = 1e-9
 
 
 class Gap(NamedTuple):
@@ -65,6 +66,7 @@ class Judgement:
         self.best = int(losses[:, 0].argmin())
         self._best_losses = losses[self.best]
         self.scores = self.objective.sign * losses[:, 0]
+        self._scale = self.scores[0] if self.objective.sign > 0 else 1.0
         self.gaps = [self._gap(own) for own in losses]
 
     def survivors(self) -> list[int]:
@@ -84,14 +86,8 @@ class Judgement:
         ]
 
     def as_good_as_the_best(self) -> list[int]:
-        scale = self.scores[0] if self.objective.sign > 0 else 1.0
-        small = scale * (_SMALL_SHARE + _SMALL_ROWS / len(self.rows.truth))
-        # The last term lets two perfect models tie, whatever their rounding.
-        return [
-            place
-            for place, gap in enumerate(self.gaps)
-            if gap.size <= min(_WITHIN_NOISE * gap.noise, small) + 1e-9 * scale
-        ]
+        small = self._scale * (_SMALL_SHARE + _SMALL_ROWS / len(self.rows.truth))
+        return [place for place, gap in enumerate(self.gaps) if gap.size <= min(_WITHIN_NOISE * gap.noise, small)]
 
     def blend(self) -> Blend | None:
         """None where the rows are too few to learn the says, or all the say goes to one model unchanged."""
@@ -123,4 +119,6 @@ class Judgement:
     def _gap(self, losses: Floats) -> Gap:
         differences = losses - self._best_losses
         drawn = differences[1:][np.isfinite(differences[1:])]
-        return Gap(float(differences[0]), float(drawn.std()) if len(drawn) else 0.0)
+        # Two perfect models tie, whatever their rounding.
+        size = 0.0 if abs(differences[0]) <= _ROUNDING * self._scale else float(differences[0])
+        return Gap(size, float(drawn.std()) if len(drawn) else 0.0)

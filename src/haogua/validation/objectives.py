@@ -67,6 +67,14 @@ class Objective:
         best = int(merits[:-1].argmax())
         return float(-chances[best : best + 2].mean())
 
+    def gains_by(self, threshold: float, truth: NDArray[Any], answers: Floats, weights: Floats) -> bool:
+        """Whether a threshold is other than a half, and scores better than answering the more probable class."""
+        moved, usual = (
+            self.values(truth, answers, decisions(answers, self.positive, own), weights[None])[0]
+            for own in (threshold, None)
+        )
+        return round(threshold, 2) != 0.5 and bool(moved > usual)
+
     def _by_row(self, truth: NDArray[Any], answers: Floats, decided: NDArray[Any]) -> Floats:
         if self.metric == "accuracy":
             return np.asarray(decided == truth, np.float64)

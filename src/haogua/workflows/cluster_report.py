@@ -5,7 +5,7 @@ import numpy as np
 from haogua.display.blocks import Block, Chart, Grid, Note, Section
 from haogua.display.cells import say
 from haogua.display.working import Working
-from haogua.explain.cluster_scores import OVERLAPPING
+from haogua.explain.cluster_scores import has_borders
 from haogua.explain.clusters import cluster_name
 from haogua.explain.points import colour_groups, named, scatter
 from haogua.phrases import Language, Phrase
@@ -54,13 +54,14 @@ def cluster_figures(found: Clusters, lang: Language) -> dict[str, object]:
 
 def _opening(found: Clusters) -> list[Block]:
     fit, count = found.evaluation.verdict, found.model.n_clusters_
+    silhouette = found.evaluation.metrics["silhouette"]
     if found.are_real:
-        is_clear = (found.evaluation.metrics["silhouette"] or 0) > OVERLAPPING
-        blocks: list[Block] = [
-            Note(Phrase("segments.real" if is_clear else "segments.partly_real", fit=fit), "verdict")
-        ]
+        key = "real_but_missed" if count < 2 else "real" if has_borders(silhouette) else "partly_real"
+        blocks: list[Block] = [Note(Phrase(f"segments.{key}", fit=fit), "verdict")]
     else:
         doubt = Phrase("segments.too_few_to_tell" if found.are_real is None else "segments.not_real")
+        if has_borders(silhouette):
+            fit = Phrase("segments.no_proof", count=count, silhouette=silhouette)
         blocks = [Note(doubt, "warning"), Note(fit)]
     if found.model.learned_.state.choice:
         blocks.append(Note(Phrase("segments.k_chosen", count=count)))
@@ -88,7 +89,8 @@ def _overview(found: Clusters) -> list[Block]:
 def _picture(found: Clusters) -> Chart:
     clusters = [cluster_name(label) for label in range(found.model.n_clusters_)]
     groups, names = colour_groups(found.model.labels_, clusters, cluster_name(-1))
-    caption = Phrase("segments.picture_shows", share=found.share_shown)
+    key = "segments.picture_shows_all" if np.isclose(found.share_shown, 1) else "segments.picture_shows"
+    caption = Phrase(key, share=found.share_shown)
     return scatter(Phrase("segments.picture"), found.places, groups, names, caption)
 
 

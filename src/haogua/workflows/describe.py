@@ -1,7 +1,7 @@
 """What is in a table, and what to watch out for."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -60,10 +60,11 @@ def findings(
     task: Task | None,
     structure: RowStructure,
     groups: NDArray[np.int64] | None,
+    left_out: Mapping[str, Phrase] | None = None,
 ) -> Findings:
-    """Return the findings alone, for the opening of a report."""
+    """Return the findings alone, for the opening of a report. `left_out` are the columns that the model lacks."""
     target, task, warnings = _checked_target(frame, target, task)
-    profile = _profiled(frame, target, task, structure, groups)
+    profile = _profiled(frame, target, task, structure, groups, left_out)
     blocks: list[Block] = [*_doubts(_suspected_codes(frame)), *warnings, *finding_notes(profile)]
     return Findings(blocks, profile.target.leaks if profile.target else [])
 
@@ -85,12 +86,12 @@ def _described(
     rows = frame if target is None else frame.filter(present(frame.get_column(target)).is_not_null())
     y, others = None if target is None else rows.get_column(target), [own for own in rows if own.name != target]
     structure = find_structure(pl.DataFrame(others), y, has_classes=task == "classify")
-    unusable = unusable_columns(frame, target)
+    unusable = unusable_columns(rows, target)
     X = pl.DataFrame([own for own in others if own.name not in unusable])
     found = (
         group_rows(X, y, has_classes=task == "classify", group=structure.group) if y is not None and X.width else None
     )
-    profile = _profiled(frame, target, task, structure, found.groups if found else None)
+    profile = _profiled(frame, target, task, structure, found.groups if found else None, unusable)
     warnings += _structure_notes(structure, found, X, y, has_classes=task == "classify")
     decisions = [note for note in reading_notes if not is_doubt(note)]
     return Working(title, description_blocks(profile, [*_doubts(reading_notes), *warnings], decisions))
@@ -121,9 +122,15 @@ def _profiled(
     task: Task | None,
     structure: RowStructure,
     groups: NDArray[np.int64] | None,
+    left_out: Mapping[str, Phrase] | None,
 ) -> TableProfile:
     group = None if structure.group is None else structure.group.name
-    return profile_table(frame, target, classify=task == "classify", group=group, time=structure.time, groups=groups)
+    unusable = None
+    if left_out is not None:
+        unusable = {name: why for name, why in left_out.items() if name in frame.columns and name != group}
+    return profile_table(
+        frame, target, classify=task == "classify", group=group, time=structure.time, groups=groups, unusable=unusable
+    )
 
 
 def _checked_target(

@@ -190,7 +190,7 @@ def fit_table(
     # On all rows first, so that an error's row number is the table's and not a fold's.
     on_stage(Phrase("command.fitting"), 0, stages)
     model = fitted(plans.main.time)
-    found = findings(without(read.table, recipe.drop), recipe.target, task, structure, plans.main.groups)
+    found = findings(without(read.table, recipe.drop), recipe.target, task, structure, plans.main.groups, read.left_out)
     scored = scorer.score(plans, model, found.leaks, fit=shared_fit, on_fit=on_fit)
     on_stage(Phrase("command.reporting"), stages - 1, stages)
     if scored.shuffled and fit_arguments(estimator, None, structure.time):

@@ -102,7 +102,7 @@ def fit_shards(
         scoring: dict[str, Any] = {"pos_label": recipe.positive, "beta": recipe.beta, "metric": recipe.metric}
         holdings = _plan_holdings(labelled, rows, recipe.seed)
         wanted = without(labelled.table, recipe.drop)
-        found = findings(wanted, recipe.target, task, labelled.structure, holdings[0][1].groups)
+        found = findings(wanted, recipe.target, task, labelled.structure, holdings[0][1].groups, labelled.left_out)
 
         def fitted(own: _Holding | None) -> Any:
             partitions = frames.map_with(partial(_partition, X.columns, y.clear(), own), frames.offsets.tolist())
@@ -126,7 +126,7 @@ def fit_shards(
     others = {"forward": later[0][1]} if later else {}
     if later and is_clearly_worse(others["forward"], validation):
         others, (trial, validation) = {"shuffled": validation}, later[0]
-    inspector = Inspector(model, X, y, recipe.seed)
+    inspector = Inspector(model, X, y, recipe.seed, n_folds=1)
     inspector.look(trial, *validation.plan.splits[0], validation.outcomes)
     scored = Scored(validation, inspector.finish(validation.evaluation.assessment, validation.plan.groups), **others)
     sampled = Sampled(len(files), frames.n_rows, n_labelled, rows)

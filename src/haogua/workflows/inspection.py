@@ -9,12 +9,12 @@ from sklearn.base import is_classifier
 
 from haogua.errors import quietly
 from haogua.estimators.base import Estimator
-from haogua.explain.inspected import Calibration, Dependence, Inspection, Mistake, Reason, Reliance
+from haogua.explain.inspected import Calibration, Dependence, Inspection, Mistake, Reason
 from haogua.explain.scores import Assessment
 from haogua.validation.answers import answers_in, as_answers
 from haogua.validation.calibration import calibrate
 from haogua.validation.dependence import answer_shifts, dependence_on, group_rows
-from haogua.validation.importance import MOST_COLUMNS, swap_effects
+from haogua.validation.importance import MOST_COLUMNS, Swaps, reliance_of, swap_effects
 from haogua.validation.outcomes import Outcomes, pooled
 from haogua.workflows.models import build_model
 from haogua.workflows.pipeline import steps_of
@@ -24,13 +24,14 @@ from haogua.workflows.stand_in import Split, is_small_tree, stand_in
 _MOST_MISTAKES = 5
 _MOST_GROUPED_ROWS = 50_000
 _ROWS_TO_RATE_BY = 2000
+_ROUNDING = 1e-11  # of an exact fit, which is no mistake
 
 
 class Inspector:
     """`model` is the one fitted on all rows, which says only where to look. What is measured comes through `look`."""
 
-    def __init__(self, model: Any, X: pl.DataFrame, y: pl.Series, seed: int) -> None:
-        self._model, self._X, self._y, self._seed = model, X, y, seed
+    def __init__(self, model: Any, X: pl.DataFrame, y: pl.Series, seed: int, n_folds: int) -> None:
+        self._model, self._X, self._y, self._seed, self._n_folds = model, X, y, seed, n_folds
         self._random = np.random.default_rng(seed)
         self._tested = _columns_to_test(model, X, y, seed)
         self._categorical = _categories_of(model, X)
@@ -40,7 +41,7 @@ class Inspector:
             group_rows(grouped.get_column(name), as_category=name in self._categorical) for name in self._tested
         ]
         self._splits: list[Split] = []
-        self._swaps: list[NDArray[np.float64]] = []
+        self._swaps: list[Swaps] = []
         self._shifts: list[NDArray[np.float64]] = []
         self._mistakes: list[Mistake] = []
         self._shapley: list[dict[str, float]] = []
@@ -49,7 +50,8 @@ class Inspector:
         """Study a model that gave these outcomes for the rows `held_out`, none of which it learned from."""
         rows, random = self._X[held_out], self._random
         with quietly():
-            self._swaps.append(swap_effects(model, rows, outcomes, self._X[training], self._tested, random))
+            swaps = swap_effects(model, rows, outcomes, self._X[training], self._tested, self._n_folds, random)
+            self._swaps.append(swaps._replace(rows=held_out[swaps.rows]))
             self._shifts.append(answer_shifts(model, rows, outcomes, self._groupings, random))
             self._keep_worst(model, held_out, outcomes)
             self._shapley.append(shapley_shares(model, rows))
@@ -59,21 +61,19 @@ class Inspector:
         """`assessment` is that of all the outcomes together, and rows of one of the `groups` are not independent."""
         sizes = np.array([len(held_out) for _, held_out, _ in self._splits])
         shares = sizes / sizes.sum()
-        swaps = np.array(self._swaps) * shares[:, None, None]
-        totals = swaps.sum(axis=0)
-        totals[:, 1] = np.hypot.reduce(swaps[:, :, 1], axis=0)  # the folds' standard errors are independent
-        measured = {name: Reliance(*row) for name, row in zip(self._tested, totals.tolist(), strict=True)}
-        reliance = dict(sorted(measured.items(), key=lambda item: -item[1].rise))
+        measured = zip(self._tested, reliance_of(self._swaps, shares, groups), strict=True)
+        reliance = dict(sorted(measured, key=lambda item: -item[1].rise))
 
         outcomes = pooled([outcomes for *_, outcomes in self._splits])
-        dependence = self._dependence(outcomes, np.tensordot(shares, self._shifts, 1))
+        scored = np.concatenate([rows for _, rows, _ in self._splits])
+        dependence = self._dependence(scored, outcomes, np.tensordot(shares, self._shifts, 1))
         tree = None
         if not is_small_tree(steps_of(self._model)[-1]):
             tree = stand_in(self._X, self._y, self._categorical, self._splits, assessment, groups, self._seed)
         return Inspection(
             reliance,
             {name: dependence[name] for name in reliance},
-            _calibration(outcomes, assessment.positive),
+            _calibration(outcomes, assessment.positive, groups[scored]),
             self._mistakes,
             tree,
             outcomes.are_probabilities and outcomes.scores is not None,
@@ -100,8 +100,9 @@ class Inspector:
             self._mistakes.append(Mistake(float(sizes[row]), int(held_out[row]), actual, predicted, chance, own))
         self._mistakes = sorted(self._mistakes, key=lambda one: (-one.size, one.row))[:_MOST_MISTAKES]
 
-    def _dependence(self, outcomes: Outcomes, shifts: NDArray[np.float64]) -> dict[str, Dependence]:
-        held_out = np.concatenate([rows for _, rows, _ in self._splits])
+    def _dependence(
+        self, held_out: NDArray[np.intp], outcomes: Outcomes, shifts: NDArray[np.float64]
+    ) -> dict[str, Dependence]:
         _, rows, scored = np.intersect1d(self._grouped, held_out, return_indices=True)
         outcomes = outcomes.take(scored)
         figures = as_answers(outcomes.truth, len(outcomes.classes)), answers_in(outcomes), _misses(outcomes)
@@ -113,19 +114,21 @@ class Inspector:
 
 
 def _misses(outcomes: Outcomes) -> NDArray[np.float64]:
-    wrong = outcomes.predicted != outcomes.truth if outcomes.classes else np.abs(outcomes.predicted - outcomes.truth)
-    return np.asarray(wrong, np.float64)
+    if outcomes.classes:
+        return np.asarray(outcomes.predicted != outcomes.truth, np.float64)
+    misses = np.abs(outcomes.predicted - outcomes.truth)
+    return np.where(misses > _ROUNDING * np.median(np.abs(outcomes.truth)), misses, 0)
 
 
-def _calibration(outcomes: Outcomes, positive: int | None) -> Calibration | None:
+def _calibration(outcomes: Outcomes, positive: int | None, groups: NDArray[np.intp]) -> Calibration | None:
     """Of the number; of the positive class's probability; or, where there is none, of that of each row's answer."""
     if not outcomes.classes:
-        return calibrate(outcomes.predicted, outcomes.truth, are_chances=False)
+        return calibrate(outcomes.predicted, outcomes.truth, groups, are_chances=False)
     if not outcomes.are_probabilities or outcomes.scores is None:
         return None
     subject = outcomes.predicted if positive is None else positive
     chances = outcomes.scores[np.arange(len(outcomes.truth)), subject]
-    return calibrate(chances, (outcomes.truth == subject).astype(np.float64), are_chances=True)
+    return calibrate(chances, (outcomes.truth == subject).astype(np.float64), groups, are_chances=True)
 
 
 def _categories_of(model: Any, X: pl.DataFrame) -> list[str]:

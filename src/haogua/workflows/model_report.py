@@ -91,8 +91,8 @@ def report(
     structure = find_structure(table, answers, has_classes=classify, group=group, time=time)
     own_groups, own_times = structure.groups_to_fit(table.height), time if isinstance(time, pl.Series) else None
     if held_out:
-        inspector = Inspector(model, table, answers, seed)
         plan = plan_folds(table, answers, stratify=classify, group=structure.group, seed=seed)
+        inspector = Inspector(model, table, answers, seed, len(plan.splits))
         found = _findings(table, answers, structure, plan, classify=classify)
         asked = _taking_frames(model)
         evaluation = evaluate(asked, table, answers, pos_label=pos_label, beta=beta)

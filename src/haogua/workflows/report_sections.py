@@ -93,10 +93,12 @@ def title(study: Study) -> Phrase:
 def opening(study: Study, most_warnings: int | None = None) -> list[Block]:
     """How good, against what baseline, how sure, and what to watch for."""
     blocks, last = [*study.evaluation.opening, *other_scores(study.scored), *study.caveats], steps_of(study.model)[-1]
-    blocks.append(Note(_identity(last)))
+    is_ahead, is_baseline = study.evaluation.assessment.is_ahead, getattr(last, "winner_", None) == "baseline"
+    is_unlike_folds = is_ahead and is_baseline  # each fold ran a search of its own
+    blocks.append(Note(Phrase("report.kept_baseline_alone"), "warning") if is_unlike_folds else Note(_identity(last)))
     if hasattr(last, "threshold_note") and (threshold := last.threshold_note()):
         blocks.append(Note(threshold))
-    if study.evaluation.assessment.comparison.beats_baseline or study.evaluation.assessment.leaks:
+    if is_ahead and not is_baseline:
         blocks += leading_columns(study.inspection)
     return [*blocks, *warning_notes(study)[:most_warnings]]
 

@@ -74,11 +74,11 @@ class Scorer:
 
         `fit` stands in for the main plan's fits.
         """
-        inspector = Inspector(model, self.X, self.y, self.seed)
+        inspector = Inspector(model, self.X, self.y, self.seed, len(plans.main.splits))
         validation = self._validate(plans.main, leaks=leaks, fit=fit, on_fit=on_fit, on_fold=inspector.look)
         others: dict[str, CrossValidation] = {}
         if plans.forward:
-            second = Inspector(model, self.X, self.y, self.seed)
+            second = Inspector(model, self.X, self.y, self.seed, len(plans.forward.splits))
             forward = self._validate(plans.forward, leaks=leaks, on_fit=on_fit, on_fold=second.look)
             if is_clearly_worse(forward, validation):
                 others["shuffled"], validation, inspector = validation, forward, second

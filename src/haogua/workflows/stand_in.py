@@ -18,15 +18,15 @@ from haogua.explain.tree_wording import TreeWording
 from haogua.phrases import Phrase
 from haogua.tables.encoding import Encoded, encode_to_fit
 from haogua.tables.frames import source_of
-from haogua.validation.answers import MOST_CELLS, answers_in, as_answers, squared_errors
+from haogua.validation.answers import MOST_CELLS
 from haogua.validation.metrics import score_classes, score_numbers
 from haogua.validation.outcomes import Outcomes, model_outcomes, pooled
+from haogua.validation.shortfall import shortfalls
 
 MOST_LEAVES = 6
 _MOST_LEVELS = 17  # so that the shorter side of any split is listed in full
 _MOST_ROWS, _FEWEST_ROWS = 50_000, 500
 _LEAST_LEAF_SHARE = 0.005
-_Z_CLEAR = 2.576
 
 Split = tuple[NDArray[np.intp], NDArray[np.intp], Outcomes]
 """The rows to learn from, those held out, and the model's outcomes on the latter."""
@@ -65,18 +65,22 @@ def stand_in(
         ]
     )
     model = pooled([outcomes for *_, outcomes in splits])
-    own_answers = answers_in(own if model.are_probabilities else replace(own, scores=None))
-    truth = as_answers(own.truth, len(classes))
-    gaps = squared_errors(own_answers, truth) - squared_errors(answers_in(model), truth)
-    by_group = np.bincount(groups[np.concatenate([rows for _, rows, _ in splits])], gaps / (np.abs(gaps).max() or 1))
     scores = score_classes(own, assessment.positive, assessment.beta) if classes else score_numbers(own, X.width)
+    scored_groups = groups[np.concatenate([rows for _, rows, _ in splits])]
+    only_ranks = assessment.comparison.metric == "auc" or _has_a_threshold(model)
     return StandIn(
-        *_worded(shown),
+        *_worded(shown, str(classes[assessment.positive or 0]) if only_ranks else None),
         [name for name in X.columns if name not in table.schema.names],
         scores.metrics,
-        float((own.predicted == model.predicted).mean()) if classes else None,
-        bool(by_group.sum() > _Z_CLEAR * np.linalg.norm(by_group)),
+        list(shortfalls(own, model, assessment.positive, scored_groups)),
+        only_ranks,
     )
+
+
+def _has_a_threshold(model: Outcomes) -> bool:
+    if len(model.classes) != 2 or model.scores is None:
+        return False
+    return bool((np.take_along_axis(model.scores, model.predicted[:, None], 1)[:, 0] < model.scores.max(axis=1)).any())
 
 
 def _readable(table: Encoded) -> Encoded:
@@ -85,23 +89,29 @@ def _readable(table: Encoded) -> Encoded:
     return table.select(few) if len(few) else table
 
 
-def _worded(tree: SingleTreeModel) -> tuple[Tree, list[Phrase]]:
-    """The picture, without the node numbers and impurities of a working; and the rules, which also fit a phone."""
+def _worded(tree: SingleTreeModel, label: str | None) -> tuple[Tree, list[Phrase]]:
+    """The picture, without the node numbers and impurities of a working; and the rules, which also fit a phone.
+
+    With a `label`, a leaf gives that class's share in place of an answer.
+    """
     learned = tree.learned_
     assert learned.target is not None
     wording, trees = TreeWording(learned.state, learned.schema, learned.target), learned.state.shape.trees
-    picture = wording.picture(2 * MOST_LEAVES)
-    sizes = [Phrase("report.box_rows", rows=int(weight)) for weight in trees.weights]
-    nodes = [replace(node, lines=[node.lines[0], size]) for node, size in zip(picture.nodes, sizes, strict=True)]
-    rules = [
-        Phrase(
-            "tree.class_rule" if wording.labels else "tree.number_rule",
-            rule=wording.rule_text(rule),
-            answer=wording.answer(node),
-            rows=trees.weights[node],
-            share=percent(trees.values[node].max()),
-        )
-        for node, rule, _ in wording.walk()
-        if wording.shape.is_leaf[node]
+    picture, rules = wording.picture(2 * MOST_LEAVES), []
+    headings = [node.lines[0] for node in picture.nodes]
+    for node, rule, _ in wording.walk():
+        if not wording.shape.is_leaf[node]:
+            continue
+        key = "tree.class_rule" if wording.labels else "tree.number_rule"
+        answer: object = wording.answer(node)
+        if label is not None:
+            share = float(trees.values[node] @ [str(own) == label for own in learned.target.labels])
+            headings[node] = Phrase("report.leaf_share", label=label, share=share)
+            key, answer = "tree.number_rule", headings[node]
+        figures = {"rows": trees.weights[node], "share": percent(trees.values[node].max())}
+        rules.append(Phrase(key, rule=wording.rule_text(rule), answer=answer, **figures))
+    nodes = [
+        replace(node, lines=[heading, Phrase("report.box_rows", rows=int(weight))])
+        for node, heading, weight in zip(picture.nodes, headings, trees.weights, strict=True)
     ]
     return replace(picture, title=Phrase("report.small_tree"), nodes=nodes), rules

@@ -37,14 +37,16 @@ def profile_table(
     group: str | None = None,
     time: pl.Series | None = None,
     groups: NDArray[np.int64] | None = None,
+    unusable: dict[str, Phrase] | None = None,
 ) -> TableProfile:
     """Profile a table that has rows. A `target` must have at least two different values.
 
     `group` names the column that says whom each row is about. `time` and `groups` are as for `profile_target`.
+    `unusable` are the columns that a model is not given, where that has been decided already.
     """
     with ThreadPoolExecutor(pl.thread_pool_size()) as pool:
         columns = list(pool.map(profile_column, frame))
-    unusable = unusable_columns(frame, target)
+    unusable = unusable_columns(frame, target) if unusable is None else unusable
     usable = [column for column in columns if column.name not in unusable]
     has_ids = any((column.distinct or 0) > 1 for column in columns if column.name in unusable)
     links = None
