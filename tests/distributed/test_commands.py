@@ -161,7 +161,7 @@ def test_predict_gives_in_pieces_what_it_gives_whole(source, output, run, lines,
 
 @pytest.mark.parametrize(
     ("row", "message"),
-    [("1,old,青绿,2021-01-01,,", 'line 1702 has "old"'), ("合计,,,,,", "totals or notes among its rows (line 1702)")],
+    [("1,old,青绿,2021-01-01,,", 'line 1702 has "old"'), ("\nyear,rent,tax\n1,2,3", "a second table")],
 )
 @pytest.mark.parametrize("output", ["-", "out.parquet"])
 def test_a_fault_far_down_names_its_line_and_leaves_no_output(row, message, output, run, lines, monkeypatch):

@@ -139,11 +139,11 @@ def test_a_mistyped_categorical_column_gets_the_nearest_names():
         fit({"colour": [1], "x": [2]}, ["colur"])
 
 
-@pytest.mark.parametrize(("offset", "hour"), [("+08:00", 10), ("-05:00", 10), ("Z", 10), ("+05:30", 4.5)])
-def test_pandas_moments_with_an_offset_in_place_of_a_zone(offset, hour):
+@pytest.mark.parametrize("offset", ["+08:00", "-05:00", "Z", "+05:30", "-03:30"])
+def test_pandas_moments_with_an_offset_in_place_of_a_zone(offset):
     frame = pd.DataFrame({"at": pd.to_datetime([f"2024-03-01T10:00:00{offset}"])})
     table = encode_to_fit(source_of(frame))
-    assert table.values[0, -1] == hour
+    assert table.values[0, -1] == 10
     assert as_frame(frame)["at"][0] == frame["at"][0]
     in_tokyo = frame.assign(at=frame["at"].dt.tz_convert("Asia/Tokyo"))
     np.testing.assert_array_equal(encode(table.schema, source_of(in_tokyo), "").values, table.values)

@@ -30,7 +30,7 @@ Outliers = Annotated[str | None, Option("--outliers", metavar="HOW", help="prepa
 Scale = Annotated[str | None, Option("--scale", metavar="METHOD", help="prepare.scale_help")]
 Lang = Annotated[Language | None, Option("--lang", metavar="en|zh", help="command.lang_help")]
 
-# One flag for each field of ReadOptions: its type and the name of its value.
+# The flags for ReadOptions, each with its type and the name of its value.
 READ_FLAGS: dict[str, tuple[object, str]] = {
     "sheet": (str, "NAME"),
     "encoding": (str, "NAME"),
@@ -40,6 +40,7 @@ READ_FLAGS: dict[str, tuple[object, str]] = {
     "decimal": (DecimalMark, ".|,"),
     "date_order": (DateOrder, "dmy|mdy|ymd"),
     "text": (list[str], "COL"),
+    "skip_long_rows": (bool, ""),
 }
 
 

@@ -4,6 +4,7 @@ Only polars' plain Series methods are used here. Its expressions run on a thread
 """
 
 import datetime as dt
+import re
 import sys
 from dataclasses import dataclass
 from decimal import Decimal
@@ -15,6 +16,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from haogua.errors import InputTypeError
+from haogua.tables.extensions import ordinary
 
 
 @dataclass(frozen=True)
@@ -42,12 +44,16 @@ class Coded:
 Cells: TypeAlias = Plain | Coded
 
 _SCALARS = (str, Real, Decimal, np.bool_, dt.date, dt.time, dt.timedelta, np.datetime64, bytes)
+_ZONES_BETWEEN_HOURS = (
+    *("Asia/Kolkata", "Asia/Kathmandu", "Asia/Kabul", "Asia/Tehran", "Asia/Yangon", "America/St_Johns"),
+    *("Australia/Darwin", "Australia/Adelaide", "Australia/Eucla", "Pacific/Chatham", "Pacific/Marquesas"),
+)
 
 
 def cells_of(column: Any, name: str) -> Cells:
     """Take a polars or pandas Series, or a one-dimensional array."""
     if isinstance(column, pl.Series):
-        return _from_polars(column.alias(""), name)  # polars takes a name such as "^a.*$" for a pattern
+        return _from_polars(ordinary(column.alias("")), name)  # polars takes a name such as "^a.*$" for a pattern
     if isinstance(column, np.ndarray):
         return _from_array(column, name)
     return _from_pandas(column, name)
@@ -106,12 +112,19 @@ def as_plain(cells: Coded) -> Plain | None:
         return Plain(np.array(cells.distinct, np.int64)[cells.codes], cells.codes < 0)
     if all_are(Real, Decimal, np.bool_):
         return Plain(np.array([*cells.distinct, np.nan], np.float64)[cells.codes])
+    if all(type(value).__name__ == "Period" for value in cells.distinct):
+        return as_plain(Coded(cells.codes, [value.start_time for value in cells.distinct]))
     if all_are(dt.date, np.datetime64):
         on_the_clock = [
             value.replace(tzinfo=None) if isinstance(value, dt.datetime) else value for value in cells.distinct
         ]
         return Plain(np.array([*on_the_clock, None], "datetime64[us]")[cells.codes])
     return None
+
+
+def iso_moment(text: str) -> dt.datetime:
+    """A month, such as 2023-06, is its first day. Raises ValueError."""
+    return dt.datetime.fromisoformat(f"{text}-01" if len(text) == len("2023-06") and text[4] == "-" else text)
 
 
 def _from_polars(series: pl.Series, name: str) -> Cells:
@@ -155,7 +168,8 @@ def _from_pandas(series: Any, name: str) -> Cells:
     if isinstance(dtype, pandas.CategoricalDtype):
         return Coded(series.cat.codes.to_numpy(), dtype.categories.tolist(), declared=True)
     if isinstance(dtype, pandas.DatetimeTZDtype):
-        return Plain(series.dt.tz_convert(None).to_numpy(), time_zone=_zone_name(dtype.tz))
+        zone = _zone_name(series)
+        return Plain((series.dt.tz_convert(None) if zone else series.dt.tz_localize(None)).to_numpy(), time_zone=zone)
     if isinstance(dtype, np.dtype):
         return _from_array(series.to_numpy(), name)
     if dtype.kind == "f":
@@ -164,12 +178,20 @@ def _from_pandas(series: Any, name: str) -> Cells:
     return Coded(codes, distinct.tolist())
 
 
-def _zone_name(zone: dt.tzinfo) -> str:
-    """A name in the time zone database. It has one for each offset of whole hours, with the sign reversed."""
+def _zone_name(series: Any) -> str | None:
+    """A zone of the time zone database whose clocks show the same, if there is one."""
+    zone = series.dt.tz
     if name := getattr(zone, "key", None) or getattr(zone, "zone", None):
         return str(name)
-    hours, rest = divmod(zone.utcoffset(None) or dt.timedelta(), dt.timedelta(hours=1))
-    return f"Etc/GMT{-hours:+d}" if hours and not rest and -12 <= hours <= 14 else "UTC"
+    if (offset := zone.utcoffset(None)) is None:
+        names = re.findall(r"zoneinfo/([\w/+-]+)", repr(zone))  # dateutil's show only their file
+    else:
+        hours, rest = divmod(offset, dt.timedelta(hours=1))
+        if not rest and -12 <= hours <= 14:
+            return f"Etc/GMT{-hours:+d}" if hours else "UTC"  # the database reverses the sign
+        names = list(_ZONES_BETWEEN_HOURS)
+    clocks = series.dt.tz_localize(None)
+    return next((name for name in names if series.dt.tz_convert(name).dt.tz_localize(None).equals(clocks)), None)
 
 
 def _from_array(values: NDArray[Any], name: str) -> Cells:

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from haogua.errors import HaoguaWarning, InputError, warn
 from haogua.phrases import Phrase
 from haogua.tables.apart import ColumnsApart, Stored
-from haogua.tables.cells import Cells, Coded, Plain, as_coded, as_plain, cells_of, is_blank
+from haogua.tables.cells import Cells, Coded, Plain, as_coded, as_plain, cells_of, is_blank, iso_moment
 from haogua.tables.date_features import (
     DateStyle,
     calendar_parts,
@@ -324,7 +324,7 @@ def _temporal(cells: Cells, column: Column, numpy_kind: str) -> Plain:
 
 def _parse_date(value: object, column: Column) -> object:
     try:
-        return dt.datetime.fromisoformat(value) if isinstance(value, str) else value
+        return iso_moment(value) if isinstance(value, str) else value
     except ValueError:
         raise _wrong_cell(column, value) from None
 

@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 
 from haogua.errors import InputError, InputTypeError
 from haogua.tables.cells import Cells, Coded, Plain, as_plain, cells_of
+from haogua.tables.extensions import on_local_clocks, ordinary_frame
 from haogua.tables.levels import level_text
 
 MOST_CELLS_FROM_SPARSE = 500_000_000
@@ -61,6 +62,8 @@ def source_of(X: Any) -> Source:
     if hasattr(X, "collect_schema") or hasattr(X, "columns"):
         import narwhals
 
+        if type(X).__module__.startswith("pyarrow"):
+            X = on_local_clocks(X)
         frame = narwhals.from_native(X)
         return source_of(frame.lazy().collect().to_polars())
     return _from_matrix(_as_matrix(X))
@@ -90,7 +93,7 @@ def as_one_row(row: Any) -> Any:
 def as_frame(X: Any) -> pl.DataFrame:
     """Any table as a polars frame, with null for every missing cell. A column of mixed types becomes text."""
     if isinstance(X, pl.DataFrame):
-        return X.with_columns(pl.col(pl.Float32, pl.Float64).fill_nan(None))
+        return ordinary_frame(X).with_columns(pl.col(pl.Float32, pl.Float64).fill_nan(None))
     source = source_of(X)
     return pl.DataFrame([as_series(source.cells(position), name) for position, name in enumerate(source.names)])
 

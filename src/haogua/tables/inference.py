@@ -1,22 +1,26 @@
 """Decide a table's schema from its cells."""
 
 import datetime as dt
+import re
 from collections.abc import Iterable
+from contextlib import suppress
 from difflib import get_close_matches
 from numbers import Integral
 from typing import Any
 
 import numpy as np
+import polars as pl
 
 from haogua.errors import InputError
-from haogua.tables.cells import Cells, Coded, Plain, as_coded, as_plain, is_blank, is_missing
-from haogua.tables.frames import Source
+from haogua.tables.cells import Cells, Coded, Plain, as_coded, as_plain, cells_of, is_blank, is_missing, iso_moment
+from haogua.tables.frames import Source, as_series
 from haogua.tables.levels import in_natural_order, level_text, spells_number
 from haogua.tables.schema import MOST_LEVELS, Column
 
 # Text with this many different numbers in it is a column of measurements, not a list of codes.
 _MANY_NUMBERS = 20
 _MOST_STRAY_WORDS = 3
+_ISO_DATE = re.compile(r"[12][0-9]{3}-[01][0-9](?:-[0-3][0-9](?:[ T][0-9].*)?)?")
 
 
 def chosen_columns(source: Source, chosen: Any, parameter: str) -> set[int]:
@@ -43,13 +47,38 @@ def infer_column(name: str, cells: Cells, *, as_category: bool, keep_integers_ap
         return Column(name, "empty")
     if as_category or (isinstance(cells, Coded) and cells.declared):
         return _category(name, as_coded(cells))
-    plain = as_plain(cells) if isinstance(cells, Coded) else cells
+    plain = as_plain(_with_dates(name, cells)) if isinstance(cells, Coded) else cells
     if plain is not None:
         return _plain_column(name, plain, keep_integers_apart)
     assert isinstance(cells, Coded)
     if all(isinstance(value, dt.time) for value in cells.distinct):
         return Column(name, "time")
     return Column(name, "number") if _holds_measurements(name, cells) else _category(name, cells)
+
+
+def spelled_dates(column: pl.Series) -> pl.Series:
+    """A column of ISO text as its dates, and any other as it is."""
+    if column.dtype != pl.String or not _ISO_DATE.fullmatch(next(iter(column.drop_nulls().head(1)), "")):
+        return column
+    with suppress(InputError):  # words among them are for a fit to refuse
+        return as_series(_with_dates(column.name, as_coded(cells_of(column, column.name))), column.name)
+    return column
+
+
+def _with_dates(name: str, cells: Coded) -> Coded:
+    """ISO text as the dates that it spells, if all of it does. A few words among many dates are refused."""
+    moments, words = [], []
+    for value in cells.distinct:
+        with suppress(ValueError):
+            if isinstance(value, str) and _ISO_DATE.fullmatch(value):
+                moments.append(iso_moment(value))
+                continue
+        words.append(str(value))
+        if len(words) > _MOST_STRAY_WORDS or re.fullmatch(r"[0-9]{4}-[0-9]{2}", words[-1]):  # a season, as 2012-13
+            return cells
+    if words and len(moments) > _MANY_NUMBERS:
+        raise InputError("reading.words_among_dates", column=name, words=words)
+    return cells if words else Coded(cells.codes, moments)
 
 
 def _plain_column(name: str, cells: Plain, keep_integers_apart: bool) -> Column:

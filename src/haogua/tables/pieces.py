@@ -4,7 +4,6 @@ import glob
 import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
@@ -12,14 +11,13 @@ from typing import NamedTuple
 import polars as pl
 
 from haogua.errors import InputError
+from haogua.tables.extensions import parquet_rows, parquet_shape
 from haogua.tables.places import counted_from
 from haogua.tables.reading.expectation import Expectation, expectation_of
 from haogua.tables.reading.limits import check_column_count
-from haogua.tables.reading.missing import codes_by_column
-from haogua.tables.reading.names import match_names
 from haogua.tables.reading.notes import Notes
-from haogua.tables.reading.parquet import adjust_columns
-from haogua.tables.reading.read import LoadedTable, read_with_cells
+from haogua.tables.reading.parquet import SAVED_INDEX
+from haogua.tables.reading.read import LoadedTable, read_with_cells, typed_table
 from haogua.tables.reading.record import Reading, ReadOptions
 from haogua.tables.text_pieces import first_bytes, is_long_text, text_pieces
 
@@ -75,7 +73,8 @@ def parquet_pieces(files: Sequence[str]) -> list[Piece]:
             raise InputError("distributed.not_parquet", path=file)
         path = str(Path(file).expanduser().absolute())
         with _reading(path):
-            names, height = set(_scan(path).collect_schema()), _scan(path).select(pl.len()).collect().item()
+            stored, height = parquet_shape(path)
+        names = {name for name in stored if not name.startswith(SAVED_INDEX)}
         check_column_count(len(names))
         first_names = first_names or names
         if odd := names ^ first_names:
@@ -87,17 +86,9 @@ def parquet_pieces(files: Sequence[str]) -> list[Piece]:
 
 def read_piece(options: ReadOptions, expected: Expectation, piece: Piece) -> LoadedTable:
     with _reading(piece.path):
-        cells = _scan(piece.path).slice(piece.start, piece.n_rows).collect()
-    notes, missing = Notes(), tuple(dict.fromkeys((*expected.missing, *options.missing)))
-    cells.columns = match_names(cells.columns, expected, notes)
-    if absent := [name for name in options.text if name not in cells.columns]:
-        raise InputError("reading.no_such_column", column=absent[0], columns=cells.columns)
-    codes = codes_by_column(missing, {*cells.columns, *expected.columns})
+        cells = parquet_rows(piece.path, piece.start, piece.n_rows)
     with counted_from(piece.start):
-        columns = adjust_columns(cells, codes, replace(options, missing=missing), expected, notes)
-    frame = pl.DataFrame({column.reading.name: column.values for column in columns})
-    reading = Reading("parquet", tuple(column.reading for column in columns), missing=missing)
-    return LoadedTable(frame, reading, notes.phrases(), cells)
+        return typed_table(cells, Reading("parquet", ()), options, expected, Notes(options.unused))
 
 
 def pieces_like(table: str, options: ReadOptions, model: object) -> Iterator[Readable]:
@@ -114,10 +105,6 @@ def pieces_like(table: str, options: ReadOptions, model: object) -> Iterator[Rea
 
 def _itself(table: LoadedTable) -> LoadedTable:
     return table
-
-
-def _scan(path: str) -> pl.LazyFrame:
-    return pl.scan_parquet(path, glob=False, hive_partitioning=False)
 
 
 @contextmanager

@@ -16,7 +16,8 @@ def moved(phrase: Phrase, offset: int, *, after: int = 0) -> Phrase:
         return place + offset if isinstance(place, int) and place > after else place
 
     places = {name: move(phrase.fields[name]) for name in ("row", "line", "lines") if name in phrase.fields}
-    return Phrase(phrase.key, **phrase.fields | places)
+    inner = {name: moved(own, offset, after=after) for name, own in phrase.fields.items() if isinstance(own, Phrase)}
+    return Phrase(phrase.key, **phrase.fields | places | inner)
 
 
 @contextmanager

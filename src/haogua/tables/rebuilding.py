@@ -116,6 +116,8 @@ def _pandas_column(cells: Cells, dtype: Any) -> Any:
     series = pandas.Series(_objects(cells) if isinstance(cells, Coded) else cells.values)
     if isinstance(cells, Plain) and cells.time_zone:
         series = series.dt.tz_localize("UTC").dt.tz_convert(cells.time_zone)
+    elif isinstance(dtype, pandas.DatetimeTZDtype) and series.dtype.kind == "M":  # a zone that has no name
+        series = series.dt.tz_localize(dtype.tz, ambiguous="NaT", nonexistent="shift_forward")
     is_extension = dtype is not None and not isinstance(dtype, np.dtype | pandas.CategoricalDtype)
     if is_extension and dtype.kind == series.dtype.kind:
         series = series.astype(dtype)

@@ -7,6 +7,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from haogua.phrases import Phrase
+from haogua.tables.inference import spelled_dates
 
 _ROW_NUMBER_NAME = re.compile(
     r"(?i)index|idx|row[\W_]?(?:id|no|num|number|names?)?|serial(?:[\W_]?number)?|seq|obs|s[\W_]?no\.?|no\.?|#|№"
@@ -33,7 +34,10 @@ _NEARLY_ALL = 0.95
 def unusable_columns(frame: pl.DataFrame, target: str | None) -> dict[str, Phrase]:
     """Name each column other than the target that can't help to predict a new row, with the reason."""
     features = [column for column in frame if column.name != target]
-    reasons = {column.name: _reason(column.name, column.alias("cells"), len(features) == 1) for column in features}
+    reasons = {
+        column.name: _reason(column.name, spelled_dates(column.alias("cells")), len(features) == 1)
+        for column in features
+    }
     return {name: reason for name, reason in reasons.items() if reason is not None}
 
 

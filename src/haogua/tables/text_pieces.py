@@ -5,25 +5,45 @@ whose rows are then taken off again.
 """
 
 import codecs
+import tempfile
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
+from functools import cache, partial
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
 
 from haogua.errors import InputError
-from haogua.phrases import Phrase
 from haogua.tables.places import counted_from, moved
-from haogua.tables.reading.read import LoadedTable, read_with_cells
+from haogua.tables.reading.expectation import expectation_of
+from haogua.tables.reading.grid import Grid
+from haogua.tables.reading.layout import Part, find_layout
+from haogua.tables.reading.notes import Notes
+from haogua.tables.reading.read import LoadedTable, open_table, read_with_cells
 from haogua.tables.reading.record import ReadOptions
 from haogua.tables.reading.source import file_format
+from haogua.tables.reading.summaries import Body, find_summaries
 
 MOST_BYTES_READ_WHOLE = 256 * 2**20
 BYTES_A_PIECE = 16 * 2**20
 
 # More than the reader looks at to find the header and the separator.
 _HEAD_LINES, _HEAD_BYTES = 200, 32_000
-_ONLY_AT_THE_END = ("reading.notes_below", "reading.doubt_totals")
+
+
+class _Piece(NamedTuple):
+    head: bytes
+    body: bytes
+    head_lines: int
+    lines_before: int
+    """The lines of the file between the head and the body."""
+    is_last: bool
+
+    def in_file(self, lines: NDArray[np.int64]) -> NDArray[np.int64]:
+        return np.where(lines > self.head_lines, lines + self.lines_before, lines)
 
 
 def first_bytes(file: str, count: int) -> bytes:
@@ -46,39 +66,73 @@ def is_long_text(file: str) -> bool:
 
 
 def text_pieces(file: str, options: ReadOptions, model: object) -> Iterator[LoadedTable]:
-    with Path(file).expanduser().open("rb") as stream:
-        head = _to_end_of_row(
-            stream, b"".join(stream.readline() for _ in range(_HEAD_LINES)) + stream.read(_HEAD_BYTES)
-        )
-        head_lines, alone = head.count(b"\n"), read_with_cells(file, options, model, content=head)
-        if not stream.peek(1):
-            yield alone
-            return
-        _refuse_asides(alone.notes)
-        conventions: dict[tuple[str, str], str] = {}
-        lines_before, size = 0, Path(file).expanduser().stat().st_size
-        # The last piece takes a short remainder, which may hold no case at all.
-        while body := _to_end_of_row(
-            stream, stream.read(BYTES_A_PIECE if size - stream.tell() > 2 * BYTES_A_PIECE else -1)
-        ):
-            with counted_from(lines_before, after=head_lines):
-                piece = read_with_cells(file, options, model, content=head + body)
-            notes = [moved(note, lines_before, after=head_lines) for note in piece.notes]
-            if stream.peek(1):
-                _refuse_asides(notes)
-            elif _may_end_in_sums(piece):
-                raise InputError("distributed.may_end_in_sums")
-            _check_conventions(piece, conventions)
-            if not (head + body).isascii():
-                options = replace(options, encoding=piece.reading.encoding)
-            yield replace(_after(piece, alone) if lines_before else piece, notes=notes)
+    survey = cache(partial(_summary_lines, file, options, model))
+
+    def summaries(piece: _Piece, body: Body) -> NDArray[np.int64]:
+        """A total is judged against the whole file, which is read once more for that if any row may be one."""
+        if not (survey.cache_info().currsize or body.is_suspect(body.signs())):
+            return np.empty(0, np.int64)
+        return np.flatnonzero(np.isin(piece.in_file(body.lines), survey()))
+
+    def read(piece: _Piece) -> LoadedTable:
+        part = Part(piece.is_last, partial(summaries, piece))
+        with counted_from(piece.lines_before, after=piece.head_lines):
+            return read_with_cells(file, options, model, content=piece.head + piece.body, part=part)
+
+    conventions: dict[tuple[str, str], str] = {}
+    for piece in _cut(file):
+        table = read(piece)
+        notes = [moved(note, piece.lines_before, after=piece.head_lines) for note in table.notes]
+        if not piece.is_last and (second := [note for note in notes if note.key == "reading.doubt_second_table"]):
+            raise InputError("distributed.rows_among_data", text=second[0].fields["text"])
+        _check_conventions(table, conventions)
+        if not (piece.head.isascii() and piece.body.isascii()):
+            options = replace(options, encoding=table.reading.encoding)
+        if piece.lines_before:
+            table = _without_first(table, read(piece._replace(body=b"", is_last=False)).cells.height)
+        yield replace(table, notes=notes)
+
+
+def _cut(file: str) -> Iterator[_Piece]:
+    path, lines_before = Path(file).expanduser(), 0
+    with path.open("rb") as stream:
+        start = b"".join(stream.readline() for _ in range(_HEAD_LINES)) + stream.read(_HEAD_BYTES)
+        head, is_last = _to_end_of_row(stream, start), False
+        while not is_last:
+            # The last piece takes a short remainder, which may hold no case at all.
+            is_last = path.stat().st_size - stream.tell() <= 2 * BYTES_A_PIECE
+            body = stream.read() if is_last else _to_end_of_row(stream, stream.read(BYTES_A_PIECE))
+            yield _Piece(head, body, head.count(b"\n"), lines_before, is_last)
             lines_before += body.count(b"\n")
 
 
-def _after(piece: LoadedTable, head: LoadedTable) -> LoadedTable:
-    cases, rows = head.frame.height, head.cells.height
-    places = None if piece.places is None else piece.places[cases:] - rows
-    return replace(piece, frame=piece.frame.slice(cases), cells=piece.cells.slice(rows), places=places)
+def _summary_lines(file: str, options: ReadOptions, model: object) -> NDArray[np.int64]:
+    """The lines of the file's totals. Its numbers wait on the disk until all have been seen."""
+    expected, n_rows = expectation_of(model), 0
+
+    def record(piece: _Piece, body: Body) -> NDArray[np.int64]:
+        nonlocal n_rows
+        rows = np.column_stack([piece.in_file(body.lines), body.signs(), body.numbers()]).astype(np.float64)
+        rows = rows[body.lines > piece.head_lines] if piece.lines_before else rows
+        n_rows += len(rows)
+        spool.write(rows.tobytes())
+        return np.empty(0, np.int64)
+
+    with tempfile.TemporaryFile() as spool:
+        for piece in _cut(file):
+            with counted_from(piece.lines_before, after=piece.head_lines):
+                grid = open_table(piece.head + piece.body, file, options, expected, Notes())[0]
+                assert isinstance(grid, Grid)
+                find_layout(grid, options, expected, Notes(), Part(piece.is_last, partial(record, piece)))
+        spool.flush()
+        rows = np.memmap(spool, np.float64, "r").reshape(n_rows, -1)
+        return np.array(rows[find_summaries(rows[:, 2:], rows[:, 1].astype(np.uint8)), 0], np.int64)
+
+
+def _without_first(table: LoadedTable, n_rows: int) -> LoadedTable:
+    n_cases = n_rows if table.places is None else int(np.searchsorted(table.places, n_rows))
+    places = None if table.places is None else table.places[n_cases:] - n_rows
+    return replace(table, frame=table.frame.slice(n_cases), cells=table.cells.slice(n_rows), places=places)
 
 
 def _to_end_of_row(stream: BinaryIO, start: bytes) -> bytes:
@@ -92,19 +146,6 @@ def _to_end_of_row(stream: BinaryIO, start: bytes) -> bytes:
         lines.append(line)
         is_open ^= line.count(b'"') % 2
     return b"".join(lines)
-
-
-def _refuse_asides(notes: list[Phrase]) -> None:
-    """The reader finds these by the end of the table, which a piece's end is not."""
-    if asides := [note for note in notes if note.key in _ONLY_AT_THE_END]:
-        raise InputError("distributed.rows_among_data", lines=asides[0].fields["lines"])
-
-
-def _may_end_in_sums(piece: LoadedTable) -> bool:
-    """Whole, the reader would leave out a last row that alone has no first cell, if it adds up the others."""
-    firsts = piece.frame.to_series()
-    has_words = any(isinstance(cell, str) for cell in piece.frame.row(-1))
-    return firsts.null_count() == 1 and firsts[-1] is None and not has_words
 
 
 def _check_conventions(piece: LoadedTable, known: dict[tuple[str, str], str]) -> None:

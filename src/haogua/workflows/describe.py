@@ -17,6 +17,7 @@ from haogua.explain.description import description_blocks
 from haogua.explain.findings import counted, finding_notes, worded
 from haogua.phrases import Phrase
 from haogua.tables.frames import as_frame
+from haogua.tables.inference import spelled_dates
 from haogua.tables.profile.table import TableProfile, profile_table
 from haogua.tables.reading.missing import point_out_codes
 from haogua.tables.reading.notes import Notes, is_doubt
@@ -38,7 +39,7 @@ def describe(table: object, target: str | None = None, *, task: Task | None = No
     """
     if isinstance(table, str | os.PathLike):
         return describe_file(table, ReadOptions(), target, task)
-    frame = as_frame(table)
+    frame = pl.DataFrame(list(map(spelled_dates, as_frame(table))))
     return _described(Phrase("describe.title"), frame, _suspected_codes(frame), target, task)
 
 

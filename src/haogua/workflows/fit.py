@@ -3,7 +3,7 @@
 import itertools
 import os
 from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -95,9 +95,14 @@ def read_labelled(
     path: str | os.PathLike[str], recipe: Recipe, options: ReadOptions, on_note: Callable[[Phrase], None]
 ) -> Labelled:
     """Read a table to learn from, and tell `on_note` each decision."""
-    table, reading, notes = read_with_record(path, options)
+    table, reading, notes = read_with_record(path, _for_recipe(options, recipe))
     check_columns(table.columns, recipe)
     return label(table, reading, notes, recipe, on_note)
+
+
+def _for_recipe(options: ReadOptions, recipe: Recipe) -> ReadOptions:
+    unused = tuple(name for name in recipe.drop if name not in (recipe.group, recipe.time))
+    return replace(options, target=recipe.target, unused=unused)
 
 
 def check_columns(names: Sequence[str], recipe: Recipe) -> None:
@@ -197,6 +202,7 @@ def fit_table(
         model = fitted(structure.time)
     model = as_reported(model, positive)
     model.reading_ = read.reading
+    options = replace(_for_recipe(options, recipe), target=None if read.has_target.all() else recipe.target)
     return FitResult(recipe, Path(path).name, options, read._replace(X=X), found.blocks, model, scored)
 
 

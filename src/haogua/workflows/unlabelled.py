@@ -1,7 +1,7 @@
 """What `embed` and `cluster` do alike: read a table that has no target, build a method, and write the results."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -63,7 +63,7 @@ class Read:
 
 
 def read_unlabelled(path: str, request: Request, options: ReadOptions, on_note: OnNote) -> Read:
-    loaded = read_with_cells(path, options)
+    loaded = read_with_cells(path, replace(options, unused=request.drop))
     frame, aside = loaded.frame, request.aside
     for name in (*([] if aside is None else [aside]), *request.drop):
         check_name(name, frame.columns, "command.unknown_column")

@@ -6,6 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+import haogua as hg
 from haogua.tables.reading.numbers import parse_numbers
 from haogua.tables.reading.plain_numbers import cast_plain_numbers
 
@@ -36,7 +37,10 @@ def table(cells, separator=","):
         (["45,000元/平", "5.2万元/平"], [45_000.0, 52_000.0]),
         (["3.5 mg/L", "12 mg/L"], [3.5, 12.0]),
         (["2023-06-14", "0000-00-00"], [JUNE_14, None]),
-        (["2023/06/14 8:00:00 AM GMT+8", "2023/06/14 5:30 GMT+5:30"], [dt.datetime(2023, 6, 14, tzinfo=dt.UTC)] * 2),
+        (
+            ["2023/06/14 8:00:00 AM GMT+8", "2023/06/14 5:30 GMT+5:30"],
+            [dt.datetime(2023, 6, 14, *at) for at in ((8,), (5, 30))],
+        ),
         (["12,5 €", "3 €"], [12.5, 3.0]),
         (["(45)", "−2", "3-"], [-45, -2, -3]),
         (["1.1万", "3亿", "500", "2万亿"], [11_000.0, 3e8, 500.0, 2e12]),
@@ -66,7 +70,21 @@ def table(cells, separator=","):
         ),
         (["6/14/2023 12:30 AM", "6/14/2023 1:30 PM"], [dt.datetime(2023, 6, 14, hour, 30) for hour in (0, 13)]),
         (["2023年6月14日 下午3:05", "2023年6月14日15时05分"], [dt.datetime(2023, 6, 14, 15, 5)] * 2),
-        (["2023-06-14T08:00:00+08:00", "2023-06-14 00:00Z"], [dt.datetime(2023, 6, 14, tzinfo=dt.UTC)] * 2),
+        (["2023-06-14T00:00:00+00:00", "2023-06-14 00:00Z"], [dt.datetime(2023, 6, 14, tzinfo=dt.UTC)] * 2),
+        (["2023-06-14T08:00+01:00", "2023-06-14T08:00+02:00"], [dt.datetime(2023, 6, 14, 8)] * 2),
+        (
+            ["2023/6/14 19:16:5", "2023/6/14 9:3:41"],
+            [dt.datetime(2023, 6, 14, *at) for at in ((19, 16, 5), (9, 3, 41))],
+        ),
+        (["2023-06-13 24:00", "2023-06-14 00:00"], [dt.datetime(2023, 6, 14)] * 2),
+        (["18:00", "24:00"], [dt.timedelta(hours=18), dt.timedelta(hours=24)]),
+        ([" -   ", " 1,200.00 ", " (310.50)", "-"], [0.0, 1200.0, -310.5, None]),
+        ([" - ", " 1,200 "], [0, 1200]),
+        ([" -   ", "cough", "fever"], ["-", "cough", "fever"]),
+        (["共200次带看", "共3次带看", "暂无数据", "共15次带看"], [200, 3, None, 15]),
+        (["首付98万", "首付1.5万"], [980_000.0, 15_000.0]),
+        ([f"{count} reviews" for count in range(12)], list(range(12))),
+        (["3千克", "2公斤"], [3, 2]),
         (["8:30", "23:59:01"], [dt.time(8, 30), dt.time(23, 59, 1)]),
         (["18.00.00", "00.30.00"], [dt.time(18), dt.time(0, 30)]),
         (["PT1.5S", "-P1DT2H"], [dt.timedelta(seconds=1.5), -dt.timedelta(hours=26)]),
@@ -102,6 +120,12 @@ def test_cells_are_read_as_what_they_mean(columns, cells, values):
         ["12:30", "25:10", "08:15"],
         ["3G", "4G", "5G"],
         ["1班", "2班"],
+        [f"{number}号楼" for number in range(15)],
+        [f"第{number}人" for number in range(15)],
+        [f"店{number}" for number in range(15)],
+        ["3:1", "2:0", "1:1"],
+        ["1,3", "2", "2,4", "1"],
+        ["1,2,5", "2", "1,5"],
         ["①", "②", "10²"],
     ],
     ids=lambda cells: ascii(cells[:2]),
@@ -126,6 +150,10 @@ def test_many_different_words_among_numbers_are_labels_with_a_doubt(columns, not
         (["1.5", "14.6 9", "2"], "stray", "14.6 9"),
         (["2023-01-30", "2023-02-30", "2023-03-30"], "stray", "2023-02-30"),
         (["2023-01-30", "soon", "2023-03-30"], "stray", "soon"),
+        (["2010-03", "未上牌", "2011-04", "2012-05"], "stray", "未上牌"),
+        (["2010年3月", "待定", "2011年4月", "2012年5月"], "stray", "待定"),
+        ([*(f"{count}人关注" for count in range(12)), "很多"], "stray", "很多"),
+        (["850", "1.200", "990", "2.150"], "ambiguous", "1.200"),
         (["8:30", "late", "9:15"], "stray", "late"),
         (["1.5", "2.5", "3,5"], "two_number_conventions", "3,5"),
         (["13/01/2024", "14/01/2024", "01/15/2024"], "two_date_conventions", "01/15/2024"),
@@ -133,7 +161,7 @@ def test_many_different_words_among_numbers_are_labels_with_a_doubt(columns, not
         (["12%", "15"], "bare_percentage", "15"),
         (["01/01/2024", "01/02/2024"], "ambiguous", "01/02/2024"),
     ],
-    ids=range(13),
+    ids=range(17),
 )
 def test_a_cell_that_does_not_fit_is_refused_with_its_line(refusal, cells, key, cell):
     found, fields = refusal(table(cells))
@@ -158,6 +186,55 @@ def test_other_columns_settle_a_convention(columns):
     assert columns("a;b;c\n1.200;1,200;0,5\n") == {"a": [1200], "b": [1.2], "c": [0.5]}
     assert columns("a;b;c\n1.200;1,200;0.5\n") == {"a": [1.2], "b": [1200], "c": [0.5]}
     assert columns("a,b\n01/02/2024,31/01/2024\n")["a"] == [dt.date(2024, 2, 1)]
+
+
+@pytest.mark.parametrize("other", ["1,3", "7,5"])
+def test_one_column_s_comma_does_not_make_fractions_of_another_s_thousands(columns, refusal, other):
+    content = f'id,other,income\na,"{other}","12,500"\nb,2,850\nc,"2,4","7,200"\n'
+    assert columns(content)["income"] == [12_500, 850, 7200]
+    assert refusal(f"id;other;income\na;{other};12,500\nb;2;850\nc;2,4;7,200\n")[0] == "ambiguous"
+
+
+def test_a_decimal_comma_between_commas_settles_no_other_column(refusal, columns):
+    content = 'a,b\n"7,5","12,500"\n"3,2","7,200"\n'
+    assert refusal(content)[0] == "ambiguous"
+    assert columns(content, decimal=",")["b"] == [12.5, 7.2]
+
+
+def test_choices_can_be_declared_fractions(columns):
+    assert columns(table(["1,3", "2", "2,4"]), decimal=",")["x"] == [1.3, 2, 2.4]
+
+
+@pytest.mark.parametrize("content", ["| a | b |\n| x | -   |\n| y | 12  |\n", "a , b , c\nx , - , u\ny , 12 , v\n"])
+def test_a_dash_that_is_padded_like_every_cell_is_missing(columns, content):
+    assert columns(content)["b"] == [None, 12]
+
+
+@pytest.mark.parametrize("value", ["2023-06-{:02}".format, "{}.5".format])
+def test_values_among_many_words_are_never_levels_in_silence(notes, value):
+    cells = [*map(value, range(1, 21)), *["late", "lost", "sold", "void", "held", "sent"] * 5]
+    assert notes(table(cells))["doubt_mixed"]["columns"] == ["x"]
+
+
+def test_one_error_tells_of_each_faulty_column(saved):
+    with pytest.raises(hg.InputError, match=r'"a".*line 3.*"one".*"b".*line 4.*"two"'):
+        hg.read_table(saved("a,b\n1,2\none,4\n5,two\n7,8\n"))
+
+
+def test_an_unused_column_stops_nothing_and_proves_nothing(read, refusal):
+    loaded = read("a;old;n\n1;x1;5\n2;2,5;9999\n3;3;7\n4;4;8\n", unused=("old", "n"))
+    assert loaded.frame.row(0) == (1, "x1", 5)
+    assert [note.key for note in loaded.notes] == ["reading.separator"]
+    assert refusal("a;old\n1.200;0,5\n", unused=("old",))[0] == "ambiguous"
+
+
+@pytest.mark.parametrize("blank", ["", "N/A", "-1"])
+def test_rows_without_a_target_decide_nothing(read, blank):
+    rows = [f"{10 + row}万,{row}.5" for row in range(8)]
+    rows[4:4] = [f"已降{row}000元,{blank}" for row in range(1, 10)]
+    loaded = read("\n".join(["price,y", *rows]), target="y", missing=("-1",))
+    assert loaded.frame["price"].drop_nulls().to_list() == list(range(100_000, 180_000, 10_000))
+    assert loaded.frame.height == 17
 
 
 def test_a_column_that_contradicts_the_option_is_pointed_out(columns, notes):

@@ -76,6 +76,9 @@ OPTIONS = {
     "decimal": [".", ","],
     "date_order": ["dmy", "ymd"],
     "text": [("金额",)],
+    "skip_long_rows": [True],
+    "target": ["金额", "城市"],
+    "unused": [("金额", "count")],
     "encoding": ["utf-16", "latin-1", "utf-7", "unicode_escape", "hex", "a\0"],
 }
 
@@ -160,7 +163,7 @@ def test_any_file_gives_a_table_or_a_message(make, seed):
         said = [error.phrase]
     else:
         said = table.notes
-        assert table.frame.height and table.own_cells(as_text=False).shape == table.frame.shape
+        assert table.frame.height and table.own_cells(as_text=False).shape == table.lined_up(table.frame).shape
     assert all(phrase.say("zh") != phrase.say("en") for phrase in said)
 
 

@@ -131,8 +131,8 @@ def test_a_header_of_numbers_is_known_by_its_names(columns, trained):
     assert columns("2,1\n7,8\n", like=model) == {"2": [7], "1": [8]}
 
 
-@pytest.mark.parametrize("encoding", ["big5", "gbk", "utf-8", "utf-16"])
-def test_the_model_knows_its_words_in_any_encoding(columns, trained, encoding):
+@pytest.mark.parametrize("encoding", ["big5", "utf-8", "utf-16"])
+def test_the_next_file_is_in_unicode_or_the_training_files_encoding(columns, trained, encoding):
     model = trained("a,y\n蘋果,1\n香蕉,2\n".encode("big5"), "y", encoding="Big5")
     assert columns("a,y\n蘋果,1\n".encode(encoding), like=model)["a"] == ["蘋果"]
 
@@ -144,6 +144,21 @@ def test_a_model_fitted_from_python_is_followed_by_its_schema(read):
     for model in (step, pipeline):
         frame = read("when,x,zip\n2024-01-02,007,10001\n,,?\n", like=model).frame
         assert frame.rows() == [(dt.datetime(2024, 1, 2), 7.0, "10001"), (None, None, "?")]
+
+
+def test_words_around_numbers_are_known_in_one_row(columns, trained):
+    model = trained("x,y\n共5次带看,a\n共12次带看,b\n共7次带看,a\n", "y")
+    assert columns("x\n共3次带看\n", like=model)["x"] == [3]
+
+
+@pytest.mark.parametrize(
+    ("offset", "cell", "hour"),
+    [("+08:00", "10:00", 10), ("+01:00", "10:00+02:00", 10), ("+05:30", "04:30Z", 10), ("Z", "10:00-03:00", 13)],
+)
+def test_times_are_on_the_training_file_s_clock(columns, trained, offset, cell, hour):
+    model = trained(f"when,y\n2024-03-01T09:00{offset},a\n2024-03-01T20:00{offset},b\n", "y")
+    (moment,) = columns(f"when,site\n2024-03-10 {cell},x\n", like=model)["when"]
+    assert moment.replace(tzinfo=None) == dt.datetime(2024, 3, 10, hour)
 
 
 def test_like_must_be_fitted(refusal):

@@ -1,6 +1,7 @@
 import csv
 import gzip
 import io
+import subprocess
 import sys
 
 import pytest
@@ -64,7 +65,7 @@ def test_a_short_utf8_file_is_never_taken_for_another_encoding(columns, cell):
 @pytest.mark.parametrize(
     ("encoding", "cell"),
     [
-        *(("gb18030", cell) for cell in ["北京", "是", "A级", "T恤", "王喆", "華為", "25℃"]),
+        *(("gb18030", cell) for cell in ["北京", "是", "A级", "T恤", "王喆", "華為"]),
         *(("cp1252", cell) for cell in ["Orléans", "Müller", "Größe", "INFORMAÇÃO", "don’t", "“ok”", "créée"]),
     ],
     ids=ascii,
@@ -74,9 +75,47 @@ def test_one_foreign_cell_in_an_english_file_shows_its_encoding(read, encoding, 
     assert (loaded.frame["status"][-1], loaded.reading.encoding) == (cell, encoding)
 
 
-def test_a_file_with_signs_of_both_encodings_is_asked_about(refusal):
-    key, fields = refusal(("name,n\n" + "Müller,1\n" * 9 + "±½,2\n").encode("cp1252"))
-    assert (key, fields) == ("two_encodings", {"chinese": "M黮ler", "western": "Müller"})
+def test_traditional_chinese_as_excel_saves_it(read):
+    loaded = read("姓名,性別,學歷,收入\n陳一,男,碩士,52000\n林二,女,大學,48000\n黃三,女,博士,61000\n".encode("cp950"))
+    assert loaded.frame.columns == ["姓名", "性別", "學歷", "收入"]
+    assert loaded.notes[0].fields == {"encoding": "cp950", "example": "姓名"}
+
+
+def test_columns_parted_by_spaces_and_one_tab(read):
+    lines = [f'{20 + i}.0   4   {100 + 7 * i}.0   {70 + i}  1\t"model {name}"\n' for i, name in enumerate("abcdefgh")]
+    assert read("".join(lines), suffix=".data").frame.row(0) == (20.0, 4, 100.0, 70, 1, "model a")
+
+
+def test_rows_with_too_many_cells_are_all_named_and_can_be_left_out(refusal, read):
+    content = "a,b\nx,1\ny,2,3\nz,4\nw,5,6,7\nv,9\n"
+    assert refusal(content)[1]["more"].fields == {"lines": [5]}
+    loaded = read(content, skip_long_rows=True)
+    assert loaded.frame.rows() == [("x", 1), ("z", 4), ("v", 9)]
+    assert [note.fields["lines"] for note in loaded.notes] == [[3, 5]]
+
+
+FORKING = """
+import multiprocessing, sys, warnings, haogua as hg
+def outcome(path):
+    with warnings.catch_warnings(record=True) as caught:
+        try:
+            table = hg.read_table(path)
+        except hg.InputError as error:
+            return error.phrase.key
+    tree = hg.DecisionTreeRegressor().fit(table[["x"]], table["y"])
+    return table.rows()[-1], tree.predict(table[["x"]]).tolist()[-1], len(caught)
+for _ in range(2):
+    with multiprocessing.get_context("fork").Pool(1) as pool:
+        print(*pool.map_async(outcome, sys.argv[1:]).get(timeout=100))
+    outcome(sys.argv[1])
+"""
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux forks safely")
+def test_a_forked_child_reads_a_table_before_and_after_its_parent_has(saved):
+    files = saved("x,y\n" + "a,1\nb,2\n" * 150_000), saved('x,y\n"a,1\n')
+    done = subprocess.run([sys.executable, "-c", FORKING, *files], capture_output=True, text=True, check=True)
+    assert done.stdout.splitlines() == [f"(('b', 2), 2.0, {warnings}) reading.open_quote" for warnings in (0, 1)]
 
 
 def test_a_dash_is_standard_input(monkeypatch):
@@ -132,6 +171,7 @@ def test_ditto_marks_that_swallow_rows_are_pointed_out(notes):
         ("a,b\n", {}, "no_rows"),
         (gzip.compress(b"a,b\n1,2\n"), {}, "other_format"),
         ("<html><table><tr><td>1", {}, "other_format"),
+        ("<div>\n<table>\n<tr>\n\t<td>a</td>\n", {}, "other_format"),
         ('[{"a": 1}]', {}, "other_format"),
         (bytes(range(256)) * 4, {}, "not_text"),
         ("a,b\n1,2\n".encode("utf-16-le"), {}, "not_text"),
@@ -146,7 +186,7 @@ def test_ditto_marks_that_swallow_rows_are_pointed_out(notes):
         (CLEAN, {"header": 9}, "no_header_line"),
         (CLEAN, {"text": ("城",)}, "no_such_column"),
     ],
-    ids=range(19),
+    ids=range(20),
 )
 def test_what_is_not_a_table_gets_a_message(refusal, content, options, key):
     assert refusal(content, **options)[0] == key

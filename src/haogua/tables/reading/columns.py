@@ -1,6 +1,7 @@
 """From columns of text to typed columns: one convention for each, settled by its cells, the file or the model."""
 
 from dataclasses import replace
+from functools import reduce
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,16 +11,16 @@ from numpy.typing import NDArray
 from haogua.errors import InputError
 from haogua.phrases import Phrase
 from haogua.tables.reading.conventions import Conventions, sole_convention
-from haogua.tables.reading.dates import in_their_century
+from haogua.tables.reading.dates import UTC, at_offset, in_their_century, offsets
 from haogua.tables.reading.durations import may_be_durations
 from haogua.tables.reading.expectation import Expectation
 from haogua.tables.reading.grid import only
-from haogua.tables.reading.hints import hinted_kind, may_be_codes, tick_mark
+from haogua.tables.reading.hints import hinted_kind, may_be_choices, may_be_codes, tick_mark
 from haogua.tables.reading.kinds import Draft, draft_column
 from haogua.tables.reading.levels import match_levels, merge_spellings
-from haogua.tables.reading.missing import NEVER_A_WORD, blank_numeric_codes
+from haogua.tables.reading.missing import MARKERS, NEVER_A_WORD, UNCALCULATED, blank_numeric_codes
 from haogua.tables.reading.notes import Notes, excerpt
-from haogua.tables.reading.plain_numbers import cast_plain_numbers
+from haogua.tables.reading.plain_numbers import PlainColumn, cast_plain_numbers
 from haogua.tables.reading.record import CellKind, ColumnReading, ReadOptions
 
 _KINDS: dict[type[pl.DataType], CellKind] = {
@@ -29,6 +30,7 @@ _KINDS: dict[type[pl.DataType], CellKind] = {
     pl.Time: "time",
     pl.Duration: "duration",
 }
+_MOST_FAULTS = 6
 
 
 class TextTable(NamedTuple):
@@ -67,31 +69,61 @@ class ColumnReader:
         self.kinds = {key: self._kind(key) for key in table.names}
 
     def read(self) -> list[TypedColumn]:
+        """One error tells of the faults of several columns."""
         names, stored = self.table.names, self.table.stored_fractions
         plain = cast_plain_numbers(only(self.cells, [key for key in names if self._may_be_plain(key)]))
         # A sheet stores its fractions with points, so a comma among them is a fault, and a point proves nothing.
         plain = {key: column for key, column in plain.items() if not (key in stored and column.mark == ",")}
-        marks = {key: column.mark for key, column in plain.items() if column.mark and key not in stored}
-        drafts = {key: draft_column(self.cells[key], self.kinds[key]) for key in names if key not in plain}
-
-        self.conventions.seen.update(marks.values())
-        for key, draft in drafts.items():
-            if key not in stored and (convention := sole_convention(draft)):
+        labelled = self._rows_with_target(plain)
+        drafts = {key: self._draft(key, labelled) for key in names if key not in plain}
+        for key in names.keys() - stored:
+            convention = plain[key].mark if key in plain else sole_convention(drafts[key])
+            if convention and names[key] not in self.options.unused:
                 self.conventions.seen.add(convention)
 
-        columns = []
+        columns, faults = [], []
         for key, name in names.items():
-            if key in plain:
-                (values, markers, _), mark = plain[key], marks.get(key)
-                if mark == ",":
-                    self.notes.add_for(name, "reading.decimal_comma")
-                self.conventions.note_change(name, mark)
-                self._note_markers(name, markers)
-                column = self._as_expected(TypedColumn(values, ColumnReading(name, kind_of(values.dtype), mark)))
-            else:
-                column = self._finish(key, drafts[key])
+            try:
+                column = self._plain(key, plain[key]) if key in plain else self._finish(key, drafts[key])
+            except InputError as error:
+                column = TypedColumn(self.cells[key], ColumnReading(name, "text"))
+                if self.expected.columns and name not in self.expected.features:
+                    self.notes.add("reading.doubt_kept_as_text", column=name, fault=error.phrase)
+                elif name not in self.options.unused:
+                    faults.append(error.phrase)
             columns.append(column._replace(values=blank_numeric_codes(column.values, self.codes[name])))
+        if faults:
+            told = reduce(lambda first, more: Phrase("reading.faults", first=first, more=more), faults[:_MOST_FAULTS])
+            raise InputError(told.key, **told.fields)
         return columns
+
+    def _rows_with_target(self, plain: dict[str, PlainColumn]) -> pl.Series | None:
+        key = next((key for key, name in self.table.names.items() if name == self.options.target), None)
+        if key is None or key in self.ticks:
+            return None
+        values = plain[key].values if key in plain else self.cells[key]
+        has_target = blank_numeric_codes(values, self.codes[self.table.names[key]]).is_not_null()
+        if key not in plain:
+            has_target &= values.is_in(self._draft(key, None).values.implode()) & ~values.is_in(NEVER_A_WORD)
+        return has_target if has_target.any() and not has_target.all() else None
+
+    def _draft(self, key: str, rows: pl.Series | None) -> Draft:
+        name, cells = self.table.names[key], self.cells[key]
+        known = self.expected.columns.get(name)
+        cells = cells if rows is None or name == self.options.target else cells.filter(rows)
+        draft = draft_column(cells, self.kinds[key], known.unit if known else None)
+        has_decimal_commas = draft.fitting and (self.options.decimal == "," or self.table.separator == ";")
+        if self.kinds[key] is None and not has_decimal_commas and may_be_choices(draft.values):
+            return Draft("choices", draft.values, draft.counts)
+        return draft
+
+    def _plain(self, key: str, column: PlainColumn) -> TypedColumn:
+        name, mark = self.table.names[key], None if key in self.table.stored_fractions else column.mark
+        if mark == ",":
+            self.notes.add_for(name, "reading.decimal_comma")
+        self.conventions.note_change(name, mark)
+        self._note_markers(name, column.markers)
+        return self._as_expected(TypedColumn(column.values, ColumnReading(name, kind_of(column.values.dtype), mark)))
 
     def _is_verbatim(self, name: str) -> bool:
         return name in self.options.text or (name in self.expected.columns and self.expected.columns[name].verbatim)
@@ -118,17 +150,7 @@ class ColumnReader:
         return numeric and not (known and known.unit)
 
     def _finish(self, key: str, draft: Draft) -> TypedColumn:
-        name = self.table.names[key]
-        if not draft.readings:
-            return self._words(key, draft)
-        try:
-            return self._as_expected(self._values(key, draft))
-        except InputError as error:
-            if not self.expected.columns or name in self.expected.features:
-                raise
-            # The model doesn't use this column, so its faults need not stop a prediction.
-            self.notes.add("reading.doubt_kept_as_text", column=name, fault=error.phrase)
-            return TypedColumn(self.cells[key], ColumnReading(name, "text"))
+        return self._as_expected(self._values(key, draft)) if draft.readings else self._words(key, draft)
 
     def _values(self, key: str, draft: Draft) -> TypedColumn:
         name = self.table.names[key]
@@ -154,14 +176,13 @@ class ColumnReader:
                 self.notes.add_for(name, "reading.formatted_numbers")
         elif draft.family == "date":
             values = self._in_their_century(key, draft, values)
+            values, decided["unit"] = self._on_one_clock(name, draft, values)
             if matters:
-                decided = {"date_order": convention}
+                decided["date_order"] = convention
                 self.notes.add_for(name, "reading.date_order", order=Phrase(f"reading.order_{convention}"))
         elif matters:
             decided = {"unit": convention}
             self.notes.add_for(name, "reading.minutes" if convention == "m:ss" else "reading.hours")
-        if values.dtype == pl.Datetime("us", "UTC"):
-            self.notes.add_for(name, "reading.utc")
         self.conventions.note_change(name, decided.get("decimal") or decided.get("date_order"))
         column = self._spread(key, draft.values, values)
         if key in self.ticks:
@@ -189,6 +210,20 @@ class ColumnReader:
         if not settled.equals(dates):
             self.notes.add_for(name, "reading.last_century")
         return settled
+
+    def _on_one_clock(self, name: str, draft: Draft, moments: pl.Series) -> tuple[pl.Series, str | None]:
+        """Times keep their local clocks. UTC shows none, so it is converted to or from the training file's offset."""
+        own = offsets(draft.values)
+        if not (found := own.drop_nulls().unique().to_list()):
+            return moments, None
+        offset = found[0] if len(found) == 1 else None
+        trained = self.expected.columns[name].unit if name in self.expected.columns else None
+        if trained and UTC in (trained, offset):
+            moments, offset = at_offset(moments, own, trained), trained
+        if offset == UTC:
+            return moments.dt.replace_time_zone("UTC"), offset
+        self.notes.add_for(name, "reading.local_clock")
+        return moments, offset
 
     def _unit(self, key: str, draft: Draft, values: pl.Series) -> str | None:
         assert draft.units is not None
@@ -219,7 +254,7 @@ class ColumnReader:
             self.notes.add_for(name, "reading.blank_columns")
             return TypedColumn(self.cells[key], ColumnReading(name, "empty"))
         if draft.family != "text" and name not in self.expected.columns:
-            self.notes.add_for(name, "reading.codes" if draft.family == "code" else "reading.doubt_mixed")
+            self.notes.add_for(name, "reading.codes" if draft.family == "code" else f"reading.doubt_{draft.family}")
 
         levels = self.expected.levels.get(name, ())
         kept = ~draft.values.is_in([marker for marker in NEVER_A_WORD if marker not in levels])
@@ -237,18 +272,19 @@ class ColumnReader:
         return TypedColumn(column, ColumnReading(name, "code" if draft.family == "code" else "text"))
 
     def _spread(self, key: str, distinct: pl.Series, values: pl.Series) -> pl.Series:
-        """Give each row the value of its distinct cell. The cells that have none are markers for missing."""
+        """Give each row the value of its distinct cell. One that has none is a marker, or in a row with no target."""
         cells = self.cells[key]
         positions = pl.int_range(len(distinct), dtype=pl.UInt32, eager=True)
         column = values.gather(cells.replace_strict(distinct, positions, default=None, return_dtype=pl.UInt32))
         if column.null_count() > cells.null_count():
-            markers = cells.filter(column.is_null()).drop_nulls().unique(maintain_order=True)
+            markers = cells.filter(column.is_null() & cells.is_in(MARKERS)).unique(maintain_order=True)
             self._note_markers(self.table.names[key], markers.to_list())
         return column
 
     def _note_markers(self, name: str, markers: list[str]) -> None:
         for marker in markers:
-            self.notes.add_for(name, "reading.marker", marker=marker)
+            key = "reading.doubt_uncalculated" if marker == UNCALCULATED else "reading.marker"
+            self.notes.add_for(name, key, marker=marker)
 
     def _as_expected(self, column: TypedColumn) -> TypedColumn:
         """Widen to the training file's type: one row with 3 in it still belongs to a column of fractions."""

@@ -1,7 +1,10 @@
 """Settling a column's decimal mark, order of day and month, or unit of time, where its cells allow more than one."""
 
+import numpy as np
+
 from haogua.tables.reading.durations import shown_clock
 from haogua.tables.reading.expectation import Expectation
+from haogua.tables.reading.hints import may_be_choices
 from haogua.tables.reading.kinds import Draft
 from haogua.tables.reading.notes import Notes
 from haogua.tables.reading.record import ReadOptions
@@ -9,7 +12,19 @@ from haogua.tables.reading.record import ReadOptions
 
 def sole_convention(draft: Draft) -> str | None:
     """The convention that a column proves: 12,5 proves a decimal comma, and 31/01/2024 that the day comes first."""
-    return draft.fitting[0] if len(draft.fitting) == 1 < len(draft.readings) else None
+    is_proof = len(draft.fitting) == 1 < len(draft.readings) and not may_be_choices(draft.values)
+    return draft.fitting[0] if is_proof else None
+
+
+def _mark_by_size(draft: Draft) -> str | None:
+    """The mark under which 1.200 is thousands, if that brings it nearer to the column's whole numbers, such as 850."""
+    if draft.family != "number":
+        return None
+    point, comma = (np.abs(draft.readings[mark].to_numpy().astype(float)) for mark in ".,")
+    whole = point[(point == comma) & (point > 0)]
+    if not len(whole) or np.median(whole) <= np.sqrt(np.median((point * comma)[point != comma])):
+        return None
+    return "." if (point > comma).any() else ","
 
 
 class Conventions:
@@ -45,15 +60,19 @@ class Conventions:
         # Other columns overrule the model only with something that the training file didn't have as well.
         if own in fitting and proved <= trained:
             proved = set()
+        by_size, usual = _mark_by_size(draft), self._usual_mark(draft)
+        if by_size and by_size == usual and own not in fitting:
+            return usual
         if len(proved) == 1:
-            return proved.pop()
+            # One column with a decimal comma is not enough in a file whose commas part the cells.
+            is_disputed = by_size not in (None, *proved) or (proved == {","} and self.separator == ",")
+            return None if is_disputed and own not in proved else proved.pop()
         if proved:
-            return "." if draft.family == "number" and draft.plain and self.separator == "," else None
+            return usual if draft.plain and self.separator == "," and not by_size else None
 
-        usual = self._usual_mark(draft)
         remembered = {own} if own in fitting else trained
         if len(remembered) != 1:
-            return usual
+            return None if by_size else usual
         # A file of another make, such as one that haogua wrote, need not share the training file's decimal comma.
         another_make = self.separator != self.expected.separator and usual not in (None, *remembered)
         return None if another_make else remembered.pop()

@@ -15,8 +15,8 @@ _MONTH_NUMBERS = {
 _MONTH = "|".join(_MONTH_NUMBERS)
 
 _CLOCK = (
-    r"(?P<half_before>上午|下午)? ?(?P<hour>[0-9]{1,2})[:时点](?P<minute>[0-9]{2})分?"
-    r"(?::?(?P<second>[0-9]{2})(?:[.,](?P<fraction>[0-9]{1,9}))?秒?)? ?(?P<half>[ap]m)?"
+    r"(?P<half_before>上午|下午)? ?(?P<hour>[0-9]{1,2})[:时点](?P<minute>[0-9]{1,2})分?"
+    r"(?::?(?P<second>[0-9]{1,2})(?:[.,](?P<fraction>[0-9]{1,9}))?秒?)? ?(?P<half>[ap]m)?"
 )
 _OFFSET = r"(?P<zone_sign>[+-])(?P<zone_hours>[0-9]{2}|[0-9]\b):?(?P<zone_minutes>[0-9]{2})?"
 _ZONE = rf"(?P<zone>z|utc|gmt|(?:utc|gmt)?{_OFFSET})"
@@ -46,6 +46,7 @@ _BIRTH_NAME = re.compile(r"(?i)birth|(?<![a-z])(?:born|dob)(?![a-z])|出生|生�
 _DEADLINE_NAME = re.compile(r"(?i)expir|matur|retire|(?<![a-z])(?:due|until|end)(?![a-z])|到期|有效期|截止|退休|结束")
 _FULL_YEAR = r"^[^:]*[0-9]{4}"
 _YEARS_AHEAD = 10
+UTC = "+00:00"
 
 
 def parse_dates(values: pl.Series) -> dict[str, pl.Series]:
@@ -53,7 +54,9 @@ def parse_dates(values: pl.Series) -> dict[str, pl.Series]:
     if (moments := _iso_moments(values)) is not None:
         return dict.fromkeys(_ORDERS, moments)
     text = _narrow(values).str.replace(_WEEKDAY, "")
-    if text.str.contains(_YEAR_AND_MONTH).all():  # all, because 2011-12 may be a season, as 2012-13 then shows
+    months = text.str.contains(_YEAR_AND_MONTH)
+    # 2011-12 may be a season, as 2012-13 then shows; and 2011.5 among other numbers is one of them.
+    if months.any() and (months | ~text.str.contains(r"^[0-9]+(?:[-/.][0-9]+)?$")).all():
         text = text.str.replace(_YEAR_AND_MONTH, "${1}-${2}${3}${4}-1")
     parts = text.str.extract_groups(_MOMENT).struct.unnest()
     written = parts["date"]
@@ -72,7 +75,27 @@ def parse_times(values: pl.Series) -> pl.Series:
     """Times of day, also as 18.00.00."""
     text = _narrow(values).str.replace(r"^([0-9]{2})\.([0-9]{2})\.([0-9]{2})$", "${1}:${2}:${3}")
     parts = text.str.extract_groups(f"^{_CLOCK}$").struct.unnest()
-    return parts.select((_microseconds() * 1000).cast(pl.Time)).to_series()
+    is_time = ~text.str.contains("^[0-9]+:[0-9]$")  # 3:1 is a score
+    return parts.select(pl.when(is_time).then(_microseconds() * 1000).cast(pl.Time, strict=False)).to_series()
+
+
+def offsets(values: pl.Series) -> pl.Series:
+    """Each time's offset from UTC, as +08:00; null where it has none."""
+    if not values.str.contains(r"(?i):[0-9.,]+ ?(?:[ap]m ?)?(?:[z+-]|utc|gmt)").any():
+        return values.clear(len(values))
+    parts = _narrow(values).str.extract_groups(f"{_ZONE}$").struct.unnest()
+    hours, minutes = (pl.col(name).fill_null("0").str.zfill(2) for name in ("zone_hours", "zone_minutes"))
+    offset = pl.col("zone_sign").fill_null("+") + hours + ":" + minutes
+    return parts.select(pl.when(pl.col("zone").is_not_null(), values.str.contains(":")).then(offset)).to_series()
+
+
+def at_offset(moments: pl.Series, own: pl.Series, wanted: str) -> pl.Series:
+    """Move clocks from their own offsets to another. One that has no offset stays."""
+    east = pl.all().str.replace(":", "").cast(pl.Int64, strict=False)
+    minutes = pl.DataFrame({"own": own, "wanted": wanted}).select(
+        east.sign() * (east.abs() // 100 * 60 + east.abs() % 100)
+    )
+    return moments + ((minutes["wanted"] - minutes["own"]).fill_null(0) * 60_000_000).cast(pl.Duration("us"))
 
 
 def in_their_century(name: str, values: pl.Series, dates: pl.Series) -> pl.Series:
@@ -85,11 +108,14 @@ def in_their_century(name: str, values: pl.Series, dates: pl.Series) -> pl.Serie
     moved = dates.dt.offset_by("-100y").zip_with(ahead, dates)
     if is_named_as_birthday(name):
         return moved
-    far_ahead = ahead & (years > this_year + _YEARS_AHEAD)
-    if not far_ahead.any():
-        return dates
-    spans = [np.ptp(each.dt.year().to_numpy()) for each in (moved, dates)]
-    return moved if (years < 2000).any() and spans[0] < spans[1] else blank_where(dates, far_ahead)
+    if not ahead.any() or ahead.all():
+        return blank_where(dates, ahead & (years > this_year + _YEARS_AHEAD))
+    # Short years lie on a circle, which is cut where it has by far its widest gap.
+    future, past = np.unique(years.filter(ahead)), years.filter(~ahead).to_numpy()
+    gaps = np.diff([past.max(), *future, max(past.min() + 100, future[-1])])
+    if gaps.max() < 2 * np.sort(gaps)[-2]:
+        return blank_where(dates, ahead)
+    return moved.zip_with(years >= int([*future, dt.MAXYEAR][gaps.argmax()]), dates)
 
 
 def is_named_as_birthday(name: str) -> bool:
@@ -102,7 +128,8 @@ def is_named_as_date(name: str) -> bool:
 
 def could_be_fractions(values: pl.Series) -> bool:
     """Whether cells such as 2023.9 may be numbers. Beside 2023.10 they are months: no number format gives both."""
-    if not values.str.contains(YEAR_POINT_MONTH).all():
+    values = values.filter(values.str.contains(r"^[0-9]"))
+    if values.is_empty() or not values.str.contains(YEAR_POINT_MONTH).all():
         return False
     return not (values.str.ends_with(".10").any() and (values.str.len_bytes() == len("2023.9")).any())
 
@@ -143,7 +170,7 @@ def _microseconds() -> pl.Expr:
     hour, minute, second = (pl.col(name).cast(pl.Int64) for name in ("hour", "minute", "second"))
     second = second.fill_null(0)
     half = pl.coalesce("half", "half_before")
-    valid = (hour < 24) & (minute < 60) & (second < 60)
+    valid = ((hour < 24) & (minute < 60) & (second < 60)) | ((hour == 24) & (minute + second == 0))
     hour = (
         pl.when(half.is_null() | (hour > 12))
         .then(hour)
@@ -156,13 +183,4 @@ def _microseconds() -> pl.Expr:
 def _with_clock(dates: pl.Series, parts: pl.DataFrame) -> pl.Series:
     clock = pl.when(pl.col("hour").is_null()).then(0).otherwise(_microseconds())
     moments = pl.lit(dates).cast(pl.Datetime("us")) + clock.cast(pl.Duration("us"))
-    zoned = parts["zone"].count()
-    if not zoned:
-        return parts.select(moments).to_series()
-    # A time with a zone and one without are not comparable, so the rarer kind is left unread.
-    if zoned < parts.height / 2:
-        return parts.select(pl.when(pl.col("zone").is_null()).then(moments)).to_series()
-    minutes = pl.col("zone_hours").cast(pl.Int64) * 60 + pl.col("zone_minutes").cast(pl.Int64).fill_null(0)
-    east = pl.when(pl.col("zone_sign") == "-").then(-minutes).otherwise(minutes).fill_null(0)
-    in_utc = (moments - pl.duration(minutes=east)).dt.replace_time_zone("UTC")
-    return parts.select(pl.when(pl.col("zone").is_not_null(), in_utc.dt.year() <= dt.MAXYEAR).then(in_utc)).to_series()
+    return parts.select(pl.when(moments.dt.year() <= dt.MAXYEAR).then(moments)).to_series()

@@ -12,6 +12,7 @@ _WITH_UNITS = [
     rf"^(?P<sign>-?)(?:{_D}天)?(?:{_H}小时)?(?:{_M}分钟?)?(?:{_S}秒)?$",
 ]
 SURELY_A_DURATION = r"^-?P[0-9D]*T|(?:天|小时|分钟?)[0-9]+(?:小时|分|秒)"
+END_OF_DAY = r"^24[:：]00(?::00)?$"
 _CLOCK = r"^(-?)([0-9]{1,5}):([0-5][0-9]):([0-5][0-9](?:\.[0-9]+)?)$"
 _TWO_PARTS = r"^(-?)([0-9]{1,5}):([0-5][0-9](?:\.[0-9]+)?)$"
 _AS_ISO = {"h:mm": "${1}PT${2}H${3}M", "m:ss": "${1}PT${2}M${3}S"}
@@ -43,16 +44,17 @@ def parse_durations(values: pl.Series) -> dict[str, pl.Series]:
 
 
 def shown_clock(name: str, values: pl.Series) -> str | None:
-    """What 3:45 means, if the column's name gives the unit, or it stands beside 1:02:03."""
-    beside = "m:ss" if values.str.contains(_CLOCK).any() else None
+    """What 3:45 means, if the column's name gives the unit, or it stands beside 1:02:03 or ends at 24:00."""
+    is_day = values.str.contains(END_OF_DAY).any() and values.str.contains(r"^(?:[01]?[0-9]|2[0-3]):|^24:00").all()
+    beside = "h:mm" if is_day else "m:ss" if values.str.contains(_CLOCK).any() else None
     return next((clock for clock, pattern in _CLOCKS_BY_NAME if pattern.search(name)), beside)
 
 
 def may_be_durations(name: str, values: pl.Series) -> pl.Series:
-    """Which cells, such as 3:45, would be in the small hours in a column that has no afternoon and no padding."""
-    small_hours = values.str.contains(r"^[0-5]:[0-5][0-9]$")
-    unlike_a_clock = values.str.contains(r"^(?:[0-9]|1[0-2]):[0-5][0-9]$").all()
-    return small_hours & (unlike_a_clock and not values.str.ends_with(":00").all() and not _MOMENT_NAME.search(name))
+    """Which cells, such as 3:45, would be in the small hours in a column that has no afternoon, or is mostly such."""
+    small = values.str.contains(r"^0?[0-5]:[0-5][0-9]$")
+    unlike_a_clock = values.str.contains(r"^(?:0?[0-9]|1[0-2]):[0-5][0-9]$").all() or small.sum() > len(values) / 2
+    return small & (unlike_a_clock and not values.str.ends_with(":00").all() and not _MOMENT_NAME.search(name))
 
 
 def _with_units(values: pl.Series) -> pl.Series:

@@ -1,12 +1,13 @@
 """What a fitted model leads us to expect of the next file."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from encodings import aliases, normalize_encoding
 from functools import cached_property
 from typing import Any
 
 from haogua.errors import InputTypeError
+from haogua.tables.reading.dates import UTC
 from haogua.tables.reading.levels import fold
 from haogua.tables.reading.record import CellKind, ColumnReading, Reading
 from haogua.tables.schema import Column, Schema
@@ -44,11 +45,6 @@ class Expectation:
         named = {self.name_for(cell) for cell in row if cell}
         return len(named & self.features) / len(self.features)
 
-    def count_words(self, text: str) -> int:
-        """How many names and levels that depend on the encoding are in the text."""
-        words = {*self.columns, *(level for levels in self.levels.values() for level in levels)}
-        return sum(word in text for word in words if not word.isascii())
-
 
 def expectation_of(model: Any) -> Expectation:
     """Gather what an estimator, or a pipeline of them, remembers of its training table."""
@@ -62,6 +58,8 @@ def expectation_of(model: Any) -> Expectation:
 
     known = schema.columns if schema else ()
     columns = {column.name: column for column in (reading.columns if reading else map(_from_schema, known))}
+    for name in (column.name for column in known if column.time_zone and column.name in columns):
+        columns[name] = replace(columns[name], unit=UTC)  # the model moves such times to its own zone
     levels = {column.name: column.levels for column in known}
     target = getattr(steps[-1], "target_name_", None)
     classes = tuple(label for label in getattr(steps[-1], "classes_", ()) if isinstance(label, str))

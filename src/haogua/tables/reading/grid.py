@@ -9,9 +9,11 @@ from numpy.typing import NDArray
 
 from haogua.errors import InputError
 from haogua.tables.reading.limits import LONGEST_CELL, is_mostly_blank
+from haogua.tables.reading.notes import Notes
 
 # Besides ordinary spaces: what fixed-width exports, web pages and joined files leave around a cell.
 _PADDING = " \t\r\n\0\x1a\u00a0\u2002\u2003\u2007\u2009\u200b\u200e\u200f\u202f\u3000\ufeff"
+_AMOUNT = r"^[-(\p{Sc} ]*[0-9.,' ]*[)\p{Sc}]?$"
 
 
 @dataclass(frozen=True)
@@ -62,6 +64,27 @@ def count_filled(cells: pl.DataFrame) -> dict[str, int]:
 def only(cells: pl.DataFrame, keys: list[str]) -> pl.DataFrame:
     """Some columns, also without a query for each."""
     return cells[keys] if keys else pl.DataFrame()
+
+
+def take_rows(cells: pl.DataFrame, rows: NDArray[np.int64]) -> pl.DataFrame:
+    """Ascending rows; a run of them, which is the usual case, needs no copy."""
+    return cells.slice(rows[0], len(rows)) if rows[-1] - rows[0] == len(rows) - 1 else cells[rows]
+
+
+def with_accounting_zeros(grid: Grid, rows: NDArray[np.int64], names: dict[str, str], notes: Notes) -> pl.DataFrame:
+    """The table's trimmed cells, with 0 for the padded dash that Excel's accounting format shows among numbers."""
+    cells = take_rows(only(grid.trimmed, list(names)), rows)
+    if grid.bare or grid.separator == "|":  # Markdown pads every cell
+        return cells
+    first_row = grid.cells.row(int(rows[0]))
+    is_aligned = all(cell != cell.strip() for cell in first_row if cell)
+    zeros = []
+    for column in (column for column in cells if (column == "-").any()):
+        dashes = grid.cells[column.name].gather(rows).str.contains("^ ?-   $" if is_aligned else "^ +- +$|^-  +$")
+        if dashes.any() and column.str.contains(_AMOUNT).sum() > column.count() / 2:
+            zeros.append(column.clone().scatter(dashes.arg_true(), "0"))
+            notes.add_for(names[column.name], "reading.accounting_zeros")
+    return cells.with_columns(zeros) if zeros else cells
 
 
 def spread(frame: pl.DataFrame, places: NDArray[np.int64], height: int) -> pl.DataFrame:

@@ -5,11 +5,10 @@ from itertools import dropwhile, pairwise
 from statistics import median
 from typing import NamedTuple
 
-from haogua.errors import InputError
 from haogua.tables.reading.expectation import Expectation
 from haogua.tables.reading.shapes import Row, Sample, filled, shape_of
 
-_MOST_ROWS_ABOVE = 30
+MOST_ROWS_ABOVE = 30
 _YEAR = re.compile(r"(?:19|20)\d\d")
 _UNIT = re.compile(r"(?i)[(\[（].*[)\]）]|units?:?|单位：?|:?[-=]+:?|/")
 
@@ -28,12 +27,10 @@ def find_start(
     sample: Sample, lines: list[int], lengths: list[int], header: bool | int | None, expected: Expectation
 ) -> Start:
     if not isinstance(header, bool) and header:
-        if header not in lines:
-            raise InputError("reading.no_header_line", line=header)
-        return _around(sample, lines, lines.index(header))
+        return _around(sample, lines, 0)
 
     if header is None or header:
-        shares = [expected.share_named(row) for row in sample.rows[:_MOST_ROWS_ABOVE]]
+        shares = [expected.share_named(row) for row in sample.rows[:MOST_ROWS_ABOVE]]
         best = shares.index(max(shares))
         # Group names and repeated names are not in one row as they were remembered, so a part is enough.
         if shares[best] > 0.5:
@@ -65,26 +62,19 @@ def _first_table_row(sample: Sample, lines: list[int], lengths: list[int]) -> in
         if sizes[index] >= usual or (sizes[index] > usual / 2 and not _is_remark(row)) or _lacks_corner(row, usual)
     )
     # Details of an export can be as wide as a narrow table. A header below them is wider still, or stands apart.
-    for index in range(top + 1, min(len(rows) - 1, top + _MOST_ROWS_ABOVE)):
+    for index in range(top + 1, min(len(rows) - 1, top + MOST_ROWS_ABOVE)):
         row, above = rows[index], rows[top:index]
         wider = sizes[index] > max(sizes[top:index])
         apart = lines[index] > lines[index - 1] + 1
-        if not (wider or apart) or (sample.count_values(row) and not _names_periods(sample, index)):
+        if not (wider or apart) or (sample.count_values(row) and not names_periods(sample, index)):
             continue
         if sample.value_columns:
             misfits = sample.count_misfits(row)
-            headlike = misfits > len(sample.value_columns) / 2 or _names_periods(sample, index)
+            headlike = misfits > len(sample.value_columns) / 2 or names_periods(sample, index)
             # Two different words are too many for a slip in a row of data.
             surely = misfits > 1 and len(set(filter(None, row))) == sizes[index]
             likely = (wider or len(above) > 1 or sizes[top] == 1) and not any(_is_data(sample, r) for r in above[1:])
-            second_table = not wider and _is_data(sample, above[-1]) and _is_header(sample, top) and len(above) > 2
-            if (
-                headlike
-                and (surely or likely)
-                and row != rows[top]
-                and not second_table
-                and not _is_units_row(sample, row)
-            ):
+            if headlike and (surely or likely) and row != rows[top] and not _is_units_row(sample, row):
                 return index
         elif wider and (apart or lengths[index] > lengths[top]) and sizes[index] == usual and not sample.recurs(index):
             return index
@@ -114,10 +104,10 @@ def _is_header(sample: Sample, index: int) -> bool:
         return misfits >= sample.count_values(row) or not sample.recurs(index)
     if not sample.count_values(row):  # the only values may be row numbers, which pandas gives no name
         return all(row[position] is None for position in sample.value_columns) and not sample.recurs(index)
-    return _names_periods(sample, index) or _numbers_columns(sample, index)
+    return names_periods(sample, index) or _numbers_columns(sample, index)
 
 
-def _names_periods(sample: Sample, index: int) -> bool:
+def names_periods(sample: Sample, index: int) -> bool:
     """Whether the row has years, in order, above measurements."""
     row, below = sample.rows[index], sample.rows[index + 1 :]
     cells = {

@@ -11,9 +11,13 @@ from haogua.tables.reading.record import CellKind
 
 TICKS = ("1", "√", "✓", "✔", "☑", "●", "是", "有", "y", "yes", "x")
 CROSSES = ("0", "×", "✗", "否", "n", "no")
-DOTTED = r"^[0-9]{1,4}(?:\.(?:0|[1-9]|[1-3][0-9]))?$"
-"""What may be a version or a section. 1.05, 1.75 and 1.125 are fractions."""
+DOTTED = r"^[0-9]{1,4}(?:\.(?:0|[1-9][0-9]?))?$"
+"""What may be a version or a section. 1.05 and 1.125 are fractions."""
+ROUND_PART = r"\.[1-46-9]0$"
+"""A second part that would lose its zero as a number. Prices are often typed both as 2.5 and as 2.50."""
+CHOICES = r"^(?:10|1?[1-9])(?:, ?(?:10|1?[1-9]))*$"
 
+_VERSION = r"^[0-9]{1,4}(?:\.[1-3]?[0-9])?$"
 _WITH_AN_E = r"^[0-9]+E[0-9]+$"
 _ROUNDED_BY_EXCEL = r"^[0-9]\.[0-9]+E\+[12][0-9]$"
 _PHONE_NAME = re.compile(
@@ -58,18 +62,29 @@ def tick_mark(cells: pl.Series) -> str | None:
 
 
 def counts_past_nine(values: pl.Series) -> bool:
-    """Whether 1.10 comes after a 1.9, as no number format has it."""
-    tenths = values.filter(values.str.ends_with(".10")).str.replace(r"10$", "9")
-    return bool(len(tenths)) and _may_be_versions(values) and tenths.is_in(values.implode()).any()
+    """Whether 1.10 comes after a 1.9, or 2.20 after a 2.19 and beside a 2.3, as no number format has it."""
+    tens = values.filter(values.str.contains(r"\.[1-3]0$"))
+    before = tens.str.replace_many({".10": ".9", ".20": ".19", ".30": ".29"})
+    return before.is_in(values.implode()).any() and _may_be_versions(values) and values.str.contains(r"\.[0-9]$").any()
 
 
 def may_be_codes(values: pl.Series) -> pl.Series:
-    """Which distinct cells would lose their identity as numbers: 1.10 beside 1.1, and 1E1 where none is a fraction."""
+    """Which distinct cells would lose their identity as numbers: 2.20 beside 2.2, and 1E1 where none is a fraction."""
     if values.str.contains(f"{_WITH_AN_E}|^[0-9]+$").all():
         return values.str.contains(_WITH_AN_E)
-    twins = values.str.ends_with(".10") & values.str.strip_suffix("0").is_in(values.implode())
-    return twins & (twins.any() and _may_be_versions(values))
+    twins = values.str.contains(ROUND_PART) & values.str.strip_suffix("0").is_in(values.implode())
+    return twins & (twins.any() and values.str.contains(DOTTED).all())
+
+
+def may_be_choices(values: pl.Series) -> bool:
+    """Whether cells such as 1,3 and 2,4 may list the options that were ticked: small numbers, each once, in order."""
+    if not values.str.contains(CHOICES).all():
+        return False
+    lists = [list(map(int, cell.split(","))) for cell in values]
+    later = {number for numbers in lists for number in numbers[1:]} - {5}  # 1,5 and 2,5 are halves
+    varied = bool(later) and len({numbers[0] for numbers in lists}) > 1
+    return all(own == sorted(set(own)) for own in lists) and (varied or any(len(own) > 2 for own in lists))
 
 
 def _may_be_versions(values: pl.Series) -> bool:
-    return values.str.contains(DOTTED).all() and values.str.contains(r"\.[1-9]").any()
+    return values.str.contains(_VERSION).all() and values.str.contains(r"\.[1-9]").any()

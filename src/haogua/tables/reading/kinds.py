@@ -6,13 +6,15 @@ from typing import Literal, TypeAlias
 import polars as pl
 
 from haogua.tables.reading.dates import could_be_fractions, parse_dates, parse_times
-from haogua.tables.reading.durations import SURELY_A_DURATION, parse_durations
+from haogua.tables.reading.durations import END_OF_DAY, SURELY_A_DURATION, parse_durations
 from haogua.tables.reading.hints import CROSSES, TICKS, counts_past_nine
 from haogua.tables.reading.missing import MARKERS
-from haogua.tables.reading.numbers import CODE, parse_numbers
+from haogua.tables.reading.numbers import CODE, parse_numbers, usual_wording
 from haogua.tables.reading.record import CellKind
 
-Family: TypeAlias = Literal["empty", "number", "date", "time", "duration", "boolean", "code", "text", "mixed"]
+Family: TypeAlias = Literal[
+    "empty", "number", "date", "time", "duration", "boolean", "code", "text", "mixed", "choices"
+]
 
 _FAMILY_OF: dict[CellKind, Family] = {"integer": "number", "datetime": "date"}
 _TRUTH = {"true": True, "false": False}
@@ -57,7 +59,7 @@ class Draft:
         return max(words, key=lambda word: self.rows(self.multipliers == word), default=None)
 
 
-def draft_column(cells: pl.Series, expected: CellKind | None) -> Draft:
+def draft_column(cells: pl.Series, expected: CellKind | None, unit: str | None = None) -> Draft:
     """Read the distinct cells as the expected kind, or else as the kind that they suggest."""
     tally = cells.drop_nulls().to_frame("value").group_by("value", maintain_order=True).len()
     text = Draft("text", tally["value"], tally["len"])
@@ -67,7 +69,7 @@ def draft_column(cells: pl.Series, expected: CellKind | None) -> Draft:
     if expected == "code":
         return Draft("code", values, counts)
     if expected not in (None, "empty"):
-        return _read_as(_FAMILY_OF.get(expected, expected), values, counts)  # type: ignore[arg-type]
+        return _read_as(_FAMILY_OF.get(expected, expected), values, counts, unit)  # type: ignore[arg-type]
     if values.is_empty():
         return text if tally.height else Draft("empty", values, counts)
     suggested = _suggested(values, counts)
@@ -76,15 +78,15 @@ def draft_column(cells: pl.Series, expected: CellKind | None) -> Draft:
     return suggested
 
 
-def _read_as(family: Family, values: pl.Series, counts: pl.Series) -> Draft:
+def _read_as(family: Family, values: pl.Series, counts: pl.Series, unit: str | None = None) -> Draft:
     if family == "number":
-        return Draft(family, values, counts, *parse_numbers(values))
+        return Draft(family, values, counts, *parse_numbers(values, unit))
     if family == "date":
         return Draft(family, values, counts, parse_dates(values))
     if family == "duration":
         return Draft(family, values, counts, parse_durations(values))
     if family == "time":
-        parsed = parse_times(values)
+        parsed = parse_times(values.str.replace(END_OF_DAY, "23:59:59.999999"))
     else:
         spellings = _TRUTH | dict.fromkeys(TICKS, True) | dict.fromkeys(CROSSES, False)
         parsed = values.str.to_lowercase().replace_strict(spellings, default=None, return_dtype=pl.Boolean)
@@ -103,26 +105,36 @@ def _suggested(values: pl.Series, counts: pl.Series) -> Draft:
     if values.str.contains(SURELY_A_DURATION).any() and (durations := _read_as("duration", values, counts)).fitting:
         return durations
 
-    if values.str.contains(r"\d[-/.年 ].*\d\d").any() and not could_be_fractions(values):
-        dates = _read_as("date", values, counts)
-        if dates.fitting:
-            return dates
-    else:
-        dates = None
+    drafts = []
+    if values.str.contains(r"\d[-/.年 ].*\d\d|\d年\d").any() and not could_be_fractions(values):
+        drafts.append(_read_as("date", values, counts))
+        if drafts[0].fitting:
+            return drafts[0]
     if values.str.contains(r"\d[:：时点]\d\d|^\d\d\.\d\d\.\d\d$").any():
-        times = _read_as("time", values, counts)
-        # 25:10 beside 12:30 makes the column minutes and seconds, and no fault.
-        if times.fitting or (_has_strays(times) and not values.filter(~times.readable).str.contains(r"^\d").any()):
-            return times
-    if dates and _has_strays(dates):
-        return dates
+        times, lengths = _read_as("time", values, counts), _read_as("duration", values, counts)
+        # A clock has no 25:10, and its 24:00 would be the start of the day. A few such cells may be scores.
+        is_length = (lengths.readable & ~times.readable).any()
+        is_sure = len(values) > _MOST_CLASS_LABELS or values.str.contains(":.*:").all()
+        is_sure &= not values.str.contains("^[0-9]+:(?:[0-9]|[6-9][0-9])$").any()  # a score or a range
+        if values.str.contains(END_OF_DAY).any() or (is_length and is_sure):
+            drafts.append(lengths)
+        elif not is_length:
+            drafts.append(times)
+    for draft in sorted(drafts, key=lambda draft: not draft.fitting):
+        if draft.fitting or _has_strays(draft):
+            return draft
 
     if counts_past_nine(values):
         return Draft("code", values, counts)
     numbers = _read_as("number", values, counts)
+    if numbers.readable.sum() <= len(values) / 2 and (wording := usual_wording(values)):
+        numbers = _read_as("number", values, counts, wording)
     if numbers.readable.all() or _has_strays(numbers):
         return numbers
-    return Draft("mixed", values, counts) if numbers.rows(numbers.readable) > int(counts.sum()) / 2 else text
+    for draft in [numbers, *drafts]:
+        if draft.rows(draft.readable) > int(counts.sum()) / 2 or draft.readable.sum() > len(values) / 2:
+            return Draft("mixed", values, counts)
+    return text
 
 
 def _has_strays(draft: Draft) -> bool:

@@ -1,5 +1,6 @@
 """Cutting the table out of a grid: its header, its rows and its columns, with a note of all that is left out."""
 
+from collections.abc import Callable
 from itertools import groupby
 from typing import NamedTuple
 
@@ -8,13 +9,16 @@ import polars as pl
 from numpy.typing import NDArray
 
 from haogua.errors import InputError
-from haogua.tables.reading.asides import count_notes_below, repeated_headers, total_rows
+from haogua.phrases import Phrase
+from haogua.tables.reading.asides import count_notes_below, first_table_height, repeated_headers
 from haogua.tables.reading.expectation import Expectation
-from haogua.tables.reading.grid import Grid, count_filled
+from haogua.tables.reading.grid import Grid, count_filled, take_rows
 from haogua.tables.reading.header import Start, find_start
 from haogua.tables.reading.names import names_by_position, names_from_header, with_groups
 from haogua.tables.reading.notes import Notes, row_excerpt
+from haogua.tables.reading.record import ReadOptions
 from haogua.tables.reading.shapes import Row, Sample, filled
+from haogua.tables.reading.summaries import Body, summary_rows
 
 _SAMPLE_ROWS = 120
 _SAMPLE_CELLS = 200_000
@@ -30,15 +34,28 @@ class Layout(NamedTuple):
     """The first row below the header, whether it is data or not."""
 
 
-def find_layout(grid: Grid, header: bool | int | None, expected: Expectation, notes: Notes) -> Layout:
-    cells = _without_side_columns(grid, expected, notes)
+class Part(NamedTuple):
+    """What differs where the grid is only a piece of a file."""
+
+    is_last: bool = True
+    summaries: Callable[[Body], NDArray[np.int64]] = summary_rows
+
+
+def find_layout(grid: Grid, options: ReadOptions, expected: Expectation, notes: Notes, part: Part) -> Layout:
+    cells, header = _without_side_columns(grid, expected, notes), options.header
     sizes = cells.select(pl.sum_horizontal(pl.all().is_not_null())).to_series().to_numpy()
+    apart = np.r_[False, sizes[:-1] == 0] | np.isin(grid.lines, grid.blank_lines + 1)
     rows = np.flatnonzero(sizes)
+
+    def leave_out(key: str, positions: NDArray[np.int64] | slice) -> NDArray[np.int64]:
+        _note_rows(key, rows[positions], grid, notes)
+        return np.delete(rows, positions) if len(rows[positions]) else rows
+
     if not isinstance(header, bool) and header:
-        skipped, rows = rows[grid.lines[rows] < header], rows[grid.lines[rows] >= header]
-        if not len(rows):
+        if header not in grid.lines[rows]:
             raise InputError("reading.no_header_line", line=header)
-        _note_rows("reading.title_rows", skipped, grid, notes)
+        rows = leave_out("reading.title_rows", np.flatnonzero(grid.lines[rows] < header))
+    rows = leave_out("reading.doubt_second_table", slice(first_table_height(cells, rows, apart[rows], expected), None))
 
     head = rows[: min(_SAMPLE_ROWS, max(20, _SAMPLE_CELLS // cells.width))]
     sample = Sample(cells[head].rows())
@@ -46,32 +63,24 @@ def find_layout(grid: Grid, header: bool | int | None, expected: Expectation, no
     titles, header_row = _read_header(sample, start, head, grid, notes)
     _note_rows("reading.title_rows", titles, grid, notes)
     rows = rows[start.body :]
+    if len(rows) and start.header is not None:
+        again = repeated_headers(take_rows(cells, rows), sample.rows[start.header], sizes[rows])
+        rows = leave_out("reading.repeated_header", again)
     if not len(rows):
         raise InputError("reading.no_rows")
-
-    if start.header is not None:
-        again = repeated_headers(take_rows(cells, rows), sample.rows[start.header], sizes[rows])
-        _note_rows("reading.repeated_header", rows[again], grid, notes)
-        rows = np.delete(rows, again)
-        if not len(rows):
-            raise InputError("reading.no_rows")
-    end = len(rows) - count_notes_below(take_rows(cells, rows), grid.lines[rows], grid.lengths[rows], sample)
-    _note_rows("reading.notes_below", rows[end:], grid, notes)
-    rows = rows[:end]
-
-    written = None if start.header is None else int(grid.lengths[head[start.header]])
-    names = _name_columns(cells, rows, header_row, written, grid, expected, notes)
-    levels = {level for levels in expected.levels.values() for level in levels}
-    totals = total_rows(take_rows(cells, rows), sample, levels)
-    _note_rows("reading.doubt_totals", rows[totals], grid, notes)
-    _note_empty_rows(grid, sizes, rows, notes)
     first_row = rows[0] if start.header is None else head[start.header] + 1
-    return Layout(np.delete(rows, totals), names, start.header is not None, int(first_row))
+    if part.is_last:
+        end = len(rows) - count_notes_below(take_rows(cells, rows), apart[rows], grid.lengths[rows], sample)
+        rows = leave_out("reading.notes_below", slice(end, None))
 
-
-def take_rows(cells: pl.DataFrame, rows: NDArray[np.int64]) -> pl.DataFrame:
-    """Ascending rows; a run of them, which is the usual case, needs no copy."""
-    return cells.slice(rows[0], len(rows)) if rows[-1] - rows[0] == len(rows) - 1 else cells[rows]
+    length = None if start.header is None else int(grid.lengths[head[start.header]])
+    names, spilled = _name_columns(cells, rows, header_row, length, grid, options, expected, notes)
+    rows = leave_out("reading.doubt_long_rows", spilled)
+    _note_empty_rows(grid, sizes, rows, notes)
+    levels = {level for levels in expected.levels.values() for level in levels}
+    body = Body(take_rows(cells, rows), grid.lines[rows], apart[rows], sample, levels)
+    rows = leave_out("reading.doubt_totals", part.summaries(body))
+    return Layout(rows, names, start.header is not None, int(first_row))
 
 
 def _without_side_columns(grid: Grid, expected: Expectation, notes: Notes) -> pl.DataFrame:
@@ -130,46 +139,47 @@ def _name_columns(
     cells: pl.DataFrame,
     rows: NDArray[np.int64],
     header_row: Row | None,
-    header_length: int | None,
+    length: int | None,
     grid: Grid,
+    options: ReadOptions,
     expected: Expectation,
     notes: Notes,
-) -> dict[str, str]:
-    body = take_rows(cells, rows)
-    used = [key for key, count in count_filled(body).items() if count]
-    usual_length = int(np.bincount(grid.lengths[rows]).argmax())
-    if header_row is None or header_length is None:
-        _check_row_lengths(body, rows, grid, usual_length, usual_length, notes)
-        notes.add("reading.doubt_no_header" if not expected.columns else "reading.by_position")
-        return names_by_position(grid.cells.columns[:usual_length], used, expected)
+) -> tuple[dict[str, str], NDArray[np.int64]]:
+    """Also return which rows have cells past the last column, if the user lets those be left out."""
+    body, lengths, lines = take_rows(cells, rows), grid.lengths[rows], grid.lines[rows]
+    usual = int(np.bincount(lengths).argmax())
+    if header_row is None or length is None:
+        length = named = usual
+    else:
+        if grid.separator in (" ", "\t") and usual == length + 1 == cells.width and body[:, -1].count():
+            header_row, length = (None, *header_row[:-1]), usual  # R writes no name for its row names
+        named = max(int(key) + 1 for key, name in zip(cells.columns, header_row, strict=True) if name)
 
-    if grid.separator in (" ", "\t") and usual_length == header_length + 1 == cells.width and cells.columns[-1] in used:
-        # R writes no name for its row names.
-        header_row, header_length = (None, *header_row[:-1]), usual_length
-    header = dict(zip(cells.columns, header_row, strict=True))
-    named_length = max(int(key) + 1 for key, name in header.items() if name)
-    _check_row_lengths(body, rows, grid, header_length, named_length, notes)
-    in_use = set(used)
-    names = names_from_header({key: name for key, name in header.items() if name or key in in_use}, expected, notes)
-    if expected.columns and not expected.has_names and not expected.from_file and len(names) == len(expected.columns):
-        return dict(zip(names, expected.columns, strict=True))
-    return names
-
-
-def _check_row_lengths(
-    body: pl.DataFrame, rows: NDArray[np.int64], grid: Grid, length: int, named_length: int, notes: Notes
-) -> None:
-    lengths, lines = grid.lengths[rows], grid.lines[rows]
-    long = lengths > length
-    if long.any() and (beyond := [key for key in body.columns if int(key) >= named_length]):
+    long, spilled = lengths > length, np.zeros(len(rows), bool)
+    if long.any() and (beyond := [key for key in body.columns if int(key) >= named]):
         spilled = long & body.select(pl.any_horizontal(pl.col(beyond).is_not_null())).to_series().to_numpy()
-        if spilled.any():
-            row = spilled.argmax()
-            raise InputError("reading.too_long_row", line=int(lines[row]), count=int(lengths[row]), expected=length)
+    if spilled.any():
+        if spilled.all() or not options.skip_long_rows:
+            line, *others = lines[spilled].tolist()
+            more = Phrase("reading.other_long_rows", lines=others) if others else ""
+            raise InputError(
+                "reading.too_long_row", line=line, count=int(lengths[spilled][0]), expected=length, more=more
+            )
+        body = body.filter(~spilled)
     # A separator at the end of every row is a habit. On a few rows, it may be a sign of shifted cells.
-    uneven = (lengths < named_length) | (long if long.mean() < 0.5 else False)
-    if uneven.any():
+    if (uneven := ((lengths < named) | (long & (long.mean() < 0.5))) & ~spilled).any():
         notes.add("reading.doubt_uneven_rows", lines=lines[uneven].tolist(), expected=length)
+
+    counts = count_filled(body)
+    if header_row is None:
+        notes.add("reading.doubt_no_header" if not expected.columns else "reading.by_position")
+        names = names_by_position(grid.cells.columns[:usual], [key for key in counts if counts[key]], expected)
+    else:
+        header = {key: name for key, name in zip(cells.columns, header_row, strict=True) if name or counts[key]}
+        names = names_from_header(header, expected, notes)
+        if not (expected.has_names or expected.from_file) and len(names) == len(expected.columns):
+            names = dict(zip(names, expected.columns, strict=True))
+    return names, np.flatnonzero(spilled)
 
 
 def _note_rows(key: str, rows: NDArray[np.int64], grid: Grid, notes: Notes) -> None:

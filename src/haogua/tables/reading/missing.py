@@ -6,9 +6,13 @@ import polars as pl
 
 from haogua.tables.reading.notes import Notes
 
+UNCALCULATED = "#UNCALCULATED!"
+"""Stands for a formula whose value the workbook lacks."""
+
 NEVER_A_WORD = (
-    *("?", "？", "\\N", "<NA>"),
-    *("#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#NULL!"),
+    *("?", "？", "\\N", "<NA>", UNCALCULATED),
+    *("#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#NULL!", "#SPILL!", "#CALC!", "#FIELD!", "#ERROR!"),
+    *("#BLOCKED!", "#BUSY!", "#CONNECT!", "#UNKNOWN!", "#GETTING_DATA", "#NV", "#WERT!", "#BEZUG!", "#ZAHL!"),
 )
 """Missing in any column."""
 
@@ -17,7 +21,22 @@ MARKERS = (
     *("NA", "na", "Na", "N/A", "n/a", "N/a", "N.A.", "n.a.", "NaN", "nan", "NAN", "NaT"),
     *("null", "NULL", "Null", "(null)", "None", "none", "NONE", "nil", "missing", "Missing", "MISSING"),
     *("-", "--", "---", "–", "—", "——", "－", ".", "..", "...", "…", "/", "\\"),
-    *("无", "無", "暂无", "缺失", "空", "空值"),
+    *(
+        "无",
+        "無",
+        "暂无",
+        "缺失",
+        "空",
+        "空值",
+        "(空)",
+        "暂无数据",
+        "暂无信息",
+        "无数据",
+        "暂缺",
+        "未填写",
+        "no data",
+        "No data",
+    ),
     *("0000-00-00", "0000-00-00 00:00:00"),
 )
 """Missing among numbers, dates and codes. Among words, the rest of these are words: Namibia, or no symptoms."""

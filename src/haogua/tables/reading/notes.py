@@ -1,7 +1,7 @@
 """What the user is told about a reading."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
 from haogua.phrases import Phrase
 
@@ -12,7 +12,8 @@ _ROUNDING_ERROR = re.compile(r"^-?[0-9]+\.[0-9]*(?:0{6}|9{6})[0-9]{1,2}$")  # in
 class Notes:
     """Collects phrases in order. One that applies to many columns is said once, with their names."""
 
-    def __init__(self) -> None:
+    def __init__(self, unused: Collection[str] = ()) -> None:
+        self._unused = unused
         # Keyed by text, since phrases with one key all hash alike and a wide table has thousands.
         self._notes: dict[str, tuple[Phrase, list[str]]] = {}
 
@@ -20,7 +21,8 @@ class Notes:
         self._columns_of(Phrase(key, **fields))
 
     def add_for(self, column: str, key: str, /, **fields: object) -> None:
-        self._columns_of(Phrase(key, **fields)).append(column)
+        if column not in self._unused:
+            self._columns_of(Phrase(key, **fields)).append(column)
 
     def phrases(self) -> list[Phrase]:
         return [

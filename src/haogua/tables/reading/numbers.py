@@ -24,11 +24,15 @@ _UNIT = f"{_CURRENCY}|{'|'.join(_MEASURES.split())}"
 _NUMBER = (
     rf"^(?P<lead>[(+-]?) ?(?P<currency>{_CURRENCY})? ?(?P<inner>[(+-]?)"
     r"(?P<digits>[.,]?[0-9](?:[0-9.,' ]*[0-9])?\.?)"
-    rf"(?:[eE](?P<exponent>[+-]?[0-9]{{1,3}})| ?(?P<scale>{'|'.join(_POWERS)}))?"
+    rf"(?:[eE](?P<exponent>[+-]?[0-9]{{1,3}})| ?(?P<scale>{'|'.join(_POWERS)}))??"
     rf" ?(?P<unit>(?:{_UNIT})(?:/(?:{_UNIT}|平|月|年|晚))?)?(?P<trail>[)-]?)$"
 )
 # A spreadsheet's accounting format shows zero as a dash beside the currency.
 _ACCOUNTING_ZERO = rf"^(?:({_CURRENCY}) *-|- *({_CURRENCY}))$"
+_AFTER = r"\p{Han}[\p{Han}/]*| ?[a-z][a-z /²]*| \pL+"
+_WORDED = rf"^(\p{{Han}}{{0,6}}[:：]?)-?[0-9][0-9.,]*({'|'.join(_POWERS)})?({_AFTER})?$"
+_NOT_A_QUANTITY = re.compile(r"^第|[号號班组室路级区期栋楼月日]$|…(?:st|nd|rd|th)?$")
+_FEWEST_WORDED = 10
 _SIGNS = {"": "", "+": "", "-": "-", "()": "-"}
 
 
@@ -43,8 +47,24 @@ class Numbers(NamedTuple):
     """The word such as 万 after each value."""
 
 
-def parse_numbers(values: pl.Series) -> Numbers:
-    narrow = values.str.replace_many(_NARROW).str.replace(_ACCOUNTING_ZERO, "${1}0${2}")
+def usual_wording(values: pl.Series) -> str | None:
+    """The words around most of a column's distinct numbers, as `共…次带看`, if they are quantities and not labels."""
+    before, scale, after = values.head(1000).str.extract_groups(_WORDED).struct.unnest()
+    wordings = before + "…" + after.fill_null("")
+    wording: str = min(wordings.drop_nulls().mode(), default="")
+    if (wordings == wording).sum() <= len(wordings) / 2:
+        return None
+    is_measure = any(f"…{unit}" in wording for unit in _MEASURES.split() if not unit.isascii())
+    is_quantity = len(values) > (2 if is_measure else _FEWEST_WORDED) or values.str.contains(r"\d\.\d").any()
+    return wording if scale.count() > len(scale) / 2 or (is_quantity and not _NOT_A_QUANTITY.search(wording)) else None
+
+
+def parse_numbers(values: pl.Series, wording: str | None = None) -> Numbers:
+    bare = values
+    if wording and "…" in wording:
+        before, after = map(pl.escape_regex, wording.split("…", 1))
+        bare = values.str.replace(f"^{before}(.+){after}$", "${1}")
+    narrow = bare.str.replace_many(_NARROW).str.replace(_ACCOUNTING_ZERO, "${1}0${2}")
     parts = narrow.str.extract_groups(_NUMBER).struct.unnest()
     scale = pl.col("scale")
     parts = parts.with_columns(
@@ -56,9 +76,8 @@ def parse_numbers(values: pl.Series) -> Numbers:
     )
     by_mark = {".": _under_mark(parts, ".", ","), ",": _under_mark(parts, ",", ".")}
     plain = values.cast(pl.Float64, strict=False).null_count() == 0
-    return Numbers(
-        by_mark, parts["unit"], plain, parts["scale"].replace({"%": None, "‰": None, "萬": "万", "億": "亿"})
-    )
+    units = parts["unit"].scatter((bare != values).arg_true(), wording)
+    return Numbers(by_mark, units, plain, parts["scale"].replace({"%": None, "‰": None, "萬": "万", "億": "亿"}))
 
 
 def _under_mark(parts: pl.DataFrame, mark: str, grouping: str) -> pl.Series:

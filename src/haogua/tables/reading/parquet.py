@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 
 from haogua.errors import InputError
+from haogua.tables.extensions import parquet_rows, parquet_shape
 from haogua.tables.reading.columns import ColumnReader, TextTable, TypedColumn, kind_of
 from haogua.tables.reading.expectation import Expectation
 from haogua.tables.reading.grid import trim
@@ -14,21 +15,30 @@ from haogua.tables.reading.missing import blank_numeric_codes, blank_where
 from haogua.tables.reading.notes import Notes
 from haogua.tables.reading.record import ColumnReading, ReadOptions
 
+SAVED_INDEX = "__index_level_"
+
 
 def load_parquet(raw: bytes) -> pl.DataFrame:
     try:
-        table = pl.scan_parquet(raw)
-        width = len(table.collect_schema())
-        check_column_count(width)
-        height = table.select(pl.len()).collect().item()  # from the footer
-        if width * height > MOST_PARQUET_CELLS:
+        names, height = parquet_shape(raw)
+        check_column_count(len(names))
+        if len(names) * height > MOST_PARQUET_CELLS:
             raise InputError("reading.too_many_cells", limit=MOST_PARQUET_CELLS)
-        frame = table.collect()
+        frame = parquet_rows(raw)
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
         raise InputError("reading.damaged", reason=str(error).partition("\n")[0]) from error
     if frame.is_empty():
         raise InputError("reading.no_rows")
     return frame
+
+
+def without_saved_index(frame: pl.DataFrame, expected: Expectation, notes: Notes) -> pl.DataFrame:
+    """pandas saves its row labels as a column. Dates among them are data all the same."""
+    labels = [name for name in frame.columns if name.startswith(SAVED_INDEX) and name not in expected.features]
+    if not (labels := [name for name in labels if not frame.schema[name].is_temporal()]) or len(labels) == frame.width:
+        return frame
+    notes.add("reading.saved_index")
+    return frame.drop(labels)
 
 
 def adjust_columns(

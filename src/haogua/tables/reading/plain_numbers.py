@@ -10,7 +10,7 @@ import polars as pl
 
 from haogua.tables.reading.dates import YEAR_POINT_MONTH
 from haogua.tables.reading.grid import only
-from haogua.tables.reading.hints import DOTTED
+from haogua.tables.reading.hints import CHOICES, DOTTED, ROUND_PART
 from haogua.tables.reading.missing import MARKERS
 from haogua.tables.reading.record import DecimalMark
 
@@ -39,14 +39,17 @@ def cast_plain_numbers(cells: pl.DataFrame) -> dict[str, PlainColumn]:
         whole=cell.str.contains(_WHOLE).all(),
         fractional=cell.str.contains(_SURELY_A_POINT).any() & cell.cast(pl.Float64, strict=False).is_not_null().all(),
         commas=cell.str.contains(_SURELY_A_COMMA).any() & cell.str.contains(_WITH_A_COMMA).all(),
+        choices=cell.str.contains(CHOICES).all(),
         months=cell.str.contains(YEAR_POINT_MONTH).all(),
         dotted=cell.str.contains(DOTTED).all(),
     )
     whole = only(cells, guesses.filter("whole")["variable"].to_list())
     fractions = guesses.filter("fractional", months=False).select("variable", "dotted").rows()
-    keys = [key for key, dotted in fractions if not (dotted and cells[key].str.ends_with(".10").any())]
+    keys = [key for key, dotted in fractions if not (dotted and cells[key].str.contains(ROUND_PART).any())]
     fractional = only(cells, keys)
-    plain = _cast(fractional, ".") | _cast(only(cells, guesses.filter("commas")["variable"].to_list()), ",")
+    plain = _cast(fractional, ".") | _cast(
+        only(cells, guesses.filter("commas", choices=False)["variable"].to_list()), ","
+    )
     if whole.width:
         text = pl.all()
         length = text.str.len_bytes()

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import get_args
 
@@ -12,22 +13,25 @@ from numpy.typing import NDArray
 
 from haogua.errors import HaoguaWarning, InputError, InputTypeError, warn
 from haogua.phrases import Phrase
+from haogua.tables.new_process import in_new_process, polars_is_stuck
 from haogua.tables.reading.charset import decode
-from haogua.tables.reading.columns import ColumnReader, TextTable, TypedColumn
-from haogua.tables.reading.dates import looks_like_day_numbers
+from haogua.tables.reading.columns import ColumnReader, TextTable
+from haogua.tables.reading.dates import looks_like_day_numbers, offsets
 from haogua.tables.reading.delimited import split_cells
 from haogua.tables.reading.expectation import Expectation, expectation_of
-from haogua.tables.reading.grid import Grid, only, spread
-from haogua.tables.reading.layout import find_layout, take_rows
+from haogua.tables.reading.grid import Grid, spread, with_accounting_zeros
+from haogua.tables.reading.layout import Part, find_layout
 from haogua.tables.reading.missing import MARKERS, codes_by_column, point_out_codes
 from haogua.tables.reading.names import match_names
 from haogua.tables.reading.notes import Notes, is_doubt
 from haogua.tables.reading.numbers import CODE
-from haogua.tables.reading.parquet import adjust_columns, load_parquet
+from haogua.tables.reading.parquet import adjust_columns, load_parquet, without_saved_index
 from haogua.tables.reading.record import DateOrder, DecimalMark, Reading, ReadOptions
 from haogua.tables.reading.separator import choose_separator
 from haogua.tables.reading.source import file_format, read_bytes
 from haogua.tables.reading.workbook import read_sheet
+
+_WHOLE = Part()
 
 
 @dataclass(frozen=True)
@@ -69,6 +73,9 @@ def read_table(
     decimal: DecimalMark | None = None,
     date_order: DateOrder | None = None,
     text: str | Iterable[str] | None = None,
+    skip_long_rows: bool = False,
+    target: str | None = None,
+    unused: str | Iterable[str] | None = None,
     like: object = None,
 ) -> pl.DataFrame:
     """Read a CSV, TSV or other text table, an Excel workbook or a Parquet file. `-` is standard input.
@@ -84,7 +91,7 @@ def read_table(
     sheet : str or int
         A sheet's name, or its position counted from 1.
     encoding : str
-        Such as "big5". UTF-8, UTF-16, GBK and Windows-1252 need none.
+        Such as "shift_jis". UTF-8, UTF-16, GBK, Big5 and Windows-1252 need none.
     separator : str
         One character, "tab" or "space".
     header : bool or int
@@ -97,11 +104,18 @@ def read_table(
         For dates such as 01/02/2024.
     text : str or list of str
         Columns to keep as text.
+    skip_long_rows : bool
+        Leave out rows that have too many cells, which are otherwise an error.
+    target : str
+        Rows with no value in this column have no say in how the others are read.
+    unused : str or list of str
+        Columns whose faults don't matter. They are kept as text if they can't be read.
     like : estimator
         A fitted model. The file is read as its training table was.
     """
+    missing, text, unused = map(_as_strings, (missing, text, unused))
     options = ReadOptions(
-        sheet, encoding, separator, header, _as_strings(missing), decimal, date_order, _as_strings(text)
+        sheet, encoding, separator, header, missing, decimal, date_order, text, skip_long_rows, target, unused
     )
     table = read_with_cells(path, options, like)
     for note in filter(is_doubt, table.notes):
@@ -118,37 +132,41 @@ def read_with_record(
 
 
 def read_with_cells(
-    path: str | os.PathLike[str], options: ReadOptions, like: object = None, *, content: bytes | None = None
+    path: str | os.PathLike[str],
+    options: ReadOptions,
+    like: object = None,
+    *,
+    content: bytes | None = None,
+    part: Part = _WHOLE,
 ) -> LoadedTable:
     """Read a table, and keep the cells as they were beside it. `content` is read in place of the file's own bytes."""
     _check_arguments(path, options)
     expected = expectation_of(like)
-    options = replace(options, missing=tuple(dict.fromkeys((*expected.missing, *options.missing))))
-    notes = Notes()
-    opened, reading = _open(path, content, options, expected, notes)
+    read = partial(_read, read_bytes(path) if content is None else content, os.fspath(path), options, expected, part)
+    if not polars_is_stuck():
+        return read()
+    table = in_new_process(read)
+    return replace(table, notes=[*table.notes, Phrase("reading.doubt_forked")])
 
-    if isinstance(opened, Grid):
-        cells, places, columns, has_header = _read_grid(opened, options, expected, notes)
-    else:
-        cells, places, has_header = opened, None, True
-        cells.columns = match_names(cells.columns, expected, notes)
-        columns = adjust_columns(cells, _missing_codes(options, cells.columns, expected), options, expected, notes)
 
-    frame = pl.DataFrame({column.reading.name: column.values for column in columns})
-    if options.missing:
-        notes.add("reading.missing", codes=list(options.missing))
-    point_out_codes(frame, notes)
-    for column in filter(looks_like_day_numbers, frame):
+def _read(raw: bytes, path: str, options: ReadOptions, expected: Expectation, part: Part) -> LoadedTable:
+    notes = Notes(options.unused)
+    opened, reading = open_table(raw, path, options, expected, notes)
+    try:
+        table = typed_table(opened, reading, options, expected, notes, part)
+    except InputError as error:
+        if reading.sheet is None:
+            raise
+        raise InputError("reading.in_sheet", sheet=reading.sheet, fault=error.phrase) from None
+    point_out_codes(table.frame, notes)
+    for column in filter(looks_like_day_numbers, table.frame):
         notes.add_for(column.name, "reading.doubt_serial_dates")
-    decisions = tuple(column.reading for column in columns)
-    reading = replace(reading, columns=decisions, has_header=has_header, missing=options.missing)
-    return LoadedTable(frame, reading, notes.phrases(), cells, None if frame.height == cells.height else places)
+    return replace(table, notes=notes.phrases())
 
 
-def _open(
-    path: str | os.PathLike[str], content: bytes | None, options: ReadOptions, expected: Expectation, notes: Notes
+def open_table(
+    raw: bytes, path: str | os.PathLike[str], options: ReadOptions, expected: Expectation, notes: Notes
 ) -> tuple[Grid | pl.DataFrame, Reading]:
-    raw = read_bytes(path) if content is None else content
     found = file_format(raw)
     if found == "parquet":
         return load_parquet(raw), Reading(found, ())
@@ -156,7 +174,7 @@ def _open(
         grid, sheet = read_sheet(raw, options.sheet, expected, notes)
         return grid, Reading(found, (), sheet=sheet)
 
-    text, encoding = decode(raw, options.encoding, expected, notes)
+    text, encoding = decode(raw, options.encoding, expected.encoding, notes)
     separator = choose_separator(text, options.separator, Path(path).suffix.lower(), expected)
     if separator != ",":
         names = {"\t": Phrase("reading.tabs"), " ": Phrase("reading.spaces")}
@@ -167,17 +185,33 @@ def _open(
     return split_cells(raw, separator, notes), Reading(found, (), encoding=encoding, separator=separator)
 
 
-def _read_grid(
-    grid: Grid, options: ReadOptions, expected: Expectation, notes: Notes
-) -> tuple[pl.DataFrame, NDArray[np.int64], list[TypedColumn], bool]:
-    grid.check_cell_lengths()
-    rows, names, has_header, first_row = find_layout(grid, options.header, expected, notes)
-    trimmed = take_rows(only(grid.trimmed, list(names)), rows)
-    cells, places = grid.rows_from(first_row, list(names))
-    cells.columns = list(names.values())
-    table = TextTable(trimmed, names, grid.lines[rows], grid.separator, grid.stored_fractions)
-    codes = _missing_codes(options, names.values(), expected)
-    return cells, places[rows - first_row], ColumnReader(table, codes, options, expected, notes).read(), has_header
+def typed_table(
+    opened: Grid | pl.DataFrame,
+    reading: Reading,
+    options: ReadOptions,
+    expected: Expectation,
+    notes: Notes,
+    part: Part = _WHOLE,
+) -> LoadedTable:
+    options = replace(options, missing=tuple(dict.fromkeys((*expected.missing, *options.missing))))
+    if isinstance(opened, Grid):
+        opened.check_cell_lengths()
+        rows, names, has_header, first_row = find_layout(opened, options, expected, notes, part)
+        cells, places = opened.rows_from(first_row, list(names))
+        cells.columns, places = list(names.values()), places[rows - first_row]
+        trimmed = with_accounting_zeros(opened, rows, names, notes)
+        table = TextTable(trimmed, names, opened.lines[rows], opened.separator, opened.stored_fractions)
+        columns = ColumnReader(table, _missing_codes(options, cells.columns, expected), options, expected, notes).read()
+    else:
+        cells, places, has_header = without_saved_index(opened, expected, notes), np.arange(opened.height), True
+        cells.columns = match_names(cells.columns, expected, notes)
+        columns = adjust_columns(cells, _missing_codes(options, cells.columns, expected), options, expected, notes)
+    if options.missing:
+        notes.add("reading.missing", codes=list(options.missing))
+    frame = pl.DataFrame({column.reading.name: column.values for column in columns})
+    decisions = tuple(column.reading for column in columns)
+    reading = replace(reading, columns=decisions, has_header=has_header, missing=options.missing)
+    return LoadedTable(frame, reading, notes.phrases(), cells, None if frame.height == cells.height else places)
 
 
 def _missing_codes(options: ReadOptions, names: Collection[str], expected: Expectation) -> dict[str, list[str]]:
@@ -221,7 +255,7 @@ def _losslessly_typed(cells: pl.Series, typed: pl.Series) -> pl.Series:
         for dtype in (pl.Int64, pl.Float64):
             if (cast := filled.cast(dtype, strict=False)).null_count() == filled.null_count():
                 return cast if is_tick or (cast == typed).all() else cells  # 1.200 may have been 1200
-    zoned = isinstance(typed.dtype, pl.Datetime) and typed.dtype.time_zone is not None
+    zoned = typed.dtype == pl.Datetime and offsets(filled).count()
     respelled = typed.dtype == pl.Duration and not filled.str.contains("P").all()  # we write 3:45 as PT3M45S
     other_cells = (typed.is_null() != filled.is_null()).any()
     return cells if typed.dtype.is_numeric() or zoned or respelled or other_cells else typed

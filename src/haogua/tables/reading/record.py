@@ -27,6 +27,11 @@ class ReadOptions:
     date_order: DateOrder | None = None
     text: tuple[str, ...] = ()
     """Columns to keep as text, exactly as they are spelled."""
+    skip_long_rows: bool | None = None
+    target: str | None = None
+    """Only the rows that have a value in this column decide how the others are read."""
+    unused: tuple[str, ...] = ()
+    """Columns that decide nothing, and are kept as text if they can't be read."""
 
 
 @dataclass(frozen=True)
@@ -38,7 +43,7 @@ class ColumnReading:
     decimal: DecimalMark | None = None
     date_order: DateOrder | None = None
     unit: str | None = None
-    """The currency, measure or percent sign beside numbers; `h:mm` or `m:ss` for durations; the mark of a tick."""
+    """The currency, measure, percent sign or words beside numbers; `h:mm` or `m:ss`; a time's offset; a tick."""
     verbatim: bool = False
     """The user asked for text, so no spellings were merged."""
     multiplier: str | None = None

@@ -9,6 +9,7 @@ from haogua.tables.reading.expectation import Expectation
 
 _SEPARATORS = [",", ";", "\t", "|", "，"]
 _SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";"}
+_ALIGNED_NUMBERS = re.compile(r" *[-\d.?]+(?: [-\d.?]+)*  +[-\d.?]+[ \t]")
 _SNIFFED_LENGTH = 8_000
 
 
@@ -27,4 +28,7 @@ def choose_separator(text: str, given: str | None, suffix: str, expected: Expect
     dialect = clevercsv.Sniffer().sniff(head, delimiters=list(dict.fromkeys(candidates)))
     if dialect is None:
         raise InputError("reading.unclear_separator")
+    # The sniffer takes one separator, and aligned numbers often have a single tab before a name.
+    if dialect.delimiter == "\t" and " " in candidates and all(map(_ALIGNED_NUMBERS.match, filter(None, lines))):
+        return " "
     return str(dialect.delimiter) or ","  # a single column has none

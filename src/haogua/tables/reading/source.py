@@ -16,7 +16,7 @@ _SIGNATURES: dict[bytes, FileFormat] = {
 _OTHER_FORMATS = {
     "gzip": rb"\x1f\x8b",
     "PDF": rb"%PDF-",
-    "HTML/XML": rb"(?i)(?:\xef\xbb\xbf)?\s*<(?:!doctype|html|table|\?xml|meta|head)\b",
+    "HTML/XML": rb"(?i)(?:\xef\xbb\xbf)?\s*(?:<(?:!doctype|html|table|\?xml|meta|head|body|div|style)\b|<!--|mime-v)",
     "JSON": rb'(?:\xef\xbb\xbf)?\s*(?:\[\s*)?\{\s*"[^"]*"\s*:',
 }
 

@@ -23,25 +23,27 @@ from haogua.errors import InputError
 from haogua.tables.reading.expectation import Expectation
 from haogua.tables.reading.grid import Grid
 from haogua.tables.reading.notes import Notes
-from haogua.tables.reading.workbook_size import check_sheet_size, check_unpacked_size
+from haogua.tables.reading.shapes import Row, filled, shape_of
+from haogua.tables.reading.workbook_parts import Package, Unseen
 
 _ROWS_AT_ONCE = 10_000
 _HEAD_ROWS = 100
 _XLS_COLUMNS = 256
 _COVER_NAME = re.compile(r"(?i)read ?me|cover|about|notes?|info(rmation)?|contents|instructions|.*说明|封面|目录")
+_FIRST_DAYS = r"^1900-01-0([1-3])(?: ([0-9]{2})(:.*))?$"
 
 
 def read_sheet(raw: bytes, wanted: str | int | None, expected: Expectation, notes: Notes) -> tuple[Grid, str]:
     """Return the cells of the wanted sheet, or else of the first that holds a table, and the sheet's name."""
     try:
-        archive = ZipFile(io.BytesIO(raw)) if raw.startswith(b"PK") else None
-        if archive:
-            check_unpacked_size(archive)
+        package = Package(ZipFile(io.BytesIO(raw))) if raw.startswith(b"PK") else None
         with CalamineWorkbook.from_filelike(io.BytesIO(raw)) as workbook:
-            sheet = _choose(workbook, archive, wanted, expected)
+            sheet, unseen = _choose(workbook, package, wanted, expected)
             if len(workbook.sheet_names) > 1:
                 notes.add("reading.sheet", sheet=sheet.name, sheets=workbook.sheet_names)
-            return _to_grid(sheet, notes), sheet.name
+            if unseen.hidden_lines:
+                notes.add("reading.doubt_hidden_rows", lines=unseen.hidden_lines)
+            return _to_grid(sheet, unseen, notes), sheet.name
     except PasswordError as error:
         raise InputError("reading.password") from error
     except (CalamineError, BadZipFile, ParseError, KeyError, EOFError, zlib.error, RuntimeError) as error:
@@ -49,8 +51,8 @@ def read_sheet(raw: bytes, wanted: str | int | None, expected: Expectation, note
 
 
 def _choose(
-    workbook: CalamineWorkbook, archive: ZipFile | None, wanted: str | int | None, expected: Expectation
-) -> CalamineSheet:
+    workbook: CalamineWorkbook, package: Package | None, wanted: str | int | None, expected: Expectation
+) -> tuple[CalamineSheet, Unseen]:
     sheets = [sheet for sheet in workbook.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet]
     if wanted is None:
         visible = [sheet.name for sheet in sheets if sheet.visible == SheetVisibleEnum.Visible]
@@ -58,20 +60,24 @@ def _choose(
     else:
         names = [_named([sheet.name for sheet in sheets], wanted)]
 
-    best, best_merit = None, (0.0, False)
+    best, best_merit, best_head = None, (0.0, False), list[Row]()
     for name in names:
-        if archive:
-            check_sheet_size(archive, name)
-        sheet = workbook.get_sheet_by_name(name)
+        try:
+            unseen = package.inspect(name) if package else Unseen({}, [])
+        except InputError as error:
+            if best_merit[1]:
+                continue  # a sheet that is too large doesn't stop the reading of another
+            raise InputError("reading.in_sheet", sheet=name, fault=error.phrase) from None
+        sheet = workbook.get_sheet_by_name(name, load_merged_cells=True)
         if sheet.start is None:
             continue
-        if not archive and sheet.end and sheet.end[1] >= _XLS_COLUMNS:  # only damage puts a cell there
+        if not package and sheet.end and sheet.end[1] >= _XLS_COLUMNS:  # only damage puts a cell there
             raise InputError("reading.far_cell", line=sheet.end[0] + 1, column=sheet.end[1] + 1)
-        head = [list(map(_text, row)) for row in islice(filter(any, sheet.iter_rows()), _HEAD_ROWS)]
+        head = [tuple(map(_text, row)) for row in islice(filter(any, sheet.iter_rows()), _HEAD_ROWS)]
         merit = (max(map(expected.share_named, head), default=0.0), _holds_table(head))
-        if best is None or merit > best_merit:
-            best, best_merit = sheet, merit
-        if merit[1] and (merit[0] == 1 or not expected.has_names):
+        if best is None or merit > best_merit or (merit == best_merit and _is_cover(best_head, head, name)):
+            best, best_merit, best_head = (sheet, unseen), merit, head
+        if best_merit[1] and (best_merit[0] == 1 or not (expected.has_names or _may_be_cover(best_head))):
             break
     if best is None:
         raise InputError("reading.empty_sheet", sheets=workbook.sheet_names)
@@ -88,7 +94,7 @@ def _named(names: list[str], wanted: str | int) -> str:
     return by_spelling[spelling]
 
 
-def _holds_table(head: list[list[str | None]]) -> bool:
+def _holds_table(head: list[Row]) -> bool:
     """Whether a few rows have cells side by side, and not as in a form ("Author:", then a name)."""
     side_by_side = sum(
         any(row[left] and row[left + 1] for left in range(len(row) - 1))
@@ -98,7 +104,31 @@ def _holds_table(head: list[list[str | None]]) -> bool:
     return side_by_side >= max(2, len(head) / 4)
 
 
-def _to_grid(sheet: CalamineSheet, notes: Notes) -> Grid:
+def _share_of_words(head: list[Row]) -> float:
+    shapes = [shape_of(cell) for row in head for cell in row if cell]
+    return shapes.count("word") / max(len(shapes), 1)
+
+
+def _may_be_cover(head: list[Row]) -> bool:
+    """Later sheets are loaded only then. A list of the columns may also give their ranges."""
+    return _share_of_words(head[1:]) >= (0.2 if len(head) < _HEAD_ROWS else 0.5)
+
+
+def _is_cover(head: list[Row], later: list[Row], name: str) -> bool:
+    """Whether a sheet lists the columns or the name of a later one, or is a few pairs of words before a longer one."""
+    names = {cell for cell in max(later[:10], key=filled, default=()) if shape_of(cell) == "word"}
+    is_wordy = _share_of_words(head[1:]) > 0.5
+    for column in zip(*head[1:], strict=True):
+        if (is_wordy and name in column) or len(names.intersection(column)) > max(
+            1, len(names) * (0.5 if is_wordy else 0.9)
+        ):
+            return len(set(filter(None, column))) == filled(column)  # a table's levels come again
+    has_numbers = any(shape_of(cell) == "number" for cell in later[-1]) if later else False
+    is_short = len(head) < min(20, len(later)) and max(map(filled, head), default=0) <= 2
+    return is_short and is_wordy and has_numbers
+
+
+def _to_grid(sheet: CalamineSheet, unseen: Unseen, notes: Notes) -> Grid:
     assert sheet.start is not None
     first_column = sheet.start[1]
     names = [str(first_column + offset) for offset in range(sheet.width)]
@@ -109,7 +139,11 @@ def _to_grid(sheet: CalamineSheet, notes: Notes) -> Grid:
         columns = dict(zip(names, zip(*batch, strict=True), strict=True))
         fractions |= {name for name, cells in columns.items() if any(type(c) is float and c % 1 for c in cells)}
         batches.append(pl.DataFrame([pl.Series(name, map(_text, cells), pl.String) for name, cells in columns.items()]))
-    cells = _fill_merged(pl.concat(batches), sheet, notes)
+    loaded = {int(column.name): _past_midnight(column) for column in pl.concat(batches)}
+    for position, markers in unseen.markers.items():
+        if position in loaded and 0 <= min(markers) <= max(markers) < len(loaded[position]):
+            loaded[position].scatter(list(markers), list(markers.values()))
+    cells = _fill_merged(loaded, sheet, notes)
     blank = [pl.lit(None, pl.String).alias(str(position)) for position in range(first_column)]
     cells = cells.select(*blank, pl.all())
     lines = np.arange(1, cells.height + 1)
@@ -128,14 +162,27 @@ def _text(cell: object) -> str | None:
     return str(cell)
 
 
-def _fill_merged(cells: pl.DataFrame, sheet: CalamineSheet, notes: Notes) -> pl.DataFrame:
+def _past_midnight(column: pl.Series) -> pl.Series:
+    """The loader takes 24:00 and 25:30 for moments in the first days of 1900. Among times, they count on."""
+    if not (column.str.starts_with("1900-01-0").any() and column.str.contains("^[0-9]{2}:").any()):
+        return column
+    day, hour, rest = column.str.extract_groups(_FIRST_DAYS).struct.unnest()
+    hours = 24 * day.cast(pl.Int64) + hour.cast(pl.Int64).fill_null(0)
+    return (hours.cast(pl.String) + rest.fill_null(":00:00")).fill_null(column).alias(column.name)
+
+
+def _fill_merged(columns: dict[int, pl.Series], sheet: CalamineSheet, notes: Notes) -> pl.DataFrame:
     """A cell merged down several rows is stored in the first, but whoever looks at the sheet sees it in each."""
-    sources: dict[str, np.ndarray] = {}
+    cells, fills = pl.DataFrame(list(columns.values())), dict[int, dict[int, str]]()
     for (top, left), (bottom, right) in sheet.merged_cell_ranges or ():
-        if bottom > top and left == right and str(left) in cells.schema and top < cells.height:
-            if str(left) not in sources:
-                sources[str(left)] = np.arange(cells.height)
-            sources[str(left)][top : bottom + 1] = top
-    if sources:
+        value = columns[left][top] if bottom > top and left in columns and top < cells.height else None
+        if value and (left == right or filled(cells.row(top)) > 1):  # or else it is a title or a note
+            rows = dict.fromkeys(range(top, min(bottom + 1, cells.height)), value)
+            for position in (own for own in range(left, right + 1) if own in columns and columns[own].count()):
+                fills.setdefault(position, {}).update(rows)
+    if fills:
         notes.add("reading.merged_cells")
-    return cells.with_columns(cells[name].fill_null(cells[name].gather(rows)) for name, rows in sources.items())
+    return cells.with_columns(
+        columns[at].fill_null(columns[at].clear(cells.height).scatter(list(rows), list(rows.values())))
+        for at, rows in fills.items()
+    )

@@ -1,0 +1,105 @@
+"""Arrow types that polars holds but can't calculate with, as ordinary ones: extension types, and zones like +05:30."""
+
+import base64
+import io
+import json
+import re
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
+from typing import Any, TypeVar
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from haogua.tables.new_process import in_new_process
+
+T = TypeVar("T")
+
+_BETWEEN_HOURS = re.compile(r"([+-])([0-9]{2}):(?!00)([0-9]{2})")
+_MONTHS = ("JAN", "FEB", "MAR", "APR", "MAY", "JUN", "JUL", "AUG", "SEP", "OCT", "NOV", "DEC")
+_WEEKDAYS = ("SUN", "MON", "TUE", "WED", "THU", "FRI", "SAT")
+_MONTHS_IN = {"Y": 12, "A": 12, "Q": 3, "M": 1}
+_NUMPY_UNITS = {"H": "h", "min": "m", "T": "m", "S": "s", "L": "ms", "U": "us", "N": "ns"}
+
+
+def parquet_shape(source: bytes | str) -> tuple[list[str], int]:
+    """The names and the number of rows, from the footer."""
+    return _on_parquet(source, _shape)
+
+
+def parquet_rows(source: bytes | str, start: int = 0, count: int | None = None) -> pl.DataFrame:
+    return _on_parquet(source, partial(_rows, start, count))
+
+
+def _shape(source: bytes | str) -> tuple[list[str], int]:
+    table = pl.scan_parquet(source, glob=False, hive_partitioning=False)
+    return table.collect_schema().names(), table.select(pl.len()).collect().item()
+
+
+def _rows(start: int, count: int | None, source: bytes | str) -> pl.DataFrame:
+    return ordinary_frame(pl.scan_parquet(source, glob=False, hive_partitioning=False).slice(start, count).collect())
+
+
+def _on_parquet(source: bytes | str, work: Callable[[bytes | str], T]) -> T:
+    """polars opens a file with a zone such as +05:30 only under a setting for the whole process, so it gets its own."""
+    metadata, schema = pl.read_parquet_metadata(io.BytesIO(source) if isinstance(source, bytes) else source), ""
+    with suppress(ValueError):  # damage is for polars to report
+        schema = base64.b64decode(metadata.get("ARROW:schema", "")).decode("latin-1")
+    if _BETWEEN_HOURS.search(schema):
+        return in_new_process(partial(work, source), POLARS_IGNORE_TIMEZONE_PARSE_ERROR="1")
+    return work(source)
+
+
+def on_local_clocks(table: Any) -> Any:
+    """A pyarrow table without such zones."""
+    from pyarrow import compute
+
+    for position, field in enumerate(table.schema):
+        if _BETWEEN_HOURS.fullmatch(getattr(field.type, "tz", None) or ""):
+            table = table.set_column(position, field.name, compute.local_timestamp(table.column(position)))
+    return table
+
+
+def ordinary_frame(frame: pl.DataFrame) -> pl.DataFrame:
+    return pl.DataFrame([ordinary(column) for column in frame]) if any(map(_is_unusual, frame.dtypes)) else frame
+
+
+def ordinary(series: pl.Series) -> pl.Series:
+    """A period becomes its first moment, an interval its text, and a time with such a zone its local clock."""
+    dtype, name = series.dtype, series.name
+    if not _is_unusual(dtype):
+        return series
+    if not isinstance(dtype, pl.BaseExtension):
+        sign, hours, minutes = _BETWEEN_HOURS.findall(str(dtype))[0]
+        return pl.Series(name, series.to_numpy() + np.timedelta64(int(sign + hours) * 60 + int(sign + minutes), "m"))
+
+    stored, kind = series.alias("").ext.storage(), dtype.ext_name()
+    if kind == "pandas.period":
+        starts = _period_starts(stored.fill_null(0).to_numpy(), json.loads(dtype.ext_metadata() or "")["freq"])
+        starts[stored.is_null().to_numpy()] = None
+        return pl.Series(name, starts)
+    if kind == "pandas.interval":
+        closed = json.loads(dtype.ext_metadata() or "")["closed"]
+        left, right = "[" if closed in ("left", "both") else "(", "]" if closed in ("right", "both") else ")"
+        spelled = [own and f"{left}{own['left']}, {own['right']}{right}" for own in stored.to_list()]
+        return pl.Series(name, spelled, pl.String)
+    return (stored.cast(pl.Boolean) if kind == "arrow.bool8" else stored).alias(name)
+
+
+def _period_starts(ordinals: NDArray[np.int64], frequency: str) -> NDArray[Any]:
+    """pandas counts periods from 1970. A frequency such as Q-MAR or W-SUN names where its year or its week ends."""
+    unit, _, end = frequency.lstrip("0123456789").partition("-")
+    if unit in _MONTHS_IN:
+        return (ordinals * _MONTHS_IN[unit] + _MONTHS.index(end or "DEC") - 11).astype("M8[M]").astype("M8[D]")
+    if unit == "W":
+        return (ordinals * 7 + _WEEKDAYS.index(end or "SUN") - 10).astype("M8[D]")
+    if unit == "B":
+        return np.busday_offset(np.zeros(1, "M8[D]"), ordinals)
+    return ordinals.astype(f"M8[{_NUMPY_UNITS.get(unit, unit)}]").astype("M8[D]" if unit == "D" else "M8[us]")
+
+
+def _is_unusual(dtype: pl.DataType) -> bool:
+    zone = getattr(dtype, "time_zone", None) or ""
+    return isinstance(dtype, pl.BaseExtension) or bool(_BETWEEN_HOURS.fullmatch(zone))

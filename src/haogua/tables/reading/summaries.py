@@ -1,0 +1,271 @@
+"""Rows that sum up the others: totals, subtotals and statistics, found by their arithmetic.
+
+A match can be chance, so its evidence is counted in digits: 3 stands for about one chance in a thousand. A row needs
+less of it where its label or its blanks also set it apart from the cases.
+"""
+
+import re
+from collections import defaultdict
+from enum import IntEnum
+from typing import NamedTuple, TypeAlias
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from haogua.tables.reading.numbers import parse_numbers
+from haogua.tables.reading.shapes import Sample, shape_of
+
+Numbers: TypeAlias = NDArray[np.float64]
+Rows: TypeAlias = NDArray[np.int64]
+
+_SUM = r"[合总總小共]\s*[计計]|总\s*和|汇\s*总|\b(?:(?:grand |sub-? ?)?totals?|sum|gesamt|summe)"
+_AFTER_LABEL = r"\s*(?:[(（].*[)）])?[:：]?(?:\s*共?\d+[人户条笔项家个])?$"
+TOTAL = rf"(?i)^(?:{_SUM}){_AFTER_LABEL}"
+_LABEL = (
+    rf"(?i)(?:{_SUM}|平均[值分数]?|均[值分]|中位数|标准差|最[高大低小][值分]?"
+    rf"|\b(?:average|avg\.?|mean|median|std|max(?:imum)?|min(?:imum)?|highest|lowest)){_AFTER_LABEL}"
+)
+_ALSO_A_NAME = re.compile(r"(?i)total|sum|汇总")
+_EDGE = 10  # the most rows of statistics above or below the cases
+_PROBED_ROWS = 500
+_MOST_COLUMNS = 12
+_ROUNDING = 0.005
+
+
+class Sign(IntEnum):
+    NONE = 0
+    ODD = 1
+    """It lacks a cell that every case has, has a word among numbers, or stands apart."""
+    REPEATED = 2
+    """Its label is in other rows too, as that of subtotals is, but also the rating "average"."""
+    LABEL = 3
+    SURE = 4
+    """Its only word is a label that no case could have."""
+
+
+_DIGITS_NEEDED = {Sign.NONE: 3.5, Sign.REPEATED: 3.5, Sign.ODD: 1.5, Sign.LABEL: 0.0}
+_DIGITS_FOR_SUBTOTALS, _DIGITS_A_SUBTOTAL = 5, 1.75
+
+
+class Body(NamedTuple):
+    """The rows below a header. `apart` marks those that come after an empty row, and `levels` are a model's."""
+
+    cells: pl.DataFrame
+    lines: Rows
+    apart: NDArray[np.bool_]
+    sample: Sample
+    levels: set[str]
+
+    def numbers(self, rows: Rows | slice = slice(None)) -> Numbers:
+        positions = [position for position, shape in self.sample.value_columns.items() if shape == "number"]
+        columns = [_as_numbers(self.cells.to_series(position)[rows]) for position in positions[:_MOST_COLUMNS]]
+        return np.array(columns).reshape(len(columns), len(self.lines[rows])).T
+
+    def signs(self) -> NDArray[np.uint8]:
+        cells, height, values = self.cells, self.cells.height, self.sample.value_columns
+        signs = np.zeros(height, np.uint8)
+        if cells.width < 2 or height < 2:
+            return signs
+        positions = [at for at in range(cells.width) if at < 3 or at not in values][: 2 * _MOST_COLUMNS]
+        for column in (cells.to_series(at) for at in positions if at == 0 or values.get(at) != "number"):
+            if 0 < column.null_count() <= min(2 * _EDGE, height - 2):
+                blanks, order = column.is_null().arg_true().to_numpy(), np.arange(column.null_count())
+                if ((blanks == order) | (blanks == height - len(order) + order)).all():
+                    signs[blanks] = Sign.ODD
+        if 0 < len(gaps := np.flatnonzero(self.apart[1:]) + 1) <= 2 and gaps[-1] >= height - _EDGE:
+            signs[gaps[gaps >= height - _EDGE][0] :] = Sign.ODD
+
+        labelled = cells.select(pl.coalesce(cells.columns[:3]).str.contains(_LABEL)).to_series()
+        rows = np.union1d(labelled.arg_true().to_numpy(), np.r_[:_EDGE, -_EDGE:0] % height)
+        labels = defaultdict(list)
+        for row, own in zip(rows, cells[rows, positions].iter_rows(), strict=True):
+            words = {at: cell for at, cell in zip(positions, own, strict=True) if shape_of(cell) == "word"}
+            is_odd = len(words) <= 1 and bool(signs[row] or values.keys() & words.keys())
+            label = next((word for word in words.values() if re.search(_LABEL, word) and word not in self.levels), "")
+            if len(words) == 1 and re.match(TOTAL, label) and (is_odd or not _ALSO_A_NAME.fullmatch(label)):
+                signs[row] = Sign.SURE
+            elif label and (len(words) <= 2 or re.search(f"(?i){_SUM}", label)):
+                labels[label].append(row)
+            else:
+                signs[row] = is_odd
+        for alike in labels.values():
+            signs[alike] = Sign.LABEL if len(alike) == 1 else Sign.REPEATED
+        return signs
+
+    def is_suspect(self, signs: NDArray[np.uint8]) -> bool:
+        """A look at a few rows, which spares most tables the arithmetic."""
+        if signs.any():
+            return True
+        probe = self.numbers(np.union1d(_probed(len(signs)), np.arange(min(len(signs), _PROBED_ROWS))))
+        head = np.nan_to_num(probe[:_PROBED_ROWS])
+        for terms in (own for own in (head, head[1:]) if len(own) > 2):  # the first group of subtotals
+            sums = np.cumsum(terms, 0)[1:-1]
+            if ((np.isclose(terms[2:], sums) | np.isclose(2 * terms[0], sums + terms[2:])) & (abs(sums) >= 10)).any():
+                return True
+        return bool(_stands_out(probe).any() or _stands_out(probe[::-1]).any())
+
+
+def summary_rows(body: Body) -> Rows:
+    signs = body.signs()
+    return find_summaries(body.numbers(), signs) if body.is_suspect(signs) else np.empty(0, np.int64)
+
+
+def find_summaries(numbers: Numbers, signs: NDArray[np.uint8]) -> Rows:
+    """Subtotals go first, since a grand total is the sum of what they leave."""
+    rows = np.arange(len(signs))
+    rows = np.delete(rows, _labelled_subtotals(numbers, np.flatnonzero(signs >= Sign.REPEATED)))
+    while len(found := _subtotals(numbers[rows])):
+        rows = np.delete(rows, found)
+    sure = signs[rows] == Sign.SURE
+    rows = rows if sure.all() else rows[~sure]
+    for _ in ("below", "above"):
+        # Rows without a number that lie past the statistics are notes.
+        end = len(rows) - int(np.isfinite(numbers[rows[::-1][:_EDGE]]).any(1).argmax())
+        own = numbers[rows[:end]], signs[rows[:end]]
+        # Statistics at one end leave out a total at the other.
+        count = _count_closing(*own) or (_count_closing(own[0][1:], own[1][1:]) if end > 3 else 0)
+        rows = rows[: end - count if count else None][::-1]
+    return np.delete(np.arange(len(signs)), rows)
+
+
+def _labelled_subtotals(numbers: Numbers, rows: Rows) -> Rows:
+    """Those that are the sum or the mean of the rows up to the next label, or the sum of all. Most of them must be."""
+    if not len(rows):
+        return rows
+    agreeing, grouped = np.zeros((2, len(rows)), int)
+    for column in numbers.T:
+        written, is_term = column[rows], np.isfinite(column)
+        is_term[rows] = False
+        groups = np.add.reduceat(np.r_[0, np.where(is_term, column, 0)], np.r_[0, rows + 1])
+        sizes = np.add.reduceat(np.r_[0, is_term], np.r_[0, rows + 1])
+        sums, terms = (np.array([own[:-1], own[1:], np.full(len(rows), own.sum())]) for own in (groups, sizes))
+        is_sum = np.isclose(written, sums, _ROUNDING)
+        is_mean = (terms > 1) & (abs(written - sums / np.maximum(terms, 1)) <= np.minimum(_unit(written), 0.1) / 2)
+        stated = np.isfinite(written) & (written != 0)
+        agreeing += np.where((is_sum | is_mean).any(0), 1, -1) * stated
+        grouped += stated & ((is_sum & (terms > 1)) | (is_mean & (written % 1 != 0) & (len(rows) > 1))).any(0)
+    found = (agreeing >= 0) & ((agreeing > 0) | (grouped > 0))
+    return rows[found] if found.mean() > 0.5 and grouped[found].any() else rows[:0]
+
+
+def _subtotals(numbers: Numbers) -> Rows:
+    """Rows that cut the whole table into groups, each the sum of its group. They stand below it, or else above."""
+    terms, order = np.nan_to_num(numbers), np.arange(len(numbers))
+    for rows in (order, order[1:], order[::-1], order[-2::-1]):  # a grand total may come first
+        found, digits, start = [], 0.0, 0
+        while size := _group_size(terms, rows[start:]):
+            group = terms[rows[start : start + size]]
+            digits += _digits_of_sum(terms[rows[start + size]], group)[abs(group.sum(0)) > abs(group).max(0)].sum()
+            found.append(start + size)
+            start += size + 1
+        is_telling = len(found) > 1 and digits >= max(_DIGITS_FOR_SUBTOTALS, _DIGITS_A_SUBTOTAL * len(found))
+        if is_telling and len(rows) - start <= np.diff([-1, *found]).max():
+            return rows[found]
+    return order[:0]
+
+
+def _group_size(terms: Numbers, rows: Rows) -> int:
+    """How many rows come before one that is their sum in most columns; 0 if none is."""
+    for length in (64, 4096, len(rows)):
+        window = terms[rows[:length]]
+        sums, written = np.cumsum(window, 0)[:-1], window[1:]
+        equal = (abs(written - sums) <= 1e-9 * abs(sums)) & (written != 0)
+        sizes = np.flatnonzero(equal.any(1) & (2 * equal.sum(1) >= (written != 0).sum(1))) + 1
+        if len(sizes) or length >= len(rows):
+            break
+    return int(min(sizes, key=lambda size: (size == 1, size), default=0))  # two equal rows may just be cases
+
+
+def _count_closing(numbers: Numbers, signs: NDArray[np.uint8]) -> int:
+    """How many of the last rows are statistics of the rows before them."""
+    stands_out = _stands_out(numbers[_probed(len(numbers))])
+    for count in range(min(_EDGE, len(numbers) - 2), 0, -1):
+        if signs[-count] or stands_out[-count]:
+            cases = np.sort(numbers[:-count], 0)
+            closing, spare = zip(numbers[-count:], signs[-count:], strict=True), 0.0
+            for row, sign in closing:
+                spare += _digits(row, Sign(sign), cases) - _DIGITS_NEEDED[Sign(sign)]
+                if spare == -np.inf:
+                    break
+            if spare >= 0:
+                return count
+    return 0
+
+
+def _stands_out(numbers: Numbers) -> NDArray[np.bool_]:
+    """Which of the last rows are far larger than those before, or written more finely, or their mean."""
+    if len(numbers) < 3:
+        return np.zeros(0, bool)
+    units, before = _unit(numbers), numbers[1:-1]
+    usual = abs(before[_EDGE:-_EDGE] if len(before) > 3 * _EDGE else before)
+    far = abs(numbers[2:]) > 2 * np.fmin(np.fmax.accumulate(abs(before)), np.fmax.reduce(usual))
+    finer = units[2:] < np.fmin.accumulate(units[1:-1])
+    means = np.nancumsum(numbers, 0) / np.maximum(np.cumsum(np.isfinite(numbers), 0), 1)
+    central = abs(numbers[2:] - means[1:-1]) <= np.minimum(units[2:], 1) / 2
+    stands_out: NDArray[np.bool_] = (far | finer).any(1) | (central.any(1) & (central | np.isnan(numbers[2:])).all(1))
+    return stands_out[-_EDGE:]
+
+
+def _digits(row: Numbers, sign: Sign, cases: Numbers) -> float:
+    """The evidence that a row is a statistic of the cases, which are sorted; minus infinity if it is none."""
+    stated = np.isfinite(row) & np.isfinite(cases[0])
+    if not stated.any():
+        return -np.inf
+    row, cases, is_marked = row[stated], cases[:, stated], sign in (Sign.ODD, Sign.LABEL)
+    count, columns = np.isfinite(cases).sum(0), np.arange(len(row))
+    places = np.array([[0], [0.25], [0.5], [0.75], [1]]) * (count - 1)
+    below, above = cases[places.astype(int), columns], cases[np.ceil(places).astype(int), columns]
+    quantiles = below + places % 1 * (above - below)
+    low, high, total = quantiles[0], quantiles[-1], np.nansum(cases, 0)
+    numbered_along = (high - low == count - 1) & (high < row) & (row <= high + _EDGE) & (count > 2)
+
+    far = abs(row) > 2.05 * np.maximum(high, -low)  # each term of a doubling series is near the sum of the others
+    adds = np.isclose(row, total, _ROUNDING) & (row != 0) & ((abs(cases) > 0).sum(0) > 1) & (far | is_marked)
+    against = ~adds & ~numbered_along & ((row < low) | (row > high))  # a rate lies among the cases' own
+    if adds.sum() > against.sum() and (is_marked or 3 * adds.sum() >= len(row)):
+        return float(_digits_of_sum(row, np.nan_to_num(cases))[adds].sum())
+    if sign == Sign.LABEL and far.all():
+        return 0.0  # the total of a longer table
+
+    variance, unit = np.nanvar(cases, 0), np.minimum(_unit(row), 1)
+    variances = np.array([variance, variance * count / np.maximum(count - 1, 1)])
+    statistics = np.array([total / count, *np.sqrt(variances), *variances, count, *quantiles])
+    telling = (high > low) & ~numbered_along
+    equal = (abs(row - statistics) <= unit * 0.5001) & telling
+    step = np.fmax(unit, np.fmin(_unit(row), np.fmin.reduce(_unit(cases[_probed(len(cases))]))))
+    chance = np.clip((cases == row).sum(0) / count, step / np.maximum(high - low, step), 1)
+    digits = equal @ -np.log10(chance)
+    if not is_marked:
+        digits[-len(quantiles) :] = 0  # sorted rows often end in a tie
+    fits = equal.sum(1) > telling.sum() * (0.5 if sign == Sign.LABEL else 0.79)
+    return float(digits[fits].max(initial=-np.inf))
+
+
+def _digits_of_sum(row: Numbers, terms: Numbers) -> Numbers:
+    error = np.maximum(2 * abs(row - terms.sum(0)), _unit(terms[_probed(len(terms))]).min(0))
+    digits: Numbers = np.log10(np.maximum(abs(row) / error * (terms != 0).sum(0), 1))
+    return np.where(np.isclose(row, terms.sum(0), _ROUNDING), digits, 0)
+
+
+def _unit(numbers: Numbers) -> Numbers:
+    """The place of each number's last digit: 0.01 for 2.75, and 100 for 1200."""
+    places = 10.0 ** np.arange(-7, 7)
+    scaled = numbers[..., None] / places
+    units: Numbers = np.where(abs(scaled - scaled.round()) <= 1e-13 * abs(scaled), places, places[0]).max(-1)
+    return np.where(np.isnan(numbers), np.nan, units)
+
+
+def _probed(height: int) -> Rows:
+    return np.union1d(np.arange(0, height, height // _PROBED_ROWS + 1), np.r_[:_EDGE, -_EDGE:0] % height)
+
+
+def _as_numbers(cells: pl.Series) -> Numbers:
+    numbers = cells.cast(pl.Float64, strict=False)
+    # A few labels don't call for the full parser, but 1,200 does.
+    if numbers.null_count() > cells.null_count() and cells.filter(numbers.is_null()).str.contains(r"\d").any():
+        distinct = cells.drop_nulls().unique()
+        parsed = min(parse_numbers(distinct).by_mark.values(), key=pl.Series.null_count)
+        numbers = cells.replace_strict(distinct, parsed, default=None, return_dtype=pl.Float64)
+    values = numbers.to_numpy()
+    return np.where(abs(values) < 1e100, values, np.nan)

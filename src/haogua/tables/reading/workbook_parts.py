@@ -1,0 +1,121 @@
+"""A look at an xlsx file's XML, for what the loader doesn't tell: its size, errors, stale formulas and hidden rows."""
+
+import posixpath
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+from xml.etree import ElementTree
+from zipfile import ZipFile
+
+from haogua.errors import InputError
+from haogua.tables.reading.limits import MOST_SHEET_CELLS, MOST_UNPACKED_BYTES, is_mostly_blank
+from haogua.tables.reading.missing import NEVER_A_WORD, UNCALCULATED
+
+_BLOCK = 1 << 22
+_CELL = rb'c (?:[^<>]{0,200} )?r="([A-Z]{1,3})([0-9]{1,9})"'
+# Cells that have only a format close at once, with "/>", and take no memory.
+_FILLED_CELL = re.compile(_CELL + rb"[^<>/]{0,200}>")
+_FORMULA, _VALUE = rb"<(?:\w+:)?f\b[^<>]*(?:/>|>[^<]*</(?:\w+:)?f>)\s*", rb"(?:<(?:\w+:)?v>([^<]*))?"
+_ERROR_CELL = re.compile(_CELL + rb'[^<>]{0,200} t="e"[^<>/]{0,200}>\s*(?:' + _FORMULA + b")?" + _VALUE)
+_FORMULA_CELL = re.compile(_CELL + rb"([^<>/]{0,200})>\s*" + _FORMULA + _VALUE)
+_NO_VALUE = re.compile(rb"f>(?:</c>|<v ?/>|<v></v>)")
+_HIDDEN_ROW = re.compile(rb'row r="([0-9]{1,9})"[^<>]{0,300} hidden="(?:1|true)"')
+_SHARED_STRING_USE = re.compile(rb' t="s"[^<>]{0,200}>\s*<(?:\w+:)?v>([0-9]{1,9})<')
+_CELL_END = re.compile(rb"</(?:\w+:)?c>")
+_STRING_END = re.compile(rb"</(?:\w+:)?si>|<(?:\w+:)?si/>")
+_ERRORS = {error.encode(): error for error in NEVER_A_WORD}
+
+
+class Unseen(NamedTuple):
+    markers: dict[int, dict[int, str]]
+    """By column and row, counted from 0: what to put where the loader gives a blank or a false zero."""
+    hidden_lines: list[int]
+
+
+class Package:
+    def __init__(self, archive: ZipFile) -> None:
+        self.archive, self.names = archive, {name.lower(): name for name in archive.namelist()}
+        _check_bytes(sum(part.file_size for part in archive.infolist()))
+        main = next((part for kind, part in self._links("").values() if kind == "officeDocument"), "xl/workbook.xml")
+        book = (
+            ElementTree.fromstring(archive.read(main)) if main.endswith(".xml") and main.lower() in self.names else None
+        )
+        if book is None or not book.tag.endswith("workbook"):
+            raise InputError("reading.other_format", format="ZIP")
+        links, sheets = self._links(main), book.iterfind(".//{*}sheet")
+        self.parts = {
+            tag.get("name"): links[tag.attrib[key]][1] for tag in sheets for key in tag.attrib if key.endswith("}id")
+        }
+        # A program that can't calculate stores 0 for each formula, and asks Excel to do it.
+        self.is_stale = any(tag.get("fullCalcOnLoad") in ("1", "true") for tag in book.iterfind("{*}calcPr"))
+        self.string_sizes = [0]
+        strings = self.names.get(posixpath.join(posixpath.dirname(main).lower(), "sharedstrings.xml"))
+        for block in self._blocks(strings) if strings else ():
+            continued, *others = map(len, _STRING_END.split(block))
+            self.string_sizes[-1] += continued
+            self.string_sizes += others
+
+    def inspect(self, sheet: str) -> Unseen:
+        """Refuse a sheet that is too large: the loader fills its whole rectangle, and copies a string for each use."""
+        part, sizes = self.parts[sheet], self.string_sizes
+        height = width = count = text_bytes = 0
+        marked, zeros, calculated, hidden = [], [], set(), list[int]()
+        for block in self._blocks(part):
+            if cells := _FILLED_CELL.findall(block):
+                letters, rows = zip(*cells, strict=True)
+                width = max(width, *map(_column_number, set(letters)))
+                height = max(height, *map(int, set(rows)))
+            count += len(_CELL_END.findall(block))
+            text_bytes += sum(sizes[use] for use in map(int, _SHARED_STRING_USE.findall(block)) if use < len(sizes))
+            _check_bytes(text_bytes)
+            if is_mostly_blank(height * width, self.archive.getinfo(part).file_size):
+                raise InputError("reading.far_cell", line=height, column=width)
+            if max(count, height * width) > MOST_SHEET_CELLS:
+                raise InputError("reading.too_many_cells", limit=MOST_SHEET_CELLS)
+
+            hidden += map(int, _HIDDEN_ROW.findall(block)) if b"hidden=" in block else ()
+            for column, row, error in _ERROR_CELL.findall(block) if b't="e"' in block else ():
+                marked.append((column, row, _ERRORS.get(error, "#N/A")))
+            may_be_stale = b"f>" in block and (self.is_stale or _NO_VALUE.search(block))
+            for column, row, attributes, value in _FORMULA_CELL.findall(block) if may_be_stale else ():
+                if value == b"0" and self.is_stale:
+                    zeros.append((column, row, UNCALCULATED))
+                elif value or b't="str"' in attributes:
+                    calculated.add(column)
+                else:
+                    marked.append((column, row, UNCALCULATED))
+        markers: dict[int, dict[int, str]] = {}
+        for column, row, marker in marked + [cell for cell in zeros if cell[0] not in calculated]:
+            markers.setdefault(_column_number(column) - 1, {})[int(row) - 1] = marker
+        return Unseen(markers, hidden)
+
+    def _links(self, source: str) -> dict[str, tuple[str, str]]:
+        """The kind and the part that each of a part's links leads to."""
+        folder, name = posixpath.split(source)
+        listing, links = self.names.get(posixpath.join(folder, "_rels", f"{name}.rels").lower()), {}
+        for tag in ElementTree.fromstring(self.archive.read(listing)) if listing else ():
+            target = tag.attrib["Target"]
+            paths = (posixpath.normpath(posixpath.join(base, target)).lstrip("/").lower() for base in (folder, ""))
+            part = next((self.names[path] for path in paths if path in self.names), target)
+            links[tag.attrib["Id"]] = tag.attrib["Type"].rpartition("/")[2], part
+        return links
+
+    def _blocks(self, part: str) -> Iterator[bytes]:
+        """Pieces of a part's XML, each cut just before a cell's end, or else before any closing tag."""
+        rest = b""
+        with self.archive.open(part) as stream:
+            while block := stream.read(_BLOCK):
+                block = rest + block
+                cut = next((at for end in (b"</c>", b"</") if (at := block.rfind(end, -_BLOCK)) >= 0), len(block))
+                block, rest = block[:cut], block[cut:]
+                yield block
+        yield rest
+
+
+def _check_bytes(size: int) -> None:
+    if size > MOST_UNPACKED_BYTES:
+        raise InputError("reading.workbook_too_large", limit=MOST_UNPACKED_BYTES >> 30)
+
+
+def _column_number(letters: bytes) -> int:
+    return sum((letter - ord("A") + 1) * 26**place for place, letter in enumerate(reversed(letters)))
