@@ -30,7 +30,6 @@ def test_boosting_stops_in_time_on_monthly_snapshots(told):
         hg.KNeighborsRegressor("cv"),
         hg.Ridge("cv"),
         hg.Lasso("cv"),
-        hg.MLPRegressor(early_stopping=True, random_state=0),
         hg.DecisionTreeRegressor(pruning="cost_complexity", random_state=0),
     ],
     ids=lambda model: type(model).__name__,
@@ -41,6 +40,18 @@ def test_groups_keep_a_model_from_memorising_noise(model):
     y = random.normal(size=100)[WHO]
     apart, together = (model.fit(X, y, groups=groups).score(X, y) for groups in (np.arange(500), WHO))
     assert together < 0.6 * apart
+
+
+def test_groups_stop_a_network_before_it_memorises_noise():
+    """Ten groups are held out, whose loss can fall by luck for one seed. So the median of five is compared."""
+    epochs = []
+    for seed in range(5):
+        random = np.random.default_rng(seed)
+        X = random.normal(size=(100, 60))[WHO] + random.normal(0, 0.1, (500, 60))
+        y, model = random.normal(size=100)[WHO], hg.MLPRegressor(early_stopping=True, random_state=seed)
+        epochs.append([model.fit(X, y, groups=groups).n_iter_ for groups in (np.arange(500), WHO)])
+    apart, together = np.median(epochs, axis=0)
+    assert together < 0.5 * apart
 
 
 def test_times_choose_k_for_later_rows():

@@ -1,6 +1,6 @@
 """Fit one tree: grow it by ID3, C4.5 or CART, and prune it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple, TypeAlias
 
 import numpy as np
@@ -173,10 +173,10 @@ def fit_tree(
         pruned = (pruned or grown).cut(alphas <= alpha)
 
     names = _names_of(growth, problem.n_classes)
-    working = steps, validated, path, alpha
-    return SingleTree(
-        *names, grown, pruned, candidates, has_missing, class_order, method, *working, path_has_error_rates=False
+    record = SingleTree(
+        *names, grown, pruned, candidates, has_missing, class_order, method, steps, validated, path, alpha
     )
+    return replace(record, path_has_error_rates=False)
 
 
 def _find_missing(problem: Problem) -> Flags:
