@@ -173,10 +173,10 @@ def fit_tree(
         pruned = (pruned or grown).cut(alphas <= alpha)
 
     names = _names_of(growth, problem.n_classes)
-    record = SingleTree(
+    tree = SingleTree(
         *names, grown, pruned, candidates, has_missing, class_order, method, steps, validated, path, alpha
     )
-    return replace(record, path_has_error_rates=False)
+    return replace(tree, path_has_error_rates=False)
 
 
 def _find_missing(problem: Problem) -> Flags:
