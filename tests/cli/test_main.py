@@ -80,7 +80,8 @@ def test_chinese_help_breaks_no_latin_word(haogua, monkeypatch):
 
 
 def test_every_reading_option_is_a_flag():
-    assert list(READ_FLAGS) == [field.name for field in dataclasses.fields(ReadOptions)]
+    """The commands set the last two from --target and --drop."""
+    assert [*READ_FLAGS, "target", "unused"] == [field.name for field in dataclasses.fields(ReadOptions)]
 
 
 def test_the_reading_flags_reach_the_reader(haogua):

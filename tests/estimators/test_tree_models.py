@@ -67,7 +67,7 @@ def test_contributions_are_brute_force_shapley_values_and_add_up(name):
 
 
 @pytest.mark.parametrize("classifier", CLASSIFIERS)
-def test_one_row_is_explained_in_favour_of_its_predicted_class(classifier):
+def test_one_row_is_explained_in_terms_of_the_positive_class(classifier):
     table = hg.datasets.load("loan").drop("ID")
     model = classifier(random_state=0).fit(table.drop("类别"), table["类别"])
     for row in 0, 8:
@@ -75,5 +75,5 @@ def test_one_row_is_explained_in_favour_of_its_predicted_class(classifier):
         first = working["contributions"].row(0, named=True)
         assert first["column"] == "有自己的房子"
         assert first["value"] == table["有自己的房子"][row]
-        assert first["contribution"] > 0
+        assert (first["contribution"] > 0) == (table["类别"][row] == model.positive_class_)
         np.testing.assert_allclose(working["probabilities"]["probability"], model.predict_proba(table[row])[0])

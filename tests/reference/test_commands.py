@@ -32,8 +32,8 @@ def fit_and_predict(tmp_path, capsys):
 
         assert main(["predict", model, str(path), "-o", output]) == 0
         predictions = pl.read_parquet(output)
-        assert predictions.shape == (entry["rows"], entry["columns"] + 1 + len(figures.get("classes", [])))
-        assert predictions["prediction"].null_count() == 0
+        answered = predictions.drop_nulls("prediction").drop("warning", strict=False)  # totals and notes have none
+        assert answered.shape == (entry["rows"], entry["columns"] + 1 + len(figures.get("classes", [])))
         return figures, entry
 
     return run

@@ -4,18 +4,21 @@ import polars as pl
 import pytest
 
 from haogua.tables.reading.read import read_table
+from haogua.tables.structure import RowStructure
 from haogua.workflows.describe import describe, findings
 
 
+UNRELATED = RowStructure()
+
+
 def leaks(frame, target):
-    phrases = [note.text for note in findings(frame, target) if "give" in note.text.key]
-    return {column.fields["name"] for phrase in phrases for column in phrase.fields["columns"]}
+    return set(findings(frame, target, None, UNRELATED, None).leaks)
 
 
 def test_clean_tables_give_their_published_counts_and_no_leak(reference_data):
     for entry in json.loads((reference_data / "tables/index.json").read_text("utf-8")):
         frame = pl.read_parquet(reference_data / "tables" / entry["file"])
-        notes = {note.text.key: note.text for note in findings(frame, None)}
+        notes = {note.text.key: note.text for note in findings(frame, None, None, UNRELATED, None).blocks}
         repeats = notes.get("describe.duplicates") or notes.get("describe.duplicates_by_chance")
         assert (repeats.fields["rows"].fields["count"] if repeats else 0) == entry["duplicate_rows"], entry["name"]
         assert describe(frame)["columns"]["missing"].sum() == entry["missing_cells"], entry["name"]

@@ -13,6 +13,7 @@ import haogua as hg
 from haogua.tables.reading.record import ReadOptions
 from haogua.workflows.assembly import Steps
 from haogua.workflows.fit import Recipe, fit_table
+from haogua.workflows.pipeline import as_reported
 from haogua.workflows.report import fit_report
 
 PENGUINS = hg.datasets.load("penguins")
@@ -53,7 +54,9 @@ def in_an_empty_folder(tmp_path, monkeypatch):
 def test_it_gives_the_same_model_file(recipe, tmp_path):
     PENGUINS.write_csv("penguins.csv")
     result = fit_table("penguins.csv", recipe)
-    assert same_file(run_page(fit_report(result)), result.model, tmp_path)
+    refitted = run_page(fit_report(result))
+    # The command also withholds the tests that earlier steps spoil.
+    assert same_file(as_reported(refitted) if hasattr(refitted, "steps") else refitted, result.model, tmp_path)
 
 
 @pytest.mark.parametrize("target", [0, 2])

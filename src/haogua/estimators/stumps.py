@@ -2,6 +2,8 @@
 
 from typing import Any
 
+from dataclasses import replace
+
 import numpy as np
 
 from haogua.algorithms.arrays import Floats
@@ -30,7 +32,8 @@ class Stumps:
     def __init__(self, estimator: DecisionTreeClassifier, training: Training, n_threads: int) -> None:
         estimator._check_parameters()
         table, classes = training.table, training.target.classes
-        self._parameters, self._table, self._target = estimator.get_params(), table, encode_classes(classes, None)[0]
+        self._parameters, self._table = estimator.get_params(), table
+        self._target = replace(encode_classes(classes, None)[0], positive=training.target.positive)
         self._problem = Problem(table.values, table.schema.level_counts, training.y, training.weights, len(classes))
         self._search = StumpSearch(self._problem, n_threads)
         self._has_missing, self._has_subseconds = np.isnan(table.values.min(axis=0)), has_subseconds(table)
@@ -58,6 +61,7 @@ class Stumps:
             path=np.zeros(0, LINK),
             alpha=0.0,
             has_subseconds=self._has_subseconds,
+            path_has_error_rates=False,
         )
         model.random_state = seed if model.random_state is None else model.random_state
         member, y = Member(model._keep(Learned(self._table.schema, self._target, tree))), self._problem.y

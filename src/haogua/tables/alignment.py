@@ -22,7 +22,8 @@ def _with_columns(given: Mapping[str, Any]) -> list[tuple[str, Any]]:
     """A dict of columns stands for each of them."""
     pairs: list[tuple[str, Any]] = []
     for name, own in given.items():
-        pairs += [(f"{name}[{key!r}]", own[key]) for key in own] if isinstance(own, Mapping) else [(name, own)]
+        is_dict = isinstance(own, Mapping) and not hasattr(own, "shape")  # SciPy's dok_array is a mapping too
+        pairs += [(f"{name}[{key!r}]", own[key]) for key in own] if is_dict else [(name, own)]
     return pairs
 
 

@@ -39,7 +39,7 @@ def describe(table: object, target: str | None = None, *, task: Task | None = No
     """
     if isinstance(table, str | os.PathLike):
         return describe_file(table, ReadOptions(), target, task)
-    frame = pl.DataFrame(list(map(spelled_dates, as_frame(table))))
+    frame = pl.DataFrame({column.name: spelled_dates(column) for column in as_frame(table)})
     return _described(Phrase("describe.title"), frame, _suspected_codes(frame), target, task)
 
 

@@ -23,7 +23,7 @@ for path in sys.argv[1:]:
     try:
         outcomes.append(list(hg.read_table(path).shape))
     except hg.InputError as error:
-        outcomes.append(error.phrase.key.removeprefix("reading."))
+        outcomes.append(error.phrase.fields.get("fault", error.phrase).key.removeprefix("reading."))
 print(json.dumps(outcomes))
 """
 

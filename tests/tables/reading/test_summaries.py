@@ -120,3 +120,9 @@ def test_small_random_tables_lose_no_row(read):
 def test_a_second_table_is_read_by_its_line(columns):
     content = text([HEADER, *LAYOUTS["wider table"](shops(5))])
     assert columns(content, header=9)["e"] == [5, 9]
+
+
+def test_a_last_case_with_a_stray_word_is_not_taken_for_a_note(tmp_path):
+    (path := tmp_path / "table.csv").write_text("x,y\n" + "1.5,a\n2.5,b\n" * 10 + "broken,a\n")
+    with pytest.raises(hg.InputError, match="broken"):
+        hg.read_table(path)

@@ -105,4 +105,9 @@ def _could_be_note(row: Row, sample: Sample) -> bool:
         return False
     if first.endswith((":", "：")) and filled(row) == 2 < len(row):
         return True
+    shared = (
+        cell == own for other in sample.rows if other != row for cell, own in zip(row, other, strict=True) if cell
+    )
+    if filled(row) > 1 and any(shared):
+        return False  # a case with a stray word, since it has a level that other cases have
     return not sample.count_values(row) and filled(row) <= (max(2, len(row) / 2) if sample.value_columns else 1)
