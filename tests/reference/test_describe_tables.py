@@ -12,7 +12,8 @@ UNRELATED = RowStructure()
 
 
 def leaks(frame, target):
-    return set(findings(frame, target, None, UNRELATED, None).leaks)
+    phrases = [note.text for note in findings(frame, target, None, UNRELATED, None).blocks if "give" in note.text.key]
+    return {column.fields["name"] for phrase in phrases for column in phrase.fields["columns"]}
 
 
 def test_clean_tables_give_their_published_counts_and_no_leak(reference_data):
