@@ -6,9 +6,9 @@ import polars as pl
 def test_each_row_gets_its_reasons_after_its_answer(haogua, fitted):
     run = haogua("predict penguins.haogua penguins.csv --explain")
     table = pl.read_csv(io.StringIO(run.out))
-    assert table.columns[-6:] == ["reason_1", "effect_1", "reason_2", "effect_2", "reason_3", "effect_3"]
+    assert table.columns[-7:] == ["reason_1", "effect_1", "reason_2", "effect_2", "reason_3", "effect_3", "warning"]
     assert "Each effect is" in run.err
-    for row in table.drop_nulls().iter_rows(named=True):
+    for row in table.drop("warning").drop_nulls().iter_rows(named=True):
         name, value = row["reason_1"].split(" = ")
         assert value == str(row[name]).removesuffix(".0")
         assert row["effect_1"] >= row["effect_2"] >= row["effect_3"] > 0

@@ -20,7 +20,7 @@ def printed(run):
 def test_predict_prints_the_input_and_then_the_models_answers(haogua):
     table, model = hg.read_table("penguins.csv"), hg.load("penguins.haogua")
     result = printed(haogua("predict penguins.haogua penguins.csv"))
-    assert result.columns == [*table.columns, "prediction", *PROBABILITIES]
+    assert result.columns == [*table.columns, "prediction", *PROBABILITIES, "warning"]
     assert result["prediction"].to_list() == model.predict(table).tolist()
     np.testing.assert_allclose(result[PROBABILITIES].to_numpy(), model.predict_proba(table))
 

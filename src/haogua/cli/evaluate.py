@@ -5,7 +5,7 @@ from typing import Annotated
 from typer import Option
 
 from haogua.cli.console import Console
-from haogua.cli.options import AsJson, Beta, ModelFile, Page, Positive, Table
+from haogua.cli.options import AsJson, Beta, Force, ModelFile, Page, Positive, Table
 from haogua.phrases import Phrase
 from haogua.tables.reading.record import ReadOptions
 from haogua.workflows.outputs import check_page
@@ -17,6 +17,7 @@ def evaluate(
     target: Annotated[str | None, Option("--target", metavar="COL", help="command.answers_help")] = None,
     positive: Positive = None,
     beta: Beta = 2.0,
+    force: Force = False,
     page: Page = None,
     as_json: AsJson = False,
     *,
@@ -27,14 +28,20 @@ def evaluate(
 
     from haogua.storage.model_file import load
     from haogua.tables.reading.read import read_with_record
+    from haogua.tables.summary.record import without_summaries
     from haogua.workflows.evaluate import evaluate_table
+    from haogua.workflows.next_file import next_file, refuse_or_note
 
     with console.progress() as begin:
         begin(Phrase("command.predicting"), 0, 1)
         model = load(model_file)
-        frame, _, notes = read_with_record(table, options, like=model)
+        frame, reading, notes = read_with_record(table, options, like=model)
         for note in notes:
             console.note(note)
-        evaluation = evaluate_table(model, frame, target=target, positive=positive, beta=beta)
+        with without_summaries():
+            evaluation = evaluate_table(model, frame, target=target, positive=positive, beta=beta)
+        if file := next_file(model, frame, reading):
+            for note in refuse_or_note(file.mismatches, force=force):
+                console.note(note)
     console.note(Phrase("command.use_new_rows"))
     console.deliver(evaluation, page, evaluation.figures if as_json else None)

@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Option
 
 from haogua.cli.console import Console
-from haogua.cli.options import ModelFile
+from haogua.cli.options import Force, ModelFile
 from haogua.cli.workers import Scheduler, Tables, Workers, on_cluster
 from haogua.phrases import Phrase
 from haogua.tables.reading.record import ReadOptions
@@ -19,6 +19,7 @@ def predict(
     output: Annotated[str | None, Option("-o", "--output", metavar="FILE", help="command.table_output_help")] = None,
     level: Annotated[float | None, Option("--interval", metavar="LEVEL", help="command.interval_help")] = None,
     explain: Annotated[bool, Option("--explain", help="report.explain_help")] = False,
+    force: Force = False,
     scheduler: Scheduler = None,
     workers: Workers = None,
     *,
@@ -34,7 +35,7 @@ def predict(
     if destination is not None:
         check_destination(destination, inputs=[model_file, *files_of(table)])
         check_writable_format(destination)
-    question = Question(level, console.lang if explain else None, keeps_types(destination))
+    question = Question(level, console.lang, explain, keeps_types(destination), force)
     with on_cluster(scheduler, workers), console.progress() as begin:
         begin(Phrase("command.predicting"), 0, 1)
         with closing(predictions(load(model_file), table, options, question, console.note)) as pieces:

@@ -91,8 +91,7 @@ class _Auto(Supervised[Choice]):
         training = self._training(X, y, sample_weight, groups, times)
         if len(training.target.labels) == 2:
             training = replace(training, target=replace(training.target, positive=self._objective(training).positive))
-        choice = self._learn(training, started)
-        return self._keep(Learned(training.table.schema, training.target, choice))
+        return self._keep_for(X, training, self._learn(training, started))
 
     def explain(self) -> Working:
         """Show the comparison, why the winner won, and then the winner's own working."""

@@ -27,14 +27,17 @@ from haogua.estimators.catalogue import CATALOGUE, class_of_kind
 from haogua.estimators.lazy import LazyOnDask
 from haogua.estimators.parameters import SHARED, Allowed
 from haogua.estimators.relations import relations_of, with_relations
+from haogua.estimators.summaries import keeps_summary, sharded_summary_for, summary_for, warn_of_mismatches
 from haogua.estimators.units import column_spreads, warn_of_units
 from haogua.phrases import Phrase
 from haogua.tables.alignment import refuse_other_orders
 from haogua.tables.date_features import DateStyle
-from haogua.tables.encoding import Encoded, encode, encode_to_fit
+from haogua.tables.encoding import Encoded, encode, encode_to_fit, positions_in
 from haogua.tables.frames import as_column, as_one_row, source_of
 from haogua.tables.levels import match_levels
+from haogua.tables.matched import Matched
 from haogua.tables.schema import Schema
+from haogua.tables.summary.record import AnswerKind, Summary
 from haogua.tables.target import (
     Target,
     as_row_counts,
@@ -55,6 +58,8 @@ class Learned(Generic[State]):
     schema: Schema
     target: Target | None
     state: State
+    summary: Summary | None = None
+    """None for a member of an ensemble, and for a model of format 1."""
 
 
 @dataclass(frozen=True)
@@ -113,6 +118,8 @@ class Estimator(BaseEstimator, Generic[State], metaclass=LazyOnDask):  # type: i
     """Whether integers beyond 2^53 are shifted so that they stay distinct, which suits models that only compare."""
     _date_style: ClassVar[DateStyle] = "circles"
     """An ensemble takes "calendar", as trees do, and each of its members derives its own features from that."""
+    _answers_own_rows: ClassVar[bool] = True
+    """Whether the summary has its answers for some training rows. If not, it gives `_held_out_answers`."""
 
     learned_: Learned[State]
 
@@ -131,6 +138,8 @@ class Estimator(BaseEstimator, Generic[State], metaclass=LazyOnDask):  # type: i
         if learned.target and learned.target.positive is not None:
             require(len(learned.target.labels) == 2 and learned.target.positive in (0, 1), "positive class")
         self._check_state(learned)
+        if learned.summary is not None:
+            learned.summary.check(learned.schema, count_classes(learned))
         self.learned_ = learned
         return self
 
@@ -220,7 +229,11 @@ class Estimator(BaseEstimator, Generic[State], metaclass=LazyOnDask):  # type: i
             return X.like(self.schema_)
         if is_collection(X):
             raise InputError("distributed.would_collect")
-        return encode(self.schema_, source_of(X), type(self).__name__)
+        schema, source, name = self.schema_, source_of(X), type(self).__name__
+        table = encode(schema, source, name)
+        if source.n_rows > 1:
+            warn_of_mismatches(self, Matched(schema, source, positions_in(source, schema, name)), table)
+        return table
 
     def _encode_row(self, row: Any) -> Encoded:
         """The one row that `explain_prediction` is asked about: a frame, a dict, a pandas Series or a list."""
@@ -241,6 +254,22 @@ class Estimator(BaseEstimator, Generic[State], metaclass=LazyOnDask):  # type: i
         self.__dict__.pop("reading_", None)  # how an earlier file was read says nothing about this table
         self.learned_ = learned
         return self
+
+    def _summarise(self, X: Any, table: Encoded) -> Self:
+        """The last step of a fit. `X` is the table as it was given."""
+        if keeps_summary(X):
+            self.learned_ = replace(self.learned_, summary=summary_for(self, table))
+        return self
+
+    @property
+    def _answer_kind(self) -> AnswerKind | None:
+        """What `_answer_columns` gives. None for a model that predicts no target."""
+        return None
+
+    def _held_out_answers(self) -> Floats | None:
+        """`_answer_columns` for training rows, as if the model hadn't seen them, where it has those at hand."""
+        answers = getattr(self, "oob_decision_function_", getattr(self, "oob_prediction_", None))
+        return None if answers is None else np.asarray(answers).reshape(len(answers), -1)
 
     def __sklearn_is_fitted__(self) -> bool:
         return "learned_" in vars(self)
@@ -273,7 +302,10 @@ class Distributable(Estimator[State]):
                 schema = table.schema
                 spreads = table.shards.first(lambda own: column_spreads(schema, own.values))
                 warn_of_units(asked.model_name, schema, spreads)
-            return self._keep(Learned(table.schema, table.target, self._learn_sharded(table)))
+            self._keep(Learned(table.schema, table.target, self._learn_sharded(table)))
+            if keeps_summary(X):
+                self.learned_ = replace(self.learned_, summary=sharded_summary_for(self, table))
+        return self
 
 
 class Unsupervised(Estimator[State]):
@@ -285,9 +317,11 @@ class Unsupervised(Estimator[State]):
         if isinstance(self, Distributable) and is_in_parts(X):
             return self._fit_sharded(X, None, sample_weight)
         refuse_other_orders(X=X, y=y, sample_weight=sample_weight)
-        table = self._encode_to_fit(X)
+        return self._fit_encoded(X, self._encode_to_fit(X), sample_weight)
+
+    def _fit_encoded(self, X: Any, table: Encoded, sample_weight: Any) -> Self:
         rows = self._with_weight(table, row_weights(sample_weight, table.n_rows))
-        return self._keep(Learned(rows.table.schema, None, self._learn(rows)))
+        return self._keep(Learned(rows.table.schema, None, self._learn(rows)))._summarise(X, rows.table)
 
 
 class Projection(TransformerMixin, Estimator[State]):  # type: ignore[misc]
@@ -328,7 +362,10 @@ class Supervised(Estimator[State]):
                 raise InputError("table.no_target", model=type(self).__name__)
             return self._fit_sharded(X, y, sample_weight)
         training = self._training(X, y, sample_weight)
-        return self._keep(Learned(training.table.schema, training.target, self._learn(training)))
+        return self._keep_for(X, training, self._learn(training))
+
+    def _keep_for(self, X: Any, training: Training, state: State) -> Self:
+        return self._keep(Learned(training.table.schema, training.target, state))._summarise(X, training.table)
 
     def _training(self, X: Any, y: Any, sample_weight: Any, groups: Any = None, times: Any = None) -> Training:
         refuse_other_orders(X=X, y=y, sample_weight=sample_weight, groups=groups, times=times)
@@ -392,7 +429,7 @@ class HoldsOutRows(Supervised[State]):
         if is_in_parts(X):
             raise InputError("folds.not_on_dask")
         training = self._training(X, y, sample_weight, groups, times)
-        return self._keep(Learned(training.table.schema, training.target, self._learn(training)))
+        return self._keep_for(X, training, self._learn(training))
 
 
 class Classifier(ClassifierMixin, Supervised[State]):  # type: ignore[misc]
@@ -428,8 +465,8 @@ class Classifier(ClassifierMixin, Supervised[State]):  # type: ignore[misc]
         if (positive := match_levels([label], labels)[0]) is None:
             raise InputError("evaluation.unknown_positive", label=str(label), classes=list(labels))
 
-        def renamed(model: Any) -> Learned[Any]:
-            return Learned(model.schema_, replace(model._target, positive=positive), model.learned_.state)
+        def renamed(model: Classifier[Any]) -> Learned[Any]:
+            return replace(model._learned, target=replace(model._target, positive=positive))
 
         self.learned_ = restated(self, renamed).learned_
         return self
@@ -462,6 +499,16 @@ class Classifier(ClassifierMixin, Supervised[State]):  # type: ignore[misc]
     def _encode_target(self, y: Any, name: str | None) -> tuple[Target, Floats]:
         return encode_classes(y, name)
 
+    @property
+    def _answer_kind(self) -> AnswerKind:
+        return "probability" if self.n_classes_ == 2 and hasattr(self, "predict_proba") else "class"
+
+    def _answer_columns(self, X: Any) -> Floats:
+        """For each class, its probability or else whether it is predicted."""
+        if hasattr(self, "predict_proba"):
+            return self.predict_proba(X)
+        return np.asarray(self.predict(X)[:, None] == self.classes_, np.float64)
+
 
 class Regressor(RegressorMixin, Supervised[State]):  # type: ignore[misc]
     @abstractmethod
@@ -484,6 +531,13 @@ class Regressor(RegressorMixin, Supervised[State]):  # type: ignore[misc]
 
     def _encode_target(self, y: Any, name: str | None) -> tuple[Target, Floats]:
         return encode_numbers(y, name)
+
+    @property
+    def _answer_kind(self) -> AnswerKind:
+        return "number"
+
+    def _answer_columns(self, X: Any) -> Floats:
+        return self.predict(X)[:, None]
 
 
 def count_classes(learned: Learned[Any]) -> int:

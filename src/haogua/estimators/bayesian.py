@@ -23,11 +23,12 @@ from haogua.algorithms.preparation.design import VALUE, Design
 from haogua.display.working import Working
 from haogua.errors import HaoguaWarning, InputError, warn
 from haogua.estimators import priors
-from haogua.estimators.base import Learned, Training
+from haogua.estimators.base import Training
 from haogua.estimators.borrowing import borrow
 from haogua.estimators.coefficients import LinearRegressor, check_level, rows_to_fit
 from haogua.estimators.linear import LinearRegression
 from haogua.estimators.parameters import FLAG, NONE, Allowed, one_of, real, seed_of, threads_of, whole
+from haogua.estimators.summaries import grown_summary_for
 from haogua.explain.bayesian import explain_bayesian, posterior_figures, sampling_verdict
 from haogua.explain.design import design_names
 from haogua.phrases import Phrase
@@ -153,8 +154,9 @@ class BayesianLinearRegression(LinearRegressor[BayesianFit]):
         training = self._training(X if is_first else self._encode(X), y, sample_weight)
         training = replace(training, weights=row_weights(sample_weight, len(training.kept))[training.kept])
         if is_first:
-            return self._keep(Learned(training.table.schema, training.target, self._learn(training)))
+            return self._keep_for(X, training, self._learn(training))
         self.learned_ = replace(self.learned_, state=self._with_rows(training, self._fit.design, self._fit))
+        self.learned_ = replace(self.learned_, summary=grown_summary_for(self, self.learned_.summary, training.table))
         return self
 
     def explain(self) -> Working:

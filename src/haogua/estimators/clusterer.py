@@ -48,7 +48,7 @@ class Clusterer(ClusterMixin, Unsupervised[Clustering[Method]]):  # type: ignore
             return super().fit(X, y, sample_weight)
         refuse_other_orders(X=X, y=y, sample_weight=sample_weight)
         table = self._encode_to_fit(X)
-        learned = super().fit(table, y, sample_weight).learned_
+        learned = self._fit_encoded(X, table, sample_weight).learned_
         if len(learned.state.labels) < len(table.values):  # rows without weight are taken as new ones
             self._keep(replace(learned, state=replace(learned.state, labels=self._labels(self._encode(table)))))
         return self

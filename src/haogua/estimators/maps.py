@@ -31,7 +31,7 @@ class MapModel(Projection[Map[Method]], Unsupervised[Map[Method]]):
         """Learn from a table as it is. `y` is ignored, and a `sample_weight` of 2 means the row twice."""
         refuse_other_orders(X=X, y=y, sample_weight=sample_weight)
         table = self._encode_to_fit(X)
-        learned = super().fit(table, y, sample_weight).learned_
+        learned = self._fit_encoded(X, table, sample_weight).learned_
         if len(learned.state.embedding) < len(table.values):  # rows without weight are placed as new ones
             self._keep(replace(learned, state=replace(learned.state, embedding=self._coordinates(self._encode(table)))))
         return self

@@ -22,6 +22,7 @@ from haogua.phrases import Phrase
 from haogua.tables.decoding import decoded
 from haogua.tables.encoding import Encoded
 from haogua.tables.schema import Schema
+from haogua.tables.summary.record import without_summaries
 from haogua.tables.target import Target, as_row_counts
 from haogua.validation.folds import fit_arguments
 
@@ -123,7 +124,8 @@ def fit_member(
     labels = target.classes[y.astype(np.intp)] if target.labels else y
     own = member.table_for(table)
     relations = {} if own is table or not is_ours else fit_arguments(model, table.groups, table.times)
-    model.fit(own, labels, **weighing, **relations)
+    with without_summaries():
+        model.fit(own, labels, **weighing, **relations)
     if isinstance(model, Classifier) and target.positive is not None:
         model.set_positive_class(target.labels[target.positive])
     model.set_params(**{name: None for name in lent if name.endswith("n_jobs")})

@@ -17,6 +17,7 @@ from haogua.distributed.sharding import Sharded
 from haogua.errors import InputError
 from haogua.estimators.base import Classifier, Distributable, Learned, Training, count_classes
 from haogua.estimators.parameters import Allowed, real, whole
+from haogua.estimators.summaries import grown_summary_for
 from haogua.explain.naive_bayes import explain_bayes, explain_product
 from haogua.tables.alignment import refuse_other_orders
 from haogua.tables.encoding import Encoded
@@ -106,7 +107,11 @@ class NaiveBayes(Classifier[Bayes], Distributable[Bayes]):
         elif not weights.any():
             raise InputError("table.zero_weights")
         target = target.with_default_positive(tallies.classes)
-        return self._keep(Learned(table.schema, target, self._model_of(tallies, target)))
+        self._keep(Learned(table.schema, target, self._model_of(tallies, target)))
+        if known is None:
+            return self._summarise(X, table.take(weights > 0))
+        self.learned_ = replace(self.learned_, summary=grown_summary_for(self, known.summary, table.take(weights > 0)))
+        return self
 
     def predict(self, X: Any) -> NDArray[Any]:
         """The most probable class of each row or, given `costs`, the decision of least expected cost."""
@@ -144,7 +149,7 @@ class NaiveBayes(Classifier[Bayes], Distributable[Bayes]):
         old, new = known.schema, self._encode_to_fit(X).with_date_style(self._date_style).schema
         by_name = dict(zip(new.names if old.named and new.named else old.names, new.columns, strict=False))
         grown = Schema(tuple(_grown(column, by_name.get(column.name, column)) for column in old.columns), old.named)
-        table: Encoded = clone(self)._keep(replace(known, schema=grown))._encode(X)
+        table: Encoded = clone(self)._keep(replace(known, schema=grown, summary=None))._encode(X)
         return table
 
     def _check_state(self, learned: Learned[Bayes]) -> None:

@@ -17,12 +17,15 @@ from haogua.estimators.distance import METRIC_PARAMETERS, check_arguments, depen
 from haogua.estimators.parameters import FLAG, Allowed, one_of, threads_of, whole
 from haogua.explain.neighbors import explain_ballot, explain_voters
 from haogua.tables.encoding import Encoded
+from haogua.tables.summary.making import spread_rows
 
+_MOST_HELD_OUT = 1000
 _CELLS_A_BLOCK = 20_000_000
 
 
 class _KNeighbors(HoldsOutRows[Voters]):
     state_type = Voters
+    _answers_own_rows = False
     _allowed: ClassVar[dict[str, Allowed]] = {
         **METRIC_PARAMETERS,
         "n_neighbors": whole(1) | one_of("cv"),
@@ -119,6 +122,14 @@ class _KNeighbors(HoldsOutRows[Voters]):
         voters = learned.state
         voters.check(learned.schema.level_counts, count_classes(learned))
         require(len(voters.y) * len(voters.space.design) - voters.values.size <= MOST_ADDED_CELLS, "size of the design")
+
+    def _held_out_answers(self) -> Floats | None:
+        voters = self._learned.state
+        if not (count := min(len(voters.y) // 5, _MOST_HELD_OUT)):
+            return None
+        out = spread_rows(len(voters.y), count)
+        kept: dict[str, Any] = {name: np.delete(getattr(voters, name), out, 0) for name in ("values", "y", "weights")}
+        return vote(replace(voters, **kept), voters.values[out], threads_of(self.n_jobs))
 
     def _vote(self, table: Encoded) -> Floats:
         voters, n_threads = self._learned.state, threads_of(self.n_jobs)

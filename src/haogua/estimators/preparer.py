@@ -14,6 +14,7 @@ from haogua.algorithms.arrays import Floats, Integers, require
 from haogua.algorithms.threads import blocks
 from haogua.errors import InputError
 from haogua.estimators.base import Estimator, Learned, State
+from haogua.estimators.summaries import keeps_summary, prepared_summary, warn_of_mismatches
 from haogua.phrases import Phrase
 from haogua.tables.alignment import refuse_other_orders
 from haogua.tables.cells import Cells
@@ -98,11 +99,14 @@ class Preparer(TransformerMixin, Estimator[State]):  # type: ignore[misc]
         weights = as_row_counts(row_weights(sample_weight, source.n_rows))
         target, classes = self._classes_in(y, source.n_rows) if self._needs_classes() else (None, np.empty(0))
         sample = Sample(table.schema, source, table.positions, weights, chosen, target, classes.astype(np.int64))
-        return self._keep(Learned(table.schema, target, self._learn(sample)))
+        state = self._learn(sample)
+        summary = prepared_summary(table, weights > 0) if keeps_summary(X) else None
+        return self._keep(Learned(table.schema, target, state, summary))
 
     def transform(self, X: Any) -> Any:
         """The training table's columns, prepared, as a table of the same library as `X`."""
         table = self._match(X := _as_table(X))
+        warn_of_mismatches(self, table)
         return self._rebuilt(X, table, self._changed(table), self._added(table))
 
     def get_feature_names_out(self, input_features: Any = None) -> NDArray[np.object_]:

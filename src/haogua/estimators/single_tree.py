@@ -122,7 +122,7 @@ class SingleTreeModel(TreeModel[SingleTree]):
                 raise InputError("tree.unused_validation", pruning=repr(self.pruning))
             refuse_other_orders(X_val=X_val, y_val=y_val, sample_weight_val=sample_weight_val)
             validation = self._labelled_rows(schema, target, X_val, y_val, sample_weight_val)
-        return self._keep(Learned(schema, target, self._learn(training, validation, _declared_classes(y, target))))
+        return self._keep_for(X, training, self._learn(training, validation, _declared_classes(y, target)))
 
     def explain(self, X: Any = None, y: Any = None, sample_weight: Any = None, *, node: int | None = None) -> Working:
         """Show the tree, its rules, why each of its first splits won, and how it was pruned.

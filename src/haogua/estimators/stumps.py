@@ -1,8 +1,7 @@
 """AdaBoost's usual members, made without the work that `fit` would repeat in every round."""
 
-from typing import Any
-
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 

@@ -40,6 +40,19 @@ class ColumnsApart:
         return block
 
 
+Lean: TypeAlias = NDArray[np.floating[Any]] | ColumnsApart
+
+
+def rows_at(table: Lean, rows: NDArray[np.int64]) -> NDArray[np.floating[Any]]:
+    """A copy of some rows, and of no others."""
+    if isinstance(table, np.ndarray):
+        return table[rows]
+    block, places = np.empty((len(rows), len(table.columns)), table.dtype, order="F"), pl.Series(rows)
+    for own, column in zip(block.T, table.columns, strict=True):
+        own[:] = column[rows] if isinstance(column, np.ndarray) else column.gather(places).to_numpy()
+    return block
+
+
 def _rows_of(column: Stored, rows: slice) -> NDArray[Any]:
     if isinstance(column, np.ndarray):
         return column[rows]

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from haogua.errors import HaoguaWarning, InputError, warn
 from haogua.phrases import Phrase
-from haogua.tables.apart import ColumnsApart, Stored
+from haogua.tables.apart import ColumnsApart, Lean, Stored, rows_at
 from haogua.tables.cells import Cells, Coded, Plain, as_coded, as_plain, cells_of, is_blank, iso_moment
 from haogua.tables.date_features import (
     DateStyle,
@@ -44,7 +44,7 @@ class Encoded:
     """Rows by the schema's features: numbers, the codes of levels, and NaN for a missing cell."""
 
     schema: Schema
-    lean: NDArray[np.floating[Any]] | ColumnsApart
+    lean: Lean
     """The same as `values`, for those who read a column or a block of rows at a time. It is no copy of a frame."""
     groups: NDArray[np.int64] | None = field(default=None, kw_only=True)
     times: Numbers | None = field(default=None, kw_only=True)
@@ -57,6 +57,22 @@ class Encoded:
     @property
     def n_rows(self) -> int:
         return len(self.lean)
+
+    @property
+    def cells(self) -> Lean:
+        """The same as `first_features`, but no copy of a frame."""
+        schema, lean = self.schema, self.lean
+        if len(schema.features) == len(schema.columns) and not schema.has_date_features:
+            return lean
+        columns: list[Stored] = [
+            lean[:, first] if column.date_features is None else contract(column, self._features_from(first, column))
+            for column, first in zip(schema.columns, schema.first_positions, strict=True)
+        ]
+        return ColumnsApart(columns, self.n_rows, np.float64)
+
+    def sample(self, rows: NDArray[np.int64]) -> "Encoded":
+        """A few rows, without the copy of a whole frame that `take` makes."""
+        return Encoded(self.schema, rows_at(self.lean, rows))
 
     def take(self, rows: NDArray[Any]) -> "Encoded":
         """Some rows, by position or by mask."""
@@ -93,6 +109,9 @@ class Encoded:
         for column, own in zip(schema.columns, self._by_column(), strict=True):
             features += list(own.T) if column.date_features is None else expand(column, own[:, 0])
         return Encoded(schema, np.array(features, np.float64).T, groups=self.groups, times=self.times)
+
+    def _features_from(self, first: int, column: Column) -> NDArray[Any]:
+        return self.values[:, first : first + len(column.parts)]
 
     def _by_column(self) -> list[NDArray[Any]]:
         return np.split(self.values, self.schema.first_positions[1:], axis=1)

@@ -17,6 +17,7 @@ from haogua.distributed.tasks import spreading
 from haogua.errors import quietly
 from haogua.explain.audience import audience
 from haogua.phrases import Phrase
+from haogua.tables.summary.record import without_summaries
 from haogua.tables.target import encode_classes
 from haogua.tables.times import order_of, present
 from haogua.validation.baselines import best_forecast
@@ -127,7 +128,9 @@ def fit_outside(estimator: Any, X: pl.DataFrame, y: pl.Series, plan: FoldPlan, t
     one_class = is_classifier(estimator) and np.ptp(_answers(y, classify=True).truth[training]) == 0
     model = DummyClassifier() if one_class else clone(estimator)
     groups, times = plan.groups[training], None if plan.time is None else plan.time[training]
-    return model.fit(X[training], y[training], **fit_arguments(model, groups if plan.teaches_groups else None, times))
+    arguments = fit_arguments(model, groups if plan.teaches_groups else None, times)
+    with without_summaries():
+        return model.fit(X[training], y[training], **arguments)
 
 
 def plan_for(estimator: Any, plan: FoldPlan, y: pl.Series) -> FoldPlan:

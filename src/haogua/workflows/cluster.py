@@ -1,6 +1,6 @@
 """`cluster`: a table's rows in groups, each described in the table's own words, and whether the groups are real."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,6 +10,7 @@ from haogua.algorithms.cluster.tendency import FEWEST_ROWS, has_clusters, one_st
 from haogua.algorithms.projection.principal import principal_components
 from haogua.errors import InputError
 from haogua.estimators.points import points_of
+from haogua.estimators.summaries import summary_for
 from haogua.explain.cluster_traits import traits
 from haogua.phrases import Phrase
 from haogua.tables.reading.record import ReadOptions
@@ -72,6 +73,7 @@ def cluster_table(
     (model,) = build_methods({request.method: CLUSTERERS[request.method]}, request, defaults).values()
     on_stage(Phrase(f"cluster.{request.method}"), 0, 2)
     model.fit(table).reading_ = read.loaded.reading
+    model.learned_ = replace(model.learned_, summary=summary_for(model, table))
 
     on_stage(Phrase("command.reporting"), 1, 2)
     labels, design = model.labels_, model.learned_.state.design

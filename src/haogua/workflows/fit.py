@@ -203,6 +203,7 @@ def fit_table(
     model = as_reported(model, positive)
     model.reading_ = read.reading
     options = replace(_for_recipe(options, recipe), target=None if read.has_target.all() else recipe.target)
+    scored.lend_answers(model)
     return FitResult(recipe, Path(path).name, options, read._replace(X=X), found.blocks, model, scored)
 
 

@@ -129,6 +129,7 @@ def fit_shards(
     inspector = Inspector(model, X, y, recipe.seed, n_folds=1)
     inspector.look(trial, *validation.plan.splits[0], validation.outcomes)
     scored = Scored(validation, inspector.finish(validation.evaluation.assessment, validation.plan.groups), **others)
+    scored.lend_answers(model)
     sampled = Sampled(len(files), frames.n_rows, n_labelled, rows)
     return FitResult(recipe, name, options, labelled, found.blocks, model, scored, sampled)
 

@@ -19,7 +19,10 @@ from haogua.tables.pieces import Readable, pieces_like
 from haogua.tables.places import counted_from
 from haogua.tables.reading.read import LoadedTable
 from haogua.tables.reading.record import ReadOptions
+from haogua.tables.summary.mismatches import Mismatch
+from haogua.tables.summary.record import without_summaries
 from haogua.tables.writing import Output
+from haogua.workflows.next_file import next_file, refuse_or_note
 from haogua.workflows.pipeline import steps_of
 from haogua.workflows.predict import beside_input, prediction_columns
 
@@ -28,11 +31,13 @@ _MOST_UNSEEN_NAMED = 100
 
 
 class Question(NamedTuple):
-    """What is asked of each row. `reasons_in` is the language of its reasons, if they are wanted."""
+    """What is asked of each row. `force` is the user's word to answer a table that is unlike the training table."""
 
     level: float | None = None
-    reasons_in: Language | None = None
+    lang: Language = "en"
+    wants_reasons: bool = False
     keeps_types: bool = False
+    force: bool = False
 
 
 class _Answered(NamedTuple):
@@ -40,6 +45,7 @@ class _Answered(NamedTuple):
     answers: pl.DataFrame
     notes: list[Phrase]
     unseen: Counter[tuple[str, str]]
+    mismatches: list[Mismatch]
 
 
 def predictions(
@@ -50,11 +56,13 @@ def predictions(
     if not (first := list(islice(pieces, 2))):
         raise InputError("reading.no_rows")
     is_whole, unseen, names = len(first) == 1, Counter[tuple[str, str]](), list[str]()
+    mismatches: dict[tuple[int, bool], Mismatch] = {}
+    n_rows = n_warned = 0
 
     def answer(piece: Readable) -> _Answered:
         loaded = piece.read()
         with counted_from(piece.first_row):
-            return _answered(model, loaded, question, counts_unseen=not is_whole)
+            return _answered(model, loaded, question, is_whole=is_whole)
 
     with spreading(answer) as spread:
         results = map(answer, first) if is_whole else chain.from_iterable(map(spread, _waves(chain(first, pieces))))
@@ -65,10 +73,29 @@ def predictions(
             if odd := set(names) ^ set(own.cells.typed.columns):
                 raise InputError("distributed.other_columns", columns=sorted(odd))
             unseen += own.unseen
+            refuse_or_note([each for each in own.mismatches if is_whole or not each.is_empty], force=question.force)
+            mismatches = _so_far(mismatches, own.mismatches, is_first=not n_rows)
+            n_rows += own.answers.height
+            n_warned += own.answers["warning"].count() if "warning" in own.answers.columns else 0
             in_order = (pl.DataFrame([cells.get_column(name) for name in names]) for cells in own.cells)
             yield Output(*(beside_input(cells, own.answers) for cells in in_order))
+    for note in refuse_or_note(list(mismatches.values()), force=question.force):
+        on_note(note)
+    if n_warned and not mismatches:
+        on_note(Phrase("drift.rows_warned", count=n_warned, rows=n_rows, column="warning"))
     if unseen:
         on_note(Phrase("table.unseen_levels", columns=_unseen_phrases(unseen)))
+
+
+def _so_far(
+    known: dict[tuple[int, bool], Mismatch], found: list[Mismatch], *, is_first: bool
+) -> dict[tuple[int, bool], Mismatch]:
+    """A column is in another unit if it is so in any piece, and empty only if it is so in all."""
+    new = {(each.position, each.is_empty): each for each in found}
+    together = new | known | {key: each for key, each in new.items() if each.is_empty and each.is_plain}
+    return {
+        key: each for key, each in together.items() if not each.is_empty or (key in new and (is_first or key in known))
+    }
 
 
 def _waves(pieces: Iterator[Readable]) -> Iterator[list[Readable]]:
@@ -78,18 +105,21 @@ def _waves(pieces: Iterator[Readable]) -> Iterator[list[Readable]]:
         yield wave
 
 
-def _answered(model: Any, piece: LoadedTable, question: Question, *, counts_unseen: bool) -> _Answered:
+def _answered(model: Any, piece: LoadedTable, question: Question, *, is_whole: bool) -> _Answered:
     notes = list(piece.notes)
-    with quietly() if counts_unseen else nullcontext():  # or each piece would tell of its own
+    # Or each piece would tell of its own unseen levels, and each step of the columns that are checked below.
+    with nullcontext() if is_whole else quietly(), without_summaries():
         answers = prediction_columns(model, piece.frame, question.level)
-        if question.reasons_in:
+        if question.wants_reasons:
             from haogua.workflows.reasons import reason_columns
 
-            reasons, meaning = reason_columns(model, piece.frame, question.reasons_in)
+            reasons, meaning = reason_columns(model, piece.frame, question.lang)
             answers, notes = answers.hstack(reasons), [*notes, meaning]
+    if file := next_file(model, piece.frame, piece.reading):
+        answers = answers.hstack([file.warnings(question.lang, is_whole=is_whole)])
     cells = Output(piece.own_cells(as_text=not question.keeps_types), piece.cells)
-    unseen = _count_unseen(model, piece.frame) if counts_unseen else Counter()
-    return _Answered(cells, piece.lined_up(answers), notes, unseen)
+    unseen = Counter[tuple[str, str]]() if is_whole else _count_unseen(model, piece.frame)
+    return _Answered(cells, piece.lined_up(answers), notes, unseen, file.mismatches if file else [])
 
 
 def _count_unseen(model: Any, frame: pl.DataFrame) -> Counter[tuple[str, str]]:

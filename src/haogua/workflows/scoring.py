@@ -9,12 +9,15 @@ import polars as pl
 from sklearn.base import is_classifier
 
 from haogua.errors import InputError
+from haogua.estimators.summaries import keep_held_out_answers
 from haogua.explain.inspected import Inspection
 from haogua.tables.structure import RowStructure, find_recurring_column
+from haogua.validation.answers import answers_in
 from haogua.validation.comparison import is_clearly_harder
 from haogua.validation.cross_validation import CrossValidation, cross_validate, plan_for
 from haogua.validation.folds import FoldPlan, Positions, plan_folds
 from haogua.workflows.inspection import Inspector
+from haogua.workflows.pipeline import steps_of
 
 
 class Plans(NamedTuple):
@@ -39,6 +42,10 @@ class Scored:
     """If it was not."""
     unseen_levels: CrossValidation | None = None
     """With the levels of one many-level column held out, if that was clearly worse."""
+
+    def lend_answers(self, model: Any) -> None:
+        """Let the final model keep how the held-out answers were spread, for `drift`."""
+        keep_held_out_answers(steps_of(model)[-1], answers_in((self.shuffled or self.validation).outcomes))
 
 
 @dataclass(frozen=True)

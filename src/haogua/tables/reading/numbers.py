@@ -11,7 +11,7 @@ CODE = r"^(?:0[0-9]+|-?[0-9]{16,}[Xx]?|\+[0-9]{10,})$"
 _NARROW = dict(
     zip("０１２３４５６７８９．，％＋－（）￥＄−–’\u00a0\u2009\u202f\u3000", "0123456789.,%+-()¥$--'    ", strict=True)
 )
-_POWERS = {"%": -2, "‰": -3, "千": 3, "万": 4, "萬": 4, "百万": 6, "千万": 7, "亿": 8, "億": 8, "万亿": 12}
+POWERS = {"%": -2, "‰": -3, "千": 3, "万": 4, "萬": 4, "百万": 6, "千万": 7, "亿": 8, "億": 8, "万亿": 12}
 _CURRENCY = r"(?:US|HK|NT|[ACR])?\p{Sc}|RMB|CNY|USD|EUR|GBP"
 _MEASURES = (
     "mg g kg lb lbs oz mm cm m km ft ml mL L m² m2 ㎡ ms min h kW kWh km/h mph ° °C °F ℃ "
@@ -24,13 +24,13 @@ _UNIT = f"{_CURRENCY}|{'|'.join(_MEASURES.split())}"
 _NUMBER = (
     rf"^(?P<lead>[(+-]?) ?(?P<currency>{_CURRENCY})? ?(?P<inner>[(+-]?)"
     r"(?P<digits>[.,]?[0-9](?:[0-9.,' ]*[0-9])?\.?)"
-    rf"(?:[eE](?P<exponent>[+-]?[0-9]{{1,3}})| ?(?P<scale>{'|'.join(_POWERS)}))??"
+    rf"(?:[eE](?P<exponent>[+-]?[0-9]{{1,3}})| ?(?P<scale>{'|'.join(POWERS)}))??"
     rf" ?(?P<unit>(?:{_UNIT})(?:/(?:{_UNIT}|平|月|年|晚))?)?(?P<trail>[)-]?)$"
 )
 # A spreadsheet's accounting format shows zero as a dash beside the currency.
 _ACCOUNTING_ZERO = rf"^(?:({_CURRENCY}) *-|- *({_CURRENCY}))$"
 _AFTER = r"\p{Han}[\p{Han}/]*| ?[a-z][a-z /²]*| \pL+"
-_WORDED = rf"^(\p{{Han}}{{0,6}}[:：]?)-?[0-9][0-9.,]*({'|'.join(_POWERS)})?({_AFTER})?$"
+_WORDED = rf"^(\p{{Han}}{{0,6}}[:：]?)-?[0-9][0-9.,]*({'|'.join(POWERS)})?({_AFTER})?$"
 _NOT_A_QUANTITY = re.compile(r"^第|[号號班组室路级区期栋楼月日]$|…(?:st|nd|rd|th)?$")
 _FEWEST_WORDED = 10
 _SIGNS = {"": "", "+": "", "-": "-", "()": "-"}
@@ -70,7 +70,7 @@ def parse_numbers(values: pl.Series, wording: str | None = None) -> Numbers:
     parts = parts.with_columns(
         sign=pl.concat_str("lead", "inner", "trail").replace_strict(_SIGNS, default=None, return_dtype=pl.String),
         # Scaling in the text makes 1.1万 exactly 11000, which 1.1 * 10000 is not.
-        exponent=pl.coalesce("exponent", scale.replace_strict(_POWERS, default=None).cast(pl.String)),
+        exponent=pl.coalesce("exponent", scale.replace_strict(POWERS, default=None).cast(pl.String)),
         unit=pl.coalesce(pl.when(scale.is_in(["%", "‰"])).then(scale), "currency", "unit").replace(_SAME_UNIT),
         infinity=pl.when(narrow.str.contains(r"(?i)^[+-]?inf(?:inity)?$")).then(narrow),
     )

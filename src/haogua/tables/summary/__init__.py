@@ -1,0 +1,1 @@
+"""What a model remembers of its training columns, and how another table differs from that."""

@@ -1,0 +1,114 @@
+"""The bins of each column and the rows in them: deciles of a number, or the commonest levels of a category."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from haogua.tables.encoding import Numbers
+
+UNSEEN = -1
+"""The code of a level that the training table lacked."""
+NEW, BLANK = -2, -1
+"""Where unseen levels and blanks are among a column's counts."""
+MEDIAN = 4
+"""Where it is among a number's edges."""
+
+_NUMBER_BINS = 10
+_MOST_LEVELS = 40
+_FEWEST_AMONG_MANY = 10
+_SINGLE_PRECISION = 1e-7
+
+
+@dataclass(frozen=True)
+class Histograms:
+    """A row for each column."""
+
+    edges: Numbers
+    """The values at which a number's bins end, or the codes of the levels that have bins. NaN fills the row."""
+    counts: Numbers
+    """One for each edge; then all other values, unseen levels, and blanks."""
+
+    def check(self, level_counts: NDArray[np.int64]) -> None:
+        """Raise ValueError unless a record that came from a file is sound."""
+        edges, counts = self.edges, self.counts
+        if edges.ndim != 2 or len(edges) != len(level_counts) or not 1 <= edges.shape[1] <= _MOST_LEVELS:
+            raise ValueError("shape of the bins")
+        if counts.shape != (len(edges), edges.shape[1] + 3) or not ((counts >= 0) & (counts < 2**62)).all():
+            raise ValueError("counts")
+        if np.isinf(edges).any() or (edges[:, 1:] < np.fmax.accumulate(edges, axis=1)[:, :-1]).any():
+            raise ValueError("edges")
+        codes = np.nan_to_num(edges[level_counts > 0])
+        if ((codes < 0) | (codes >= level_counts[level_counts > 0, None]) | (codes % 1 != 0)).any():
+            raise ValueError("levels of the bins")
+        if (counts.sum(axis=1) < 1).any() or counts[:, : NEW - 1][np.isnan(edges)].any():
+            raise ValueError("counts")
+
+
+def histograms_of(cells: Numbers, level_counts: NDArray[np.int64]) -> Histograms:
+    """`cells` has a row for each column, in ascending order with the blanks last."""
+    categories = np.flatnonzero(level_counts)
+    common = [_common_levels(cells[column]) for column in categories]
+    edges = np.full((len(cells), max([_NUMBER_BINS - 1, *map(len, common)])), np.nan)
+    filled = cells.shape[1] - np.count_nonzero(np.isnan(cells), axis=1)
+    places = (filled[:, None] * np.arange(1, _NUMBER_BINS) - 1) // _NUMBER_BINS
+    edges[:, : _NUMBER_BINS - 1] = np.take_along_axis(cells, places, axis=1)
+    edges[categories] = np.nan
+    for column, codes in zip(categories, common, strict=True):
+        edges[column, : len(codes)] = codes
+    return Histograms(edges, count_in(edges, cells, level_counts))
+
+
+def count_in(edges: Numbers, cells: Numbers, level_counts: NDArray[np.int64]) -> Numbers:
+    """The `counts` of cells that are ordered as for `histograms_of`."""
+    counts = np.zeros((len(edges), edges.shape[1] + 3))
+    counts[:, BLANK] = np.count_nonzero(np.isnan(cells), axis=1)
+    up_to = np.array([own.searchsorted(ends, "right") for own, ends in zip(cells, _bin_ends(edges), strict=True)])
+    counts[:, : NEW - 1] = np.diff(up_to, axis=1, prepend=0)
+    for column in np.flatnonzero(level_counts):
+        own, codes = cells[column], edges[column]
+        counts[column, : NEW - 1] = own.searchsorted(codes, "right") - own.searchsorted(codes)
+        counts[column, NEW] = own.searchsorted(UNSEEN, "right")
+    counts[:, : NEW - 1][np.isnan(edges)] = 0
+    counts[:, NEW - 1] = cells.shape[1] - counts.sum(axis=1)
+    return counts
+
+
+def bins_of(edges: Numbers, cells: Numbers, *, has_levels: bool) -> NDArray[np.int64]:
+    """For one column, the place among its counts of each cell."""
+    rest = len(edges)
+    ends = (edges if has_levels else _bin_ends(edges[None])[0])[~np.isnan(edges)]
+    has_bin = np.isin(cells, ends) if has_levels else cells <= ends.max(initial=-np.inf)
+    bins = np.where(has_bin, ends.searchsorted(cells), rest)
+    return np.select([np.isnan(cells), has_levels & (cells == UNSEEN)], [rest + 2, rest + 1], bins).astype(np.int64)
+
+
+def in_order(rows: NDArray[Any]) -> Numbers:
+    """From rows by columns to what `histograms_of` takes."""
+    cells = np.array(rows.T, np.float64, order="C")
+    cells.sort(axis=1)
+    return cells
+
+
+def stops_short(edges: Numbers) -> NDArray[np.bool_]:
+    """Whether a bin ends just below its edge. A value that is several deciles thus gets the next bin to itself."""
+    repeats = np.zeros(edges.shape, bool)
+    repeats[..., :-1] = edges[..., :-1] == edges[..., 1:]
+    return repeats
+
+
+def _bin_ends(edges: Numbers) -> Numbers:
+    """A little off the edges, so that 0.1 is in the same bin in single and in double precision."""
+    with np.errstate(over="ignore"):
+        spread = np.fmax.reduce(edges, axis=1, keepdims=True) - edges[:, :1]
+        slack = np.fmin(np.abs(edges) * _SINGLE_PRECISION, np.where(spread > 0, spread / 1000, np.inf))
+        return np.where(stops_short(edges), np.nextafter(edges - slack, -np.inf), edges + slack)
+
+
+def _common_levels(codes: Numbers) -> NDArray[np.intp]:
+    counts = np.bincount(codes[codes >= 0].astype(np.intp))
+    # Among many rare levels, those that come first do so by chance, and would seem to fall in every other table.
+    fewest = 2 if np.count_nonzero(counts) <= _MOST_LEVELS else _FEWEST_AMONG_MANY
+    commonest = np.argsort(-counts, kind="stable")[:_MOST_LEVELS]
+    return np.sort(commonest[counts[commonest] >= fewest])

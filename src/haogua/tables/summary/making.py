@@ -1,0 +1,195 @@
+"""Making a summary, from one quick pass over the table and a sample of its rows, and adding more rows to one."""
+
+from dataclasses import replace
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from haogua.tables.apart import ColumnsApart, Lean, rows_at
+from haogua.tables.encoding import Numbers
+from haogua.tables.schema import Schema
+from haogua.tables.summary.histograms import NEW, Histograms, count_in, histograms_of, in_order
+from haogua.tables.summary.record import AnswerKind, Answers, Summary, column_level_counts
+
+_SAMPLED_CELLS, _FEWEST_SAMPLED, _MOST_SAMPLED = 50_000, 500, 5000
+_CELLS_A_LINE, _LINES_A_BLOCK = 1024, 64
+_FEWEST_SIZES = 5
+_SMALL_SHARE = 0.005
+_STRETCHES, _ROWS_A_STRETCH = 4, 3
+
+
+class Scan(NamedTuple):
+    """What must come from every row, since a sample would make rare values look new."""
+
+    ranges: Numbers
+    level_rows: list[NDArray[np.intp]]
+    """For each category, the rows with each level."""
+
+    def merged(self, other: "Scan") -> "Scan":
+        level_rows = [own + more for own, more in zip(self.level_rows, other.level_rows, strict=True)]
+        return Scan(_wider(self.ranges, other.ranges), level_rows)
+
+
+def scan(schema: Schema, cells: Lean) -> Scan:
+    level_rows = [
+        np.bincount(np.fmax(cells[:, position] + 1, 0).astype(np.intp), minlength=len(column.levels) + 1)[1:]
+        for position, column in enumerate(schema.columns)
+        if column.levels
+    ]
+    return Scan(_ranges(cells), level_rows)
+
+
+@lru_cache(maxsize=16)
+def spread_rows(n_rows: int, most: int) -> NDArray[np.int64]:
+    """One row from each of `most` equal stretches, at a random place in it so as not to keep step with a cycle."""
+    if n_rows <= most:
+        return np.arange(n_rows)
+    starts = np.arange(most + 1) * n_rows // most
+    return np.random.default_rng(0).integers(starts[:-1], starts[1:])
+
+
+def sampled_rows(n_rows: int, n_columns: int) -> NDArray[np.int64]:
+    return spread_rows(n_rows, min(max(_SAMPLED_CELLS // n_columns, _FEWEST_SAMPLED), _MOST_SAMPLED))
+
+
+def summarise(schema: Schema, cells: Lean) -> Summary:
+    return summary_from(schema, len(cells), scan(schema, cells), rows_at(cells, sampled_rows(*cells.shape)))
+
+
+def summary_from(schema: Schema, n_rows: int, scanned: Scan, sample: NDArray[Any]) -> Summary:
+    """`sample` is the cells of the `sampled_rows`."""
+    cells = in_order(sample)
+    bins = histograms_of(cells, column_level_counts(schema))
+    single_levels = np.zeros(len(cells), np.int64)
+    single_levels[[bool(column.levels) for column in schema.columns]] = [
+        np.count_nonzero(rows == 1) for rows in scanned.level_rows
+    ]
+    return Summary(
+        n_rows,
+        len(sample),
+        Histograms(bins.edges, bins.counts * (n_rows / len(sample))),
+        scanned.ranges,
+        _sizes(cells),
+        np.asarray(~(np.floor(cells) < cells).any(axis=1)),
+        _trends(sample),
+        single_levels,
+    )
+
+
+def with_more_rows(summary: Summary, schema: Schema, cells: Lean) -> Summary:
+    """A column keeps the bins that its first values gave it, since those values are gone."""
+    new, level_counts = summarise(schema, cells), column_level_counts(schema)
+    width = max(summary.bins.edges.shape[1], new.bins.edges.shape[1])
+    bins = _widened(summary.bins, width)
+    was_blank = np.isnan(summary.ranges[:, :1])
+    edges = np.where(was_blank, _widened(new.bins, width).edges, bins.edges)
+    for column in np.flatnonzero(level_counts):
+        if not bins.counts[column, NEW - 1]:  # no earlier row is among the others, so later levels can have bins
+            levels = np.union1d(edges[column], new.bins.edges[column])[:width]
+            known = np.count_nonzero(~np.isnan(bins.edges[column]))
+            if np.array_equal(levels[:known], bins.edges[column, :known]):
+                edges[column, : len(levels)] = levels
+    sample = in_order(rows_at(cells, sampled_rows(*cells.shape)))
+    n_rows = summary.n_rows + new.n_rows
+    typical = summary.sizes[:, 1] ** (summary.n_rows / n_rows) * new.sizes[:, 1] ** (new.n_rows / n_rows)
+    typical = np.where(np.isnan(typical), np.fmin(summary.sizes[:, 1], new.sizes[:, 1]), typical)
+    goes_on = (new.ranges[:, 0] > summary.ranges[:, 1]) * 1 - (new.ranges[:, 1] < summary.ranges[:, 0])
+    return replace(
+        summary,
+        n_rows=n_rows,
+        n_sampled=summary.n_sampled + new.n_sampled,
+        bins=Histograms(edges, bins.counts + count_in(edges, sample, level_counts) * (new.n_rows / new.n_sampled)),
+        ranges=_wider(summary.ranges, new.ranges),
+        sizes=np.column_stack([np.fmin.reduce([summary.sizes[:, 0], new.sizes[:, 0], typical]), typical]),
+        are_whole=summary.are_whole & new.are_whole,
+        trends=np.where(new.trends, new.trends, goes_on),
+        single_levels=np.minimum(summary.single_levels, new.single_levels),
+        held_out_answers=None,
+    )
+
+
+def answer_cells(kind: AnswerKind, answers: Numbers, binned: int) -> Numbers:
+    """The one figure of each row that goes into bins."""
+    return np.asarray(answers.argmax(axis=1) if kind == "class" else answers[:, binned], np.float64)
+
+
+def answers_of(kind: AnswerKind, answers: Numbers, binned: int, edges: Numbers | None = None) -> Answers:
+    """`answers` has one column of numbers, or one for each class. They go into the given bins, or else their own."""
+    level_counts = np.array([answers.shape[1] if kind == "class" else 0])
+    cells = in_order(answer_cells(kind, answers, binned)[:, None])
+    if edges is None:
+        bins = histograms_of(cells, level_counts)
+    else:
+        bins = Histograms(edges, count_in(edges, cells, level_counts))
+    # Rounded, because the last digits of a model's answers may depend on the layout of its table.
+    means, deviations = (np.array([float(f"{x:.6g}") for x in own]) for own in (answers.mean(0), answers.std(0)))
+    return Answers(kind, bins, means, deviations, binned)
+
+
+def class_sizes(sizes: Numbers) -> Answers:
+    """The same from the number of rows in each class."""
+    shares, codes = sizes / sizes.sum(), np.arange(len(sizes), dtype=np.float64)
+    bins = Histograms(codes[None], np.r_[sizes, 0, 0, 0][None])
+    return Answers("class", bins, shares, np.sqrt(shares * (1 - shares)))
+
+
+def with_more_answers(known: Answers, answers: Numbers) -> Answers:
+    new = answers_of(known.kind, answers, known.binned, known.bins.edges)
+    share = len(answers) / (len(answers) + known.bins.counts.sum())
+    gaps = new.means - known.means
+    variances = (1 - share) * known.deviations**2 + share * new.deviations**2 + share * (1 - share) * gaps**2
+    bins = Histograms(known.bins.edges, known.bins.counts + new.bins.counts)
+    return replace(known, bins=bins, means=known.means + share * gaps, deviations=np.sqrt(variances))
+
+
+def _widened(bins: Histograms, width: int) -> Histograms:
+    places = [bins.edges.shape[1]] * (width - bins.edges.shape[1])
+    return Histograms(np.insert(bins.edges, places, np.nan, axis=1), np.insert(bins.counts, places, 0, axis=1))
+
+
+def _wider(first: Numbers, second: Numbers) -> Numbers:
+    return np.column_stack([np.fmin(first[:, 0], second[:, 0]), np.fmax(first[:, 1], second[:, 1])])
+
+
+def _ranges(cells: Lean) -> Numbers:
+    n_rows, n_columns = cells.shape
+    if isinstance(cells, ColumnsApart):
+        columns = (cells[:, position] for position in range(n_columns))
+        return np.array([(np.fmin.reduce(own), np.fmax.reduce(own)) for own in columns], np.float64)
+    # NumPy is quick only along long lines, so short rows are laid end to end. Each block is read from memory once.
+    rows_a_line = max(1, _CELLS_A_LINE // n_columns)
+    in_lines = n_rows - n_rows % rows_a_line if cells.flags.c_contiguous else 0
+    lines = cells[:in_lines].reshape(-1, rows_a_line * n_columns)
+    low, high = np.full((2, lines.shape[1]), np.nan, cells.dtype)
+    for start in range(0, len(lines), _LINES_A_BLOCK):
+        block = lines[start : start + _LINES_A_BLOCK]
+        low, high = np.fmin(low, np.fmin.reduce(block)), np.fmax(high, np.fmax.reduce(block))
+    ends = [
+        extreme(extreme.reduce(own.reshape(-1, n_columns)), extreme.reduce(cells[in_lines:], initial=np.nan))
+        for extreme, own in ((np.fmin, low), (np.fmax, high))
+    ]
+    return np.column_stack(ends).astype(np.float64) + 0.0  # adding zero turns -0.0 into 0.0
+
+
+def _sizes(cells: Numbers) -> Numbers:
+    sizes = np.abs(cells)
+    sizes.sort(axis=1)
+    zeros = np.count_nonzero(sizes == 0, axis=1)[:, None]
+    others = np.count_nonzero(sizes > 0, axis=1)[:, None]
+    places = np.minimum(zeros + (others * [_SMALL_SHARE, 0.5]).astype(np.intp), sizes.shape[1] - 1)
+    return np.where(others >= _FEWEST_SIZES, np.take_along_axis(sizes, places, axis=1), np.nan)
+
+
+def _trends(sample: NDArray[Any]) -> NDArray[np.int64]:
+    """A column rises if the median of each quarter of the table is beyond all of the quarter two before it."""
+    if len(sample) < _STRETCHES * _ROWS_A_STRETCH:
+        return np.zeros(sample.shape[1], np.int64)
+    length = min(len(sample) // _STRETCHES, 25)
+    rows = np.arange(_STRETCHES * length) * len(sample) // (_STRETCHES * length)
+    quarters = np.sort(sample[rows].reshape(_STRETCHES, length, -1), axis=1)
+    medians = quarters[:, length // 2]
+    rises = (medians[2:] > np.fmax.reduce(quarters[:2], axis=1)).all(axis=0) & (medians[3] > medians[2])
+    falls = (medians[2:] < quarters[:2, 0]).all(axis=0) & (medians[3] < medians[2])
+    return np.asarray(rises.astype(np.int64) - falls)

@@ -1,0 +1,123 @@
+"""Columns that can't mean what they meant in training: those in another unit, and those that are wholly empty.
+
+A table of one segment, or of a later time, may lie anywhere in the training range or a little beyond it. So a column is
+in another unit only if it is far from the usual size and also outside nearly all that was seen.
+"""
+
+from collections.abc import Iterable, Mapping
+from typing import NamedTuple
+
+import numpy as np
+
+from haogua.phrases import Phrase
+from haogua.tables.apart import Lean, rows_at
+from haogua.tables.encoding import Numbers
+from haogua.tables.matched import Matched
+from haogua.tables.reading.numbers import POWERS
+from haogua.tables.reading.record import ColumnReading, Reading
+from haogua.tables.summary.cells import column_cells, range_text
+from haogua.tables.summary.histograms import MEDIAN
+from haogua.tables.summary.making import spread_rows
+from haogua.tables.summary.record import Summary
+
+FEWEST_CELLS = 3
+"""Fewer are odd rows, and tell nothing about their column."""
+
+_TIMES_THE_USUAL = 30
+_TIMES_THE_LARGEST = 2
+_TIMES_FAR_BEYOND = 10
+_BY_CHANCE = 1e-4
+_SELDOM_BLANK, _MOSTLY_BLANK = 0.01, 0.5
+_GLANCED_ROWS = 32
+
+
+class Mismatch(NamedTuple):
+    position: int
+    phrase: Phrase
+    is_empty: bool
+    is_plain: bool = True
+    """False for an empty column that a table of one segment could have."""
+
+
+def suspects(summary: Summary, cells: Lean) -> list[int]:
+    """From a few rows, the columns that are worth reading in full. An unseen level may be a blank here."""
+    sizes = np.abs(rows_at(cells, spread_rows(len(cells), _GLANCED_ROWS)))
+    is_odd = (sizes > summary.largest) | (sizes < summary.sizes[:, 1] / _TIMES_THE_USUAL)
+    is_filled = sizes > 0
+    odd, filled = (is_odd & is_filled).sum(axis=0), is_filled.sum(axis=0)
+    return np.flatnonzero((2 * odd > filled) | np.isnan(sizes).all(axis=0)).tolist()
+
+
+def find_mismatches(
+    summary: Summary, table: Matched, positions: Iterable[int], factors: Mapping[str, float] | None = None
+) -> list[Mismatch]:
+    """`factors` are those of `written_factors`, where the files are known."""
+    found = []
+    for position in positions:
+        column, (low, high) = table.schema.columns[position], summary.ranges[position]
+        if column.kind == "empty" or np.isnan(low):
+            continue
+        cells = column_cells(table, position)
+        values = cells[~np.isnan(cells)]
+        if not len(values):
+            found += _as_empty(summary, table, position)
+        elif column.kind in ("number", "duration") and not (column.origin or summary.are_periods[position]):
+            sizes = np.sort(np.abs(values[values != 0]))
+            factor = (factors or {}).get(column.name)
+            if _is_in_another_unit(summary, position, sizes) or (factor and _lacks(factor, summary, position, sizes)):
+                ranges = {"now": range_text(column, values.min(), values.max()), "then": range_text(column, low, high)}
+                found.append(Mismatch(position, Phrase("drift.other_unit", column=column.name, **ranges), False))
+    return found
+
+
+def written_factors(then: Reading | None, now: Reading) -> dict[str, float]:
+    """For columns that have lost or gained a word such as 万, or a percent sign: what would undo that."""
+    powers = {column.name: _power(column) for column in then.columns} if then else {}
+    pairs = {column.name: (powers[column.name], _power(column)) for column in now.columns if column.name in powers}
+    return {name: 10.0 ** (old - new) for name, (old, new) in pairs.items() if bool(old) != bool(new)}
+
+
+def _power(column: ColumnReading) -> int:
+    return POWERS.get(column.multiplier or column.unit or "", 0)
+
+
+def _as_empty(summary: Summary, table: Matched, position: int) -> list[Mismatch]:
+    column, share, n_rows = table.schema.columns[position], summary.blank_shares[position], table.source.n_rows
+    chance = (share * summary.n_sampled + 0.5) / (summary.n_sampled + 1)
+    if n_rows < FEWEST_CELLS or share >= _MOSTLY_BLANK or chance**n_rows > _BY_CHANCE:
+        return []
+    # Blanks often mark a segment, as with houses without a garage, but hardly one larger than it was in training.
+    is_plain = bool(share < _SELDOM_BLANK or n_rows > share * summary.n_rows)
+    fields = {"column": column.name, "share": float(1 - share)}
+    if column.levels or column.kind == "boolean":
+        return [Mismatch(position, Phrase("drift.empty_category", **fields), True, is_plain)]
+    then = range_text(column, *summary.ranges[position], in_full=summary.are_periods[position])
+    return [Mismatch(position, Phrase("drift.empty_numbers", then=then, **fields), True, is_plain)]
+
+
+@np.errstate(over="ignore")
+def _is_in_another_unit(summary: Summary, position: int, sizes: Numbers) -> bool:
+    (small, usual), largest, count = summary.sizes[position], summary.largest[position], len(sizes)
+    if count < FEWEST_CELLS or np.isnan(usual):
+        return False
+    lower, median, upper = sizes[(count - 1) // 4], sizes[count // 2], sizes[-1 - (count - 1) // 4]
+    if summary.trends[position]:  # it would go on from where it stopped
+        return bool(sizes[0] > _TIMES_FAR_BEYOND * largest or sizes[-1] * _TIMES_THE_USUAL**2 < small)
+    if median > _TIMES_THE_USUAL * usual:
+        # A column of mostly zeros has shown few of its sizes.
+        times = _TIMES_THE_LARGEST if summary.bins.edges[position, MEDIAN] else _TIMES_FAR_BEYOND
+        return bool(lower > largest and median > times * largest)
+    has_new_fractions = summary.are_whole[position] and np.count_nonzero(sizes % 1) > count / 2
+    return bool(median * _TIMES_THE_USUAL < usual and (upper < small or has_new_fractions))
+
+
+@np.errstate(over="ignore")
+def _lacks(factor: float, summary: Summary, position: int, sizes: Numbers) -> bool:
+    """Whether the numbers are unusual as they are, and would be usual with the factor. Even one cell can tell."""
+    (small, usual), largest = summary.sizes[position], summary.largest[position]
+    if not len(sizes):
+        return False
+    median = sizes[len(sizes) // 2]
+    is_nearer = abs(np.log(median * factor / usual)) < abs(np.log(median / usual))
+    fits = small / _TIMES_THE_LARGEST <= median * factor <= largest * _TIMES_THE_LARGEST
+    return bool(is_nearer and (fits or not small / _TIMES_FAR_BEYOND <= median <= largest * _TIMES_FAR_BEYOND))
