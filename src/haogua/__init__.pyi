@@ -75,6 +75,7 @@ from .validation.evaluation import evaluate as evaluate
 from .workflows.aggregate import aggregate as aggregate
 from .workflows.clean import clean as clean
 from .workflows.describe import describe as describe
+from .workflows.drift import drift as drift
 from .workflows.evaluate_clusters import evaluate_clusters as evaluate_clusters
 from .workflows.information import conditional_entropy as conditional_entropy
 from .workflows.information import entropy as entropy

@@ -50,7 +50,7 @@ def test_the_language_follows_the_locale_unless_given(haogua, monkeypatch):
 @pytest.mark.parametrize(
     ("line", "message"),
     [
-        ("fti", 'Did you mean "fit"?'),
+        ("fti", 'Did you mean "fit", "drift"?'),
         ("fit loan.csv", "--target is needed"),
         ("fit loan.csv --targt y", "Did you mean --target"),
         ("fit loan.csv --target", "--target needs a value"),

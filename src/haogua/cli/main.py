@@ -19,6 +19,7 @@ from haogua.cli.cluster import cluster
 from haogua.cli.console import Console
 from haogua.cli.course import course
 from haogua.cli.describe import describe
+from haogua.cli.drift import drift
 from haogua.cli.embed import embed
 from haogua.cli.evaluate import evaluate
 from haogua.cli.explain import explain
@@ -33,7 +34,7 @@ from haogua.cli.select import select
 from haogua.errors import HaoguaError, HaoguaWarning, warnings_to
 from haogua.phrases import Language, Phrase
 
-_COMMANDS = (fit, predict, evaluate, explain, describe, prepare, select, embed, cluster, course)
+_COMMANDS = (fit, predict, evaluate, drift, explain, describe, prepare, select, embed, cluster, course)
 _BAD_INPUT = 2
 _SECONDS_TO_END = 1
 _BROKEN_PIPE = 141

@@ -1,0 +1,28 @@
+"""`haogua drift`."""
+
+from haogua.cli.console import Console
+from haogua.cli.options import AsJson, ModelFile, Page
+from haogua.cli.workers import Tables
+from haogua.phrases import Phrase
+from haogua.tables.reading.record import ReadOptions
+from haogua.workflows.outputs import check_page
+
+
+def drift(
+    model_file: ModelFile,
+    table: Tables,
+    page: Page = None,
+    as_json: AsJson = False,
+    *,
+    console: Console,
+    options: ReadOptions,
+) -> None:
+    from haogua.storage.model_file import load
+    from haogua.tables.pieces import files_of
+    from haogua.workflows.drift import drift_in_file
+
+    check_page(page, inputs=[model_file, *files_of(table)])
+    with console.progress() as begin:
+        begin(Phrase("command.predicting"), 0, 1)
+        found = drift_in_file(load(model_file), table, options, console.note)
+    console.deliver(found, page, found.figures if as_json else None)
