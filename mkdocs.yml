@@ -61,6 +61,7 @@ nav:
       - Compare models: auto.md
       - Score a model: evaluation.md
       - Validate by group and time: validation.md
+      - Check the next file: next-file.md
       - Read the report: report.md
       - Read a working: working.md
       - Save a model: model-files.md

@@ -7,7 +7,6 @@ from haogua.tables.reading.read import read_table
 from haogua.tables.structure import RowStructure
 from haogua.workflows.describe import describe, findings
 
-
 UNRELATED = RowStructure()
 
 
