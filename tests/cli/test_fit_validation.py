@@ -104,3 +104,10 @@ def test_describe_points_the_columns_out(haogua, visits):
     visits.assign(date=pd.date_range("2020-01-01", periods=900)).to_csv("t.csv", index=False)
     said = haogua("describe t.csv --target y").out
     assert '"customer_id" says whom each row is about' in said and '"date" says when each row happened' in said
+
+
+def test_a_model_that_knows_only_the_weekday_is_not_called_better(fit, random):
+    days = pd.date_range("2023-01-02", periods=420)
+    rows = pd.DataFrame({"date": days, "noise": random.normal(size=420).round(2)})
+    figures = fit(rows.assign(y=(100 + 30 * (days.day_of_week >= 5) + random.normal(0, 5, 420)).round(1)), "--model ridge")
+    assert figures["validation"]["split"] == "forward" and figures["headline"]["standing"] != "better"

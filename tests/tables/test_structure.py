@@ -126,3 +126,14 @@ def test_other_dates_and_numbers_are_not(name, cells):
 
 def test_written_periods_are_ordered_by_their_numbers_and_not_their_letters():
     assert order_of(pl.Series(["2020年10月", "2020年9月", None, "2021年1月"]))[[0, 1, 3]].tolist() == [2, 1, 3]
+
+
+@pytest.mark.parametrize("name", ["family", "household", "child_num", "家庭"])
+def test_a_count_of_persons_is_not_a_group(independent, random, name):
+    sizes = pl.Series(name, random.geometric(0.3, ROWS))
+    assert sizes.n_unique() >= 10 and group_of(independent.with_columns(sizes), random.normal(size=ROWS)) is None
+
+
+def test_a_few_school_subjects_are_not_persons(independent, random):
+    subjects = pl.Series("subject", random.choice(list("abcdefghijkl"), ROWS))
+    assert group_of(independent.with_columns(subjects), random.normal(size=ROWS)) is None

@@ -40,6 +40,10 @@ def audience(group: pl.Series | None, time: pl.Series | None, *, has_duplicates:
 
 
 def shuffled_note(shuffled: Assessment, forward: Assessment, time: str) -> Note:
+    metric = "accuracy" if forward.classes else "mae"
+    gap = (shuffled.model.metrics[metric] or 0.0) - (forward.model.metrics[metric] or 0.0)
+    if not forward.comparison.beats_baseline and (gap <= 0 if forward.classes else gap >= 0):
+        return Note(Phrase("folds.shuffled_has_weak_baseline", time=time))
     return Note(Phrase("folds.shuffled_flatters", time=time, **_figures(shuffled, forward)))
 
 

@@ -39,6 +39,7 @@ _RECURRING = re.compile(
 _CODE = re.compile(r"\b(?:id|no|code|zip|zipcode|postcode|sku|store|shop)$|邮编|[号码]$")
 _FEWEST_NAMED_LEVELS, _FEWEST_PERSONS = 5, 10
 _FEW_ROWS_A_LEVEL, _MOST_ROWS_A_LEVEL = 10, 200
+_LARGEST_COUNT = 100
 _ALWAYS = 0.95
 
 
@@ -149,7 +150,13 @@ def find_group_column(table: Columns, sample: RowSample) -> int | None:
         if len(levels) < _FEWEST_NAMED_LEVELS or counts.max() == 1 or (levels != np.floor(levels)).any():
             continue
         others = sample.others_alike(groups := groups_of(cells))
-        if _PERSON_ID.search(words) or (_PERSON_ALONE.search(words) and len(levels) >= _FEWEST_PERSONS):
+        if not is_text and _is_a_count(levels, counts):
+            continue
+        # A few words under "subject" or "family" may as well be school subjects or families of plants.
+        are_persons = len(levels) >= (MANY_LEVELS if is_text else _FEWEST_PERSONS)
+        if _PERSON_ID.search(words) or (
+            _PERSON_ALONE.search(words) and (are_persons or _has_constants(column, groups, sample))
+        ):
             ranked.append((True, others, column))
         elif len(levels) >= MANY_LEVELS and others <= _MOST_ROWS_A_LEVEL and not _RECURRING.search(words):
             is_id = is_named and not words.endswith("name")
@@ -169,6 +176,11 @@ def many_level_columns(table: Columns, sample: RowSample) -> list[int]:
         if sample.codes(column).max() + 1 >= MANY_LEVELS
         and (_is_label(column, table) or _is_unnamed_code(column, table, sample))
     ]
+
+
+def _is_a_count(levels: NDArray[Any], counts: NDArray[Any]) -> bool:
+    """Small numbers of which a few are much the commonest, as the sizes of households under "family" are."""
+    return bool(levels[-1] < _LARGEST_COUNT and counts.max() > max(0.1 * counts.sum(), 2 * counts.mean()))
 
 
 def _is_unnamed_code(column: int, table: Columns, sample: RowSample) -> bool:

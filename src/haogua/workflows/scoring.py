@@ -11,6 +11,7 @@ from sklearn.base import is_classifier
 from haogua.errors import InputError
 from haogua.estimators.summaries import keep_held_out_answers
 from haogua.explain.inspected import Inspection
+from haogua.explain.scores import Forecast
 from haogua.tables.structure import RowStructure, find_recurring_column
 from haogua.validation.answers import answers_in
 from haogua.validation.comparison import is_clearly_harder
@@ -87,7 +88,7 @@ class Scorer:
         if plans.forward:
             second = Inspector(model, self.X, self.y, self.seed, len(plans.forward.splits))
             forward = self._validate(plans.forward, leaks=leaks, on_fit=on_fit, on_fold=second.look)
-            if is_clearly_worse(forward, validation):
+            if is_clearly_worse(forward, validation) or _forecast_does_as_well(forward, validation):
                 others["shuffled"], validation, inspector = validation, forward, second
             else:
                 others["forward"] = forward
@@ -136,3 +137,13 @@ def is_clearly_worse(stricter: CrossValidation, usual: CrossValidation) -> bool:
     return is_clearly_harder(
         stricter.outcomes, stricter.rows, usual.outcomes, usual.rows, latest, loses_lead=loses_lead
     )
+
+
+def _forecast_does_as_well(forward: CrossValidation, shuffled: CrossValidation) -> bool:
+    """Whether the model's lead over a constant is only the level of each period, which needs no model."""
+    later, before = forward.evaluation.assessment, shuffled.evaluation.assessment.comparison
+    if not before.beats_baseline or later.comparison.beats_baseline or later.forecast == Forecast("mean"):
+        return False
+    if before.interval is None or (score := later.baseline.metrics[before.metric]) is None:
+        return False
+    return bool(score >= before.interval[0] if later.classes else score <= before.interval[1])
