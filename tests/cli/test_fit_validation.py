@@ -109,5 +109,7 @@ def test_describe_points_the_columns_out(haogua, visits):
 def test_a_model_that_knows_only_the_weekday_is_not_called_better(fit, random):
     days = pd.date_range("2023-01-02", periods=420)
     rows = pd.DataFrame({"date": days, "noise": random.normal(size=420).round(2)})
-    figures = fit(rows.assign(y=(100 + 30 * (days.day_of_week >= 5) + random.normal(0, 5, 420)).round(1)), "--model ridge")
+    figures = fit(
+        rows.assign(y=(100 + 30 * (days.day_of_week >= 5) + random.normal(0, 5, 420)).round(1)), "--model ridge"
+    )
     assert figures["validation"]["split"] == "forward" and figures["headline"]["standing"] != "better"
