@@ -196,7 +196,12 @@ _REAL: list[tuple[str, str, str, dict[str, Any]]] = [
     ("time", "mosaicData/Births", "births", {"time": "date"}),
     ("time", "modeldata/Chicago", "ridership", {"time": "date"}),
     ("time", "modeldata/hotel_rates", "avg_price_per_room", {"time": "arrival_date", "most_rows": 6000}),
-    ("time", "mosaicData/Weather", "avg_humidity", {"time": "date", "drop": ("high_humidity", "low_humidity")}),
+    (
+        "time",
+        "mosaicData/Weather",
+        "avg_humidity",
+        {"time": "date", "drop": ("high_humidity", "low_humidity", "precip")},
+    ),
     ("both", "AER/PSID7682", "wage", {"group": "id", "time": "year"}),
     ("both", "wooldridge/wagepan", "lwage", {"group": "nr", "time": "year"}),
     ("both", "COUNT/rwm5yr", "outwork", {"group": "id", "time": "year"}),
