@@ -40,10 +40,11 @@ def test_quantile_loss_covers_its_share():
     assert np.mean(y[2000:] <= model.predict(X[2000:])) == pytest.approx(0.8, abs=0.06)
 
 
+@pytest.mark.parametrize("n_rows", [300, 1000])
 @pytest.mark.parametrize("loss", ["absolute_error", "huber"])
-def test_robust_losses_resist_outliers(loss):
-    X, y = make_friedman1(1000, random_state=0)
-    spoiled = np.where(np.arange(1000) % 25 == 0, 1e4, y)
+def test_robust_losses_resist_outliers(loss, n_rows):
+    X, y = make_friedman1(n_rows, random_state=0)
+    spoiled = np.where(np.arange(n_rows) % 25 == 0, 1e4, y)
     assert hg.GradientBoostingRegressor(loss=loss, random_state=0).fit(X, spoiled).score(X, y) > 0.85
 
 

@@ -65,6 +65,14 @@ def test_a_migrated_model_can_be_saved_again(path, tmp_path):
     assert_frame_equal(again, pl.read_parquet(path.with_suffix(".parquet")), rel_tol=1e-4, abs_tol=1e-6)
 
 
+@pytest.mark.parametrize("kind", ["boosting_classifier", "boosting_regressor", "auto_classifier"])
+def test_the_defaults_of_format_1_do_not_pass_for_given_parameters(kind):
+    model = hg.load(FOLDER / "format_1" / f"{kind}.haogua")
+    loaded, defaults = model.get_params(), type(model)().get_params()
+    names = defaults.keys() & {"validation_fraction", "tol", "beta"}
+    assert names and all(loaded[name] == defaults[name] for name in names)
+
+
 def test_the_docs_say_which_kinds_hold_training_rows():
     years = mixed_table(40)[0]["工龄"].to_numpy()
     spellings = np.array([years, years - years.mean(), (years - years.mean()) / years.std()])

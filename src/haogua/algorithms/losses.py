@@ -51,11 +51,12 @@ def probabilities(scores: Floats) -> Floats:
 
 @inner
 def differentiate(
-    loss: Loss, huber_delta: float, y: Floats, scores: Floats, gradients: Floats, hessians: Floats, losses: Floats
+    loss: Loss, delta: float, y: Floats, scores: Floats, gradients: Floats, hessians: Floats, losses: Floats
 ) -> None:
     """Fill in each row's derivatives and loss, for a loss with one score a row.
 
-    The loss recorded for Huber is the absolute error, because its delta changes from round to round.
+    Within `delta` of the target, the gradient of a loss without curvature falls in a line to 0. The loss recorded for
+    Huber is the absolute error, because its delta changes from round to round.
     """
     if loss.code == LOGISTIC:
         # In three short loops, so that the processor can overlap the long chains of multiplications in each.
@@ -80,7 +81,8 @@ def differentiate(
         for row in range(len(y)):
             excess = scores[row] - y[row]
             slope = excess if loss.code == SQUARED else above * (excess > 0) + below * (excess < 0)
-            gradients[row] = min(max(excess, -huber_delta), huber_delta) if loss.code == HUBER else slope
+            near = min(abs(excess), delta)
+            gradients[row] = slope * (near if loss.code == HUBER else near / delta if near < delta else 1.0)
             hessians[row] = 1.0
             losses[row] = slope * excess
 

@@ -11,6 +11,7 @@ from haogua.algorithms.jit import inline
 EITHER_SIDE = np.array([1 - 1e-12, 1 + 1e-12])
 """Factors on the weight below a quantile, which find the values on either side of it."""
 
+_MOST_DRAWS_A_ROW, _FEW_ROWS = 3, 5
 _GOLDEN_STEP = np.uint64(0x9E3779B97F4A7C15)
 _MIXERS = np.uint64(0xBF58476D1CE4E5B9), np.uint64(0x94D049BB133111EB)
 
@@ -43,6 +44,31 @@ def draw_into_place(items: Integers, place: int, seed: int, counter: int) -> int
     items[other] = items[place]
     items[place] = drawn
     return drawn
+
+
+def draw_by_weight(weights: Floats, n_draws: int, random: np.random.Generator) -> tuple[Integers, Floats]:
+    """A bootstrap: how often each row is drawn, and what each of its draws weighs.
+
+    Drawn evenly, a heavy row would only make a deep tree isolate it sooner, and so claim less of the space around it.
+    But a row's expected draws are capped, at three in a full-sized sample, or it would never be out of bag. The weight
+    of its draws makes up for that.
+    """
+    n_rows = len(weights)
+    # A few rows of vast weight would otherwise leave no draws for the rest.
+    last_usual = n_rows - 1 - min(_FEW_ROWS, n_rows // _FEW_ROWS**2)
+    usual = np.minimum(weights, np.partition(weights, last_usual)[last_usual]).mean()
+    due, most = weights * (n_draws / n_rows), _MOST_DRAWS_A_ROW * max(1.0, n_draws / n_rows)
+    expected = np.minimum(due / usual, most)
+    counts = random.multinomial(max(1, round(expected.sum())), expected / expected.sum())
+    return counts, np.maximum(usual, due / most)
+
+
+def draw_distinct_by_weight(weights: Floats, n_draws: int, random: np.random.Generator) -> tuple[Integers, Floats]:
+    """The same without replacement, by priority sampling (Duffield, Lund and Thorup, 2007)."""
+    priorities, counts = weights / (1 - random.random(len(weights))), np.zeros(len(weights), np.int64)
+    order = np.argsort(-priorities)
+    counts[order[:n_draws]] = 1
+    return counts, np.maximum(weights, priorities[order[n_draws:]].max(initial=0)) * (n_draws / len(weights))
 
 
 def stratified_ranks(strata: Floats, seed: int) -> Integers:

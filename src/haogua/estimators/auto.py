@@ -233,7 +233,7 @@ class AutoClassifier(_Auto, Classifier[Choice]):
     Parameters
     ----------
     metric : "auto", "log_loss", "auc", "average_precision", "accuracy", "balanced_accuracy", "f1" or "f_beta"
-        What the comparison optimises. "auto" is log loss, or with `resample` the AUC.
+        What the comparison optimises. "auto" is log loss, or with `beta` "f_beta", or with `resample` the AUC.
     time_limit : float or None
         Seconds for the whole fit, after which the best so far is kept. Without it, the result repeats exactly.
     threshold : "auto", "rare" or float
@@ -243,8 +243,8 @@ class AutoClassifier(_Auto, Classifier[Choice]):
         under 30% and less than a quarter of it would be found.
     pos_label : a class or None
         The positive class. The default is the rarer of two, and among more, metrics are the mean over the classes.
-    beta : float
-        How many times more recall counts than precision in "f_beta".
+    beta : float or None
+        How many times more recall counts than precision in "f_beta". None is 2.
     candidates : list or None
         What to compare with the baseline, the simplest first. Each is a pair (name, classifier), or one of "logistic",
         "naive-bayes", "cart", "knn", "forest", "boosting", "svm" and "mlp". The default is those that suit the table.
@@ -262,15 +262,14 @@ class AutoClassifier(_Auto, Classifier[Choice]):
         **_Auto._allowed,
         "metric": one_of("auto", *CLASS_OBJECTIVES),
         "threshold": AUTO | one_of("rare") | real("(0, 1)"),
-        "beta": real("(0, 1e6)"),
+        "beta": NONE | real("(0, 1e6)"),
         "candidates": _listed(CLASSIFIERS, A_CLASSIFIER),
         "resample": one_of(None, *get_args(Method)),
     }
-    _needs: ClassVar[dict[str, tuple[str, Allowed]]] = {"beta": ("metric", one_of("f_beta"))}
 
     threshold: float | str
     pos_label: Any
-    beta: float
+    beta: float | None
     resample: str | None
 
     def __init__(
@@ -280,7 +279,7 @@ class AutoClassifier(_Auto, Classifier[Choice]):
         time_limit: float | None = None,
         threshold: float | str = "auto",
         pos_label: Any = None,
-        beta: float = 2.0,
+        beta: float | None = None,
         candidates: Any = None,
         resample: str | None = None,
         categorical: Any = None,
@@ -314,9 +313,10 @@ class AutoClassifier(_Auto, Classifier[Choice]):
         if self._given_threshold() is not None and len(training.target.labels) != 2:
             raise InputError("auto.threshold_needs_two", classes=len(training.target.labels))
         # Evened-out classes overstate the rare ones on purpose, which log loss would hold against every candidate.
-        metric = self.metric if self.metric != "auto" else "auc" if self.resample else "log_loss"
+        by_default = "f_beta" if self.beta else "auc" if self.resample else "log_loss"
+        metric = by_default if self.metric == "auto" else self.metric
         least_chance = max(_LEAST_CHANCE, 1 / len(training.y) ** 2)
-        return Objective(metric, _positive(training, self.pos_label), float(self.beta), least_chance)
+        return Objective(metric, _positive(training, self.pos_label), float(self.beta or 2), least_chance)
 
     def _candidates(self, training: Training, metric: str) -> list[Candidate]:
         candidates = super()._candidates(training, metric)

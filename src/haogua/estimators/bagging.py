@@ -27,7 +27,7 @@ from haogua.estimators.base import (
 )
 from haogua.estimators.cart import DecisionTreeClassifier, DecisionTreeRegressor
 from haogua.estimators.lazy import lazy_on_dask
-from haogua.estimators.members import A_CLASSIFIER, A_REGRESSOR, Member, fit_member
+from haogua.estimators.members import A_CLASSIFIER, A_REGRESSOR, Member, fit_member, takes_weights
 from haogua.estimators.parameters import FLAG, NONE, Allowed, real, seed_of, threads_of, whole
 from haogua.estimators.single_tree import SingleTreeModel
 from haogua.estimators.tree_parameters import features_a_node
@@ -128,10 +128,9 @@ class _Bagging(HoldsOutRows[Bag]):
         if tally is not None and self.oob_score:
             raise InputError("committee.tally_out_of_bag")
         sampling, n_draws = self._sampling(n_rows if tally is None else int(tally.sum()))
-        sampler = Sampler(sampling, n_draws, int(self.n_estimators), y, tally, seed)
-        weight_a_draw = weights if tally is None else weights / tally
         default = DecisionTreeClassifier() if target.labels else DecisionTreeRegressor()
         estimator = default if self.estimator is None else self.estimator
+        sampler = Sampler(sampling, n_draws, int(self.n_estimators), y, weights, tally, seed, takes_weights(estimator))
         judges = np.arange(n_rows) if self.oob_score else judging_rows(n_rows)
         # Another library's estimator may start threads of its own, or not be safe to run in ours.
         is_threaded = isinstance(estimator, Estimator) and table.values.size >= _WORTH_A_THREAD
@@ -139,7 +138,7 @@ class _Bagging(HoldsOutRows[Bag]):
 
         def fit_one(task: tuple[int, int]) -> tuple[Member, Integers, Integers, Floats]:
             number, random = task[0], np.random.default_rng(task[1])
-            counts = sampler.draw(number, random)
+            counts, weight_a_draw = sampler.draw(number, random)
             counts = with_a_second_class(counts, y, random) if target.labels else counts
             columns = np.sort(random.choice(n_columns, features_a_node(self.max_features, n_columns), replace=False))
             own, rows = table.select(columns), np.flatnonzero(counts)
@@ -177,6 +176,8 @@ class _Bagging(HoldsOutRows[Bag]):
             raise InputError("committee.bad_parts", parts=self.n_estimators, rows=n_rows)
         if n_draws > n_rows and not self.bootstrap:
             raise InputError("committee.too_many_draws", draws=n_draws, rows=n_rows)
+        if n_draws == n_rows and self.oob_score and not (self.bootstrap or self.disjoint):
+            raise InputError("committee.nothing_out_of_bag")
         return "disjoint" if self.disjoint else "bootstrap" if self.bootstrap else "subsample", n_draws
 
     def _answers_of(self, number: int, table: Encoded) -> Floats:

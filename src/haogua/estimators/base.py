@@ -22,7 +22,7 @@ from haogua.algorithms.relations import Relations
 from haogua.display.working import Working
 from haogua.distributed.extra import is_collection, require_extra
 from haogua.distributed.sharding import Asked, Sharded, is_in_parts, sharded
-from haogua.errors import InputError, warn
+from haogua.errors import HaoguaWarning, InputError, warn
 from haogua.estimators.catalogue import CATALOGUE, class_of_kind
 from haogua.estimators.lazy import LazyOnDask
 from haogua.estimators.parameters import SHARED, Allowed
@@ -187,7 +187,8 @@ class Estimator(BaseEstimator, Generic[State], metaclass=LazyOnDask):  # type: i
         for name, (other, needed) in self._needs.items():
             if {name, other} <= given.keys() and not self._is_default(name) and self._is_default(other):
                 fields = {"other": other, "default": repr(getattr(self, other)), "needed": needed.description}
-                raise InputError("parameter.without_effect", name=name, model=type(self).__name__, **fields)
+                # Not an error, since a search over the other parameter has to give this one to every fit.
+                warn(HaoguaWarning("parameter.without_effect", name=name, model=type(self).__name__, **fields), 5)
 
     def _check_values(self) -> None:
         for name, value in self.get_params(deep=False).items():

@@ -2,6 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any, ClassVar
 
 import numpy as np
@@ -60,9 +61,9 @@ class _GradientBoosting(HoldsOutRows[Boosted], TreeModel[Boosted], Distributable
         "l2_regularization": AUTO | real("[0, inf)"),
         "min_split_gain": real("[0, inf)"),
         "early_stopping": AUTO | FLAG,
-        "validation_fraction": real("(0, 1)"),
+        "validation_fraction": AUTO | real("(0, 1)"),
         "n_iter_no_change": AUTO | whole(1),
-        "tol": real("[0, inf)"),
+        "tol": AUTO | real("[0, inf)"),
     }
 
     n_estimators: int | str
@@ -76,9 +77,9 @@ class _GradientBoosting(HoldsOutRows[Boosted], TreeModel[Boosted], Distributable
     min_split_gain: float
     max_bins: int
     early_stopping: bool | str
-    validation_fraction: float
+    validation_fraction: float | str
     n_iter_no_change: int | str
-    tol: float
+    tol: float | str
     n_jobs: int | None
     random_state: Any
 
@@ -143,25 +144,32 @@ class _GradientBoosting(HoldsOutRows[Boosted], TreeModel[Boosted], Distributable
     def _stops_early(self, n_rows: int) -> bool:
         if self.early_stopping != "auto":
             return bool(self.early_stopping)
-        return self.n_estimators == "auto" and n_rows >= defaults.FEWEST_ROWS_TO_HOLD_OUT
+        return self._asks_to_stop() or (self.n_estimators == "auto" and n_rows >= defaults.FEWEST_ROWS_TO_HOLD_OUT)
+
+    def _asks_to_stop(self) -> bool:
+        settings = self.early_stopping, self.validation_fraction, self.n_iter_no_change, self.tol
+        return any(setting != "auto" for setting in settings)
 
     def _boost(self, rows: Rows, n_classes: int, dependence: Callable[[], Dependence]) -> Boosted:
         census, n_features = take_census(rows, n_classes), len(rows.bins.is_category)
         loss, size, stops = self._loss(census), census.weight, self._stops_early(rows.n_rows)
-        if stops and self.early_stopping == "auto" and not census.has_even_weights and is_tally(rows):
+        if stops and not self._asks_to_stop() and not census.has_even_weights and is_tally(rows):
             stops = False  # holding out a line of a tally would hide a whole outcome
         tunes_rounds = stops and self.n_estimators == "auto"
         # A row is held out whole, so it is one piece of evidence however much it weighs, as in a survey.
         n_rows = rows.n_rows if tunes_rounds else size
         suggested = defaults.suggest(n_rows, n_features, loss, tunes_rounds=tunes_rounds)
         row_weight = size / n_rows
+        # Neither of the limits on a tree's size that is left at "auto" may stop it short of one that was given.
+        leaves = _chosen(self.max_leaf_nodes, suggested.max_leaf_nodes if self.max_depth is None else None)
+        room = n_rows if self.max_leaf_nodes in ("auto", None) else max(1, n_rows // (2 * leaves))
+        by_default = [round(min(own, room) * row_weight) for own in suggested.leaf_sizes]
+        leaf_sizes = list(dict.fromkeys(count_of(_chosen(self.min_samples_leaf, own), size) for own in by_default))
         settings = Settings(
             learning_rate=float(_chosen(self.learning_rate, suggested.learning_rate)),
-            max_leaf_nodes=limit_of(_chosen(self.max_leaf_nodes, suggested.max_leaf_nodes)),
+            max_leaf_nodes=limit_of(leaves),
             max_depth=limit_of(self.max_depth),
-            min_samples_leaf=count_of(
-                _chosen(self.min_samples_leaf, round(suggested.min_samples_leaf * row_weight)), size
-            ),
+            min_samples_leaf=leaf_sizes[0],
             subsample=float(_chosen(self.subsample, suggested.subsample)),
             max_features=features_a_node(_chosen(self.max_features, suggested.features_a_node), n_features),
             l2_regularization=float(_chosen(self.l2_regularization, suggested.l2_regularization * row_weight)),
@@ -169,10 +177,14 @@ class _GradientBoosting(HoldsOutRows[Boosted], TreeModel[Boosted], Distributable
         )
         patience = int(_chosen(self.n_iter_no_change, defaults.patience(settings.learning_rate)))
         refit = self.early_stopping == "auto"
-        stopping = Stopping(self.validation_fraction, patience, self.tol, refit, dependence()) if stops else None
-        most_rounds = int(_chosen(self.n_estimators, suggested.most_rounds))
+        share = _chosen(self.validation_fraction, defaults.HELD_OUT_SHARE)
+        tolerance = _chosen(self.tol, defaults.TOLERANCE)
+        options = [replace(settings, min_samples_leaf=own) for own in leaf_sizes]
+        least_level = suggested.least_level * row_weight if self.min_samples_leaf == "auto" else 0.0
+        stopping = Stopping(share, patience, tolerance, refit, dependence()) if stops else None
+        most_rounds, seed = int(_chosen(self.n_estimators, suggested.most_rounds)), seed_of(self.random_state)
         try:
-            return fit_boosted(rows, census, loss, settings, most_rounds, stopping, seed_of(self.random_state))
+            return fit_boosted(rows, census, loss, options, least_level, most_rounds, stopping, seed)
         except OverflowError:
             raise InputError("parameter.diverged") from None
 
@@ -201,7 +213,7 @@ class GradientBoostingClassifier(_GradientBoosting, Classifier[Boosted]):
     learning_rate : float or "auto"
         The factor on each tree's values.
     max_leaf_nodes, max_depth : int or None
-        Limits on each tree. The splits that gain most are made first.
+        Limits on each tree. The splits that gain most are made first. Given only a depth, the leaves have no limit.
     min_samples_leaf : int, float or "auto"
         The fewest rows in a leaf, by weight, or their share of the table.
     subsample : float or "auto"
@@ -216,13 +228,14 @@ class GradientBoostingClassifier(_GradientBoosting, Classifier[Boosted]):
         The most bins that a number column is cut into.
     early_stopping : bool or "auto"
         True holds out `validation_fraction` of the rows and keeps the rounds up to their best loss. "auto" uses
-        held-out rows only to choose the number of rounds, unless `n_estimators` gives it, and then fits on all rows.
-    validation_fraction : float
-        The share of rows to hold out.
+        held-out rows only to choose the number of rounds, and then fits on all rows. It holds none out if
+        `n_estimators` is given and none of the next three is.
+    validation_fraction : float or "auto"
+        The share of rows to hold out. "auto" is 0.2.
     n_iter_no_change : int or "auto"
         Stop after this many rounds without a better held-out loss.
-    tol : float
-        What counts as better, as a share of the starting loss.
+    tol : float or "auto"
+        What counts as better, as a share of the starting loss. "auto" is 1e-4.
     class_weight : dict, "balanced" or None
         A factor on the weight of each class's rows.
     categorical : names, positions or a mask
@@ -250,9 +263,9 @@ class GradientBoostingClassifier(_GradientBoosting, Classifier[Boosted]):
         min_split_gain: float = 0.0,
         max_bins: int = 255,
         early_stopping: bool | str = "auto",
-        validation_fraction: float = 0.2,
+        validation_fraction: float | str = "auto",
         n_iter_no_change: int | str = "auto",
-        tol: float = 1e-4,
+        tol: float | str = "auto",
         class_weight: Any = None,
         categorical: Any = None,
         n_jobs: int | None = None,
@@ -320,9 +333,9 @@ class GradientBoostingRegressor(_GradientBoosting, Regressor[Boosted]):
         min_split_gain: float = 0.0,
         max_bins: int = 255,
         early_stopping: bool | str = "auto",
-        validation_fraction: float = 0.2,
+        validation_fraction: float | str = "auto",
         n_iter_no_change: int | str = "auto",
-        tol: float = 1e-4,
+        tol: float | str = "auto",
         categorical: Any = None,
         n_jobs: int | None = None,
         random_state: Any = None,

@@ -1,5 +1,6 @@
 """A mixture of Gaussians."""
 
+from itertools import product
 from typing import Any, ClassVar
 
 import numpy as np
@@ -10,6 +11,7 @@ from haogua.algorithms.arrays import Flags, Floats, Integers
 from haogua.algorithms.cluster import kmeans
 from haogua.algorithms.cluster.fitted import Clustering, category_columns
 from haogua.algorithms.cluster.mixture import Mixed, Mixture, Settings, fit_mixture
+from haogua.algorithms.cluster.narrowest import Narrowest, narrowest_for
 from haogua.algorithms.cluster.quality import Choice
 from haogua.algorithms.preparation.design import Design
 from haogua.algorithms.sampling import draw_seeds
@@ -19,11 +21,14 @@ from haogua.errors import HaoguaWarning, InputError, warn
 from haogua.estimators.base import Learned, Unlabelled
 from haogua.estimators.clusterer import Clusterer, Found, counts_to_try
 from haogua.estimators.parameters import AUTO, FLAG, Allowed, one_of, real, seed_of, threads_of, whole
-from haogua.estimators.points import refuse_vast_squares
+from haogua.estimators.points import learn_points, refuse_vast_squares
+from haogua.estimators.units import column_spreads
 from haogua.explain.mixture import chance_blocks, explain_mixture
 from haogua.tables.encoding import Encoded, encode_to_fit
 from haogua.tables.frames import source_of
 from haogua.tables.schema import Schema
+
+_UNLIKE_SPREADS = 4
 
 
 class GaussianMixture(Clusterer[Mixture]):
@@ -40,8 +45,9 @@ class GaussianMixture(Clusterer[Mixture]):
         Each component has its own matrix; or all share one; or each has a variance for each column; or one for all.
     tol : float
         It stops at a step that changes the mean log-likelihood by less than this.
-    reg_covar : float
-        Added to every variance, so that a component can't shrink to a point.
+    reg_covar : float or "auto"
+        Added to every variance, so that a component can't shrink to a point. "auto" adds a millionth of the column's
+        own, and keeps a component from being much narrower than the step between the column's values.
     max_iter : int
         The most steps from one start.
     n_init : int
@@ -61,7 +67,7 @@ class GaussianMixture(Clusterer[Mixture]):
         "n_components": AUTO | whole(1),
         "covariance_type": one_of("full", "tied", "diag", "spherical"),
         "tol": real("[0, inf)"),
-        "reg_covar": real("(0, inf)"),
+        "reg_covar": AUTO | real("(0, inf)"),
         "max_iter": whole(1),
         "n_init": whole(1),
         "scale": FLAG,
@@ -73,7 +79,7 @@ class GaussianMixture(Clusterer[Mixture]):
         *,
         covariance_type: str = "full",
         tol: float = 1e-3,
-        reg_covar: float = 1e-6,
+        reg_covar: float | str = "auto",
         max_iter: int = 100,
         n_init: int = 1,
         scale: bool = False,
@@ -137,20 +143,28 @@ class GaussianMixture(Clusterer[Mixture]):
     def _cluster(self, rows: Unlabelled, design: Design, points: Floats) -> Found[Mixture]:
         mixed, weights, n_threads = _mixed(rows.table, design, points), rows.weights, threads_of(self.n_jobs)
         counts, categories = counts_to_try(self.n_components, points, fewest=1), category_columns(design)
-        if self.covariance_type in ("full", "tied"):
+        if has_matrices := self.covariance_type in ("full", "tied"):
             refuse_vast_squares("cluster.vast_covariances", mixed.numbers.shape[1], 3 * sum(counts))
         level_counts = [int(own.stop - own.start) for own in categories]
+        if self.reg_covar == "auto":
+            narrowest = narrowest_for(mixed.numbers, weights, has_matrices=has_matrices)
+        else:
+            narrowest = Narrowest(np.array([float(self.reg_covar)]), np.ones(1))
         settings = Settings(
-            self.covariance_type, level_counts, float(self.reg_covar), float(self.tol), int(self.max_iter), n_threads
+            self.covariance_type, level_counts, narrowest, float(self.tol), int(self.max_iter), n_threads
         )
-        seeds = draw_seeds(seed_of(self.random_state), int(self.n_init))
+        seeds, views = draw_seeds(seed_of(self.random_state), int(self.n_init)), [points]
+        # K-means sees only the widest columns, which needn't be those that tell the components apart.
+        spreads = column_spreads(rows.table.schema, rows.table.values)
+        if not self.scale and spreads.max() / _UNLIKE_SPREADS > spreads[spreads > 0].min(initial=np.inf):
+            views.append(learn_points(rows, scale=True)[1])
 
-        def fit_from(k: int, seed: int) -> tuple[float, Mixture]:
-            start = kmeans.fit_kmeans(points, weights, k, kmeans.Settings(3, seed=seed, n_threads=n_threads))[0]
+        def fit_from(k: int, seed: int, view: Floats) -> tuple[float, Mixture]:
+            start = kmeans.fit_kmeans(view, weights, k, kmeans.Settings(3, seed=seed, n_threads=n_threads))[0]
             mixture = fit_mixture(mixed, weights, np.eye(k)[start], settings)
             return mixture.bic(float((weights * mixture.expect(mixed, n_threads)[0]).sum()), weights.sum()), mixture
 
-        fits = [min((fit_from(k, seed) for seed in seeds), key=lambda fit: fit[0]) for k in counts]
+        fits = [min((fit_from(k, *start) for start in product(seeds, views)), key=lambda fit: fit[0]) for k in counts]
         choice = Choice(np.array(counts), np.array([bic for bic, _ in fits]))
         best = fits[choice.scores.argmin()][1]
         if not best.converged:

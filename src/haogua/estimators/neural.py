@@ -12,7 +12,7 @@ from haogua.algorithms.neural.network import Activation, Shape
 from haogua.algorithms.neural.training import Examples, Settings, train
 from haogua.algorithms.preparation.design import learn_design, mean_and_deviation
 from haogua.display.working import Working
-from haogua.errors import InputError
+from haogua.errors import HaoguaWarning, InputError, warn
 from haogua.estimators.base import Classifier, HoldsOutRows, Learned, Regressor, Training, count_classes
 from haogua.estimators.design import matrix_of
 from haogua.estimators.parameters import AUTO, FLAG, Allowed, one_of, real, seed_of, threads_of, whole
@@ -53,6 +53,11 @@ class _MLP(HoldsOutRows[Perceptron]):
         "batch_norm": FLAG,
         "dropout": real("[0, 1)"),
         "scale": FLAG,
+    }
+    _needs: ClassVar[dict[str, tuple[str, Allowed]]] = {
+        "validation_fraction": ("early_stopping", one_of(True)),
+        "momentum": ("solver", one_of("sgd")),
+        "nesterovs_momentum": ("solver", one_of("sgd")),
     }
 
     hidden_layer_sizes: Any
@@ -161,6 +166,8 @@ class _MLP(HoldsOutRows[Perceptron]):
                 network, history = train(shape, examples, is_held_out, self._settings(), seed)
         except OverflowError:
             raise InputError("neural.diverged") from None
+        if not history.settled:
+            warn(HaoguaWarning("neural.unsettled", epochs=self.max_iter), stacklevel=3)
         return Perceptron(design, network, history, centre, scale, examples.inputs[0].copy(), float(examples.y[0]))
 
     def _settings(self) -> Settings:

@@ -32,7 +32,6 @@ MOST_CLASSES = 200
 
 _MOST_INTERIOR_COLUMNS = 2000
 _FEW_COLUMNS = 200
-_USUAL_TOLERANCE = 1e-3
 _LEAST_STEP_LIMIT = 10_000_000
 
 
@@ -64,6 +63,7 @@ class _SupportVectors(Supervised[Supported]):
         "decision_function_shape": one_of("ovr", "ovo"),
         "scale": FLAG,
     }
+    _needs: ClassVar[dict[str, tuple[str, Allowed]]] = dict.fromkeys(("degree", "coef0"), ("kernel", one_of("poly")))
 
     C: float
     kernel: str
@@ -149,9 +149,7 @@ class _SupportVectors(Supervised[Supported]):
         can_be_interior = self.kernel == "linear" and n_columns <= _MOST_INTERIOR_COLUMNS
         if self.solver == "interior" and not can_be_interior:
             raise InputError("svm.interior_needs_linear", most=_MOST_INTERIOR_COLUMNS)
-        # The interior point method meets any tolerance, but only SMO can stop early at a loose one.
-        is_free = self.solver == "auto" and self.tol <= _USUAL_TOLERANCE
-        suits_interior = is_free and can_be_interior and n_columns <= max(_FEW_COLUMNS, n_rows / 4)
+        suits_interior = self.solver == "auto" and can_be_interior and n_columns <= max(_FEW_COLUMNS, n_rows / 4)
         most_steps = max(_LEAST_STEP_LIMIT, 100 * n_rows) if self.max_iter < 0 else int(self.max_iter)
         limits = Limits(float(self.tol), most_steps, float(self.cache_size), bool(self.shrinking))
         function = self._function(points, weights)
@@ -223,8 +221,7 @@ class SVC(HoldsOutRows[Supported], _SupportVectors, Classifier[Supported]):
     decision_function_shape : "ovr" or "ovo"
         Whether `decision_function` has a column for each class, or for each pair.
     solver : "auto", "smo" or "interior"
-        "interior" is for the linear kernel, and takes time linear in the rows. "auto" takes it on a tall table,
-        unless `tol` is looser than its default.
+        "interior" is for the linear kernel, and takes time linear in the rows. "auto" takes it on a tall table.
     scale : bool
         Whether to standardise the number columns, so that their units don't matter.
     categorical : names, positions or a mask

@@ -16,6 +16,13 @@ _PRIORS_OF_FORMAT_1 = (
     *("flat", "normal", "student_t", "laplace", "uniform"),
     *("known", "half_normal", "half_cauchy", "inverse_gamma"),
 )
+# Left as numbers, these defaults would pass for the user's choice, and change a copy that is fitted again.
+_STOPPING = (("validation_fraction", 0.2, "auto"), ("tol", 1e-4, "auto"))
+_DEFAULTS_OF_FORMAT_1: dict[str, tuple[tuple[str, float, str | None], ...]] = {
+    "boosting_classifier": _STOPPING,
+    "boosting_regressor": _STOPPING,
+    "auto_classifier": (("beta", 2.0, None),),
+}
 
 
 def migrated(model: Any, from_format: int) -> Any:
@@ -23,8 +30,16 @@ def migrated(model: Any, from_format: int) -> Any:
     require(from_format >= 1, "format")
     for number in range(from_format, FORMAT):
         if number in _MIGRATIONS:
-            _for_each_fitted_model(model, _MIGRATIONS[number])
+            _for_each_model(model, _MIGRATIONS[number])
     return model
+
+
+def _from_format_1(model: dict[str, Any]) -> None:
+    for name, old, new in _DEFAULTS_OF_FORMAT_1.get(model["kind"], ()):
+        if model["parameters"][name] == old:
+            model["parameters"][name] = new
+    if model["learned"] is not None:
+        _codes_to_words(model["kind"], model["learned"]["state"])
 
 
 def _codes_to_words(kind: str, state: dict[str, Any]) -> None:
@@ -35,8 +50,8 @@ def _codes_to_words(kind: str, state: dict[str, Any]) -> None:
             prior["family"] = _word(prior["family"], _PRIORS_OF_FORMAT_1)
 
 
-_MIGRATIONS: dict[int, Callable[[str, dict[str, Any]], None]] = {1: _codes_to_words}
-"""By the format that each starts from. It changes one model's state in place."""
+_MIGRATIONS: dict[int, Callable[[dict[str, Any]], None]] = {1: _from_format_1}
+"""By the format that each starts from. It changes one model in place."""
 
 
 def _word(code: int, words: tuple[str, ...]) -> str:
@@ -44,8 +59,8 @@ def _word(code: int, words: tuple[str, ...]) -> str:
     return words[code]
 
 
-def _for_each_fitted_model(data: Any, migrate: Callable[[str, dict[str, Any]], None]) -> None:
-    if isinstance(data, dict) and data.keys() >= {"kind", "parameters", "learned"} and data["learned"] is not None:
-        migrate(data["kind"], data["learned"]["state"])
+def _for_each_model(data: Any, migrate: Callable[[dict[str, Any]], None]) -> None:
+    if isinstance(data, dict) and data.keys() >= {"kind", "parameters", "learned"}:
+        migrate(data)
     for item in data.values() if isinstance(data, dict) else data if isinstance(data, list) else ():
-        _for_each_fitted_model(item, migrate)
+        _for_each_model(item, migrate)

@@ -21,8 +21,6 @@ from haogua.workflows.unlabelled import OnNote, OnStage, Read, build_methods, re
 from haogua.workflows.unlabelled_options import CLUSTERERS, Request
 
 _MOST_DESCRIBED = 12
-# In standardised units. With less, a component collapses onto one value of a column of whole numbers.
-_LEAST_VARIANCE = 0.01
 
 
 class Portrait(NamedTuple):
@@ -67,7 +65,6 @@ def cluster_table(
     defaults = {
         "n_clusters": k or (None if "distance_threshold" in request.settings else "auto"),
         "n_components": k or "auto",
-        "reg_covar": _LEAST_VARIANCE,
         "min_samples": max(5, min(2 * n_features, n_rows // 20)),  # the rule of Sander and others (1998)
     }
     (model,) = build_methods({request.method: CLUSTERERS[request.method]}, request, defaults).values()

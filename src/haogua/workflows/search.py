@@ -39,5 +39,5 @@ def steer_search(
     matters = search.metric in _OF_ONE_CLASS or not isinstance(getattr(search, "threshold", ""), str)
     if positive is not None and matters and search.pos_label is None:
         search.set_params(pos_label=positive)
-    if search.metric == "f_beta" and search.beta == type(search)().beta:
+    if search.metric == "f_beta" and search.beta is None:
         search.set_params(beta=beta)

@@ -1,9 +1,10 @@
 import numpy as np
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
-from haogua.algorithms.trees.binning import bin_table, find_edges
+from haogua.algorithms.trees.binning import bin_table, find_edges, rows_for_edges
 
 
 @given(
@@ -30,7 +31,25 @@ def test_a_common_value_gets_its_own_bin_and_leaves_the_rest_to_others():
     bins = np.searchsorted(find_edges(column, None, 100), column)
     assert (bins == bins[0]).sum() == 90_000
     assert len(set(bins)) >= 97
-    assert np.bincount(bins[90_000:]).max() < 110
+    assert np.bincount(bins[90_000:]).max() < 120  # an eighth of the bins is for the tails
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+def test_a_long_tail_and_the_far_side_of_a_gap_share_no_bin_with_ordinary_rows(sign):
+    random = np.random.default_rng(0)
+    groups = [random.normal(size=5003), random.normal(500, size=4001), np.array([2e3, 6e3]), np.array([1e9])]
+    edges = find_edges(sign * np.concatenate(groups), None, 255)
+    bins = [set(np.searchsorted(edges, sign * group)) for group in groups]
+    assert len(set.union(*bins)) == sum(map(len, bins))
+
+
+def test_a_tail_that_the_sample_missed_has_a_bin_of_its_own():
+    column = np.random.default_rng(0).uniform(size=300_000)
+    missed = np.setdiff1d(np.arange(len(column)), rows_for_edges(len(column), 1))[:2]
+    column[missed] = -50, 50
+    bins = bin_table(column[:, None], np.zeros(1, np.int64), np.ones(len(column)), 255, 1).columns[0]
+    assert bins.dtype == np.uint8
+    assert np.bincount(bins)[bins[missed]].tolist() == [1, 1]
 
 
 def test_weights_count_as_copies():

@@ -68,7 +68,7 @@ def test_a_centre_takes_a_categorys_most_common_level():
 
 @pytest.mark.parametrize("shape", ["full", "tied", "diag", "spherical"])
 def test_the_mixture_reaches_scikit_learns_likelihood(shape):
-    settings = {"covariance_type": shape, "tol": 1e-12, "max_iter": 1000, "random_state": 0}
+    settings = {"covariance_type": shape, "tol": 1e-12, "max_iter": 1000, "reg_covar": 1e-6, "random_state": 0}
     ours = hg.GaussianMixture(4, **settings).fit(BLOBS)
     theirs = mixture.GaussianMixture(4, n_init=5, **settings).fit(BLOBS)  # its first start ends at a poorer maximum
     assert_allclose(ours.score_samples(BLOBS), theirs.score_samples(BLOBS), atol=1e-4)

@@ -16,6 +16,7 @@ from scipy.special import logsumexp
 
 from haogua.algorithms.arrays import Flags, Floats, require, require_finite
 from haogua.algorithms.blas import one_blas_thread
+from haogua.algorithms.cluster.narrowest import Narrowest
 from haogua.algorithms.progress import current_watcher
 from haogua.algorithms.projection.principal import scatter_about
 from haogua.algorithms.threads import map_in_order, threads_worth
@@ -36,7 +37,7 @@ class Mixed(NamedTuple):
 class Settings(NamedTuple):
     shape: Shape
     level_counts: Sequence[int]
-    regularization: float
+    narrowest: Narrowest
     tolerance: float
     max_steps: int
     n_threads: int
@@ -125,11 +126,9 @@ def _maximize(rows: Mixed, weights: Floats, chances: Floats, settings: Settings)
     )
     if shape == "tied":
         covariances[:] = np.average(covariances, axis=0, weights=sizes)
-    elif shape == "spherical" and n_numbers:
+    settings.narrowest.widen(covariances)
+    if shape == "spherical" and n_numbers:
         covariances[:] = covariances.mean(axis=1, keepdims=True)
-    # Beside a large variance the regularization is lost in rounding, and a redundant column would stop the fit.
-    diagonals = np.einsum("kcc->kc", covariances) if covariances.ndim == 3 else covariances
-    diagonals += np.maximum(settings.regularization, 1e-11 * diagonals + 1e-300)
 
     level_shares = parts @ rows.indicators + _PSEUDO_COUNT
     tick_shares = level_shares[:, rows.is_tick] / (sizes[:, None] + 2 * _PSEUDO_COUNT)

@@ -7,7 +7,7 @@ from typing import Literal, TypeAlias
 import numpy as np
 
 from haogua.algorithms.arrays import Floats, Integers
-from haogua.algorithms.sampling import stratified_ranks
+from haogua.algorithms.sampling import draw_by_weight, draw_distinct_by_weight, stratified_ranks
 
 Sampling: TypeAlias = Literal["bootstrap", "subsample", "disjoint"]
 
@@ -18,12 +18,27 @@ class Sampler:
     n_draws: int
     n_members: int
     y: Floats
+    weights: Floats
     tally: Integers | None
     """In a table of counts, how many rows each line stands for. Those are drawn, and not the lines."""
     seed: int
+    member_takes_weights: bool
 
-    def draw(self, member: int, random: np.random.Generator) -> Integers:
-        """How many times each row of the table is drawn."""
+    def draw(self, member: int, random: np.random.Generator) -> tuple[Integers, Floats]:
+        """How many times each row of the table is drawn, and what each of its draws weighs."""
+        weights = self.weights
+        if self.tally is not None:
+            return self._draw_evenly(member, random), weights / self.tally
+        if self.sampling == "disjoint" or weights.min() == weights.max():
+            return self._draw_evenly(member, random), weights
+        if self.member_takes_weights:
+            draw = draw_by_weight if self.sampling == "bootstrap" else draw_distinct_by_weight
+            return draw(weights, self.n_draws, random)
+        if self.sampling == "bootstrap":  # the draws have to carry all of the weight
+            return random.multinomial(self.n_draws, weights / weights.sum()), np.ones(len(weights))
+        return self._draw_evenly(member, random), weights
+
+    def _draw_evenly(self, member: int, random: np.random.Generator) -> Integers:
         n_rows = len(self.y)
         if self.tally is None and self.sampling == "disjoint":
             return np.where(self._ranks % self.n_members == member, 1, 0)

@@ -68,9 +68,24 @@ class Boosted:
 
 
 def fit_boosted(
-    rows: Rows, census: Census, loss: Loss, settings: Settings, most_rounds: int, stopping: Stopping | None, seed: int
+    rows: Rows,
+    census: Census,
+    loss: Loss,
+    options: list[Settings],
+    least_level: float,
+    most_rounds: int,
+    stopping: Stopping | None,
+    seed: int,
 ) -> Boosted:
-    terms, trials = terms_of(settings, loss, census.units, rows.n_rows), {}
+    """Of several `options`, the one with the least held-out loss is used, or without held-out rows the last."""
+    settings, trials = options[-1], {}
+
+    def start(
+        own: Settings, shares: dict[Holding, Share], *, keeps_trees: bool
+    ) -> tuple[_Recording, list[Iterator[Round]]]:
+        terms = terms_of(own, least_level, loss, census.units, rows.n_rows)
+        return _start(rows, terms, shares, seed, keeps_trees=keeps_trees)
+
     if stopping:
         holdings = plan_trials(
             rows, stopping.dependence, census.class_sizes, stopping.held_out_share, stopping.refit, seed
@@ -79,14 +94,17 @@ def fit_boosted(
         trials = {holding: own for holding, own in shares.items() if own.training_weight and own.held_out_weight}
     refit, n_rounds, losses = bool(trials and stopping and stopping.refit), most_rounds, None
     if stopping and trials:
-        recording, runs = _start(rows, terms, trials, seed, keeps_trees=not refit)
-        losses = _run_until_no_better(runs, most_rounds, stopping)
-        del runs  # frees their working memory
+        tried = []
+        for option in options:
+            recording, runs = start(option, trials, keeps_trees=not refit)
+            tried.append((_run_until_no_better(runs, most_rounds, stopping), option, recording))
+            del runs  # frees their working memory
+        losses, settings, recording = min(tried, key=lambda each: float(each[0][1:, 1].min()))
         n_rounds = _best_round(losses[:, 1])
         if refit:
             n_rounds = min(most_rounds, round(n_rounds * 1.1))  # more rows bear a few more rounds
     if losses is None or refit:
-        recording, runs = _start(rows, terms, {hold_none: weigh_share(rows, census, hold_none)}, seed, keeps_trees=True)
+        recording, runs = start(settings, {hold_none: weigh_share(rows, census, hold_none)}, keeps_trees=True)
         for number, _ in enumerate(islice(runs[0], n_rounds + 1)):
             current_watcher().on_step(number, n_rounds)
     kept, is_shown = recording.rounds[: n_rounds + 1], bool(recording.gradients)

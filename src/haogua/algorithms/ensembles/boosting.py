@@ -11,7 +11,7 @@ import numpy as np
 from haogua.algorithms.arrays import Floats
 from haogua.algorithms.ensembles.census import Share, settled
 from haogua.algorithms.ensembles.runs import Run, Terms
-from haogua.algorithms.losses import HUBER, LOGISTIC, POISSON, QUANTILE, SOFTMAX, Loss, starting_scores
+from haogua.algorithms.losses import ABSOLUTE, HUBER, LOGISTIC, POISSON, QUANTILE, SOFTMAX, Loss, starting_scores
 from haogua.algorithms.trees.fixed_point import Units, finest_units
 from haogua.algorithms.trees.flat import Tree
 from haogua.algorithms.trees.grove import Limits
@@ -21,6 +21,8 @@ from haogua.algorithms.trees.splitting import Rules
 _MAX_STEP = {LOGISTIC: 10.0, SOFTMAX: 10.0, POISSON: 2.0}
 # A round's units are guessed from the round before. They may be this many times too coarse.
 _UNITS_GUESSED, _COARSEST_UNITS = 2, 16
+# Ties are looked for at these quantiles of the target. Their reach is a share of the least gap between those.
+_PROBES, _REACH = np.linspace(0.02, 0.98, 9).tolist(), 0.1
 
 
 @dataclass(frozen=True)
@@ -46,7 +48,9 @@ class Round(NamedTuple):
     held_out_loss: float
 
 
-def terms_of(settings: Settings, loss: Loss, units: Units, n_rows: int) -> Terms:
+def terms_of(settings: Settings, least_level: float, loss: Loss, units: Units, n_rows: int) -> Terms:
+    """A level is placed on its own if it weighs half a leaf, and at least `least_level`."""
+    level = max(settings.min_samples_leaf / 2, least_level)
     limits = Limits(
         min(settings.max_leaf_nodes, n_rows, 2 ** min(settings.max_depth, 62)),
         settings.max_depth,
@@ -60,8 +64,8 @@ def terms_of(settings: Settings, loss: Loss, units: Units, n_rows: int) -> Terms
         min_leaf_weight=settings.min_samples_leaf,
         min_leaf_hessian=1e-3 if settings.l2_regularization == 0 else 0.0,
         l2=settings.l2_regularization,
-        min_level_weight=settings.min_samples_leaf / 2,
-        level_smoothing=settings.min_samples_leaf / 2,
+        min_level_weight=level,
+        level_smoothing=level,
         level_cost=0.5,
     )
     return Terms(loss, limits, rules, units)
@@ -76,11 +80,13 @@ def boost(run: Run, terms: Terms, share: Share, start: Floats, seed: int, *, kee
     """Yield round after round, for as long as the caller wants them. A round has one tree for each score."""
     loss, grove, random = terms.loss, run.grove, np.random.default_rng(seed)
     steps, jobs, weight = grove.steps, grove.jobs, share.training_weight + share.held_out_weight
+    delta = _reach_of_ties(run) if loss.code in (ABSOLUTE, QUANTILE) else 0.0
     steps[:, 0], units = start, [(1.0, 1.0)] * loss.n_scores
     trees: list[Tree] = []
     while True:
-        huber_delta = (run.error_quantile(loss.quantile) or run.error_quantile(1.0)) if loss.code == HUBER else 0.0
-        (*derivatives, (trained, held_out)), units = _differentiate(run, terms.units, units, weight, huber_delta)
+        if loss.code == HUBER:
+            delta = run.error_quantile(loss.quantile) or run.error_quantile(1.0)
+        (*derivatives, (trained, held_out)), units = _differentiate(run, terms.units, units, weight, delta)
         held_out = held_out / share.held_out_weight if share.held_out_weight else math.nan
         yield Round(trees, grove.gain_by_feature.sum(axis=0), trained / share.training_weight, held_out)
 
@@ -90,13 +96,23 @@ def boost(run: Run, terms: Terms, share: Share, start: Floats, seed: int, *, kee
         jobs["noise"] = [squares / hessian if hessian else 0.0 for squares, hessian in derivatives]
         run.grow()
         if not loss.has_curvature:
-            constants = _best_constants(run, loss, huber_delta)
+            constants = _best_constants(run, loss, delta)
             np.copyto(steps[0], terms.limits.learning_rate * constants, where=~np.isnan(constants))
         trees = grove.cut() if keeps_trees else []
 
 
+def _reach_of_ties(run: Run) -> float:
+    """How near a score must be to count as meeting its target, for a run that hasn't begun. Without ties, it is 0.
+
+    Short steps near a value that many rows share, but never pass it. So those rows would keep the same gradient as the
+    rows beyond them, and no split would part the two.
+    """
+    gaps = np.diff([run.quantiles(share)[0] for share in _PROBES])
+    return float(gaps[gaps > 0].min()) * _REACH if gaps.any() and not gaps.all() else 0.0
+
+
 def _differentiate(
-    run: Run, weight_units: Units, guesses: list[tuple[float, float]], weight: float, huber_delta: float
+    run: Run, weight_units: Units, guesses: list[tuple[float, float]], weight: float, delta: float
 ) -> tuple[list[list[float]], list[tuple[float, float]]]:
     """Add the grove's steps to the scores. Return the sums of `Scores.advance`, and units for the next round.
 
@@ -105,7 +121,7 @@ def _differentiate(
     """
     jobs, steps = run.grove.jobs, run.grove.steps
     jobs["gradient_unit"], jobs["hessian_unit"] = zip(*guesses, strict=True)
-    sums = [[settled(first), settled(second)] for first, second in run.advance(steps, huber_delta).tolist()]
+    sums = [[settled(first), settled(second)] for first, second in run.advance(steps, delta).tolist()]
     if not math.isfinite(sum(first for first, _ in sums)):
         raise OverflowError
     finest = [finest_units(weight_units, math.sqrt(weight) * math.sqrt(own[0]), own[1]) for own in sums[:-1]]
@@ -113,13 +129,13 @@ def _differentiate(
     pairs = zip(chain(*finest), chain(*guesses), strict=True)
     if not all(least <= unit <= _COARSEST_UNITS * least for least, unit in pairs):
         jobs["gradient_unit"], jobs["hessian_unit"] = zip(*better, strict=True)
-        run.advance(np.zeros_like(steps), huber_delta)
+        run.advance(np.zeros_like(steps), delta)
     return sums, better
 
 
-def _best_constants(run: Run, loss: Loss, huber_delta: float) -> Floats:
+def _best_constants(run: Run, loss: Loss, delta: float) -> Floats:
     """For each leaf a quantile of its residuals, or for Huber's loss one step from their median (Friedman, 2001)."""
     centres = run.quantiles(loss.quantile if loss.code == QUANTILE else 0.5)
-    if huber_delta:
-        centres += [settled(mean, huber_delta) for mean in run.clipped_means(centres, huber_delta).tolist()]
+    if delta and loss.code == HUBER:
+        centres += [settled(mean, delta) for mean in run.clipped_means(centres, delta).tolist()]
     return centres

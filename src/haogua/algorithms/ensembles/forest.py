@@ -10,7 +10,7 @@ from haogua.algorithms.arrays import Flags, Floats, Integers, Records, Rows, req
 from haogua.algorithms.ensembles.quantiles import LeafSampler, LeafSamples, TreeSamples
 from haogua.algorithms.jit import kernel, unsigned
 from haogua.algorithms.progress import current_watcher
-from haogua.algorithms.sampling import draw_seeds, random_fraction
+from haogua.algorithms.sampling import draw_by_weight, draw_seeds, random_fraction
 from haogua.algorithms.threads import map_in_order, threads_worth
 from haogua.algorithms.trees.binning import Binned
 from haogua.algorithms.trees.flat import LEAF, Tree, Trees, TreeStore
@@ -90,6 +90,7 @@ class Planter:
         self._binned, self._y, self._weights, self._n_classes = binned, y, weights, n_classes
         self._settings, self._n_judges = settings, n_judges
         self._sampler = None if n_classes else LeafSampler(y, weights, seed, n_judges or len(y))
+        self._is_weighted = bool(weights.min() < weights.max())
         self._idle: list[RandomTreeGrower] = []
 
     def grow(self, tree_seed: int) -> Grown:
@@ -97,6 +98,9 @@ class Planter:
         in_bag, leaf_of_row = np.zeros(len(y)), np.empty(len(y), np.uint32)
         if settings.draws_a_tree is None:
             in_bag[first:] = weights[first:]
+        elif self._is_weighted:
+            counts, each = draw_by_weight(weights[first:], settings.draws_a_tree, np.random.default_rng([tree_seed, 1]))
+            in_bag[first:] = counts * each
         else:
             _draw_bootstrap(weights[first:], settings.draws_a_tree, ~tree_seed, in_bag[first:])
         try:
@@ -158,7 +162,6 @@ def _baseline_error(y: Floats, weights: Floats, n_classes: int) -> float:
 
 @kernel
 def _draw_bootstrap(weights: Floats, n_draws: int, seed: int, in_bag: Floats) -> None:
-    """Rows are drawn evenly and keep their weights. Drawn by weight, heavy rows would be in every tree."""
     for draw in range(n_draws):
         row = unsigned(int(random_fraction(seed, draw) * len(weights)))
         in_bag[row] += weights[row]

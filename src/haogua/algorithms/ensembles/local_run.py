@@ -48,8 +48,8 @@ class _LocalRun:
         ]
         self._tasks = blocks(loss.n_scores, max(1, _STEPS_A_CALL // steps) if is_team else 1)
 
-    def advance(self, steps: Floats, huber_delta: float) -> Floats:
-        return self._scores.advance(steps, self._units, self.grove.jobs, huber_delta)
+    def advance(self, steps: Floats, delta: float) -> Floats:
+        return self._scores.advance(steps, self._units, self.grove.jobs, delta)
 
     def grow(self) -> None:
         run_all(self._grow_some, self._tasks, self._n_at_once)

@@ -75,8 +75,8 @@ class Member:
         loss, limits, rules, _ = self.terms
         return Grove(self._bins, loss.n_scores, limits.max_leaves), BatchedGrower(self._bins, limits, rules)
 
-    def advance(self, run: int, steps: Floats, jobs: Records, huber_delta: float) -> dict[int, Floats]:
-        return self._by_shard(lambda piece: piece.scores.advance(steps, self.terms.units, jobs, huber_delta), run)
+    def advance(self, run: int, steps: Floats, jobs: Records, delta: float) -> dict[int, Floats]:
+        return self._by_shard(lambda piece: piece.scores.advance(steps, self.terms.units, jobs, delta), run)
 
     def follow(self, run: int, score: int, row_seed: int, request: Request) -> Integers:
         shape = len(request.summed), int(histogram_starts(self._bins)[-1])

@@ -25,7 +25,7 @@ class Run(Protocol):
 
     grove: Grove
 
-    def advance(self, steps: Floats, huber_delta: float) -> Floats:
+    def advance(self, steps: Floats, delta: float) -> Floats:
         """As `Scores.advance`, in the units of the grove's jobs."""
 
     def grow(self) -> None:

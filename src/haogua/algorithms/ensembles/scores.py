@@ -27,13 +27,13 @@ class Scores:
         shares = blocks(len(self._sums), max(1, -(-len(self._sums) // n_threads)))
         self._tasks = [(share.start, share.stop, np.empty((4 + loss.n_scores, _BLOCK))) for share in shares]
 
-    def advance(self, steps: Floats, units: Units, jobs: Records, huber_delta: float) -> Floats:
+    def advance(self, steps: Floats, units: Units, jobs: Records, delta: float) -> Floats:
         """Add the steps of the leaves in `leaf_of_row`, and put the loss's derivatives in `cells`, in the jobs' units.
 
         Return weighted sums: for each score the squared gradients and the hessians, and then the loss of the training
         rows and of the held-out rows.
         """
-        arguments = *self._arrays, steps, units, jobs, huber_delta
+        arguments = *self._arrays, steps, units, jobs, delta
         run_all(lambda task: _advance(*arguments, *task), self._tasks, max(1, len(self._tasks)))
         sums: Floats = self._sums.sum(axis=0)
         return sums
@@ -72,7 +72,7 @@ def _advance(
     steps: Floats,
     weight_units: Units,
     jobs: Records,
-    huber_delta: float,
+    delta: float,
     first_block: int,
     stop_block: int,
     scratch: Floats,
@@ -92,7 +92,7 @@ def _advance(
             if loss.code == SOFTMAX:
                 differentiate_softmax(own_y, score, odds[score], all_odds, gradients, hessians)
             else:
-                differentiate(loss, huber_delta, own_y, raw[0][own], gradients, hessians, losses)
+                differentiate(loss, delta, own_y, raw[0][own], gradients, hessians, losses)
             sums[block, score, 0], sums[block, score, 1] = _sum_derivatives(own_weights, gradients, hessians)
             job = jobs[score]
             units = Units(weight_units.weight, weight_units.weight_bits, job["gradient_unit"], job["hessian_unit"])

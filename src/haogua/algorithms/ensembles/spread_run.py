@@ -46,9 +46,9 @@ class _SpreadRun:
         self._crew, self._number = crew, number
         self.grove = Grove(bins, terms.loss.n_scores, terms.limits.max_leaves)
 
-    def advance(self, steps: Floats, huber_delta: float) -> Floats:
+    def advance(self, steps: Floats, delta: float) -> Floats:
         n_nodes = max(1, int(self.grove.jobs["n_nodes"].max()))
-        arguments = self._number, steps[:, :n_nodes].copy(), self.grove.jobs.copy(), huber_delta
+        arguments = self._number, steps[:, :n_nodes].copy(), self.grove.jobs.copy(), delta
         sums: Floats = np.sum(_in_row_order(_tell(self._crew, _call("advance", *arguments))), axis=0)
         return sums
 

@@ -156,7 +156,9 @@ def _progress(n_rows: int, settings: Settings) -> Callable[[int], None]:
 
 def _solve(problem: Problem, settings: Settings, on_round: Callable[[int], None]) -> _Fit:
     if settings.by_interior_point:
-        solution = solve_linear(problem, settings.limits.most_steps, settings.n_threads, on_round)
+        solution = solve_linear(
+            problem, settings.limits.tolerance, settings.limits.most_steps, settings.n_threads, on_round
+        )
     else:
         solution = solve_by_smo(problem, settings.function, settings.limits, settings.n_threads, on_round)
     betas, direction = solution.betas, solution.direction

@@ -42,7 +42,7 @@ class WholeTable:
 def bin_shards(shards: Parts[Shard], level_counts: Integers, max_bins: int) -> tuple[Binned, Parts[BinnedShard]]:
     """The bins, as a table of no rows, and each shard in those bins."""
     sample = gather_rows(shards, rows_for_edges(shards.n_rows, len(level_counts)))
-    bins = find_bins(sample.values, np.arange(len(sample.y)), level_counts, sample.weights, max_bins, 1)
+    bins = find_bins(sample.values, np.arange(len(sample.y)), shards.n_rows, level_counts, sample.weights, max_bins, 1)
     return bins, shards.map(lambda shard: BinnedShard(bin_like(bins, shard.values, 1), shard.y, shard.weights))
 
 

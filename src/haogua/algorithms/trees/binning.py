@@ -1,9 +1,10 @@
 """Replace each value by the number of its bin, so that a split search adds up bins instead of sorting rows.
 
 Bin 0 is for missing cells. A number x is in bin b when `edges[b - 1] < x <= edges[b]`; a level's bin is its code plus
-1. Edges are float64 and lie between values of the data, so a rule on bins and the same rule on values always agree.
+1. Edges are float64, so a rule on bins and the same rule on values always agree.
 """
 
+import math
 from collections.abc import Iterable
 from typing import Any, NamedTuple, Protocol
 
@@ -11,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from haogua.algorithms.arrays import Flags, Floats, Integers, Matrix
-from haogua.algorithms.jit import kernel, unsigned
+from haogua.algorithms.jit import inline, kernel, unsigned
 from haogua.algorithms.threads import blocks, map_in_order, run_all, threads_worth
 
 MISSING_BIN = 0
@@ -19,6 +20,9 @@ MOST_BINS = 65_535
 
 _FEWEST_ROWS_FOR_EDGES, _MOST_ROWS_FOR_EDGES, _CELLS_FOR_EDGES = 20_000, 200_000, 20_000_000
 _FEATURES_AT_ONCE = 16
+_ONE_BIN_FOR_WIDTH_IN, _MOST_BINS_FOR_WIDTH = 8, 256
+_FEWEST_EDGES_TO_FENCE = 16
+_TIE = 1e-9
 _CELLS_A_BLOCK = 65_536
 
 
@@ -53,7 +57,7 @@ def hash_bins(binned: Binned, features: Iterable[int]) -> NDArray[np.uint64]:
 
 
 def bin_table(values: Values, level_counts: Integers, weights: Floats, max_bins: int, n_threads: int) -> Binned:
-    bins = find_bins(values, rows_for_edges(*values.shape), level_counts, weights, max_bins, n_threads)
+    bins = find_bins(values, rows_for_edges(*values.shape), len(values), level_counts, weights, max_bins, n_threads)
     return bin_like(bins, values, n_threads)
 
 
@@ -66,10 +70,10 @@ def rows_for_edges(n_rows: int, n_features: int) -> Integers:
 
 
 def find_bins(
-    values: Values, rows: Integers, level_counts: Integers, weights: Floats, max_bins: int, n_threads: int
+    values: Values, rows: Integers, n_rows: int, level_counts: Integers, weights: Floats, max_bins: int, n_threads: int
 ) -> Binned:
-    """The bins that suit some of the rows, as a table without rows."""
-    weights = weights[rows]
+    """The bins that suit some `rows` of a table of `n_rows`, as a table without rows."""
+    weights, is_sample = weights[rows], len(rows) < n_rows
     uneven_weights = None if weights.min() == weights.max() else weights
 
     def edges_of(features: slice) -> list[Floats]:
@@ -81,7 +85,7 @@ def find_bins(
         return [
             np.full(n_levels + 1, np.inf)
             if n_levels
-            else np.concatenate([[-np.inf], find_edges(column, uneven_weights, max_bins), [np.inf]])
+            else np.concatenate([[-np.inf], find_edges(column, uneven_weights, max_bins, is_sample), [np.inf]])
             for column, n_levels in zip(columns, level_counts[features], strict=True)
         ]
 
@@ -107,19 +111,31 @@ def bin_like(bins: Binned, values: Values, n_threads: int, features: Integers | 
     return binned
 
 
-def find_edges(column: Matrix, weights: Floats | None, max_bins: int) -> Floats:
-    """Cut between every two distinct values if there are few, and otherwise into bins of about equal weight."""
+def find_edges(column: Matrix, weights: Floats | None, max_bins: int, is_sample: bool = False) -> Floats:
+    """Cut between every two distinct values if there are few.
+
+    Otherwise most cuts make bins of about equal weight, and the rest divide the widest of those, which would join a
+    long tail, or the far side of a gap, to ordinary rows. A sample also gets a bin beyond each of its ends.
+    """
     order = None if weights is None else np.argsort(column)
     ordered = np.sort(column) if order is None else column[order]
     ordered = ordered[: np.searchsorted(ordered, ordered.dtype.type(np.nan))]  # missing cells sort last
     firsts = np.flatnonzero(ordered[1:] != ordered[:-1]) + 1  # of every distinct value but the lowest
     if len(firsts) >= max_bins:
+        bounds = np.concatenate(([0], firsts, [len(ordered)]))
         if weights is None:
-            masses = np.diff(firsts, prepend=0, append=len(ordered)).astype(np.float64)
+            masses = np.subtract(bounds[1:], bounds[:-1], dtype=np.float64)
         else:
-            masses = np.add.reduceat(weights[order][: len(ordered)], np.append(0, firsts))
-        firsts = firsts[_cuts_of_equal_mass(masses, max_bins)]
-    return midpoints(ordered[firsts - 1].astype(np.float64), ordered[firsts].astype(np.float64))
+            masses = np.add.reduceat(weights[order][: len(ordered)], bounds[:-1])
+        n_bins = max_bins - 2 * (is_sample and max_bins > 2 * _FEWEST_EDGES_TO_FENCE)
+        firsts = firsts[_cuts(ordered.astype(np.float64, copy=False), bounds, masses, n_bins)]
+    edges = midpoints(ordered[firsts - 1].astype(np.float64), ordered[firsts].astype(np.float64))
+    if not (is_sample and _FEWEST_EDGES_TO_FENCE <= len(edges) < max_bins - 2):
+        return edges
+    ends = ordered[[0, -1]].astype(np.float64)
+    with np.errstate(over="ignore"):
+        fences = np.nan_to_num(ends + (ends - edges[[0, -1]]))
+    return np.unique(np.append(edges, fences))
 
 
 def midpoints(lower: Floats, upper: Floats) -> Floats:
@@ -128,20 +144,61 @@ def midpoints(lower: Floats, upper: Floats) -> Floats:
     return np.where(middle < upper, middle, lower)
 
 
-def _cuts_of_equal_mass(masses: Floats, max_bins: int) -> Integers:
+def _cuts(ordered: Floats, firsts: Integers, masses: Floats, max_bins: int) -> Integers:
+    """The distinct values, which start at `firsts`, after which to cut."""
+    n_even = max_bins - min(max_bins // _ONE_BIN_FOR_WIDTH_IN, _MOST_BINS_FOR_WIDTH)
     # A common value, such as 0 in a column of amounts, counts for two bins at most. That is enough to give it a bin of
     # its own, and leaves the others for the rest of the column.
     for _ in range(20):
-        ceiling = 2 * masses.sum() / max_bins
+        ceiling = 2 * masses.sum() / n_even
         if masses.max() <= 1.01 * ceiling:
             break
         masses = np.minimum(masses, ceiling)
     # A value goes to the bin that the middle of its mass falls in.
     upto = np.cumsum(masses)
-    bounds = (np.arange(1, max_bins) - 1e-9) * (upto[-1] / max_bins)
+    bounds = (np.arange(1, n_even) - _TIE) * (upto[-1] / n_even)
     straddling = np.searchsorted(upto, bounds)
     cuts = np.unique(straddling - (upto[straddling] - masses[straddling] / 2 >= bounds))
-    return cuts[(cuts >= 0) & (cuts < len(masses) - 1)]
+    cuts = cuts[(cuts >= 0) & (cuts < len(masses) - 1)]
+    bins = np.zeros((2, min(max_bins, len(cuts) + 1 + _MOST_BINS_FOR_WIDTH)), np.int64)
+    bins[0, 1 : len(cuts) + 1], bins[1, : len(cuts)], bins[1, len(cuts)] = cuts + 1, cuts, len(masses) - 1
+    count = _divide_widest(ordered, firsts, upto, bins[0], bins[1], len(cuts) + 1, np.empty(max_bins))
+    return np.sort(bins[1, :count])[:-1]
+
+
+@kernel
+def _divide_widest(
+    ordered: Floats, firsts: Integers, upto: Floats, lows: Integers, highs: Integers, count: int, errors: Floats
+) -> int:
+    """Halve the range of the bin with the most weight × width², while there is room. Return the number of bins.
+
+    A bin holds the distinct values from its entry in `lows` to that in `highs`.
+    """
+    for own in range(count):
+        errors[own] = _bin_error(ordered, firsts, upto, lows[own], highs[own])
+    while count < len(lows):
+        widest, to_beat = 0, 0.0
+        for own in range(count):
+            if errors[unsigned(own)] > to_beat:
+                widest, to_beat = own, errors[own] * (1 + _TIE)
+        if errors[widest] == 0:
+            break
+        left, right = lows[widest], highs[widest]
+        middle = ordered[firsts[left]] * (0.5 - _TIE) + ordered[firsts[right]] * (0.5 + _TIE)
+        while right - left > 1:
+            between = (left + right) // 2
+            left, right = (between, right) if ordered[firsts[between]] <= middle else (left, between)
+        lows[count], highs[count], highs[widest] = right, highs[widest], left
+        errors[widest] = _bin_error(ordered, firsts, upto, lows[widest], left)
+        errors[count] = _bin_error(ordered, firsts, upto, right, highs[count])
+        count += 1
+    return count
+
+
+@inline
+def _bin_error(ordered: Floats, firsts: Integers, upto: Floats, low: int, high: int) -> float:
+    share = (upto[high] - (upto[low - 1] if low else 0.0)) / upto[len(upto) - 1]
+    return float(math.sqrt(share) * (ordered[firsts[high]] / 2 - ordered[firsts[low]] / 2))
 
 
 @kernel
