@@ -5,7 +5,7 @@ import polars as pl
 import pytest
 
 from haogua.tables.structure import find_recurring_column, find_structure, group_rows
-from haogua.tables.times import order_of
+from haogua.tables.times import days_of, order_of
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -137,3 +137,86 @@ def test_a_count_of_persons_is_not_a_group(independent, random, name):
 def test_a_few_school_subjects_are_not_persons(independent, random):
     subjects = pl.Series("subject", random.choice(list("abcdefghijkl"), ROWS))
     assert group_of(independent.with_columns(subjects), random.normal(size=ROWS)) is None
+
+
+MONTHS = [dt.date(2018 + month // 12, month % 12 + 1, 1) for month in range(48)]
+QUARTERS = [(day.year, (day.month + 2) // 3) for day in MONTHS]
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        *([day.strftime(form) for day in MONTHS] for form in ("%m/%Y", "%b %Y", "%B, %Y", "%Y-%b", "%b-%y", "%Y_%m")),
+        [f"{day.year % 100}年{day.month}月" for day in MONTHS],
+        [day.year + day.month / 100 for day in MONTHS],
+    ],
+    ids=lambda cells: str(cells[0]),
+)
+def test_a_month_is_a_time_however_it_is_written(cells):
+    assert time_of(x=np.arange(48.0), when=cells) == "when"
+    assert order_of(pl.Series(cells)).tolist() == list(range(1, 49))
+    assert days_of(pl.Series(cells)).tolist() == [(day - dt.date(1970, 1, 1)).days for day in MONTHS]
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        [f"Q{quarter} {year}" for year, quarter in QUARTERS],
+        [f"{quarter}Q{year}" for year, quarter in QUARTERS],
+        [f"{year}年第{'一二三四'[quarter - 1]}季度" for year, quarter in QUARTERS],
+        [f"{year}年{'上下'[quarter > 2]}半年" for year, quarter in QUARTERS],
+        [f"FY{year}" for year, _ in QUARTERS],
+        [day.strftime("%G-W%V") for day in MONTHS],
+        [(day - dt.date(1970, 1, 1)).days * 86_400 for day in MONTHS],
+    ],
+    ids=lambda cells: str(cells[0]),
+)
+def test_other_periods_keep_their_order(cells):
+    assert time_of(x=np.arange(48.0), time=cells) == "time"
+    assert order_of(pl.Series(cells)).tolist() == [len(set(cells[: row + 1])) for row in range(48)]
+
+
+def test_days_without_a_year_are_not_taken_for_months():
+    assert time_of(day=[day.strftime("%b-%d") for day in DAYS]) is None
+
+
+def test_a_year_and_a_month_column_make_one_time():
+    table = pl.DataFrame({"年": [day.year for day in MONTHS[:24]], "月": [day.month for day in MONTHS[:24]]}).reverse()
+    assert order_of(find_structure(table, None, has_classes=False).time).tolist() == list(range(24, 0, -1))
+
+
+def test_weeks_count_if_the_table_runs_through_them_once():
+    assert time_of(week_no=np.arange(40).repeat(3)) == "week_no"
+    assert time_of(week_no=np.tile(np.arange(40), 3)) is None
+
+
+def test_the_order_date_comes_before_the_day_of_signing_up():
+    assert time_of(signup_date=MONTHS, order_date=[*DAYS[1:], None]) == "order_date"
+    assert time_of(signup_date=MONTHS) == "signup_date"
+
+
+@pytest.mark.parametrize("name", ["USUBJID", "cust_ref", "policy_no", "user_id_hash", "病例号", "客户编号（脱敏）"])
+def test_more_names_of_a_person(independent, random, name):
+    assert group_of(independent.with_columns(pl.Series(name, WHO * 37 + 5000)), random.normal(size=ROWS)) == name
+
+
+def test_a_few_very_busy_units_do_not_hide_the_group(independent, random):
+    who = np.repeat(np.arange(PEOPLE), np.minimum(random.zipf(1.7, PEOPLE), 60))
+    table = independent[who].with_columns(firm=pl.Series([f"K{one}" for one in who]))
+    assert group_of(table, random.normal(size=PEOPLE)[who]) == "firm"
+
+
+def test_scattered_numbers_are_the_group_if_named_as_a_key(visits, random):
+    table = visits.with_columns(合同号=random.choice(900_000, PEOPLE, replace=False)[WHO])
+    assert group_of(table, random.normal(size=ROWS)) == "合同号"
+
+
+def test_a_number_of_students_is_a_feature_and_a_students_number_is_not(independent, random):
+    table, noise = independent.with_columns(student_num=WHO + 200), random.normal(0, 30, ROWS)
+    assert group_of(table, WHO + noise) is None
+    assert group_of(table, random.permutation(PEOPLE)[WHO] + noise) == "student_num"
+
+
+def test_a_few_makes_of_phone_and_rows_numbered_in_each_class_are_not_persons(independent, random):
+    table = independent.with_columns(phone=random.choice(list("abcdefgh"), ROWS), 序号=np.arange(ROWS) % PEOPLE + 1)
+    assert group_of(table, np.arange(ROWS) // PEOPLE) is None

@@ -106,6 +106,12 @@ class RowSample:
         starts = starts[:: max(1, -(-len(starts) // _MOST_PAIRS))]
         return order[starts], order[starts + 1]
 
+    def pairs_next(self, codes: Integers) -> Pairs:
+        """Each row with a random one whose code is the next lower."""
+        row_with_code = np.empty(codes.max() + 1, np.int64)
+        row_with_code[codes[self._shuffled]] = self._shuffled
+        return np.arange(self.size), row_with_code[np.abs(codes - 1)]
+
     def agreements(self, pairs: Pairs) -> dict[int, float]:
         """Cohen's kappa of each column within the pairs: 0 by chance, and 1 if they always agree."""
         return {column: _kappa(self.columns[column], pairs, chance) for column, chance in self.match_chances.items()}
@@ -125,9 +131,7 @@ class RowSample:
         """Whether a number's own value tells the target much better than the next value does, as no measure's would."""
         codes = self.codes(column)
         first, second = self.pairs_within(codes)
-        row_with_code = np.empty(codes.max() + 1, np.int64)
-        row_with_code[codes[self._shuffled]] = self._shuffled
-        gains = self._losses(first, row_with_code[np.abs(codes[first] - 1)]) - self._losses(first, second)
+        gains = self._losses(first, self.pairs_next(codes)[1][first]) - self._losses(first, second)
         return len(first) >= _PROBES and bool(gains.mean() > _LEAST_GAIN * self._loss_at_random)
 
     def has_duplicates(self) -> bool:

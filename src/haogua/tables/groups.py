@@ -18,29 +18,37 @@ MANY_LEVELS = 20
 _PERSON = (
     "customer|cust|client|user|patient|pat|subject|subj|participant|respondent|member|account|acct|student|pupil"
     "|employee|emp|person|individual|household|family|borrower|applicant|player|driver|child|animal|speaker|donor"
+    "|buyer|guest|visitor|subscriber|policyholder|worker|resident|learner"
 )
 _PERSON_ZH = (
     "客户|客戶|顾客|用户|用戶|会员|會員|患者|病人|受试者|被试|受访者|学生|學生|员工|員工|账户|帐户|借款人|家庭|司机"
+    "|买家|学员|考生|职工|农户|住户|儿童|投保人|被保险人|持卡人"
 )
 _PERSON_ID = re.compile(
-    rf"(?:^| )(?:{_PERSON}) ?(?:id|no|nbr|num|number|code|key|name)$|^id (?:{_PERSON})$"
-    r"|^(?:[pu]?id|nr|mrn|e ?mail|phone)$"
-    rf"|(?:{_PERSON_ZH}) ?(?:id|[编編]?[号號]|[编代]码|名称?)$|(?:住院|病[历案]|门诊|学|工|卡|账|帐|身份证|手机)号码?$"
+    rf"(?:^| )(?:{_PERSON}) ?(?:id|no|nbr|num|number|code|key|ref|name)$|^id (?:{_PERSON})$"
+    rf"|(?:^| )(?:{_PERSON}) ?id (?:hash|mask|enc|anon)"
+    r"|^(?:(?:[pu]|pt|hh|usubj|open)?id|nr|mrn|msisdn|imei)$|^(?:policy|card) (?:no|number)$"
+    rf"|(?:{_PERSON_ZH}) ?(?:id|[编編]?[号號]|[编代]码|名称?|昵称)(?: |$)"
+    r"|(?:住院|病[历案例]|门诊|学|工|卡|账|帐|户|保单|证件|身份证|手机)号码?$"
     r"|姓名$|^[编編][号號]$"
 )
-_PERSON_ALONE = re.compile(rf"^(?:{_PERSON}|{_PERSON_ZH})$")
+_PERSON_ALONE = re.compile(rf"^(?:{_PERSON}|{_PERSON_ZH}|e ?mail|phone|手机|电话|邮箱)$")
+_PERHAPS_A_COUNT = re.compile(r"num(?:ber)?$")
+_KEY = re.compile(r"\b(?:no|nbr|code|key|ref|serial number)$|[号码]$")
 # The next file is likely to have the same ones again, so what was learned of them counts.
 _RECURRING = re.compile(
     r"\b(?:zip|post|postal|zipcode|postcode|city|town|county|state|country|region|district|area|street|location|site"
     r"|neighbou?rhood|station|airport|origin|dest|destination|route|store|shop|branch|dept|department|product|item|sku"
-    r"|model|make|brand|manufacturer|category|type|class|channel|supplier|vendor|merchant|school|hospital|occupation|job)\b"
+    r"|model|make|brand|manufacturer|category|type|class|channel|supplier|vendor|merchant|school|hospital|occupation|job"
+    r"|province|suburb|village|trim|series|variant|airline|carrier|course|species|breed)\b"
     r"|邮编|邮政|城市|省|区|县|镇|街道|商圈|板块|站|店|网点|机构|部门|产品|商品|车型|车系|型号|品牌|类|渠道|供应商|商户|学校|医院|科室|职业|行业"
+    r"|楼盘|地段|村|机型|车款|款式|课程|品种"
 )
 _CODE = re.compile(r"\b(?:id|no|code|zip|zipcode|postcode|sku|store|shop)$|邮编|[号码]$")
 _FEWEST_NAMED_LEVELS, _FEWEST_PERSONS = 5, 10
 _FEW_ROWS_A_LEVEL, _MOST_ROWS_A_LEVEL = 10, 200
 _LARGEST_COUNT = 100
-_ALWAYS = 0.95
+_ALWAYS, _SOME_CORRELATION = 0.95, 0.15
 
 
 class Columns(NamedTuple):
@@ -150,7 +158,7 @@ def find_group_column(table: Columns, sample: RowSample) -> int | None:
         if len(levels) < _FEWEST_NAMED_LEVELS or counts.max() == 1 or (levels != np.floor(levels)).any():
             continue
         others = sample.others_alike(groups := groups_of(cells))
-        if not is_text and _is_a_count(levels, counts):
+        if not is_text and (_is_a_count(levels, counts) or _is_a_number_of(words, column, sample)):
             continue
         # A few words under "subject" or "family" may as well be school subjects or families of plants.
         are_persons = len(levels) >= (MANY_LEVELS if is_text else _FEWEST_PERSONS)
@@ -159,10 +167,12 @@ def find_group_column(table: Columns, sample: RowSample) -> int | None:
         ):
             ranked.append((True, others, column))
         elif len(levels) >= MANY_LEVELS and others <= _MOST_ROWS_A_LEVEL and not _RECURRING.search(words):
-            is_id = is_named and not words.endswith("name")
+            is_id = is_named and not words.endswith(("name", "序号"))  # rows may be numbered anew in each class
             is_even = counts.max() <= 10 * np.median(counts)  # as people are, and places and products are not
             counts_up = levels[0] % 1000 in (0, 1) and np.ptp(levels) < 2 * len(levels)
-            is_label = is_id or (is_even and (is_text or counts_up) and not is_named_as_measure(name))
+            has_one_target = sample.target_agreement(sample.pairs_within(groups)) >= _ALWAYS
+            is_key = (is_text or counts_up or _KEY.search(words)) and not is_named_as_measure(name)
+            is_label = is_id or (is_key and (is_even or has_one_target))
             if is_label and ((is_id and others <= _FEW_ROWS_A_LEVEL) or _has_constants(column, groups, sample)):
                 ranked.append((False, others, column))
     return max(ranked)[2] if ranked else None
@@ -181,6 +191,15 @@ def many_level_columns(table: Columns, sample: RowSample) -> list[int]:
 def _is_a_count(levels: NDArray[Any], counts: NDArray[Any]) -> bool:
     """Small numbers of which a few are much the commonest, as the sizes of households under "family" are."""
     return bool(levels[-1] < _LARGEST_COUNT and counts.max() > max(0.1 * counts.sum(), 2 * counts.mean()))
+
+
+def _is_a_number_of(words: str, column: int, sample: RowSample) -> bool:
+    """Whether a "student number" is how many there are: the next value then tells the target as well as its own."""
+    if sample.y is None or not _PERHAPS_A_COUNT.search(words):
+        return False
+    codes = sample.codes(column)
+    same = sample.target_correlation(sample.pairs_within(codes))
+    return _SOME_CORRELATION <= same < _ALWAYS and sample.target_correlation(sample.pairs_next(codes)) >= same / 2
 
 
 def _is_unnamed_code(column: int, table: Columns, sample: RowSample) -> bool:

@@ -17,7 +17,7 @@ from haogua.tables.groups import (
     numbers_or_codes,
     with_duplicates,
 )
-from haogua.tables.times import find_time_column
+from haogua.tables.times import find_time_column, find_year_and_month
 
 NONE: Literal["none"] = "none"
 Choice = pl.Series | Literal["none"] | None
@@ -35,6 +35,8 @@ class RowStructure:
     """Also if it was given as "none", and then only exact duplicates are held out together."""
     is_time_given: bool = False
     """A time that was only found decides the score if later rows turn out to be clearly harder to predict."""
+    year_and_month: tuple[str, str] | None = None
+    """The two columns that `time` was made of, if it isn't one of the table's."""
 
     def groups_to_fit(self, n_rows: int) -> pl.Series | range | None:
         """The `groups` for the final model. Without any it finds the same duplicates and near-duplicates itself."""
@@ -80,7 +82,10 @@ def find_structure(
         own_group = None if position is None else others.to_series(position)
     if time is None and own_time is not None and own_group is not None and own_time.name == own_group.name:
         own_time = None  # the user holds out whole years, in any order
-    return RowStructure(own_group, own_time, group is not None, time is not None)
+    parts, grouped_by = None, None if own_group is None else own_group.name
+    if time is None and own_time is None and (found := find_year_and_month(table)) and grouped_by not in found[1]:
+        own_time, parts = found
+    return RowStructure(own_group, own_time, group is not None, time is not None, parts)
 
 
 def find_recurring_column(X: pl.DataFrame, y: pl.Series, *, has_classes: bool) -> pl.Series | None:

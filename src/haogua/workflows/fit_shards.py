@@ -208,6 +208,7 @@ def _plan_holdings(labelled: Labelled, rows: Integers, seed: int) -> list[tuple[
     """Each way to hold rows out, with the one split that it makes of the sample. A found time gives a second."""
     X, structure = labelled.X, labelled.structure
     group, time, is_found = structure.group, structure.time, not structure.is_group_given
+    time = None if structure.year_and_month else time  # the workers cut by one of their own columns
     stratify = labelled.task == "classify"
     plan = plan_folds(X, labelled.y, stratify=stratify, group=group, near_duplicates=is_found, seed=seed)
     # Copies of a row stay on one side, unless the columns are so coarse that rows repeat by nature. A sample seldom has

@@ -4,6 +4,7 @@ from dataclasses import asdict
 from pathlib import Path
 
 import numpy as np
+import polars as pl
 
 from haogua.display.blocks import Block, Code, Grid, GridColumn, Note
 from haogua.display.cells import say
@@ -11,6 +12,7 @@ from haogua.display.working import Working
 from haogua.files import written_whole
 from haogua.phrases import Language, Phrase
 from haogua.storage.model_file import save
+from haogua.tables.structure import RowStructure
 from haogua.validation.cross_validation import CrossValidation
 from haogua.validation.folds import fit_arguments
 from haogua.workflows.fit import FitResult, reading_code
@@ -131,6 +133,14 @@ def _what_was_read(result: FitResult) -> list[Block]:
     return blocks
 
 
+def _column_code(column: pl.Series | range, structure: RowStructure) -> str:
+    if isinstance(column, range):
+        return "range(len(y))"
+    if column is structure.time and structure.year_and_month:
+        return "table[{!r}] * 100 + table[{!r}]".format(*structure.year_and_month)
+    return f"table[{column.name!r}]"
+
+
 def _reproduction(result: FitResult) -> list[Block]:
     labelled, script = result.labelled, Script()
     if result.sampled:
@@ -139,7 +149,7 @@ def _reproduction(result: FitResult) -> list[Block]:
     script.read(result.source, result.options, labelled.table, labelled.has_target, labelled.X, labelled.y)
     groups = labelled.structure.groups_to_fit(labelled.X.height)
     arguments = {
-        keyword: "range(len(y))" if isinstance(column, range) else f"table[{column.name!r}]"
+        keyword: _column_code(column, labelled.structure)
         for keyword, column in fit_arguments(result.model, groups, result.scored.validation.plan.time).items()
     }
     note = Phrase("report.reproduce_from_input" if result.source == "-" else "report.reproduce_from_file")
