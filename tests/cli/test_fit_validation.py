@@ -1,5 +1,7 @@
 """The score that `fit` states must hold on the next file."""
 
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -113,3 +115,26 @@ def test_a_model_that_knows_only_the_weekday_is_not_called_better(fit, random):
         rows.assign(y=(100 + 30 * (days.day_of_week >= 5) + random.normal(0, 5, 420)).round(1)), "--model ridge"
     )
     assert figures["validation"]["split"] == "forward" and figures["headline"]["standing"] != "better"
+
+
+def test_a_date_that_most_leavers_and_no_others_have_is_a_leak(fit, random):
+    has_left = random.random(600) < 0.3
+    closed = pd.Series(np.datetime64("2024-01-01") + random.integers(365, size=600))
+    rows = pd.DataFrame({"a": random.normal(size=600), "closed": closed.where(has_left & (random.random(600) < 0.92))})
+    figures = fit(rows.assign(y=np.where(has_left, "left", "stayed")), "--model cart")
+    assert (figures["headline"]["standing"], figures["validation"]["leaks"]) == ("leak", ["closed"])
+
+
+def test_a_suspected_leak_keeps_the_standing_and_is_named_in_the_verdict(fit, haogua, random):
+    size = random.uniform(30, 90, 400)
+    figures = fit(pd.DataFrame({"size": size, "y": size + random.normal(0, 6, 400)}), "--model linear")
+    assert (figures["headline"]["standing"], figures["validation"]["suspected_leaks"]) == ("better", ["size"])
+    assert 'from "size" alone' in " ".join(haogua("fit t.csv --target y -o m.haogua --model linear").out.split())
+
+
+def test_a_year_and_a_month_in_two_columns_are_tested_forward(fit, random):
+    month = np.arange(24).repeat(20)
+    y = random.normal(0, 6, 24).cumsum()[month] + random.normal(size=480)
+    figures = fit(pd.DataFrame({"year": 2022 + month // 12, "month": month % 12 + 1, "y": y}))
+    assert (figures["validation"]["split"], figures["validation"]["time"]) == ("forward", "year, month")
+    assert "] * 100 + table[" in Path("m.html").read_text("utf-8")

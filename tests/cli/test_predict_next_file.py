@@ -189,3 +189,27 @@ def test_drift(fit, ask):
     assert {own["column"]: own["psi"] for own in figures["columns"]} == hg.drift(hg.load("m.haogua"), richer).psi
     assert Path("drift.html").read_text("utf-8").count("<svg") == 3
     assert "发生了漂移" in (text := ask(richer, "--lang zh", "drift").out) and "“是”的概率" in text
+
+
+def test_a_heading_among_the_cases_gets_no_answer(model, haogua):
+    Path("next.csv").write_text("客户,年收入,存款,年龄,城市\n甲,4,9,30,北京\n华东区,,,,\n乙,6,8,41,上海\n", "utf-8")
+    done = haogua("predict m.haogua next.csv")
+    answers = pl.read_csv(io.StringIO(done.out))
+    assert answers["prediction"].is_null().to_list() == answers["probability_是"].is_null().to_list() == [0, 1, 0]
+    assert [warning is not None for warning in warnings_in(done)] == [False, True, False]
+
+
+def test_one_row_that_lacks_a_cell_says_so(model, ask):
+    (warning,) = warnings_in(ask(people(1, 1).with_columns(存款=None)))
+    assert "存款" in warning
+
+
+def test_fractions_for_percentages_are_another_unit(fit, ask):
+    def rows(count, seed, scale):
+        return people(count, seed).with_columns(used=scale * np.random.default_rng(seed + 9).random(count).round(3))
+
+    fit(rows(400, 0, 100))
+    assert not any(warnings_in(ask(rows(100, 1, 100))))
+    assert all("used" in warning for warning in warnings_in(ask(rows(5, 1, 1))))
+    refused = ask(rows(100, 1, 1))
+    assert refused.status == 2 and "used" in refused.err

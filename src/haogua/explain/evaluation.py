@@ -17,8 +17,9 @@ def verdict(assessment: Assessment, audience: Phrase | None = None) -> Note:
     standing = assessment.comparison.standing
     is_mixed = standing == "no_better" and _leads_by_another_measure(assessment)
     text = Phrase(f"evaluation.standing_{'mixed' if is_mixed else standing}", columns=list(assessment.leaks))
+    doubt = Phrase("evaluation.suspected_leak", columns=list(names)) if (names := assessment.suspected_leaks) else None
     tone: Any = "verdict" if assessment.comparison.beats_baseline else "warning"
-    return Note(sentences(text, audience, headline(assessment)), tone)
+    return Note(sentences(text, doubt, audience, headline(assessment)), tone)
 
 
 def sentences(first: Phrase, *others: Phrase | None) -> Phrase:

@@ -8,7 +8,7 @@ from haogua.display.cells import numbers_apart, percent
 from haogua.phrases import Phrase
 from haogua.tables.profile.columns import ColumnProfile, Spread
 from haogua.tables.profile.table import TableProfile
-from haogua.tables.profile.target import GIVES_AWAY, SUSPICIOUS, TargetProfile
+from haogua.tables.profile.target import TargetProfile
 
 _IMBALANCED = 4  # the commonest class has this many times the rows of the rarest
 _FEW_OF_A_CLASS = 10
@@ -45,12 +45,10 @@ def _with_share(name: object, share: float) -> Phrase:
 def _about_target(target: TargetProfile) -> Iterator[Note]:
     name = target.column.name
     sure = target.giveaways
-    by_blanks = [link for link in sure if link.blank_strength >= GIVES_AWAY]
-    suspicious = [link for link in target.links if SUSPICIOUS <= link.strength < GIVES_AWAY and not link.is_expected]
     for key, links in {
-        "gives_away": [link for link in sure if link.blank_strength < GIVES_AWAY],
-        "blanks_give_away": by_blanks,
-        "may_give_away": suspicious,
+        "gives_away": [link for link in sure if not link.tells_by_blanks],
+        "blanks_give_away": [link for link in sure if link.tells_by_blanks],
+        "may_give_away": target.suspects,
     }.items():
         if links:
             columns = [_with_share(link.column.name, link.strength) for link in links]

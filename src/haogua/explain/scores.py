@@ -1,6 +1,5 @@
 """The records in which validation hands over its scores to be explained."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal, NamedTuple, TypeAlias
 
@@ -66,6 +65,16 @@ class Comparison(NamedTuple):
         return self.standing in ("better", "ranks")
 
 
+class Leaks(NamedTuple):
+    """The columns that give the target away, and those that nearly do."""
+
+    sure: tuple[str, ...] = ()
+    suspected: tuple[str, ...] = ()
+
+
+NO_LEAKS = Leaks()
+
+
 @dataclass(frozen=True)
 class Assessment:
     """A model against the baseline, which always answers `guess` unless it is a `forecast`.
@@ -84,13 +93,16 @@ class Assessment:
     comparison: Comparison
     forecast: Forecast | None = None
     leaks: tuple[str, ...] = ()
+    suspected_leaks: tuple[str, ...] = ()
 
     @property
     def is_ahead(self) -> bool:
         """Whether the score is clearly better than the baseline's, fairly or by a leak."""
         return self.comparison.beats_baseline or bool(self.leaks)
 
-    def with_leaks(self, columns: Sequence[str]) -> "Assessment":
-        if not (columns and self.comparison.beats_baseline):
+    def with_leaks(self, leaks: Leaks) -> "Assessment":
+        if not self.comparison.beats_baseline:
             return self
-        return replace(self, comparison=self.comparison._replace(standing="leak"), leaks=tuple(columns))
+        if not leaks.sure:
+            return replace(self, suspected_leaks=leaks.suspected)
+        return replace(self, comparison=self.comparison._replace(standing="leak"), leaks=leaks.sure)

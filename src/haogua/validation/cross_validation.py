@@ -1,7 +1,7 @@
 """Scoring each row by a model that never saw it, and pooling those predictions into one evaluation."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
@@ -16,6 +16,7 @@ from haogua.display.blocks import Note
 from haogua.distributed.tasks import spreading
 from haogua.errors import quietly
 from haogua.explain.audience import audience
+from haogua.explain.scores import NO_LEAKS, Leaks
 from haogua.phrases import Phrase
 from haogua.tables.summary.record import without_summaries
 from haogua.tables.target import encode_classes
@@ -73,7 +74,7 @@ def cross_validate(
     beta: float = 2,
     metric: str | None = None,
     seed: int = 0,
-    leaks: Sequence[str] = (),
+    leaks: Leaks = NO_LEAKS,
     fit: Callable[[Positions], Any] | None = None,
     on_fit: Callable[[], None] = lambda: None,
     on_fold: Callable[[Any, Positions, Positions, Outcomes], None] = lambda model, training, held_out, outcomes: None,

@@ -13,7 +13,7 @@ from haogua.distributed.extra import is_collection
 from haogua.errors import HaoguaWarning, InputError, warn
 from haogua.explain.evaluation import cautions, metrics_blocks, verdict
 from haogua.explain.mistakes import class_mistakes, number_mistakes
-from haogua.explain.scores import Assessment
+from haogua.explain.scores import Assessment, Leaks
 from haogua.phrases import Phrase
 from haogua.tables.alignment import refuse_other_orders
 from haogua.tables.cells import Cells, Coded, as_coded, cells_of
@@ -46,8 +46,8 @@ class Evaluation(Working):
         self.mistakes = class_mistakes(assessment) if assessment.classes else number_mistakes(assessment)
         super().__init__(Phrase("evaluation.title"), [*self.opening, *self.scores, *self.mistakes])
 
-    def with_leaks(self, columns: Sequence[str]) -> "Evaluation":
-        return Evaluation(self.assessment.with_leaks(columns), self._notes, self.audience)
+    def with_leaks(self, leaks: Leaks) -> "Evaluation":
+        return Evaluation(self.assessment.with_leaks(leaks), self._notes, self.audience)
 
     def figures(self) -> dict[str, object]:
         """The results as values that strict JSON can hold."""

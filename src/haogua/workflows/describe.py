@@ -15,6 +15,7 @@ from haogua.display.working import Working
 from haogua.errors import InputError
 from haogua.explain.description import description_blocks
 from haogua.explain.findings import counted, finding_notes, worded
+from haogua.explain.scores import Leaks
 from haogua.phrases import Phrase
 from haogua.tables.frames import as_frame
 from haogua.tables.inference import spelled_dates
@@ -51,8 +52,7 @@ def describe_file(path: str | os.PathLike[str], options: ReadOptions, target: st
 
 class Findings(NamedTuple):
     blocks: list[Block]
-    leaks: list[str]
-    """The columns that give the target away."""
+    leaks: Leaks
 
 
 def findings(
@@ -67,7 +67,9 @@ def findings(
     target, task, warnings = _checked_target(frame, target, task)
     profile = _profiled(frame, target, task, structure, groups, left_out)
     blocks: list[Block] = [*_doubts(_suspected_codes(frame)), *warnings, *finding_notes(profile)]
-    return Findings(blocks, profile.target.leaks if profile.target else [])
+    if (links := profile.target) is None:
+        return Findings(blocks, Leaks())
+    return Findings(blocks, Leaks(tuple(links.leaks), tuple(link.column.name for link in links.suspects)))
 
 
 def _suspected_codes(frame: pl.DataFrame) -> list[Phrase]:

@@ -14,6 +14,7 @@ from haogua.display.working import Working
 from haogua.errors import InputError, quietly
 from haogua.estimators.base import Estimator
 from haogua.estimators.parameters import seed_of
+from haogua.explain.scores import Leaks
 from haogua.phrases import Phrase
 from haogua.tables.alignment import refuse_other_orders
 from haogua.tables.encoding import positions_in
@@ -162,5 +163,5 @@ def _show_folds(inspector: Inspector, model: Any, X: pl.DataFrame, evaluation: E
 def _findings(X: pl.DataFrame, y: pl.Series, structure: RowStructure, plan: FoldPlan, *, classify: bool) -> Findings:
     if y.name in X.columns:
         warning = Note(Phrase("report.target_among_columns", name=y.name), "warning")
-        return Findings([warning, *findings(X, None, None, structure, None).blocks], [y.name])
+        return Findings([warning, *findings(X, None, None, structure, None).blocks], Leaks((y.name,)))
     return findings(X.hstack([y]), y.name, "classify" if classify else "regress", structure, plan.groups)

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from haogua.algorithms.arrays import Floats
+from haogua.algorithms.arrays import Flags, Floats
 from haogua.errors import InputError
 from haogua.phrases import Language, Phrase
 from haogua.tables.cells import as_coded
@@ -18,7 +18,7 @@ from haogua.tables.levels import level_text
 from haogua.tables.matched import Matched
 from haogua.tables.reading.record import Reading
 from haogua.tables.summary.cells import cell_text, column_cells, range_text
-from haogua.tables.summary.mismatches import Mismatch, find_mismatches, written_factors
+from haogua.tables.summary.mismatches import FEWEST_CELLS, Mismatch, find_mismatches, written_factors
 from haogua.tables.summary.odd_cells import is_odd
 from haogua.tables.summary.record import Summary
 from haogua.workflows.pipeline import steps_of
@@ -51,6 +51,17 @@ class NextFile:
         factors = written_factors(getattr(self.model, "reading_", None), self.reading) if self.reading else None
         return find_mismatches(self.summary, self.table, self.kept, factors)
 
+    @cached_property
+    def are_not_cases(self) -> Flags:
+        """Rows such as a heading, with none of the cells that the model uses, where training had no such row."""
+        are_empty = np.full(
+            self.table.source.n_rows, len(self.kept) > 1 and not self.summary.blank_shares[self.kept].all()
+        )
+        for position in self.kept:
+            if are_empty.any():
+                are_empty &= np.isnan(column_cells(self.table, position))
+        return are_empty
+
     def warnings(self, lang: Language, *, is_whole: bool = True) -> pl.Series:
         """For each row, what is odd about its cells, or null. One piece can't tell that a column is empty."""
         n_rows, said = self.table.source.n_rows, dict[int, list[str]]()
@@ -58,6 +69,10 @@ class NextFile:
         for position in self.kept:
             if position not in passed:
                 cells = column_cells(self.table, position)
+                if n_rows < FEWEST_CELLS and is_whole and self._has_a_first_blank(position, cells):
+                    for row in range(n_rows):
+                        empty = Phrase("drift.cell_empty", column=schema.names[position])
+                        said.setdefault(row, []).append(empty.say(lang))
                 rows = np.flatnonzero(is_odd(self.summary, schema, position, cells))
                 for row, text in zip(rows.tolist(), self._texts(position, cells, rows, lang), strict=True):
                     said.setdefault(row, []).append(text)
@@ -70,7 +85,13 @@ class NextFile:
         texts = [_joined(common, lang)] * n_rows
         for row, own in said.items():
             texts[row] = _joined([*common, *own], lang)
+        for row in np.flatnonzero(self.are_not_cases).tolist():
+            texts[row] = Phrase("drift.no_cells").say(lang)
         return pl.Series("warning", texts, pl.String)
+
+    def _has_a_first_blank(self, position: int, cells: Floats) -> bool:
+        """Wholly empty, and never blank in training. One or two rows are too few to be refused for it."""
+        return bool(np.isnan(cells).all() and not self.summary.blank_shares[position])
 
     def _texts(self, position: int, cells: Floats, rows: Any, lang: Language) -> list[str]:
         column, in_full = self.table.schema.columns[position], self.summary.are_periods[position]

@@ -116,6 +116,8 @@ def _answered(model: Any, piece: LoadedTable, question: Question, *, is_whole: b
             reasons, meaning = reason_columns(model, piece.frame, question.lang)
             answers, notes = answers.hstack(reasons), [*notes, meaning]
     if file := next_file(model, piece.frame, piece.reading):
+        if file.are_not_cases.any():
+            answers = answers.select(pl.when(~pl.Series(file.are_not_cases)).then(pl.all()).name.keep())
         answers = answers.hstack([file.warnings(question.lang, is_whole=is_whole)])
     cells = Output(piece.own_cells(as_text=not question.keeps_types), piece.cells)
     unseen = Counter[tuple[str, str]]() if is_whole else _count_unseen(model, piece.frame)

@@ -101,7 +101,8 @@ def _validation_figures(scored: Scored, lang: Language) -> dict[str, object]:
         }
 
     others = {"shuffled": scored.shuffled, "unseen_levels": scored.unseen_levels}
-    leaks = {"leaks": list(scored.validation.evaluation.assessment.leaks)}
+    assessment = scored.validation.evaluation.assessment
+    leaks = {"leaks": list(assessment.leaks), "suspected_leaks": list(assessment.suspected_leaks)}
     return (figures_of(scored.validation) or {}) | leaks | {key: figures_of(own) for key, own in others.items()}
 
 

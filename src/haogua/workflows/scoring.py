@@ -1,6 +1,6 @@
 """Cross-validate in the way that the rows' structure calls for. `haogua fit` and `report` both come here."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
@@ -11,7 +11,7 @@ from sklearn.base import is_classifier
 from haogua.errors import InputError
 from haogua.estimators.summaries import keep_held_out_answers
 from haogua.explain.inspected import Inspection
-from haogua.explain.scores import Forecast
+from haogua.explain.scores import Forecast, Leaks
 from haogua.tables.structure import RowStructure, find_recurring_column
 from haogua.validation.answers import answers_in
 from haogua.validation.comparison import is_clearly_harder
@@ -73,7 +73,7 @@ class Scorer:
         self,
         plans: Plans,
         model: Any,
-        leaks: Sequence[str],
+        leaks: Leaks,
         *,
         fit: Callable[[Positions], Any] | None = None,
         on_fit: Callable[[], None] = lambda: None,

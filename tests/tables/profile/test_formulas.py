@@ -22,6 +22,8 @@ def formula(y, seed=0):
         (C - A, "c − a"),
         ((A * B).round(), "a × b"),
         ((100 * B / A).round(1), "b ÷ a"),
+        (((A - B) / A).round(3), "b ÷ a"),
+        (A - C + 100, "a − c"),
         (pl.when(pl.int_range(300) % 25 > 0).then(A - B).otherwise(7), "a − b"),
     ],
 )
@@ -39,3 +41,32 @@ def test_the_days_between_two_dates_are_a_formula():
     admitted, stay = np.datetime64("2024-01-01") + random.integers(365, size=200), random.integers(1, 40, 200)
     table = pl.DataFrame({"admitted": admitted, "left": admitted + stay, "y": stay})
     assert profile_table(table, "y", classify=False).target.leaks == ["left", "admitted"]
+
+
+@pytest.mark.parametrize("classify", [False, True])
+@pytest.mark.parametrize("as_numbers", [False, True])
+def test_so_are_a_few_days_counted_with_both_ends(classify, as_numbers):
+    random = np.random.default_rng(0)
+    ordered, days = np.datetime64("2024-01-01") + random.integers(365, size=200), random.integers(0, 6, 200)
+    table = pl.DataFrame({"ordered": ordered, "sent": ordered + days})
+    table = table.select(pl.all().dt.strftime("%Y%m%d").cast(int)) if as_numbers else table
+    assert profile_table(table.with_columns(y=days + 1), "y", classify=classify).target.leaks == ["sent", "ordered"]
+
+
+def test_a_blank_among_few_discounts_counts_as_none():
+    random = np.random.default_rng(0)
+    price, off = random.uniform(1, 500, (2, 400))
+    off[80:] = np.nan
+    table = pl.DataFrame({"price": price, "off": off, "y": price - np.nan_to_num(off)}, nan_to_null=True)
+    assert profile_table(table, "y", classify=False).target.leaks == ["price", "off"]
+
+
+def test_years_since_a_date_are_a_leak_and_a_steady_trend_is_not():
+    random = np.random.default_rng(0)
+    days = pl.Series("day", np.datetime64("2010-01-01") + 7 * np.arange(600))
+
+    def leaks(y):
+        return profile_table(pl.DataFrame({"day": days, "y": y}), "y", classify=False, time=days).target.leaks
+
+    assert leaks(2024 - days.dt.year()) == ["day"]
+    assert leaks(np.arange(600) + random.normal(0, 3, 600)) == []

@@ -37,6 +37,11 @@ class Link:
     is_expected: bool = False
     """Whether a quantity is bound to go with it, as sales do with the date or the shop. That is no leak."""
 
+    @property
+    def tells_by_blanks(self) -> bool:
+        """A cell that only one outcome has was nearly always filled afterwards, so less strength is enough."""
+        return self.blank_strength >= SUSPICIOUS
+
 
 @dataclass(frozen=True)
 class TargetProfile:
@@ -51,7 +56,17 @@ class TargetProfile:
 
     @property
     def giveaways(self) -> list[Link]:
-        return [link for link in self.links if link.strength >= GIVES_AWAY and not link.is_expected]
+        return [
+            link
+            for link in self.links
+            if link.tells_by_blanks or (link.strength >= GIVES_AWAY and not link.is_expected)
+        ]
+
+    @property
+    def suspects(self) -> list[Link]:
+        """Strong enough for a leak, but honest columns are as often so, as a petal's width is for its species."""
+        strong = (link for link in self.links if SUSPICIOUS <= link.strength < GIVES_AWAY)
+        return [link for link in strong if not (link.is_expected or link.tells_by_blanks)]
 
     @property
     def leaks(self) -> list[str]:
@@ -100,20 +115,34 @@ def profile_target(
         links = [
             replace(link, is_expected=_is_expected(link, target.cells.gather(rows), rows, times)) for link in links
         ]
-    formula = None if classify else find_formula(target, features)
+    formula = find_formula(target, features)
     return TargetProfile(target, classes, sorted(links, key=lambda link: -link.strength), len(rows), formula)
 
 
 def _is_expected(link: Link, y: pl.Series, rows: NDArray[np.int64], times: pl.Series | None) -> bool:
     """A column of many levels; or one that keeps step with the time, unless the target does too, as days since do."""
     column = link.column
-    if link.strength < SUSPICIOUS or link.blank_strength >= GIVES_AWAY:
+    if link.strength < SUSPICIOUS or link.tells_by_blanks:
         return False
     cells = column.cells.gather(rows)
     is_a_time = times is not None and (column.kind in ("date", "datetime") or _keep_step(cells, times))
     if is_a_time or (column.kind == "category" and (column.distinct or 0) >= MANY_LEVELS):
-        return column.kind == "category" or not _keep_step(cells, y)
+        return column.kind == "category" or not _is_read_off(y, cells)
     return False
+
+
+def _is_read_off(y: pl.Series, times: pl.Series) -> bool:
+    """Whether the target never turns back as time goes on, as days or years since do and a noisy trend does not.
+
+    A little noise is allowed, except in a table that runs in time, where a steep trend would look the same.
+    """
+    pairs = pl.DataFrame({"time": times.rank("dense"), "y": y.cast(pl.Float64)}).drop_nulls()
+    _, low, high = pairs.group_by("time").agg(low=pl.min("y"), high=pl.max("y")).sort("time").to_numpy().T
+    is_a_series = len(low) >= MANY_LEVELS and (pairs["time"].is_sorted() or pairs["time"].is_sorted(descending=True))
+    if not is_a_series and _keep_step(times, y):
+        return True
+    steady_steps = max((high[:-1] <= low[1:]).sum(), (low[:-1] >= high[1:]).sum())
+    return bool(len(low) >= MANY_LEVELS and steady_steps >= GIVES_AWAY * (len(low) - 1))
 
 
 def _keep_step(first: pl.Series, second: pl.Series) -> bool:

@@ -29,6 +29,7 @@ _TIMES_FAR_BEYOND = 10
 _BY_CHANCE = 1e-4
 _SELDOM_BLANK, _MOSTLY_BLANK = 0.01, 0.5
 _GLANCED_ROWS = 32
+_PERCENT = 100
 
 
 class Mismatch(NamedTuple):
@@ -36,7 +37,7 @@ class Mismatch(NamedTuple):
     phrase: Phrase
     is_empty: bool
     is_plain: bool = True
-    """False for an empty column that a table of one segment could have."""
+    """False where a table of one segment could have such a column."""
 
 
 def suspects(summary: Summary, cells: Lean) -> list[int]:
@@ -64,9 +65,15 @@ def find_mismatches(
         elif column.kind in ("number", "duration") and not (column.origin or summary.are_periods[position]):
             sizes = np.sort(np.abs(values[values != 0]))
             factor = (factors or {}).get(column.name)
-            if _is_in_another_unit(summary, position, sizes) or (factor and _lacks(factor, summary, position, sizes)):
+            is_plain = _is_in_another_unit(summary, position, sizes)
+            is_plain = is_plain or bool(factor and _lacks(factor, summary, position, sizes))
+            if is_plain or _are_fractions_for_percents(summary, position, sizes):
+                # A segment can be that small, but hardly one of more rows than training's lowest tenth.
+                is_plain = is_plain or len(sizes) > summary.n_rows / 10
                 ranges = {"now": range_text(column, values.min(), values.max()), "then": range_text(column, low, high)}
-                found.append(Mismatch(position, Phrase("drift.other_unit", column=column.name, **ranges), False))
+                found.append(
+                    Mismatch(position, Phrase("drift.other_unit", column=column.name, **ranges), False, is_plain)
+                )
     return found
 
 
@@ -109,6 +116,16 @@ def _is_in_another_unit(summary: Summary, position: int, sizes: Numbers) -> bool
         return bool(lower > largest and median > times * largest)
     has_new_fractions = summary.are_whole[position] and np.count_nonzero(sizes % 1) > count / 2
     return bool(median * _TIMES_THE_USUAL < usual and (upper < small or has_new_fractions))
+
+
+def _are_fractions_for_percents(summary: Summary, position: int, sizes: Numbers) -> bool:
+    """Percentages come close to 0 themselves, so their fractions are never smaller than all that was seen."""
+    if len(sizes) < FEWEST_CELLS or summary.largest[position] > _PERCENT or summary.trends[position]:
+        return False
+    return bool(
+        sizes[-1] <= 1 < summary.bins.edges[position, 0]
+        and sizes[len(sizes) // 2] * _TIMES_THE_USUAL < summary.sizes[position, 1]
+    )
 
 
 @np.errstate(over="ignore")
