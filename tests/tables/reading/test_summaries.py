@@ -48,6 +48,19 @@ LAYOUTS = {
     "unlabelled": lambda cases: [*cases, ("",) * 4, row("", min, cases), row("", max, cases)],
     "with a rate": lambda cases: [*cases, (*row("Overall", sum, cases)[:3], 9.1)],
     "described": described,
+    "standard error": lambda cases: [
+        *cases,
+        row("Mean", np.mean, cases, "东"),
+        row("SEM", lambda own: np.std(own) / len(own) ** 0.5, cases, "东"),
+    ],
+    "range": lambda cases: [*cases, row("Mean", np.mean, cases), row("Max", max, cases), row("Span", np.ptp, cases)],
+    "by level": lambda cases: [
+        *cases,
+        row("", sum, cases[::2], "东"),
+        row("", sum, cases[1::2], "西"),
+        row("", sum, cases),
+    ],
+    "details": lambda cases: [*cases, (), ("Exported", "2024-01-02", "", ""), ("Rows", len(cases), "", "")],
     "subtotals below": lambda cases: [*grouped(cases, False), row("全国", sum, cases, "东")],
     "subtotals above": lambda cases: [row("全国", sum, cases, "东"), *grouped(cases, True)],
     "many subtotals": lambda cases: [
@@ -106,6 +119,12 @@ def test_they_are_also_found_in_pieces(saved, layout, monkeypatch):
 )
 def test_cases_that_resemble_them_stay(read, rows):
     assert read(text([HEADER, *rows])).frame.height == sum(map(bool, rows))
+
+
+def test_cases_that_were_added_below_a_total_stay(read):
+    cases = shops(14)
+    rows = [HEADER, *cases[:12], row("Company", sum, cases[:12]), *cases[12:]]
+    assert read(text(rows)).frame.rows()[-2:] == cases[12:]
 
 
 def test_small_random_tables_lose_no_row(read):

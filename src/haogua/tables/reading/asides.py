@@ -82,7 +82,7 @@ def count_notes_below(body: pl.DataFrame, apart: NDArray[np.bool_], lengths: NDA
         is_apart &= sum(other[position] == cell for other in rows) == 1  # a level comes again
         signs = (
             position in sample.value_columns and (position == 0 or all(other[0] for other in rows[:sparse])),
-            is_apart and (is_alone or sample.count_misfits(row)),
+            is_apart and (is_alone or sample.value_columns),
             lengths[at] == 1 < lengths[:at].min(),
             is_alone and len(cell) > max(2 * longest, 15),
             is_alone

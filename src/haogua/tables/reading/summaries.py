@@ -182,15 +182,31 @@ def _count_closing(numbers: Numbers, signs: NDArray[np.uint8]) -> int:
     stands_out = _stands_out(numbers[_probed(len(numbers))])
     for count in range(min(_EDGE, len(numbers) - 2), 0, -1):
         if signs[-count] or stands_out[-count]:
-            cases = np.sort(numbers[:-count], 0)
-            closing, spare = zip(numbers[-count:], signs[-count:], strict=True), 0.0
-            for row, sign in closing:
-                spare += _digits(row, Sign(sign), cases) - _DIGITS_NEEDED[Sign(sign)]
+            cases, closing = np.sort(numbers[:-count], 0), numbers[-count:]
+            first, spare = _totals_by_level(closing, cases) if signs[-count] else (0, 0.0)
+            for at, (row, sign) in enumerate(
+                zip(closing[first:], map(Sign, signs[-count:][first:]), strict=True), first
+            ):
+                digits = _digits(row, sign, cases) - _DIGITS_NEEDED[sign]
+                # What follows a statistic and is no ordinary case is one of another kind, such as a standard error.
+                outside = (row < cases[0]) | (row > np.fmax.reduce(cases))
+                is_unusual = sign in (Sign.ODD, Sign.LABEL) or 2 * outside.sum() > np.isfinite(row).sum()
+                spare += max(digits, -_DIGITS_NEEDED[Sign.NONE]) if at and is_unusual else digits
                 if spare == -np.inf:
                     break
             if spare >= 0:
                 return count
     return 0
+
+
+def _totals_by_level(closing: Numbers, cases: Numbers) -> tuple[int, float]:
+    """How many rows add up to what the cases do in most columns, as those of each region do, and the spare evidence."""
+    sums, terms = np.nancumsum(closing, 0), np.nan_to_num(cases)
+    equal = np.isclose(sums, terms.sum(0), 1e-9) & (sums != 0)
+    for at in np.flatnonzero(2 * equal.sum(1) > np.isfinite(closing).sum(1)).tolist():
+        if 0 < at < len(cases) / 2 and (spare := _digits_of_sum(sums[at], terms).sum() - _DIGITS_FOR_SUBTOTALS) >= 0:
+            return at + 1, float(spare)
+    return 0, 0.0
 
 
 def _stands_out(numbers: Numbers) -> NDArray[np.bool_]:
@@ -230,14 +246,14 @@ def _digits(row: Numbers, sign: Sign, cases: Numbers) -> float:
 
     variance, unit = np.nanvar(cases, 0), np.minimum(_unit(row), 1)
     variances = np.array([variance, variance * count / np.maximum(count - 1, 1)])
-    statistics = np.array([total / count, *np.sqrt(variances), *variances, count, *quantiles])
+    statistics = np.array([total / count, *np.sqrt(variances), *variances, count, high - low, *quantiles])
     telling = (high > low) & ~numbered_along
     equal = (abs(row - statistics) <= unit * 0.5001) & telling
     step = np.fmax(unit, np.fmin(_unit(row), np.fmin.reduce(_unit(cases[_probed(len(cases))]))))
     chance = np.clip((cases == row).sum(0) / count, step / np.maximum(high - low, step), 1)
     digits = equal @ -np.log10(chance)
     if not is_marked:
-        digits[-len(quantiles) :] = 0  # sorted rows often end in a tie
+        digits[-len(quantiles) - 1 :] = 0  # sorted rows often end in a tie
     fits = equal.sum(1) > telling.sum() * (0.5 if sign == Sign.LABEL else 0.79)
     return float(digits[fits].max(initial=-np.inf))
 
