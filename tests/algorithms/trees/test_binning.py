@@ -43,6 +43,14 @@ def test_a_long_tail_and_the_far_side_of_a_gap_share_no_bin_with_ordinary_rows(s
     assert len(set.union(*bins)) == sum(map(len, bins))
 
 
+@pytest.mark.parametrize("value", [0.0, 0.7, -5.0])
+def test_a_rare_code_among_measurements_has_a_bin_of_its_own(value):
+    column = np.random.default_rng(0).normal(size=20_000)
+    column[:15] = value
+    bins = np.searchsorted(find_edges(column, None, 255), column)
+    assert (bins == bins[0]).sum() == 15
+
+
 def test_a_tail_that_the_sample_missed_has_a_bin_of_its_own():
     column = np.random.default_rng(0).uniform(size=300_000)
     missed = np.setdiff1d(np.arange(len(column)), rows_for_edges(len(column), 1))[:2]

@@ -22,6 +22,7 @@ _FEWEST_ROWS_FOR_EDGES, _MOST_ROWS_FOR_EDGES, _CELLS_FOR_EDGES = 20_000, 200_000
 _FEATURES_AT_ONCE = 16
 _ONE_BIN_FOR_WIDTH_IN, _MOST_BINS_FOR_WIDTH = 8, 256
 _FEWEST_EDGES_TO_FENCE = 16
+_SPIKE, _ONE_SPIKE_IN_BINS = 10, 7
 _TIE = 1e-9
 _CELLS_A_BLOCK = 65_536
 
@@ -146,7 +147,8 @@ def midpoints(lower: Floats, upper: Floats) -> Floats:
 
 def _cuts(ordered: Floats, firsts: Integers, masses: Floats, max_bins: int) -> Integers:
     """The distinct values, which start at `firsts`, after which to cut."""
-    n_even = max_bins - min(max_bins // _ONE_BIN_FOR_WIDTH_IN, _MOST_BINS_FOR_WIDTH)
+    for_width = min(max_bins // _ONE_BIN_FOR_WIDTH_IN, _MOST_BINS_FOR_WIDTH)
+    n_even, spikes = max_bins - for_width, _spikes(masses, for_width // _ONE_SPIKE_IN_BINS)
     # A common value, such as 0 in a column of amounts, counts for two bins at most. That is enough to give it a bin of
     # its own, and leaves the others for the rest of the column.
     for _ in range(20):
@@ -159,11 +161,21 @@ def _cuts(ordered: Floats, firsts: Integers, masses: Floats, max_bins: int) -> I
     bounds = (np.arange(1, n_even) - _TIE) * (upto[-1] / n_even)
     straddling = np.searchsorted(upto, bounds)
     cuts = np.unique(straddling - (upto[straddling] - masses[straddling] / 2 >= bounds))
+    cuts = np.unique(np.concatenate([cuts, spikes - 1, spikes]))
     cuts = cuts[(cuts >= 0) & (cuts < len(masses) - 1)]
     bins = np.zeros((2, min(max_bins, len(cuts) + 1 + _MOST_BINS_FOR_WIDTH)), np.int64)
     bins[0, 1 : len(cuts) + 1], bins[1, : len(cuts)], bins[1, len(cuts)] = cuts + 1, cuts, len(masses) - 1
     count = _divide_widest(ordered, firsts, upto, bins[0], bins[1], len(cuts) + 1, np.empty(max_bins))
     return np.sort(bins[1, :count])[:-1]
+
+
+def _spikes(masses: Floats, most: int) -> Integers:
+    """The values, such as a code among measurements, that are far commoner than those beside them and most others."""
+    heavy = np.flatnonzero(masses[1:-1] >= _SPIKE * np.maximum(masses[:-2], masses[2:])) + 1
+    ends = [end for end, beside in ((0, 1), (len(masses) - 1, -2)) if masses[end] >= _SPIKE * masses[beside]]
+    if len(heavy := np.append(heavy, np.array(ends, np.int64))):
+        heavy = heavy[masses[heavy] >= _SPIKE * np.median(masses)]
+    return heavy[np.argsort(-masses[heavy], kind="stable")[:most]]
 
 
 @kernel
