@@ -201,6 +201,14 @@ def test_a_decimal_comma_between_commas_settles_no_other_column(refusal, columns
     assert columns(content, decimal=",")["b"] == [12.5, 7.2]
 
 
+@pytest.mark.parametrize("first", ["3,1", "1,2"])
+def test_what_may_be_choices_in_any_order_settles_no_other_column(columns, first):
+    content = f"ticked;income\n{first};12,500\n1;1,850\n1,4;7,200\n"
+    assert columns(content)["income"] == [12.5, 1.85, 7.2]
+    with pytest.raises(hg.InputError, match="--decimal"):
+        columns(content.replace(";", "\t"))
+
+
 def test_choices_can_be_declared_fractions(columns):
     assert columns(table(["1,3", "2", "2,4"]), decimal=",")["x"] == [1.3, 2, 2.4]
 

@@ -77,7 +77,7 @@ class ColumnReader:
         labelled = self._rows_with_target(plain)
         drafts = {key: self._draft(key, labelled) for key in names if key not in plain}
         for key in names.keys() - stored:
-            convention = plain[key].mark if key in plain else sole_convention(drafts[key])
+            convention = plain[key].mark if key in plain else sole_convention(drafts[key], self.table.separator)
             if convention and names[key] not in self.options.unused:
                 self.conventions.seen.add(convention)
 

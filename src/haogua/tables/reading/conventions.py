@@ -4,15 +4,19 @@ import numpy as np
 
 from haogua.tables.reading.durations import shown_clock
 from haogua.tables.reading.expectation import Expectation
-from haogua.tables.reading.hints import may_be_choices
+from haogua.tables.reading.hints import CHOICES, may_be_choices
 from haogua.tables.reading.kinds import Draft
 from haogua.tables.reading.notes import Notes
 from haogua.tables.reading.record import ReadOptions
 
 
-def sole_convention(draft: Draft) -> str | None:
+def sole_convention(draft: Draft, separator: str | None) -> str | None:
     """The convention that a column proves: 12,5 proves a decimal comma, and 31/01/2024 that the day comes first."""
-    is_proof = len(draft.fitting) == 1 < len(draft.readings) and not may_be_choices(draft.values)
+    # Choices may be listed in the order of ticking, so 3,1 beside 2 is proof only between semicolons.
+    is_list = (
+        separator != ";" and draft.values.str.contains(CHOICES).all() and draft.values.str.contains(r"^\d+$").any()
+    )
+    is_proof = len(draft.fitting) == 1 < len(draft.readings) and not (is_list or may_be_choices(draft.values))
     return draft.fitting[0] if is_proof else None
 
 
