@@ -31,7 +31,9 @@ def test_a_prior_reaches_the_model_and_predict_gives_its_intervals(haogua):
     model = hg.load("penguins.haogua")
     assert model.coef_[model.coef_names_.index("flipper_length_mm")] == pytest.approx(30, abs=0.01)
     predicted = pl.read_csv(io.StringIO(haogua("predict penguins.haogua penguins.csv --interval 0.9").out))
-    np.testing.assert_allclose(predicted[:, -3:-1], model.predict_interval(hg.read_table("penguins.csv"), 0.9), rtol=1e-5)
+    np.testing.assert_allclose(
+        predicted[:, -3:-1], model.predict_interval(hg.read_table("penguins.csv"), 0.9), rtol=1e-5
+    )
 
 
 def test_a_model_fitted_after_selection_has_no_tests(haogua):

@@ -175,7 +175,7 @@ def test_every_kind_of_column_is_charted_whatever_its_name(random):
             "gaps": np.where(day % 5, np.sqrt(day), np.nan),
         }
     )
-    report = hg.report(hg.Ridge(scale=True, categorical=["code"]), X, day + random.normal(size=200))
+    report = hg.report(hg.Ridge(scale=True, categorical=["code"]), X, day + random.normal(size=200), times="none")
     assert set(report["dependence"]["column"]) == set(X.columns)
     assert report["dependence"].group_by("column").agg(pl.col("rows").sum())["rows"].to_list() == [200] * 7
     assert "<b>" not in report.to_html()
