@@ -150,12 +150,13 @@ def test_groups_and_times_reach_every_fold(random):
     X, y = line_table(random)
     model = hg.AutoRegressor(candidates=[("line", Line()), ("twin", Line())])
     model.fit(X, y, groups=pd.Series(np.arange(200) % 10).map("店{}".format))
-    assert len(Line.asked) == 10
-    assert all(set(learned % 10).isdisjoint(asked % 10) for learned, asked in Line.asked)
+    *folds, (all_rows, _) = Line.asked  # the final model is asked too, for the summary of its answers
+    assert (len(folds), len(all_rows)) == (10, 200)
+    assert all(set(learned % 10).isdisjoint(asked % 10) for learned, asked in folds)
     Line.asked.clear()
     model.fit(X, y, np.arange(200) % 7, times=pd.date_range("2024-01-01", periods=200)[::-1])
-    assert len(Line.asked) == 10
-    assert all(learned.min() > asked.max() for learned, asked in Line.asked)
+    assert len(Line.asked) == 11
+    assert all(learned.min() > asked.max() for learned, asked in Line.asked[:10])
 
 
 def test_remembering_a_group_wins_only_without_groups(random):
