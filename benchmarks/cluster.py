@@ -18,7 +18,7 @@ from benchmarks.data import TEST_ROWS, Split, normal_table
 from benchmarks.ensembles import boosters
 from benchmarks.harness import Contender, Row, measure
 from benchmarks.printing import details
-from haogua.algorithms.ensembles.member import Member
+from haogua.algorithms.boosting.distributed.worker import Member
 from haogua.distributed.cluster import local_cluster
 
 _ROWS, _ROWS_A_PARTITION = 2_000_000, 250_000

@@ -12,14 +12,15 @@ import polars as pl
 
 import haogua as hg
 from benchmarks.coverage_tables import Case, cases
-from haogua.workflows.fit import Recipe, fit_table
-from haogua.workflows.report import fit_figures
+from haogua.workflows.common.recipe import Recipe
+from haogua.workflows.fit.report import fit_figures
+from haogua.workflows.fit.run import fit
 
 
 def trial(case: Case, seed: int, model: str, folder: Path) -> dict[str, Any]:
     known, new = case.make(np.random.default_rng([seed, zlib.crc32(case.name.encode())]))
     known.to_parquet(folder / "known.parquet", index=False)
-    result = fit_table(folder / "known.parquet", Recipe("y", model))
+    result = fit(folder / "known.parquet", Recipe("y", model))
     figures: Any = fit_figures(result)
     metric, (low, high), standing = (figures["headline"][key] for key in ("metric", "interval", "standing"))
     true = hg.evaluate(result.model, new.drop(columns="y"), new["y"]).metrics[metric]

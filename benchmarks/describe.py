@@ -9,7 +9,7 @@ import time
 import numpy as np
 import polars as pl
 
-from haogua.workflows.describe import describe
+from haogua.workflows.prepare.describe import describe
 
 SHAPES = [(50_000, 15), (20_000, 300), (2_000_000, 20)]
 

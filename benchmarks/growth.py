@@ -56,7 +56,7 @@ def _cost_of_large_boosting(form: str) -> Cost:
 def _in_fresh_process(function: Callable[..., Cost], *arguments: Any) -> Cost:
     """A large table may reach a kernel that the usual one didn't. The second try finds it compiled."""
     context = multiprocessing.get_context("forkserver" if sys.platform == "linux" else "spawn")
-    context.set_forkserver_preload(["benchmarks.growth_cases", "haogua.estimators.auto", "pandas"])
+    context.set_forkserver_preload(["benchmarks.growth_cases", "haogua.estimators.auto.estimators", "pandas"])
     for _ in range(2):
         with ProcessPoolExecutor(1, context) as pool:
             cost = pool.submit(function, *arguments).result()

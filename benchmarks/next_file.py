@@ -14,7 +14,7 @@ import numpy as np
 import polars as pl
 
 import haogua as hg
-from haogua.workflows.next_file import NextFile, next_file
+from haogua.workflows.predict.next_file import NextFile, next_file
 
 JOBS = {"auto_loans.csv": "bad_ind", "car_listings.csv": "nowprice", "flat_listings.csv": "挂牌价", "survey.xlsx": None}
 MISSING = ["未上牌", "暂无数据"]

@@ -53,7 +53,7 @@ def test_examples_run(page, tmp_path, monkeypatch):
     shutil.copytree(ROOT / "examples", tmp_path / "examples")
     monkeypatch.chdir(tmp_path)
     # This process has its imports already, and would only wait for a second one to make its own.
-    monkeypatch.setattr("haogua.workflows.second_process.SecondProcess.run", lambda *job: None)
+    monkeypatch.setattr("haogua.workflows.fit.second_process.SecondProcess.run", lambda *job: None)
     run_page(page, PAGES[page])
 
 
@@ -81,7 +81,7 @@ def test_every_section_of_differences_is_gathered():
 def test_the_guide_to_models_names_every_estimator():
     named = re.findall(r"`(\w+)(\*?)`", PAGES["models.md"])
     names = {stem + end for stem, star in named for end in (("Classifier", "Regressor") if star else ("",))}
-    assert {name for _, name in CATALOGUE.values()} <= names
+    assert {entry.class_name for entry in CATALOGUE.values()} <= names
 
 
 @pytest.mark.parametrize("page", ["README.md", "README.zh.md"])

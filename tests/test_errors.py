@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import haogua as hg
-from haogua.algorithms.threads import run_all
+from haogua.algorithms.runtime.threads import run_all
 from haogua.errors import HaoguaWarning, quietly, warn, warnings_to
 
 _PATIENCE = 120

@@ -3,10 +3,10 @@ from pathlib import Path
 import pytest
 
 from haogua.tables.reading.record import ReadOptions
-from haogua.workflows.cluster import cluster_table
-from haogua.workflows.cluster_report import cluster_page
-from haogua.workflows.embed import embed_table
-from haogua.workflows.unlabelled_options import Request
+from haogua.workflows.unsupervised.cluster import cluster_table
+from haogua.workflows.unsupervised.cluster_report import cluster_page
+from haogua.workflows.unsupervised.embed import embed_table
+from haogua.workflows.unsupervised.options import Request
 
 PENGUINS = str(Path(__file__).parents[2] / "examples" / "penguins.csv")
 OVERFLOW = "document.documentElement.scrollWidth - innerWidth"

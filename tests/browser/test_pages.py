@@ -4,7 +4,7 @@ import pytest
 from haogua import datasets
 from haogua.display.blocks import Chart, Equation, Grid, GridColumn, Note, Section, Series, Tree, TreeNode
 from haogua.display.working import Working
-from haogua.workflows.describe import describe
+from haogua.workflows.prepare.describe import describe
 
 LONG_NAMES = ["一个非常非常非常非常非常非常长的中文列名", "WWWW_MEDIAN_HOUSE_VALUE_IN_DOLLARS", "色泽"]
 

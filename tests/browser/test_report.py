@@ -4,15 +4,16 @@ import pytest
 
 from haogua import datasets
 from haogua.phrases import Phrase
-from haogua.workflows.fit import Recipe, fit_table
-from haogua.workflows.report import fit_report
+from haogua.workflows.common.recipe import Recipe
+from haogua.workflows.fit.report import fit_report
+from haogua.workflows.fit.run import fit
 
 MARKUP = "<img src=x onerror=alert(1)>"
 
 
 def report_on(table, target, folder):
     table.write_csv(folder / "table.csv")
-    return fit_report(fit_table(folder / "table.csv", Recipe(target, "forest", {"n_estimators": 20})))
+    return fit_report(fit(folder / "table.csv", Recipe(target, "forest", {"n_estimators": 20})))
 
 
 @pytest.fixture(scope="module")

@@ -31,9 +31,9 @@ class Case:
 
 
 def case_of(kind):
-    module, name = CATALOGUE[kind]
-    cases = import_module(f"cases.{module}").CASES if find_spec(f"cases.{module}") else {}
-    return cases.get(name, Case())
+    entry = CATALOGUE[kind]
+    family = f"cases.{entry.module.partition('.')[0]}"
+    return (import_module(family).CASES if find_spec(family) else {}).get(entry.class_name, Case())
 
 
 def build(kind, **parameters):

@@ -1,4 +1,6 @@
 import haogua as hg
 from cases import Case
 
-CASES = {"BayesianLinearRegression": Case(sampling={"method": "mcmc", "noise": hg.HalfCauchy(1)})}
+CASES = {
+    "BayesianLinearRegression": Case(sampling={"method": "mcmc", "noise": hg.HalfCauchy(1)}),
+}

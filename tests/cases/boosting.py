@@ -5,4 +5,7 @@ _CASE = Case(
     rows_for_threads=40_000,
     sampling={"subsample": 0.7, "n_estimators": 20},
 )
-CASES = {"GradientBoostingClassifier": _CASE, "GradientBoostingRegressor": _CASE}
+CASES = {
+    "GradientBoostingClassifier": _CASE,
+    "GradientBoostingRegressor": _CASE,
+}

@@ -1,4 +1,7 @@
 from cases import Case
 
 _CASE = Case({"n_estimators": 30}, inexact_weights="each tree draws a bootstrap sample")
-CASES = {"RandomForestClassifier": _CASE, "RandomForestRegressor": _CASE}
+CASES = {
+    "RandomForestClassifier": _CASE,
+    "RandomForestRegressor": _CASE,
+}

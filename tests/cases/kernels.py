@@ -1,6 +1,6 @@
 import numba
 
-from haogua.algorithms.linking import KernelCompiler
+from haogua.algorithms.runtime.linking import KernelCompiler
 
 
 def compiled(function):

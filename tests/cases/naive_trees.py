@@ -5,7 +5,7 @@ import math
 
 import numpy as np
 
-from haogua.algorithms.trees.flat import BITSET, LEAF, ONLY_MISSING, THRESHOLD
+from haogua.algorithms.tree.model.flat import BITSET, LEAF, ONLY_MISSING, THRESHOLD
 
 
 def child_of(tree, index, value):

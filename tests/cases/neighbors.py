@@ -4,4 +4,9 @@ from cases import Case
 CASES = {
     "KNeighborsClassifier": Case({"scale": True, "n_neighbors": "cv"}),
     "KNeighborsRegressor": Case({"scale": True}),
+    "MetricLearner": Case(
+        {"max_iter": 2},
+        inexact_weights="a row that is entered twice is its own nearest neighbour",
+        rows_for_threads=1500,
+    ),
 }

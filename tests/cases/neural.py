@@ -5,4 +5,7 @@ _CASE = Case(
     absolute_weights="they are set against alpha",
     sampling={"max_iter": 3, "dropout": 0.2, "batch_norm": True, "early_stopping": True},
 )
-CASES = {"MLPClassifier": _CASE, "MLPRegressor": _CASE}
+CASES = {
+    "MLPClassifier": _CASE,
+    "MLPRegressor": _CASE,
+}

@@ -9,9 +9,9 @@ from typing import Literal, Union, get_args, get_origin
 import numpy as np
 from sklearn.base import BaseEstimator
 
-from haogua.estimators.base import Learned
+from haogua.estimators.base.estimator import Learned
+from haogua.estimators.bayesian.priors import PRIORS
 from haogua.estimators.catalogue import CATALOGUE, class_of_kind
-from haogua.estimators.priors import PRIORS
 from haogua.storage.codec import resolved, stored_fields
 from haogua.tables.reading.record import Reading
 

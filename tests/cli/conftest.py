@@ -36,7 +36,7 @@ def haogua(tmp_path, monkeypatch, capsys):
     monkeypatch.setenv("LC_ALL", "C.UTF-8")
     monkeypatch.setenv("COLUMNS", "400")
     # This process has its imports already, and would only wait for a second one to make its own.
-    monkeypatch.setattr("haogua.workflows.second_process.SecondProcess.run", lambda *job: None)
+    monkeypatch.setattr("haogua.workflows.fit.second_process.SecondProcess.run", lambda *job: None)
     for name in ("penguins.csv", "loan.csv"):
         shutil.copy(EXAMPLES / name, name)
 

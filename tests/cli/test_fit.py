@@ -8,7 +8,7 @@ import polars as pl
 import pytest
 
 import haogua as hg
-from haogua.workflows.models import MODELS
+from haogua.estimators.catalogue import MODELS
 
 LOAN = "fit loan.csv --target 类别 --model boosting"
 
@@ -165,7 +165,7 @@ def test_ctrl_c_while_saving_leaves_the_older_pair_in_place(haogua, monkeypatch)
 
     haogua(LOAN)
     before = files()
-    monkeypatch.setattr("haogua.workflows.report.save", interrupted)
+    monkeypatch.setattr("haogua.workflows.fit.report.save", interrupted)
     run = haogua(f"{LOAN} --lang zh")
     assert (run.status, files()) == (130, before)
     assert run.err.endswith("已中止，没有留下写了一半的文件。\n")

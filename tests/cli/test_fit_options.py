@@ -8,7 +8,7 @@ import polars as pl
 import pytest
 
 import haogua as hg
-from haogua.workflows.models import MODELS
+from haogua.estimators.catalogue import MODELS
 
 FOREST = "--model forest --set n_estimators=20"
 

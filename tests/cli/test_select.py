@@ -4,10 +4,10 @@ import polars as pl
 import pytest
 
 import haogua as hg
-from haogua.workflows.select import METHODS
+from haogua.workflows.common.models import SELECTORS
 
 
-@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("method", SELECTORS)
 def test_each_method_chooses_among_the_usable_columns(haogua, method):
     figures = haogua(f"select loan.csv --target 类别 --method {method} --json").json
     assert "有自己的房子" in figures["kept"]

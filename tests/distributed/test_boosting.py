@@ -13,10 +13,10 @@ import pytest
 from sklearn.base import clone, is_classifier
 
 import haogua as hg
-from haogua.algorithms.progress import Watcher, watched_by
-from haogua.algorithms.sampling import weighted_quantile
-from haogua.algorithms.spread_quantiles import Ranking, quantiles_by_group
-from haogua.algorithms.trees import batched_tree
+from haogua.algorithms.boosting.distributed import batched_grower as batched_tree
+from haogua.algorithms.data.distributed_quantiles import Ranking, quantiles_by_group
+from haogua.algorithms.data.sampling import weighted_quantile
+from haogua.algorithms.runtime.progress import Callbacks, using_callbacks
 from haogua.distributed import actors
 
 FEATURES = ["工龄", "年龄", "色泽", "入职"]
@@ -91,7 +91,7 @@ def test_a_long_table_is_held_out_alike_and_with_its_copies(n_copies, monkeypatc
 
 
 def test_too_many_rows_are_refused(monkeypatch):
-    monkeypatch.setattr("haogua.estimators.boosting.MOST_ROWS", 9)
+    monkeypatch.setattr("haogua.estimators.boosting.gradient_boosting.MOST_ROWS", 9)
     with pytest.raises(hg.InputError, match="up to 9 rows, and this table has 10"):
         hg.GradientBoostingRegressor().fit(da.ones((10, 1)), np.arange(10))
 
@@ -120,7 +120,7 @@ def test_the_model_is_the_same_on_any_number_of_workers(with_workers, staff, in_
     expected = saved(clone(model).fit(staff[FEATURES], staff["grade"]), tmp_path)
     for count in 1, 2, 3:
         client, members = with_workers(count), set()
-        with watched_by(Watcher(lambda *_: members.add(count_actors(client)))):  # noqa: B023
+        with using_callbacks(Callbacks(lambda *_: members.add(count_actors(client)))):  # noqa: B023
             assert saved(clone(model).fit(parts[FEATURES], parts["grade"]), tmp_path) == expected
         assert members == {count}
 
@@ -142,7 +142,7 @@ def test_a_worker_that_is_killed_costs_only_time(is_leader, with_workers, staff,
             killed.extend(pid for pid, leads in client.run(pid_if_leading).values() if leads == is_leader)
             threading.Timer(0.01, os.kill, (killed[0], signal.SIGKILL)).start()
 
-    with watched_by(Watcher(kill_once)):
+    with using_callbacks(Callbacks(kill_once)):
         found = clone(model).fit(parts[FEATURES], parts["score"])
     assert len(killed) == 1
     assert saved(found, tmp_path) == saved(model.fit(staff[FEATURES], staff["score"]), tmp_path)
@@ -176,10 +176,10 @@ def test_two_fits_at_once_have_their_leaders_on_one_worker(with_workers, staff, 
 
     def fit_another(done, total):
         if done == 1:
-            with watched_by(Watcher(note_leader)):
+            with using_callbacks(Callbacks(note_leader)):
                 clone(model).fit(parts[FEATURES], parts["score"])
 
-    with watched_by(Watcher(fit_another)):
+    with using_callbacks(Callbacks(fit_another)):
         found = clone(model).fit(parts[FEATURES], parts["score"])
     assert len(set(leaders)) == 1
     np.testing.assert_array_equal(found.predict(staff), model.fit(staff[FEATURES], staff["score"]).predict(staff))
@@ -187,8 +187,8 @@ def test_two_fits_at_once_have_their_leaders_on_one_worker(with_workers, staff, 
 
 def test_ctrl_c_leaves_no_actor(with_workers, staff, in_partitions, wait_until):
     client, parts = with_workers(2), in_partitions(staff)
-    interrupt = Watcher(lambda done, total: done == 2 and threading.Timer(0.01, _thread.interrupt_main).start())
-    with watched_by(interrupt), pytest.raises(KeyboardInterrupt) as kept:
+    interrupt = Callbacks(lambda done, total: done == 2 and threading.Timer(0.01, _thread.interrupt_main).start())
+    with using_callbacks(interrupt), pytest.raises(KeyboardInterrupt) as kept:
         hg.GradientBoostingRegressor(100_000).fit(parts[FEATURES], parts["score"])
     wait_until(lambda: not count_actors(client))
     wait_until(lambda: not client.run_on_scheduler(lambda dask_scheduler: len(dask_scheduler.tasks)))

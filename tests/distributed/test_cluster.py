@@ -16,7 +16,7 @@ from sklearn.base import clone, is_classifier
 from sklearn.model_selection import cross_val_score
 
 import haogua as hg
-from haogua.algorithms.progress import Watcher, watched_by
+from haogua.algorithms.runtime.progress import Callbacks, using_callbacks
 from haogua.cli.main import main
 from haogua.distributed.tasks import spreading
 from haogua.errors import is_quiet, quietly
@@ -76,7 +76,7 @@ def test_a_worker_that_is_killed_costs_only_time(model, with_workers, staff, in_
             killed.append(client.run(os.getpid, workers=[worker])[worker])
             os.kill(killed[0], signal.SIGKILL)
 
-    with watched_by(Watcher(kill_once)):
+    with using_callbacks(Callbacks(kill_once)):
         found = fit(model, in_partitions(staff))
     assert killed
     np.testing.assert_allclose(answers(found, staff), answers(fit(model, staff), staff), 1e-9)
@@ -90,7 +90,7 @@ def test_ctrl_c_leaves_nothing_on_the_cluster(with_workers, staff, in_partitions
         _thread.interrupt_main()
 
     # The traceback is kept, as a notebook keeps it, and with it every variable of the fit.
-    with watched_by(Watcher(interrupt)), pytest.raises(KeyboardInterrupt) as kept:
+    with using_callbacks(Callbacks(interrupt)), pytest.raises(KeyboardInterrupt) as kept:
         fit(hg.RandomForestClassifier(5000), in_partitions(staff))
     wait_until(lambda: not count_tasks(client))
     assert kept.traceback

@@ -13,7 +13,7 @@ import haogua as hg
 from haogua.cli.main import main
 from haogua.distributed import cluster
 from haogua.tables import pieces, text_pieces
-from haogua.workflows import fit_shards
+from haogua.workflows.fit import sharded as fit_shards
 
 FEATURES = ["工龄", "年龄", "色泽", "入职"]
 

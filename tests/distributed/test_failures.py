@@ -12,7 +12,7 @@ import pytest
 from distributed import Client, LocalCluster, get_worker
 
 import haogua as hg
-from haogua.algorithms.progress import Watcher, watched_by
+from haogua.algorithms.runtime.progress import Callbacks, using_callbacks
 from haogua.distributed import waiting
 from haogua.distributed.cluster import connected
 from haogua.distributed.tasks import spreading
@@ -54,12 +54,12 @@ def stop_scheduler(client):
 
 
 def fit_a_forest(midway):
-    with watched_by(Watcher(lambda done, total: midway())):
+    with using_callbacks(Callbacks(lambda done, total: midway())):
         hg.RandomForestRegressor(500).fit(da.from_array(X, (100, 3)), Y)
 
 
 def boost(midway):
-    with watched_by(Watcher(lambda done, total: done == 1 and midway())):
+    with using_callbacks(Callbacks(lambda done, total: done == 1 and midway())):
         hg.GradientBoostingRegressor(500).fit(da.from_array(X, (100, 3)), Y)
 
 

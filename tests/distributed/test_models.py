@@ -12,12 +12,12 @@ from sklearn.pipeline import make_pipeline
 
 import haogua as hg
 from cases import build, mixed_table, target_for
-from haogua.algorithms.cluster import shares
-from haogua.algorithms.parts import Room
+from haogua.algorithms.cluster import kmeans_sums as shares
+from haogua.algorithms.data.parts import Room
 from haogua.distributed.dask_parts import DaskParts
-from haogua.estimators import kmeans
-from haogua.estimators.base import Distributable
+from haogua.estimators.base.estimator import Distributable
 from haogua.estimators.catalogue import CATALOGUE, class_of_kind
+from haogua.estimators.cluster import kmeans
 
 FEATURES = ["工龄", "年龄", "色泽", "入职"]
 
@@ -143,13 +143,14 @@ def test_every_model_answers_lazily_and_none_collects_a_table(kind, in_partition
         with pytest.raises(hg.InputError, match=r"These models can: .*KMeans.*NaiveBayes"):
             model.fit(X, y)
     model.fit(frame, y)
-    methods = "predict", "predict_proba", "predict_log_proba", "decision_function", "transform"
-    methods += "predict_interval", "predict_chance", "score_samples"
-    lazy = {name: getattr(model, name)(X) for name in methods if hasattr(model, name)}
+    row_by_row = "predict", "decision_function", "transform", "score_samples", "contributions"
+    methods = [name for name in dir(model) if name.startswith(row_by_row) and hasattr(model, name)]
+    arguments = {name: [[0.1, 0.9]] if name == "predict_quantiles" else [] for name in methods}
+    lazy = {name: getattr(model, name)(X, *arguments[name]) for name in methods}
     assert lazy
     assert not reads
     for name, answer in lazy.items():
-        found, expected = answer.compute(), getattr(model, name)(frame)
+        found, expected = answer.compute(), getattr(model, name)(frame, *arguments[name])
         if isinstance(expected, pd.DataFrame):
             pd.testing.assert_frame_equal(found, expected)
         else:

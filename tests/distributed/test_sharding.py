@@ -11,9 +11,9 @@ import pandas as pd
 import pytest
 
 import haogua as hg
-from haogua.algorithms.parts import gather_rows
-from haogua.algorithms.trees.binned_parts import bin_shards, join_binned
-from haogua.algorithms.trees.binning import bin_table
+from haogua.algorithms.data.parts import gather_rows
+from haogua.algorithms.tree.binning import bin_table
+from haogua.algorithms.tree.distributed_binning import bin_shards, join_binned
 from haogua.distributed import extra
 from haogua.distributed.sharding import Asked, sharded
 from haogua.tables.encoding import encode_to_fit

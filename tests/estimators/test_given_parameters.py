@@ -5,7 +5,7 @@ import pytest
 from sklearn.model_selection import GridSearchCV
 
 import haogua as hg
-from haogua.algorithms.trees.flat import LEAF
+from haogua.algorithms.tree.model.flat import LEAF
 
 RANDOM = np.random.default_rng(0)
 X, NOISE = RANDOM.normal(size=(1500, 5)), RANDOM.normal(size=1500)

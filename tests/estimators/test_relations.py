@@ -6,7 +6,7 @@ from sklearn.metrics import log_loss
 from sklearn.utils.validation import has_fit_parameter
 
 import haogua as hg
-from haogua.algorithms.relations import Relations
+from haogua.algorithms.data.splits import Relations
 
 WHO = np.repeat(np.arange(100), 5)
 

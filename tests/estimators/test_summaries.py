@@ -8,8 +8,8 @@ import pytest
 from sklearn.pipeline import make_pipeline
 
 import haogua as hg
-from haogua.estimators import summaries
-from haogua.workflows.next_file import next_file
+from haogua.estimators.base import summaries
+from haogua.workflows.predict.next_file import next_file
 
 pytestmark = pytest.mark.filterwarnings("error::haogua.HaoguaWarning")
 

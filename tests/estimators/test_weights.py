@@ -7,7 +7,7 @@ from sklearn import ensemble, linear_model, svm
 from sklearn.neighbors import KNeighborsClassifier
 
 import haogua as hg
-from haogua.algorithms.sampling import draw_by_weight, draw_distinct_by_weight
+from haogua.algorithms.data.sampling import draw_by_weight, draw_distinct_by_weight
 
 RANDOM = np.random.default_rng(0)
 X, NEW = RANDOM.normal(size=(1000, 3)), RANDOM.normal(size=(2000, 3))

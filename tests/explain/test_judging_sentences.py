@@ -9,12 +9,12 @@ from scipy.special import expit, softmax
 
 import haogua as hg
 from cases.claims import Figures, checked
-from haogua.explain.calibration import calibration_warning
-from haogua.explain.cluster_scores import silhouette_verdict
-from haogua.explain.evaluation import verdict
+from haogua.explain.cluster.scores import silhouette_verdict
+from haogua.explain.evaluation.calibration import calibration_warning
+from haogua.explain.evaluation.metrics import verdict
 from haogua.phrases import Phrase
+from haogua.validation.assessment import assess
 from haogua.validation.calibration import calibrate
-from haogua.validation.evaluation import assess
 from haogua.validation.outcomes import Outcomes, constant_guess
 
 

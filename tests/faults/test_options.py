@@ -7,7 +7,7 @@ import pytest
 
 import haogua as hg
 from cases import mixed_table
-from haogua.workflows.models import build_model, parse_settings
+from haogua.workflows.common.models import build_model, parse_settings
 
 X, SCORE = mixed_table(40)
 ATOMS = [

@@ -7,7 +7,7 @@ import pytest
 import haogua as hg
 from cases import answers, build, mixed_table, target_for
 from haogua.estimators.catalogue import CATALOGUE
-from haogua.workflows.models import parse_settings
+from haogua.workflows.common.models import parse_settings
 
 X, SCORE = mixed_table(40)
 VALUES = [

@@ -7,8 +7,8 @@ import polars as pl
 import pytest
 
 import haogua as hg
-from haogua.algorithms.trees import many_way
-from haogua.algorithms.trees.ranking import sorted_entries
+from haogua.algorithms.tree.exact import c45 as many_way
+from haogua.algorithms.tree.exact.presort import sorted_entries
 
 RUNS = {"pruned": {}, "unpruned": {"pruning": None}, "pruned_no_raising": {"subtree_raising": False}}
 

@@ -5,7 +5,7 @@ import pytest
 
 from haogua.tables.reading.read import read_table
 from haogua.tables.structure import RowStructure
-from haogua.workflows.describe import describe, findings
+from haogua.workflows.prepare.describe import describe, findings
 
 UNRELATED = RowStructure()
 

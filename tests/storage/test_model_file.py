@@ -11,7 +11,7 @@ from sklearn.preprocessing import StandardScaler
 
 import haogua as hg
 from cases import mixed_table
-from haogua.algorithms.trees.flat import NODE
+from haogua.algorithms.tree.model.flat import NODE
 from haogua.storage import archive
 
 X, Y = mixed_table(60)

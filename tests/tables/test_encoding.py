@@ -10,7 +10,7 @@ import scipy.sparse
 from polars.testing import assert_frame_equal
 
 from haogua.errors import HaoguaWarning, InputError
-from haogua.estimators.imputer import Imputer
+from haogua.estimators.preprocessing.imputer import Imputer
 from haogua.tables.encoding import encode, encode_to_fit
 from haogua.tables.frames import as_frame, source_of
 from haogua.tables.levels import match_levels

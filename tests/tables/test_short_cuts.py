@@ -76,9 +76,13 @@ def test_a_frame_is_read_in_pieces_without_a_copy(form):
     kept, _ = tracemalloc.get_traced_memory()
     tracemalloc.stop()
     assert kept < 0.1 * frame.memory_usage().sum()
-    assert (encoded.lean.shape, encoded.lean.size, encoded.n_rows) == (expected.shape, expected.size, len(expected))
+    assert (encoded.lazy_values.shape, encoded.lazy_values.size, encoded.n_rows) == (
+        expected.shape,
+        expected.size,
+        len(expected),
+    )
     for key in np.s_[990:1010], np.s_[49_990:60_000], *(np.s_[:, feature] for feature in range(24)):
-        np.testing.assert_array_equal(encoded.lean[key], expected[key])
+        np.testing.assert_array_equal(encoded.lazy_values[key], expected[key])
     np.testing.assert_array_equal(encoded.values, expected, strict=True)
 
 
@@ -110,5 +114,5 @@ def test_no_rows_and_no_columns_keep_their_shape(n_rows, kept):
 def test_polars_numbers_of_any_type_may_be_in_chunks(dtype, cells):
     column = pl.Series("x", cells).cast(dtype)
     encoded = encode_to_fit(source_of(pl.concat([column[:2], column[2:]], rechunk=False).to_frame()))
-    for numbers in encoded.lean[:, 0], encoded.values[:, 0]:
+    for numbers in encoded.lazy_values[:, 0], encoded.values[:, 0]:
         np.testing.assert_array_equal(numbers, np.array(cells, float), strict=True)

@@ -6,9 +6,10 @@ import pytest
 from sklearn.linear_model import LinearRegression, LogisticRegression
 
 from haogua.errors import InputError
+from haogua.explain.evaluation.working import cross_validated
 from haogua.validation.cross_validation import cross_validate
 from haogua.validation.folds import plan_folds
-from haogua.validation.heats import plan_heats
+from haogua.validation.racing_stages import plan_heats
 
 
 def planned(n_rows, y=None, **columns):
@@ -91,7 +92,7 @@ def test_the_interval_of_a_chosen_metric_covers_the_truth():
         y = pl.Series("y", X["x"].to_numpy() + random.normal(size=300))
         result = cross_validate(LinearRegression(), X, y, plan_folds(X, y, stratify=False), metric="rmse")
         low, high = result.chosen.interval
-        assert result.chosen.value == pytest.approx(result.evaluation.metrics["rmse"])
+        assert result.chosen.value == pytest.approx(cross_validated(result).metrics["rmse"])
         assert high - low == pytest.approx(2 * 1.96 / np.sqrt(600), rel=0.3)
         covered += low < 1 < high
     assert covered >= 17

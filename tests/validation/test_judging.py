@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 from scipy.special import softmax
 
-from haogua.algorithms.ensembles.blending import blend, learn_says
-from haogua.validation.judging import HeldOut, Judgement
+from haogua.algorithms.ensemble.stacking import blend, learn_says
 from haogua.validation.objectives import Objective
+from haogua.validation.racing_rules import HeldOut, Judgement
 
 ROWS = 1000
 TRUTH, FIRST, SECOND = np.random.default_rng(0).normal(size=(3, ROWS))

@@ -3,7 +3,7 @@ import pytest
 from sklearn import metrics
 
 from haogua.validation.outcomes import Outcomes
-from haogua.validation.shortfall import shortfalls
+from haogua.validation.performance_gap import shortfalls
 
 ROWS = 400
 

@@ -10,7 +10,7 @@ import pytest
 
 from haogua.errors import InputError
 from haogua.tables.structure import RowStructure
-from haogua.workflows.describe import describe, findings
+from haogua.workflows.prepare.describe import describe, findings
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -150,7 +150,7 @@ def test_every_kind_of_column_is_shown_in_both_languages(rows, target):
 def test_findings_need_no_heavy_library():
     script = """
 import sys, polars
-from haogua.workflows.describe import describe
+from haogua.workflows.prepare.describe import describe
 roots = [n**0.5 for n in range(90)]
 describe(polars.DataFrame({"x": roots, "z": [root % 1 for root in roots], "y": list("aba") * 30}), "y")
 print({"matplotlib", "numba", "scipy", "sklearn"} & set(sys.modules))

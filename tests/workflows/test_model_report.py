@@ -12,7 +12,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import haogua as hg
-from haogua.validation.importance import MOST_COLUMNS
+from haogua.validation.permutation_importance import MOST_COLUMNS
 
 PENGUINS = hg.datasets.load("penguins")
 

@@ -4,7 +4,8 @@ import pytest
 from sklearn.base import is_classifier
 
 from haogua import InputError
-from haogua.workflows.models import MODELS, build_model, parse_settings
+from haogua.estimators.catalogue import MODELS
+from haogua.workflows.common.models import build_model, parse_settings
 
 
 @pytest.mark.parametrize(

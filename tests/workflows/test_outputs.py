@@ -4,7 +4,7 @@ import pytest
 
 from haogua import InputError
 from haogua.files import written_whole
-from haogua.workflows.outputs import check_destination, fit_destinations, older_set_aside
+from haogua.workflows.common.outputs import check_destination, fit_destinations, older_set_aside
 
 PAIR = [Path("a.haogua"), Path("a.html")]
 

@@ -1,7 +1,7 @@
 import pytest
 
 import haogua as hg
-from haogua.workflows.priors import parse_priors
+from haogua.workflows.common.priors import parse_priors
 
 
 @pytest.mark.parametrize(

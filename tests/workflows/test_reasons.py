@@ -4,8 +4,8 @@ import pytest
 from sklearn.pipeline import make_pipeline
 
 import haogua as hg
-from haogua.workflows import reasons
-from haogua.workflows.reasons import effects_of, reason_columns
+from haogua.workflows.predict import reasons
+from haogua.workflows.predict.reasons import effects_of, reason_columns
 
 PENGUINS = hg.datasets.load("penguins").drop_nulls()
 

@@ -7,7 +7,7 @@ import polars as pl
 import pytest
 
 import haogua as hg
-from haogua.workflows.pipeline import row_working
+from haogua.workflows.predict.explain import row_working
 
 RANDOM = np.random.default_rng(0)
 DAYS = [dt.date(2020, 1, 1) + dt.timedelta(days) for days in range(200)]

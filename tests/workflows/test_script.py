@@ -2,6 +2,7 @@
 
 import html
 import re
+from dataclasses import replace
 
 import numpy as np
 import polars as pl
@@ -11,10 +12,10 @@ from sklearn.preprocessing import FunctionTransformer
 
 import haogua as hg
 from haogua.tables.reading.record import ReadOptions
-from haogua.workflows.assembly import Steps
-from haogua.workflows.fit import Recipe, fit_table
-from haogua.workflows.pipeline import as_reported
-from haogua.workflows.report import fit_report
+from haogua.workflows.common.pipeline import as_reported
+from haogua.workflows.common.recipe import Recipe, Steps
+from haogua.workflows.fit.report import fit_report
+from haogua.workflows.fit.run import fit
 
 PENGUINS = hg.datasets.load("penguins")
 HOSTILE = ["^b.*$", "*", "'); raise SystemExit #", '"""\\', "</pre><script>x</script>", "收入\u202e[元] {a}  b"]
@@ -53,7 +54,7 @@ def in_an_empty_folder(tmp_path, monkeypatch):
 )
 def test_it_gives_the_same_model_file(recipe, tmp_path):
     PENGUINS.write_csv("penguins.csv")
-    result = fit_table("penguins.csv", recipe)
+    result = fit("penguins.csv", recipe)
     refitted = run_page(fit_report(result))
     # The command also withholds the tests that earlier steps spoil.
     assert same_file(as_reported(refitted) if hasattr(refitted, "steps") else refitted, result.model, tmp_path)
@@ -67,7 +68,7 @@ def test_names_of_files_and_columns_stay_text(target, tmp_path):
     path = "it's \"{x}\" \\ 模型'); import os #.parquet"
     pl.DataFrame(dict(zip(HOSTILE, cells.T, strict=True))).write_parquet(path)
     recipe = Recipe(HOSTILE[target], "naive-bayes", {"categorical": ["*"]}, steps=Steps(impute="mode"))
-    result = fit_table(path, recipe, ReadOptions(missing=("-1",)))
+    result = fit(path, replace(recipe, reading=ReadOptions(missing=("-1",))))
     assert result.labelled.X.height == 59
     assert same_file(run_page(fit_report(result)), result.model, tmp_path)
 
@@ -76,7 +77,7 @@ def test_names_of_files_and_columns_stay_text(target, tmp_path):
 def test_a_file_without_a_header_is_read_the_same_way(tmp_path):
     PENGUINS.write_csv("bare.txt", include_header=False, separator=";")
     options = ReadOptions(header=False, separator=";")
-    result = fit_table("bare.txt", Recipe("column_1", "naive-bayes"), options)
+    result = fit("bare.txt", Recipe("column_1", "naive-bayes", reading=options))
     assert same_file(run_page(fit_report(result)), result.model, tmp_path)
 
 

@@ -5,7 +5,7 @@ import time
 
 import pytest
 
-from haogua.workflows.second_process import SecondProcess
+from haogua.workflows.fit.second_process import SecondProcess
 
 
 @pytest.fixture
@@ -53,7 +53,7 @@ def test_nothing_is_imported_from_the_users_folder(second, monkeypatch, tmp_path
 def test_a_busy_process_ends_when_its_command_dies():
     # Here it shares the command's standard error, which closes only when both have gone.
     program = (
-        "import os, subprocess, time; from haogua.workflows.second_process import SecondProcess;"
+        "import os, subprocess, time; from haogua.workflows.fit.second_process import SecondProcess;"
         "subprocess.DEVNULL = None; second = SecondProcess(); second.run(range, 1, 2); second.run(time.sleep, 120);"
         "os._exit(second.result())"
     )

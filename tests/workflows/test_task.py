@@ -5,7 +5,7 @@ import polars as pl
 import pytest
 
 from haogua import InputError
-from haogua.workflows.task import MOST_CLASSES, prepare_target
+from haogua.workflows.common.task import MOST_CLASSES, prepare_target
 
 RANDOM = np.random.default_rng(0)
 

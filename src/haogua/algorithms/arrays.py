@@ -1,9 +1,12 @@
 """The array types that algorithms pass around, and checks for arrays that come from a file."""
 
+import math
 from typing import Any, TypeAlias
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
+
+CACHE_LINE_BYTES = 64
 
 Floats: TypeAlias = NDArray[np.float64]
 Integers: TypeAlias = NDArray[np.int64]
@@ -23,3 +26,13 @@ def require(condition: object, what: str) -> None:
 def require_finite(array: NDArray[Any], shape: tuple[int, ...], what: str) -> None:
     require(array.shape == shape, f"shape of {what}")
     require(np.isfinite(array), what)
+
+
+Singles: TypeAlias = NDArray[np.float32]
+
+
+def aligned_zeros(shape: tuple[int, ...], dtype: DTypeLike) -> NDArray[Any]:
+    """An array that starts on a cache line, because a vector load that straddles two lines costs as much as two."""
+    n_bytes = math.prod(shape) * np.dtype(dtype).itemsize
+    buffer = np.zeros(n_bytes + CACHE_LINE_BYTES, np.uint8)
+    return buffer[-buffer.ctypes.data % CACHE_LINE_BYTES :][:n_bytes].view(dtype).reshape(shape)

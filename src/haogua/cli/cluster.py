@@ -8,8 +8,8 @@ from haogua.cli.console import Console
 from haogua.cli.options import AsJson, Seed, Table
 from haogua.cli.unlabelled import Drop, Output, Settings, checked_destinations, deliver
 from haogua.tables.reading.record import ReadOptions
-from haogua.workflows.models import parse_settings
-from haogua.workflows.unlabelled_options import CLUSTERERS, Request
+from haogua.workflows.common.models import parse_settings
+from haogua.workflows.unsupervised.options import CLUSTERERS, Request
 
 
 def cluster(
@@ -29,9 +29,9 @@ def cluster(
     destinations = checked_destinations(table, output, "clusters", as_json, with_model=True)
     request = Request(method, truth, tuple(drop or ()), parse_settings(settings or []), seed)
 
-    from haogua.workflows.cluster import cluster_table
-    from haogua.workflows.cluster_report import cluster_figures, cluster_page, cluster_summary
-    from haogua.workflows.unlabelled import write_results
+    from haogua.workflows.unsupervised.cluster import cluster_table
+    from haogua.workflows.unsupervised.cluster_report import cluster_figures, cluster_page, cluster_summary
+    from haogua.workflows.unsupervised.common import write_results
 
     with console.progress() as begin:
         found = cluster_table(table, request, k, options, on_note=console.note, on_stage=begin)

@@ -87,7 +87,7 @@ class Console:
         from rich.console import Console as RichConsole
         from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
 
-        from haogua.algorithms.progress import Watcher, watched_by
+        from haogua.algorithms.runtime.progress import Callbacks, using_callbacks
 
         bar = Progress(
             TextColumn("{task.description}", markup=False),
@@ -108,9 +108,9 @@ class Console:
             stages_done = done
             bar.update(task, description=printable(stage.say(self.lang)), completed=done, total=total)
 
-        watcher = Watcher(
+        callbacks = Callbacks(
             on_step=lambda done, total: bar.update(task, completed=stages_done + done / max(total, 1)),
             on_compile=lambda: self.note(Phrase("command.compiling")),
         )
-        with bar, watched_by(watcher):
+        with bar, using_callbacks(callbacks):
             yield begin

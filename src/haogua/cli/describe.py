@@ -9,7 +9,7 @@ from haogua.cli.console import Console
 from haogua.cli.options import AsJson, Page, Table, Task
 from haogua.phrases import Phrase
 from haogua.tables.reading.record import ReadOptions
-from haogua.workflows.outputs import check_page
+from haogua.workflows.common.outputs import check_page
 
 
 def describe(
@@ -24,7 +24,7 @@ def describe(
 ) -> None:
     check_page(page, inputs=[table])
 
-    from haogua.workflows.describe import describe_file
+    from haogua.workflows.prepare.describe import describe_file
 
     with console.progress() as begin:
         begin(Phrase("command.reading"), 0, 1)

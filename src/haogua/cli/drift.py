@@ -5,7 +5,7 @@ from haogua.cli.options import AsJson, ModelFile, Page
 from haogua.cli.workers import Tables
 from haogua.phrases import Phrase
 from haogua.tables.reading.record import ReadOptions
-from haogua.workflows.outputs import check_page
+from haogua.workflows.common.outputs import check_page
 
 
 def drift(
@@ -19,7 +19,7 @@ def drift(
 ) -> None:
     from haogua.storage.model_file import load
     from haogua.tables.pieces import files_of
-    from haogua.workflows.drift import drift_in_file
+    from haogua.workflows.predict.drift import drift_in_file
 
     check_page(page, inputs=[model_file, *files_of(table)])
     with console.progress() as begin:

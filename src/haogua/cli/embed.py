@@ -8,8 +8,8 @@ from haogua.cli.console import Console
 from haogua.cli.options import AsJson, Seed, Table
 from haogua.cli.unlabelled import Drop, Output, Settings, checked_destinations, deliver
 from haogua.tables.reading.record import ReadOptions
-from haogua.workflows.models import parse_settings
-from haogua.workflows.unlabelled_options import MAPS, Request
+from haogua.workflows.common.models import parse_settings
+from haogua.workflows.unsupervised.options import MAPS, Request
 
 
 def embed(
@@ -28,8 +28,8 @@ def embed(
     destinations = checked_destinations(table, output, "map", as_json, with_model=False)
     request = Request(method, color, tuple(drop or ()), parse_settings(settings or []), seed)
 
-    from haogua.workflows.embed import embed_table
-    from haogua.workflows.unlabelled import write_results
+    from haogua.workflows.unsupervised.common import write_results
+    from haogua.workflows.unsupervised.embed import embed_table
 
     with console.progress() as begin:
         result = embed_table(table, request, options, on_note=console.note, on_stage=begin)

@@ -8,7 +8,7 @@ from haogua.cli.console import Console
 from haogua.cli.options import AsJson, Beta, Force, ModelFile, Page, Positive, Table
 from haogua.phrases import Phrase
 from haogua.tables.reading.record import ReadOptions
-from haogua.workflows.outputs import check_page
+from haogua.workflows.common.outputs import check_page
 
 
 def evaluate(
@@ -29,8 +29,8 @@ def evaluate(
     from haogua.storage.model_file import load
     from haogua.tables.reading.read import read_with_record
     from haogua.tables.summary.record import without_summaries
-    from haogua.workflows.evaluate import evaluate_table
-    from haogua.workflows.next_file import next_file, refuse_or_note
+    from haogua.workflows.predict.evaluate import evaluate_table
+    from haogua.workflows.predict.next_file import next_file, refuse_or_note
 
     with console.progress() as begin:
         begin(Phrase("command.predicting"), 0, 1)

@@ -10,7 +10,7 @@ from haogua.cli.options import AsJson, ModelFile, Page
 from haogua.errors import InputError
 from haogua.phrases import Phrase
 from haogua.tables.reading.record import ReadOptions
-from haogua.workflows.outputs import check_page
+from haogua.workflows.common.outputs import check_page
 
 
 def explain(
@@ -29,7 +29,8 @@ def explain(
 
     from haogua.storage.model_file import load
     from haogua.tables.reading.read import read_with_record
-    from haogua.workflows.pipeline import model_working, row_working
+    from haogua.workflows.common.pipeline import model_working
+    from haogua.workflows.predict.explain import row_working
 
     model = load(model_file)
     if table is None:

@@ -9,13 +9,12 @@ from typer import Option
 from haogua.cli.console import Console
 from haogua.cli.options import AsJson, Beta, Impute, Outliers, Positive, Scale, Seed, Task
 from haogua.cli.workers import Scheduler, Tables, Workers, on_cluster
+from haogua.estimators.catalogue import MODELS
 from haogua.phrases import Phrase
 from haogua.tables.reading.record import ReadOptions
-from haogua.workflows.models import DEFAULT_MODEL, MODELS, parse_settings
-from haogua.workflows.outputs import check_destination, fit_destinations
-from haogua.workflows.select import METHODS
-
-_DEFAULT_ON_SHARDS = "boosting"
+from haogua.workflows.common.models import SELECTORS, parse_settings
+from haogua.workflows.common.outputs import check_destination, fit_destinations
+from haogua.workflows.common.recipe import DEFAULT_MODEL, Progress, Recipe, Steps
 
 
 def fit(
@@ -32,7 +31,7 @@ def fit(
     outliers: Outliers = None,
     impute: Impute = None,
     scale: Scale = None,
-    select: Annotated[str | None, Option("--select", metavar="|".join(METHODS), help="command.select_help")] = None,
+    select: Annotated[str | None, Option("--select", metavar="|".join(SELECTORS), help="command.select_help")] = None,
     resample: Annotated[
         Literal["over", "under", "smote"] | None,
         Option("--resample", metavar="over|under|smote", help="command.resample_help"),
@@ -50,46 +49,32 @@ def fit(
     options: ReadOptions,
 ) -> None:
     from haogua.tables.pieces import files_of, is_many
+    from haogua.workflows.fit import run
 
     files, cluster = files_of(table), on_cluster(scheduler, workers)
     destinations = fit_destinations(_name_of_many(table) if is_many(table) else table, output)
     check_destination(str(destinations.model), inputs=files)
-    parameters = parse_settings(settings or [])
-    in_shards = is_many(table) or ((scheduler, workers) != (None, None) and _suits_shards(table, model))
-    if model is None:
-        model = _DEFAULT_ON_SHARDS if in_shards else DEFAULT_MODEL
+    recipe = Recipe(
+        target,
+        DEFAULT_MODEL if model is None else model,
+        parse_settings(settings or []),
+        task=task,
+        drop=tuple(drop or ()),
+        positive=positive,
+        beta=beta,
+        seed=seed,
+        steps=Steps(outliers, impute, scale, select, resample),
+        priors=tuple(priors or ()),
+        group=group,
+        time=time,
+        metric=metric,
+        time_limit=time_limit,
+        reading=options,
+    )
+    with cluster, console.progress() as begin:
+        result = run.fit(table, recipe, Progress(console.note, begin))
+        from haogua.workflows.fit.report import fit_figures, fit_summary, save_with_report
 
-    from haogua.workflows.rehearsal import rehearsing
-
-    with cluster, console.progress() as begin, rehearsing(model, parameters) as second:
-        # Inside, so that the second process makes its own imports meanwhile.
-        from haogua.workflows.assembly import Steps
-        from haogua.workflows.fit import Recipe, fit_table
-        from haogua.workflows.report import fit_figures, fit_summary, save_with_report
-
-        steps = Steps(outliers, impute, scale, select, resample)
-        recipe = Recipe(
-            target,
-            model,
-            parameters,
-            task,
-            tuple(drop or ()),
-            positive,
-            beta,
-            seed,
-            steps,
-            tuple(priors or ()),
-            group,
-            time,
-            metric,
-            time_limit,
-        )
-        if in_shards:
-            from haogua.workflows.fit_shards import fit_shards
-
-            result = fit_shards(table, files, recipe, options, on_note=console.note, on_stage=begin)
-        else:
-            result = fit_table(table, recipe, options, on_note=console.note, on_stage=begin, second=second)
         renamed = save_with_report(result, destinations, console.lang)
     for old, new in renamed.items():
         console.note(Phrase("command.renamed", old=str(old), new=str(new)))
@@ -99,14 +84,6 @@ def fit(
     else:
         console.show(fit_summary(result))
     console.tell(Phrase("command.wrote_model", **written))
-
-
-def _suits_shards(table: str, model: str | None) -> bool:
-    """Any other file, or model, is read here, and the cluster runs the fits of its comparison and its folds."""
-    from haogua.tables.pieces import is_parquet
-    from haogua.workflows.fit_shards import distributable_models
-
-    return is_parquet(table) and (model is None or model in distributable_models())
 
 
 def _name_of_many(table: str) -> str:

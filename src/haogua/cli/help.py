@@ -10,7 +10,7 @@ from typer.core import TyperCommand, TyperGroup
 from haogua.display.text import wrap
 from haogua.errors import InputError
 from haogua.phrases import Language, Phrase
-from haogua.workflows.names import check_name
+from haogua.workflows.common.names import check_name
 
 _INDENT = 30
 

@@ -10,7 +10,7 @@ from haogua.cli.options import Force, ModelFile
 from haogua.cli.workers import Scheduler, Tables, Workers, on_cluster
 from haogua.phrases import Phrase
 from haogua.tables.reading.record import ReadOptions
-from haogua.workflows.outputs import check_destination
+from haogua.workflows.common.outputs import check_destination
 
 
 def predict(
@@ -29,7 +29,7 @@ def predict(
     from haogua.storage.model_file import load
     from haogua.tables.pieces import files_of
     from haogua.tables.writing import check_writable_format, finished_csv, keeps_types, write_pieces
-    from haogua.workflows.predict_pieces import Question, predictions
+    from haogua.workflows.predict.pieces import Question, predictions
 
     destination = None if output == "-" else output
     if destination is not None:

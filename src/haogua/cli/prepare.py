@@ -10,7 +10,7 @@ from haogua.errors import InputError
 from haogua.files import written_together
 from haogua.phrases import Phrase
 from haogua.tables.reading.record import ReadOptions
-from haogua.workflows.outputs import check_destination, check_page
+from haogua.workflows.common.outputs import check_destination, check_page
 
 
 def _option(name: str, metavar: str | None = None) -> Any:
@@ -52,7 +52,7 @@ def prepare(
 ) -> None:
     from haogua.storage.model_file import load, save
     from haogua.tables.writing import check_writable_format, csv_bytes, write_table
-    from haogua.workflows.prepare import ColumnPlan, RowPlan, prepare_table
+    from haogua.workflows.prepare.prepare import ColumnPlan, RowPlan, prepare_table
 
     inputs = [table, *(hierarchies or ()), *([using] if using else ())]
     check_page(page, inputs)

@@ -8,17 +8,16 @@ from haogua.cli.console import Console
 from haogua.cli.options import AsJson, Seed, Table, Task
 from haogua.phrases import Phrase
 from haogua.tables.reading.record import ReadOptions
-from haogua.workflows.models import parse_settings
-from haogua.workflows.outputs import check_destination, check_page
-from haogua.workflows.select import DEFAULT_METHOD, METHODS, Request, select_from_file
+from haogua.workflows.common.models import DEFAULT_SELECTOR, SELECTORS, parse_settings
+from haogua.workflows.common.outputs import check_destination, check_page
 
 
 def select(
     table: Table,
     target: Annotated[str, Option("--target", metavar="COL", help="command.target_help")],
     method: Annotated[
-        str, Option("--method", metavar="|".join(METHODS), help="selection.method_help")
-    ] = DEFAULT_METHOD,
+        str, Option("--method", metavar="|".join(SELECTORS), help="selection.method_help")
+    ] = DEFAULT_SELECTOR,
     keep: Annotated[int | None, Option("--keep", metavar="N", min=1, help="selection.keep_help")] = None,
     settings: Annotated[list[str] | None, Option("--set", metavar="KEY=VALUE", help="selection.set_help")] = None,
     task: Task = None,
@@ -32,6 +31,7 @@ def select(
     options: ReadOptions,
 ) -> None:
     from haogua.tables.writing import check_writable_format, write_table
+    from haogua.workflows.prepare.select import Request, select_from_file
 
     check_page(page, inputs=[table])
     if output is not None:

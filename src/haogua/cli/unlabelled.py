@@ -8,7 +8,7 @@ from typer import Option
 from haogua.cli.console import Console
 from haogua.errors import InputError
 from haogua.phrases import Phrase
-from haogua.workflows.unlabelled_options import Destinations, destinations_for
+from haogua.workflows.unsupervised.options import Destinations, destinations_for
 
 if TYPE_CHECKING:
     import polars as pl

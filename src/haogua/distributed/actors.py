@@ -16,8 +16,8 @@ import numpy as np
 from distributed import Client, Future
 
 from haogua.algorithms.arrays import Integers
-from haogua.algorithms.crew import Ask, Crew, Enlist, Result, State
-from haogua.algorithms.threads import blocks
+from haogua.algorithms.runtime.threads import blocks
+from haogua.algorithms.runtime.worker_group import Ask, Crew, Enlist, Result, State
 from haogua.distributed.waiting import results_of, wait_for
 from haogua.errors import InputError
 

@@ -21,9 +21,9 @@ from dask.task_spec import DataNode, List, Task, TaskRef
 from distributed import Client, Future
 from distributed.system import MEMORY_LIMIT
 
-from haogua.algorithms.blas import under_this_limit
-from haogua.algorithms.crew import Crew, Enlist, State
-from haogua.algorithms.parts import InMemory, Other, Part, Parts, Result, Room
+from haogua.algorithms.data.parts import InMemory, Other, Part, Parts, Result, Room
+from haogua.algorithms.runtime.blas import under_this_limit
+from haogua.algorithms.runtime.worker_group import Crew, Enlist, State
 from haogua.distributed.actors import ActorCrew
 from haogua.distributed.waiting import naming_failures, results_of, wait_for_a_worker
 

@@ -12,7 +12,7 @@ from dask.task_spec import DataNode, Task, TaskRef
 
 from haogua.distributed.dask_parts import DaskParts, Session
 from haogua.distributed.extra import is_collection
-from haogua.distributed.survey import Partition
+from haogua.distributed.partition_stats import Partition
 from haogua.errors import InputError, InputTypeError
 from haogua.tables.alignment import refuse_other_orders
 from haogua.tables.frames import as_column, is_pandas

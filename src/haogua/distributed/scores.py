@@ -6,8 +6,8 @@ import numpy as np
 
 from haogua.algorithms.arrays import Floats
 from haogua.distributed.dask_parts import open_session
+from haogua.distributed.partition_stats import Partition, check_alignment, target_column
 from haogua.distributed.partitions import partitions_of
-from haogua.distributed.survey import Partition, check_alignment, target_column
 from haogua.distributed.tasks import inside_a_task
 from haogua.errors import InputError
 from haogua.tables.target import encode_numbers, row_weights

@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from haogua.algorithms.arrays import Flags, Floats, Integers
-from haogua.algorithms.parts import Part, Parts, Shard
+from haogua.algorithms.data.parts import Part, Parts, Shard
 from haogua.distributed.extra import is_collection, require_extra
-from haogua.distributed.survey import Census, Partition, survey, target_column
+from haogua.distributed.partition_stats import Census, Partition, survey, target_column
 from haogua.errors import InputError
 from haogua.tables.date_features import DateStyle, distinct_times
 from haogua.tables.encoding import Encoded, dated_schema, encode

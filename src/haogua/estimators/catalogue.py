@@ -1,69 +1,91 @@
-"""The fixed list of estimators. A model file names a kind from this list, and never a class."""
+"""The one list of estimators, from which model files, `--model` and `Auto*` all take their classes.
+
+It holds names and not classes, so that the command's help needn't import any. A model file stores an entry's key, its
+*kind*, and never a class.
+"""
 
 from importlib import import_module
-from typing import Any
+from typing import Any, Literal, NamedTuple, TypeAlias
 
-# kind: (module, class)
+Task: TypeAlias = Literal["classify", "regress"]
+
+
+class Entry(NamedTuple):
+    module: str
+    """Within `haogua.estimators`."""
+    class_name: str
+    model: str | None = None
+    """Its name in `--model` and in the `candidates` of `Auto*`. A classifier and a regressor may share one."""
+    task: Task | None = None
+
+
 CATALOGUE = {
-    "adaboost_classifier": ("adaboost", "AdaBoostClassifier"),
-    "adaboost_regressor": ("adaboost", "AdaBoostRegressor"),
-    "agglomerative": ("agglomerative", "AgglomerativeClustering"),
-    "auto_classifier": ("auto", "AutoClassifier"),
-    "auto_regressor": ("auto", "AutoRegressor"),
-    "bagging_classifier": ("bagging", "BaggingClassifier"),
-    "bagging_regressor": ("bagging", "BaggingRegressor"),
-    "bayesian_linear_regression": ("bayesian", "BayesianLinearRegression"),
-    "boosting_classifier": ("boosting", "GradientBoostingClassifier"),
-    "boosting_regressor": ("boosting", "GradientBoostingRegressor"),
-    "c45_classifier": ("many_way", "C45Classifier"),
-    "cart_classifier": ("cart", "DecisionTreeClassifier"),
-    "cart_regressor": ("cart", "DecisionTreeRegressor"),
-    "dbscan": ("dbscan", "DBSCAN"),
-    "discretizer": ("discretizer", "Discretizer"),
-    "embedded_selector": ("selection", "EmbeddedSelector"),
-    "feature_builder": ("features", "FeatureBuilder"),
-    "forest_classifier": ("forest", "RandomForestClassifier"),
-    "forest_regressor": ("forest", "RandomForestRegressor"),
-    "gaussian_mixture": ("mixture", "GaussianMixture"),
-    "hurdle_regressor": ("hurdle", "HurdleRegressor"),
-    "id3_classifier": ("many_way", "ID3Classifier"),
-    "imputer": ("imputer", "Imputer"),
-    "isomap": ("graph_maps", "Isomap"),
-    "kmeans": ("kmeans", "KMeans"),
-    "knn_classifier": ("neighbors", "KNeighborsClassifier"),
-    "knn_regressor": ("neighbors", "KNeighborsRegressor"),
-    "laplacian_eigenmaps": ("graph_maps", "LaplacianEigenmaps"),
-    "las_vegas_wrapper": ("wrappers", "LasVegasWrapper"),
-    "lasso": ("linear", "Lasso"),
-    "lda": ("lda", "LinearDiscriminantAnalysis"),
-    "linear_regression": ("linear", "LinearRegression"),
-    "lle": ("graph_maps", "LocallyLinearEmbedding"),
-    "logistic_regression": ("logistic", "LogisticRegression"),
-    "mds": ("mds", "MDS"),
-    "metric_learner": ("metric_learner", "MetricLearner"),
-    "mlp_classifier": ("neural", "MLPClassifier"),
-    "mlp_regressor": ("neural", "MLPRegressor"),
-    "naive_bayes": ("naive_bayes", "NaiveBayes"),
-    "outlier_smoother": ("outliers", "OutlierSmoother"),
-    "pca": ("pca", "PCA"),
-    "perceptron": ("perceptron", "Perceptron"),
-    "relief": ("selection", "Relief"),
-    "resampled_classifier": ("resampling", "ResampledClassifier"),
-    "ridge": ("linear", "Ridge"),
-    "scaler": ("scaler", "Scaler"),
-    "stepwise_selector": ("wrappers", "StepwiseSelector"),
-    "svm_classifier": ("svm", "SVC"),
-    "svm_regressor": ("svm", "SVR"),
-    "tsne": ("tsne", "TSNE"),
-    "voting_classifier": ("voting", "VotingClassifier"),
-    "voting_regressor": ("voting", "VotingRegressor"),
+    "auto_classifier": Entry("auto.estimators", "AutoClassifier", "auto", "classify"),
+    "auto_regressor": Entry("auto.estimators", "AutoRegressor", "auto", "regress"),
+    "boosting_classifier": Entry("boosting.gradient_boosting", "GradientBoostingClassifier", "boosting", "classify"),
+    "boosting_regressor": Entry("boosting.gradient_boosting", "GradientBoostingRegressor", "boosting", "regress"),
+    "forest_classifier": Entry("forest.random_forest", "RandomForestClassifier", "forest", "classify"),
+    "forest_regressor": Entry("forest.random_forest", "RandomForestRegressor", "forest", "regress"),
+    "linear_regression": Entry("linear.regression", "LinearRegression", "linear", "regress"),
+    "ridge": Entry("linear.regression", "Ridge", "ridge", "regress"),
+    "lasso": Entry("linear.regression", "Lasso", "lasso", "regress"),
+    "logistic_regression": Entry("linear.logistic", "LogisticRegression", "logistic", "classify"),
+    "knn_classifier": Entry("neighbors.knn", "KNeighborsClassifier", "knn", "classify"),
+    "knn_regressor": Entry("neighbors.knn", "KNeighborsRegressor", "knn", "regress"),
+    "naive_bayes": Entry("naive_bayes.classifier", "NaiveBayes", "naive-bayes", "classify"),
+    "id3_classifier": Entry("tree.c45", "ID3Classifier", "id3", "classify"),
+    "c45_classifier": Entry("tree.c45", "C45Classifier", "c45", "classify"),
+    "cart_classifier": Entry("tree.cart", "DecisionTreeClassifier", "cart", "classify"),
+    "cart_regressor": Entry("tree.cart", "DecisionTreeRegressor", "cart", "regress"),
+    "bayesian_linear_regression": Entry("bayesian.regression", "BayesianLinearRegression", "bayes", "regress"),
+    "svm_classifier": Entry("svm.svc_svr", "SVC", "svm", "classify"),
+    "svm_regressor": Entry("svm.svc_svr", "SVR", "svm", "regress"),
+    "mlp_classifier": Entry("neural.mlp", "MLPClassifier", "mlp", "classify"),
+    "mlp_regressor": Entry("neural.mlp", "MLPRegressor", "mlp", "regress"),
+    "bagging_classifier": Entry("ensemble.bagging", "BaggingClassifier", "bagging", "classify"),
+    "bagging_regressor": Entry("ensemble.bagging", "BaggingRegressor", "bagging", "regress"),
+    "adaboost_classifier": Entry("ensemble.adaboost", "AdaBoostClassifier", "adaboost", "classify"),
+    "adaboost_regressor": Entry("ensemble.adaboost", "AdaBoostRegressor", "adaboost", "regress"),
+    "hurdle_regressor": Entry("ensemble.hurdle", "HurdleRegressor", "hurdle", "regress"),
+    "lda": Entry("decomposition.lda", "LinearDiscriminantAnalysis", "lda", "classify"),
+    "agglomerative": Entry("cluster.agglomerative", "AgglomerativeClustering"),
+    "dbscan": Entry("cluster.dbscan", "DBSCAN"),
+    "kmeans": Entry("cluster.kmeans", "KMeans"),
+    "gaussian_mixture": Entry("cluster.mixture", "GaussianMixture"),
+    "pca": Entry("decomposition.pca", "PCA"),
+    "resampled_classifier": Entry("ensemble.resampling", "ResampledClassifier"),
+    "voting_classifier": Entry("ensemble.voting", "VotingClassifier"),
+    "voting_regressor": Entry("ensemble.voting", "VotingRegressor"),
+    "embedded_selector": Entry("feature_selection.selectors", "EmbeddedSelector"),
+    "relief": Entry("feature_selection.selectors", "Relief"),
+    "las_vegas_wrapper": Entry("feature_selection.wrappers", "LasVegasWrapper"),
+    "stepwise_selector": Entry("feature_selection.wrappers", "StepwiseSelector"),
+    "perceptron": Entry("linear.perceptron", "Perceptron"),
+    "isomap": Entry("manifold.graph_embeddings", "Isomap"),
+    "laplacian_eigenmaps": Entry("manifold.graph_embeddings", "LaplacianEigenmaps"),
+    "lle": Entry("manifold.graph_embeddings", "LocallyLinearEmbedding"),
+    "mds": Entry("manifold.mds", "MDS"),
+    "tsne": Entry("manifold.tsne", "TSNE"),
+    "metric_learner": Entry("neighbors.metric_learner", "MetricLearner"),
+    "discretizer": Entry("preprocessing.discretizer", "Discretizer"),
+    "feature_builder": Entry("preprocessing.features", "FeatureBuilder"),
+    "imputer": Entry("preprocessing.imputer", "Imputer"),
+    "outlier_smoother": Entry("preprocessing.outliers", "OutlierSmoother"),
+    "scaler": Entry("preprocessing.scaler", "Scaler"),
 }
-_KIND_OF_NAME = {name: kind for kind, (_, name) in CATALOGUE.items()}
+_KIND_OF_NAME = {entry.class_name: kind for kind, entry in CATALOGUE.items()}
+
+MODELS: dict[str, dict[Task, str]] = {
+    entry.model: {each.task: each.class_name for each in CATALOGUE.values() if each.task and each.model == entry.model}
+    for entry in CATALOGUE.values()
+    if entry.model
+}
+"""For each value of `--model`, the name of its class for each task."""
 
 
 def class_of_kind(kind: str) -> Any:
-    module, name = CATALOGUE[kind]
-    return getattr(import_module(f"haogua.estimators.{module}"), name)
+    entry = CATALOGUE[kind]
+    return getattr(import_module(f"haogua.estimators.{entry.module}"), entry.class_name)
 
 
 def estimator_class(name: str) -> Any:

@@ -15,7 +15,7 @@ from sklearn.utils.validation import check_is_fitted
 from haogua import __version__
 from haogua.algorithms.arrays import require
 from haogua.errors import ModelFileError
-from haogua.estimators.base import Learned
+from haogua.estimators.base.estimator import Learned
 from haogua.estimators.catalogue import CATALOGUE, class_of_kind, kind_of
 from haogua.files import written_whole
 from haogua.storage import codec

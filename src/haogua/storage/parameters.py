@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from haogua.errors import ModelFileError
-from haogua.estimators.priors import PRIORS
+from haogua.estimators.bayesian.priors import PRIORS
 from haogua.storage.codec import Parts
 
 _TAG_OF_PRIOR = {prior: tag for tag, prior in PRIORS.items()}

@@ -3,7 +3,7 @@
 import datetime as dt
 import math
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -13,8 +13,8 @@ from numpy.typing import NDArray
 
 from haogua.errors import HaoguaWarning, InputError, warn
 from haogua.phrases import Phrase
-from haogua.tables.apart import ColumnsApart, Lean, Stored, rows_at
 from haogua.tables.cells import Cells, Coded, Plain, as_coded, as_plain, cells_of, is_blank, iso_moment
+from haogua.tables.columnar import ColumnarMatrix, LazyValues, Stored, rows_at
 from haogua.tables.date_features import (
     DateStyle,
     calendar_parts,
@@ -44,40 +44,38 @@ class Encoded:
     """Rows by the schema's features: numbers, the codes of levels, and NaN for a missing cell."""
 
     schema: Schema
-    lean: Lean
+    lazy_values: LazyValues
     """The same as `values`, for those who read a column or a block of rows at a time. It is no copy of a frame."""
-    groups: NDArray[np.int64] | None = field(default=None, kw_only=True)
-    times: Numbers | None = field(default=None, kw_only=True)
-    """Each row's group and time, once they are given or decided. They follow the rows into an ensemble's members."""
 
     @cached_property
     def values(self) -> NDArray[np.floating[Any]]:
-        return self.lean if isinstance(self.lean, np.ndarray) else self.lean[:]
+        return self.lazy_values if isinstance(self.lazy_values, np.ndarray) else self.lazy_values[:]
 
     @property
     def n_rows(self) -> int:
-        return len(self.lean)
+        return len(self.lazy_values)
 
     @property
-    def cells(self) -> Lean:
+    def cells(self) -> LazyValues:
         """The same as `first_features`, but no copy of a frame."""
-        schema, lean = self.schema, self.lean
+        schema, lazy_values = self.schema, self.lazy_values
         if len(schema.features) == len(schema.columns) and not schema.has_date_features:
-            return lean
+            return lazy_values
         columns: list[Stored] = [
-            lean[:, first] if column.date_features is None else contract(column, self._features_from(first, column))
+            lazy_values[:, first]
+            if column.date_features is None
+            else contract(column, self._features_from(first, column))
             for column, first in zip(schema.columns, schema.first_positions, strict=True)
         ]
-        return ColumnsApart(columns, self.n_rows, np.float64)
+        return ColumnarMatrix(columns, self.n_rows, np.float64)
 
     def sample(self, rows: NDArray[np.int64]) -> "Encoded":
         """A few rows, without the copy of a whole frame that `take` makes."""
-        return Encoded(self.schema, rows_at(self.lean, rows))
+        return Encoded(self.schema, rows_at(self.lazy_values, rows))
 
     def take(self, rows: NDArray[Any]) -> "Encoded":
         """Some rows, by position or by mask."""
-        groups, times = (None if own is None else own[rows] for own in (self.groups, self.times))
-        return Encoded(self.schema, self.values[rows], groups=groups, times=times)
+        return Encoded(self.schema, self.values[rows])
 
     def select(self, columns: NDArray[np.int64]) -> "Encoded":
         """Some of the user's columns, by ascending position."""
@@ -85,7 +83,7 @@ class Encoded:
             return self
         sources = [feature.source for feature in self.schema.features]
         values = self.values[:, np.isin(sources, columns)]
-        return Encoded(self.schema.select(columns), values, groups=self.groups, times=self.times)
+        return Encoded(self.schema.select(columns), values)
 
     def first_features(self) -> NDArray[np.floating[Any]]:
         """Rows by the user's columns. A date's first feature, its elapsed time, says all that the others do."""
@@ -97,9 +95,11 @@ class Encoded:
         """With the date features that suit a model of this style and these rows."""
 
         def times_of(position: int) -> Numbers:
-            return distinct_times(self.schema.columns[position], self.lean[:, self.schema.first_positions[position]])
+            return distinct_times(
+                self.schema.columns[position], self.lazy_values[:, self.schema.first_positions[position]]
+            )
 
-        return self.like(dated_schema(self.schema, style, lambda: self.lean[:_ROWS_TO_GLANCE_AT], times_of))
+        return self.like(dated_schema(self.schema, style, lambda: self.lazy_values[:_ROWS_TO_GLANCE_AT], times_of))
 
     def like(self, schema: Schema) -> "Encoded":
         """With the date features of a schema that has the same columns."""
@@ -108,7 +108,7 @@ class Encoded:
         features: list[NDArray[Any]] = []
         for column, own in zip(schema.columns, self._by_column(), strict=True):
             features += list(own.T) if column.date_features is None else expand(column, own[:, 0])
-        return Encoded(schema, np.array(features, np.float64).T, groups=self.groups, times=self.times)
+        return Encoded(schema, np.array(features, np.float64).T)
 
     def _features_from(self, first: int, column: Column) -> NDArray[Any]:
         return self.values[:, first : first + len(column.parts)]
@@ -225,7 +225,7 @@ def _kept_apart(schema: Schema, features: list[Stored], n_rows: int) -> Encoded:
     is_single = schema.is_plain and all(
         own.dtype == (pl.Float32 if isinstance(own, pl.Series) else np.float32) for own in features
     )
-    return Encoded(schema, ColumnsApart(features, n_rows, np.float32 if is_single else np.float64))
+    return Encoded(schema, ColumnarMatrix(features, n_rows, np.float32 if is_single else np.float64))
 
 
 def _features_of(own: Any, cells: Cells, column: Column, unseen: list[Phrase]) -> list[Stored]:

@@ -65,7 +65,7 @@ class Columns(NamedTuple):
         schema, firsts = table.schema, table.schema.first_positions
         is_date = [column.kind in ("date", "datetime") for column in schema.columns]
         is_category = [column.kind == "category" for column in schema.columns]
-        return cls(schema.names, is_category, is_date, table.n_rows, lambda at: table.lean[:, firsts[at]])
+        return cls(schema.names, is_category, is_date, table.n_rows, lambda at: table.lazy_values[:, firsts[at]])
 
     @classmethod
     def of_frame(cls, frame: pl.DataFrame) -> "Columns":

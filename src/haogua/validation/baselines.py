@@ -7,13 +7,13 @@ from dataclasses import replace
 import numpy as np
 
 from haogua.algorithms.arrays import Flags, Floats, Integers
-from haogua.algorithms.relations import Split
-from haogua.explain.scores import Forecast
+from haogua.algorithms.data.splits import Split
 from haogua.tables.date_features import calendar_parts
 from haogua.tables.times import days_of, order_of
-from haogua.validation.answers import as_answers
 from haogua.validation.folds import FoldPlan
 from haogua.validation.outcomes import Outcomes
+from haogua.validation.predictions import as_answers
+from haogua.validation.scores import Forecast
 
 _LATEST_TIMES = (1, 7, 28)
 _FOUR_WEEKS, _YEAR = 28, 365

@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import chdtrc
 
-from haogua.explain.inspected import Calibration
+from haogua.validation.inspection_results import Calibration
 
 _MOST_BANDS = 10
 _ROWS_A_BAND = 25

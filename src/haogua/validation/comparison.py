@@ -8,10 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import stdtrit
 
-from haogua.explain.scores import Comparison, Standing
-from haogua.validation.answers import answers_in, as_answers, squared_errors
 from haogua.validation.objectives import Objective
 from haogua.validation.outcomes import Outcomes
+from haogua.validation.predictions import answers_in, as_answers, squared_errors
+from haogua.validation.scores import Comparison, Standing
 
 Interval: TypeAlias = tuple[float, float]
 

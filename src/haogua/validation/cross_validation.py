@@ -11,23 +11,22 @@ from scipy.special import ndtr, stdtrit
 from sklearn.base import clone, is_classifier
 from sklearn.dummy import DummyClassifier
 
-from haogua.algorithms.relations import Split
-from haogua.display.blocks import Note
+from haogua.algorithms.data.splits import Split
 from haogua.distributed.tasks import spreading
 from haogua.errors import quietly
-from haogua.explain.audience import audience
-from haogua.explain.scores import NO_LEAKS, Leaks
 from haogua.phrases import Phrase
 from haogua.tables.summary.record import without_summaries
 from haogua.tables.target import encode_classes
 from haogua.tables.times import order_of, present
+from haogua.validation.assessment import assess
 from haogua.validation.baselines import best_forecast
 from haogua.validation.comparison import across_periods
-from haogua.validation.evaluation import Evaluation, assess
 from haogua.validation.folds import FoldPlan, Positions, fit_arguments
 from haogua.validation.metrics import check_beta, positive_class
 from haogua.validation.objectives import Objective, bootstrap
 from haogua.validation.outcomes import Outcomes, constant_guess, model_outcomes, pooled
+from haogua.validation.population import target_population
+from haogua.validation.scores import NO_LEAKS, Assessment, Leaks
 
 # With this many rows an accuracy is known to within about two points, and each further fold costs a whole search.
 _ENOUGH_TO_SCORE_A_SEARCH = 1500
@@ -50,7 +49,10 @@ class CrossValidation:
     """The evaluation of all the held-out predictions together."""
 
     plan: FoldPlan
-    evaluation: Evaluation
+    assessment: Assessment
+    population: Phrase
+    """Whom the score applies to."""
+    notes: list[Phrase]
     rows: Positions
     """The rows that were scored, in the table's order, which is also that of `outcomes`."""
     outcomes: Outcomes
@@ -111,17 +113,13 @@ def cross_validate(
         periods, baseline = _periods(plan, plan.time, rows), guesses.take(np.argsort(scored))
     assessment = assess(outcomes, baseline, positive, beta, X.width, groups=groups, periods=periods)
     assessment = replace(assessment, forecast=forecast).with_leaks(leaks)
-    who = audience(plan.group, plan.time, has_duplicates=plan.duplicates > 0)
-    evaluation = Evaluation(assessment, _rare_classes(answers, plan), audience=who)
+    population = target_population(plan.group, plan.time, has_duplicates=plan.duplicates > 0)
     chosen = _chosen(Objective(metric, positive, beta), outcomes, baseline, groups, periods, seed) if metric else None
-    headline = evaluation.assessment.comparison
+    headline = assessment.comparison
     if chosen and chosen.metric == headline.metric and headline.interval:
         chosen = chosen._replace(interval=headline.interval)  # the verdict has it already
-    elif chosen:
-        figures = chosen._asdict() | {"low": chosen.interval[0], "high": chosen.interval[1]}
-        name = Phrase(f"folds.{chosen.metric}", beta=float(beta))
-        evaluation.opening.insert(1, Note(Phrase("folds.chosen", name=name, **figures)))
-    return CrossValidation(plan, evaluation, rows, outcomes, chosen, _method(estimator, plan, rows))
+    notes, method = _rare_classes(answers, plan), _method(estimator, plan, rows)
+    return CrossValidation(plan, assessment, population, notes, rows, outcomes, chosen, method)
 
 
 def fit_outside(estimator: Any, X: pl.DataFrame, y: pl.Series, plan: FoldPlan, training: Positions) -> Any:

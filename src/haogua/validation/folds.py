@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from sklearn.utils.validation import has_fit_parameter
 
 from haogua.algorithms.arrays import Integers
-from haogua.algorithms.relations import Relations, Split, shuffled_folds
+from haogua.algorithms.data.splits import Relations, Split, shuffled_folds
 from haogua.errors import InputError
 from haogua.tables.duplicates import first_equal
 from haogua.tables.groups import numbers_or_codes

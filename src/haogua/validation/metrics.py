@@ -8,10 +8,10 @@ from numpy.typing import NDArray
 from sklearn import metrics as sk
 
 from haogua.errors import InputError
-from haogua.explain.scores import CLASS_METRICS, ClassFigures, Curves, Scores
 from haogua.phrases import Phrase
 from haogua.tables.levels import match_levels
 from haogua.validation.outcomes import Outcomes
+from haogua.validation.scores import CLASS_METRICS, ClassFigures, Curves, Scores
 
 # Up to here a curve keeps every threshold, as one drawn by hand would. Beyond, it keeps its corners.
 _MOST_THRESHOLDS = 1000

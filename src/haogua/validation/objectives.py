@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from haogua.algorithms.arrays import Floats
-from haogua.algorithms.blas import one_blas_thread
+from haogua.algorithms.runtime.blas import one_blas_thread
 
 CLASS_OBJECTIVES = ("log_loss", "auc", "average_precision", "accuracy", "balanced_accuracy", "f1", "f_beta")
 NUMBER_OBJECTIVES = ("rmse", "mae")

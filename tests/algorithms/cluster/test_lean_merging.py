@@ -5,9 +5,9 @@ import pytest
 from scipy.cluster import hierarchy
 
 from haogua.algorithms.cluster.agglomerative import Hierarchy, merge_all
-from haogua.algorithms.cluster.lean_merging import single_merges, ward_merges
+from haogua.algorithms.cluster.linear_memory_linkage import single_merges, ward_merges
+from haogua.algorithms.data.design import learn_design
 from haogua.algorithms.neighbors.space import Space
-from haogua.algorithms.preparation.design import learn_design
 
 LEAN = {"single": single_merges, "ward": ward_merges}
 

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import haogua as hg
-from haogua.algorithms.linear import products
+from haogua.algorithms.linear import gram as products
 from haogua.algorithms.linear.terms import linear_design, plain_design
 
 

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from haogua.algorithms.linear.products import Columns
+from haogua.algorithms.linear.gram import Columns
 
 
 @pytest.mark.parametrize("n_rows", [1, 64, 203])

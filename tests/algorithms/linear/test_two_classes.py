@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
+from haogua.algorithms.linear.binary_log_loss import CompiledLogLoss
 from haogua.algorithms.linear.log_loss import LogLoss
-from haogua.algorithms.linear.two_classes import CompiledLogLoss
 
 
 @pytest.mark.parametrize("shape", [(1, 3), (1001, 0), (1001, 5), (333, 28), (7, 300)])

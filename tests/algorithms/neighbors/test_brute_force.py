@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from haogua.algorithms.neighbors.brute_force import build_sieve, search_sieve
+from haogua.algorithms.neighbors.heap import new_shortlists
 from haogua.algorithms.neighbors.metrics import Metric
-from haogua.algorithms.neighbors.shortlist import new_shortlists
 
 
 @pytest.mark.parametrize("p", [2.0, 3.0, math.inf])

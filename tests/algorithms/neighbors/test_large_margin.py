@@ -3,7 +3,7 @@ import pytest
 from scipy.optimize import approx_fprime
 from scipy.special import huber
 
-from haogua.algorithms.neighbors.large_margin import _Pairs, _pull_and_push
+from haogua.algorithms.neighbors.lmnn import _Pairs, _pull_and_push
 
 
 def test_the_loss_and_its_gradient_equal_a_naive_version():

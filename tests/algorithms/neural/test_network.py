@@ -3,8 +3,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from haogua.algorithms.neural.descent import Rule, descend
 from haogua.algorithms.neural.network import Dropout, Shape, backward, forward, judge
+from haogua.algorithms.neural.optimizers import Rule, descend
 
 
 @pytest.mark.parametrize("normalising", [None, "by the batch", "by fixed moments"])

@@ -3,7 +3,7 @@ import numpy as np
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from haogua.algorithms.svm.kernel_rows import decay
+from haogua.algorithms.svm.kernel_cache import decay
 from haogua.algorithms.svm.smo import _key, _last_of_highest
 
 

@@ -8,7 +8,7 @@ from scipy.cluster import hierarchy
 from scipy.spatial.distance import pdist
 
 from haogua.algorithms.arrays import Floats, Integers, require, require_finite
-from haogua.algorithms.cluster.lean_merging import single_merges, ward_merges
+from haogua.algorithms.cluster.linear_memory_linkage import single_merges, ward_merges
 from haogua.algorithms.neighbors.space import Space
 
 Linkage: TypeAlias = Literal["single", "complete", "average", "ward"]

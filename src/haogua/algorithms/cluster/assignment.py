@@ -10,12 +10,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from haogua.algorithms.arrays import Floats, Integers
-from haogua.algorithms.cluster.distances import squared_gap
-from haogua.algorithms.intrinsics import lowest_set_bit
-from haogua.algorithms.jit import inner, kernel
-from haogua.algorithms.neighbors.panels import LANES, Singles, as_panels, lanes_within, sum_squared_gaps
-from haogua.algorithms.threads import blocks, run_all, threads_worth
+from haogua.algorithms.arrays import Floats, Integers, Singles
+from haogua.algorithms.data.distances import squared_gap
+from haogua.algorithms.runtime.intrinsics import lowest_set_bit
+from haogua.algorithms.runtime.jit import inner, kernel
+from haogua.algorithms.runtime.panels import LANES, as_panels, lanes_within, sum_squared_gaps
+from haogua.algorithms.runtime.threads import blocks, run_all, threads_worth
 
 _ROUNDING = float(np.finfo(np.float32).eps)
 _ROWS_A_TASK = 4096

@@ -13,11 +13,11 @@ from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
 from haogua.algorithms.arrays import Flags, Floats, Integers, require, require_finite
-from haogua.algorithms.manifold.points import distinct_points
+from haogua.algorithms.data.points import distinct_points
 from haogua.algorithms.neighbors.metrics import Metric
 from haogua.algorithms.neighbors.search import Index
 from haogua.algorithms.neighbors.space import Space
-from haogua.algorithms.progress import current_watcher
+from haogua.algorithms.runtime.progress import report_step
 
 NOISE = -1
 
@@ -128,7 +128,7 @@ def _pairs(index: Index, queries: Floats, radius: float, n_threads: int) -> Iter
     cuts = np.flatnonzero(np.diff(np.cumsum(counts) // _PAIRS_A_BLOCK)) + 1
     for rows in np.split(np.arange(len(queries)), cuts):
         yield np.repeat(rows, counts[rows]), index.within(queries[rows], radius, n_threads).rows
-        current_watcher().on_step(int(rows[-1]) + 1, len(queries))
+        report_step(int(rows[-1]) + 1, len(queries))
 
 
 def _reaches(index: Index, weights: Floats, min_rows: int, n_threads: int) -> Floats:

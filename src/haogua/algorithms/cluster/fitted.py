@@ -6,8 +6,8 @@ from typing import Generic, TypeVar
 import numpy as np
 
 from haogua.algorithms.arrays import Floats, Integers, require, require_finite
-from haogua.algorithms.cluster.quality import Choice
-from haogua.algorithms.preparation.design import Design
+from haogua.algorithms.cluster.metrics import Choice
+from haogua.algorithms.data.design import Design
 
 Method = TypeVar("Method")
 

@@ -13,13 +13,13 @@ from typing import NamedTuple
 import numpy as np
 
 from haogua.algorithms.arrays import Floats, Integers, require, require_finite
-from haogua.algorithms.cluster.quality import Choice, choose_by_silhouette
-from haogua.algorithms.cluster.shares import Labelling, Round, Share, bytes_a_row
-from haogua.algorithms.manifold.points import check_points, draw_landmarks
-from haogua.algorithms.parts import Parts, Shard, gather_rows, one_shard
-from haogua.algorithms.progress import current_watcher
-from haogua.algorithms.projection.principal import mean_of
-from haogua.algorithms.sampling import draw_seeds
+from haogua.algorithms.cluster.kmeans_sums import Labelling, Round, Share, bytes_a_row
+from haogua.algorithms.cluster.metrics import Choice, choose_by_silhouette
+from haogua.algorithms.data.moments import mean_of
+from haogua.algorithms.data.parts import Parts, Shard, gather_rows, one_shard
+from haogua.algorithms.data.points import check_points, draw_landmarks
+from haogua.algorithms.data.sampling import draw_seeds
+from haogua.algorithms.runtime.progress import report_step
 
 _MOST_RECORDED_CELLS = 100_000
 _MOST_ROWS_FOLLOWED = 100
@@ -77,7 +77,7 @@ def find_centres(points: Parts[Shard], start: int | Floats, settings: Settings) 
         inertias.append(run.inertia)
         if best is None or run.inertia < best.inertia * (1 - 1e-12):
             best = run
-        current_watcher().on_step(len(inertias), settings.n_starts)
+        report_step(len(inertias), settings.n_starts)
     assert best is not None
     return shares, replace(best, inertia_by_start=np.array(inertias))
 

@@ -15,11 +15,11 @@ from scipy import linalg
 from scipy.special import logsumexp
 
 from haogua.algorithms.arrays import Flags, Floats, require, require_finite
-from haogua.algorithms.blas import one_blas_thread
-from haogua.algorithms.cluster.narrowest import Narrowest
-from haogua.algorithms.progress import current_watcher
-from haogua.algorithms.projection.principal import scatter_about
-from haogua.algorithms.threads import map_in_order, threads_worth
+from haogua.algorithms.cluster.covariance_floor import Narrowest
+from haogua.algorithms.data.moments import scatter_about
+from haogua.algorithms.runtime.blas import one_blas_thread
+from haogua.algorithms.runtime.progress import report_step
+from haogua.algorithms.runtime.threads import map_in_order, threads_worth
 
 Shape: TypeAlias = Literal["full", "tied", "diag", "spherical"]
 
@@ -106,7 +106,7 @@ def fit_mixture(rows: Mixed, weights: Floats, chances: Floats, settings: Setting
         mixture = _maximize(rows, weights, chances, settings)
         history.append(float(np.average(likelihoods, weights=weights)))
         converged = abs(history[-1] - history[-2]) < settings.tolerance
-        current_watcher().on_step(len(history) - 1, settings.max_steps)
+        report_step(len(history) - 1, settings.max_steps)
     return replace(mixture, likelihoods=np.array(history[1:]), converged=converged)
 
 

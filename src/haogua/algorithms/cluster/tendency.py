@@ -13,9 +13,9 @@ from scipy.sparse.csgraph import minimum_spanning_tree
 from scipy.spatial.distance import cdist
 
 from haogua.algorithms.arrays import Flags, Floats, Integers
-from haogua.algorithms.blas import one_blas_thread
 from haogua.algorithms.cluster.kmeans import Settings, fit_kmeans
-from haogua.algorithms.preparation.design import Design
+from haogua.algorithms.data.design import Design
+from haogua.algorithms.runtime.blas import one_blas_thread
 
 FEWEST_ROWS = 20
 

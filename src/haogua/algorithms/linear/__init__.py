@@ -1,1 +1,1 @@
-"""Linear models: least squares, penalties, logistic regression and Bayesian regression."""
+"""Least squares, ridge, the lasso, logistic regression and the perceptron."""

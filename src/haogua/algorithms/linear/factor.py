@@ -10,10 +10,10 @@ import numpy as np
 from scipy.linalg.lapack import dpotrf, dtrcon
 
 from haogua.algorithms.arrays import Floats, require, require_finite
-from haogua.algorithms.blas import one_blas_thread
-from haogua.algorithms.linear.products import WIDEST_FOR_TILES, Columns, is_worth_a_kernel
-from haogua.algorithms.parts import Parts, Shard
-from haogua.algorithms.threads import blocks, map_in_order, threads_worth
+from haogua.algorithms.data.parts import Parts, Shard
+from haogua.algorithms.linear.gram import WIDEST_FOR_TILES, Columns, is_worth_a_kernel
+from haogua.algorithms.runtime.blas import one_blas_thread
+from haogua.algorithms.runtime.threads import blocks, map_in_order, threads_worth
 
 ROUNDING = 1e-14
 """A length this small beside the numbers that it came from is rounding error."""

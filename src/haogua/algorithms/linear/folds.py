@@ -5,8 +5,8 @@ from functools import reduce
 import numpy as np
 
 from haogua.algorithms.arrays import Integers
+from haogua.algorithms.data.parts import Parts, Shard
 from haogua.algorithms.linear.factor import Factor, factorise
-from haogua.algorithms.parts import Parts, Shard
 
 
 def fold_factors(rows: Parts[Shard], n_folds: int, seed: int) -> list[tuple[Factor, Factor]]:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from haogua.algorithms.arrays import Floats
-from haogua.algorithms.jit import kernel, reduction
+from haogua.algorithms.runtime.jit import kernel, reduction
 
 _SWEEPS_A_BATCH = 25
 # A column that only ties with the penalty, as the copy of a chosen one does, stays at exactly 0.

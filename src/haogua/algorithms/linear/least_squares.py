@@ -7,12 +7,12 @@ from functools import partial
 import numpy as np
 
 from haogua.algorithms.arrays import Flags, Floats, require, require_finite
-from haogua.algorithms.blas import one_blas_thread
+from haogua.algorithms.data.duplicates import group_copies
+from haogua.algorithms.data.parts import Parts, Shard
+from haogua.algorithms.linear.collinearity import independent_columns
 from haogua.algorithms.linear.factor import ROUNDING, Factor, row_blocks
-from haogua.algorithms.linear.independence import independent_columns
 from haogua.algorithms.linear.residuals import add_exact_gradient
-from haogua.algorithms.neighbors.copies import group_copies
-from haogua.algorithms.parts import Parts, Shard
+from haogua.algorithms.runtime.blas import one_blas_thread
 
 # Rounding error grows by about this factor before a fit is worth another look at the rows.
 _WORTH_REFINING = 1e5

@@ -8,9 +8,9 @@ from typing import NamedTuple
 import numpy as np
 
 from haogua.algorithms.arrays import Floats, Integers
+from haogua.algorithms.data.parts import Parts
 from haogua.algorithms.linear.factor import row_blocks
-from haogua.algorithms.parts import Parts
-from haogua.algorithms.threads import blocks, map_in_order, threads_worth
+from haogua.algorithms.runtime.threads import blocks, map_in_order, threads_worth
 
 # Beyond these log odds, log(1 + odds) is the log odds themselves.
 _CERTAIN = 40.0

@@ -9,16 +9,16 @@ import numpy as np
 from scipy.linalg import helmert
 
 from haogua.algorithms.arrays import Flags, Floats, Integers, require, require_finite
-from haogua.algorithms.blas import one_blas_thread
-from haogua.algorithms.linear.descent import Solver, descend, newton_step, steepness
+from haogua.algorithms.data.parts import InMemory, Parts, Shard
+from haogua.algorithms.linear.binary_log_loss import CompiledLogLoss
+from haogua.algorithms.linear.collinearity import independent_columns
 from haogua.algorithms.linear.factor import factor_of, row_blocks
-from haogua.algorithms.linear.independence import independent_columns
+from haogua.algorithms.linear.gram import is_worth_a_kernel
 from haogua.algorithms.linear.log_loss import LogLoss, MeanLoss, Point
-from haogua.algorithms.linear.products import is_worth_a_kernel
-from haogua.algorithms.linear.two_classes import CompiledLogLoss
-from haogua.algorithms.parts import InMemory, Parts, Shard
-from haogua.algorithms.progress import current_watcher
-from haogua.algorithms.threads import run_all, threads_worth
+from haogua.algorithms.linear.solvers import Solver, descend, newton_step, steepness
+from haogua.algorithms.runtime.blas import one_blas_thread
+from haogua.algorithms.runtime.progress import report_step
+from haogua.algorithms.runtime.threads import run_all, threads_worth
 
 MOST_FOR_NEWTON = 4000
 """The most unknowns whose matrix of second derivatives is formed."""
@@ -132,7 +132,7 @@ def fit_logistic(rows: Parts[Shard], n_classes: int, settings: Settings) -> Logi
 
     def record(point: Point) -> None:
         history.append((point.loss, steepness(point), terms_of(point.position).ravel() if is_traced else np.empty(0)))
-        current_watcher().on_step(len(history), len(history) + 3)
+        report_step(len(history), len(history) + 3)
 
     tol = settings.tol if penalised else min(settings.tol, _TIGHT)
     start = _start_from_sample(loss, settings)

@@ -10,12 +10,12 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from haogua.algorithms.arrays import Floats, require
-from haogua.algorithms.blas import one_blas_thread
+from haogua.algorithms.data.parts import Parts, Shard
 from haogua.algorithms.linear.factor import Factor
 from haogua.algorithms.linear.lasso import lasso
 from haogua.algorithms.linear.least_squares import least_squares, with_intercept
-from haogua.algorithms.parts import Parts, Shard
-from haogua.algorithms.progress import current_watcher
+from haogua.algorithms.runtime.blas import one_blas_thread
+from haogua.algorithms.runtime.progress import report_step
 
 _PATH_POINTS = 60
 _WARM_STARTS = 8
@@ -129,7 +129,7 @@ def try_alphas(whole: Factor, folds: Iterable[tuple[Factor, Factor]], count: int
         bias = terms[:, 0] + misses @ held_out.means
         errors.append(np.square(misses @ held_out.triangle.T).sum(axis=1) / held_out.total + bias**2)
         totals.append(held_out.total)
-        current_watcher().on_step(len(errors), count)
+        report_step(len(errors), count)
     means = np.average(errors, axis=0, weights=totals)
     variances = np.average((np.array(errors) - means) ** 2, axis=0, weights=totals)
     return Trials(alphas, means, np.sqrt(variances / max(count - 1, 1)))

@@ -10,8 +10,8 @@ from typing import NamedTuple
 import numpy as np
 
 from haogua.algorithms.arrays import Floats, Integers, require, require_finite
-from haogua.algorithms.jit import kernel
-from haogua.algorithms.progress import current_watcher
+from haogua.algorithms.runtime.jit import kernel
+from haogua.algorithms.runtime.progress import report_step
 
 MOST_UPDATES_NOTED = 50
 
@@ -56,7 +56,7 @@ def fit_plane(points: Floats, signs: Floats, weights: Floats, row_numbers: Integ
         if error < min(errors, default=np.inf):
             best[:] = terms
         errors.append(error)
-        current_watcher().on_step(done, settings.max_passes)
+        report_step(done, settings.max_passes)
         if not error:
             break
     return Plane(best, np.array(errors), n_updates, row_numbers[rows[:n_updates]], path[:n_updates])

@@ -1,7 +1,7 @@
 """Residuals and their products with the columns, each number held as a pair of floats (Dekker, 1971)."""
 
 from haogua.algorithms.arrays import Floats
-from haogua.algorithms.jit import inline, kernel
+from haogua.algorithms.runtime.jit import inline, kernel
 
 _SPLITTER = 2.0**27 + 1
 

@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 
 from haogua.algorithms.arrays import Flags, Floats, Integers, Matrix, require
-from haogua.algorithms.blas import one_blas_thread
+from haogua.algorithms.data.design import MISSING_FLAG, VALUE, Design, learn_design
+from haogua.algorithms.data.parts import Parts, Shard, gather_rows
 from haogua.algorithms.linear.factor import streamed_blocks
-from haogua.algorithms.parts import Parts, Shard, gather_rows
-from haogua.algorithms.preparation.design import MISSING_FLAG, VALUE, Design, learn_design
-from haogua.algorithms.threads import map_in_order, threads_worth
+from haogua.algorithms.runtime.blas import one_blas_thread
+from haogua.algorithms.runtime.threads import map_in_order, threads_worth
 
 _MOST_POINTS = 200
 

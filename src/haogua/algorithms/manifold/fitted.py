@@ -6,8 +6,8 @@ from typing import Generic, Protocol, TypeVar
 import numpy as np
 
 from haogua.algorithms.arrays import Floats, Integers, require
-from haogua.algorithms.manifold.points import check_points, positions_among
-from haogua.algorithms.preparation.design import Design
+from haogua.algorithms.data.design import Design
+from haogua.algorithms.data.points import check_points, positions_among
 
 
 class Placing(Protocol):

@@ -11,8 +11,8 @@ from scipy.sparse.csgraph import connected_components
 from scipy.sparse.linalg import LinearOperator, eigsh, splu
 
 from haogua.algorithms.arrays import Floats, Integers
-from haogua.algorithms.interruptible import interruptibly
 from haogua.algorithms.neighbors.search import Index, Neighbors
+from haogua.algorithms.runtime.interruptible import interruptibly
 
 _MOST_FOR_DENSE = 300
 _SHIFT = 1e-12

@@ -11,14 +11,14 @@ import numpy as np
 from scipy import sparse
 
 from haogua.algorithms.arrays import Floats, Integers, require, require_finite
-from haogua.algorithms.blas import one_blas_thread
+from haogua.algorithms.data.points import check_positions, padded
+from haogua.algorithms.decomposition.pca import with_fixed_signs
 from haogua.algorithms.manifold.graph import highest_eigenvectors, neighbour_graph
-from haogua.algorithms.manifold.paths import SOURCES_AT_ONCE, lay_roads, path_lengths
-from haogua.algorithms.manifold.points import check_positions, padded
+from haogua.algorithms.manifold.shortest_paths import SOURCES_AT_ONCE, lay_roads, path_lengths
 from haogua.algorithms.neighbors.search import Index
-from haogua.algorithms.progress import current_watcher
-from haogua.algorithms.projection.principal import with_fixed_signs
-from haogua.algorithms.threads import blocks, map_in_order
+from haogua.algorithms.runtime.blas import one_blas_thread
+from haogua.algorithms.runtime.progress import report_step
+from haogua.algorithms.runtime.threads import blocks, map_in_order
 
 
 @dataclass(frozen=True)
@@ -106,5 +106,5 @@ def _squared_path_lengths(lengths: Any, sources: Integers, n_threads: int) -> Fl
         return int(block.stop)
 
     for done in map_in_order(fill, blocks(len(sources), SOURCES_AT_ONCE), n_threads):
-        current_watcher().on_step(done, len(sources))
+        report_step(done, len(sources))
     return squares

@@ -12,13 +12,13 @@ import numpy as np
 from scipy import sparse
 
 from haogua.algorithms.arrays import Floats, Integers, require, require_finite
-from haogua.algorithms.manifold.forces import Affinities, Field, attraction, calibrate, exact_field, log_stretch
-from haogua.algorithms.manifold.mesh import mesh_field
-from haogua.algorithms.manifold.points import padded
+from haogua.algorithms.data.points import padded
+from haogua.algorithms.decomposition.pca import principal_components
+from haogua.algorithms.manifold.tsne_fft import mesh_field
+from haogua.algorithms.manifold.tsne_gradient import Affinities, Field, attraction, calibrate, exact_field, log_stretch
 from haogua.algorithms.neighbors.search import Index
-from haogua.algorithms.progress import current_watcher
-from haogua.algorithms.projection.principal import principal_components
-from haogua.algorithms.threads import map_in_order, threads_worth
+from haogua.algorithms.runtime.progress import report_step
+from haogua.algorithms.runtime.threads import map_in_order, threads_worth
 
 _START_SPREAD = 1e-4
 _MOMENTUM, _LONGEST_STEP = 0.9, 5.0
@@ -124,7 +124,7 @@ def _descend(affinities: Affinities, places: Floats, settings: Settings) -> tupl
         velocity = _MOMENTUM * velocity - (settings.learning_rate or n_points / exaggeration / 4) * gains * gradient
         velocity *= _LONGEST_STEP / np.maximum(np.sqrt((velocity**2).sum(axis=0)), _LONGEST_STEP)
         places.T[used] += velocity - velocity.mean(axis=1, keepdims=True)
-        current_watcher().on_step(step + 1, settings.n_steps)
+        report_step(step + 1, settings.n_steps)
     return places, np.array(list(records)), np.array(list(records.values()))
 
 

@@ -11,9 +11,9 @@ from typing import NamedTuple
 import numpy as np
 
 from haogua.algorithms.arrays import Flags, Floats, Integers, Matrix, require, require_finite
-from haogua.algorithms.losses import probabilities
-from haogua.algorithms.naive_bayes.tallies import Tallies, is_known
-from haogua.algorithms.threads import blocks
+from haogua.algorithms.data.softmax import probabilities
+from haogua.algorithms.naive_bayes.counts import Tallies, is_known
+from haogua.algorithms.runtime.threads import blocks
 
 _CELLS_A_BLOCK = 100_000
 # In standard deviations. Its square can be summed without overflow.

@@ -11,14 +11,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from haogua.algorithms.arrays import Floats, Integers
-from haogua.algorithms.intrinsics import lowest_set_bit
-from haogua.algorithms.jit import inline, kernel
+from haogua.algorithms.arrays import Floats, Integers, Singles
+from haogua.algorithms.neighbors.heap import Shortlists, offer, put_in_order
 from haogua.algorithms.neighbors.kd_tree import build_tree
 from haogua.algorithms.neighbors.metrics import Metric, distance_between
-from haogua.algorithms.neighbors.panels import (
+from haogua.algorithms.runtime.intrinsics import lowest_set_bit
+from haogua.algorithms.runtime.jit import inline, kernel
+from haogua.algorithms.runtime.panels import (
     LANES,
-    Singles,
     as_panels,
     lanes_within,
     largest_gaps,
@@ -26,7 +26,6 @@ from haogua.algorithms.neighbors.panels import (
     sum_gaps,
     sum_squared_gaps,
 )
-from haogua.algorithms.neighbors.shortlist import Shortlists, offer, put_in_order
 
 _ROUNDING = float(np.finfo(np.float32).eps)
 # Clipping only shortens distances, so it can't rule out a point wrongly.

@@ -9,13 +9,13 @@ from typing import NamedTuple
 import numpy as np
 
 from haogua.algorithms.arrays import Flags, Floats, Integers
-from haogua.algorithms.intrinsics import lowest_set_bit, prefetch
-from haogua.algorithms.jit import inline, inner, kernel, unsigned
+from haogua.algorithms.neighbors.heap import Shortlists, offer, put_in_order, would_take
 from haogua.algorithms.neighbors.metrics import Metric, distance_between
-from haogua.algorithms.neighbors.panels import PLACES, places_within
-from haogua.algorithms.neighbors.selection import select
-from haogua.algorithms.neighbors.shortlist import Shortlists, offer, put_in_order, would_take
-from haogua.algorithms.threads import run_all, threads_worth
+from haogua.algorithms.neighbors.quickselect import select
+from haogua.algorithms.runtime.intrinsics import lowest_set_bit, prefetch
+from haogua.algorithms.runtime.jit import inline, inner, kernel, unsigned
+from haogua.algorithms.runtime.panels import PLACES, places_within
+from haogua.algorithms.runtime.threads import run_all, threads_worth
 
 DESCEND, REACH_LEAF, BACKTRACK, CROSS, PRUNE = range(5)
 

@@ -10,9 +10,9 @@ import numpy as np
 from scipy.linalg import eigh
 
 from haogua.algorithms.arrays import Floats, Integers, require, require_finite
-from haogua.algorithms.blas import one_blas_thread
-from haogua.algorithms.neighbors.large_margin import Settings, learn_large_margin
-from haogua.algorithms.preparation.design import Design
+from haogua.algorithms.data.design import Design
+from haogua.algorithms.neighbors.lmnn import Settings, learn_large_margin
+from haogua.algorithms.runtime.blas import one_blas_thread
 
 Method: TypeAlias = Literal["lmnn", "sums"]
 

@@ -4,7 +4,7 @@ import math
 from typing import NamedTuple
 
 from haogua.algorithms.arrays import Floats
-from haogua.algorithms.jit import inline, inner, unsigned
+from haogua.algorithms.runtime.jit import inline, inner, unsigned
 
 
 class Metric(NamedTuple):

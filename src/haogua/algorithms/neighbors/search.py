@@ -11,11 +11,11 @@ import numpy as np
 
 from haogua.algorithms.arrays import Floats, Integers, Matrix, require
 from haogua.algorithms.neighbors.brute_force import Sieve, build_sieve, search_sieve
+from haogua.algorithms.neighbors.heap import Shortlists, new_shortlists
 from haogua.algorithms.neighbors.kd_tree import Trace, Tree, build_tree, search_tree, trace_search
 from haogua.algorithms.neighbors.metrics import EUCLIDEAN, Metric
-from haogua.algorithms.neighbors.panels import LANES, PLACES
-from haogua.algorithms.neighbors.shortlist import Shortlists, new_shortlists
-from haogua.algorithms.threads import blocks, run_all, threads_worth
+from haogua.algorithms.runtime.panels import LANES, PLACES
+from haogua.algorithms.runtime.threads import blocks, run_all, threads_worth
 
 Method: TypeAlias = Literal["auto", "kd_tree", "brute"]
 

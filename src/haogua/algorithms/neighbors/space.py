@@ -7,10 +7,10 @@ from typing import Literal, TypeAlias, TypeVar
 import numpy as np
 
 from haogua.algorithms.arrays import Floats, Integers, Matrix, require, require_finite
-from haogua.algorithms.blas import one_blas_thread
-from haogua.algorithms.manifold.points import FARTHEST, check_points
+from haogua.algorithms.data.design import MISSING_FLAG, VALUE, Design, design_matrix
+from haogua.algorithms.data.points import FARTHEST, check_points
 from haogua.algorithms.neighbors.metrics import GOWER, Metric
-from haogua.algorithms.preparation.design import MISSING_FLAG, VALUE, Design, design_matrix
+from haogua.algorithms.runtime.blas import one_blas_thread
 
 Family: TypeAlias = Literal["minkowski", "cosine", "mahalanobis", "gower"]
 _Distances = TypeVar("_Distances", float, Floats)

@@ -10,11 +10,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from haogua.algorithms.arrays import Flags, Floats, require, require_finite
-from haogua.algorithms.blas import one_blas_thread
-from haogua.algorithms.neural.descent import Rule, descend
 from haogua.algorithms.neural.network import Array, Dropout, Layer, Moments, Shape, backward, forward, judge
-from haogua.algorithms.progress import current_watcher
-from haogua.algorithms.threads import blocks, map_in_order, threads_worth
+from haogua.algorithms.neural.optimizers import Rule, descend
+from haogua.algorithms.runtime.blas import one_blas_thread
+from haogua.algorithms.runtime.progress import report_step
+from haogua.algorithms.runtime.threads import blocks, map_in_order, threads_worth
 
 _CELLS_A_BLOCK = 100_000
 _ROWS_FOR_MOMENTS = 4096
@@ -109,7 +109,7 @@ def train(
             held_out_losses.append(loss)
             best = network if loss < least else best
         idle, least = 0 if loss < least - settings.tolerance else idle + 1, min(loss, least)
-        current_watcher().on_step(len(losses), settings.most_epochs)
+        report_step(len(losses), settings.most_epochs)
         if idle > settings.patience:
             break
     kept_epoch = int(np.argmin(held_out_losses)) + 1 if held_out else len(losses)

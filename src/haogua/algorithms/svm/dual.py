@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from haogua.algorithms.arrays import Floats
-from haogua.algorithms.sampling import weighted_quantile
+from haogua.algorithms.data.sampling import weighted_quantile
 
 
 class Problem(NamedTuple):

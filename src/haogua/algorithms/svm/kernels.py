@@ -6,10 +6,10 @@ from typing import NamedTuple
 import numpy as np
 
 from haogua.algorithms.arrays import Floats
-from haogua.algorithms.blas import one_blas_thread
-from haogua.algorithms.elementary import exp
-from haogua.algorithms.jit import kernel
-from haogua.algorithms.threads import blocks, run_all, threads_worth
+from haogua.algorithms.runtime.blas import one_blas_thread
+from haogua.algorithms.runtime.elementary import exp
+from haogua.algorithms.runtime.jit import kernel
+from haogua.algorithms.runtime.threads import blocks, run_all, threads_worth
 
 LINEAR, POLYNOMIAL, RBF = range(3)
 

@@ -10,12 +10,11 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from haogua.algorithms.arrays import Flags, Floats
-from haogua.algorithms.intrinsics import bits_of_float
-from haogua.algorithms.jit import inline, inner, kernel
-from haogua.algorithms.neighbors.panels import Singles
+from haogua.algorithms.arrays import Flags, Floats, Singles
+from haogua.algorithms.runtime.intrinsics import bits_of_float
+from haogua.algorithms.runtime.jit import inline, inner, kernel
 from haogua.algorithms.svm.dual import Problem, Solution
-from haogua.algorithms.svm.kernel_rows import Cache, new_cache, new_memory, slot_of_row
+from haogua.algorithms.svm.kernel_cache import Cache, new_cache, new_memory, slot_of_row
 from haogua.algorithms.svm.kernels import POLYNOMIAL, Kernel, expand
 
 _CAN_RISE, _CAN_FALL = 1, 2

@@ -10,11 +10,11 @@ from numpy.typing import NDArray
 
 from haogua.errors import InputError
 from haogua.phrases import Phrase
-from haogua.tables.reading.asides import count_notes_below, first_table_height, repeated_headers
 from haogua.tables.reading.expectation import Expectation
 from haogua.tables.reading.grid import Grid, count_filled, take_rows
 from haogua.tables.reading.header import Start, find_start
 from haogua.tables.reading.names import names_by_position, names_from_header, with_groups
+from haogua.tables.reading.non_data_rows import count_notes_below, first_table_height, repeated_headers
 from haogua.tables.reading.notes import Notes, row_excerpt
 from haogua.tables.reading.record import ReadOptions
 from haogua.tables.reading.shapes import Row, Sample, filled

@@ -131,6 +131,12 @@ def read_with_record(
     return table.frame, table.reading, table.notes
 
 
+def read_frame(frame: pl.DataFrame, options: ReadOptions) -> tuple[pl.DataFrame, Reading, list[Phrase]]:
+    """As `read_with_record`, for a frame. It keeps its types, as a Parquet file of it would."""
+    table = typed_table(frame.clone(), Reading("parquet", ()), options, Expectation(), Notes(options.unused))
+    return table.frame, table.reading, table.notes
+
+
 def read_with_cells(
     path: str | os.PathLike[str],
     options: ReadOptions,

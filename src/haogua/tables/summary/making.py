@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from haogua.tables.apart import ColumnsApart, Lean, rows_at
+from haogua.tables.columnar import ColumnarMatrix, LazyValues, rows_at
 from haogua.tables.encoding import Numbers
 from haogua.tables.schema import Schema
 from haogua.tables.summary.histograms import NEW, Histograms, count_in, histograms_of, in_order
@@ -32,7 +32,7 @@ class Scan(NamedTuple):
         return Scan(_wider(self.ranges, other.ranges), level_rows)
 
 
-def scan(schema: Schema, cells: Lean) -> Scan:
+def scan(schema: Schema, cells: LazyValues) -> Scan:
     level_rows = [
         np.bincount(np.fmax(cells[:, position] + 1, 0).astype(np.intp), minlength=len(column.levels) + 1)[1:]
         for position, column in enumerate(schema.columns)
@@ -54,7 +54,7 @@ def sampled_rows(n_rows: int, n_columns: int) -> NDArray[np.int64]:
     return spread_rows(n_rows, min(max(_SAMPLED_CELLS // n_columns, _FEWEST_SAMPLED), _MOST_SAMPLED))
 
 
-def summarise(schema: Schema, cells: Lean) -> Summary:
+def summarise(schema: Schema, cells: LazyValues) -> Summary:
     return summary_from(schema, len(cells), scan(schema, cells), rows_at(cells, sampled_rows(*cells.shape)))
 
 
@@ -78,7 +78,7 @@ def summary_from(schema: Schema, n_rows: int, scanned: Scan, sample: NDArray[Any
     )
 
 
-def with_more_rows(summary: Summary, schema: Schema, cells: Lean) -> Summary:
+def with_more_rows(summary: Summary, schema: Schema, cells: LazyValues) -> Summary:
     """A column keeps the bins that its first values gave it, since those values are gone."""
     new, level_counts = summarise(schema, cells), column_level_counts(schema)
     width = max(summary.bins.edges.shape[1], new.bins.edges.shape[1])
@@ -153,9 +153,9 @@ def _wider(first: Numbers, second: Numbers) -> Numbers:
     return np.column_stack([np.fmin(first[:, 0], second[:, 0]), np.fmax(first[:, 1], second[:, 1])])
 
 
-def _ranges(cells: Lean) -> Numbers:
+def _ranges(cells: LazyValues) -> Numbers:
     n_rows, n_columns = cells.shape
-    if isinstance(cells, ColumnsApart):
+    if isinstance(cells, ColumnarMatrix):
         columns = (cells[:, position] for position in range(n_columns))
         return np.array([(np.fmin.reduce(own), np.fmax.reduce(own)) for own in columns], np.float64)
     # NumPy is quick only along long lines, so short rows are laid end to end. Each block is read from memory once.

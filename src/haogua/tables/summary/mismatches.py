@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from haogua.phrases import Phrase
-from haogua.tables.apart import Lean, rows_at
+from haogua.tables.columnar import LazyValues, rows_at
 from haogua.tables.encoding import Numbers
 from haogua.tables.matched import Matched
 from haogua.tables.reading.numbers import POWERS
@@ -40,7 +40,7 @@ class Mismatch(NamedTuple):
     """False where a table of one segment could have such a column."""
 
 
-def suspects(summary: Summary, cells: Lean) -> list[int]:
+def suspects(summary: Summary, cells: LazyValues) -> list[int]:
     """From a few rows, the columns that are worth reading in full. An unseen level may be a blank here."""
     sizes = np.abs(rows_at(cells, spread_rows(len(cells), _GLANCED_ROWS)))
     is_odd = (sizes > summary.largest) | (sizes < summary.sizes[:, 1] / _TIMES_THE_USUAL)

@@ -7,8 +7,8 @@ from haogua.display.blocks import Block, Grid, GridColumn, Links, Note, Section
 from haogua.display.working import Working
 from haogua.files import written_whole
 from haogua.phrases import Language, Phrase
+from haogua.workflows.common.outputs import check_destination, older_set_aside
 from haogua.workflows.course.lessons import lessons_of, run_lessons
-from haogua.workflows.outputs import check_destination, older_set_aside
 
 CHAPTERS = ("workflow", "lines", "trees", "margins", "networks", "clusters", "information", "bayes")
 FRONT_PAGE = "index.html"

@@ -1,0 +1,97 @@
+"""Prior distributions as numbers. The densities serve NumPy arrays and the sampler's kernel alike."""
+
+import math
+from dataclasses import dataclass, field
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+
+from haogua.algorithms.arrays import require
+from haogua.algorithms.linear.factor import Factor
+from haogua.algorithms.runtime.jit import inner
+
+FLAT, NORMAL, STUDENT, LAPLACE, UNIFORM, KNOWN, HALF_NORMAL, HALF_CAUCHY, INVERSE_GAMMA = range(9)
+_NAMES = ("flat", "normal", "student_t", "laplace", "uniform", "known", "half_normal", "half_cauchy", "inverse_gamma")
+
+WEAK_WIDTH = 2.5
+"""In standard deviations of the target (Gelman, Hill and Vehtari, 2020)."""
+
+
+@dataclass(frozen=True)
+class Law:
+    """SciPy's location and scale. `shape` is Student's degrees of freedom, or the inverse gamma's a.
+
+    A `joint` law only describes its term: what counts is a row of the model's joint prior.
+    """
+
+    family: int = field(metadata={"words": _NAMES})
+    location: float = 0.0
+    scale: float = 1.0
+    shape: float = 1.0
+    source: Literal["given", "weak", "borrowed"] = "given"
+    joint: bool = False
+
+    @property
+    def is_normal_or_flat(self) -> bool:
+        return self.family in (FLAT, NORMAL)
+
+    def check(self, families: tuple[int, ...]) -> None:
+        require(self.family in families and math.isfinite(self.location), "a prior")
+        require(0 < self.scale < math.inf and 0 < self.shape < math.inf, "scale of a prior")
+
+
+class Noise(NamedTuple):
+    """The prior of the noise, in the form that a kernel takes. `constant` makes its density integrate to 1."""
+
+    family: int
+    scale: float
+    shape: float
+    constant: float
+
+    @classmethod
+    def of(cls, law: Law) -> "Noise":
+        constant = {
+            HALF_NORMAL: math.log(2 / math.pi) / 2 - math.log(law.scale),
+            HALF_CAUCHY: math.log(2 / math.pi / law.scale),
+            INVERSE_GAMMA: math.log(2) + law.shape * math.log(law.scale) - math.lgamma(law.shape),
+        }
+        return cls(law.family, float(law.scale), float(law.shape), constant.get(law.family, 0.0))
+
+    @property
+    def tail(self) -> float:
+        """The power of σ by which the density falls off."""
+        return {FLAT: 0.0, HALF_CAUCHY: 2.0, INVERSE_GAMMA: 2 * self.shape + 1}.get(self.family, math.inf)
+
+
+@inner
+def log_height(family: int, shape: float, standardised: Any) -> Any:
+    """A coefficient's log density below its peak, at `(value - location) / scale`."""
+    if family == STUDENT:
+        return -(shape + 1) / 2 * np.log1p(standardised * standardised / shape)
+    if family == LAPLACE:
+        return -np.abs(standardised)
+    if family == UNIFORM:
+        return -1e300 * (np.abs(standardised - 0.5) > 0.5)
+    return -0.5 * standardised * standardised * (family == NORMAL)
+
+
+@inner
+def noise_log_density(noise: Noise, sigma: Any) -> Any:
+    """As a density of the standard deviation, although the inverse gamma is stated for the variance."""
+    if noise.family == HALF_NORMAL:
+        return noise.constant - 0.5 * (sigma / noise.scale) ** 2
+    if noise.family == HALF_CAUCHY:
+        return noise.constant - np.log1p((sigma / noise.scale) ** 2)
+    if noise.family == INVERSE_GAMMA:
+        return noise.constant - (2 * noise.shape + 1) * np.log(sigma) - noise.scale / sigma**2
+    return 0.0 * sigma
+
+
+def weak_laws(factor: Factor, is_indicator: Any, *, intercept: bool) -> tuple[list[Law], Law]:
+    """For the terms and for the noise. The intercept's is about the prediction at the average row."""
+    sizes = factor.deviations if intercept else factor.lengths / math.sqrt(factor.total)
+    sizes = np.where(sizes > 0, sizes, np.where(factor.means != 0, np.abs(factor.means), 1.0))
+    width = WEAK_WIDTH * float(sizes[-1])
+    laws = [Law(NORMAL, 0.0, width / size, source="weak") for size in np.where(is_indicator, 1, sizes[:-1]).tolist()]
+    level = Law(NORMAL, float(factor.means[-1]), width, source="weak", joint=True)
+    return [level, *laws], Law(HALF_NORMAL, 0.0, width, source="weak")

@@ -1,0 +1,1 @@
+"""Data-parallel boosting on several machines."""

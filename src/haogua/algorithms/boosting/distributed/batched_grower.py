@@ -1,0 +1,188 @@
+"""Grow a boosted tree whose rows are on other machines, in few exchanges.
+
+Best first, each split would wait for the last one's histograms. So a *draft* of the tree runs ahead: each exchange
+divides the node that is needed now, and all that look as if they will be. The tree itself is then built in its usual
+order from what the draft has found, and the draft's other nodes are dropped.
+"""
+
+import heapq
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from haogua.algorithms.arrays import Flags, Floats, Integers, Records
+from haogua.algorithms.boosting.leaf_wise import HISTOGRAM_BYTES, SPARE_SLOTS, Crown, new_crown, plan_root, plan_split
+from haogua.algorithms.boosting.round_trees import Grove, Limits
+from haogua.algorithms.boosting.split_search import (
+    Searcher,
+    child_seed,
+    draw_features,
+    new_searcher,
+    search_feature,
+    sum_bins,
+)
+from haogua.algorithms.runtime.jit import kernel
+from haogua.algorithms.tree.binning import Binned
+from haogua.algorithms.tree.histogram.fixed_point import Units
+from haogua.algorithms.tree.histogram.growing import Sapling, most_words_a_rule, new_sapling, write_rule
+from haogua.algorithms.tree.histogram.histograms import histogram_starts
+from haogua.algorithms.tree.histogram.splitting import SPLIT, WEIGHT, Rules
+from haogua.algorithms.tree.model.flat import RESERVED_WORDS
+
+DRAFT_SPLITS_A_LEAF = 2
+
+_BYTES_AN_EXCHANGE = 1 << 26
+# The children of a node that isn't divided yet will take up some of the splits that are left.
+_SPLITS_CHARGED = 3
+_ROOT = -1
+
+
+class Request(NamedTuple):
+    """Divide the `parents` of the draft, in turn, and return the histograms of the nodes `summed`."""
+
+    draft: Sapling
+    parents: Integers
+    summed: Integers
+
+
+@dataclass
+class _Drafted:
+    number: int
+    depth: int
+    seed: int
+    split: Records
+    levels: Integers
+    gain: float
+    histogram: Integers | None
+    children: tuple["_Drafted", ...] = ()
+
+
+class BatchedGrower:
+    def __init__(self, bins: Binned, limits: Limits, rules: Rules) -> None:
+        self._bins, self._limits, self._rules, self._starts = bins, limits, rules, histogram_starts(bins)
+        most_bins, size = int(np.diff(bins.starts).max()), DRAFT_SPLITS_A_LEAF * limits.max_leaves
+        self._draft = new_sapling(size, RESERVED_WORDS + 2 * size * most_words_a_rule(bins), 1)
+        self._crown = new_crown(limits.max_leaves, SPARE_SLOTS, 1, most_bins)
+        self._scratch = (
+            new_searcher(most_bins),
+            np.empty(len(bins.is_category), bool),
+            np.empty(most_bins + 1, np.int64),
+        )
+
+    def grow(self, exchange: Callable[[Request], Integers], units: Units, grove: Grove, score: int) -> Integers:
+        """Grow one of the grove's trees, and return the number that each of its nodes has in the draft."""
+        sapling, job, crown = grove.saplings[score], grove.jobs[score : score + 1], self._crown
+        self._units = units._replace(gradient=float(job["gradient_unit"][0]), hessian=float(job["hessian_unit"][0]))
+        self._scratch[0].tally.noise[0] = job["noise"][0]
+        self._n_nodes, self._n_words, self._n_kept = 1, RESERVED_WORDS, 0
+        (histogram,) = exchange(Request(self._draft.head(0, 0), np.empty(0, np.int64), np.zeros(1, np.int64)))
+        nodes = [self._search(0, 0, int(job["feature_seed"][0]), _ROOT, histogram)]
+        _begin(job, sapling.depths, crown, histogram[: self._starts[1]], self._units)
+        plan, gains = crown.plan[0], grove.gain_by_feature[score]
+        while True:
+            for child, node in enumerate(plan["children"][: plan["n_children"]].tolist()):
+                crown.best[0, child : child + 1] = nodes[node].split
+                crown.best_levels[0, child, : len(nodes[node].levels)] = nodes[node].levels
+            if not _go_on(self._bins, self._limits, self._rules.l2, sapling, job, crown, gains):
+                return np.array([node.number for node in nodes])
+            parent = nodes[plan["parent"]]
+            if not parent.children:
+                queued = [nodes[node] for node in sapling.queue[: plan["n_queued"]].tolist()]
+                self._divide(self._likely(parent, queued, self._limits.max_leaves - 1 - len(nodes) // 2), exchange)
+            nodes += parent.children
+
+    def _likely(self, needed: _Drafted, queued: list[_Drafted], splits_left: int) -> list[_Drafted]:
+        """The undivided nodes that would be split if the tree had only what the draft knows."""
+        heap = [(-node.gain, node.number, node) for node in queued]
+        heapq.heapify(heap)
+        # There must be room in the draft for every split that may yet be needed.
+        room = DRAFT_SPLITS_A_LEAF * self._limits.max_leaves - self._n_nodes // 2 - splits_left
+        batch, most = [needed], min(room, _BYTES_AN_EXCHANGE // (8 * int(self._starts[-1])))
+        while heap and splits_left > _SPLITS_CHARGED and len(batch) < most:
+            node = heapq.heappop(heap)[2]
+            if node.gain <= self._limits.min_gain:
+                break
+            splits_left -= 1 if node.children else _SPLITS_CHARGED
+            batch += [] if node.children else [node]
+            for child in node.children:
+                heapq.heappush(heap, (-child.gain, child.number, child))
+        return batch
+
+    def _divide(self, parents: list[_Drafted], exchange: Callable[[Request], Integers]) -> None:
+        summed, lighter_sides = [], []
+        for left, parent in zip(range(self._n_nodes, 2**62, 2), parents, strict=False):
+            self._n_words = _write(
+                self._draft, parent.number, left, parent.split, parent.levels, self._bins, self._n_words
+            )
+            lighter = int(parent.split["right"][0, WEIGHT] < parent.split["left"][0, WEIGHT])
+            summed += [left + lighter, left + 1 - lighter][: 2 if parent.histogram is None else 1]
+            lighter_sides.append(lighter)
+        draft = self._draft.head(self._n_nodes, self._n_words)
+        histograms = iter(exchange(Request(draft, np.array([parent.number for parent in parents]), np.array(summed))))
+        for parent, lighter in zip(parents, lighter_sides, strict=True):
+            own = [next(histograms).copy()]  # so that a kept histogram doesn't keep its whole batch
+            own.append(next(histograms).copy() if parent.histogram is None else parent.histogram - own[0])
+            self._n_kept, parent.histogram = self._n_kept - (parent.histogram is not None), None
+            parent.children = tuple(
+                self._search(self._n_nodes + side, parent.depth + 1, parent.seed, side, own[side ^ lighter])
+                for side in range(2)
+            )
+            self._n_nodes += 2
+
+    def _search(self, number: int, depth: int, seed: int, side: int, histogram: Integers) -> _Drafted:
+        """`seed` is the parent's."""
+        split, limits = np.zeros(1, SPLIT), self._limits
+        split["gain"] = limits.min_gain
+        if depth < limits.max_depth:
+            table = histogram, self._starts, self._bins.is_category, self._units, self._rules
+            seed = _search_node(*table, limits.features_a_node, seed, side, *self._scratch, split)
+        gain, levels = float(split["gain"][0]), self._scratch[2][: split["n_right_levels"][0]].copy()
+        is_kept = gain > limits.min_gain and self._n_kept * histogram.nbytes < HISTOGRAM_BYTES
+        self._n_kept += is_kept
+        return _Drafted(number, depth, seed, split, levels, gain, histogram if is_kept else None)
+
+
+@kernel
+def _search_node(
+    histogram: Integers,
+    starts: Integers,
+    is_category: Flags,
+    units: Units,
+    rules: Rules,
+    features_a_node: int,
+    seed: int,
+    side: int,
+    searcher: Searcher,
+    is_drawn: Flags,
+    levels: Integers,
+    split: Records,
+) -> int:
+    seed = seed if side == _ROOT else child_seed(seed, side)
+    draw_features(is_drawn, features_a_node, seed)
+    for feature in range(len(is_category)):
+        if is_drawn[feature]:
+            own = histogram[starts[feature] : starts[feature + 1]]
+            search_feature(own, feature, is_category[feature], units, rules, searcher, split[0], levels)
+    return seed
+
+
+@kernel
+def _begin(job: Records, depths: Integers, crown: Crown, histogram: Integers, units: Units) -> None:
+    plan_root(job[0], depths, crown)
+    sums = crown.buds[0]["sums"]
+    sums[0], sums[1], sums[2] = sum_bins(histogram, units)
+
+
+@kernel
+def _go_on(
+    bins: Binned, limits: Limits, l2: float, sapling: Sapling, job: Records, crown: Crown, gains: Floats
+) -> bool:
+    return plan_split(bins, limits, l2, sapling, job[0], crown, gains)
+
+
+@kernel
+def _write(draft: Sapling, node: int, left: int, split: Records, levels: Integers, bins: Binned, n_words: int) -> int:
+    draft.nodes[node]["child"] = left
+    return write_rule(draft, node, split[0], levels, bins, n_words)

@@ -1,0 +1,127 @@
+"""The order in which a boosted tree grows: always split the leaf that gains most.
+
+This knows nothing of rows or histograms. It takes the best splits that were found for the newest nodes, and says which
+node to divide next. One machine and many grow the same tree because both follow it.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from haogua.algorithms.arrays import Floats, Integers, Records
+from haogua.algorithms.boosting.round_trees import Limits
+from haogua.algorithms.boosting.split_search import child_seed
+from haogua.algorithms.runtime.jit import inline, inner
+from haogua.algorithms.tree.binning import Binned
+from haogua.algorithms.tree.histogram.growing import Sapling, dequeue, enqueue, write_rule
+from haogua.algorithms.tree.histogram.splitting import GRADIENT, HESSIAN, SPLIT, WEIGHT
+from haogua.algorithms.tree.model.flat import RESERVED_WORDS, make_leaf
+
+HISTOGRAM_BYTES = 1 << 29
+"""Histograms are kept for the leaves that may yet be split, up to this much."""
+SPARE_SLOTS = 2
+"""The first slots serve the nodes for which none is free."""
+
+_PLAN = np.dtype(
+    [
+        *[(name, "i8") for name in ("parent", "n_children", "subtract", "n_queued", "n_free_slots")],
+        ("children", "i8", 2),
+    ],
+    align=True,
+)
+_BUD = np.dtype([("sums", "f8", 3), ("child_sums", "f8", (2, 3)), ("slot", "i8"), ("seed", "i8")], align=True)
+
+
+class Crown(NamedTuple):
+    plan: Records
+    """One record. `children` are the nodes to search next, the lighter one first."""
+    buds: Records
+    """What is known of each node. `slot` says which histogram is its own."""
+    free_slots: Integers
+    best: Records
+    """By searcher and child. Searchers hold the features in order."""
+    best_levels: Integers
+
+
+def new_crown(most_leaves: int, n_slots: int, n_searchers: int, most_bins: int) -> Crown:
+    return Crown(
+        np.zeros(1, _PLAN),
+        np.empty(2 * most_leaves, _BUD),
+        np.empty(n_slots, np.int64),
+        np.empty((n_searchers, 2), SPLIT),
+        np.empty((n_searchers, 2, most_bins + 1), np.int64),
+    )
+
+
+@inner
+def plan_root(job: Any, depths: Integers, crown: Crown) -> None:
+    plan, root, free_slots = crown.plan[0], crown.buds[0], crown.free_slots
+    plan["n_children"], plan["n_queued"], plan["n_free_slots"] = 1, 0, len(free_slots) - SPARE_SLOTS
+    plan["children"][0] = depths[0] = 0
+    job["n_nodes"], job["n_words"] = 1, RESERVED_WORDS
+    for place in range(plan["n_free_slots"]):
+        free_slots[place] = len(free_slots) - 1 - place
+    root["slot"], root["seed"] = _take_slot(free_slots, plan, 0), job["feature_seed"]
+
+
+@inner
+def plan_split(
+    binned: Binned, limits: Limits, l2: float, sapling: Sapling, job: Any, crown: Crown, gain_by_feature: Floats
+) -> bool:
+    """Make leaves of the nodes just searched, queue those that have a split worth making, and choose the next.
+
+    Return False when the tree is finished.
+    """
+    plan, buds, nodes = crown.plan[0], crown.buds, sapling.nodes
+    for child in range(plan["n_children"]):
+        node = plan["children"][child]
+        sums = buds[node]["sums"]
+        make_leaf(nodes, node)
+        step = -sums[GRADIENT] / (sums[HESSIAN] + l2) if sums[WEIGHT] > 0 else 0.0
+        sapling.values[node, 0] = min(max(step, -limits.max_step), limits.max_step) * limits.learning_rate
+        sapling.weights[node] = sums[WEIGHT]
+        winner = 0  # a tie goes to the earlier feature
+        for searcher in range(len(crown.best)):
+            if crown.best[searcher, child]["gain"] > crown.best[winner, child]["gain"]:
+                winner = searcher
+        split = crown.best[winner, child]
+        if split["gain"] > limits.min_gain:
+            job["n_words"] = write_rule(sapling, node, split, crown.best_levels[winner, child], binned, job["n_words"])
+            child_sums = buds[node]["child_sums"]
+            for channel in range(3):
+                child_sums[0, channel], child_sums[1, channel] = split["left"][channel], split["right"][channel]
+            enqueue(sapling.queue, sapling.priorities, plan["n_queued"], node, split["gain"])
+            plan["n_queued"] += 1
+        elif buds[node]["slot"] >= SPARE_SLOTS:
+            crown.free_slots[plan["n_free_slots"]] = buds[node]["slot"]
+            plan["n_free_slots"] += 1
+
+    if plan["n_queued"] == 0 or job["n_nodes"] == 2 * limits.max_leaves - 1:
+        for place in range(plan["n_queued"]):
+            make_leaf(nodes, sapling.queue[place])
+        return False
+    parent, left = dequeue(sapling.queue, sapling.priorities, plan["n_queued"]), job["n_nodes"]
+    plan["n_queued"] -= 1
+    job["n_nodes"] += 2
+    nodes[parent]["child"] = left
+    gain_by_feature[nodes[parent]["feature"]] += sapling.gains[parent]
+    child_sums, parent_slot = buds[parent]["child_sums"], buds[parent]["slot"]
+    smaller_side = int(child_sums[1, WEIGHT] < child_sums[0, WEIGHT])
+    plan["parent"], plan["n_children"] = parent, 2
+    plan["subtract"] = parent_slot >= SPARE_SLOTS
+    for child in range(2):
+        side = smaller_side ^ child
+        bud, plan["children"][child] = buds[left + side], left + side
+        sapling.depths[left + side], bud["seed"] = sapling.depths[parent] + 1, child_seed(buds[parent]["seed"], side)
+        bud["slot"] = parent_slot if child and plan["subtract"] else _take_slot(crown.free_slots, plan, child)
+        for channel in range(3):
+            bud["sums"][channel] = child_sums[side, channel]
+    return True
+
+
+@inline
+def _take_slot(free_slots: Integers, plan: Any, spare_slot: int) -> int:
+    if plan["n_free_slots"] == 0:
+        return spare_slot
+    plan["n_free_slots"] -= 1
+    return int(free_slots[plan["n_free_slots"]])

@@ -1,0 +1,119 @@
+"""The raw scores of the rows that boosting is fitting, and the loss's derivatives at those scores."""
+
+import numpy as np
+
+from haogua.algorithms.arrays import Flags, Floats, Integers, Records, Rows
+from haogua.algorithms.boosting.losses import SOFTMAX, Loss, differentiate, differentiate_softmax, softmax_terms
+from haogua.algorithms.runtime.jit import kernel, reduction
+from haogua.algorithms.runtime.threads import blocks, run_all, threads_worth
+from haogua.algorithms.tree.histogram.fixed_point import Units, quantise
+
+# Sums are taken over fixed blocks, so that they don't depend on how the blocks are shared among threads.
+_BLOCK = 512
+_STEPS_A_SCORE = 3
+
+
+class Scores:
+    """Every array is scores by rows: one score for two classes or a number, and otherwise one for each class."""
+
+    def __init__(self, loss: Loss, y: Floats, weights: Floats, held_out: Flags, n_threads: int) -> None:
+        self.raw = np.zeros((loss.n_scores, len(y)))
+        self.cells = np.empty((loss.n_scores, 2 * len(y)), np.int64)
+        self.leaf_of_row = np.zeros(self.raw.shape, np.uint32)
+        self._y, self._weights, self._held_out = y, weights, held_out
+        self._sums = np.empty((-(-len(y) // _BLOCK), loss.n_scores + 1, 2))
+        self._arrays = loss, y, weights, held_out, self.leaf_of_row, self.raw, self.cells, self._sums
+        n_threads = threads_worth(_STEPS_A_SCORE * self.raw.size, n_threads)
+        shares = blocks(len(self._sums), max(1, -(-len(self._sums) // n_threads)))
+        self._tasks = [(share.start, share.stop, np.empty((4 + loss.n_scores, _BLOCK))) for share in shares]
+
+    def advance(self, steps: Floats, units: Units, jobs: Records, delta: float) -> Floats:
+        """Add the steps of the leaves in `leaf_of_row`, and put the loss's derivatives in `cells`, in the jobs' units.
+
+        Return weighted sums: for each score the squared gradients and the hessians, and then the loss of the training
+        rows and of the held-out rows.
+        """
+        arguments = *self._arrays, steps, units, jobs, delta
+        run_all(lambda task: _advance(*arguments, *task), self._tasks, max(1, len(self._tasks)))
+        sums: Floats = self._sums.sum(axis=0)
+        return sums
+
+    def gradients(self, jobs: Records) -> Floats:
+        gradients: Floats = self.cells[:, ::2] * jobs["gradient_unit"][:, None] / self._weights
+        return gradients
+
+    def residuals(self) -> tuple[Rows, Floats, Floats]:
+        """The training rows' leaves, residuals and weights, under a loss with one score."""
+        rows = ~self._held_out if self._held_out.any() else slice(None)
+        return self.leaf_of_row[0][rows], (self._y - self.raw[0])[rows], self._weights[rows]
+
+    def errors(self, steps: Floats) -> tuple[Floats, Floats]:
+        """Their absolute residuals once the steps are added, and their weights."""
+        leaves, residuals, weights = self.residuals()
+        return np.abs(residuals - steps[leaves]), weights
+
+    def clipped_sums(self, centres: Floats, limit: float) -> Floats:
+        """For each node the weighted sum of the residuals less its centre, clipped to ± `limit`; then its weight."""
+        leaves, residuals, weights = self.residuals()
+        clipped = np.clip(residuals - centres[leaves], -limit, limit)
+        return np.array([np.bincount(leaves, own, len(centres)) for own in (weights * clipped, weights)])
+
+
+@kernel
+def _advance(
+    loss: Loss,
+    y: Floats,
+    weights: Floats,
+    held_out: Flags,
+    leaf_of_row: Rows,
+    raw: Floats,
+    cells: Integers,
+    sums: Floats,
+    steps: Floats,
+    weight_units: Units,
+    jobs: Records,
+    delta: float,
+    first_block: int,
+    stop_block: int,
+    scratch: Floats,
+) -> None:
+    gradients, hessians, losses, all_odds, odds = scratch[0], scratch[1], scratch[2], scratch[3], scratch[4:]
+    for block in range(first_block, stop_block):
+        start = block * _BLOCK
+        own = slice(start, start + _BLOCK)
+        own_y, own_weights = y[own], weights[own]
+        for score in range(len(raw)):
+            scores, leaves, step = raw[score][own], leaf_of_row[score][own], steps[score]
+            for row in range(len(scores)):
+                scores[row] += step[leaves[row]]
+        if loss.code == SOFTMAX:
+            softmax_terms(own_y, raw, start, odds, all_odds, losses)
+        for score in range(len(raw)):
+            if loss.code == SOFTMAX:
+                differentiate_softmax(own_y, score, odds[score], all_odds, gradients, hessians)
+            else:
+                differentiate(loss, delta, own_y, raw[0][own], gradients, hessians, losses)
+            sums[block, score, 0], sums[block, score, 1] = _sum_derivatives(own_weights, gradients, hessians)
+            job = jobs[score]
+            units = Units(weight_units.weight, weight_units.weight_bits, job["gradient_unit"], job["hessian_unit"])
+            quantise(gradients, hessians, own_weights, units, cells[score][2 * start :])
+        sums[block, -1, 0], sums[block, -1, 1] = _sum_losses(own_weights, held_out[own], losses)
+
+
+@reduction
+def _sum_derivatives(weights: Floats, gradients: Floats, hessians: Floats) -> tuple[float, float]:
+    squared_gradient = hessian = 0.0
+    for row in range(len(weights)):
+        squared_gradient += weights[row] * gradients[row] * gradients[row]
+        hessian += weights[row] * hessians[row]
+    return squared_gradient, hessian
+
+
+@reduction
+def _sum_losses(weights: Floats, held_out: Flags, losses: Floats) -> tuple[float, float]:
+    trained = held = 0.0
+    for row in range(len(weights)):
+        loss = weights[row] * losses[row]
+        trained += 0.0 if held_out[row] else loss
+        held += loss if held_out[row] else 0.0
+    return trained, held

@@ -1,0 +1,120 @@
+"""Find a node's best split in its histogram.
+
+Most features can't beat the best split so far. A *screen* rules those out in two short loops without branches, and only
+the others are turned into a tally for the full search.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from haogua.algorithms.arrays import Flags, Integers
+from haogua.algorithms.data.sampling import random_bits, random_fraction
+from haogua.algorithms.runtime.jit import inline, inner, unsigned
+from haogua.algorithms.tree.histogram.fixed_point import Units, unpack
+from haogua.algorithms.tree.histogram.splitting import GRADIENT, HESSIAN, WEIGHT, Rules, Tally, improve_split, new_tally
+
+# The screen must pass whatever the full search would take, which rounds gains to nine digits.
+_GAIN_MARGIN, _SCORE_MARGIN = 1 - 1e-8, 1 - 1e-13
+
+
+class Searcher(NamedTuple):
+    """Room for one thread's searches."""
+
+    tally: Tally
+    running: Integers
+    """The gradients, and then the rests, summed up to each occupied bin."""
+
+
+def new_searcher(most_bins: int) -> Searcher:
+    return Searcher(new_tally(most_bins, 1), np.empty((2, most_bins), np.int64))
+
+
+@inline
+def child_seed(seed: int, side: int) -> int:
+    """A node's seed follows from its path, so it doesn't matter in what order the nodes are made."""
+    return random_bits(seed, -2 - side)
+
+
+@inner
+def draw_features(is_drawn: Flags, count: int, seed: int) -> None:
+    """Mark so many features at random, by Floyd's method."""
+    for feature in range(len(is_drawn)):
+        is_drawn[feature] = count == len(is_drawn)
+    if count < len(is_drawn):
+        for last in range(len(is_drawn) - count, len(is_drawn)):
+            drawn = int(random_fraction(seed, last) * (last + 1))
+            is_drawn[last if is_drawn[drawn] else drawn] = True
+
+
+@inline
+def sum_bins(histogram: Integers, units: Units) -> tuple[float, float, float]:
+    """The weight, hessian and gradient of one feature's bins, and so of the node."""
+    gradient = rest = 0
+    for own_bin in range(len(histogram) // 2):
+        gradient += histogram[unsigned(2 * own_bin)]
+        rest += histogram[unsigned(2 * own_bin + 1)]
+    return unpack(gradient, rest, units)
+
+
+@inline
+def search_feature(
+    histogram: Integers,
+    feature: int,
+    is_category: bool,
+    units: Units,
+    rules: Rules,
+    searcher: Searcher,
+    best: Any,
+    levels: Integers,
+) -> None:
+    """Replace the record `best` if this feature's part of a histogram has a split that gains more."""
+    if is_category or passes_screen(histogram, units, rules, best["gain"], searcher.running):
+        count = _fill_tally(histogram, units, searcher.tally)
+        if count > 1:
+            improve_split(searcher.tally, count, len(searcher.tally.totals), feature, is_category, rules, best, levels)
+
+
+@inner
+def passes_screen(histogram: Integers, units: Units, rules: Rules, best_gain: float, running: Integers) -> bool:
+    """False if no threshold can gain more than `best_gain`."""
+    n_bins, gradients, rests = len(histogram) // 2, running[0], running[1]
+    all_gradient = all_rest = n_occupied = 0
+    for own_bin in range(n_bins):
+        rest = histogram[unsigned(2 * own_bin + 1)]
+        all_gradient += histogram[unsigned(2 * own_bin)]
+        all_rest += rest
+        gradients[unsigned(n_occupied)], rests[unsigned(n_occupied)] = all_gradient, all_rest
+        n_occupied += rest != 0
+    total_weight, total_hessian, total_gradient = unpack(all_gradient, all_rest, units)
+    to_beat = _SCORE_MARGIN * (_GAIN_MARGIN * best_gain + total_gradient * total_gradient / (total_hessian + rules.l2))
+    least_weight = max(rules.min_leaf_weight, units.weight)
+    most_weight, n_passing = total_weight - least_weight, 0
+    for missing_right in range(2 if histogram[1] else 1):
+        moved_gradient, moved_rest = missing_right * gradients[0], missing_right * rests[0]
+        for place in range(n_occupied):
+            weight, hessian, left = unpack(gradients[place] - moved_gradient, rests[place] - moved_rest, units)
+            right, left_hessian, right_hessian = (
+                total_gradient - left,
+                hessian + rules.l2,
+                total_hessian - hessian + rules.l2,
+            )
+            numerator = left * left * right_hessian + right * right * left_hessian
+            is_better = numerator >= to_beat * (left_hessian * right_hessian)
+            n_passing += is_better & (weight >= least_weight) & (weight <= most_weight)
+    return n_passing > 0
+
+
+@inner
+def _fill_tally(histogram: Integers, units: Units, tally: Tally) -> int:
+    """Copy one feature's occupied bins to a tally, and return how many they are."""
+    count, sums = 0, tally.sums
+    for own_bin in range(len(histogram) // 2):
+        tally.bins[unsigned(count)] = own_bin
+        count += histogram[unsigned(2 * own_bin + 1)] != 0
+    for place in range(count):
+        position = 2 * tally.bins[place]
+        own = unpack(histogram[unsigned(position)], histogram[unsigned(position + 1)], units)
+        sums[place, WEIGHT], sums[place, HESSIAN], sums[place, GRADIENT] = own
+    tally.totals[WEIGHT], tally.totals[HESSIAN], tally.totals[GRADIENT] = sum_bins(histogram, units)
+    return count

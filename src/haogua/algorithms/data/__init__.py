@@ -1,0 +1,1 @@
+"""Arrays, samples, splits and design matrices that all families share."""

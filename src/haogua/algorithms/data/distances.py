@@ -1,0 +1,34 @@
+"""Squared Euclidean distances from differences, which stay exact far from the origin, unlike x² − 2xy + y²."""
+
+import numpy as np
+
+from haogua.algorithms.arrays import Floats
+from haogua.algorithms.runtime.jit import kernel, reduction
+from haogua.algorithms.runtime.threads import blocks, run_all, threads_worth
+
+_STEPS_A_TASK = 4_000_000
+
+
+def squared_distances(these: Floats, those: Floats, n_threads: int = 1) -> Floats:
+    """These by those."""
+    these, those = (np.require(points, np.float64, ("C", "A", "W")) for points in (these, those))
+    squares = np.empty((len(these), len(those)))
+    tasks = blocks(len(these), 1 + _STEPS_A_TASK // (1 + those.size))
+    n_threads = threads_worth(len(these) * those.size / 4, n_threads)
+    run_all(lambda rows: _fill(these[rows], those, squares[rows]), tasks, n_threads)
+    return squares
+
+
+@kernel
+def _fill(these: Floats, those: Floats, squares: Floats) -> None:
+    for this in range(len(these)):
+        for that in range(len(those)):
+            squares[this, that] = squared_gap(these[this], those[that])
+
+
+@reduction
+def squared_gap(a: Floats, b: Floats) -> float:
+    total = 0.0
+    for column in range(len(a)):
+        total += (a[column] - b[column]) ** 2
+    return total

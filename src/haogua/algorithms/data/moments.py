@@ -1,0 +1,48 @@
+"""Weighted means and scatter matrices, summed in a fixed order."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from haogua.algorithms.arrays import Floats
+from haogua.algorithms.data.parts import Parts, Shard
+from haogua.algorithms.runtime.threads import blocks, map_in_order, threads_worth
+
+_ROWS_A_BLOCK = 4096
+
+
+class Means(NamedTuple):
+    """Means with the weight behind them, which is one number or a column."""
+
+    weights: Floats
+    means: Floats
+
+    def merged(self, other: "Means") -> "Means":
+        weights = self.weights + other.weights
+        share = other.weights / np.where(weights > 0, weights, 1.0)
+        return Means(weights, np.where(share == 1, other.means, self.means + (other.means - self.means) * share))
+
+
+def mean_of(points: Parts[Shard]) -> Means:
+    return points.map(lambda own: Means(own.weights.sum(), weighted_mean(own.values, own.weights))).merged(Means.merged)
+
+
+def weighted_mean(points: Floats, weights: Floats) -> Floats:
+    """Measured from the first row, so that a constant column has exactly its value."""
+    parts = (np.einsum("r,rc->c", weights[rows], points[rows] - points[0]) for rows in blocks(len(points), 1024))
+    mean: Floats = points[0] + sum(parts) / weights.sum()
+    return mean
+
+
+def scatter_about(centre: Floats, points: Floats, weights: Floats, n_threads: int = 1) -> Floats:
+    """Σ w (x − centre)(x − centre)ᵀ, summed over fixed blocks so that the threads don't change it."""
+
+    def of_block(rows: slice) -> Floats:
+        centred = points[rows] - centre
+        centred *= np.sqrt(weights[rows])[:, None]
+        return centred.T @ centred
+
+    total, n_threads = np.zeros((len(centre),) * 2), threads_worth(points.size * len(centre) / 20, n_threads)
+    for part in map_in_order(of_block, blocks(len(points), _ROWS_A_BLOCK), n_threads):
+        total += part
+    return total

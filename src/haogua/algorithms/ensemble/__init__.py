@@ -1,0 +1,1 @@
+"""Ensembles of any estimator, such as bagging, voting and AdaBoost."""

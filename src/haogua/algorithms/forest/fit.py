@@ -1,0 +1,233 @@
+"""Random forests (Breiman, 2001): deep trees on bootstrap samples, judged on the rows that each one left out."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from haogua.algorithms.arrays import Flags, Floats, Integers, Records, Rows, require, require_finite
+from haogua.algorithms.data.sampling import draw_by_weight, draw_seeds, random_fraction
+from haogua.algorithms.forest.grower import RandomTreeGrower
+from haogua.algorithms.forest.quantiles import LeafSampler, LeafSamples, TreeSamples
+from haogua.algorithms.runtime.jit import kernel, unsigned
+from haogua.algorithms.runtime.progress import report_step
+from haogua.algorithms.runtime.threads import map_in_order, threads_worth
+from haogua.algorithms.tree.binning import Binned
+from haogua.algorithms.tree.histogram.node_totals import Limits
+from haogua.algorithms.tree.histogram.splitting import Rules
+from haogua.algorithms.tree.model.flat import LEAF, Tree, Trees, TreeStore
+
+_LEAST_WEIGHT = 1e-300
+
+
+class Settings(NamedTuple):
+    n_trees: int
+    draws_a_tree: int | None
+    """The size of a bootstrap sample, or None for every tree to see all rows."""
+    limits: Limits
+    rules: Rules
+
+
+@dataclass(frozen=True)
+class Sampling:
+    """What the trees drew from, where the table fitted on no worker."""
+
+    n_rows: int
+    rows_a_sample: int
+    n_samples: int
+    n_judges: int
+    """Rows that are in no sample, and stand in for the out-of-bag ones."""
+
+
+@dataclass(frozen=True)
+class Forest:
+    trees: Trees
+    features_a_node: int
+    gain_by_feature: Floats
+    out_of_bag_errors: Floats
+    """After each tree: the error rate, or the mean squared error. NaN until a row has been left out."""
+    out_of_bag_answers: Floats
+    """Rows by outputs, NaN for a row that every tree saw."""
+    baseline_error: float
+    """The same error when the features are ignored."""
+    leaf_samples: LeafSamples | None
+    """For quantiles of a numeric target."""
+    sampling: Sampling | None = None
+
+    def among(self, kept: Flags) -> "Forest":
+        """Line the out-of-bag answers up with a longer table, of which the forest was fitted on the rows `kept`."""
+        answers = np.full((len(kept), self.out_of_bag_answers.shape[1]), np.nan)
+        answers[kept] = self.out_of_bag_answers
+        return replace(self, out_of_bag_answers=answers)
+
+    def check(self, level_counts: Integers, n_classes: int) -> None:
+        n_outputs = max(1, n_classes)
+        require((self.leaf_samples is None) == (n_classes > 0), "leaf samples")
+        self.trees.check(level_counts, n_outputs)
+        require_finite(self.gain_by_feature, level_counts.shape, "gains")
+        require(self.out_of_bag_errors.shape == (len(self.trees),), "out-of-bag errors")
+        require(self.out_of_bag_answers.shape[1:] == (n_outputs,), "out-of-bag answers")
+        if self.leaf_samples is not None:
+            self.leaf_samples.check(self.trees)
+
+
+class Grown(NamedTuple):
+    """A tree, the judging rows that it left out, and where those end."""
+
+    tree: Tree
+    samples: TreeSamples | None
+    gains: Floats
+    left_out: Integers
+    leaves: Rows
+
+
+class Planter:
+    """Grows trees on one table, from any number of threads. No tree draws the first `n_judges` rows."""
+
+    def __init__(
+        self, binned: Binned, y: Floats, weights: Floats, n_classes: int, settings: Settings, seed: int, n_judges: int
+    ) -> None:
+        self._binned, self._y, self._weights, self._n_classes = binned, y, weights, n_classes
+        self._settings, self._n_judges = settings, n_judges
+        self._sampler = None if n_classes else LeafSampler(y, weights, seed, n_judges or len(y))
+        self._is_weighted = bool(weights.min() < weights.max())
+        self._idle: list[RandomTreeGrower] = []
+
+    def grow(self, tree_seed: int) -> Grown:
+        y, weights, settings, first = self._y, self._weights, self._settings, self._n_judges
+        in_bag, leaf_of_row = np.zeros(len(y)), np.empty(len(y), np.uint32)
+        if settings.draws_a_tree is None:
+            in_bag[first:] = weights[first:]
+        elif self._is_weighted:
+            counts, each = draw_by_weight(weights[first:], settings.draws_a_tree, np.random.default_rng([tree_seed, 1]))
+            in_bag[first:] = counts * each
+        else:
+            _draw_bootstrap(weights[first:], settings.draws_a_tree, ~tree_seed, in_bag[first:])
+        try:
+            grower = self._idle.pop()
+        except IndexError:
+            grower = RandomTreeGrower(self._binned, y, self._n_classes, settings.limits, settings.rules)
+        tree = grower.grow(in_bag, tree_seed, leaf_of_row)
+        self._idle.append(grower)
+        left_out, gains = np.flatnonzero(in_bag == 0), np.zeros(len(self._binned.columns))
+        judges = np.arange(len(y)) if settings.draws_a_tree is None and not first else left_out
+        sums = np.zeros((len(tree.nodes), tree.values.shape[1] + 1))
+        parents = np.empty(len(tree.nodes) // 2 + 1, np.uint32)
+        _confirm_gains(tree.nodes, tree.values, y, self._n_classes, weights, judges, leaf_of_row, sums, parents, gains)
+        samples = self._sampler.sample(tree, in_bag, leaf_of_row, tree_seed) if self._sampler else None
+        left_out = left_out[: first or None]
+        return Grown(tree, samples, gains, left_out, leaf_of_row[left_out])
+
+
+def fit_forest(
+    binned: Binned, y: Floats, weights: Floats, n_classes: int, settings: Settings, seed: int, n_threads: int
+) -> Forest:
+    """`n_classes` is 0 for a numeric target."""
+    n_threads = min(settings.n_trees, threads_worth(300 * len(y) * settings.n_trees, n_threads))
+    planter = Planter(binned, y, weights, n_classes, settings, seed, 0)
+    grown = map_in_order(planter.grow, draw_seeds(seed, settings.n_trees), n_threads)
+    return forest_of(grown, y, weights, n_classes, settings, seed)
+
+
+def forest_of(
+    grown: Iterable[Grown], y: Floats, weights: Floats, n_classes: int, settings: Settings, seed: int
+) -> Forest:
+    """Let the trees vote as they arrive. `y` and `weights` are those of the rows that judge them."""
+    trees, leaf_samples, errors, all_gains = TreeStore(settings.n_trees), [], [], []
+    answers, n_votes, row_errors = np.zeros((len(y), max(1, n_classes))), np.zeros(len(y)), np.zeros(len(y))
+    answered = 0.0
+    for tree, samples, gains, left_out, leaves in grown:
+        trees.add(tree)
+        leaf_samples += [samples] if samples else []
+        all_gains.append(gains)
+        answered += _vote(tree.values, left_out, leaves, y, n_classes, weights, answers, n_votes, row_errors)
+        errors.append(row_errors.sum() / answered if answered else np.nan)
+        report_step(len(errors), settings.n_trees)
+    return Forest(
+        trees.finish(),
+        settings.limits.features_a_node,
+        np.mean(all_gains, axis=0),
+        np.array(errors),
+        answers / np.where(n_votes > 0, n_votes, np.nan)[:, None],
+        _baseline_error(y, weights, n_classes),
+        None if n_classes else LeafSampler(y, weights, seed, len(y)).join(leaf_samples),
+    )
+
+
+def _baseline_error(y: Floats, weights: Floats, n_classes: int) -> float:
+    if n_classes:
+        return float(1 - np.bincount(y.astype(np.intp), weights).max() / weights.sum())
+    return float(np.average((y - np.average(y, weights=weights)) ** 2, weights=weights))
+
+
+@kernel
+def _draw_bootstrap(weights: Floats, n_draws: int, seed: int, in_bag: Floats) -> None:
+    for draw in range(n_draws):
+        row = unsigned(int(random_fraction(seed, draw) * len(weights)))
+        in_bag[row] += weights[row]
+
+
+@kernel
+def _confirm_gains(
+    nodes: Records,
+    values: Floats,
+    y: Floats,
+    n_classes: int,
+    weights: Floats,
+    judges: Integers,
+    leaf_of_row: Rows,
+    sums: Floats,
+    parents: Rows,
+    gains: Floats,
+) -> None:
+    """Credit each split with the part of its gain that the rows `judges` bear out.
+
+    A split's fall in impurity is w_left · w_right / w times the squared difference between its sides. Here one of the
+    two factors of that square comes from out-of-bag rows, so a split that fits only noise earns nothing on average,
+    however many values its feature offered (after Zhou and Hooker, 2021).
+    """
+    n_outputs = values.shape[1]
+    for row in judges:
+        own = sums[leaf_of_row[row]]
+        own[n_outputs] += weights[row]
+        own[int(y[row]) if n_classes else 0] += weights[row] * (1.0 if n_classes else y[row] - values[0, 0])
+    # Each split made the next two nodes. So going by pairs finds the splits from the last up, with no test for leaves.
+    for node in range(len(nodes)):
+        parents[(nodes[node]["child"] + 1) // 2 * (nodes[node]["kind"] != LEAF)] = node
+    for pair in range(len(nodes) // 2, 0, -1):
+        parent, left, right, agreement = parents[pair], unsigned(2 * pair - 1), unsigned(2 * pair), 0.0
+        left_weight, right_weight = sums[left, n_outputs], sums[right, n_outputs]
+        for output in range(n_outputs):
+            difference = sums[left, output] * right_weight - sums[right, output] * left_weight
+            agreement += difference * (values[left, output] - values[right, output])
+            sums[parent, output] = sums[left, output] + sums[right, output]
+        sums[parent, n_outputs] = left_weight + right_weight
+        gains[nodes[parent]["feature"]] += agreement / max(left_weight + right_weight, _LEAST_WEIGHT)
+
+
+@kernel
+def _vote(
+    values: Floats,
+    left_out: Integers,
+    leaves: Rows,
+    y: Floats,
+    n_classes: int,
+    weights: Floats,
+    answers: Floats,
+    n_votes: Floats,
+    row_errors: Floats,
+) -> float:
+    """Add one tree's answers for the rows that it left out. Return the weight of those that had no answer before."""
+    weight = 0.0
+    for place in range(len(left_out)):
+        row = unsigned(left_out[place])
+        weight += weights[row] * (n_votes[row] == 0)
+        n_votes[row] += 1
+        answer, likeliest, most = answers[row], 0, -np.inf
+        for output in range(len(answer)):
+            total = answer[output] = answer[output] + values[leaves[place], output]
+            likeliest, most = output if total > most else likeliest, max(most, total)
+        miss = answer[0] / n_votes[row] - y[row]
+        row_errors[row] = weights[row] * (1.0 * (likeliest != y[row]) if n_classes else miss * miss)
+    return weight

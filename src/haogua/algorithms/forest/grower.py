@@ -1,0 +1,191 @@
+"""Grow one deep tree that looks at a few random features in each node.
+
+Each node draws its own features, so there is no parent histogram to subtract from.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from haogua.algorithms.arrays import Floats, Integers, Records, Rows
+from haogua.algorithms.data.sampling import draw_into_place
+from haogua.algorithms.forest.sparse_histogram import (
+    SparseHistogram,
+    improve_threshold,
+    move_to_tally,
+    new_sparse_histogram,
+    sum_by_bin,
+)
+from haogua.algorithms.runtime.jit import inner, kernel, unsigned
+from haogua.algorithms.tree.binning import MISSING_BIN, Binned
+from haogua.algorithms.tree.histogram.growing import (
+    NO_LIMIT,
+    Sapling,
+    dequeue,
+    divide_rows,
+    enqueue,
+    most_words_a_rule,
+    new_sapling,
+    note_leaves,
+    seat_riders,
+    write_rule,
+)
+from haogua.algorithms.tree.histogram.node_totals import Limits, sum_classes, sum_numbers
+from haogua.algorithms.tree.histogram.splitting import (
+    GRADIENT,
+    SPLIT,
+    SQUARES,
+    WEIGHT,
+    Rules,
+    Tally,
+    improve_split,
+    new_tally,
+)
+from haogua.algorithms.tree.model.flat import RESERVED_WORDS, Tree, make_leaf
+
+_OUT_OF_WORDS = -1
+_FLAGGED_FEATURES = 63
+_NEARLY_ALL = 1 - 1e-9
+
+
+class _Scratch(NamedTuple):
+    order: Rows
+    spare: Rows
+    spans: Integers
+    features: Integers
+    constants: Integers
+    """For each node, a bit for each of the first features that is known to have one value there."""
+    entries: Floats
+    """For each of the node's rows in turn: its weight, and its gradient or its class's place in a histogram cell."""
+    class_places: Integers
+    histogram: SparseHistogram
+    best: Records
+    best_levels: Integers
+
+
+class RandomTreeGrower:
+    """Holds the working memory, which serves one tree after another. `n_classes` is 0 for a numeric target."""
+
+    def __init__(self, binned: Binned, y: Floats, n_classes: int, limits: Limits, rules: Rules) -> None:
+        n_features, n_rows = binned.columns.shape
+        most_leaves, most_bins = min(limits.max_leaves, n_rows), int(np.diff(binned.starts).max())
+        self._problem = binned, y, n_classes, limits, rules
+        self._rule_words = most_words_a_rule(binned)
+        n_words = RESERVED_WORDS + self._rule_words + min(self._rule_words, 8) * most_leaves
+        self._sapling = new_sapling(most_leaves, n_words, max(1, n_classes))
+        self._tally = new_tally(most_bins, max(1, n_classes))
+        self._scratch = _Scratch(
+            order=np.empty(n_rows, np.uint32),
+            spare=np.empty(n_rows, np.uint32),
+            spans=np.empty((2 * most_leaves, 2, 2), np.int64),
+            features=np.empty(n_features, np.int64),
+            constants=np.empty(2 * most_leaves, np.int64),
+            entries=np.empty(2 * n_rows),
+            class_places=np.empty(n_classes, np.int64),
+            histogram=new_sparse_histogram(most_bins, n_classes),
+            best=np.empty(1, SPLIT),
+            best_levels=np.empty(most_bins + 1, np.int64),
+        )
+
+    def grow(self, weights: Floats, seed: int, leaf_of_row: Rows) -> Tree:
+        """Return a tree of means or class shares. Rows without weight ride along, and `leaf_of_row` gets all rows'."""
+        while True:
+            memory = self._sapling, self._scratch, self._tally
+            n_nodes, n_words = _grow(*self._problem, weights, seed, self._rule_words, *memory, leaf_of_row)
+            if n_nodes != _OUT_OF_WORDS:
+                return self._sapling.cut(n_nodes, n_words)
+            self._sapling = self._sapling._replace(subsets=np.tile(self._sapling.subsets, 2))
+
+
+@kernel
+def _grow(
+    binned: Binned,
+    y: Floats,
+    n_classes: int,
+    limits: Limits,
+    rules: Rules,
+    weights: Floats,
+    seed: int,
+    rule_words: int,
+    sapling: Sapling,
+    scratch: _Scratch,
+    tally: Tally,
+    leaf_of_row: Rows,
+) -> tuple[int, int]:
+    nodes, spans, entries, best = sapling.nodes, scratch.spans, scratch.entries, scratch.best[0]
+    cells, is_depth_first = scratch.histogram.cells, limits.max_leaves == NO_LIMIT
+    _start(weights, scratch)
+    sapling.depths[0] = scratch.constants[0] = 0
+    n_nodes, n_examined, n_words, n_queued = 1, 0, RESERVED_WORDS, 0
+    while True:
+        for node in range(n_examined, n_nodes):
+            make_leaf(nodes, node)
+            rows = scratch.order[spans[node, 0, 0] : spans[node, 0, 1]]
+            value = sapling.values[node]
+            if n_classes > 2 or rules.criterion != SQUARES:
+                width = sum_classes(rows, y, weights, rules.criterion, value, entries, scratch.class_places, tally)
+            else:  # the Gini impurity of two classes is twice the variance of their labels
+                width = sum_numbers(rows, y, weights, value, entries, tally)
+                if n_classes:
+                    value[0], value[1] = 1.0 - value[0], value[0]
+            weight = sapling.weights[node] = tally.totals[WEIGHT]
+            if width == 0 or weight < limits.min_split_weight or sapling.depths[node] >= limits.max_depth:
+                continue
+
+            best["gain"] = -np.inf
+            perfect_gain = _NEARLY_ALL * weight * tally.noise[0] if width == GRADIENT + 1 else np.inf
+            for place in range(len(scratch.features)):
+                # Like scikit-learn, go on past the quota until some feature can split the node.
+                if best["gain"] > (perfect_gain if place < limits.features_a_node else -np.inf):
+                    break
+                feature = draw_into_place(scratch.features, place, seed, node * len(scratch.features) + place)
+                flag = 1 << feature if feature < _FLAGGED_FEATURES else 0
+                if scratch.constants[node] & flag:
+                    continue
+                n_bins, is_category = binned.starts[feature + 1] - binned.starts[feature], binned.is_category[feature]
+                column = binned.columns[feature]
+                count = sum_by_bin(rows, column, n_bins, entries, width - 1, scratch.histogram, tally.bins)
+                scratch.constants[node] |= flag * (count == 1)
+                if width == GRADIENT + 1 and not is_category and tally.bins[0] != MISSING_BIN:
+                    improve_threshold(cells, count, feature, rules.min_leaf_weight, tally, best)
+                    continue
+                move_to_tally(cells, width - 1, count, tally)
+                if count > 1:
+                    improve_split(tally, count, width, feature, is_category, rules, best, scratch.best_levels)
+            if n_classes and width == GRADIENT + 1:
+                best["gain"] *= 2  # the other class gains as much
+            if best["gain"] > limits.min_gain:
+                if n_words + rule_words > len(sapling.subsets):
+                    return _OUT_OF_WORDS, 0
+                n_words = write_rule(sapling, node, best, scratch.best_levels, binned, n_words)
+                # With no limit on leaves the order is free, and depth first keeps a node's rows in the cache.
+                if is_depth_first:
+                    sapling.queue[n_queued] = node
+                else:
+                    enqueue(sapling.queue, sapling.priorities, n_queued, node, best["gain"])
+                n_queued += 1
+
+        if n_queued == 0 or n_nodes // 2 + 1 == limits.max_leaves:
+            break
+        parent = sapling.queue[n_queued - 1] if is_depth_first else dequeue(sapling.queue, sapling.priorities, n_queued)
+        nodes[parent]["child"] = n_nodes
+        sapling.depths[n_nodes] = sapling.depths[n_nodes + 1] = sapling.depths[parent] + 1
+        scratch.constants[n_nodes] = scratch.constants[n_nodes + 1] = scratch.constants[parent]
+        divide_rows(sapling, parent, binned.columns, scratch.order, scratch.spare, spans)
+        n_queued, n_examined, n_nodes = n_queued - 1, n_nodes, n_nodes + 2
+
+    for place in range(n_queued):
+        make_leaf(nodes, sapling.queue[place])
+    note_leaves(nodes, n_nodes, scratch.order, spans, leaf_of_row)
+    return n_nodes, n_words
+
+
+@inner
+def _start(weights: Floats, scratch: _Scratch) -> None:
+    for feature in range(len(scratch.features)):
+        scratch.features[feature] = feature
+    n_rows, n_riders = len(weights), 0
+    for row in range(n_rows):
+        scratch.order[unsigned(row - n_riders)] = scratch.spare[unsigned(n_riders)] = row
+        n_riders += weights[row] == 0
+    seat_riders(scratch.order, scratch.spare, 0, n_riders, scratch.spans)

@@ -1,0 +1,53 @@
+"""Put one key in its sorted place, with the smaller ones before it. Equal keys are ordered by row, so none tie."""
+
+import math
+
+from haogua.algorithms.arrays import Floats, Integers
+from haogua.algorithms.data.sampling import random_fraction
+from haogua.algorithms.runtime.jit import inline, inner, unsigned
+
+_FEWEST_TO_SAMPLE = 100
+
+
+@inner
+def select(keys: Floats, rows: Integers, wanted: int) -> None:
+    """Floyd and Rivest (1975): pivots from a sample, aimed just past the wanted place, halve quickselect's work."""
+    start, stop = 0, len(keys)
+    while stop - start > _FEWEST_TO_SAMPLE:
+        size = stop - start
+        n_drawn, share = int(math.sqrt(size)), (wanted - start) / size
+        for place in range(start, start + n_drawn):
+            _swap(keys, rows, place, place + int(random_fraction(place, stop) * (stop - place)))
+        pivot = start + int(n_drawn * share + (0.5 - share) * math.sqrt(n_drawn))
+        _quickselect(keys, rows, start, start + n_drawn, pivot)
+        start, stop = _narrow(keys, rows, start, stop, pivot, wanted)
+    _quickselect(keys, rows, start, stop, wanted)
+
+
+@inner
+def _quickselect(keys: Floats, rows: Integers, start: int, stop: int, wanted: int) -> None:
+    while stop - start > 1:
+        start, stop = _narrow(
+            keys, rows, start, stop, start + int(random_fraction(start, stop) * (stop - start)), wanted
+        )
+
+
+@inner
+def _narrow(keys: Floats, rows: Integers, start: int, stop: int, pivot: int, wanted: int) -> tuple[int, int]:
+    """Partition about a pivot without branches, and return the side that holds the wanted place, if either does."""
+    last, boundary = stop - 1, start
+    _swap(keys, rows, pivot, last)
+    pivot_key, pivot_row = keys[unsigned(last)], rows[unsigned(last)]
+    for place in range(start, last):
+        key, row = keys[unsigned(place)], rows[unsigned(place)]
+        _swap(keys, rows, place, boundary)
+        boundary += (key < pivot_key) | ((key == pivot_key) & (row < pivot_row))
+    _swap(keys, rows, boundary, last)
+    return boundary + 1 if boundary <= wanted else start, boundary if boundary >= wanted else stop
+
+
+@inline
+def _swap(keys: Floats, rows: Integers, first: int, second: int) -> None:
+    first, second = unsigned(first), unsigned(second)
+    keys[first], keys[second] = keys[second], keys[first]
+    rows[first], rows[second] = rows[second], rows[first]

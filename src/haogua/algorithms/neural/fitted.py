@@ -1,0 +1,37 @@
+"""All that a network estimator learns."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from haogua.algorithms.arrays import Floats, Integers, require, require_finite
+from haogua.algorithms.data.design import Design
+from haogua.algorithms.neural.training import History, Network
+
+
+@dataclass(frozen=True)
+class Perceptron:
+    design: Design
+    network: Network
+    history: History
+    target_centre: float
+    target_scale: float
+    """The network predicts `(y - target_centre) / target_scale`."""
+    first_inputs: Floats
+    first_target: float
+    """The first training row as the network saw it, for a worked pass."""
+
+    def check(self, level_counts: Integers, n_classes: int) -> None:
+        self.design.check(level_counts)
+        self.network.check(len(self.design), count_outputs(n_classes))
+        require(self.network.shape.has_classes == bool(n_classes), "kind of output")
+        require_finite(self.first_inputs, (len(self.design),), "first row")
+        require(np.isfinite([self.target_centre, self.target_scale, self.first_target]), "target")
+        require(not n_classes or 0 <= self.first_target < n_classes, "first row")
+        trained, held_out = self.history.training, self.history.held_out
+        require(trained.ndim == 1 and held_out.shape in ((0,), trained.shape), "history")
+        require(1 <= self.history.kept_epoch <= len(trained), "history")
+
+
+def count_outputs(n_classes: int) -> int:
+    return n_classes if n_classes > 2 else 1

@@ -1,1 +1,0 @@
-"""Filling, scaling and recoding columns."""

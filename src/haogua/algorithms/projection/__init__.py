@@ -1,1 +1,0 @@
-"""Linear projections: principal components and discriminants."""

@@ -1,0 +1,34 @@
+"""Let Ctrl-C through while a library makes one long compiled call."""
+
+import threading
+from collections.abc import Callable
+from concurrent.futures import Future, wait
+from contextvars import copy_context
+from typing import TypeVar
+
+from haogua.algorithms.runtime.blas import under_this_limit
+
+Result = TypeVar("Result")
+
+# On Windows a wait without a limit doesn't notice Ctrl-C.
+_SECONDS_A_WAIT = 0.2
+
+
+def interruptibly(job: Callable[[threading.Event], Result]) -> Result:
+    """Run a job on a thread that the interpreter won't wait for. The event tells the job that nobody is waiting."""
+    result: Future[Result] = Future()
+    abandoned = threading.Event()
+
+    def run() -> None:
+        try:
+            result.set_result(job(abandoned))
+        except Exception as error:
+            result.set_exception(error)
+
+    try:
+        threading.Thread(target=copy_context().run, args=[under_this_limit(run)], daemon=True).start()
+        while not wait([result], _SECONDS_A_WAIT).done:
+            pass
+    finally:
+        abandoned.set()
+    return result.result()

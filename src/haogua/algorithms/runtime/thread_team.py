@@ -1,0 +1,80 @@
+"""Threads that share the phases of one job without leaving compiled code.
+
+Going back to Python between phases costs about 40 µs, and a boosted tree has hundreds of phases. So member 0 leads: it
+announces each phase on a board, and every phase has one task a member. A member claims its own task, then any that is
+still free. The leader waits only for tasks that have been claimed, so a member that is late, or never gets a core,
+slows nobody down.
+"""
+
+import ctypes
+import sys
+
+import numpy as np
+from llvmlite import binding
+from numba import types
+
+from haogua.algorithms.arrays import Integers
+from haogua.algorithms.runtime.intrinsics import atomic_load, atomic_replace, atomic_store
+from haogua.algorithms.runtime.jit import inline
+
+DISMISSED = -1
+
+# The board has a row for the phase and then a row for each task, far enough apart not to share a cache line.
+_ROW = 16
+_CLAIMED, _FINISHED = _ROW, _ROW + 1
+_SPINS_BEFORE_YIELDING = 4000
+
+if sys.platform == "win32":
+    _system_yield = ctypes.windll.kernel32.SwitchToThread
+else:
+    _system_yield = ctypes.CDLL(None).sched_yield
+# Called by name, because a kernel that holds an address can't be cached.
+binding.add_symbol("haogua_yield_core", ctypes.cast(_system_yield, ctypes.c_void_p).value)
+_yield_core = types.ExternalFunction("haogua_yield_core", types.int32())
+
+
+def new_board(n_members: int) -> Integers:
+    """A board is used for one job, and must be zeroed before the next."""
+    return np.zeros(_ROW * (n_members + 1), np.int64)
+
+
+def dismiss(board: Integers) -> None:
+    board[0] = DISMISSED
+
+
+@inline
+def announce(board: Integers, phase: int) -> None:
+    """Open the next phase, counting from 1, or dismiss the team."""
+    atomic_store(board, 0, phase)
+
+
+@inline
+def await_phase(board: Integers, last_phase: int) -> int:
+    return _await_change(board, 0, last_phase)
+
+
+@inline
+def claim(board: Integers, task: int, phase: int) -> bool:
+    return bool(atomic_replace(board, _CLAIMED + _ROW * task, phase - 1, phase))
+
+
+@inline
+def finish(board: Integers, task: int, phase: int) -> None:
+    atomic_store(board, _FINISHED + _ROW * task, phase)
+
+
+@inline
+def await_task(board: Integers, task: int, phase: int) -> None:
+    _await_change(board, _FINISHED + _ROW * task, phase - 1)
+
+
+@inline
+def _await_change(board: Integers, position: int, old: int) -> int:
+    spins = 0
+    while True:
+        new: int = atomic_load(board, position)
+        if new != old:
+            return new
+        spins += 1
+        if spins > _SPINS_BEFORE_YIELDING:
+            _yield_core()

@@ -1,1 +1,0 @@
-"""Choosing which columns to keep."""

@@ -1,0 +1,1 @@
+"""Binning, growing and prediction for all tree models, and single decision trees."""

@@ -1,0 +1,237 @@
+"""Replace each value by the number of its bin, so that a split search adds up bins instead of sorting rows.
+
+Bin 0 is for missing cells. A number x is in bin b when `edges[b - 1] < x <= edges[b]`; a level's bin is its code plus
+1. Edges are float64, so a rule on bins and the same rule on values always agree.
+"""
+
+import math
+from collections.abc import Iterable
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from haogua.algorithms.arrays import Flags, Floats, Integers, Matrix
+from haogua.algorithms.runtime.jit import inline, kernel, unsigned
+from haogua.algorithms.runtime.threads import blocks, map_in_order, run_all, threads_worth
+
+MISSING_BIN = 0
+MOST_BINS = 65_535
+
+_FEWEST_ROWS_FOR_EDGES, _MOST_ROWS_FOR_EDGES, _CELLS_FOR_EDGES = 20_000, 200_000, 20_000_000
+_FEATURES_AT_ONCE = 16
+_ONE_BIN_FOR_WIDTH_IN, _MOST_BINS_FOR_WIDTH = 8, 256
+_FEWEST_EDGES_TO_FENCE = 16
+_SPIKE, _ONE_SPIKE_IN_BINS = 10, 7
+_TIE = 1e-9
+_CELLS_A_BLOCK = 65_536
+
+
+class Values(Protocol):
+    """Rows by features, as a `Matrix` is, but indexed only by a range of rows or by one column."""
+
+    @property
+    def shape(self) -> tuple[int, ...]: ...
+
+    def __len__(self) -> int: ...
+
+    def __getitem__(self, key: Any, /) -> Matrix: ...
+
+
+class Binned(NamedTuple):
+    """A binned table. Feature f has the bins `starts[f]:starts[f + 1]` of `edges`, and of any histogram."""
+
+    columns: NDArray[np.unsignedinteger[Any]]
+    """Features by rows: uint8, or uint16 if any feature needs it."""
+    starts: Integers
+    edges: Floats
+    is_category: Flags
+
+
+def hash_bins(binned: Binned, features: Iterable[int]) -> NDArray[np.uint64]:
+    """Equal for rows that share their bins in these features."""
+    by_bin = np.random.default_rng(0).integers(2**64, size=len(binned.edges), dtype=np.uint64)
+    hashes = np.zeros(binned.columns.shape[1], np.uint64)
+    for feature in features:
+        hashes += by_bin[binned.starts[feature] :].take(binned.columns[feature])
+    return hashes
+
+
+def bin_table(values: Values, level_counts: Integers, weights: Floats, max_bins: int, n_threads: int) -> Binned:
+    bins = find_bins(values, rows_for_edges(*values.shape), len(values), level_counts, weights, max_bins, n_threads)
+    return bin_like(bins, values, n_threads)
+
+
+def rows_for_edges(n_rows: int, n_features: int) -> Integers:
+    """A fixed sample, in ascending order, that one machine can hold."""
+    size = min(_MOST_ROWS_FOR_EDGES, max(_FEWEST_ROWS_FOR_EDGES, _CELLS_FOR_EDGES // n_features))
+    if n_rows <= size:
+        return np.arange(n_rows)
+    return np.sort(np.random.default_rng(0).choice(n_rows, size, replace=False, shuffle=False))
+
+
+def find_bins(
+    values: Values, rows: Integers, n_rows: int, level_counts: Integers, weights: Floats, max_bins: int, n_threads: int
+) -> Binned:
+    """The bins that suit some `rows` of a table of `n_rows`, as a table without rows."""
+    weights, is_sample = weights[rows], len(rows) < n_rows
+    uneven_weights = None if weights.min() == weights.max() else weights
+
+    def edges_of(features: slice) -> list[Floats]:
+        columns: Iterable[Matrix]
+        if isinstance(values, np.ndarray):  # a row's neighbouring cells come with one load
+            columns = (values[:, features] if len(rows) == len(values) else values[rows, features]).T
+        else:
+            columns = (values[:, feature][rows] for feature in range(features.start, features.stop))
+        return [
+            np.full(n_levels + 1, np.inf)
+            if n_levels
+            else np.concatenate([[-np.inf], find_edges(column, uneven_weights, max_bins, is_sample), [np.inf]])
+            for column, n_levels in zip(columns, level_counts[features], strict=True)
+        ]
+
+    n_threads = threads_worth(10 * len(rows) * len(level_counts), n_threads)
+    groups = blocks(len(level_counts), min(_FEATURES_AT_ONCE, -(-len(level_counts) // n_threads)))
+    edges = [own for group in map_in_order(edges_of, groups, n_threads) for own in group]
+    sizes = [len(own) for own in edges]
+    columns = np.empty((len(edges), 0), np.uint8 if max(sizes) <= 256 else np.uint16)
+    return Binned(columns, np.cumsum([0, *sizes], dtype=np.int64), np.concatenate(edges), level_counts > 0)
+
+
+def bin_like(bins: Binned, values: Values, n_threads: int, features: Integers | None = None) -> Binned:
+    """Put other rows in the same bins, which may be those of only some `features`."""
+    binned = bins._replace(columns=np.empty((len(bins.columns), len(values)), bins.columns.dtype))
+    chosen = slice(None) if features is None or len(features) == values.shape[1] else features
+
+    def assign(rows: slice) -> None:
+        block = np.array(values[rows].T[chosen], np.float64, order="C")
+        _assign_bins(block, rows.start, binned, np.empty(block.shape[1], np.uint32))
+
+    all_rows = blocks(len(values), max(256, _CELLS_A_BLOCK // values.shape[1]))
+    run_all(assign, all_rows, threads_worth(8 * binned.columns.size, n_threads))
+    return binned
+
+
+def find_edges(column: Matrix, weights: Floats | None, max_bins: int, is_sample: bool = False) -> Floats:
+    """Cut between every two distinct values if there are few.
+
+    Otherwise most cuts make bins of about equal weight, and the rest divide the widest of those, which would join a
+    long tail, or the far side of a gap, to ordinary rows. A sample also gets a bin beyond each of its ends.
+    """
+    order = None if weights is None else np.argsort(column)
+    ordered = np.sort(column) if order is None else column[order]
+    ordered = ordered[: np.searchsorted(ordered, ordered.dtype.type(np.nan))]  # missing cells sort last
+    firsts = np.flatnonzero(ordered[1:] != ordered[:-1]) + 1  # of every distinct value but the lowest
+    if len(firsts) >= max_bins:
+        bounds = np.concatenate(([0], firsts, [len(ordered)]))
+        if weights is None:
+            masses = np.subtract(bounds[1:], bounds[:-1], dtype=np.float64)
+        else:
+            masses = np.add.reduceat(weights[order][: len(ordered)], bounds[:-1])
+        n_bins = max_bins - 2 * (is_sample and max_bins > 2 * _FEWEST_EDGES_TO_FENCE)
+        firsts = firsts[_cuts(ordered.astype(np.float64, copy=False), bounds, masses, n_bins)]
+    edges = midpoints(ordered[firsts - 1].astype(np.float64), ordered[firsts].astype(np.float64))
+    if not (is_sample and _FEWEST_EDGES_TO_FENCE <= len(edges) < max_bins - 2):
+        return edges
+    ends = ordered[[0, -1]].astype(np.float64)
+    with np.errstate(over="ignore"):
+        fences = np.nan_to_num(ends + (ends - edges[[0, -1]]))
+    return np.unique(np.append(edges, fences))
+
+
+def midpoints(lower: Floats, upper: Floats) -> Floats:
+    """Thresholds t with lower <= t < upper, even for neighbouring floats."""
+    middle = lower / 2 + upper / 2
+    return np.where(middle < upper, middle, lower)
+
+
+def _cuts(ordered: Floats, firsts: Integers, masses: Floats, max_bins: int) -> Integers:
+    """The distinct values, which start at `firsts`, after which to cut."""
+    for_width = min(max_bins // _ONE_BIN_FOR_WIDTH_IN, _MOST_BINS_FOR_WIDTH)
+    n_even, spikes = max_bins - for_width, _spikes(masses, for_width // _ONE_SPIKE_IN_BINS)
+    # A common value, such as 0 in a column of amounts, counts for two bins at most. That is enough to give it a bin of
+    # its own, and leaves the others for the rest of the column.
+    for _ in range(20):
+        ceiling = 2 * masses.sum() / n_even
+        if masses.max() <= 1.01 * ceiling:
+            break
+        masses = np.minimum(masses, ceiling)
+    # A value goes to the bin that the middle of its mass falls in.
+    upto = np.cumsum(masses)
+    bounds = (np.arange(1, n_even) - _TIE) * (upto[-1] / n_even)
+    straddling = np.searchsorted(upto, bounds)
+    cuts = np.unique(straddling - (upto[straddling] - masses[straddling] / 2 >= bounds))
+    cuts = np.unique(np.concatenate([cuts, spikes - 1, spikes]))
+    cuts = cuts[(cuts >= 0) & (cuts < len(masses) - 1)]
+    bins = np.zeros((2, min(max_bins, len(cuts) + 1 + _MOST_BINS_FOR_WIDTH)), np.int64)
+    bins[0, 1 : len(cuts) + 1], bins[1, : len(cuts)], bins[1, len(cuts)] = cuts + 1, cuts, len(masses) - 1
+    count = _divide_widest(ordered, firsts, upto, bins[0], bins[1], len(cuts) + 1, np.empty(max_bins))
+    return np.sort(bins[1, :count])[:-1]
+
+
+def _spikes(masses: Floats, most: int) -> Integers:
+    """The values, such as a code among measurements, that are far commoner than those beside them and most others."""
+    heavy = np.flatnonzero(masses[1:-1] >= _SPIKE * np.maximum(masses[:-2], masses[2:])) + 1
+    ends = [end for end, beside in ((0, 1), (len(masses) - 1, -2)) if masses[end] >= _SPIKE * masses[beside]]
+    if len(heavy := np.append(heavy, np.array(ends, np.int64))):
+        heavy = heavy[masses[heavy] >= _SPIKE * np.median(masses)]
+    return heavy[np.argsort(-masses[heavy], kind="stable")[:most]]
+
+
+@kernel
+def _divide_widest(
+    ordered: Floats, firsts: Integers, upto: Floats, lows: Integers, highs: Integers, count: int, errors: Floats
+) -> int:
+    """Halve the range of the bin with the most weight × width², while there is room. Return the number of bins.
+
+    A bin holds the distinct values from its entry in `lows` to that in `highs`.
+    """
+    for own in range(count):
+        errors[own] = _bin_error(ordered, firsts, upto, lows[own], highs[own])
+    while count < len(lows):
+        widest, to_beat = 0, 0.0
+        for own in range(count):
+            if errors[unsigned(own)] > to_beat:
+                widest, to_beat = own, errors[own] * (1 + _TIE)
+        if errors[widest] == 0:
+            break
+        left, right = lows[widest], highs[widest]
+        middle = ordered[firsts[left]] * (0.5 - _TIE) + ordered[firsts[right]] * (0.5 + _TIE)
+        while right - left > 1:
+            between = (left + right) // 2
+            left, right = (between, right) if ordered[firsts[between]] <= middle else (left, between)
+        lows[count], highs[count], highs[widest] = right, highs[widest], left
+        errors[widest] = _bin_error(ordered, firsts, upto, lows[widest], left)
+        errors[count] = _bin_error(ordered, firsts, upto, right, highs[count])
+        count += 1
+    return count
+
+
+@inline
+def _bin_error(ordered: Floats, firsts: Integers, upto: Floats, low: int, high: int) -> float:
+    share = (upto[high] - (upto[low - 1] if low else 0.0)) / upto[len(upto) - 1]
+    return float(math.sqrt(share) * (ordered[firsts[high]] / 2 - ordered[firsts[low]] / 2))
+
+
+@kernel
+def _assign_bins(block: Floats, first_row: int, binned: Binned, found: NDArray[np.uint32]) -> None:
+    for feature in range(len(block)):
+        values = block[feature]
+        bins = binned.columns[feature][first_row:]
+        if binned.is_category[feature]:
+            for row in range(len(values)):
+                bins[row] = int(values[row]) + 1 if values[row] >= 0 else MISSING_BIN
+            continue
+        # A binary search for the last edge below each value. All rows take each step together, without a branch, so
+        # the processor overlaps their loads.
+        edges = binned.edges[binned.starts[feature] :]
+        width = binned.starts[feature + 1] - binned.starts[feature] - 1
+        for row in range(len(values)):
+            found[row] = 0
+        while width > 1:
+            half = width // 2
+            for row in range(len(values)):
+                found[row] += half * (edges[unsigned(found[row] + half)] < values[row])
+            width -= half
+        for row in range(len(values)):
+            bins[row] = found[row] + 1 if values[row] == values[row] else MISSING_BIN

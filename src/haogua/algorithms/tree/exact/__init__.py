@@ -1,0 +1,1 @@
+"""CART, ID3 and C4.5 with exact split search, and their pruning."""

@@ -1,0 +1,207 @@
+"""Fit one tree: grow it by ID3, C4.5 or CART, and prune it."""
+
+from dataclasses import dataclass, replace
+from typing import Literal, NamedTuple, TypeAlias
+
+import numpy as np
+
+from haogua.algorithms.arrays import Flags, Integers, Records, require
+from haogua.algorithms.data.frequency_weights import deal, frequency_counts
+from haogua.algorithms.data.sampling import stratified_ranks
+from haogua.algorithms.data.splits import Relations
+from haogua.algorithms.tree.binning import MISSING_BIN
+from haogua.algorithms.tree.exact.c45 import ManyWayGrower, ManyWaySettings
+from haogua.algorithms.tree.exact.c45_nodes import flatten
+from haogua.algorithms.tree.exact.cart import grow_cart
+from haogua.algorithms.tree.exact.cart_search import CartSettings
+from haogua.algorithms.tree.exact.cost_complexity import LINK, cross_validate_path, weakest_links
+from haogua.algorithms.tree.exact.error_pruning import ErrorPruner
+from haogua.algorithms.tree.exact.presort import BIN_SHIFT
+from haogua.algorithms.tree.exact.pruning import RAISED, STEP, errors_by_node, reduce_error, stop_by_validation
+from haogua.algorithms.tree.exact.structure import CANDIDATE, NO_GAIN, Grown, Problem, Shape
+from haogua.algorithms.tree.histogram.splitting import ENTROPY
+
+Method: TypeAlias = Literal["id3", "c45", "cart"]
+Impurity: TypeAlias = Literal["entropy", "gini", "squared_error"]
+PruningMethod: TypeAlias = Literal["none", "validation", "reduced_error", "cost_complexity", "error_based"]
+Growth: TypeAlias = CartSettings | ManyWaySettings
+
+USES_VALIDATION_ROWS = ("validation", "reduced_error")
+
+
+class Pruning(NamedTuple):
+    method: PruningMethod
+    alpha: float
+    validation_fraction: float
+    prune_ties: bool
+    n_folds: int
+    seed: int
+    confidence: float = 0.25
+    raises_subtrees: bool = True
+
+
+@dataclass(frozen=True)
+class Validation:
+    """The weight of the validation rows, and the errors on them of the root alone and of the whole grown tree."""
+
+    weight: float
+    root_errors: float
+    grown_errors: float
+    seed: int | None
+    """What drew the rows, if they were held out of the training table."""
+    rows: Integers | None = None
+    """Their positions, if they went by groups or times, which the seed alone can't bring back."""
+
+
+@dataclass(frozen=True)
+class SingleTree:
+    method: Method
+    impurity: Impurity
+    grown: Shape
+    pruned: Shape | None
+    candidates: Records
+    """Of the first nodes of the grown tree."""
+    has_missing: Flags
+    """For each feature, in the training rows."""
+    class_order: Integers
+    """A tied vote goes to the class that comes first here."""
+    pruning: PruningMethod
+    steps: Records
+    validation: Validation | None
+    path: Records
+    alpha: float
+    has_subseconds: bool = False
+    """Whether any time in the training rows has a fraction of a second, which a printed threshold then needs too."""
+    path_has_error_rates: bool = True
+    """Whether the errors of a classifier's path are shares of wrong answers, as in older files, or Brier scores."""
+
+    @property
+    def shape(self) -> Shape:
+        """The tree that answers."""
+        return self.pruned or self.grown
+
+    def without_held_out(self, rows: Problem, fraction: float) -> Problem:
+        """Given the whole training table again, return the part that the tree was grown on."""
+        if self.validation is None or self.validation.seed is None:
+            return rows
+        is_whole = np.isclose(rows.weights.sum(), self.grown.trees.weights[0] + self.validation.weight, 1e-9, 0)
+        if is_whole and self.validation.rows is not None:
+            return rows.take(~np.isin(np.arange(len(rows.y)), self.validation.rows))
+        return _hold_out(rows, fraction, self.validation.seed)[0] if is_whole else rows
+
+    def check(self, level_counts: Integers, n_classes: int, method: Method) -> None:
+        require(self.method == method and (self.impurity == "squared_error") == (n_classes == 0), "kind of tree")
+        for shape in filter(None, [self.grown, self.pruned]):
+            shape.check(level_counts, max(1, n_classes), many_way=method != "cart")
+        n_grown = len(self.grown.numbers)
+        require(self.grown.numbers == np.arange(n_grown), "node numbers")
+        require(self.shape.numbers < n_grown + len(self.shape.numbers), "node numbers")
+        require(self.has_missing.shape == level_counts.shape, "missing cells")
+        require(np.array_equal(np.sort(self.class_order), np.arange(n_classes)), "order of the classes")
+        for records, dtype, least in (self.candidates, CANDIDATE, 0), (self.steps, STEP, 0), (self.path, LINK, -1):
+            require(records.dtype == dtype and records.ndim == 1, "layout of the working")
+            require((records["node"] >= least) & (records["node"] < n_grown), "nodes of the working")
+        features = self.candidates["feature"]
+        require(
+            (features >= 0) & (features < len(level_counts)) & (self.candidates["standing"] <= NO_GAIN), "candidates"
+        )
+        require(self.candidates["levels"] <= level_counts[features, None], "candidates")
+        require((self.steps["action"] >= 0) & (self.steps["action"] <= RAISED), "pruning steps")
+        require((self.validation is not None) == (self.pruning in USES_VALIDATION_ROWS), "validation rows")
+        if self.validation:
+            require(self.validation.weight > 0 and (self.validation.seed or 0) >= 0, "validation rows")
+        require(len(self.path) > 0 or self.pruning != "cost_complexity", "pruning path")
+
+
+def grow_tree(problem: Problem, growth: Growth, n_threads: int) -> Grown:
+    if isinstance(growth, CartSettings):
+        return grow_cart(problem, growth, n_threads)
+    return ManyWayGrower(problem, growth, n_threads).grow()[1]
+
+
+def fit_tree(
+    problem: Problem,
+    growth: Growth,
+    pruning: Pruning,
+    validation: Problem | None,
+    relations: Relations,
+    class_order: Integers,
+    n_threads: int,
+) -> SingleTree:
+    """Where the pruning needs validation rows and none are given, some are held out."""
+    method, level_counts = pruning.method, problem.level_counts
+    has_missing, seed = _find_missing(problem), pruning.seed if validation is None else None
+    held_out = None
+    if method in USES_VALIDATION_ROWS and validation is None:
+        is_held = relations.hold_out(problem.y, pruning.validation_fraction, pruning.seed)
+        if relations.are_independent or is_held.all() or not is_held.any():
+            problem, validation = _hold_out(problem, pruning.validation_fraction, pruning.seed)
+        else:
+            problem, validation, held_out = problem.take(~is_held), problem.take(is_held), np.flatnonzero(is_held)
+    if len(problem.y) == 1 and validation is None:
+        method = "none"
+
+    pruned, steps, path, alpha = None, np.zeros(0, STEP), np.zeros(0, LINK), pruning.alpha
+    if isinstance(growth, ManyWaySettings) and method == "error_based":
+        grower = ManyWayGrower(problem, growth, n_threads)
+        root, (grown, candidates) = grower.grow()
+        steps = ErrorPruner(grower, pruning.confidence, pruning.raises_subtrees).prune(root)
+        pruned = flatten(root, level_counts, len(grown.numbers)).with_ties_to(class_order)
+    else:
+        grown, candidates = grow_tree(problem, growth, n_threads)
+    grown = grown.with_ties_to(class_order)
+    validated = None
+    if validation:
+        errors = errors_by_node(grown, validation)
+        validated = Validation(
+            float(validation.weights.sum()), float(errors[0]), float(errors[grown.is_leaf].sum()), seed, held_out
+        )
+        pruned, steps = (
+            stop_by_validation(grown, errors)
+            if method == "validation"
+            else reduce_error(grown, errors, pruning.prune_ties)
+        )
+
+    if method == "cost_complexity" or alpha > 0:
+        path, alphas = weakest_links(pruned or grown, level_counts)
+        if method == "cost_complexity":
+
+            def grow(rows: Problem) -> Shape:
+                return grow_tree(rows, growth, n_threads).shape.with_ties_to(class_order)
+
+            alpha = cross_validate_path(path, problem, grow, relations, pruning.n_folds, pruning.seed)
+        pruned = (pruned or grown).cut(alphas <= alpha)
+
+    names = _names_of(growth, problem.n_classes)
+    tree = SingleTree(
+        *names, grown, pruned, candidates, has_missing, class_order, method, steps, validated, path, alpha
+    )
+    return replace(tree, path_has_error_rates=False)
+
+
+def _find_missing(problem: Problem) -> Flags:
+    ranked = problem.ranked
+    flags: Flags = ranked.entries[:, 0] >> BIN_SHIFT == MISSING_BIN if ranked else np.isnan(problem.values.min(axis=0))
+    return flags
+
+
+def _hold_out(problem: Problem, fraction: float, seed: int) -> tuple[Problem, Problem | None]:
+    """A stratified sample, with at least one row on each side where there are two."""
+    n_rows = len(problem.y)
+    if n_rows == 1:
+        return problem, None
+    if (counts := frequency_counts(problem.values, problem.y, problem.weights)) is not None:
+        kept, held = deal(counts, np.array([1 - fraction, fraction]), seed)
+        if kept.any() and held.any():
+            return problem.portion(kept), problem.portion(held)
+    n_held = min(max(round(fraction * n_rows), 1), n_rows - 1)
+    is_held = np.isin(stratified_ranks(problem.y, seed), ((np.arange(n_held) + 0.5) * n_rows / n_held).astype(np.int64))
+    return problem.take(~is_held), problem.take(is_held)
+
+
+def _names_of(growth: Growth, n_classes: int) -> tuple[Method, Impurity]:
+    if isinstance(growth, ManyWaySettings):
+        return "c45" if growth.is_c45 else "id3", "entropy"
+    if n_classes == 0:
+        return "cart", "squared_error"
+    return "cart", "entropy" if growth.rules.criterion == ENTROPY else "gini"

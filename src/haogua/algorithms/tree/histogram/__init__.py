@@ -1,0 +1,1 @@
+"""Histograms and split finding, shared by boosting and forests."""

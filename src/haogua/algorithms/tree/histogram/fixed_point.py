@@ -1,0 +1,75 @@
+"""Gradients as integers.
+
+Integer sums don't depend on their order, so any number of threads or machines gives the same tree, and a parent's
+histogram less one child's is exactly the other child's. A *cell* is two int64s, updated with one vector add: the
+gradient, and the hessian above the weight. The units follow the totals, so sums can't overflow. A row's hessian
+keeps about 61 - 2·log2(rows) bits: 21 for a million rows, and just enough for the length of a step at `MOST_ROWS`.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from haogua.algorithms.arrays import Floats, Integers
+from haogua.algorithms.runtime.elementary import as_float, nearest_integer
+from haogua.algorithms.runtime.jit import inline, unsigned
+
+MOST_ROWS = 2**30 - 1
+
+# Sums stay exact when they are turned back into floats, with room for the rounding of every row.
+_MOST_BITS = 50
+
+
+class Units(NamedTuple):
+    """What one step of each fixed-point sum is worth. All are powers of two, so converting is exact."""
+
+    weight: float
+    weight_bits: int
+    gradient: float = 1.0
+    hessian: float = 1.0
+
+
+def weight_units(total: float, n_rows: int, all_whole: bool) -> Units:
+    """Count whole weights exactly, and others to about a thousandth of the mean weight."""
+    fine = unit_for(total, min(30, n_rows.bit_length() + 10))
+    unit = max(fine, 1.0) if all_whole else fine
+    return Units(unit, int(total / unit + n_rows).bit_length())
+
+
+def finest_units(units: Units, absolute_gradient: float, hessian: float) -> tuple[float, float]:
+    """The finest units of gradient and hessian that hold weighted sums of these sizes."""
+    return unit_for(absolute_gradient, _MOST_BITS), unit_for(hessian, min(_MOST_BITS, 62 - units.weight_bits))
+
+
+def unit_for(total: float, bits: int) -> float:
+    """The least power of two in which `total` takes at most so many bits."""
+    return math.ldexp(1.0, max(math.frexp(total)[1] - bits, -1000))
+
+
+@inline
+def quantise(gradients: Floats, hessians: Floats, weights: Floats, units: Units, cells: Integers) -> None:
+    """Every row gets at least one unit of weight and of hessian, so that no occupied bin looks empty."""
+    per_gradient, per_hessian, per_weight = 1 / units.gradient, 1 / units.hessian, 1 / units.weight
+    for row in range(len(weights)):
+        weight = weights[row]
+        hessian = nearest_integer(at_least_one(hessians[row] * weight * per_hessian))
+        cells[unsigned(2 * row)] = nearest_integer(gradients[row] * weight * per_gradient)
+        cells[unsigned(2 * row + 1)] = (hessian << units.weight_bits) + nearest_integer(
+            at_least_one(weight * per_weight)
+        )
+
+
+@inline
+def at_least_one(x: float) -> float:
+    return x if x > 1.0 else 1.0
+
+
+@inline
+def unpack(gradient: int, rest: int, units: Units) -> tuple[float, float, float]:
+    """A cell's weight, hessian and gradient."""
+    weight, hessian = (
+        rest & ((1 << units.weight_bits) - 1),
+        int(np.int64(unsigned(rest) >> unsigned(units.weight_bits))),
+    )
+    return as_float(weight) * units.weight, as_float(hessian) * units.hessian, as_float(gradient) * units.gradient

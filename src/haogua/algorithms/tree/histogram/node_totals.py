@@ -1,0 +1,88 @@
+"""A node's target totals and the limits on growth, for forests and single trees."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from haogua.algorithms.arrays import Floats, Integers, Rows
+from haogua.algorithms.runtime.jit import inner, unsigned
+from haogua.algorithms.tree.histogram.splitting import (
+    GRADIENT,
+    HESSIAN,
+    SQUARES,
+    WEIGHT,
+    Tally,
+)
+
+# By chance a split gains half a nat in all, as in the G-test.
+_CHANCE_BITS = 0.5 / np.log(2)
+
+
+class Limits(NamedTuple):
+    max_leaves: int
+    max_depth: int
+    min_split_weight: float
+    min_gain: float
+    features_a_node: int
+
+
+@inner
+def sum_numbers(rows: Rows, y: Floats, weights: Floats, value: Floats, entries: Floats, tally: Tally) -> int:
+    """Find the node's mean and list its entries. Return the width of its tally, or 0 if its targets are all equal."""
+    # Targets are measured from one of their own, so that a large common part can't drown their differences.
+    origin, weight, excess, squares, totals = y[rows[0]], 0.0, 0.0, 0.0, tally.totals
+    for position in range(len(rows)):
+        row = rows[position]
+        own_weight, own_excess = weights[row], y[row] - origin
+        entries[unsigned(2 * position)], entries[unsigned(2 * position + 1)] = own_weight, own_weight * own_excess
+        weight += own_weight
+        excess += own_weight * own_excess
+        squares += own_weight * own_excess * own_excess
+    value[0] = origin + excess / weight
+    totals[WEIGHT], totals[HESSIAN], totals[GRADIENT] = weight, weight, excess
+    tally.noise[0] = (squares - excess * excess / weight) / weight
+    return GRADIENT + 1 if squares > 0 else 0
+
+
+@inner
+def sum_classes(
+    rows: Rows,
+    y: Floats,
+    weights: Floats,
+    criterion: int,
+    shares: Floats,
+    entries: Floats,
+    places: Integers,
+    tally: Tally,
+) -> int:
+    """The same for class shares. The tally covers only the classes present, and for Gini one stands for two."""
+    totals = tally.totals
+    for label in range(len(shares)):
+        shares[label] = 0.0
+    for position in range(len(rows)):
+        row = rows[position]
+        entries[2 * position], entries[2 * position + 1] = weights[row], y[row]
+        shares[unsigned(int(y[row]))] += weights[row]
+    weight, n_present, first_label = 0.0, 0, 0
+    for label in range(len(shares)):
+        if shares[label] > 0:
+            first_label = label if n_present == 0 else first_label
+            totals[GRADIENT + n_present] = shares[label]
+            weight += shares[label]
+            n_present += 1
+            places[label] = n_present
+    gini = 1.0
+    for label in range(len(shares)):
+        shares[label] /= weight
+        gini -= shares[label] * shares[label]
+    tally.noise[0] = gini / 2 if criterion == SQUARES else _CHANCE_BITS
+    totals[WEIGHT] = totals[HESSIAN] = weight
+    if n_present == 1:
+        return 0
+    if n_present == 2 and criterion == SQUARES:
+        for position in range(len(rows)):
+            entries[2 * position + 1] = entries[2 * position] * (entries[2 * position + 1] == first_label)
+        return GRADIENT + 1
+    for position in range(len(rows)):
+        entries[2 * position + 1] = places[int(entries[2 * position + 1])]
+    return GRADIENT + n_present

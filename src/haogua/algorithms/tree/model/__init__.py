@@ -1,0 +1,1 @@
+"""Fitted trees: their layout, prediction and Shapley values."""

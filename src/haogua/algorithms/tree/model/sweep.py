@@ -1,0 +1,120 @@
+"""Predict many rows with small trees, by applying each split to all rows at once.
+
+Walking a row down a tree takes a few cycles a level. Here each row holds the number of its leaf in a byte, and a split
+gives a new number to the rows that have its old one and go right:
+
+    split              rows
+                       0 0 0 0 0 0
+    0 -> 1 if x > 5    0 1 1 0 0 1
+    0 -> 2 if y > 3    2 1 1 0 2 1
+
+That is more comparisons than a walk, but on bytes a vector instruction makes 32 of them.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from haogua.algorithms.arrays import Floats, Integers, Matrix, Records
+from haogua.algorithms.runtime.jit import inline, kernel
+from haogua.algorithms.runtime.threads import blocks, run_all
+from haogua.algorithms.tree.binning import Binned, bin_like
+from haogua.algorithms.tree.model.flat import LEAF, ONLY_MISSING, THRESHOLD, Trees, Words, in_bitset
+from haogua.algorithms.tree.model.thresholds import Thresholds, slot_of
+
+Bytes = NDArray[np.uint8]
+
+_BYTE = 256
+_ROWS_A_BLOCK = 4096
+
+
+class _Scratch(NamedTuple):
+    leaf_of_row: Bytes
+    looked_up: Bytes
+    goes_right: Bytes
+    """By bin."""
+    leaf_of_node: Integers
+    leaf_values: Floats
+
+
+def can_sweep(trees: Trees, thresholds: Thresholds) -> bool:
+    """Whether leaves and bins can be numbered in bytes."""
+    if (
+        trees.values.shape[1] > 1
+        or np.diff(trees.node_starts).max() >= 2 * _BYTE
+        or thresholds.bins.columns.itemsize > 1
+    ):
+        return False
+    sends_all_right = (trees.nodes["threshold"] == -np.inf) & (trees.nodes["subset"] == ONLY_MISSING)
+    return not sends_all_right.any()
+
+
+def sweep_trees(trees: Trees, thresholds: Thresholds, values: Matrix, start: Floats, n_threads: int) -> Floats:
+    """Exactly what `walk_trees` returns."""
+    slots, features, bins = thresholds
+    place_of_feature = np.searchsorted(features, np.arange(values.shape[1]))
+    totals = np.empty((len(values), len(start)))
+
+    def sweep(rows: slice) -> None:
+        size = rows.stop - rows.start
+        binned = bin_like(bins, values[rows], 1, features)
+        by_row = np.empty((2, size), np.uint8)
+        scratch = _Scratch(
+            by_row[0], by_row[1], np.empty(_BYTE, np.uint8), np.empty(2 * _BYTE, np.int64), np.empty(_BYTE)
+        )
+        own = np.repeat(start, size).reshape(-1, size)
+        arrays = trees.nodes, trees.subsets, trees.values, trees.node_starts, trees.subset_starts
+        _sweep(*arrays, slots, place_of_feature, binned, scratch, own)
+        totals[rows] = own.T
+
+    run_all(sweep, blocks(len(values), _ROWS_A_BLOCK), n_threads)
+    return totals
+
+
+@kernel
+def _sweep(
+    nodes: Records,
+    all_subsets: Words,
+    values: Floats,
+    node_starts: Integers,
+    subset_starts: Integers,
+    slots: Records,
+    place_of_feature: Integers,
+    binned: Binned,
+    scratch: _Scratch,
+    totals: Floats,
+) -> None:
+    leaf_of_row, looked_up, goes_right, leaf_of_node, leaf_values = scratch
+    for tree in range(len(node_starts) - 1):
+        for row in range(len(leaf_of_row)):
+            leaf_of_row[row] = 0
+        leaf_of_node[0], n_leaves = 0, 1
+        for position in range(node_starts[tree], node_starts[tree + 1]):
+            node, leaf = nodes[position], leaf_of_node[position - node_starts[tree]]
+            if node["kind"] == LEAF:
+                leaf_values[leaf] = values[position, 0]
+                continue
+            place = place_of_feature[node["feature"]]
+            bins, shift = binned.columns[place], int(node["subset"] == ONLY_MISSING)
+            limit = slot_of(slots, node)["last_left_bin"] - shift  # the missing bin wraps round to the top
+            if node["kind"] != THRESHOLD:
+                for code in range(binned.starts[place + 1] - binned.starts[place]):
+                    goes_right[code] = in_bitset(all_subsets, subset_starts[tree] + node["subset"], code)
+                for row in range(len(bins)):
+                    looked_up[row] = goes_right[bins[row]]
+                bins, shift, limit = looked_up, 0, 0
+            _move_right(leaf_of_row, bins, np.uint8(shift), np.uint8(limit), np.uint8(leaf), np.uint8(n_leaves))
+            leaf_of_node[node["child"]], leaf_of_node[node["child"] + 1] = leaf, n_leaves
+            n_leaves += 1
+        own = totals[tree % len(totals)]
+        for row in range(len(own)):
+            own[row] += leaf_values[leaf_of_row[row]]
+
+
+@inline
+def _move_right(leaf_of_row: Bytes, bins: Bytes, shift: Any, limit: Any, old: Any, new: Any) -> None:
+    for row in range(len(bins)):
+        moves = (leaf_of_row[row] == old) & (np.uint8(bins[row] - shift) > limit)
+        # The new number is the highest so far. A conditional store of bytes wouldn't vectorise.
+        leaf_of_row[row] = max(leaf_of_row[row], new if moves else np.uint8(0))

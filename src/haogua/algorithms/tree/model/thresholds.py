@@ -1,0 +1,91 @@
+"""Number the thresholds that fitted trees use, so that many rows can be binned once and then compared as integers."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from haogua.algorithms.arrays import Integers, Records
+from haogua.algorithms.runtime.intrinsics import bits_of_float
+from haogua.algorithms.runtime.jit import inline, kernel, unsigned
+from haogua.algorithms.runtime.threads import map_in_order, threads_worth
+from haogua.algorithms.tree.binning import MOST_BINS, Binned
+from haogua.algorithms.tree.model.flat import BITSET, LEAF, NODE, THRESHOLD, Trees
+
+_SLOT = np.dtype([("threshold", "f8"), ("feature", "i4"), ("last_left_bin", "i4")], align=True)
+_EMPTY = -2
+_THRESHOLDS_A_FEATURE = 256
+_SLOTS_A_THRESHOLD = 4
+_MIXER = np.uint64(0x9E3779B97F4A7C15)
+
+
+class Thresholds(NamedTuple):
+    slots: Records
+    """A hash table, with a slot for each distinct test."""
+    features: Integers
+    """Those that the trees use."""
+    bins: Binned
+    """Of those features, without rows."""
+
+
+def number_thresholds(trees: Trees, level_counts: Integers, n_threads: int) -> Thresholds | None:
+    """None for trees that weren't grown on bins, or whose nodes are of other kinds than thresholds and bitsets."""
+    if not LEAF < trees.highest_kind <= BITSET:
+        return None
+    most = min(len(trees.nodes), _THRESHOLDS_A_FEATURE * len(level_counts) + 1)
+
+    def distinct_tests(nodes: Records) -> tuple[Records, Records | None]:
+        slots = np.zeros(1 << (_SLOTS_A_THRESHOLD * most).bit_length(), _SLOT)
+        slots["feature"] = _EMPTY
+        firsts = np.empty(most, np.int64)
+        count = _collect(nodes, slots, firsts)
+        return slots, nodes[firsts[:count]] if count else None
+
+    shares = np.array_split(trees.nodes, threads_worth(len(trees.nodes), n_threads))
+    found = [tests for _, tests in map_in_order(distinct_tests, shares, len(shares)) if tests is not None]
+    if len(found) < len(shares):
+        return None
+    slots, tests = distinct_tests(np.concatenate(found, dtype=NODE))
+    if tests is None:
+        return None
+    taken = np.flatnonzero(slots["feature"] >= 0)
+    taken = taken[np.argsort(slots["feature"][taken], kind="stable")]
+    features, firsts = np.unique(slots["feature"][taken].astype(np.int64), return_index=True)
+    edges = []
+    for n_levels, own in zip(level_counts[features], np.split(taken, firsts[1:]), strict=True):
+        thresholds = slots["threshold"][own]
+        edges.append(np.full(n_levels + 1, np.inf) if n_levels else np.union1d(thresholds, [-np.inf, np.inf]))
+        slots["last_left_bin"][own] = np.searchsorted(edges[-1], thresholds)
+    sizes = [len(own) for own in edges]
+    if max(sizes) > MOST_BINS:
+        return None
+    columns = np.empty((len(edges), 0), np.uint8 if max(sizes) <= 256 else np.uint16)
+    starts = np.cumsum([0, *sizes], dtype=np.int64)
+    return Thresholds(slots, features, Binned(columns, starts, np.concatenate(edges), level_counts[features] > 0))
+
+
+@inline
+def slot_of(slots: Records, node: Any) -> Any:
+    """The slot of a node's test, or the empty one where it belongs. Leaves have a slot too, which spares a branch."""
+    mixed = (np.uint64(bits_of_float(node["threshold"])) + np.uint64(node["feature"]) * _MIXER) * _MIXER
+    place = np.int64(((mixed ^ (mixed >> np.uint64(32))) * _MIXER) >> np.uint64(32))
+    while True:
+        slot = slots[unsigned(place & (len(slots) - 1))]
+        is_same = (slot["feature"] == node["feature"]) & (slot["threshold"] == node["threshold"])
+        if is_same | (slot["feature"] == _EMPTY):
+            return slot
+        place += 1
+
+
+@kernel
+def _collect(nodes: Records, slots: Records, firsts: Integers) -> int:
+    """Give each distinct test a slot, and list the first node that makes it. Return how many, or 0 to give up."""
+    count = 0
+    for position in range(len(nodes)):
+        node = nodes[position]
+        slot = slot_of(slots, node)
+        if slot["feature"] == _EMPTY:
+            if count == len(firsts) or (node["kind"] == THRESHOLD and not node["threshold"] < np.inf):
+                return 0
+            slot["feature"], slot["threshold"], firsts[count] = node["feature"], node["threshold"], position
+            count += 1
+    return count

@@ -1,1 +1,0 @@
-"""The tree engine: bins, split search, growers, flat trees and prediction."""

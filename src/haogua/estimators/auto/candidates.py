@@ -1,0 +1,110 @@
+"""The models that `AutoClassifier` and `AutoRegressor` compare, their settings, and the tables that they don't suit."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from haogua.estimators.base.training import Training
+from haogua.estimators.catalogue import MODELS, estimator_class
+from haogua.validation.search_results import Unsuited
+
+# From the simplest to the most complex, under the names of `--model`.
+CLASSIFIERS = ("logistic", "naive-bayes", "cart", "knn", "forest", "boosting", "svm", "mlp")
+REGRESSORS = ("ridge", "cart", "knn", "forest", "hurdle", "boosting", "svm", "mlp")
+
+_NEED_INDICATORS = ("logistic", "ridge", "knn", "svm", "mlp")
+_FEW_INDICATORS = 300
+_MOST_INDICATOR_CELLS = 10_000_000
+_MOST_KNN_ROWS = 50_000
+_MOST_SVM_ROWS = 10_000
+_MOST_SVM_CLASSES = 50
+_FEWEST_ROWS_TO_PRUNE = 30
+_OFTEN_ZERO = 0.1
+
+
+@dataclass(frozen=True)
+class Candidate:
+    name: str
+    estimator: Any
+    variant: str = ""
+    unsuited: Unsuited | None = None
+    settled: Callable[[Any], dict[str, Any]] | None = None
+    """For one that tunes itself: the settings that a fit chose, which spare the later folds that work."""
+
+
+def candidates_for(training: Training, wanted: Any, metric: str) -> list[Candidate]:
+    """Those of the families that suit the table, or else all that the user listed, by name or as (name, estimator)."""
+    if wanted is None:
+        names = CLASSIFIERS if training.target.labels else REGRESSORS
+        wanted_names = [name for name in names if name != "hurdle" or _is_often_zero(training)]
+        return [each for name in wanted_names for each in _family(name, training, metric, _unsuited(name, training))]
+    return [
+        each
+        for item in wanted
+        for each in (_family(item, training, metric, None) if isinstance(item, str) else [Candidate(*item)])
+    ]
+
+
+def _is_often_zero(training: Training) -> bool:
+    return bool(_OFTEN_ZERO <= (training.y == 0).mean() < 1)
+
+
+def _unsuited(name: str, training: Training) -> Unsuited | None:
+    """By the table's shape and never by the clock, so that the comparison repeats."""
+    n_rows, n_classes = len(training.y), len(training.target.labels)
+    indicators = int(training.table.schema.level_counts.sum())
+    if name in _NEED_INDICATORS and indicators > _FEW_INDICATORS and n_rows * indicators > _MOST_INDICATOR_CELLS:
+        return "too_many_levels"
+    if name == "svm" and n_classes > _MOST_SVM_CLASSES:
+        return "too_many_classes"
+    # The time of a machine grows with the square of its rows, and among many classes each machine has few.
+    if name == "svm" and n_rows * math.sqrt(2 / max(n_classes, 2)) > _MOST_SVM_ROWS:
+        return "too_many_rows"
+    return "too_many_rows" if name == "knn" and n_rows > _MOST_KNN_ROWS else None
+
+
+def _family(name: str, training: Training, metric: str, unsuited: Unsuited | None) -> list[Candidate]:
+    model = estimator_class(MODELS[name]["classify" if training.target.labels else "regress"])
+    if name == "logistic":
+        strengths = (1.0,) if unsuited else (0.1, 1.0, 30.0)
+        return [Candidate(name, model(C, scale=True, tol=1e-4), f"C = {C:g}", unsuited) for C in strengths]
+    parameters = _parameters(name, len(training.y), bool(training.target.labels), metric)
+    return [Candidate(name, model(**parameters), "", unsuited, _SETTLED.get(name))]
+
+
+def _parameters(name: str, n_rows: int, classify: bool, metric: str) -> dict[str, Any]:
+    """Those that differ from the estimator's defaults."""
+    # Small leaves would give probabilities of 0 and 1. Among a few rows, pruning by folds would cut at random.
+    pruning = {"pruning": "cost_complexity", "n_folds": 3} if n_rows >= _FEWEST_ROWS_TO_PRUNE else {}
+    tree = {"min_samples_leaf": max(1, int(math.sqrt(n_rows) / 3)), **pruning}
+    network = {
+        "hidden_layer_sizes": (128,),
+        "alpha": 0.01,
+        "dropout": 0.1,
+        "learning_rate_init": 0.003,
+        "batch_size": min(200, max(32, n_rows // 16)),
+        "max_iter": 100,
+        "early_stopping": True,
+        "validation_fraction": 0.15,
+        "n_iter_no_change": 8,
+    }
+    by_name: dict[str, dict[str, Any]] = {
+        "ridge": {"alpha": "cv", "scale": True},
+        "cart": tree,
+        "knn": {"n_neighbors": "cv", "scale": True},
+        "boosting": {"loss": "absolute_error"} if metric == "mae" else {},
+        "svm": {"C": 3.0, "scale": True} | ({"probability": True} if classify else {}),
+        "mlp": network,
+    }
+    return by_name.get(name, {})
+
+
+def _settled_boosting(model: Any) -> dict[str, Any]:
+    settings = model.learned_.state.settings
+    names = ("learning_rate", "max_leaf_nodes", "subsample", "max_features", "l2_regularization")
+    sizes = {"n_estimators": model.n_estimators_, "min_samples_leaf": int(settings.min_samples_leaf)}
+    return {name: getattr(settings, name) for name in names} | sizes
+
+
+_SETTLED = {"boosting": _settled_boosting, "knn": lambda model: {"n_neighbors": model.n_neighbors_}}

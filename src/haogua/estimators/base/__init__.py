@@ -1,0 +1,1 @@
+"""Base classes and input handling that all families share."""

@@ -1,0 +1,74 @@
+"""What every model made of flat trees can say about a row."""
+
+from abc import abstractmethod
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from haogua.algorithms.arrays import Floats
+from haogua.algorithms.tree.model.flat import Trees
+from haogua.algorithms.tree.model.prediction import sum_trees
+from haogua.algorithms.tree.model.shapley import shapley_values
+from haogua.display.blocks import Block
+from haogua.estimators.base.estimator import State, Supervised
+from haogua.estimators.base.lazy import lazy_on_dask
+from haogua.estimators.base.parameters import threads_of
+from haogua.explain.base.contributions import Scale, contribution_blocks
+from haogua.tables.encoding import Encoded
+
+
+class TreeSum(NamedTuple):
+    """A model's raw prediction, as `start + (sum of the trees) / divisor`."""
+
+    trees: Trees
+    start: Floats
+    divisor: float
+    scale: Scale
+
+
+def contributions_of(model: TreeSum, table: Encoded, n_threads: int) -> Floats:
+    """Rows by columns by scores, with one more column for the answer when none is known."""
+    (trees, start, divisor, _), schema = model, table.schema
+    columns = np.array([feature.source for feature in schema.features], np.int64)
+    values = shapley_values(trees, table.values, schema.level_counts > 0, columns, len(start), n_threads)
+    values /= divisor
+    values[:, -1] += start
+    return values
+
+
+class TreeModel(Supervised[State]):
+    _keeps_integers_apart = True
+    _date_style = "calendar"
+
+    @abstractmethod
+    def _tree_sum(self) -> TreeSum: ...
+
+    @lazy_on_dask
+    def contributions(self, X: Any) -> Floats:
+        """Each column's exact Shapley value for each row (TreeSHAP), and last the answer when no column is known.
+
+        Along axis 1 they add up to the raw prediction: `decision_function` where the model has one, and otherwise
+        `predict_proba` or `predict` (its logarithm under the Poisson loss). The shape is (rows, columns + 1), with a
+        third axis for the classes where the raw prediction has one.
+        """
+        values = self._contributions(self._encode(X))
+        return values[:, :, 0] if values.shape[2] == 1 else values
+
+    def _raw_predictions(self, table: Encoded) -> Floats:
+        trees, start, divisor, _ = self._tree_sum()
+        values = table.values
+        n_threads = self._threads() if len(values) > 1 else 1  # counting the cores would take as long as the walk
+        totals = sum_trees(
+            trees, values, table.schema.level_counts, start if divisor == 1 else start * divisor, n_threads
+        )
+        return totals if divisor == 1 else totals / divisor
+
+    def _contributions(self, table: Encoded) -> Floats:
+        return contributions_of(self._tree_sum(), table, self._threads())
+
+    def _contribution_blocks(self, row: Encoded) -> list[Block]:
+        values, raw = self._contributions(row)[0], self._raw_predictions(row)[0]
+        return contribution_blocks(values, raw, row, self._target, self._tree_sum().scale)
+
+    def _threads(self) -> int:
+        return threads_of(getattr(self, "n_jobs", None))

@@ -1,0 +1,126 @@
+"""Distances by name: between two rows, and for the estimators that take a `metric`."""
+
+import math
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from haogua.algorithms.arrays import Floats, Matrix
+from haogua.algorithms.data.design import learn_design
+from haogua.algorithms.neighbors.search import Index
+from haogua.algorithms.neighbors.space import Space, covariance_of, range_design, square_root
+from haogua.errors import InputError
+from haogua.estimators.base.parameters import NONE, Allowed, one_of, real
+from haogua.estimators.base.points import each_column_once, points_of, refuse_vast_numbers
+from haogua.phrases import Phrase
+from haogua.tables.encoding import Encoded, encode, encode_to_fit
+from haogua.tables.frames import as_frame, as_one_row, source_of
+
+ORDERS = {"euclidean": 2.0, "l2": 2.0, "manhattan": 1.0, "cityblock": 1.0, "l1": 1.0, "chebyshev": math.inf}
+MOST_CORRELATED_COLUMNS = 2000
+
+METRIC_PARAMETERS = {
+    "metric": one_of(*ORDERS, "minkowski", "cosine", "mahalanobis", "gower"),
+    "p": real("[1, inf]"),
+    "metric_params": NONE
+    | Allowed(
+        lambda value: isinstance(value, Mapping) and list(value) in (["V"], ["VI"]), Phrase("neighbors.metric_params")
+    ),
+}
+
+
+def distance(
+    a: Any, b: Any, metric: str = "minkowski", p: float = 2, *, among: Any = None, metric_params: Any = None
+) -> float:
+    """The distance between two rows: lists, dicts, pandas Series or frames of one row.
+
+    Parameters
+    ----------
+    metric, p, metric_params
+        As for `KNeighborsClassifier`.
+    among : table or None
+        The table that the rows belong to. It gives Gower's distance its ranges, and Mahalanobis's its covariance.
+    """
+    check_arguments("distance", METRIC_PARAMETERS, metric=metric, p=p, metric_params=metric_params)
+    rows = [as_frame(as_one_row(row)) for row in (a, b)]
+    if any(row.height != 1 for row in rows) or set(rows[0].columns) != set(rows[1].columns):
+        raise InputError("neighbors.unlike_rows")
+    reference = encode_to_fit(source_of(pl.concat(rows, how="diagonal_relaxed") if among is None else among))
+    reference = reference.with_date_style("circles")
+    needs_ranges = metric == "gower" and any(
+        column.kind not in ("category", "boolean", "empty") for column in reference.schema.columns
+    )
+    if among is None and (needs_ranges or (metric == "mahalanobis" and not metric_params)):
+        raise InputError("neighbors.needs_table", metric=metric)
+    if among is None:  # two rows can't show that a category has no other level, so a blank in one is just missing
+        reference = Encoded(reference.schema, np.where(reference.schema.level_counts == 1, 0.0, reference.values))
+    space = learn_space(reference, np.ones(len(reference.values)), metric, p, metric_params, scale=False)
+    encoded = [encode(reference.schema, source_of(as_one_row(row)), "distance") for row in (a, b)]
+    first, second = (space.place(measurable(row, space)) for row in encoded)
+    return float(space.named_distances(Index(first, space.metric, "brute").nearest(second, 1).distances)[0, 0])
+
+
+def check_arguments(owner: str, allowed: Mapping[str, Allowed], **arguments: Any) -> None:
+    for name, value in arguments.items():
+        if not allowed[name].accepts(value):
+            wanted = allowed[name].description
+            raise InputError("parameter.invalid", name=name, model=owner, allowed=wanted, value=repr(value))
+
+
+def depends_on_units(metric: str) -> bool:
+    return metric not in ("gower", "mahalanobis")
+
+
+def learn_space(table: Encoded, weights: Floats, metric: str, p: float, metric_params: Any, *, scale: bool) -> Space:
+    if metric_params and metric != "mahalanobis":
+        raise InputError("neighbors.matrix_without_mahalanobis")
+    if metric == "gower":
+        refuse_vast_numbers(table.values, table, np.arange(table.values.shape[1]))
+        return Space(
+            "gower", 1.0, each_column_once(range_design(table.values, table.schema.level_counts), table.schema, 1)
+        )
+    # By the table's own covariance the distance is the same in any units, and in standard ones nothing overflows.
+    scale = scale or (metric == "mahalanobis" and not metric_params)
+    design = learn_design(table.values, table.schema.level_counts, weights, scale=scale)
+    design = each_column_once(design, table.schema) if scale else design
+    matrix = points_of(table, design)
+    if metric == "cosine":
+        return Space("cosine", 2.0, design)
+    if metric != "mahalanobis":
+        return Space("minkowski", ORDERS.get(metric, float(p)), design)
+    refuse_too_many_to_correlate(len(design))
+    if not metric_params:
+        return Space("mahalanobis", 2.0, design, square_root(covariance_of(matrix, weights), of_inverse=True))
+    ((name, given),) = metric_params.items()
+    return Space("mahalanobis", 2.0, design, square_root(_as_metric(given, len(design)), of_inverse=name == "V"))
+
+
+def measurable(table: Encoded, space: Space) -> Matrix:
+    """The table's values, unless one is so far out that its squared distances would overflow."""
+    if space.family != "gower":
+        ends = [end.reduce(table.values, axis=0, initial=np.nan) for end in (np.fmin, np.fmax)]
+        with np.errstate(over="ignore"):
+            points_of(Encoded(table.schema, np.array(ends)), space.design)
+    return table.values
+
+
+def refuse_too_many_to_correlate(n_columns: int) -> None:
+    if n_columns > MOST_CORRELATED_COLUMNS:
+        raise InputError("neighbors.too_wide", count=n_columns, most=MOST_CORRELATED_COLUMNS)
+
+
+def _as_metric(given: Any, size: int) -> Floats:
+    try:
+        matrix = np.array(given, np.float64)
+    except (TypeError, ValueError):
+        raise InputError("neighbors.bad_matrix", size=size) from None
+    if matrix.shape != (size, size) or not np.isfinite(matrix).all():
+        raise InputError("neighbors.bad_matrix", size=size)
+    # Only a symmetric matrix with no negative direction is the square of its root.
+    root, units = square_root(matrix, of_inverse=False), np.sqrt(np.abs(matrix.diagonal()))
+    units[units == 0] = 1.0
+    if (np.abs(root @ root.T - matrix) > 1e-6 * np.outer(units, units)).any():
+        raise InputError("neighbors.bad_matrix", size=size)
+    return matrix

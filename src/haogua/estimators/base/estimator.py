@@ -1,0 +1,528 @@
+"""What every estimator does with its input and with what it learns. Only this file encodes tables.
+
+A family subclasses `Classifier` or `Regressor`, names the record that it learns, and fills in a few hooks.
+"""
+
+import copy
+import inspect
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass, fields, replace
+from typing import Any, ClassVar, Generic, Self, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin, TransformerMixin
+from sklearn.exceptions import DataConversionWarning
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted
+
+from haogua.algorithms.arrays import Floats, require
+from haogua.display.working import Working
+from haogua.distributed.extra import is_collection, require_extra
+from haogua.distributed.sharding import Asked, Sharded, is_in_parts, sharded
+from haogua.errors import HaoguaWarning, InputError, warn
+from haogua.estimators.base.groups import encode_groups, encode_times
+from haogua.estimators.base.lazy import lazy_on_dask, lazy_transform_on_dask
+from haogua.estimators.base.parameters import SHARED, Allowed
+from haogua.estimators.base.summaries import keeps_summary, sharded_summary_for, summary_for, warn_of_mismatches
+from haogua.estimators.base.training import RowMetadata, Training, Unlabelled
+from haogua.estimators.base.units import column_spreads, warn_of_units
+from haogua.estimators.catalogue import CATALOGUE, class_of_kind
+from haogua.phrases import Phrase
+from haogua.tables.alignment import refuse_other_orders
+from haogua.tables.date_features import DateStyle
+from haogua.tables.encoding import Encoded, encode, encode_to_fit, positions_in
+from haogua.tables.frames import as_column, as_one_row, source_of
+from haogua.tables.levels import match_levels
+from haogua.tables.matched import Matched
+from haogua.tables.schema import Schema
+from haogua.tables.summary.record import AnswerKind, Summary
+from haogua.tables.target import (
+    Target,
+    as_row_counts,
+    class_weights,
+    encode_classes,
+    encode_like,
+    encode_numbers,
+    row_weights,
+)
+
+State = TypeVar("State")
+
+
+@dataclass(frozen=True)
+class Learned(Generic[State]):
+    """All that a model learned. A model file is its parameters and this."""
+
+    schema: Schema
+    target: Target | None
+    state: State
+    summary: Summary | None = None
+    """None for a member of an ensemble, and for a model of format 1."""
+
+
+@dataclass(frozen=True)
+class HoldsModel:
+    """A part of a fitted record that holds another estimator, as an ensemble's member does."""
+
+    model: BaseEstimator
+
+
+class Estimator(BaseEstimator, Generic[State], ABC):  # type: ignore[misc]
+    state_type: ClassVar[type]
+    """The record that `_learn` returns."""
+    _allowed: ClassVar[dict[str, Allowed]] = {}
+    _needs: ClassVar[dict[str, tuple[str, Allowed]]] = {}
+    """For a parameter that has no effect at another's default: that other, and what it must be."""
+    _keeps_integers_apart: ClassVar[bool] = False
+    """Whether integers beyond 2^53 are shifted so that they stay distinct, which suits models that only compare."""
+    _date_style: ClassVar[DateStyle] = "circles"
+    """An ensemble takes "calendar", as trees do, and each of its members derives its own features from that."""
+    _answers_own_rows: ClassVar[bool] = True
+    """Whether the summary has its answers for some training rows. If not, it gives `_held_out_answers`."""
+
+    learned_: Learned[State]
+
+    @abstractmethod
+    def explain(self) -> Working:
+        """Show how the model was fitted."""
+
+    @abstractmethod
+    def _check_state(self, learned: Learned[State]) -> None:
+        """Raise ValueError unless the record, which came from a file, is safe to use."""
+
+    def restore(self, learned: Learned[State]) -> Self:
+        """Take on what was learned elsewhere, after checking it."""
+        self._check_values()
+        learned.schema.check()
+        if learned.target and learned.target.positive is not None:
+            require(len(learned.target.labels) == 2 and learned.target.positive in (0, 1), "positive class")
+        self._check_state(learned)
+        if learned.summary is not None:
+            learned.summary.check(learned.schema, count_classes(learned))
+        self.learned_ = learned
+        return self
+
+    @property
+    def schema_(self) -> Schema:
+        return self._learned.schema
+
+    @property
+    def n_features_in_(self) -> int:
+        return len(self.schema_.columns)
+
+    @property
+    def feature_names_in_(self) -> NDArray[np.object_]:
+        if not self.schema_.named:
+            raise AttributeError("feature_names_in_")
+        return np.array(self.schema_.names, object)
+
+    @property
+    def _learned(self) -> Learned[State]:
+        if not self.__sklearn_is_fitted__():
+            check_is_fitted(self)
+        return self.learned_
+
+    def _store_parameters(self, arguments: dict[str, Any]) -> None:
+        """Keep each argument of `__init__`, given as its `locals()`, under its own name, as scikit-learn requires."""
+        self.__dict__.update((name, value) for name, value in arguments.items() if name != "self")
+
+    def _counts_rows(self) -> bool:
+        """Whether it compares weights with counts of rows, such as a leaf's size, and so needs `as_row_counts`."""
+        return True
+
+    def _depends_on_units(self) -> bool:
+        return not getattr(self, "scale", True)
+
+    def _default(self, name: str) -> Any:
+        return inspect.signature(type(self).__init__).parameters[name].default
+
+    def _is_default(self, name: str) -> bool:
+        value, default = getattr(self, name), self._default(name)
+        return value is None if default is None else np.array_equal(value, default)
+
+    def _check_parameters(self) -> None:
+        self._check_values()
+        given = self.get_params(deep=False) if self._needs else {}
+        for name, (other, needed) in self._needs.items():
+            if {name, other} <= given.keys() and not self._is_default(name) and self._is_default(other):
+                fields = {"other": other, "default": repr(getattr(self, other)), "needed": needed.description}
+                # Not an error, since a search over the other parameter has to give this one to every fit.
+                warn(HaoguaWarning("parameter.without_effect", name=name, model=type(self).__name__, **fields), 5)
+
+    def _check_values(self) -> None:
+        for name, value in self.get_params(deep=False).items():
+            allowed = self._allowed.get(name) or SHARED.get(name)
+            if allowed and not allowed.accepts(value):
+                model = type(self).__name__
+                raise InputError(
+                    "parameter.invalid", name=name, model=model, allowed=allowed.description, value=repr(value)
+                )
+
+    def _encode_to_fit(self, X: Any) -> Encoded:
+        self._check_parameters()
+        self._refuse_parts(X)
+        if isinstance(X, Encoded):
+            return X
+        categorical = getattr(self, "categorical", None)
+        return encode_to_fit(source_of(X), categorical, keep_integers_apart=self._keeps_integers_apart)
+
+    def _with_weight(self, table: Encoded, metadata: RowMetadata) -> Unlabelled:
+        if not (kept := metadata.weights > 0).any():
+            raise InputError("table.zero_weights")
+        if self._counts_rows():
+            metadata = metadata.with_weights(as_row_counts(metadata.weights))
+        if not kept.all():
+            table, metadata = table.take(kept), metadata.take(kept)
+        table = table.with_date_style(self._date_style)
+        if self._depends_on_units():
+            warn_of_units(type(self).__name__, table.schema, column_spreads(table.schema, table.values))
+        return Unlabelled(table, metadata, kept)
+
+    def _refuse_parts(self, X: Any) -> None:
+        if is_in_parts(X) and isinstance(self, Distributable):
+            raise InputError("distributed.would_collect")
+        if is_in_parts(X):
+            able = sorted(cls.__name__ for cls in map(class_of_kind, CATALOGUE) if issubclass(cls, Distributable))
+            raise InputError("distributed.cannot_fit", model=type(self).__name__, models=able)
+
+    def _encode(self, X: Any) -> Encoded:
+        if isinstance(X, Encoded):
+            return X.like(self.schema_)
+        if is_collection(X):
+            raise InputError("distributed.would_collect")
+        schema, source, name = self.schema_, source_of(X), type(self).__name__
+        table = encode(schema, source, name)
+        if source.n_rows > 1:
+            warn_of_mismatches(self, Matched(schema, source, positions_in(source, schema, name)), table)
+        return table
+
+    def _encode_row(self, row: Any) -> Encoded:
+        """The one row that `explain_prediction` is asked about: a frame, a dict, a pandas Series or a list."""
+        table = self._encode(row if isinstance(row, Encoded) else as_one_row(row))
+        if table.n_rows != 1:
+            raise InputError("table.one_row", rows=table.n_rows)
+        return table
+
+    def _input_names(self, input_features: Any) -> list[str]:
+        """The names for `get_feature_names_out` to start from, by scikit-learn's rules."""
+        names = self.schema_.names
+        given = names if input_features is None else [str(name) for name in input_features]
+        if len(given) != len(names) or (self.schema_.named and given != names):
+            raise InputError("table.other_input_names", columns=names)
+        return given
+
+    def _keep(self, learned: Learned[State]) -> Self:
+        self.__dict__.pop("reading_", None)  # how an earlier file was read says nothing about this table
+        self.learned_ = learned
+        return self
+
+    def _summarise(self, X: Any, table: Encoded) -> Self:
+        """The last step of a fit. `X` is the table as it was given."""
+        if keeps_summary(X):
+            self.learned_ = replace(self.learned_, summary=summary_for(self, table))
+        return self
+
+    @property
+    def _answer_kind(self) -> AnswerKind | None:
+        """What `_answer_columns` gives. None for a model that predicts no target."""
+        return None
+
+    def _held_out_answers(self) -> Floats | None:
+        """`_answer_columns` for training rows, as if the model hadn't seen them, where it has those at hand."""
+        answers = getattr(self, "oob_decision_function_", getattr(self, "oob_prediction_", None))
+        return None if answers is None else np.asarray(answers).reshape(len(answers), -1)
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return "learned_" in vars(self)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = tags.input_tags.sparse = True
+        return tags
+
+
+class Distributable(Estimator[State]):
+    """Also fits a Dask collection. It goes beside `Unsupervised`, `Classifier` or `Regressor`."""
+
+    @abstractmethod
+    def _learn_sharded(self, table: Sharded) -> State: ...
+
+    def _fit_sharded(self, X: Any, y: Any, sample_weight: Any) -> Self:
+        self._check_parameters()
+        asked = Asked(
+            type(self).__name__,
+            getattr(self, "categorical", None),
+            getattr(self, "class_weight", None),
+            isinstance(self, Classifier),
+            self._keeps_integers_apart,
+            self._date_style,
+            self._counts_rows(),
+        )
+        with sharded(X, y, sample_weight, asked) as table:
+            if self._depends_on_units():
+                schema = table.schema
+                spreads = table.shards.first(lambda own: column_spreads(schema, own.values))
+                warn_of_units(asked.model_name, schema, spreads)
+            self._keep(Learned(table.schema, table.target, self._learn_sharded(table)))
+            if keeps_summary(X):
+                self.learned_ = replace(self.learned_, summary=sharded_summary_for(self, table))
+        return self
+
+
+class Unsupervised(Estimator[State]):
+    @abstractmethod
+    def _learn(self, rows: Unlabelled) -> State: ...
+
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        """Learn from a table as it is. `y` is ignored, and a `sample_weight` of 2 means the row twice."""
+        if isinstance(self, Distributable) and is_in_parts(X):
+            return self._fit_sharded(X, None, sample_weight)
+        refuse_other_orders(X=X, y=y, sample_weight=sample_weight)
+        return self._fit_encoded(X, self._encode_to_fit(X), sample_weight)
+
+    def _fit_encoded(self, X: Any, table: Encoded, sample_weight: Any) -> Self:
+        rows = self._with_weight(table, RowMetadata(row_weights(sample_weight, table.n_rows)))
+        return self._keep(Learned(rows.table.schema, None, self._learn(rows)))._summarise(X, rows.table)
+
+
+@lazy_transform_on_dask
+class Projection(TransformerMixin, Estimator[State]):  # type: ignore[misc]
+    """Gives each row new coordinates. It goes beside `Unsupervised`, `Supervised` or `Classifier`."""
+
+    @abstractmethod
+    def _coordinates(self, table: Encoded) -> Floats: ...
+
+    @abstractmethod
+    def _count_coordinates(self) -> int: ...
+
+    def transform(self, X: Any) -> Floats:
+        """Each row's coordinates, as an array, or as the frame that `set_output` asks for."""
+        return self._coordinates(self._encode(X))
+
+    def get_feature_names_out(self, input_features: Any = None) -> NDArray[np.object_]:
+        """The class's name in lower case, numbered from 0."""
+        self._input_names(input_features)
+        return np.array(
+            [f"{type(self).__name__.lower()}{number}" for number in range(self._count_coordinates())], object
+        )
+
+
+class Supervised(Estimator[State]):
+    @abstractmethod
+    def _learn(self, training: Training) -> State: ...
+
+    @abstractmethod
+    def _encode_target(self, y: Any, name: str | None) -> tuple[Target, Floats]: ...
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Learn from a table as it is: text categories, dates and missing cells need no preparing.
+
+        A `sample_weight` of 2 means the row twice.
+        """
+        if isinstance(self, Distributable) and is_in_parts(X):
+            if y is None:
+                raise InputError("table.no_target", model=type(self).__name__)
+            return self._fit_sharded(X, y, sample_weight)
+        training = self._training(X, y, sample_weight)
+        return self._keep_for(X, training, self._learn(training))
+
+    def _keep_for(self, X: Any, training: Training, state: State) -> Self:
+        return self._keep(Learned(training.table.schema, training.target, state))._summarise(X, training.table)
+
+    def _training(self, X: Any, y: Any, sample_weight: Any, groups: Any = None, times: Any = None) -> Training:
+        refuse_other_orders(X=X, y=y, sample_weight=sample_weight, groups=groups, times=times)
+        table = self._encode_to_fit(X)
+        target, codes = self._encode_target(*self._target_column(y, table.n_rows))
+        weights = row_weights(sample_weight, len(codes))
+        if target.labels:
+            target = target.with_default_positive(np.bincount(codes.astype(np.intp), weights).astype(np.float64))
+        if (class_weight := getattr(self, "class_weight", None)) is not None:
+            weights *= class_weights(class_weight, target, codes, weights)
+        if not isinstance(X, Encoded):  # an ensemble passes its members codes
+            groups = None if groups is None else encode_groups(groups, table, codes, has_classes=bool(target.labels))
+            times = None if times is None else encode_times(times, table.n_rows)
+        rows = self._with_weight(table, RowMetadata(weights, groups, times))
+        return Training(rows.table, rows.metadata, rows.kept, target, codes if rows.kept.all() else codes[rows.kept])
+
+    def _score_on_dask(self, X: Any, y: Any, sample_weight: Any) -> float:
+        require_extra()
+        from haogua.distributed.scores import score
+
+        return score(self, X, y, sample_weight, has_classes=bool(self._target.labels))
+
+    @property
+    def target_name_(self) -> str | None:
+        return self._target.name
+
+    @property
+    def _target(self) -> Target:
+        target = self._learned.target
+        assert target is not None
+        return target
+
+    def _known_target(self, y: Any, n_rows: int) -> Floats:
+        """Other rows' targets as in training: numbers, or positions among the classes with NaN for an unknown one."""
+        return encode_like(self._target, self._target_column(y, n_rows)[0])
+
+    def _target_column(self, y: Any, n_rows: int) -> tuple[Any, str | None]:
+        if y is None:
+            raise InputError("table.no_target", model=type(self).__name__)
+        column = as_column(y)
+        if column.shape == (n_rows, 1):
+            warn(DataConversionWarning(Phrase("table.column_vector").say()), stacklevel=3)
+            column = column[:, 0]
+        if column.shape != (n_rows,):
+            raise InputError("table.target_shape", rows=n_rows, shape=str(column.shape))
+        name = getattr(y, "name", None)
+        return column, None if name in (None, "") else str(name)
+
+
+class HoldsOutRows(Supervised[State]):
+    """May validate on some of its training rows, or has members that may. It is mixed into a supervised model."""
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, *, groups: Any = None, times: Any = None) -> Self:
+        """Learn from a table as it is. A `sample_weight` of 2 means the row twice.
+
+        Where rows are held out, as to stop early or to choose a penalty, those with one value of `groups` are held out
+        together. By default the groups are found: by a column such as a customer's id, or as duplicates and
+        near-duplicates. With `times`, dates or numbers, the held-out rows are the later ones.
+        """
+        if groups is None and times is None:
+            return super().fit(X, y, sample_weight)
+        if is_in_parts(X):
+            raise InputError("folds.not_on_dask")
+        training = self._training(X, y, sample_weight, groups, times)
+        return self._keep_for(X, training, self._learn(training))
+
+
+class Classifier(ClassifierMixin, Supervised[State]):  # type: ignore[misc]
+    @abstractmethod
+    def _predict_proba(self, table: Encoded) -> Floats: ...
+
+    @property
+    def classes_(self) -> NDArray[Any]:
+        return self._target.classes
+
+    @property
+    def n_classes_(self) -> int:
+        return len(self._target.labels)
+
+    @property
+    def positive_class_(self) -> Any:
+        """Of two classes, the one that explanations speak of, and otherwise None.
+
+        By default it is 1 or True against 0, -1 or False, and among other labels the rarer.
+        """
+        return None if self._target.positive is None else self._target.labels[self._target.positive]
+
+    def set_positive_class(self, label: object) -> Self:
+        """Make the explanations of this fitted model, and of the file that it is saved to, speak of the class `label`.
+
+        Predictions don't change. `coef_`, `decision_function` and `contributions` stay those of `classes_[1]`.
+        """
+        labels = self._target.labels
+        if len(labels) != 2:
+            raise InputError("table.positive_needs_two", count=len(labels))
+        if (positive := match_levels([label], labels)[0]) is None:
+            raise InputError("evaluation.unknown_positive", label=str(label), classes=list(labels))
+
+        def renamed(model: Classifier[Any]) -> Learned[Any]:
+            return replace(model._learned, target=replace(model._target, positive=positive))
+
+        self.learned_ = restated(self, renamed).learned_
+        return self
+
+    @lazy_on_dask
+    def predict(self, X: Any) -> NDArray[Any]:
+        """The most probable class of each row."""
+        return np.asarray(self.classes_[self.predict_proba(X).argmax(axis=1)])
+
+    @lazy_on_dask
+    def predict_proba(self, X: Any) -> Floats:
+        """Each row's probability of each class, in the order of `classes_`."""
+        return self._predict_proba(self._encode(X))
+
+    @lazy_on_dask
+    def predict_log_proba(self, X: Any) -> Floats:
+        """The natural logarithm of `predict_proba`."""
+        with np.errstate(divide="ignore"):
+            return np.log(self.predict_proba(X))
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The share of rows that get their own class."""
+        if is_collection(X):
+            return self._score_on_dask(X, y, sample_weight)
+        refuse_other_orders(X=X, y=y, sample_weight=sample_weight)
+        return float(super().score(X, y, sample_weight))
+
+    def restore(self, learned: Learned[State]) -> Self:
+        labels = learned.target.labels if learned.target else ()
+        require(len(set(labels)) == len(labels) >= 2, "classes")
+        return super().restore(learned)
+
+    def _encode_target(self, y: Any, name: str | None) -> tuple[Target, Floats]:
+        return encode_classes(y, name)
+
+    @property
+    def _answer_kind(self) -> AnswerKind:
+        return "probability" if self.n_classes_ == 2 and hasattr(self, "predict_proba") else "class"
+
+    def _answer_columns(self, X: Any) -> Floats:
+        """For each class, its probability or else whether it is predicted."""
+        if hasattr(self, "predict_proba"):
+            return self.predict_proba(X)
+        return np.asarray(self.predict(X)[:, None] == self.classes_, np.float64)
+
+
+class Regressor(RegressorMixin, Supervised[State]):  # type: ignore[misc]
+    @abstractmethod
+    def _predict(self, table: Encoded) -> Floats: ...
+
+    @lazy_on_dask
+    def predict(self, X: Any) -> Floats:
+        """The predicted number for each row."""
+        return self._predict(self._encode(X))
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """R²: the share of the target's variance that the predictions account for."""
+        if is_collection(X):
+            return self._score_on_dask(X, y, sample_weight)
+        refuse_other_orders(X=X, y=y, sample_weight=sample_weight)
+        return float(super().score(X, y, sample_weight))
+
+    def restore(self, learned: Learned[State]) -> Self:
+        require(learned.target is not None and not learned.target.labels, "target")
+        return super().restore(learned)
+
+    def _encode_target(self, y: Any, name: str | None) -> tuple[Target, Floats]:
+        return encode_numbers(y, name)
+
+    @property
+    def _answer_kind(self) -> AnswerKind:
+        return "number"
+
+    def _answer_columns(self, X: Any) -> Floats:
+        return self.predict(X)[:, None]
+
+
+def count_classes(learned: Learned[Any]) -> int:
+    """0 where the target is a number."""
+    return len(learned.target.labels) if learned.target else 0
+
+
+def restated(model: Any, record_of: Callable[[Any], Learned[Any]]) -> Any:
+    """A copy of a fitted model in which it, and each of its members at any depth, has the record given for it."""
+    if not isinstance(model, Estimator):
+        return model
+
+    def changed(value: Any) -> Any:
+        if isinstance(value, list | tuple) and any(isinstance(item, HoldsModel) for item in value):
+            return type(value)(map(changed, value))
+        return replace(value, model=restated(value.model, record_of)) if isinstance(value, HoldsModel) else value
+
+    learned, other = record_of(model), copy.copy(model)
+    parts = {field.name: changed(getattr(learned.state, field.name)) for field in fields(learned.state)}
+    other.learned_ = replace(learned, state=replace(learned.state, **parts))
+    return other

@@ -1,0 +1,77 @@
+"""The groups and times of an estimator's training rows: those given to `fit`, or else the groups in the table."""
+
+from typing import Any
+
+import numpy as np
+
+from haogua.algorithms.arrays import Floats, Integers
+from haogua.algorithms.data.parts import gather_rows
+from haogua.algorithms.data.splits import Relations
+from haogua.distributed.sharding import Sharded
+from haogua.errors import InputError
+from haogua.tables.cells import as_coded, cells_of
+from haogua.tables.duplicates import first_equal, hash_rows, rows_to_sample
+from haogua.tables.encoding import Encoded
+from haogua.tables.frames import as_column, as_series
+from haogua.tables.groups import Columns, Grouping, find_groups, groups_of, with_duplicates
+from haogua.tables.schema import Schema
+from haogua.tables.times import order_of
+
+
+def encode_groups(groups: Any, table: Encoded, y: Floats, *, has_classes: bool) -> Integers:
+    """The `groups` given to `fit`, as codes. The groups of duplicate rows are merged."""
+    codes, columns = as_coded(_cells(groups, "groups", table.n_rows)).codes, Columns.of_encoded(table)
+    return with_duplicates(groups_of(np.where(codes < 0, np.nan, codes)), columns, columns.sample(y, has_classes))
+
+
+def encode_times(times: Any, n_rows: int) -> Floats:
+    """The `times` given to `fit`, as numbers in the same order."""
+    return order_of(as_series(_cells(times, "times", n_rows), "times"))
+
+
+def relations_of(
+    table: Encoded, y: Floats, groups: Integers | None, times: Floats | None, *, has_classes: bool
+) -> Relations:
+    if groups is None:
+        groups = grouping_of(table, y, has_classes).of_rows(Columns.of_encoded(table))
+    return Relations(_if_any(groups), times)
+
+
+def grouping_of(table: Encoded, y: Floats, has_classes: bool) -> Grouping:
+    columns = Columns.of_encoded(table)
+    return find_groups(columns, columns.sample(y, has_classes))
+
+
+def key_features(grouping: Grouping, schema: Schema) -> list[int]:
+    return [schema.first_positions[column] for column in grouping.key]
+
+
+def grouping_of_shards(table: Sharded) -> Grouping:
+    """What one machine would find, from the same sample of the rows."""
+    n_rows = table.shards.n_rows
+    values, y, _ = gather_rows(table.shards, rows_to_sample(n_rows))
+    columns = Columns.of_encoded(Encoded(table.schema, values))
+    return find_groups(columns, columns.as_sample(y, table.n_classes > 0, n_rows))
+
+
+def groups_of_shards(table: Sharded, grouping: Grouping) -> Integers | None:
+    """It brings a number for each row to this machine."""
+    if not grouping.key:
+        return _if_any(grouping.groups)
+    features = key_features(grouping, table.schema)
+    if len(features) == 1 < len(table.schema.columns):
+        return _if_any(groups_of(np.concatenate(table.shards.map(lambda own: own.values[:, features[0]]).gather())))
+    hashes = table.shards.map(lambda own: hash_rows(own.values[:, feature] for feature in features)).gather()
+    return _if_any(first_equal(np.concatenate(hashes)))
+
+
+def _if_any(groups: Integers | None) -> Integers | None:
+    """None if every row is alone. And if all are one group, since some rows must still be held out."""
+    return groups if groups is not None and 1 < np.count_nonzero(np.bincount(groups)) < len(groups) else None
+
+
+def _cells(values: Any, name: str, n_rows: int) -> Any:
+    column = as_column(values)
+    if column.shape != (n_rows,):
+        raise InputError("auto.one_for_each_row", name=name, rows=n_rows, shape=str(column.shape))
+    return cells_of(column, name)

@@ -1,0 +1,122 @@
+"""A model inside another: a haogua estimator, a Pipeline, or anyone's scikit-learn estimator."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.base import clone, is_classifier, is_regressor
+from sklearn.pipeline import Pipeline
+from sklearn.utils import get_tags
+from sklearn.utils.validation import has_fit_parameter
+
+from haogua.algorithms.arrays import Floats, require
+from haogua.algorithms.data.design import Design, learn_design
+from haogua.errors import InputError
+from haogua.estimators.base.design import matrix_of
+from haogua.estimators.base.estimator import Classifier, Estimator, HoldsModel, Regressor
+from haogua.estimators.base.parameters import Allowed
+from haogua.estimators.base.training import RowMetadata
+from haogua.phrases import Phrase
+from haogua.tables.decoding import decoded
+from haogua.tables.encoding import Encoded
+from haogua.tables.schema import Schema
+from haogua.tables.summary.record import without_summaries
+from haogua.tables.target import Target, as_row_counts
+from haogua.validation.folds import fit_arguments
+
+
+def _is_estimator(value: object) -> bool:
+    return hasattr(value, "__sklearn_tags__") and not isinstance(value, type)
+
+
+A_CLASSIFIER = Allowed(lambda value: _is_estimator(value) and is_classifier(value), Phrase("committee.a_classifier"))
+A_REGRESSOR = Allowed(lambda value: _is_estimator(value) and is_regressor(value), Phrase("committee.a_regressor"))
+
+
+@dataclass(frozen=True)
+class Member(HoldsModel):
+    design: Design | None = None
+    """For another library's estimator, which gets indicators for categories and means for missing cells."""
+
+    def table_for(self, table: Encoded) -> Any:
+        if self.design is not None:
+            return matrix_of(table, self.design)
+        return table if _takes_encoded(self.model) else decoded(table)
+
+    def ask(self, method: str, table: Encoded) -> Any:
+        return getattr(self.model, method)(self.table_for(table))
+
+    def answers(self, table: Encoded, target: Target, *, as_votes: bool = False) -> Floats:
+        """Rows by all of the target's classes, some of which it may never have seen; or one column of numbers."""
+        if not target.labels:
+            return np.asarray(self.ask("predict", table), np.float64).reshape(-1, 1)
+        answers = np.zeros((len(table.values), len(target.labels)))
+        if as_votes or not hasattr(self.model, "predict_proba"):
+            answers[np.arange(len(answers)), self.codes(table, target)] = 1
+        else:
+            answers[:, np.searchsorted(target.classes, self.model.classes_)] = self.ask("predict_proba", table)
+        return answers
+
+    def codes(self, table: Encoded, target: Target) -> NDArray[np.intp]:
+        """The position of each row's predicted class."""
+        predicted = self.ask("predict", table)
+        codes: NDArray[np.intp] = np.argmax([predicted == label for label in target.classes], axis=0)
+        return codes
+
+    def check(self, schema: Schema, target: Target | None) -> None:
+        last = self.model[-1] if isinstance(self.model, Pipeline) else self.model
+        labels = list(target.labels if target else ())
+        require(self.design is None and isinstance(last, Classifier if labels else Regressor), "kind of a member")
+        require(
+            not _takes_encoded(self.model) or self.model.schema_.with_calendar_parts() == schema, "columns of a member"
+        )
+        require(labels == sorted(labels) and (not labels or set(last.classes_.tolist()) <= set(labels)), "classes")
+
+
+def takes_weights(estimator: Any) -> bool:
+    return not isinstance(estimator, Pipeline) and bool(has_fit_parameter(estimator, "sample_weight"))
+
+
+def fit_member(
+    estimator: Any, table: Encoded, target: Target, y: Floats, metadata: RowMetadata, seed: int, n_threads: int
+) -> Member:
+    """Fit a copy of `estimator`, with this seed and this many threads where it has none of its own.
+
+    One that takes no weights gets each row as many times as its weight, which must then be whole.
+    """
+    model, defaults = clone(estimator), {"random_state": seed, "n_jobs": n_threads}
+    is_ours = isinstance(model[-1] if isinstance(model, Pipeline) else model, Estimator)
+    unset = [name for name, value in model.get_params().items() if value is None]
+    lent = {name: defaults[own] for name in unset if (own := name.rpartition("__")[2]) in defaults}
+    lent = {name: value for name, value in lent.items() if is_ours or name.endswith("random_state")}
+    model.set_params(**lent)
+
+    weights = metadata.weights if takes_weights(model) else as_row_counts(metadata.weights)
+    weighing = {} if (weights == 1).all() else {"sample_weight": weights}
+    if weighing and not takes_weights(model):
+        if (weights % 1).any() or weights.mean() > 100:
+            raise InputError("committee.takes_no_weights", model=type(model).__name__)
+        rows, weighing = np.repeat(np.arange(len(y)), weights.astype(np.intp)), {}
+        table, y, metadata, weights = table.take(rows), y[rows], metadata.take(rows), np.ones(len(rows))
+    design = None
+    if not isinstance(model, Estimator | Pipeline) and not _takes_as_it_is(model, table.schema):
+        design = learn_design(table.values, table.schema.level_counts, weights, scale=False)
+    member = Member(model, design)
+    labels = target.classes[y.astype(np.intp)] if target.labels else y
+    groups_and_times = fit_arguments(model, metadata.groups, metadata.times) if is_ours else {}
+    with without_summaries():
+        model.fit(member.table_for(table), labels, **weighing, **groups_and_times)
+    if isinstance(model, Classifier) and target.positive is not None:
+        model.set_positive_class(target.labels[target.positive])
+    model.set_params(**{name: None for name in lent if name.endswith("n_jobs")})
+    return member
+
+
+def _takes_encoded(model: Any) -> bool:
+    """One that names its own categories must see the cells again."""
+    return isinstance(model, Estimator) and getattr(model, "categorical", None) is None
+
+
+def _takes_as_it_is(model: Any, schema: Schema) -> bool:
+    return schema.is_plain and bool(get_tags(model).input_tags.allow_nan)

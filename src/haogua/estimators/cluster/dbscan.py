@@ -1,0 +1,104 @@
+"""Clusters by density."""
+
+from typing import Any, ClassVar
+
+from haogua.algorithms.arrays import Floats, Integers
+from haogua.algorithms.cluster.dbscan import Density, fit_dbscan
+from haogua.algorithms.cluster.fitted import Clustering
+from haogua.algorithms.data.design import Design
+from haogua.display.blocks import Block
+from haogua.display.working import Working
+from haogua.estimators.base.distance import METRIC_PARAMETERS, depends_on_units, learn_space, measurable
+from haogua.estimators.base.estimator import Learned
+from haogua.estimators.base.parameters import AUTO, FLAG, Allowed, real, threads_of, whole
+from haogua.estimators.base.training import Unlabelled
+from haogua.estimators.cluster.base import Clusterer, Found
+from haogua.explain.cluster.dbscan import explain_density, reach_blocks
+from haogua.tables.encoding import Encoded
+
+
+class DBSCAN(Clusterer[Density]):
+    """Finds dense regions of any shape. A row that is in none is noise, with the label -1.
+
+    Clusters are numbered from the largest. A row, old or new, goes with its nearest core row, if that is within reach.
+
+    Parameters
+    ----------
+    eps : float or "auto"
+        The radius. "auto" suggests one from the sorted distances within which each row has `min_samples` rows.
+    min_samples : int
+        A core row has this many rows within the radius, itself included.
+    metric, metric_params, p
+        The distance, as for `KNeighborsClassifier`. "gower" suits a table with categories and missing cells.
+    scale : bool
+        Whether to standardise the number columns first, so that their units don't matter.
+    categorical : names, positions or a mask
+        Number columns to take as categories.
+    n_jobs : int or None
+        Threads. The default is all usable cores. The model doesn't depend on it.
+    """
+
+    state_type = Clustering[Density]
+    _allowed: ClassVar[dict[str, Allowed]] = {
+        **METRIC_PARAMETERS,
+        "eps": AUTO | real("(0, inf)"),
+        "min_samples": whole(1),
+        "scale": FLAG,
+    }
+
+    def __init__(
+        self,
+        eps: float | str = "auto",
+        *,
+        min_samples: int = 5,
+        metric: str = "minkowski",
+        metric_params: Any = None,
+        p: float = 2,
+        scale: bool = False,
+        categorical: Any = None,
+        n_jobs: int | None = None,
+    ) -> None:
+        self._store_parameters(locals())
+
+    @property
+    def eps_(self) -> float:
+        """The radius that was given, or suggested."""
+        return self._method.radius
+
+    @property
+    def core_sample_indices_(self) -> Integers:
+        return self._method.core_rows
+
+    def explain(self) -> Working:
+        """Show the clusters, and the curve from which the radius is suggested."""
+        return explain_density(self._learned.state, self.schema_)
+
+    def _cluster(self, rows: Unlabelled, design: Design, points: Floats) -> Found[Density]:
+        radius = None if self.eps == "auto" else float(self.eps)
+        space = learn_space(rows.table, rows.weights, self.metric, self.p, self.metric_params, scale=bool(self.scale))
+        labels, density = fit_dbscan(
+            space,
+            space.place(rows.table.values),
+            rows.weights,
+            rows.kept,
+            radius,
+            int(self.min_samples),
+            threads_of(self.n_jobs),
+        )
+        return Found(labels, int(labels.max()) + 1, density)
+
+    def _depends_on_units(self) -> bool:
+        return not self.scale and depends_on_units(self.metric)
+
+    def _check_state(self, learned: Learned[Clustering[Density]]) -> None:
+        learned.state.check(learned.schema.level_counts)
+        learned.state.method.check(len(learned.state.sizes), learned.schema.level_counts)
+
+    def _points(self, table: Encoded) -> Floats:
+        return self._method.space.place(measurable(table, self._method.space))
+
+    def _labels(self, table: Encoded) -> Integers:
+        return self._method.labels_of(self._points(table), threads_of(self.n_jobs))
+
+    def _reasons(self, row: Encoded) -> list[Block]:
+        return reach_blocks(self._method, self._points(row))

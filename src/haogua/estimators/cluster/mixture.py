@@ -1,0 +1,221 @@
+"""A mixture of Gaussians."""
+
+from itertools import product
+from typing import Any, ClassVar
+
+import numpy as np
+from scipy.sparse import issparse
+from sklearn.utils import Tags
+
+from haogua.algorithms.arrays import Flags, Floats, Integers
+from haogua.algorithms.cluster import kmeans
+from haogua.algorithms.cluster.covariance_floor import Narrowest, narrowest_for
+from haogua.algorithms.cluster.fitted import Clustering, category_columns
+from haogua.algorithms.cluster.metrics import Choice
+from haogua.algorithms.cluster.mixture import Mixed, Mixture, Settings, fit_mixture
+from haogua.algorithms.data.design import Design
+from haogua.algorithms.data.sampling import draw_seeds
+from haogua.display.blocks import Block
+from haogua.display.working import Working
+from haogua.errors import HaoguaWarning, InputError, warn
+from haogua.estimators.base.estimator import Learned
+from haogua.estimators.base.lazy import lazy_on_dask
+from haogua.estimators.base.parameters import AUTO, FLAG, Allowed, one_of, real, seed_of, threads_of, whole
+from haogua.estimators.base.points import learn_points, refuse_vast_squares
+from haogua.estimators.base.training import Unlabelled
+from haogua.estimators.base.units import column_spreads
+from haogua.estimators.cluster.base import Clusterer, Found, counts_to_try
+from haogua.explain.cluster.mixture import chance_blocks, explain_mixture
+from haogua.tables.encoding import Encoded, encode_to_fit
+from haogua.tables.frames import source_of
+from haogua.tables.schema import Schema
+
+_UNLIKE_SPREADS = 4
+
+
+class GaussianMixture(Clusterer[Mixture]):
+    """Takes the rows as drawn from several Gaussians, and gives each row's chance of coming from each.
+
+    Each component also has its own shares of each category's levels, and of true and false. `means_` and
+    `covariances_` are those of the number columns, after any scaling.
+
+    Parameters
+    ----------
+    n_components : int or "auto"
+        "auto" tries 1 to 10, and keeps the number with the lowest BIC.
+    covariance_type : "full", "tied", "diag" or "spherical"
+        Each component has its own matrix; or all share one; or each has a variance for each column; or one for all.
+    tol : float
+        It stops at a step that changes the mean log-likelihood by less than this.
+    reg_covar : float or "auto"
+        Added to every variance, so that a component can't shrink to a point. "auto" adds a millionth of the column's
+        own, and keeps a component from being much narrower than the step between the column's values.
+    max_iter : int
+        The most steps from one start.
+    n_init : int
+        How many starts k-means makes, of which the likeliest result is kept.
+    scale : bool
+        Whether to standardise the number columns first, so that their units don't matter.
+    categorical : names, positions or a mask
+        Number columns to take as categories.
+    n_jobs : int or None
+        Threads. The default is all usable cores. The model doesn't depend on it.
+    random_state : int, generator or None
+        The seed of the starts.
+    """
+
+    state_type = Clustering[Mixture]
+    _allowed: ClassVar[dict[str, Allowed]] = {
+        "n_components": AUTO | whole(1),
+        "covariance_type": one_of("full", "tied", "diag", "spherical"),
+        "tol": real("[0, inf)"),
+        "reg_covar": AUTO | real("(0, inf)"),
+        "max_iter": whole(1),
+        "n_init": whole(1),
+        "scale": FLAG,
+    }
+
+    def __init__(
+        self,
+        n_components: int | str = 1,
+        *,
+        covariance_type: str = "full",
+        tol: float = 1e-3,
+        reg_covar: float | str = "auto",
+        max_iter: int = 100,
+        n_init: int = 1,
+        scale: bool = False,
+        categorical: Any = None,
+        n_jobs: int | None = None,
+        random_state: Any = None,
+    ) -> None:
+        self._store_parameters(locals())
+
+    @property
+    def weights_(self) -> Floats:
+        return self._method.proportions
+
+    @property
+    def means_(self) -> Floats:
+        return self._method.means
+
+    @property
+    def covariances_(self) -> Floats:
+        """In scikit-learn's shape for each `covariance_type`."""
+        shape, stored = self._method.shape, self._method.covariances
+        return stored[0] if shape == "tied" else stored[:, :1].ravel() if shape == "spherical" else stored
+
+    @property
+    def converged_(self) -> bool:
+        return self._method.converged
+
+    @property
+    def n_iter_(self) -> int:
+        return len(self._method.likelihoods)
+
+    @property
+    def lower_bound_(self) -> float:
+        return float(self._method.likelihoods[-1])
+
+    @lazy_on_dask
+    def predict_proba(self, X: Any) -> Floats:
+        """Each row's chance of coming from each component."""
+        return self._expect(self._encode(X))[1]
+
+    @lazy_on_dask
+    def score_samples(self, X: Any) -> Floats:
+        """Each row's log-likelihood."""
+        return self._expect(self._encode(X))[0]
+
+    def score(self, X: Any, y: Any = None) -> float:
+        """The mean log-likelihood."""
+        return float(self.score_samples(X).mean())
+
+    def bic(self, X: Any) -> float:
+        """The Bayesian information criterion on these rows. Lower is better."""
+        likelihoods = self.score_samples(X)
+        return self._method.bic(float(likelihoods.sum()), len(likelihoods))
+
+    def aic(self, X: Any) -> float:
+        """Akaike's information criterion on these rows. Lower is better."""
+        return 2 * (self._method.n_parameters - float(self.score_samples(X).sum()))
+
+    def explain(self) -> Working:
+        """Show the components, and how the likelihood rose."""
+        return explain_mixture(self._learned.state, self.schema_)
+
+    def _cluster(self, rows: Unlabelled, design: Design, points: Floats) -> Found[Mixture]:
+        mixed, weights, n_threads = _mixed(rows.table, design, points), rows.weights, threads_of(self.n_jobs)
+        counts, categories = counts_to_try(self.n_components, points, fewest=1), category_columns(design)
+        if has_matrices := self.covariance_type in ("full", "tied"):
+            refuse_vast_squares("cluster.vast_covariances", mixed.numbers.shape[1], 3 * sum(counts))
+        level_counts = [int(own.stop - own.start) for own in categories]
+        if self.reg_covar == "auto":
+            narrowest = narrowest_for(mixed.numbers, weights, has_matrices=has_matrices)
+        else:
+            narrowest = Narrowest(np.array([float(self.reg_covar)]), np.ones(1))
+        settings = Settings(
+            self.covariance_type, level_counts, narrowest, float(self.tol), int(self.max_iter), n_threads
+        )
+        seeds, views = draw_seeds(seed_of(self.random_state), int(self.n_init)), [points]
+        # K-means sees only the widest columns, which needn't be those that tell the components apart.
+        spreads = column_spreads(rows.table.schema, rows.table.values)
+        if not self.scale and spreads.max() / _UNLIKE_SPREADS > spreads[spreads > 0].min(initial=np.inf):
+            views.append(learn_points(rows, scale=True)[1])
+
+        def fit_from(k: int, seed: int, view: Floats) -> tuple[float, Mixture]:
+            start = kmeans.fit_kmeans(view, weights, k, kmeans.Settings(3, seed=seed, n_threads=n_threads))[0]
+            mixture = fit_mixture(mixed, weights, np.eye(k)[start], settings)
+            return mixture.bic(float((weights * mixture.expect(mixed, n_threads)[0]).sum()), weights.sum()), mixture
+
+        fits = [min((fit_from(k, *start) for start in product(seeds, views)), key=lambda fit: fit[0]) for k in counts]
+        choice = Choice(np.array(counts), np.array([bic for bic, _ in fits]))
+        best = fits[choice.scores.argmin()][1]
+        if not best.converged:
+            warn(HaoguaWarning("cluster.not_converged", steps=self.max_iter), stacklevel=5)
+        labels = best.expect(mixed, n_threads)[1].argmax(axis=1)
+        return Found(labels, len(best.means), best, choice if len(counts) > 1 else None)
+
+    def _check_state(self, learned: Learned[Clustering[Mixture]]) -> None:
+        state = learned.state
+        state.check(learned.schema.level_counts)
+        is_tick = _ticks(state.design, learned.schema)
+        state.method.check(len(state.sizes), len(state.design) - len(is_tick), is_tick)
+
+    def _expect(self, table: Encoded) -> tuple[Floats, Floats]:
+        mixed = _mixed(table, self._learned.state.design, self._points(table))
+        return self._method.expect(mixed, threads_of(self.n_jobs))
+
+    def _labels(self, table: Encoded) -> Integers:
+        return np.asarray(self._expect(table)[1].argmax(axis=1))
+
+    def _reasons(self, row: Encoded) -> list[Block]:
+        return chance_blocks(self._method, self._expect(row)[1][0])
+
+    def _encode_to_fit(self, X: Any) -> Encoded:
+        if issparse(X):
+            raise InputError("cluster.sparse_mixture")
+        table = super()._encode_to_fit(X)
+        kinds = np.array([column.kind for column in table.schema.columns])
+        if isinstance(X, Encoded) or "boolean" not in kinds:
+            return table
+        # A Gaussian would collapse onto true or onto false.
+        return encode_to_fit(source_of(X), np.isin(kinds, ["boolean", "category"]))
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = False  # as in scikit-learn's own mixture
+        return tags
+
+
+def _mixed(table: Encoded, design: Design, points: Floats) -> Mixed:
+    is_level = design.levels >= 0
+    is_present = ~np.isnan(table.values[:, design.features[is_level]])
+    return Mixed(
+        np.ascontiguousarray(points[:, ~is_level]), points[:, is_level] * is_present, _ticks(design, table.schema)
+    )
+
+
+def _ticks(design: Design, schema: Schema) -> Flags:
+    """For each indicator, whether it is the one level of a column that had blanks."""
+    return np.asarray((schema.level_counts[design.features] == 1) & (design.fills == 0))[design.levels >= 0]

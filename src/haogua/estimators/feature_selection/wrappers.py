@@ -1,0 +1,239 @@
+"""Feature selectors that search among subsets of the columns, and judge each by a model or by its information gain."""
+
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from typing import Any, ClassVar
+
+import numpy as np
+from sklearn.base import is_classifier
+
+from haogua.algorithms.arrays import Flags, Integers
+from haogua.algorithms.feature_selection.fitted import Measure, Search
+from haogua.algorithms.feature_selection.gain import SubsetGain, in_groups
+from haogua.algorithms.feature_selection.search import Costs, Direction, Trials, las_vegas, stepwise
+from haogua.algorithms.runtime.progress import current_callbacks, using_callbacks
+from haogua.display.working import Working
+from haogua.distributed.tasks import spreading
+from haogua.errors import InputError, quietly
+from haogua.estimators.base.estimator import HoldsOutRows
+from haogua.estimators.base.members import A_CLASSIFIER, A_REGRESSOR, fit_member
+from haogua.estimators.base.parameters import NONE, Allowed, count_of, one_of, seed_of, threads_of, whole
+from haogua.estimators.base.splits import CV, makes_own_folds, splits_of
+from haogua.estimators.base.training import Training
+from haogua.estimators.feature_selection.selectors import SELECTOR_PARAMETERS, Selector
+from haogua.estimators.linear.logistic import LogisticRegression
+from haogua.estimators.linear.regression import LinearRegression
+from haogua.explain.feature_selection.selectors import explain_search
+
+
+class _Wrapper(HoldsOutRows[Search], Selector[Search]):
+    state_type = Search
+    _allowed: ClassVar[dict[str, Allowed]] = {
+        **SELECTOR_PARAMETERS,
+        "estimator": NONE | A_CLASSIFIER | A_REGRESSOR,
+        "cv": CV,
+    }
+
+    estimator: Any
+    cv: Any
+
+    def explain(self) -> Working:
+        """Show each subset that was tried, with its score."""
+        return explain_search(self._learned.state, self.schema_)
+
+    def _task(self) -> str:
+        return self.task if self.estimator is None else "classify" if is_classifier(self.estimator) else "regress"
+
+    def _counts_rows(self) -> bool:
+        return self.estimator is None or getattr(self, "criterion", "cv") == "information_gain"
+
+    def _judge(self, training: Training, *, penalised: bool = True) -> Any:
+        if self.estimator is not None:
+            return self.estimator
+        logistic = LogisticRegression(1.0 if penalised else math.inf, scale=True)
+        return logistic if training.target.labels else LinearRegression()
+
+    def _by_folds(
+        self, training: Training, method: Any, search: Callable[[Costs], Trials], seed: int, *, by_probability: bool
+    ) -> Search:
+        training = training.expand_frequency_weights() if makes_own_folds(self.cv) else training
+        judge, splits = self._judge(training), splits_of(self.cv, training, seed)
+        measure: Measure = "squared_error"
+        if training.target.labels:
+            measure = "brier_score" if by_probability and hasattr(judge, "predict_proba") else "error_rate"
+        total = sum(training.weights[held_out].sum() for _, held_out in splits)
+
+        def cost_of(subset: Flags) -> float:
+            part = replace(training, table=training.table.select(np.flatnonzero(subset)))
+            return float(sum(_held_out_loss(judge, part, *split, measure, seed) for split in splits) / total)
+
+        trials = _run(search, cost_of)
+        return Search(method, measure, trials, np.zeros(len(trials.costs)), len(splits), type(judge).__name__)
+
+
+def _run(search: Callable[[Costs], Trials], cost_of: Callable[[Flags], float]) -> Trials:
+    """Each subset is scored once. The inner fits' warnings and progress are the search's doing, and not shown."""
+    known: dict[bytes, float] = {}
+
+    def quiet_cost_of(subset: Flags) -> float:
+        with using_callbacks(replace(current_callbacks(), on_step=lambda done, total: None)):
+            return cost_of(subset)
+
+    def costs_of(subsets: list[Flags]) -> Iterator[float]:
+        fresh = spread({key: subset for subset in subsets if (key := subset.tobytes()) not in known}.values())
+        for subset in subsets:
+            if (key := subset.tobytes()) not in known:
+                known[key] = next(fresh)
+            yield known[key]
+
+    with quietly(), spreading(quiet_cost_of) as spread:
+        return search(costs_of)
+
+
+def _held_out_loss(
+    judge: Any, part: Training, rows: Integers, held_out: Integers, measure: Measure, seed: int
+) -> float:
+    truth, table, target = part.y[held_out], part.table.take(held_out), part.target
+    if target.labels and np.ptp(part.y[rows]) == 0:
+        return float(part.weights[held_out] @ (truth != part.y[rows[0]]))
+    member = fit_member(
+        judge, part.table.take(rows), target, part.y[rows], part.metadata.take(rows), seed, threads_of(None)
+    )
+    answers = member.answers(table, target, as_votes=measure == "error_rate")
+    right = truth[:, None] == np.arange(len(target.labels)) if target.labels else truth[:, None]
+    # Halved, a wrong vote's two squared errors count as one mistake.
+    return float(part.weights[held_out] @ np.square(answers - right).sum(axis=1)) / (2 if target.labels else 1)
+
+
+class LasVegasWrapper(_Wrapper):
+    """Tries random subsets of the columns on fixed folds. A lower error wins, and then fewer columns.
+
+    Parameters
+    ----------
+    estimator : classifier, regressor or None
+        The model whose error rate or mean squared error is measured. The default is logistic or linear regression.
+    patience : int
+        It stops after this many trials in a row without a win.
+    cv : int, splitter, list of splits or None
+        The folds. The default is five folds that respect the rows' groups and times.
+    task : "auto", "classify" or "regress"
+        Used only without an `estimator`. "auto" takes text, and up to ten whole numbers that repeat, for classes.
+    categorical : names, positions or a mask
+        Number columns to take as categories.
+    random_state : int, generator or None
+        The seed of the subsets and the folds, and of an `estimator` that has none.
+    """
+
+    _allowed: ClassVar[dict[str, Allowed]] = {**_Wrapper._allowed, "patience": whole(1)}
+
+    patience: int
+
+    def __init__(
+        self,
+        estimator: Any = None,
+        *,
+        patience: int = 50,
+        cv: Any = None,
+        task: str = "auto",
+        categorical: Any = None,
+        random_state: Any = None,
+    ) -> None:
+        self._store_parameters(locals())
+
+    def _learn(self, training: Training) -> Search:
+        seed, n_columns = seed_of(self.random_state), len(training.table.schema.columns)
+
+        def search(costs_of: Costs) -> Trials:
+            return las_vegas(costs_of, n_columns, self.patience, seed)
+
+        return self._by_folds(training, "las_vegas", search, seed, by_probability=False)
+
+
+class StepwiseSelector(_Wrapper):
+    """Adds or drops one column at a time, always the one that helps most, until none does.
+
+    Parameters
+    ----------
+    estimator : classifier, regressor or None
+        The model to score. The default is logistic or linear regression. The information gain uses none.
+    direction : "forward", "backward" or "both"
+        Add to nothing, drop from everything, or start from nothing and allow either move.
+    criterion : "cv", "information_gain", "aic" or "bic"
+        "cv" is the mean squared error on held-out rows, of the probabilities for a classifier that has them, and
+        otherwise its error rate. AIC and BIC need `LinearRegression`, or `LogisticRegression` with `C=inf`.
+    n_features_to_select : int, float or None
+        Go on to exactly this many columns, or this share. With "both" it is the most.
+    cv, task, categorical, random_state
+        As for `LasVegasWrapper`.
+    """
+
+    _allowed: ClassVar[dict[str, Allowed]] = {
+        **_Wrapper._allowed,
+        "direction": one_of("forward", "backward", "both"),
+        "criterion": one_of("cv", "information_gain", "aic", "bic"),
+    }
+
+    direction: Direction
+    criterion: Any
+    n_features_to_select: float | None
+
+    def __init__(
+        self,
+        estimator: Any = None,
+        *,
+        direction: str = "forward",
+        criterion: str = "cv",
+        n_features_to_select: float | None = None,
+        cv: Any = None,
+        task: str = "auto",
+        categorical: Any = None,
+        random_state: Any = None,
+    ) -> None:
+        self._store_parameters(locals())
+
+    def _learn(self, training: Training) -> Search:
+        seed, in_order = seed_of(self.random_state), np.arange(len(training.table.schema.columns))
+        if self.criterion == "information_gain":
+            return self._by_gain(training, seed)
+        if self.criterion == "cv":
+            return self._by_folds(training, self.direction, self._search(in_order), seed, by_probability=True)
+        judge, rows = self._judge(training, penalised=False), (training.target, training.y, training.metadata)
+
+        def cost_of(subset: Flags) -> float:
+            model = fit_member(
+                judge, training.table.select(np.flatnonzero(subset)), *rows, seed, threads_of(None)
+            ).model
+            if math.isnan(cost := getattr(model, f"{self.criterion}_", math.nan)):
+                raise InputError("selection.no_likelihood", criterion=self.criterion.upper(), model=repr(judge))
+            # A model with a term for every row fits anything, which is no merit.
+            return math.inf if isinstance(model, LinearRegression) and math.isnan(model.residual_sd_) else float(cost)
+
+        trials = _run(self._search(in_order), cost_of)
+        return Search(self.direction, self.criterion, trials, np.zeros(len(trials.costs)), 0, type(judge).__name__)
+
+    def _search(self, ranking: Integers) -> Callable[[Costs], Trials]:
+        size = None if self.n_features_to_select is None else int(count_of(self.n_features_to_select, len(ranking)))
+        return lambda costs_of: stepwise(costs_of, ranking, self.direction, size)
+
+    def _by_gain(self, training: Training, seed: int) -> Search:
+        table, weights, singles = (
+            training.table,
+            training.weights,
+            np.eye(len(training.table.schema.columns), dtype=bool),
+        )
+        columns = [
+            in_groups(cells.astype(float), weights, is_category=bool(column.levels))
+            for cells, column in zip(table.first_features().T, table.schema.columns, strict=True)
+        ]
+        labels = in_groups(training.y, weights, is_category=bool(training.target.labels))
+        gains, by_chance = SubsetGain(columns, labels, weights, seed), {}
+
+        def cost_of(subset: Flags) -> float:
+            gain, by_chance[subset.tobytes()] = gains.of(subset)
+            return round(by_chance[subset.tobytes()] - gain, 12)
+
+        search = self._search(np.argsort([cost_of(single) for single in singles], kind="stable"))
+        trials = search(lambda subsets: map(cost_of, subsets))
+        chances = np.array([by_chance[subset.tobytes()] for subset in trials.subsets])
+        return Search(self.direction, "information_gain", trials, chances, 0, "")

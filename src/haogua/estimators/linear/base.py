@@ -1,0 +1,211 @@
+"""What the linear models share: named coefficients, their tests, and intervals for predictions."""
+
+from abc import abstractmethod
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
+import polars as pl
+
+from haogua.algorithms.arrays import Flags, Floats
+from haogua.algorithms.data.design import VALUE, Design
+from haogua.algorithms.data.distributed_design import pooled_design
+from haogua.algorithms.data.parts import InMemory, Parts, Shard, one_shard, rows_where
+from haogua.algorithms.linear.factor import Factor, factor_of
+from haogua.algorithms.linear.fitted import PenalisedFit
+from haogua.algorithms.linear.inference import Inference, information_criteria
+from haogua.algorithms.linear.terms import features_filled_in, filled_cells, linear_terms, plain_design
+from haogua.algorithms.runtime.blas import one_blas_thread
+from haogua.display.working import Working
+from haogua.distributed.sharding import Sharded
+from haogua.errors import InputError
+from haogua.estimators.base.design import matrix_of
+from haogua.estimators.base.estimator import Learned, Regressor, Supervised
+from haogua.estimators.base.parameters import real, threads_of
+from haogua.explain.base.design import design_names
+from haogua.explain.linear.coefficients import against_references
+from haogua.explain.linear.prediction import explain_sum
+from haogua.tables.encoding import Encoded
+from haogua.tables.schema import Schema
+
+Fit = TypeVar("Fit", bound=Any)
+
+_LARGEST = 1e150
+_LEVEL = real("(0, 1)")
+
+
+def check_level(level: Any) -> None:
+    if not _LEVEL.accepts(level):
+        raise InputError("linear.bad_level", level=repr(level))
+
+
+class Designed(NamedTuple):
+    design: Design
+    rows: Parts[Shard]
+    """In the design's columns."""
+    is_complete: Parts[Flags] | None
+    """None if no cell was filled in."""
+
+    def complete_rows(self) -> Parts[Shard]:
+        """It is `rows` itself if they all are complete, and has no parts if none is."""
+        return self.rows if self.is_complete is None else rows_where(self.rows, self.is_complete)
+
+
+def refuse_huge(sizes: Floats, design: Design, schema: Schema) -> None:
+    """Squares of such numbers overflow."""
+    if not (sound := np.abs(sizes) < _LARGEST).all():
+        raise InputError("linear.too_large", column=design_names(design, schema)[sound.argmin()], most=_LARGEST)
+
+
+def rows_to_fit(table: Sharded, design: Design) -> Parts[Shard]:
+    schema = table.schema
+    rows = table.shards.map(lambda own: own._replace(values=matrix_of(Encoded(schema, own.values), design)))
+    return _without_tiny(rows, design, schema)
+
+
+def _without_tiny(rows: Parts[Shard], design: Design, schema: Schema) -> Parts[Shard]:
+    """Refuses a column of numbers so small that their squares vanish, which would pass for a constant."""
+    if len(suspects := np.flatnonzero((np.abs(design.fills) < 1 / _LARGEST) & (design.levels == VALUE))):
+        sizes = rows.map(lambda own: np.array([np.abs(own.values[:, each]).max() for each in suspects]))
+        for column, size in zip(suspects, sizes.merged(np.maximum), strict=True):
+            if 0 < size < 1 / _LARGEST:
+                raise InputError("linear.too_small", column=design_names(design, schema)[column], least=1 / _LARGEST)
+    return rows
+
+
+def scales_of(design: Design, factor: Factor) -> Floats:
+    """What `scale=True` divides by. Indicators stay 0 or 1."""
+    deviations = factor.deviations[:-1]
+    return np.where((design.levels == VALUE) & (deviations > 0), deviations, 1.0)
+
+
+class Linear(Supervised[Fit]):
+    """The record has a `design`, and `terms` whose last axis is the intercept and then the design's columns."""
+
+    _date_style = "indicators"
+
+    fit_intercept: bool
+    n_jobs: int | None
+
+    @property
+    def coef_(self) -> Floats:
+        """The coefficients in the table's own units, in the order of `coef_names_`."""
+        return np.array(self._learned.state.terms[..., 1:])
+
+    @property
+    def intercept_(self) -> Any:
+        return np.take(self._learned.state.terms, 0, axis=-1)
+
+    @property
+    def coef_names_(self) -> list[str]:
+        """`age` for a number, `colour=green` for a level, `sold.month` for a part of a date."""
+        return design_names(self._learned.state.design, self.schema_)
+
+    def _matrix(self, table: Encoded) -> Floats:
+        return matrix_of(table, self._learned.state.design)
+
+    def _scores(self, table: Encoded) -> Floats:
+        with one_blas_thread():
+            return np.asarray(self._matrix(table) @ self.coef_.T + self.intercept_)
+
+    def _design(self, table: Sharded, with_reference: Flags) -> Designed:
+        shards, counts = table.shards, table.schema.level_counts
+        if isinstance(shards, InMemory) and len(shards) == 1 and not counts.any():
+            values, y, weights = shards.parts[0]
+            if plain := plain_design(values, weights, threads_of(self.n_jobs)):
+                design, matrix = plain
+                return Designed(design, _without_tiny(one_shard(matrix, weights, y), design, table.schema), None)
+        flagged = pooled_design(shards, counts, scale=False, flag_missing=True)
+        design, gappy = linear_terms(flagged, counts, with_reference), features_filled_in(flagged, counts)
+        is_complete = (
+            shards.map(lambda own: np.ravel(~np.isnan(own.values[:, gappy]).any(axis=1))) if len(gappy) else None
+        )
+        return Designed(design, rows_to_fit(table, design), is_complete)
+
+    def _factorise(self, schema: Schema, design: Design, rows: Parts[Shard]) -> Factor:
+        with np.errstate(over="ignore", invalid="ignore"):
+            factor = factor_of(rows, rows.threads_a_part(threads_of(self.n_jobs)))
+            refuse_huge(np.abs(factor.triangle[:, :-1]).max(axis=0) + np.abs(factor.means[:-1]), design, schema)
+        return factor
+
+
+class LinearRegressor(Linear[Fit], Regressor[Fit]):
+    """The record also has the `factor` of its rows."""
+
+    def explain_prediction(self, row: Any) -> Working:
+        """Show what each column adds to one row's prediction."""
+        table, fit = self._encode_row(row), self._learned.state
+        terms, design = fit.terms, fit.design
+        if isinstance(fit, PenalisedFit):
+            terms, design = against_references(terms, design, table.schema)
+        return explain_sum(terms, design, table, float(self._predict(table)[0]))
+
+    def _predict(self, table: Encoded) -> Floats:
+        return self._scores(table)
+
+    def _check_state(self, learned: Learned[Fit]) -> None:
+        learned.state.check(learned.schema.level_counts)
+
+    def _matrix_for_intervals(self, table: Encoded) -> Floats:
+        matrix = self._matrix(table)
+        refuse_huge(np.abs(matrix).max(axis=0, initial=0), self._learned.state.design, table.schema)
+        return matrix
+
+    def _variance_of_fills(self, table: Encoded) -> Floats:
+        """How much the part of each prediction that rests on filled-in cells varied among the training rows."""
+        fit, variances = self._learned.state, np.zeros(len(table.values))
+        filled = filled_cells(fit.design, table.values)
+        rows = filled.any(axis=1)
+        spread = (filled[rows] * self.coef_) @ fit.factor.triangle[:, :-1].T
+        variances[rows] = np.square(spread).sum(axis=1) / fit.factor.total
+        return variances
+
+
+class Tested(Linear[Fit]):
+    """The record also has an `inference`. Each of its figures is NaN where it wouldn't be valid."""
+
+    @abstractmethod
+    def _likelihood(self) -> tuple[float, int, float]:
+        """The maximum log-likelihood, the number of free terms, and the weight of the rows."""
+
+    @property
+    def standard_errors_(self) -> Floats:
+        """Aligned with `coef_`."""
+        return self._inference.errors[:, 1:].reshape(self.coef_.shape)
+
+    @property
+    def p_values_(self) -> Floats:
+        """Two-sided, against a coefficient of 0, and aligned with `coef_`."""
+        return self._inference.p_values[:, 1:].reshape(self.coef_.shape)
+
+    @property
+    def n_complete_rows_(self) -> float:
+        """How many rows the tests come from: those in which no cell was filled in."""
+        return self._inference.rows
+
+    @property
+    def log_likelihood_(self) -> float:
+        return self._likelihood()[0]
+
+    @property
+    def aic_(self) -> float:
+        return information_criteria(*self._likelihood())[0]
+
+    @property
+    def bic_(self) -> float:
+        return information_criteria(*self._likelihood())[1]
+
+    def confidence_intervals(self, level: float = 0.95) -> pl.DataFrame:
+        """A row for the intercept and each coefficient: its estimate, standard error, p-value and interval."""
+        check_level(level)
+        inference, labels = self._inference, self._target.labels
+        low, high = inference.intervals(level)
+        figures = {"estimate": inference.estimates, "standard_error": inference.errors, "p_value": inference.p_values}
+        columns: dict[str, Any] = {"class": np.repeat(labels[-len(low) :], low.shape[1])} if labels else {}
+        columns["term"] = ["intercept", *self.coef_names_] * len(low)
+        columns |= {key: values.ravel() for key, values in (figures | {"low": low, "high": high}).items()}
+        return pl.DataFrame(columns)
+
+    @property
+    def _inference(self) -> Inference:
+        inference: Inference = self._learned.state.inference
+        return inference

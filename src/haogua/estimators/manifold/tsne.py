@@ -1,0 +1,112 @@
+"""t-distributed stochastic neighbour embedding."""
+
+from typing import Any, ClassVar
+
+from haogua.algorithms.arrays import Floats
+from haogua.algorithms.manifold.fitted import Map
+from haogua.algorithms.manifold.tsne import Descent, Settings, fit_tsne
+from haogua.display.working import Working
+from haogua.errors import InputError
+from haogua.estimators.base.parameters import AUTO, Allowed, one_of, real, seed_of, threads_of, whole
+from haogua.estimators.base.points import refuse_vast_squares
+from haogua.estimators.manifold.base import MapModel
+from haogua.explain.manifold.embeddings import explain_descent
+
+_MOST_EXACT_BY_DEFAULT = 700
+_MOST_IN_THREE_DIMENSIONS = 20_000
+
+
+class TSNE(MapModel[Descent]):
+    """Keeps each row among its nearest neighbours. The sizes of groups in the map, and the gaps, mean little.
+
+    Parameters
+    ----------
+    n_components : 1, 2 or 3
+        How many coordinates each row gets. With 3, time grows with the square of the rows.
+    perplexity : float
+        About how many neighbours count for each row. It is lowered to a third of the other distinct rows if need be.
+    early_exaggeration : float
+        How much harder neighbours pull in the first 150 steps, or the first third if that is fewer.
+    learning_rate : float or "auto"
+        "auto" is the number of distinct rows over four times the exaggeration.
+    max_iter : int
+        The number of steps.
+    init : "pca" or "random"
+        Where the rows start.
+    method : "auto", "exact" or "fft"
+        "exact" takes every pair of rows. "fft" takes three times `perplexity` neighbours of each, and interpolates the
+        repulsion on a mesh. "auto" is exact up to 700 distinct rows.
+    scale : bool
+        Whether to standardise the number columns first, so that their units don't matter.
+    categorical : names, positions or a mask
+        Number columns to take as categories.
+    n_jobs : int or None
+        Threads. The default is all usable cores. The model doesn't depend on it.
+    random_state : int, generator or None
+        The seed of the noise in the start.
+    """
+
+    state_type = Map[Descent]
+    _allowed: ClassVar[dict[str, Allowed]] = {
+        **MapModel._allowed,
+        "n_components": whole(1, 3),
+        "perplexity": real("(0, 1000]"),
+        "early_exaggeration": real("[1, 1e6]"),
+        "learning_rate": AUTO | real("(0, 1e12]"),
+        "max_iter": whole(1),
+        "init": one_of("pca", "random"),
+        "method": one_of("auto", "exact", "fft"),
+    }
+
+    def __init__(
+        self,
+        n_components: int = 2,
+        *,
+        perplexity: float = 30.0,
+        early_exaggeration: float = 12.0,
+        learning_rate: float | str = "auto",
+        max_iter: int = 600,
+        init: str = "pca",
+        method: str = "auto",
+        scale: bool = False,
+        categorical: Any = None,
+        n_jobs: int | None = None,
+        random_state: Any = None,
+    ) -> None:
+        self._store_parameters(locals())
+
+    @property
+    def kl_divergence_(self) -> float:
+        """KL(P ‖ Q) of the finished map."""
+        return float(self._method.divergences[-1])
+
+    @property
+    def perplexity_(self) -> float:
+        return self._method.perplexity
+
+    @property
+    def n_iter_(self) -> int:
+        return int(self._method.steps[-1])
+
+    def explain(self) -> Working:
+        """Show the map, the calibration, and how the divergence fell."""
+        return explain_descent(self._learned.state, self.schema_)
+
+    def _fit_map(self, points: Floats, weights: Floats) -> tuple[Floats, Descent]:
+        is_exact = len(points) <= _MOST_EXACT_BY_DEFAULT if self.method == "auto" else self.method == "exact"
+        if is_exact:
+            refuse_vast_squares("map.too_many_for_exact", len(points), 10)
+        if self.n_components == 3 and len(points) > _MOST_IN_THREE_DIMENSIONS:
+            raise InputError("map.too_many_for_three", count=len(points), most=_MOST_IN_THREE_DIMENSIONS)
+        settings = Settings(
+            int(self.n_components),
+            float(self.perplexity),
+            float(self.early_exaggeration),
+            None if self.learning_rate == "auto" else float(self.learning_rate),
+            int(self.max_iter),
+            is_exact,
+            self.init == "random",
+            seed_of(self.random_state),
+            threads_of(self.n_jobs),
+        )
+        return fit_tsne(points, settings)

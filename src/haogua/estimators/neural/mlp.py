@@ -1,0 +1,255 @@
+"""Multi-layer perceptrons."""
+
+from typing import Any, ClassVar, Literal
+
+import numpy as np
+
+from haogua.algorithms.arrays import Floats
+from haogua.algorithms.data.design import learn_design, mean_and_deviation
+from haogua.algorithms.data.softmax import probabilities
+from haogua.algorithms.neural.fitted import Perceptron, count_outputs
+from haogua.algorithms.neural.network import Activation, Shape
+from haogua.algorithms.neural.optimizers import Rule
+from haogua.algorithms.neural.training import Examples, Settings, train
+from haogua.display.working import Working
+from haogua.errors import HaoguaWarning, InputError, warn
+from haogua.estimators.base.design import matrix_of
+from haogua.estimators.base.estimator import Classifier, HoldsOutRows, Learned, Regressor, count_classes
+from haogua.estimators.base.parameters import AUTO, FLAG, Allowed, one_of, real, seed_of, threads_of, whole
+from haogua.estimators.base.training import Training
+from haogua.explain.neural.mlp import explain_forward_pass, explain_network
+from haogua.phrases import Phrase
+from haogua.tables.encoding import Encoded
+
+MOST_PARAMETERS = 100_000_000
+
+_USUAL_BATCH = 200
+_WIDTH = whole(1)
+
+
+class _MLP(HoldsOutRows[Perceptron]):
+    state_type = Perceptron
+    _date_style = "indicators"
+    _allowed: ClassVar[dict[str, Allowed]] = {
+        "hidden_layer_sizes": _WIDTH
+        | Allowed(
+            lambda value: isinstance(value, tuple | list) and all(map(_WIDTH.accepts, value)), Phrase("neural.widths")
+        ),
+        "activation": one_of("relu", "logistic", "sigmoid", "tanh", "identity"),
+        "solver": one_of("adam", "sgd"),
+        "alpha": real("[0, inf)"),
+        "batch_size": AUTO | whole(1),
+        "learning_rate_init": real("(0, inf)"),
+        "max_iter": whole(1),
+        "shuffle": FLAG,
+        "tol": real("[0, inf)"),
+        "momentum": real("[0, 1]"),
+        "nesterovs_momentum": FLAG,
+        "early_stopping": FLAG,
+        "validation_fraction": real("(0, 1)"),
+        "beta_1": real("[0, 1)"),
+        "beta_2": real("[0, 1)"),
+        "epsilon": real("(0, inf)"),
+        "n_iter_no_change": whole(1),
+        "batch_norm": FLAG,
+        "dropout": real("[0, 1)"),
+        "scale": FLAG,
+    }
+    _needs: ClassVar[dict[str, tuple[str, Allowed]]] = {
+        "validation_fraction": ("early_stopping", one_of(True)),
+        "momentum": ("solver", one_of("sgd")),
+        "nesterovs_momentum": ("solver", one_of("sgd")),
+    }
+
+    hidden_layer_sizes: Any
+    activation: Activation | Literal["sigmoid"]
+    solver: str
+    alpha: float
+    batch_size: int | str
+    learning_rate_init: float
+    max_iter: int
+    shuffle: bool
+    tol: float
+    momentum: float
+    nesterovs_momentum: bool
+    early_stopping: bool
+    validation_fraction: float
+    beta_1: float
+    beta_2: float
+    epsilon: float
+    n_iter_no_change: int
+    batch_norm: bool
+    dropout: float
+    scale: bool
+    n_jobs: int | None
+    random_state: Any
+
+    def __init__(
+        self,
+        hidden_layer_sizes: Any = (100,),
+        activation: str = "relu",
+        *,
+        solver: str = "adam",
+        alpha: float = 1e-4,
+        batch_size: int | str = "auto",
+        learning_rate_init: float = 1e-3,
+        max_iter: int = 200,
+        shuffle: bool = True,
+        tol: float = 1e-4,
+        momentum: float = 0.9,
+        nesterovs_momentum: bool = True,
+        early_stopping: bool = False,
+        validation_fraction: float = 0.1,
+        beta_1: float = 0.9,
+        beta_2: float = 0.999,
+        epsilon: float = 1e-8,
+        n_iter_no_change: int = 10,
+        batch_norm: bool = False,
+        dropout: float = 0.0,
+        scale: bool = True,
+        categorical: Any = None,
+        n_jobs: int | None = None,
+        random_state: Any = None,
+    ) -> None:
+        self._store_parameters(locals())
+
+    @property
+    def coefs_(self) -> list[Floats]:
+        """Each layer's weights, inputs by units. The first layer's inputs are the columns of the design matrix."""
+        return [layer.weights for layer in self._learned.state.network.layers]
+
+    @property
+    def intercepts_(self) -> list[Floats]:
+        return [layer.biases for layer in self._learned.state.network.layers]
+
+    @property
+    def loss_curve_(self) -> list[float]:
+        return [float(loss) for loss in self._learned.state.history.training]
+
+    @property
+    def loss_(self) -> float:
+        return self.loss_curve_[-1]
+
+    @property
+    def n_iter_(self) -> int:
+        return len(self._learned.state.history.training)
+
+    def explain(self) -> Working:
+        """Show the learning curve and, for a small network, a forward and a backward pass number by number."""
+        return explain_network(self._learned.state, self.schema_, self._target)
+
+    def explain_prediction(self, row: Any) -> Working:
+        """Show how sensitive a row's answer is to each input and, for a small network, its forward pass."""
+        return explain_forward_pass(self._learned.state, self._encode_row(row), self._target)
+
+    def _counts_rows(self) -> bool:
+        return False
+
+    def _learn(self, training: Training) -> Perceptron:
+        training = training.expand_frequency_weights()
+        table, weights, n_classes = training.table, training.weights, len(training.target.labels)
+        design = learn_design(table.values, table.schema.level_counts, weights, scale=self.scale)
+        shape = Shape(
+            (len(design), *map(int, np.ravel(self.hidden_layer_sizes)), count_outputs(n_classes)),
+            "logistic" if self.activation == "sigmoid" else self.activation,
+            bool(self.batch_norm),
+            bool(n_classes),
+        )
+        if shape.n_parameters > MOST_PARAMETERS:
+            raise InputError("neural.too_large", count=shape.n_parameters, most=MOST_PARAMETERS)
+        centre, scale = mean_and_deviation(training.y, weights) if self.scale and not n_classes else (0.0, 1.0)
+        examples = Examples(matrix_of(table, design), (training.y - centre) / (scale or 1.0), weights)
+        seed, is_held_out = seed_of(self.random_state), np.zeros(len(weights), bool)
+        if self.early_stopping:
+            is_held_out = training.relations.hold_out(training.y, self.validation_fraction, seed)
+        try:
+            with np.errstate(over="ignore", invalid="ignore"):
+                network, history = train(shape, examples, is_held_out, self._settings(), seed)
+        except OverflowError:
+            raise InputError("neural.diverged") from None
+        if not history.settled:
+            warn(HaoguaWarning("neural.unsettled", epochs=self.max_iter), stacklevel=3)
+        return Perceptron(design, network, history, centre, scale, examples.inputs[0].copy(), float(examples.y[0]))
+
+    def _settings(self) -> Settings:
+        is_adam = self.solver == "adam"
+        rule = Rule(
+            is_adam,
+            float(self.learning_rate_init),
+            float(self.beta_1 if is_adam else self.momentum),
+            bool(self.nesterovs_momentum),
+            float(self.beta_2),
+            float(self.epsilon),
+        )
+        return Settings(
+            rule,
+            alpha=float(self.alpha),
+            dropout=float(self.dropout),
+            batch_size=_USUAL_BATCH if self.batch_size == "auto" else int(self.batch_size),
+            shuffle=self.shuffle,
+            most_epochs=int(self.max_iter),
+            tolerance=self.tol,
+            patience=int(self.n_iter_no_change),
+        )
+
+    def _check_state(self, learned: Learned[Perceptron]) -> None:
+        learned.state.check(learned.schema.level_counts, count_classes(learned))
+
+    def _scores(self, table: Encoded) -> Floats:
+        model = self._learned.state
+        return model.network.scores(matrix_of(table, model.design), threads_of(self.n_jobs))
+
+
+class MLPClassifier(_MLP, Classifier[Perceptron]):
+    """A neural network of fully connected layers, trained by back-propagation in mini-batches.
+
+    Parameters
+    ----------
+    hidden_layer_sizes : int or tuple of int
+        The units in each hidden layer.
+    activation : "relu", "logistic" (or "sigmoid"), "tanh" or "identity"
+        Of the hidden units.
+    solver : "adam" or "sgd"
+        How a gradient becomes a step.
+    alpha : float
+        Weight decay: half of this times the summed squared weights is added to each batch's summed loss.
+    batch_size : int or "auto"
+        The most rows in a batch. "auto" is 200.
+    learning_rate_init : float
+        The size of a step.
+    max_iter : int
+        The most epochs, or passes over the rows.
+    shuffle : bool
+        Whether each epoch takes the rows in a new order.
+    tol, n_iter_no_change : float, int
+        Training stops when more than this many epochs in a row fail to lower the loss by `tol`.
+    momentum, nesterovs_momentum : float, bool
+        For "sgd": the share of the last step that carries over, and whether to look ahead by it.
+    early_stopping, validation_fraction : bool, float
+        Whether to hold out this share of the rows, judge the epochs by the loss on them, and keep the best.
+    beta_1, beta_2, epsilon : float
+        For "adam": how slowly the mean gradient and mean square are forgotten, and what is added to the latter's root.
+    batch_norm : bool
+        Whether each hidden layer standardises its sums over the batch.
+    dropout : float
+        The share of hidden units that is switched off for each row in training.
+    scale : bool
+        Whether to standardise the number columns, and a target that is a number.
+    categorical : names, positions or a mask
+        Number columns to take as categories.
+    n_jobs : int or None
+        Threads for predicting. The default is all usable cores. No answer depends on it.
+    random_state : int, generator or None
+        The seed.
+    """
+
+    def _predict_proba(self, table: Encoded) -> Floats:
+        return probabilities(self._scores(table))
+
+
+class MLPRegressor(_MLP, Regressor[Perceptron]):
+    """A neural network for a number, trained on the squared error. The parameters are those of `MLPClassifier`."""
+
+    def _predict(self, table: Encoded) -> Floats:
+        model = self._learned.state
+        return model.target_centre + model.target_scale * self._scores(table)[:, 0]

@@ -1,0 +1,354 @@
+"""Support vector machines."""
+
+from abc import abstractmethod
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from typing import Any, ClassVar
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.utils.metaestimators import available_if
+
+from haogua.algorithms.arrays import Floats, Integers, require
+from haogua.algorithms.data.design import Design, learn_design, mean_and_deviation
+from haogua.algorithms.svm.fit import Settings, decide, fit_classes, fit_numbers
+from haogua.algorithms.svm.fitted import Supported, default_gamma
+from haogua.algorithms.svm.kernels import LINEAR, POLYNOMIAL, RBF, Kernel
+from haogua.algorithms.svm.one_vs_one import Standings, chances_of, fit_temperature, standings_of
+from haogua.algorithms.svm.smo import Limits
+from haogua.display.working import Working
+from haogua.errors import HaoguaWarning, InputError, warn
+from haogua.estimators.base.design import matrix_of
+from haogua.estimators.base.estimator import Classifier, HoldsOutRows, Learned, Regressor, Supervised, count_classes
+from haogua.estimators.base.lazy import lazy_on_dask
+from haogua.estimators.base.parameters import FLAG, Allowed, one_of, real, seed_of, threads_of, whole
+from haogua.estimators.base.training import Training
+from haogua.explain.svm.svc_svr import explain_decision, explain_machine
+from haogua.phrases import Phrase
+from haogua.tables.encoding import Encoded
+from haogua.tables.target import as_row_counts
+
+MOST_CLASSES = 200
+
+_MOST_INTERIOR_COLUMNS = 2000
+_FEW_COLUMNS = 200
+_LEAST_STEP_LIMIT = 10_000_000
+
+
+@contextmanager
+def _overflow_refused() -> Iterator[None]:
+    try:
+        with np.errstate(over="ignore", invalid="ignore"):
+            yield
+    except OverflowError:
+        raise InputError("svm.overflow") from None
+
+
+class _SupportVectors(Supervised[Supported]):
+    state_type = Supported
+    _date_style = "indicators"
+    _allowed: ClassVar[dict[str, Allowed]] = {
+        "C": real("[1e-100, 1e100]"),
+        "kernel": one_of("linear", "poly", "rbf"),
+        "degree": whole(0, 1000),
+        "gamma": one_of("scale", "auto") | real("[0, inf)"),
+        "coef0": real("(-inf, inf)"),
+        "epsilon": real("[0, inf)"),
+        "shrinking": FLAG,
+        "probability": FLAG,
+        "tol": real("[1e-12, inf)"),
+        "cache_size": real("(0, inf)"),
+        "max_iter": whole(-1),
+        "solver": one_of("auto", "smo", "interior"),
+        "decision_function_shape": one_of("ovr", "ovo"),
+        "scale": FLAG,
+    }
+    _needs: ClassVar[dict[str, tuple[str, Allowed]]] = dict.fromkeys(("degree", "coef0"), ("kernel", one_of("poly")))
+
+    C: float
+    kernel: str
+    degree: int
+    gamma: float | str
+    coef0: float
+    shrinking: bool
+    tol: float
+    cache_size: float
+    max_iter: int
+    solver: str
+    scale: bool
+    n_jobs: int | None
+
+    @property
+    def support_(self) -> Integers:
+        """The support vectors' positions in the training table, grouped by class."""
+        return self._learned.state.machine.rows
+
+    @property
+    def support_vectors_(self) -> Floats:
+        """Their rows of the design matrix: filled in, with indicators for categories, and scaled if `scale` is on."""
+        return self._learned.state.machine.vectors
+
+    @property
+    def n_support_(self) -> Integers:
+        return self._learned.state.machine.group_sizes
+
+    @property
+    def dual_coef_(self) -> Floats:
+        return self._factor * self._learned.state.machine.betas.T
+
+    @property
+    def intercept_(self) -> Floats:
+        return self._factor * self._learned.state.machine.fits.intercepts + self._learned.state.target_centre
+
+    @property
+    def coef_(self) -> Floats:
+        """For the linear kernel, w, over the columns of the design matrix."""
+        directions = self._learned.state.machine.directions
+        if directions is None:
+            raise AttributeError(Phrase("svm.no_coefficients").say())
+        return self._factor * directions
+
+    @property
+    def n_iter_(self) -> Any:
+        n_steps = self._learned.state.machine.fits.n_steps
+        return n_steps if self._target.labels else int(n_steps[0])
+
+    @property
+    def _factor(self) -> float:
+        """From the machine's values to ours. Among more than two classes, scikit-learn favours a pair's first."""
+        return -1.0 if len(self._target.labels) > 2 else self._learned.state.target_scale
+
+    def explain(self) -> Working:
+        """Show the support vectors, the margin and the duality gap."""
+        return explain_machine(self._learned.state, self.schema_, self._target, self._scores)
+
+    def explain_prediction(self, row: Any) -> Working:
+        """Show the terms that add up to a row's decision value, and any contests between classes."""
+        with _overflow_refused():
+            return explain_decision(self._learned.state, self._encode_row(row), self._target)
+
+    def _counts_rows(self) -> bool:
+        return False
+
+    def _learn(self, training: Training) -> Supported:
+        design = learn_design(
+            training.table.values, training.table.schema.level_counts, training.weights, scale=self.scale
+        )
+        points = matrix_of(training.table, design)
+        with _overflow_refused():
+            model = self._solve(design, points, training, self._settings(points, training.weights))
+        if not model.machine.fits.converged.all():
+            warn(HaoguaWarning("svm.not_converged"), stacklevel=3)
+        return replace(model, machine=replace(model.machine, rows=np.flatnonzero(training.kept)[model.machine.rows]))
+
+    @abstractmethod
+    def _solve(self, design: Design, points: Floats, training: Training, settings: Settings) -> Supported: ...
+
+    def _settings(self, points: Floats, weights: Floats) -> Settings:
+        n_rows, n_columns = points.shape
+        can_be_interior = self.kernel == "linear" and n_columns <= _MOST_INTERIOR_COLUMNS
+        if self.solver == "interior" and not can_be_interior:
+            raise InputError("svm.interior_needs_linear", most=_MOST_INTERIOR_COLUMNS)
+        suits_interior = self.solver == "auto" and can_be_interior and n_columns <= max(_FEW_COLUMNS, n_rows / 4)
+        most_steps = max(_LEAST_STEP_LIMIT, 100 * n_rows) if self.max_iter < 0 else int(self.max_iter)
+        limits = Limits(float(self.tol), most_steps, float(self.cache_size), bool(self.shrinking))
+        function = self._function(points, weights)
+        return Settings(function, limits, self.solver == "interior" or suits_interior, threads_of(self.n_jobs))
+
+    def _function(self, points: Floats, weights: Floats) -> Kernel:
+        if self.kernel == "linear":
+            return Kernel(LINEAR)
+        if self.gamma == "scale":
+            gamma = default_gamma(points, weights)
+        else:
+            gamma = 1 / points.shape[1] if self.gamma == "auto" else float(self.gamma)
+        return (
+            Kernel(RBF, gamma)
+            if self.kernel == "rbf"
+            else Kernel(POLYNOMIAL, gamma, int(self.degree), float(self.coef0))
+        )
+
+    def _check_state(self, learned: Learned[Supported]) -> None:
+        require(count_classes(learned) <= MOST_CLASSES, "classes")
+        learned.state.check(learned.schema.level_counts, count_classes(learned))
+
+    def _points(self, table: Encoded) -> Floats:
+        return matrix_of(table, self._learned.state.design)
+
+    def _values(self, table: Encoded) -> Floats:
+        with _overflow_refused():
+            return decide(self._learned.state.machine, self._points(table), threads_of(self.n_jobs))
+
+    def _standings(self, table: Encoded) -> Standings:
+        with _overflow_refused():
+            return standings_of(self._learned.state.machine, self._points(table), threads_of(self.n_jobs))
+
+    def _scores(self, table: Encoded) -> Floats:
+        return self._standings(table).scores
+
+
+def _gives_probabilities(model: "SVC") -> bool:
+    if not model.probability or (model.__sklearn_is_fitted__() and model.learned_.state.temperature is None):
+        raise AttributeError(Phrase("svm.no_probabilities").say())
+    return True
+
+
+class SVC(HoldsOutRows[Supported], _SupportVectors, Classifier[Supported]):
+    """The boundary with the widest margin between two classes. Among more, each pair has a machine, and they vote.
+
+    Parameters
+    ----------
+    C : float
+        The cost of a row inside the margin or beyond it, times its weight. A smaller one gives a smoother boundary.
+    kernel : "linear", "poly" or "rbf"
+        x·z, or (gamma x·z + coef0)^degree, or exp(−gamma |x − z|²).
+    degree, coef0 : int, float
+        Of the polynomial kernel.
+    gamma : "scale", "auto" or float
+        "scale" is 1 / (columns · the variance of all cells), and "auto" is 1 / columns.
+    shrinking : bool
+        Whether SMO sets aside the rows that seem settled, and checks them again at the end.
+    probability : bool
+        Whether to offer `predict_proba`, calibrated on held-out rows. It takes up to five more fits.
+    tol : float
+        How far SMO's solution may be from the KKT conditions.
+    cache_size : float
+        Megabytes for rows of the kernel matrix, over all threads. The model doesn't depend on it.
+    class_weight : dict, "balanced" or None
+        A factor on the weight of each class's rows.
+    max_iter : int
+        The most steps for a machine. With -1, ten million or 100 a row, whichever is more.
+    decision_function_shape : "ovr" or "ovo"
+        Whether `decision_function` has a column for each class, or for each pair.
+    solver : "auto", "smo" or "interior"
+        "interior" is for the linear kernel, and takes time linear in the rows. "auto" takes it on a tall table.
+    scale : bool
+        Whether to standardise the number columns, so that their units don't matter.
+    categorical : names, positions or a mask
+        Number columns to take as categories.
+    n_jobs : int or None
+        Threads. The default is all usable cores. The model doesn't depend on it.
+    random_state : int, generator or None
+        The seed for the folds that calibrate the probabilities.
+    """
+
+    probability: bool
+    decision_function_shape: str
+    random_state: Any
+
+    def __init__(
+        self,
+        C: float = 1.0,
+        *,
+        kernel: str = "rbf",
+        degree: int = 3,
+        gamma: float | str = "scale",
+        coef0: float = 0.0,
+        shrinking: bool = True,
+        probability: bool = False,
+        tol: float = 1e-3,
+        cache_size: float = 200,
+        class_weight: Any = None,
+        max_iter: int = -1,
+        decision_function_shape: str = "ovr",
+        solver: str = "auto",
+        scale: bool = False,
+        categorical: Any = None,
+        n_jobs: int | None = None,
+        random_state: Any = None,
+    ) -> None:
+        self._store_parameters(locals())
+
+    @lazy_on_dask
+    def decision_function(self, X: Any) -> Floats:
+        """For two classes f(x), positive for the second. For more, each class's wins, or each pair's f(x)."""
+        table = self._encode(X)
+        if len(self.classes_) == 2:
+            return self._values(table)[:, 0]
+        return -self._values(table) if self.decision_function_shape == "ovo" else self._scores(table)
+
+    @lazy_on_dask
+    def predict(self, X: Any) -> NDArray[Any]:
+        """The class that wins most of its contests. The decision values settle a tie."""
+        winners: Integers = self._scores(self._encode(X)).argmax(axis=1)
+        return self.classes_[winners]
+
+    @available_if(_gives_probabilities)  # type: ignore[untyped-decorator]
+    @lazy_on_dask
+    def predict_proba(self, X: Any) -> Floats:
+        """Each row's probability of each class, highest for the one that `predict` gives."""
+        return super().predict_proba(X)
+
+    @available_if(_gives_probabilities)  # type: ignore[untyped-decorator]
+    @lazy_on_dask
+    def predict_log_proba(self, X: Any) -> Floats:
+        """The natural logarithm of `predict_proba`."""
+        return super().predict_log_proba(X)
+
+    def _solve(self, design: Design, points: Floats, training: Training, settings: Settings) -> Supported:
+        labels, n_classes, weights = training.y.astype(np.int64), len(training.target.labels), training.weights
+        if n_classes > MOST_CLASSES:
+            raise InputError("svm.too_many_classes", count=n_classes, most=MOST_CLASSES)
+        machine, temperature = fit_classes(points, labels, n_classes, self.C * weights, settings), None
+        if self.probability:
+            rows, seed = training.expand_frequency_weights(), seed_of(self.random_state)
+            points = points if rows is training else matrix_of(rows.table, design)
+            counts = as_row_counts(rows.weights)  # the more rows, the surer a probability may be
+            cost = self.C * float(rows.weights.sum() / counts.sum())
+            temperature = fit_temperature(
+                points, rows.y.astype(np.int64), n_classes, counts, cost, settings, rows.relations, seed
+            )
+        return Supported(design, machine, len(labels), settings.by_interior_point, temperature)
+
+    def _predict_proba(self, table: Encoded) -> Floats:
+        temperature = self._learned.state.temperature
+        assert temperature is not None
+        return chances_of(self._standings(table), temperature)
+
+
+class SVR(_SupportVectors, Regressor[Supported]):
+    """The flattest function that keeps the rows within a tube, at a cost for how far they lie outside it.
+
+    The parameters are those of `SVC` that aren't about classes, and these.
+
+    Parameters
+    ----------
+    epsilon : float
+        The tube's half-width: errors up to this size cost nothing.
+    scale : bool
+        Whether to standardise the number columns and the target. `epsilon` and `C` are then in the target's standard
+        deviations, so the defaults suit any unit.
+    """
+
+    epsilon: float
+
+    def __init__(
+        self,
+        kernel: str = "rbf",
+        *,
+        degree: int = 3,
+        gamma: float | str = "scale",
+        coef0: float = 0.0,
+        tol: float = 1e-3,
+        C: float = 1.0,
+        epsilon: float = 0.1,
+        shrinking: bool = True,
+        cache_size: float = 200,
+        max_iter: int = -1,
+        solver: str = "auto",
+        scale: bool = False,
+        categorical: Any = None,
+        n_jobs: int | None = None,
+    ) -> None:
+        self._store_parameters(locals())
+
+    def _solve(self, design: Design, points: Floats, training: Training, settings: Settings) -> Supported:
+        centre, scale = mean_and_deviation(training.y, training.weights) if self.scale else (0.0, 1.0)
+        scale, epsilon = scale or 1.0, float(self.epsilon)
+        machine = fit_numbers(points, (training.y - centre) / scale, self.C * training.weights, epsilon, settings)
+        return Supported(design, machine, len(points), settings.by_interior_point, None, centre, scale, epsilon)
+
+    def _predict(self, table: Encoded) -> Floats:
+        model = self._learned.state
+        return model.target_centre + model.target_scale * self._values(table)[:, 0]

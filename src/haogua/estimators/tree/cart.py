@@ -1,0 +1,149 @@
+"""CART: trees of two-way splits."""
+
+import math
+from typing import Any, ClassVar
+
+from haogua.algorithms.arrays import Floats
+from haogua.algorithms.tree.exact.cart_search import CartSettings
+from haogua.algorithms.tree.exact.fit import SingleTree
+from haogua.algorithms.tree.exact.structure import Problem
+from haogua.algorithms.tree.histogram.node_totals import Limits
+from haogua.algorithms.tree.histogram.splitting import ENTROPY, SQUARES, Rules
+from haogua.estimators.base.estimator import Classifier, Regressor
+from haogua.estimators.base.parameters import Allowed, count_of, one_of
+from haogua.estimators.base.tree_parameters import features_a_node, least_leaf_weight, limit_of
+from haogua.estimators.tree.base import SingleTreeModel
+from haogua.tables.encoding import Encoded
+
+
+class _DecisionTree(SingleTreeModel):
+    _method = "cart"
+
+    criterion: str
+    max_features: float | str | None
+    min_impurity_decrease: float
+
+    def _growth(self, problem: Problem, seed: int, n_declared_classes: int) -> CartSettings:
+        total = float(problem.weights.sum())
+        leaf = least_leaf_weight(self.min_samples_leaf, self.min_weight_fraction_leaf, total)
+        split = count_of(self.min_samples_split, total)
+        limits = Limits(
+            max_leaves=limit_of(self.max_leaf_nodes),
+            max_depth=limit_of(self.max_depth),
+            min_split_weight=max(split if split > 2 else 0.0, 2 * leaf),
+            # A gain that equals the least is enough, whichever way it was rounded.
+            min_gain=float(self.min_impurity_decrease * total * (1 - 1e-8)) or -math.inf,
+            features_a_node=features_a_node(self.max_features, len(problem.level_counts)),
+        )
+        rules = Rules(ENTROPY if self.criterion in ("entropy", "log_loss") else SQUARES, min_leaf_weight=leaf)
+        return CartSettings(limits, rules, float(getattr(self, "min_entropy", 0.0)), seed)
+
+
+class DecisionTreeClassifier(_DecisionTree, Classifier[SingleTree]):
+    """CART: each node splits in two, at an exact threshold or by a subset of levels, wherever impurity falls most.
+
+    Of equal splits the earlier column wins, and then the lower threshold. Missing cells go to the side that suits them.
+
+    Parameters
+    ----------
+    criterion : "gini", "entropy" or "log_loss"
+        The impurity that a split reduces. The last two are the same.
+    max_depth, max_leaf_nodes : int or None
+        Limits on the tree. With a limit on leaves, the best splits are made first.
+    min_samples_split, min_samples_leaf : int or float
+        The fewest rows in a node that is split, and in a leaf, or their share of the table. A row counts as its weight.
+    min_weight_fraction_leaf : float
+        The least share of the total weight in a leaf.
+    max_features : "sqrt", "log2", int, float or None
+        How many features, or what share of them, each node draws to look at.
+    min_impurity_decrease : float
+        The least fall in the tree's mean impurity that a split must bring.
+    min_entropy : float
+        A node whose classes have no more entropy than this, in bits, is a leaf.
+    pruning : None, "validation", "reduced_error" or "cost_complexity"
+        "validation" makes only the splits that lower the error on validation rows. "reduced_error" grows the whole tree
+        and cuts it back by those rows. "cost_complexity" chooses `ccp_alpha` by cross-validation.
+    validation_fraction : float
+        The share of rows held out for the first two, unless `fit` is given `X_val` and `y_val`.
+    prune_ties : bool
+        Whether "reduced_error" also cuts a subtree that is exactly as good as a leaf.
+    ccp_alpha : float
+        The cost of a leaf. The tree is cut back to the one whose mean impurity plus costs is least.
+    n_folds : int
+        The number of folds for "cost_complexity".
+    class_weight : dict, "balanced" or None
+        A factor on the weight of each class's rows.
+    categorical : names, positions or a mask
+        Number columns to take as categories.
+    n_jobs : int or None
+        Threads. The default is all usable cores. The model doesn't depend on it.
+    random_state : int, generator or None
+        The seed for `max_features`, held-out rows and folds. Nothing else is random.
+    """
+
+    _allowed: ClassVar[dict[str, Allowed]] = {
+        **_DecisionTree._allowed,
+        "criterion": one_of("gini", "entropy", "log_loss"),
+    }
+
+    def __init__(
+        self,
+        criterion: str = "gini",
+        *,
+        max_depth: int | None = None,
+        min_samples_split: float = 2,
+        min_samples_leaf: float = 1,
+        min_weight_fraction_leaf: float = 0.0,
+        max_features: float | str | None = None,
+        max_leaf_nodes: int | None = None,
+        min_impurity_decrease: float = 0.0,
+        min_entropy: float = 0.0,
+        pruning: str | None = None,
+        validation_fraction: float = 0.3,
+        prune_ties: bool = False,
+        ccp_alpha: float = 0.0,
+        n_folds: int = 10,
+        class_weight: Any = None,
+        categorical: Any = None,
+        n_jobs: int | None = None,
+        random_state: Any = None,
+    ) -> None:
+        self._store_parameters(locals())
+
+    def _predict_proba(self, table: Encoded) -> Floats:
+        return self._raw_predictions(table)
+
+
+class DecisionTreeRegressor(_DecisionTree, Regressor[SingleTree]):
+    """CART for a number: each split lowers the squared error most, and a leaf answers with its mean.
+
+    The parameters are those of `DecisionTreeClassifier`, without `class_weight` and `min_entropy`, and with
+    `criterion="squared_error"`.
+    """
+
+    _allowed: ClassVar[dict[str, Allowed]] = {**_DecisionTree._allowed, "criterion": one_of("squared_error")}
+
+    def __init__(
+        self,
+        criterion: str = "squared_error",
+        *,
+        max_depth: int | None = None,
+        min_samples_split: float = 2,
+        min_samples_leaf: float = 1,
+        min_weight_fraction_leaf: float = 0.0,
+        max_features: float | str | None = None,
+        max_leaf_nodes: int | None = None,
+        min_impurity_decrease: float = 0.0,
+        pruning: str | None = None,
+        validation_fraction: float = 0.3,
+        prune_ties: bool = False,
+        ccp_alpha: float = 0.0,
+        n_folds: int = 10,
+        categorical: Any = None,
+        n_jobs: int | None = None,
+        random_state: Any = None,
+    ) -> None:
+        self._store_parameters(locals())
+
+    def _predict(self, table: Encoded) -> Floats:
+        return self._raw_predictions(table)[:, 0]

@@ -1,0 +1,93 @@
+"""What the workings of projections, maps and clusters share: matrices with names, and rows as a scatter chart."""
+
+from collections.abc import Sequence
+from typing import Literal
+
+import numpy as np
+
+from haogua.algorithms.arrays import Floats, Integers
+from haogua.algorithms.data.design import Design
+from haogua.display.blocks import Block, Chart, Grid, GridColumn, Note, Series, Text, Values
+from haogua.phrases import Phrase
+
+MOST_ACROSS = 12
+
+Style = Literal["plain", "percent", "bar", "heat", "mixed"]
+
+
+def named(key: str, values: Values, style: Style = "plain") -> GridColumn:
+    """A grid's column whose header is the phrase `key`, and whose own key is that phrase's name."""
+    return GridColumn(key.partition(".")[2], Phrase(key), values, style)
+
+
+def numbered(key: str, matrix: Floats, style: Style = "plain") -> list[GridColumn]:
+    """A grid's column for each of the matrix's first columns, counted from 1."""
+    name = key.partition(".")[2].removesuffix("_number")
+    return [
+        GridColumn(f"{name}_{number}", Phrase(key, number=number), values, style)
+        for number, values in enumerate(matrix.T[:MOST_ACROSS], 1)
+    ]
+
+
+def distinct_keys(columns: Sequence[GridColumn]) -> list[GridColumn]:
+    """The user's names may be the same as ours, or as each other's."""
+    keyed: dict[str, GridColumn] = {}
+    for column in columns:
+        key = column.key
+        while key in keyed:
+            key += "_"
+        keyed[key] = GridColumn(key, column.header, column.values, column.style)
+    return list(keyed.values())
+
+
+def square_blocks(key: str, matrix: Floats, names: list[str]) -> list[Block]:
+    """A matrix of columns by columns, or its corner. `key` is the phrase of its title."""
+    shown = names[: len(matrix)]
+    columns = [GridColumn(name, name, values, "heat") for name, values in zip(shown, matrix, strict=True)]
+    grid = Grid(key.partition(".")[2], Phrase(key), distinct_keys([named("projection.column", shown), *columns]))
+    return [grid, *cut_note(len(shown), len(names))]
+
+
+def cut_note(shown: int, total: int) -> list[Block]:
+    return [Note(Phrase("projection.first_of", shown=shown, total=total))] if shown < total else []
+
+
+def design_note(design: Design) -> Note:
+    numbers = Phrase("projection.scaled" if design.is_scaled else "projection.unscaled")
+    return Note(Phrase("projection.with_levels", numbers=numbers) if (design.levels >= 0).any() else numbers)
+
+
+def scatter(
+    title: Text,
+    places: Floats,
+    groups: Integers | None = None,
+    labels: Sequence[Text] = (),
+    caption: Text | None = None,
+) -> Chart:
+    """The first two coordinates, with a colour for each group."""
+    x, y = places[:, 0], places[:, 1] if places.shape[1] > 1 else np.zeros(len(places))
+    series = [Series(x[groups == own], y[groups == own], label, "points") for own, label in enumerate(labels)]
+    axes = [Phrase("projection.coordinate_number", number=number) for number in (1, 2)]
+    return Chart(
+        title, axes[0], axes[1] if places.shape[1] > 1 else "", series or [Series(x, y, mark="points")], caption
+    )
+
+
+def colour_groups(codes: Integers, names: Sequence[Text], without: Text) -> tuple[Integers, list[Text]]:
+    """The largest groups keep a colour each, and the others share one. The code -1 gets the label `without`."""
+    sizes = np.bincount(codes[codes >= 0], minlength=len(names))
+    shown = np.sort(np.argsort(-sizes, kind="stable")[:MOST_ACROSS])
+    groups, labels = np.searchsorted(shown, codes), [names[own] for own in shown]
+    for label, rows in (Phrase("embed.others"), ~np.isin(codes, [-1, *shown])), (without, codes < 0):
+        if rows.any():
+            groups[rows] = len(labels)
+            labels.append(label)
+    return groups, labels
+
+
+def course_blocks(key: str, steps: GridColumn, figures: GridColumn) -> list[Block]:
+    """How a figure changed, as a chart and as data. `key` is the phrase of its title."""
+    return [
+        Chart(Phrase(key), steps.header, figures.header, [Series(steps.values, figures.values)]),
+        Grid(key.partition(".")[2], Phrase(key), [steps, figures], most_rows=0),
+    ]

@@ -1,0 +1,64 @@
+"""What sets a cluster apart from the other rows, in the table's own columns, units and levels."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from haogua.algorithms.arrays import Flags, Floats
+from haogua.display.blocks import Text
+from haogua.display.cells import numbers_apart, round_alike
+from haogua.explain.base.rows import cell_text
+from haogua.phrases import Phrase
+from haogua.tables.encoding import Encoded
+from haogua.tables.schema import Column
+
+_MOST_TRAITS = 5
+# In standard deviations. A share's is taken as ½, its largest, so that a rare level doesn't stand out by rarity alone.
+_LEAST_GAP = 0.4
+
+
+def traits(table: Encoded, is_member: Flags) -> list[Phrase]:
+    """At most one for each column, the strongest first."""
+    if is_member.all() or not is_member.any():
+        return []
+    by_column = zip(table.schema.columns, table.first_features().T.astype(np.float64), strict=True)
+    strongest = [max(_gaps(column, values, is_member), key=lambda found: found[0]) for column, values in by_column]
+    ranked = sorted(strongest, key=lambda found: -found[0])
+    return [trait for gap, trait in ranked[:_MOST_TRAITS] if gap >= _LEAST_GAP]
+
+
+def _gaps(column: Column, values: Floats, is_member: Flags) -> Iterator[tuple[float, Phrase]]:
+    is_missing = np.isnan(values)
+    own, rest = is_missing[is_member].mean(), is_missing[~is_member].mean()
+    yield 2 * (own - rest), Phrase("segments.often_missing", column=column.name, own=own, rest=rest)
+    inside, outside = values[is_member & ~is_missing], values[~is_member & ~is_missing]
+    if not (len(inside) and len(outside)):
+        return
+    if column.kind in ("category", "boolean"):
+        own, rest = (
+            np.bincount(part.astype(np.intp), minlength=len(column.levels) or 2) / np.count_nonzero(rows)
+            for part, rows in ((inside, is_member), (outside, ~is_member))
+        )
+        # What a cluster has says more than what it lacks, unless the lack is much the larger gap.
+        for level, weight in ((own - rest).argmax(), 2.0), ((own - rest).argmin(), -1.4):
+            shares = {"own": own[level], "rest": rest[level]}
+            key = "segments.often_level" if weight > 0 else "segments.seldom_level"
+            trait = Phrase(key, column=column.name, level=cell_text(column, float(level)), **shares)
+            yield weight * (own[level] - rest[level]), trait
+    elif np.ptp(values[~is_missing]):
+        own, rest = inside.mean(), outside.mean()
+        words = ("lower", "higher") if column.kind in ("number", "duration") else ("earlier", "later")
+        own_text, rest_text = _means_text(column, float(own), float(rest))
+        trait = Phrase(f"segments.{words[int(own > rest)]}", column=column.name, own=own_text, rest=rest_text)
+        yield abs(own - rest) / values[~is_missing].std(), trait
+
+
+def _means_text(column: Column, own: float, rest: float) -> list[Text]:
+    """Rounded, but not so far that the two look the same."""
+    if column.kind == "number":
+        rounded = round_alike([own, rest])
+        return [*(rounded if rounded[0] != rounded[1] else numbers_apart(own, rest))]
+    if column.kind == "date" and abs(own - rest) < 1:
+        column = replace(column, kind="datetime")
+    return [cell_text(column, own), cell_text(column, rest)]

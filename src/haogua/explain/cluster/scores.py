@@ -1,0 +1,44 @@
+"""The scores of some clusters, each with what it means, and how they line up with the true classes."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from haogua.algorithms.arrays import Integers
+from haogua.display.blocks import Block, Grid, GridColumn, Text
+from haogua.explain.base.points import MOST_ACROSS, cut_note, distinct_keys, named
+from haogua.phrases import Phrase
+
+# The bands of the silhouette are Kaufman and Rousseeuw's (1990). It is judged as it is shown, to two places.
+_WEAK, _REASONABLE = 0.25, 0.5
+
+
+def score_grid(metrics: Mapping[str, float | None]) -> Grid:
+    columns = [
+        named("segments.metric", [Phrase(f"segments.{name}") for name in metrics]),
+        named("segments.value", list(metrics.values()), "mixed"),
+        named("segments.meaning", [Phrase(f"segments.{name}_means") for name in metrics]),
+    ]
+    return Grid("metrics", Phrase("segments.scores"), columns)
+
+
+def has_borders(silhouette: float | None) -> bool:
+    return round(silhouette or 0, 2) > _WEAK
+
+
+def silhouette_verdict(silhouette: float | None, n_clusters: int) -> Phrase:
+    """It says nothing of gaps between the clusters: the two halves of an even line score over 0.6."""
+    if silhouette is None:
+        return Phrase("segments.too_few_to_score")
+    band = "compact" if round(silhouette, 2) > _REASONABLE else "loose" if has_borders(silhouette) else "overlapping"
+    return Phrase(f"segments.{band}", count=n_clusters, silhouette=silhouette)
+
+
+def crossed_blocks(clusters: Sequence[Text], classes: Sequence[str], counts: Integers) -> list[Block]:
+    """`counts` is clusters by classes. Of many classes, the largest are shown."""
+    shown = np.sort(np.argsort(-counts.sum(axis=0), kind="stable")[:MOST_ACROSS])
+    columns = [GridColumn(classes[own], classes[own], counts[:, own], "heat") for own in shown]
+    grid = Grid(
+        "contingency", Phrase("segments.crossed"), distinct_keys([named("cluster.cluster", clusters), *columns])
+    )
+    return [grid, *cut_note(len(shown), len(classes))]

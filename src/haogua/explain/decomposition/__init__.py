@@ -1,0 +1,1 @@
+"""Linear projections: PCA and LDA."""

@@ -1,0 +1,1 @@
+"""Blocks for a model's scores and its inspection on held-out rows."""

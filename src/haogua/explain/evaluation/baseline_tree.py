@@ -1,0 +1,64 @@
+"""The small tree beside a model, and what is given up by using it instead."""
+
+from haogua.display.blocks import Block, Grid, GridColumn, Note
+from haogua.display.cells import numbers_apart, percents_apart
+from haogua.explain.evaluation.metrics import sentences
+from haogua.phrases import Phrase
+from haogua.validation.inspection_results import Shortfall, StandIn
+from haogua.validation.scores import Assessment
+
+_COMPARED = ("accuracy", "f1", "auc", "mae", "rmse", "r2")
+_COMPARED_RANKINGS = ("auc", "average_precision")
+_Z_CLEAR, _Z_BOUND = 2.576, 1.96
+# The tree will do if, even allowing for chance, it gives up no more than this share of the model's lead.
+_SMALL_SHARE = 0.1
+# With fewer, a tree that happens to match the model on every row would seem to be surely as good.
+_FEWEST_ROWS = 50
+
+
+def stand_in_blocks(tree: StandIn, assessment: Assessment) -> list[Block]:
+    model = assessment.model.metrics
+    standing, metric = _standing(tree, assessment)
+    apart = percents_apart if metric == "accuracy" else numbers_apart
+    figures = apart(*(metrics[metric] or 0 for metrics in (tree.metrics, model, assessment.baseline.metrics)))
+    scores = Phrase(f"report.tree_{metric}", **dict(zip(("tree", "model", "baseline"), figures, strict=True)))
+    names = [name for name in (_COMPARED_RANKINGS if tree.only_ranks else _COMPARED) if model.get(name) is not None]
+    compared = {
+        "model": (Phrase("evaluation.model"), model),
+        "tree": (Phrase("report.tree"), tree.metrics),
+        "baseline": (Phrase("evaluation.baseline"), assessment.baseline.metrics),
+    }
+    columns = [GridColumn("metric", Phrase("evaluation.metric"), [Phrase(f"evaluation.{name}") for name in names])]
+    columns += [
+        GridColumn(key, header, [metrics[name] for name in names], "mixed")
+        for key, (header, metrics) in compared.items()
+    ]
+    return [
+        Note(sentences(scores, Phrase(f"report.tree_{standing}"))),
+        tree.picture,
+        *(Note(rule, "item") for rule in tree.rules),
+        Note(Phrase("report.tree_means")),
+        *([Note(Phrase("report.tree_left_out", columns=tree.left_out))] if tree.left_out else []),
+        Grid("small_tree", Phrase("report.gives_up"), columns),
+    ]
+
+
+def _standing(tree: StandIn, assessment: Assessment) -> tuple[str, str]:
+    """The verdict, and the metric that it rests on."""
+    model, baseline, first = assessment.model.metrics, assessment.baseline.metrics, tree.shortfalls[0]
+    has_enough_rows = assessment.comparison.independent_rows >= _FEWEST_ROWS
+
+    def is_small(gap: Shortfall) -> bool:
+        lead = abs((model[gap.metric] or 0) - (baseline[gap.metric] or 0))
+        return gap.size + _Z_BOUND * gap.standard_error <= _SMALL_SHARE * lead
+
+    def is_clear(gap: Shortfall) -> bool:
+        return has_enough_rows and abs(gap.size) > _Z_CLEAR * gap.standard_error + 1e-9 * (baseline[gap.metric] or 0)
+
+    if not assessment.is_ahead:
+        return "neither", first.metric
+    if behind := [gap for gap in tree.shortfalls if gap.size > 0 and is_clear(gap)]:
+        return "worse", behind[0].metric
+    if doubtful := [gap for gap in tree.shortfalls if not (has_enough_rows and is_small(gap))]:
+        return "unsure", doubtful[0].metric
+    return "better" if is_clear(first) else "will_do", first.metric

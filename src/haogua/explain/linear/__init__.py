@@ -1,0 +1,1 @@
+"""Least squares, ridge, the lasso, logistic regression and the perceptron."""

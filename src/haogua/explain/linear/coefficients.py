@@ -1,0 +1,119 @@
+"""Named coefficients and their tests, as every linear model shows them."""
+
+from collections.abc import Sequence
+from dataclasses import fields
+from typing import Any
+
+import numpy as np
+
+from haogua.algorithms.arrays import Flags, Floats
+from haogua.algorithms.data.design import Design
+from haogua.algorithms.linear.inference import Inference
+from haogua.display.blocks import Block, Grid, GridColumn, Note, Section, Text, Values
+from haogua.explain.base.design import design_names
+from haogua.phrases import Phrase
+from haogua.tables.schema import Schema
+
+MOST_TERMS = 60
+
+
+def term_names(design: Design, schema: Schema) -> list[Text]:
+    return [Phrase("linear.intercept"), *design_names(design, schema)]
+
+
+def flagged_names(flags: Flags, design: Design, schema: Schema) -> list[str]:
+    return [name for name, flagged in zip(design_names(design, schema), flags, strict=True) if flagged]
+
+
+def figure(key: str, values: Values, area: str = "linear") -> GridColumn:
+    """A column whose rows have different units, under the phrase of the same name."""
+    return GridColumn(key, Phrase(f"{area}.{key}"), values, "mixed")
+
+
+def measures_grid(key: str, figures: dict[str, float], area: str = "linear") -> Grid:
+    names = GridColumn("measure", Phrase("linear.measure"), [Phrase(f"{area}.{name}") for name in figures])
+    return Grid(key, Phrase(f"{area}.{key}"), [names, figure("value", list(figures.values()))])
+
+
+def terms_grid(key: str, names: Sequence[Text], figures: dict[str, Floats], classes: Sequence[Any] = ()) -> Grid:
+    """A row for each term, or where the figures have several equations, for each of `classes` and each term."""
+    columns = [GridColumn("term", Phrase("linear.term"), list(names) * max(1, len(classes)))]
+    if classes:
+        columns.insert(0, GridColumn("class", Phrase("linear.class"), [str(each) for each in classes for _ in names]))
+    columns += [figure(name, np.ravel(values)) for name, values in figures.items()]
+    return Grid(key, Phrase(f"linear.{key}"), columns, MOST_TERMS)
+
+
+def against_references(terms: Floats, design: Design, schema: Schema) -> tuple[Floats, Design]:
+    """The same scores, with each level measured from its category's first. The last axis starts with the intercept.
+
+    A penalty gives every level a coefficient, so each of two shows only half of the difference between them.
+    """
+    terms, kept = np.array(terms), np.ones(len(design), bool)
+    for feature in np.flatnonzero(schema.level_counts):
+        own = np.flatnonzero((design.features == feature) & (design.levels >= 0))
+        # The indicators must add up to 1 in every row, and a blank is filled with their shares.
+        if len(own) == schema.level_counts[feature] and np.isclose(design.fills[own].sum(), 1):
+            reference = own[np.argmax(design.fills[own] > 0)]
+            shift = terms[..., [1 + reference]]
+            terms[..., 1 + own] -= shift
+            terms[..., :1] += shift
+            kept[reference] = False
+    return terms[..., np.r_[True, kept]], Design(*(getattr(design, field.name)[kept] for field in fields(design)))
+
+
+def contrast_notes(shown: Design, fitted: Design, schema: Schema) -> list[Block]:
+    """For coefficients that went through `against_references`."""
+    return [*design_notes(shown, schema), *([Note(Phrase("linear.contrasts"))] if len(shown) < len(fitted) else [])]
+
+
+def design_notes(design: Design, schema: Schema) -> list[Block]:
+    """Which level each category is measured from."""
+    references = []
+    for position, feature in enumerate(schema.features):
+        own = design.levels[design.features == position]
+        if len(own) and len(absent := np.setdiff1d(np.arange(len(feature.column.levels)), own)):
+            references.append(f"{feature.name}={feature.column.levels[absent[0]]}")
+    return [Note(Phrase("linear.references", levels=references))] if references else []
+
+
+def redundancy_notes(redundant: Flags, design: Design, schema: Schema) -> list[Block]:
+    names = flagged_names(redundant, design, schema)
+    return [Note(Phrase("linear.redundant", columns=names), "warning")] if names else []
+
+
+def tests_section(
+    inference: Inference, rows: float, names: Sequence[Text], classes: Sequence[Any] = (), *, of_odds: bool = False
+) -> Section:
+    blocks: list[Block] = []
+    if inference.rows < rows and inference.withheld in (None, "too_few_rows", "separation"):
+        blocks.append(Note(Phrase("linear.complete_rows", complete=inference.rows, rows=rows)))
+    if inference.withheld:
+        return Section(Phrase("linear.how_sure"), [*blocks, Note(Phrase(f"linear.no_tests_{inference.withheld}"))])
+    low, high = inference.intervals(0.95)
+    figures = {"estimate": inference.estimates, "standard_error": inference.errors}
+    figures |= {"z" if of_odds else "t": inference.statistics, "p_value": inference.p_values, "low": low, "high": high}
+    if of_odds:
+        with np.errstate(over="ignore"):
+            figures |= {"odds_ratio_low": np.exp(low), "odds_ratio_high": np.exp(high)}
+    blocks += [Note(Phrase("linear.tests_mean")), terms_grid("tests", names, figures, classes)]
+    lacking = [np.isnan(errors).all() for errors in inference.errors.T[1:]]
+    if untested := [name for name, lacks in zip(names[1:], lacking, strict=True) if lacks]:
+        blocks.append(Note(Phrase("linear.untested", terms=untested)))
+    if (inference.errors == 0).any():
+        blocks.append(Note(Phrase("linear.exact_fit")))
+    return Section(Phrase("linear.how_sure"), blocks)
+
+
+def written_sum(numbers: Sequence[float], names: Sequence[str]) -> str:
+    """Such as `2000 + 500 × age − 3.5 × weight`. An empty name stands for a plain number."""
+    parts = [
+        f"{'−' if number < 0 else '+'} {_short(abs(number))}{f' × {name}' if name else ''}"
+        for number, name in zip(numbers, names, strict=True)
+    ]
+    text = " ".join(parts)
+    return text[2:] if text.startswith("+") else f"−{text[2:]}"
+
+
+def _short(number: float) -> str:
+    return f"{number:.0f}" if 1e5 <= number < 1e15 else f"{number:.5g}"

@@ -1,0 +1,78 @@
+"""The working of least squares."""
+
+import numpy as np
+
+from haogua.algorithms.linear.fitted import LinearFit
+from haogua.algorithms.linear.inference import information_criteria
+from haogua.display.blocks import Block, Chart, Equation, Grid, GridColumn, Note, Section, Series
+from haogua.display.working import Working
+from haogua.explain.base.design import design_names
+from haogua.explain.linear.coefficients import (
+    design_notes,
+    measures_grid,
+    redundancy_notes,
+    term_names,
+    terms_grid,
+    tests_section,
+    written_sum,
+)
+from haogua.phrases import Phrase
+from haogua.tables.schema import Schema
+from haogua.tables.target import Target
+
+_MOST_IN_EQUATION = 6
+_MOST_ROWS_BY_HAND = 30
+
+
+def explain_least_squares(fit: LinearFit, schema: Schema, target: Target) -> Working:
+    solution, columns, names = fit.solution, design_names(fit.design, schema), term_names(fit.design, schema)
+    aic, bic = information_criteria(solution.log_likelihood, solution.rank, solution.rows)
+    measures = {"rows": solution.rows, "r2": solution.r_squared, "adjusted_r2": solution.adjusted_r_squared}
+    measures |= {"residual_sd": solution.noise, "log_likelihood": solution.log_likelihood, "aic": aic, "bic": bic}
+    blocks: list[Block] = []
+    if len(columns) <= _MOST_IN_EQUATION:
+        line = f"{target.name or 'y'} = {written_sum(fit.terms.tolist(), ['', *columns])}"
+        blocks.append(Equation(Phrase("linear.fitted_equation"), [line]))
+    if solution.rows <= len(columns) or fit.terms[1:][solution.redundant].any():
+        blocks.append(Note(Phrase("linear.wide", columns=len(columns)), "warning"))
+    else:
+        blocks += redundancy_notes(solution.redundant, fit.design, schema)
+    blocks += [terms_grid("coefficients", names, {"coefficient": fit.terms}), *design_notes(fit.design, schema)]
+    if len(columns) == 1 and not solution.redundant[0]:
+        blocks.append(_derivation(fit, columns[0], target.name or "y"))
+    blocks += [tests_section(fit.inference, solution.rows, names), measures_grid("fit", measures)]
+    return Working(Phrase("linear.least_squares"), blocks)
+
+
+def _derivation(fit: LinearFit, x_name: str, y_name: str) -> Section:
+    centred, (intercept, slope) = fit.solution.has_intercept, fit.terms
+    (x_mean, y_mean), rows = fit.factor.about(centred=centred)
+    squares, products = rows[:, 0] @ rows
+    dx, dy = ("(x − x̄)", "(y − ȳ)") if centred else ("x", "y")
+    x, y, weights = fit.points.T
+    blocks: list[Block] = [Note(Phrase("linear.x_and_y", x=x_name))]
+    sums = {"sxx": squares, "sxy": products}
+    if centred:
+        sums = {"x_mean": x_mean, "y_mean": y_mean} | sums
+        blocks.append(Equation(Phrase("linear.means"), [f"x̄ = {x_mean:.6g}", f"ȳ = {y_mean:.6g}"]))
+    if len(x) == fit.factor.total <= _MOST_ROWS_BY_HAND and (weights == 1).all():
+        by_row = [
+            GridColumn("x", "x", x),
+            GridColumn("y", "y", y),
+            GridColumn("square", f"{dx}²", (x - x_mean) ** 2, "mixed"),
+            GridColumn("product", dx + dy, (x - x_mean) * (y - y_mean), "mixed"),
+        ]
+        blocks.append(Grid("rows", Phrase("linear.row_by_row"), by_row))
+    steps = [f"b = Σ{dx}{dy} / Σ{dx}²", f"= {products:.6g} / {squares:.6g}", f"= {slope:.6g}"]
+    blocks.append(Equation(Phrase("linear.slope"), steps))
+    if centred:
+        steps = ["a = ȳ − b·x̄", f"= {y_mean:.6g} − ({slope:.6g}) × ({x_mean:.6g})", f"= {intercept:.6g}"]
+        blocks.append(Equation(Phrase("linear.intercept"), steps))
+    ends = np.array([x.min(initial=fit.factor.means[0]), x.max(initial=fit.factor.means[0])])
+    series = [
+        Series(x, y, Phrase("linear.data"), "points"),
+        Series(ends, intercept + slope * ends, Phrase("linear.line")),
+    ]
+    as_data = [GridColumn(key, key, [value]) for key, value in sums.items()]
+    blocks += [Chart(Phrase("linear.line"), x_name, y_name, series), Grid("sums", Phrase("linear.sum"), as_data, 0)]
+    return Section(Phrase("linear.derivation"), blocks)

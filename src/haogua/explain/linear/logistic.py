@@ -1,0 +1,110 @@
+"""The working of logistic regression."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from haogua.algorithms.arrays import Floats
+from haogua.algorithms.data.design import Design
+from haogua.algorithms.linear.fitted import LogisticFit
+from haogua.algorithms.linear.inference import information_criteria
+from haogua.algorithms.linear.logistic import Steps
+from haogua.display.blocks import Block, Chart, Equation, Grid, GridColumn, Note, Section, Series, Text
+from haogua.display.working import Working
+from haogua.explain.linear.coefficients import (
+    against_references,
+    contrast_notes,
+    figure,
+    flagged_names,
+    measures_grid,
+    redundancy_notes,
+    term_names,
+    terms_grid,
+    tests_section,
+)
+from haogua.phrases import Phrase
+from haogua.tables.levels import level_text
+from haogua.tables.schema import Schema
+from haogua.tables.target import Target
+
+_UPDATES = {"newton": "β ← β − H⁻¹ ∇L", "gradient": "β ← β − η ∇L", "lbfgs": "β ← β − η B ∇L"}
+
+
+def fit_warnings(fit: LogisticFit, schema: Schema) -> list[Phrase]:
+    if (separating := np.any([part.separating for part in fit.parts], axis=0)).any():
+        return [Phrase("linear.separation", columns=flagged_names(separating, fit.design, schema))]
+    unfinished = [len(part.steps.losses) - 1 for part in fit.parts if not part.steps.converged]
+    return [Phrase("linear.unconverged", steps=max(unfinished))] if unfinished else []
+
+
+def shown_terms(fit: LogisticFit, schema: Schema, target: Target) -> tuple[Floats, Design]:
+    """Of the positive class, and against reference levels."""
+    terms = 0.0 - fit.terms if target.is_reversed else fit.terms
+    return against_references(terms, fit.design, schema) if math.isfinite(fit.C) else (terms, fit.design)
+
+
+def explain_logistic(fit: LogisticFit, schema: Schema, target: Target) -> Working:
+    (terms, design), inference = shown_terms(fit, schema, target), fit.inference
+    labels, names = [level_text(label) for label in target.labels], term_names(design, schema)
+    if target.is_reversed:
+        inference = replace(inference, estimates=0.0 - inference.estimates)
+    classes, penalised = labels if len(labels) > 2 else [], math.isfinite(fit.C)
+    form = "two_classes" if not classes else "against_rest" if len(fit.parts) > 1 else "softmax"
+    with np.errstate(over="ignore"):
+        figures = {"coefficient": terms, "odds_ratio": np.exp(terms)}
+    blocks: list[Block] = [
+        *(Note(phrase, "warning") for phrase in fit_warnings(fit, schema)),
+        *redundancy_notes(fit.parts[0].redundant, fit.design, schema),
+        Note(Phrase(f"linear.{form}", label=labels[target.class_to_explain(-1)])),
+        Note(Phrase("linear.penalised_by" if penalised else "linear.maximum_likelihood", C=fit.C)),
+    ]
+    if form == "softmax":
+        blocks.append(Note(Phrase("linear.scores_sum_to_0" if penalised else "linear.first_scores_0", label=labels[0])))
+    blocks += [
+        terms_grid("coefficients", names, figures, classes),
+        *contrast_notes(design, fit.design, schema),
+        tests_section(inference, fit.rows, names, classes, of_odds=True),
+    ]
+    if fit.separating.any() and fit.inference.rows < fit.rows:
+        blocks.append(Note(Phrase("linear.separating", columns=flagged_names(fit.separating, fit.design, schema))))
+    if not penalised and len(fit.parts) == 1:
+        log_likelihood = fit.parts[0].log_likelihood
+        aic, bic = information_criteria(log_likelihood, fit.parts[0].unknowns, fit.rows)
+        blocks.append(
+            measures_grid("fit", {"rows": fit.rows, "log_likelihood": log_likelihood, "aic": aic, "bic": bic})
+        )
+    return Working(
+        Phrase("linear.logistic"), [*blocks, _solver_section(fit, term_names(fit.design, schema), classes, target)]
+    )
+
+
+def _solver_section(fit: LogisticFit, names: list[Text], classes: list[str], target: Target) -> Section:
+    runs = [part.steps for part in fit.parts]
+    if target.is_reversed:
+        runs = [replace(run, terms=0.0 - run.terms) for run in runs]
+    owners: list[Text] = list(classes) if len(runs) > 1 else [Phrase("linear.loss")]
+    series = [Series(np.arange(len(run.losses)), run.losses, owner) for run, owner in zip(runs, owners, strict=True)]
+    blocks: list[Block] = [
+        Equation(Phrase(f"linear.{fit.solver}"), [_UPDATES[fit.solver]]),
+        Note(Phrase(f"linear.{fit.solver}_means")),
+        Note(Phrase("linear.start_sampled" if runs[0].sampled_start else "linear.start_at_zero")),
+        _steps_grid(runs, names, classes),
+        Chart(Phrase("linear.loss_by_step"), Phrase("linear.step"), Phrase("linear.loss"), series),
+    ]
+    return Section(Phrase("linear.solving"), blocks)
+
+
+def _steps_grid(runs: list[Steps], names: list[Text], classes: list[str]) -> Grid:
+    columns = [
+        GridColumn("step", Phrase("linear.step"), np.concatenate([np.arange(len(run.losses)) for run in runs])),
+        GridColumn("loss", Phrase("linear.loss"), np.concatenate([run.losses for run in runs])),
+        figure("largest_slope", np.concatenate([run.slopes for run in runs])),
+    ]
+    if len(runs) > 1:
+        owners = [label for label, run in zip(classes, runs, strict=True) for _ in run.losses]
+        columns.insert(0, GridColumn("class", Phrase("linear.class"), owners))
+    if all(run.terms.shape[1] == len(names) for run in runs):
+        by_term = np.vstack([run.terms for run in runs]).T
+        columns += [GridColumn(f"b{term}", name, by_term[term], "mixed") for term, name in enumerate(names)]
+    return Grid("steps", Phrase("linear.steps"), columns)

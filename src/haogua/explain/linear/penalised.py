@@ -1,0 +1,88 @@
+"""The working of ridge and the lasso."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from haogua.algorithms.linear.fitted import PenalisedFit
+from haogua.algorithms.linear.penalised import Trials, alpha_grid, path
+from haogua.display.blocks import Block, Chart, Grid, GridColumn, Note, Section, Series
+from haogua.display.working import Working
+from haogua.explain.base.design import design_names
+from haogua.explain.linear.coefficients import against_references, contrast_notes, figure, term_names, terms_grid
+from haogua.phrases import Phrase
+from haogua.tables.schema import Schema
+
+_MOST_LINES = 8
+# Enough for a picture, and a bound on what a model file can ask for.
+_SWEEPS_TO_DRAW = 500
+
+
+def explain_penalised(fit: PenalisedFit, schema: Schema) -> Working:
+    kind, used = fit.penalty.kind, int(np.count_nonzero(fit.terms[1:]))
+    blocks: list[Block] = [Note(Phrase(f"linear.{kind}_summary", alpha=fit.alpha, used=used, columns=len(fit.design)))]
+    if (fit.penalty.scales != 1).any():
+        blocks.append(Note(Phrase("linear.scaled")))
+    if not fit.converged:
+        blocks.append(Note(Phrase("linear.unconverged", steps=fit.penalty.max_sweeps), "warning"))
+    terms, design = against_references(fit.terms, fit.design, schema)
+    blocks += [
+        terms_grid("coefficients", term_names(design, schema), {"coefficient": terms}),
+        *contrast_notes(design, fit.design, schema),
+        Note(Phrase("linear.no_tests_penalty")),
+        _path_section(fit, design_names(fit.design, schema)),
+    ]
+    if fit.trials:
+        blocks.append(_trials_section(fit.trials, fit.alpha))
+    return Working(Phrase(f"linear.{kind}"), blocks)
+
+
+def _path_section(fit: PenalisedFit, names: list[str]) -> Section:
+    alphas = np.union1d(alpha_grid(fit.factor, fit.penalty), [fit.alpha] if fit.alpha else [])[::-1]
+    coefficients = path(fit.factor, replace(fit.penalty, max_sweeps=_SWEEPS_TO_DRAW), alphas).terms[:, 1:]
+    # In the target's units, so that columns in any units share one axis.
+    effects = coefficients * fit.factor.deviations[:-1]
+    drawn = np.sort(np.argsort(-np.abs(effects).sum(axis=0), kind="stable")[:_MOST_LINES])
+    series = [Series(np.log10(alphas), effects[:, column], names[column]) for column in drawn]
+    if fit.alpha:
+        series.append(_marker(fit.alpha, effects.min(initial=0), effects.max(initial=0)))
+    caption = Phrase("linear.largest_drawn", shown=len(drawn), total=len(names)) if len(drawn) < len(names) else None
+    columns = [
+        figure("alpha", np.repeat(alphas, len(names))),
+        GridColumn("term", Phrase("linear.term"), names * len(alphas)),
+        figure("coefficient", coefficients.ravel()),
+    ]
+    blocks: list[Block] = [
+        Note(Phrase(f"linear.{fit.penalty.kind}_path")),
+        Chart(Phrase("linear.path"), "log₁₀ α", Phrase("linear.effect"), series, caption),
+        Grid("path", Phrase("linear.path"), columns, most_rows=0),
+    ]
+    if fit.penalty.kind == "lasso":
+        entries = np.where(coefficients != 0, alphas[:, None], 0).max(axis=0)
+        order = [column for column in np.argsort(-entries, kind="stable") if entries[column]]
+        blocks.append(terms_grid("entries", [names[column] for column in order], {"alpha": entries[order]}))
+    return Section(Phrase("linear.as_penalty_grows"), blocks)
+
+
+def _trials_section(trials: Trials, alpha: float) -> Section:
+    title, error = Phrase("linear.cross_validation"), Phrase("linear.squared_error")
+    chosen = np.abs(trials.alphas - alpha).argmin()
+    series = [Series(np.log10(trials.alphas), trials.errors, error)]
+    series.append(_marker(trials.alphas[chosen], trials.errors.min(), trials.errors.max()))
+    figures = {"alpha": trials.alphas, "squared_error": trials.errors, "standard_error": trials.margins}
+    fields = {
+        "alpha": alpha,
+        "error": trials.errors[chosen],
+        "lowest": trials.errors.min(),
+        "count": len(trials.alphas),
+    }
+    blocks: list[Block] = [
+        Note(Phrase("linear.chosen_by_folds", **fields)),
+        Chart(title, "log₁₀ α", error, series),
+        Grid("cross_validation", title, [figure(key, values) for key, values in figures.items()], most_rows=0),
+    ]
+    return Section(Phrase("linear.choosing_alpha"), blocks)
+
+
+def _marker(alpha: float, low: float, high: float) -> Series:
+    return Series([np.log10(alpha)] * 2, [low, high], Phrase("linear.alpha_used"), "guide")

@@ -1,0 +1,95 @@
+"""The working of the perceptron."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from haogua.algorithms.arrays import Floats
+from haogua.algorithms.data.design import Design
+from haogua.algorithms.linear.perceptron import Plane
+from haogua.display.blocks import Block, Equation, Grid, GridColumn, Note, Section
+from haogua.display.working import Working
+from haogua.explain.base.design import design_names
+from haogua.explain.base.points import MOST_ACROSS, course_blocks, cut_note, design_note, distinct_keys, named
+from haogua.phrases import Phrase
+from haogua.tables.levels import level_text
+from haogua.tables.schema import Schema
+from haogua.tables.target import Target
+
+_RULE = ["y (w · x + b) ≤ 0", "w ← w + η y x", "b ← b + η y"]
+
+
+def explain_planes(planes: list[Plane], design: Design, schema: Schema, target: Target) -> Working:
+    planes = _of_positive(planes, target)
+    names, labels = design_names(design, schema), _positive_labels(planes, target)
+    terms = [
+        named("perceptron.term", [*names, "b"]),
+        *(_of_class(label, plane.terms) for label, plane in zip(labels, planes, strict=True)),
+    ]
+    sections = [
+        Section(Phrase("perceptron.positive", label=label), _course(plane, names), folded=len(planes) > 1)
+        for label, plane in zip(labels[:MOST_ACROSS], planes, strict=False)
+    ]
+    blocks: list[Block] = [
+        Equation(Phrase("perceptron.rule"), _RULE),
+        design_note(design),
+        Grid("coefficients", Phrase("perceptron.plane"), terms),
+        *sections,
+        *cut_note(len(sections), len(planes)),
+    ]
+    return Working(Phrase("perceptron.title"), blocks)
+
+
+def explain_side(
+    planes: list[Plane], point: Floats, answer: object, design: Design, schema: Schema, target: Target
+) -> Working:
+    inputs, labels = np.append(point, 1.0), _positive_labels(planes, target)
+    parts = np.array([plane.terms * inputs for plane in _of_positive(planes, target)])
+    columns = [
+        named("perceptron.term", [*design_names(design, schema), "b"]),
+        GridColumn("input", "x", inputs),
+        *(_of_class(label, own) for label, own in zip(labels, parts, strict=True)),
+    ]
+    scores = [named("contribution.class", labels), GridColumn("score", "w · x + b", parts.sum(axis=1))]
+    blocks: list[Block] = [
+        Note(Phrase("perceptron.answer", label=level_text(answer)), "verdict"),
+        Grid("scores", Phrase("perceptron.side" if len(planes) == 1 else "perceptron.highest"), scores),
+        Grid("terms", Phrase("perceptron.parts"), columns),
+    ]
+    return Working(Phrase("contribution.title"), blocks)
+
+
+def _of_class(label: str, figures: Floats) -> GridColumn:
+    return GridColumn(f"class_{label}", Phrase("perceptron.for_class", label=label), figures)
+
+
+def _positive_labels(planes: list[Plane], target: Target) -> list[str]:
+    return [level_text(label) for label in (target.labels[:1] if target.is_reversed else target.labels[-len(planes) :])]
+
+
+def _of_positive(planes: list[Plane], target: Target) -> list[Plane]:
+    """With the signs of y swapped, the same rows make the same updates, each with the other sign."""
+    return (
+        [replace(one, terms=0.0 - one.terms, path=0.0 - one.path) for one in planes] if target.is_reversed else planes
+    )
+
+
+def _course(plane: Plane, names: list[str]) -> list[Block]:
+    passes, best = len(plane.errors), int(plane.errors.argmin())
+    outcome = Phrase("perceptron.parted", passes=passes, updates=plane.n_updates)
+    if plane.errors[best]:
+        outcome = Phrase("perceptron.not_parted", passes=passes, best=best + 1, share=plane.errors[best])
+    columns = [
+        named("perceptron.update", np.arange(1, len(plane.rows) + 1)),
+        named("perceptron.row", plane.rows + 1),
+        *(GridColumn(name, name, own) for name, own in zip(names[:MOST_ACROSS], plane.path.T, strict=False)),
+        GridColumn("b", "b", plane.path[:, -1]),
+    ]
+    title = Phrase("perceptron.updates" if plane.n_updates == len(plane.rows) else "perceptron.first_updates")
+    by_pass = named("perceptron.pass", np.arange(1, passes + 1)), named("perceptron.wrong", plane.errors)
+    return [
+        Note(outcome, "verdict"),
+        Grid("updates", title, distinct_keys(columns), most_rows=len(plane.rows)),
+        *cut_note(MOST_ACROSS, len(names)),
+        *course_blocks("perceptron.errors", *by_pass),
+    ]

@@ -1,0 +1,119 @@
+"""The working of k nearest neighbours."""
+
+import math
+
+import numpy as np
+
+from haogua.algorithms.arrays import Floats, Integers
+from haogua.algorithms.data.design import mean_and_deviation
+from haogua.algorithms.neighbors.knn import ErrorByK, Voters
+from haogua.algorithms.neighbors.space import Space
+from haogua.display.blocks import Block, Chart, Grid, GridColumn, Note, Section, Series
+from haogua.display.working import Working
+from haogua.explain.base.rows import cells_of_row, class_verdict, number_verdict, probability_grid
+from haogua.explain.evaluation.decision_regions import Scorer, decision_map, has_map
+from haogua.phrases import Phrase
+from haogua.tables.encoding import Encoded
+from haogua.tables.levels import level_text
+from haogua.tables.schema import Schema
+from haogua.tables.target import Target
+
+_NAMED_ORDERS = {1.0: "manhattan", 2.0: "euclidean", math.inf: "chebyshev"}
+_MOST_COMPARED = 8
+_DOMINANT = 0.9
+
+
+def explain_voters(voters: Voters, schema: Schema, target: Target, scorer: Scorer) -> Working:
+    rule = Phrase(f"neighbors.{'vote' if target.labels else 'mean'}_rule", k=voters.k, rows=len(voters.y))
+    blocks: list[Block] = [Note(rule), *_weighting(voters), _distance_section(voters, schema)]
+    if voters.error_by_k:
+        blocks.append(_choice_section(voters.error_by_k, bool(target.labels)))
+    if has_map(schema, target):
+        blocks.append(
+            decision_map(Encoded(schema, voters.values), voters.y, target, scorer, Phrase("neighbors.map_rows"))
+        )
+    return Working(Phrase("neighbors.title"), blocks)
+
+
+def explain_ballot(
+    voters: Voters, query: Encoded, target: Target, answer: Floats, rows: Integers, distances: Floats, shares: Floats
+) -> Working:
+    names, numbers = list(map(level_text, target.labels)), voters.row_numbers[rows] + 1
+    outcomes = [names[int(code)] for code in voters.y[rows]] if names else voters.y[rows]
+    columns = [
+        GridColumn("row", Phrase("neighbors.row"), numbers),
+        GridColumn("distance", Phrase("neighbors.distance"), distances),
+        GridColumn("target", target.name or Phrase("neighbors.target"), outcomes),
+        GridColumn("share", Phrase("neighbors.share"), shares, "percent"),
+    ]
+    verdict = class_verdict(answer, target) if names else number_verdict(answer[0])
+    blocks: list[Block] = [verdict, Note(distance_phrase(voters.space)), *_weighting(voters)]
+    if voters.weights[rows].sum() > voters.k * (1 + 1e-9):
+        blocks.append(Note(Phrase("neighbors.ties_share", k=voters.k, distance=float(distances[-1]))))
+    blocks.append(Grid("neighbors", Phrase("neighbors.nearest_rows"), columns))
+    if names:
+        blocks.append(probability_grid(answer, target))
+    training = Encoded(query.schema, voters.values)
+    cells = [
+        GridColumn("column", Phrase("contribution.column"), query.schema.names),
+        GridColumn("value", Phrase("contribution.value"), cells_of_row(query)),
+        *(
+            GridColumn(f"row_{number}", Phrase("neighbors.row_number", number=int(number)), cells_of_row(training, row))
+            for number, row in zip(numbers[:_MOST_COMPARED], rows, strict=False)
+        ),
+    ]
+    return Working(Phrase("contribution.title"), [*blocks, Grid("cells", Phrase("neighbors.side_by_side"), cells)])
+
+
+def _weighting(voters: Voters) -> list[Block]:
+    return [Note(Phrase("neighbors.by_distance"))] if voters.by_distance else []
+
+
+def distance_phrase(space: Space) -> Phrase:
+    name = _NAMED_ORDERS.get(space.p, "minkowski") if space.family == "minkowski" else space.family
+    return Phrase(f"neighbors.{name}", p=space.p)
+
+
+def _distance_section(voters: Voters, schema: Schema) -> Section:
+    space, blocks = voters.space, list[Block]([Note(distance_phrase(voters.space))])
+    if space.family in ("gower", "mahalanobis"):
+        return Section(Phrase("neighbors.how_measured"), blocks)
+    is_scaled = (space.design.scales != 1).any()
+    blocks.append(Note(Phrase("neighbors.scaled" if is_scaled else "neighbors.unscaled")))
+    points = voters.sites.search.points[:, : len(space.design)]
+    variances = [mean_and_deviation(column, voters.sites.weights)[1] ** 2 for column in points.T]
+    shares = schema.sum_by_column(np.bincount(space.design.features, variances, len(schema.features)).astype(float))
+    shares /= shares.sum() or 1.0
+    order = np.argsort(-shares, kind="stable")
+    names = [schema.names[position] for position in order]
+    if not is_scaled and len(shares) > 1 and shares.max() > _DOMINANT:
+        blocks.append(Note(Phrase("neighbors.dominated", column=names[0], share=float(shares.max())), "warning"))
+    columns = [
+        GridColumn("column", Phrase("contribution.column"), names),
+        GridColumn("share", Phrase("neighbors.share_of_spread"), shares[order], "percent"),
+    ]
+    return Section(Phrase("neighbors.how_measured"), [*blocks, Grid("spread", Phrase("neighbors.spread"), columns, 12)])
+
+
+def _choice_section(curve: ErrorByK, has_classes: bool) -> Section:
+    measure, title = (
+        Phrase(f"ensemble.{'error_rate' if has_classes else 'squared_error'}"),
+        Phrase("neighbors.error_by_k"),
+    )
+    least = float(curve.errors.min())
+    series = [Series(curve.ks, curve.errors), Series([curve.best], [least], Phrase("neighbors.chosen"), "points")]
+    columns = [GridColumn("k", "k", curve.ks), GridColumn("error", measure, curve.errors)]
+    blocks: list[Block] = [
+        Note(
+            Phrase(
+                "neighbors.chosen_k_by_folds" if curve.by_folds else "neighbors.chosen_k",
+                k=curve.best,
+                measure=measure,
+                error=least,
+                rows=curve.n_probes,
+            )
+        ),
+        Chart(title, "k", measure, series),
+        Grid("error_by_k", title, columns, most_rows=0),
+    ]
+    return Section(Phrase("neighbors.choosing_k"), blocks)

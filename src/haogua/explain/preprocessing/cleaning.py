@@ -1,0 +1,53 @@
+"""What `clean` took out of a table, and what it filled in."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from haogua.algorithms.arrays import Integers
+from haogua.display.blocks import Block, Note
+from haogua.display.working import Working
+from haogua.explain.preprocessing.transformers import grid_of
+from haogua.phrases import Phrase
+
+
+@dataclass
+class Changes:
+    """Gathered as the cleaning goes. Rows are positions in the table that was given."""
+
+    shape: tuple[int, int]
+    columns: list[tuple[str, float]] = field(default_factory=list)
+    """Each dropped column, and the share of it that was missing."""
+    rows: dict[str, tuple[Integers, Sequence[object]]] = field(default_factory=dict)
+    """For each reason, the dropped rows and a detail of each: the original, the missing share or the far column."""
+    limits: list[tuple[str, float, float, int]] = field(default_factory=list)
+    filled: list[tuple[str, str, object, int]] = field(default_factory=list)
+    notes: list[Phrase] = field(default_factory=list)
+
+
+_DETAILS = {"duplicates": ("original", "plain"), "sparse_rows": ("share", "percent"), "outliers": ("column", "plain")}
+
+
+def explain_cleaning(changes: Changes) -> Working:
+    n_rows, n_columns = changes.shape
+    counts = {reason: len(rows) for reason, (rows, _) in changes.rows.items()}
+    kept = {"kept_rows": n_rows - sum(counts.values()), "kept_columns": n_columns - len(changes.columns)}
+    blocks: list[Block] = [Note(Phrase("preparation.kept", rows=n_rows, columns=n_columns, **kept), "verdict")]
+    blocks += [Note(note) for note in changes.notes]
+    if counts:
+        reasons = [(Phrase(f"preparation.{reason}"), count) for reason, count in counts.items()]
+        blocks.append(grid_of("dropped_rows", ["reason", "rows"], reasons))
+    if changes.columns:
+        blocks.append(grid_of("dropped_columns", ["column", "share"], changes.columns, share="percent"))
+    for reason, (rows, details) in changes.rows.items():
+        if len(rows):
+            key, style = _DETAILS[reason]
+            blocks.append(
+                grid_of(reason, ["row", key], list(zip(np.add(rows, 1), details, strict=True)), **{key: style})
+            )
+    if changes.limits:
+        blocks.append(grid_of("limits", ["column", "low", "high", "rows"], changes.limits, low="mixed", high="mixed"))
+    if changes.filled:
+        blocks.append(grid_of("fills", ["column", "group", "value", "missing"], changes.filled, value="mixed"))
+    return Working(Phrase("preparation.cleaning"), blocks)

@@ -1,0 +1,1 @@
+"""Blocks that describe a table and its drift."""

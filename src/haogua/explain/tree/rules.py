@@ -1,0 +1,151 @@
+"""A single tree's nodes in words: the test that leads to each, the rule that sums those up, and the picture."""
+
+from collections.abc import Collection, Iterator
+from dataclasses import replace
+from typing import Literal
+
+import numpy as np
+
+from haogua.algorithms.tree.exact.fit import SingleTree
+from haogua.algorithms.tree.exact.structure import Shape
+from haogua.algorithms.tree.model.flat import BITSET, BRANCHES, LEAF, LISTED, ONLY_MISSING, THRESHOLD
+from haogua.display.blocks import GridColumn, Text, Tree, TreeNode, Values
+from haogua.display.tree_outline import outline
+from haogua.explain.tree.conditions import Condition, condition_text, feature_text
+from haogua.phrases import Phrase, format_number
+from haogua.tables.levels import level_text
+from haogua.tables.schema import Schema
+from haogua.tables.target import Target
+
+Rule = dict[int, Condition]
+"""By feature, in the order in which a row meets them."""
+Stump = tuple[Text, str | float, str | float]
+"""A test, the answer where it holds, and the answer where it doesn't."""
+
+_MOST_LEVELS_SHOWN = 8
+_MOST_NODES_WORDED = 1000
+
+
+def column(key: str, values: Values, style: Literal["plain", "percent", "bar"] = "plain") -> GridColumn:
+    """A grid's column, whose header is the phrase of the same name."""
+    return GridColumn(key, Phrase(f"tree.{key}"), values, style)
+
+
+class TreeWording:
+    """Of the tree that answers, unless another shape is given."""
+
+    def __init__(self, state: SingleTree, schema: Schema, target: Target, shape: Shape | None = None) -> None:
+        self.state, self.schema, self.target, self.shape = state, schema, target, shape or state.shape
+        self.labels = [level_text(label) for label in target.labels]
+        self.impurity = Phrase(f"tree.{state.impurity}")
+        self._branches: dict[int, list[Condition]] = {}
+
+    def as_grown(self) -> "TreeWording":
+        return TreeWording(self.state, self.schema, self.target, self.state.grown) if self.state.pruned else self
+
+    def text(self, condition: Condition, most_levels: int | None = _MOST_LEVELS_SHOWN) -> Text:
+        return condition_text(
+            condition, self.schema.features[condition.feature], self.state.has_subseconds, most_levels
+        )
+
+    def rule_text(self, rule: Rule) -> Text:
+        return _joined([self.text(condition) for condition in rule.values()] or [Phrase("tree.any_row")])
+
+    def answer(self, node: int) -> str | float:
+        values = self.shape.trees.values[node]
+        return self.labels[values.argmax()] if self.labels else float(values[0])
+
+    def in_units(self, impurities: Values, weights: Values) -> Values:
+        """Squared errors are shown as sums, as textbooks do, and the other impurities as means."""
+        return np.asarray(impurities) if self.labels else np.asarray(np.multiply(impurities, weights))
+
+    def walk(self) -> Iterator[tuple[int, Rule, Condition | None]]:
+        """Each node from left to right, with its rule and the test on its own branch."""
+        pending: list[tuple[int, Rule, Condition | None]] = [(0, {}, None)]
+        while pending:
+            node, rule, _ = visit = pending.pop()
+            yield visit
+            first_child = int(self.shape.trees.nodes["child"][node])
+            for branch, own in reversed(list(enumerate(self._conditions(node)))):
+                merged = own & rule[own.feature] if own.feature in rule else own
+                pending.append((first_child + branch, {**rule, own.feature: merged}, merged if own.levels else own))
+
+    def rule_of(self, node: int) -> Rule:
+        path, rule = [node], Rule()
+        while path[-1] > 0:
+            path.append(int(self.shape.parents[path[-1]]))
+        for own in map(self._branch_to, path[-2::-1]):
+            rule[own.feature] = own & rule.get(own.feature, own)
+        return rule
+
+    def _conditions(self, node: int) -> list[Condition]:
+        """Missing cells are mentioned only for a feature that had some, and only where they take one side."""
+        threshold, feature, _, subset, kind = self.shape.trees.nodes[node].item()
+        if kind == LEAF:
+            return []
+        words, n_levels = self.shape.trees.subsets[subset:], int(self.schema.level_counts[feature])
+        has_missing, every_level = bool(self.state.has_missing[feature]), (1 << n_levels) - 1
+        if kind == BRANCHES:
+            levels = [1 << min(code, n_levels) >> 1 for code in words[1 : 1 + words[0]].tolist()]
+            return [Condition(feature, False, levels=own) for own in [*levels, every_level & ~sum(levels)]]
+        if kind in (BITSET, LISTED):
+            right = int.from_bytes(words[: n_levels // 32 + 1].astype("<u4").tobytes(), "little")
+            if kind == LISTED:
+                right = sum(1 << code for code in set(words[1 : 1 + words[0]].tolist()) if code <= n_levels)
+            return [
+                Condition(feature, has_missing and bool(codes & 1), levels=codes >> 1 & every_level)
+                for codes in (~right, right)
+            ]
+        takes_missing = has_missing and kind == THRESHOLD
+        return [
+            Condition(feature, takes_missing and subset != ONLY_MISSING, upper=threshold),
+            Condition(feature, takes_missing and subset == ONLY_MISSING, lower=threshold),
+        ]
+
+    def edge(self, node: int) -> Text | None:
+        """The test on the branch that leads to a node."""
+        if node == 0:
+            return None
+        own = self._branch_to(node)
+        return self.text(self.rule_of(node)[own.feature] if own.levels else own)
+
+    def as_stump(self) -> Stump | None:
+        """None unless the tree has one split into two."""
+        return (self.text(self._branch_to(1)), self.answer(1), self.answer(2)) if len(self.shape.numbers) == 3 else None
+
+    def picture(self, most_nodes: int, path: Collection[int] = (), title: str = "the_tree") -> Tree:
+        """In a very large tree, the nodes that won't be shown get no text."""
+        boxes = [
+            TreeNode(parent if node else None, (), on_path=node in path)
+            for node, parent in enumerate(self.shape.parents.tolist())
+        ]
+        tree = Tree(Phrase(f"tree.{title}"), boxes, self.labels, most_nodes)
+        worded = boxes if len(boxes) <= _MOST_NODES_WORDED else [shown.node for shown in outline(tree, "en")[0]]
+        wanted = set(map(id, worded))
+        return replace(
+            tree, nodes=[self._box(node, box) if id(box) in wanted else box for node, box in enumerate(boxes)]
+        )
+
+    def _box(self, node: int, bare: TreeNode) -> TreeNode:
+        trees, answer = self.shape.trees, self.answer(node)
+        feature, weight = trees.nodes["feature"][node], float(trees.weights[node])
+        heading: Text = answer if isinstance(answer, str) else format_number(answer)
+        if feature >= 0:
+            heading = Phrase("tree.question", column=feature_text(self.schema.features[feature]))
+        lines = [heading, Phrase("tree.node_size", node=int(self.shape.numbers[node]), rows=weight)]
+        if (impurity := self.in_units(self.shape.impurities[node : node + 1], [weight])[0]) > 0:
+            lines.append(Phrase(f"tree.node_{self.state.impurity}", value=format_number(impurity, 3)))
+        shares = trees.values[node] * weight if self.labels else ()
+        return replace(bare, lines=lines, edge=self.edge(node), shares=shares)
+
+    def _branch_to(self, node: int) -> Condition:
+        parent = int(self.shape.parents[node])
+        if parent not in self._branches:
+            self._branches[parent] = self._conditions(parent)
+        return self._branches[parent][node - int(self.shape.trees.nodes["child"][parent])]
+
+
+def _joined(tests: list[Text]) -> Text:
+    """By halves, so that a long rule doesn't nest deeply."""
+    half = len(tests) // 2
+    return Phrase("tree.and", first=_joined(tests[:half]), second=_joined(tests[half:])) if half else tests[0]

@@ -1,0 +1,136 @@
+"""The working of a single tree."""
+
+from functools import cache
+
+import numpy as np
+
+from haogua.algorithms.arrays import Floats
+from haogua.algorithms.data import information
+from haogua.display.blocks import Block, Chart, Grid, Note, Section, Series
+from haogua.display.cells import percent, say
+from haogua.display.working import Working
+from haogua.explain.base.importances import importance_section
+from haogua.explain.tree.candidate_splits import candidates_section
+from haogua.explain.tree.conditions import Condition
+from haogua.explain.tree.pruning import pruning_sections
+from haogua.explain.tree.rules import TreeWording, column
+from haogua.phrases import Phrase
+
+_MOST_NODES_SHOWN = 31
+_MOST_RULES_SHOWN = 20
+
+
+def explain_tree(wording: TreeWording) -> Working:
+    state, shape, schema = wording.state, wording.shape, wording.schema
+    size = Phrase("tree.size", leaves=shape.count_leaves(schema.level_counts), depth=len(shape.levels) - 1)
+    tests, rules = _spell_out(wording)
+    blocks: list[Block] = [
+        Note(Phrase(f"tree.{state.method}_method", impurity=wording.impurity)),
+        Note(size),
+        wording.picture(_MOST_NODES_SHOWN),
+        _nodes_grid(wording, tests),
+        _rules_section(wording, rules),
+        *candidates_section(wording.as_grown()),
+        _levels_section(wording),
+        *pruning_sections(wording),
+        importance_section(
+            shape.gain_by_feature(len(schema.features)), shape.trees, schema, Phrase("ensemble.in_bag_importance")
+        ),
+    ]
+    return Working(Phrase(f"tree.{state.method}"), blocks)
+
+
+def _spell_out(wording: TreeWording) -> tuple[list[str | None], dict[int, str]]:
+    """Each node's test and each leaf's rule, uncut. They are data, and so in English whatever the language."""
+
+    @cache
+    def in_full(condition: Condition) -> str:
+        return say(wording.text(condition, most_levels=None), "en")
+
+    is_leaf, rules = wording.shape.is_leaf, {}
+    tests: list[str | None] = [None] * len(is_leaf)
+    for node, rule, test in wording.walk():
+        tests[node] = in_full(test) if test else None
+        if is_leaf[node]:
+            rules[node] = " and ".join(map(in_full, rule.values())) or Phrase("tree.any_row").say()
+    return tests, rules
+
+
+def _nodes_grid(wording: TreeWording, tests: list[str | None]) -> Grid:
+    shape, features = wording.shape, wording.schema.features
+    nodes, weights = shape.trees.nodes, shape.trees.weights
+    origins = np.array([feature.column.origin for feature in features], np.float64)[nodes["feature"]]
+    columns = [
+        column("node", shape.numbers),
+        column("parent", [None, *shape.numbers[shape.parents[1:]].tolist()]),
+        column("depth", np.repeat(np.arange(len(shape.levels)), [len(level) for level in shape.levels])),
+        column("test", tests),
+        column("rows", weights),
+        column("prediction", [wording.answer(node) for node in range(len(nodes))]),
+        column(wording.state.impurity, wording.in_units(shape.impurities, weights)),
+        column("column", [features[feature].name if feature >= 0 else None for feature in nodes["feature"].tolist()]),
+        column("threshold", np.where(np.isfinite(nodes["threshold"]), nodes["threshold"] + origins, np.nan)),
+    ]
+    return Grid("nodes", Phrase("tree.nodes"), columns, most_rows=0)
+
+
+def _rules_section(wording: TreeWording, texts: dict[int, str]) -> Section:
+    shape, leaves = wording.shape, np.array(list(texts))
+    weights, chances = shape.trees.weights[leaves], shape.trees.values[leaves].max(axis=1)
+    columns = [
+        column("node", shape.numbers[leaves]),
+        column("rule", list(texts.values())),
+        column("prediction", [wording.answer(leaf) for leaf in leaves]),
+        column("rows", weights),
+        *([column("probability", chances)] if wording.labels else []),
+    ]
+    blocks: list[Block] = [Grid("rules", Phrase("tree.rules"), columns, most_rows=0)]
+    for place in np.sort(np.argsort(-weights, kind="stable")[:_MOST_RULES_SHOWN]):
+        key = "number_rule" if not wording.labels else "class_rule" if weights[place] else "empty_rule"
+        rule, answer = wording.rule_text(wording.rule_of(leaves[place])), wording.answer(leaves[place])
+        blocks.append(
+            Note(Phrase(f"tree.{key}", rule=rule, answer=answer, rows=weights[place], share=percent(chances[place])))
+        )
+    if len(leaves) > _MOST_RULES_SHOWN:
+        blocks.append(Note(Phrase("tree.rules_cut", shown=_MOST_RULES_SHOWN, total=len(leaves))))
+    if wording.state.method != "cart" and wording.state.has_missing.any():
+        blocks.append(Note(Phrase("tree.shared_rows")))
+    return Section(Phrase("tree.rules"), blocks)
+
+
+def _levels_section(wording: TreeWording) -> Section:
+    shape = wording.shape
+    shares = shape.trees.weights / shape.trees.weights[0]
+
+    def at_each_depth(by_node: Floats) -> Floats:
+        """The sum over the leaves of the tree cut off there."""
+        own = np.array([by_node[level].sum() for level in shape.levels])
+        ended = np.cumsum([by_node[level] @ shape.is_leaf[level] for level in shape.levels])
+        totals: Floats = own + np.r_[0.0, ended[:-1]]
+        return totals
+
+    measures = {wording.state.impurity: wording.in_units(at_each_depth(shape.risks()), shape.trees.weights[:1])}
+    if wording.labels:
+        measures = {"entropy": at_each_depth(shares * information.entropy(shape.trees.values)), **measures}
+    depths, key = np.arange(len(shape.levels)), next(iter(measures))
+    added = [(shape.breadths(wording.schema.level_counts)[level] - 1).clip(0).sum() for level in shape.levels[:-1]]
+    columns = [
+        column("depth", depths),
+        column("leaves", np.cumsum([1, *added])),
+        *map(column, measures, measures.values()),
+    ]
+    title = Phrase("tree.by_depth")
+    blocks: list[Block] = [
+        Note(Phrase("tree.levels_meaning", impurity=Phrase(f"tree.{key}"))),
+        Grid("levels", title, columns, 15),
+    ]
+    if len(depths) > 3:
+        blocks.append(
+            Chart(
+                Phrase("tree.falls_with_depth"),
+                Phrase("tree.depth"),
+                Phrase(f"tree.{key}"),
+                [Series(depths, measures[key])],
+            )
+        )
+    return Section(Phrase("tree.level_by_level"), blocks)

@@ -1,0 +1,120 @@
+"""Read a table to learn from: its task, its groups and times, and its usable columns."""
+
+import os
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import polars as pl
+
+from haogua.errors import InputError
+from haogua.estimators.catalogue import Task
+from haogua.phrases import Phrase
+from haogua.tables.frames import as_frame
+from haogua.tables.reading.read import read_frame, read_with_record
+from haogua.tables.reading.record import Reading, ReadOptions
+from haogua.tables.roles import unusable_columns
+from haogua.tables.structure import NONE, Choice, RowStructure, find_structure
+from haogua.workflows.common.names import check_name
+from haogua.workflows.common.recipe import Recipe
+from haogua.workflows.common.task import prepare_target
+
+
+class Labelled(NamedTuple):
+    """A table as it was read; its `rows` that have a target; and those as the usable columns and the target."""
+
+    table: pl.DataFrame
+    reading: Reading
+    has_target: pl.Series
+    rows: pl.DataFrame
+    X: pl.DataFrame
+    y: pl.Series
+    task: Task
+    left_out: dict[str, Phrase]
+    notes: list[Phrase]
+    structure: RowStructure
+
+
+def read_labelled(source: Any, recipe: Recipe, on_note: Callable[[Phrase], None]) -> Labelled:
+    """Read a table to learn from, which is a path or a data frame, and tell `on_note` each decision."""
+    if isinstance(source, str | os.PathLike):
+        table, reading, notes = read_with_record(source, options_for(recipe))
+    else:
+        table, reading, notes = read_frame(as_frame(source), options_for(recipe))
+    check_columns(table.columns, recipe)
+    return label(table, reading, notes, recipe, on_note)
+
+
+def options_for(recipe: Recipe) -> ReadOptions:
+    unused = tuple(name for name in recipe.drop if name not in (recipe.group, recipe.time))
+    return replace(recipe.reading, target=recipe.target, unused=unused)
+
+
+def check_columns(names: Sequence[str], recipe: Recipe) -> None:
+    guides = {option: name for option, name in (("--group", recipe.group), ("--time", recipe.time)) if name is not None}
+    guides = {option: name for option, name in guides.items() if name != NONE}
+    for name in (recipe.target, *recipe.drop, *guides.values()):
+        check_name(name, names, "command.unknown_column")
+    for option, name in guides.items():
+        if name == recipe.target:
+            raise InputError("folds.target_as_guide", name=name, option=option)
+    if recipe.target in recipe.drop:
+        raise InputError("command.target_dropped", name=recipe.target)
+
+
+def has_target(table: pl.DataFrame, name: str) -> pl.Series:
+    answers = table.get_column(name).rename("")
+    return (answers.fill_nan(None) if answers.dtype.is_float() else answers).is_not_null()
+
+
+def label(
+    table: pl.DataFrame,
+    reading: Reading,
+    notes: list[Phrase],
+    recipe: Recipe,
+    on_note: Callable[[Phrase], None],
+    unusable: Mapping[str, Phrase] | None = None,
+) -> Labelled:
+    """Decide the task and, unless they are given, the columns that can't be used."""
+    answered = has_target(table, recipe.target)
+    labelled = table.filter(answered)
+    y, task, reason = prepare_target(labelled.get_column(recipe.target), recipe.task)
+    if unlabelled := table.height - labelled.height:
+        notes.append(Phrase("command.rows_without_target", name=recipe.target, count=unlabelled))
+    notes.append(reason)
+    group, time = (_choice(name, labelled) for name in (recipe.group, recipe.time))
+    others = without(labelled, [recipe.target])
+    structure = find_structure(others, y, has_classes=task == "classify", group=group, time=time)
+    X, left_out = _usable_columns(labelled, recipe, unusable, structure)
+    for note in notes:
+        on_note(note)
+    for name, why in left_out.items():
+        if name not in recipe.drop:
+            on_note(Phrase("command.column_left_out", name=name, reason=why))
+    return Labelled(table, reading, answered, labelled, X, y, task, left_out, notes, structure)
+
+
+def without(table: pl.DataFrame, names: Collection[str]) -> pl.DataFrame:
+    # `drop` would take a name such as "^a.*$" for a pattern.
+    return pl.DataFrame([column for column in table if column.name not in names])
+
+
+def _choice(name: str | None, table: pl.DataFrame) -> Choice:
+    """A column that is really named "none" comes first."""
+    return None if name is None else table.get_column(name) if name in table.columns else NONE
+
+
+def _usable_columns(
+    table: pl.DataFrame, recipe: Recipe, unusable: Mapping[str, Phrase] | None, structure: RowStructure
+) -> tuple[pl.DataFrame, dict[str, Phrase]]:
+    wanted = without(table, recipe.drop)
+    left_out = dict.fromkeys(recipe.drop, Phrase("command.dropped"))
+    left_out |= unusable_columns(wanted, recipe.target) if unusable is None else unusable
+    if structure.group is not None and structure.group.name not in recipe.drop:
+        why = "folds.names_the_groups" if structure.is_group_given else "folds.found_the_groups"
+        left_out[structure.group.name] = Phrase(why)
+    usable = without(wanted, {recipe.target, *left_out})
+    if not usable.width:
+        reasons = [Phrase("command.name_and_reason", name=name, reason=why) for name, why in left_out.items()]
+        raise InputError("command.no_usable_columns" if reasons else "command.only_target", reasons=reasons)
+    return usable, left_out

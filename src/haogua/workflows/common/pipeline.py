@@ -1,0 +1,79 @@
+"""A model together with the steps that prepare its table: reaching through them, and showing them."""
+
+import copy
+from collections.abc import Sequence
+from typing import Any
+
+from haogua.display.blocks import Block, Note, Section
+from haogua.display.working import Working
+from haogua.errors import InputError
+from haogua.phrases import Phrase
+
+
+def steps_of(model: Any) -> list[Any]:
+    """The estimators of a `Pipeline` in their order, or else just the model."""
+    if not hasattr(model, "steps"):
+        return [model]
+    return [inner for _, step in model.steps if step not in (None, "passthrough") for inner in steps_of(step)]
+
+
+def predictor_in(model: Any) -> Any:
+    """The last estimator, which must be one that predicts."""
+    last = steps_of(model)[-1]
+    if not hasattr(last, "predict"):
+        raise InputError("command.not_a_predictor", model=type(last).__name__)
+    return last
+
+
+def through_steps(model: Any, table: Any) -> tuple[Any, Any]:
+    """The last estimator, and the table as it gets it."""
+    *steps, last = steps_of(model)
+    for step in steps:
+        table = step.transform(table)
+    return last, table
+
+
+def as_reported(model: Any, pos_label: object = None) -> Any:
+    """A copy without the tests that its earlier steps spoil. Of two classes, it speaks of `pos_label`."""
+    from haogua.estimators.linear.withheld_tests import reason_to_withhold, without_tests
+
+    *steps, last = steps_of(model)
+    reason = reason_to_withhold(steps)
+    last = copy.copy(last) if reason is None else without_tests(last, reason)
+    if pos_label is not None and len(last.classes_) == 2:
+        last.set_positive_class(pos_label)
+    return _ending_in(model, last)
+
+
+def _ending_in(model: Any, last: Any) -> Any:
+    if not hasattr(model, "steps"):
+        return last
+    other, at = (
+        copy.copy(model),
+        max(at for at, (_, step) in enumerate(model.steps) if step not in (None, "passthrough")),
+    )
+    name, step = model.steps[at]
+    other.steps = [*model.steps[:at], (name, _ending_in(step, last)), *model.steps[at + 1 :]]
+    return other
+
+
+def step_sections(steps: Sequence[Any]) -> list[Block]:
+    workings = [step.explain() for step in steps]
+    return [Section(working.title, working.blocks) for working in workings]
+
+
+def model_working(model: Any) -> Working:
+    """How each step was fitted, and then the model."""
+    *steps, last = steps_of(as_reported(model))
+    own: Working = last.explain()
+    if not steps:
+        return own
+    return Working(
+        Phrase("prepare.steps_title"), [*step_sections(steps), Section(own.title, [*cautions(model), *own.blocks])]
+    )
+
+
+def cautions(model: Any) -> list[Block]:
+    """What a reader of the last step's working must know of the steps before it."""
+    *steps, last = steps_of(model)
+    return [Note(Phrase("prepare.sees_prepared"))] if steps and hasattr(last, "predict") else []

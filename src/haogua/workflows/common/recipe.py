@@ -1,0 +1,53 @@
+"""What the user asks `fit` for."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from haogua.estimators.catalogue import Task
+from haogua.phrases import Phrase
+from haogua.tables.reading.record import ReadOptions
+
+DEFAULT_MODEL = "default"
+"""Stands for "auto", or for "boosting" where the table is read in shards."""
+
+
+@dataclass(frozen=True)
+class Steps:
+    """The options of `fit` that add a step, as the user spelled them, in the order of the steps."""
+
+    outliers: str | None = None
+    impute: str | None = None
+    scale: str | None = None
+    select: str | None = None
+    resample: str | None = None
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """What the user asked `fit` for."""
+
+    target: str
+    model: str = DEFAULT_MODEL
+    settings: Mapping[str, object] = field(default_factory=dict)
+    task: Task | None = None
+    drop: tuple[str, ...] = ()
+    positive: object = None
+    beta: float = 2
+    seed: int = 0
+    steps: Steps = field(default_factory=Steps)
+    priors: tuple[str, ...] = ()
+    group: str | None = None
+    time: str | None = None
+    metric: str | None = None
+    time_limit: float | None = None
+    reading: ReadOptions = field(default_factory=ReadOptions)
+
+
+class Progress(NamedTuple):
+    """How `fit` tells its caller what it is doing."""
+
+    on_note: Callable[[Phrase], None] = lambda note: None
+    """Called with each decision about the table, before the long work starts."""
+    on_stage: Callable[[Phrase, int, int], None] = lambda stage, done, total: None
+    """Called at the start of each stage, with its name and how many of all the stages are done."""

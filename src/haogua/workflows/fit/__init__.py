@@ -1,0 +1,1 @@
+"""`haogua fit`: from a table to a validated model."""

@@ -1,0 +1,170 @@
+"""What `fit` has to say of its result: a page, a summary for the terminal, and figures for a program."""
+
+from dataclasses import asdict
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from haogua.display.blocks import Block, Code, Grid, GridColumn, Note
+from haogua.display.cells import say
+from haogua.display.working import Working
+from haogua.explain.evaluation.working import cross_validated
+from haogua.files import written_whole
+from haogua.phrases import Language, Phrase
+from haogua.storage.model_file import save
+from haogua.tables.structure import RowStructure
+from haogua.validation.cross_validation import CrossValidation
+from haogua.validation.folds import fit_arguments
+from haogua.workflows.common.outputs import FitDestinations, older_set_aside
+from haogua.workflows.common.pipeline import steps_of
+from haogua.workflows.fit.result import FitResult
+from haogua.workflows.report.scoring import Scored
+from haogua.workflows.report.script import Script
+from haogua.workflows.report.sections import (
+    Study,
+    opening,
+    other_scores,
+    reproduction,
+    title,
+    warning_notes,
+    whole_report,
+)
+
+_REPRODUCE_NOTES = {None: "report.reproduce_from_frame", "-": "report.reproduce_from_input"}
+
+
+def fit_report(result: FitResult) -> Working:
+    return whole_report(_study(result), _what_was_read(result), _reproduction(result))
+
+
+def fit_summary(result: FitResult) -> Working:
+    study = _study(result)
+    return Working(title(study), [*opening(study), *study.evaluation.scores])
+
+
+def fit_figures(result: FitResult, lang: Language = "en") -> dict[str, object]:
+    """The results as values that strict JSON can hold. `lang` is that of the notes and reasons."""
+    validation, labelled, study = result.scored.validation, result.labelled, _study(result)
+    notes = [*(note for note in other_scores(result.scored) if note.tone == "warning"), *warning_notes(study)]
+    warnings = [*study.evaluation.cautions, *(note.text for note in notes)]
+    figures = study.evaluation.figures() | {
+        "rows": result.sampled.n_labelled if result.sampled else labelled.X.height,
+        "model": result.recipe.model,
+        "target": result.recipe.target,
+        "steps": {step: how for step, how in asdict(result.recipe.steps).items() if how is not None},
+        "columns": labelled.X.columns,
+        "left_out": {name: why.say(lang) for name, why in labelled.left_out.items()},
+        "folds": validation.plan.count,
+        "scored_rows": len(validation.rows),
+        "copies": validation.plan.duplicates,
+        "validation": _validation_figures(result.scored, lang),
+        "importance": result.scored.inspection.shares,
+        "notes": [note.say(lang) for note in labelled.notes],
+        "warnings": [say(text, lang) for text in warnings],
+    }
+    if validation.chosen:
+        figures["chosen"] = validation.chosen._asdict()
+    if hasattr(search := steps_of(result.model)[-1], "winner_"):
+        figures |= {"winner": search.winner_, "threshold": getattr(search, "threshold_", None)}
+        figures["comparison"] = Working("", search.comparison_blocks())["comparison"].to_dicts()
+    if (forward := result.scored.forward or validation).plan.time is not None:
+        figures["later_rows"] = {
+            "column": forward.plan.time.name,
+            "from": forward.start,
+            **cross_validated(forward).figures(),
+        }
+    return figures
+
+
+def save_with_report(result: FitResult, destinations: FitDestinations, lang: Language = "en") -> dict[Path, Path]:
+    """Write the model and its report, both or neither, and return the new names of the older files that made way."""
+    page = fit_report(result).to_html(lang).encode()
+    with older_set_aside(destinations.unchosen) as renamed:
+        with written_whole(destinations.report) as stream:
+            stream.write(page)
+        save(result.model, destinations.model)  # last, since replacing a model named with -o can't be undone
+    return renamed
+
+
+def _validation_figures(scored: Scored, lang: Language) -> dict[str, object]:
+    def figures_of(own: CrossValidation | None) -> dict[str, object] | None:
+        if own is None:
+            return None
+        group, time = (None if column is None else column.name for column in (own.plan.group, own.plan.time))
+        split = "forward" if time else "grouped" if group or own.plan.duplicates else "shuffled"
+        forecast, audience = own.assessment.forecast, own.population
+        return {
+            "split": split,
+            "group": group,
+            "time": time,
+            "applies_to": audience and audience.say(lang),
+            "baseline": forecast.kind if forecast else "constant",
+            "metrics": own.assessment.model.metrics,
+        }
+
+    others = {"shuffled": scored.shuffled, "unseen_levels": scored.unseen_levels}
+    assessment = scored.validation.assessment
+    leaks = {"leaks": list(assessment.leaks), "suspected_leaks": list(assessment.suspected_leaks)}
+    return (figures_of(scored.validation) or {}) | leaks | {key: figures_of(own) for key, own in others.items()}
+
+
+def _study(result: FitResult) -> Study:
+    labelled, validation = result.labelled, result.scored.validation
+    numbers = 1 + (result.sampled.rows if result.sampled else np.flatnonzero(labelled.has_target))
+    scored = cross_validated(validation), result.scored.inspection, [*validation.method, Phrase("report.saved_on_all")]
+    return Study(result.model, labelled.X, labelled.y, numbers, *scored, result.findings, result.scored)
+
+
+def _what_was_read(result: FitResult) -> list[Block]:
+    labelled, (rows, columns_read) = result.labelled, result.labelled.table.shape
+    unnamed = {None: Phrase("report.a_frame"), "-": Phrase("report.standard_input")}
+    source = unnamed.get(result.source) or Phrase("common.quoted", text=result.source)
+    used = {"used_rows": labelled.X.height, "used_columns": labelled.X.width}
+    if sampled := result.sampled:
+        rows, used["used_rows"] = sampled.n_rows, sampled.n_labelled
+    blocks: list[Block] = [Note(Phrase("report.read", source=source, rows=rows, columns=columns_read, **used))]
+    if sampled and len(sampled.rows) < sampled.n_labelled:
+        blocks.append(Note(Phrase("distributed.sampled", files=sampled.n_files, rows=len(sampled.rows))))
+    blocks += [Note(note) for note in labelled.notes if Note(note, "warning") not in result.findings]
+    if left_out := labelled.left_out:
+        columns = [
+            GridColumn("column", Phrase("report.column"), list(left_out)),
+            GridColumn("reason", Phrase("report.reason"), list(left_out.values())),
+        ]
+        blocks.append(Grid("left_out", Phrase("report.left_out"), columns, most_rows=len(left_out)))
+    if result.recipe.steps.resample:
+        blocks.append(Note(Phrase("report.resampled", method=result.recipe.steps.resample)))
+    return blocks
+
+
+def _column_code(column: pl.Series | range, structure: RowStructure) -> str:
+    if isinstance(column, range):
+        return "range(len(y))"
+    if column is structure.time and structure.year_and_month:
+        return "table[{!r}] * 100 + table[{!r}]".format(*structure.year_and_month)
+    return f"table[{column.name!r}]"
+
+
+def _reproduction(result: FitResult) -> list[Block]:
+    labelled, script = result.labelled, Script()
+    if result.sampled:
+        reading: list[Block] = [Note(Phrase("distributed.reproduce")), Code(_dask_reading_code(result))]
+        return [*reading, *reproduction(script, result.model, Phrase("distributed.reproduce_fit"), {})]
+    script.read(result.source, result.options, labelled.table, labelled.has_target, labelled.X, labelled.y)
+    groups = labelled.structure.groups_to_fit(labelled.X.height)
+    arguments = {
+        keyword: _column_code(column, labelled.structure)
+        for keyword, column in fit_arguments(result.model, groups, result.scored.validation.plan.time).items()
+    }
+    note = Phrase(_REPRODUCE_NOTES.get(result.source, "report.reproduce_from_file"))
+    return reproduction(script, result.model, note, arguments)
+
+
+def _dask_reading_code(result: FitResult) -> str:
+    """The Python that makes `X` and `y` from a table that stays on the workers."""
+    source, target = result.source, result.labelled.y.name
+    return (
+        f"import dask.dataframe as dd\n\ntable = dd.read_parquet({source!r}).dropna(subset=[{target!r}])\n"
+        f"X, y = table[{result.labelled.X.columns!r}], table[{target!r}]"
+    )

@@ -1,0 +1,255 @@
+"""From Parquet files that no machine need hold to a fitted model with an honest score.
+
+Only a random sample comes to this machine. It decides the task and the usable columns, and is what the report studies.
+The score is that of a second fit, which a fifth of all the rows are kept from, on the sample's rows in that fifth.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import joblib
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+from sklearn.base import clone
+
+from haogua.algorithms.arrays import Flags, Integers
+from haogua.algorithms.data.parts import Parts
+from haogua.algorithms.data.splits import Split
+from haogua.distributed.partition_stats import Partition
+from haogua.distributed.sharding import on_workers
+from haogua.errors import InputError
+from haogua.estimators.base.estimator import Distributable
+from haogua.estimators.catalogue import MODELS, estimator_class
+from haogua.phrases import Phrase
+from haogua.tables.pieces import files_of, parquet_pieces, read_piece
+from haogua.tables.reading.expectation import Expectation
+from haogua.tables.reading.read import LoadedTable
+from haogua.tables.roles import unusable_columns
+from haogua.tables.structure import NONE
+from haogua.validation.cross_validation import CrossValidation, check_scoring, cross_validate
+from haogua.validation.folds import FoldPlan, plan_folds
+from haogua.workflows.common.labelled import Labelled, check_columns, has_target, label, without
+from haogua.workflows.common.models import build_model
+from haogua.workflows.common.pipeline import as_reported
+from haogua.workflows.common.recipe import Progress, Recipe
+from haogua.workflows.common.task import MOST_CLASSES, prepare_target
+from haogua.workflows.fit.result import FitResult, Sampled
+from haogua.workflows.fit.search_options import check_search
+from haogua.workflows.prepare.describe import findings
+from haogua.workflows.report.inspection import Inspector
+from haogua.workflows.report.scoring import Scored, is_clearly_worse
+
+_HELD_OUT_SHARE = 0.2
+_SAMPLED_CELLS, _FEWEST_SAMPLED, _MOST_SAMPLED = 10_000_000, 5000, 250_000
+_NEARLY_ALL = 0.99
+
+
+def distributable_models() -> list[str]:
+    return [
+        name
+        for name, by_task in MODELS.items()
+        if all(issubclass(estimator_class(own), Distributable) for own in by_task.values())
+    ]
+
+
+@dataclass(frozen=True)
+class _Holding:
+    """The rows whose key is at least `cut` are held out. The key is a time, a hash of some columns, or drawn."""
+
+    time: str | None
+    hashed: tuple[str, ...]
+    seed: int
+    cut: float = np.inf
+
+    def keys(self, frame: pl.DataFrame, rows: Integers) -> NDArray[np.float64]:
+        """`rows` are the frame's positions in the whole table."""
+        if self.time is not None:
+            times = frame.get_column(self.time).rename("")
+            numbers = times.dt.epoch("us") if times.dtype in (pl.Date, pl.Datetime) else times
+            return numbers.cast(pl.Float64).to_numpy()
+        columns = [_comparable(frame.get_column(name)) for name in self.hashed] or [pl.Series(rows)]
+        by_position = pl.DataFrame({str(position): column for position, column in enumerate(columns)})
+        return by_position.hash_rows(self.seed).to_numpy().astype(np.float64)
+
+    def holds_out(self, frame: pl.DataFrame, rows: Integers) -> Flags:
+        return self.keys(frame, rows) >= self.cut
+
+
+def fit_sharded(name: str, recipe: Recipe, progress: Progress) -> FitResult:
+    """It runs on the current Dask client, or else on local threads. `name` is a Parquet file, a folder or a pattern."""
+    (on_note, on_stage), files, options = progress, files_of(name), recipe.reading
+    _check_recipe(recipe)
+    on_stage(Phrase("command.reading"), 0, 4)
+    pieces, read = parquet_pieces(files), partial(read_piece, options, Expectation())
+    if not pieces:
+        raise InputError("reading.no_rows")
+    with on_workers(pieces, [piece.n_rows for piece in pieces]) as places:
+        frames = places.map(lambda piece: read(piece).frame)
+        labelled, rows, n_labelled = _sample(frames, read(pieces[0]._replace(n_rows=_FEWEST_SAMPLED)), recipe, on_note)
+        X, y, task = labelled.X, labelled.y, labelled.task
+        estimator = build_model(recipe.model, task, recipe.settings, recipe.seed, recipe.priors)
+        check_search(recipe.model, task, recipe.metric, recipe.time_limit)
+        positive = check_scoring(estimator, y, recipe.positive, recipe.beta)
+        scoring: dict[str, Any] = {"pos_label": recipe.positive, "beta": recipe.beta, "metric": recipe.metric}
+        holdings = _plan_holdings(labelled, rows, recipe.seed)
+        wanted = without(labelled.table, recipe.drop)
+        found = findings(wanted, recipe.target, task, labelled.structure, holdings[0][1].groups, labelled.left_out)
+
+        def fitted(own: _Holding | None) -> Any:
+            partitions = frames.map_with(partial(_partition, X.columns, y.clear(), own), frames.offsets.tolist())
+            return clone(estimator).fit(partitions, y.clear())
+
+        def validated(holding: _Holding, plan: FoldPlan) -> tuple[Any, CrossValidation]:
+            trial = fitted(holding)
+            with joblib.parallel_config("sequential"):  # the one fit is made, so there is nothing to send away
+                validation = cross_validate(
+                    estimator, X, y, plan, seed=recipe.seed, leaks=found.leaks, fit=lambda rows: trial, **scoring
+                )
+            return trial, replace(validation, method=_method(holding, plan, len(validation.rows)))
+
+        on_stage(Phrase("command.fitting"), 1, 4)
+        model = as_reported(fitted(None), positive)
+        on_stage(Phrase("distributed.validating"), 2, 4)
+        (trial, validation), *later = (validated(*each) for each in holdings)
+    model.reading_ = labelled.reading
+
+    on_stage(Phrase("command.reporting"), 3, 4)
+    others = {"forward": later[0][1]} if later else {}
+    if later and is_clearly_worse(others["forward"], validation):
+        others, (trial, validation) = {"shuffled": validation}, later[0]
+    inspector = Inspector(model, X, y, recipe.seed, n_folds=1)
+    inspector.look(trial, *validation.plan.splits[0], validation.outcomes)
+    scored = Scored(validation, inspector.finish(validation.assessment, validation.plan.groups), **others)
+    scored.lend_answers(model)
+    sampled = Sampled(len(files), frames.n_rows, n_labelled, rows)
+    return FitResult(recipe, name, options, labelled, found.blocks, model, scored, sampled)
+
+
+def _check_recipe(recipe: Recipe) -> None:
+    if recipe.model in MODELS and recipe.model not in (able := distributable_models()):
+        raise InputError("distributed.cannot_fit", model=f"--model {recipe.model}", models=able)
+    if steps := [f"--{step}" for step, how in vars(recipe.steps).items() if how is not None]:
+        raise InputError("distributed.no_steps", options=steps)
+    if recipe.group not in (None, NONE) and recipe.time not in (None, NONE):
+        raise InputError("distributed.group_and_time")
+
+
+def _sample(
+    frames: Parts[pl.DataFrame], head: LoadedTable, recipe: Recipe, on_note: Callable[[Phrase], None]
+) -> tuple[Labelled, Integers, int]:
+    """A sample of the rows that have a target, their positions, and how many such rows the table has."""
+    names, target = head.frame.columns, recipe.target
+    check_columns(names, recipe)
+    size = min(frames.n_rows, max(_FEWEST_SAMPLED, min(_SAMPLED_CELLS // len(names), _MOST_SAMPLED)))
+    rows = np.sort(np.random.default_rng(recipe.seed).choice(frames.n_rows, size, replace=False))
+
+    def cut(frame: pl.DataFrame, positions: Integers) -> pl.DataFrame:
+        return pl.DataFrame([frame.get_column(name) for name in names])[positions]
+
+    def look(frame: pl.DataFrame, positions: Integers) -> tuple[pl.DataFrame, int, dict[Any, int]]:
+        return cut(frame, positions), int(has_target(frame, target).sum()), _first_rows_by_answer(frame, target)
+
+    parts, counts, firsts = zip(*frames.map_with(look, frames.positions_of(rows)).gather(), strict=True)
+    sample = _joined(parts)
+    if len(rare := _rows_of_unsampled_classes(sample, firsts, frames.offsets, recipe)):
+        rows = np.append(rows, rare)
+        sample, rows = _joined([sample, *frames.pick(rare, cut)])[np.argsort(rows)], np.sort(rows)
+    answered, notes = has_target(sample, target), []
+    if unlabelled := frames.n_rows - sum(counts):
+        notes.append(Phrase("command.rows_without_target", name=target, count=unlabelled))
+    sample = sample.filter(answered)
+    unusable = unusable_columns(without(sample, recipe.drop), target)
+    if size < frames.n_rows:
+        # A column may vary in rows that weren't sampled, and a count of the rows shows only in a run of them.
+        unusable = {name: why for name, why in unusable.items() if why.key not in ("roles.empty", "roles.constant")}
+        in_a_run = unusable_columns(without(head.frame, recipe.drop), target)
+        unusable |= {name: why for name, why in in_a_run.items() if why.key == "roles.row_number"}
+    return label(sample, head.reading, notes, recipe, on_note, unusable), rows[answered.to_numpy()], sum(counts)
+
+
+def _joined(parts: Sequence[pl.DataFrame]) -> pl.DataFrame:
+    try:
+        return pl.concat(parts, how="vertical_relaxed")
+    except pl.exceptions.PolarsError as error:
+        raise InputError("distributed.other_types", reason=str(error).partition("\n")[0]) from error
+
+
+def _first_rows_by_answer(frame: pl.DataFrame, target: str) -> dict[Any, int]:
+    """Empty if the answers can't be classes."""
+    answers = frame.get_column(target).rename("")
+    if answers.dtype.is_nested():
+        return {}
+    rows = (answers.is_first_distinct() & has_target(frame, target)).arg_true()
+    return dict(zip(answers.gather(rows), rows, strict=True)) if len(rows) <= MOST_CLASSES else {}
+
+
+def _rows_of_unsampled_classes(
+    sample: pl.DataFrame, firsts: Sequence[dict[Any, int]], offsets: Integers, recipe: Recipe
+) -> Integers:
+    """One row for each, since the model will know them, and the scores and the report must too."""
+    rows = {answer: offset + row for own, offset in zip(firsts, offsets, strict=True) for answer, row in own.items()}
+    answers = sample.get_column(recipe.target).filter(has_target(sample, recipe.target))
+    seen = _first_rows_by_answer(sample, recipe.target)
+    if not seen or (len(seen) > 1 and prepare_target(answers, recipe.task).task != "classify"):
+        return np.empty(0, np.int64)
+    return np.array(sorted(row for answer, row in rows.items() if answer not in seen), np.int64)
+
+
+def _plan_holdings(labelled: Labelled, rows: Integers, seed: int) -> list[tuple[_Holding, FoldPlan]]:
+    """Each way to hold rows out, with the one split that it makes of the sample. A found time gives a second."""
+    X, structure = labelled.X, labelled.structure
+    group, time, is_found = structure.group, structure.time, not structure.is_group_given
+    time = None if structure.year_and_month else time  # the workers cut by one of their own columns
+    stratify = labelled.task == "classify"
+    plan = plan_folds(X, labelled.y, stratify=stratify, group=group, near_duplicates=is_found, seed=seed)
+    # Copies of a row stay on one side, unless the columns are so coarse that rows repeat by nature. A sample seldom has
+    # both a row and its copy, so rows that hardly repeat in it are hashed all the same.
+    by_cells = plan.duplicates or X.hash_rows().n_unique() >= _NEARLY_ALL * X.height
+    shared = plan.found.shared_columns if plan.found else ()
+    hashed = (group.name,) if group is not None else shared or (tuple(X.columns) if by_cells else ())
+    wanted = [] if structure.is_time_given and time is not None else [(_Holding(None, hashed, seed), plan)]
+    if time is not None and (time.dtype in (pl.Date, pl.Datetime) or time.dtype.is_numeric()):
+        wanted.append((_Holding(time.name, (), seed), replace(plan, is_forward=True, group=None, time=time)))
+    elif time is not None and structure.is_time_given:
+        raise InputError("distributed.not_times", name=time.name)
+    return [_cut(holding, plan, holding.keys(labelled.table, rows)) for holding, plan in wanted]
+
+
+def _cut(holding: _Holding, plan: FoldPlan, keys: NDArray[np.float64]) -> tuple[_Holding, FoldPlan]:
+    known = np.sort(keys[~np.isnan(keys)])
+    if not len(later := known[known > known[:1]]):
+        raise InputError("distributed.nothing_to_hold_out")
+    holding = replace(holding, cut=float(max(later[0], known[int(len(known) * (1 - _HELD_OUT_SHARE))])))
+    split = Split(np.flatnonzero(keys < holding.cut), np.flatnonzero(keys >= holding.cut))
+    return holding, replace(plan, count=1, splits=[split])
+
+
+def _partition(
+    names: list[str], like: pl.Series, holding: _Holding | None, frame: pl.DataFrame, offset: int
+) -> Partition:
+    """`like` has the target's name and type."""
+    wanted = has_target(frame, like.name).to_numpy()
+    if holding:
+        wanted = wanted & ~holding.holds_out(frame, offset + np.arange(frame.height))
+    frame = frame if wanted.all() else frame.filter(wanted)
+    y = frame.get_column(like.name).rename("")
+    has_fractions = like.dtype.is_integer() and y.dtype.is_float() and (y != y.floor()).any()  # for the model to refuse
+    X = pl.DataFrame([frame.get_column(name) for name in names])
+    return Partition(X, y if has_fractions else y.cast(like.dtype), None)
+
+
+def _comparable(column: pl.Series) -> pl.Series:
+    """In a type whose hash doesn't depend on how one file stored the column."""
+    column = column.rename("")
+    if column.dtype.is_numeric():
+        return column.cast(pl.Float64).fill_nan(None)
+    return column if column.dtype.is_nested() or column.dtype in (pl.Binary, pl.Duration) else column.cast(pl.String)
+
+
+def _method(holding: _Holding, plan: FoldPlan, n_scored: int) -> list[Phrase]:
+    name = holding.time or (None if plan.group is None else plan.group.name)
+    how = "by_time" if holding.time else "by_group" if name else "by_cells" if holding.hashed else "at_random"
+    return [Phrase("distributed.held_out", rows=n_scored), Phrase(f"distributed.{how}", name=name)]

@@ -1,0 +1,1 @@
+"""Using a fitted model on new tables: predictions, evaluation and drift."""

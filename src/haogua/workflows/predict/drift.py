@@ -1,0 +1,274 @@
+"""`drift`: how far a table's columns, and a model's answers for it, have moved since training."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple, get_args
+
+import numpy as np
+import polars as pl
+from sklearn.pipeline import make_pipeline
+from sklearn.utils.validation import check_is_fitted
+
+from haogua.algorithms.arrays import Floats, Integers
+from haogua.display.blocks import Block, Note, Text
+from haogua.display.working import Working
+from haogua.errors import InputError, quietly
+from haogua.estimators.base.estimator import Estimator
+from haogua.estimators.base.summaries import answer_columns, answers_in_training
+from haogua.explain.table.drift import Shift, drift_blocks, verdict
+from haogua.phrases import Phrase
+from haogua.tables.frames import as_frame
+from haogua.tables.groups import Columns, find_groups
+from haogua.tables.levels import level_text
+from haogua.tables.pieces import pieces_like
+from haogua.tables.reading.record import Reading, ReadOptions
+from haogua.tables.schema import Column
+from haogua.tables.summary.cells import cell_text, column_cells
+from haogua.tables.summary.histograms import BLANK, MEDIAN, NEW, UNSEEN, bins_of, stops_short
+from haogua.tables.summary.making import answer_cells, answers_of
+from haogua.tables.summary.odd_cells import are_years
+from haogua.tables.summary.record import Answers, column_level_counts, without_summaries
+from haogua.validation.stability import Standing, design_effect, psi_terms, stability
+from haogua.workflows.common.pipeline import steps_of, through_steps
+from haogua.workflows.predict.next_file import NextFile, next_file
+
+_MOST_CELLS = 20_000_000
+_STANDINGS = get_args(Standing)
+_MOVED_DEVIATIONS, _STANDARD_ERRORS, _WIDER = 0.2, 3, 1.25
+_NEARLY_ALL = 0.9
+
+
+class Drift(Working):
+    """The working of `drift`. `psi` is each column's index by name, and `standing` is the verdict in a word."""
+
+    def __init__(
+        self, columns: list[Shift], prediction: Shift | None, n_rows: int, opening: list[Block], notes: list[Phrase]
+    ) -> None:
+        self._columns = sorted(columns, key=lambda each: (_STANDINGS.index(each.standing), -each.psi))
+        self._prediction, self._n_rows = prediction, n_rows
+        self.psi = {each.name: each.psi for each in columns}
+        self.prediction_psi = prediction.psi if prediction else None
+        self.drifted = [each.name for each in self._columns if each.has_drifted]
+        standings = [each.standing for each in (*columns, prediction) if each and each.standing != "later"]
+        self.standing = min(standings, key=_STANDINGS.index, default="stable")
+        said = verdict(self._columns, prediction, self.standing, n_rows)
+        first = Note(said, "warning" if self.standing in ("large", "moderate") else "verdict")
+        super().__init__(Phrase("drift.title"), [first, *opening, *drift_blocks(self._columns, prediction, notes)])
+
+    def figures(self) -> dict[str, object]:
+        """The results as values that strict JSON can hold."""
+
+        def of(shift: Shift) -> dict[str, object]:
+            return {"psi": shift.psi, "chance_limit": shift.limit, "standing": shift.standing}
+
+        return {
+            "rows": self._n_rows,
+            "standing": self.standing,
+            "drifted": self.drifted,
+            "prediction": self._prediction and of(self._prediction),
+            "columns": [{"column": each.name, **of(each)} for each in self._columns],
+        }
+
+
+class _Noise(NamedTuple):
+    """What the chance limits depend on, besides the counts."""
+
+    n_comparisons: int
+    groups: Integers | None
+    n_training_rows: int
+
+
+def drift(model: Any, X: Any) -> Drift:
+    """Tell how far each column of `X`, and the model's answers for it, have moved since training.
+
+    Each gets a population stability index (PSI), and a standing that allows for what chance does to a small table.
+    The result is a `Working`, whose `psi`, `prediction_psi`, `drifted` and `standing` hold the main figures.
+
+    Parameters
+    ----------
+    model : estimator
+        A fitted haogua estimator, or a `Pipeline` that holds one. The columns are those that the first of them gets.
+    X : table
+        New rows, with the training table's columns. It needs no target.
+    """
+    steps = steps_of(model)
+    if (first := next((at for at, step in enumerate(steps) if isinstance(step, Estimator)), None)) is None:
+        raise InputError("drift.not_ours", type=type(model).__name__)
+    check_is_fitted(steps[first])
+    if first:
+        for step in steps[:first]:
+            X = step.transform(X)
+        model = make_pipeline(*steps[first:])
+    return _drift_of(model, X, None)
+
+
+def drift_in_file(model: Any, table: str, options: ReadOptions, on_note: Callable[[Phrase], None]) -> Drift:
+    """A table that comes in many pieces is judged by a random sample of its rows."""
+    _require_summary(model)
+    frame, keys, reading, n_rows = pl.DataFrame(), np.empty(0), None, 0
+    random = np.random.default_rng(0)
+    for piece in pieces_like(table, options, model):
+        loaded = piece.read()
+        for note in loaded.notes:
+            on_note(note)
+        frame = pl.concat([frame, loaded.frame], how="diagonal_relaxed") if n_rows else loaded.frame
+        keys, reading = np.r_[keys, random.random(loaded.frame.height)], reading or loaded.reading
+        n_rows += loaded.frame.height
+        if frame.height > (most := _MOST_CELLS // frame.width):
+            kept = np.sort(np.argpartition(keys, most)[:most])
+            frame, keys = frame[kept], keys[kept]
+    if not n_rows:
+        raise InputError("reading.no_rows")
+    if frame.height < n_rows:
+        on_note(Phrase("drift.sampled", sampled=frame.height, rows=n_rows))
+    return _drift_of(model, frame, reading)
+
+
+def _require_summary(model: Any) -> None:
+    if steps_of(model)[0].learned_.summary is None:
+        raise InputError("drift.no_summary")
+
+
+def _drift_of(model: Any, X: Any, reading: Reading | None) -> Drift:
+    _require_summary(model)
+    file = next_file(model, X, reading)
+    assert file is not None
+    if not (n_rows := file.table.source.n_rows):
+        raise InputError("table.no_rows", rows=0)
+    noise = _Noise(len(file.kept) + 1, _groups_in(X, file), file.summary.n_rows)
+    level_counts = column_level_counts(file.table.schema)
+    columns = [_column_shift(file, position, level_counts[position], noise) for position in file.kept]
+    prediction, notes = _prediction_shift(file, X, columns, noise)
+    opening: list[Block] = []
+    if mismatches := [each.phrase for each in file.mismatches]:
+        opening.append(Note(Phrase("drift.mismatched", columns=mismatches), "warning"))
+    if later := [each.name for each in columns if each.standing == "later"]:
+        opening.append(Note(Phrase("drift.later_columns", columns=later)))
+    opening.append(Note(Phrase("drift.sizes", now=n_rows, then=file.summary.n_rows)))
+    if noise.groups is not None:
+        opening.append(Note(Phrase("drift.grouped", groups=len(np.unique(noise.groups)))))
+    return Drift(columns, prediction, n_rows, opening, notes)
+
+
+def _groups_in(X: Any, file: NextFile) -> Integers | None:
+    """Six rows of one customer tell no more about the customers' ages than one does."""
+    try:
+        columns = Columns.of_frame(as_frame(X))
+    except InputError:  # in a column that the model doesn't read
+        columns = Columns.of_frame(pl.DataFrame([column_cells(file.table, position) for position in file.kept]))
+    groups = find_groups(columns, columns.sample(None, False)).of_rows(columns)
+    return groups if groups is not None and 1 < len(np.unique(groups)) < len(groups) else None
+
+
+def _column_shift(file: NextFile, position: int, n_levels: int, noise: _Noise) -> Shift:
+    summary, column = file.summary, file.table.schema.columns[position]
+    cells, edges = column_cells(file.table, position), summary.bins.edges[position]
+    then, bins = summary.bins.counts[position], bins_of(edges, cells, has_levels=n_levels > 0)
+    labels = _labels(column, edges, in_full=summary.are_periods[position])
+    if summary.single_levels[position]:  # new levels are to be expected, and they stand in for the rare ones
+        bins[cells == UNSEEN] -= 1
+        labels[NEW - 1] = Phrase("drift.rare_or_unseen")
+    shift = _shift(column.name, labels, then, bins, summary.n_sampled, noise)
+    if shift.standing == "stable" or not _has_gone_on(file, position, cells[~np.isnan(cells)]):
+        return shift
+    labels, then = [Phrase("drift.filled"), labels[BLANK]], np.array([then[:BLANK].sum(), then[BLANK]])
+    by_blanks = _shift(column.name, labels, then, np.isnan(cells).astype(np.int64), summary.n_sampled, noise)
+    return by_blanks if by_blanks.has_drifted else replace(shift, standing="later")
+
+
+def _has_gone_on(file: NextFile, position: int, values: Floats) -> bool:
+    """Whether the column is a date, a year or a counter, and has moved the way that time moves it."""
+    summary, column = file.summary, file.table.schema.columns[position]
+    if not len(values) or column.levels:
+        return False
+    if column.kind in ("date", "datetime") or summary.are_periods[position]:
+        return bool(np.median(values) >= summary.bins.edges[position, MEDIAN])
+    if column.kind != "number" or any(each.position == position for each in file.mismatches):
+        return False
+    trend = 1 if are_years(summary, position) else summary.trends[position] * summary.are_whole[position]
+    low, high = summary.ranges[position]
+    return bool(trend and np.mean(values >= high if trend > 0 else values <= low) >= _NEARLY_ALL)
+
+
+def _prediction_shift(
+    file: NextFile, X: Any, columns: Sequence[Shift], noise: _Noise
+) -> tuple[Shift | None, list[Phrase]]:
+    """Against the nearer of the answers for training rows and for held-out ones, since either may mislead.
+
+    A model answers its own rows more boldly than new ones, and the models of the folds are not quite this one.
+    """
+    last = steps_of(file.model)[-1]
+    with quietly():
+        references = answers_in_training(last) if isinstance(last, Estimator) else {}
+    if not references:
+        return None, [Phrase("drift.no_reference")] if hasattr(last, "predict") else []
+    with quietly(), without_summaries():
+        answers = answer_columns(*through_steps(file.model, X))
+    classes = getattr(last, "classes_", range(-1, answers.shape[1] - 1))
+    levels = tuple(level_text(label) for label in classes)
+
+    def against(then: Answers) -> tuple[Shift, Answers]:
+        now = answers_of(then.kind, answers, then.binned, then.bins.edges)
+        column = Column("", "category", levels) if then.kind == "class" else Column("", "number")
+        counts, labels = then.bins.counts[0], _labels(column, then.bins.edges[0])
+        bins = bins_of(
+            then.bins.edges[0], answer_cells(then.kind, answers, then.binned), has_levels=then.kind == "class"
+        )
+        return _shift("prediction", labels, counts, bins, counts.sum(), noise), now
+
+    compared = {origin: against(then) for origin, then in references.items()}
+    origin = min(compared, key=lambda name: compared[name][0].psi - compared[name][0].limit)
+    (shift, now), then = compared[origin], references[origin]
+    what = Phrase(f"drift.of_{then.kind}" if origin != "clusters" else "drift.of_clusters", label=levels[then.binned])
+    notes = [Phrase(f"drift.against_{origin}", what=what)]
+    standings = {each.standing for each in columns}
+    has_cause = not standings.isdisjoint(("large", "moderate"))
+    if shift.standing != "stable" and "later" in standings and not has_cause:
+        return replace(shift, standing="later"), [*notes, Phrase("drift.answers_follow_time")]
+    is_fair = origin == "clusters" or (has_cause and "held_out" in references)
+    if shift.has_drifted and not is_fair and not _has_moved(then, now):
+        return replace(shift, standing="unclear"), [*notes, Phrase("drift.only_less_bold")]
+    return shift, notes
+
+
+def _has_moved(then: Answers, now: Answers) -> bool:
+    """Whether the answers differ in a way that a close fit can't explain: in their mean, or by being more spread."""
+    error = np.hypot(*(own.deviations / np.sqrt(own.bins.counts.sum()) for own in (then, now)))
+    least = np.maximum(_STANDARD_ERRORS * error, _MOVED_DEVIATIONS * then.deviations)
+    is_wider = then.kind != "class" and (now.deviations > _WIDER * then.deviations).all()
+    return bool(is_wider or (np.abs(now.means - then.means) > least).any())
+
+
+def _shift(name: str, labels: list[Text], then: Floats, bins: Integers, n_then: float, noise: _Noise) -> Shift:
+    """`bins` has the bin of each new row, and `then` was counted on `n_then` of the training rows."""
+    now = np.bincount(bins, minlength=len(then)).astype(np.float64)
+    used = np.flatnonzero(then + now)
+    then, now = then[used], now[used]
+    effect = 1.0 if noise.groups is None else design_effect(bins, noise.groups)
+    # The training table is taken to repeat its groups as this one does. A sample of it has fewer rows of each.
+    sizes = n_then / (1 + (effect - 1) * n_then / noise.n_training_rows), len(bins) / effect
+    terms = psi_terms(then, now, *sizes)
+    found = stability(terms, *sizes, noise.n_comparisons)
+    shares = then / then.sum(), now / now.sum()
+    names = [labels[place] for place in used]
+    return Shift(name, found.standing, found.psi, found.limit, names, *shares, terms)
+
+
+def _labels(column: Column, edges: Floats, *, in_full: bool = False) -> list[Text]:
+    """One for each of a column's counts."""
+    ends = edges[~np.isnan(edges)]
+    texts = [cell_text(column, end, in_full=in_full) for end in ends.tolist()]
+    labels: list[Text]
+    if column.levels or column.kind == "boolean" or not texts:
+        labels, rest = list(texts), Phrase("drift.other_levels" if texts or column.levels else "drift.filled")
+    else:
+        if len(set(texts)) < len(np.unique(ends)):  # rounding has made two edges one
+            texts = [f"{end + column.origin:.12g}" for end in ends] if column.kind == "number" else texts
+        is_short, labels, rest = stops_short(ends), [], Phrase("drift.above", low=texts[-1])
+        for place, text in enumerate(texts):
+            if place and ends[place] == ends[place - 1]:
+                labels.append(text)
+            else:
+                key = ("between" if place else "up_to") + ("_short" if is_short[place] else "")
+                labels.append(Phrase(f"drift.{key}", low=texts[place - 1], high=text))
+    return [*labels, *[""] * (len(edges) - len(labels)), rest, Phrase("drift.unseen"), Phrase("drift.blank")]

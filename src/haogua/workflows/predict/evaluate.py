@@ -1,0 +1,108 @@
+"""`hg.evaluate` and `haogua evaluate`: a fitted model's metrics on labelled rows, beside a baseline's."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+from sklearn.base import is_clusterer
+
+from haogua.distributed.extra import is_collection
+from haogua.errors import HaoguaWarning, InputError, warn
+from haogua.explain.evaluation.working import Evaluation
+from haogua.phrases import Phrase
+from haogua.tables.alignment import refuse_other_orders
+from haogua.tables.cells import Cells, Coded, as_coded, cells_of
+from haogua.tables.encoding import numbers_of
+from haogua.tables.frames import as_column
+from haogua.tables.levels import level_text, match_levels
+from haogua.tables.schema import Column
+from haogua.tables.target import as_row_counts, row_weights
+from haogua.validation.assessment import assess
+from haogua.validation.metrics import check_beta, positive_class
+from haogua.validation.outcomes import constant_guess, model_outcomes
+from haogua.workflows.common.names import check_name
+from haogua.workflows.common.pipeline import predictor_in
+
+
+def evaluate_table(
+    model: Any, frame: pl.DataFrame, *, target: str | None = None, positive: object = None, beta: float = 2
+) -> Evaluation:
+    """The answers are in `target`. It and the `positive` class default to those that the model was fitted with."""
+    predictor = predictor_in(model)
+    if is_clusterer(predictor):
+        raise InputError("segments.not_for_evaluate")
+    target = getattr(predictor, "target_name_", None) if target is None else target
+    if target is None:
+        raise InputError("command.target_unknown")
+    check_name(target, frame.columns, "command.no_answers")
+    positive = getattr(predictor, "positive_class_", None) if positive is None else positive
+    answers = frame.get_column(target)
+    features = pl.DataFrame([column for column in frame if column.name != target])
+    return evaluate(model, features, answers, pos_label=positive, beta=beta)
+
+
+_MOST_UNSEEN = 500
+
+
+def evaluate(
+    model: Any, X: Any, y: Any, *, pos_label: object = None, beta: float = 2, sample_weight: Any = None
+) -> Evaluation:
+    """Score a fitted estimator or `Pipeline` on `X`, whose true answers are `y`.
+
+    Of two classes the rarer is the positive one, unless `pos_label` names it. Many classes get the plain mean of each
+    class's figures, or those of `pos_label` against the rest. `beta` is how many times more recall counts than
+    precision in `f_beta`. Rows without an answer are left out, and a weight of 2 is the row twice.
+    """
+    check_beta(beta)
+    if is_collection(X):
+        raise InputError("distributed.would_collect")
+    refuse_other_orders(X=X, y=y, sample_weight=sample_weight)
+    answers = _answer_cells(y)
+    if hasattr(model, "classes_"):
+        truth, classes, notes = _class_codes(as_coded(answers), model.classes_)
+        answered = truth >= 0
+    else:
+        truth, classes, notes = numbers_of(answers, Column("y", "number")), [], []
+        answered = ~np.isnan(truth)
+    if not answered.any():
+        raise InputError("evaluation.no_answers")
+    if not answered.all():
+        notes.append(Phrase("evaluation.missing_answers", count=int((~answered).sum())))
+
+    weights = as_row_counts(row_weights(sample_weight, len(truth)) * answered)
+    outcomes = replace(model_outcomes(model, X, truth, classes), weights=weights).take(weights > 0)
+    for note in notes:
+        warn(HaoguaWarning(note.key, **note.fields), stacklevel=2)
+    positive = positive_class(outcomes, pos_label)
+    columns = getattr(model, "n_features_in_", None) or (*np.shape(X), 1)[1]
+    return Evaluation(assess(outcomes, constant_guess(outcomes), positive, beta, columns), notes)
+
+
+def _answer_cells(y: Any) -> Cells:
+    column = as_column(y)
+    if column.shape[1:] == (1,):
+        column = column[:, 0]
+    if len(column.shape) != 1:
+        raise InputError("evaluation.not_one_column")
+    return cells_of(column, "y")
+
+
+def _class_codes(answers: Coded, known: Any) -> tuple[NDArray[Any], list[object], list[Phrase]]:
+    """Each answer's position among the model's classes and then any new ones; -1 where it is missing."""
+    if np.ndim(known[0]):
+        raise InputError("evaluation.many_outputs")
+    classes: list[object] = np.asarray(known).tolist()
+    matches = match_levels(answers.distinct, classes)
+    used = np.unique(answers.codes[answers.codes >= 0]).tolist()  # a declared category may list levels that no row has
+    unseen = [position for position in used if matches[position] is None]
+    new_labels = [level_text(answers.distinct[position]) for position in unseen]
+    if unseen and (unseen == used or len(unseen) > _MOST_UNSEEN):
+        raise InputError("evaluation.foreign_answers", labels=new_labels, classes=classes)
+
+    code_of = np.array([*(match or 0 for match in matches), -1])
+    code_of[unseen] = len(classes) + np.arange(len(unseen))
+    truth = code_of[answers.codes]
+    note = Phrase("evaluation.unseen_labels", labels=new_labels, count=int((truth >= len(classes)).sum()))
+    return truth, [*classes, *new_labels], [note] if unseen else []

@@ -1,0 +1,39 @@
+"""`haogua explain` for one row."""
+
+from typing import Any
+
+import polars as pl
+
+from haogua.display.blocks import Grid, GridColumn
+from haogua.display.working import Working
+from haogua.errors import InputError
+from haogua.phrases import Phrase
+from haogua.tables.frames import as_frame
+from haogua.workflows.common.pipeline import through_steps
+from haogua.workflows.predict.reasons import row_reasons
+
+
+def row_working(model: Any, table: pl.DataFrame, number: int | None) -> Working:
+    """Why the row `number`, counted from 1, gets its answer, and what the steps changed in it on the way."""
+    if number is None and table.height > 1:
+        raise InputError("command.which_row", rows=table.height)
+    number = 1 if number is None else number
+    if not 1 <= number <= table.height:
+        raise InputError("command.no_such_row", row=number, rows=table.height)
+    row = table[number - 1]
+    last, prepared = through_steps(model, row)
+    if not hasattr(last, "explain_prediction"):
+        raise InputError("command.explains_no_rows", model=type(last).__name__)
+
+    own: Working = last.explain_prediction(prepared)
+    before, after = row.row(0, named=True), as_frame(prepared).row(0, named=True)
+    changed = [name for name in after if name in before and before[name] != after[name]]
+    blocks = [*own.blocks[:1], *row_reasons(model, row), *own.blocks[1:]]
+    if changed and last is not model:
+        columns = [
+            GridColumn("column", Phrase("preparation.column_header"), changed),
+            GridColumn("given", Phrase("prepare.as_given"), [before[name] for name in changed], "mixed"),
+            GridColumn("prepared", Phrase("prepare.as_prepared"), [after[name] for name in changed], "mixed"),
+        ]
+        blocks.append(Grid("prepared_cells", Phrase("prepare.changed_cells"), columns))
+    return Working(Phrase("command.row_title", row=number, title=own.title), blocks)

@@ -1,0 +1,195 @@
+"""The cells of a row that did most for its answer, for any model."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+from sklearn.base import is_classifier, is_regressor
+
+from haogua.algorithms.runtime.progress import report_step
+from haogua.display.blocks import Block, Note
+from haogua.display.cells import say
+from haogua.errors import InputError, quietly
+from haogua.estimators.base.contributions import TreeModel
+from haogua.estimators.base.estimator import Estimator
+from haogua.explain.evaluation.inspection import brief
+from haogua.explain.evaluation.worst_rows import for_or_against, led_by
+from haogua.phrases import Language, Phrase
+from haogua.tables.frames import as_frame
+from haogua.tables.levels import level_text, match_levels
+from haogua.validation.inspection_results import Reason
+from haogua.validation.outcomes import class_scores
+from haogua.validation.predictions import MOST_CELLS, with_each
+from haogua.workflows.common.pipeline import steps_of
+
+MOST_REASONS = 3
+_SHAPLEY_VISITS = 10_000_000  # each row visits every node
+_FEWEST_SHAPLEY_ROWS, _MOST_SHAPLEY_ROWS = 10, 200
+_NEGLIGIBLE = 1e-9
+
+
+class Effects(NamedTuple):
+    """Rows by the columns of `cells`: how far each cell pushes the answer up, or towards the class explained."""
+
+    cells: pl.DataFrame
+    values: NDArray[np.float64]
+    are_shapley_values: bool
+    directions: NDArray[np.int_] | None
+    """For classes, whether each row's reasons are the cells that push towards that class, 1, or away from it, -1."""
+
+
+def effects_of(model: Any, X: pl.DataFrame, among: list[str] | None = None, pos_label: object = None) -> Effects:
+    """Exact Shapley values for a model made of trees; for any other, how much of the answer a blank would take away.
+
+    Both depend on the row alone. Blanks are tried only `among` some columns, if those are given. The class
+    explained is `pos_label`, or else each row's predicted one.
+    """
+    steps = steps_of(model)
+    with quietly():  # `predict` gives them
+        while not all(isinstance(step, Estimator) for step in steps):  # another library's step may refuse a blank
+            X, among = steps.pop(0).transform(X), None
+        X, schema = as_frame(X), steps[0].schema_
+        if schema.named and set(schema.names) <= set(X.columns):
+            X = _only(X, schema.names)
+        last, prepared = steps[-1], _prepared(steps, X)
+        predicted = last.predict(prepared)
+        chosen = None
+        if hasattr(last, "classes_"):
+            labels, places = np.unique(predicted, return_inverse=True)
+            chosen = np.array(match_levels(labels.tolist(), last.classes_.tolist()), np.intp)[places]
+        explained = chosen if pos_label is None else np.full(X.height, last.classes_.tolist().index(pos_label))
+        names = X.columns if len(steps) == 1 else last.schema_.names
+        answering = _sole_winner(last)
+        if are_shapley_values := hasattr(answering, "contributions") and set(names) <= set(X.columns):
+            values = _towards(answering.contributions(prepared), explained)
+            together = values.sum(axis=1)
+        else:
+            names = X.columns if among is None else [name for name in among if name in X.columns]
+            values, together = _lost_by_blanks(steps, X, names, explained)
+    # A row can be among the likeliest of a rare class without being predicted to be in it.
+    directions = None if chosen is None else np.where((chosen == explained) | (together > 0), 1, -1)
+    return Effects(_only(X, names), values, are_shapley_values, directions)
+
+
+def shapley_shares(model: Any, X: pl.DataFrame) -> dict[str, float]:
+    """Each column's part of a model's mean absolute Shapley value, if it has any, on the rows that its size allows."""
+    steps = steps_of(model)
+    if not (all(isinstance(step, Estimator) for step in steps) and hasattr(_sole_winner(steps[-1]), "contributions")):
+        return {}
+    count = min(max(_SHAPLEY_VISITS // _count_nodes(_sole_winner(steps[-1])), _FEWEST_SHAPLEY_ROWS), _MOST_SHAPLEY_ROWS)
+    effects = effects_of(model, X[np.random.default_rng(0).permutation(X.height)[:count]], X.columns[:1])
+    sizes = np.abs(effects.values).mean(axis=0)
+    shares = (sizes / (sizes.sum() or 1.0)).tolist()
+    return dict(zip(effects.cells.columns, shares, strict=True)) if effects.are_shapley_values else {}
+
+
+def leading_reasons(effects: Effects) -> list[list[Reason]]:
+    """Each row's strongest cells: for a number in either direction, and for a class in the row's own."""
+    strengths = np.abs(effects.values) if effects.directions is None else effects.values * effects.directions[:, None]
+    orders, names = np.argsort(-strengths, axis=1, kind="stable")[:, :MOST_REASONS], effects.cells.columns
+    counts = np.take_along_axis(strengths, orders, axis=1) > _NEGLIGIBLE * np.abs(effects.values).max(axis=1)[:, None]
+    return [
+        [Reason(names[at], cells[at], float(values[at])) for at in order[counted]]
+        for cells, values, order, counted in zip(effects.cells.iter_rows(), effects.values, orders, counts, strict=True)
+    ]
+
+
+def row_reasons(model: Any, row: pl.DataFrame) -> list[Block]:
+    """One row's strongest cells, in a sentence."""
+    if not (is_classifier(model) or is_regressor(model)):
+        return []
+    pos_label = _pos_label(model)
+    (reasons,) = leading_reasons(effects_of(model, row, pos_label=pos_label))
+    if not reasons:
+        return []
+    if pos_label is None:
+        return [Note(led_by(reasons, signed=is_regressor(model)))]
+    return [Note(for_or_against(reasons, level_text(pos_label)))]
+
+
+def reason_columns(model: Any, frame: pl.DataFrame, lang: Language) -> tuple[pl.DataFrame, Phrase]:
+    """`reason_<n>` and `effect_<n>` for the cells that did most for each row's answer, and what the effects mean."""
+    if not (is_classifier(model) or is_regressor(model)):
+        raise InputError("report.no_reasons", model=type(steps_of(model)[-1]).__name__)
+    classes, pos_label = getattr(model, "classes_", ()), _pos_label(model)
+    at_once = max(MOST_CELLS // (frame.width * max(len(classes), 1)), 1)
+    parts = []
+    for first in range(0, frame.height, at_once):
+        report_step(first, frame.height)
+        effects = effects_of(model, frame.slice(first, at_once), pos_label=pos_label)
+        parts.append(_reason_frame(leading_reasons(effects), lang))
+    method = "shapley" if parts and effects.are_shapley_values else "blanks"
+    meaning = Phrase(f"report.effects_{method}")
+    if pos_label is not None:
+        label = level_text(pos_label)
+        meaning = meaning if method == "shapley" else Phrase("report.effects_blanks_of", label=label)
+        meaning = Phrase("evaluation.sentences", first=Phrase("report.effects_point_to", label=label), second=meaning)
+    return pl.concat(parts or [_reason_frame([], lang)]), meaning
+
+
+def _reason_frame(by_row: list[list[Reason]], lang: Language) -> pl.DataFrame:
+    columns = []
+    for rank in range(MOST_REASONS):
+        reasons = [own[rank] if rank < len(own) else None for own in by_row]
+        texts = [one and f"{one.column} = {say(brief(one.cell), lang)}" for one in reasons]
+        columns.append(pl.Series(f"reason_{rank + 1}", texts, pl.String))
+        columns.append(pl.Series(f"effect_{rank + 1}", [one and one.effect for one in reasons], pl.Float64))
+    return pl.DataFrame(columns)
+
+
+def _pos_label(model: Any) -> Any:
+    return getattr(steps_of(model)[-1], "positive_class_", None)
+
+
+def _sole_winner(model: Any) -> Any:
+    """The one model that a search kept, if it knows all the classes; or else the model itself."""
+    if not hasattr(model, "winner_") or len(kept := model.estimators_) != 1 or model.winner_ == "blend":
+        return model
+    return kept[0] if len(getattr(kept[0], "classes_", ())) == len(getattr(model, "classes_", ())) else model
+
+
+def _count_nodes(model: Any) -> int:
+    if isinstance(model, TreeModel):
+        return max(len(model._tree_sum().trees.nodes), 1)
+    return sum(map(_count_nodes, model.estimators_))
+
+
+def _only(X: pl.DataFrame, names: list[str]) -> pl.DataFrame:
+    return pl.DataFrame([X.get_column(name) for name in names])
+
+
+def _prepared(steps: list[Any], X: Any) -> Any:
+    for step in steps[:-1]:
+        X = step.transform(X)
+    return X
+
+
+def _towards(contributions: NDArray[np.float64], chosen: NDArray[np.intp] | None) -> NDArray[np.float64]:
+    values = contributions[:, :-1]
+    if chosen is None:
+        return values
+    if values.ndim == 2:  # of the second class's log-odds
+        return values * np.where(chosen, 1, -1)[:, None]
+    return values[np.arange(len(values)), :, chosen]
+
+
+def _lost_by_blanks(
+    steps: list[Any], X: pl.DataFrame, names: list[str], chosen: NDArray[np.intp] | None
+) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+    """What each cell takes away when it is blank, and what all of a row's cells take away together."""
+
+    def answers(rows: pl.DataFrame) -> NDArray[np.float64]:
+        last, prepared = steps[-1], _prepared(steps, rows)
+        if chosen is None:
+            return np.asarray(last.predict(prepared), np.float64).reshape(-1, X.height)
+        scores = class_scores(last, prepared, last.classes_.tolist())
+        if scores is None:
+            scores = np.asarray(np.asarray(last.predict(prepared))[:, None] == last.classes_, np.float64)
+        return scores.reshape(-1, X.height, scores.shape[1])[:, np.arange(X.height), chosen]
+
+    blanks = [pl.Series(name, [None] * X.height, X.schema[name]) for name in names]
+    at_once = max(MOST_CELLS // (X.height * X.width), 1)
+    parts = [answers(with_each(X, blanks[first : first + at_once])) for first in range(0, len(blanks), at_once)]
+    own, unknown = answers(X), pl.DataFrame([pl.Series(column.name, [None] * X.height, column.dtype) for column in X])
+    return np.asarray((own - np.concatenate(parts)).T), (own - answers(unknown))[0]

@@ -1,0 +1,1 @@
+"""Describing, cleaning and preparing a table."""

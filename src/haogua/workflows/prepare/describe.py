@@ -1,0 +1,159 @@
+"""What is in a table, and what to watch out for."""
+
+import os
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from haogua.display.blocks import Block, Note
+from haogua.display.cells import percent
+from haogua.display.working import Working
+from haogua.errors import InputError
+from haogua.estimators.catalogue import Task
+from haogua.explain.table.description import description_blocks
+from haogua.explain.table.findings import counted, finding_notes, worded
+from haogua.phrases import Phrase
+from haogua.tables.frames import as_frame
+from haogua.tables.inference import spelled_dates
+from haogua.tables.profile.table import TableProfile, profile_table
+from haogua.tables.reading.missing import point_out_codes
+from haogua.tables.reading.notes import Notes, is_doubt
+from haogua.tables.reading.read import read_with_record
+from haogua.tables.reading.record import ReadOptions
+from haogua.tables.roles import unusable_columns
+from haogua.tables.structure import RowGroups, RowStructure, find_recurring_column, find_structure, group_rows
+from haogua.tables.times import present
+from haogua.validation.scores import Leaks
+from haogua.workflows.common.names import check_name
+from haogua.workflows.common.task import prepare_target
+
+
+def describe(table: object, target: str | None = None, *, task: Task | None = None) -> Working:
+    """Describe a data frame, an array or a file: what to watch out for, and then each column.
+
+    With a `target`, also its classes and the columns that predict it or give it away. Whether it holds classes or
+    quantities is decided as `haogua fit` does, unless `task` is "classify" or "regress".
+    """
+    if isinstance(table, str | os.PathLike):
+        return describe_file(table, ReadOptions(), target, task)
+    frame = pl.DataFrame({column.name: spelled_dates(column) for column in as_frame(table)})
+    return _described(Phrase("describe.title"), frame, _suspected_codes(frame), target, task)
+
+
+def describe_file(path: str | os.PathLike[str], options: ReadOptions, target: str | None, task: Task | None) -> Working:
+    frame, _, notes = read_with_record(path, options)
+    title = Phrase("describe.title") if path == "-" else Phrase("describe.title_of", name=Path(path).name)
+    return _described(title, frame, notes, target, task)
+
+
+class Findings(NamedTuple):
+    blocks: list[Block]
+    leaks: Leaks
+
+
+def findings(
+    frame: pl.DataFrame,
+    target: str | None,
+    task: Task | None,
+    structure: RowStructure,
+    groups: NDArray[np.int64] | None,
+    left_out: Mapping[str, Phrase] | None = None,
+) -> Findings:
+    """Return the findings alone, for the opening of a report. `left_out` are the columns that the model lacks."""
+    target, task, warnings = _checked_target(frame, target, task)
+    profile = _profiled(frame, target, task, structure, groups, left_out)
+    blocks: list[Block] = [*_doubts(_suspected_codes(frame)), *warnings, *finding_notes(profile)]
+    if (links := profile.target) is None:
+        return Findings(blocks, Leaks())
+    return Findings(blocks, Leaks(tuple(links.leaks), tuple(link.column.name for link in links.suspects)))
+
+
+def _suspected_codes(frame: pl.DataFrame) -> list[Phrase]:
+    notes = Notes()
+    point_out_codes(frame, notes)
+    return notes.phrases()
+
+
+def _doubts(reading_notes: Sequence[Phrase]) -> list[Note]:
+    return [Note(note, "warning") for note in reading_notes if is_doubt(note)]
+
+
+def _described(
+    title: Phrase, frame: pl.DataFrame, reading_notes: Sequence[Phrase], target: str | None, task: Task | None
+) -> Working:
+    target, task, warnings = _checked_target(frame, target, task)
+    rows = frame if target is None else frame.filter(present(frame.get_column(target)).is_not_null())
+    y, others = None if target is None else rows.get_column(target), [own for own in rows if own.name != target]
+    structure = find_structure(pl.DataFrame(others), y, has_classes=task == "classify")
+    unusable = unusable_columns(rows, target)
+    X = pl.DataFrame([own for own in others if own.name not in unusable])
+    found = (
+        group_rows(X, y, has_classes=task == "classify", group=structure.group) if y is not None and X.width else None
+    )
+    profile = _profiled(frame, target, task, structure, found.groups if found else None, unusable)
+    warnings += _structure_notes(structure, found, X, y, has_classes=task == "classify")
+    decisions = [note for note in reading_notes if not is_doubt(note)]
+    return Working(title, description_blocks(profile, [*_doubts(reading_notes), *warnings], decisions))
+
+
+def _structure_notes(
+    structure: RowStructure, found: RowGroups | None, X: pl.DataFrame, y: pl.Series | None, *, has_classes: bool
+) -> list[Note]:
+    """What `fit` will make of the way that the rows relate."""
+    notes = []
+    if (group := structure.group) is not None:
+        cells = present(group).drop_nulls()
+        notes.append(worded("group_column", name=group.name, rows=len(cells), groups=cells.n_unique()))
+    elif found and y is not None:
+        if found.are_near:
+            share = percent(found.duplicates / X.height)
+            notes.append(worded("near_duplicates", rows=counted(found.duplicates, "row"), share=share))
+        if (column := find_recurring_column(X, y, has_classes=has_classes)) is not None:
+            notes.append(worded("recurring_column", name=column.name))
+    if structure.time is not None:
+        notes.append(worded("time_column", name=structure.time.name))
+    return [Note(note) for note in notes]
+
+
+def _profiled(
+    frame: pl.DataFrame,
+    target: str | None,
+    task: Task | None,
+    structure: RowStructure,
+    groups: NDArray[np.int64] | None,
+    left_out: Mapping[str, Phrase] | None,
+) -> TableProfile:
+    group = None if structure.group is None else structure.group.name
+    unusable = None
+    if left_out is not None:
+        unusable = {name: why for name, why in left_out.items() if name in frame.columns and name != group}
+    return profile_table(
+        frame, target, classify=task == "classify", group=group, time=structure.time, groups=groups, unusable=unusable
+    )
+
+
+def _checked_target(
+    frame: pl.DataFrame, target: str | None, task: Task | None
+) -> tuple[str | None, Task | None, list[Note]]:
+    """The target, or None and the reason if it can't be learned; and its task."""
+    if task not in (None, "classify", "regress"):
+        raise InputError("describe.unknown_task", task=task)
+    if frame.is_empty():
+        raise InputError("describe.empty_table", rows=frame.height, columns=frame.width)
+    warnings = []
+    if target is not None:
+        if not isinstance(target, str):
+            raise InputError("describe.target_not_a_name", kind=type(target).__name__)
+        check_name(target, frame.columns, "command.unknown_column")
+        answers = frame.get_column(target).alias("")
+        try:
+            task = prepare_target(answers.drop_nulls().drop_nans().alias(target), task).task
+        except InputError as error:
+            # What would stop `fit` is the very thing to find out here, along with all the rest.
+            warnings.append(Note(error.phrase, "warning"))
+            target = None
+    return target, task, warnings

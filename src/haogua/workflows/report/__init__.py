@@ -1,0 +1,1 @@
+"""The report on a model, for `haogua fit` and `hg.report`."""

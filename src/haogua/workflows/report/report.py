@@ -1,0 +1,168 @@
+"""`report`: the page of `haogua fit`, for a model made in Python."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import polars as pl
+from sklearn.base import clone, is_classifier, is_regressor
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer
+
+from haogua.display.blocks import Block, Note
+from haogua.display.working import Working
+from haogua.errors import InputError, quietly
+from haogua.estimators.base.estimator import Estimator
+from haogua.estimators.base.parameters import seed_of
+from haogua.explain.evaluation.working import Evaluation, cross_validated
+from haogua.phrases import Phrase
+from haogua.tables.alignment import refuse_other_orders
+from haogua.tables.encoding import positions_in
+from haogua.tables.frames import as_column, as_frame, source_of
+from haogua.tables.structure import NONE, Choice, RowStructure, find_structure
+from haogua.validation.folds import FoldPlan, fit_arguments, plan_folds
+from haogua.validation.outcomes import model_outcomes
+from haogua.validation.scores import Leaks
+from haogua.workflows.common.pipeline import as_reported, steps_of
+from haogua.workflows.predict.evaluate import evaluate
+from haogua.workflows.prepare.describe import Findings, findings
+from haogua.workflows.report.inspection import Inspector
+from haogua.workflows.report.scoring import Scorer
+from haogua.workflows.report.script import Script
+from haogua.workflows.report.sections import Study, reproduction, whole_report
+
+_FEWEST_ROWS = 3
+
+
+def report(
+    model: Any,
+    X: Any,
+    y: Any,
+    *,
+    held_out: bool = False,
+    groups: Any = None,
+    times: Any = None,
+    pos_label: object = None,
+    beta: float = 2,
+    random_state: Any = 0,
+) -> Working:
+    """Report on a haogua classifier or regressor, or a `Pipeline` that ends in one. The model is left as it is.
+
+    Parameters
+    ----------
+    model : estimator
+        If it isn't fitted, a copy is fitted on `X` and `y`.
+    held_out : bool
+        By default `X` and `y` may be the model's own training rows: copies of it are cross-validated on them. If it
+        has seen none of these rows, say True, and the model itself is scored on them.
+    groups, times : column, "none" or None
+        For the cross-validation: rows of one group stay in one fold, and with times each fold is predicted from
+        earlier rows. By default they are looked for in `X`, as `haogua fit` does.
+    pos_label, beta
+        As for `evaluate`.
+    random_state : int, generator or None
+        The seed of the folds and of the samples.
+    """
+    refuse_other_orders(X=X, y=y, groups=groups, times=times)
+    last, seed = steps_of(model)[-1], seed_of(random_state)
+    if not (isinstance(last, Estimator) and (is_classifier(last) or is_regressor(last))):
+        raise InputError("report.not_reportable", model=type(last).__name__)
+    is_fitted = last.__sklearn_is_fitted__()
+    if held_out and not is_fitted:
+        raise InputError("report.held_out_unfitted")
+    if held_out and (groups is not None or times is not None):
+        raise InputError("report.held_out_folds")
+
+    table = _own_columns(model, X)
+    answers = _column(y, getattr(last, "target_name_", None) or "y", table.height)
+    rows = np.flatnonzero(answers.rename("").is_not_null())
+    if len(rows) < _FEWEST_ROWS:
+        raise InputError("report.too_few_rows", rows=len(rows), least=_FEWEST_ROWS)
+
+    def chosen(given: Any, name: str) -> Choice:
+        if given is None or (isinstance(given, str) and given == NONE):
+            return given
+        return _column(given, name, table.height)[rows]
+
+    group, time = chosen(groups, "groups"), chosen(times, "times")
+    reading: list[Block] = [Note(Phrase("report.given", rows=len(rows), columns=table.width))]
+    if unlabelled := table.height - len(rows):
+        reading.append(Note(Phrase("command.rows_without_target", name=answers.name, count=unlabelled)))
+    table, answers = table[rows], answers[rows]
+    classify = is_classifier(last)
+    structure = find_structure(table, answers, has_classes=classify, group=group, time=time)
+    own_groups, own_times = structure.groups_to_fit(table.height), time if isinstance(time, pl.Series) else None
+    if held_out:
+        plan = plan_folds(table, answers, stratify=classify, group=structure.group, seed=seed)
+        inspector = Inspector(model, table, answers, seed, len(plan.splits))
+        found = _findings(table, answers, structure, plan, classify=classify)
+        asked = _taking_frames(model)
+        evaluation = evaluate(asked, table, answers, pos_label=pos_label, beta=beta)
+        _show_folds(inspector, asked, table, evaluation, plan)
+        evaluation = evaluation.with_leaks(found.leaks)
+        inspection = inspector.finish(evaluation.assessment, plan.groups)
+        study = Study(model, table, answers, rows, evaluation, inspection, [Phrase("report.as_told")], found.blocks)
+    else:
+        scorer = Scorer(model, table, answers, structure, seed, {"pos_label": pos_label, "beta": beta})
+        plans = scorer.plan()
+        found = _findings(table, answers, structure, plans.main, classify=classify)
+        if not is_fitted:
+            model = clone(model).fit(table, answers, **fit_arguments(model, own_groups, own_times))
+        scored = scorer.score(plans, model, found.leaks)
+        scores = cross_validated(scored.validation), scored.inspection, scored.validation.method
+        caveats: list[Block] = [Note(Phrase("report.copies_scored"))] if is_fitted else []
+        study = Study(model, table, answers, rows, *scores, found.blocks, scored, caveats)
+    study = replace(study, model=as_reported(model, study.evaluation.pos_label))
+    given = fit_arguments(model, None if group is None else own_groups, own_times)
+    arguments = {
+        keyword: "range(len(y))" if isinstance(value, range) else keyword.rpartition("__")[2]
+        for keyword, value in given.items()
+    }
+    code = reproduction(Script(), study.model, Phrase("report.reproduce_from_rows"), arguments)
+    return whole_report(study, [*reading, Note(Phrase("report.counted_from_zero"))], code)
+
+
+def _own_columns(model: Any, X: Any) -> pl.DataFrame:
+    """Only those that a fitted model uses. Its copies must not get others, such as the target."""
+    frame, first = as_frame(X), steps_of(model)[0]
+    if isinstance(first, Estimator) and first.__sklearn_is_fitted__():
+        positions = positions_in(source_of(X), first.schema_, type(first).__name__)
+        names = first.schema_.names if first.schema_.named else frame.columns
+        return pl.DataFrame([frame.to_series(at).rename(name) for at, name in zip(positions, names, strict=True)])
+    names = list(getattr(first, "feature_names_in_", frame.columns))
+    if absent := [name for name in names if name not in frame.columns]:
+        raise InputError("table.absent_columns", columns=absent)
+    return pl.DataFrame([frame.get_column(name) for name in names])
+
+
+def _taking_frames(model: Any) -> Any:
+    """Another library's step that was fitted on an array would warn of the names that `_own_columns` gives."""
+    steps = steps_of(model)
+    if isinstance(steps[0], Estimator) or hasattr(steps[0], "feature_names_in_"):
+        return model
+    return make_pipeline(FunctionTransformer(np.asarray), *steps)
+
+
+def _column(values: Any, default_name: str, n_rows: int) -> pl.Series:
+    column = as_column(values)
+    column = column[:, 0] if column.shape[1:] == (1,) else column
+    if column.shape != (n_rows,):
+        raise InputError("report.not_a_column", name=default_name, rows=n_rows, shape=str(column.shape))
+    name = getattr(values, "name", None)
+    return as_frame({default_name if name in (None, "") else name: column}).to_series()
+
+
+def _show_folds(inspector: Inspector, model: Any, X: pl.DataFrame, evaluation: Evaluation, plan: FoldPlan) -> None:
+    """The one model, on each fold in turn. The other folds lend their values, and teach the small tree."""
+    assessment = evaluation.assessment
+    with quietly():  # `evaluate` has given them
+        for others, rows in plan.splits:
+            outcomes = model_outcomes(model, X[rows], assessment.truth[rows], assessment.classes)
+            inspector.look(model, others, rows, outcomes)
+
+
+def _findings(X: pl.DataFrame, y: pl.Series, structure: RowStructure, plan: FoldPlan, *, classify: bool) -> Findings:
+    if y.name in X.columns:
+        warning = Note(Phrase("report.target_among_columns", name=y.name), "warning")
+        return Findings([warning, *findings(X, None, None, structure, None).blocks], Leaks((y.name,)))
+    return findings(X.hstack([y]), y.name, "classify" if classify else "regress", structure, plan.groups)

@@ -1,0 +1,149 @@
+"""Cross-validate in the way that the rows' structure calls for. `haogua fit` and `report` both come here."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple
+
+import polars as pl
+from sklearn.base import is_classifier
+
+from haogua.errors import InputError
+from haogua.estimators.base.summaries import keep_held_out_answers
+from haogua.tables.structure import RowStructure, find_recurring_column
+from haogua.validation.comparison import is_clearly_harder
+from haogua.validation.cross_validation import CrossValidation, cross_validate, plan_for
+from haogua.validation.folds import FoldPlan, Positions, plan_folds
+from haogua.validation.inspection_results import Inspection
+from haogua.validation.predictions import answers_in
+from haogua.validation.scores import Forecast, Leaks
+from haogua.workflows.common.pipeline import steps_of
+from haogua.workflows.report.inspection import Inspector
+
+
+class Plans(NamedTuple):
+    main: FoldPlan
+    forward: FoldPlan | None
+    """By a time that was found, and not given."""
+
+    @property
+    def n_fits(self) -> int:
+        return sum(len(plan.splits) for plan in self if plan)
+
+
+@dataclass(frozen=True)
+class Scored:
+    """The cross-validation that gives the headline, a close look at its folds, and any others that were run."""
+
+    validation: CrossValidation
+    inspection: Inspection
+    shuffled: CrossValidation | None = None
+    """If the forward test was clearly worse, and took its place."""
+    forward: CrossValidation | None = None
+    """If it was not."""
+    unseen_levels: CrossValidation | None = None
+    """With the levels of one many-level column held out, if that was clearly worse."""
+
+    def lend_answers(self, model: Any) -> None:
+        """Let the final model keep how the held-out answers were spread, for `drift`."""
+        keep_held_out_answers(steps_of(model)[-1], answers_in((self.shuffled or self.validation).outcomes))
+
+
+@dataclass(frozen=True)
+class Scorer:
+    """`options` are further arguments of `cross_validate`."""
+
+    estimator: Any
+    X: pl.DataFrame
+    y: pl.Series
+    structure: RowStructure
+    seed: int
+    options: dict[str, Any] = field(default_factory=dict)
+
+    def plan(self) -> Plans:
+        time, forward = self.structure.time, None
+        if self.structure.is_time_given:
+            return Plans(self._plan(self.structure.group, time), None)
+        if time is not None:
+            with suppress(InputError):  # nobody asked for this test, so times that can't give one are passed over
+                forward = self._plan(self.structure.group, time)
+        return Plans(self._plan(self.structure.group, None), forward)
+
+    def score(
+        self,
+        plans: Plans,
+        model: Any,
+        leaks: Leaks,
+        *,
+        fit: Callable[[Positions], Any] | None = None,
+        on_fit: Callable[[], None] = lambda: None,
+    ) -> Scored:
+        """`model` is the one fitted on all rows, and `leaks` are the columns that give the target away.
+
+        `fit` stands in for the main plan's fits.
+        """
+        inspector = Inspector(model, self.X, self.y, self.seed, len(plans.main.splits))
+        validation = self._validate(plans.main, leaks=leaks, fit=fit, on_fit=on_fit, on_fold=inspector.look)
+        others: dict[str, CrossValidation] = {}
+        if plans.forward:
+            second = Inspector(model, self.X, self.y, self.seed, len(plans.forward.splits))
+            forward = self._validate(plans.forward, leaks=leaks, on_fit=on_fit, on_fold=second.look)
+            if is_clearly_worse(forward, validation) or _forecast_does_as_well(forward, validation):
+                others["shuffled"], validation, inspector = validation, forward, second
+            else:
+                others["forward"] = forward
+        if unseen := self._on_unseen_levels(validation):
+            others["unseen_levels"] = unseen
+        return Scored(validation, inspector.finish(validation.assessment, validation.plan.groups), **others)
+
+    def _plan(self, group: pl.Series | None, time: pl.Series | None) -> FoldPlan:
+        plan = plan_folds(
+            self.X,
+            self.y,
+            stratify=is_classifier(self.estimator),
+            group=group,
+            time=time,
+            near_duplicates=not self.structure.is_group_given,
+            seed=self.seed,
+        )
+        return plan_for(self.estimator, plan, self.y)
+
+    def _validate(self, plan: FoldPlan, **hooks: Any) -> CrossValidation:
+        options = self.options | hooks
+        return cross_validate(self.estimator, self.X, self.y, plan, seed=self.seed, **options)
+
+    def _on_unseen_levels(self, validation: CrossValidation) -> CrossValidation | None:
+        plan, has_classes = validation.plan, is_classifier(self.estimator)
+        if self.structure.is_group_given or plan.group is not None:
+            return None
+        if not validation.assessment.comparison.beats_baseline:
+            return None
+        if (column := find_recurring_column(self.X, self.y, has_classes=has_classes)) is None:
+            return None
+        try:
+            by_level = replace(self._plan(column, plan.time), teaches_groups=False)
+        except InputError:
+            return None
+        unseen = self._validate(by_level)
+        return unseen if is_clearly_worse(unseen, validation) else None
+
+
+def is_clearly_worse(stricter: CrossValidation, usual: CrossValidation) -> bool:
+    before, after = usual.assessment.comparison, stricter.assessment.comparison
+    loses_lead = before.beats_baseline and after.standing == "no_better"
+    latest = (
+        stricter.plan.splits[0].held_out if stricter.plan.is_forward and not usual.plan.is_forward else stricter.rows
+    )
+    return is_clearly_harder(
+        stricter.outcomes, stricter.rows, usual.outcomes, usual.rows, latest, loses_lead=loses_lead
+    )
+
+
+def _forecast_does_as_well(forward: CrossValidation, shuffled: CrossValidation) -> bool:
+    """Whether the model's lead over a constant is only the level of each period, which needs no model."""
+    later, before = forward.assessment, shuffled.assessment.comparison
+    if not before.beats_baseline or later.comparison.beats_baseline or later.forecast == Forecast("mean"):
+        return False
+    if before.interval is None or (score := later.baseline.metrics[before.metric]) is None:
+        return False
+    return bool(score >= before.interval[0] if later.classes else score <= before.interval[1])

@@ -1,0 +1,1 @@
+"""`haogua embed` and `haogua cluster`."""

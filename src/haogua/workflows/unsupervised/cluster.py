@@ -1,0 +1,88 @@
+"""`cluster`: a table's rows in groups, each described in the table's own words, and whether the groups are real."""
+
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from haogua.algorithms.arrays import Floats
+from haogua.algorithms.cluster.tendency import FEWEST_ROWS, has_clusters, one_stands_apart
+from haogua.algorithms.decomposition.pca import principal_components
+from haogua.errors import InputError
+from haogua.estimators.base.points import points_of
+from haogua.estimators.base.summaries import summary_for
+from haogua.explain.cluster.profiles import traits
+from haogua.phrases import Phrase
+from haogua.tables.reading.record import ReadOptions
+from haogua.workflows.common.names import check_name
+from haogua.workflows.unsupervised.cluster_rules import ShortRule, short_rule
+from haogua.workflows.unsupervised.common import OnNote, OnStage, Read, build_methods, read_unlabelled
+from haogua.workflows.unsupervised.evaluate_clusters import ClusterEvaluation, evaluate_clusters
+from haogua.workflows.unsupervised.options import CLUSTERERS, Request
+
+_MOST_DESCRIBED = 12
+
+
+class Portrait(NamedTuple):
+    label: int
+    n_rows: int
+    traits: list[Phrase]
+    rule: ShortRule | None
+
+
+@dataclass(frozen=True)
+class Clusters:
+    request: Request
+    read: Read
+    model: Any
+    evaluation: ClusterEvaluation
+    are_real: bool | None
+    """None where there are too few rows to tell."""
+    portraits: list[Portrait]
+    """Of the largest clusters."""
+    places: Floats
+    share_shown: float
+    """Of the variance, in those first two principal components."""
+
+
+def cluster_table(
+    path: str,
+    request: Request,
+    k: int | None,
+    options: ReadOptions,
+    *,
+    on_note: OnNote = lambda note: None,
+    on_stage: OnStage = lambda stage, done, total: None,
+) -> Clusters:
+    """Without `k`, the method chooses the number of clusters."""
+    check_name(request.method, list(CLUSTERERS), "embed.unknown_method")
+    if k is not None and request.method == "dbscan":
+        raise InputError("segments.dbscan_takes_no_k")
+    on_stage(Phrase("command.reading"), 0, 1)
+    read = read_unlabelled(path, request, options, on_note)
+    table = read.table
+    n_rows, n_features = table.values.shape
+    defaults = {
+        "n_clusters": k or (None if "distance_threshold" in request.settings else "auto"),
+        "n_components": k or "auto",
+        "min_samples": max(5, min(2 * n_features, n_rows // 20)),  # the rule of Sander and others (1998)
+    }
+    (model,) = build_methods({request.method: CLUSTERERS[request.method]}, request, defaults).values()
+    on_stage(Phrase(f"cluster.{request.method}"), 0, 2)
+    model.fit(table).reading_ = read.loaded.reading
+    model.learned_ = replace(model.learned_, summary=summary_for(model, table))
+
+    on_stage(Phrase("command.reporting"), 1, 2)
+    labels, design = model.labels_, model.learned_.state.design
+    evaluation = evaluate_clusters(table, labels, read.aside, scale=model.scale)
+    points = points_of(table, design)
+    are_real = None
+    if n_rows >= FEWEST_ROWS:
+        are_real = has_clusters(points, design, request.seed) or one_stands_apart(points, design, labels, request.seed)
+    sizes = np.bincount(labels[labels >= 0], minlength=model.n_clusters_)
+    portraits = [
+        Portrait(label, int(sizes[label]), traits(table, labels == label), short_rule(table, labels == label))
+        for label in sorted(np.argsort(-sizes, kind="stable")[:_MOST_DESCRIBED].tolist())
+    ]
+    plane = principal_components(points, np.ones(n_rows), min(2, len(design)))
+    return Clusters(request, read, model, evaluation, are_real, portraits, plane.scores(points), plane.shares[:2].sum())

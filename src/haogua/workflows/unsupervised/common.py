@@ -1,0 +1,114 @@
+"""What `embed` and `cluster` do alike: read a table that has no target, build a method, and write the results."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from haogua.display.blocks import Block, Grid, GridColumn, Note, Section
+from haogua.display.working import Working
+from haogua.errors import InputError
+from haogua.estimators.catalogue import estimator_class
+from haogua.phrases import Language, Phrase
+from haogua.storage.model_file import save
+from haogua.tables.encoding import Encoded, encode_to_fit
+from haogua.tables.frames import source_of
+from haogua.tables.reading.read import LoadedTable, read_with_cells
+from haogua.tables.reading.record import ReadOptions
+from haogua.tables.roles import unusable_columns
+from haogua.tables.writing import keeps_types, write_table
+from haogua.workflows.common.names import check_name
+from haogua.workflows.common.outputs import older_set_aside
+from haogua.workflows.predict.predict import beside_input
+from haogua.workflows.unsupervised.options import Destinations, Request
+
+OnNote = Callable[[Phrase], None]
+OnStage = Callable[[Phrase, int, int], None]
+
+_FEWEST_ROWS = 3
+
+
+@dataclass(frozen=True)
+class Read:
+    name: str
+    loaded: LoadedTable
+    table: Encoded
+    """The columns that the method sees."""
+    aside: pl.Series | None
+    left_out: dict[str, Phrase]
+
+    def with_answers(self, answers: Mapping[str, Any], destination: Path | None) -> pl.DataFrame:
+        cells = self.loaded.own_cells(as_text=not keeps_types(destination))
+        return beside_input(cells, self.loaded.lined_up(pl.DataFrame(dict(answers))))
+
+    def section(self, seed: int) -> Section:
+        (rows, columns), used = self.loaded.frame.shape, self.table.schema.names
+        blocks: list[Block] = [Note(Phrase("embed.read", rows=rows, columns=columns, used=used, seed=seed))]
+        blocks += [Note(note) for note in self.loaded.notes]
+        if self.left_out:
+            names = GridColumn("column", Phrase("projection.column"), list(self.left_out))
+            reasons = GridColumn("reason", Phrase("embed.reason"), list(self.left_out.values()))
+            blocks.append(Grid("left_out", Phrase("embed.left_out"), [names, reasons], len(self.left_out)))
+        return Section(Phrase("embed.what_was_read"), blocks)
+
+    def figures(self, lang: Language) -> dict[str, object]:
+        return {
+            "rows": len(self.table.values),
+            "columns": self.table.schema.names,
+            "left_out": {name: why.say(lang) for name, why in self.left_out.items()},
+            "notes": [note.say(lang) for note in self.loaded.notes],
+        }
+
+
+def read_unlabelled(path: str, request: Request, options: ReadOptions, on_note: OnNote) -> Read:
+    loaded = read_with_cells(path, replace(options, unused=request.drop))
+    frame, aside = loaded.frame, request.aside
+    for name in (*([] if aside is None else [aside]), *request.drop):
+        check_name(name, frame.columns, "command.unknown_column")
+    if frame.height < _FEWEST_ROWS:
+        raise InputError("embed.too_few_rows", rows=frame.height, least=_FEWEST_ROWS)
+    wanted = pl.DataFrame([column for column in frame if column.name not in (aside, *request.drop)])
+    unusable = unusable_columns(wanted, None)
+    reasons = [Phrase("command.column_left_out", name=name, reason=why) for name, why in unusable.items()]
+    for note in (*loaded.notes, *reasons):
+        on_note(note)
+    if len(unusable) == wanted.width:
+        raise InputError("embed.no_columns")
+    left_out = dict.fromkeys(request.drop, Phrase("command.dropped")) | unusable
+    if aside is not None:
+        left_out[aside] = Phrase("embed.set_aside")
+    table = encode_to_fit(source_of(pl.DataFrame([column for column in wanted if column.name not in unusable])))
+    name = "-" if path == "-" else Path(path).name
+    return Read(name, loaded, table, None if aside is None else frame.get_column(aside), left_out)
+
+
+def titled(key: str, read: Read) -> Phrase:
+    return Phrase(key, name=Phrase("embed.standard_input") if read.name == "-" else read.name)
+
+
+def build_methods(classes: Mapping[str, str], request: Request, defaults: Mapping[str, object]) -> dict[str, Any]:
+    """Unfitted estimators by name. Each takes those of the defaults and the user's settings that it has."""
+    models = {name: estimator_class(class_name)() for name, class_name in classes.items()}
+    # The table is encoded before any method sees it, so `--text` takes the place of `categorical`.
+    known = sorted({key for model in models.values() for key in model.get_params()} - {"categorical"})
+    for key in request.settings:
+        check_name(key, known, "command.unknown_setting")
+    wanted = {"scale": True, "random_state": request.seed, **defaults, **request.settings}
+    for model in models.values():
+        model.set_params(**{key: value for key, value in wanted.items() if key in model.get_params()})
+    return models
+
+
+def write_results(
+    destinations: Destinations, table: pl.DataFrame, page: Working, lang: Language, model: Any = None
+) -> dict[Path, Path]:
+    """Write all the files or none, and return the new names of the older ones that made way."""
+    with older_set_aside(destinations.unchosen) as renamed:
+        page.save(destinations.page, lang)
+        if destinations.model is not None:
+            save(model, destinations.model)
+        if destinations.table is not None:
+            write_table(table, destinations.table)  # last, since replacing a file named with -o can't be undone
+    return renamed

@@ -1,0 +1,59 @@
+"""What `embed` and `cluster` are asked for, and where they write. The commands' help needs no heavy import."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from haogua.workflows.common.outputs import check_destination
+
+MAPS = {
+    "pca": "PCA",
+    "lda": "LinearDiscriminantAnalysis",
+    "mds": "MDS",
+    "isomap": "Isomap",
+    "lle": "LocallyLinearEmbedding",
+    "eigenmaps": "LaplacianEigenmaps",
+    "tsne": "TSNE",
+}
+CLUSTERERS = {
+    "kmeans": "KMeans",
+    "mixture": "GaussianMixture",
+    "dbscan": "DBSCAN",
+    "agglomerative": "AgglomerativeClustering",
+}
+
+
+@dataclass(frozen=True)
+class Request:
+    method: str
+    aside: str | None = None
+    """The column of `--color` or `--truth`, which the method doesn't see."""
+    drop: tuple[str, ...] = ()
+    settings: Mapping[str, object] = field(default_factory=dict)
+    seed: int = 0
+
+
+@dataclass(frozen=True)
+class Destinations:
+    table: Path | None
+    """None for standard output."""
+    page: Path
+    model: Path | None
+    unchosen: tuple[Path, ...]
+
+    def names(self) -> dict[str, str]:
+        files = {"table_file": self.table, "report_file": self.page, "model_file": self.model}
+        return {key: str(path) for key, path in files.items() if path is not None}
+
+
+def destinations_for(table: str, output: str | None, suffix: str, *, with_model: bool) -> Destinations:
+    """The page and the model go beside the table of results, which by default is the input's name with a suffix."""
+    default = Path(f"{'table' if table == '-' else Path(table).stem}_{suffix}.csv")
+    results = default if output in (None, "-") else Path(str(output))
+    if output != "-":
+        check_destination(output or str(default), inputs=[table])
+    page, model = results.with_suffix(".html"), results.with_suffix(".haogua") if with_model else None
+    beside = (page, model) if model else (page,)
+    for path in beside:
+        check_destination(str(path), inputs=[table])
+    return Destinations(None if output == "-" else results, page, model, beside if output else (results, *beside))

@@ -1,0 +1,47 @@
+import numpy as np
+import pytest
+from scipy.special import logsumexp, xlogy
+
+from haogua.algorithms.boosting.losses import ABSOLUTE, LOGISTIC, POISSON, QUANTILE, SOFTMAX, SQUARED, Loss
+from haogua.algorithms.boosting.raw_scores import Scores
+from haogua.algorithms.boosting.round_trees import JOB
+from haogua.algorithms.data.sampling import weighted_quantile
+from haogua.algorithms.tree.histogram.fixed_point import Units
+
+# Each loss as in the textbook, and how many times that is reported.
+PLAIN = {
+    Loss(LOGISTIC): (lambda y, s: np.logaddexp(0, s[0]) - y * s[0], 1),
+    Loss(SOFTMAX, 3): (lambda y, s: logsumexp(s, axis=0) - s[y.astype(int), np.arange(len(y))], 1),
+    Loss(SQUARED): (lambda y, s: (s[0] - y) ** 2 / 2, 2),
+    Loss(ABSOLUTE): (lambda y, s: np.abs(s[0] - y), 1),
+    Loss(QUANTILE, quantile=0.8): (lambda y, s: np.maximum(0.8 * (y - s[0]), 0.2 * (s[0] - y)), 1),
+    Loss(POISSON): (lambda y, s: np.exp(s[0]) - y * s[0] + xlogy(y, y) - y, 2),
+}
+
+
+@pytest.mark.parametrize("loss", PLAIN)
+def test_losses_and_derivatives_match_finite_differences(loss):
+    (plain, factor), random = PLAIN[loss], np.random.default_rng(0)
+    y, weights = random.integers(max(2, loss.n_scores), size=2500).astype(float), random.uniform(1, 2, 2500)
+    held_out = random.random(2500) < 0.3
+    scores = Scores(loss, y, weights, held_out, 1)
+    raw = scores.raw[:] = random.normal(0, 2, scores.raw.shape).round(1) + 0.05
+    jobs = np.zeros(loss.n_scores, JOB)
+    jobs["gradient_unit"] = jobs["hessian_unit"] = unit = 2.0**-34
+    sums = scores.advance(np.zeros((loss.n_scores, 1)), Units(1.0, 2), jobs, 0.0)
+    gradients, hessians = scores.cells[:, ::2] * unit / weights, (scores.cells[:, 1::2] >> 2) * unit / weights
+    for rows, reported in zip((~held_out, held_out), sums[-1], strict=True):
+        assert reported == pytest.approx(factor * plain(y, raw)[rows] @ weights[rows], rel=1e-9)
+    np.testing.assert_allclose(sums[:-1].T, [gradients**2 @ weights, hessians @ weights])
+    for score, step in enumerate(1e-3 * np.eye(loss.n_scores)[:, :, None]):
+        below, at, above = (plain(y, raw + sign * step) for sign in (-1, 0, 1))
+        np.testing.assert_allclose(gradients[score], (above - below) / 2e-3, atol=1e-6, rtol=1e-5)
+        if loss.has_curvature:
+            np.testing.assert_allclose(hessians[score], (above - 2 * at + below) / 1e-6, atol=1e-6, rtol=1e-5)
+
+
+@pytest.mark.parametrize("quantile", [0.1, 0.25, 0.5, 0.9])
+def test_weighted_quantile_is_that_of_repeated_values(quantile):
+    values, weights = np.random.default_rng(0).normal(size=10), np.tile([1, 3], 5)
+    expected = np.quantile(values.repeat(weights), quantile, method="averaged_inverted_cdf")
+    assert weighted_quantile(values, weights * 1.0, quantile) == pytest.approx(expected)

@@ -1,0 +1,64 @@
+"""The engine's short cuts against the plain way."""
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from cases.kernels import compiled
+from haogua.algorithms.boosting.split_search import draw_features, passes_screen
+from haogua.algorithms.tree.binning import bin_table
+from haogua.algorithms.tree.histogram import histograms
+from haogua.algorithms.tree.histogram.fixed_point import Units
+from haogua.algorithms.tree.histogram.sorting import sort_distinct
+from haogua.algorithms.tree.histogram.splitting import Rules
+
+add_rows, screen = compiled(histograms.add_rows), compiled(passes_screen)
+sort, draw = compiled(sort_distinct), compiled(draw_features)
+
+
+@pytest.mark.parametrize(("n_features", "max_bins", "share"), [(1, 255, 1), (37, 255, 0.2), (18, 600, 0.2)])
+def test_gathered_bundles_add_up_as_bincount_does(n_features, max_bins, share):
+    random = np.random.default_rng(0)
+    binned = bin_table(
+        random.normal(size=(12_000, n_features)), np.zeros(n_features, int), np.ones(12_000), max_bins, 1
+    )
+    bundled, cells = histograms.bundle(binned, 2), random.integers(-99, 99, (12_000, 2))
+    rows, n_bundles = np.flatnonzero(random.random(12_000) < share).astype(np.uint32), -(-n_features // 4)
+    histogram = np.zeros(bundled.starts[-1], np.int64)
+    for first, stop in (0, n_bundles // 3), (n_bundles // 3, n_bundles):
+        add_rows(histogram, rows, cells.ravel(), bundled, first, stop, histograms.new_batch(bundled))
+    places = (binned.columns[:, rows] + binned.starts[:-1, None]).ravel()
+    for half in range(2):
+        expected = np.bincount(places, np.tile(cells[rows, half], n_features), binned.starts[-1])
+        np.testing.assert_array_equal(histogram[half::2][: len(expected)], expected)
+
+
+@given(st.integers(0, 2**31), st.booleans())
+def test_the_screen_passes_just_the_features_that_can_win(seed, has_missing):
+    random, rules = np.random.default_rng(seed), Rules(min_leaf_weight=5.0, l2=3.0)
+    weights = random.integers(1, 5, 20) * (np.arange(20) >= (not has_missing))
+    gradients, hessians = random.integers(-50, 50, 20) * weights, random.integers(1, 9, 20) * weights
+    sums = np.column_stack([weights, hessians, gradients])
+    lefts = np.vstack([sums.cumsum(axis=0), sums.cumsum(axis=0) - sums[0]])
+    sides = np.stack([lefts, sums.sum(axis=0) - lefts])
+    scores = (sides[..., 2] ** 2 / (sides[..., 1] + 3)).sum(axis=0)[sides[..., 0].min(axis=0) >= 5]
+    gain = scores.max() - sums[:, 2].sum() ** 2 / (sums[:, 1].sum() + 3)
+    histogram, room = np.column_stack([gradients, (hessians << 10) + weights]).ravel(), np.empty((2, 20), np.int64)
+    assert screen(histogram, Units(1.0, 10), rules, gain, room) or gain < 0
+    assert not screen(histogram, Units(1.0, 10), rules, gain + 1e-4 * abs(gain), room)
+
+
+@pytest.mark.parametrize("count", [0, 1, 47, 48, 49, 97, 1000])
+def test_distinct_keys_are_sorted(count):
+    keys, ordered = np.random.default_rng(count).permutation(count) - 20, np.empty(count, np.int64)
+    sort(keys, count, ordered)
+    np.testing.assert_array_equal(ordered, np.arange(count) - 20)
+
+
+def test_features_are_drawn_evenly():
+    drawn = np.ones((3000, 7), bool)
+    for seed, own in enumerate(drawn):
+        draw(own, 3, seed)
+    assert (drawn.sum(axis=1) == 3).all()
+    np.testing.assert_allclose(drawn.mean(axis=0), 3 / 7, atol=0.03)

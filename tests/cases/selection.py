@@ -1,9 +1,0 @@
-from cases import Case
-from cases.preparer import PASSES_CATEGORIES_ON
-
-CASES = {
-    "Relief": Case(rows_for_threads=1500, sampling={"n_samples": 1000}, not_applicable=PASSES_CATEGORIES_ON),
-    "EmbeddedSelector": Case(
-        inexact_weights="the rows are dealt into folds at random", not_applicable=PASSES_CATEGORIES_ON
-    ),
-}
