@@ -42,6 +42,14 @@ def test_groups_keep_a_model_from_memorising_noise(model):
     assert together < 0.6 * apart
 
 
+def test_groups_reach_the_lasso_inside_a_selector():
+    random = np.random.default_rng(0)
+    X = random.normal(size=(100, 60))[WHO] + random.normal(0, 0.1, (500, 60))
+    y, selector = random.normal(size=100)[WHO], hg.EmbeddedSelector(method="lasso", random_state=0)
+    apart, together = (selector.fit(X, y, groups=groups).get_support().sum() for groups in (np.arange(500), WHO))
+    assert together < 0.5 * apart
+
+
 def test_groups_stop_a_network_before_it_memorises_noise():
     """Ten groups are held out, whose loss can fall by luck for one seed. So the median of five is compared."""
     epochs = []

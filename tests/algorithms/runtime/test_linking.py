@@ -55,3 +55,24 @@ def test_a_cached_kernel_runs_without_numbas_library_of_functions(tmp_path):
     environment = os.environ | {"HAOGUA_CACHE_DIR": str(tmp_path)}
     outputs = [subprocess.check_output([sys.executable, "-c", program], env=environment).split() for _ in range(2)]
     assert outputs == [[b"0.500", b"True"], [b"0.500", b"False"]]
+
+
+_AFTER_ANOTHER_KERNEL = """
+import sys, numba, numpy as np
+from haogua.algorithms.data.distances import squared_distances
+if sys.argv[1] == "after":
+    numba.njit(lambda x: x**2)(1.5)
+points = np.random.default_rng(0).normal(size=(50, 9))
+print(squared_distances(points, points).tobytes().hex())
+"""
+
+
+def test_a_reduction_does_not_depend_on_what_was_compiled_before_it(tmp_path):
+    outputs = [
+        subprocess.check_output(
+            [sys.executable, "-c", _AFTER_ANOTHER_KERNEL, order],
+            env=os.environ | {"HAOGUA_CACHE_DIR": str(tmp_path / order)},
+        )
+        for order in ("first", "after")
+    ]
+    assert outputs[0] == outputs[1]

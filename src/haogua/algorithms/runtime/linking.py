@@ -57,6 +57,15 @@ class KernelCompiler(compiler.Compiler):  # type: ignore[misc]
         return super().define_pipelines()
 
 
+@cache
+def _fastmath_context() -> Any:
+    """Numba compiles its own helpers, such as that of `x ** 2`, once, with the flags of whichever caller comes first.
+
+    Without a separate cache for these callers, a sum's last bits would depend on the order of compilation.
+    """
+    return cpu_target.target_context.subtarget(cached_internal_func={})
+
+
 def offer_to_kernels(
     function: Callable[..., Any], options: Mapping[str, object], *, always_inline: bool = False, alone: bool = False
 ) -> None:
@@ -67,7 +76,8 @@ def offer_to_kernels(
         flags = compiler.Flags()
         cpu_target.options.parse_as_flags(flags, {**options, "nopython": True, "no_cpython_wrapper": True})
         flags.no_compile = True
-        contexts = cpu_target.typing_context, cpu_target.target_context
+        is_fastmath = callers_fastmath or options.get("fastmath")
+        contexts = cpu_target.typing_context, _fastmath_context() if is_fastmath else cpu_target.target_context
         result = compiler.compile_extra(*contexts, function, arguments, None, flags, {}, pipeline_class=KernelCompiler)
         unit, symbol = result.library, result.fndesc.llvm_func_name
         if always_inline:
