@@ -61,7 +61,7 @@ _AFTER_ANOTHER_KERNEL = """
 import sys, numba, numpy as np
 from haogua.algorithms.data.distances import squared_distances
 if sys.argv[1] == "after":
-    numba.njit(lambda x: x**2)(1.5)
+    numba.njit(lambda x: x**2, error_model="numpy")(1.5)
 points = np.random.default_rng(0).normal(size=(50, 9))
 print(squared_distances(points, points).tobytes().hex())
 """
