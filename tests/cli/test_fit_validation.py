@@ -138,3 +138,35 @@ def test_a_year_and_a_month_in_two_columns_are_tested_forward(fit, random):
     figures = fit(pd.DataFrame({"year": 2022 + month // 12, "month": month % 12 + 1, "y": y}))
     assert (figures["validation"]["split"], figures["validation"]["time"]) == ("forward", "year, month")
     assert "] * 100 + table[" in Path("m.html").read_text("utf-8")
+
+
+def growth(random, spell=str):
+    """Forty animals, each weighed twelve times. Its age tells far more of a weight than its own rate does."""
+    who, age = np.repeat(np.arange(1, 41), 12), np.tile(np.arange(12), 40)
+    rate = random.normal(15, 3, 41)[who]
+    return pd.DataFrame(
+        {"Lamb": [spell(each) for each in who], "t": age, "y": 40 + rate * age + random.normal(size=480)}
+    )
+
+
+@pytest.mark.parametrize("spell", [int, "L{}".format])
+def test_repeated_measures_with_one_constant_column_are_grouped(fit, random, spell):
+    rows = growth(random, spell).assign(feed=np.repeat(list("abcd"), 120))
+    assert fit(rows)["validation"]["group"] == "Lamb"
+
+
+@pytest.mark.parametrize("spell", [int, "L{}".format])
+def test_a_label_that_the_model_relies_on_gets_a_score_for_unseen_levels(fit, random, spell):
+    validation = fit(growth(random, spell))["validation"]
+    assert validation["unseen_levels"]["group"] == "Lamb"
+    assert validation["unseen_levels"]["metrics"]["mae"] > 1.5 * validation["metrics"]["mae"]
+
+
+def test_evaluate_counts_a_customer_once_and_reads_past_rows_without_a_target(haogua, random):
+    people = pd.DataFrame({"customer_id": range(100), "x": random.normal(size=100), "y": random.normal(size=100)})
+    people.to_csv("once.csv", index=False)
+    rows = people.loc[people.index.repeat(9)]
+    pd.concat([rows, pd.DataFrame({"customer_id": [100], "x": ["sold"]})]).to_csv("often.csv", index=False)
+    assert haogua("fit once.csv --target y --model linear --drop customer_id").status == 0
+    once, often = (haogua(f"evaluate once.haogua {name}.csv --json").json["headline"] for name in ("once", "often"))
+    assert np.ptp(often["interval"]) == pytest.approx(np.ptp(once["interval"]), rel=0.1)

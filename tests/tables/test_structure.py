@@ -57,8 +57,8 @@ def test_a_level_that_may_come_again_is_kept_and_pointed_out(visits, random, nam
     y = pl.Series(random.normal(size=PEOPLE)[WHO] + random.normal(0, 0.3, ROWS))
     assert group_of(table, y) is None
     assert group_rows(table, y, has_classes=False, group=None).duplicates == 0
-    assert find_recurring_column(table, y, has_classes=False).name == name
-    assert find_recurring_column(table, y.shuffle(0), has_classes=False) is None
+    assert find_recurring_column(table, y, {}, has_classes=False).name == name
+    assert find_recurring_column(table, y.shuffle(0), {}, has_classes=False) is None
 
 
 def test_of_two_identifiers_the_one_with_larger_groups_is_taken(visits, random):

@@ -1,5 +1,6 @@
 """`haogua evaluate`."""
 
+from dataclasses import replace
 from typing import Annotated
 
 from typer import Option
@@ -29,12 +30,15 @@ def evaluate(
     from haogua.storage.model_file import load
     from haogua.tables.reading.read import read_with_record
     from haogua.tables.summary.record import without_summaries
+    from haogua.workflows.common.pipeline import steps_of
     from haogua.workflows.predict.evaluate import evaluate_table
     from haogua.workflows.predict.next_file import next_file, refuse_or_note
 
     with console.progress() as begin:
         begin(Phrase("command.predicting"), 0, 1)
         model = load(model_file)
+        # As in `fit`, a row without a target can't stop the reading.
+        options = replace(options, target=target or getattr(steps_of(model)[-1], "target_name_", None))
         frame, reading, notes = read_with_record(table, options, like=model)
         for note in notes:
             console.note(note)
@@ -43,5 +47,7 @@ def evaluate(
         if file := next_file(model, frame, reading):
             for note in refuse_or_note(file.mismatches, force=force):
                 console.note(note)
+            if not file.mismatches and (count := file.warnings(console.lang).count()):
+                console.note(Phrase("drift.rows_unusual", count=count, rows=frame.height))
     console.note(Phrase("command.use_new_rows"))
     console.deliver(evaluation, page, evaluation.figures if as_json else None)

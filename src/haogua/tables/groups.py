@@ -9,7 +9,15 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from haogua.tables.duplicates import Integers, RowSample, connected_groups, first_equal, hash_rows, rows_to_sample
+from haogua.tables.duplicates import (
+    Integers,
+    Pairs,
+    RowSample,
+    connected_groups,
+    first_equal,
+    hash_rows,
+    rows_to_sample,
+)
 from haogua.tables.encoding import Encoded
 from haogua.tables.roles import is_named_as_identifier, is_named_as_measure, words_of
 
@@ -48,6 +56,7 @@ _CODE = re.compile(r"\b(?:id|no|code|zip|zipcode|postcode|sku|store|shop)$|é‚®ç¼
 _FEWEST_NAMED_LEVELS, _FEWEST_PERSONS = 5, 10
 _FEW_ROWS_A_LEVEL, _MOST_ROWS_A_LEVEL = 10, 200
 _LARGEST_COUNT = 100
+_MIN_EXPECTED_MATCHES = 12
 _ALWAYS, _SOME_CORRELATION = 0.95, 0.15
 
 
@@ -208,7 +217,9 @@ def _is_unnamed_code(column: int, table: Columns, sample: RowSample) -> bool:
         or is_named_as_measure(table.names[column])
         or (sample.columns[column] > np.floor(sample.columns[column])).any()
     )
-    return is_whole and sample.is_a_code(column)
+    return is_whole and (
+        sample.is_a_code(column) or _has_repeated_measures(sample.pairs_within(sample.codes(column)), sample)
+    )
 
 
 def _is_label(column: int, table: Columns) -> bool:
@@ -216,12 +227,28 @@ def _is_label(column: int, table: Columns) -> bool:
 
 
 def _has_constants(column: int, groups: Integers, sample: RowSample) -> bool:
-    """Whether the target, or two other columns, are constant within the groups. One may be only a coarser level."""
+    """Whether the target, or two other columns, are constant within the groups.
+
+    One constant column may be only a coarser level, so it counts only in a table of repeated measures.
+    """
     pairs = sample.pairs_within(groups)
     if len(pairs[0]) < MANY_LEVELS:
         return False
     constants = [other for other, kappa in sample.agreements(pairs).items() if other != column and kappa >= _ALWAYS]
+    if constants and _has_repeated_measures(pairs, sample):
+        return True
     return len(constants) + (sample.target_agreement(pairs) >= _ALWAYS) * (1 + sample.is_category[column]) >= 2
+
+
+def _has_repeated_measures(pairs: Pairs, sample: RowSample) -> bool:
+    """Whether two rows of a group never share some number, such as the week of a visit, though by chance many would."""
+    first, second = pairs
+    return any(
+        chance * len(first) >= _MIN_EXPECTED_MATCHES
+        and not (sample.columns[at][first] == sample.columns[at][second]).any()
+        for at, chance in sample.match_chances.items()
+        if not sample.is_category[at] and not np.isnan(sample.columns[at]).any()
+    )
 
 
 def _is_a_level(key: Sequence[int], table: Columns, sample: RowSample) -> bool:

@@ -1,5 +1,6 @@
 """Decide once how a table's rows relate: whom each is about, and when it happened."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
@@ -88,12 +89,20 @@ def find_structure(
     return RowStructure(own_group, own_time, group is not None, time is not None, parts)
 
 
-def find_recurring_column(X: pl.DataFrame, y: pl.Series, *, has_classes: bool) -> pl.Series | None:
-    """Of the many-level columns, such as a postcode, the one whose level tells most about the target, if any does."""
+def find_recurring_column(
+    X: pl.DataFrame, y: pl.Series, importances: Mapping[str, float], *, has_classes: bool
+) -> pl.Series | None:
+    """Of the many-level columns, such as a postcode, the one whose level tells most about the target, if any does.
+
+    A level may tell little until a stronger column is allowed for, so the model's `importances` count too.
+    """
     columns = Columns.of_frame(X)
     sample = columns.sample(numbers_or_codes(y), has_classes)
     told = {
-        column: sample.target_correlation(sample.pairs_within(sample.codes(column)))
+        column: max(
+            sample.target_correlation(sample.pairs_within(sample.codes(column))),
+            2 * importances.get(X.columns[column], 0),
+        )
         for column in many_level_columns(columns, sample)
     }
     # A number that is constant within the postcodes tells as much as they do.

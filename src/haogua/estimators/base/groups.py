@@ -20,8 +20,13 @@ from haogua.tables.times import order_of
 
 def encode_groups(groups: Any, table: Encoded, y: Floats, *, has_classes: bool) -> Integers:
     """The `groups` given to `fit`, as codes. The groups of duplicate rows are merged."""
-    codes, columns = as_coded(_cells(groups, "groups", table.n_rows)).codes, Columns.of_encoded(table)
-    return with_duplicates(groups_of(np.where(codes < 0, np.nan, codes)), columns, columns.sample(y, has_classes))
+    columns = Columns.of_encoded(table)
+    return with_duplicates(group_codes(groups, table.n_rows), columns, columns.sample(y, has_classes))
+
+
+def group_codes(groups: Any, n_rows: int) -> Integers:
+    codes = as_coded(_cells(groups, "groups", n_rows)).codes
+    return groups_of(np.where(codes < 0, np.nan, codes))
 
 
 def encode_times(times: Any, n_rows: int) -> Floats:

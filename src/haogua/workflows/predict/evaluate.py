@@ -6,10 +6,11 @@ from typing import Any
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
-from sklearn.base import is_clusterer
+from sklearn.base import is_classifier, is_clusterer
 
 from haogua.distributed.extra import is_collection
 from haogua.errors import HaoguaWarning, InputError, warn
+from haogua.estimators.base.groups import group_codes
 from haogua.explain.evaluation.working import Evaluation
 from haogua.phrases import Phrase
 from haogua.tables.alignment import refuse_other_orders
@@ -18,12 +19,15 @@ from haogua.tables.encoding import numbers_of
 from haogua.tables.frames import as_column
 from haogua.tables.levels import level_text, match_levels
 from haogua.tables.schema import Column
+from haogua.tables.structure import NONE, find_structure
 from haogua.tables.target import as_row_counts, row_weights
 from haogua.validation.assessment import assess
 from haogua.validation.metrics import check_beta, positive_class
 from haogua.validation.outcomes import constant_guess, model_outcomes
 from haogua.workflows.common.names import check_name
 from haogua.workflows.common.pipeline import predictor_in
+
+_MOST_UNSEEN = 500
 
 
 def evaluate_table(
@@ -40,25 +44,31 @@ def evaluate_table(
     positive = getattr(predictor, "positive_class_", None) if positive is None else positive
     answers = frame.get_column(target)
     features = pl.DataFrame([column for column in frame if column.name != target])
-    return evaluate(model, features, answers, pos_label=positive, beta=beta)
-
-
-_MOST_UNSEEN = 500
+    group = find_structure(features, answers, has_classes=is_classifier(predictor), time=NONE).group
+    return evaluate(model, features, answers, pos_label=positive, beta=beta, groups=group)
 
 
 def evaluate(
-    model: Any, X: Any, y: Any, *, pos_label: object = None, beta: float = 2, sample_weight: Any = None
+    model: Any,
+    X: Any,
+    y: Any,
+    *,
+    pos_label: object = None,
+    beta: float = 2,
+    sample_weight: Any = None,
+    groups: Any = None,
 ) -> Evaluation:
     """Score a fitted estimator or `Pipeline` on `X`, whose true answers are `y`.
 
     Of two classes the rarer is the positive one, unless `pos_label` names it. Many classes get the plain mean of each
     class's figures, or those of `pos_label` against the rest. `beta` is how many times more recall counts than
-    precision in `f_beta`. Rows without an answer are left out, and a weight of 2 is the row twice.
+    precision in `f_beta`. Rows without an answer are left out, and a weight of 2 is the row twice. Rows with one
+    value of `groups`, such as a customer's, count as one observation in the interval and the tests.
     """
     check_beta(beta)
     if is_collection(X):
         raise InputError("distributed.would_collect")
-    refuse_other_orders(X=X, y=y, sample_weight=sample_weight)
+    refuse_other_orders(X=X, y=y, sample_weight=sample_weight, groups=groups)
     answers = _answer_cells(y)
     if hasattr(model, "classes_"):
         truth, classes, notes = _class_codes(as_coded(answers), model.classes_)
@@ -77,7 +87,8 @@ def evaluate(
         warn(HaoguaWarning(note.key, **note.fields), stacklevel=2)
     positive = positive_class(outcomes, pos_label)
     columns = getattr(model, "n_features_in_", None) or (*np.shape(X), 1)[1]
-    return Evaluation(assess(outcomes, constant_guess(outcomes), positive, beta, columns), notes)
+    codes = None if groups is None else group_codes(groups, len(truth))[weights > 0]
+    return Evaluation(assess(outcomes, constant_guess(outcomes), positive, beta, columns, groups=codes), notes)
 
 
 def _answer_cells(y: Any) -> Cells:

@@ -112,7 +112,7 @@ def _structure_notes(
         if found.are_near:
             share = percent(found.duplicates / X.height)
             notes.append(worded("near_duplicates", rows=counted(found.duplicates, "row"), share=share))
-        if (column := find_recurring_column(X, y, has_classes=has_classes)) is not None:
+        if (column := find_recurring_column(X, y, {}, has_classes=has_classes)) is not None:
             notes.append(worded("recurring_column", name=column.name))
     if structure.time is not None:
         notes.append(worded("time_column", name=structure.time.name))

@@ -92,9 +92,10 @@ class Scorer:
                 others["shuffled"], validation, inspector = validation, forward, second
             else:
                 others["forward"] = forward
-        if unseen := self._on_unseen_levels(validation):
+        inspection = inspector.finish(validation.assessment, validation.plan.groups)
+        if unseen := self._on_unseen_levels(validation, inspection.shares):
             others["unseen_levels"] = unseen
-        return Scored(validation, inspector.finish(validation.assessment, validation.plan.groups), **others)
+        return Scored(validation, inspection, **others)
 
     def _plan(self, group: pl.Series | None, time: pl.Series | None) -> FoldPlan:
         plan = plan_folds(
@@ -112,13 +113,13 @@ class Scorer:
         options = self.options | hooks
         return cross_validate(self.estimator, self.X, self.y, plan, seed=self.seed, **options)
 
-    def _on_unseen_levels(self, validation: CrossValidation) -> CrossValidation | None:
+    def _on_unseen_levels(self, validation: CrossValidation, importances: dict[str, float]) -> CrossValidation | None:
         plan, has_classes = validation.plan, is_classifier(self.estimator)
         if self.structure.is_group_given or plan.group is not None:
             return None
         if not validation.assessment.comparison.beats_baseline:
             return None
-        if (column := find_recurring_column(self.X, self.y, has_classes=has_classes)) is None:
+        if (column := find_recurring_column(self.X, self.y, importances, has_classes=has_classes)) is None:
             return None
         try:
             by_level = replace(self._plan(column, plan.time), teaches_groups=False)
