@@ -1,7 +1,7 @@
 """Bayesian linear regression."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 from typing import Any, ClassVar, Self
 
@@ -152,7 +152,8 @@ class BayesianLinearRegression(LinearRegressor[BayesianFit]):
         """
         refuse_other_orders(X=X, y=y, sample_weight=sample_weight)
         is_first = not self.__sklearn_is_fitted__()
-        training = self._training(X if is_first else self._encode(X), y, sample_weight)
+        # An encoded table keeps its declared levels, which a later batch may have rows of.
+        training = self._training(self._encode_to_fit(X) if is_first else self._encode(X), y, sample_weight)
         weights = row_weights(sample_weight, len(training.kept))[training.kept]
         training = replace(training, metadata=training.metadata.with_weights(weights))
         if is_first:
@@ -257,6 +258,10 @@ class BayesianLinearRegression(LinearRegressor[BayesianFit]):
     def _quantities(self) -> list[str]:
         intercept, noise = free_names(["intercept", "noise"], self.coef_names_)
         return [intercept, *self.coef_names_, noise]
+
+    def _levels_with_priors(self) -> Collection[str]:
+        features = [] if self.prior_from is None else self.prior_from.schema_.features
+        return {*(self.priors or {}), *(f"{own.name}={level}" for own in features for level in own.column.levels)}
 
     def _learn(self, training: Training) -> BayesianFit:
         table, counts = training.table, training.table.schema.level_counts

@@ -19,8 +19,9 @@ from haogua.display.working import Working
 from haogua.distributed.sharding import Sharded
 from haogua.errors import InputError
 from haogua.estimators.base.design import matrix_of
-from haogua.estimators.base.estimator import Learned, Regressor, Supervised
+from haogua.estimators.base.estimator import Learned, Regressor
 from haogua.estimators.base.parameters import real, threads_of
+from haogua.estimators.linear.empty_levels import DropsEmptyLevels
 from haogua.explain.base.design import design_names
 from haogua.explain.linear.coefficients import against_references
 from haogua.explain.linear.prediction import explain_sum
@@ -78,7 +79,7 @@ def scales_of(design: Design, factor: Factor) -> Floats:
     return np.where((design.levels == VALUE) & (deviations > 0), deviations, 1.0)
 
 
-class Linear(Supervised[Fit]):
+class Linear(DropsEmptyLevels[Fit]):
     """The record has a `design`, and `terms` whose last axis is the intercept and then the design's columns."""
 
     _date_style = "indicators"

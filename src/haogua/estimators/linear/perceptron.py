@@ -17,6 +17,7 @@ from haogua.estimators.base.lazy import lazy_on_dask
 from haogua.estimators.base.parameters import FLAG, Allowed, real, seed_of, whole
 from haogua.estimators.base.points import learn_points, points_of
 from haogua.estimators.base.training import Training
+from haogua.estimators.linear.empty_levels import DropsEmptyLevels
 from haogua.explain.linear.perceptron import explain_planes, explain_side
 from haogua.tables.encoding import Encoded
 
@@ -28,7 +29,7 @@ class _Fit:
     """One for the second of two classes, and otherwise one for each class against the rest."""
 
 
-class Perceptron(Classifier[_Fit]):
+class Perceptron(DropsEmptyLevels[_Fit], Classifier[_Fit]):
     """The textbook's first classifier: each row on the wrong side of a plane moves it, until none is left.
 
     It gives no probabilities. For real work, `LogisticRegression` finds a better plane.
