@@ -171,3 +171,14 @@ def test_a_vast_cell_is_far_from_every_vector_or_else_refused():
     for ask in model.predict, model.decision_function, model.explain_prediction:
         with pytest.raises(hg.InputError, match="too large"):
             ask(far)
+
+
+@pytest.mark.parametrize("kernel", ["rbf", "poly"])
+def test_a_trend_over_dates_is_learned_whatever_the_year(kernel):
+    days = np.arange(900)
+    y, predictions = 100 + 0.05 * days, []
+    for start in "1970-01-05", "2020-01-06":
+        X = {"day": np.datetime64(start) + days}
+        predictions.append(hg.SVR(kernel).fit(X, y).predict(X))
+    centred = days[:, None] - days.mean()
+    np.testing.assert_allclose(predictions, [svm.SVR(kernel=kernel).fit(centred, y).predict(centred)] * 2, atol=0.2)

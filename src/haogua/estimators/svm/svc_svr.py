@@ -135,6 +135,10 @@ class _SupportVectors(Supervised[Supported]):
         design = learn_design(
             training.table.values, training.table.schema.level_counts, training.weights, scale=self.scale
         )
+        if self.gamma == "scale" and self.kernel != "linear":
+            # Counted from 1970, a date's elapsed time would swamp the variance of all cells that sets gamma.
+            is_elapsed = np.array([feature.part == "elapsed" for feature in training.table.schema.features])
+            design = replace(design, centres=np.where(is_elapsed[design.features], design.fills, design.centres))
         points = matrix_of(training.table, design)
         with _overflow_refused():
             model = self._solve(design, points, training, self._settings(points, training.weights))
