@@ -12,7 +12,14 @@ from haogua.algorithms.bayesian.priors import Law, log_height
 from haogua.algorithms.data.design import VALUE
 from haogua.display.blocks import Block, Chart, Grid, GridColumn, Note, Section, Series, Text
 from haogua.display.working import Working
-from haogua.explain.linear.coefficients import MOST_TERMS, design_notes, figure, term_names
+from haogua.explain.linear.coefficients import (
+    MOST_TERMS,
+    design_notes,
+    figure,
+    lowest_ranks_shown,
+    term_names,
+    term_ranks,
+)
 from haogua.phrases import Phrase
 from haogua.tables.schema import Schema
 from haogua.tables.target import Target
@@ -56,11 +63,11 @@ def sampling_verdict(posterior: SampledPosterior) -> Phrase:
 
 def explain_bayesian(fit: BayesianFit, schema: Schema, target: Target) -> Working:
     names, shown = term_names(fit.design, schema), slice(0 if fit.model.has_intercept else 1, None)
-    with_noise = [*names, Phrase("bayesian.noise")]
+    with_noise, ranks = [*names, Phrase("bayesian.noise")], np.append(term_ranks(fit.design, schema), 0)[shown]
 
     def grid(key: str, terms: list[Text], columns: list[GridColumn]) -> Grid:
         first = GridColumn("term", Phrase("linear.term"), terms[shown])
-        return Grid(key, Phrase(f"bayesian.{key}_title"), [first, *columns], MOST_TERMS)
+        return lowest_ranks_shown(Grid(key, Phrase(f"bayesian.{key}_title"), [first, *columns], MOST_TERMS), ranks)
 
     def figures(by_key: dict[str, Floats]) -> list[GridColumn]:
         return [figure(key, values[shown], "bayesian") for key, values in by_key.items()]

@@ -1,13 +1,14 @@
 """Named coefficients and their tests, as every linear model shows them."""
 
+from collections import Counter
 from collections.abc import Sequence
-from dataclasses import fields
+from dataclasses import fields, replace
 from typing import Any
 
 import numpy as np
 
-from haogua.algorithms.arrays import Flags, Floats
-from haogua.algorithms.data.design import Design
+from haogua.algorithms.arrays import Flags, Floats, Integers
+from haogua.algorithms.data.design import VALUE, Design
 from haogua.algorithms.linear.inference import Inference
 from haogua.display.blocks import Block, Grid, GridColumn, Note, Section, Text, Values
 from haogua.explain.base.design import design_names
@@ -15,6 +16,8 @@ from haogua.phrases import Phrase
 from haogua.tables.schema import Schema
 
 MOST_TERMS = 60
+# A level with less than this share of the rows of the most frequent one, such as a typo, is a poor reference.
+_RARE_LEVEL = 0.05
 
 
 def term_names(design: Design, schema: Schema) -> list[Text]:
@@ -44,6 +47,31 @@ def terms_grid(key: str, names: Sequence[Text], figures: dict[str, Floats], clas
     return Grid(key, Phrase(f"linear.{key}"), columns, MOST_TERMS)
 
 
+def term_ranks(design: Design, schema: Schema) -> Integers:
+    """Each term's rank among those of its table column, the most frequent level first. The intercept's comes first."""
+    sources, ranks = np.array([feature.source for feature in schema.features])[design.features], [0] * len(design)
+    counts = Counter[int]()
+    for term in np.argsort(np.where(design.levels == VALUE, -1, -design.fills), kind="stable"):
+        ranks[term] = counts[sources[term]]
+        counts[sources[term]] += 1
+    return np.array([0, *ranks])
+
+
+def lowest_ranks_shown(grid: Grid, ranks: Integers) -> Grid:
+    """Move the rows of lowest rank above a long grid's cut, so that one column's levels can't crowd out the others."""
+    is_cut = np.zeros(len(grid.columns[0].values), bool)
+    is_cut[np.argsort(np.resize(ranks, len(is_cut)), kind="stable")[grid.most_rows :]] = True
+    order = np.argsort(is_cut, kind="stable")
+    return replace(grid, columns=[replace(own, values=[own.values[row] for row in order]) for own in grid.columns])
+
+
+def coefficient_grid(
+    key: str, design: Design, schema: Schema, figures: dict[str, Floats], classes: Sequence[Any] = ()
+) -> Grid:
+    """A `terms_grid` of the intercept and all the design's columns."""
+    return lowest_ranks_shown(terms_grid(key, term_names(design, schema), figures, classes), term_ranks(design, schema))
+
+
 def against_references(terms: Floats, design: Design, schema: Schema) -> tuple[Floats, Design]:
     """The same scores, with each level measured from its category's first. The last axis starts with the intercept.
 
@@ -54,7 +82,9 @@ def against_references(terms: Floats, design: Design, schema: Schema) -> tuple[F
         own = np.flatnonzero((design.features == feature) & (design.levels >= 0))
         # The indicators must add up to 1 in every row, and a blank is filled with their shares.
         if len(own) == schema.level_counts[feature] and np.isclose(design.fills[own].sum(), 1):
-            reference = own[np.argmax(design.fills[own] > 0)]
+            shares = design.fills[own]
+            first = np.argmax(shares > 0)
+            reference = own[first if shares[first] >= _RARE_LEVEL * shares.max() else shares.argmax()]
             shift = terms[..., [1 + reference]]
             terms[..., 1 + own] -= shift
             terms[..., :1] += shift
@@ -83,7 +113,13 @@ def redundancy_notes(redundant: Flags, design: Design, schema: Schema) -> list[B
 
 
 def tests_section(
-    inference: Inference, rows: float, names: Sequence[Text], classes: Sequence[Any] = (), *, of_odds: bool = False
+    inference: Inference,
+    rows: float,
+    design: Design,
+    schema: Schema,
+    classes: Sequence[Any] = (),
+    *,
+    of_odds: bool = False,
 ) -> Section:
     blocks: list[Block] = []
     if inference.rows < rows and inference.withheld in (None, "too_few_rows", "separation"):
@@ -96,9 +132,8 @@ def tests_section(
     if of_odds:
         with np.errstate(over="ignore"):
             figures |= {"odds_ratio_low": np.exp(low), "odds_ratio_high": np.exp(high)}
-    blocks += [Note(Phrase("linear.tests_mean")), terms_grid("tests", names, figures, classes)]
-    lacking = [np.isnan(errors).all() for errors in inference.errors.T[1:]]
-    if untested := [name for name, lacks in zip(names[1:], lacking, strict=True) if lacks]:
+    blocks += [Note(Phrase("linear.tests_mean")), coefficient_grid("tests", design, schema, figures, classes)]
+    if untested := flagged_names(np.ravel(np.isnan(inference.errors[:, 1:]).all(axis=0)), design, schema):
         blocks.append(Note(Phrase("linear.untested", terms=untested)))
     if (inference.errors == 0).any():
         blocks.append(Note(Phrase("linear.exact_fit")))

@@ -8,11 +8,10 @@ from haogua.display.blocks import Block, Chart, Equation, Grid, GridColumn, Note
 from haogua.display.working import Working
 from haogua.explain.base.design import design_names
 from haogua.explain.linear.coefficients import (
+    coefficient_grid,
     design_notes,
     measures_grid,
     redundancy_notes,
-    term_names,
-    terms_grid,
     tests_section,
     written_sum,
 )
@@ -25,7 +24,7 @@ _MOST_ROWS_BY_HAND = 30
 
 
 def explain_least_squares(fit: LinearFit, schema: Schema, target: Target) -> Working:
-    solution, columns, names = fit.solution, design_names(fit.design, schema), term_names(fit.design, schema)
+    solution, columns = fit.solution, design_names(fit.design, schema)
     aic, bic = information_criteria(solution.log_likelihood, solution.rank, solution.rows)
     measures = {"rows": solution.rows, "r2": solution.r_squared, "adjusted_r2": solution.adjusted_r_squared}
     measures |= {"residual_sd": solution.noise, "log_likelihood": solution.log_likelihood, "aic": aic, "bic": bic}
@@ -37,10 +36,11 @@ def explain_least_squares(fit: LinearFit, schema: Schema, target: Target) -> Wor
         blocks.append(Note(Phrase("linear.wide", columns=len(columns)), "warning"))
     else:
         blocks += redundancy_notes(solution.redundant, fit.design, schema)
-    blocks += [terms_grid("coefficients", names, {"coefficient": fit.terms}), *design_notes(fit.design, schema)]
+    blocks.append(coefficient_grid("coefficients", fit.design, schema, {"coefficient": fit.terms}))
+    blocks += design_notes(fit.design, schema)
     if len(columns) == 1 and not solution.redundant[0]:
         blocks.append(_derivation(fit, columns[0], target.name or "y"))
-    blocks += [tests_section(fit.inference, solution.rows, names), measures_grid("fit", measures)]
+    blocks += [tests_section(fit.inference, solution.rows, fit.design, schema), measures_grid("fit", measures)]
     return Working(Phrase("linear.least_squares"), blocks)
 
 

@@ -14,13 +14,13 @@ from haogua.display.blocks import Block, Chart, Equation, Grid, GridColumn, Note
 from haogua.display.working import Working
 from haogua.explain.linear.coefficients import (
     against_references,
+    coefficient_grid,
     contrast_notes,
     figure,
     flagged_names,
     measures_grid,
     redundancy_notes,
     term_names,
-    terms_grid,
     tests_section,
 )
 from haogua.phrases import Phrase
@@ -46,7 +46,7 @@ def shown_terms(fit: LogisticFit, schema: Schema, target: Target) -> tuple[Float
 
 def explain_logistic(fit: LogisticFit, schema: Schema, target: Target) -> Working:
     (terms, design), inference = shown_terms(fit, schema, target), fit.inference
-    labels, names = [level_text(label) for label in target.labels], term_names(design, schema)
+    labels = [level_text(label) for label in target.labels]
     if target.is_reversed:
         inference = replace(inference, estimates=0.0 - inference.estimates)
     classes, penalised = labels if len(labels) > 2 else [], math.isfinite(fit.C)
@@ -62,9 +62,9 @@ def explain_logistic(fit: LogisticFit, schema: Schema, target: Target) -> Workin
     if form == "softmax":
         blocks.append(Note(Phrase("linear.scores_sum_to_0" if penalised else "linear.first_scores_0", label=labels[0])))
     blocks += [
-        terms_grid("coefficients", names, figures, classes),
+        coefficient_grid("coefficients", design, schema, figures, classes),
         *contrast_notes(design, fit.design, schema),
-        tests_section(inference, fit.rows, names, classes, of_odds=True),
+        tests_section(inference, fit.rows, fit.design, schema, classes, of_odds=True),
     ]
     if fit.separating.any() and fit.inference.rows < fit.rows:
         blocks.append(Note(Phrase("linear.separating", columns=flagged_names(fit.separating, fit.design, schema))))

@@ -9,7 +9,7 @@ from haogua.algorithms.linear.penalised import Trials, alpha_grid, path
 from haogua.display.blocks import Block, Chart, Grid, GridColumn, Note, Section, Series
 from haogua.display.working import Working
 from haogua.explain.base.design import design_names
-from haogua.explain.linear.coefficients import against_references, contrast_notes, figure, term_names, terms_grid
+from haogua.explain.linear.coefficients import against_references, coefficient_grid, contrast_notes, figure, terms_grid
 from haogua.phrases import Phrase
 from haogua.tables.schema import Schema
 
@@ -27,7 +27,7 @@ def explain_penalised(fit: PenalisedFit, schema: Schema) -> Working:
         blocks.append(Note(Phrase("linear.unconverged", steps=fit.penalty.max_sweeps), "warning"))
     terms, design = against_references(fit.terms, fit.design, schema)
     blocks += [
-        terms_grid("coefficients", term_names(design, schema), {"coefficient": terms}),
+        coefficient_grid("coefficients", design, schema, {"coefficient": terms}),
         *contrast_notes(design, fit.design, schema),
         Note(Phrase("linear.no_tests_penalty")),
         _path_section(fit, design_names(fit.design, schema)),

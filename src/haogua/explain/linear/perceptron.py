@@ -11,6 +11,7 @@ from haogua.display.blocks import Block, Equation, Grid, GridColumn, Note, Secti
 from haogua.display.working import Working
 from haogua.explain.base.design import design_names
 from haogua.explain.base.points import MOST_ACROSS, course_blocks, cut_note, design_note, distinct_keys, named
+from haogua.explain.linear.coefficients import lowest_ranks_shown, term_ranks
 from haogua.phrases import Phrase
 from haogua.tables.levels import level_text
 from haogua.tables.schema import Schema
@@ -33,7 +34,9 @@ def explain_planes(planes: list[Plane], design: Design, schema: Schema, target: 
     blocks: list[Block] = [
         Equation(Phrase("perceptron.rule"), _RULE),
         design_note(design),
-        Grid("coefficients", Phrase("perceptron.plane"), terms),
+        lowest_ranks_shown(
+            Grid("coefficients", Phrase("perceptron.plane"), terms), np.roll(term_ranks(design, schema), -1)
+        ),
         *sections,
         *cut_note(len(sections), len(planes)),
     ]

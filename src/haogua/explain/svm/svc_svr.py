@@ -15,7 +15,7 @@ from haogua.display.working import Working
 from haogua.explain.base.design import design_names
 from haogua.explain.base.rows import class_verdict, number_verdict, probability_grid
 from haogua.explain.evaluation.decision_regions import Scorer, decision_map, has_map
-from haogua.explain.linear.coefficients import against_references, contrast_notes
+from haogua.explain.linear.coefficients import against_references, contrast_notes, lowest_ranks_shown, term_ranks
 from haogua.phrases import Phrase, format_number
 from haogua.tables.encoding import Encoded
 from haogua.tables.levels import level_text
@@ -50,7 +50,10 @@ def explain_machine(model: Supported, schema: Schema, target: Target, scorer: Sc
             GridColumn("term", Phrase("svm.term"), [*design_names(design, schema), Phrase("svm.intercept")]),
             GridColumn("weight", Phrase("svm.weight"), np.roll(terms, -1)),
         ]
-        blocks += [Grid("weights", Phrase("svm.plane"), columns), *contrast_notes(design, model.design, schema)]
+        grid = lowest_ranks_shown(
+            Grid("weights", Phrase("svm.plane"), columns), np.roll(term_ranks(design, schema), -1)
+        )
+        blocks += [grid, *contrast_notes(design, model.design, schema)]
     return Working(
         Phrase("svm.title"), [*blocks, _optimum_section(model, target), _vector_section(model, schema, names)]
     )
