@@ -138,3 +138,21 @@ def test_separation_that_filled_in_cells_hide_is_still_named():
     model = hg.LogisticRegression(np.inf).fit({"x": X[:, 0], "组": group}, y)
     assert np.isnan(model.p_values_).all()
     assert 'separated by "组=稀有".' in model.explain().to_text(width=500)
+
+
+def test_an_odds_ratio_near_one_is_also_given_for_a_larger_increase():
+    random = np.random.default_rng(0)
+    income = random.normal(0, 30_000, 500)
+    y = 2e-5 * income + random.logistic(size=500) > 0
+    working = hg.LogisticRegression(np.inf).fit({"income": income}, y).explain()
+    term, increase, *ratios = working["scaled_odds_ratios"].row(0)
+    expected = sm.Logit(y, sm.add_constant(income / 1000)).fit(disp=0)
+    assert (term, increase) == ("income", 1000)
+    assert_allclose(ratios, np.exp([expected.params[1], *expected.conf_int()[1]]), rtol=1e-6)
+
+
+def test_counts_of_weighted_rows_are_called_sums_of_weights():
+    X, y = sample(2)
+    X[:10, 0] = np.nan
+    text = " ".join(str(hg.LogisticRegression(np.inf).fit(X, y, np.full(200, 3)).explain()).split())
+    assert "570 of 600. If the rows have weights, these are sums of weights." in text

@@ -6,9 +6,9 @@ from dataclasses import replace
 import numpy as np
 
 from haogua.algorithms.arrays import Floats
-from haogua.algorithms.data.design import Design
+from haogua.algorithms.data.design import VALUE, Design
 from haogua.algorithms.linear.fitted import LogisticFit
-from haogua.algorithms.linear.inference import information_criteria
+from haogua.algorithms.linear.inference import Inference, information_criteria
 from haogua.algorithms.linear.logistic import Steps
 from haogua.display.blocks import Block, Chart, Equation, Grid, GridColumn, Note, Section, Series, Text
 from haogua.display.working import Working
@@ -21,6 +21,7 @@ from haogua.explain.linear.coefficients import (
     measures_grid,
     redundancy_notes,
     term_names,
+    terms_grid,
     tests_section,
 )
 from haogua.phrases import Phrase
@@ -28,6 +29,7 @@ from haogua.tables.levels import level_text
 from haogua.tables.schema import Schema
 from haogua.tables.target import Target
 
+_VISIBLE_LOG_ODDS = 0.005
 _UPDATES = {"newton": "β ← β − H⁻¹ ∇L", "gradient": "β ← β − η ∇L", "lbfgs": "β ← β − η B ∇L"}
 
 
@@ -65,6 +67,7 @@ def explain_logistic(fit: LogisticFit, schema: Schema, target: Target) -> Workin
         coefficient_grid("coefficients", design, schema, figures, classes),
         *contrast_notes(design, fit.design, schema),
         tests_section(inference, fit.rows, fit.design, schema, classes, of_odds=True),
+        *_small_unit_grids(terms, inference, design, schema, classes),
     ]
     if fit.separating.any() and fit.inference.rows < fit.rows:
         blocks.append(Note(Phrase("linear.separating", columns=flagged_names(fit.separating, fit.design, schema))))
@@ -77,6 +80,25 @@ def explain_logistic(fit: LogisticFit, schema: Schema, target: Target) -> Workin
     return Working(
         Phrase("linear.logistic"), [*blocks, _solver_section(fit, term_names(fit.design, schema), classes, target)]
     )
+
+
+def _small_unit_grids(
+    terms: Floats, inference: Inference, design: Design, schema: Schema, classes: list[str]
+) -> list[Block]:
+    """An odds ratio that would print as 1.000 is given again for a larger increase, which is a power of ten."""
+    sizes = np.abs(terms).max(axis=0)
+    small = np.flatnonzero(np.r_[False, design.levels == VALUE] & (sizes > 1e-100) & (sizes < _VISIBLE_LOG_ODDS))
+    if not len(small):
+        return []
+    increases, names = 10.0 ** np.ceil(np.log10(_VISIBLE_LOG_ODDS / sizes[small])), term_names(design, schema)
+    logs = {"odds_ratio": terms}
+    if not inference.withheld:
+        low, high = inference.intervals(0.95)
+        logs = {"odds_ratio": inference.estimates, "odds_ratio_low": low, "odds_ratio_high": high}
+    with np.errstate(over="ignore"):
+        figures = {key: np.exp(values[:, small] * increases) for key, values in logs.items()}
+    figures = {"increase": np.tile(increases, len(terms))} | figures
+    return [terms_grid("scaled_odds_ratios", [names[term] for term in small], figures, classes)]
 
 
 def _solver_section(fit: LogisticFit, names: list[Text], classes: list[str], target: Target) -> Section:
