@@ -77,7 +77,7 @@ def test_a_tree_takes_about_as_many_exchanges_as_it_has_levels(monkeypatch):
 
 @pytest.mark.parametrize("n_copies", [1, 3])
 def test_a_long_table_is_held_out_alike_and_with_its_copies(n_copies, monkeypatch, tmp_path):
-    for module in "algorithms.ensembles.holding_out", "estimators.boosting":
+    for module in "algorithms.boosting.validation_splits", "estimators.boosting.gradient_boosting":
         monkeypatch.setattr(f"haogua.{module}.MOST_ROWS_TO_STRATIFY", 1000)
     random = np.random.default_rng(0)
     X, y = (

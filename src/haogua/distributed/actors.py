@@ -1,8 +1,8 @@
-"""A crew of Dask actors, one on each worker.
+"""A worker group made of Dask actors, one on each worker.
 
 A task takes some 20 ms to go through the scheduler, and a call from one actor to another a tenth of that. But Dask
-doesn't bring back an actor whose worker has died, and a call to one may never return. So calls are awaited a moment at
-a time, and a crew that has lost a member is made again from the parts and the journal.
+doesn't restart an actor whose worker has died, and a call to one may never return. So calls are polled, and a group
+that has lost a worker is rebuilt from the parts and the replay log.
 """
 
 import pickle
@@ -31,7 +31,7 @@ class _MemberLost(Exception):
 
 
 class _Host:
-    """Messages are pickled here, since the arrays that Dask sends may arrive read-only."""
+    """Holds one worker's state. Messages are pickled here, since the arrays that Dask sends may arrive read-only."""
 
     def __init__(self, enlist: Enlist[Any, Any], first_rows: list[int], parts: list[Any], n_threads: int) -> None:
         self._state = enlist(dict(zip(first_rows, parts, strict=True)), n_threads)
@@ -111,8 +111,8 @@ class ActorCrew(Crew[State]):
             )
         futures = list(self._futures.values())
         wait_for(futures)
-        # Homes first, so that a member who dies now is missed. The lowest address leads: a worker has one thread for
-        # all its actors, and two crews whose leaders asked each other's workers would wait for ever.
+        # Record the addresses first, so that a worker that dies now is noticed. The lowest address leads: a worker has
+        # one thread for all its actors, so two groups whose leaders called each other's workers would deadlock.
         self._homes = self._client.who_has(futures)
         if not all(self._homes.values()):
             raise _MemberLost
@@ -128,7 +128,7 @@ class ActorCrew(Crew[State]):
 
 
 def _shares(sizes: Integers, holders: Sequence[Sequence[str]], threads: dict[str, int]) -> dict[str, list[int]]:
-    """Each worker's parts, in proportion to its threads. A part stays where it is unless that worker has its fill."""
+    """Assign parts to workers in proportion to their threads. A part stays where it is unless that worker is full."""
     room = {worker: sizes.sum() * n_threads / sum(threads.values()) for worker, n_threads in threads.items()}
     shares: dict[str, list[int]] = {}
     for number in np.argsort(-sizes, kind="stable").tolist():

@@ -1,4 +1,4 @@
-"""The cluster that a command runs on."""
+"""Start or connect to the Dask cluster that a command runs on."""
 
 import logging
 from collections.abc import Iterator

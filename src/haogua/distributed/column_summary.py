@@ -1,4 +1,4 @@
-"""The few cells of a column that decide its kind and levels. Those of two partitions merge into those of both."""
+"""Mergeable summaries of a column's partitions: the few cells that decide its type and its categories."""
 
 from dataclasses import replace
 from typing import NamedTuple
@@ -11,9 +11,9 @@ from haogua.tables.schema import MOST_LEVELS
 
 class Witness(NamedTuple):
     cells: Cells
-    """None is missing."""
+    """Representative cells, none of them missing."""
     abridged: bool = False
-    """Some numbers or dates stand for all. That isn't enough if the column turns out to hold text too."""
+    """Whether a few numbers or dates stand for all. That isn't enough if the column turns out to hold text too."""
 
     @property
     def is_enough(self) -> bool:

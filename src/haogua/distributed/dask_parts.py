@@ -34,7 +34,7 @@ _JOBS_A_THREAD = 2
 
 
 class Session:
-    """Runs graphs."""
+    """Runs Dask graphs, and tracks their futures so that it can release them."""
 
     def __init__(self) -> None:
         self._get = get_scheduler() or dask.threaded.get
@@ -47,7 +47,7 @@ class Session:
             future.release()
 
     def parts(self, graph: Mapping[Any, Any], nodes: Sequence[Any]) -> "DaskParts[Any]":
-        """Their sizes are not known yet."""
+        """Wrap a graph's nodes as parts, whose sizes are not known yet."""
         return DaskParts(np.zeros(len(nodes), np.int64), self, graph, nodes, ())
 
     def parts_of(self, items: Iterable[Part]) -> "DaskParts[Part]":
@@ -75,7 +75,7 @@ class Session:
 
 @contextmanager
 def open_session() -> Iterator[Session]:
-    """On leaving, by an error or Ctrl-C too, it lets go of all that it has started or kept."""
+    """A session that releases all its futures on exit, also after an error or Ctrl-C."""
     session = Session()
     try:
         with nullcontext() if session.client is None else naming_failures(session.client):

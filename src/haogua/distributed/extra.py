@@ -1,4 +1,4 @@
-"""What can be known of Dask without importing it."""
+"""Checks for the optional Dask dependency that don't import it."""
 
 from importlib.util import find_spec
 

@@ -1,4 +1,4 @@
-"""One pass over the partitions, which finds the schema that one machine would infer from the whole table."""
+"""Schema inference in one pass over the partitions. It finds the schema that the whole table would get."""
 
 from collections.abc import Collection
 from typing import Any, NamedTuple
@@ -25,12 +25,12 @@ class Partition(NamedTuple):
 
 
 class Census(NamedTuple):
-    """A partition's rows and weights. Without classes, it has one label."""
+    """A partition's row count, and its weight by class. Regression counts as one class."""
 
     n_rows: int
     labels: list[Any]
     weights: Floats
-    """By label, like `n_weighted`, which counts the rows whose weight isn't 0."""
+    """The total weight of each label. `n_weighted` counts each label's rows whose weight isn't 0."""
     n_weighted: Integers
     n_unanswered: int
     first_unanswered: int
@@ -77,7 +77,7 @@ def _column(name: str, witness: Witness | None, as_category: bool, keep_integers
     try:
         return infer_column(name, witness.cells, as_category=as_category, keep_integers_apart=keep_integers_apart)
     except InputError as error:
-        if error.phrase.key == "table.too_many_levels":  # whose count would be that of the witness
+        if error.phrase.key == "table.too_many_levels":  # whose count would be that of the capped summary
             raise InputError("distributed.too_many_values", column=name, most=MOST_LEVELS) from None
         raise
 

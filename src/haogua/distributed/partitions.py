@@ -19,7 +19,7 @@ from haogua.tables.frames import as_column, is_pandas
 
 
 def by_rows(X: Any) -> Any:
-    """The table with every column in each partition."""
+    """Check the table, and rechunk it so that each partition has every column."""
     if not isinstance(X, dd.DataFrame | dd.Series | da.Array):
         raise InputTypeError("table.not_a_table", type=type(X).__name__)
     if X.ndim != 2:

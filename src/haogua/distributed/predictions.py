@@ -1,4 +1,4 @@
-"""A model's answers for a Dask collection, as another collection. Nothing is read until that is computed."""
+"""Lazy predictions for a Dask collection. Nothing is read until the result is computed."""
 
 import copy
 import uuid
@@ -19,10 +19,10 @@ from haogua.distributed.tasks import inside_a_task
 def lazily(ask: Callable[[Any, Any], Any], model: Any, X: Any) -> Any:
     """`ask(model, partition)` for each partition: a Dask array where that gives arrays, and else a Dask DataFrame."""
     X = by_rows(X)
-    # Asking about no rows gives the answers' type and width, and refuses a table that lacks a column.
+    # Predicting on no rows gives the output's type and width, and refuses a table that lacks a column.
     no_rows = X._meta if isinstance(X, dd.DataFrame) else np.empty((0, X.shape[1]), X.dtype)
     empty = ask(model, no_rows)
-    # One task holds the model for all partitions. A copy, so that fitting the model again doesn't change the answers.
+    # One task holds the model for all partitions. A copy, so that fitting the model again doesn't change the output.
     held = dask.delayed(copy.copy(model), name=f"model-{uuid.uuid4().hex}", traverse=False)
 
     def answer(partition: Any, own_model: Any) -> Any:

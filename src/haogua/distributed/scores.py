@@ -15,7 +15,7 @@ from haogua.tables.target import encode_numbers, row_weights
 
 def score(model: Any, X: Any, y: Any, sample_weight: Any, *, has_classes: bool) -> float:
     def sums(partition: Partition, number: int) -> Floats:
-        """The weight and the summed misses, and for numbers their mean and their squares about it."""
+        """The total weight and error, and for regression the target's mean and sum of squared deviations."""
         n_rows = partition.X.shape[0]
         check_alignment(partition, n_rows, number)
         weights, truth = row_weights(partition.weights, n_rows), target_column(partition)

@@ -1,4 +1,4 @@
-"""From the user's partitions to shards that share one schema, one target and one scale of weights."""
+"""Encode the user's partitions as shards that share one schema, one target encoding and one scale of weights."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -34,7 +34,7 @@ class Sharded:
     every_row: Parts[Shard]
     """The same, with the rows whose weight is 0."""
     weight_by_class: Floats
-    """Without classes it has one entry."""
+    """Each class's total weight. For regression it has one entry."""
 
     @property
     def n_classes(self) -> int:
@@ -52,7 +52,7 @@ class Sharded:
 
 
 class Asked(NamedTuple):
-    """What an estimator wants of its table."""
+    """The estimator's settings that decide how its table is encoded and weighted."""
 
     model_name: str
     categorical: Any
@@ -69,9 +69,9 @@ def is_in_parts(X: object) -> bool:
 
 @contextmanager
 def sharded(X: Any, y: Any, sample_weight: Any, asked: Asked) -> Iterator[Sharded]:
-    """`X` is a Dask collection, and on leaving the workers let go of all that was made of it.
+    """Yield the table as shards, and free the workers' memory on exit.
 
-    Or it is `Parts` of `Partition`s, which have their own targets and weights, and `y` is the target cut to no rows.
+    `X` is a Dask collection, or else `Parts` of `Partition`s with their own targets and weights. `y` is then empty.
     """
     if isinstance(X, Parts):
         yield _shard(X, y, asked)
@@ -86,7 +86,7 @@ def sharded(X: Any, y: Any, sample_weight: Any, asked: Asked) -> Iterator[Sharde
 
 @contextmanager
 def on_workers(items: Sequence[Part], sizes: Sequence[int]) -> Iterator[Parts[Part]]:
-    """Small things, such as the names of files, as parts that stand for so many rows each."""
+    """Make parts of small items, such as file names, each of which stands for `sizes` rows."""
     require_extra()
     from haogua.distributed.dask_parts import open_session
 
@@ -101,10 +101,10 @@ def _shard(partitions: Parts[Partition], y: Any, asked: Asked) -> Sharded:
     partitions = replace(partitions, sizes=np.array([census.n_rows for census in censuses]))
     _refuse_unanswered(censuses, partitions.offsets)
     target, codes = _target_of(y, censuses, asked.has_classes)
+    totals = np.bincount(codes, np.concatenate([census.weights for census in censuses])).astype(np.float64)
     if target is not None:
-        totals = np.bincount(codes, np.concatenate([census.weights for census in censuses]))
-        target = target.with_default_positive(totals.astype(np.float64))
-    factors, weight_by_class, sizes = _weighing(censuses, codes, target, asked)
+        target = target.with_default_positive(totals)
+    factors, sizes = _weighing(censuses, codes, totals, target, asked)
 
     def encoded(partition: Partition, offset: int) -> Shard:
         with counted_from(offset):
@@ -119,7 +119,7 @@ def _shard(partitions: Parts[Partition], y: Any, asked: Asked) -> Sharded:
         return replace(parts, sizes=own_sizes[numbers])
 
     shards = encoded_parts(sizes).map(lambda shard: shard if shard.weights.all() else shard.take(shard.weights > 0))
-    return _with_date_style(Sharded(schema, target, shards, encoded_parts(partitions.sizes), weight_by_class), asked)
+    return _with_date_style(Sharded(schema, target, shards, encoded_parts(partitions.sizes), factors * totals), asked)
 
 
 def _with_date_style(table: Sharded, asked: Asked) -> Sharded:
@@ -148,7 +148,7 @@ def _refuse_unanswered(censuses: list[Census], offsets: Integers) -> None:
 
 
 def _target_of(y: Any, censuses: list[Census], has_classes: bool) -> tuple[Target | None, Integers]:
-    """Also the class of each label of each census in turn."""
+    """The target, and the class code of each partition's labels in turn."""
     labels = [label for census in censuses for label in census.labels]
     # A Dask array's name is that of its tasks.
     name = None if hasattr(y, "chunks") or getattr(y, "name", None) in (None, "") else str(y.name)
@@ -160,10 +160,9 @@ def _target_of(y: Any, censuses: list[Census], has_classes: bool) -> tuple[Targe
 
 
 def _weighing(
-    censuses: list[Census], codes: Integers, target: Target | None, asked: Asked
-) -> tuple[Floats, Floats, Integers]:
-    """For each class the factor on its rows' weights, and their total after it; and each partition's weighted rows."""
-    totals = np.bincount(codes, np.concatenate([census.weights for census in censuses])).astype(np.float64)
+    censuses: list[Census], codes: Integers, totals: Floats, target: Target | None, asked: Asked
+) -> tuple[Floats, Integers]:
+    """The factor on each class's weights, and each partition's number of rows with weight."""
     factors = np.ones(len(totals))
     if asked.class_weight is not None and target is not None:
         factors = class_weights(asked.class_weight, target, np.arange(len(totals), dtype=np.float64), totals)
@@ -174,4 +173,4 @@ def _weighing(
         raise InputError("table.zero_weights")
     if asked.counts_rows:
         factors /= min(1.0, factors @ totals / sizes.sum())  # as in `as_row_counts`
-    return factors, factors * totals, sizes
+    return factors, sizes

@@ -1,18 +1,16 @@
-"""Whole fits as tasks of a cluster, while joblib's Dask backend is active."""
+"""Task parallelism: run whole fits as tasks on a cluster, while joblib's Dask backend is active."""
 
 import pickle
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, nullcontext
 from contextvars import ContextVar
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any
 
 import joblib
 
+from haogua.algorithms.runtime.threads import Item, Result
 from haogua.errors import is_quiet, quietly
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 _is_inside = ContextVar("is_inside", default=False)
 

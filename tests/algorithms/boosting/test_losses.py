@@ -2,11 +2,12 @@ import numpy as np
 import pytest
 from scipy.special import logsumexp, xlogy
 
-from haogua.algorithms.boosting.losses import ABSOLUTE, LOGISTIC, POISSON, QUANTILE, SOFTMAX, SQUARED, Loss
+from haogua.algorithms.boosting.losses import ABSOLUTE, LOGISTIC, LOSSES, POISSON, QUANTILE, SOFTMAX, SQUARED, Loss
 from haogua.algorithms.boosting.raw_scores import Scores
 from haogua.algorithms.boosting.round_trees import JOB
 from haogua.algorithms.data.sampling import weighted_quantile
 from haogua.algorithms.tree.histogram.fixed_point import Units
+from haogua.phrases import Phrase
 
 # Each loss as in the textbook, and how many times that is reported.
 PLAIN = {
@@ -36,8 +37,28 @@ def test_losses_and_derivatives_match_finite_differences(loss):
     for score, step in enumerate(1e-3 * np.eye(loss.n_scores)[:, :, None]):
         below, at, above = (plain(y, raw + sign * step) for sign in (-1, 0, 1))
         np.testing.assert_allclose(gradients[score], (above - below) / 2e-3, atol=1e-6, rtol=1e-5)
-        if loss.has_curvature:
+        if loss.spec.leaf_update is None:
             np.testing.assert_allclose(hessians[score], (above - 2 * at + below) / 1e-6, atol=1e-6, rtol=1e-5)
+
+
+@pytest.mark.parametrize("code", [-1, len(LOSSES)])
+def test_an_unknown_code_is_an_error_in_python_and_in_the_kernel(code):
+    with pytest.raises(ValueError, match="unknown loss code"):
+        _ = Loss(code).spec
+    scores = Scores(Loss(code), np.ones(3), np.ones(3), np.zeros(3, bool), 1)
+    with pytest.raises(ValueError, match="unknown loss code"):
+        scores.advance(np.zeros((1, 1)), Units(1.0, 2), np.ones(1, JOB), 0.0)
+
+
+@pytest.mark.parametrize("code", LOSSES)
+def test_each_record_has_a_kernel_branch_its_phrases_and_a_link_that_inverts(code):
+    spec, n_scores = LOSSES[code], 3 if code == SOFTMAX else 1
+    scores = Scores(Loss(code, n_scores), np.ones(3), np.ones(3), np.zeros(3, bool), 1)
+    assert np.isfinite(scores.advance(np.zeros((n_scores, 1)), Units(1.0, 2), np.ones(n_scores, JOB), 0.0)).all()
+    assert Phrase(f"ensemble.{spec.metric}").say()
+    assert spec.accepts_targets(-1.0, 0.0) or Phrase(f"parameter.{spec.name}_target").say()
+    means = np.array({LOGISTIC: [0.2, 0.8], SOFTMAX: [0.2, 0.3, 0.5]}.get(code, [0.2]))
+    np.testing.assert_allclose(spec.link.inverse(spec.link.forward(means)[None])[0], means)
 
 
 @pytest.mark.parametrize("quantile", [0.1, 0.25, 0.5, 0.9])

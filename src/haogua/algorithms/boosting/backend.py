@@ -1,9 +1,9 @@
-"""What boosting asks of its rows, wherever they are."""
+"""The interface between the boosting loop and its rows, which may be on one machine or many."""
 
 from typing import NamedTuple, Protocol
 
 from haogua.algorithms.arrays import Floats
-from haogua.algorithms.boosting.losses import Loss
+from haogua.algorithms.boosting.losses import Loss, Residuals
 from haogua.algorithms.boosting.round_trees import Grove, Limits
 from haogua.algorithms.boosting.validation_splits import Holding
 from haogua.algorithms.tree.distributed_binning import BinnedTable
@@ -20,30 +20,21 @@ class Terms(NamedTuple):
     units: Units
 
 
-class Run(Protocol):
-    """The rows' side of one model. Their scores start at 0, and they start in node 0."""
+class Run(Residuals, Protocol):
+    """The per-row state of one model being fitted. Every row starts with a raw score of 0, in node 0."""
 
     grove: Grove
 
     def advance(self, steps: Floats, delta: float) -> Floats:
-        """As `Scores.advance`, in the units of the grove's jobs."""
+        """Call `Scores.advance` on all rows, with the fixed-point units in `trees.infos`."""
 
     def grow(self) -> None:
-        """Fill the grove with trees on the gradients of the last advance, and move each row to its leaves."""
-
-    def quantiles(self, quantile: float) -> Floats:
-        """For each node, a quantile of its training rows' residuals, or NaN if it has none."""
-
-    def clipped_means(self, centres: Floats, limit: float) -> Floats:
-        """For each node, the mean of the residuals less its centre, clipped to ± `limit`."""
-
-    def error_quantile(self, quantile: float) -> float:
-        """Of the training rows' absolute residuals, once the grove's steps are added."""
+        """Grow the round's trees on the current gradients, and record each row's leaves."""
 
     def gradients(self) -> Floats:
-        """Scores by rows, as the last advance left them."""
+        """The current gradients, of shape (scores, rows)."""
 
 
 class Rows(BinnedTable, Protocol):
     def open(self, holdings: list[Holding], terms: Terms) -> list[Run]:
-        """Start a run for each holding. That ends all earlier runs."""
+        """Start one boosting run for each validation split. This ends all earlier runs."""

@@ -1,4 +1,4 @@
-"""Decide how many rounds to boost, and keep the result."""
+"""Fit a boosted model, with early stopping to choose the number of rounds."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -8,9 +8,9 @@ from typing import NamedTuple
 import numpy as np
 
 from haogua.algorithms.arrays import Floats, Integers, require, require_finite
-from haogua.algorithms.boosting.backend import Rows, Terms
-from haogua.algorithms.boosting.losses import LOGISTIC, LOSS_NAMES, SOFTMAX, Loss
-from haogua.algorithms.boosting.rounds import Round, Settings, boost, start_of, terms_of
+from haogua.algorithms.boosting.backend import Rows
+from haogua.algorithms.boosting.losses import LOSS_NAMES, Loss, LossSpec
+from haogua.algorithms.boosting.rounds import Round, Settings, boost, terms_of
 from haogua.algorithms.boosting.target_stats import Census, Share, weigh_share
 from haogua.algorithms.boosting.validation_splits import Dependence, Holding, hold_none, plan_trials
 from haogua.algorithms.runtime.progress import report_step
@@ -31,7 +31,7 @@ class Stopping(NamedTuple):
 
 @dataclass(frozen=True)
 class Boosted:
-    """The losses start at round 0. After early stopping they are those of the trial, which ran past its best round."""
+    """A fitted model. The losses start at round 0; with early stopping they run past the best round."""
 
     loss_code: int = field(metadata={"stored_as": "loss", "words": LOSS_NAMES})
     settings: Settings
@@ -42,9 +42,13 @@ class Boosted:
     held_out_losses: Floats
     refitted: bool
     first_gradients: Floats
-    """Rounds by scores by rows: what the first rounds fitted, for a table small enough to show."""
+    """Shape (rounds, scores, rows): what the first rounds fitted, for a table small enough to show."""
     first_targets: Floats
     """The targets of those rows."""
+
+    @property
+    def loss(self) -> LossSpec:
+        return Loss(self.loss_code).spec
 
     @property
     def n_rounds(self) -> int:
@@ -63,7 +67,7 @@ class Boosted:
         require(self.held_out_losses.shape in ((0,), self.training_losses.shape), "losses")
         require(self.first_gradients.shape[1:] == (n_scores, *self.first_targets.shape), "first gradients")
         require(self.first_targets.ndim == 1 and len(self.first_gradients) <= _ROUNDS_TO_SHOW, "first gradients")
-        if self.loss_code in (LOGISTIC, SOFTMAX):
+        if self.loss.is_classification:
             require(np.isin(self.first_targets, range(max(2, n_scores))), "first targets")
 
 
@@ -77,98 +81,67 @@ def fit_boosted(
     stopping: Stopping | None,
     seed: int,
 ) -> Boosted:
-    """Of several `options`, the one with the least held-out loss is used, or without held-out rows the last."""
+    """Fit with the one of `options` whose validation loss is lowest, or without validation rows the last."""
     settings, trials = options[-1], {}
 
-    def start(
-        own: Settings, shares: dict[Holding, Share], *, keeps_trees: bool
-    ) -> tuple[_Recording, list[Iterator[Round]]]:
+    def start(own: Settings, splits: dict[Holding, Share], *, keeps_trees: bool) -> list[Iterator[Round]]:
         terms = terms_of(own, least_level, loss, census.units, rows.n_rows)
-        return _start(rows, terms, shares, seed, keeps_trees=keeps_trees)
+        n_shown = _ROUNDS_TO_SHOW if keeps_trees and rows.n_rows <= _MOST_ROWS_TO_SHOW else 0
+        return [
+            boost(run, terms, totals, seed + number, n_shown, keeps_trees=keeps_trees)
+            for number, (run, totals) in enumerate(zip(rows.open(list(splits), terms), splits.values(), strict=True))
+        ]
 
     if stopping:
-        holdings = plan_trials(
-            rows, stopping.dependence, census.class_sizes, stopping.held_out_share, stopping.refit, seed
-        )
-        shares = {holding: weigh_share(rows, census, holding) for holding in holdings}
-        trials = {holding: own for holding, own in shares.items() if own.training_weight and own.held_out_weight}
+        dependence, fraction = stopping.dependence, stopping.held_out_share
+        for holding in plan_trials(rows, dependence, census.class_sizes, fraction, stopping.refit, seed):
+            totals = weigh_share(rows, census, holding)
+            if totals.training_weight and totals.held_out_weight:
+                trials[holding] = totals
     refit, n_rounds, losses = bool(trials and stopping and stopping.refit), most_rounds, None
     if stopping and trials:
-        tried = []
-        for option in options:
-            recording, runs = start(option, trials, keeps_trees=not refit)
-            tried.append((_run_until_no_better(runs, most_rounds, stopping), option, recording))
-            del runs  # frees their working memory
-        losses, settings, recording = min(tried, key=lambda each: float(each[0][1:, 1].min()))
+        tried = [
+            (*_stop_early(start(own, trials, keeps_trees=not refit), most_rounds, stopping), own) for own in options
+        ]
+        losses, kept, settings = min(tried, key=lambda each: float(each[0][1:, 1].min()))
         n_rounds = _best_round(losses[:, 1])
         if refit:
-            n_rounds = min(most_rounds, round(n_rounds * 1.1))  # more rows bear a few more rounds
+            n_rounds = min(most_rounds, round(n_rounds * 1.1))  # more rows support a few more rounds
     if losses is None or refit:
-        recording, runs = start(settings, {hold_none: weigh_share(rows, census, hold_none)}, keeps_trees=True)
-        for number, _ in enumerate(islice(runs[0], n_rounds + 1)):
+        (rounds,), kept = start(settings, {hold_none: weigh_share(rows, census, hold_none)}, keeps_trees=True), []
+        for number, latest in enumerate(islice(rounds, n_rounds + 1)):
+            kept.append(latest)
             report_step(number, n_rounds)
-    kept, is_shown = recording.rounds[: n_rounds + 1], bool(recording.gradients)
+    kept = kept[: n_rounds + 1]
+    gradients = [each.gradients for each in kept[:n_rounds] if each.gradients is not None]
     return Boosted(
         loss.code,
         settings,
-        recording.start,
+        kept[0].start,
         Trees.join([tree for each in kept for tree in each.trees]),
         np.sum([each.gain_by_feature for each in kept], axis=0),
         np.array([each.training_loss for each in kept]) if losses is None else losses[:, 0].copy(),
         np.empty(0) if losses is None else losses[:, 1].copy(),
         refit,
-        np.array(recording.gradients[:n_rounds]) if is_shown else np.empty((0, loss.n_scores, 0)),
-        np.concatenate(rows.each(lambda shard, _: shard.y)) if is_shown else np.empty(0),
+        np.array(gradients) if gradients else np.empty((0, loss.n_scores, 0)),
+        np.concatenate(rows.each(lambda shard, _: shard.y)) if gradients else np.empty(0),
     )
-
-
-class _Recording(NamedTuple):
-    """What the first run has made so far, if its trees are kept."""
-
-    start: Floats
-    rounds: list[Round]
-    gradients: list[Floats]
-
-
-def _start(
-    rows: Rows, terms: Terms, shares: dict[Holding, Share], seed: int, *, keeps_trees: bool
-) -> tuple[_Recording, list[Iterator[Round]]]:
-    opened = list(zip(rows.open(list(shares), terms), shares.values(), strict=True))
-    starts = [start_of(run, terms.loss, share) for run, share in opened]
-    runs = [
-        boost(run, terms, share, starts[trial], seed + trial, keeps_trees=keeps_trees)
-        for trial, (run, share) in enumerate(opened)
-    ]
-    recording = _Recording(starts[0], [], [])
-
-    def recorded(rounds: Iterator[Round]) -> Iterator[Round]:
-        for latest in rounds:
-            recording.rounds.append(latest)
-            if rows.n_rows <= _MOST_ROWS_TO_SHOW and len(recording.rounds) <= _ROUNDS_TO_SHOW:
-                recording.gradients.append(opened[0][0].gradients())
-            yield latest
-
-    return recording, [recorded(runs[0]), *runs[1:]] if keeps_trees else runs
 
 
 def _best_round(held_out_losses: Floats) -> int:
     return 1 + int(np.argmin(held_out_losses[1:]))
 
 
-def _run_until_no_better(runs: list[Iterator[Round]], most_rounds: int, stopping: Stopping) -> Floats:
-    """Advance the trials together, and return their mean losses."""
-    losses: list[tuple[float, float]] = []
-    best_round = 0
+def _stop_early(runs: list[Iterator[Round]], most_rounds: int, stopping: Stopping) -> tuple[Floats, list[Round]]:
+    """Boost the validation splits in step. Return their mean losses and, unless the model is refitted, its rounds."""
+    losses, kept, best_round = [], list[Round](), 0
     for number, latest in enumerate(islice(zip(*runs, strict=True), most_rounds + 1)):
         report_step(number, most_rounds)
-        losses.append(
-            (
-                sum(each.training_loss for each in latest) / len(runs),
-                sum(each.held_out_loss for each in latest) / len(runs),
-            )
-        )
+        kept += [] if stopping.refit else latest
+        training, held_out = sum(each.training_loss for each in latest), sum(each.held_out_loss for each in latest)
+        losses.append((training / len(runs), held_out / len(runs)))
         if losses[-1][1] < losses[best_round][1] - stopping.tolerance * losses[0][1]:
             best_round = number
         if number - best_round >= stopping.patience:
             break
-    return np.array(losses)
+    return np.array(losses), kept

@@ -1,12 +1,11 @@
-"""Grow trees on gradients, on one machine.
+"""The leaf-wise tree grower on one machine, with histogram subtraction (Ke et al., 2017).
 
-A team of threads grows each tree together. Each member has a shard of the rows and a share of the features, and each
-split takes two phases:
+A team of threads grows each tree. Each has a shard of the rows and a block of the features, and a split has two phases:
 
-    DIVIDE   by shard: move the rows to the children, and for a large node sum the smaller child's histogram
-    SEARCH   by feature: complete that histogram, subtract it from the parent's, and find both children's best splits
+    PARTITION   by shard: move the rows to the children, and for a large node build the smaller child's histogram
+    SEARCH      by feature: complete that histogram, subtract it from the parent's, and find both children's best splits
 
-A first phase gives the rows to the root, and a last one notes each row's leaf.
+A first phase assigns the rows to the root, and a last one records each row's leaf. Thread 0 plans the phases.
 """
 
 from typing import NamedTuple
@@ -23,17 +22,8 @@ from haogua.algorithms.boosting.split_search import (
     search_feature,
     sum_bins,
 )
+from haogua.algorithms.runtime import thread_team as team
 from haogua.algorithms.runtime.jit import inline, inner, kernel
-from haogua.algorithms.runtime.thread_team import (
-    DISMISSED,
-    announce,
-    await_phase,
-    await_task,
-    claim,
-    dismiss,
-    finish,
-    new_board,
-)
 from haogua.algorithms.runtime.threads import run_all, threads_worth
 from haogua.algorithms.tree.binning import Binned
 from haogua.algorithms.tree.histogram.fixed_point import Units
@@ -51,7 +41,7 @@ from haogua.algorithms.tree.histogram.histograms import (
 )
 from haogua.algorithms.tree.histogram.splitting import GRADIENT, HESSIAN, WEIGHT, Rules
 
-# Members wait for each other twice a split, which for this many splits costs as much as a hand-off through Python.
+# Threads synchronise twice per split, which for this many splits costs as much as a hand-off through Python.
 _LEAVES_WORTH_A_HAND_OFF = 12
 _MOST_LEAVES_COUNTED = 64
 _START, _DIVIDE, _SEARCH, _FINISH = range(4)
@@ -60,20 +50,20 @@ _NOTICE = np.dtype([(name, "i8") for name in ("phase", "score", "needs_sums", "b
 
 class _Shared(NamedTuple):
     notice: Records
-    """One record: what the leader has announced."""
+    """One record, which describes the current phase."""
     board: Integers
     order: Rows
-    """The rows, and as much room again."""
+    """The row indices grouped by node, and a scratch array of the same size."""
     spans: Integers
-    """By member, then as `divide_rows` describes."""
+    """For each thread, the spans that `divide_rows` describes."""
     histograms: Integers
-    """The slots, and then one for each member's shard."""
+    """The pool of slots, and then one histogram for each thread's shard."""
     is_drawn: Flags
-    """By child and feature."""
+    """Shape (2, features): whether each child may split on the feature."""
 
 
 class GradientTreeGrower:
-    """Holds the working memory, which serves one tree after another."""
+    """Holds the working memory, which is reused from tree to tree."""
 
     def __init__(
         self, binned: Binned, bundled: Bundled, held_out: Flags, limits: Limits, rules: Rules, n_threads: int
@@ -88,7 +78,7 @@ class GradientTreeGrower:
         self._crown = new_crown(limits.max_leaves, n_slots, n_members, most_bins)
         self._shared = _Shared(
             notice=np.zeros(1, _NOTICE),
-            board=new_board(n_members),
+            board=team.new_board(n_members),
             order=np.empty((2, n_rows), np.uint32),
             spans=np.empty((n_members, 2 * limits.max_leaves, 2, 2), np.int64),
             histograms=np.empty((n_slots + n_members, size), np.int64),
@@ -96,17 +86,26 @@ class GradientTreeGrower:
         )
 
     def grow(self, cells: Integers, leaf_of_row: Rows, units: Units, grove: Grove, scores: slice) -> None:
-        """Grow some of the grove's trees, each on its score's cells, and fill in `leaf_of_row`."""
+        """Grow the round's trees for a range of scores, and fill in `leaf_of_row`."""
         self._shared.board.fill(0)
-        job = cells, leaf_of_row, units, grove.stacked, grove.jobs, grove.gain_by_feature, scores.start, scores.stop
-        arguments = *self._problem, self._crown, self._shared, *job
+        this_round = (
+            cells,
+            leaf_of_row,
+            units,
+            grove.stacked,
+            grove.jobs,
+            grove.gain_by_feature,
+            scores.start,
+            scores.stop,
+        )
+        arguments = *self._problem, self._crown, self._shared, *this_round
 
         def take_part(own: tuple[int, Searcher, Batch]) -> None:
             try:
                 _take_part(own[0], own[1], own[2], *arguments)
             finally:
                 if own[0] == 0:  # the others would wait for ever for a leader whom Ctrl-C stopped before it began
-                    dismiss(self._shared.board)
+                    team.dismiss(self._shared.board)
 
         run_all(take_part, self._own, len(self._own))
 
@@ -142,12 +141,12 @@ def _take_part(
     phase = 0
     while True:
         if member > 0:
-            phase = await_phase(board, phase)
+            phase = team.await_phase(board, phase)
         else:
             if phase > 0 and notice["phase"] == _FINISH:
                 score += 1
             if score == stop_score:
-                phase = DISMISSED - 1
+                phase = team.DISMISSED - 1
             elif phase == 0 or notice["phase"] == _FINISH:
                 plan_root(jobs[score], saplings.depths[score], crown)
                 notice["phase"], notice["score"] = _START, score
@@ -168,33 +167,21 @@ def _take_part(
                     seed = crown.buds[plan["children"][child]]["seed"]
                     draw_features(shared.is_drawn[child], limits.features_a_node, seed)
             phase += 1
-            announce(board, phase)
-        if phase == DISMISSED:
+            team.announce(board, phase)
+        if phase == team.DISMISSED:
             return
 
         for turn in range(n_members):
             task = (member + turn) % n_members
-            if not claim(board, task, phase):
+            if not team.claim(board, task, phase):
                 continue
             job, spans, own_cells = jobs[notice["score"]], shared.spans[task], cells[notice["score"]]
             sapling = _sapling(saplings, notice["score"])
             if notice["phase"] == _SEARCH:
                 units = Units(weight_units.weight, weight_units.weight_bits, job["gradient_unit"], job["hessian_unit"])
                 searcher.tally.noise[0] = job["noise"]
-                _search(
-                    task,
-                    binned,
-                    bundled,
-                    own_cells,
-                    units,
-                    limits,
-                    rules,
-                    sapling.depths,
-                    crown,
-                    shared,
-                    searcher,
-                    batch,
-                )
+                depths = sapling.depths
+                _search(task, binned, bundled, own_cells, units, limits, rules, depths, crown, shared, searcher, batch)
             elif notice["phase"] == _FINISH:
                 note_leaves(sapling.nodes, job["n_nodes"], order, spans, leaf_of_row[notice["score"]])
             else:
@@ -208,10 +195,10 @@ def _take_part(
                     histogram, own = shared.histograms[len(crown.free_slots) + task], spans[plan["children"][0], 0]
                     clear(histogram)
                     add_rows(histogram, order[own[0] : own[1]], own_cells, bundled, 0, _count_bundles(bundled), batch)
-            finish(board, task, phase)
+            team.finish(board, task, phase)
         if member == 0:
             for task in range(n_members):
-                await_task(board, task, phase)
+                team.await_task(board, task, phase)
 
 
 @inline
@@ -247,7 +234,7 @@ def _may_split(node: int, buds: Records, depths: Integers, limits: Limits, rules
 
 @inline
 def _is_worth_sharding(shared: _Shared, share_of_rows: float) -> bool:
-    """Sums by shard read each row once instead of once a member, but then have to be merged."""
+    """Row-parallel histograms read each row once instead of once per thread, but then have to be merged."""
     n_members, n_updates = len(shared.spans), share_of_rows * shared.order.shape[1] * shared.is_drawn.shape[1]
     return bool(n_members > 1 and n_updates > 2 * n_members * shared.histograms.shape[1])
 
@@ -267,7 +254,7 @@ def _search(
     searcher: Searcher,
     batch: Batch,
 ) -> None:
-    """A strip at a time, so that a wide table's histograms are still in the cache when they are searched."""
+    """Build and search one task's features, a strip at a time so that the histograms are still in the cache."""
     plan, histograms, starts, n_members = crown.plan[0], shared.histograms, bundled.starts, len(shared.spans)
     first, last = _share_of(_count_bundles(bundled), task, n_members)
     crown.best[task, 0]["gain"] = crown.best[task, 1]["gain"] = limits.min_gain

@@ -1,7 +1,7 @@
-"""The order in which a boosted tree grows: always split the leaf that gains most.
+"""Leaf-wise (best-first) growth: always split the leaf with the highest gain (Shi, 2007; Ke et al., 2017).
 
-This knows nothing of rows or histograms. It takes the best splits that were found for the newest nodes, and says which
-node to divide next. One machine and many grow the same tree because both follow it.
+This module sees no rows or histograms. It takes the best splits of the newest nodes, and chooses the node to split
+next. The local and the distributed grower both follow it, so they grow the same tree.
 """
 
 from typing import Any, NamedTuple
@@ -18,9 +18,9 @@ from haogua.algorithms.tree.histogram.splitting import GRADIENT, HESSIAN, SPLIT,
 from haogua.algorithms.tree.model.flat import RESERVED_WORDS, make_leaf
 
 HISTOGRAM_BYTES = 1 << 29
-"""Histograms are kept for the leaves that may yet be split, up to this much."""
+"""The memory limit on the pool of histograms, which are kept for histogram subtraction."""
 SPARE_SLOTS = 2
-"""The first slots serve the nodes for which none is free."""
+"""The first slots are temporary, for nodes that find the pool full."""
 
 _PLAN = np.dtype(
     [
@@ -36,10 +36,10 @@ class Crown(NamedTuple):
     plan: Records
     """One record. `children` are the nodes to search next, the lighter one first."""
     buds: Records
-    """What is known of each node. `slot` says which histogram is its own."""
+    """Each node's sums, its seed, and the `slot` of its histogram in the pool."""
     free_slots: Integers
     best: Records
-    """By searcher and child. Searchers hold the features in order."""
+    """The best split by thread and child. The threads' blocks of features are in order."""
     best_levels: Integers
 
 
@@ -68,7 +68,7 @@ def plan_root(job: Any, depths: Integers, crown: Crown) -> None:
 def plan_split(
     binned: Binned, limits: Limits, l2: float, sapling: Sapling, job: Any, crown: Crown, gain_by_feature: Floats
 ) -> bool:
-    """Make leaves of the nodes just searched, queue those that have a split worth making, and choose the next.
+    """Give the nodes just searched their leaf values, queue those worth splitting, and split the best in the queue.
 
     Return False when the tree is finished.
     """

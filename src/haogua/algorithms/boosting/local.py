@@ -1,4 +1,4 @@
-"""Boosting's rows on one machine."""
+"""The single-machine backend of boosting."""
 
 from functools import cached_property
 
@@ -68,10 +68,8 @@ class _LocalRun:
             found[leaf] = weighted_quantile(residuals[own], weights[own], quantile)
         return found
 
-    def clipped_means(self, centres: Floats, limit: float) -> Floats:
-        sums, weights = self._scores.clipped_sums(centres, limit)
-        means: Floats = sums / np.where(weights > 0, weights, np.nan)
-        return means
+    def clipped_sums(self, centres: Floats, limit: float) -> Floats:
+        return self._scores.clipped_sums(centres, limit)
 
     def error_quantile(self, quantile: float) -> float:
         return weighted_quantile(*self._scores.errors(self.grove.steps[0]), quantile)

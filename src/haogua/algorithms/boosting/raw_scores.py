@@ -1,9 +1,9 @@
-"""The raw scores of the rows that boosting is fitting, and the loss's derivatives at those scores."""
+"""The raw scores of the training and validation rows, and the loss's gradients and hessians at those scores."""
 
 import numpy as np
 
 from haogua.algorithms.arrays import Flags, Floats, Integers, Records, Rows
-from haogua.algorithms.boosting.losses import SOFTMAX, Loss, differentiate, differentiate_softmax, softmax_terms
+from haogua.algorithms.boosting.losses import Loss, differentiate
 from haogua.algorithms.runtime.jit import kernel, reduction
 from haogua.algorithms.runtime.threads import blocks, run_all, threads_worth
 from haogua.algorithms.tree.histogram.fixed_point import Units, quantise
@@ -14,7 +14,7 @@ _STEPS_A_SCORE = 3
 
 
 class Scores:
-    """Every array is scores by rows: one score for two classes or a number, and otherwise one for each class."""
+    """Arrays have shape (scores, rows). Softmax has one score per class, and every other loss has one in all."""
 
     def __init__(self, loss: Loss, y: Floats, weights: Floats, held_out: Flags, n_threads: int) -> None:
         self.raw = np.zeros((loss.n_scores, len(y)))
@@ -28,7 +28,7 @@ class Scores:
         self._tasks = [(share.start, share.stop, np.empty((4 + loss.n_scores, _BLOCK))) for share in shares]
 
     def advance(self, steps: Floats, units: Units, jobs: Records, delta: float) -> Floats:
-        """Add the steps of the leaves in `leaf_of_row`, and put the loss's derivatives in `cells`, in the jobs' units.
+        """Add the leaf values `steps` to the raw scores, and quantize the new gradients and hessians.
 
         Return weighted sums: for each score the squared gradients and the hessians, and then the loss of the training
         rows and of the held-out rows.
@@ -48,12 +48,12 @@ class Scores:
         return self.leaf_of_row[0][rows], (self._y - self.raw[0])[rows], self._weights[rows]
 
     def errors(self, steps: Floats) -> tuple[Floats, Floats]:
-        """Their absolute residuals once the steps are added, and their weights."""
+        """The training rows' absolute residuals once `steps` are added, and their weights."""
         leaves, residuals, weights = self.residuals()
         return np.abs(residuals - steps[leaves]), weights
 
     def clipped_sums(self, centres: Floats, limit: float) -> Floats:
-        """For each node the weighted sum of the residuals less its centre, clipped to ± `limit`; then its weight."""
+        """See `Residuals.clipped_sums`."""
         leaves, residuals, weights = self.residuals()
         clipped = np.clip(residuals - centres[leaves], -limit, limit)
         return np.array([np.bincount(leaves, own, len(centres)) for own in (weights * clipped, weights)])
@@ -77,7 +77,7 @@ def _advance(
     stop_block: int,
     scratch: Floats,
 ) -> None:
-    gradients, hessians, losses, all_odds, odds = scratch[0], scratch[1], scratch[2], scratch[3], scratch[4:]
+    gradients, hessians, losses = scratch[0], scratch[1], scratch[2]
     for block in range(first_block, stop_block):
         start = block * _BLOCK
         own = slice(start, start + _BLOCK)
@@ -86,13 +86,8 @@ def _advance(
             scores, leaves, step = raw[score][own], leaf_of_row[score][own], steps[score]
             for row in range(len(scores)):
                 scores[row] += step[leaves[row]]
-        if loss.code == SOFTMAX:
-            softmax_terms(own_y, raw, start, odds, all_odds, losses)
         for score in range(len(raw)):
-            if loss.code == SOFTMAX:
-                differentiate_softmax(own_y, score, odds[score], all_odds, gradients, hessians)
-            else:
-                differentiate(loss, delta, own_y, raw[0][own], gradients, hessians, losses)
+            differentiate(loss, delta, own_y, raw, start, score, scratch)
             sums[block, score, 0], sums[block, score, 1] = _sum_derivatives(own_weights, gradients, hessians)
             job = jobs[score]
             units = Units(weight_units.weight, weight_units.weight_bits, job["gradient_unit"], job["hessian_unit"])

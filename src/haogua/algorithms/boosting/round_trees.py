@@ -1,4 +1,4 @@
-"""One round of boosting's trees: what they are grown from, and where they are put."""
+"""The parameters and buffers of one boosting round's trees."""
 
 from typing import NamedTuple
 
@@ -37,7 +37,7 @@ class Limits(NamedTuple):
 
 
 class Grove:
-    """Room for a tree for each score. `stacked` holds all the saplings, with the score as the first axis."""
+    """A tree buffer for each score. `stacked` holds the same arrays, with the score as the first axis."""
 
     def __init__(self, binned: Binned, n_scores: int, most_leaves: int) -> None:
         one = new_sapling(most_leaves, RESERVED_WORDS + 2 * most_leaves * most_words_a_rule(binned), 1)
@@ -49,7 +49,7 @@ class Grove:
 
     @property
     def steps(self) -> Floats:
-        """Scores by nodes: the trees' values."""
+        """The trees' values, of shape (scores, nodes)."""
         return self.stacked.values.reshape(len(self.jobs), -1)
 
     def cut(self) -> list[Tree]:
@@ -61,7 +61,7 @@ class Grove:
 def seat_rows(
     order: Rows, riders: Rows, held_out: Flags, start: int, row_share: float, seed: int, first_row: int, spans: Integers
 ) -> None:
-    """Give the root a shard of rows that begins at `start`. `first_row` is where row 0 stands in the whole table."""
+    """Assign the rows from `start` on to the root, with subsampling. `first_row` is row 0's index in the table."""
     n_riders = 0
     for position in range(len(order)):
         row = unsigned(start + position)

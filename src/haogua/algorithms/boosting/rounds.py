@@ -1,4 +1,4 @@
-"""Gradient boosting: each round adds a tree that takes a short Newton step down the loss (Friedman, 2001)."""
+"""The boosting loop: each round fits trees to the gradients, and takes a shrunken Newton step (Friedman, 2001)."""
 
 import math
 from collections.abc import Iterator
@@ -10,28 +10,15 @@ import numpy as np
 
 from haogua.algorithms.arrays import Floats
 from haogua.algorithms.boosting.backend import Run, Terms
-from haogua.algorithms.boosting.losses import (
-    ABSOLUTE,
-    HUBER,
-    LOGISTIC,
-    POISSON,
-    QUANTILE,
-    SOFTMAX,
-    Loss,
-    starting_scores,
-)
+from haogua.algorithms.boosting.losses import Loss
 from haogua.algorithms.boosting.round_trees import Limits
-from haogua.algorithms.boosting.target_stats import Share, settled
-from haogua.algorithms.tree.histogram.fixed_point import Units, finest_units
+from haogua.algorithms.boosting.target_stats import Share
+from haogua.algorithms.tree.histogram.fixed_point import Units, finest_units, settled
 from haogua.algorithms.tree.histogram.splitting import Rules
 from haogua.algorithms.tree.model.flat import Tree
 
-# Where a loss is nearly flat a Newton step overshoots, so steps in log odds and log means are bounded.
-_MAX_STEP = {LOGISTIC: 10.0, SOFTMAX: 10.0, POISSON: 2.0}
-# A round's units are guessed from the round before. They may be this many times too coarse.
+# A round's fixed-point units are guessed from the round before, with this margin. They may be this much too coarse.
 _UNITS_GUESSED, _COARSEST_UNITS = 2, 16
-# Ties are looked for at these quantiles of the target. Their reach is a share of the least gap between those.
-_PROBES, _REACH = np.linspace(0.02, 0.98, 9).tolist(), 0.1
 
 
 @dataclass(frozen=True)
@@ -51,14 +38,17 @@ class Settings:
 class Round(NamedTuple):
     """The model after one more round. Round 0 has no trees."""
 
+    start: Floats
     trees: list[Tree]
     gain_by_feature: Floats
     training_loss: float
     held_out_loss: float
+    gradients: Floats | None
+    """What the next round will fit, if it is among those shown."""
 
 
 def terms_of(settings: Settings, least_level: float, loss: Loss, units: Units, n_rows: int) -> Terms:
-    """A level is placed on its own if it weighs half a leaf, and at least `least_level`."""
+    """A category is ordered on its own, not pooled, if it weighs half a leaf and at least `least_level`."""
     level = max(settings.min_samples_leaf / 2, least_level)
     limits = Limits(
         min(settings.max_leaf_nodes, n_rows, 2 ** min(settings.max_depth, 62)),
@@ -66,7 +56,7 @@ def terms_of(settings: Settings, least_level: float, loss: Loss, units: Units, n
         settings.min_split_gain,
         settings.subsample,
         settings.max_features,
-        _MAX_STEP.get(loss.code, math.inf),
+        loss.spec.link.max_step,
         settings.learning_rate,
     )
     rules = Rules(
@@ -80,53 +70,40 @@ def terms_of(settings: Settings, least_level: float, loss: Loss, units: Units, n
     return Terms(loss, limits, rules, units)
 
 
-def start_of(run: Run, loss: Loss, share: Share) -> Floats:
-    """The scores of round 0, for a run that hasn't begun."""
-    return starting_scores(loss, share.totals) if loss.has_curvature else _best_constants(run, loss, 0.0)[:1]
-
-
-def boost(run: Run, terms: Terms, share: Share, start: Floats, seed: int, *, keeps_trees: bool) -> Iterator[Round]:
+def boost(run: Run, terms: Terms, totals: Share, seed: int, n_shown: int, *, keeps_trees: bool) -> Iterator[Round]:
     """Yield round after round, for as long as the caller wants them. A round has one tree for each score."""
     loss, grove, random = terms.loss, run.grove, np.random.default_rng(seed)
-    steps, jobs, weight = grove.steps, grove.jobs, share.training_weight + share.held_out_weight
-    delta = _reach_of_ties(run) if loss.code in (ABSOLUTE, QUANTILE) else 0.0
+    steps, jobs, weight = grove.steps, grove.jobs, totals.training_weight + totals.held_out_weight
+    start = loss.spec.starting_scores(run, loss.quantile, totals.targets)
     steps[:, 0], units = start, [(1.0, 1.0)] * loss.n_scores
-    trees: list[Tree] = []
-    while True:
-        if loss.code == HUBER:
-            delta = run.error_quantile(loss.quantile) or run.error_quantile(1.0)
+    for number, delta in enumerate(loss.spec.deltas(run, loss.quantile)):
         (*derivatives, (trained, held_out)), units = _differentiate(run, terms.units, units, weight, delta)
-        held_out = held_out / share.held_out_weight if share.held_out_weight else math.nan
-        yield Round(trees, grove.gain_by_feature.sum(axis=0), trained / share.training_weight, held_out)
+        yield Round(
+            start,
+            grove.cut() if keeps_trees and number else [],
+            grove.gain_by_feature.sum(axis=0),
+            trained / totals.training_weight,
+            held_out / totals.held_out_weight if totals.held_out_weight else math.nan,
+            run.gradients() if number < n_shown else None,
+        )
 
         seeds = random.integers(2**62, size=loss.n_scores + 1)
         jobs["feature_seed"], jobs["row_seed"], grove.gain_by_feature[:] = seeds[:-1], seeds[-1], 0.0
         # This is about what a split gains by chance alone.
         jobs["noise"] = [squares / hessian if hessian else 0.0 for squares, hessian in derivatives]
         run.grow()
-        if not loss.has_curvature:
-            constants = _best_constants(run, loss, delta)
-            np.copyto(steps[0], terms.limits.learning_rate * constants, where=~np.isnan(constants))
-        trees = grove.cut() if keeps_trees else []
-
-
-def _reach_of_ties(run: Run) -> float:
-    """How near a score must be to count as meeting its target, for a run that hasn't begun. Without ties, it is 0.
-
-    Short steps near a value that many rows share, but never pass it. So those rows would keep the same gradient as the
-    rows beyond them, and no split would part the two.
-    """
-    gaps = np.diff([run.quantiles(share)[0] for share in _PROBES])
-    return float(gaps[gaps > 0].min()) * _REACH if gaps.any() and not gaps.all() else 0.0
+        if leaf_update := loss.spec.leaf_update:
+            values = leaf_update(run, loss.quantile, delta)
+            np.copyto(steps[0], terms.limits.learning_rate * values, where=~np.isnan(values))
 
 
 def _differentiate(
     run: Run, weight_units: Units, guesses: list[tuple[float, float]], weight: float, delta: float
 ) -> tuple[list[list[float]], list[tuple[float, float]]]:
-    """Add the grove's steps to the scores. Return the sums of `Scores.advance`, and units for the next round.
+    """Add the latest trees to the scores. Return the sums of `Scores.advance`, and units for the next round.
 
-    Gradients go straight into cells, so their units must be chosen before their totals are known. A bad guess, which is
-    rare, costs a second pass.
+    Gradients are quantized as they are computed, so their units must be chosen before their totals are known. A bad
+    guess, which is rare, costs a second pass.
     """
     jobs, steps = run.grove.jobs, run.grove.steps
     jobs["gradient_unit"], jobs["hessian_unit"] = zip(*guesses, strict=True)
@@ -140,11 +117,3 @@ def _differentiate(
         jobs["gradient_unit"], jobs["hessian_unit"] = zip(*better, strict=True)
         run.advance(np.zeros_like(steps), delta)
     return sums, better
-
-
-def _best_constants(run: Run, loss: Loss, delta: float) -> Floats:
-    """For each leaf a quantile of its residuals, or for Huber's loss one step from their median (Friedman, 2001)."""
-    centres = run.quantiles(loss.quantile if loss.code == QUANTILE else 0.5)
-    if delta and loss.code == HUBER:
-        centres += [settled(mean, delta) for mean in run.clipped_means(centres, delta).tolist()]
-    return centres

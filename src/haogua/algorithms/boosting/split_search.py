@@ -1,7 +1,7 @@
-"""Find a node's best split in its histogram.
+"""Split finding on a node's quantized histogram.
 
-Most features can't beat the best split so far. A *screen* rules those out in two short loops without branches, and only
-the others are turned into a tally for the full search.
+Most features can't beat the best split so far. A *screen* rules those out in two short branchless loops, and only the
+others are converted to floats for the full search in tree/histogram/splitting.py.
 """
 
 from typing import Any, NamedTuple
@@ -19,11 +19,11 @@ _GAIN_MARGIN, _SCORE_MARGIN = 1 - 1e-8, 1 - 1e-13
 
 
 class Searcher(NamedTuple):
-    """Room for one thread's searches."""
+    """One thread's scratch arrays for split finding."""
 
     tally: Tally
     running: Integers
-    """The gradients, and then the rests, summed up to each occupied bin."""
+    """Cumulative sums over the occupied bins: the gradients, and then the packed hessians and weights."""
 
 
 def new_searcher(most_bins: int) -> Searcher:
@@ -38,7 +38,7 @@ def child_seed(seed: int, side: int) -> int:
 
 @inner
 def draw_features(is_drawn: Flags, count: int, seed: int) -> None:
-    """Mark so many features at random, by Floyd's method."""
+    """Mark `count` features at random, by Floyd's sampling algorithm."""
     for feature in range(len(is_drawn)):
         is_drawn[feature] = count == len(is_drawn)
     if count < len(is_drawn):
@@ -94,11 +94,8 @@ def passes_screen(histogram: Integers, units: Units, rules: Rules, best_gain: fl
         moved_gradient, moved_rest = missing_right * gradients[0], missing_right * rests[0]
         for place in range(n_occupied):
             weight, hessian, left = unpack(gradients[place] - moved_gradient, rests[place] - moved_rest, units)
-            right, left_hessian, right_hessian = (
-                total_gradient - left,
-                hessian + rules.l2,
-                total_hessian - hessian + rules.l2,
-            )
+            right = total_gradient - left
+            left_hessian, right_hessian = hessian + rules.l2, total_hessian - hessian + rules.l2
             numerator = left * left * right_hessian + right * right * left_hessian
             is_better = numerator >= to_beat * (left_hessian * right_hessian)
             n_passing += is_better & (weight >= least_weight) & (weight <= most_weight)
@@ -107,7 +104,7 @@ def passes_screen(histogram: Integers, units: Units, rules: Rules, best_gain: fl
 
 @inner
 def _fill_tally(histogram: Integers, units: Units, tally: Tally) -> int:
-    """Copy one feature's occupied bins to a tally, and return how many they are."""
+    """Convert one feature's occupied bins to floats in `tally`, and return their number."""
     count, sums = 0, tally.sums
     for own_bin in range(len(histogram) // 2):
         tally.bins[unsigned(count)] = own_bin

@@ -1,4 +1,4 @@
-"""Which rows judge the number of rounds. A group goes together, or memorising it would pass for learning."""
+"""Validation splits for early stopping. A group stays on one side, or memorising it would pass for learning."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -15,19 +15,19 @@ from haogua.algorithms.tree.binning import hash_bins
 from haogua.algorithms.tree.distributed_binning import BinnedShard, BinnedTable
 
 Holding: TypeAlias = Callable[[BinnedShard, int], Flags]
-"""Marks the held-out rows of a shard that starts at some row of the table."""
+"""Marks the held-out rows of a shard, given the index of its first row in the table."""
 
 MOST_ROWS_TO_STRATIFY = 200_000
 """In a longer table each row or group is drawn on its own, which needs nothing of the other shards."""
 
-# A small table is held out several times over, until about this many rows have judged the number of rounds.
+# A small table gets several splits, until they hold out about this many rows in all.
 _ENOUGH_HELD_OUT_ROWS = 600
 # Rows that are drawn one by one could leave a smaller class with none to learn from.
 _FEWEST_ROWS_OF_A_DRAWN_CLASS = 20
 
 
 class Dependence(NamedTuple):
-    """How the rows relate. The groups of a long table may instead be given as the features that their rows share."""
+    """The rows' groups and times. A long table's groups may instead be a `key`: the features that their rows share."""
 
     relations: Relations
     key: Sequence[int] = ()
@@ -40,7 +40,7 @@ def hold_none(shard: BinnedShard, first_row: int) -> Flags:
 def plan_trials(
     table: BinnedTable, dependence: Dependence, class_sizes: Integers, share: float, repeats: bool, seed: int
 ) -> list[Holding]:
-    """The held-out rows of each trial. `class_sizes` is empty for regression."""
+    """The held-out rows of each split. `class_sizes` is empty for regression."""
     relations, key = dependence
     if (latest := relations.latest(share)) is not None:
         return [partial(_hold_marked, latest)]
@@ -54,7 +54,7 @@ def plan_trials(
         groups_by_class = np.bincount(np.unique(labels * n_groups + ranks) // n_groups)
         can_leave = ~np.isin(ranks, ranks[groups_by_class[labels] == 1])
     n_trials = min(int(1 / share), math.ceil(_ENOUGH_HELD_OUT_ROWS / (share * n_groups))) if repeats else 1
-    # Of the groups in order of their target, take one each time that rank · share passes a whole number.
+    # Systematic sampling: of the groups in order of target, take one whenever rank · fraction passes an integer.
     ranks = ranks + np.arange(n_trials)[:, None]
     return [
         partial(_hold_marked, mask) for mask in can_leave & (np.floor((ranks + 1) * share) > np.floor(ranks * share))

@@ -1,8 +1,8 @@
-"""A forest whose trees are grown on many workers.
+"""Distributed random forests: each worker grows some of the trees.
 
-If the binned table fits on a worker, each gets a copy, and the forest is the one that a single machine grows. If not,
-the rows of every shard are dealt at random into samples that do fit, and the trees are shared among the samples. A
-sample is then like the whole table however the files are sorted (Breiman's pasting, 1999).
+If the binned table fits on a worker, each gets a replica, and the forest is the one that a single machine grows. If
+not, the rows of every shard are assigned at random to samples that do fit, and the trees are divided among the samples.
+This is pasting (Breiman, 1999). Each sample represents the whole table, however the files are sorted.
 """
 
 import math
@@ -27,7 +27,7 @@ _FEWEST_ROWS = 1000
 
 
 def plan_sampling(shards: Parts[BinnedShard], bins: Binned, n_classes: int, n_trees: int) -> Sampling | None:
-    """None if every thread of every worker has room for the whole table."""
+    """Plan the samples for pasting, or return None if every thread of every worker has memory for the whole table."""
     table_bytes = len(bins.columns) * bins.columns.itemsize + 16
     bytes_a_row = 2 * table_bytes + _BYTES_A_ROW + _BYTES_A_ROW_AND_OUTPUT * max(1, n_classes)  # twice, while joining
     most_rows = max(_FEWEST_ROWS, shards.room().bytes_a_thread / bytes_a_row)
@@ -39,7 +39,7 @@ def plan_sampling(shards: Parts[BinnedShard], bins: Binned, n_classes: int, n_tr
 
 
 def forest_on_copies(table: Parts[BinnedShard], n_classes: int, settings: Settings, seed: int) -> Forest:
-    """`table` is one part that is kept."""
+    """Fit on the whole table, which is a single part that stays on the workers."""
     y, weights = table.first(lambda own: (own.y, own.weights))
     jobs = (table.map(partial(_grow, n_classes, settings, seed, 0, own)) for own in draw_seeds(seed, settings.n_trees))
     return forest_of(table.in_turn(jobs), y, weights, n_classes, settings, seed)
@@ -48,7 +48,7 @@ def forest_on_copies(table: Parts[BinnedShard], n_classes: int, settings: Settin
 def forest_on_samples(
     shards: Parts[BinnedShard], sampling: Sampling, n_classes: int, settings: Settings, seed: int
 ) -> Forest:
-    """Some rows are in no sample. They ride through every tree, and give the forest its out-of-bag figures."""
+    """Fit on samples. Some validation rows are in none, and take the place of the out-of-bag rows."""
     judged = np.sort(np.random.default_rng(seed).choice(shards.n_rows, sampling.n_judges, replace=False))
     judges = join_binned(shards.pick(judged, BinnedShard.take))
     n_dealt = (shards.n_rows - sampling.n_judges) // sampling.rows_a_sample
@@ -57,7 +57,7 @@ def forest_on_samples(
     def jobs() -> Iterator[Parts[Grown]]:
         for number, tree_seeds in enumerate(np.array_split(draw_seeds(seed, settings.n_trees), sampling.n_samples)):
             pieces = shards.map_with(partial(_dealt_to, number, n_dealt, seed), places)
-            sample = pieces.joined(partial(_after, judges)).kept()
+            sample = pieces.joined(lambda own: join_binned([judges, *own])).kept()
             for own in tree_seeds.tolist():
                 yield sample.map(partial(_grow, n_classes, settings, seed, sampling.n_judges, own))
 
@@ -66,15 +66,11 @@ def forest_on_samples(
 
 
 def _dealt_to(number: int, n_dealt: int, seed: int, shard: BinnedShard, place: tuple[int, Integers]) -> BinnedShard:
-    """The shard's rows for one sample. The deal goes on round the samples from where the last shard left off."""
+    """The shard's rows for one sample. Rows are assigned round-robin, from where the last shard left off."""
     offset, judges = place
     is_dealt = (offset + np.random.default_rng([seed, offset]).permutation(len(shard.y))) % n_dealt == number
     is_dealt[judges] = False
     return shard.take(np.flatnonzero(is_dealt))
-
-
-def _after(judges: BinnedShard, pieces: list[BinnedShard]) -> BinnedShard:
-    return join_binned([judges, *pieces])
 
 
 def _grow(n_classes: int, settings: Settings, seed: int, n_judges: int, tree_seed: int, table: BinnedShard) -> Grown:

@@ -1,4 +1,4 @@
-"""Random forests (Breiman, 2001): deep trees on bootstrap samples, judged on the rows that each one left out."""
+"""Random forests (Breiman, 2001): deep trees on bootstrap samples, with out-of-bag (OOB) estimates."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
@@ -31,7 +31,7 @@ class Settings(NamedTuple):
 
 @dataclass(frozen=True)
 class Sampling:
-    """What the trees drew from, where the table fitted on no worker."""
+    """The samples that the trees were grown on, when the table was too large for a worker."""
 
     n_rows: int
     rows_a_sample: int
@@ -48,15 +48,15 @@ class Forest:
     out_of_bag_errors: Floats
     """After each tree: the error rate, or the mean squared error. NaN until a row has been left out."""
     out_of_bag_answers: Floats
-    """Rows by outputs, NaN for a row that every tree saw."""
+    """Shape (rows, outputs), with NaN for a row that was in every tree's sample."""
     baseline_error: float
-    """The same error when the features are ignored."""
+    """The error of the best constant prediction."""
     leaf_samples: LeafSamples | None
     """For quantiles of a numeric target."""
     sampling: Sampling | None = None
 
     def among(self, kept: Flags) -> "Forest":
-        """Line the out-of-bag answers up with a longer table, of which the forest was fitted on the rows `kept`."""
+        """Align the out-of-bag predictions with a longer table, of which the forest was fitted on the rows `kept`."""
         answers = np.full((len(kept), self.out_of_bag_answers.shape[1]), np.nan)
         answers[kept] = self.out_of_bag_answers
         return replace(self, out_of_bag_answers=answers)
@@ -73,7 +73,7 @@ class Forest:
 
 
 class Grown(NamedTuple):
-    """A tree, the judging rows that it left out, and where those end."""
+    """A tree, with its out-of-bag rows and their leaves."""
 
     tree: Tree
     samples: TreeSamples | None
@@ -133,7 +133,7 @@ def fit_forest(
 def forest_of(
     grown: Iterable[Grown], y: Floats, weights: Floats, n_classes: int, settings: Settings, seed: int
 ) -> Forest:
-    """Let the trees vote as they arrive. `y` and `weights` are those of the rows that judge them."""
+    """Collect the trees, and update the out-of-bag error with each. `y` and `weights` are of the rows it covers."""
     trees, leaf_samples, errors, all_gains = TreeStore(settings.n_trees), [], [], []
     answers, n_votes, row_errors = np.zeros((len(y), max(1, n_classes))), np.zeros(len(y)), np.zeros(len(y))
     answered = 0.0
@@ -181,9 +181,9 @@ def _confirm_gains(
     parents: Rows,
     gains: Floats,
 ) -> None:
-    """Credit each split with the part of its gain that the rows `judges` bear out.
+    """Add each split's unbiased impurity decrease, as measured on the rows `judges`, to its feature's importance.
 
-    A split's fall in impurity is w_left · w_right / w times the squared difference between its sides. Here one of the
+    A split's impurity decrease is w_left · w_right / w times the squared difference between its sides. Here one of the
     two factors of that square comes from out-of-bag rows, so a split that fits only noise earns nothing on average,
     however many values its feature offered (after Zhou and Hooker, 2021).
     """
@@ -218,7 +218,7 @@ def _vote(
     n_votes: Floats,
     row_errors: Floats,
 ) -> float:
-    """Add one tree's answers for the rows that it left out. Return the weight of those that had no answer before."""
+    """Add one tree's predictions for its out-of-bag rows. Return the weight of those that had none before."""
     weight = 0.0
     for place in range(len(left_out)):
         row = unsigned(left_out[place])

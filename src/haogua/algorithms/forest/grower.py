@@ -1,6 +1,6 @@
-"""Grow one deep tree that looks at a few random features in each node.
+"""Grow one deep tree of a random forest, with feature subsampling at each node.
 
-Each node draws its own features, so there is no parent histogram to subtract from.
+Each node draws its own features, so histogram subtraction doesn't apply.
 """
 
 from typing import NamedTuple
@@ -54,7 +54,7 @@ class _Scratch(NamedTuple):
     spans: Integers
     features: Integers
     constants: Integers
-    """For each node, a bit for each of the first features that is known to have one value there."""
+    """For each node, a bitmask of the first features that are known to be constant there."""
     entries: Floats
     """For each of the node's rows in turn: its weight, and its gradient or its class's place in a histogram cell."""
     class_places: Integers
@@ -64,7 +64,7 @@ class _Scratch(NamedTuple):
 
 
 class RandomTreeGrower:
-    """Holds the working memory, which serves one tree after another. `n_classes` is 0 for a numeric target."""
+    """Holds the working memory, which is reused from tree to tree. `n_classes` is 0 for a numeric target."""
 
     def __init__(self, binned: Binned, y: Floats, n_classes: int, limits: Limits, rules: Rules) -> None:
         n_features, n_rows = binned.columns.shape
@@ -88,7 +88,7 @@ class RandomTreeGrower:
         )
 
     def grow(self, weights: Floats, seed: int, leaf_of_row: Rows) -> Tree:
-        """Return a tree of means or class shares. Rows without weight ride along, and `leaf_of_row` gets all rows'."""
+        """Return a tree of means or class proportions. `leaf_of_row` is filled for all rows, even those of weight 0."""
         while True:
             memory = self._sapling, self._scratch, self._tally
             n_nodes, n_words = _grow(*self._problem, weights, seed, self._rule_words, *memory, leaf_of_row)
@@ -135,7 +135,7 @@ def _grow(
             best["gain"] = -np.inf
             perfect_gain = _NEARLY_ALL * weight * tally.noise[0] if width == GRADIENT + 1 else np.inf
             for place in range(len(scratch.features)):
-                # Like scikit-learn, go on past the quota until some feature can split the node.
+                # Like scikit-learn, go on past `max_features` until some feature can split the node.
                 if best["gain"] > (perfect_gain if place < limits.features_a_node else -np.inf):
                     break
                 feature = draw_into_place(scratch.features, place, seed, node * len(scratch.features) + place)

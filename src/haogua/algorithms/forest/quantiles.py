@@ -1,4 +1,4 @@
-"""Quantiles from a forest (Meinshausen, 2006): those of the training targets that share a row's leaves.
+"""Quantile regression forests (Meinshausen, 2006): quantiles of the training targets that share a row's leaves.
 
 Three things differ from the paper. Small nodes stay unsplit, since a leaf of one row says nothing of spread. A node
 keeps a few evenly spaced quantiles of its targets rather than all of them, so that shallow trees on a long table stay
@@ -50,11 +50,11 @@ class TreeSamples(NamedTuple):
     targets: Floats
     counts: NDArray[np.uint8]
     ranks: Floats
-    """For each judging row, the share of its leaf's samples that are below its target. NaN if the tree saw the row."""
+    """For each calibration row, the fraction of its leaf's samples below its target. NaN if the row was in the bag."""
 
 
 class LeafSampler:
-    """Takes the samples of each tree as it is grown. The first `n_judged` rows may judge."""
+    """Samples the targets in each tree's leaves. The calibration rows are drawn from the first `n_judged`."""
 
     def __init__(self, y: Floats, weights: Floats, seed: int, n_judged: int) -> None:
         random = np.random.default_rng(seed)
@@ -96,15 +96,12 @@ class LeafSampler:
             )
             levels = _GRID + (found - _GRID) * judged.sum() / (judged.sum() + _JUDGES_FOR_HALF_TRUST)
             levels[0], levels[-1] = 0, 1
-        targets, counts = (
-            np.concatenate([part.targets for part in parts]),
-            np.concatenate([part.counts for part in parts]),
-        )
-        return LeafSamples(targets, counts, levels)
+        targets = np.concatenate([part.targets for part in parts])
+        return LeafSamples(targets, np.concatenate([part.counts for part in parts]), levels)
 
 
 def _first_marked(trees: Trees, is_marked: Flags) -> Rows:
-    """For each node, the first marked node on the way to it, or else itself."""
+    """For each node, its highest marked ancestor, or else itself."""
     firsts = np.arange(len(is_marked), dtype=np.uint32)
     _hand_down(trees.nodes, trees.node_starts, is_marked, firsts)
     return firsts
@@ -144,7 +141,7 @@ def _pick_targets(
 def forest_quantiles(
     trees: Trees, samples: LeafSamples, values: Matrix, level_counts: Integers, quantiles: Floats, n_threads: int
 ) -> Floats:
-    """Rows by quantiles."""
+    """Predict quantiles, in shape (rows, quantiles)."""
     levels = np.interp(quantiles, _GRID, samples.levels)
     starts = np.concatenate([[0], np.cumsum(samples.counts, dtype=np.int64)])
     # With node numbers as values, and a column for each tree, the sum lists the leaves that a row reaches.

@@ -1,7 +1,7 @@
-"""Sum one node's rows by one feature's bins, at a cost that follows the rows and not the bins.
+"""Sparse histograms, whose cost follows a node's number of rows and not the number of bins.
 
-Most nodes of a deep tree have only a few rows. A bitmap notes the bins that they touch, and only those are read and
-cleared. A cell holds a weight, and then a gradient or a weight for each class.
+Most nodes of a deep tree have only a few rows. A bitmap records the bins that they touch, and only those are read and
+cleared. A bin's *cell* holds a weight, and then a gradient or a weight for each class.
 """
 
 from typing import Any, NamedTuple
@@ -36,7 +36,7 @@ def new_sparse_histogram(most_bins: int, n_classes: int) -> SparseHistogram:
 def sum_by_bin(
     rows: Rows, column: Any, n_bins: int, entries: Floats, cell: int, histogram: SparseHistogram, bins: Integers
 ) -> int:
-    """Add the rows' entries to cells of so many numbers. List the occupied bins in order, and return their number."""
+    """Add the rows' entries to cells of `cell` numbers. List the occupied bins in order, and return their number."""
     cells, touched = histogram
     is_sparse, count = len(rows) < n_bins, 0
     if cell > 2:
@@ -85,7 +85,7 @@ def move_to_tally(cells: Floats, cell: int, count: int, tally: Tally) -> None:
 
 @inline
 def improve_threshold(cells: Floats, count: int, feature: int, least_weight: float, tally: Tally, best: Any) -> None:
-    """What `move_to_tally` and `improve_split` do for one gradient and no missing cell, in one loop without a branch.
+    """A fused, branchless `move_to_tally` and `improve_split`, for one gradient and no missing values.
 
     The running best of a random walk changes too often to predict. So each cut's gain and position are joined into one
     integer, and the greatest of those is the earliest of the best cuts.

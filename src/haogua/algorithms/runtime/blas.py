@@ -1,4 +1,4 @@
-"""Holding BLAS to one thread, since its own threads change the last bits of a result with their number.
+"""Limit BLAS to one thread, since its own threads change the last bits of a result with their number.
 
 MKL, and OpenBLAS on OpenMP, have a limit for each thread, which each sets and lifts for itself. Any other limit is the
 whole process's, and the last thread to leave lifts it.
@@ -19,12 +19,12 @@ Result = TypeVar("Result")
 _lock = threading.Lock()
 _holders: set[int] = set()
 _shared_limits: dict[Any, int] = {}
-"""What to give back to each library whose limit is the process's."""
+"""The original thread count of each library whose limit is process-wide."""
 
 
 @contextmanager
 def one_blas_thread() -> Iterator[None]:
-    """Also a decorator. For speed, spread fixed blocks over `threads.map_in_order` inside it."""
+    """Limit BLAS to one thread in a block or a function. For speed, run fixed blocks through `map_in_order` inside."""
     if (thread := threading.get_ident()) in _holders:
         yield
         return
@@ -48,7 +48,7 @@ def one_blas_thread() -> Iterator[None]:
 
 
 def under_this_limit(function: Callable[..., Result]) -> Callable[..., Result]:
-    """For another thread or process: the function, held to one BLAS thread if the calling thread is."""
+    """Wrap a function so that, in another thread or process, it inherits the calling thread's BLAS limit."""
     return partial(_held, function) if threading.get_ident() in _holders else function
 
 

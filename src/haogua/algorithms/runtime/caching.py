@@ -30,7 +30,7 @@ _SECONDS_KEPT_UNUSED = 90 * 24 * 3600
 
 
 class KernelCache(NullCache):  # type: ignore[misc]
-    """What a Numba dispatcher asks before it compiles, and tells afterwards."""
+    """Replaces Numba's cache: a dispatcher looks here before it compiles, and saves here afterwards."""
 
     def __init__(self, function: Callable[..., Any]) -> None:
         assert function.__closure__ is None, "the values of a closure would be missing from a file's name"
@@ -75,7 +75,7 @@ def _checksum(content: bytes) -> bytes:
 
 @cache
 def _source_digest(module: str) -> str:
-    """Of all the source that a module's kernels can reach, so that an edit to a callee in another file counts."""
+    """Hash all the source that a module's kernels can reach, so that an edit to a callee in another file counts."""
     digest, reached = hashlib.sha256(), [module]
     for name in reached:
         source, imported = _read_module(name)

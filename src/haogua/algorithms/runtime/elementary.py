@@ -38,14 +38,14 @@ def log1p_of_fraction(x: float) -> float:
 
 @strict
 def nearest_integer(x: float) -> int:
-    """For x within ±2^51."""
+    """Round to an integer, for x within ±2^51."""
     rounded: int = bits_of_float(x + _ROUNDER) - bits_of_float(_ROUNDER)
     return rounded
 
 
 @strict
 def as_float(integer: int) -> float:
-    """For an integer within ±2^51. AVX2 has no instruction to convert several at once."""
+    """Convert an integer within ±2^51. AVX2 has no instruction to convert several at once."""
     shifted: float = float_from_bits(integer + bits_of_float(_ROUNDER))
     return shifted - _ROUNDER
 

@@ -4,11 +4,8 @@ import threading
 from collections.abc import Callable
 from concurrent.futures import Future, wait
 from contextvars import copy_context
-from typing import TypeVar
 
-from haogua.algorithms.runtime.blas import under_this_limit
-
-Result = TypeVar("Result")
+from haogua.algorithms.runtime.blas import Result, under_this_limit
 
 # On Windows a wait without a limit doesn't notice Ctrl-C.
 _SECONDS_A_WAIT = 0.2

@@ -1,4 +1,4 @@
-"""Single machine operations that Numba has no spelling for. All are portable LLVM, and none checks bounds."""
+"""Numba intrinsics for prefetching, SIMD, bit casts and atomics. All are portable LLVM, and none checks bounds."""
 
 from collections.abc import Callable
 from typing import Any

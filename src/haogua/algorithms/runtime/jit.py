@@ -1,4 +1,4 @@
-"""How kernels are compiled.
+"""The decorators that compile kernels with Numba.
 
 Kernels release the GIL and allocate nothing: their callers pass in every array. That lets Numba leave out
 reference counting, whose atomic updates would make threads fight over the arrays that they share.
@@ -6,7 +6,7 @@ reference counting, whose atomic updates would make threads fight over the array
 
 from collections.abc import Callable
 from functools import cache
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numba
 import numpy as np
@@ -15,10 +15,8 @@ from numba.core.registry import cpu_target
 from numba.core.runtime import rtsys
 
 from haogua.algorithms.runtime.caching import KernelCache
-from haogua.algorithms.runtime.linking import KernelCompiler, offer_to_kernels
+from haogua.algorithms.runtime.linking import Function, KernelCompiler, offer_to_kernels
 from haogua.algorithms.runtime.progress import current_callbacks
-
-Function = TypeVar("Function", bound=Callable[..., Any])
 
 unsigned = cast("Callable[[Any], int]", np.uint64)
 """Marks an index as not negative, which spares Numba's test for counting from the end."""
@@ -36,26 +34,22 @@ def kernel(function: Function) -> Function:
 
 def inner(function: Function) -> Function:
     """Compile a function that only other kernels call."""
-    offer_to_kernels(function, _OPTIONS)
-    return function
+    return offer_to_kernels(function, _OPTIONS)
 
 
 def inline(function: Function) -> Function:
     """Like `inner`, for a few lines that sit in a hot loop."""
-    offer_to_kernels(function, _OPTIONS, always_inline=True)
-    return function
+    return offer_to_kernels(function, _OPTIONS, always_inline=True)
 
 
 def strict(function: Function) -> Function:
     """Like `inline`, for arithmetic whose order matters. Others are regrouped too when a `reduction` calls them."""
-    offer_to_kernels(function, _OPTIONS | {"fastmath": False}, always_inline=True)
-    return function
+    return offer_to_kernels(function, _OPTIONS | {"fastmath": False}, always_inline=True)
 
 
 def reduction(function: Function) -> Function:
     """Like `inner`, but sums may be regrouped so that they vectorise. The grouping is fixed when it is compiled."""
-    offer_to_kernels(function, _OPTIONS | {"fastmath": {"reassoc", "contract"}}, alone=True)
-    return function
+    return offer_to_kernels(function, _OPTIONS | {"fastmath": {"reassoc", "contract"}}, alone=True)
 
 
 @cache

@@ -7,7 +7,7 @@ callers.
 
 from collections.abc import Callable, Mapping
 from functools import cache
-from typing import Any
+from typing import Any, TypeVar
 
 from numba.core import compiler, types
 from numba.core.codegen import JITCodeLibrary
@@ -15,6 +15,8 @@ from numba.core.registry import cpu_target
 from numba.core.targetconfig import ConfigStack
 from numba.core.typing.templates import AbstractTemplate, infer_global
 from numba.extending import lower_builtin
+
+Function = TypeVar("Function", bound=Callable[..., Any])
 
 
 class _Unit(JITCodeLibrary):  # type: ignore[misc]
@@ -67,8 +69,8 @@ def _fastmath_context() -> Any:
 
 
 def offer_to_kernels(
-    function: Callable[..., Any], options: Mapping[str, object], *, always_inline: bool = False, alone: bool = False
-) -> None:
+    function: Function, options: Mapping[str, object], *, always_inline: bool = False, alone: bool = False
+) -> Function:
     """Let kernels call `function`. With `alone` it is optimised by itself first, and so alike for all its callers."""
 
     @cache
@@ -102,3 +104,4 @@ def offer_to_kernels(
 
     infer_global(function, types.Function(Typing))
     lower_builtin(function, types.VarArg(types.Any))(call)
+    return function

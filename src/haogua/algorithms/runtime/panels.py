@@ -1,4 +1,4 @@
-"""One point against a panel of 64 others, in single precision, with all 64 running totals held in vector registers.
+"""SIMD distances and dot products from one point to a *panel* of 64 others, in float32, summed in vector registers.
 
 Numba's own vectoriser would load and store the totals for every feature, so the loop is written in portable LLVM.
 """
@@ -22,7 +22,7 @@ _ZEROS, _ONES = _VECTOR([0.0] * LANES), _VECTOR([1.0] * LANES)
 
 
 def as_panels(points: Singles) -> Singles:
-    """Panels by features by lanes. The last panel is filled up with zeros."""
+    """Rearrange points to shape (panels, features, lanes). The last panel is padded with zeros."""
     (n_points, n_features), full = points.shape, len(points) // LANES
     shape = (-(-n_points // LANES), n_features, LANES)
     panels = aligned_zeros(shape, np.float32)
@@ -67,9 +67,7 @@ def lanes_within(typing_context: Any, totals: Any, limit: Any) -> Any:
 
 @intrinsic
 def places_within(typing_context: Any, columns: Any, start: Any, point: Any, limit: Any) -> Any:
-    """The same in one step for a kd-tree, in double precision: of `columns[:, start : start + PLACES]`, those whose
-    squared distance from the point isn't above the limit.
-    """
+    """A bitmask of the kd-tree points `columns[:, start : start + PLACES]` within a squared distance, in float64."""
 
     def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         theirs, own = (context.make_array(signature.args[at])(context, builder, args[at]) for at in (0, 2))
@@ -107,10 +105,8 @@ def _in_every_lane(builder: Any, value: Any, n_lanes: int = LANES) -> Any:
 
 def _call(builder: Any, name: str, *vectors: Any) -> Any:
     kind = vectors[0].type
-    shape, name = (
-        ir.FunctionType(kind, [kind] * len(vectors)),
-        f"llvm.{name}.v{kind.count}{kind.element.intrinsic_name}",
-    )
+    shape = ir.FunctionType(kind, [kind] * len(vectors))
+    name = f"llvm.{name}.v{kind.count}{kind.element.intrinsic_name}"
     return builder.call(cgutils.get_or_insert_function(builder.module, shape, name), vectors)
 
 

@@ -1,9 +1,9 @@
-"""Threads that share the phases of one job without leaving compiled code.
+"""A thread team, as in OpenMP: threads that share the phases of one job without leaving compiled code.
 
-Going back to Python between phases costs about 40 µs, and a boosted tree has hundreds of phases. So member 0 leads: it
-announces each phase on a board, and every phase has one task a member. A member claims its own task, then any that is
-still free. The leader waits only for tasks that have been claimed, so a member that is late, or never gets a core,
-slows nobody down.
+Going back to Python between phases costs about 40 µs, and a boosted tree has hundreds of phases. So thread 0 leads: it
+starts each phase through shared atomic flags, and every phase has one task per thread. A thread claims its own task,
+then steals any that is still free. The leader waits only for tasks that have been claimed, so a thread that is late, or
+never gets a core, slows nobody down.
 """
 
 import ctypes
@@ -19,7 +19,7 @@ from haogua.algorithms.runtime.jit import inline
 
 DISMISSED = -1
 
-# The board has a row for the phase and then a row for each task, far enough apart not to share a cache line.
+# The flags have a row for the phase and then a row for each task, far enough apart to avoid false sharing.
 _ROW = 16
 _CLAIMED, _FINISHED = _ROW, _ROW + 1
 _SPINS_BEFORE_YIELDING = 4000
@@ -34,7 +34,7 @@ _yield_core = types.ExternalFunction("haogua_yield_core", types.int32())
 
 
 def new_board(n_members: int) -> Integers:
-    """A board is used for one job, and must be zeroed before the next."""
+    """The flags serve one job, and must be zeroed before the next."""
     return np.zeros(_ROW * (n_members + 1), np.int64)
 
 
@@ -44,7 +44,7 @@ def dismiss(board: Integers) -> None:
 
 @inline
 def announce(board: Integers, phase: int) -> None:
-    """Open the next phase, counting from 1, or dismiss the team."""
+    """Start the next phase, counting from 1, or stop the team."""
     atomic_store(board, 0, phase)
 
 

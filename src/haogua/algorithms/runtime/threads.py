@@ -32,7 +32,7 @@ if hasattr(os, "register_at_fork"):
 
 
 def threads_worth(steps: float, n_threads: int) -> int:
-    """How many threads to give a job of so many steps, each of about a nanosecond."""
+    """How many threads to give a job of `steps` steps, each of about a nanosecond."""
     return max(1, min(n_threads, int(steps // _LEAST_STEPS_A_THREAD)))
 
 

@@ -1,4 +1,4 @@
-"""Workers that keep a changing state between questions, for a method that asks too often for tasks to serve."""
+"""A group of stateful workers, for a method that exchanges messages too often to run each as a scheduled task."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
@@ -10,26 +10,26 @@ State = TypeVar("State")
 Result = TypeVar("Result")
 
 Enlist: TypeAlias = Callable[[dict[int, Held], int], State]
-"""Makes a member's state from its parts, given by their first rows, and its number of threads."""
+"""Makes a worker's state from its parts, keyed by their first rows, and its number of threads."""
 Ask: TypeAlias = Callable[[Callable[[State], Any]], list[Any]]
-"""Returns what a function makes of every member's state."""
+"""Calls a function on every worker's state, and returns the results."""
 
 
 class Crew(ABC, Generic[State]):
     def __init__(self) -> None:
         self.journal: list[Callable[[State], object]] = []
-        """What brings a new member up to date. If one is lost, the crew is made again and given these in turn."""
+        """The calls that rebuild the workers' state. If a worker is lost, all are restarted and replay these."""
 
     @abstractmethod
     def lead(self, job: Callable[[State, Ask[State]], Result]) -> Result:
-        """Run a job on one member, which may ask them all. If a member is lost, the job starts again."""
+        """Run a job on the leader, which may broadcast to all workers. If one is lost, the job starts again."""
 
     def ask(self, question: Callable[[State], Result]) -> list[Result]:
         return self.lead(partial(_ask_once, question))
 
 
 class Alone(Crew[State]):
-    """A crew of one, in this process."""
+    """A group of one worker, in this process."""
 
     def __init__(self, state: State) -> None:
         super().__init__()

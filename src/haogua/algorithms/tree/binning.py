@@ -1,7 +1,7 @@
-"""Replace each value by the number of its bin, so that a split search adds up bins instead of sorting rows.
+"""Quantile binning: replace each value by its bin's index, so that split finding sums bins instead of sorting rows.
 
-Bin 0 is for missing cells. A number x is in bin b when `edges[b - 1] < x <= edges[b]`; a level's bin is its code plus
-1. Edges are float64, so a rule on bins and the same rule on values always agree.
+Bin 0 is for missing values. A number x is in bin b when `edges[b - 1] < x <= edges[b]`; a level's bin is its code plus
+1. Edges are float64, so a split on bins and the same split on values always agree.
 """
 
 import math
@@ -49,7 +49,7 @@ class Binned(NamedTuple):
 
 
 def hash_bins(binned: Binned, features: Iterable[int]) -> NDArray[np.uint64]:
-    """Equal for rows that share their bins in these features."""
+    """A hash of each row's bins in these features."""
     by_bin = np.random.default_rng(0).integers(2**64, size=len(binned.edges), dtype=np.uint64)
     hashes = np.zeros(binned.columns.shape[1], np.uint64)
     for feature in features:
@@ -63,7 +63,7 @@ def bin_table(values: Values, level_counts: Integers, weights: Floats, max_bins:
 
 
 def rows_for_edges(n_rows: int, n_features: int) -> Integers:
-    """A fixed sample, in ascending order, that one machine can hold."""
+    """The rows from which bin edges are found: a fixed, sorted sample that one machine can hold."""
     size = min(_MOST_ROWS_FOR_EDGES, max(_FEWEST_ROWS_FOR_EDGES, _CELLS_FOR_EDGES // n_features))
     if n_rows <= size:
         return np.arange(n_rows)
@@ -73,7 +73,7 @@ def rows_for_edges(n_rows: int, n_features: int) -> Integers:
 def find_bins(
     values: Values, rows: Integers, n_rows: int, level_counts: Integers, weights: Floats, max_bins: int, n_threads: int
 ) -> Binned:
-    """The bins that suit some `rows` of a table of `n_rows`, as a table without rows."""
+    """Find bin edges from some `rows` of a table of `n_rows`. Return a binned table with no rows."""
     weights, is_sample = weights[rows], len(rows) < n_rows
     uneven_weights = None if weights.min() == weights.max() else weights
 
@@ -92,14 +92,18 @@ def find_bins(
 
     n_threads = threads_worth(10 * len(rows) * len(level_counts), n_threads)
     groups = blocks(len(level_counts), min(_FEATURES_AT_ONCE, -(-len(level_counts) // n_threads)))
-    edges = [own for group in map_in_order(edges_of, groups, n_threads) for own in group]
+    return bins_of([own for group in map_in_order(edges_of, groups, n_threads) for own in group], level_counts > 0)
+
+
+def bins_of(edges: list[Floats], is_category: Flags) -> Binned:
+    """A binned table with these edges for each feature, and no rows."""
     sizes = [len(own) for own in edges]
     columns = np.empty((len(edges), 0), np.uint8 if max(sizes) <= 256 else np.uint16)
-    return Binned(columns, np.cumsum([0, *sizes], dtype=np.int64), np.concatenate(edges), level_counts > 0)
+    return Binned(columns, np.cumsum([0, *sizes], dtype=np.int64), np.concatenate(edges), is_category)
 
 
 def bin_like(bins: Binned, values: Values, n_threads: int, features: Integers | None = None) -> Binned:
-    """Put other rows in the same bins, which may be those of only some `features`."""
+    """Bin `values` with existing edges, which may cover only some `features`."""
     binned = bins._replace(columns=np.empty((len(bins.columns), len(values)), bins.columns.dtype))
     chosen = slice(None) if features is None or len(features) == values.shape[1] else features
 
@@ -146,7 +150,7 @@ def midpoints(lower: Floats, upper: Floats) -> Floats:
 
 
 def _cuts(ordered: Floats, firsts: Integers, masses: Floats, max_bins: int) -> Integers:
-    """The distinct values, which start at `firsts`, after which to cut."""
+    """The indices of the distinct values after which to cut. Each distinct value starts at its entry in `firsts`."""
     for_width = min(max_bins // _ONE_BIN_FOR_WIDTH_IN, _MOST_BINS_FOR_WIDTH)
     n_even, spikes = max_bins - for_width, _spikes(masses, for_width // _ONE_SPIKE_IN_BINS)
     # A common value, such as 0 in a column of amounts, counts for two bins at most. That is enough to give it a bin of
@@ -170,7 +174,7 @@ def _cuts(ordered: Floats, firsts: Integers, masses: Floats, max_bins: int) -> I
 
 
 def _spikes(masses: Floats, most: int) -> Integers:
-    """The values, such as a code among measurements, that are far commoner than those beside them and most others."""
+    """Point masses, such as a code among measurements: values far commoner than their neighbours and the median."""
     heavy = np.flatnonzero(masses[1:-1] >= _SPIKE * np.maximum(masses[:-2], masses[2:])) + 1
     ends = [end for end, beside in ((0, 1), (len(masses) - 1, -2)) if masses[end] >= _SPIKE * masses[beside]]
     if len(heavy := np.append(heavy, np.array(ends, np.int64))):

@@ -1,4 +1,4 @@
-"""Bin a table that is in parts, with the bins that it would get whole."""
+"""Bin a partitioned table, with the edges that it would get on one machine."""
 
 from collections.abc import Callable
 from typing import Any, NamedTuple, Protocol
@@ -26,7 +26,7 @@ class BinnedTable(Protocol):
     n_rows: int
 
     def each(self, function: Callable[[BinnedShard, int], Result]) -> list[Result]:
-        """What a function makes of each shard and the number of its first row, in the order of the rows."""
+        """Call a function on each shard and the index of its first row. The results are in row order."""
 
 
 class WholeTable:
@@ -40,7 +40,7 @@ class WholeTable:
 
 
 def bin_shards(shards: Parts[Shard], level_counts: Integers, max_bins: int) -> tuple[Binned, Parts[BinnedShard]]:
-    """The bins, as a table of no rows, and each shard in those bins."""
+    """Return the bin edges, as a table with no rows, and the binned shards."""
     sample = gather_rows(shards, rows_for_edges(shards.n_rows, len(level_counts)))
     bins = find_bins(sample.values, np.arange(len(sample.y)), shards.n_rows, level_counts, sample.weights, max_bins, 1)
     return bins, shards.map(lambda shard: BinnedShard(bin_like(bins, shard.values, 1), shard.y, shard.weights))

@@ -14,7 +14,7 @@ _MOST_LINES_SEEN = 200_000
 
 
 def has_frequency_weights(table: BinnedTable) -> bool:
-    """For a table of uneven weights. A long one is sampled by the hash of its bins, so that twins come together."""
+    """Whether uneven weights are counts. A long table is sampled by row hash, which keeps duplicates together."""
     hashes, y = zip(*table.each(partial(_sampled_lines, -(-table.n_rows // _MOST_LINES_SEEN))), strict=True)
     return is_frequency_table(np.concatenate(hashes), np.concatenate(y))
 

@@ -1,4 +1,4 @@
-"""What every model made of flat trees can say about a row."""
+"""Prediction and per-column contributions (SHAP values) for every model made of trees."""
 
 from abc import abstractmethod
 from typing import Any, NamedTuple
@@ -10,10 +10,12 @@ from haogua.algorithms.tree.model.flat import Trees
 from haogua.algorithms.tree.model.prediction import sum_trees
 from haogua.algorithms.tree.model.shapley import shapley_values
 from haogua.display.blocks import Block
+from haogua.display.working import Working
 from haogua.estimators.base.estimator import State, Supervised
 from haogua.estimators.base.lazy import lazy_on_dask
 from haogua.estimators.base.parameters import threads_of
 from haogua.explain.base.contributions import Scale, contribution_blocks
+from haogua.phrases import Phrase
 from haogua.tables.encoding import Encoded
 
 
@@ -27,7 +29,7 @@ class TreeSum(NamedTuple):
 
 
 def contributions_of(model: TreeSum, table: Encoded, n_threads: int) -> Floats:
-    """Rows by columns by scores, with one more column for the answer when none is known."""
+    """SHAP values of shape (rows, columns + 1, scores). The last column is the base value."""
     (trees, start, divisor, _), schema = model, table.schema
     columns = np.array([feature.source for feature in schema.features], np.int64)
     values = shapley_values(trees, table.values, schema.level_counts > 0, columns, len(start), n_threads)
@@ -43,9 +45,13 @@ class TreeModel(Supervised[State]):
     @abstractmethod
     def _tree_sum(self) -> TreeSum: ...
 
+    def explain_prediction(self, row: Any) -> Working:
+        """Show what each column of one row added to its prediction."""
+        return Working(Phrase("contribution.title"), self._contribution_blocks(self._encode_row(row)))
+
     @lazy_on_dask
     def contributions(self, X: Any) -> Floats:
-        """Each column's exact Shapley value for each row (TreeSHAP), and last the answer when no column is known.
+        """Each column's exact Shapley value for each row (TreeSHAP), and last the base value: the expected prediction.
 
         Along axis 1 they add up to the raw prediction: `decision_function` where the model has one, and otherwise
         `predict_proba` or `predict` (its logarithm under the Poisson loss). The shape is (rows, columns + 1), with a
@@ -58,9 +64,8 @@ class TreeModel(Supervised[State]):
         trees, start, divisor, _ = self._tree_sum()
         values = table.values
         n_threads = self._threads() if len(values) > 1 else 1  # counting the cores would take as long as the walk
-        totals = sum_trees(
-            trees, values, table.schema.level_counts, start if divisor == 1 else start * divisor, n_threads
-        )
+        scaled_start = start if divisor == 1 else start * divisor
+        totals = sum_trees(trees, values, table.schema.level_counts, scaled_start, n_threads)
         return totals if divisor == 1 else totals / divisor
 
     def _contributions(self, table: Encoded) -> Floats:

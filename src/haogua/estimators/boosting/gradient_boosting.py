@@ -1,22 +1,19 @@
-"""Gradient boosting."""
+"""Histogram-based gradient-boosted decision trees (GBDT), for classification and regression."""
 
 from abc import abstractmethod
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any, ClassVar
 
-import numpy as np
-
 from haogua.algorithms.arrays import Floats, require
 from haogua.algorithms.boosting import defaults
 from haogua.algorithms.boosting.backend import Rows
 from haogua.algorithms.boosting.fit import Boosted, Stopping, fit_boosted
 from haogua.algorithms.boosting.local import LocalRows
-from haogua.algorithms.boosting.losses import ABSOLUTE, HUBER, LOGISTIC, POISSON, QUANTILE, SOFTMAX, SQUARED, Loss
+from haogua.algorithms.boosting.losses import LOGISTIC, LOSSES, SOFTMAX, Loss
 from haogua.algorithms.boosting.rounds import Settings
 from haogua.algorithms.boosting.target_stats import Census, take_census
 from haogua.algorithms.boosting.validation_splits import MOST_ROWS_TO_STRATIFY, Dependence
-from haogua.algorithms.data.softmax import probabilities
 from haogua.algorithms.data.splits import Relations
 from haogua.algorithms.tree.binning import bin_table
 from haogua.algorithms.tree.distributed_binning import BinnedShard, bin_shards
@@ -38,24 +35,15 @@ from haogua.estimators.base.parameters import (
     one_of,
     real,
     seed_of,
-    threads_of,
     whole,
 )
 from haogua.estimators.base.training import Training
 from haogua.estimators.base.tree_parameters import ROW_COUNT, TREE_PARAMETERS, features_a_node, limit_of
-from haogua.explain.base.contributions import Scale
 from haogua.explain.base.importances import shares_by_column
 from haogua.explain.boosting.gradient_boosting import explain_boosting
-from haogua.phrases import Phrase
 from haogua.tables.encoding import Encoded
 
-_REGRESSION_LOSSES = {
-    "squared_error": SQUARED,
-    "absolute_error": ABSOLUTE,
-    "huber": HUBER,
-    "quantile": QUANTILE,
-    "poisson": POISSON,
-}
+_REGRESSION_LOSSES = {spec.name: code for code, spec in LOSSES.items() if not spec.is_classification}
 
 
 def _chosen(value: Any, default: Any) -> Any:
@@ -94,16 +82,11 @@ class _GradientBoosting(HoldsOutRows[Boosted], TreeModel[Boosted], Distributable
     validation_fraction: float | str
     n_iter_no_change: int | str
     tol: float | str
-    n_jobs: int | None
     random_state: Any
 
     def explain(self) -> Working:
         """Show the settings, the loss round by round, and which columns the trees rely on."""
         return explain_boosting(self._learned.state, self.schema_, self._target)
-
-    def explain_prediction(self, row: Any) -> Working:
-        """Show what each column of one row added to its answer."""
-        return Working(Phrase("contribution.title"), self._contribution_blocks(self._encode_row(row)))
 
     @property
     def feature_importances_(self) -> Floats:
@@ -124,7 +107,7 @@ class _GradientBoosting(HoldsOutRows[Boosted], TreeModel[Boosted], Distributable
     def _loss(self, census: Census) -> Loss: ...
 
     def _learn(self, training: Training) -> Boosted:
-        table, weights, n_threads = training.table, training.weights, threads_of(self.n_jobs)
+        table, weights, n_threads = training.table, training.weights, self._threads()
         binned = bin_table(table.lazy_values, table.schema.level_counts, weights, self.max_bins, n_threads)
         n_classes = len(training.target.labels)
 
@@ -149,10 +132,10 @@ class _GradientBoosting(HoldsOutRows[Boosted], TreeModel[Boosted], Distributable
                 return Dependence(Relations(groups_of_shards(table, grouping)))
             return Dependence(Relations(), key_features(grouping, table.schema))
 
-        # Before the workers are given over to the boosting.
+        # Find the groups now, before boosting occupies the workers.
         found = dependence() if self._stops_early(table.shards.n_rows) else Dependence(Relations())
         bins, shards = bin_shards(table.shards, table.schema.level_counts, self.max_bins)
-        with shards.crew(Member, threads_of(self.n_jobs)) as crew:
+        with shards.crew(Member, self._threads()) as crew:
             return self._boost(SpreadRows(crew, bins, shards.n_rows), table.n_classes, lambda: found)
 
     def _stops_early(self, n_rows: int) -> bool:
@@ -168,13 +151,13 @@ class _GradientBoosting(HoldsOutRows[Boosted], TreeModel[Boosted], Distributable
         census, n_features = take_census(rows, n_classes), len(rows.bins.is_category)
         loss, size, stops = self._loss(census), census.weight, self._stops_early(rows.n_rows)
         if stops and not self._asks_to_stop() and not census.has_even_weights and has_frequency_weights(rows):
-            stops = False  # holding out a line of a tally would hide a whole outcome
+            stops = False  # holding out a row of a frequency table would hide a whole outcome
         tunes_rounds = stops and self.n_estimators == "auto"
-        # A row is held out whole, so it is one piece of evidence however much it weighs, as in a survey.
+        # A row is held out whole, so it counts once however much it weighs, as with survey weights.
         n_rows = rows.n_rows if tunes_rounds else size
         suggested = defaults.suggest(n_rows, n_features, loss, tunes_rounds=tunes_rounds)
         row_weight = size / n_rows
-        # Neither of the limits on a tree's size that is left at "auto" may stop it short of one that was given.
+        # A size limit that is left at "auto" must not keep a tree from reaching one that the user gave.
         leaves = _chosen(self.max_leaf_nodes, suggested.max_leaf_nodes if self.max_depth is None else None)
         room = n_rows if self.max_leaf_nodes in ("auto", None) else max(1, n_rows // (2 * leaves))
         by_default = [round(min(own, room) * row_weight) for own in suggested.leaf_sizes]
@@ -203,53 +186,52 @@ class _GradientBoosting(HoldsOutRows[Boosted], TreeModel[Boosted], Distributable
             raise InputError("parameter.diverged") from None
 
     def _check_state(self, learned: Learned[Boosted]) -> None:
-        n_classes, code = count_classes(learned), learned.state.loss_code
-        require(code in _REGRESSION_LOSSES.values() if n_classes == 0 else code in (LOGISTIC, SOFTMAX), "loss")
+        n_classes = count_classes(learned)
+        require(learned.state.loss.is_classification == (n_classes > 0), "loss")
         learned.state.check(learned.schema.level_counts, n_classes if n_classes > 2 else 1)
 
     def _tree_sum(self) -> TreeSum:
         model = self._learned.state
-        scale: Scale = "log_odds" if self._target.labels else "logarithm" if model.loss_code == POISSON else "number"
-        return TreeSum(model.trees, model.start, 1, scale)
+        return TreeSum(model.trees, model.start, 1, model.loss.link.scale)
 
 
 class GradientBoostingClassifier(_GradientBoosting, Classifier[Boosted]):
-    """Small trees added one after another, each correcting the errors of those before it.
+    """Gradient-boosted trees: small trees added one after another, each correcting the errors of those before it.
 
     A parameter left at "auto" follows the size of the table, and `explain()` shows what it became.
 
     Parameters
     ----------
     n_estimators : int or "auto"
-        The number of rounds, or with early stopping the most.
+        The number of rounds, or with early stopping the maximum.
     loss : "log_loss"
         Logistic for two classes and softmax for more.
     learning_rate : float or "auto"
-        The factor on each tree's values.
+        The shrinkage factor on each tree's values.
     max_leaf_nodes, max_depth : int or None
-        Limits on each tree. The splits that gain most are made first. Given only a depth, the leaves have no limit.
+        Limits on each tree. Trees grow leaf-wise, best split first. Given only a depth, the leaves have no limit.
     min_samples_leaf : int, float or "auto"
-        The fewest rows in a leaf, by weight, or their share of the table.
+        The minimum number of rows in a leaf, by weight, or their fraction of the table.
     subsample : float or "auto"
-        The share of rows that each round draws.
+        The fraction of rows that each round draws.
     max_features : float, int, "sqrt", "log2", None or "auto"
-        What share of the features, or how many, each node looks at.
+        The fraction or number of features that each node considers.
     l2_regularization : float or "auto"
         The penalty λ in a leaf's value, −G / (H + λ).
     min_split_gain : float
-        The least rise in the sum of G² / (H + λ) that a split must bring.
+        The minimum gain of a split: its increase in the sum of G² / (H + λ).
     max_bins : int
-        The most bins that a number column is cut into.
+        The maximum number of bins for a numeric column.
     early_stopping : bool or "auto"
         True holds out `validation_fraction` of the rows and keeps the rounds up to their best loss. "auto" uses
         held-out rows only to choose the number of rounds, and then fits on all rows. It holds none out if
         `n_estimators` is given and none of the next three is.
     validation_fraction : float or "auto"
-        The share of rows to hold out. "auto" is 0.2.
+        The fraction of rows to hold out. "auto" is 0.2.
     n_iter_no_change : int or "auto"
         Stop after this many rounds without a better held-out loss.
     tol : float or "auto"
-        What counts as better, as a share of the starting loss. "auto" is 1e-4.
+        The minimum improvement, as a fraction of the starting loss. "auto" is 1e-4.
     class_weight : dict, "balanced" or None
         A factor on the weight of each class's rows.
     categorical : names, positions or a mask
@@ -298,11 +280,11 @@ class GradientBoostingClassifier(_GradientBoosting, Classifier[Boosted]):
         return Loss(LOGISTIC) if n_classes == 2 else Loss(SOFTMAX, n_classes)
 
     def _predict_proba(self, table: Encoded) -> Floats:
-        return probabilities(self._raw_predictions(table))
+        return self._learned.state.loss.link.inverse(self._raw_predictions(table))
 
 
 class GradientBoostingRegressor(_GradientBoosting, Regressor[Boosted]):
-    """Gradient boosting for a number.
+    """Gradient-boosted trees for regression.
 
     The parameters are those of `GradientBoostingClassifier`, without `class_weight`, and with these.
 
@@ -313,7 +295,7 @@ class GradientBoostingRegressor(_GradientBoosting, Regressor[Boosted]):
     quantile : float or None
         The quantile to predict. If it is None, `alpha` is used.
     alpha : float
-        For Huber's loss, the share of residuals that count as squares.
+        For Huber's loss, the quantile of the absolute residuals beyond which the loss is linear.
     """
 
     _allowed: ClassVar[dict[str, Allowed]] = {
@@ -323,13 +305,11 @@ class GradientBoostingRegressor(_GradientBoosting, Regressor[Boosted]):
         "alpha": real("(0, 1)"),
     }
     _needs: ClassVar[dict[str, tuple[str, Allowed]]] = {
-        "quantile": ("loss", one_of("quantile")),
-        "alpha": ("loss", one_of("huber", "quantile")),
+        name: ("loss", one_of(*(spec.name for spec in LOSSES.values() if name in spec.parameters)))
+        for name in ("quantile", "alpha")
     }
 
     loss: str
-    quantile: float | None
-    alpha: float
 
     def __init__(
         self,
@@ -359,11 +339,10 @@ class GradientBoostingRegressor(_GradientBoosting, Regressor[Boosted]):
 
     def _loss(self, census: Census) -> Loss:
         code = _REGRESSION_LOSSES[self.loss]
-        if code == POISSON and (census.lowest < 0 or census.highest == 0):
-            raise InputError("parameter.poisson_target")
-        quantile = self.quantile if code == QUANTILE and self.quantile is not None else self.alpha
-        return Loss(code, quantile=float(quantile))
+        if not LOSSES[code].accepts_targets(census.lowest, census.highest):
+            raise InputError(f"parameter.{self.loss}_target")
+        given = [value for name in LOSSES[code].parameters if (value := getattr(self, name)) is not None]
+        return Loss(code, quantile=float(given[0])) if given else Loss(code)
 
     def _predict(self, table: Encoded) -> Floats:
-        scores = self._raw_predictions(table)[:, 0]
-        return np.exp(scores) if self._learned.state.loss_code == POISSON else scores
+        return self._learned.state.loss.link.inverse(self._raw_predictions(table)[:, 0])

@@ -1,4 +1,4 @@
-"""Random forests."""
+"""Random forests for classification, regression and quantile regression."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -30,11 +30,11 @@ from haogua.estimators.base.parameters import (
     one_of,
     real,
     seed_of,
-    threads_of,
     whole,
 )
 from haogua.estimators.base.training import Training
 from haogua.estimators.base.tree_parameters import TREE_PARAMETERS, features_a_node, least_leaf_weight, limit_of
+from haogua.explain.base.contributions import Scale
 from haogua.explain.base.importances import shares_by_column
 from haogua.explain.forest.random_forest import explain_forest
 from haogua.phrases import Phrase
@@ -45,7 +45,7 @@ _QUANTILE = real("[0, 1]")
 
 
 def _level_cost(n_classes: int, mean_weight: float, bootstrap: bool) -> float:
-    """A row that is drawn twice, or weighs more, lends a chance pattern more gain."""
+    """The penalty per category. It grows with the weight of a draw, as the gain of a spurious split does."""
     cost = _LEVEL_COST_FOR_CLASSES if n_classes else _LEVEL_COST_FOR_NUMBERS
     return cost * 2 * mean_weight if bootstrap else cost
 
@@ -76,20 +76,15 @@ class _RandomForest(TreeModel[Forest], Distributable[Forest]):
     bootstrap: bool
     max_samples: float | None
     max_bins: int
-    n_jobs: int | None
     random_state: Any
 
     def explain(self) -> Working:
         """Show the out-of-bag error as trees were added, and which columns the forest relies on."""
         return explain_forest(self._learned.state, self.schema_, self._target)
 
-    def explain_prediction(self, row: Any) -> Working:
-        """Show what each column of one row added to its answer."""
-        return Working(Phrase("contribution.title"), self._contribution_blocks(self._encode_row(row)))
-
     @property
     def feature_importances_(self) -> Floats:
-        """Each column's share of the fall in impurity that out-of-bag rows bear out."""
+        """Each column's share of the impurity decrease, measured on out-of-bag rows."""
         return shares_by_column(self._learned.state.gain_by_feature, self.schema_)
 
     @property
@@ -111,12 +106,7 @@ class _RandomForest(TreeModel[Forest], Distributable[Forest]):
         return forest.out_of_bag_answers
 
     def _learn(self, training: Training) -> Forest:
-        values, y, weights, n_threads = (
-            training.table.lazy_values,
-            training.y,
-            training.weights,
-            threads_of(self.n_jobs),
-        )
+        values, y, weights, n_threads = training.table.lazy_values, training.y, training.weights, self._threads()
         n_classes, seed, draws = len(training.target.labels), seed_of(self.random_state), self._draws(len(y))
         binned = bin_table(values, training.table.schema.level_counts, weights, self.max_bins, n_threads)
         settings = self._settings(
@@ -148,7 +138,7 @@ class _RandomForest(TreeModel[Forest], Distributable[Forest]):
     def _settings(
         self, shape: tuple[int, ...], total: float, draws: int, n_classes: int, holds_a_tally: Callable[[], bool]
     ) -> Settings:
-        """For the rows that a tree draws from, whose weight is `total`."""
+        """Resolve the parameters for the rows that a tree draws from, whose weight is `total`."""
         n_rows, n_features = shape
         leaf = least_leaf_weight(self.min_samples_leaf, self.min_weight_fraction_leaf, total)
         split = count_of(self.min_samples_split, total)
@@ -160,7 +150,7 @@ class _RandomForest(TreeModel[Forest], Distributable[Forest]):
             features_a_node=features_a_node(self.max_features, n_features),
         )
         criterion = ENTROPY if self.criterion in ("entropy", "log_loss") else SQUARES
-        # A bootstrap of the rows that a tally counts would keep all of its lines, at about their weights.
+        # Bootstrapping the cases that a frequency table counts would keep all its rows, at about their weights.
         is_counted = self.max_samples is None and total > 2 * n_rows and holds_a_tally()
         bootstrap = self.bootstrap and not is_counted
         rules = Rules(criterion, min_leaf_weight=leaf, level_cost=_level_cost(n_classes, total / n_rows, bootstrap))
@@ -171,9 +161,8 @@ class _RandomForest(TreeModel[Forest], Distributable[Forest]):
 
     def _tree_sum(self) -> TreeSum:
         trees = self._learned.state.trees
-        return TreeSum(
-            trees, np.zeros(trees.values.shape[1]), len(trees), "probability" if self._target.labels else "number"
-        )
+        scale: Scale = "probability" if self._target.labels else "number"
+        return TreeSum(trees, np.zeros(trees.values.shape[1]), len(trees), scale)
 
 
 class RandomForestClassifier(_RandomForest, Classifier[Forest]):
@@ -188,22 +177,22 @@ class RandomForestClassifier(_RandomForest, Classifier[Forest]):
     max_depth, max_leaf_nodes : int or None
         Limits on each tree. With a limit on leaves, the best splits are made first.
     min_samples_split, min_samples_leaf : int or float
-        The fewest rows in a node that is split, and in a leaf, or their share of the table. A row counts as often as it
-        is drawn, times its weight.
+        The minimum number of rows in a node that is split, and in a leaf, or their fraction of the table. A row counts
+        as often as it is drawn, times its weight.
     min_weight_fraction_leaf : float
-        The least share of the total weight in a leaf.
+        The minimum fraction of the total weight in a leaf.
     max_features : "sqrt", "log2", int, float or None
-        How many features, or what share of them, each node looks at.
+        The number or fraction of features that each node considers.
     min_impurity_decrease : float
-        The least fall in the tree's mean impurity that a split must bring.
+        The minimum decrease in the tree's mean impurity for a split.
     bootstrap : bool
         Whether each tree draws its rows, with replacement. Otherwise it sees them all.
     oob_score : bool
         Has no effect: the out-of-bag score comes free with the fit, so it is always there.
     max_samples : int, float or None
-        How many rows each tree draws, or their share of the table.
+        How many rows each tree draws, or their fraction of the table.
     max_bins : int
-        The most bins that a number column is cut into.
+        The maximum number of bins for a numeric column.
     class_weight : dict, "balanced" or None
         A factor on the weight of each class's rows. "balanced_subsample" is taken as "balanced".
     categorical : names, positions or a mask
@@ -253,7 +242,7 @@ class RandomForestClassifier(_RandomForest, Classifier[Forest]):
 
 
 class RandomForestRegressor(_RandomForest, Regressor[Forest]):
-    """A random forest for a number: the mean of many deep trees.
+    """A random forest for regression: the mean of many deep trees.
 
     The parameters are those of `RandomForestClassifier`, without `class_weight`, and with `criterion="squared_error"`.
     """
@@ -289,7 +278,7 @@ class RandomForestRegressor(_RandomForest, Regressor[Forest]):
 
     @lazy_on_dask
     def predict_quantiles(self, X: Any, quantiles: Sequence[float]) -> Floats:
-        """A row for each row and a column for each quantile: `[0.05, 0.95]` gives a 90% prediction interval."""
+        """Predict quantiles, in shape (rows, quantiles). `[0.05, 0.95]` gives a 90% prediction interval."""
         wanted = np.atleast_1d(quantiles)
         if wanted.ndim != 1 or not all(_QUANTILE.accepts(quantile) for quantile in wanted):
             raise InputError("parameter.quantiles", value=repr(quantiles))

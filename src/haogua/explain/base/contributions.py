@@ -1,4 +1,4 @@
-"""Why a row got its answer: what each column added to it."""
+"""The explanation of one prediction: each column's contribution (SHAP value)."""
 
 from typing import Literal, TypeAlias
 
@@ -20,10 +20,9 @@ _MOST_BARS = 10
 
 
 def contribution_blocks(values: Floats, raw: Floats, row: Encoded, target: Target, scale: Scale) -> list[Block]:
-    """`values` is columns by scores, and last the start.
+    """Explain the positive class of two, or the predicted class of more. `values` has shape (columns + 1, scores).
 
-    Of two classes the positive one is explained, and of more the predicted.
-    `raw` is the model's own answer. The sum of the values differs from it by rounding, which could break a tie.
+    `raw` is the model's own raw prediction. The sum of the values differs from it by rounding, which could break a tie.
     """
     closing = list[Block]()
     if target.labels:

@@ -1,4 +1,4 @@
-"""Which columns a tree model relies on."""
+"""Gain-based (impurity) feature importance for tree models."""
 
 import numpy as np
 
@@ -10,7 +10,7 @@ from haogua.tables.schema import Schema
 
 
 def shares_by_column(gain_by_feature: Floats, schema: Schema) -> Floats:
-    """Shares that sum to 1, or all zeros if no split gained anything."""
+    """Importances that sum to 1, or all zeros if no split gained anything."""
     gains = np.maximum(schema.sum_by_column(gain_by_feature), 0)
     return gains / (gains.sum() or 1.0)
 

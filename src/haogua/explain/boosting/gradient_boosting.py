@@ -1,11 +1,10 @@
-"""The working of gradient boosting."""
+"""The explanation of gradient boosting: loss curves, first gradients, importances and parameters."""
 
 from dataclasses import asdict
 
 import numpy as np
 
 from haogua.algorithms.boosting.fit import Boosted
-from haogua.algorithms.boosting.losses import ABSOLUTE, HUBER, LOGISTIC, POISSON, QUANTILE, SOFTMAX, SQUARED
 from haogua.algorithms.tree.histogram.growing import NO_LIMIT
 from haogua.display.blocks import Block, Chart, Grid, GridColumn, Note, Section, Series
 from haogua.display.working import Working
@@ -14,16 +13,6 @@ from haogua.phrases import Phrase
 from haogua.tables.levels import level_text
 from haogua.tables.schema import Schema
 from haogua.tables.target import Target
-
-_RECORDED_LOSS = {
-    LOGISTIC: "ensemble.log_loss",
-    SOFTMAX: "ensemble.log_loss",
-    SQUARED: "ensemble.squared_error",
-    ABSOLUTE: "ensemble.absolute_error",
-    HUBER: "ensemble.absolute_error",
-    QUANTILE: "ensemble.pinball_loss",
-    POISSON: "ensemble.poisson_deviance",
-}
 
 
 def explain_boosting(model: Boosted, schema: Schema, target: Target) -> Working:
@@ -41,7 +30,7 @@ def explain_boosting(model: Boosted, schema: Schema, target: Target) -> Working:
 
 
 def _loss_section(model: Boosted) -> Section:
-    loss, trained, held_out = Phrase(_RECORDED_LOSS[model.loss_code]), model.training_losses, model.held_out_losses
+    loss, trained, held_out = Phrase(f"ensemble.{model.loss.metric}"), model.training_losses, model.held_out_losses
     rounds = np.arange(len(trained))
     curves = {"training_loss": trained, "held_out_loss": held_out} if len(held_out) else {"training_loss": trained}
     blocks: list[Block] = [Note(Phrase("ensemble.training_fell", loss=loss, first=trained[0], last=trained[-1]))]

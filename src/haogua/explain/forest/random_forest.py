@@ -1,4 +1,4 @@
-"""The working of a random forest."""
+"""The explanation of a random forest: out-of-bag error and importances."""
 
 import numpy as np
 

@@ -1,8 +1,8 @@
-"""Grow a boosted tree whose rows are on other machines, in few exchanges.
+"""Leaf-wise growth on several machines, with speculative splits to save round trips.
 
-Best first, each split would wait for the last one's histograms. So a *draft* of the tree runs ahead: each exchange
-divides the node that is needed now, and all that look as if they will be. The tree itself is then built in its usual
-order from what the draft has found, and the draft's other nodes are dropped.
+In plain leaf-wise growth each split would wait for the last one's histograms. So a speculative *draft* of the tree runs
+ahead: each exchange splits the node that is needed now, and all that are likely to be. The real tree is then built in
+its usual order from the draft's results, and the draft's other nodes are dropped.
 """
 
 import heapq
@@ -34,13 +34,13 @@ from haogua.algorithms.tree.model.flat import RESERVED_WORDS
 DRAFT_SPLITS_A_LEAF = 2
 
 _BYTES_AN_EXCHANGE = 1 << 26
-# The children of a node that isn't divided yet will take up some of the splits that are left.
+# A node that isn't split yet counts as this many splits, since its children will use some too.
 _SPLITS_CHARGED = 3
 _ROOT = -1
 
 
 class Request(NamedTuple):
-    """Divide the `parents` of the draft, in turn, and return the histograms of the nodes `summed`."""
+    """Tells the workers to partition the draft's `parents` in turn, and to return the histograms of `to_build`."""
 
     draft: Sapling
     parents: Integers
@@ -65,14 +65,11 @@ class BatchedGrower:
         most_bins, size = int(np.diff(bins.starts).max()), DRAFT_SPLITS_A_LEAF * limits.max_leaves
         self._draft = new_sapling(size, RESERVED_WORDS + 2 * size * most_words_a_rule(bins), 1)
         self._crown = new_crown(limits.max_leaves, SPARE_SLOTS, 1, most_bins)
-        self._scratch = (
-            new_searcher(most_bins),
-            np.empty(len(bins.is_category), bool),
-            np.empty(most_bins + 1, np.int64),
-        )
+        is_drawn, levels = np.empty(len(bins.is_category), bool), np.empty(most_bins + 1, np.int64)
+        self._scratch = new_searcher(most_bins), is_drawn, levels
 
     def grow(self, exchange: Callable[[Request], Integers], units: Units, grove: Grove, score: int) -> Integers:
-        """Grow one of the grove's trees, and return the number that each of its nodes has in the draft."""
+        """Grow the round's tree for one score, and return each node's index in the draft."""
         sapling, job, crown = grove.saplings[score], grove.jobs[score : score + 1], self._crown
         self._units = units._replace(gradient=float(job["gradient_unit"][0]), hessian=float(job["hessian_unit"][0]))
         self._scratch[0].tally.noise[0] = job["noise"][0]
@@ -94,7 +91,7 @@ class BatchedGrower:
             nodes += parent.children
 
     def _likely(self, needed: _Drafted, queued: list[_Drafted], splits_left: int) -> list[_Drafted]:
-        """The undivided nodes that would be split if the tree had only what the draft knows."""
+        """The leaves of the draft that leaf-wise growth would split next, going by the gains known so far."""
         heap = [(-node.gain, node.number, node) for node in queued]
         heapq.heapify(heap)
         # There must be room in the draft for every split that may yet be needed.
@@ -132,7 +129,7 @@ class BatchedGrower:
             self._n_nodes += 2
 
     def _search(self, number: int, depth: int, seed: int, side: int, histogram: Integers) -> _Drafted:
-        """`seed` is the parent's."""
+        """Find the best split of a new node of the draft. `seed` is its parent's."""
         split, limits = np.zeros(1, SPLIT), self._limits
         split["gain"] = limits.min_gain
         if depth < limits.max_depth:

@@ -1,13 +1,13 @@
-"""Boosting's rows on many machines.
+"""The distributed backend of boosting, as the client sees it.
 
-Each member of a crew keeps some shards, with their scores. One of them leads: it sums the members' histograms and
-searches them, so only finished trees come back to the user's machine.
+Each worker keeps some shards, with their raw scores. One worker is the leader: it sums all the workers' histograms and
+finds the splits, so only finished trees come back to the client.
 """
 
 import operator
 from collections.abc import Callable
 from functools import partial, reduce
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -18,12 +18,10 @@ from haogua.algorithms.boosting.distributed.worker import Member
 from haogua.algorithms.boosting.round_trees import Grove
 from haogua.algorithms.boosting.validation_splits import Holding
 from haogua.algorithms.data.distributed_quantiles import quantiles_by_group
-from haogua.algorithms.runtime.worker_group import Ask, Crew
+from haogua.algorithms.runtime.worker_group import Ask, Crew, Result
 from haogua.algorithms.tree.binning import Binned
 from haogua.algorithms.tree.distributed_binning import BinnedShard
 from haogua.algorithms.tree.histogram.growing import Sapling
-
-Result = TypeVar("Result")
 
 _call = operator.methodcaller
 
@@ -49,8 +47,7 @@ class _SpreadRun:
     def advance(self, steps: Floats, delta: float) -> Floats:
         n_nodes = max(1, int(self.grove.jobs["n_nodes"].max()))
         arguments = self._number, steps[:, :n_nodes].copy(), self.grove.jobs.copy(), delta
-        sums: Floats = np.sum(_in_row_order(_tell(self._crew, _call("advance", *arguments))), axis=0)
-        return sums
+        return _total(_tell(self._crew, _call("advance", *arguments)))
 
     def grow(self) -> None:
         grove = self.grove
@@ -65,12 +62,8 @@ class _SpreadRun:
         found[:n_nodes] = self._crew.lead(partial(_quantiles, _call("rank_residuals", self._number, n_nodes), quantile))
         return found
 
-    def clipped_means(self, centres: Floats, limit: float) -> Floats:
-        sums, weights = np.sum(
-            _in_row_order(self._crew.ask(_call("clipped_sums", self._number, centres, limit))), axis=0
-        )
-        means: Floats = sums / np.where(weights > 0, weights, np.nan)
-        return means
+    def clipped_sums(self, centres: Floats, limit: float) -> Floats:
+        return _total(self._crew.ask(_call("clipped_sums", self._number, centres, limit)))
 
     def error_quantile(self, quantile: float) -> float:
         rank = _call("rank_errors", self._number, self.grove.steps[0])
@@ -89,6 +82,10 @@ def _tell(crew: Crew[Member], change: Callable[[Member], Result]) -> list[Result
 def _in_row_order(by_member: list[dict[int, Result]]) -> list[Result]:
     results = {first_row: result for own in by_member for first_row, result in own.items()}
     return [results[first_row] for first_row in sorted(results)]
+
+
+def _total(by_member: list[dict[int, Floats]]) -> Floats:
+    return np.asarray(np.sum(_in_row_order(by_member), axis=0))
 
 
 def _grow(number: int, jobs: Records, leader: Member, ask: Ask[Member]) -> tuple[Records, list[Sapling], Floats]:

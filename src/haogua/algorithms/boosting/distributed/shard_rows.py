@@ -1,4 +1,4 @@
-"""One shard's rows, as they follow a tree that is being grown on another machine."""
+"""The row partition and histograms of one shard, for a tree whose splits are chosen on another machine."""
 
 import numpy as np
 
@@ -20,11 +20,11 @@ class ShardRows:
         self._spans = np.empty((2 * DRAFT_SPLITS_A_LEAF * limits.max_leaves + 1, 2, 2), np.int64)
 
     def follow(self, request: Request, row_seed: int, cells: Integers, histograms: Integers) -> None:
-        """Add to `histograms`. A request without parents starts a tree."""
+        """Apply the requested splits and add to `histograms`. A request without parents starts a tree."""
         _follow(*request, *self._table, *self._seating, row_seed, cells, self._order, self._spans, histograms)
 
     def finish(self, nodes: Records, draft_numbers: Integers, leaf_of_row: Rows) -> None:
-        """A leaf that the draft went on to divide still spans all its rows."""
+        """Record each row's leaf. A leaf that the draft went on to split still spans all its rows."""
         _finish(nodes, self._order[0], self._spans[draft_numbers], leaf_of_row)
 
 

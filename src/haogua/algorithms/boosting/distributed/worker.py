@@ -1,9 +1,9 @@
-"""What one worker keeps and does while boosting: its shards as bins, and their scores in each run."""
+"""One worker of distributed boosting: its binned shards, and their raw scores in each run."""
 
 import operator
 from collections.abc import Callable, Iterable
 from functools import cached_property, reduce
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,15 +16,12 @@ from haogua.algorithms.boosting.raw_scores import Scores
 from haogua.algorithms.boosting.round_trees import Grove
 from haogua.algorithms.boosting.validation_splits import Holding
 from haogua.algorithms.data.distributed_quantiles import Ranking
-from haogua.algorithms.runtime.threads import map_in_order
+from haogua.algorithms.runtime.threads import Item, Result, map_in_order
 from haogua.algorithms.tree.binning import Binned
 from haogua.algorithms.tree.distributed_binning import BinnedShard
 from haogua.algorithms.tree.histogram.growing import Sapling
 from haogua.algorithms.tree.histogram.histograms import bundle, histogram_starts
 from haogua.algorithms.tree.model.flat import LEAF
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 
 class _Piece(NamedTuple):
@@ -35,7 +32,7 @@ class _Piece(NamedTuple):
 
 
 def _as_kernels_take(shard: BinnedShard) -> BinnedShard:
-    """A shard that came from another worker may be read-only or unaligned, and would be compiled for again."""
+    """Make the arrays aligned and writable, or Numba would compile again for a shard from another worker."""
     columns, starts, edges, is_category, y, weights = (
         np.require(own, None, ["C", "A", "W"]) for own in (*shard.binned, *shard[1:])
     )
@@ -43,7 +40,7 @@ def _as_kernels_take(shard: BinnedShard) -> BinnedShard:
 
 
 class Member:
-    """`shards` are given by their first rows in the whole table. A run is given by its number."""
+    """`shards` are keyed by their first row in the whole table. Methods name a run by its index."""
 
     terms: Terms
     _ranking: Ranking
@@ -56,9 +53,8 @@ class Member:
         self._runs: list[list[_Piece]] = []
 
     def each(self, function: Callable[[BinnedShard, int], Result]) -> dict[int, Result]:
-        return dict(
-            zip(self._shards, self._map(lambda first: function(self._shards[first], first), self._shards), strict=True)
-        )
+        results = self._map(lambda first_row: function(self._shards[first_row], first_row), self._shards)
+        return dict(zip(self._shards, results, strict=True))
 
     def open(self, holdings: list[Holding], terms: Terms) -> None:
         self.terms, self._runs = terms, []
@@ -94,7 +90,7 @@ class Member:
         self._map(lambda own: own.rows.finish(nodes, draft_numbers, own.scores.leaf_of_row[score]), self._runs[run])
 
     def retrace(self, run: int, saplings: list[Sapling]) -> None:
-        """Move the rows to the leaves of trees that were grown before this member was made."""
+        """Send the rows down trees that were grown before this worker was started."""
         none = np.empty(0, np.int64)
         for score, sapling in enumerate(saplings):
             for parents in none, np.flatnonzero(sapling.nodes["kind"] != LEAF):
@@ -102,10 +98,9 @@ class Member:
             self.finish(run, score, sapling.nodes, np.arange(len(sapling.nodes)))
 
     def rank_residuals(self, run: int, n_nodes: int) -> Floats:
-        """Get ready for `weight_up_to`, and return each node's weight."""
-        leaves, residuals, weights = map(
-            np.concatenate, zip(*(own.scores.residuals() for own in self._runs[run]), strict=True)
-        )
+        """Sort the residuals for `weight_up_to`, and return each node's weight."""
+        by_shard = [own.scores.residuals() for own in self._runs[run]]
+        leaves, residuals, weights = map(np.concatenate, zip(*by_shard, strict=True))
         self._ranking = Ranking(leaves, n_nodes, residuals, weights)
         return self._ranking.weights
 

@@ -1,9 +1,9 @@
-"""Gradients as integers.
+"""Quantized gradients: gradients, hessians and weights as fixed-point integers.
 
-Integer sums don't depend on their order, so any number of threads or machines gives the same tree, and a parent's
-histogram less one child's is exactly the other child's. A *cell* is two int64s, updated with one vector add: the
-gradient, and the hessian above the weight. The units follow the totals, so sums can't overflow. A row's hessian
-keeps about 61 - 2·log2(rows) bits: 21 for a million rows, and just enough for the length of a step at `MOST_ROWS`.
+Integer sums don't depend on their order, so any number of threads or machines gives the same tree, and histogram
+subtraction is exact. A row or a bin is two int64s, updated with one vector add: the gradient, and a *packed* word with
+the hessian above the weight. The units follow the totals, so sums can't overflow. A row's hessian keeps about 61 -
+2·log2(rows) bits: 21 for a million rows, and just enough for the length of a step at `MOST_ROWS`.
 """
 
 import math
@@ -19,10 +19,11 @@ MOST_ROWS = 2**30 - 1
 
 # Sums stay exact when they are turned back into floats, with room for the rounding of every row.
 _MOST_BITS = 50
+_SETTLED_BITS = 36
 
 
 class Units(NamedTuple):
-    """What one step of each fixed-point sum is worth. All are powers of two, so converting is exact."""
+    """The value of 1 in each fixed-point sum. All are powers of two, so converting is exact."""
 
     weight: float
     weight_bits: int
@@ -43,7 +44,7 @@ def finest_units(units: Units, absolute_gradient: float, hessian: float) -> tupl
 
 
 def unit_for(total: float, bits: int) -> float:
-    """The least power of two in which `total` takes at most so many bits."""
+    """The smallest power-of-two unit in which `total` fits in `bits` bits."""
     return math.ldexp(1.0, max(math.frexp(total)[1] - bits, -1000))
 
 
@@ -55,9 +56,8 @@ def quantise(gradients: Floats, hessians: Floats, weights: Floats, units: Units,
         weight = weights[row]
         hessian = nearest_integer(at_least_one(hessians[row] * weight * per_hessian))
         cells[unsigned(2 * row)] = nearest_integer(gradients[row] * weight * per_gradient)
-        cells[unsigned(2 * row + 1)] = (hessian << units.weight_bits) + nearest_integer(
-            at_least_one(weight * per_weight)
-        )
+        count = nearest_integer(at_least_one(weight * per_weight))
+        cells[unsigned(2 * row + 1)] = (hessian << units.weight_bits) + count
 
 
 @inline
@@ -67,9 +67,15 @@ def at_least_one(x: float) -> float:
 
 @inline
 def unpack(gradient: int, rest: int, units: Units) -> tuple[float, float, float]:
-    """A cell's weight, hessian and gradient."""
-    weight, hessian = (
-        rest & ((1 << units.weight_bits) - 1),
-        int(np.int64(unsigned(rest) >> unsigned(units.weight_bits))),
-    )
+    """Convert a quantized pair to its weight, hessian and gradient."""
+    weight = rest & ((1 << units.weight_bits) - 1)
+    hessian = int(np.int64(unsigned(rest) >> unsigned(units.weight_bits)))
     return as_float(weight) * units.weight, as_float(hessian) * units.hessian, as_float(gradient) * units.gradient
+
+
+def settled(total: float, scale: float | None = None) -> float:
+    """Round a sum to eleven digits of `scale`, or of itself, to drop the bits that depend on the sharding."""
+    if not math.isfinite(total):
+        return total
+    unit = unit_for(abs(total) if scale is None else scale, _SETTLED_BITS)
+    return round(total / unit) * unit

@@ -1,4 +1,4 @@
-"""The steps that both growers share: queue a node, write its rule, and move its rows to its children."""
+"""What the tree growers share: the tree buffer, the priority queue of leaves, and row partitioning."""
 
 from typing import Any, NamedTuple
 
@@ -25,7 +25,7 @@ _LONGEST_PLAIN_BITSET = 8
 
 
 class Sapling(NamedTuple):
-    """A tree that is being grown, and a heap of the nodes that have a rule but no children yet."""
+    """A tree that is being grown, and a heap of the nodes that have a split but no children yet."""
 
     nodes: Records
     subsets: Words
@@ -107,7 +107,7 @@ def dequeue(queue: Integers, priorities: Floats, length: int) -> int:
 
 @inline
 def write_rule(sapling: Sapling, index: int, split: Any, levels: Integers, binned: Binned, n_words: int) -> int:
-    """Give a node the rule of a split, and return how many words of subsets are then in use."""
+    """Store a split in a node, and return how many words of `subsets` are then in use."""
     node, feature, subsets = sapling.nodes[index], split["feature"], sapling.subsets
     node["feature"], sapling.gains[index] = feature, split["gain"]
     if not binned.is_category[feature]:
@@ -163,7 +163,7 @@ def partition(rows: Rows, spare: Rows, column: Any, node: Any, bin_threshold: in
 
 @inner
 def seat_riders(order: Rows, riders: Rows, start: int, n_riders: int, spans: Integers) -> None:
-    """Put the riders behind the training rows in `order`, a shard that begins at `start`, and give the root both."""
+    """Put the out-of-sample rows after the training rows in `order`, a shard from `start`, and give the root both."""
     n_training = len(order) - n_riders
     for position in range(n_riders):
         order[n_training + position] = riders[position]
@@ -173,10 +173,10 @@ def seat_riders(order: Rows, riders: Rows, start: int, n_riders: int, spans: Int
 
 @inline
 def divide_rows(sapling: Sapling, parent: int, columns: Any, order: Rows, spare: Rows, spans: Integers) -> None:
-    """Hand a node's rows to its two children.
+    """Partition a node's rows between its two children.
 
-    `spans[node]` gives two stretches of `order`: the node's training rows, and its *riders*. Riders are held-out or
-    unsampled rows, which take no part in choosing splits but ride along to find their leaves for next to nothing.
+    `spans[node]` gives two ranges of `order`: the node's training rows, and its out-of-sample rows. Those are held out
+    or not sampled. They don't affect the splits, but partitioning them too is a cheap way to find their leaves.
     """
     node = sapling.nodes[parent]
     left, column = node["child"], columns[node["feature"]]

@@ -1,8 +1,8 @@
-"""Sum the rows' cells by bin. This is where boosting spends most of its time.
+"""Histogram building: sum the rows' quantized gradients by bin. This is where boosting spends most of its time.
 
-A processor stores to about one cache line a cycle, which bounds the updates of a histogram, but only while the
-histogram is in its first-level cache. So a batch of rows is first *gathered* side by side, and then summed a *bundle*
-of four features at a time. For the gather the bins are kept by row, in *strips* of up to four 64-bit words, so that a
+A processor stores to about one cache line per cycle, which bounds the updates of a histogram, but only while the
+histogram is in its L1 cache. So a batch of rows is first gathered into contiguous arrays, and then summed a *group* of
+four features at a time. For the gather the bins are kept row-major, in *strips* of up to four 64-bit words, so that a
 row of a strip is half a cache line.
 """
 
@@ -24,20 +24,20 @@ _ROWS_A_BATCH = 1024
 _ROWS_A_STEP = 64
 _ROWS_AHEAD = 32
 _SCATTERED = 3
-# The features that pad the last bundle spread their updates over a few cells, which nobody reads.
+# The features that pad the last group spread their updates over a few bins, which are never read.
 _PADDING_BINS = 8
 
 
 class Bundled(NamedTuple):
     words: NDArray[np.uint64]
-    """Strips by rows by words."""
+    """Shape (strips, rows, words)."""
     bundles_a_word: int
     starts: Integers
     """Where each feature starts in a histogram, which has two numbers for each bin."""
 
 
 class Batch(NamedTuple):
-    """Room for some rows' cells and words, side by side. `bins` is a view of `words`."""
+    """Contiguous copies of some rows' gradients and words. `bins` is a view of `words`."""
 
     cells: Integers
     words: NDArray[np.uint64]
@@ -78,7 +78,7 @@ def new_batch(bundled: Bundled) -> Batch:
 
 @inline
 def end_of_strip(bundled: Bundled, own_bundle: int) -> int:
-    """The first bundle of the next strip."""
+    """The first group of the next strip."""
     width: int = bundled.bundles_a_word * bundled.words.shape[2]
     return (own_bundle // width + 1) * width
 
@@ -87,14 +87,14 @@ def end_of_strip(bundled: Bundled, own_bundle: int) -> int:
 def add_rows(
     histogram: Integers, rows: Rows, cells: Integers, bundled: Bundled, first: int, stop: int, batch: Batch
 ) -> None:
-    """Add rows to the histograms of the bundles `first:stop`.
+    """Add rows to the histograms of the feature groups `first:stop`.
 
-    Waiting for a deep node's scattered rows would cost as much as summing them. So the next batch is fetched, a few
+    Waiting for a deep node's scattered rows would cost as much as summing them. So the next batch is prefetched, a few
     rows at a time, while this one is summed.
     """
     starts, gathered, bundles_a_word = bundled.starts, batch.cells, bundled.bundles_a_word
     width, stride = bundles_a_word * bundled.words.shape[2], BUNDLE * bundles_a_word
-    # The processor itself fetches rows that lie close together.
+    # The hardware prefetcher handles rows that lie close together.
     are_scattered = len(rows) > _ROWS_A_BATCH and rows[-1] - rows[0] > _SCATTERED * len(rows)
     for strip in range(first // width, (stop + width - 1) // width):
         words, own_first, own_stop = bundled.words[strip], max(first, strip * width), min(stop, (strip + 1) * width)
@@ -127,7 +127,7 @@ def _fetch(row: int, cells: Integers, words: Any) -> None:
 
 @inline
 def _gather(rows: Rows, count: int, cells: Integers, words: Any, to_cells: Integers, to_words: Any) -> None:
-    """Copy the first rows' cells and words side by side."""
+    """Copy the gradients and words of the first `count` rows to contiguous arrays."""
     n_words, later = words.shape[1], rows[_ROWS_AHEAD:]
     for place in range(count):
         if place < len(later):

@@ -14,7 +14,7 @@ from haogua.algorithms.tree.histogram.splitting import (
     Tally,
 )
 
-# By chance a split gains half a nat in all, as in the G-test.
+# Under the null hypothesis a split gains half a nat in all, as in the G-test.
 _CHANCE_BITS = 0.5 / np.log(2)
 
 
@@ -28,7 +28,7 @@ class Limits(NamedTuple):
 
 @inner
 def sum_numbers(rows: Rows, y: Floats, weights: Floats, value: Floats, entries: Floats, tally: Tally) -> int:
-    """Find the node's mean and list its entries. Return the width of its tally, or 0 if its targets are all equal."""
+    """Store a node's mean and per-row `entries`. Return the sums per bin, or 0 if the targets are all equal."""
     # Targets are measured from one of their own, so that a large common part can't drown their differences.
     origin, weight, excess, squares, totals = y[rows[0]], 0.0, 0.0, 0.0, tally.totals
     for position in range(len(rows)):
@@ -55,7 +55,7 @@ def sum_classes(
     places: Integers,
     tally: Tally,
 ) -> int:
-    """The same for class shares. The tally covers only the classes present, and for Gini one stands for two."""
+    """The same for class proportions. Only the classes present get a sum, and for Gini two classes need only one."""
     totals = tally.totals
     for label in range(len(shares)):
         shares[label] = 0.0

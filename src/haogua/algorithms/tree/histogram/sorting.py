@@ -8,9 +8,9 @@ _RUN = 48
 
 @inner
 def sort_distinct(keys: Integers, count: int, ordered: Integers) -> None:
-    """Put so many distinct integers in `ordered`, spoiling `keys`. No branch depends on their values.
+    """Sort `count` distinct integers into `ordered` without branching on their values. `keys` is overwritten.
 
-    In a short run, a key's place is the number of smaller keys, which vector instructions count. The runs are merged.
+    This is a merge sort of short runs. In a run, a key's rank is the number of smaller keys, which vectorises.
     """
     for start in range(0, count, _RUN):
         run = keys[start : min(start + _RUN, count)]

@@ -1,12 +1,12 @@
-"""Find the best two-way split of one feature, from a tally of the node's rows by bin.
+"""Split finding: the best binary split of one feature, from its histogram in a node.
 
-Both growers use this search. A tally has a row for each bin that the node's rows occupy, in bin order, holding their
+The growers share this search. The histogram has a row for each bin that the node occupies, in bin order, holding its
 weight, their hessian and their gradient. A side of a split scores G² / (H + l2), and a split gains its sides' scores
 less its parent's. With the weight as hessian and the target as gradient, that gain is the fall in squared error; with a
 gradient for each class, it is the fall in Gini impurity.
 
-Every kind of split is a cut through the tally in some order. Missing cells are tried first and then last. Levels are
-put in order of their mean gradient, among which the best subset is a cut (Fisher, 1958).
+Every kind of split is a cut through the bins in some order. Missing values are tried first and then last. Categories
+are sorted by their mean gradient, among which the best subset is a cut (Fisher, 1958).
 """
 
 import math
@@ -49,15 +49,15 @@ class Rules(NamedTuple):
     min_leaf_hessian: float = 0.0
     l2: float = 0.0
     min_level_weight: float = 0.0
-    """Lighter levels are too noisy to place one by one, and move as one."""
+    """Lighter categories are too noisy to order one by one, and are pooled."""
     level_smoothing: float = 0.0
     """A level's mean is shrunk toward the node's as if by this many more rows."""
     level_cost: float = 0.0
-    """More levels offer more subsets that fit by chance, so each level past two costs this many times the noise."""
+    """More categories offer more subsets that fit by chance, so each past two costs this multiple of `noise`."""
 
 
 class Tally(NamedTuple):
-    """Room for one search. `sums` has a second half, where levels are put in order."""
+    """One feature's occupied bins in a node, and scratch arrays. Categories are sorted into the second half of `sums`."""
 
     bins: Integers
     sums: Floats
@@ -90,8 +90,8 @@ def improve_split(
 ) -> None:
     """Replace the record `best` if this feature gains more. `levels` then lists the bins that a subset sends right.
 
-    `tally` holds `count` bins of `width` sums, and their totals. What the node hasn't seen, be it a level or a missing
-    cell, goes with the heavier side.
+    `tally` holds `count` bins of `width` sums, and their totals. A category or a missing value that the node hasn't
+    seen goes to the heavier side.
     """
     sums, bins, totals = tally.sums, tally.bins, tally.totals
     has_missing = bins[0] == MISSING_BIN
@@ -253,7 +253,7 @@ def _excess(own: Floats, width: int, totals: Floats, direction: Floats) -> float
 def _principal_direction(
     sums: Floats, count: int, width: int, totals: Floats, direction: Floats, improved: Floats
 ) -> None:
-    """The direction in which the levels' class shares differ most (Coppersmith, Hong and Hosking, 1999)."""
+    """The direction in which the levels' class proportions differ most (Coppersmith, Hong and Hosking, 1999)."""
     for channel in range(GRADIENT, width):
         direction[channel] = math.sqrt(channel)  # uneven, so that no pattern of classes is at right angles to it
     for _ in range(_POWER_ITERATIONS):

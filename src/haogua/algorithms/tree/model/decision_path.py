@@ -1,4 +1,4 @@
-"""Follow rows through one tree of any kind, in fractions where a missing cell sends a row down every branch."""
+"""Decision paths through one tree, with C4.5's fractional rows where a missing value goes down every branch."""
 
 from collections.abc import Iterator
 
@@ -30,7 +30,7 @@ def visits(tree: Tree, values: Matrix, is_category: Flags, *, leaves_only: bool)
 
 
 def mix_leaves(tree: Tree, values: Matrix, is_category: Flags) -> Floats:
-    """Each row's answer: the values of the leaves that it reaches, in their shares."""
+    """Predict the mean of the leaves that each row reaches, weighted by its fraction in each."""
     answers = np.empty((len(values), tree.values.shape[1]))
     for rows, shares in visits(tree, values, is_category, leaves_only=True):
         answers[rows] = shares @ tree.values
@@ -41,7 +41,7 @@ def mix_leaves(tree: Tree, values: Matrix, is_category: Flags) -> Floats:
 def _visit(
     tree: Tree, rows: Floats, is_category: Flags, leaves_only: bool, ends: Integers, reached: Integers, shares: Floats
 ) -> int:
-    """Stop before a row that might not fit, and return how many are done. The output doubles as each row's queue."""
+    """Return how many rows are done, stopping before one that might not fit. The output doubles as the queue."""
     for row in range(len(rows)):
         n_kept = ends[row]
         if n_kept + len(tree.nodes) > len(reached):

@@ -10,7 +10,7 @@ level's position plus 1. That one test, which needs no branch, covers every kind
     LISTED      infinity     a count, then the sorted codes: for a few levels of a column that has thousands
     LEAF        infinity     NOTHING; its child is itself, so a row that has arrived stays put
 
-ID3 and C4.5 add two kinds, at which a row with a missing cell goes down every branch, in the training rows' shares.
+ID3 and C4.5 add two kinds, at which a row with a missing cell goes down every branch, in the training proportions.
 Only `branch_of` knows them:
 
     SHARED_THRESHOLD   a number    NOTHING
@@ -31,6 +31,7 @@ from haogua.algorithms.arrays import Floats, Integers, Records, require, require
 from haogua.algorithms.runtime.jit import inline, inner, unsigned
 
 Words: TypeAlias = NDArray[np.uint32]
+TreeArrays: TypeAlias = tuple[Records, Words, Floats, Integers, Integers]
 
 NODE = np.dtype(
     [("threshold", "<f8"), ("feature", "<i4"), ("child", "<u4"), ("subset", "<u4"), ("kind", "<u4")], align=True
@@ -49,14 +50,14 @@ class Tree(NamedTuple):
     nodes: Records
     subsets: Words
     values: Floats
-    """Nodes by outputs: what the tree would answer if it stopped at the node."""
+    """Shape (nodes, outputs): what the tree would predict if it stopped at the node."""
     weights: Floats
     """The weight of the training rows that reached each node."""
 
 
 @dataclass(frozen=True)
 class Trees:
-    """Trees laid end to end."""
+    """An ensemble's trees, concatenated. `node_starts` and `subset_starts` give each tree's range."""
 
     nodes: Records
     subsets: Words
@@ -85,6 +86,11 @@ class Trees:
         subsets = self.subsets[self.subset_starts[index] : self.subset_starts[index + 1]]
         return Tree(self.nodes[own], subsets, self.values[own], self.weights[own])
 
+    @property
+    def arrays(self) -> TreeArrays:
+        """What the prediction kernels take. Numba types a plain tuple faster than a named one."""
+        return self.nodes, self.subsets, self.values, self.node_starts, self.subset_starts
+
     @cached_property
     def highest_kind(self) -> int:
         return int(self.nodes["kind"].max())
@@ -93,7 +99,7 @@ class Trees:
         return int(np.count_nonzero(self.nodes["kind"] == LEAF))
 
     def count_children(self) -> Integers:
-        """For each node."""
+        """Each node's number of children."""
         kind = self.nodes["kind"]
         counts = np.where(kind == LEAF, 0, 2)
         wide = np.flatnonzero(kind == BRANCHES)
@@ -168,7 +174,7 @@ class TreeStore:
         starts = self._stops[-1]
         stops = [start + len(array) for start, array in zip(starts, arrays, strict=True)]
         for field, (array, start, stop) in enumerate(zip(arrays, starts, stops, strict=True)):
-            # Room for the other trees if they are as large as these. Memory that is never touched costs nothing.
+            # Space for the other trees if they are as large as these. Memory that is never touched costs nothing.
             shape = (int(_SPARE_ROOM * stop * self._n_trees / len(self._stops)), *array.shape[1:])
             if start == 0:
                 self._arrays.append(np.empty(shape, array.dtype))
@@ -231,7 +237,7 @@ def branch_of(node: Any, subsets: Words, cell: float, is_category: bool) -> int:
 
 @inner
 def _place_in_list(subsets: Words, start: int, code: int) -> int:
-    """The length of the list, for a code that isn't in it."""
+    """The position of a code in a sorted list, or the list's length if it is absent."""
     length = int(subsets[start])
     if length == 0:
         return 0

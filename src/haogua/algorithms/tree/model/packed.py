@@ -1,4 +1,4 @@
-"""Predict many rows with large trees, by walking a packed copy of each.
+"""Batch prediction with large trees, by traversing a compact copy of each on binned rows.
 
 A deep tree is larger than the second-level cache, and a walk mostly waits for its nodes. So the rows are binned, and
 each tree in turn is packed into ten bytes a node. Every packed node makes the same test, of one bit at its own offset
@@ -22,7 +22,7 @@ from haogua.algorithms.runtime.intrinsics import prefetch
 from haogua.algorithms.runtime.jit import inline, kernel, unsigned
 from haogua.algorithms.runtime.threads import run_all
 from haogua.algorithms.tree.binning import MISSING_BIN, MOST_BINS, bin_like
-from haogua.algorithms.tree.model.flat import BITSET, ONLY_MISSING, RESERVED_WORDS, Trees, Words
+from haogua.algorithms.tree.model.flat import BITSET, ONLY_MISSING, RESERVED_WORDS, TreeArrays, Trees, Words
 from haogua.algorithms.tree.model.thresholds import Thresholds, slot_of
 from haogua.algorithms.tree.model.walk import even_blocks
 
@@ -30,7 +30,7 @@ _MOST_FEATURES = 4000  # so that a place among two copies of their lanes fits in
 _STEP_WORDS = (MOST_BINS + 1) // 32
 _MOST_WORDS_A_TREE = 2**26
 _PACKED = np.dtype([("offset", "u4"), ("child", "u4"), ("column", "u2")])
-# Each step down a tree waits for three loads, one after the other. Rows go down side by side to fill the wait.
+# Each step down a tree waits for three loads, one after the other. Interleaving several rows hides the wait.
 _LANES = 8
 _MOST_WALKS_A_TASK = 20_000_000
 _MOST_CELLS_A_TASK = 4_000_000
@@ -43,7 +43,7 @@ def can_pack(trees: Trees, thresholds: Thresholds) -> bool:
 def sum_packed_trees(
     trees: Trees, thresholds: Thresholds, values: Matrix, order: Integers, start: Floats, n_threads: int
 ) -> Floats:
-    """Exactly what `walk_trees` returns. Rows that are neighbours in `order` should take similar ways."""
+    """Exactly what `walk_trees` returns. Rows that are neighbours in `order` should take similar paths."""
     (slots, features, bins), n_rows = thresholds, len(values)
     columns = bin_like(bins, values, n_threads, features).columns
     # Column 0 is a blank one, for the leaves to look at.
@@ -63,9 +63,8 @@ def sum_packed_trees(
         bits = np.zeros(2 * _STEP_WORDS + np.diff(trees.subset_starts).max(), np.uint32)
         bits[_STEP_WORDS : 2 * _STEP_WORDS] = 2**32 - 1
         packed, sums = np.empty(np.diff(trees.node_starts).max(), _PACKED), np.tile(start, (len(rows), 1))
-        arrays = trees.nodes, trees.subsets, trees.values, trees.node_starts, trees.subset_starts
         scratch = packed, bits, np.empty(n_groups * _LANES, np.uint32)
-        _add_leaves(*arrays, slots, _LANES * column_of, groups.reshape(n_groups, -1), *scratch, sums)
+        _add_leaves(trees.arrays, slots, _LANES * column_of, groups.reshape(n_groups, -1), *scratch, sums)
         totals[rows] = sums
 
     most_rows = max(_LANES, min(_MOST_CELLS_A_TASK // n_columns, _MOST_WALKS_A_TASK // len(trees)))
@@ -75,11 +74,7 @@ def sum_packed_trees(
 
 @kernel
 def _add_leaves(
-    all_nodes: Records,
-    all_subsets: Words,
-    all_values: Floats,
-    node_starts: Integers,
-    subset_starts: Integers,
+    trees: TreeArrays,
     slots: Records,
     column_of: NDArray[np.uint16],
     groups: NDArray[np.uint16],
@@ -88,6 +83,7 @@ def _add_leaves(
     leaves: Rows,
     totals: Floats,
 ) -> None:
+    all_nodes, all_subsets, all_values, node_starts, subset_starts = trees
     n_outputs = all_values.shape[1]
     for tree in range(len(node_starts) - 1):
         nodes, values = all_nodes[node_starts[tree] : node_starts[tree + 1]], all_values[node_starts[tree] :]

@@ -1,4 +1,4 @@
-"""Choose the quickest way to send rows down trees. All three give exactly the same sums."""
+"""Ensemble prediction: choose the fastest of walk.py, sweep.py and packed.py. All give exactly the same sums."""
 
 from dataclasses import replace
 
@@ -34,7 +34,7 @@ def sum_trees(trees: Trees, values: Matrix, level_counts: Integers, start: Float
         return sweep_trees(trees, thresholds, values, start, n_threads)
     order = np.arange(len(values))
     if len(trees.nodes) > CACHED_NODES * len(trees):
-        # Rows that share a leaf in one tree take similar ways down the others, and so find their nodes in the cache.
+        # Rows that share a leaf in one tree take similar paths down the others, and so find their nodes in the cache.
         order = np.argsort(find_leaves(Trees.join([trees[0]]), values, level_counts, n_threads)[:, 0])
     if thresholds and can_pack(trees, thresholds):
         return sum_packed_trees(trees, thresholds, values, order, start, n_threads)
@@ -42,6 +42,6 @@ def sum_trees(trees: Trees, values: Matrix, level_counts: Integers, start: Float
 
 
 def find_leaves(trees: Trees, values: Matrix, level_counts: Integers, n_threads: int) -> Integers:
-    """Rows by trees: the position of the leaf that the row reaches, among all the trees' nodes."""
+    """The leaf that each row reaches in each tree, as an index among all the trees' nodes."""
     numbered = replace(trees, values=np.arange(len(trees.nodes), dtype=np.float64)[:, None])
     return sum_trees(numbered, values, level_counts, np.zeros(len(trees)), n_threads).astype(np.int64)

@@ -1,10 +1,10 @@
-"""Exact Shapley values of a tree model's answer (TreeSHAP; Lundberg, Erion and Lee, 2018).
+"""Exact Shapley values of a tree model's prediction (TreeSHAP; Lundberg, Erion and Lee, 2018).
 
 The players are the user's columns, so the parts of a date act as one. When a column is unknown, a row goes down every
-branch of its splits, in the training rows' shares.
+branch of its splits, in the training proportions.
 
-For one leaf, column j lets through a share z_j of the rows when it is unknown, and a share o_j of this row when it is
-known: 0 or 1, unless C4.5 shares out a missing cell. The leaf's part of column i's value is then
+For one leaf, column j passes a fraction z_j of the rows when it is unknown, and a fraction o_j of this row when it is
+known: 0 or 1, unless C4.5 divides a missing value. The leaf's part of column i's value is then
 
     value · (o_i − z_i) · ∫₀¹ ∏_{j≠i} ((1 − t) · z_j + t · o_j) dt
 
@@ -17,10 +17,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from haogua.algorithms.arrays import Flags, Floats, Integers, Matrix, Records
+from haogua.algorithms.arrays import Flags, Floats, Integers, Matrix
 from haogua.algorithms.runtime.jit import inline, kernel
 from haogua.algorithms.runtime.threads import blocks, run_all, threads_worth
-from haogua.algorithms.tree.model.flat import EVERY_BRANCH, LEAF, Trees, Words, branch_of, count_branches
+from haogua.algorithms.tree.model.flat import EVERY_BRANCH, LEAF, TreeArrays, Trees, branch_of, count_branches
 
 _NODE_VISITS_A_TASK = 2_000_000
 _LEAST_SHARE = 1e-12
@@ -28,7 +28,7 @@ _NO_LEVEL = -1
 
 
 class _Path(NamedTuple):
-    """The way from the root to the present node. Each array has an entry for each level, but the last."""
+    """The path from the root to the current node. Every array but `latest` has an entry for each depth."""
 
     nodes: Integers
     next_sides: Integers
@@ -37,19 +37,19 @@ class _Path(NamedTuple):
     unknown_shares: Floats
     known_shares: Floats
     inverse_factors: Floats
-    """By point: 1 / ((1 − t) · z + t · o) for the column that led here."""
+    """At each quadrature point, 1 / ((1 − t) · z + t · o) for the column that led here."""
     products: Floats
-    """By point: the factors of all columns on the way."""
+    """At each quadrature point, the product of the factors of all columns on the path."""
     sums: Floats
-    """By output and point: value · product, over the leaves below that are done."""
+    """For each output and point, the sum of value · product over the finished leaves below."""
     latest: Integers
-    """By column: the level of its last split."""
+    """For each column, the depth of its last split."""
 
 
 def shapley_values(
     trees: Trees, values: Matrix, is_category: Flags, columns: Integers, n_scores: int, n_threads: int
 ) -> Floats:
-    """Return rows by columns by scores, with one more column at the end for the answer when nothing is known.
+    """Return shape (rows, columns + 1, scores). The last column is the base value: the expected prediction.
 
     `columns` gives each feature's column. The trees take the scores in turn, as in `sum_trees`.
     """
@@ -58,7 +58,6 @@ def shapley_values(
     points, point_weights = np.polynomial.legendre.leggauss(max(1, (min(depth, n_columns) + 1) // 2))
     quadrature = (points + 1) / 2, point_weights / 2
     result = np.zeros((len(values), n_columns + 1, n_scores))
-    arrays = trees.nodes, trees.subsets, trees.values, trees.weights, trees.node_starts, trees.subset_starts
 
     def explain(rows: slice) -> None:
         size = depth + 1
@@ -74,7 +73,7 @@ def shapley_values(
             latest=np.full(n_columns, _NO_LEVEL, np.int64),
         )
         block = np.require(values[rows], np.float64, ["C", "W", "A", "E"])
-        _add_trees(*arrays, block, is_category, columns, *quadrature, path, result[rows])
+        _add_trees(trees.arrays, trees.weights, block, is_category, columns, *quadrature, path, result[rows])
 
     tasks = blocks(len(values), max(1, min(256, _NODE_VISITS_A_TASK // len(trees.nodes))))
     run_all(explain, tasks, threads_worth(20 * len(values) * len(trees.nodes), n_threads))
@@ -85,21 +84,15 @@ def shapley_values(
 def _expected_answers(trees: Trees, n_scores: int) -> Floats:
     leaf_weights = np.where(trees.nodes["kind"] == LEAF, np.maximum(trees.weights, _LEAST_SHARE), 0.0)
     starts = trees.node_starts[:-1]
-    by_tree = (
-        np.add.reduceat(trees.values * leaf_weights[:, None], starts) / np.add.reduceat(leaf_weights, starts)[:, None]
-    )
-    answers: Floats = by_tree.reshape(-1, n_scores).sum(axis=0)
+    totals = np.add.reduceat(trees.values * leaf_weights[:, None], starts)
+    answers: Floats = (totals / np.add.reduceat(leaf_weights, starts)[:, None]).reshape(-1, n_scores).sum(axis=0)
     return answers
 
 
 @kernel
 def _add_trees(
-    all_nodes: Records,
-    all_subsets: Words,
-    all_values: Floats,
+    trees: TreeArrays,
     all_weights: Floats,
-    node_starts: Integers,
-    subset_starts: Integers,
     rows: Floats,
     is_category: Flags,
     columns: Integers,
@@ -108,6 +101,7 @@ def _add_trees(
     path: _Path,
     result: Floats,
 ) -> None:
+    all_nodes, all_subsets, all_values, node_starts, subset_starts = trees
     n_outputs = all_values.shape[1]
     for tree in range(len(node_starts) - 1):
         start, subsets = node_starts[tree], all_subsets[subset_starts[tree] :]
@@ -168,9 +162,8 @@ def _step_up(path: _Path, level: int, column: int, point_weights: Floats, credit
         for point in range(len(point_weights)):
             factor = change * path.inverse_factors[level, point]
             if earlier != _NO_LEVEL:
-                factor -= (path.known_shares[earlier] - path.unknown_shares[earlier]) * path.inverse_factors[
-                    earlier, point
-                ]
+                earlier_change = path.known_shares[earlier] - path.unknown_shares[earlier]
+                factor -= earlier_change * path.inverse_factors[earlier, point]
             credit += point_weights[point] * factor * path.sums[level, output, point]
             path.sums[level - 1, output, point] += path.sums[level, output, point]
         credits[output] += credit

@@ -1,4 +1,4 @@
-"""Predict many rows with small trees, by applying each split to all rows at once.
+"""Vectorised batch prediction with small trees, by applying each split to all rows at once.
 
 Walking a row down a tree takes a few cycles a level. Here each row holds the number of its leaf in a byte, and a split
 gives a new number to the rows that have its old one and go right:
@@ -20,7 +20,7 @@ from haogua.algorithms.arrays import Floats, Integers, Matrix, Records
 from haogua.algorithms.runtime.jit import inline, kernel
 from haogua.algorithms.runtime.threads import blocks, run_all
 from haogua.algorithms.tree.binning import Binned, bin_like
-from haogua.algorithms.tree.model.flat import LEAF, ONLY_MISSING, THRESHOLD, Trees, Words, in_bitset
+from haogua.algorithms.tree.model.flat import LEAF, ONLY_MISSING, THRESHOLD, TreeArrays, Trees, in_bitset
 from haogua.algorithms.tree.model.thresholds import Thresholds, slot_of
 
 Bytes = NDArray[np.uint8]
@@ -33,18 +33,15 @@ class _Scratch(NamedTuple):
     leaf_of_row: Bytes
     looked_up: Bytes
     goes_right: Bytes
-    """By bin."""
+    """For each bin, whether a categorical split sends it right."""
     leaf_of_node: Integers
     leaf_values: Floats
 
 
 def can_sweep(trees: Trees, thresholds: Thresholds) -> bool:
     """Whether leaves and bins can be numbered in bytes."""
-    if (
-        trees.values.shape[1] > 1
-        or np.diff(trees.node_starts).max() >= 2 * _BYTE
-        or thresholds.bins.columns.itemsize > 1
-    ):
+    max_nodes = np.diff(trees.node_starts).max()
+    if trees.values.shape[1] > 1 or max_nodes >= 2 * _BYTE or thresholds.bins.columns.itemsize > 1:
         return False
     sends_all_right = (trees.nodes["threshold"] == -np.inf) & (trees.nodes["subset"] == ONLY_MISSING)
     return not sends_all_right.any()
@@ -64,8 +61,7 @@ def sweep_trees(trees: Trees, thresholds: Thresholds, values: Matrix, start: Flo
             by_row[0], by_row[1], np.empty(_BYTE, np.uint8), np.empty(2 * _BYTE, np.int64), np.empty(_BYTE)
         )
         own = np.repeat(start, size).reshape(-1, size)
-        arrays = trees.nodes, trees.subsets, trees.values, trees.node_starts, trees.subset_starts
-        _sweep(*arrays, slots, place_of_feature, binned, scratch, own)
+        _sweep(trees.arrays, slots, place_of_feature, binned, scratch, own)
         totals[rows] = own.T
 
     run_all(sweep, blocks(len(values), _ROWS_A_BLOCK), n_threads)
@@ -74,17 +70,14 @@ def sweep_trees(trees: Trees, thresholds: Thresholds, values: Matrix, start: Flo
 
 @kernel
 def _sweep(
-    nodes: Records,
-    all_subsets: Words,
-    values: Floats,
-    node_starts: Integers,
-    subset_starts: Integers,
+    trees: TreeArrays,
     slots: Records,
     place_of_feature: Integers,
     binned: Binned,
     scratch: _Scratch,
     totals: Floats,
 ) -> None:
+    nodes, all_subsets, values, node_starts, subset_starts = trees
     leaf_of_row, looked_up, goes_right, leaf_of_node, leaf_values = scratch
     for tree in range(len(node_starts) - 1):
         for row in range(len(leaf_of_row)):

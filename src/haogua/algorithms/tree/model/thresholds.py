@@ -1,4 +1,4 @@
-"""Number the thresholds that fitted trees use, so that many rows can be binned once and then compared as integers."""
+"""Rebuild bins from the thresholds of fitted trees, so that many rows can be binned once and compared as integers."""
 
 from typing import Any, NamedTuple
 
@@ -8,7 +8,7 @@ from haogua.algorithms.arrays import Integers, Records
 from haogua.algorithms.runtime.intrinsics import bits_of_float
 from haogua.algorithms.runtime.jit import inline, kernel, unsigned
 from haogua.algorithms.runtime.threads import map_in_order, threads_worth
-from haogua.algorithms.tree.binning import MOST_BINS, Binned
+from haogua.algorithms.tree.binning import MOST_BINS, Binned, bins_of
 from haogua.algorithms.tree.model.flat import BITSET, LEAF, NODE, THRESHOLD, Trees
 
 _SLOT = np.dtype([("threshold", "f8"), ("feature", "i4"), ("last_left_bin", "i4")], align=True)
@@ -22,13 +22,13 @@ class Thresholds(NamedTuple):
     slots: Records
     """A hash table, with a slot for each distinct test."""
     features: Integers
-    """Those that the trees use."""
+    """The features that the trees split on."""
     bins: Binned
-    """Of those features, without rows."""
+    """The bin edges of those features."""
 
 
 def number_thresholds(trees: Trees, level_counts: Integers, n_threads: int) -> Thresholds | None:
-    """None for trees that weren't grown on bins, or whose nodes are of other kinds than thresholds and bitsets."""
+    """Return None for trees that weren't grown on bins, or have nodes other than thresholds and bitsets."""
     if not LEAF < trees.highest_kind <= BITSET:
         return None
     most = min(len(trees.nodes), _THRESHOLDS_A_FEATURE * len(level_counts) + 1)
@@ -55,12 +55,9 @@ def number_thresholds(trees: Trees, level_counts: Integers, n_threads: int) -> T
         thresholds = slots["threshold"][own]
         edges.append(np.full(n_levels + 1, np.inf) if n_levels else np.union1d(thresholds, [-np.inf, np.inf]))
         slots["last_left_bin"][own] = np.searchsorted(edges[-1], thresholds)
-    sizes = [len(own) for own in edges]
-    if max(sizes) > MOST_BINS:
+    if max(map(len, edges)) > MOST_BINS:
         return None
-    columns = np.empty((len(edges), 0), np.uint8 if max(sizes) <= 256 else np.uint16)
-    starts = np.cumsum([0, *sizes], dtype=np.int64)
-    return Thresholds(slots, features, Binned(columns, starts, np.concatenate(edges), level_counts[features] > 0))
+    return Thresholds(slots, features, bins_of(edges, level_counts[features] > 0))
 
 
 @inline

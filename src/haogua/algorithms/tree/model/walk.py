@@ -1,4 +1,4 @@
-"""Walk rows down flat trees, comparing the rows' own values. This serves any trees and any number of rows."""
+"""Tree traversal on the rows' raw values. It serves any trees and any number of rows."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,6 +12,7 @@ from haogua.algorithms.tree.model.flat import (
     LEAF,
     LISTED,
     THRESHOLD,
+    TreeArrays,
     Trees,
     Words,
     branch_of,
@@ -22,7 +23,7 @@ from haogua.algorithms.tree.model.flat import (
 STEPS_A_WALK = 20
 CACHED_NODES = 2000
 
-# Each step down a tree waits for two loads, one after the other. Rows go down side by side to fill the wait.
+# Each step down a tree waits for two loads, one after the other. Interleaving several rows hides the wait.
 _LANES = 8
 _FEW_ROWS = 2
 _MOST_CELLS_A_TASK = 500_000
@@ -33,13 +34,12 @@ _NODES_A_ROW = 8
 def walk_trees(
     trees: Trees, values: Matrix, is_category: Flags, start: Floats, n_threads: int, order: Integers | None = None
 ) -> Floats:
-    """What `sum_trees` returns. Rows that are neighbours in `order` should take similar ways."""
+    """What `sum_trees` returns. Rows that are neighbours in `order` should take similar paths."""
     n_rows, n_features = values.shape
     totals = np.empty((n_rows, len(start)))
     totals[:] = start
-    arrays = trees.nodes, trees.subsets, trees.values, trees.node_starts, trees.subset_starts
     if n_rows <= _FEW_ROWS:
-        _add_leaves_singly(*arrays, np.array(values, np.float64, order="C"), is_category, totals)
+        _add_leaves_singly(trees.arrays, np.array(values, np.float64, order="C"), is_category, totals)
         return totals
     # Small trees stay in the cache, so the rows should too. A large tree should serve many rows once it is loaded.
     groups_a_block = max(16, len(trees.nodes) // len(trees) // _LANES)
@@ -49,7 +49,7 @@ def walk_trees(
         own, block = totals[rows], np.array(values[rows], np.float64, order="C")
         shape = (-(-len(own) // _LANES), (n_features + 1) * _LANES)
         scratch = np.zeros(shape), np.zeros(shape, np.uint16), np.empty(_LANES, np.uint32)
-        _add_leaves(*arrays, trees.highest_kind, groups_a_block, block, is_category, *scratch, own)
+        _add_leaves(trees.arrays, trees.highest_kind, groups_a_block, block, is_category, *scratch, own)
         totals[rows] = own
 
     most_rows = max(_LANES, min(_MOST_CELLS_A_TASK // n_features, _MOST_WALKS_A_TASK // len(trees)))
@@ -58,33 +58,27 @@ def walk_trees(
 
 
 def even_blocks(n_rows: int, most_rows: int, n_threads: int) -> list[slice]:
-    """As few as give every thread the same work, since each block loads all the trees again."""
+    """The fewest blocks that give every thread the same work, since each block loads all the trees again."""
     n_blocks = n_threads * -(-n_rows // (most_rows * n_threads))
     return blocks(n_rows, -(-n_rows // n_blocks))
 
 
 @kernel
 def _add_leaves_singly(
-    nodes: Records,
-    subsets: Words,
-    values: Floats,
-    node_starts: Integers,
-    subset_starts: Integers,
+    trees: TreeArrays,
     rows: Floats,
     is_category: Flags,
     totals: Floats,
 ) -> None:
     """The plain walk, for too few rows to fill the lanes."""
+    nodes, subsets, values, node_starts, subset_starts = trees
     for row in range(len(rows)):
         for tree in range(len(node_starts) - 1):
             at, own_subsets = node_starts[tree], subsets[subset_starts[tree] :]
             while nodes[at]["kind"] != LEAF:
                 node, feature = nodes[at], nodes[at]["feature"]
-                at = (
-                    node_starts[tree]
-                    + node["child"]
-                    + branch_of(node, own_subsets, rows[row, feature], is_category[feature])
-                )
+                branch = branch_of(node, own_subsets, rows[row, feature], is_category[feature])
+                at = node_starts[tree] + node["child"] + branch
             for output in range(values.shape[1]):
                 totals[row, tree * values.shape[1] % totals.shape[1] + output] += values[at, output]
 
@@ -109,11 +103,7 @@ def _lay_out(values: Floats, is_category: Flags, numbers: Floats, codes: NDArray
 
 @kernel
 def _add_leaves(
-    all_nodes: Records,
-    all_subsets: Words,
-    all_values: Floats,
-    node_starts: Integers,
-    subset_starts: Integers,
+    trees: TreeArrays,
     highest_kind: int,
     groups_a_block: int,
     rows: Floats,
@@ -123,6 +113,7 @@ def _add_leaves(
     at: Rows,
     totals: Floats,
 ) -> None:
+    all_nodes, all_subsets, all_values, node_starts, subset_starts = trees
     n_outputs, has_missing = all_values.shape[1], _lay_out(rows, is_category, numbers, codes)
     hardest = max(highest_kind, BITSET if has_missing else THRESHOLD)
     for first_group in range(0, len(numbers), groups_a_block):
