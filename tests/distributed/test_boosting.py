@@ -78,7 +78,7 @@ def test_a_tree_takes_about_as_many_exchanges_as_it_has_levels(monkeypatch):
 @pytest.mark.parametrize("n_copies", [1, 3])
 def test_a_long_table_is_held_out_alike_and_with_its_copies(n_copies, monkeypatch, tmp_path):
     for module in "algorithms.boosting.validation_splits", "estimators.boosting.gradient_boosting":
-        monkeypatch.setattr(f"haogua.{module}.MOST_ROWS_TO_STRATIFY", 1000)
+        monkeypatch.setattr(f"haogua.{module}.MAX_ROWS_TO_STRATIFY", 1000)
     random = np.random.default_rng(0)
     X, y = (
         np.tile(random.normal(size=(3000 // n_copies, 5)), (n_copies, 1)),
@@ -91,7 +91,7 @@ def test_a_long_table_is_held_out_alike_and_with_its_copies(n_copies, monkeypatc
 
 
 def test_too_many_rows_are_refused(monkeypatch):
-    monkeypatch.setattr("haogua.estimators.boosting.gradient_boosting.MOST_ROWS", 9)
+    monkeypatch.setattr("haogua.estimators.boosting.gradient_boosting.MAX_ROWS", 9)
     with pytest.raises(hg.InputError, match="up to 9 rows, and this table has 10"):
         hg.GradientBoostingRegressor().fit(da.ones((10, 1)), np.arange(10))
 
@@ -166,9 +166,11 @@ def test_a_worker_may_be_killed_while_the_crew_assembles(with_workers, staff, in
 
 def test_two_fits_at_once_have_their_leaders_on_one_worker(with_workers, staff, in_partitions, monkeypatch):
     """Or each leader would hold the only thread that could answer the other."""
-    client, parts, share, leaders = with_workers(2), in_partitions(staff), actors._shares, []
+    client, parts, share, leaders = with_workers(2), in_partitions(staff), actors._assign_parts, []
     model, orders = hg.GradientBoostingRegressor(**DEEP), iter([False, True])
-    monkeypatch.setattr(actors, "_shares", lambda *given: dict(sorted(share(*given).items(), reverse=next(orders))))
+    monkeypatch.setattr(
+        actors, "_assign_parts", lambda *given: dict(sorted(share(*given).items(), reverse=next(orders)))
+    )
 
     def note_leader(done, total):
         leads = client.run(lambda dask_worker: any(actor._others for actor in dask_worker.state.actors.values()))

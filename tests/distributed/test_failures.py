@@ -25,7 +25,7 @@ Y = X.sum(axis=1)
 @pytest.fixture
 def client(monkeypatch):
     monkeypatch.setattr(waiting, "_SECONDS_FOR_A_WORKER", 0.3)
-    monkeypatch.setattr(waiting, "_SECONDS_A_LOOK", 0.1)
+    monkeypatch.setattr(waiting, "_POLL_SECONDS", 0.1)
     with (
         dask.config.set({"distributed.scheduler.allowed-failures": 1, "distributed.comm.timeouts.connect": "2s"}),
         LocalCluster(

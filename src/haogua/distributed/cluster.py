@@ -8,7 +8,7 @@ import joblib
 from distributed import Client, LocalCluster
 from distributed.utils import silence_logging_cmgr
 
-from haogua.distributed.waiting import naming_failures, wait_for_a_worker
+from haogua.distributed.waiting import translate_failures, wait_for_a_worker
 from haogua.errors import InputError
 
 _SECONDS_TO_CONNECT = 5
@@ -38,7 +38,7 @@ def connected(scheduler: str | None, n_workers: int | None) -> Iterator[None]:
             client = stack.enter_context(Client(stack.enter_context(local_cluster(n_workers or 1))))
         else:
             client = stack.enter_context(_client_of(scheduler))
-        with naming_failures(client), joblib.parallel_config("dask"):
+        with translate_failures(client), joblib.parallel_config("dask"):
             if not client.nthreads():
                 wait_for_a_worker(client)
             yield

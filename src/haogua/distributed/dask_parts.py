@@ -22,18 +22,18 @@ from distributed import Client, Future
 from distributed.system import MEMORY_LIMIT
 
 from haogua.algorithms.data.parts import InMemory, Other, Part, Parts, Result, Room
-from haogua.algorithms.runtime.blas import under_this_limit
+from haogua.algorithms.runtime.blas import inherit_blas_limit
 from haogua.algorithms.runtime.worker_group import Crew, Enlist, State
-from haogua.distributed.actors import ActorCrew
-from haogua.distributed.waiting import naming_failures, results_of, wait_for_a_worker
+from haogua.distributed.actors import ActorGroup
+from haogua.distributed.waiting import results_of, translate_failures, wait_for_a_worker
 
 _MERGED_AT_ONCE = 8
 # A worker starts spilling at 60% of its limit, and the interpreter and the partition being read need room too.
-_USABLE_SHARE = 0.3
-_JOBS_A_THREAD = 2
+_USABLE_FRACTION = 0.3
+_JOBS_PER_THREAD = 2
 
 
-class Session:
+class DaskSession:
     """Runs Dask graphs, and tracks their futures so that it can release them."""
 
     def __init__(self) -> None:
@@ -74,11 +74,11 @@ class Session:
 
 
 @contextmanager
-def open_session() -> Iterator[Session]:
+def open_session() -> Iterator[DaskSession]:
     """A session that releases all its futures on exit, also after an error or Ctrl-C."""
-    session = Session()
+    session = DaskSession()
     try:
-        with nullcontext() if session.client is None else naming_failures(session.client):
+        with nullcontext() if session.client is None else translate_failures(session.client):
             yield session
     finally:
         session.release()
@@ -88,7 +88,7 @@ def open_session() -> Iterator[Session]:
 class DaskParts(Parts[Part]):
     """Functions that are mapped one after another nest into one task, so that workers hold nothing in between."""
 
-    session: Session
+    session: DaskSession
     graph: Mapping[Any, Any]
     """The tasks that the nodes refer to."""
     nodes: Sequence[Any]
@@ -96,7 +96,7 @@ class DaskParts(Parts[Part]):
     """The scheduler keeps a result only while its future lives."""
 
     def map(self, function: Callable[[Part], Result]) -> "DaskParts[Result]":
-        return self._with([Task(None, under_this_limit(function), node) for node in self.nodes])
+        return self._with([Task(None, inherit_blas_limit(function), node) for node in self.nodes])
 
     def map_with(
         self, function: Callable[[Part, Other], Result], others: Parts[Other] | Sequence[Other]
@@ -106,7 +106,7 @@ class DaskParts(Parts[Part]):
         assert isinstance(others, DaskParts)
         both = replace(self, graph={**self.graph, **others.graph}, futures=self.futures + others.futures)
         return both._with(
-            [Task(None, under_this_limit(function), *pair) for pair in zip(self.nodes, others.nodes, strict=True)]
+            [Task(None, inherit_blas_limit(function), *pair) for pair in zip(self.nodes, others.nodes, strict=True)]
         )
 
     def only(self, numbers: Iterable[int]) -> Self:
@@ -144,7 +144,7 @@ class DaskParts(Parts[Part]):
         for job, worker in zip(waiting, cycle(slots)):
             graph, keys = job._as_tasks()
             running += self.session.start(graph, keys, worker)
-            if len(running) > _JOBS_A_THREAD * len(slots):
+            if len(running) > _JOBS_PER_THREAD * len(slots):
                 yield from results_of([running.popleft()])
         while running:
             yield from results_of([running.popleft()])
@@ -152,12 +152,12 @@ class DaskParts(Parts[Part]):
     def crew(self, enlist: Enlist[Part, State], n_threads: int) -> AbstractContextManager[Crew[State]]:
         if self.session.client is None:
             return InMemory(self.sizes, self.gather()).crew(enlist, n_threads)
-        return closing(ActorCrew(self.session.client, self.session.workers, self._started, self.sizes, enlist))
+        return closing(ActorGroup(self.session.client, self.session.workers, self._started, self.sizes, enlist))
 
     def room(self) -> Room:
         workers = self.session.workers().values()
         least = min(memory / n_threads for n_threads, memory in workers)
-        return Room(sum(n_threads for n_threads, _ in workers), _USABLE_SHARE * least)
+        return Room(sum(n_threads for n_threads, _ in workers), _USABLE_FRACTION * least)
 
     def threads_a_part(self, n_threads: int) -> int:
         return 1  # Dask already runs a part on each of a worker's threads
@@ -171,7 +171,7 @@ class DaskParts(Parts[Part]):
     def _as_tasks(self) -> tuple[dict[Any, Any], list[Any]]:
         """The graph with a task for each part, and their keys."""
         name = f"haogua-{uuid.uuid4().hex}"
-        tasks = {(name, number): Task((name, number), _itself, node) for number, node in enumerate(self.nodes)}
+        tasks = {(name, number): Task((name, number), _identity, node) for number, node in enumerate(self.nodes)}
         return {**self.graph, **tasks}, list(tasks)
 
     def _in_groups(self, join: Callable[[list[Part]], Result], size: int) -> "DaskParts[Result]":
@@ -180,5 +180,5 @@ class DaskParts(Parts[Part]):
         return replace(self, graph=graph)._with([Task(None, join, group) for group in groups])
 
 
-def _itself(part: Part) -> Part:
+def _identity(part: Part) -> Part:
     return part

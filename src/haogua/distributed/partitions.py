@@ -10,7 +10,7 @@ import dask.dataframe as dd
 import numpy as np
 from dask.task_spec import DataNode, Task, TaskRef
 
-from haogua.distributed.dask_parts import DaskParts, Session
+from haogua.distributed.dask_parts import DaskParts, DaskSession
 from haogua.distributed.extra import is_collection
 from haogua.distributed.partition_stats import Partition
 from haogua.errors import InputError, InputTypeError
@@ -18,7 +18,7 @@ from haogua.tables.alignment import refuse_other_orders
 from haogua.tables.frames import as_column, is_pandas
 
 
-def by_rows(X: Any) -> Any:
+def row_partitioned(X: Any) -> Any:
     """Check the table, and rechunk it so that each partition has every column."""
     if not isinstance(X, dd.DataFrame | dd.Series | da.Array):
         raise InputTypeError("table.not_a_table", type=type(X).__name__)
@@ -35,9 +35,9 @@ def optimised(frame: Any) -> Any:
     return type(frame)(frame.expr.simplify().lower_completely().simplify().fuse())
 
 
-def partitions_of(session: Session, X: Any, y: Any, sample_weight: Any) -> DaskParts[Partition]:
+def partitions_of(session: DaskSession, X: Any, y: Any, sample_weight: Any) -> DaskParts[Partition]:
     """`y` and the weights are collections, columns in memory, or None. A weight may also be one number."""
-    X = by_rows(X)
+    X = row_partitioned(X)
 
     @cache
     def sizes() -> tuple[int, ...]:
@@ -73,7 +73,7 @@ def _cut(column: Any, sizes: tuple[int, ...], name: str) -> Any:
     return [column[stop - size : stop] for size, stop in zip(sizes, stops, strict=True)]
 
 
-def _zipped(session: Session, given: dict[str, Any]) -> DaskParts[dict[str, Any]]:
+def _zipped(session: DaskSession, given: dict[str, Any]) -> DaskParts[dict[str, Any]]:
     """Each partition of several collections or lists, by name."""
     graph: dict[Any, Any] = {}
 

@@ -12,32 +12,32 @@ import numpy as np
 import pandas as pd
 from dask.task_spec import Task, TaskRef
 
-from haogua.distributed.partitions import by_rows, optimised
+from haogua.distributed.partitions import optimised, row_partitioned
 from haogua.distributed.tasks import inside_a_task
 
 
-def lazily(ask: Callable[[Any, Any], Any], model: Any, X: Any) -> Any:
-    """`ask(model, partition)` for each partition: a Dask array where that gives arrays, and else a Dask DataFrame."""
-    X = by_rows(X)
+def lazily(predict: Callable[[Any, Any], Any], model: Any, X: Any) -> Any:
+    """`predict(model, partition)` for each partition: a Dask array where that gives arrays, and else a Dask DataFrame."""
+    X = row_partitioned(X)
     # Predicting on no rows gives the output's type and width, and refuses a table that lacks a column.
     no_rows = X._meta if isinstance(X, dd.DataFrame) else np.empty((0, X.shape[1]), X.dtype)
-    empty = ask(model, no_rows)
+    empty = predict(model, no_rows)
     # One task holds the model for all partitions. A copy, so that fitting the model again doesn't change the output.
     held = dask.delayed(copy.copy(model), name=f"model-{uuid.uuid4().hex}", traverse=False)
 
-    def answer(partition: Any, own_model: Any) -> Any:
+    def predict_partition(partition: Any, own_model: Any) -> Any:
         with inside_a_task():
-            return ask(own_model, partition)
+            return predict(own_model, partition)
 
     if isinstance(empty, pd.DataFrame) and isinstance(X, dd.DataFrame):
-        return X.map_partitions(answer, held, meta=empty, enforce_metadata=False)
+        return X.map_partitions(predict_partition, held, meta=empty, enforce_metadata=False)
     empty = np.asarray(empty)
-    name, across = f"answers-{uuid.uuid4().hex}", (0,) * (empty.ndim - 1)
+    name, across = f"predictions-{uuid.uuid4().hex}", (0,) * (empty.ndim - 1)
     partitions = np.ravel(X.to_delayed() if isinstance(X, da.Array) else optimised(X).to_delayed(optimize_graph=False))
     graph = {**partitions[0].__dask_graph__(), **held.__dask_graph__()}
     for number, partition in enumerate(partitions):
         key = (name, number, *across)
-        answers = Task(None, answer, TaskRef(partition.key), TaskRef(held.key))
-        graph[key] = Task(key, np.asarray, answers)
+        output = Task(None, predict_partition, TaskRef(partition.key), TaskRef(held.key))
+        graph[key] = Task(key, np.asarray, output)
     rows = X.chunks[0] if isinstance(X, da.Array) else (np.nan,) * len(partitions)
     return da.Array(graph, name, (rows, *((width,) for width in empty.shape[1:])), meta=empty)

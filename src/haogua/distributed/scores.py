@@ -31,9 +31,9 @@ def score(model: Any, X: Any, y: Any, sample_weight: Any, *, has_classes: bool) 
 
     with open_session() as session:
         partitions = partitions_of(session, X, y, sample_weight)
-        weights, misses, means, squares = np.array(partitions.map_with(sums, range(1, len(partitions) + 1)).gather()).T
+        weights, errors, means, squares = np.array(partitions.map_with(sums, range(1, len(partitions) + 1)).gather()).T
     if not weights.any():
         raise InputError("table.zero_weights")
     spread = squares.sum() + weights @ (means - np.average(means, weights=weights)) ** 2
     scale = weights.sum() if has_classes else spread
-    return float(1 - misses.sum() / scale if scale else not misses.any())
+    return float(1 - errors.sum() / scale if scale else not errors.any())

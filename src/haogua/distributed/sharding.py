@@ -10,7 +10,7 @@ import numpy as np
 from haogua.algorithms.arrays import Flags, Floats, Integers
 from haogua.algorithms.data.parts import Part, Parts, Shard
 from haogua.distributed.extra import is_collection, require_extra
-from haogua.distributed.partition_stats import Census, Partition, survey, target_column
+from haogua.distributed.partition_stats import Partition, PartitionStats, scan_partitions, target_column
 from haogua.errors import InputError
 from haogua.tables.date_features import DateStyle, distinct_times
 from haogua.tables.encoding import Encoded, dated_schema, encode
@@ -68,20 +68,20 @@ def is_in_parts(X: object) -> bool:
 
 
 @contextmanager
-def sharded(X: Any, y: Any, sample_weight: Any, asked: Asked) -> Iterator[Sharded]:
+def sharded(X: Any, y: Any, sample_weight: Any, options: Asked) -> Iterator[Sharded]:
     """Yield the table as shards, and free the workers' memory on exit.
 
     `X` is a Dask collection, or else `Parts` of `Partition`s with their own targets and weights. `y` is then empty.
     """
     if isinstance(X, Parts):
-        yield _shard(X, y, asked)
+        yield _shard(X, y, options)
         return
     require_extra()
     from haogua.distributed.dask_parts import open_session
     from haogua.distributed.partitions import partitions_of
 
     with open_session() as session:
-        yield _shard(partitions_of(session, X, y, sample_weight), y, asked)
+        yield _shard(partitions_of(session, X, y, sample_weight), y, options)
 
 
 @contextmanager
@@ -94,23 +94,26 @@ def on_workers(items: Sequence[Part], sizes: Sequence[int]) -> Iterator[Parts[Pa
         yield replace(session.parts_of(items), sizes=np.array(sizes, np.int64))
 
 
-def _shard(partitions: Parts[Partition], y: Any, asked: Asked) -> Sharded:
-    schema, censuses = survey(
-        partitions, asked.categorical, has_classes=asked.has_classes, keep_integers_apart=asked.keep_integers_apart
+def _shard(partitions: Parts[Partition], y: Any, options: Asked) -> Sharded:
+    schema, all_stats = scan_partitions(
+        partitions,
+        options.categorical,
+        has_classes=options.has_classes,
+        keep_integers_apart=options.keep_integers_apart,
     )
-    partitions = replace(partitions, sizes=np.array([census.n_rows for census in censuses]))
-    _refuse_unanswered(censuses, partitions.offsets)
-    target, codes = _target_of(y, censuses, asked.has_classes)
-    totals = np.bincount(codes, np.concatenate([census.weights for census in censuses])).astype(np.float64)
+    partitions = replace(partitions, sizes=np.array([stats.n_rows for stats in all_stats]))
+    _refuse_missing_targets(all_stats, partitions.offsets)
+    target, codes = _target_of(y, all_stats, options.has_classes)
+    totals = np.bincount(codes, np.concatenate([stats.weights for stats in all_stats])).astype(np.float64)
     if target is not None:
         target = target.with_default_positive(totals)
-    factors, sizes = _weighing(censuses, codes, totals, target, asked)
+    factors, sizes = _class_factors(all_stats, codes, totals, target, options)
 
     def encoded(partition: Partition, offset: int) -> Shard:
         with counted_from(offset):
-            values = encode(schema, source_of(partition.X), asked.model_name).values
+            values = encode(schema, source_of(partition.X), options.model_name).values
             own = np.zeros(len(values)) if target is None else encode_like(target, target_column(partition))
-        by_row = factors[own.astype(np.intp)] if asked.has_classes else factors[0]
+        by_row = factors[own.astype(np.intp)] if options.has_classes else factors[0]
         return Shard(values, own, row_weights(partition.weights, len(values)) * by_row)
 
     def encoded_parts(own_sizes: Integers) -> Parts[Shard]:
@@ -119,10 +122,10 @@ def _shard(partitions: Parts[Partition], y: Any, asked: Asked) -> Sharded:
         return replace(parts, sizes=own_sizes[numbers])
 
     shards = encoded_parts(sizes).map(lambda shard: shard if shard.weights.all() else shard.take(shard.weights > 0))
-    return _with_date_style(Sharded(schema, target, shards, encoded_parts(partitions.sizes), factors * totals), asked)
+    return _with_date_style(Sharded(schema, target, shards, encoded_parts(partitions.sizes), factors * totals), options)
 
 
-def _with_date_style(table: Sharded, asked: Asked) -> Sharded:
+def _with_date_style(table: Sharded, options: Asked) -> Sharded:
     """The date features that one machine would choose from the whole table."""
     schema, shards = table.schema, table.shards
 
@@ -130,7 +133,7 @@ def _with_date_style(table: Sharded, asked: Asked) -> Sharded:
         column, first = schema.columns[position], schema.first_positions[position]
         return shards.map(lambda own: distinct_times(column, own.values[:, first])).merged(np.union1d)
 
-    dated = dated_schema(schema, asked.date_style, lambda: shards.first(lambda own: own.values[:1]), times_of)
+    dated = dated_schema(schema, options.date_style, lambda: shards.first(lambda own: own.values[:1]), times_of)
     if not dated.has_date_features:
         return table
 
@@ -140,16 +143,16 @@ def _with_date_style(table: Sharded, asked: Asked) -> Sharded:
     return replace(table, schema=dated, shards=shards.map(expanded), every_row=table.every_row.map(expanded))
 
 
-def _refuse_unanswered(censuses: list[Census], offsets: Integers) -> None:
-    for census, offset in zip(censuses, offsets, strict=True):
-        if census.n_unanswered:
-            count = sum(each.n_unanswered for each in censuses)
-            raise InputError("table.missing_target", count=count, row=int(offset) + census.first_unanswered + 1)
+def _refuse_missing_targets(all_stats: list[PartitionStats], offsets: Integers) -> None:
+    for stats, offset in zip(all_stats, offsets, strict=True):
+        if stats.n_missing_targets:
+            count = sum(each.n_missing_targets for each in all_stats)
+            raise InputError("table.missing_target", count=count, row=int(offset) + stats.first_missing_target + 1)
 
 
-def _target_of(y: Any, censuses: list[Census], has_classes: bool) -> tuple[Target | None, Integers]:
+def _target_of(y: Any, all_stats: list[PartitionStats], has_classes: bool) -> tuple[Target | None, Integers]:
     """The target, and the class code of each partition's labels in turn."""
-    labels = [label for census in censuses for label in census.labels]
+    labels = [label for stats in all_stats for label in stats.labels]
     # A Dask array's name is that of its tasks.
     name = None if hasattr(y, "chunks") or getattr(y, "name", None) in (None, "") else str(y.name)
     if not has_classes:
@@ -159,18 +162,18 @@ def _target_of(y: Any, censuses: list[Census], has_classes: bool) -> tuple[Targe
     return target, codes.astype(np.int64)
 
 
-def _weighing(
-    censuses: list[Census], codes: Integers, totals: Floats, target: Target | None, asked: Asked
+def _class_factors(
+    all_stats: list[PartitionStats], codes: Integers, totals: Floats, target: Target | None, options: Asked
 ) -> tuple[Floats, Integers]:
     """The factor on each class's weights, and each partition's number of rows with weight."""
     factors = np.ones(len(totals))
-    if asked.class_weight is not None and target is not None:
-        factors = class_weights(asked.class_weight, target, np.arange(len(totals), dtype=np.float64), totals)
-    counts = np.concatenate([census.n_weighted for census in censuses]) * (factors[codes] > 0)
-    owners = np.repeat(np.arange(len(censuses)), [len(census.labels) for census in censuses])
-    sizes = np.bincount(owners, counts, len(censuses)).astype(np.int64)
+    if options.class_weight is not None and target is not None:
+        factors = class_weights(options.class_weight, target, np.arange(len(totals), dtype=np.float64), totals)
+    counts = np.concatenate([stats.n_weighted for stats in all_stats]) * (factors[codes] > 0)
+    owners = np.repeat(np.arange(len(all_stats)), [len(stats.labels) for stats in all_stats])
+    sizes = np.bincount(owners, counts, len(all_stats)).astype(np.int64)
     if not sizes.any():
         raise InputError("table.zero_weights")
-    if asked.counts_rows:
+    if options.counts_rows:
         factors /= min(1.0, factors @ totals / sizes.sum())  # as in `as_row_counts`
     return factors, sizes

@@ -40,12 +40,12 @@ def spreading(function: Callable[[Item], Result]) -> Iterator[Callable[[Iterable
     if backend is None:
         yield lambda items: map(function, items)
         return
-    from haogua.distributed.waiting import naming_failures, results_of
+    from haogua.distributed.waiting import results_of, translate_failures
 
     # The backend's client is asked directly. `joblib.Parallel` never returns from a task that keeps killing its worker,
     # and it scatters a large argument, which is then lost with the worker that holds it.
     submit = partial(backend.client.submit, **{**backend.submit_kwargs, "pure": False})
-    with naming_failures(backend.client):
+    with translate_failures(backend.client):
         held = _held(function, submit)
         try:
             yield lambda items: iter(results_of([submit(partial(_call, item, is_quiet()), held) for item in items]))

@@ -10,7 +10,7 @@ from distributed import Client, Future, KilledWorker
 from haogua.errors import InputError
 
 _SECONDS_FOR_A_WORKER = 60
-_SECONDS_A_LOOK = 1
+_POLL_SECONDS = 1
 
 
 def wait_for_a_worker(client: Client) -> None:
@@ -30,7 +30,7 @@ def wait_for(futures: Sequence[Future]) -> None:
     for future in futures:
         while future.status in ("pending", "lost"):
             with suppress(TimeoutError):
-                future.exception(_SECONDS_A_LOOK)
+                future.exception(_POLL_SECONDS)
             if not future.done() and not future.client.nthreads():
                 wait_for_a_worker(future.client)
         if future.status != "finished":
@@ -43,7 +43,7 @@ def results_of(futures: Sequence[Future]) -> list[Any]:
 
 
 @contextmanager
-def naming_failures(client: Client) -> Iterator[None]:
+def translate_failures(client: Client) -> Iterator[None]:
     """Turn the cluster's own failures into errors that say what to do."""
     connection = client.scheduler_comm
     try:

@@ -3,8 +3,8 @@ import pytest
 from scipy.special import logsumexp, xlogy
 
 from haogua.algorithms.boosting.losses import ABSOLUTE, LOGISTIC, LOSSES, POISSON, QUANTILE, SOFTMAX, SQUARED, Loss
-from haogua.algorithms.boosting.raw_scores import Scores
-from haogua.algorithms.boosting.round_trees import JOB
+from haogua.algorithms.boosting.raw_scores import RawScores
+from haogua.algorithms.boosting.round_trees import TREE_INFO
 from haogua.algorithms.data.sampling import weighted_quantile
 from haogua.algorithms.tree.histogram.fixed_point import Units
 from haogua.phrases import Phrase
@@ -25,12 +25,12 @@ def test_losses_and_derivatives_match_finite_differences(loss):
     (plain, factor), random = PLAIN[loss], np.random.default_rng(0)
     y, weights = random.integers(max(2, loss.n_scores), size=2500).astype(float), random.uniform(1, 2, 2500)
     held_out = random.random(2500) < 0.3
-    scores = Scores(loss, y, weights, held_out, 1)
+    scores = RawScores(loss, y, weights, held_out, 1)
     raw = scores.raw[:] = random.normal(0, 2, scores.raw.shape).round(1) + 0.05
-    jobs = np.zeros(loss.n_scores, JOB)
-    jobs["gradient_unit"] = jobs["hessian_unit"] = unit = 2.0**-34
-    sums = scores.advance(np.zeros((loss.n_scores, 1)), Units(1.0, 2), jobs, 0.0)
-    gradients, hessians = scores.cells[:, ::2] * unit / weights, (scores.cells[:, 1::2] >> 2) * unit / weights
+    infos = np.zeros(loss.n_scores, TREE_INFO)
+    infos["gradient_unit"] = infos["hessian_unit"] = unit = 2.0**-34
+    sums = scores.update_gradients(np.zeros((loss.n_scores, 1)), Units(1.0, 2), infos, 0.0)
+    gradients, hessians = scores.quantized[:, ::2] * unit / weights, (scores.quantized[:, 1::2] >> 2) * unit / weights
     for rows, reported in zip((~held_out, held_out), sums[-1], strict=True):
         assert reported == pytest.approx(factor * plain(y, raw)[rows] @ weights[rows], rel=1e-9)
     np.testing.assert_allclose(sums[:-1].T, [gradients**2 @ weights, hessians @ weights])
@@ -45,16 +45,18 @@ def test_losses_and_derivatives_match_finite_differences(loss):
 def test_an_unknown_code_is_an_error_in_python_and_in_the_kernel(code):
     with pytest.raises(ValueError, match="unknown loss code"):
         _ = Loss(code).spec
-    scores = Scores(Loss(code), np.ones(3), np.ones(3), np.zeros(3, bool), 1)
+    scores = RawScores(Loss(code), np.ones(3), np.ones(3), np.zeros(3, bool), 1)
     with pytest.raises(ValueError, match="unknown loss code"):
-        scores.advance(np.zeros((1, 1)), Units(1.0, 2), np.ones(1, JOB), 0.0)
+        scores.update_gradients(np.zeros((1, 1)), Units(1.0, 2), np.ones(1, TREE_INFO), 0.0)
 
 
 @pytest.mark.parametrize("code", LOSSES)
 def test_each_record_has_a_kernel_branch_its_phrases_and_a_link_that_inverts(code):
     spec, n_scores = LOSSES[code], 3 if code == SOFTMAX else 1
-    scores = Scores(Loss(code, n_scores), np.ones(3), np.ones(3), np.zeros(3, bool), 1)
-    assert np.isfinite(scores.advance(np.zeros((n_scores, 1)), Units(1.0, 2), np.ones(n_scores, JOB), 0.0)).all()
+    scores = RawScores(Loss(code, n_scores), np.ones(3), np.ones(3), np.zeros(3, bool), 1)
+    assert np.isfinite(
+        scores.update_gradients(np.zeros((n_scores, 1)), Units(1.0, 2), np.ones(n_scores, TREE_INFO), 0.0)
+    ).all()
     assert Phrase(f"ensemble.{spec.metric}").say()
     assert spec.accepts_targets(-1.0, 0.0) or Phrase(f"parameter.{spec.name}_target").say()
     means = np.array({LOGISTIC: [0.2, 0.8], SOFTMAX: [0.2, 0.3, 0.5]}.get(code, [0.2]))

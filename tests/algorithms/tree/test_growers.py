@@ -10,34 +10,34 @@ from hypothesis import strategies as st
 from cases.kernels import compiled
 from cases.naive_trees import every_split, gain, random_table, rows_by_node
 from haogua.algorithms.boosting import grower as gradient_tree
-from haogua.algorithms.boosting.round_trees import Grove, Limits
+from haogua.algorithms.boosting.round_trees import RoundTrees, TreeParams
 from haogua.algorithms.forest import grower as random_tree
 from haogua.algorithms.tree.binning import bin_table
-from haogua.algorithms.tree.histogram.fixed_point import Units, finest_units, quantise, weight_units
+from haogua.algorithms.tree.histogram.fixed_point import Units, finest_units, quantize, weight_units
 from haogua.algorithms.tree.histogram.growing import NO_LIMIT
-from haogua.algorithms.tree.histogram.histograms import bundle
+from haogua.algorithms.tree.histogram.histograms import to_row_major
 from haogua.algorithms.tree.histogram.splitting import ENTROPY, Rules
 from haogua.algorithms.tree.model.flat import LEAF, LISTED, Trees
 from haogua.algorithms.tree.model.prediction import sum_trees
 
 LEVELS = np.array([0, 4, 0, 0, 2])
 NUMBERS = np.zeros(5, np.int64)
-to_cells = compiled(quantise)
+to_quantized = compiled(quantize)
 seeds = st.integers(0, 2**31)
 
 
 def grow_on_gradients(X, level_counts, gradients, hessians, weights, rules, leaves=8, held_out=None, n_threads=1):
     binned = bin_table(X, level_counts, weights, 255, 1)
     held_out = np.zeros(len(X), bool) if held_out is None else held_out
-    limits, grove = Limits(leaves, NO_LIMIT, 0.0, 1.0, X.shape[1], np.inf, 1.0), Grove(binned, 1, leaves)
+    limits, trees = TreeParams(leaves, NO_LIMIT, 0.0, 1.0, X.shape[1], np.inf, 1.0), RoundTrees(binned, 1, leaves)
     units = weight_units(weights.sum(), len(X), (weights % 1 == 0).all())
     finest = finest_units(units, np.abs(gradients) @ weights, hessians @ weights)
-    grove.jobs["gradient_unit"], grove.jobs["hessian_unit"] = finest
-    cells, leaf_of_row = np.empty((1, 2 * len(X)), np.int64), np.empty((1, len(X)), np.uint32)
-    to_cells(gradients, hessians, weights, Units(*units[:2], *finest), cells[0])
-    grower = gradient_tree.GradientTreeGrower(binned, bundle(binned, 1), held_out, limits, rules, n_threads)
-    grower.grow(cells, leaf_of_row, units, grove, slice(0, 1))
-    return grove.cut()[0], leaf_of_row[0]
+    trees.infos["gradient_unit"], trees.infos["hessian_unit"] = finest
+    quantized, leaf_of_row = np.empty((1, 2 * len(X)), np.int64), np.empty((1, len(X)), np.uint32)
+    to_quantized(gradients, hessians, weights, Units(*units[:2], *finest), quantized[0])
+    grower = gradient_tree.GradientTreeGrower(binned, to_row_major(binned, 1), held_out, limits, rules, n_threads)
+    grower.grow(quantized, leaf_of_row, units, trees, slice(0, 1))
+    return trees.to_trees()[0], leaf_of_row[0]
 
 
 def grow_at_random(X, level_counts, y, n_classes, weights, rules, leaves=NO_LIMIT):
@@ -168,16 +168,16 @@ def test_thousands_of_levels_are_split_natively_and_stored_as_lists_where_few():
 
 
 def test_a_team_goes_home_when_its_leader_is_interrupted(monkeypatch):
-    take_part, has_joined = gradient_tree._take_part, threading.Event()
+    work, has_joined = gradient_tree._grow_tree_worker, threading.Event()
 
-    def interrupted_leader(member, *others):
-        if member == 0:
+    def interrupted_leader(thread, *others):
+        if thread == 0:
             assert has_joined.wait(60)
             raise InterruptedError
         has_joined.set()
-        take_part(member, *others)
+        work(thread, *others)
 
-    monkeypatch.setattr(gradient_tree, "_take_part", interrupted_leader)
+    monkeypatch.setattr(gradient_tree, "_grow_tree_worker", interrupted_leader)
     X, ones = np.random.default_rng(0).normal(size=(60_000, 5)), np.ones(60_000)
     with pytest.raises(InterruptedError):
         grow_on_gradients(X, NUMBERS, X[:, 0].copy(), ones, ones, Rules(), n_threads=2)

@@ -23,14 +23,14 @@ def test_gathered_bundles_add_up_as_bincount_does(n_features, max_bins, share):
     binned = bin_table(
         random.normal(size=(12_000, n_features)), np.zeros(n_features, int), np.ones(12_000), max_bins, 1
     )
-    bundled, cells = histograms.bundle(binned, 2), random.integers(-99, 99, (12_000, 2))
-    rows, n_bundles = np.flatnonzero(random.random(12_000) < share).astype(np.uint32), -(-n_features // 4)
-    histogram = np.zeros(bundled.starts[-1], np.int64)
-    for first, stop in (0, n_bundles // 3), (n_bundles // 3, n_bundles):
-        add_rows(histogram, rows, cells.ravel(), bundled, first, stop, histograms.new_batch(bundled))
+    row_major, quantized = histograms.to_row_major(binned, 2), random.integers(-99, 99, (12_000, 2))
+    rows, n_groups = np.flatnonzero(random.random(12_000) < share).astype(np.uint32), -(-n_features // 4)
+    histogram = np.zeros(row_major.starts[-1], np.int64)
+    for first, stop in (0, n_groups // 3), (n_groups // 3, n_groups):
+        add_rows(histogram, rows, quantized.ravel(), row_major, first, stop, histograms.new_batch(row_major))
     places = (binned.columns[:, rows] + binned.starts[:-1, None]).ravel()
     for half in range(2):
-        expected = np.bincount(places, np.tile(cells[rows, half], n_features), binned.starts[-1])
+        expected = np.bincount(places, np.tile(quantized[rows, half], n_features), binned.starts[-1])
         np.testing.assert_array_equal(histogram[half::2][: len(expected)], expected)
 
 
@@ -44,9 +44,9 @@ def test_the_screen_passes_just_the_features_that_can_win(seed, has_missing):
     sides = np.stack([lefts, sums.sum(axis=0) - lefts])
     scores = (sides[..., 2] ** 2 / (sides[..., 1] + 3)).sum(axis=0)[sides[..., 0].min(axis=0) >= 5]
     gain = scores.max() - sums[:, 2].sum() ** 2 / (sums[:, 1].sum() + 3)
-    histogram, room = np.column_stack([gradients, (hessians << 10) + weights]).ravel(), np.empty((2, 20), np.int64)
-    assert screen(histogram, Units(1.0, 10), rules, gain, room) or gain < 0
-    assert not screen(histogram, Units(1.0, 10), rules, gain + 1e-4 * abs(gain), room)
+    histogram, capacity = np.column_stack([gradients, (hessians << 10) + weights]).ravel(), np.empty((2, 20), np.int64)
+    assert screen(histogram, Units(1.0, 10), rules, gain, capacity) or gain < 0
+    assert not screen(histogram, Units(1.0, 10), rules, gain + 1e-4 * abs(gain), capacity)
 
 
 @pytest.mark.parametrize("count", [0, 1, 47, 48, 49, 97, 1000])

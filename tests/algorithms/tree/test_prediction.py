@@ -38,13 +38,13 @@ def test_the_sweep_gives_exactly_the_walk_s_sums(n_classes, leaves):
 def test_packed_trees_give_exactly_the_walk_s_sums(model):
     trees, values, level_counts, start, walked = fitted(model, 3)
     order = np.random.default_rng(0).permutation(len(values))
-    summed = packed.sum_packed_trees(trees, number_thresholds(trees, level_counts, 1), values, order, start, 2)
-    np.testing.assert_array_equal(summed, walked)
+    to_build = packed.sum_packed_trees(trees, number_thresholds(trees, level_counts, 1), values, order, start, 2)
+    np.testing.assert_array_equal(to_build, walked)
 
 
 @pytest.mark.parametrize("max_bins", [255, 5000])
 def test_many_rows_get_the_answers_that_a_few_do(monkeypatch, max_bins):
-    monkeypatch.setattr(prediction, "_FEWEST_WALKS", 0)
+    monkeypatch.setattr(prediction, "_MIN_WALKS", 0)
     X = np.random.default_rng(0).normal(size=(6000, 2))
     model = hg.RandomForestRegressor(10, max_bins=max_bins, random_state=0).fit(X, X.sum(axis=1))
     assert (number_thresholds(model.learned_.state.trees, np.zeros(2, int), 2) is None) == (max_bins == 5000)

@@ -4,29 +4,29 @@ from typing import NamedTuple, Protocol
 
 from haogua.algorithms.arrays import Floats
 from haogua.algorithms.boosting.losses import Loss, Residuals
-from haogua.algorithms.boosting.round_trees import Grove, Limits
-from haogua.algorithms.boosting.validation_splits import Holding
+from haogua.algorithms.boosting.round_trees import RoundTrees, TreeParams
+from haogua.algorithms.boosting.validation_splits import ValidationMask
 from haogua.algorithms.tree.distributed_binning import BinnedTable
 from haogua.algorithms.tree.histogram.fixed_point import Units
 from haogua.algorithms.tree.histogram.splitting import Rules
 
 
-class Terms(NamedTuple):
+class RunConfig(NamedTuple):
     """What stays the same from round to round."""
 
     loss: Loss
-    limits: Limits
+    limits: TreeParams
     rules: Rules
     units: Units
 
 
-class Run(Residuals, Protocol):
+class BoostingRun(Residuals, Protocol):
     """The per-row state of one model being fitted. Every row starts with a raw score of 0, in node 0."""
 
-    grove: Grove
+    trees: RoundTrees
 
-    def advance(self, steps: Floats, delta: float) -> Floats:
-        """Call `Scores.advance` on all rows, with the fixed-point units in `trees.infos`."""
+    def update_gradients(self, steps: Floats, delta: float) -> Floats:
+        """Call `RawScores.update_gradients` on all rows, with the fixed-point units in `trees.infos`."""
 
     def grow(self) -> None:
         """Grow the round's trees on the current gradients, and record each row's leaves."""
@@ -35,6 +35,6 @@ class Run(Residuals, Protocol):
         """The current gradients, of shape (scores, rows)."""
 
 
-class Rows(BinnedTable, Protocol):
-    def open(self, holdings: list[Holding], terms: Terms) -> list[Run]:
+class BoostingData(BinnedTable, Protocol):
+    def start_runs(self, masks: list[ValidationMask], config: RunConfig) -> list[BoostingRun]:
         """Start one boosting run for each validation split. This ends all earlier runs."""

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 from haogua.algorithms.boosting.losses import Loss
 
-FEWEST_ROWS_TO_HOLD_OUT = 30
-HELD_OUT_SHARE = 0.2
+MIN_ROWS_TO_HOLD_OUT = 30
+VALIDATION_FRACTION = 0.2
 TOLERANCE = 1e-4
 
 _USUAL_LEAF, _TUNED_LEAF = 20, 5
@@ -17,14 +17,14 @@ _MANY_FEATURES = 500
 
 class Suggested(NamedTuple):
     learning_rate: float
-    most_rounds: int
+    max_rounds: int
     max_leaf_nodes: int
     leaf_sizes: list[int]
     """Candidates for `min_samples_leaf`. The validation loss chooses one."""
-    least_level: float
+    min_level_weight: float
     """Rare categories fit noise, so their minimum weight doesn't shrink with the leaves."""
     subsample: float
-    features_a_node: int
+    max_features: int
     l2_regularization: float
 
 
@@ -45,12 +45,12 @@ def suggest(n_rows: float, n_features: int, loss: Loss, *, tunes_rounds: bool) -
     is_costly = n_rows >= _MANY_ROWS or has_many_classes or n_features >= _MANY_FEATURES
     return Suggested(
         learning_rate=0.1 if is_costly else 0.05,
-        most_rounds=2000,
+        max_rounds=2000,
         max_leaf_nodes=leaves,
         leaf_sizes=sizes,
-        least_level=leaf_size / 2,
+        min_level_weight=leaf_size / 2,
         subsample=0.8,
-        features_a_node=max(min(n_features, 3), round(0.3 * n_features)),
+        max_features=max(min(n_features, 3), round(0.3 * n_features)),
         l2_regularization=l2,
     )
 

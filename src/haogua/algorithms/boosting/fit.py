@@ -8,33 +8,33 @@ from typing import NamedTuple
 import numpy as np
 
 from haogua.algorithms.arrays import Floats, Integers, require, require_finite
-from haogua.algorithms.boosting.backend import Rows
+from haogua.algorithms.boosting.backend import BoostingData
 from haogua.algorithms.boosting.losses import LOSS_NAMES, Loss, LossSpec
-from haogua.algorithms.boosting.rounds import Round, Settings, boost, terms_of
-from haogua.algorithms.boosting.target_stats import Census, Share, weigh_share
-from haogua.algorithms.boosting.validation_splits import Dependence, Holding, hold_none, plan_trials
+from haogua.algorithms.boosting.rounds import BoostingParams, Round, boost, run_config
+from haogua.algorithms.boosting.target_stats import SplitTotals, TargetStats, split_totals
+from haogua.algorithms.boosting.validation_splits import RowDependence, ValidationMask, no_validation, plan_splits
 from haogua.algorithms.runtime.progress import report_step
 from haogua.algorithms.tree.model.flat import Trees
 
-_MOST_ROWS_TO_SHOW, _ROUNDS_TO_SHOW = 50, 5
+_MAX_ROWS_TO_SHOW, _ROUNDS_TO_SHOW = 50, 5
 
 
-class Stopping(NamedTuple):
+class EarlyStopping(NamedTuple):
     """With `refit`, held-out rows only choose the number of rounds, and the model is then fitted on all rows."""
 
-    held_out_share: float
+    validation_fraction: float
     patience: int
     tolerance: float
     refit: bool
-    dependence: Dependence
+    dependence: RowDependence
 
 
 @dataclass(frozen=True)
-class Boosted:
+class BoostedTrees:
     """A fitted model. The losses start at round 0; with early stopping they run past the best round."""
 
     loss_code: int = field(metadata={"stored_as": "loss", "words": LOSS_NAMES})
-    settings: Settings
+    params: BoostingParams = field(metadata={"stored_as": "settings"})
     start: Floats
     trees: Trees
     gain_by_feature: Floats
@@ -72,51 +72,54 @@ class Boosted:
 
 
 def fit_boosted(
-    rows: Rows,
-    census: Census,
+    rows: BoostingData,
+    stats: TargetStats,
     loss: Loss,
-    options: list[Settings],
-    least_level: float,
-    most_rounds: int,
-    stopping: Stopping | None,
+    options: list[BoostingParams],
+    min_level_weight: float,
+    max_rounds: int,
+    stopping: EarlyStopping | None,
     seed: int,
-) -> Boosted:
+) -> BoostedTrees:
     """Fit with the one of `options` whose validation loss is lowest, or without validation rows the last."""
-    settings, trials = options[-1], {}
+    params, splits = options[-1], {}
 
-    def start(own: Settings, splits: dict[Holding, Share], *, keeps_trees: bool) -> list[Iterator[Round]]:
-        terms = terms_of(own, least_level, loss, census.units, rows.n_rows)
-        n_shown = _ROUNDS_TO_SHOW if keeps_trees and rows.n_rows <= _MOST_ROWS_TO_SHOW else 0
+    def start(
+        own: BoostingParams, splits: dict[ValidationMask, SplitTotals], *, keeps_trees: bool
+    ) -> list[Iterator[Round]]:
+        config = run_config(own, min_level_weight, loss, stats.units, rows.n_rows)
+        n_shown = _ROUNDS_TO_SHOW if keeps_trees and rows.n_rows <= _MAX_ROWS_TO_SHOW else 0
         return [
-            boost(run, terms, totals, seed + number, n_shown, keeps_trees=keeps_trees)
-            for number, (run, totals) in enumerate(zip(rows.open(list(splits), terms), splits.values(), strict=True))
+            boost(run, config, totals, seed + number, n_shown, keeps_trees=keeps_trees)
+            for number, (run, totals) in enumerate(
+                zip(rows.start_runs(list(splits), config), splits.values(), strict=True)
+            )
         ]
 
     if stopping:
-        dependence, fraction = stopping.dependence, stopping.held_out_share
-        for holding in plan_trials(rows, dependence, census.class_sizes, fraction, stopping.refit, seed):
-            totals = weigh_share(rows, census, holding)
+        dependence, fraction = stopping.dependence, stopping.validation_fraction
+        for mask in plan_splits(rows, dependence, stats.class_sizes, fraction, stopping.refit, seed):
+            totals = split_totals(rows, stats, mask)
             if totals.training_weight and totals.held_out_weight:
-                trials[holding] = totals
-    refit, n_rounds, losses = bool(trials and stopping and stopping.refit), most_rounds, None
-    if stopping and trials:
-        tried = [
-            (*_stop_early(start(own, trials, keeps_trees=not refit), most_rounds, stopping), own) for own in options
-        ]
-        losses, kept, settings = min(tried, key=lambda each: float(each[0][1:, 1].min()))
+                splits[mask] = totals
+    refit, n_rounds, losses = bool(splits and stopping and stopping.refit), max_rounds, None
+    if stopping and splits:
+        tried = [_stop_early(start(own, splits, keeps_trees=not refit), max_rounds, stopping) for own in options]
+        best = int(np.argmin([own[1:, 1].min() for own, _ in tried]))
+        (losses, kept), params = tried[best], options[best]
         n_rounds = _best_round(losses[:, 1])
         if refit:
-            n_rounds = min(most_rounds, round(n_rounds * 1.1))  # more rows support a few more rounds
+            n_rounds = min(max_rounds, round(n_rounds * 1.1))  # more rows support a few more rounds
     if losses is None or refit:
-        (rounds,), kept = start(settings, {hold_none: weigh_share(rows, census, hold_none)}, keeps_trees=True), []
+        (rounds,), kept = start(params, {no_validation: split_totals(rows, stats, no_validation)}, keeps_trees=True), []
         for number, latest in enumerate(islice(rounds, n_rounds + 1)):
             kept.append(latest)
             report_step(number, n_rounds)
     kept = kept[: n_rounds + 1]
     gradients = [each.gradients for each in kept[:n_rounds] if each.gradients is not None]
-    return Boosted(
+    return BoostedTrees(
         loss.code,
-        settings,
+        params,
         kept[0].start,
         Trees.join([tree for each in kept for tree in each.trees]),
         np.sum([each.gain_by_feature for each in kept], axis=0),
@@ -124,7 +127,7 @@ def fit_boosted(
         np.empty(0) if losses is None else losses[:, 1].copy(),
         refit,
         np.array(gradients) if gradients else np.empty((0, loss.n_scores, 0)),
-        np.concatenate(rows.each(lambda shard, _: shard.y)) if gradients else np.empty(0),
+        np.concatenate(rows.map_shards(lambda shard, _: shard.y)) if gradients else np.empty(0),
     )
 
 
@@ -132,11 +135,11 @@ def _best_round(held_out_losses: Floats) -> int:
     return 1 + int(np.argmin(held_out_losses[1:]))
 
 
-def _stop_early(runs: list[Iterator[Round]], most_rounds: int, stopping: Stopping) -> tuple[Floats, list[Round]]:
+def _stop_early(runs: list[Iterator[Round]], max_rounds: int, stopping: EarlyStopping) -> tuple[Floats, list[Round]]:
     """Boost the validation splits in step. Return their mean losses and, unless the model is refitted, its rounds."""
     losses, kept, best_round = [], list[Round](), 0
-    for number, latest in enumerate(islice(zip(*runs, strict=True), most_rounds + 1)):
-        report_step(number, most_rounds)
+    for number, latest in enumerate(islice(zip(*runs, strict=True), max_rounds + 1)):
+        report_step(number, max_rounds)
         kept += [] if stopping.refit else latest
         training, held_out = sum(each.training_loss for each in latest), sum(each.held_out_loss for each in latest)
         losses.append((training / len(runs), held_out / len(runs)))

@@ -15,7 +15,7 @@ from haogua.algorithms.arrays import Floats
 from haogua.algorithms.data.softmax import probabilities
 from haogua.algorithms.runtime.elementary import exp, log1p_of_fraction
 from haogua.algorithms.runtime.jit import inline, inner
-from haogua.algorithms.tree.histogram.fixed_point import settled
+from haogua.algorithms.tree.histogram.fixed_point import round_sum
 
 LOGISTIC, SOFTMAX, SQUARED, ABSOLUTE, HUBER, QUANTILE, POISSON = range(7)
 
@@ -100,7 +100,7 @@ def _huber_leaves(residuals: Residuals, q: float, delta: float) -> Floats:
     centres = residuals.quantiles(0.5)
     if delta:
         sums, weights = residuals.clipped_sums(centres, delta)
-        centres += [settled(mean, delta) for mean in (sums / np.where(weights > 0, weights, np.nan)).tolist()]
+        centres += [round_sum(mean, delta) for mean in (sums / np.where(weights > 0, weights, np.nan)).tolist()]
     return centres
 
 

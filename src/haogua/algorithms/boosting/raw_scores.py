@@ -6,40 +6,40 @@ from haogua.algorithms.arrays import Flags, Floats, Integers, Records, Rows
 from haogua.algorithms.boosting.losses import Loss, differentiate
 from haogua.algorithms.runtime.jit import kernel, reduction
 from haogua.algorithms.runtime.threads import blocks, run_all, threads_worth
-from haogua.algorithms.tree.histogram.fixed_point import Units, quantise
+from haogua.algorithms.tree.histogram.fixed_point import Units, quantize
 
 # Sums are taken over fixed blocks, so that they don't depend on how the blocks are shared among threads.
 _BLOCK = 512
-_STEPS_A_SCORE = 3
+_STEPS_PER_SCORE = 3
 
 
-class Scores:
+class RawScores:
     """Arrays have shape (scores, rows). Softmax has one score per class, and every other loss has one in all."""
 
     def __init__(self, loss: Loss, y: Floats, weights: Floats, held_out: Flags, n_threads: int) -> None:
         self.raw = np.zeros((loss.n_scores, len(y)))
-        self.cells = np.empty((loss.n_scores, 2 * len(y)), np.int64)
+        self.quantized = np.empty((loss.n_scores, 2 * len(y)), np.int64)
         self.leaf_of_row = np.zeros(self.raw.shape, np.uint32)
         self._y, self._weights, self._held_out = y, weights, held_out
         self._sums = np.empty((-(-len(y) // _BLOCK), loss.n_scores + 1, 2))
-        self._arrays = loss, y, weights, held_out, self.leaf_of_row, self.raw, self.cells, self._sums
-        n_threads = threads_worth(_STEPS_A_SCORE * self.raw.size, n_threads)
+        self._arrays = loss, y, weights, held_out, self.leaf_of_row, self.raw, self.quantized, self._sums
+        n_threads = threads_worth(_STEPS_PER_SCORE * self.raw.size, n_threads)
         shares = blocks(len(self._sums), max(1, -(-len(self._sums) // n_threads)))
         self._tasks = [(share.start, share.stop, np.empty((4 + loss.n_scores, _BLOCK))) for share in shares]
 
-    def advance(self, steps: Floats, units: Units, jobs: Records, delta: float) -> Floats:
+    def update_gradients(self, steps: Floats, units: Units, infos: Records, delta: float) -> Floats:
         """Add the leaf values `steps` to the raw scores, and quantize the new gradients and hessians.
 
         Return weighted sums: for each score the squared gradients and the hessians, and then the loss of the training
         rows and of the held-out rows.
         """
-        arguments = *self._arrays, steps, units, jobs, delta
-        run_all(lambda task: _advance(*arguments, *task), self._tasks, max(1, len(self._tasks)))
+        arguments = *self._arrays, steps, units, infos, delta
+        run_all(lambda task: _update_gradients(*arguments, *task), self._tasks, max(1, len(self._tasks)))
         sums: Floats = self._sums.sum(axis=0)
         return sums
 
-    def gradients(self, jobs: Records) -> Floats:
-        gradients: Floats = self.cells[:, ::2] * jobs["gradient_unit"][:, None] / self._weights
+    def gradients(self, infos: Records) -> Floats:
+        gradients: Floats = self.quantized[:, ::2] * infos["gradient_unit"][:, None] / self._weights
         return gradients
 
     def residuals(self) -> tuple[Rows, Floats, Floats]:
@@ -60,18 +60,18 @@ class Scores:
 
 
 @kernel
-def _advance(
+def _update_gradients(
     loss: Loss,
     y: Floats,
     weights: Floats,
     held_out: Flags,
     leaf_of_row: Rows,
     raw: Floats,
-    cells: Integers,
+    quantized: Integers,
     sums: Floats,
     steps: Floats,
     weight_units: Units,
-    jobs: Records,
+    infos: Records,
     delta: float,
     first_block: int,
     stop_block: int,
@@ -89,9 +89,9 @@ def _advance(
         for score in range(len(raw)):
             differentiate(loss, delta, own_y, raw, start, score, scratch)
             sums[block, score, 0], sums[block, score, 1] = _sum_derivatives(own_weights, gradients, hessians)
-            job = jobs[score]
-            units = Units(weight_units.weight, weight_units.weight_bits, job["gradient_unit"], job["hessian_unit"])
-            quantise(gradients, hessians, own_weights, units, cells[score][2 * start :])
+            info = infos[score]
+            units = Units(weight_units.weight, weight_units.weight_bits, info["gradient_unit"], info["hessian_unit"])
+            quantize(gradients, hessians, own_weights, units, quantized[score][2 * start :])
         sums[block, -1, 0], sums[block, -1, 1] = _sum_losses(own_weights, held_out[own], losses)
 
 

@@ -9,20 +9,20 @@ from typing import NamedTuple
 import numpy as np
 
 from haogua.algorithms.arrays import Floats
-from haogua.algorithms.boosting.backend import Run, Terms
+from haogua.algorithms.boosting.backend import BoostingRun, RunConfig
 from haogua.algorithms.boosting.losses import Loss
-from haogua.algorithms.boosting.round_trees import Limits
-from haogua.algorithms.boosting.target_stats import Share
-from haogua.algorithms.tree.histogram.fixed_point import Units, finest_units, settled
+from haogua.algorithms.boosting.round_trees import TreeParams
+from haogua.algorithms.boosting.target_stats import SplitTotals
+from haogua.algorithms.tree.histogram.fixed_point import Units, finest_units, round_sum
 from haogua.algorithms.tree.histogram.splitting import Rules
 from haogua.algorithms.tree.model.flat import Tree
 
 # A round's fixed-point units are guessed from the round before, with this margin. They may be this much too coarse.
-_UNITS_GUESSED, _COARSEST_UNITS = 2, 16
+_UNIT_MARGIN, _COARSEST_UNITS = 2, 16
 
 
 @dataclass(frozen=True)
-class Settings:
+class BoostingParams:
     """The parameters of a fit, with every default decided."""
 
     learning_rate: float
@@ -47,73 +47,75 @@ class Round(NamedTuple):
     """What the next round will fit, if it is among those shown."""
 
 
-def terms_of(settings: Settings, least_level: float, loss: Loss, units: Units, n_rows: int) -> Terms:
-    """A category is ordered on its own, not pooled, if it weighs half a leaf and at least `least_level`."""
-    level = max(settings.min_samples_leaf / 2, least_level)
-    limits = Limits(
-        min(settings.max_leaf_nodes, n_rows, 2 ** min(settings.max_depth, 62)),
-        settings.max_depth,
-        settings.min_split_gain,
-        settings.subsample,
-        settings.max_features,
+def run_config(params: BoostingParams, min_level_weight: float, loss: Loss, units: Units, n_rows: int) -> RunConfig:
+    """A category is ordered on its own, not pooled, if it weighs half a leaf and at least `min_level_weight`."""
+    level = max(params.min_samples_leaf / 2, min_level_weight)
+    limits = TreeParams(
+        min(params.max_leaf_nodes, n_rows, 2 ** min(params.max_depth, 62)),
+        params.max_depth,
+        params.min_split_gain,
+        params.subsample,
+        params.max_features,
         loss.spec.link.max_step,
-        settings.learning_rate,
+        params.learning_rate,
     )
     rules = Rules(
-        min_leaf_weight=settings.min_samples_leaf,
-        min_leaf_hessian=1e-3 if settings.l2_regularization == 0 else 0.0,
-        l2=settings.l2_regularization,
+        min_leaf_weight=params.min_samples_leaf,
+        min_leaf_hessian=1e-3 if params.l2_regularization == 0 else 0.0,
+        l2=params.l2_regularization,
         min_level_weight=level,
         level_smoothing=level,
         level_cost=0.5,
     )
-    return Terms(loss, limits, rules, units)
+    return RunConfig(loss, limits, rules, units)
 
 
-def boost(run: Run, terms: Terms, totals: Share, seed: int, n_shown: int, *, keeps_trees: bool) -> Iterator[Round]:
+def boost(
+    run: BoostingRun, config: RunConfig, totals: SplitTotals, seed: int, n_shown: int, *, keeps_trees: bool
+) -> Iterator[Round]:
     """Yield round after round, for as long as the caller wants them. A round has one tree for each score."""
-    loss, grove, random = terms.loss, run.grove, np.random.default_rng(seed)
-    steps, jobs, weight = grove.steps, grove.jobs, totals.training_weight + totals.held_out_weight
+    loss, trees, random = config.loss, run.trees, np.random.default_rng(seed)
+    steps, infos, weight = trees.steps, trees.infos, totals.training_weight + totals.held_out_weight
     start = loss.spec.starting_scores(run, loss.quantile, totals.targets)
     steps[:, 0], units = start, [(1.0, 1.0)] * loss.n_scores
     for number, delta in enumerate(loss.spec.deltas(run, loss.quantile)):
-        (*derivatives, (trained, held_out)), units = _differentiate(run, terms.units, units, weight, delta)
+        (*derivatives, (trained, held_out)), units = _differentiate(run, config.units, units, weight, delta)
         yield Round(
             start,
-            grove.cut() if keeps_trees and number else [],
-            grove.gain_by_feature.sum(axis=0),
+            trees.to_trees() if keeps_trees and number else [],
+            trees.gain_by_feature.sum(axis=0),
             trained / totals.training_weight,
             held_out / totals.held_out_weight if totals.held_out_weight else math.nan,
             run.gradients() if number < n_shown else None,
         )
 
         seeds = random.integers(2**62, size=loss.n_scores + 1)
-        jobs["feature_seed"], jobs["row_seed"], grove.gain_by_feature[:] = seeds[:-1], seeds[-1], 0.0
+        infos["feature_seed"], infos["row_seed"], trees.gain_by_feature[:] = seeds[:-1], seeds[-1], 0.0
         # This is about what a split gains by chance alone.
-        jobs["noise"] = [squares / hessian if hessian else 0.0 for squares, hessian in derivatives]
+        infos["noise"] = [squares / hessian if hessian else 0.0 for squares, hessian in derivatives]
         run.grow()
         if leaf_update := loss.spec.leaf_update:
             values = leaf_update(run, loss.quantile, delta)
-            np.copyto(steps[0], terms.limits.learning_rate * values, where=~np.isnan(values))
+            np.copyto(steps[0], config.limits.learning_rate * values, where=~np.isnan(values))
 
 
 def _differentiate(
-    run: Run, weight_units: Units, guesses: list[tuple[float, float]], weight: float, delta: float
+    run: BoostingRun, weight_units: Units, guesses: list[tuple[float, float]], weight: float, delta: float
 ) -> tuple[list[list[float]], list[tuple[float, float]]]:
-    """Add the latest trees to the scores. Return the sums of `Scores.advance`, and units for the next round.
+    """Add the latest trees to the scores. Return the sums of `RawScores.update_gradients`, and units for the next round.
 
     Gradients are quantized as they are computed, so their units must be chosen before their totals are known. A bad
     guess, which is rare, costs a second pass.
     """
-    jobs, steps = run.grove.jobs, run.grove.steps
-    jobs["gradient_unit"], jobs["hessian_unit"] = zip(*guesses, strict=True)
-    sums = [[settled(first), settled(second)] for first, second in run.advance(steps, delta).tolist()]
+    infos, steps = run.trees.infos, run.trees.steps
+    infos["gradient_unit"], infos["hessian_unit"] = zip(*guesses, strict=True)
+    sums = [[round_sum(first), round_sum(second)] for first, second in run.update_gradients(steps, delta).tolist()]
     if not math.isfinite(sum(first for first, _ in sums)):
         raise OverflowError
     finest = [finest_units(weight_units, math.sqrt(weight) * math.sqrt(own[0]), own[1]) for own in sums[:-1]]
-    better = [(_UNITS_GUESSED * gradient, _UNITS_GUESSED * hessian) for gradient, hessian in finest]
+    better = [(_UNIT_MARGIN * gradient, _UNIT_MARGIN * hessian) for gradient, hessian in finest]
     pairs = zip(chain(*finest), chain(*guesses), strict=True)
     if not all(least <= unit <= _COARSEST_UNITS * least for least, unit in pairs):
-        jobs["gradient_unit"], jobs["hessian_unit"] = zip(*better, strict=True)
-        run.advance(np.zeros_like(steps), delta)
+        infos["gradient_unit"], infos["hessian_unit"] = zip(*better, strict=True)
+        run.update_gradients(np.zeros_like(steps), delta)
     return sums, better

@@ -21,13 +21,13 @@ _GAIN_MARGIN, _SCORE_MARGIN = 1 - 1e-8, 1 - 1e-13
 class Searcher(NamedTuple):
     """One thread's scratch arrays for split finding."""
 
-    tally: Tally
+    hist: Tally
     running: Integers
     """Cumulative sums over the occupied bins: the gradients, and then the packed hessians and weights."""
 
 
-def new_searcher(most_bins: int) -> Searcher:
-    return Searcher(new_tally(most_bins, 1), np.empty((2, most_bins), np.int64))
+def new_searcher(max_bins: int) -> Searcher:
+    return Searcher(new_tally(max_bins, 1), np.empty((2, max_bins), np.int64))
 
 
 @inline
@@ -50,11 +50,11 @@ def draw_features(is_drawn: Flags, count: int, seed: int) -> None:
 @inline
 def sum_bins(histogram: Integers, units: Units) -> tuple[float, float, float]:
     """The weight, hessian and gradient of one feature's bins, and so of the node."""
-    gradient = rest = 0
+    gradient = packed = 0
     for own_bin in range(len(histogram) // 2):
         gradient += histogram[unsigned(2 * own_bin)]
-        rest += histogram[unsigned(2 * own_bin + 1)]
-    return unpack(gradient, rest, units)
+        packed += histogram[unsigned(2 * own_bin + 1)]
+    return unpack(gradient, packed, units)
 
 
 @inline
@@ -70,48 +70,48 @@ def search_feature(
 ) -> None:
     """Replace the record `best` if this feature's part of a histogram has a split that gains more."""
     if is_category or passes_screen(histogram, units, rules, best["gain"], searcher.running):
-        count = _fill_tally(histogram, units, searcher.tally)
+        count = _unpack_bins(histogram, units, searcher.hist)
         if count > 1:
-            improve_split(searcher.tally, count, len(searcher.tally.totals), feature, is_category, rules, best, levels)
+            improve_split(searcher.hist, count, len(searcher.hist.totals), feature, is_category, rules, best, levels)
 
 
 @inner
 def passes_screen(histogram: Integers, units: Units, rules: Rules, best_gain: float, running: Integers) -> bool:
     """False if no threshold can gain more than `best_gain`."""
-    n_bins, gradients, rests = len(histogram) // 2, running[0], running[1]
-    all_gradient = all_rest = n_occupied = 0
+    n_bins, gradients, packed_sums = len(histogram) // 2, running[0], running[1]
+    all_gradient = all_packed = n_occupied = 0
     for own_bin in range(n_bins):
-        rest = histogram[unsigned(2 * own_bin + 1)]
+        packed = histogram[unsigned(2 * own_bin + 1)]
         all_gradient += histogram[unsigned(2 * own_bin)]
-        all_rest += rest
-        gradients[unsigned(n_occupied)], rests[unsigned(n_occupied)] = all_gradient, all_rest
-        n_occupied += rest != 0
-    total_weight, total_hessian, total_gradient = unpack(all_gradient, all_rest, units)
+        all_packed += packed
+        gradients[unsigned(n_occupied)], packed_sums[unsigned(n_occupied)] = all_gradient, all_packed
+        n_occupied += packed != 0
+    total_weight, total_hessian, total_gradient = unpack(all_gradient, all_packed, units)
     to_beat = _SCORE_MARGIN * (_GAIN_MARGIN * best_gain + total_gradient * total_gradient / (total_hessian + rules.l2))
-    least_weight = max(rules.min_leaf_weight, units.weight)
-    most_weight, n_passing = total_weight - least_weight, 0
+    min_weight = max(rules.min_leaf_weight, units.weight)
+    max_weight, n_passing = total_weight - min_weight, 0
     for missing_right in range(2 if histogram[1] else 1):
-        moved_gradient, moved_rest = missing_right * gradients[0], missing_right * rests[0]
+        moved_gradient, moved_packed = missing_right * gradients[0], missing_right * packed_sums[0]
         for place in range(n_occupied):
-            weight, hessian, left = unpack(gradients[place] - moved_gradient, rests[place] - moved_rest, units)
+            weight, hessian, left = unpack(gradients[place] - moved_gradient, packed_sums[place] - moved_packed, units)
             right = total_gradient - left
             left_hessian, right_hessian = hessian + rules.l2, total_hessian - hessian + rules.l2
             numerator = left * left * right_hessian + right * right * left_hessian
             is_better = numerator >= to_beat * (left_hessian * right_hessian)
-            n_passing += is_better & (weight >= least_weight) & (weight <= most_weight)
+            n_passing += is_better & (weight >= min_weight) & (weight <= max_weight)
     return n_passing > 0
 
 
 @inner
-def _fill_tally(histogram: Integers, units: Units, tally: Tally) -> int:
-    """Convert one feature's occupied bins to floats in `tally`, and return their number."""
-    count, sums = 0, tally.sums
+def _unpack_bins(histogram: Integers, units: Units, hist: Tally) -> int:
+    """Convert one feature's occupied bins to floats in `hist`, and return their number."""
+    count, sums = 0, hist.sums
     for own_bin in range(len(histogram) // 2):
-        tally.bins[unsigned(count)] = own_bin
+        hist.bins[unsigned(count)] = own_bin
         count += histogram[unsigned(2 * own_bin + 1)] != 0
     for place in range(count):
-        position = 2 * tally.bins[place]
+        position = 2 * hist.bins[place]
         own = unpack(histogram[unsigned(position)], histogram[unsigned(position + 1)], units)
         sums[place, WEIGHT], sums[place, HESSIAN], sums[place, GRADIENT] = own
-    tally.totals[WEIGHT], tally.totals[HESSIAN], tally.totals[GRADIENT] = sum_bins(histogram, units)
+    hist.totals[WEIGHT], hist.totals[HESSIAN], hist.totals[GRADIENT] = sum_bins(histogram, units)
     return count

@@ -15,63 +15,69 @@ import numpy as np
 from haogua.algorithms.arrays import Integers
 from haogua.algorithms.data.parts import Parts
 from haogua.algorithms.data.sampling import draw_seeds
-from haogua.algorithms.forest.fit import Forest, Grown, Planter, Sampling, Settings, forest_of
+from haogua.algorithms.forest.fit import Forest, ForestBuilder, ForestParams, GrownTree, Sampling, assemble_forest
 from haogua.algorithms.tree.binning import Binned
 from haogua.algorithms.tree.distributed_binning import BinnedShard, join_binned
 
 # A grower's working memory and a deep tree's nodes.
-_BYTES_A_ROW, _BYTES_A_ROW_AND_OUTPUT = 250, 32
-_MOST_JUDGES = 50_000
-_SHARE_OF_JUDGES = 0.1
-_FEWEST_ROWS = 1000
+_BYTES_PER_ROW, _BYTES_PER_ROW_AND_OUTPUT = 250, 32
+_MAX_VALIDATION_ROWS = 50_000
+_VALIDATION_FRACTION = 0.1
+_MIN_ROWS = 1000
 
 
 def plan_sampling(shards: Parts[BinnedShard], bins: Binned, n_classes: int, n_trees: int) -> Sampling | None:
     """Plan the samples for pasting, or return None if every thread of every worker has memory for the whole table."""
     table_bytes = len(bins.columns) * bins.columns.itemsize + 16
-    bytes_a_row = 2 * table_bytes + _BYTES_A_ROW + _BYTES_A_ROW_AND_OUTPUT * max(1, n_classes)  # twice, while joining
-    most_rows = max(_FEWEST_ROWS, shards.room().bytes_a_thread / bytes_a_row)
-    if shards.n_rows <= most_rows:
+    bytes_per_row = (
+        2 * table_bytes + _BYTES_PER_ROW + _BYTES_PER_ROW_AND_OUTPUT * max(1, n_classes)
+    )  # twice, while joining
+    max_rows = max(_MIN_ROWS, shards.room().bytes_a_thread / bytes_per_row)
+    if shards.n_rows <= max_rows:
         return None
-    n_judges = int(min(_MOST_JUDGES, _SHARE_OF_JUDGES * most_rows))
-    n_dealt = math.ceil((shards.n_rows - n_judges) / (most_rows - n_judges))
-    return Sampling(shards.n_rows, (shards.n_rows - n_judges) // n_dealt, min(n_dealt, n_trees), n_judges)
+    n_validation = int(min(_MAX_VALIDATION_ROWS, _VALIDATION_FRACTION * max_rows))
+    n_buckets = math.ceil((shards.n_rows - n_validation) / (max_rows - n_validation))
+    return Sampling(shards.n_rows, (shards.n_rows - n_validation) // n_buckets, min(n_buckets, n_trees), n_validation)
 
 
-def forest_on_copies(table: Parts[BinnedShard], n_classes: int, settings: Settings, seed: int) -> Forest:
+def fit_on_replicas(table: Parts[BinnedShard], n_classes: int, params: ForestParams, seed: int) -> Forest:
     """Fit on the whole table, which is a single part that stays on the workers."""
     y, weights = table.first(lambda own: (own.y, own.weights))
-    jobs = (table.map(partial(_grow, n_classes, settings, seed, 0, own)) for own in draw_seeds(seed, settings.n_trees))
-    return forest_of(table.in_turn(jobs), y, weights, n_classes, settings, seed)
+    jobs = (table.map(partial(_grow, n_classes, params, seed, 0, own)) for own in draw_seeds(seed, params.n_trees))
+    return assemble_forest(table.in_turn(jobs), y, weights, n_classes, params, seed)
 
 
-def forest_on_samples(
-    shards: Parts[BinnedShard], sampling: Sampling, n_classes: int, settings: Settings, seed: int
+def fit_by_pasting(
+    shards: Parts[BinnedShard], sampling: Sampling, n_classes: int, params: ForestParams, seed: int
 ) -> Forest:
     """Fit on samples. Some validation rows are in none, and take the place of the out-of-bag rows."""
-    judged = np.sort(np.random.default_rng(seed).choice(shards.n_rows, sampling.n_judges, replace=False))
-    judges = join_binned(shards.pick(judged, BinnedShard.take))
-    n_dealt = (shards.n_rows - sampling.n_judges) // sampling.rows_a_sample
-    places = list(zip(shards.offsets.tolist(), shards.positions_of(judged), strict=True))
+    validation_rows = np.sort(np.random.default_rng(seed).choice(shards.n_rows, sampling.n_validation, replace=False))
+    validation = join_binned(shards.pick(validation_rows, BinnedShard.take))
+    n_buckets = (shards.n_rows - sampling.n_validation) // sampling.rows_per_sample
+    places = list(zip(shards.offsets.tolist(), shards.positions_of(validation_rows), strict=True))
 
-    def jobs() -> Iterator[Parts[Grown]]:
-        for number, tree_seeds in enumerate(np.array_split(draw_seeds(seed, settings.n_trees), sampling.n_samples)):
-            pieces = shards.map_with(partial(_dealt_to, number, n_dealt, seed), places)
-            sample = pieces.joined(lambda own: join_binned([judges, *own])).kept()
+    def jobs() -> Iterator[Parts[GrownTree]]:
+        for number, tree_seeds in enumerate(np.array_split(draw_seeds(seed, params.n_trees), sampling.n_samples)):
+            pieces = shards.map_with(partial(_rows_of_sample, number, n_buckets, seed), places)
+            sample = pieces.joined(lambda own: join_binned([validation, *own])).kept()
             for own in tree_seeds.tolist():
-                yield sample.map(partial(_grow, n_classes, settings, seed, sampling.n_judges, own))
+                yield sample.map(partial(_grow, n_classes, params, seed, sampling.n_validation, own))
 
-    forest = forest_of(shards.in_turn(jobs()), judges.y, judges.weights, n_classes, settings, seed)
-    return replace(forest, out_of_bag_answers=forest.out_of_bag_answers[:0], sampling=sampling)
+    forest = assemble_forest(shards.in_turn(jobs()), validation.y, validation.weights, n_classes, params, seed)
+    return replace(forest, oob_predictions=forest.oob_predictions[:0], sampling=sampling)
 
 
-def _dealt_to(number: int, n_dealt: int, seed: int, shard: BinnedShard, place: tuple[int, Integers]) -> BinnedShard:
+def _rows_of_sample(
+    number: int, n_buckets: int, seed: int, shard: BinnedShard, place: tuple[int, Integers]
+) -> BinnedShard:
     """The shard's rows for one sample. Rows are assigned round-robin, from where the last shard left off."""
-    offset, judges = place
-    is_dealt = (offset + np.random.default_rng([seed, offset]).permutation(len(shard.y))) % n_dealt == number
-    is_dealt[judges] = False
-    return shard.take(np.flatnonzero(is_dealt))
+    offset, validation = place
+    is_chosen = (offset + np.random.default_rng([seed, offset]).permutation(len(shard.y))) % n_buckets == number
+    is_chosen[validation] = False
+    return shard.take(np.flatnonzero(is_chosen))
 
 
-def _grow(n_classes: int, settings: Settings, seed: int, n_judges: int, tree_seed: int, table: BinnedShard) -> Grown:
-    return Planter(*table, n_classes, settings, seed, n_judges).grow(tree_seed)
+def _grow(
+    n_classes: int, params: ForestParams, seed: int, n_validation: int, tree_seed: int, table: BinnedShard
+) -> GrownTree:
+    return ForestBuilder(*table, n_classes, params, seed, n_validation).grow(tree_seed)

@@ -1,7 +1,7 @@
 """Random forests (Breiman, 2001): deep trees on bootstrap samples, with out-of-bag (OOB) estimates."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -18,12 +18,12 @@ from haogua.algorithms.tree.histogram.node_totals import Limits
 from haogua.algorithms.tree.histogram.splitting import Rules
 from haogua.algorithms.tree.model.flat import LEAF, Tree, Trees, TreeStore
 
-_LEAST_WEIGHT = 1e-300
+_MIN_WEIGHT = 1e-300
 
 
-class Settings(NamedTuple):
+class ForestParams(NamedTuple):
     n_trees: int
-    draws_a_tree: int | None
+    draws_per_tree: int | None
     """The size of a bootstrap sample, or None for every tree to see all rows."""
     limits: Limits
     rules: Rules
@@ -34,20 +34,20 @@ class Sampling:
     """The samples that the trees were grown on, when the table was too large for a worker."""
 
     n_rows: int
-    rows_a_sample: int
+    rows_per_sample: int = field(metadata={"stored_as": "rows_a_sample"})
     n_samples: int
-    n_judges: int
+    n_validation: int = field(metadata={"stored_as": "n_judges"})
     """Rows that are in no sample, and stand in for the out-of-bag ones."""
 
 
 @dataclass(frozen=True)
 class Forest:
     trees: Trees
-    features_a_node: int
+    max_features: int = field(metadata={"stored_as": "features_a_node"})
     gain_by_feature: Floats
     out_of_bag_errors: Floats
     """After each tree: the error rate, or the mean squared error. NaN until a row has been left out."""
-    out_of_bag_answers: Floats
+    oob_predictions: Floats = field(metadata={"stored_as": "out_of_bag_answers"})
     """Shape (rows, outputs), with NaN for a row that was in every tree's sample."""
     baseline_error: float
     """The error of the best constant prediction."""
@@ -55,11 +55,11 @@ class Forest:
     """For quantiles of a numeric target."""
     sampling: Sampling | None = None
 
-    def among(self, kept: Flags) -> "Forest":
+    def aligned_to(self, kept: Flags) -> "Forest":
         """Align the out-of-bag predictions with a longer table, of which the forest was fitted on the rows `kept`."""
-        answers = np.full((len(kept), self.out_of_bag_answers.shape[1]), np.nan)
-        answers[kept] = self.out_of_bag_answers
-        return replace(self, out_of_bag_answers=answers)
+        predictions = np.full((len(kept), self.oob_predictions.shape[1]), np.nan)
+        predictions[kept] = self.oob_predictions
+        return replace(self, oob_predictions=predictions)
 
     def check(self, level_counts: Integers, n_classes: int) -> None:
         n_outputs = max(1, n_classes)
@@ -67,89 +67,100 @@ class Forest:
         self.trees.check(level_counts, n_outputs)
         require_finite(self.gain_by_feature, level_counts.shape, "gains")
         require(self.out_of_bag_errors.shape == (len(self.trees),), "out-of-bag errors")
-        require(self.out_of_bag_answers.shape[1:] == (n_outputs,), "out-of-bag answers")
+        require(self.oob_predictions.shape[1:] == (n_outputs,), "out-of-bag predictions")
         if self.leaf_samples is not None:
             self.leaf_samples.check(self.trees)
 
 
-class Grown(NamedTuple):
+class GrownTree(NamedTuple):
     """A tree, with its out-of-bag rows and their leaves."""
 
     tree: Tree
     samples: TreeSamples | None
     gains: Floats
-    left_out: Integers
+    oob: Integers
     leaves: Rows
 
 
-class Planter:
-    """Grows trees on one table, from any number of threads. No tree draws the first `n_judges` rows."""
+class ForestBuilder:
+    """Grows trees on one table, from any number of threads. No tree draws the first `n_validation` rows."""
 
     def __init__(
-        self, binned: Binned, y: Floats, weights: Floats, n_classes: int, settings: Settings, seed: int, n_judges: int
+        self,
+        binned: Binned,
+        y: Floats,
+        weights: Floats,
+        n_classes: int,
+        params: ForestParams,
+        seed: int,
+        n_validation: int,
     ) -> None:
         self._binned, self._y, self._weights, self._n_classes = binned, y, weights, n_classes
-        self._settings, self._n_judges = settings, n_judges
-        self._sampler = None if n_classes else LeafSampler(y, weights, seed, n_judges or len(y))
+        self._params, self._n_validation = params, n_validation
+        self._sampler = None if n_classes else LeafSampler(y, weights, seed, n_validation or len(y))
         self._is_weighted = bool(weights.min() < weights.max())
         self._idle: list[RandomTreeGrower] = []
 
-    def grow(self, tree_seed: int) -> Grown:
-        y, weights, settings, first = self._y, self._weights, self._settings, self._n_judges
+    def grow(self, tree_seed: int) -> GrownTree:
+        y, weights, params, first = self._y, self._weights, self._params, self._n_validation
         in_bag, leaf_of_row = np.zeros(len(y)), np.empty(len(y), np.uint32)
-        if settings.draws_a_tree is None:
+        if params.draws_per_tree is None:
             in_bag[first:] = weights[first:]
         elif self._is_weighted:
-            counts, each = draw_by_weight(weights[first:], settings.draws_a_tree, np.random.default_rng([tree_seed, 1]))
+            counts, each = draw_by_weight(weights[first:], params.draws_per_tree, np.random.default_rng([tree_seed, 1]))
             in_bag[first:] = counts * each
         else:
-            _draw_bootstrap(weights[first:], settings.draws_a_tree, ~tree_seed, in_bag[first:])
+            _draw_bootstrap(weights[first:], params.draws_per_tree, ~tree_seed, in_bag[first:])
         try:
             grower = self._idle.pop()
         except IndexError:
-            grower = RandomTreeGrower(self._binned, y, self._n_classes, settings.limits, settings.rules)
+            grower = RandomTreeGrower(self._binned, y, self._n_classes, params.limits, params.rules)
         tree = grower.grow(in_bag, tree_seed, leaf_of_row)
         self._idle.append(grower)
-        left_out, gains = np.flatnonzero(in_bag == 0), np.zeros(len(self._binned.columns))
-        judges = np.arange(len(y)) if settings.draws_a_tree is None and not first else left_out
+        oob, gains = np.flatnonzero(in_bag == 0), np.zeros(len(self._binned.columns))
+        scored_rows = np.arange(len(y)) if params.draws_per_tree is None and not first else oob
         sums = np.zeros((len(tree.nodes), tree.values.shape[1] + 1))
         parents = np.empty(len(tree.nodes) // 2 + 1, np.uint32)
-        _confirm_gains(tree.nodes, tree.values, y, self._n_classes, weights, judges, leaf_of_row, sums, parents, gains)
+        _add_oob_gains(
+            tree.nodes, tree.values, y, self._n_classes, weights, scored_rows, leaf_of_row, sums, parents, gains
+        )
         samples = self._sampler.sample(tree, in_bag, leaf_of_row, tree_seed) if self._sampler else None
-        left_out = left_out[: first or None]
-        return Grown(tree, samples, gains, left_out, leaf_of_row[left_out])
+        oob = oob[: first or None]
+        return GrownTree(tree, samples, gains, oob, leaf_of_row[oob])
 
 
 def fit_forest(
-    binned: Binned, y: Floats, weights: Floats, n_classes: int, settings: Settings, seed: int, n_threads: int
+    binned: Binned, y: Floats, weights: Floats, n_classes: int, params: ForestParams, seed: int, n_threads: int
 ) -> Forest:
     """`n_classes` is 0 for a numeric target."""
-    n_threads = min(settings.n_trees, threads_worth(300 * len(y) * settings.n_trees, n_threads))
-    planter = Planter(binned, y, weights, n_classes, settings, seed, 0)
-    grown = map_in_order(planter.grow, draw_seeds(seed, settings.n_trees), n_threads)
-    return forest_of(grown, y, weights, n_classes, settings, seed)
+    n_threads = min(params.n_trees, threads_worth(300 * len(y) * params.n_trees, n_threads))
+    builder = ForestBuilder(binned, y, weights, n_classes, params, seed, 0)
+    grown = map_in_order(builder.grow, draw_seeds(seed, params.n_trees), n_threads)
+    return assemble_forest(grown, y, weights, n_classes, params, seed)
 
 
-def forest_of(
-    grown: Iterable[Grown], y: Floats, weights: Floats, n_classes: int, settings: Settings, seed: int
+def assemble_forest(
+    grown: Iterable[GrownTree], y: Floats, weights: Floats, n_classes: int, params: ForestParams, seed: int
 ) -> Forest:
     """Collect the trees, and update the out-of-bag error with each. `y` and `weights` are of the rows it covers."""
-    trees, leaf_samples, errors, all_gains = TreeStore(settings.n_trees), [], [], []
-    answers, n_votes, row_errors = np.zeros((len(y), max(1, n_classes))), np.zeros(len(y)), np.zeros(len(y))
-    answered = 0.0
-    for tree, samples, gains, left_out, leaves in grown:
+    trees, leaf_samples, errors, all_gains = TreeStore(params.n_trees), [], [], []
+    predictions, n_votes, row_errors = np.zeros((len(y), max(1, n_classes))), np.zeros(len(y)), np.zeros(len(y))
+    covered_weight = 0.0
+    for tree, samples, gains, oob, leaves in grown:
         trees.add(tree)
         leaf_samples += [samples] if samples else []
         all_gains.append(gains)
-        answered += _vote(tree.values, left_out, leaves, y, n_classes, weights, answers, n_votes, row_errors)
-        errors.append(row_errors.sum() / answered if answered else np.nan)
-        report_step(len(errors), settings.n_trees)
+        covered_weight += _add_oob_predictions(
+            tree.values, oob, leaves, y, n_classes, weights, predictions, n_votes, row_errors
+        )
+        errors.append(row_errors.sum() / covered_weight if covered_weight else np.nan)
+        report_step(len(errors), params.n_trees)
     return Forest(
         trees.finish(),
-        settings.limits.features_a_node,
+        params.limits.features_a_node,
         np.mean(all_gains, axis=0),
         np.array(errors),
-        answers / np.where(n_votes > 0, n_votes, np.nan)[:, None],
+        predictions / np.where(n_votes > 0, n_votes, np.nan)[:, None],
         _baseline_error(y, weights, n_classes),
         None if n_classes else LeafSampler(y, weights, seed, len(y)).join(leaf_samples),
     )
@@ -169,26 +180,26 @@ def _draw_bootstrap(weights: Floats, n_draws: int, seed: int, in_bag: Floats) ->
 
 
 @kernel
-def _confirm_gains(
+def _add_oob_gains(
     nodes: Records,
     values: Floats,
     y: Floats,
     n_classes: int,
     weights: Floats,
-    judges: Integers,
+    scored_rows: Integers,
     leaf_of_row: Rows,
     sums: Floats,
     parents: Rows,
     gains: Floats,
 ) -> None:
-    """Add each split's unbiased impurity decrease, as measured on the rows `judges`, to its feature's importance.
+    """Add each split's unbiased impurity decrease, as measured on the rows `scored_rows`, to its feature's importance.
 
     A split's impurity decrease is w_left · w_right / w times the squared difference between its sides. Here one of the
     two factors of that square comes from out-of-bag rows, so a split that fits only noise earns nothing on average,
     however many values its feature offered (after Zhou and Hooker, 2021).
     """
     n_outputs = values.shape[1]
-    for row in judges:
+    for row in scored_rows:
         own = sums[leaf_of_row[row]]
         own[n_outputs] += weights[row]
         own[int(y[row]) if n_classes else 0] += weights[row] * (1.0 if n_classes else y[row] - values[0, 0])
@@ -203,31 +214,31 @@ def _confirm_gains(
             agreement += difference * (values[left, output] - values[right, output])
             sums[parent, output] = sums[left, output] + sums[right, output]
         sums[parent, n_outputs] = left_weight + right_weight
-        gains[nodes[parent]["feature"]] += agreement / max(left_weight + right_weight, _LEAST_WEIGHT)
+        gains[nodes[parent]["feature"]] += agreement / max(left_weight + right_weight, _MIN_WEIGHT)
 
 
 @kernel
-def _vote(
+def _add_oob_predictions(
     values: Floats,
-    left_out: Integers,
+    oob: Integers,
     leaves: Rows,
     y: Floats,
     n_classes: int,
     weights: Floats,
-    answers: Floats,
+    predictions: Floats,
     n_votes: Floats,
     row_errors: Floats,
 ) -> float:
     """Add one tree's predictions for its out-of-bag rows. Return the weight of those that had none before."""
     weight = 0.0
-    for place in range(len(left_out)):
-        row = unsigned(left_out[place])
+    for place in range(len(oob)):
+        row = unsigned(oob[place])
         weight += weights[row] * (n_votes[row] == 0)
         n_votes[row] += 1
-        answer, likeliest, most = answers[row], 0, -np.inf
-        for output in range(len(answer)):
-            total = answer[output] = answer[output] + values[leaves[place], output]
-            likeliest, most = output if total > most else likeliest, max(most, total)
-        miss = answer[0] / n_votes[row] - y[row]
-        row_errors[row] = weights[row] * (1.0 * (likeliest != y[row]) if n_classes else miss * miss)
+        totals, likeliest, highest = predictions[row], 0, -np.inf
+        for output in range(len(totals)):
+            total = totals[output] = totals[output] + values[leaves[place], output]
+            likeliest, highest = output if total > highest else likeliest, max(highest, total)
+        residual = totals[0] / n_votes[row] - y[row]
+        row_errors[row] = weights[row] * (1.0 * (likeliest != y[row]) if n_classes else residual * residual)
     return weight

@@ -12,7 +12,7 @@ from haogua.algorithms.data.sampling import draw_into_place
 from haogua.algorithms.forest.sparse_histogram import (
     SparseHistogram,
     improve_threshold,
-    move_to_tally,
+    move_to_histogram,
     new_sparse_histogram,
     sum_by_bin,
 )
@@ -26,8 +26,8 @@ from haogua.algorithms.tree.histogram.growing import (
     enqueue,
     most_words_a_rule,
     new_sapling,
-    note_leaves,
-    seat_riders,
+    record_leaves,
+    set_root_spans,
     write_rule,
 )
 from haogua.algorithms.tree.histogram.node_totals import Limits, sum_classes, sum_numbers
@@ -68,33 +68,33 @@ class RandomTreeGrower:
 
     def __init__(self, binned: Binned, y: Floats, n_classes: int, limits: Limits, rules: Rules) -> None:
         n_features, n_rows = binned.columns.shape
-        most_leaves, most_bins = min(limits.max_leaves, n_rows), int(np.diff(binned.starts).max())
+        max_leaves, max_bins = min(limits.max_leaves, n_rows), int(np.diff(binned.starts).max())
         self._problem = binned, y, n_classes, limits, rules
-        self._rule_words = most_words_a_rule(binned)
-        n_words = RESERVED_WORDS + self._rule_words + min(self._rule_words, 8) * most_leaves
-        self._sapling = new_sapling(most_leaves, n_words, max(1, n_classes))
-        self._tally = new_tally(most_bins, max(1, n_classes))
+        self._split_words = most_words_a_rule(binned)
+        n_words = RESERVED_WORDS + self._split_words + min(self._split_words, 8) * max_leaves
+        self._buffer = new_sapling(max_leaves, n_words, max(1, n_classes))
+        self._hist = new_tally(max_bins, max(1, n_classes))
         self._scratch = _Scratch(
             order=np.empty(n_rows, np.uint32),
             spare=np.empty(n_rows, np.uint32),
-            spans=np.empty((2 * most_leaves, 2, 2), np.int64),
+            spans=np.empty((2 * max_leaves, 2, 2), np.int64),
             features=np.empty(n_features, np.int64),
-            constants=np.empty(2 * most_leaves, np.int64),
+            constants=np.empty(2 * max_leaves, np.int64),
             entries=np.empty(2 * n_rows),
             class_places=np.empty(n_classes, np.int64),
-            histogram=new_sparse_histogram(most_bins, n_classes),
+            histogram=new_sparse_histogram(max_bins, n_classes),
             best=np.empty(1, SPLIT),
-            best_levels=np.empty(most_bins + 1, np.int64),
+            best_levels=np.empty(max_bins + 1, np.int64),
         )
 
     def grow(self, weights: Floats, seed: int, leaf_of_row: Rows) -> Tree:
         """Return a tree of means or class proportions. `leaf_of_row` is filled for all rows, even those of weight 0."""
         while True:
-            memory = self._sapling, self._scratch, self._tally
-            n_nodes, n_words = _grow(*self._problem, weights, seed, self._rule_words, *memory, leaf_of_row)
+            memory = self._buffer, self._scratch, self._hist
+            n_nodes, n_words = _grow(*self._problem, weights, seed, self._split_words, *memory, leaf_of_row)
             if n_nodes != _OUT_OF_WORDS:
-                return self._sapling.cut(n_nodes, n_words)
-            self._sapling = self._sapling._replace(subsets=np.tile(self._sapling.subsets, 2))
+                return self._buffer.cut(n_nodes, n_words)
+            self._buffer = self._buffer._replace(subsets=np.tile(self._buffer.subsets, 2))
 
 
 @kernel
@@ -106,34 +106,34 @@ def _grow(
     rules: Rules,
     weights: Floats,
     seed: int,
-    rule_words: int,
-    sapling: Sapling,
+    split_words: int,
+    tree: Sapling,
     scratch: _Scratch,
-    tally: Tally,
+    hist: Tally,
     leaf_of_row: Rows,
 ) -> tuple[int, int]:
-    nodes, spans, entries, best = sapling.nodes, scratch.spans, scratch.entries, scratch.best[0]
+    nodes, spans, entries, best = tree.nodes, scratch.spans, scratch.entries, scratch.best[0]
     cells, is_depth_first = scratch.histogram.cells, limits.max_leaves == NO_LIMIT
     _start(weights, scratch)
-    sapling.depths[0] = scratch.constants[0] = 0
+    tree.depths[0] = scratch.constants[0] = 0
     n_nodes, n_examined, n_words, n_queued = 1, 0, RESERVED_WORDS, 0
     while True:
         for node in range(n_examined, n_nodes):
             make_leaf(nodes, node)
             rows = scratch.order[spans[node, 0, 0] : spans[node, 0, 1]]
-            value = sapling.values[node]
+            value = tree.values[node]
             if n_classes > 2 or rules.criterion != SQUARES:
-                width = sum_classes(rows, y, weights, rules.criterion, value, entries, scratch.class_places, tally)
+                width = sum_classes(rows, y, weights, rules.criterion, value, entries, scratch.class_places, hist)
             else:  # the Gini impurity of two classes is twice the variance of their labels
-                width = sum_numbers(rows, y, weights, value, entries, tally)
+                width = sum_numbers(rows, y, weights, value, entries, hist)
                 if n_classes:
                     value[0], value[1] = 1.0 - value[0], value[0]
-            weight = sapling.weights[node] = tally.totals[WEIGHT]
-            if width == 0 or weight < limits.min_split_weight or sapling.depths[node] >= limits.max_depth:
+            weight = tree.weights[node] = hist.totals[WEIGHT]
+            if width == 0 or weight < limits.min_split_weight or tree.depths[node] >= limits.max_depth:
                 continue
 
             best["gain"] = -np.inf
-            perfect_gain = _NEARLY_ALL * weight * tally.noise[0] if width == GRADIENT + 1 else np.inf
+            perfect_gain = _NEARLY_ALL * weight * hist.noise[0] if width == GRADIENT + 1 else np.inf
             for place in range(len(scratch.features)):
                 # Like scikit-learn, go on past `max_features` until some feature can split the node.
                 if best["gain"] > (perfect_gain if place < limits.features_a_node else -np.inf):
@@ -144,39 +144,39 @@ def _grow(
                     continue
                 n_bins, is_category = binned.starts[feature + 1] - binned.starts[feature], binned.is_category[feature]
                 column = binned.columns[feature]
-                count = sum_by_bin(rows, column, n_bins, entries, width - 1, scratch.histogram, tally.bins)
+                count = sum_by_bin(rows, column, n_bins, entries, width - 1, scratch.histogram, hist.bins)
                 scratch.constants[node] |= flag * (count == 1)
-                if width == GRADIENT + 1 and not is_category and tally.bins[0] != MISSING_BIN:
-                    improve_threshold(cells, count, feature, rules.min_leaf_weight, tally, best)
+                if width == GRADIENT + 1 and not is_category and hist.bins[0] != MISSING_BIN:
+                    improve_threshold(cells, count, feature, rules.min_leaf_weight, hist, best)
                     continue
-                move_to_tally(cells, width - 1, count, tally)
+                move_to_histogram(cells, width - 1, count, hist)
                 if count > 1:
-                    improve_split(tally, count, width, feature, is_category, rules, best, scratch.best_levels)
+                    improve_split(hist, count, width, feature, is_category, rules, best, scratch.best_levels)
             if n_classes and width == GRADIENT + 1:
                 best["gain"] *= 2  # the other class gains as much
             if best["gain"] > limits.min_gain:
-                if n_words + rule_words > len(sapling.subsets):
+                if n_words + split_words > len(tree.subsets):
                     return _OUT_OF_WORDS, 0
-                n_words = write_rule(sapling, node, best, scratch.best_levels, binned, n_words)
+                n_words = write_rule(tree, node, best, scratch.best_levels, binned, n_words)
                 # With no limit on leaves the order is free, and depth first keeps a node's rows in the cache.
                 if is_depth_first:
-                    sapling.queue[n_queued] = node
+                    tree.queue[n_queued] = node
                 else:
-                    enqueue(sapling.queue, sapling.priorities, n_queued, node, best["gain"])
+                    enqueue(tree.queue, tree.priorities, n_queued, node, best["gain"])
                 n_queued += 1
 
         if n_queued == 0 or n_nodes // 2 + 1 == limits.max_leaves:
             break
-        parent = sapling.queue[n_queued - 1] if is_depth_first else dequeue(sapling.queue, sapling.priorities, n_queued)
+        parent = tree.queue[n_queued - 1] if is_depth_first else dequeue(tree.queue, tree.priorities, n_queued)
         nodes[parent]["child"] = n_nodes
-        sapling.depths[n_nodes] = sapling.depths[n_nodes + 1] = sapling.depths[parent] + 1
+        tree.depths[n_nodes] = tree.depths[n_nodes + 1] = tree.depths[parent] + 1
         scratch.constants[n_nodes] = scratch.constants[n_nodes + 1] = scratch.constants[parent]
-        divide_rows(sapling, parent, binned.columns, scratch.order, scratch.spare, spans)
+        divide_rows(tree, parent, binned.columns, scratch.order, scratch.spare, spans)
         n_queued, n_examined, n_nodes = n_queued - 1, n_nodes, n_nodes + 2
 
     for place in range(n_queued):
-        make_leaf(nodes, sapling.queue[place])
-    note_leaves(nodes, n_nodes, scratch.order, spans, leaf_of_row)
+        make_leaf(nodes, tree.queue[place])
+    record_leaves(nodes, n_nodes, scratch.order, spans, leaf_of_row)
     return n_nodes, n_words
 
 
@@ -184,8 +184,8 @@ def _grow(
 def _start(weights: Floats, scratch: _Scratch) -> None:
     for feature in range(len(scratch.features)):
         scratch.features[feature] = feature
-    n_rows, n_riders = len(weights), 0
+    n_rows, n_out = len(weights), 0
     for row in range(n_rows):
-        scratch.order[unsigned(row - n_riders)] = scratch.spare[unsigned(n_riders)] = row
-        n_riders += weights[row] == 0
-    seat_riders(scratch.order, scratch.spare, 0, n_riders, scratch.spans)
+        scratch.order[unsigned(row - n_out)] = scratch.spare[unsigned(n_out)] = row
+        n_out += weights[row] == 0
+    set_root_spans(scratch.order, scratch.spare, 0, n_out, scratch.spans)

@@ -21,12 +21,12 @@ from haogua.algorithms.tree.histogram.sorting import sort_by_key
 from haogua.algorithms.tree.model.flat import BITSET, LEAF, LISTED, THRESHOLD, Tree, Trees
 from haogua.algorithms.tree.model.prediction import sum_trees
 
-_MOST_SAMPLES_A_LEAF = 16
-_LEAST_ROWS_TO_SPLIT = 8
-_MOST_JUDGES = 3000
-_JUDGES_FOR_HALF_TRUST = 30
+_MAX_SAMPLES_PER_LEAF = 16
+_MIN_ROWS_TO_SPLIT = 8
+_MAX_CALIBRATION_ROWS = 3000
+_CALIBRATION_SHRINKAGE = 30
 _GRID = np.linspace(0, 1, 201)
-_LEAVES_A_TASK = 1_000_000
+_LEAVES_PER_TASK = 1_000_000
 
 
 @dataclass(frozen=True)
@@ -39,7 +39,7 @@ class LeafSamples:
     """The calibrated level for each of an even grid of quantiles from 0 to 1."""
 
     def check(self, trees: Trees) -> None:
-        require(self.counts.shape == trees.nodes.shape and self.counts.max() <= _MOST_SAMPLES_A_LEAF, "leaf samples")
+        require(self.counts.shape == trees.nodes.shape and self.counts.max() <= _MAX_SAMPLES_PER_LEAF, "leaf samples")
         require(np.isin(trees.nodes["kind"], (LEAF, THRESHOLD, BITSET, LISTED)), "two-way nodes")
         require(self.counts[_first_marked(trees, self.counts > 0)[trees.nodes["kind"] == LEAF]] > 0, "leaf samples")
         require_finite(self.targets, (int(self.counts.sum()),), "leaf samples")
@@ -54,15 +54,15 @@ class TreeSamples(NamedTuple):
 
 
 class LeafSampler:
-    """Samples the targets in each tree's leaves. The calibration rows are drawn from the first `n_judged`."""
+    """Samples the targets in each tree's leaves. The calibration rows are drawn from the first `n_eligible`."""
 
-    def __init__(self, y: Floats, weights: Floats, seed: int, n_judged: int) -> None:
+    def __init__(self, y: Floats, weights: Floats, seed: int, n_eligible: int) -> None:
         random = np.random.default_rng(seed)
         self._y = y
-        self._judges = random.choice(n_judged, min(n_judged, _MOST_JUDGES), replace=False)
-        self._judges_weights = weights[self._judges]
+        self._calibration = random.choice(n_eligible, min(n_eligible, _MAX_CALIBRATION_ROWS), replace=False)
+        self._calibration_weights = weights[self._calibration]
         # A target that equals some samples, as 0 often does, takes a random place among them.
-        self._place_in_ties = random.random(len(self._judges))
+        self._place_in_ties = random.random(len(self._calibration))
 
     @cached_property
     def _by_target(self) -> Integers:
@@ -70,31 +70,34 @@ class LeafSampler:
 
     def sample(self, tree: Tree, in_bag: Floats, leaf_of_row: Rows, seed: int) -> TreeSamples:
         rows = self._by_target[in_bag[self._by_target] > 0]
-        is_small = tree.weights < _LEAST_ROWS_TO_SPLIT * tree.weights[0] / len(rows)
+        is_small = tree.weights < _MIN_ROWS_TO_SPLIT * tree.weights[0] / len(rows)
         leaf_of_row = _first_marked(Trees.join([tree]), is_small)[leaf_of_row]
-        counts = np.minimum(np.bincount(leaf_of_row[rows], minlength=len(tree.nodes)), _MOST_SAMPLES_A_LEAF)
+        counts = np.minimum(np.bincount(leaf_of_row[rows], minlength=len(tree.nodes)), _MAX_SAMPLES_PER_LEAF)
         stops = np.cumsum(counts)
         starts, targets = stops - counts, np.empty(stops[-1])
         # Each tree starts its spacing at a random point, so that together they reach into the tails.
         reached = starts - np.random.default_rng(seed).random()
         _pick_targets(rows, self._y, in_bag, leaf_of_row, counts / tree.weights, reached, starts.copy(), stops, targets)
 
-        ranks, left_out = np.full(len(self._judges), np.nan), in_bag[self._judges] == 0
-        leaves, own = leaf_of_row[self._judges[left_out]], self._y[self._judges[left_out], None]
-        places = starts[leaves, None] + np.arange(_MOST_SAMPLES_A_LEAF)
+        ranks, oob = np.full(len(self._calibration), np.nan), in_bag[self._calibration] == 0
+        leaves, own = leaf_of_row[self._calibration[oob]], self._y[self._calibration[oob], None]
+        places = starts[leaves, None] + np.arange(_MAX_SAMPLES_PER_LEAF)
         samples = np.where(places < stops[leaves, None], targets.take(places, mode="clip"), np.inf)
-        below = (samples < own).sum(axis=1) + self._place_in_ties[left_out] * (samples == own).sum(axis=1)
-        ranks[left_out] = below / counts[leaves]
+        below = (samples < own).sum(axis=1) + self._place_in_ties[oob] * (samples == own).sum(axis=1)
+        ranks[oob] = below / counts[leaves]
         return TreeSamples(targets, counts.astype(np.uint8), ranks)
 
     def join(self, parts: Sequence[TreeSamples]) -> LeafSamples:
         ranks = np.array([part.ranks for part in parts])
-        judged, levels = ~np.isnan(ranks).all(axis=0), _GRID
-        if judged.any():
+        has_rank, levels = ~np.isnan(ranks).all(axis=0), _GRID
+        if has_rank.any():
             found = np.quantile(
-                np.nanmean(ranks[:, judged], axis=0), _GRID, weights=self._judges_weights[judged], method="inverted_cdf"
+                np.nanmean(ranks[:, has_rank], axis=0),
+                _GRID,
+                weights=self._calibration_weights[has_rank],
+                method="inverted_cdf",
             )
-            levels = _GRID + (found - _GRID) * judged.sum() / (judged.sum() + _JUDGES_FOR_HALF_TRUST)
+            levels = _GRID + (found - _GRID) * has_rank.sum() / (has_rank.sum() + _CALIBRATION_SHRINKAGE)
             levels[0], levels[-1] = 0, 1
         targets = np.concatenate([part.targets for part in parts])
         return LeafSamples(targets, np.concatenate([part.counts for part in parts]), levels)
@@ -103,12 +106,12 @@ class LeafSampler:
 def _first_marked(trees: Trees, is_marked: Flags) -> Rows:
     """For each node, its highest marked ancestor, or else itself."""
     firsts = np.arange(len(is_marked), dtype=np.uint32)
-    _hand_down(trees.nodes, trees.node_starts, is_marked, firsts)
+    _propagate_marks(trees.nodes, trees.node_starts, is_marked, firsts)
     return firsts
 
 
 @kernel
-def _hand_down(nodes: Records, node_starts: Integers, is_marked: Flags, firsts: Rows) -> None:
+def _propagate_marks(nodes: Records, node_starts: Integers, is_marked: Flags, firsts: Rows) -> None:
     for tree in range(len(node_starts) - 1):
         for node in range(node_starts[tree], node_starts[tree + 1]):
             if nodes[node]["kind"] != LEAF and is_marked[firsts[node]]:
@@ -122,7 +125,7 @@ def _pick_targets(
     y: Floats,
     in_bag: Floats,
     leaf_of_row: Rows,
-    samples_a_weight: Floats,
+    samples_per_weight: Floats,
     reached: Floats,
     filled: Integers,
     stops: Integers,
@@ -130,7 +133,7 @@ def _pick_targets(
 ) -> None:
     for row in rows:
         leaf = leaf_of_row[row]
-        reached[leaf] += in_bag[row] * samples_a_weight[leaf]
+        reached[leaf] += in_bag[row] * samples_per_weight[leaf]
         if filled[leaf] < stops[leaf]:
             targets[stops[leaf] - 1] = y[row]  # in case rounding leaves the last place unreached
         while filled[leaf] < min(reached[leaf], stops[leaf]):
@@ -146,16 +149,16 @@ def forest_quantiles(
     starts = np.concatenate([[0], np.cumsum(samples.counts, dtype=np.int64)])
     # With node numbers as values, and a column for each tree, the sum lists the leaves that a row reaches.
     numbered = replace(trees, values=_first_marked(trees, samples.counts > 0).astype(np.float64)[:, None])
-    result, size = np.empty((len(values), len(quantiles))), _MOST_SAMPLES_A_LEAF * len(trees)
+    result, size = np.empty((len(values), len(quantiles))), _MAX_SAMPLES_PER_LEAF * len(trees)
 
-    def answer(rows: slice) -> None:
+    def predict(rows: slice) -> None:
         leaves = sum_trees(numbered, values[rows], level_counts, np.zeros(len(trees)), 1).astype(np.int64)
         _pooled_quantiles(
             leaves, starts, samples.targets, levels, np.empty((2, size)), np.empty(size, np.int64), result[rows]
         )
 
     n_threads = threads_worth(100 * len(values) * len(trees), n_threads)
-    run_all(answer, blocks(len(values), max(1, _LEAVES_A_TASK // len(trees))), n_threads)
+    run_all(predict, blocks(len(values), max(1, _LEAVES_PER_TASK // len(trees))), n_threads)
     return result
 
 
@@ -179,11 +182,11 @@ def _pooled_quantiles(
                 count += 1
         sort_by_key(order, count, pooled)
         for column in range(len(quantiles)):
-            remaining, answer = quantiles[column] * leaves.shape[1] - votes[order[0]] / 2, pooled[order[0]]
+            remaining, value = quantiles[column] * leaves.shape[1] - votes[order[0]] / 2, pooled[order[0]]
             for place in range(1, count):
                 if remaining <= 0:
                     break
                 gap = (votes[order[place - 1]] + votes[order[place]]) / 2
-                answer = pooled[order[place]] - (pooled[order[place]] - answer) * max(0.0, 1 - remaining / gap)
+                value = pooled[order[place]] - (pooled[order[place]] - value) * max(0.0, 1 - remaining / gap)
                 remaining -= gap
-            result[row, column] = answer
+            result[row, column] = value

@@ -28,8 +28,8 @@ class SparseHistogram(NamedTuple):
     touched: NDArray[np.uint64]
 
 
-def new_sparse_histogram(most_bins: int, n_classes: int) -> SparseHistogram:
-    return SparseHistogram(np.zeros(most_bins * max(2, 1 + n_classes)), np.zeros((most_bins + 63) // 64, np.uint64))
+def new_sparse_histogram(max_bins: int, n_classes: int) -> SparseHistogram:
+    return SparseHistogram(np.zeros(max_bins * max(2, 1 + n_classes)), np.zeros((max_bins + 63) // 64, np.uint64))
 
 
 @inline
@@ -72,10 +72,10 @@ def sum_by_bin(
 
 
 @inline
-def move_to_tally(cells: Floats, cell: int, count: int, tally: Tally) -> None:
-    sums = tally.sums
+def move_to_histogram(cells: Floats, cell: int, count: int, hist: Tally) -> None:
+    sums = hist.sums
     for place in range(count):
-        start = cell * tally.bins[place]
+        start = cell * hist.bins[place]
         sums[place, WEIGHT] = sums[place, HESSIAN] = cells[unsigned(start)]
         sums[place, GRADIENT] = cells[unsigned(start + 1)]
         cells[unsigned(start)] = cells[unsigned(start + 1)] = 0.0
@@ -84,14 +84,14 @@ def move_to_tally(cells: Floats, cell: int, count: int, tally: Tally) -> None:
 
 
 @inline
-def improve_threshold(cells: Floats, count: int, feature: int, least_weight: float, tally: Tally, best: Any) -> None:
-    """A fused, branchless `move_to_tally` and `improve_split`, for one gradient and no missing values.
+def improve_threshold(cells: Floats, count: int, feature: int, min_weight: float, hist: Tally, best: Any) -> None:
+    """A fused, branchless `move_to_histogram` and `improve_split`, for one gradient and no missing values.
 
     The running best of a random walk changes too often to predict. So each cut's gain and position are joined into one
     integer, and the greatest of those is the earliest of the best cuts.
     """
-    bins, left_weights, all_weight = tally.bins, tally.keys, tally.totals[WEIGHT]
-    mean, most_weight = tally.totals[GRADIENT] / all_weight, all_weight - least_weight
+    bins, left_weights, all_weight = hist.bins, hist.keys, hist.totals[WEIGHT]
+    mean, max_weight = hist.totals[GRADIENT] / all_weight, all_weight - min_weight
     weight = gradient = 0.0
     winner = -1
     for place in range(count - 1):
@@ -101,7 +101,7 @@ def improve_threshold(cells: Floats, count: int, feature: int, least_weight: flo
         cells[unsigned(start)] = cells[unsigned(start + 1)] = 0.0
         left_weights[place], excess = weight, gradient - mean * weight
         gain = without_noise(excess * excess / (weight * (all_weight - weight)))
-        is_allowed = (weight >= least_weight) & (weight <= most_weight) & (weight < all_weight)
+        is_allowed = (weight >= min_weight) & (weight <= max_weight) & (weight < all_weight)
         winner = max(winner, (bits_of_float(gain) | _POSITIONS - place) | (is_allowed - 1))
     cells[unsigned(2 * bins[count - 1])] = cells[unsigned(2 * bins[count - 1] + 1)] = 0.0
     gain, place = without_noise(float_from_bits(winner & ~_POSITIONS) * all_weight), ~winner & _POSITIONS

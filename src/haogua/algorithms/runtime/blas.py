@@ -47,12 +47,12 @@ def one_blas_thread() -> Iterator[None]:
                 _restore(_shared_limits)
 
 
-def under_this_limit(function: Callable[..., Result]) -> Callable[..., Result]:
+def inherit_blas_limit(function: Callable[..., Result]) -> Callable[..., Result]:
     """Wrap a function so that, in another thread or process, it inherits the calling thread's BLAS limit."""
-    return partial(_held, function) if threading.get_ident() in _holders else function
+    return partial(_call_limited, function) if threading.get_ident() in _holders else function
 
 
-def _held(function: Callable[..., Result], *arguments: Any) -> Result:
+def _call_limited(function: Callable[..., Result], *arguments: Any) -> Result:
     with one_blas_thread():
         return function(*arguments)
 

@@ -5,10 +5,10 @@ from collections.abc import Callable
 from concurrent.futures import Future, wait
 from contextvars import copy_context
 
-from haogua.algorithms.runtime.blas import Result, under_this_limit
+from haogua.algorithms.runtime.blas import Result, inherit_blas_limit
 
 # On Windows a wait without a limit doesn't notice Ctrl-C.
-_SECONDS_A_WAIT = 0.2
+_POLL_SECONDS = 0.2
 
 
 def interruptibly(job: Callable[[threading.Event], Result]) -> Result:
@@ -23,8 +23,8 @@ def interruptibly(job: Callable[[threading.Event], Result]) -> Result:
             result.set_exception(error)
 
     try:
-        threading.Thread(target=copy_context().run, args=[under_this_limit(run)], daemon=True).start()
-        while not wait([result], _SECONDS_A_WAIT).done:
+        threading.Thread(target=copy_context().run, args=[inherit_blas_limit(run)], daemon=True).start()
+        while not wait([result], _POLL_SECONDS).done:
             pass
     finally:
         abandoned.set()

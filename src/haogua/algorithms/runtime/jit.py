@@ -15,7 +15,7 @@ from numba.core.registry import cpu_target
 from numba.core.runtime import rtsys
 
 from haogua.algorithms.runtime.caching import KernelCache
-from haogua.algorithms.runtime.linking import Function, KernelCompiler, offer_to_kernels
+from haogua.algorithms.runtime.linking import Function, KernelCompiler, register_callee
 from haogua.algorithms.runtime.progress import current_callbacks
 
 unsigned = cast("Callable[[Any], int]", np.uint64)
@@ -34,22 +34,22 @@ def kernel(function: Function) -> Function:
 
 def inner(function: Function) -> Function:
     """Compile a function that only other kernels call."""
-    return offer_to_kernels(function, _OPTIONS)
+    return register_callee(function, _OPTIONS)
 
 
 def inline(function: Function) -> Function:
     """Like `inner`, for a few lines that sit in a hot loop."""
-    return offer_to_kernels(function, _OPTIONS, always_inline=True)
+    return register_callee(function, _OPTIONS, always_inline=True)
 
 
 def strict(function: Function) -> Function:
     """Like `inline`, for arithmetic whose order matters. Others are regrouped too when a `reduction` calls them."""
-    return offer_to_kernels(function, _OPTIONS | {"fastmath": False}, always_inline=True)
+    return register_callee(function, _OPTIONS | {"fastmath": False}, always_inline=True)
 
 
 def reduction(function: Function) -> Function:
     """Like `inner`, but sums may be regrouped so that they vectorise. The grouping is fixed when it is compiled."""
-    return offer_to_kernels(function, _OPTIONS | {"fastmath": {"reassoc", "contract"}}, alone=True)
+    return register_callee(function, _OPTIONS | {"fastmath": {"reassoc", "contract"}}, alone=True)
 
 
 @cache

@@ -68,7 +68,7 @@ def _fastmath_context() -> Any:
     return cpu_target.target_context.subtarget(cached_internal_func={})
 
 
-def offer_to_kernels(
+def register_callee(
     function: Function, options: Mapping[str, object], *, always_inline: bool = False, alone: bool = False
 ) -> Function:
     """Let kernels call `function`. With `alone` it is optimised by itself first, and so alike for all its callers."""

@@ -17,7 +17,7 @@ from haogua.algorithms.arrays import Integers
 from haogua.algorithms.runtime.intrinsics import atomic_load, atomic_replace, atomic_store
 from haogua.algorithms.runtime.jit import inline
 
-DISMISSED = -1
+STOPPED = -1
 
 # The flags have a row for the phase and then a row for each task, far enough apart to avoid false sharing.
 _ROW = 16
@@ -33,46 +33,46 @@ binding.add_symbol("haogua_yield_core", ctypes.cast(_system_yield, ctypes.c_void
 _yield_core = types.ExternalFunction("haogua_yield_core", types.int32())
 
 
-def new_board(n_members: int) -> Integers:
+def new_flags(n_threads: int) -> Integers:
     """The flags serve one job, and must be zeroed before the next."""
-    return np.zeros(_ROW * (n_members + 1), np.int64)
+    return np.zeros(_ROW * (n_threads + 1), np.int64)
 
 
-def dismiss(board: Integers) -> None:
-    board[0] = DISMISSED
+def stop(flags: Integers) -> None:
+    flags[0] = STOPPED
 
 
 @inline
-def announce(board: Integers, phase: int) -> None:
+def start_phase(flags: Integers, phase: int) -> None:
     """Start the next phase, counting from 1, or stop the team."""
-    atomic_store(board, 0, phase)
+    atomic_store(flags, 0, phase)
 
 
 @inline
-def await_phase(board: Integers, last_phase: int) -> int:
-    return _await_change(board, 0, last_phase)
+def await_phase(flags: Integers, last_phase: int) -> int:
+    return _await_change(flags, 0, last_phase)
 
 
 @inline
-def claim(board: Integers, task: int, phase: int) -> bool:
-    return bool(atomic_replace(board, _CLAIMED + _ROW * task, phase - 1, phase))
+def claim(flags: Integers, task: int, phase: int) -> bool:
+    return bool(atomic_replace(flags, _CLAIMED + _ROW * task, phase - 1, phase))
 
 
 @inline
-def finish(board: Integers, task: int, phase: int) -> None:
-    atomic_store(board, _FINISHED + _ROW * task, phase)
+def finish(flags: Integers, task: int, phase: int) -> None:
+    atomic_store(flags, _FINISHED + _ROW * task, phase)
 
 
 @inline
-def await_task(board: Integers, task: int, phase: int) -> None:
-    _await_change(board, _FINISHED + _ROW * task, phase - 1)
+def await_task(flags: Integers, task: int, phase: int) -> None:
+    _await_change(flags, _FINISHED + _ROW * task, phase - 1)
 
 
 @inline
-def _await_change(board: Integers, position: int, old: int) -> int:
+def _await_change(flags: Integers, position: int, old: int) -> int:
     spins = 0
     while True:
-        new: int = atomic_load(board, position)
+        new: int = atomic_load(flags, position)
         if new != old:
             return new
         spins += 1

@@ -11,20 +11,20 @@ from contextvars import copy_context
 from functools import cache
 from typing import TypeVar
 
-from haogua.algorithms.runtime.blas import under_this_limit
+from haogua.algorithms.runtime.blas import inherit_blas_limit
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 # Threads start only when none is idle, so this is a ceiling, not a number that runs.
-_MOST_THREADS = 1024
+_MAX_THREADS = 1024
 # A hand-off costs tens of microseconds, so a thread needs some hundreds of them of work to pay for itself.
-_LEAST_STEPS_A_THREAD = 150_000
+_MIN_STEPS_PER_THREAD = 150_000
 
 
 @cache
 def _pool() -> ThreadPoolExecutor:
-    return ThreadPoolExecutor(_MOST_THREADS, "haogua")
+    return ThreadPoolExecutor(_MAX_THREADS, "haogua")
 
 
 if hasattr(os, "register_at_fork"):
@@ -33,7 +33,7 @@ if hasattr(os, "register_at_fork"):
 
 def threads_worth(steps: float, n_threads: int) -> int:
     """How many threads to give a job of `steps` steps, each of about a nanosecond."""
-    return max(1, min(n_threads, int(steps // _LEAST_STEPS_A_THREAD)))
+    return max(1, min(n_threads, int(steps // _MIN_STEPS_PER_THREAD)))
 
 
 def blocks(length: int, size: int) -> list[slice]:
@@ -63,7 +63,7 @@ def map_in_order(task: Callable[[Item], Result], items: Iterable[Item], n_thread
         while run_next():
             pass
 
-    assist = under_this_limit(run_rest)
+    assist = inherit_blas_limit(run_rest)
     helpers = [_pool().submit(copy_context().run, assist) for _ in range(min(n_threads, len(waiting)) - 1)]
     try:
         while results:

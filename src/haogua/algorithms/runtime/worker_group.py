@@ -11,21 +11,21 @@ Result = TypeVar("Result")
 
 Enlist: TypeAlias = Callable[[dict[int, Held], int], State]
 """Makes a worker's state from its parts, keyed by their first rows, and its number of threads."""
-Ask: TypeAlias = Callable[[Callable[[State], Any]], list[Any]]
+Broadcast: TypeAlias = Callable[[Callable[[State], Any]], list[Any]]
 """Calls a function on every worker's state, and returns the results."""
 
 
 class Crew(ABC, Generic[State]):
     def __init__(self) -> None:
-        self.journal: list[Callable[[State], object]] = []
+        self.replay_log: list[Callable[[State], object]] = []
         """The calls that rebuild the workers' state. If a worker is lost, all are restarted and replay these."""
 
     @abstractmethod
-    def lead(self, job: Callable[[State, Ask[State]], Result]) -> Result:
+    def run_on_leader(self, job: Callable[[State, Broadcast[State]], Result]) -> Result:
         """Run a job on the leader, which may broadcast to all workers. If one is lost, the job starts again."""
 
-    def ask(self, question: Callable[[State], Result]) -> list[Result]:
-        return self.lead(partial(_ask_once, question))
+    def broadcast(self, function: Callable[[State], Result]) -> list[Result]:
+        return self.run_on_leader(partial(_broadcast_once, function))
 
 
 class Alone(Crew[State]):
@@ -35,9 +35,9 @@ class Alone(Crew[State]):
         super().__init__()
         self._state = state
 
-    def lead(self, job: Callable[[State, Ask[State]], Result]) -> Result:
-        return job(self._state, lambda question: [question(self._state)])
+    def run_on_leader(self, job: Callable[[State, Broadcast[State]], Result]) -> Result:
+        return job(self._state, lambda function: [function(self._state)])
 
 
-def _ask_once(question: Callable[[State], Result], leader: State, ask: Ask[State]) -> list[Result]:
-    return ask(question)
+def _broadcast_once(function: Callable[[State], Result], leader: State, broadcast: Broadcast[State]) -> list[Result]:
+    return broadcast(function)

@@ -18,13 +18,13 @@ from haogua.algorithms.runtime.threads import blocks, map_in_order, run_all, thr
 MISSING_BIN = 0
 MOST_BINS = 65_535
 
-_FEWEST_ROWS_FOR_EDGES, _MOST_ROWS_FOR_EDGES, _CELLS_FOR_EDGES = 20_000, 200_000, 20_000_000
+_MIN_ROWS_FOR_EDGES, _MAX_ROWS_FOR_EDGES, _CELLS_FOR_EDGES = 20_000, 200_000, 20_000_000
 _FEATURES_AT_ONCE = 16
-_ONE_BIN_FOR_WIDTH_IN, _MOST_BINS_FOR_WIDTH = 8, 256
-_FEWEST_EDGES_TO_FENCE = 16
+_ONE_BIN_FOR_WIDTH_IN, _MAX_BINS_FOR_WIDTH = 8, 256
+_MIN_EDGES_TO_FENCE = 16
 _SPIKE, _ONE_SPIKE_IN_BINS = 10, 7
 _TIE = 1e-9
-_CELLS_A_BLOCK = 65_536
+_CELLS_PER_BLOCK = 65_536
 
 
 class Values(Protocol):
@@ -64,7 +64,7 @@ def bin_table(values: Values, level_counts: Integers, weights: Floats, max_bins:
 
 def rows_for_edges(n_rows: int, n_features: int) -> Integers:
     """The rows from which bin edges are found: a fixed, sorted sample that one machine can hold."""
-    size = min(_MOST_ROWS_FOR_EDGES, max(_FEWEST_ROWS_FOR_EDGES, _CELLS_FOR_EDGES // n_features))
+    size = min(_MAX_ROWS_FOR_EDGES, max(_MIN_ROWS_FOR_EDGES, _CELLS_FOR_EDGES // n_features))
     if n_rows <= size:
         return np.arange(n_rows)
     return np.sort(np.random.default_rng(0).choice(n_rows, size, replace=False, shuffle=False))
@@ -111,7 +111,7 @@ def bin_like(bins: Binned, values: Values, n_threads: int, features: Integers | 
         block = np.array(values[rows].T[chosen], np.float64, order="C")
         _assign_bins(block, rows.start, binned, np.empty(block.shape[1], np.uint32))
 
-    all_rows = blocks(len(values), max(256, _CELLS_A_BLOCK // values.shape[1]))
+    all_rows = blocks(len(values), max(256, _CELLS_PER_BLOCK // values.shape[1]))
     run_all(assign, all_rows, threads_worth(8 * binned.columns.size, n_threads))
     return binned
 
@@ -132,10 +132,10 @@ def find_edges(column: Matrix, weights: Floats | None, max_bins: int, is_sample:
             masses = np.subtract(bounds[1:], bounds[:-1], dtype=np.float64)
         else:
             masses = np.add.reduceat(weights[order][: len(ordered)], bounds[:-1])
-        n_bins = max_bins - 2 * (is_sample and max_bins > 2 * _FEWEST_EDGES_TO_FENCE)
+        n_bins = max_bins - 2 * (is_sample and max_bins > 2 * _MIN_EDGES_TO_FENCE)
         firsts = firsts[_cuts(ordered.astype(np.float64, copy=False), bounds, masses, n_bins)]
     edges = midpoints(ordered[firsts - 1].astype(np.float64), ordered[firsts].astype(np.float64))
-    if not (is_sample and _FEWEST_EDGES_TO_FENCE <= len(edges) < max_bins - 2):
+    if not (is_sample and _MIN_EDGES_TO_FENCE <= len(edges) < max_bins - 2):
         return edges
     ends = ordered[[0, -1]].astype(np.float64)
     with np.errstate(over="ignore"):
@@ -151,7 +151,7 @@ def midpoints(lower: Floats, upper: Floats) -> Floats:
 
 def _cuts(ordered: Floats, firsts: Integers, masses: Floats, max_bins: int) -> Integers:
     """The indices of the distinct values after which to cut. Each distinct value starts at its entry in `firsts`."""
-    for_width = min(max_bins // _ONE_BIN_FOR_WIDTH_IN, _MOST_BINS_FOR_WIDTH)
+    for_width = min(max_bins // _ONE_BIN_FOR_WIDTH_IN, _MAX_BINS_FOR_WIDTH)
     n_even, spikes = max_bins - for_width, _spikes(masses, for_width // _ONE_SPIKE_IN_BINS)
     # A common value, such as 0 in a column of amounts, counts for two bins at most. That is enough to give it a bin of
     # its own, and leaves the others for the rest of the column.
@@ -167,19 +167,19 @@ def _cuts(ordered: Floats, firsts: Integers, masses: Floats, max_bins: int) -> I
     cuts = np.unique(straddling - (upto[straddling] - masses[straddling] / 2 >= bounds))
     cuts = np.unique(np.concatenate([cuts, spikes - 1, spikes]))
     cuts = cuts[(cuts >= 0) & (cuts < len(masses) - 1)]
-    bins = np.zeros((2, min(max_bins, len(cuts) + 1 + _MOST_BINS_FOR_WIDTH)), np.int64)
+    bins = np.zeros((2, min(max_bins, len(cuts) + 1 + _MAX_BINS_FOR_WIDTH)), np.int64)
     bins[0, 1 : len(cuts) + 1], bins[1, : len(cuts)], bins[1, len(cuts)] = cuts + 1, cuts, len(masses) - 1
     count = _divide_widest(ordered, firsts, upto, bins[0], bins[1], len(cuts) + 1, np.empty(max_bins))
     return np.sort(bins[1, :count])[:-1]
 
 
-def _spikes(masses: Floats, most: int) -> Integers:
+def _spikes(masses: Floats, max_count: int) -> Integers:
     """Point masses, such as a code among measurements: values far commoner than their neighbours and the median."""
     heavy = np.flatnonzero(masses[1:-1] >= _SPIKE * np.maximum(masses[:-2], masses[2:])) + 1
     ends = [end for end, beside in ((0, 1), (len(masses) - 1, -2)) if masses[end] >= _SPIKE * masses[beside]]
     if len(heavy := np.append(heavy, np.array(ends, np.int64))):
         heavy = heavy[masses[heavy] >= _SPIKE * np.median(masses)]
-    return heavy[np.argsort(-masses[heavy], kind="stable")[:most]]
+    return heavy[np.argsort(-masses[heavy], kind="stable")[:max_count]]
 
 
 @kernel

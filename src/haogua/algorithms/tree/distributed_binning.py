@@ -25,7 +25,7 @@ class BinnedTable(Protocol):
     bins: Binned
     n_rows: int
 
-    def each(self, function: Callable[[BinnedShard, int], Result]) -> list[Result]:
+    def map_shards(self, function: Callable[[BinnedShard, int], Result]) -> list[Result]:
         """Call a function on each shard and the index of its first row. The results are in row order."""
 
 
@@ -35,7 +35,7 @@ class WholeTable:
     def __init__(self, shard: BinnedShard) -> None:
         self.shard, self.bins, self.n_rows = shard, shard.binned, len(shard.y)
 
-    def each(self, function: Callable[[BinnedShard, int], Result]) -> list[Result]:
+    def map_shards(self, function: Callable[[BinnedShard, int], Result]) -> list[Result]:
         return [function(self.shard, 0)]
 
 

@@ -10,16 +10,16 @@ from haogua.algorithms.data.frequency_weights import is_frequency_table
 from haogua.algorithms.tree.binning import hash_bins
 from haogua.algorithms.tree.distributed_binning import BinnedShard, BinnedTable
 
-_MOST_LINES_SEEN = 200_000
+_MAX_SAMPLED_ROWS = 200_000
 
 
 def has_frequency_weights(table: BinnedTable) -> bool:
     """Whether uneven weights are counts. A long table is sampled by row hash, which keeps duplicates together."""
-    hashes, y = zip(*table.each(partial(_sampled_lines, -(-table.n_rows // _MOST_LINES_SEEN))), strict=True)
+    hashes, y = zip(*table.map_shards(partial(_sample_rows, -(-table.n_rows // _MAX_SAMPLED_ROWS))), strict=True)
     return is_frequency_table(np.concatenate(hashes), np.concatenate(y))
 
 
-def _sampled_lines(one_in: int, shard: BinnedShard, first_row: int) -> tuple[NDArray[np.uint64], Floats]:
+def _sample_rows(one_in: int, shard: BinnedShard, first_row: int) -> tuple[NDArray[np.uint64], Floats]:
     hashes = hash_bins(shard.binned, range(len(shard.binned.columns)))
-    lines = np.flatnonzero(hashes % np.uint64(one_in) == 0)[:_MOST_LINES_SEEN]
-    return hashes[lines], shard.y[lines]
+    rows = np.flatnonzero(hashes % np.uint64(one_in) == 0)[:_MAX_SAMPLED_ROWS]
+    return hashes[rows], shard.y[rows]

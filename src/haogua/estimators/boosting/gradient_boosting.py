@@ -7,18 +7,18 @@ from typing import Any, ClassVar
 
 from haogua.algorithms.arrays import Floats, require
 from haogua.algorithms.boosting import defaults
-from haogua.algorithms.boosting.backend import Rows
-from haogua.algorithms.boosting.fit import Boosted, Stopping, fit_boosted
-from haogua.algorithms.boosting.local import LocalRows
+from haogua.algorithms.boosting.backend import BoostingData
+from haogua.algorithms.boosting.fit import BoostedTrees, EarlyStopping, fit_boosted
+from haogua.algorithms.boosting.local import LocalData
 from haogua.algorithms.boosting.losses import LOGISTIC, LOSSES, SOFTMAX, Loss
-from haogua.algorithms.boosting.rounds import Settings
-from haogua.algorithms.boosting.target_stats import Census, take_census
-from haogua.algorithms.boosting.validation_splits import MOST_ROWS_TO_STRATIFY, Dependence
+from haogua.algorithms.boosting.rounds import BoostingParams
+from haogua.algorithms.boosting.target_stats import TargetStats, target_stats
+from haogua.algorithms.boosting.validation_splits import MAX_ROWS_TO_STRATIFY, RowDependence
 from haogua.algorithms.data.splits import Relations
 from haogua.algorithms.tree.binning import bin_table
 from haogua.algorithms.tree.distributed_binning import BinnedShard, bin_shards
 from haogua.algorithms.tree.frequency_weights import has_frequency_weights
-from haogua.algorithms.tree.histogram.fixed_point import MOST_ROWS
+from haogua.algorithms.tree.histogram.fixed_point import MAX_ROWS
 from haogua.display.working import Working
 from haogua.distributed.sharding import Sharded
 from haogua.errors import InputError
@@ -50,8 +50,8 @@ def _chosen(value: Any, default: Any) -> Any:
     return default if value == "auto" else value
 
 
-class _GradientBoosting(HoldsOutRows[Boosted], TreeModel[Boosted], Distributable[Boosted]):
-    state_type = Boosted
+class _GradientBoosting(HoldsOutRows[BoostedTrees], TreeModel[BoostedTrees], Distributable[BoostedTrees]):
+    state_type = BoostedTrees
     _allowed: ClassVar[dict[str, Allowed]] = {
         **TREE_PARAMETERS,
         "n_estimators": AUTO | whole(1),
@@ -104,53 +104,53 @@ class _GradientBoosting(HoldsOutRows[Boosted], TreeModel[Boosted], Distributable
         return self.n_estimators_
 
     @abstractmethod
-    def _loss(self, census: Census) -> Loss: ...
+    def _loss(self, stats: TargetStats) -> Loss: ...
 
-    def _learn(self, training: Training) -> Boosted:
+    def _learn(self, training: Training) -> BoostedTrees:
         table, weights, n_threads = training.table, training.weights, self._threads()
         binned = bin_table(table.lazy_values, table.schema.level_counts, weights, self.max_bins, n_threads)
         n_classes = len(training.target.labels)
 
-        def dependence() -> Dependence:
-            if table.n_rows <= MOST_ROWS_TO_STRATIFY or training.has_groups_or_times:
-                return Dependence(training.relations)
-            return Dependence(Relations(), key_features(grouping_of(table, training.y, n_classes > 0), table.schema))
+        def dependence() -> RowDependence:
+            if table.n_rows <= MAX_ROWS_TO_STRATIFY or training.has_groups_or_times:
+                return RowDependence(training.relations)
+            return RowDependence(Relations(), key_features(grouping_of(table, training.y, n_classes > 0), table.schema))
 
-        return self._boost(LocalRows(BinnedShard(binned, training.y, weights), n_threads), n_classes, dependence)
+        return self._boost(LocalData(BinnedShard(binned, training.y, weights), n_threads), n_classes, dependence)
 
-    def _learn_sharded(self, table: Sharded) -> Boosted:
+    def _learn_sharded(self, table: Sharded) -> BoostedTrees:
         # Imported here, since setting up their kernels would slow every start.
-        from haogua.algorithms.boosting.distributed.driver import SpreadRows
+        from haogua.algorithms.boosting.distributed.driver import DistributedData
         from haogua.algorithms.boosting.distributed.worker import Member
 
-        if table.shards.n_rows > MOST_ROWS:
-            raise InputError("distributed.too_many_to_boost", rows=table.shards.n_rows, most=MOST_ROWS)
+        if table.shards.n_rows > MAX_ROWS:
+            raise InputError("distributed.too_many_to_boost", rows=table.shards.n_rows, most=MAX_ROWS)
 
-        def dependence() -> Dependence:
+        def dependence() -> RowDependence:
             grouping = grouping_of_shards(table)
-            if table.shards.n_rows <= MOST_ROWS_TO_STRATIFY:
-                return Dependence(Relations(groups_of_shards(table, grouping)))
-            return Dependence(Relations(), key_features(grouping, table.schema))
+            if table.shards.n_rows <= MAX_ROWS_TO_STRATIFY:
+                return RowDependence(Relations(groups_of_shards(table, grouping)))
+            return RowDependence(Relations(), key_features(grouping, table.schema))
 
         # Find the groups now, before boosting occupies the workers.
-        found = dependence() if self._stops_early(table.shards.n_rows) else Dependence(Relations())
+        found = dependence() if self._stops_early(table.shards.n_rows) else RowDependence(Relations())
         bins, shards = bin_shards(table.shards, table.schema.level_counts, self.max_bins)
         with shards.crew(Member, self._threads()) as crew:
-            return self._boost(SpreadRows(crew, bins, shards.n_rows), table.n_classes, lambda: found)
+            return self._boost(DistributedData(crew, bins, shards.n_rows), table.n_classes, lambda: found)
 
     def _stops_early(self, n_rows: int) -> bool:
         if self.early_stopping != "auto":
             return bool(self.early_stopping)
-        return self._asks_to_stop() or (self.n_estimators == "auto" and n_rows >= defaults.FEWEST_ROWS_TO_HOLD_OUT)
+        return self._has_stopping_params() or (self.n_estimators == "auto" and n_rows >= defaults.MIN_ROWS_TO_HOLD_OUT)
 
-    def _asks_to_stop(self) -> bool:
-        settings = self.early_stopping, self.validation_fraction, self.n_iter_no_change, self.tol
-        return any(setting != "auto" for setting in settings)
+    def _has_stopping_params(self) -> bool:
+        params = self.early_stopping, self.validation_fraction, self.n_iter_no_change, self.tol
+        return any(setting != "auto" for setting in params)
 
-    def _boost(self, rows: Rows, n_classes: int, dependence: Callable[[], Dependence]) -> Boosted:
-        census, n_features = take_census(rows, n_classes), len(rows.bins.is_category)
-        loss, size, stops = self._loss(census), census.weight, self._stops_early(rows.n_rows)
-        if stops and not self._asks_to_stop() and not census.has_even_weights and has_frequency_weights(rows):
+    def _boost(self, rows: BoostingData, n_classes: int, dependence: Callable[[], RowDependence]) -> BoostedTrees:
+        stats, n_features = target_stats(rows, n_classes), len(rows.bins.is_category)
+        loss, size, stops = self._loss(stats), stats.weight, self._stops_early(rows.n_rows)
+        if stops and not self._has_stopping_params() and not stats.has_even_weights and has_frequency_weights(rows):
             stops = False  # holding out a row of a frequency table would hide a whole outcome
         tunes_rounds = stops and self.n_estimators == "auto"
         # A row is held out whole, so it counts once however much it weighs, as with survey weights.
@@ -159,33 +159,33 @@ class _GradientBoosting(HoldsOutRows[Boosted], TreeModel[Boosted], Distributable
         row_weight = size / n_rows
         # A size limit that is left at "auto" must not keep a tree from reaching one that the user gave.
         leaves = _chosen(self.max_leaf_nodes, suggested.max_leaf_nodes if self.max_depth is None else None)
-        room = n_rows if self.max_leaf_nodes in ("auto", None) else max(1, n_rows // (2 * leaves))
-        by_default = [round(min(own, room) * row_weight) for own in suggested.leaf_sizes]
+        capacity = n_rows if self.max_leaf_nodes in ("auto", None) else max(1, n_rows // (2 * leaves))
+        by_default = [round(min(own, capacity) * row_weight) for own in suggested.leaf_sizes]
         leaf_sizes = list(dict.fromkeys(count_of(_chosen(self.min_samples_leaf, own), size) for own in by_default))
-        settings = Settings(
+        params = BoostingParams(
             learning_rate=float(_chosen(self.learning_rate, suggested.learning_rate)),
             max_leaf_nodes=limit_of(leaves),
             max_depth=limit_of(self.max_depth),
             min_samples_leaf=leaf_sizes[0],
             subsample=float(_chosen(self.subsample, suggested.subsample)),
-            max_features=features_a_node(_chosen(self.max_features, suggested.features_a_node), n_features),
+            max_features=features_a_node(_chosen(self.max_features, suggested.max_features), n_features),
             l2_regularization=float(_chosen(self.l2_regularization, suggested.l2_regularization * row_weight)),
             min_split_gain=float(self.min_split_gain),
         )
-        patience = int(_chosen(self.n_iter_no_change, defaults.patience(settings.learning_rate)))
+        patience = int(_chosen(self.n_iter_no_change, defaults.patience(params.learning_rate)))
         refit = self.early_stopping == "auto"
-        share = _chosen(self.validation_fraction, defaults.HELD_OUT_SHARE)
+        fraction = _chosen(self.validation_fraction, defaults.VALIDATION_FRACTION)
         tolerance = _chosen(self.tol, defaults.TOLERANCE)
-        options = [replace(settings, min_samples_leaf=own) for own in leaf_sizes]
-        least_level = suggested.least_level * row_weight if self.min_samples_leaf == "auto" else 0.0
-        stopping = Stopping(share, patience, tolerance, refit, dependence()) if stops else None
-        most_rounds, seed = int(_chosen(self.n_estimators, suggested.most_rounds)), seed_of(self.random_state)
+        options = [replace(params, min_samples_leaf=own) for own in leaf_sizes]
+        min_level_weight = suggested.min_level_weight * row_weight if self.min_samples_leaf == "auto" else 0.0
+        stopping = EarlyStopping(fraction, patience, tolerance, refit, dependence()) if stops else None
+        max_rounds, seed = int(_chosen(self.n_estimators, suggested.max_rounds)), seed_of(self.random_state)
         try:
-            return fit_boosted(rows, census, loss, options, least_level, most_rounds, stopping, seed)
+            return fit_boosted(rows, stats, loss, options, min_level_weight, max_rounds, stopping, seed)
         except OverflowError:
             raise InputError("parameter.diverged") from None
 
-    def _check_state(self, learned: Learned[Boosted]) -> None:
+    def _check_state(self, learned: Learned[BoostedTrees]) -> None:
         n_classes = count_classes(learned)
         require(learned.state.loss.is_classification == (n_classes > 0), "loss")
         learned.state.check(learned.schema.level_counts, n_classes if n_classes > 2 else 1)
@@ -195,7 +195,7 @@ class _GradientBoosting(HoldsOutRows[Boosted], TreeModel[Boosted], Distributable
         return TreeSum(model.trees, model.start, 1, model.loss.link.scale)
 
 
-class GradientBoostingClassifier(_GradientBoosting, Classifier[Boosted]):
+class GradientBoostingClassifier(_GradientBoosting, Classifier[BoostedTrees]):
     """Gradient-boosted trees: small trees added one after another, each correcting the errors of those before it.
 
     A parameter left at "auto" follows the size of the table, and `explain()` shows what it became.
@@ -275,15 +275,15 @@ class GradientBoostingClassifier(_GradientBoosting, Classifier[Boosted]):
         scores = self._raw_predictions(self._encode(X))
         return scores[:, 0] if scores.shape[1] == 1 else scores
 
-    def _loss(self, census: Census) -> Loss:
-        n_classes = len(census.class_sizes)
+    def _loss(self, stats: TargetStats) -> Loss:
+        n_classes = len(stats.class_sizes)
         return Loss(LOGISTIC) if n_classes == 2 else Loss(SOFTMAX, n_classes)
 
     def _predict_proba(self, table: Encoded) -> Floats:
         return self._learned.state.loss.link.inverse(self._raw_predictions(table))
 
 
-class GradientBoostingRegressor(_GradientBoosting, Regressor[Boosted]):
+class GradientBoostingRegressor(_GradientBoosting, Regressor[BoostedTrees]):
     """Gradient-boosted trees for regression.
 
     The parameters are those of `GradientBoostingClassifier`, without `class_weight`, and with these.
@@ -337,9 +337,9 @@ class GradientBoostingRegressor(_GradientBoosting, Regressor[Boosted]):
     ) -> None:
         self._store_parameters(locals())
 
-    def _loss(self, census: Census) -> Loss:
+    def _loss(self, stats: TargetStats) -> Loss:
         code = _REGRESSION_LOSSES[self.loss]
-        if not LOSSES[code].accepts_targets(census.lowest, census.highest):
+        if not LOSSES[code].accepts_targets(stats.lowest, stats.highest):
             raise InputError(f"parameter.{self.loss}_target")
         given = [value for name in LOSSES[code].parameters if (value := getattr(self, name)) is not None]
         return Loss(code, quantile=float(given[0])) if given else Loss(code)

@@ -7,8 +7,8 @@ from typing import Any, ClassVar
 import numpy as np
 
 from haogua.algorithms.arrays import Floats
-from haogua.algorithms.forest.distributed import forest_on_copies, forest_on_samples, plan_sampling
-from haogua.algorithms.forest.fit import Forest, Settings, fit_forest
+from haogua.algorithms.forest.distributed import fit_by_pasting, fit_on_replicas, plan_sampling
+from haogua.algorithms.forest.fit import Forest, ForestParams, fit_forest
 from haogua.algorithms.forest.quantiles import forest_quantiles
 from haogua.algorithms.tree.binning import bin_table
 from haogua.algorithms.tree.distributed_binning import BinnedShard, WholeTable, bin_shards, join_binned
@@ -50,7 +50,7 @@ def _level_cost(n_classes: int, mean_weight: float, bootstrap: bool) -> float:
     return cost * 2 * mean_weight if bootstrap else cost
 
 
-def _is_tally(table: BinnedShard) -> bool:
+def _is_frequency_table(table: BinnedShard) -> bool:
     return bool(table.weights.min() < table.weights.max()) and has_frequency_weights(WholeTable(table))
 
 
@@ -99,20 +99,24 @@ class _RandomForest(TreeModel[Forest], Distributable[Forest]):
             raise AttributeError(Phrase("parameter.no_out_of_bag").say())
         return self._learned.state
 
-    def _out_of_bag_answers(self) -> Floats:
+    def _oob_predictions(self) -> Floats:
         forest = self._forest_with_out_of_bag_rows()
         if forest.sampling:
             raise AttributeError(Phrase("distributed.no_rows_remembered").say())
-        return forest.out_of_bag_answers
+        return forest.oob_predictions
 
     def _learn(self, training: Training) -> Forest:
         values, y, weights, n_threads = training.table.lazy_values, training.y, training.weights, self._threads()
         n_classes, seed, draws = len(training.target.labels), seed_of(self.random_state), self._draws(len(y))
         binned = bin_table(values, training.table.schema.level_counts, weights, self.max_bins, n_threads)
-        settings = self._settings(
-            values.shape, float(weights.sum()), draws, n_classes, lambda: _is_tally(BinnedShard(binned, y, weights))
+        params = self._params(
+            values.shape,
+            float(weights.sum()),
+            draws,
+            n_classes,
+            lambda: _is_frequency_table(BinnedShard(binned, y, weights)),
         )
-        return fit_forest(binned, y, weights, n_classes, settings, seed, n_threads).among(training.kept)
+        return fit_forest(binned, y, weights, n_classes, params, seed, n_threads).aligned_to(training.kept)
 
     def _learn_sharded(self, table: Sharded) -> Forest:
         n_rows, n_features, total = table.shards.n_rows, len(table.schema.features), table.total_weight
@@ -120,24 +124,22 @@ class _RandomForest(TreeModel[Forest], Distributable[Forest]):
         bins, shards = bin_shards(table.shards, table.schema.level_counts, self.max_bins)
         shards = shards.kept()
         if sampling := plan_sampling(shards, bins, n_classes, int(self.n_estimators)):
-            size = sampling.rows_a_sample
-            settings = self._settings(
-                (size, n_features), total * size / n_rows, min(draws, size), n_classes, lambda: False
-            )
-            return forest_on_samples(shards, sampling, n_classes, settings, seed)
+            size = sampling.rows_per_sample
+            params = self._params((size, n_features), total * size / n_rows, min(draws, size), n_classes, lambda: False)
+            return fit_by_pasting(shards, sampling, n_classes, params, seed)
         copy = shards.joined(join_binned).kept()
         del shards  # and with that the workers drop them
-        settings = self._settings((n_rows, n_features), total, draws, n_classes, lambda: copy.first(_is_tally))
-        return forest_on_copies(copy, n_classes, settings, seed).among(table.kept())
+        params = self._params((n_rows, n_features), total, draws, n_classes, lambda: copy.first(_is_frequency_table))
+        return fit_on_replicas(copy, n_classes, params, seed).aligned_to(table.kept())
 
     def _draws(self, n_rows: int) -> int:
         if self.max_samples is not None and not self.bootstrap:
             raise InputError("parameter.max_samples_without_bootstrap")
         return n_rows if self.max_samples is None else int(count_of(self.max_samples, n_rows))
 
-    def _settings(
-        self, shape: tuple[int, ...], total: float, draws: int, n_classes: int, holds_a_tally: Callable[[], bool]
-    ) -> Settings:
+    def _params(
+        self, shape: tuple[int, ...], total: float, draws: int, n_classes: int, is_frequency_table: Callable[[], bool]
+    ) -> ForestParams:
         """Resolve the parameters for the rows that a tree draws from, whose weight is `total`."""
         n_rows, n_features = shape
         leaf = least_leaf_weight(self.min_samples_leaf, self.min_weight_fraction_leaf, total)
@@ -151,10 +153,10 @@ class _RandomForest(TreeModel[Forest], Distributable[Forest]):
         )
         criterion = ENTROPY if self.criterion in ("entropy", "log_loss") else SQUARES
         # Bootstrapping the cases that a frequency table counts would keep all its rows, at about their weights.
-        is_counted = self.max_samples is None and total > 2 * n_rows and holds_a_tally()
+        is_counted = self.max_samples is None and total > 2 * n_rows and is_frequency_table()
         bootstrap = self.bootstrap and not is_counted
         rules = Rules(criterion, min_leaf_weight=leaf, level_cost=_level_cost(n_classes, total / n_rows, bootstrap))
-        return Settings(int(self.n_estimators), draws if bootstrap else None, limits, rules)
+        return ForestParams(int(self.n_estimators), draws if bootstrap else None, limits, rules)
 
     def _check_state(self, learned: Learned[Forest]) -> None:
         learned.state.check(learned.schema.level_counts, count_classes(learned))
@@ -235,7 +237,7 @@ class RandomForestClassifier(_RandomForest, Classifier[Forest]):
     @property
     def oob_decision_function_(self) -> Floats:
         """Each training row's class probabilities from the trees that left it out, or NaN if none did."""
-        return self._out_of_bag_answers()
+        return self._oob_predictions()
 
     def _predict_proba(self, table: Encoded) -> Floats:
         return self._raw_predictions(table)
@@ -274,7 +276,7 @@ class RandomForestRegressor(_RandomForest, Regressor[Forest]):
     @property
     def oob_prediction_(self) -> Floats:
         """Each training row's prediction from the trees that left it out, or NaN if none did."""
-        return self._out_of_bag_answers()[:, 0]
+        return self._oob_predictions()[:, 0]
 
     @lazy_on_dask
     def predict_quantiles(self, X: Any, quantiles: Sequence[float]) -> Floats:

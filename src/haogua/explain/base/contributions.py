@@ -16,7 +16,7 @@ from haogua.tables.target import Target
 Scale: TypeAlias = Literal["number", "logarithm", "probability", "log_odds"]
 """What a model's raw prediction is."""
 
-_MOST_BARS = 10
+_MAX_BARS = 10
 
 
 def contribution_blocks(values: Floats, raw: Floats, row: Encoded, target: Target, scale: Scale) -> list[Block]:
@@ -26,13 +26,13 @@ def contribution_blocks(values: Floats, raw: Floats, row: Encoded, target: Targe
     """
     closing = list[Block]()
     if target.labels:
-        chances = raw if scale == "probability" else probabilities(raw[None])[0]
-        chosen = target.class_to_explain(int(chances.argmax()))
+        proba = raw if scale == "probability" else probabilities(raw[None])[0]
+        chosen = target.class_to_explain(int(proba.argmax()))
         own = values[:, chosen] if len(raw) > 1 else values[:, 0] * (1 if chosen else -1)
         key = "score" if scale == "log_odds" and len(raw) > 1 else scale
         quantity = Phrase(f"contribution.{key}", label=level_text(target.labels[chosen]))
-        verdict = class_verdict(chances, target)
-        closing.append(probability_grid(chances, target))
+        verdict = class_verdict(proba, target)
+        closing.append(probability_grid(proba, target))
     else:
         own, quantity = values[:, 0], Phrase(f"contribution.{scale}")
         verdict = number_verdict(np.exp(raw[0]) if scale == "logarithm" else raw[0])
@@ -44,7 +44,7 @@ def contribution_blocks(values: Floats, raw: Floats, row: Encoded, target: Targe
         GridColumn("value", Phrase("contribution.value"), [cells[position] for position in order]),
         GridColumn("contribution", Phrase("contribution.contribution"), own[order]),
     ]
-    bars = Series(names[:_MOST_BARS], own[order[:_MOST_BARS]], mark="bars")
+    bars = Series(names[:_MAX_BARS], own[order[:_MAX_BARS]], mark="bars")
     return [
         verdict,
         Note(Phrase("contribution.sum", quantity=quantity, start=own[-1], end=own.sum())),

@@ -34,11 +34,11 @@ def _structure_columns(trees: Trees, schema: Schema, order: Integers) -> list[Gr
 
 
 def importance_section(gain_by_feature: Floats, trees: Trees, schema: Schema, meaning: Phrase) -> Section:
-    shares = shares_by_column(gain_by_feature, schema)
-    order = np.argsort(-shares, kind="stable")
+    importances = shares_by_column(gain_by_feature, schema)
+    order = np.argsort(-importances, kind="stable")
     columns = [
         GridColumn("column", Phrase("ensemble.column"), [schema.names[position] for position in order]),
-        GridColumn("importance", Phrase("ensemble.importance"), shares[order], "bar"),
+        GridColumn("importance", Phrase("ensemble.importance"), importances[order], "bar"),
         *_structure_columns(trees, schema, order),
     ]
     grid = Grid("importances", Phrase("ensemble.importances"), columns, most_rows=20)

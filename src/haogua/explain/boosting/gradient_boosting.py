@@ -4,7 +4,7 @@ from dataclasses import asdict
 
 import numpy as np
 
-from haogua.algorithms.boosting.fit import Boosted
+from haogua.algorithms.boosting.fit import BoostedTrees
 from haogua.algorithms.tree.histogram.growing import NO_LIMIT
 from haogua.display.blocks import Block, Chart, Grid, GridColumn, Note, Section, Series
 from haogua.display.working import Working
@@ -15,7 +15,7 @@ from haogua.tables.schema import Schema
 from haogua.tables.target import Target
 
 
-def explain_boosting(model: Boosted, schema: Schema, target: Target) -> Working:
+def explain_boosting(model: BoostedTrees, schema: Schema, target: Target) -> Working:
     size = Phrase(
         "ensemble.boosting_size", rounds=model.n_rounds, trees=len(model.trees), leaves=model.trees.count_leaves()
     )
@@ -29,7 +29,7 @@ def explain_boosting(model: Boosted, schema: Schema, target: Target) -> Working:
     return Working(Phrase("ensemble.boosting"), blocks)
 
 
-def _loss_section(model: Boosted) -> Section:
+def _loss_section(model: BoostedTrees) -> Section:
     loss, trained, held_out = Phrase(f"ensemble.{model.loss.metric}"), model.training_losses, model.held_out_losses
     rounds = np.arange(len(trained))
     curves = {"training_loss": trained, "held_out_loss": held_out} if len(held_out) else {"training_loss": trained}
@@ -47,7 +47,7 @@ def _loss_section(model: Boosted) -> Section:
     return Section(Phrase("ensemble.how_it_learned"), [*blocks, Chart(title, by_round, loss, series), grid])
 
 
-def _gradient_section(model: Boosted, target: Target) -> Section:
+def _gradient_section(model: BoostedTrees, target: Target) -> Section:
     n_rounds, n_scores, n_rows = model.first_gradients.shape
     labels = np.array([level_text(label) for label in target.labels], object)
     targets = labels[model.first_targets.astype(int)] if target.labels else model.first_targets
@@ -69,11 +69,11 @@ def _gradient_section(model: Boosted, target: Target) -> Section:
     return Section(Phrase("ensemble.what_rounds_fitted"), blocks)
 
 
-def _settings_grid(model: Boosted) -> Grid:
-    settings = {name: value for name, value in asdict(model.settings).items() if value != NO_LIMIT}
+def _settings_grid(model: BoostedTrees) -> Grid:
+    params = {name: value for name, value in asdict(model.params).items() if value != NO_LIMIT}
     columns = [
-        GridColumn("parameter", Phrase("ensemble.parameter"), list(settings)),
-        GridColumn("value", Phrase("ensemble.value"), [float(value) for value in settings.values()], "mixed"),
-        GridColumn("meaning", Phrase("ensemble.meaning"), [Phrase(f"ensemble.{name}") for name in settings]),
+        GridColumn("parameter", Phrase("ensemble.parameter"), list(params)),
+        GridColumn("value", Phrase("ensemble.value"), [float(value) for value in params.values()], "mixed"),
+        GridColumn("meaning", Phrase("ensemble.meaning"), [Phrase(f"ensemble.{name}") for name in params]),
     ]
     return Grid("settings", Phrase("ensemble.settings"), columns)

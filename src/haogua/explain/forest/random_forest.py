@@ -16,7 +16,7 @@ def explain_forest(forest: Forest, schema: Schema, target: Target) -> Working:
         "ensemble.forest_size",
         trees=len(forest.trees),
         leaves=round(forest.trees.count_leaves() / len(forest.trees)),
-        looked_at=forest.features_a_node,
+        looked_at=forest.max_features,
         features=len(schema.features),
     )
     has_out_of_bag = not np.isnan(forest.out_of_bag_errors[-1])
@@ -33,7 +33,7 @@ def explain_forest(forest: Forest, schema: Schema, target: Target) -> Working:
 def _drawn_from(forest: Forest) -> Phrase:
     if (sampling := forest.sampling) is None:
         return Phrase("distributed.trees_on_whole")
-    share = min(1.0, sampling.n_samples * sampling.rows_a_sample / sampling.n_rows)
+    share = min(1.0, sampling.n_samples * sampling.rows_per_sample / sampling.n_rows)
     return Phrase("distributed.trees_on_samples", share=share, **vars(sampling))
 
 

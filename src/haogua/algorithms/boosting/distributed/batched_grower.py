@@ -13,8 +13,15 @@ from typing import NamedTuple
 import numpy as np
 
 from haogua.algorithms.arrays import Flags, Floats, Integers, Records
-from haogua.algorithms.boosting.leaf_wise import HISTOGRAM_BYTES, SPARE_SLOTS, Crown, new_crown, plan_root, plan_split
-from haogua.algorithms.boosting.round_trees import Grove, Limits
+from haogua.algorithms.boosting.leaf_wise import (
+    HISTOGRAM_BYTES,
+    SPARE_SLOTS,
+    GrowerState,
+    new_grower_state,
+    plan_root,
+    plan_split,
+)
+from haogua.algorithms.boosting.round_trees import RoundTrees, TreeParams
 from haogua.algorithms.boosting.split_search import (
     Searcher,
     child_seed,
@@ -31,24 +38,24 @@ from haogua.algorithms.tree.histogram.histograms import histogram_starts
 from haogua.algorithms.tree.histogram.splitting import SPLIT, WEIGHT, Rules
 from haogua.algorithms.tree.model.flat import RESERVED_WORDS
 
-DRAFT_SPLITS_A_LEAF = 2
+DRAFT_SPLITS_PER_LEAF = 2
 
-_BYTES_AN_EXCHANGE = 1 << 26
+_BYTES_PER_EXCHANGE = 1 << 26
 # A node that isn't split yet counts as this many splits, since its children will use some too.
-_SPLITS_CHARGED = 3
+_SPLITS_RESERVED = 3
 _ROOT = -1
 
 
-class Request(NamedTuple):
+class HistogramRequest(NamedTuple):
     """Tells the workers to partition the draft's `parents` in turn, and to return the histograms of `to_build`."""
 
     draft: Sapling
     parents: Integers
-    summed: Integers
+    to_build: Integers
 
 
 @dataclass
-class _Drafted:
+class _DraftNode:
     number: int
     depth: int
     seed: int
@@ -56,68 +63,74 @@ class _Drafted:
     levels: Integers
     gain: float
     histogram: Integers | None
-    children: tuple["_Drafted", ...] = ()
+    children: tuple["_DraftNode", ...] = ()
 
 
 class BatchedGrower:
-    def __init__(self, bins: Binned, limits: Limits, rules: Rules) -> None:
+    def __init__(self, bins: Binned, limits: TreeParams, rules: Rules) -> None:
         self._bins, self._limits, self._rules, self._starts = bins, limits, rules, histogram_starts(bins)
-        most_bins, size = int(np.diff(bins.starts).max()), DRAFT_SPLITS_A_LEAF * limits.max_leaves
+        max_bins, size = int(np.diff(bins.starts).max()), DRAFT_SPLITS_PER_LEAF * limits.max_leaves
         self._draft = new_sapling(size, RESERVED_WORDS + 2 * size * most_words_a_rule(bins), 1)
-        self._crown = new_crown(limits.max_leaves, SPARE_SLOTS, 1, most_bins)
-        is_drawn, levels = np.empty(len(bins.is_category), bool), np.empty(most_bins + 1, np.int64)
-        self._scratch = new_searcher(most_bins), is_drawn, levels
+        self._state = new_grower_state(limits.max_leaves, SPARE_SLOTS, 1, max_bins)
+        is_drawn, levels = np.empty(len(bins.is_category), bool), np.empty(max_bins + 1, np.int64)
+        self._scratch = new_searcher(max_bins), is_drawn, levels
 
-    def grow(self, exchange: Callable[[Request], Integers], units: Units, grove: Grove, score: int) -> Integers:
+    def grow(
+        self, exchange: Callable[[HistogramRequest], Integers], units: Units, trees: RoundTrees, score: int
+    ) -> Integers:
         """Grow the round's tree for one score, and return each node's index in the draft."""
-        sapling, job, crown = grove.saplings[score], grove.jobs[score : score + 1], self._crown
-        self._units = units._replace(gradient=float(job["gradient_unit"][0]), hessian=float(job["hessian_unit"][0]))
-        self._scratch[0].tally.noise[0] = job["noise"][0]
+        tree, info, state = trees.buffers[score], trees.infos[score : score + 1], self._state
+        self._units = units._replace(gradient=float(info["gradient_unit"][0]), hessian=float(info["hessian_unit"][0]))
+        self._scratch[0].hist.noise[0] = info["noise"][0]
         self._n_nodes, self._n_words, self._n_kept = 1, RESERVED_WORDS, 0
-        (histogram,) = exchange(Request(self._draft.head(0, 0), np.empty(0, np.int64), np.zeros(1, np.int64)))
-        nodes = [self._search(0, 0, int(job["feature_seed"][0]), _ROOT, histogram)]
-        _begin(job, sapling.depths, crown, histogram[: self._starts[1]], self._units)
-        plan, gains = crown.plan[0], grove.gain_by_feature[score]
+        (histogram,) = exchange(HistogramRequest(self._draft.head(0, 0), np.empty(0, np.int64), np.zeros(1, np.int64)))
+        nodes = [self._search(0, 0, int(info["feature_seed"][0]), _ROOT, histogram)]
+        _plan_root(info, tree.depths, state, histogram[: self._starts[1]], self._units)
+        plan, gains = state.plan[0], trees.gain_by_feature[score]
         while True:
             for child, node in enumerate(plan["children"][: plan["n_children"]].tolist()):
-                crown.best[0, child : child + 1] = nodes[node].split
-                crown.best_levels[0, child, : len(nodes[node].levels)] = nodes[node].levels
-            if not _go_on(self._bins, self._limits, self._rules.l2, sapling, job, crown, gains):
+                state.best[0, child : child + 1] = nodes[node].split
+                state.best_levels[0, child, : len(nodes[node].levels)] = nodes[node].levels
+            if not _plan_split(self._bins, self._limits, self._rules.l2, tree, info, state, gains):
                 return np.array([node.number for node in nodes])
             parent = nodes[plan["parent"]]
             if not parent.children:
-                queued = [nodes[node] for node in sapling.queue[: plan["n_queued"]].tolist()]
-                self._divide(self._likely(parent, queued, self._limits.max_leaves - 1 - len(nodes) // 2), exchange)
+                queued = [nodes[node] for node in tree.queue[: plan["n_queued"]].tolist()]
+                self._split_draft(
+                    self._speculate(parent, queued, self._limits.max_leaves - 1 - len(nodes) // 2), exchange
+                )
             nodes += parent.children
 
-    def _likely(self, needed: _Drafted, queued: list[_Drafted], splits_left: int) -> list[_Drafted]:
+    def _speculate(self, needed: _DraftNode, queued: list[_DraftNode], splits_left: int) -> list[_DraftNode]:
         """The leaves of the draft that leaf-wise growth would split next, going by the gains known so far."""
         heap = [(-node.gain, node.number, node) for node in queued]
         heapq.heapify(heap)
         # There must be room in the draft for every split that may yet be needed.
-        room = DRAFT_SPLITS_A_LEAF * self._limits.max_leaves - self._n_nodes // 2 - splits_left
-        batch, most = [needed], min(room, _BYTES_AN_EXCHANGE // (8 * int(self._starts[-1])))
-        while heap and splits_left > _SPLITS_CHARGED and len(batch) < most:
+        capacity = DRAFT_SPLITS_PER_LEAF * self._limits.max_leaves - self._n_nodes // 2 - splits_left
+        batch, max_batch = [needed], min(capacity, _BYTES_PER_EXCHANGE // (8 * int(self._starts[-1])))
+        while heap and splits_left > _SPLITS_RESERVED and len(batch) < max_batch:
             node = heapq.heappop(heap)[2]
             if node.gain <= self._limits.min_gain:
                 break
-            splits_left -= 1 if node.children else _SPLITS_CHARGED
+            splits_left -= 1 if node.children else _SPLITS_RESERVED
             batch += [] if node.children else [node]
             for child in node.children:
                 heapq.heappush(heap, (-child.gain, child.number, child))
         return batch
 
-    def _divide(self, parents: list[_Drafted], exchange: Callable[[Request], Integers]) -> None:
-        summed, lighter_sides = [], []
+    def _split_draft(self, parents: list[_DraftNode], exchange: Callable[[HistogramRequest], Integers]) -> None:
+        to_build, lighter_sides = [], []
         for left, parent in zip(range(self._n_nodes, 2**62, 2), parents, strict=False):
-            self._n_words = _write(
+            self._n_words = _write_split(
                 self._draft, parent.number, left, parent.split, parent.levels, self._bins, self._n_words
             )
             lighter = int(parent.split["right"][0, WEIGHT] < parent.split["left"][0, WEIGHT])
-            summed += [left + lighter, left + 1 - lighter][: 2 if parent.histogram is None else 1]
+            to_build += [left + lighter, left + 1 - lighter][: 2 if parent.histogram is None else 1]
             lighter_sides.append(lighter)
         draft = self._draft.head(self._n_nodes, self._n_words)
-        histograms = iter(exchange(Request(draft, np.array([parent.number for parent in parents]), np.array(summed))))
+        histograms = iter(
+            exchange(HistogramRequest(draft, np.array([parent.number for parent in parents]), np.array(to_build)))
+        )
         for parent, lighter in zip(parents, lighter_sides, strict=True):
             own = [next(histograms).copy()]  # so that a kept histogram doesn't keep its whole batch
             own.append(next(histograms).copy() if parent.histogram is None else parent.histogram - own[0])
@@ -128,17 +141,17 @@ class BatchedGrower:
             )
             self._n_nodes += 2
 
-    def _search(self, number: int, depth: int, seed: int, side: int, histogram: Integers) -> _Drafted:
+    def _search(self, number: int, depth: int, seed: int, side: int, histogram: Integers) -> _DraftNode:
         """Find the best split of a new node of the draft. `seed` is its parent's."""
         split, limits = np.zeros(1, SPLIT), self._limits
         split["gain"] = limits.min_gain
         if depth < limits.max_depth:
             table = histogram, self._starts, self._bins.is_category, self._units, self._rules
-            seed = _search_node(*table, limits.features_a_node, seed, side, *self._scratch, split)
+            seed = _search_node(*table, limits.max_features, seed, side, *self._scratch, split)
         gain, levels = float(split["gain"][0]), self._scratch[2][: split["n_right_levels"][0]].copy()
         is_kept = gain > limits.min_gain and self._n_kept * histogram.nbytes < HISTOGRAM_BYTES
         self._n_kept += is_kept
-        return _Drafted(number, depth, seed, split, levels, gain, histogram if is_kept else None)
+        return _DraftNode(number, depth, seed, split, levels, gain, histogram if is_kept else None)
 
 
 @kernel
@@ -148,7 +161,7 @@ def _search_node(
     is_category: Flags,
     units: Units,
     rules: Rules,
-    features_a_node: int,
+    max_features: int,
     seed: int,
     side: int,
     searcher: Searcher,
@@ -157,7 +170,7 @@ def _search_node(
     split: Records,
 ) -> int:
     seed = seed if side == _ROOT else child_seed(seed, side)
-    draw_features(is_drawn, features_a_node, seed)
+    draw_features(is_drawn, max_features, seed)
     for feature in range(len(is_category)):
         if is_drawn[feature]:
             own = histogram[starts[feature] : starts[feature + 1]]
@@ -166,20 +179,22 @@ def _search_node(
 
 
 @kernel
-def _begin(job: Records, depths: Integers, crown: Crown, histogram: Integers, units: Units) -> None:
-    plan_root(job[0], depths, crown)
-    sums = crown.buds[0]["sums"]
+def _plan_root(info: Records, depths: Integers, state: GrowerState, histogram: Integers, units: Units) -> None:
+    plan_root(info[0], depths, state)
+    sums = state.node_stats[0]["sums"]
     sums[0], sums[1], sums[2] = sum_bins(histogram, units)
 
 
 @kernel
-def _go_on(
-    bins: Binned, limits: Limits, l2: float, sapling: Sapling, job: Records, crown: Crown, gains: Floats
+def _plan_split(
+    bins: Binned, limits: TreeParams, l2: float, tree: Sapling, info: Records, state: GrowerState, gains: Floats
 ) -> bool:
-    return plan_split(bins, limits, l2, sapling, job[0], crown, gains)
+    return plan_split(bins, limits, l2, tree, info[0], state, gains)
 
 
 @kernel
-def _write(draft: Sapling, node: int, left: int, split: Records, levels: Integers, bins: Binned, n_words: int) -> int:
+def _write_split(
+    draft: Sapling, node: int, left: int, split: Records, levels: Integers, bins: Binned, n_words: int
+) -> int:
     draft.nodes[node]["child"] = left
     return write_rule(draft, node, split[0], levels, bins, n_words)

@@ -12,13 +12,13 @@ from typing import Any
 import numpy as np
 
 from haogua.algorithms.arrays import Floats, Integers, Records
-from haogua.algorithms.boosting.backend import Run, Terms
-from haogua.algorithms.boosting.distributed.batched_grower import Request
+from haogua.algorithms.boosting.backend import BoostingRun, RunConfig
+from haogua.algorithms.boosting.distributed.batched_grower import HistogramRequest
 from haogua.algorithms.boosting.distributed.worker import Member
-from haogua.algorithms.boosting.round_trees import Grove
-from haogua.algorithms.boosting.validation_splits import Holding
+from haogua.algorithms.boosting.round_trees import RoundTrees
+from haogua.algorithms.boosting.validation_splits import ValidationMask
 from haogua.algorithms.data.distributed_quantiles import quantiles_by_group
-from haogua.algorithms.runtime.worker_group import Ask, Crew, Result
+from haogua.algorithms.runtime.worker_group import Broadcast, Crew, Result
 from haogua.algorithms.tree.binning import Binned
 from haogua.algorithms.tree.distributed_binning import BinnedShard
 from haogua.algorithms.tree.histogram.growing import Sapling
@@ -26,85 +26,93 @@ from haogua.algorithms.tree.histogram.growing import Sapling
 _call = operator.methodcaller
 
 
-class SpreadRows:
-    def __init__(self, crew: Crew[Member], bins: Binned, n_rows: int) -> None:
-        self._crew, self.bins, self.n_rows = crew, bins, n_rows
+class DistributedData:
+    def __init__(self, workers: Crew[Member], bins: Binned, n_rows: int) -> None:
+        self._workers, self.bins, self.n_rows = workers, bins, n_rows
 
-    def each(self, function: Callable[[BinnedShard, int], Result]) -> list[Result]:
-        return _in_row_order(self._crew.ask(_call("each", function)))
+    def map_shards(self, function: Callable[[BinnedShard, int], Result]) -> list[Result]:
+        return _in_row_order(self._workers.broadcast(_call("map_shards", function)))
 
-    def open(self, holdings: list[Holding], terms: Terms) -> list[Run]:
-        self._crew.journal.clear()
-        _tell(self._crew, _call("open", holdings, terms))
-        return [_SpreadRun(self._crew, number, self.bins, terms) for number in range(len(holdings))]
+    def start_runs(self, masks: list[ValidationMask], config: RunConfig) -> list[BoostingRun]:
+        self._workers.replay_log.clear()
+        _apply_and_log(self._workers, _call("start_runs", masks, config))
+        return [_DistributedRun(self._workers, number, self.bins, config) for number in range(len(masks))]
 
 
-class _SpreadRun:
-    def __init__(self, crew: Crew[Member], number: int, bins: Binned, terms: Terms) -> None:
-        self._crew, self._number = crew, number
-        self.grove = Grove(bins, terms.loss.n_scores, terms.limits.max_leaves)
+class _DistributedRun:
+    def __init__(self, workers: Crew[Member], number: int, bins: Binned, config: RunConfig) -> None:
+        self._workers, self._number = workers, number
+        self.trees = RoundTrees(bins, config.loss.n_scores, config.limits.max_leaves)
 
-    def advance(self, steps: Floats, delta: float) -> Floats:
-        n_nodes = max(1, int(self.grove.jobs["n_nodes"].max()))
-        arguments = self._number, steps[:, :n_nodes].copy(), self.grove.jobs.copy(), delta
-        return _total(_tell(self._crew, _call("advance", *arguments)))
+    def update_gradients(self, steps: Floats, delta: float) -> Floats:
+        n_nodes = max(1, int(self.trees.infos["n_nodes"].max()))
+        arguments = self._number, steps[:, :n_nodes].copy(), self.trees.infos.copy(), delta
+        return _total(_apply_and_log(self._workers, _call("update_gradients", *arguments)))
 
     def grow(self) -> None:
-        grove = self.grove
-        grove.jobs[:], saplings, grove.gain_by_feature[:] = self._crew.lead(partial(_grow, self._number, grove.jobs))
-        for room, sapling in zip(grove.saplings, saplings, strict=True):
-            room.take_on(sapling)
-        self._crew.journal.append(_call("retrace", self._number, saplings))
+        trees = self.trees
+        trees.infos[:], buffers, trees.gain_by_feature[:] = self._workers.run_on_leader(
+            partial(_grow, self._number, trees.infos)
+        )
+        for capacity, tree in zip(trees.buffers, buffers, strict=True):
+            capacity.copy_from(tree)
+        self._workers.replay_log.append(_call("replay_trees", self._number, buffers))
 
     def quantiles(self, quantile: float) -> Floats:
-        found = np.full(self.grove.steps.shape[1], np.nan)
-        n_nodes = max(1, int(self.grove.jobs["n_nodes"][0]))
-        found[:n_nodes] = self._crew.lead(partial(_quantiles, _call("rank_residuals", self._number, n_nodes), quantile))
+        found = np.full(self.trees.steps.shape[1], np.nan)
+        n_nodes = max(1, int(self.trees.infos["n_nodes"][0]))
+        found[:n_nodes] = self._workers.run_on_leader(
+            partial(_quantiles, _call("rank_residuals", self._number, n_nodes), quantile)
+        )
         return found
 
     def clipped_sums(self, centres: Floats, limit: float) -> Floats:
-        return _total(self._crew.ask(_call("clipped_sums", self._number, centres, limit)))
+        return _total(self._workers.broadcast(_call("clipped_sums", self._number, centres, limit)))
 
     def error_quantile(self, quantile: float) -> float:
-        rank = _call("rank_errors", self._number, self.grove.steps[0])
-        return float(self._crew.lead(partial(_quantiles, rank, quantile))[0])
+        rank = _call("rank_errors", self._number, self.trees.steps[0])
+        return float(self._workers.run_on_leader(partial(_quantiles, rank, quantile))[0])
 
     def gradients(self) -> Floats:
-        return np.hstack(_in_row_order(self._crew.ask(_call("gradients", self._number, self.grove.jobs))))
+        return np.hstack(_in_row_order(self._workers.broadcast(_call("gradients", self._number, self.trees.infos))))
 
 
-def _tell(crew: Crew[Member], change: Callable[[Member], Result]) -> list[Result]:
-    results = crew.ask(change)
-    crew.journal.append(change)
+def _apply_and_log(workers: Crew[Member], change: Callable[[Member], Result]) -> list[Result]:
+    results = workers.broadcast(change)
+    workers.replay_log.append(change)
     return results
 
 
-def _in_row_order(by_member: list[dict[int, Result]]) -> list[Result]:
-    results = {first_row: result for own in by_member for first_row, result in own.items()}
+def _in_row_order(by_worker: list[dict[int, Result]]) -> list[Result]:
+    results = {first_row: result for own in by_worker for first_row, result in own.items()}
     return [results[first_row] for first_row in sorted(results)]
 
 
-def _total(by_member: list[dict[int, Floats]]) -> Floats:
-    return np.asarray(np.sum(_in_row_order(by_member), axis=0))
+def _total(by_worker: list[dict[int, Floats]]) -> Floats:
+    return np.asarray(np.sum(_in_row_order(by_worker), axis=0))
 
 
-def _grow(number: int, jobs: Records, leader: Member, ask: Ask[Member]) -> tuple[Records, list[Sapling], Floats]:
-    grove, grower = leader.leading
-    grove.jobs[:], grove.gain_by_feature[:] = jobs, 0.0
-    saplings = []
-    for score, (job, sapling) in enumerate(zip(grove.jobs, grove.saplings, strict=True)):
-        exchange = partial(_exchange, ask, number, score, int(job["row_seed"]))
-        draft_numbers = grower.grow(exchange, leader.terms.units, grove, score)
-        saplings.append(sapling.head(job["n_nodes"], job["n_words"]))
-        ask(_call("finish", number, score, saplings[-1].nodes, draft_numbers))
-    return grove.jobs, saplings, grove.gain_by_feature
+def _grow(
+    number: int, infos: Records, leader: Member, broadcast: Broadcast[Member]
+) -> tuple[Records, list[Sapling], Floats]:
+    trees, grower = leader.leader_state
+    trees.infos[:], trees.gain_by_feature[:] = infos, 0.0
+    buffers = []
+    for score, (info, tree) in enumerate(zip(trees.infos, trees.buffers, strict=True)):
+        exchange = partial(_exchange, broadcast, number, score, int(info["row_seed"]))
+        draft_numbers = grower.grow(exchange, leader.config.units, trees, score)
+        buffers.append(tree.head(info["n_nodes"], info["n_words"]))
+        broadcast(_call("finish", number, score, buffers[-1].nodes, draft_numbers))
+    return trees.infos, buffers, trees.gain_by_feature
 
 
-def _exchange(ask: Ask[Member], number: int, score: int, row_seed: int, request: Request) -> Integers:
-    histograms: Integers = reduce(operator.iadd, ask(_call("follow", number, score, row_seed, request)))
+def _exchange(
+    broadcast: Broadcast[Member], number: int, score: int, row_seed: int, request: HistogramRequest
+) -> Integers:
+    histograms: Integers = reduce(operator.iadd, broadcast(_call("follow", number, score, row_seed, request)))
     return histograms
 
 
-def _quantiles(rank: Callable[[Member], Any], quantile: float, leader: Member, ask: Ask[Member]) -> Floats:
-    weights = np.sum(ask(rank), axis=0)
-    return quantiles_by_group(lambda keys: np.sum(ask(_call("weight_up_to", keys)), axis=0), weights, quantile)
+def _quantiles(rank: Callable[[Member], Any], quantile: float, leader: Member, broadcast: Broadcast[Member]) -> Floats:
+    weights = np.sum(broadcast(rank), axis=0)
+    return quantiles_by_group(lambda keys: np.sum(broadcast(_call("weight_up_to", keys)), axis=0), weights, quantile)

@@ -41,7 +41,7 @@ class Sapling(NamedTuple):
         """A copy of the part that is in use."""
         return Sapling._make(array[: n_words if array is self.subsets else n_nodes].copy() for array in self)
 
-    def take_on(self, head: "Sapling") -> None:
+    def copy_from(self, head: "Sapling") -> None:
         for field in self._fields:
             getattr(self, field)[: len(getattr(head, field))] = getattr(head, field)
 
@@ -51,8 +51,8 @@ class Sapling(NamedTuple):
         return Tree(nodes, self.subsets[:n_words].copy(), self.values[:n_nodes].copy(), self.weights[:n_nodes].copy())
 
 
-def new_sapling(most_leaves: int, n_words: int, n_outputs: int) -> Sapling:
-    size = 2 * most_leaves
+def new_sapling(max_leaves: int, n_words: int, n_outputs: int) -> Sapling:
+    size = 2 * max_leaves
     subsets = np.empty(n_words, np.uint32)
     subsets[NOTHING], subsets[ONLY_MISSING] = NOTHING, ONLY_MISSING
     return Sapling(
@@ -106,14 +106,14 @@ def dequeue(queue: Integers, priorities: Floats, length: int) -> int:
 
 
 @inline
-def write_rule(sapling: Sapling, index: int, split: Any, levels: Integers, binned: Binned, n_words: int) -> int:
+def write_rule(tree: Sapling, index: int, split: Any, levels: Integers, binned: Binned, n_words: int) -> int:
     """Store a split in a node, and return how many words of `subsets` are then in use."""
-    node, feature, subsets = sapling.nodes[index], split["feature"], sapling.subsets
-    node["feature"], sapling.gains[index] = feature, split["gain"]
+    node, feature, subsets = tree.nodes[index], split["feature"], tree.subsets
+    node["feature"], tree.gains[index] = feature, split["gain"]
     if not binned.is_category[feature]:
         node["kind"], node["subset"] = THRESHOLD, ONLY_MISSING if split["missing_right"] else NOTHING
         node["threshold"] = binned.edges[binned.starts[feature] + split["bin_threshold"]]
-        sapling.bin_thresholds[index] = split["bin_threshold"]
+        tree.bin_thresholds[index] = split["bin_threshold"]
         return n_words
     count: int = split["n_right_levels"]
     length: int = (binned.starts[feature + 1] - binned.starts[feature] + 31) // 32
@@ -162,35 +162,35 @@ def partition(rows: Rows, spare: Rows, column: Any, node: Any, bin_threshold: in
 
 
 @inner
-def seat_riders(order: Rows, riders: Rows, start: int, n_riders: int, spans: Integers) -> None:
+def set_root_spans(order: Rows, out_of_sample: Rows, start: int, n_out: int, spans: Integers) -> None:
     """Put the out-of-sample rows after the training rows in `order`, a shard from `start`, and give the root both."""
-    n_training = len(order) - n_riders
-    for position in range(n_riders):
-        order[n_training + position] = riders[position]
+    n_training = len(order) - n_out
+    for position in range(n_out):
+        order[n_training + position] = out_of_sample[position]
     spans[0, 0, 0], spans[0, 0, 1] = start, start + n_training
     spans[0, 1, 0], spans[0, 1, 1] = start + n_training, start + len(order)
 
 
 @inline
-def divide_rows(sapling: Sapling, parent: int, columns: Any, order: Rows, spare: Rows, spans: Integers) -> None:
+def divide_rows(tree: Sapling, parent: int, columns: Any, order: Rows, spare: Rows, spans: Integers) -> None:
     """Partition a node's rows between its two children.
 
     `spans[node]` gives two ranges of `order`: the node's training rows, and its out-of-sample rows. Those are held out
     or not sampled. They don't affect the splits, but partitioning them too is a cheap way to find their leaves.
     """
-    node = sapling.nodes[parent]
+    node = tree.nodes[parent]
     left, column = node["child"], columns[node["feature"]]
     for group in range(2):
         start, stop = spans[parent, group, 0], spans[parent, group, 1]
         middle = start + partition(
-            order[start:stop], spare[start:stop], column, node, sapling.bin_thresholds[parent], sapling.subsets
+            order[start:stop], spare[start:stop], column, node, tree.bin_thresholds[parent], tree.subsets
         )
         spans[left, group, 0], spans[left, group, 1] = start, middle
         spans[left + 1, group, 0], spans[left + 1, group, 1] = middle, stop
 
 
 @inner
-def note_leaves(nodes: Records, n_nodes: int, order: Rows, spans: Integers, leaf_of_row: Rows) -> None:
+def record_leaves(nodes: Records, n_nodes: int, order: Rows, spans: Integers, leaf_of_row: Rows) -> None:
     for node in range(n_nodes):
         if nodes[node]["child"] == node:
             for group in range(2):

@@ -17,40 +17,40 @@ from haogua.algorithms.runtime.jit import inline, inner, unsigned
 from haogua.algorithms.runtime.threads import blocks, run_all, threads_worth
 from haogua.algorithms.tree.binning import Binned
 
-BUNDLE = 4
+GROUP = 4
 
-_MOST_WORDS_A_STRIP = 4
-_ROWS_A_BATCH = 1024
-_ROWS_A_STEP = 64
+_MAX_WORDS_PER_STRIP = 4
+_ROWS_PER_BATCH = 1024
+_ROWS_PER_STEP = 64
 _ROWS_AHEAD = 32
 _SCATTERED = 3
 # The features that pad the last group spread their updates over a few bins, which are never read.
 _PADDING_BINS = 8
 
 
-class Bundled(NamedTuple):
+class RowMajorBins(NamedTuple):
     words: NDArray[np.uint64]
     """Shape (strips, rows, words)."""
-    bundles_a_word: int
+    groups_per_word: int
     starts: Integers
     """Where each feature starts in a histogram, which has two numbers for each bin."""
 
 
-class Batch(NamedTuple):
+class RowBatch(NamedTuple):
     """Contiguous copies of some rows' gradients and words. `bins` is a view of `words`."""
 
-    cells: Integers
+    quantized: Integers
     words: NDArray[np.uint64]
     bins: NDArray[np.unsignedinteger[Any]]
 
 
-def bundle(binned: Binned, n_threads: int) -> Bundled:
-    (n_features, n_rows), features_a_word = binned.columns.shape, 8 // binned.columns.itemsize
-    n_words = -(-n_features // features_a_word)
-    n_strips = -(-n_words // _MOST_WORDS_A_STRIP)
+def to_row_major(binned: Binned, n_threads: int) -> RowMajorBins:
+    (n_features, n_rows), features_per_word = binned.columns.shape, 8 // binned.columns.itemsize
+    n_words = -(-n_features // features_per_word)
+    n_strips = -(-n_words // _MAX_WORDS_PER_STRIP)
     words = aligned_zeros((n_strips, n_rows, -(-n_words // n_strips)), np.uint64)
     strips = words.view(binned.columns.dtype)
-    width, n_padding = strips.shape[2], -n_features % BUNDLE
+    width, n_padding = strips.shape[2], -n_features % GROUP
 
     def transpose(rows: slice) -> None:
         strips[-1, rows] = 0
@@ -60,82 +60,88 @@ def bundle(binned: Binned, n_threads: int) -> Bundled:
         strip[rows, len(own) : len(own) + n_padding] = (np.arange(rows.start, rows.stop) % _PADDING_BINS)[:, None]
 
     run_all(transpose, blocks(n_rows, 2000), threads_worth(strips.size, n_threads))
-    return Bundled(words, features_a_word // BUNDLE, histogram_starts(binned))
+    return RowMajorBins(words, features_per_word // GROUP, histogram_starts(binned))
 
 
 def histogram_starts(binned: Binned) -> Integers:
-    n_padding = -len(binned.columns) % BUNDLE
+    n_padding = -len(binned.columns) % GROUP
     starts: Integers = 2 * np.append(binned.starts, binned.starts[-1] + _PADDING_BINS * np.arange(1, n_padding + 1))
     return starts
 
 
-def new_batch(bundled: Bundled) -> Batch:
-    size = min(bundled.words.shape[1], _ROWS_A_BATCH)
+def new_batch(row_major: RowMajorBins) -> RowBatch:
+    size = min(row_major.words.shape[1], _ROWS_PER_BATCH)
     # Rows of exactly 1,024 words would all compete for the same few cache lines.
-    words = np.empty((_MOST_WORDS_A_STRIP, size + 8), np.uint64)
-    return Batch(np.empty(2 * size, np.int64), words, words.view(f"u{2 // bundled.bundles_a_word}"))
+    words = np.empty((_MAX_WORDS_PER_STRIP, size + 8), np.uint64)
+    return RowBatch(np.empty(2 * size, np.int64), words, words.view(f"u{2 // row_major.groups_per_word}"))
 
 
 @inline
-def end_of_strip(bundled: Bundled, own_bundle: int) -> int:
+def end_of_strip(row_major: RowMajorBins, own_group: int) -> int:
     """The first group of the next strip."""
-    width: int = bundled.bundles_a_word * bundled.words.shape[2]
-    return (own_bundle // width + 1) * width
+    width: int = row_major.groups_per_word * row_major.words.shape[2]
+    return (own_group // width + 1) * width
 
 
 @inner
 def add_rows(
-    histogram: Integers, rows: Rows, cells: Integers, bundled: Bundled, first: int, stop: int, batch: Batch
+    histogram: Integers,
+    rows: Rows,
+    quantized: Integers,
+    row_major: RowMajorBins,
+    first: int,
+    stop: int,
+    batch: RowBatch,
 ) -> None:
     """Add rows to the histograms of the feature groups `first:stop`.
 
     Waiting for a deep node's scattered rows would cost as much as summing them. So the next batch is prefetched, a few
     rows at a time, while this one is summed.
     """
-    starts, gathered, bundles_a_word = bundled.starts, batch.cells, bundled.bundles_a_word
-    width, stride = bundles_a_word * bundled.words.shape[2], BUNDLE * bundles_a_word
+    starts, gathered, groups_per_word = row_major.starts, batch.quantized, row_major.groups_per_word
+    width, stride = groups_per_word * row_major.words.shape[2], GROUP * groups_per_word
     # The hardware prefetcher handles rows that lie close together.
-    are_scattered = len(rows) > _ROWS_A_BATCH and rows[-1] - rows[0] > _SCATTERED * len(rows)
+    are_scattered = len(rows) > _ROWS_PER_BATCH and rows[-1] - rows[0] > _SCATTERED * len(rows)
     for strip in range(first // width, (stop + width - 1) // width):
-        words, own_first, own_stop = bundled.words[strip], max(first, strip * width), min(stop, (strip + 1) * width)
-        rows_a_step = _ROWS_A_STEP if are_scattered else _ROWS_A_BATCH
-        fetched_a_step = _ROWS_A_STEP // (own_stop - own_first) if are_scattered else 0
-        for done in range(0, len(rows), _ROWS_A_BATCH):
-            count, fetched = min(_ROWS_A_BATCH, len(rows) - done), done + _ROWS_A_BATCH + _ROWS_AHEAD
-            _gather(rows[done:], count, cells, words, gathered, batch.words)
+        words, own_first, own_stop = row_major.words[strip], max(first, strip * width), min(stop, (strip + 1) * width)
+        rows_per_step = _ROWS_PER_STEP if are_scattered else _ROWS_PER_BATCH
+        fetched_per_step = _ROWS_PER_STEP // (own_stop - own_first) if are_scattered else 0
+        for done in range(0, len(rows), _ROWS_PER_BATCH):
+            count, fetched = min(_ROWS_PER_BATCH, len(rows) - done), done + _ROWS_PER_BATCH + _ROWS_AHEAD
+            _gather(rows[done:], count, quantized, words, gathered, batch.words)
             for own in range(own_first, own_stop):
-                bins = batch.bins[own % width // bundles_a_word][BUNDLE * (own % bundles_a_word) :]
-                one, two = histogram[starts[BUNDLE * own] :], histogram[starts[BUNDLE * own + 1] :]
-                three, four = histogram[starts[BUNDLE * own + 2] :], histogram[starts[BUNDLE * own + 3] :]
-                for step in range(0, count, rows_a_step):
-                    for position in range(fetched, min(fetched + fetched_a_step, len(rows))):
-                        _fetch(rows[unsigned(position)], cells, words)
-                    fetched += fetched_a_step
-                    for place in range(step, min(step + rows_a_step, count)):
-                        gradient, rest = gathered[unsigned(2 * place)], gathered[unsigned(2 * place + 1)]
-                        add_pair(one, 2 * bins[unsigned(stride * place)], gradient, rest)
-                        add_pair(two, 2 * bins[unsigned(stride * place + 1)], gradient, rest)
-                        add_pair(three, 2 * bins[unsigned(stride * place + 2)], gradient, rest)
-                        add_pair(four, 2 * bins[unsigned(stride * place + 3)], gradient, rest)
+                bins = batch.bins[own % width // groups_per_word][GROUP * (own % groups_per_word) :]
+                one, two = histogram[starts[GROUP * own] :], histogram[starts[GROUP * own + 1] :]
+                three, four = histogram[starts[GROUP * own + 2] :], histogram[starts[GROUP * own + 3] :]
+                for step in range(0, count, rows_per_step):
+                    for position in range(fetched, min(fetched + fetched_per_step, len(rows))):
+                        _fetch(rows[unsigned(position)], quantized, words)
+                    fetched += fetched_per_step
+                    for place in range(step, min(step + rows_per_step, count)):
+                        gradient, packed = gathered[unsigned(2 * place)], gathered[unsigned(2 * place + 1)]
+                        add_pair(one, 2 * bins[unsigned(stride * place)], gradient, packed)
+                        add_pair(two, 2 * bins[unsigned(stride * place + 1)], gradient, packed)
+                        add_pair(three, 2 * bins[unsigned(stride * place + 2)], gradient, packed)
+                        add_pair(four, 2 * bins[unsigned(stride * place + 3)], gradient, packed)
 
 
 @inline
-def _fetch(row: int, cells: Integers, words: Any) -> None:
-    prefetch(cells, 2 * row)
+def _fetch(row: int, quantized: Integers, words: Any) -> None:
+    prefetch(quantized, 2 * row)
     prefetch(words, words.shape[1] * row)
 
 
 @inline
-def _gather(rows: Rows, count: int, cells: Integers, words: Any, to_cells: Integers, to_words: Any) -> None:
+def _gather(rows: Rows, count: int, quantized: Integers, words: Any, to_quantized: Integers, to_words: Any) -> None:
     """Copy the gradients and words of the first `count` rows to contiguous arrays."""
     n_words, later = words.shape[1], rows[_ROWS_AHEAD:]
     for place in range(count):
         if place < len(later):
-            _fetch(later[place], cells, words)
+            _fetch(later[place], quantized, words)
         row = rows[place]
-        gradient, rest = cells[unsigned(2 * row)], cells[unsigned(2 * row + 1)]
-        to_cells[unsigned(2 * place)], to_cells[unsigned(2 * place + 1)] = gradient, rest
-        for word in range(_MOST_WORDS_A_STRIP):  # a constant, so that the loop is unrolled
+        gradient, packed = quantized[unsigned(2 * row)], quantized[unsigned(2 * row + 1)]
+        to_quantized[unsigned(2 * place)], to_quantized[unsigned(2 * place + 1)] = gradient, packed
+        for word in range(_MAX_WORDS_PER_STRIP):  # a constant, so that the loop is unrolled
             if word < n_words:
                 to_words[word, place] = words[row, word]
 

@@ -6,16 +6,10 @@ import numpy as np
 
 from haogua.algorithms.arrays import Floats, Integers, Rows
 from haogua.algorithms.runtime.jit import inner, unsigned
-from haogua.algorithms.tree.histogram.splitting import (
-    GRADIENT,
-    HESSIAN,
-    SQUARES,
-    WEIGHT,
-    Tally,
-)
+from haogua.algorithms.tree.histogram.splitting import GRADIENT, HESSIAN, SQUARES, WEIGHT, Tally
 
 # Under the null hypothesis a split gains half a nat in all, as in the G-test.
-_CHANCE_BITS = 0.5 / np.log(2)
+_NULL_GAIN_BITS = 0.5 / np.log(2)
 
 
 class Limits(NamedTuple):
@@ -27,10 +21,10 @@ class Limits(NamedTuple):
 
 
 @inner
-def sum_numbers(rows: Rows, y: Floats, weights: Floats, value: Floats, entries: Floats, tally: Tally) -> int:
+def sum_numbers(rows: Rows, y: Floats, weights: Floats, value: Floats, entries: Floats, hist: Tally) -> int:
     """Store a node's mean and per-row `entries`. Return the sums per bin, or 0 if the targets are all equal."""
     # Targets are measured from one of their own, so that a large common part can't drown their differences.
-    origin, weight, excess, squares, totals = y[rows[0]], 0.0, 0.0, 0.0, tally.totals
+    origin, weight, excess, squares, totals = y[rows[0]], 0.0, 0.0, 0.0, hist.totals
     for position in range(len(rows)):
         row = rows[position]
         own_weight, own_excess = weights[row], y[row] - origin
@@ -40,7 +34,7 @@ def sum_numbers(rows: Rows, y: Floats, weights: Floats, value: Floats, entries: 
         squares += own_weight * own_excess * own_excess
     value[0] = origin + excess / weight
     totals[WEIGHT], totals[HESSIAN], totals[GRADIENT] = weight, weight, excess
-    tally.noise[0] = (squares - excess * excess / weight) / weight
+    hist.noise[0] = (squares - excess * excess / weight) / weight
     return GRADIENT + 1 if squares > 0 else 0
 
 
@@ -50,32 +44,32 @@ def sum_classes(
     y: Floats,
     weights: Floats,
     criterion: int,
-    shares: Floats,
+    proportions: Floats,
     entries: Floats,
     places: Integers,
-    tally: Tally,
+    hist: Tally,
 ) -> int:
     """The same for class proportions. Only the classes present get a sum, and for Gini two classes need only one."""
-    totals = tally.totals
-    for label in range(len(shares)):
-        shares[label] = 0.0
+    totals = hist.totals
+    for label in range(len(proportions)):
+        proportions[label] = 0.0
     for position in range(len(rows)):
         row = rows[position]
         entries[2 * position], entries[2 * position + 1] = weights[row], y[row]
-        shares[unsigned(int(y[row]))] += weights[row]
+        proportions[unsigned(int(y[row]))] += weights[row]
     weight, n_present, first_label = 0.0, 0, 0
-    for label in range(len(shares)):
-        if shares[label] > 0:
+    for label in range(len(proportions)):
+        if proportions[label] > 0:
             first_label = label if n_present == 0 else first_label
-            totals[GRADIENT + n_present] = shares[label]
-            weight += shares[label]
+            totals[GRADIENT + n_present] = proportions[label]
+            weight += proportions[label]
             n_present += 1
             places[label] = n_present
     gini = 1.0
-    for label in range(len(shares)):
-        shares[label] /= weight
-        gini -= shares[label] * shares[label]
-    tally.noise[0] = gini / 2 if criterion == SQUARES else _CHANCE_BITS
+    for label in range(len(proportions)):
+        proportions[label] /= weight
+        gini -= proportions[label] * proportions[label]
+    hist.noise[0] = gini / 2 if criterion == SQUARES else _NULL_GAIN_BITS
     totals[WEIGHT] = totals[HESSIAN] = weight
     if n_present == 1:
         return 0

@@ -70,8 +70,8 @@ class Tally(NamedTuple):
     """One number: about what a two-way split of the node gains by chance alone."""
 
 
-def new_tally(most_bins: int, n_gradients: int) -> Tally:
-    size, width = most_bins + 2, GRADIENT + n_gradients
+def new_tally(max_bins: int, n_gradients: int) -> Tally:
+    size, width = max_bins + 2, GRADIENT + n_gradients
     return Tally(
         np.empty(size, np.int64),
         np.empty((2 * size, width)),
@@ -86,25 +86,25 @@ def new_tally(most_bins: int, n_gradients: int) -> Tally:
 
 @inner
 def improve_split(
-    tally: Tally, count: int, width: int, feature: int, is_category: bool, rules: Rules, best: Any, levels: Integers
+    hist: Tally, count: int, width: int, feature: int, is_category: bool, rules: Rules, best: Any, levels: Integers
 ) -> None:
     """Replace the record `best` if this feature gains more. `levels` then lists the bins that a subset sends right.
 
-    `tally` holds `count` bins of `width` sums, and their totals. A category or a missing value that the node hasn't
+    `hist` holds `count` bins of `width` sums, and their totals. A category or a missing value that the node hasn't
     seen goes to the heavier side.
     """
-    sums, bins, totals = tally.sums, tally.bins, tally.totals
+    sums, bins, totals = hist.sums, hist.bins, hist.totals
     has_missing = bins[0] == MISSING_BIN
     first, stop, n_pooled, cost = 0, count, 0, 0.0
     if is_category:
         first = len(bins)
-        stop, n_pooled = _order_levels(tally, count, width, rules)
-        cost = rules.level_cost * tally.noise[0] * max(0, stop - first - 2)
-    gain, cut = _best_cut(sums, first, stop, width, totals, tally.running, rules)
+        stop, n_pooled = _order_levels(hist, count, width, rules)
+        cost = rules.level_cost * hist.noise[0] * max(0, stop - first - 2)
+    gain, cut = _best_cut(sums, first, stop, width, totals, hist.running, rules)
     if has_missing and not is_category:
         for channel in range(width):
             sums[count, channel] = sums[0, channel]
-        other_gain, other_cut = _best_cut(sums, 1, count + 1, width, totals, tally.running, rules)
+        other_gain, other_cut = _best_cut(sums, 1, count + 1, width, totals, hist.running, rules)
         if without_noise(other_gain) > without_noise(gain) and other_cut < count:
             gain, cut, first = other_gain, other_cut, 1
     gain = without_noise(gain - cost)
@@ -119,7 +119,7 @@ def improve_split(
             total += sums[unsigned(position), channel]
         left[channel], right[channel] = total, totals[channel] - total
     if is_category:
-        _choose_levels(tally, cut - first, stop - first, n_pooled, best, levels)
+        _choose_levels(hist, cut - first, stop - first, n_pooled, best, levels)
     else:
         last_left, first_right = bins[cut - 1], bins[cut]
         best["bin_threshold"] = MISSING_BIN if last_left == MISSING_BIN else (last_left + first_right - 1) // 2
@@ -134,7 +134,7 @@ def _best_cut(
     if width > GRADIENT + 1:
         return _best_cut_of_classes(sums, first, stop, width, totals, running[0], rules)
     all_gradient, all_hessian = totals[GRADIENT], totals[HESSIAN] + 2 * rules.l2
-    most_weight, least_hessian = totals[WEIGHT] - rules.min_leaf_weight, rules.min_leaf_hessian + rules.l2
+    max_weight, min_hessian = totals[WEIGHT] - rules.min_leaf_weight, rules.min_leaf_hessian + rules.l2
     weight, hessian, gradient = 0.0, rules.l2, 0.0
     best_score, to_beat, cut = -np.inf, -1.0, -1
     for position in range(first, stop - 1):
@@ -146,8 +146,8 @@ def _best_cut(
         numerator = gradient * gradient * right_hessian + right_gradient * right_gradient * hessian
         if (
             numerator > to_beat * (hessian * right_hessian)
-            and rules.min_leaf_weight <= weight <= most_weight
-            and min(hessian, right_hessian) > least_hessian
+            and rules.min_leaf_weight <= weight <= max_weight
+            and min(hessian, right_hessian) > min_hessian
         ):
             best_score, cut = numerator / (hessian * right_hessian), position + 1
             to_beat = best_score * _TIE
@@ -195,12 +195,12 @@ def _side_score(class_terms: float, weight: float, criterion: int) -> float:
 
 
 @inner
-def _order_levels(tally: Tally, count: int, width: int, rules: Rules) -> tuple[int, int]:
+def _order_levels(hist: Tally, count: int, width: int, rules: Rules) -> tuple[int, int]:
     """Copy the levels, in order, to the second half of the sums. Return where they stop, and how many are pooled.
 
     Pooled levels become one more level, at position `count`. In `order` they are listed from the end.
     """
-    sums, ranks, order, totals = tally.sums, tally.ranks, tally.order, tally.totals
+    sums, ranks, order, totals = hist.sums, hist.ranks, hist.order, hist.totals
     n_placed = n_pooled = 0
     for channel in range(width):
         sums[count, channel] = 0.0
@@ -217,10 +217,10 @@ def _order_levels(tally: Tally, count: int, width: int, rules: Rules) -> tuple[i
         order[n_placed] = count
         n_placed += 1
 
-    direction = tally.running[0]
+    direction = hist.running[0]
     direction[GRADIENT] = 1.0
     if width > GRADIENT + 1:
-        _principal_direction(sums, count, width, totals, direction, tally.running[1])
+        _principal_direction(sums, count, width, totals, direction, hist.running[1])
     smoothing = rules.level_smoothing * totals[HESSIAN] / totals[WEIGHT]
     for place in range(n_placed):
         level = order[place]
@@ -230,7 +230,7 @@ def _order_levels(tally: Tally, count: int, width: int, rules: Rules) -> tuple[i
         ranks[place] = (-(bits & _ALL_BUT_SIGN) if bits < 0 else bits) + level
     sort_distinct(ranks, n_placed, order)
 
-    first = len(tally.bins)
+    first = len(hist.bins)
     for place in range(n_placed):
         level = order[place] = order[place] & _LEVEL_BITS
         sums[first + place, WEIGHT], sums[first + place, HESSIAN] = sums[level, WEIGHT], sums[level, HESSIAN]
@@ -269,9 +269,9 @@ def _principal_direction(
 
 
 @inner
-def _choose_levels(tally: Tally, cut: int, n_placed: int, n_pooled: int, best: Any, levels: Integers) -> None:
+def _choose_levels(hist: Tally, cut: int, n_placed: int, n_pooled: int, best: Any, levels: Integers) -> None:
     """List one side's bins in ascending order, and make it the right side. The other side takes all other levels."""
-    order, is_chosen, left, right = tally.order, tally.keys, best["left"], best["right"]
+    order, is_chosen, left, right = hist.order, hist.keys, best["left"], best["right"]
     count = n_placed + n_pooled - (n_pooled > 0)
     swap = right[WEIGHT] > left[WEIGHT]
     for place in range(n_placed):
@@ -283,7 +283,7 @@ def _choose_levels(tally: Tally, cut: int, n_placed: int, n_pooled: int, best: A
         is_chosen[order[place]] = False
     n_chosen = 0
     for level in range(count):
-        levels[n_chosen] = tally.bins[level]
+        levels[n_chosen] = hist.bins[level]
         n_chosen += is_chosen[level] > 0
     best["n_right_levels"] = n_chosen
     if swap:

@@ -26,18 +26,18 @@ from haogua.algorithms.tree.model.flat import BITSET, ONLY_MISSING, RESERVED_WOR
 from haogua.algorithms.tree.model.thresholds import Thresholds, slot_of
 from haogua.algorithms.tree.model.walk import even_blocks
 
-_MOST_FEATURES = 4000  # so that a place among two copies of their lanes fits in 16 bits
+_MAX_FEATURES = 4000  # so that a place among two copies of their lanes fits in 16 bits
 _STEP_WORDS = (MOST_BINS + 1) // 32
-_MOST_WORDS_A_TREE = 2**26
+_MAX_WORDS_PER_TREE = 2**26
 _PACKED = np.dtype([("offset", "u4"), ("child", "u4"), ("column", "u2")])
 # Each step down a tree waits for three loads, one after the other. Interleaving several rows hides the wait.
 _LANES = 8
-_MOST_WALKS_A_TASK = 20_000_000
-_MOST_CELLS_A_TASK = 4_000_000
+_MAX_WALKS_PER_TASK = 20_000_000
+_MAX_CELLS_PER_TASK = 4_000_000
 
 
 def can_pack(trees: Trees, thresholds: Thresholds) -> bool:
-    return len(thresholds.features) <= _MOST_FEATURES and np.diff(trees.subset_starts).max() <= _MOST_WORDS_A_TREE
+    return len(thresholds.features) <= _MAX_FEATURES and np.diff(trees.subset_starts).max() <= _MAX_WORDS_PER_TREE
 
 
 def sum_packed_trees(
@@ -67,8 +67,8 @@ def sum_packed_trees(
         _add_leaves(trees.arrays, slots, _LANES * column_of, groups.reshape(n_groups, -1), *scratch, sums)
         totals[rows] = sums
 
-    most_rows = max(_LANES, min(_MOST_CELLS_A_TASK // n_columns, _MOST_WALKS_A_TASK // len(trees)))
-    run_all(walk, even_blocks(n_rows, most_rows, n_threads), n_threads)
+    max_rows = max(_LANES, min(_MAX_CELLS_PER_TASK // n_columns, _MAX_WALKS_PER_TASK // len(trees)))
+    run_all(walk, even_blocks(n_rows, max_rows, n_threads), n_threads)
     return totals
 
 

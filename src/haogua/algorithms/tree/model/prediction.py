@@ -10,13 +10,13 @@ from haogua.algorithms.tree.model.flat import Trees
 from haogua.algorithms.tree.model.packed import can_pack, sum_packed_trees
 from haogua.algorithms.tree.model.sweep import can_sweep, sweep_trees
 from haogua.algorithms.tree.model.thresholds import number_thresholds
-from haogua.algorithms.tree.model.walk import CACHED_NODES, STEPS_A_WALK, walk_trees
+from haogua.algorithms.tree.model.walk import CACHED_NODES, STEPS_PER_WALK, walk_trees
 
 # Below these, binning the rows and going through the nodes cost more than they save.
-_FEWEST_ROWS = 2000
-_FEWEST_WALKS = 1_000_000
-_FEWEST_TREES = 10
-_MOST_NODES_A_WALK = 2
+_MIN_ROWS = 2000
+_MIN_WALKS = 1_000_000
+_MIN_TREES = 10
+_MAX_NODES_PER_WALK = 2
 
 
 def sum_trees(trees: Trees, values: Matrix, level_counts: Integers, start: Floats, n_threads: int) -> Floats:
@@ -25,10 +25,10 @@ def sum_trees(trees: Trees, values: Matrix, level_counts: Integers, start: Float
     Where `start` is wider than a leaf's values, the trees take its columns in turn, as boosting's do for many classes.
     """
     n_walks = len(values) * len(trees)
-    n_threads = threads_worth(STEPS_A_WALK * n_walks, n_threads)
-    if len(values) < _FEWEST_ROWS or len(trees) < _FEWEST_TREES:
+    n_threads = threads_worth(STEPS_PER_WALK * n_walks, n_threads)
+    if len(values) < _MIN_ROWS or len(trees) < _MIN_TREES:
         return walk_trees(trees, values, level_counts > 0, start, n_threads)
-    pays = n_walks >= _FEWEST_WALKS and len(trees.nodes) <= _MOST_NODES_A_WALK * n_walks
+    pays = n_walks >= _MIN_WALKS and len(trees.nodes) <= _MAX_NODES_PER_WALK * n_walks
     thresholds = number_thresholds(trees, level_counts, n_threads) if pays else None
     if thresholds and can_sweep(trees, thresholds):
         return sweep_trees(trees, thresholds, values, start, n_threads)

@@ -22,8 +22,8 @@ from haogua.algorithms.runtime.jit import inline, kernel
 from haogua.algorithms.runtime.threads import blocks, run_all, threads_worth
 from haogua.algorithms.tree.model.flat import EVERY_BRANCH, LEAF, TreeArrays, Trees, branch_of, count_branches
 
-_NODE_VISITS_A_TASK = 2_000_000
-_LEAST_SHARE = 1e-12
+_NODE_VISITS_PER_TASK = 2_000_000
+_MIN_COVER = 1e-12
 _NO_LEVEL = -1
 
 
@@ -34,8 +34,8 @@ class _Path(NamedTuple):
     next_sides: Integers
     earlier: Integers
     """The level of the last split above on the same column."""
-    unknown_shares: Floats
-    known_shares: Floats
+    zero_fractions: Floats
+    one_fractions: Floats
     inverse_factors: Floats
     """At each quadrature point, 1 / ((1 − t) · z + t · o) for the column that led here."""
     products: Floats
@@ -65,8 +65,8 @@ def shapley_values(
             nodes=np.empty(size, np.int64),
             next_sides=np.empty(size, np.int64),
             earlier=np.empty(size, np.int64),
-            unknown_shares=np.empty(size),
-            known_shares=np.empty(size),
+            zero_fractions=np.empty(size),
+            one_fractions=np.empty(size),
             inverse_factors=np.empty((size, len(points))),
             products=np.empty((size, len(points))),
             sums=np.empty((size, n_outputs, len(points))),
@@ -75,18 +75,18 @@ def shapley_values(
         block = np.require(values[rows], np.float64, ["C", "W", "A", "E"])
         _add_trees(trees.arrays, trees.weights, block, is_category, columns, *quadrature, path, result[rows])
 
-    tasks = blocks(len(values), max(1, min(256, _NODE_VISITS_A_TASK // len(trees.nodes))))
+    tasks = blocks(len(values), max(1, min(256, _NODE_VISITS_PER_TASK // len(trees.nodes))))
     run_all(explain, tasks, threads_worth(20 * len(values) * len(trees.nodes), n_threads))
-    result[:, -1] = _expected_answers(trees, n_scores)
+    result[:, -1] = _base_values(trees, n_scores)
     return result
 
 
-def _expected_answers(trees: Trees, n_scores: int) -> Floats:
-    leaf_weights = np.where(trees.nodes["kind"] == LEAF, np.maximum(trees.weights, _LEAST_SHARE), 0.0)
+def _base_values(trees: Trees, n_scores: int) -> Floats:
+    leaf_weights = np.where(trees.nodes["kind"] == LEAF, np.maximum(trees.weights, _MIN_COVER), 0.0)
     starts = trees.node_starts[:-1]
     totals = np.add.reduceat(trees.values * leaf_weights[:, None], starts)
-    answers: Floats = (totals / np.add.reduceat(leaf_weights, starts)[:, None]).reshape(-1, n_scores).sum(axis=0)
-    return answers
+    predictions: Floats = (totals / np.add.reduceat(leaf_weights, starts)[:, None]).reshape(-1, n_scores).sum(axis=0)
+    return predictions
 
 
 @kernel
@@ -123,13 +123,13 @@ def _add_trees(
                 if side < n_branches:
                     feature, child = node["feature"], node["child"]
                     taken = branch_of(node, subsets, rows[row, feature], is_category[feature])
-                    own = max(weights[child + side], _LEAST_SHARE)
-                    share = own / max(weights[index] if n_branches > 2 else own + weights[child + 1 - side], own)
-                    known = share if taken == EVERY_BRANCH else 1.0 * (taken == side)
+                    own = max(weights[child + side], _MIN_COVER)
+                    fraction = own / max(weights[index] if n_branches > 2 else own + weights[child + 1 - side], own)
+                    known = fraction if taken == EVERY_BRANCH else 1.0 * (taken == side)
                     path.next_sides[level] += 1
                     level += 1
                     path.nodes[level], path.next_sides[level] = child + side, 0
-                    _step_down(path, level, columns[feature], share, known, points)
+                    _step_down(path, level, columns[feature], fraction, known, points)
                 else:
                     if level > 0:
                         column = columns[nodes[path.nodes[level - 1]]["feature"]]
@@ -143,8 +143,8 @@ def _step_down(path: _Path, level: int, column: int, unknown: float, known: floa
     earlier = path.earlier[level] = path.latest[column]
     path.latest[column] = level
     if earlier != _NO_LEVEL:
-        unknown, known = max(unknown * path.unknown_shares[earlier], 1e-200), known * path.known_shares[earlier]
-    path.unknown_shares[level], path.known_shares[level] = unknown, known
+        unknown, known = max(unknown * path.zero_fractions[earlier], 1e-200), known * path.one_fractions[earlier]
+    path.zero_fractions[level], path.one_fractions[level] = unknown, known
     for point in range(len(points)):
         factor = unknown + points[point] * (known - unknown)
         path.inverse_factors[level, point] = 1 / factor
@@ -156,13 +156,13 @@ def _step_down(path: _Path, level: int, column: int, unknown: float, known: floa
 def _step_up(path: _Path, level: int, column: int, point_weights: Floats, credits: Floats) -> None:
     """Credit the column with the leaves below, and take back what its earlier split will claim for them."""
     earlier = path.latest[column] = path.earlier[level]
-    change = path.known_shares[level] - path.unknown_shares[level]
+    change = path.one_fractions[level] - path.zero_fractions[level]
     for output in range(path.sums.shape[1]):
         credit = 0.0
         for point in range(len(point_weights)):
             factor = change * path.inverse_factors[level, point]
             if earlier != _NO_LEVEL:
-                earlier_change = path.known_shares[earlier] - path.unknown_shares[earlier]
+                earlier_change = path.one_fractions[earlier] - path.zero_fractions[earlier]
                 factor -= earlier_change * path.inverse_factors[earlier, point]
             credit += point_weights[point] * factor * path.sums[level, output, point]
             path.sums[level - 1, output, point] += path.sums[level, output, point]

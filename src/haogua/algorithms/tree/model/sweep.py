@@ -26,7 +26,7 @@ from haogua.algorithms.tree.model.thresholds import Thresholds, slot_of
 Bytes = NDArray[np.uint8]
 
 _BYTE = 256
-_ROWS_A_BLOCK = 4096
+_ROWS_PER_BLOCK = 4096
 
 
 class _Scratch(NamedTuple):
@@ -64,18 +64,13 @@ def sweep_trees(trees: Trees, thresholds: Thresholds, values: Matrix, start: Flo
         _sweep(trees.arrays, slots, place_of_feature, binned, scratch, own)
         totals[rows] = own.T
 
-    run_all(sweep, blocks(len(values), _ROWS_A_BLOCK), n_threads)
+    run_all(sweep, blocks(len(values), _ROWS_PER_BLOCK), n_threads)
     return totals
 
 
 @kernel
 def _sweep(
-    trees: TreeArrays,
-    slots: Records,
-    place_of_feature: Integers,
-    binned: Binned,
-    scratch: _Scratch,
-    totals: Floats,
+    trees: TreeArrays, slots: Records, place_of_feature: Integers, binned: Binned, scratch: _Scratch, totals: Floats
 ) -> None:
     nodes, all_subsets, values, node_starts, subset_starts = trees
     leaf_of_row, looked_up, goes_right, leaf_of_node, leaf_values = scratch

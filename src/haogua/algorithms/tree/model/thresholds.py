@@ -13,8 +13,8 @@ from haogua.algorithms.tree.model.flat import BITSET, LEAF, NODE, THRESHOLD, Tre
 
 _SLOT = np.dtype([("threshold", "f8"), ("feature", "i4"), ("last_left_bin", "i4")], align=True)
 _EMPTY = -2
-_THRESHOLDS_A_FEATURE = 256
-_SLOTS_A_THRESHOLD = 4
+_THRESHOLDS_PER_FEATURE = 256
+_SLOTS_PER_THRESHOLD = 4
 _MIXER = np.uint64(0x9E3779B97F4A7C15)
 
 
@@ -31,18 +31,18 @@ def number_thresholds(trees: Trees, level_counts: Integers, n_threads: int) -> T
     """Return None for trees that weren't grown on bins, or have nodes other than thresholds and bitsets."""
     if not LEAF < trees.highest_kind <= BITSET:
         return None
-    most = min(len(trees.nodes), _THRESHOLDS_A_FEATURE * len(level_counts) + 1)
+    max_tests = min(len(trees.nodes), _THRESHOLDS_PER_FEATURE * len(level_counts) + 1)
 
     def distinct_tests(nodes: Records) -> tuple[Records, Records | None]:
-        slots = np.zeros(1 << (_SLOTS_A_THRESHOLD * most).bit_length(), _SLOT)
+        slots = np.zeros(1 << (_SLOTS_PER_THRESHOLD * max_tests).bit_length(), _SLOT)
         slots["feature"] = _EMPTY
-        firsts = np.empty(most, np.int64)
+        firsts = np.empty(max_tests, np.int64)
         count = _collect(nodes, slots, firsts)
         return slots, nodes[firsts[:count]] if count else None
 
-    shares = np.array_split(trees.nodes, threads_worth(len(trees.nodes), n_threads))
-    found = [tests for _, tests in map_in_order(distinct_tests, shares, len(shares)) if tests is not None]
-    if len(found) < len(shares):
+    chunks = np.array_split(trees.nodes, threads_worth(len(trees.nodes), n_threads))
+    found = [tests for _, tests in map_in_order(distinct_tests, chunks, len(chunks)) if tests is not None]
+    if len(found) < len(chunks):
         return None
     slots, tests = distinct_tests(np.concatenate(found, dtype=NODE))
     if tests is None:

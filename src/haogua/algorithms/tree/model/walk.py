@@ -20,15 +20,15 @@ from haogua.algorithms.tree.model.flat import (
     in_subset,
 )
 
-STEPS_A_WALK = 20
+STEPS_PER_WALK = 20
 CACHED_NODES = 2000
 
 # Each step down a tree waits for two loads, one after the other. Interleaving several rows hides the wait.
 _LANES = 8
 _FEW_ROWS = 2
-_MOST_CELLS_A_TASK = 500_000
-_MOST_WALKS_A_TASK = 4_000_000
-_NODES_A_ROW = 8
+_MAX_CELLS_PER_TASK = 500_000
+_MAX_WALKS_PER_TASK = 4_000_000
+_NODES_PER_ROW = 8
 
 
 def walk_trees(
@@ -42,34 +42,29 @@ def walk_trees(
         _add_leaves_singly(trees.arrays, np.array(values, np.float64, order="C"), is_category, totals)
         return totals
     # Small trees stay in the cache, so the rows should too. A large tree should serve many rows once it is loaded.
-    groups_a_block = max(16, len(trees.nodes) // len(trees) // _LANES)
+    groups_per_block = max(16, len(trees.nodes) // len(trees) // _LANES)
 
     def walk(places: slice) -> None:
         rows = places if order is None else order[places]
         own, block = totals[rows], np.array(values[rows], np.float64, order="C")
         shape = (-(-len(own) // _LANES), (n_features + 1) * _LANES)
         scratch = np.zeros(shape), np.zeros(shape, np.uint16), np.empty(_LANES, np.uint32)
-        _add_leaves(trees.arrays, trees.highest_kind, groups_a_block, block, is_category, *scratch, own)
+        _add_leaves(trees.arrays, trees.highest_kind, groups_per_block, block, is_category, *scratch, own)
         totals[rows] = own
 
-    most_rows = max(_LANES, min(_MOST_CELLS_A_TASK // n_features, _MOST_WALKS_A_TASK // len(trees)))
-    run_all(walk, even_blocks(n_rows, most_rows, n_threads), n_threads)
+    max_rows = max(_LANES, min(_MAX_CELLS_PER_TASK // n_features, _MAX_WALKS_PER_TASK // len(trees)))
+    run_all(walk, even_blocks(n_rows, max_rows, n_threads), n_threads)
     return totals
 
 
-def even_blocks(n_rows: int, most_rows: int, n_threads: int) -> list[slice]:
+def even_blocks(n_rows: int, max_rows: int, n_threads: int) -> list[slice]:
     """The fewest blocks that give every thread the same work, since each block loads all the trees again."""
-    n_blocks = n_threads * -(-n_rows // (most_rows * n_threads))
+    n_blocks = n_threads * -(-n_rows // (max_rows * n_threads))
     return blocks(n_rows, -(-n_rows // n_blocks))
 
 
 @kernel
-def _add_leaves_singly(
-    trees: TreeArrays,
-    rows: Floats,
-    is_category: Flags,
-    totals: Floats,
-) -> None:
+def _add_leaves_singly(trees: TreeArrays, rows: Floats, is_category: Flags, totals: Floats) -> None:
     """The plain walk, for too few rows to fill the lanes."""
     nodes, subsets, values, node_starts, subset_starts = trees
     for row in range(len(rows)):
@@ -105,7 +100,7 @@ def _lay_out(values: Floats, is_category: Flags, numbers: Floats, codes: NDArray
 def _add_leaves(
     trees: TreeArrays,
     highest_kind: int,
-    groups_a_block: int,
+    groups_per_block: int,
     rows: Floats,
     is_category: Flags,
     numbers: Floats,
@@ -115,20 +110,20 @@ def _add_leaves(
 ) -> None:
     all_nodes, all_subsets, all_values, node_starts, subset_starts = trees
     n_outputs, has_missing = all_values.shape[1], _lay_out(rows, is_category, numbers, codes)
-    hardest = max(highest_kind, BITSET if has_missing else THRESHOLD)
-    for first_group in range(0, len(numbers), groups_a_block):
+    max_kind = max(highest_kind, BITSET if has_missing else THRESHOLD)
+    for first_group in range(0, len(numbers), groups_per_block):
         for tree in range(len(node_starts) - 1):
             nodes, values = all_nodes[node_starts[tree] :], all_values[node_starts[tree] :]
             subsets = all_subsets[subset_starts[tree] :]
             size = node_starts[tree + 1] - node_starts[tree]
-            if CACHED_NODES < size < _NODES_A_ROW * len(totals):
+            if CACHED_NODES < size < _NODES_PER_ROW * len(totals):
                 _stream_in(nodes[:size], values[:size])
             first_output = tree * n_outputs % totals.shape[1]
-            for group in range(first_group, min(first_group + groups_a_block, len(numbers))):
+            for group in range(first_group, min(first_group + groups_per_block, len(numbers))):
                 # Each call has a constant, so that the tests which these trees don't need are compiled out.
-                if hardest == THRESHOLD:
+                if max_kind == THRESHOLD:
                     _descend(nodes, subsets, numbers[group], codes[group], THRESHOLD, at)
-                elif hardest == BITSET:
+                elif max_kind == BITSET:
                     _descend(nodes, subsets, numbers[group], codes[group], BITSET, at)
                 else:
                     _descend(nodes, subsets, numbers[group], codes[group], LISTED, at)
@@ -149,7 +144,7 @@ def _stream_in(nodes: Records, values: Floats) -> None:
 
 @inline
 def _descend(
-    nodes: Records, subsets: Words, numbers: Floats, codes: NDArray[np.uint16], hardest: int, at: Rows
+    nodes: Records, subsets: Words, numbers: Floats, codes: NDArray[np.uint16], max_kind: int, at: Rows
 ) -> None:
     for lane in range(_LANES):
         at[lane] = 0
@@ -160,9 +155,9 @@ def _descend(
             node = nodes[at[lane]]
             place = unsigned((node["feature"] + 1) * _LANES + lane)
             goes_right = 1 if numbers[place] > node["threshold"] else 0
-            if hardest == BITSET:
+            if max_kind == BITSET:
                 goes_right |= in_bitset(subsets, node["subset"], codes[place])
-            elif hardest != THRESHOLD:
+            elif max_kind != THRESHOLD:
                 goes_right |= in_subset(node, subsets, codes[place])
             at[lane] = node["child"] + goes_right
             all_at_leaves &= node["feature"]  # only a leaf's feature is negative
