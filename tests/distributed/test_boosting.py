@@ -13,7 +13,8 @@ import pytest
 from sklearn.base import clone, is_classifier
 
 import haogua as hg
-from haogua.algorithms.boosting.distributed import batched_grower as batched_tree
+from haogua.algorithms.boosting import leaf_wise
+from haogua.algorithms.boosting.distributed import batched_grower
 from haogua.algorithms.data.distributed_quantiles import Ranking, quantiles_by_group
 from haogua.algorithms.data.sampling import weighted_quantile
 from haogua.algorithms.runtime.progress import Callbacks, using_callbacks
@@ -50,19 +51,19 @@ def test_the_model_file_is_that_of_one_machine(model, weight, staff, in_partitio
 
 
 def test_a_leader_without_room_for_histograms_grows_the_same_trees(staff, in_partitions, tmp_path, monkeypatch):
-    monkeypatch.setattr(batched_tree, "HISTOGRAM_BYTES", 20_000)
+    monkeypatch.setattr(leaf_wise, "HISTOGRAM_BYTES", 20_000)
     model = hg.GradientBoostingRegressor(**DEEP)
     found, expected = (clone(model).fit(own[FEATURES], own["score"]) for own in (in_partitions(staff), staff))
     assert saved(found, tmp_path) == saved(expected, tmp_path)
 
 
 def test_a_tree_takes_about_as_many_exchanges_as_it_has_levels(monkeypatch):
-    random, requests, grow = np.random.default_rng(0), [], batched_tree.BatchedGrower.grow
+    random, requests, grow = np.random.default_rng(0), [], batched_grower.BatchedGrower.grow
 
     def counted(self, exchange, *others):
         return grow(self, lambda request: requests.append(request) or exchange(request), *others)
 
-    monkeypatch.setattr(batched_tree.BatchedGrower, "grow", counted)
+    monkeypatch.setattr(batched_grower.BatchedGrower, "grow", counted)
     extra = []  # 3 to 7 with the sample, where one exchange for each split would be about 115
     for X in random.normal(size=(6, 5000, 6)):
         requests.clear()
@@ -76,7 +77,7 @@ def test_a_tree_takes_about_as_many_exchanges_as_it_has_levels(monkeypatch):
 
 
 @pytest.mark.parametrize("n_copies", [1, 3])
-def test_a_long_table_is_held_out_alike_and_with_its_copies(n_copies, monkeypatch, tmp_path):
+def test_a_long_table_is_held_out_alike_and_with_its_duplicates(n_copies, monkeypatch, tmp_path):
     for module in "algorithms.boosting.validation_splits", "estimators.boosting.gradient_boosting":
         monkeypatch.setattr(f"haogua.{module}.MAX_ROWS_TO_STRATIFY", 1000)
     random = np.random.default_rng(0)
@@ -103,7 +104,7 @@ def test_a_tiny_table_shows_its_gradients():
 
 
 @pytest.mark.parametrize("quantile", [0.01, 0.5, 0.8, 1.0])
-def test_quantiles_of_spread_values_are_exact(quantile):
+def test_quantiles_of_distributed_values_are_exact(quantile):
     random = np.random.default_rng(0)
     groups, weights = random.integers(3, size=200).astype(np.uint32), random.integers(1, 3, 200).astype(float)
     values = random.normal(size=200).round(1) * 10.0 ** random.integers(-200, 200, 200)
@@ -148,7 +149,7 @@ def test_a_worker_that_is_killed_costs_only_time(is_leader, with_workers, staff,
     assert saved(found, tmp_path) == saved(model.fit(staff[FEATURES], staff["score"]), tmp_path)
 
 
-def test_a_worker_may_be_killed_while_the_crew_assembles(with_workers, staff, in_partitions, tmp_path, monkeypatch):
+def test_a_worker_may_be_killed_while_the_actors_start(with_workers, staff, in_partitions, tmp_path, monkeypatch):
     model, parts, client = hg.GradientBoostingRegressor(**DEEP), in_partitions(staff), with_workers(2)
     doomed, gather = list(client.run(os.getpid).values())[:1], actors.results_of
 

@@ -122,7 +122,7 @@ def test_a_table_may_be_larger_than_all_the_workers_memory(with_workers, tmp_pat
     ],
     ids=lambda model: type(model).__name__,
 )
-def test_searches_spread_their_fits_through_joblib(model, with_workers, staff, tmp_path):
+def test_searches_distribute_their_fits_through_joblib(model, with_workers, staff, tmp_path):
     client, X, y = with_workers(2), staff[FEATURES][::3], staff.grade[::3]
     with joblib.parallel_config("dask"), get_task_stream(client) as stream:
         found = clone(model).fit(X, y)
@@ -130,7 +130,7 @@ def test_searches_spread_their_fits_through_joblib(model, with_workers, staff, t
     assert saved(found, tmp_path) == saved(clone(model).fit(X, y), tmp_path)
 
 
-def test_a_spread_search_outlives_the_worker_that_held_its_table(with_workers):
+def test_a_distributed_search_outlives_the_worker_that_held_its_table(with_workers):
     client = with_workers(2)
     with joblib.parallel_config("dask"), spreading(np.arange(10_000).take) as spread:
         assert list(spread([1, 2])) == [1, 2]
@@ -142,7 +142,7 @@ def test_a_spread_search_outlives_the_worker_that_held_its_table(with_workers):
 
 
 @pytest.mark.filterwarnings("error:Sending large graph")
-def test_a_large_table_is_spread_without_a_warning_and_tasks_stay_quiet(with_workers):
+def test_a_large_table_is_distributed_without_a_warning_and_tasks_stay_quiet(with_workers):
     with_workers(2)
     large = np.arange(2_000_000)
     with joblib.parallel_config("dask"), spreading(lambda row: (large[row], is_quiet())) as spread:
@@ -151,7 +151,7 @@ def test_a_large_table_is_spread_without_a_warning_and_tasks_stay_quiet(with_wor
             assert list(spread([1])) == [(1, True)]
 
 
-def test_cross_validation_spreads_its_folds(with_workers, staff):
+def test_cross_validation_distributes_its_folds(with_workers, staff):
     client, X, y = with_workers(2), staff[FEATURES], staff.grade
     with joblib.parallel_config("dask"), get_task_stream(client) as stream:
         page = hg.report(hg.NaiveBayes(), X, y)

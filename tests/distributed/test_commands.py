@@ -68,7 +68,7 @@ def test_a_class_that_is_too_rare_for_the_sample_joins_it(usual, run, monkeypatc
 
 
 @pytest.mark.parametrize("option", ["", "--group who", "--time when --drop when"])
-def test_the_score_is_not_lifted_by_copies_groups_or_the_future(option, run):
+def test_the_score_is_not_lifted_by_duplicates_groups_or_the_future(option, run):
     random = np.random.default_rng(0)
     who = np.repeat(np.arange(250), 4)
     jitter = random.normal(0, 1e-3, (1000, 3)) * bool(option)

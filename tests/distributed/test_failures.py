@@ -98,7 +98,7 @@ def test_a_partition_that_kills_every_worker_is_named(client):
         hg.LinearRegression().fit(table, Y)
 
 
-def test_a_spread_fit_that_kills_every_worker_is_named(client):
+def test_a_distributed_fit_that_kills_every_worker_is_named(client):
     killing = spreading(cut_off_the_worker)
     with joblib.parallel_config("dask"), pytest.raises(InputError, match="Workers died 2 times"), killing as spread:
         list(spread([1]))

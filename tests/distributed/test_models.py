@@ -86,7 +86,7 @@ def test_separation_and_a_sampled_start_are_found_across_shards():
         hg.LogisticRegression(math.inf).fit(da.from_array(X[:60], 25), X[:60, 1] > 0)
 
 
-def test_ridge_chooses_its_penalty_on_folds_that_keep_copies_together():
+def test_ridge_chooses_its_penalty_on_folds_that_keep_duplicates_together():
     random = np.random.default_rng(0)
     X, y = random.normal(size=(60, 40)), random.normal(size=60)
     once = hg.Ridge("cv").fit(da.from_array(X, 25), y)
@@ -98,7 +98,7 @@ def test_ridge_chooses_its_penalty_on_folds_that_keep_copies_together():
 
 
 @pytest.mark.parametrize("has_room", [True, False])
-def test_k_means_fills_empty_clusters_whether_or_not_its_shares_remember(has_room, monkeypatch):
+def test_k_means_fills_empty_clusters_with_or_without_cached_state(has_room, monkeypatch):
     if not has_room:
         monkeypatch.setattr(DaskParts, "room", lambda self: Room(1, shares.bytes_a_row(2)))
     X = np.random.default_rng(0).normal(size=(90, 2))
@@ -134,7 +134,7 @@ def test_trees_draw_from_every_shard_of_a_sorted_table_that_fits_on_no_worker(fo
 
 
 @pytest.mark.parametrize("kind", CATALOGUE)
-def test_every_model_answers_lazily_and_none_collects_a_table(kind, in_partitions):
+def test_every_model_predicts_lazily_and_none_collects_a_table(kind, in_partitions):
     table, score = mixed_table(60)
     frame, model, reads = table.to_pandas(), build(kind), []
     y = target_for(model, score)
@@ -158,7 +158,7 @@ def test_every_model_answers_lazily_and_none_collects_a_table(kind, in_partition
             assert answer.dtype == expected.dtype
 
 
-def test_lazy_answers_join_their_table_and_survive_a_refit(staff, in_partitions):
+def test_lazy_predictions_join_their_table_and_survive_a_refit(staff, in_partitions):
     parts, model = in_partitions(staff), hg.Ridge().fit(staff[FEATURES], staff.score)
     expected, joined = model.predict(staff), parts.assign(answer=model.predict(parts))
     model.fit(staff[FEATURES], -staff.score)

@@ -96,9 +96,8 @@ class ActorGroup(Crew[State]):
         self._futures, self._actors = {}, []
 
     def _run_on_leader(self, job: Callable[[State, Broadcast[State]], Result]) -> Result:
-        result: Result = pickle.loads(
-            _await(_start(self._actors[0], "run_on_leader", cloudpickle.dumps(job)), self._is_intact)
-        )
+        call = _start(self._actors[0], "run_on_leader", cloudpickle.dumps(job))
+        result: Result = pickle.loads(_await(call, self._is_intact))
         return result
 
     def _assemble(self) -> None:

@@ -32,9 +32,8 @@ def summarize_column(cells: Cells, *, in_full: bool) -> ColumnSummary:
     informative = [values.argmin(), values.argmax()] if len(values) else []
     if informative and values.dtype.kind == "M":
         informative.append((values != values.astype("datetime64[D]")).argmax())  # one with a time of day
-    return ColumnSummary(
-        Plain(values[informative], np.zeros(len(informative), bool), plain.time_zone), bool(informative)
-    )
+    kept = Plain(values[informative], np.zeros(len(informative), bool), plain.time_zone)
+    return ColumnSummary(kept, is_partial=bool(informative))
 
 
 def merge_summaries(first: ColumnSummary, second: ColumnSummary) -> ColumnSummary:
@@ -42,9 +41,8 @@ def merge_summaries(first: ColumnSummary, second: ColumnSummary) -> ColumnSummar
     is_partial = first.is_partial or second.is_partial
     if isinstance(one, Coded) and isinstance(other, Coded) and one.declared and other.declared:
         levels = _capped(list(dict.fromkeys([*one.distinct, *other.distinct])))
-        return ColumnSummary(
-            Coded(np.zeros(min(1, len(one.codes) + len(other.codes)), np.int64), levels, declared=True)
-        )
+        codes = np.zeros(min(1, len(one.codes) + len(other.codes)), np.int64)
+        return ColumnSummary(Coded(codes, levels, declared=True))
     if not len(is_missing(one)) or not len(is_missing(other)):  # a column without cells has no type to speak of
         return first if len(is_missing(one)) else second
     if isinstance(one, Plain) and isinstance(other, Plain) and _are_alike(one, other):

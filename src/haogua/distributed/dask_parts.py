@@ -105,9 +105,8 @@ class DaskParts(Parts[Part]):
             others = self.session.parts_of(others)
         assert isinstance(others, DaskParts)
         both = replace(self, graph={**self.graph, **others.graph}, futures=self.futures + others.futures)
-        return both._with(
-            [Task(None, inherit_blas_limit(function), *pair) for pair in zip(self.nodes, others.nodes, strict=True)]
-        )
+        pairs = zip(self.nodes, others.nodes, strict=True)
+        return both._with([Task(None, inherit_blas_limit(function), *pair) for pair in pairs])
 
     def only(self, numbers: Iterable[int]) -> Self:
         chosen = list(numbers)

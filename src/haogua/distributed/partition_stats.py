@@ -1,6 +1,7 @@
 """Schema inference in one pass over the partitions. It finds the schema that the whole table would get."""
 
 from collections.abc import Collection
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -48,10 +49,8 @@ def scan_partitions(
     partitions: Parts[Partition], categorical: Any, *, has_classes: bool, keep_integers_apart: bool
 ) -> tuple[Schema, list[PartitionStats]]:
     def scan(in_full: Collection[str]) -> _Scan:
-        return partitions.map_with(
-            lambda partition, number: _scan(partition, number, categorical, in_full, has_classes),
-            range(1, len(partitions) + 1),
-        ).merged(_merge)
+        scan_one = partial(_scan, categorical, in_full, has_classes)
+        return partitions.map_with(scan_one, range(1, len(partitions) + 1)).merged(_merge)
 
     found = scan(())
     if mixed := [name for name, summary in found.summaries.items() if summary and not summary.is_sufficient]:
@@ -82,14 +81,13 @@ def _column(name: str, summary: ColumnSummary | None, as_category: bool, keep_in
         raise
 
 
-def _scan(partition: Partition, number: int, categorical: Any, in_full: Collection[str], has_classes: bool) -> _Scan:
+def _scan(categorical: Any, in_full: Collection[str], has_classes: bool, partition: Partition, number: int) -> _Scan:
     source = source_of(partition.X)
     categories = {source.names[position] for position in chosen_columns(source, categorical, "categorical")}
     is_plain = source.matrix is not None and not categories
+    in_full = {*categories, *in_full}
     summaries = {
-        name: None
-        if is_plain
-        else summarize_column(source.cells(position), in_full=name in categories or name in in_full)
+        name: None if is_plain else summarize_column(source.cells(position), in_full=name in in_full)
         for position, name in enumerate(source.names)
     }
     check_alignment(partition, source.n_rows, number)

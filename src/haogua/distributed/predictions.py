@@ -17,7 +17,7 @@ from haogua.distributed.tasks import inside_a_task
 
 
 def lazily(predict: Callable[[Any, Any], Any], model: Any, X: Any) -> Any:
-    """`predict(model, partition)` for each partition: a Dask array where that gives arrays, and else a Dask DataFrame."""
+    """`predict(model, partition)` for each partition: a Dask array if that gives arrays, or else a Dask DataFrame."""
     X = row_partitioned(X)
     # Predicting on no rows gives the output's type and width, and refuses a table that lacks a column.
     no_rows = X._meta if isinstance(X, dd.DataFrame) else np.empty((0, X.shape[1]), X.dtype)

@@ -33,7 +33,7 @@ def caller(values):
 
 
 @pytest.mark.parametrize("options", [{"pipeline_class": KernelCompiler}, {}])
-def test_merged_functions_answer_as_python_does(options):
+def test_merged_functions_return_what_python_does(options):
     values = np.random.default_rng(0).normal(size=100) * 3
     assert numba.njit(**options)(caller)(values) == pytest.approx(caller(values), rel=1e-12)
 

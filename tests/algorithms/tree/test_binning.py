@@ -60,7 +60,7 @@ def test_a_tail_that_the_sample_missed_has_a_bin_of_its_own():
     assert np.bincount(bins)[bins[missed]].tolist() == [1, 1]
 
 
-def test_weights_count_as_copies():
+def test_weights_count_as_duplicates():
     random = np.random.default_rng(0)
     column, weights = random.normal(size=2000), random.integers(1, 9, 2000)
     np.testing.assert_array_equal(find_edges(column, weights * 1.0, 50), find_edges(column.repeat(weights), None, 50))

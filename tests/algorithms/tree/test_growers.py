@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 from cases.kernels import compiled
 from cases.naive_trees import every_split, gain, random_table, rows_by_node
 from haogua.algorithms.boosting import grower as gradient_tree
+from haogua.algorithms.boosting import leaf_wise
 from haogua.algorithms.boosting.round_trees import RoundTrees, TreeParams
 from haogua.algorithms.forest import grower as random_tree
 from haogua.algorithms.tree.binning import bin_table
@@ -47,14 +48,14 @@ def grow_at_random(X, level_counts, y, n_classes, weights, rules, leaves=NO_LIMI
     return random_tree.RandomTreeGrower(binned, y, n_classes, limits, rules).grow(weights, 0, leaf_of_row), leaf_of_row
 
 
-def assert_best_splits(tree, X, level_counts, weights, gain_of, least_weight=0):
+def assert_best_splits(tree, X, level_counts, weights, gain_of, min_weight=0):
     """Every node's split gains as much as any could, and its weight is a recount of the rows routed there."""
     passes = rows_by_node(tree, X) & (weights > 0)
     np.testing.assert_allclose(tree.weights, passes @ weights)
     for node, rows in zip(tree.nodes, passes, strict=True):
         if node["kind"] != LEAF:
             own = weights[rows]
-            sides = [s for s in every_split(X[rows], level_counts) if min(own[s].sum(), own[~s].sum()) >= least_weight]
+            sides = [s for s in every_split(X[rows], level_counts) if min(own[s].sum(), own[~s].sum()) >= min_weight]
             best = max(gain_of(side, rows) for side in sides)
             assert gain_of(passes[node["child"]][rows], rows) == pytest.approx(best, rel=1e-6, abs=1e-9)
     return passes
@@ -71,7 +72,7 @@ def assert_routes_alike(tree, X, level_counts, leaf_of_row):
 
 @given(seeds, st.booleans())
 def test_gradient_tree_takes_the_best_splits(seed, constrained):
-    # With a penalty or a least leaf size, the best subset of levels needn't be a cut in their order.
+    # With a penalty or a minimum leaf size, the best subset of levels needn't be a cut in their order.
     random, level_counts = np.random.default_rng(seed), NUMBERS if constrained else LEVELS
     X, gradients, hessians = random_table(random, 60, level_counts), random.normal(size=60), random.uniform(0.1, 1, 60)
     weights, held_out = random.integers(1, 4, 60).astype(float), random.random(60) < 0.2
@@ -100,14 +101,14 @@ def test_gradient_tree_splits_the_leaf_that_gains_most():
     assert tree.nodes["threshold"][tree.nodes["kind"] != LEAF].tolist() == [3.5, 5.5]
 
 
-@pytest.mark.parametrize("most_levels", [9, 700])
-def test_teams_of_any_size_and_scarce_histograms_grow_one_tree(monkeypatch, most_levels):
-    random, level_counts = np.random.default_rng(0), np.array([0] * 8 + [most_levels])
+@pytest.mark.parametrize("max_levels", [9, 700])
+def test_teams_of_any_size_and_scarce_histograms_grow_one_tree(monkeypatch, max_levels):
+    random, level_counts = np.random.default_rng(0), np.array([0] * 8 + [max_levels])
     X, weights = random_table(random, 60_000, level_counts), random.uniform(0.5, 2, 60_000)
     problem = X, level_counts, random.normal(size=len(X)) + (X[:, 0] > 0), np.ones(len(X)), weights, Rules()
     expected, leaves = grow_on_gradients(*problem, leaves=40)
     for n_threads, histogram_bytes in (2, 1 << 29), (5, 1 << 29), (1, 0), (2, 50_000):
-        monkeypatch.setattr(gradient_tree, "HISTOGRAM_BYTES", histogram_bytes)
+        monkeypatch.setattr(leaf_wise, "HISTOGRAM_BYTES", histogram_bytes)
         tree, leaf_of_row = grow_on_gradients(*problem, leaves=40, n_threads=n_threads)
         assert [array.tobytes() for array in tree] == [array.tobytes() for array in expected]
         np.testing.assert_array_equal(leaf_of_row, leaves)
@@ -167,7 +168,7 @@ def test_thousands_of_levels_are_split_natively_and_stored_as_lists_where_few():
     assert_routes_alike(tree, X[:300], level_counts, leaf_of_row[:300])
 
 
-def test_a_team_goes_home_when_its_leader_is_interrupted(monkeypatch):
+def test_a_team_stops_when_its_leader_is_interrupted(monkeypatch):
     work, has_joined = gradient_tree._grow_tree_worker, threading.Event()
 
     def interrupted_leader(thread, *others):

@@ -18,7 +18,7 @@ sort, draw = compiled(sort_distinct), compiled(draw_features)
 
 
 @pytest.mark.parametrize(("n_features", "max_bins", "share"), [(1, 255, 1), (37, 255, 0.2), (18, 600, 0.2)])
-def test_gathered_bundles_add_up_as_bincount_does(n_features, max_bins, share):
+def test_gathered_feature_groups_add_up_as_bincount_does(n_features, max_bins, share):
     random = np.random.default_rng(0)
     binned = bin_table(
         random.normal(size=(12_000, n_features)), np.zeros(n_features, int), np.ones(12_000), max_bins, 1

@@ -43,7 +43,7 @@ def test_packed_trees_give_exactly_the_walk_s_sums(model):
 
 
 @pytest.mark.parametrize("max_bins", [255, 5000])
-def test_many_rows_get_the_answers_that_a_few_do(monkeypatch, max_bins):
+def test_many_rows_get_the_predictions_that_a_few_do(monkeypatch, max_bins):
     monkeypatch.setattr(prediction, "_MIN_WALKS", 0)
     X = np.random.default_rng(0).normal(size=(6000, 2))
     model = hg.RandomForestRegressor(10, max_bins=max_bins, random_state=0).fit(X, X.sum(axis=1))
@@ -53,7 +53,7 @@ def test_many_rows_get_the_answers_that_a_few_do(monkeypatch, max_bins):
     )
 
 
-def test_one_row_gets_its_answer_in_a_batch():
+def test_one_row_gets_its_prediction_in_a_batch():
     trees, values, level_counts, start, walked = fitted(hg.GradientBoostingClassifier(3, min_samples_leaf=1), 3)
     singly = [walk_trees(trees, values[row : row + 1], level_counts > 0, start, 1)[0] for row in range(100)]
     np.testing.assert_array_equal(singly, walked[:100])

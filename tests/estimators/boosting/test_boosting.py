@@ -64,7 +64,7 @@ def test_defaults_do_not_chase_noise():
     assert np.abs(model.predict_proba(X) - 0.5).mean() < 0.05
 
 
-def test_defaults_do_not_learn_copies_of_noise():
+def test_defaults_do_not_learn_duplicates_of_noise():
     random = np.random.default_rng(0)
     X, y = random.normal(size=(900, 5)), random.integers(2, size=900)
     model = hg.GradientBoostingClassifier(random_state=0).fit(np.tile(X[:300], (3, 1)), np.tile(y[:300], 3))
@@ -129,7 +129,7 @@ def test_rows_that_repeat_by_nature_are_learned():
     assert hg.GradientBoostingClassifier(random_state=0).fit(X, X[:, 0] ^ X[:, 1]).score(X, X[:, 0] ^ X[:, 1]) == 1
 
 
-def test_a_tally_is_learned_as_well_as_the_rows_that_it_counts():
+def test_a_frequency_table_is_learned_as_well_as_the_rows_that_it_counts():
     random = np.random.default_rng(0)
     X = random.integers(0, 4, (20_000, 3))
     chances = 1 / (1 + np.exp(-(X[:, 0] - 1.5) * (X[:, 1] - 1.5)))

@@ -61,19 +61,19 @@ def test_quantiles_follow_a_spread_that_varies(parameters):
     np.testing.assert_allclose(quantiles[:, ~wide].mean(axis=(0, 1)), [-1.64, 0, 1.64], atol=0.3)
 
 
-def test_quantiles_must_be_shares():
+def test_quantiles_must_be_fractions():
     with pytest.raises(hg.InputError, match="from 0 to 1"):
         hg.RandomForestRegressor(2).fit([[1], [2]], [1, 2]).predict_quantiles([[1]], [5, 95])
 
 
-def test_a_tally_gives_the_shares_that_it_counts():
+def test_a_frequency_table_gives_the_proportions_that_it_counts():
     X = np.repeat([[0, 0], [0, 1], [1, 0], [1, 1]], 2, axis=0)
     counts = [90, 10, 20, 80, 30, 70, 60, 40]
     model = hg.RandomForestClassifier(random_state=0).fit(X, [0, 1] * 4, sample_weight=counts)
     np.testing.assert_allclose(model.predict_proba(X[::2])[:, 1], [0.1, 0.8, 0.7, 0.4], atol=0.02)
 
 
-def test_a_large_batch_which_is_walked_in_another_order_gets_each_row_s_own_answer():
+def test_a_large_batch_which_is_walked_in_another_order_gets_each_row_s_own_prediction():
     X, y = mixed_table(3000)
     model = hg.RandomForestRegressor(20, random_state=0).fit(X, y)
     assert len(model.learned_.state.trees[0].nodes) > 3000

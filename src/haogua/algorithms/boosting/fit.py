@@ -17,6 +17,7 @@ from haogua.algorithms.runtime.progress import report_step
 from haogua.algorithms.tree.model.flat import Trees
 
 _MAX_ROWS_TO_SHOW, _ROUNDS_TO_SHOW = 50, 5
+_Splits = dict[ValidationMask, SplitTotals]
 
 
 class EarlyStopping(NamedTuple):
@@ -84,17 +85,11 @@ def fit_boosted(
     """Fit with the one of `options` whose validation loss is lowest, or without validation rows the last."""
     params, splits = options[-1], {}
 
-    def start(
-        own: BoostingParams, splits: dict[ValidationMask, SplitTotals], *, keeps_trees: bool
-    ) -> list[Iterator[Round]]:
+    def start(own: BoostingParams, totals: _Splits, *, keeps_trees: bool) -> list[Iterator[Round]]:
         config = run_config(own, min_level_weight, loss, stats.units, rows.n_rows)
         n_shown = _ROUNDS_TO_SHOW if keeps_trees and rows.n_rows <= _MAX_ROWS_TO_SHOW else 0
-        return [
-            boost(run, config, totals, seed + number, n_shown, keeps_trees=keeps_trees)
-            for number, (run, totals) in enumerate(
-                zip(rows.start_runs(list(splits), config), splits.values(), strict=True)
-            )
-        ]
+        runs = enumerate(zip(rows.start_runs(list(totals), config), totals.values(), strict=True))
+        return [boost(run, config, sums, seed + i, n_shown, keeps_trees=keeps_trees) for i, (run, sums) in runs]
 
     if stopping:
         dependence, fraction = stopping.dependence, stopping.validation_fraction

@@ -13,15 +13,9 @@ from typing import NamedTuple
 import numpy as np
 
 from haogua.algorithms.arrays import Flags, Floats, Integers, Records, Rows
-from haogua.algorithms.boosting.leaf_wise import (
-    HISTOGRAM_BYTES,
-    SPARE_SLOTS,
-    GrowerState,
-    new_grower_state,
-    plan_root,
-    plan_split,
-)
-from haogua.algorithms.boosting.round_trees import RoundTrees, TreeParams, init_partition
+from haogua.algorithms.boosting import leaf_wise
+from haogua.algorithms.boosting.leaf_wise import GrowerState
+from haogua.algorithms.boosting.round_trees import RoundTrees, TreeParams, init_partition, tree_units
 from haogua.algorithms.boosting.split_search import Searcher, draw_features, new_searcher, search_feature, sum_bins
 from haogua.algorithms.runtime import thread_team as team
 from haogua.algorithms.runtime.jit import inline, inner, kernel
@@ -36,6 +30,7 @@ from haogua.algorithms.tree.histogram.histograms import (
     add_histogram,
     add_rows,
     clear,
+    count_groups,
     end_of_strip,
     new_batch,
     subtract_histogram,
@@ -43,7 +38,7 @@ from haogua.algorithms.tree.histogram.histograms import (
 from haogua.algorithms.tree.histogram.splitting import GRADIENT, HESSIAN, WEIGHT, Rules
 
 # Threads synchronise twice per split, which for this many splits costs as much as a hand-off through Python.
-_LEAVES_WORTH_PER_HAND_OFF = 12
+_LEAVES_PER_HAND_OFF = 12
 _MAX_LEAVES_COUNTED = 64
 _START, _PARTITION, _SEARCH, _FINISH = range(4)
 _PHASE_INFO = np.dtype([(name, "i8") for name in ("phase", "score", "needs_histograms", "by_shard")])
@@ -71,12 +66,12 @@ class GradientTreeGrower:
     ) -> None:
         n_features, n_rows = binned.columns.shape
         self._problem = binned, row_major, held_out, limits, rules
-        n_hand_offs = max(1, min(limits.max_leaves, _MAX_LEAVES_COUNTED) / _LEAVES_WORTH_PER_HAND_OFF)
+        n_hand_offs = max(1, min(limits.max_leaves, _MAX_LEAVES_COUNTED) / _LEAVES_PER_HAND_OFF)
         team_size = threads_worth(tree_steps(binned, limits.max_leaves) / n_hand_offs, n_threads)
         max_bins, size = int(np.diff(binned.starts).max()), int(row_major.starts[-1])
-        n_slots = SPARE_SLOTS + min(limits.max_leaves, HISTOGRAM_BYTES // (8 * size))
+        n_slots = leaf_wise.SPARE_SLOTS + min(limits.max_leaves, leaf_wise.HISTOGRAM_BYTES // (8 * size))
         self._own = [(thread, new_searcher(max_bins), new_batch(row_major)) for thread in range(team_size)]
-        self._state = new_grower_state(limits.max_leaves, n_slots, team_size, max_bins)
+        self._state = leaf_wise.new_grower_state(limits.max_leaves, n_slots, team_size, max_bins)
         self._shared = _Shared(
             phase_info=np.zeros(1, _PHASE_INFO),
             flags=team.new_flags(team_size),
@@ -140,21 +135,17 @@ def _grow_tree_worker(
             if score == stop_score:
                 phase = team.STOPPED - 1
             elif phase == 0 or phase_info["phase"] == _FINISH:
-                plan_root(infos[score], buffers.depths[score], state)
+                leaf_wise.plan_root(infos[score], buffers.depths[score], state)
                 phase_info["phase"], phase_info["score"] = _START, score
                 phase_info["needs_histograms"], phase_info["by_shard"] = True, _is_worth_sharding(shared, 1.0)
             elif phase_info["phase"] == _SEARCH:
                 tree, gains = _buffer(buffers, score), gain_by_feature[score]
-                goes_on = plan_split(binned, limits, rules.l2, tree, infos[score], state, gains)
+                goes_on = leaf_wise.plan_split(binned, limits, rules.l2, tree, infos[score], state, gains)
                 lighter, heavier = plan["children"][0], plan["children"][1]
-                if goes_on and not _may_split(heavier, state.node_stats, tree.depths, limits, rules):
-                    phase_info["needs_histograms"] = phase_info["by_shard"] = False
-                else:
-                    row_fraction = state.node_stats[lighter]["sums"][WEIGHT] / tree.weights[0]
-                    phase_info["needs_histograms"], phase_info["by_shard"] = (
-                        True,
-                        _is_worth_sharding(shared, row_fraction),
-                    )
+                needs = not goes_on or _may_split(heavier, state.node_stats, tree.depths, limits, rules)
+                row_fraction = state.node_stats[lighter]["sums"][WEIGHT] / tree.weights[0]
+                phase_info["needs_histograms"] = needs
+                phase_info["by_shard"] = needs and _is_worth_sharding(shared, row_fraction)
                 phase_info["phase"] = _PARTITION if goes_on else _FINISH
             else:
                 phase_info["phase"] = _SEARCH
@@ -170,34 +161,24 @@ def _grow_tree_worker(
             task = (thread + turn) % team_size
             if not team.claim(flags, task, phase):
                 continue
-            info, spans, own_quantized = infos[phase_info["score"]], shared.spans[task], quantized[phase_info["score"]]
+            info, spans, pairs = infos[phase_info["score"]], shared.spans[task], quantized[phase_info["score"]]
             tree = _buffer(buffers, phase_info["score"])
             if phase_info["phase"] == _SEARCH:
-                units = Units(
-                    weight_units.weight, weight_units.weight_bits, info["gradient_unit"], info["hessian_unit"]
-                )
-                searcher.hist.noise[0] = info["noise"]
-                depths = tree.depths
-                _search(
-                    task, binned, row_major, own_quantized, units, limits, rules, depths, state, shared, searcher, batch
-                )
+                units, depths, searcher.hist.noise[0] = tree_units(weight_units, info), tree.depths, info["noise"]
+                _search(task, binned, row_major, pairs, units, limits, rules, depths, state, shared, searcher, batch)
             elif phase_info["phase"] == _FINISH:
                 record_leaves(tree.nodes, info["n_nodes"], order, spans, leaf_of_row[phase_info["score"]])
             else:
                 if phase_info["phase"] == _START:
                     start, stop = _block_of(len(order), task, team_size)
-                    out_of_sample = shared.order[1][start:stop]
-                    init_partition(
-                        order[start:stop], out_of_sample, held_out, start, limits.subsample, info["row_seed"], 0, spans
-                    )
+                    spare, seed = shared.order[1][start:stop], info["row_seed"]
+                    init_partition(order[start:stop], spare, held_out, start, limits.subsample, seed, 0, spans)
                 else:
                     divide_rows(tree, plan["parent"], binned.columns, order, shared.order[1], spans)
                 if phase_info["by_shard"]:
                     histogram, own = shared.histograms[len(state.free_slots) + task], spans[plan["children"][0], 0]
                     clear(histogram)
-                    add_rows(
-                        histogram, order[own[0] : own[1]], own_quantized, row_major, 0, _count_groups(row_major), batch
-                    )
+                    add_rows(histogram, order[own[0] : own[1]], pairs, row_major, 0, count_groups(row_major), batch)
             team.finish(flags, task, phase)
         if thread == 0:
             for task in range(team_size):
@@ -223,11 +204,6 @@ def _buffer(stacked: Sapling, score: int) -> Sapling:
 @inline
 def _block_of(count: int, task: int, n_tasks: int) -> tuple[int, int]:
     return count * task // n_tasks, count * (task + 1) // n_tasks
-
-
-@inline
-def _count_groups(row_major: RowMajorBins) -> int:
-    return len(row_major.starts) // GROUP
 
 
 @inline
@@ -259,7 +235,7 @@ def _search(
 ) -> None:
     """Build and search one task's features, a strip at a time so that the histograms are still in the cache."""
     plan, histograms, starts, team_size = state.plan[0], shared.histograms, row_major.starts, len(shared.spans)
-    first, last = _block_of(_count_groups(row_major), task, team_size)
+    first, last = _block_of(count_groups(row_major), task, team_size)
     state.best[task, 0]["gain"] = state.best[task, 1]["gain"] = limits.min_gain
     while first < last and shared.phase_info[0]["needs_histograms"]:
         stop = min(last, end_of_strip(row_major, first))

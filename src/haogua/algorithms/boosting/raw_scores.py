@@ -4,6 +4,7 @@ import numpy as np
 
 from haogua.algorithms.arrays import Flags, Floats, Integers, Records, Rows
 from haogua.algorithms.boosting.losses import Loss, differentiate
+from haogua.algorithms.boosting.round_trees import tree_units
 from haogua.algorithms.runtime.jit import kernel, reduction
 from haogua.algorithms.runtime.threads import blocks, run_all, threads_worth
 from haogua.algorithms.tree.histogram.fixed_point import Units, quantize
@@ -89,8 +90,7 @@ def _update_gradients(
         for score in range(len(raw)):
             differentiate(loss, delta, own_y, raw, start, score, scratch)
             sums[block, score, 0], sums[block, score, 1] = _sum_derivatives(own_weights, gradients, hessians)
-            info = infos[score]
-            units = Units(weight_units.weight, weight_units.weight_bits, info["gradient_unit"], info["hessian_unit"])
+            units = tree_units(weight_units, infos[score])
             quantize(gradients, hessians, own_weights, units, quantized[score][2 * start :])
         sums[block, -1, 0], sums[block, -1, 1] = _sum_losses(own_weights, held_out[own], losses)
 

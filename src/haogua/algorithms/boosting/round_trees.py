@@ -1,26 +1,20 @@
 """The parameters and buffers of one boosting round's trees."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from haogua.algorithms.arrays import Flags, Floats, Integers, Records, Rows
 from haogua.algorithms.data.sampling import random_fraction
-from haogua.algorithms.runtime.jit import inner, unsigned
+from haogua.algorithms.runtime.jit import inline, inner, unsigned
 from haogua.algorithms.tree.binning import Binned
+from haogua.algorithms.tree.histogram.fixed_point import Units
 from haogua.algorithms.tree.histogram.growing import Sapling, most_words_a_rule, new_sapling, set_root_spans
 from haogua.algorithms.tree.model.flat import RESERVED_WORDS, Tree
 
 TREE_INFO = np.dtype(
-    [
-        ("gradient_unit", "f8"),
-        ("hessian_unit", "f8"),
-        ("noise", "f8"),
-        ("row_seed", "i8"),
-        ("feature_seed", "i8"),
-        ("n_nodes", "i8"),
-        ("n_words", "i8"),
-    ],
+    [(name, "f8") for name in ("gradient_unit", "hessian_unit", "noise")]
+    + [(name, "i8") for name in ("row_seed", "feature_seed", "n_nodes", "n_words")],
     align=True,
 )
 """What differs from one tree to the next. The grower fills in the tree's size."""
@@ -55,6 +49,12 @@ class RoundTrees:
     def to_trees(self) -> list[Tree]:
         sizes = zip(self.infos["n_nodes"].tolist(), self.infos["n_words"].tolist(), strict=True)
         return [tree.cut(*size) for tree, size in zip(self.buffers, sizes, strict=True)]
+
+
+@inline
+def tree_units(units: Units, info: Any) -> Units:
+    """The weights' fixed-point units, with those of one tree's gradients and hessians."""
+    return Units(units.weight, units.weight_bits, info["gradient_unit"], info["hessian_unit"])
 
 
 @inner

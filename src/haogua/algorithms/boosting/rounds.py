@@ -102,7 +102,7 @@ def boost(
 def _differentiate(
     run: BoostingRun, weight_units: Units, guesses: list[tuple[float, float]], weight: float, delta: float
 ) -> tuple[list[list[float]], list[tuple[float, float]]]:
-    """Add the latest trees to the scores. Return the sums of `RawScores.update_gradients`, and units for the next round.
+    """Add the latest trees to the scores. Return the sums of `RawScores.update_gradients`, and the next units.
 
     Gradients are quantized as they are computed, so their units must be chosen before their totals are known. A bad
     guess, which is rare, costs a second pass.

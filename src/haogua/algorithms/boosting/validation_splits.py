@@ -56,10 +56,8 @@ def plan_splits(
     n_splits = min(int(1 / fraction), math.ceil(_ENOUGH_HELD_OUT_ROWS / (fraction * n_groups))) if repeats else 1
     # Systematic sampling: of the groups in order of target, take one whenever rank · fraction passes an integer.
     ranks = ranks + np.arange(n_splits)[:, None]
-    return [
-        partial(_slice_mask, mask)
-        for mask in can_hold_out & (np.floor((ranks + 1) * fraction) > np.floor(ranks * fraction))
-    ]
+    masks = can_hold_out & (np.floor((ranks + 1) * fraction) > np.floor(ranks * fraction))
+    return [partial(_slice_mask, mask) for mask in masks]
 
 
 def _slice_mask(marks: Flags, shard: BinnedShard, first_row: int) -> Flags:

@@ -28,10 +28,8 @@ _MIN_ROWS = 1000
 
 def plan_sampling(shards: Parts[BinnedShard], bins: Binned, n_classes: int, n_trees: int) -> Sampling | None:
     """Plan the samples for pasting, or return None if every thread of every worker has memory for the whole table."""
-    table_bytes = len(bins.columns) * bins.columns.itemsize + 16
-    bytes_per_row = (
-        2 * table_bytes + _BYTES_PER_ROW + _BYTES_PER_ROW_AND_OUTPUT * max(1, n_classes)
-    )  # twice, while joining
+    table_bytes = 2 * (len(bins.columns) * bins.columns.itemsize + 16)  # it is in memory twice, while joining
+    bytes_per_row = table_bytes + _BYTES_PER_ROW + _BYTES_PER_ROW_AND_OUTPUT * max(1, n_classes)
     max_rows = max(_MIN_ROWS, shards.room().bytes_a_thread / bytes_per_row)
     if shards.n_rows <= max_rows:
         return None

@@ -118,12 +118,10 @@ class ForestBuilder:
         tree = grower.grow(in_bag, tree_seed, leaf_of_row)
         self._idle.append(grower)
         oob, gains = np.flatnonzero(in_bag == 0), np.zeros(len(self._binned.columns))
-        scored_rows = np.arange(len(y)) if params.draws_per_tree is None and not first else oob
+        scored = np.arange(len(y)) if params.draws_per_tree is None and not first else oob
         sums = np.zeros((len(tree.nodes), tree.values.shape[1] + 1))
         parents = np.empty(len(tree.nodes) // 2 + 1, np.uint32)
-        _add_oob_gains(
-            tree.nodes, tree.values, y, self._n_classes, weights, scored_rows, leaf_of_row, sums, parents, gains
-        )
+        _add_oob_gains(tree.nodes, tree.values, y, self._n_classes, weights, scored, leaf_of_row, sums, parents, gains)
         samples = self._sampler.sample(tree, in_bag, leaf_of_row, tree_seed) if self._sampler else None
         oob = oob[: first or None]
         return GrownTree(tree, samples, gains, oob, leaf_of_row[oob])
@@ -145,15 +143,15 @@ def assemble_forest(
     """Collect the trees, and update the out-of-bag error with each. `y` and `weights` are of the rows it covers."""
     trees, leaf_samples, errors, all_gains = TreeStore(params.n_trees), [], [], []
     predictions, n_votes, row_errors = np.zeros((len(y), max(1, n_classes))), np.zeros(len(y)), np.zeros(len(y))
-    covered_weight = 0.0
+    covered = 0.0
     for tree, samples, gains, oob, leaves in grown:
         trees.add(tree)
         leaf_samples += [samples] if samples else []
         all_gains.append(gains)
-        covered_weight += _add_oob_predictions(
+        covered += _add_oob_predictions(
             tree.values, oob, leaves, y, n_classes, weights, predictions, n_votes, row_errors
         )
-        errors.append(row_errors.sum() / covered_weight if covered_weight else np.nan)
+        errors.append(row_errors.sum() / covered if covered else np.nan)
         report_step(len(errors), params.n_trees)
     return Forest(
         trees.finish(),
@@ -186,20 +184,20 @@ def _add_oob_gains(
     y: Floats,
     n_classes: int,
     weights: Floats,
-    scored_rows: Integers,
+    scored: Integers,
     leaf_of_row: Rows,
     sums: Floats,
     parents: Rows,
     gains: Floats,
 ) -> None:
-    """Add each split's unbiased impurity decrease, as measured on the rows `scored_rows`, to its feature's importance.
+    """Add each split's unbiased impurity decrease, as measured on the rows `scored`, to its feature's importance.
 
     A split's impurity decrease is w_left · w_right / w times the squared difference between its sides. Here one of the
     two factors of that square comes from out-of-bag rows, so a split that fits only noise earns nothing on average,
     however many values its feature offered (after Zhou and Hooker, 2021).
     """
     n_outputs = values.shape[1]
-    for row in scored_rows:
+    for row in scored:
         own = sums[leaf_of_row[row]]
         own[n_outputs] += weights[row]
         own[int(y[row]) if n_classes else 0] += weights[row] * (1.0 if n_classes else y[row] - values[0, 0])

@@ -91,12 +91,8 @@ class LeafSampler:
         ranks = np.array([part.ranks for part in parts])
         has_rank, levels = ~np.isnan(ranks).all(axis=0), _GRID
         if has_rank.any():
-            found = np.quantile(
-                np.nanmean(ranks[:, has_rank], axis=0),
-                _GRID,
-                weights=self._calibration_weights[has_rank],
-                method="inverted_cdf",
-            )
+            mean_ranks, weights = np.nanmean(ranks[:, has_rank], axis=0), self._calibration_weights[has_rank]
+            found = np.quantile(mean_ranks, _GRID, weights=weights, method="inverted_cdf")
             levels = _GRID + (found - _GRID) * has_rank.sum() / (has_rank.sum() + _CALIBRATION_SHRINKAGE)
             levels[0], levels[-1] = 0, 1
         targets = np.concatenate([part.targets for part in parts])

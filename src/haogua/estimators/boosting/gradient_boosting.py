@@ -26,17 +26,7 @@ from haogua.estimators.base.contributions import TreeModel, TreeSum
 from haogua.estimators.base.estimator import Classifier, Distributable, HoldsOutRows, Learned, Regressor, count_classes
 from haogua.estimators.base.groups import grouping_of, grouping_of_shards, groups_of_shards, key_features
 from haogua.estimators.base.lazy import lazy_on_dask
-from haogua.estimators.base.parameters import (
-    AUTO,
-    FLAG,
-    NONE,
-    Allowed,
-    count_of,
-    one_of,
-    real,
-    seed_of,
-    whole,
-)
+from haogua.estimators.base.parameters import AUTO, FLAG, NONE, Allowed, count_of, one_of, real, seed_of, whole
 from haogua.estimators.base.training import Training
 from haogua.estimators.base.tree_parameters import ROW_COUNT, TREE_PARAMETERS, features_a_node, limit_of
 from haogua.explain.base.importances import shares_by_column

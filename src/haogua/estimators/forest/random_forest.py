@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any, ClassVar
 
 import numpy as np
@@ -21,17 +22,7 @@ from haogua.errors import InputError
 from haogua.estimators.base.contributions import TreeModel, TreeSum
 from haogua.estimators.base.estimator import Classifier, Distributable, Learned, Regressor, count_classes
 from haogua.estimators.base.lazy import lazy_on_dask
-from haogua.estimators.base.parameters import (
-    FLAG,
-    NONE,
-    SHARED,
-    Allowed,
-    count_of,
-    one_of,
-    real,
-    seed_of,
-    whole,
-)
+from haogua.estimators.base.parameters import FLAG, NONE, SHARED, Allowed, count_of, one_of, real, seed_of, whole
 from haogua.estimators.base.training import Training
 from haogua.estimators.base.tree_parameters import TREE_PARAMETERS, features_a_node, least_leaf_weight, limit_of
 from haogua.explain.base.contributions import Scale
@@ -109,13 +100,8 @@ class _RandomForest(TreeModel[Forest], Distributable[Forest]):
         values, y, weights, n_threads = training.table.lazy_values, training.y, training.weights, self._threads()
         n_classes, seed, draws = len(training.target.labels), seed_of(self.random_state), self._draws(len(y))
         binned = bin_table(values, training.table.schema.level_counts, weights, self.max_bins, n_threads)
-        params = self._params(
-            values.shape,
-            float(weights.sum()),
-            draws,
-            n_classes,
-            lambda: _is_frequency_table(BinnedShard(binned, y, weights)),
-        )
+        is_counted = partial(_is_frequency_table, BinnedShard(binned, y, weights))
+        params = self._params(values.shape, float(weights.sum()), draws, n_classes, is_counted)
         return fit_forest(binned, y, weights, n_classes, params, seed, n_threads).aligned_to(training.kept)
 
     def _learn_sharded(self, table: Sharded) -> Forest:

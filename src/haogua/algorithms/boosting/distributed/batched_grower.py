@@ -13,14 +13,8 @@ from typing import NamedTuple
 import numpy as np
 
 from haogua.algorithms.arrays import Flags, Floats, Integers, Records
-from haogua.algorithms.boosting.leaf_wise import (
-    HISTOGRAM_BYTES,
-    SPARE_SLOTS,
-    GrowerState,
-    new_grower_state,
-    plan_root,
-    plan_split,
-)
+from haogua.algorithms.boosting import leaf_wise
+from haogua.algorithms.boosting.leaf_wise import GrowerState
 from haogua.algorithms.boosting.round_trees import RoundTrees, TreeParams
 from haogua.algorithms.boosting.split_search import (
     Searcher,
@@ -71,7 +65,7 @@ class BatchedGrower:
         self._bins, self._limits, self._rules, self._starts = bins, limits, rules, histogram_starts(bins)
         max_bins, size = int(np.diff(bins.starts).max()), DRAFT_SPLITS_PER_LEAF * limits.max_leaves
         self._draft = new_sapling(size, RESERVED_WORDS + 2 * size * most_words_a_rule(bins), 1)
-        self._state = new_grower_state(limits.max_leaves, SPARE_SLOTS, 1, max_bins)
+        self._state = leaf_wise.new_grower_state(limits.max_leaves, leaf_wise.SPARE_SLOTS, 1, max_bins)
         is_drawn, levels = np.empty(len(bins.is_category), bool), np.empty(max_bins + 1, np.int64)
         self._scratch = new_searcher(max_bins), is_drawn, levels
 
@@ -96,9 +90,8 @@ class BatchedGrower:
             parent = nodes[plan["parent"]]
             if not parent.children:
                 queued = [nodes[node] for node in tree.queue[: plan["n_queued"]].tolist()]
-                self._split_draft(
-                    self._speculate(parent, queued, self._limits.max_leaves - 1 - len(nodes) // 2), exchange
-                )
+                splits_left = self._limits.max_leaves - 1 - len(nodes) // 2
+                self._split_draft(self._speculate(parent, queued, splits_left), exchange)
             nodes += parent.children
 
     def _speculate(self, needed: _DraftNode, queued: list[_DraftNode], splits_left: int) -> list[_DraftNode]:
@@ -128,9 +121,8 @@ class BatchedGrower:
             to_build += [left + lighter, left + 1 - lighter][: 2 if parent.histogram is None else 1]
             lighter_sides.append(lighter)
         draft = self._draft.head(self._n_nodes, self._n_words)
-        histograms = iter(
-            exchange(HistogramRequest(draft, np.array([parent.number for parent in parents]), np.array(to_build)))
-        )
+        request = HistogramRequest(draft, np.array([parent.number for parent in parents]), np.array(to_build))
+        histograms = iter(exchange(request))
         for parent, lighter in zip(parents, lighter_sides, strict=True):
             own = [next(histograms).copy()]  # so that a kept histogram doesn't keep its whole batch
             own.append(next(histograms).copy() if parent.histogram is None else parent.histogram - own[0])
@@ -149,7 +141,7 @@ class BatchedGrower:
             table = histogram, self._starts, self._bins.is_category, self._units, self._rules
             seed = _search_node(*table, limits.max_features, seed, side, *self._scratch, split)
         gain, levels = float(split["gain"][0]), self._scratch[2][: split["n_right_levels"][0]].copy()
-        is_kept = gain > limits.min_gain and self._n_kept * histogram.nbytes < HISTOGRAM_BYTES
+        is_kept = gain > limits.min_gain and self._n_kept * histogram.nbytes < leaf_wise.HISTOGRAM_BYTES
         self._n_kept += is_kept
         return _DraftNode(number, depth, seed, split, levels, gain, histogram if is_kept else None)
 
@@ -180,7 +172,7 @@ def _search_node(
 
 @kernel
 def _plan_root(info: Records, depths: Integers, state: GrowerState, histogram: Integers, units: Units) -> None:
-    plan_root(info[0], depths, state)
+    leaf_wise.plan_root(info[0], depths, state)
     sums = state.node_stats[0]["sums"]
     sums[0], sums[1], sums[2] = sum_bins(histogram, units)
 
@@ -189,7 +181,7 @@ def _plan_root(info: Records, depths: Integers, state: GrowerState, histogram: I
 def _plan_split(
     bins: Binned, limits: TreeParams, l2: float, tree: Sapling, info: Records, state: GrowerState, gains: Floats
 ) -> bool:
-    return plan_split(bins, limits, l2, tree, info[0], state, gains)
+    return leaf_wise.plan_split(bins, limits, l2, tree, info[0], state, gains)
 
 
 @kernel

@@ -50,20 +50,16 @@ class _DistributedRun:
         return _total(_apply_and_log(self._workers, _call("update_gradients", *arguments)))
 
     def grow(self) -> None:
-        trees = self.trees
-        trees.infos[:], buffers, trees.gain_by_feature[:] = self._workers.run_on_leader(
-            partial(_grow, self._number, trees.infos)
-        )
-        for capacity, tree in zip(trees.buffers, buffers, strict=True):
-            capacity.copy_from(tree)
-        self._workers.replay_log.append(_call("replay_trees", self._number, buffers))
+        trees, job = self.trees, partial(_grow, self._number, self.trees.infos)
+        trees.infos[:], grown, trees.gain_by_feature[:] = self._workers.run_on_leader(job)
+        for buffer, tree in zip(trees.buffers, grown, strict=True):
+            buffer.copy_from(tree)
+        self._workers.replay_log.append(_call("replay_trees", self._number, grown))
 
     def quantiles(self, quantile: float) -> Floats:
-        found = np.full(self.trees.steps.shape[1], np.nan)
-        n_nodes = max(1, int(self.trees.infos["n_nodes"][0]))
-        found[:n_nodes] = self._workers.run_on_leader(
-            partial(_quantiles, _call("rank_residuals", self._number, n_nodes), quantile)
-        )
+        found, n_nodes = np.full(self.trees.steps.shape[1], np.nan), max(1, int(self.trees.infos["n_nodes"][0]))
+        rank = _call("rank_residuals", self._number, n_nodes)
+        found[:n_nodes] = self._workers.run_on_leader(partial(_quantiles, rank, quantile))
         return found
 
     def clipped_sums(self, centres: Floats, limit: float) -> Floats:
@@ -98,19 +94,15 @@ def _grow(
     trees, grower = leader.leader_state
     trees.infos[:], trees.gain_by_feature[:] = infos, 0.0
     buffers = []
+
+    def exchange(score: int, row_seed: int, request: HistogramRequest) -> Integers:
+        return np.asarray(reduce(operator.iadd, broadcast(_call("follow", number, score, row_seed, request))))
+
     for score, (info, tree) in enumerate(zip(trees.infos, trees.buffers, strict=True)):
-        exchange = partial(_exchange, broadcast, number, score, int(info["row_seed"]))
-        draft_numbers = grower.grow(exchange, leader.config.units, trees, score)
+        draft_numbers = grower.grow(partial(exchange, score, int(info["row_seed"])), leader.config.units, trees, score)
         buffers.append(tree.head(info["n_nodes"], info["n_words"]))
         broadcast(_call("finish", number, score, buffers[-1].nodes, draft_numbers))
     return trees.infos, buffers, trees.gain_by_feature
-
-
-def _exchange(
-    broadcast: Broadcast[Member], number: int, score: int, row_seed: int, request: HistogramRequest
-) -> Integers:
-    histograms: Integers = reduce(operator.iadd, broadcast(_call("follow", number, score, row_seed, request)))
-    return histograms
 
 
 def _quantiles(rank: Callable[[Member], Any], quantile: float, leader: Member, broadcast: Broadcast[Member]) -> Floats:

@@ -8,7 +8,7 @@ from haogua.algorithms.boosting.round_trees import TreeParams, init_partition
 from haogua.algorithms.runtime.jit import kernel
 from haogua.algorithms.tree.binning import Binned
 from haogua.algorithms.tree.histogram.growing import Sapling, divide_rows, record_leaves
-from haogua.algorithms.tree.histogram.histograms import GROUP, RowBatch, RowMajorBins, add_rows, new_batch
+from haogua.algorithms.tree.histogram.histograms import RowBatch, RowMajorBins, add_rows, count_groups, new_batch
 
 
 class ShardRows:
@@ -53,7 +53,7 @@ def _follow(
         divide_rows(draft, parent, binned.columns, order[0], order[1], spans)
     for place in range(len(to_build)):
         rows = order[0][spans[to_build[place], 0, 0] : spans[to_build[place], 0, 1]]
-        add_rows(histograms[place], rows, quantized, row_major, 0, len(row_major.starts) // GROUP, batch)
+        add_rows(histograms[place], rows, quantized, row_major, 0, count_groups(row_major), batch)
 
 
 @kernel

@@ -77,6 +77,11 @@ def new_batch(row_major: RowMajorBins) -> RowBatch:
 
 
 @inline
+def count_groups(row_major: RowMajorBins) -> int:
+    return len(row_major.starts) // GROUP
+
+
+@inline
 def end_of_strip(row_major: RowMajorBins, own_group: int) -> int:
     """The first group of the next strip."""
     width: int = row_major.groups_per_word * row_major.words.shape[2]

@@ -57,7 +57,7 @@ class Rules(NamedTuple):
 
 
 class Tally(NamedTuple):
-    """One feature's occupied bins in a node, and scratch arrays. Categories are sorted into the second half of `sums`."""
+    """One feature's occupied bins in a node, and scratch arrays. Levels are sorted into the second half of `sums`."""
 
     bins: Integers
     sums: Floats
