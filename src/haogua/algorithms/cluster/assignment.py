@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from haogua.algorithms.arrays import Floats, Integers, Singles
-from haogua.algorithms.data.distances import squared_gap
+from haogua.algorithms.data.distances import as_kernel_array, squared_gap
 from haogua.algorithms.runtime.intrinsics import lowest_set_bit
 from haogua.algorithms.runtime.jit import inner, kernel
 from haogua.algorithms.runtime.panels import LANES, as_panels, lanes_within, sum_squared_gaps
@@ -44,7 +44,7 @@ def sketch_of(points: Floats) -> Sketch:
     moved = points - origin
     unit = float(max(moved.max(initial=0), -moved.min(initial=0))) or 1.0
     moved /= unit
-    return Sketch(np.require(points, np.float64, ("C", "A", "W")), origin, unit, moved.astype(np.float32, order="C"))
+    return Sketch(as_kernel_array(points), origin, unit, moved.astype(np.float32, order="C"))
 
 
 class Assignment:

@@ -37,6 +37,5 @@ class Clustering(Generic[Method]):
 def category_columns(design: Design) -> list[slice]:
     """The indicators of each category."""
     _, starts, counts = np.unique(design.features, return_index=True, return_counts=True)
-    return [
-        slice(start, start + count) for start, count in zip(starts, counts, strict=True) if design.levels[start] >= 0
-    ]
+    is_category = design.levels[starts] >= 0
+    return list(map(slice, starts[is_category], (starts + counts)[is_category]))

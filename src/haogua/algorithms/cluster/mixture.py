@@ -64,10 +64,8 @@ class Mixture:
             gaps, covariance = rows.numbers - self.means[component], self.covariances[component]
             if covariance.ndim == 2 and covariance.size:
                 factor = np.linalg.cholesky(covariance)
-                gaps, roots = (
-                    gaps @ linalg.solve_triangular(factor, np.eye(len(factor)), lower=True).T,
-                    factor.diagonal(),
-                )
+                gaps = gaps @ linalg.solve_triangular(factor, np.eye(len(factor)), lower=True).T
+                roots = factor.diagonal()
             else:
                 roots = np.sqrt(covariance.ravel())
                 gaps /= roots
@@ -121,9 +119,8 @@ def _maximize(rows: Mixed, weights: Floats, chances: Floats, settings: Settings)
             return np.asarray(scatter_about(means[own], rows.numbers, parts[own]) / sizes[own])
         return np.asarray(parts[own] @ (rows.numbers - means[own]) ** 2 / sizes[own])
 
-    covariances = np.array(
-        list(map_in_order(spread, range(k), threads_worth(3 * k * rows.numbers.size, settings.n_threads)))
-    )
+    n_threads = threads_worth(3 * k * rows.numbers.size, settings.n_threads)
+    covariances = np.array(list(map_in_order(spread, range(k), n_threads)))
     if shape == "tied":
         covariances[:] = np.average(covariances, axis=0, weights=sizes)
     settings.narrowest.widen(covariances)

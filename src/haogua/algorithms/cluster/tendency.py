@@ -72,9 +72,8 @@ def _blurred_numbers(points: Floats, design: Design, random: np.random.Generator
     """The number columns, each blurred over its own step, since the gaps between whole numbers are no clusters."""
     steps = [np.diff(np.unique(column)) for column in points.T]
     is_number = (design.levels < 0) & (np.array([len(own) for own in steps]) > 1)
-    blur = np.array(
-        [min(np.median(steps[column]), 1.5 * points[:, column].std()) for column in np.flatnonzero(is_number)]
-    )
+    columns = np.flatnonzero(is_number)
+    blur = np.array([min(np.median(steps[column]), 1.5 * points[:, column].std()) for column in columns])
     return is_number, points[:, is_number] + blur * random.uniform(-0.5, 0.5, (len(points), len(blur)))
 
 

@@ -2,16 +2,21 @@
 
 import numpy as np
 
-from haogua.algorithms.arrays import Floats
+from haogua.algorithms.arrays import Floats, Matrix
 from haogua.algorithms.runtime.jit import kernel, reduction
 from haogua.algorithms.runtime.threads import blocks, run_all, threads_worth
 
 _STEPS_A_TASK = 4_000_000
 
 
+def as_kernel_array(points: Matrix) -> Floats:
+    """Convert to the one dtype and layout that the kernels take, since Numba would compile again for each other."""
+    return np.require(points, np.float64, ["C", "ALIGNED", "WRITEABLE", "ENSUREARRAY"])
+
+
 def squared_distances(these: Floats, those: Floats, n_threads: int = 1) -> Floats:
     """These by those."""
-    these, those = (np.require(points, np.float64, ("C", "A", "W")) for points in (these, those))
+    these, those = as_kernel_array(these), as_kernel_array(those)
     squares = np.empty((len(these), len(those)))
     tasks = blocks(len(these), 1 + _STEPS_A_TASK // (1 + those.size))
     n_threads = threads_worth(len(these) * those.size / 4, n_threads)

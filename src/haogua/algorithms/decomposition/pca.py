@@ -13,7 +13,7 @@ from haogua.algorithms.runtime.blas import one_blas_thread
 
 Solver: TypeAlias = Literal["full", "covariance_eigh", "randomized"]
 
-_COLUMNS_SHOWN = 30
+MAX_COLUMNS_SHOWN = 30
 _SPARE_DIRECTIONS, _POWER_STEPS = 20, 7
 
 
@@ -43,7 +43,7 @@ class Components:
         require_finite(self.mean, (n_columns,), "mean")
         require_finite(self.axes, (len(self.axes), n_columns), "components")
         require_finite(self.variances, (self.variances.size,), "variances")
-        require_finite(self.covariance, (min(n_columns, _COLUMNS_SHOWN),) * 2, "covariance")
+        require_finite(self.covariance, (min(n_columns, MAX_COLUMNS_SHOWN),) * 2, "covariance")
         require(self.variances.min() >= 0 and self.total_variance >= 0 and 0 < self.n_rows < np.inf, "variances")
 
 
@@ -70,13 +70,13 @@ def components_of(points: Parts[Shard], wanted: float, solver: Solver, seed: int
         variances, axes, total = np.maximum(variances[::-1], 0), vectors.T[::-1], covariance.trace()
     else:
         centred = _centred_rows(points, mean, divisor)
-        first = centred[:, :_COLUMNS_SHOWN]
+        first = centred[:, :MAX_COLUMNS_SHOWN]
         covariance, total = first.T @ first, np.einsum("rc,rc->", centred, centred)
         reduced = _leading_part(centred, int(wanted), seed) if solver == "randomized" else centred
         _, roots, axes = linalg.svd(reduced, full_matrices=False)
         variances = roots[: int(wanted) if solver == "randomized" else None] ** 2
     count = int(wanted if wanted >= 1 else np.searchsorted(np.cumsum(variances), wanted * total, "right") + 1)
-    shown = covariance[:_COLUMNS_SHOWN, :_COLUMNS_SHOWN].copy()
+    shown = covariance[:MAX_COLUMNS_SHOWN, :MAX_COLUMNS_SHOWN].copy()
     kept = np.ascontiguousarray(with_fixed_signs(axes[:count].T).T)
     return Components(solver, mean, kept, variances, float(total), float(weight), shown)
 

@@ -89,15 +89,14 @@ def fit_scaling(points: Floats, weights: Floats, landmarks: Integers, settings: 
     sum_of_squares = float(weights @ distances @ weights / 2)
     np.sqrt(distances, out=distances)
 
+    start = centred @ projection
     if method == "linear":
         roots, about_own_mean = np.sqrt(weights), centred - np.average(centred, axis=0, weights=weights)
         regression = np.linalg.pinv(about_own_mean * roots[:, None], rtol=1e-10) * roots
-        places, stresses = _majorize(
-            distances, weights, centred @ projection, lambda free: centred @ (regression @ free), settings
-        )
+        places, stresses = _majorize(distances, weights, start, lambda free: centred @ (regression @ free), settings)
         projection = regression @ places
     else:
-        places, stresses = _majorize(distances, weights, centred @ projection, lambda free: free, settings)
+        places, stresses = _majorize(distances, weights, start, lambda free: free, settings)
     eigenvalues, trace = padded(spanned[None], n_components)[0] * divisor, principal.total_variance * divisor
     return places, Scaling(
         method, principal.mean, projection, eigenvalues, trace, landmarks, weights, stresses, sum_of_squares

@@ -68,9 +68,8 @@ def _entropy(squares: Floats, precision: float, chances: Floats) -> float:
 def attraction(affinities: Affinities, places: Floats) -> tuple[Floats, list[Callable[[], Any]]]:
     """An array for each point's Σ p w (y − y_j), and the tasks that fill it."""
     pull, rounded = np.empty(places.shape), places.astype(np.float32)
-    return pull, [
-        partial(_attract, affinities, rounded, rows.start, pull[rows]) for rows in blocks(len(pull), _ROWS_A_TASK)
-    ]
+    parts = blocks(len(pull), _ROWS_A_TASK)
+    return pull, [partial(_attract, affinities, rounded, rows.start, pull[rows]) for rows in parts]
 
 
 @kernel

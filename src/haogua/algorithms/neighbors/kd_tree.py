@@ -17,7 +17,8 @@ from haogua.algorithms.runtime.jit import inline, inner, kernel, unsigned
 from haogua.algorithms.runtime.panels import PLACES, places_within
 from haogua.algorithms.runtime.threads import run_all, threads_worth
 
-DESCEND, REACH_LEAF, BACKTRACK, CROSS, PRUNE = range(5)
+ACTIONS = ("descend", "leaf", "backtrack", "cross", "prune")
+DESCEND, REACH_LEAF, BACKTRACK, CROSS, PRUNE = range(len(ACTIONS))
 
 _MOST_DEPTH = 64
 _SHARED_LEVELS = 3

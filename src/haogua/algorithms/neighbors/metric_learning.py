@@ -71,9 +71,8 @@ def _scatters(points: Floats, labels: Integers, weights: Floats) -> tuple[Floats
     """The mean of (a − b)(a − b)ᵀ over all pairs of one class, and of different classes, without listing the pairs."""
     shares = weights / weights.sum()
     sizes = np.bincount(labels, shares)
-    means = (
-        np.array([np.bincount(labels, shares * column) for column in points.T]).T / np.maximum(sizes, 1e-300)[:, None]
-    )
+    sums = np.array([np.bincount(labels, shares * column) for column in points.T]).T
+    means = sums / np.maximum(sizes, 1e-300)[:, None]
     inside, apart = points - means[labels], means - sizes @ means
     alike = sizes @ sizes
     within = 2 * (inside.T * (shares * sizes[labels])) @ inside

@@ -27,9 +27,8 @@ def select(keys: Floats, rows: Integers, wanted: int) -> None:
 @inner
 def _quickselect(keys: Floats, rows: Integers, start: int, stop: int, wanted: int) -> None:
     while stop - start > 1:
-        start, stop = _narrow(
-            keys, rows, start, stop, start + int(random_fraction(start, stop) * (stop - start)), wanted
-        )
+        pivot = start + int(random_fraction(start, stop) * (stop - start))
+        start, stop = _narrow(keys, rows, start, stop, pivot, wanted)
 
 
 @inner

@@ -10,6 +10,7 @@ from typing import Literal, NamedTuple, TypeAlias
 import numpy as np
 
 from haogua.algorithms.arrays import Floats, Integers, Matrix, require
+from haogua.algorithms.data.distances import as_kernel_array
 from haogua.algorithms.neighbors.brute_force import Sieve, build_sieve, search_sieve
 from haogua.algorithms.neighbors.heap import Shortlists, new_shortlists
 from haogua.algorithms.neighbors.kd_tree import Trace, Tree, build_tree, search_tree, trace_search
@@ -46,7 +47,7 @@ class Index:
     def __init__(
         self, points: Matrix, metric: Metric = EUCLIDEAN, method: Method = "auto", leaf_size: int = LEAF_SIZE
     ) -> None:
-        self.points = _for_kernels(points)
+        self.points = as_kernel_array(points)
         require(self.points.ndim == 2 and self.points.size, "shape of the points")
         self.metric = Metric(float(metric.p), bool(metric.is_gower))
         self._method, self._leaf_size = "brute" if metric.is_gower else method, int(leaf_size)
@@ -89,7 +90,7 @@ class Index:
 
     def _checked(self, queries: Matrix) -> Floats:
         require(queries.shape[1:] == self.points.shape[1:], "shape of the queries")
-        return _for_kernels(queries)
+        return as_kernel_array(queries)
 
     def _fill(self, queries: Matrix, places: Integers, radius: float | Floats, n_threads: int) -> Shortlists:
         queries, lists = self._checked(queries), new_shortlists(places, radius)
@@ -118,8 +119,3 @@ class Index:
         # The sieve meets the points in no useful order, so it lets about k ln(n / k) through on the way.
         let_through = (LANES + k * math.log(n_points / k)) * (30 + n_features)
         return by_tree, n_queries * (n_points * (0.15 + 0.035 * n_features) + let_through)
-
-
-def _for_kernels(points: Matrix) -> Floats:
-    """One layout, since each other one would be compiled for again."""
-    return np.require(points, np.float64, ["C", "ALIGNED", "WRITEABLE", "ENSUREARRAY"])

@@ -13,7 +13,7 @@ from haogua.algorithms.neighbors.search import Index
 from haogua.algorithms.neighbors.space import Space, covariance_of, range_design, square_root
 from haogua.errors import InputError
 from haogua.estimators.base.parameters import NONE, Allowed, one_of, real
-from haogua.estimators.base.points import each_column_once, points_of, refuse_vast_numbers
+from haogua.estimators.base.points import each_column_once, floats_or_nan, points_of, refuse_vast_numbers
 from haogua.phrases import Phrase
 from haogua.tables.encoding import Encoded, encode, encode_to_fit
 from haogua.tables.frames import as_frame, as_one_row, source_of
@@ -49,9 +49,8 @@ def distance(
         raise InputError("neighbors.unlike_rows")
     reference = encode_to_fit(source_of(pl.concat(rows, how="diagonal_relaxed") if among is None else among))
     reference = reference.with_date_style("circles")
-    needs_ranges = metric == "gower" and any(
-        column.kind not in ("category", "boolean", "empty") for column in reference.schema.columns
-    )
+    kinds = {column.kind for column in reference.schema.columns}
+    needs_ranges = metric == "gower" and not kinds <= {"category", "boolean", "empty"}
     if among is None and (needs_ranges or (metric == "mahalanobis" and not metric_params)):
         raise InputError("neighbors.needs_table", metric=metric)
     if among is None:  # two rows can't show that a category has no other level, so a blank in one is just missing
@@ -78,9 +77,8 @@ def learn_space(table: Encoded, weights: Floats, metric: str, p: float, metric_p
         raise InputError("neighbors.matrix_without_mahalanobis")
     if metric == "gower":
         refuse_vast_numbers(table.values, table, np.arange(table.values.shape[1]))
-        return Space(
-            "gower", 1.0, each_column_once(range_design(table.values, table.schema.level_counts), table.schema, 1)
-        )
+        design = range_design(table.values, table.schema.level_counts)
+        return Space("gower", 1.0, each_column_once(design, table.schema, 1))
     # By the table's own covariance the distance is the same in any units, and in standard ones nothing overflows.
     scale = scale or (metric == "mahalanobis" and not metric_params)
     design = learn_design(table.values, table.schema.level_counts, weights, scale=scale)
@@ -112,10 +110,7 @@ def refuse_too_many_to_correlate(n_columns: int) -> None:
 
 
 def _as_metric(given: Any, size: int) -> Floats:
-    try:
-        matrix = np.array(given, np.float64)
-    except (TypeError, ValueError):
-        raise InputError("neighbors.bad_matrix", size=size) from None
+    matrix = floats_or_nan(given)
     if matrix.shape != (size, size) or not np.isfinite(matrix).all():
         raise InputError("neighbors.bad_matrix", size=size)
     # Only a symmetric matrix with no negative direction is the square of its root.

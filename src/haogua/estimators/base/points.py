@@ -2,6 +2,7 @@
 
 from collections import Counter
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -60,3 +61,11 @@ def refuse_vast_numbers(values: Matrix, table: Encoded, features: Integers) -> N
     if values.size and max(float(np.fmax.reduce(values, None)), -float(np.fmin.reduce(values, None))) > FARTHEST:
         widest = features[np.nan_to_num(np.abs(values)).max(axis=0).argmax()]
         raise InputError("projection.vast_number", column=table.schema.features[widest].column.name)
+
+
+def floats_or_nan(given: Any) -> Floats:
+    """A user's argument as an array of floats. What can't be converted becomes NaN, for the caller to reject."""
+    try:
+        return np.array(given, np.float64)
+    except (TypeError, ValueError):
+        return np.array(np.nan)

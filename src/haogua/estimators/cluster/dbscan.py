@@ -76,15 +76,8 @@ class DBSCAN(Clusterer[Density]):
     def _cluster(self, rows: Unlabelled, design: Design, points: Floats) -> Found[Density]:
         radius = None if self.eps == "auto" else float(self.eps)
         space = learn_space(rows.table, rows.weights, self.metric, self.p, self.metric_params, scale=bool(self.scale))
-        labels, density = fit_dbscan(
-            space,
-            space.place(rows.table.values),
-            rows.weights,
-            rows.kept,
-            radius,
-            int(self.min_samples),
-            threads_of(self.n_jobs),
-        )
+        points, n_threads = space.place(rows.table.values), threads_of(self.n_jobs)
+        labels, density = fit_dbscan(space, points, rows.weights, rows.kept, radius, int(self.min_samples), n_threads)
         return Found(labels, int(labels.max()) + 1, density)
 
     def _depends_on_units(self) -> bool:

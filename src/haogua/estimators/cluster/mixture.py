@@ -211,9 +211,8 @@ class GaussianMixture(Clusterer[Mixture]):
 def _mixed(table: Encoded, design: Design, points: Floats) -> Mixed:
     is_level = design.levels >= 0
     is_present = ~np.isnan(table.values[:, design.features[is_level]])
-    return Mixed(
-        np.ascontiguousarray(points[:, ~is_level]), points[:, is_level] * is_present, _ticks(design, table.schema)
-    )
+    numbers, indicators = np.ascontiguousarray(points[:, ~is_level]), points[:, is_level] * is_present
+    return Mixed(numbers, indicators, _ticks(design, table.schema))
 
 
 def _ticks(design: Design, schema: Schema) -> Flags:

@@ -14,7 +14,7 @@ from haogua.errors import InputError
 from haogua.estimators.base.estimator import Classifier, Learned, Projection, count_classes
 from haogua.estimators.base.lazy import lazy_on_dask
 from haogua.estimators.base.parameters import AUTO, NONE, Allowed, real, threads_of, whole
-from haogua.estimators.base.points import learn_points, points_of, refuse_vast_squares
+from haogua.estimators.base.points import floats_or_nan, learn_points, points_of, refuse_vast_squares
 from haogua.estimators.base.training import Training
 from haogua.explain.decomposition.lda import explain_discriminants, explain_row
 from haogua.tables.encoding import Encoded
@@ -160,10 +160,7 @@ def _for_two_classes(by_class: Floats) -> Floats:
 
 
 def _as_priors(given: Any, n_classes: int) -> Floats:
-    try:
-        priors = np.array(given, np.float64)
-    except (TypeError, ValueError):
-        priors = np.zeros(0)
+    priors = floats_or_nan(given)
     if priors.shape != (n_classes,) or not (np.isfinite(priors) & (priors > 0)).all():
         raise InputError("projection.bad_priors", count=n_classes)
     return priors

@@ -70,9 +70,8 @@ class Isomap(MapModel[Geodesics]):
 
     def _fit_map(self, points: Floats, weights: Floats) -> tuple[Floats, Geodesics]:
         landmarks = self._landmarks(len(points), affordable_landmarks(len(points)))
-        return fit_isomap(
-            points, weights, landmarks, int(self.n_neighbors), int(self.n_components), threads_of(self.n_jobs)
-        )
+        k, n_threads = int(self.n_neighbors), threads_of(self.n_jobs)
+        return fit_isomap(points, weights, landmarks, k, int(self.n_components), n_threads)
 
 
 class LocallyLinearEmbedding(MapModel[Patches]):

@@ -112,10 +112,8 @@ class MetricLearner(Projection[LearnedMetric], Supervised[LearnedMetric]):
             seed_of(self.random_state),
             threads_of(self.n_jobs),
         )
-        points = matrix_of(training.table, design)
-        return learn_metric(
-            design, points, training.y.astype(np.int64), training.weights, self.method, n_components, settings
-        )
+        points, labels = matrix_of(training.table, design), training.y.astype(np.int64)
+        return learn_metric(design, points, labels, training.weights, self.method, n_components, settings)
 
     def _encode_target(self, y: Any, name: str | None) -> tuple[Target, Floats]:
         return encode_classes(y, name)

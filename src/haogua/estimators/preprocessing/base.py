@@ -60,7 +60,12 @@ class Sample(Matched):
         """The chosen columns, which must hold numbers, or else all that do."""
         if self.chosen is not None:
             return [self.position_of(position, "columns", "number") for position in sorted(self.chosen)]
-        return [position for position, column in enumerate(self.schema.columns) if column.kind == "number"]
+        return self.columns_of_kind("number")
+
+    def columns_of_kind(self, *kinds: Kind) -> list[int]:
+        """The chosen columns (by default all) that are of one of `kinds`."""
+        positions = range(len(self.schema.columns)) if self.chosen is None else sorted(self.chosen)
+        return [position for position in positions if self.schema.columns[position].kind in kinds]
 
 
 @lazy_transform_on_dask

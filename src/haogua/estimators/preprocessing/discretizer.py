@@ -20,6 +20,7 @@ from haogua.display.working import Working
 from haogua.errors import HaoguaWarning, InputError, warn
 from haogua.estimators.base.estimator import Learned
 from haogua.estimators.base.parameters import NONE, Allowed, one_of, whole
+from haogua.estimators.base.points import floats_or_nan
 from haogua.estimators.preprocessing.base import Preparer, Sample, require_columns
 from haogua.explain.preprocessing.transformers import explain_bins
 from haogua.phrases import Phrase
@@ -173,10 +174,7 @@ class Discretizer(Preparer[Discretization]):
 
 
 def _checked_edges(given: Any, name: str) -> Floats:
-    try:
-        edges = np.array(given, np.float64)
-    except (TypeError, ValueError):
-        edges = np.array([np.nan])
+    edges = floats_or_nan(given)
     if edges.ndim != 1 or np.isnan(edges).any() or not (edges[1:] > edges[:-1]).all():
         raise InputError("preparation.bad_edges", column=name, edges=f"{given!r:.80}")
     return edges[np.isfinite(edges)]

@@ -84,19 +84,15 @@ class FeatureBuilder(Preparer[Features]):
         return explain_features(self._learned.state.built, names, self.schema_)
 
     def _learn(self, sample: Sample) -> Features:
-        dates = _of_kind(sample, *_DATES)
+        dates = sample.columns_of_kind(*_DATES)
         wanted = [
             *_pairs(sample, "ratio", self.ratios),
             *_pairs(sample, "product", self.products),
             *(Built(part, (position,)) for position in dates for part in self.date_parts or ()),
         ]
         numbers = cache(sample.numbers)
-        return Features(
-            tuple(
-                replace(built, blanks=float(sample.weights[is_missing(_cells_of(built, numbers))].sum()))
-                for built in dict.fromkeys(wanted)
-            )
-        )
+        blanks = {built: float(sample.weights[is_missing(_cells_of(built, numbers))].sum()) for built in wanted}
+        return Features(tuple(replace(built, blanks=weight) for built, weight in blanks.items()))
 
     def _check_state(self, learned: Learned[Features]) -> None:
         for built in learned.state.built:
@@ -112,15 +108,10 @@ class FeatureBuilder(Preparer[Features]):
         return [built.name(names) for built in self._learned.state.built]
 
 
-def _of_kind(sample: Sample, *kinds: Kind) -> list[int]:
-    positions = sample.positions if sample.chosen is None else sorted(sample.chosen)
-    return [position for position in positions if sample.schema.columns[position].kind in kinds]
-
-
 def _pairs(sample: Sample, operation: Literal["ratio", "product"], given: Any) -> list[Built]:
     parameter = f"{operation}s"
     if given == "all":
-        positions = _of_kind(sample, "number")
+        positions = sample.columns_of_kind("number")
         if (count := len(positions) * (len(positions) - 1) // 2) > MOST_PAIRS:
             raise InputError("preparation.too_many_pairs", parameter=parameter, count=count, most=MOST_PAIRS)
         return [Built(operation, pair) for pair in itertools.combinations(positions, 2)]

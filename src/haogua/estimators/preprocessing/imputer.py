@@ -118,11 +118,8 @@ class Imputer(Preparer[Imputation]):
         if predictors:
             table, seed = sample.encoded(predictors), seed_of(self.random_state)
             for index, fill in enumerate(fills):
-                if (
-                    fill.column in predictors
-                    and fill.strategy != "constant"
-                    and (fill.missing or not self.skip_complete)
-                ):
+                is_skipped = fill.strategy == "constant" or (self.skip_complete and not fill.missing)
+                if fill.column in predictors and not is_skipped:
                     others = _without(table, predictors.index(fill.column))
                     fills[index], models[index] = self._modelled_fill(sample, fill, others, seed)
         flagged = [fill.column for fill in fills if fill.missing and self.add_indicator]
@@ -203,9 +200,8 @@ class Imputer(Preparer[Imputation]):
             if model is None:
                 filled[rows] = fill.value
             else:
-                filled[rows] = _predicted(
-                    model, fill, _without(predictors().take(rows), state.predictors.index(fill.column))
-                )
+                others = _without(predictors().take(rows), state.predictors.index(fill.column))
+                filled[rows] = _predicted(model, fill, others)
             changed[fill.column] = patched(cells, column, filled, rows)
         return changed
 
@@ -250,9 +246,8 @@ def _predicted(model: Any, fill: Fill, others: Encoded) -> Floats:
 
 def _check_model(model: Estimator[Any], fill: Fill, predictors: tuple[int, ...], schema: Schema) -> None:
     others = [position for position in predictors if position != fill.column]
-    require(
-        len(others) == len(predictors) - 1 and model.schema_ == schema.select(np.array(others)), "columns of a model"
-    )
+    require(len(others) == len(predictors) - 1, "columns of a model")
+    require(model.schema_ == schema.select(np.array(others)), "columns of a model")
     n_codes = _count_codes(schema.columns[fill.column])
     require(isinstance(model, Classifier if fill.class_means or n_codes else Regressor), "kind of a model")
     if fill.class_means:

@@ -92,9 +92,8 @@ class Scaler(Preparer[Scaling]):
 
     def _learn(self, sample: Sample) -> Scaling:
         n_quantiles = min(self.n_quantiles, round(sample.weights.sum()))
-        scales = [
-            learn_scale(each, *sample.present(each), self.method, n_quantiles) for each in sample.number_columns()
-        ]
+        columns = sample.number_columns()
+        scales = [learn_scale(column, *sample.present(column), self.method, n_quantiles) for column in columns]
         if not self.with_mean and self.method != "minmax":
             scales = [replace(scale, centre=0.0) for scale in scales]
         low, high = map(float, self.feature_range)

@@ -13,6 +13,8 @@ from haogua.phrases import Phrase
 MOST_ACROSS = 12
 
 Style = Literal["plain", "percent", "bar", "heat", "mixed"]
+ColourGroups = tuple[Integers, Sequence[Text]]  # each row's group, and the groups' labels
+NO_GROUPS: ColourGroups = np.zeros(0, np.int64), ()
 
 
 def named(key: str, values: Values, style: Style = "plain") -> GridColumn:
@@ -40,12 +42,17 @@ def distinct_keys(columns: Sequence[GridColumn]) -> list[GridColumn]:
     return list(keyed.values())
 
 
+def matrix_blocks(key: str, labels: GridColumn, columns: Sequence[GridColumn], total: int) -> list[Block]:
+    """A grid of row labels and some of `total` columns, with a note if not all. `key` is the phrase of its title."""
+    grid = Grid(key.partition(".")[2], Phrase(key), distinct_keys([labels, *columns]))
+    return [grid, *cut_note(len(columns), total)]
+
+
 def square_blocks(key: str, matrix: Floats, names: list[str]) -> list[Block]:
-    """A matrix of columns by columns, or its corner. `key` is the phrase of its title."""
+    """A heat map of a square matrix over the named columns. `matrix` may be just its top left corner."""
     shown = names[: len(matrix)]
     columns = [GridColumn(name, name, values, "heat") for name, values in zip(shown, matrix, strict=True)]
-    grid = Grid(key.partition(".")[2], Phrase(key), distinct_keys([named("projection.column", shown), *columns]))
-    return [grid, *cut_note(len(shown), len(names))]
+    return matrix_blocks(key, named("projection.column", shown), columns, len(names))
 
 
 def cut_note(shown: int, total: int) -> list[Block]:
@@ -57,23 +64,16 @@ def design_note(design: Design) -> Note:
     return Note(Phrase("projection.with_levels", numbers=numbers) if (design.levels >= 0).any() else numbers)
 
 
-def scatter(
-    title: Text,
-    places: Floats,
-    groups: Integers | None = None,
-    labels: Sequence[Text] = (),
-    caption: Text | None = None,
-) -> Chart:
-    """The first two coordinates, with a colour for each group."""
-    x, y = places[:, 0], places[:, 1] if places.shape[1] > 1 else np.zeros(len(places))
+def scatter(title: Text, places: Floats, colours: ColourGroups = NO_GROUPS, caption: Text | None = None) -> Chart:
+    """A scatter chart of the first two coordinates, with a colour for each group."""
+    (groups, labels), has_y = colours, places.shape[1] > 1
+    x, y = places[:, 0], places[:, 1] if has_y else np.zeros(len(places))
     series = [Series(x[groups == own], y[groups == own], label, "points") for own, label in enumerate(labels)]
     axes = [Phrase("projection.coordinate_number", number=number) for number in (1, 2)]
-    return Chart(
-        title, axes[0], axes[1] if places.shape[1] > 1 else "", series or [Series(x, y, mark="points")], caption
-    )
+    return Chart(title, axes[0], axes[1] if has_y else "", series or [Series(x, y, mark="points")], caption)
 
 
-def colour_groups(codes: Integers, names: Sequence[Text], without: Text) -> tuple[Integers, list[Text]]:
+def colour_groups(codes: Integers, names: Sequence[Text], without: Text) -> ColourGroups:
     """The largest groups keep a colour each, and the others share one. The code -1 gets the label `without`."""
     sizes = np.bincount(codes[codes >= 0], minlength=len(names))
     shown = np.sort(np.argsort(-sizes, kind="stable")[:MOST_ACROSS])
@@ -85,9 +85,7 @@ def colour_groups(codes: Integers, names: Sequence[Text], without: Text) -> tupl
     return groups, labels
 
 
-def course_blocks(key: str, steps: GridColumn, figures: GridColumn) -> list[Block]:
-    """How a figure changed, as a chart and as data. `key` is the phrase of its title."""
-    return [
-        Chart(Phrase(key), steps.header, figures.header, [Series(steps.values, figures.values)]),
-        Grid(key.partition(".")[2], Phrase(key), [steps, figures], most_rows=0),
-    ]
+def course_blocks(key: str, x: GridColumn, y: GridColumn, *marks: Series) -> list[Block]:
+    """A curve, such as a loss by iteration, as a line chart and as data. `key` is the phrase of its title."""
+    chart = Chart(Phrase(key), x.header, y.header, [Series(x.values, y.values), *marks])
+    return [chart, Grid(key.partition(".")[2], Phrase(key), [x, y], most_rows=0)]

@@ -10,7 +10,7 @@ from haogua.algorithms.data.design import Design
 from haogua.display.blocks import Block, Grid, GridColumn, Note, Section, Text
 from haogua.display.working import Working
 from haogua.explain.base.design import design_names
-from haogua.explain.base.points import MOST_ACROSS, course_blocks, cut_note, design_note, named
+from haogua.explain.base.points import MOST_ACROSS, course_blocks, design_note, matrix_blocks, named
 from haogua.explain.base.rows import cell_text, cells_of_row
 from haogua.phrases import Phrase
 from haogua.tables.encoding import Encoded
@@ -36,10 +36,8 @@ def clusters_working(
     if count:
         blocks.append(Section(Phrase("cluster.the_clusters"), clusters))
     if fitted.choice:
-        counts, scores = (
-            named("cluster.clusters", fitted.choice.counts),
-            named(f"cluster.{measure}", fitted.choice.scores),
-        )
+        counts = named("cluster.clusters", fitted.choice.counts)
+        scores = named(f"cluster.{measure}", fitted.choice.scores)
         chosen = Note(Phrase(f"cluster.chosen_by_{measure}", count=count))
         blocks.append(Section(Phrase("cluster.how_many"), [chosen, *course_blocks("cluster.choice", counts, scores)]))
     return Working(Phrase(f"cluster.{name}"), [*blocks, *sections])
@@ -47,12 +45,9 @@ def clusters_working(
 
 def by_cluster(key: str, names: list[str], figures: Floats) -> list[Block]:
     """A grid with a row for each name, from figures that have a row for each cluster. `key` is its title's phrase."""
-    columns = [
-        GridColumn(f"cluster_{label}", cluster_name(label), own, "mixed")
-        for label, own in enumerate(figures[:MOST_ACROSS])
-    ]
-    grid = Grid(key.partition(".")[2], Phrase(key), [named("projection.column", names), *columns])
-    return [grid, *cut_note(MOST_ACROSS, len(figures))]
+    shown = enumerate(figures[:MOST_ACROSS])
+    columns = [GridColumn(f"cluster_{label}", cluster_name(label), own, "mixed") for label, own in shown]
+    return matrix_blocks(key, named("projection.column", names), columns, len(figures))
 
 
 def in_own_units(points: Floats, design: Design) -> Floats:

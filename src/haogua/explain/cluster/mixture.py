@@ -26,6 +26,7 @@ def explain_mixture(fitted: Clustering[Mixture], schema: Schema) -> Working:
         *(by_cluster("cluster.deviations", numbers, np.sqrt(variances) * design.scales[is_number]) if numbers else []),
     ]
     history = mixture.likelihoods
+    iterations = named("map.step", np.arange(1, len(history) + 1))
     steps = [
         "γᵢₖ ∝ πₖ N(xᵢ | μₖ, Σₖ)",
         "πₖ = Σ γᵢₖ / n,  μₖ = Σ γᵢₖ xᵢ / Σ γᵢₖ",
@@ -35,11 +36,7 @@ def explain_mixture(fitted: Clustering[Mixture], schema: Schema) -> Working:
         Equation(Phrase("cluster.em"), steps),
         Note(Phrase("cluster.em_result", steps=len(history), likelihood=history[-1], parameters=mixture.n_parameters)),
         *([] if mixture.converged else [Note(Phrase("cluster.not_converged", steps=len(history)), "warning")]),
-        *course_blocks(
-            "cluster.likelihoods",
-            named("map.step", np.arange(1, len(history) + 1)),
-            named("cluster.likelihood", history),
-        ),
+        *course_blocks("cluster.likelihoods", iterations, named("cluster.likelihood", history)),
     ]
     sections = [Section(Phrase("cluster.components"), components), Section(Phrase("cluster.how_found"), fitting)]
     return clusters_working("mixture", fitted, schema, sections, "bic")

@@ -38,7 +38,5 @@ def crossed_blocks(clusters: Sequence[Text], classes: Sequence[str], counts: Int
     """`counts` is clusters by classes. Of many classes, the largest are shown."""
     shown = np.sort(np.argsort(-counts.sum(axis=0), kind="stable")[:MOST_ACROSS])
     columns = [GridColumn(classes[own], classes[own], counts[:, own], "heat") for own in shown]
-    grid = Grid(
-        "contingency", Phrase("segments.crossed"), distinct_keys([named("cluster.cluster", clusters), *columns])
-    )
-    return [grid, *cut_note(len(shown), len(classes))]
+    keyed = distinct_keys([named("cluster.cluster", clusters), *columns])
+    return [Grid("contingency", Phrase("segments.crossed"), keyed), *cut_note(len(shown), len(classes))]

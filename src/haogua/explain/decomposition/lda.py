@@ -5,6 +5,7 @@ import numpy as np
 from haogua.algorithms.arrays import Floats
 from haogua.algorithms.data.design import Design
 from haogua.algorithms.decomposition.lda import Discriminants
+from haogua.algorithms.decomposition.pca import MAX_COLUMNS_SHOWN
 from haogua.display.blocks import Block, Equation, Grid, GridColumn, Note, Section
 from haogua.display.working import Working
 from haogua.explain.base.design import design_names
@@ -12,7 +13,7 @@ from haogua.explain.base.points import (
     MOST_ACROSS,
     colour_groups,
     cut_note,
-    distinct_keys,
+    matrix_blocks,
     named,
     numbered,
     scatter,
@@ -26,15 +27,12 @@ from haogua.tables.levels import level_text
 from haogua.tables.schema import Schema
 from haogua.tables.target import Target
 
-_COLUMNS_SHOWN = 30
-
 
 def explain_discriminants(found: Discriminants, design: Design, schema: Schema, target: Target) -> Working:
     names, labels = design_names(design, schema), [level_text(label) for label in target.labels]
     shares = found.ratios / (found.ratios.sum() or 1.0)
-    blocks: list[Block] = [
-        Note(Phrase("projection.lda_verdict", classes=len(labels), ratio=found.ratios[0], share=shares[0]), "verdict")
-    ]
+    verdict = Phrase("projection.lda_verdict", classes=len(labels), ratio=found.ratios[0], share=shares[0])
+    blocks: list[Block] = [Note(verdict, "verdict")]
     if found.shrinkage:
         key = "projection.singular" if found.is_singular else "projection.shrunk"
         blocks.append(Note(Phrase(key, shrinkage=found.shrinkage)))
@@ -44,18 +42,13 @@ def explain_discriminants(found: Discriminants, design: Design, schema: Schema, 
     sizes = [named("projection.class", labels), named("projection.rows", found.sizes)]
     classes: list[Block] = [
         Grid("classes", Phrase("projection.classes"), [*sizes, named("projection.prior", found.priors, "percent")]),
-        Grid(
-            "means",
-            Phrase("projection.means"),
-            distinct_keys([named("projection.column", names), *by_class[:MOST_ACROSS]]),
-        ),
-        *cut_note(MOST_ACROSS, len(labels)),
+        *matrix_blocks("projection.means", named("projection.column", names), by_class[:MOST_ACROSS], len(labels)),
     ]
     steps = ["S_w = Σₖ Σ (x − μₖ)(x − μₖ)ᵀ", "S_b = Σₖ nₖ (μₖ − μ)(μₖ − μ)ᵀ", "S_b w = λ S_w w"]
     scatters: list[Block] = [
         Equation(Phrase("projection.lda_steps"), steps),
-        *square_blocks("projection.within_scatter", found.within[:_COLUMNS_SHOWN, :_COLUMNS_SHOWN], names),
-        *square_blocks("projection.between_scatter", found.between(_COLUMNS_SHOWN), names),
+        *square_blocks("projection.within_scatter", found.within[:MAX_COLUMNS_SHOWN, :MAX_COLUMNS_SHOWN], names),
+        *square_blocks("projection.between_scatter", found.between(MAX_COLUMNS_SHOWN), names),
     ]
     eigenvalues = [
         named("projection.direction", np.arange(1, len(shares) + 1)),
@@ -63,15 +56,12 @@ def explain_discriminants(found: Discriminants, design: Design, schema: Schema, 
         named("projection.separation", shares, "percent"),
     ]
     weights = [named("projection.column", names), *numbered("projection.direction_number", found.directions, "mixed")]
+    colours = colour_groups(np.arange(len(labels)), labels, "")
     directions: list[Block] = [
         Grid("eigenvalues", Phrase("projection.eigenvalues"), eigenvalues),
         Grid("directions", Phrase("projection.direction_weights"), weights),
         *cut_note(MOST_ACROSS, len(shares)),
-        scatter(
-            Phrase("projection.projected_means"),
-            found.project(found.means),
-            *colour_groups(np.arange(len(labels)), labels, ""),
-        ),
+        scatter(Phrase("projection.projected_means"), found.project(found.means), colours),
     ]
     sections = {"classes": classes, "scatters": scatters, "directions": directions}
     blocks += [Section(Phrase(f"projection.{name}"), own) for name, own in sections.items()]

@@ -7,7 +7,7 @@ from haogua.algorithms.decomposition.pca import Components
 from haogua.display.blocks import Block, Chart, Equation, Grid, Note, Section, Series
 from haogua.display.working import Working
 from haogua.explain.base.design import design_names
-from haogua.explain.base.points import MOST_ACROSS, cut_note, design_note, named, numbered, square_blocks
+from haogua.explain.base.points import design_note, matrix_blocks, named, numbered, square_blocks
 from haogua.phrases import Phrase
 from haogua.tables.schema import Schema
 
@@ -26,23 +26,15 @@ def explain_components(found: Components, design: Design, schema: Schema) -> Wor
     is_standardised = design.is_scaled and len(design) == len(schema.columns) and bool((design.levels < 0).all())
     if is_standardised:
         covariance.append(Note(Phrase("projection.not_correlation")))
-    columns = [named("projection.column", names), *numbered("projection.component_number", found.axes.T, "heat")]
-    loadings: list[Block] = [
-        Note(Phrase("projection.loadings_mean")),
-        Grid("loadings", Phrase("projection.loadings"), columns),
-        *cut_note(MOST_ACROSS, count),
+    columns = numbered("projection.component_number", found.axes.T, "heat")
+    loadings = matrix_blocks("projection.loadings", named("projection.column", names), columns, count)
+    blocks: list[Block] = [Note(kept, "verdict"), design_note(design), *_dominance(found, design, names)]
+    sections = [
+        Section(Phrase("projection.covariance"), covariance),
+        Section(Phrase("projection.eigenvalues"), _eigenvalues(found, is_standardised)),
+        Section(Phrase("projection.loadings"), [Note(Phrase("projection.loadings_mean")), *loadings]),
     ]
-    return Working(
-        Phrase("projection.pca"),
-        [
-            Note(kept, "verdict"),
-            design_note(design),
-            *_dominance(found, design, names),
-            Section(Phrase("projection.covariance"), covariance),
-            Section(Phrase("projection.eigenvalues"), _eigenvalues(found, is_standardised)),
-            Section(Phrase("projection.loadings"), loadings),
-        ],
-    )
+    return Working(Phrase("projection.pca"), [*blocks, *sections])
 
 
 def _dominance(found: Components, design: Design, names: list[str]) -> list[Block]:
@@ -53,11 +45,8 @@ def _dominance(found: Components, design: Design, names: list[str]) -> list[Bloc
 
 
 def _eigenvalues(found: Components, is_standardised: bool) -> list[Block]:
-    numbers, running, shown = (
-        np.arange(1, len(found.variances) + 1),
-        np.cumsum(found.shares).round(12),
-        slice(_MOST_ON_THE_SCREE),
-    )
+    numbers, running = np.arange(1, len(found.variances) + 1), np.cumsum(found.shares).round(12)
+    shown = slice(_MOST_ON_THE_SCREE)
     series = [
         Series(numbers[shown], found.shares[shown], Phrase("projection.share"), "bars"),
         Series(numbers[shown], running[shown], Phrase("projection.cumulative")),

@@ -7,7 +7,7 @@ import numpy as np
 from haogua.algorithms.arrays import Floats
 from haogua.algorithms.manifold.fitted import Map
 from haogua.algorithms.manifold.isomap import Geodesics
-from haogua.algorithms.manifold.lle_and_laplacian import Heat, Local, Patches, rebuilding_weights
+from haogua.algorithms.manifold.lle_and_laplacian import Heat, Patches, rebuilding_weights
 from haogua.algorithms.manifold.mds import Scaling
 from haogua.algorithms.manifold.tsne import Descent
 from haogua.algorithms.neighbors.search import Index
@@ -18,18 +18,18 @@ from haogua.explain.base.points import MOST_ACROSS, course_blocks, design_note, 
 from haogua.phrases import Phrase
 from haogua.tables.schema import Schema
 
+_CLASSICAL_MDS = Equation(Phrase("map.classical_steps"), ["B = −½ J D² J", "B v = λ v", "y = √λ v"])
+
 
 def explain_scaling(fitted: Map[Scaling], schema: Schema) -> Working:
-    scaling = fitted.method
-    misfit = np.sqrt(scaling.stresses[-1] / (scaling.sum_of_squares or 1.0))
+    scaling, stress = fitted.method, fitted.method.stresses[-1]
+    misfit = np.sqrt(stress / (scaling.sum_of_squares or 1.0))
     blocks: list[Block] = [
         Note(Phrase(f"map.by_{scaling.method}")),
         *_landmark_notes(fitted),
-        Equation(Phrase("map.classical_steps"), ["B = −½ J D² J", "B v = λ v", "y = √λ v"]),
+        _CLASSICAL_MDS,
         _eigenvalues(scaling.eigenvalues, scaling.trace),
-        Equation(
-            Phrase("map.the_stress"), ["Σ (‖yᵢ − yⱼ‖ − ‖xᵢ − xⱼ‖)²", Phrase("map.equals", value=scaling.stresses[-1])]
-        ),
+        Equation(Phrase("map.the_stress"), ["Σ (‖yᵢ − yⱼ‖ − ‖xᵢ − xⱼ‖)²", Phrase("map.equals", value=stress)]),
     ]
     if scaling.method != "classical":
         steps = named("map.step", np.arange(len(scaling.stresses)))
@@ -46,7 +46,7 @@ def explain_geodesics(fitted: Map[Geodesics], schema: Schema) -> Working:
     blocks: list[Block] = [
         *_graph_notes(fitted),
         Note(Phrase("map.isomap_paths", links=len(paths.lengths))),
-        Equation(Phrase("map.classical_steps"), ["B = −½ J D² J", "B v = λ v", "y = √λ v"]),
+        _CLASSICAL_MDS,
         _eigenvalues(paths.eigenvalues, paths.trace),
     ]
     return _working("isomap", fitted, schema, Phrase("map.isomap_verdict"), blocks)
@@ -62,15 +62,13 @@ def explain_patches(fitted: Map[Patches], schema: Schema) -> Working:
         named("map.weight", rebuilding_weights(points[:1], points, rows[:, 1:], patches.regularization)[0], "bar"),
     ]
     steps = ["min Σ ‖xᵢ − Σ wᵢⱼ xⱼ‖²,  Σ wᵢⱼ = 1", "M = (I − W)ᵀ (I − W)", "M y = λ y"]
-    blocks = [*_local_blocks(fitted, patches, steps), Grid("weights", Phrase("map.first_weights"), columns)]
+    blocks = [*_local_blocks(fitted, steps), Grid("weights", Phrase("map.first_weights"), columns)]
     return _working("lle", fitted, schema, Phrase("map.lle_verdict", error=patches.eigenvalues.sum()), blocks)
 
 
 def explain_heat(fitted: Map[Heat], schema: Schema) -> Working:
     steps = [f"wᵢⱼ = exp(−{fitted.method.gamma:.4g} ‖xᵢ − xⱼ‖²)", "L = D − W,  Dᵢᵢ = Σ wᵢⱼ", "L y = λ D y"]
-    return _working(
-        "eigenmaps", fitted, schema, Phrase("map.eigenmaps_verdict"), _local_blocks(fitted, fitted.method, steps)
-    )
+    return _working("eigenmaps", fitted, schema, Phrase("map.eigenmaps_verdict"), _local_blocks(fitted, steps))
 
 
 def explain_descent(fitted: Map[Descent], schema: Schema) -> Working:
@@ -109,8 +107,8 @@ def _working(name: str, fitted: Map[Any], schema: Schema, verdict: Phrase, metho
     return Working(Phrase(f"map.{name}"), [Note(verdict, "verdict"), Note(size), design_note(fitted.design), *sections])
 
 
-def _local_blocks(fitted: Map[Any], local: Local, steps: list[str]) -> list[Block]:
-    return [*_graph_notes(fitted), Equation(Phrase("map.steps"), steps), _eigenvalues(local.eigenvalues)]
+def _local_blocks(fitted: Map[Any], steps: list[str]) -> list[Block]:
+    return [*_graph_notes(fitted), Equation(Phrase("map.steps"), steps), _eigenvalues(fitted.method.eigenvalues)]
 
 
 def _graph_notes(fitted: Map[Any]) -> list[Block]:

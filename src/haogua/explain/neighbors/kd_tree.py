@@ -14,13 +14,6 @@ from haogua.display.blocks import Block, Chart, Grid, GridColumn, Note, Series, 
 from haogua.display.working import Working
 from haogua.phrases import Phrase
 
-_ACTIONS = {
-    kd_tree.DESCEND: "descend",
-    kd_tree.REACH_LEAF: "leaf",
-    kd_tree.BACKTRACK: "backtrack",
-    kd_tree.CROSS: "cross",
-    kd_tree.PRUNE: "prune",
-}
 _MOST_DEPTH_SHOWN = 7
 _MOST_COORDINATES = 6
 
@@ -86,13 +79,13 @@ def explain_search(index: Index, query: Floats, found: Neighbors, trace: kd_tree
 
 def _steps_grid(tree: kd_tree.Tree, trace: kd_tree.Trace, names: list[str]) -> Grid:
     points = [_written(point) for point in tree.points[trace.places]]
-    stories = []
-    for action, place, kept in zip(trace.actions, trace.places, trace.kept, strict=True):
+    actions, stories = [kd_tree.ACTIONS[code] for code in trace.actions], []
+    for action, place, kept in zip(actions, trace.places, trace.kept, strict=True):
         axis = tree.axes[place]
-        key = f"kd_tree.{_ACTIONS[action]}{'_and_keep' * kept}_step"
+        key = f"kd_tree.{action}{'_and_keep' * kept}_step"
         stories.append(Phrase(key, axis=names[axis], value=_number(tree.points[place, axis])))
     columns = [
-        GridColumn("action", Phrase("kd_tree.action"), [Phrase(f"kd_tree.{_ACTIONS[one]}") for one in trace.actions]),
+        GridColumn("action", Phrase("kd_tree.action"), [Phrase(f"kd_tree.{action}") for action in actions]),
         GridColumn("point", Phrase("kd_tree.point"), points),
         GridColumn("distance", Phrase("neighbors.distance"), trace.distances),
         GridColumn("best", Phrase("kd_tree.best"), np.where(np.isinf(trace.reaches), np.nan, trace.reaches)),

@@ -8,8 +8,9 @@ from haogua.algorithms.arrays import Floats, Integers
 from haogua.algorithms.data.design import mean_and_deviation
 from haogua.algorithms.neighbors.knn import ErrorByK, Voters
 from haogua.algorithms.neighbors.space import Space
-from haogua.display.blocks import Block, Chart, Grid, GridColumn, Note, Section, Series
+from haogua.display.blocks import Block, Grid, GridColumn, Note, Section, Series
 from haogua.display.working import Working
+from haogua.explain.base.points import course_blocks
 from haogua.explain.base.rows import cells_of_row, class_verdict, number_verdict, probability_grid
 from haogua.explain.evaluation.decision_regions import Scorer, decision_map, has_map
 from haogua.phrases import Phrase
@@ -29,9 +30,8 @@ def explain_voters(voters: Voters, schema: Schema, target: Target, scorer: Score
     if voters.error_by_k:
         blocks.append(_choice_section(voters.error_by_k, bool(target.labels)))
     if has_map(schema, target):
-        blocks.append(
-            decision_map(Encoded(schema, voters.values), voters.y, target, scorer, Phrase("neighbors.map_rows"))
-        )
+        training = Encoded(schema, voters.values)
+        blocks.append(decision_map(training, voters.y, target, scorer, Phrase("neighbors.map_rows")))
     return Working(Phrase("neighbors.title"), blocks)
 
 
@@ -96,24 +96,9 @@ def _distance_section(voters: Voters, schema: Schema) -> Section:
 
 
 def _choice_section(curve: ErrorByK, has_classes: bool) -> Section:
-    measure, title = (
-        Phrase(f"ensemble.{'error_rate' if has_classes else 'squared_error'}"),
-        Phrase("neighbors.error_by_k"),
-    )
-    least = float(curve.errors.min())
-    series = [Series(curve.ks, curve.errors), Series([curve.best], [least], Phrase("neighbors.chosen"), "points")]
-    columns = [GridColumn("k", "k", curve.ks), GridColumn("error", measure, curve.errors)]
-    blocks: list[Block] = [
-        Note(
-            Phrase(
-                "neighbors.chosen_k_by_folds" if curve.by_folds else "neighbors.chosen_k",
-                k=curve.best,
-                measure=measure,
-                error=least,
-                rows=curve.n_probes,
-            )
-        ),
-        Chart(title, "k", measure, series),
-        Grid("error_by_k", title, columns, most_rows=0),
-    ]
-    return Section(Phrase("neighbors.choosing_k"), blocks)
+    measure, error = Phrase(f"ensemble.{'error_rate' if has_classes else 'squared_error'}"), float(curve.errors.min())
+    key = "neighbors.chosen_k_by_folds" if curve.by_folds else "neighbors.chosen_k"
+    note = Note(Phrase(key, k=curve.best, measure=measure, error=error, rows=curve.n_probes))
+    ks, errors = GridColumn("k", "k", curve.ks), GridColumn("error", measure, curve.errors)
+    best = Series([curve.best], [error], Phrase("neighbors.chosen"), "points")
+    return Section(Phrase("neighbors.choosing_k"), [note, *course_blocks("neighbors.error_by_k", ks, errors, best)])

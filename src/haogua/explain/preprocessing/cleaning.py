@@ -26,7 +26,7 @@ class Changes:
     notes: list[Phrase] = field(default_factory=list)
 
 
-_DETAILS = {"duplicates": ("original", "plain"), "sparse_rows": ("share", "percent"), "outliers": ("column", "plain")}
+_DETAIL_KEYS = {"duplicates": "original", "sparse_rows": "share", "outliers": "column"}
 
 
 def explain_cleaning(changes: Changes) -> Working:
@@ -39,15 +39,13 @@ def explain_cleaning(changes: Changes) -> Working:
         reasons = [(Phrase(f"preparation.{reason}"), count) for reason, count in counts.items()]
         blocks.append(grid_of("dropped_rows", ["reason", "rows"], reasons))
     if changes.columns:
-        blocks.append(grid_of("dropped_columns", ["column", "share"], changes.columns, share="percent"))
+        blocks.append(grid_of("dropped_columns", ["column", "share"], changes.columns))
     for reason, (rows, details) in changes.rows.items():
         if len(rows):
-            key, style = _DETAILS[reason]
-            blocks.append(
-                grid_of(reason, ["row", key], list(zip(np.add(rows, 1), details, strict=True)), **{key: style})
-            )
+            dropped = list(zip(np.add(rows, 1), details, strict=True))
+            blocks.append(grid_of(reason, ["row", _DETAIL_KEYS[reason]], dropped))
     if changes.limits:
-        blocks.append(grid_of("limits", ["column", "low", "high", "rows"], changes.limits, low="mixed", high="mixed"))
+        blocks.append(grid_of("limits", ["column", "low", "high", "rows"], changes.limits))
     if changes.filled:
-        blocks.append(grid_of("fills", ["column", "group", "value", "missing"], changes.filled, value="mixed"))
+        blocks.append(grid_of("fills", ["column", "group", "value", "missing"], changes.filled))
     return Working(Phrase("preparation.cleaning"), blocks)

@@ -18,12 +18,8 @@ def explain_imputation(
 ) -> Working:
     fills = sorted(fills, key=lambda fill: -fill.missing)
     lacking = [fill for fill in fills if fill.missing]
-    summary = Phrase(
-        "preparation.found_missing" if lacking else "preparation.none_missing",
-        cells=round(sum(fill.missing for fill in lacking)),
-        columns=len(lacking),
-        total=len(fills),
-    )
+    key = "preparation.found_missing" if lacking else "preparation.none_missing"
+    summary = Phrase(key, cells=round(sum(fill.missing for fill in lacking)), columns=len(lacking), total=len(fills))
     columns = [
         column_of("column", [schema.names[fill.column] for fill in fills]),
         column_of("missing", [fill.missing for fill in fills]),
@@ -35,10 +31,7 @@ def explain_imputation(
     if any(fill.strategy == "model" for fill in fills):
         blocks.append(Note(Phrase("preparation.how_modelled")))
     if target and (rows := [row for fill in fills for row in _class_rows(fill, schema, target)]):
-        blocks += [
-            Note(Phrase("preparation.how_blended")),
-            grid_of("class_means", ["column", "class", "value"], rows, value="mixed"),
-        ]
+        blocks += [Note(Phrase("preparation.how_blended")), grid_of("class_means", ["column", "class", "value"], rows)]
     if flags:
         blocks.append(Note(Phrase("preparation.flags", names=flags)))
     return Working(Phrase("preparation.imputation"), blocks)

@@ -17,6 +17,8 @@ from haogua.tables.hierarchy import Hierarchy
 from haogua.tables.schema import Schema
 
 _MOST_CHARTS = 4
+_IN_COLUMN_UNITS = ("centre", "spread", "lowest", "highest", "low", "high", "from", "to", "mean", "cut", "value")
+_STYLES = {"share": "percent", **dict.fromkeys(_IN_COLUMN_UNITS, "mixed")}
 _FORMULAS = {
     "zscore": "x′ = (x − μ) / σ",
     "decimal": "x′ = x / 10ʲ",
@@ -30,36 +32,22 @@ def column_of(key: str, values: Values, style: Any = "plain") -> GridColumn:
     return GridColumn(key, Phrase(f"preparation.{key}_header"), values, style)
 
 
-def grid_of(key: str, keys: Sequence[str], rows: Sequence[Sequence[Any]], **styles: str) -> Grid:
-    columns = [column_of(name, [row[at] for row in rows], styles.get(name, "plain")) for at, name in enumerate(keys)]
+def grid_of(key: str, keys: Sequence[str], rows: Sequence[Sequence[Any]]) -> Grid:
+    columns = [column_of(name, [row[at] for row in rows], _STYLES.get(name, "plain")) for at, name in enumerate(keys)]
     return Grid(key, Phrase(f"preparation.{key}"), columns)
-
-
-def _in_own_units(*keys: str) -> dict[str, str]:
-    return dict.fromkeys(keys, "mixed")
 
 
 def explain_scaling(scaling: Scaling, schema: Schema) -> Working:
     title = Phrase("preparation.scaling")
     if not scaling.scales:
         return Working(title, [Note(Phrase("preparation.no_number_columns"))])
-    has_figures = scaling.method not in ("log", "quantile")
-    rows = [
-        (
-            schema.names[scale.column],
-            *((scale.centre, scale.spread) if has_figures else ()),
-            scale.lowest,
-            scale.highest,
-            *scaling.forward(scale, np.array([scale.lowest, scale.highest])),
-        )
-        for scale in scaling.scales
-    ]
-    figures = [*(("centre", "spread") if has_figures else ()), "lowest", "highest"]
-    blocks: list[Block] = [
-        Equation(Phrase(f"preparation.by_{scaling.method}"), [_formula(scaling)]),
-        grid_of("scales", ["column", *figures, "new_lowest", "new_highest"], rows, **_in_own_units(*figures)),
-    ]
-    return Working(title, blocks)
+    fields = [*(() if scaling.method in ("log", "quantile") else ("centre", "spread")), "lowest", "highest"]
+    rows = []
+    for scale in scaling.scales:
+        new_range = scaling.forward(scale, np.array([scale.lowest, scale.highest]))
+        rows.append((schema.names[scale.column], *(getattr(scale, name) for name in fields), *new_range))
+    formula = Equation(Phrase(f"preparation.by_{scaling.method}"), [_formula(scaling)])
+    return Working(title, [formula, grid_of("scales", ["column", *fields, "new_lowest", "new_highest"], rows)])
 
 
 def _formula(scaling: Scaling) -> str:
@@ -80,13 +68,11 @@ def explain_smoothing(smoothing: Smoothing, schema: Schema) -> Working:
     judged.sort(key=lambda fences: -fences.below - fences.above)
     rows = [(schema.names[each.column], each.low, each.high, each.below, each.above) for each in judged]
     count = round(sum(each.below + each.above for each in judged))
+    action = Phrase(f"preparation.to_{smoothing.action}")
     blocks: list[Block] = [
-        Note(
-            Phrase("preparation.found_outliers", count=count, action=Phrase(f"preparation.to_{smoothing.action}")),
-            "verdict",
-        ),
+        Note(Phrase("preparation.found_outliers", count=count, action=action), "verdict"),
         Note(Phrase(f"preparation.outside_{smoothing.method}", threshold=smoothing.threshold)),
-        grid_of("limits", ["column", "low", "high", "below", "above"], rows, **_in_own_units("low", "high")),
+        grid_of("limits", ["column", "low", "high", "below", "above"], rows),
     ]
     if spared := [schema.names[fences.column] for fences in smoothing.fences if math.isinf(fences.low)]:
         blocks.append(Note(Phrase("preparation.not_judged", columns=spared)))
@@ -97,8 +83,7 @@ def explain_smoothing(smoothing: Smoothing, schema: Schema) -> Working:
         for row in zip([None, *bins.edges], [*bins.edges, None], bins.means, strict=True)
     ]
     if means:
-        keys = ["from", "to", "mean"]
-        blocks.append(grid_of("bin_means", ["column", *keys], means, **_in_own_units(*keys)))
+        blocks.append(grid_of("bin_means", ["column", "from", "to", "mean"], means))
     return Working(title, blocks)
 
 
@@ -125,7 +110,7 @@ def _bin_blocks(all_bins: Sequence[Bins], schema: Schema) -> list[Block]:
         for bins in all_bins
         for row in zip(bins.names, [None, *bins.edges], [*bins.edges, None], bins.counts, strict=True)
     ]
-    blocks.append(grid_of("bins", ["column", "bin", "from", "to", "rows"], rows, **_in_own_units("from", "to")))
+    blocks.append(grid_of("bins", ["column", "bin", "from", "to", "rows"], rows))
     cuts = [
         (schema.names[bins.column], edge, gain)
         for bins in all_bins
@@ -133,7 +118,7 @@ def _bin_blocks(all_bins: Sequence[Bins], schema: Schema) -> list[Block]:
         for edge, gain in zip(bins.edges, bins.gains, strict=True)
     ]
     if cuts:
-        blocks.append(grid_of("cuts", ["column", "cut", "gain"], cuts, cut="mixed"))
+        blocks.append(grid_of("cuts", ["column", "cut", "gain"], cuts))
     for bins in all_bins if len(all_bins) <= _MOST_CHARTS else ():
         bars, name = Series(bins.names, bins.counts, mark="bars"), schema.names[bins.column]
         blocks.append(Chart(name, Phrase("preparation.bin_header"), Phrase("preparation.rows_header"), [bars]))

@@ -88,10 +88,9 @@ def _overview(found: Clusters) -> list[Block]:
 
 def _picture(found: Clusters) -> Chart:
     clusters = [cluster_name(label) for label in range(found.model.n_clusters_)]
-    groups, names = colour_groups(found.model.labels_, clusters, cluster_name(-1))
+    groups = colour_groups(found.model.labels_, clusters, cluster_name(-1))
     key = "segments.picture_shows_all" if np.isclose(found.share_shown, 1) else "segments.picture_shows"
-    caption = Phrase(key, share=found.share_shown)
-    return scatter(Phrase("segments.picture"), found.places, groups, names, caption)
+    return scatter(Phrase("segments.picture"), found.places, groups, Phrase(key, share=found.share_shown))
 
 
 def _heading(found: Clusters, portrait: Portrait) -> Phrase:

@@ -15,7 +15,7 @@ from haogua.display.blocks import Block, Chart, Grid, Note, Section
 from haogua.display.working import Working
 from haogua.errors import InputError
 from haogua.estimators.base.design import matrix_of
-from haogua.explain.base.points import MOST_ACROSS, colour_groups, named, scatter
+from haogua.explain.base.points import MOST_ACROSS, NO_GROUPS, colour_groups, named, scatter
 from haogua.explain.base.rows import cell_text
 from haogua.phrases import Language, Phrase
 from haogua.tables.encoding import encode_to_fit
@@ -99,8 +99,8 @@ class Embedding:
         drawn, caption = self.maps[name], None
         if drawn.trustworthiness is not None:
             caption = Phrase("embed.caption", trust=drawn.trustworthiness, seconds=drawn.seconds)
-        groups, labels = colour_groups(*self.colours, Phrase("embed.missing")) if self.colours else (None, [])
-        return scatter(Phrase(f"embed.{name}"), drawn.places, groups, labels, caption)
+        groups = colour_groups(*self.colours, Phrase("embed.missing")) if self.colours else NO_GROUPS
+        return scatter(Phrase(f"embed.{name}"), drawn.places, groups, caption)
 
     def _colour_notes(self) -> list[Block]:
         key = "embed.coloured_with_lda" if "lda" in self.maps else "embed.coloured"
@@ -121,10 +121,8 @@ def embed_table(
     read = read_unlabelled(path, request, options, on_note)
     colours = None if read.aside is None else _colours(read.aside)
     table, ones = read.table, np.ones(len(read.table.values))
-    design = learn_design(
-        table.values, table.schema.level_counts, ones, scale=bool(request.settings.get("scale", True))
-    )
-    points = matrix_of(table, design)
+    scale = bool(request.settings.get("scale", True))
+    points = matrix_of(table, learn_design(table.values, table.schema.level_counts, ones, scale=scale))
     # Copies of a row are neighbours in every map, and would flatter them all.
     firsts = np.unique(distinct_points(points, ones)[2], return_index=True)[1]
     judged = np.random.default_rng(request.seed).permutation(firsts)[:_ROWS_JUDGED]

@@ -88,9 +88,7 @@ def coded_labels(labels: Any, n_rows: int, name: str, noise: str | None = None) 
     cells = as_coded(cells_of(column, name))
     texts = {code: level_text(cells.distinct[code]) for code in np.unique(cells.codes[cells.codes >= 0]).tolist()}
     # Padded, so that 2 comes before 10.
-    names = sorted(
-        {text for text in texts.values() if text != noise}, key=lambda text: (text.zfill(20 * text.isdecimal()), text)
-    )
+    names = sorted(set(texts.values()).difference([noise]), key=lambda text: (text.zfill(20 * text.isdecimal()), text))
     position_of = {text: position for position, text in enumerate(names)}
     positions = np.full(len(cells.distinct) + 1, -1)
     positions[list(texts)] = [position_of.get(text, -1) for text in texts.values()]
