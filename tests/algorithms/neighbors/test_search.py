@@ -59,13 +59,13 @@ def test_the_unit_changes_no_neighbour(unit, p):
     np.testing.assert_array_equal(Index(points * unit, Metric(p), "brute").nearest_others(3).rows, expected)
 
 
-def test_a_point_is_not_its_own_neighbour_among_its_copies():
+def test_a_point_is_not_its_own_neighbour_among_its_duplicates():
     rows = Index(np.zeros((5, 2))).nearest_others(2).rows
     assert rows.tolist() == [[1, 2], [0, 2], [0, 1], [0, 1], [0, 1]]
 
 
 @pytest.mark.parametrize("query", [(0, 0), (1, 1), (3, 3), (-1, 0.4)])
-def test_many_copies_do_not_make_the_tree_measure_them_all(query):
+def test_many_duplicates_do_not_make_the_tree_measure_them_all(query):
     points = np.random.default_rng(0).random((40_000, 2)) < 0.2
     _, trace = Index(points).trace(np.array(query), 3)
     assert np.count_nonzero(trace.actions == REACH_LEAF) < 1000

@@ -9,7 +9,7 @@ from sklearn.metrics import adjusted_rand_score, pairwise_distances
 
 import haogua as hg
 from haogua.algorithms.cluster import dbscan
-from haogua.algorithms.cluster.assignment import Assignment, sketch_of
+from haogua.algorithms.cluster.assignment import Assignment, prepare_points
 
 BLOBS, BLOB_CLASSES = make_blobs(400, 3, centers=4, cluster_std=[1, 1.5, 0.5, 1], random_state=2)
 NOISE = np.random.default_rng(0).normal(size=(2000, 6))
@@ -33,7 +33,7 @@ def test_bounds_never_change_the_nearest_centre_even_at_ties(unit, offset, outli
     random = np.random.default_rng(0)
     points, centres = (random.integers(8, size=(n, 3)) * float(unit) + offset for n in (500, 70))
     points[0] += outlier
-    assignment = Assignment(sketch_of(points), 1)
+    assignment = Assignment(prepare_points(points), 1)
     for _ in range(12):
         assert_array_equal(assignment.to(centres)[1:], cdist(points, centres, "sqeuclidean").argmin(axis=1)[1:])
         centres[random.integers(70, size=5)] += random.integers(-1, 2, (5, 3)) * unit / 4
@@ -153,7 +153,7 @@ def test_merges_by_other_distances_equal_scikit_learns(metric):
 
 @pytest.mark.parametrize(("eps", "min_samples"), [(0.15, 5), (0.2, 12), (0.1, 1), (0.001, 9), (10, 5)])
 def test_dbscan_equals_scikit_learn(eps, min_samples, monkeypatch):
-    monkeypatch.setattr(dbscan, "_PAIRS_A_BLOCK", 1500)
+    monkeypatch.setattr(dbscan, "_PAIRS_PER_BLOCK", 1500)
     X = np.vstack([NOISE[:600, :2], NOISE[:50, :2]])
     for weights in None, 1 + np.arange(len(X)) % 3:
         ours, theirs = (own.DBSCAN(eps, min_samples=min_samples).fit(X, sample_weight=weights) for own in (hg, cluster))
@@ -163,7 +163,7 @@ def test_dbscan_equals_scikit_learn(eps, min_samples, monkeypatch):
         assert str(ours.explain_prediction(X[0])) and str(ours.explain())
 
 
-def test_the_suggested_radius_parts_two_moons_in_any_units_and_a_weight_counts_as_copies():
+def test_the_suggested_radius_separates_two_moons_in_any_units_and_a_weight_counts_as_duplicates():
     X, y = make_moons(500, noise=0.05, random_state=0)
     for unit in 1e-6, 1e6:
         model = hg.DBSCAN().fit(X * unit)

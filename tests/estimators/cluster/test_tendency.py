@@ -3,7 +3,7 @@ import pytest
 from sklearn.datasets import load_iris, load_wine, make_circles, make_moons
 
 import haogua as hg
-from haogua.algorithms.cluster.tendency import has_clusters, one_stands_apart
+from haogua.algorithms.cluster.tendency import has_clusters, has_isolated_cluster
 from haogua.algorithms.data.design import design_matrix, learn_design
 
 RANDOM, N = np.random.default_rng(0), 600
@@ -53,7 +53,7 @@ def test_groups_are_found(table):
 def stands_apart(values, k):
     design = learn_design(values, np.zeros(values.shape[1], int), np.ones(len(values)), scale=True)
     labels = hg.KMeans(k, scale=True, n_init=2, random_state=0).fit(values).labels_
-    return one_stands_apart(design_matrix(design, values), design, labels, 0)
+    return has_isolated_cluster(design_matrix(design, values), design, labels, 0)
 
 
 @pytest.mark.parametrize(("rows", "apart"), [(22, 11), (2000, 5), (10_000, 30)])

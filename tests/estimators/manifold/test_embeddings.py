@@ -12,7 +12,7 @@ from sklearn.datasets import load_digits, make_swiss_roll
 from sklearn.neighbors import KNeighborsClassifier, kneighbors_graph
 
 import haogua as hg
-from haogua.algorithms.manifold.tsne_fft import mesh_field
+from haogua.algorithms.manifold.tsne_fft import fft_field
 from haogua.algorithms.manifold.tsne_gradient import calibrate, exact_field
 
 ROLL, TURN = make_swiss_roll(1000, random_state=0)
@@ -32,10 +32,10 @@ def assert_equal_but_for_signs(ours, theirs, tolerance=1e-7):
 
 
 def gaussian_chances(squares, perplexity):
-    def chances(precision):
+    def proba(precision):
         return softmax(np.where(squares > 0, -precision * squares, -np.inf))
 
-    return chances(brentq(lambda precision: entropy(chances(precision)) - np.log(perplexity), 1e-6, 1e3))
+    return proba(brentq(lambda precision: entropy(proba(precision)) - np.log(perplexity), 1e-6, 1e3))
 
 
 def follows(places, truth):
@@ -104,7 +104,7 @@ def test_landmarks_cost_little_stress():
     assert stresses[1] < 1.15 * stresses[0]
 
 
-def test_two_pieces_are_reported_and_joined():
+def test_two_components_are_reported_and_joined():
     x = np.array([0.0, 1, 2, 3, 100, 101, 102, 103])
     with pytest.warns(hg.HaoguaWarning, match="2 pieces"):
         model = hg.Isomap(2, n_components=1).fit(x[:, None])
@@ -112,14 +112,14 @@ def test_two_pieces_are_reported_and_joined():
     assert "2 pieces" in str(model.explain())
 
 
-def test_many_pieces_are_joined_by_their_shortest_links():
+def test_many_components_are_joined_by_their_shortest_edges():
     x = np.cumsum(np.tile([0.0, 1], 20) + np.ravel([[gap, 0] for gap in np.random.default_rng(0).uniform(5, 50, 20)]))
     with pytest.warns(hg.HaoguaWarning, match="20 pieces"):
         assert_equal_but_for_signs(hg.Isomap(1, n_components=1).fit_transform(x[:, None]), x[:, None] - x.mean())
 
 
 @pytest.mark.parametrize("build", MAPS)
-def test_training_rows_get_their_places_back_and_new_rows_ignore_their_batch(build):
+def test_training_rows_get_their_coordinates_back_and_new_rows_ignore_their_batch(build):
     X = np.vstack([CLOUD[:100], CLOUD[[7, 7]]])
     model = build(random_state=0).fit(X)
     assert_array_equal(model.embedding_[[100, 101]], model.embedding_[[7, 7]])
@@ -138,7 +138,7 @@ def test_a_row_beside_a_training_row_lands_near_it(build):
 
 
 @pytest.mark.parametrize("build", MAPS)
-def test_three_rows_of_fifty_copies_get_three_finite_places(build):
+def test_three_rows_of_fifty_duplicates_get_three_finite_points(build):
     places = build(random_state=0).fit_transform(np.repeat([[0.0, 0], [1, 0], [0, 3]], 50, axis=0))
     assert np.isfinite(places).all()
     assert len(np.unique(places, axis=0)) == 3
@@ -146,7 +146,7 @@ def test_three_rows_of_fifty_copies_get_three_finite_places(build):
         build().fit(np.ones((5, 2)))
 
 
-def test_a_row_without_weight_is_placed_as_a_new_one():
+def test_a_row_without_weight_is_embedded_as_a_new_one():
     model = hg.Isomap().fit(CLOUD, sample_weight=np.arange(150) > 0)
     assert_allclose(model.embedding_, hg.Isomap().fit(CLOUD[1:]).transform(CLOUD))
 
@@ -160,16 +160,16 @@ def test_maps_far_from_the_origin_keep_small_distances():
 def test_calibration_reaches_the_perplexity_in_any_units():
     distances = np.sort(cdist(CLOUD, CLOUD), axis=1)[:, 1:]
     for unit in 1e-30, 1, 1e30:
-        chances, widths = calibrate(distances * unit, 20, 1)
-        assert_allclose(np.exp(entropy(chances, axis=1)), 20, rtol=1e-4)
-        assert_allclose(chances[:, 1] / chances[:, 0], np.exp(-np.diff(distances**2)[:, 0] / 2 / (widths / unit) ** 2))
+        proba, widths = calibrate(distances * unit, 20, 1)
+        assert_allclose(np.exp(entropy(proba, axis=1)), 20, rtol=1e-4)
+        assert_allclose(proba[:, 1] / proba[:, 0], np.exp(-np.diff(distances**2)[:, 0] / 2 / (widths / unit) ** 2))
 
 
 @pytest.mark.parametrize(("spread", "error"), [(1, 0.003), (5, 0.03), (25, 0.06)])
 def test_the_mesh_is_close_to_the_exact_repulsion(spread, error):
     """A sparse map has weak forces, beside which the mesh's own error is larger."""
     places = np.random.default_rng(0).normal(0, spread, (3000, 3)) * [1, 1, 0]
-    for approximate, exact in zip(mesh_field(places)(places), exact_field(places, 1)(places), strict=True):
+    for approximate, exact in zip(fft_field(places)(places), exact_field(places, 1)(places), strict=True):
         assert np.linalg.norm(approximate - exact) < error * np.linalg.norm(exact)
 
 

@@ -14,7 +14,7 @@ CLASSES = np.digitize(NUMBERS, [-1, 1])
 
 @pytest.mark.parametrize("weights", ["uniform", "distance"])
 @pytest.mark.parametrize("metric", ["euclidean", "manhattan", "chebyshev", "minkowski", "cosine", "mahalanobis"])
-def test_answers_equal_scikit_learns(metric, weights):
+def test_predictions_equal_scikit_learns(metric, weights):
     options = {"metric": metric, "weights": weights, "p": 3}
     theirs = {**options, "metric_params": {"VI": np.linalg.inv(np.cov(X.T))} if metric == "mahalanobis" else None}
     peer = neighbors.KNeighborsClassifier(algorithm="brute", **theirs).fit(X, CLASSES)

@@ -1,1 +1,1 @@
-"""Clustering, and how good a clustering is."""
+"""Clustering algorithms and their evaluation."""

@@ -1,4 +1,4 @@
-"""Agglomerative clustering: merge the two nearest groups until one is left, then undo the last merges."""
+"""Agglomerative (hierarchical) clustering: merge the two nearest groups until one is left, then cut the dendrogram."""
 
 from dataclasses import dataclass
 from typing import Literal, NamedTuple, TypeAlias
@@ -9,28 +9,28 @@ from scipy.spatial.distance import pdist
 
 from haogua.algorithms.arrays import Floats, Integers, require, require_finite
 from haogua.algorithms.cluster.linear_memory_linkage import single_merges, ward_merges
-from haogua.algorithms.neighbors.space import Space
+from haogua.algorithms.neighbors.space import MetricSpace
 
 Linkage: TypeAlias = Literal["single", "complete", "average", "ward"]
 
-_LEAN = {"single": single_merges, "ward": ward_merges}
-# Up to here all distances take little room, nothing need be compiled, and ties fall as they do in other libraries.
-_MOST_FOR_ALL_DISTANCES = 3000
+_LINEAR_MEMORY = {"single": single_merges, "ward": ward_merges}
+# Up to this size, use SciPy: the distance matrix is small, nothing is compiled, and ties break as in other libraries.
+_MAX_FOR_ALL_DISTANCES = 3000
 
 
-class Top(NamedTuple):
-    """The last merges, with the groups that they start from in the order of a dendrogram."""
+class TopMerges(NamedTuple):
+    """A truncated dendrogram: the last merges, and the groups at its leaves from left to right."""
 
     groups: list[int]
     merges: range
 
 
 @dataclass(frozen=True)
-class Hierarchy:
-    """Of n points, merge m makes the group n + m."""
+class MergeTree:
+    """The merge tree. As in SciPy, with n points, merge m creates group n + m."""
 
     linkage: Linkage
-    space: Space
+    space: MetricSpace
     points: Floats
     children: Integers
     heights: Floats
@@ -44,16 +44,16 @@ class Hierarchy:
         _, firsts, labels = np.unique(tops[:n_points], return_index=True, return_inverse=True)
         return np.argsort(np.argsort(firsts))[labels]
 
-    def top(self, n_groups: int) -> Top:
+    def top(self, n_groups: int) -> TopMerges:
         n_points = len(self.points)
         groups, merges = [2 * n_points - 2], range(max(n_points - n_groups, 0), n_points - 1)
         for merge in reversed(merges):
-            place = groups.index(n_points + merge)
-            groups[place : place + 1] = self.children[merge].tolist()
-        return Top(groups, merges)
+            position = groups.index(n_points + merge)
+            groups[position : position + 1] = self.children[merge].tolist()
+        return TopMerges(groups, merges)
 
     def sizes_and_firsts(self) -> tuple[list[int], list[int]]:
-        """Of every group, how many points it has and which is the first."""
+        """The size of every group, and the index of its first point."""
         sizes, firsts = [1] * len(self.points), list(range(len(self.points)))
         for left, right in self.children.tolist():
             sizes.append(sizes[left] + sizes[right])
@@ -69,13 +69,13 @@ class Hierarchy:
         require_finite(self.heights, (n_points - 1,), "heights")
 
 
-def needs_all_distances(n_points: int, space: Space, linkage: Linkage) -> bool:
-    return linkage not in _LEAN or not space.is_euclidean or n_points <= _MOST_FOR_ALL_DISTANCES
+def needs_all_distances(n_points: int, space: MetricSpace, linkage: Linkage) -> bool:
+    return linkage not in _LINEAR_MEMORY or not space.is_euclidean or n_points <= _MAX_FOR_ALL_DISTANCES
 
 
-def merge_all(points: Floats, space: Space, linkage: Linkage) -> Hierarchy:
+def merge_all(points: Floats, space: MetricSpace, linkage: Linkage) -> MergeTree:
     if not needs_all_distances(len(points), space, linkage):
-        return Hierarchy(linkage, space, points.copy(), *_LEAN[linkage](points))
-    distances = space.named_distances(pdist(points, "minkowski", p=space.p))
+        return MergeTree(linkage, space, points.copy(), *_LINEAR_MEMORY[linkage](points))
+    distances = space.to_metric(pdist(points, "minkowski", p=space.p))
     merges = hierarchy.linkage(distances, linkage) if len(points) > 1 else np.zeros((0, 4))
-    return Hierarchy(linkage, space, points.copy(), merges[:, :2].astype(np.int64), merges[:, 2].astype(np.float64))
+    return MergeTree(linkage, space, points.copy(), merges[:, :2].astype(np.int64), merges[:, 2].astype(np.float64))

@@ -1,4 +1,4 @@
-"""Fitted clusters, by any method."""
+"""The fitted state that all clustering methods share."""
 
 from dataclasses import dataclass
 from typing import Generic, TypeVar
@@ -6,7 +6,7 @@ from typing import Generic, TypeVar
 import numpy as np
 
 from haogua.algorithms.arrays import Floats, Integers, require, require_finite
-from haogua.algorithms.cluster.metrics import Choice
+from haogua.algorithms.cluster.metrics import KScores
 from haogua.algorithms.data.design import Design
 
 Method = TypeVar("Method")
@@ -16,15 +16,15 @@ Method = TypeVar("Method")
 class Clustering(Generic[Method]):
     design: Design
     labels: Integers
-    """The cluster of every row of the training table, or -1 for none. A very long table leaves it empty."""
+    """Each training row's label, or -1 for none. It is empty for a very large distributed table."""
     sizes: Floats
     means: Floats
-    choice: Choice | None
-    """Where the number of clusters wasn't given."""
+    choice: KScores | None
+    """The scores by which the number of clusters was chosen, or None if it was given."""
     method: Method
 
     def check(self, level_counts: Integers) -> None:
-        """All but the method."""
+        """Validate a loaded record, except for `method`."""
         self.design.check(level_counts)
         require(len(self.design) and self.labels.ndim == 1, "shape of the labels")
         require_finite(self.sizes, (self.sizes.size,), "sizes")
@@ -35,7 +35,7 @@ class Clustering(Generic[Method]):
 
 
 def category_columns(design: Design) -> list[slice]:
-    """The indicators of each category."""
+    """The one-hot columns of each categorical feature."""
     _, starts, counts = np.unique(design.features, return_index=True, return_counts=True)
     is_category = design.levels[starts] >= 0
     return list(map(slice, starts[is_category], (starts + counts)[is_category]))

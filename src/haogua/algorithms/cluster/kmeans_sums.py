@@ -1,7 +1,7 @@
-"""What k-means asks of one part of the points.
+"""The computations of k-means on one shard of the points.
 
-A `Share` remembers its last answer only to be quick with the next. Each question is complete in itself, so a share that
-was lost with its worker, and made again, answers as the old one would have.
+A `KMeansShard` keeps state only as a cache. Every call carries all that it needs, so a shard that is rebuilt after its
+worker was lost returns the same results.
 """
 
 from typing import NamedTuple
@@ -9,79 +9,79 @@ from typing import NamedTuple
 import numpy as np
 
 from haogua.algorithms.arrays import Floats, Integers
-from haogua.algorithms.cluster.assignment import Assignment, sketch_of, squares_to_own, transfer
+from haogua.algorithms.cluster.assignment import Assignment, prepare_points, squares_to_own, update_sums
 from haogua.algorithms.data.distances import squared_distances
 from haogua.algorithms.data.moments import Means
 from haogua.algorithms.data.parts import Shard
 
-_BYTES_OF_STATE_A_ROW = 100
+_BYTES_OF_STATE_PER_ROW = 100
 
 
 class Labelling(NamedTuple):
-    """Each point goes to its nearest centre, but for the table's `rows`, which go to `clusters`."""
+    """Labels, in compact form: each point has its nearest centre, except `rows`, which are relocated to `clusters`."""
 
     centres: Floats
     rows: tuple[int, ...] = ()
     clusters: tuple[int, ...] = ()
 
 
-class Round(NamedTuple):
+class ClusterStats(NamedTuple):
     means: Means
     counts: Integers
     moved: int
 
-    def merged(self, other: "Round") -> "Round":
-        return Round(self.means.merged(other.means), self.counts + other.counts, self.moved + other.moved)
+    def merged(self, other: "ClusterStats") -> "ClusterStats":
+        return ClusterStats(self.means.merged(other.means), self.counts + other.counts, self.moved + other.moved)
 
 
 def bytes_a_row(n_columns: int) -> int:
-    return 12 * n_columns + _BYTES_OF_STATE_A_ROW
+    return 12 * n_columns + _BYTES_OF_STATE_PER_ROW
 
 
-class Share:
+class KMeansShard:
     def __init__(self, shard: Shard, first_row: int, n_threads: int) -> None:
-        self._sketch, self._weights = sketch_of(shard.values), shard.weights
+        self._data, self._weights = prepare_points(shard.values), shard.weights
         self._first_row, self._n_threads = first_row, n_threads
-        self._least_squares: dict[bytes, Floats] = {}
+        self._min_squares: dict[bytes, Floats] = {}
         self._labelling: Labelling | None = None
-        self._assignment = Assignment(self._sketch, n_threads)
+        self._assignment = Assignment(self._data, n_threads)
         self._labels: Integers = np.zeros(0, np.int64)
         self._sums: Floats = np.zeros(0)
 
     def __sizeof__(self) -> int:
-        """A worker counts its memory by this."""
-        return len(self._weights) * bytes_a_row(len(self._sketch.origin))
+        """The size that a Dask worker uses to track its memory."""
+        return len(self._weights) * bytes_a_row(len(self._data.origin))
 
     def weight(self) -> float:
         return float(self._weights.sum())
 
-    def chances_with_each(self, chosen: Floats, tried: Floats, by_distance: bool) -> Floats:
-        """If each of `tried` became a centre too: the inertia, and the total of the chances for the next draw."""
-        squares = squared_distances(self._sketch.points, tried, self._n_threads)
+    def score_candidates(self, chosen: Floats, tried: Floats, by_distance: bool) -> Floats:
+        """For each candidate centre in `tried`, the inertia and the total sampling mass if it joined `chosen`."""
+        squares = squared_distances(self._data.points, tried, self._n_threads)
         np.minimum(squares, self._to_nearest(chosen)[:, None], out=squares)
-        self._least_squares = {
+        self._min_squares = {
             chosen.tobytes() + point.tobytes(): own for point, own in zip(tried, squares.T, strict=True)
         }
         inertias = np.einsum("r,rt->t", self._weights, squares)
         return np.array([inertias, inertias if by_distance else np.einsum("r,rt->t", self._weights, squares > 0)])
 
     def points_at(self, draws: Floats, chosen: Floats, by_distance: bool) -> Floats:
-        """The points at which the running sum of the chances passes each draw."""
+        """Inverse-CDF sampling: the points at which the cumulative sampling mass exceeds each draw."""
         nearest = self._to_nearest(chosen)
-        chances = np.cumsum(self._weights * (nearest if by_distance else nearest > 0))
-        return self._sketch.points[np.minimum(np.searchsorted(chances, draws, "right"), len(chances) - 1)]
+        cumulative = np.cumsum(self._weights * (nearest if by_distance else nearest > 0))
+        return self._data.points[np.minimum(np.searchsorted(cumulative, draws, "right"), len(cumulative) - 1)]
 
-    def round(self, before: Labelling | None, after: Labelling) -> Round:
-        """The clusters under `after`, and how many points were in another under `before`."""
+    def cluster_stats(self, before: Labelling | None, after: Labelling) -> ClusterStats:
+        """The clusters' means and counts under `after`, and how many points had another label under `before`."""
         if before is None or not _is_same(before, self._labelling):
             self._labels, self._sums = np.full(len(self._weights), -1), np.zeros(after.centres.shape)
-            self._assignment, self._least_squares = Assignment(self._sketch, self._n_threads), {}
+            self._assignment, self._min_squares = Assignment(self._data, self._n_threads), {}
             if before is not None:
                 self._move_to(before)
         moved, k = self._move_to(after), len(after.centres)
         sizes = np.bincount(self._labels, self._weights, k)[:, None].astype(np.float64)
-        means = self._sketch.origin + self._sums / np.where(sizes > 0, sizes, 1)
-        return Round(Means(sizes, means), np.bincount(self._labels, minlength=k), moved)
+        means = self._data.origin + self._sums / np.where(sizes > 0, sizes, 1)
+        return ClusterStats(Means(sizes, means), np.bincount(self._labels, minlength=k), moved)
 
     def labels(self, labelling: Labelling) -> Integers:
         labels = self._assignment.to(labelling.centres)
@@ -101,19 +101,19 @@ class Share:
 
     def _move_to(self, labelling: Labelling) -> int:
         before, self._labels, self._labelling = self._labels, self.labels(labelling), labelling
-        transfer(self._sketch, self._weights, before, self._labels, self._sums)
+        update_sums(self._data, self._weights, before, self._labels, self._sums)
         return int(np.count_nonzero(self._labels != before))
 
     def _squares(self, centres: Floats) -> Floats:
         squares = np.empty(len(self._weights))
         labels = self._assignment.to(centres) if len(centres) > 1 else np.zeros(len(squares), np.int64)
-        squares_to_own(self._sketch.points, np.array(centres, order="C"), labels, squares)
+        squares_to_own(self._data.points, np.array(centres, order="C"), labels, squares)
         return squares
 
     def _to_nearest(self, chosen: Floats) -> Floats:
-        if (known := self._least_squares.get(chosen.tobytes())) is not None:
+        if (known := self._min_squares.get(chosen.tobytes())) is not None:
             return known
-        return np.asarray(squared_distances(self._sketch.points, chosen, self._n_threads).min(axis=1, initial=np.inf))
+        return np.asarray(squared_distances(self._data.points, chosen, self._n_threads).min(axis=1, initial=np.inf))
 
 
 def _is_same(first: Labelling, second: Labelling | None) -> bool:

@@ -1,4 +1,4 @@
-"""Ward's and single linkage with one row of distances at a time, so that memory grows with the points alone.
+"""Ward linkage by the nearest-neighbour chain, and single linkage by a minimum spanning tree, both in O(n) memory.
 
 Each returns the merges in order of height: the two groups of each, and its height.
 """
@@ -10,11 +10,11 @@ from haogua.algorithms.arrays import Floats, Integers
 from haogua.algorithms.data.distances import squared_distances
 from haogua.algorithms.runtime.progress import report_step
 
-_MERGES_A_STEP = 256
+_MERGES_PER_STEP = 256
 
 
 def ward_merges(points: Floats) -> tuple[Integers, Floats]:
-    """Follow nearest neighbours until two groups are each other's nearest, and merge those.
+    """Follow the nearest-neighbour chain until two groups are each other's nearest, and merge them.
 
     Ward's distance needs only the groups' centres and sizes. Those still unmerged are kept at the front of the arrays.
     """
@@ -39,12 +39,12 @@ def ward_merges(points: Floats) -> tuple[Integers, Floats]:
         del chain[-2:]
         if last in chain:
             chain[chain.index(last)] = gone
-        _tell_progress(len(links), len(points))
+        _report_progress(len(links), len(points))
     return _in_order_of_height(links)
 
 
 def single_merges(points: Floats) -> tuple[Integers, Floats]:
-    """The edges of the minimum spanning tree, by Prim's method. Points outside the tree are kept at the front."""
+    """The edges of the minimum spanning tree, by Prim's algorithm. Points outside the tree are kept at the front."""
     outside, members = np.array(points, order="C"), np.arange(len(points))
     gaps, anchors = np.full(len(points), np.inf), np.zeros(len(points), np.int64)
     joining, links = 0, list[tuple[int, int, float]]()
@@ -57,17 +57,17 @@ def single_merges(points: Floats) -> tuple[Integers, Floats]:
         gaps[nearer], anchors[nearer] = squares[nearer], newest
         joining = int(gaps[:last].argmin())
         links.append((int(members[joining]), int(anchors[joining]), gaps[joining]))
-        _tell_progress(len(links), len(points))
+        _report_progress(len(links), len(points))
     return _in_order_of_height(links)
 
 
-def _tell_progress(n_merges: int, n_points: int) -> None:
-    if n_merges % _MERGES_A_STEP == 0:
+def _report_progress(n_merges: int, n_points: int) -> None:
+    if n_merges % _MERGES_PER_STEP == 0:
         report_step(n_merges, n_points - 1)
 
 
 def _in_order_of_height(links: list[tuple[int, int, float]]) -> tuple[Integers, Floats]:
-    """A link is a point of each group, and the square of its height. Of n points, merge m makes the group n + m."""
+    """Convert links (a point of each group, and the squared height) to sorted merges. Merge m creates group n + m."""
     n_points, links = len(links) + 1, sorted(links, key=lambda link: link[2])
     joined, group_of_root, children = DisjointSet(range(n_points)), list(range(n_points)), []
     for merge, (this, that, _) in enumerate(links):

@@ -1,4 +1,4 @@
-"""How well some clusters fit their points, without any true classes. A label of -1 marks a point in no cluster."""
+"""Internal measures of a clustering: the silhouette and sums of squares. A label of -1 marks a point in no cluster."""
 
 from dataclasses import dataclass
 
@@ -9,13 +9,13 @@ from haogua.algorithms.arrays import Floats, Integers, require, require_finite
 from haogua.algorithms.data.distances import squared_distances
 from haogua.algorithms.runtime.threads import blocks
 
-MOST_CLUSTERS_TRIED = 10
+MAX_CLUSTERS_TRIED = 10
 
-_ROWS_TO_CHOOSE_BY = 2000
+_SILHOUETTE_ROWS = 2000
 
 
 @dataclass(frozen=True)
-class Choice:
+class KScores:
     """The numbers of clusters that were tried, and the score of each."""
 
     counts: Integers
@@ -35,14 +35,14 @@ def cluster_means(points: Floats, weights: Floats, labels: Integers, n_clusters:
 
 
 def sums_of_squares(points: Floats, labels: Integers) -> tuple[float, float]:
-    """Between the clusters, and within them. Every point is in one."""
+    """The between-cluster and within-cluster sums of squares. No label may be -1."""
     sizes, means = cluster_means(points, np.ones(len(points)), labels, int(labels.max()) + 1)
     between = sizes * ((means - np.average(means, axis=0, weights=sizes)) ** 2).sum(axis=1)
     return float(between.sum()), float(((points - means[labels]) ** 2).sum())
 
 
 def silhouettes(points: Floats, labels: Integers, rows: Integers) -> Floats:
-    """(b − a) / max(a, b) for some rows: a is the mean distance to its own cluster, b to the nearest other.
+    """The silhouette (b − a) / max(a, b) of `rows`: a is the mean distance to the own cluster, b to the nearest other.
 
     After Rousseeuw (1987). It is 0 for a row that is alone in its cluster, and where there is only one cluster.
     """
@@ -60,12 +60,12 @@ def silhouettes(points: Floats, labels: Integers, rows: Integers) -> Floats:
     return values
 
 
-def choose_by_silhouette(points: Floats, weights: Floats, tried: dict[int, Integers], seed: int) -> tuple[int, Choice]:
+def choose_by_silhouette(points: Floats, weights: Floats, tried: dict[int, Integers], seed: int) -> tuple[int, KScores]:
     """The number of clusters whose labels have the highest mean silhouette, on one sample of the points."""
-    rows = np.random.default_rng(seed).permutation(len(points))[:_ROWS_TO_CHOOSE_BY]
+    rows = np.random.default_rng(seed).permutation(len(points))[:_SILHOUETTE_ROWS]
     if np.ptp(weights):
-        size = min(_ROWS_TO_CHOOSE_BY, max(len(weights), round(weights.sum())))
+        size = min(_SILHOUETTE_ROWS, max(len(weights), round(weights.sum())))
         rows = np.searchsorted(np.cumsum(weights), (np.arange(size) + 0.5) / size * weights.sum())
     scores = [silhouettes(points[rows], labels[rows], np.arange(len(rows))).mean() for labels in tried.values()]
-    choice = Choice(np.array(list(tried)), np.array(scores))
+    choice = KScores(np.array(list(tried)), np.array(scores))
     return int(choice.counts[choice.scores.argmax()]), choice

@@ -1,8 +1,8 @@
-"""A mixture of Gaussians, fitted by expectation and maximization (Dempster, Laird and Rubin, 1977).
+"""Gaussian mixture models, fitted by expectation-maximisation (EM; Dempster, Laird and Rubin, 1977).
 
-A Gaussian over indicators would collapse onto one level, so each component has instead its own shares of each
-category's levels, independent of its numbers. Rows come as numbers, and indicators that are 0 for a missing cell.
-In a column of ticks a blank is no missing cell but the other level, whose share is the rest.
+A Gaussian over one-hot columns would collapse onto one level, so each component has a categorical distribution for each
+category, independent of its numeric columns. A missing category has all indicators 0. A "tick" column, which has one
+level and blanks, is Bernoulli: its blank is the other outcome and not a missing value.
 """
 
 import math
@@ -15,37 +15,37 @@ from scipy import linalg
 from scipy.special import logsumexp
 
 from haogua.algorithms.arrays import Flags, Floats, require, require_finite
-from haogua.algorithms.cluster.covariance_floor import Narrowest
+from haogua.algorithms.cluster.covariance_floor import CovarianceFloor
 from haogua.algorithms.data.moments import scatter_about
 from haogua.algorithms.runtime.blas import one_blas_thread
 from haogua.algorithms.runtime.progress import report_step
 from haogua.algorithms.runtime.threads import map_in_order, threads_worth
 
-Shape: TypeAlias = Literal["full", "tied", "diag", "spherical"]
+CovarianceType: TypeAlias = Literal["full", "tied", "diag", "spherical"]
 
-# Rows added to every level of every component, so that no level is impossible.
+# Additive smoothing of each component's level counts, so that no level has probability 0.
 _PSEUDO_COUNT = 0.01
 
 
-class Mixed(NamedTuple):
+class MixedRows(NamedTuple):
     numbers: Floats
     indicators: Floats
     is_tick: Flags
-    """For each indicator."""
+    """Whether each indicator is a tick column."""
 
 
-class Settings(NamedTuple):
-    shape: Shape
+class EMParams(NamedTuple):
+    shape: CovarianceType
     level_counts: Sequence[int]
-    narrowest: Narrowest
+    floor: CovarianceFloor
     tolerance: float
-    max_steps: int
+    max_iter: int
     n_threads: int
 
 
 @dataclass(frozen=True)
 class Mixture:
-    shape: Shape
+    shape: CovarianceType
     proportions: Floats
     means: Floats
     covariances: Floats
@@ -57,8 +57,8 @@ class Mixture:
     converged: bool
 
     @one_blas_thread()
-    def expect(self, rows: Mixed, n_threads: int) -> tuple[Floats, Floats]:
-        """Each row's log-likelihood, and the chance that each component drew it."""
+    def e_step(self, rows: MixedRows, n_threads: int) -> tuple[Floats, Floats]:
+        """The E-step: each row's log-likelihood, and the responsibility (posterior probability) of each component."""
 
         def log_density(component: int) -> Floats:
             gaps, covariance = rows.numbers - self.means[component], self.covariances[component]
@@ -96,21 +96,21 @@ class Mixture:
 
 
 @one_blas_thread()
-def fit_mixture(rows: Mixed, weights: Floats, chances: Floats, settings: Settings) -> Mixture:
-    """Start from each row's chance of belonging to each component."""
-    mixture, history, converged = _maximize(rows, weights, chances, settings), [-math.inf], False
-    while not converged and len(history) <= settings.max_steps:
-        likelihoods, chances = mixture.expect(rows, settings.n_threads)
-        mixture = _maximize(rows, weights, chances, settings)
+def fit_mixture(rows: MixedRows, weights: Floats, resp: Floats, params: EMParams) -> Mixture:
+    """Run EM from initial responsibilities `resp`, of shape (n_rows, n_components)."""
+    mixture, history, converged = _m_step(rows, weights, resp, params), [-math.inf], False
+    while not converged and len(history) <= params.max_iter:
+        likelihoods, resp = mixture.e_step(rows, params.n_threads)
+        mixture = _m_step(rows, weights, resp, params)
         history.append(float(np.average(likelihoods, weights=weights)))
-        converged = abs(history[-1] - history[-2]) < settings.tolerance
-        report_step(len(history) - 1, settings.max_steps)
+        converged = abs(history[-1] - history[-2]) < params.tolerance
+        report_step(len(history) - 1, params.max_iter)
     return replace(mixture, likelihoods=np.array(history[1:]), converged=converged)
 
 
-def _maximize(rows: Mixed, weights: Floats, chances: Floats, settings: Settings) -> Mixture:
-    (_, n_numbers), k, shape = rows.numbers.shape, chances.shape[1], settings.shape
-    parts = chances.T * weights
+def _m_step(rows: MixedRows, weights: Floats, resp: Floats, params: EMParams) -> Mixture:
+    (_, n_numbers), k, shape = rows.numbers.shape, resp.shape[1], params.shape
+    parts = resp.T * weights
     sizes = parts.sum(axis=1) + 1e-15
     means = rows.numbers[0] + parts @ (rows.numbers - rows.numbers[0]) / sizes[:, None]
 
@@ -119,20 +119,20 @@ def _maximize(rows: Mixed, weights: Floats, chances: Floats, settings: Settings)
             return np.asarray(scatter_about(means[own], rows.numbers, parts[own]) / sizes[own])
         return np.asarray(parts[own] @ (rows.numbers - means[own]) ** 2 / sizes[own])
 
-    n_threads = threads_worth(3 * k * rows.numbers.size, settings.n_threads)
+    n_threads = threads_worth(3 * k * rows.numbers.size, params.n_threads)
     covariances = np.array(list(map_in_order(spread, range(k), n_threads)))
     if shape == "tied":
         covariances[:] = np.average(covariances, axis=0, weights=sizes)
-    settings.narrowest.widen(covariances)
+    params.floor.apply(covariances)
     if shape == "spherical" and n_numbers:
         covariances[:] = covariances.mean(axis=1, keepdims=True)
 
     level_shares = parts @ rows.indicators + _PSEUDO_COUNT
     tick_shares = level_shares[:, rows.is_tick] / (sizes[:, None] + 2 * _PSEUDO_COUNT)
-    for own in np.split(level_shares, np.cumsum(settings.level_counts, dtype=int), axis=1):
+    for own in np.split(level_shares, np.cumsum(params.level_counts, dtype=int), axis=1):
         own /= own.sum(axis=1, keepdims=True)
     level_shares[:, rows.is_tick] = np.minimum(tick_shares, np.nextafter(1, 0))
-    in_levels = sum(count - 1 for count in settings.level_counts) + int(rows.is_tick.sum())
+    in_levels = sum(count - 1 for count in params.level_counts) + int(rows.is_tick.sum())
     in_a_matrix = n_numbers * (n_numbers + 1) // 2
     in_spreads = {"full": k * in_a_matrix, "tied": in_a_matrix, "diag": k * n_numbers, "spherical": k * (n_numbers > 0)}
     n_parameters = k - 1 + k * (n_numbers + in_levels) + in_spreads[shape]

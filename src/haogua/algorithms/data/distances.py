@@ -1,4 +1,4 @@
-"""Squared Euclidean distances from differences, which stay exact far from the origin, unlike x² − 2xy + y²."""
+"""Squared Euclidean distances, from differences: unlike x² − 2xy + y², these stay accurate far from the origin."""
 
 import numpy as np
 
@@ -6,7 +6,7 @@ from haogua.algorithms.arrays import Floats, Matrix
 from haogua.algorithms.runtime.jit import kernel, reduction
 from haogua.algorithms.runtime.threads import blocks, run_all, threads_worth
 
-_STEPS_A_TASK = 4_000_000
+_STEPS_PER_TASK = 4_000_000
 
 
 def as_kernel_array(points: Matrix) -> Floats:
@@ -15,10 +15,10 @@ def as_kernel_array(points: Matrix) -> Floats:
 
 
 def squared_distances(these: Floats, those: Floats, n_threads: int = 1) -> Floats:
-    """These by those."""
+    """The pairwise squared distances, of shape (len(these), len(those))."""
     these, those = as_kernel_array(these), as_kernel_array(those)
     squares = np.empty((len(these), len(those)))
-    tasks = blocks(len(these), 1 + _STEPS_A_TASK // (1 + those.size))
+    tasks = blocks(len(these), 1 + _STEPS_PER_TASK // (1 + those.size))
     n_threads = threads_worth(len(these) * those.size / 4, n_threads)
     run_all(lambda rows: _fill(these[rows], those, squares[rows]), tasks, n_threads)
     return squares
@@ -28,11 +28,11 @@ def squared_distances(these: Floats, those: Floats, n_threads: int = 1) -> Float
 def _fill(these: Floats, those: Floats, squares: Floats) -> None:
     for this in range(len(these)):
         for that in range(len(those)):
-            squares[this, that] = squared_gap(these[this], those[that])
+            squares[this, that] = squared_distance(these[this], those[that])
 
 
 @reduction
-def squared_gap(a: Floats, b: Floats) -> float:
+def squared_distance(a: Floats, b: Floats) -> float:
     total = 0.0
     for column in range(len(a)):
         total += (a[column] - b[column]) ** 2

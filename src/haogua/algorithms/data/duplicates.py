@@ -1,4 +1,4 @@
-"""Rows that are the same in every feature. Searching among one of each keeps a table of few distinct rows quick."""
+"""Finding duplicate rows by hashing. Searching only the distinct rows is much faster where there are few of them."""
 
 import numpy as np
 
@@ -9,7 +9,7 @@ _MIXER, _HALF_WORD = np.uint64(0x9E3779B97F4A7C15), np.uint64(32)
 
 
 def group_copies(values: Floats) -> tuple[Integers, Integers]:
-    """One row from each group, and each row's group. The order of the groups doesn't depend on that of the rows."""
+    """One row index for each group of equal rows, and each row's group. Group order is independent of row order."""
     bits, hashes = values.view(np.uint64), np.zeros(len(values), np.uint64)
     for block in blocks(len(values), 2048):
         own = hashes[block]

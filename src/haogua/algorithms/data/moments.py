@@ -1,4 +1,4 @@
-"""Weighted means and scatter matrices, summed in a fixed order."""
+"""Weighted means and scatter matrices, summed in a fixed order so that the result is reproducible."""
 
 from typing import NamedTuple
 
@@ -8,11 +8,11 @@ from haogua.algorithms.arrays import Floats
 from haogua.algorithms.data.parts import Parts, Shard
 from haogua.algorithms.runtime.threads import blocks, map_in_order, threads_worth
 
-_ROWS_A_BLOCK = 4096
+_ROWS_PER_BLOCK = 4096
 
 
 class Means(NamedTuple):
-    """Means with the weight behind them, which is one number or a column."""
+    """Means that can be merged across shards. `weights` is their total weight: a scalar, or a column for several."""
 
     weights: Floats
     means: Floats
@@ -28,14 +28,14 @@ def mean_of(points: Parts[Shard]) -> Means:
 
 
 def weighted_mean(points: Floats, weights: Floats) -> Floats:
-    """Measured from the first row, so that a constant column has exactly its value."""
+    """The column means, computed relative to the first row so that a constant column's mean is exact."""
     parts = (np.einsum("r,rc->c", weights[rows], points[rows] - points[0]) for rows in blocks(len(points), 1024))
     mean: Floats = points[0] + sum(parts) / weights.sum()
     return mean
 
 
 def scatter_about(centre: Floats, points: Floats, weights: Floats, n_threads: int = 1) -> Floats:
-    """Σ w (x − centre)(x − centre)ᵀ, summed over fixed blocks so that the threads don't change it."""
+    """Σ w (x − centre)(x − centre)ᵀ, summed over fixed blocks so that it is the same for any thread count."""
 
     def of_block(rows: slice) -> Floats:
         centred = points[rows] - centre
@@ -43,6 +43,6 @@ def scatter_about(centre: Floats, points: Floats, weights: Floats, n_threads: in
         return centred.T @ centred
 
     total, n_threads = np.zeros((len(centre),) * 2), threads_worth(points.size * len(centre) / 20, n_threads)
-    for part in map_in_order(of_block, blocks(len(points), _ROWS_A_BLOCK), n_threads):
+    for part in map_in_order(of_block, blocks(len(points), _ROWS_PER_BLOCK), n_threads):
         total += part
     return total

@@ -1,4 +1,4 @@
-"""Linear discriminants: the directions that best part the class means, for the spread within classes (Fisher, 1936).
+"""Linear discriminant analysis (LDA; Fisher, 1936): the directions that maximise between- over within-class scatter.
 
 They solve S_b w = λ S_w w. Once S_w is whitened, they are the principal axes of the class means.
 """
@@ -12,10 +12,10 @@ from haogua.algorithms.data.moments import scatter_about, weighted_mean
 from haogua.algorithms.decomposition.pca import with_fixed_signs
 from haogua.algorithms.runtime.blas import one_blas_thread
 
-_LEAST_VARIANCE = 1e-10
-_LEAST_SHRINKAGE = 1e-4
-# A column that is constant in every class is taken to vary there by this share of its spread between them.
-_SPREAD_OF_A_CONSTANT = 0.1
+_MIN_VARIANCE = 1e-10
+_MIN_SHRINKAGE = 1e-4
+# A column that is constant within every class is given this fraction of its between-class deviation.
+_CONSTANT_SPREAD = 0.1
 
 
 @dataclass(frozen=True)
@@ -23,16 +23,16 @@ class Discriminants:
     sizes: Floats
     priors: Floats
     means: Floats
-    """Classes by columns."""
+    """The class means, of shape (n_classes, n_columns)."""
     within: Floats
     """The within-class scatter S_w, before any shrinking."""
     shrinkage: float
     is_singular: bool
     """Whether the classes differ along a direction in which none of them varies."""
     directions: Floats
-    """Columns by discriminants, scaled so that the variance within classes is 1 along each."""
+    """The discriminants, one per column, scaled to a within-class variance of 1."""
     ratios: Floats
-    """Along each, the variance between classes."""
+    """The eigenvalues: the between-class variance along each discriminant."""
 
     @property
     def centre(self) -> Floats:
@@ -40,7 +40,7 @@ class Discriminants:
 
     @property
     def coefficients(self) -> Floats:
-        """Classes by columns: what one unit adds to the class's score."""
+        """The coefficients of each class's linear score, of shape (n_classes, n_columns)."""
         return self.project(self.means) @ self.directions.T
 
     def between(self, n_columns: int) -> Floats:
@@ -53,7 +53,7 @@ class Discriminants:
 
     @one_blas_thread()
     def scores(self, points: Floats) -> Floats:
-        """Each class's log posterior, but for a constant of the row's."""
+        """Each class's log posterior, up to a constant for each row."""
         means = self.project(self.means)
         with np.errstate(divide="ignore"):
             scores: Floats = self.project(points) @ means.T - (means**2).sum(axis=1) / 2 + np.log(self.priors)
@@ -84,29 +84,29 @@ def fit_discriminants(
         within += scatter_about(means[label], own, own_weights, n_threads)
     gaps = (means - weighted_mean(means, priors)) * np.sqrt(priors)[:, None]
 
-    # In units of each column's spread, so that neither the rank nor the shrinking depends on the user's units.
+    # Standardise, so that neither the rank nor the shrinkage depends on the user's units.
     spreads = np.sqrt(within.diagonal() / n_rows)
-    units = np.where(spreads > 0, spreads, _SPREAD_OF_A_CONSTANT * np.linalg.norm(gaps, axis=0))
+    units = np.where(spreads > 0, spreads, _CONSTANT_SPREAD * np.linalg.norm(gaps, axis=0))
     n_varying = np.count_nonzero(units)
     units[units == 0] = np.inf
     variances, axes = np.linalg.eigh(within / n_rows / units / units[:, None])
     gaps = gaps / units @ axes
-    is_flat = variances <= _LEAST_VARIANCE
-    is_singular = bool((gaps[:, is_flat] ** 2).sum() > 1e3 * _LEAST_VARIANCE * max(1.0, (gaps**2).sum()))
+    is_null = variances <= _MIN_VARIANCE
+    is_singular = bool((gaps[:, is_null] ** 2).sum() > 1e3 * _MIN_VARIANCE * max(1.0, (gaps**2).sum()))
     if shrinkage is None or (is_singular and shrinkage == 0):
         shrinkage = _oracle_shrinkage(variances[n_columns - n_varying :], n_rows)
     variances = (1 - shrinkage) * variances + shrinkage
-    whitening = 1 / np.sqrt(np.where(variances > _LEAST_VARIANCE, variances, np.inf))
+    whitening = 1 / np.sqrt(np.where(variances > _MIN_VARIANCE, variances, np.inf))
 
-    _, roots, turns = np.linalg.svd(gaps * whitening, full_matrices=False)
+    _, roots, rotation = np.linalg.svd(gaps * whitening, full_matrices=False)
     count = min(len(priors) - 1, n_columns)
-    directions = with_fixed_signs(axes * whitening @ turns[:count].T) / units[:, None]
+    directions = with_fixed_signs(axes * whitening @ rotation[:count].T) / units[:, None]
     directions *= roots[:count] > 1e-8 * roots[0]  # along the others the means don't differ, and any would do
     return Discriminants(sizes, priors, means, within, shrinkage, is_singular, directions, roots[:count] ** 2)
 
 
 def _oracle_shrinkage(eigenvalues: Floats, n_rows: float) -> float:
-    """The oracle-approximating weight on the identity (Chen, Wiesel, Eldar and Hero, 2010)."""
+    """The oracle approximating shrinkage intensity (OAS; Chen, Wiesel, Eldar and Hero, 2010)."""
     trace, squares = eigenvalues.sum(), (eigenvalues**2).sum()
     excess = (n_rows + 1) * (squares - trace**2 / max(len(eigenvalues), 1))
-    return float(np.clip((squares + trace**2) / excess, _LEAST_SHRINKAGE, 1)) if excess > 0 else 1.0
+    return float(np.clip((squares + trace**2) / excess, _MIN_SHRINKAGE, 1)) if excess > 0 else 1.0

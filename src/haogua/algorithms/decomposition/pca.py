@@ -1,4 +1,4 @@
-"""Principal components: the directions, at right angles, along which the rows vary most (Pearson, 1901)."""
+"""Principal component analysis (PCA; Pearson, 1901), by eigendecomposition, full SVD or randomized SVD."""
 
 from dataclasses import dataclass
 from typing import Literal, TypeAlias
@@ -14,7 +14,7 @@ from haogua.algorithms.runtime.blas import one_blas_thread
 Solver: TypeAlias = Literal["full", "covariance_eigh", "randomized"]
 
 MAX_COLUMNS_SHOWN = 30
-_SPARE_DIRECTIONS, _POWER_STEPS = 20, 7
+_N_OVERSAMPLES, _POWER_ITERATIONS = 20, 7
 
 
 @dataclass(frozen=True)
@@ -22,13 +22,13 @@ class Components:
     solver: Solver
     mean: Floats
     axes: Floats
-    """The components that are kept, by the columns."""
+    """The components that are kept, of shape (n_components, n_columns)."""
     variances: Floats
-    """Along every component that the solver found, kept or not."""
+    """The variance along every component that the solver found, kept or not."""
     total_variance: float
     n_rows: float
     covariance: Floats
-    """Of the first few columns, for the working."""
+    """The covariance of the first few columns, for the working."""
 
     @property
     def shares(self) -> Floats:
@@ -48,7 +48,7 @@ class Components:
 
 
 def choose_solver(n_rows: int, n_columns: int, wanted: float) -> Solver:
-    """An exact one, unless the table is large both ways and only a few components are wanted."""
+    """An exact solver, unless both dimensions are large and only a few components are wanted."""
     shorter = min(n_rows, n_columns)
     if shorter > 2000 and 1 <= wanted < shorter / 10:
         return "randomized"
@@ -72,7 +72,7 @@ def components_of(points: Parts[Shard], wanted: float, solver: Solver, seed: int
         centred = _centred_rows(points, mean, divisor)
         first = centred[:, :MAX_COLUMNS_SHOWN]
         covariance, total = first.T @ first, np.einsum("rc,rc->", centred, centred)
-        reduced = _leading_part(centred, int(wanted), seed) if solver == "randomized" else centred
+        reduced = _randomized_projection(centred, int(wanted), seed) if solver == "randomized" else centred
         _, roots, axes = linalg.svd(reduced, full_matrices=False)
         variances = roots[: int(wanted) if solver == "randomized" else None] ** 2
     count = int(wanted if wanted >= 1 else np.searchsorted(np.cumsum(variances), wanted * total, "right") + 1)
@@ -82,14 +82,14 @@ def components_of(points: Parts[Shard], wanted: float, solver: Solver, seed: int
 
 
 def with_fixed_signs(vectors: Floats) -> Floats:
-    """Turn each column so that its largest entry is positive. Of two that tie but for rounding, the first decides."""
+    """Flip each column so that its largest entry is positive. Of entries tied up to rounding, the first decides."""
     sizes = np.abs(vectors)
     largest = (sizes >= sizes.max(axis=0) * (1 - 1e-9)).argmax(axis=0)
     return vectors * np.where(vectors[largest, np.arange(len(largest))] < 0, -1.0, 1.0)
 
 
 def _centred_rows(points: Parts[Shard], mean: Floats, divisor: float) -> Floats:
-    """Rows whose products sum to the covariance: the table's own, or from several parts the triangle of their QR."""
+    """A matrix A with AᵀA = covariance: the centred rows or, for several shards, their R factor (tall-skinny QR)."""
 
     def centred(own: Shard) -> Floats:
         rows: Floats = own.values - mean
@@ -102,10 +102,10 @@ def _centred_rows(points: Parts[Shard], mean: Floats, divisor: float) -> Floats:
     return np.asarray(triangles.merged(lambda upper, lower: np.linalg.qr(np.vstack([upper, lower]), mode="r")))
 
 
-def _leading_part(matrix: Floats, count: int, seed: int) -> Floats:
-    """A short matrix with nearly the same leading right singular vectors (Halko, Martinsson and Tropp, 2011)."""
-    sketch = matrix @ np.random.default_rng(seed).standard_normal((matrix.shape[1], count + _SPARE_DIRECTIONS))
-    for _ in range(_POWER_STEPS):
+def _randomized_projection(matrix: Floats, count: int, seed: int) -> Floats:
+    """A short matrix with nearly the same leading right singular vectors (randomized SVD; Halko et al., 2011)."""
+    sketch = matrix @ np.random.default_rng(seed).standard_normal((matrix.shape[1], count + _N_OVERSAMPLES))
+    for _ in range(_POWER_ITERATIONS):
         sketch = matrix @ np.linalg.qr(matrix.T @ np.linalg.qr(sketch).Q).Q
     reduced: Floats = np.linalg.qr(sketch).Q.T @ matrix
     return reduced

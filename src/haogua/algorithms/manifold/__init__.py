@@ -1,1 +1,1 @@
-"""Maps that keep distances or neighbours."""
+"""Manifold learning: embeddings that preserve distances or neighbourhoods."""

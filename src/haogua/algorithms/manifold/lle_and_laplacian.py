@@ -1,10 +1,10 @@
-"""Two maps that keep each point close to a weighted mean of its neighbours, and differ in the weights.
+"""Locally linear embedding (LLE; Roweis and Saul, 2000) and Laplacian eigenmaps (Belkin and Niyogi, 2003).
 
-Locally linear embedding (Roweis and Saul, 2000) takes those that best rebuild the point. Laplacian eigenmaps (Belkin
-and Niyogi, 2003) take the heat kernel's. A new point goes to that same mean of its neighbours' places.
+Both keep each point close to a weighted mean of its neighbours: LLE with the weights that best reconstruct it, and
+Laplacian eigenmaps with heat-kernel weights. A new point is embedded at that same mean of its neighbours' coordinates.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 from scipy import sparse
@@ -17,14 +17,14 @@ from haogua.algorithms.neighbors.search import Index
 from haogua.algorithms.runtime.blas import one_blas_thread
 from haogua.algorithms.runtime.threads import blocks
 
-# A weaker link would be as good as none, and a few outlying points would then take up a whole coordinate.
-_LEAST_HEAT = 1e-3
+# A weaker edge would all but disconnect the graph, and a few outliers would then take up a whole coordinate.
+_MIN_AFFINITY = 1e-3
 
 
 @dataclass(frozen=True)
-class Local:
+class SpectralFit:
     n_neighbors: int
-    n_pieces: int
+    n_connected: int = field(metadata={"stored_as": "n_pieces"})
     landmarks: Integers
     eigenvalues: Floats
 
@@ -35,13 +35,13 @@ class Local:
 
 
 @dataclass(frozen=True)
-class Patches(Local):
+class LLEFit(SpectralFit):
     regularization: float
 
     @one_blas_thread()
-    def place(self, points: Floats, places: Floats, queries: Floats, n_threads: int) -> Floats:
+    def transform(self, points: Floats, coords: Floats, queries: Floats, n_threads: int) -> Floats:
         rows = self.landmarks[Index(points[self.landmarks]).nearest(queries, self.n_neighbors, n_threads).rows]
-        return _mixed(rebuilding_weights(queries, points, rows, self.regularization), places[rows])
+        return _weighted_mean(barycentric_weights(queries, points, rows, self.regularization), coords[rows])
 
     def check(self, points: Floats, n_components: int) -> None:
         super().check(points, n_components)
@@ -49,68 +49,70 @@ class Patches(Local):
 
 
 @dataclass(frozen=True)
-class Heat(Local):
+class LaplacianFit(SpectralFit):
     gamma: float
 
-    def place(self, points: Floats, places: Floats, queries: Floats, n_threads: int) -> Floats:
-        """Nyström's extension: on the graph, the mean of a point's neighbours is 1 − λ times its own place."""
+    def transform(self, points: Floats, coords: Floats, queries: Floats, n_threads: int) -> Floats:
+        """The Nyström extension: on the graph, the mean of a point's neighbours is 1 − λ times its own coordinates."""
         distances, rows = Index(points[self.landmarks]).nearest(queries, self.n_neighbors, n_threads)
-        heat = _heat(distances, self.gamma)
-        means = _mixed(heat / heat.sum(axis=1, keepdims=True), places[self.landmarks[rows]])
+        heat = _heat_kernel(distances, self.gamma)
+        means = _weighted_mean(heat / heat.sum(axis=1, keepdims=True), coords[self.landmarks[rows]])
         return means / np.maximum(1 - self.eigenvalues, 0.5)
 
 
 @one_blas_thread()
-def fit_patches(
+def fit_lle(
     points: Floats, landmarks: Integers, k: int, n_components: int, regularization: float, n_threads: int
-) -> tuple[Floats, Patches]:
-    """Returns the places of the landmarks."""
+) -> tuple[Floats, LLEFit]:
+    """Fit LLE, and return the landmarks' coordinates with the fitted state."""
     points = points[landmarks]
     graph = neighbour_graph(points, k, n_threads)
     rows = graph.neighbors.rows.copy()
     rows[graph.bridges.starts, -1] = graph.bridges.ends
-    weights = rebuilding_weights(points, points, rows, regularization)
+    weights = barycentric_weights(points, points, rows, regularization)
     starts = np.arange(len(points) + 1) * rows.shape[1]
-    misfit = sparse.eye_array(len(points)) - sparse.csr_array((weights.ravel(), rows.ravel(), starts), (len(rows),) * 2)
-    errors, vectors = lowest_eigenvectors(misfit.T @ misfit, np.ones(len(points)), n_components)
-    patches = Patches(rows.shape[1], graph.n_pieces, landmarks, padded(errors[None], n_components)[0], regularization)
-    return padded(with_fixed_signs(vectors), n_components), patches
+    mixing = sparse.csr_array((weights.ravel(), rows.ravel(), starts), (len(rows),) * 2)
+    residual = sparse.eye_array(len(points)) - mixing
+    errors, vectors = lowest_eigenvectors(residual.T @ residual, np.ones(len(points)), n_components)
+    fit = LLEFit(rows.shape[1], graph.n_connected, landmarks, padded(errors[None], n_components)[0], regularization)
+    return padded(with_fixed_signs(vectors), n_components), fit
 
 
-def rebuilding_weights(queries: Floats, points: Floats, neighbours: Integers, regularization: float) -> Floats:
-    """For each query, the weights that sum to 1 and bring its neighbours' mean nearest to it."""
+def barycentric_weights(queries: Floats, points: Floats, neighbours: Integers, regularization: float) -> Floats:
+    """LLE's barycentric weights: they sum to 1, and best reconstruct each query from its neighbours."""
     weights, k = np.empty(neighbours.shape), neighbours.shape[1]
     for rows in blocks(len(queries), 1 + 1_000_000 // (k * max(k, points.shape[1]))):
         gaps = points[neighbours[rows]] - queries[rows, None]
-        products = gaps @ gaps.transpose(0, 2, 1)
-        traces = np.trace(products, axis1=1, axis2=2)[:, None, None]
-        products = products / np.where(traces > 0, traces, 1.0) + regularization * np.eye(k)
-        weights[rows] = np.linalg.solve(products, np.ones(k))
+        gram = gaps @ gaps.transpose(0, 2, 1)
+        traces = np.trace(gram, axis1=1, axis2=2)[:, None, None]
+        gram = gram / np.where(traces > 0, traces, 1.0) + regularization * np.eye(k)
+        weights[rows] = np.linalg.solve(gram, np.ones(k))
     weights /= weights.sum(axis=1, keepdims=True)
     return weights
 
 
 @one_blas_thread()
-def fit_heat(
+def fit_laplacian(
     points: Floats, landmarks: Integers, k: int, n_components: int, gamma: float | None, n_threads: int
-) -> tuple[Floats, Heat]:
-    """Solves L y = λ D y, where L = D − W, by way of the symmetric D^-½ L D^-½. Returns the landmarks' places."""
+) -> tuple[Floats, LaplacianFit]:
+    """Solves L y = λ D y, where L = D − W, by way of the symmetric D^-½ L D^-½. Returns the landmarks' coordinates."""
     graph = neighbour_graph(points[landmarks], k, n_threads)
     gamma = gamma or 1 / max(float(np.mean(graph.neighbors.distances**2)), 1e-300)
     weights = graph.lengths()
-    weights.data = _heat(weights.data, gamma)
+    weights.data = _heat_kernel(weights.data, gamma)
     roots = np.sqrt(weights.sum(axis=1))
     laplacian = sparse.eye_array(len(roots)) - sparse.diags_array(1 / roots) @ weights @ sparse.diags_array(1 / roots)
     values, vectors = lowest_eigenvectors(laplacian, roots, n_components)
-    heat = Heat(graph.neighbors.rows.shape[1], graph.n_pieces, landmarks, padded(values[None], n_components)[0], gamma)
-    return padded(with_fixed_signs(vectors / roots[:, None]), n_components), heat
+    eigenvalues = padded(values[None], n_components)[0]
+    fit = LaplacianFit(graph.neighbors.rows.shape[1], graph.n_connected, landmarks, eigenvalues, gamma)
+    return padded(with_fixed_signs(vectors / roots[:, None]), n_components), fit
 
 
-def _heat(distances: Floats, gamma: float) -> Floats:
+def _heat_kernel(distances: Floats, gamma: float) -> Floats:
     with np.errstate(over="ignore"):
-        return np.maximum(np.exp(-gamma * distances**2), _LEAST_HEAT)
+        return np.maximum(np.exp(-gamma * distances**2), _MIN_AFFINITY)
 
 
-def _mixed(weights: Floats, places: Floats) -> Floats:
-    mixed: Floats = (weights[:, :, None] * places).sum(axis=1)
+def _weighted_mean(weights: Floats, coords: Floats) -> Floats:
+    mixed: Floats = (weights[:, :, None] * coords).sum(axis=1)
     return mixed

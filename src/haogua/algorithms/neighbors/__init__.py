@@ -1,1 +1,1 @@
-"""Exact searches for near rows, and the methods that rest on them."""
+"""Exact nearest-neighbour search, k-nearest neighbours and metric learning."""

@@ -1,10 +1,10 @@
-"""Compare every query with every point.
+"""Brute-force nearest-neighbour search, with a float32 SIMD prefilter.
 
-A pass in single precision, 64 points at a time, rules out nearly all of them. It allows for its own rounding, and the
-few points that it lets through are measured in full, so the answer is exact.
+The prefilter compares a query with a panel of 64 points at a time, and rules out nearly all of them. It allows for its
+own rounding error, and the few points that pass are measured in float64, so the result is exact.
 
-Where a few features hold most of the spread, as principal components do, those *leading* features are tried first.
-Points that are alike in them share a panel, so most panels are ruled out whole without a look at the other features.
+If a few *leading* features hold most of the variance, as principal components do, they are compared first. Points are
+sorted so that those close in these features share a panel, and most panels are ruled out without reading the others.
 """
 
 from typing import NamedTuple
@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from haogua.algorithms.arrays import Floats, Integers, Singles
-from haogua.algorithms.neighbors.heap import Shortlists, offer, put_in_order
+from haogua.algorithms.neighbors.heap import Heaps, heap_push, sort_heap
 from haogua.algorithms.neighbors.kd_tree import build_tree
 from haogua.algorithms.neighbors.metrics import Metric, distance_between
 from haogua.algorithms.runtime.intrinsics import lowest_set_bit
@@ -27,79 +27,80 @@ from haogua.algorithms.runtime.panels import (
     sum_squared_gaps,
 )
 
-_ROUNDING = float(np.finfo(np.float32).eps)
+_EPS = float(np.finfo(np.float32).eps)
 # Clipping only shortens distances, so it can't rule out a point wrongly.
-_LARGEST = 1e15
-# Keeps a limit above the range in which single precision loses digits.
-_LEAST_LIMIT = 1e-30
+_MAX_MAGNITUDE = 1e15
+# Keeps a bound above float32's subnormal range, where it loses precision.
+_MIN_LIMIT = 1e-30
 _LEADING_SHARE_OF_VARIANCE = 0.8
-_MOST_SHARE_OF_FEATURES_LEADING = 1 / 3
+_MAX_LEADING_FRACTION = 1 / 3
 
 
-class Sieve(NamedTuple):
+class Prefilter(NamedTuple):
     points: Floats
     centre: Floats
     panels: Singles
     rows: Integers
     features: Integers
-    """Both as they lie in the panels."""
+    """`rows` and `features` give the original index of each point and each feature in the panels."""
     n_leading: int
     order: Integers
-    """Of the panels. In a sorted table's own order, each point could be the nearest so far and get through."""
+    """A random order of the panels. In a sorted table's own order, every point could be the nearest so far."""
 
 
-def build_sieve(points: Floats, n_threads: int, *, may_arrange: bool) -> Sieve:
-    """Arranging takes about as long as a few hundred queries, and needs points without missing cells."""
-    # Far from the origin, single precision couldn't tell near points apart, and would let them all through.
+def build_prefilter(points: Floats, n_threads: int, *, may_reorder: bool) -> Prefilter:
+    """Pack the points into panels. Reordering them costs a few hundred queries, and needs points without NaN."""
+    # Centre the points: far from the origin, float32 can't tell near points apart, and all would pass.
     sample = np.sort(points[:: max(1, len(points) // 256)], axis=0)
     medians = sample[np.count_nonzero(~np.isnan(sample), axis=0) // 2, np.arange(points.shape[1])]
     centre = np.nan_to_num(medians)
-    rounded, rows, features = _rounded(points, centre), np.arange(len(points)), np.arange(points.shape[1])
+    rounded, rows, features = _to_float32(points, centre), np.arange(len(points)), np.arange(points.shape[1])
     n_leading = len(features)
-    if may_arrange:
-        variances = _rounded(sample, centre).var(axis=0, dtype=np.float64)
+    if may_reorder:
+        variances = _to_float32(sample, centre).var(axis=0, dtype=np.float64)
         widest_first = np.argsort(-variances)
         count = 1 + int(np.searchsorted(variances[widest_first].cumsum(), _LEADING_SHARE_OF_VARIANCE * variances.sum()))
-        if count <= _MOST_SHARE_OF_FEATURES_LEADING * len(features):
+        if count <= _MAX_LEADING_FRACTION * len(features):
             features, n_leading = widest_first, count
             rows = build_tree(rounded.take(features[:count], axis=1).astype(np.float64), LANES, n_threads).rows
             rounded = rounded.take(rows, axis=0).take(features, axis=1)
     panels = as_panels(rounded)
-    return Sieve(points, centre, panels, rows, features, n_leading, np.random.default_rng(0).permutation(len(panels)))
+    order = np.random.default_rng(0).permutation(len(panels))
+    return Prefilter(points, centre, panels, rows, features, n_leading, order)
 
 
-def search_sieve(sieve: Sieve, metric: Metric, queries: Floats, lists: Shortlists, block: slice) -> None:
-    rounded = _rounded(queries[block], sieve.centre).take(sieve.features, axis=1)
-    slacks = 2 * _ROUNDING * np.nan_to_num(np.abs(rounded)).astype(np.float64).sum(axis=1)
-    # Gower's distance is a mean over at most the query's own features, and the first pass gives the sum.
+def search_brute(prefilter: Prefilter, metric: Metric, queries: Floats, heaps: Heaps, block: slice) -> None:
+    rounded = _to_float32(queries[block], prefilter.centre).take(prefilter.features, axis=1)
+    slacks = 2 * _EPS * np.nan_to_num(np.abs(rounded)).astype(np.float64).sum(axis=1)
+    # Gower distance is a mean over at most the query's present features, whereas the prefilter gives a sum.
     stretches = np.maximum(1.0, (~np.isnan(rounded)).sum(axis=1)) if metric.is_gower else np.ones(len(rounded))
-    stretches *= 1 + (queries.shape[1] + 8) * _ROUNDING
-    _search(sieve, metric, queries, lists, block.start, rounded, stretches, slacks, np.empty(LANES, np.float32))
+    stretches *= 1 + (queries.shape[1] + 8) * _EPS
+    _search(prefilter, metric, queries, heaps, block.start, rounded, stretches, slacks, np.empty(LANES, np.float32))
 
 
-def _rounded(points: Floats, centre: Floats) -> Singles:
+def _to_float32(points: Floats, centre: Floats) -> Singles:
     moved = points - centre
-    return np.clip(moved, -_LARGEST, _LARGEST, out=moved).astype(np.float32)
+    return np.clip(moved, -_MAX_MAGNITUDE, _MAX_MAGNITUDE, out=moved).astype(np.float32)
 
 
 @kernel
 def _search(
-    sieve: Sieve,
+    prefilter: Prefilter,
     metric: Metric,
     queries: Floats,
-    lists: Shortlists,
+    heaps: Heaps,
     first: int,
     rounded: Singles,
     stretches: Floats,
     slacks: Floats,
     totals: Singles,
 ) -> None:
-    """A distance is never shorter than one of higher order, so an unusual `p` is sieved by the next usual one."""
-    for number in sieve.order:
-        panel = sieve.panels[number]
+    """Minkowski distance decreases with p, so any p is prefiltered by the next of 1, 2 and infinity."""
+    for number in prefilter.order:
+        panel = prefilter.panels[number]
         for own in range(len(rounded)):
             query = first + own
-            limit, n_used = _limit(metric, lists.reaches[query], slacks[own], stretches[own]), sieve.n_leading
+            limit, n_used = _limit(metric, heaps.radii[query], slacks[own], stretches[own]), prefilter.n_leading
             while True:
                 point = rounded[own][:n_used]
                 if metric.is_gower:
@@ -117,16 +118,16 @@ def _search(
             while passed:
                 lane = lowest_set_bit(passed)
                 passed &= passed - np.uint64(1)
-                if number * LANES + lane < len(sieve.rows) and not totals[lane] > limit:
-                    row = sieve.rows[number * LANES + lane]
-                    offer(lists, query, distance_between(metric, queries, query, sieve.points, row), row)
-                    limit = _limit(metric, lists.reaches[query], slacks[own], stretches[own])
+                if number * LANES + lane < len(prefilter.rows) and not totals[lane] > limit:
+                    row = prefilter.rows[number * LANES + lane]
+                    heap_push(heaps, query, distance_between(metric, queries, query, prefilter.points, row), row)
+                    limit = _limit(metric, heaps.radii[query], slacks[own], stretches[own])
     for own in range(len(rounded)):
-        put_in_order(lists, first + own)
+        sort_heap(heaps, first + own)
 
 
 @inline
-def _limit(metric: Metric, reach: float, slack: float, stretch: float) -> np.float32:
-    """The largest total of the first pass that a point within reach could have."""
-    limit = (reach + slack) * stretch
-    return np.float32((limit * limit if 1.0 < metric.p <= 2.0 else limit) + _LEAST_LIMIT)
+def _limit(metric: Metric, radius: float, slack: float, stretch: float) -> np.float32:
+    """The largest prefilter total that a point within `radius` could have."""
+    limit = (radius + slack) * stretch
+    return np.float32((limit * limit if 1.0 < metric.p <= 2.0 else limit) + _MIN_LIMIT)

@@ -1,4 +1,4 @@
-"""The nearest rows found so far for each query: a heap with the farthest on top. Of two ties, the earlier row wins."""
+"""A bounded max-heap of each query's nearest rows so far. Ties go to the lower row index."""
 
 from typing import NamedTuple
 
@@ -7,69 +7,69 @@ import numpy as np
 from haogua.algorithms.arrays import Floats, Integers
 from haogua.algorithms.runtime.jit import inline, inner
 
-NOBODY = np.iinfo(np.int64).max
+NO_ROW = np.iinfo(np.int64).max
 
 
-class Shortlists(NamedTuple):
-    """Query q has the places `starts[q]:starts[q + 1]`. A query without places only counts the rows in its reach."""
+class Heaps(NamedTuple):
+    """Query q's heap is `starts[q]:starts[q + 1]`. One of capacity 0 only counts the rows within its radius."""
 
     starts: Integers
     distances: Floats
     rows: Integers
-    reaches: Floats
-    """How far away a row may be and still get in."""
+    radii: Floats
+    """Each query's current search radius: the largest distance at which a row can still enter its heap."""
     counts: Integers
 
 
-def new_shortlists(places: Integers, radius: float | Floats) -> Shortlists:
-    starts, reaches = np.r_[0, np.cumsum(places)], np.full(len(places), radius, np.float64)
-    return Shortlists(starts, np.repeat(reaches, places), np.full(starts[-1], NOBODY), reaches, np.zeros_like(places))
+def new_heaps(capacities: Integers, radius: float | Floats) -> Heaps:
+    starts, radii = np.r_[0, np.cumsum(capacities)], np.full(len(capacities), radius, np.float64)
+    return Heaps(starts, np.repeat(radii, capacities), np.full(starts[-1], NO_ROW), radii, np.zeros_like(capacities))
 
 
 @inline
-def would_take(lists: Shortlists, query: int, distance: float, row: int) -> bool:
-    if distance != lists.reaches[query]:
-        return bool(distance < lists.reaches[query])
-    top = lists.starts[query]
-    return bool(top == lists.starts[query + 1] or row < lists.rows[top])
+def would_push(heaps: Heaps, query: int, distance: float, row: int) -> bool:
+    if distance != heaps.radii[query]:
+        return bool(distance < heaps.radii[query])
+    top = heaps.starts[query]
+    return bool(top == heaps.starts[query + 1] or row < heaps.rows[top])
 
 
 @inline
-def offer(lists: Shortlists, query: int, distance: float, row: int) -> bool:
-    """Put the row in place of the farthest one if it is nearer, and say whether it was."""
-    if not would_take(lists, query, distance, row):
+def heap_push(heaps: Heaps, query: int, distance: float, row: int) -> bool:
+    """Replace the farthest row if this one is nearer, and return whether it was."""
+    if not would_push(heaps, query, distance, row):
         return False
-    top, stop = lists.starts[query], lists.starts[query + 1]
+    top, stop = heaps.starts[query], heaps.starts[query + 1]
     if top == stop:
-        lists.counts[query] += 1
+        heaps.counts[query] += 1
     else:
-        _replace_top(lists.distances[top:stop], lists.rows[top:stop], distance, row)
-        lists.reaches[query] = lists.distances[top]
+        _sift_down(heaps.distances[top:stop], heaps.rows[top:stop], distance, row)
+        heaps.radii[query] = heaps.distances[top]
     return True
 
 
 @inner
-def put_in_order(lists: Shortlists, query: int) -> None:
-    """Turn a finished heap into a list, nearest first."""
-    top = lists.starts[query]
-    for last in range(lists.starts[query + 1] - 1, top, -1):
-        distance, row = lists.distances[last], lists.rows[last]
-        lists.distances[last], lists.rows[last] = lists.distances[top], lists.rows[top]
-        _replace_top(lists.distances[top:last], lists.rows[top:last], distance, row)
+def sort_heap(heaps: Heaps, query: int) -> None:
+    """Heapsort a finished heap in place, nearest first."""
+    top = heaps.starts[query]
+    for last in range(heaps.starts[query + 1] - 1, top, -1):
+        distance, row = heaps.distances[last], heaps.rows[last]
+        heaps.distances[last], heaps.rows[last] = heaps.distances[top], heaps.rows[top]
+        _sift_down(heaps.distances[top:last], heaps.rows[top:last], distance, row)
 
 
 @inner
-def _replace_top(distances: Floats, rows: Integers, distance: float, row: int) -> None:
-    place = 0
-    while 2 * place + 1 < len(rows):
-        child = 2 * place + 1
+def _sift_down(distances: Floats, rows: Integers, distance: float, row: int) -> None:
+    pos = 0
+    while 2 * pos + 1 < len(rows):
+        child = 2 * pos + 1
         if child + 1 < len(rows):
             child += _is_farther(distances[child + 1], rows[child + 1], distances[child], rows[child])
         if not _is_farther(distances[child], rows[child], distance, row):
             break
-        distances[place], rows[place] = distances[child], rows[child]
-        place = child
-    distances[place], rows[place] = distance, row
+        distances[pos], rows[pos] = distances[child], rows[child]
+        pos = child
+    distances[pos], rows[pos] = distance, row
 
 
 @inline

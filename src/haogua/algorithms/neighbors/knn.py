@@ -1,11 +1,11 @@
-"""The k-nearest-neighbour rule (Cover and Hart, 1967).
+"""k-nearest neighbours (Cover and Hart, 1967), and the choice of k by leave-one-out or cross-validation.
 
-There are k votes. A row takes as many as its weight, nearest first, and the rows tied at the last distance share the
-votes that are left, so the order of the table never matters. Rows that are copies of each other stand at one site.
+There are k votes. Rows take as many as their sample weight, nearest first, and rows tied at the k-th distance share the
+rest, so row order never matters. Duplicate rows are merged into one weighted point before the search.
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -15,55 +15,55 @@ from scipy.sparse import csr_array
 from haogua.algorithms.arrays import Floats, Integers, Matrix, require, require_finite
 from haogua.algorithms.data.duplicates import group_copies
 from haogua.algorithms.data.splits import Relations, Split
-from haogua.algorithms.neighbors.search import Index, Method
-from haogua.algorithms.neighbors.space import Space
+from haogua.algorithms.neighbors.search import Algorithm, Index
+from haogua.algorithms.neighbors.space import MetricSpace
 from haogua.algorithms.runtime.threads import blocks
 
-_TIED, _DECIMALS = 1e-9, 12
-_NEIGHBOURS_A_BLOCK = 1_000_000
-_CANDIDATES = np.array([*range(1, 21), 25, 30, 40, 50, 75, 100])
-_MOST_PROBES = 10_000
+_TIE_TOL, _DECIMALS = 1e-9, 12
+_NEIGHBOURS_PER_BLOCK = 1_000_000
+_CANDIDATE_KS = np.array([*range(1, 21), 25, 30, 40, 50, 75, 100])
+_MAX_SCORED_ROWS = 10_000
 _FOLDS = 5
 
 
-class Sites(NamedTuple):
+class DistinctPoints(NamedTuple):
     search: Index
     examples: Integers
-    """A row at each site."""
-    of_row: Integers
+    """The index of one training row for each distinct point."""
+    inverse: Integers
     weights: Floats
     totals: csr_array
-    """Sites by outputs: the weight of each class, or the weighted sum of the target."""
+    """For each distinct point, the weight of each class, or the weighted sum of the target."""
 
 
-class Poll(NamedTuple):
-    """For some of the queries, enough of the nearest sites to fill k votes, ties included."""
+class NeighborBatch(NamedTuple):
+    """For a batch of queries, enough of the nearest distinct points to make up k votes, including ties."""
 
     queries: Integers
     distances: Floats
-    sites: Integers
+    ids: Integers
     weights: Floats
 
 
 @dataclass(frozen=True)
 class ErrorByK:
-    """The error rate or mean squared error on training rows, each left out in turn, or else with its fold."""
+    """The error rate or mean squared error for each k, by leave-one-out or, if `by_folds`, by cross-validation."""
 
     ks: Integers
     errors: Floats
-    n_probes: int
+    n_scored: int = field(metadata={"stored_as": "n_probes"})
     by_folds: bool = False
 
     @property
     def best(self) -> int:
-        """Of several that are equally good, the middle one."""
-        tied = self.ks[self.errors <= self.errors.min() * (1 + _TIED)]
+        """The k with the lowest error. Of several that tie, the middle one."""
+        tied = self.ks[self.errors <= self.errors.min() * (1 + _TIE_TOL)]
         return int(tied[len(tied) // 2])
 
 
 @dataclass(frozen=True)
-class Voters:
-    space: Space
+class KNNModel:
+    space: MetricSpace
     values: Floats
     y: Floats
     weights: Floats
@@ -72,25 +72,25 @@ class Voters:
     n_classes: int
     k: int
     by_distance: bool
-    method: Method
+    method: Algorithm
     leaf_size: int
     error_by_k: ErrorByK | None = None
 
     @cached_property
-    def sites(self) -> Sites:
-        examples, of_row = group_copies(self.values)
-        outputs = self.y.astype(np.int64) if self.n_classes else np.zeros_like(of_row)
+    def distinct(self) -> DistinctPoints:
+        examples, inverse = group_copies(self.values)
+        outputs = self.y.astype(np.int64) if self.n_classes else np.zeros_like(inverse)
         amounts = self.weights if self.n_classes else self.weights * self.y
-        totals = csr_array((amounts, (of_row, outputs)), shape=(len(examples), max(1, self.n_classes)))
-        weights = np.bincount(of_row, self.weights).astype(np.float64)
-        return Sites(self._index_of(self.values[examples]), examples, of_row, weights, totals)
+        totals = csr_array((amounts, (inverse, outputs)), shape=(len(examples), max(1, self.n_classes)))
+        weights = np.bincount(inverse, self.weights).astype(np.float64)
+        return DistinctPoints(self._index_of(self.values[examples]), examples, inverse, weights, totals)
 
     @cached_property
     def index_of_rows(self) -> Index:
         return self._index_of(self.values)
 
     def _index_of(self, values: Floats) -> Index:
-        return Index(self.space.place(values), self.space.metric, self.method, self.leaf_size)
+        return Index(self.space.transform(values), self.space.metric, self.method, self.leaf_size)
 
     def check(self, level_counts: Integers, n_classes: int) -> None:
         self.space.check(level_counts)
@@ -110,117 +110,117 @@ class Voters:
             require(curve.errors.shape == curve.ks.shape, "errors by k")
 
 
-def vote(voters: Voters, values: Matrix, n_threads: int) -> Floats:
-    """Each query's share of the vote by class, or in one column the mean of its neighbours."""
-    answers = np.empty((len(values), voters.sites.totals.shape[1]))
-    for poll in _polls(voters, voters.space.place(values), voters.k, n_threads):
-        answers[poll.queries] = _count(voters, poll, _say_of_weight(poll, voters.k, voters.by_distance))
-    if voters.n_classes:  # so that a tied vote is exactly a tie, and a unanimous one exactly 1
-        answers = answers.round(_DECIMALS)
-        answers /= answers.sum(axis=1, keepdims=True)
-    return answers
+def vote(knn: KNNModel, values: Matrix, n_threads: int) -> Floats:
+    """Each query's class probabilities or, for regression, its neighbours' mean as a single column."""
+    predictions = np.empty((len(values), knn.distinct.totals.shape[1]))
+    for batch in _batches(knn, knn.space.transform(values), knn.k, n_threads):
+        predictions[batch.queries] = _sum_votes(knn, batch, _vote_shares(batch, knn.k, knn.by_distance))
+    if knn.n_classes:  # so that a tied vote is exactly a tie, and a unanimous one exactly 1
+        predictions = predictions.round(_DECIMALS)
+        predictions /= predictions.sum(axis=1, keepdims=True)
+    return predictions
 
 
-def ballot(voters: Voters, query: Matrix) -> tuple[Integers, Floats, Floats]:
+def voting_rows(knn: KNNModel, query: Matrix) -> tuple[Integers, Floats, Floats]:
     """The rows that vote on one query, nearest first, with their distances and their shares of the vote."""
-    (poll,) = _polls(voters, voters.space.place(query), voters.k, 1)
-    says, distances = np.zeros((2, len(voters.sites.weights)))
-    says[poll.sites], distances[poll.sites] = _say_of_weight(poll, voters.k, voters.by_distance), poll.distances
-    says, distances = says[voters.sites.of_row] * voters.weights, distances[voters.sites.of_row]
-    rows = np.flatnonzero(says)
+    (batch,) = _batches(knn, knn.space.transform(query), knn.k, 1)
+    votes, distances = np.zeros((2, len(knn.distinct.weights)))
+    votes[batch.ids], distances[batch.ids] = _vote_shares(batch, knn.k, knn.by_distance), batch.distances
+    votes, distances = votes[knn.distinct.inverse] * knn.weights, distances[knn.distinct.inverse]
+    rows = np.flatnonzero(votes)
     rows = rows[np.argsort(distances[rows], kind="stable")]
-    return rows, distances[rows], says[rows]
+    return rows, distances[rows], votes[rows]
 
 
-def error_by_k(voters: Voters, relations: Relations, n_threads: int) -> ErrorByK:
-    """Predict training rows from the others, for every k from one search.
+def error_by_k(knn: KNNModel, relations: Relations, n_threads: int) -> ErrorByK:
+    """Estimate the error of every candidate k from a single neighbour search.
 
     A row's duplicates or its group are left out with it, or k = 1 would always look perfect.
     """
-    sites, n_rows = voters.sites, len(voters.y)
-    ks = _CANDIDATES[: max(1, np.count_nonzero(voters.weights.sum() / 2 >= _CANDIDATES))]
+    distinct, n_rows = knn.distinct, len(knn.y)
+    ks = _CANDIDATE_KS[: max(1, np.count_nonzero(knn.weights.sum() / 2 >= _CANDIDATE_KS))]
     groups = relations.groups
-    groups_are_sites = groups is None or len(np.unique(groups)) == len(sites.weights)
-    if (relations.times is not None or not groups_are_sites) and (splits := relations.folds(voters.y, _FOLDS, 0)):
-        return _error_in_folds(voters, ks, splits, n_threads)
-    probes = np.lexsort((voters.y, sites.of_row))[:: -(-n_rows // _MOST_PROBES)]
-    homes, y, weights = sites.of_row[probes], voters.y[probes], voters.weights[probes]
-    if groups is not None or len(sites.weights) == n_rows > 1:
-        gone, gone_totals = sites.weights[homes], sites.totals[homes].toarray()
+    groups_are_duplicates = groups is None or len(np.unique(groups)) == len(distinct.weights)
+    if (relations.times is not None or not groups_are_duplicates) and (splits := relations.folds(knn.y, _FOLDS, 0)):
+        return _error_in_folds(knn, ks, splits, n_threads)
+    sampled = np.lexsort((knn.y, distinct.inverse))[:: -(-n_rows // _MAX_SCORED_ROWS)]
+    own_ids, y, weights = distinct.inverse[sampled], knn.y[sampled], knn.weights[sampled]
+    if groups is not None or len(distinct.weights) == n_rows > 1:
+        left_out, left_totals = distinct.weights[own_ids], distinct.totals[own_ids].toarray()
     else:
-        gone = np.minimum(weights, 1.0)
-        gone_totals = gone[:, None] * (y[:, None] == np.arange(voters.n_classes) if voters.n_classes else y[:, None])
+        left_out = np.minimum(weights, 1.0)
+        left_totals = left_out[:, None] * (y[:, None] == np.arange(knn.n_classes) if knn.n_classes else y[:, None])
     errors = np.zeros(len(ks))
-    for poll in _polls(voters, sites.search.points[homes], ks[-1] + gone, n_threads):
-        own = poll.queries
-        is_home = poll.sites == homes[own, None]
-        poll = poll._replace(weights=poll.weights - is_home * gone[own, None])
+    for batch in _batches(knn, distinct.search.points[own_ids], ks[-1] + left_out, n_threads):
+        own = batch.queries
+        is_own = batch.ids == own_ids[own, None]
+        batch = batch._replace(weights=batch.weights - is_own * left_out[own, None])
         for position, k in enumerate(ks):
-            says = _say_of_weight(poll, k, voters.by_distance)
-            answers = _count(voters, poll, says) - (says * is_home).sum(axis=1, keepdims=True) * gone_totals[own]
-            errors[position] += (_losses(voters, answers, y[own]) * weights[own]).sum()
-    return ErrorByK(ks, errors / weights.sum(), len(probes))
+            votes = _vote_shares(batch, k, knn.by_distance)
+            predictions = _sum_votes(knn, batch, votes) - (votes * is_own).sum(axis=1, keepdims=True) * left_totals[own]
+            errors[position] += (_losses(knn, predictions, y[own]) * weights[own]).sum()
+    return ErrorByK(ks, errors / weights.sum(), len(sampled))
 
 
-def _error_in_folds(voters: Voters, ks: Integers, splits: list[Split], n_threads: int) -> ErrorByK:
+def _error_in_folds(knn: KNNModel, ks: Integers, splits: list[Split], n_threads: int) -> ErrorByK:
     errors, scored = np.zeros(len(ks)), []
     for kept, held_out in splits:
-        others = replace(voters, values=voters.values[kept], y=voters.y[kept], weights=voters.weights[kept])
-        scored.append(probes := held_out[:: -(-len(held_out) * len(splits) // _MOST_PROBES)])
-        for poll in _polls(others, voters.space.place(voters.values[probes]), ks[-1], n_threads):
-            rows = probes[poll.queries]
+        others = replace(knn, values=knn.values[kept], y=knn.y[kept], weights=knn.weights[kept])
+        scored.append(sampled := held_out[:: -(-len(held_out) * len(splits) // _MAX_SCORED_ROWS)])
+        for batch in _batches(others, knn.space.transform(knn.values[sampled]), ks[-1], n_threads):
+            rows = sampled[batch.queries]
             for position, k in enumerate(ks):
-                answers = _count(others, poll, _say_of_weight(poll, k, voters.by_distance))
-                errors[position] += (_losses(voters, answers, voters.y[rows]) * voters.weights[rows]).sum()
+                predictions = _sum_votes(others, batch, _vote_shares(batch, k, knn.by_distance))
+                errors[position] += (_losses(knn, predictions, knn.y[rows]) * knn.weights[rows]).sum()
     rows = np.concatenate(scored)
-    return ErrorByK(ks, errors / voters.weights[rows].sum(), len(rows), by_folds=True)
+    return ErrorByK(ks, errors / knn.weights[rows].sum(), len(rows), by_folds=True)
 
 
-def _losses(voters: Voters, answers: Floats, y: Floats) -> Floats:
-    wrong = answers.round(_DECIMALS).argmax(axis=1) != y if voters.n_classes else (answers[:, 0] - y) ** 2
+def _losses(knn: KNNModel, predictions: Floats, y: Floats) -> Floats:
+    wrong = predictions.round(_DECIMALS).argmax(axis=1) != y if knn.n_classes else (predictions[:, 0] - y) ** 2
     return np.asarray(wrong, np.float64)
 
 
-def _polls(voters: Voters, points: Floats, votes: float | Floats, n_threads: int) -> Iterator[Poll]:
-    """Search again, more widely, for the queries whose last site might tie with one not yet found."""
-    sites, wanted = voters.sites, np.full(len(points), votes, np.float64)
+def _batches(knn: KNNModel, points: Floats, n_votes: float | Floats, n_threads: int) -> Iterator[NeighborBatch]:
+    """Yield the queries' neighbours, searching again with a wider k where the last one found might be in a tie."""
+    distinct, wanted = knn.distinct, np.full(len(points), n_votes, np.float64)
     pending, width = np.arange(len(points)), int(np.median(wanted)) + 1 if len(points) else 0
     while len(pending):
-        width, unsettled = min(width, len(sites.weights)), []
-        for block in blocks(len(pending), max(1, _NEIGHBOURS_A_BLOCK // width)):
+        width, retry = min(width, len(distinct.weights)), []
+        for block in blocks(len(pending), max(1, _NEIGHBOURS_PER_BLOCK // width)):
             queries = pending[block]
-            between_points, found = sites.search.nearest(points[queries], width, n_threads)
-            poll = Poll(queries, voters.space.named_distances(between_points), found, sites.weights[found])
-            edges = _last_distance(poll, wanted[queries, None])[:, 0]
-            settled = (poll.distances[:, -1] > edges * (1 + _TIED)) | (width == len(sites.weights))
-            unsettled.append(queries[~settled])
-            if settled.any():
-                yield Poll(queries[settled], poll.distances[settled], found[settled], poll.weights[settled])
-        pending, width = np.concatenate(unsettled), 4 * width
+            distances, found = distinct.search.nearest(points[queries], width, n_threads)
+            batch = NeighborBatch(queries, knn.space.to_metric(distances), found, distinct.weights[found])
+            kth = _kth_distance(batch, wanted[queries, None])[:, 0]
+            is_done = (batch.distances[:, -1] > kth * (1 + _TIE_TOL)) | (width == len(distinct.weights))
+            retry.append(queries[~is_done])
+            if is_done.any():
+                yield NeighborBatch(queries[is_done], batch.distances[is_done], found[is_done], batch.weights[is_done])
+        pending, width = np.concatenate(retry), 4 * width
 
 
-def _last_distance(poll: Poll, k: float | Floats) -> Floats:
-    last = (np.cumsum(poll.weights[:, :-1], axis=1) < k * (1 - _TIED)).sum(axis=1, keepdims=True)
-    return np.take_along_axis(poll.distances, last, axis=1)
+def _kth_distance(batch: NeighborBatch, k: float | Floats) -> Floats:
+    last = (np.cumsum(batch.weights[:, :-1], axis=1) < k * (1 - _TIE_TOL)).sum(axis=1, keepdims=True)
+    return np.take_along_axis(batch.distances, last, axis=1)
 
 
-def _say_of_weight(poll: Poll, k: int, by_distance: bool) -> Floats:
-    """The share of the vote that one unit of weight has at each site."""
-    edge = _last_distance(poll, k)
-    is_nearer = poll.distances < edge * (1 - _TIED)
-    is_tied = ~is_nearer & (poll.distances <= edge * (1 + _TIED))
-    taken, sharing = ((poll.weights * marked).sum(axis=1, keepdims=True) for marked in (is_nearer, is_tied))
-    says: Floats = (is_nearer + is_tied * (k - taken) / np.maximum(sharing, k - taken)) * (poll.weights > 0)
+def _vote_shares(batch: NeighborBatch, k: int, by_distance: bool) -> Floats:
+    """The share of the vote for each unit of sample weight, at each neighbour."""
+    kth = _kth_distance(batch, k)
+    is_nearer = batch.distances < kth * (1 - _TIE_TOL)
+    is_tied = ~is_nearer & (batch.distances <= kth * (1 + _TIE_TOL))
+    taken, sharing = ((batch.weights * marked).sum(axis=1, keepdims=True) for marked in (is_nearer, is_tied))
+    votes: Floats = (is_nearer + is_tied * (k - taken) / np.maximum(sharing, k - taken)) * (batch.weights > 0)
     if by_distance:
-        # In proportion to 1 / distance, so that rows at no distance take the whole vote.
-        least = np.where(says > 0, poll.distances, np.inf).min(axis=1, keepdims=True)
-        says *= np.divide(least, poll.distances, out=np.ones_like(says), where=poll.distances > least)
-    total = (says * poll.weights).sum(axis=1, keepdims=True)
-    says /= np.where(total > 0, total, 1.0)
-    return says
+        # In proportion to 1 / distance, so that rows at distance 0 take the whole vote.
+        nearest = np.where(votes > 0, batch.distances, np.inf).min(axis=1, keepdims=True)
+        votes *= np.divide(nearest, batch.distances, out=np.ones_like(votes), where=batch.distances > nearest)
+    total = (votes * batch.weights).sum(axis=1, keepdims=True)
+    votes /= np.where(total > 0, total, 1.0)
+    return votes
 
 
-def _count(voters: Voters, poll: Poll, says: Floats) -> Floats:
-    starts = np.arange(len(says) + 1) * says.shape[1]
-    by_site = csr_array((says.ravel(), poll.sites.ravel(), starts), shape=(len(says), len(voters.sites.weights)))
-    return np.asarray((by_site @ voters.sites.totals).toarray(), np.float64)
+def _sum_votes(knn: KNNModel, batch: NeighborBatch, votes: Floats) -> Floats:
+    starts = np.arange(len(votes) + 1) * votes.shape[1]
+    by_point = csr_array((votes.ravel(), batch.ids.ravel(), starts), shape=(len(votes), len(knn.distinct.weights)))
+    return np.asarray((by_point @ knn.distinct.totals).toarray(), np.float64)

@@ -1,4 +1,4 @@
-"""Learning a Mahalanobis distance, √((a − b)ᵀ M (a − b)), that draws each class together and pushes the others away.
+"""Supervised metric learning: a Mahalanobis distance √((a − b)ᵀ M (a − b)), by LMNN or in closed form.
 
 Both methods work on standardised columns, so that the result doesn't depend on units, and give an L with M = L Lᵀ.
 """
@@ -11,25 +11,25 @@ from scipy.linalg import eigh
 
 from haogua.algorithms.arrays import Floats, Integers, require, require_finite
 from haogua.algorithms.data.design import Design
-from haogua.algorithms.neighbors.lmnn import Settings, learn_large_margin
+from haogua.algorithms.neighbors.lmnn import LMNNParams, fit_lmnn
 from haogua.algorithms.runtime.blas import one_blas_thread
 
-Method: TypeAlias = Literal["lmnn", "sums"]
+MetricMethod: TypeAlias = Literal["lmnn", "sums"]
 
-_LEAST_RIDGE = 1e-9
+_MIN_RIDGE = 1e-9
 
 
 @dataclass(frozen=True)
 class LearnedMetric:
-    method: Method
+    method: MetricMethod
     design: Design
     projection: Floats
-    """L: the design's columns by the new coordinates."""
+    """L, of shape (n_design_columns, n_components)."""
     within: tuple[float, float]
     between: tuple[float, float]
     """Mean squared distances between two rows of one class, and of different classes: before, and after."""
     losses: Floats
-    """Of the large-margin method, at the start and after each round."""
+    """LMNN's loss at the start and after each round."""
 
     def check(self, level_counts: Integers) -> None:
         self.design.check(level_counts)
@@ -44,21 +44,21 @@ def learn_metric(
     points: Floats,
     labels: Integers,
     weights: Floats,
-    method: Method,
+    method: MetricMethod,
     n_components: int,
-    settings: Settings,
+    params: LMNNParams,
 ) -> LearnedMetric:
     within, between = _scatters(points, labels, weights)
-    # The fewer the rows for each column, the nearer M stays to the plain distance.
-    caution = settings.regularization * points.shape[1] / weights.sum()
-    projection, losses = _by_sums(within, between, caution)[:, :n_components], np.empty(0)
+    # With fewer rows per column, M is shrunk more towards the Euclidean distance.
+    shrinkage = params.regularization * points.shape[1] / weights.sum()
+    projection, losses = _closed_form(within, between, shrinkage)[:, :n_components], np.empty(0)
     is_full = n_components == points.shape[1]
     if method == "lmnn":
-        # Fewer coordinates are chosen first: an L that loses rank on the way would lose its rows' targets with it.
+        # Reduce the dimension first: if L lost rank during LMNN, the target neighbours would no longer be valid.
         start = np.eye(points.shape[1]) if is_full else projection
-        root, losses = learn_large_margin(points @ start, labels, weights, settings)
+        root, losses = fit_lmnn(points @ start, labels, weights, params)
         projection = start @ root
-    # A column that never varied gave no evidence, so it mustn't count when it does vary.
+    # A column that is constant in training gets weight 0, since nothing is known of its relevance.
     projection = projection * (np.ptp(points, axis=0) > 0)[:, None]
     if is_full:  # of all the L that give this M, the symmetric one keeps each coordinate nearest to its column
         directions, sizes, _ = np.linalg.svd(projection)
@@ -80,12 +80,12 @@ def _scatters(points: Floats, labels: Integers, weights: Floats) -> tuple[Floats
     return within / alike, between / max(1 - alike, 1e-12)
 
 
-def _by_sums(within: Floats, between: Floats, caution: float) -> Floats:
+def _closed_form(within: Floats, between: Floats, shrinkage: float) -> Floats:
     """Maximise the summed distances between classes, tr(M · between), while tr((M · within)²) stays fixed.
 
-    The answer is M = within⁻¹ · between · within⁻¹. L's columns are in order of how far they set the classes apart.
+    The solution is M = within⁻¹ · between · within⁻¹. L's columns are sorted by how well they separate the classes.
     """
-    ridge = (caution + _LEAST_RIDGE) * np.eye(len(within))
+    ridge = (shrinkage + _MIN_RIDGE) * np.eye(len(within))
     ratios, directions = eigh(between + ridge, within + ridge)
     projection = (directions * np.sqrt(np.maximum(ratios, 0)))[:, ::-1]
     largest = projection[np.abs(projection).argmax(axis=0), np.arange(len(ratios))]

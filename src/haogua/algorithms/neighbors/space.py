@@ -1,4 +1,4 @@
-"""How the rows of a table become points, so that each named distance is one that a search can use."""
+"""Transforming rows into points, so that every `metric` reduces to a Minkowski or Gower distance for the search."""
 
 import math
 from dataclasses import dataclass
@@ -8,24 +8,24 @@ import numpy as np
 
 from haogua.algorithms.arrays import Floats, Integers, Matrix, require, require_finite
 from haogua.algorithms.data.design import MISSING_FLAG, VALUE, Design, design_matrix
-from haogua.algorithms.data.points import FARTHEST, check_points
+from haogua.algorithms.data.points import MAX_COORDINATE, check_points
 from haogua.algorithms.neighbors.metrics import GOWER, Metric
 from haogua.algorithms.runtime.blas import one_blas_thread
 
-Family: TypeAlias = Literal["minkowski", "cosine", "mahalanobis", "gower"]
+MetricName: TypeAlias = Literal["minkowski", "cosine", "mahalanobis", "gower"]
 _Distances = TypeVar("_Distances", float, Floats)
 
-_LEAST_VARIANCE = 1e-10
+_MIN_VARIANCE = 1e-10
 
 
 @dataclass(frozen=True)
-class Space:
-    family: Family
+class MetricSpace:
+    family: MetricName
     p: float
     design: Design
-    """For Gower's distance, a column for each feature, scaled by its range."""
+    """For Gower distance, a column for each feature, scaled by its range."""
     whitening: Floats | None = None
-    """For Mahalanobis's distance, a matrix W whose W Wᵀ is the distance's own."""
+    """For Mahalanobis distance, a matrix W such that W Wᵀ is the inverse covariance."""
 
     @property
     def metric(self) -> Metric:
@@ -35,29 +35,29 @@ class Space:
     def is_euclidean(self) -> bool:
         return self.family == "minkowski" and self.p == 2
 
-    def place(self, values: Matrix) -> Floats:
+    def transform(self, values: Matrix) -> Floats:
         if self.family == "gower":
             with np.errstate(over="ignore"):
                 points = (values - self.design.centres) / self.design.scales
-            ticks = self.design.levels == MISSING_FLAG
-            points[:, ticks] = np.isnan(points[:, ticks])
+            is_indicator = self.design.levels == MISSING_FLAG
+            points[:, is_indicator] = np.isnan(points[:, is_indicator])
         else:
             points = design_matrix(self.design, values)
-        points = np.clip(points, -FARTHEST, FARTHEST)  # Gower's gaps stop at 1, and the others refuse such rows
+        points = np.clip(points, -MAX_COORDINATE, MAX_COORDINATE)  # Gower caps differences; others reject such rows
         if self.whitening is not None:
             with one_blas_thread():
                 return (points - (self.design.fills - self.design.centres) / self.design.scales) @ self.whitening
-        return _directions(points) if self.family == "cosine" else points
+        return _unit_vectors(points) if self.family == "cosine" else points
 
-    def named_distances(self, between_points: _Distances) -> _Distances:
-        """Between unit vectors, 1 − cos is half the squared distance."""
-        return between_points**2 / 2 if self.family == "cosine" else between_points
+    def to_metric(self, distances: _Distances) -> _Distances:
+        """Convert search distances to the user's metric. Between unit vectors, 1 − cos is half the squared distance."""
+        return distances**2 / 2 if self.family == "cosine" else distances
 
-    def between_points(self, named_distance: float) -> float:
-        return math.sqrt(2 * named_distance) if self.family == "cosine" else named_distance
+    def from_metric(self, distance: float) -> float:
+        return math.sqrt(2 * distance) if self.family == "cosine" else distance
 
     def check_points(self, points: Floats, level_counts: Integers) -> None:
-        """For a model that keeps its rows as they were placed."""
+        """Validate the transformed training rows of a loaded model."""
         self.check(level_counts)
         known = np.where(np.isnan(points), 0.0, points) if self.family == "gower" else points
         check_points(known, len(self.design) + (self.family == "cosine"))
@@ -71,7 +71,7 @@ class Space:
 
 
 def range_design(values: Matrix, level_counts: Integers) -> Design:
-    """Numbers from 0 to 1, and codes as they are. A category of one level is a tick or a blank, which are 1 apart."""
+    """Min-max scale numbers and keep category codes. A one-level category with blanks becomes a 0/1 indicator."""
     lowest, highest = (np.nan_to_num(end.reduce(values, axis=0, dtype=np.float64)) for end in (np.fmin, np.fmax))
     is_number, features = (level_counts == 0) & (highest > lowest), np.arange(len(level_counts))
     levels = np.where((level_counts == 1) & np.isnan(values).any(axis=0), MISSING_FLAG, VALUE)
@@ -80,25 +80,25 @@ def range_design(values: Matrix, level_counts: Integers) -> Design:
 
 @one_blas_thread()
 def covariance_of(points: Floats, weights: Floats) -> Floats:
-    moved = points - points[0]  # so that a constant column has exactly no variance
-    moved -= np.average(moved, axis=0, weights=weights)
-    covariance: Floats = (moved.T * weights) @ moved / max(weights.sum() - 1, 1)
+    centred = points - points[0]  # so that a constant column has exactly no variance
+    centred -= np.average(centred, axis=0, weights=weights)
+    covariance: Floats = (centred.T * weights) @ centred / max(weights.sum() - 1, 1)
     return covariance
 
 
 @one_blas_thread()
 def square_root(matrix: Floats, *, of_inverse: bool) -> Floats:
-    """A W whose W Wᵀ is a positive semi-definite matrix or its inverse, leaving out the directions that it lacks."""
-    # Whether a direction is lacking must not depend on the columns' units.
+    """A matrix W such that W Wᵀ is a positive semi-definite matrix or its inverse, ignoring its null space."""
+    # Scale to a correlation matrix, so that the numerical rank doesn't depend on the columns' units.
     units = np.sqrt(np.where(matrix.diagonal() > 0, matrix.diagonal(), 1.0))[:, None]
-    sizes, directions = np.linalg.eigh(matrix / units / units.T)
-    roots = np.sqrt(np.where(sizes > _LEAST_VARIANCE, sizes, np.inf if of_inverse else 0.0))
+    eigenvalues, directions = np.linalg.eigh(matrix / units / units.T)
+    roots = np.sqrt(np.where(eigenvalues > _MIN_VARIANCE, eigenvalues, np.inf if of_inverse else 0.0))
     root: Floats = directions / roots / units if of_inverse else directions * roots * units
     return root
 
 
-def _directions(points: Floats) -> Floats:
-    """Unit vectors. A row of zeros gets an axis of its own, at right angles to every other row."""
+def _unit_vectors(points: Floats) -> Floats:
+    """Normalise rows to unit length. A row of zeros gets an extra axis, orthogonal to every other row."""
     lengths = np.linalg.norm(points, axis=1, keepdims=True)
     # Rounded, so that rows that are multiples of each other tie.
     return np.hstack([points / np.where(lengths > 0, lengths, 1.0), lengths == 0]).round(13)

@@ -1,4 +1,4 @@
-"""Where to cut a number column into bins. A bin holds its lower edge and not its upper one."""
+"""Discretization by equal width, equal frequency or entropy (MDLP). Bins are closed on the left."""
 
 import heapq
 import math
@@ -11,19 +11,19 @@ from scipy.special import xlogy
 
 from haogua.algorithms.arrays import Floats, Integers, require, require_finite
 
-Method: TypeAlias = Literal["width", "frequency", "entropy"]
+BinMethod: TypeAlias = Literal["width", "frequency", "entropy"]
 
 
 @dataclass(frozen=True)
 class Bins:
     column: int
-    method: Literal[Method, "given"]
+    method: Literal[BinMethod, "given"]
     edges: Floats
     """The cuts between bins. The first and the last bin are open-ended."""
     names: tuple[str, ...]
     counts: Floats
     gains: Floats | None = None
-    """By entropy, the bits that each cut gained on the stretch that it divided."""
+    """For the entropy method, each cut's information gain in bits, on the interval that it split."""
 
     def check(self) -> None:
         require(len(set(self.names)) == len(self.names), "names of bins")
@@ -54,10 +54,10 @@ def equal_frequency_edges(numbers: Floats, weights: Floats, n_bins: int) -> Floa
     after = np.minimum(np.searchsorted(below, wanted), len(below) - 1)
     before = np.maximum(after - 1, 0)
     nearest = np.where(wanted - below[before] <= below[after] - wanted + 1e-12 * wanted, before, after)
-    return _halfway(distinct, np.unique(nearest) + 1)
+    return _midpoints(distinct, np.unique(nearest) + 1)
 
 
-def _halfway(distinct: Floats, firsts_above: Integers) -> Floats:
+def _midpoints(distinct: Floats, firsts_above: Integers) -> Floats:
     lower, upper = distinct[firsts_above - 1], distinct[firsts_above]
     middle = lower / 2 + upper / 2
     return np.where(middle > lower, middle, upper)
@@ -74,7 +74,7 @@ class _Cut(NamedTuple):
 
 
 def entropy_edges(numbers: Floats, classes: Integers, weights: Floats, n_bins: int | None) -> tuple[Floats, Floats]:
-    """The edges, and their gains. It cuts where the classes' entropy falls most, again and again, up to `n_bins`.
+    """The edges and their information gains, by best-first splitting on class entropy into at most `n_bins` bins.
 
     Without `n_bins`, it stops by the minimum description length rule (Fayyad and Irani, 1993).
     """
@@ -93,7 +93,7 @@ def entropy_edges(numbers: Floats, classes: Integers, weights: Floats, n_bins: i
         whole = stretch.sum(axis=0)
         gains = (_total_bits(whole) - _total_bits(left) - _total_bits(right)) / whole.sum()
         best = int(np.argmax(gains >= gains.max() - 1e-12))
-        if gains[best] > (1e-9 if n_bins else _cost_of_cut(whole, left[best], right[best])):
+        if gains[best] > (1e-9 if n_bins else _mdl_cost(whole, left[best], right[best])):
             heapq.heappush(waiting, _Cut(-gains[best] * whole.sum(), start, start + best + 1, stop, gains[best]))
 
     consider(0, len(distinct))
@@ -102,7 +102,8 @@ def entropy_edges(numbers: Floats, classes: Integers, weights: Floats, n_bins: i
         consider(cut.start, cut.at)
         consider(cut.at, cut.stop)
     made.sort(key=lambda cut: cut.at)
-    return _halfway(distinct, np.array([cut.at for cut in made], np.int64)), np.array([cut.gain for cut in made], float)
+    edges = _midpoints(distinct, np.array([cut.at for cut in made], np.int64))
+    return edges, np.array([cut.gain for cut in made], float)
 
 
 def _total_bits(counts: Floats) -> Floats:
@@ -111,25 +112,25 @@ def _total_bits(counts: Floats) -> Floats:
     return np.asarray((xlogy(total, total) - xlogy(counts, counts).sum(axis=-1)) / math.log(2))
 
 
-def _cost_of_cut(whole: Floats, left: Floats, right: Floats) -> float:
-    """The bits a row that it takes to describe a cut, which its gain must exceed."""
+def _mdl_cost(whole: Floats, left: Floats, right: Floats) -> float:
+    """The MDL cost of a cut in bits per row, which its information gain must exceed."""
     own, of_left, of_right = (np.count_nonzero(part) * _total_bits(part) / part.sum() for part in (whole, left, right))
     delta = math.log2(3 ** int(np.count_nonzero(whole)) - 2) - (own - of_left - of_right)
     return max(1e-9, float((math.log2(max(whole.sum() - 1, 1)) + delta) / whole.sum()))
 
 
 def bin_names(edges: Floats, numbers: Floats) -> tuple[str, ...]:
-    """`<30`, `[30, 60)`, `≥60`, with the digits that it takes for each of `numbers` to lie in the bin that it names."""
+    """Name bins like `<30`, `[30, 60)`, `≥60`, with enough digits that each of `numbers` lies in its named interval."""
     if not len(edges):
         return ("(-∞, ∞)",)
     ordered = np.sort(numbers)
     for digits in range(4, 18):
-        texts = [_spelled(edge, digits) for edge in edges]
+        texts = [_edge_text(edge, digits) for edge in edges]
         shown = np.array(texts, float)
         if len(set(texts)) == len(texts) and (ordered.searchsorted(shown) == ordered.searchsorted(edges)).all():
             break
     return f"<{texts[0]}", *(f"[{low}, {high})" for low, high in pairwise(texts)), f"≥{texts[-1]}"
 
 
-def _spelled(number: float, digits: int) -> str:
+def _edge_text(number: float, digits: int) -> str:
     return f"{number:.0f}" if 10**digits <= abs(number) < 1e15 else f"{number + 0.0:.{digits}g}"

@@ -1,4 +1,4 @@
-"""New columns made from old ones: ratios, products and the parts of dates."""
+"""Feature engineering: ratios, products and the parts of dates."""
 
 from dataclasses import dataclass
 from typing import Literal, TypeAlias
@@ -13,11 +13,11 @@ _THURSDAY = 3  # counted from Monday, and the weekday of 1 January 1970
 
 
 @dataclass(frozen=True)
-class Built:
+class NewFeature:
     operation: Literal["ratio", "product", DatePart]
     columns: tuple[int, ...]
     blanks: float = 0.0
-    """The weight of the training rows that get no value."""
+    """The weight of the training rows for which it is missing."""
 
     def name(self, names: list[str]) -> str:
         own = [names[position] for position in self.columns]
@@ -34,7 +34,7 @@ def combine(operation: str, first: Floats, second: Floats) -> Floats:
 
 
 def date_part(part: str, elapsed: Floats) -> Integers:
-    """A part of each moment, given in days since 1970. Monday is 1, and weeks are those of ISO 8601."""
+    """A calendar part of each timestamp, given in days since 1970. Monday is 1, and weeks are those of ISO 8601."""
     # To the millisecond first, since 07:00 as a fraction of a day may fall a hair short of the hour.
     moments = np.round(elapsed * 86_400e3).astype("datetime64[ms]")
     days, months = moments.astype("datetime64[D]"), moments.astype("datetime64[M]")

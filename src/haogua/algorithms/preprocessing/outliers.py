@@ -1,4 +1,4 @@
-"""Finding a column's outliers, and clipping, blanking or smoothing them."""
+"""Univariate outlier detection by IQR, z-score or MAD, and treatment by clipping, blanking or bin means."""
 
 import math
 from dataclasses import dataclass
@@ -16,12 +16,12 @@ Action: TypeAlias = Literal["clip", "blank", "bin_means"]
 
 # Tukey's inner fences; three sigma; and Iglewicz and Hoaglin's limit on the modified z-score.
 USUAL_THRESHOLDS: dict[Method, float] = {"iqr": 1.5, "zscore": 3.0, "mad": 3.5}
-_DEVIATIONS_IN_A_MAD = 1.482602218505602
+_MAD_TO_SIGMA = 1.482602218505602
 
 
 @dataclass(frozen=True)
 class Fences:
-    """A column's limits, and the weight of the training rows beyond each. Infinite limits judge nothing."""
+    """A column's limits, and the weight of the training rows beyond each. Infinite limits mark no outliers."""
 
     column: int
     low: float = -math.inf
@@ -61,7 +61,7 @@ class Smoothing:
 
 
 def find_fences(column: int, numbers: Floats, weights: Floats, method: Method, threshold: float) -> Fences:
-    """A column of two values, or one that is mostly one value, has no scale by which to call the rest far."""
+    """The outlier limits. A column with two values, or with zero spread, has no scale, so its limits are infinite."""
     if not len(numbers) or ((numbers == numbers.min()) | (numbers == numbers.max())).all():
         return Fences(column)
     if method == "iqr":
@@ -72,7 +72,7 @@ def find_fences(column: int, numbers: Floats, weights: Floats, method: Method, t
         high = low
     else:
         low = high = median(numbers, weights)
-        spread = _DEVIATIONS_IN_A_MAD * median(np.abs(numbers - low), weights)
+        spread = _MAD_TO_SIGMA * median(np.abs(numbers - low), weights)
     if not spread:
         return Fences(column)
     low, high = low - threshold * spread, high + threshold * spread
@@ -80,7 +80,7 @@ def find_fences(column: int, numbers: Floats, weights: Floats, method: Method, t
 
 
 def learn_bin_means(numbers: Floats, weights: Floats, fences: Fences, n_bins: int) -> BinMeans | None:
-    """Bins of equal frequency. Outliers are clipped first, or one of them would drag its whole bin along."""
+    """The means of equal-frequency bins. Outliers are clipped first, so that one can't distort its bin's mean."""
     if math.isinf(fences.low):
         return None
     clipped = np.clip(numbers, fences.low, fences.high)

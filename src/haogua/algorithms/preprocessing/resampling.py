@@ -1,4 +1,4 @@
-"""Evening out the classes: by repeating rows, by leaving rows out, or by SMOTE (Chawla and others, 2002)."""
+"""Resampling for class imbalance: random oversampling, random undersampling and SMOTE (Chawla et al., 2002)."""
 
 import math
 from typing import Literal, NamedTuple, TypeAlias
@@ -26,7 +26,7 @@ def wanted_totals(totals: Floats, method: Method, ratio: float) -> Floats:
 
 
 def draw_fewer(rows: Integers, weights: Floats, wanted: float, random: np.random.Generator) -> Draw:
-    """A sample without replacement, whose weights are scaled to add up to what is wanted."""
+    """Undersample without replacement, and scale the weights to sum to `wanted`."""
     count = max(1, round(len(rows) * wanted / weights[rows].sum()))
     kept = np.sort(random.choice(rows, count, replace=False))
     own = weights[kept]
@@ -34,7 +34,7 @@ def draw_fewer(rows: Integers, weights: Floats, wanted: float, random: np.random
 
 
 def draw_more(rows: Integers, weights: Floats, lacking: float, random: np.random.Generator) -> Draw:
-    """Rows drawn in proportion to their weight, as evenly as can be, to make up the weight that a class lacks."""
+    """Oversample by systematic sampling in proportion to weight, to add the weight `lacking` to a class."""
     count = math.floor(lacking / weights.mean() + 0.5)
     order = random.permutation(rows)
     below = np.cumsum(weights[order])
@@ -51,13 +51,13 @@ def draw_neighbours(points: Floats, starts: Integers, k: int, random: np.random.
 
 
 def rows_between(starts: Matrix, ends: Matrix, blends: Flags, whole: Flags, random: np.random.Generator) -> Matrix:
-    """A new row at a random point on the way from each start to its end.
+    """SMOTE's interpolation: a synthetic row at a random point between each start and its end.
 
-    Features that don't blend, and cells that either row lacks, are copied from the nearer row. Features of whole
-    numbers are rounded, or a tree would tell the rare class by its fractions.
+    Features not marked in `blends`, and cells missing in either row, are copied from the nearer row. Integer features
+    are rounded, or a tree could recognise the minority class by its fractional values.
     """
-    way = random.random((len(starts), 1))
-    half_step = way * (ends / 2 - starts / 2)  # a whole one may overflow
+    fraction = random.random((len(starts), 1))
+    half_step = fraction * (ends / 2 - starts / 2)  # a whole one may overflow
     mixed = starts + half_step + half_step
     mixed[:, whole] = np.round(mixed[:, whole])
-    return np.where(blends & ~np.isnan(mixed), mixed, np.where(way < 0.5, starts, ends)).astype(starts.dtype)
+    return np.where(blends & ~np.isnan(mixed), mixed, np.where(fraction < 0.5, starts, ends)).astype(starts.dtype)

@@ -1,6 +1,6 @@
-"""Putting a column on another scale, and back (Han, Kamber and Pei, Data Mining, section 3.5.2).
+"""Feature scaling (normalisation) and its inverse (Han, Kamber and Pei, Data Mining, section 3.5.2).
 
-Each method is `(x - centre) / spread`, and then perhaps a curve.
+Most methods are `(x - centre) / spread`, which "sigmoid" follows with the logistic. "log" and "quantile" aren't linear.
 """
 
 import math
@@ -14,9 +14,9 @@ from haogua.algorithms.arrays import Floats, require
 from haogua.algorithms.data.column_statistics import linear_quantiles
 from haogua.algorithms.data.design import mean_and_deviation
 
-Method: TypeAlias = Literal["minmax", "zscore", "decimal", "robust", "log", "sigmoid", "quantile"]
+ScaleMethod: TypeAlias = Literal["minmax", "zscore", "decimal", "robust", "log", "sigmoid", "quantile"]
 
-_LEAST_SHARE = 1e-7
+_MIN_SHARE = 1e-7
 
 
 @dataclass(frozen=True)
@@ -31,11 +31,11 @@ class ColumnScale:
 
 @dataclass(frozen=True)
 class Scaling:
-    method: Method
+    method: ScaleMethod
     target_range: tuple[float, float]
     """Where min-max scaling puts the extremes."""
     to_normal: bool
-    """Whether quantiles go on to a normal distribution."""
+    """Whether the quantile transform's output is normal rather than uniform."""
     scales: tuple[ColumnScale, ...]
 
     def check(self) -> None:
@@ -47,8 +47,8 @@ class Scaling:
 
     def forward(self, scale: ColumnScale, numbers: Floats) -> Floats:
         if scale.quantiles is not None:
-            shares = _shares_below(numbers, scale.quantiles)
-            return ndtri(np.clip(shares, _LEAST_SHARE, 1 - _LEAST_SHARE)) if self.to_normal else shares
+            shares = _empirical_cdf(numbers, scale.quantiles)
+            return ndtri(np.clip(shares, _MIN_SHARE, 1 - _MIN_SHARE)) if self.to_normal else shares
         if self.method == "log":
             return np.asarray(np.sign(numbers) * np.log1p(np.abs(numbers)))
         scaled, (low, high) = (numbers - scale.centre) / scale.spread, self.target_range
@@ -72,8 +72,8 @@ class Scaling:
         return scaled * scale.spread + scale.centre
 
 
-def learn_scale(column: int, numbers: Floats, weights: Floats, method: Method, n_quantiles: int) -> ColumnScale:
-    """A column without spread is only centred, and one without numbers is neither centred nor stretched."""
+def learn_scale(column: int, numbers: Floats, weights: Floats, method: ScaleMethod, n_quantiles: int) -> ColumnScale:
+    """Fit one column's scale. A constant column is only centred, and an all-missing one is left unchanged."""
     if not len(numbers):
         return ColumnScale(column, math.nan, math.nan)
     lowest, highest = float(numbers.min()), float(numbers.max())
@@ -93,8 +93,8 @@ def learn_scale(column: int, numbers: Floats, weights: Floats, method: Method, n
     return ColumnScale(column, lowest, highest, centre, spread or 1.0, quantiles)
 
 
-def _shares_below(numbers: Floats, quantiles: Floats) -> Floats:
-    """A value that spans several quantiles gets the middle of its span, except that the extremes are 0 and 1."""
+def _empirical_cdf(numbers: Floats, quantiles: Floats) -> Floats:
+    """The empirical CDF. A value that spans several quantiles gets their midpoint, but the extremes are 0 and 1."""
     shares = np.linspace(0, 1, len(quantiles))
     middle = (np.interp(numbers, quantiles, shares) - np.interp(-numbers, -quantiles[::-1], -shares[::-1])) / 2
     return np.select([np.isnan(numbers), numbers <= quantiles[0], numbers >= quantiles[-1]], [np.nan, 0, 1], middle)

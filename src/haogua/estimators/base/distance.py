@@ -1,4 +1,4 @@
-"""Distances by name: between two rows, and for the estimators that take a `metric`."""
+"""`hg.distance`, and the handling of `metric`, `p` and `metric_params` for the estimators that take them."""
 
 import math
 from collections.abc import Mapping
@@ -10,19 +10,19 @@ import polars as pl
 from haogua.algorithms.arrays import Floats, Matrix
 from haogua.algorithms.data.design import learn_design
 from haogua.algorithms.neighbors.search import Index
-from haogua.algorithms.neighbors.space import Space, covariance_of, range_design, square_root
+from haogua.algorithms.neighbors.space import MetricSpace, covariance_of, range_design, square_root
 from haogua.errors import InputError
 from haogua.estimators.base.parameters import NONE, Allowed, one_of, real
-from haogua.estimators.base.points import each_column_once, floats_or_nan, points_of, refuse_vast_numbers
+from haogua.estimators.base.points import balance_dates, check_magnitude, floats_or_nan, points_of
 from haogua.phrases import Phrase
 from haogua.tables.encoding import Encoded, encode, encode_to_fit
 from haogua.tables.frames import as_frame, as_one_row, source_of
 
-ORDERS = {"euclidean": 2.0, "l2": 2.0, "manhattan": 1.0, "cityblock": 1.0, "l1": 1.0, "chebyshev": math.inf}
-MOST_CORRELATED_COLUMNS = 2000
+MINKOWSKI_P = {"euclidean": 2.0, "l2": 2.0, "manhattan": 1.0, "cityblock": 1.0, "l1": 1.0, "chebyshev": math.inf}
+MAX_CORRELATED_COLUMNS = 2000
 
 METRIC_PARAMETERS = {
-    "metric": one_of(*ORDERS, "minkowski", "cosine", "mahalanobis", "gower"),
+    "metric": one_of(*MINKOWSKI_P, "minkowski", "cosine", "mahalanobis", "gower"),
     "p": real("[1, inf]"),
     "metric_params": NONE
     | Allowed(
@@ -41,7 +41,7 @@ def distance(
     metric, p, metric_params
         As for `KNeighborsClassifier`.
     among : table or None
-        The table that the rows belong to. It gives Gower's distance its ranges, and Mahalanobis's its covariance.
+        The table that the rows belong to. It gives the ranges for Gower distance, or the covariance for Mahalanobis.
     """
     check_arguments("distance", METRIC_PARAMETERS, metric=metric, p=p, metric_params=metric_params)
     rows = [as_frame(as_one_row(row)) for row in (a, b)]
@@ -57,8 +57,8 @@ def distance(
         reference = Encoded(reference.schema, np.where(reference.schema.level_counts == 1, 0.0, reference.values))
     space = learn_space(reference, np.ones(len(reference.values)), metric, p, metric_params, scale=False)
     encoded = [encode(reference.schema, source_of(as_one_row(row)), "distance") for row in (a, b)]
-    first, second = (space.place(measurable(row, space)) for row in encoded)
-    return float(space.named_distances(Index(first, space.metric, "brute").nearest(second, 1).distances)[0, 0])
+    first, second = (space.transform(checked_values(row, space)) for row in encoded)
+    return float(space.to_metric(Index(first, space.metric, "brute").nearest(second, 1).distances)[0, 0])
 
 
 def check_arguments(owner: str, allowed: Mapping[str, Allowed], **arguments: Any) -> None:
@@ -72,31 +72,35 @@ def depends_on_units(metric: str) -> bool:
     return metric not in ("gower", "mahalanobis")
 
 
-def learn_space(table: Encoded, weights: Floats, metric: str, p: float, metric_params: Any, *, scale: bool) -> Space:
+def learn_space(
+    table: Encoded, weights: Floats, metric: str, p: float, metric_params: Any, *, scale: bool
+) -> MetricSpace:
     if metric_params and metric != "mahalanobis":
         raise InputError("neighbors.matrix_without_mahalanobis")
     if metric == "gower":
-        refuse_vast_numbers(table.values, table, np.arange(table.values.shape[1]))
+        check_magnitude(table.values, table, np.arange(table.values.shape[1]))
         design = range_design(table.values, table.schema.level_counts)
-        return Space("gower", 1.0, each_column_once(design, table.schema, 1))
-    # By the table's own covariance the distance is the same in any units, and in standard ones nothing overflows.
+        return MetricSpace("gower", 1.0, balance_dates(design, table.schema, 1))
+    # With the table's own covariance the distance is scale-invariant, and standardising prevents overflow.
     scale = scale or (metric == "mahalanobis" and not metric_params)
     design = learn_design(table.values, table.schema.level_counts, weights, scale=scale)
-    design = each_column_once(design, table.schema) if scale else design
+    design = balance_dates(design, table.schema) if scale else design
     matrix = points_of(table, design)
     if metric == "cosine":
-        return Space("cosine", 2.0, design)
+        return MetricSpace("cosine", 2.0, design)
     if metric != "mahalanobis":
-        return Space("minkowski", ORDERS.get(metric, float(p)), design)
-    refuse_too_many_to_correlate(len(design))
-    if not metric_params:
-        return Space("mahalanobis", 2.0, design, square_root(covariance_of(matrix, weights), of_inverse=True))
-    ((name, given),) = metric_params.items()
-    return Space("mahalanobis", 2.0, design, square_root(_as_metric(given, len(design)), of_inverse=name == "V"))
+        return MetricSpace("minkowski", MINKOWSKI_P.get(metric, float(p)), design)
+    check_covariance_size(len(design))
+    if metric_params:
+        ((name, given),) = metric_params.items()
+        whitening = square_root(_as_psd_matrix(given, len(design)), of_inverse=name == "V")
+    else:
+        whitening = square_root(covariance_of(matrix, weights), of_inverse=True)
+    return MetricSpace("mahalanobis", 2.0, design, whitening)
 
 
-def measurable(table: Encoded, space: Space) -> Matrix:
-    """The table's values, unless one is so far out that its squared distances would overflow."""
+def checked_values(table: Encoded, space: MetricSpace) -> Matrix:
+    """The table's values. Raises InputError if one is so large that squared distances would overflow."""
     if space.family != "gower":
         ends = [end.reduce(table.values, axis=0, initial=np.nan) for end in (np.fmin, np.fmax)]
         with np.errstate(over="ignore"):
@@ -104,16 +108,16 @@ def measurable(table: Encoded, space: Space) -> Matrix:
     return table.values
 
 
-def refuse_too_many_to_correlate(n_columns: int) -> None:
-    if n_columns > MOST_CORRELATED_COLUMNS:
-        raise InputError("neighbors.too_wide", count=n_columns, most=MOST_CORRELATED_COLUMNS)
+def check_covariance_size(n_columns: int) -> None:
+    if n_columns > MAX_CORRELATED_COLUMNS:
+        raise InputError("neighbors.too_wide", count=n_columns, most=MAX_CORRELATED_COLUMNS)
 
 
-def _as_metric(given: Any, size: int) -> Floats:
+def _as_psd_matrix(given: Any, size: int) -> Floats:
     matrix = floats_or_nan(given)
     if matrix.shape != (size, size) or not np.isfinite(matrix).all():
         raise InputError("neighbors.bad_matrix", size=size)
-    # Only a symmetric matrix with no negative direction is the square of its root.
+    # Only a symmetric positive semi-definite matrix is reproduced by its square root.
     root, units = square_root(matrix, of_inverse=False), np.sqrt(np.abs(matrix.diagonal()))
     units[units == 0] = 1.0
     if (np.abs(root @ root.T - matrix) > 1e-6 * np.outer(units, units)).any():

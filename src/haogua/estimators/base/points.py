@@ -1,4 +1,4 @@
-"""A table's rows as points, for the models that measure the distances between them."""
+"""Turning a table into a numeric matrix of points for the distance-based models, with checks on size and overflow."""
 
 from collections import Counter
 from dataclasses import replace
@@ -10,7 +10,7 @@ from haogua.algorithms.arrays import Floats, Integers, Matrix
 from haogua.algorithms.data.design import Design
 from haogua.algorithms.data.distributed_design import pooled_design
 from haogua.algorithms.data.parts import Parts, Shard
-from haogua.algorithms.data.points import FARTHEST
+from haogua.algorithms.data.points import MAX_COORDINATE
 from haogua.distributed.sharding import Sharded
 from haogua.errors import InputError
 from haogua.estimators.base.design import matrix_of
@@ -18,7 +18,7 @@ from haogua.estimators.base.training import Unlabelled
 from haogua.tables.encoding import Encoded
 from haogua.tables.schema import Schema
 
-_MOST_SQUARE_BYTES = 4e9
+_MAX_SQUARE_BYTES = 4e9
 
 
 def learn_points(rows: Unlabelled, *, scale: bool) -> tuple[Design, Floats]:
@@ -30,16 +30,16 @@ def sharded_points(table: Sharded, *, scale: bool) -> tuple[Design, Parts[Shard]
     schema = table.schema
 
     def checked(shard: Shard) -> Shard:
-        refuse_vast_numbers(shard.values, Encoded(schema, shard.values), np.arange(shard.values.shape[1]))
+        check_magnitude(shard.values, Encoded(schema, shard.values), np.arange(shard.values.shape[1]))
         return shard
 
     design = pooled_design(table.shards.map(checked), schema.level_counts, scale=bool(scale))
-    design = each_column_once(design, schema) if scale else design
+    design = balance_dates(design, schema) if scale else design
     return design, table.shards.map(lambda own: own._replace(values=matrix_of(Encoded(schema, own.values), design)))
 
 
-def each_column_once(design: Design, schema: Schema, order: float = 2) -> Design:
-    """Shrink a date's standardised parts, so that together they add to a distance what one number does."""
+def balance_dates(design: Design, schema: Schema, order: float = 2) -> Design:
+    """Scale down the standardised features of a date, so that together they weigh as one column in a distance."""
     counts = Counter(feature.column.name for feature in schema.features)
     n_parts = np.array([counts[feature.column.name] for feature in schema.features])
     return replace(design, scales=design.scales * n_parts[design.features] ** (1 / order))
@@ -47,18 +47,18 @@ def each_column_once(design: Design, schema: Schema, order: float = 2) -> Design
 
 def points_of(table: Encoded, design: Design) -> Floats:
     points = matrix_of(table, design)
-    refuse_vast_numbers(points, table, design.features)
+    check_magnitude(points, table, design.features)
     return points
 
 
-def refuse_vast_squares(key: str, side: int, n_squares: float) -> None:
-    """For a method that holds some square matrices. The phrase `key` names a way around them."""
-    if (size := 8 * n_squares * side**2) > _MOST_SQUARE_BYTES:
-        raise InputError(key, count=side, size=size / 1e9, limit=_MOST_SQUARE_BYTES / 1e9)
+def check_square_memory(key: str, side: int, n_squares: float) -> None:
+    """Raise the error `key` if `n_squares` float64 matrices of shape (side, side) would exceed the memory limit."""
+    if (size := 8 * n_squares * side**2) > _MAX_SQUARE_BYTES:
+        raise InputError(key, count=side, size=size / 1e9, limit=_MAX_SQUARE_BYTES / 1e9)
 
 
-def refuse_vast_numbers(values: Matrix, table: Encoded, features: Integers) -> None:
-    if values.size and max(float(np.fmax.reduce(values, None)), -float(np.fmin.reduce(values, None))) > FARTHEST:
+def check_magnitude(values: Matrix, table: Encoded, features: Integers) -> None:
+    if values.size and max(float(np.fmax.reduce(values, None)), -float(np.fmin.reduce(values, None))) > MAX_COORDINATE:
         widest = features[np.nan_to_num(np.abs(values)).max(axis=0).argmax()]
         raise InputError("projection.vast_number", column=table.schema.features[widest].column.name)
 

@@ -1,4 +1,4 @@
-"""What the clustering methods have in common: each can say which cluster a new row belongs to, and why."""
+"""The base class of the clusterers, which can all assign a new row to a cluster and explain the assignment."""
 
 from abc import abstractmethod
 from dataclasses import replace
@@ -9,7 +9,7 @@ from sklearn.base import ClusterMixin
 
 from haogua.algorithms.arrays import Floats, Integers, Matrix
 from haogua.algorithms.cluster.fitted import Clustering, Method
-from haogua.algorithms.cluster.metrics import MOST_CLUSTERS_TRIED, Choice, cluster_means
+from haogua.algorithms.cluster.metrics import MAX_CLUSTERS_TRIED, KScores, cluster_means
 from haogua.algorithms.data.design import Design
 from haogua.algorithms.data.parts import Parts, Shard, one_shard
 from haogua.algorithms.data.points import distinct_points
@@ -27,16 +27,16 @@ from haogua.tables.alignment import refuse_other_orders
 from haogua.tables.encoding import Encoded
 
 
-class Found(NamedTuple, Generic[Method]):
+class ClusterResult(NamedTuple, Generic[Method]):
     labels: Integers
     n_clusters: int
     method: Method
-    choice: Choice | None = None
+    choice: KScores | None = None
 
 
 class Clusterer(ClusterMixin, Unsupervised[Clustering[Method]]):  # type: ignore[misc]
     @abstractmethod
-    def _cluster(self, rows: Unlabelled, design: Design, points: Floats) -> Found[Method]: ...
+    def _cluster(self, rows: Unlabelled, design: Design, points: Floats) -> ClusterResult[Method]: ...
 
     @abstractmethod
     def _labels(self, table: Encoded) -> Integers: ...
@@ -51,7 +51,7 @@ class Clusterer(ClusterMixin, Unsupervised[Clustering[Method]]):  # type: ignore
         refuse_other_orders(X=X, y=y, sample_weight=sample_weight)
         table = self._encode_to_fit(X)
         learned = self._fit_encoded(X, table, sample_weight).learned_
-        if len(learned.state.labels) < len(table.values):  # rows without weight are taken as new ones
+        if len(learned.state.labels) < len(table.values):  # rows of weight 0 are labelled as new rows
             self._keep(replace(learned, state=replace(learned.state, labels=self._labels(self._encode(table)))))
         return self
 
@@ -95,19 +95,19 @@ class Clusterer(ClusterMixin, Unsupervised[Clustering[Method]]):  # type: ignore
         return Clustering(design, found.labels, sizes, means, found.choice, found.method)
 
 
-def counts_to_try(wanted: int | str, points: Floats | Parts[Shard], fewest: int = 2) -> list[int]:
+def counts_to_try(wanted: int | str, points: Floats | Parts[Shard], min_k: int = 2) -> list[int]:
     """The number of clusters that was asked for, or those that "auto" chooses among."""
     shards = points if isinstance(points, Parts) else one_shard(points, np.ones(len(points)))
-    most = min(MOST_CLUSTERS_TRIED, max(shards.n_rows // 2, 2)) if wanted == "auto" else int(wanted)
-    # The first rows nearly always settle it.
-    if (n_distinct := shards.first(lambda own: len(_distinct(own.values[: 4 * most])))) < most:
-        some = shards.map(lambda own: _distinct(own.values)[:most])
-        n_distinct = len(some.merged(lambda first, second: _distinct(np.vstack([first, second]))[:most]))
+    max_k = min(MAX_CLUSTERS_TRIED, max(shards.n_rows // 2, 2)) if wanted == "auto" else int(wanted)
+    # The first few rows nearly always include enough distinct ones.
+    if (n_distinct := shards.first(lambda own: len(_distinct(own.values[: 4 * max_k])))) < max_k:
+        some = shards.map(lambda own: _distinct(own.values)[:max_k])
+        n_distinct = len(some.merged(lambda first, second: _distinct(np.vstack([first, second]))[:max_k]))
     if wanted == "auto":
-        return list(range(min(fewest, n_distinct), min(most, n_distinct) + 1))
-    if most > n_distinct:
-        raise InputError("cluster.too_few_rows", wanted=most, count=n_distinct)
-    return [most]
+        return list(range(min(min_k, n_distinct), min(max_k, n_distinct) + 1))
+    if max_k > n_distinct:
+        raise InputError("cluster.too_few_rows", wanted=max_k, count=n_distinct)
+    return [max_k]
 
 
 def _distinct(points: Matrix) -> Floats:

@@ -1,31 +1,31 @@
-"""Clusters by density."""
+"""DBSCAN, or density-based clustering."""
 
 from typing import Any, ClassVar
 
 from haogua.algorithms.arrays import Floats, Integers
-from haogua.algorithms.cluster.dbscan import Density, fit_dbscan
+from haogua.algorithms.cluster.dbscan import DBSCANFit, fit_dbscan
 from haogua.algorithms.cluster.fitted import Clustering
 from haogua.algorithms.data.design import Design
 from haogua.display.blocks import Block
 from haogua.display.working import Working
-from haogua.estimators.base.distance import METRIC_PARAMETERS, depends_on_units, learn_space, measurable
+from haogua.estimators.base.distance import METRIC_PARAMETERS, checked_values, depends_on_units, learn_space
 from haogua.estimators.base.estimator import Learned
 from haogua.estimators.base.parameters import AUTO, FLAG, Allowed, real, threads_of, whole
 from haogua.estimators.base.training import Unlabelled
-from haogua.estimators.cluster.base import Clusterer, Found
-from haogua.explain.cluster.dbscan import explain_density, reach_blocks
+from haogua.estimators.cluster.base import Clusterer, ClusterResult
+from haogua.explain.cluster.dbscan import explain_dbscan, nearest_core_blocks
 from haogua.tables.encoding import Encoded
 
 
-class DBSCAN(Clusterer[Density]):
+class DBSCAN(Clusterer[DBSCANFit]):
     """Finds dense regions of any shape. A row that is in none is noise, with the label -1.
 
-    Clusters are numbered from the largest. A row, old or new, goes with its nearest core row, if that is within reach.
+    Clusters are numbered from the largest. A row, old or new, goes with its nearest core row, if that is within `eps`.
 
     Parameters
     ----------
     eps : float or "auto"
-        The radius. "auto" suggests one from the sorted distances within which each row has `min_samples` rows.
+        The radius. "auto" takes it from the knee of the k-distance curve, with k = `min_samples`.
     min_samples : int
         A core row has this many rows within the radius, itself included.
     metric, metric_params, p
@@ -38,7 +38,7 @@ class DBSCAN(Clusterer[Density]):
         Threads. The default is all usable cores. The model doesn't depend on it.
     """
 
-    state_type = Clustering[Density]
+    state_type = Clustering[DBSCANFit]
     _allowed: ClassVar[dict[str, Allowed]] = {
         **METRIC_PARAMETERS,
         "eps": AUTO | real("(0, inf)"),
@@ -71,27 +71,27 @@ class DBSCAN(Clusterer[Density]):
 
     def explain(self) -> Working:
         """Show the clusters, and the curve from which the radius is suggested."""
-        return explain_density(self._learned.state, self.schema_)
+        return explain_dbscan(self._learned.state, self.schema_)
 
-    def _cluster(self, rows: Unlabelled, design: Design, points: Floats) -> Found[Density]:
+    def _cluster(self, rows: Unlabelled, design: Design, points: Floats) -> ClusterResult[DBSCANFit]:
         radius = None if self.eps == "auto" else float(self.eps)
         space = learn_space(rows.table, rows.weights, self.metric, self.p, self.metric_params, scale=bool(self.scale))
-        points, n_threads = space.place(rows.table.values), threads_of(self.n_jobs)
+        points, n_threads = space.transform(rows.table.values), threads_of(self.n_jobs)
         labels, density = fit_dbscan(space, points, rows.weights, rows.kept, radius, int(self.min_samples), n_threads)
-        return Found(labels, int(labels.max()) + 1, density)
+        return ClusterResult(labels, int(labels.max()) + 1, density)
 
     def _depends_on_units(self) -> bool:
         return not self.scale and depends_on_units(self.metric)
 
-    def _check_state(self, learned: Learned[Clustering[Density]]) -> None:
+    def _check_state(self, learned: Learned[Clustering[DBSCANFit]]) -> None:
         learned.state.check(learned.schema.level_counts)
         learned.state.method.check(len(learned.state.sizes), learned.schema.level_counts)
 
     def _points(self, table: Encoded) -> Floats:
-        return self._method.space.place(measurable(table, self._method.space))
+        return self._method.space.transform(checked_values(table, self._method.space))
 
     def _labels(self, table: Encoded) -> Integers:
         return self._method.labels_of(self._points(table), threads_of(self.n_jobs))
 
     def _reasons(self, row: Encoded) -> list[Block]:
-        return reach_blocks(self._method, self._points(row))
+        return nearest_core_blocks(self._method, self._points(row))

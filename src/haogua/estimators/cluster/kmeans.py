@@ -7,9 +7,9 @@ import numpy as np
 from haogua.algorithms.arrays import Floats, Integers
 from haogua.algorithms.cluster.assignment import nearest_centres
 from haogua.algorithms.cluster.fitted import Clustering, category_columns
-from haogua.algorithms.cluster.kmeans import Centres, Settings, choose_count, find_centres, labels_of
-from haogua.algorithms.cluster.kmeans_sums import Labelling, Round, Share
-from haogua.algorithms.cluster.metrics import Choice
+from haogua.algorithms.cluster.kmeans import KMeansFit, KMeansParams, Shards, choose_k, find_centres, labels_of
+from haogua.algorithms.cluster.kmeans_sums import ClusterStats, Labelling
+from haogua.algorithms.cluster.metrics import KScores
 from haogua.algorithms.data.design import Design
 from haogua.algorithms.data.distances import squared_distances
 from haogua.algorithms.data.parts import Parts, Shard, one_shard
@@ -21,7 +21,7 @@ from haogua.estimators.base.estimator import Distributable, Learned, Projection
 from haogua.estimators.base.parameters import AUTO, FLAG, Allowed, one_of, real, seed_of, threads_of, whole
 from haogua.estimators.base.points import points_of, sharded_points
 from haogua.estimators.base.training import Unlabelled
-from haogua.estimators.cluster.base import Clusterer, Found, counts_to_try
+from haogua.estimators.cluster.base import Clusterer, ClusterResult, counts_to_try
 from haogua.explain.cluster.kmeans import distance_blocks, explain_kmeans
 from haogua.phrases import Phrase
 from haogua.tables.alignment import refuse_other_orders
@@ -31,8 +31,8 @@ from haogua.tables.schema import Schema
 from haogua.tables.target import row_weights
 
 
-class KMeans(Projection[Clustering[Centres]], Clusterer[Centres], Distributable[Clustering[Centres]]):
-    """Parts the rows into groups around centres, so that the summed squared distance to them is least.
+class KMeans(Projection[Clustering[KMeansFit]], Clusterer[KMeansFit], Distributable[Clustering[KMeansFit]]):
+    """k-means clustering: finds centres that minimise the inertia, the rows' summed squared distance to the nearest.
 
     A centre has the mean of each number and the most common level of each category. Another level adds 2 to the
     squared distance, which is what a standardised number adds between two random rows. `transform` gives the distance
@@ -47,9 +47,9 @@ class KMeans(Projection[Clustering[Centres]], Clusterer[Centres], Distributable[
     n_init : int or "auto"
         How many starts are drawn, of which the best result is kept. "auto" is 10.
     max_iter : int
-        The most rounds from one start.
+        The maximum number of iterations from one start.
     tol : float
-        It stops once the centres' summed squared moves are no more than this share of the columns' mean variance.
+        It stops once the centres' summed squared shift is at most this fraction of the columns' mean variance.
     scale : bool
         Whether to standardise the number columns first, so that their units don't matter.
     categorical : names, positions or a mask
@@ -60,7 +60,7 @@ class KMeans(Projection[Clustering[Centres]], Clusterer[Centres], Distributable[
         The seed of the starts.
     """
 
-    state_type = Clustering[Centres]
+    state_type = Clustering[KMeansFit]
     _allowed: ClassVar[dict[str, Allowed]] = {
         "n_clusters": AUTO | whole(1),
         "init": one_of("k-means++", "random")
@@ -116,25 +116,23 @@ class KMeans(Projection[Clustering[Centres]], Clusterer[Centres], Distributable[
     def _counts_rows(self) -> bool:
         return False
 
-    def _cluster(self, rows: Unlabelled, design: Design, points: Floats) -> Found[Centres]:
-        shares, found, choice = self._find(one_shard(points, rows.weights), rows.table.schema, design)
-        return Found(labels_of(shares, Labelling(found.centres)), len(found.centres), found, choice)
+    def _cluster(self, rows: Unlabelled, design: Design, points: Floats) -> ClusterResult[KMeansFit]:
+        shards, found, choice = self._find(one_shard(points, rows.weights), rows.table.schema, design)
+        return ClusterResult(labels_of(shards, Labelling(found.centres)), len(found.centres), found, choice)
 
-    def _learn_sharded(self, table: Sharded) -> Clustering[Centres]:
+    def _learn_sharded(self, table: Sharded) -> Clustering[KMeansFit]:
         schema, (design, points) = table.schema, sharded_points(table, scale=self.scale)
-        shares, found, choice = self._find(points, schema, design)
+        shards, found, choice = self._find(points, schema, design)
         final = Labelling(found.centres)
-        sizes, means = shares.map(lambda share: share.round(None, final)).merged(Round.merged).means
+        sizes, means = shards.map(lambda shard: shard.cluster_stats(None, final)).merged(ClusterStats.merged).means
         labels = np.zeros(0, np.int64)
         if table.every_row.n_rows <= MOST_ROWS_REMEMBERED:
             every_point = table.every_row.map(lambda own: points_of(Encoded(schema, own.values), design))
             labels = np.concatenate(every_point.map(lambda own: nearest_centres(own, final.centres)).gather())
         return Clustering(design, labels, sizes[:, 0], means, choice, found)
 
-    def _find(
-        self, points: Parts[Shard], schema: Schema, design: Design
-    ) -> tuple[Parts[Share], Centres, Choice | None]:
-        settings = Settings(
+    def _find(self, points: Parts[Shard], schema: Schema, design: Design) -> tuple[Shards, KMeansFit, KScores | None]:
+        params = KMeansParams(
             10 if self.n_init == "auto" else int(self.n_init),
             int(self.max_iter),
             float(self.tol),
@@ -144,16 +142,16 @@ class KMeans(Projection[Clustering[Centres]], Clusterer[Centres], Distributable[
             threads_of(self.n_jobs),
         )
         counts, choice = counts_to_try(self.n_clusters, points), None
-        start: int | Floats = counts[0]
+        init: int | Floats = counts[0]
         if not isinstance(self.init, str):
-            start = points_of(encode(schema, source_of(self.init), "KMeans"), design)
-            if self.n_clusters not in ("auto", len(start)):
-                raise InputError("cluster.other_starts", given=len(start), wanted=self.n_clusters)
+            init = points_of(encode(schema, source_of(self.init), "KMeans"), design)
+            if self.n_clusters not in ("auto", len(init)):
+                raise InputError("cluster.other_starts", given=len(init), wanted=self.n_clusters)
         elif len(counts) > 1:
-            start, choice = choose_count(points, counts, settings)
-        return *find_centres(points, start, settings), choice
+            init, choice = choose_k(points, counts, params)
+        return *find_centres(points, init, params), choice
 
-    def _check_state(self, learned: Learned[Clustering[Centres]]) -> None:
+    def _check_state(self, learned: Learned[Clustering[KMeansFit]]) -> None:
         learned.state.check(learned.schema.level_counts)
         learned.state.method.check(*learned.state.means.shape)
 

@@ -1,4 +1,4 @@
-"""A mixture of Gaussians."""
+"""Gaussian mixture models."""
 
 from itertools import product
 from typing import Any, ClassVar
@@ -9,10 +9,10 @@ from sklearn.utils import Tags
 
 from haogua.algorithms.arrays import Flags, Floats, Integers
 from haogua.algorithms.cluster import kmeans
-from haogua.algorithms.cluster.covariance_floor import Narrowest, narrowest_for
+from haogua.algorithms.cluster.covariance_floor import CovarianceFloor, auto_floor
 from haogua.algorithms.cluster.fitted import Clustering, category_columns
-from haogua.algorithms.cluster.metrics import Choice
-from haogua.algorithms.cluster.mixture import Mixed, Mixture, Settings, fit_mixture
+from haogua.algorithms.cluster.metrics import KScores
+from haogua.algorithms.cluster.mixture import EMParams, MixedRows, Mixture, fit_mixture
 from haogua.algorithms.data.design import Design
 from haogua.algorithms.data.sampling import draw_seeds
 from haogua.display.blocks import Block
@@ -21,22 +21,22 @@ from haogua.errors import HaoguaWarning, InputError, warn
 from haogua.estimators.base.estimator import Learned
 from haogua.estimators.base.lazy import lazy_on_dask
 from haogua.estimators.base.parameters import AUTO, FLAG, Allowed, one_of, real, seed_of, threads_of, whole
-from haogua.estimators.base.points import learn_points, refuse_vast_squares
+from haogua.estimators.base.points import check_square_memory, learn_points
 from haogua.estimators.base.training import Unlabelled
 from haogua.estimators.base.units import column_spreads
-from haogua.estimators.cluster.base import Clusterer, Found, counts_to_try
-from haogua.explain.cluster.mixture import chance_blocks, explain_mixture
+from haogua.estimators.cluster.base import Clusterer, ClusterResult, counts_to_try
+from haogua.explain.cluster.mixture import explain_mixture, posterior_blocks
 from haogua.tables.encoding import Encoded, encode_to_fit
 from haogua.tables.frames import source_of
 from haogua.tables.schema import Schema
 
-_UNLIKE_SPREADS = 4
+_MAX_SPREAD_RATIO = 4
 
 
 class GaussianMixture(Clusterer[Mixture]):
-    """Takes the rows as drawn from several Gaussians, and gives each row's chance of coming from each.
+    """Models the rows as a mixture of Gaussians, fitted by EM, and gives each row's probability of each component.
 
-    Each component also has its own shares of each category's levels, and of true and false. `means_` and
+    Each component also has a categorical distribution for each category and each boolean column. `means_` and
     `covariances_` are those of the number columns, after any scaling.
 
     Parameters
@@ -44,16 +44,16 @@ class GaussianMixture(Clusterer[Mixture]):
     n_components : int or "auto"
         "auto" tries 1 to 10, and keeps the number with the lowest BIC.
     covariance_type : "full", "tied", "diag" or "spherical"
-        Each component has its own matrix; or all share one; or each has a variance for each column; or one for all.
+        In turn: a matrix for each component, one shared matrix, a diagonal for each, or a single variance for each.
     tol : float
         It stops at a step that changes the mean log-likelihood by less than this.
     reg_covar : float or "auto"
-        Added to every variance, so that a component can't shrink to a point. "auto" adds a millionth of the column's
+        Added to every variance, so that a component can't collapse to a point. "auto" adds a millionth of the column's
         own, and keeps a component from being much narrower than the step between the column's values.
     max_iter : int
-        The most steps from one start.
+        The maximum number of EM iterations from one start.
     n_init : int
-        How many starts k-means makes, of which the likeliest result is kept.
+        The number of k-means initialisations. The result with the highest likelihood is kept.
     scale : bool
         Whether to standardise the number columns first, so that their units don't matter.
     categorical : names, positions or a mask
@@ -119,13 +119,13 @@ class GaussianMixture(Clusterer[Mixture]):
 
     @lazy_on_dask
     def predict_proba(self, X: Any) -> Floats:
-        """Each row's chance of coming from each component."""
-        return self._expect(self._encode(X))[1]
+        """Each row's posterior probability of each component."""
+        return self._e_step(self._encode(X))[1]
 
     @lazy_on_dask
     def score_samples(self, X: Any) -> Floats:
         """Each row's log-likelihood."""
-        return self._expect(self._encode(X))[0]
+        return self._e_step(self._encode(X))[0]
 
     def score(self, X: Any, y: Any = None) -> float:
         """The mean log-likelihood."""
@@ -144,37 +144,35 @@ class GaussianMixture(Clusterer[Mixture]):
         """Show the components, and how the likelihood rose."""
         return explain_mixture(self._learned.state, self.schema_)
 
-    def _cluster(self, rows: Unlabelled, design: Design, points: Floats) -> Found[Mixture]:
+    def _cluster(self, rows: Unlabelled, design: Design, points: Floats) -> ClusterResult[Mixture]:
         mixed, weights, n_threads = _mixed(rows.table, design, points), rows.weights, threads_of(self.n_jobs)
-        counts, categories = counts_to_try(self.n_components, points, fewest=1), category_columns(design)
+        counts, categories = counts_to_try(self.n_components, points, min_k=1), category_columns(design)
         if has_matrices := self.covariance_type in ("full", "tied"):
-            refuse_vast_squares("cluster.vast_covariances", mixed.numbers.shape[1], 3 * sum(counts))
+            check_square_memory("cluster.vast_covariances", mixed.numbers.shape[1], 3 * sum(counts))
         level_counts = [int(own.stop - own.start) for own in categories]
         if self.reg_covar == "auto":
-            narrowest = narrowest_for(mixed.numbers, weights, has_matrices=has_matrices)
+            floor = auto_floor(mixed.numbers, weights, has_matrices=has_matrices)
         else:
-            narrowest = Narrowest(np.array([float(self.reg_covar)]), np.ones(1))
-        settings = Settings(
-            self.covariance_type, level_counts, narrowest, float(self.tol), int(self.max_iter), n_threads
-        )
+            floor = CovarianceFloor(np.array([float(self.reg_covar)]), np.ones(1))
+        params = EMParams(self.covariance_type, level_counts, floor, float(self.tol), int(self.max_iter), n_threads)
         seeds, views = draw_seeds(seed_of(self.random_state), int(self.n_init)), [points]
-        # K-means sees only the widest columns, which needn't be those that tell the components apart.
+        # k-means is dominated by the widest columns, which needn't be those that separate the components.
         spreads = column_spreads(rows.table.schema, rows.table.values)
-        if not self.scale and spreads.max() / _UNLIKE_SPREADS > spreads[spreads > 0].min(initial=np.inf):
+        if not self.scale and spreads.max() / _MAX_SPREAD_RATIO > spreads[spreads > 0].min(initial=np.inf):
             views.append(learn_points(rows, scale=True)[1])
 
         def fit_from(k: int, seed: int, view: Floats) -> tuple[float, Mixture]:
-            start = kmeans.fit_kmeans(view, weights, k, kmeans.Settings(3, seed=seed, n_threads=n_threads))[0]
-            mixture = fit_mixture(mixed, weights, np.eye(k)[start], settings)
-            return mixture.bic(float((weights * mixture.expect(mixed, n_threads)[0]).sum()), weights.sum()), mixture
+            start = kmeans.fit_kmeans(view, weights, k, kmeans.KMeansParams(3, seed=seed, n_threads=n_threads))[0]
+            mixture = fit_mixture(mixed, weights, np.eye(k)[start], params)
+            return mixture.bic(float((weights * mixture.e_step(mixed, n_threads)[0]).sum()), weights.sum()), mixture
 
         fits = [min((fit_from(k, *start) for start in product(seeds, views)), key=lambda fit: fit[0]) for k in counts]
-        choice = Choice(np.array(counts), np.array([bic for bic, _ in fits]))
+        choice = KScores(np.array(counts), np.array([bic for bic, _ in fits]))
         best = fits[choice.scores.argmin()][1]
         if not best.converged:
             warn(HaoguaWarning("cluster.not_converged", steps=self.max_iter), stacklevel=5)
-        labels = best.expect(mixed, n_threads)[1].argmax(axis=1)
-        return Found(labels, len(best.means), best, choice if len(counts) > 1 else None)
+        labels = best.e_step(mixed, n_threads)[1].argmax(axis=1)
+        return ClusterResult(labels, len(best.means), best, choice if len(counts) > 1 else None)
 
     def _check_state(self, learned: Learned[Clustering[Mixture]]) -> None:
         state = learned.state
@@ -182,15 +180,15 @@ class GaussianMixture(Clusterer[Mixture]):
         is_tick = _ticks(state.design, learned.schema)
         state.method.check(len(state.sizes), len(state.design) - len(is_tick), is_tick)
 
-    def _expect(self, table: Encoded) -> tuple[Floats, Floats]:
+    def _e_step(self, table: Encoded) -> tuple[Floats, Floats]:
         mixed = _mixed(table, self._learned.state.design, self._points(table))
-        return self._method.expect(mixed, threads_of(self.n_jobs))
+        return self._method.e_step(mixed, threads_of(self.n_jobs))
 
     def _labels(self, table: Encoded) -> Integers:
-        return np.asarray(self._expect(table)[1].argmax(axis=1))
+        return np.asarray(self._e_step(table)[1].argmax(axis=1))
 
     def _reasons(self, row: Encoded) -> list[Block]:
-        return chance_blocks(self._method, self._expect(row)[1][0])
+        return posterior_blocks(self._method, self._e_step(row)[1][0])
 
     def _encode_to_fit(self, X: Any) -> Encoded:
         if issparse(X):
@@ -208,13 +206,13 @@ class GaussianMixture(Clusterer[Mixture]):
         return tags
 
 
-def _mixed(table: Encoded, design: Design, points: Floats) -> Mixed:
+def _mixed(table: Encoded, design: Design, points: Floats) -> MixedRows:
     is_level = design.levels >= 0
     is_present = ~np.isnan(table.values[:, design.features[is_level]])
     numbers, indicators = np.ascontiguousarray(points[:, ~is_level]), points[:, is_level] * is_present
-    return Mixed(numbers, indicators, _ticks(design, table.schema))
+    return MixedRows(numbers, indicators, _ticks(design, table.schema))
 
 
 def _ticks(design: Design, schema: Schema) -> Flags:
-    """For each indicator, whether it is the one level of a column that had blanks."""
+    """For each indicator, whether it is a tick column: the only level of a category that had blanks."""
     return np.asarray((schema.level_counts[design.features] == 1) & (design.fills == 0))[design.levels >= 0]

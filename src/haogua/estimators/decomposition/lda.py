@@ -14,21 +14,21 @@ from haogua.errors import InputError
 from haogua.estimators.base.estimator import Classifier, Learned, Projection, count_classes
 from haogua.estimators.base.lazy import lazy_on_dask
 from haogua.estimators.base.parameters import AUTO, NONE, Allowed, real, threads_of, whole
-from haogua.estimators.base.points import floats_or_nan, learn_points, points_of, refuse_vast_squares
+from haogua.estimators.base.points import check_square_memory, floats_or_nan, learn_points, points_of
 from haogua.estimators.base.training import Training
 from haogua.explain.decomposition.lda import explain_discriminants, explain_row
 from haogua.tables.encoding import Encoded
 
 
 @dataclass(frozen=True)
-class _Fit:
+class _LDAFit:
     design: Design
     discriminants: Discriminants
     n_components: int
 
 
-class LinearDiscriminantAnalysis(Projection[_Fit], Classifier[_Fit]):
-    """Finds the directions that best part the classes, and gives a row to the class whose mean is nearest along them.
+class LinearDiscriminantAnalysis(Projection[_LDAFit], Classifier[_LDAFit]):
+    """Finds the directions that best separate the classes, and predicts the class whose mean is nearest along them.
 
     The columns' units never matter. A category counts as an indicator for each level, and a missing cell as its
     column's mean.
@@ -36,19 +36,19 @@ class LinearDiscriminantAnalysis(Projection[_Fit], Classifier[_Fit]):
     Parameters
     ----------
     n_components : int or None
-        How many coordinates `transform` gives. The default is the most: one fewer than the classes.
+        How many coordinates `transform` gives. The default is the maximum: one fewer than the classes.
     shrinkage : float, "auto" or None
-        How far, from 0 to 1, the correlations within classes are drawn toward zero. "auto" estimates it, which helps
+        How far, from 0 to 1, the correlations within classes are shrunk toward zero. "auto" estimates it, which helps
         when there are few rows for the columns. So does None, but only if the within-class scatter is singular.
     priors : list or None
-        Each class's chance before the row is seen, in the order of `classes_`. The default is its share of the rows.
+        The prior probabilities, in the order of `classes_`. The default is the classes' shares of the rows.
     categorical : names, positions or a mask
         Number columns to take as categories.
     n_jobs : int or None
         Threads. The default is all usable cores. The model doesn't depend on it.
     """
 
-    state_type = _Fit
+    state_type = _LDAFit
     _date_style = "indicators"
     _allowed: ClassVar[dict[str, Allowed]] = {
         "n_components": NONE | whole(1),
@@ -84,7 +84,7 @@ class LinearDiscriminantAnalysis(Projection[_Fit], Classifier[_Fit]):
 
     @property
     def covariance_(self) -> Floats:
-        """Within classes, before any shrinking."""
+        """The pooled within-class covariance, before any shrinkage."""
         return self._found.within / float(self._found.sizes.sum())
 
     @property
@@ -122,9 +122,9 @@ class LinearDiscriminantAnalysis(Projection[_Fit], Classifier[_Fit]):
     def _found(self) -> Discriminants:
         return self._learned.state.discriminants
 
-    def _learn(self, training: Training) -> _Fit:
+    def _learn(self, training: Training) -> _LDAFit:
         (design, points), classes = learn_points(training, scale=False), training.y.astype(np.int64)
-        refuse_vast_squares("projection.vast_covariance", len(design), 6)
+        check_square_memory("projection.vast_covariance", len(design), 6)
         sizes = np.bincount(classes, training.weights, len(training.target.labels))
         most = min(len(sizes) - 1, len(design))
         if (self.n_components or most) > most:
@@ -134,9 +134,9 @@ class LinearDiscriminantAnalysis(Projection[_Fit], Classifier[_Fit]):
         found = fit_discriminants(
             points, classes, training.weights, priors / priors.sum(), shrinkage, threads_of(self.n_jobs)
         )
-        return _Fit(design, found, int(self.n_components or most))
+        return _LDAFit(design, found, int(self.n_components or most))
 
-    def _check_state(self, learned: Learned[_Fit]) -> None:
+    def _check_state(self, learned: Learned[_LDAFit]) -> None:
         state = learned.state
         state.design.check(learned.schema.level_counts)
         state.discriminants.check(count_classes(learned), len(state.design))

@@ -17,20 +17,20 @@ from haogua.errors import InputError
 from haogua.estimators.base.estimator import Distributable, Learned, Projection, Unsupervised
 from haogua.estimators.base.lazy import lazy_on_dask
 from haogua.estimators.base.parameters import FLAG, NONE, Allowed, one_of, real, seed_of, threads_of, whole
-from haogua.estimators.base.points import points_of, refuse_vast_squares, sharded_points
+from haogua.estimators.base.points import check_square_memory, points_of, sharded_points
 from haogua.estimators.base.training import Unlabelled
 from haogua.explain.decomposition.pca import explain_components
 from haogua.tables.encoding import Encoded
 
 
 @dataclass(frozen=True)
-class _Fit:
+class _PCAFit:
     design: Design
     components: Components
     whitens: bool
 
 
-class PCA(Projection[_Fit], Unsupervised[_Fit], Distributable[_Fit]):
+class PCA(Projection[_PCAFit], Unsupervised[_PCAFit], Distributable[_PCAFit]):
     """Projects the rows on the directions along which they vary most.
 
     A category counts as an indicator for each level, and a missing cell as its column's mean. The attributes are in
@@ -55,7 +55,7 @@ class PCA(Projection[_Fit], Unsupervised[_Fit], Distributable[_Fit]):
         The seed of the randomized solver.
     """
 
-    state_type = _Fit
+    state_type = _PCAFit
     _allowed: ClassVar[dict[str, Allowed]] = {
         "n_components": NONE | whole(1) | real("(0, 1)"),
         "whiten": FLAG,
@@ -118,17 +118,17 @@ class PCA(Projection[_Fit], Unsupervised[_Fit], Distributable[_Fit]):
         return rows
 
     def explain(self) -> Working:
-        """Show the covariance, its eigenvalues with a scree chart, and the loadings."""
+        """Show the covariance, its eigenvalues with a scree plot, and the loadings."""
         return explain_components(self._components, self._learned.state.design, self.schema_)
 
     @property
     def _components(self) -> Components:
         return self._learned.state.components
 
-    def _learn(self, rows: Unlabelled) -> _Fit:
+    def _learn(self, rows: Unlabelled) -> _PCAFit:
         return self._learn_sharded(rows.as_sharded())
 
-    def _learn_sharded(self, table: Sharded) -> _Fit:
+    def _learn_sharded(self, table: Sharded) -> _PCAFit:
         design, points = sharded_points(table, scale=self.scale)
         n_rows, n_columns = points.n_rows, len(design)
         wanted = self.n_components or min(n_rows, n_columns)
@@ -138,14 +138,14 @@ class PCA(Projection[_Fit], Unsupervised[_Fit], Distributable[_Fit]):
         if solver == "randomized" and wanted < 1:
             raise InputError("projection.randomized_share")
         if solver == "covariance_eigh":
-            refuse_vast_squares("projection.vast_covariance", n_columns, 4)
+            check_square_memory("projection.vast_covariance", n_columns, 4)
         elif len(points) > 1:
-            refuse_vast_squares("distributed.vast_triangle", n_columns, 4 * min(1.0, n_rows / n_columns))
+            check_square_memory("distributed.vast_triangle", n_columns, 4 * min(1.0, n_rows / n_columns))
         seed = seed_of(self.random_state) if solver == "randomized" else 0
         components = components_of(points, wanted, solver, seed, points.threads_a_part(threads_of(self.n_jobs)))
-        return _Fit(design, components, bool(self.whiten))
+        return _PCAFit(design, components, bool(self.whiten))
 
-    def _check_state(self, learned: Learned[_Fit]) -> None:
+    def _check_state(self, learned: Learned[_PCAFit]) -> None:
         learned.state.design.check(learned.schema.level_counts)
         learned.state.components.check(len(learned.state.design))
 
@@ -153,7 +153,7 @@ class PCA(Projection[_Fit], Unsupervised[_Fit], Distributable[_Fit]):
         return self._components.scores(points_of(table, self._learned.state.design)) / self._units()
 
     def _units(self) -> Floats:
-        """Whitening leaves alone a component without variance, which holds only rounding error."""
+        """The divisors for whitening. A component without variance holds only rounding error, and isn't scaled."""
         variances = self.explained_variance_
         return np.sqrt(np.where(self._learned.state.whitens & (variances > 1e-15 * variances[0]), variances, 1.0))
 

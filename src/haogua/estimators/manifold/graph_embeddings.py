@@ -1,25 +1,25 @@
-"""The maps that are made from the graph of nearest neighbours."""
+"""Embeddings of the nearest-neighbour graph: Isomap, locally linear embedding and Laplacian eigenmaps."""
 
 from typing import Any, ClassVar
 
 from haogua.algorithms.arrays import Floats
-from haogua.algorithms.data.points import affordable_landmarks
-from haogua.algorithms.manifold.fitted import Map, with_the_rest
-from haogua.algorithms.manifold.isomap import Geodesics, fit_isomap
-from haogua.algorithms.manifold.lle_and_laplacian import Heat, Patches, fit_heat, fit_patches
+from haogua.algorithms.data.points import max_landmarks
+from haogua.algorithms.manifold.fitted import Embedding, extend_to_all
+from haogua.algorithms.manifold.isomap import IsomapFit, fit_isomap
+from haogua.algorithms.manifold.lle_and_laplacian import LaplacianFit, LLEFit, fit_laplacian, fit_lle
 from haogua.display.working import Working
 from haogua.estimators.base.parameters import NONE, Allowed, real, threads_of
-from haogua.estimators.manifold.base import MapModel
-from haogua.explain.manifold.embeddings import explain_geodesics, explain_heat, explain_patches
+from haogua.estimators.manifold.base import EmbeddingModel
+from haogua.explain.manifold.embeddings import explain_isomap, explain_laplacian, explain_lle
 
-# Unless the rows lie near a surface, the factors of a sparse matrix on their graph are nearly as large as a square one.
-_MOST_FACTORED = 5000
+# Unless the rows lie near a low-dimensional manifold, the LU factors of their sparse matrix are nearly dense.
+_MAX_FACTORED = 5000
 
 
-class Isomap(MapModel[Geodesics]):
-    """Unrolls a curved surface: it keeps the distances that are measured along a path from neighbour to neighbour.
+class Isomap(EmbeddingModel[IsomapFit]):
+    """Unrolls a curved manifold by preserving geodesic distances: shortest paths in the neighbour graph.
 
-    A graph that falls into pieces is joined by its shortest links, with a warning.
+    A disconnected graph is joined by its shortest edges, with a warning.
 
     Parameters
     ----------
@@ -40,7 +40,7 @@ class Isomap(MapModel[Geodesics]):
         The seed for drawing landmarks.
     """
 
-    state_type = Map[Geodesics]
+    state_type = Embedding[IsomapFit]
 
     def __init__(
         self,
@@ -61,21 +61,21 @@ class Isomap(MapModel[Geodesics]):
 
     @property
     def n_connected_components_(self) -> int:
-        """How many pieces the graph had before they were joined."""
-        return self._method.n_pieces
+        """How many connected components the graph had before they were joined."""
+        return self._method.n_connected
 
     def explain(self) -> Working:
         """Show the map, the graph, and the eigenvalues."""
-        return explain_geodesics(self._learned.state, self.schema_)
+        return explain_isomap(self._learned.state, self.schema_)
 
-    def _fit_map(self, points: Floats, weights: Floats) -> tuple[Floats, Geodesics]:
-        landmarks = self._landmarks(len(points), affordable_landmarks(len(points)))
+    def _fit_embedding(self, points: Floats, weights: Floats) -> tuple[Floats, IsomapFit]:
+        landmarks = self._landmarks(len(points), max_landmarks(len(points)))
         k, n_threads = int(self.n_neighbors), threads_of(self.n_jobs)
         return fit_isomap(points, weights, landmarks, k, int(self.n_components), n_threads)
 
 
-class LocallyLinearEmbedding(MapModel[Patches]):
-    """Rebuilds each row as a weighted mean of its neighbours, and finds places that the same weights rebuild.
+class LocallyLinearEmbedding(EmbeddingModel[LLEFit]):
+    """Reconstructs each row as a weighted mean of its neighbours, and finds coordinates that the same weights fit.
 
     Parameters
     ----------
@@ -84,7 +84,7 @@ class LocallyLinearEmbedding(MapModel[Patches]):
     n_components : int
         How many coordinates each row gets.
     reg : float
-        How firmly the weights are drawn toward equal ones, as a share of the neighbours' summed squared distances.
+        The regularisation of the weights, as a fraction of the neighbours' summed squared distances.
     n_landmarks : int or "auto"
         How many rows, drawn at random, are mapped. The others are placed as new rows. "auto" takes all, up to 5,000.
     scale : bool
@@ -97,8 +97,8 @@ class LocallyLinearEmbedding(MapModel[Patches]):
         The seed for drawing landmarks.
     """
 
-    state_type = Map[Patches]
-    _allowed: ClassVar[dict[str, Allowed]] = {**MapModel._allowed, "reg": real("[1e-12, 1e12]")}
+    state_type = Embedding[LLEFit]
+    _allowed: ClassVar[dict[str, Allowed]] = {**EmbeddingModel._allowed, "reg": real("[1e-12, 1e12]")}
 
     def __init__(
         self,
@@ -116,23 +116,21 @@ class LocallyLinearEmbedding(MapModel[Patches]):
 
     @property
     def reconstruction_error_(self) -> float:
-        """The summed squared error with which the weights rebuild the places."""
+        """The summed squared error with which the weights reconstruct the coordinates."""
         return float(self._method.eigenvalues.sum())
 
     def explain(self) -> Working:
-        """Show the map, the eigenvalues, and the weights that rebuild the first row."""
-        return explain_patches(self._learned.state, self.schema_)
+        """Show the map, the eigenvalues, and the weights that reconstruct the first row."""
+        return explain_lle(self._learned.state, self.schema_)
 
-    def _fit_map(self, points: Floats, weights: Floats) -> tuple[Floats, Patches]:
-        landmarks, n_threads = self._landmarks(len(points), _MOST_FACTORED), threads_of(self.n_jobs)
-        fitted = fit_patches(
-            points, landmarks, int(self.n_neighbors), int(self.n_components), float(self.reg), n_threads
-        )
-        return with_the_rest(points, landmarks, fitted, n_threads)
+    def _fit_embedding(self, points: Floats, weights: Floats) -> tuple[Floats, LLEFit]:
+        landmarks, n_threads = self._landmarks(len(points), _MAX_FACTORED), threads_of(self.n_jobs)
+        fitted = fit_lle(points, landmarks, int(self.n_neighbors), int(self.n_components), float(self.reg), n_threads)
+        return extend_to_all(points, landmarks, fitted, n_threads)
 
 
-class LaplacianEigenmaps(MapModel[Heat]):
-    """Keeps neighbours close, the nearer ones more so: a link of length d has the weight exp(−gamma · d²).
+class LaplacianEigenmaps(EmbeddingModel[LaplacianFit]):
+    """Spectral embedding of the neighbour graph, in which an edge of length d has the weight exp(−gamma · d²).
 
     Parameters
     ----------
@@ -141,7 +139,7 @@ class LaplacianEigenmaps(MapModel[Heat]):
     n_neighbors : int
         How many of the nearest distinct rows each row is linked to.
     gamma : float or None
-        The default is 1 over the mean squared distance to a neighbour. No link weighs less than 0.001.
+        The default is 1 over the mean squared distance to a neighbour. No edge weighs less than 0.001.
     n_landmarks : int or "auto"
         How many rows, drawn at random, are mapped. The others are placed as new rows. "auto" takes all, up to 5,000.
     scale : bool
@@ -154,8 +152,8 @@ class LaplacianEigenmaps(MapModel[Heat]):
         The seed for drawing landmarks.
     """
 
-    state_type = Map[Heat]
-    _allowed: ClassVar[dict[str, Allowed]] = {**MapModel._allowed, "gamma": NONE | real("(0, inf)")}
+    state_type = Embedding[LaplacianFit]
+    _allowed: ClassVar[dict[str, Allowed]] = {**EmbeddingModel._allowed, "gamma": NONE | real("(0, inf)")}
 
     def __init__(
         self,
@@ -181,10 +179,10 @@ class LaplacianEigenmaps(MapModel[Heat]):
 
     def explain(self) -> Working:
         """Show the map, the heat kernel, and the eigenvalues."""
-        return explain_heat(self._learned.state, self.schema_)
+        return explain_laplacian(self._learned.state, self.schema_)
 
-    def _fit_map(self, points: Floats, weights: Floats) -> tuple[Floats, Heat]:
-        landmarks, n_threads = self._landmarks(len(points), _MOST_FACTORED), threads_of(self.n_jobs)
+    def _fit_embedding(self, points: Floats, weights: Floats) -> tuple[Floats, LaplacianFit]:
+        landmarks, n_threads = self._landmarks(len(points), _MAX_FACTORED), threads_of(self.n_jobs)
         gamma = self.gamma and float(self.gamma)
-        fitted = fit_heat(points, landmarks, int(self.n_neighbors), int(self.n_components), gamma, n_threads)
-        return with_the_rest(points, landmarks, fitted, n_threads)
+        fitted = fit_laplacian(points, landmarks, int(self.n_neighbors), int(self.n_components), gamma, n_threads)
+        return extend_to_all(points, landmarks, fitted, n_threads)

@@ -3,27 +3,27 @@
 from typing import Any, ClassVar
 
 from haogua.algorithms.arrays import Floats
-from haogua.algorithms.data.points import affordable_landmarks
-from haogua.algorithms.manifold.fitted import Map, with_the_rest
-from haogua.algorithms.manifold.mds import Scaling, Settings, fit_scaling
+from haogua.algorithms.data.points import max_landmarks
+from haogua.algorithms.manifold.fitted import Embedding, extend_to_all
+from haogua.algorithms.manifold.mds import MDSFit, MDSParams, fit_mds
 from haogua.display.working import Working
 from haogua.estimators.base.parameters import Allowed, one_of, real, threads_of, whole
-from haogua.estimators.manifold.base import MapModel
-from haogua.explain.manifold.embeddings import explain_scaling
+from haogua.estimators.manifold.base import EmbeddingModel
+from haogua.explain.manifold.embeddings import explain_mds
 
 
-class MDS(MapModel[Scaling]):
-    """Places the rows so that the distances between them are as near as can be to those in the table.
+class MDS(EmbeddingModel[MDSFit]):
+    """Metric multidimensional scaling: an embedding whose pairwise distances best match those in the table.
 
     Parameters
     ----------
     n_components : int
         How many coordinates each row gets.
     method : "stress", "classical" or "linear"
-        "classical" has a closed form. "stress" starts from it, and lowers the summed squared error of the distances.
+        "classical" has a closed form. "stress" starts from it, and lowers the distances' squared error by SMACOF.
         "linear" lowers the same sum, but keeps each coordinate a weighted sum of the columns.
     max_iter : int
-        The most steps.
+        The maximum number of iterations.
     eps : float
         It stops at a step that lowers the stress by less than this share of the classical map's.
     n_landmarks : int or "auto"
@@ -38,9 +38,9 @@ class MDS(MapModel[Scaling]):
         The seed for drawing landmarks.
     """
 
-    state_type = Map[Scaling]
+    state_type = Embedding[MDSFit]
     _allowed: ClassVar[dict[str, Allowed]] = {
-        **MapModel._allowed,
+        **EmbeddingModel._allowed,
         "method": one_of("stress", "classical", "linear"),
         "max_iter": whole(1),
         "eps": real("[0, inf)"),
@@ -68,12 +68,12 @@ class MDS(MapModel[Scaling]):
 
     @property
     def eigenvalues_(self) -> Floats:
-        """Those of classical scaling."""
+        """The eigenvalues of classical MDS."""
         return self._method.eigenvalues
 
     @property
     def components_(self) -> Floats:
-        """Coordinates by columns, for the two methods that are linear."""
+        """The projection, of shape (n_components, n_columns). Only "classical" and "linear" have one."""
         if self._method.method == "stress":
             raise AttributeError("components_")
         return self._method.projection.T
@@ -84,9 +84,9 @@ class MDS(MapModel[Scaling]):
 
     def explain(self) -> Working:
         """Show the map, the eigenvalues, and how the stress fell."""
-        return explain_scaling(self._learned.state, self.schema_)
+        return explain_mds(self._learned.state, self.schema_)
 
-    def _fit_map(self, points: Floats, weights: Floats) -> tuple[Floats, Scaling]:
-        landmarks, n_threads = self._landmarks(len(points), affordable_landmarks(len(points))), threads_of(self.n_jobs)
-        settings = Settings(self.method, int(self.n_components), int(self.max_iter), float(self.eps), n_threads)
-        return with_the_rest(points, landmarks, fit_scaling(points, weights, landmarks, settings), n_threads)
+    def _fit_embedding(self, points: Floats, weights: Floats) -> tuple[Floats, MDSFit]:
+        landmarks, n_threads = self._landmarks(len(points), max_landmarks(len(points))), threads_of(self.n_jobs)
+        params = MDSParams(self.method, int(self.n_components), int(self.max_iter), float(self.eps), n_threads)
+        return extend_to_all(points, landmarks, fit_mds(points, weights, landmarks, params), n_threads)

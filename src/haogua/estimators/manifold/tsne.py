@@ -3,39 +3,39 @@
 from typing import Any, ClassVar
 
 from haogua.algorithms.arrays import Floats
-from haogua.algorithms.manifold.fitted import Map
-from haogua.algorithms.manifold.tsne import Descent, Settings, fit_tsne
+from haogua.algorithms.manifold.fitted import Embedding
+from haogua.algorithms.manifold.tsne import TSNEFit, TSNEParams, fit_tsne
 from haogua.display.working import Working
 from haogua.errors import InputError
 from haogua.estimators.base.parameters import AUTO, Allowed, one_of, real, seed_of, threads_of, whole
-from haogua.estimators.base.points import refuse_vast_squares
-from haogua.estimators.manifold.base import MapModel
-from haogua.explain.manifold.embeddings import explain_descent
+from haogua.estimators.base.points import check_square_memory
+from haogua.estimators.manifold.base import EmbeddingModel
+from haogua.explain.manifold.embeddings import explain_tsne
 
-_MOST_EXACT_BY_DEFAULT = 700
-_MOST_IN_THREE_DIMENSIONS = 20_000
+_MAX_EXACT_BY_DEFAULT = 700
+_MAX_ROWS_3D = 20_000
 
 
-class TSNE(MapModel[Descent]):
-    """Keeps each row among its nearest neighbours. The sizes of groups in the map, and the gaps, mean little.
+class TSNE(EmbeddingModel[TSNEFit]):
+    """t-SNE, an embedding that preserves nearest neighbours. Cluster sizes and the gaps between them mean little.
 
     Parameters
     ----------
     n_components : 1, 2 or 3
         How many coordinates each row gets. With 3, time grows with the square of the rows.
     perplexity : float
-        About how many neighbours count for each row. It is lowered to a third of the other distinct rows if need be.
+        The effective number of neighbours of each row. It is capped at a third of the other distinct rows.
     early_exaggeration : float
-        How much harder neighbours pull in the first 150 steps, or the first third if that is fewer.
+        The factor on the attractive forces in the first 150 steps, or the first third if that is fewer.
     learning_rate : float or "auto"
         "auto" is the number of distinct rows over four times the exaggeration.
     max_iter : int
         The number of steps.
     init : "pca" or "random"
-        Where the rows start.
+        The initial embedding.
     method : "auto", "exact" or "fft"
         "exact" takes every pair of rows. "fft" takes three times `perplexity` neighbours of each, and interpolates the
-        repulsion on a mesh. "auto" is exact up to 700 distinct rows.
+        repulsion on a grid. "auto" is exact up to 700 distinct rows.
     scale : bool
         Whether to standardise the number columns first, so that their units don't matter.
     categorical : names, positions or a mask
@@ -46,9 +46,9 @@ class TSNE(MapModel[Descent]):
         The seed of the noise in the start.
     """
 
-    state_type = Map[Descent]
+    state_type = Embedding[TSNEFit]
     _allowed: ClassVar[dict[str, Allowed]] = {
-        **MapModel._allowed,
+        **EmbeddingModel._allowed,
         "n_components": whole(1, 3),
         "perplexity": real("(0, 1000]"),
         "early_exaggeration": real("[1, 1e6]"),
@@ -90,15 +90,15 @@ class TSNE(MapModel[Descent]):
 
     def explain(self) -> Working:
         """Show the map, the calibration, and how the divergence fell."""
-        return explain_descent(self._learned.state, self.schema_)
+        return explain_tsne(self._learned.state, self.schema_)
 
-    def _fit_map(self, points: Floats, weights: Floats) -> tuple[Floats, Descent]:
-        is_exact = len(points) <= _MOST_EXACT_BY_DEFAULT if self.method == "auto" else self.method == "exact"
+    def _fit_embedding(self, points: Floats, weights: Floats) -> tuple[Floats, TSNEFit]:
+        is_exact = len(points) <= _MAX_EXACT_BY_DEFAULT if self.method == "auto" else self.method == "exact"
         if is_exact:
-            refuse_vast_squares("map.too_many_for_exact", len(points), 10)
-        if self.n_components == 3 and len(points) > _MOST_IN_THREE_DIMENSIONS:
-            raise InputError("map.too_many_for_three", count=len(points), most=_MOST_IN_THREE_DIMENSIONS)
-        settings = Settings(
+            check_square_memory("map.too_many_for_exact", len(points), 10)
+        if self.n_components == 3 and len(points) > _MAX_ROWS_3D:
+            raise InputError("map.too_many_for_three", count=len(points), most=_MAX_ROWS_3D)
+        params = TSNEParams(
             int(self.n_components),
             float(self.perplexity),
             float(self.early_exaggeration),
@@ -109,4 +109,4 @@ class TSNE(MapModel[Descent]):
             seed_of(self.random_state),
             threads_of(self.n_jobs),
         )
-        return fit_tsne(points, settings)
+        return fit_tsne(points, params)

@@ -1,4 +1,4 @@
-"""The kd-tree, for direct use."""
+"""The public `KDTree`, for nearest-neighbour and radius queries."""
 
 from typing import Any
 
@@ -9,31 +9,31 @@ from haogua.algorithms.neighbors.metrics import Metric
 from haogua.algorithms.neighbors.search import LEAF_SIZE, Index
 from haogua.display.working import Working
 from haogua.errors import InputError
-from haogua.estimators.base.distance import METRIC_PARAMETERS, ORDERS, check_arguments
+from haogua.estimators.base.distance import METRIC_PARAMETERS, MINKOWSKI_P, check_arguments
 from haogua.estimators.base.parameters import SHARED, one_of, threads_of, whole
-from haogua.estimators.base.points import refuse_vast_numbers
+from haogua.estimators.base.points import check_magnitude
 from haogua.explain.neighbors.kd_tree import explain_search, explain_tree
 from haogua.tables.encoding import Encoded, encode, encode_to_fit
 from haogua.tables.frames import as_one_row, source_of
 
-_ALLOWED = {**SHARED, **METRIC_PARAMETERS, "metric": one_of(*ORDERS, "minkowski"), "leaf_size": whole(1)}
+_ALLOWED = {**SHARED, **METRIC_PARAMETERS, "metric": one_of(*MINKOWSKI_P, "minkowski"), "leaf_size": whole(1)}
 
 
 class KDTree:
-    """Points arranged for exact searches, which are quick in up to about ten dimensions.
+    """A kd-tree for exact nearest-neighbour search. It is fast in up to about ten dimensions.
 
     Parameters
     ----------
     points : table
         Numbers, with no cell missing.
     leaf_size : int
-        The most points in a leaf. With 1 it is the textbook's tree: a point at every node, and the axes in turn.
+        The maximum number of points in a leaf. 1 gives the textbook tree: a point at every node, and cycling axes.
     metric : "euclidean", "manhattan", "chebyshev" or "minkowski"
         The distance.
     p : float
-        The order of Minkowski's distance.
+        The order of the Minkowski distance.
     n_jobs : int or None
-        Threads. The default is all usable cores. No answer depends on it.
+        Threads. The default is all usable cores. No result depends on it.
     """
 
     def __init__(
@@ -49,11 +49,11 @@ class KDTree:
         table = encode_to_fit(source_of(points)).with_date_style("circles")
         self._schema, self._n_jobs = table.schema, n_jobs
         own_copy = np.array(_coordinates(table), np.float64, order="C")
-        self._index = Index(own_copy, Metric(ORDERS.get(metric, p)), "kd_tree", leaf_size)
+        self._index = Index(own_copy, Metric(MINKOWSKI_P.get(metric, p)), "kd_tree", leaf_size)
         self._index.tree(threads_of(n_jobs))
 
     def query(self, X: Any, k: int = 1, return_distance: bool = True) -> Any:
-        """The distances and positions of the `k` nearest points to each row: nearest first, earlier first."""
+        """The distances and positions of the `k` nearest points to each row: nearest first, ties in row order."""
         distances, rows = self._index.nearest(self._queries(X), self._checked(k), threads_of(self._n_jobs))
         return (distances, rows) if return_distance else rows
 
@@ -75,7 +75,7 @@ class KDTree:
         return (rows, distances) if return_distance else rows
 
     def explain(self) -> Working:
-        """Show the tree, and in two dimensions how it cuts up the plane."""
+        """Show the tree, and in two dimensions how it partitions the plane."""
         return explain_tree(self._index.tree(), self._schema.names)
 
     def explain_query(self, point: Any, k: int = 1) -> Working:
@@ -101,7 +101,7 @@ def _coordinates(table: Encoded) -> Matrix:
     if table.values.size and np.isnan(table.values.min()):
         row, position = np.argwhere(np.isnan(table.values))[0]
         raise InputError("neighbors.missing_cell", column=table.schema.names[position], row=int(row) + 1)
-    refuse_vast_numbers(table.values, table, np.arange(table.values.shape[1]))
+    check_magnitude(table.values, table, np.arange(table.values.shape[1]))
     return table.values
 
 

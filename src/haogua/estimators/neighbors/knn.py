@@ -1,4 +1,4 @@
-"""k nearest neighbours."""
+"""k-nearest-neighbour (kNN) classification and regression."""
 
 from dataclasses import replace
 from typing import Any, ClassVar, Literal
@@ -6,8 +6,8 @@ from typing import Any, ClassVar, Literal
 import numpy as np
 
 from haogua.algorithms.arrays import Floats, require
-from haogua.algorithms.neighbors.knn import Voters, ballot, error_by_k, vote
-from haogua.algorithms.neighbors.search import LEAF_SIZE, Method
+from haogua.algorithms.neighbors.knn import KNNModel, error_by_k, vote, voting_rows
+from haogua.algorithms.neighbors.search import LEAF_SIZE, Algorithm
 from haogua.algorithms.runtime.threads import blocks
 from haogua.display.working import Working
 from haogua.errors import InputError
@@ -15,23 +15,23 @@ from haogua.estimators.base.design import MOST_ADDED_CELLS
 from haogua.estimators.base.distance import (
     METRIC_PARAMETERS,
     check_arguments,
+    checked_values,
     depends_on_units,
     learn_space,
-    measurable,
 )
 from haogua.estimators.base.estimator import Classifier, HoldsOutRows, Learned, Regressor, count_classes
 from haogua.estimators.base.parameters import FLAG, Allowed, one_of, threads_of, whole
 from haogua.estimators.base.training import Training
-from haogua.explain.neighbors.knn import explain_ballot, explain_voters
+from haogua.explain.neighbors.knn import explain_knn, explain_vote
 from haogua.tables.encoding import Encoded
 from haogua.tables.summary.making import spread_rows
 
-_MOST_HELD_OUT = 1000
-_CELLS_A_BLOCK = 20_000_000
+_MAX_HELD_OUT = 1000
+_CELLS_PER_BLOCK = 20_000_000
 
 
-class _KNeighbors(HoldsOutRows[Voters]):
-    state_type = Voters
+class _KNeighbors(HoldsOutRows[KNNModel]):
+    state_type = KNNModel
     _answers_own_rows = False
     _allowed: ClassVar[dict[str, Allowed]] = {
         **METRIC_PARAMETERS,
@@ -44,7 +44,7 @@ class _KNeighbors(HoldsOutRows[Voters]):
 
     n_neighbors: int | str
     weights: str
-    algorithm: Method | Literal["ball_tree"]
+    algorithm: Algorithm | Literal["ball_tree"]
     leaf_size: int
     p: float
     metric: str
@@ -78,34 +78,34 @@ class _KNeighbors(HoldsOutRows[Voters]):
         return len(self._learned.state.y)
 
     def kneighbors(self, X: Any = None, n_neighbors: int | None = None, return_distance: bool = True) -> Any:
-        """The distances and positions of each row's nearest training rows. Of two ties, the earlier row comes first.
+        """The distances and indices of each row's nearest training rows. Ties go to the earlier row.
 
         Without `X`, those of the training rows themselves, none of which is its own neighbour.
         """
-        voters, n_threads = self._learned.state, threads_of(self.n_jobs)
-        k, index = voters.k if n_neighbors is None else n_neighbors, voters.index_of_rows
-        check_arguments("kneighbors", {"n_neighbors": whole(1, len(voters.y) - (X is None))}, n_neighbors=k)
+        knn, n_threads = self._learned.state, threads_of(self.n_jobs)
+        k, index = knn.k if n_neighbors is None else n_neighbors, knn.index_of_rows
+        check_arguments("kneighbors", {"n_neighbors": whole(1, len(knn.y) - (X is None))}, n_neighbors=k)
         if X is None:
             found = index.nearest_others(k, n_threads)
         else:
-            found = index.nearest(voters.space.place(measurable(self._encode(X), voters.space)), k, n_threads)
-        rows = voters.row_numbers[found.rows]
-        return (voters.space.named_distances(found.distances), rows) if return_distance else rows
+            found = index.nearest(knn.space.transform(checked_values(self._encode(X), knn.space)), k, n_threads)
+        rows = knn.row_numbers[found.rows]
+        return (knn.space.to_metric(found.distances), rows) if return_distance else rows
 
     def explain(self) -> Working:
         """Show how distance is measured, and how k was chosen."""
-        return explain_voters(self._learned.state, self.schema_, self._target, self._vote)
+        return explain_knn(self._learned.state, self.schema_, self._target, self._vote)
 
     def explain_prediction(self, row: Any) -> Working:
         """List a row's neighbours, their distances and the vote."""
-        table, voters = self._encode_row(row), self._learned.state
-        return explain_ballot(voters, table, self._target, self._vote(table)[0], *ballot(voters, table.values))
+        table, knn = self._encode_row(row), self._learned.state
+        return explain_vote(knn, table, self._target, self._vote(table)[0], *voting_rows(knn, table.values))
 
-    def _learn(self, training: Training) -> Voters:
+    def _learn(self, training: Training) -> KNNModel:
         if self.metric == "gower" and self.algorithm == "kd_tree":
             raise InputError("neighbors.gower_in_tree")
         table, weights = training.table, training.weights
-        voters = Voters(
+        knn = KNNModel(
             learn_space(table, weights, self.metric, self.p, self.metric_params, scale=bool(self.scale)),
             np.array(table.values, np.float64, order="C"),
             training.y.copy(),
@@ -118,66 +118,66 @@ class _KNeighbors(HoldsOutRows[Voters]):
             leaf_size=int(self.leaf_size),
         )
         if self.n_neighbors != "cv":
-            return voters
-        errors = error_by_k(voters, training.relations, threads_of(self.n_jobs))
-        return replace(voters, k=errors.best, error_by_k=errors)
+            return knn
+        errors = error_by_k(knn, training.relations, threads_of(self.n_jobs))
+        return replace(knn, k=errors.best, error_by_k=errors)
 
     def _depends_on_units(self) -> bool:
         return not self.scale and depends_on_units(self.metric)
 
-    def _check_state(self, learned: Learned[Voters]) -> None:
-        voters = learned.state
-        voters.check(learned.schema.level_counts, count_classes(learned))
-        require(len(voters.y) * len(voters.space.design) - voters.values.size <= MOST_ADDED_CELLS, "size of the design")
+    def _check_state(self, learned: Learned[KNNModel]) -> None:
+        knn = learned.state
+        knn.check(learned.schema.level_counts, count_classes(learned))
+        require(len(knn.y) * len(knn.space.design) - knn.values.size <= MOST_ADDED_CELLS, "size of the design")
 
     def _held_out_answers(self) -> Floats | None:
-        voters = self._learned.state
-        if not (count := min(len(voters.y) // 5, _MOST_HELD_OUT)):
+        knn = self._learned.state
+        if not (count := min(len(knn.y) // 5, _MAX_HELD_OUT)):
             return None
-        out = spread_rows(len(voters.y), count)
-        kept: dict[str, Any] = {name: np.delete(getattr(voters, name), out, 0) for name in ("values", "y", "weights")}
-        return vote(replace(voters, **kept), voters.values[out], threads_of(self.n_jobs))
+        out = spread_rows(len(knn.y), count)
+        kept: dict[str, Any] = {name: np.delete(getattr(knn, name), out, 0) for name in ("values", "y", "weights")}
+        return vote(replace(knn, **kept), knn.values[out], threads_of(self.n_jobs))
 
     def _vote(self, table: Encoded) -> Floats:
-        voters, n_threads = self._learned.state, threads_of(self.n_jobs)
-        values = measurable(table, voters.space)
-        parts = blocks(len(values), max(1, _CELLS_A_BLOCK // len(voters.space.design))) or [slice(0)]
-        return np.concatenate([vote(voters, values[part], n_threads) for part in parts])
+        knn, n_threads = self._learned.state, threads_of(self.n_jobs)
+        values = checked_values(table, knn.space)
+        parts = blocks(len(values), max(1, _CELLS_PER_BLOCK // len(knn.space.design))) or [slice(0)]
+        return np.concatenate([vote(knn, values[part], n_threads) for part in parts])
 
 
-class KNeighborsClassifier(_KNeighbors, Classifier[Voters]):
-    """The class that is commonest among the k nearest training rows. Rows tied at the k-th distance share the vote.
+class KNeighborsClassifier(_KNeighbors, Classifier[KNNModel]):
+    """A majority vote among the k nearest training rows. Rows tied at the k-th distance share the vote.
 
     Parameters
     ----------
     n_neighbors : int or "cv"
-        k. With "cv", the k that predicts training rows best when each is left out in turn.
+        k. With "cv", it is chosen by leave-one-out cross-validation.
     weights : "uniform" or "distance"
         Whether all neighbours count alike, or in proportion to 1 / distance.
     algorithm : "auto", "kd_tree" or "brute"
-        How to search. The answer is the same; "auto" takes the one that should be faster, and so does "ball_tree".
+        The search algorithm, which doesn't affect the result. "auto" and "ball_tree" choose by estimated cost.
     leaf_size : int
-        The most points in a leaf of the kd-tree.
+        The maximum number of points in a leaf of the kd-tree.
     p : float
-        The order of Minkowski's distance: 1 is Manhattan, 2 Euclidean and infinity Chebyshev.
+        The order of the Minkowski distance: 1 is Manhattan, 2 Euclidean and infinity Chebyshev.
     metric : "minkowski", "euclidean", "manhattan", "chebyshev", "cosine", "mahalanobis" or "gower"
         The distance. Gower's compares categories as they are and skips missing cells. For the others, a category
         becomes indicators and a missing cell the column's mean.
     metric_params : dict or None
-        For Mahalanobis's distance, `{"VI": matrix}` or its inverse `{"V": matrix}`. The default V is the covariance.
+        For Mahalanobis distance, `{"VI": matrix}` or its inverse `{"V": matrix}`. The default V is the covariance.
     scale : bool
         Whether to standardise the number columns, so that their units don't matter.
     categorical : names, positions or a mask
         Number columns to take as categories.
     n_jobs : int or None
-        Threads. The default is all usable cores. No answer depends on it.
+        Threads. The default is all usable cores. No prediction depends on it.
     """
 
     def _predict_proba(self, table: Encoded) -> Floats:
         return self._vote(table)
 
 
-class KNeighborsRegressor(_KNeighbors, Regressor[Voters]):
+class KNeighborsRegressor(_KNeighbors, Regressor[KNNModel]):
     """The mean of the k nearest training rows. The parameters are those of `KNeighborsClassifier`."""
 
     def _predict(self, table: Encoded) -> Floats:

@@ -1,4 +1,4 @@
-"""Learning a distance from classes."""
+"""Supervised metric learning, as a transformer."""
 
 from typing import Any, ClassVar
 
@@ -7,13 +7,13 @@ from sklearn.utils import Tags
 
 from haogua.algorithms.arrays import Floats
 from haogua.algorithms.data.design import learn_design
-from haogua.algorithms.neighbors.lmnn import Settings
-from haogua.algorithms.neighbors.metric_learning import LearnedMetric, Method, learn_metric
+from haogua.algorithms.neighbors.lmnn import LMNNParams
+from haogua.algorithms.neighbors.metric_learning import LearnedMetric, MetricMethod, learn_metric
 from haogua.algorithms.runtime.blas import one_blas_thread
 from haogua.display.working import Working
 from haogua.errors import InputError
 from haogua.estimators.base.design import matrix_of
-from haogua.estimators.base.distance import refuse_too_many_to_correlate
+from haogua.estimators.base.distance import check_covariance_size
 from haogua.estimators.base.estimator import Learned, Projection, Supervised
 from haogua.estimators.base.parameters import NONE, Allowed, one_of, real, seed_of, threads_of, whole
 from haogua.estimators.base.training import Training
@@ -23,10 +23,10 @@ from haogua.tables.target import Target, encode_classes
 
 
 class MetricLearner(Projection[LearnedMetric], Supervised[LearnedMetric]):
-    """Learns a Mahalanobis distance that draws each class together and pushes the others away.
+    """Learns a Mahalanobis distance under which rows of one class are close and rows of different classes are far.
 
-    `transform` gives coordinates in which that distance is the ordinary one, for nearest neighbours to use. Number
-    columns are standardised first, so their units never matter.
+    `transform` gives coordinates in which that distance is Euclidean, for nearest neighbours to use. Number columns are
+    standardised first, so their units never matter.
 
     Parameters
     ----------
@@ -34,19 +34,19 @@ class MetricLearner(Projection[LearnedMetric], Supervised[LearnedMetric]):
         "lmnn" (large-margin nearest neighbours) keeps other classes out of each row's neighbourhood. "sums" balances
         the summed distances within classes against those between them. It has a closed form, and is much faster.
     n_components : int or None
-        How many coordinates to give, from the directions that best set the classes apart. The default is all.
+        The output dimension. The directions that best separate the classes are kept. The default is all.
     n_neighbors : int
-        For "lmnn", how many of its own class each row draws in.
+        For "lmnn", the number of target neighbours: the nearest rows of the same class, which are pulled closer.
     regularization : float
-        How firmly the distance is held to the plain one. Its effect fades as the rows grow.
+        The strength of shrinkage towards the Euclidean distance. Its effect fades as the number of rows grows.
     max_iter : int
-        For "lmnn", the most rounds of searching for intruders and pushing them out.
+        For "lmnn", the maximum number of rounds of finding impostors (near rows of other classes) and optimising.
     categorical : names, positions or a mask
         Number columns to take as categories.
     n_jobs : int or None
         Threads. The default is all usable cores. The model doesn't depend on it.
     random_state : int, generator or None
-        The seed. From a table of more than 10,000 rows, "lmnn" samples those whose neighbourhoods it judges.
+        The seed. From a table of more than 10,000 rows, "lmnn" samples the rows on which it computes the loss.
     """
 
     state_type = LearnedMetric
@@ -58,7 +58,7 @@ class MetricLearner(Projection[LearnedMetric], Supervised[LearnedMetric]):
         "max_iter": whole(1),
     }
 
-    method: Method
+    method: MetricMethod
     n_components: int | None
     n_neighbors: int
     regularization: float
@@ -82,7 +82,7 @@ class MetricLearner(Projection[LearnedMetric], Supervised[LearnedMetric]):
 
     @property
     def components_(self) -> Floats:
-        """Coordinates by the columns of the design matrix, in the columns' own units."""
+        """The linear transform, of shape (n_components, n_design_columns), in the columns' original units."""
         metric = self._learned.state
         return metric.projection.T / metric.design.scales
 
@@ -96,16 +96,16 @@ class MetricLearner(Projection[LearnedMetric], Supervised[LearnedMetric]):
         return max(1, len(self._learned.state.losses) - 1)
 
     def explain(self) -> Working:
-        """Show the matrix, and how far the classes drew together and apart."""
+        """Show the matrix, and the distances within and between classes, before and after."""
         return explain_metric(self._learned.state, self.schema_)
 
     def _learn(self, training: Training) -> LearnedMetric:
         design = learn_design(training.table.values, training.table.schema.level_counts, training.weights, scale=True)
-        refuse_too_many_to_correlate(len(design))
+        check_covariance_size(len(design))
         n_components = int(self.n_components or len(design))
         if n_components > len(design):
             raise InputError("metric.too_many_components", wanted=n_components, count=len(design))
-        settings = Settings(
+        params = LMNNParams(
             int(self.n_neighbors),
             float(self.regularization),
             int(self.max_iter),
@@ -113,7 +113,7 @@ class MetricLearner(Projection[LearnedMetric], Supervised[LearnedMetric]):
             threads_of(self.n_jobs),
         )
         points, labels = matrix_of(training.table, design), training.y.astype(np.int64)
-        return learn_metric(design, points, labels, training.weights, self.method, n_components, settings)
+        return learn_metric(design, points, labels, training.weights, self.method, n_components, params)
 
     def _encode_target(self, y: Any, name: str | None) -> tuple[Target, Floats]:
         return encode_classes(y, name)

@@ -1,4 +1,4 @@
-"""What the steps that prepare a table share: they change or add some columns, and hand the others on untouched."""
+"""The base class of the preprocessing transformers, which change or add some columns and pass the others through."""
 
 from abc import abstractmethod
 from collections.abc import Collection, Iterable, Mapping
@@ -30,7 +30,7 @@ from haogua.tables.target import Target, as_row_counts, encode_classes, row_weig
 
 
 @dataclass(frozen=True)
-class Sample(Matched):
+class TrainingTable(Matched):
     """The training table, with the columns that the user chose, if any, and the classes, if the step needs them."""
 
     weights: Floats
@@ -39,7 +39,7 @@ class Sample(Matched):
     classes: Integers
 
     def present(self, position: int) -> tuple[Floats, Floats]:
-        """The numbers to learn from, and their weights."""
+        """A column's non-missing values in rows of positive weight, and those weights."""
         numbers = self.numbers(position)
         rows = ~np.isnan(numbers) & (self.weights > 0)
         return (numbers, self.weights) if rows.all() else (numbers[rows], self.weights[rows])
@@ -69,14 +69,14 @@ class Sample(Matched):
 
 
 @lazy_transform_on_dask
-class Preparer(TransformerMixin, Estimator[State]):  # type: ignore[misc]
-    """A subclass says what it learns, and which columns it changes and adds."""
+class Preprocessor(TransformerMixin, Estimator[State]):  # type: ignore[misc]
+    """A subclass defines what it learns, and which columns it changes and adds."""
 
     columns: Any = None
     categorical: Any
 
     @abstractmethod
-    def _learn(self, sample: Sample) -> State: ...
+    def _learn(self, sample: TrainingTable) -> State: ...
 
     def _changed(self, table: Matched) -> dict[int, Cells]:
         return {}
@@ -105,7 +105,7 @@ class Preparer(TransformerMixin, Estimator[State]):  # type: ignore[misc]
         table = match_to_fit(source, chosen_columns(source, self.categorical, "categorical"), chosen)
         weights = as_row_counts(row_weights(sample_weight, source.n_rows))
         target, classes = self._classes_in(y, source.n_rows) if self._needs_classes() else (None, np.empty(0))
-        sample = Sample(table.schema, source, table.positions, weights, chosen, target, classes.astype(np.int64))
+        sample = TrainingTable(table.schema, source, table.positions, weights, chosen, target, classes.astype(np.int64))
         state = self._learn(sample)
         summary = prepared_summary(table, weights > 0) if keeps_summary(X) else None
         return self._keep(Learned(table.schema, target, state, summary))
@@ -148,7 +148,7 @@ def _by_columns(X: Any) -> Source:
     source = source_of(X)
     if source.matrix is None or source.matrix.flags.f_contiguous:
         return source
-    # Each column is read several times, so it pays to lay them out first, in blocks that stay in the cache.
+    # Each column is read several times, so transpose to column-major order first, in cache-sized blocks.
     matrix = np.empty_like(source.matrix, order="F")
     for rows in blocks(len(matrix), 1024):
         matrix[rows] = source.matrix[rows]
@@ -156,6 +156,6 @@ def _by_columns(X: Any) -> Source:
 
 
 def require_columns(positions: Iterable[int], schema: Schema, *kinds: Kind) -> None:
-    """Refuse a record from a file unless it names columns of the schema, of one of `kinds`."""
+    """Validate a loaded record: `positions` must be columns of the schema, of one of `kinds`."""
     for position in positions:
         require(0 <= position < len(schema.columns) and (not kinds or schema.columns[position].kind in kinds), "column")

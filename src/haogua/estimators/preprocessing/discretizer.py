@@ -1,4 +1,4 @@
-"""Turning numbers into named bins, and levels into the broader levels above them."""
+"""Discretization (binning) of numbers, and generalisation of categories by a concept hierarchy."""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
@@ -8,8 +8,8 @@ import numpy as np
 
 from haogua.algorithms.arrays import Floats, require
 from haogua.algorithms.preprocessing.discretizing import (
+    BinMethod,
     Bins,
-    Method,
     bin_names,
     bin_numbers,
     entropy_edges,
@@ -21,7 +21,7 @@ from haogua.errors import HaoguaWarning, InputError, warn
 from haogua.estimators.base.estimator import Learned
 from haogua.estimators.base.parameters import NONE, Allowed, one_of, whole
 from haogua.estimators.base.points import floats_or_nan
-from haogua.estimators.preprocessing.base import Preparer, Sample, require_columns
+from haogua.estimators.preprocessing.base import Preprocessor, TrainingTable, require_columns
 from haogua.explain.preprocessing.transformers import explain_bins
 from haogua.phrases import Phrase
 from haogua.tables.cells import Cells, Coded, Plain, as_coded
@@ -29,7 +29,7 @@ from haogua.tables.hierarchy import Hierarchy, hierarchy_of
 from haogua.tables.matched import Matched
 from haogua.tables.schema import MOST_LEVELS
 
-_USUAL_BINS = 5
+_DEFAULT_BINS = 5
 _BY_COLUMN = Allowed(lambda value: isinstance(value, Mapping), Phrase("preparation.a_dict"))
 _LIST = Allowed(lambda value: isinstance(value, list | tuple | range | np.ndarray), Phrase("preparation.a_list"))
 
@@ -41,7 +41,7 @@ class Discretization:
     gives_names: bool
 
 
-class Discretizer(Preparer[Discretization]):
+class Discretizer(Preprocessor[Discretization]):
     """Replaces numbers with bins, and levels with the broader levels above them. Missing cells stay missing.
 
     A bin holds its lower edge and not its upper one, and the first and the last bin are open-ended.
@@ -49,10 +49,10 @@ class Discretizer(Preparer[Discretization]):
     Parameters
     ----------
     method : "width", "frequency" or "entropy"
-        Bins of equal width, of equal numbers of rows, or cut where they best tell apart the classes `y`.
+        Bins of equal width, of equal numbers of rows, or cut to minimise the entropy of the classes `y`.
     n_bins : int or None
-        The most bins. By default as many as `names`, or else 5 or, for "entropy", as many as the minimum description
-        length rule allows.
+        The maximum bin count. By default as many as `names`, or else 5 or, for "entropy", as many as the minimum
+        description length rule allows.
     edges : a list, or a dict from column to list
         The cuts between the bins, in place of learned ones: [30, 60] makes three bins.
     names : a list, or a dict from column to list
@@ -71,7 +71,7 @@ class Discretizer(Preparer[Discretization]):
 
     state_type = Discretization
     _allowed: ClassVar[dict[str, Allowed]] = {
-        "method": one_of(*get_args(Method)),
+        "method": one_of(*get_args(BinMethod)),
         "n_bins": NONE | whole(2, MOST_LEVELS),
         "edges": NONE | _LIST | _BY_COLUMN,
         "names": NONE | _LIST | _BY_COLUMN,
@@ -79,7 +79,7 @@ class Discretizer(Preparer[Discretization]):
         "encode": one_of("auto", "names", "ordinal"),
     }
 
-    method: Method
+    method: BinMethod
     n_bins: int | None
     edges: Any
     names: Any
@@ -88,7 +88,7 @@ class Discretizer(Preparer[Discretization]):
 
     def __init__(
         self,
-        method: Method = "width",
+        method: BinMethod = "width",
         *,
         n_bins: int | None = None,
         edges: Any = None,
@@ -107,7 +107,7 @@ class Discretizer(Preparer[Discretization]):
     def _needs_classes(self) -> bool:
         return self.method == "entropy"
 
-    def _learn(self, sample: Sample) -> Discretization:
+    def _learn(self, sample: TrainingTable) -> Discretization:
         mappings = sample.by_column(self.hierarchy or {}, "hierarchy", "category", "number", "boolean", "empty")
         given = {"edges": self.edges, "names": self.names}
         own = {
@@ -127,7 +127,7 @@ class Discretizer(Preparer[Discretization]):
         gives_names = is_named if self.encode == "auto" else self.encode == "names"
         return Discretization(tuple(bins), tuple(hierarchies), gives_names)
 
-    def _bins(self, sample: Sample, position: int, given_edges: Any, given_names: Any) -> Bins:
+    def _bins(self, sample: TrainingTable, position: int, given_edges: Any, given_names: Any) -> Bins:
         name, (numbers, weights), gains = sample.schema.names[position], sample.present(position), None
         n_bins = self.n_bins or (len(given_names) if _LIST.accepts(given_names) and len(given_names) > 1 else None)
         if given_edges is not None:
@@ -138,9 +138,9 @@ class Discretizer(Preparer[Discretization]):
             classes = sample.classes[~np.isnan(sample.numbers(position)) & (sample.weights > 0)]
             edges, gains = entropy_edges(numbers, classes, weights, n_bins)
         elif self.method == "frequency":
-            edges = equal_frequency_edges(numbers, weights, n_bins or _USUAL_BINS)
+            edges = equal_frequency_edges(numbers, weights, n_bins or _DEFAULT_BINS)
         else:
-            edges = equal_width_edges(numbers, n_bins or _USUAL_BINS)
+            edges = equal_width_edges(numbers, n_bins or _DEFAULT_BINS)
         if given_names is None:
             names = bin_names(edges, numbers if given_edges is None else np.r_[edges, np.nextafter(edges, -np.inf)])
         else:
@@ -166,10 +166,10 @@ class Discretizer(Preparer[Discretization]):
                 else Plain(np.where(missing, np.nan, codes))
             )
         for hierarchy in state.hierarchies:
-            changed[hierarchy.column], strays = hierarchy.climb(as_coded(table.cells(hierarchy.column)))
-            if strays:
+            changed[hierarchy.column], unmapped = hierarchy.climb(as_coded(table.cells(hierarchy.column)))
+            if unmapped:
                 name = table.schema.names[hierarchy.column]
-                warn(HaoguaWarning("preparation.not_in_hierarchy", column=name, values=strays), stacklevel=4)
+                warn(HaoguaWarning("preparation.not_in_hierarchy", column=name, values=unmapped), stacklevel=4)
         return changed
 
 

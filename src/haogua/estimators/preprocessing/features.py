@@ -1,4 +1,4 @@
-"""Adding ratios, products and the parts of dates to a table."""
+"""Feature engineering: adding ratios, products and the parts of dates to a table."""
 
 import itertools
 from collections.abc import Callable
@@ -9,19 +9,19 @@ from typing import Any, ClassVar, Literal, get_args
 import numpy as np
 
 from haogua.algorithms.arrays import Floats, require
-from haogua.algorithms.preprocessing.features import Built, DatePart, combine, date_part
+from haogua.algorithms.preprocessing.features import DatePart, NewFeature, combine, date_part
 from haogua.display.working import Working
 from haogua.errors import InputError
 from haogua.estimators.base.estimator import Learned
 from haogua.estimators.base.parameters import Allowed, one_of
-from haogua.estimators.preprocessing.base import Preparer, Sample, require_columns
+from haogua.estimators.preprocessing.base import Preprocessor, TrainingTable, require_columns
 from haogua.explain.preprocessing.transformers import explain_features
 from haogua.phrases import Phrase
 from haogua.tables.cells import Cells, Plain, is_missing
 from haogua.tables.matched import Matched
 from haogua.tables.schema import Kind
 
-MOST_PAIRS = 5000
+MAX_PAIRS = 5000
 
 _NUMBERS: tuple[Kind, ...] = ("number", "boolean")
 _DATES: tuple[Kind, ...] = ("date", "datetime")
@@ -34,10 +34,10 @@ _PAIRS = one_of(None, "all") | Allowed(
 
 @dataclass(frozen=True)
 class Features:
-    built: tuple[Built, ...]
+    built: tuple[NewFeature, ...]
 
 
-class FeatureBuilder(Preparer[Features]):
+class FeatureBuilder(Preprocessor[Features]):
     """Adds ratios, products and the parts of dates after a table's own columns.
 
     Parameters
@@ -83,12 +83,12 @@ class FeatureBuilder(Preparer[Features]):
         names = self._names_out(self.schema_.names)[self.n_features_in_ :]
         return explain_features(self._learned.state.built, names, self.schema_)
 
-    def _learn(self, sample: Sample) -> Features:
+    def _learn(self, sample: TrainingTable) -> Features:
         dates = sample.columns_of_kind(*_DATES)
         wanted = [
             *_pairs(sample, "ratio", self.ratios),
             *_pairs(sample, "product", self.products),
-            *(Built(part, (position,)) for position in dates for part in self.date_parts or ()),
+            *(NewFeature(part, (position,)) for position in dates for part in self.date_parts or ()),
         ]
         numbers = cache(sample.numbers)
         blanks = {built: float(sample.weights[is_missing(_cells_of(built, numbers))].sum()) for built in wanted}
@@ -108,20 +108,20 @@ class FeatureBuilder(Preparer[Features]):
         return [built.name(names) for built in self._learned.state.built]
 
 
-def _pairs(sample: Sample, operation: Literal["ratio", "product"], given: Any) -> list[Built]:
+def _pairs(sample: TrainingTable, operation: Literal["ratio", "product"], given: Any) -> list[NewFeature]:
     parameter = f"{operation}s"
     if given == "all":
         positions = sample.columns_of_kind("number")
-        if (count := len(positions) * (len(positions) - 1) // 2) > MOST_PAIRS:
-            raise InputError("preparation.too_many_pairs", parameter=parameter, count=count, most=MOST_PAIRS)
-        return [Built(operation, pair) for pair in itertools.combinations(positions, 2)]
+        if (count := len(positions) * (len(positions) - 1) // 2) > MAX_PAIRS:
+            raise InputError("preparation.too_many_pairs", parameter=parameter, count=count, most=MAX_PAIRS)
+        return [NewFeature(operation, pair) for pair in itertools.combinations(positions, 2)]
     return [
-        Built(operation, tuple(sample.position_of(column, parameter, *_NUMBERS) for column in pair))
+        NewFeature(operation, tuple(sample.position_of(column, parameter, *_NUMBERS) for column in pair))
         for pair in given or ()
     ]
 
 
-def _cells_of(built: Built, numbers: Callable[[int], Floats]) -> Plain:
+def _cells_of(built: NewFeature, numbers: Callable[[int], Floats]) -> Plain:
     if built.operation not in _PARTS:
         return Plain(combine(built.operation, *map(numbers, built.columns)))
     elapsed = numbers(built.columns[0])

@@ -1,4 +1,4 @@
-"""Filling in missing cells."""
+"""Imputation of missing values."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -8,13 +8,13 @@ from typing import Any, ClassVar, get_args
 import numpy as np
 
 from haogua.algorithms.arrays import Floats, require
-from haogua.algorithms.data.column_statistics import commonest
+from haogua.algorithms.data.column_statistics import most_frequent
 from haogua.algorithms.preprocessing.imputation import Fill, Strategy, learn_class_means, typical_value
 from haogua.display.working import Working
 from haogua.errors import InputError
 from haogua.estimators.base.estimator import Classifier, Estimator, Learned, Regressor, count_classes
 from haogua.estimators.base.parameters import FLAG, Allowed, one_of, seed_of
-from haogua.estimators.preprocessing.base import Preparer, Sample, require_columns
+from haogua.estimators.preprocessing.base import Preprocessor, TrainingTable, require_columns
 from haogua.explain.preprocessing.imputation import explain_imputation
 from haogua.phrases import Phrase
 from haogua.tables.cells import Cells, Plain, as_coded, is_missing
@@ -26,30 +26,30 @@ from haogua.tables.matched import Matched
 from haogua.tables.schema import Column, Schema
 
 _CONSTANTS = {"number": 0, "boolean": False, "category": "missing_value"}
-_FEWEST_ROWS_TO_MODEL = 5
-# A classifier grows a tree for each level in each round, and the rare levels would hardly ever be its answer.
-_MOST_PREDICTED_LEVELS = 20
+_MIN_ROWS_TO_MODEL = 5
+# A classifier grows a tree for each level in each round, and the rare levels would hardly ever be predicted.
+_MAX_PREDICTED_LEVELS = 20
 
 
 @dataclass(frozen=True)
 class Imputation:
     fills: tuple[Fill, ...]
     models: tuple[Estimator[Any] | None, ...]
-    """For each fill that differs by row, what predicts its value or the row's class from the other `predictors`."""
+    """For each model-based fill, the model that predicts its value, or the row's class, from the other `predictors`."""
     predictors: tuple[int, ...]
     flagged: tuple[int, ...]
     total_weight: float
 
 
-class Imputer(Preparer[Imputation]):
+class Imputer(Preprocessor[Imputation]):
     """Fills missing cells, in columns of any kind. Cells that are present never change.
 
     Parameters
     ----------
     strategy : "mean", "median", "mode", "constant", "class_mean" or "model"
         A category has no mean or median, and gets its mode. "model" predicts each column from the others, by boosting.
-        "class_mean" needs the classes `y` in `fit`: it weights each class's mean by the chance that the row is in that
-        class, as judged from its other columns, so that a row's own label never reaches its features.
+        "class_mean" needs the classes `y` in `fit`: it weights each class's mean by the row's probability of that
+        class, predicted from its other columns, so that a row's own label never leaks into its features.
     fill_value : a value, a dict from column to value, or None
         With "constant", one value goes into every column that can hold it; the default is 0, False or "missing_value".
         A dict sets the value of the columns that it names, whatever the strategy.
@@ -106,7 +106,7 @@ class Imputer(Preparer[Imputation]):
     def _needs_classes(self) -> bool:
         return self.strategy == "class_mean"
 
-    def _learn(self, sample: Sample) -> Imputation:
+    def _learn(self, sample: TrainingTable) -> Imputation:
         is_by_column = isinstance(self.fill_value, Mapping)
         if not (is_by_column or self.fill_value is None or self.strategy == "constant"):
             raise InputError("preparation.fill_value_unused", strategy=self.strategy)
@@ -125,7 +125,7 @@ class Imputer(Preparer[Imputation]):
         flagged = [fill.column for fill in fills if fill.missing and self.add_indicator]
         return Imputation(tuple(fills), tuple(models), predictors, tuple(flagged), float(sample.weights.sum()))
 
-    def _plain_fill(self, sample: Sample, position: int, given: dict[int, Any]) -> Fill:
+    def _plain_fill(self, sample: TrainingTable, position: int, given: dict[int, Any]) -> Fill:
         column = sample.schema.columns[position]
         missing = float(sample.weights[is_missing(sample.cells(position))].sum())
         if position in given:
@@ -136,7 +136,7 @@ class Imputer(Preparer[Imputation]):
         if not len(numbers):
             return Fill(position, "constant", missing, 0.0 if column.kind == "number" else None)
         if len(column.levels) == 1 and missing > weights.sum() and self.strategy != "mode":
-            # A tick in a few rows means yes and a blank no. The mode would tick them all.
+            # In a tick column (one level, mostly blank) a blank means no. The mode would turn every row into yes.
             return Fill(position, "constant", missing, self._constant_for(column))
         strategy: Strategy = "mode" if _count_codes(column) else self.strategy
         strategy = "mean" if strategy in ("class_mean", "model") else strategy
@@ -150,18 +150,18 @@ class Imputer(Preparer[Imputation]):
         except InputError:
             return None
 
-    def _modelled_fill(self, sample: Sample, plain: Fill, others: Encoded, seed: int) -> tuple[Fill, Any]:
+    def _modelled_fill(self, sample: TrainingTable, plain: Fill, others: Encoded, seed: int) -> tuple[Fill, Any]:
         """The model learns only from rows that have the column, and so never sees the label of a row that it fills."""
         from haogua.estimators.boosting.gradient_boosting import GradientBoostingClassifier, GradientBoostingRegressor
 
         numbers = sample.numbers(plain.column)
         rows, codes = ~np.isnan(numbers) & (sample.weights > 0), None
         if _count_codes(sample.schema.columns[plain.column]):
-            codes = np.sort(commonest(numbers[rows], sample.weights[rows], _MOST_PREDICTED_LEVELS))
+            codes = np.sort(most_frequent(numbers[rows], sample.weights[rows], _MAX_PREDICTED_LEVELS))
             rows &= np.isin(numbers, codes)
         by_class, weights = self.strategy == "class_mean", sample.weights[rows]
         y = sample.classes[rows] if by_class else numbers[rows] if codes is None else numbers[rows].astype(np.int64)
-        if len(y) < _FEWEST_ROWS_TO_MODEL or y.min() == y.max():
+        if len(y) < _MIN_ROWS_TO_MODEL or y.min() == y.max():
             return plain, None
         boosting = GradientBoostingClassifier if by_class or codes is not None else GradientBoostingRegressor
         model = boosting(n_jobs=self.n_jobs, random_state=seed)
@@ -188,7 +188,7 @@ class Imputer(Preparer[Imputation]):
         predictors = cache(lambda: table.encoded(state.predictors))
         for fill, model in zip(state.fills, state.models, strict=True):
             column, cells = table.schema.columns[fill.column], table.cells(fill.column)
-            # A category isn't encoded: a level that training didn't have is no gap, and stays as it is.
+            # A category isn't encoded: a level that training didn't have isn't missing, and stays as it is.
             numbers = None if column.kind in ("category", "empty") else table.numbers(fill.column)
             rows = is_missing(cells) if numbers is None else np.isnan(numbers)
             if not rows.any() or (model is None and fill.value is None):
@@ -225,13 +225,13 @@ def _encoded_value(value: Any, column: Column) -> float | str | None:
     return float(encode(Schema((column,), False), source, "Imputer").values[0, 0])
 
 
-def _predictors(sample: Sample) -> tuple[int, ...]:
+def _predictors(sample: TrainingTable) -> tuple[int, ...]:
     """The columns to predict, and to predict from. Text whose values hardly repeat is good for neither."""
-    most_levels = max(_MOST_PREDICTED_LEVELS, np.count_nonzero(sample.weights) / 2)
+    max_levels = max(_MAX_PREDICTED_LEVELS, np.count_nonzero(sample.weights) / 2)
     usable = [
         position
         for position, column in enumerate(sample.schema.columns)
-        if column.kind != "empty" and len(column.levels) <= most_levels
+        if column.kind != "empty" and len(column.levels) <= max_levels
     ]
     return tuple(usable) if len(usable) > 1 else ()
 

@@ -1,4 +1,4 @@
-"""Taming the outliers of number columns."""
+"""Detection and treatment of outliers in number columns."""
 
 from typing import Any, ClassVar, get_args
 
@@ -15,7 +15,7 @@ from haogua.algorithms.preprocessing.outliers import (
 from haogua.display.working import Working
 from haogua.estimators.base.estimator import Learned
 from haogua.estimators.base.parameters import NONE, Allowed, one_of, real, whole
-from haogua.estimators.preprocessing.base import Preparer, Sample, require_columns
+from haogua.estimators.preprocessing.base import Preprocessor, TrainingTable, require_columns
 from haogua.explain.preprocessing.transformers import explain_smoothing
 from haogua.tables.cells import Cells
 from haogua.tables.decoding import patched
@@ -23,8 +23,8 @@ from haogua.tables.matched import Matched
 from haogua.tables.schema import MOST_LEVELS
 
 
-class OutlierSmoother(Preparer[Smoothing]):
-    """Finds values that lie far from the rest of their column, and tames them. No row is dropped.
+class OutlierSmoother(Preprocessor[Smoothing]):
+    """Finds outliers in each number column, and clips, blanks or smooths them. No row is dropped.
 
     A column of two values, or one whose spread is zero because most of it is one value, is left alone.
 
@@ -76,7 +76,7 @@ class OutlierSmoother(Preparer[Smoothing]):
         """Show each column's limits, and how many training rows lay beyond them."""
         return explain_smoothing(self._learned.state, self.schema_)
 
-    def _learn(self, sample: Sample) -> Smoothing:
+    def _learn(self, sample: TrainingTable) -> Smoothing:
         threshold = float(self.threshold or USUAL_THRESHOLDS[self.method])
         fences, bins = [], []
         for position in sample.number_columns():

@@ -1,4 +1,4 @@
-"""Putting number columns on one scale."""
+"""Feature scaling: standardisation, min-max scaling and other normalisations."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -7,12 +7,12 @@ from typing import Any, ClassVar, get_args
 import numpy as np
 
 from haogua.algorithms.arrays import Floats
-from haogua.algorithms.preprocessing.scaling import ColumnScale, Method, Scaling, learn_scale
+from haogua.algorithms.preprocessing.scaling import ColumnScale, ScaleMethod, Scaling, learn_scale
 from haogua.display.working import Working
 from haogua.estimators.base.estimator import Learned
 from haogua.estimators.base.lazy import lazy_on_dask
 from haogua.estimators.base.parameters import FLAG, Allowed, one_of, real, whole
-from haogua.estimators.preprocessing.base import Preparer, Sample, require_columns
+from haogua.estimators.preprocessing.base import Preprocessor, TrainingTable, require_columns
 from haogua.explain.preprocessing.transformers import explain_scaling
 from haogua.phrases import Phrase
 from haogua.tables.cells import Cells, Plain
@@ -24,7 +24,7 @@ def _is_range(value: Any) -> bool:
     return is_pair and all(map(real("(-inf, inf)").accepts, value)) and bool(value[0] < value[1])
 
 
-class Scaler(Preparer[Scaling]):
+class Scaler(Preprocessor[Scaling]):
     """Puts number columns on one scale. Missing cells stay missing, and other columns pass through.
 
     Parameters
@@ -34,9 +34,9 @@ class Scaler(Preparer[Scaling]):
         median and the interquartile range; ln(1 + |x|) with the sign of x; the logistic curve of the z-score; and the
         share of the training rows that lie below.
     feature_range : (low, high)
-        Where "minmax" puts the least and the greatest training value.
+        Where "minmax" puts the training minimum and maximum.
     with_mean : bool
-        Whether "zscore", "robust" and "sigmoid" take off the centre. If not, 0 is the centre.
+        Whether "zscore", "robust" and "sigmoid" subtract the centre. If not, 0 is the centre.
     n_quantiles : int
         How many points of each distribution "quantile" keeps.
     output_distribution : "uniform" or "normal"
@@ -49,7 +49,7 @@ class Scaler(Preparer[Scaling]):
 
     state_type = Scaling
     _allowed: ClassVar[dict[str, Allowed]] = {
-        "method": one_of(*get_args(Method)),
+        "method": one_of(*get_args(ScaleMethod)),
         "feature_range": Allowed(_is_range, Phrase("preparation.a_range")),
         "with_mean": FLAG,
         "n_quantiles": whole(2),
@@ -61,7 +61,7 @@ class Scaler(Preparer[Scaling]):
         "output_distribution": ("method", one_of("quantile")),
     }
 
-    method: Method
+    method: ScaleMethod
     feature_range: tuple[float, float]
     with_mean: bool
     n_quantiles: int
@@ -69,7 +69,7 @@ class Scaler(Preparer[Scaling]):
 
     def __init__(
         self,
-        method: Method = "zscore",
+        method: ScaleMethod = "zscore",
         *,
         feature_range: tuple[float, float] = (0, 1),
         with_mean: bool = True,
@@ -90,7 +90,7 @@ class Scaler(Preparer[Scaling]):
         table = self._match(X)
         return self._rebuilt(X, table, self._each_scaled(table, self._learned.state.backward))
 
-    def _learn(self, sample: Sample) -> Scaling:
+    def _learn(self, sample: TrainingTable) -> Scaling:
         n_quantiles = min(self.n_quantiles, round(sample.weights.sum()))
         columns = sample.number_columns()
         scales = [learn_scale(column, *sample.present(column), self.method, n_quantiles) for column in columns]

@@ -1,4 +1,4 @@
-"""What the workings of projections, maps and clusters share: matrices with names, and rows as a scatter chart."""
+"""Blocks shared by the workings of projections, embeddings and clusters: labelled matrices, curves, scatter charts."""
 
 from collections.abc import Sequence
 from typing import Literal
@@ -18,12 +18,12 @@ NO_GROUPS: ColourGroups = np.zeros(0, np.int64), ()
 
 
 def named(key: str, values: Values, style: Style = "plain") -> GridColumn:
-    """A grid's column whose header is the phrase `key`, and whose own key is that phrase's name."""
+    """A grid column headed by the phrase `key`. Its own key is the part of `key` after the dot."""
     return GridColumn(key.partition(".")[2], Phrase(key), values, style)
 
 
 def numbered(key: str, matrix: Floats, style: Style = "plain") -> list[GridColumn]:
-    """A grid's column for each of the matrix's first columns, counted from 1."""
+    """A grid column for each of the matrix's first columns, numbered from 1."""
     name = key.partition(".")[2].removesuffix("_number")
     return [
         GridColumn(f"{name}_{number}", Phrase(key, number=number), values, style)
@@ -32,7 +32,7 @@ def numbered(key: str, matrix: Floats, style: Style = "plain") -> list[GridColum
 
 
 def distinct_keys(columns: Sequence[GridColumn]) -> list[GridColumn]:
-    """The user's names may be the same as ours, or as each other's."""
+    """Append underscores to repeated keys, since the user's column names may clash with ours or with each other."""
     keyed: dict[str, GridColumn] = {}
     for column in columns:
         key = column.key
@@ -64,10 +64,10 @@ def design_note(design: Design) -> Note:
     return Note(Phrase("projection.with_levels", numbers=numbers) if (design.levels >= 0).any() else numbers)
 
 
-def scatter(title: Text, places: Floats, colours: ColourGroups = NO_GROUPS, caption: Text | None = None) -> Chart:
+def scatter(title: Text, coords: Floats, colours: ColourGroups = NO_GROUPS, caption: Text | None = None) -> Chart:
     """A scatter chart of the first two coordinates, with a colour for each group."""
-    (groups, labels), has_y = colours, places.shape[1] > 1
-    x, y = places[:, 0], places[:, 1] if has_y else np.zeros(len(places))
+    (groups, labels), has_y = colours, coords.shape[1] > 1
+    x, y = coords[:, 0], coords[:, 1] if has_y else np.zeros(len(coords))
     series = [Series(x[groups == own], y[groups == own], label, "points") for own, label in enumerate(labels)]
     axes = [Phrase("projection.coordinate_number", number=number) for number in (1, 2)]
     return Chart(title, axes[0], axes[1] if has_y else "", series or [Series(x, y, mark="points")], caption)

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from haogua.algorithms.cluster.agglomerative import Hierarchy, Top
+from haogua.algorithms.cluster.agglomerative import MergeTree, TopMerges
 from haogua.algorithms.cluster.fitted import Clustering
 from haogua.display.blocks import Block, Chart, Grid, Note, Section, Series
 from haogua.display.working import Working
@@ -14,12 +14,12 @@ from haogua.explain.neighbors.knn import distance_phrase
 from haogua.phrases import Phrase
 from haogua.tables.schema import Schema
 
-_MOST_GROUPS = 30
+_MAX_GROUPS = 30
 
 
-def explain_hierarchy(fitted: Clustering[Hierarchy], schema: Schema) -> Working:
+def explain_hierarchy(fitted: Clustering[MergeTree], schema: Schema) -> Working:
     merged = fitted.method
-    top, (sizes, firsts) = merged.top(_MOST_GROUPS), merged.sizes_and_firsts()
+    top, (sizes, firsts) = merged.top(_MAX_GROUPS), merged.sizes_and_firsts()
     n_rows, n_made = len(merged.points), len(merged.points) - len(fitted.sizes)
     # A group that was made above the cut holds several clusters.
     labels = {group: int(fitted.labels[firsts[group]]) for group in range(n_rows + n_made)}
@@ -36,19 +36,19 @@ def explain_hierarchy(fitted: Clustering[Hierarchy], schema: Schema) -> Working:
         named("cluster.one_group", [sizes[group] for group in merged.children[last, 0]]),
         named("cluster.other_group", [sizes[group] for group in merged.children[last, 1]]),
     ]
-    if n_rows <= _MOST_GROUPS:
+    if n_rows <= _MAX_GROUPS:
         merges.append(named("cluster.members", _merged_rows(merged)[::-1]))
     blocks: list[Block] = [
         Note(Phrase(f"cluster.linkage_{merged.linkage}")),
         Note(distance_phrase(merged.space)),
         *([_dendrogram(merged, top, labels, n_made)] if n_rows > 1 else []),
-        Grid("merges", Phrase("cluster.merges"), merges, most_rows=_MOST_GROUPS if n_rows <= _MOST_GROUPS else 10),
+        Grid("merges", Phrase("cluster.merges"), merges, most_rows=_MAX_GROUPS if n_rows <= _MAX_GROUPS else 10),
         Section(Phrase("cluster.leaves"), [Grid("leaves", Phrase("cluster.leaves"), groups)], folded=True),
     ]
     return clusters_working("agglomerative", fitted, schema, [Section(Phrase("cluster.how_found"), blocks)])
 
 
-def _merged_rows(merged: Hierarchy) -> list[str]:
+def _merged_rows(merged: MergeTree) -> list[str]:
     """The row numbers on both sides of each merge."""
     groups = [[row + 1] for row in range(len(merged.points))]
     for left, right in merged.children.tolist():
@@ -56,7 +56,7 @@ def _merged_rows(merged: Hierarchy) -> list[str]:
     return [" + ".join(f"{{{', '.join(map(str, groups[side]))}}}" for side in pair) for pair in merged.children]
 
 
-def _dendrogram(merged: Hierarchy, top: Top, labels: dict[int, int], n_made: int) -> Chart:
+def _dendrogram(merged: MergeTree, top: TopMerges, labels: dict[int, int], n_made: int) -> Chart:
     """Each branch rises from a group and turns toward its sibling. The branches of one cluster are one broken line."""
     tips = {group: (float(position), 0.0) for position, group in enumerate(top.groups, 1)}
     lines: dict[int, list[tuple[float, float]]] = {}

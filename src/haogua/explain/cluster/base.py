@@ -1,4 +1,4 @@
-"""What the working of any clustering shows: sizes, means, how their number was chosen, and one row's place."""
+"""The working that all clusterers share: sizes, means, the choice of k, and the assignment of one row."""
 
 from typing import Any
 
@@ -24,7 +24,7 @@ def cluster_name(label: int) -> Phrase:
 def clusters_working(
     name: str, fitted: Clustering[Any], schema: Schema, sections: list[Section], measure: str = "silhouette"
 ) -> Working:
-    """`measure` is what chose the number of clusters, if that wasn't given."""
+    """The common blocks, followed by `sections`. `measure` is the score that chose k, if k wasn't given."""
     count, design = len(fitted.sizes), fitted.design
     sizes = [named("cluster.cluster", np.arange(count)), named("projection.rows", fitted.sizes, "bar")]
     clusters = [
@@ -44,14 +44,14 @@ def clusters_working(
 
 
 def by_cluster(key: str, names: list[str], figures: Floats) -> list[Block]:
-    """A grid with a row for each name, from figures that have a row for each cluster. `key` is its title's phrase."""
+    """A grid of `figures`, transposed so that each cluster is a column. `key` is the phrase of its title."""
     shown = enumerate(figures[:MOST_ACROSS])
     columns = [GridColumn(f"cluster_{label}", cluster_name(label), own, "mixed") for label, own in shown]
     return matrix_blocks(key, named("projection.column", names), columns, len(figures))
 
 
 def in_own_units(points: Floats, design: Design) -> Floats:
-    """What is only rounding error beside the column's other figures becomes 0."""
+    """Undo the scaling. A value that is only rounding error, relative to its column's largest, becomes 0."""
     own = points * design.scales + design.centres
     largest = np.abs(own).reshape(-1, len(design)).max(axis=0, initial=0)
     return np.where(np.abs(own) < 1e-14 * largest, 0.0, own)

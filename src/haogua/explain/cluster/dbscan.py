@@ -3,7 +3,7 @@
 import numpy as np
 
 from haogua.algorithms.arrays import Floats
-from haogua.algorithms.cluster.dbscan import NOISE, Density
+from haogua.algorithms.cluster.dbscan import NOISE, DBSCANFit
 from haogua.algorithms.cluster.fitted import Clustering
 from haogua.display.blocks import Block, Note, Section, Series
 from haogua.display.cells import numbers_apart
@@ -15,24 +15,24 @@ from haogua.phrases import Phrase
 from haogua.tables.schema import Schema
 
 
-def explain_density(fitted: Clustering[Density], schema: Schema) -> Working:
-    density, n_noise = fitted.method, int(np.count_nonzero(fitted.labels == NOISE))
-    n_core, shares = len(density.core_rows), np.linspace(0, 100, len(density.reaches))
-    percents, radii = named("cluster.percent", shares), named("cluster.radius", density.reaches)
-    used = Series([0, 100], [density.radius] * 2, Phrase("cluster.used"), "guide")
+def explain_dbscan(fitted: Clustering[DBSCANFit], schema: Schema) -> Working:
+    fit, n_noise = fitted.method, int(np.count_nonzero(fitted.labels == NOISE))
+    n_core, shares = len(fit.core_rows), np.linspace(0, 100, len(fit.core_distances))
+    percents, radii = named("cluster.percent", shares), named("cluster.radius", fit.core_distances)
+    used = Series([0, 100], [fit.radius] * 2, Phrase("cluster.used"), "guide")
     blocks: list[Block] = [
-        Note(Phrase("cluster.dbscan_rule", rows=density.min_rows, radius=density.radius)),
-        Note(distance_phrase(density.space)),
+        Note(Phrase("cluster.dbscan_rule", rows=fit.min_rows, radius=fit.radius)),
+        Note(distance_phrase(fit.space)),
         Note(Phrase("cluster.kinds", core=n_core, border=len(fitted.labels) - n_core - n_noise, noise=n_noise)),
-        Note(Phrase("cluster.suggested" if density.is_suggested else "cluster.radius_given")),
+        Note(Phrase("cluster.suggested" if fit.is_suggested else "cluster.radius_given")),
         *course_blocks("cluster.reaches", percents, radii, used),
     ]
     return clusters_working("dbscan", fitted, schema, [Section(Phrase("cluster.how_found"), blocks)])
 
 
-def reach_blocks(density: Density, point: Floats) -> list[Block]:
-    if not len(density.cores):
+def nearest_core_blocks(fit: DBSCANFit, point: Floats) -> list[Block]:
+    if not len(fit.cores):
         return [Note(Phrase("cluster.no_cores"))]
-    distances, labels = density.nearest_cores(point, 1)
-    distance, radius = numbers_apart(density.space.named_distances(distances)[0], density.radius)
+    distances, labels = fit.nearest_cores(point, 1)
+    distance, radius = numbers_apart(fit.space.to_metric(distances)[0], fit.radius)
     return [Note(Phrase("cluster.nearest_core", number=int(labels[0]), distance=distance, radius=radius))]

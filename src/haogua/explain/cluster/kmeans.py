@@ -4,7 +4,7 @@ import numpy as np
 
 from haogua.algorithms.arrays import Floats
 from haogua.algorithms.cluster.fitted import Clustering
-from haogua.algorithms.cluster.kmeans import Centres
+from haogua.algorithms.cluster.kmeans import KMeansFit
 from haogua.display.blocks import Block, Chart, Grid, GridColumn, Note, Section, Series
 from haogua.display.working import Working
 from haogua.explain.base.design import design_names
@@ -14,7 +14,7 @@ from haogua.phrases import Phrase
 from haogua.tables.schema import Schema
 
 
-def explain_kmeans(fitted: Clustering[Centres], schema: Schema) -> Working:
+def explain_kmeans(fitted: Clustering[KMeansFit], schema: Schema) -> Working:
     found, names = fitted.method, design_names(fitted.design, schema)
     blocks: list[Block] = [Note(Phrase("cluster.kmeans_rule", rounds=len(found.moved), inertia=found.inertia))]
     if len(found.inertia_by_start) > 1:
@@ -38,7 +38,7 @@ def distance_blocks(distances: Floats) -> list[Block]:
     return [Grid("distances", Phrase("cluster.to_centres"), columns)]
 
 
-def _rounds(found: Centres, history: Floats, names: list[str]) -> list[Block]:
+def _rounds(found: KMeansFit, history: Floats, names: list[str]) -> list[Block]:
     n_rounds, k = history.shape[:2]
     columns = [
         named("cluster.round", np.repeat(np.arange(n_rounds), k)),

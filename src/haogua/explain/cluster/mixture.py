@@ -1,4 +1,4 @@
-"""The working of a mixture of Gaussians."""
+"""The working of a Gaussian mixture."""
 
 import numpy as np
 
@@ -42,8 +42,8 @@ def explain_mixture(fitted: Clustering[Mixture], schema: Schema) -> Working:
     return clusters_working("mixture", fitted, schema, sections, "bic")
 
 
-def chance_blocks(mixture: Mixture, chances: Floats) -> list[Block]:
-    columns = [*_proportions(mixture), named("cluster.probability", chances, "percent")]
+def posterior_blocks(mixture: Mixture, posterior: Floats) -> list[Block]:
+    columns = [*_proportions(mixture), named("cluster.probability", posterior, "percent")]
     return [Grid("probabilities", Phrase("cluster.chances"), columns)]
 
 

@@ -1,4 +1,4 @@
-"""What sets a cluster apart from the other rows, in the table's own columns, units and levels."""
+"""Cluster profiling: the columns in which a cluster differs most from the other rows, in the table's own units."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -13,22 +13,22 @@ from haogua.phrases import Phrase
 from haogua.tables.encoding import Encoded
 from haogua.tables.schema import Column
 
-_MOST_TRAITS = 5
-# In standard deviations. A share's is taken as ½, its largest, so that a rare level doesn't stand out by rarity alone.
-_LEAST_GAP = 0.4
+_MAX_TRAITS = 5
+# The smallest effect size, in standard deviations. A proportion's is taken as ½, so that rare levels aren't favoured.
+_MIN_EFFECT_SIZE = 0.4
 
 
 def traits(table: Encoded, is_member: Flags) -> list[Phrase]:
-    """At most one for each column, the strongest first."""
+    """The cluster's distinguishing traits: at most one for each column, the strongest first."""
     if is_member.all() or not is_member.any():
         return []
     by_column = zip(table.schema.columns, table.first_features().T.astype(np.float64), strict=True)
-    strongest = [max(_gaps(column, values, is_member), key=lambda found: found[0]) for column, values in by_column]
+    strongest = [max(_effect_sizes(*own, is_member), key=lambda pair: pair[0]) for own in by_column]
     ranked = sorted(strongest, key=lambda found: -found[0])
-    return [trait for gap, trait in ranked[:_MOST_TRAITS] if gap >= _LEAST_GAP]
+    return [trait for gap, trait in ranked[:_MAX_TRAITS] if gap >= _MIN_EFFECT_SIZE]
 
 
-def _gaps(column: Column, values: Floats, is_member: Flags) -> Iterator[tuple[float, Phrase]]:
+def _effect_sizes(column: Column, values: Floats, is_member: Flags) -> Iterator[tuple[float, Phrase]]:
     is_missing = np.isnan(values)
     own, rest = is_missing[is_member].mean(), is_missing[~is_member].mean()
     yield 2 * (own - rest), Phrase("segments.often_missing", column=column.name, own=own, rest=rest)
@@ -40,7 +40,7 @@ def _gaps(column: Column, values: Floats, is_member: Flags) -> Iterator[tuple[fl
             np.bincount(part.astype(np.intp), minlength=len(column.levels) or 2) / np.count_nonzero(rows)
             for part, rows in ((inside, is_member), (outside, ~is_member))
         )
-        # What a cluster has says more than what it lacks, unless the lack is much the larger gap.
+        # An over-represented level is more informative than an under-represented one, so it is weighted higher.
         for level, weight in ((own - rest).argmax(), 2.0), ((own - rest).argmin(), -1.4):
             shares = {"own": own[level], "rest": rest[level]}
             key = "segments.often_level" if weight > 0 else "segments.seldom_level"
@@ -55,7 +55,7 @@ def _gaps(column: Column, values: Floats, is_member: Flags) -> Iterator[tuple[fl
 
 
 def _means_text(column: Column, own: float, rest: float) -> list[Text]:
-    """Rounded, but not so far that the two look the same."""
+    """Format two means, with enough digits to tell them apart."""
     if column.kind == "number":
         rounded = round_alike([own, rest])
         return [*(rounded if rounded[0] != rounded[1] else numbers_apart(own, rest))]

@@ -1,4 +1,4 @@
-"""The scores of some clusters, each with what it means, and how they line up with the true classes."""
+"""Showing the scores of a clustering, and its contingency table against the true classes."""
 
 from collections.abc import Mapping, Sequence
 
@@ -9,7 +9,7 @@ from haogua.display.blocks import Block, Grid, GridColumn, Text
 from haogua.explain.base.points import MOST_ACROSS, cut_note, distinct_keys, named
 from haogua.phrases import Phrase
 
-# The bands of the silhouette are Kaufman and Rousseeuw's (1990). It is judged as it is shown, to two places.
+# Kaufman and Rousseeuw's (1990) thresholds. The silhouette is compared as it is shown, to two decimals.
 _WEAK, _REASONABLE = 0.25, 0.5
 
 
@@ -22,20 +22,20 @@ def score_grid(metrics: Mapping[str, float | None]) -> Grid:
     return Grid("metrics", Phrase("segments.scores"), columns)
 
 
-def has_borders(silhouette: float | None) -> bool:
+def is_separated(silhouette: float | None) -> bool:
     return round(silhouette or 0, 2) > _WEAK
 
 
 def silhouette_verdict(silhouette: float | None, n_clusters: int) -> Phrase:
-    """It says nothing of gaps between the clusters: the two halves of an even line score over 0.6."""
+    """Describe the silhouette. It doesn't imply gaps between clusters: the halves of a uniform line score over 0.6."""
     if silhouette is None:
         return Phrase("segments.too_few_to_score")
-    band = "compact" if round(silhouette, 2) > _REASONABLE else "loose" if has_borders(silhouette) else "overlapping"
+    band = "compact" if round(silhouette, 2) > _REASONABLE else "loose" if is_separated(silhouette) else "overlapping"
     return Phrase(f"segments.{band}", count=n_clusters, silhouette=silhouette)
 
 
-def crossed_blocks(clusters: Sequence[Text], classes: Sequence[str], counts: Integers) -> list[Block]:
-    """`counts` is clusters by classes. Of many classes, the largest are shown."""
+def contingency_blocks(clusters: Sequence[Text], classes: Sequence[str], counts: Integers) -> list[Block]:
+    """The contingency table `counts`, clusters by classes. Of many classes, the largest are shown."""
     shown = np.sort(np.argsort(-counts.sum(axis=0), kind="stable")[:MOST_ACROSS])
     columns = [GridColumn(classes[own], classes[own], counts[:, own], "heat") for own in shown]
     keyed = distinct_keys([named("cluster.cluster", clusters), *columns])

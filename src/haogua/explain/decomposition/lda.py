@@ -69,7 +69,7 @@ def explain_discriminants(found: Discriminants, design: Design, schema: Schema, 
 
 
 def _log_odds(found: Discriminants, design: Design, schema: Schema, target: Target) -> list[Block]:
-    """A discriminant's sign is arbitrary, so these are what tell which way a column points."""
+    """The log-odds coefficients for two classes. Unlike a discriminant's, their signs aren't arbitrary."""
     positive = target.class_to_explain(1)
     by_class = np.column_stack([found.scores(np.zeros((1, len(design))))[0], found.coefficients])
     terms, shown = against_references(by_class[positive] - by_class[1 - positive], design, schema)
@@ -83,7 +83,7 @@ def _log_odds(found: Discriminants, design: Design, schema: Schema, target: Targ
 
 
 def explain_row(
-    found: Discriminants, design: Design, row: Encoded, point: Floats, chances: Floats, target: Target
+    found: Discriminants, design: Design, row: Encoded, point: Floats, proba: Floats, target: Target
 ) -> Working:
     labels = [level_text(label) for label in target.labels]
     distances = [
@@ -91,7 +91,7 @@ def explain_row(
         named("projection.squared_distance", ((found.project(point) - found.project(found.means)) ** 2).sum(axis=1)),
         named("projection.prior", found.priors, "percent"),
     ]
-    first, second = np.argsort(-chances, kind="stable")[:2]
+    first, second = np.argsort(-proba, kind="stable")[:2]
     if target.positive is not None:
         first, second = target.positive, 1 - target.positive
     halfway = (found.means[first] + found.means[second]) / 2
@@ -104,8 +104,8 @@ def explain_row(
         named("projection.log_odds", by_column[order], "bar"),
     ]
     blocks: list[Block] = [
-        class_verdict(chances, target),
-        probability_grid(chances, target),
+        class_verdict(proba, target),
+        probability_grid(proba, target),
         Note(Phrase("projection.lda_rule")),
         Grid("distances", Phrase("projection.distances"), distances),
         Grid("contributions", Phrase("projection.one_against", first=labels[first], second=labels[second]), columns),

@@ -11,7 +11,7 @@ from haogua.explain.base.points import design_note, matrix_blocks, named, number
 from haogua.phrases import Phrase
 from haogua.tables.schema import Schema
 
-_MOST_ON_THE_SCREE = 50
+_MAX_SCREE_BARS = 50
 
 
 def explain_components(found: Components, design: Design, schema: Schema) -> Working:
@@ -46,7 +46,7 @@ def _dominance(found: Components, design: Design, names: list[str]) -> list[Bloc
 
 def _eigenvalues(found: Components, is_standardised: bool) -> list[Block]:
     numbers, running = np.arange(1, len(found.variances) + 1), np.cumsum(found.shares).round(12)
-    shown = slice(_MOST_ON_THE_SCREE)
+    shown = slice(_MAX_SCREE_BARS)
     series = [
         Series(numbers[shown], found.shares[shown], Phrase("projection.share"), "bars"),
         Series(numbers[shown], running[shown], Phrase("projection.cumulative")),

@@ -1,15 +1,15 @@
-"""The workings of the maps."""
+"""The workings of MDS, Isomap, LLE, Laplacian eigenmaps and t-SNE."""
 
 from typing import Any
 
 import numpy as np
 
 from haogua.algorithms.arrays import Floats
-from haogua.algorithms.manifold.fitted import Map
-from haogua.algorithms.manifold.isomap import Geodesics
-from haogua.algorithms.manifold.lle_and_laplacian import Heat, Patches, rebuilding_weights
-from haogua.algorithms.manifold.mds import Scaling
-from haogua.algorithms.manifold.tsne import Descent
+from haogua.algorithms.manifold.fitted import Embedding
+from haogua.algorithms.manifold.isomap import IsomapFit
+from haogua.algorithms.manifold.lle_and_laplacian import LaplacianFit, LLEFit, barycentric_weights
+from haogua.algorithms.manifold.mds import MDSFit
+from haogua.algorithms.manifold.tsne import TSNEFit
 from haogua.algorithms.neighbors.search import Index
 from haogua.display.blocks import Block, Equation, Grid, Note, Section
 from haogua.display.working import Working
@@ -21,74 +21,72 @@ from haogua.tables.schema import Schema
 _CLASSICAL_MDS = Equation(Phrase("map.classical_steps"), ["B = −½ J D² J", "B v = λ v", "y = √λ v"])
 
 
-def explain_scaling(fitted: Map[Scaling], schema: Schema) -> Working:
-    scaling, stress = fitted.method, fitted.method.stresses[-1]
-    misfit = np.sqrt(stress / (scaling.sum_of_squares or 1.0))
+def explain_mds(fitted: Embedding[MDSFit], schema: Schema) -> Working:
+    mds, stress = fitted.method, fitted.method.stresses[-1]
+    misfit = np.sqrt(stress / (mds.sum_of_squares or 1.0))
     blocks: list[Block] = [
-        Note(Phrase(f"map.by_{scaling.method}")),
+        Note(Phrase(f"map.by_{mds.method}")),
         *_landmark_notes(fitted),
         _CLASSICAL_MDS,
-        _eigenvalues(scaling.eigenvalues, scaling.trace),
+        _eigenvalues(mds.eigenvalues, mds.trace),
         Equation(Phrase("map.the_stress"), ["Σ (‖yᵢ − yⱼ‖ − ‖xᵢ − xⱼ‖)²", Phrase("map.equals", value=stress)]),
     ]
-    if scaling.method != "classical":
-        steps = named("map.step", np.arange(len(scaling.stresses)))
-        blocks += course_blocks("map.stresses", steps, named("map.stress", scaling.stresses))
-    if scaling.method != "stress":
+    if mds.method != "classical":
+        steps = named("map.step", np.arange(len(mds.stresses)))
+        blocks += course_blocks("map.stresses", steps, named("map.stress", mds.stresses))
+    if mds.method != "stress":
         names = named("projection.column", design_names(fitted.design, schema))
-        weights = numbered("projection.coordinate_number", scaling.projection, "heat")
+        weights = numbered("projection.coordinate_number", mds.projection, "heat")
         blocks.append(Grid("projection", Phrase("map.projection"), [names, *weights]))
     return _working("mds", fitted, schema, Phrase("map.mds_verdict", misfit=misfit), blocks)
 
 
-def explain_geodesics(fitted: Map[Geodesics], schema: Schema) -> Working:
-    paths = fitted.method
+def explain_isomap(fitted: Embedding[IsomapFit], schema: Schema) -> Working:
+    isomap = fitted.method
     blocks: list[Block] = [
         *_graph_notes(fitted),
-        Note(Phrase("map.isomap_paths", links=len(paths.lengths))),
+        Note(Phrase("map.isomap_paths", links=len(isomap.lengths))),
         _CLASSICAL_MDS,
-        _eigenvalues(paths.eigenvalues, paths.trace),
+        _eigenvalues(isomap.eigenvalues, isomap.trace),
     ]
     return _working("isomap", fitted, schema, Phrase("map.isomap_verdict"), blocks)
 
 
-def explain_patches(fitted: Map[Patches], schema: Schema) -> Working:
-    patches = fitted.method
-    points = fitted.points[patches.landmarks]
-    distances, rows = Index(points).nearest(points[:1], patches.n_neighbors + 1)
+def explain_lle(fitted: Embedding[LLEFit], schema: Schema) -> Working:
+    lle = fitted.method
+    points = fitted.points[lle.landmarks]
+    distances, rows = Index(points).nearest(points[:1], lle.n_neighbors + 1)
     columns = [
-        named("map.neighbour", np.arange(1, patches.n_neighbors + 1)),
+        named("map.neighbour", np.arange(1, lle.n_neighbors + 1)),
         named("map.distance", distances[0, 1:]),
-        named("map.weight", rebuilding_weights(points[:1], points, rows[:, 1:], patches.regularization)[0], "bar"),
+        named("map.weight", barycentric_weights(points[:1], points, rows[:, 1:], lle.regularization)[0], "bar"),
     ]
     steps = ["min Σ ‖xᵢ − Σ wᵢⱼ xⱼ‖²,  Σ wᵢⱼ = 1", "M = (I − W)ᵀ (I − W)", "M y = λ y"]
     blocks = [*_local_blocks(fitted, steps), Grid("weights", Phrase("map.first_weights"), columns)]
-    return _working("lle", fitted, schema, Phrase("map.lle_verdict", error=patches.eigenvalues.sum()), blocks)
+    return _working("lle", fitted, schema, Phrase("map.lle_verdict", error=lle.eigenvalues.sum()), blocks)
 
 
-def explain_heat(fitted: Map[Heat], schema: Schema) -> Working:
+def explain_laplacian(fitted: Embedding[LaplacianFit], schema: Schema) -> Working:
     steps = [f"wᵢⱼ = exp(−{fitted.method.gamma:.4g} ‖xᵢ − xⱼ‖²)", "L = D − W,  Dᵢᵢ = Σ wᵢⱼ", "L y = λ D y"]
     return _working("eigenmaps", fitted, schema, Phrase("map.eigenmaps_verdict"), _local_blocks(fitted, steps))
 
 
-def explain_descent(fitted: Map[Descent], schema: Schema) -> Working:
-    descent = fitted.method
-    least, median, greatest = descent.widths
+def explain_tsne(fitted: Embedding[TSNEFit], schema: Schema) -> Working:
+    tsne = fitted.method
+    least, median, greatest = tsne.widths
     steps = ["p(j|i) ∝ exp(−‖xᵢ − xⱼ‖² / 2σᵢ²)", "qᵢⱼ ∝ 1 / (1 + ‖yᵢ − yⱼ‖²)", "KL = Σ pᵢⱼ ln(pᵢⱼ / qᵢⱼ)"]
     blocks: list[Block] = [
-        Equation(Phrase("map.steps"), [*steps, Phrase("map.equals", value=descent.divergences[-1])]),
-        Note(Phrase("map.calibrated", perplexity=descent.perplexity, least=least, median=median, greatest=greatest)),
-        Note(Phrase("map.every_pair") if descent.is_exact else Phrase("map.near_pairs", count=descent.n_neighbors)),
-        *course_blocks(
-            "map.divergences", named("map.step", descent.steps), named("map.divergence", descent.divergences)
-        ),
+        Equation(Phrase("map.steps"), [*steps, Phrase("map.equals", value=tsne.divergences[-1])]),
+        Note(Phrase("map.calibrated", perplexity=tsne.perplexity, least=least, median=median, greatest=greatest)),
+        Note(Phrase("map.every_pair") if tsne.is_exact else Phrase("map.near_pairs", count=tsne.n_neighbors)),
+        *course_blocks("map.divergences", named("map.step", tsne.steps), named("map.divergence", tsne.divergences)),
     ]
     return _working("tsne", fitted, schema, Phrase("map.tsne_verdict"), blocks)
 
 
-def correlation_grid(points: Floats, places: Floats, names: list[str]) -> Grid:
-    """Which columns each coordinate follows, the closest first."""
-    these, those = (own - own.mean(axis=0) for own in (points - points[0], places[:, :MOST_ACROSS]))
+def correlation_grid(points: Floats, coords: Floats, names: list[str]) -> Grid:
+    """The correlation of each column with each coordinate, the strongest first."""
+    these, those = (own - own.mean(axis=0) for own in (points - points[0], coords[:, :MOST_ACROSS]))
     sizes = np.outer(np.linalg.norm(these, axis=0), np.linalg.norm(those, axis=0))
     correlations = (np.einsum("rc,ra->ca", these, those) / np.where(sizes > 0, sizes, np.inf)).round(12)
     order = np.argsort(-np.abs(correlations).max(axis=1), kind="stable")
@@ -97,28 +95,28 @@ def correlation_grid(points: Floats, places: Floats, names: list[str]) -> Grid:
     return Grid("correlations", Phrase("map.correlations"), [ordered, *columns], most_rows=12)
 
 
-def _working(name: str, fitted: Map[Any], schema: Schema, verdict: Phrase, method: list[Block]) -> Working:
-    size = Phrase("map.size", rows=len(fitted.embedding), distinct=len(fitted.points), count=fitted.places.shape[1])
+def _working(name: str, fitted: Embedding[Any], schema: Schema, verdict: Phrase, method: list[Block]) -> Working:
+    size = Phrase("map.size", rows=len(fitted.embedding), distinct=len(fitted.points), count=fitted.coords.shape[1])
     picture: list[Block] = [
-        scatter(Phrase("map.training_rows"), fitted.places),
-        correlation_grid(fitted.points, fitted.places, design_names(fitted.design, schema)),
+        scatter(Phrase("map.training_rows"), fitted.coords),
+        correlation_grid(fitted.points, fitted.coords, design_names(fitted.design, schema)),
     ]
     sections = [Section(Phrase("map.the_map"), picture), Section(Phrase("map.how_made"), method)]
     return Working(Phrase(f"map.{name}"), [Note(verdict, "verdict"), Note(size), design_note(fitted.design), *sections])
 
 
-def _local_blocks(fitted: Map[Any], steps: list[str]) -> list[Block]:
+def _local_blocks(fitted: Embedding[Any], steps: list[str]) -> list[Block]:
     return [*_graph_notes(fitted), Equation(Phrase("map.steps"), steps), _eigenvalues(fitted.method.eigenvalues)]
 
 
-def _graph_notes(fitted: Map[Any]) -> list[Block]:
+def _graph_notes(fitted: Embedding[Any]) -> list[Block]:
     notes: list[Block] = [Note(Phrase("map.graph", count=fitted.method.n_neighbors))]
-    if fitted.method.n_pieces > 1:
-        notes.append(Note(Phrase("map.pieces", count=fitted.method.n_pieces), "warning"))
+    if fitted.method.n_connected > 1:
+        notes.append(Note(Phrase("map.pieces", count=fitted.method.n_connected), "warning"))
     return [*notes, *_landmark_notes(fitted)]
 
 
-def _landmark_notes(fitted: Map[Any]) -> list[Block]:
+def _landmark_notes(fitted: Embedding[Any]) -> list[Block]:
     count = len(fitted.method.landmarks)
     return [Note(Phrase("map.landmarks", count=count))] if count < len(fitted.points) else []
 

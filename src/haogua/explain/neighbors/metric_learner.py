@@ -1,4 +1,4 @@
-"""The working of a learned distance."""
+"""The working of metric learning."""
 
 import numpy as np
 
@@ -9,7 +9,7 @@ from haogua.explain.base.design import design_names
 from haogua.phrases import Phrase
 from haogua.tables.schema import Schema
 
-_MOST_SHOWN = 12
+_MAX_SHOWN = 12
 
 
 def explain_metric(metric: LearnedMetric, schema: Schema) -> Working:
@@ -24,7 +24,7 @@ def explain_metric(metric: LearnedMetric, schema: Schema) -> Working:
     stretches = np.linalg.norm(projection, axis=1)
     order = np.argsort(-stretches, kind="stable")
     by_column = [
-        GridColumn("column", Phrase("contribution.column"), [names[place] for place in order]),
+        GridColumn("column", Phrase("contribution.column"), [names[column] for column in order]),
         GridColumn("stretch", Phrase("metric.stretch"), stretches[order], "bar"),
     ]
     blocks: list[Block] = [
@@ -32,7 +32,7 @@ def explain_metric(metric: LearnedMetric, schema: Schema) -> Working:
         Grid("distances", Phrase("metric.distances"), distances),
         Grid("stretches", Phrase("metric.stretches"), by_column, 20),
     ]
-    if len(names) <= _MOST_SHOWN:
+    if len(names) <= _MAX_SHOWN:
         cells = [GridColumn(f"x:{name}", name, own) for name, own in zip(names, projection @ projection.T, strict=True)]
         blocks.append(Grid("matrix", Phrase("metric.matrix"), [GridColumn("column", "", names), *cells]))
     if len(metric.losses):

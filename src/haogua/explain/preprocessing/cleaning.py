@@ -1,4 +1,4 @@
-"""What `clean` took out of a table, and what it filled in."""
+"""The working of `clean`: what it dropped from a table, and what it imputed."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -14,13 +14,14 @@ from haogua.phrases import Phrase
 
 @dataclass
 class Changes:
-    """Gathered as the cleaning goes. Rows are positions in the table that was given."""
+    """A log of the cleaning, filled in as it runs. Rows are positions in the table that was given."""
 
     shape: tuple[int, int]
     columns: list[tuple[str, float]] = field(default_factory=list)
     """Each dropped column, and the share of it that was missing."""
     rows: dict[str, tuple[Integers, Sequence[object]]] = field(default_factory=dict)
-    """For each reason, the dropped rows and a detail of each: the original, the missing share or the far column."""
+    """By reason, the dropped rows and a detail of each: the row it repeats, its missing share or its outlying
+    column."""
     limits: list[tuple[str, float, float, int]] = field(default_factory=list)
     filled: list[tuple[str, str, object, int]] = field(default_factory=list)
     notes: list[Phrase] = field(default_factory=list)

@@ -49,7 +49,7 @@ def _class_rows(fill: Fill, schema: Schema, target: Target) -> list[tuple[object
     if (means := fill.class_means) is None:
         return []
     column = schema.columns[fill.column]
-    values = means.figures[:, 0] if means.codes is None else means.codes[means.figures.argmax(axis=1)]
+    values = means.values[:, 0] if means.codes is None else means.codes[means.values.argmax(axis=1)]
     return [
         (column.name, level_text(target.labels[label]), _shown(value, column))
         for label, value in zip(means.classes, values.tolist(), strict=True)

@@ -1,4 +1,4 @@
-"""The workings of the steps that scale, smooth, cut and combine columns."""
+"""The workings of `Scaler`, `OutlierSmoother`, `Discretizer` and `FeatureBuilder`."""
 
 import math
 from collections.abc import Sequence
@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from haogua.algorithms.preprocessing.discretizing import Bins
-from haogua.algorithms.preprocessing.features import Built
+from haogua.algorithms.preprocessing.features import NewFeature
 from haogua.algorithms.preprocessing.outliers import Smoothing
 from haogua.algorithms.preprocessing.scaling import Scaling
 from haogua.display.blocks import Block, Chart, Equation, Grid, GridColumn, Note, Series, Values
@@ -16,7 +16,7 @@ from haogua.phrases import Phrase, format_number
 from haogua.tables.hierarchy import Hierarchy
 from haogua.tables.schema import Schema
 
-_MOST_CHARTS = 4
+_MAX_CHARTS = 4
 _IN_COLUMN_UNITS = ("centre", "spread", "lowest", "highest", "low", "high", "from", "to", "mean", "cut", "value")
 _STYLES = {"share": "percent", **dict.fromkeys(_IN_COLUMN_UNITS, "mixed")}
 _FORMULAS = {
@@ -64,18 +64,18 @@ def explain_smoothing(smoothing: Smoothing, schema: Schema) -> Working:
     title = Phrase("preparation.smoothing")
     if not smoothing.fences:
         return Working(title, [Note(Phrase("preparation.no_number_columns"))])
-    judged = [fences for fences in smoothing.fences if math.isfinite(fences.low)]
-    judged.sort(key=lambda fences: -fences.below - fences.above)
-    rows = [(schema.names[each.column], each.low, each.high, each.below, each.above) for each in judged]
-    count = round(sum(each.below + each.above for each in judged))
+    checked = [fences for fences in smoothing.fences if math.isfinite(fences.low)]
+    checked.sort(key=lambda fences: -fences.below - fences.above)
+    rows = [(schema.names[each.column], each.low, each.high, each.below, each.above) for each in checked]
+    count = round(sum(each.below + each.above for each in checked))
     action = Phrase(f"preparation.to_{smoothing.action}")
     blocks: list[Block] = [
         Note(Phrase("preparation.found_outliers", count=count, action=action), "verdict"),
         Note(Phrase(f"preparation.outside_{smoothing.method}", threshold=smoothing.threshold)),
         grid_of("limits", ["column", "low", "high", "below", "above"], rows),
     ]
-    if spared := [schema.names[fences.column] for fences in smoothing.fences if math.isinf(fences.low)]:
-        blocks.append(Note(Phrase("preparation.not_judged", columns=spared)))
+    if skipped := [schema.names[fences.column] for fences in smoothing.fences if math.isinf(fences.low)]:
+        blocks.append(Note(Phrase("preparation.not_judged", columns=skipped)))
     means = [
         (schema.names[fences.column], *row)
         for fences, bins in zip(smoothing.fences, smoothing.bins, strict=True)
@@ -119,13 +119,13 @@ def _bin_blocks(all_bins: Sequence[Bins], schema: Schema) -> list[Block]:
     ]
     if cuts:
         blocks.append(grid_of("cuts", ["column", "cut", "gain"], cuts))
-    for bins in all_bins if len(all_bins) <= _MOST_CHARTS else ():
+    for bins in all_bins if len(all_bins) <= _MAX_CHARTS else ():
         bars, name = Series(bins.names, bins.counts, mark="bars"), schema.names[bins.column]
         blocks.append(Chart(name, Phrase("preparation.bin_header"), Phrase("preparation.rows_header"), [bars]))
     return blocks
 
 
-def explain_features(all_built: Sequence[Built], names: list[str], schema: Schema) -> Working:
+def explain_features(all_built: Sequence[NewFeature], names: list[str], schema: Schema) -> Working:
     rows = [
         (name, Phrase(f"preparation.{built.operation}"), [schema.names[each] for each in built.columns], built.blanks)
         for name, built in zip(names, all_built, strict=True)

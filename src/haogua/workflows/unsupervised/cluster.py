@@ -1,4 +1,4 @@
-"""`cluster`: a table's rows in groups, each described in the table's own words, and whether the groups are real."""
+"""The `cluster` workflow: cluster a table, profile each cluster, and test whether the clusters are real."""
 
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from haogua.algorithms.arrays import Floats
-from haogua.algorithms.cluster.tendency import FEWEST_ROWS, has_clusters, one_stands_apart
+from haogua.algorithms.cluster.tendency import MIN_ROWS, has_clusters, has_isolated_cluster
 from haogua.algorithms.decomposition.pca import principal_components
 from haogua.errors import InputError
 from haogua.estimators.base.points import points_of
@@ -16,14 +16,14 @@ from haogua.phrases import Phrase
 from haogua.tables.reading.record import ReadOptions
 from haogua.workflows.common.names import check_name
 from haogua.workflows.unsupervised.cluster_rules import ShortRule, short_rule
-from haogua.workflows.unsupervised.common import OnNote, OnStage, Read, build_methods, read_unlabelled
+from haogua.workflows.unsupervised.common import InputTable, OnNote, OnStage, build_methods, read_unlabelled
 from haogua.workflows.unsupervised.evaluate_clusters import ClusterEvaluation, evaluate_clusters
 from haogua.workflows.unsupervised.options import CLUSTERERS, Request
 
-_MOST_DESCRIBED = 12
+_MAX_DESCRIBED = 12
 
 
-class Portrait(NamedTuple):
+class ClusterProfile(NamedTuple):
     label: int
     n_rows: int
     traits: list[Phrase]
@@ -33,16 +33,16 @@ class Portrait(NamedTuple):
 @dataclass(frozen=True)
 class Clusters:
     request: Request
-    read: Read
+    read: InputTable
     model: Any
     evaluation: ClusterEvaluation
     are_real: bool | None
-    """None where there are too few rows to tell."""
-    portraits: list[Portrait]
-    """Of the largest clusters."""
-    places: Floats
+    """Whether the test of clustering tendency found clusters. None if there are too few rows to tell."""
+    profiles: list[ClusterProfile]
+    """The profiles of the largest clusters."""
+    coords: Floats
     share_shown: float
-    """Of the variance, in those first two principal components."""
+    """The share of the variance in the first two principal components, whose scores are `coords`."""
 
 
 def cluster_table(
@@ -65,7 +65,7 @@ def cluster_table(
     defaults = {
         "n_clusters": k or (None if "distance_threshold" in request.settings else "auto"),
         "n_components": k or "auto",
-        "min_samples": max(5, min(2 * n_features, n_rows // 20)),  # the rule of Sander and others (1998)
+        "min_samples": max(5, min(2 * n_features, n_rows // 20)),  # the rule of Sander et al. (1998)
     }
     (model,) = build_methods({request.method: CLUSTERERS[request.method]}, request, defaults).values()
     on_stage(Phrase(f"cluster.{request.method}"), 0, 2)
@@ -76,13 +76,13 @@ def cluster_table(
     labels, design = model.labels_, model.learned_.state.design
     evaluation = evaluate_clusters(table, labels, read.aside, scale=model.scale)
     points = points_of(table, design)
-    are_real = None
-    if n_rows >= FEWEST_ROWS:
-        are_real = has_clusters(points, design, request.seed) or one_stands_apart(points, design, labels, request.seed)
+    are_real, seed = None, request.seed
+    if n_rows >= MIN_ROWS:
+        are_real = has_clusters(points, design, seed) or has_isolated_cluster(points, design, labels, seed)
     sizes = np.bincount(labels[labels >= 0], minlength=model.n_clusters_)
-    portraits = [
-        Portrait(label, int(sizes[label]), traits(table, labels == label), short_rule(table, labels == label))
-        for label in sorted(np.argsort(-sizes, kind="stable")[:_MOST_DESCRIBED].tolist())
+    profiles = [
+        ClusterProfile(label, int(sizes[label]), traits(table, labels == label), short_rule(table, labels == label))
+        for label in sorted(np.argsort(-sizes, kind="stable")[:_MAX_DESCRIBED].tolist())
     ]
     plane = principal_components(points, np.ones(n_rows), min(2, len(design)))
-    return Clusters(request, read, model, evaluation, are_real, portraits, plane.scores(points), plane.shares[:2].sum())
+    return Clusters(request, read, model, evaluation, are_real, profiles, plane.scores(points), plane.shares[:2].sum())

@@ -1,4 +1,4 @@
-"""What `cluster` has to say of its result: a page, a summary for the terminal, and figures for a program."""
+"""The outputs of `cluster`: an HTML page, a summary for the terminal, and the figures for `--json`."""
 
 import numpy as np
 
@@ -7,18 +7,18 @@ from haogua.display.cells import say
 from haogua.display.working import Working
 from haogua.explain.base.points import colour_groups, named, scatter
 from haogua.explain.cluster.base import cluster_name
-from haogua.explain.cluster.scores import has_borders
+from haogua.explain.cluster.scores import is_separated
 from haogua.phrases import Language, Phrase
-from haogua.workflows.unsupervised.cluster import Clusters, Portrait
+from haogua.workflows.unsupervised.cluster import ClusterProfile, Clusters
 from haogua.workflows.unsupervised.common import titled
 
 
 def cluster_page(found: Clusters) -> Working:
     own = found.model.explain()
-    portraits = [Section(_heading(found, portrait), _portrait(portrait)) for portrait in found.portraits]
+    profiles = [Section(_heading(found, profile), _profile_blocks(profile)) for profile in found.profiles]
     sections = [
         Section(Phrase("segments.at_a_glance"), [*_overview(found), _picture(found)]),
-        *([Section(Phrase("segments.what_sets_apart"), portraits)] if len(portraits) > 1 else []),
+        *([Section(Phrase("segments.what_sets_apart"), profiles)] if len(profiles) > 1 else []),
         Section(Phrase("segments.how_good"), [Note(Phrase("segments.how_judged")), *found.evaluation.scores]),
         found.read.section(found.request.seed),
         Section(Phrase("segments.working", method=own.title), own.blocks, folded=True),
@@ -39,7 +39,7 @@ def cluster_figures(found: Clusters, lang: Language) -> dict[str, object]:
             "traits": [trait.say(lang) for trait in own.traits],
             "rule": own.rule and own.rule._asdict() | {"text": say(own.rule.text, lang)},
         }
-        for own in found.portraits
+        for own in found.profiles
     ]
     return {
         "method": found.request.method,
@@ -56,11 +56,11 @@ def _opening(found: Clusters) -> list[Block]:
     fit, count = found.evaluation.verdict, found.model.n_clusters_
     silhouette = found.evaluation.metrics["silhouette"]
     if found.are_real:
-        key = "real_but_missed" if count < 2 else "real" if has_borders(silhouette) else "partly_real"
+        key = "real_but_missed" if count < 2 else "real" if is_separated(silhouette) else "partly_real"
         blocks: list[Block] = [Note(Phrase(f"segments.{key}", fit=fit), "verdict")]
     else:
         doubt = Phrase("segments.too_few_to_tell" if found.are_real is None else "segments.not_real")
-        if has_borders(silhouette):
+        if is_separated(silhouette):
             fit = Phrase("segments.no_proof", count=count, silhouette=silhouette)
         blocks = [Note(doubt, "warning"), Note(fit)]
     if found.model.learned_.state.choice:
@@ -72,17 +72,17 @@ def _opening(found: Clusters) -> list[Block]:
 
 
 def _overview(found: Clusters) -> list[Block]:
-    portraits, rules = found.portraits, [own.rule for own in found.portraits]
+    profiles, rules = found.profiles, [own.rule for own in found.profiles]
     columns = [
-        named("cluster.cluster", [own.label for own in portraits]),
-        named("projection.rows", [own.n_rows for own in portraits]),
+        named("cluster.cluster", [own.label for own in profiles]),
+        named("projection.rows", [own.n_rows for own in profiles]),
         named("segments.rule", [rule.text if rule else Phrase("segments.none") for rule in rules]),
         named("segments.coverage", [rule and rule.coverage for rule in rules], "percent"),
         named("segments.precision", [rule and rule.precision for rule in rules], "percent"),
     ]
-    blocks: list[Block] = [Grid("clusters", Phrase("segments.rules"), columns)] if portraits else []
-    if len(portraits) < found.model.n_clusters_:
-        blocks.append(Note(Phrase("segments.largest_only", shown=len(portraits), total=found.model.n_clusters_)))
+    blocks: list[Block] = [Grid("clusters", Phrase("segments.rules"), columns)] if profiles else []
+    if len(profiles) < found.model.n_clusters_:
+        blocks.append(Note(Phrase("segments.largest_only", shown=len(profiles), total=found.model.n_clusters_)))
     return blocks
 
 
@@ -90,16 +90,16 @@ def _picture(found: Clusters) -> Chart:
     clusters = [cluster_name(label) for label in range(found.model.n_clusters_)]
     groups = colour_groups(found.model.labels_, clusters, cluster_name(-1))
     key = "segments.picture_shows_all" if np.isclose(found.share_shown, 1) else "segments.picture_shows"
-    return scatter(Phrase("segments.picture"), found.places, groups, Phrase(key, share=found.share_shown))
+    return scatter(Phrase("segments.picture"), found.coords, groups, Phrase(key, share=found.share_shown))
 
 
-def _heading(found: Clusters, portrait: Portrait) -> Phrase:
-    share = portrait.n_rows / len(found.model.labels_)
-    return Phrase("segments.heading", number=portrait.label, rows=portrait.n_rows, share=share)
+def _heading(found: Clusters, profile: ClusterProfile) -> Phrase:
+    share = profile.n_rows / len(found.model.labels_)
+    return Phrase("segments.heading", number=profile.label, rows=profile.n_rows, share=share)
 
 
-def _portrait(portrait: Portrait) -> list[Block]:
-    rule = portrait.rule
+def _profile_blocks(profile: ClusterProfile) -> list[Block]:
+    rule = profile.rule
     summed_up = Phrase("segments.rule_is", **rule._asdict()) if rule else Phrase("segments.no_rule")
-    traits = portrait.traits or [Phrase("segments.no_traits")]
+    traits = profile.traits or [Phrase("segments.no_traits")]
     return [Note(summed_up, "verdict" if rule else "plain"), *map(Note, traits)]

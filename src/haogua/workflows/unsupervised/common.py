@@ -1,4 +1,4 @@
-"""What `embed` and `cluster` do alike: read a table that has no target, build a method, and write the results."""
+"""Shared by `embed` and `cluster`: reading a table that has no target, building the estimators, and writing results."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
@@ -27,11 +27,11 @@ from haogua.workflows.unsupervised.options import Destinations, Request
 OnNote = Callable[[Phrase], None]
 OnStage = Callable[[Phrase, int, int], None]
 
-_FEWEST_ROWS = 3
+_MIN_ROWS = 3
 
 
 @dataclass(frozen=True)
-class Read:
+class InputTable:
     name: str
     loaded: LoadedTable
     table: Encoded
@@ -62,13 +62,13 @@ class Read:
         }
 
 
-def read_unlabelled(path: str, request: Request, options: ReadOptions, on_note: OnNote) -> Read:
+def read_unlabelled(path: str, request: Request, options: ReadOptions, on_note: OnNote) -> InputTable:
     loaded = read_with_cells(path, replace(options, unused=request.drop))
     frame, aside = loaded.frame, request.aside
     for name in (*([] if aside is None else [aside]), *request.drop):
         check_name(name, frame.columns, "command.unknown_column")
-    if frame.height < _FEWEST_ROWS:
-        raise InputError("embed.too_few_rows", rows=frame.height, least=_FEWEST_ROWS)
+    if frame.height < _MIN_ROWS:
+        raise InputError("embed.too_few_rows", rows=frame.height, least=_MIN_ROWS)
     wanted = pl.DataFrame([column for column in frame if column.name not in (aside, *request.drop)])
     unusable = unusable_columns(wanted, None)
     reasons = [Phrase("command.column_left_out", name=name, reason=why) for name, why in unusable.items()]
@@ -81,10 +81,10 @@ def read_unlabelled(path: str, request: Request, options: ReadOptions, on_note: 
         left_out[aside] = Phrase("embed.set_aside")
     table = encode_to_fit(source_of(pl.DataFrame([column for column in wanted if column.name not in unusable])))
     name = "-" if path == "-" else Path(path).name
-    return Read(name, loaded, table, None if aside is None else frame.get_column(aside), left_out)
+    return InputTable(name, loaded, table, None if aside is None else frame.get_column(aside), left_out)
 
 
-def titled(key: str, read: Read) -> Phrase:
+def titled(key: str, read: InputTable) -> Phrase:
     return Phrase(key, name=Phrase("embed.standard_input") if read.name == "-" else read.name)
 
 
@@ -104,7 +104,7 @@ def build_methods(classes: Mapping[str, str], request: Request, defaults: Mappin
 def write_results(
     destinations: Destinations, table: pl.DataFrame, page: Working, lang: Language, model: Any = None
 ) -> dict[Path, Path]:
-    """Write all the files or none, and return the new names of the older ones that made way."""
+    """Write all the files or none, and return the new names of any older files that were moved aside."""
     with older_set_aside(destinations.unchosen) as renamed:
         page.save(destinations.page, lang)
         if destinations.model is not None:

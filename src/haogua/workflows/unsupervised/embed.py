@@ -1,4 +1,4 @@
-"""`embed`: a table's rows as points in a plane, by one method or by all, with how far each map can be trusted."""
+"""The `embed` workflow: embed a table in two dimensions by one method or by all, and score their trustworthiness."""
 
 import time
 from dataclasses import dataclass
@@ -23,12 +23,12 @@ from haogua.tables.frames import source_of
 from haogua.tables.reading.record import ReadOptions
 from haogua.tables.schema import Column
 from haogua.workflows.common.names import check_name
-from haogua.workflows.unsupervised.common import OnNote, OnStage, Read, build_methods, read_unlabelled, titled
+from haogua.workflows.unsupervised.common import InputTable, OnNote, OnStage, build_methods, read_unlabelled, titled
 from haogua.workflows.unsupervised.evaluate_clusters import coded_labels
 from haogua.workflows.unsupervised.options import MAPS, Request
 
-_RANGES = 5
-_ROWS_JUDGED, _NEIGHBOURS_JUDGED = 2000, 5
+_N_QUANTILES = 5
+_SCORED_ROWS, _TRUST_NEIGHBOURS = 2000, 5
 
 
 class Colours(NamedTuple):
@@ -37,33 +37,33 @@ class Colours(NamedTuple):
     names: list[str]
 
 
-class Drawn(NamedTuple):
+class MethodResult(NamedTuple):
     model: Any
-    places: Floats
+    coords: Floats
     trustworthiness: float | None
     seconds: float
 
 
 @dataclass(frozen=True)
-class Embedding:
+class EmbedResult:
     request: Request
-    read: Read
+    read: InputTable
     colours: Colours | None
-    maps: dict[str, Drawn]
+    maps: dict[str, MethodResult]
     skipped: list[Phrase]
 
     def coordinates(self) -> dict[str, Floats]:
         return {
             f"{name}_{number}": values
-            for name, drawn in self.maps.items()
-            for number, values in enumerate(drawn.places.T, 1)
+            for name, result in self.maps.items()
+            for number, values in enumerate(result.coords.T, 1)
         }
 
     def summary(self) -> Working:
         return Working(titled("embed.title", self.read), [*self._opening(), *self._comparison()])
 
     def page(self) -> Working:
-        workings = [drawn.model.explain() for drawn in self.maps.values()]
+        workings = [result.model.explain() for result in self.maps.values()]
         sections = [
             Section(Phrase("embed.maps"), [*(self._chart(name) for name in self.maps), *self._colour_notes()]),
             Section(Phrase("embed.how_far"), self._comparison()),
@@ -88,19 +88,19 @@ class Embedding:
     def _comparison(self) -> list[Block]:
         columns = [
             named("embed.method", [Phrase(f"embed.{name}") for name in self.maps]),
-            named("embed.trustworthiness", [drawn.trustworthiness for drawn in self.maps.values()], "bar"),
-            named("embed.seconds", [round(drawn.seconds, 2) for drawn in self.maps.values()]),
+            named("embed.trustworthiness", [result.trustworthiness for result in self.maps.values()], "bar"),
+            named("embed.seconds", [round(result.seconds, 2) for result in self.maps.values()]),
             named("embed.keeps", [Phrase(f"embed.{name}_keeps") for name in self.maps]),
         ]
-        means = Phrase("embed.trust_means", neighbours=_NEIGHBOURS_JUDGED, rows=_ROWS_JUDGED)
+        means = Phrase("embed.trust_means", neighbours=_TRUST_NEIGHBOURS, rows=_SCORED_ROWS)
         return [Grid("methods", Phrase("embed.methods"), columns), Note(means), *map(Note, self.skipped)]
 
     def _chart(self, name: str) -> Chart:
-        drawn, caption = self.maps[name], None
-        if drawn.trustworthiness is not None:
-            caption = Phrase("embed.caption", trust=drawn.trustworthiness, seconds=drawn.seconds)
+        result, caption = self.maps[name], None
+        if result.trustworthiness is not None:
+            caption = Phrase("embed.caption", trust=result.trustworthiness, seconds=result.seconds)
         groups = colour_groups(*self.colours, Phrase("embed.missing")) if self.colours else NO_GROUPS
-        return scatter(Phrase(f"embed.{name}"), drawn.places, groups, caption)
+        return scatter(Phrase(f"embed.{name}"), result.coords, groups, caption)
 
     def _colour_notes(self) -> list[Block]:
         key = "embed.coloured_with_lda" if "lda" in self.maps else "embed.coloured"
@@ -114,7 +114,7 @@ def embed_table(
     *,
     on_note: OnNote = lambda note: None,
     on_stage: OnStage = lambda stage, done, total: None,
-) -> Embedding:
+) -> EmbedResult:
     check_name(request.method, [*MAPS, "all"], "embed.unknown_method")
     models = build_methods({name: own for name, own in MAPS.items() if request.method in (name, "all")}, request, {})
     on_stage(Phrase("command.reading"), 0, 1)
@@ -123,31 +123,31 @@ def embed_table(
     table, ones = read.table, np.ones(len(read.table.values))
     scale = bool(request.settings.get("scale", True))
     points = matrix_of(table, learn_design(table.values, table.schema.level_counts, ones, scale=scale))
-    # Copies of a row are neighbours in every map, and would flatter them all.
+    # Duplicate rows are neighbours in every embedding, and would inflate the trustworthiness.
     firsts = np.unique(distinct_points(points, ones)[2], return_index=True)[1]
-    judged = np.random.default_rng(request.seed).permutation(firsts)[:_ROWS_JUDGED]
+    scored = np.random.default_rng(request.seed).permutation(firsts)[:_SCORED_ROWS]
 
     maps, skipped = {}, []
     for done, (name, model) in enumerate(models.items()):
         on_stage(Phrase(f"embed.{name}"), done, len(models))
         started = time.perf_counter()
         try:
-            places = _fitted(name, model, read, colours, min(points.shape), request).transform(table)
+            coords = _fitted(name, model, read, colours, min(points.shape), request).transform(table)
         except InputError as error:
             if len(models) == 1 or error.phrase.key == "parameter.invalid":
                 raise
             skipped.append(Phrase("embed.skipped", method=Phrase(f"embed.{name}"), reason=error.phrase))
             continue
         seconds = time.perf_counter() - started
-        maps[name] = Drawn(model, places, _trust(points[judged], places[judged]), seconds)
+        maps[name] = MethodResult(model, coords, _trustworthiness(points[scored], coords[scored]), seconds)
     if not maps:
         raise InputError("embed.all_skipped", first=skipped[0])
     on_stage(Phrase("command.reporting"), len(models), len(models))
-    return Embedding(request, read, colours, maps, skipped)
+    return EmbedResult(request, read, colours, maps, skipped)
 
 
-def _fitted(name: str, model: Any, read: Read, colours: Colours | None, rank: int, request: Request) -> Any:
-    """The two projections keep every coordinate by default, and here give two, or as many as there can be."""
+def _fitted(name: str, model: Any, read: InputTable, colours: Colours | None, rank: int, request: Request) -> Any:
+    """Fit one method. PCA and LDA, which keep every component by default, here keep at most two."""
     wanted = request.settings.get("n_components")
     if name != "lda":
         return (model.set_params(n_components=wanted or min(2, rank)) if name == "pca" else model).fit(read.table)
@@ -158,21 +158,21 @@ def _fitted(name: str, model: Any, read: Read, colours: Colours | None, rank: in
     return model.fit(read.table.take(known), np.array(colours.names, object)[colours.classes[known]])
 
 
-def _trust(points: Floats, places: Floats) -> float | None:
-    if len(points) <= 2 * _NEIGHBOURS_JUDGED:
+def _trustworthiness(points: Floats, coords: Floats) -> float | None:
+    if len(points) <= 2 * _TRUST_NEIGHBOURS:
         return None
-    return float(trustworthiness(points - points.mean(axis=0), places, n_neighbors=_NEIGHBOURS_JUDGED))
+    return float(trustworthiness(points - points.mean(axis=0), coords, n_neighbors=_TRUST_NEIGHBOURS))
 
 
 def _colours(cells: pl.Series) -> Colours:
-    """A colour for each level, or for each fifth of a column of many numbers."""
+    """A colour for each level, or for each quintile of a column of many numbers."""
     encoded = encode_to_fit(source_of(pl.DataFrame({"colour": cells.rename("colour")})))
     column, values = encoded.schema.columns[0], encoded.first_features()[:, 0].astype(np.float64)
     present = values[~np.isnan(values)]
     if column.kind == "category" or len(np.unique(present)) <= MOST_ACROSS:
         classes, names = coded_labels(cells, len(cells), "--color")
     else:
-        ends = np.unique(np.quantile(present, np.arange(1, _RANGES + 1) / _RANGES, method="lower"))
+        ends = np.unique(np.quantile(present, np.arange(1, _N_QUANTILES + 1) / _N_QUANTILES, method="lower"))
         classes = np.where(np.isnan(values), -1, np.searchsorted(ends, values))
         names = [_range_text(column, present[classes[classes >= 0] == own]) for own in range(len(ends))]
     return Colours(classes, names)

@@ -1,4 +1,4 @@
-"""`evaluate_clusters`: how well some clusters fit a table and, where they are known, its true classes."""
+"""`evaluate_clusters`: internal scores of a clustering and, if the true classes are known, external ones."""
 
 from typing import Any
 
@@ -13,7 +13,7 @@ from haogua.display.working import Working
 from haogua.errors import InputError
 from haogua.estimators.base.points import learn_points
 from haogua.estimators.base.training import RowMetadata, Unlabelled
-from haogua.explain.cluster.scores import crossed_blocks, score_grid, silhouette_verdict
+from haogua.explain.cluster.scores import contingency_blocks, score_grid, silhouette_verdict
 from haogua.phrases import Phrase
 from haogua.tables.alignment import refuse_other_orders
 from haogua.tables.cells import as_coded, cells_of
@@ -21,9 +21,9 @@ from haogua.tables.encoding import Encoded, encode_to_fit
 from haogua.tables.frames import as_column, source_of
 from haogua.tables.levels import level_text
 
-_MOST_DISTANCES = 100_000_000
-_FEWEST_SAMPLED = 2000
-_MOST_CROSSED_CELLS = 1_000_000
+_MAX_DISTANCES = 100_000_000
+_MIN_SAMPLED = 2000
+_MAX_CONTINGENCY_CELLS = 1_000_000
 
 
 class ClusterEvaluation(Working):
@@ -57,10 +57,10 @@ def evaluate_clusters(
     blocks: list[Block] = []
     if n_noise := int(np.count_nonzero(clusters < 0)):
         blocks.append(Note(Phrase("segments.noise_left_out", count=n_noise)))
-    n_sampled = max(_FEWEST_SAMPLED, _MOST_DISTANCES // n_rows)
+    n_sampled = max(_MIN_SAMPLED, _MAX_DISTANCES // n_rows)
     if n_sampled < n_rows - n_noise:
         blocks.append(Note(Phrase("segments.silhouette_sampled", count=n_sampled)))
-    metrics = _fit_to_table(points[clusters >= 0], clusters[clusters >= 0], len(names), n_sampled)
+    metrics = _internal_scores(points[clusters >= 0], clusters[clusters >= 0], len(names), n_sampled)
     if truth is not None:
         classes, class_names = coded_labels(truth, n_rows, "truth")
         if not class_names:
@@ -73,9 +73,9 @@ def evaluate_clusters(
             "rand": float(rand_score(classes, clusters)),
             "adjusted_rand": float(adjusted_rand_score(classes, clusters)),
         }
-        if counts.shape[0] * counts.shape[1] <= _MOST_CROSSED_CELLS:
+        if counts.shape[0] * counts.shape[1] <= _MAX_CONTINGENCY_CELLS:
             rows: list[Text] = [names[own] if own >= 0 else Phrase("cluster.noise") for own in np.unique(clusters)]
-            blocks += crossed_blocks(rows, class_names, counts.toarray())
+            blocks += contingency_blocks(rows, class_names, counts.toarray())
     verdict = silhouette_verdict(metrics["silhouette"], len(names))
     return ClusterEvaluation(metrics, verdict, [score_grid(metrics), *blocks])
 
@@ -87,7 +87,7 @@ def coded_labels(labels: Any, n_rows: int, name: str, noise: str | None = None) 
         raise InputError("segments.labels_shape", name=name, rows=n_rows, shape=str(column.shape))
     cells = as_coded(cells_of(column, name))
     texts = {code: level_text(cells.distinct[code]) for code in np.unique(cells.codes[cells.codes >= 0]).tolist()}
-    # Padded, so that 2 comes before 10.
+    # Zero-padded, so that 2 comes before 10.
     names = sorted(set(texts.values()).difference([noise]), key=lambda text: (text.zfill(20 * text.isdecimal()), text))
     position_of = {text: position for position, text in enumerate(names)}
     positions = np.full(len(cells.distinct) + 1, -1)
@@ -95,7 +95,7 @@ def coded_labels(labels: Any, n_rows: int, name: str, noise: str | None = None) 
     return positions[cells.codes], names
 
 
-def _fit_to_table(points: Floats, labels: Integers, k: int, n_sampled: int) -> dict[str, float | None]:
+def _internal_scores(points: Floats, labels: Integers, k: int, n_sampled: int) -> dict[str, float | None]:
     n_rows = len(labels)
     between, within = sums_of_squares(points, labels) if k else (0.0, 0.0)
     rows = np.random.default_rng(0).permutation(n_rows)[:n_sampled]

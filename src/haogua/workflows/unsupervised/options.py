@@ -1,4 +1,4 @@
-"""What `embed` and `cluster` are asked for, and where they write. The commands' help needs no heavy import."""
+"""The options and output paths of `embed` and `cluster`. It has no heavy import, so that `--help` is fast."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field

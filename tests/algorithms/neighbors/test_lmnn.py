@@ -3,7 +3,7 @@ import pytest
 from scipy.optimize import approx_fprime
 from scipy.special import huber
 
-from haogua.algorithms.neighbors.lmnn import _Pairs, _pull_and_push
+from haogua.algorithms.neighbors.lmnn import _loss_and_gradient, _Pairs
 
 
 def test_the_loss_and_its_gradient_equal_a_naive_version():
@@ -18,7 +18,7 @@ def test_the_loss_and_its_gradient_equal_a_naive_version():
             for target in near[near >= 0]
         )
 
-    slopes = np.zeros_like(points)
-    loss = _pull_and_push(points, _Pairs(np.array([0, 5]), shares, targets, impostors), slopes, *np.empty((2, 2)))
+    gradient = np.zeros_like(points)
+    loss = _loss_and_gradient(points, _Pairs(np.array([0, 5]), shares, targets, impostors), gradient, *np.empty((2, 2)))
     assert loss == pytest.approx(naive(points))
-    np.testing.assert_allclose(slopes.ravel(), approx_fprime(points.ravel(), naive), atol=1e-5)
+    np.testing.assert_allclose(gradient.ravel(), approx_fprime(points.ravel(), naive), atol=1e-5)

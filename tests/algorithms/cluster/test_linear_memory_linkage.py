@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 from scipy.cluster import hierarchy
 
-from haogua.algorithms.cluster.agglomerative import Hierarchy, merge_all
+from haogua.algorithms.cluster.agglomerative import MergeTree, merge_all
 from haogua.algorithms.cluster.linear_memory_linkage import single_merges, ward_merges
 from haogua.algorithms.data.design import learn_design
-from haogua.algorithms.neighbors.space import Space
+from haogua.algorithms.neighbors.space import MetricSpace
 
 LEAN = {"single": single_merges, "ward": ward_merges}
 
@@ -23,15 +23,15 @@ def test_the_merges_are_scipys(linkage, n_points, offset):
 
 
 def euclidean(points):
-    return Space(
+    return MetricSpace(
         "minkowski", 2.0, learn_design(points, np.zeros(points.shape[1], int), np.ones(len(points)), scale=False)
     )
 
 
-def test_ties_and_copies_give_sound_hierarchies():
+def test_ties_and_duplicates_give_sound_hierarchies():
     points = np.random.default_rng(0).integers(4, size=(300, 3)) / 10
     for linkage, merges in LEAN.items():
-        Hierarchy(linkage, euclidean(points), points, *merges(points)).check(300, 2, np.zeros(3, int))
+        MergeTree(linkage, euclidean(points), points, *merges(points)).check(300, 2, np.zeros(3, int))
     np.testing.assert_allclose(single_merges(points)[1], hierarchy.linkage(points, "single")[:, 2])
     # However ties fall, the rises in the sum of squares add up to the whole of it.
     assert (ward_merges(points)[1] ** 2).sum() / 2 == pytest.approx(((points - points.mean(axis=0)) ** 2).sum())
