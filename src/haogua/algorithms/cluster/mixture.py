@@ -132,8 +132,8 @@ def _m_step(rows: MixedRows, weights: Floats, resp: Floats, params: EMParams) ->
     for own in np.split(level_shares, np.cumsum(params.level_counts, dtype=int), axis=1):
         own /= own.sum(axis=1, keepdims=True)
     level_shares[:, rows.is_tick] = np.minimum(tick_shares, np.nextafter(1, 0))
-    in_levels = sum(count - 1 for count in params.level_counts) + int(rows.is_tick.sum())
-    in_a_matrix = n_numbers * (n_numbers + 1) // 2
-    in_spreads = {"full": k * in_a_matrix, "tied": in_a_matrix, "diag": k * n_numbers, "spherical": k * (n_numbers > 0)}
-    n_parameters = k - 1 + k * (n_numbers + in_levels) + in_spreads[shape]
+    n_level_params = sum(count - 1 for count in params.level_counts) + int(rows.is_tick.sum())
+    per_matrix = n_numbers * (n_numbers + 1) // 2
+    by_type = {"full": k * per_matrix, "tied": per_matrix, "diag": k * n_numbers, "spherical": k * (n_numbers > 0)}
+    n_parameters = k - 1 + k * (n_numbers + n_level_params) + by_type[shape]
     return Mixture(shape, sizes / sizes.sum(), means, covariances, level_shares, n_parameters, np.zeros(0), False)

@@ -15,14 +15,14 @@ def linear_quantiles(numbers: Floats, weights: Floats, shares: Any) -> Floats:
     else:
         order = np.argsort(numbers)
         ordered, below = numbers[order], np.cumsum(weights[order])
-    places = np.asarray(shares, np.float64) * (below[-1] - 1)
+    ranks = np.asarray(shares, np.float64) * (below[-1] - 1)
     lower, upper = (
-        ordered[np.minimum(np.searchsorted(below, np.floor(places) + step, "right"), len(ordered) - 1)]
+        ordered[np.minimum(np.searchsorted(below, np.floor(ranks) + step, "right"), len(ordered) - 1)]
         for step in (0, 1)
     )
-    between = lower + (upper / 2 - lower / 2) * (places % 1) * 2
+    between = lower + (upper / 2 - lower / 2) * (ranks % 1) * 2
     # With fractional weights an extreme value may weigh less than 1, so the two ends are set explicitly.
-    ends = [places <= 0, places >= below[-1] - 1]
+    ends = [ranks <= 0, ranks >= below[-1] - 1]
     return np.asarray(np.select(ends, [ordered[0], ordered[-1]], between), np.float64)
 
 

@@ -23,7 +23,7 @@ DESCEND, REACH_LEAF, BACKTRACK, CROSS, PRUNE = range(len(ACTIONS))
 _MAX_DEPTH = 64
 _PARALLEL_LEVELS = 3
 _SAMPLE_FOR_SPREAD = 32
-_EPS = 4 * float(np.finfo(np.float64).eps)
+_REL_TOL = 4 * float(np.finfo(np.float64).eps)
 # Keeps a bound above the subnormal range, where squares lose precision.
 _MIN_LIMIT = 1e-300
 
@@ -172,7 +172,7 @@ def _search(
     """
     count, points = 0, tree.columns.T
     # Leaves are prefiltered by Euclidean distance, which exceeds no Minkowski distance by more than √n_features.
-    stretch = (1.0 if metric.p <= 2.0 else queries.shape[1]) * (1 + (queries.shape[1] + 8) * _EPS)
+    stretch = (1.0 if metric.p <= 2.0 else queries.shape[1]) * (1 + (queries.shape[1] + 8) * _REL_TOL)
     for turn in range(len(order)):
         query = order[turn]
         _prefetch_next(queries, heaps, order, turn)

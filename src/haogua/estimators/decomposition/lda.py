@@ -126,15 +126,15 @@ class LinearDiscriminantAnalysis(Projection[_LDAFit], Classifier[_LDAFit]):
         (design, points), classes = learn_points(training, scale=False), training.y.astype(np.int64)
         check_square_memory("projection.vast_covariance", len(design), 6)
         sizes = np.bincount(classes, training.weights, len(training.target.labels))
-        most = min(len(sizes) - 1, len(design))
-        if (self.n_components or most) > most:
-            raise InputError("projection.too_many_discriminants", wanted=self.n_components, most=most)
+        limit = min(len(sizes) - 1, len(design))
+        if (self.n_components or limit) > limit:
+            raise InputError("projection.too_many_discriminants", wanted=self.n_components, most=limit)
         priors = sizes if self.priors is None else _as_priors(self.priors, len(sizes)) * (sizes > 0)
         shrinkage = None if self.shrinkage == "auto" else float(self.shrinkage or 0)
         found = fit_discriminants(
             points, classes, training.weights, priors / priors.sum(), shrinkage, threads_of(self.n_jobs)
         )
-        return _LDAFit(design, found, int(self.n_components or most))
+        return _LDAFit(design, found, int(self.n_components or limit))
 
     def _check_state(self, learned: Learned[_LDAFit]) -> None:
         state = learned.state
