@@ -51,7 +51,7 @@ def test_a_table_without_clusters_is_told_so(haogua):
     halves = " ".join(haogua("cluster line.csv --k 2").out.split())
     assert "No real clusters" in halves
     assert re.search(r"silhouette of 0.6\d. That doesn't make them real", halves)
-    assert "did not part them" in " ".join(haogua("cluster penguins.csv --k 1").out.split())
+    assert "did not separate them" in " ".join(haogua("cluster penguins.csv --k 1").out.split())
     assert "too few rows" in haogua("cluster loan.csv").out
 
 

@@ -100,7 +100,7 @@ def test_ridge_chooses_its_penalty_on_folds_that_keep_duplicates_together():
 @pytest.mark.parametrize("has_room", [True, False])
 def test_k_means_fills_empty_clusters_with_or_without_cached_state(has_room, monkeypatch):
     if not has_room:
-        monkeypatch.setattr(DaskParts, "room", lambda self: Room(1, shares.bytes_a_row(2)))
+        monkeypatch.setattr(DaskParts, "room", lambda self: Room(1, shares.bytes_per_row(2)))
     X = np.random.default_rng(0).normal(size=(90, 2))
     model = hg.KMeans(4, init=[[0, 0], [1, 1], [50, 50], [60, 60]])
     assert_same_record(clone(model).fit(da.from_array(X, 35)).learned_, model.fit(X).learned_)

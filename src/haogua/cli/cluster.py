@@ -35,7 +35,7 @@ def cluster(
 
     with console.progress() as begin:
         found = cluster_table(table, request, k, options, on_note=console.note, on_stage=begin)
-        rows = found.read.with_answers({"cluster": found.model.labels_}, destinations.table)
+        rows = found.read.with_results({"cluster": found.model.labels_}, destinations.table)
         renamed = write_results(destinations, rows, cluster_page(found), console.lang, found.model)
     deliver(
         console,

@@ -9,12 +9,14 @@ from haogua.cli.options import AsJson, Seed, Table
 from haogua.cli.unlabelled import Drop, Output, Settings, checked_destinations, deliver
 from haogua.tables.reading.record import ReadOptions
 from haogua.workflows.common.models import parse_settings
-from haogua.workflows.unsupervised.options import MAPS, Request
+from haogua.workflows.unsupervised.options import EMBEDDINGS, Request
 
 
 def embed(
     table: Table,
-    method: Annotated[str, Option("--method", metavar="|".join([*MAPS, "all"]), help="embed.method_help")] = "tsne",
+    method: Annotated[
+        str, Option("--method", metavar="|".join([*EMBEDDINGS, "all"]), help="embed.method_help")
+    ] = "tsne",
     color: Annotated[str | None, Option("--color", metavar="COL", help="embed.color_help")] = None,
     settings: Settings = None,
     drop: Drop = None,
@@ -33,6 +35,6 @@ def embed(
 
     with console.progress() as begin:
         result = embed_table(table, request, options, on_note=console.note, on_stage=begin)
-        rows = result.read.with_answers(result.coordinates(), destinations.table)
+        rows = result.read.with_results(result.coordinates(), destinations.table)
         renamed = write_results(destinations, rows, result.page(), console.lang)
     deliver(console, destinations, renamed, rows, result.figures(console.lang) if as_json else result.summary())

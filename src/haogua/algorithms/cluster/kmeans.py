@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from haogua.algorithms.arrays import Floats, Integers, require, require_finite
-from haogua.algorithms.cluster.kmeans_sums import ClusterStats, KMeansShard, Labelling, bytes_a_row
+from haogua.algorithms.cluster.kmeans_sums import ClusterStats, KMeansShard, Labelling, bytes_per_row
 from haogua.algorithms.cluster.metrics import KScores, choose_by_silhouette
 from haogua.algorithms.data.moments import mean_of
 from haogua.algorithms.data.parts import Parts, Shard, gather_rows, one_shard
@@ -69,7 +69,7 @@ def find_centres(points: Parts[Shard], init: int | Floats, params: KMeansParams)
     """Run k-means from the initial centres `init` or, if it is their number, keep the best of several restarts."""
     (weight, mean), n_threads = mean_of(points), points.threads_a_part(params.n_threads)
     shards = points.map_with(lambda own, offset: KMeansShard(own, offset, n_threads), points.offsets.tolist())
-    shards = shards.kept_if_room(bytes_a_row(len(mean)))
+    shards = shards.kept_if_room(bytes_per_row(len(mean)))
     min_shift = params.tolerance * shards.total(lambda shard: shard.inertia(mean[None])) / float(weight) / len(mean)
     if not isinstance(init, int):
         return shards, _lloyd(shards, init, min_shift, params)

@@ -34,7 +34,7 @@ class ClusterStats(NamedTuple):
         return ClusterStats(self.means.merged(other.means), self.counts + other.counts, self.moved + other.moved)
 
 
-def bytes_a_row(n_columns: int) -> int:
+def bytes_per_row(n_columns: int) -> int:
     return 12 * n_columns + _BYTES_OF_STATE_PER_ROW
 
 
@@ -50,7 +50,7 @@ class KMeansShard:
 
     def __sizeof__(self) -> int:
         """The size that a Dask worker uses to track its memory."""
-        return len(self._weights) * bytes_a_row(len(self._data.origin))
+        return len(self._weights) * bytes_per_row(len(self._data.origin))
 
     def weight(self) -> float:
         return float(self._weights.sum())

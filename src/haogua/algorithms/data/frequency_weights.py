@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from haogua.algorithms.arrays import Floats, Integers, Matrix
-from haogua.algorithms.data.duplicates import group_copies
+from haogua.algorithms.data.duplicates import group_duplicates
 
 # NumPy draws without replacement from fewer than a billion.
 _MOST_ROWS = 5e8
@@ -21,7 +21,7 @@ def frequency_counts(values: Matrix, y: Floats, weights: Floats) -> Integers | N
     """How many rows each line of a tally stands for. None for any other table."""
     if weights.min() == weights.max() or weights.mean() <= 2:
         return None
-    groups = group_copies(np.ascontiguousarray(values, np.float64))[1]
+    groups = group_duplicates(np.ascontiguousarray(values, np.float64))[1]
     if not is_frequency_table(groups, y):
         return None
     return (weights * min(1.0, _MOST_ROWS / weights.sum())).round().clip(1).astype(np.int64)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from haogua.algorithms.arrays import Floats, Integers, require, require_finite
-from haogua.algorithms.data.duplicates import group_copies
+from haogua.algorithms.data.duplicates import group_duplicates
 
 MAX_COORDINATE = 1e100
 """Squared distances between coordinates up to this size can be summed without overflow."""
@@ -14,7 +14,7 @@ _MIN_LANDMARKS = 200
 
 def distinct_points(points: Floats, weights: Floats) -> tuple[Floats, Floats, Integers]:
     """The distinct points in order of first appearance, their summed weights, and each row's index among them."""
-    groups = group_copies(points + 0.0)[1]  # adding zero turns -0.0 into 0.0
+    groups = group_duplicates(points + 0.0)[1]  # adding zero turns -0.0 into 0.0
     firsts = np.unique(groups, return_index=True)[1]
     positions = np.argsort(np.argsort(firsts))[groups]
     return points[np.sort(firsts)], np.bincount(positions, weights).astype(np.float64), positions
@@ -22,7 +22,7 @@ def distinct_points(points: Floats, weights: Floats) -> tuple[Floats, Floats, In
 
 def find_rows(known: Floats, queries: Floats) -> Integers:
     """For each query, the index of the known point that equals it, or -1."""
-    groups = group_copies(np.vstack([known, queries]) + 0.0)[1]
+    groups = group_duplicates(np.vstack([known, queries]) + 0.0)[1]
     positions = np.full(len(groups), -1)
     positions[groups[: len(known)]] = np.arange(len(known))
     return positions[groups[len(known) :]]

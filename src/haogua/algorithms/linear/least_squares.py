@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 
 from haogua.algorithms.arrays import Flags, Floats, require, require_finite
-from haogua.algorithms.data.duplicates import group_copies
+from haogua.algorithms.data.duplicates import group_duplicates
 from haogua.algorithms.data.parts import Parts, Shard
 from haogua.algorithms.linear.collinearity import independent_columns
 from haogua.algorithms.linear.factor import ROUNDING, Factor, row_blocks
@@ -93,7 +93,7 @@ def _rows_of(shard: Shard) -> Floats:
 
 
 def _distinct(rows: Floats) -> Floats:
-    return rows[group_copies(rows)[0]]
+    return rows[group_duplicates(rows)[0]]
 
 
 @one_blas_thread()

@@ -13,7 +13,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from haogua.algorithms.arrays import Floats, Integers, Matrix, require, require_finite
-from haogua.algorithms.data.duplicates import group_copies
+from haogua.algorithms.data.duplicates import group_duplicates
 from haogua.algorithms.data.splits import Relations, Split
 from haogua.algorithms.neighbors.search import Algorithm, Index
 from haogua.algorithms.neighbors.space import MetricSpace
@@ -78,7 +78,7 @@ class KNNModel:
 
     @cached_property
     def distinct(self) -> DistinctPoints:
-        examples, inverse = group_copies(self.values)
+        examples, inverse = group_duplicates(self.values)
         outputs = self.y.astype(np.int64) if self.n_classes else np.zeros_like(inverse)
         amounts = self.weights if self.n_classes else self.weights * self.y
         totals = csr_array((amounts, (inverse, outputs)), shape=(len(examples), max(1, self.n_classes)))

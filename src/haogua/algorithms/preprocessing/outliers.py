@@ -11,11 +11,11 @@ from haogua.algorithms.data.column_statistics import linear_quantiles, means_by_
 from haogua.algorithms.data.design import mean_and_deviation
 from haogua.algorithms.preprocessing.discretizing import bin_numbers, equal_frequency_edges
 
-Method: TypeAlias = Literal["iqr", "zscore", "mad"]
+OutlierMethod: TypeAlias = Literal["iqr", "zscore", "mad"]
 Action: TypeAlias = Literal["clip", "blank", "bin_means"]
 
 # Tukey's inner fences; three sigma; and Iglewicz and Hoaglin's limit on the modified z-score.
-USUAL_THRESHOLDS: dict[Method, float] = {"iqr": 1.5, "zscore": 3.0, "mad": 3.5}
+DEFAULT_THRESHOLDS: dict[OutlierMethod, float] = {"iqr": 1.5, "zscore": 3.0, "mad": 3.5}
 _MAD_TO_SIGMA = 1.482602218505602
 
 
@@ -38,7 +38,7 @@ class BinMeans:
 
 @dataclass(frozen=True)
 class Smoothing:
-    method: Method
+    method: OutlierMethod
     action: Action
     threshold: float
     fences: tuple[Fences, ...]
@@ -60,7 +60,7 @@ class Smoothing:
         return np.where(clipped == numbers, numbers, np.nan) if self.action == "blank" else clipped
 
 
-def find_fences(column: int, numbers: Floats, weights: Floats, method: Method, threshold: float) -> Fences:
+def find_fences(column: int, numbers: Floats, weights: Floats, method: OutlierMethod, threshold: float) -> Fences:
     """The outlier limits. A column with two values, or with zero spread, has no scale, so its limits are infinite."""
     if not len(numbers) or ((numbers == numbers.min()) | (numbers == numbers.max())).all():
         return Fences(column)

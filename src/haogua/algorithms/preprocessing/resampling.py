@@ -8,38 +8,38 @@ import numpy as np
 from haogua.algorithms.arrays import Flags, Floats, Integers, Matrix
 from haogua.algorithms.neighbors.search import Index
 
-Method: TypeAlias = Literal["over", "under", "smote"]
+ResampleMethod: TypeAlias = Literal["over", "under", "smote"]
 
 
-class Draw(NamedTuple):
+class ResampledRows(NamedTuple):
     """Rows of one class, perhaps repeated, and the weight that each stands for."""
 
     rows: Integers
     weights: Floats
 
 
-def wanted_totals(totals: Floats, method: Method, ratio: float) -> Floats:
+def target_totals(totals: Floats, method: ResampleMethod, ratio: float) -> Floats:
     """Each class's weight afterwards, so that the smallest is `ratio` times the largest or more."""
     if method == "under":
         return totals.clip(max=totals[totals > 0].min() / ratio)
     return np.where(totals > 0, np.maximum(totals, ratio * totals.max()), 0.0)
 
 
-def draw_fewer(rows: Integers, weights: Floats, wanted: float, random: np.random.Generator) -> Draw:
+def undersample(rows: Integers, weights: Floats, wanted: float, random: np.random.Generator) -> ResampledRows:
     """Undersample without replacement, and scale the weights to sum to `wanted`."""
     count = max(1, round(len(rows) * wanted / weights[rows].sum()))
     kept = np.sort(random.choice(rows, count, replace=False))
     own = weights[kept]
-    return Draw(kept, own if (weights == 1).all() else own * wanted / own.sum())
+    return ResampledRows(kept, own if (weights == 1).all() else own * wanted / own.sum())
 
 
-def draw_more(rows: Integers, weights: Floats, lacking: float, random: np.random.Generator) -> Draw:
+def oversample(rows: Integers, weights: Floats, lacking: float, random: np.random.Generator) -> ResampledRows:
     """Oversample by systematic sampling in proportion to weight, to add the weight `lacking` to a class."""
     count = math.floor(lacking / weights.mean() + 0.5)
     order = random.permutation(rows)
     below = np.cumsum(weights[order])
     drawn = order[np.searchsorted(below[:-1], (np.arange(count) + random.random()) * below[-1] / max(count, 1))]
-    return Draw(drawn, np.full(count, 1.0 if (weights == 1).all() else lacking / max(count, 1)))
+    return ResampledRows(drawn, np.full(count, 1.0 if (weights == 1).all() else lacking / max(count, 1)))
 
 
 def draw_neighbours(points: Floats, starts: Integers, k: int, random: np.random.Generator, n_threads: int) -> Integers:
@@ -50,7 +50,7 @@ def draw_neighbours(points: Floats, starts: Integers, k: int, random: np.random.
     return Index(points).nearest_others(k, n_threads).rows[starts, random.integers(k, size=len(starts))]
 
 
-def rows_between(starts: Matrix, ends: Matrix, blends: Flags, whole: Flags, random: np.random.Generator) -> Matrix:
+def smote_rows(starts: Matrix, ends: Matrix, blends: Flags, whole: Flags, random: np.random.Generator) -> Matrix:
     """SMOTE's interpolation: a synthetic row at a random point between each start and its end.
 
     Features not marked in `blends`, and cells missing in either row, are copied from the nearer row. Integer features

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from haogua.algorithms.arrays import Floats, require, require_finite
 from haogua.algorithms.ensemble.stacking import blend
-from haogua.algorithms.preprocessing.resampling import Method
+from haogua.algorithms.preprocessing.resampling import ResampleMethod
 from haogua.display.blocks import Block
 from haogua.display.working import Working
 from haogua.errors import HaoguaWarning, InputError, quietly, warn
@@ -266,7 +266,7 @@ class AutoClassifier(_Auto, Classifier[Choice]):
         "threshold": AUTO | one_of("rare") | real("(0, 1)"),
         "beta": NONE | real("(0, 1e6)"),
         "candidates": _listed(CLASSIFIERS, A_CLASSIFIER),
-        "resample": one_of(None, *get_args(Method)),
+        "resample": one_of(None, *get_args(ResampleMethod)),
     }
 
     threshold: float | str

@@ -11,13 +11,13 @@ from sklearn.utils.metaestimators import available_if
 from haogua.algorithms.arrays import Floats, Integers, Matrix, require, require_finite
 from haogua.algorithms.data.design import learn_design
 from haogua.algorithms.preprocessing.resampling import (
-    Draw,
-    Method,
-    draw_fewer,
-    draw_more,
+    ResampledRows,
+    ResampleMethod,
     draw_neighbours,
-    rows_between,
-    wanted_totals,
+    oversample,
+    smote_rows,
+    target_totals,
+    undersample,
 )
 from haogua.display.working import Working
 from haogua.errors import InputError
@@ -36,7 +36,7 @@ MOST_NEW_CELLS = 250_000_000
 
 @dataclass(frozen=True)
 class Resampled:
-    method: Method
+    method: ResampleMethod
     before: Floats
     after: Floats
     """The weight of each class."""
@@ -74,13 +74,13 @@ class ResampledClassifier(HoldsOutRows[Resampled], Classifier[Resampled]):
     _date_style = "calendar"
     _allowed: ClassVar[dict[str, Allowed]] = {
         "estimator": NONE | A_CLASSIFIER,
-        "method": one_of(*get_args(Method)),
+        "method": one_of(*get_args(ResampleMethod)),
         "ratio": real("(0, 1]"),
         "k_neighbors": whole(1),
     }
 
     estimator: Any
-    method: Method
+    method: ResampleMethod
     ratio: float
     k_neighbors: int
     categorical: Any
@@ -91,7 +91,7 @@ class ResampledClassifier(HoldsOutRows[Resampled], Classifier[Resampled]):
         self,
         estimator: Any = None,
         *,
-        method: Method = "smote",
+        method: ResampleMethod = "smote",
         ratio: float = 1.0,
         k_neighbors: int = 5,
         categorical: Any = None,
@@ -185,16 +185,16 @@ class ResampledClassifier(HoldsOutRows[Resampled], Classifier[Resampled]):
     ) -> tuple[Integers, Matrix, Floats]:
         """For each new row, the training row that it comes from, its cells and its weight."""
         values, classes, weights = training.table.values, training.y.astype(np.int64), training.weights
-        wanted = wanted_totals(totals, self.method, self.ratio)
+        wanted = target_totals(totals, self.method, self.ratio)
         members = {label: np.flatnonzero(classes == label) for label in np.flatnonzero(totals)}
         if self.method == "under":
-            kept = _joined([draw_fewer(rows, weights, wanted[label], random) for label, rows in members.items()])
+            kept = _joined([undersample(rows, weights, wanted[label], random) for label, rows in members.items()])
             order = np.argsort(kept.rows)
             return kept.rows[order], values[kept.rows[order]], kept.weights[order]
 
         if (count := round((wanted - totals).sum() / weights.mean())) * values.shape[1] > MOST_NEW_CELLS:
             raise InputError("preparation.too_many_new_rows", count=count, most=MOST_NEW_CELLS // values.shape[1])
-        draws = [draw_more(rows, weights, wanted[label] - totals[label], random) for label, rows in members.items()]
+        draws = [oversample(rows, weights, wanted[label] - totals[label], random) for label, rows in members.items()]
         drawn, every_row = _joined(draws), np.arange(len(weights))
         if self.method == "over" and as_weights:
             # As weights, copies stay together when the model holds out rows to stop early or to score itself.
@@ -206,7 +206,7 @@ class ResampledClassifier(HoldsOutRows[Resampled], Classifier[Resampled]):
         return np.r_[every_row, drawn.rows], np.vstack([values, new]), np.r_[weights, drawn.weights]
 
     def _made_up(
-        self, training: Training, members: list[Integers], draws: list[Draw], random: np.random.Generator
+        self, training: Training, members: list[Integers], draws: list[ResampledRows], random: np.random.Generator
     ) -> Matrix:
         schema, values = training.table.schema, training.table.values
         design = learn_design(values, schema.level_counts, training.weights, scale=True)
@@ -217,7 +217,7 @@ class ResampledClassifier(HoldsOutRows[Resampled], Classifier[Resampled]):
             if len(draw.rows):
                 points, starts = matrix_of(training.table.take(rows), design), np.searchsorted(rows, draw.rows)
                 ends = draw_neighbours(points, starts, self.k_neighbors, random, threads_of(self.n_jobs))
-                new.append(rows_between(values[draw.rows], values[rows[ends]], blends, whole_numbers, random))
+                new.append(smote_rows(values[draw.rows], values[rows[ends]], blends, whole_numbers, random))
         return np.vstack(new)
 
     def _check_state(self, learned: Learned[Resampled]) -> None:
@@ -228,5 +228,7 @@ class ResampledClassifier(HoldsOutRows[Resampled], Classifier[Resampled]):
         state.member.check(learned.schema, learned.target)
 
 
-def _joined(draws: list[Draw]) -> Draw:
-    return Draw(np.concatenate([draw.rows for draw in draws]), np.concatenate([draw.weights for draw in draws]))
+def _joined(draws: list[ResampledRows]) -> ResampledRows:
+    return ResampledRows(
+        np.concatenate([draw.rows for draw in draws]), np.concatenate([draw.weights for draw in draws])
+    )

@@ -5,9 +5,9 @@ from typing import Any, ClassVar, get_args
 import numpy as np
 
 from haogua.algorithms.preprocessing.outliers import (
-    USUAL_THRESHOLDS,
+    DEFAULT_THRESHOLDS,
     Action,
-    Method,
+    OutlierMethod,
     Smoothing,
     find_fences,
     learn_bin_means,
@@ -48,21 +48,21 @@ class OutlierSmoother(Preprocessor[Smoothing]):
 
     state_type = Smoothing
     _allowed: ClassVar[dict[str, Allowed]] = {
-        "method": one_of(*get_args(Method)),
+        "method": one_of(*get_args(OutlierMethod)),
         "action": one_of(*get_args(Action)),
         "threshold": NONE | real("(0, inf)"),
         "n_bins": whole(2, MOST_LEVELS),
     }
     _needs: ClassVar[dict[str, tuple[str, Allowed]]] = {"n_bins": ("action", one_of("bin_means"))}
 
-    method: Method
+    method: OutlierMethod
     action: Action
     threshold: float | None
     n_bins: int
 
     def __init__(
         self,
-        method: Method = "iqr",
+        method: OutlierMethod = "iqr",
         *,
         action: Action = "clip",
         threshold: float | None = None,
@@ -77,7 +77,7 @@ class OutlierSmoother(Preprocessor[Smoothing]):
         return explain_smoothing(self._learned.state, self.schema_)
 
     def _learn(self, sample: TrainingTable) -> Smoothing:
-        threshold = float(self.threshold or USUAL_THRESHOLDS[self.method])
+        threshold = float(self.threshold or DEFAULT_THRESHOLDS[self.method])
         fences, bins = [], []
         for position in sample.number_columns():
             present = sample.present(position)

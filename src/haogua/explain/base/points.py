@@ -10,7 +10,7 @@ from haogua.algorithms.data.design import Design
 from haogua.display.blocks import Block, Chart, Grid, GridColumn, Note, Series, Text, Values
 from haogua.phrases import Phrase
 
-MOST_ACROSS = 12
+MAX_SHOWN = 12
 
 Style = Literal["plain", "percent", "bar", "heat", "mixed"]
 ColourGroups = tuple[Integers, Sequence[Text]]  # each row's group, and the groups' labels
@@ -27,7 +27,7 @@ def numbered(key: str, matrix: Floats, style: Style = "plain") -> list[GridColum
     name = key.partition(".")[2].removesuffix("_number")
     return [
         GridColumn(f"{name}_{number}", Phrase(key, number=number), values, style)
-        for number, values in enumerate(matrix.T[:MOST_ACROSS], 1)
+        for number, values in enumerate(matrix.T[:MAX_SHOWN], 1)
     ]
 
 
@@ -76,7 +76,7 @@ def scatter(title: Text, coords: Floats, colours: ColourGroups = NO_GROUPS, capt
 def colour_groups(codes: Integers, names: Sequence[Text], without: Text) -> ColourGroups:
     """The largest groups keep a colour each, and the others share one. The code -1 gets the label `without`."""
     sizes = np.bincount(codes[codes >= 0], minlength=len(names))
-    shown = np.sort(np.argsort(-sizes, kind="stable")[:MOST_ACROSS])
+    shown = np.sort(np.argsort(-sizes, kind="stable")[:MAX_SHOWN])
     groups, labels = np.searchsorted(shown, codes), [names[own] for own in shown]
     for label, rows in (Phrase("embed.others"), ~np.isin(codes, [-1, *shown])), (without, codes < 0):
         if rows.any():
@@ -85,7 +85,7 @@ def colour_groups(codes: Integers, names: Sequence[Text], without: Text) -> Colo
     return groups, labels
 
 
-def course_blocks(key: str, x: GridColumn, y: GridColumn, *marks: Series) -> list[Block]:
+def curve_blocks(key: str, x: GridColumn, y: GridColumn, *marks: Series) -> list[Block]:
     """A curve, such as a loss by iteration, as a line chart and as data. `key` is the phrase of its title."""
     chart = Chart(Phrase(key), x.header, y.header, [Series(x.values, y.values), *marks])
     return [chart, Grid(key.partition(".")[2], Phrase(key), [x, y], most_rows=0)]

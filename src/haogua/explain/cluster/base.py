@@ -10,7 +10,7 @@ from haogua.algorithms.data.design import Design
 from haogua.display.blocks import Block, Grid, GridColumn, Note, Section, Text
 from haogua.display.working import Working
 from haogua.explain.base.design import design_names
-from haogua.explain.base.points import MOST_ACROSS, course_blocks, design_note, matrix_blocks, named
+from haogua.explain.base.points import MAX_SHOWN, curve_blocks, design_note, matrix_blocks, named
 from haogua.explain.base.rows import cell_text, cells_of_row
 from haogua.phrases import Phrase
 from haogua.tables.encoding import Encoded
@@ -39,13 +39,13 @@ def clusters_working(
         counts = named("cluster.clusters", fitted.choice.counts)
         scores = named(f"cluster.{measure}", fitted.choice.scores)
         chosen = Note(Phrase(f"cluster.chosen_by_{measure}", count=count))
-        blocks.append(Section(Phrase("cluster.how_many"), [chosen, *course_blocks("cluster.choice", counts, scores)]))
+        blocks.append(Section(Phrase("cluster.how_many"), [chosen, *curve_blocks("cluster.choice", counts, scores)]))
     return Working(Phrase(f"cluster.{name}"), [*blocks, *sections])
 
 
 def by_cluster(key: str, names: list[str], figures: Floats) -> list[Block]:
     """A grid of `figures`, transposed so that each cluster is a column. `key` is the phrase of its title."""
-    shown = enumerate(figures[:MOST_ACROSS])
+    shown = enumerate(figures[:MAX_SHOWN])
     columns = [GridColumn(f"cluster_{label}", cluster_name(label), own, "mixed") for label, own in shown]
     return matrix_blocks(key, named("projection.column", names), columns, len(figures))
 

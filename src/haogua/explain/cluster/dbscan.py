@@ -8,7 +8,7 @@ from haogua.algorithms.cluster.fitted import Clustering
 from haogua.display.blocks import Block, Note, Section, Series
 from haogua.display.cells import numbers_apart
 from haogua.display.working import Working
-from haogua.explain.base.points import course_blocks, named
+from haogua.explain.base.points import curve_blocks, named
 from haogua.explain.cluster.base import clusters_working
 from haogua.explain.neighbors.knn import distance_phrase
 from haogua.phrases import Phrase
@@ -25,7 +25,7 @@ def explain_dbscan(fitted: Clustering[DBSCANFit], schema: Schema) -> Working:
         Note(distance_phrase(fit.space)),
         Note(Phrase("cluster.kinds", core=n_core, border=len(fitted.labels) - n_core - n_noise, noise=n_noise)),
         Note(Phrase("cluster.suggested" if fit.is_suggested else "cluster.radius_given")),
-        *course_blocks("cluster.reaches", percents, radii, used),
+        *curve_blocks("cluster.reaches", percents, radii, used),
     ]
     return clusters_working("dbscan", fitted, schema, [Section(Phrase("cluster.how_found"), blocks)])
 

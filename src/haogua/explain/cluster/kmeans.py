@@ -8,7 +8,7 @@ from haogua.algorithms.cluster.kmeans import KMeansFit
 from haogua.display.blocks import Block, Chart, Grid, GridColumn, Note, Section, Series
 from haogua.display.working import Working
 from haogua.explain.base.design import design_names
-from haogua.explain.base.points import MOST_ACROSS, cut_note, distinct_keys, named
+from haogua.explain.base.points import MAX_SHOWN, cut_note, distinct_keys, named
 from haogua.explain.cluster.base import by_cluster, cluster_name, clusters_working, in_own_units
 from haogua.phrases import Phrase
 from haogua.tables.schema import Schema
@@ -24,7 +24,7 @@ def explain_kmeans(fitted: Clustering[KMeansFit], schema: Schema) -> Working:
         blocks.append(Note(Phrase("cluster.modes")))
     blocks += by_cluster("cluster.centres", names, in_own_units(found.centres, fitted.design))
     history = in_own_units(found.history, fitted.design)
-    if len(names) == 2 and len(found.centres) <= MOST_ACROSS:
+    if len(names) == 2 and len(found.centres) <= MAX_SHOWN:
         paths = [Series(history[:, own, 0], history[:, own, 1], cluster_name(own)) for own in range(len(found.centres))]
         ends = [Series(path.x[-1:], path.y[-1:], path.label, "points") for path in paths]
         blocks.append(Chart(Phrase("cluster.paths"), names[0], names[1], [*paths, *ends]))
@@ -43,7 +43,7 @@ def _rounds(found: KMeansFit, history: Floats, names: list[str]) -> list[Block]:
     columns = [
         named("cluster.round", np.repeat(np.arange(n_rounds), k)),
         named("cluster.cluster", np.tile(np.arange(k), n_rounds)),
-        *(GridColumn(name, name, history[:, :, column].ravel()) for column, name in enumerate(names[:MOST_ACROSS])),
+        *(GridColumn(name, name, history[:, :, column].ravel()) for column, name in enumerate(names[:MAX_SHOWN])),
     ]
     if found.members.size:
         members = [", ".join(map(str, np.flatnonzero(own == label) + 1)) for own in found.members for label in range(k)]
@@ -51,7 +51,7 @@ def _rounds(found: KMeansFit, history: Floats, names: list[str]) -> list[Block]:
     moves = [named("cluster.round", np.arange(1, len(found.moved) + 1)), named("cluster.moved", found.moved)]
     blocks: list[Block] = [
         Grid("rounds", Phrase("cluster.rounds"), distinct_keys(columns)),
-        *cut_note(MOST_ACROSS, len(names)),
+        *cut_note(MAX_SHOWN, len(names)),
         Grid("moves", Phrase("cluster.moves"), moves, most_rows=10),
     ]
     if n_rounds <= len(found.moved):

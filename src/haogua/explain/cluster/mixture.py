@@ -8,7 +8,7 @@ from haogua.algorithms.cluster.mixture import Mixture
 from haogua.display.blocks import Block, Equation, Grid, GridColumn, Note, Section
 from haogua.display.working import Working
 from haogua.explain.base.design import design_names
-from haogua.explain.base.points import course_blocks, named
+from haogua.explain.base.points import curve_blocks, named
 from haogua.explain.cluster.base import by_cluster, clusters_working, in_own_units
 from haogua.phrases import Phrase
 from haogua.tables.schema import Schema
@@ -36,7 +36,7 @@ def explain_mixture(fitted: Clustering[Mixture], schema: Schema) -> Working:
         Equation(Phrase("cluster.em"), steps),
         Note(Phrase("cluster.em_result", steps=len(history), likelihood=history[-1], parameters=mixture.n_parameters)),
         *([] if mixture.converged else [Note(Phrase("cluster.not_converged", steps=len(history)), "warning")]),
-        *course_blocks("cluster.likelihoods", iterations, named("cluster.likelihood", history)),
+        *curve_blocks("cluster.likelihoods", iterations, named("cluster.likelihood", history)),
     ]
     sections = [Section(Phrase("cluster.components"), components), Section(Phrase("cluster.how_found"), fitting)]
     return clusters_working("mixture", fitted, schema, sections, "bic")

@@ -6,7 +6,7 @@ import numpy as np
 
 from haogua.algorithms.arrays import Integers
 from haogua.display.blocks import Block, Grid, GridColumn, Text
-from haogua.explain.base.points import MOST_ACROSS, cut_note, distinct_keys, named
+from haogua.explain.base.points import MAX_SHOWN, cut_note, distinct_keys, named
 from haogua.phrases import Phrase
 
 # Kaufman and Rousseeuw's (1990) thresholds. The silhouette is compared as it is shown, to two decimals.
@@ -36,7 +36,7 @@ def silhouette_verdict(silhouette: float | None, n_clusters: int) -> Phrase:
 
 def contingency_blocks(clusters: Sequence[Text], classes: Sequence[str], counts: Integers) -> list[Block]:
     """The contingency table `counts`, clusters by classes. Of many classes, the largest are shown."""
-    shown = np.sort(np.argsort(-counts.sum(axis=0), kind="stable")[:MOST_ACROSS])
+    shown = np.sort(np.argsort(-counts.sum(axis=0), kind="stable")[:MAX_SHOWN])
     columns = [GridColumn(classes[own], classes[own], counts[:, own], "heat") for own in shown]
     keyed = distinct_keys([named("cluster.cluster", clusters), *columns])
     return [Grid("contingency", Phrase("segments.crossed"), keyed), *cut_note(len(shown), len(classes))]

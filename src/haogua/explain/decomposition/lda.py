@@ -10,7 +10,7 @@ from haogua.display.blocks import Block, Equation, Grid, GridColumn, Note, Secti
 from haogua.display.working import Working
 from haogua.explain.base.design import design_names
 from haogua.explain.base.points import (
-    MOST_ACROSS,
+    MAX_SHOWN,
     colour_groups,
     cut_note,
     matrix_blocks,
@@ -42,7 +42,7 @@ def explain_discriminants(found: Discriminants, design: Design, schema: Schema, 
     sizes = [named("projection.class", labels), named("projection.rows", found.sizes)]
     classes: list[Block] = [
         Grid("classes", Phrase("projection.classes"), [*sizes, named("projection.prior", found.priors, "percent")]),
-        *matrix_blocks("projection.means", named("projection.column", names), by_class[:MOST_ACROSS], len(labels)),
+        *matrix_blocks("projection.means", named("projection.column", names), by_class[:MAX_SHOWN], len(labels)),
     ]
     steps = ["S_w = Σₖ Σ (x − μₖ)(x − μₖ)ᵀ", "S_b = Σₖ nₖ (μₖ − μ)(μₖ − μ)ᵀ", "S_b w = λ S_w w"]
     scatters: list[Block] = [
@@ -60,7 +60,7 @@ def explain_discriminants(found: Discriminants, design: Design, schema: Schema, 
     directions: list[Block] = [
         Grid("eigenvalues", Phrase("projection.eigenvalues"), eigenvalues),
         Grid("directions", Phrase("projection.direction_weights"), weights),
-        *cut_note(MOST_ACROSS, len(shares)),
+        *cut_note(MAX_SHOWN, len(shares)),
         scatter(Phrase("projection.projected_means"), found.project(found.means), colours),
     ]
     sections = {"classes": classes, "scatters": scatters, "directions": directions}

@@ -10,7 +10,7 @@ from haogua.algorithms.linear.perceptron import Plane
 from haogua.display.blocks import Block, Equation, Grid, GridColumn, Note, Section
 from haogua.display.working import Working
 from haogua.explain.base.design import design_names
-from haogua.explain.base.points import MOST_ACROSS, course_blocks, cut_note, design_note, distinct_keys, named
+from haogua.explain.base.points import MAX_SHOWN, curve_blocks, cut_note, design_note, distinct_keys, named
 from haogua.explain.linear.coefficients import lowest_ranks_shown, term_ranks
 from haogua.phrases import Phrase
 from haogua.tables.levels import level_text
@@ -29,7 +29,7 @@ def explain_planes(planes: list[Plane], design: Design, schema: Schema, target: 
     ]
     sections = [
         Section(Phrase("perceptron.positive", label=label), _course(plane, names), folded=len(planes) > 1)
-        for label, plane in zip(labels[:MOST_ACROSS], planes, strict=False)
+        for label, plane in zip(labels[:MAX_SHOWN], planes, strict=False)
     ]
     blocks: list[Block] = [
         Equation(Phrase("perceptron.rule"), _RULE),
@@ -85,7 +85,7 @@ def _course(plane: Plane, names: list[str]) -> list[Block]:
     columns = [
         named("perceptron.update", np.arange(1, len(plane.rows) + 1)),
         named("perceptron.row", plane.rows + 1),
-        *(GridColumn(name, name, own) for name, own in zip(names[:MOST_ACROSS], plane.path.T, strict=False)),
+        *(GridColumn(name, name, own) for name, own in zip(names[:MAX_SHOWN], plane.path.T, strict=False)),
         GridColumn("b", "b", plane.path[:, -1]),
     ]
     title = Phrase("perceptron.updates" if plane.n_updates == len(plane.rows) else "perceptron.first_updates")
@@ -93,6 +93,6 @@ def _course(plane: Plane, names: list[str]) -> list[Block]:
     return [
         Note(outcome, "verdict"),
         Grid("updates", title, distinct_keys(columns), most_rows=len(plane.rows)),
-        *cut_note(MOST_ACROSS, len(names)),
-        *course_blocks("perceptron.errors", *by_pass),
+        *cut_note(MAX_SHOWN, len(names)),
+        *curve_blocks("perceptron.errors", *by_pass),
     ]

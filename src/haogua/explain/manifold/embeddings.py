@@ -14,7 +14,7 @@ from haogua.algorithms.neighbors.search import Index
 from haogua.display.blocks import Block, Equation, Grid, Note, Section
 from haogua.display.working import Working
 from haogua.explain.base.design import design_names
-from haogua.explain.base.points import MOST_ACROSS, course_blocks, design_note, named, numbered, scatter
+from haogua.explain.base.points import MAX_SHOWN, curve_blocks, design_note, named, numbered, scatter
 from haogua.phrases import Phrase
 from haogua.tables.schema import Schema
 
@@ -33,7 +33,7 @@ def explain_mds(fitted: Embedding[MDSFit], schema: Schema) -> Working:
     ]
     if mds.method != "classical":
         steps = named("map.step", np.arange(len(mds.stresses)))
-        blocks += course_blocks("map.stresses", steps, named("map.stress", mds.stresses))
+        blocks += curve_blocks("map.stresses", steps, named("map.stress", mds.stresses))
     if mds.method != "stress":
         names = named("projection.column", design_names(fitted.design, schema))
         weights = numbered("projection.coordinate_number", mds.projection, "heat")
@@ -79,14 +79,14 @@ def explain_tsne(fitted: Embedding[TSNEFit], schema: Schema) -> Working:
         Equation(Phrase("map.steps"), [*steps, Phrase("map.equals", value=tsne.divergences[-1])]),
         Note(Phrase("map.calibrated", perplexity=tsne.perplexity, least=least, median=median, greatest=greatest)),
         Note(Phrase("map.every_pair") if tsne.is_exact else Phrase("map.near_pairs", count=tsne.n_neighbors)),
-        *course_blocks("map.divergences", named("map.step", tsne.steps), named("map.divergence", tsne.divergences)),
+        *curve_blocks("map.divergences", named("map.step", tsne.steps), named("map.divergence", tsne.divergences)),
     ]
     return _working("tsne", fitted, schema, Phrase("map.tsne_verdict"), blocks)
 
 
 def correlation_grid(points: Floats, coords: Floats, names: list[str]) -> Grid:
     """The correlation of each column with each coordinate, the strongest first."""
-    these, those = (own - own.mean(axis=0) for own in (points - points[0], coords[:, :MOST_ACROSS]))
+    these, those = (own - own.mean(axis=0) for own in (points - points[0], coords[:, :MAX_SHOWN]))
     sizes = np.outer(np.linalg.norm(these, axis=0), np.linalg.norm(those, axis=0))
     correlations = (np.einsum("rc,ra->ca", these, those) / np.where(sizes > 0, sizes, np.inf)).round(12)
     order = np.argsort(-np.abs(correlations).max(axis=1), kind="stable")

@@ -10,7 +10,7 @@ from haogua.algorithms.neighbors.knn import ErrorByK, KNNModel
 from haogua.algorithms.neighbors.space import MetricSpace
 from haogua.display.blocks import Block, Grid, GridColumn, Note, Section, Series
 from haogua.display.working import Working
-from haogua.explain.base.points import course_blocks
+from haogua.explain.base.points import curve_blocks
 from haogua.explain.base.rows import cells_of_row, class_verdict, number_verdict, probability_grid
 from haogua.explain.evaluation.decision_regions import Scorer, decision_map, has_map
 from haogua.phrases import Phrase
@@ -101,4 +101,4 @@ def _choice_section(curve: ErrorByK, has_classes: bool) -> Section:
     note = Note(Phrase(key, k=curve.best, measure=measure, error=error, rows=curve.n_scored))
     ks, errors = GridColumn("k", "k", curve.ks), GridColumn("error", measure, curve.errors)
     best = Series([curve.best], [error], Phrase("neighbors.chosen"), "points")
-    return Section(Phrase("neighbors.choosing_k"), [note, *course_blocks("neighbors.error_by_k", ks, errors, best)])
+    return Section(Phrase("neighbors.choosing_k"), [note, *curve_blocks("neighbors.error_by_k", ks, errors, best)])

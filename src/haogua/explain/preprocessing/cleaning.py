@@ -13,7 +13,7 @@ from haogua.phrases import Phrase
 
 
 @dataclass
-class Changes:
+class CleaningLog:
     """A log of the cleaning, filled in as it runs. Rows are positions in the table that was given."""
 
     shape: tuple[int, int]
@@ -30,7 +30,7 @@ class Changes:
 _DETAIL_KEYS = {"duplicates": "original", "sparse_rows": "share", "outliers": "column"}
 
 
-def explain_cleaning(changes: Changes) -> Working:
+def explain_cleaning(changes: CleaningLog) -> Working:
     n_rows, n_columns = changes.shape
     counts = {reason: len(rows) for reason, (rows, _) in changes.rows.items()}
     kept = {"kept_rows": n_rows - sum(counts.values()), "kept_columns": n_columns - len(changes.columns)}

@@ -8,12 +8,12 @@ import polars as pl
 
 from haogua.algorithms.arrays import Flags, Integers
 from haogua.algorithms.preprocessing.imputation import typical_value
-from haogua.algorithms.preprocessing.outliers import USUAL_THRESHOLDS, Method, find_fences
+from haogua.algorithms.preprocessing.outliers import DEFAULT_THRESHOLDS, OutlierMethod, find_fences
 from haogua.display.working import Working
 from haogua.errors import InputError
 from haogua.estimators.base.parameters import NONE, Allowed, one_of, real
 from haogua.explain.base.rows import cell_text
-from haogua.explain.preprocessing.cleaning import Changes, explain_cleaning
+from haogua.explain.preprocessing.cleaning import CleaningLog, explain_cleaning
 from haogua.phrases import Phrase
 from haogua.tables.cells import Cells, as_coded, is_missing
 from haogua.tables.decoding import patched
@@ -43,7 +43,7 @@ def clean(
     duplicates: bool | Literal["auto"] | Sequence[str] = "auto",
     max_column_missing: float | None = 0.5,
     max_row_missing: float | None = 0.5,
-    outliers: Method | None = None,
+    outliers: OutlierMethod | None = None,
     threshold: float | None = None,
     fill_by: Any = None,
     keep: Any = None,
@@ -69,10 +69,10 @@ def clean(
     """
     _check("max_column_missing", max_column_missing, _SHARE)
     _check("max_row_missing", max_row_missing, _SHARE)
-    _check("outliers", outliers, one_of(None, *get_args(Method)))
+    _check("outliers", outliers, one_of(None, *get_args(OutlierMethod)))
     _check("threshold", threshold, NONE | real("(0, inf)"))
     source = source_of(table)
-    matched, changes = match_to_fit(source, needed=()), Changes((source.n_rows, len(source.names)))
+    matched, changes = match_to_fit(source, needed=()), CleaningLog((source.n_rows, len(source.names)))
     groups = chosen_columns(source, fill_by, "fill_by")
     if len(groups) > 1:
         raise InputError("preparation.one_group")
@@ -88,7 +88,7 @@ def clean(
         changes.rows["sparse_rows"], rows = (rows[sparse], shares[sparse].tolist()), rows[~sparse]
     treated = [position for position in columns if position not in spared]
     if outliers is not None:
-        rows = _without_outliers(matched, treated, rows, outliers, threshold or USUAL_THRESHOLDS[outliers], changes)
+        rows = _without_outliers(matched, treated, rows, outliers, threshold or DEFAULT_THRESHOLDS[outliers], changes)
     filled = _filled(matched, treated, rows, cells[min(groups)], changes) if groups else {}
     result = table_like(table, {source.names[each]: filled.get(each) or matched.column(each) for each in columns})
     return Cleaned(rows_of(result, rows), explain_cleaning(changes))
@@ -99,7 +99,7 @@ def _check(name: str, value: object, allowed: Allowed) -> None:
         raise InputError("parameter.invalid", name=name, model="clean", allowed=allowed.description, value=repr(value))
 
 
-def _without_duplicates(table: Matched, cells: list[Cells], duplicates: Any, changes: Changes) -> Integers:
+def _without_duplicates(table: Matched, cells: list[Cells], duplicates: Any, changes: CleaningLog) -> Integers:
     rows = np.arange(table.source.n_rows)
     if duplicates is False or duplicates is None:
         return rows
@@ -124,7 +124,7 @@ def _without_duplicates(table: Matched, cells: list[Cells], duplicates: Any, cha
 
 
 def _without_sparse_columns(
-    missing: Flags, names: list[str], most: float | None, spared: set[int], changes: Changes
+    missing: Flags, names: list[str], most: float | None, spared: set[int], changes: CleaningLog
 ) -> list[int]:
     shares = missing.mean(axis=1).tolist()
     kept = [position for position, share in enumerate(shares) if most is None or share <= most or position in spared]
@@ -135,7 +135,7 @@ def _without_sparse_columns(
 
 
 def _without_outliers(
-    table: Matched, columns: list[int], rows: Integers, method: Method, threshold: float, changes: Changes
+    table: Matched, columns: list[int], rows: Integers, method: OutlierMethod, threshold: float, changes: CleaningLog
 ) -> Integers:
     culprits = np.full(len(rows), -1)
     for position in columns:
@@ -152,7 +152,7 @@ def _without_outliers(
     return rows[~far]
 
 
-def _filled(table: Matched, columns: list[int], rows: Integers, by: Cells, changes: Changes) -> dict[int, Cells]:
+def _filled(table: Matched, columns: list[int], rows: Integers, by: Cells, changes: CleaningLog) -> dict[int, Cells]:
     """A cell stays missing if its row has no group, or its group no value."""
     groups, filled = as_coded(by), {}
     rows = rows[groups.codes[rows] >= 0]

@@ -39,9 +39,9 @@ class InputTable:
     aside: pl.Series | None
     left_out: dict[str, Phrase]
 
-    def with_answers(self, answers: Mapping[str, Any], destination: Path | None) -> pl.DataFrame:
+    def with_results(self, results: Mapping[str, Any], destination: Path | None) -> pl.DataFrame:
         cells = self.loaded.own_cells(as_text=not keeps_types(destination))
-        return beside_input(cells, self.loaded.lined_up(pl.DataFrame(dict(answers))))
+        return beside_input(cells, self.loaded.lined_up(pl.DataFrame(dict(results))))
 
     def section(self, seed: int) -> Section:
         (rows, columns), used = self.loaded.frame.shape, self.table.schema.names

@@ -15,7 +15,7 @@ from haogua.display.blocks import Block, Chart, Grid, Note, Section
 from haogua.display.working import Working
 from haogua.errors import InputError
 from haogua.estimators.base.design import matrix_of
-from haogua.explain.base.points import MOST_ACROSS, NO_GROUPS, colour_groups, named, scatter
+from haogua.explain.base.points import MAX_SHOWN, NO_GROUPS, colour_groups, named, scatter
 from haogua.explain.base.rows import cell_text
 from haogua.phrases import Language, Phrase
 from haogua.tables.encoding import encode_to_fit
@@ -25,7 +25,7 @@ from haogua.tables.schema import Column
 from haogua.workflows.common.names import check_name
 from haogua.workflows.unsupervised.common import InputTable, OnNote, OnStage, build_methods, read_unlabelled, titled
 from haogua.workflows.unsupervised.evaluate_clusters import coded_labels
-from haogua.workflows.unsupervised.options import MAPS, Request
+from haogua.workflows.unsupervised.options import EMBEDDINGS, Request
 
 _N_QUANTILES = 5
 _SCORED_ROWS, _TRUST_NEIGHBOURS = 2000, 5
@@ -115,8 +115,10 @@ def embed_table(
     on_note: OnNote = lambda note: None,
     on_stage: OnStage = lambda stage, done, total: None,
 ) -> EmbedResult:
-    check_name(request.method, [*MAPS, "all"], "embed.unknown_method")
-    models = build_methods({name: own for name, own in MAPS.items() if request.method in (name, "all")}, request, {})
+    check_name(request.method, [*EMBEDDINGS, "all"], "embed.unknown_method")
+    models = build_methods(
+        {name: own for name, own in EMBEDDINGS.items() if request.method in (name, "all")}, request, {}
+    )
     on_stage(Phrase("command.reading"), 0, 1)
     read = read_unlabelled(path, request, options, on_note)
     colours = None if read.aside is None else _colours(read.aside)
@@ -169,7 +171,7 @@ def _colours(cells: pl.Series) -> Colours:
     encoded = encode_to_fit(source_of(pl.DataFrame({"colour": cells.rename("colour")})))
     column, values = encoded.schema.columns[0], encoded.first_features()[:, 0].astype(np.float64)
     present = values[~np.isnan(values)]
-    if column.kind == "category" or len(np.unique(present)) <= MOST_ACROSS:
+    if column.kind == "category" or len(np.unique(present)) <= MAX_SHOWN:
         classes, names = coded_labels(cells, len(cells), "--color")
     else:
         ends = np.unique(np.quantile(present, np.arange(1, _N_QUANTILES + 1) / _N_QUANTILES, method="lower"))

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from haogua.workflows.common.outputs import check_destination
 
-MAPS = {
+EMBEDDINGS = {
     "pca": "PCA",
     "lda": "LinearDiscriminantAnalysis",
     "mds": "MDS",
