@@ -2,8 +2,9 @@ import numpy as np
 import pytest
 
 import haogua as hg
-from haogua.algorithms.linear import gram as products
-from haogua.algorithms.linear.terms import linear_design, plain_design
+from haogua.algorithms.data.design import learn_design
+from haogua.algorithms.linear import gram
+from haogua.algorithms.linear.terms import plain_design
 
 
 @pytest.fixture(scope="module")
@@ -24,10 +25,10 @@ def test_kernels_give_the_plain_fit_and_the_same_bits_on_any_threads(table, mode
         model.set_params(n_jobs=n_jobs).fit(*table)
         return np.hstack([model.intercept_, model.coef_.ravel(), model.standard_errors_.ravel(), model.aic_])
 
-    assert products.is_worth_a_kernel(table[0])
+    assert gram.is_worth_a_kernel(table[0])
     compiled = figures(1)
     np.testing.assert_array_equal(figures(3), compiled)
-    monkeypatch.setattr(products, "_CELLS_WORTH_A_KERNEL", np.inf)
+    monkeypatch.setattr(gram, "_CELLS_WORTH_A_KERNEL", np.inf)
     np.testing.assert_allclose(compiled, figures(1), rtol=1e-8)
 
 
@@ -43,7 +44,7 @@ def test_separation_is_found_in_a_large_table(table):
 def test_the_plain_design_is_the_general_one(table, layout):
     values, weights = layout(table[0]), table[2]
     design, matrix = plain_design(values, weights, 2)
-    general = linear_design(values, np.zeros(20, np.int64), weights, np.zeros(20, bool))
+    general = learn_design(values, np.zeros(20, np.int64), weights, scale=False)
     for name, figures in vars(general).items():
         np.testing.assert_allclose(getattr(design, name), figures, rtol=1e-12)
     np.testing.assert_array_equal(matrix, values)

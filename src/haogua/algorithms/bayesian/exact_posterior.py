@@ -63,9 +63,8 @@ class ExactPosterior:
         kept = slice(None, None, max(1, int(min(0.15 / step, 0.2 / self.chances.max()))))
         (means, variances), along = self.given(self.noises[kept]), rows @ self.basis
         chances = self.chances[kept] / self.chances[kept].sum()
-        return Mixture(
-            chances, (rows @ self.centre)[:, None] + along @ means.T, along**2 @ variances.T, self.noises[kept]
-        )
+        means = (rows @ self.centre)[:, None] + along @ means.T
+        return Mixture(chances, means, along**2 @ variances.T, self.noises[kept])
 
     def interval(self, rows: Floats, level: float) -> Floats:
         return self.mixture(rows).interval(level)
@@ -137,7 +136,5 @@ def _over_grid(model: BayesianModel, reference: float, noises: Floats) -> ExactP
     posterior = replace(posterior, chances=np.exp(np.maximum(heights - total, -700)))
     if any(law.family == FLAT for law in (*model.laws, model.noise)):
         return posterior  # a flat prior has no constant, so the evidence has no value
-    return replace(
-        posterior,
-        log_evidence=total + float(np.linalg.slogdet(prior[:, :-1])[1] - np.log(abs(np.diag(triangle))).sum()),
-    )
+    log_determinants = np.linalg.slogdet(prior[:, :-1])[1] - np.log(abs(np.diag(triangle))).sum()
+    return replace(posterior, log_evidence=total + float(log_determinants))

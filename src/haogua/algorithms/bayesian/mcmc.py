@@ -80,9 +80,8 @@ class SampledPosterior:
         width = 0.8 * (high - low) * len(draws) ** -0.2 or 1.0
         mirrored = np.concatenate([draws, 2 * draws.min() - draws, 2 * draws.max() - draws])
         heights = np.array([np.exp(-(((mirrored - value) / width) ** 2) / 2).sum() for value in values])
-        return np.asarray(
-            heights * (draws.min() <= values) * (values <= draws.max()) / len(draws) / width / np.sqrt(2 * np.pi)
-        )
+        inside = (draws.min() <= values) & (values <= draws.max())
+        return np.asarray(heights * inside / len(draws) / width / np.sqrt(2 * np.pi))
 
     def noise_quantiles(self, shares: Floats) -> Floats:
         return np.asarray(np.quantile(self.noises, shares))
@@ -127,10 +126,8 @@ class _Chains:
         self._rows = np.vstack(groups)
         data, normal, other = np.cumsum([len(group) for group in groups[:-1]]).tolist()
         laws = [model.laws[term] for term in self._others]
-        families, shapes = (
-            np.array([law.family for law in laws], np.int64),
-            np.array([law.shape for law in laws], float),
-        )
+        families = np.array([law.family for law in laws], np.int64)
+        shapes = np.array([law.shape for law in laws], float)
         self._layout = Layout(data, normal, other, families, shapes, model.factor.total, model.least_squares_sum)
 
         # A heavy-tailed prior that the data contradict gives two modes, so half the chains start as if it were vague.

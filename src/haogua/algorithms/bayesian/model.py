@@ -9,19 +9,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from haogua.algorithms.arrays import Floats, require, require_finite
-from haogua.algorithms.bayesian.priors import (
-    FLAT,
-    HALF_CAUCHY,
-    HALF_NORMAL,
-    INVERSE_GAMMA,
-    KNOWN,
-    LAPLACE,
-    NORMAL,
-    STUDENT,
-    UNIFORM,
-    Law,
-    Noise,
-)
+from haogua.algorithms.bayesian.priors import FLAT, NORMAL, UNIFORM, Law, Noise
 from haogua.algorithms.linear.factor import ROUNDING, Factor
 
 ABSENT_INTERCEPT = Law(NORMAL)
@@ -94,8 +82,8 @@ class BayesianModel:
         require(len(self.laws) == n_columns + 1 and self.joint_rows.ndim == 2, "priors")
         require_finite(self.joint_rows, (sum(law.joint for law in self.laws), n_columns + 2), "the joint prior")
         for law in self.laws:
-            law.check((FLAT, NORMAL, STUDENT, LAPLACE, UNIFORM))
-        self.noise.check((FLAT, KNOWN, HALF_NORMAL, HALF_CAUCHY, INVERSE_GAMMA))
+            law.check(of_noise=False)
+        self.noise.check(of_noise=True)
         require(self.undetermined_term() is None, "flat priors")
 
 

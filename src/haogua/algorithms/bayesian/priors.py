@@ -5,13 +5,15 @@ from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
+from scipy.linalg import solve_triangular
 
-from haogua.algorithms.arrays import require
+from haogua.algorithms.arrays import Floats, require
 from haogua.algorithms.linear.factor import Factor
 from haogua.algorithms.runtime.jit import inner
 
 FLAT, NORMAL, STUDENT, LAPLACE, UNIFORM, KNOWN, HALF_NORMAL, HALF_CAUCHY, INVERSE_GAMMA = range(9)
-_NAMES = ("flat", "normal", "student_t", "laplace", "uniform", "known", "half_normal", "half_cauchy", "inverse_gamma")
+NAMES = ("flat", "normal", "student_t", "laplace", "uniform", "known", "half_normal", "half_cauchy", "inverse_gamma")
+_COEFFICIENT_FAMILIES, _NOISE_FAMILIES = range(KNOWN), (FLAT, *range(KNOWN, len(NAMES)))
 
 WEAK_WIDTH = 2.5
 """In standard deviations of the target (Gelman, Hill and Vehtari, 2020)."""
@@ -24,7 +26,7 @@ class Law:
     A `joint` law only describes its term: what counts is a row of the model's joint prior.
     """
 
-    family: int = field(metadata={"words": _NAMES})
+    family: int = field(metadata={"words": NAMES})
     location: float = 0.0
     scale: float = 1.0
     shape: float = 1.0
@@ -35,7 +37,8 @@ class Law:
     def is_normal_or_flat(self) -> bool:
         return self.family in (FLAT, NORMAL)
 
-    def check(self, families: tuple[int, ...]) -> None:
+    def check(self, *, of_noise: bool) -> None:
+        families = _NOISE_FAMILIES if of_noise else _COEFFICIENT_FAMILIES
         require(self.family in families and math.isfinite(self.location), "a prior")
         require(0 < self.scale < math.inf and 0 < self.shape < math.inf, "scale of a prior")
 
@@ -95,3 +98,15 @@ def weak_laws(factor: Factor, is_indicator: Any, *, intercept: bool) -> tuple[li
     laws = [Law(NORMAL, 0.0, width / size, source="weak") for size in np.where(is_indicator, 1, sizes[:-1]).tolist()]
     level = Law(NORMAL, float(factor.means[-1]), width, source="weak", joint=True)
     return [level, *laws], Law(HALF_NORMAL, 0.0, width, source="weak")
+
+
+def power_prior(means: Floats, root: Floats, weight: float, combinations: Floats) -> tuple[list[Law], Floats]:
+    """A normal prior on `combinations @ terms`, from a fit whose covariance `root @ root.T` is divided by `weight`.
+
+    Returns the marginal distributions, and the whitened rows of the joint prior. See Ibrahim and Chen (2000).
+    """
+    root = root / np.sqrt(weight)
+    lower = np.asarray(np.linalg.qr(root.T, mode="r")).T
+    pairs = zip(means, root, strict=True)
+    laws = [Law(NORMAL, float(mean), float(np.linalg.norm(own)), source="borrowed", joint=True) for mean, own in pairs]
+    return laws, solve_triangular(lower, np.column_stack([combinations, means]), lower=True)

@@ -85,9 +85,8 @@ def run_chain(
                 new_squares = max(squares + step * (2 * data_slope + step * data_curvature), layout.least_squares_sum)
                 # σ keeps its ratio to the residuals, or a chain could never reach terms that need much more noise.
                 log_sigma = state[-1] + (noise.family != KNOWN) * math.log(new_squares / squares) / 2
-                height = _other_heights(layout, state, move, step) + _noise_height(
-                    layout, noise, new_squares, log_sigma
-                )
+                height = _other_heights(layout, state, move, step)
+                height += _noise_height(layout, noise, new_squares, log_sigma)
                 if height - step * (slope + step * curvature / 2) >= level:
                     for place in range(len(move)):
                         state[place] += step * move[place]

@@ -86,11 +86,9 @@ def factorise(matrix: Floats, y: Floats, weights: Floats, n_threads: int) -> Fac
     def columns_of(rows: slice) -> Columns:
         return Columns(matrix[rows], origin[:-1], np.ones(width - 2), y[rows] - origin[-1], weights[rows])
 
-    def products_of(rows: slice) -> Floats:
-        return columns_of(rows).products(compiled=compiled)
-
     compiled = is_worth_a_kernel(matrix) and width <= WIDEST_FOR_TILES
-    products = map_in_order(products_of, streamed_blocks(n_rows, width) if compiled else parts, n_threads)
+    gram_blocks = streamed_blocks(n_rows, width) if compiled else parts
+    products = map_in_order(lambda rows: columns_of(rows).products(compiled=compiled), gram_blocks, n_threads)
     whole = _cholesky(reduce(np.add, products)) if n_rows > width else None
     if whole is None:
         triangles = map_in_order(lambda rows: _triangle_of(columns_of(rows).written_out()), parts, n_threads)

@@ -117,9 +117,7 @@ def fit_logistic(rows: Parts[Shard], n_classes: int, settings: Settings) -> Logi
         axes = _Axes(factor.means[:-1] * settings.intercept, whitening * math.sqrt(total), settings.intercept)
         stiffness = np.zeros(settings.intercept + whitening.shape[1])
     contrasts = helmert(n_classes).T if penalised and n_classes > 2 else np.eye(n_classes)[:, 1:]
-    parts = rows.map(
-        lambda own: _loss_along(axes, LogLoss(own.values, own.y.astype(np.int64), own.weights, contrasts, n_threads))
-    )
+    parts = rows.map(lambda own: _loss_along(axes, own, contrasts, n_threads))
     loss = MeanLoss(parts.kept_if_room(8 * (n_columns + 3)), total, np.tile(stiffness, n_classes - 1))
     shape = n_classes - 1, len(stiffness)
     reported = contrasts[1:] if n_classes == 2 else contrasts
@@ -166,17 +164,16 @@ def fit_logistic(rows: Parts[Shard], n_classes: int, settings: Settings) -> Logi
     return replace(fit, errors=np.where(estimable & (errors > 0), errors, np.nan))
 
 
-def _loss_along(axes: _Axes, loss: LogLoss) -> LogLoss:
-    """The same loss in the solver's columns."""
-    is_compiled = len(loss.contrasts) == 2 and is_worth_a_kernel(loss.matrix)
+def _loss_along(axes: _Axes, shard: Shard, contrasts: Floats, n_threads: int) -> LogLoss:
+    """A shard's loss in the preconditioned columns. The compiled loss applies a diagonal scaling without a copy."""
+    rest = shard.y.astype(np.int64), shard.weights, contrasts, n_threads
+    is_compiled = len(contrasts) == 2 and is_worth_a_kernel(shard.values)
     if is_compiled and axes.stretch.ndim == 1:
-        return CompiledLogLoss(**vars(loss), **axes._asdict())
-    loss = replace(loss, matrix=axes.matrix_of(loss.matrix, loss.n_threads))
-    if not is_compiled:
-        return loss
-    return CompiledLogLoss(
-        **vars(loss), centre=np.zeros(loss.shape[1]), stretch=np.ones(loss.shape[1]), intercept=False
-    )
+        return CompiledLogLoss(shard.values, *rest, *axes)
+    matrix = axes.matrix_of(shard.values, n_threads)
+    if is_compiled:
+        return CompiledLogLoss(matrix, *rest, np.zeros(matrix.shape[1]), np.ones(matrix.shape[1]), intercept=False)
+    return LogLoss(matrix, *rest)
 
 
 def _standard_axes(rows: Parts[Shard], total: float, settings: Settings) -> tuple[_Axes, Floats]:

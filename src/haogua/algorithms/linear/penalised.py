@@ -77,10 +77,8 @@ def alpha_grid(factor: Factor, penalty: Penalty) -> Floats:
         return _between(100 * squares.max(), 1e-5 * squares[squares > 0].min())
     highest = np.abs(columns @ target).max() / factor.total
     # Columns in small units come in only at a smaller alpha, and a wide table soon fits its noise.
-    reach = np.sqrt(squares[squares > 0].min() / squares.max()) * (
-        1e-3 if len(factor.triangle) >= len(columns) else 1e-2
-    )
-    return _between(highest, highest * reach)
+    min_ratio = 1e-3 if len(factor.triangle) >= len(columns) else 1e-2
+    return _between(highest, highest * (np.sqrt(squares[squares > 0].min() / squares.max()) * min_ratio))
 
 
 def _between(highest: float, lowest: float) -> Floats:
@@ -100,10 +98,8 @@ def path(factor: Factor, penalty: Penalty, alphas: Floats) -> Path:
     else:
         coefficients = np.zeros(len(columns))
         for alpha in alphas:
-            strength = float(alpha * factor.total)
-            coefficients, taken, converged = lasso(
-                columns, target, strength, coefficients, penalty.tol, penalty.max_sweeps
-            )
+            l1 = float(alpha * factor.total)
+            coefficients, taken, converged = lasso(columns, target, l1, coefficients, penalty.tol, penalty.max_sweeps)
             found.append(coefficients)
             sweeps += taken
     return Path(np.array([with_intercept(each / penalty.scales, centre) for each in found]), sweeps, converged)

@@ -7,24 +7,13 @@ from typing import Any
 import numpy as np
 
 from haogua.algorithms.arrays import Flags, Floats, Integers, Matrix, require
-from haogua.algorithms.data.design import MISSING_FLAG, VALUE, Design, learn_design
+from haogua.algorithms.data.design import MISSING_FLAG, VALUE, Design
 from haogua.algorithms.data.parts import Parts, Shard, gather_rows
 from haogua.algorithms.linear.factor import streamed_blocks
 from haogua.algorithms.runtime.blas import one_blas_thread
 from haogua.algorithms.runtime.threads import map_in_order, threads_worth
 
 _MOST_POINTS = 200
-
-
-def linear_design(
-    values: Matrix,
-    level_counts: Integers,
-    weights: Floats,
-    with_reference: Flags,
-    never_reference: Collection[tuple[int, int]] = (),
-) -> Design:
-    design = learn_design(values, level_counts, weights, scale=False, flag_missing=True)
-    return linear_terms(design, level_counts, with_reference, never_reference)
 
 
 def linear_terms(
@@ -38,9 +27,12 @@ def linear_terms(
     kept = (design.levels != MISSING_FLAG) | (level_counts[design.features] == 1)
     for feature in np.flatnonzero(with_reference):
         own = np.flatnonzero((design.features == feature) & (design.levels >= 0) & (design.fills > 0))
-        kept[[column for column in own if (int(feature), int(design.levels[column])) not in never_reference][:1]] = (
-            False
-        )
+        candidates = [column for column in own if (int(feature), int(design.levels[column])) not in never_reference]
+        kept[candidates[:1]] = False
+    return select_columns(design, kept)
+
+
+def select_columns(design: Design, kept: Flags) -> Design:
     return Design(*(getattr(design, field.name)[kept] for field in fields(design)))
 
 

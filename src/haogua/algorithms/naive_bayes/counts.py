@@ -1,6 +1,6 @@
 """All that naive Bayes needs from a table. The tallies of two tables add up to the tallies of both."""
 
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 
 import numpy as np
 
@@ -53,9 +53,8 @@ def tally(values: Matrix, level_counts: Integers, y: Floats, weights: Floats, n_
     for feature, n_levels in enumerate(level_counts):
         cells = values[:, feature].astype(np.float64)
         known = is_known(cells, n_levels)
-        cells, own, own_weights = (
-            (cells, labels, weights) if known.all() else (cells[known], labels[known], weights[known])
-        )
+        rows = slice(None) if known.all() else known
+        cells, own, own_weights = cells[rows], labels[rows], weights[rows]
         present[:, feature] = total = np.bincount(own, own_weights, n_classes)
         if n_levels:
             by_level = np.bincount(own * n_levels + cells.astype(np.intp), own_weights, n_classes * n_levels)
@@ -84,11 +83,9 @@ def add_earlier(tallies: Tallies, earlier: Tallies, class_places: Integers, feat
     The places say where each of their classes and features is now, or -1 for a feature that was all missing. A
     category's new levels come after its old ones.
     """
-    classes, levels, present, means, squares = (
-        figures.copy() for figures in (tallies.classes, tallies.levels, tallies.present, tallies.means, tallies.squares)
-    )
+    level_counts, classes, levels, present, means, squares = astuple(tallies)  # which copies them
     classes[class_places] += earlier.classes
-    starts = np.cumsum(tallies.level_counts) - tallies.level_counts
+    starts = np.cumsum(level_counts) - level_counts
     for feature in np.flatnonzero(earlier.level_counts):
         start = starts[feature_places[feature]]
         levels[class_places, start : start + earlier.level_counts[feature]] += earlier.of_category(int(feature))
@@ -99,4 +96,4 @@ def add_earlier(tallies: Tallies, earlier: Tallies, class_places: Integers, feat
     squares[own] += earlier.squares[:, had] + gap**2 * share * present[own]
     means[own] = np.where(share == 1, mean, means[own] + gap * share)
     present[own] = total
-    return Tallies(tallies.level_counts, classes, levels, present, means, squares)
+    return Tallies(level_counts, classes, levels, present, means, squares)

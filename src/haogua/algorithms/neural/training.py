@@ -53,12 +53,10 @@ class Network:
 
     @one_blas_thread()
     def scores(self, inputs: Array, n_threads: int) -> Floats:
-        layers = self.layers
-        parts = blocks(len(inputs), max(64, _CELLS_A_BLOCK // max(self.shape.widths))) or [slice(0)]
-        n_threads = threads_worth(len(inputs) * self.shape.n_weights / 8, n_threads)
-        passes = map_in_order(
-            lambda part: forward(self.shape, layers, inputs[part], self.moments).scores, parts, n_threads
-        )
+        shape, layers = self.shape, self.layers
+        parts = blocks(len(inputs), max(64, _CELLS_A_BLOCK // max(shape.widths))) or [slice(0)]
+        n_threads = threads_worth(len(inputs) * shape.n_weights / 8, n_threads)
+        passes = map_in_order(lambda rows: forward(shape, layers, inputs[rows], self.moments).scores, parts, n_threads)
         return np.concatenate(list(passes))
 
     def check(self, n_inputs: int, n_outputs: int) -> None:
@@ -113,9 +111,8 @@ def train(
         if idle > settings.patience:
             break
     kept_epoch = int(np.argmin(held_out_losses)) + 1 if held_out else len(losses)
-    return best or snapshot(), History(
-        np.array(losses), np.array(held_out_losses), kept_epoch, idle > settings.patience
-    )
+    history = History(np.array(losses), np.array(held_out_losses), kept_epoch, idle > settings.patience)
+    return best or snapshot(), history
 
 
 def _epochs(

@@ -11,6 +11,17 @@ import numpy as np
 
 from haogua.algorithms.arrays import Floats
 from haogua.algorithms.data.sampling import weighted_quantile
+from haogua.algorithms.svm.kernels import Kernel
+
+
+class Settings(NamedTuple):
+    function: Kernel
+    by_interior_point: bool
+    tolerance: float
+    most_steps: int
+    cache_megabytes: float
+    shrinking: bool
+    n_threads: int
 
 
 class Problem(NamedTuple):
@@ -52,6 +63,5 @@ def objectives(problem: Problem, solution: Solution, intercept: float) -> tuple[
     """The primal objective, ½|w|² + C Σ loss, and the dual one. The optimum lies between them."""
     residuals = solution.slopes - intercept
     loss = np.maximum(problem.highest * residuals, problem.lowest * residuals).sum()
-    return float(solution.squared_norm / 2 + loss), float(
-        (problem.targets * solution.betas).sum() - solution.squared_norm / 2
-    )
+    dual = (problem.targets * solution.betas).sum() - solution.squared_norm / 2
+    return float(solution.squared_norm / 2 + loss), float(dual)

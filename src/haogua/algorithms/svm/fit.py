@@ -12,17 +12,10 @@ from haogua.algorithms.arrays import Flags, Floats, Integers, require, require_f
 from haogua.algorithms.runtime.blas import one_blas_thread
 from haogua.algorithms.runtime.progress import report_step
 from haogua.algorithms.runtime.threads import map_in_order, threads_worth
-from haogua.algorithms.svm.dual import Problem, best_intercept, for_classes, for_numbers, objectives
+from haogua.algorithms.svm.dual import Problem, Settings, best_intercept, for_classes, for_numbers, objectives
 from haogua.algorithms.svm.interior_point import MOST_STEPS, solve_linear
 from haogua.algorithms.svm.kernels import LINEAR, POLYNOMIAL, RBF, Kernel, expand
-from haogua.algorithms.svm.smo import Limits, solve_by_smo
-
-
-class Settings(NamedTuple):
-    function: Kernel
-    limits: Limits
-    by_interior_point: bool
-    n_threads: int
+from haogua.algorithms.svm.smo import solve_by_smo
 
 
 @dataclass(frozen=True)
@@ -82,6 +75,7 @@ class _Fit(NamedTuple):
 
 
 def pairs_of(n_classes: int) -> tuple[Integers, Integers]:
+    """The earlier and the later class of each one-vs-one pair."""
     earlier, later = np.triu_indices(n_classes, 1)
     return earlier, later
 
@@ -98,8 +92,7 @@ def fit_classes(points: Floats, labels: Integers, n_classes: int, costs: Floats,
     on_round, n_threads, interrupted = _progress(len(labels), settings), 1, threading.Event()
     if len(pairs) > 1:
         n_threads = threads_worth(len(labels) ** 2, settings.n_threads)
-        limits = settings.limits._replace(cache_megabytes=settings.limits.cache_megabytes / n_threads)
-        settings = settings._replace(limits=limits, n_threads=1)
+        settings = settings._replace(cache_megabytes=settings.cache_megabytes / n_threads, n_threads=1)
 
         def on_round(n_steps: int) -> None:
             if interrupted.is_set():
@@ -155,12 +148,7 @@ def _progress(n_rows: int, settings: Settings) -> Callable[[int], None]:
 
 
 def _solve(problem: Problem, settings: Settings, on_round: Callable[[int], None]) -> _Fit:
-    if settings.by_interior_point:
-        solution = solve_linear(
-            problem, settings.limits.tolerance, settings.limits.most_steps, settings.n_threads, on_round
-        )
-    else:
-        solution = solve_by_smo(problem, settings.function, settings.limits, settings.n_threads, on_round)
+    solution = (solve_linear if settings.by_interior_point else solve_by_smo)(problem, settings, on_round)
     betas, direction = solution.betas, solution.direction
     if direction is None:
         direction = np.einsum("r,rc->c", betas, problem.points - problem.points.mean(axis=0))

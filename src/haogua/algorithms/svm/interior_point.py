@@ -13,7 +13,7 @@ from scipy.linalg import cho_factor, cho_solve
 from haogua.algorithms.arrays import Floats
 from haogua.algorithms.runtime.blas import one_blas_thread
 from haogua.algorithms.runtime.threads import blocks, map_in_order, threads_worth
-from haogua.algorithms.svm.dual import Problem, Solution
+from haogua.algorithms.svm.dual import Problem, Settings, Solution
 
 MOST_STEPS = 200
 
@@ -41,21 +41,19 @@ class _Point(NamedTuple):
 
 
 @one_blas_thread()
-def solve_linear(
-    problem: Problem, tolerance: float, most_steps: int, n_threads: int, on_round: Callable[[int], None]
-) -> Solution:
+def solve_linear(problem: Problem, params: Settings, on_round: Callable[[int], None]) -> Solution:
     """Raises OverflowError if the columns' squares are beyond double precision."""
     # The tolerance is on the slopes, whose error is about the gap's root. A wide gap would hide the support vectors.
-    precision = float(np.clip(min(tolerance / 100, 1) ** 2, _PRECISION, _GOOD_ENOUGH))
+    precision = float(np.clip(min(params.tolerance / 100, 1) ** 2, _PRECISION, _GOOD_ENOUGH))
     matrix = np.c_[problem.points - problem.points.mean(axis=0), np.ones(len(problem.points))]
     widths, middle = problem.highest - problem.lowest, np.median(problem.targets)
     targets = problem.targets - middle
     unit = np.abs(targets).mean() or 1.0
     point = _Point(np.zeros(matrix.shape[1]), np.array([widths, widths]) / 2, np.maximum(-_SIDES * targets, 0) + unit)
     n_steps, first_gap, error = 0, point.gap, 1.0
-    while error > precision and n_steps < min(most_steps, MOST_STEPS):
+    while error > precision and n_steps < min(params.most_steps, MOST_STEPS):
         try:
-            newton_step = _newton_system(matrix, targets, _betas(problem, point), point, n_threads)
+            newton_step = _newton_system(matrix, targets, _betas(problem, point), point, params.n_threads)
         except np.linalg.LinAlgError:
             break  # as near as double precision can get
         # Mehrotra's rule: see how far a step straight for the optimum would get, and aim accordingly.

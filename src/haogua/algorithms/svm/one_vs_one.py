@@ -11,7 +11,8 @@ from haogua.algorithms.arrays import Floats, Integers
 from haogua.algorithms.data.softmax import probabilities
 from haogua.algorithms.data.splits import Relations
 from haogua.algorithms.runtime.threads import blocks
-from haogua.algorithms.svm.fit import Machine, Settings, decide, fit_classes
+from haogua.algorithms.svm.dual import Settings
+from haogua.algorithms.svm.fit import Machine, decide, fit_classes
 
 _FOLDS = 5
 # One number is fitted, so a large table needn't have all its folds held out in turn.

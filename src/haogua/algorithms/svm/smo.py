@@ -13,9 +13,9 @@ from numpy.typing import NDArray
 from haogua.algorithms.arrays import Flags, Floats, Singles
 from haogua.algorithms.runtime.intrinsics import bits_of_float
 from haogua.algorithms.runtime.jit import inline, inner, kernel
-from haogua.algorithms.svm.dual import Problem, Solution
+from haogua.algorithms.svm.dual import Problem, Settings, Solution
 from haogua.algorithms.svm.kernel_cache import Cache, new_cache, new_memory, slot_of_row
-from haogua.algorithms.svm.kernels import POLYNOMIAL, Kernel, expand
+from haogua.algorithms.svm.kernels import POLYNOMIAL, expand
 
 _CAN_RISE, _CAN_FALL = 1, 2
 _LEAST_CURVATURE = 1e-12
@@ -28,13 +28,6 @@ _MOST_FRUITLESS_CHECKS = 20
 _NOBODY = np.int32(-(2**31))
 
 
-class Limits(NamedTuple):
-    tolerance: float
-    most_steps: int
-    cache_megabytes: float
-    shrinking: bool
-
-
 class _Active(NamedTuple):
     betas: Floats
     slopes: Floats
@@ -45,52 +38,42 @@ class _Active(NamedTuple):
     """Room to rank the variables in."""
 
 
-def solve_by_smo(
-    problem: Problem, function: Kernel, limits: Limits, n_threads: int, on_round: Callable[[int], None]
-) -> Solution:
+def solve_by_smo(problem: Problem, params: Settings, on_round: Callable[[int], None]) -> Solution:
     """Raises OverflowError if the kernel's values are beyond single precision."""
+    function = params.function
     # The other kernels give the same model wherever the origin is, and lose fewest digits near it.
     points = problem.points if function.code == POLYNOMIAL else problem.points - problem.points.mean(axis=0)
-    betas, slopes, memory = (
-        np.zeros(len(points)),
-        problem.targets.copy(),
-        new_memory(len(points), limits.cache_megabytes),
-    )
+    betas, slopes = np.zeros(len(points)), problem.targets.copy()
+    memory = new_memory(len(points), params.cache_megabytes)
     n_steps, least_violation, fruitless = 0, np.inf, 0
     while True:
         everyone = _active(betas.copy(), slopes.copy(), problem.lowest, problem.highest)
         violation = np.subtract(*_extremes(everyone))
         fruitless, least_violation = fruitless + (violation >= least_violation), min(violation, least_violation)
-        if violation <= limits.tolerance or n_steps >= limits.most_steps or fruitless > _MOST_FRUITLESS_CHECKS:
+        if violation <= params.tolerance or n_steps >= params.most_steps or fruitless > _MOST_FRUITLESS_CHECKS:
             squared_norm = max(0.0, float((betas * (problem.targets - slopes)).sum()))
-            return Solution(betas, slopes, squared_norm, n_steps, bool(violation <= limits.tolerance))
-        reached, n_steps = _climb_and_shrink(everyone, points, function, limits, memory, n_steps, on_round)
+            return Solution(betas, slopes, squared_norm, n_steps, bool(violation <= params.tolerance))
+        reached, n_steps = _climb_and_shrink(everyone, points, params, memory, n_steps, on_round)
         # Bring every slope up to date in double precision, those that were set aside included.
         moved = np.flatnonzero(reached != betas)
-        slopes -= expand(function, points[moved], (reached - betas)[moved, None], points, n_threads)[:, 0]
+        slopes -= expand(function, points[moved], (reached - betas)[moved, None], points, params.n_threads)[:, 0]
         betas = reached
 
 
 def _climb_and_shrink(
-    active: _Active,
-    points: Floats,
-    function: Kernel,
-    limits: Limits,
-    memory: Singles,
-    n_steps: int,
-    on_round: Callable[[int], None],
+    active: _Active, points: Floats, params: Settings, memory: Singles, n_steps: int, on_round: Callable[[int], None]
 ) -> tuple[Floats, int]:
     """Optimise, setting aside the variables that are stuck at a bound, until the rest are optimal."""
     betas, places, cache = active.betas.copy(), np.arange(len(points)), None
-    while n_steps < limits.most_steps:
+    while n_steps < params.most_steps:
         stuck = _stuck(active)
-        if limits.shrinking and stuck.sum() >= max(_SHARE_WORTH_SHRINKING * len(places), _FEWEST_WORTH_SHRINKING):
+        if params.shrinking and stuck.sum() >= max(_SHARE_WORTH_SHRINKING * len(places), _FEWEST_WORTH_SHRINKING):
             active, places, cache = _Active._make(array[~stuck] for array in active), places[~stuck], None
         with np.errstate(over="ignore"):
-            cache = cache or new_cache(function, points[places], memory)
-        allowed = int(min(_MOST_STEPS_A_ROUND, 1 + _CELLS_A_ROUND / cache.points.size, limits.most_steps - n_steps))
+            cache = cache or new_cache(params.function, points[places], memory)
+        allowed = int(min(_MOST_STEPS_A_ROUND, 1 + _CELLS_A_ROUND / cache.points.size, params.most_steps - n_steps))
         # Well past the tolerance, so that the check in double precision seldom disagrees.
-        taken = _climb(active, cache, limits.tolerance / 2, n_steps, allowed)
+        taken = _climb(active, cache, params.tolerance / 2, n_steps, allowed)
         if not (np.isfinite(cache.diagonal).all() and np.isfinite(active.slopes).all()):
             raise OverflowError
         betas[places], n_steps = active.betas, n_steps + taken

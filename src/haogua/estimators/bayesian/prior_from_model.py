@@ -1,14 +1,13 @@
 """A model fitted on other rows as a prior: its estimates and their covariance, restated in this table's terms."""
 
 from collections.abc import Collection
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
-from scipy.linalg import solve_triangular
 
 from haogua.algorithms.arrays import Flags, Floats
 from haogua.algorithms.bayesian.fitted import BayesianFit
-from haogua.algorithms.bayesian.priors import NORMAL, Law
+from haogua.algorithms.bayesian.priors import Law, power_prior
 from haogua.algorithms.data.design import MISSING_FLAG, VALUE, Design
 from haogua.algorithms.linear.fitted import LinearFit
 from haogua.errors import InputError
@@ -16,15 +15,10 @@ from haogua.tables.levels import match_levels
 from haogua.tables.schema import Schema
 
 
-class Borrowed(NamedTuple):
-    laws: dict[int, Law]
-    """By term."""
-    rows: Floats
-    """Their joint prior."""
-
-
-def borrow(lender: Any, weight: float, design: Design, schema: Schema, named: Collection[int]) -> Borrowed:
-    """A weight of 0.1 counts the lender's rows as a tenth as many. Terms in `named` have priors of their own."""
+def borrow(
+    lender: Any, weight: float, design: Design, schema: Schema, named: Collection[int]
+) -> tuple[dict[int, Law], Floats]:
+    """The marginal priors by term, and the rows of their joint prior. Terms in `named` have priors of their own."""
     fit = lender.learned_.state
     estimates, root, is_known = _knowledge_of(fit)
     theirs, ours = _shared_quantities(fit.design, lender.schema_, design, schema)
@@ -35,13 +29,8 @@ def borrow(lender: Any, weight: float, design: Design, schema: Schema, named: Co
     ]
     if not terms:
         raise InputError("bayesian.nothing_to_borrow", columns=lender.schema_.names)
-    means, spread = theirs[terms] @ estimates, theirs[terms] @ root / np.sqrt(weight)
-    lower = np.asarray(np.linalg.qr(spread.T, mode="r")).T
-    laws = {
-        term: Law(NORMAL, float(mean), float(np.linalg.norm(own)), source="borrowed", joint=True)
-        for term, mean, own in zip(terms, means, spread, strict=True)
-    }
-    return Borrowed(laws, solve_triangular(lower, np.column_stack([ours[terms], means]), lower=True))
+    laws, rows = power_prior(theirs[terms] @ estimates, theirs[terms] @ root, weight, ours[terms])
+    return dict(zip(terms, laws, strict=True)), rows
 
 
 def _knowledge_of(fit: LinearFit | BayesianFit) -> tuple[Floats, Floats, Flags]:

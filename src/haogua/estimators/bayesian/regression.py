@@ -15,10 +15,10 @@ from haogua.algorithms.bayesian.fitted import BayesianFit, posterior_of
 from haogua.algorithms.bayesian.mcmc import SampledPosterior, Sampling
 from haogua.algorithms.bayesian.model import ABSENT_INTERCEPT, BayesianModel
 from haogua.algorithms.bayesian.priors import Law, weak_laws
-from haogua.algorithms.data.design import VALUE, Design
+from haogua.algorithms.data.design import VALUE, Design, learn_design
 from haogua.algorithms.data.parts import one_shard
 from haogua.algorithms.linear.factor import Factor
-from haogua.algorithms.linear.terms import linear_design, points_to_draw, references_beside
+from haogua.algorithms.linear.terms import linear_terms, points_to_draw, references_beside
 from haogua.algorithms.runtime.blas import one_blas_thread
 from haogua.display.working import Working
 from haogua.errors import HaoguaWarning, InputError, warn
@@ -41,16 +41,7 @@ from haogua.tables.target import row_weights
 MOST_TERMS = 2000
 MOST_TERMS_TO_SAMPLE = 300
 
-_FAMILIES = {
-    priors.Normal: families.NORMAL,
-    priors.StudentT: families.STUDENT,
-    priors.Laplace: families.LAPLACE,
-    priors.Uniform: families.UNIFORM,
-    priors.Flat: families.FLAT,
-    priors.HalfNormal: families.HALF_NORMAL,
-    priors.HalfCauchy: families.HALF_CAUCHY,
-    priors.InverseGamma: families.INVERSE_GAMMA,
-}
+_FAMILIES = {prior: families.NAMES.index(name) for name, prior in priors.PRIORS.items()}
 
 
 def _are_priors(value: Any) -> bool:
@@ -272,8 +263,8 @@ class BayesianLinearRegression(LinearRegressor[BayesianFit]):
             if f"{feature.name}={level}" in (self.priors or {})
         }
         with_reference = references_beside(counts, intercept=self.fit_intercept)
-        design = linear_design(table.values, counts, training.weights, with_reference, with_prior)
-        return self._with_rows(training, design, None)
+        flagged = learn_design(table.values, counts, training.weights, scale=False, flag_missing=True)
+        return self._with_rows(training, linear_terms(flagged, counts, with_reference, with_prior), None)
 
     def _with_rows(self, training: Training, design: Design, before: BayesianFit | None) -> BayesianFit:
         named = _laws_by_term(self.priors or {}, design, training.table.schema, self.fit_intercept, self.ignore_absent)
@@ -304,8 +295,8 @@ class BayesianLinearRegression(LinearRegressor[BayesianFit]):
         laws, noise = weak_laws(factor, design.levels != VALUE, intercept=self.fit_intercept)
         joint_rows = np.empty((0, len(laws) + 1))
         if self.prior_from is not None:
-            borrowed = borrow(self.prior_from, self.prior_weight, design, schema, named)
-            named, joint_rows = named | borrowed.laws, borrowed.rows
+            borrowed, joint_rows = borrow(self.prior_from, self.prior_weight, design, schema, named)
+            named = named | borrowed
         if 0 not in named:
             joint_rows = np.vstack([joint_rows, np.r_[1, factor.means] / laws[0].scale])
         if self.noise is not None:

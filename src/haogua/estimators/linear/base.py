@@ -101,12 +101,9 @@ class Linear(DropsEmptyLevels[Fit]):
         """`age` for a number, `colour=green` for a level, `sold.month` for a part of a date."""
         return design_names(self._learned.state.design, self.schema_)
 
-    def _matrix(self, table: Encoded) -> Floats:
-        return matrix_of(table, self._learned.state.design)
-
     def _scores(self, table: Encoded) -> Floats:
         with one_blas_thread():
-            return np.asarray(self._matrix(table) @ self.coef_.T + self.intercept_)
+            return np.asarray(matrix_of(table, self._learned.state.design) @ self.coef_.T + self.intercept_)
 
     def _design(self, table: Sharded, with_reference: Flags) -> Designed:
         shards, counts = table.shards, table.schema.level_counts
@@ -147,7 +144,7 @@ class LinearRegressor(Linear[Fit], Regressor[Fit]):
         learned.state.check(learned.schema.level_counts)
 
     def _matrix_for_intervals(self, table: Encoded) -> Floats:
-        matrix = self._matrix(table)
+        matrix = matrix_of(table, self._learned.state.design)
         refuse_huge(np.abs(matrix).max(axis=0, initial=0), self._learned.state.design, table.schema)
         return matrix
 

@@ -129,9 +129,8 @@ class Perceptron(DropsEmptyLevels[_Fit], Classifier[_Fit]):
             plane.check(len(fit.design))
 
     def _scores(self, table: Encoded) -> Floats:
-        return np.asarray(
-            np.einsum("rc,pc->rp", points_of(table, self._learned.state.design), self.coef_) + self.intercept_
-        )
+        points = points_of(table, self._learned.state.design)
+        return np.asarray(np.einsum("rc,pc->rp", points, self.coef_) + self.intercept_)
 
     def _predict_proba(self, table: Encoded) -> Floats:
         scores = self._scores(table)

@@ -172,9 +172,8 @@ def _tally(shards: Parts[Shard], schema: Schema, target: Target) -> Tallies:
     if n_classes * np.maximum(level_counts, 1).sum() > _MOST_COUNTS:
         raise InputError("naive_bayes.too_many_counts", classes=n_classes, levels=int(level_counts.sum()))
     with np.errstate(over="ignore", invalid="ignore"):
-        return shards.map(lambda own: tally(own.values, level_counts, own.y, own.weights, n_classes)).merged(
-            add_tallies
-        )
+        by_shard = shards.map(lambda own: tally(own.values, level_counts, own.y, own.weights, n_classes))
+        return by_shard.merged(add_tallies)
 
 
 def _grown(old: Column, new: Column) -> Column:
@@ -182,10 +181,8 @@ def _grown(old: Column, new: Column) -> Column:
         return replace(new, name=old.name)
     if old.kind != "category":
         return old
-    matches = match_levels(new.levels, old.levels)
-    return replace(
-        old, levels=(*old.levels, *(level for level, at in zip(new.levels, matches, strict=True) if at is None))
-    )
+    added = [level for level, at in zip(new.levels, match_levels(new.levels, old.levels), strict=True) if at is None]
+    return replace(old, levels=(*old.levels, *added))
 
 
 def _places(old: Schema, grown: Schema) -> Integers:

@@ -1,10 +1,10 @@
 """Support vector machines."""
 
 from abc import abstractmethod
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
-from typing import Any, ClassVar
+from typing import Any, ClassVar, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,11 +12,11 @@ from sklearn.utils.metaestimators import available_if
 
 from haogua.algorithms.arrays import Floats, Integers, require
 from haogua.algorithms.data.design import Design, learn_design, mean_and_deviation
-from haogua.algorithms.svm.fit import Settings, decide, fit_classes, fit_numbers
+from haogua.algorithms.svm.dual import Settings
+from haogua.algorithms.svm.fit import Machine, decide, fit_classes, fit_numbers
 from haogua.algorithms.svm.fitted import Supported, default_gamma
 from haogua.algorithms.svm.kernels import LINEAR, POLYNOMIAL, RBF, Kernel
-from haogua.algorithms.svm.one_vs_one import Standings, chances_of, fit_temperature, standings_of
-from haogua.algorithms.svm.smo import Limits
+from haogua.algorithms.svm.one_vs_one import chances_of, fit_temperature, standings_of
 from haogua.display.working import Working
 from haogua.errors import HaoguaWarning, InputError, warn
 from haogua.estimators.base.design import matrix_of
@@ -34,6 +34,7 @@ MOST_CLASSES = 200
 _MOST_INTERIOR_COLUMNS = 2000
 _FEW_COLUMNS = 200
 _LEAST_STEP_LIMIT = 10_000_000
+_Result = TypeVar("_Result")
 
 
 @contextmanager
@@ -132,14 +133,13 @@ class _SupportVectors(Supervised[Supported]):
         return False
 
     def _learn(self, training: Training) -> Supported:
-        design = learn_design(
-            training.table.values, training.table.schema.level_counts, training.weights, scale=self.scale
-        )
+        table = training.table
+        design = learn_design(table.values, table.schema.level_counts, training.weights, scale=self.scale)
         if self.gamma == "scale" and self.kernel != "linear":
             # Counted from 1970, a date's elapsed time would swamp the variance of all cells that sets gamma.
-            is_elapsed = np.array([feature.part == "elapsed" for feature in training.table.schema.features])
+            is_elapsed = np.array([feature.part == "elapsed" for feature in table.schema.features])
             design = replace(design, centres=np.where(is_elapsed[design.features], design.fills, design.centres))
-        points = matrix_of(training.table, design)
+        points = matrix_of(table, design)
         with _overflow_refused():
             model = self._solve(design, points, training, self._settings(points, training.weights))
         if not model.machine.fits.converged.all():
@@ -156,9 +156,9 @@ class _SupportVectors(Supervised[Supported]):
             raise InputError("svm.interior_needs_linear", most=_MOST_INTERIOR_COLUMNS)
         suits_interior = self.solver == "auto" and can_be_interior and n_columns <= max(_FEW_COLUMNS, n_rows / 4)
         most_steps = max(_LEAST_STEP_LIMIT, 100 * n_rows) if self.max_iter < 0 else int(self.max_iter)
-        limits = Limits(float(self.tol), most_steps, float(self.cache_size), bool(self.shrinking))
-        function = self._function(points, weights)
-        return Settings(function, limits, self.solver == "interior" or suits_interior, threads_of(self.n_jobs))
+        function, interior = self._function(points, weights), self.solver == "interior" or suits_interior
+        tol, cache_size, shrinking = float(self.tol), float(self.cache_size), bool(self.shrinking)
+        return Settings(function, interior, tol, most_steps, cache_size, shrinking, threads_of(self.n_jobs))
 
     def _function(self, points: Floats, weights: Floats) -> Kernel:
         if self.kernel == "linear":
@@ -167,29 +167,21 @@ class _SupportVectors(Supervised[Supported]):
             gamma = default_gamma(points, weights)
         else:
             gamma = 1 / points.shape[1] if self.gamma == "auto" else float(self.gamma)
-        return (
-            Kernel(RBF, gamma)
-            if self.kernel == "rbf"
-            else Kernel(POLYNOMIAL, gamma, int(self.degree), float(self.coef0))
-        )
+        if self.kernel == "rbf":
+            return Kernel(RBF, gamma)
+        return Kernel(POLYNOMIAL, gamma, int(self.degree), float(self.coef0))
 
     def _check_state(self, learned: Learned[Supported]) -> None:
         require(count_classes(learned) <= MOST_CLASSES, "classes")
         learned.state.check(learned.schema.level_counts, count_classes(learned))
 
-    def _points(self, table: Encoded) -> Floats:
-        return matrix_of(table, self._learned.state.design)
-
-    def _values(self, table: Encoded) -> Floats:
+    def _evaluate(self, function: Callable[[Machine, Floats, int], _Result], table: Encoded) -> _Result:
+        model = self._learned.state
         with _overflow_refused():
-            return decide(self._learned.state.machine, self._points(table), threads_of(self.n_jobs))
-
-    def _standings(self, table: Encoded) -> Standings:
-        with _overflow_refused():
-            return standings_of(self._learned.state.machine, self._points(table), threads_of(self.n_jobs))
+            return function(model.machine, matrix_of(table, model.design), threads_of(self.n_jobs))
 
     def _scores(self, table: Encoded) -> Floats:
-        return self._standings(table).scores
+        return self._evaluate(standings_of, table).scores
 
 
 def _gives_probabilities(model: "SVC") -> bool:
@@ -269,8 +261,8 @@ class SVC(HoldsOutRows[Supported], _SupportVectors, Classifier[Supported]):
         """For two classes f(x), positive for the second. For more, each class's wins, or each pair's f(x)."""
         table = self._encode(X)
         if len(self.classes_) == 2:
-            return self._values(table)[:, 0]
-        return -self._values(table) if self.decision_function_shape == "ovo" else self._scores(table)
+            return self._evaluate(decide, table)[:, 0]
+        return -self._evaluate(decide, table) if self.decision_function_shape == "ovo" else self._scores(table)
 
     @lazy_on_dask
     def predict(self, X: Any) -> NDArray[Any]:
@@ -308,7 +300,7 @@ class SVC(HoldsOutRows[Supported], _SupportVectors, Classifier[Supported]):
     def _predict_proba(self, table: Encoded) -> Floats:
         temperature = self._learned.state.temperature
         assert temperature is not None
-        return chances_of(self._standings(table), temperature)
+        return chances_of(self._evaluate(standings_of, table), temperature)
 
 
 class SVR(_SupportVectors, Regressor[Supported]):
@@ -355,4 +347,4 @@ class SVR(_SupportVectors, Regressor[Supported]):
 
     def _predict(self, table: Encoded) -> Floats:
         model = self._learned.state
-        return model.target_centre + model.target_scale * self._values(table)[:, 0]
+        return model.target_centre + model.target_scale * self._evaluate(decide, table)[:, 0]

@@ -12,6 +12,7 @@ from haogua.algorithms.bayesian.priors import Law, log_height
 from haogua.algorithms.data.design import VALUE
 from haogua.display.blocks import Block, Chart, Grid, GridColumn, Note, Section, Series, Text
 from haogua.display.working import Working
+from haogua.explain.base.points import named
 from haogua.explain.linear.coefficients import (
     MOST_TERMS,
     design_notes,
@@ -66,7 +67,7 @@ def explain_bayesian(fit: BayesianFit, schema: Schema, target: Target) -> Workin
     with_noise, ranks = [*names, Phrase("bayesian.noise")], np.append(term_ranks(fit.design, schema), 0)[shown]
 
     def grid(key: str, terms: list[Text], columns: list[GridColumn]) -> Grid:
-        first = GridColumn("term", Phrase("linear.term"), terms[shown])
+        first = named("linear.term", terms[shown])
         return lowest_ranks_shown(Grid(key, Phrase(f"bayesian.{key}_title"), [first, *columns], MOST_TERMS), ranks)
 
     def figures(by_key: dict[str, Floats]) -> list[GridColumn]:
@@ -74,8 +75,8 @@ def explain_bayesian(fit: BayesianFit, schema: Schema, target: Target) -> Workin
 
     laws = [*fit.model.laws, fit.model.noise][shown]
     described = [
-        GridColumn("prior", Phrase("bayesian.prior"), [_written(law) for law in laws]),
-        GridColumn("source", Phrase("bayesian.source"), [Phrase(f"bayesian.{law.source}") for law in laws]),
+        named("bayesian.prior", [_written(law) for law in laws]),
+        named("bayesian.source", [Phrase(f"bayesian.{law.source}") for law in laws]),
     ]
     starting: list[Block] = [grid("priors", with_noise, described)]
     if any(law.source == "weak" for law in laws[:-1]):  # the note says nothing of the noise, which is last
@@ -123,17 +124,14 @@ def _curves(fit: BayesianFit, names: list[Text]) -> list[Block]:
         if has_likelihood := not np.isnan(likeliest[term]):
             spans.append((likeliest[term], errors[term]))
         if law.source != "weak" and law.family != priors.FLAT and law.scale < 10 * max(size for _, size in spans):
-            spans.append(
-                (location + law.scale / 2, law.scale / 7) if law.family == priors.UNIFORM else (location, law.scale)
-            )
+            is_uniform = law.family == priors.UNIFORM
+            spans.append((location + law.scale / 2, law.scale / 7) if is_uniform else (location, law.scale))
         values = np.unique([centre + size * np.linspace(-4, 4, 81) for centre, size in spans])
-        prior, posterior = (
-            log_height(law.family, law.shape, (values - location) / law.scale),
-            fit.posterior.density(term, values),
-        )
+        log_prior = log_height(law.family, law.shape, (values - location) / law.scale)
+        posterior = fit.posterior.density(term, values)
         series = [
             Series(values, posterior / (posterior.max() or 1), Phrase("bayesian.posterior")),
-            Series(values, np.exp(prior), Phrase("bayesian.prior")),
+            Series(values, np.exp(log_prior), Phrase("bayesian.prior")),
         ]
         if has_likelihood:
             heights = log_height(priors.NORMAL, 1.0, (values - likeliest[term]) / errors[term])
@@ -159,13 +157,9 @@ def _bands(fit: BayesianFit, names: list[Text], target: str) -> list[Block]:
         lines = fit.chains(1, 20).reshape(-1, len(fit.terms) + 1)
         lines = rows[[0, -1]] @ lines[:: len(lines) // 20][:20, :-1].T
         # A gap between the lines lets one series hold them all.
+        ends, heights = np.tile([x[0], x[-1], np.nan], 20), np.vstack([lines, np.full(20, np.nan)]).T.ravel()
         series = [
-            Series(
-                np.tile([x[0], x[-1], np.nan], 20),
-                np.vstack([lines, np.full(20, np.nan)]).T.ravel(),
-                Phrase("bayesian.drawn_lines"),
-                "guide",
-            ),
+            Series(ends, heights, Phrase("bayesian.drawn_lines"), "guide"),
             Series(x, rows @ fit.terms, Phrase("bayesian.mean")),
             *(Series(x, edge, Phrase("bayesian.band")) for edge in fit.posterior.interval(rows, 0.95).T),
         ]
@@ -173,6 +167,5 @@ def _bands(fit: BayesianFit, names: list[Text], target: str) -> list[Block]:
             series.append(Series(fit.points[:, 0], fit.points[:, 1], Phrase("linear.data"), "points"))
         caption = Phrase("bayesian.others_at_means") if len(means) > 1 else None
         charts.append(Chart(names[1 + column], names[1 + column], target, series, caption))
-    return (
-        [Section(Phrase("bayesian.plausible_lines"), [Note(Phrase("bayesian.band_means")), *charts])] if charts else []
-    )
+    note = Note(Phrase("bayesian.band_means"))
+    return [Section(Phrase("bayesian.plausible_lines"), [note, *charts])] if charts else []

@@ -2,16 +2,18 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import fields, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from haogua.algorithms.arrays import Flags, Floats, Integers
 from haogua.algorithms.data.design import VALUE, Design
-from haogua.algorithms.linear.inference import Inference
+from haogua.algorithms.linear.inference import Inference, information_criteria
+from haogua.algorithms.linear.terms import select_columns
 from haogua.display.blocks import Block, Grid, GridColumn, Note, Section, Text, Values
 from haogua.explain.base.design import design_names
+from haogua.explain.base.points import named
 from haogua.phrases import Phrase
 from haogua.tables.schema import Schema
 
@@ -33,16 +35,19 @@ def figure(key: str, values: Values, area: str = "linear") -> GridColumn:
     return GridColumn(key, Phrase(f"{area}.{key}"), values, "mixed")
 
 
-def measures_grid(key: str, figures: dict[str, float], area: str = "linear") -> Grid:
-    names = GridColumn("measure", Phrase("linear.measure"), [Phrase(f"{area}.{name}") for name in figures])
-    return Grid(key, Phrase(f"{area}.{key}"), [names, figure("value", list(figures.values()))])
+def fit_grid(measures: dict[str, float], log_likelihood: float, n_terms: int, rows: float) -> Grid:
+    """Goodness of fit: the model's own `measures`, and then the log-likelihood, AIC and BIC."""
+    aic, bic = information_criteria(log_likelihood, n_terms, rows)
+    values = {"rows": rows, **measures, "log_likelihood": log_likelihood, "aic": aic, "bic": bic}
+    names = named("linear.measure", [Phrase(f"linear.{name}") for name in values])
+    return Grid("fit", Phrase("linear.fit"), [names, figure("value", list(values.values()))])
 
 
 def terms_grid(key: str, names: Sequence[Text], figures: dict[str, Floats], classes: Sequence[Any] = ()) -> Grid:
     """A row for each term, or where the figures have several equations, for each of `classes` and each term."""
-    columns = [GridColumn("term", Phrase("linear.term"), list(names) * max(1, len(classes)))]
+    columns = [named("linear.term", list(names) * max(1, len(classes)))]
     if classes:
-        columns.insert(0, GridColumn("class", Phrase("linear.class"), [str(each) for each in classes for _ in names]))
+        columns.insert(0, named("linear.class", [str(each) for each in classes for _ in names]))
     columns += [figure(name, np.ravel(values)) for name, values in figures.items()]
     return Grid(key, Phrase(f"linear.{key}"), columns, MOST_TERMS)
 
@@ -89,7 +94,7 @@ def against_references(terms: Floats, design: Design, schema: Schema) -> tuple[F
             terms[..., 1 + own] -= shift
             terms[..., :1] += shift
             kept[reference] = False
-    return terms[..., np.r_[True, kept]], Design(*(getattr(design, field.name)[kept] for field in fields(design)))
+    return terms[..., np.r_[True, kept]], select_columns(design, kept)
 
 
 def contrast_notes(shown: Design, fitted: Design, schema: Schema) -> list[Block]:

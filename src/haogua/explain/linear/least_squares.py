@@ -3,14 +3,13 @@
 import numpy as np
 
 from haogua.algorithms.linear.fitted import LinearFit
-from haogua.algorithms.linear.inference import information_criteria
 from haogua.display.blocks import Block, Chart, Equation, Grid, GridColumn, Note, Section, Series
 from haogua.display.working import Working
 from haogua.explain.base.design import design_names
 from haogua.explain.linear.coefficients import (
     coefficient_grid,
     design_notes,
-    measures_grid,
+    fit_grid,
     redundancy_notes,
     tests_section,
     written_sum,
@@ -25,9 +24,7 @@ _MOST_ROWS_BY_HAND = 30
 
 def explain_least_squares(fit: LinearFit, schema: Schema, target: Target) -> Working:
     solution, columns = fit.solution, design_names(fit.design, schema)
-    aic, bic = information_criteria(solution.log_likelihood, solution.rank, solution.rows)
-    measures = {"rows": solution.rows, "r2": solution.r_squared, "adjusted_r2": solution.adjusted_r_squared}
-    measures |= {"residual_sd": solution.noise, "log_likelihood": solution.log_likelihood, "aic": aic, "bic": bic}
+    measures = {"r2": solution.r_squared, "adjusted_r2": solution.adjusted_r_squared, "residual_sd": solution.noise}
     blocks: list[Block] = []
     if len(columns) <= _MOST_IN_EQUATION:
         line = f"{target.name or 'y'} = {written_sum(fit.terms.tolist(), ['', *columns])}"
@@ -40,7 +37,8 @@ def explain_least_squares(fit: LinearFit, schema: Schema, target: Target) -> Wor
     blocks += design_notes(fit.design, schema)
     if len(columns) == 1 and not solution.redundant[0]:
         blocks.append(_derivation(fit, columns[0], target.name or "y"))
-    blocks += [tests_section(fit.inference, solution.rows, fit.design, schema), measures_grid("fit", measures)]
+    blocks.append(tests_section(fit.inference, solution.rows, fit.design, schema))
+    blocks.append(fit_grid(measures, solution.log_likelihood, solution.rank, solution.rows))
     return Working(Phrase("linear.least_squares"), blocks)
 
 

@@ -8,17 +8,18 @@ import numpy as np
 from haogua.algorithms.arrays import Floats
 from haogua.algorithms.data.design import VALUE, Design
 from haogua.algorithms.linear.fitted import LogisticFit
-from haogua.algorithms.linear.inference import Inference, information_criteria
+from haogua.algorithms.linear.inference import Inference
 from haogua.algorithms.linear.logistic import Steps
 from haogua.display.blocks import Block, Chart, Equation, Grid, GridColumn, Note, Section, Series, Text
 from haogua.display.working import Working
+from haogua.explain.base.points import named
 from haogua.explain.linear.coefficients import (
     against_references,
     coefficient_grid,
     contrast_notes,
     figure,
+    fit_grid,
     flagged_names,
-    measures_grid,
     redundancy_notes,
     term_names,
     terms_grid,
@@ -72,14 +73,9 @@ def explain_logistic(fit: LogisticFit, schema: Schema, target: Target) -> Workin
     if fit.separating.any() and fit.inference.rows < fit.rows:
         blocks.append(Note(Phrase("linear.separating", columns=flagged_names(fit.separating, fit.design, schema))))
     if not penalised and len(fit.parts) == 1:
-        log_likelihood = fit.parts[0].log_likelihood
-        aic, bic = information_criteria(log_likelihood, fit.parts[0].unknowns, fit.rows)
-        blocks.append(
-            measures_grid("fit", {"rows": fit.rows, "log_likelihood": log_likelihood, "aic": aic, "bic": bic})
-        )
-    return Working(
-        Phrase("linear.logistic"), [*blocks, _solver_section(fit, term_names(fit.design, schema), classes, target)]
-    )
+        blocks.append(fit_grid({}, fit.parts[0].log_likelihood, fit.parts[0].unknowns, fit.rows))
+    blocks.append(_solver_section(fit, term_names(fit.design, schema), classes, target))
+    return Working(Phrase("linear.logistic"), blocks)
 
 
 def _small_unit_grids(
@@ -119,13 +115,13 @@ def _solver_section(fit: LogisticFit, names: list[Text], classes: list[str], tar
 
 def _steps_grid(runs: list[Steps], names: list[Text], classes: list[str]) -> Grid:
     columns = [
-        GridColumn("step", Phrase("linear.step"), np.concatenate([np.arange(len(run.losses)) for run in runs])),
-        GridColumn("loss", Phrase("linear.loss"), np.concatenate([run.losses for run in runs])),
+        named("linear.step", np.concatenate([np.arange(len(run.losses)) for run in runs])),
+        named("linear.loss", np.concatenate([run.losses for run in runs])),
         figure("largest_slope", np.concatenate([run.slopes for run in runs])),
     ]
     if len(runs) > 1:
         owners = [label for label, run in zip(classes, runs, strict=True) for _ in run.losses]
-        columns.insert(0, GridColumn("class", Phrase("linear.class"), owners))
+        columns.insert(0, named("linear.class", owners))
     if all(run.terms.shape[1] == len(names) for run in runs):
         by_term = np.vstack([run.terms for run in runs]).T
         columns += [GridColumn(f"b{term}", name, by_term[term], "mixed") for term, name in enumerate(names)]

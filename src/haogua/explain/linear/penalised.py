@@ -6,9 +6,10 @@ import numpy as np
 
 from haogua.algorithms.linear.fitted import PenalisedFit
 from haogua.algorithms.linear.penalised import Trials, alpha_grid, path
-from haogua.display.blocks import Block, Chart, Grid, GridColumn, Note, Section, Series
+from haogua.display.blocks import Block, Chart, Grid, Note, Section, Series
 from haogua.display.working import Working
 from haogua.explain.base.design import design_names
+from haogua.explain.base.points import named
 from haogua.explain.linear.coefficients import against_references, coefficient_grid, contrast_notes, figure, terms_grid
 from haogua.phrases import Phrase
 from haogua.tables.schema import Schema
@@ -49,7 +50,7 @@ def _path_section(fit: PenalisedFit, names: list[str]) -> Section:
     caption = Phrase("linear.largest_drawn", shown=len(drawn), total=len(names)) if len(drawn) < len(names) else None
     columns = [
         figure("alpha", np.repeat(alphas, len(names))),
-        GridColumn("term", Phrase("linear.term"), names * len(alphas)),
+        named("linear.term", names * len(alphas)),
         figure("coefficient", coefficients.ravel()),
     ]
     blocks: list[Block] = [
@@ -70,14 +71,9 @@ def _trials_section(trials: Trials, alpha: float) -> Section:
     series = [Series(np.log10(trials.alphas), trials.errors, error)]
     series.append(_marker(trials.alphas[chosen], trials.errors.min(), trials.errors.max()))
     figures = {"alpha": trials.alphas, "squared_error": trials.errors, "standard_error": trials.margins}
-    fields = {
-        "alpha": alpha,
-        "error": trials.errors[chosen],
-        "lowest": trials.errors.min(),
-        "count": len(trials.alphas),
-    }
+    errors = {"error": trials.errors[chosen], "lowest": trials.errors.min()}
     blocks: list[Block] = [
-        Note(Phrase("linear.chosen_by_folds", **fields)),
+        Note(Phrase("linear.chosen_by_folds", alpha=alpha, count=len(trials.alphas), **errors)),
         Chart(title, "log₁₀ α", error, series),
         Grid("cross_validation", title, [figure(key, values) for key, values in figures.items()], most_rows=0),
     ]

@@ -23,10 +23,8 @@ _RULE = ["y (w · x + b) ≤ 0", "w ← w + η y x", "b ← b + η y"]
 def explain_planes(planes: list[Plane], design: Design, schema: Schema, target: Target) -> Working:
     planes = _of_positive(planes, target)
     names, labels = design_names(design, schema), _positive_labels(planes, target)
-    terms = [
-        named("perceptron.term", [*names, "b"]),
-        *(_of_class(label, plane.terms) for label, plane in zip(labels, planes, strict=True)),
-    ]
+    by_class = [_of_class(label, plane.terms) for label, plane in zip(labels, planes, strict=True)]
+    grid = Grid("coefficients", Phrase("perceptron.plane"), [named("perceptron.term", [*names, "b"]), *by_class])
     sections = [
         Section(Phrase("perceptron.positive", label=label), _course(plane, names), folded=len(planes) > 1)
         for label, plane in zip(labels[:MAX_SHOWN], planes, strict=False)
@@ -34,9 +32,7 @@ def explain_planes(planes: list[Plane], design: Design, schema: Schema, target: 
     blocks: list[Block] = [
         Equation(Phrase("perceptron.rule"), _RULE),
         design_note(design),
-        lowest_ranks_shown(
-            Grid("coefficients", Phrase("perceptron.plane"), terms), np.roll(term_ranks(design, schema), -1)
-        ),
+        lowest_ranks_shown(grid, np.roll(term_ranks(design, schema), -1)),
         *sections,
         *cut_note(len(sections), len(planes)),
     ]
@@ -72,9 +68,9 @@ def _positive_labels(planes: list[Plane], target: Target) -> list[str]:
 
 def _of_positive(planes: list[Plane], target: Target) -> list[Plane]:
     """With the signs of y swapped, the same rows make the same updates, each with the other sign."""
-    return (
-        [replace(one, terms=0.0 - one.terms, path=0.0 - one.path) for one in planes] if target.is_reversed else planes
-    )
+    if not target.is_reversed:
+        return planes
+    return [replace(plane, terms=0.0 - plane.terms, path=0.0 - plane.path) for plane in planes]
 
 
 def _course(plane: Plane, names: list[str]) -> list[Block]:

@@ -11,6 +11,7 @@ from haogua.algorithms.arrays import Floats
 from haogua.algorithms.naive_bayes.posterior import Bayes, expected_costs, log_factors, posterior
 from haogua.display.blocks import Block, Equation, Grid, GridColumn, Note, Section, Text, Values
 from haogua.display.working import Working
+from haogua.explain.base.points import named
 from haogua.explain.base.rows import cell_text, class_verdict
 from haogua.phrases import Phrase, format_number
 from haogua.tables.encoding import Encoded
@@ -27,10 +28,10 @@ _MOST_CLASSES_SHOWN = 12
 def explain_bayes(model: Bayes, schema: Schema, target: Target) -> Working:
     names, prior = list(map(level_text, target.labels)), model.prior
     columns = [
-        GridColumn("class", Phrase("contribution.class"), names),
-        GridColumn("count", Phrase("naive_bayes.count"), model.tallies.classes),
-        GridColumn("fraction", Phrase("naive_bayes.fraction"), list(map(_written, *prior))),
-        GridColumn("prior", Phrase("naive_bayes.prior"), prior.values),
+        named("contribution.class", names),
+        named("naive_bayes.count", model.tallies.classes),
+        named("naive_bayes.fraction", list(map(_written, *prior))),
+        named("naive_bayes.prior", prior.values),
     ]
     blocks: list[Block] = [
         Note(Phrase("naive_bayes.rule")),
@@ -48,11 +49,8 @@ def explain_bayes(model: Bayes, schema: Schema, target: Target) -> Working:
 
 
 def explain_product(model: Bayes, row: Encoded, target: Target) -> Working:
-    names, cells, chances = (
-        list(map(level_text, target.labels)),
-        row.values[0].astype(np.float64),
-        posterior(model, row.values)[0],
-    )
+    names, cells = list(map(level_text, target.labels)), row.values[0].astype(np.float64)
+    chances = posterior(model, row.values)[0]
     logs = np.hstack([log_factors(model, feature, cells[[feature]]) for feature in range(len(cells))])
     used = np.flatnonzero(~np.isnan(logs[0])).tolist()
     with np.errstate(divide="ignore"):
@@ -63,27 +61,23 @@ def explain_product(model: Bayes, row: Encoded, target: Target) -> Working:
 
     features = row.schema.features
     by_factor = [
-        GridColumn(
-            "column", Phrase("contribution.column"), [Phrase("naive_bayes.prior"), *(features[f].name for f in used)]
-        ),
-        GridColumn("value", Phrase("contribution.value"), [None, *(_cell(features[f], cells[f]) for f in used)]),
+        named("contribution.column", [Phrase("naive_bayes.prior"), *(features[f].name for f in used)]),
+        named("contribution.value", [None, *(_cell(features[f], cells[f]) for f in used)]),
         *_by_class(names, texts),
     ]
     by_class = [
-        GridColumn("class", Phrase("contribution.class"), names),
-        *([GridColumn("fraction", Phrase("naive_bayes.fraction"), exact)] if any(exact) else []),
-        GridColumn("product", Phrase("naive_bayes.product"), np.exp(np.minimum(totals, 700)), "mixed"),
+        named("contribution.class", names),
+        *([named("naive_bayes.fraction", exact)] if any(exact) else []),
+        named("naive_bayes.product", np.exp(np.minimum(totals, 700)), "mixed"),
         GridColumn("probability", Phrase("contribution.chance"), chances, "percent"),
     ]
     blocks: list[Block] = [class_verdict(chances, target)]
     if model.costs is not None:
         risks = expected_costs(chances[None], model.costs)[0]
         best = int(risks.argmin())
-        decision = Phrase(
-            "naive_bayes.decision", label=names[best], risk=float(risks[best]), chance=float(chances[best])
-        )
-        blocks = [Note(decision, "verdict")]
-        by_class.append(GridColumn("risk", Phrase("naive_bayes.risk"), risks))
+        fields = {"label": names[best], "risk": float(risks[best]), "proba": float(chances[best])}
+        blocks = [Note(Phrase("naive_bayes.decision", **fields), "verdict")]
+        by_class.append(named("naive_bayes.risk", risks))
     if skipped := [feature.name for feature, log in zip(features, logs[0], strict=True) if np.isnan(log)]:
         blocks.append(Note(Phrase("naive_bayes.skipped", columns=skipped)))
     if np.isinf(totals).all():
@@ -93,9 +87,8 @@ def explain_product(model: Bayes, row: Encoded, target: Target) -> Working:
         product = " · ".join([*texts[code][:_MOST_FACTORS], *"…" * (len(used) >= _MOST_FACTORS)])
         steps = [product, *([f"= {exact[code]}"] if exact[code] else []), f"= {_power_of_e(totals[code])}"]
         blocks.append(Equation(Phrase("naive_bayes.product_for", label=names[code]), steps))
-    return Working(
-        Phrase("contribution.title"), [*blocks, Grid("posterior", Phrase("naive_bayes.posterior"), by_class)]
-    )
+    blocks.append(Grid("posterior", Phrase("naive_bayes.posterior"), by_class))
+    return Working(Phrase("contribution.title"), blocks)
 
 
 def _category_grids(model: Bayes, schema: Schema, names: list[str]) -> list[Block]:
@@ -108,10 +101,7 @@ def _category_grids(model: Bayes, schema: Schema, names: list[str]) -> list[Bloc
         counts.append(model.tallies.with_blanks(position)[:, seen])
         above.append(table.above[:, seen])
         below.append(table.below[:, seen])
-    keys = [
-        GridColumn("column", Phrase("contribution.column"), features),
-        GridColumn("level", Phrase("naive_bayes.level"), levels),
-    ]
+    keys = [named("contribution.column", features), named("naive_bayes.level", levels)]
     fractions = [list(map(_written, *own)) for own in zip(np.hstack(above), np.hstack(below), strict=True)]
     conditionals = Grid("conditionals", Phrase("naive_bayes.conditionals"), [*keys, *_by_class(names, fractions)], 60)
     tallies = Grid("counts", Phrase("naive_bayes.counts"), [*keys, *_by_class(names, np.hstack(counts))], 60)
@@ -122,11 +112,11 @@ def _number_grid(model: Bayes, schema: Schema, names: list[str]) -> Grid:
     bells = model.bells
     used = np.flatnonzero(bells.used)
     columns = [
-        GridColumn("column", Phrase("contribution.column"), [schema.features[f].name for f in used for _ in names]),
-        GridColumn("class", Phrase("contribution.class"), names * len(used)),
-        GridColumn("count", Phrase("naive_bayes.count"), model.tallies.present.T[used].ravel()),
-        GridColumn("mean", Phrase("naive_bayes.mean"), bells.means.T[used].ravel(), "mixed"),
-        GridColumn("deviation", Phrase("naive_bayes.deviation"), bells.deviations.T[used].ravel(), "mixed"),
+        named("contribution.column", [schema.features[f].name for f in used for _ in names]),
+        named("contribution.class", names * len(used)),
+        named("naive_bayes.count", model.tallies.present.T[used].ravel()),
+        named("naive_bayes.mean", bells.means.T[used].ravel(), "mixed"),
+        named("naive_bayes.deviation", bells.deviations.T[used].ravel(), "mixed"),
     ]
     return Grid("gaussians", Phrase("naive_bayes.gaussians"), columns, 60)
 

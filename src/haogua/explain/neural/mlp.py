@@ -13,6 +13,7 @@ from haogua.algorithms.neural.training import History, Network
 from haogua.display.blocks import Block, Chart, Grid, GridColumn, Note, Section, Series
 from haogua.display.working import Working
 from haogua.explain.base.design import design_names
+from haogua.explain.base.points import named
 from haogua.explain.base.rows import class_verdict, number_verdict, probability_grid
 from haogua.phrases import Phrase
 from haogua.tables.encoding import Encoded
@@ -63,9 +64,9 @@ def explain_forward_pass(model: Perceptron, row: Encoded, target: Target) -> Wor
     slopes = traced.layers[0].weights @ _gradients(network.shape, traced, errors)[0][0][0]
     order = np.argsort(-np.abs(slopes), kind="stable")
     columns = [
-        GridColumn("input", Phrase("neural.input"), [names[0][place] for place in order]),
-        GridColumn("value", Phrase("neural.value"), inputs[0, order]),
-        GridColumn("slope", Phrase("neural.slope"), slopes[order]),
+        named("neural.input", [names[0][place] for place in order]),
+        named("neural.value", inputs[0, order]),
+        named("neural.slope", slopes[order]),
     ]
     blocks += [
         Note(Phrase("neural.sensitivity", quantity=quantity)),
@@ -96,12 +97,12 @@ def _curve_section(history: History, shape: Shape) -> Section:
         story = Phrase(
             "neural.kept", loss=loss, best=history.held_out[history.kept_epoch - 1], epoch=history.kept_epoch
         )
-    named = [(key, Phrase(f"ensemble.{key}"), losses) for key, losses in curves.items()]
+    labelled = [(key, Phrase(f"ensemble.{key}"), losses) for key, losses in curves.items()]
     blocks: list[Block] = [
         Note(story),
         Note(Phrase("neural.settled" if history.settled else "neural.ran_out", epoch=len(epochs))),
-        Chart(title, by_epoch, loss, [Series(epochs, losses, label) for _, label, losses in named]),
-        Grid("losses", title, [GridColumn("epoch", by_epoch, epochs), *(GridColumn(*one) for one in named)], 0),
+        Chart(title, by_epoch, loss, [Series(epochs, losses, label) for _, label, losses in labelled]),
+        Grid("losses", title, [GridColumn("epoch", by_epoch, epochs), *(GridColumn(*one) for one in labelled)], 0),
     ]
     return Section(Phrase("ensemble.how_it_learned"), blocks)
 
@@ -111,9 +112,8 @@ def _worked_pass(model: Perceptron, names: list[list[str]], target: Target) -> S
     losses, errors = judge(shape, traced.done.scores, np.array([model.first_target]))
     deltas, gradients = _gradients(shape, traced, errors)
     units = _unit_columns(shape, traced, names)
-    units.append(
-        GridColumn("delta", "δ", np.concatenate([np.full(shape.widths[0], np.nan), *(one[0] for one in deltas)]))
-    )
+    of_inputs = np.full(shape.widths[0], np.nan)
+    units.append(GridColumn("delta", "δ", np.concatenate([of_inputs, *(delta[0] for delta in deltas)])))
     links = []
     for before, after, layer, gradient in zip(names[:-1], names[1:], traced.layers, gradients, strict=True):
         sources = [*before, Phrase("neural.bias"), *([Phrase("neural.gain")] if layer.gains.size else [])]
@@ -123,10 +123,8 @@ def _worked_pass(model: Perceptron, names: list[list[str]], target: Target) -> S
             for column, unit in enumerate(after)
             for place, source in enumerate(sources)
         ]
-    by_link = [
-        GridColumn(key, Phrase(f"neural.{key}"), cells)
-        for key, cells in zip(("source", "unit", "weight", "gradient"), zip(*links, strict=True), strict=True)
-    ]
+    keys = "source", "unit", "weight", "gradient"
+    by_link = [named(f"neural.{key}", cells) for key, cells in zip(keys, zip(*links, strict=True), strict=True)]
     truth = level_text(target.labels[int(model.first_target)]) if target.labels else model.first_target
     blocks: list[Block] = [
         Note(Phrase("neural.forward_story", truth=truth, loss=float(losses[0]))),
@@ -152,9 +150,9 @@ def _unit_columns(shape: Shape, traced: _Traced, names: list[list[str]]) -> list
     scores = traced.done.scores
     outputs = probabilities(scores)[:, -scores.shape[1] :] if shape.has_classes else scores
     return [
-        GridColumn("unit", Phrase("neural.unit"), [name for layer in names for name in layer]),
-        GridColumn("sum", Phrase("neural.sum"), np.r_[np.full(shape.widths[0], np.nan), np.hstack(traced.sums)[0]]),
-        GridColumn("output", Phrase("neural.output"), np.hstack([*traced.done.inputs, outputs])[0]),
+        named("neural.unit", [name for layer in names for name in layer]),
+        named("neural.sum", np.r_[np.full(shape.widths[0], np.nan), np.hstack(traced.sums)[0]]),
+        named("neural.output", np.hstack([*traced.done.inputs, outputs])[0]),
     ]
 
 

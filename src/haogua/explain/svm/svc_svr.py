@@ -13,6 +13,7 @@ from haogua.algorithms.svm.one_vs_one import chances_of, standings_of
 from haogua.display.blocks import Block, Equation, Grid, GridColumn, Note, Section
 from haogua.display.working import Working
 from haogua.explain.base.design import design_names
+from haogua.explain.base.points import named
 from haogua.explain.base.rows import class_verdict, number_verdict, probability_grid
 from haogua.explain.evaluation.decision_regions import Scorer, decision_map, has_map
 from haogua.explain.linear.coefficients import against_references, contrast_notes, lowest_ranks_shown, term_ranks
@@ -46,17 +47,12 @@ def explain_machine(model: Supported, schema: Schema, target: Target, scorer: Sc
         blocks.append(_sign_note(target, 0))
     if machine.directions is not None and len(machine.directions) == 1:
         terms, design = _plane(model, schema, 0)
-        columns = [
-            GridColumn("term", Phrase("svm.term"), [*design_names(design, schema), Phrase("svm.intercept")]),
-            GridColumn("weight", Phrase("svm.weight"), np.roll(terms, -1)),
-        ]
-        grid = lowest_ranks_shown(
-            Grid("weights", Phrase("svm.plane"), columns), np.roll(term_ranks(design, schema), -1)
-        )
+        rows = [*design_names(design, schema), Phrase("svm.intercept")]
+        grid = Grid("weights", Phrase("svm.plane"), [named("svm.term", rows), named("svm.weight", np.roll(terms, -1))])
+        grid = lowest_ranks_shown(grid, np.roll(term_ranks(design, schema), -1))
         blocks += [grid, *contrast_notes(design, model.design, schema)]
-    return Working(
-        Phrase("svm.title"), [*blocks, _optimum_section(model, target), _vector_section(model, schema, names)]
-    )
+    blocks += [_optimum_section(model, target), _vector_section(model, schema, names)]
+    return Working(Phrase("svm.title"), blocks)
 
 
 def explain_decision(model: Supported, row: Encoded, target: Target) -> Working:
@@ -80,12 +76,8 @@ def explain_decision(model: Supported, row: Encoded, target: Target) -> Working:
         chances = chances_of(standings, model.temperature)[0]
         blocks = [class_verdict(chances, target), probability_grid(chances, target)]
     if len(names) > 2:
-        columns = [
-            GridColumn(
-                "opponent", Phrase("svm.opponent"), [names[code] for code in earlier[own] + later[own] - winner]
-            ),
-            GridColumn("lead", Phrase("svm.lead"), leads),
-        ]
+        opponents = [names[code] for code in earlier[own] + later[own] - winner]
+        columns = [named("svm.opponent", opponents), named("svm.lead", leads)]
         wins = round(standings.scores[0, winner])
         blocks.append(Note(Phrase("svm.contests_won", label=names[winner], wins=wins, contests=len(own))))
         blocks.append(Grid("contests", Phrase("svm.contests", label=names[winner]), columns))
@@ -125,9 +117,9 @@ def _optimum_section(model: Supported, target: Target) -> Section:
     fits, names, sides = model.machine.fits, list(map(level_text, target.labels)), []
     if names:
         for key, codes in zip(("negative", "positive"), _sides(target), strict=True):
-            sides.append(GridColumn(key, Phrase(f"svm.{key}"), [names[code] for code in codes]))
+            sides.append(named(f"svm.{key}", [names[code] for code in codes]))
         with np.errstate(divide="ignore"):
-            sides.append(GridColumn("margin", Phrase("svm.margin"), 2 / np.sqrt(fits.squared_norms)))
+            sides.append(named("svm.margin", 2 / np.sqrt(fits.squared_norms)))
     figures = {
         "vectors": fits.n_vectors,
         "at_bound": fits.n_at_bound,
@@ -172,8 +164,8 @@ def _terms(model: Supported, row: Encoded, pair: int, names: list[str]) -> list[
         order = np.argsort(-np.abs(weights * amounts), kind="stable")
         terms = design_names(design, row.schema)
         columns = [
-            GridColumn("term", Phrase("svm.term"), [terms[place] for place in order]),
-            GridColumn("weight", Phrase("svm.weight"), weights[order]),
+            named("svm.term", [terms[place] for place in order]),
+            named("svm.weight", weights[order]),
             GridColumn("value", "x", amounts[order]),
         ]
     else:
@@ -184,7 +176,7 @@ def _terms(model: Supported, row: Encoded, pair: int, names: list[str]) -> list[
         order = order[weights[order] != 0]
         columns = [
             *_identities(machine, order, names),
-            GridColumn("beta", Phrase("svm.beta"), weights[order]),
+            named("svm.beta", weights[order]),
             GridColumn("kernel", "K(xᵢ, x)", amounts[order]),
         ]
     products = (weights * amounts)[order]
@@ -194,7 +186,7 @@ def _terms(model: Supported, row: Encoded, pair: int, names: list[str]) -> list[
         f"= {format_number(total)} {'−' if intercept < 0 else '+'} {format_number(abs(intercept))}",
         f"= {format_number(total + intercept)}",
     ]
-    grid = Grid("terms", Phrase("svm.terms"), [*columns, GridColumn("product", Phrase("svm.product"), products)], 15)
+    grid = Grid("terms", Phrase("svm.terms"), [*columns, named("svm.product", products)], 15)
     return [Equation(Phrase("svm.decision_value"), steps), grid]
 
 
@@ -207,11 +199,9 @@ def _betas_of(machine: Machine, pair: int) -> Floats:
 
 
 def _identities(machine: Machine, order: Integers, names: list[str]) -> list[GridColumn]:
-    columns = [GridColumn("row", Phrase("neighbors.row"), machine.rows[order] + 1)]
+    columns = [named("neighbors.row", machine.rows[order] + 1)]
     if names:
-        columns.append(
-            GridColumn("class", Phrase("contribution.class"), [names[code] for code in _groups(machine)[order]])
-        )
+        columns.append(named("contribution.class", [names[code] for code in _groups(machine)[order]]))
     return columns
 
 
