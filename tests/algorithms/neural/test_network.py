@@ -3,8 +3,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from haogua.algorithms.neural.network import Dropout, Shape, backward, forward, judge
-from haogua.algorithms.neural.optimizers import Rule, descend
+from haogua.algorithms.neural.network import Architecture, Dropout, backward, forward, loss_and_gradient
+from haogua.algorithms.neural.optimizers import OptimizerParams, optimizer_step
 
 
 @pytest.mark.parametrize("normalising", [None, "by the batch", "by fixed moments"])
@@ -14,18 +14,18 @@ from haogua.algorithms.neural.optimizers import Rule, descend
 def test_gradients_equal_finite_differences(activation, normalising, seed, n_classes, dropout):
     random = np.random.default_rng(seed)
     hidden = random.integers(2, 5, random.integers(1, 3)).tolist()
-    shape = Shape((3, *hidden, 3 if n_classes == 3 else 1), activation, bool(normalising), bool(n_classes))
+    shape = Architecture((3, *hidden, 3 if n_classes == 3 else 1), activation, bool(normalising), bool(n_classes))
     parameters, inputs, weights = random.normal(size=shape.n_parameters), random.normal(size=(7, 3)), random.random(7)
     y = random.integers(n_classes, size=7) * 1.0 if n_classes else random.normal(size=7)
     fixed = [(random.normal(size=width), 1 + random.random(width)) for width in hidden]
 
     def run(flat):
         drops = Dropout(dropout, np.random.default_rng(seed)) if dropout else None
-        done = forward(
+        cache = forward(
             shape, shape.layers_in(flat), inputs, fixed if normalising == "by fixed moments" else None, drops
         )
-        losses, errors = judge(shape, done.scores, y)
-        return losses @ weights, done, errors * weights[:, None]
+        losses, errors = loss_and_gradient(shape, cache.scores, y)
+        return losses @ weights, cache, errors * weights[:, None]
 
     gradient = np.full_like(parameters, np.nan)
     backward(shape, shape.layers_in(parameters), *run(parameters)[1:], shape.layers_in(gradient))
@@ -47,6 +47,6 @@ def test_steps_follow_the_published_rules(is_adam, is_nesterov):
         else:
             m = 0.9 * m + g
             expected -= 0.1 * (g + 0.9 * m if is_nesterov else m)
-        rule = Rule(is_adam, 0.1, 0.9, is_nesterov, 0.99, 1e-12)
-        descend(rule, step, parameters, given_gradient, velocities, squares, 4, 0.5)
+        optimizer = OptimizerParams(is_adam, 0.1, 0.9, is_nesterov, 0.99, 1e-12)
+        optimizer_step(optimizer, step, parameters, given_gradient, velocities, squares, 4, 0.5)
     np.testing.assert_allclose(parameters, expected, atol=1e-5)

@@ -3,24 +3,24 @@ import numpy as np
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from haogua.algorithms.svm.kernel_cache import decay
-from haogua.algorithms.svm.smo import _key, _last_of_highest
+from haogua.algorithms.svm.kernel_cache import exp_negative
+from haogua.algorithms.svm.smo import _key, _last_argmax
 
 
 @numba.njit
 def decays(values):
     for place in range(len(values)):
-        values[place] = decay(values[place])
+        values[place] = exp_negative(values[place])
 
 
 @numba.njit
 def place_of_highest(numbers, keys):
     for place in range(len(numbers)):
         keys[place] = _key(numbers[place])
-    return _last_of_highest(keys)
+    return _last_argmax(keys)
 
 
-def test_decay_is_the_exponential_to_single_precision():
+def test_exp_negative_is_the_exponential_to_single_precision():
     x = np.linspace(0, 80, 100_001, dtype=np.float32)
     found = x.copy()
     decays(found)

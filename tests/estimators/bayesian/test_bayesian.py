@@ -67,14 +67,14 @@ def test_the_sampler_agrees_with_a_grid_over_scipys_densities(prior, peer):
     x = random.normal(size=8)
     y = 2 * x + random.normal(size=8)
     model = Bayes({"x": prior}, noise=hg.HalfNormal(5), fit_intercept=False, random_state=0).fit({"x": x}, y)
-    slopes, noises = np.arange(-12, 8, 0.005)[:, None] + 0.0025, np.arange(0.1, 25, 0.05)
+    slopes, sigmas = np.arange(-12, 8, 0.005)[:, None] + 0.0025, np.arange(0.1, 25, 0.05)
     squares = np.square(y - slopes * x).sum(axis=1, keepdims=True)
-    chances = peer.pdf(slopes) * stats.halfnorm.pdf(noises, 0, 5) * noises**-8 * np.exp(-squares / 2 / noises**2)
-    chances /= chances.sum()
+    weights = peer.pdf(slopes) * stats.halfnorm.pdf(sigmas, 0, 5) * sigmas**-8 * np.exp(-squares / 2 / sigmas**2)
+    weights /= weights.sum()
     assert (model.method_, model.converged_) == ("mcmc", True)
-    for row, values in zip(model.credible_intervals().rows(named=True), (slopes, noises), strict=True):
-        mean = (chances * values).sum()
-        deviation = np.sqrt((chances * (values - mean) ** 2).sum())
+    for row, values in zip(model.credible_intervals().rows(named=True), (slopes, sigmas), strict=True):
+        mean = (weights * values).sum()
+        deviation = np.sqrt((weights * (values - mean) ** 2).sum())
         assert abs(row["mean"] - mean) < 4 * deviation / np.sqrt(row["ess"])
         assert row["sd"] == pytest.approx(deviation, rel=0.08)
 
@@ -171,20 +171,22 @@ def regions(n_rows, levels, seed):
 
 
 @pytest.mark.parametrize("weight", [1, 0.25])
-def test_borrowing_is_pooling_with_the_lenders_rows_discounted(weight):
+def test_borrowing_is_pooling_with_the_source_models_rows_discounted(weight):
     (X, y), (new_X, new_y) = regions(40, ["a", "b", "c"], 0), regions(6, ["b", "c"], 1)
-    lender = Bayes(dict.fromkeys(["intercept", "day", "area"], hg.Flat()), noise=1).fit(X, y)
-    model = clone(Bayes(prior_from=lender, prior_weight=weight, noise=1)).fit(new_X["area", "day"], new_y)
+    source_model = Bayes(dict.fromkeys(["intercept", "day", "area"], hg.Flat()), noise=1).fit(X, y)
+    model = clone(Bayes(prior_from=source_model, prior_weight=weight, noise=1)).fit(new_X["area", "day"], new_y)
     weights = np.r_[np.full(40, 4 * weight), np.full(6, 4)]
-    pooled = clone(lender).set_params(noise=2).fit(pl.concat([X, new_X]), np.r_[y, new_y], weights)
+    pooled = clone(source_model).set_params(noise=2).fit(pl.concat([X, new_X]), np.r_[y, new_y], weights)
     assert_allclose(model.predict(new_X), pooled.predict(new_X))
     assert model.coef_sd_[1] == pytest.approx(pooled.coef_sd_[0])
 
 
 def test_named_priors_beat_borrowed_ones_and_all_survive_saving(tmp_path):
-    lender, (X, y) = hg.LinearRegression().fit(*regions(40, ["a", "b", "c"], 0)), regions(9, ["a", "c", "d"], 1)
+    source_model, (X, y) = hg.LinearRegression().fit(*regions(40, ["a", "b", "c"], 0)), regions(9, ["a", "c", "d"], 1)
     priors = {"day": hg.StudentT(3, 1, 0.1), "intercept": hg.Uniform(-9, 18)}
-    hg.save(Bayes(priors, noise=hg.InverseGamma(2, 1), prior_from=lender, random_state=0).fit(X, y), tmp_path / "m")
+    hg.save(
+        Bayes(priors, noise=hg.InverseGamma(2, 1), prior_from=source_model, random_state=0).fit(X, y), tmp_path / "m"
+    )
     model = hg.load(tmp_path / "m")
     assert model.explain()["priors"]["source"].to_list() == ["given", "given", "borrowed", "weak", "given"]
     assert (model.priors, model.noise) == (priors, hg.InverseGamma(2, 1))
@@ -219,7 +221,7 @@ def test_weak_priors_cope_with_any_table(n_rows, noise):
         ({"priors": {"x0": stats.norm()}}, "priors.*Normal, StudentT"),
         ({"noise": hg.Normal()}, "noise.*HalfNormal"),
         ({"prior_from": hg.LinearRegression()}, "a fitted"),
-        ({"prior_from": hg.LinearRegression().fit(*regions(9, ["a"], 0)), "fit_intercept": False}, "nothing to lend"),
+        ({"prior_from": hg.LinearRegression().fit(*regions(9, ["a"], 0)), "fit_intercept": False}, "no usable prior"),
         ({"priors": FLAT, "noise": hg.Flat()}, "too few rows"),
         ({"priors": {"x0": hg.Flat(), "x2": hg.Flat()}}, 'determine "x2"'),
     ],

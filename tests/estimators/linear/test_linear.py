@@ -139,9 +139,9 @@ def test_penalties_agree_with_scikit_learn(name, alpha, intercept, shape):
 def test_cross_validation_agrees_with_scikit_learn():
     X, y = numbers(60, 12)
     model = hg.Lasso("cv", cv=KFold(4)).fit(X, y)
-    trials = model.explain()["cross_validation"]
-    peer = linear_model.LassoCV(alphas=trials["alpha"].to_numpy(), cv=KFold(4), tol=1e-12, max_iter=10**5).fit(X, y)
-    assert_allclose(trials["squared_error"], peer.mse_path_.mean(axis=1), rtol=1e-6)
+    cv_scores = model.explain()["cross_validation"]
+    peer = linear_model.LassoCV(alphas=cv_scores["alpha"].to_numpy(), cv=KFold(4), tol=1e-12, max_iter=10**5).fit(X, y)
+    assert_allclose(cv_scores["squared_error"], peer.mse_path_.mean(axis=1), rtol=1e-6)
     assert model.alpha_ == peer.alpha_ < hg.Lasso("cv_1se", cv=KFold(4)).fit(X, y).alpha_
 
 
@@ -196,10 +196,10 @@ def test_malformed_splits_are_refused(splits):
 
 
 @pytest.mark.parametrize("cv", [None, 5])
-def test_a_tally_of_counts_gets_about_the_penalty_of_its_rows(cv):
+def test_frequency_weights_get_about_the_penalty_of_its_rows(cv):
     random = np.random.default_rng(0)
-    cells, chances = np.eye(12), random.uniform(0.2, 0.8, 12)
-    yes = random.binomial(100, chances)
+    cells, proba = np.eye(12), random.uniform(0.2, 0.8, 12)
+    yes = random.binomial(100, proba)
     X, y, counts = np.r_[cells, cells], np.repeat([1.0, 0.0], 12), np.r_[yes, 100 - yes]
     model = hg.Ridge("cv", cv=cv, random_state=0).fit(X, y, counts)
     assert np.abs(model.predict(cells) - yes / 100).max() < 0.06

@@ -7,7 +7,7 @@ from sklearn import linear_model
 from sklearn.multiclass import OneVsRestClassifier
 
 import haogua as hg
-from haogua.algorithms.linear import solvers as descent
+from haogua.algorithms.linear import solvers
 
 SOLVERS = ["newton", "gradient", "lbfgs"]
 
@@ -46,18 +46,18 @@ def test_a_penalty_agrees_with_scikit_learn_and_gives_no_tests(solver, n_classes
 
 
 @pytest.mark.parametrize("n_classes", [2, 12])
-def test_measuring_the_curvature_saves_most_steps_and_changes_no_answer(n_classes, monkeypatch):
+def test_using_the_hessian_saves_most_steps_and_changes_no_prediction(n_classes, monkeypatch):
     random = np.random.default_rng(0)
     X = random.normal(size=(1500, 40)).cumsum(axis=1)
     y = (X @ random.normal(size=(40, n_classes)) / 10 + random.gumbel(size=(1500, n_classes))).argmax(axis=1)
     quick = hg.LogisticRegression(solver="lbfgs").fit(X, y)
-    monkeypatch.setattr(descent, "_MOST_TO_FACTOR", 0)
+    monkeypatch.setattr(solvers, "_MAX_HESSIAN_PARAMS", 0)
     plain = hg.LogisticRegression(solver="lbfgs").fit(X, y)
     assert 3 * quick.n_iter_[0] < plain.n_iter_[0]
     assert_allclose(quick.predict_proba(X), plain.predict_proba(X), atol=1e-5)
 
 
-def test_one_against_rest_agrees_with_scikit_learn():
+def test_one_vs_rest_agrees_with_scikit_learn():
     X, y = sample(3)
     peer = OneVsRestClassifier(linear_model.LogisticRegression(solver="newton-cholesky", tol=1e-12)).fit(X, y)
     model = hg.LogisticRegression(multi_class="ovr").fit(X, y)
@@ -127,8 +127,8 @@ def test_the_working_lists_newtons_steps_as_done_by_hand():
     assert len(steps) > 4
     for shown in steps["b0", "b1", "b2", "b3"].rows():
         assert_allclose(shown, terms, atol=1e-8)
-        chances = 1 / (1 + np.exp(-rows @ terms))
-        terms = terms + np.linalg.solve(rows.T * chances * (1 - chances) @ rows, (y - chances) @ rows)
+        proba = 1 / (1 + np.exp(-rows @ terms))
+        terms = terms + np.linalg.solve(rows.T * proba * (1 - proba) @ rows, (y - proba) @ rows)
 
 
 def test_separation_that_filled_in_cells_hide_is_still_named():

@@ -21,7 +21,7 @@ def test_the_updates_are_those_of_li_hangs_example():
     assert not hasattr(model, "predict_proba")
 
 
-def test_classes_that_a_plane_parts_get_scikit_learns_planes():
+def test_separable_classes_get_scikit_learns_hyperplanes():
     X, y = make_blobs(90, centers=[[0, 9], [9, 0], [-9, -9]], random_state=0)
     weights = 1 + np.arange(90) % 3
     ours = hg.Perceptron(eta0=0.5, shuffle=False).fit(X, y, weights)

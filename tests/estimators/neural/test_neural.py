@@ -69,7 +69,7 @@ def test_the_worked_pass_can_be_followed_by_hand():
     assert output == pytest.approx(model.predict_proba(X[:1])[0, 1])
 
 
-def test_sensitivities_are_the_slopes_of_the_probability():
+def test_sensitivities_are_the_gradients_of_the_probability():
     model = hg.MLPClassifier(5, "tanh", batch_norm=True, max_iter=9, scale=False, random_state=0)
     chances = model.fit(X, np.digitize(X[:, 0], [-1, 1])).predict_proba(X[0] + 1e-7 * np.r_[[[0, 0]], np.eye(2)])
     own = chances[:, chances[0].argmax()]

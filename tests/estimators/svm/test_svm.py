@@ -122,10 +122,10 @@ def test_with_scale_the_unit_of_the_target_changes_nothing():
 def test_probabilities_are_calibrated_and_agree_with_predict(n_classes):
     (X, _, y), (fresh, _, truth) = table(500, n_classes=n_classes), table(3000, 1, n_classes)
     model = hg.SVC(probability=True, random_state=0).fit(X, y)
-    chances = model.predict_proba(fresh)
-    np.testing.assert_array_equal(chances.argmax(axis=1), model.predict(fresh))
-    assert chances.max(axis=1).mean() == pytest.approx(model.score(fresh, truth), abs=0.06)
-    assert log_loss(truth, chances) < 0.7 * np.log(n_classes)
+    proba = model.predict_proba(fresh)
+    np.testing.assert_array_equal(proba.argmax(axis=1), model.predict(fresh))
+    assert proba.max(axis=1).mean() == pytest.approx(model.score(fresh, truth), abs=0.06)
+    assert log_loss(truth, proba) < 0.7 * np.log(n_classes)
 
 
 def test_probabilities_are_offered_only_if_fitted_and_survive_a_class_of_one_row():
@@ -136,7 +136,7 @@ def test_probabilities_are_offered_only_if_fitted_and_survive_a_class_of_one_row
 
 
 @pytest.mark.parametrize("kernel", ["rbf", "linear"])
-def test_the_terms_of_the_closest_contest_add_up_to_its_value(kernel):
+def test_the_terms_of_the_closest_pair_add_up_to_its_value(kernel):
     X, _, y = table(120, n_classes=4)
     model = hg.SVC(kernel=kernel, decision_function_shape="ovo").fit(X, y)
     for row in X[:8]:

@@ -7,14 +7,14 @@ from haogua.algorithms.arrays import Floats
 
 
 def r_hat(chains: Floats) -> float:
-    """Near 1 when the halves of all chains agree, both in where they are and in how widely they spread."""
+    """Split R-hat, which is near 1 when the halves of all chains agree in both location and scale."""
     halves = _halves(chains)
     spreads = [_variances(_normal_scores(each)) for each in (halves, np.abs(halves - np.median(halves)))]
     return max(float(np.sqrt(overall / within)) if within > 0 else np.inf for within, overall in spreads)
 
 
 def effective_size(chains: Floats) -> float:
-    """How many independent draws these are worth."""
+    """The bulk effective sample size: how many independent draws these are worth."""
     scores = _normal_scores(_halves(chains))
     length, (within, overall) = scores.shape[1], _variances(scores)
     if not within > 0:
@@ -22,7 +22,7 @@ def effective_size(chains: Floats) -> float:
     spectrum = np.fft.rfft(scores - scores.mean(axis=1, keepdims=True), 2 * length)
     covariances = np.fft.irfft(np.abs(spectrum) ** 2)[:, :length].mean(axis=0) / length
     correlations = np.r_[1, 1 - (within - covariances[1:]) / overall]
-    # Geyer (1992): true sums of neighbouring pairs are positive and falling, and what follows them is noise.
+    # Geyer's (1992) initial monotone sequence: true sums of adjacent pairs are positive and falling; the rest is noise.
     pairs = np.minimum.accumulate(correlations[: length // 2 * 2].reshape(-1, 2).sum(axis=1))
     return float(scores.size / max(2 * pairs[pairs > 0].sum() - 1, 1 / np.log10(scores.size)))
 

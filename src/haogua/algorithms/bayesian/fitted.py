@@ -1,4 +1,4 @@
-"""All that a Bayesian linear regression keeps, and what follows from it."""
+"""The fitted state of a Bayesian linear regression, and the estimates and intervals derived from it."""
 
 from dataclasses import dataclass
 
@@ -6,17 +6,17 @@ import numpy as np
 
 from haogua.algorithms.arrays import Floats, Integers, require
 from haogua.algorithms.bayesian.exact_posterior import ExactPosterior, exact_posterior
-from haogua.algorithms.bayesian.mcmc import SampledPosterior, Sampling, sample_posterior
+from haogua.algorithms.bayesian.mcmc import SampledPosterior, SamplerParams, sample_posterior
 from haogua.algorithms.bayesian.model import BayesianModel
 from haogua.algorithms.bayesian.posterior_mode import posterior_mode
 from haogua.algorithms.data.design import Design
-from haogua.algorithms.linear.factor import Factor
+from haogua.algorithms.linear.factor import QRFactor
 from haogua.algorithms.linear.least_squares import LeastSquares, least_squares
 from haogua.algorithms.linear.terms import check_points
 from haogua.algorithms.runtime.blas import one_blas_thread
 from haogua.algorithms.runtime.threads import blocks
 
-_ROWS_A_BLOCK = 512
+_ROWS_PER_BLOCK = 512
 
 
 @dataclass(frozen=True)
@@ -28,7 +28,7 @@ class BayesianFit:
     seed: int
 
     @property
-    def factor(self) -> Factor:
+    def factor(self) -> QRFactor:
         return self.model.factor
 
     @property
@@ -42,14 +42,14 @@ class BayesianFit:
     @property
     def noise(self) -> tuple[float, float]:
         """The posterior mean and standard deviation of σ."""
-        chances, noises = self.posterior.chances, self.posterior.noises
-        mean = float(noises[0] + chances @ (noises - noises[0]))
-        return mean, float(np.sqrt(chances @ (noises - mean) ** 2))
+        weights, sigmas = self.posterior.weights, self.posterior.sigmas
+        mean = float(sigmas[0] + weights @ (sigmas - sigmas[0]))
+        return mean, float(np.sqrt(weights @ (sigmas - mean) ** 2))
 
     def without_priors(self) -> LeastSquares:
         return least_squares(self.factor, intercept=self.model.has_intercept)
 
-    def likeliest(self) -> Floats:
+    def mle(self) -> Floats:
         """The maximum-likelihood terms, with NaN for those that the rows alone don't determine."""
         fit = self.without_priors()
         return np.where(fit.estimable, fit.terms, np.nan)
@@ -60,21 +60,21 @@ class BayesianFit:
 
     @one_blas_thread()
     def intervals(self, level: float) -> Floats:
-        """A row for each term, and last for σ."""
+        """Equal-tailed credible intervals: a row for each term, and last for σ."""
         noise = self.posterior.noise_quantiles(np.array([1 - level, 1 + level]) / 2)
         return np.vstack([self.posterior.interval(np.eye(len(self.terms)), level), noise])
 
     @one_blas_thread()
-    def predictive_intervals(self, matrix: Floats, more_variance: Floats, level: float) -> Floats:
+    def predictive_intervals(self, matrix: Floats, extra_variance: Floats, level: float) -> Floats:
         intervals = np.empty((len(matrix), 2))
-        for rows in blocks(len(matrix), _ROWS_A_BLOCK):
+        for rows in blocks(len(matrix), _ROWS_PER_BLOCK):
             expected = self.posterior.mixture(np.insert(matrix[rows], 0, 1.0, axis=1))
-            intervals[rows] = expected.observed(more_variance[rows]).interval(level)
+            intervals[rows] = expected.predictive(extra_variance[rows]).interval(level)
         return intervals
 
     @one_blas_thread()
     def chains(self, n_chains: int, n_draws: int) -> Floats:
-        """The sampler's own chains, or independent draws in that shape."""
+        """The MCMC chains or, for an exact posterior, independent draws in the same shape."""
         if isinstance(self.posterior, SampledPosterior):
             return self.posterior.chains.copy()
         return self.posterior.draw(n_chains * n_draws, np.random.default_rng(self.seed)).reshape(n_chains, n_draws, -1)
@@ -88,5 +88,7 @@ class BayesianFit:
 
 
 @one_blas_thread()
-def posterior_of(model: BayesianModel, sampling: Sampling, *, must_sample: bool) -> ExactPosterior | SampledPosterior:
-    return sample_posterior(model, sampling) if must_sample or model.other_terms else exact_posterior(model)
+def posterior_of(
+    model: BayesianModel, params: SamplerParams, *, must_sample: bool
+) -> ExactPosterior | SampledPosterior:
+    return sample_posterior(model, params) if must_sample or model.non_normal_terms else exact_posterior(model)

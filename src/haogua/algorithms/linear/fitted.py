@@ -1,16 +1,16 @@
-"""All that each linear model keeps. Coefficients are in the table's own units, whatever the penalty saw."""
+"""The fitted state of each linear model. Coefficients are in the table's units, even if the penalty was scaled."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from haogua.algorithms.arrays import Flags, Floats, Integers, require, require_finite
 from haogua.algorithms.data.design import Design
-from haogua.algorithms.linear.factor import Factor
+from haogua.algorithms.linear.factor import QRFactor
 from haogua.algorithms.linear.inference import Inference
 from haogua.algorithms.linear.least_squares import LeastSquares
-from haogua.algorithms.linear.logistic import Logistic
-from haogua.algorithms.linear.penalised import Penalty, Trials
+from haogua.algorithms.linear.logistic import LogisticSolution
+from haogua.algorithms.linear.penalised import CVScores, Penalty
 from haogua.algorithms.linear.solvers import Solver
 from haogua.algorithms.linear.terms import check_points
 
@@ -18,7 +18,7 @@ from haogua.algorithms.linear.terms import check_points
 @dataclass(frozen=True)
 class LinearFit:
     design: Design
-    factor: Factor
+    factor: QRFactor
     solution: LeastSquares
     inference: Inference
     points: Floats
@@ -38,13 +38,13 @@ class LinearFit:
 @dataclass(frozen=True)
 class PenalisedFit:
     design: Design
-    factor: Factor
+    factor: QRFactor
     penalty: Penalty
     alpha: float
     terms: Floats
     sweeps: int
     converged: bool
-    trials: Trials | None
+    cv_scores: CVScores | None = field(metadata={"stored_as": "trials"})
 
     def check(self, level_counts: Integers) -> None:
         self.design.check(level_counts)
@@ -52,16 +52,16 @@ class PenalisedFit:
         self.penalty.check(len(self.design))
         require(0 <= self.alpha < np.inf, "alpha")
         require_finite(self.terms, (len(self.design) + 1,), "coefficients")
-        if self.trials:
-            self.trials.check()
+        if self.cv_scores:
+            self.cv_scores.check()
 
 
 @dataclass(frozen=True)
 class LogisticFit:
-    """One part, or for one-against-rest a part for each class."""
+    """`solutions` has one entry, or for one-vs-rest one for each class."""
 
     design: Design
-    parts: tuple[Logistic, ...]
+    solutions: tuple[LogisticSolution, ...] = field(metadata={"stored_as": "parts"})
     inference: Inference
     rows: float
     C: float
@@ -71,13 +71,13 @@ class LogisticFit:
 
     @property
     def terms(self) -> Floats:
-        return np.vstack([part.terms for part in self.parts])
+        return np.vstack([solution.terms for solution in self.solutions])
 
     def check(self, level_counts: Integers, n_classes: int) -> None:
         self.design.check(level_counts)
-        require(len(self.parts) == 1 or len(self.parts) == n_classes > 2, "parts")
+        require(len(self.solutions) == 1 or len(self.solutions) == n_classes > 2, "parts")
         require(0 < self.rows < np.inf and self.C > 0, "rows and penalty")
-        for part in self.parts:
-            part.check(n_classes // len(self.parts) if n_classes > 2 else 1, len(self.design))
+        for solution in self.solutions:
+            solution.check(n_classes // len(self.solutions) if n_classes > 2 else 1, len(self.design))
         require(self.separating.shape == (len(self.design),), "separating columns")
         self.inference.check(self.terms.shape)

@@ -1,4 +1,4 @@
-"""Cross-validation of a table in parts, from one pass that gives a factor for each fold."""
+"""K-fold cross-validation of a sharded table, from one pass that gives a QR factor for each fold."""
 
 from functools import reduce
 
@@ -6,26 +6,26 @@ import numpy as np
 
 from haogua.algorithms.arrays import Integers
 from haogua.algorithms.data.parts import Parts, Shard
-from haogua.algorithms.linear.factor import Factor, factorise
+from haogua.algorithms.linear.factor import QRFactor, factorise
 
 
-def fold_factors(rows: Parts[Shard], n_folds: int, seed: int) -> list[tuple[Factor, Factor]]:
-    """For each fold that has rows, the factor of all other rows, and its own."""
+def fold_factors(rows: Parts[Shard], n_folds: int, seed: int) -> list[tuple[QRFactor, QRFactor]]:
+    """For each non-empty fold, the factor of its training rows and that of its held-out rows."""
 
-    def of_shard(shard: Shard) -> dict[int, Factor]:
+    def of_shard(shard: Shard) -> dict[int, QRFactor]:
         folds = _folds_of(shard, n_folds, seed)
         return {int(fold): factorise(*shard.take(folds == fold), 1) for fold in np.unique(folds)}
 
-    def merge(first: dict[int, Factor], second: dict[int, Factor]) -> dict[int, Factor]:
+    def merge(first: dict[int, QRFactor], second: dict[int, QRFactor]) -> dict[int, QRFactor]:
         return first | second | {fold: first[fold].merged(second[fold]) for fold in first.keys() & second.keys()}
 
     factors = [factor for _, factor in sorted(rows.map(of_shard).merged(merge).items())]
     others = ([other for other in factors if other is not own] for own in factors)
-    return [(reduce(Factor.merged, rest), own) for rest, own in zip(others, factors, strict=True) if rest]
+    return [(reduce(QRFactor.merged, rest), own) for rest, own in zip(others, factors, strict=True) if rest]
 
 
 def _folds_of(shard: Shard, n_folds: int, seed: int) -> Integers:
-    """A hash of each row's cells, so that copies of a row share a fold wherever they lie."""
+    """Assign folds by a hash of each row's cells, so that duplicate rows share a fold whatever their shards."""
     hashes, random = np.zeros(len(shard.y), np.uint64), np.random.default_rng(seed)
     for cells in shard.y, *shard.values.T:
         hashes ^= cells.astype(np.float64).view(np.uint64)

@@ -1,7 +1,7 @@
-"""Weighted sums of products of columns, from which come the least-squares factor and the curvature of the log loss.
+"""The weighted Gram matrix XᵀWX, which gives both the least-squares factor and the Hessian of the log loss.
 
-For a long, narrow table BLAS spends as long on copies as on arithmetic. There a kernel centres a few rows at a time
-in the first-level cache, and multiplies them in tiles that stay in the vector registers.
+For a tall, narrow table BLAS spends as long on copies as on arithmetic. There a kernel centres a few rows at a time in
+the L1 cache, and multiplies them in tiles that stay in the vector registers.
 """
 
 from typing import Any, NamedTuple
@@ -16,44 +16,44 @@ from haogua.algorithms.arrays import Floats, aligned_zeros
 from haogua.algorithms.runtime.intrinsics import intrinsic, prefetch
 from haogua.algorithms.runtime.jit import kernel, unsigned
 
-CELLS_A_LINE = 8
-"""Of the cache."""
-WIDEST_FOR_TILES = 96
+CELLS_PER_CACHE_LINE = 8
+"""How many float64 values a cache line holds."""
+MAX_TILED_WIDTH = 96
 """BLAS does as well with more columns."""
 
 # Below this a fit takes less time than loading a kernel.
 _CELLS_WORTH_A_KERNEL = 2**21
-_ROWS_A_CHUNK = 64
+_ROWS_PER_CHUNK = 64
 _TILE_HEIGHT, _TILE_WIDTH = 4, 8
 
 
-class Columns(NamedTuple):
-    """The columns 1, `(matrix - centre) * stretch` and `last`, with each row times the root of its weight."""
+class WeightedDesign(NamedTuple):
+    """The columns 1, `(matrix - centre) * scaling` and `last`, with each row times the square root of its weight."""
 
     matrix: Floats
     centre: Floats
-    stretch: Floats
+    scaling: Floats
     last: Floats
     weights: Floats
 
-    def written_out(self) -> Floats:
+    def to_array(self) -> Floats:
         block = np.empty((len(self.matrix), len(self.centre) + 2))
         block[:, 0], block[:, -1] = 1, self.last
         np.subtract(self.matrix, self.centre, out=block[:, 1:-1])
-        if (self.stretch != 1).any():
-            block[:, 1:-1] *= self.stretch
+        if (self.scaling != 1).any():
+            block[:, 1:-1] *= self.scaling
         if (self.weights != 1).any():
             block *= np.sqrt(self.weights)[:, None]
         return block
 
-    def products(self, *, compiled: bool) -> Floats:
+    def gram(self, *, compiled: bool) -> Floats:
         width = len(self.centre) + 2
-        if not compiled or width > WIDEST_FOR_TILES:
-            block = self.written_out()
+        if not compiled or width > MAX_TILED_WIDTH:
+            block = self.to_array()
             return block.T @ block
         padded = -(-width // _TILE_WIDTH) * _TILE_WIDTH
-        chunk, sums = aligned_zeros((_ROWS_A_CHUNK, padded), np.float64), np.zeros((padded, padded))
-        _add_products(Columns(*map(for_reading, self)), chunk, sums)
+        chunk, sums = aligned_zeros((_ROWS_PER_CHUNK, padded), np.float64), np.zeros((padded, padded))
+        _add_gram(WeightedDesign(*map(read_only, self)), chunk, sums)
         return sums[:width, :width]
 
 
@@ -61,18 +61,18 @@ def is_worth_a_kernel(matrix: Floats) -> bool:
     return matrix.size >= _CELLS_WORTH_A_KERNEL
 
 
-def for_reading(array: NDArray[Any]) -> NDArray[Any]:
-    """Contiguous and read-only, since a kernel compiles again for each other kind of array."""
+def read_only(array: NDArray[Any]) -> NDArray[Any]:
+    """A contiguous, read-only view or copy, since Numba compiles a kernel again for each other kind of array."""
     view = array.view() if array.flags.c_contiguous and array.flags.aligned else array.copy()
     view.flags.writeable = False
     return view
 
 
 @kernel
-def _add_products(columns: Columns, chunk: Floats, sums: Floats) -> None:
-    matrix, centre, stretch, last, weights = columns
+def _add_gram(columns: WeightedDesign, chunk: Floats, sums: Floats) -> None:
+    matrix, centre, scaling, last, weights = columns
     n_columns, n_strips = len(centre), len(sums) // _TILE_WIDTH
-    lines_a_tile = 1 + len(chunk) * n_columns // CELLS_A_LINE // (n_strips * (n_strips + 1))
+    lines_per_tile = 1 + len(chunk) * n_columns // CELLS_PER_CACHE_LINE // (n_strips * (n_strips + 1))
     for start in range(0, len(matrix), len(chunk)):
         n_rows = min(len(chunk), len(matrix) - start)
         for place in range(n_rows):
@@ -80,13 +80,13 @@ def _add_products(columns: Columns, chunk: Floats, sums: Floats) -> None:
             root = np.sqrt(weights[row])
             chunk[own, 0], chunk[own, unsigned(n_columns + 1)] = root, root * last[row]
             for column in range(n_columns):
-                chunk[own, unsigned(column + 1)] = (matrix[row, column] - centre[column]) * stretch[column] * root
+                chunk[own, unsigned(column + 1)] = (matrix[row, column] - centre[column]) * scaling[column] * root
         ahead = (start + n_rows) * n_columns
         for left in range(0, len(sums), _TILE_WIDTH):
             for top in range(0, min(left + _TILE_WIDTH, n_columns + 2), _TILE_HEIGHT):
-                for _ in range(lines_a_tile):  # the next chunk arrives while this one is multiplied
+                for _ in range(lines_per_tile):  # prefetch the next chunk while this one is multiplied
                     prefetch(matrix, ahead)
-                    ahead += CELLS_A_LINE
+                    ahead += CELLS_PER_CACHE_LINE
                 _add_tile(chunk, n_rows, top, left, sums)
     for first in range(len(sums)):
         for second in range(first):

@@ -1,6 +1,6 @@
-"""Tests and intervals for coefficients, and the reasons for which there may be none."""
+"""Wald tests and confidence intervals for coefficients, and the reasons for which they may be withheld."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal, TypeAlias
 
 import numpy as np
@@ -24,11 +24,14 @@ Withheld: TypeAlias = Literal[
 
 @dataclass(frozen=True)
 class Inference:
-    """Equations by terms, with NaN for a term that has no test. Infinite `degrees` make t tests into z tests."""
+    """Estimates and standard errors, of shape (equations, terms) and NaN for a term that has no test.
+
+    With infinite degrees of freedom `df`, the t tests are z tests.
+    """
 
     estimates: Floats
     errors: Floats
-    degrees: float
+    df: float = field(metadata={"stored_as": "degrees"})
     rows: float
     """The weight of the complete rows, from which the estimates and errors come."""
     withheld: Withheld | None = None
@@ -44,19 +47,19 @@ class Inference:
 
     @property
     def p_values(self) -> Floats:
-        return np.asarray(2 * stdtr(self.degrees, -np.abs(self.statistics)))
+        return np.asarray(2 * stdtr(self.df, -np.abs(self.statistics)))
 
     def intervals(self, level: float) -> tuple[Floats, Floats]:
-        margins = errors_in_interval(self.degrees, level) * self.errors
+        margins = critical_value(self.df, level) * self.errors
         return self.estimates - margins, self.estimates + margins
 
     def check(self, shape: tuple[int, ...]) -> None:
-        require(self.estimates.shape == self.errors.shape == shape and self.degrees > 0, "tests")
+        require(self.estimates.shape == self.errors.shape == shape and self.df > 0, "tests")
 
 
-def errors_in_interval(degrees: float, level: float) -> float:
-    """How many standard errors an interval reaches to either side."""
-    return float(stdtrit(degrees, (1 + level) / 2))
+def critical_value(df: float, level: float) -> float:
+    """The two-sided critical value of Student's t: an interval's half-width, in standard errors."""
+    return float(stdtrit(df, (1 + level) / 2))
 
 
 def information_criteria(log_likelihood: float, n_terms: int, rows: float) -> tuple[float, float]:

@@ -5,53 +5,54 @@ import numpy as np
 from haogua.algorithms.arrays import Floats
 from haogua.algorithms.runtime.jit import kernel, reduction
 
-_SWEEPS_A_BATCH = 25
-# A column that only ties with the penalty, as the copy of a chosen one does, stays at exactly 0.
+_SWEEPS_PER_BATCH = 25
+# A column whose correlation only ties with the penalty, as the duplicate of an active one does, stays at exactly 0.
 _TIE = 1 + 1e-11
 
 
 def lasso(
     columns: Floats, target: Floats, penalty: float, start: Floats, tol: float, max_sweeps: int
 ) -> tuple[Floats, int, bool]:
-    """The coefficients, the sweeps taken, and whether they converged. `columns` has a row for each column."""
+    """Return the coefficients, the number of sweeps, and whether they converged. `columns` is Xᵀ."""
     coefficients, squares = start.copy(), np.einsum("cr,cr->c", columns, columns)
-    allowance = tol * np.sqrt(squares * (target @ target))
-    for done in range(0, max_sweeps, _SWEEPS_A_BATCH):
-        sweeps = min(_SWEEPS_A_BATCH, max_sweeps - done)
+    tolerances = tol * np.sqrt(squares * (target @ target))
+    for done in range(0, max_sweeps, _SWEEPS_PER_BATCH):
+        sweeps = min(_SWEEPS_PER_BATCH, max_sweeps - done)
         _sweep(columns, squares, penalty, sweeps, coefficients, target - coefficients @ columns)
-        if (_violations(columns, target, penalty, coefficients) <= allowance).all():
+        if (_kkt_violations(columns, target, penalty, coefficients) <= tolerances).all():
             return coefficients, done + sweeps, True
-        coefficients = _leap(columns, target, penalty, coefficients)
+        coefficients = _active_set_step(columns, target, penalty, coefficients)
     return coefficients, max_sweeps, False
 
 
-def _violations(columns: Floats, target: Floats, penalty: float, coefficients: Floats) -> Floats:
-    """At the minimum a column pulls on the residual with exactly λ if it is used, and with no more if it isn't."""
-    pulls = columns @ (target - coefficients @ columns)
-    return np.where(coefficients == 0, np.abs(pulls) - penalty * _TIE, np.abs(pulls - penalty * np.sign(coefficients)))
+def _kkt_violations(columns: Floats, target: Floats, penalty: float, coefficients: Floats) -> Floats:
+    """How far each column is from the KKT conditions: xᵀr is λ·sign(β) if β is not 0, and otherwise within ±λ."""
+    correlations = columns @ (target - coefficients @ columns)
+    if_active = np.abs(correlations - penalty * np.sign(coefficients))
+    return np.where(coefficients == 0, np.abs(correlations) - penalty * _TIE, if_active)
 
 
-def _leap(columns: Floats, target: Floats, penalty: float, coefficients: Floats) -> Floats:
-    """Head for the exact minimum with these signs, since sweeps alone crawl where columns are correlated.
+def _active_set_step(columns: Floats, target: Floats, penalty: float, coefficients: Floats) -> Floats:
+    """Solve exactly on the active set with its present signs, since coordinate descent is slow on correlated columns.
 
     A coefficient that reaches 0 on the way is dropped, and the others go on without it.
     """
-    used = np.flatnonzero(coefficients)
-    products, leapt = columns[used] @ columns[used].T, coefficients.copy()
-    products[np.diag_indices_from(products)] *= 1 + 1e-12  # a flat direction then runs on to the nearest zero
-    for _ in range(min(len(used), _SWEEPS_A_BATCH)):
-        own = leapt[used]
-        change = np.linalg.solve(products, columns[used] @ (target - leapt @ columns) - penalty * np.sign(own))
+    active = np.flatnonzero(coefficients)
+    gram, updated = columns[active] @ columns[active].T, coefficients.copy()
+    gram[np.diag_indices_from(gram)] *= 1 + 1e-12  # a singular direction then runs on to the nearest zero
+    for _ in range(min(len(active), _SWEEPS_PER_BATCH)):
+        own = updated[active]
+        change = np.linalg.solve(gram, columns[active] @ (target - updated @ columns) - penalty * np.sign(own))
         until_zero = np.divide(-own, change, out=np.full(len(own), np.inf), where=own * change < 0)
-        leapt[used] += min(1, until_zero.min()) * change
+        updated[active] += min(1, until_zero.min()) * change
         if until_zero.min() > 1:
             break
-        leapt[used[until_zero.argmin()]] = 0
-        stays = leapt[used] != 0
+        updated[active[until_zero.argmin()]] = 0
+        stays = updated[active] != 0
         if not stays.any():
             break
-        used, products = used[stays], products[np.ix_(stays, stays)]
-    return leapt
+        active, gram = active[stays], gram[np.ix_(stays, stays)]
+    return updated
 
 
 @reduction
@@ -69,11 +70,11 @@ def _sweep(
     for sweep in range(sweeps):
         for position in range(len(columns)):
             column, old = columns[position], coefficients[position]
-            # Few unused columns ever come in, so most sweeps pass them by.
+            # Few inactive columns ever enter, so most sweeps skip them.
             if squares[position] == 0 or (old == 0 and sweep % 8):
                 continue
-            pull = _dot(column, residuals) + squares[position] * old
-            shrunk = pull - penalty if pull > penalty * _TIE else pull + penalty if pull < -penalty * _TIE else 0.0
+            rho = _dot(column, residuals) + squares[position] * old  # with the partial residual, to be soft-thresholded
+            shrunk = rho - penalty if rho > penalty * _TIE else rho + penalty if rho < -penalty * _TIE else 0.0
             coefficients[position] = shrunk / squares[position]
             change = coefficients[position] - old
             if change != 0:

@@ -1,7 +1,7 @@
-"""Ordinary least squares. Wherever terms are listed, the intercept comes first, and is 0 in a model without one."""
+"""Ordinary least squares. In `terms` the intercept comes first, and is 0 in a model without one."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 
 import numpy as np
@@ -10,25 +10,25 @@ from haogua.algorithms.arrays import Flags, Floats, require, require_finite
 from haogua.algorithms.data.duplicates import group_duplicates
 from haogua.algorithms.data.parts import Parts, Shard
 from haogua.algorithms.linear.collinearity import independent_columns
-from haogua.algorithms.linear.factor import ROUNDING, Factor, row_blocks
+from haogua.algorithms.linear.factor import ROUNDING, QRFactor, row_blocks
 from haogua.algorithms.linear.residuals import add_exact_gradient
 from haogua.algorithms.runtime.blas import one_blas_thread
 
-# Rounding error grows by about this factor before a fit is worth another look at the rows.
+# Iterative refinement pays once the condition number magnifies rounding errors by about this factor.
 _WORTH_REFINING = 1e5
 
 
 @dataclass(frozen=True)
 class LeastSquares:
-    """`root @ root.T` times the variance of the noise is the covariance of the terms."""
+    """The covariance of the terms is `root @ root.T` times the residual variance."""
 
     terms: Floats
     root: Floats
     redundant: Flags
     estimable: Flags
     rows: float
-    residual_squares: float
-    total_squares: float
+    rss: float = field(metadata={"stored_as": "residual_squares"})
+    tss: float = field(metadata={"stored_as": "total_squares"})
     has_intercept: bool
 
     @property
@@ -36,32 +36,32 @@ class LeastSquares:
         return int(self.root.shape[1])
 
     @property
-    def degrees(self) -> float:
+    def df(self) -> float:
         """The residual degrees of freedom."""
         return self.rows - self.rank
 
     @property
-    def noise(self) -> float:
-        return math.sqrt(self.residual_squares / self.degrees) if self.degrees > 0 else math.nan
+    def residual_sd(self) -> float:
+        return math.sqrt(self.rss / self.df) if self.df > 0 else math.nan
 
     @property
     def errors(self) -> Floats:
-        return np.where(self.estimable, self.noise * np.linalg.norm(self.root, axis=1), np.nan)
+        return np.where(self.estimable, self.residual_sd * np.linalg.norm(self.root, axis=1), np.nan)
 
     @property
     def r_squared(self) -> float:
         """About the mean, or about 0 in a model without an intercept."""
-        return 1 - self.residual_squares / self.total_squares if self.total_squares else math.nan
+        return 1 - self.rss / self.tss if self.tss else math.nan
 
     @property
     def adjusted_r_squared(self) -> float:
-        if self.degrees <= 0:
+        if self.df <= 0:
             return math.nan
-        return 1 - (1 - self.r_squared) * (self.rows - self.has_intercept) / self.degrees
+        return 1 - (1 - self.r_squared) * (self.rows - self.has_intercept) / self.df
 
     @property
     def log_likelihood(self) -> float:
-        variance = self.residual_squares / self.rows
+        variance = self.rss / self.rows
         return -self.rows / 2 * (math.log(2 * math.pi * variance) + 1) if variance else math.inf
 
     def check(self, n_columns: int) -> None:
@@ -69,7 +69,7 @@ class LeastSquares:
         require(self.root.ndim == 2, "shape of the covariance")
         require_finite(self.root, (n_columns + 1, self.rank), "covariance")
         require(self.redundant.shape == (n_columns,) and self.estimable.shape == self.terms.shape, "redundant columns")
-        require(0 < self.rows < math.inf and 0 <= self.residual_squares < math.inf, "sums of squares")
+        require(0 < self.rows < math.inf and 0 <= self.rss < math.inf, "sums of squares")
 
 
 def with_intercept(coefficients: Floats, centre: Floats) -> Floats:
@@ -97,9 +97,9 @@ def _distinct(rows: Floats) -> Floats:
 
 
 @one_blas_thread()
-def least_squares(factor: Factor, *, intercept: bool, table: Parts[Shard] | None = None) -> LeastSquares:
-    """A redundant column gets 0. Given the factor's `table`, a wide one gets the smallest of the best fits instead."""
-    centre, rows = factor.about(centred=intercept)
+def least_squares(factor: QRFactor, *, intercept: bool, table: Parts[Shard] | None = None) -> LeastSquares:
+    """Solve from the factor. A redundant column gets 0, but a wide `table` gets the minimum-norm solution."""
+    centre, rows = factor.reduced_rows(centred=intercept)
     columns, target = rows[:, :-1], rows[:, -1]
     redundant, estimable, whitening, basis = independent_columns(factor, centred=intercept)
     along = target @ basis
@@ -117,13 +117,13 @@ def least_squares(factor: Factor, *, intercept: bool, table: Parts[Shard] | None
 
 
 @one_blas_thread()
-def refined(fit: LeastSquares, factor: Factor, rows: Parts[Shard]) -> LeastSquares:
-    """Correct an ill-conditioned fit by the gradient in twice the precision (Björck, 1987). It needs only sums."""
+def refine(fit: LeastSquares, factor: QRFactor, rows: Parts[Shard]) -> LeastSquares:
+    """Iterative refinement of an ill-conditioned fit, with the gradient in double-double precision (Björck, 1987)."""
     condition = (factor.lengths[:-1] @ np.abs(fit.root[1:])).max(initial=0)
-    misfit = math.sqrt(fit.residual_squares / (fit.total_squares or 1))
-    if fit.degrees <= 0 or condition * (1 + condition * misfit) < _WORTH_REFINING:
+    misfit = math.sqrt(fit.rss / (fit.tss or 1))
+    if fit.df <= 0 or condition * (1 + condition * misfit) < _WORTH_REFINING:
         return fit
-    centre, terms = factor.about(centred=fit.has_intercept)[0][:-1], fit.terms
+    centre, terms = factor.reduced_rows(centred=fit.has_intercept)[0][:-1], fit.terms
     whitening = fit.root[1:]
     for _ in range(2):
         # Large parts of the gradient cancel between shards, so those are added exactly too.
@@ -135,7 +135,7 @@ def refined(fit: LeastSquares, factor: Factor, rows: Parts[Shard]) -> LeastSquar
 
 
 def _exact_gradient(centre: Floats, terms: Floats, shard: Shard) -> Floats:
-    """As two rows, whose sum it is."""
+    """The gradient in double-double precision, as a row of high parts and a row of low parts."""
     sums = np.zeros((2, len(terms)))
     for rows in row_blocks(*shard.values.shape):
         # Copies, since a kernel compiles again for an array that is read-only or strided.

@@ -1,7 +1,7 @@
-"""The perceptron (Rosenblatt, 1958): a row on the wrong side of the plane pulls the plane toward itself.
+"""The perceptron (Rosenblatt, 1958): each misclassified row updates the separating hyperplane.
 
-Where no plane parts the classes it would go on for ever, so the best plane at the end of any pass is kept (after
-Gallant's pocket algorithm, 1990).
+If the classes are not linearly separable it never converges, so the best hyperplane at the end of any epoch is kept
+(after Gallant's pocket algorithm, 1990).
 """
 
 from dataclasses import dataclass
@@ -13,10 +13,10 @@ from haogua.algorithms.arrays import Floats, Integers, require, require_finite
 from haogua.algorithms.runtime.jit import kernel
 from haogua.algorithms.runtime.progress import report_step
 
-MOST_UPDATES_NOTED = 50
+_MAX_TRACED_UPDATES = 50
 
 
-class Settings(NamedTuple):
+class PerceptronParams(NamedTuple):
     rate: float
     max_passes: int
     shuffles: bool
@@ -24,11 +24,11 @@ class Settings(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Plane:
+class Hyperplane:
     terms: Floats
-    """w, and last b."""
+    """The weights w, followed by the intercept b."""
     errors: Floats
-    """After each pass, the share of the rows that aren't on their own side."""
+    """The training error rate after each epoch."""
     n_updates: int
     rows: Integers
     """The row that made each of the first updates."""
@@ -42,24 +42,26 @@ class Plane:
         require_finite(self.path, (len(self.rows), n_columns + 1), "updates")
 
 
-def fit_plane(points: Floats, signs: Floats, weights: Floats, row_numbers: Integers, settings: Settings) -> Plane:
-    """`signs` are 1 and -1. It starts from w = 0 and b = 0."""
+def fit_perceptron(
+    points: Floats, signs: Floats, weights: Floats, row_numbers: Integers, params: PerceptronParams
+) -> Hyperplane:
+    """Train from w = 0 and b = 0, on labels `signs` of 1 and -1."""
     signed = np.ascontiguousarray(np.column_stack([points, np.ones(len(points))]) * signs[:, None])
-    random, steps = np.random.default_rng(settings.seed), settings.rate * weights
+    random, steps = np.random.default_rng(params.seed), params.rate * weights
     terms, best = np.zeros((2, signed.shape[1]))
-    rows, path = np.empty(MOST_UPDATES_NOTED, np.int64), np.empty((MOST_UPDATES_NOTED, len(terms)))
+    rows, path = np.empty(_MAX_TRACED_UPDATES, np.int64), np.empty((_MAX_TRACED_UPDATES, len(terms)))
     n_updates, errors = 0, list[float]()
-    for done in range(1, settings.max_passes + 1):
-        order = random.permutation(len(signs)) if settings.shuffles else np.arange(len(signs))
+    for done in range(1, params.max_passes + 1):
+        order = random.permutation(len(signs)) if params.shuffles else np.arange(len(signs))
         n_updates = _one_pass(signed, steps, order, terms, n_updates, rows, path)
         error = float(weights[np.einsum("rc,c->r", signed, terms) <= 0].sum() / weights.sum())
         if error < min(errors, default=np.inf):
             best[:] = terms
         errors.append(error)
-        report_step(done, settings.max_passes)
+        report_step(done, params.max_passes)
         if not error:
             break
-    return Plane(best, np.array(errors), n_updates, row_numbers[rows[:n_updates]], path[:n_updates])
+    return Hyperplane(best, np.array(errors), n_updates, row_numbers[rows[:n_updates]], path[:n_updates])
 
 
 @kernel

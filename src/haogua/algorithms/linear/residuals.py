@@ -1,4 +1,4 @@
-"""Residuals and their products with the columns, each number held as a pair of floats (Dekker, 1971)."""
+"""Residuals and the least-squares gradient in double-double arithmetic (Dekker, 1971), for iterative refinement."""
 
 from haogua.algorithms.arrays import Floats
 from haogua.algorithms.runtime.jit import inline, kernel

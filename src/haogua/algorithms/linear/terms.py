@@ -1,4 +1,4 @@
-"""The terms of a linear model: which columns of the design get a coefficient, and which rows had cells filled in."""
+"""The design matrix of a linear model: dummy coding, reference levels, and which cells were mean-imputed."""
 
 from collections.abc import Collection
 from dataclasses import fields
@@ -13,16 +13,16 @@ from haogua.algorithms.linear.factor import streamed_blocks
 from haogua.algorithms.runtime.blas import one_blas_thread
 from haogua.algorithms.runtime.threads import map_in_order, threads_worth
 
-_MOST_POINTS = 200
+_MAX_POINTS = 200
 
 
 def linear_terms(
     design: Design, level_counts: Integers, with_reference: Flags, never_reference: Collection[tuple[int, int]] = ()
 ) -> Design:
-    """The columns that get a coefficient, of a design that flags missing cells.
+    """Select the columns that get a coefficient, from a design that has missing-value indicators.
 
-    Each category in `with_reference` leaves out its first level that has rows, unless it is in `never_reference`. A
-    category of one level is a tick or a blank, so its blank gets an indicator and isn't filled in.
+    Each category in `with_reference` drops its first level that has rows and is not in `never_reference`. A category of
+    one level is a checkbox, ticked or blank, so its blank keeps an indicator and isn't imputed.
     """
     kept = (design.levels != MISSING_FLAG) | (level_counts[design.features] == 1)
     for feature in np.flatnonzero(with_reference):
@@ -55,31 +55,31 @@ def plain_design(values: Matrix, weights: Floats, n_threads: int) -> tuple[Desig
     return Design(np.arange(width), np.full(width, VALUE), sums, np.zeros(width), np.ones(width)), matrix
 
 
-def references_beside(level_counts: Integers, *, intercept: bool) -> Flags:
-    """Every category has a reference level, but without an intercept the first one's levels stand in for it."""
+def reference_features(level_counts: Integers, *, intercept: bool) -> Flags:
+    """Which features drop a reference level: all categories, except the first in a model without an intercept."""
     with_reference = level_counts > 0
     if not intercept:
         with_reference[np.flatnonzero(level_counts > 0)[:1]] = False
     return with_reference
 
 
-def filled_cells(design: Design, values: Matrix) -> Flags:
-    """Rows by the design's columns."""
+def imputed_cells(design: Design, values: Matrix) -> Flags:
+    """A mask of the imputed cells, of shape (rows, design columns)."""
     is_tick = np.isin(design.features, design.features[design.levels == MISSING_FLAG])
     return np.asarray(np.isnan(values)[:, design.features] & ~is_tick)
 
 
-def features_filled_in(design: Design, level_counts: Integers) -> Integers:
-    """Of a design that flags missing cells. A tick isn't filled in, and a column that is all blank plays no part."""
+def imputed_features(design: Design, level_counts: Integers) -> Integers:
+    """The features with imputed cells, from the missing-value indicators. Checkboxes and empty columns have none."""
     is_filled = (design.levels == MISSING_FLAG) & (level_counts[design.features] != 1) & (design.fills < 1)
     return design.features.compress(is_filled)
 
 
 def points_to_draw(rows: Parts[Shard], n_columns: int) -> Floats:
-    """Rows of x, y and weight for a model of one column, evenly thinned. Other models keep none."""
+    """An even subsample of (x, y, weight) for the chart of a model of one column. Other models keep none."""
     if n_columns != 1:
         return np.empty((0, 3))
-    return np.column_stack(gather_rows(rows, np.arange(0, rows.n_rows, -(-rows.n_rows // _MOST_POINTS))))
+    return np.column_stack(gather_rows(rows, np.arange(0, rows.n_rows, -(-rows.n_rows // _MAX_POINTS))))
 
 
 def check_points(points: Floats) -> None:

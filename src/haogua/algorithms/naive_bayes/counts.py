@@ -1,4 +1,4 @@
-"""All that naive Bayes needs from a table. The tallies of two tables add up to the tallies of both."""
+"""The sufficient statistics of naive Bayes: counts and moments by class. Those of two tables can be merged."""
 
 from dataclasses import astuple, dataclass
 
@@ -8,26 +8,26 @@ from haogua.algorithms.arrays import Flags, Floats, Integers, Matrix, require, r
 
 
 @dataclass(frozen=True)
-class Tallies:
-    """Weights by class. A missing cell is in no tally of its feature."""
+class ClassStats:
+    """Weighted counts and moments by class. A missing cell is left out of its feature's statistics."""
 
     level_counts: Integers
-    """By feature, and 0 for a number."""
+    """Each feature's number of levels, and 0 for a numeric one."""
     classes: Floats
     levels: Floats
-    """Classes by the levels of all the categories, one category after another."""
+    """Counts of shape (classes, levels), with the levels of all categories one after another."""
     present: Floats
-    """Classes by features, like the next two, which are 0 for a category."""
+    """Counts of non-missing cells. It is (classes, features), like the next two, which are 0 for a category."""
     means: Floats
     squares: Floats
-    """Summed squared distances from the mean."""
+    """Sums of squared deviations from the mean."""
 
     def of_category(self, feature: int) -> Floats:
         start = self.level_counts[:feature].sum()
         return self.levels[:, start : start + self.level_counts[feature]]
 
     def with_blanks(self, feature: int) -> Floats:
-        """The same, but a category of one level is a tick or a blank, so any blanks count as its second level."""
+        """A category's counts. One with a single level is a checkbox, so any blanks count as its second level."""
         counts, blanks = self.of_category(feature), self.classes - self.present[:, feature]
         blanks = np.where(blanks > 1e-12 * self.classes, blanks, 0.0)
         return np.column_stack([counts, blanks]) if counts.shape[1] == 1 and blanks.any() else counts
@@ -37,17 +37,17 @@ class Tallies:
         return np.nan_to_num(cells, nan=1.0) if self.level_counts[feature] == 1 else cells
 
     def check(self, level_counts: Integers, n_classes: int) -> None:
-        require(np.array_equal(self.level_counts, level_counts), "levels of the tallies")
-        require_finite(self.classes, (n_classes,), "tallies of classes")
-        require_finite(self.levels, (n_classes, int(level_counts.sum())), "tallies of levels")
-        for figures in self.present, self.means, self.squares:
-            require_finite(figures, (n_classes, len(level_counts)), "tallies of features")
-        for figures in self.classes, self.levels, self.present, self.squares:
-            require(figures >= 0, "signs of the tallies")
-        require(self.classes.any(), "tallies of classes")
+        require(np.array_equal(self.level_counts, level_counts), "levels of the counts")
+        require_finite(self.classes, (n_classes,), "counts of classes")
+        require_finite(self.levels, (n_classes, int(level_counts.sum())), "counts of levels")
+        for array in self.present, self.means, self.squares:
+            require_finite(array, (n_classes, len(level_counts)), "counts of features")
+        for array in self.classes, self.levels, self.present, self.squares:
+            require(array >= 0, "signs of the counts")
+        require(self.classes.any(), "counts of classes")
 
 
-def tally(values: Matrix, level_counts: Integers, y: Floats, weights: Floats, n_classes: int) -> Tallies:
+def class_stats(values: Matrix, level_counts: Integers, y: Floats, weights: Floats, n_classes: int) -> ClassStats:
     labels, levels = y.astype(np.intp), [np.empty((n_classes, 0))]
     present, means, squares = (np.zeros((n_classes, len(level_counts))) for _ in range(3))
     for feature, n_levels in enumerate(level_counts):
@@ -65,25 +65,27 @@ def tally(values: Matrix, level_counts: Integers, y: Floats, weights: Floats, n_
             means[:, feature] = cells[0] + centres
             squares[:, feature] = np.bincount(own, own_weights * (excess - centres[own]) ** 2, n_classes)
     classes = np.bincount(labels, weights, n_classes).astype(np.float64)
-    return Tallies(level_counts, classes, np.hstack(levels), present, means, squares)
+    return ClassStats(level_counts, classes, np.hstack(levels), present, means, squares)
 
 
 def is_known(cells: Floats, n_levels: int) -> Flags:
     return (cells >= 0) & (cells < n_levels) if n_levels else ~np.isnan(cells)
 
 
-def add_tallies(first: Tallies, second: Tallies) -> Tallies:
-    """Of the same classes, features and levels."""
-    return add_earlier(second, first, np.arange(len(first.classes)), np.arange(len(first.level_counts)))
+def merge_stats(first: ClassStats, second: ClassStats) -> ClassStats:
+    """Merge statistics that have the same classes, features and levels."""
+    return merge_earlier(second, first, np.arange(len(first.classes)), np.arange(len(first.level_counts)))
 
 
-def add_earlier(tallies: Tallies, earlier: Tallies, class_places: Integers, feature_places: Integers) -> Tallies:
-    """Add tallies that may know fewer classes, features and levels (Chan, Golub and LeVeque, 1979).
+def merge_earlier(
+    stats: ClassStats, earlier: ClassStats, class_places: Integers, feature_places: Integers
+) -> ClassStats:
+    """Merge in statistics that may have fewer classes, features and levels (Chan, Golub and LeVeque, 1979).
 
-    The places say where each of their classes and features is now, or -1 for a feature that was all missing. A
+    The places give the new index of each of their classes and features, or -1 for a feature that was all missing. A
     category's new levels come after its old ones.
     """
-    level_counts, classes, levels, present, means, squares = astuple(tallies)  # which copies them
+    level_counts, classes, levels, present, means, squares = astuple(stats)  # which copies them
     classes[class_places] += earlier.classes
     starts = np.cumsum(level_counts) - level_counts
     for feature in np.flatnonzero(earlier.level_counts):
@@ -96,4 +98,4 @@ def add_earlier(tallies: Tallies, earlier: Tallies, class_places: Integers, feat
     squares[own] += earlier.squares[:, had] + gap**2 * share * present[own]
     means[own] = np.where(share == 1, mean, means[own] + gap * share)
     present[own] = total
-    return Tallies(level_counts, classes, levels, present, means, squares)
+    return ClassStats(level_counts, classes, levels, present, means, squares)

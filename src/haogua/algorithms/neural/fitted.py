@@ -1,4 +1,4 @@
-"""All that a network estimator learns."""
+"""The fitted state of a multi-layer perceptron (MLP)."""
 
 from dataclasses import dataclass
 
@@ -6,20 +6,20 @@ import numpy as np
 
 from haogua.algorithms.arrays import Floats, Integers, require, require_finite
 from haogua.algorithms.data.design import Design
-from haogua.algorithms.neural.training import History, Network
+from haogua.algorithms.neural.training import Network, TrainingHistory
 
 
 @dataclass(frozen=True)
-class Perceptron:
+class MLPFit:
     design: Design
     network: Network
-    history: History
+    history: TrainingHistory
     target_centre: float
     target_scale: float
     """The network predicts `(y - target_centre) / target_scale`."""
     first_inputs: Floats
     first_target: float
-    """The first training row as the network saw it, for a worked pass."""
+    """The first training row, encoded and scaled, for the worked example of back-propagation."""
 
     def check(self, level_counts: Integers, n_classes: int) -> None:
         self.design.check(level_counts)

@@ -1,7 +1,7 @@
 """A multi-layer perceptron, and back-propagation through it (Rumelhart, Hinton and Williams, 1986).
 
-A hidden layer takes weighted sums, normalises them if asked (Ioffe and Szegedy, 2015), adds its biases, applies the
-activation, and in training drops some of the results (Srivastava and others, 2014). The arithmetic is in whatever
+A hidden layer takes weighted sums, applies batch normalisation if asked (Ioffe and Szegedy, 2015), adds its biases,
+applies the activation, and in training applies dropout (Srivastava et al., 2014). The arithmetic is in whatever
 precision the parameters and inputs have.
 """
 
@@ -15,20 +15,20 @@ from numpy.typing import NDArray
 Activation: TypeAlias = Literal["relu", "logistic", "tanh", "identity"]
 Array: TypeAlias = NDArray[Any]
 Moments: TypeAlias = list[tuple[Array, Array]]
-"""For each normalised layer, the means and standard deviations of its sums."""
+"""For each batch-normalised layer, the means and standard deviations of its pre-activations."""
 
-_ADDED_VARIANCE = 1e-5
+_BATCH_NORM_EPSILON = 1e-5
 
 
 class Layer(NamedTuple):
     weights: Array
     biases: Array
     gains: Array
-    """Empty unless the layer is normalised."""
+    """Batch normalisation's scale γ, which is empty for a layer without it."""
 
 
 @dataclass(frozen=True)
-class Shape:
+class Architecture:
     widths: tuple[int, ...]
     """The inputs, each hidden layer, and the outputs. Two classes share one output."""
     activation: Activation
@@ -44,7 +44,7 @@ class Shape:
         return self.n_weights + sum(self.widths[1:]) + self.normalised * sum(self.widths[1:-1])
 
     def layers_in(self, flat: Array) -> list[Layer]:
-        """Views of one vector, which holds all the weights and then everything that weight decay spares."""
+        """The layers as views of one vector, which holds all the weights and then the parameters that don't decay."""
         layers, weights, rest = [], flat[: self.n_weights], flat[self.n_weights :]
         for number, (before, after) in enumerate(pairwise(self.widths)):
             n_gains = after if self.normalised and number < len(self.widths) - 2 else 0
@@ -54,19 +54,19 @@ class Shape:
         return layers
 
 
-class Hidden(NamedTuple):
+class HiddenCache(NamedTuple):
     """What a hidden layer computed that the backward pass needs."""
 
     activations: Array
     standardised: Array | None
-    kept: Array | None
-    """For dropout: 0, or the factor that makes up for the dropped units."""
+    mask: Array | None
+    """The inverted dropout mask: 0, or 1 / (1 − rate)."""
 
 
-class Pass(NamedTuple):
+class ForwardPass(NamedTuple):
     inputs: list[Array]
-    """Of each layer."""
-    hidden: list[Hidden]
+    """The input of each layer."""
+    hidden: list[HiddenCache]
     moments: Moments
     used_own_moments: bool
     scores: Array
@@ -78,39 +78,39 @@ class Dropout(NamedTuple):
 
 
 def forward(
-    shape: Shape,
+    shape: Architecture,
     layers: list[Layer],
     inputs: Array,
     moments: Moments | None = None,
     dropout: Dropout | None = None,
-    sums_seen: list[Array] | None = None,
-) -> Pass:
-    """Without `moments`, the batch is normalised by its own. `sums_seen` is given what goes into each activation."""
-    fed, hidden, used = [inputs], [], []
+    trace: list[Array] | None = None,
+) -> ForwardPass:
+    """The forward pass. Without `moments`, batch normalisation uses the batch's. `trace` collects pre-activations."""
+    layer_inputs, hidden, used = [inputs], [], []
     for number, layer in enumerate(layers[:-1]):
-        sums, standardised, kept = fed[-1] @ layer.weights, None, None
+        sums, standardised, mask = layer_inputs[-1] @ layer.weights, None, None
         if shape.normalised:
             mean, deviation = (
-                moments[number] if moments else (sums.mean(axis=0), np.sqrt(sums.var(axis=0) + _ADDED_VARIANCE))
+                moments[number] if moments else (sums.mean(axis=0), np.sqrt(sums.var(axis=0) + _BATCH_NORM_EPSILON))
             )
             used.append((mean, deviation))
             standardised = (sums - mean) / deviation
             sums = standardised * layer.gains
         sums += layer.biases
-        if sums_seen is not None:
-            sums_seen.append(sums.copy())
+        if trace is not None:
+            trace.append(sums.copy())
         activations = _activate(shape.activation, sums)
         if dropout:
-            kept = (dropout.random.random(sums.shape, np.float32) >= dropout.rate) / sums.dtype.type(1 - dropout.rate)
-        hidden.append(Hidden(activations, standardised, kept))
-        fed.append(activations if kept is None else activations * kept)
+            mask = (dropout.random.random(sums.shape, np.float32) >= dropout.rate) / sums.dtype.type(1 - dropout.rate)
+        hidden.append(HiddenCache(activations, standardised, mask))
+        layer_inputs.append(activations if mask is None else activations * mask)
     # Laid out by output, because NumPy is slow to reduce along a short axis that is contiguous.
-    scores = (layers[-1].weights.T @ fed[-1].T).T
+    scores = (layers[-1].weights.T @ layer_inputs[-1].T).T
     scores += layers[-1].biases
-    return Pass(fed, hidden, used, not moments, scores)
+    return ForwardPass(layer_inputs, hidden, used, not moments, scores)
 
 
-def judge(shape: Shape, scores: Array, y: Array) -> tuple[Array, Array]:
+def loss_and_gradient(shape: Architecture, scores: Array, y: Array) -> tuple[Array, Array]:
     """Each row's loss (log loss, or half the squared error) and its gradient in the scores, output − target."""
     if not shape.has_classes:
         errors = scores - y[:, None]
@@ -128,29 +128,31 @@ def judge(shape: Shape, scores: Array, y: Array) -> tuple[Array, Array]:
     return np.log(totals[:, 0]) - shifted[true], errors
 
 
-def backward(shape: Shape, layers: list[Layer], done: Pass, errors: Array, gradients: list[Layer]) -> list[Array]:
-    """Fill in `gradients` from those in the scores, and return those in each layer's weighted sums."""
+def backward(
+    shape: Architecture, layers: list[Layer], cache: ForwardPass, errors: Array, gradients: list[Layer]
+) -> list[Array]:
+    """Back-propagate the scores' gradients into `gradients`, and return each layer's δ, that of its weighted sums."""
     deltas, ones = [errors], np.ones(len(errors), errors.dtype)
     np.dot(ones, errors, out=gradients[-1].biases)
-    for number in reversed(range(len(done.hidden))):
-        own, delta = done.hidden[number], deltas[0] @ layers[number + 1].weights.T
-        if own.kept is not None:
-            delta *= own.kept
-        delta *= _slope(shape.activation, own.activations)
+    for number in reversed(range(len(cache.hidden))):
+        own, delta = cache.hidden[number], deltas[0] @ layers[number + 1].weights.T
+        if own.mask is not None:
+            delta *= own.mask
+        delta *= _derivative(shape.activation, own.activations)
         np.dot(ones, delta, out=gradients[number].biases)
         if own.standardised is not None:
             np.dot(ones, delta * own.standardised, out=gradients[number].gains)
-            if done.used_own_moments:  # then every row also moved the mean and the deviation
+            if cache.used_own_moments:  # then every row also moved the mean and the deviation
                 delta -= (gradients[number].biases + own.standardised * gradients[number].gains) / len(delta)
-            delta *= layers[number].gains / done.moments[number][1]
+            delta *= layers[number].gains / cache.moments[number][1]
         deltas.insert(0, delta)
-    for inputs, delta, gradient in zip(done.inputs, deltas, gradients, strict=True):
+    for inputs, delta, gradient in zip(cache.inputs, deltas, gradients, strict=True):
         np.matmul(inputs.T, delta, out=gradient.weights)
     return deltas
 
 
 def _activate(activation: Activation, sums: Array) -> Array:
-    """In place."""
+    """Apply the activation in place."""
     if activation == "relu":
         sums.clip(0, np.inf, out=sums)  # twice as quick as `maximum` with a scalar
     elif activation == "tanh":
@@ -162,7 +164,7 @@ def _activate(activation: Activation, sums: Array) -> Array:
     return sums
 
 
-def _slope(activation: Activation, outputs: Array) -> Array | float:
+def _derivative(activation: Activation, outputs: Array) -> Array | float:
     if activation == "relu":
         return outputs > 0
     if activation == "tanh":

@@ -1,4 +1,4 @@
-"""One step downhill: with momentum, or by Adam (Kingma and Ba, 2015)."""
+"""The optimisers: SGD with classical or Nesterov momentum, and Adam (Kingma and Ba, 2015)."""
 
 import math
 from typing import NamedTuple
@@ -12,7 +12,7 @@ from haogua.algorithms.runtime.jit import inline, kernel
 _NEGLIGIBLE = 1e-25
 
 
-class Rule(NamedTuple):
+class OptimizerParams(NamedTuple):
     is_adam: bool
     rate: float
     momentum: float
@@ -23,8 +23,8 @@ class Rule(NamedTuple):
 
 
 @kernel
-def descend(
-    rule: Rule,
+def optimizer_step(
+    params: OptimizerParams,
     step: int,
     parameters: NDArray[np.float32],
     gradients: NDArray[np.float32],
@@ -33,25 +33,25 @@ def descend(
     n_decaying: int,
     decay: float,
 ) -> float:
-    """Take step number `step`, from 1. The first `n_decaying` parameters decay; return their summed squares."""
+    """Take step number `step`, from 1. The first `n_decaying` parameters get L2 decay; return their squared norm."""
     summed = 0.0
     for place in range(n_decaying):
         summed += parameters[place] * parameters[place]
     for place in range(n_decaying):
         gradients[place] += decay * parameters[place]
-    if rule.is_adam:
-        rate = rule.rate * math.sqrt(1 - rule.beta_2 ** float(step)) / (1 - rule.momentum ** float(step))
+    if params.is_adam:
+        rate = params.rate * math.sqrt(1 - params.beta_2 ** float(step)) / (1 - params.momentum ** float(step))
         for place in range(len(parameters)):
             gradient = np.float64(gradients[place])
-            velocity = _flushed(rule.momentum * velocities[place] + (1 - rule.momentum) * gradient)
-            square = rule.beta_2 * squares[place] + (1 - rule.beta_2) * (gradient * gradient + _NEGLIGIBLE**4)
+            velocity = _flushed(params.momentum * velocities[place] + (1 - params.momentum) * gradient)
+            square = params.beta_2 * squares[place] + (1 - params.beta_2) * (gradient * gradient + _NEGLIGIBLE**4)
             velocities[place], squares[place] = velocity, square
-            parameters[place] = _flushed(parameters[place] - rate * velocity / (math.sqrt(square) + rule.epsilon))
+            parameters[place] = _flushed(parameters[place] - rate * velocity / (math.sqrt(square) + params.epsilon))
     else:
         for place in range(len(parameters)):
-            push = -rule.rate * gradients[place]
-            velocities[place] = velocity = _flushed(rule.momentum * velocities[place] + push)
-            change = rule.momentum * velocity + push if rule.is_nesterov else velocity
+            descent = -params.rate * gradients[place]
+            velocities[place] = velocity = _flushed(params.momentum * velocities[place] + descent)
+            change = params.momentum * velocity + descent if params.is_nesterov else velocity
             parameters[place] = _flushed(parameters[place] + change)
     return summed
 

@@ -1,9 +1,9 @@
-"""Support vector machines (Cortes and Vapnik, 1995): one for a number, or one for each pair of classes."""
+"""Fitting support vector machines (Cortes and Vapnik, 1995): ε-SVR, and SVC by one-vs-one."""
 
 import math
 import threading
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
@@ -12,15 +12,15 @@ from haogua.algorithms.arrays import Flags, Floats, Integers, require, require_f
 from haogua.algorithms.runtime.blas import one_blas_thread
 from haogua.algorithms.runtime.progress import report_step
 from haogua.algorithms.runtime.threads import map_in_order, threads_worth
-from haogua.algorithms.svm.dual import Problem, Settings, best_intercept, for_classes, for_numbers, objectives
-from haogua.algorithms.svm.interior_point import MOST_STEPS, solve_linear
-from haogua.algorithms.svm.kernels import LINEAR, POLYNOMIAL, RBF, Kernel, expand
+from haogua.algorithms.svm.dual import DualProblem, SVMParams, best_intercept, objectives, svc_dual, svr_dual
+from haogua.algorithms.svm.interior_point import MAX_STEPS, solve_linear
+from haogua.algorithms.svm.kernels import LINEAR, POLYNOMIAL, RBF, Kernel, kernel_sums
 from haogua.algorithms.svm.smo import solve_by_smo
 
 
 @dataclass(frozen=True)
-class Fits:
-    """One entry for each pair of classes, or just one for a number."""
+class PairResults:
+    """The solver's results: one entry for each pair of classes, or just one for regression."""
 
     intercepts: Floats
     squared_norms: Floats
@@ -33,18 +33,18 @@ class Fits:
 
 
 @dataclass(frozen=True)
-class Machine:
-    """A pair's decision value is positive for its later class. A machine for a number has one group of vectors."""
+class KernelMachine:
+    """A fitted SVM. A pair's decision value is positive for its later class. In regression there is one group."""
 
     kernel: tuple[int, float, int, float]
     rows: Integers
-    """The support vectors' places among the training rows, grouped by class."""
+    """The support vectors' indexes among the training rows, grouped by class."""
     vectors: Floats
     group_sizes: Integers
     betas: Floats
-    """Vectors by the other classes, in their order."""
-    fits: Fits
-    directions: Floats | None
+    """The dual coefficients, of shape (support vectors, other classes), as in LIBSVM."""
+    fits: PairResults
+    coefs: Floats | None = field(metadata={"stored_as": "directions"})
     """For the linear kernel, each pair's w."""
 
     @property
@@ -59,19 +59,19 @@ class Machine:
         require_finite(self.betas, (n_vectors, max(1, n_groups - 1)), "coefficients")
         require(self.rows.shape == (n_vectors,) and self.group_sizes.shape == (n_groups,), "support vectors")
         require((self.group_sizes >= 0).all() and sum(self.group_sizes.tolist()) == n_vectors, "groups")
-        for figures in vars(self.fits).values():
-            require_finite(figures, (n_pairs,), "fits")
+        for results in vars(self.fits).values():
+            require_finite(results, (n_pairs,), "fits")
         require(self.fits.squared_norms >= 0, "fits")
-        require((self.directions is not None) == (function.code == LINEAR), "directions")
-        if self.directions is not None:
-            require_finite(self.directions, (n_pairs, n_columns), "directions")
+        require((self.coefs is not None) == (function.code == LINEAR), "directions")
+        if self.coefs is not None:
+            require_finite(self.coefs, (n_pairs, n_columns), "directions")
 
 
-class _Fit(NamedTuple):
+class _BinaryFit(NamedTuple):
     betas: Floats
-    direction: Floats
-    figures: tuple[float, float, float, float, int, int, int, bool]
-    """In the order of `Fits`."""
+    coef: Floats
+    results: tuple[float, float, float, float, int, int, int, bool]
+    """In the order of `PairResults`."""
 
 
 def pairs_of(n_classes: int) -> tuple[Integers, Integers]:
@@ -80,34 +80,34 @@ def pairs_of(n_classes: int) -> tuple[Integers, Integers]:
     return earlier, later
 
 
-def fit_numbers(points: Floats, y: Floats, costs: Floats, epsilon: float, settings: Settings) -> Machine:
-    fit = _solve(for_numbers(points, y, costs, epsilon), settings, _progress(len(y), settings))
+def fit_svr(points: Floats, y: Floats, costs: Floats, epsilon: float, params: SVMParams) -> KernelMachine:
+    fit = _solve(svr_dual(points, y, costs, epsilon), params, _progress(len(y), params))
     betas = fit.betas.reshape(2, -1).sum(axis=0)
-    return _assemble(points, np.zeros(len(y), np.int64), 1, betas[:, None], [fit], settings.function)
+    return _assemble(points, np.zeros(len(y), np.int64), 1, betas[:, None], [fit], params.function)
 
 
-def fit_classes(points: Floats, labels: Integers, n_classes: int, costs: Floats, settings: Settings) -> Machine:
+def fit_svc(points: Floats, labels: Integers, n_classes: int, costs: Floats, params: SVMParams) -> KernelMachine:
     members = [np.flatnonzero(labels == label) for label in range(n_classes)]
     pairs, betas, fits = list(zip(*pairs_of(n_classes), strict=True)), np.zeros((len(labels), n_classes - 1)), []
-    on_round, n_threads, interrupted = _progress(len(labels), settings), 1, threading.Event()
+    on_round, n_threads, interrupted = _progress(len(labels), params), 1, threading.Event()
     if len(pairs) > 1:
-        n_threads = threads_worth(len(labels) ** 2, settings.n_threads)
-        settings = settings._replace(cache_megabytes=settings.cache_megabytes / n_threads, n_threads=1)
+        n_threads = threads_worth(len(labels) ** 2, params.n_threads)
+        params = params._replace(cache_megabytes=params.cache_megabytes / n_threads, n_threads=1)
 
         def on_round(n_steps: int) -> None:
             if interrupted.is_set():
                 raise InterruptedError
 
-    def fit_pair(pair: tuple[int, int]) -> _Fit:
+    def fit_pair(pair: tuple[int, int]) -> _BinaryFit:
         earlier, later = members[pair[0]], members[pair[1]]
         rows, signs = np.r_[earlier, later], np.repeat([-1.0, 1.0], [len(earlier), len(later)])
         if not (len(earlier) and len(later)):  # a class without rows always loses
-            figures = (float(np.sign(signs.sum())), 0.0, 0.0, 0.0, 0, 0, 0, True)
-            return _Fit(np.zeros(len(rows)), np.zeros(points.shape[1]), figures)
+            results = (float(np.sign(signs.sum())), 0.0, 0.0, 0.0, 0, 0, 0, True)
+            return _BinaryFit(np.zeros(len(rows)), np.zeros(points.shape[1]), results)
         try:
-            fit = _solve(for_classes(points[rows], signs, costs[rows]), settings, on_round)
+            fit = _solve(svc_dual(points[rows], signs, costs[rows]), params, on_round)
         except KeyboardInterrupt:
-            interrupted.set()  # only the main thread hears Ctrl-C
+            interrupted.set()  # only the main thread receives Ctrl-C
             raise
         betas[earlier, pair[1] - 1], betas[later, pair[0]] = np.split(fit.betas, [len(earlier)])
         return fit._replace(betas=np.empty(0))
@@ -115,21 +115,21 @@ def fit_classes(points: Floats, labels: Integers, n_classes: int, costs: Floats,
     for fit in map_in_order(fit_pair, pairs, n_threads):
         fits.append(fit)
         report_step(len(fits), len(pairs))
-    return _assemble(points, labels, n_classes, betas, fits, settings.function)
+    return _assemble(points, labels, n_classes, betas, fits, params.function)
 
 
-def decide(machine: Machine, points: Floats, n_threads: int) -> Floats:
-    """Rows by pairs: f(x). Raises OverflowError where that is beyond a float, since its sign is then unknown."""
-    values = _decision_values(machine, points, n_threads)
+def decision_values(machine: KernelMachine, points: Floats, n_threads: int) -> Floats:
+    """The decision values f(x), of shape (rows, pairs). Raises OverflowError if one overflows, and so has no sign."""
+    values = _unchecked_values(machine, points, n_threads)
     if not np.isfinite(values).all():
         raise OverflowError
     return values
 
 
-def _decision_values(machine: Machine, points: Floats, n_threads: int) -> Floats:
-    if machine.directions is not None:
+def _unchecked_values(machine: KernelMachine, points: Floats, n_threads: int) -> Floats:
+    if machine.coefs is not None:
         with one_blas_thread():
-            return points @ machine.directions.T + machine.fits.intercepts
+            return points @ machine.coefs.T + machine.fits.intercepts
     n_groups, ends = len(machine.group_sizes), np.cumsum(machine.group_sizes)
     pair_of = np.zeros((n_groups, n_groups), np.int64)
     pair_of[pairs_of(n_groups)] = np.arange(math.comb(n_groups, 2))
@@ -137,41 +137,41 @@ def _decision_values(machine: Machine, points: Floats, n_threads: int) -> Floats
     for group, end in enumerate(ends):
         own = slice(end - machine.group_sizes[group], end)
         pairs = np.r_[pair_of[:group, group], pair_of[group, group + 1 :]] if n_groups > 1 else [0]
-        values[:, pairs] += expand(machine.function, machine.vectors[own], machine.betas[own], points, n_threads)
+        values[:, pairs] += kernel_sums(machine.function, machine.vectors[own], machine.betas[own], points, n_threads)
     return values
 
 
-def _progress(n_rows: int, settings: Settings) -> Callable[[int], None]:
-    """How many steps there will be can't be known, so the total is a guess that recedes."""
-    usual = MOST_STEPS // 10 if settings.by_interior_point else n_rows // 2
+def _progress(n_rows: int, params: SVMParams) -> Callable[[int], None]:
+    """A progress callback. The number of steps is unknown, so the total is kept ahead of it by an estimate."""
+    usual = MAX_STEPS // 10 if params.by_interior_point else n_rows // 2
     return lambda n_steps: report_step(n_steps, n_steps + usual)
 
 
-def _solve(problem: Problem, settings: Settings, on_round: Callable[[int], None]) -> _Fit:
-    solution = (solve_linear if settings.by_interior_point else solve_by_smo)(problem, settings, on_round)
-    betas, direction = solution.betas, solution.direction
-    if direction is None:
-        direction = np.einsum("r,rc->c", betas, problem.points - problem.points.mean(axis=0))
-        if settings.function.code == LINEAR:  # SMO's slopes are about the points' centre
-            solution = solution._replace(slopes=problem.targets - np.einsum("rc,c->r", problem.points, direction))
+def _solve(problem: DualProblem, params: SVMParams, on_round: Callable[[int], None]) -> _BinaryFit:
+    solution = (solve_linear if params.by_interior_point else solve_by_smo)(problem, params, on_round)
+    betas, coef = solution.betas, solution.coef
+    if coef is None:
+        coef = np.einsum("r,rc->c", betas, problem.points - problem.points.mean(axis=0))
+        if params.function.code == LINEAR:  # SMO's gradients are for centred points
+            solution = solution._replace(gradients=problem.targets - np.einsum("rc,c->r", problem.points, coef))
     intercept = best_intercept(problem, solution)
-    counts = int(np.count_nonzero(betas)), int(np.count_nonzero(np.abs(betas) == problem.highest - problem.lowest))
+    counts = int(np.count_nonzero(betas)), int(np.count_nonzero(np.abs(betas) == problem.upper - problem.lower))
     primal, dual = objectives(problem, solution, intercept)
-    figures = (intercept, solution.squared_norm, primal, dual, *counts, solution.n_steps, solution.converged)
-    return _Fit(betas, direction, figures)
+    results = (intercept, solution.squared_norm, primal, dual, *counts, solution.n_steps, solution.converged)
+    return _BinaryFit(betas, coef, results)
 
 
 def _assemble(
-    points: Floats, groups: Integers, n_groups: int, betas: Floats, fits: list[_Fit], function: Kernel
-) -> Machine:
+    points: Floats, groups: Integers, n_groups: int, betas: Floats, fits: list[_BinaryFit], function: Kernel
+) -> KernelMachine:
     rows = np.flatnonzero(betas.any(axis=1))
     rows = rows[np.argsort(groups[rows], kind="stable")]
-    return Machine(
+    return KernelMachine(
         (function.code, function.gamma, function.degree, function.offset),
         rows,
         points[rows],
         np.bincount(groups[rows], minlength=n_groups),
         betas[rows],
-        Fits(*(np.array(column) for column in zip(*(fit.figures for fit in fits), strict=True))),
-        np.array([fit.direction for fit in fits]) if function.code == LINEAR else None,
+        PairResults(*(np.array(column) for column in zip(*(fit.results for fit in fits), strict=True))),
+        np.array([fit.coef for fit in fits]) if function.code == LINEAR else None,
     )

@@ -1,4 +1,4 @@
-"""All that a support vector estimator learns."""
+"""The fitted state of SVC and SVR, and the default gamma."""
 
 import math
 from dataclasses import dataclass
@@ -7,13 +7,13 @@ import numpy as np
 
 from haogua.algorithms.arrays import Floats, Integers, require
 from haogua.algorithms.data.design import Design
-from haogua.algorithms.svm.fit import Machine
+from haogua.algorithms.svm.fit import KernelMachine
 
 
 @dataclass(frozen=True)
-class Supported:
+class SVMFit:
     design: Design
-    machine: Machine
+    machine: KernelMachine
     """Its `rows` are positions in the user's table."""
     n_rows: int
     by_interior_point: bool

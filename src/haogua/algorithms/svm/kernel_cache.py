@@ -1,4 +1,4 @@
-"""Rows of the kernel matrix in single precision, computed on demand. The least recently used row makes room."""
+"""An LRU cache of rows of the kernel (Gram) matrix, computed on demand in single precision."""
 
 import math
 from typing import NamedTuple
@@ -16,13 +16,13 @@ _LARGEST_EXPONENT = np.float32(80)
 _ROUNDER = np.float32(1.5 * 2**23)
 # ln 2 in two parts, the first so short that its products with whole numbers are exact.
 _LN_2_HEAD, _LN_2_TAIL = np.float32(355 / 512), np.float32(math.log(2) - 355 / 512)
-_DECAY_SERIES = tuple(np.float32((-1) ** power / math.factorial(power)) for power in range(7, -1, -1))
+_EXP_SERIES = tuple(np.float32((-1) ** power / math.factorial(power)) for power in range(7, -1, -1))
 
 
-class Cache(NamedTuple):
+class KernelCache(NamedTuple):
     function: Kernel
     points: Singles
-    """Multiplied by √γ."""
+    """The training points, multiplied by √γ."""
     panels: Singles
     diagonal: Singles
     rows: Singles
@@ -37,20 +37,20 @@ def new_memory(n_points: int, megabytes: float) -> Singles:
     return np.empty(int(min(max(megabytes * 2**20 / 4, 2 * length), n_points * length)), np.float32)
 
 
-def new_cache(function: Kernel, points: Floats, memory: Singles) -> Cache:
+def new_cache(function: Kernel, points: Floats, memory: Singles) -> KernelCache:
     rounded = np.ascontiguousarray(points * math.sqrt(function.gamma), np.float32)
     panels = as_panels(rounded)
     squares = np.square(rounded).sum(axis=1)
     diagonal = np.ones_like(squares) if function.code == RBF else (squares + function.offset) ** function.degree
     length = len(panels) * LANES
     n_slots = min(len(points), len(memory) // length)
-    rows, nowhere = memory[: n_slots * length].reshape(n_slots, length), np.full(len(points), -1)
-    return Cache(function, rounded, panels, diagonal, rows, nowhere, nowhere[:n_slots].copy(), nowhere[:n_slots].copy())
+    rows = memory[: n_slots * length].reshape(n_slots, length)
+    return KernelCache(function, rounded, panels, diagonal, rows, np.full(len(points), -1), *np.full((2, n_slots), -1))
 
 
 @inner
-def slot_of_row(cache: Cache, point: int, now: int) -> int:
-    """Where the point's row is, after computing it if need be. `now` must grow from call to call."""
+def slot_of_row(cache: KernelCache, point: int, now: int) -> int:
+    """The slot of the point's kernel row, which is computed on a miss. `now` must grow from call to call."""
     slot: int = cache.slot_of_point[point]
     if slot < 0:
         slot, oldest = 0, now
@@ -76,19 +76,19 @@ def _compute(function: Kernel, panels: Singles, point: Singles, row: Singles) ->
             sum_products(panels[number], point, row[number * LANES :])
     if function.code == RBF:
         for place in range(len(row)):
-            row[place] = decay(min(row[place], _LARGEST_EXPONENT))
+            row[place] = exp_negative(min(row[place], _LARGEST_EXPONENT))
     elif function.code == POLYNOMIAL:
         for place in range(len(row)):
             row[place] = (row[place] + function.offset) ** function.degree
 
 
 @strict
-def decay(x: np.float32) -> np.float32:
-    """e^−x for x in [0, 80], as 2^−k · e^−r with a small r. In single precision a vector holds twice as many."""
+def exp_negative(x: np.float32) -> np.float32:
+    """e^−x for x in [0, 80], as 2^−k · e^−r with a small r. Single precision doubles the SIMD lanes."""
     rounded = x * np.float32(1 / math.log(2)) + _ROUNDER
     halvings = rounded - _ROUNDER
     rest = x - halvings * _LN_2_HEAD - halvings * _LN_2_TAIL
     total = np.float32(0)
-    for coefficient in _DECAY_SERIES:
+    for coefficient in _EXP_SERIES:
         total = total * rest + coefficient
     return total * np.int32((127 - np.float32(rounded).view(np.int32)) << 23).view(np.float32)

@@ -1,4 +1,4 @@
-"""Kernel functions, and sums of them over support vectors."""
+"""The linear, polynomial and RBF kernels, and kernel expansions over support vectors."""
 
 import math
 from typing import NamedTuple
@@ -14,13 +14,13 @@ from haogua.algorithms.runtime.threads import blocks, run_all, threads_worth
 LINEAR, POLYNOMIAL, RBF = range(3)
 
 # A tile of kernel values stays in the cache from the product that makes it to the one that uses it.
-_QUERIES_A_TILE, _VECTORS_A_TILE = 128, 256
+_QUERIES_PER_TILE, _VECTORS_PER_TILE = 128, 256
 # The RBF kernel is 0 long before this distance, whose square is still a float.
-_FARTHEST = 1e100
+_MAX_DISTANCE = 1e100
 
 
 class Kernel(NamedTuple):
-    """x·z, or (γ x·z + offset)^degree, or exp(−γ |x − z|²)."""
+    """A kernel: linear x·z, polynomial (γ x·z + offset)^degree, or RBF exp(−γ |x − z|²)."""
 
     code: int
     gamma: float = 1.0
@@ -29,8 +29,8 @@ class Kernel(NamedTuple):
 
 
 @one_blas_thread()
-def expand(function: Kernel, vectors: Floats, coefficients: Floats, queries: Floats, n_threads: int) -> Floats:
-    """Queries by outputs: Σ K(query, vector) · coefficient, for coefficients that are vectors by outputs."""
+def kernel_sums(function: Kernel, vectors: Floats, coefficients: Floats, queries: Floats, n_threads: int) -> Floats:
+    """Σ K(query, vector) · coefficient, of shape (queries, outputs). `coefficients` is (vectors, outputs)."""
     if function.code == LINEAR or not len(vectors):
         return queries @ (vectors.T @ coefficients)
     # With a column or two added to each side, one matrix product gives what is inside the power or the exponential.
@@ -44,16 +44,16 @@ def expand(function: Kernel, vectors: Floats, coefficients: Floats, queries: Flo
 
     def add_up(block: slice) -> None:
         if function.code == RBF:
-            own = np.clip((queries[block] - centre) * root, -_FARTHEST, _FARTHEST)
+            own = np.clip((queries[block] - centre) * root, -_MAX_DISTANCE, _MAX_DISTANCE)
             left = np.c_[own, -0.5 * (own**2).sum(axis=1), np.ones(len(own))]
         else:
             left = np.c_[queries[block], np.ones(block.stop - block.start)]
-        for part in blocks(len(vectors), _VECTORS_A_TILE):
+        for part in blocks(len(vectors), _VECTORS_PER_TILE):
             tile = left @ right[part].T
             _finish(function, tile.reshape(-1))
             sums[block] += tile @ coefficients[part]
 
-    run_all(add_up, blocks(len(queries), _QUERIES_A_TILE), threads_worth(len(queries) * len(vectors), n_threads))
+    run_all(add_up, blocks(len(queries), _QUERIES_PER_TILE), threads_worth(len(queries) * len(vectors), n_threads))
     return sums
 
 

@@ -1,4 +1,4 @@
-"""From the decision values of all pairs of classes to one winner, and to probabilities that agree with it."""
+"""One-vs-one voting for multiclass SVMs, and probabilities by temperature scaling that agree with the vote."""
 
 import math
 from typing import NamedTuple
@@ -11,50 +11,50 @@ from haogua.algorithms.arrays import Floats, Integers
 from haogua.algorithms.data.softmax import probabilities
 from haogua.algorithms.data.splits import Relations
 from haogua.algorithms.runtime.threads import blocks
-from haogua.algorithms.svm.dual import Settings
-from haogua.algorithms.svm.fit import Machine, decide, fit_classes
+from haogua.algorithms.svm.dual import SVMParams
+from haogua.algorithms.svm.fit import KernelMachine, decision_values, fit_svc
 
 _FOLDS = 5
-# One number is fitted, so a large table needn't have all its folds held out in turn.
+# Only one parameter is fitted, so on a large table the first folds are enough.
 _ENOUGH_HELD_OUT = 2000
-_WIDEST_LOG_TEMPERATURE = 7.0
-_VALUES_A_BLOCK = 4_000_000
+_MAX_LOG_TEMPERATURE = 7.0
+_VALUES_PER_BLOCK = 4_000_000
 
 
-class Standings(NamedTuple):
-    """Rows by classes."""
+class OvoScores(NamedTuple):
+    """Arrays of shape (rows, classes)."""
 
     scores: Floats
-    """The contests won, plus less than a third either way for the summed decision values, as in scikit-learn."""
+    """The votes, plus less than a third either way for the summed decision values, as in scikit-learn."""
     margins: Floats
-    """The decision value in the class's hardest contest, which is positive only if it wins them all."""
+    """The class's smallest decision value against any other, which is positive only if it beats them all."""
 
 
-def standings_of(machine: Machine, points: Floats, n_threads: int) -> Standings:
+def ovo_scores(machine: KernelMachine, points: Floats, n_threads: int) -> OvoScores:
     n_classes = len(machine.group_sizes)
-    wins, sums = np.zeros((2, len(points), n_classes))
-    margins = np.full_like(wins, np.inf)
-    for block in blocks(len(points), max(1, _VALUES_A_BLOCK // len(machine.fits.intercepts))):
-        values = decide(machine, points[block], n_threads)
+    votes, sums = np.zeros((2, len(points), n_classes))
+    margins = np.full_like(votes, np.inf)
+    for block in blocks(len(points), max(1, _VALUES_PER_BLOCK // len(machine.fits.intercepts))):
+        values = decision_values(machine, points[block], n_threads)
         for earlier in range(n_classes - 1):
             own, values = np.split(values, [n_classes - 1 - earlier], axis=1)
             later = slice(earlier + 1, None)
-            wins[block, earlier] += (own <= 0).sum(axis=1)
-            wins[block, later] += own > 0
+            votes[block, earlier] += (own <= 0).sum(axis=1)
+            votes[block, later] += own > 0
             sums[block, earlier] -= own.sum(axis=1)
             sums[block, later] += own
             margins[block, earlier] = np.minimum(margins[block, earlier], -own.max(axis=1))
             margins[block, later] = np.minimum(margins[block, later], own)
-    return Standings(wins + sums / (3 * (np.abs(sums) + 1)), margins)
+    return OvoScores(votes + sums / (3 * (np.abs(sums) + 1)), margins)
 
 
-def chances_of(standings: Standings, temperature: float) -> Floats:
-    """For two classes, 1 / (1 + exp(−f / temperature))."""
-    chances = probabilities(_logits(standings) / temperature)
-    winners = np.arange(len(chances)), standings.scores.argmax(axis=1)
-    tied = (chances == chances[winners][:, None]).sum(axis=1) > 1
-    chances[winners] = np.where(tied, np.nextafter(chances[winners], 1), chances[winners])
-    return chances
+def ovo_proba(ovo: OvoScores, temperature: float) -> Floats:
+    """Class probabilities, highest for the predicted class. For two classes, 1 / (1 + exp(−f / temperature))."""
+    proba = probabilities(_logits(ovo) / temperature)
+    winners = np.arange(len(proba)), ovo.scores.argmax(axis=1)
+    tied = (proba == proba[winners][:, None]).sum(axis=1) > 1
+    proba[winners] = np.where(tied, np.nextafter(proba[winners], 1), proba[winners])
+    return proba
 
 
 def fit_temperature(
@@ -63,11 +63,11 @@ def fit_temperature(
     n_classes: int,
     weights: Floats,
     cost: float,
-    settings: Settings,
+    params: SVMParams,
     relations: Relations,
     seed: int,
 ) -> float:
-    """The temperature with the least log loss on rows held out from training (Guo and others, 2017)."""
+    """Temperature scaling (Guo et al., 2017): the temperature with the lowest log loss on held-out rows."""
     folds = relations.folds(labels.astype(np.float64), _FOLDS, seed)
     held_out, parts = list[Integers](), []
     for kept, others in folds:
@@ -75,25 +75,25 @@ def fit_temperature(
             break
         # A class that the machine never saw says nothing about how far its values can be trusted.
         rows = others[np.isin(labels[others], labels[kept])]
-        machine = fit_classes(points[kept], labels[kept], n_classes, cost * weights[kept], settings)
+        machine = fit_svc(points[kept], labels[kept], n_classes, cost * weights[kept], params)
         held_out.append(rows)
-        parts.append(_logits(standings_of(machine, points[rows], settings.n_threads)))
+        parts.append(_logits(ovo_scores(machine, points[rows], params.n_threads)))
     if not parts:
         return 1.0
     rows, logits = np.concatenate(held_out), np.concatenate(parts)
-    # Platt's softened targets, which keep a table without mistakes from driving the temperature to 0.
-    doubt = 1 / (weights[rows].sum() + 2)
-    wanted = np.where(labels[rows, None] == np.arange(n_classes), 1 - doubt, doubt / (n_classes - 1))
+    # Platt's smoothed targets, which keep a table without mistakes from driving the temperature to 0.
+    smoothing = 1 / (weights[rows].sum() + 2)
+    wanted = np.where(labels[rows, None] == np.arange(n_classes), 1 - smoothing, smoothing / (n_classes - 1))
 
     def loss(log_temperature: float) -> float:
         return float(-(weights[rows, None] * wanted * log_softmax(logits / math.exp(log_temperature), axis=1)).sum())
 
-    bounds = (-_WIDEST_LOG_TEMPERATURE, _WIDEST_LOG_TEMPERATURE)
+    bounds = (-_MAX_LOG_TEMPERATURE, _MAX_LOG_TEMPERATURE)
     return math.exp(minimize_scalar(loss, bounds=bounds, method="bounded").x) if len(rows) else 1.0
 
 
-def _logits(standings: Standings) -> Floats:
-    """Where the contests go round in a circle, the class with most wins is lifted level with the best margin."""
-    logits = standings.margins / 2
-    logits[np.arange(len(logits)), standings.scores.argmax(axis=1)] = logits.max(axis=1)
+def _logits(ovo: OvoScores) -> Floats:
+    """Half the margins. If the pairwise results form a cycle, the class with most votes is raised to the highest."""
+    logits = ovo.margins / 2
+    logits[np.arange(len(logits)), ovo.scores.argmax(axis=1)] = logits.max(axis=1)
     return logits

@@ -23,7 +23,7 @@ class Prior:
 
 @dataclass(frozen=True)
 class Normal(Prior):
-    """A coefficient is about `loc`, give or take the standard deviation `scale`."""
+    """A normal prior on a coefficient, with mean `loc` and standard deviation `scale`."""
 
     loc: float = 0.0
     scale: float = 1.0
@@ -48,7 +48,7 @@ class Laplace(Prior):
 
 @dataclass(frozen=True)
 class Uniform(Prior):
-    """Anywhere from `loc` to `loc + scale`, as in SciPy: the second number is the width, not the upper end."""
+    """Uniform from `loc` to `loc + scale`, as in SciPy: the second number is the width, not the upper end."""
 
     loc: float = 0.0
     scale: float = 1.0
@@ -56,12 +56,12 @@ class Uniform(Prior):
 
 @dataclass(frozen=True)
 class Flat(Prior):
-    """Every value is as likely as any other. For the noise, every positive standard deviation is."""
+    """An improper uniform prior: over all values of a coefficient, or all positive values of the noise's σ."""
 
 
 @dataclass(frozen=True)
 class HalfNormal(Prior):
-    """For the noise: its standard deviation is the size of a normal number with this `scale`."""
+    """For the noise: its standard deviation is the absolute value of a normal variable with this `scale`."""
 
     scale: float = 1.0
 

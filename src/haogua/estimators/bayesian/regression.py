@@ -12,13 +12,13 @@ from haogua.algorithms.arrays import Floats
 from haogua.algorithms.bayesian import priors as families
 from haogua.algorithms.bayesian.exact_posterior import ExactPosterior
 from haogua.algorithms.bayesian.fitted import BayesianFit, posterior_of
-from haogua.algorithms.bayesian.mcmc import SampledPosterior, Sampling
+from haogua.algorithms.bayesian.mcmc import SampledPosterior, SamplerParams
 from haogua.algorithms.bayesian.model import ABSENT_INTERCEPT, BayesianModel
-from haogua.algorithms.bayesian.priors import Law, weak_laws
+from haogua.algorithms.bayesian.priors import Distribution, weak_priors
 from haogua.algorithms.data.design import VALUE, Design, learn_design
 from haogua.algorithms.data.parts import one_shard
-from haogua.algorithms.linear.factor import Factor
-from haogua.algorithms.linear.terms import linear_terms, points_to_draw, references_beside
+from haogua.algorithms.linear.factor import QRFactor
+from haogua.algorithms.linear.terms import linear_terms, points_to_draw, reference_features
 from haogua.algorithms.runtime.blas import one_blas_thread
 from haogua.display.working import Working
 from haogua.errors import HaoguaWarning, InputError, warn
@@ -27,19 +27,19 @@ from haogua.estimators.base.parameters import FLAG, NONE, Allowed, one_of, real,
 from haogua.estimators.base.summaries import grown_summary_for
 from haogua.estimators.base.training import Training
 from haogua.estimators.bayesian import priors
-from haogua.estimators.bayesian.prior_from_model import borrow
+from haogua.estimators.bayesian.prior_from_model import prior_from_model
 from haogua.estimators.linear.base import LinearRegressor, check_level, rows_to_fit
 from haogua.estimators.linear.regression import LinearRegression
 from haogua.explain.base.design import design_names
-from haogua.explain.bayesian.regression import explain_bayesian, posterior_figures, sampling_verdict
+from haogua.explain.bayesian.regression import convergence_message, explain_bayesian, posterior_summary
 from haogua.phrases import Phrase
 from haogua.tables.alignment import refuse_other_orders
 from haogua.tables.rebuilding import free_names
 from haogua.tables.schema import Schema
 from haogua.tables.target import row_weights
 
-MOST_TERMS = 2000
-MOST_TERMS_TO_SAMPLE = 300
+MAX_TERMS = 2000
+MAX_TERMS_TO_SAMPLE = 300
 
 _FAMILIES = {prior: families.NAMES.index(name) for name, prior in priors.PRIORS.items()}
 
@@ -50,15 +50,15 @@ def _are_priors(value: Any) -> bool:
     )
 
 
-def _can_lend(value: Any) -> bool:
+def _is_source_model(value: Any) -> bool:
     return isinstance(value, LinearRegression | BayesianLinearRegression) and value.__sklearn_is_fitted__()
 
 
-_LENDER = Allowed(_can_lend, Phrase("bayesian.lender_allowed"))
+_SOURCE_MODEL = Allowed(_is_source_model, Phrase("bayesian.source_allowed"))
 
 
 class BayesianLinearRegression(LinearRegressor[BayesianFit]):
-    """Linear regression that starts from what is already known, for few rows. `coef_` is the posterior mean.
+    """Linear regression with priors on the coefficients, for few rows. `coef_` is the posterior mean.
 
     Parameters
     ----------
@@ -72,7 +72,7 @@ class BayesianLinearRegression(LinearRegressor[BayesianFit]):
     prior_from : fitted LinearRegression or BayesianLinearRegression, or None
         Its estimates and their covariance become the prior of the terms that both have and `priors` doesn't name.
     prior_weight : float in (0, 1]
-        What one row of that model's data is worth beside one of these.
+        The weight of one of that model's rows, relative to one of these: the exponent of a power prior.
     fit_intercept : bool
         Whether the model has a constant term.
     method : "auto" or "mcmc"
@@ -80,7 +80,7 @@ class BayesianLinearRegression(LinearRegressor[BayesianFit]):
     n_chains, n_draws : int
         How many chains there are, and how many draws are kept of each.
     max_draws : int
-        The longest that a chain may run before the model reports that it has not converged.
+        The maximum length of a chain, after which the model reports that it has not converged.
     categorical : names, positions or a mask
         Number columns to take as categories.
     n_jobs : int or None
@@ -96,7 +96,7 @@ class BayesianLinearRegression(LinearRegressor[BayesianFit]):
         "noise": NONE
         | real("[1e-100, 1e100]")
         | Allowed(lambda value: type(value) in priors.NOISE_PRIORS.values(), Phrase("bayesian.noise_allowed")),
-        "prior_from": NONE | _LENDER,
+        "prior_from": NONE | _SOURCE_MODEL,
         "prior_weight": real("(0, 1]"),
         "fit_intercept": FLAG,
         "method": one_of("auto", "mcmc"),
@@ -104,7 +104,7 @@ class BayesianLinearRegression(LinearRegressor[BayesianFit]):
         "n_draws": whole(100, 1_000_000),
         "max_draws": whole(100),
     }
-    _needs: ClassVar[dict[str, tuple[str, Allowed]]] = {"prior_weight": ("prior_from", _LENDER)}
+    _needs: ClassVar[dict[str, tuple[str, Allowed]]] = {"prior_weight": ("prior_from", _SOURCE_MODEL)}
 
     priors: Mapping[str, Any] | None
     ignore_absent: bool
@@ -137,7 +137,7 @@ class BayesianLinearRegression(LinearRegressor[BayesianFit]):
         self._store_parameters(locals())
 
     def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Add rows to those seen so far. The first fix the columns, their levels, and what fills a missing cell.
+        """Add rows to those seen so far. The first batch fixes the columns, their levels, and the imputed values.
 
         Weights are counts of rows, and are never rescaled, so that they mean the same in every batch.
         """
@@ -159,18 +159,19 @@ class BayesianLinearRegression(LinearRegressor[BayesianFit]):
 
     @lazy_on_dask
     def predict_interval(self, X: Any, level: float = 0.95) -> Floats:
-        """For each row, the low and high ends of an interval that holds a new observation with chance `level`."""
+        """Each row's posterior predictive interval, which holds a new observation with probability `level`."""
         check_level(level)
         table = self._encode(X)
-        return self._fit.predictive_intervals(self._matrix_for_intervals(table), self._variance_of_fills(table), level)
+        matrix = self._matrix_for_intervals(table)
+        return self._fit.predictive_intervals(matrix, self._imputation_variance(table), level)
 
     def credible_intervals(self, level: float = 0.95) -> pl.DataFrame:
         """A row for the intercept, each coefficient and the noise: its mean, deviation and central interval."""
         check_level(level)
-        return pl.DataFrame({"term": self._quantities, **posterior_figures(self._fit, level)})[self._first :]
+        return pl.DataFrame({"term": self._quantities, **posterior_summary(self._fit, level)})[self._first :]
 
     def draws(self) -> dict[str, Floats]:
-        """Chains by draws for the intercept, each coefficient and the noise, as `arviz.from_dict` takes a posterior."""
+        """Draws of shape (chains, draws) for the intercept, each coefficient and the noise, as ArviZ takes them."""
         chains = np.moveaxis(self._fit.chains(self.n_chains, self.n_draws), 2, 0)
         return dict(zip(self._quantities[self._first :], chains[self._first :], strict=True))
 
@@ -189,16 +190,16 @@ class BayesianLinearRegression(LinearRegressor[BayesianFit]):
 
     @property
     def coef_mle_(self) -> Floats:
-        """By maximum likelihood, which ignores the priors. NaN where the rows alone don't determine a coefficient."""
-        return self._fit.likeliest()[1:]
+        """The maximum-likelihood coefficients, which ignore the priors. NaN for one that isn't estimable."""
+        return self._fit.mle()[1:]
 
     @property
     def intercept_mle_(self) -> float:
-        return float(self._fit.likeliest()[0]) if self._fit.model.has_intercept else 0.0
+        return float(self._fit.mle()[0]) if self._fit.model.has_intercept else 0.0
 
     @property
     def coef_map_(self) -> Floats:
-        """At the posterior's peak, over the terms and the noise's standard deviation together."""
+        """The MAP coefficients: the joint mode of the terms and the noise's standard deviation."""
         return self._fit.mode()[1:]
 
     @property
@@ -207,7 +208,7 @@ class BayesianLinearRegression(LinearRegressor[BayesianFit]):
 
     @property
     def log_evidence_(self) -> float:
-        """The log probability of the data under the priors. NaN under a flat prior, or where it was sampled."""
+        """The log marginal likelihood of the data. NaN under a flat prior, or if the posterior was sampled."""
         posterior = self._fit.posterior
         return posterior.log_evidence if isinstance(posterior, ExactPosterior) else math.nan
 
@@ -233,9 +234,9 @@ class BayesianLinearRegression(LinearRegressor[BayesianFit]):
         return float(np.fmin.reduce(posterior.effective_sizes)) if isinstance(posterior, SampledPosterior) else math.nan
 
     def __sklearn_clone__(self) -> Self:
-        twin: Self = super().__sklearn_clone__()
-        twin.prior_from = self.prior_from  # its clone would have forgotten the very thing that it is here for
-        return twin
+        cloned: Self = super().__sklearn_clone__()
+        cloned.prior_from = self.prior_from  # a clone of it would be unfitted
+        return cloned
 
     @property
     def _fit(self) -> BayesianFit:
@@ -262,47 +263,48 @@ class BayesianLinearRegression(LinearRegressor[BayesianFit]):
             for code, level in enumerate(feature.column.levels)
             if f"{feature.name}={level}" in (self.priors or {})
         }
-        with_reference = references_beside(counts, intercept=self.fit_intercept)
+        with_reference = reference_features(counts, intercept=self.fit_intercept)
         flagged = learn_design(table.values, counts, training.weights, scale=False, flag_missing=True)
         return self._with_rows(training, linear_terms(flagged, counts, with_reference, with_prior), None)
 
     def _with_rows(self, training: Training, design: Design, before: BayesianFit | None) -> BayesianFit:
-        named = _laws_by_term(self.priors or {}, design, training.table.schema, self.fit_intercept, self.ignore_absent)
-        must_sample = self.method == "mcmc" or not all(law.is_normal_or_flat for law in named.values())
-        if len(design) > (most := MOST_TERMS_TO_SAMPLE if must_sample else MOST_TERMS):
-            raise InputError("bayesian.too_many_terms", terms=len(design), most=most)
+        schema = training.table.schema
+        named = _priors_by_term(self.priors or {}, design, schema, self.fit_intercept, self.ignore_absent)
+        must_sample = self.method == "mcmc" or not all(prior.is_normal_or_flat for prior in named.values())
+        if len(design) > (limit := MAX_TERMS_TO_SAMPLE if must_sample else MAX_TERMS):
+            raise InputError("bayesian.too_many_terms", terms=len(design), most=limit)
         rows = rows_to_fit(training.as_sharded(), design)
-        factor = self._factorise(training.table.schema, design, rows)
+        factor = self._factorise(schema, design, rows)
         points = points_to_draw(rows, len(design))
         with one_blas_thread():
             if before:
                 factor, points = before.factor.merged(factor), np.vstack([before.points, points])
                 points = points_to_draw(one_shard(points[:, :1], points[:, 2], points[:, 1]), int(len(points) > 0))
-            model = self._model(factor, design, training.table.schema, named)
+            model = self._model(factor, design, schema, named)
         seed = seed_of(self.random_state)
-        sampling = Sampling(self.n_chains, self.n_draws, self.max_draws, seed, threads_of(self.n_jobs))
+        params = SamplerParams(self.n_chains, self.n_draws, self.max_draws, seed, threads_of(self.n_jobs))
         try:
-            posterior = posterior_of(model, sampling, must_sample=must_sample)
+            posterior = posterior_of(model, params, must_sample=must_sample)
         except OverflowError:
             raise InputError("bayesian.prior_too_far") from None
         if isinstance(posterior, SampledPosterior) and not posterior.converged:
-            verdict = sampling_verdict(posterior)
+            verdict = convergence_message(posterior)
             warn(HaoguaWarning(verdict.key, **verdict.fields), stacklevel=4)
         return BayesianFit(design, model, posterior, points, seed)
 
-    def _model(self, factor: Factor, design: Design, schema: Schema, named: dict[int, Law]) -> BayesianModel:
-        """A term's prior is the one named for it, or else borrowed, or else weak."""
-        laws, noise = weak_laws(factor, design.levels != VALUE, intercept=self.fit_intercept)
-        joint_rows = np.empty((0, len(laws) + 1))
+    def _model(self, factor: QRFactor, design: Design, schema: Schema, named: dict[int, Distribution]) -> BayesianModel:
+        """A term's prior is the one in `priors`, or else from `prior_from`, or else weakly informative."""
+        term_priors, noise = weak_priors(factor, design.levels != VALUE, intercept=self.fit_intercept)
+        joint_rows = np.empty((0, len(term_priors) + 1))
         if self.prior_from is not None:
-            borrowed, joint_rows = borrow(self.prior_from, self.prior_weight, design, schema, named)
+            borrowed, joint_rows = prior_from_model(self.prior_from, self.prior_weight, design, schema, named)
             named = named | borrowed
         if 0 not in named:
-            joint_rows = np.vstack([joint_rows, np.r_[1, factor.means] / laws[0].scale])
+            joint_rows = np.vstack([joint_rows, np.r_[1, factor.means] / term_priors[0].scale])
         if self.noise is not None:
             is_known = not isinstance(self.noise, priors.Prior)
-            noise = Law(families.KNOWN, scale=float(self.noise)) if is_known else _law_of(self.noise)
-        chosen = tuple(named.get(term, law) for term, law in enumerate(laws))
+            noise = Distribution(families.KNOWN, scale=float(self.noise)) if is_known else _distribution_of(self.noise)
+        chosen = tuple(named.get(term, prior) for term, prior in enumerate(term_priors))
         model = BayesianModel(factor, bool(self.fit_intercept), chosen, joint_rows, noise)
         if (term := model.undetermined_term()) is not None:
             raise InputError("bayesian.undetermined", term=["intercept", *design_names(design, schema)][term])
@@ -311,16 +313,16 @@ class BayesianLinearRegression(LinearRegressor[BayesianFit]):
         return model
 
 
-def _law_of(prior: priors.Prior) -> Law:
+def _distribution_of(prior: priors.Prior) -> Distribution:
     numbers = vars(prior)
     shape = numbers.get("df", numbers.get("a", 1.0))
-    return Law(_FAMILIES[type(prior)], numbers.get("loc", 0.0), numbers.get("scale", 1.0), shape)
+    return Distribution(_FAMILIES[type(prior)], numbers.get("loc", 0.0), numbers.get("scale", 1.0), shape)
 
 
-def _laws_by_term(
+def _priors_by_term(
     by_name: Mapping[str, Any], design: Design, schema: Schema, intercept: bool, ignore_absent: bool
-) -> dict[int, Law]:
-    """A category's name stands for each of its levels that isn't named itself."""
+) -> dict[int, Distribution]:
+    """The named priors by term. A category's name stands for each of its levels that isn't named itself."""
     names = design_names(design, schema)
     terms: dict[str, list[int]] = {"intercept": [0]} if intercept else {}
     terms |= {
@@ -328,13 +330,13 @@ def _laws_by_term(
         for position, feature in enumerate(schema.features)
     }
     terms |= {name: [1 + column] for column, name in enumerate(names)}
-    laws = {} if intercept else {0: ABSENT_INTERCEPT}
+    term_priors = {} if intercept else {0: ABSENT_INTERCEPT}
     for name in sorted(by_name, key=names.__contains__):
         if name in terms:
-            laws |= dict.fromkeys(terms[name], _law_of(by_name[name]))
+            term_priors |= dict.fromkeys(terms[name], _distribution_of(by_name[name]))
         elif any(name.startswith(f"{column.name}=") for column in schema.columns if column.levels):
             # A fold or a first batch may lack a level, so this can't be an error.
             warn(HaoguaWarning("bayesian.absent_level", name=name), stacklevel=5)
         elif not ignore_absent:
             raise InputError("bayesian.unknown_term", name=name, terms=list(terms))
-    return laws
+    return term_priors

@@ -1,4 +1,4 @@
-"""What the linear models share: named coefficients, their tests, and intervals for predictions."""
+"""Base classes of the linear models: named coefficients, their tests, and prediction intervals."""
 
 from abc import abstractmethod
 from typing import Any, NamedTuple, TypeVar
@@ -10,10 +10,10 @@ from haogua.algorithms.arrays import Flags, Floats
 from haogua.algorithms.data.design import VALUE, Design
 from haogua.algorithms.data.distributed_design import pooled_design
 from haogua.algorithms.data.parts import InMemory, Parts, Shard, one_shard, rows_where
-from haogua.algorithms.linear.factor import Factor, factor_of
+from haogua.algorithms.linear.factor import QRFactor, factor_of
 from haogua.algorithms.linear.fitted import PenalisedFit
 from haogua.algorithms.linear.inference import Inference, information_criteria
-from haogua.algorithms.linear.terms import features_filled_in, filled_cells, linear_terms, plain_design
+from haogua.algorithms.linear.terms import imputed_cells, imputed_features, linear_terms, plain_design
 from haogua.algorithms.runtime.blas import one_blas_thread
 from haogua.display.working import Working
 from haogua.distributed.sharding import Sharded
@@ -24,7 +24,7 @@ from haogua.estimators.base.parameters import real, threads_of
 from haogua.estimators.linear.empty_levels import DropsEmptyLevels
 from haogua.explain.base.design import design_names
 from haogua.explain.linear.coefficients import against_references
-from haogua.explain.linear.prediction import explain_sum
+from haogua.explain.linear.prediction import explain_linear_prediction
 from haogua.tables.encoding import Encoded
 from haogua.tables.schema import Schema
 
@@ -39,20 +39,20 @@ def check_level(level: Any) -> None:
         raise InputError("linear.bad_level", level=repr(level))
 
 
-class Designed(NamedTuple):
+class DesignedRows(NamedTuple):
     design: Design
     rows: Parts[Shard]
-    """In the design's columns."""
+    """The shards of the design matrix."""
     is_complete: Parts[Flags] | None
-    """None if no cell was filled in."""
+    """A mask of the rows without imputed cells, or None if that is all of them."""
 
     def complete_rows(self) -> Parts[Shard]:
-        """It is `rows` itself if they all are complete, and has no parts if none is."""
+        """The complete cases: `rows` itself if all are complete, and no shards if none is."""
         return self.rows if self.is_complete is None else rows_where(self.rows, self.is_complete)
 
 
 def refuse_huge(sizes: Floats, design: Design, schema: Schema) -> None:
-    """Squares of such numbers overflow."""
+    """Refuse a column of numbers so large that their squares overflow."""
     if not (sound := np.abs(sizes) < _LARGEST).all():
         raise InputError("linear.too_large", column=design_names(design, schema)[sound.argmin()], most=_LARGEST)
 
@@ -64,7 +64,7 @@ def rows_to_fit(table: Sharded, design: Design) -> Parts[Shard]:
 
 
 def _without_tiny(rows: Parts[Shard], design: Design, schema: Schema) -> Parts[Shard]:
-    """Refuses a column of numbers so small that their squares vanish, which would pass for a constant."""
+    """Refuse a column of numbers so small that their squares underflow, which would pass for a constant."""
     if len(suspects := np.flatnonzero((np.abs(design.fills) < 1 / _LARGEST) & (design.levels == VALUE))):
         sizes = rows.map(lambda own: np.array([np.abs(own.values[:, each]).max() for each in suspects]))
         for column, size in zip(suspects, sizes.merged(np.maximum), strict=True):
@@ -73,14 +73,14 @@ def _without_tiny(rows: Parts[Shard], design: Design, schema: Schema) -> Parts[S
     return rows
 
 
-def scales_of(design: Design, factor: Factor) -> Floats:
+def scales_of(design: Design, factor: QRFactor) -> Floats:
     """What `scale=True` divides by. Indicators stay 0 or 1."""
     deviations = factor.deviations[:-1]
     return np.where((design.levels == VALUE) & (deviations > 0), deviations, 1.0)
 
 
 class Linear(DropsEmptyLevels[Fit]):
-    """The record has a `design`, and `terms` whose last axis is the intercept and then the design's columns."""
+    """A model whose state has a `design`, and `terms` whose last axis is the intercept and then the coefficients."""
 
     _date_style = "indicators"
 
@@ -105,21 +105,21 @@ class Linear(DropsEmptyLevels[Fit]):
         with one_blas_thread():
             return np.asarray(matrix_of(table, self._learned.state.design) @ self.coef_.T + self.intercept_)
 
-    def _design(self, table: Sharded, with_reference: Flags) -> Designed:
+    def _design(self, table: Sharded, with_reference: Flags) -> DesignedRows:
         shards, counts = table.shards, table.schema.level_counts
         if isinstance(shards, InMemory) and len(shards) == 1 and not counts.any():
             values, y, weights = shards.parts[0]
             if plain := plain_design(values, weights, threads_of(self.n_jobs)):
                 design, matrix = plain
-                return Designed(design, _without_tiny(one_shard(matrix, weights, y), design, table.schema), None)
+                return DesignedRows(design, _without_tiny(one_shard(matrix, weights, y), design, table.schema), None)
         flagged = pooled_design(shards, counts, scale=False, flag_missing=True)
-        design, gappy = linear_terms(flagged, counts, with_reference), features_filled_in(flagged, counts)
+        design, imputed = linear_terms(flagged, counts, with_reference), imputed_features(flagged, counts)
         is_complete = (
-            shards.map(lambda own: np.ravel(~np.isnan(own.values[:, gappy]).any(axis=1))) if len(gappy) else None
+            shards.map(lambda own: np.ravel(~np.isnan(own.values[:, imputed]).any(axis=1))) if len(imputed) else None
         )
-        return Designed(design, rows_to_fit(table, design), is_complete)
+        return DesignedRows(design, rows_to_fit(table, design), is_complete)
 
-    def _factorise(self, schema: Schema, design: Design, rows: Parts[Shard]) -> Factor:
+    def _factorise(self, schema: Schema, design: Design, rows: Parts[Shard]) -> QRFactor:
         with np.errstate(over="ignore", invalid="ignore"):
             factor = factor_of(rows, rows.threads_a_part(threads_of(self.n_jobs)))
             refuse_huge(np.abs(factor.triangle[:, :-1]).max(axis=0) + np.abs(factor.means[:-1]), design, schema)
@@ -127,7 +127,7 @@ class Linear(DropsEmptyLevels[Fit]):
 
 
 class LinearRegressor(Linear[Fit], Regressor[Fit]):
-    """The record also has the `factor` of its rows."""
+    """A linear regressor, whose state also has the QR `factor` of its training rows."""
 
     def explain_prediction(self, row: Any) -> Working:
         """Show what each column adds to one row's prediction."""
@@ -135,7 +135,7 @@ class LinearRegressor(Linear[Fit], Regressor[Fit]):
         terms, design = fit.terms, fit.design
         if isinstance(fit, PenalisedFit):
             terms, design = against_references(terms, design, table.schema)
-        return explain_sum(terms, design, table, float(self._predict(table)[0]))
+        return explain_linear_prediction(terms, design, table, float(self._predict(table)[0]))
 
     def _predict(self, table: Encoded) -> Floats:
         return self._scores(table)
@@ -148,18 +148,18 @@ class LinearRegressor(Linear[Fit], Regressor[Fit]):
         refuse_huge(np.abs(matrix).max(axis=0, initial=0), self._learned.state.design, table.schema)
         return matrix
 
-    def _variance_of_fills(self, table: Encoded) -> Floats:
-        """How much the part of each prediction that rests on filled-in cells varied among the training rows."""
+    def _imputation_variance(self, table: Encoded) -> Floats:
+        """The variance that imputed cells add to each prediction: that of their contribution among training rows."""
         fit, variances = self._learned.state, np.zeros(len(table.values))
-        filled = filled_cells(fit.design, table.values)
+        filled = imputed_cells(fit.design, table.values)
         rows = filled.any(axis=1)
         spread = (filled[rows] * self.coef_) @ fit.factor.triangle[:, :-1].T
         variances[rows] = np.square(spread).sum(axis=1) / fit.factor.total
         return variances
 
 
-class Tested(Linear[Fit]):
-    """The record also has an `inference`. Each of its figures is NaN where it wouldn't be valid."""
+class LinearWithInference(Linear[Fit]):
+    """A linear model with standard errors, p-values and intervals, which are NaN where they wouldn't be valid."""
 
     @abstractmethod
     def _likelihood(self) -> tuple[float, int, float]:
@@ -167,17 +167,17 @@ class Tested(Linear[Fit]):
 
     @property
     def standard_errors_(self) -> Floats:
-        """Aligned with `coef_`."""
+        """The coefficients' standard errors, aligned with `coef_`."""
         return self._inference.errors[:, 1:].reshape(self.coef_.shape)
 
     @property
     def p_values_(self) -> Floats:
-        """Two-sided, against a coefficient of 0, and aligned with `coef_`."""
+        """Two-sided p-values against a coefficient of 0, aligned with `coef_`."""
         return self._inference.p_values[:, 1:].reshape(self.coef_.shape)
 
     @property
     def n_complete_rows_(self) -> float:
-        """How many rows the tests come from: those in which no cell was filled in."""
+        """The number, or total weight, of the rows that the tests use: those without missing cells."""
         return self._inference.rows
 
     @property

@@ -12,9 +12,9 @@ from haogua.algorithms.data.parts import Parts, Shard
 from haogua.algorithms.data.softmax import probabilities
 from haogua.algorithms.linear.fitted import LogisticFit
 from haogua.algorithms.linear.inference import Inference, Withheld
-from haogua.algorithms.linear.logistic import MOST_FOR_NEWTON, Logistic, Settings, fit_logistic
+from haogua.algorithms.linear.logistic import MAX_NEWTON_PARAMS, LogisticParams, LogisticSolution, fit_logistic
 from haogua.algorithms.linear.solvers import Solver
-from haogua.algorithms.linear.terms import references_beside
+from haogua.algorithms.linear.terms import reference_features
 from haogua.display.working import Working
 from haogua.distributed.sharding import Sharded
 from haogua.errors import HaoguaWarning, InputError, warn
@@ -22,34 +22,34 @@ from haogua.estimators.base.estimator import Classifier, Distributable, Learned,
 from haogua.estimators.base.lazy import lazy_on_dask
 from haogua.estimators.base.parameters import FLAG, Allowed, one_of, real, threads_of, whole
 from haogua.estimators.base.training import Training
-from haogua.estimators.linear.base import Tested, refuse_huge, scales_of
+from haogua.estimators.linear.base import LinearWithInference, refuse_huge, scales_of
 from haogua.explain.linear.logistic import explain_logistic, fit_warnings
-from haogua.explain.linear.prediction import explain_odds
+from haogua.explain.linear.prediction import explain_logistic_prediction
 from haogua.tables.encoding import Encoded
 
-# Past this many unknowns a Newton step costs more than the many L-BFGS steps that it saves.
-_NEWTON_PAYS = 400
+# Past this many parameters a Newton step costs more than the many L-BFGS steps that it saves.
+_MAX_AUTO_NEWTON_PARAMS = 400
 
 
-class LogisticRegression(Tested[LogisticFit], Classifier[LogisticFit], Distributable[LogisticFit]):
+class LogisticRegression(LinearWithInference[LogisticFit], Classifier[LogisticFit], Distributable[LogisticFit]):
     """A linear model of the log odds. With `C=inf` it is plain maximum likelihood, with tests and odds ratios.
 
     Parameters
     ----------
     C : float
-        The inverse of the penalty on squared coefficients. `float("inf")` means none.
+        The inverse strength of the L2 penalty. `float("inf")` means none.
     solver : "auto", "newton", "gradient" or "lbfgs"
-        "auto" is Newton's method for up to 400 unknowns, and L-BFGS beyond. All reach the same model.
+        "auto" is Newton's method for up to 400 parameters, and L-BFGS beyond. All reach the same model.
     multi_class : "softmax" or "ovr"
-        For more than two classes: one joint model, or each class against the rest.
+        For more than two classes: one multinomial model, or one-vs-rest.
     fit_intercept : bool
         Whether the model has a constant term, which is never penalised.
     scale : bool
         Whether the penalty sees standardised numbers, so that units don't matter. `coef_` stays in the table's units.
     tol : float
-        The solver stops when no slope of the mean loss, in standardised columns, exceeds this; with `C=inf`, 1e-10.
+        The bound on the mean loss's gradient, in standardised columns, at which the solver stops; with `C=inf`, 1e-10.
     max_iter : int
-        The most steps.
+        The maximum number of iterations.
     class_weight : dict, "balanced" or None
         A factor on the weight of each class's rows. A model that has one gives no tests.
     categorical : names, positions or a mask
@@ -103,7 +103,7 @@ class LogisticRegression(Tested[LogisticFit], Classifier[LogisticFit], Distribut
     def explain_prediction(self, row: Any) -> Working:
         """Show what each column adds to one row's scores, and how those become probabilities."""
         table = self._encode_row(row)
-        return explain_odds(self._learned.state, table, self._predict_proba(table)[0], self._target)
+        return explain_logistic_prediction(self._learned.state, table, self._predict_proba(table)[0], self._target)
 
     @lazy_on_dask
     def decision_function(self, X: Any) -> Floats:
@@ -113,13 +113,13 @@ class LogisticRegression(Tested[LogisticFit], Classifier[LogisticFit], Distribut
 
     @property
     def odds_ratios_(self) -> Floats:
-        """What one more unit multiplies the odds of `classes_[1]` by. `explain()` gives those of the positive class."""
+        """The odds ratios of `classes_[1]`, per unit of each column. `explain()` gives those of the positive class."""
         with np.errstate(over="ignore"):
             return np.exp(self.coef_)
 
     @property
     def n_iter_(self) -> Any:
-        return np.array([len(part.steps.losses) - 1 for part in self._learned.state.parts])
+        return np.array([len(solution.steps.losses) - 1 for solution in self._learned.state.solutions])
 
     def _counts_rows(self) -> bool:
         return not math.isfinite(self.C)  # for the tests
@@ -129,13 +129,13 @@ class LogisticRegression(Tested[LogisticFit], Classifier[LogisticFit], Distribut
 
     def _likelihood(self) -> tuple[float, int, float]:
         fit = self._learned.state
-        if math.isfinite(fit.C) or len(fit.parts) > 1:
+        if math.isfinite(fit.C) or len(fit.solutions) > 1:
             return math.nan, 0, fit.rows
-        return fit.parts[0].log_likelihood, fit.parts[0].unknowns, fit.rows
+        return fit.solutions[0].log_likelihood, fit.solutions[0].n_params, fit.rows
 
     def _predict_proba(self, table: Encoded) -> Floats:
         scores = self._scores(table)
-        return probabilities(log_expit(scores) if len(self._learned.state.parts) > 1 else scores)
+        return probabilities(log_expit(scores) if len(self._learned.state.solutions) > 1 else scores)
 
     def _check_state(self, learned: Learned[LogisticFit]) -> None:
         learned.state.check(learned.schema.level_counts, count_classes(learned))
@@ -145,65 +145,66 @@ class LogisticRegression(Tested[LogisticFit], Classifier[LogisticFit], Distribut
 
     def _learn_sharded(self, table: Sharded) -> LogisticFit:
         schema, n_classes, intercept = table.schema, table.n_classes, bool(self.fit_intercept)
-        penalised, against_rest = math.isfinite(self.C), self.multi_class == "ovr" and n_classes > 2
-        designed = self._design(table, references_beside(schema.level_counts, intercept=intercept) & (not penalised))
+        penalised, one_vs_rest = math.isfinite(self.C), self.multi_class == "ovr" and n_classes > 2
+        designed = self._design(table, reference_features(schema.level_counts, intercept=intercept) & (not penalised))
         design = designed.design
-        # The solver keeps them again, in columns of its own.
+        # The solver keeps a second, preconditioned copy.
         designed = designed._replace(rows=designed.rows.kept_if_room(2 * 8 * (len(design) + 3)))
         refuse_huge(np.abs(design.fills) + designed.rows.first(lambda own: np.abs(own.values[0])), design, schema)
         scales = np.ones(len(design))
         if self.scale and penalised:
             scales = scales_of(design, self._factorise(schema, design, designed.rows))
-        solver = self._solver_for((len(design) + 1) * (1 if against_rest else n_classes - 1))
+        solver = self._solver_for((len(design) + 1) * (1 if one_vs_rest else n_classes - 1))
         n_threads = table.shards.threads_a_part(threads_of(self.n_jobs))
-        settings = Settings(float(self.C), scales, intercept, solver, self.tol, self.max_iter, n_threads)
+        params = LogisticParams(float(self.C), scales, intercept, solver, self.tol, self.max_iter, n_threads)
 
-        def solve(rows: Parts[Shard]) -> tuple[Logistic, ...]:
-            if not against_rest:
-                return (fit_logistic(rows, n_classes, settings),)
-            contests = (rows.map(partial(_against_the_rest, label)) for label in range(n_classes))
-            return tuple(fit_logistic(contest, 2, settings) for contest in contests)
+        def solve(rows: Parts[Shard]) -> tuple[LogisticSolution, ...]:
+            if not one_vs_rest:
+                return (fit_logistic(rows, n_classes, params),)
+            problems = (rows.map(partial(_one_vs_rest, label)) for label in range(n_classes))
+            return tuple(fit_logistic(problem, 2, params) for problem in problems)
 
-        parts = tested = solve(designed.rows)
-        rows, shape = table.total_weight, (sum(len(part.terms) for part in parts), len(design) + 1)
+        solutions = tested = solve(designed.rows)
+        rows, shape = table.total_weight, (sum(len(solution.terms) for solution in solutions), len(design) + 1)
         if designed.is_complete is not None:
             weights = designed.rows.map_with(lambda own, mask: own.weights.sum(where=mask), designed.is_complete)
             rows = float(sum(weights.gather()))
         if penalised or self.class_weight is not None:
             inference = Inference.none(shape, rows, "penalty" if penalised else "class_weight")
         elif rows <= len(design):
-            inference = Inference.none(shape, rows, _flaw_of(parts) or "too_few_rows")
+            inference = Inference.none(shape, rows, _reason_to_withhold(solutions) or "too_few_rows")
         else:
-            tested = parts if designed.is_complete is None else solve(designed.complete_rows())
+            tested = solutions if designed.is_complete is None else solve(designed.complete_rows())
             inference = _inference_from(tested, rows)
-        separating = np.any([part.separating for part in tested], axis=0)
-        fit = LogisticFit(design, parts, inference, table.total_weight, float(self.C), solver, separating)
+        separating = np.any([solution.separating for solution in tested], axis=0)
+        fit = LogisticFit(design, solutions, inference, table.total_weight, float(self.C), solver, separating)
         for phrase in fit_warnings(fit, schema):
             warn(HaoguaWarning(phrase.key, **phrase.fields), stacklevel=5)
         return fit
 
-    def _solver_for(self, unknowns: int) -> Solver:
+    def _solver_for(self, n_params: int) -> Solver:
         if self.solver == "auto":
-            return "newton" if unknowns <= _NEWTON_PAYS else "lbfgs"
-        if self.solver == "newton" and unknowns > MOST_FOR_NEWTON:
-            raise InputError("linear.too_wide_for_newton", unknowns=unknowns, most=MOST_FOR_NEWTON)
+            return "newton" if n_params <= _MAX_AUTO_NEWTON_PARAMS else "lbfgs"
+        if self.solver == "newton" and n_params > MAX_NEWTON_PARAMS:
+            raise InputError("linear.too_wide_for_newton", n_params=n_params, most=MAX_NEWTON_PARAMS)
         return self.solver
 
 
-def _against_the_rest(label: int, shard: Shard) -> Shard:
+def _one_vs_rest(label: int, shard: Shard) -> Shard:
     return shard._replace(y=(shard.y == label).astype(np.float64))
 
 
-def _flaw_of(parts: tuple[Logistic, ...]) -> Withheld | None:
-    if any(part.separating.any() for part in parts):
+def _reason_to_withhold(solutions: tuple[LogisticSolution, ...]) -> Withheld | None:
+    if any(solution.separating.any() for solution in solutions):
         return "separation"
-    if any(part.unknowns > MOST_FOR_NEWTON for part in parts):
+    if any(solution.n_params > MAX_NEWTON_PARAMS for solution in solutions):
         return "too_wide"
-    return None if all(part.steps.converged for part in parts) else "unconverged"
+    return None if all(solution.steps.converged for solution in solutions) else "unconverged"
 
 
-def _inference_from(parts: tuple[Logistic, ...], rows: float) -> Inference:
-    terms, errors = np.vstack([part.terms for part in parts]), np.vstack([part.errors for part in parts])
-    if flaw := _flaw_of(parts):
-        return Inference.none(terms.shape, rows, flaw)
+def _inference_from(solutions: tuple[LogisticSolution, ...], rows: float) -> Inference:
+    terms = np.vstack([solution.terms for solution in solutions])
+    errors = np.vstack([solution.errors for solution in solutions])
+    if reason := _reason_to_withhold(solutions):
+        return Inference.none(terms.shape, rows, reason)
     return Inference(np.where(np.isnan(errors), np.nan, terms), errors, math.inf, rows)

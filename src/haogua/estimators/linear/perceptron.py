@@ -10,7 +10,7 @@ from sklearn.utils.metaestimators import available_if
 from haogua.algorithms.arrays import Floats, require
 from haogua.algorithms.data.design import Design
 from haogua.algorithms.ensemble.voting import as_votes
-from haogua.algorithms.linear.perceptron import Plane, Settings, fit_plane
+from haogua.algorithms.linear.perceptron import Hyperplane, PerceptronParams, fit_perceptron
 from haogua.display.working import Working
 from haogua.estimators.base.estimator import Classifier, Learned, count_classes
 from haogua.estimators.base.lazy import lazy_on_dask
@@ -18,28 +18,28 @@ from haogua.estimators.base.parameters import FLAG, Allowed, real, seed_of, whol
 from haogua.estimators.base.points import learn_points, points_of
 from haogua.estimators.base.training import Training
 from haogua.estimators.linear.empty_levels import DropsEmptyLevels
-from haogua.explain.linear.perceptron import explain_planes, explain_side
+from haogua.explain.linear.perceptron import explain_perceptron, explain_perceptron_prediction
 from haogua.tables.encoding import Encoded
 
 
 @dataclass(frozen=True)
 class _Fit:
     design: Design
-    planes: list[Plane]
-    """One for the second of two classes, and otherwise one for each class against the rest."""
+    planes: list[Hyperplane]
+    """One hyperplane for two classes, and otherwise one for each class (one-vs-rest)."""
 
 
 class Perceptron(DropsEmptyLevels[_Fit], Classifier[_Fit]):
-    """The textbook's first classifier: each row on the wrong side of a plane moves it, until none is left.
+    """The textbook perceptron: each misclassified row updates a separating hyperplane, until none is left.
 
-    It gives no probabilities. For real work, `LogisticRegression` finds a better plane.
+    It gives no probabilities. For real work, `LogisticRegression` finds a better boundary.
 
     Parameters
     ----------
     eta0 : float
         The learning rate η. From a start at 0 it only scales w and b.
     max_iter : int
-        The most passes over the rows. If no plane parts the classes by then, the best one is kept.
+        The maximum number of epochs. If the classes are not separated by then, the best hyperplane is kept.
     shuffle : bool
         Whether each pass takes the rows in a new order. False follows a calculation by hand.
     scale : bool
@@ -47,7 +47,7 @@ class Perceptron(DropsEmptyLevels[_Fit], Classifier[_Fit]):
     categorical : names, positions or a mask
         Number columns to take as categories.
     random_state : int, generator or None
-        The seed of the orders.
+        The seed for shuffling.
     """
 
     state_type = _Fit
@@ -94,19 +94,20 @@ class Perceptron(DropsEmptyLevels[_Fit], Classifier[_Fit]):
 
     @lazy_on_dask
     def predict(self, X: Any) -> NDArray[Any]:
-        """The class on whose side of the plane each row lies, or lies farthest."""
+        """The class with the highest decision value, or for two classes the one that its sign gives."""
         return np.asarray(self.classes_[self._predict_proba(self._encode(X)).argmax(axis=1)])
 
     def explain(self) -> Working:
-        """Show the plane, and w and b after each update."""
+        """Show the hyperplane, and w and b after each update."""
         fit = self._learned.state
-        return explain_planes(fit.planes, fit.design, self.schema_, self._target)
+        return explain_perceptron(fit.planes, fit.design, self.schema_, self._target)
 
     def explain_prediction(self, row: Any) -> Working:
         """Show the terms of w · x + b for one row."""
         fit, table = self._learned.state, self._encode_row(row)
-        answer = self._target.labels[self._predict_proba(table).argmax()]
-        return explain_side(fit.planes, points_of(table, fit.design)[0], answer, fit.design, self.schema_, self._target)
+        label = self._target.labels[self._predict_proba(table).argmax()]
+        point = points_of(table, fit.design)[0]
+        return explain_perceptron_prediction(fit.planes, point, label, fit.design, self.schema_, self._target)
 
     @property
     def _terms(self) -> Floats:
@@ -117,9 +118,9 @@ class Perceptron(DropsEmptyLevels[_Fit], Classifier[_Fit]):
 
     def _learn(self, training: Training) -> _Fit:
         (design, points), row_numbers = learn_points(training, scale=self.scale), np.flatnonzero(training.kept)
-        settings = Settings(float(self.eta0), int(self.max_iter), bool(self.shuffle), seed_of(self.random_state))
+        params = PerceptronParams(float(self.eta0), int(self.max_iter), bool(self.shuffle), seed_of(self.random_state))
         signs = (np.where(training.y == own, 1.0, -1.0) for own in _positives(len(training.target.labels)))
-        return _Fit(design, [fit_plane(points, own, training.weights, row_numbers, settings) for own in signs])
+        return _Fit(design, [fit_perceptron(points, own, training.weights, row_numbers, params) for own in signs])
 
     def _check_state(self, learned: Learned[_Fit]) -> None:
         fit = learned.state

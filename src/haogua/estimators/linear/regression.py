@@ -8,13 +8,13 @@ import numpy as np
 
 from haogua.algorithms.arrays import Flags, Floats, Integers
 from haogua.algorithms.data.parts import Parts, Shard, one_shard
-from haogua.algorithms.linear.factor import Factor
+from haogua.algorithms.linear.factor import QRFactor
 from haogua.algorithms.linear.fitted import LinearFit, PenalisedFit
 from haogua.algorithms.linear.folds import fold_factors
-from haogua.algorithms.linear.inference import Inference, errors_in_interval
-from haogua.algorithms.linear.least_squares import LeastSquares, least_squares, refined
-from haogua.algorithms.linear.penalised import Penalty, fit_penalised, try_alphas
-from haogua.algorithms.linear.terms import points_to_draw, references_beside
+from haogua.algorithms.linear.inference import Inference, critical_value
+from haogua.algorithms.linear.least_squares import LeastSquares, least_squares, refine
+from haogua.algorithms.linear.penalised import Penalty, cross_validate_alphas, fit_penalised
+from haogua.algorithms.linear.terms import points_to_draw, reference_features
 from haogua.algorithms.runtime.blas import one_blas_thread
 from haogua.display.working import Working
 from haogua.distributed.sharding import Sharded
@@ -24,17 +24,17 @@ from haogua.estimators.base.lazy import lazy_on_dask
 from haogua.estimators.base.parameters import FLAG, Allowed, one_of, real, seed_of, whole
 from haogua.estimators.base.splits import CV, makes_own_folds, splits_of
 from haogua.estimators.base.training import Training
-from haogua.estimators.linear.base import Designed, LinearRegressor, Tested, check_level, scales_of
+from haogua.estimators.linear.base import DesignedRows, LinearRegressor, LinearWithInference, check_level, scales_of
 from haogua.explain.linear.least_squares import explain_least_squares
 from haogua.explain.linear.penalised import explain_penalised
 
-_Folds = tuple[Iterable[tuple[Factor, Factor]], int]
+_Folds = tuple[Iterable[tuple[QRFactor, QRFactor]], int]
 """The factors of each fold's training and held-out rows, and how many folds there are."""
 
 _DEFAULT_FOLDS = 5
 
 
-class LinearRegression(Tested[LinearFit], LinearRegressor[LinearFit], Distributable[LinearFit]):
+class LinearRegression(LinearWithInference[LinearFit], LinearRegressor[LinearFit], Distributable[LinearFit]):
     """Least squares, with standard errors, p-values and intervals wherever they are valid.
 
     Parameters
@@ -59,15 +59,15 @@ class LinearRegression(Tested[LinearFit], LinearRegressor[LinearFit], Distributa
 
     @lazy_on_dask
     def predict_interval(self, X: Any, level: float = 0.95) -> Floats:
-        """For each row, the low and high ends of an interval that holds a new observation with chance `level`."""
+        """Each row's prediction interval, low and high, which holds a new observation with probability `level`."""
         check_level(level)
         table, fit = self._encode(X), self._solution
-        if fit.degrees <= 0:
+        if fit.df <= 0:
             raise InputError("linear.no_interval", rows=fit.rows, terms=fit.rank)
         with one_blas_thread():
             leverages = np.square(self._matrix_for_intervals(table) @ fit.root[1:] + fit.root[0]).sum(axis=1)
-            variances = fit.noise**2 * (1 + leverages) + self._variance_of_fills(table)
-        margins = errors_in_interval(fit.degrees, level) * np.sqrt(variances)
+            variances = fit.residual_sd**2 * (1 + leverages) + self._imputation_variance(table)
+        margins = critical_value(fit.df, level) * np.sqrt(variances)
         return np.asarray(self._predict(table)[:, None] + np.outer(margins, [-1, 1]))
 
     @property
@@ -80,7 +80,7 @@ class LinearRegression(Tested[LinearFit], LinearRegressor[LinearFit], Distributa
 
     @property
     def residual_sd_(self) -> float:
-        return self._solution.noise
+        return self._solution.residual_sd
 
     @property
     def rank_(self) -> int:
@@ -99,20 +99,20 @@ class LinearRegression(Tested[LinearFit], LinearRegressor[LinearFit], Distributa
 
     def _learn_sharded(self, table: Sharded) -> LinearFit:
         schema, intercept = table.schema, bool(self.fit_intercept)
-        designed = self._design(table, references_beside(schema.level_counts, intercept=intercept))
+        designed = self._design(table, reference_features(schema.level_counts, intercept=intercept))
         design = designed.design
 
-        def solve(rows: Parts[Shard]) -> tuple[Factor, LeastSquares]:
+        def solve(rows: Parts[Shard]) -> tuple[QRFactor, LeastSquares]:
             factor = self._factorise(schema, design, rows)
-            return factor, refined(least_squares(factor, intercept=intercept, table=rows), factor, rows)
+            return factor, refine(least_squares(factor, intercept=intercept, table=rows), factor, rows)
 
         (factor, solution), complete = solve(designed.rows), designed.complete_rows()
         tested = solution if complete is designed.rows else solve(complete)[1] if len(complete) else None
-        if tested is None or tested.degrees <= 0:
+        if tested is None or tested.df <= 0:
             inference = Inference.none((1, len(design) + 1), tested.rows if tested else 0.0, "too_few_rows")
         else:
             estimates = np.where(tested.estimable, tested.terms, np.nan)
-            inference = Inference(estimates[None], tested.errors[None], tested.degrees, tested.rows)
+            inference = Inference(estimates[None], tested.errors[None], tested.df, tested.rows)
         return LinearFit(design, factor, solution, inference, points_to_draw(designed.rows, len(design)))
 
 
@@ -147,17 +147,17 @@ class _Penalised(HoldsOutRows[PenalisedFit], LinearRegressor[PenalisedFit], Dist
         return not self.scale and self.alpha != 0
 
     def _with_reference(self, level_counts: Integers) -> Flags:
-        """The penalty tells all of a category's levels apart, so none need be singled out."""
+        """The penalty makes all of a category's levels identifiable, so no reference level is needed."""
         return np.zeros(len(level_counts), bool)
 
     def _learn(self, training: Training) -> PenalisedFit:
         if isinstance(self.alpha, str) and makes_own_folds(self.cv):
             training = training.expand_frequency_weights()
 
-        def folds_of(designed: Designed) -> _Folds:
+        def folds_of(designed: DesignedRows) -> _Folds:
             [shard], splits = designed.rows.gather(), splits_of(self.cv, training, seed_of(self.random_state))
 
-            def factor_at(rows: Integers) -> Factor:
+            def factor_at(rows: Integers) -> QRFactor:
                 values, y, weights = shard.take(rows)
                 return self._factorise(training.table.schema, designed.design, one_shard(values, weights, y))
 
@@ -169,30 +169,30 @@ class _Penalised(HoldsOutRows[PenalisedFit], LinearRegressor[PenalisedFit], Dist
         if isinstance(self.alpha, str) and not makes_own_folds(self.cv):
             raise InputError("distributed.no_splitter")
 
-        def folds_of(designed: Designed) -> _Folds:
+        def folds_of(designed: DesignedRows) -> _Folds:
             if not (folds := fold_factors(designed.rows, int(self.cv or _DEFAULT_FOLDS), seed_of(self.random_state))):
                 raise InputError("linear.no_folds")
             return folds, len(folds)
 
         return self._fit_penalised(table, folds_of)
 
-    def _fit_penalised(self, table: Sharded, folds_of: Callable[[Designed], _Folds]) -> PenalisedFit:
+    def _fit_penalised(self, table: Sharded, folds_of: Callable[[DesignedRows], _Folds]) -> PenalisedFit:
         designed = self._design(table, self._with_reference(table.schema.level_counts))
         design, factor = designed.design, self._factorise(table.schema, designed.design, designed.rows)
         penalty = self._penalty(scales_of(design, factor) if self.scale else np.ones(len(design)))
         if isinstance(self.alpha, str):
-            trials = try_alphas(factor, *folds_of(designed), penalty)
-            alpha = trials.best(within_margin=self.alpha == "cv_1se")
+            cv_scores = cross_validate_alphas(factor, *folds_of(designed), penalty)
+            alpha = cv_scores.best(one_se=self.alpha == "cv_1se")
         else:
-            trials, alpha = None, float(self.alpha)
+            cv_scores, alpha = None, float(self.alpha)
         terms, sweeps, converged = fit_penalised(factor, penalty, alpha, designed.rows)
         if not converged:
             warn(HaoguaWarning("linear.unconverged", steps=penalty.max_sweeps), stacklevel=4)
-        return PenalisedFit(design, factor, penalty, alpha, terms[-1].copy(), sweeps, converged, trials)
+        return PenalisedFit(design, factor, penalty, alpha, terms[-1].copy(), sweeps, converged, cv_scores)
 
 
 class Ridge(_Penalised):
-    """Least squares that shrinks every coefficient: it minimises RSS + alpha · Σ β².
+    """Ridge regression: least squares with an L2 penalty. It minimises RSS + alpha · Σ β².
 
     Parameters
     ----------
@@ -234,16 +234,16 @@ class Ridge(_Penalised):
 
 
 class Lasso(_Penalised):
-    """Least squares that sets weak coefficients to exactly 0: it minimises RSS / 2n + alpha · Σ |β|.
+    """Least squares with an L1 penalty, which sets weak coefficients to 0. It minimises RSS / 2n + alpha · Σ |β|.
 
     The parameters are those of `Ridge`, and:
 
     Parameters
     ----------
     max_iter : int
-        The most sweeps over the columns at one penalty.
+        The maximum number of coordinate-descent sweeps at one penalty.
     tol : float
-        How far from the minimum's conditions a column may be, as a correlation with the residual.
+        How far a column may be from the KKT conditions, as a correlation with the residual.
     """
 
     _allowed: ClassVar[dict[str, Allowed]] = {**_Penalised._allowed, "max_iter": whole(1), "tol": real("[0, inf)")}

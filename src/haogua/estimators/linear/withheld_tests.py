@@ -1,6 +1,6 @@
-"""Withholding a linear model's tests where what was done to its table would make the p-values too small.
+"""Withholding a linear model's p-values where earlier steps, such as feature selection, make them invalid.
 
-A step of a `Pipeline` is told nothing of the steps before it, so this is for whoever holds the whole pipeline.
+A step of a `Pipeline` can't see the steps before it, so these functions are for code that holds the whole pipeline.
 """
 
 from collections.abc import Sequence
@@ -12,7 +12,7 @@ from sklearn.utils import get_tags
 
 from haogua.algorithms.linear.inference import Inference, Withheld
 from haogua.estimators.base.estimator import Learned, restated
-from haogua.estimators.linear.base import Tested
+from haogua.estimators.linear.base import LinearWithInference
 
 
 def without_tests(model: Any, reason: Withheld) -> Any:
@@ -20,7 +20,7 @@ def without_tests(model: Any, reason: Withheld) -> Any:
 
     def withheld(own: Any) -> Learned[Any]:
         learned: Learned[Any] = own.learned_
-        if not isinstance(own, Tested):
+        if not isinstance(own, LinearWithInference):
             return learned
         inference = Inference.none(learned.state.inference.errors.shape, learned.state.inference.rows, reason)
         return replace(learned, state=replace(learned.state, inference=inference))
@@ -29,7 +29,7 @@ def without_tests(model: Any, reason: Withheld) -> Any:
 
 
 def reason_to_withhold(earlier_steps: Sequence[Any]) -> Withheld | None:
-    """The steps may come from any library, and may hold other steps."""
+    """Why the last step's tests are invalid, if they are. Steps may come from any library, and may be nested."""
     inner = [part for step in earlier_steps if hasattr(step, "get_params") for part in step.get_params().values()]
     steps = [step for step in (*earlier_steps, *inner) if not isinstance(step, type)]
     if any(map(_selects, steps)):

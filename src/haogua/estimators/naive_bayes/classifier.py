@@ -10,8 +10,8 @@ from sklearn.base import clone
 
 from haogua.algorithms.arrays import Floats, Integers
 from haogua.algorithms.data.parts import Parts, Shard, one_shard
-from haogua.algorithms.naive_bayes.counts import Tallies, add_earlier, add_tallies, tally
-from haogua.algorithms.naive_bayes.posterior import Bayes, expected_costs, posterior
+from haogua.algorithms.naive_bayes.counts import ClassStats, class_stats, merge_earlier, merge_stats
+from haogua.algorithms.naive_bayes.posterior import NaiveBayesFit, expected_costs, posterior
 from haogua.display.working import Working
 from haogua.distributed.sharding import Sharded
 from haogua.errors import InputError
@@ -20,31 +20,31 @@ from haogua.estimators.base.lazy import lazy_on_dask
 from haogua.estimators.base.parameters import Allowed, real, whole
 from haogua.estimators.base.summaries import grown_summary_for
 from haogua.estimators.base.training import Training
-from haogua.explain.naive_bayes.classifier import explain_bayes, explain_product
+from haogua.explain.naive_bayes.classifier import explain_naive_bayes, explain_product
 from haogua.tables.alignment import refuse_other_orders
 from haogua.tables.encoding import Encoded
 from haogua.tables.levels import level_text, match_levels
 from haogua.tables.schema import Column, Schema
 from haogua.tables.target import Target, row_weights
 
-_MOST_COUNTS = 100_000_000
+_MAX_COUNTS = 100_000_000
 # The squares of smaller numbers vanish, and their column would pass for a constant.
 _SMALLEST = 1e-150
 
 
-class NaiveBayes(Classifier[Bayes], Distributable[Bayes]):
-    """Bayes's rule, taking the columns as independent within each class: counts for categories, Gaussians for numbers.
+class NaiveBayes(Classifier[NaiveBayesFit], Distributable[NaiveBayesFit]):
+    """Categorical and Gaussian naive Bayes in one model, which takes the columns as independent given the class.
 
     Missing cells are skipped, in fitting and in predicting.
 
     Parameters
     ----------
     alpha : float
-        What is added to every count, those of the classes included. 1 is Laplace's smoothing, and 0 maximum likelihood.
+        Additive smoothing of every count, the classes' included. 1 is Laplace smoothing, and 0 maximum likelihood.
     ddof : 0 or 1
-        A class's variance divides by its number of cells less this.
+        A class's variance divides by n − ddof, where n is its number of non-missing cells.
     min_variance : float
-        The least variance of a column within a class, as a share of its variance over all classes. It keeps a column
+        The minimum variance of a column within a class, as a share of its variance over all classes. It keeps a column
         that never varies in some class from overruling all the others.
     costs : matrix, dict or None
         `costs[true][decided]`, by position in `classes_` or by label. `predict` then gives the decision of least
@@ -53,7 +53,7 @@ class NaiveBayes(Classifier[Bayes], Distributable[Bayes]):
         Number columns to take as categories.
     """
 
-    state_type = Bayes
+    state_type = NaiveBayesFit
     _date_style = "indicators"
     _allowed: ClassVar[dict[str, Allowed]] = {
         "alpha": real("[0, 1e100]"),
@@ -79,7 +79,7 @@ class NaiveBayes(Classifier[Bayes], Distributable[Bayes]):
 
     @property
     def class_count_(self) -> Floats:
-        return self._learned.state.tallies.classes
+        return self._learned.state.stats.classes
 
     @property
     def class_prior_(self) -> Floats:
@@ -101,15 +101,15 @@ class NaiveBayes(Classifier[Bayes], Distributable[Bayes]):
         labels = [*(self._target.labels if known else ()), *(() if classes is None else classes)]
         target, codes = self._encode_target(np.array([*column, *labels], object), name)
         weights = row_weights(sample_weight, len(table.values))
-        tallies = _tally(one_shard(table.values, weights, codes[: len(weights)]), table.schema, target)
+        stats = _sharded_stats(one_shard(table.values, weights, codes[: len(weights)]), table.schema, target)
         if known:
             target = replace(self._target, labels=target.labels)
             class_places = codes[len(weights) :][: count_classes(known)].astype(np.int64)
-            tallies = add_earlier(tallies, known.state.tallies, class_places, _places(known.schema, table.schema))
+            stats = merge_earlier(stats, known.state.stats, class_places, _places(known.schema, table.schema))
         elif not weights.any():
             raise InputError("table.zero_weights")
-        target = target.with_default_positive(tallies.classes)
-        self._keep(Learned(table.schema, target, self._model_of(tallies, target)))
+        target = target.with_default_positive(stats.classes)
+        self._keep(Learned(table.schema, target, self._model_of(stats, target)))
         if known is None:
             return self._summarise(X, table.take(weights > 0))
         self.learned_ = replace(self.learned_, summary=grown_summary_for(self, known.summary, table.take(weights > 0)))
@@ -118,44 +118,44 @@ class NaiveBayes(Classifier[Bayes], Distributable[Bayes]):
     @lazy_on_dask
     def predict(self, X: Any) -> NDArray[Any]:
         """The most probable class of each row or, given `costs`, the decision of least expected cost."""
-        chances, costs = self.predict_proba(X), self._learned.state.costs
-        best: Integers = chances.argmax(axis=1) if costs is None else expected_costs(chances, costs).argmin(axis=1)
+        proba, costs = self.predict_proba(X), self._learned.state.costs
+        best: Integers = proba.argmax(axis=1) if costs is None else expected_costs(proba, costs).argmin(axis=1)
         return self.classes_[best]
 
     def explain(self) -> Working:
         """Show the prior, the table of each category, and the Gaussians of each number."""
-        return explain_bayes(self._learned.state, self.schema_, self._target)
+        return explain_naive_bayes(self._learned.state, self.schema_, self._target)
 
     def explain_prediction(self, row: Any) -> Working:
         """Show the product behind each class's probability, in exact fractions where it is made of counts."""
         return explain_product(self._learned.state, self._encode_row(row), self._target)
 
-    def _learn(self, training: Training) -> Bayes:
+    def _learn(self, training: Training) -> NaiveBayesFit:
         return self._learn_sharded(training.as_sharded())
 
-    def _learn_sharded(self, table: Sharded) -> Bayes:
+    def _learn_sharded(self, table: Sharded) -> NaiveBayesFit:
         assert table.target is not None
-        return self._model_of(_tally(table.shards, table.schema, table.target), table.target)
+        return self._model_of(_sharded_stats(table.shards, table.schema, table.target), table.target)
 
-    def _model_of(self, tallies: Tallies, target: Target) -> Bayes:
-        if not np.isfinite(tallies.squares).all():
+    def _model_of(self, stats: ClassStats, target: Target) -> NaiveBayesFit:
+        if not np.isfinite(stats.squares).all():
             raise InputError("naive_bayes.too_large")
-        sizes = np.abs(tallies.means).max(axis=0)
-        if ((sizes > 0) & (sizes < _SMALLEST) & ~tallies.squares.any(axis=0)).any():
+        sizes = np.abs(stats.means).max(axis=0)
+        if ((sizes > 0) & (sizes < _SMALLEST) & ~stats.squares.any(axis=0)).any():
             raise InputError("naive_bayes.too_small")
         costs = None if self.costs is None else _cost_matrix(self.costs, target)
-        return Bayes(tallies, float(self.alpha), int(self.ddof), float(self.min_variance), costs)
+        return NaiveBayesFit(stats, float(self.alpha), int(self.ddof), float(self.min_variance), costs)
 
-    def _encode_more(self, X: Any, known: Learned[Bayes]) -> Encoded:
-        """Encode by the known schema, grown by what these rows bring."""
+    def _encode_more(self, X: Any, known: Learned[NaiveBayesFit]) -> Encoded:
+        """Encode by the known schema, extended by any new levels and by columns that were empty until now."""
         self._check_parameters()
         old, new = known.schema, self._encode_to_fit(X).with_date_style(self._date_style).schema
         by_name = dict(zip(new.names if old.named and new.named else old.names, new.columns, strict=False))
-        grown = Schema(tuple(_grown(column, by_name.get(column.name, column)) for column in old.columns), old.named)
+        grown = Schema(tuple(_extended(column, by_name.get(column.name, column)) for column in old.columns), old.named)
         table: Encoded = clone(self)._keep(replace(known, schema=grown, summary=None))._encode(X)
         return table
 
-    def _check_state(self, learned: Learned[Bayes]) -> None:
+    def _check_state(self, learned: Learned[NaiveBayesFit]) -> None:
         learned.state.check(_level_counts(learned.schema), count_classes(learned))
 
     def _predict_proba(self, table: Encoded) -> Floats:
@@ -163,20 +163,20 @@ class NaiveBayes(Classifier[Bayes], Distributable[Bayes]):
 
 
 def _level_counts(schema: Schema) -> Integers:
-    """True and false are counted, like any category."""
+    """Each feature's number of levels. A boolean column is a category of two."""
     return np.where([feature.column.kind == "boolean" for feature in schema.features], 2, schema.level_counts)
 
 
-def _tally(shards: Parts[Shard], schema: Schema, target: Target) -> Tallies:
+def _sharded_stats(shards: Parts[Shard], schema: Schema, target: Target) -> ClassStats:
     level_counts, n_classes = _level_counts(schema), len(target.labels)
-    if n_classes * np.maximum(level_counts, 1).sum() > _MOST_COUNTS:
+    if n_classes * np.maximum(level_counts, 1).sum() > _MAX_COUNTS:
         raise InputError("naive_bayes.too_many_counts", classes=n_classes, levels=int(level_counts.sum()))
     with np.errstate(over="ignore", invalid="ignore"):
-        by_shard = shards.map(lambda own: tally(own.values, level_counts, own.y, own.weights, n_classes))
-        return by_shard.merged(add_tallies)
+        by_shard = shards.map(lambda own: class_stats(own.values, level_counts, own.y, own.weights, n_classes))
+        return by_shard.merged(merge_stats)
 
 
-def _grown(old: Column, new: Column) -> Column:
+def _extended(old: Column, new: Column) -> Column:
     if old.kind == "empty":
         return replace(new, name=old.name)
     if old.kind != "category":

@@ -7,10 +7,10 @@ import numpy as np
 from haogua.algorithms.arrays import Floats
 from haogua.algorithms.data.design import learn_design, mean_and_deviation
 from haogua.algorithms.data.softmax import probabilities
-from haogua.algorithms.neural.fitted import Perceptron, count_outputs
-from haogua.algorithms.neural.network import Activation, Shape
-from haogua.algorithms.neural.optimizers import Rule
-from haogua.algorithms.neural.training import Examples, Settings, train
+from haogua.algorithms.neural.fitted import MLPFit, count_outputs
+from haogua.algorithms.neural.network import Activation, Architecture
+from haogua.algorithms.neural.optimizers import OptimizerParams
+from haogua.algorithms.neural.training import Dataset, MLPParams, train
 from haogua.display.working import Working
 from haogua.errors import HaoguaWarning, InputError, warn
 from haogua.estimators.base.design import matrix_of
@@ -21,14 +21,14 @@ from haogua.explain.neural.mlp import explain_forward_pass, explain_network
 from haogua.phrases import Phrase
 from haogua.tables.encoding import Encoded
 
-MOST_PARAMETERS = 100_000_000
+MAX_PARAMETERS = 100_000_000
 
-_USUAL_BATCH = 200
+_DEFAULT_BATCH_SIZE = 200
 _WIDTH = whole(1)
 
 
-class _MLP(HoldsOutRows[Perceptron]):
-    state_type = Perceptron
+class _MLP(HoldsOutRows[MLPFit]):
+    state_type = MLPFit
     _date_style = "indicators"
     _allowed: ClassVar[dict[str, Allowed]] = {
         "hidden_layer_sizes": _WIDTH
@@ -115,7 +115,7 @@ class _MLP(HoldsOutRows[Perceptron]):
 
     @property
     def coefs_(self) -> list[Floats]:
-        """Each layer's weights, inputs by units. The first layer's inputs are the columns of the design matrix."""
+        """Each layer's weights, of shape (inputs, units). The first layer's inputs are the design matrix's columns."""
         return [layer.weights for layer in self._learned.state.network.layers]
 
     @property
@@ -139,41 +139,41 @@ class _MLP(HoldsOutRows[Perceptron]):
         return explain_network(self._learned.state, self.schema_, self._target)
 
     def explain_prediction(self, row: Any) -> Working:
-        """Show how sensitive a row's answer is to each input and, for a small network, its forward pass."""
+        """Show a prediction's gradient with respect to each input and, for a small network, the forward pass."""
         return explain_forward_pass(self._learned.state, self._encode_row(row), self._target)
 
     def _counts_rows(self) -> bool:
         return False
 
-    def _learn(self, training: Training) -> Perceptron:
+    def _learn(self, training: Training) -> MLPFit:
         training = training.expand_frequency_weights()
         table, weights, n_classes = training.table, training.weights, len(training.target.labels)
         design = learn_design(table.values, table.schema.level_counts, weights, scale=self.scale)
-        shape = Shape(
+        shape = Architecture(
             (len(design), *map(int, np.ravel(self.hidden_layer_sizes)), count_outputs(n_classes)),
             "logistic" if self.activation == "sigmoid" else self.activation,
             bool(self.batch_norm),
             bool(n_classes),
         )
-        if shape.n_parameters > MOST_PARAMETERS:
-            raise InputError("neural.too_large", count=shape.n_parameters, most=MOST_PARAMETERS)
+        if shape.n_parameters > MAX_PARAMETERS:
+            raise InputError("neural.too_large", count=shape.n_parameters, most=MAX_PARAMETERS)
         centre, scale = mean_and_deviation(training.y, weights) if self.scale and not n_classes else (0.0, 1.0)
-        examples = Examples(matrix_of(table, design), (training.y - centre) / (scale or 1.0), weights)
+        data = Dataset(matrix_of(table, design), (training.y - centre) / (scale or 1.0), weights)
         seed, is_held_out = seed_of(self.random_state), np.zeros(len(weights), bool)
         if self.early_stopping:
             is_held_out = training.relations.hold_out(training.y, self.validation_fraction, seed)
         try:
             with np.errstate(over="ignore", invalid="ignore"):
-                network, history = train(shape, examples, is_held_out, self._settings(), seed)
+                network, history = train(shape, data, is_held_out, self._solver_params(), seed)
         except OverflowError:
             raise InputError("neural.diverged") from None
-        if not history.settled:
-            warn(HaoguaWarning("neural.unsettled", epochs=self.max_iter), stacklevel=3)
-        return Perceptron(design, network, history, centre, scale, examples.inputs[0].copy(), float(examples.y[0]))
+        if not history.converged:
+            warn(HaoguaWarning("neural.not_converged", epochs=self.max_iter), stacklevel=3)
+        return MLPFit(design, network, history, centre, scale, data.inputs[0].copy(), float(data.y[0]))
 
-    def _settings(self) -> Settings:
+    def _solver_params(self) -> MLPParams:
         is_adam = self.solver == "adam"
-        rule = Rule(
+        optimizer = OptimizerParams(
             is_adam,
             float(self.learning_rate_init),
             float(self.beta_1 if is_adam else self.momentum),
@@ -181,18 +181,18 @@ class _MLP(HoldsOutRows[Perceptron]):
             float(self.beta_2),
             float(self.epsilon),
         )
-        return Settings(
-            rule,
+        return MLPParams(
+            optimizer,
             alpha=float(self.alpha),
             dropout=float(self.dropout),
-            batch_size=_USUAL_BATCH if self.batch_size == "auto" else int(self.batch_size),
+            batch_size=_DEFAULT_BATCH_SIZE if self.batch_size == "auto" else int(self.batch_size),
             shuffle=self.shuffle,
-            most_epochs=int(self.max_iter),
+            max_epochs=int(self.max_iter),
             tolerance=self.tol,
             patience=int(self.n_iter_no_change),
         )
 
-    def _check_state(self, learned: Learned[Perceptron]) -> None:
+    def _check_state(self, learned: Learned[MLPFit]) -> None:
         learned.state.check(learned.schema.level_counts, count_classes(learned))
 
     def _scores(self, table: Encoded) -> Floats:
@@ -200,7 +200,7 @@ class _MLP(HoldsOutRows[Perceptron]):
         return model.network.scores(matrix_of(table, model.design), threads_of(self.n_jobs))
 
 
-class MLPClassifier(_MLP, Classifier[Perceptron]):
+class MLPClassifier(_MLP, Classifier[MLPFit]):
     """A neural network of fully connected layers, trained by back-propagation in mini-batches.
 
     Parameters
@@ -208,37 +208,37 @@ class MLPClassifier(_MLP, Classifier[Perceptron]):
     hidden_layer_sizes : int or tuple of int
         The units in each hidden layer.
     activation : "relu", "logistic" (or "sigmoid"), "tanh" or "identity"
-        Of the hidden units.
+        The activation function of the hidden units.
     solver : "adam" or "sgd"
-        How a gradient becomes a step.
+        The optimiser.
     alpha : float
-        Weight decay: half of this times the summed squared weights is added to each batch's summed loss.
+        The L2 penalty: half of this times the summed squared weights is added to each batch's summed loss.
     batch_size : int or "auto"
-        The most rows in a batch. "auto" is 200.
+        The maximum number of rows in a mini-batch. "auto" is 200.
     learning_rate_init : float
-        The size of a step.
+        The learning rate, which is constant.
     max_iter : int
-        The most epochs, or passes over the rows.
+        The maximum number of epochs, or passes over the rows.
     shuffle : bool
         Whether each epoch takes the rows in a new order.
     tol, n_iter_no_change : float, int
         Training stops when more than this many epochs in a row fail to lower the loss by `tol`.
     momentum, nesterovs_momentum : float, bool
-        For "sgd": the share of the last step that carries over, and whether to look ahead by it.
+        For "sgd": the momentum coefficient, and whether it is Nesterov's.
     early_stopping, validation_fraction : bool, float
-        Whether to hold out this share of the rows, judge the epochs by the loss on them, and keep the best.
+        Whether to hold out this share of the rows for early stopping, and keep the epoch of lowest loss on them.
     beta_1, beta_2, epsilon : float
-        For "adam": how slowly the mean gradient and mean square are forgotten, and what is added to the latter's root.
+        For "adam": the decay rates of the first and second moments, and the constant added to the denominator.
     batch_norm : bool
-        Whether each hidden layer standardises its sums over the batch.
+        Whether each hidden layer has batch normalisation.
     dropout : float
-        The share of hidden units that is switched off for each row in training.
+        The dropout rate: the share of hidden units that is set to 0 for each row in training.
     scale : bool
         Whether to standardise the number columns, and a target that is a number.
     categorical : names, positions or a mask
         Number columns to take as categories.
     n_jobs : int or None
-        Threads for predicting. The default is all usable cores. No answer depends on it.
+        Threads for predicting. The default is all usable cores. No prediction depends on it.
     random_state : int, generator or None
         The seed.
     """
@@ -247,8 +247,8 @@ class MLPClassifier(_MLP, Classifier[Perceptron]):
         return probabilities(self._scores(table))
 
 
-class MLPRegressor(_MLP, Regressor[Perceptron]):
-    """A neural network for a number, trained on the squared error. The parameters are those of `MLPClassifier`."""
+class MLPRegressor(_MLP, Regressor[MLPFit]):
+    """A neural network for regression, trained on the squared error. The parameters are those of `MLPClassifier`."""
 
     def _predict(self, table: Encoded) -> Floats:
         model = self._learned.state

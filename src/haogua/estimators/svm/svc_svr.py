@@ -12,11 +12,11 @@ from sklearn.utils.metaestimators import available_if
 
 from haogua.algorithms.arrays import Floats, Integers, require
 from haogua.algorithms.data.design import Design, learn_design, mean_and_deviation
-from haogua.algorithms.svm.dual import Settings
-from haogua.algorithms.svm.fit import Machine, decide, fit_classes, fit_numbers
-from haogua.algorithms.svm.fitted import Supported, default_gamma
+from haogua.algorithms.svm.dual import SVMParams
+from haogua.algorithms.svm.fit import KernelMachine, decision_values, fit_svc, fit_svr
+from haogua.algorithms.svm.fitted import SVMFit, default_gamma
 from haogua.algorithms.svm.kernels import LINEAR, POLYNOMIAL, RBF, Kernel
-from haogua.algorithms.svm.one_vs_one import chances_of, fit_temperature, standings_of
+from haogua.algorithms.svm.one_vs_one import fit_temperature, ovo_proba, ovo_scores
 from haogua.display.working import Working
 from haogua.errors import HaoguaWarning, InputError, warn
 from haogua.estimators.base.design import matrix_of
@@ -29,16 +29,16 @@ from haogua.phrases import Phrase
 from haogua.tables.encoding import Encoded
 from haogua.tables.target import as_row_counts
 
-MOST_CLASSES = 200
+MAX_CLASSES = 200
 
-_MOST_INTERIOR_COLUMNS = 2000
+_MAX_INTERIOR_COLUMNS = 2000
 _FEW_COLUMNS = 200
-_LEAST_STEP_LIMIT = 10_000_000
+_MIN_STEP_LIMIT = 10_000_000
 _Result = TypeVar("_Result")
 
 
 @contextmanager
-def _overflow_refused() -> Iterator[None]:
+def _refuse_overflow() -> Iterator[None]:
     try:
         with np.errstate(over="ignore", invalid="ignore"):
             yield
@@ -46,8 +46,8 @@ def _overflow_refused() -> Iterator[None]:
         raise InputError("svm.overflow") from None
 
 
-class _SupportVectors(Supervised[Supported]):
-    state_type = Supported
+class _BaseSVM(Supervised[SVMFit]):
+    state_type = SVMFit
     _date_style = "indicators"
     _allowed: ClassVar[dict[str, Allowed]] = {
         "C": real("[1e-100, 1e100]"),
@@ -87,7 +87,7 @@ class _SupportVectors(Supervised[Supported]):
 
     @property
     def support_vectors_(self) -> Floats:
-        """Their rows of the design matrix: filled in, with indicators for categories, and scaled if `scale` is on."""
+        """The support vectors' rows of the design matrix: imputed, one-hot encoded, and scaled if `scale` is on."""
         return self._learned.state.machine.vectors
 
     @property
@@ -96,19 +96,19 @@ class _SupportVectors(Supervised[Supported]):
 
     @property
     def dual_coef_(self) -> Floats:
-        return self._factor * self._learned.state.machine.betas.T
+        return self._output_scale * self._learned.state.machine.betas.T
 
     @property
     def intercept_(self) -> Floats:
-        return self._factor * self._learned.state.machine.fits.intercepts + self._learned.state.target_centre
+        return self._output_scale * self._learned.state.machine.fits.intercepts + self._learned.state.target_centre
 
     @property
     def coef_(self) -> Floats:
-        """For the linear kernel, w, over the columns of the design matrix."""
-        directions = self._learned.state.machine.directions
-        if directions is None:
+        """The weights w over the columns of the design matrix. Only the linear kernel has them."""
+        coefs = self._learned.state.machine.coefs
+        if coefs is None:
             raise AttributeError(Phrase("svm.no_coefficients").say())
-        return self._factor * directions
+        return self._output_scale * coefs
 
     @property
     def n_iter_(self) -> Any:
@@ -116,8 +116,8 @@ class _SupportVectors(Supervised[Supported]):
         return n_steps if self._target.labels else int(n_steps[0])
 
     @property
-    def _factor(self) -> float:
-        """From the machine's values to ours. Among more than two classes, scikit-learn favours a pair's first."""
+    def _output_scale(self) -> float:
+        """The target's scale, or -1 for over two classes, where scikit-learn's values are positive for the first."""
         return -1.0 if len(self._target.labels) > 2 else self._learned.state.target_scale
 
     def explain(self) -> Working:
@@ -125,14 +125,14 @@ class _SupportVectors(Supervised[Supported]):
         return explain_machine(self._learned.state, self.schema_, self._target, self._scores)
 
     def explain_prediction(self, row: Any) -> Working:
-        """Show the terms that add up to a row's decision value, and any contests between classes."""
-        with _overflow_refused():
+        """Show the terms that add up to a row's decision value, and any one-vs-one votes."""
+        with _refuse_overflow():
             return explain_decision(self._learned.state, self._encode_row(row), self._target)
 
     def _counts_rows(self) -> bool:
         return False
 
-    def _learn(self, training: Training) -> Supported:
+    def _learn(self, training: Training) -> SVMFit:
         table = training.table
         design = learn_design(table.values, table.schema.level_counts, training.weights, scale=self.scale)
         if self.gamma == "scale" and self.kernel != "linear":
@@ -140,27 +140,27 @@ class _SupportVectors(Supervised[Supported]):
             is_elapsed = np.array([feature.part == "elapsed" for feature in table.schema.features])
             design = replace(design, centres=np.where(is_elapsed[design.features], design.fills, design.centres))
         points = matrix_of(table, design)
-        with _overflow_refused():
-            model = self._solve(design, points, training, self._settings(points, training.weights))
+        with _refuse_overflow():
+            model = self._solve(design, points, training, self._solver_params(points, training.weights))
         if not model.machine.fits.converged.all():
             warn(HaoguaWarning("svm.not_converged"), stacklevel=3)
         return replace(model, machine=replace(model.machine, rows=np.flatnonzero(training.kept)[model.machine.rows]))
 
     @abstractmethod
-    def _solve(self, design: Design, points: Floats, training: Training, settings: Settings) -> Supported: ...
+    def _solve(self, design: Design, points: Floats, training: Training, params: SVMParams) -> SVMFit: ...
 
-    def _settings(self, points: Floats, weights: Floats) -> Settings:
+    def _solver_params(self, points: Floats, weights: Floats) -> SVMParams:
         n_rows, n_columns = points.shape
-        can_be_interior = self.kernel == "linear" and n_columns <= _MOST_INTERIOR_COLUMNS
+        can_be_interior = self.kernel == "linear" and n_columns <= _MAX_INTERIOR_COLUMNS
         if self.solver == "interior" and not can_be_interior:
-            raise InputError("svm.interior_needs_linear", most=_MOST_INTERIOR_COLUMNS)
+            raise InputError("svm.interior_needs_linear", most=_MAX_INTERIOR_COLUMNS)
         suits_interior = self.solver == "auto" and can_be_interior and n_columns <= max(_FEW_COLUMNS, n_rows / 4)
-        most_steps = max(_LEAST_STEP_LIMIT, 100 * n_rows) if self.max_iter < 0 else int(self.max_iter)
-        function, interior = self._function(points, weights), self.solver == "interior" or suits_interior
+        max_steps = max(_MIN_STEP_LIMIT, 100 * n_rows) if self.max_iter < 0 else int(self.max_iter)
+        function, interior = self._kernel_function(points, weights), self.solver == "interior" or suits_interior
         tol, cache_size, shrinking = float(self.tol), float(self.cache_size), bool(self.shrinking)
-        return Settings(function, interior, tol, most_steps, cache_size, shrinking, threads_of(self.n_jobs))
+        return SVMParams(function, interior, tol, max_steps, cache_size, shrinking, threads_of(self.n_jobs))
 
-    def _function(self, points: Floats, weights: Floats) -> Kernel:
+    def _kernel_function(self, points: Floats, weights: Floats) -> Kernel:
         if self.kernel == "linear":
             return Kernel(LINEAR)
         if self.gamma == "scale":
@@ -171,17 +171,17 @@ class _SupportVectors(Supervised[Supported]):
             return Kernel(RBF, gamma)
         return Kernel(POLYNOMIAL, gamma, int(self.degree), float(self.coef0))
 
-    def _check_state(self, learned: Learned[Supported]) -> None:
-        require(count_classes(learned) <= MOST_CLASSES, "classes")
+    def _check_state(self, learned: Learned[SVMFit]) -> None:
+        require(count_classes(learned) <= MAX_CLASSES, "classes")
         learned.state.check(learned.schema.level_counts, count_classes(learned))
 
-    def _evaluate(self, function: Callable[[Machine, Floats, int], _Result], table: Encoded) -> _Result:
+    def _evaluate(self, function: Callable[[KernelMachine, Floats, int], _Result], table: Encoded) -> _Result:
         model = self._learned.state
-        with _overflow_refused():
+        with _refuse_overflow():
             return function(model.machine, matrix_of(table, model.design), threads_of(self.n_jobs))
 
     def _scores(self, table: Encoded) -> Floats:
-        return self._evaluate(standings_of, table).scores
+        return self._evaluate(ovo_scores, table).scores
 
 
 def _gives_probabilities(model: "SVC") -> bool:
@@ -190,8 +190,8 @@ def _gives_probabilities(model: "SVC") -> bool:
     return True
 
 
-class SVC(HoldsOutRows[Supported], _SupportVectors, Classifier[Supported]):
-    """The boundary with the widest margin between two classes. Among more, each pair has a machine, and they vote.
+class SVC(HoldsOutRows[SVMFit], _BaseSVM, Classifier[SVMFit]):
+    """Support vector classification: the maximum-margin boundary. More than two classes vote one-vs-one.
 
     Parameters
     ----------
@@ -200,11 +200,11 @@ class SVC(HoldsOutRows[Supported], _SupportVectors, Classifier[Supported]):
     kernel : "linear", "poly" or "rbf"
         x·z, or (gamma x·z + coef0)^degree, or exp(−gamma |x − z|²).
     degree, coef0 : int, float
-        Of the polynomial kernel.
+        The degree and the constant term of the polynomial kernel.
     gamma : "scale", "auto" or float
         "scale" is 1 / (columns · the variance of all cells), and "auto" is 1 / columns.
     shrinking : bool
-        Whether SMO sets aside the rows that seem settled, and checks them again at the end.
+        Whether SMO uses shrinking: it sets aside variables stuck at a bound, and checks them again at the end.
     probability : bool
         Whether to offer `predict_proba`, calibrated on held-out rows. It takes up to five more fits.
     tol : float
@@ -214,7 +214,7 @@ class SVC(HoldsOutRows[Supported], _SupportVectors, Classifier[Supported]):
     class_weight : dict, "balanced" or None
         A factor on the weight of each class's rows.
     max_iter : int
-        The most steps for a machine. With -1, ten million or 100 a row, whichever is more.
+        The maximum number of steps for each pair of classes. -1 is ten million or 100 per row, whichever is more.
     decision_function_shape : "ovr" or "ovo"
         Whether `decision_function` has a column for each class, or for each pair.
     solver : "auto", "smo" or "interior"
@@ -258,15 +258,15 @@ class SVC(HoldsOutRows[Supported], _SupportVectors, Classifier[Supported]):
 
     @lazy_on_dask
     def decision_function(self, X: Any) -> Floats:
-        """For two classes f(x), positive for the second. For more, each class's wins, or each pair's f(x)."""
+        """For two classes f(x), positive for the second. For more, each class's votes, or each pair's f(x)."""
         table = self._encode(X)
         if len(self.classes_) == 2:
-            return self._evaluate(decide, table)[:, 0]
-        return -self._evaluate(decide, table) if self.decision_function_shape == "ovo" else self._scores(table)
+            return self._evaluate(decision_values, table)[:, 0]
+        return -self._evaluate(decision_values, table) if self.decision_function_shape == "ovo" else self._scores(table)
 
     @lazy_on_dask
     def predict(self, X: Any) -> NDArray[Any]:
-        """The class that wins most of its contests. The decision values settle a tie."""
+        """The class with the most one-vs-one votes. The decision values break a tie."""
         winners: Integers = self._scores(self._encode(X)).argmax(axis=1)
         return self.classes_[winners]
 
@@ -282,29 +282,29 @@ class SVC(HoldsOutRows[Supported], _SupportVectors, Classifier[Supported]):
         """The natural logarithm of `predict_proba`."""
         return super().predict_log_proba(X)
 
-    def _solve(self, design: Design, points: Floats, training: Training, settings: Settings) -> Supported:
+    def _solve(self, design: Design, points: Floats, training: Training, params: SVMParams) -> SVMFit:
         labels, n_classes, weights = training.y.astype(np.int64), len(training.target.labels), training.weights
-        if n_classes > MOST_CLASSES:
-            raise InputError("svm.too_many_classes", count=n_classes, most=MOST_CLASSES)
-        machine, temperature = fit_classes(points, labels, n_classes, self.C * weights, settings), None
+        if n_classes > MAX_CLASSES:
+            raise InputError("svm.too_many_classes", count=n_classes, most=MAX_CLASSES)
+        machine, temperature = fit_svc(points, labels, n_classes, self.C * weights, params), None
         if self.probability:
             rows, seed = training.expand_frequency_weights(), seed_of(self.random_state)
             points = points if rows is training else matrix_of(rows.table, design)
-            counts = as_row_counts(rows.weights)  # the more rows, the surer a probability may be
+            counts = as_row_counts(rows.weights)  # Platt's smoothing depends on the number of rows
             cost = self.C * float(rows.weights.sum() / counts.sum())
             temperature = fit_temperature(
-                points, rows.y.astype(np.int64), n_classes, counts, cost, settings, rows.relations, seed
+                points, rows.y.astype(np.int64), n_classes, counts, cost, params, rows.relations, seed
             )
-        return Supported(design, machine, len(labels), settings.by_interior_point, temperature)
+        return SVMFit(design, machine, len(labels), params.by_interior_point, temperature)
 
     def _predict_proba(self, table: Encoded) -> Floats:
         temperature = self._learned.state.temperature
         assert temperature is not None
-        return chances_of(self._evaluate(standings_of, table), temperature)
+        return ovo_proba(self._evaluate(ovo_scores, table), temperature)
 
 
-class SVR(_SupportVectors, Regressor[Supported]):
-    """The flattest function that keeps the rows within a tube, at a cost for how far they lie outside it.
+class SVR(_BaseSVM, Regressor[SVMFit]):
+    """Support vector regression: the flattest function that fits the rows under the ε-insensitive loss.
 
     The parameters are those of `SVC` that aren't about classes, and these.
 
@@ -339,12 +339,12 @@ class SVR(_SupportVectors, Regressor[Supported]):
     ) -> None:
         self._store_parameters(locals())
 
-    def _solve(self, design: Design, points: Floats, training: Training, settings: Settings) -> Supported:
+    def _solve(self, design: Design, points: Floats, training: Training, params: SVMParams) -> SVMFit:
         centre, scale = mean_and_deviation(training.y, training.weights) if self.scale else (0.0, 1.0)
         scale, epsilon = scale or 1.0, float(self.epsilon)
-        machine = fit_numbers(points, (training.y - centre) / scale, self.C * training.weights, epsilon, settings)
-        return Supported(design, machine, len(points), settings.by_interior_point, None, centre, scale, epsilon)
+        machine = fit_svr(points, (training.y - centre) / scale, self.C * training.weights, epsilon, params)
+        return SVMFit(design, machine, len(points), params.by_interior_point, None, centre, scale, epsilon)
 
     def _predict(self, table: Encoded) -> Floats:
         model = self._learned.state
-        return model.target_centre + model.target_scale * self._evaluate(decide, table)[:, 0]
+        return model.target_centre + model.target_scale * self._evaluate(decision_values, table)[:, 0]

@@ -1,4 +1,4 @@
-"""The working of a Bayesian linear regression."""
+"""The explanation of a Bayesian linear regression: priors, posteriors and credible bands."""
 
 import math
 
@@ -8,16 +8,16 @@ from haogua.algorithms.arrays import Floats
 from haogua.algorithms.bayesian import priors
 from haogua.algorithms.bayesian.fitted import BayesianFit
 from haogua.algorithms.bayesian.mcmc import GOOD_R_HAT, SampledPosterior
-from haogua.algorithms.bayesian.priors import Law, log_height
+from haogua.algorithms.bayesian.priors import Distribution, log_relative_density
 from haogua.algorithms.data.design import VALUE
 from haogua.display.blocks import Block, Chart, Grid, GridColumn, Note, Section, Series, Text
 from haogua.display.working import Working
 from haogua.explain.base.points import named
 from haogua.explain.linear.coefficients import (
-    MOST_TERMS,
+    MAX_TERMS,
     design_notes,
-    figure,
     lowest_ranks_shown,
+    number_column,
     term_names,
     term_ranks,
 )
@@ -25,7 +25,7 @@ from haogua.phrases import Phrase
 from haogua.tables.schema import Schema
 from haogua.tables.target import Target
 
-_OPEN_CHARTS, _MOST_CHARTS, _MOST_BANDS = 8, 40, 4
+_OPEN_CHARTS, _MAX_CHARTS, _MAX_BANDS = 8, 40, 4
 _WRITTEN = {
     priors.FLAT: "Flat()",
     priors.NORMAL: "Normal({location:.5g}, {scale:.5g})",
@@ -39,8 +39,8 @@ _WRITTEN = {
 }
 
 
-def posterior_figures(fit: BayesianFit, level: float) -> dict[str, Floats]:
-    """For each term, and last for the noise."""
+def posterior_summary(fit: BayesianFit, level: float) -> dict[str, Floats]:
+    """The posterior's mean, standard deviation, interval and diagnostics, for each term and last for the noise."""
     low, high = fit.intervals(level).T
     mean, deviation = fit.noise
     figures = {"mean": np.append(fit.terms, mean), "sd": np.append(fit.deviations, deviation), "low": low, "high": high}
@@ -49,7 +49,7 @@ def posterior_figures(fit: BayesianFit, level: float) -> dict[str, Floats]:
     return figures
 
 
-def sampling_verdict(posterior: SampledPosterior) -> Phrase:
+def convergence_message(posterior: SampledPosterior) -> Phrase:
     return Phrase(
         "bayesian.converged" if posterior.converged else "bayesian.not_converged",
         chains=len(posterior.chains),
@@ -58,7 +58,7 @@ def sampling_verdict(posterior: SampledPosterior) -> Phrase:
         r_hat=float(np.ceil(1000 * np.fmax.reduce(posterior.r_hats)) / 1000),
         ess=float(np.floor(np.fmin.reduce(posterior.effective_sizes))),
         good_r_hat=GOOD_R_HAT,
-        good_ess=posterior.wanted_size,
+        good_ess=posterior.min_ess,
     )
 
 
@@ -68,25 +68,25 @@ def explain_bayesian(fit: BayesianFit, schema: Schema, target: Target) -> Workin
 
     def grid(key: str, terms: list[Text], columns: list[GridColumn]) -> Grid:
         first = named("linear.term", terms[shown])
-        return lowest_ranks_shown(Grid(key, Phrase(f"bayesian.{key}_title"), [first, *columns], MOST_TERMS), ranks)
+        return lowest_ranks_shown(Grid(key, Phrase(f"bayesian.{key}_title"), [first, *columns], MAX_TERMS), ranks)
 
     def figures(by_key: dict[str, Floats]) -> list[GridColumn]:
-        return [figure(key, values[shown], "bayesian") for key, values in by_key.items()]
+        return [number_column(key, values[shown], "bayesian") for key, values in by_key.items()]
 
-    laws = [*fit.model.laws, fit.model.noise][shown]
+    term_priors = [*fit.model.priors, fit.model.noise][shown]
     described = [
-        named("bayesian.prior", [_written(law) for law in laws]),
-        named("bayesian.source", [Phrase(f"bayesian.{law.source}") for law in laws]),
+        named("bayesian.prior", [_written(prior) for prior in term_priors]),
+        named("bayesian.source", [Phrase(f"bayesian.{prior.source}") for prior in term_priors]),
     ]
     starting: list[Block] = [grid("priors", with_noise, described)]
-    if any(law.source == "weak" for law in laws[:-1]):  # the note says nothing of the noise, which is last
+    if any(prior.source == "weak" for prior in term_priors[:-1]):  # the note says nothing of the noise, which is last
         starting.append(Note(Phrase("bayesian.weak_means", width=priors.WEAK_WIDTH)))
-    if any(law.source == "borrowed" for law in laws):
+    if any(prior.source == "borrowed" for prior in term_priors):
         starting.append(Note(Phrase("bayesian.borrowed_means")))
-    estimates = {"mle": fit.likeliest(), "map": fit.mode(), "mean": fit.terms}
+    estimates = {"mle": fit.mle(), "map": fit.mode(), "mean": fit.terms}
     blocks: list[Block] = [
         *_method_notes(fit),
-        grid("posterior", with_noise, figures(posterior_figures(fit, 0.95))),
+        grid("posterior", with_noise, figures(posterior_summary(fit, 0.95))),
         *design_notes(fit.design, schema),
         Section(Phrase("bayesian.before_the_data"), starting),
         Section(Phrase("bayesian.updating"), [grid("estimates", names, figures(estimates)), *_curves(fit, names)]),
@@ -95,14 +95,14 @@ def explain_bayesian(fit: BayesianFit, schema: Schema, target: Target) -> Workin
     return Working(Phrase("bayesian.title"), blocks)
 
 
-def _written(law: Law) -> str:
-    return _WRITTEN[law.family].format(**vars(law), end=law.location + law.scale)
+def _written(prior: Distribution) -> str:
+    return _WRITTEN[prior.family].format(**vars(prior), end=prior.location + prior.scale)
 
 
 def _method_notes(fit: BayesianFit) -> list[Block]:
     posterior = fit.posterior
     if isinstance(posterior, SampledPosterior):
-        return [Note(sampling_verdict(posterior), "plain" if posterior.converged else "warning")]
+        return [Note(convergence_message(posterior), "plain" if posterior.converged else "warning")]
     key = "bayesian.closed_form" if fit.model.noise.family == priors.KNOWN else "bayesian.integrated"
     notes: list[Block] = [Note(Phrase(key, rows=fit.factor.total))]
     if not math.isnan(posterior.log_evidence):
@@ -111,35 +111,36 @@ def _method_notes(fit: BayesianFit) -> list[Block]:
 
 
 def _curves(fit: BayesianFit, names: list[Text]) -> list[Block]:
-    """The terms with real prior knowledge come first."""
-    laws, likeliest = fit.model.laws, fit.likeliest()
+    """Charts of each term's prior, likelihood and posterior. Terms with informative priors come first."""
+    term_priors, mle = fit.model.priors, fit.mle()
     errors = fit.noise[0] * np.linalg.norm(fit.without_priors().root, axis=1)
     deviations, charts = fit.deviations, list[Block]()
-    order = sorted(range(not fit.model.has_intercept, len(laws)), key=lambda term: laws[term].source == "weak")
-    for term in order[:_MOST_CHARTS]:
-        law, location = laws[term], laws[term].location
-        if term == 0 and law.source == "weak":
+    terms = range(not fit.model.has_intercept, len(term_priors))
+    order = sorted(terms, key=lambda term: term_priors[term].source == "weak")
+    for term in order[:_MAX_CHARTS]:
+        prior, location = term_priors[term], term_priors[term].location
+        if term == 0 and prior.source == "weak":
             location -= float(fit.terms[1:] @ fit.factor.means[:-1])
         spans = [(fit.terms[term], deviations[term])]
-        if has_likelihood := not np.isnan(likeliest[term]):
-            spans.append((likeliest[term], errors[term]))
-        if law.source != "weak" and law.family != priors.FLAT and law.scale < 10 * max(size for _, size in spans):
-            is_uniform = law.family == priors.UNIFORM
-            spans.append((location + law.scale / 2, law.scale / 7) if is_uniform else (location, law.scale))
+        if has_likelihood := not np.isnan(mle[term]):
+            spans.append((mle[term], errors[term]))
+        if prior.source != "weak" and prior.family != priors.FLAT and prior.scale < 10 * max(size for _, size in spans):
+            is_uniform = prior.family == priors.UNIFORM
+            spans.append((location + prior.scale / 2, prior.scale / 7) if is_uniform else (location, prior.scale))
         values = np.unique([centre + size * np.linspace(-4, 4, 81) for centre, size in spans])
-        log_prior = log_height(law.family, law.shape, (values - location) / law.scale)
+        log_prior = log_relative_density(prior.family, prior.shape, (values - location) / prior.scale)
         posterior = fit.posterior.density(term, values)
         series = [
             Series(values, posterior / (posterior.max() or 1), Phrase("bayesian.posterior")),
             Series(values, np.exp(log_prior), Phrase("bayesian.prior")),
         ]
         if has_likelihood:
-            heights = log_height(priors.NORMAL, 1.0, (values - likeliest[term]) / errors[term])
+            heights = log_relative_density(priors.NORMAL, 1.0, (values - mle[term]) / errors[term])
             series.append(Series(values, np.exp(heights), Phrase("bayesian.likelihood")))
         caption = None if has_likelihood else Phrase("bayesian.no_likelihood")
         charts.append(Chart(names[term], Phrase("linear.coefficient"), Phrase("bayesian.height"), series, caption))
-    if len(order) > _MOST_CHARTS:
-        charts.append(Note(Phrase("bayesian.some_drawn", shown=_MOST_CHARTS, total=len(order))))
+    if len(order) > _MAX_CHARTS:
+        charts.append(Note(Phrase("bayesian.some_drawn", shown=_MAX_CHARTS, total=len(order))))
     if len(charts) > _OPEN_CHARTS:
         charts[_OPEN_CHARTS:] = [Section(Phrase("bayesian.more_terms"), charts[_OPEN_CHARTS:], folded=True)]
     return [Note(Phrase("bayesian.curves_mean")), *charts]
@@ -148,7 +149,7 @@ def _curves(fit: BayesianFit, names: list[Text]) -> list[Block]:
 def _bands(fit: BayesianFit, names: list[Text], target: str) -> list[Block]:
     means, deviations = fit.factor.means[:-1], fit.factor.deviations[:-1]
     numbers = np.flatnonzero((fit.design.levels == VALUE) & (deviations > 0))
-    strongest = numbers[np.argsort(-np.abs(fit.terms[1 + numbers]) * deviations[numbers], kind="stable")][:_MOST_BANDS]
+    strongest = numbers[np.argsort(-np.abs(fit.terms[1 + numbers]) * deviations[numbers], kind="stable")][:_MAX_BANDS]
     charts: list[Block] = []
     for column in strongest:
         reach = np.r_[means[column] + np.array([-2, 2]) * deviations[column], fit.points[:, 0]]

@@ -17,7 +17,7 @@ from haogua.explain.base.points import named
 from haogua.phrases import Phrase
 from haogua.tables.schema import Schema
 
-MOST_TERMS = 60
+MAX_TERMS = 60
 # A level with less than this share of the rows of the most frequent one, such as a typo, is a poor reference.
 _RARE_LEVEL = 0.05
 
@@ -30,8 +30,8 @@ def flagged_names(flags: Flags, design: Design, schema: Schema) -> list[str]:
     return [name for name, flagged in zip(design_names(design, schema), flags, strict=True) if flagged]
 
 
-def figure(key: str, values: Values, area: str = "linear") -> GridColumn:
-    """A column whose rows have different units, under the phrase of the same name."""
+def number_column(key: str, values: Values, area: str = "linear") -> GridColumn:
+    """A grid column of numbers in mixed units, headed by the phrase named `key`."""
     return GridColumn(key, Phrase(f"{area}.{key}"), values, "mixed")
 
 
@@ -40,16 +40,16 @@ def fit_grid(measures: dict[str, float], log_likelihood: float, n_terms: int, ro
     aic, bic = information_criteria(log_likelihood, n_terms, rows)
     values = {"rows": rows, **measures, "log_likelihood": log_likelihood, "aic": aic, "bic": bic}
     names = named("linear.measure", [Phrase(f"linear.{name}") for name in values])
-    return Grid("fit", Phrase("linear.fit"), [names, figure("value", list(values.values()))])
+    return Grid("fit", Phrase("linear.fit"), [names, number_column("value", list(values.values()))])
 
 
 def terms_grid(key: str, names: Sequence[Text], figures: dict[str, Floats], classes: Sequence[Any] = ()) -> Grid:
-    """A row for each term, or where the figures have several equations, for each of `classes` and each term."""
+    """A grid with a row for each term or, in a multiclass model, for each class and term."""
     columns = [named("linear.term", list(names) * max(1, len(classes)))]
     if classes:
         columns.insert(0, named("linear.class", [str(each) for each in classes for _ in names]))
-    columns += [figure(name, np.ravel(values)) for name, values in figures.items()]
-    return Grid(key, Phrase(f"linear.{key}"), columns, MOST_TERMS)
+    columns += [number_column(name, np.ravel(values)) for name, values in figures.items()]
+    return Grid(key, Phrase(f"linear.{key}"), columns, MAX_TERMS)
 
 
 def term_ranks(design: Design, schema: Schema) -> Integers:
@@ -78,9 +78,10 @@ def coefficient_grid(
 
 
 def against_references(terms: Floats, design: Design, schema: Schema) -> tuple[Floats, Design]:
-    """The same scores, with each level measured from its category's first. The last axis starts with the intercept.
+    """Restate the terms as treatment contrasts, which changes no score. The last axis starts with the intercept.
 
-    A penalty gives every level a coefficient, so each of two shows only half of the difference between them.
+    A penalty gives every level a coefficient, so each of two shows only half of the difference between them. The
+    reference is the first level, unless that is rare.
     """
     terms, kept = np.array(terms), np.ones(len(design), bool)
     for feature in np.flatnonzero(schema.level_counts):
@@ -98,12 +99,12 @@ def against_references(terms: Floats, design: Design, schema: Schema) -> tuple[F
 
 
 def contrast_notes(shown: Design, fitted: Design, schema: Schema) -> list[Block]:
-    """For coefficients that went through `against_references`."""
+    """The notes for coefficients that `against_references` has restated."""
     return [*design_notes(shown, schema), *([Note(Phrase("linear.contrasts"))] if len(shown) < len(fitted) else [])]
 
 
 def design_notes(design: Design, schema: Schema) -> list[Block]:
-    """Which level each category is measured from."""
+    """A note that names each category's reference level."""
     references = []
     for position, feature in enumerate(schema.features):
         own = design.levels[design.features == position]
@@ -146,7 +147,7 @@ def tests_section(
 
 
 def written_sum(numbers: Sequence[float], names: Sequence[str]) -> str:
-    """Such as `2000 + 500 × age − 3.5 × weight`. An empty name stands for a plain number."""
+    """A sum as text, such as `2000 + 500 × age − 3.5 × weight`. An empty name stands for a plain number."""
     parts = [
         f"{'−' if number < 0 else '+'} {_short(abs(number))}{f' × {name}' if name else ''}"
         for number, name in zip(numbers, names, strict=True)

@@ -1,4 +1,4 @@
-"""The working of least squares."""
+"""The explanation of an ordinary least-squares fit."""
 
 import numpy as np
 
@@ -18,15 +18,19 @@ from haogua.phrases import Phrase
 from haogua.tables.schema import Schema
 from haogua.tables.target import Target
 
-_MOST_IN_EQUATION = 6
-_MOST_ROWS_BY_HAND = 30
+_MAX_IN_EQUATION = 6
+_MAX_ROWS_LISTED = 30
 
 
 def explain_least_squares(fit: LinearFit, schema: Schema, target: Target) -> Working:
     solution, columns = fit.solution, design_names(fit.design, schema)
-    measures = {"r2": solution.r_squared, "adjusted_r2": solution.adjusted_r_squared, "residual_sd": solution.noise}
+    measures = {
+        "r2": solution.r_squared,
+        "adjusted_r2": solution.adjusted_r_squared,
+        "residual_sd": solution.residual_sd,
+    }
     blocks: list[Block] = []
-    if len(columns) <= _MOST_IN_EQUATION:
+    if len(columns) <= _MAX_IN_EQUATION:
         line = f"{target.name or 'y'} = {written_sum(fit.terms.tolist(), ['', *columns])}"
         blocks.append(Equation(Phrase("linear.fitted_equation"), [line]))
     if solution.rows <= len(columns) or fit.terms[1:][solution.redundant].any():
@@ -44,7 +48,7 @@ def explain_least_squares(fit: LinearFit, schema: Schema, target: Target) -> Wor
 
 def _derivation(fit: LinearFit, x_name: str, y_name: str) -> Section:
     centred, (intercept, slope) = fit.solution.has_intercept, fit.terms
-    (x_mean, y_mean), rows = fit.factor.about(centred=centred)
+    (x_mean, y_mean), rows = fit.factor.reduced_rows(centred=centred)
     squares, products = rows[:, 0] @ rows
     dx, dy = ("(x − x̄)", "(y − ȳ)") if centred else ("x", "y")
     x, y, weights = fit.points.T
@@ -53,7 +57,7 @@ def _derivation(fit: LinearFit, x_name: str, y_name: str) -> Section:
     if centred:
         sums = {"x_mean": x_mean, "y_mean": y_mean} | sums
         blocks.append(Equation(Phrase("linear.means"), [f"x̄ = {x_mean:.6g}", f"ȳ = {y_mean:.6g}"]))
-    if len(x) == fit.factor.total <= _MOST_ROWS_BY_HAND and (weights == 1).all():
+    if len(x) == fit.factor.total <= _MAX_ROWS_LISTED and (weights == 1).all():
         by_row = [
             GridColumn("x", "x", x),
             GridColumn("y", "y", y),

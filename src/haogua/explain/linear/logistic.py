@@ -1,4 +1,4 @@
-"""The working of logistic regression."""
+"""The explanation of a logistic regression: odds ratios, tests and the solver's steps."""
 
 import math
 from dataclasses import replace
@@ -9,7 +9,7 @@ from haogua.algorithms.arrays import Floats
 from haogua.algorithms.data.design import VALUE, Design
 from haogua.algorithms.linear.fitted import LogisticFit
 from haogua.algorithms.linear.inference import Inference
-from haogua.algorithms.linear.logistic import Steps
+from haogua.algorithms.linear.logistic import SolverHistory
 from haogua.display.blocks import Block, Chart, Equation, Grid, GridColumn, Note, Section, Series, Text
 from haogua.display.working import Working
 from haogua.explain.base.points import named
@@ -17,9 +17,9 @@ from haogua.explain.linear.coefficients import (
     against_references,
     coefficient_grid,
     contrast_notes,
-    figure,
     fit_grid,
     flagged_names,
+    number_column,
     redundancy_notes,
     term_names,
     terms_grid,
@@ -35,14 +35,14 @@ _UPDATES = {"newton": "β ← β − H⁻¹ ∇L", "gradient": "β ← β − η
 
 
 def fit_warnings(fit: LogisticFit, schema: Schema) -> list[Phrase]:
-    if (separating := np.any([part.separating for part in fit.parts], axis=0)).any():
+    if (separating := np.any([solution.separating for solution in fit.solutions], axis=0)).any():
         return [Phrase("linear.separation", columns=flagged_names(separating, fit.design, schema))]
-    unfinished = [len(part.steps.losses) - 1 for part in fit.parts if not part.steps.converged]
+    unfinished = [len(solution.steps.losses) - 1 for solution in fit.solutions if not solution.steps.converged]
     return [Phrase("linear.unconverged", steps=max(unfinished))] if unfinished else []
 
 
 def shown_terms(fit: LogisticFit, schema: Schema, target: Target) -> tuple[Floats, Design]:
-    """Of the positive class, and against reference levels."""
+    """The terms for the positive class, as contrasts against reference levels, and their design."""
     terms = 0.0 - fit.terms if target.is_reversed else fit.terms
     return against_references(terms, fit.design, schema) if math.isfinite(fit.C) else (terms, fit.design)
 
@@ -53,12 +53,12 @@ def explain_logistic(fit: LogisticFit, schema: Schema, target: Target) -> Workin
     if target.is_reversed:
         inference = replace(inference, estimates=0.0 - inference.estimates)
     classes, penalised = labels if len(labels) > 2 else [], math.isfinite(fit.C)
-    form = "two_classes" if not classes else "against_rest" if len(fit.parts) > 1 else "softmax"
+    form = "two_classes" if not classes else "against_rest" if len(fit.solutions) > 1 else "softmax"
     with np.errstate(over="ignore"):
         figures = {"coefficient": terms, "odds_ratio": np.exp(terms)}
     blocks: list[Block] = [
         *(Note(phrase, "warning") for phrase in fit_warnings(fit, schema)),
-        *redundancy_notes(fit.parts[0].redundant, fit.design, schema),
+        *redundancy_notes(fit.solutions[0].redundant, fit.design, schema),
         Note(Phrase(f"linear.{form}", label=labels[target.class_to_explain(-1)])),
         Note(Phrase("linear.penalised_by" if penalised else "linear.maximum_likelihood", C=fit.C)),
     ]
@@ -72,8 +72,8 @@ def explain_logistic(fit: LogisticFit, schema: Schema, target: Target) -> Workin
     ]
     if fit.separating.any() and fit.inference.rows < fit.rows:
         blocks.append(Note(Phrase("linear.separating", columns=flagged_names(fit.separating, fit.design, schema))))
-    if not penalised and len(fit.parts) == 1:
-        blocks.append(fit_grid({}, fit.parts[0].log_likelihood, fit.parts[0].unknowns, fit.rows))
+    if not penalised and len(fit.solutions) == 1:
+        blocks.append(fit_grid({}, fit.solutions[0].log_likelihood, fit.solutions[0].n_params, fit.rows))
     blocks.append(_solver_section(fit, term_names(fit.design, schema), classes, target))
     return Working(Phrase("linear.logistic"), blocks)
 
@@ -98,7 +98,7 @@ def _small_unit_grids(
 
 
 def _solver_section(fit: LogisticFit, names: list[Text], classes: list[str], target: Target) -> Section:
-    runs = [part.steps for part in fit.parts]
+    runs = [solution.steps for solution in fit.solutions]
     if target.is_reversed:
         runs = [replace(run, terms=0.0 - run.terms) for run in runs]
     owners: list[Text] = list(classes) if len(runs) > 1 else [Phrase("linear.loss")]
@@ -113,11 +113,11 @@ def _solver_section(fit: LogisticFit, names: list[Text], classes: list[str], tar
     return Section(Phrase("linear.solving"), blocks)
 
 
-def _steps_grid(runs: list[Steps], names: list[Text], classes: list[str]) -> Grid:
+def _steps_grid(runs: list[SolverHistory], names: list[Text], classes: list[str]) -> Grid:
     columns = [
         named("linear.step", np.concatenate([np.arange(len(run.losses)) for run in runs])),
         named("linear.loss", np.concatenate([run.losses for run in runs])),
-        figure("largest_slope", np.concatenate([run.slopes for run in runs])),
+        number_column("largest_slope", np.concatenate([run.gradient_norms for run in runs])),
     ]
     if len(runs) > 1:
         owners = [label for label, run in zip(classes, runs, strict=True) for _ in run.losses]

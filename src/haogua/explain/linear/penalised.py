@@ -1,20 +1,26 @@
-"""The working of ridge and the lasso."""
+"""The explanation of ridge and the lasso: coefficients, regularisation path and cross-validation."""
 
 from dataclasses import replace
 
 import numpy as np
 
 from haogua.algorithms.linear.fitted import PenalisedFit
-from haogua.algorithms.linear.penalised import Trials, alpha_grid, path
+from haogua.algorithms.linear.penalised import CVScores, alpha_grid, path
 from haogua.display.blocks import Block, Chart, Grid, Note, Section, Series
 from haogua.display.working import Working
 from haogua.explain.base.design import design_names
 from haogua.explain.base.points import named
-from haogua.explain.linear.coefficients import against_references, coefficient_grid, contrast_notes, figure, terms_grid
+from haogua.explain.linear.coefficients import (
+    against_references,
+    coefficient_grid,
+    contrast_notes,
+    number_column,
+    terms_grid,
+)
 from haogua.phrases import Phrase
 from haogua.tables.schema import Schema
 
-_MOST_LINES = 8
+_MAX_LINES = 8
 # Enough for a picture, and a bound on what a model file can ask for.
 _SWEEPS_TO_DRAW = 500
 
@@ -33,8 +39,8 @@ def explain_penalised(fit: PenalisedFit, schema: Schema) -> Working:
         Note(Phrase("linear.no_tests_penalty")),
         _path_section(fit, design_names(fit.design, schema)),
     ]
-    if fit.trials:
-        blocks.append(_trials_section(fit.trials, fit.alpha))
+    if fit.cv_scores:
+        blocks.append(_cv_section(fit.cv_scores, fit.alpha))
     return Working(Phrase(f"linear.{kind}"), blocks)
 
 
@@ -43,15 +49,15 @@ def _path_section(fit: PenalisedFit, names: list[str]) -> Section:
     coefficients = path(fit.factor, replace(fit.penalty, max_sweeps=_SWEEPS_TO_DRAW), alphas).terms[:, 1:]
     # In the target's units, so that columns in any units share one axis.
     effects = coefficients * fit.factor.deviations[:-1]
-    drawn = np.sort(np.argsort(-np.abs(effects).sum(axis=0), kind="stable")[:_MOST_LINES])
+    drawn = np.sort(np.argsort(-np.abs(effects).sum(axis=0), kind="stable")[:_MAX_LINES])
     series = [Series(np.log10(alphas), effects[:, column], names[column]) for column in drawn]
     if fit.alpha:
         series.append(_marker(fit.alpha, effects.min(initial=0), effects.max(initial=0)))
     caption = Phrase("linear.largest_drawn", shown=len(drawn), total=len(names)) if len(drawn) < len(names) else None
     columns = [
-        figure("alpha", np.repeat(alphas, len(names))),
+        number_column("alpha", np.repeat(alphas, len(names))),
         named("linear.term", names * len(alphas)),
-        figure("coefficient", coefficients.ravel()),
+        number_column("coefficient", coefficients.ravel()),
     ]
     blocks: list[Block] = [
         Note(Phrase(f"linear.{fit.penalty.kind}_path")),
@@ -65,17 +71,21 @@ def _path_section(fit: PenalisedFit, names: list[str]) -> Section:
     return Section(Phrase("linear.as_penalty_grows"), blocks)
 
 
-def _trials_section(trials: Trials, alpha: float) -> Section:
+def _cv_section(cv_scores: CVScores, alpha: float) -> Section:
     title, error = Phrase("linear.cross_validation"), Phrase("linear.squared_error")
-    chosen = np.abs(trials.alphas - alpha).argmin()
-    series = [Series(np.log10(trials.alphas), trials.errors, error)]
-    series.append(_marker(trials.alphas[chosen], trials.errors.min(), trials.errors.max()))
-    figures = {"alpha": trials.alphas, "squared_error": trials.errors, "standard_error": trials.margins}
-    errors = {"error": trials.errors[chosen], "lowest": trials.errors.min()}
+    chosen = np.abs(cv_scores.alphas - alpha).argmin()
+    series = [Series(np.log10(cv_scores.alphas), cv_scores.errors, error)]
+    series.append(_marker(cv_scores.alphas[chosen], cv_scores.errors.min(), cv_scores.errors.max()))
+    figures = {
+        "alpha": cv_scores.alphas,
+        "squared_error": cv_scores.errors,
+        "standard_error": cv_scores.standard_errors,
+    }
+    errors = {"error": cv_scores.errors[chosen], "lowest": cv_scores.errors.min()}
     blocks: list[Block] = [
-        Note(Phrase("linear.chosen_by_folds", alpha=alpha, count=len(trials.alphas), **errors)),
+        Note(Phrase("linear.chosen_by_folds", alpha=alpha, count=len(cv_scores.alphas), **errors)),
         Chart(title, "log₁₀ α", error, series),
-        Grid("cross_validation", title, [figure(key, values) for key, values in figures.items()], most_rows=0),
+        Grid("cross_validation", title, [number_column(key, values) for key, values in figures.items()], most_rows=0),
     ]
     return Section(Phrase("linear.choosing_alpha"), blocks)
 

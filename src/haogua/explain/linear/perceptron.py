@@ -1,4 +1,4 @@
-"""The working of the perceptron."""
+"""The explanation of a perceptron: its hyperplanes and each update."""
 
 from dataclasses import replace
 
@@ -6,7 +6,7 @@ import numpy as np
 
 from haogua.algorithms.arrays import Floats
 from haogua.algorithms.data.design import Design
-from haogua.algorithms.linear.perceptron import Plane
+from haogua.algorithms.linear.perceptron import Hyperplane
 from haogua.display.blocks import Block, Equation, Grid, GridColumn, Note, Section
 from haogua.display.working import Working
 from haogua.explain.base.design import design_names
@@ -20,13 +20,13 @@ from haogua.tables.target import Target
 _RULE = ["y (w · x + b) ≤ 0", "w ← w + η y x", "b ← b + η y"]
 
 
-def explain_planes(planes: list[Plane], design: Design, schema: Schema, target: Target) -> Working:
+def explain_perceptron(planes: list[Hyperplane], design: Design, schema: Schema, target: Target) -> Working:
     planes = _of_positive(planes, target)
     names, labels = design_names(design, schema), _positive_labels(planes, target)
     by_class = [_of_class(label, plane.terms) for label, plane in zip(labels, planes, strict=True)]
     grid = Grid("coefficients", Phrase("perceptron.plane"), [named("perceptron.term", [*names, "b"]), *by_class])
     sections = [
-        Section(Phrase("perceptron.positive", label=label), _course(plane, names), folded=len(planes) > 1)
+        Section(Phrase("perceptron.positive", label=label), _training_blocks(plane, names), folded=len(planes) > 1)
         for label, plane in zip(labels[:MAX_SHOWN], planes, strict=False)
     ]
     blocks: list[Block] = [
@@ -39,8 +39,8 @@ def explain_planes(planes: list[Plane], design: Design, schema: Schema, target: 
     return Working(Phrase("perceptron.title"), blocks)
 
 
-def explain_side(
-    planes: list[Plane], point: Floats, answer: object, design: Design, schema: Schema, target: Target
+def explain_perceptron_prediction(
+    planes: list[Hyperplane], point: Floats, predicted: object, design: Design, schema: Schema, target: Target
 ) -> Working:
     inputs, labels = np.append(point, 1.0), _positive_labels(planes, target)
     parts = np.array([plane.terms * inputs for plane in _of_positive(planes, target)])
@@ -51,7 +51,7 @@ def explain_side(
     ]
     scores = [named("contribution.class", labels), GridColumn("score", "w · x + b", parts.sum(axis=1))]
     blocks: list[Block] = [
-        Note(Phrase("perceptron.answer", label=level_text(answer)), "verdict"),
+        Note(Phrase("perceptron.prediction", label=level_text(predicted)), "verdict"),
         Grid("scores", Phrase("perceptron.side" if len(planes) == 1 else "perceptron.highest"), scores),
         Grid("terms", Phrase("perceptron.parts"), columns),
     ]
@@ -62,22 +62,22 @@ def _of_class(label: str, figures: Floats) -> GridColumn:
     return GridColumn(f"class_{label}", Phrase("perceptron.for_class", label=label), figures)
 
 
-def _positive_labels(planes: list[Plane], target: Target) -> list[str]:
+def _positive_labels(planes: list[Hyperplane], target: Target) -> list[str]:
     return [level_text(label) for label in (target.labels[:1] if target.is_reversed else target.labels[-len(planes) :])]
 
 
-def _of_positive(planes: list[Plane], target: Target) -> list[Plane]:
-    """With the signs of y swapped, the same rows make the same updates, each with the other sign."""
+def _of_positive(planes: list[Hyperplane], target: Target) -> list[Hyperplane]:
+    """The hyperplanes for the positive class. Swapping the labels only negates each update."""
     if not target.is_reversed:
         return planes
     return [replace(plane, terms=0.0 - plane.terms, path=0.0 - plane.path) for plane in planes]
 
 
-def _course(plane: Plane, names: list[str]) -> list[Block]:
+def _training_blocks(plane: Hyperplane, names: list[str]) -> list[Block]:
     passes, best = len(plane.errors), int(plane.errors.argmin())
-    outcome = Phrase("perceptron.parted", passes=passes, updates=plane.n_updates)
+    outcome = Phrase("perceptron.separated", passes=passes, updates=plane.n_updates)
     if plane.errors[best]:
-        outcome = Phrase("perceptron.not_parted", passes=passes, best=best + 1, share=plane.errors[best])
+        outcome = Phrase("perceptron.not_separated", passes=passes, best=best + 1, share=plane.errors[best])
     columns = [
         named("perceptron.update", np.arange(1, len(plane.rows) + 1)),
         named("perceptron.row", plane.rows + 1),

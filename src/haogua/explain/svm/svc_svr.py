@@ -1,4 +1,4 @@
-"""The working of a support vector machine."""
+"""The explanation of a support vector machine: its margin, duality gap and support vectors."""
 
 from dataclasses import replace
 
@@ -6,10 +6,10 @@ import numpy as np
 
 from haogua.algorithms.arrays import Floats, Integers
 from haogua.algorithms.data.design import Design, design_matrix
-from haogua.algorithms.svm.fit import Machine, decide, pairs_of
-from haogua.algorithms.svm.fitted import Supported
-from haogua.algorithms.svm.kernels import LINEAR, POLYNOMIAL, RBF, expand
-from haogua.algorithms.svm.one_vs_one import chances_of, standings_of
+from haogua.algorithms.svm.fit import KernelMachine, decision_values, pairs_of
+from haogua.algorithms.svm.fitted import SVMFit
+from haogua.algorithms.svm.kernels import LINEAR, POLYNOMIAL, RBF, kernel_sums
+from haogua.algorithms.svm.one_vs_one import ovo_proba, ovo_scores
 from haogua.display.blocks import Block, Equation, Grid, GridColumn, Note, Section
 from haogua.display.working import Working
 from haogua.explain.base.design import design_names
@@ -24,10 +24,10 @@ from haogua.tables.schema import Schema
 from haogua.tables.target import Target
 
 _KERNELS = {LINEAR: "svm.linear", POLYNOMIAL: "svm.polynomial", RBF: "svm.rbf"}
-_MOST_COORDINATES = 6
+_MAX_COORDINATES = 6
 
 
-def explain_machine(model: Supported, schema: Schema, target: Target, scorer: Scorer) -> Working:
+def explain_machine(model: SVMFit, schema: Schema, target: Target, scorer: Scorer) -> Working:
     model = _of_positive(model, target)
     machine, names, function = model.machine, list(map(level_text, target.labels)), model.machine.function
     rule = "svm.pairs_rule" if len(names) > 2 else "svm.margin_rule" if names else "svm.tube_rule"
@@ -45,7 +45,7 @@ def explain_machine(model: Supported, schema: Schema, target: Target, scorer: Sc
         blocks.append(decision_map(points, _groups(machine).astype(float), target, scorer, Phrase("svm.map_vectors")))
     if len(names) == 2:
         blocks.append(_sign_note(target, 0))
-    if machine.directions is not None and len(machine.directions) == 1:
+    if machine.coefs is not None and len(machine.coefs) == 1:
         terms, design = _plane(model, schema, 0)
         rows = [*design_names(design, schema), Phrase("svm.intercept")]
         grid = Grid("weights", Phrase("svm.plane"), [named("svm.term", rows), named("svm.weight", np.roll(terms, -1))])
@@ -55,44 +55,44 @@ def explain_machine(model: Supported, schema: Schema, target: Target, scorer: Sc
     return Working(Phrase("svm.title"), blocks)
 
 
-def explain_decision(model: Supported, row: Encoded, target: Target) -> Working:
+def explain_decision(model: SVMFit, row: Encoded, target: Target) -> Working:
     machine, names, point = model.machine, list(map(level_text, target.labels)), design_matrix(model.design, row.values)
-    values = decide(machine, point, 1)[0]
+    values = decision_values(machine, point, 1)[0]
     if not names:
-        answer = model.target_centre + model.target_scale * values
-        blocks = [number_verdict(answer[0]), *_terms(model, row, 0, names)]
+        prediction = model.target_centre + model.target_scale * values
+        blocks = [number_verdict(prediction[0]), *_terms(model, row, 0, names)]
         if model.target_scale != 1:
             sums = f"{format_number(model.target_centre)} + {format_number(model.target_scale)} · f(x)"
-            blocks.append(Equation(Phrase("svm.in_own_units"), [sums, f"= {format_number(answer[0])}"]))
+            blocks.append(Equation(Phrase("svm.in_own_units"), [sums, f"= {format_number(prediction[0])}"]))
         return Working(Phrase("contribution.title"), blocks)
 
-    standings, (earlier, later) = standings_of(machine, point, 1), pairs_of(len(names))
-    winner = int(standings.scores.argmax())
+    ovo, (earlier, later) = ovo_scores(machine, point, 1), pairs_of(len(names))
+    winner = int(ovo.scores.argmax())
     own = np.flatnonzero((earlier == winner) | (later == winner))
     leads = np.where(later[own] == winner, values[own], -values[own])
     own, leads = own[np.argsort(leads, kind="stable")], np.sort(leads)
     blocks = [Note(Phrase("svm.predicted", label=names[winner]), "verdict")]
     if model.temperature is not None:
-        chances = chances_of(standings, model.temperature)[0]
-        blocks = [class_verdict(chances, target), probability_grid(chances, target)]
+        proba = ovo_proba(ovo, model.temperature)[0]
+        blocks = [class_verdict(proba, target), probability_grid(proba, target)]
     if len(names) > 2:
         opponents = [names[code] for code in earlier[own] + later[own] - winner]
         columns = [named("svm.opponent", opponents), named("svm.lead", leads)]
-        wins = round(standings.scores[0, winner])
-        blocks.append(Note(Phrase("svm.contests_won", label=names[winner], wins=wins, contests=len(own))))
+        votes = round(ovo.scores[0, winner])
+        blocks.append(Note(Phrase("svm.votes_won", label=names[winner], votes=votes, pairs=len(own))))
         blocks.append(Grid("contests", Phrase("svm.contests", label=names[winner]), columns))
     blocks.append(_sign_note(target, own[0]))
     return Working(Phrase("contribution.title"), [*blocks, *_terms(_of_positive(model, target), row, own[0], names)])
 
 
-def _of_positive(model: Supported, target: Target) -> Supported:
-    """With f(x) above 0 for the positive class. It is only for showing."""
+def _of_positive(model: SVMFit, target: Target) -> SVMFit:
+    """A copy for display, in which f(x) is above 0 for the positive class."""
     if not target.is_reversed:
         return model
     own = model.machine
     fits = replace(own.fits, intercepts=0.0 - own.fits.intercepts)
-    directions = None if own.directions is None else 0.0 - own.directions
-    return replace(model, machine=replace(own, betas=0.0 - own.betas, fits=fits, directions=directions))
+    coefs = None if own.coefs is None else 0.0 - own.coefs
+    return replace(model, machine=replace(own, betas=0.0 - own.betas, fits=fits, coefs=coefs))
 
 
 def _sides(target: Target) -> tuple[Integers, Integers]:
@@ -106,14 +106,14 @@ def _sign_note(target: Target, pair: int) -> Note:
     return Note(Phrase("svm.sign", negative=negative, positive=positive))
 
 
-def _plane(model: Supported, schema: Schema, pair: int) -> tuple[Floats, Design]:
-    """b, and then w."""
-    assert model.machine.directions is not None
-    terms = np.r_[model.machine.fits.intercepts[pair], model.machine.directions[pair]]
+def _plane(model: SVMFit, schema: Schema, pair: int) -> tuple[Floats, Design]:
+    """The intercept b followed by the weights w, as contrasts against reference levels, and their design."""
+    assert model.machine.coefs is not None
+    terms = np.r_[model.machine.fits.intercepts[pair], model.machine.coefs[pair]]
     return against_references(terms, model.design, schema)
 
 
-def _optimum_section(model: Supported, target: Target) -> Section:
+def _optimum_section(model: SVMFit, target: Target) -> Section:
     fits, names, sides = model.machine.fits, list(map(level_text, target.labels)), []
     if names:
         for key, codes in zip(("negative", "positive"), _sides(target), strict=True):
@@ -139,7 +139,7 @@ def _optimum_section(model: Supported, target: Target) -> Section:
     return Section(Phrase("svm.optimum"), blocks)
 
 
-def _vector_section(model: Supported, schema: Schema, names: list[str]) -> Section:
+def _vector_section(model: SVMFit, schema: Schema, names: list[str]) -> Section:
     machine = model.machine
     sizes = machine.betas[:, 0] if len(names) <= 2 else np.abs(machine.betas).max(axis=1)
     order = np.lexsort((machine.rows, -np.abs(sizes)))
@@ -147,17 +147,17 @@ def _vector_section(model: Supported, schema: Schema, names: list[str]) -> Secti
         *_identities(machine, order, names),
         GridColumn("beta", Phrase("svm.largest_alpha" if len(names) > 2 else "svm.beta"), sizes[order]),
     ]
-    if len(model.design) <= _MOST_COORDINATES:
+    if len(model.design) <= _MAX_COORDINATES:
         for name, cells in zip(design_names(model.design, schema), _in_own_units(model)[order].T, strict=True):
             columns.append(GridColumn(f"x:{name}", name, cells))
     note = Note(Phrase("svm.vector_count", vectors=len(order), rows=model.n_rows))
     return Section(Phrase("svm.vectors"), [note, Grid("support_vectors", Phrase("svm.by_size"), columns, 15)])
 
 
-def _terms(model: Supported, row: Encoded, pair: int, names: list[str]) -> list[Block]:
-    """One machine's f(x), by column for the linear kernel and otherwise by support vector."""
+def _terms(model: SVMFit, row: Encoded, pair: int, names: list[str]) -> list[Block]:
+    """The terms of one pair's f(x): by column for the linear kernel, and otherwise by support vector."""
     machine, intercept = model.machine, float(model.machine.fits.intercepts[pair])
-    if machine.directions is not None:
+    if machine.coefs is not None:
         plane, design = _plane(model, row.schema, pair)
         intercept, weights, formula = float(plane[0]), plane[1:], "w · x + b"
         amounts = design_matrix(design, row.values)[0]
@@ -171,7 +171,7 @@ def _terms(model: Supported, row: Encoded, pair: int, names: list[str]) -> list[
     else:
         weights, formula = _betas_of(machine, pair), "Σ βᵢ K(xᵢ, x) + b"
         point = design_matrix(model.design, row.values)
-        amounts = expand(machine.function, point, np.ones((1, 1)), machine.vectors, 1)[:, 0]
+        amounts = kernel_sums(machine.function, point, np.ones((1, 1)), machine.vectors, 1)[:, 0]
         order = np.argsort(-np.abs(weights * amounts), kind="stable")
         order = order[weights[order] != 0]
         columns = [
@@ -190,7 +190,7 @@ def _terms(model: Supported, row: Encoded, pair: int, names: list[str]) -> list[
     return [Equation(Phrase("svm.decision_value"), steps), grid]
 
 
-def _betas_of(machine: Machine, pair: int) -> Floats:
+def _betas_of(machine: KernelMachine, pair: int) -> Floats:
     if machine.betas.shape[1] == 1:
         return machine.betas[:, 0]
     earlier, later = (codes[pair] for codes in pairs_of(len(machine.group_sizes)))
@@ -198,16 +198,16 @@ def _betas_of(machine: Machine, pair: int) -> Floats:
     return np.select([groups == earlier, groups == later], [machine.betas[:, later - 1], machine.betas[:, earlier]])
 
 
-def _identities(machine: Machine, order: Integers, names: list[str]) -> list[GridColumn]:
+def _identities(machine: KernelMachine, order: Integers, names: list[str]) -> list[GridColumn]:
     columns = [named("neighbors.row", machine.rows[order] + 1)]
     if names:
         columns.append(named("contribution.class", [names[code] for code in _groups(machine)[order]]))
     return columns
 
 
-def _groups(machine: Machine) -> Integers:
+def _groups(machine: KernelMachine) -> Integers:
     return np.repeat(np.arange(len(machine.group_sizes)), machine.group_sizes)
 
 
-def _in_own_units(model: Supported) -> Floats:
+def _in_own_units(model: SVMFit) -> Floats:
     return model.machine.vectors * model.design.scales + model.design.centres
