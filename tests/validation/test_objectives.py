@@ -8,19 +8,19 @@ from haogua.validation.objectives import Objective, bootstrap, decisions
 def outcomes(n_classes, n_rows=150):
     random = np.random.default_rng(n_classes)
     truth = random.integers(n_classes, size=n_rows)
-    # Few distinct chances, so that many rows tie.
+    # Few distinct probabilities, so that many rows tie.
     counts = random.integers(1, 4, (n_rows, n_classes)) + np.eye(n_classes)[truth]
     return truth, counts / counts.sum(axis=1, keepdims=True), random.integers(0, 3, (3, n_rows)).astype(float)
 
 
 @pytest.mark.parametrize("n_classes", [2, 4])
 def test_metrics_of_classes_are_scikit_learns_under_every_weighting(n_classes):
-    truth, chances, weightings = outcomes(n_classes)
-    decided, positive = chances.argmax(axis=1), 1 if n_classes == 2 else None
-    ranking = (truth, chances[:, 1]) if positive else (np.eye(n_classes)[truth], chances)
+    truth, proba, weightings = outcomes(n_classes)
+    decided, positive = proba.argmax(axis=1), 1 if n_classes == 2 else None
+    ranking = (truth, proba[:, 1]) if positive else (np.eye(n_classes)[truth], proba)
     average = "binary" if positive else "macro"
     references = {
-        "log_loss": lambda w: sk.log_loss(truth, chances, sample_weight=w),
+        "log_loss": lambda w: sk.log_loss(truth, proba, sample_weight=w),
         "accuracy": lambda w: sk.accuracy_score(truth, decided, sample_weight=w),
         "balanced_accuracy": lambda w: sk.balanced_accuracy_score(truth, decided, sample_weight=w),
         "f1": lambda w: sk.f1_score(truth, decided, average=average, sample_weight=w),
@@ -29,7 +29,7 @@ def test_metrics_of_classes_are_scikit_learns_under_every_weighting(n_classes):
         "average_precision": lambda w: sk.average_precision_score(*ranking, sample_weight=w),
     }
     for metric, reference in references.items():
-        values = Objective(metric, positive, 3).values(truth, chances, decided, weightings)
+        values = Objective(metric, positive, 3).values(truth, proba, decided, weightings)
         assert values == pytest.approx([reference(weights) for weights in weightings]), metric
 
 
@@ -45,14 +45,14 @@ def test_metrics_of_numbers_are_scikit_learns(metric, reference):
 @pytest.mark.parametrize("positive", [0, 1])
 @pytest.mark.parametrize("metric", ["f1", "f_beta", "balanced_accuracy"])
 def test_no_threshold_beats_the_best(metric, positive):
-    truth, chances, weightings = outcomes(2)
+    truth, proba, weightings = outcomes(2)
     objective, weights = Objective(metric, positive, 0.5), weightings[:1] + 1
 
     def value(threshold):
-        return objective.values(truth, chances, decisions(chances, positive, threshold), weights)[0]
+        return objective.values(truth, proba, decisions(proba, positive, threshold), weights)[0]
 
-    tried = [value(threshold) for threshold in np.unique(chances[:, positive])[1:]]
-    assert value(objective.best_threshold(truth, chances, weights[0])) == pytest.approx(max(tried))
+    tried = [value(threshold) for threshold in np.unique(proba[:, positive])[1:]]
+    assert value(objective.best_threshold(truth, proba, weights[0])) == pytest.approx(max(tried))
 
 
 def test_the_bootstrap_draws_whole_groups_and_gives_a_means_standard_error():

@@ -1,6 +1,6 @@
 """The metrics that a search can optimise, each computed for many weightings of the same rows at once.
 
-That makes a bootstrap cheap, and the bootstrap gives any of them an interval, and any two models a paired error.
+That makes a bootstrap cheap, which gives each metric a confidence interval, and two models a paired standard error.
 """
 
 from collections.abc import Iterator
@@ -18,18 +18,18 @@ NUMBER_OBJECTIVES = ("rmse", "mae")
 NEED_A_THRESHOLD = ("balanced_accuracy", "f1", "f_beta")
 
 _LOWER_IS_BETTER = ("log_loss", "rmse", "mae")
-_CELLS_A_BLOCK = 2_000_000
+_CELLS_PER_BLOCK = 2_000_000
 
 
 @dataclass(frozen=True)
 class Objective:
-    """A metric. Those of one class are of `positive` against the rest, or without it the mean over the classes."""
+    """A metric to optimise. A per-class metric is for `positive` against the rest, or else the macro average."""
 
     metric: str
     positive: int | None = None
     beta: float = 2.0
-    least_chance: float = float(np.finfo(np.float64).eps)
-    """Log loss takes a lower probability as this."""
+    min_proba: float = float(np.finfo(np.float64).eps)
+    """Log loss clips probabilities at this value."""
 
     @property
     def sign(self) -> int:
@@ -37,62 +37,52 @@ class Objective:
         return 1 if self.metric in _LOWER_IS_BETTER else -1
 
     @one_blas_thread()
-    def values(self, truth: NDArray[Any], answers: Floats, decided: NDArray[Any], weightings: Floats) -> Floats:
+    def values(self, truth: NDArray[Any], predictions: Floats, labels: NDArray[Any], weightings: Floats) -> Floats:
         """The metric under each row of `weightings`, or NaN where it is undefined.
 
-        `answers` has a column for each class, or one of numbers. `decided` are the classes predicted.
+        `predictions` has a column for each class, or one for regression. `labels` holds the predicted classes.
         """
         with np.errstate(divide="ignore", invalid="ignore"):
             if self.metric in ("log_loss", "accuracy", *NUMBER_OBJECTIVES):
-                mean: Floats = weightings @ self._by_row(truth, answers, decided) / weightings.sum(axis=1)
+                mean: Floats = weightings @ self._by_row(truth, predictions, labels) / weightings.sum(axis=1)
                 return np.sqrt(mean) if self.metric == "rmse" else mean
-            everyone = self.positive is None or self.metric == "balanced_accuracy"
-            codes = np.unique(truth).astype(np.intp).tolist() if everyone else [self.positive]
-            each = np.array(
-                [self._of_class(truth == code, answers[:, code], decided == code, weightings) for code in codes]
-            )
+            is_macro = self.positive is None or self.metric == "balanced_accuracy"
+            codes = np.unique(truth).astype(np.intp).tolist() if is_macro else [self.positive]
+            each = np.array([self._of_class(truth == k, predictions[:, k], labels == k, weightings) for k in codes])
             return np.asarray(np.nansum(each, axis=0) / (~np.isnan(each)).sum(axis=0))
 
-    def best_threshold(self, truth: NDArray[Any], answers: Floats, weights: Floats) -> float:
+    def best_threshold(self, truth: NDArray[Any], predictions: Floats, weights: Floats) -> float:
         """The probability of the positive class from which to predict it, midway between two rows' probabilities."""
-        chances, steps = np.unique(-answers[:, self.positive], return_inverse=True)
+        proba, steps = np.unique(-predictions[:, self.positive], return_inverse=True)
         is_positive = truth == self.positive
-        found, false = (np.cumsum(np.bincount(steps, weights * rows)) for rows in (is_positive, ~is_positive))
-        if not (found[-1] and false[-1]) or len(chances) == 1:
+        true_pos, false_pos = (np.cumsum(np.bincount(steps, weights * rows)) for rows in (is_positive, ~is_positive))
+        if not (true_pos[-1] and false_pos[-1]) or len(proba) == 1:
             return 0.5
         if self.metric == "balanced_accuracy":
-            merits = found / found[-1] - false / false[-1]
+            scores = true_pos / true_pos[-1] - false_pos / false_pos[-1]
         else:
-            merits = self._f_score(found, found + false, found[-1])
-        best = int(merits[:-1].argmax())
-        return float(-chances[best : best + 2].mean())
+            scores = self._f_score(true_pos, true_pos + false_pos, true_pos[-1])
+        best = int(scores[:-1].argmax())
+        return float(-proba[best : best + 2].mean())
 
-    def gains_by(self, threshold: float, truth: NDArray[Any], answers: Floats, weights: Floats) -> bool:
-        """Whether a threshold is other than a half, and scores better than answering the more probable class."""
-        moved, usual = (
-            self.values(truth, answers, decisions(answers, self.positive, own), weights[None])[0]
-            for own in (threshold, None)
-        )
-        return round(threshold, 2) != 0.5 and bool(moved > usual)
-
-    def _by_row(self, truth: NDArray[Any], answers: Floats, decided: NDArray[Any]) -> Floats:
+    def _by_row(self, truth: NDArray[Any], predictions: Floats, labels: NDArray[Any]) -> Floats:
         if self.metric == "accuracy":
-            return np.asarray(decided == truth, np.float64)
+            return np.asarray(labels == truth, np.float64)
         if self.metric == "log_loss":
-            chances = answers[np.arange(len(truth)), truth.astype(np.intp)]
-            return np.asarray(-np.log(chances.clip(self.least_chance, 1)))
-        return np.asarray(np.abs(answers[:, 0] - truth) ** (2 if self.metric == "rmse" else 1))
+            proba = predictions[np.arange(len(truth)), truth.astype(np.intp)]
+            return np.asarray(-np.log(proba.clip(self.min_proba, 1)))
+        return np.asarray(np.abs(predictions[:, 0] - truth) ** (2 if self.metric == "rmse" else 1))
 
-    def _of_class(self, actual: NDArray[Any], chances: Floats, called: NDArray[Any], weightings: Floats) -> Any:
+    def _of_class(self, actual: NDArray[Any], proba: Floats, predicted: NDArray[Any], weightings: Floats) -> Any:
         total = weightings @ actual
         if self.metric == "balanced_accuracy":
-            return weightings @ (actual & called) / total
+            return weightings @ (actual & predicted) / total
         if self.metric in NEED_A_THRESHOLD:
-            return self._f_score(weightings @ (actual & called), weightings @ called, total)
+            return self._f_score(weightings @ (actual & predicted), weightings @ predicted, total)
 
         # The weight of all rows, and of this class's, that rank above each of its rows or tie with it.
-        order = np.argsort(-chances, kind="stable")
-        ranked, own = -chances[order], np.flatnonzero(actual[order])
+        order = np.argsort(-proba, kind="stable")
+        ranked, own = -proba[order], np.flatnonzero(actual[order])
         in_order = weightings[:, order]
         every, same = (np.cumsum(np.pad(part, ((0, 0), (1, 0))), axis=1) for part in (in_order, in_order[:, own]))
         above, through = (np.searchsorted(ranked, ranked[own], side) for side in ("left", "right"))
@@ -102,22 +92,22 @@ class Objective:
         outranking = (every[:, above] - same[:, own_above] + every[:, through] - same[:, own_through]) / 2
         return 1 - (in_order[:, own] * outranking).sum(axis=1) / (total * (weightings @ ~actual))
 
-    def _f_score(self, found: Any, called: Any, actual: Any) -> Any:
+    def _f_score(self, true_pos: Any, predicted: Any, actual: Any) -> Any:
         square = self.beta**2 if self.metric == "f_beta" else 1
-        return (1 + square) * found / (square * actual + called)
+        return (1 + square) * true_pos / (square * actual + predicted)
 
 
-def decisions(answers: Floats, positive: int | None, threshold: float | None) -> NDArray[np.intp]:
+def decisions(predictions: Floats, positive: int | None, threshold: float | None) -> NDArray[np.intp]:
     """Each row's class: the most probable, or the positive one of two wherever its probability reaches `threshold`."""
     if positive is None or threshold is None:
-        return np.asarray(answers.argmax(axis=1))
-    return np.where(answers[:, positive] >= threshold, positive, 1 - positive)
+        return np.asarray(predictions.argmax(axis=1))
+    return np.where(predictions[:, positive] >= threshold, positive, 1 - positive)
 
 
 def bootstrap(weights: Floats, groups: NDArray[Any], draws: int, seed: int) -> Iterator[Floats]:
-    """Blocks of weightings, in each of which the groups were drawn with replacement."""
+    """Yield blocks of bootstrap weights, a row for each draw. Whole groups are drawn with replacement."""
     random, members = np.random.default_rng(seed), np.unique(groups, return_inverse=True)[1]
-    count, size = members.max() + 1, max(1, _CELLS_A_BLOCK // len(weights))
+    count, size = members.max() + 1, max(1, _CELLS_PER_BLOCK // len(weights))
     for start in range(0, draws, size):
         drawn = random.integers(count, size=(min(size, draws - start), count))
         yield np.array([np.bincount(each, minlength=count) for each in drawn])[:, members] * weights

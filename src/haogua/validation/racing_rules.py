@@ -1,4 +1,4 @@
-"""The rules of a comparison: which models are clear losers, and which one wins. All are judged on the same rows."""
+"""The rules of racing: which candidates are dropped, and which one wins by the one-standard-error rule."""
 
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
@@ -12,15 +12,15 @@ from haogua.validation.objectives import NEED_A_THRESHOLD, Objective, bootstrap,
 
 _DRAWS = 200
 _BLEND_FOLDS = 5
-_FEWEST_TO_DROP = 40
-_FEWEST_GROUPS_TO_DROP = 10
-_FEWEST_TO_BLEND = 100
+_MIN_ROWS_TO_DROP = 40
+_MIN_GROUPS_TO_DROP = 10
+_MIN_ROWS_TO_BLEND = 100
 # In standard errors of the difference between two models.
 _WITHIN_NOISE = 1.0
 _CLEARLY_WORSE = 2.0
 _UNLIKELY_TO_LEAD = 1.0
-# One huge miss widens a gap and its standard error alike. So a tie must also be small beside the baseline's loss:
-# at most this share of it, and the share of this many rows.
+# One huge error widens a gap and its standard error alike. So a tie must also be small relative to the baseline's loss:
+# a fraction of at most _SMALL_SHARE + _SMALL_ROWS / rows.
 _SMALL_SHARE, _SMALL_ROWS = 0.01, 2
 _ROUNDING = 1e-9
 
@@ -41,9 +41,9 @@ class HeldOut:
 
 @dataclass(frozen=True)
 class Blend:
-    says: Floats
-    answers: Floats
-    """Each row's, by says that were learned from other rows."""
+    weights: Floats
+    predictions: Floats
+    """Cross-fitted predictions: each row's come from weights that were learned on other rows."""
     score: float
     gap: Gap
 
@@ -53,16 +53,16 @@ class Blend:
 
 
 class Judgement:
-    """Models' answers, the simplest first and the baseline before all, compared by a paired bootstrap."""
+    """Compares models by a paired bootstrap on the same rows. They run from the baseline to the most complex."""
 
     def __init__(
-        self, answers: Floats, rows: HeldOut, objective: Objective, threshold: float | None, seed: int
+        self, predictions: Floats, rows: HeldOut, objective: Objective, threshold: float | None, seed: int
     ) -> None:
-        self.answers, self.rows, self.objective, self._threshold = answers, rows, objective, threshold
+        self.predictions, self.rows, self.objective, self._threshold = predictions, rows, objective, threshold
         self._weightings = np.vstack([rows.weights, *bootstrap(rows.weights, rows.groups, _DRAWS, seed)])
-        if np.isnan(self._losses(answers[0])[0]):  # such as the AUC of rows of one class
+        if np.isnan(self._losses(predictions[0])[0]):  # such as the AUC of rows of one class
             self.objective = replace(objective, metric="log_loss")
-        losses = np.array([self._losses(own) for own in answers])
+        losses = np.array([self._losses(own) for own in predictions])
         self.best = int(losses[:, 0].argmin())
         self._best_losses = losses[self.best]
         self.scores = self.objective.sign * losses[:, 0]
@@ -70,18 +70,19 @@ class Judgement:
         self.gaps = [self._gap(own) for own in losses]
 
     def survivors(self) -> list[int]:
-        """All but the clear losers. One that would have a say in a blend is no loser, and the baseline is free.
+        """The models that stay in the race: all but the clear losers.
 
-        A model that is more complex than the best must overtake it to win, so it leaves at a smaller gap.
+        The baseline costs nothing and always stays, as does a model that would have weight in a blend. A model that is
+        more complex than the best must overtake it to win, so it is dropped at a smaller gap.
         """
-        if len(self.rows.truth) < _FEWEST_TO_DROP or len(np.unique(self.rows.groups)) < _FEWEST_GROUPS_TO_DROP:
+        if len(self.rows.truth) < _MIN_ROWS_TO_DROP or len(np.unique(self.rows.groups)) < _MIN_GROUPS_TO_DROP:
             return list(range(len(self.gaps)))
-        says = self._says(np.ones(len(self.rows.truth), bool))
+        blend_weights = self._blend_weights(np.ones(len(self.rows.truth), bool))
         return [
             place
             for place, gap in enumerate(self.gaps)
             if place in (0, self.best)
-            or says[place] > 0
+            or blend_weights[place] > 0
             or gap.size <= (_CLEARLY_WORSE if place < self.best else _UNLIKELY_TO_LEAD) * gap.noise
         ]
 
@@ -90,31 +91,31 @@ class Judgement:
         return [place for place, gap in enumerate(self.gaps) if gap.size <= min(_WITHIN_NOISE * gap.noise, small)]
 
     def blend(self) -> Blend | None:
-        """None where the rows are too few to learn the says, or all the say goes to one model unchanged."""
+        """The stacked blend, or None if there are too few rows, or if it would equal one of the models."""
         members = np.unique(self.rows.groups, return_inverse=True)[1]
-        if len(members) < _FEWEST_TO_BLEND or members.max() + 1 < _BLEND_FOLDS or len(self.answers) < 2:
+        if len(members) < _MIN_ROWS_TO_BLEND or members.max() + 1 < _BLEND_FOLDS or len(self.predictions) < 2:
             return None
-        says = self._says(np.ones(len(members), bool))
-        if not says[1:].any() or says.max() == says.sum() == 1:
+        blend_weights = self._blend_weights(np.ones(len(members), bool))
+        if not blend_weights[1:].any() or blend_weights.max() == blend_weights.sum() == 1:
             return None
-        answers = np.empty_like(self.answers[0])
+        predictions = np.empty_like(self.predictions[0])
         for fold in range(_BLEND_FOLDS):
             own = members % _BLEND_FOLDS == fold
-            answers[own] = blend(self.answers[:, own], self._says(~own))
-        losses = self._losses(answers)
-        return Blend(says, answers, self.objective.sign * float(losses[0]), self._gap(losses))
+            predictions[own] = blend(self.predictions[:, own], self._blend_weights(~own))
+        losses = self._losses(predictions)
+        return Blend(blend_weights, predictions, self.objective.sign * float(losses[0]), self._gap(losses))
 
-    def _says(self, rows: NDArray[np.bool_]) -> Floats:
+    def _blend_weights(self, rows: NDArray[np.bool_]) -> Floats:
         truth, weights = self.rows.truth[rows], self.rows.weights[rows]
-        return learn_says(self.answers[:, rows], truth, weights, absolute=self.objective.metric == "mae")
+        return learn_says(self.predictions[:, rows], truth, weights, absolute=self.objective.metric == "mae")
 
-    def _losses(self, answers: Floats) -> Floats:
-        """On the rows as they are, and then on each draw. Each model gets the threshold that suits it."""
+    def _losses(self, predictions: Floats) -> Floats:
+        """The loss on the actual rows, and then on each bootstrap draw. Each model gets its own best threshold."""
         objective, threshold = self.objective, self._threshold
-        if threshold is None and objective.metric in NEED_A_THRESHOLD and answers.shape[1] == 2:
-            threshold = objective.best_threshold(self.rows.truth, answers, self.rows.weights)
-        decided = decisions(answers, objective.positive, threshold)
-        return objective.sign * objective.values(self.rows.truth, answers, decided, self._weightings)
+        if threshold is None and objective.metric in NEED_A_THRESHOLD and predictions.shape[1] == 2:
+            threshold = objective.best_threshold(self.rows.truth, predictions, self.rows.weights)
+        decided = decisions(predictions, objective.positive, threshold)
+        return objective.sign * objective.values(self.rows.truth, predictions, decided, self._weightings)
 
     def _gap(self, losses: Floats) -> Gap:
         differences = losses - self._best_losses

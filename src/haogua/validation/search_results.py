@@ -1,67 +1,73 @@
-"""The records in which a comparison of models hands over its result to be kept and explained."""
+"""The saved results of automatic model selection: the leaderboard and the decision threshold."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal, TypeAlias
+
+# The model families, from the simplest to the most complex, under the names of `--model`.
+CLASSIFIERS = ("logistic", "naive-bayes", "cart", "knn", "forest", "boosting", "svm", "mlp")
+REGRESSORS = ("ridge", "cart", "knn", "forest", "hurdle", "boosting", "svm", "mlp")
 
 Metric: TypeAlias = Literal[
     "log_loss", "auc", "average_precision", "accuracy", "balanced_accuracy", "f1", "f_beta", "rmse", "mae"
 ]
-Unsuited: TypeAlias = Literal["too_many_rows", "too_many_levels", "too_many_classes"]
-Fate: TypeAlias = Literal["won", "blended", "tied", "behind", "dropped", "failed", "out_of_time", Unsuited]
+SkipReason: TypeAlias = Literal["too_many_rows", "too_many_levels", "too_many_classes"]
+Status: TypeAlias = Literal["won", "blended", "tied", "behind", "dropped", "failed", "out_of_time", SkipReason]
+ThresholdOrigin: TypeAlias = Literal["given", "metric", "rare", "suggested"]
+FoldKind: TypeAlias = Literal["shuffled", "grouped", "forward"]
 
 
 @dataclass(frozen=True)
-class Result:
+class ValidationScore:
     """A score on held-out rows. `gap` is how far it is behind the best single model on those same rows."""
 
     score: float
     gap: float
-    noise: float
+    standard_error: float = field(metadata={"stored_as": "noise"})
     """The standard error of `gap`."""
     rows_scored: int
     rows_learned: int
 
 
 @dataclass(frozen=True)
-class Entrant:
+class CandidateResult:
     name: str
     variant: str
-    """The setting that tells it from others of its family."""
-    fate: Fate
-    result: Result | None = None
+    """The hyperparameter that distinguishes it from others of its family."""
+    status: Status = field(metadata={"stored_as": "fate"})
+    result: ValidationScore | None = None
     error: tuple[str, str] | None = None
     """In English and in Chinese."""
 
 
 @dataclass(frozen=True)
 class Threshold:
-    """The probability of the class `positive` from which it is predicted, and how that did on the held-out rows."""
+    """A decision threshold on the probability of class `positive`, with its validation recall and precision."""
 
     positive: int
-    chance: float
-    origin: Literal["given", "metric", "rare", "suggested"]
+    probability: float = field(metadata={"stored_as": "chance"})
+    origin: ThresholdOrigin
     """A suggested one is shown and not applied."""
     recall: float
     precision: float
 
 
 @dataclass(frozen=True)
-class Standings:
-    """The entrants run from the simplest, the baseline, to the most complex. `best` has the best single score."""
+class Leaderboard:
+    """The candidates, from the baseline to the most complex. `best` is the index of the best single model."""
 
     metric: Metric
     beta: float
-    entrants: list[Entrant]
+    candidates: list[CandidateResult] = field(metadata={"stored_as": "entrants"})
     best: int
-    blend: Result | None
+    blend: ValidationScore | None
     n_folds: int
-    folds: Literal["shuffled", "grouped", "forward"]
+    folds: FoldKind
     out_of_time: bool
 
     @property
     def is_blend(self) -> bool:
-        return any(entrant.fate == "blended" for entrant in self.entrants)
+        return any(candidate.status == "blended" for candidate in self.candidates)
 
     @property
-    def chosen(self) -> list[Entrant]:
-        return [entrant for entrant in self.entrants if entrant.fate in ("won", "blended")]
+    def chosen(self) -> list[CandidateResult]:
+        return [candidate for candidate in self.candidates if candidate.status in ("won", "blended")]

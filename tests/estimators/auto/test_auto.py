@@ -135,7 +135,7 @@ def test_a_winner_that_fails_on_all_rows_keeps_its_earlier_fit(random):
 
 def test_the_time_limit_interrupts_a_fit_and_keeps_the_best_so_far(random, monkeypatch):
     clock = SimpleNamespace(time=itertools.count().__next__)
-    for module in "auto", "race":
+    for module in "auto.estimators", "auto.search":
         monkeypatch.setattr(f"haogua.estimators.{module}.time", clock)
     candidates = [("quick", Line(factor=0.8)), ("slow", Line(steps=10_000)), ("last", DummyRegressor())]
     X, y = line_table(random)
@@ -186,10 +186,10 @@ def test_a_threshold_is_stated_for_a_rare_class_and_applied_when_asked():
         return f1_score(new_y, model.predict(new_X), pos_label="违约")
 
     for model in rare, by_metric, given:
-        chances = model.predict_proba(new_X)[:, list(model.classes_).index(model.pos_label_)]
-        assert ((model.predict(new_X) == "违约") == (chances >= model.threshold_)).all()
+        proba = model.predict_proba(new_X)[:, list(model.classes_).index(model.pos_label_)]
+        assert ((model.predict(new_X) == "违约") == (proba >= model.threshold_)).all()
         assert f1(model) > f1(plain) + 0.05
-        between = new_X[(chances >= model.threshold_) & (chances < 0.5)][0]
+        between = new_X[(proba >= model.threshold_) & (proba < 0.5)][0]
         assert 'The answer is "违约"' in str(model.explain_prediction(between))
         assert f"{model.threshold_:.3g}" in model.explain().to_text("zh", width=400)
 
@@ -204,7 +204,7 @@ def test_resampling_happens_inside_the_comparisons_folds(random):
     assert roc_auc_score(y == "违约", model.predict_proba(X)[:, 1]) > 0.75
 
 
-def test_the_score_of_a_search_is_not_flattered_by_its_choice(random):
+def test_the_nested_score_of_a_search_has_no_selection_bias(random):
     X, y = pl.DataFrame(random.normal(size=(60, 30))), pl.Series("y", np.arange(60) % 2)
     stumps = [
         (str(seed), hg.DecisionTreeClassifier(max_depth=1, max_features=1, random_state=seed)) for seed in range(30)

@@ -149,8 +149,8 @@ def test_adaboost_for_numbers_is_as_good_as_scikit_learn():
     X, y = make_friedman1(1500, noise=1, random_state=0)
     ours, theirs = (each.AdaBoostRegressor(random_state=0).fit(X[:700], y[:700]) for each in (hg, ensemble))
     assert ours.score(X[700:], y[700:]) > theirs.score(X[700:], y[700:]) - 0.02
-    answers = ours.explain_prediction(X[0])["votes"]
-    assert answers.filter(pl.col("answer") < ours.predict(X[:1])[0])["say"].sum() < answers["say"].sum() / 2
+    predictions = ours.explain_prediction(X[0])["votes"]
+    assert predictions.filter(pl.col("answer") < ours.predict(X[:1])[0])["say"].sum() < predictions["say"].sum() / 2
 
 
 def test_adaboost_for_numbers_improves_on_a_full_tree():

@@ -59,7 +59,7 @@ def test_smote_stays_between_neighbours_in_scaled_mixed_columns():
 
 
 @each_method
-def test_weights_are_what_is_evened_out(method):
+def test_resampling_balances_the_class_weights(method):
     X, y = _rare(0, 100, 1)
     model = hg.ResampledClassifier(hg.RandomForestClassifier(5), method=method, random_state=0)
     after = model.fit(X, y, sample_weight=np.where(y, 30, np.tile([0.5, 1.5], 50))).explain()["classes"]["after"]
@@ -85,11 +85,11 @@ def test_noise_scores_near_chance(method):
     assert 0.38 < np.mean(scores) < 0.6
 
 
-def test_repeated_rows_do_not_flatter_the_out_of_bag_answers():
+def test_repeated_rows_do_not_inflate_the_out_of_bag_score():
     X, y = _rare(0, 1000, 0)
     model = hg.ResampledClassifier(hg.RandomForestClassifier(60), method="over", random_state=0).fit(X, y)
-    answers = model.estimator_.oob_decision_function_[:, 1]
-    assert roc_auc_score(y[~np.isnan(answers)], answers[~np.isnan(answers)]) < 0.6
+    predictions = model.estimator_.oob_decision_function_[:, 1]
+    assert roc_auc_score(y[~np.isnan(predictions)], predictions[~np.isnan(predictions)]) < 0.6
 
 
 def test_a_pipeline_inside_it_saves_and_loads(tmp_path):

@@ -52,7 +52,7 @@ def test_stumps_are_those_of_the_general_search(name, n_classes, seed, unevennes
     with monkeypatch.context() as patch:
         patch.delattr(adaboost, "fit_member")
         quick.fit(X, y, weights)
-    monkeypatch.setattr(adaboost, "stumps_suit", lambda *_: False)
+    monkeypatch.setattr(adaboost, "can_use_fast_stumps", lambda *_: False)
     general.fit(X, y, weights)
     assert_alike(quick.learned_.state.history, general.learned_.state.history)
     for own, expected in zip(quick.estimators_, general.estimators_, strict=True):

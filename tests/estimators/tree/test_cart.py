@@ -26,7 +26,7 @@ def both(n_classes, **parameters):
     return getattr(hg, name)(**parameters), getattr(peer, name)(random_state=0, **parameters)
 
 
-def answer(model, X):
+def prediction(model, X):
     return getattr(model, "predict_proba", model.predict)(X)
 
 
@@ -49,13 +49,13 @@ def test_equals_scikit_learn(n_classes, criterion, limit):
     ours, theirs = (model.fit(X, y, weights) for model in both(n_classes, criterion=criterion, **limit))
     assert (ours.get_n_leaves(), ours.get_depth()) == (theirs.get_n_leaves(), theirs.get_depth())
     new = numbers(500, seed=1)[0]
-    np.testing.assert_allclose(answer(ours, new), answer(theirs, new), atol=1e-9)
+    np.testing.assert_allclose(prediction(ours, new), prediction(theirs, new), atol=1e-9)
     np.testing.assert_allclose(ours.feature_importances_, theirs.feature_importances_, atol=1e-9)
     np.testing.assert_array_equal(ours.decision_path(new).sum(axis=1), theirs.decision_path(new).sum(axis=1).A1)
 
 
 @pytest.mark.parametrize("limit", [{"min_samples_leaf": 4}, {"min_samples_split": 9}])
-def test_a_tree_grown_in_parts_equals_scikit_learn_and_ignores_threads(limit):
+def test_a_tree_grown_as_parallel_subtrees_equals_scikit_learn_at_any_thread_count(limit):
     X, y, _ = numbers(8000)
     ours, theirs = (model.fit(X, y) for model in both(0, **limit))
     assert ours.get_n_leaves() == theirs.get_n_leaves()

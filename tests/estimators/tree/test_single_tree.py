@@ -64,7 +64,7 @@ def test_node_counts_equal_a_recount(tree):
 
 
 @pytest.mark.parametrize("tree", CLASSIFIERS[:2], ids=repr)
-def test_a_level_that_a_node_never_saw_gets_the_node_s_answer(tree):
+def test_a_level_that_a_node_never_saw_gets_the_node_s_prediction(tree):
     X = pl.DataFrame({"色泽": pl.Series(["青绿"] * 8 + ["乌黑"] * 12, dtype=pl.Enum(["浅白", "青绿", "金黄", "乌黑"]))})
     model = clone(tree).fit(X, [0] * 8 + [1] * 12)
     assert model.get_n_leaves() == 4
@@ -105,7 +105,7 @@ def test_limits_on_growth(tree):
     assert splits(min_entropy=1.0)["entropy"].min() > 1.0 > splits()["entropy"].min()
 
 
-def test_the_least_gain_is_in_bits_at_the_node():
+def test_min_gain_is_in_bits_at_the_node():
     loan = hg.datasets.load("loan").drop("ID")
     leaves = [
         hg.ID3Classifier(min_gain=gain).fit(loan.drop("类别"), loan["类别"]).get_n_leaves() for gain in (0.41, 0.43)
@@ -130,8 +130,8 @@ def test_the_working_reports_the_true_validation_scores(pruning):
     for tree, measure in (hg.DecisionTreeClassifier(), "accuracy"), (hg.DecisionTreeRegressor(), "mean_squared_error"):
         (X, y), (X_val, y_val) = noisy(tree, 300), noisy(tree, 150, seed=1)
         pruned = like(tree, pruning=pruning).fit(X, y, X_val=X_val, y_val=y_val)
-        answers = [model.predict(X_val) for model in (tree.fit(X, y), pruned)]
-        scores = [np.mean(own == y_val if measure == "accuracy" else (own - y_val) ** 2) for own in answers]
+        predictions = [model.predict(X_val) for model in (tree.fit(X, y), pruned)]
+        scores = [np.mean(own == y_val if measure == "accuracy" else (own - y_val) ** 2) for own in predictions]
         assert pruned.explain()["validation"][measure][1:].to_list() == pytest.approx(scores)
 
 
@@ -145,9 +145,9 @@ def test_cross_validation_keeps_the_splits_that_find_a_class_which_is_nowhere_th
 
     folds = stratified_ranks(y.astype(float), 4) % 3
     fits = [like(tree, ccp_alpha=model.ccp_alpha_).fit(X[folds != fold], y[folds != fold]) for fold in range(3)]
-    chances = np.choose(folds, [fit.predict_proba(X)[:, 1] for fit in fits])
+    proba = np.choose(folds, [fit.predict_proba(X)[:, 1] for fit in fits])
     brier = model.explain()["path"].filter("chosen")["cv_brier_score"].item()
-    assert brier == pytest.approx(2 * np.mean((chances - y) ** 2))
+    assert brier == pytest.approx(2 * np.mean((proba - y) ** 2))
 
 
 def test_cross_validated_errors_equal_refitting_at_each_alpha():
@@ -274,7 +274,7 @@ def test_a_damaged_record_is_refused_or_harmless(tree):
     assert 50 < n_refused < 150
 
 
-def test_many_way_nodes_are_refused_where_only_two_way_nodes_can_be_walked():
+def test_multiway_nodes_are_refused_where_only_binary_nodes_can_be_walked():
     X, y = noisy(hg.ID3Classifier(), 80)
     learned = hg.ID3Classifier().fit(X, y).learned_
     with pytest.raises(ValueError, match="node kinds"):

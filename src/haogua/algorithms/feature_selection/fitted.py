@@ -1,6 +1,6 @@
-"""What a selector keeps: which columns it chose, and the figures that it chose them by."""
+"""The fitted state of the feature selectors: the chosen columns, and the scores behind the choice."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal, TypeAlias
 
 import numpy as np
@@ -9,32 +9,33 @@ from haogua.algorithms.arrays import Flags, Floats, require, require_finite
 from haogua.algorithms.feature_selection.search import Trials
 
 Measure: TypeAlias = Literal["error_rate", "brier_score", "squared_error", "information_gain", "aic", "bic"]
+SelectionRule: TypeAlias = Literal["own", "threshold", "count", "best_alone"]
+
+_DETAILS = {"near_hit", "near_miss", "evened_score", "standard_error"}
 
 
 @dataclass(frozen=True)
 class Ranking:
-    """A score for each column. `details` holds, by name, the figures of each column that it came from."""
+    """The state of a filter or embedded selector. `details` holds the per-column statistics behind `scores`."""
 
     method: Literal["relief", "relief_numbers", "lasso", "forest"]
     scores: Floats
     support: Flags
-    rule: Literal["own", "threshold", "count", "best_alone"]
+    rule: SelectionRule
     details: dict[str, Floats]
     rows: int
 
     def check(self, n_columns: int) -> None:
         require(self.support.shape == (n_columns,) and self.support.any(), "chosen columns")
-        require(
-            self.details.keys() <= {"near_hit", "near_miss", "evened_score", "standard_error"}, "names of the figures"
-        )
+        require(self.details.keys() <= _DETAILS, "names of the figures")
         for figures in self.scores, *self.details.values():
             require_finite(figures, (n_columns,), "scores")
 
 
-def choose(
+def select_top(
     scores: Floats, passes_own_test: Flags, threshold: float | None, count: int | None
-) -> tuple[Flags, Literal["own", "threshold", "count", "best_alone"]]:
-    """The best `count`, of those above `threshold` if both are given. A table needs a column, so the best one stays."""
+) -> tuple[Flags, SelectionRule]:
+    """Select the top `count` columns, those that reach `threshold`, or both. The best column is always kept."""
     ranks = np.argsort(np.argsort(-scores, kind="stable"))
     support = passes_own_test if threshold is None else scores >= threshold
     if count is not None:
@@ -45,15 +46,16 @@ def choose(
 
 
 @dataclass(frozen=True)
-class Search:
-    """For the information gain a cost is `by_chance` less the gain. `judge` names the model that was scored."""
+class SubsetSearch:
+    """The state of a wrapper selector. For information gain, a cost is `by_chance` minus the gain."""
 
     method: Literal["forward", "backward", "both", "las_vegas"]
     measure: Measure
     trials: Trials
     by_chance: Floats
     folds: int
-    judge: str
+    model_name: str = field(metadata={"stored_as": "judge"})
+    """The class name of the model that scored the subsets."""
 
     @property
     def support(self) -> Flags:

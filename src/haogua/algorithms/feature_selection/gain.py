@@ -1,7 +1,7 @@
-"""The information gain of a set of columns: rows that agree on all of them form a group, and g = H(D) − H(D|groups).
+"""The information gain of a feature subset, g = H(D) − H(D | groups), grouping rows equal on all its features.
 
-Any further column raises the gain, since smaller groups look purer. So each gain comes with the one that the same
-groups have once the target is shuffled.
+Adding a column always raises the gain, since smaller groups look purer. So each gain comes with a permutation baseline:
+the mean gain of the same groups with the target shuffled.
 """
 
 import numpy as np
@@ -11,12 +11,12 @@ from haogua.algorithms.data.information import Joint
 from haogua.algorithms.data.sampling import weighted_quantile
 
 _QUARTILES = (0.25, 0.5, 0.75)
-_MOST_SHUFFLES = 30
+_MAX_SHUFFLES = 30
 _SHUFFLED_ROWS = 100_000
 
 
-def in_groups(numbers: Floats, weights: Floats, *, is_category: bool) -> Integers:
-    """A number with more than four values is cut at its quartiles. Missing cells are a group of their own."""
+def discretize(numbers: Floats, weights: Floats, *, is_category: bool) -> Integers:
+    """Bin a column: by quartile if it is numeric with over four values. Missing values get a bin of their own."""
     present = ~np.isnan(numbers)
     if not is_category and len(np.unique(numbers[present])) > len(_QUARTILES) + 1:
         cuts = [weighted_quantile(numbers[present], weights[present], share) for share in _QUARTILES]
@@ -29,7 +29,7 @@ def in_groups(numbers: Floats, weights: Floats, *, is_category: bool) -> Integer
 class SubsetGain:
     def __init__(self, columns: list[Integers], labels: Integers, weights: Floats, seed: int) -> None:
         self._columns, self._labels, self._weights = columns, labels, weights
-        random, count = np.random.default_rng(seed), min(_MOST_SHUFFLES, 2 + _SHUFFLED_ROWS // len(labels))
+        random, count = np.random.default_rng(seed), min(_MAX_SHUFFLES, 2 + _SHUFFLED_ROWS // len(labels))
         self._shuffled = [random.permutation(labels) for _ in range(count)]
 
     def of(self, subset: Flags) -> tuple[float, float]:
@@ -47,6 +47,5 @@ class SubsetGain:
     def _gain(self, groups: Integers, labels: Integers) -> float:
         totals, classes = (np.bincount(codes, self._weights).astype(np.float64) for codes in (groups, labels))
         cells, which = np.unique(groups * len(classes) + labels, return_inverse=True)
-        return Joint(
-            totals, classes, np.bincount(which, self._weights).astype(np.float64), cells // len(classes)
-        ).gain()
+        counts = np.bincount(which, self._weights).astype(np.float64)
+        return Joint(totals, classes, counts, cells // len(classes)).gain()

@@ -1,4 +1,4 @@
-"""Searches among subsets of the columns, for any measure of a subset's cost."""
+"""Feature subset search for any cost function: the Las Vegas wrapper, and stepwise (sequential) selection."""
 
 import math
 from collections.abc import Callable, Iterable
@@ -11,7 +11,7 @@ from haogua.algorithms.arrays import Flags, Floats, Integers, require
 from haogua.algorithms.runtime.progress import report_step
 
 Costs: TypeAlias = Callable[[list[Flags]], Iterable[float]]
-"""The cost of each of several subsets, which may be worked out side by side."""
+"""The cost of each of several subsets, which may be computed in parallel."""
 Direction: TypeAlias = Literal["forward", "backward", "both"]
 
 
@@ -51,7 +51,7 @@ def _beats(cost: float, size: int, other_cost: float, other_size: int) -> bool:
 
 
 def las_vegas(costs_of: Costs, n_columns: int, patience: int, seed: int) -> Trials:
-    """Liu and Setiono (1996): start with every column, and draw subsets until `patience` in a row have lost."""
+    """LVW (Liu and Setiono, 1996): draw random subsets until `patience` in a row fail to beat the best so far."""
     random, everything = np.random.default_rng(seed), np.ones(n_columns, bool)
     [cost] = costs_of([everything])
     trials = [best := _Trial(0, everything, cost, True)]
@@ -68,7 +68,7 @@ def las_vegas(costs_of: Costs, n_columns: int, patience: int, seed: int) -> Tria
 def stepwise(costs_of: Costs, ranking: Integers, direction: Direction, size: int | None) -> Trials:
     """Add or drop the one column that helps most, while any does, or until there are `size`. One always stays.
 
-    Where costs tie, the column that comes earlier in `ranking` is the one to have.
+    Ties favour adding, or keeping, the column that comes earlier in `ranking`.
     """
     current = np.full(len(ranking), direction == "backward")
     trials = [_Trial(0, current, cost, True) for cost in costs_of([current] if current.any() else [])]

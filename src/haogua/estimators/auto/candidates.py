@@ -1,4 +1,4 @@
-"""The models that `AutoClassifier` and `AutoRegressor` compare, their settings, and the tables that they don't suit."""
+"""The candidate models of `AutoClassifier` and `AutoRegressor`: their hyperparameters, and when each is skipped."""
 
 import math
 from collections.abc import Callable
@@ -7,19 +7,15 @@ from typing import Any
 
 from haogua.estimators.base.training import Training
 from haogua.estimators.catalogue import MODELS, estimator_class
-from haogua.validation.search_results import Unsuited
+from haogua.validation.search_results import CLASSIFIERS, REGRESSORS, SkipReason
 
-# From the simplest to the most complex, under the names of `--model`.
-CLASSIFIERS = ("logistic", "naive-bayes", "cart", "knn", "forest", "boosting", "svm", "mlp")
-REGRESSORS = ("ridge", "cart", "knn", "forest", "hurdle", "boosting", "svm", "mlp")
-
-_NEED_INDICATORS = ("logistic", "ridge", "knn", "svm", "mlp")
+_NEED_ONE_HOT = ("logistic", "ridge", "knn", "svm", "mlp")
 _FEW_INDICATORS = 300
-_MOST_INDICATOR_CELLS = 10_000_000
-_MOST_KNN_ROWS = 50_000
-_MOST_SVM_ROWS = 10_000
-_MOST_SVM_CLASSES = 50
-_FEWEST_ROWS_TO_PRUNE = 30
+_MAX_INDICATOR_CELLS = 10_000_000
+_MAX_KNN_ROWS = 50_000
+_MAX_SVM_ROWS = 10_000
+_MAX_SVM_CLASSES = 50
+_MIN_ROWS_TO_PRUNE = 30
 _OFTEN_ZERO = 0.1
 
 
@@ -28,17 +24,17 @@ class Candidate:
     name: str
     estimator: Any
     variant: str = ""
-    unsuited: Unsuited | None = None
-    settled: Callable[[Any], dict[str, Any]] | None = None
-    """For one that tunes itself: the settings that a fit chose, which spare the later folds that work."""
+    skip_reason: SkipReason | None = None
+    tuned_params: Callable[[Any], dict[str, Any]] | None = None
+    """For a self-tuning model: reads the hyperparameters that one fit chose, for the later folds to reuse."""
 
 
 def candidates_for(training: Training, wanted: Any, metric: str) -> list[Candidate]:
-    """Those of the families that suit the table, or else all that the user listed, by name or as (name, estimator)."""
+    """The default families, marked where they don't suit the table, or all that `wanted` lists."""
     if wanted is None:
         names = CLASSIFIERS if training.target.labels else REGRESSORS
         wanted_names = [name for name in names if name != "hurdle" or _is_often_zero(training)]
-        return [each for name in wanted_names for each in _family(name, training, metric, _unsuited(name, training))]
+        return [each for name in wanted_names for each in _family(name, training, metric, _skip_reason(name, training))]
     return [
         each
         for item in wanted
@@ -50,33 +46,33 @@ def _is_often_zero(training: Training) -> bool:
     return bool(_OFTEN_ZERO <= (training.y == 0).mean() < 1)
 
 
-def _unsuited(name: str, training: Training) -> Unsuited | None:
-    """By the table's shape and never by the clock, so that the comparison repeats."""
+def _skip_reason(name: str, training: Training) -> SkipReason | None:
+    """Why a family is skipped, if it is. It depends on the table's shape and never on timing, for reproducibility."""
     n_rows, n_classes = len(training.y), len(training.target.labels)
     indicators = int(training.table.schema.level_counts.sum())
-    if name in _NEED_INDICATORS and indicators > _FEW_INDICATORS and n_rows * indicators > _MOST_INDICATOR_CELLS:
+    if name in _NEED_ONE_HOT and indicators > _FEW_INDICATORS and n_rows * indicators > _MAX_INDICATOR_CELLS:
         return "too_many_levels"
-    if name == "svm" and n_classes > _MOST_SVM_CLASSES:
+    if name == "svm" and n_classes > _MAX_SVM_CLASSES:
         return "too_many_classes"
-    # The time of a machine grows with the square of its rows, and among many classes each machine has few.
-    if name == "svm" and n_rows * math.sqrt(2 / max(n_classes, 2)) > _MOST_SVM_ROWS:
+    # An SVM's training time is quadratic in its rows, and with many classes each one-vs-one problem has few.
+    if name == "svm" and n_rows * math.sqrt(2 / max(n_classes, 2)) > _MAX_SVM_ROWS:
         return "too_many_rows"
-    return "too_many_rows" if name == "knn" and n_rows > _MOST_KNN_ROWS else None
+    return "too_many_rows" if name == "knn" and n_rows > _MAX_KNN_ROWS else None
 
 
-def _family(name: str, training: Training, metric: str, unsuited: Unsuited | None) -> list[Candidate]:
+def _family(name: str, training: Training, metric: str, skip_reason: SkipReason | None) -> list[Candidate]:
     model = estimator_class(MODELS[name]["classify" if training.target.labels else "regress"])
     if name == "logistic":
-        strengths = (1.0,) if unsuited else (0.1, 1.0, 30.0)
-        return [Candidate(name, model(C, scale=True, tol=1e-4), f"C = {C:g}", unsuited) for C in strengths]
+        strengths = (1.0,) if skip_reason else (0.1, 1.0, 30.0)
+        return [Candidate(name, model(C, scale=True, tol=1e-4), f"C = {C:g}", skip_reason) for C in strengths]
     parameters = _parameters(name, len(training.y), bool(training.target.labels), metric)
-    return [Candidate(name, model(**parameters), "", unsuited, _SETTLED.get(name))]
+    return [Candidate(name, model(**parameters), "", skip_reason, _TUNED_PARAMS.get(name))]
 
 
 def _parameters(name: str, n_rows: int, classify: bool, metric: str) -> dict[str, Any]:
-    """Those that differ from the estimator's defaults."""
-    # Small leaves would give probabilities of 0 and 1. Among a few rows, pruning by folds would cut at random.
-    pruning = {"pruning": "cost_complexity", "n_folds": 3} if n_rows >= _FEWEST_ROWS_TO_PRUNE else {}
+    """The hyperparameters that differ from the estimator's defaults."""
+    # Small leaves would give probabilities of 0 and 1. On few rows, cross-validated pruning would be random.
+    pruning = {"pruning": "cost_complexity", "n_folds": 3} if n_rows >= _MIN_ROWS_TO_PRUNE else {}
     tree = {"min_samples_leaf": max(1, int(math.sqrt(n_rows) / 3)), **pruning}
     network = {
         "hidden_layer_sizes": (128,),
@@ -100,11 +96,11 @@ def _parameters(name: str, n_rows: int, classify: bool, metric: str) -> dict[str
     return by_name.get(name, {})
 
 
-def _settled_boosting(model: Any) -> dict[str, Any]:
+def _tuned_boosting(model: Any) -> dict[str, Any]:
     settings = model.learned_.state.settings
     names = ("learning_rate", "max_leaf_nodes", "subsample", "max_features", "l2_regularization")
     sizes = {"n_estimators": model.n_estimators_, "min_samples_leaf": int(settings.min_samples_leaf)}
     return {name: getattr(settings, name) for name in names} | sizes
 
 
-_SETTLED = {"boosting": _settled_boosting, "knn": lambda model: {"n_neighbors": model.n_neighbors_}}
+_TUNED_PARAMS = {"boosting": _tuned_boosting, "knn": lambda model: {"n_neighbors": model.n_neighbors_}}

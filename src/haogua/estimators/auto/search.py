@@ -1,4 +1,8 @@
-"""Running a comparison: every candidate on the same folds, heat by heat, and then the winner on all rows."""
+"""Model search by racing (Maron and Moore, 1994): candidates share the folds, and clear losers are dropped early.
+
+The stages come from `validation/racing_stages.py`, and the rules from `validation/racing_rules.py`. The winner is then
+refitted on all rows.
+"""
 
 import math
 import time
@@ -22,14 +26,14 @@ from haogua.estimators.base.training import Training
 from haogua.validation.folds import Positions
 from haogua.validation.objectives import Objective
 from haogua.validation.racing_rules import Blend, HeldOut, Judgement
-from haogua.validation.racing_stages import Heat
-from haogua.validation.search_results import Entrant, Fate, Result
+from haogua.validation.racing_stages import Stage
+from haogua.validation.search_results import CandidateResult, Status, ValidationScore
 
 _SEARCH_SHARE_OF_THE_TIME = 0.7
-_LONGEST_ERROR = 300
-# Between these sizes whole fits run side by side. Smaller ones would only queue for the interpreter, and larger ones
-# keep the threads busy by themselves.
-_SIDE_BY_SIDE_CELLS = range(4000, 1_000_000)
+_MAX_ERROR_LENGTH = 300
+# Between these sizes whole fits run in parallel. Smaller ones would only wait for the GIL, and larger ones keep the
+# threads busy by themselves.
+_PARALLEL_FIT_CELLS = range(4000, 1_000_000)
 
 
 class _OutOfTimeError(Exception):
@@ -37,42 +41,42 @@ class _OutOfTimeError(Exception):
 
 
 @dataclass
-class Runner:
+class CandidateState:
     """A candidate's progress. The baseline has no estimator."""
 
     candidate: Candidate
-    answers: dict[int, Floats] = field(default_factory=dict)
+    predictions: dict[int, Floats] = field(default_factory=dict)
     member: Member | None = None
     """Its fit on the most rows so far."""
     rows_learned: int = 0
-    result: Result | None = None
-    fate: Fate | None = None
+    result: ValidationScore | None = None
+    status: Status | None = None
     error: tuple[str, str] | None = None
 
     def estimator_for(self, fold: int) -> Any:
-        estimator, settled = self.candidate.estimator, self.candidate.settled
-        if fold and settled and self.member:
-            return clone(estimator).set_params(**settled(self.member.model))
+        estimator, tuned_params = self.candidate.estimator, self.candidate.tuned_params
+        if fold and tuned_params and self.member:
+            return clone(estimator).set_params(**tuned_params(self.member.model))
         return estimator
 
-    def entrant(self) -> Entrant:
-        assert self.fate is not None
-        return Entrant(self.candidate.name, self.candidate.variant, self.fate, self.result, self.error)
+    def summary(self) -> CandidateResult:
+        assert self.status is not None
+        return CandidateResult(self.candidate.name, self.candidate.variant, self.status, self.result, self.error)
 
 
-class Finish(NamedTuple):
-    chosen: list[Runner]
-    says: Floats
-    answers: Floats
-    """The winner's, for the held-out rows of `judgement`."""
-    judgement: Judgement
-    best: Runner
-    blend: Result | None
+class SearchResult(NamedTuple):
+    chosen: list[CandidateState]
+    weights: Floats
+    predictions: Floats
+    """The winner's out-of-fold predictions, for the rows of `comparison`."""
+    comparison: Judgement
+    best: CandidateState
+    blend: ValidationScore | None
     n_folds: int
 
 
-def constant_answer(training: Training, rows: Positions, metric: str) -> Floats:
-    """The baseline: the classes' shares, the mean, or for plain misses the median."""
+def baseline_prediction(training: Training, rows: Positions, metric: str) -> Floats:
+    """The baseline's prediction: the class priors, the mean, or for MAE the median."""
     y, weights = training.y[rows], training.weights[rows]
     if labels := training.target.labels:
         return np.asarray(np.bincount(y.astype(np.intp), weights, len(labels)) / weights.sum())
@@ -80,7 +84,7 @@ def constant_answer(training: Training, rows: Positions, metric: str) -> Floats:
 
 
 @dataclass
-class Race:
+class ModelSearch:
     training: Training
     groups: Positions
     objective: Objective
@@ -92,72 +96,72 @@ class Race:
     out_of_time: bool = False
     _held_out: dict[int, Positions] = field(default_factory=dict)
 
-    def run(self, runners: list[Runner], heats: Sequence[Heat]) -> Finish:
-        """Give each runner its fate, and leave the chosen ones fitted on all rows if time allows."""
-        for number, heat in enumerate(heats):
-            report_step(number, len(heats) + 1)
-            self._run_heat(_running(runners), heat)
-            if self.out_of_time or number == len(heats) - 1:
+    def run(self, states: list[CandidateState], stages: Sequence[Stage]) -> SearchResult:
+        """Give each candidate its final status, and refit the chosen ones on all rows if time allows."""
+        for number, stage in enumerate(stages):
+            report_step(number, len(stages) + 1)
+            self._run_stage(_active(states), stage)
+            if self.out_of_time or number == len(stages) - 1:
                 break
-            on_a_sample = heats[number + 1].keys() == heat.keys()
-            self._drop_losers(_running(runners), on_a_sample)
-            # A lone model has won. But between two classes, more held-out rows still serve its threshold.
-            if not on_a_sample and len(_running(runners)) <= 2 and len(self.training.target.labels) != 2:
+            on_a_sample = stages[number + 1].keys() == stage.keys()
+            self._drop_losers(_active(states), on_a_sample)
+            # One model left beside the baseline has won. With two classes, more folds still help to tune its threshold.
+            if not on_a_sample and len(_active(states)) <= 2 and len(self.training.target.labels) != 2:
                 break
-        report_step(len(heats), len(heats) + 1)
-        finish = self._decide(_running(runners))
-        self._refit(finish.chosen)
-        return finish
+        report_step(len(stages), len(stages) + 1)
+        result = self._decide(_active(states))
+        self._refit(result.chosen)
+        return result
 
-    def _run_heat(self, runners: list[Runner], heat: Heat) -> None:
-        self._held_out |= {fold: split.held_out for fold, split in heat.items()}
-        # In case time runs out: the first model, which is quick, then the likeliest winners.
-        first, *others = runners[1:] or runners
+    def _run_stage(self, states: list[CandidateState], stage: Stage) -> None:
+        self._held_out |= {fold: split.held_out for fold, split in stage.items()}
+        # Order the fits in case time runs out: the first model, which is quick, and then the likeliest winners.
+        first, *others = states[1:] or states
         others.sort(key=lambda each: (each.result.gap if each.result else 0, each.candidate.name != "boosting"))
-        jobs = [(runner, fold) for runner in [runners[0], first, *others][: len(runners)] for fold in heat]
-        side_by_side = len(next(iter(heat.values())).training) * self.training.table.values.shape[1]
-        width = min(self.n_threads, len(jobs)) if side_by_side in _SIDE_BY_SIDE_CELLS else 1
+        jobs = [(state, fold) for state in [states[0], first, *others][: len(states)] for fold in stage]
+        n_cells = len(next(iter(stage.values())).training) * self.training.table.values.shape[1]
+        width = min(self.n_threads, len(jobs)) if n_cells in _PARALLEL_FIT_CELLS else 1
 
-        def task_of(runner: Runner, fold: int) -> tuple[Any, Split, float]:
-            must_finish = runner is runners[0] or (runner is first and not runner.answers)
+        def task_of(state: CandidateState, fold: int) -> tuple[Any, Split, float]:
+            must_finish = state is states[0] or (state is first and not state.predictions)
             deadline = math.inf if must_finish else self._deadline(_SEARCH_SHARE_OF_THE_TIME)
-            return runner.estimator_for(fold), heat[fold], deadline
+            return state.estimator_for(fold), stage[fold], deadline
 
         def attempt(task: tuple[Any, Split, float]) -> tuple[Member | None, Floats] | Exception:
             estimator, split, deadline = task
             try:
-                return self._fit_and_ask(estimator, split, n_threads, deadline)
+                return self._fit_and_predict(estimator, split, n_threads, deadline)
             except Exception as error:  # whatever one candidate does, the others go on
                 return error
 
         tasks, n_threads = [task_of(*job) for job in jobs], 1 if is_spreading() else self.n_threads // width
         with spreading(attempt) as spread:
             outcomes = list(spread(tasks) if is_spreading() else map_in_order(attempt, tasks, width))
-        for (runner, fold), outcome in zip(jobs, outcomes, strict=True):
+        for (state, fold), outcome in zip(jobs, outcomes, strict=True):
             if isinstance(outcome, _OutOfTimeError):
                 self.out_of_time = True
             elif isinstance(outcome, Exception):
-                runner.fate, runner.error = "failed", _in_words(outcome)
+                state.status, state.error = "failed", _error_texts(outcome)
             else:
-                member, runner.answers[fold] = outcome
-                if (member or runner is runners[0]) and len(heat[fold].training) > runner.rows_learned:
-                    runner.member, runner.rows_learned = member, len(heat[fold].training)
-        for runner in runners:
-            if not runner.answers and runner.fate is None:
-                runner.fate = "out_of_time"
+                member, state.predictions[fold] = outcome
+                if (member or state is states[0]) and len(stage[fold].training) > state.rows_learned:
+                    state.member, state.rows_learned = member, len(stage[fold].training)
+        for state in states:
+            if not state.predictions and state.status is None:
+                state.status = "out_of_time"
 
-    def _fit_and_ask(
+    def _fit_and_predict(
         self, estimator: Any, split: Split, n_threads: int, deadline: float
     ) -> tuple[Member | None, Floats]:
         training = self.training
         if estimator is None or np.ptp(training.y[split.training]) == 0:
-            answer = constant_answer(training, split.training, self.objective.metric)
-            return None, np.tile(answer, (len(split.held_out), 1))
+            prediction = baseline_prediction(training, split.training, self.objective.metric)
+            return None, np.tile(prediction, (len(split.held_out), 1))
         member = self._fit(estimator, split.training, n_threads, deadline)
-        answers = member.answers(training.table.take(split.held_out), training.target)
-        if not np.isfinite(answers).all():
+        predictions = member.outputs(training.table.take(split.held_out), training.target)
+        if not np.isfinite(predictions).all():
             raise InputError("auto.not_finite")
-        return member, answers
+        return member, predictions
 
     def _fit(self, estimator: Any, rows: Positions | None, n_threads: int, deadline: float) -> Member:
         def check_the_time(done: int = 0, total: int = 0) -> None:
@@ -174,68 +178,68 @@ class Race:
     def _deadline(self, share: float) -> float:
         return math.inf if self.time_limit is None else self.started + share * self.time_limit
 
-    def _judge(self, runners: list[Runner]) -> tuple[Judgement, int]:
-        """On the folds that all of them have finished, whose number is returned too."""
-        folds = [fold for fold in self._held_out if all(fold in runner.answers for runner in runners)]
+    def _compare(self, states: list[CandidateState]) -> tuple[Judgement, int]:
+        """Compare the candidates on the folds that all of them have finished. Also return the number of folds."""
+        folds = [fold for fold in self._held_out if all(fold in state.predictions for state in states)]
         rows = np.concatenate([self._held_out[fold] for fold in folds])
-        answers = np.array([np.concatenate([runner.answers[fold] for fold in folds]) for runner in runners])
+        predictions = np.array([np.concatenate([state.predictions[fold] for fold in folds]) for state in states])
         held_out = HeldOut(self.training.y[rows], self.training.weights[rows], self.groups[rows])
-        judgement = Judgement(answers, held_out, self.objective, self.threshold, self.seed)
-        for runner, score, gap in zip(runners, judgement.scores, judgement.gaps, strict=True):
-            runner.result = Result(float(score), *gap, len(rows), runner.rows_learned)
-        return judgement, len(folds)
+        comparison = Judgement(predictions, held_out, self.objective, self.threshold, self.seed)
+        for state, score, gap in zip(states, comparison.scores, comparison.gaps, strict=True):
+            state.result = ValidationScore(float(score), *gap, len(rows), state.rows_learned)
+        return comparison, len(folds)
 
-    def _drop_losers(self, runners: list[Runner], on_a_sample: bool) -> None:
-        survivors = self._judge(runners)[0].survivors()
-        for place, runner in enumerate(runners):
+    def _drop_losers(self, states: list[CandidateState], on_a_sample: bool) -> None:
+        survivors = self._compare(states)[0].survivors()
+        for place, state in enumerate(states):
             # Boosting gains most from more rows, so a sample says little about it.
-            if place not in survivors and not (on_a_sample and runner.candidate.name == "boosting"):
-                runner.fate, runner.member = "dropped", None
+            if place not in survivors and not (on_a_sample and state.candidate.name == "boosting"):
+                state.status, state.member = "dropped", None
 
-    def _decide(self, runners: list[Runner]) -> Finish:
-        judgement, n_folds = self._judge(runners)
-        tied, blend, best = judgement.as_good_as_the_best(), judgement.blend(), runners[judgement.best]
-        for place, runner in enumerate(runners):
-            runner.fate = "tied" if place in tied else "behind"
-        fate: Fate
+    def _decide(self, states: list[CandidateState]) -> SearchResult:
+        comparison, n_folds = self._compare(states)
+        tied, blend, best = comparison.as_good_as_the_best(), comparison.blend(), states[comparison.best]
+        for place, state in enumerate(states):
+            state.status = "tied" if place in tied else "behind"
+        status: Status = "won"
+        weights, predictions = np.eye(len(states))[tied[0]], comparison.predictions[tied[0]]
         if blend is not None and blend.is_clearly_better:
-            places, says, answers, fate = np.flatnonzero(blend.says), blend.says, blend.answers, "blended"
-        else:
-            places, says, answers, fate = np.array(tied[:1]), np.ones(len(runners)), judgement.answers[tied[0]], "won"
-        chosen = [runners[place] for place in places]
-        for runner in chosen:
-            runner.fate = fate
-        return Finish(chosen, says[places], answers, judgement, best, _result_of(blend, best), n_folds)
+            status, weights, predictions = "blended", blend.weights, blend.predictions
+        places = np.flatnonzero(weights)
+        chosen = [states[place] for place in places]
+        for state in chosen:
+            state.status = status
+        return SearchResult(chosen, weights[places], predictions, comparison, best, _result_of(blend, best), n_folds)
 
-    def _refit(self, chosen: list[Runner]) -> None:
-        """One that can't be fitted on all rows, for lack of time or of memory, keeps its fit from the comparison."""
-        for runner in chosen:
-            if runner.candidate.estimator is None:
+    def _refit(self, chosen: list[CandidateState]) -> None:
+        """Refit on all rows. A model that runs out of time or memory keeps its fit from the search."""
+        for state in chosen:
+            if state.candidate.estimator is None:
                 continue
             try:
-                deadline = self._deadline(1) if runner.member else math.inf
-                runner.member = self._fit(runner.candidate.estimator, None, self.n_threads, deadline)
-                runner.rows_learned = len(self.training.y)
+                deadline = self._deadline(1) if state.member else math.inf
+                state.member = self._fit(state.candidate.estimator, None, self.n_threads, deadline)
+                state.rows_learned = len(self.training.y)
             except _OutOfTimeError:
                 self.out_of_time = True
             except Exception as error:
-                if runner.member is None:
+                if state.member is None:
                     raise
-                runner.error = _in_words(error)
+                state.error = _error_texts(error)
 
 
-def _running(runners: list[Runner]) -> list[Runner]:
-    return [runner for runner in runners if runner.fate is None]
+def _active(states: list[CandidateState]) -> list[CandidateState]:
+    return [state for state in states if state.status is None]
 
 
-def _result_of(blend: Blend | None, best: Runner) -> Result | None:
+def _result_of(blend: Blend | None, best: CandidateState) -> ValidationScore | None:
     if blend is None or best.result is None:
         return None
-    return replace(best.result, score=blend.score, gap=blend.gap.size, noise=blend.gap.noise)
+    return replace(best.result, score=blend.score, gap=blend.gap.size, standard_error=blend.gap.noise)
 
 
-def _in_words(error: Exception) -> tuple[str, str]:
+def _error_texts(error: Exception) -> tuple[str, str]:
     if isinstance(error, HaoguaError):
         return error.phrase.say("en"), error.phrase.say("zh")
-    text = " ".join(f"{type(error).__name__}: {error}".split())[:_LONGEST_ERROR]
+    text = " ".join(f"{type(error).__name__}: {error}".split())[:_MAX_ERROR_LENGTH]
     return text, text

@@ -1,5 +1,6 @@
-"""A model inside another: a haogua estimator, a Pipeline, or anyone's scikit-learn estimator."""
+"""Fitting and querying a meta-estimator's members: haogua estimators, Pipelines or any scikit-learn estimator."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,6 +13,7 @@ from sklearn.utils.validation import has_fit_parameter
 
 from haogua.algorithms.arrays import Floats, require
 from haogua.algorithms.data.design import Design, learn_design
+from haogua.display.working import Working
 from haogua.errors import InputError
 from haogua.estimators.base.design import matrix_of
 from haogua.estimators.base.estimator import Classifier, Estimator, HoldsModel, Regressor
@@ -26,41 +28,47 @@ from haogua.tables.target import Target, as_row_counts
 from haogua.validation.folds import fit_arguments
 
 
-def _is_estimator(value: object) -> bool:
-    return hasattr(value, "__sklearn_tags__") and not isinstance(value, type)
+def _estimator_of_kind(is_kind: Callable[[Any], bool], phrase: Phrase) -> Allowed:
+    return Allowed(lambda it: hasattr(it, "__sklearn_tags__") and not isinstance(it, type) and is_kind(it), phrase)
 
 
-A_CLASSIFIER = Allowed(lambda value: _is_estimator(value) and is_classifier(value), Phrase("committee.a_classifier"))
-A_REGRESSOR = Allowed(lambda value: _is_estimator(value) and is_regressor(value), Phrase("committee.a_regressor"))
+A_CLASSIFIER = _estimator_of_kind(is_classifier, Phrase("ensemble_members.a_classifier"))
+A_REGRESSOR = _estimator_of_kind(is_regressor, Phrase("ensemble_members.a_regressor"))
 
 
 @dataclass(frozen=True)
 class Member(HoldsModel):
     design: Design | None = None
-    """For another library's estimator, which gets indicators for categories and means for missing cells."""
+    """For another library's estimator, whose input is one-hot encoded and mean-imputed."""
 
     def table_for(self, table: Encoded) -> Any:
         if self.design is not None:
             return matrix_of(table, self.design)
         return table if _takes_encoded(self.model) else decoded(table)
 
-    def ask(self, method: str, table: Encoded) -> Any:
+    def call(self, method: str, table: Encoded) -> Any:
         return getattr(self.model, method)(self.table_for(table))
 
-    def answers(self, table: Encoded, target: Target, *, as_votes: bool = False) -> Floats:
-        """Rows by all of the target's classes, some of which it may never have seen; or one column of numbers."""
+    def explain(self, row: Encoded | None = None) -> Working | None:
+        """The model's explanation of its fit, or of its prediction for `row`. None if it has no such method."""
+        if row is None:
+            return self.model.explain() if hasattr(self.model, "explain") else None
+        return self.call("explain_prediction", row) if hasattr(self.model, "explain_prediction") else None
+
+    def outputs(self, table: Encoded, target: Target, *, as_votes: bool = False) -> Floats:
+        """Probabilities for all of the target's classes, even any it never saw, or one column for regression."""
         if not target.labels:
-            return np.asarray(self.ask("predict", table), np.float64).reshape(-1, 1)
-        answers = np.zeros((len(table.values), len(target.labels)))
+            return np.asarray(self.call("predict", table), np.float64).reshape(-1, 1)
+        predictions = np.zeros((len(table.values), len(target.labels)))
         if as_votes or not hasattr(self.model, "predict_proba"):
-            answers[np.arange(len(answers)), self.codes(table, target)] = 1
+            predictions[np.arange(len(predictions)), self.codes(table, target)] = 1
         else:
-            answers[:, np.searchsorted(target.classes, self.model.classes_)] = self.ask("predict_proba", table)
-        return answers
+            predictions[:, np.searchsorted(target.classes, self.model.classes_)] = self.call("predict_proba", table)
+        return predictions
 
     def codes(self, table: Encoded, target: Target) -> NDArray[np.intp]:
         """The position of each row's predicted class."""
-        predicted = self.ask("predict", table)
+        predicted = self.call("predict", table)
         codes: NDArray[np.intp] = np.argmax([predicted == label for label in target.classes], axis=0)
         return codes
 
@@ -68,10 +76,13 @@ class Member(HoldsModel):
         last = self.model[-1] if isinstance(self.model, Pipeline) else self.model
         labels = list(target.labels if target else ())
         require(self.design is None and isinstance(last, Classifier if labels else Regressor), "kind of a member")
-        require(
-            not _takes_encoded(self.model) or self.model.schema_.with_calendar_parts() == schema, "columns of a member"
-        )
+        if _takes_encoded(self.model):
+            require(self.model.schema_.with_calendar_parts() == schema, "columns of a member")
         require(labels == sorted(labels) and (not labels or set(last.classes_.tolist()) <= set(labels)), "classes")
+
+
+def is_pair(item: Any) -> bool:
+    return isinstance(item, list | tuple) and len(item) == 2
 
 
 def takes_weights(estimator: Any) -> bool:
@@ -81,23 +92,23 @@ def takes_weights(estimator: Any) -> bool:
 def fit_member(
     estimator: Any, table: Encoded, target: Target, y: Floats, metadata: RowMetadata, seed: int, n_threads: int
 ) -> Member:
-    """Fit a copy of `estimator`, with this seed and this many threads where it has none of its own.
+    """Fit a clone of `estimator`, with this seed and this many threads where it has none of its own.
 
-    One that takes no weights gets each row as many times as its weight, which must then be whole.
+    An estimator without `sample_weight` gets each row repeated by its weight, which must then be an integer.
     """
     model, defaults = clone(estimator), {"random_state": seed, "n_jobs": n_threads}
     is_ours = isinstance(model[-1] if isinstance(model, Pipeline) else model, Estimator)
     unset = [name for name, value in model.get_params().items() if value is None]
-    lent = {name: defaults[own] for name in unset if (own := name.rpartition("__")[2]) in defaults}
-    lent = {name: value for name, value in lent.items() if is_ours or name.endswith("random_state")}
-    model.set_params(**lent)
+    inherited = {name: defaults[own] for name in unset if (own := name.rpartition("__")[2]) in defaults}
+    inherited = {name: value for name, value in inherited.items() if is_ours or name.endswith("random_state")}
+    model.set_params(**inherited)
 
     weights = metadata.weights if takes_weights(model) else as_row_counts(metadata.weights)
-    weighing = {} if (weights == 1).all() else {"sample_weight": weights}
-    if weighing and not takes_weights(model):
+    weight_argument = {} if (weights == 1).all() else {"sample_weight": weights}
+    if weight_argument and not takes_weights(model):
         if (weights % 1).any() or weights.mean() > 100:
-            raise InputError("committee.takes_no_weights", model=type(model).__name__)
-        rows, weighing = np.repeat(np.arange(len(y)), weights.astype(np.intp)), {}
+            raise InputError("ensemble_members.takes_no_weights", model=type(model).__name__)
+        rows, weight_argument = np.repeat(np.arange(len(y)), weights.astype(np.intp)), {}
         table, y, metadata, weights = table.take(rows), y[rows], metadata.take(rows), np.ones(len(rows))
     design = None
     if not isinstance(model, Estimator | Pipeline) and not _takes_as_it_is(model, table.schema):
@@ -106,15 +117,15 @@ def fit_member(
     labels = target.classes[y.astype(np.intp)] if target.labels else y
     groups_and_times = fit_arguments(model, metadata.groups, metadata.times) if is_ours else {}
     with without_summaries():
-        model.fit(member.table_for(table), labels, **weighing, **groups_and_times)
+        model.fit(member.table_for(table), labels, **weight_argument, **groups_and_times)
     if isinstance(model, Classifier) and target.positive is not None:
         model.set_positive_class(target.labels[target.positive])
-    model.set_params(**{name: None for name in lent if name.endswith("n_jobs")})
+    model.set_params(**{name: None for name in inherited if name.endswith("n_jobs")})
     return member
 
 
 def _takes_encoded(model: Any) -> bool:
-    """One that names its own categories must see the cells again."""
+    """Whether it accepts an encoded table. One with its own `categorical` needs the original values."""
     return isinstance(model, Estimator) and getattr(model, "categorical", None) is None
 
 

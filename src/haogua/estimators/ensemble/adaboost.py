@@ -1,4 +1,4 @@
-"""AdaBoost."""
+"""AdaBoost: SAMME for classification and AdaBoost.R2 for regression."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -13,7 +13,7 @@ from sklearn.utils.metaestimators import available_if
 from haogua.algorithms.arrays import Floats, require
 from haogua.algorithms.data.frequency_weights import frequency_counts
 from haogua.algorithms.ensemble.adaboost import (
-    History,
+    AdaBoostHistory,
     RowLoss,
     adaboost,
     class_probabilities,
@@ -32,7 +32,7 @@ from haogua.estimators.base.lazy import lazy_on_dask
 from haogua.estimators.base.members import A_CLASSIFIER, A_REGRESSOR, Member, fit_member, takes_weights
 from haogua.estimators.base.parameters import NONE, Allowed, one_of, real, seed_of, threads_of, whole
 from haogua.estimators.base.training import Training
-from haogua.estimators.ensemble.stumps import Stumps, stumps_suit
+from haogua.estimators.ensemble.stumps import StumpFitter, can_use_fast_stumps
 from haogua.estimators.tree.base import SingleTreeModel, presorted
 from haogua.estimators.tree.cart import DecisionTreeClassifier, DecisionTreeRegressor
 from haogua.explain.ensemble.adaboost import explain_adaboost
@@ -42,13 +42,13 @@ from haogua.tables.encoding import Encoded
 
 
 @dataclass(frozen=True)
-class Boosting:
+class AdaBoostState:
     members: list[Member]
-    history: History
+    history: AdaBoostHistory
 
 
-class _AdaBoost(HoldsOutRows[Boosting]):
-    state_type = Boosting
+class _AdaBoost(HoldsOutRows[AdaBoostState]):
+    state_type = AdaBoostState
     _keeps_integers_apart = True
     _date_style = "calendar"
     _allowed: ClassVar[dict[str, Allowed]] = {"n_estimators": whole(1), "learning_rate": real("(0, 1e6]")}
@@ -60,9 +60,17 @@ class _AdaBoost(HoldsOutRows[Boosting]):
     random_state: Any
 
     def explain(self) -> Working:
-        """Show each round's stump, weighted error, say and row weights, and why boosting stopped."""
+        """Show each round's stump, weighted error, estimator weight and row weights, and why boosting stopped."""
         stumps = [own._wording().as_stump() if isinstance(own, SingleTreeModel) else None for own in self.estimators_]
         return explain_adaboost(self._learned.state.history, len(self._target.labels), stumps)
+
+    def explain_prediction(self, row: Any) -> Working:
+        """Show each member's vote or prediction for one row, and its weight."""
+        table, alphas = self._encode_row(row), self.estimator_weights_
+        predictions = np.concatenate(list(self._member_predictions(table)))
+        if isinstance(self, Classifier):
+            return explain_vote(None, predictions, alphas, self._predict_proba(table)[0], self._target, "vote")
+        return explain_vote(None, predictions, alphas, weighted_medians(predictions.T, alphas), self._target, "median")
 
     @property
     def estimators_(self) -> list[Any]:
@@ -70,8 +78,8 @@ class _AdaBoost(HoldsOutRows[Boosting]):
 
     @property
     def estimator_weights_(self) -> Floats:
-        """Each member's say."""
-        return self._learned.state.history.says
+        """Each member's weight α."""
+        return self._learned.state.history.alphas
 
     @property
     def estimator_errors_(self) -> Floats:
@@ -80,26 +88,26 @@ class _AdaBoost(HoldsOutRows[Boosting]):
 
     @property
     def stop_reason_(self) -> str:
-        """One of "rounds", "perfect", "chance" or "collapsed": `explain()` says it in words."""
+        """One of "rounds", "perfect", "chance" or "collapsed": `explain()` describes it."""
         return self._learned.state.history.stop
 
     @property
     def feature_importances_(self) -> Floats:
-        """The members' importances, averaged by their say."""
+        """The members' importances, averaged with weights α."""
         by_member = [model.feature_importances_ for model in self.estimators_]
         return np.asarray(np.average(by_member, axis=0, weights=self.estimator_weights_), np.float64)
 
-    def _learn(self, training: Training) -> Boosting:
+    def _learn(self, training: Training) -> AdaBoostState:
         table, target, y, n_threads = training.table, training.target, training.y, threads_of(self.n_jobs)
         default = DecisionTreeClassifier(max_depth=1) if target.labels else DecisionTreeRegressor(max_depth=3)
         estimator = default if self.estimator is None else self.estimator
-        stumps = Stumps(estimator, training, n_threads) if stumps_suit(estimator, training) else None
+        stumps = StumpFitter(estimator, training, n_threads) if can_use_fast_stumps(estimator, training) else None
         sorted_table = cache(lambda: presorted(table, n_threads) if isinstance(estimator, SingleTreeModel) else table)
         random = np.random.default_rng(seed_of(self.random_state))
-        # AdaBoost.R2 draws its rows. Given them all, a deep tree would be perfect in the first round.
+        # AdaBoost.R2 resamples the rows. Given them all, a deep tree would be perfect in the first round.
         draws_rows = not (target.labels and takes_weights(estimator))
-        tally = frequency_counts(table.values, y, training.weights) if draws_rows else None
-        n_draws = len(y) if tally is None else int(tally.sum())
+        frequencies = frequency_counts(table.values, y, training.weights) if draws_rows else None
+        n_draws = len(y) if frequencies is None else int(frequencies.sum())
 
         def fit(weights: Floats) -> tuple[Member, Floats]:
             if draws_rows:
@@ -108,26 +116,23 @@ class _AdaBoost(HoldsOutRows[Boosting]):
             seed = int(random.integers(2**32))
             if stumps and (fitted := stumps.fit(weights, seed)):
                 return fitted
-            member = fit_member(
-                estimator, sorted_table(), target, y, training.metadata.with_weights(weights), seed, n_threads
-            )
+            metadata = training.metadata.with_weights(weights)
+            member = fit_member(estimator, sorted_table(), target, y, metadata, seed, n_threads)
             if target.labels:
                 return member, (member.codes(table, target) != y) * 1.0
-            return member, row_losses(member.answers(table, target)[:, 0], y, getattr(self, "loss", "linear"))
+            return member, row_losses(member.outputs(table, target)[:, 0], y, getattr(self, "loss", "linear"))
 
-        rounds = []
-        for latest in islice(
-            adaboost(fit, training.weights, len(target.labels), self.learning_rate), self.n_estimators
-        ):
+        rounds, boosting = [], adaboost(fit, training.weights, len(target.labels), self.learning_rate)
+        for latest in islice(boosting, self.n_estimators):
             rounds.append(latest)
             report_step(len(rounds), self.n_estimators)
         members = [each.member for each in rounds if each.member is not None]
-        return Boosting(members, history_of(rounds, np.flatnonzero(training.kept)))
+        return AdaBoostState(members, history_of(rounds, np.flatnonzero(training.kept)))
 
-    def _answers(self, table: Encoded) -> Iterator[Floats]:
-        return (member.answers(table, self._target, as_votes=True) for member in self._learned.state.members)
+    def _member_predictions(self, table: Encoded) -> Iterator[Floats]:
+        return (member.outputs(table, self._target, as_votes=True) for member in self._learned.state.members)
 
-    def _check_state(self, learned: Learned[Boosting]) -> None:
+    def _check_state(self, learned: Learned[AdaBoostState]) -> None:
         learned.state.history.check(len(learned.state.members))
         for member in learned.state.members:
             require(not _has_cart(self) or isinstance(member.model, SingleTreeModel), "kind of a member")
@@ -143,17 +148,17 @@ def _flat_for_two(decisions: Floats) -> Floats:
     return decisions[:, 0] if decisions.shape[1] == 1 else decisions
 
 
-class AdaBoostClassifier(_AdaBoost, Classifier[Boosting]):
+class AdaBoostClassifier(_AdaBoost, Classifier[AdaBoostState]):
     """Weak classifiers fitted in turn, each on rows weighted toward the mistakes of those before it (SAMME).
 
     Parameters
     ----------
     estimator : a classifier, or None
-        haogua's or anyone's. The default is a stump. One that takes no weights gets rows drawn by weight.
+        From any library. The default is a decision stump. One without `sample_weight` gets rows resampled by weight.
     n_estimators : int
-        The most rounds.
+        The maximum number of rounds.
     learning_rate : float
-        The factor on each member's say.
+        The factor on each member's weight α.
     categorical : names, positions or a mask
         Number columns to take as categories.
     n_jobs : int or None
@@ -178,7 +183,7 @@ class AdaBoostClassifier(_AdaBoost, Classifier[Boosting]):
 
     @lazy_on_dask
     def decision_function(self, X: Any) -> Floats:
-        """The weighted vote: for two classes the second's lead, from -2 to 2, and otherwise a score for each class."""
+        """The weighted vote: the second class's margin in [-2, 2] for two classes, and else a score for each class."""
         return _flat_for_two(self._decisions(self._encode(X)))
 
     def staged_decision_function(self, X: Any) -> Iterator[Floats]:
@@ -200,51 +205,45 @@ class AdaBoostClassifier(_AdaBoost, Classifier[Boosting]):
         refuse_other_orders(X=X, y=y, sample_weight=sample_weight)
         return (float(accuracy_score(y, own, sample_weight=sample_weight)) for own in self.staged_predict(X))
 
-    def explain_prediction(self, row: Any) -> Working:
-        """Show each member's vote on one row, and its say."""
-        table = self._encode_row(row)
-        answers = np.concatenate(list(self._answers(table)))
-        return explain_vote(None, answers, self.estimator_weights_, self._predict_proba(table)[0], self._target, "vote")
-
     @available_if(_has_cart)  # type: ignore[untyped-decorator]
     @lazy_on_dask
     def contributions(self, X: Any) -> Floats:
         """With CART members: exact Shapley values that add up to `decision_function`, laid out as boosting's are."""
         trees, n_classes = [], len(self.classes_)
-        for model, say in zip(self.estimators_, self.estimator_weights_, strict=True):
+        for model, alpha in zip(self.estimators_, self.estimator_weights_, strict=True):
             tree = model._tree_sum().trees[0]
             votes = np.zeros((len(tree.nodes), n_classes))
             votes[:, np.searchsorted(self.classes_, model.classes_)] = as_votes(tree.values)
-            trees.append(tree._replace(values=say * decision_values(votes)))
-        total = TreeSum(
-            Trees.join(trees), np.zeros(trees[0].values.shape[1]), self.estimator_weights_.sum(), "log_odds"
-        )
+            trees.append(tree._replace(values=alpha * decision_values(votes)))
+        start = np.zeros(trees[0].values.shape[1])
+        total = TreeSum(Trees.join(trees), start, self.estimator_weights_.sum(), "log_odds")
         values = contributions_of(total, self._encode(X), threads_of(self.n_jobs))
         return values[:, :, 0] if n_classes == 2 else values
 
+    def _weighted_votes(self, table: Encoded) -> Iterator[Floats]:
+        for votes, alpha in zip(self._member_predictions(table), self.estimator_weights_, strict=True):
+            yield alpha * votes
+
     def _staged_votes(self, X: Any) -> Iterator[Floats]:
-        says = self.estimator_weights_
-        votes = (say * answers for answers, say in zip(self._answers(self._encode(X)), says, strict=True))
-        return (summed / total for summed, total in zip(accumulate(votes), np.cumsum(says), strict=True))
+        sums = accumulate(self._weighted_votes(self._encode(X)))
+        return (votes / total for votes, total in zip(sums, np.cumsum(self.estimator_weights_), strict=True))
 
     def _decisions(self, table: Encoded) -> Floats:
-        says = self.estimator_weights_
-        votes = sum(say * answers for answers, say in zip(self._answers(table), says, strict=True))
-        return decision_values(votes / says.sum())
+        return decision_values(sum(self._weighted_votes(table)) / self.estimator_weights_.sum())
 
     def _predict_proba(self, table: Encoded) -> Floats:
         return class_probabilities(self._decisions(table))
 
 
-class AdaBoostRegressor(_AdaBoost, Regressor[Boosting]):
-    """AdaBoost.R2: the weighted median of regressors, each fitted on rows drawn toward the largest errors so far.
+class AdaBoostRegressor(_AdaBoost, Regressor[AdaBoostState]):
+    """AdaBoost.R2: the weighted median of regressors, each fitted on a resample that favours the largest errors.
 
     The parameters are those of `AdaBoostClassifier`. The default estimator is a tree of depth 3.
 
     Parameters
     ----------
     loss : "linear", "square" or "exponential"
-        How a row's error, as a share of the largest, becomes its loss.
+        How a row's error, divided by the largest, becomes its loss.
     """
 
     _allowed: ClassVar[dict[str, Allowed]] = {
@@ -266,16 +265,10 @@ class AdaBoostRegressor(_AdaBoost, Regressor[Boosting]):
     ) -> None:
         self._store_parameters(locals())
 
-    def explain_prediction(self, row: Any) -> Working:
-        """Show each member's answer for one row, and its say."""
-        table = self._encode_row(row)
-        answers = np.concatenate(list(self._answers(table)))
-        return explain_vote(None, answers, self.estimator_weights_, self._predict(table), self._target, "median")
-
     def staged_predict(self, X: Any) -> Iterator[Floats]:
         """The predictions after each round."""
-        answers, says = np.hstack(list(self._answers(self._encode(X)))), self.estimator_weights_
-        return (weighted_medians(answers[:, :count], says[:count]) for count in range(1, len(says) + 1))
+        predictions, alphas = np.hstack(list(self._member_predictions(self._encode(X)))), self.estimator_weights_
+        return (weighted_medians(predictions[:, :count], alphas[:count]) for count in range(1, len(alphas) + 1))
 
     def _predict(self, table: Encoded) -> Floats:
-        return weighted_medians(np.hstack(list(self._answers(table))), self.estimator_weights_)
+        return weighted_medians(np.hstack(list(self._member_predictions(table))), self.estimator_weights_)

@@ -1,4 +1,4 @@
-"""A classifier that learns from evened-out classes."""
+"""A classifier for imbalanced classes: SMOTE, random oversampling or random undersampling inside `fit`."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -31,7 +31,7 @@ from haogua.estimators.linear.withheld_tests import without_tests
 from haogua.explain.ensemble.resampling import explain_resampling
 from haogua.tables.encoding import Encoded
 
-MOST_NEW_CELLS = 250_000_000
+MAX_NEW_CELLS = 250_000_000
 
 
 @dataclass(frozen=True)
@@ -48,20 +48,20 @@ def _inner_has(method: str) -> Callable[[Any], bool]:
 
 
 class ResampledClassifier(HoldsOutRows[Resampled], Classifier[Resampled]):
-    """Fits a classifier to evened-out classes. Rows are resampled only inside `fit`, never those that are scored.
+    """Fits a classifier to rebalanced classes. Rows are resampled only inside `fit`, never those that are scored.
 
-    Its probabilities are those of the evened-out classes, so they overstate the rare ones.
+    Its probabilities are those of the rebalanced classes, so they overstate the rare ones.
 
     Parameters
     ----------
     estimator : a classifier, or None
         The default is `GradientBoostingClassifier()`.
     method : "smote", "over" or "under"
-        Make up rows between neighbouring rows of a rare class; repeat its rows; or leave out rows of common ones.
+        Synthesise rows between neighbours in a minority class, repeat its rows, or drop rows of majority classes.
     ratio : float in (0, 1]
-        How large the smallest class becomes against the largest.
+        The size of the smallest class divided by that of the largest, after resampling.
     k_neighbors : int
-        How many nearest rows of its class a row may be blended with, for "smote".
+        How many nearest rows of its class a row may be interpolated with, for "smote".
     categorical : names, positions or a mask
         Number columns to take as categories. The default is those of `estimator`.
     n_jobs : int or None
@@ -103,12 +103,11 @@ class ResampledClassifier(HoldsOutRows[Resampled], Classifier[Resampled]):
     def explain(self) -> Working:
         """Show the class counts before and after, and then the classifier's own working."""
         state = self._learned.state
-        inner = self.estimator_.explain() if hasattr(self.estimator_, "explain") else None
-        return explain_resampling(state.method, state.before, state.after, self._target, inner)
+        return explain_resampling(state.method, state.before, state.after, self._target, self._member.explain())
 
     @available_if(_inner_has("explain_prediction"))  # type: ignore[untyped-decorator]
     def explain_prediction(self, row: Any) -> Working:
-        """Show why the classifier gives this row its answer."""
+        """Show why the classifier makes its prediction for this row."""
         working: Working = self.estimator_.explain_prediction(self._member.table_for(self._encode_row(row)))
         return working
 
@@ -138,14 +137,14 @@ class ResampledClassifier(HoldsOutRows[Resampled], Classifier[Resampled]):
     @lazy_on_dask
     def decision_function(self, X: Any) -> Floats:
         """The classifier's decision values."""
-        return np.asarray(self._member.ask("decision_function", self._encode(X)))
+        return np.asarray(self._member.call("decision_function", self._encode(X)))
 
     @property
     def _member(self) -> Member:
         return self._learned.state.member
 
     def _predict_proba(self, table: Encoded) -> Floats:
-        return self._member.answers(table, self._target)
+        return self._member.outputs(table, self._target)
 
     def _unfitted(self) -> Any:
         from haogua.estimators.boosting.gradient_boosting import GradientBoostingClassifier
@@ -169,12 +168,9 @@ class ResampledClassifier(HoldsOutRows[Resampled], Classifier[Resampled]):
         estimator, seed = self._unfitted(), seed_of(self.random_state)
         random = np.random.default_rng(seed)
         sources, values, weights = self._resample(training, before, random, takes_weights(estimator))
-        # A row that was made up has the class, the group and the time of the row that it started from.
-        table, classes, y = (
-            replace(training.table.take(sources), lazy_values=values),
-            classes[sources],
-            training.y[sources],
-        )
+        # A synthetic row has the class, the group and the time of the row that it started from.
+        table = replace(training.table.take(sources), lazy_values=values)
+        classes, y = classes[sources], training.y[sources]
         metadata = training.metadata.take(sources).with_weights(weights)
         member = fit_member(estimator, table, training.target, y, metadata, seed, threads_of(self.n_jobs))
         member = replace(member, model=without_tests(member.model, "resampling"))
@@ -192,20 +188,18 @@ class ResampledClassifier(HoldsOutRows[Resampled], Classifier[Resampled]):
             order = np.argsort(kept.rows)
             return kept.rows[order], values[kept.rows[order]], kept.weights[order]
 
-        if (count := round((wanted - totals).sum() / weights.mean())) * values.shape[1] > MOST_NEW_CELLS:
-            raise InputError("preparation.too_many_new_rows", count=count, most=MOST_NEW_CELLS // values.shape[1])
+        if (count := round((wanted - totals).sum() / weights.mean())) * values.shape[1] > MAX_NEW_CELLS:
+            raise InputError("preparation.too_many_new_rows", count=count, most=MAX_NEW_CELLS // values.shape[1])
         draws = [oversample(rows, weights, wanted[label] - totals[label], random) for label, rows in members.items()]
         drawn, every_row = _joined(draws), np.arange(len(weights))
         if self.method == "over" and as_weights:
-            # As weights, copies stay together when the model holds out rows to stop early or to score itself.
+            # As weights, duplicates stay together when the model holds out rows to stop early or to score itself.
             return every_row, values, weights + np.bincount(drawn.rows, drawn.weights, len(weights))
-        if self.method == "over":
-            new = values[drawn.rows]
-        else:
-            new = self._made_up(training, list(members.values()), draws, random)
+        is_smote = self.method == "smote"
+        new = self._smote_rows(training, list(members.values()), draws, random) if is_smote else values[drawn.rows]
         return np.r_[every_row, drawn.rows], np.vstack([values, new]), np.r_[weights, drawn.weights]
 
-    def _made_up(
+    def _smote_rows(
         self, training: Training, members: list[Integers], draws: list[ResampledRows], random: np.random.Generator
     ) -> Matrix:
         schema, values = training.table.schema, training.table.values

@@ -1,6 +1,7 @@
-"""A vote among different models."""
+"""Voting ensembles: hard or soft voting among classifiers, and averaging of regressors."""
 
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, field
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -8,15 +9,15 @@ from sklearn.utils import Bunch
 
 from haogua.algorithms.arrays import Floats, require, require_finite
 from haogua.algorithms.data.sampling import draw_seeds
-from haogua.algorithms.ensemble.voting import Agreement, Poll, judging_rows
+from haogua.algorithms.ensemble.voting import MemberErrors, member_errors, scoring_rows
 from haogua.algorithms.runtime.progress import report_step
 from haogua.display.working import Working
 from haogua.errors import InputError
 from haogua.estimators.base.estimator import Classifier, HoldsOutRows, Learned, Regressor
-from haogua.estimators.base.members import A_CLASSIFIER, A_REGRESSOR, Member, fit_member
+from haogua.estimators.base.members import A_CLASSIFIER, A_REGRESSOR, Member, fit_member, is_pair
 from haogua.estimators.base.parameters import Allowed, one_of, seed_of, threads_of
 from haogua.estimators.base.training import Training
-from haogua.explain.ensemble.voting import agreement_blocks, explain_vote
+from haogua.explain.ensemble.voting import VotingRule, agreement_blocks, explain_vote
 from haogua.phrases import Phrase
 from haogua.tables.alignment import refuse_other_orders
 from haogua.tables.encoding import Encoded
@@ -24,32 +25,29 @@ from haogua.tables.target import Target, row_weights
 
 
 @dataclass(frozen=True)
-class Vote:
+class VotingState:
     names: list[str]
     members: list[Member]
-    says: Floats
+    weights: Floats = field(metadata={"stored_as": "says"})
     by_probability: bool
-    agreement: Agreement
-    """On training rows."""
+    agreement: MemberErrors
+    """The members' errors on training rows."""
 
 
 def _named(kind: Allowed) -> Allowed:
     def accepts(pairs: Any) -> bool:
-        if not (
-            isinstance(pairs, list | tuple) and all(isinstance(pair, list | tuple) and len(pair) == 2 for pair in pairs)
-        ):
+        if not isinstance(pairs, list | tuple) or not all(map(is_pair, pairs)):
             return False
         names, voters = [name for name, _ in pairs], [model for _, model in pairs if model != "drop"]
-        has_good_names = all(isinstance(name, str) and "__" not in name for name in names) and len(set(names)) == len(
-            names
-        )
-        return has_good_names and bool(voters) and all(map(kind.accepts, voters))
+        if not all(isinstance(name, str) and "__" not in name for name in names):
+            return False
+        return len(set(names)) == len(names) and bool(voters) and all(map(kind.accepts, voters))
 
-    return Allowed(accepts, Phrase("committee.named_members", kind=kind.description))
+    return Allowed(accepts, Phrase("ensemble_members.named_members", kind=kind.description))
 
 
-class _Voting(HoldsOutRows[Vote]):
-    state_type = Vote
+class _Voting(HoldsOutRows[VotingState]):
+    state_type = VotingState
     _date_style = "calendar"
 
     estimators: Any
@@ -66,28 +64,19 @@ class _Voting(HoldsOutRows[Vote]):
             table = self._encode(X)
             codes = self._known_target(y, len(table.values))
             known, rows = ~np.isnan(codes), "given"
-            table = table.take(known)
-            agreement = _poll(
-                vote.members, vote.says, vote.by_probability, table, self._target, codes[known], np.ones(known.sum())
+            predictions = _member_predictions(vote.members, vote.by_probability, table.take(known), self._target)
+            agreement = member_errors(
+                predictions, vote.weights, codes[known], np.ones(known.sum()), len(self._target.labels)
             )
-        blocks = agreement_blocks(
-            vote.names, agreement, self._target, Phrase(f"committee.{rows}_rows", rows=agreement.n_rows)
-        )
-        return Working(Phrase("committee.voting"), blocks)
+        source = Phrase(f"ensemble_members.{rows}_rows", rows=agreement.n_rows)
+        return Working(Phrase("ensemble_members.voting"), agreement_blocks(vote.names, agreement, self._target, source))
 
     def explain_prediction(self, row: Any) -> Working:
-        """Show each member's answer for one row, and how they add up."""
-        vote, table = self._learned.state, self._encode_row(row)
-        answers = [member.answers(table, self._target, as_votes=not vote.by_probability)[0] for member in vote.members]
-        is_hard = self._target.labels and not vote.by_probability
-        return explain_vote(
-            vote.names,
-            np.array(answers),
-            vote.says,
-            self._mean(table)[0],
-            self._target,
-            "shares" if is_hard else "mean",
-        )
+        """Show each member's prediction for one row, and how they are combined."""
+        vote, table, target = self._learned.state, self._encode_row(row), self._target
+        predictions = np.concatenate(list(_member_predictions(vote.members, vote.by_probability, table, target)))
+        rule: VotingRule = "shares" if target.labels and not vote.by_probability else "mean"
+        return explain_vote(vote.names, predictions, vote.weights, self._mean(table)[0], target, rule)
 
     @property
     def estimators_(self) -> list[Any]:
@@ -122,73 +111,62 @@ class _Voting(HoldsOutRows[Vote]):
     def _counts_rows(self) -> bool:
         return False
 
-    def _learn(self, training: Training) -> Vote:
+    def _learn(self, training: Training) -> VotingState:
         if np.shape(self.weights) not in ((), (len(self.estimators),)):
-            raise InputError("committee.weights_count", members=len(self.estimators))
-        voters = [
-            (name, model, say)
-            for (name, model), say in zip(self.estimators, row_weights(self.weights, len(self.estimators)), strict=True)
-            if model != "drop"
-        ]
-        says, by_probability = np.array([say for _, _, say in voters]), getattr(self, "voting", "hard") == "soft"
-        if not says.any():
-            raise InputError("committee.weights_count", members=len(self.estimators))
-        if by_probability and (silent := [name for name, model, _ in voters if not hasattr(model, "predict_proba")]):
-            raise InputError("committee.no_probabilities", names=silent)
+            raise InputError("ensemble_members.weights_count", members=len(self.estimators))
+        given = zip(self.estimators, row_weights(self.weights, len(self.estimators)), strict=True)
+        voters = [(name, model, weight) for (name, model), weight in given if model != "drop"]
+        weights = np.array([weight for _, _, weight in voters])
+        by_probability = getattr(self, "voting", "hard") == "soft"
+        if not weights.any():
+            raise InputError("ensemble_members.weights_count", members=len(self.estimators))
+        if by_probability and (lacking := [name for name, model, _ in voters if not hasattr(model, "predict_proba")]):
+            raise InputError("ensemble_members.no_probabilities", names=lacking)
 
-        table, target, y, weights, members = training.table, training.target, training.y, training.weights, []
+        table, target, y, n_threads, members = training.table, training.target, training.y, threads_of(self.n_jobs), []
         for (_, model, _), seed in zip(voters, draw_seeds(seed_of(self.random_state), len(voters)), strict=True):
-            members.append(
-                fit_member(model, table, target, y, training.metadata, seed % 2**32, threads_of(self.n_jobs))
-            )
+            members.append(fit_member(model, table, target, y, training.metadata, seed % 2**32, n_threads))
             report_step(len(members), len(voters))
-        rows = judging_rows(len(y))
-        agreement = _poll(members, says, by_probability, table.take(rows), target, y[rows], weights[rows])
-        return Vote([name for name, _, _ in voters], members, says, by_probability, agreement)
+        rows = scoring_rows(len(y))
+        predictions = _member_predictions(members, by_probability, table.take(rows), target)
+        agreement = member_errors(predictions, weights, y[rows], training.weights[rows], len(target.labels))
+        return VotingState([name for name, _, _ in voters], members, weights, by_probability, agreement)
 
     def _mean(self, table: Encoded) -> Floats:
         vote = self._learned.state
-        total = np.zeros((len(table.values), max(1, len(self._target.labels))))
-        for member, say in zip(vote.members, vote.says, strict=True):
-            total += say * member.answers(table, self._target, as_votes=not vote.by_probability)
-        return total / float(vote.says.sum())
+        predictions = _member_predictions(vote.members, vote.by_probability, table, self._target)
+        return np.asarray(
+            sum(weight * own for own, weight in zip(predictions, vote.weights, strict=True)) / vote.weights.sum()
+        )
 
-    def _check_state(self, learned: Learned[Vote]) -> None:
+    def _check_state(self, learned: Learned[VotingState]) -> None:
         vote = learned.state
-        require_finite(vote.says, (len(vote.members),), "says")
-        require(len(vote.names) == len(vote.members) and (vote.says >= 0).all() and vote.says.any(), "says")
+        require_finite(vote.weights, (len(vote.members),), "member weights")
+        require(
+            len(vote.names) == len(vote.members) and (vote.weights >= 0).all() and vote.weights.any(),
+            "member weights",
+        )
         vote.agreement.check(len(vote.members))
         for member in vote.members:
             member.check(learned.schema, learned.target)
 
 
-def _poll(
-    members: list[Member],
-    says: Floats,
-    by_probability: bool,
-    table: Encoded,
-    target: Target,
-    y: Floats,
-    weights: Floats,
-) -> Agreement:
-    poll = Poll(y, weights, len(target.labels))
-    for member, say in zip(members, says, strict=True):
-        poll.add(slice(None), member.answers(table, target, as_votes=not by_probability), say)
-    return poll.agreement()
+def _member_predictions(members: list[Member], soft: bool, table: Encoded, target: Target) -> Iterator[Floats]:
+    return (member.outputs(table, target, as_votes=not soft) for member in members)
 
 
-class VotingClassifier(_Voting, Classifier[Vote]):
+class VotingClassifier(_Voting, Classifier[VotingState]):
     """Several classifiers, each fitted on the whole table, that vote on each row.
 
     Parameters
     ----------
     estimators : list of (name, classifier)
-        haogua's or anyone's. "drop" in place of a classifier leaves it out.
+        From any library. "drop" in place of a classifier leaves it out.
     voting : "hard" or "soft"
         Count each member's predicted class, or average the probabilities. A tie goes to the earlier class. Under
         "hard", `predict_proba` gives the shares of the vote.
     weights : list of numbers, or None
-        Each member's say.
+        Each member's weight in the vote.
     categorical : names, positions or a mask
         Number columns to take as categories.
     n_jobs : int or None
@@ -215,7 +193,7 @@ class VotingClassifier(_Voting, Classifier[Vote]):
         return self._mean(table)
 
 
-class VotingRegressor(_Voting, Regressor[Vote]):
+class VotingRegressor(_Voting, Regressor[VotingState]):
     """The weighted mean of several regressors. The parameters are those of `VotingClassifier`, without `voting`."""
 
     _allowed: ClassVar[dict[str, Allowed]] = {"estimators": _named(A_REGRESSOR)}

@@ -1,4 +1,4 @@
-"""Feature selectors: what they share, and the two that score each column. Those that search are in `wrappers`."""
+"""The selectors' base class, the filter method Relief, and the embedded methods. See also `wrappers`."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -11,8 +11,8 @@ from sklearn.utils import Tags
 
 from haogua.algorithms.arrays import Flags, Floats, Integers
 from haogua.algorithms.data.sampling import stratified_ranks
-from haogua.algorithms.feature_selection.fitted import Ranking, choose
-from haogua.algorithms.feature_selection.gain import in_groups
+from haogua.algorithms.feature_selection.fitted import Ranking, select_top
+from haogua.algorithms.feature_selection.gain import discretize
 from haogua.algorithms.feature_selection.relief import relief
 from haogua.display.working import Working
 from haogua.errors import quietly
@@ -31,23 +31,23 @@ from haogua.tables.rebuilding import table_like
 from haogua.tables.schema import Schema
 from haogua.tables.target import Target, encode_classes, encode_numbers
 
-Choice = TypeVar("Choice", bound=Any)
+Selection = TypeVar("Selection", bound=Any)
 
 SELECTOR_PARAMETERS = {
     "task": one_of("auto", "classify", "regress"),
     "n_features_to_select": NONE | whole(1) | real("(0, 1]"),
 }
 
-_MOST_CLASS_CODES = 10
+_MAX_CLASS_CODES = 10
 _STANDARD_ERRORS = 3
 _PAIRS_TO_COMPARE = 10**8
-_FEWEST_ASKED = 1000
-_SHARE_OF_EVEN = 0.25
+_MIN_QUERY_ROWS = 1000
+_MIN_RELATIVE_IMPORTANCE = 0.25
 
 
 @lazy_transform_on_dask
-class Selector(TransformerMixin, Supervised[Choice]):  # type: ignore[misc]
-    """Keeps or drops whole columns. Its record has their `support`."""
+class Selector(TransformerMixin, Supervised[Selection]):  # type: ignore[misc]
+    """Keeps or drops whole columns. A subclass's fitted state must have a `support` mask."""
 
     _date_style = "calendar"
 
@@ -70,7 +70,7 @@ class Selector(TransformerMixin, Supervised[Choice]):  # type: ignore[misc]
     def _own_columns(self, X: Any) -> Any:
         schema, source, kept = self.schema_, source_of(X), self.get_support(indices=True).tolist()
         table = Matched(schema, source, positions_in(source, schema, type(self).__name__))
-        # Only to refuse what no model could use. An unseen category is for the next step to report.
+        # Encode only to reject values that no model could use. An unseen category is for the next step to report.
         if numbers := [position for position in kept if not schema.columns[position].levels]:
             table.encoded(numbers)
         if type(X) is np.ndarray:
@@ -82,12 +82,11 @@ class Selector(TransformerMixin, Supervised[Choice]):  # type: ignore[misc]
 
     def _encode_target(self, y: Any, name: str | None) -> tuple[Target, Floats]:
         task = self._task()
-        has_classes = (
-            _are_classes(as_coded(cells_of(y, "y")).distinct, len(y)) if task == "auto" else task == "classify"
-        )
-        return encode_classes(y, name) if has_classes else encode_numbers(y, name)
+        if task == "auto":
+            task = "classify" if _are_classes(as_coded(cells_of(y, "y")).distinct, len(y)) else "regress"
+        return encode_classes(y, name) if task == "classify" else encode_numbers(y, name)
 
-    def _check_state(self, learned: Learned[Choice]) -> None:
+    def _check_state(self, learned: Learned[Selection]) -> None:
         learned.state.check(len(learned.schema.columns))
 
     def __sklearn_tags__(self) -> Tags:
@@ -98,10 +97,10 @@ class Selector(TransformerMixin, Supervised[Choice]):  # type: ignore[misc]
 
 
 def _are_classes(distinct: Sequence[Any], n_rows: int) -> bool:
-    """Text, or a few whole numbers that are each used again."""
+    """Whether a target looks like class labels: text, or a few integers that repeat."""
     if not all(isinstance(value, int | float | np.number) for value in distinct):
         return True
-    is_few = 2 <= len(distinct) <= max(2, min(_MOST_CLASS_CODES, n_rows // 2))
+    is_few = 2 <= len(distinct) <= max(2, min(_MAX_CLASS_CODES, n_rows // 2))
     return is_few and all(float(value).is_integer() for value in distinct)
 
 
@@ -122,30 +121,30 @@ class _Ranker(Selector[Ranking]):
         """Each column's score."""
         return self._learned.state.scores
 
-    def _ranking(self, method: Any, scores: Floats, passes: Flags, training: Training, **details: Floats) -> Ranking:
+    def _ranking(self, method: Any, scores: Floats, passes: Flags, training: Training) -> Ranking:
         count = None if self.n_features_to_select is None else int(count_of(self.n_features_to_select, len(scores)))
-        support, rule = choose(scores, passes, self.threshold, count)
-        return Ranking(method, scores, support, rule, details, len(training.y))
+        support, rule = select_top(scores, passes, self.threshold, count)
+        return Ranking(method, scores, support, rule, {}, len(training.y))
 
 
 class Relief(_Ranker):
-    """Keeps the columns that tell a row from its nearest misses and not from its nearest hits. It sees interactions.
+    """ReliefF: keeps the columns that separate a row from its nearest misses, but not from its nearest hits.
 
-    A number target is cut into classes at its quartiles.
+    It detects interactions between columns. A numeric target is cut into classes at its quartiles.
 
     Parameters
     ----------
     n_features_to_select : int, float or None
-        How many columns to keep, or their share. By default, those that score three standard errors above 0, once
-        the classes are evened out.
+        How many columns to keep, or what fraction. By default, those that score three standard errors above 0, once
+        the classes are balanced.
     n_neighbors : int
         How many hits, and how many misses in each other class. 1 is the original Relief.
     threshold : float or None
-        The least score to keep, in place of the default rule.
+        The minimum score to keep, in place of the default rule.
     n_samples : int, "auto" or None
         How many rows look for neighbours. "auto" is all of up to 10,000, and then fewer, down to 1,000. None is all.
     task : "auto", "classify" or "regress"
-        "auto" takes text, and up to ten whole numbers that repeat, for classes.
+        "auto" classifies if the target is text, or up to ten integers that repeat.
     categorical : names, positions or a mask
         Number columns to take as categories.
     n_jobs : int or None
@@ -178,27 +177,22 @@ class Relief(_Ranker):
         self._store_parameters(locals())
 
     def _learn(self, training: Training) -> Ranking:
-        table, asked, has_classes = training.table, self._asked(training.y), bool(training.target.labels)
+        table, queries, has_classes = training.table, self._query_rows(training.y), bool(training.target.labels)
         # RReliefF seeks no misses for a number, and scores 0 for a category on which all near rows agree.
-        labels = in_groups(training.y, training.weights, is_category=has_classes)
+        labels = discretize(training.y, training.weights, is_category=has_classes)
         data = table.values, table.schema.level_counts, labels, training.weights
-        found = relief(*data, asked, self.n_neighbors, threads_of(self.n_jobs))
+        found = relief(*data, queries, self.n_neighbors, threads_of(self.n_jobs))
         best = _best_features(found.misses - found.hits, table.schema)
-        hits, misses, evened, errors = (figures[best] for figures in found)
-        ranking = self._ranking(
-            "relief" if has_classes else "relief_numbers",
-            misses - hits,
-            evened > _STANDARD_ERRORS * errors + 1e-12,
-            training,
-            near_miss=misses,
-            near_hit=hits,
-            evened_score=evened,
-            standard_error=errors,
+        hits, misses, balanced, errors = (figures[best] for figures in found)
+        details = {"near_miss": misses, "near_hit": hits, "evened_score": balanced, "standard_error": errors}
+        method = "relief" if has_classes else "relief_numbers"
+        is_significant = balanced > _STANDARD_ERRORS * errors + 1e-12
+        return replace(
+            self._ranking(method, misses - hits, is_significant, training), details=details, rows=len(queries)
         )
-        return replace(ranking, rows=len(asked))
 
-    def _asked(self, y: Floats) -> Integers:
-        count = max(_FEWEST_ASKED, _PAIRS_TO_COMPARE // len(y)) if isinstance(self.n_samples, str) else self.n_samples
+    def _query_rows(self, y: Floats) -> Integers:
+        count = max(_MIN_QUERY_ROWS, _PAIRS_TO_COMPARE // len(y)) if isinstance(self.n_samples, str) else self.n_samples
         if count is None or count >= len(y):
             return np.arange(len(y))
         places = ((np.arange(count) + 0.5) * len(y) / count).astype(np.int64)
@@ -206,7 +200,7 @@ class Relief(_Ranker):
 
 
 def _best_features(scores: Floats, schema: Schema) -> list[int]:
-    """For each column its feature, or of a date's several the one that scores highest."""
+    """For each column, its highest-scoring feature. A date column has several."""
     best = {schema.features[feature].source: int(feature) for feature in np.argsort(scores, kind="stable")}
     return [best[source] for source in range(len(schema.columns))]
 
@@ -218,12 +212,12 @@ class EmbeddedSelector(HoldsOutRows[Ranking], _Ranker):
     ----------
     method : "lasso" or "forest"
         The lasso is fitted to standardised columns, at the largest penalty whose cross-validated error is within one
-        standard error of the best. For classes it is fitted to each one's indicator.
+        standard error of the best. For classes it is fitted one-vs-rest, to 0/1 indicators.
     n_features_to_select : int, float or None
-        How many columns to keep, or their share. By default the lasso keeps those with a coefficient, and the forest
-        those with over a quarter of an even share of the importance.
+        How many columns to keep, or what fraction. By default the lasso keeps those with non-zero coefficients, and
+        the forest those with over a quarter of the mean importance.
     threshold : float or None
-        The least share of the importance to keep, in place of the default rule.
+        The minimum share of the importance to keep, in place of the default rule.
     task, categorical, n_jobs, random_state
         As for `Relief`.
     """
@@ -250,18 +244,18 @@ class EmbeddedSelector(HoldsOutRows[Ranking], _Ranker):
         if self.method == "lasso":
             sizes = _lasso_effects(training, Lasso("cv_1se", scale=True, **shared))
             if self.n_features_to_select is not None and sizes.min() == 0:
-                # Columns that the penalty left out still need an order, which a far weaker one gives.
+                # Columns with zero coefficients still need an order, which a far weaker penalty gives.
                 looser = _lasso_effects(training, Lasso(1e-4 * float(training.y.std()), scale=True, **shared))
                 sizes += 1e-9 * looser
             return self._ranking("lasso", sizes / (sizes.sum() or 1.0), sizes > 0, training)
         has_classes = bool(training.target.labels)
         forest = estimator_class("RandomForestClassifier" if has_classes else "RandomForestRegressor")(**shared)
         shares = forest.fit(training.table, training.y, training.weights).feature_importances_
-        return self._ranking("forest", shares, shares > _SHARE_OF_EVEN / len(shares), training)
+        return self._ranking("forest", shares, shares > _MIN_RELATIVE_IMPORTANCE / len(shares), training)
 
 
 def _lasso_effects(training: Training, lasso: Lasso) -> Floats:
-    """For each column, its coefficients' sizes times their columns' deviations."""
+    """For each column, the sum of its absolute standardised coefficients."""
     schema, n_classes = training.table.schema, len(training.target.labels)
     targets = [training.y] if n_classes <= 2 else [(training.y == label) * 1.0 for label in range(n_classes)]
     effects, metadata = np.zeros(len(schema.columns)), training.metadata

@@ -1,16 +1,17 @@
-"""Feature selectors that search among subsets of the columns, and judge each by a model or by its information gain."""
+"""Wrapper methods of feature selection: search among subsets, and score each by a model or by information gain."""
 
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from functools import partial
 from typing import Any, ClassVar
 
 import numpy as np
 from sklearn.base import is_classifier
 
 from haogua.algorithms.arrays import Flags, Integers
-from haogua.algorithms.feature_selection.fitted import Measure, Search
-from haogua.algorithms.feature_selection.gain import SubsetGain, in_groups
+from haogua.algorithms.feature_selection.fitted import Measure, SubsetSearch
+from haogua.algorithms.feature_selection.gain import SubsetGain, discretize
 from haogua.algorithms.feature_selection.search import Costs, Direction, Trials, las_vegas, stepwise
 from haogua.algorithms.runtime.progress import current_callbacks, using_callbacks
 from haogua.display.working import Working
@@ -27,8 +28,8 @@ from haogua.estimators.linear.regression import LinearRegression
 from haogua.explain.feature_selection.selectors import explain_search
 
 
-class _Wrapper(HoldsOutRows[Search], Selector[Search]):
-    state_type = Search
+class _Wrapper(HoldsOutRows[SubsetSearch], Selector[SubsetSearch]):
+    state_type = SubsetSearch
     _allowed: ClassVar[dict[str, Allowed]] = {
         **SELECTOR_PARAMETERS,
         "estimator": NONE | A_CLASSIFIER | A_REGRESSOR,
@@ -48,7 +49,7 @@ class _Wrapper(HoldsOutRows[Search], Selector[Search]):
     def _counts_rows(self) -> bool:
         return self.estimator is None or getattr(self, "criterion", "cv") == "information_gain"
 
-    def _judge(self, training: Training, *, penalised: bool = True) -> Any:
+    def _base_estimator(self, training: Training, *, penalised: bool = True) -> Any:
         if self.estimator is not None:
             return self.estimator
         logistic = LogisticRegression(1.0 if penalised else math.inf, scale=True)
@@ -56,24 +57,24 @@ class _Wrapper(HoldsOutRows[Search], Selector[Search]):
 
     def _by_folds(
         self, training: Training, method: Any, search: Callable[[Costs], Trials], seed: int, *, by_probability: bool
-    ) -> Search:
+    ) -> SubsetSearch:
         training = training.expand_frequency_weights() if makes_own_folds(self.cv) else training
-        judge, splits = self._judge(training), splits_of(self.cv, training, seed)
+        estimator, splits = self._base_estimator(training), splits_of(self.cv, training, seed)
         measure: Measure = "squared_error"
         if training.target.labels:
-            measure = "brier_score" if by_probability and hasattr(judge, "predict_proba") else "error_rate"
+            measure = "brier_score" if by_probability and hasattr(estimator, "predict_proba") else "error_rate"
         total = sum(training.weights[held_out].sum() for _, held_out in splits)
 
         def cost_of(subset: Flags) -> float:
             part = replace(training, table=training.table.select(np.flatnonzero(subset)))
-            return float(sum(_held_out_loss(judge, part, *split, measure, seed) for split in splits) / total)
+            return float(sum(_held_out_loss(estimator, part, *split, measure, seed) for split in splits) / total)
 
         trials = _run(search, cost_of)
-        return Search(method, measure, trials, np.zeros(len(trials.costs)), len(splits), type(judge).__name__)
+        return SubsetSearch(method, measure, trials, np.zeros(len(trials.costs)), len(splits), type(estimator).__name__)
 
 
 def _run(search: Callable[[Costs], Trials], cost_of: Callable[[Flags], float]) -> Trials:
-    """Each subset is scored once. The inner fits' warnings and progress are the search's doing, and not shown."""
+    """Run a search, caching each subset's cost. The inner fits' warnings and progress are suppressed."""
     known: dict[bytes, float] = {}
 
     def quiet_cost_of(subset: Flags) -> float:
@@ -92,22 +93,21 @@ def _run(search: Callable[[Costs], Trials], cost_of: Callable[[Flags], float]) -
 
 
 def _held_out_loss(
-    judge: Any, part: Training, rows: Integers, held_out: Integers, measure: Measure, seed: int
+    estimator: Any, part: Training, rows: Integers, held_out: Integers, measure: Measure, seed: int
 ) -> float:
     truth, table, target = part.y[held_out], part.table.take(held_out), part.target
     if target.labels and np.ptp(part.y[rows]) == 0:
         return float(part.weights[held_out] @ (truth != part.y[rows[0]]))
-    member = fit_member(
-        judge, part.table.take(rows), target, part.y[rows], part.metadata.take(rows), seed, threads_of(None)
-    )
-    answers = member.answers(table, target, as_votes=measure == "error_rate")
+    metadata = part.metadata.take(rows)
+    member = fit_member(estimator, part.table.take(rows), target, part.y[rows], metadata, seed, threads_of(None))
+    predictions = member.outputs(table, target, as_votes=measure == "error_rate")
     right = truth[:, None] == np.arange(len(target.labels)) if target.labels else truth[:, None]
     # Halved, a wrong vote's two squared errors count as one mistake.
-    return float(part.weights[held_out] @ np.square(answers - right).sum(axis=1)) / (2 if target.labels else 1)
+    return float(part.weights[held_out] @ np.square(predictions - right).sum(axis=1)) / (2 if target.labels else 1)
 
 
 class LasVegasWrapper(_Wrapper):
-    """Tries random subsets of the columns on fixed folds. A lower error wins, and then fewer columns.
+    """LVW: cross-validates random subsets of the columns on fixed folds. A lower error wins, and then fewer columns.
 
     Parameters
     ----------
@@ -118,7 +118,7 @@ class LasVegasWrapper(_Wrapper):
     cv : int, splitter, list of splits or None
         The folds. The default is five folds that respect the rows' groups and times.
     task : "auto", "classify" or "regress"
-        Used only without an `estimator`. "auto" takes text, and up to ten whole numbers that repeat, for classes.
+        Used only without an `estimator`. "auto" classifies text, and up to ten integers that repeat.
     categorical : names, positions or a mask
         Number columns to take as categories.
     random_state : int, generator or None
@@ -141,17 +141,14 @@ class LasVegasWrapper(_Wrapper):
     ) -> None:
         self._store_parameters(locals())
 
-    def _learn(self, training: Training) -> Search:
+    def _learn(self, training: Training) -> SubsetSearch:
         seed, n_columns = seed_of(self.random_state), len(training.table.schema.columns)
-
-        def search(costs_of: Costs) -> Trials:
-            return las_vegas(costs_of, n_columns, self.patience, seed)
-
+        search = partial(las_vegas, n_columns=n_columns, patience=self.patience, seed=seed)
         return self._by_folds(training, "las_vegas", search, seed, by_probability=False)
 
 
 class StepwiseSelector(_Wrapper):
-    """Adds or drops one column at a time, always the one that helps most, until none does.
+    """Stepwise (sequential) selection: greedily adds or drops one column at a time, until no move helps.
 
     Parameters
     ----------
@@ -163,7 +160,7 @@ class StepwiseSelector(_Wrapper):
         "cv" is the mean squared error on held-out rows, of the probabilities for a classifier that has them, and
         otherwise its error rate. AIC and BIC need `LinearRegression`, or `LogisticRegression` with `C=inf`.
     n_features_to_select : int, float or None
-        Go on to exactly this many columns, or this share. With "both" it is the most.
+        Continue to exactly this many columns, or this fraction. With "both" it is an upper limit.
     cv, task, categorical, random_state
         As for `LasVegasWrapper`.
     """
@@ -192,48 +189,45 @@ class StepwiseSelector(_Wrapper):
     ) -> None:
         self._store_parameters(locals())
 
-    def _learn(self, training: Training) -> Search:
+    def _learn(self, training: Training) -> SubsetSearch:
         seed, in_order = seed_of(self.random_state), np.arange(len(training.table.schema.columns))
         if self.criterion == "information_gain":
             return self._by_gain(training, seed)
         if self.criterion == "cv":
             return self._by_folds(training, self.direction, self._search(in_order), seed, by_probability=True)
-        judge, rows = self._judge(training, penalised=False), (training.target, training.y, training.metadata)
+        estimator, n_threads = self._base_estimator(training, penalised=False), threads_of(None)
 
         def cost_of(subset: Flags) -> float:
-            model = fit_member(
-                judge, training.table.select(np.flatnonzero(subset)), *rows, seed, threads_of(None)
-            ).model
+            table = training.table.select(np.flatnonzero(subset))
+            model = fit_member(estimator, table, training.target, training.y, training.metadata, seed, n_threads).model
             if math.isnan(cost := getattr(model, f"{self.criterion}_", math.nan)):
-                raise InputError("selection.no_likelihood", criterion=self.criterion.upper(), model=repr(judge))
-            # A model with a term for every row fits anything, which is no merit.
+                raise InputError("selection.no_likelihood", criterion=self.criterion.upper(), model=repr(estimator))
+            # A saturated model, with as many terms as rows, fits anything and must not win.
             return math.inf if isinstance(model, LinearRegression) and math.isnan(model.residual_sd_) else float(cost)
 
         trials = _run(self._search(in_order), cost_of)
-        return Search(self.direction, self.criterion, trials, np.zeros(len(trials.costs)), 0, type(judge).__name__)
+        return SubsetSearch(
+            self.direction, self.criterion, trials, np.zeros(len(trials.costs)), 0, type(estimator).__name__
+        )
 
     def _search(self, ranking: Integers) -> Callable[[Costs], Trials]:
         size = None if self.n_features_to_select is None else int(count_of(self.n_features_to_select, len(ranking)))
         return lambda costs_of: stepwise(costs_of, ranking, self.direction, size)
 
-    def _by_gain(self, training: Training, seed: int) -> Search:
-        table, weights, singles = (
-            training.table,
-            training.weights,
-            np.eye(len(training.table.schema.columns), dtype=bool),
-        )
+    def _by_gain(self, training: Training, seed: int) -> SubsetSearch:
+        table, weights = training.table, training.weights
         columns = [
-            in_groups(cells.astype(float), weights, is_category=bool(column.levels))
+            discretize(cells.astype(float), weights, is_category=bool(column.levels))
             for cells, column in zip(table.first_features().T, table.schema.columns, strict=True)
         ]
-        labels = in_groups(training.y, weights, is_category=bool(training.target.labels))
+        labels = discretize(training.y, weights, is_category=bool(training.target.labels))
         gains, by_chance = SubsetGain(columns, labels, weights, seed), {}
 
         def cost_of(subset: Flags) -> float:
             gain, by_chance[subset.tobytes()] = gains.of(subset)
             return round(by_chance[subset.tobytes()] - gain, 12)
 
-        search = self._search(np.argsort([cost_of(single) for single in singles], kind="stable"))
-        trials = search(lambda subsets: map(cost_of, subsets))
-        chances = np.array([by_chance[subset.tobytes()] for subset in trials.subsets])
-        return Search(self.direction, "information_gain", trials, chances, 0, "")
+        ranking = np.argsort([cost_of(single) for single in np.eye(len(columns), dtype=bool)], kind="stable")
+        trials = self._search(ranking)(lambda subsets: map(cost_of, subsets))
+        null_gains = np.array([by_chance[subset.tobytes()] for subset in trials.subsets])
+        return SubsetSearch(self.direction, "information_gain", trials, null_gains, 0, "")

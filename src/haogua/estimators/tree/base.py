@@ -1,4 +1,4 @@
-"""What ID3, C4.5 and CART have in common."""
+"""The base class of the ID3, C4.5 and CART estimators."""
 
 import os
 from abc import abstractmethod
@@ -16,16 +16,16 @@ from haogua.algorithms.data.splits import Relations
 from haogua.algorithms.tree.exact.cost_complexity import weakest_links
 from haogua.algorithms.tree.exact.fit import (
     USES_VALIDATION_ROWS,
-    Growth,
-    Method,
-    Pruning,
+    GrowthParams,
     PruningMethod,
+    PruningParams,
     SingleTree,
+    TreeMethod,
     fit_tree,
 )
-from haogua.algorithms.tree.exact.presort import Ranked, rank_table
+from haogua.algorithms.tree.exact.presort import RankedTable, rank_table
 from haogua.algorithms.tree.exact.replay import replay
-from haogua.algorithms.tree.exact.structure import Problem
+from haogua.algorithms.tree.exact.structure import TreeData
 from haogua.algorithms.tree.model.decision_path import visits
 from haogua.display.tree_picture import tree_svg
 from haogua.display.working import Working
@@ -56,18 +56,18 @@ PRUNING = (None, "validation", "reduced_error", "cost_complexity")
 
 @dataclass(frozen=True)
 class _Presorted(Encoded):
-    ranked: Ranked
+    ranked: RankedTable
 
 
 def presorted(table: Encoded, n_threads: int) -> Encoded:
-    """The same table, for many trees to be fitted on without sorting it again."""
+    """Presort a table, so that many trees can be fitted on it without sorting it again."""
     ranked = rank_table(table.values, table.schema.level_counts, n_threads)
     return _Presorted(table.schema, table.values, ranked)
 
 
 class SingleTreeModel(TreeModel[SingleTree]):
     state_type = SingleTree
-    _method: ClassVar[Method]
+    _method: ClassVar[TreeMethod]
     _allowed: ClassVar[dict[str, Allowed]] = {
         **TREE_PARAMETERS,
         "min_entropy": real("[0, inf)"),
@@ -96,7 +96,7 @@ class SingleTreeModel(TreeModel[SingleTree]):
     random_state: Any
 
     @abstractmethod
-    def _growth(self, problem: Problem, seed: int, n_declared_classes: int) -> Growth: ...
+    def _growth_params(self, problem: TreeData, seed: int, n_declared_classes: int) -> GrowthParams: ...
 
     def fit(
         self,
@@ -112,9 +112,9 @@ class SingleTreeModel(TreeModel[SingleTree]):
     ) -> Self:
         """Learn from a table as it is. A `sample_weight` of 2 means the row twice.
 
-        `X_val` and `y_val` are the rows that `pruning="validation"` or `"reduced_error"` judges by. Without them,
-        `validation_fraction` of the rows is held out. There, and in the folds of `pruning="cost_complexity"`, rows with
-        one value of `groups` are held out together, and with `times` the later rows are.
+        `X_val` and `y_val` are the validation set of `pruning="validation"` or `"reduced_error"`. Without them,
+        `validation_fraction` of the rows is held out. In that split, and in the folds of `pruning="cost_complexity"`,
+        rows with the same value of `groups` are held out together, and with `times` the later rows are held out.
         """
         training, validation = self._training(X, y, sample_weight, groups, times), None
         schema, target = training.table.schema, training.target
@@ -128,7 +128,7 @@ class SingleTreeModel(TreeModel[SingleTree]):
     def explain(self, X: Any = None, y: Any = None, sample_weight: Any = None, *, node: int | None = None) -> Working:
         """Show the tree, its rules, why each of its first splits won, and how it was pruned.
 
-        Given the training rows again, show instead every threshold and level that one node had to choose from.
+        Given the training rows again, show instead every threshold and level that one node considered.
         `node` is a number from the picture, and by default the root's, 0.
         """
         wording = self._wording()
@@ -140,13 +140,13 @@ class SingleTreeModel(TreeModel[SingleTree]):
         refuse_other_orders(X=X, y=y, sample_weight=sample_weight)
         rows = self._labelled_rows(self.schema_, self._target, X, y, sample_weight)
         rows = state.without_held_out(rows, self.validation_fraction)
-        growth = self._growth(rows, 0, len(_declared_classes(y, self._target)))
+        growth = self._growth_params(rows, 0, len(_declared_classes(y, self._target)))
         if (replayed := replay(state, int(node), rows, growth, self._threads())) is None:
             raise InputError("tree.unreached_node", node=int(node))
         return explain_node(wording, int(node), replayed)
 
     def explain_prediction(self, row: Any) -> Working:
-        """Show the way that one row takes down the tree, and what each of its columns added to the answer."""
+        """Show one row's decision path, and each column's contribution to its prediction."""
         table = self._encode_row(row)
         ((_, reached),) = self._visits(table, leaves_only=False)
         blocks = self._contribution_blocks(table)
@@ -165,21 +165,21 @@ class SingleTreeModel(TreeModel[SingleTree]):
         return picture
 
     def get_n_leaves(self) -> int:
-        """In a many-way split every level has its leaf, even one that no training row reached."""
+        """The number of leaves. In a multiway split every level counts, even one that no training row reached."""
         return self._learned.state.shape.count_leaves(self.schema_.level_counts)
 
     def get_depth(self) -> int:
-        """The most splits on the way to a leaf."""
+        """The maximum depth of a leaf."""
         return len(self._learned.state.shape.levels) - 1
 
     def apply(self, X: Any) -> Integers:
-        """The number of each row's leaf, or of the one that gets most of a row that is shared out."""
+        """The node number of each row's leaf. A row that goes down several branches gets its heaviest leaf."""
         blocks = self._visits(self._encode(X), leaves_only=True)
         leaves = np.concatenate([np.zeros(0, np.int64), *(reached.argmax(axis=1) for _, reached in blocks)])
         return self._learned.state.shape.numbers.take(leaves)
 
     def decision_path(self, X: Any) -> Any:
-        """A sparse matrix of rows by node numbers: how much of the row passes through the node."""
+        """A sparse matrix of rows by node numbers, with the fraction of each row that passes through each node."""
         numbers = self._learned.state.shape.numbers
         blocks = [reached for _, reached in self._visits(self._encode(X), leaves_only=False)]
         path = sparse.vstack([sparse.csr_array((0, len(numbers))), *blocks], format="csr")
@@ -201,31 +201,33 @@ class SingleTreeModel(TreeModel[SingleTree]):
 
     @property
     def feature_importances_(self) -> Floats:
-        """Each column's share of the fall in impurity."""
+        """Each column's share of the total impurity decrease (MDI)."""
         return shares_by_column(self._learned.state.shape.gain_by_feature(len(self.schema_.features)), self.schema_)
 
     def _learn(
-        self, training: Training, validation: Problem | None = None, declared: list[int | None] | None = None
+        self, training: Training, validation: TreeData | None = None, declared: list[int | None] | None = None
     ) -> SingleTree:
         table, n_classes, seed = training.table, len(training.target.labels), seed_of(self.random_state)
         ranked = table.ranked if isinstance(table, _Presorted) else None
-        problem = Problem(table.values, table.schema.level_counts, training.y, training.weights, n_classes, ranked)
+        problem = TreeData(table.values, table.schema.level_counts, training.y, training.weights, n_classes, ranked)
         if self.pruning == "cost_complexity" and self.ccp_alpha:
             raise InputError("tree.two_alphas")
         declared = declared or list(range(n_classes))
         class_order = np.array([position for position in declared if position is not None], np.int64)
-        growth = self._growth(problem, seed, len(declared))
+        growth = self._growth_params(problem, seed, len(declared))
         holds_out = self.pruning == "cost_complexity" or (self.pruning in USES_VALIDATION_ROWS and validation is None)
         relations = training.relations if holds_out else Relations()
         state = fit_tree(problem, growth, self._pruning(seed), validation, relations, class_order, self._threads())
         return replace(state, has_subseconds=has_subseconds(table))
 
-    def _pruning(self, seed: int) -> Pruning:
+    def _pruning(self, seed: int) -> PruningParams:
         method: PruningMethod = self.pruning or "none"
-        return Pruning(method, float(self.ccp_alpha), self.validation_fraction, self.prune_ties, self.n_folds, seed)
+        return PruningParams(
+            method, float(self.ccp_alpha), self.validation_fraction, self.prune_ties, self.n_folds, seed
+        )
 
-    def _labelled_rows(self, schema: Schema, target: Target, X: Any, y: Any, sample_weight: Any) -> Problem:
-        """Rows other than the training table. Those of an unknown class are wrong in every tree, and are left out."""
+    def _labelled_rows(self, schema: Schema, target: Target, X: Any, y: Any, sample_weight: Any) -> TreeData:
+        """Encode validation or explanation rows. Rows of an unseen class, which every tree gets wrong, are dropped."""
         if X is None or y is None:
             raise InputError("tree.needs_both")
         table = X if isinstance(X, Encoded) else encode(schema, source_of(X), type(self).__name__)
@@ -233,7 +235,7 @@ class SingleTreeModel(TreeModel[SingleTree]):
         weights = row_weights(sample_weight, len(codes)) * ~np.isnan(codes)
         if (class_weight := getattr(self, "class_weight", None)) is not None:
             weights *= class_weights(class_weight, target, np.nan_to_num(codes), weights)
-        rows = Problem(table.values, schema.level_counts, codes, as_row_counts(weights), len(target.labels))
+        rows = TreeData(table.values, schema.level_counts, codes, as_row_counts(weights), len(target.labels))
         return rows.take(weights > 0)
 
     def _check_state(self, learned: Learned[SingleTree]) -> None:

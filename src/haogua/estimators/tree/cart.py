@@ -1,12 +1,12 @@
-"""CART: trees of two-way splits."""
+"""CART: binary decision trees for classification and regression."""
 
 import math
 from typing import Any, ClassVar
 
 from haogua.algorithms.arrays import Floats
-from haogua.algorithms.tree.exact.cart_search import CartSettings
+from haogua.algorithms.tree.exact.cart_search import CartParams
 from haogua.algorithms.tree.exact.fit import SingleTree
-from haogua.algorithms.tree.exact.structure import Problem
+from haogua.algorithms.tree.exact.structure import TreeData
 from haogua.algorithms.tree.histogram.node_totals import Limits
 from haogua.algorithms.tree.histogram.splitting import ENTROPY, SQUARES, Rules
 from haogua.estimators.base.estimator import Classifier, Regressor
@@ -23,7 +23,7 @@ class _DecisionTree(SingleTreeModel):
     max_features: float | str | None
     min_impurity_decrease: float
 
-    def _growth(self, problem: Problem, seed: int, n_declared_classes: int) -> CartSettings:
+    def _growth_params(self, problem: TreeData, seed: int, n_declared_classes: int) -> CartParams:
         total = float(problem.weights.sum())
         leaf = least_leaf_weight(self.min_samples_leaf, self.min_weight_fraction_leaf, total)
         split = count_of(self.min_samples_split, total)
@@ -31,18 +31,18 @@ class _DecisionTree(SingleTreeModel):
             max_leaves=limit_of(self.max_leaf_nodes),
             max_depth=limit_of(self.max_depth),
             min_split_weight=max(split if split > 2 else 0.0, 2 * leaf),
-            # A gain that equals the least is enough, whichever way it was rounded.
+            # A gain equal to the minimum is enough, whichever way it was rounded.
             min_gain=float(self.min_impurity_decrease * total * (1 - 1e-8)) or -math.inf,
             features_a_node=features_a_node(self.max_features, len(problem.level_counts)),
         )
         rules = Rules(ENTROPY if self.criterion in ("entropy", "log_loss") else SQUARES, min_leaf_weight=leaf)
-        return CartSettings(limits, rules, float(getattr(self, "min_entropy", 0.0)), seed)
+        return CartParams(limits, rules, float(getattr(self, "min_entropy", 0.0)), seed)
 
 
 class DecisionTreeClassifier(_DecisionTree, Classifier[SingleTree]):
     """CART: each node splits in two, at an exact threshold or by a subset of levels, wherever impurity falls most.
 
-    Of equal splits the earlier column wins, and then the lower threshold. Missing cells go to the side that suits them.
+    Ties go to the earlier column, and then to the lower threshold. Missing values go to the side that gains more.
 
     Parameters
     ----------
@@ -51,24 +51,24 @@ class DecisionTreeClassifier(_DecisionTree, Classifier[SingleTree]):
     max_depth, max_leaf_nodes : int or None
         Limits on the tree. With a limit on leaves, the best splits are made first.
     min_samples_split, min_samples_leaf : int or float
-        The fewest rows in a node that is split, and in a leaf, or their share of the table. A row counts as its weight.
+        The minimum rows in a node that is split, and in a leaf, or a fraction of the table. A row counts as its weight.
     min_weight_fraction_leaf : float
-        The least share of the total weight in a leaf.
+        The minimum fraction of the total weight in a leaf.
     max_features : "sqrt", "log2", int, float or None
-        How many features, or what share of them, each node draws to look at.
+        The number or fraction of features that each node samples for its split search.
     min_impurity_decrease : float
-        The least fall in the tree's mean impurity that a split must bring.
+        The minimum decrease in the tree's weighted mean impurity that a split must bring.
     min_entropy : float
         A node whose classes have no more entropy than this, in bits, is a leaf.
     pruning : None, "validation", "reduced_error" or "cost_complexity"
-        "validation" makes only the splits that lower the error on validation rows. "reduced_error" grows the whole tree
-        and cuts it back by those rows. "cost_complexity" chooses `ccp_alpha` by cross-validation.
+        "validation" is pre-pruning: it makes only splits that lower the validation error. "reduced_error" grows the
+        whole tree and then prunes it on those rows. "cost_complexity" cross-validates `ccp_alpha`.
     validation_fraction : float
-        The share of rows held out for the first two, unless `fit` is given `X_val` and `y_val`.
+        The fraction of rows held out for the first two, unless `fit` is given `X_val` and `y_val`.
     prune_ties : bool
         Whether "reduced_error" also cuts a subtree that is exactly as good as a leaf.
     ccp_alpha : float
-        The cost of a leaf. The tree is cut back to the one whose mean impurity plus costs is least.
+        The complexity parameter. The tree is pruned to minimise its mean impurity plus `ccp_alpha` per leaf.
     n_folds : int
         The number of folds for "cost_complexity".
     class_weight : dict, "balanced" or None
@@ -115,7 +115,7 @@ class DecisionTreeClassifier(_DecisionTree, Classifier[SingleTree]):
 
 
 class DecisionTreeRegressor(_DecisionTree, Regressor[SingleTree]):
-    """CART for a number: each split lowers the squared error most, and a leaf answers with its mean.
+    """A CART regression tree: each split minimises the squared error, and a leaf predicts the mean of its rows.
 
     The parameters are those of `DecisionTreeClassifier`, without `class_weight` and `min_entropy`, and with
     `criterion="squared_error"`.

@@ -1,39 +1,37 @@
-"""The working of the two-part model."""
+"""Explains the hurdle (two-part) model: the probability of a non-zero target, times the expected amount."""
 
-from haogua.display.blocks import Block, Grid, GridColumn, Note, Section
+from haogua.display.blocks import Block, Grid, Note, Section
 from haogua.display.working import Working
+from haogua.explain.base.points import named
 from haogua.explain.base.rows import number_verdict
 from haogua.phrases import Phrase
 
 
-def explain_hurdle(share: float, mean_amount: float, chance: Working | None, amount: Working | None) -> Working:
-    summary = Note(Phrase("committee.hurdle_summary", share=share, amount=mean_amount))
-    product = _product(share, mean_amount, Phrase("committee.whole_table"))
-    return Working(Phrase("committee.hurdle"), [summary, product, *_parts(chance, amount)])
+def explain_hurdle(share: float, mean_amount: float, proba: Working | None, amount: Working | None) -> Working:
+    summary = Note(Phrase("ensemble_members.hurdle_summary", share=share, amount=mean_amount))
+    product = _product(share, mean_amount, "ensemble_members.whole_table")
+    return Working(Phrase("ensemble_members.hurdle"), [summary, product, *_parts(proba, amount)])
 
 
-def explain_product(chance: float, amount: float, of_chance: Working | None, of_amount: Working | None) -> Working:
-    blocks: list[Block] = [
-        number_verdict(chance * amount),
-        _product(chance, amount, Phrase("committee.chance_times_amount")),
-    ]
-    return Working(Phrase("contribution.title"), [*blocks, *_parts(of_chance, of_amount)])
+def explain_product(proba: float, amount: float, of_proba: Working | None, of_amount: Working | None) -> Working:
+    verdict, product = number_verdict(proba * amount), _product(proba, amount, "ensemble_members.product")
+    return Working(Phrase("contribution.title"), [verdict, product, *_parts(of_proba, of_amount)])
 
 
-def _product(chance: float, amount: float, title: Phrase) -> Grid:
+def _product(proba: float, amount: float, title_key: str) -> Grid:
     columns = [
-        GridColumn("chance", Phrase("committee.chance"), [chance], "percent"),
-        GridColumn("amount", Phrase("committee.amount"), [amount]),
-        GridColumn("expected", Phrase("committee.expected"), [chance * amount]),
+        named("ensemble_members.chance", [proba], "percent"),
+        named("ensemble_members.amount", [amount]),
+        named("ensemble_members.expected", [proba * amount]),
     ]
-    return Grid("parts", title, columns)
+    return Grid("parts", Phrase(title_key), columns)
 
 
-def _parts(chance: Working | None, amount: Working | None) -> list[Block]:
+def _parts(proba: Working | None, amount: Working | None) -> list[Block]:
     parts: list[Block] = []
-    if chance is not None:
-        meaning = Note(Phrase("committee.true_and_false"))
-        parts.append(Section(Phrase("committee.chance_part"), [meaning, *chance.blocks]))
+    if proba is not None:
+        meaning = Note(Phrase("ensemble_members.true_and_false"))
+        parts.append(Section(Phrase("ensemble_members.classifier_part"), [meaning, *proba.blocks]))
     if amount is not None:
-        parts.append(Section(Phrase("committee.amount_part"), amount.blocks))
+        parts.append(Section(Phrase("ensemble_members.regressor_part"), amount.blocks))
     return parts

@@ -1,4 +1,4 @@
-"""The working of a classifier that was fitted to evened-out classes."""
+"""Explains a `ResampledClassifier`: the class counts before and after resampling, and the classifier itself."""
 
 from haogua.algorithms.arrays import Floats
 from haogua.display.blocks import Block, Grid, Note, Section

@@ -1,4 +1,4 @@
-"""The working of bagging and voting, and of any vote on a row."""
+"""Explains bagging and voting: the members' errors and their overlap, and any ensemble's vote on one row."""
 
 from collections.abc import Sequence
 from typing import Literal
@@ -7,92 +7,82 @@ import numpy as np
 
 from haogua.algorithms.arrays import Floats
 from haogua.algorithms.ensemble.bagging import Sampling
-from haogua.algorithms.ensemble.voting import Agreement
+from haogua.algorithms.ensemble.voting import MemberErrors
 from haogua.display.blocks import Block, Grid, GridColumn, Note, Section
 from haogua.display.working import Working
+from haogua.explain.base.points import named
 from haogua.explain.base.rows import class_verdict, number_verdict
 from haogua.phrases import Phrase
 from haogua.tables.levels import level_text
 from haogua.tables.target import Target
 
-
-def explain_bagging(sampling: Sampling, model_name: str, agreement: Agreement, target: Target) -> Working:
-    blocks: list[Block] = [Note(Phrase(f"committee.{sampling}", members=len(agreement.errors), model=model_name))]
-    if agreement.n_rows:
-        blocks += agreement_blocks(None, agreement, target, Phrase("committee.unseen_rows", rows=agreement.n_rows))
-    else:
-        blocks.append(Note(Phrase("committee.nothing_unseen")))
-    return Working(Phrase("committee.bagging"), blocks)
+VotingRule = Literal["mean", "shares", "vote", "median"]
 
 
-def agreement_blocks(names: Sequence[str] | None, agreement: Agreement, target: Target, rows: Phrase) -> list[Block]:
+def explain_bagging(sampling: Sampling, model_name: str, agreement: MemberErrors, target: Target) -> Working:
+    method = Note(Phrase(f"ensemble_members.{sampling}", members=len(agreement.errors), model=model_name))
+    errors: list[Block] = [Note(Phrase("ensemble_members.nothing_unseen"))]
+    if n_rows := agreement.n_rows:
+        errors = agreement_blocks(None, agreement, target, Phrase("ensemble_members.unseen_rows", rows=n_rows))
+    return Working(Phrase("ensemble_members.bagging"), [method, *errors])
+
+
+def agreement_blocks(names: Sequence[str] | None, agreement: MemberErrors, target: Target, rows: Phrase) -> list[Block]:
     names, errors = names or _numbered(len(agreement.errors)), agreement.errors
     measure = Phrase("ensemble.error_rate" if target.labels else "ensemble.squared_error")
-    judged = errors[~np.isnan(errors)]
-    summary = Phrase(
-        "committee.errors",
-        measure=measure,
-        mean=judged.mean() if len(judged) else np.nan,
-        combined=agreement.combined_error,
-    )
-    member, compared = Phrase("committee.member"), names[: len(agreement.overlap)]
-    by_member = [GridColumn("member", member, names), GridColumn("error", measure, errors, "bar")]
-    overlap = [
-        GridColumn("member", member, compared),
-        *(
-            GridColumn(f"with_{name}", name, column, "heat")
-            for name, column in zip(compared, agreement.overlap.T, strict=True)
-        ),
-    ]
+    scored = errors[~np.isnan(errors)]
+    mean = scored.mean() if len(scored) else np.nan
+    summary = Phrase("ensemble_members.errors", measure=measure, mean=mean, combined=agreement.combined_error)
+    by_member = [named("ensemble_members.member", names), GridColumn("error", measure, errors, "bar")]
+    compared = names[: len(agreement.overlap)]
+    overlap = [named("ensemble_members.member", compared)]
+    for name, column in zip(compared, agreement.overlap.T, strict=True):
+        overlap.append(GridColumn(f"with_{name}", name, column, "heat"))
     together = [
-        GridColumn("rows", Phrase("committee.rows"), [agreement.n_rows]),
+        named("ensemble_members.rows", [agreement.n_rows]),
         GridColumn("error", measure, [agreement.combined_error]),
     ]
-    meaning = Note(Phrase("committee.both_wrong" if target.labels else "committee.error_products"))
+    meaning = Note(Phrase("ensemble_members.both_wrong" if target.labels else "ensemble_members.error_products"))
+    pairs = Grid("overlap", Phrase("ensemble_members.pairs"), overlap)
     return [
         Note(summary, "verdict"),
         Note(rows),
-        Grid("members", Phrase("committee.members"), by_member),
-        Grid("combined", Phrase("committee.together"), together, most_rows=0),
-        Section(Phrase("committee.overlap"), [meaning, Grid("overlap", Phrase("committee.pairs"), overlap)]),
+        Grid("members", Phrase("ensemble_members.members"), by_member),
+        Grid("combined", Phrase("ensemble_members.together"), together, most_rows=0),
+        Section(Phrase("ensemble_members.overlap"), [meaning, pairs]),
     ]
 
 
 def explain_vote(
     names: Sequence[str] | None,
-    answers: Floats,
-    says: Floats,
+    predictions: Floats,
+    weights: Floats,
     combined: Floats,
     target: Target,
-    rule: Literal["mean", "shares", "vote", "median"],
+    rule: VotingRule,
 ) -> Working:
-    """`answers` is members by outputs, and `combined` the model's own answer."""
+    """`predictions` is members by outputs, and `combined` the ensemble's prediction."""
     labels = [level_text(label) for label in target.labels]
+    predicted = [labels[code] for code in predictions.argmax(axis=1)] if labels else predictions[:, 0]
     columns = [
-        GridColumn("member", Phrase("committee.member"), names or _numbered(len(answers))),
-        GridColumn(
-            "answer",
-            Phrase("committee.answer"),
-            [labels[code] for code in answers.argmax(axis=1)] if labels else answers[:, 0],
-        ),
-        GridColumn("say", Phrase("committee.say"), says),
+        named("ensemble_members.member", names or _numbered(len(predictions))),
+        named("ensemble_members.answer", predicted),
+        named("ensemble_members.say", weights),
     ]
-    blocks: list[Block] = [
-        class_verdict(combined, target) if labels else number_verdict(combined[0]),
-        Note(Phrase(f"committee.by_{rule}")),
-    ]
+    verdict = class_verdict(combined, target) if labels else number_verdict(combined[0])
+    blocks: list[Block] = [verdict, Note(Phrase(f"ensemble_members.by_{rule}"))]
     if labels and rule == "mean":
-        columns.insert(2, GridColumn("probability", Phrase("committee.sureness"), answers.max(axis=1), "percent"))
+        header = Phrase("ensemble_members.member_probability")
+        columns.insert(2, GridColumn("probability", header, predictions.max(axis=1), "percent"))
     if labels:
-        tally = [
+        votes = np.bincount(predictions.argmax(axis=1), weights, len(labels))
+        by_class = [
             GridColumn("class", Phrase("contribution.class"), labels),
-            GridColumn(
-                "votes", Phrase("committee.votes_for"), np.bincount(answers.argmax(axis=1), says, len(labels)), "bar"
-            ),
+            GridColumn("votes", Phrase("ensemble_members.votes_for"), votes, "bar"),
             GridColumn("probability", Phrase("contribution.chance"), combined, "percent"),
         ]
-        blocks.append(Grid("probabilities", Phrase("committee.tally"), tally))
-    return Working(Phrase("contribution.title"), [*blocks, Grid("votes", Phrase("committee.votes"), columns)])
+        blocks.append(Grid("probabilities", Phrase("ensemble_members.vote"), by_class))
+    return Working(Phrase("contribution.title"), [*blocks, Grid("votes", Phrase("ensemble_members.votes"), columns)])
 
 
 def _numbered(count: int) -> list[str]:

@@ -1,12 +1,13 @@
-"""Why a node's split won and the others lost."""
+"""Explains a node's split by comparing the candidates: their impurity, information gain or gain ratio."""
 
 import math
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from haogua.algorithms.arrays import Floats, Records
-from haogua.algorithms.tree.exact.replay import Groups, Replay, against_the_rest
+from haogua.algorithms.tree.exact.replay import GroupStats, NodeSplits, one_vs_rest_impurity
 from haogua.algorithms.tree.exact.structure import BELOW_AVERAGE, ELIGIBLE, NO_GAIN, NO_SPLIT
 from haogua.display.blocks import Block, Chart, Equation, Grid, GridColumn, Note, Section, Series, Text, Values
 from haogua.display.cells import say
@@ -15,15 +16,15 @@ from haogua.explain.tree.conditions import Condition, feature_text, set_text, th
 from haogua.explain.tree.rules import TreeWording, column
 from haogua.phrases import Phrase, format_number
 
-_NODES_OPEN, _MOST_NODES_SHOWN = 3, 7
-_MOST_CANDIDATES_SHOWN = 12
-_MOST_FEATURES_SHOWN = 6
-_MOST_TERMS = 8
+_NODES_OPEN, _MAX_NODES_SHOWN = 3, 7
+_MAX_CANDIDATES_SHOWN = 12
+_MAX_FEATURES_SHOWN = 6
+_MAX_TERMS = 8
 _REASONS = {NO_SPLIT: "no_split", BELOW_AVERAGE: "below_average", NO_GAIN: "no_gain"}
 
 
 def candidates_section(wording: TreeWording) -> list[Block]:
-    """`wording` is of the tree as it was grown."""
+    """The candidate splits of the first nodes. `wording` must describe the unpruned tree."""
     candidates, weights = wording.state.candidates, wording.shape.trees.weights
     nodes = np.unique(candidates["node"]).tolist()
     data = _gains_grid(wording, candidates, weights[candidates["node"]])
@@ -33,7 +34,7 @@ def candidates_section(wording: TreeWording) -> list[Block]:
     if wording.state.pruned:
         blocks.append(Note(Phrase("tree.of_grown_tree")))
     grids = []
-    for node in nodes[:_MOST_NODES_SHOWN]:
+    for node in nodes[:_MAX_NODES_SHOWN]:
         title = _node_title(wording, node, weights[node], wording.shape.impurities[node])
         grids.append(_shown_grid(wording, title, candidates[candidates["node"] == node], weights[node]))
     blocks += grids[:_NODES_OPEN]
@@ -43,7 +44,7 @@ def candidates_section(wording: TreeWording) -> list[Block]:
     return [Section(Phrase("tree.why_splits"), blocks)]
 
 
-def explain_node(wording: TreeWording, node: int, replayed: Replay) -> Working:
+def explain_node(wording: TreeWording, node: int, replayed: NodeSplits) -> Working:
     wording, (whole, candidates, thresholds, levels) = wording.as_grown(), replayed
     weight = float(whole.weights[0])
     blocks: list[Block] = [Note(_node_title(wording, node, weight, whole.impurities[0]))]
@@ -56,14 +57,14 @@ def explain_node(wording: TreeWording, node: int, replayed: Replay) -> Working:
     blocks += [_thresholds_grid(wording, thresholds, weight), _levels_grid(wording, levels)]
 
     best_first = candidates["feature"][np.argsort(-candidates["gain"], kind="stable")]
-    for feature in np.sort(best_first[:_MOST_FEATURES_SHOWN]).tolist():
+    for feature in np.sort(best_first[:_MAX_FEATURES_SHOWN]).tolist():
         name, own = feature_text(wording.schema.features[feature]), thresholds[thresholds["feature"] == feature]
         if len(own):
             blocks.append(Section(name, _threshold_blocks(wording, feature, own, weight)))
         elif feature in levels:
             blocks.append(Section(name, [_levels_grid(wording, {feature: levels[feature]}, shown=feature)]))
-    if len(best_first) > _MOST_FEATURES_SHOWN:
-        blocks.append(Note(Phrase("tree.more_features", shown=_MOST_FEATURES_SHOWN)))
+    if len(best_first) > _MAX_FEATURES_SHOWN:
+        blocks.append(Note(Phrase("tree.more_features", shown=_MAX_FEATURES_SHOWN)))
     return Working(Phrase("tree.node_choices", node=node), blocks)
 
 
@@ -72,19 +73,18 @@ def _node_title(wording: TreeWording, node: int, weight: float, impurity: float)
     return Phrase("tree.node_title", node=node, rule=rule, rows=weight, impurity=wording.impurity, value=value)
 
 
-def _impurity_equation(wording: TreeWording, whole: Groups) -> Equation:
-    weight, counts = format_number(whole.weights[0]), whole.answers[0][whole.answers[0] > 0]
-    shares = [f"{format_number(count)}/{weight}" for count in counts[:_MOST_TERMS]]
-    more = " − …" if len(counts) > _MOST_TERMS else ""
+def _impurity_equation(wording: TreeWording, whole: GroupStats) -> Equation:
+    weight, counts = format_number(whole.weights[0]), whole.values[0][whole.values[0] > 0]
+    shares = [f"{format_number(count)}/{weight}" for count in counts[:_MAX_TERMS]]
+    more = " − …" if len(counts) > _MAX_TERMS else ""
     if wording.state.impurity == "entropy":
         steps = ["H(D) = −Σ p log₂ p", "= −" + " − ".join(f"{share} · log₂({share})" for share in shares) + more]
     elif wording.state.impurity == "gini":
         steps = ["Gini(D) = 1 − Σ p²", "= 1 − " + " − ".join(f"({share})²" for share in shares) + more]
     else:
-        steps = [f"Σ (y − ȳ)², ȳ = {format_number(whole.answers[0, 0])}"]
-    return Equation(
-        wording.impurity, [*steps, f"= {format_number(wording.in_units(whole.impurities, whole.weights)[0])}"]
-    )
+        steps = [f"Σ (y − ȳ)², ȳ = {format_number(whole.values[0, 0])}"]
+    value = format_number(wording.in_units(whole.impurities, whole.weights)[0])
+    return Equation(wording.impurity, [*steps, f"= {value}"])
 
 
 def _gains_grid(wording: TreeWording, candidates: Records, weights: Floats) -> Grid:
@@ -103,19 +103,19 @@ def _gains_grid(wording: TreeWording, candidates: Records, weights: Floats) -> G
 def _shown_grid(wording: TreeWording, title: Text, candidates: Records, weight: float) -> Grid:
     """One node's candidates. A long list starts with the best."""
     node = int(candidates["node"][0])
-    if len(candidates) > _MOST_CANDIDATES_SHOWN:
+    if len(candidates) > _MAX_CANDIDATES_SHOWN:
         is_chosen = candidates["feature"] == wording.shape.trees.nodes["feature"][node]
         candidates = candidates[np.lexsort([-candidates["gain"], ~is_chosen])]
     names = [feature_text(wording.schema.features[feature]) for feature in candidates["feature"]]
-    idle = {
+    is_hidden = {
         "known": (candidates["known"][candidates["standing"] != NO_SPLIT] > 1 - 1e-9).all(),
         "penalty": not candidates["penalty"].any(),
     }
-    idle |= dict.fromkeys(["split_information", "gain_ratio"], wording.state.method == "id3")
+    is_hidden |= dict.fromkeys(["split_information", "gain_ratio"], wording.state.method == "id3")
     tests = [_test_text(wording, each) or name for each, name in zip(candidates, names, strict=True)]
     scores = _score_columns(wording, candidates, np.full(len(candidates), weight))
-    columns = [column("split", tests), *(own for own in scores if not idle.get(own.key))]
-    return Grid(f"gains_at_{node}", title, columns, _MOST_CANDIDATES_SHOWN)
+    columns = [column("split", tests), *(own for own in scores if not is_hidden.get(own.key))]
+    return Grid(f"gains_at_{node}", title, columns, _MAX_CANDIDATES_SHOWN)
 
 
 def _score_columns(wording: TreeWording, candidates: Records, weights: Floats) -> list[GridColumn]:
@@ -128,17 +128,13 @@ def _score_columns(wording: TreeWording, candidates: Records, weights: Floats) -
         column("gain", figures(wording.in_units(gains, weights))),
     ]
     ratios = (gains - candidates["penalty"]) / np.maximum(candidates["split_information"], 1e-12)
+    is_c45 = wording.state.method == "c45"
     if wording.state.method != "cart":
         columns.insert(0, column("known", figures(candidates["known"]), "percent"))
-        columns += [column("penalty", figures(candidates["penalty"]))] if wording.state.method == "c45" else []
-        columns += [
-            column("split_information", figures(candidates["split_information"])),
-            column("gain_ratio", figures(ratios)),
-        ]
-    return [
-        *columns,
-        column("outcome", _outcomes(wording, candidates, ratios if wording.state.method == "c45" else gains)),
-    ]
+        columns += [column("penalty", figures(candidates["penalty"]))] if is_c45 else []
+        columns.append(column("split_information", figures(candidates["split_information"])))
+        columns.append(column("gain_ratio", figures(ratios)))
+    return [*columns, column("outcome", _outcomes(wording, candidates, ratios if is_c45 else gains))]
 
 
 def _after_column(wording: TreeWording, values: Values) -> GridColumn:
@@ -148,41 +144,36 @@ def _after_column(wording: TreeWording, values: Values) -> GridColumn:
 def _outcomes(wording: TreeWording, candidates: Records, scores: Floats) -> list[Phrase]:
     is_chosen = candidates["feature"] == wording.shape.trees.nodes["feature"][candidates["node"]]
     winning = dict(zip(candidates["node"][is_chosen].tolist(), scores[is_chosen].tolist(), strict=True))
+    is_c45 = wording.state.method == "c45"
 
-    def outcome(node: int, standing: int, score: float, won: bool) -> str:
-        if won or standing != ELIGIBLE:
-            return "chosen" if won else _REASONS[standing]
+    def outcome(node: int, status: int, score: float, won: bool) -> str:
+        if won or status != ELIGIBLE:
+            return "chosen" if won else _REASONS[status]
         if node not in winning:
             return "stayed_leaf"
-        if math.isclose(score, winning[node], rel_tol=1e-8, abs_tol=1e-6 * (wording.state.method == "c45")):
+        if math.isclose(score, winning[node], rel_tol=1e-8, abs_tol=1e-6 * is_c45):
             return "tied"
-        return (
-            "not_chosen" if score > winning[node] else "lower_ratio" if wording.state.method == "c45" else "lower_gain"
-        )
+        return "not_chosen" if score > winning[node] else "lower_ratio" if is_c45 else "lower_gain"
 
-    return [
-        Phrase(f"tree.{name}") for name in map(outcome, candidates["node"], candidates["standing"], scores, is_chosen)
-    ]
+    names = map(outcome, candidates["node"], candidates["standing"], scores, is_chosen)
+    return [Phrase(f"tree.{name}") for name in names]
 
 
 def _test_text(wording: TreeWording, candidate: Any) -> Text | None:
-    """One side of a two-way split, and None for any other."""
+    """The condition of one side of a binary split, or None for any other candidate."""
     feature = int(candidate["feature"])
     own, has_missing = wording.schema.features[feature].column, bool(wording.state.has_missing[feature])
     if not math.isnan(threshold := float(candidate["threshold"])):
         takes_missing = has_missing and wording.state.method == "cart" and not candidate["missing_right"]
         return wording.text(Condition(feature, takes_missing, upper=threshold))
     codes = candidate["levels"][: candidate["n_levels"]].tolist()
-    if len(codes) < candidate["n_levels"]:
-        test = set_text(
-            own.name, [own.levels[code - 1] for code in codes if code], int(candidate["n_levels"]) - (0 in codes)
-        )
-        return Phrase("tree.or_missing", test=test) if 0 in codes else test
-    return (
-        wording.text(Condition(feature, 0 in codes, levels=sum(1 << code for code in set(codes)) >> 1))
-        if codes
-        else None
-    )
+    if not codes:
+        return None
+    if len(codes) == candidate["n_levels"]:
+        return wording.text(Condition(feature, 0 in codes, levels=sum(1 << code for code in set(codes)) >> 1))
+    recorded = [own.levels[code - 1] for code in codes if code]
+    test = set_text(own.name, recorded, int(candidate["n_levels"]) - (0 in codes))
+    return Phrase("tree.or_missing", test=test) if 0 in codes else test
 
 
 def _threshold_columns(wording: TreeWording, thresholds: Records, weight: float) -> list[GridColumn]:
@@ -208,11 +199,11 @@ def _thresholds_grid(wording: TreeWording, thresholds: Records, weight: float) -
 
 
 def _threshold_blocks(wording: TreeWording, feature: int, thresholds: Records, weight: float) -> list[Block]:
-    """A long list is shown by its best thresholds, and in a chart."""
-    own, title, most = wording.schema.features[feature], Phrase("tree.every_threshold"), 2 * _MOST_CANDIDATES_SHOWN
-    shown = thresholds[np.sort(np.argsort(-thresholds["gain"], kind="stable")[:most])]
+    """One feature's thresholds: a table of the best ones, and a chart of all."""
+    own, title, limit = wording.schema.features[feature], Phrase("tree.every_threshold"), 2 * _MAX_CANDIDATES_SHOWN
+    shown = thresholds[np.sort(np.argsort(-thresholds["gain"], kind="stable")[:limit])]
     texts = [threshold_text(threshold, own, wording.state.has_subseconds) for threshold in shown["threshold"].tolist()]
-    heading = Phrase("tree.best_thresholds", shown=most, total=len(thresholds)) if len(thresholds) > most else title
+    heading = Phrase("tree.best_thresholds", shown=limit, total=len(thresholds)) if len(thresholds) > limit else title
     columns = [column("threshold", texts), *_threshold_columns(wording, shown, weight)]
     blocks: list[Block] = [Grid(f"thresholds_of_{feature}", heading, columns)]
     if len(thresholds) > 3 and not own.column.origin:
@@ -224,28 +215,25 @@ def _threshold_blocks(wording: TreeWording, feature: int, thresholds: Records, w
     return blocks
 
 
-def _levels_grid(wording: TreeWording, levels: dict[int, tuple[list[int], Groups]], shown: int | None = None) -> Grid:
+def _levels_grid(
+    wording: TreeWording, levels: dict[int, tuple[list[int], GroupStats]], shown: int | None = None
+) -> Grid:
     features, missing = wording.schema.features, None if shown is None else Phrase("contribution.missing")
     cells = [(features[feature].column, code) for feature, (codes, _) in levels.items() for code in codes]
-    empty = Groups(np.zeros(0), np.zeros((0, max(1, len(wording.labels)))), np.zeros(0))
-    weights, answers, impurities = map(
-        np.concatenate, zip(empty, *(groups for _, groups in levels.values()), strict=True)
-    )
-    counts = [
-        GridColumn(f"class_{label}", label, answers[:, position]) for position, label in enumerate(wording.labels)
-    ]
+    empty = GroupStats(np.zeros(0), np.zeros((0, max(1, len(wording.labels)))), np.zeros(0))
+    stats = [groups for _, groups in levels.values()]
+    weights, values, impurities = map(np.concatenate, zip(empty, *stats, strict=True))
+    counts = [GridColumn(f"class_{label}", label, values[:, code]) for code, label in enumerate(wording.labels)]
     columns = [
         *([column("column", [own.name for own, _ in cells])] if shown is None else []),
         column("level", [own.levels[code - 1] if code else missing for own, code in cells]),
         column("rows", weights),
-        *(counts or [column("mean", answers[:, 0])]),
+        *(counts or [column("mean", values[:, 0])]),
         column(wording.state.impurity, wording.in_units(impurities, weights)),
     ]
     if wording.state.method == "cart" and wording.labels:
-        after = [against_the_rest(groups.answers, wording.state.impurity) for _, groups in levels.values()]
+        after = [one_vs_rest_impurity(groups.values, wording.state.impurity) for groups in stats]
         header = Phrase("tree.against_the_rest", impurity=wording.impurity)
         columns.append(GridColumn("against_the_rest", header, np.concatenate([np.zeros(0), *after])))
-    title = Phrase("tree.every_level")
-    return (
-        Grid("branches", title, columns, most_rows=0) if shown is None else Grid(f"branches_of_{shown}", title, columns)
-    )
+    grid = Grid(f"branches_of_{shown}", Phrase("tree.every_level"), columns)
+    return replace(grid, key="branches", most_rows=0) if shown is None else grid

@@ -1,4 +1,4 @@
-"""A tree's tests in the table's own terms. What is printed routes every row as the model does."""
+"""Split conditions as text, in the table's own units. A printed condition routes every row as the model does."""
 
 import datetime as dt
 import math
@@ -12,13 +12,13 @@ from haogua.phrases import Phrase
 from haogua.tables.encoding import Encoded
 from haogua.tables.schema import Feature
 
-_SECONDS_A_UNIT = {"elapsed": 86_400, "hour": 3600}
-_MOST_SECONDS = 6e10
+_SECONDS_PER_UNIT = {"elapsed": 86_400, "hour": 3600}
+_MAX_SECONDS = 6e10
 _MICROSECOND = 1e-6
 
 
 class Condition(NamedTuple):
-    """The cells of one feature that pass: numbers in (lower, upper], or the levels whose bits are set."""
+    """A condition on one feature: numbers in (lower, upper], or the levels whose bits are set in `levels`."""
 
     feature: int
     missing: bool
@@ -37,17 +37,15 @@ def feature_text(feature: Feature) -> Text:
     return Phrase(f"tree.{feature.part}_of", column=feature.column.name)
 
 
-def condition_text(condition: Condition, feature: Feature, subseconds: bool, most_levels: int | None = None) -> Text:
+def condition_text(condition: Condition, feature: Feature, subseconds: bool, max_levels: int | None = None) -> Text:
     name, n_levels = feature_text(feature), len(feature.column.levels)
     passes_none = condition.levels == 0 if n_levels else condition.upper <= condition.lower
-    passes_all = condition.levels.bit_count() == n_levels and (condition.lower, condition.upper) == (
-        -math.inf,
-        math.inf,
-    )
+    is_unbounded = condition.lower == -math.inf and condition.upper == math.inf
+    passes_all = condition.levels.bit_count() == n_levels and is_unbounded
     if passes_none or passes_all:
         return Phrase("tree.is_missing" if passes_none else "tree.is_present", column=name)
     if n_levels:
-        test = _levels_text(condition.levels, feature, most_levels)
+        test = _levels_text(condition.levels, feature, max_levels)
     elif feature.column.kind == "boolean":
         test = f"{name} = {condition.upper == math.inf}"
     else:
@@ -57,7 +55,7 @@ def condition_text(condition: Condition, feature: Feature, subseconds: bool, mos
     return Phrase("tree.or_missing", test=test) if condition.missing else test
 
 
-def _levels_text(passing: int, feature: Feature, most_levels: int | None) -> Text:
+def _levels_text(passing: int, feature: Feature, max_levels: int | None) -> Text:
     """List the levels that pass, or the others if those are fewer."""
     name, levels = feature.column.name, feature.column.levels
     is_negated = 2 * passing.bit_count() > len(levels)
@@ -66,7 +64,7 @@ def _levels_text(passing: int, feature: Feature, most_levels: int | None) -> Tex
     positions = np.flatnonzero(bits)
     if len(positions) == 1:
         return f"{name} {'≠' if is_negated else '='} {levels[positions[0]]}"
-    return set_text(name, [levels[position] for position in positions[:most_levels]], len(positions), is_negated)
+    return set_text(name, [levels[position] for position in positions[:max_levels]], len(positions), is_negated)
 
 
 def set_text(name: str, first_levels: list[str], count: int, is_negated: bool = False) -> Text:
@@ -77,7 +75,7 @@ def set_text(name: str, first_levels: list[str], count: int, is_negated: bool = 
 
 
 def threshold_text(threshold: float, feature: Feature, subseconds: bool) -> Text:
-    """A threshold on whole days or seconds is rounded down to one, which changes no comparison."""
+    """Format a threshold. One on whole days or seconds is rounded down, which changes no comparison."""
     kind, part = feature.column.kind, feature.part
     if not math.isfinite(threshold):
         return str(threshold)
@@ -85,19 +83,13 @@ def threshold_text(threshold: float, feature: Feature, subseconds: bool) -> Text
         return Phrase(f"tree.weekday_{int(threshold)}")
     if part in ("month", "day"):
         return str(math.floor(threshold))
-    seconds = threshold * _SECONDS_A_UNIT.get(part, 1)
-    if _is_time(feature) and abs(seconds) < _MOST_SECONDS:
+    seconds = threshold * _SECONDS_PER_UNIT.get(part, 1)
+    if _is_time(feature) and abs(seconds) < _MAX_SECONDS:
         elapsed = dt.timedelta(seconds=seconds if subseconds else math.floor(seconds + _MICROSECOND))
+        if kind == "duration":
+            return str(elapsed)
         moment = dt.datetime(1970, 1, 1) + elapsed
-        return str(
-            elapsed
-            if kind == "duration"
-            else moment.time()
-            if part == "hour"
-            else moment.date()
-            if kind == "date"
-            else moment
-        )
+        return str(moment.time() if part == "hour" else moment.date() if kind == "date" else moment)
     if feature.column.origin:
         return str(math.floor(threshold) + feature.column.origin)
     shortest = repr(float(threshold))
@@ -107,11 +99,11 @@ def threshold_text(threshold: float, feature: Feature, subseconds: bool) -> Text
 def has_subseconds(table: Encoded) -> bool:
     for position, feature in enumerate(table.schema.features):
         if _is_time(feature):
-            seconds = table.values[:, position] * _SECONDS_A_UNIT.get(feature.part, 1)
+            seconds = table.values[:, position] * _SECONDS_PER_UNIT.get(feature.part, 1)
             if (np.abs(seconds - np.rint(seconds)) > _MICROSECOND).any():
                 return True
     return False
 
 
 def _is_time(feature: Feature) -> bool:
-    return feature.part in _SECONDS_A_UNIT or feature.column.kind == "duration"
+    return feature.part in _SECONDS_PER_UNIT or feature.column.kind == "duration"

@@ -1,4 +1,4 @@
-"""The way that one row takes down a single tree."""
+"""Explains a tree's prediction for one row: its decision path and its Shapley values."""
 
 import numpy as np
 
@@ -11,8 +11,8 @@ from haogua.explain.tree.rules import TreeWording, column
 from haogua.phrases import Phrase
 from haogua.tables.encoding import Encoded
 
-_MOST_NODES_SHOWN = 15
-_MOST_STEPS_SHOWN = 40
+_MAX_NODES_SHOWN = 15
+_MAX_STEPS_SHOWN = 40
 
 
 def explain_path(
@@ -23,35 +23,22 @@ def explain_path(
     tested = shape.trees.nodes["feature"][shape.parents[nodes[1:]]].tolist()
     tests = [wording.edge(node) for node in nodes]
     is_shared = np.count_nonzero(shape.is_leaf[nodes]) > 1
-    outcomes = [
-        column("rows", shape.trees.weights[nodes]),
-        column("prediction", [wording.answer(node) for node in nodes]),
-    ]
+    predictions = [wording.answer(node) for node in nodes]
+    outcomes = [column("rows", shape.trees.weights[nodes]), column("prediction", predictions)]
     if wording.labels:
         outcomes.append(column("probability", shape.trees.values[nodes].max(axis=1), "percent"))
     number, share = column("node", shape.numbers[nodes]), column("share", shares, "percent")
     value = column("value", [None, *(cells[features[feature].source] for feature in tested)])
-    data = [
-        number,
-        column("column", [None, *(features[feature].name for feature in tested)]),
-        value,
-        column("test", [test and say(test, "en") for test in tests]),
-        share,
-        *outcomes,
-    ]
-    shown = [
-        number,
-        column("test", [Phrase("tree.any_row"), *tests[1:]]),
-        value,
-        *([share] if is_shared else []),
-        *outcomes,
-    ]
+    names = column("column", [None, *(features[feature].name for feature in tested)])
+    data = [number, names, value, column("test", [test and say(test, "en") for test in tests]), share, *outcomes]
+    translated_tests = column("test", [Phrase("tree.any_row"), *tests[1:]])
+    shown = [number, translated_tests, value, *([share] if is_shared else []), *outcomes]
     title = Phrase("tree.way_down")
-    blocks: list[Block] = [Grid("path", title, data, most_rows=0), Grid("steps", title, shown, _MOST_STEPS_SHOWN)]
+    blocks: list[Block] = [Grid("path", title, data, most_rows=0), Grid("steps", title, shown, _MAX_STEPS_SHOWN)]
     if is_shared:
         blocks.append(Note(Phrase("tree.shared_rows")))
     elif np.isnan(row.values[0, tested])[~wording.state.has_missing[tested]].any():
         blocks.append(Note(Phrase("tree.new_missing")))
-    blocks.append(wording.picture(_MOST_NODES_SHOWN, set(nodes[:_MOST_STEPS_SHOWN].tolist())))
+    blocks.append(wording.picture(_MAX_NODES_SHOWN, set(nodes[:_MAX_STEPS_SHOWN].tolist())))
     verdict, *details = contributions
     return Working(Phrase("contribution.title"), [verdict, *blocks, Section(Phrase("tree.shapley_values"), details)])

@@ -1,17 +1,17 @@
-"""What each step of pruning weighed."""
+"""Explains a tree's pruning: the errors compared at each step, and the cost-complexity path."""
 
 from dataclasses import replace
 
 import numpy as np
 
-from haogua.algorithms.tree.exact.fit import Validation
-from haogua.algorithms.tree.exact.pruning import CUT, KEPT, RAISED
+from haogua.algorithms.tree.exact.fit import ValidationSet
+from haogua.algorithms.tree.exact.pruning import KEPT, PRUNED, RAISED
 from haogua.display.blocks import Block, Chart, Grid, GridColumn, Note, Section, Series
 from haogua.explain.tree.rules import TreeWording, column
 from haogua.phrases import Phrase
 
-_ACTIONS = {KEPT: Phrase("tree.kept"), CUT: Phrase("tree.cut"), RAISED: Phrase("tree.raised")}
-_MOST_GROWN_NODES_SHOWN = 40
+_ACTIONS = {KEPT: Phrase("tree.kept"), PRUNED: Phrase("tree.cut"), RAISED: Phrase("tree.raised")}
+_MAX_GROWN_NODES_SHOWN = 40
 
 
 def pruning_sections(wording: TreeWording) -> list[Block]:
@@ -25,7 +25,7 @@ def pruning_sections(wording: TreeWording) -> list[Block]:
     if len(state.path):
         blocks += _path_blocks(wording)
     if len(state.pruned.numbers) < len(state.grown.numbers):
-        picture = wording.as_grown().picture(_MOST_GROWN_NODES_SHOWN, title="grown_tree")
+        picture = wording.as_grown().picture(_MAX_GROWN_NODES_SHOWN, title="grown_tree")
         blocks.append(Section(Phrase("tree.before_pruning"), [picture], folded=True))
     return [Section(Phrase("tree.pruning"), blocks)]
 
@@ -41,7 +41,7 @@ def _step_blocks(wording: TreeWording) -> list[Block]:
     columns.append(column("action", [_ACTIONS[action] for action in steps["action"].tolist()]))
     errors = Phrase("tree.wrong_rows" if wording.labels else "tree.summed_squares")
     blocks: list[Block] = [Note(Phrase(f"tree.{state.pruning}_pruning", errors=errors))]
-    if state.pruning == "reduced_error" and (steps["as_leaf"] >= steps["as_subtree"])[steps["action"] == CUT].any():
+    if state.pruning == "reduced_error" and (steps["as_leaf"] >= steps["as_subtree"])[steps["action"] == PRUNED].any():
         blocks.append(Note(Phrase("tree.ties_pruned")))
     if state.validation:
         if state.validation.seed is not None:
@@ -52,15 +52,15 @@ def _step_blocks(wording: TreeWording) -> list[Block]:
     return [*blocks, Grid("pruning", Phrase("tree.steps"), columns)]
 
 
-def _validation_scores(wording: TreeWording, validation: Validation) -> tuple[GridColumn, Grid]:
-    """The whole tree's score after each step, and a table of three trees."""
+def _validation_scores(wording: TreeWording, validation: ValidationSet) -> tuple[GridColumn, Grid]:
+    """The validation score after each step, and a table of it for the root, the unpruned and the pruned tree."""
 
     def scores(errors: list[float]) -> GridColumn:
         means = np.array(errors) / validation.weight
         return column("accuracy", 1 - means, "percent") if wording.labels else column("mean_squared_error", means)
 
     steps, is_top_down = wording.state.steps, wording.state.pruning == "validation"
-    changes = np.abs(steps["as_leaf"] - steps["as_subtree"]) * (steps["action"] == (KEPT if is_top_down else CUT))
+    changes = np.abs(steps["as_leaf"] - steps["as_subtree"]) * (steps["action"] == (KEPT if is_top_down else PRUNED))
     running = ((validation.root_errors if is_top_down else validation.grown_errors) - np.cumsum([0, *changes])).tolist()
     trees = [Phrase(f"tree.{name}") for name in ("single_leaf", "unpruned", "pruned")]
     columns = [column("tree", trees), scores([validation.root_errors, validation.grown_errors, running[-1]])]
@@ -82,7 +82,7 @@ def _path_blocks(wording: TreeWording) -> list[Block]:
         column("weakest_link", [node if node >= 0 else None for node in path["node"].tolist()]),
         column("chosen", chosen),
     ]
-    # From the smallest tree up, because a long path is cut, and its small trees are the ones that matter.
+    # Smallest tree first, because a long path is truncated for display and its small trees matter most.
     grid = Grid("path", Phrase("tree.path"), [replace(own, values=own.values[::-1]) for own in columns])
     key = "tree.validated_alpha" if is_validated else "tree.given_alpha"
     blocks: list[Block] = [Note(Phrase("tree.cost_complexity_pruning")), Note(Phrase(key, alpha=state.alpha)), grid]

@@ -1,4 +1,4 @@
-"""A single tree's nodes in words: the test that leads to each, the rule that sums those up, and the picture."""
+"""A decision tree as text: each branch's condition, each node's decision rule, and the tree diagram."""
 
 from collections.abc import Collection, Iterator
 from dataclasses import replace
@@ -7,7 +7,7 @@ from typing import Literal
 import numpy as np
 
 from haogua.algorithms.tree.exact.fit import SingleTree
-from haogua.algorithms.tree.exact.structure import Shape
+from haogua.algorithms.tree.exact.structure import TreeStructure
 from haogua.algorithms.tree.model.flat import BITSET, BRANCHES, LEAF, LISTED, ONLY_MISSING, THRESHOLD
 from haogua.display.blocks import GridColumn, Text, Tree, TreeNode, Values
 from haogua.display.tree_outline import outline
@@ -18,12 +18,12 @@ from haogua.tables.schema import Schema
 from haogua.tables.target import Target
 
 Rule = dict[int, Condition]
-"""By feature, in the order in which a row meets them."""
+"""The conditions on the path to a node, by feature, in the order in which a row meets them."""
 Stump = tuple[Text, str | float, str | float]
-"""A test, the answer where it holds, and the answer where it doesn't."""
+"""A condition, the prediction where it holds, and the prediction where it doesn't."""
 
-_MOST_LEVELS_SHOWN = 8
-_MOST_NODES_WORDED = 1000
+_MAX_LEVELS_SHOWN = 8
+_MAX_LABELLED_NODES = 1000
 
 
 def column(key: str, values: Values, style: Literal["plain", "percent", "bar"] = "plain") -> GridColumn:
@@ -32,9 +32,9 @@ def column(key: str, values: Values, style: Literal["plain", "percent", "bar"] =
 
 
 class TreeWording:
-    """Of the tree that answers, unless another shape is given."""
+    """Formats the nodes of a fitted tree: the one used for prediction, unless another `shape` is given."""
 
-    def __init__(self, state: SingleTree, schema: Schema, target: Target, shape: Shape | None = None) -> None:
+    def __init__(self, state: SingleTree, schema: Schema, target: Target, shape: TreeStructure | None = None) -> None:
         self.state, self.schema, self.target, self.shape = state, schema, target, shape or state.shape
         self.labels = [level_text(label) for label in target.labels]
         self.impurity = Phrase(f"tree.{state.impurity}")
@@ -43,10 +43,9 @@ class TreeWording:
     def as_grown(self) -> "TreeWording":
         return TreeWording(self.state, self.schema, self.target, self.state.grown) if self.state.pruned else self
 
-    def text(self, condition: Condition, most_levels: int | None = _MOST_LEVELS_SHOWN) -> Text:
-        return condition_text(
-            condition, self.schema.features[condition.feature], self.state.has_subseconds, most_levels
-        )
+    def text(self, condition: Condition, max_levels: int | None = _MAX_LEVELS_SHOWN) -> Text:
+        feature = self.schema.features[condition.feature]
+        return condition_text(condition, feature, self.state.has_subseconds, max_levels)
 
     def rule_text(self, rule: Rule) -> Text:
         return _joined([self.text(condition) for condition in rule.values()] or [Phrase("tree.any_row")])
@@ -110,21 +109,20 @@ class TreeWording:
         return self.text(self.rule_of(node)[own.feature] if own.levels else own)
 
     def as_stump(self) -> Stump | None:
-        """None unless the tree has one split into two."""
+        """The tree as a decision stump, or None unless it has exactly one binary split."""
         return (self.text(self._branch_to(1)), self.answer(1), self.answer(2)) if len(self.shape.numbers) == 3 else None
 
     def picture(self, most_nodes: int, path: Collection[int] = (), title: str = "the_tree") -> Tree:
-        """In a very large tree, the nodes that won't be shown get no text."""
+        """The tree diagram. In a very large tree, the nodes that won't be shown get no text."""
         boxes = [
             TreeNode(parent if node else None, (), on_path=node in path)
             for node, parent in enumerate(self.shape.parents.tolist())
         ]
         tree = Tree(Phrase(f"tree.{title}"), boxes, self.labels, most_nodes)
-        worded = boxes if len(boxes) <= _MOST_NODES_WORDED else [shown.node for shown in outline(tree, "en")[0]]
+        worded = boxes if len(boxes) <= _MAX_LABELLED_NODES else [shown.node for shown in outline(tree, "en")[0]]
         wanted = set(map(id, worded))
-        return replace(
-            tree, nodes=[self._box(node, box) if id(box) in wanted else box for node, box in enumerate(boxes)]
-        )
+        nodes = [self._box(node, box) if id(box) in wanted else box for node, box in enumerate(boxes)]
+        return replace(tree, nodes=nodes)
 
     def _box(self, node: int, bare: TreeNode) -> TreeNode:
         trees, answer = self.shape.trees, self.answer(node)
@@ -146,6 +144,6 @@ class TreeWording:
 
 
 def _joined(tests: list[Text]) -> Text:
-    """By halves, so that a long rule doesn't nest deeply."""
+    """Join conditions with "and", as a balanced tree so that a long rule doesn't nest deeply."""
     half = len(tests) // 2
     return Phrase("tree.and", first=_joined(tests[:half]), second=_joined(tests[half:])) if half else tests[0]

@@ -1,4 +1,4 @@
-"""The working of a single tree."""
+"""Explains a fitted decision tree: its diagram, rules, candidate splits, pruning and feature importances."""
 
 from functools import cache
 
@@ -16,36 +16,35 @@ from haogua.explain.tree.pruning import pruning_sections
 from haogua.explain.tree.rules import TreeWording, column
 from haogua.phrases import Phrase
 
-_MOST_NODES_SHOWN = 31
-_MOST_RULES_SHOWN = 20
+_MAX_NODES_SHOWN = 31
+_MAX_RULES_SHOWN = 20
 
 
 def explain_tree(wording: TreeWording) -> Working:
     state, shape, schema = wording.state, wording.shape, wording.schema
     size = Phrase("tree.size", leaves=shape.count_leaves(schema.level_counts), depth=len(shape.levels) - 1)
-    tests, rules = _spell_out(wording)
+    tests, rules = _full_texts(wording)
+    gains = shape.gain_by_feature(len(schema.features))
     blocks: list[Block] = [
         Note(Phrase(f"tree.{state.method}_method", impurity=wording.impurity)),
         Note(size),
-        wording.picture(_MOST_NODES_SHOWN),
+        wording.picture(_MAX_NODES_SHOWN),
         _nodes_grid(wording, tests),
         _rules_section(wording, rules),
         *candidates_section(wording.as_grown()),
         _levels_section(wording),
         *pruning_sections(wording),
-        importance_section(
-            shape.gain_by_feature(len(schema.features)), shape.trees, schema, Phrase("ensemble.in_bag_importance")
-        ),
+        importance_section(gains, shape.trees, schema, Phrase("ensemble.in_bag_importance")),
     ]
     return Working(Phrase(f"tree.{state.method}"), blocks)
 
 
-def _spell_out(wording: TreeWording) -> tuple[list[str | None], dict[int, str]]:
-    """Each node's test and each leaf's rule, uncut. They are data, and so in English whatever the language."""
+def _full_texts(wording: TreeWording) -> tuple[list[str | None], dict[int, str]]:
+    """Each node's condition and each leaf's rule, in full. They are data, so they are always in English."""
 
     @cache
     def in_full(condition: Condition) -> str:
-        return say(wording.text(condition, most_levels=None), "en")
+        return say(wording.text(condition, max_levels=None), "en")
 
     is_leaf, rules = wording.shape.is_leaf, {}
     tests: list[str | None] = [None] * len(is_leaf)
@@ -76,23 +75,22 @@ def _nodes_grid(wording: TreeWording, tests: list[str | None]) -> Grid:
 
 def _rules_section(wording: TreeWording, texts: dict[int, str]) -> Section:
     shape, leaves = wording.shape, np.array(list(texts))
-    weights, chances = shape.trees.weights[leaves], shape.trees.values[leaves].max(axis=1)
+    weights, proba = shape.trees.weights[leaves], shape.trees.values[leaves].max(axis=1)
     columns = [
         column("node", shape.numbers[leaves]),
         column("rule", list(texts.values())),
         column("prediction", [wording.answer(leaf) for leaf in leaves]),
         column("rows", weights),
-        *([column("probability", chances)] if wording.labels else []),
+        *([column("probability", proba)] if wording.labels else []),
     ]
     blocks: list[Block] = [Grid("rules", Phrase("tree.rules"), columns, most_rows=0)]
-    for place in np.sort(np.argsort(-weights, kind="stable")[:_MOST_RULES_SHOWN]):
+    for place in np.sort(np.argsort(-weights, kind="stable")[:_MAX_RULES_SHOWN]):
         key = "number_rule" if not wording.labels else "class_rule" if weights[place] else "empty_rule"
         rule, answer = wording.rule_text(wording.rule_of(leaves[place])), wording.answer(leaves[place])
-        blocks.append(
-            Note(Phrase(f"tree.{key}", rule=rule, answer=answer, rows=weights[place], share=percent(chances[place])))
-        )
-    if len(leaves) > _MOST_RULES_SHOWN:
-        blocks.append(Note(Phrase("tree.rules_cut", shown=_MOST_RULES_SHOWN, total=len(leaves))))
+        rows, share = weights[place], percent(proba[place])
+        blocks.append(Note(Phrase(f"tree.{key}", rule=rule, answer=answer, rows=rows, share=share)))
+    if len(leaves) > _MAX_RULES_SHOWN:
+        blocks.append(Note(Phrase("tree.rules_cut", shown=_MAX_RULES_SHOWN, total=len(leaves))))
     if wording.state.method != "cart" and wording.state.has_missing.any():
         blocks.append(Note(Phrase("tree.shared_rows")))
     return Section(Phrase("tree.rules"), blocks)
@@ -103,7 +101,7 @@ def _levels_section(wording: TreeWording) -> Section:
     shares = shape.trees.weights / shape.trees.weights[0]
 
     def at_each_depth(by_node: Floats) -> Floats:
-        """The sum over the leaves of the tree cut off there."""
+        """For each depth, the sum over the leaves of the tree truncated at that depth."""
         own = np.array([by_node[level].sum() for level in shape.levels])
         ended = np.cumsum([by_node[level] @ shape.is_leaf[level] for level in shape.levels])
         totals: Floats = own + np.r_[0.0, ended[:-1]]
@@ -113,24 +111,12 @@ def _levels_section(wording: TreeWording) -> Section:
     if wording.labels:
         measures = {"entropy": at_each_depth(shares * information.entropy(shape.trees.values)), **measures}
     depths, key = np.arange(len(shape.levels)), next(iter(measures))
-    added = [(shape.breadths(wording.schema.level_counts)[level] - 1).clip(0).sum() for level in shape.levels[:-1]]
-    columns = [
-        column("depth", depths),
-        column("leaves", np.cumsum([1, *added])),
-        *map(column, measures, measures.values()),
-    ]
-    title = Phrase("tree.by_depth")
-    blocks: list[Block] = [
-        Note(Phrase("tree.levels_meaning", impurity=Phrase(f"tree.{key}"))),
-        Grid("levels", title, columns, 15),
-    ]
+    added = [(shape.n_branches(wording.schema.level_counts)[level] - 1).clip(0).sum() for level in shape.levels[:-1]]
+    columns = [column("depth", depths), column("leaves", np.cumsum([1, *added]))]
+    columns += map(column, measures, measures.values())
+    impurity, grid = Phrase(f"tree.{key}"), Grid("levels", Phrase("tree.by_depth"), columns, 15)
+    blocks: list[Block] = [Note(Phrase("tree.levels_meaning", impurity=impurity)), grid]
     if len(depths) > 3:
-        blocks.append(
-            Chart(
-                Phrase("tree.falls_with_depth"),
-                Phrase("tree.depth"),
-                Phrase(f"tree.{key}"),
-                [Series(depths, measures[key])],
-            )
-        )
+        series = [Series(depths, measures[key])]
+        blocks.append(Chart(Phrase("tree.falls_with_depth"), Phrase("tree.depth"), impurity, series))
     return Section(Phrase("tree.level_by_level"), blocks)

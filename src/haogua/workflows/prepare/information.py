@@ -21,8 +21,8 @@ _ROUNDING = 0.0101
 def entropy(y: Any = None, *, counts: Any = None) -> float:
     """H = −Σ p log₂ p.
 
-    `y` is a column of labels, whose missing cells are left out, or floats that sum to 1, or one chance p for a coin.
-    Whole numbers are labels: give the sizes of the classes as `counts`.
+    `y` is a column of labels (missing cells are left out), floats that sum to 1, or one Bernoulli probability p.
+    Integers are labels: give the sizes of the classes as `counts`.
     """
     return float(information.entropy(_class_counts(y, counts)))
 
@@ -114,10 +114,9 @@ def _floats_of(cells: Cells) -> Floats | None:
 
 
 def _codes(cells: Cells, parameter: str) -> Integers:
-    """Each cell's level, or -1. Measurements are refused: nearly each would be a level of its own."""
-    if (numbers := _floats_of(cells)) is not None and (
-        is_fraction := (numbers != np.rint(numbers)) & ~is_missing(cells)
-    ).any():
+    """Each cell's level, or -1. Continuous values are refused, since nearly each would be its own level."""
+    numbers = _floats_of(cells)
+    if numbers is not None and (is_fraction := (numbers != np.rint(numbers)) & ~is_missing(cells)).any():
         raise InputError("information.measurements", parameter=parameter, example=float(numbers[is_fraction][0]))
     coded, positions = as_coded(cells), dict[str, int]()
     levels = [positions.setdefault(level_text(value), len(positions)) for value in coded.distinct]
@@ -137,7 +136,7 @@ def _amounts(values: Any) -> Floats:
 
 
 def _probabilities(values: Any) -> Floats:
-    chances = _amounts(values)
-    if abs(chances.sum() - 1) > _ROUNDING:
-        raise InputError("information.bad_sum", total=float(chances.sum()))
-    return chances
+    probabilities = _amounts(values)
+    if abs(probabilities.sum() - 1) > _ROUNDING:
+        raise InputError("information.bad_sum", total=float(probabilities.sum()))
+    return probabilities

@@ -1,4 +1,4 @@
-"""Many-way trees while they are grown and pruned: linked nodes, and rows that may be in a node only in part."""
+"""The linked nodes of ID3 and C4.5 trees during growth and pruning, and C4.5's fractional instances."""
 
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -8,7 +8,7 @@ import numpy as np
 from haogua.algorithms.arrays import Floats, Integers
 from haogua.algorithms.data import information
 from haogua.algorithms.tree.binning import MISSING_BIN, MOST_BINS, Binned
-from haogua.algorithms.tree.exact.structure import Shape
+from haogua.algorithms.tree.exact.structure import TreeStructure
 from haogua.algorithms.tree.model.flat import (
     BRANCHES,
     LEAF,
@@ -26,20 +26,20 @@ UNNUMBERED = -1
 _OTHER_LEVELS = MOST_BINS + 1
 
 
-class Sample(NamedTuple):
-    """The rows of a node, and how much of each is there."""
+class NodeRows(NamedTuple):
+    """The rows of a node and their weights, which are fractional below a split on a value that they lack."""
 
     rows: Integers
     weights: Floats
 
 
-class Split(NamedTuple):
-    """A test of a feature. The two-way kinds, THRESHOLD and LISTED, only ask whether a cell is filled in."""
+class NodeSplit(NamedTuple):
+    """A node's split. The kinds THRESHOLD and LISTED only test whether the value is missing."""
 
     feature: int
     kind: int
     last_left: int
-    """A bin."""
+    """The last bin that goes left."""
     threshold: float
 
 
@@ -47,19 +47,19 @@ class Split(NamedTuple):
 class Node:
     counts: Floats
     """The weight of each class."""
-    split: Split | None = None
+    split: NodeSplit | None = None
     children: dict[int, "Node"] = field(default_factory=dict)
-    """By the key of the branch: a level's code, or 1 and 2 for the sides of a threshold."""
+    """Keyed by a level's code, or by 1 and 2 for the two sides of a threshold."""
     number: int = UNNUMBERED
 
     def make_leaf(self) -> None:
         self.split, self.children = None, {}
 
 
-class Division:
-    """A node's rows by branch. A row with a missing cell goes down every branch, in the other rows' shares."""
+class Partition:
+    """A node's rows by branch. A row with a missing value goes down every branch, in proportion to its weight."""
 
-    def __init__(self, sample: Sample, split: Split, binned: Binned) -> None:
+    def __init__(self, sample: NodeRows, split: NodeSplit, binned: Binned) -> None:
         keys = binned.columns[split.feature][sample.rows]
         if split.kind != BRANCHES:
             has_branch = keys != MISSING_BIN if split.kind == SHARED_THRESHOLD else 1
@@ -71,32 +71,31 @@ class Division:
         self.keys: list[int] = (self._totals[1:].nonzero()[0] + 1).tolist()
         self._known = self._totals[1:].sum() if self._ends[0] else 0.0
 
-    def __getitem__(self, key: int) -> Sample:
+    def __getitem__(self, key: int) -> NodeRows:
         own, missing = slice(self._ends[key - 1], self._ends[key]), slice(self._ends[0])
         if not self._ends[0]:
-            return Sample(self._rows[own], self._weights[own])
+            return NodeRows(self._rows[own], self._weights[own])
+        rows = np.concatenate([self._rows[own], self._rows[missing]])
         fractions = self._weights[missing] * (self._totals[key] / self._known)
-        return Sample(
-            np.concatenate([self._rows[own], self._rows[missing]]), np.concatenate([self._weights[own], fractions])
-        )
+        return NodeRows(rows, np.concatenate([self._weights[own], fractions]))
 
 
-def level_by_level(root: Node) -> list[Node]:
+def breadth_first(root: Node) -> list[Node]:
     nodes = [root]
     for node in nodes:  # grows as it is walked
         nodes += [node.children[key] for key in sorted(node.children)]
     return nodes
 
 
-def flatten(root: Node, level_counts: Integers, first_number: int) -> Shape:
-    """Nodes that have no number yet get the next ones, from `first_number`."""
-    for node in level_by_level(root):
+def flatten(root: Node, level_counts: Integers, first_number: int) -> TreeStructure:
+    """Convert linked nodes to arrays. Unnumbered nodes are numbered from `first_number`."""
+    for node in breadth_first(root):
         if node.split and node.split.kind == BRANCHES:
             empty = node.children.pop(_OTHER_LEVELS, None) or Node(np.zeros_like(node.counts))
             if len(node.children) < level_counts[node.split.feature]:
                 node.children[_OTHER_LEVELS] = empty
 
-    nodes, words, records, sources = level_by_level(root), [NOTHING, ONLY_MISSING], [], [root.counts]
+    nodes, words, records, sources = breadth_first(root), [NOTHING, ONLY_MISSING], [], [root.counts]
     for position, node in enumerate(nodes):
         if node.number == UNNUMBERED:
             node.number, first_number = first_number, first_number + 1
@@ -111,7 +110,9 @@ def flatten(root: Node, level_counts: Integers, first_number: int) -> Shape:
         records.append((node.split.threshold, node.split.feature, len(sources), subset, node.split.kind))
         sources += [node.counts if key == _OTHER_LEVELS else node.children[key].counts for key in keys]
 
-    counts, answers = np.array([node.counts for node in nodes]), np.array(sources)
-    shares = answers / answers.sum(axis=1, keepdims=True)
+    counts, class_counts = np.array([node.counts for node in nodes]), np.array(sources)
+    shares = class_counts / class_counts.sum(axis=1, keepdims=True)
     tree = Tree(np.array(records, NODE), np.array(words, np.uint32), shares, counts.sum(axis=1))
-    return Shape(Trees.join([tree]), information.entropy(counts), np.array([node.number for node in nodes], np.int64))
+    return TreeStructure(
+        Trees.join([tree]), information.entropy(counts), np.array([node.number for node in nodes], np.int64)
+    )

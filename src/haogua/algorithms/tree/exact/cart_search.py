@@ -1,8 +1,7 @@
-"""The compiled loop that grows part of a CART tree.
+"""The compiled loop that grows a CART subtree by exact greedy search on presorted features.
 
-A node owns one stretch of the row order, and the same stretch of every feature's sorted entries. A split divides each
-stretch and keeps both sides in order, so nothing is sorted twice. Entries name rows by their position in the node, so
-all that a node reads lies close together.
+A node owns one range of the row order, and the same range of every feature's sorted entries. A split partitions each
+range stably, so nothing is sorted twice. Entries refer to rows by their position in the node, for cache locality.
 """
 
 import math
@@ -13,8 +12,8 @@ import numpy as np
 from haogua.algorithms.arrays import Floats, Integers, Records, Rows
 from haogua.algorithms.data.sampling import draw_into_place
 from haogua.algorithms.runtime.jit import inline, inner, kernel, unsigned
-from haogua.algorithms.tree.exact.presort import BIN_SHIFT, POSITION_MASK, Ranked, tally_entries
-from haogua.algorithms.tree.exact.structure import CANDIDATE, ELIGIBLE, MOST_LEVELS_NOTED, Problem
+from haogua.algorithms.tree.exact.presort import BIN_SHIFT, POSITION_MASK, RankedTable, build_histogram
+from haogua.algorithms.tree.exact.structure import CANDIDATE, ELIGIBLE, MAX_RECORDED_LEVELS, TreeData
 from haogua.algorithms.tree.histogram.growing import (
     NO_LIMIT,
     Sapling,
@@ -29,31 +28,31 @@ from haogua.algorithms.tree.histogram.node_totals import Limits, sum_classes, su
 from haogua.algorithms.tree.histogram.splitting import GRADIENT, SPLIT, WEIGHT, Rules, Tally, improve_split, new_tally
 from haogua.algorithms.tree.model.flat import RESERVED_WORDS, Tree, make_leaf
 
-MOST_LEVELS_TRIED_IN_FULL = 8
-"""With more than two classes no order of the levels is sure to hold the best subset, so few levels get every subset."""
+MAX_EXHAUSTIVE_LEVELS = 8
+"""With over two classes, no ordering of levels is sure to hold the best subset. Up to this many, all are tried."""
 
-_FEWEST_ROWS_HANDED_ON = 256
-_CELLS_A_CALL = 30_000_000
-_N_NODES, _N_EXAMINED, _N_WORDS, _N_QUEUED, _N_SITES, _N_NOTED = range(6)
+_MIN_DEFERRED_ROWS = 256
+_CELLS_PER_CALL = 30_000_000
+_N_NODES, _N_EXAMINED, _N_WORDS, _N_QUEUED, _N_DEFERRED, _N_RECORDED = range(6)
 
 
-class CartSettings(NamedTuple):
+class CartParams(NamedTuple):
     limits: Limits
     rules: Rules
     min_entropy: float
     seed: int
 
 
-class Part(NamedTuple):
-    """Thresholds are still the last values that go left, and `uppers` the first that go right."""
+class Subtree(NamedTuple):
+    """A grown subtree. Its thresholds are still the last values that go left, and `uppers` the first that go right."""
 
     tree: Tree
     uppers: Floats
     variances: Floats
-    site_nodes: Integers
-    """The leaves that are left for others to grow."""
-    sites: Integers
-    """For each of those: where its rows start and stop, and its depth."""
+    deferred_nodes: Integers
+    """The leaves whose growth is deferred to other tasks."""
+    deferred: Integers
+    """For each deferred node: the start and stop of its rows, and its depth."""
     candidates: Records
     candidate_uppers: Floats
 
@@ -72,29 +71,29 @@ class _Scratch(NamedTuple):
     levels: Integers
     uppers: Floats
     variances: Floats
-    site_nodes: Integers
+    deferred_nodes: Integers
     candidates: Records
     candidate_uppers: Floats
 
 
-def grow_part(
-    problem: Problem,
-    ranked: Ranked,
+def grow_subtree(
+    problem: TreeData,
+    ranked: RankedTable,
     order: Rows,
-    settings: CartSettings,
-    site: tuple[int, ...],
-    most_rows_handed_on: int,
+    params: CartParams,
+    span: tuple[int, ...],
+    max_deferred_rows: int,
     n_candidates: int,
-) -> Part:
-    """Grow the subtree of one site, all but the nodes small enough to hand on, and note the first candidates."""
-    (start, stop, depth), binned, limits = site, ranked.binned, settings.limits
+) -> Subtree:
+    """Grow a subtree, deferring nodes that are small enough, and record its first `n_candidates` candidate splits."""
+    (start, stop, depth), binned, limits = span, ranked.binned, params.limits
     n_rows, n_outputs, rule_words = stop - start, max(1, problem.n_classes), most_words_a_rule(binned)
-    most_leaves = min(limits.max_leaves, n_rows, 2 ** min(limits.max_depth - depth, 62))
-    most_bins = min(n_rows, int(np.diff(binned.starts).max()))
-    sapling = new_sapling(most_leaves, RESERVED_WORDS + 64 * rule_words, n_outputs)
+    max_leaves = min(limits.max_leaves, n_rows, 2 ** min(limits.max_depth - depth, 62))
+    max_bins = min(n_rows, int(np.diff(binned.starts).max()))
+    buffer = new_sapling(max_leaves, RESERVED_WORDS + 64 * rule_words, n_outputs)
     scratch = _Scratch(
         counters=np.array([1, 0, RESERVED_WORDS, 0, 0, 0], np.int64),
-        spans=np.empty((2 * most_leaves, 2, 2), np.int64),
+        spans=np.empty((2 * max_leaves, 2, 2), np.int64),
         spare_rows=np.empty(n_rows, np.uint32),
         spare_entries=np.empty(n_rows, np.int64),
         new_positions=np.empty(n_rows, np.uint32),
@@ -102,104 +101,99 @@ def grow_part(
         effects=np.empty(2 * n_rows),
         class_places=np.empty(problem.n_classes, np.int64),
         best=np.zeros(2, SPLIT),
-        levels=np.empty(most_bins + 1, np.int64),
-        uppers=np.zeros(2 * most_leaves),
-        variances=np.zeros(2 * most_leaves),
-        site_nodes=np.empty(n_rows // _FEWEST_ROWS_HANDED_ON, np.int64),
+        levels=np.empty(max_bins + 1, np.int64),
+        uppers=np.zeros(2 * max_leaves),
+        variances=np.zeros(2 * max_leaves),
+        deferred_nodes=np.empty(n_rows // _MIN_DEFERRED_ROWS, np.int64),
         candidates=np.zeros(n_candidates, CANDIDATE),
         candidate_uppers=np.zeros(n_candidates),
     )
-    scratch.spans[0], sapling.depths[0] = [(0, n_rows), (0, 0)], depth
+    scratch.spans[0], buffer.depths[0] = [(0, n_rows), (0, 0)], depth
     rows = order[start:stop], start, problem.y, problem.weights, problem.n_classes
-    tallies = new_tally(most_bins, n_outputs), new_tally(2, n_outputs)
-    while not _grow(ranked, *rows, settings, most_rows_handed_on, rule_words, sapling, scratch, *tallies):
-        if scratch.counters[_N_WORDS] + 2 * rule_words > len(sapling.subsets):
-            sapling = sapling._replace(subsets=np.tile(sapling.subsets, 2))
-    n_nodes, _, n_words, _, n_sites, n_noted = scratch.counters
-    site_nodes = scratch.site_nodes[:n_sites]
-    return Part(
-        sapling.cut(n_nodes, n_words),
+    histograms = new_tally(max_bins, n_outputs), new_tally(2, n_outputs)
+    while not _grow(ranked, *rows, params, max_deferred_rows, rule_words, buffer, scratch, *histograms):
+        if scratch.counters[_N_WORDS] + 2 * rule_words > len(buffer.subsets):
+            buffer = buffer._replace(subsets=np.tile(buffer.subsets, 2))
+    n_nodes, _, n_words, _, n_deferred, n_recorded = scratch.counters
+    deferred_nodes = scratch.deferred_nodes[:n_deferred]
+    return Subtree(
+        buffer.cut(n_nodes, n_words),
         scratch.uppers[:n_nodes],
         scratch.variances[:n_nodes],
-        site_nodes,
-        np.column_stack([start + scratch.spans[site_nodes, 0], sapling.depths[site_nodes]]),
-        scratch.candidates[:n_noted],
-        scratch.candidate_uppers[:n_noted],
+        deferred_nodes,
+        np.column_stack([start + scratch.spans[deferred_nodes, 0], buffer.depths[deferred_nodes]]),
+        scratch.candidates[:n_recorded],
+        scratch.candidate_uppers[:n_recorded],
     )
 
 
 @kernel
 def _grow(
-    ranked: Ranked,
+    ranked: RankedTable,
     order: Rows,
     offset: int,
     y: Floats,
     weights: Floats,
     n_classes: int,
-    settings: CartSettings,
-    most_rows_handed_on: int,
+    params: CartParams,
+    max_deferred_rows: int,
     rule_words: int,
-    sapling: Sapling,
+    buffer: Sapling,
     scratch: _Scratch,
-    tally: Tally,
+    hist: Tally,
     pair: Tally,
 ) -> bool:
-    """Return whether the part is finished. If not, call again, with more words for subsets if they ran short."""
-    nodes, spans, counters, best, limits = (
-        sapling.nodes,
-        scratch.spans,
-        scratch.counters,
-        scratch.best[0],
-        settings.limits,
-    )
+    """Return whether the subtree is finished. If not, call again, after enlarging `subsets` if it is full."""
+    nodes, spans, counters = buffer.nodes, scratch.spans, scratch.counters
+    best, limits = scratch.best[0], params.limits
     n_cells = 0
-    while n_cells < _CELLS_A_CALL and counters[_N_WORDS] + 2 * rule_words <= len(sapling.subsets):
+    while n_cells < _CELLS_PER_CALL and counters[_N_WORDS] + 2 * rule_words <= len(buffer.subsets):
         for node in range(counters[_N_EXAMINED], counters[_N_NODES]):
             make_leaf(nodes, node)
-            rows, value = order[spans[node, 0, 0] : spans[node, 0, 1]], sapling.values[node]
+            rows, value = order[spans[node, 0, 0] : spans[node, 0, 1]], buffer.values[node]
             if n_classes:
-                criterion = settings.rules.criterion
-                width = sum_classes(rows, y, weights, criterion, value, scratch.effects, scratch.class_places, tally)
-                width *= settings.min_entropy == 0 or _entropy(value) > settings.min_entropy
+                criterion = params.rules.criterion
+                width = sum_classes(rows, y, weights, criterion, value, scratch.effects, scratch.class_places, hist)
+                width *= params.min_entropy == 0 or _entropy(value) > params.min_entropy
             else:
-                width = sum_numbers(rows, y, weights, value, scratch.effects, tally)
-                scratch.variances[node] = _squared_error(rows, y, weights, value[0]) / tally.totals[WEIGHT]
-            weight = sapling.weights[node] = tally.totals[WEIGHT]
-            if width == 0 or weight < limits.min_split_weight or sapling.depths[node] >= limits.max_depth:
+                width = sum_numbers(rows, y, weights, value, scratch.effects, hist)
+                scratch.variances[node] = _squared_error(rows, y, weights, value[0]) / hist.totals[WEIGHT]
+            weight = buffer.weights[node] = hist.totals[WEIGHT]
+            if width == 0 or weight < limits.min_split_weight or buffer.depths[node] >= limits.max_depth:
                 continue
-            if _FEWEST_ROWS_HANDED_ON <= len(rows) <= most_rows_handed_on:
-                scratch.site_nodes[counters[_N_SITES]] = node
-                counters[_N_SITES] += 1
+            if _MIN_DEFERRED_ROWS <= len(rows) <= max_deferred_rows:
+                scratch.deferred_nodes[counters[_N_DEFERRED]] = node
+                counters[_N_DEFERRED] += 1
                 continue
 
             start, stop = offset + spans[node, 0, 0], offset + spans[node, 0, 1]
             factor = 2.0 if n_classes and width == GRADIENT + 1 else 1.0  # the other class gains as much
-            _search_node(ranked, start, stop, node, width, factor / weight, settings, scratch, tally, pair)
+            _search_node(ranked, start, stop, node, width, factor / weight, params, scratch, hist, pair)
             n_cells += len(rows) * len(scratch.features)
             if factor * best["gain"] > limits.min_gain:
-                best["bin_threshold"], scratch.uppers[node] = _neighbours(ranked, start, stop, best)
-                counters[_N_WORDS] = write_rule(sapling, node, best, scratch.levels, ranked.binned, counters[_N_WORDS])
+                best["bin_threshold"], scratch.uppers[node] = _cut_bounds(ranked, start, stop, best)
+                counters[_N_WORDS] = write_rule(buffer, node, best, scratch.levels, ranked.binned, counters[_N_WORDS])
                 priority = factor * best["gain"]
-                if limits.max_leaves == NO_LIMIT:  # level by level for the notes, and else depth first for the cache
+                if limits.max_leaves == NO_LIMIT:  # breadth-first to record candidates, else depth-first for locality
                     priority = float(-node if len(scratch.candidates) else node)
-                enqueue(sapling.queue, sapling.priorities, counters[_N_QUEUED], node, priority)
+                enqueue(buffer.queue, buffer.priorities, counters[_N_QUEUED], node, priority)
                 counters[_N_QUEUED] += 1
 
         left = counters[_N_EXAMINED] = counters[_N_NODES]
         if counters[_N_QUEUED] == 0 or left // 2 + 1 == limits.max_leaves:
             for place in range(counters[_N_QUEUED]):
-                make_leaf(nodes, sapling.queue[place])
+                make_leaf(nodes, buffer.queue[place])
             return True
-        parent = dequeue(sapling.queue, sapling.priorities, counters[_N_QUEUED])
+        parent = dequeue(buffer.queue, buffer.priorities, counters[_N_QUEUED])
         counters[_N_QUEUED] -= 1
         counters[_N_NODES] += 2
         nodes[parent]["child"] = left
-        sapling.depths[left] = sapling.depths[left + 1] = sapling.depths[parent] + 1
+        buffer.depths[left] = buffer.depths[left + 1] = buffer.depths[parent] + 1
         start, stop = spans[parent, 0, 0], spans[parent, 0, 1]
         for position in range(stop - start):
             scratch.new_positions[position] = order[unsigned(start + position)]
-        divide_rows(sapling, parent, ranked.binned.columns, order, scratch.spare_rows, spans)
-        if sapling.depths[left] < limits.max_depth and stop - start > 2:
+        divide_rows(buffer, parent, ranked.binned.columns, order, scratch.spare_rows, spans)
+        if buffer.depths[left] < limits.max_depth and stop - start > 2:
             n_left = spans[left, 0, 1] - start
             _find_new_positions(order[start:stop], n_left, scratch.new_positions)
             for feature in range(len(ranked.entries)):
@@ -210,39 +204,39 @@ def _grow(
 
 @inner
 def _search_node(
-    ranked: Ranked,
+    ranked: RankedTable,
     start: int,
     stop: int,
     node: int,
     width: int,
     gain_scale: float,
-    settings: CartSettings,
+    params: CartParams,
     scratch: _Scratch,
-    tally: Tally,
+    hist: Tally,
     pair: Tally,
 ) -> None:
-    """Leave the node's best split in `scratch.best`. While there is room, note each feature's own best too."""
-    best, features, quota = scratch.best[0], scratch.features, settings.limits.features_a_node
-    is_noted = scratch.counters[_N_NOTED] + len(features) <= len(scratch.candidates)
+    """Leave the node's best split in `scratch.best`. While there is room, record each feature's best too."""
+    best, features, quota = scratch.best[0], scratch.features, params.limits.features_a_node
+    is_recorded = scratch.counters[_N_RECORDED] + len(features) <= len(scratch.candidates)
     best["gain"], winner, winning_gain = -np.inf, -1, -np.inf
     for place in range(len(features)):
         if place >= quota and winner >= 0:  # like scikit-learn, go on past the quota until some feature can split
             break
         feature = place
         if quota < len(features):
-            feature = draw_into_place(features, place, settings.seed + start, node * len(features) + place)
-        if is_noted:
+            feature = draw_into_place(features, place, params.seed + start, node * len(features) + place)
+        if is_recorded:
             best["gain"] = -np.inf
         entries, is_category = ranked.entries[feature][start:stop], ranked.binned.is_category[feature]
-        _search_feature(entries, width, feature, is_category, settings.rules, scratch, tally, pair)
+        _search_feature(entries, width, feature, is_category, params.rules, scratch, hist, pair)
         if best["gain"] > winning_gain:
             winner, winning_gain = feature, best["gain"]
-        if is_noted:
-            _note_candidate(ranked, start, stop, node, feature, gain_scale, scratch)
-    if is_noted and winner >= 0:
+        if is_recorded:
+            _record_candidate(ranked, start, stop, node, feature, gain_scale, scratch)
+    if is_recorded and winner >= 0:
         best["gain"] = -np.inf
         entries, is_category = ranked.entries[winner][start:stop], ranked.binned.is_category[winner]
-        _search_feature(entries, width, winner, is_category, settings.rules, scratch, tally, pair)
+        _search_feature(entries, width, winner, is_category, params.rules, scratch, hist, pair)
 
 
 @inner
@@ -253,32 +247,32 @@ def _search_feature(
     is_category: bool,
     rules: Rules,
     scratch: _Scratch,
-    tally: Tally,
+    hist: Tally,
     pair: Tally,
 ) -> None:
     if entries[0] >> BIN_SHIFT == entries[len(entries) - 1] >> BIN_SHIFT:
         return
-    count = tally_entries(entries, scratch.effects, width, tally)
-    if is_category and width > GRADIENT + 2 and count <= MOST_LEVELS_TRIED_IN_FULL:
-        _try_every_subset(tally, count, width, feature, rules, scratch.best, scratch.levels, pair)
+    count = build_histogram(entries, scratch.effects, width, hist)
+    if is_category and width > GRADIENT + 2 and count <= MAX_EXHAUSTIVE_LEVELS:
+        _try_every_subset(hist, count, width, feature, rules, scratch.best, scratch.levels, pair)
     else:
-        improve_split(tally, count, width, feature, is_category, rules, scratch.best[0], scratch.levels)
+        improve_split(hist, count, width, feature, is_category, rules, scratch.best[0], scratch.levels)
 
 
 @inner
 def _try_every_subset(
-    tally: Tally, count: int, width: int, feature: int, rules: Rules, splits: Records, levels: Integers, pair: Tally
+    hist: Tally, count: int, width: int, feature: int, rules: Rules, splits: Records, levels: Integers, pair: Tally
 ) -> None:
-    """Score each subset as a tally of two bins. As in `improve_split`, the lighter side goes right."""
+    """Score each subset as a histogram of two bins. As in `improve_split`, the lighter side goes right."""
     best, trial = splits[0], splits[1]
     trial["gain"], pair.bins[0], pair.bins[1], chosen = best["gain"], 1, 2, 0
     for subset in range(1, 1 << count - 1):
         for channel in range(width):
             pair.sums[0, channel] = pair.sums[1, channel] = 0.0
-            pair.totals[channel] = tally.totals[channel]
+            pair.totals[channel] = hist.totals[channel]
         for level in range(count):
             for channel in range(width):
-                pair.sums[subset >> level & 1, channel] += tally.sums[level, channel]
+                pair.sums[subset >> level & 1, channel] += hist.sums[level, channel]
         improve_split(pair, 2, width, feature, False, rules, trial, levels)
         if trial["gain"] > best["gain"]:
             best["gain"], chosen = trial["gain"], ~subset if pair.sums[1, WEIGHT] > pair.sums[0, WEIGHT] else subset
@@ -286,34 +280,34 @@ def _try_every_subset(
         best["feature"], best["n_right_levels"] = feature, 0
         for level in range(count):
             if chosen >> level & 1:
-                levels[best["n_right_levels"]] = tally.bins[level]
+                levels[best["n_right_levels"]] = hist.bins[level]
                 best["n_right_levels"] += 1
 
 
 @inner
-def _note_candidate(
-    ranked: Ranked, start: int, stop: int, node: int, feature: int, gain_scale: float, scratch: _Scratch
+def _record_candidate(
+    ranked: RankedTable, start: int, stop: int, node: int, feature: int, gain_scale: float, scratch: _Scratch
 ) -> None:
-    best, place = scratch.best[0], scratch.counters[_N_NOTED]
+    best, place = scratch.best[0], scratch.counters[_N_RECORDED]
     candidate = scratch.candidates[place]
-    scratch.counters[_N_NOTED] += 1
+    scratch.counters[_N_RECORDED] += 1
     candidate["node"], candidate["feature"], candidate["threshold"] = node, feature, np.nan
     if best["gain"] == -np.inf:
         return
     candidate["standing"], candidate["gain"] = ELIGIBLE, max(best["gain"] * gain_scale, 0.0)
     if ranked.binned.is_category[feature]:
         candidate["n_levels"] = best["n_right_levels"]
-        for position in range(min(best["n_right_levels"], MOST_LEVELS_NOTED)):
+        for position in range(min(best["n_right_levels"], MAX_RECORDED_LEVELS)):
             candidate["levels"][position] = scratch.levels[position]
     else:
-        last_left, scratch.candidate_uppers[place] = _neighbours(ranked, start, stop, best)
+        last_left, scratch.candidate_uppers[place] = _cut_bounds(ranked, start, stop, best)
         candidate["threshold"] = ranked.binned.edges[ranked.binned.starts[feature] + last_left]
         candidate["missing_right"] = best["missing_right"]
 
 
 @inner
-def _neighbours(ranked: Ranked, start: int, stop: int, split: Any) -> tuple[int, float]:
-    """The node's last bin that goes left at a threshold, and its first value that goes right."""
+def _cut_bounds(ranked: RankedTable, start: int, stop: int, split: Any) -> tuple[int, float]:
+    """The node's last bin on the left of a threshold, and its first value on the right."""
     entries, feature = ranked.entries[split["feature"]], split["feature"]
     last, first = start, stop - 1
     while first - last > 1:
@@ -322,9 +316,8 @@ def _neighbours(ranked: Ranked, start: int, stop: int, split: Any) -> tuple[int,
             last = middle
         else:
             first = middle
-    return entries[last] >> BIN_SHIFT, ranked.binned.edges[
-        ranked.binned.starts[feature] + (entries[first] >> BIN_SHIFT)
-    ]
+    upper = ranked.binned.edges[ranked.binned.starts[feature] + (entries[first] >> BIN_SHIFT)]
+    return entries[last] >> BIN_SHIFT, upper
 
 
 @inner

@@ -1,7 +1,7 @@
-"""Pruning by cost and complexity (Breiman, Friedman, Olshen and Stone, 1984, chapter 3).
+"""Minimal cost-complexity pruning (Breiman, Friedman, Olshen and Stone, 1984, chapter 3).
 
-A tree costs its mean impurity plus alpha for each leaf. As alpha rises, the cheapest tree loses its weakest link again
-and again: the subtree that lowers the impurity least for each leaf that it adds.
+A tree's cost is its mean impurity plus alpha per leaf. As alpha rises, the optimal tree repeatedly loses its weakest
+link: the subtree with the smallest impurity decrease per added leaf.
 """
 
 import heapq
@@ -14,31 +14,31 @@ from haogua.algorithms.arrays import Floats, Integers, Records
 from haogua.algorithms.data.frequency_weights import deal, frequency_counts
 from haogua.algorithms.data.splits import Relations
 from haogua.algorithms.tree.exact.pruning import errors_by_node
-from haogua.algorithms.tree.exact.structure import Problem, Shape
+from haogua.algorithms.tree.exact.structure import TreeData, TreeStructure
 
-LINK = np.dtype([("node", "<i8"), ("leaves", "<i8"), ("alpha", "<f8"), ("impurity", "<f8"), ("error", "<f8")])
-"""A tree on the path: the number of the node that was cut to get it, or -1, and its cross-validated error, or NaN."""
+PATH_STEP = np.dtype([("node", "<i8"), ("leaves", "<i8"), ("alpha", "<f8"), ("impurity", "<f8"), ("error", "<f8")])
+"""A tree on the pruning path: the node pruned to get it (or -1), and its cross-validated error (or NaN)."""
 
 _TIE = 1e-9
 
 
-class Links(NamedTuple):
+class PruningPath(NamedTuple):
     path: Records
     alphas: Floats
-    """For each node: the alpha from which it no longer splits."""
+    """For each node, the smallest alpha at which it is pruned."""
 
 
-def weakest_links(shape: Shape, level_counts: Integers) -> Links:
-    """Find the whole path in one pass from the bottom up.
+def weakest_links(shape: TreeStructure, level_counts: Integers) -> PruningPath:
+    """Compute the whole pruning path in one bottom-up pass.
 
-    Each node gathers its descendants' links in a heap, the strongest on top. Those stronger than the node's own can't
-    go before it does, so they become part of it.
+    Each node gathers its descendants' links in a heap, the largest alpha on top. A link with a larger alpha than the
+    node's own is never pruned before the node, so it is merged into the node's link.
     """
-    gains, breadths, parents = shape.gains().tolist(), shape.breadths(level_counts).tolist(), shape.parents.tolist()
+    gains, n_branches, parents = shape.gains().tolist(), shape.n_branches(level_counts).tolist(), shape.parents.tolist()
     heaps: dict[int, list[tuple[float, int, float, int]]] = {}
     alphas = np.zeros(len(gains))
     for node in np.flatnonzero(~shape.is_leaf)[::-1].tolist():
-        heap, gain, added = heaps.pop(node, []), gains[node], breadths[node] - 1
+        heap, gain, added = heaps.pop(node, []), gains[node], n_branches[node] - 1
         while heap and -heap[0][0] >= gain / added * (1 - _TIE):
             _, _, its_gain, its_added = heapq.heappop(heap)
             gain, added = gain + its_gain, added + its_added
@@ -52,22 +52,27 @@ def weakest_links(shape: Shape, level_counts: Integers) -> Links:
         alphas[level] = np.minimum(alphas[level], alphas[shape.parents[level]])
 
     links = np.array(sorted(heaps.get(-1, []), reverse=True)).reshape(-1, 4)
-    path = np.zeros(len(links) + 1, LINK)
+    path = np.zeros(len(links) + 1, PATH_STEP)
     path["node"] = np.r_[-1, shape.numbers[links[:, 1].astype(np.intp)]]
     path["alpha"], path["error"] = np.r_[0.0, 0.0 - links[:, 0]], np.nan
     path["impurity"] = np.cumsum(np.r_[shape.risks()[shape.is_leaf].sum(), links[:, 2]])
     path["leaves"] = shape.count_leaves(level_counts) - np.cumsum(np.r_[0, links[:, 3]])
-    return Links(path, alphas)
+    return PruningPath(path, alphas)
 
 
 def cross_validate_path(
-    path: Records, problem: Problem, grow: Callable[[Problem], Shape], relations: Relations, n_folds: int, seed: int
+    path: Records,
+    problem: TreeData,
+    grow: Callable[[TreeData], TreeStructure],
+    relations: Relations,
+    n_folds: int,
+    seed: int,
 ) -> float:
-    """Fill in each tree's error, and return the alpha of the best one, the smallest tree among equals.
+    """Fill in each tree's cross-validated error, and return the best alpha. The smallest tree wins a tie.
 
-    A tree is the cheapest for a range of alphas, and the folds' trees are pruned at the geometric middle of that range.
-    The error is a squared one for classes too. A split can find a rare class and change no leaf's likeliest answer, so
-    a count of wrong answers would cut such a tree back to its root.
+    A tree is optimal for a range of alphas, and the folds' trees are pruned at the geometric mean of that range.
+    Classifiers are scored by the Brier score: a split can find a rare class without changing any leaf's majority class,
+    so the error rate would prune such a tree to its root.
     """
     roots = np.sqrt(path["alpha"])
     middles = np.r_[roots[:-1] * roots[1:], np.inf]
@@ -85,8 +90,8 @@ def cross_validate_path(
     return float(middles[best] if best < len(path) - 1 else path["alpha"][best])
 
 
-def _folds(problem: Problem, relations: Relations, n_folds: int, seed: int) -> Iterator[tuple[Floats, Floats]]:
-    """The fraction of each row that each fold learns from, and the fraction that it holds out."""
+def _folds(problem: TreeData, relations: Relations, n_folds: int, seed: int) -> Iterator[tuple[Floats, Floats]]:
+    """For each fold, the fraction of each row's weight in its training set and in its validation set."""
     n_folds, rows = min(n_folds, len(problem.y)), np.arange(len(problem.y))
     if (counts := frequency_counts(problem.values, problem.y, problem.weights)) is not None:
         dealt = deal(counts, np.full(n_folds, 1 / n_folds), seed)

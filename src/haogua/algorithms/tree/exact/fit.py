@@ -10,26 +10,26 @@ from haogua.algorithms.data.frequency_weights import deal, frequency_counts
 from haogua.algorithms.data.sampling import stratified_ranks
 from haogua.algorithms.data.splits import Relations
 from haogua.algorithms.tree.binning import MISSING_BIN
-from haogua.algorithms.tree.exact.c45 import ManyWayGrower, ManyWaySettings
+from haogua.algorithms.tree.exact.c45 import C45Grower, C45Params
 from haogua.algorithms.tree.exact.c45_nodes import flatten
 from haogua.algorithms.tree.exact.cart import grow_cart
-from haogua.algorithms.tree.exact.cart_search import CartSettings
-from haogua.algorithms.tree.exact.cost_complexity import LINK, cross_validate_path, weakest_links
+from haogua.algorithms.tree.exact.cart_search import CartParams
+from haogua.algorithms.tree.exact.cost_complexity import PATH_STEP, cross_validate_path, weakest_links
 from haogua.algorithms.tree.exact.error_pruning import ErrorPruner
 from haogua.algorithms.tree.exact.presort import BIN_SHIFT
-from haogua.algorithms.tree.exact.pruning import RAISED, STEP, errors_by_node, reduce_error, stop_by_validation
-from haogua.algorithms.tree.exact.structure import CANDIDATE, NO_GAIN, Grown, Problem, Shape
+from haogua.algorithms.tree.exact.pruning import PRUNING_STEP, RAISED, errors_by_node, pre_prune, reduced_error_prune
+from haogua.algorithms.tree.exact.structure import CANDIDATE, NO_GAIN, GrownTree, TreeData, TreeStructure
 from haogua.algorithms.tree.histogram.splitting import ENTROPY
 
-Method: TypeAlias = Literal["id3", "c45", "cart"]
+TreeMethod: TypeAlias = Literal["id3", "c45", "cart"]
 Impurity: TypeAlias = Literal["entropy", "gini", "squared_error"]
 PruningMethod: TypeAlias = Literal["none", "validation", "reduced_error", "cost_complexity", "error_based"]
-Growth: TypeAlias = CartSettings | ManyWaySettings
+GrowthParams: TypeAlias = CartParams | C45Params
 
 USES_VALIDATION_ROWS = ("validation", "reduced_error")
 
 
-class Pruning(NamedTuple):
+class PruningParams(NamedTuple):
     method: PruningMethod
     alpha: float
     validation_fraction: float
@@ -41,46 +41,46 @@ class Pruning(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Validation:
-    """The weight of the validation rows, and the errors on them of the root alone and of the whole grown tree."""
+class ValidationSet:
+    """The validation set's total weight, and the errors on it of the root alone and of the unpruned tree."""
 
     weight: float
     root_errors: float
     grown_errors: float
     seed: int | None
-    """What drew the rows, if they were held out of the training table."""
+    """The seed that drew the rows, if they were held out of the training table."""
     rows: Integers | None = None
-    """Their positions, if they went by groups or times, which the seed alone can't bring back."""
+    """The rows' positions, if they were split by groups or times, which the seed alone can't reproduce."""
 
 
 @dataclass(frozen=True)
 class SingleTree:
-    method: Method
+    method: TreeMethod
     impurity: Impurity
-    grown: Shape
-    pruned: Shape | None
+    grown: TreeStructure
+    pruned: TreeStructure | None
     candidates: Records
-    """Of the first nodes of the grown tree."""
+    """Each feature's best split at the first nodes of the unpruned tree."""
     has_missing: Flags
-    """For each feature, in the training rows."""
+    """Whether each feature has missing values in the training rows."""
     class_order: Integers
     """A tied vote goes to the class that comes first here."""
     pruning: PruningMethod
     steps: Records
-    validation: Validation | None
+    validation: ValidationSet | None
     path: Records
     alpha: float
     has_subseconds: bool = False
     """Whether any time in the training rows has a fraction of a second, which a printed threshold then needs too."""
     path_has_error_rates: bool = True
-    """Whether the errors of a classifier's path are shares of wrong answers, as in older files, or Brier scores."""
+    """Whether the errors on a classifier's pruning path are error rates, as in older files, or Brier scores."""
 
     @property
-    def shape(self) -> Shape:
-        """The tree that answers."""
+    def shape(self) -> TreeStructure:
+        """The tree used for prediction."""
         return self.pruned or self.grown
 
-    def without_held_out(self, rows: Problem, fraction: float) -> Problem:
+    def without_held_out(self, rows: TreeData, fraction: float) -> TreeData:
         """Given the whole training table again, return the part that the tree was grown on."""
         if self.validation is None or self.validation.seed is None:
             return rows
@@ -89,7 +89,7 @@ class SingleTree:
             return rows.take(~np.isin(np.arange(len(rows.y)), self.validation.rows))
         return _hold_out(rows, fraction, self.validation.seed)[0] if is_whole else rows
 
-    def check(self, level_counts: Integers, n_classes: int, method: Method) -> None:
+    def check(self, level_counts: Integers, n_classes: int, method: TreeMethod) -> None:
         require(self.method == method and (self.impurity == "squared_error") == (n_classes == 0), "kind of tree")
         for shape in filter(None, [self.grown, self.pruned]):
             shape.check(level_counts, max(1, n_classes), many_way=method != "cart")
@@ -98,13 +98,16 @@ class SingleTree:
         require(self.shape.numbers < n_grown + len(self.shape.numbers), "node numbers")
         require(self.has_missing.shape == level_counts.shape, "missing cells")
         require(np.array_equal(np.sort(self.class_order), np.arange(n_classes)), "order of the classes")
-        for records, dtype, least in (self.candidates, CANDIDATE, 0), (self.steps, STEP, 0), (self.path, LINK, -1):
+        for records, dtype, lowest in (
+            (self.candidates, CANDIDATE, 0),
+            (self.steps, PRUNING_STEP, 0),
+            (self.path, PATH_STEP, -1),
+        ):
             require(records.dtype == dtype and records.ndim == 1, "layout of the working")
-            require((records["node"] >= least) & (records["node"] < n_grown), "nodes of the working")
+            require((records["node"] >= lowest) & (records["node"] < n_grown), "nodes of the working")
         features = self.candidates["feature"]
-        require(
-            (features >= 0) & (features < len(level_counts)) & (self.candidates["standing"] <= NO_GAIN), "candidates"
-        )
+        require((features >= 0) & (features < len(level_counts)), "candidates")
+        require(self.candidates["standing"] <= NO_GAIN, "candidates")
         require(self.candidates["levels"] <= level_counts[features, None], "candidates")
         require((self.steps["action"] >= 0) & (self.steps["action"] <= RAISED), "pruning steps")
         require((self.validation is not None) == (self.pruning in USES_VALIDATION_ROWS), "validation rows")
@@ -113,22 +116,22 @@ class SingleTree:
         require(len(self.path) > 0 or self.pruning != "cost_complexity", "pruning path")
 
 
-def grow_tree(problem: Problem, growth: Growth, n_threads: int) -> Grown:
-    if isinstance(growth, CartSettings):
+def grow_tree(problem: TreeData, growth: GrowthParams, n_threads: int) -> GrownTree:
+    if isinstance(growth, CartParams):
         return grow_cart(problem, growth, n_threads)
-    return ManyWayGrower(problem, growth, n_threads).grow()[1]
+    return C45Grower(problem, growth, n_threads).grow()[1]
 
 
 def fit_tree(
-    problem: Problem,
-    growth: Growth,
-    pruning: Pruning,
-    validation: Problem | None,
+    problem: TreeData,
+    growth: GrowthParams,
+    pruning: PruningParams,
+    validation: TreeData | None,
     relations: Relations,
     class_order: Integers,
     n_threads: int,
 ) -> SingleTree:
-    """Where the pruning needs validation rows and none are given, some are held out."""
+    """Grow and prune a tree. If the pruning needs a validation set and none is given, one is held out."""
     method, level_counts = pruning.method, problem.level_counts
     has_missing, seed = _find_missing(problem), pruning.seed if validation is None else None
     held_out = None
@@ -141,33 +144,30 @@ def fit_tree(
     if len(problem.y) == 1 and validation is None:
         method = "none"
 
-    pruned, steps, path, alpha = None, np.zeros(0, STEP), np.zeros(0, LINK), pruning.alpha
-    if isinstance(growth, ManyWaySettings) and method == "error_based":
-        grower = ManyWayGrower(problem, growth, n_threads)
+    pruned, steps, path, alpha = None, np.zeros(0, PRUNING_STEP), np.zeros(0, PATH_STEP), pruning.alpha
+    if isinstance(growth, C45Params) and method == "error_based":
+        grower = C45Grower(problem, growth, n_threads)
         root, (grown, candidates) = grower.grow()
         steps = ErrorPruner(grower, pruning.confidence, pruning.raises_subtrees).prune(root)
-        pruned = flatten(root, level_counts, len(grown.numbers)).with_ties_to(class_order)
+        pruned = flatten(root, level_counts, len(grown.numbers)).with_tie_order(class_order)
     else:
         grown, candidates = grow_tree(problem, growth, n_threads)
-    grown = grown.with_ties_to(class_order)
+    grown = grown.with_tie_order(class_order)
     validated = None
     if validation:
-        errors = errors_by_node(grown, validation)
-        validated = Validation(
-            float(validation.weights.sum()), float(errors[0]), float(errors[grown.is_leaf].sum()), seed, held_out
-        )
-        pruned, steps = (
-            stop_by_validation(grown, errors)
-            if method == "validation"
-            else reduce_error(grown, errors, pruning.prune_ties)
-        )
+        errors, weight = errors_by_node(grown, validation), float(validation.weights.sum())
+        validated = ValidationSet(weight, float(errors[0]), float(errors[grown.is_leaf].sum()), seed, held_out)
+        if method == "validation":
+            pruned, steps = pre_prune(grown, errors)
+        else:
+            pruned, steps = reduced_error_prune(grown, errors, pruning.prune_ties)
 
     if method == "cost_complexity" or alpha > 0:
         path, alphas = weakest_links(pruned or grown, level_counts)
         if method == "cost_complexity":
 
-            def grow(rows: Problem) -> Shape:
-                return grow_tree(rows, growth, n_threads).shape.with_ties_to(class_order)
+            def grow(rows: TreeData) -> TreeStructure:
+                return grow_tree(rows, growth, n_threads).shape.with_tie_order(class_order)
 
             alpha = cross_validate_path(path, problem, grow, relations, pruning.n_folds, pruning.seed)
         pruned = (pruned or grown).cut(alphas <= alpha)
@@ -179,14 +179,14 @@ def fit_tree(
     return replace(tree, path_has_error_rates=False)
 
 
-def _find_missing(problem: Problem) -> Flags:
+def _find_missing(problem: TreeData) -> Flags:
     ranked = problem.ranked
     flags: Flags = ranked.entries[:, 0] >> BIN_SHIFT == MISSING_BIN if ranked else np.isnan(problem.values.min(axis=0))
     return flags
 
 
-def _hold_out(problem: Problem, fraction: float, seed: int) -> tuple[Problem, Problem | None]:
-    """A stratified sample, with at least one row on each side where there are two."""
+def _hold_out(problem: TreeData, fraction: float, seed: int) -> tuple[TreeData, TreeData | None]:
+    """A stratified training/validation split, with at least one row on each side if there are two rows."""
     n_rows = len(problem.y)
     if n_rows == 1:
         return problem, None
@@ -199,8 +199,8 @@ def _hold_out(problem: Problem, fraction: float, seed: int) -> tuple[Problem, Pr
     return problem.take(~is_held), problem.take(is_held)
 
 
-def _names_of(growth: Growth, n_classes: int) -> tuple[Method, Impurity]:
-    if isinstance(growth, ManyWaySettings):
+def _names_of(growth: GrowthParams, n_classes: int) -> tuple[TreeMethod, Impurity]:
+    if isinstance(growth, C45Params):
         return "c45" if growth.is_c45 else "id3", "entropy"
     if n_classes == 0:
         return "cart", "squared_error"

@@ -1,7 +1,7 @@
-"""What an exact search reads: every distinct value as a bin of its own, and each feature's rows in order of bin.
+"""Presorting for exact split search: every distinct value is its own bin, and each feature is sorted by bin.
 
-An *entry* packs a bin and a row's position in its node into one integer, the bin above. Sorted entries can be tallied
-in one run, without looking at the table.
+An *entry* packs a bin (the high bits) and a row's position in its node (the low bits) into one integer. A histogram can
+be built from sorted entries in one pass, without reading the table.
 """
 
 from typing import Any, NamedTuple
@@ -19,18 +19,18 @@ BIN_SHIFT = 32
 POSITION_MASK = 2**BIN_SHIFT - 1
 
 # How far a threshold may move, as a share of the gap between its neighbours, to become a shorter decimal.
-_LEEWAY = 1e-5
+_TOLERANCE = 1e-5
 _EXACT_POWERS_OF_TEN = 22
 
 
-class Ranked(NamedTuple):
+class RankedTable(NamedTuple):
     binned: Binned
-    """A number's edge is the number itself."""
+    """For a numeric feature, the bin edges are the distinct values themselves."""
     entries: Integers
     """Features by rows, sorted along each feature."""
 
 
-def rank_table(values: Matrix, level_counts: Integers, n_threads: int) -> Ranked:
+def rank_table(values: Matrix, level_counts: Integers, n_threads: int) -> RankedTable:
     columns, entries = np.empty(values.shape[::-1], np.uint32), np.empty(values.shape[::-1], np.int64)
 
     def rank(feature: int) -> Floats:
@@ -50,11 +50,11 @@ def rank_table(values: Matrix, level_counts: Integers, n_threads: int) -> Ranked
 
     edges = list(map_in_order(rank, range(len(columns)), threads_worth(10 * values.size, n_threads)))
     starts = np.cumsum([0, *map(len, edges)], dtype=np.int64)
-    return Ranked(Binned(columns, starts, np.concatenate(edges), level_counts > 0), entries)
+    return RankedTable(Binned(columns, starts, np.concatenate(edges), level_counts > 0), entries)
 
 
 def sorted_entries(bins: NDArray[Any]) -> Integers:
-    """The entries of the rows that lie along the last axis."""
+    """Pack bins with their positions along the last axis, and sort along it."""
     entries: Integers = np.left_shift(bins, BIN_SHIFT, dtype=np.int64, order="C")
     entries |= np.arange(bins.shape[-1])
     entries.sort()
@@ -70,28 +70,28 @@ def last_bins_up_to_midpoints(edges: Floats, last_left: Any, first_right: Any) -
 def thresholds_between(lower: Floats, upper: Floats, *, midway: bool) -> Floats:
     """Thresholds t with lower <= t < upper: midway, or else at `lower`. Where `lower` is not finite, it is returned.
 
-    Each is nudged to a short decimal, such as 0.3815 for 0.38149999999999995. A rule can then be printed in full,
-    and the printed rule is the model's own.
+    Each is rounded to a short decimal, such as 0.3815 for 0.38149999999999995. A rule can then be printed in full,
+    and the printed rule is exactly the one that the model applies.
     """
     with np.errstate(all="ignore"):
         exact = np.where(np.isfinite(lower), midpoints(lower, upper), lower) if midway else lower
-        leeway = upper * _LEEWAY - lower * _LEEWAY
-        result, most_decimals = exact, np.ceil(-np.log10(leeway))
+        tolerance = upper * _TOLERANCE - lower * _TOLERANCE
+        result, max_decimals = exact, np.ceil(-np.log10(tolerance))
         for fewer in range(4):
-            decimals = most_decimals - fewer
+            decimals = max_decimals - fewer
             power, is_exact = 10.0 ** np.abs(decimals), np.abs(decimals) <= _EXACT_POWERS_OF_TEN
             scaled = np.where(decimals >= 0, exact * power, exact / power)
             for whole in np.ceil(scaled), np.rint(scaled):
                 short = np.where(decimals >= 0, whole / power, whole * power) + 0.0
-                fits = is_exact & (np.abs(short - exact) <= leeway) & (lower <= short) & (short < upper)
+                fits = is_exact & (np.abs(short - exact) <= tolerance) & (lower <= short) & (short < upper)
                 result = np.where(fits, short, result)
     return result
 
 
 @inner
-def tally_entries(entries: Integers, effects: Floats, width: int, tally: Tally) -> int:
+def build_histogram(entries: Integers, effects: Floats, width: int, hist: Tally) -> int:
     """Sum sorted entries by bin, and return the number of bins. `effects` come from `sum_numbers` or `sum_classes`."""
-    sums, bins, last, last_bin = tally.sums, tally.bins, -1, -1
+    sums, bins, last, last_bin = hist.sums, hist.bins, -1, -1
     weight = gradient = 0.0
     if width == GRADIENT + 1:
         for entry in entries:

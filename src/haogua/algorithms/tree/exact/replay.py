@@ -1,4 +1,4 @@
-"""Go back to one node of a grown tree, and list all that it had to choose from."""
+"""Repeat the split search at one node of a fitted tree, and list every threshold and level with its score."""
 
 from typing import NamedTuple
 
@@ -7,40 +7,41 @@ import numpy as np
 from haogua.algorithms.arrays import Floats, Integers, Records
 from haogua.algorithms.data import information
 from haogua.algorithms.tree.binning import MISSING_BIN, Binned
-from haogua.algorithms.tree.exact.c45 import ManyWayGrower
-from haogua.algorithms.tree.exact.c45_nodes import Sample
+from haogua.algorithms.tree.exact.c45 import C45Grower
+from haogua.algorithms.tree.exact.c45_nodes import NodeRows
 from haogua.algorithms.tree.exact.cart import grow_cart
-from haogua.algorithms.tree.exact.cart_search import CartSettings
-from haogua.algorithms.tree.exact.fit import Growth, Impurity, SingleTree
+from haogua.algorithms.tree.exact.cart_search import CartParams
+from haogua.algorithms.tree.exact.fit import GrowthParams, Impurity, SingleTree
 from haogua.algorithms.tree.exact.presort import last_bins_up_to_midpoints, thresholds_between
-from haogua.algorithms.tree.exact.structure import Problem
+from haogua.algorithms.tree.exact.structure import TreeData
 from haogua.algorithms.tree.histogram.node_totals import Limits
 from haogua.algorithms.tree.model.decision_path import visits
 
+_IMPURITIES = {"gini": information.gini, "entropy": information.entropy}
 _SIDES = [(name, "f8") for name in ("left_weight", "right_weight", "left_mean", "right_mean")]
 THRESHOLD_SCORE = np.dtype([("feature", "i8"), ("threshold", "f8"), ("after", "f8"), ("gain", "f8"), *_SIDES])
-"""The means are those of a numeric target."""
+"""One threshold's score. The means are used only for regression."""
 
 
-class Groups(NamedTuple):
-    """Rows in groups: the weight of each, its class counts or its mean, and its impurity."""
+class GroupStats(NamedTuple):
+    """For each group of rows: its weight, its class counts or mean target, and its impurity."""
 
     weights: Floats
-    answers: Floats
+    values: Floats
     impurities: Floats
 
 
-class Replay(NamedTuple):
-    whole: Groups
-    """One group."""
+class NodeSplits(NamedTuple):
+    whole: GroupStats
+    """All of the node's rows, as one group."""
     candidates: Records
     thresholds: Records
-    levels: dict[int, tuple[list[int], Groups]]
-    """For each category feature: the codes that occur, and their rows."""
+    levels: dict[int, tuple[list[int], GroupStats]]
+    """For each categorical feature, the codes that occur and the statistics of their rows."""
 
 
-def replay(state: SingleTree, node: int, problem: Problem, growth: Growth, n_threads: int) -> Replay | None:
-    """None if no row reaches the node."""
+def replay(state: SingleTree, node: int, problem: TreeData, growth: GrowthParams, n_threads: int) -> NodeSplits | None:
+    """Score every split of a node on the given rows. Return None if no row reaches the node."""
     shares = np.zeros(len(problem.y))
     for block, reached in visits(state.grown.tree, problem.values, problem.level_counts > 0, leaves_only=False):
         shares[block] = reached[:, [node]].toarray()[:, 0]
@@ -48,11 +49,11 @@ def replay(state: SingleTree, node: int, problem: Problem, growth: Growth, n_thr
         return None
     problem = problem._replace(ranked=problem.rank(n_threads))
     binned, rows = problem.rank(n_threads).binned, problem.portion(shares)
-    if isinstance(growth, CartSettings):
+    if isinstance(growth, CartParams):
         stump = growth._replace(limits=Limits(2, 1, 0.0, -np.inf, len(binned.columns)), min_entropy=0.0)
         candidates = grow_cart(rows, stump, n_threads).candidates
     else:
-        candidates = ManyWayGrower(problem, growth, n_threads).weigh(Sample(np.flatnonzero(shares), rows.weights))
+        candidates = C45Grower(problem, growth, n_threads).candidates_at(NodeRows(np.flatnonzero(shares), rows.weights))
     candidates["node"] = node
 
     scorer, thresholds, levels = _Scorer(rows, state.impurity), [np.zeros(0, THRESHOLD_SCORE)], {}
@@ -64,23 +65,21 @@ def replay(state: SingleTree, node: int, problem: Problem, growth: Growth, n_thr
         else:
             thresholds.append(_score_thresholds(feature, bins, sums, binned, scorer, state))
     whole = scorer.groups(scorer.sum_by(np.zeros(len(rows.y), np.int64)))
-    return Replay(whole, candidates, np.concatenate(thresholds), levels)
+    return NodeSplits(whole, candidates, np.concatenate(thresholds), levels)
 
 
-def against_the_rest(counts: Floats, impurity: Impurity) -> Floats:
-    """From levels by classes: the mean impurity after each level is split from the others."""
+def one_vs_rest_impurity(counts: Floats, impurity: Impurity) -> Floats:
+    """The mean impurity after each one-vs-rest split. `counts` is levels by classes."""
     if len(counts) < 2:
         return np.full(len(counts), np.nan)
-    measure = information.gini if impurity == "gini" else information.entropy
-    return np.asarray(
-        sum(side.sum(axis=1) * measure(side) for side in (counts, counts.sum(axis=0) - counts)) / counts.sum()
-    )
+    sides = counts, counts.sum(axis=0) - counts
+    return np.asarray(sum(side.sum(axis=1) * _IMPURITIES[impurity](side) for side in sides) / counts.sum())
 
 
 class _Scorer:
-    """A group's sums are its class counts, or its Σw, Σwy and Σwy², with y measured from the node's mean."""
+    """Impurities from sufficient statistics: class counts, or Σw, Σwy and Σwy² with y centred on the node's mean."""
 
-    def __init__(self, rows: Problem, impurity: Impurity) -> None:
+    def __init__(self, rows: TreeData, impurity: Impurity) -> None:
         self._rows, self._impurity = rows, impurity
         self._origin = np.average(rows.y, weights=rows.weights)
 
@@ -91,12 +90,11 @@ class _Scorer:
             return counts.reshape(-1, n_classes).astype(np.float64)
         return np.column_stack([np.bincount(groups, weights * (y - self._origin) ** power) for power in range(3)])
 
-    def groups(self, sums: Floats) -> Groups:
+    def groups(self, sums: Floats) -> GroupStats:
         if self._rows.n_classes:
-            measure = information.gini if self._impurity == "gini" else information.entropy
-            return Groups(sums.sum(axis=1), sums, measure(sums))
+            return GroupStats(sums.sum(axis=1), sums, _IMPURITIES[self._impurity](sums))
         weights, means = sums[:, 0], sums[:, 1] / sums[:, 0]
-        return Groups(weights, self._origin + means[:, None], np.maximum(sums[:, 2] / weights - means**2, 0))
+        return GroupStats(weights, self._origin + means[:, None], np.maximum(sums[:, 2] / weights - means**2, 0))
 
     def risks(self, sums: Floats) -> Floats:
         weights, _, impurities = self.groups(sums)
@@ -113,15 +111,14 @@ def _score_thresholds(
     if len(scores) == 0:
         return scores
     left, right = np.cumsum(known, axis=0)[:-1], np.cumsum(known[::-1], axis=0)[-2::-1]
-    if state.method == "cart":  # missing cells join the side that they suit
-        with_left, with_right = (
-            scorer.risks(one + missing) + scorer.risks(other) for one, other in ((left, right), (right, left))
-        )
+    if state.method == "cart":  # missing values go to the side that gives the lower impurity
+        with_left = scorer.risks(left + missing) + scorer.risks(right)
+        with_right = scorer.risks(right + missing) + scorer.risks(left)
         goes_right = (with_right < with_left)[:, None]
         left, right = left + missing * ~goes_right, right + missing * goes_right
     before, after = scorer.risks(left[:1] + right[:1]), scorer.risks(left) + scorer.risks(right)
     for side, groups in ("left", scorer.groups(left)), ("right", scorer.groups(right)):
-        scores[f"{side}_weight"], scores[f"{side}_mean"] = groups.weights, groups.answers[:, 0]
+        scores[f"{side}_weight"], scores[f"{side}_mean"] = groups.weights, groups.values[:, 0]
     scores["feature"], scores["after"] = feature, after / (scores["left_weight"] + scores["right_weight"])
     scores["gain"] = np.maximum(before - after, 0) / scorer.groups(sums).weights.sum()
 

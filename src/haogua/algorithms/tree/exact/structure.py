@@ -1,4 +1,4 @@
-"""A single tree's nodes and the splits that it weighed: what growing returns and pruning reshapes."""
+"""The records that growing and pruning share: the training data, the tree's nodes and the candidate splits."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -7,10 +7,10 @@ from typing import NamedTuple
 import numpy as np
 
 from haogua.algorithms.arrays import Flags, Floats, Integers, Matrix, Records, require, require_finite
-from haogua.algorithms.tree.exact.presort import Ranked, rank_table
+from haogua.algorithms.tree.exact.presort import RankedTable, rank_table
 from haogua.algorithms.tree.model.flat import BRANCHES, LEAF, NO_FEATURE, NODE, NOTHING, Tree, Trees
 
-MOST_LEVELS_NOTED = 10
+MAX_RECORDED_LEVELS = 10
 CANDIDATE = np.dtype(
     [
         ("node", "<i4"),
@@ -18,7 +18,7 @@ CANDIDATE = np.dtype(
         ("standing", "u1"),
         ("missing_right", "u1"),
         ("n_levels", "<u2"),
-        ("levels", "<u2", MOST_LEVELS_NOTED),
+        ("levels", "<u2", MAX_RECORDED_LEVELS),
         ("threshold", "<f8"),
         ("gain", "<f8"),
         ("after", "<f8"),
@@ -28,51 +28,52 @@ CANDIDATE = np.dtype(
     ],
     align=True,
 )
-"""A feature's best split at a node. `after` is the mean impurity of the branches, and `known` the share of rows that
-have a value. CART notes the first few codes that a subset sends right."""
+"""A feature's best split at a node. `after` is the mean impurity of the branches, and `known` the fraction of rows with
+a known value. For a categorical split, CART records the first few codes that go right."""
 NO_SPLIT, ELIGIBLE, BELOW_AVERAGE, NO_GAIN = range(4)
-"""A candidate's standing. The last two are C4.5's reasons to pass over one."""
+"""A candidate's status, in the field "standing". The last two are C4.5's reasons to reject it."""
 
-_MOST_NODES_NOTED = 31
-_MOST_CANDIDATES_NOTED = 2000
+_MAX_RECORDED_NODES = 31
+_MAX_RECORDED_CANDIDATES = 2000
 _TIE = 1e-9
+GAIN_PRECISION = 1e-9
 
 
-def nodes_to_note(n_features: int) -> int:
+def n_recorded_nodes(n_features: int) -> int:
     """How many of the first nodes keep their candidates."""
-    return max(1, min(_MOST_NODES_NOTED, _MOST_CANDIDATES_NOTED // n_features))
+    return max(1, min(_MAX_RECORDED_NODES, _MAX_RECORDED_CANDIDATES // n_features))
 
 
-class Problem(NamedTuple):
-    """Rows to grow or to judge a tree on. `n_classes` is 0 for a numeric target."""
+class TreeData(NamedTuple):
+    """The rows that a tree is grown or validated on. `n_classes` is 0 for regression."""
 
     values: Matrix
     level_counts: Integers
     y: Floats
     weights: Floats
     n_classes: int
-    ranked: Ranked | None = None
-    """Given where many trees share one table, and never changed."""
+    ranked: RankedTable | None = None
+    """A presorted table that many trees share. It is never modified."""
 
-    def take(self, rows: Flags) -> "Problem":
+    def take(self, rows: Flags) -> "TreeData":
         return self._replace(values=self.values[rows], y=self.y[rows], weights=self.weights[rows], ranked=None)
 
-    def portion(self, fractions: Floats) -> "Problem":
-        """This much of each row's weight."""
+    def portion(self, fractions: Floats) -> "TreeData":
+        """Scale each row's weight by its fraction, and drop the rows whose fraction is 0."""
         return self._replace(weights=self.weights * fractions).take(fractions > 0)
 
-    def rank(self, n_threads: int) -> Ranked:
+    def rank(self, n_threads: int) -> RankedTable:
         return self.ranked or rank_table(self.values, self.level_counts, n_threads)
 
 
 @dataclass(frozen=True)
-class Shape:
-    """One tree, level by level. A leaf without weight stands for all the levels that no row of its parent had."""
+class TreeStructure:
+    """One tree in breadth-first order. A leaf of zero weight stands for all the levels that its parent never saw."""
 
     trees: Trees
     impurities: Floats
     numbers: Integers
-    """Each node's position in the tree as it was grown, which pruning doesn't change."""
+    """Each node's position in the unpruned tree, which pruning doesn't change."""
 
     @cached_property
     def tree(self) -> Tree:
@@ -84,7 +85,7 @@ class Shape:
 
     @cached_property
     def parents(self) -> Integers:
-        """-1 for the root."""
+        """Each node's parent, and -1 for the root."""
         counts = self.trees.count_children()
         return np.concatenate([[-1], np.repeat(np.arange(len(counts)), counts)])
 
@@ -106,19 +107,20 @@ class Shape:
         return np.bincount(self.trees.nodes["feature"][splits], self.gains()[splits], n_features).astype(np.float64)
 
     def risks(self) -> Floats:
+        """Each node's impurity times its fraction of the total weight: R(t) in CART."""
         risks: Floats = self.impurities * (self.trees.weights / self.trees.weights[0])
         return risks
 
-    def breadths(self, level_counts: Integers) -> Integers:
+    def n_branches(self, level_counts: Integers) -> Integers:
         """Each node's number of branches, with one for every level, as textbooks count them."""
         nodes = self.trees.nodes
         return np.where(nodes["kind"] == BRANCHES, level_counts[nodes["feature"]], np.where(self.is_leaf, 0, 2))
 
     def count_leaves(self, level_counts: Integers) -> int:
-        return 1 + int((self.breadths(level_counts) - 1)[~self.is_leaf].sum())
+        return 1 + int((self.n_branches(level_counts) - 1)[~self.is_leaf].sum())
 
-    def cut(self, at: Flags) -> "Shape":
-        """Make leaves of some nodes."""
+    def cut(self, at: Flags) -> "TreeStructure":
+        """Turn the flagged nodes into leaves, and drop their descendants."""
         kept = np.ones(len(at), bool)
         for level in self.levels[1:]:
             kept[level] = kept[self.parents[level]] & ~at[self.parents[level]]
@@ -128,9 +130,11 @@ class Shape:
             nodes[field][cut] = value
         nodes["child"][cut] = cut
         order = np.flatnonzero(kept)
-        return Shape(in_order(self.tree._replace(nodes=nodes), order), self.impurities[order], self.numbers[order])
+        return TreeStructure(
+            reorder_nodes(self.tree._replace(nodes=nodes), order), self.impurities[order], self.numbers[order]
+        )
 
-    def with_ties_to(self, class_order: Integers) -> "Shape":
+    def with_tie_order(self, class_order: Integers) -> "TreeStructure":
         return replace(self, trees=replace(self.trees, values=break_ties(self.trees.values, class_order)))
 
     def check(self, level_counts: Integers, n_outputs: int, many_way: bool) -> None:
@@ -139,7 +143,7 @@ class Shape:
         require(len(self.trees) == 1, "number of trees")
         firsts = np.cumsum(n_children) - n_children + 1
         require(self.is_leaf | (nodes["child"] == firsts), "order of the nodes")
-        require(~np.isnan(nodes["threshold"]) & (n_children <= self.breadths(level_counts)), "splits")
+        require(~np.isnan(nodes["threshold"]) & (n_children <= self.n_branches(level_counts)), "splits")
         require_finite(self.impurities, nodes.shape, "impurities")
         require(self.numbers.shape == nodes.shape and self.numbers.min() >= 0, "node numbers")
         require(weights[0] > 0 and weights.min() >= 0 and weights.max() < 1e200, "node weights")
@@ -147,24 +151,29 @@ class Shape:
         require(self.is_leaf | (adds_up & (weights > 0)), "node weights")
 
 
-class Grown(NamedTuple):
-    shape: Shape
+class GrownTree(NamedTuple):
+    shape: TreeStructure
     candidates: Records
 
 
-def in_order(tree: Tree, order: Integers) -> Trees:
-    """The nodes at these positions, with their links renumbered."""
-    positions = np.empty(len(tree.nodes), np.uint32)
+def positions_in(order: Integers, n_nodes: int) -> Integers:
+    """The inverse of `order`: each node's position in it."""
+    positions = np.zeros(n_nodes, np.int64)
     positions[order] = np.arange(len(order))
+    return positions
+
+
+def reorder_nodes(tree: Tree, order: Integers) -> Trees:
+    """The nodes at these positions, with their links renumbered."""
     nodes = tree.nodes.view(np.int64).reshape(len(tree.nodes), -1)[order].reshape(-1).view(NODE)
-    nodes["child"] = positions[nodes["child"]]
+    nodes["child"] = positions_in(order, len(tree.nodes))[nodes["child"]]
     return Trees.join([Tree(nodes, tree.subsets, tree.values[order], tree.weights[order])])
 
 
 def break_ties(shares: Floats, class_order: Integers) -> Floats:
-    """Among the largest shares of each row, make sure that the class that comes first in `class_order` wins.
+    """Resolve ties for the highest probability in favour of the class that comes first in `class_order`.
 
-    It is raised by the last bit if need be, so that the most probable class is always the predicted one.
+    Its probability is raised by one ulp if necessary, so that `predict` is always the argmax of `predict_proba`.
     """
     if len(class_order) == 0:
         return shares
