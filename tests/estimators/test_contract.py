@@ -71,7 +71,7 @@ def test_scikit_learn_checks(kind):
     assert {each["check_name"]: repr(each["exception"]) for each in results if each["status"] == "failed"} == {}
 
 
-def test_saved_and_pickled_models_answer_and_explain_alike(kind, tmp_path):
+def test_saved_and_pickled_models_predict_and_explain_alike(kind, tmp_path):
     model = fitted(kind)
     content = saved_bytes(model, tmp_path / "model.haogua")
     for twin in hg.load(tmp_path / "model.haogua"), pickle.loads(pickle.dumps(model)):
@@ -91,7 +91,7 @@ def test_same_model_at_one_and_two_threads(kind, tmp_path):
     assert_frame_equal(answers(one, X), answers(two, X), check_exact=True)
 
 
-def test_a_row_alone_or_with_reordered_categories_gets_its_answer_in_the_batch(kind):
+def test_a_row_alone_or_with_reordered_categories_gets_its_prediction_in_the_batch(kind):
     levels = ["青绿", "乌黑", "浅白"]
     X = pd.DataFrame(
         {"色泽": pd.Categorical(np.repeat(levels, 20), levels), "重量": np.random.default_rng(0).random(60)}
@@ -230,7 +230,7 @@ def _answer(model, X):
 
 
 @pytest.mark.filterwarnings("ignore:.*fork")
-def test_answers_from_four_threads_and_from_a_fork(kind):
+def test_predictions_from_four_threads_and_from_a_fork(kind):
     model, X = fitted(kind), mixed_table(2000)[0].to_pandas()
     expected = _answer(model, X)
     with ThreadPoolExecutor(4) as threads:

@@ -28,12 +28,12 @@ X, Y, COUNTS = np.r_[COMBINATIONS, COMBINATIONS], np.repeat([1, 0], len(YES)), n
     ],
     ids=repr,
 )
-def test_the_chances_of_a_tally_are_learned(model):
-    chances = model.set_params(random_state=0).fit(X, Y, COUNTS).predict_proba(COMBINATIONS)[:, 1]
-    assert np.abs(chances - CHANCES).mean() < 0.08
+def test_the_probabilities_of_a_frequency_table_are_learned(model):
+    proba = model.set_params(random_state=0).fit(X, Y, COUNTS).predict_proba(COMBINATIONS)[:, 1]
+    assert np.abs(proba - CHANCES).mean() < 0.08
 
 
-def test_a_bag_gives_no_out_of_bag_score_for_a_tally():
+def test_bagging_gives_no_out_of_bag_score_for_a_frequency_table():
     assert "tally of counts" in str(hg.BaggingClassifier(random_state=0).fit(X, Y, COUNTS).explain())
     with pytest.raises(hg.InputError, match="oob_score=False"):
         hg.BaggingClassifier(oob_score=True).fit(X, Y, COUNTS)

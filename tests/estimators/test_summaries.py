@@ -36,7 +36,7 @@ def fitted(model, count=500):
 @pytest.mark.parametrize(
     "change", [pl.col("income") * 1000, pl.col("income") / 1000, pl.lit(None, pl.Float64).alias("income")], ids=str
 )
-def test_python_warns_and_answers(model, change):
+def test_python_warns_and_predicts(model, change):
     fitted(model)
     with pytest.warns(hg.HaoguaWarning, match="unlike the training table.*income") as caught:
         assert len(model.predict(table(20, 1).with_columns(change))) == 20

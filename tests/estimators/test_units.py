@@ -1,4 +1,4 @@
-"""An answer doesn't depend on the columns' units, or a warning says that it does."""
+"""A prediction doesn't depend on the columns' units, or a warning says that it does."""
 
 import numpy as np
 import pytest

@@ -66,7 +66,7 @@ def test_on_average_a_row_s_draws_carry_its_weight(draw):
     assert_allclose(carried, weights / 2, rtol=0.1)
 
 
-def test_a_bag_without_unseen_rows_has_no_out_of_bag_score():
+def test_bagging_without_unseen_rows_has_no_out_of_bag_score():
     with pytest.raises(hg.InputError, match="no out-of-bag"):
         hg.BaggingClassifier(bootstrap=False, oob_score=True).fit(X, RARE)
 

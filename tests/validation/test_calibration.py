@@ -5,18 +5,18 @@ from sklearn.calibration import calibration_curve
 from haogua.validation.calibration import bands, calibrate
 
 
-def test_the_bands_are_scikit_learns():
+def test_the_bins_are_scikit_learns():
     random = np.random.default_rng(0)
-    chances = random.beta(1, 3, 1000)
-    truth = (random.random(1000) < chances).astype(float)
-    calibration = calibrate(chances, truth, are_chances=True)
-    actual, predicted = calibration_curve(truth, chances, n_bins=10, strategy="quantile")
+    proba = random.beta(1, 3, 1000)
+    truth = (random.random(1000) < proba).astype(float)
+    calibration = calibrate(proba, truth, are_chances=True)
+    actual, predicted = calibration_curve(truth, proba, n_bins=10, strategy="quantile")
     assert calibration.actual == pytest.approx(actual)
     assert calibration.predicted == pytest.approx(predicted)
 
 
 @pytest.mark.parametrize("are_chances", [True, False])
-def test_true_predictions_are_seldom_accused_and_bold_ones_are(are_chances):
+def test_calibrated_predictions_are_seldom_flagged_and_overconfident_ones_are(are_chances):
     random = np.random.default_rng(0)
     honest, bold = 0, 0
     for _ in range(200):
@@ -42,7 +42,7 @@ def test_rows_that_err_together_are_one_piece_of_evidence(are_chances):
     assert as_groups <= 1
 
 
-def test_a_value_that_most_rows_have_takes_one_band():
+def test_a_value_that_most_rows_have_takes_one_bin():
     sizes = np.bincount(bands(np.array([100_000, *[1] * 900]), 10))
     assert sizes[0] == 1
     assert sizes[1:] == pytest.approx([100] * 9, abs=2)

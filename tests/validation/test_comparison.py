@@ -16,7 +16,7 @@ def test_the_interval_of_accuracy_is_wilsons():
     assert result.interval == pytest.approx(stats.binomtest(34, 40).proportion_ci(method="wilson"), abs=1e-4)
 
 
-def test_the_interval_of_the_mean_miss_is_students():
+def test_the_interval_of_the_mae_is_students():
     truth, predicted = np.random.default_rng(0).normal(size=(2, 12))
     expected = stats.ttest_1samp(np.abs(truth - predicted), 0).confidence_interval()
     assert compared(truth, predicted).interval == pytest.approx(expected)
@@ -36,7 +36,7 @@ def test_a_claim_on_accuracy_always_passes_the_exact_sign_test():
     assert standings == {"better", "unproven", "no_better"}
 
 
-def test_copies_add_no_evidence():
+def test_duplicates_add_no_evidence():
     truth = np.array([0] * 6 + [1] * 4)
     once = compared(truth, truth, "ab")
     assert once.standing == "unproven"
@@ -46,7 +46,7 @@ def test_copies_add_no_evidence():
     assert grouped.interval == pytest.approx(once.interval)
 
 
-def test_a_model_that_only_ranks_a_rare_class_is_judged_by_its_auc():
+def test_a_model_that_only_ranks_a_rare_class_is_scored_by_its_auc():
     truth = [0] * 950 + [1] * 50
     result = compared(truth, [0] * 1000, "ab", auc=0.8)
     assert (result.standing, result.metric) == ("ranks", "auc")

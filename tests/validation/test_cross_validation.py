@@ -43,8 +43,8 @@ def test_pooled_scores_are_those_of_scikit_learns_out_of_fold_predictions(random
     labels = np.where(y > 0.5, "a", "b")
     result = validated(LogisticRegression(), X, labels)
     folds = PredefinedSplit(result.plan.folds)
-    chances = cross_val_predict(LogisticRegression(), X, labels, cv=folds, method="predict_proba")
-    assert cross_validated(result).metrics["auc"] == pytest.approx(roc_auc_score(labels == "a", chances[:, 0]))
+    proba = cross_val_predict(LogisticRegression(), X, labels, cv=folds, method="predict_proba")
+    assert cross_validated(result).metrics["auc"] == pytest.approx(roc_auc_score(labels == "a", proba[:, 0]))
     assert standing(result) == "better"
 
 
@@ -79,7 +79,7 @@ def test_fifteen_rows_of_noise_never_beat_the_baseline(random):
 
 
 @pytest.mark.parametrize("columns", [1, 4])
-def test_copies_of_a_row_stay_in_one_fold(random, columns):
+def test_duplicates_of_a_row_stay_in_one_fold(random, columns):
     order = random.permutation(450) % 150
     X, y = random.normal(size=(150, columns))[order], random.integers(2, size=150)[order]
     result = validated(KNeighborsClassifier(1), X, y)

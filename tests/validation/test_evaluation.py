@@ -96,11 +96,11 @@ def iris():
     return make_pipeline(StandardScaler(), LogisticRegression()).fit(X, y), X, y
 
 
-def test_many_classes_get_scikit_learns_plain_mean(iris):
+def test_many_classes_get_scikit_learns_macro_average(iris):
     model, X, y = iris
     weights = np.random.default_rng(0).uniform(0.1, 2, len(y))
     result = evaluate(model, X, y, sample_weight=weights)
-    predicted, chances = model.predict(X), model.predict_proba(X)
+    predicted, proba = model.predict(X), model.predict_proba(X)
     macro = {"average": "macro", "sample_weight": weights}
     expected = {
         "accuracy": sk.accuracy_score(y, predicted, sample_weight=weights),
@@ -108,9 +108,9 @@ def test_many_classes_get_scikit_learns_plain_mean(iris):
         "recall": sk.recall_score(y, predicted, **macro),
         "f1": sk.f1_score(y, predicted, **macro),
         "f_beta": sk.fbeta_score(y, predicted, beta=2, **macro),
-        "auc": sk.roc_auc_score(y, chances, multi_class="ovr", **macro),
-        "average_precision": sk.average_precision_score(y, chances, **macro),
-        "log_loss": sk.log_loss(y, chances, sample_weight=weights),
+        "auc": sk.roc_auc_score(y, proba, multi_class="ovr", **macro),
+        "average_precision": sk.average_precision_score(y, proba, **macro),
+        "log_loss": sk.log_loss(y, proba, sample_weight=weights),
     }
     assert {name: result.metrics[name] for name in expected} == pytest.approx(expected)
     each = sk.recall_score(y, predicted, average=None, sample_weight=weights)

@@ -26,7 +26,7 @@ def test_a_group_is_in_one_fold_and_a_blank_is_in_no_group():
     assert sorted(np.concatenate([split.held_out for split in plan.splits])) == list(range(220))
 
 
-def test_copies_tie_their_groups_together():
+def test_duplicates_tie_their_groups_together():
     X = pl.DataFrame({"x": np.tile(np.random.default_rng(0).normal(size=60), 2)})
     plan = plan_folds(X, X["x"], stratify=False, group=pl.Series("g", np.arange(120) // 3))
     assert (plan.folds[:60] == plan.folds[60:]).all()

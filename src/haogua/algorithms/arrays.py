@@ -11,6 +11,7 @@ CACHE_LINE_BYTES = 64
 Floats: TypeAlias = NDArray[np.float64]
 Integers: TypeAlias = NDArray[np.int64]
 Flags: TypeAlias = NDArray[np.bool_]
+Singles: TypeAlias = NDArray[np.float32]
 Rows: TypeAlias = NDArray[np.uint32]
 Records: TypeAlias = NDArray[np.void]
 Matrix: TypeAlias = NDArray[np.floating[Any]]
@@ -18,7 +19,7 @@ Matrix: TypeAlias = NDArray[np.floating[Any]]
 
 
 def require(condition: object, what: str) -> None:
-    """Refuse a record that a kernel couldn't safely read."""
+    """Raise ValueError unless the condition holds everywhere. Kernels don't check bounds, so loaded records must."""
     if not np.all(np.asarray(condition)):
         raise ValueError(what)
 
@@ -26,9 +27,6 @@ def require(condition: object, what: str) -> None:
 def require_finite(array: NDArray[Any], shape: tuple[int, ...], what: str) -> None:
     require(array.shape == shape, f"shape of {what}")
     require(np.isfinite(array), what)
-
-
-Singles: TypeAlias = NDArray[np.float32]
 
 
 def aligned_zeros(shape: tuple[int, ...], dtype: DTypeLike) -> NDArray[Any]:

@@ -93,6 +93,6 @@ def estimator_class(name: str) -> Any:
 
 
 def kind_of(model: object) -> str | None:
-    """None for anything else, a subclass included: a file couldn't bring back its behaviour."""
+    """A model's key in the catalogue, or None. A subclass has none, since a file couldn't restore its behaviour."""
     kind = _KIND_OF_NAME.get(type(model).__name__)
     return kind if kind and type(model) is class_of_kind(kind) else None

@@ -1,4 +1,4 @@
-"""Which rows are about the same customer, patient or other unit, and so are not independent."""
+"""Detect groups: rows about the same customer, patient or other unit, which are not independent."""
 
 import re
 from collections.abc import Callable, Sequence
@@ -43,7 +43,7 @@ _PERSON_ID = re.compile(
 _PERSON_ALONE = re.compile(rf"^(?:{_PERSON}|{_PERSON_ZH}|e ?mail|phone|手机|电话|邮箱)$")
 _PERHAPS_A_COUNT = re.compile(r"num(?:ber)?$")
 _KEY = re.compile(r"\b(?:no|nbr|code|key|ref|serial number)$|[号码]$")
-# The next file is likely to have the same ones again, so what was learned of them counts.
+# New data is likely to have the same places and products again, so these are features and not groups.
 _RECURRING = re.compile(
     r"\b(?:zip|post|postal|zipcode|postcode|city|town|county|state|country|region|district|area|street|location|site"
     r"|neighbou?rhood|station|airport|origin|dest|destination|route|store|shop|branch|dept|department|product|item|sku"
@@ -53,9 +53,9 @@ _RECURRING = re.compile(
     r"|楼盘|地段|村|机型|车款|款式|课程|品种"
 )
 _CODE = re.compile(r"\b(?:id|no|code|zip|zipcode|postcode|sku|store|shop)$|邮编|[号码]$")
-_FEWEST_NAMED_LEVELS, _FEWEST_PERSONS = 5, 10
-_FEW_ROWS_A_LEVEL, _MOST_ROWS_A_LEVEL = 10, 200
-_LARGEST_COUNT = 100
+_MIN_NAMED_LEVELS, _MIN_PERSONS = 5, 10
+_FEW_ROWS_PER_LEVEL, _MAX_ROWS_PER_LEVEL = 10, 200
+_MAX_COUNT = 100
 _MIN_EXPECTED_MATCHES = 12
 _ALWAYS, _SOME_CORRELATION = 0.95, 0.15
 
@@ -88,14 +88,10 @@ class Columns(NamedTuple):
         columns = [self.cells(position)[rows] for position in range(len(self.names))]
         return RowSample(columns, self.is_category, None if y is None else y[rows], has_classes, self.n_rows)
 
-    def as_sample(self, y: NDArray[Any], has_classes: bool, n_rows: int) -> RowSample:
-        """For a table that is itself the sample of one with `n_rows`."""
-        return RowSample(list(map(self.cells, range(len(self.names)))), self.is_category, y, has_classes, n_rows)
-
 
 @dataclass(frozen=True)
 class Grouping:
-    """Rows are in one group if they agree in all of the columns `key`, or else have the same one of `groups`."""
+    """Rows are in one group if they agree in all of the columns `key` or, without a key, have one value of `groups`."""
 
     key: Sequence[int] = ()
     groups: Integers | None = None
@@ -110,7 +106,7 @@ class Grouping:
 
 
 def numbers_or_codes(column: pl.Series) -> NDArray[np.float64]:
-    """With NaN for a blank. Equal cells get equal numbers, and others different ones."""
+    """A column as floats, with NaN for a missing cell. Two cells get the same number only if they are equal."""
     cells = column.rename("")  # many methods of polars take a name such as "^a.*$" for a pattern
     if cells.dtype.is_float():
         return cells.cast(pl.Float64).to_numpy()
@@ -122,12 +118,12 @@ def numbers_or_codes(column: pl.Series) -> NDArray[np.float64]:
 
 
 def groups_of(cells: NDArray[Any]) -> Integers:
-    """For each row, the first that has its cell. A blank is a group of its own."""
+    """Label each row by the first row that has its value. Each missing value is a group of its own."""
     return np.where(np.isnan(cells), np.arange(len(cells)), first_equal(cells))
 
 
 def find_groups(table: Columns, sample: RowSample) -> Grouping:
-    """By a column that names the unit, or else by near-duplicates, or else by duplicates."""
+    """Group the rows by an identifier column, or else by near-duplicates, or else by duplicates."""
     if (column := find_group_column(table, sample)) is not None:
         return Grouping([column])
     return find_duplicates(table, sample)
@@ -152,58 +148,58 @@ def with_duplicates(groups: Integers, table: Columns, sample: RowSample) -> Inte
 
 
 def find_group_column(table: Columns, sample: RowSample) -> int | None:
-    """The column that says who a row is about, by its name or because other columns are constant within its levels.
+    """Find the column that identifies each row's unit, by its name or because others are constant within its levels.
 
-    Of several, such as a patient and a visit, the one with the largest groups.
+    Of several, such as a patient and a visit, the one with the largest groups is taken.
     """
     ranked = []
     for column, name in enumerate(table.names):
         words, is_text = words_of(name), table.is_category[column]
         is_named = _PERSON_ID.search(words) or _PERSON_ALONE.search(words) or is_named_as_identifier(name)
-        if table.is_date[column] or not (is_text or is_named or column in sample.match_chances):
+        if table.is_date[column] or not (is_text or is_named or column in sample.match_rates):
             continue
         cells = sample.columns[column]
         levels, counts = np.unique(cells[~np.isnan(cells)], return_counts=True)
-        if len(levels) < _FEWEST_NAMED_LEVELS or counts.max() == 1 or (levels != np.floor(levels)).any():
+        if len(levels) < _MIN_NAMED_LEVELS or counts.max() == 1 or (levels != np.floor(levels)).any():
             continue
-        others = sample.others_alike(groups := groups_of(cells))
-        if not is_text and (_is_a_count(levels, counts) or _is_a_number_of(words, column, sample)):
+        others = sample.expected_matches(groups := groups_of(cells))
+        if not is_text and (_is_a_count(levels, counts) or _is_a_quantity(words, column, sample)):
             continue
         # A few words under "subject" or "family" may as well be school subjects or families of plants.
-        are_persons = len(levels) >= (MANY_LEVELS if is_text else _FEWEST_PERSONS)
+        are_persons = len(levels) >= (MANY_LEVELS if is_text else _MIN_PERSONS)
         if _PERSON_ID.search(words) or (
             _PERSON_ALONE.search(words) and (are_persons or _has_constants(column, groups, sample))
         ):
             ranked.append((True, others, column))
-        elif len(levels) >= MANY_LEVELS and others <= _MOST_ROWS_A_LEVEL and not _RECURRING.search(words):
+        elif len(levels) >= MANY_LEVELS and others <= _MAX_ROWS_PER_LEVEL and not _RECURRING.search(words):
             is_id = is_named and not words.endswith(("name", "序号"))  # rows may be numbered anew in each class
             is_even = counts.max() <= 10 * np.median(counts)  # as people are, and places and products are not
             counts_up = levels[0] % 1000 in (0, 1) and np.ptp(levels) < 2 * len(levels)
             has_one_target = sample.target_agreement(sample.pairs_within(groups)) >= _ALWAYS
             is_key = (is_text or counts_up or _KEY.search(words)) and not is_named_as_measure(name)
             is_label = is_id or (is_key and (is_even or has_one_target))
-            if is_label and ((is_id and others <= _FEW_ROWS_A_LEVEL) or _has_constants(column, groups, sample)):
+            if is_label and ((is_id and others <= _FEW_ROWS_PER_LEVEL) or _has_constants(column, groups, sample)):
                 ranked.append((False, others, column))
     return max(ranked)[2] if ranked else None
 
 
 def many_level_columns(table: Columns, sample: RowSample) -> list[int]:
-    """Categories and codes with many levels that repeat, such as a postcode or a car model."""
+    """High-cardinality categories and codes whose levels repeat, such as a postcode or a car model."""
     return [
         column
-        for column in sample.match_chances
+        for column in sample.match_rates
         if sample.codes(column).max() + 1 >= MANY_LEVELS
         and (_is_label(column, table) or _is_unnamed_code(column, table, sample))
     ]
 
 
 def _is_a_count(levels: NDArray[Any], counts: NDArray[Any]) -> bool:
-    """Small numbers of which a few are much the commonest, as the sizes of households under "family" are."""
-    return bool(levels[-1] < _LARGEST_COUNT and counts.max() > max(0.1 * counts.sum(), 2 * counts.mean()))
+    """Whether these are small numbers of which a few are much the commonest, as household sizes under "family" are."""
+    return bool(levels[-1] < _MAX_COUNT and counts.max() > max(0.1 * counts.sum(), 2 * counts.mean()))
 
 
-def _is_a_number_of(words: str, column: int, sample: RowSample) -> bool:
-    """Whether a "student number" is how many there are: the next value then tells the target as well as its own."""
+def _is_a_quantity(words: str, column: int, sample: RowSample) -> bool:
+    """Whether a "student number" counts students: the next value then predicts the target as well as an equal one."""
     if sample.y is None or not _PERHAPS_A_COUNT.search(words):
         return False
     codes = sample.codes(column)
@@ -212,14 +208,10 @@ def _is_a_number_of(words: str, column: int, sample: RowSample) -> bool:
 
 
 def _is_unnamed_code(column: int, table: Columns, sample: RowSample) -> bool:
-    is_whole = not (
-        table.is_date[column]
-        or is_named_as_measure(table.names[column])
-        or (sample.columns[column] > np.floor(sample.columns[column])).any()
-    )
-    return is_whole and (
-        sample.is_a_code(column) or _has_repeated_measures(sample.pairs_within(sample.codes(column)), sample)
-    )
+    cells = sample.columns[column]
+    if table.is_date[column] or is_named_as_measure(table.names[column]) or (cells > np.floor(cells)).any():
+        return False
+    return sample.is_nominal(column) or _has_repeated_measures(sample.pairs_within(sample.codes(column)), sample)
 
 
 def _is_label(column: int, table: Columns) -> bool:
@@ -244,15 +236,15 @@ def _has_repeated_measures(pairs: Pairs, sample: RowSample) -> bool:
     """Whether two rows of a group never share some number, such as the week of a visit, though by chance many would."""
     first, second = pairs
     return any(
-        chance * len(first) >= _MIN_EXPECTED_MATCHES
+        match_rate * len(first) >= _MIN_EXPECTED_MATCHES
         and not (sample.columns[at][first] == sample.columns[at][second]).any()
-        for at, chance in sample.match_chances.items()
+        for at, match_rate in sample.match_rates.items()
         if not sample.is_category[at] and not np.isnan(sample.columns[at]).any()
     )
 
 
 def _is_a_level(key: Sequence[int], table: Columns, sample: RowSample) -> bool:
     """Whether the rows that agree in `key` are just those of one postcode or one day, which may fairly come again."""
-    together = sample.others_alike(first_equal(hash_rows(sample.columns[column] for column in key)))
+    together = sample.expected_matches(first_equal(hash_rows(sample.columns[column] for column in key)))
     labels = [column for column in key if table.is_date[column] or _is_label(column, table)]
-    return any(sample.others_alike(sample.codes(column)) <= 1.25 * together for column in labels)
+    return any(sample.expected_matches(sample.codes(column)) <= 1.25 * together for column in labels)

@@ -1,4 +1,4 @@
-"""Decide once how a table's rows relate: whom each is about, and when it happened."""
+"""Decide once how a table's rows depend on each other: by groups, and by time."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -24,8 +24,8 @@ NONE: Literal["none"] = "none"
 Choice = pl.Series | Literal["none"] | None
 """A column that the user gave, "none" for no such column, or None to look for one."""
 
-_LEAST_CORRELATION_WITHIN = 0.1
-_LEAD_OF_TEXT = 0.05
+_MIN_CORRELATION_WITHIN = 0.1
+_TEXT_BONUS = 0.05
 
 
 @dataclass(frozen=True)
@@ -33,9 +33,9 @@ class RowStructure:
     group: pl.Series | None = None
     time: pl.Series | None = None
     is_group_given: bool = False
-    """Also if it was given as "none", and then only exact duplicates are held out together."""
+    """True also for "none", and then only exact duplicates are held out together."""
     is_time_given: bool = False
-    """A time that was only found decides the score if later rows turn out to be clearly harder to predict."""
+    """A time that was detected, and not given, decides the splits only if later rows are clearly harder to predict."""
     year_and_month: tuple[str, str] | None = None
     """The two columns that `time` was made of, if it isn't one of the table's."""
 
@@ -57,7 +57,7 @@ class RowGroups(NamedTuple):
 def group_rows(
     X: pl.DataFrame, y: pl.Series, *, has_classes: bool, group: pl.Series | None, near_duplicates: bool = True
 ) -> RowGroups:
-    """Duplicates of a row go together, and so do the rows with one value of `group`, or else near-duplicates."""
+    """Group the duplicates of a row, and also the rows with one value of `group`, or without it near-duplicates."""
     columns, alone = Columns.of_frame(X), np.arange(X.height)
     sample, grouping = columns.sample(numbers_or_codes(y), has_classes), Grouping()
     named = alone if group is None else groups_of(numbers_or_codes(group))
@@ -73,7 +73,7 @@ def group_rows(
 def find_structure(
     table: pl.DataFrame, y: pl.Series | None, *, has_classes: bool, group: Choice = None, time: Choice = None
 ) -> RowStructure:
-    """`table` has every column but the target. One that the model may not use still tells how the rows relate."""
+    """Find the group and time columns. `table` has every column but the target, even those that aren't features."""
     own_time = time if isinstance(time, pl.Series) else None if time else find_time_column(table)
     own_group = group if isinstance(group, pl.Series) else None
     others = pl.DataFrame([column for column in table if own_time is None or column.name != own_time.name])
@@ -92,19 +92,16 @@ def find_structure(
 def find_recurring_column(
     X: pl.DataFrame, y: pl.Series, importances: Mapping[str, float], *, has_classes: bool
 ) -> pl.Series | None:
-    """Of the many-level columns, such as a postcode, the one whose level tells most about the target, if any does.
+    """The high-cardinality column, such as a postcode, that predicts the target best, if any predicts it.
 
-    A level may tell little until a stronger column is allowed for, so the model's `importances` count too.
+    A column's effect may show only once a stronger one is allowed for, so the model's `importances` count too.
     """
     columns = Columns.of_frame(X)
     sample = columns.sample(numbers_or_codes(y), has_classes)
-    told = {
-        column: max(
-            sample.target_correlation(sample.pairs_within(sample.codes(column))),
-            2 * importances.get(X.columns[column], 0),
-        )
-        for column in many_level_columns(columns, sample)
-    }
-    # A number that is constant within the postcodes tells as much as they do.
-    best = max(told, key=lambda column: told[column] + _LEAD_OF_TEXT * columns.is_category[column], default=None)
-    return None if best is None or told[best] < _LEAST_CORRELATION_WITHIN else X.to_series(best)
+    strengths = {}
+    for column in many_level_columns(columns, sample):
+        correlation = sample.target_correlation(sample.pairs_within(sample.codes(column)))
+        strengths[column] = max(correlation, 2 * importances.get(X.columns[column], 0))
+    # A number that is constant within the postcodes predicts as well as they do, so text is preferred.
+    best = max(strengths, key=lambda at: strengths[at] + _TEXT_BONUS * columns.is_category[at], default=None)
+    return None if best is None or strengths[best] < _MIN_CORRELATION_WITHIN else X.to_series(best)

@@ -1,4 +1,4 @@
-"""Which column says when each row happened, and the order of its cells."""
+"""Detect the column that holds each row's time, and put its values in order."""
 
 import re
 
@@ -11,7 +11,7 @@ from haogua.tables.date_features import are_periods, days_of_periods
 from haogua.tables.periods import days_of_text
 from haogua.tables.roles import words_of
 
-_FEWEST_ROWS, _FEWEST_TIMES, _FEWEST_IN_ORDER = 20, 4, 8
+_MIN_ROWS, _MIN_TIMES, _MIN_IN_ORDER = 20, 4, 8
 _TEXT = (pl.String, pl.Categorical, pl.Enum)
 # Younger people, newer cars and later deadlines are not later rows.
 _NOT_AN_EVENT = re.compile(
@@ -19,7 +19,7 @@ _NOT_AN_EVENT = re.compile(
     r"|出生|生日|到期|有效期|截止|退休|上牌|出厂|建成|建造|建筑|最近|最后|上次"
 )
 # These are the row's event only in a table that has no other.
-_A_BEGINNING = re.compile(
+_START_DATE = re.compile(
     r"sign ?up|regist|join|hire|enrol|\bopen|\bfirst|since|注册|入职|入会|入学|入网|开户|开卡|成立|首次"
 )
 _MONTH = re.compile(r"^(?:month|mon|mo|月|月份)$")
@@ -38,15 +38,15 @@ _CYCLE_LENGTHS = {
 
 
 def find_time_column(frame: pl.DataFrame) -> pl.Series | None:
-    """The fullest column of event dates or periods such as 201801 and 2018Q1, or else one of years or weeks."""
+    """The most complete column of event dates or periods such as 201801 and 2018Q1, or else one of years or weeks."""
     ranked, has_years = [], any(_YEAR.search(words_of(name)) for name in frame.columns)
     for position, column in enumerate(frame):
         words, cells = words_of(column.name), present(column).drop_nulls()
-        if len(cells) < max(_FEWEST_ROWS, frame.height / 2) or _NOT_AN_EVENT.search(words):
+        if len(cells) < max(_MIN_ROWS, frame.height / 2) or _NOT_AN_EVENT.search(words):
             continue
         is_calendar = _is_calendar(cells) or _is_unix_time(words, cells)
-        if (is_calendar or _counts_periods(words, cells, has_years=has_years)) and cells.n_unique() >= _FEWEST_TIMES:
-            ranked.append((not _A_BEGINNING.search(words), is_calendar, len(cells), -position))
+        if (is_calendar or _counts_periods(words, cells, has_years=has_years)) and cells.n_unique() >= _MIN_TIMES:
+            ranked.append((not _START_DATE.search(words), is_calendar, len(cells), -position))
     return frame.to_series(-max(ranked)[-1]) if ranked else None
 
 
@@ -60,7 +60,7 @@ def find_year_and_month(frame: pl.DataFrame) -> tuple[pl.Series, tuple[str, str]
         return None
     months = year.rename("").cast(pl.Int64) * 100 + month.rename("").cast(pl.Int64)
     cells = months.drop_nulls()
-    if len(cells) < max(_FEWEST_ROWS, frame.height / 2) or not (_is_calendar(cells) and _are_even(cells)):
+    if len(cells) < max(_MIN_ROWS, frame.height / 2) or not (_is_calendar(cells) and _are_even(cells)):
         return None
     return months.rename(f"{year.name}, {month.name}"), (year.name, month.name)
 
@@ -85,8 +85,8 @@ def days_of(column: pl.Series) -> NDArray[np.float64] | None:
     """Days since 1970, where the column holds dates, or numbers or text that spell periods."""
     cells = present(column)
     if cells.dtype in (pl.Date, pl.Datetime):
-        on_the_clock = cells.cast(pl.Datetime("ms")) if cells.dtype == pl.Date else cells.dt.replace_time_zone(None)
-        return (on_the_clock.dt.epoch("ms") / 86_400e3).to_numpy()
+        local_time = cells.cast(pl.Datetime("ms")) if cells.dtype == pl.Date else cells.dt.replace_time_zone(None)
+        return (local_time.dt.epoch("ms") / 86_400e3).to_numpy()
     if cells.dtype in _TEXT:
         return days_of_text(cells)
     is_period = cells.dtype.is_numeric() and _is_calendar(cells.drop_nulls())
@@ -99,7 +99,7 @@ def present(column: pl.Series) -> pl.Series:
 
 
 def _without_point(cells: pl.Series) -> NDArray[np.float64]:
-    """The month 2018.01 is read as a number, and 2018.10 as 2018.1."""
+    """Turn months that were read as decimals into integers: 2018.01 to 201801, and 2018.1 (October) to 201810."""
     numbers = cells.cast(pl.Float64).to_numpy()
     return np.where((numbers > 0) & (numbers < 1e4), (numbers.clip(0, 1e4) * 100).round(6), numbers)
 
@@ -114,7 +114,7 @@ def _is_calendar(cells: pl.Series) -> bool:
 
 
 def _is_unix_time(words: str, cells: pl.Series) -> bool:
-    """In seconds or milliseconds."""
+    """Whether a column that is named as a time holds Unix time, in seconds or milliseconds."""
     if not (cells.dtype.is_numeric() and _TIMESTAMP.search(words)):
         return False
     numbers, (first, last) = cells.cast(pl.Float64).to_numpy(), _UNIX_SECONDS
@@ -122,15 +122,15 @@ def _is_unix_time(words: str, cells: pl.Series) -> bool:
 
 
 def _counts_periods(words: str, cells: pl.Series, *, has_years: bool) -> bool:
-    """Weeks that never pass 53 may be those of many years, unless the table runs through them once."""
+    """Whether a column numbers successive periods. Weeks up to 53 may repeat yearly, unless they are in order."""
     unit = _COUNTER.sub("", words)
     if not cells.dtype.is_integer() or not (_YEAR.search(words) or unit in _CYCLE_LENGTHS):
         return False
-    runs_once = not has_years and cells.n_unique() >= _FEWEST_IN_ORDER and cells.is_sorted()
+    runs_once = not has_years and cells.n_unique() >= _MIN_IN_ORDER and cells.is_sorted()
     return (runs_once or cells.n_unique() > _CYCLE_LENGTHS.get(unit, 0)) and _are_even(cells)
 
 
 def _are_even(cells: pl.Series) -> bool:
-    """A panel has about as many rows in each year, which cars by their model year have not."""
+    """Whether each value has about as many rows, as the years of a panel have and cars' model years have not."""
     counts = np.unique(cells.to_numpy(), return_counts=True)[1]
     return bool(counts.std() <= counts.mean() / 2)

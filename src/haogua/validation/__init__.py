@@ -1,1 +1,1 @@
-"""Folds, scores and comparisons, for any estimator."""
+"""Cross-validation, metrics, significance tests and model inspection, for any estimator."""

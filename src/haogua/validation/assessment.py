@@ -14,21 +14,22 @@ from haogua.validation.scores import Assessment
 
 def assess(
     outcomes: Outcomes,
-    guess: Outcomes,
+    baseline: Outcomes,
     positive: int | None,
     beta: float,
-    columns: int,
+    n_columns: int,
     *,
     groups: NDArray[Any] | None = None,
     periods: NDArray[Any] | None = None,
 ) -> Assessment:
-    """Score a model's outcomes and the baseline's, and compare the two. `periods` are those of a forward test."""
+    """Score a model and the baseline on the same rows, and compare them. `periods` are those of a forward test."""
     if outcomes.classes:
-        own, baseline = (score_classes(each, positive, beta) for each in (outcomes, guess))
+        scores = [score_classes(each, positive, beta) for each in (outcomes, baseline)]
     elif np.isfinite(outcomes.predicted).all():
-        own, baseline = score_numbers(outcomes, columns), score_numbers(guess, 0)
+        scores = [score_numbers(outcomes, n_columns), score_numbers(baseline, 0)]
     else:
         raise InputError("evaluation.predictions_not_finite")
-    comparison = compare(outcomes, guess, own.metrics["auc"] if len(outcomes.classes) == 2 else None, groups, periods)
+    auc = scores[0].metrics["auc"] if len(outcomes.classes) == 2 else None
+    comparison, constant = compare(outcomes, baseline, auc, groups, periods), baseline.predicted[0].item()
     pair = outcomes.truth, outcomes.predicted
-    return Assessment(*pair, outcomes.classes, positive, beta, own, baseline, guess.predicted[0].item(), comparison)
+    return Assessment(*pair, outcomes.classes, positive, beta, scores[0], scores[1], constant, comparison)

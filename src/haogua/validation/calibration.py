@@ -1,51 +1,46 @@
-"""Whether what a model predicts comes true on average: a probability of 80% four times in five, a number as itself."""
+"""Calibration curves (reliability diagrams) for probabilities and for regression, and a test of calibration."""
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.special import chdtrc
 
+from haogua.algorithms.arrays import Floats, Integers
 from haogua.validation.inspection_results import Calibration
 
-_MOST_BANDS = 10
-_ROWS_A_BAND = 25
-_BY_CHANCE = 0.005
+_MAX_BINS = 10
+_ROWS_PER_BIN = 25
+_SIGNIFICANCE = 0.005
 
 
-def bands(counts: NDArray[np.intp], most: int) -> NDArray[np.intp]:
-    """Join ascending values, with these counts of rows, into bands of about equal size, numbered from 0.
+def bands(counts: Integers, max_bins: int) -> Integers:
+    """Merge ascending values, which have these row counts, into bins of about equal size, numbered from 0.
 
-    A value that most rows have, as 0 often is, takes one band and leaves the others to the rest.
+    A value that most rows have, as 0 often is, takes one bin and leaves the others to the remaining values.
     """
-    if len(counts) <= most:
+    if len(counts) <= max_bins:
         return np.arange(len(counts))
     weights = counts.astype(np.float64)
-    for _ in range(2 * most):
-        weights = np.minimum(weights, weights.sum() / most)
-    middles = (np.cumsum(weights) - weights / 2) / weights.sum()
-    return np.unique((most * middles).astype(np.intp), return_inverse=True)[1]
+    for _ in range(2 * max_bins):
+        weights = np.minimum(weights, weights.sum() / max_bins)
+    midpoints = (np.cumsum(weights) - weights / 2) / weights.sum()
+    return np.unique((max_bins * midpoints).astype(np.intp), return_inverse=True)[1]
 
 
-def calibrate(
-    predicted: NDArray[np.float64],
-    actual: NDArray[np.float64],
-    groups: NDArray[np.intp] | None = None,
-    *,
-    are_chances: bool,
-) -> Calibration:
-    """Band the rows by their prediction, and test the bands' gaps together, after Hosmer and Lemeshow.
+def calibrate(predicted: Floats, actual: Floats, groups: Integers | None = None, *, are_chances: bool) -> Calibration:
+    """Bin the rows by their prediction, and test all bins' gaps together, after Hosmer and Lemeshow (1980).
 
-    Rows of one of the `groups` may err together.
+    The errors within one of the `groups` may be correlated, which inflates the variance.
     """
     _, ranks, counts = np.unique(predicted, return_inverse=True, return_counts=True)
-    band = bands(counts, min(max(len(predicted) // _ROWS_A_BAND, 2), _MOST_BANDS))[ranks]
-    rows = np.bincount(band)
-    said, true = (np.bincount(band, values) / rows for values in (predicted, actual))
-    misses = actual - predicted
-    squares = np.bincount(band, np.square(misses))
-    # One more than the binomial variance, so that a single surprise among near-certainties is not a verdict.
-    variances = np.bincount(band, predicted * (1 - predicted)) + 1 if are_chances else squares
+    bins = bands(counts, min(max(len(predicted) // _ROWS_PER_BIN, 2), _MAX_BINS))[ranks]
+    rows = np.bincount(bins)
+    mean_predicted, mean_actual = (np.bincount(bins, values) / rows for values in (predicted, actual))
+    residuals = actual - predicted
+    squares = np.bincount(bins, np.square(residuals))
+    # One more than the binomial variance, so that one error among near-certain predictions isn't significant.
+    variances = np.bincount(bins, predicted * (1 - predicted)) + 1 if are_chances else squares
     if groups is not None:
-        together = [np.square(np.bincount(groups[band == own], misses[band == own])).sum() for own in range(len(rows))]
+        together = [np.square(np.bincount(groups[bins == b], residuals[bins == b])).sum() for b in range(len(rows))]
         variances = variances * np.divide(together, squares, np.ones(len(rows)), where=together > squares)
-    statistic = np.divide(np.square(rows * (true - said)), variances, np.zeros(len(rows)), where=variances > 0).sum()
-    return Calibration(rows, said, true, bool(chdtrc(len(rows), statistic) < _BY_CHANCE))
+    gaps = rows * (mean_actual - mean_predicted)
+    statistic = np.divide(np.square(gaps), variances, np.zeros(len(rows)), where=variances > 0).sum()
+    return Calibration(rows, mean_predicted, mean_actual, bool(chdtrc(len(rows), statistic) < _SIGNIFICANCE))

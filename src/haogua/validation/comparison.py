@@ -1,4 +1,4 @@
-"""How sure a score is, and whether a model beats the baseline by more than luck."""
+"""Compare a model with the baseline: confidence intervals for its score, and paired significance tests."""
 
 import math
 from dataclasses import replace
@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import stdtrit
 
+from haogua.algorithms.arrays import Flags, Floats, Integers
 from haogua.validation.objectives import Objective
 from haogua.validation.outcomes import Outcomes
 from haogua.validation.predictions import answers_in, as_answers, squared_errors
@@ -16,12 +17,12 @@ from haogua.validation.scores import Comparison, Standing
 Interval: TypeAlias = tuple[float, float]
 
 _Z_95 = 1.96
-# A claim may rest on either of two tests, so each is held to 1 in 200.
-_Z_CLAIM = 2.576
+# Either of two tests can show that a model is better, so each is one-sided at 0.005.
+_Z_BETTER = 2.576
 # Folds share training rows, which widens a pooled AUC's spread: at 2.576, 3% of simulated tables of noise passed.
-_Z_RANKS = 3.5
-_FEWEST_TO_RANK = 10
-# A few percent more error is no sign, since the stricter folds also have fewer rows to learn from.
+_Z_AUC = 3.5
+_MIN_CLASS_ROWS_FOR_AUC = 10
+# A few percent more error means nothing, since the stricter splits also have fewer training rows.
 _HARDER_BY, _LATEST_HARDER_BY, _Z_HARDER = 1.05, 1.2, 3.0
 
 
@@ -29,20 +30,22 @@ def compare(
     model: Outcomes,
     baseline: Outcomes,
     auc: float | None,
-    groups: NDArray[Any] | None = None,
-    periods: NDArray[Any] | None = None,
+    groups: Integers | None = None,
+    periods: Integers | None = None,
 ) -> Comparison:
-    """Compare row by row. Rows of one group count as one observation. `auc` is that of two classes, if there is one.
+    """A paired comparison, in which the rows of a group count as one observation. `auc` is for two classes only.
 
-    In a forward test, errors come in runs. A lead must then also hold across the `periods`, and the interval is for the
-    score of the next period.
+    In a forward test the errors are autocorrelated. A lead must then also hold across the `periods`, and the interval
+    is for the score of the next period.
     """
-    units = _Units(model.weights, np.arange(len(model.truth)) if groups is None else groups, periods)
-    return _compare_classes(model, baseline, auc, units) if model.classes else _compare_numbers(model, baseline, units)
+    sample = _Observations(model.weights, np.arange(len(model.truth)) if groups is None else groups, periods)
+    return (
+        _compare_classes(model, baseline, auc, sample) if model.classes else _compare_numbers(model, baseline, sample)
+    )
 
 
 def across_periods(score: float, interval: Interval, by_period: NDArray[Any], highest: float = 1) -> Interval:
-    """Widen an interval by as much as the periods' scores differ beyond their rows' own noise.
+    """Widen an interval by the variance between periods, beyond what their sampling error explains.
 
     This is the prediction interval of a random-effects meta-analysis (Higgins, Thompson and Spiegelhalter, 2009).
     """
@@ -55,18 +58,12 @@ def across_periods(score: float, interval: Interval, by_period: NDArray[Any], hi
 
 
 def is_clearly_harder(
-    stricter: Outcomes,
-    rows: NDArray[Any],
-    usual: Outcomes,
-    usual_rows: NDArray[Any],
-    latest: NDArray[Any],
-    *,
-    loses_lead: bool,
+    stricter: Outcomes, rows: Integers, usual: Outcomes, usual_rows: Integers, latest: Integers, *, loses_lead: bool
 ) -> bool:
-    """Whether a stricter way of holding rows out gives clearly larger errors than the usual way.
+    """Whether stricter splits, such as by time, give significantly larger errors than the usual folds.
 
-    That shows on the rows that both scored if the usual folds leak. If the table itself changes with time, it shows
-    instead in the stricter way's rows, or its `latest` ones, against all of the usual way's.
+    Leakage in the usual folds shows on the rows that both scored. Drift over time shows instead when the stricter
+    splits' rows, or their `latest` ones, are compared with all of the usual folds' rows.
     """
     by_probability = stricter.are_probabilities and usual.are_probabilities
     harder, easier = _losses(stricter, by_probability), _losses(usual, by_probability)
@@ -85,17 +82,17 @@ def is_clearly_harder(
     )
 
 
-def _losses(outcomes: Outcomes, by_probability: bool) -> NDArray[np.float64]:
+def _losses(outcomes: Outcomes, by_probability: bool) -> Floats:
     if not outcomes.classes:
         return np.asarray(np.abs(outcomes.predicted - outcomes.truth))
     answers = answers_in(outcomes if by_probability else replace(outcomes, scores=None))
     return squared_errors(answers, as_answers(outcomes.truth, len(outcomes.classes)))
 
 
-class _Units:
-    """The independent observations, and how many of equal weight they are worth (Kish's effective size)."""
+class _Observations:
+    """Weighted rows in independent groups. `count` is Kish's effective sample size."""
 
-    def __init__(self, weights: NDArray[np.float64], groups: NDArray[Any], periods: NDArray[Any] | None) -> None:
+    def __init__(self, weights: Floats, groups: NDArray[Any], periods: NDArray[Any] | None) -> None:
         self.shares = weights / weights.sum()
         self.groups = groups
         in_period = np.empty((0, len(weights))) if periods is None else periods == np.unique(periods)[:, None]
@@ -103,7 +100,7 @@ class _Units:
         self.distinct = int(np.count_nonzero(np.bincount(groups)))
         self.count = self.count_among(np.ones(len(weights), bool))
 
-    def count_among(self, rows: NDArray[np.bool_]) -> float:
+    def count_among(self, rows: Flags) -> float:
         return float((self.shares @ rows) ** 2 / self.squared_sums(rows))
 
     def mean(self, by_row: NDArray[Any]) -> float:
@@ -112,93 +109,90 @@ class _Units:
     def squared_sums(self, by_row: NDArray[Any]) -> float:
         return float(np.square(np.bincount(self.groups, self.shares * by_row)).sum())
 
-    def is_clearly_positive(self, gains: NDArray[Any]) -> bool:
-        """The sign-flip test in its normal form, which for right and wrong answers is McNemar's."""
-        is_clear = self.mean(gains) > _Z_CLAIM * math.sqrt(self.squared_sums(gains))
-        return is_clear and _holds_across(self.by_period(gains))
+    def is_significant(self, gains: NDArray[Any]) -> bool:
+        """The sign-flip test in its normal approximation, which for accuracy is McNemar's test."""
+        is_clear = self.mean(gains) > _Z_BETTER * math.sqrt(self.squared_sums(gains))
+        return is_clear and _holds_across_periods(self.by_period(gains))
 
-    def by_period(self, by_row: NDArray[Any]) -> NDArray[np.float64]:
+    def by_period(self, by_row: NDArray[Any]) -> Floats:
         return np.asarray((self.period_shares * by_row).sum(axis=1))
 
 
-def _holds_across(gains: NDArray[np.float64]) -> bool:
+def _holds_across_periods(gains: Floats) -> bool:
     """Whether the periods' gains are all positive, or are so by a one-sided t-test at 5%."""
     if (count := len(gains := gains[np.isfinite(gains)])) < 2 or (gains > 0).all():
         return True
     return bool(gains.mean() > stdtrit(count - 1, 0.95) * gains.std(ddof=1) / math.sqrt(count))
 
 
-def _compare_classes(model: Outcomes, baseline: Outcomes, auc: float | None, units: _Units) -> Comparison:
-    right = (model.predicted == model.truth).astype(np.float64)
-    gains = right - (baseline.predicted == model.truth)
-    standing: Standing = "unproven" if units.mean(gains) > 1e-12 else "no_better"
-    if units.is_clearly_positive(gains):
+def _compare_classes(model: Outcomes, baseline: Outcomes, auc: float | None, sample: _Observations) -> Comparison:
+    correct = (model.predicted == model.truth).astype(np.float64)
+    gains = correct - (baseline.predicted == model.truth)
+    standing: Standing = "unproven" if sample.mean(gains) > 1e-12 else "no_better"
+    if sample.is_significant(gains):
         standing = "better"
     auc_interval = None
     if auc is not None:
-        sizes = units.count_among(model.truth == 0), units.count_among(model.truth == 1)
-        by_chance = math.sqrt((sum(sizes) + 1) / (12 * math.prod(sizes)))  # Mann and Whitney's standard error
-        if round(min(sizes)) >= _FEWEST_TO_RANK:
-            aucs = _aucs(model, units.period_shares)
+        sizes = sample.count_among(model.truth == 0), sample.count_among(model.truth == 1)
+        null_error = math.sqrt((sum(sizes) + 1) / (12 * math.prod(sizes)))  # Mann and Whitney's standard error
+        if round(min(sizes)) >= _MIN_CLASS_ROWS_FOR_AUC:
+            aucs = _aucs(model, sample.period_shares)
             auc_interval = across_periods(auc, _auc_interval(auc, *sorted(sizes)), aucs)
             # A forecast may rank the rows too, by their period or their weekday.
-            to_beat = (
-                np.maximum(0.5, _aucs(baseline, np.vstack([units.shares, units.period_shares]))) if len(aucs) else [0.5]
-            )
-            ranks_better = auc - to_beat[0] > _Z_RANKS * by_chance and _holds_across(aucs - to_beat[1:])
-            # A rare class may never be the likelier one, and yet be well told apart.
+            weightings = np.vstack([sample.shares, sample.period_shares])
+            to_beat = np.maximum(0.5, _aucs(baseline, weightings)) if len(aucs) else [0.5]
+            ranks_better = auc - to_beat[0] > _Z_AUC * null_error and _holds_across_periods(aucs - to_beat[1:])
+            # A rare class may never be the more probable one, and yet be ranked well.
             if standing != "better" and ranks_better:
-                return Comparison("auc", auc_interval, "ranks", units.distinct, auc_interval)
-    interval = across_periods(
-        units.mean(right), _wilson_interval(units.mean(right), units.count), units.by_period(right)
-    )
-    return Comparison("accuracy", interval, standing, units.distinct, auc_interval)
+                return Comparison("auc", auc_interval, "ranks", sample.distinct, auc_interval)
+    accuracy = sample.mean(correct)
+    interval = across_periods(accuracy, _wilson_interval(accuracy, sample.count), sample.by_period(correct))
+    return Comparison("accuracy", interval, standing, sample.distinct, auc_interval)
 
 
-def _aucs(outcomes: Outcomes, weightings: NDArray[np.float64]) -> NDArray[np.float64]:
+def _aucs(outcomes: Outcomes, weightings: Floats) -> Floats:
     if outcomes.scores is None or not len(weightings):
         return np.empty(0)
     return Objective("auc", 1).values(outcomes.truth, outcomes.scores, outcomes.predicted, weightings)
 
 
-def _compare_numbers(model: Outcomes, baseline: Outcomes, units: _Units) -> Comparison:
-    misses, baseline_misses = np.abs(model.predicted - model.truth), np.abs(baseline.predicted - model.truth)
-    scale = max(misses.max(), baseline_misses.max()) or 1.0  # fourth powers are summed below
-    squared_gains = (baseline_misses / scale) ** 2 - (misses / scale) ** 2
-    # A few huge values drown the test on squares, so there is also Wilcoxon's, on the gains in plain misses.
-    # Those are against the median, since on a skewed target any guess near it misses by less than the mean does.
+def _compare_numbers(model: Outcomes, baseline: Outcomes, sample: _Observations) -> Comparison:
+    errors, baseline_errors = np.abs(model.predicted - model.truth), np.abs(baseline.predicted - model.truth)
+    scale = max(errors.max(), baseline_errors.max()) or 1.0  # fourth powers are summed below
+    squared_gains = (baseline_errors / scale) ** 2 - (errors / scale) ** 2
+    # A few huge values dominate the test on squared errors, so there is also Wilcoxon's signed-rank test on absolute
+    # errors. It is against the median, since on a skewed target any constant near that beats the mean.
     median = np.quantile(model.truth, 0.5, weights=model.weights, method="inverted_cdf")
-    rivals = [np.abs(median - model.truth), *([baseline_misses] if len(units.period_shares) else [])]
-    wins_by_ranks = all(units.is_clearly_positive(_signed_ranks(rival - misses)) for rival in rivals)
+    references = [np.abs(median - model.truth), *([baseline_errors] if len(sample.period_shares) else [])]
+    wins_by_ranks = all(sample.is_significant(_signed_ranks(reference - errors)) for reference in references)
 
     standing: Standing = "no_better"
-    if units.mean(squared_gains) > 0 and units.mean(misses) < units.mean(baseline_misses):
-        clear = units.is_clearly_positive(squared_gains) or wins_by_ranks
+    if sample.mean(squared_gains) > 0 and sample.mean(errors) < sample.mean(baseline_errors):
+        clear = sample.is_significant(squared_gains) or wins_by_ranks
         standing = "better" if clear else "unproven"
-    if round(units.count) < 2:
-        return Comparison("mae", None, standing, units.distinct)
-    mae = units.mean(misses)
-    error = scale * math.sqrt(units.squared_sums((misses - mae) / scale) * units.count / (units.count - 1))
-    margin = float(stdtrit(units.count - 1, 0.975) * error)
-    interval = across_periods(mae, (max(mae - margin, 0.0), mae + margin), units.by_period(misses), math.inf)
-    return Comparison("mae", interval, standing, units.distinct)
+    if round(sample.count) < 2:
+        return Comparison("mae", None, standing, sample.distinct)
+    mae = sample.mean(errors)
+    error = scale * math.sqrt(sample.squared_sums((errors - mae) / scale) * sample.count / (sample.count - 1))
+    margin = float(stdtrit(sample.count - 1, 0.975) * error)
+    interval = across_periods(mae, (max(mae - margin, 0.0), mae + margin), sample.by_period(errors), math.inf)
+    return Comparison("mae", interval, standing, sample.distinct)
 
 
-def _signed_ranks(gains: NDArray[np.float64]) -> NDArray[np.float64]:
+def _signed_ranks(gains: Floats) -> Floats:
     return np.asarray(np.sign(gains) * np.searchsorted(np.sort(np.abs(gains)), np.abs(gains), "right"))
 
 
-def _wilson_interval(share: float, count: float) -> tuple[float, float]:
-    pull = _Z_95**2 / count
-    centre = (share + pull / 2) / (1 + pull)
-    margin = math.sqrt(pull * max(share * (1 - share), 0) + pull**2 / 4) / (1 + pull)
+def _wilson_interval(proportion: float, count: float) -> tuple[float, float]:
+    shrinkage = _Z_95**2 / count
+    centre = (proportion + shrinkage / 2) / (1 + shrinkage)
+    margin = math.sqrt(shrinkage * max(proportion * (1 - proportion), 0) + shrinkage**2 / 4) / (1 + shrinkage)
     return max(centre - margin, 0.0), min(centre + margin, 1.0)
 
 
 def _auc_interval(auc: float, rare: float, common: float) -> tuple[float, float]:
-    """By Hanley and McNeil's (1982) standard error."""
-    spread = (
-        auc * (1 - auc) + (rare - 1) * (auc / (2 - auc) - auc**2) + (common - 1) * (2 * auc**2 / (1 + auc) - auc**2)
-    )
-    margin = _Z_95 * math.sqrt(max(spread, 0) / (rare * common))
+    """The 95% interval, by Hanley and McNeil's (1982) standard error."""
+    q1, q2 = auc / (2 - auc), 2 * auc**2 / (1 + auc)
+    variance = auc * (1 - auc) + (rare - 1) * (q1 - auc**2) + (common - 1) * (q2 - auc**2)
+    margin = _Z_95 * math.sqrt(max(variance, 0) / (rare * common))
     return max(auc - margin, 0.0), min(auc + margin, 1.0)

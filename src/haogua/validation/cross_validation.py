@@ -1,4 +1,4 @@
-"""Scoring each row by a model that never saw it, and pooling those predictions into one evaluation."""
+"""Cross-validation: predict each row out of fold, and pool the predictions into one evaluation."""
 
 import math
 from collections.abc import Callable
@@ -11,6 +11,7 @@ from scipy.special import ndtr, stdtrit
 from sklearn.base import clone, is_classifier
 from sklearn.dummy import DummyClassifier
 
+from haogua.algorithms.arrays import Integers
 from haogua.algorithms.data.splits import Split
 from haogua.distributed.tasks import spreading
 from haogua.errors import quietly
@@ -21,7 +22,7 @@ from haogua.tables.times import order_of, present
 from haogua.validation.assessment import assess
 from haogua.validation.baselines import best_forecast
 from haogua.validation.comparison import across_periods
-from haogua.validation.folds import FoldPlan, Positions, fit_arguments
+from haogua.validation.folds import FoldPlan, fit_arguments
 from haogua.validation.metrics import check_beta, positive_class
 from haogua.validation.objectives import Objective, bootstrap
 from haogua.validation.outcomes import Outcomes, constant_guess, model_outcomes, pooled
@@ -29,10 +30,10 @@ from haogua.validation.population import target_population
 from haogua.validation.scores import NO_LEAKS, Assessment, Leaks
 
 # With this many rows an accuracy is known to within about two points, and each further fold costs a whole search.
-_ENOUGH_TO_SCORE_A_SEARCH = 1500
-_INTERVAL_DRAWS = 400
+_ROWS_TO_SCORE_A_SEARCH = 1500
+_BOOTSTRAP_DRAWS = 400
 _PERIODS = 5
-_FEWEST_PERIODS = 3
+_MIN_PERIODS = 3
 
 
 class Chosen(NamedTuple):
@@ -51,14 +52,14 @@ class CrossValidation:
     plan: FoldPlan
     assessment: Assessment
     population: Phrase
-    """Whom the score applies to."""
+    """The population that the score applies to, such as new customers."""
     notes: list[Phrase]
-    rows: Positions
+    rows: Integers
     """The rows that were scored, in the table's order, which is also that of `outcomes`."""
     outcomes: Outcomes
     chosen: Chosen | None
     method: list[Phrase]
-    """How the rows were held out."""
+    """Sentences that describe the splits."""
 
     @property
     def start(self) -> str | None:
@@ -77,27 +78,27 @@ def cross_validate(
     metric: str | None = None,
     seed: int = 0,
     leaks: Leaks = NO_LEAKS,
-    fit: Callable[[Positions], Any] | None = None,
+    fit: Callable[[Integers], Any] | None = None,
     on_fit: Callable[[], None] = lambda: None,
-    on_fold: Callable[[Any, Positions, Positions, Outcomes], None] = lambda model, training, held_out, outcomes: None,
+    on_fold: Callable[[Any, Integers, Integers, Outcomes], None] = lambda model, training, held_out, outcomes: None,
 ) -> CrossValidation:
-    """Fit a clone of `estimator` outside each fold: every step of a `Pipeline`, and the whole of a search.
+    """Fit a clone of `estimator` on each training fold: every step of a `Pipeline`, and the whole of a search.
 
-    `fit` stands in for `fit_outside`, and is given each fold's training rows in turn. `leaks` are the columns that
-    give the target away.
+    `fit`, if given, replaces `fit_outside`, and gets each split's training rows in turn. `leaks` are the columns that
+    leak the target.
     """
-    answers = _answers(y, is_classifier(estimator))
-    positive = positive_class(answers, pos_label)
+    targets = _true_outcomes(y, is_classifier(estimator))
+    positive = positive_class(targets, pos_label)
     check_beta(beta)
 
-    def fit_and_ask(split: Split) -> tuple[Any, Outcomes]:
+    def fit_and_predict(split: Split) -> tuple[Any, Outcomes]:
         training, held_out = split
         model = fit(training) if fit else fit_outside(estimator, X, y, plan, training)
-        return model, model_outcomes(model, X[held_out], answers.truth[held_out], answers.classes)
+        return model, model_outcomes(model, X[held_out], targets.truth[held_out], targets.classes)
 
     parts = []
-    # A category that one fold lacks is the folds' doing. The final fit gives the warnings that concern the user.
-    with quietly(), spreading(fit_and_ask) as spread:
+    # Warnings here, as of a category that one fold lacks, are due to the split. The final fit gives those that matter.
+    with quietly(), spreading(fit_and_predict) as spread:
         fits = spread(plan.splits)
         for training, held_out in plan.splits:
             on_fit()
@@ -109,8 +110,8 @@ def cross_validate(
     rows, outcomes = np.sort(scored), pooled(parts).take(np.argsort(scored))
     groups, periods, forecast, baseline = plan.groups[rows], None, None, constant_guess(outcomes)
     if plan.time is not None:
-        forecast, guesses = best_forecast(answers, plan)
-        periods, baseline = _periods(plan, plan.time, rows), guesses.take(np.argsort(scored))
+        forecast, forecasts = best_forecast(targets, plan)
+        periods, baseline = _periods(plan, plan.time, rows), forecasts.take(np.argsort(scored))
     assessment = assess(outcomes, baseline, positive, beta, X.width, groups=groups, periods=periods)
     assessment = replace(assessment, forecast=forecast).with_leaks(leaks)
     population = target_population(plan.group, plan.time, has_duplicates=plan.duplicates > 0)
@@ -118,13 +119,13 @@ def cross_validate(
     headline = assessment.comparison
     if chosen and chosen.metric == headline.metric and headline.interval:
         chosen = chosen._replace(interval=headline.interval)  # the verdict has it already
-    notes, method = _rare_classes(answers, plan), _method(estimator, plan, rows)
+    notes, method = _rare_classes(targets, plan), _method(estimator, plan, rows)
     return CrossValidation(plan, assessment, population, notes, rows, outcomes, chosen, method)
 
 
-def fit_outside(estimator: Any, X: pl.DataFrame, y: pl.Series, plan: FoldPlan, training: Positions) -> Any:
+def fit_outside(estimator: Any, X: pl.DataFrame, y: pl.Series, plan: FoldPlan, training: Integers) -> Any:
     """A clone fitted on the rows `training`, or a constant if they have only one class."""
-    one_class = is_classifier(estimator) and np.ptp(_answers(y, classify=True).truth[training]) == 0
+    one_class = is_classifier(estimator) and np.ptp(_true_outcomes(y, classify=True).truth[training]) == 0
     model = DummyClassifier() if one_class else clone(estimator)
     groups, times = plan.groups[training], None if plan.time is None else plan.time[training]
     arguments = fit_arguments(model, groups if plan.teaches_groups else None, times)
@@ -133,27 +134,27 @@ def fit_outside(estimator: Any, X: pl.DataFrame, y: pl.Series, plan: FoldPlan, t
 
 
 def plan_for(estimator: Any, plan: FoldPlan, y: pl.Series) -> FoldPlan:
-    """All the folds or, for an estimator that searches on folds of its own, only as many as give a sound score."""
-    if not _searches(estimator):
+    """All the folds or, for a model search (nested cross-validation), only as many as a reliable score needs."""
+    if not _is_search(estimator):
         return plan
     classify = is_classifier(estimator)
-    return plan.cut_to(_ENOUGH_TO_SCORE_A_SEARCH, _answers(y, classify).truth, classify=classify)
+    return plan.cut_to(_ROWS_TO_SCORE_A_SEARCH, _true_outcomes(y, classify).truth, classify=classify)
 
 
 def check_scoring(estimator: Any, y: pl.Series, pos_label: object, beta: float) -> object:
-    """Refuse what `cross_validate` would, for a caller that has long work before it. Return any positive class."""
-    answers = _answers(y, is_classifier(estimator))
-    positive = positive_class(answers, pos_label)
+    """Validate the scoring arguments early, before a long fit. Return the positive class, if there is one."""
+    targets = _true_outcomes(y, is_classifier(estimator))
+    positive = positive_class(targets, pos_label)
     check_beta(beta)
-    return None if positive is None else answers.classes[positive]
+    return None if positive is None else targets.classes[positive]
 
 
-def _searches(estimator: Any) -> bool:
+def _is_search(estimator: Any) -> bool:
     return hasattr(estimator[-1] if hasattr(estimator, "steps") else estimator, "candidates")
 
 
-def _answers(y: pl.Series, classify: bool) -> Outcomes:
-    """The true answers, as the outcomes of a model that is never wrong."""
+def _true_outcomes(y: pl.Series, classify: bool) -> Outcomes:
+    """The targets, as the outcomes of a perfect model."""
     if not classify:
         truth = y.cast(pl.Float64).to_numpy()
         return Outcomes(truth, truth, np.ones(len(y)))
@@ -162,37 +163,37 @@ def _answers(y: pl.Series, classify: bool) -> Outcomes:
     return Outcomes(codes, codes, np.ones(len(y)), target.labels)
 
 
-def _rare_classes(answers: Outcomes, plan: FoldPlan) -> list[Phrase]:
-    if not answers.classes:
+def _rare_classes(targets: Outcomes, plan: FoldPlan) -> list[Phrase]:
+    if not targets.classes:
         return []
-    labels = [answers.classes[code] for code in np.flatnonzero(answers.class_weights < plan.count)]
+    labels = [targets.classes[code] for code in np.flatnonzero(targets.class_weights < plan.count)]
     return [Phrase("evaluation.rare_classes", labels=labels, folds=plan.count)] if labels else []
 
 
-def _periods(plan: FoldPlan, time: pl.Series, rows: Positions) -> Positions:
+def _periods(plan: FoldPlan, time: pl.Series, rows: Integers) -> Integers:
     """Each scored row's period: its split or, where there are too few of those, its fifth of the scored times."""
-    if len(plan.splits) >= _FEWEST_PERIODS:
+    if len(plan.splits) >= _MIN_PERIODS:
         return plan.folds[rows]
     times = order_of(time)[rows]
     return np.searchsorted(np.sort(times), times) * _PERIODS // len(rows)
 
 
 def _chosen(
-    objective: Objective, outcomes: Outcomes, guess: Outcomes, groups: Positions, periods: Positions | None, seed: int
+    objective: Objective, outcomes: Outcomes, reference: Outcomes, groups: Integers, periods: Integers | None, seed: int
 ) -> Chosen | None:
-    """None where the metric is undefined on these outcomes."""
+    """The metric with a bootstrap interval over groups, or None if it is undefined on these outcomes."""
     if outcomes.classes and not outcomes.are_probabilities:
         return None
 
     def values(each: Outcomes, weightings: Any) -> Any:
-        answers = each.predicted[:, None] if each.scores is None else each.scores
-        return objective.values(each.truth, answers, each.predicted, weightings)
+        predictions = each.predicted[:, None] if each.scores is None else each.scores
+        return objective.values(each.truth, predictions, each.predicted, weightings)
 
-    own, baseline = (float(values(each, outcomes.weights[None])[0]) for each in (outcomes, guess))
+    own, baseline = (float(values(each, outcomes.weights[None])[0]) for each in (outcomes, reference))
     if not np.isfinite([own, baseline]).all():
         return None
-    drawn = [values(outcomes, block) for block in bootstrap(outcomes.weights, groups, _INTERVAL_DRAWS, seed)]
-    # Plain percentiles are too narrow for a few groups, so they are moved out as in Hesterberg (2015).
+    drawn = [values(outcomes, block) for block in bootstrap(outcomes.weights, groups, _BOOTSTRAP_DRAWS, seed)]
+    # Plain percentiles are too narrow for a few groups, so these are Hesterberg's (2015) expanded percentiles.
     count = max(2, len(np.unique(groups)))
     tail = ndtr(stdtrit(count - 1, 0.025) * np.sqrt(count / (count - 1)))
     low, high = np.nanquantile(np.concatenate(drawn), [tail, 1 - tail]).tolist()
@@ -202,22 +203,23 @@ def _chosen(
     return Chosen(objective.metric, own, baseline, (low, high))
 
 
-def _start(time: pl.Series, rows: Positions) -> str:
+def _start(time: pl.Series, rows: Integers) -> str:
     return str(time[int(rows[order_of(time)[rows].argmin()])])
 
 
-def _method(estimator: Any, plan: FoldPlan, rows: Positions) -> list[Phrase]:
+def _method(estimator: Any, plan: FoldPlan, rows: Integers) -> list[Phrase]:
     counts = {"folds": plan.count, "scored": len(plan.splits), "rows": len(rows)}
     if plan.time is None:
-        said = [Phrase("folds.all_parts" if len(plan.splits) == plan.count else "folds.some_parts", **counts)]
+        sentences = [Phrase("folds.all_parts" if len(plan.splits) == plan.count else "folds.some_parts", **counts)]
     else:
-        said = [Phrase("folds.forward", name=plan.time.name, start=_start(plan.time, rows), **counts)]
+        sentences = [Phrase("folds.forward", name=plan.time.name, start=_start(plan.time, rows), **counts)]
         if undated := present(plan.time).null_count():
-            said.append(Phrase("folds.undated", name=plan.time.name, count=undated))
-    if _searches(estimator):
-        said.append(Phrase("folds.search_inside"))
+            sentences.append(Phrase("folds.undated", name=plan.time.name, count=undated))
+    if _is_search(estimator):
+        sentences.append(Phrase("folds.search_inside"))
     if plan.group is not None:
-        said.append(Phrase("folds.grouped", name=plan.group.name, count=len(np.unique(plan.groups[rows]))))
+        sentences.append(Phrase("folds.grouped", name=plan.group.name, count=len(np.unique(plan.groups[rows]))))
     if plan.found and plan.duplicates:
-        said.append(Phrase("folds.near_copies" if plan.found.are_near else "folds.copies", count=plan.duplicates))
-    return said
+        key = "folds.near_duplicates" if plan.found.are_near else "folds.duplicates"
+        sentences.append(Phrase(key, count=plan.duplicates))
+    return sentences

@@ -1,4 +1,4 @@
-"""Which rows are held out together, so that a cross-validated score is one that new rows would get."""
+"""Plan the cross-validation splits: stratified group k-fold, or forward in time with an expanding window."""
 
 from dataclasses import dataclass, replace
 from typing import Any, TypeAlias
@@ -8,7 +8,7 @@ import polars as pl
 from numpy.typing import NDArray
 from sklearn.utils.validation import has_fit_parameter
 
-from haogua.algorithms.arrays import Integers
+from haogua.algorithms.arrays import Floats, Integers
 from haogua.algorithms.data.splits import Relations, Split, shuffled_folds
 from haogua.errors import InputError
 from haogua.tables.duplicates import first_equal
@@ -21,54 +21,54 @@ Positions: TypeAlias = Integers
 _FOLDS = 5
 _FOLDS_WHEN_LARGE = 3
 _LARGE_ROWS = 100_000
-_FEWEST_PERIODS = 3
-_ENOUGH_OF_A_CLASS = 100
-_ENOUGH_GROUPS = 100
+_MIN_PERIODS = 3
+_MIN_MINORITY_ROWS = 100
+_MIN_GROUPS = 100
 _ORDINARY_TAIL = 5
-_MOST_TAIL_FACTOR = 8
+_MAX_TAIL_FACTOR = 8
 
 
 @dataclass(frozen=True)
 class FoldPlan:
-    """The splits to score, of `count` in all, and each row's group, whose rows are never on both sides of a split."""
+    """The splits to score, out of `count` folds, and each row's group. No group is on both sides of a split."""
 
     splits: list[Split]
     count: int
-    groups: Positions
+    groups: Integers
     is_forward: bool
     """Whether each split predicts a period from the rows before it. The latest period then comes first."""
     group: pl.Series | None = None
     time: pl.Series | None = None
-    """The columns that the splits go by."""
+    """The columns that define the groups and the order in time."""
     found: RowGroups | None = None
-    """How the groups came about."""
+    """How the groups were found."""
     teaches_groups: bool = True
-    """Whether each fold's estimator is told the groups. If not, it is fitted as the final model is."""
+    """Whether each fold's estimator is passed `groups`. If not, it is fitted as the final model is."""
 
     @property
     def duplicates(self) -> int:
         return self.found.duplicates if self.found else 0
 
     @property
-    def folds(self) -> Positions:
+    def folds(self) -> Integers:
         """Each row's split, or -1 if it is never held out."""
         folds = np.full(len(self.groups), -1)
         for fold, split in enumerate(self.splits):
             folds[split.held_out] = fold
         return folds
 
-    def cut_to(self, enough_rows: float, y: NDArray[Any], *, classify: bool) -> "FoldPlan":
-        """Only the first folds, once they hold out enough rows, groups, and rows of the rarer of two classes.
+    def cut_to(self, min_rows: float, y: NDArray[Any], *, classify: bool) -> "FoldPlan":
+        """Keep only the first splits, once they hold out enough rows, groups and rows of a binary minority class.
 
-        `y` is numbers, or positions among the classes. Numbers with a long tail need more rows. A forward test keeps
-        a few periods however large they are, since its score varies from one to the next.
+        `y` is a regression target or class codes. A heavy-tailed target needs more rows. A forward test keeps a few
+        periods however large they are, since its score varies from one to the next.
         """
         if not classify:
-            enough_rows *= _tail_factor(y)
-        for taken in range(_FEWEST_PERIODS if self.is_forward else 1, len(self.splits)):
+            min_rows *= _tail_factor(y)
+        for taken in range(_MIN_PERIODS if self.is_forward else 1, len(self.splits)):
             rows = np.concatenate([split.held_out for split in self.splits[:taken]])
-            is_rare = classify and y.max() == 1 and min(y[rows].sum(), (1 - y[rows]).sum()) < _ENOUGH_OF_A_CLASS
-            if len(rows) >= enough_rows and len(np.unique(self.groups[rows])) >= _ENOUGH_GROUPS and not is_rare:
+            is_rare = classify and y.max() == 1 and min(y[rows].sum(), (1 - y[rows]).sum()) < _MIN_MINORITY_ROWS
+            if len(rows) >= min_rows and len(np.unique(self.groups[rows])) >= _MIN_GROUPS and not is_rare:
                 return replace(self, splits=self.splits[:taken])
         return self
 
@@ -83,7 +83,7 @@ def plan_folds(
     near_duplicates: bool = True,
     seed: int = 0,
 ) -> FoldPlan:
-    """The folds of a table. Duplicates of a row stay together, and so do the rows with one value of `group`.
+    """Plan a table's folds. Duplicate rows stay in one fold, and so do the rows with one value of `group`.
 
     Without a `group`, `near_duplicates` stay together too.
     """
@@ -99,17 +99,18 @@ def plan_folds(
 
 
 def deal_folds(relations: Relations, y: NDArray[Any], *, stratify: bool, seed: int) -> FoldPlan:
-    """Forward in time if the rows allow it. Otherwise shuffled and, with `stratify`, with each class spread evenly."""
+    """Split forward in time if the rows have usable times. Otherwise shuffle, and perhaps stratify by class."""
     groups = np.arange(len(y)) if relations.groups is None else first_equal(relations.groups)
-    most = _FOLDS if len(y) <= _LARGE_ROWS else _FOLDS_WHEN_LARGE
-    dealt = _dealt(groups, first_equal(y) if stratify else np.zeros_like(groups), most, np.random.default_rng(seed))
-    forward = relations.forward_folds(most, dealt)
-    splits = forward or shuffled_folds(dealt)
+    n_folds = _FOLDS if len(y) <= _LARGE_ROWS else _FOLDS_WHEN_LARGE
+    strata = first_equal(y) if stratify else np.zeros_like(groups)
+    fold_ids = _assign_folds(groups, strata, n_folds, np.random.default_rng(seed))
+    forward = relations.forward_folds(n_folds, fold_ids)
+    splits = forward or shuffled_folds(fold_ids)
     return FoldPlan(splits, len(splits), groups, bool(forward))
 
 
 def fit_arguments(estimator: Any, groups: Any, times: Any) -> dict[str, Any]:
-    """The arguments that tell an estimator, or each step of a `Pipeline` that holds rows out, how the rows relate."""
+    """The `groups` and `times` arguments for the `fit` of an estimator, or of each `Pipeline` step that takes them."""
     if hasattr(estimator, "steps"):
         by_step = ((name, fit_arguments(step, groups, times)) for name, step in estimator.steps)
         return {f"{name}__{keyword}": value for name, own in by_step for keyword, value in own.items()}
@@ -117,22 +118,22 @@ def fit_arguments(estimator: Any, groups: Any, times: Any) -> dict[str, Any]:
     return {keyword: value for keyword, value in given.items() if value is not None}
 
 
-def _tail_factor(y: NDArray[np.float64]) -> float:
+def _tail_factor(y: Floats) -> float:
     """The variance of a mean squared error grows with the kurtosis less 1, which for a normal distribution is 2."""
     if np.ptp(y) == 0:
         return 1
     squares = ((y - y.mean()) / np.ptp(y)) ** 2
-    return float(np.clip(squares.var() / squares.mean() ** 2 / _ORDINARY_TAIL, 1, _MOST_TAIL_FACTOR))
+    return float(np.clip(squares.var() / squares.mean() ** 2 / _ORDINARY_TAIL, 1, _MAX_TAIL_FACTOR))
 
 
-def _dealt(groups: Positions, strata: Positions, most: int, random: np.random.Generator) -> Positions:
-    """Each row's fold. The groups are dealt like cards, by class and then by size.
+def _assign_folds(groups: Integers, strata: Integers, n_folds: int, random: np.random.Generator) -> Integers:
+    """Each row's fold. The groups are sorted by class and then by size, and assigned round-robin.
 
     scikit-learn's splitters refuse classes that all have fewer rows than folds, and loop over groups in Python.
     """
     sizes = np.bincount(groups, minlength=len(groups))
-    deck = random.permutation(np.flatnonzero(sizes))
-    deck = deck[np.lexsort((-sizes[deck], strata[deck]))]
+    order = random.permutation(np.flatnonzero(sizes))
+    order = order[np.lexsort((-sizes[order], strata[order]))]
     fold_of = np.empty(len(groups), np.intp)
-    fold_of[deck] = np.arange(len(deck)) % most
+    fold_of[order] = np.arange(len(order)) % n_folds
     return fold_of[groups]

@@ -1,33 +1,33 @@
-"""The records in which a close look at a model, on rows that it had not seen, is handed over to be explained.
+"""The results of inspecting a model on held-out rows: importance, partial dependence, calibration and worst rows.
 
-An answer is a row of numbers: a probability for each class, or the one predicted number.
+A prediction here is a row of numbers: a probability for each class, or the one predicted value.
 """
 
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
+from haogua.algorithms.arrays import Floats, Integers
 from haogua.display.blocks import Tree
 from haogua.phrases import Phrase
 from haogua.validation.scores import Metrics
 
 
 class Reliance(NamedTuple):
-    """What swapping one column's values for other rows' does."""
+    """The effect of permuting one column."""
 
     rise: float
-    """In squared error."""
+    """The increase in squared error, which for classes is the Brier score."""
     standard_error: float
     score_lost: float
     """The accuracy lost, or the mean absolute error added."""
     moves: float
-    """The mean distance that an answer moves."""
+    """The mean distance that a prediction moves."""
 
 
 class Group(NamedTuple):
-    """Rows with like values in one column. All three values are None for the missing cells."""
+    """A bin of one column's values. All three are None for the bin of missing values."""
 
     low: Any
     typical: Any
@@ -36,30 +36,30 @@ class Group(NamedTuple):
 
 @dataclass(frozen=True)
 class Dependence:
-    """For each group of a column's values, the mean true answer, the mean prediction and the partial dependence."""
+    """For each bin of a column, the mean target, the mean prediction and the partial dependence."""
 
-    is_scale: bool
-    """Whether the typical values have places along an axis."""
-    groups: list[Group]
-    rows: NDArray[np.intp]
-    actual: NDArray[np.float64]
-    predicted: NDArray[np.float64]
-    partial: NDArray[np.float64]
-    misses: NDArray[np.float64]
-    """The share of wrong answers, or the mean absolute error."""
-    excess: NDArray[np.float64]
-    """How many standard errors `misses` lies above that of all rows."""
+    is_continuous: bool
+    """Whether the bins are drawn along a numeric axis, and not as bars."""
+    bins: list[Group]
+    rows: Integers
+    actual: Floats
+    predicted: Floats
+    partial: Floats
+    errors: Floats
+    """The error rate, or the mean absolute error."""
+    z_scores: Floats
+    """How many standard errors `errors` lies above that of all rows."""
 
 
 @dataclass(frozen=True)
 class Calibration:
-    """Rows in bands of like predictions, and what came true in each."""
+    """A calibration curve: the size, mean prediction and mean target of each bin of similar predictions."""
 
-    rows: NDArray[np.intp]
-    predicted: NDArray[np.float64]
-    actual: NDArray[np.float64]
+    rows: Integers
+    predicted: Floats
+    actual: Floats
     is_off: bool
-    """Whether the gaps between the two are more than chance would leave."""
+    """Whether the gaps between the two are statistically significant."""
 
     @property
     def mean_gap(self) -> float:
@@ -73,13 +73,13 @@ class Reason(NamedTuple):
 
 
 class Mistake(NamedTuple):
-    """`row` is a position in the table, and classes are positions too. `size` orders mistakes."""
+    """A badly predicted row. `row` is its position in the table, classes are codes, and `size` ranks the errors."""
 
     size: float
     row: int
     actual: Any
     predicted: Any
-    chance: float | None
+    probability: float | None
     reasons: list[Reason]
 
 
@@ -93,20 +93,20 @@ class Shortfall(NamedTuple):
 
 @dataclass(frozen=True)
 class StandIn:
-    """A tree small enough to read, and how its like did on the rows that the model was scored on."""
+    """A shallow decision tree, and the scores of such trees on the same splits as the model."""
 
     picture: Tree
     rules: list[Phrase]
     left_out: list[str]
     metrics: Metrics
-    shortfalls: list[Shortfall]
+    gaps: list[Shortfall]
     only_ranks: bool
-    """Whether its plain answers can't be set beside the model's, which have another threshold or are of no use."""
+    """Whether only ranking metrics are compared, since the model's labels have another threshold or are of no use."""
 
 
 @dataclass(frozen=True)
 class Inspection:
-    """Columns come in the order of the model's reliance on them."""
+    """All that a report learns of a model from held-out rows. Columns are in descending order of importance."""
 
     reliance: dict[str, Reliance]
     dependence: dict[str, Dependence]
@@ -119,7 +119,7 @@ class Inspection:
 
     @property
     def shares(self) -> dict[str, float]:
-        """Each column's part of all the harm that swapping does. A column whose swap helps has none."""
+        """Each column's share of the total permutation importance. A negative importance counts as 0."""
         return {name: self.share_of(max(one.rise, 0.0)) for name, one in self.reliance.items()}
 
     def share_of(self, rise: float) -> float:

@@ -1,4 +1,4 @@
-"""A model's answers beside the true ones, as plain arrays: what every score is computed from."""
+"""Any model's predictions beside the targets, as plain arrays. Every metric is computed from these."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from haogua.algorithms.arrays import Floats
 from haogua.errors import InputError
 from haogua.tables.cells import as_coded, cells_of
 from haogua.tables.levels import match_levels
@@ -14,18 +15,18 @@ from haogua.tables.levels import match_levels
 
 @dataclass(frozen=True)
 class Outcomes:
-    """For a classifier, `truth` and `predicted` are positions in `classes`; a regressor has no classes."""
+    """For a classifier, `truth` and `predicted` are indices into `classes`. `classes` is empty for regression."""
 
     truth: NDArray[Any]
     predicted: NDArray[Any]
-    weights: NDArray[np.float64]
+    weights: Floats
     classes: tuple[object, ...] = ()
-    scores: NDArray[np.float64] | None = None
+    scores: Floats | None = None
     """A column for each class, higher where the model favours that class."""
     are_probabilities: bool = False
 
     @property
-    def class_weights(self) -> NDArray[np.float64]:
+    def class_weights(self) -> Floats:
         return np.bincount(self.truth, self.weights, len(self.classes)).astype(np.float64)
 
     def take(self, rows: NDArray[Any]) -> "Outcomes":
@@ -35,7 +36,7 @@ class Outcomes:
 
 
 def model_outcomes(model: Any, X: Any, truth: NDArray[Any], classes: Sequence[object] = ()) -> Outcomes:
-    """Ask a fitted model about the rows of `X`. `classes` must include all that a classifier knows."""
+    """Predict the rows of `X` with a fitted model. `classes` must include all that a classifier knows."""
     predicted = np.asarray(model.predict(X))
     if predicted.size != len(predicted):
         raise InputError("evaluation.many_outputs")
@@ -45,13 +46,13 @@ def model_outcomes(model: Any, X: Any, truth: NDArray[Any], classes: Sequence[ob
     if not classes:
         return Outcomes(truth, predicted.ravel().astype(np.float64), weights)
     labels = as_coded(cells_of(predicted.ravel(), "prediction"))
-    answers = np.array(match_levels(labels.distinct, classes), np.intp)[labels.codes]
+    codes = np.array(match_levels(labels.distinct, classes), np.intp)[labels.codes]
     scores = class_scores(model, X, classes)
-    return Outcomes(truth, answers, weights, tuple(classes), scores, hasattr(model, "predict_proba"))
+    return Outcomes(truth, codes, weights, tuple(classes), scores, hasattr(model, "predict_proba"))
 
 
-def class_scores(model: Any, X: Any, classes: Sequence[object]) -> NDArray[np.float64] | None:
-    """Probabilities, or else decision values, in the order of `classes`. One that the model lacks ranks last."""
+def class_scores(model: Any, X: Any, classes: Sequence[object]) -> Floats | None:
+    """Probabilities, or else decision values, in the order of `classes`. A class that the model lacks ranks last."""
     if hasattr(model, "predict_proba"):
         own, lowest = np.asarray(model.predict_proba(X), np.float64), 0.0
     elif hasattr(model, "decision_function"):
@@ -60,14 +61,14 @@ def class_scores(model: Any, X: Any, classes: Sequence[object]) -> NDArray[np.fl
     else:
         return None
     if own.shape[1] != len(model.classes_):
-        return None  # a value for each pair of classes
+        return None  # one-vs-one decision values
     scores = np.full((len(own), len(classes)), lowest)
     scores[:, np.array(match_levels(np.asarray(model.classes_).tolist(), classes), np.intp)] = own
     return scores
 
 
 def constant_guess(outcomes: Outcomes) -> Outcomes:
-    """The baseline, which ignores the features: the mean, or the commonest class with the classes' shares.
+    """The dummy baseline: the mean, or the majority class with the class proportions as probabilities.
 
     It is taken from the very rows that it is scored on, so that no other constant does better. Refitted in each fold it
     would do worse than chance, and flatter a useless model.
@@ -81,14 +82,11 @@ def constant_guess(outcomes: Outcomes) -> Outcomes:
 
 
 def pooled(parts: Sequence[Outcomes]) -> Outcomes:
-    """The outcomes of several folds, one after another."""
-
-    def joined(field: str) -> Any:
-        return np.concatenate([getattr(part, field) for part in parts])
-
+    """Concatenate the outcomes of several folds."""
+    arrays = zip(*((part.truth, part.predicted, part.weights) for part in parts), strict=True)
+    truth, predicted, weights = map(np.concatenate, arrays)
     # A fold of one class has probabilities even where the model proper has only decision values, or neither.
-    alike = all(part.scores is not None and part.are_probabilities == parts[0].are_probabilities for part in parts)
-    scores = joined("scores") if alike else None
-    return replace(
-        parts[0], truth=joined("truth"), predicted=joined("predicted"), weights=joined("weights"), scores=scores
-    )
+    kind = parts[0].are_probabilities
+    alike = [part.scores for part in parts if part.scores is not None and part.are_probabilities == kind]
+    scores = np.concatenate(alike) if len(alike) == len(parts) else None
+    return replace(parts[0], truth=truth, predicted=predicted, weights=weights, scores=scores)

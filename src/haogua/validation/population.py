@@ -39,4 +39,4 @@ def _unit_of(time: pl.Series) -> str:
     if (days := days_of(time)) is None:
         return "years" if re.search(r"year|\byr\b|年(?!月)", words_of(time.name)) else "periods"
     steps = np.diff(np.unique(np.floor(days[~np.isnan(days)])))
-    return next((unit for unit, least in _SHORTEST_STEPS if len(steps) and steps.min() >= least), "periods")
+    return next((unit for unit, min_days in _SHORTEST_STEPS if len(steps) and steps.min() >= min_days), "periods")

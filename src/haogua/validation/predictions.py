@@ -10,47 +10,47 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from haogua.algorithms.arrays import Floats
 from haogua.validation.outcomes import Outcomes, class_scores, model_outcomes
 
 MOST_CELLS = 2_000_000
-"""In the changed rows that a model is asked about at once."""
+"""The size limit of the modified rows that a model predicts in one call."""
 
 
-def answers_in(outcomes: Outcomes) -> NDArray[np.float64]:
+def answers_in(outcomes: Outcomes) -> Floats:
+    """The predictions as a matrix: probabilities or else one-hot classes, or one column for regression."""
     if outcomes.are_probabilities and outcomes.scores is not None:
         return outcomes.scores
     return as_answers(outcomes.predicted, len(outcomes.classes))
 
 
-def as_answers(values: NDArray[Any], n_classes: int) -> NDArray[np.float64]:
-    """Positions among the classes, or numbers."""
+def as_answers(values: NDArray[Any], n_classes: int) -> Floats:
+    """Class codes as a one-hot matrix, or a regression target as one column."""
     return np.asarray(values[:, None] == np.arange(n_classes) if n_classes else values[:, None], np.float64)
 
 
 def with_each(rows: pl.DataFrame, replacements: Sequence[pl.Series]) -> pl.DataFrame:
-    """The rows again and again, each time with one replacement in the place of the column of its name.
+    """The rows stacked once for each replacement, which takes the place of the column of its name.
 
-    A model is asked about all of them in one call, whose fixed cost outweighs a few hundred rows.
+    A model then predicts all of them in one call, whose fixed cost outweighs a few hundred rows.
     """
-    copies = rows[np.tile(np.arange(rows.height), len(replacements))]
+    stacked = rows[np.tile(np.arange(rows.height), len(replacements))]
     for name in dict.fromkeys(column.name for column in replacements):
         own = rows.get_column(name)
         pieces = [column if column.name == name else own for column in replacements]
-        copies.replace_column(rows.get_column_index(name), pl.concat(pieces, rechunk=True))
-    return copies
+        stacked.replace_column(rows.get_column_index(name), pl.concat(pieces, rechunk=True))
+    return stacked
 
 
-def changed_answers(
-    model: Any, rows: pl.DataFrame, replacements: Sequence[pl.Series], like: Outcomes
-) -> NDArray[np.float64]:
-    """Replacements by rows by answers, for the model that gave the outcomes `like`."""
+def changed_answers(model: Any, rows: pl.DataFrame, replacements: Sequence[pl.Series], like: Outcomes) -> Floats:
+    """Predict `with_each`, as (replacements, rows, outputs). `like` are earlier outcomes of the same model."""
     changed = with_each(rows, replacements)
-    answers = class_scores(model, changed, like.classes) if like.are_probabilities else None
-    if answers is None:
-        answers = answers_in(model_outcomes(model, changed, np.zeros(changed.height), like.classes))
-    return answers.reshape(len(replacements), rows.height, -1)
+    predictions = class_scores(model, changed, like.classes) if like.are_probabilities else None
+    if predictions is None:
+        predictions = answers_in(model_outcomes(model, changed, np.zeros(changed.height), like.classes))
+    return predictions.reshape(len(replacements), rows.height, -1)
 
 
-def squared_errors(answers: NDArray[np.float64], truth: NDArray[np.float64]) -> NDArray[np.float64]:
-    """For classes this is Brier's score. Log loss would be ruled by the few rows that a forest gives no chance."""
-    return np.asarray(np.square(answers - truth).sum(axis=-1))
+def squared_errors(predictions: Floats, truth: Floats) -> Floats:
+    """For classes this is the Brier score. Log loss would be dominated by a forest's few probabilities of 0."""
+    return np.asarray(np.square(predictions - truth).sum(axis=-1))

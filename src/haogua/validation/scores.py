@@ -1,4 +1,4 @@
-"""The records in which validation hands over its scores to be explained."""
+"""The records of an evaluation: metrics, curves, and the comparison with the baseline."""
 
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal, NamedTuple, TypeAlias
@@ -6,16 +6,17 @@ from typing import Any, Literal, NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from haogua.algorithms.arrays import Floats
 from haogua.phrases import Phrase
 
 CLASS_METRICS = ("precision", "recall", "f1", "f_beta", "tpr", "fpr", "fnr", "tnr", "auc", "average_precision")
-"""The metrics that each class has against the rest."""
+"""The one-vs-rest metrics of each class."""
 
 Metrics: TypeAlias = dict[str, float | None]
 
 Standing: TypeAlias = Literal["better", "ranks", "unproven", "no_better", "leak"]
-"""Against the baseline: clearly better; only its ranking of rows is; ahead by what could be luck; not ahead; or ahead
-with columns that give the target away."""
+"""The verdict against the baseline: significantly better; better only by AUC; ahead, but not significantly; not ahead;
+or ahead with columns that leak the target."""
 
 
 class Forecast(NamedTuple):
@@ -28,12 +29,12 @@ class Forecast(NamedTuple):
 class Curves(NamedTuple):
     """The ROC and precision-recall curves of one class, from the highest threshold down."""
 
-    fpr: NDArray[np.float64]
-    tpr: NDArray[np.float64]
-    roc_thresholds: NDArray[np.float64]
-    recall: NDArray[np.float64]
-    precision: NDArray[np.float64]
-    precision_thresholds: NDArray[np.float64]
+    fpr: Floats
+    tpr: Floats
+    roc_thresholds: Floats
+    recall: Floats
+    precision: Floats
+    precision_thresholds: Floats
 
 
 class ClassFigures(NamedTuple):
@@ -47,7 +48,7 @@ class Scores:
 
     metrics: Metrics
     undefined: dict[str, Phrase]
-    confusion: NDArray[np.float64] = field(default_factory=lambda: np.empty((0, 0)))
+    confusion: Floats = field(default_factory=lambda: np.empty((0, 0)))
     by_class: dict[int, ClassFigures] = field(default_factory=dict)
 
 
@@ -66,7 +67,7 @@ class Comparison(NamedTuple):
 
 
 class Leaks(NamedTuple):
-    """The columns that give the target away, and those that nearly do."""
+    """The columns that leak the target, and those that are suspected to."""
 
     sure: tuple[str, ...] = ()
     suspected: tuple[str, ...] = ()
@@ -77,9 +78,9 @@ NO_LEAKS = Leaks()
 
 @dataclass(frozen=True)
 class Assessment:
-    """A model against the baseline, which always answers `guess` unless it is a `forecast`.
+    """A model's scores and the baseline's, which predicts `constant` unless it is a `forecast`.
 
-    Classes are given by their position in `classes`.
+    Classes are given as indices into `classes`.
     """
 
     truth: NDArray[Any]
@@ -89,11 +90,15 @@ class Assessment:
     beta: float
     model: Scores
     baseline: Scores
-    guess: Any
+    constant: Any
     comparison: Comparison
     forecast: Forecast | None = None
     leaks: tuple[str, ...] = ()
     suspected_leaks: tuple[str, ...] = ()
+
+    @property
+    def class_names(self) -> list[str]:
+        return [str(label) for label in self.classes]
 
     @property
     def is_ahead(self) -> bool:

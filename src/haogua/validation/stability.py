@@ -1,4 +1,4 @@
-"""The population stability index of two sets of counts, and how large it gets by chance."""
+"""The population stability index (PSI) of two histograms, and its distribution when there is no drift."""
 
 from typing import Literal, NamedTuple, TypeAlias
 
@@ -12,7 +12,7 @@ Standing: TypeAlias = Literal["large", "moderate", "unclear", "later", "stable"]
 MODERATE, LARGE = 0.1, 0.25
 """The usual limits in credit scoring."""
 
-_FALSE_ALARMS = 0.01
+_SIGNIFICANCE = 0.01
 
 
 class Stability(NamedTuple):
@@ -20,7 +20,7 @@ class Stability(NamedTuple):
     by_chance: float
     """The mean index of two samples of these sizes from one population."""
     limit: float
-    """What chance exceeds, in any of the comparisons that are made together, for one table in a hundred."""
+    """The critical value at 1%, with a Bonferroni correction for the comparisons that are made together."""
 
     @property
     def standing(self) -> Standing:
@@ -32,21 +32,21 @@ class Stability(NamedTuple):
         return "large" if excess >= LARGE else "moderate" if excess >= MODERATE else "unclear"
 
 
-def psi_terms(then: Floats, now: Floats, n_then: float, n_now: float) -> Floats:
-    """Each bin's (p - q) ln(p / q). `n_then` and `n_now` are the numbers of independent rows behind the counts.
+def psi_terms(expected: Floats, actual: Floats, n_expected: float, n_actual: float) -> Floats:
+    """Each bin's (p - q) ln(p / q), from counts. `n_expected` and `n_actual` are the effective sample sizes.
 
     An empty bin counts as half a row, but never as a larger share than the other table has there.
     """
-    p, q = now / now.sum(), then / then.sum()
-    p, q = np.where(p > 0, p, np.minimum(0.5 / n_now, q)), np.where(q > 0, q, np.minimum(0.5 / n_then, p))
+    p, q = actual / actual.sum(), expected / expected.sum()
+    p, q = np.where(p > 0, p, np.minimum(0.5 / n_actual, q)), np.where(q > 0, q, np.minimum(0.5 / n_expected, p))
     return np.asarray((p - q) * np.log(np.divide(p, q, out=np.ones(len(p)), where=q > 0)))
 
 
-def stability(terms: Floats, n_then: float, n_now: float, n_comparisons: int) -> Stability:
-    """By chance the index is 1/n + 1/m times a chi-squared variable, with a degree for each bin but one."""
-    freedom, scale = max(len(terms) - 1, 1), 1 / n_then + 1 / n_now
-    limit = scale * chdtri(freedom, _FALSE_ALARMS / n_comparisons)
-    return Stability(float(terms.sum()), float(scale * freedom), float(limit))
+def stability(terms: Floats, n_expected: float, n_actual: float, n_comparisons: int) -> Stability:
+    """Without drift the index is 1/n + 1/m times a chi-squared variable with (bins - 1) degrees of freedom."""
+    degrees, scale = max(len(terms) - 1, 1), 1 / n_expected + 1 / n_actual
+    limit = scale * chdtri(degrees, _SIGNIFICANCE / n_comparisons)
+    return Stability(float(terms.sum()), float(scale * degrees), float(limit))
 
 
 def design_effect(bins: Integers, groups: Integers) -> float:

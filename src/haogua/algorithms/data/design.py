@@ -1,4 +1,4 @@
-"""The design matrix: a table as plain numbers, with categories as indicators and missing cells filled in."""
+"""The design matrix: a table as plain numbers, by one-hot encoding, mean imputation and standardisation."""
 
 import math
 from dataclasses import dataclass
@@ -9,22 +9,22 @@ from haogua.algorithms.arrays import Floats, Integers, Matrix, require, require_
 
 VALUE, MISSING_FLAG = -1, -2
 
-# A gap to a centre beyond this may overflow, unless both ends are halved.
-_VAST = 1e290
+# Subtracting a centre beyond this may overflow, unless both terms are halved.
+_MAX_CENTRE = 1e290
 
 
 @dataclass(frozen=True)
 class Design:
-    """One entry for each column of the matrix, which is `(value - centre) / scale`."""
+    """How to build the design matrix. Each array has an entry for each column, which is `(value - centre) / scale`."""
 
     features: Integers
     """The feature that the column comes from."""
     levels: Integers
     """The level that it indicates, or VALUE for a number, or MISSING_FLAG."""
     fills: Floats
-    """Its training mean, which stands in for a missing cell. For an indicator that is the level's share.
+    """Its training mean, which is imputed for a missing cell. For an indicator that is the level's frequency.
 
-    A category of one level is a tick or a blank, so unless a flag marks its blanks, they are 0.
+    A category of one level is a checkbox, so its missing cells are 0 unless a missing indicator marks them.
     """
     centres: Floats
     scales: Floats
@@ -54,10 +54,12 @@ def learn_design(
     drop_first: bool = False,
     flag_missing: bool = False,
 ) -> Design:
-    """`scale` standardises the numbers; indicators stay 0 or 1. `drop_first` leaves out each category's first level
-    that has rows, as the reference. `flag_missing` adds an indicator for each feature that has missing cells.
+    """Learn the encoding from training rows. `scale` standardises the numbers; indicators stay 0 or 1.
+
+    `drop_first` drops each category's first level that has rows, as the reference. `flag_missing` adds a missing
+    indicator for each feature that has missing cells.
     """
-    # One pass in memory order gives every mean, and NaN for the features that need a closer look.
+    # One pass in memory order gives every mean, and NaN for the features that have missing cells.
     means = np.einsum("r,rf->f", weights, values) / weights.sum()
     columns: list[tuple[int, int, float, float, float]] = []
     for feature, n_levels in enumerate(level_counts):
@@ -84,7 +86,7 @@ def learn_design(
 
 
 def mean_and_deviation(numbers: Floats, weights: Floats) -> tuple[float, float]:
-    """Measured from the first number, so that a constant column has exactly its value and no deviation."""
+    """The weighted mean and standard deviation. The data is shifted, so that a constant column's are exact."""
     # In a unit near the largest number, squares neither overflow nor vanish. A power of two changes no digit.
     unit = 2.0 ** (math.frexp(max(-numbers.min(), numbers.max()))[1] - 1)
     excess = numbers / unit
@@ -109,8 +111,8 @@ def design_matrix(design: Design, values: Matrix) -> Floats:
             matrix[start : start + step] = np.where(
                 np.isnan(cells), filled, np.where(is_value, cells, (cells == design.levels) & ~is_flag)
             )
-    if (is_vast := np.abs(design.centres) > _VAST).any():
-        units = np.where(is_vast, 2.0, 1.0)
+    if (is_huge := np.abs(design.centres) > _MAX_CENTRE).any():
+        units = np.where(is_huge, 2.0, 1.0)
         return np.asarray((matrix / units - design.centres / units) / (design.scales / units))
     if design.is_scaled:
         matrix = matrix - design.centres

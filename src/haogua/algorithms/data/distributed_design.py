@@ -1,6 +1,6 @@
-"""The design of a table that is in parts.
+"""Learn the design matrix's encoding from a partitioned table.
 
-Each feature is boiled down to a few weighted cells that have its shares, mean and deviation, and is learned from those.
+Each feature is compressed to a few weighted values with the same frequencies, mean and standard deviation.
 """
 
 from dataclasses import fields, replace
@@ -27,11 +27,11 @@ def pooled_design(shards: Parts[Shard], level_counts: Integers, *, scale: bool, 
 
     def of_shard(shard: Shard) -> list[_Feature]:
         pairs = zip(shard.values.T, level_counts, strict=True)
-        return [_boiled_down(cells.astype(np.float64), shard.weights, n_levels) for cells, n_levels in pairs]
+        return [_compress(cells.astype(np.float64), shard.weights, n_levels) for cells, n_levels in pairs]
 
     def merge(first: list[_Feature], second: list[_Feature]) -> list[_Feature]:
         return [
-            _boiled_down(np.append(one.cells, other.cells), np.append(one.weights, other.weights), n_levels)
+            _compress(np.append(one.cells, other.cells), np.append(one.weights, other.weights), n_levels)
             for one, other, n_levels in zip(first, second, level_counts, strict=True)
         ]
 
@@ -42,7 +42,7 @@ def pooled_design(shards: Parts[Shard], level_counts: Integers, *, scale: bool, 
     return Design(*(np.concatenate([getattr(own, field.name) for own in designs]) for field in fields(Design)))
 
 
-def _boiled_down(cells: Floats, weights: Floats, n_levels: int) -> _Feature:
+def _compress(cells: Floats, weights: Floats, n_levels: int) -> _Feature:
     present = ~np.isnan(cells)
     known, known_weights = cells[present], weights[present]
     if n_levels:

@@ -1,4 +1,4 @@
-"""Exact weighted quantiles of values that lie on many machines, without moving the values.
+"""Exact distributed weighted quantiles by radix selection, without moving the values.
 
 A float's bits make an integer *key* in the same order. The key of a quantile is found a few bits at a time, by asking
 every machine how much of its weight lies up to each of the keys that are still possible.
@@ -14,7 +14,7 @@ from haogua.algorithms.data.sampling import EITHER_SIDE
 
 Keys = NDArray[np.uint64]
 
-_BITS_AN_EXCHANGE = 8
+_BITS_PER_EXCHANGE = 8
 _SIGN = np.uint64(1 << 63)
 
 
@@ -39,8 +39,8 @@ class Ranking:
 def quantiles_by_group(weight_up_to: Callable[[Keys], Floats], weights: Floats, quantile: float) -> Floats:
     """What `weighted_quantile` gives for each group, or NaN for one without weight."""
     wanted = np.minimum(np.outer(quantile * weights, EITHER_SIDE), weights[:, None])[:, :, None]
-    keys, digits = np.zeros(wanted.shape, np.uint64), np.arange(1 << _BITS_AN_EXCHANGE, dtype=np.uint64)
-    for shift in map(np.uint64, range(64 - _BITS_AN_EXCHANGE, -1, -_BITS_AN_EXCHANGE)):
+    keys, digits = np.zeros(wanted.shape, np.uint64), np.arange(1 << _BITS_PER_EXCHANGE, dtype=np.uint64)
+    for shift in map(np.uint64, range(64 - _BITS_PER_EXCHANGE, -1, -_BITS_PER_EXCHANGE)):
         highest = keys | digits << shift | (np.uint64(1) << shift) - np.uint64(1)
         keys |= digits[(weight_up_to(highest) >= wanted).argmax(axis=2, keepdims=True)] << shift
     values = np.where(keys >= _SIGN, keys ^ _SIGN, ~keys).view(np.float64)

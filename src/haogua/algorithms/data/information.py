@@ -1,4 +1,4 @@
-"""Entropy and Gini impurity of counts, with the classes along the last axis. Entropy is in bits."""
+"""Entropy in bits, Gini impurity, information gain and gain ratio, from counts with classes on the last axis."""
 
 from typing import NamedTuple
 
@@ -9,25 +9,25 @@ from haogua.algorithms.arrays import Floats, Integers
 
 def entropy(counts: Floats) -> Floats:
     """H = −Σ p log₂ p, and 0 where there are no counts."""
-    shares = _shares(counts)
-    bits: Floats = 0.0 - (shares * np.log2(np.where(shares > 0, shares, 1.0))).sum(axis=-1)
+    p = _proportions(counts)
+    bits: Floats = 0.0 - (p * np.log2(np.where(p > 0, p, 1.0))).sum(axis=-1)
     return bits
 
 
 def gini(counts: Floats) -> Floats:
-    """Σ p (1 − p): the chance that two draws differ."""
-    shares = _shares(counts)
-    chance: Floats = (shares * (1 - shares)).sum(axis=-1)
-    return chance
+    """Σ p (1 − p): the probability that two random draws are of different classes."""
+    p = _proportions(counts)
+    impurity: Floats = (p * (1 - p)).sum(axis=-1)
+    return impurity
 
 
-def _shares(counts: Floats) -> Floats:
+def _proportions(counts: Floats) -> Floats:
     totals = counts.sum(axis=-1, keepdims=True)
     return counts / np.where(totals > 0, totals, 1.0)
 
 
 class Joint(NamedTuple):
-    """The cells of a table of groups by classes that aren't empty, so that many groups and classes cost little."""
+    """A sparse contingency table of a feature's values (groups) by classes. Only non-empty cells are stored."""
 
     groups: Floats
     """The total of each group."""
@@ -51,6 +51,6 @@ class Joint(NamedTuple):
         return max(0.0, float(known * (entropy(self.classes) - self.conditional_entropy())))
 
     def gain_ratio(self) -> float:
-        """The gain over the entropy of the groups themselves, among which the missing count as one more."""
+        """The gain divided by the split information, in which missing values count as one more group."""
         split_information = float(entropy(np.append(self.groups, self.ungrouped)))
         return self.gain() / split_information if split_information else 0.0

@@ -1,6 +1,6 @@
-"""A table in parts, which may lie on other machines.
+"""A partitioned table with a map-reduce interface, whose parts may be on other machines.
 
-A method that asks only for sums over the parts serves one machine and many. On one machine the table is one part.
+An algorithm that needs only sums over the parts runs on one machine or many. In memory the table is one part.
 """
 
 from abc import ABC, abstractmethod
@@ -22,7 +22,7 @@ Result = TypeVar("Result")
 
 
 class Shard(NamedTuple):
-    """Some rows of a table to learn from. The values are encoded, or a design's. Without a target, `y` is 0."""
+    """One partition of the training rows. `values` are encoded, or a design matrix. Without a target, `y` is 0."""
 
     values: NDArray[Any]
     y: Floats
@@ -34,7 +34,7 @@ class Shard(NamedTuple):
 
 
 class Room(NamedTuple):
-    """What the machines offer. The bytes are those that a method may fill, which leaves the workers their own needs."""
+    """The workers' threads and memory. The bytes are what an algorithm may use, after the workers' own needs."""
 
     n_threads: int
     bytes_a_thread: float
@@ -42,10 +42,10 @@ class Room(NamedTuple):
 
 @dataclass(frozen=True)
 class Parts(ABC, Generic[Part]):
-    """One value for each run of consecutive rows.
+    """One value for each partition of consecutive rows.
 
-    A function that is sent to the parts must give the same result whenever it runs, since a lost part is made again. It
-    travels with all that it refers to, so it should name no large array, and no kernel directly.
+    A function that is sent to the parts must be deterministic, since a lost part is recomputed. It is pickled with all
+    that it refers to, so it should refer to no large array, and to no kernel directly.
     """
 
     sizes: Integers
@@ -53,7 +53,7 @@ class Parts(ABC, Generic[Part]):
 
     @abstractmethod
     def map(self, function: Callable[[Part], Result]) -> "Parts[Result]":
-        """What a function makes of each part. Unless that is `kept`, it may be computed again at every use."""
+        """Apply a function to each part. Unless the result is `kept`, it may be recomputed at every use."""
 
     @abstractmethod
     def map_with(
@@ -63,11 +63,11 @@ class Parts(ABC, Generic[Part]):
 
     @abstractmethod
     def only(self, numbers: Iterable[int]) -> Self:
-        """Some of the parts."""
+        """Select parts by their numbers."""
 
     @abstractmethod
     def joined(self, join: Callable[[list[Part]], Result]) -> "Parts[Result]":
-        """One part, made of them all on one machine."""
+        """Combine all parts into one, on one machine."""
 
     @abstractmethod
     def kept(self) -> Self:
@@ -75,11 +75,11 @@ class Parts(ABC, Generic[Part]):
 
     @abstractmethod
     def gather(self) -> list[Part]:
-        """Bring every part here."""
+        """Fetch every part into this process."""
 
     @abstractmethod
     def merged(self, merge: Callable[[Part, Part], Part]) -> Part:
-        """Merge neighbours until one is left, in an order that the number of workers doesn't change."""
+        """Reduce the parts by merging neighbours, in an order that doesn't depend on the number of workers."""
 
     @abstractmethod
     def in_turn(self, jobs: Iterable["Parts[Result]"]) -> Iterator[Result]:
@@ -87,7 +87,7 @@ class Parts(ABC, Generic[Part]):
 
     @abstractmethod
     def crew(self, enlist: Enlist[Part, State], n_threads: int) -> AbstractContextManager[Crew[State]]:
-        """Share the parts among the workers for good. `n_threads` is the user's, for parts in this process."""
+        """Pin the parts to stateful workers. `n_threads` is the user's setting, for parts in this process."""
 
     @abstractmethod
     def room(self) -> Room: ...
@@ -116,17 +116,17 @@ class Parts(ABC, Generic[Part]):
         return self.only([0]).map(function).gather()[0]
 
     def kept_if_room(self, bytes_a_row: float) -> Self:
-        """For parts that are as large as the table: what doesn't fit in memory is made again from the user's files."""
+        """Persist the parts if they fit in memory. Otherwise they are recomputed from the user's files at each use."""
         n_threads, bytes_a_thread = self.room()
         return self.kept() if bytes_a_row * self.n_rows <= n_threads * bytes_a_thread else self
 
     def positions_of(self, rows: Integers) -> list[Integers]:
-        """For each part, where it has any of these ascending rows."""
+        """Convert ascending row numbers of the table to positions within each part."""
         pieces = np.split(rows, np.searchsorted(rows, self.offsets[1:]))
         return [own - offset for own, offset in zip(pieces, self.offsets, strict=True)]
 
     def pick(self, rows: Integers, take: Callable[[Part, Integers], Result]) -> list[Result]:
-        """What `take` finds at these ascending rows of the table, from each part that has any."""
+        """Gather `take(part, positions)` for these ascending rows of the table, from each part that has any."""
         positions = self.positions_of(rows)
         having = [number for number, own in enumerate(positions) if len(own)]
         return self.only(having).map_with(take, [positions[number] for number in having]).gather()
@@ -152,7 +152,7 @@ class InMemory(Parts[Part]):
         return type(self)(self.sizes[chosen], [self.parts[number] for number in chosen])
 
     def joined(self, join: Callable[[list[Part]], Result]) -> "InMemory[Result]":
-        return whole(join(self.gather()), self.n_rows)
+        return InMemory(np.array([self.n_rows]), [join(self.gather())])
 
     def kept(self) -> Self:
         return self
@@ -176,16 +176,13 @@ class InMemory(Parts[Part]):
         return n_threads
 
 
-def whole(part: Part, n_rows: int) -> InMemory[Part]:
-    return InMemory(np.array([n_rows]), [part])
-
-
 def one_shard(values: Matrix, weights: Floats, y: Floats | None = None) -> InMemory[Shard]:
-    return whole(Shard(values, np.broadcast_to(0.0, len(values)) if y is None else y, weights), len(values))
+    shard = Shard(values, np.broadcast_to(0.0, len(values)) if y is None else y, weights)
+    return InMemory(np.array([len(values)]), [shard])
 
 
 def gather_rows(shards: Parts[Shard], rows: Integers) -> Shard:
-    """Bring here some rows of the table, given in ascending order."""
+    """Fetch some rows of the table, given in ascending order, into this process."""
     return Shard(*map(np.concatenate, zip(*shards.pick(rows, Shard.take), strict=True)))
 
 

@@ -1,4 +1,4 @@
-"""Class probabilities from raw scores."""
+"""Class probabilities from raw scores, by the sigmoid or the softmax."""
 
 import numpy as np
 from scipy.special import expit

@@ -1,4 +1,4 @@
-"""How a table's rows relate, and the validation splits that respect it.
+"""Validation splits that respect groups and time: stratified hold-out, group k-fold and forward chaining.
 
 Every method that holds rows out takes them from here: early stopping, pruning, and each cross-validated choice.
 """
@@ -37,9 +37,9 @@ class Relations(NamedTuple):
         return stratified_ranks(y[firsts], seed)[members]
 
     def latest(self, share: float) -> Flags | None:
-        """About this share of the rows, the latest, with the rest of their groups.
+        """A mask of the latest `share` of the rows, roughly, with the rest of their groups.
 
-        None without times, or where the groups run through time, as customers do through monthly snapshots. Whole
+        It is None without times, or where the groups run through time, as customers do through monthly snapshots. Whole
         groups must then be held out instead.
         """
         if self.times is None or len(in_order := np.sort(self.times[~np.isnan(self.times)])) < 2:
@@ -49,7 +49,7 @@ class Relations(NamedTuple):
         return held_out if 0 < held_out.sum() <= 1.5 * is_late.sum() and not held_out.all() else None
 
     def hold_out(self, y: Floats, share: float, seed: int) -> Flags:
-        """The latest rows, or else rows or groups at even steps through the order of the target."""
+        """A validation mask: the latest rows, or else a sample of rows or groups that is stratified by the target."""
         if (latest := self.latest(share)) is not None:
             return latest
         ranks = self.ranks(y, seed)
@@ -57,14 +57,14 @@ class Relations(NamedTuple):
 
     def folds(self, y: Floats, n_folds: int, seed: int) -> list[Split]:
         """Forward in time if possible, and otherwise shuffled and stratified. Each has rows on both sides."""
-        dealt = self.ranks(y, seed) % n_folds
-        return self.forward_folds(n_folds, dealt) or shuffled_folds(dealt)
+        fold_ids = self.ranks(y, seed) % n_folds
+        return self.forward_folds(n_folds, fold_ids) or shuffled_folds(fold_ids)
 
-    def forward_folds(self, n_folds: int, dealt: Integers) -> list[Split]:
-        """The later half of the rows in periods of about equal size, the latest first. One time is never parted.
+    def forward_folds(self, n_folds: int, fold_ids: Integers) -> list[Split]:
+        """Expanding-window splits over the later half of the rows, in about equal periods, the latest first.
 
-        Of the groups with rows both before and in a period, those of one of the folds `dealt` are only scored, and
-        the rest only learned from.
+        Rows of one time stay together. A group with rows both before and in a period is used on one side only: for
+        validation if it is in that split's fold of `fold_ids`, and otherwise for training.
         """
         times = self.times
         if times is None or not len(in_order := np.sort(times[~np.isnan(times)])) or in_order[0] == in_order[-1]:
@@ -76,14 +76,16 @@ class Relations(NamedTuple):
             earlier, later = times < start, (times >= start) & (times < end)
             if self.groups is not None:
                 shared = np.isin(self.groups, np.intersect1d(self.groups[earlier], self.groups[later]))
-                if len(folds := np.unique(dealt[shared])):
-                    scored = dealt == folds[turn % len(folds)]
+                if len(folds := np.unique(fold_ids[shared])):
+                    scored = fold_ids == folds[turn % len(folds)]
                     earlier, later = earlier & ~(shared & scored), later & ~(shared & ~scored)
             if earlier.any() and later.any():
                 splits.append(Split(np.flatnonzero(earlier), np.flatnonzero(later)))
         return splits
 
 
-def shuffled_folds(dealt: Integers) -> list[Split]:
-    folds = np.unique(dealt)
-    return [Split(np.flatnonzero(dealt != fold), np.flatnonzero(dealt == fold)) for fold in folds if len(folds) > 1]
+def shuffled_folds(fold_ids: Integers) -> list[Split]:
+    folds = np.unique(fold_ids)
+    return [
+        Split(np.flatnonzero(fold_ids != fold), np.flatnonzero(fold_ids == fold)) for fold in folds if len(folds) > 1
+    ]

@@ -1,4 +1,4 @@
-"""The design matrix of a table, within the limit on its size."""
+"""Build a table's dense design matrix, within a memory limit."""
 
 import numpy as np
 
@@ -11,7 +11,7 @@ MOST_ADDED_CELLS = 500_000_000
 
 
 def matrix_of(table: Encoded, design: Design) -> Floats:
-    """Refuses at once if indicators would add more than 4 GB to the table."""
+    """Raise before allocating if one-hot encoding would add more than 4 GB to the table."""
     n_rows, n_features = table.values.shape
     if n_rows * (len(design) - n_features) > MOST_ADDED_CELLS:
         widest = table.schema.features[int(np.argmax(table.schema.level_counts))].column

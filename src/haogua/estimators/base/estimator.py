@@ -1,6 +1,7 @@
-"""What every estimator does with its input and with what it learns. Only this file encodes tables.
+"""The base classes of all estimators: parameter checks, input encoding and the fitted state.
 
-A family subclasses `Classifier` or `Regressor`, names the record that it learns, and fills in a few hooks.
+A family subclasses `Unsupervised`, `Classifier` or `Regressor`, names the record that it learns in `state_type`, and
+implements `_learn` and a few other hooks. Only these base classes encode tables.
 """
 
 import copy
@@ -53,7 +54,7 @@ State = TypeVar("State")
 
 @dataclass(frozen=True)
 class Learned(Generic[State]):
-    """All that a model learned. A model file is its parameters and this."""
+    """A model's whole fitted state. A model file holds the estimator's parameters and this record."""
 
     schema: Schema
     target: Target | None
@@ -74,13 +75,13 @@ class Estimator(BaseEstimator, Generic[State], ABC):  # type: ignore[misc]
     """The record that `_learn` returns."""
     _allowed: ClassVar[dict[str, Allowed]] = {}
     _needs: ClassVar[dict[str, tuple[str, Allowed]]] = {}
-    """For a parameter that has no effect at another's default: that other, and what it must be."""
+    """Maps a parameter that has no effect at another's default to that other parameter and the values it needs."""
     _keeps_integers_apart: ClassVar[bool] = False
     """Whether integers beyond 2^53 are shifted so that they stay distinct, which suits models that only compare."""
     _date_style: ClassVar[DateStyle] = "circles"
     """An ensemble takes "calendar", as trees do, and each of its members derives its own features from that."""
     _answers_own_rows: ClassVar[bool] = True
-    """Whether the summary has its answers for some training rows. If not, it gives `_held_out_answers`."""
+    """Whether the summary records predictions for some training rows. If not, it uses `_held_out_answers`."""
 
     learned_: Learned[State]
 
@@ -93,7 +94,7 @@ class Estimator(BaseEstimator, Generic[State], ABC):  # type: ignore[misc]
         """Raise ValueError unless the record, which came from a file, is safe to use."""
 
     def restore(self, learned: Learned[State]) -> Self:
-        """Take on what was learned elsewhere, after checking it."""
+        """Validate a fitted state, as read from a model file, and make it this estimator's."""
         self._check_values()
         learned.schema.check()
         if learned.target and learned.target.positive is not None:
@@ -129,7 +130,7 @@ class Estimator(BaseEstimator, Generic[State], ABC):  # type: ignore[misc]
         self.__dict__.update((name, value) for name, value in arguments.items() if name != "self")
 
     def _counts_rows(self) -> bool:
-        """Whether it compares weights with counts of rows, such as a leaf's size, and so needs `as_row_counts`."""
+        """Whether weights are compared with row counts, such as a leaf's size, and so need `as_row_counts`."""
         return True
 
     def _depends_on_units(self) -> bool:
@@ -155,20 +156,18 @@ class Estimator(BaseEstimator, Generic[State], ABC):  # type: ignore[misc]
         for name, value in self.get_params(deep=False).items():
             allowed = self._allowed.get(name) or SHARED.get(name)
             if allowed and not allowed.accepts(value):
-                model = type(self).__name__
-                raise InputError(
-                    "parameter.invalid", name=name, model=model, allowed=allowed.description, value=repr(value)
-                )
+                fields = {"model": type(self).__name__, "allowed": allowed.description, "value": repr(value)}
+                raise InputError("parameter.invalid", name=name, **fields)
 
     def _encode_to_fit(self, X: Any) -> Encoded:
         self._check_parameters()
-        self._refuse_parts(X)
+        self._refuse_partitioned(X)
         if isinstance(X, Encoded):
             return X
         categorical = getattr(self, "categorical", None)
         return encode_to_fit(source_of(X), categorical, keep_integers_apart=self._keeps_integers_apart)
 
-    def _with_weight(self, table: Encoded, metadata: RowMetadata) -> Unlabelled:
+    def _rows_to_learn(self, table: Encoded, metadata: RowMetadata) -> Unlabelled:
         if not (kept := metadata.weights > 0).any():
             raise InputError("table.zero_weights")
         if self._counts_rows():
@@ -180,7 +179,7 @@ class Estimator(BaseEstimator, Generic[State], ABC):  # type: ignore[misc]
             warn_of_units(type(self).__name__, table.schema, column_spreads(table.schema, table.values))
         return Unlabelled(table, metadata, kept)
 
-    def _refuse_parts(self, X: Any) -> None:
+    def _refuse_partitioned(self, X: Any) -> None:
         if is_in_parts(X) and isinstance(self, Distributable):
             raise InputError("distributed.would_collect")
         if is_in_parts(X):
@@ -199,7 +198,7 @@ class Estimator(BaseEstimator, Generic[State], ABC):  # type: ignore[misc]
         return table
 
     def _encode_row(self, row: Any) -> Encoded:
-        """The one row that `explain_prediction` is asked about: a frame, a dict, a pandas Series or a list."""
+        """Encode the one row given to `explain_prediction`: a frame, a dict, a pandas Series or a list."""
         table = self._encode(row if isinstance(row, Encoded) else as_one_row(row))
         if table.n_rows != 1:
             raise InputError("table.one_row", rows=table.n_rows)
@@ -219,20 +218,20 @@ class Estimator(BaseEstimator, Generic[State], ABC):  # type: ignore[misc]
         return self
 
     def _summarise(self, X: Any, table: Encoded) -> Self:
-        """The last step of a fit. `X` is the table as it was given."""
+        """Add the summary of the training table, as the last step of a fit. `X` is the table as it was given."""
         if keeps_summary(X):
             self.learned_ = replace(self.learned_, summary=summary_for(self, table))
         return self
 
     @property
     def _answer_kind(self) -> AnswerKind | None:
-        """What `_answer_columns` gives. None for a model that predicts no target."""
+        """The kind of `_answer_columns`, or None for a model that predicts no target."""
         return None
 
     def _held_out_answers(self) -> Floats | None:
-        """`_answer_columns` for training rows, as if the model hadn't seen them, where it has those at hand."""
-        answers = getattr(self, "oob_decision_function_", getattr(self, "oob_prediction_", None))
-        return None if answers is None else np.asarray(answers).reshape(len(answers), -1)
+        """Out-of-bag or other held-out `_answer_columns` for the training rows, if the model has them."""
+        oob = getattr(self, "oob_decision_function_", getattr(self, "oob_prediction_", None))
+        return None if oob is None else np.asarray(oob).reshape(len(oob), -1)
 
     def __sklearn_is_fitted__(self) -> bool:
         return "learned_" in vars(self)
@@ -244,7 +243,7 @@ class Estimator(BaseEstimator, Generic[State], ABC):  # type: ignore[misc]
 
 
 class Distributable(Estimator[State]):
-    """Also fits a Dask collection. It goes beside `Unsupervised`, `Classifier` or `Regressor`."""
+    """A mixin for `Unsupervised`, `Classifier` or `Regressor` estimators that can also fit a Dask collection."""
 
     @abstractmethod
     def _learn_sharded(self, table: Sharded) -> State: ...
@@ -255,7 +254,7 @@ class Distributable(Estimator[State]):
             type(self).__name__,
             getattr(self, "categorical", None),
             getattr(self, "class_weight", None),
-            isinstance(self, Classifier),
+            isinstance(self, ClassifierMixin),
             self._keeps_integers_apart,
             self._date_style,
             self._counts_rows(),
@@ -283,13 +282,13 @@ class Unsupervised(Estimator[State]):
         return self._fit_encoded(X, self._encode_to_fit(X), sample_weight)
 
     def _fit_encoded(self, X: Any, table: Encoded, sample_weight: Any) -> Self:
-        rows = self._with_weight(table, RowMetadata(row_weights(sample_weight, table.n_rows)))
+        rows = self._rows_to_learn(table, RowMetadata(row_weights(sample_weight, table.n_rows)))
         return self._keep(Learned(rows.table.schema, None, self._learn(rows)))._summarise(X, rows.table)
 
 
 @lazy_transform_on_dask
 class Projection(TransformerMixin, Estimator[State]):  # type: ignore[misc]
-    """Gives each row new coordinates. It goes beside `Unsupervised`, `Supervised` or `Classifier`."""
+    """A mixin for `Unsupervised`, `Supervised` or `Classifier` estimators that transform rows to new coordinates."""
 
     @abstractmethod
     def _coordinates(self, table: Encoded) -> Floats: ...
@@ -304,9 +303,8 @@ class Projection(TransformerMixin, Estimator[State]):  # type: ignore[misc]
     def get_feature_names_out(self, input_features: Any = None) -> NDArray[np.object_]:
         """The class's name in lower case, numbered from 0."""
         self._input_names(input_features)
-        return np.array(
-            [f"{type(self).__name__.lower()}{number}" for number in range(self._count_coordinates())], object
-        )
+        prefix = type(self).__name__.lower()
+        return np.array([f"{prefix}{number}" for number in range(self._count_coordinates())], object)
 
 
 class Supervised(Estimator[State]):
@@ -343,10 +341,13 @@ class Supervised(Estimator[State]):
         if not isinstance(X, Encoded):  # an ensemble passes its members codes
             groups = None if groups is None else encode_groups(groups, table, codes, has_classes=bool(target.labels))
             times = None if times is None else encode_times(times, table.n_rows)
-        rows = self._with_weight(table, RowMetadata(weights, groups, times))
+        rows = self._rows_to_learn(table, RowMetadata(weights, groups, times))
         return Training(rows.table, rows.metadata, rows.kept, target, codes if rows.kept.all() else codes[rows.kept])
 
-    def _score_on_dask(self, X: Any, y: Any, sample_weight: Any) -> float:
+    def _score(self, in_memory: Callable[..., float], X: Any, y: Any, sample_weight: Any) -> float:
+        if not is_collection(X):
+            refuse_other_orders(X=X, y=y, sample_weight=sample_weight)
+            return float(in_memory(X, y, sample_weight))
         require_extra()
         from haogua.distributed.scores import score
 
@@ -363,7 +364,7 @@ class Supervised(Estimator[State]):
         return target
 
     def _known_target(self, y: Any, n_rows: int) -> Floats:
-        """Other rows' targets as in training: numbers, or positions among the classes with NaN for an unknown one."""
+        """Encode new rows' targets as in training: numbers, or class codes with NaN for an unknown class."""
         return encode_like(self._target, self._target_column(y, n_rows)[0])
 
     def _target_column(self, y: Any, n_rows: int) -> tuple[Any, str | None]:
@@ -380,7 +381,7 @@ class Supervised(Estimator[State]):
 
 
 class HoldsOutRows(Supervised[State]):
-    """May validate on some of its training rows, or has members that may. It is mixed into a supervised model."""
+    """A mixin for supervised models that may hold out training rows for validation, or whose members may."""
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, *, groups: Any = None, times: Any = None) -> Self:
         """Learn from a table as it is. A `sample_weight` of 2 means the row twice.
@@ -411,14 +412,14 @@ class Classifier(ClassifierMixin, Supervised[State]):  # type: ignore[misc]
 
     @property
     def positive_class_(self) -> Any:
-        """Of two classes, the one that explanations speak of, and otherwise None.
+        """The positive class of a binary classifier, which its explanations are about. None for more classes.
 
-        By default it is 1 or True against 0, -1 or False, and among other labels the rarer.
+        By default it is 1 or True against 0, -1 or False, and among other labels the minority class.
         """
         return None if self._target.positive is None else self._target.labels[self._target.positive]
 
     def set_positive_class(self, label: object) -> Self:
-        """Make the explanations of this fitted model, and of the file that it is saved to, speak of the class `label`.
+        """Make `label` the positive class in this fitted model's explanations, and in the file that it is saved to.
 
         Predictions don't change. `coef_`, `decision_function` and `contributions` stay those of `classes_[1]`.
         """
@@ -451,11 +452,8 @@ class Classifier(ClassifierMixin, Supervised[State]):  # type: ignore[misc]
             return np.log(self.predict_proba(X))
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """The share of rows that get their own class."""
-        if is_collection(X):
-            return self._score_on_dask(X, y, sample_weight)
-        refuse_other_orders(X=X, y=y, sample_weight=sample_weight)
-        return float(super().score(X, y, sample_weight))
+        """Accuracy: the share of rows whose class is predicted correctly."""
+        return self._score(super().score, X, y, sample_weight)
 
     def restore(self, learned: Learned[State]) -> Self:
         labels = learned.target.labels if learned.target else ()
@@ -487,10 +485,7 @@ class Regressor(RegressorMixin, Supervised[State]):  # type: ignore[misc]
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """R²: the share of the target's variance that the predictions account for."""
-        if is_collection(X):
-            return self._score_on_dask(X, y, sample_weight)
-        refuse_other_orders(X=X, y=y, sample_weight=sample_weight)
-        return float(super().score(X, y, sample_weight))
+        return self._score(super().score, X, y, sample_weight)
 
     def restore(self, learned: Learned[State]) -> Self:
         require(learned.target is not None and not learned.target.labels, "target")
@@ -508,12 +503,12 @@ class Regressor(RegressorMixin, Supervised[State]):  # type: ignore[misc]
 
 
 def count_classes(learned: Learned[Any]) -> int:
-    """0 where the target is a number."""
+    """The number of classes, or 0 for regression and for a model without a target."""
     return len(learned.target.labels) if learned.target else 0
 
 
 def restated(model: Any, record_of: Callable[[Any], Learned[Any]]) -> Any:
-    """A copy of a fitted model in which it, and each of its members at any depth, has the record given for it."""
+    """Copy a fitted model, replacing the `Learned` record of it and of each nested member by `record_of` that model."""
     if not isinstance(model, Estimator):
         return model
 

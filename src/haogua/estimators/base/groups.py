@@ -10,7 +10,7 @@ from haogua.algorithms.data.splits import Relations
 from haogua.distributed.sharding import Sharded
 from haogua.errors import InputError
 from haogua.tables.cells import as_coded, cells_of
-from haogua.tables.duplicates import first_equal, hash_rows, rows_to_sample
+from haogua.tables.duplicates import RowSample, first_equal, hash_rows, rows_to_sample
 from haogua.tables.encoding import Encoded
 from haogua.tables.frames import as_column, as_series
 from haogua.tables.groups import Columns, Grouping, find_groups, groups_of, with_duplicates
@@ -34,12 +34,10 @@ def encode_times(times: Any, n_rows: int) -> Floats:
     return order_of(as_series(_cells(times, "times", n_rows), "times"))
 
 
-def relations_of(
-    table: Encoded, y: Floats, groups: Integers | None, times: Floats | None, *, has_classes: bool
-) -> Relations:
+def relations_of(table: Encoded, y: Floats, groups: Integers | None, times: Floats | None, classify: bool) -> Relations:
     if groups is None:
-        groups = grouping_of(table, y, has_classes).of_rows(Columns.of_encoded(table))
-    return Relations(_if_any(groups), times)
+        groups = grouping_of(table, y, classify).of_rows(Columns.of_encoded(table))
+    return Relations(_if_useful(groups), times)
 
 
 def grouping_of(table: Encoded, y: Floats, has_classes: bool) -> Grouping:
@@ -52,26 +50,27 @@ def key_features(grouping: Grouping, schema: Schema) -> list[int]:
 
 
 def grouping_of_shards(table: Sharded) -> Grouping:
-    """What one machine would find, from the same sample of the rows."""
+    """The grouping that one machine would find, from the same sample of the rows."""
     n_rows = table.shards.n_rows
     values, y, _ = gather_rows(table.shards, rows_to_sample(n_rows))
     columns = Columns.of_encoded(Encoded(table.schema, values))
-    return find_groups(columns, columns.as_sample(y, table.n_classes > 0, n_rows))
+    cells = [columns.cells(position) for position in range(len(columns.names))]
+    return find_groups(columns, RowSample(cells, columns.is_category, y, table.n_classes > 0, n_rows))
 
 
 def groups_of_shards(table: Sharded, grouping: Grouping) -> Integers | None:
-    """It brings a number for each row to this machine."""
+    """Each row's group in a distributed table. This gathers one number per row on this machine."""
     if not grouping.key:
-        return _if_any(grouping.groups)
+        return _if_useful(grouping.groups)
     features = key_features(grouping, table.schema)
     if len(features) == 1 < len(table.schema.columns):
-        return _if_any(groups_of(np.concatenate(table.shards.map(lambda own: own.values[:, features[0]]).gather())))
+        return _if_useful(groups_of(np.concatenate(table.shards.map(lambda own: own.values[:, features[0]]).gather())))
     hashes = table.shards.map(lambda own: hash_rows(own.values[:, feature] for feature in features)).gather()
-    return _if_any(first_equal(np.concatenate(hashes)))
+    return _if_useful(first_equal(np.concatenate(hashes)))
 
 
-def _if_any(groups: Integers | None) -> Integers | None:
-    """None if every row is alone. And if all are one group, since some rows must still be held out."""
+def _if_useful(groups: Integers | None) -> Integers | None:
+    """None if every row is its own group, or if all are in one, since some rows must still be held out."""
     return groups if groups is not None and 1 < np.count_nonzero(np.bincount(groups)) < len(groups) else None
 
 

@@ -1,4 +1,4 @@
-"""What values a parameter may take, and the meaning of the parameters that all estimators share."""
+"""Parameter constraints, as in scikit-learn's `_param_validation`, and the parameters that estimators share."""
 
 import math
 import os
@@ -20,7 +20,7 @@ from haogua.phrases import Phrase
 
 @dataclass(frozen=True)
 class Allowed:
-    """A test of a value, and how to describe the values that pass. Combine them with `|`."""
+    """A predicate on a parameter's value, and a description of the values that pass. Combine them with `|`."""
 
     accepts: Callable[[Any], bool]
     description: Phrase
@@ -79,7 +79,7 @@ SHARED = {
 
 
 def count_of(value: float, total: float) -> float:
-    """A whole number is a count, and any other number a share of `total`, as in scikit-learn."""
+    """Take an integer as a count, and a float as a fraction of `total`, as in scikit-learn."""
     return float(value if isinstance(value, Integral) else math.ceil(value * total))
 
 
@@ -92,7 +92,7 @@ def seed_of(random_state: Any) -> int:
 
 
 def threads_of(n_jobs: int | None) -> int:
-    """By default all the cores that this process may use, or its share of them inside joblib or Dask."""
+    """The number of threads for `n_jobs`. None means all usable cores, or this worker's share in joblib or Dask."""
     if n_jobs is not None and n_jobs > 0:
         return int(n_jobs)
     cores = _usable_cores()

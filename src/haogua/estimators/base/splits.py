@@ -1,4 +1,4 @@
-"""The folds on which an estimator makes a choice of its own, such as a penalty or a set of columns."""
+"""The `cv` parameter: the inner folds on which an estimator tunes a penalty or selects features."""
 
 from collections.abc import Iterable
 from numbers import Integral
@@ -24,7 +24,7 @@ CV = (
 
 
 def makes_own_folds(cv: Any) -> bool:
-    """Otherwise they are given, by the rows of the user's table."""
+    """False if `cv` is a splitter or a list of splits, which refer to the rows of the user's table."""
     return cv is None or isinstance(cv, Integral)
 
 
@@ -47,7 +47,7 @@ def splits_of(cv: Any, training: Training, seed: int) -> list[tuple[Integers, In
 
 
 def _given_splits(splits: Iterable[Any], kept: Flags) -> list[tuple[Integers, Integers]]:
-    """These count the user's rows, of which those without weight are gone."""
+    """Renumber the user's splits, since the rows of zero weight have been dropped."""
     place = np.cumsum(kept) - 1
     try:
         sides = [(np.asarray(fitted), np.asarray(held_out)) for fitted, held_out in splits]

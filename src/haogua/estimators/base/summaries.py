@@ -1,4 +1,4 @@
-"""An estimator's summary of its training table: making it at fit, and warning by it at predict."""
+"""An estimator's summary of its training table, made at fit and used at predict to warn of mismatched columns."""
 
 from contextlib import suppress
 from dataclasses import replace
@@ -29,24 +29,24 @@ from haogua.tables.summary.making import (
 from haogua.tables.summary.mismatches import FEWEST_CELLS, find_mismatches, suspects
 from haogua.tables.summary.record import Answers, Summary, wants_summaries
 
-_MOST_ANSWERED = 1000
+_MAX_PREDICTED_ROWS = 1000
 
 
 def keeps_summary(X: Any) -> bool:
-    """A table that comes encoded is that of an ensemble or a search, which has its own summary."""
+    """False for an encoded table, which comes from an ensemble or a search that keeps its own summary."""
     return wants_summaries() and not isinstance(X, Encoded)
 
 
 def summary_for(model: Any, table: Encoded) -> Summary:
-    """For a model that has just been fitted to the table."""
+    """The summary for a model that has just been fitted to the table."""
     cells = table.cells
     sample = table.sample(sampled_rows(*cells.shape))
     summary = summary_from(table.schema, table.n_rows, scan(table.schema, cells), sample.cells[:])
-    return replace(summary, answers=_summed_up(model, _own_answers(model, sample)))
+    return replace(summary, answers=_summarise_predictions(model, _predict_sample(model, sample)))
 
 
 def sharded_summary_for(model: Any, table: Sharded) -> Summary:
-    """The same as on one machine."""
+    """The same summary as on one machine, for a distributed table."""
     schema, shards = table.schema, table.shards
 
     def scanned(shard: Shard) -> Scan:
@@ -54,51 +54,49 @@ def sharded_summary_for(model: Any, table: Sharded) -> Summary:
 
     sample = Encoded(schema, gather_rows(shards, sampled_rows(shards.n_rows, len(schema.columns))).values)
     summary = summary_from(schema, shards.n_rows, shards.map(scanned).merged(Scan.merged), sample.cells[:])
-    return replace(summary, answers=_summed_up(model, _own_answers(model, sample)))
+    return replace(summary, answers=_summarise_predictions(model, _predict_sample(model, sample)))
 
 
 def grown_summary_for(model: Any, known: Summary | None, table: Encoded) -> Summary | None:
-    """After `partial_fit`. A model that kept no summary of its earlier rows gets none of the later ones."""
+    """Update the summary after `partial_fit`. A model that had none still gets none."""
     if known is None or not table.n_rows:
         return known
-    answers = _own_answers(model, table.sample(spread_rows(table.n_rows, _MOST_ANSWERED)))
-    if known.answers and answers is not None and answers.shape[1] == len(known.answers.means):
-        together: Answers | None = with_more_answers(known.answers, answers)
+    predictions = _predict_sample(model, table.sample(spread_rows(table.n_rows, _MAX_PREDICTED_ROWS)))
+    if known.answers and predictions is not None and predictions.shape[1] == len(known.answers.means):
+        together: Answers | None = with_more_answers(known.answers, predictions)
     else:
-        together = _summed_up(model, answers)
+        together = _summarise_predictions(model, predictions)
     return replace(with_more_rows(known, table.schema, table.cells), answers=together)
 
 
 def prepared_summary(table: Matched, kept: Any) -> Summary:
-    """For a step that reads a column at a time, and passes on those that it can't read."""
+    """The summary for a preprocessing step, which reads a column at a time and passes on those that it can't read."""
     cells = _readable_cells(table)
     return summarise(table.schema, cells if kept.all() else rows_at(cells, np.flatnonzero(kept)))
 
 
-def keep_held_out_answers(model: Any, answers: Floats) -> None:
-    """Add what cross-validation has found, as `answer_columns`, to a fitted model's summary."""
-    summary = replace(model.learned_.summary, held_out_answers=_summed_up(model, answers))
+def keep_held_out_answers(model: Any, predictions: Floats) -> None:
+    """Add out-of-fold predictions, in the form of `answer_columns`, to a fitted model's summary."""
+    summary = replace(model.learned_.summary, held_out_answers=_summarise_predictions(model, predictions))
     model.learned_ = replace(model.learned_, summary=summary)
 
 
 def answers_in_training(model: Any) -> dict[str, Answers]:
-    """What there is to compare new answers with: those for "training" rows, "held_out" rows, or the "clusters"."""
+    """The reference distributions for prediction drift: of "training" rows, "held_out" rows, or the "clusters"."""
     if is_clusterer(model):
-        state = model.learned_.state
-        sizes = (
-            np.bincount(state.labels + 1, minlength=len(state.sizes) + 1) if len(state.labels) else [0, *state.sizes]
-        )
+        labels, sizes = model.learned_.state.labels, model.learned_.state.sizes
+        sizes = np.bincount(labels + 1, minlength=len(sizes) + 1) if len(labels) else [0, *sizes]
         return {"clusters": class_sizes(np.array(sizes, np.float64))}
     if not model._answer_kind or (summary := model.learned_.summary) is None:
         return {}
     held_out = summary.held_out_answers
-    if held_out is None and (answers := model._held_out_answers()) is not None:
-        held_out = _summed_up(model, answers[~np.isnan(answers[:, 0])])
+    if held_out is None and (predictions := model._held_out_answers()) is not None:
+        held_out = _summarise_predictions(model, predictions[~np.isnan(predictions[:, 0])])
     return {name: own for name, own in (("training", summary.answers), ("held_out", held_out)) if own}
 
 
 def answer_columns(model: Any, X: Any) -> Floats:
-    """One column of numbers, or one for each class, or one for noise and each cluster."""
+    """Predictions as a matrix: one column for regression, one for each class, or one for noise and each cluster."""
     if is_clusterer(model):
         return np.asarray(model.predict(X)[:, None] == np.arange(-1, model.n_clusters_), np.float64)
     return np.asarray(model._answer_columns(X))
@@ -117,19 +115,20 @@ def warn_of_mismatches(model: Any, table: Matched, encoded: Encoded | None = Non
             warn(HaoguaWarning("drift.mismatched", columns=[each.phrase for each in found]), stacklevel=4)
 
 
-def _own_answers(model: Any, sample: Encoded) -> Floats | None:
+def _predict_sample(model: Any, sample: Encoded) -> Floats | None:
     if not (model._answer_kind and model._answers_own_rows):
         return None
     with suppress(InputError), quietly(), np.errstate(all="ignore"):
-        return np.asarray(model._answer_columns(sample.sample(spread_rows(sample.n_rows, _MOST_ANSWERED))))
+        return np.asarray(model._answer_columns(sample.sample(spread_rows(sample.n_rows, _MAX_PREDICTED_ROWS))))
     return None
 
 
-def _summed_up(model: Any, answers: Floats | None) -> Answers | None:
-    if answers is None or not len(answers) or not (np.abs(answers) < 1e150).all():  # their squares must be finite too
+def _summarise_predictions(model: Any, predictions: Floats | None) -> Answers | None:
+    # Their squares must be finite too.
+    if predictions is None or not len(predictions) or not (np.abs(predictions) < 1e150).all():
         return None
     kind, positive = model._answer_kind, model._target.positive
-    return answers_of(kind, answers, 0 if kind != "probability" else 1 if positive is None else positive)
+    return answers_of(kind, predictions, 0 if kind != "probability" else 1 if positive is None else positive)
 
 
 def _readable_cells(table: Matched) -> LazyValues:

@@ -1,4 +1,4 @@
-"""What an estimator's `_learn` receives: the encoded rows, and what comes with each of them."""
+"""What an estimator's `_learn` receives: the encoded rows, with their weights, groups and times."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from haogua.algorithms.arrays import Flags, Floats, Integers
-from haogua.algorithms.data.frequency_weights import copies_to_make, frequency_counts
+from haogua.algorithms.data.frequency_weights import frequency_counts, repeat_counts
 from haogua.algorithms.data.parts import one_shard
 from haogua.algorithms.data.splits import Relations
 from haogua.distributed.sharding import Sharded
@@ -19,7 +19,7 @@ from haogua.tables.target import Target
 
 @dataclass(frozen=True)
 class RowMetadata:
-    """What comes with each row besides its features and its target. It follows the rows into an ensemble's members."""
+    """Each row's weight, group and time. An ensemble passes these on to its members with the rows."""
 
     weights: Floats
     groups: Integers | None = None
@@ -59,7 +59,7 @@ class Training(Unlabelled):
 
     target: Target
     y: Floats
-    """Numbers, or positions among the classes."""
+    """Regression targets, or class codes."""
 
     def as_sharded(self) -> Sharded:
         shards, n_classes = one_shard(self.table.values, self.weights, self.y), len(self.target.labels)
@@ -72,15 +72,15 @@ class Training(Unlabelled):
 
     @cached_property
     def relations(self) -> Relations:
-        """Makes the validation splits, by the groups and times that were given or else by the groups that it finds."""
+        """The source of validation splits, by the groups and times that were given or else by groups found here."""
         groups, times = self.metadata.groups, self.metadata.times
-        return relations_of(self.table, self.y, groups, times, has_classes=bool(self.target.labels))
+        return relations_of(self.table, self.y, groups, times, classify=bool(self.target.labels))
 
     def expand_frequency_weights(self) -> "Training":
         """Repeat each row of a frequency table, so that cases can be held out singly. Other tables stay as is."""
         if self.has_groups_or_times or (counts := frequency_counts(self.table.values, self.y, self.weights)) is None:
             return self
-        copies = copies_to_make(counts)
-        rows = np.repeat(np.arange(len(copies)), copies)
-        metadata = self.metadata.with_weights(self.weights / copies).take(rows)
+        repeats = repeat_counts(counts)
+        rows = np.repeat(np.arange(len(repeats)), repeats)
+        metadata = self.metadata.with_weights(self.weights / repeats).take(rows)
         return Training(self.table.take(rows), metadata, np.ones(len(rows), bool), self.target, self.y[rows])

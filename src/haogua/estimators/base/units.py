@@ -1,4 +1,4 @@
-"""The warning for a model that depends on units, and is given columns whose units are far apart."""
+"""The warning for a scale-sensitive model that is given unscaled columns of very different spreads."""
 
 import numpy as np
 
@@ -6,14 +6,14 @@ from haogua.algorithms.arrays import Floats, Matrix
 from haogua.errors import HaoguaWarning, warn
 from haogua.tables.schema import Schema
 
-_FAR_APART = 1000
-_FEWEST_ROWS, _CELLS = 500, 200_000
+_MAX_SPREAD_RATIO = 1000
+_MIN_ROWS, _SAMPLE_CELLS = 500, 200_000
 
 
 def column_spreads(schema: Schema, values: Matrix) -> Floats:
     """Each column's standard deviation in a sample of the rows. A category that varies counts as a standardised one."""
     positions = schema.first_positions
-    step = max(1, len(values) // max(_FEWEST_ROWS, _CELLS // len(positions)))
+    step = max(1, len(values) // max(_MIN_ROWS, _SAMPLE_CELLS // len(positions)))
     sample = values[::step][:, positions].astype(np.float64)
     # Measured from the lowest cell, so that a constant has no spread, and in a unit in which no square overflows.
     excess = sample / 2 - np.fmin.reduce(sample) / 2
@@ -25,6 +25,6 @@ def column_spreads(schema: Schema, values: Matrix) -> Floats:
 
 def warn_of_units(model: str, schema: Schema, spreads: Floats) -> None:
     widest, narrowest = int(spreads.argmax()), int(np.where(spreads > 0, spreads, np.inf).argmin())
-    if spreads[widest] / _FAR_APART >= spreads[narrowest] > 0:
+    if spreads[widest] / _MAX_SPREAD_RATIO >= spreads[narrowest] > 0:
         wide, narrow = schema.names[widest], schema.names[narrowest]
         warn(HaoguaWarning("table.units_far_apart", model=model, wide=wide, narrow=narrow), stacklevel=4)

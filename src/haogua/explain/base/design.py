@@ -5,7 +5,7 @@ from haogua.tables.schema import Schema
 
 
 def design_names(design: Design, schema: Schema) -> list[str]:
-    """`age`, `colour=green`, `sold.month`, and `age=?` for a flag of missing cells. The same in every language."""
+    """Names such as `age`, `colour=green`, `sold.month`, and `age=?` for a missing indicator, in every language."""
     names = []
     for position, level in zip(design.features, design.levels, strict=True):
         feature = schema.features[position]

@@ -1,4 +1,4 @@
-"""What the working of any one prediction shows: the row as the model saw it, and its answer."""
+"""Blocks that every explanation of one prediction shares: the row as the model saw it, and the prediction."""
 
 import datetime as dt
 import math
@@ -13,7 +13,7 @@ from haogua.tables.levels import level_text
 from haogua.tables.schema import Column
 from haogua.tables.target import Target
 
-_MOST_SECONDS = 6e10
+_MAX_SECONDS = 6e10
 
 
 def cells_of_row(table: Encoded, row: int = 0) -> list[Text]:
@@ -23,7 +23,7 @@ def cells_of_row(table: Encoded, row: int = 0) -> list[Text]:
 
 
 def cell_text(column: Column, value: float) -> Text:
-    """`value` is the column's first feature."""
+    """Decode a cell for display. `value` is the column's first encoded feature."""
     if math.isnan(value):
         return Phrase("contribution.missing")
     if column.kind == "category":
@@ -31,25 +31,25 @@ def cell_text(column: Column, value: float) -> Text:
     if column.kind == "boolean" and value in (0, 1):
         return str(bool(value))
     seconds = value * {"date": 86_400, "datetime": 86_400, "time": 3600}.get(column.kind, 1)
-    if column.kind in ("date", "datetime", "time", "duration") and abs(seconds) < _MOST_SECONDS:
+    if column.kind in ("date", "datetime", "time", "duration") and abs(seconds) < _MAX_SECONDS:
         elapsed = dt.timedelta(seconds=round(seconds))
         moment = dt.datetime(1970, 1, 1) + elapsed
         return str({"date": moment.date(), "datetime": moment, "time": moment.time(), "duration": elapsed}[column.kind])
     return str(int(value) + column.origin) if value.is_integer() and abs(value) < 1e19 else f"{value:.7g}"
 
 
-def class_verdict(chances: Floats, target: Target) -> Note:
-    label = level_text(target.labels[int(chances.argmax())])
-    return Note(Phrase("contribution.predicted_class", label=label, chance=chances.max()), "verdict")
+def class_verdict(proba: Floats, target: Target) -> Note:
+    label = level_text(target.labels[int(proba.argmax())])
+    return Note(Phrase("contribution.predicted_class", label=label, chance=proba.max()), "verdict")
 
 
 def number_verdict(number: float) -> Note:
     return Note(Phrase("contribution.predicted_number", number=float(number)), "verdict")
 
 
-def probability_grid(chances: Floats, target: Target) -> Grid:
+def probability_grid(proba: Floats, target: Target) -> Grid:
     columns = [
         GridColumn("class", Phrase("contribution.class"), [level_text(label) for label in target.labels]),
-        GridColumn("probability", Phrase("contribution.chance"), chances, "percent"),
+        GridColumn("probability", Phrase("contribution.chance"), proba, "percent"),
     ]
     return Grid("probabilities", Phrase("contribution.chances"), columns)

@@ -1,4 +1,4 @@
-"""The small tree beside a model, and what is given up by using it instead."""
+"""Compare the model with a shallow decision tree, to show what the simpler model would lose."""
 
 from haogua.display.blocks import Block, Grid, GridColumn, Note
 from haogua.display.cells import numbers_apart, percents_apart
@@ -10,29 +10,23 @@ from haogua.validation.scores import Assessment
 _COMPARED = ("accuracy", "f1", "auc", "mae", "rmse", "r2")
 _COMPARED_RANKINGS = ("auc", "average_precision")
 _Z_CLEAR, _Z_BOUND = 2.576, 1.96
-# The tree will do if, even allowing for chance, it gives up no more than this share of the model's lead.
+# The tree is good enough if the gap's upper confidence bound is within this share of the model's lead.
 _SMALL_SHARE = 0.1
-# With fewer, a tree that happens to match the model on every row would seem to be surely as good.
-_FEWEST_ROWS = 50
+# With fewer rows, a tree that happens to match the model on every row would seem to be surely as good.
+_MIN_ROWS = 50
 
 
 def stand_in_blocks(tree: StandIn, assessment: Assessment) -> list[Block]:
     model = assessment.model.metrics
     standing, metric = _standing(tree, assessment)
     apart = percents_apart if metric == "accuracy" else numbers_apart
-    figures = apart(*(metrics[metric] or 0 for metrics in (tree.metrics, model, assessment.baseline.metrics)))
-    scores = Phrase(f"report.tree_{metric}", **dict(zip(("tree", "model", "baseline"), figures, strict=True)))
+    compared = {"tree": tree.metrics, "model": model, "baseline": assessment.baseline.metrics}
+    figures = apart(*(metrics[metric] or 0 for metrics in compared.values()))
+    scores = Phrase(f"report.tree_{metric}", **dict(zip(compared, figures, strict=True)))
     names = [name for name in (_COMPARED_RANKINGS if tree.only_ranks else _COMPARED) if model.get(name) is not None]
-    compared = {
-        "model": (Phrase("evaluation.model"), model),
-        "tree": (Phrase("report.tree"), tree.metrics),
-        "baseline": (Phrase("evaluation.baseline"), assessment.baseline.metrics),
-    }
     columns = [GridColumn("metric", Phrase("evaluation.metric"), [Phrase(f"evaluation.{name}") for name in names])]
-    columns += [
-        GridColumn(key, header, [metrics[name] for name in names], "mixed")
-        for key, (header, metrics) in compared.items()
-    ]
+    for key, header in ("model", "evaluation.model"), ("tree", "report.tree"), ("baseline", "evaluation.baseline"):
+        columns.append(GridColumn(key, Phrase(header), [compared[key][name] for name in names], "mixed"))
     return [
         Note(sentences(scores, Phrase(f"report.tree_{standing}"))),
         tree.picture,
@@ -45,8 +39,8 @@ def stand_in_blocks(tree: StandIn, assessment: Assessment) -> list[Block]:
 
 def _standing(tree: StandIn, assessment: Assessment) -> tuple[str, str]:
     """The verdict, and the metric that it rests on."""
-    model, baseline, first = assessment.model.metrics, assessment.baseline.metrics, tree.shortfalls[0]
-    has_enough_rows = assessment.comparison.independent_rows >= _FEWEST_ROWS
+    model, baseline, first = assessment.model.metrics, assessment.baseline.metrics, tree.gaps[0]
+    has_enough_rows = assessment.comparison.independent_rows >= _MIN_ROWS
 
     def is_small(gap: Shortfall) -> bool:
         lead = abs((model[gap.metric] or 0) - (baseline[gap.metric] or 0))
@@ -57,8 +51,8 @@ def _standing(tree: StandIn, assessment: Assessment) -> tuple[str, str]:
 
     if not assessment.is_ahead:
         return "neither", first.metric
-    if behind := [gap for gap in tree.shortfalls if gap.size > 0 and is_clear(gap)]:
+    if behind := [gap for gap in tree.gaps if gap.size > 0 and is_clear(gap)]:
         return "worse", behind[0].metric
-    if doubtful := [gap for gap in tree.shortfalls if not (has_enough_rows and is_small(gap))]:
+    if doubtful := [gap for gap in tree.gaps if not (has_enough_rows and is_small(gap))]:
         return "unsure", doubtful[0].metric
     return "better" if is_clear(first) else "will_do", first.metric

@@ -1,4 +1,4 @@
-"""Which class a model gives to each spot of the plane of two columns."""
+"""Decision regions: the predicted class at each point of a mesh over two columns."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -16,37 +16,37 @@ from haogua.tables.schema import Column, Schema
 from haogua.tables.target import Target
 
 Scorer: TypeAlias = Callable[[Encoded], Floats]
-"""Gives rows by classes, highest for the class that is predicted."""
+"""Returns scores of shape (rows, classes), highest for the predicted class."""
 
-_SPOTS_A_SIDE = 100
-_MOST_CLASSES = 10
+_SPOTS_PER_SIDE = 100
+_MAX_CLASSES = 10
 _MARGIN = 0.08
-_SCATTER = 0.25
+_JITTER = 0.25
 
 
 @dataclass(frozen=True)
 class Plane:
-    """Two number, boolean or category columns, the encoded `points` in them, and a grid of spots that covers those."""
+    """Two number, boolean or category columns, the encoded `points` in them, and a mesh that covers those."""
 
     columns: Sequence[Column]
     points: NDArray[np.floating[Any]]
-    spots_a_side: int = _SPOTS_A_SIDE
+    spots_a_side: int = _SPOTS_PER_SIDE
 
     @property
     def spots(self) -> Floats:
-        """Rows by the two columns, along the first and then up the second."""
+        """The mesh points, one in each row. The first column varies fastest."""
         return np.stack(np.meshgrid(self._axis(0), self._axis(1)), axis=-1).reshape(-1, 2)
 
     def chart(
-        self, title: Text, caption: Text, answers: NDArray[Any], classes: Sequence[str], rows_of: dict[str, Any]
+        self, title: Text, caption: Text, predicted: NDArray[Any], classes: Sequence[str], rows_of: dict[str, Any]
     ) -> Chart:
-        """`answers` has each spot's position among the `classes`, and `rows_of` a mask of the points for each label."""
+        """`predicted` has each mesh point's index into `classes`, and `rows_of` a mask of the points for each label."""
         across, up = self.columns
-        shading = answers.reshape(self.spots_a_side, self.spots_a_side)
+        shading = predicted.reshape(self.spots_a_side, self.spots_a_side)
         regions = Regions(self._axis(0), self._axis(1), shading, classes, _levels(across), _levels(up))
-        # Rows of one level would hide each other, so they are scattered a little.
-        scatter = np.random.default_rng(0).uniform(-_SCATTER, _SCATTER, self.points.shape)
-        x, y = (self.points + scatter * [column.kind != "number" for column in self.columns]).T
+        # Rows of one level would hide each other, so they are jittered.
+        jitter = np.random.default_rng(0).uniform(-_JITTER, _JITTER, self.points.shape)
+        x, y = (self.points + jitter * [column.kind != "number" for column in self.columns]).T
         series = [Series(x[rows], y[rows], label, "points") for label, rows in rows_of.items()]
         return Chart(title, across.name, up.name, series, caption, regions)
 
@@ -59,15 +59,15 @@ class Plane:
 
 
 def has_map(schema: Schema, target: Target) -> bool:
-    return len(schema.columns) == 2 and schema.is_plain and 0 < len(target.labels) <= _MOST_CLASSES
+    return len(schema.columns) == 2 and schema.is_plain and 0 < len(target.labels) <= _MAX_CLASSES
 
 
 def decision_map(points: Encoded, classes: Floats, target: Target, scorer: Scorer, caption: Text) -> Chart:
     """For a model of two number columns: its regions, beneath the given points of each class."""
     plane, names = Plane(points.schema.columns, points.values), list(map(level_text, target.labels))
-    answers = scorer(Encoded(points.schema, plane.spots)).argmax(axis=1)
+    predicted = scorer(Encoded(points.schema, plane.spots)).argmax(axis=1)
     rows_of = {name: classes == code for code, name in enumerate(names)}
-    return plane.chart(Phrase("neighbors.map"), caption, answers, names, rows_of)
+    return plane.chart(Phrase("neighbors.map"), caption, predicted, names, rows_of)
 
 
 def _levels(column: Column) -> Sequence[Text]:

@@ -1,4 +1,4 @@
-"""Whom a cross-validated score is for, and how the other ways of holding rows out compare with it."""
+"""Notes that compare the main score with those of other splits: shuffled, forward in time, or by unseen levels."""
 
 from haogua.display.blocks import Note
 from haogua.display.cells import percent
@@ -24,10 +24,8 @@ def unseen_levels_note(unseen: Assessment, usual: Assessment, column: str) -> No
 
 
 def _figures(other: Assessment, main: Assessment) -> dict[str, object]:
-    """The headline's metric, in both."""
+    """The phrase fields that give the main headline metric under both splits."""
     metric = main.comparison.metric if other.model.metrics[main.comparison.metric] is not None else "accuracy"
     values = [own.model.metrics[metric] or 0.0 for own in (other, main)]
-    shown = [
-        percent(value) if metric == "accuracy" else round(value, 3) if metric == "auc" else value for value in values
-    ]
+    shown = [percent(own) if metric == "accuracy" else round(own, 3) if metric == "auc" else own for own in values]
     return {"metric": Phrase(f"folds.{metric}"), "other": shown[0], "main": shown[1]}

@@ -6,7 +6,7 @@ import numpy as np
 
 from haogua.display.blocks import Block, Note
 from haogua.display.working import Working
-from haogua.explain.evaluation.errors import class_mistakes, number_mistakes
+from haogua.explain.evaluation.errors import classification_errors, regression_errors
 from haogua.explain.evaluation.metrics import cautions, metrics_blocks, verdict
 from haogua.phrases import Phrase
 from haogua.validation.cross_validation import CrossValidation
@@ -16,22 +16,20 @@ from haogua.validation.scores import Assessment, Leaks
 class Evaluation(Working):
     """The working of `evaluate`. `metrics` and `baseline` have the same keys, with None for an undefined metric."""
 
-    def __init__(self, assessment: Assessment, notes: Sequence[Phrase] = (), audience: Phrase | None = None) -> None:
-        self.assessment, self.audience, self._notes = assessment, audience, notes
+    def __init__(self, assessment: Assessment, notes: Sequence[Phrase] = (), population: Phrase | None = None) -> None:
+        self.assessment, self.population, self._notes = assessment, population, notes
         self.metrics = assessment.model.metrics
         self.baseline = assessment.baseline.metrics
         self.pos_label = None if assessment.positive is None else assessment.classes[assessment.positive]
         self.cautions = [*cautions(assessment), *notes]
-        self.opening: list[Block] = [
-            verdict(assessment, audience),
-            *(Note(caution, "warning") for caution in self.cautions),
-        ]
+        warnings = [Note(caution, "warning") for caution in self.cautions]
+        self.opening: list[Block] = [verdict(assessment, population), *warnings]
         self.scores = metrics_blocks(assessment)
-        self.mistakes = class_mistakes(assessment) if assessment.classes else number_mistakes(assessment)
+        self.mistakes = classification_errors(assessment) if assessment.classes else regression_errors(assessment)
         super().__init__(Phrase("evaluation.title"), [*self.opening, *self.scores, *self.mistakes])
 
     def with_leaks(self, leaks: Leaks) -> "Evaluation":
-        return Evaluation(self.assessment.with_leaks(leaks), self._notes, self.audience)
+        return Evaluation(self.assessment.with_leaks(leaks), self._notes, self.population)
 
     def figures(self) -> dict[str, object]:
         """The results as values that strict JSON can hold."""

@@ -1,7 +1,6 @@
 """A table's profile as blocks: the findings first, then the target, then every column."""
 
 from collections.abc import Callable, Iterator, Sequence
-from functools import partial
 from typing import Any, Literal
 
 import numpy as np
@@ -16,14 +15,17 @@ from haogua.tables.profile.repeats import MOST_CORRELATED_COLUMNS, correlated_pa
 from haogua.tables.profile.table import TableProfile
 from haogua.tables.profile.target import TargetProfile, target_by_group
 
-_MOST_LISTED = 1000
-_MOST_CHARTS = 60
-_MOST_BARS = 8
-_MOST_TARGET_CHARTS = 3
-_MOST_CLASSES_CHARTED = 4
-_WEAKEST_CHARTED = 0.02
-_FIRST_ROWS, _MOST_PREVIEWED = 5, 60
-_LONGEST_CELL = 40
+_MAX_LISTED = 1000
+_MAX_CHARTS = 60
+_MAX_BARS = 8
+_MAX_TARGET_CHARTS = 3
+_MAX_CLASSES_CHARTED = 4
+_MIN_CHARTED_STRENGTH = 0.02
+_FIRST_ROWS, _MAX_PREVIEWED = 5, 60
+_MAX_CELL_LENGTH = 40
+_QUARTILES = ("min", "q1", "median", "q3", "max")
+_STYLES = dict.fromkeys((*_QUARTILES, "mean", "std"), "mixed")
+_STYLES |= {"shape": "spark", "missing_share": "percent", "share": "percent"}
 
 
 def description_blocks(profile: TableProfile, warnings: Sequence[Note], reading_notes: Sequence[Text]) -> list[Block]:
@@ -38,28 +40,22 @@ def description_blocks(profile: TableProfile, warnings: Sequence[Note], reading_
     blocks.append(Section(worded("columns_title"), list(column_grids(profile))))
     if charts := _column_charts(profile):
         blocks.append(Section(worded("distributions"), charts))
-    blocks += _correlations(profile)
-    return blocks
+    return blocks + _correlations(profile)
 
 
 def _size(profile: TableProfile) -> Text:
     missing = sum(column.missing for column in profile.columns)
-    return worded(
-        "size" if missing else "size_complete",
-        rows=counted(profile.rows, "row"),
-        columns=counted(len(profile.columns), "column"),
-        cells=counted(missing, "cell"),
-        share=percent(missing / profile.rows / len(profile.columns)),
-    )
+    sizes = {"row": profile.rows, "column": len(profile.columns), "cell": missing}
+    counts = {f"{noun}s": counted(count, noun) for noun, count in sizes.items()}
+    share = percent(missing / profile.rows / len(profile.columns))
+    return worded("size" if missing else "size_complete", share=share, **counts)
 
 
-def _column(
-    key: str, values: Values, style: Literal["plain", "percent", "bar", "mixed", "spark"] = "plain"
-) -> GridColumn:
+def _column(key: str, values: Values, style: Any = "plain") -> GridColumn:
     return GridColumn(key, worded(f"header_{key}"), values, style)
 
 
-def _grid(key: str, columns: list[GridColumn], most_rows: int = _MOST_LISTED) -> Iterator[Grid]:
+def _grid(key: str, columns: list[GridColumn], most_rows: int = _MAX_LISTED) -> Iterator[Grid]:
     """Yield the grid unless it has no rows."""
     if len(columns[0].values):
         yield Grid(key, worded(f"grid_{key}"), columns, most_rows)
@@ -75,15 +71,15 @@ def _target_blocks(target: TargetProfile) -> Iterator[Block]:
     names = _column("column", [link.column.name for link in target.links])
     yield from _grid("strengths", [names, _column("strength", [link.strength for link in target.links], "bar")], 15)
     yield Note(worded("strength_means", rows=target.rows))
-    for link in target.links[:_MOST_TARGET_CHARTS]:
-        if link.strength >= _WEAKEST_CHARTED and link.column.kind in ("number", "category", "boolean"):
+    for link in target.links[:_MAX_TARGET_CHARTS]:
+        if link.strength >= _MIN_CHARTED_STRENGTH and link.column.kind in ("number", "category", "boolean"):
             yield _target_chart(target, link.column)
 
 
 def _target_chart(target: TargetProfile, column: ColumnProfile) -> Chart:
-    # Of two classes, one's share tells the other's.
-    classes = [label for label, _ in target.classes[len(target.classes) == 2 : _MOST_CLASSES_CHARTED]]
-    groups = target_by_group(target.column, column, classes, _MOST_BARS)
+    # Of two classes only the second is drawn, since their shares add up to 1.
+    classes = [label for label, _ in target.classes[len(target.classes) == 2 : _MAX_CLASSES_CHARTED]]
+    groups = target_by_group(target.column, column, classes, _MAX_BARS)
     names = [worded("group", name=_group_name(low, high), rows=rows) for low, high, rows, *_ in groups]
     series = [
         Series(names, [group[place] * (100 if classes else 1) for group in groups], label, "bars")
@@ -104,64 +100,48 @@ def _group_name(low: Any, high: Any) -> Text:
 
 
 def column_grids(profile: TableProfile) -> Iterator[Block]:
-    def each(columns: Sequence[ColumnProfile], key: str, get: Callable[[Any], Any], style: Any = "plain") -> GridColumn:
-        return _column(key, [get(column) for column in columns], style)
+    def grid(key: str, columns: Sequence[ColumnProfile], **cells: Callable[[Any], Any]) -> Iterator[Grid]:
+        """A grid with a row for each of the `columns`: its name, and what each of the `cells` gives for it."""
+        others = [_column(name, list(map(get, columns)), _STYLES.get(name, "plain")) for name, get in cells.items()]
+        return _grid(key, [_column("column", [column.name for column in columns]), *others])
 
-    every = partial(each, profile.columns)
-    yield from _grid(
+    def quartile(place: int) -> Callable[[Any], Any]:
+        return lambda column: column.spread.quartiles[place]
+
+    yield from grid(
         "columns",
-        [
-            every("column", lambda column: column.name),
-            every("kind", lambda column: worded(column.kind)),
-            every("shape", _shape, "spark"),
-            every("missing", lambda column: column.missing),
-            every("missing_share", lambda column: column.missing / profile.rows, "percent"),
-            every("distinct", lambda column: column.distinct),
-        ],
+        profile.columns,
+        kind=lambda column: worded(column.kind),
+        shape=_shape,
+        missing=lambda column: column.missing,
+        missing_share=lambda column: column.missing / profile.rows,
+        distinct=lambda column: column.distinct,
     )
-    numbers = partial(each, [column for column in profile.columns if column.kind == "number" and column.spread])
-    yield from _grid(
+    yield from grid(
         "numbers",
-        [
-            numbers("column", lambda column: column.name),
-            *(
-                numbers(key, lambda column, place=place: column.spread.quartiles[place], "mixed")  # type: ignore[misc]
-                for place, key in enumerate(("min", "q1", "median", "q3", "max"))
-            ),
-            numbers("mean", lambda column: column.spread.mean, "mixed"),
-            numbers("std", lambda column: column.spread.deviation, "mixed"),
-            numbers("outliers", lambda column: column.spread.outliers),
-        ],
+        [column for column in profile.columns if column.kind == "number" and column.spread],
+        **{key: quartile(place) for place, key in enumerate(_QUARTILES)},
+        mean=lambda column: column.spread.mean,
+        std=lambda column: column.spread.deviation,
+        outliers=lambda column: column.spread.outliers,
     )
-    categories = partial(each, [column for column in profile.columns if column.levels])
-    yield from _grid(
+    yield from grid(
         "categories",
-        [
-            categories("column", lambda column: column.name),
-            categories("commonest", lambda column: _brief(column.levels[0][0])),
-            categories("share", lambda column: column.levels[0][1] / (profile.rows - column.missing), "percent"),
-            categories("next", lambda column: [_brief(level) for level, _ in column.levels[1:4]]),
-        ],
+        [column for column in profile.columns if column.levels],
+        commonest=lambda column: _truncated(column.levels[0][0]),
+        share=lambda column: column.levels[0][1] / (profile.rows - column.missing),
+        next=lambda column: [_truncated(level) for level, _ in column.levels[1:4]],
     )
-    dates = partial(each, [column for column in profile.columns if column.kind != "number" and column.spread])
-    yield from _grid(
-        "dates",
-        [
-            dates("column", lambda column: column.name),
-            dates("earliest", lambda column: str(column.cells.min())),
-            dates("latest", lambda column: str(column.cells.max())),
-        ],
-    )
+    dates = [column for column in profile.columns if column.kind != "number" and column.spread]
+    yield from grid("dates", dates, earliest=lambda own: str(own.cells.min()), latest=lambda own: str(own.cells.max()))
     previewed = [column for column in profile.columns if column.kind != "other"]
-    first = [
-        GridColumn(one.name, one.name, [_brief(cell) for cell in one.cells.head(_FIRST_ROWS)]) for one in previewed
-    ]
+    first = [GridColumn(one.name, one.name, list(map(_truncated, one.cells.head(_FIRST_ROWS)))) for one in previewed]
     if first:
-        yield Grid("head", worded("grid_head"), first, _FIRST_ROWS if len(first) <= _MOST_PREVIEWED else 0)
+        yield Grid("head", worded("grid_head"), first, _FIRST_ROWS if len(first) <= _MAX_PREVIEWED else 0)
 
 
-def _brief(cell: Any) -> Any:
-    return cell[: _LONGEST_CELL - 1] + "…" if isinstance(cell, str) and len(cell) > _LONGEST_CELL else cell
+def _truncated(cell: Any) -> Any:
+    return cell[: _MAX_CELL_LENGTH - 1] + "…" if isinstance(cell, str) and len(cell) > _MAX_CELL_LENGTH else cell
 
 
 def _shape(column: ColumnProfile) -> list[int] | None:
@@ -170,30 +150,27 @@ def _shape(column: ColumnProfile) -> list[int] | None:
 
 def _column_charts(profile: TableProfile) -> list[Block]:
     charted = [column for column in profile.usable if column.spread or column.levels]
-    blocks: list[Block] = [
-        _histogram(column, column.spread) if column.spread else _level_bars(column) for column in charted[:_MOST_CHARTS]
-    ]
-    if len(charted) > _MOST_CHARTS:
-        blocks.append(Note(worded("charts_cut", shown=_MOST_CHARTS, total=len(charted))))
+    shown = charted[:_MAX_CHARTS]
+    blocks: list[Block] = [_histogram(one, one.spread) if one.spread else _level_bars(one) for one in shown]
+    if len(charted) > _MAX_CHARTS:
+        blocks.append(Note(worded("charts_cut", shown=_MAX_CHARTS, total=len(charted))))
     return blocks
 
 
 def _level_bars(column: ColumnProfile) -> Chart:
-    levels, rows = zip(*column.levels[:_MOST_BARS], strict=True)
+    levels, rows = zip(*column.levels[:_MAX_BARS], strict=True)
     rest = len(column.cells) - column.missing - sum(rows)
-    caption = (
-        worded("levels_cut", shown=len(levels), total=column.distinct, rows=counted(rest, "row")) if rest else None
-    )
+    caption = worded("levels_cut", shown=len(levels), total=column.distinct, rows=counted(rest, "row"))
     series = Series([str(level) for level in levels], rows, mark="bars")
-    return Chart(column.name, "", worded("header_rows"), [series], caption)
+    return Chart(column.name, "", worded("header_rows"), [series], caption if rest else None)
 
 
 def _histogram(column: ColumnProfile, spread: Spread) -> Chart:
     centres: Values = spread.centres
     unit: Text = ""
     if column.kind in ("date", "datetime"):
-        ticks_a_day = 1 if column.kind == "date" else _ticks_in(column, "D")
-        centres = (spread.centres / ticks_a_day * 86_400e6).astype("datetime64[us]")
+        ticks_per_day = 1 if column.kind == "date" else _ticks_in(column, "D")
+        centres = (spread.centres / ticks_per_day * 86_400e6).astype("datetime64[us]")
     elif column.kind in ("time", "duration"):
         centres, unit = spread.centres / _ticks_in(column, "h"), worded("hours")
     rest = len(column.cells) - column.missing - sum(spread.counts)

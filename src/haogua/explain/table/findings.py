@@ -1,4 +1,4 @@
-"""What an analyst should know of a table before trusting a model of it, in plain sentences, the gravest first."""
+"""Data-quality findings in plain sentences: target leakage, imbalance, duplicates, missing values and outliers."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict
@@ -11,11 +11,11 @@ from haogua.tables.profile.table import TableProfile
 from haogua.tables.profile.target import TargetProfile
 
 _IMBALANCED = 4  # the commonest class has this many times the rows of the rarest
-_FEW_OF_A_CLASS = 10
+_MIN_CLASS_ROWS = 10
 _MUCH_MISSING = 0.3
 _MANY_DUPLICATES = 0.01
-_MOST_OUTLYING = 0.05  # more than this is the shape of the column, and no exception
-_MOST_OF_A_KIND = 3
+_MAX_OUTLYING = 0.05  # a larger share is the tail of the distribution, and not outliers
+_MAX_NOTES_PER_KIND = 3
 
 
 def finding_notes(profile: TableProfile) -> list[Note]:
@@ -23,7 +23,7 @@ def finding_notes(profile: TableProfile) -> list[Note]:
         *(_about_target(profile.target) if profile.target else []),
         *_about_cells(profile.columns),
         *_about_rows(profile),
-        *_about_blanks(profile),
+        *_about_missing(profile),
         *_about_columns(profile),
         *_about_outliers(profile),
     ]
@@ -44,12 +44,9 @@ def _with_share(name: object, share: float) -> Phrase:
 
 def _about_target(target: TargetProfile) -> Iterator[Note]:
     name = target.column.name
-    sure = target.giveaways
-    for key, links in {
-        "gives_away": [link for link in sure if not link.tells_by_blanks],
-        "blanks_give_away": [link for link in sure if link.tells_by_blanks],
-        "may_give_away": target.suspects,
-    }.items():
+    by_value = [link for link in target.giveaways if not link.tells_by_blanks]
+    by_missing = [link for link in target.giveaways if link.tells_by_blanks]
+    for key, links in ("gives_away", by_value), ("blanks_give_away", by_missing), ("may_give_away", target.suspects):
         if links:
             columns = [_with_share(link.column.name, link.strength) for link in links]
             yield Note(worded(key, target=name, columns=columns), "warning")
@@ -60,12 +57,13 @@ def _about_target(target: TargetProfile) -> Iterator[Note]:
     if not target.classes:
         return
     total = sum(rows for _, rows in target.classes)
-    (commonest, most), (rarest, least) = target.classes[0], target.classes[-1]
-    if most >= _IMBALANCED * least:
-        ends = {"commonest": _with_share(commonest, most / total), "rarest": _with_share(rarest, least / total)}
-        yield Note(worded("imbalance", target=name, share=percent(most / total), **ends), "warning")
-    if few := [label for label, rows in target.classes if rows < _FEW_OF_A_CLASS]:
-        yield Note(worded("small_classes", classes=few, least=_FEW_OF_A_CLASS))
+    (majority, n_majority), (minority, n_minority) = target.classes[0], target.classes[-1]
+    if n_majority >= _IMBALANCED * n_minority:
+        commonest, rarest = _with_share(majority, n_majority / total), _with_share(minority, n_minority / total)
+        share = percent(n_majority / total)
+        yield Note(worded("imbalance", target=name, share=share, commonest=commonest, rarest=rarest), "warning")
+    if few := [label for label, rows in target.classes if rows < _MIN_CLASS_ROWS]:
+        yield Note(worded("small_classes", classes=few, minimum=_MIN_CLASS_ROWS))
 
 
 def _about_cells(columns: Sequence[ColumnProfile]) -> Iterator[Note]:
@@ -73,9 +71,9 @@ def _about_cells(columns: Sequence[ColumnProfile]) -> Iterator[Note]:
         yield Note(worded("infinite", columns=infinite), "warning")
     for key in ("stray_words", "spellings"):
         faulty = [column for column in columns if getattr(column, key)]
-        for column in faulty[:_MOST_OF_A_KIND]:
+        for column in faulty[:_MAX_NOTES_PER_KIND]:
             yield Note(worded(key, name=column.name, values=getattr(column, key)), "warning")
-        if rest := [column.name for column in faulty[_MOST_OF_A_KIND:]]:
+        if rest := [column.name for column in faulty[_MAX_NOTES_PER_KIND:]]:
             yield Note(worded("likewise", columns=rest), "warning")
 
 
@@ -85,24 +83,17 @@ def _about_rows(profile: TableProfile) -> Iterator[Note]:
         loose = None
     for key, repeats in (("duplicates", exact), ("duplicates_but_for_ids", loose)):
         if repeats:
-            original, copy = (position + 1 for position in repeats.example)
-            share = repeats.count / profile.rows
-            fields = {
-                "rows": counted(repeats.count, "row"),
-                "share": percent(share),
-                "copy": copy,
-                "original": original,
-            }
-            grave = share >= _MANY_DUPLICATES and not repeats.by_chance
-            yield Note(
-                worded("duplicates_by_chance" if repeats.by_chance else key, **fields), "warning" if grave else "plain"
-            )
+            original, duplicate = (position + 1 for position in repeats.example)
+            share, rows = repeats.count / profile.rows, counted(repeats.count, "row")
+            name = "duplicates_by_chance" if repeats.by_chance else key
+            text = worded(name, rows=rows, share=percent(share), copy=duplicate, original=original)
+            yield Note(text, "warning" if share >= _MANY_DUPLICATES and not repeats.by_chance else "plain")
 
 
-def _about_blanks(profile: TableProfile) -> Iterator[Note]:
+def _about_missing(profile: TableProfile) -> Iterator[Note]:
     target = profile.target and profile.target.column.name
-    gappy = [column for column in profile.usable if column.missing and column.name != target]
-    shares = {column.name: column.missing / profile.rows for column in sorted(gappy, key=lambda one: -one.missing)}
+    incomplete = [column for column in profile.usable if column.missing and column.name != target]
+    shares = {column.name: column.missing / profile.rows for column in sorted(incomplete, key=lambda one: -one.missing)}
     if much := [_with_share(name, share) for name, share in shares.items() if share >= _MUCH_MISSING]:
         yield Note(worded("much_missing", columns=much), "warning")
     if some := [_with_share(name, share) for name, share in shares.items() if share < _MUCH_MISSING]:
@@ -117,16 +108,16 @@ def _about_columns(profile: TableProfile) -> Iterator[Note]:
         yield Note(worded("unusable", name=first, reason=profile.unusable[first]))
         if rest:
             yield Note(worded("likewise", columns=rest))
-    for names in profile.twins[:_MOST_OF_A_KIND]:
+    for names in profile.twins[:_MAX_NOTES_PER_KIND]:
         yield Note(worded("twins", columns=names))
-    if others := [name for names in profile.twins[_MOST_OF_A_KIND:] for name in names]:
+    if others := [name for names in profile.twins[_MAX_NOTES_PER_KIND:] for name in names]:
         yield Note(worded("more_twins", columns=others))
 
 
 def _about_outliers(profile: TableProfile) -> Iterator[Note]:
-    most = max(_MOST_OUTLYING * profile.rows, 2)
+    limit = max(_MAX_OUTLYING * profile.rows, 2)
     numbers = [column for column in profile.usable if column.kind == "number"]
-    spreads = {one.name: one.spread for one in numbers if one.spread and 0 < one.spread.outliers <= most}
+    spreads = {one.name: one.spread for one in numbers if one.spread and 0 < one.spread.outliers <= limit}
     if not spreads:
         return
     names = sorted(spreads, key=lambda name: -_farthest(spreads[name])[0])
@@ -138,5 +129,5 @@ def _about_outliers(profile: TableProfile) -> Iterator[Note]:
 
 def _farthest(spread: Spread) -> tuple[float, float]:
     """Return how many interquartile ranges the farthest value lies from the middle half, and that value."""
-    least, first, _, third, most = spread.quartiles
-    return max(((first - least) / (third - first), least), ((most - third) / (third - first), most))
+    low, q1, _, q3, high = spread.quartiles
+    return max(((q1 - low) / (q3 - q1), low), ((high - q3) / (q3 - q1), high))

@@ -44,7 +44,7 @@ def test_gaps_are_scikit_learns_and_errors_are_their_spread_over_tables(n_classe
         assert np.mean([gap.standard_error for gap in gaps]) == pytest.approx(spread, rel=0.15)
 
 
-def test_copies_of_a_row_add_no_certainty():
+def test_duplicates_of_a_row_add_no_certainty():
     pair, copies = two_models(np.random.default_rng(0), 2), np.arange(ROWS).repeat(4)
     (once,) = shortfalls(*pair, 1, np.arange(ROWS))
     (copied,) = shortfalls(*(own.take(copies) for own in pair), 1, copies)
