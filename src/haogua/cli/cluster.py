@@ -5,8 +5,8 @@ from typing import Annotated
 from typer import Option
 
 from haogua.cli.console import Console
-from haogua.cli.options import AsJson, Seed, Table
-from haogua.cli.unlabelled import Drop, Output, Settings, checked_destinations, deliver
+from haogua.cli.options import AsJson, Drop, Seed, Table
+from haogua.cli.unlabelled import Output, Settings, checked_destinations, deliver
 from haogua.tables.reading.record import ReadOptions
 from haogua.workflows.common.models import parse_settings
 from haogua.workflows.unsupervised.options import CLUSTERERS, Request
@@ -37,10 +37,5 @@ def cluster(
         found = cluster_table(table, request, k, options, on_note=console.note, on_stage=begin)
         rows = found.read.with_results({"cluster": found.model.labels_}, destinations.table)
         renamed = write_results(destinations, rows, cluster_page(found), console.lang, found.model)
-    deliver(
-        console,
-        destinations,
-        renamed,
-        rows,
-        cluster_figures(found, console.lang) if as_json else cluster_summary(found),
-    )
+    result = cluster_figures(found, console.lang) if as_json else cluster_summary(found)
+    deliver(console, destinations, renamed, rows, result)

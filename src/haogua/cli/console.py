@@ -7,6 +7,7 @@ import sys
 import threading
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from haogua.display.text import printable
@@ -14,6 +15,8 @@ from haogua.phrases import Language, Phrase
 
 if TYPE_CHECKING:
     from haogua.display.working import Working
+
+Json = Mapping[str, object]
 
 
 class Console:
@@ -33,7 +36,7 @@ class Console:
         else:
             sys.stdout.write(working.to_text(self.lang).rstrip("\n") + "\n")
 
-    def show_json(self, figures: Mapping[str, object]) -> None:
+    def show_json(self, figures: Json) -> None:
         """Print strict JSON, with users' text readable where the console can show it and escaped where it can't."""
         shows_unicode = codecs.lookup(sys.stdout.encoding or "utf-8").name == "utf-8"
 
@@ -43,14 +46,16 @@ class Console:
         text = json.dumps(figures, ensure_ascii=False, allow_nan=False, indent=2)
         sys.stdout.write(re.sub(r"[^\x00-\x7e]", escaped, text) + "\n")
 
-    def deliver(self, working: "Working", page: str | None, figures: Callable[[], Mapping[str, object]] | None) -> None:
-        """Print a working, or its `figures` as JSON, after saving it as a page if one was asked for."""
+    def deliver(
+        self, working: "Working", page: str | None, as_json: bool, figures: Callable[[], Json] | None = None
+    ) -> None:
+        """Save a working as a page if asked, and print it as text or JSON. `figures` replaces its default JSON."""
         if page is not None:
             working.save(page, self.lang)
-        if figures is None:
-            self.show(working)
+        if as_json:
+            self.show_json(figures() if figures else working.to_dict(self.lang))
         else:
-            self.show_json(figures())
+            self.show(working)
         if page is not None:
             self.tell(Phrase("command.wrote_page", path=page))
 
@@ -69,12 +74,16 @@ class Console:
         """Write a line to standard error."""
         sys.stderr.write(printable(phrase.say(self.lang)) + "\n")
 
-    def note(self, phrase: Phrase) -> None:
-        """Tell something once, however many folds or threads come upon it."""
+    def note(self, *phrases: Phrase) -> None:
+        """Write each note only once, however many folds or threads raise it."""
         with self._noting:
-            if (text := phrase.say(self.lang)) not in self._noted:
-                self._noted.add(text)
-                self.tell(Phrase("command.note", text=phrase))
+            for phrase in phrases:
+                if (text := phrase.say(self.lang)) not in self._noted:
+                    self._noted.add(text)
+                    self.tell(Phrase("command.note", text=phrase))
+
+    def note_renamed(self, renamed: Mapping[Path, Path]) -> None:
+        self.note(*(Phrase("command.renamed", old=str(old), new=str(new)) for old, new in renamed.items()))
 
     def tell_stopped(self) -> None:
         """From any thread, after giving the terminal its cursor back."""
@@ -82,7 +91,7 @@ class Console:
         self.tell(Phrase("command.interrupted"))
 
     @contextmanager
-    def progress(self) -> Iterator[Callable[[Phrase, int, int], None]]:
+    def progress(self, first_stage: Phrase | None = None) -> Iterator[Callable[[Phrase, int, int], None]]:
         """Yield `begin(stage, done, total)`. A terminal gets a bar that also moves with each step of a solver."""
         from rich.console import Console as RichConsole
         from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
@@ -113,4 +122,6 @@ class Console:
             on_compile=lambda: self.note(Phrase("command.compiling")),
         )
         with bar, using_callbacks(callbacks):
+            if first_stage:
+                begin(first_stage, 0, 1)
             yield begin

@@ -19,6 +19,5 @@ def course(
     folder = Path(f"course-{console.lang}" if output is None else output)
     with console.progress() as begin:
         renamed = write_course(folder, console.lang, begin)
-    for old, new in renamed.items():
-        console.note(Phrase("command.renamed", old=str(old), new=str(new)))
+    console.note_renamed(renamed)
     console.tell(Phrase("course.wrote", path=str(folder / FRONT_PAGE)))

@@ -1,6 +1,5 @@
 """`haogua describe`."""
 
-from functools import partial
 from typing import Annotated
 
 from typer import Option
@@ -26,7 +25,6 @@ def describe(
 
     from haogua.workflows.prepare.describe import describe_file
 
-    with console.progress() as begin:
-        begin(Phrase("command.reading"), 0, 1)
+    with console.progress(Phrase("command.reading")):
         description = describe_file(table, options, target, task)
-    console.deliver(description, page, partial(description.to_dict, console.lang) if as_json else None)
+    console.deliver(description, page, as_json)

@@ -1,8 +1,7 @@
 """`haogua drift`."""
 
 from haogua.cli.console import Console
-from haogua.cli.options import AsJson, ModelFile, Page
-from haogua.cli.workers import Tables
+from haogua.cli.options import AsJson, ModelFile, Page, Tables
 from haogua.phrases import Phrase
 from haogua.tables.reading.record import ReadOptions
 from haogua.workflows.common.outputs import check_page
@@ -22,7 +21,6 @@ def drift(
     from haogua.workflows.predict.drift import drift_in_file
 
     check_page(page, inputs=[model_file, *files_of(table)])
-    with console.progress() as begin:
-        begin(Phrase("command.predicting"), 0, 1)
+    with console.progress(Phrase("command.predicting")):
         found = drift_in_file(load(model_file), table, options, console.note)
-    console.deliver(found, page, found.figures if as_json else None)
+    console.deliver(found, page, as_json, found.figures)

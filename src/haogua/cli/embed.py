@@ -5,8 +5,8 @@ from typing import Annotated
 from typer import Option
 
 from haogua.cli.console import Console
-from haogua.cli.options import AsJson, Seed, Table
-from haogua.cli.unlabelled import Drop, Output, Settings, checked_destinations, deliver
+from haogua.cli.options import AsJson, Drop, Seed, Table
+from haogua.cli.unlabelled import Output, Settings, checked_destinations, deliver
 from haogua.tables.reading.record import ReadOptions
 from haogua.workflows.common.models import parse_settings
 from haogua.workflows.unsupervised.options import EMBEDDINGS, Request

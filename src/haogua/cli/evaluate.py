@@ -34,20 +34,17 @@ def evaluate(
     from haogua.workflows.predict.evaluate import evaluate_table
     from haogua.workflows.predict.next_file import next_file, refuse_or_note
 
-    with console.progress() as begin:
-        begin(Phrase("command.predicting"), 0, 1)
+    with console.progress(Phrase("command.predicting")):
         model = load(model_file)
         # As in `fit`, a row without a target can't stop the reading.
         options = replace(options, target=target or getattr(steps_of(model)[-1], "target_name_", None))
         frame, reading, notes = read_with_record(table, options, like=model)
-        for note in notes:
-            console.note(note)
+        console.note(*notes)
         with without_summaries():
             evaluation = evaluate_table(model, frame, target=target, positive=positive, beta=beta)
         if file := next_file(model, frame, reading):
-            for note in refuse_or_note(file.mismatches, force=force):
-                console.note(note)
+            console.note(*refuse_or_note(file.mismatches, force=force))
             if not file.mismatches and (count := file.warnings(console.lang).count()):
                 console.note(Phrase("drift.rows_unusual", count=count, rows=frame.height))
     console.note(Phrase("command.use_new_rows"))
-    console.deliver(evaluation, page, evaluation.figures if as_json else None)
+    console.deliver(evaluation, page, as_json, evaluation.figures)

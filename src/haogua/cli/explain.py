@@ -1,6 +1,5 @@
 """`haogua explain`."""
 
-from functools import partial
 from typing import Annotated
 
 from typer import Argument, Option
@@ -36,10 +35,8 @@ def explain(
     if table is None:
         working = model_working(model)
     else:
-        with console.progress() as begin:
-            begin(Phrase("command.predicting"), 0, 1)
+        with console.progress(Phrase("command.predicting")):
             frame, _, notes = read_with_record(table, options, like=model)
-            for note in notes:
-                console.note(note)
+            console.note(*notes)
             working = row_working(model, frame, row)
-    console.deliver(working, page, partial(working.to_dict, console.lang) if as_json else None)
+    console.deliver(working, page, as_json)

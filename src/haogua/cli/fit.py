@@ -7,8 +7,22 @@ from typing import Annotated, Literal
 from typer import Option
 
 from haogua.cli.console import Console
-from haogua.cli.options import AsJson, Beta, Impute, Outliers, Positive, Scale, Seed, Task
-from haogua.cli.workers import Scheduler, Tables, Workers, on_cluster
+from haogua.cli.options import (
+    AsJson,
+    Beta,
+    Drop,
+    Impute,
+    Outliers,
+    Positive,
+    Scale,
+    Scheduler,
+    Seed,
+    Tables,
+    Target,
+    Task,
+    Workers,
+    on_cluster,
+)
 from haogua.estimators.catalogue import MODELS
 from haogua.phrases import Phrase
 from haogua.tables.reading.record import ReadOptions
@@ -19,11 +33,11 @@ from haogua.workflows.common.recipe import DEFAULT_MODEL, Progress, Recipe, Step
 
 def fit(
     table: Tables,
-    target: Annotated[str, Option("--target", metavar="COL", help="command.target_help")],
+    target: Target,
     model: Annotated[str | None, Option("--model", metavar="|".join(MODELS), help="distributed.model_help")] = None,
     settings: Annotated[list[str] | None, Option("--set", metavar="KEY=VALUE", help="command.set_help")] = None,
     task: Task = None,
-    drop: Annotated[list[str] | None, Option("--drop", metavar="COL", help="command.drop_help")] = None,
+    drop: Drop = None,
     group: Annotated[str | None, Option("--group", metavar="COL", help="folds.group_help")] = None,
     time: Annotated[str | None, Option("--time", metavar="COL", help="folds.time_help")] = None,
     metric: Annotated[str | None, Option("--metric", metavar="NAME", help="folds.metric_help")] = None,
@@ -76,8 +90,7 @@ def fit(
         from haogua.workflows.fit.report import fit_figures, fit_summary, save_with_report
 
         renamed = save_with_report(result, destinations, console.lang)
-    for old, new in renamed.items():
-        console.note(Phrase("command.renamed", old=str(old), new=str(new)))
+    console.note_renamed(renamed)
     written = {"model_file": str(destinations.model), "report_file": str(destinations.report)}
     if as_json:
         console.show_json(fit_figures(result, console.lang) | written)

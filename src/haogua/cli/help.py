@@ -15,29 +15,38 @@ from haogua.workflows.common.names import check_name
 _INDENT = 30
 
 
-class Command(TyperCommand):
-    """A command whose `help`, like that of its flags, is the key of a phrase."""
+class _TranslatedHelp:
+    """A mixin for commands and groups whose `help`, like that of their options, is the key of a phrase."""
 
+    def get_help(self: Any, ctx: Any) -> str:
+        lang: Language = ctx.obj.lang
+        arguments = [param for param in self.params if param.param_type_name == "argument"]
+        flags = [param for param in self.params if param not in arguments]
+        commands = getattr(self, "commands", {})
+        needed = [_label(param) for param in self.params if param.required]
+        usage = " ".join([ctx.command_path, *(["COMMAND"] if commands else needed)])
+
+        lines = [Phrase("command.usage", usage=usage).say(lang), "", *_wrapped(Phrase(self.help).say(lang), 0)]
+        lines += _listing("command.commands", [(name, each.help) for name, each in commands.items()], lang)
+        lines += _listing("command.arguments", [(_label(param), param.help) for param in arguments], lang)
+        entries = [*((_label(param), param.help) for param in flags), ("-h, --help", "command.help_help")]
+        return "\n".join(lines + _listing("command.options", entries, lang))
+
+
+class Command(_TranslatedHelp, TyperCommand):
     allow_extra_args = True  # to refuse them in the user's language
 
     def invoke(self, ctx: Any) -> Any:
         if ctx.args:
-            raise InputError(
-                "command.see_help", problem=Phrase("command.extra_words", words=ctx.args), command=ctx.command_path
-            )
+            problem = Phrase("command.extra_words", words=ctx.args)
+            raise InputError("command.see_help", problem=problem, command=ctx.command_path)
         return super().invoke(ctx)
 
-    def get_help(self, ctx: Any) -> str:
-        return _help_text(self, ctx)
 
-
-class Group(TyperGroup):
+class Group(_TranslatedHelp, TyperGroup):
     def resolve_command(self, ctx: Any, args: list[str]) -> Any:
         check_name(args[0], list(self.commands), "command.unknown_command")
         return super().resolve_command(ctx, args)
-
-    def get_help(self, ctx: Any) -> str:
-        return _help_text(self, ctx)
 
 
 def usage_error(error: TyperException) -> Phrase:
@@ -67,21 +76,6 @@ def _numbers_of(param: Any) -> Phrase:
         return Phrase("command.a_whole_number")
     key = "command.a_whole_number_from" if param.max is None else "command.a_whole_number_between"
     return Phrase(key, least=param.min, most=param.max)
-
-
-def _help_text(command: Any, ctx: Any) -> str:
-    lang: Language = ctx.obj.lang
-    arguments = [param for param in command.params if param.param_type_name == "argument"]
-    flags = [param for param in command.params if param not in arguments]
-    commands = getattr(command, "commands", {})
-    needed = [_label(param) for param in command.params if param.required]
-    usage = " ".join([ctx.command_path, *(["COMMAND"] if commands else needed)])
-
-    lines = [Phrase("command.usage", usage=usage).say(lang), "", *_wrapped(Phrase(command.help).say(lang), 0)]
-    lines += _listing("command.commands", [(name, each.help) for name, each in commands.items()], lang)
-    lines += _listing("command.arguments", [(_label(param), param.help) for param in arguments], lang)
-    entries = [*((_label(param), param.help) for param in flags), ("-h, --help", "command.help_help")]
-    return "\n".join(lines + _listing("command.options", entries, lang))
 
 
 def _names(param: Any) -> list[str]:

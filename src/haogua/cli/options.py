@@ -3,6 +3,7 @@
 import inspect
 import re
 from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 from typing import Annotated, Any, Literal
 
 from typer import Argument, Option
@@ -29,6 +30,11 @@ Impute = Annotated[
 ]
 Outliers = Annotated[str | None, Option("--outliers", metavar="HOW", help="prepare.outliers_help")]
 Scale = Annotated[str | None, Option("--scale", metavar="METHOD", help="prepare.scale_help")]
+Tables = Annotated[str, Argument(metavar="TABLE", help="distributed.tables_help")]
+Scheduler = Annotated[str | None, Option("--scheduler", metavar="ADDRESS", help="distributed.scheduler_help")]
+Workers = Annotated[int | None, Option("--workers", metavar="N", min=1, max=256, help="distributed.workers_help")]
+Target = Annotated[str, Option("--target", metavar="COL", help="command.target_help")]
+Drop = Annotated[list[str] | None, Option("--drop", metavar="COL", help="command.drop_help")]
 Lang = Annotated[Language | None, Option("--lang", metavar="en|zh", help="command.lang_help")]
 
 # The flags for ReadOptions, each with its type and the name of its value.
@@ -73,6 +79,20 @@ def with_shared_flags(command: Callable[..., None], console: Console) -> Callabl
     ]
     run.__signature__ = inspect.Signature([*own.values(), *added])  # type: ignore[attr-defined]
     return run
+
+
+def on_cluster(scheduler: str | None, n_workers: int | None) -> AbstractContextManager[None]:
+    """Return a context that connects to the Dask cluster of `--scheduler` or `--workers`, if either was given."""
+    if scheduler is None and n_workers is None:
+        return nullcontext()
+    if scheduler is not None and n_workers is not None:
+        raise InputError("distributed.two_clusters")
+    from haogua.distributed.extra import require_extra
+
+    require_extra()
+    from haogua.distributed.cluster import connected
+
+    return connected(scheduler, n_workers)
 
 
 def _read_options(flags: dict[str, Any]) -> ReadOptions:

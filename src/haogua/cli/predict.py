@@ -6,8 +6,7 @@ from typing import Annotated
 from typer import Option
 
 from haogua.cli.console import Console
-from haogua.cli.options import Force, ModelFile
-from haogua.cli.workers import Scheduler, Tables, Workers, on_cluster
+from haogua.cli.options import Force, ModelFile, Scheduler, Tables, Workers, on_cluster
 from haogua.phrases import Phrase
 from haogua.tables.reading.record import ReadOptions
 from haogua.workflows.common.outputs import check_destination
@@ -36,13 +35,15 @@ def predict(
         check_destination(destination, inputs=[model_file, *files_of(table)])
         check_writable_format(destination)
     question = Question(level, console.lang, explain, keeps_types(destination), force)
-    with on_cluster(scheduler, workers), console.progress() as begin:
-        begin(Phrase("command.predicting"), 0, 1)
-        with closing(predictions(load(model_file), table, options, question, console.note)) as pieces:
-            if destination is None:
-                contents = finished_csv(pieces)
-            else:
-                n_rows = write_pieces(pieces, destination)
+    with (
+        on_cluster(scheduler, workers),
+        console.progress(Phrase("command.predicting")),
+        closing(predictions(load(model_file), table, options, question, console.note)) as pieces,
+    ):
+        if destination is None:
+            contents = finished_csv(pieces)
+        else:
+            n_rows = write_pieces(pieces, destination)
     if destination is None:
         for content in contents:
             console.show_csv(content)

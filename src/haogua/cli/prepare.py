@@ -81,12 +81,10 @@ def prepare(
         scale=scale,
         columns=columns or (),
     )
-    with console.progress() as begin:
-        begin(Phrase("prepare.preparing"), 0, 1)
+    with console.progress(Phrase("prepare.preparing")):
         steps = load(using) if using else None
         result = prepare_table(table, row_plan, column_plan, options, target=target, using=steps, seed=seed)
-        for note in result.notes:
-            console.note(note)
+        console.note(*result.notes)
         if save_as is not None and result.steps is None:
             raise InputError("prepare.nothing_to_save")
         with written_together():
@@ -99,6 +97,6 @@ def prepare(
     if output == "-":
         console.show_csv(csv_bytes(result.table))
     else:
-        console.deliver(result.working, None, (lambda: result.working.to_dict(console.lang)) if as_json else None)
+        console.deliver(result.working, None, as_json)
     if written := [path for path in (output, save_as, page) if path not in (None, "-")]:
         console.tell(Phrase("prepare.wrote", paths=written))

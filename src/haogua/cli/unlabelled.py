@@ -16,7 +16,6 @@ if TYPE_CHECKING:
     from haogua.display.working import Working
 
 Settings = Annotated[list[str] | None, Option("--set", metavar="KEY=VALUE", help="embed.set_help")]
-Drop = Annotated[list[str] | None, Option("--drop", metavar="COL", help="command.drop_help")]
 Output = Annotated[str | None, Option("-o", "--output", metavar="FILE", help="embed.output_help")]
 
 
@@ -27,8 +26,8 @@ def checked_destinations(
 
     if output == "-" and as_json:
         raise InputError("embed.json_with_csv")
-    if output not in (None, "-"):
-        check_writable_format(str(output))
+    if output is not None and output != "-":
+        check_writable_format(output)
     return destinations_for(table, output, suffix, with_model=with_model)
 
 
@@ -41,8 +40,7 @@ def deliver(
 ) -> None:
     from haogua.tables.writing import csv_bytes
 
-    for old, new in renamed.items():
-        console.note(Phrase("command.renamed", old=str(old), new=str(new)))
+    console.note_renamed(renamed)
     if destinations.table is None:
         console.show_csv(csv_bytes(rows))
     elif isinstance(result, dict):

@@ -1,7 +1,7 @@
 """Read a table to learn from: its task, its groups and times, and its usable columns."""
 
 import os
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -15,7 +15,9 @@ from haogua.tables.reading.read import read_frame, read_with_record
 from haogua.tables.reading.record import Reading, ReadOptions
 from haogua.tables.roles import unusable_columns
 from haogua.tables.structure import NONE, Choice, RowStructure, find_structure
-from haogua.workflows.common.names import check_name
+from haogua.tables.times import present
+from haogua.workflows.common.columns import without
+from haogua.workflows.common.names import check_columns
 from haogua.workflows.common.recipe import Recipe
 from haogua.workflows.common.task import prepare_target
 
@@ -26,7 +28,6 @@ class Labelled(NamedTuple):
     table: pl.DataFrame
     reading: Reading
     has_target: pl.Series
-    rows: pl.DataFrame
     X: pl.DataFrame
     y: pl.Series
     task: Task
@@ -41,7 +42,7 @@ def read_labelled(source: Any, recipe: Recipe, on_note: Callable[[Phrase], None]
         table, reading, notes = read_with_record(source, options_for(recipe))
     else:
         table, reading, notes = read_frame(as_frame(source), options_for(recipe))
-    check_columns(table.columns, recipe)
+    check_recipe_columns(table.columns, recipe)
     return label(table, reading, notes, recipe, on_note)
 
 
@@ -50,12 +51,10 @@ def options_for(recipe: Recipe) -> ReadOptions:
     return replace(recipe.reading, target=recipe.target, unused=unused)
 
 
-def check_columns(names: Sequence[str], recipe: Recipe) -> None:
-    guides = {option: name for option, name in (("--group", recipe.group), ("--time", recipe.time)) if name is not None}
-    guides = {option: name for option, name in guides.items() if name != NONE}
-    for name in (recipe.target, *recipe.drop, *guides.values()):
-        check_name(name, names, "command.unknown_column")
-    for option, name in guides.items():
+def check_recipe_columns(columns: Sequence[str], recipe: Recipe) -> None:
+    options = {option: name for option, name in (("--group", recipe.group), ("--time", recipe.time)) if name != NONE}
+    check_columns([recipe.target, *recipe.drop, *options.values()], columns)
+    for option, name in options.items():
         if name == recipe.target:
             raise InputError("folds.target_as_guide", name=name, option=option)
     if recipe.target in recipe.drop:
@@ -63,8 +62,7 @@ def check_columns(names: Sequence[str], recipe: Recipe) -> None:
 
 
 def has_target(table: pl.DataFrame, name: str) -> pl.Series:
-    answers = table.get_column(name).rename("")
-    return (answers.fill_nan(None) if answers.dtype.is_float() else answers).is_not_null()
+    return present(table.get_column(name)).is_not_null()
 
 
 def label(
@@ -91,12 +89,7 @@ def label(
     for name, why in left_out.items():
         if name not in recipe.drop:
             on_note(Phrase("command.column_left_out", name=name, reason=why))
-    return Labelled(table, reading, answered, labelled, X, y, task, left_out, notes, structure)
-
-
-def without(table: pl.DataFrame, names: Collection[str]) -> pl.DataFrame:
-    # `drop` would take a name such as "^a.*$" for a pattern.
-    return pl.DataFrame([column for column in table if column.name not in names])
+    return Labelled(table, reading, answered, X, y, task, left_out, notes, structure)
 
 
 def _choice(name: str | None, table: pl.DataFrame) -> Choice:

@@ -1,7 +1,7 @@
 """Answering a mistyped name with the names that were probably meant."""
 
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from difflib import get_close_matches
 
 from haogua.errors import InputError
@@ -17,6 +17,13 @@ def check_name(name: str, known: Sequence[str], error_key: str) -> None:
     nearest = [spellings[match] for match in get_close_matches(_folded(name), spellings, cutoff=0.5)]
     advice = Phrase("command.nearest", names=nearest) if nearest else Phrase("command.choices", names=list(known))
     raise InputError(error_key, name=name, advice=advice)
+
+
+def check_columns(names: Iterable[str | None], columns: Sequence[str]) -> None:
+    """Raise for the first name that is not a column. None stands for an option that was not given."""
+    for name in names:
+        if name is not None:
+            check_name(name, columns, "command.unknown_column")
 
 
 def _folded(name: str) -> str:

@@ -25,12 +25,16 @@ def predictor_in(model: Any) -> Any:
     return last
 
 
-def through_steps(model: Any, table: Any) -> tuple[Any, Any]:
-    """The last estimator, and the table as it gets it."""
-    *steps, last = steps_of(model)
+def transformed(steps: Sequence[Any], table: Any) -> Any:
     for step in steps:
         table = step.transform(table)
-    return last, table
+    return table
+
+
+def through_steps(model: Any, table: Any) -> tuple[Any, Any]:
+    """Return the final estimator, and the table as transformed by the steps before it."""
+    *steps, last = steps_of(model)
+    return last, transformed(steps, table)
 
 
 def as_reported(model: Any, pos_label: object = None) -> Any:
@@ -48,10 +52,8 @@ def as_reported(model: Any, pos_label: object = None) -> Any:
 def _ending_in(model: Any, last: Any) -> Any:
     if not hasattr(model, "steps"):
         return last
-    other, at = (
-        copy.copy(model),
-        max(at for at, (_, step) in enumerate(model.steps) if step not in (None, "passthrough")),
-    )
+    other = copy.copy(model)
+    at = max(at for at, (_, step) in enumerate(model.steps) if step not in (None, "passthrough"))
     name, step = model.steps[at]
     other.steps = [*model.steps[:at], (name, _ending_in(step, last)), *model.steps[at + 1 :]]
     return other
@@ -68,9 +70,8 @@ def model_working(model: Any) -> Working:
     own: Working = last.explain()
     if not steps:
         return own
-    return Working(
-        Phrase("prepare.steps_title"), [*step_sections(steps), Section(own.title, [*cautions(model), *own.blocks])]
-    )
+    final = Section(own.title, [*cautions(model), *own.blocks])
+    return Working(Phrase("prepare.steps_title"), [*step_sections(steps), final])
 
 
 def cautions(model: Any) -> list[Block]:

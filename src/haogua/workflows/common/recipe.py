@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from haogua.estimators.catalogue import Task
 from haogua.phrases import Phrase
@@ -42,6 +42,11 @@ class Recipe:
     metric: str | None = None
     time_limit: float | None = None
     reading: ReadOptions = field(default_factory=ReadOptions)
+
+    @property
+    def scoring(self) -> dict[str, Any]:
+        """The scoring arguments of `cross_validate`."""
+        return {"pos_label": self.positive, "beta": self.beta, "metric": self.metric}
 
 
 class Progress(NamedTuple):

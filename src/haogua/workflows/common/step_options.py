@@ -7,9 +7,9 @@ from typing import Any, NoReturn
 
 from haogua.errors import InputError
 from haogua.phrases import Phrase
-from haogua.workflows.common.names import check_name
+from haogua.workflows.common.names import check_columns
 
-# Spelled out, so that the command's help lists them without importing the steps.
+# Spelled out, so that the options can be parsed without importing the steps.
 OUTLIER_METHODS = ("iqr", "zscore", "mad")
 OUTLIER_ACTIONS = ("clip", "blank", "bin_means")
 SCALE_METHODS = ("zscore", "minmax", "decimal", "robust", "log", "sigmoid", "quantile")
@@ -65,7 +65,7 @@ def column_and_rest(text: str, sign: str, columns: Sequence[str], option: str) -
     if not splits:
         _refuse(option, text, "COL=VALUE" if sign == "=" else f"COL{sign}COL")
     best = max(splits, key=lambda split: (split[0] in columns, split[1] in columns))
-    check_name(best[0], columns, "command.unknown_column")
+    check_columns([best[0]], columns)
     return best
 
 

@@ -10,7 +10,7 @@ from haogua.estimators.catalogue import Task
 from haogua.phrases import Phrase
 
 MOST_CLASSES = 500
-_FEWEST_ROWS = 3
+MIN_ROWS = 3
 _FEW_VALUES = 5
 _MOST_CODES = 30
 _ROWS_FOR_A_COUNTER = 20
@@ -28,8 +28,8 @@ def prepare_target(column: pl.Series, task: Task | None) -> PreparedTarget:
     """Check a column without missing cells, and infer the task unless it is given."""
     name, kind = column.name, column.dtype
     column = column.rename("")  # many methods of a polars Series take a name such as "^a.*$" for a pattern
-    if column.len() < _FEWEST_ROWS:
-        raise InputError("command.too_few_rows", name=name, rows=column.len(), least=_FEWEST_ROWS)
+    if column.len() < MIN_ROWS:
+        raise InputError("command.too_few_rows", name=name, rows=column.len(), least=MIN_ROWS)
     if not (kind.is_numeric() or kind in (pl.String, pl.Categorical, pl.Enum, pl.Boolean)):
         raise InputError("command.target_kind", name=name, example=str(column[:1].to_list()[0]))
     if kind.is_decimal():

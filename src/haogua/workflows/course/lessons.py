@@ -89,11 +89,8 @@ def _table(table: pl.DataFrame, title: str, lesson: Lesson) -> list[Block]:
     across, *others = table
     if marks == ["groups"]:
         up, groups = others
-        parts = {str(group): groups == group for group in groups.unique().sort()}
-        series = [
-            Series(across.filter(rows).to_numpy(), up.filter(rows).to_numpy(), name, "points")
-            for name, rows in parts.items()
-        ]
+        parts = {str(group): (groups == group).to_numpy() for group in groups.unique().sort()}
+        series = [Series(across.to_numpy()[rows], up.to_numpy()[rows], name, "points") for name, rows in parts.items()]
     else:
         series = [
             Series(across.to_numpy(), column.to_numpy(), Phrase(f"course.line_{column.name}"), mark)

@@ -56,9 +56,8 @@ def chapter_page(chapter: str) -> Working:
     targets = [(Phrase("course.contents"), FRONT_PAGE), (Phrase("course.script"), _file_name(chapter, "py"))]
     for key, other in ("previous", place - 1), ("next", place + 1):
         if 0 <= other < len(CHAPTERS):
-            targets.append(
-                (Phrase(f"course.{key}", title=_title(CHAPTERS[other])), _file_name(CHAPTERS[other], "html"))
-            )
+            title = Phrase(f"course.{key}", title=_title(CHAPTERS[other]))
+            targets.append((title, _file_name(CHAPTERS[other], "html")))
     summary = Note(Phrase(f"course.{chapter}_summary"), "verdict")
     return Working(_title(chapter), [summary, *run_lessons(lessons_of(chapter)), Links(targets)])
 

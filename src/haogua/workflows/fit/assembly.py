@@ -3,8 +3,10 @@
 from typing import Any
 
 import polars as pl
+from sklearn.pipeline import make_pipeline
 
 from haogua.errors import InputError
+from haogua.estimators.auto.estimators import AutoClassifier
 from haogua.estimators.catalogue import Task, estimator_class
 from haogua.tables.cells import Coded, as_coded
 from haogua.tables.frames import as_series, source_of
@@ -38,15 +40,11 @@ def assemble(model: Any, steps: Steps, X: pl.DataFrame, task: Task, seed: int) -
         # The steps must know the codes too, and a selector may drop a column that the model names.
         X = _with_categories(X, model.categorical)
         model.set_params(categorical=None)
-    if steps.resample is not None and hasattr(model, "resample"):
+    if steps.resample is not None and isinstance(model, AutoClassifier):
         model.set_params(resample=steps.resample)  # a comparison must not be judged on rows that were made up
     elif steps.resample is not None:
         model = estimator_class("ResampledClassifier")(model, method=steps.resample, random_state=seed)
-    if not before:
-        return model, X
-    from sklearn.pipeline import make_pipeline
-
-    return make_pipeline(*before, model), X
+    return make_pipeline(*before, model) if before else model, X
 
 
 def _with_categories(X: pl.DataFrame, categorical: Any) -> pl.DataFrame:

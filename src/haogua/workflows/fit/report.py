@@ -1,6 +1,6 @@
 """What `fit` has to say of its result: a page, a summary for the terminal, and figures for a program."""
 
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 
 import numpy as np
@@ -9,45 +9,39 @@ import polars as pl
 from haogua.display.blocks import Block, Code, Grid, GridColumn, Note
 from haogua.display.cells import say
 from haogua.display.working import Working
+from haogua.estimators.auto.estimators import AutoClassifier, AutoRegressor
 from haogua.explain.evaluation.working import cross_validated
-from haogua.files import written_whole
 from haogua.phrases import Language, Phrase
 from haogua.storage.model_file import save
 from haogua.tables.structure import RowStructure
 from haogua.validation.cross_validation import CrossValidation
 from haogua.validation.folds import fit_arguments
+from haogua.workflows.common.labelled import options_for
 from haogua.workflows.common.outputs import FitDestinations, older_set_aside
 from haogua.workflows.common.pipeline import steps_of
 from haogua.workflows.fit.result import FitResult
+from haogua.workflows.report import sections
 from haogua.workflows.report.scoring import Scored
 from haogua.workflows.report.script import Script
-from haogua.workflows.report.sections import (
-    Study,
-    opening,
-    other_scores,
-    reproduction,
-    title,
-    warning_notes,
-    whole_report,
-)
+from haogua.workflows.report.sections import Study
 
 _REPRODUCE_NOTES = {None: "report.reproduce_from_frame", "-": "report.reproduce_from_input"}
 
 
 def fit_report(result: FitResult) -> Working:
-    return whole_report(_study(result), _what_was_read(result), _reproduction(result))
+    return sections.whole_report(_study(result), _what_was_read(result), _reproduction(result))
 
 
 def fit_summary(result: FitResult) -> Working:
     study = _study(result)
-    return Working(title(study), [*opening(study), *study.evaluation.scores])
+    return Working(sections.title(study), [*sections.opening(study), *study.evaluation.scores])
 
 
 def fit_figures(result: FitResult, lang: Language = "en") -> dict[str, object]:
     """The results as values that strict JSON can hold. `lang` is that of the notes and reasons."""
     validation, labelled, study = result.scored.validation, result.labelled, _study(result)
-    notes = [*(note for note in other_scores(result.scored) if note.tone == "warning"), *warning_notes(study)]
-    warnings = [*study.evaluation.cautions, *(note.text for note in notes)]
+    on_other_splits = [note for note in sections.other_scores(result.scored) if note.tone == "warning"]
+    warnings = [*study.evaluation.cautions, *(note.text for note in (*on_other_splits, *sections.warning_notes(study)))]
     figures = study.evaluation.figures() | {
         "rows": result.sampled.n_labelled if result.sampled else labelled.X.height,
         "model": result.recipe.model,
@@ -65,24 +59,20 @@ def fit_figures(result: FitResult, lang: Language = "en") -> dict[str, object]:
     }
     if validation.chosen:
         figures["chosen"] = validation.chosen._asdict()
-    if hasattr(search := steps_of(result.model)[-1], "winner_"):
-        figures |= {"winner": search.winner_, "threshold": getattr(search, "threshold_", None)}
+    if isinstance(search := steps_of(result.model)[-1], AutoClassifier | AutoRegressor):
+        figures["winner"] = search.winner_
+        figures["threshold"] = search.threshold_ if isinstance(search, AutoClassifier) else None
         figures["comparison"] = Working("", search.comparison_blocks())["comparison"].to_dicts()
     if (forward := result.scored.forward or validation).plan.time is not None:
-        figures["later_rows"] = {
-            "column": forward.plan.time.name,
-            "from": forward.start,
-            **cross_validated(forward).figures(),
-        }
+        period = {"column": forward.plan.time.name, "from": forward.start}
+        figures["later_rows"] = period | cross_validated(forward).figures()
     return figures
 
 
 def save_with_report(result: FitResult, destinations: FitDestinations, lang: Language = "en") -> dict[Path, Path]:
     """Write the model and its report, both or neither, and return the new names of the older files that made way."""
-    page = fit_report(result).to_html(lang).encode()
     with older_set_aside(destinations.unchosen) as renamed:
-        with written_whole(destinations.report) as stream:
-            stream.write(page)
+        fit_report(result).save(destinations.report, lang)
         save(result.model, destinations.model)  # last, since replacing a model named with -o can't be undone
     return renamed
 
@@ -150,15 +140,16 @@ def _reproduction(result: FitResult) -> list[Block]:
     labelled, script = result.labelled, Script()
     if result.sampled:
         reading: list[Block] = [Note(Phrase("distributed.reproduce")), Code(_dask_reading_code(result))]
-        return [*reading, *reproduction(script, result.model, Phrase("distributed.reproduce_fit"), {})]
-    script.read(result.source, result.options, labelled.table, labelled.has_target, labelled.X, labelled.y)
+        return [*reading, *sections.reproduction(script, result.model, Phrase("distributed.reproduce_fit"), {})]
+    target = None if labelled.has_target.all() else result.recipe.target
+    script.read(result.source, replace(options_for(result.recipe), target=target), labelled)
     groups = labelled.structure.groups_to_fit(labelled.X.height)
     arguments = {
         keyword: _column_code(column, labelled.structure)
         for keyword, column in fit_arguments(result.model, groups, result.scored.validation.plan.time).items()
     }
     note = Phrase(_REPRODUCE_NOTES.get(result.source, "report.reproduce_from_file"))
-    return reproduction(script, result.model, note, arguments)
+    return sections.reproduction(script, result.model, note, arguments)
 
 
 def _dask_reading_code(result: FitResult) -> str:

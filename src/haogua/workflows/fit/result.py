@@ -5,7 +5,6 @@ from typing import Any, NamedTuple
 
 from haogua.algorithms.arrays import Integers
 from haogua.display.blocks import Block
-from haogua.tables.reading.record import ReadOptions
 from haogua.workflows.common.labelled import Labelled
 from haogua.workflows.common.recipe import Recipe
 from haogua.workflows.report.scoring import Scored
@@ -27,7 +26,6 @@ class FitResult:
     recipe: Recipe
     source: str | None
     """The file's name. None for a frame."""
-    options: ReadOptions
     labelled: Labelled
     findings: list[Block]
     model: Any

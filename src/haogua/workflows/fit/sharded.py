@@ -15,7 +15,7 @@ import polars as pl
 from numpy.typing import NDArray
 from sklearn.base import clone
 
-from haogua.algorithms.arrays import Flags, Integers
+from haogua.algorithms.arrays import Integers
 from haogua.algorithms.data.parts import Parts
 from haogua.algorithms.data.splits import Split
 from haogua.distributed.partition_stats import Partition
@@ -31,14 +31,12 @@ from haogua.tables.roles import unusable_columns
 from haogua.tables.structure import NONE
 from haogua.validation.cross_validation import CrossValidation, check_scoring, cross_validate
 from haogua.validation.folds import FoldPlan, plan_folds
-from haogua.workflows.common.labelled import Labelled, check_columns, has_target, label, without
-from haogua.workflows.common.models import build_model
-from haogua.workflows.common.pipeline import as_reported
+from haogua.workflows.common.columns import only, without
+from haogua.workflows.common.labelled import Labelled, check_recipe_columns, has_target, label
 from haogua.workflows.common.recipe import Progress, Recipe
 from haogua.workflows.common.task import MOST_CLASSES, prepare_target
 from haogua.workflows.fit.result import FitResult, Sampled
-from haogua.workflows.fit.search_options import check_search
-from haogua.workflows.prepare.describe import findings
+from haogua.workflows.fit.stages import checked_model, model_to_save, table_findings
 from haogua.workflows.report.inspection import Inspector
 from haogua.workflows.report.scoring import Scored, is_clearly_worse
 
@@ -74,29 +72,23 @@ class _Holding:
         by_position = pl.DataFrame({str(position): column for position, column in enumerate(columns)})
         return by_position.hash_rows(self.seed).to_numpy().astype(np.float64)
 
-    def holds_out(self, frame: pl.DataFrame, rows: Integers) -> Flags:
-        return self.keys(frame, rows) >= self.cut
-
 
 def fit_sharded(name: str, recipe: Recipe, progress: Progress) -> FitResult:
     """It runs on the current Dask client, or else on local threads. `name` is a Parquet file, a folder or a pattern."""
-    (on_note, on_stage), files, options = progress, files_of(name), recipe.reading
+    (on_note, on_stage), files = progress, files_of(name)
     _check_recipe(recipe)
     on_stage(Phrase("command.reading"), 0, 4)
-    pieces, read = parquet_pieces(files), partial(read_piece, options, Expectation())
+    pieces, read = parquet_pieces(files), partial(read_piece, recipe.reading, Expectation())
     if not pieces:
         raise InputError("reading.no_rows")
     with on_workers(pieces, [piece.n_rows for piece in pieces]) as places:
         frames = places.map(lambda piece: read(piece).frame)
         labelled, rows, n_labelled = _sample(frames, read(pieces[0]._replace(n_rows=_FEWEST_SAMPLED)), recipe, on_note)
-        X, y, task = labelled.X, labelled.y, labelled.task
-        estimator = build_model(recipe.model, task, recipe.settings, recipe.seed, recipe.priors)
-        check_search(recipe.model, task, recipe.metric, recipe.time_limit)
+        X, y = labelled.X, labelled.y
+        estimator = checked_model(recipe, labelled.task)
         positive = check_scoring(estimator, y, recipe.positive, recipe.beta)
-        scoring: dict[str, Any] = {"pos_label": recipe.positive, "beta": recipe.beta, "metric": recipe.metric}
         holdings = _plan_holdings(labelled, rows, recipe.seed)
-        wanted = without(labelled.table, recipe.drop)
-        found = findings(wanted, recipe.target, task, labelled.structure, holdings[0][1].groups, labelled.left_out)
+        found = table_findings(recipe, labelled, holdings[0][1])
 
         def fitted(own: _Holding | None) -> Any:
             partitions = frames.map_with(partial(_partition, X.columns, y.clear(), own), frames.offsets.tolist())
@@ -106,15 +98,14 @@ def fit_sharded(name: str, recipe: Recipe, progress: Progress) -> FitResult:
             trial = fitted(holding)
             with joblib.parallel_config("sequential"):  # the one fit is made, so there is nothing to send away
                 validation = cross_validate(
-                    estimator, X, y, plan, seed=recipe.seed, leaks=found.leaks, fit=lambda rows: trial, **scoring
+                    estimator, X, y, plan, seed=recipe.seed, leaks=found.leaks, fit=lambda rows: trial, **recipe.scoring
                 )
             return trial, replace(validation, method=_method(holding, plan, len(validation.rows)))
 
         on_stage(Phrase("command.fitting"), 1, 4)
-        model = as_reported(fitted(None), positive)
+        model = fitted(None)
         on_stage(Phrase("distributed.validating"), 2, 4)
         (trial, validation), *later = (validated(*each) for each in holdings)
-    model.reading_ = labelled.reading
 
     on_stage(Phrase("command.reporting"), 3, 4)
     others = {"forward": later[0][1]} if later else {}
@@ -123,9 +114,9 @@ def fit_sharded(name: str, recipe: Recipe, progress: Progress) -> FitResult:
     inspector = Inspector(model, X, y, recipe.seed, n_folds=1)
     inspector.look(trial, *validation.plan.splits[0], validation.outcomes)
     scored = Scored(validation, inspector.finish(validation.assessment, validation.plan.groups), **others)
-    scored.lend_answers(model)
+    model = model_to_save(model, positive, labelled, scored)
     sampled = Sampled(len(files), frames.n_rows, n_labelled, rows)
-    return FitResult(recipe, name, options, labelled, found.blocks, model, scored, sampled)
+    return FitResult(recipe, name, labelled, found.blocks, model, scored, sampled)
 
 
 def _check_recipe(recipe: Recipe) -> None:
@@ -142,12 +133,12 @@ def _sample(
 ) -> tuple[Labelled, Integers, int]:
     """A sample of the rows that have a target, their positions, and how many such rows the table has."""
     names, target = head.frame.columns, recipe.target
-    check_columns(names, recipe)
+    check_recipe_columns(names, recipe)
     size = min(frames.n_rows, max(_FEWEST_SAMPLED, min(_SAMPLED_CELLS // len(names), _MOST_SAMPLED)))
     rows = np.sort(np.random.default_rng(recipe.seed).choice(frames.n_rows, size, replace=False))
 
     def cut(frame: pl.DataFrame, positions: Integers) -> pl.DataFrame:
-        return pl.DataFrame([frame.get_column(name) for name in names])[positions]
+        return only(frame, names)[positions]
 
     def look(frame: pl.DataFrame, positions: Integers) -> tuple[pl.DataFrame, int, dict[Any, int]]:
         return cut(frame, positions), int(has_target(frame, target).sum()), _first_rows_by_answer(frame, target)
@@ -233,12 +224,11 @@ def _partition(
     """`like` has the target's name and type."""
     wanted = has_target(frame, like.name).to_numpy()
     if holding:
-        wanted = wanted & ~holding.holds_out(frame, offset + np.arange(frame.height))
+        wanted = wanted & ~(holding.keys(frame, offset + np.arange(frame.height)) >= holding.cut)
     frame = frame if wanted.all() else frame.filter(wanted)
     y = frame.get_column(like.name).rename("")
     has_fractions = like.dtype.is_integer() and y.dtype.is_float() and (y != y.floor()).any()  # for the model to refuse
-    X = pl.DataFrame([frame.get_column(name) for name in names])
-    return Partition(X, y if has_fractions else y.cast(like.dtype), None)
+    return Partition(only(frame, names), y if has_fractions else y.cast(like.dtype), None)
 
 
 def _comparable(column: pl.Series) -> pl.Series:

@@ -29,7 +29,7 @@ from haogua.tables.summary.making import answer_cells, answers_of
 from haogua.tables.summary.odd_cells import are_years
 from haogua.tables.summary.record import Answers, column_level_counts, without_summaries
 from haogua.validation.stability import Standing, design_effect, psi_terms, stability
-from haogua.workflows.common.pipeline import steps_of, through_steps
+from haogua.workflows.common.pipeline import steps_of, through_steps, transformed
 from haogua.workflows.predict.next_file import NextFile, next_file
 
 _MOST_CELLS = 20_000_000
@@ -96,9 +96,7 @@ def drift(model: Any, X: Any) -> Drift:
         raise InputError("drift.not_ours", type=type(model).__name__)
     check_is_fitted(steps[first])
     if first:
-        for step in steps[:first]:
-            X = step.transform(X)
-        model = make_pipeline(*steps[first:])
+        model, X = make_pipeline(*steps[first:]), transformed(steps[:first], X)
     return _drift_of(model, X, None)
 
 
@@ -210,11 +208,9 @@ def _prediction_shift(
     def against(then: Answers) -> tuple[Shift, Answers]:
         now = answers_of(then.kind, answers, then.binned, then.bins.edges)
         column = Column("", "category", levels) if then.kind == "class" else Column("", "number")
-        counts, labels = then.bins.counts[0], _labels(column, then.bins.edges[0])
-        bins = bins_of(
-            then.bins.edges[0], answer_cells(then.kind, answers, then.binned), has_levels=then.kind == "class"
-        )
-        return _shift("prediction", labels, counts, bins, counts.sum(), noise), now
+        counts, edges = then.bins.counts[0], then.bins.edges[0]
+        bins = bins_of(edges, answer_cells(then.kind, answers, then.binned), has_levels=then.kind == "class")
+        return _shift("prediction", _labels(column, edges), counts, bins, counts.sum(), noise), now
 
     compared = {origin: against(then) for origin, then in references.items()}
     origin = min(compared, key=lambda name: compared[name][0].psi - compared[name][0].limit)

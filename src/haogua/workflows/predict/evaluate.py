@@ -24,6 +24,7 @@ from haogua.tables.target import as_row_counts, row_weights
 from haogua.validation.assessment import assess
 from haogua.validation.metrics import check_beta, positive_class
 from haogua.validation.outcomes import constant_guess, model_outcomes
+from haogua.workflows.common.columns import without
 from haogua.workflows.common.names import check_name
 from haogua.workflows.common.pipeline import predictor_in
 
@@ -42,8 +43,7 @@ def evaluate_table(
         raise InputError("command.target_unknown")
     check_name(target, frame.columns, "command.no_answers")
     positive = getattr(predictor, "positive_class_", None) if positive is None else positive
-    answers = frame.get_column(target)
-    features = pl.DataFrame([column for column in frame if column.name != target])
+    features, answers = without(frame, [target]), frame.get_column(target)
     group = find_structure(features, answers, has_classes=is_classifier(predictor), time=NONE).group
     return evaluate(model, features, answers, pos_label=positive, beta=beta, groups=group)
 

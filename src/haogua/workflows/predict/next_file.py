@@ -1,5 +1,6 @@
 """A file that a model is asked about, checked against the model's summary of its training table."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -54,9 +55,8 @@ class NextFile:
     @cached_property
     def are_not_cases(self) -> Flags:
         """Rows such as a heading, with none of the cells that the model uses, where training had no such row."""
-        are_empty = np.full(
-            self.table.source.n_rows, len(self.kept) > 1 and not self.summary.blank_shares[self.kept].all()
-        )
+        is_unusual = len(self.kept) > 1 and not self.summary.blank_shares[self.kept].all()
+        are_empty = np.full(self.table.source.n_rows, is_unusual)
         for position in self.kept:
             if are_empty.any():
                 are_empty &= np.isnan(column_cells(self.table, position))
@@ -64,7 +64,7 @@ class NextFile:
 
     def warnings(self, lang: Language, *, is_whole: bool = True) -> pl.Series:
         """For each row, what is odd about its cells, or null. One piece can't tell that a column is empty."""
-        n_rows, said = self.table.source.n_rows, dict[int, list[str]]()
+        n_rows, said = self.table.source.n_rows, defaultdict[int, list[str]](list)
         schema, passed = self.table.schema, {each.position for each in self.mismatches}
         for position in self.kept:
             if position not in passed:
@@ -72,10 +72,10 @@ class NextFile:
                 if n_rows < FEWEST_CELLS and is_whole and self._has_a_first_blank(position, cells):
                     for row in range(n_rows):
                         empty = Phrase("drift.cell_empty", column=schema.names[position])
-                        said.setdefault(row, []).append(empty.say(lang))
+                        said[row].append(empty.say(lang))
                 rows = np.flatnonzero(is_odd(self.summary, schema, position, cells))
                 for row, text in zip(rows.tolist(), self._texts(position, cells, rows, lang), strict=True):
-                    said.setdefault(row, []).append(text)
+                    said[row].append(text)
         of_all = [
             Phrase("drift.cell_empty" if each.is_empty else "drift.cell_unit", column=schema.names[each.position])
             for each in self.mismatches

@@ -22,6 +22,7 @@ from haogua.tables.reading.record import ReadOptions
 from haogua.tables.summary.mismatches import Mismatch
 from haogua.tables.summary.record import without_summaries
 from haogua.tables.writing import Output
+from haogua.workflows.common.columns import only
 from haogua.workflows.common.pipeline import steps_of
 from haogua.workflows.predict.next_file import next_file, refuse_or_note
 from haogua.workflows.predict.predict import beside_input, prediction_columns
@@ -77,8 +78,7 @@ def predictions(
             mismatches = _so_far(mismatches, own.mismatches, is_first=not n_rows)
             n_rows += own.answers.height
             n_warned += own.answers["warning"].count() if "warning" in own.answers.columns else 0
-            in_order = (pl.DataFrame([cells.get_column(name) for name in names]) for cells in own.cells)
-            yield Output(*(beside_input(cells, own.answers) for cells in in_order))
+            yield Output(*(beside_input(only(cells, names), own.answers) for cells in own.cells))
     for note in refuse_or_note(list(mismatches.values()), force=question.force):
         on_note(note)
     if n_warned and not mismatches:

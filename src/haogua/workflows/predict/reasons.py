@@ -11,6 +11,7 @@ from haogua.algorithms.runtime.progress import report_step
 from haogua.display.blocks import Block, Note
 from haogua.display.cells import say
 from haogua.errors import InputError, quietly
+from haogua.estimators.auto.estimators import AutoClassifier, AutoRegressor
 from haogua.estimators.base.contributions import TreeModel
 from haogua.estimators.base.estimator import Estimator
 from haogua.explain.evaluation.inspection import brief
@@ -21,7 +22,8 @@ from haogua.tables.levels import level_text, match_levels
 from haogua.validation.inspection_results import Reason
 from haogua.validation.outcomes import class_scores
 from haogua.validation.predictions import MOST_CELLS, with_each
-from haogua.workflows.common.pipeline import steps_of
+from haogua.workflows.common.columns import only
+from haogua.workflows.common.pipeline import steps_of, transformed
 
 MOST_REASONS = 3
 _SHAPLEY_VISITS = 10_000_000  # each row visits every node
@@ -51,8 +53,8 @@ def effects_of(model: Any, X: pl.DataFrame, among: list[str] | None = None, pos_
             X, among = steps.pop(0).transform(X), None
         X, schema = as_frame(X), steps[0].schema_
         if schema.named and set(schema.names) <= set(X.columns):
-            X = _only(X, schema.names)
-        last, prepared = steps[-1], _prepared(steps, X)
+            X = only(X, schema.names)
+        last, prepared = steps[-1], transformed(steps[:-1], X)
         predicted = last.predict(prepared)
         chosen = None
         if hasattr(last, "classes_"):
@@ -69,7 +71,7 @@ def effects_of(model: Any, X: pl.DataFrame, among: list[str] | None = None, pos_
             values, together = _lost_by_blanks(steps, X, names, explained)
     # A row can be among the likeliest of a rare class without being predicted to be in it.
     directions = None if chosen is None else np.where((chosen == explained) | (together > 0), 1, -1)
-    return Effects(_only(X, names), values, are_shapley_values, directions)
+    return Effects(only(X, names), values, are_shapley_values, directions)
 
 
 def shapley_shares(model: Any, X: pl.DataFrame) -> dict[str, float]:
@@ -144,7 +146,9 @@ def _pos_label(model: Any) -> Any:
 
 def _sole_winner(model: Any) -> Any:
     """The one model that a search kept, if it knows all the classes; or else the model itself."""
-    if not hasattr(model, "winner_") or len(kept := model.estimators_) != 1 or model.winner_ == "blend":
+    if not isinstance(model, AutoClassifier | AutoRegressor):
+        return model
+    if len(kept := model.estimators_) != 1 or model.winner_ == "blend":
         return model
     return kept[0] if len(getattr(kept[0], "classes_", ())) == len(getattr(model, "classes_", ())) else model
 
@@ -153,16 +157,6 @@ def _count_nodes(model: Any) -> int:
     if isinstance(model, TreeModel):
         return max(len(model._tree_sum().trees.nodes), 1)
     return sum(map(_count_nodes, model.estimators_))
-
-
-def _only(X: pl.DataFrame, names: list[str]) -> pl.DataFrame:
-    return pl.DataFrame([X.get_column(name) for name in names])
-
-
-def _prepared(steps: list[Any], X: Any) -> Any:
-    for step in steps[:-1]:
-        X = step.transform(X)
-    return X
 
 
 def _towards(contributions: NDArray[np.float64], chosen: NDArray[np.intp] | None) -> NDArray[np.float64]:
@@ -180,7 +174,7 @@ def _lost_by_blanks(
     """What each cell takes away when it is blank, and what all of a row's cells take away together."""
 
     def answers(rows: pl.DataFrame) -> NDArray[np.float64]:
-        last, prepared = steps[-1], _prepared(steps, rows)
+        last, prepared = steps[-1], transformed(steps[:-1], rows)
         if chosen is None:
             return np.asarray(last.predict(prepared), np.float64).reshape(-1, X.height)
         scores = class_scores(last, prepared, last.classes_.tolist())

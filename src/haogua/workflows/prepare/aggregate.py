@@ -13,7 +13,7 @@ from haogua.tables.cells import cells_of
 from haogua.tables.frames import as_frame
 from haogua.tables.labels import label_columns
 from haogua.tables.rebuilding import free_names, table_like
-from haogua.workflows.common.names import check_name
+from haogua.workflows.common.names import check_columns, check_name
 
 PERIODS = {"hour": "1h", "day": "1d", "week": "1w", "month": "1mo", "quarter": "1q", "year": "1y"}
 
@@ -85,15 +85,14 @@ def aggregate(
         times = _dates(frame.get_column(time))
         cutoffs = _cutoffs(times, _dates(frame.get_column(own_cutoff)) if own_cutoff else cutoff)
         events = _in_time(events.with_columns(time=times, cutoff=cutoffs), time, has_cutoff=cutoff is not None)
-        if own_cutoff and is_log:
-            _check_one_cutoff_each(events, groups, own_cutoff)
+        if own_cutoff and is_log and events.select((pl.col("cutoff").n_unique().over(groups) > 1).any()).item():
+            raise InputError("preparation.many_cutoffs", column=own_cutoff)
         if every is not None:
             events = events.with_columns(pl.col("time").dt.truncate(PERIODS.get(every, every)))
             keys, groups = [*keys, time], [*groups, "time"]
         else:
-            figures += [
-                (f"days_since_{end}", _days_since(_SUMMARIES[end](pl.col("time")))) for end in ("first", "last")
-            ]
+            for end in ("first", "last"):
+                figures.append((f"days_since_{end}", _days_since(_SUMMARIES[end](pl.col("time")))))
 
     expressions = [expression.alias(f"figure {number}") for number, (_, expression) in enumerate(figures)]
     result = events.group_by(groups).agg(expressions).sort(groups, nulls_last=True)
@@ -112,8 +111,7 @@ def _as_list(names: Any) -> list[str]:
 def _check_arguments(columns: list[str], keys: list[str], time: Any, every: Any, cutoff: Any, summaries: Any) -> None:
     if not (summaries is None or isinstance(summaries, Mapping)):
         raise InputError("preparation.bad_summaries")
-    for name in (*keys, *([] if time is None else [str(time)]), *_as_list(summaries)):
-        check_name(name, columns, "command.unknown_column")
+    check_columns([*keys, None if time is None else str(time), *_as_list(summaries)], columns)
     if time is None and not (every is None and cutoff is None):
         raise InputError("preparation.needs_time")
     if not keys and every is None:
@@ -206,11 +204,6 @@ def _in_time(events: pl.DataFrame, name: str, *, has_cutoff: bool) -> pl.DataFra
         if dated.is_empty():
             raise InputError("preparation.nothing_before")
     return dated.sort("time", maintain_order=True)
-
-
-def _check_one_cutoff_each(events: pl.DataFrame, groups: list[str], name: str) -> None:
-    if events.select((pl.col("cutoff").n_unique().over(groups) > 1).any()).item():
-        raise InputError("preparation.many_cutoffs", column=name)
 
 
 def _days_since(moment: pl.Expr) -> pl.Expr:

@@ -167,9 +167,8 @@ def _filled(table: Matched, columns: list[int], rows: Integers, by: Cells, chang
                 is_level = column.kind in ("category", "boolean")
                 numbers[gaps] = value = typical_value(present, np.ones(len(present)), "mode" if is_level else "mean")
                 shown = value if column.kind == "number" else cell_text(column, value)
-                changes.filled.append(
-                    (column.name, level_text(groups.distinct[groups.codes[gaps[0]]]), shown, len(gaps))
-                )
+                label = level_text(groups.distinct[groups.codes[gaps[0]]])
+                changes.filled.append((column.name, label, shown, len(gaps)))
         if (changed := missing & ~np.isnan(numbers)).any():
             filled[position] = patched(table.cells(position), column, numbers, changed)
     return filled

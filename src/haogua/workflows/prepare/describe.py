@@ -28,7 +28,8 @@ from haogua.tables.roles import unusable_columns
 from haogua.tables.structure import RowGroups, RowStructure, find_recurring_column, find_structure, group_rows
 from haogua.tables.times import present
 from haogua.validation.scores import Leaks
-from haogua.workflows.common.names import check_name
+from haogua.workflows.common.columns import without
+from haogua.workflows.common.names import check_columns
 from haogua.workflows.common.task import prepare_target
 
 
@@ -87,15 +88,13 @@ def _described(
 ) -> Working:
     target, task, warnings = _checked_target(frame, target, task)
     rows = frame if target is None else frame.filter(present(frame.get_column(target)).is_not_null())
-    y, others = None if target is None else rows.get_column(target), [own for own in rows if own.name != target]
-    structure = find_structure(pl.DataFrame(others), y, has_classes=task == "classify")
+    y, has_classes = None if target is None else rows.get_column(target), task == "classify"
+    structure = find_structure(without(rows, [target]), y, has_classes=has_classes)
     unusable = unusable_columns(rows, target)
-    X = pl.DataFrame([own for own in others if own.name not in unusable])
-    found = (
-        group_rows(X, y, has_classes=task == "classify", group=structure.group) if y is not None and X.width else None
-    )
+    X = without(rows, {target, *unusable})
+    found = group_rows(X, y, has_classes=has_classes, group=structure.group) if y is not None and X.width else None
     profile = _profiled(frame, target, task, structure, found.groups if found else None, unusable)
-    warnings += _structure_notes(structure, found, X, y, has_classes=task == "classify")
+    warnings += _structure_notes(structure, found, X, y, has_classes=has_classes)
     decisions = [note for note in reading_notes if not is_doubt(note)]
     return Working(title, description_blocks(profile, [*_doubts(reading_notes), *warnings], decisions))
 
@@ -148,10 +147,9 @@ def _checked_target(
     if target is not None:
         if not isinstance(target, str):
             raise InputError("describe.target_not_a_name", kind=type(target).__name__)
-        check_name(target, frame.columns, "command.unknown_column")
-        answers = frame.get_column(target).alias("")
+        check_columns([target], frame.columns)
         try:
-            task = prepare_target(answers.drop_nulls().drop_nans().alias(target), task).task
+            task = prepare_target(present(frame.get_column(target)).drop_nulls().alias(target), task).task
         except InputError as error:
             # What would stop `fit` is the very thing to find out here, along with all the rest.
             warnings.append(Note(error.phrase, "warning"))

@@ -22,7 +22,8 @@ from haogua.tables.labels import label_columns
 from haogua.tables.reading.read import read_with_record
 from haogua.tables.reading.record import ReadOptions
 from haogua.tables.rebuilding import free_names
-from haogua.workflows.common.names import check_name
+from haogua.workflows.common.columns import without
+from haogua.workflows.common.names import check_columns
 from haogua.workflows.common.pipeline import step_sections, steps_of
 from haogua.workflows.common.step_options import (
     bin_parameters,
@@ -81,7 +82,7 @@ def prepare_table(
     path: str | os.PathLike[str],
     rows: RowPlan,
     columns: ColumnPlan,
-    options: ReadOptions | None = None,
+    options: ReadOptions,
     *,
     target: str | None = None,
     using: Any = None,
@@ -98,10 +99,9 @@ def prepare_table(
         raise InputError("prepare.using_with_steps")
     if using is not None and not all(hasattr(step, "transform") for step in steps_of(using)):
         raise InputError("prepare.not_steps")
-    table, reading, notes = read_with_record(path, options or ReadOptions(), like=using)
+    table, reading, notes = read_with_record(path, options, like=using)
     shape, targets = table.shape, [] if target is None else [target]
-    for name in (*targets, *([] if rows.fill_by is None else [rows.fill_by])):
-        check_name(name, table.columns, "command.unknown_column")
+    check_columns([target, rows.fill_by], table.columns)
     if target is not None and target == rows.fill_by:
         raise InputError("prepare.fill_by_target", name=target)
 
@@ -145,21 +145,17 @@ def _cleaned(
     return table, [Section(working.title, working.blocks)]
 
 
-def _rolled_up(table: pl.DataFrame, plan: RowPlan) -> pl.DataFrame:
+def _rolled_up(table: pl.DataFrame, plan: RowPlan) -> Any:
     summaries: dict[str, list[str]] = {}
     for name, listed in (column_and_rest(text, "=", table.columns, "--summary") for text in plan.summaries):
         summaries.setdefault(name, []).extend(items_in(listed))
-    result: pl.DataFrame = aggregate(
-        table, plan.by, time=plan.time, every=plan.every, cutoff=plan.cutoff, summaries=summaries or None
-    )
-    return result
+    return aggregate(table, plan.by, time=plan.time, every=plan.every, cutoff=plan.cutoff, summaries=summaries or None)
 
 
 def _fitted_steps(table: pl.DataFrame, plan: ColumnPlan, spared: list[str], target: str | None, seed: int) -> list[Any]:
-    for name in plan.columns:
-        check_name(name, table.columns, "command.unknown_column")
+    check_columns(plan.columns, table.columns)
     # The spared columns are taken out, or a model of one column would learn from the target.
-    X, fitted = pl.DataFrame([column for column in table if column.name not in spared]), []
+    X, fitted = without(table, spared), []
     for step in _steps(plan, table, spared, seed):
         if X.is_empty():
             raise InputError("prepare.only_spared", columns=spared)
@@ -169,9 +165,8 @@ def _fitted_steps(table: pl.DataFrame, plan: ColumnPlan, spared: list[str], targ
             if target not in table.columns:
                 raise InputError("prepare.needs_target")
             labelled = table.get_column(str(target)).alias("").is_not_null()
-            step.fit(
-                X.filter(labelled), prepare_target(table.filter(labelled).get_column(str(target)), "classify").values
-            )
+            y = prepare_target(table.filter(labelled).get_column(str(target)), "classify").values
+            step.fit(X.filter(labelled), y)
         else:
             step.fit(X)
         X = step.transform(X)
@@ -181,7 +176,7 @@ def _fitted_steps(table: pl.DataFrame, plan: ColumnPlan, spared: list[str], targ
 
 def _steps(plan: ColumnPlan, table: pl.DataFrame, spared: list[str], seed: int) -> Iterator[Any]:
     def checked(name: str) -> str:
-        check_name(name, table.columns, "command.unknown_column")
+        check_columns([name], table.columns)
         if name in spared:
             raise InputError("prepare.names_spared", name=name)
         return name
@@ -236,12 +231,5 @@ def _merged(table: pl.DataFrame, steps: Any) -> pl.DataFrame:
     prepared, known = steps.transform(table), set(steps_of(steps)[0].schema_.names)
     added = [column for column in prepared if column.name not in known]
     names = free_names((column.name for column in added), table.columns)
-    return pl.DataFrame(
-        [
-            *(
-                prepared.get_column(each.name) if each.name in known and each.name in prepared else each
-                for each in table
-            ),
-            *(column.alias(name) for column, name in zip(added, names, strict=True)),
-        ]
-    )
+    old = [prepared.get_column(each.name) if each.name in known and each.name in prepared else each for each in table]
+    return pl.DataFrame([*old, *(column.alias(name) for column, name in zip(added, names, strict=True))])

@@ -58,12 +58,8 @@ def stand_in(
         kind(max_leaf_nodes=MOST_LEAVES, min_samples_leaf=_LEAST_LEAF_SHARE).fit(table.take(rows), y[rows])
         for rows in samples
     )
-    own = pooled(
-        [
-            model_outcomes(tree, table.take(rows), outcomes.truth, classes)
-            for tree, (_, rows, outcomes) in zip(trees, splits, strict=True)
-        ]
-    )
+    folds = zip(trees, splits, strict=True)
+    own = pooled([model_outcomes(tree, table.take(rows), fold.truth, classes) for tree, (_, rows, fold) in folds])
     model = pooled([outcomes for *_, outcomes in splits])
     scores = score_classes(own, assessment.positive, assessment.beta) if classes else score_numbers(own, X.width)
     scored_groups = groups[np.concatenate([rows for _, rows, _ in splits])]

@@ -16,6 +16,7 @@ from haogua.validation.partial_dependence import answer_shifts, dependence_on, g
 from haogua.validation.permutation_importance import MOST_COLUMNS, Swaps, reliance_of, swap_effects
 from haogua.validation.predictions import answers_in, as_answers
 from haogua.validation.scores import Assessment
+from haogua.workflows.common.columns import only
 from haogua.workflows.common.models import build_model
 from haogua.workflows.common.pipeline import steps_of
 from haogua.workflows.predict.reasons import effects_of, leading_reasons, shapley_shares
@@ -70,6 +71,7 @@ class Inspector:
         tree = None
         if not is_small_tree(steps_of(self._model)[-1]):
             tree = stand_in(self._X, self._y, self._categorical, self._splits, assessment, groups, self._seed)
+        shapley = {name: float(shares @ [fold.get(name, 0.0) for fold in self._shapley]) for name in reliance}
         return Inspection(
             reliance,
             {name: dependence[name] for name in reliance},
@@ -77,9 +79,7 @@ class Inspector:
             self._mistakes,
             tree,
             outcomes.are_probabilities and outcomes.scores is not None,
-            {name: float(shares @ [fold.get(name, 0.0) for fold in self._shapley]) for name in reliance}
-            if all(self._shapley)
-            else {},
+            shapley if all(self._shapley) else {},
         )
 
     def _keep_worst(self, model: Any, held_out: NDArray[np.intp], outcomes: Outcomes) -> None:
@@ -151,5 +151,5 @@ def _columns_to_test(model: Any, X: pl.DataFrame, y: pl.Series, seed: int) -> li
     if not (sees_columns and hasattr(last, "feature_importances_")):
         settings = {"n_estimators": 40, "max_samples": min(X.height, _ROWS_TO_RATE_BY), "max_features": 0.3}
         forest = build_model("forest", "classify" if is_classifier(model) else "regress", settings, seed)
-        last = forest.fit(pl.DataFrame([X.get_column(name) for name in names]), y)
+        last = forest.fit(only(X, names), y)
     return [names[at] for at in np.sort(np.argsort(-last.feature_importances_, kind="stable")[:MOST_COLUMNS])]

@@ -13,7 +13,7 @@ from haogua.explain.base.rows import cell_text
 from haogua.explain.evaluation.decision_regions import Plane
 from haogua.phrases import Phrase
 from haogua.tables.alignment import refuse_other_orders
-from haogua.tables.cells import as_coded, cells_of
+from haogua.tables.cells import Cells, as_coded, cells_of
 from haogua.tables.decoding import decoded_cells
 from haogua.tables.encoding import Encoded, Numbers, encode_to_fit
 from haogua.tables.frames import Source, as_column, source_of
@@ -54,11 +54,9 @@ def plot_decision_regions(
     typical = [_typical(column, own) for column, own in zip(described, cells.T, strict=True)]
 
     def predict(spots: slice) -> Any:
-        held_at = np.ones(spots.stop - spots.start)
+        ones = np.ones(spots.stop - spots.start)
         probes = {
-            column.name: decoded_cells(
-                column, _probe(column, varied[at][spots] if at in varied else held_at * typical[at])
-            )
+            column.name: _probe(column, varied[at][spots] if at in varied else ones * typical[at])
             for at, column in enumerate(described)
         }
         return np.asarray(model.predict(table_like(X, probes, same_rows=False)))
@@ -77,9 +75,7 @@ def plot_decision_regions(
         GridColumn("class", Phrase("contribution.class"), np.array(labels, object)[classes]),
     ]
     blocks: list[Block] = [plane.chart(title, Phrase("regions.caption"), classes, labels, rows_of)]
-    if held := [
-        position for position in range(len(described)) if position not in pair and source.names[position] in used
-    ]:
+    if held := [at for at in range(len(described)) if at not in pair and source.names[at] in used]:
         values = [
             Phrase("regions.held_at", column=described[at].name, value=cell_text(described[at], typical[at]))
             for at in held
@@ -89,30 +85,25 @@ def plot_decision_regions(
 
 
 def _chosen_pair(source: Source, table: Encoded, columns: Sequence[str | int] | None, used: set[str]) -> list[int]:
-    drawable = [
-        at for at, column in enumerate(table.schema.columns) if column.kind in ("number", "boolean", "category")
-    ]
+    drawable = [at for at, own in enumerate(table.schema.columns) if own.kind in ("number", "boolean", "category")]
     if columns is None:
         pair = [at for at in drawable if source.names[at] in used][:2]
     else:
-        pair = [
-            at
-            for column in ([columns] if isinstance(columns, str) else columns)
-            for at in chosen_columns(source, [column], "columns")
-        ]
+        columns = [columns] if isinstance(columns, str) else columns
+        pair = [at for column in columns for at in chosen_columns(source, [column], "columns")]
     if len(set(pair)) != 2 or len(pair) != 2 or not set(pair) <= set(drawable):
         raise InputError("regions.two_columns", columns=[source.names[at] for at in drawable])
     return pair
 
 
-def _probe(column: Column, values: Numbers) -> Numbers:
-    return np.rint(values) if column.levels else values
+def _probe(column: Column, values: Numbers) -> Cells:
+    return decoded_cells(column, np.rint(values) if column.levels else values)
 
 
 def _typical(column: Column, values: Numbers) -> float:
     present = values[~np.isnan(values)]
     if not len(present):
         return np.nan
-    return float(
-        np.bincount(present.astype(np.intp)).argmax() if column.levels else np.quantile(present, 0.5, method="lower")
-    )
+    if column.levels:
+        return float(np.bincount(present.astype(np.intp)).argmax())
+    return float(np.quantile(present, 0.5, method="lower"))

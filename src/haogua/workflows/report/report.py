@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 import polars as pl
-from sklearn.base import clone, is_classifier, is_regressor
+from sklearn.base import is_classifier, is_regressor
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 
@@ -14,7 +14,7 @@ from haogua.display.working import Working
 from haogua.errors import InputError, quietly
 from haogua.estimators.base.estimator import Estimator
 from haogua.estimators.base.parameters import seed_of
-from haogua.explain.evaluation.working import Evaluation, cross_validated
+from haogua.explain.evaluation.working import cross_validated
 from haogua.phrases import Phrase
 from haogua.tables.alignment import refuse_other_orders
 from haogua.tables.encoding import positions_in
@@ -23,15 +23,15 @@ from haogua.tables.structure import NONE, Choice, RowStructure, find_structure
 from haogua.validation.folds import FoldPlan, fit_arguments, plan_folds
 from haogua.validation.outcomes import model_outcomes
 from haogua.validation.scores import Leaks
+from haogua.workflows.common.columns import only
 from haogua.workflows.common.pipeline import as_reported, steps_of
+from haogua.workflows.common.task import MIN_ROWS
 from haogua.workflows.predict.evaluate import evaluate
 from haogua.workflows.prepare.describe import Findings, findings
 from haogua.workflows.report.inspection import Inspector
 from haogua.workflows.report.scoring import Scorer
 from haogua.workflows.report.script import Script
 from haogua.workflows.report.sections import Study, reproduction, whole_report
-
-_FEWEST_ROWS = 3
 
 
 def report(
@@ -76,8 +76,8 @@ def report(
     table = _own_columns(model, X)
     answers = _column(y, getattr(last, "target_name_", None) or "y", table.height)
     rows = np.flatnonzero(answers.rename("").is_not_null())
-    if len(rows) < _FEWEST_ROWS:
-        raise InputError("report.too_few_rows", rows=len(rows), least=_FEWEST_ROWS)
+    if len(rows) < MIN_ROWS:
+        raise InputError("report.too_few_rows", rows=len(rows), least=MIN_ROWS)
 
     def chosen(given: Any, name: str) -> Choice:
         if given is None or (isinstance(given, str) and given == NONE):
@@ -98,7 +98,11 @@ def report(
         found = _findings(table, answers, structure, plan, classify=classify)
         asked = _taking_frames(model)
         evaluation = evaluate(asked, table, answers, pos_label=pos_label, beta=beta)
-        _show_folds(inspector, asked, table, evaluation, plan)
+        truth, classes = evaluation.assessment.truth, evaluation.assessment.classes
+        # The same model is inspected on each fold. The other folds supply permuted values, and train the baseline tree.
+        with quietly():  # `evaluate` has given the warnings
+            for others, fold in plan.splits:
+                inspector.look(asked, others, fold, model_outcomes(asked, table[fold], truth[fold], classes))
         evaluation = evaluation.with_leaks(found.leaks)
         inspection = inspector.finish(evaluation.assessment, plan.groups)
         study = Study(model, table, answers, rows, evaluation, inspection, [Phrase("report.as_told")], found.blocks)
@@ -107,7 +111,7 @@ def report(
         plans = scorer.plan()
         found = _findings(table, answers, structure, plans.main, classify=classify)
         if not is_fitted:
-            model = clone(model).fit(table, answers, **fit_arguments(model, own_groups, own_times))
+            model = scorer.fit_all_rows(own_times)
         scored = scorer.score(plans, model, found.leaks)
         scores = cross_validated(scored.validation), scored.inspection, scored.validation.method
         caveats: list[Block] = [Note(Phrase("report.copies_scored"))] if is_fitted else []
@@ -132,7 +136,7 @@ def _own_columns(model: Any, X: Any) -> pl.DataFrame:
     names = list(getattr(first, "feature_names_in_", frame.columns))
     if absent := [name for name in names if name not in frame.columns]:
         raise InputError("table.absent_columns", columns=absent)
-    return pl.DataFrame([frame.get_column(name) for name in names])
+    return only(frame, names)
 
 
 def _taking_frames(model: Any) -> Any:
@@ -150,15 +154,6 @@ def _column(values: Any, default_name: str, n_rows: int) -> pl.Series:
         raise InputError("report.not_a_column", name=default_name, rows=n_rows, shape=str(column.shape))
     name = getattr(values, "name", None)
     return as_frame({default_name if name in (None, "") else name: column}).to_series()
-
-
-def _show_folds(inspector: Inspector, model: Any, X: pl.DataFrame, evaluation: Evaluation, plan: FoldPlan) -> None:
-    """The one model, on each fold in turn. The other folds lend their values, and teach the small tree."""
-    assessment = evaluation.assessment
-    with quietly():  # `evaluate` has given them
-        for others, rows in plan.splits:
-            outcomes = model_outcomes(model, X[rows], assessment.truth[rows], assessment.classes)
-            inspector.look(model, others, rows, outcomes)
 
 
 def _findings(X: pl.DataFrame, y: pl.Series, structure: RowStructure, plan: FoldPlan, *, classify: bool) -> Findings:

@@ -2,22 +2,19 @@
 
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import polars as pl
-from sklearn.base import is_classifier
+from sklearn.base import clone, is_classifier
 
 from haogua.errors import InputError
-from haogua.estimators.base.summaries import keep_held_out_answers
 from haogua.tables.structure import RowStructure, find_recurring_column
 from haogua.validation.comparison import is_clearly_harder
 from haogua.validation.cross_validation import CrossValidation, cross_validate, plan_for
-from haogua.validation.folds import FoldPlan, Positions, plan_folds
+from haogua.validation.folds import FoldPlan, Positions, fit_arguments, plan_folds
 from haogua.validation.inspection_results import Inspection
-from haogua.validation.predictions import answers_in
 from haogua.validation.scores import Forecast, Leaks
-from haogua.workflows.common.pipeline import steps_of
 from haogua.workflows.report.inspection import Inspector
 
 
@@ -44,10 +41,6 @@ class Scored:
     unseen_levels: CrossValidation | None = None
     """With the levels of one many-level column held out, if that was clearly worse."""
 
-    def lend_answers(self, model: Any) -> None:
-        """Let the final model keep how the held-out answers were spread, for `drift`."""
-        keep_held_out_answers(steps_of(model)[-1], answers_in((self.shuffled or self.validation).outcomes))
-
 
 @dataclass(frozen=True)
 class Scorer:
@@ -58,16 +51,20 @@ class Scorer:
     y: pl.Series
     structure: RowStructure
     seed: int
-    options: dict[str, Any] = field(default_factory=dict)
+    options: dict[str, Any]
 
     def plan(self) -> Plans:
         time, forward = self.structure.time, None
         if self.structure.is_time_given:
             return Plans(self._plan(self.structure.group, time), None)
         if time is not None:
-            with suppress(InputError):  # nobody asked for this test, so times that can't give one are passed over
+            with suppress(InputError):  # the user didn't ask for this test, so unusable times are no error
                 forward = self._plan(self.structure.group, time)
         return Plans(self._plan(self.structure.group, None), forward)
+
+    def fit_all_rows(self, time: pl.Series | None) -> Any:
+        arguments = fit_arguments(self.estimator, self.structure.groups_to_fit(self.X.height), time)
+        return clone(self.estimator).fit(self.X, self.y, **arguments)
 
     def score(
         self,
@@ -84,18 +81,14 @@ class Scorer:
         """
         inspector = Inspector(model, self.X, self.y, self.seed, len(plans.main.splits))
         validation = self._validate(plans.main, leaks=leaks, fit=fit, on_fit=on_fit, on_fold=inspector.look)
-        others: dict[str, CrossValidation] = {}
+        shuffled = forward = None
         if plans.forward:
             second = Inspector(model, self.X, self.y, self.seed, len(plans.forward.splits))
             forward = self._validate(plans.forward, leaks=leaks, on_fit=on_fit, on_fold=second.look)
             if is_clearly_worse(forward, validation) or _forecast_does_as_well(forward, validation):
-                others["shuffled"], validation, inspector = validation, forward, second
-            else:
-                others["forward"] = forward
+                shuffled, validation, forward, inspector = validation, forward, None, second
         inspection = inspector.finish(validation.assessment, validation.plan.groups)
-        if unseen := self._on_unseen_levels(validation, inspection.shares):
-            others["unseen_levels"] = unseen
-        return Scored(validation, inspection, **others)
+        return Scored(validation, inspection, shuffled, forward, self._on_unseen_levels(validation, inspection.shares))
 
     def _plan(self, group: pl.Series | None, time: pl.Series | None) -> FoldPlan:
         plan = plan_folds(
@@ -110,8 +103,7 @@ class Scorer:
         return plan_for(self.estimator, plan, self.y)
 
     def _validate(self, plan: FoldPlan, **hooks: Any) -> CrossValidation:
-        options = self.options | hooks
-        return cross_validate(self.estimator, self.X, self.y, plan, seed=self.seed, **options)
+        return cross_validate(self.estimator, self.X, self.y, plan, seed=self.seed, **self.options, **hooks)
 
     def _on_unseen_levels(self, validation: CrossValidation, importances: dict[str, float]) -> CrossValidation | None:
         plan, has_classes = validation.plan, is_classifier(self.estimator)
@@ -132,9 +124,8 @@ class Scorer:
 def is_clearly_worse(stricter: CrossValidation, usual: CrossValidation) -> bool:
     before, after = usual.assessment.comparison, stricter.assessment.comparison
     loses_lead = before.beats_baseline and after.standing == "no_better"
-    latest = (
-        stricter.plan.splits[0].held_out if stricter.plan.is_forward and not usual.plan.is_forward else stricter.rows
-    )
+    adds_time = stricter.plan.is_forward and not usual.plan.is_forward
+    latest = stricter.plan.splits[0].held_out if adds_time else stricter.rows
     return is_clearly_harder(
         stricter.outcomes, stricter.rows, usual.outcomes, usual.rows, latest, loses_lead=loses_lead
     )

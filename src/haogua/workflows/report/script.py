@@ -11,6 +11,7 @@ import numpy as np
 import polars as pl
 
 from haogua.tables.reading.record import ReadOptions
+from haogua.workflows.common.labelled import Labelled
 from haogua.workflows.common.pipeline import steps_of
 
 _WIDTH = 88
@@ -32,16 +33,9 @@ class Script:
         imports = sorted(self._imports, key=lambda line: (line.startswith("from"), line))
         return "\n".join([*imports, "", *self._lines])
 
-    def read(
-        self,
-        source: str | None,
-        options: ReadOptions,
-        table: pl.DataFrame,
-        kept: pl.Series,
-        X: pl.DataFrame,
-        y: pl.Series,
-    ) -> None:
-        """Make `table`, `X` and `y` from a file. `table` is all that was read, and the rows `kept` have a target."""
+    def read(self, source: str | None, options: ReadOptions, data: Labelled) -> None:
+        """Add the code that reads `table` from a file, and makes `X` and `y` from it."""
+        table, X, y = data.table, data.X, data.y
         given = {field.name: getattr(options, field.name) for field in fields(options)}
         given = {name: value for name, value in given.items() if value is not None and value != ()}
         if source is not None:
@@ -60,7 +54,7 @@ class Script:
             self._lines.append(f"X = {_listed('table.select(', map(repr, X.columns), ')')}")
         for position, column in enumerate(X):
             if column.dtype != table.schema[column.name]:
-                codes = table.get_column(column.name).rename("").filter(kept)
+                codes = table.get_column(column.name).rename("").filter(data.has_target)
                 self._lines.append(f"X.replace_column({position}, {self._as_levels(column, codes)})")
 
         kinds = [pl.Float64()] if target.dtype.is_decimal() and y.dtype != pl.Float64 else []

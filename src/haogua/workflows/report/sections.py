@@ -2,7 +2,8 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from itertools import filterfalse
+from typing import Any, TypeGuard
 
 import numpy as np
 import polars as pl
@@ -11,6 +12,7 @@ from numpy.typing import NDArray
 from haogua.display.blocks import Block, Code, Grid, GridColumn, Note, Section
 from haogua.display.working import Working
 from haogua.errors import ModelFileError
+from haogua.estimators.auto.estimators import AutoClassifier, AutoRegressor
 from haogua.explain.evaluation.baseline_tree import stand_in_blocks
 from haogua.explain.evaluation.calibration import calibration_blocks, calibration_warning
 from haogua.explain.evaluation.inspection import dependence_blocks, importance_blocks, leading_columns, weak_spots
@@ -53,34 +55,36 @@ def whole_report(study: Study, reading: Sequence[Block], reproduction: Sequence[
     """The verdict first, then what it rests on, and last what only a specialist needs."""
     evaluation, inspection, last = study.evaluation, study.inspection, steps_of(study.model)[-1]
     assessment, own = evaluation.assessment, last.explain()
+    comparison, own_blocks = [], list(own.blocks)
+    if isinstance(last, AutoClassifier | AutoRegressor):
+        # The comparison has its own place in the report. What remains is a section for each model that was kept.
+        comparison, own_blocks = last.comparison_blocks(), [block for block in own.blocks if isinstance(block, Section)]
+    simpler = stand_in_blocks(inspection.stand_in, assessment) if inspection.stand_in else []
+    if simpler and study.scored is None:
+        simpler.append(Note(Phrase("report.tree_had_other_rows")))
     weakest, weak_grid = weak_spots(inspection, assessment)
     numbers = [int(study.row_numbers[one.row]) for one in inspection.mistakes]
     sections = {
-        "findings": [*warning_notes(study)[_MOST_WARNINGS_FIRST:], *_remarks(study)],
+        "findings": [*warning_notes(study)[_MOST_WARNINGS_FIRST:], *filterfalse(_is_warning, study.findings)],
         "what_was_read": [*reading, _columns(study), *_preparation(study.model)],
-        "comparison": _comparison(last),
+        "comparison": comparison,
         "how_good": [*map(Note, study.method), *evaluation.scores, *_later_scores(study.scored)],
         "mistakes": [*evaluation.mistakes, *calibration_blocks(inspection.calibration, assessment), *weak_grid],
         "relies_on": [
             *importance_blocks(inspection, assessment, study.X.width),
             *dependence_blocks(inspection, assessment),
         ],
-        "simpler": _simpler(study),
+        "simpler": simpler,
         "worst": worst_row_blocks(inspection.mistakes, assessment, numbers),
     }
-    working = [
-        Note(Phrase("report.working_is_in_sample")),
-        *cautions(study.model),
-        *_size(study.model),
-        *_own_working(last, own),
-    ]
+    working = [Note(Phrase("report.working_is_in_sample")), *cautions(study.model), *_size(study.model), *own_blocks]
     return Working(
         title(study),
         [
             *opening(study, _MOST_WARNINGS_FIRST),
             *weakest,
             *(Section(Phrase(f"report.{key}"), blocks) for key, blocks in sections.items() if blocks),
-            Section(Phrase("report.working", model=own.title), working, folded=True),
+            Section(Phrase("report.working", model=own.title), [*working, _parameters(last)], folded=True),
             Section(Phrase("report.reproduce"), reproduction, folded=True),
         ],
     )
@@ -93,11 +97,16 @@ def title(study: Study) -> Phrase:
 def opening(study: Study, most_warnings: int | None = None) -> list[Block]:
     """How good, against what baseline, how sure, and what to watch for."""
     blocks, last = [*study.evaluation.opening, *other_scores(study.scored), *study.caveats], steps_of(study.model)[-1]
-    is_ahead, is_baseline = study.evaluation.assessment.is_ahead, getattr(last, "winner_", None) == "baseline"
-    is_unlike_folds = is_ahead and is_baseline  # each fold ran a search of its own
-    blocks.append(Note(Phrase("report.kept_baseline_alone"), "warning") if is_unlike_folds else Note(_identity(last)))
-    if hasattr(last, "threshold_note") and (threshold := last.threshold_note()):
-        blocks.append(Note(threshold))
+    is_ahead, is_baseline = study.evaluation.assessment.is_ahead, False
+    if isinstance(last, AutoClassifier | AutoRegressor):
+        is_baseline = last.winner_ == "baseline"
+        # Each fold ran its own search, so the folds may beat a baseline that the final search kept.
+        mismatch = Note(Phrase("report.kept_baseline_alone"), "warning")
+        blocks.append(mismatch if is_ahead and is_baseline else _winner(last))
+        if threshold := last.threshold_note():
+            blocks.append(Note(threshold))
+    else:
+        blocks.append(Note(Phrase("report.model_is", model=type(last).__name__)))
     if is_ahead and not is_baseline:
         blocks += leading_columns(study.inspection)
     return [*blocks, *warning_notes(study)[:most_warnings]]
@@ -118,8 +127,8 @@ def other_scores(scored: Scored | None) -> list[Note]:
 
 
 def warning_notes(study: Study) -> list[Note]:
-    grave = [block for block in study.findings if isinstance(block, Note) and block.tone == "warning"]
-    return [*grave, *calibration_warning(study.inspection.calibration, study.evaluation.assessment)]
+    miscalibration = calibration_warning(study.inspection.calibration, study.evaluation.assessment)
+    return [*filter(_is_warning, study.findings), *miscalibration]
 
 
 def reproduction(script: Script, model: Any, note: Phrase, arguments: Mapping[str, str]) -> list[Block]:
@@ -132,25 +141,19 @@ def reproduction(script: Script, model: Any, note: Phrase, arguments: Mapping[st
     steps = steps_of(model)
     if any(not isinstance(getattr(step, "random_state", 0), int | np.integer) for step in steps):
         blocks.append(Note(Phrase("report.unseeded")))
-    if getattr(steps[-1], "time_limit", None) is not None:
+    if isinstance(steps[-1], AutoClassifier | AutoRegressor) and steps[-1].time_limit is not None:
         blocks.append(Note(Phrase("report.time_limited")))
     return blocks
 
 
-def _identity(last: Any) -> Phrase:
-    if not hasattr(last, "winner_"):
-        return Phrase("report.model_is", model=type(last).__name__)
-    kinds = list(dict.fromkeys(type(member).__name__ for member in last.estimators_))
+def _winner(search: AutoClassifier | AutoRegressor) -> Note:
+    kinds = list(dict.fromkeys(type(member).__name__ for member in search.estimators_))
     key = "baseline" if not kinds else "blend" if len(kinds) > 1 else "one"
-    return Phrase(f"report.kept_{key}", models=kinds)
+    return Note(Phrase(f"report.kept_{key}", models=kinds))
 
 
-def _comparison(last: Any) -> list[Block]:
-    return last.comparison_blocks() if hasattr(last, "comparison_blocks") else []
-
-
-def _remarks(study: Study) -> list[Block]:
-    return [block for block in study.findings if not (isinstance(block, Note) and block.tone == "warning")]
+def _is_warning(block: Block) -> TypeGuard[Note]:
+    return isinstance(block, Note) and block.tone == "warning"
 
 
 def _later_scores(scored: Scored | None) -> list[Block]:
@@ -173,20 +176,11 @@ def _columns(study: Study) -> Section:
 
 def _preparation(model: Any) -> list[Block]:
     steps = steps_of(model)[:-1]
-    if not steps:
-        return []
     blocks: list[Block] = [Note(Phrase("report.steps_in_folds"))]
     for step in steps:
         foreign = Note(Phrase("report.foreign_step", step=type(step).__name__))
         blocks += step_sections([step]) if hasattr(step, "explain") else [foreign]
-    return [Section(Phrase("report.prepared"), blocks)]
-
-
-def _simpler(study: Study) -> list[Block]:
-    if study.inspection.stand_in is None:
-        return []
-    blocks = stand_in_blocks(study.inspection.stand_in, study.evaluation.assessment)
-    return blocks if study.scored else [*blocks, Note(Phrase("report.tree_had_other_rows"))]
+    return [Section(Phrase("report.prepared"), blocks)] if steps else []
 
 
 def _size(model: Any) -> list[Block]:
@@ -196,14 +190,10 @@ def _size(model: Any) -> list[Block]:
         return []
 
 
-def _own_working(last: Any, own: Working) -> list[Block]:
-    """Without a search's comparison, which has a section of its own; and then every setting."""
+def _parameters(last: Any) -> Grid:
     settings = last.get_params(deep=False)
     columns = [
         GridColumn("parameter", Phrase("report.parameter"), list(settings)),
         GridColumn("value", Phrase("report.value"), [" ".join(repr(value).split()) for value in settings.values()]),
     ]
-    return [
-        *own.blocks[len(_comparison(last)) :],
-        Grid("parameters", Phrase("report.parameters"), columns, len(settings)),
-    ]
+    return Grid("parameters", Phrase("report.parameters"), columns, len(settings))

@@ -1,0 +1,66 @@
+"""The options of `fit` that steer a comparison of models: `--metric` and `--time-limit`."""
+
+import math
+from typing import Any
+
+from haogua.errors import InputError
+from haogua.estimators.auto.estimators import AutoClassifier, AutoRegressor
+from haogua.estimators.base.summaries import keep_held_out_answers
+from haogua.estimators.catalogue import Task
+from haogua.validation.folds import FoldPlan
+from haogua.validation.objectives import CLASS_OBJECTIVES, NUMBER_OBJECTIVES
+from haogua.validation.predictions import answers_in
+from haogua.workflows.common.columns import without
+from haogua.workflows.common.labelled import Labelled
+from haogua.workflows.common.models import AUTO_MODEL, build_model
+from haogua.workflows.common.names import check_name
+from haogua.workflows.common.pipeline import as_reported, steps_of
+from haogua.workflows.common.recipe import Recipe
+from haogua.workflows.prepare.describe import Findings, findings
+from haogua.workflows.report.scoring import Scored
+
+_OF_ONE_CLASS = ("f1", "f_beta", "average_precision")
+
+
+def checked_model(recipe: Recipe, task: Task) -> Any:
+    """Build the recipe's unfitted model, and check that `--metric` and `--time-limit` suit it."""
+    model = build_model(recipe.model, task, recipe.settings, recipe.seed, recipe.priors)
+    if recipe.metric is not None:
+        check_name(recipe.metric, [*CLASS_OBJECTIVES, *NUMBER_OBJECTIVES], "folds.unknown_metric")
+        if recipe.metric not in (own := CLASS_OBJECTIVES if task == "classify" else NUMBER_OBJECTIVES):
+            raise InputError(f"folds.no_metric_to_{task}", name=recipe.metric, others=", ".join(own))
+    if recipe.time_limit is not None and recipe.model != AUTO_MODEL:
+        raise InputError("folds.nothing_to_limit", name=recipe.model)
+    if recipe.time_limit is not None and not 0 < recipe.time_limit < math.inf:
+        raise InputError("folds.bad_time_limit", seconds=float(recipe.time_limit))
+    return model
+
+
+def configure_search(search: AutoClassifier | AutoRegressor, recipe: Recipe, n_searches: int, positive: object) -> None:
+    """Pass the recipe's options to a model search that will run `n_searches` times in all.
+
+    Each run gets an equal part of the time limit, so that the folds score the procedure that makes the saved model.
+    """
+    if recipe.metric is not None:
+        search.set_params(metric=recipe.metric)
+    if recipe.time_limit is not None:
+        search.set_params(time_limit=recipe.time_limit / n_searches)
+    if isinstance(search, AutoClassifier):
+        # The positive class is fixed here, since in some fold the other class may be the minority.
+        if search.pos_label is None and (search.metric in _OF_ONE_CLASS or not isinstance(search.threshold, str)):
+            search.set_params(pos_label=positive)
+        if search.metric == "f_beta" and search.beta is None:
+            search.set_params(beta=recipe.beta)
+
+
+def table_findings(recipe: Recipe, data: Labelled, plan: FoldPlan) -> Findings:
+    table = without(data.table, recipe.drop)
+    return findings(table, recipe.target, data.task, data.structure, plan.groups, data.left_out)
+
+
+def model_to_save(model: Any, positive: object, data: Labelled, scored: Scored) -> Any:
+    """Add what `predict` and `drift` will need: how the table was read, and a summary of out-of-fold predictions."""
+    model = as_reported(model, positive)
+    model.reading_ = data.reading
+    keep_held_out_answers(steps_of(model)[-1], answers_in((scored.shuffled or scored.validation).outcomes))
+    return model
