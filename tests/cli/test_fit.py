@@ -90,7 +90,7 @@ def test_the_row_number_of_a_sorted_file_is_left_out(haogua):
     assert figures["headline"]["standing"] in ("unproven", "no_better")
 
 
-def test_copies_are_found_though_their_ids_differ(haogua):
+def test_duplicates_are_found_though_their_ids_differ(haogua):
     random = np.random.default_rng(0)
     rows = pl.DataFrame({"a": random.random(100), "b": random.random(100), "y": random.integers(2, size=100)})
     pl.concat([rows] * 3).with_row_index("id").write_csv("copies.csv")
@@ -99,7 +99,7 @@ def test_copies_are_found_though_their_ids_differ(haogua):
     assert figures["metrics"]["accuracy"] < 0.65
 
 
-def test_a_drifting_series_is_judged_by_its_later_rows(haogua):
+def test_a_drifting_series_is_scored_by_its_later_rows(haogua):
     days = pl.date_range(dt.date(2024, 1, 1), dt.date(2024, 7, 18), eager=True)
     pl.DataFrame({"day": days, "y": np.arange(200) + np.random.default_rng(0).normal(size=200)}).write_csv("drift.csv")
     assert "The score is for later days" in haogua("fit drift.csv --target y --model boosting").out

@@ -41,7 +41,7 @@ def test_noise_that_is_resampled_or_selected_scores_near_chance(fit, random, ste
     assert figures["headline"]["standing"] in NO_CLAIM
 
 
-def test_copies_of_noise_score_near_chance_and_do_not_pick_the_winner(fit, random):
+def test_duplicates_of_noise_score_near_chance_and_do_not_pick_the_winner(fit, random):
     order = random.permutation(450) % 150
     figures = fit(
         random.normal(size=(150, 4))[order], random.integers(2, size=150)[order], "--set candidates=['forest']"

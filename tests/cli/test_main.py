@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from haogua import __version__
-from haogua.cli.look_alikes import LOOK_ALIKES
+from haogua.cli.ascii_fallback import ASCII_FALLBACK
 from haogua.cli.options import READ_FLAGS
 from haogua.tables.reading.record import ReadOptions
 
@@ -167,7 +167,7 @@ def test_a_console_without_chinese_still_gets_whole_json_and_help(haogua):
     assert b"\\u7528\\u6cd5" in output("--help", "--lang", "zh")
 
 
-def test_marks_that_a_code_page_lacks_get_look_alikes():
+def test_symbols_that_a_code_page_lacks_get_ascii_fallbacks():
     text = "── R² ≤ Σβ₁ 好\udcff"
-    assert text.encode("ascii", LOOK_ALIKES) == rb"-- R^2 <= Sigmabeta_1 \u597d\udcff"
-    assert text.encode("gbk", LOOK_ALIKES).decode("gbk") == r"── R^2 ≤ Σβ_1 好\udcff"
+    assert text.encode("ascii", ASCII_FALLBACK) == rb"-- R^2 <= Sigmabeta_1 \u597d\udcff"
+    assert text.encode("gbk", ASCII_FALLBACK).decode("gbk") == r"── R^2 ≤ Σβ_1 好\udcff"

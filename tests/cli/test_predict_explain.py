@@ -3,7 +3,7 @@ import io
 import polars as pl
 
 
-def test_each_row_gets_its_reasons_after_its_answer(haogua, fitted):
+def test_each_row_gets_its_reasons_after_its_prediction(haogua, fitted):
     run = haogua("predict penguins.haogua penguins.csv --explain")
     table = pl.read_csv(io.StringIO(run.out))
     assert table.columns[-7:] == ["reason_1", "effect_1", "reason_2", "effect_2", "reason_3", "effect_3", "warning"]

@@ -137,7 +137,7 @@ def test_a_wild_cell_or_an_unseen_level_is_marked_on_its_row(model, ask, lang):
     assert "深圳" in unseen and "年龄" in old
 
 
-def test_a_warning_stays_on_its_row_below_rows_that_are_not_cases(model, haogua):
+def test_a_warning_stays_on_its_row_below_non_data_rows(model, haogua):
     Path("next.csv").write_text("年收入,存款,年龄,城市\n4,5,30,北京\n,,,\n-999,5,30,北京\n4,5,30,北京\n", "utf-8")
     assert [text is not None for text in warnings_in(haogua("predict m.haogua next.csv"))] == [
         False,
@@ -191,7 +191,7 @@ def test_drift(fit, ask):
     assert "发生了漂移" in (text := ask(richer, "--lang zh", "drift").out) and "“是”的概率" in text
 
 
-def test_a_heading_among_the_cases_gets_no_answer(model, haogua):
+def test_a_heading_among_the_data_gets_no_prediction(model, haogua):
     Path("next.csv").write_text("客户,年收入,存款,年龄,城市\n甲,4,9,30,北京\n华东区,,,,\n乙,6,8,41,上海\n", "utf-8")
     done = haogua("predict m.haogua next.csv")
     answers = pl.read_csv(io.StringIO(done.out))

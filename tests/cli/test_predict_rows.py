@@ -50,7 +50,7 @@ def expected(rows):
 
 @pytest.mark.parametrize("output", ["-", "out.csv", "out.xlsx", "out.parquet"])
 @pytest.mark.parametrize("source", ["next.csv", "next.xlsx"])
-def test_a_row_that_is_not_a_case_keeps_its_cells_and_has_no_answer(haogua, source, output):
+def test_a_non_data_row_keeps_its_cells_and_has_no_prediction(haogua, source, output):
     save([["客户名单"], HEADER, *ROWS], source)
     assert answered(haogua, source, output) == expected(ROWS)
 

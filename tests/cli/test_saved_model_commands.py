@@ -17,7 +17,7 @@ def printed(run):
     return pl.read_csv(io.StringIO(run.out), infer_schema_length=None)
 
 
-def test_predict_prints_the_input_and_then_the_models_answers(haogua):
+def test_predict_prints_the_input_and_then_the_models_predictions(haogua):
     table, model = hg.read_table("penguins.csv"), hg.load("penguins.haogua")
     result = printed(haogua("predict penguins.haogua penguins.csv"))
     assert result.columns == [*table.columns, "prediction", *PROBABILITIES, "warning"]
@@ -34,7 +34,7 @@ def test_predict_writes_each_format(haogua, name):
     assert (written["prediction"] == table["species"]).mean() > 0.97
 
 
-def test_one_row_with_its_columns_reversed_gets_the_answer_it_has_in_the_batch(haogua):
+def test_one_row_with_its_columns_reversed_gets_the_prediction_it_has_in_the_batch(haogua):
     table = hg.read_table("penguins.csv")
     table[200].drop("species").select(pl.nth(range(table.width - 2, -1, -1))).write_csv("one.csv")
     alone, batch = (printed(haogua(f"predict penguins.haogua {name}")) for name in ("one.csv", "penguins.csv"))

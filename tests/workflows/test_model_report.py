@@ -81,7 +81,7 @@ def test_a_model_that_memorised_noise_gets_no_credit_in_any_part(random):
     assert {"report.chances_off", "report.copies_scored"} <= set(keys_of_notes(report))
 
 
-def test_the_target_beside_a_models_columns_does_not_reach_its_copies(random):
+def test_the_target_beside_a_models_columns_does_not_reach_its_clones(random):
     table = pl.DataFrame({"x": random.normal(size=200), "y": random.normal(size=200)})
     model = hg.LinearRegression().fit(table[["x"]], table["y"])
     assert hg.report(model, table, table["y"])["metrics"].filter(metric="r2")["model"].item() < 0.05

@@ -5,7 +5,7 @@ import polars as pl
 import pytest
 
 from haogua import InputError
-from haogua.workflows.common.task import MOST_CLASSES, prepare_target
+from haogua.workflows.common.task import MAX_CLASSES, prepare_target
 
 RANDOM = np.random.default_rng(0)
 
@@ -50,7 +50,7 @@ def test_fractions_can_be_classes():
         (["a", "b"], None, "At least 3 rows"),
         (["a"] * 5, None, "only one class"),
         ([f"order {n % 90}" for n in range(100)], None, "identifier or free text"),
-        ([f"c{n}" for n in range(MOST_CLASSES + 1)] * 3, None, "the limit is 500"),
+        ([f"c{n}" for n in range(MAX_CLASSES + 1)] * 3, None, "the limit is 500"),
         (range(1, 31), None, "like a row number"),
         (RANDOM.random(30), "classify", "too many to be classes"),
         (["a", "b", "a"], "regress", "holds text"),

@@ -6,7 +6,7 @@ from typer import Option
 
 from haogua.cli.console import Console
 from haogua.cli.options import AsJson, Drop, Seed, Table
-from haogua.cli.unlabelled import Output, Settings, checked_destinations, deliver
+from haogua.cli.unlabelled import Output, SetParams, checked_destinations, deliver
 from haogua.tables.reading.record import ReadOptions
 from haogua.workflows.common.models import parse_settings
 from haogua.workflows.unsupervised.options import CLUSTERERS, Request
@@ -17,7 +17,7 @@ def cluster(
     method: Annotated[str, Option("--method", metavar="|".join(CLUSTERERS), help="segments.method_help")] = "kmeans",
     k: Annotated[int | None, Option("--k", metavar="N", min=1, help="segments.k_help")] = None,
     truth: Annotated[str | None, Option("--truth", metavar="COL", help="segments.truth_help")] = None,
-    settings: Settings = None,
+    settings: SetParams = None,
     drop: Drop = None,
     output: Output = None,
     seed: Seed = 0,

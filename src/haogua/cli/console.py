@@ -20,7 +20,7 @@ Json = Mapping[str, object]
 
 
 class Console:
-    """What a command says, in one language. Its imports are late, so that `--help` waits for none of them."""
+    """A command's output, in one language. Its imports are lazy, so that `--help` stays fast."""
 
     def __init__(self, lang: Language) -> None:
         self.lang = lang
@@ -60,7 +60,7 @@ class Console:
             self.tell(Phrase("command.wrote_page", path=page))
 
     def show_csv(self, content: bytes) -> None:
-        """Give a pipe or a file the exact UTF-8, and a terminal text that can't steer it."""
+        """Write the exact UTF-8 to a pipe or a file, and escape control characters for a terminal."""
         if sys.stdout.isatty():
             sys.stdout.writelines(printable(line) + "\n" for line in content.decode().removesuffix("\n").split("\n"))
         else:
@@ -86,7 +86,7 @@ class Console:
         self.note(*(Phrase("command.renamed", old=str(old), new=str(new)) for old, new in renamed.items()))
 
     def tell_stopped(self) -> None:
-        """From any thread, after giving the terminal its cursor back."""
+        """Restore the terminal's cursor, and report Ctrl-C. It is safe to call from any thread."""
         self._clear_progress()
         self.tell(Phrase("command.interrupted"))
 

@@ -6,7 +6,7 @@ from typer import Option
 
 from haogua.cli.console import Console
 from haogua.cli.options import AsJson, Drop, Seed, Table
-from haogua.cli.unlabelled import Output, Settings, checked_destinations, deliver
+from haogua.cli.unlabelled import Output, SetParams, checked_destinations, deliver
 from haogua.tables.reading.record import ReadOptions
 from haogua.workflows.common.models import parse_settings
 from haogua.workflows.unsupervised.options import EMBEDDINGS, Request
@@ -18,7 +18,7 @@ def embed(
         str, Option("--method", metavar="|".join([*EMBEDDINGS, "all"]), help="embed.method_help")
     ] = "tsne",
     color: Annotated[str | None, Option("--color", metavar="COL", help="embed.color_help")] = None,
-    settings: Settings = None,
+    settings: SetParams = None,
     drop: Drop = None,
     output: Output = None,
     seed: Seed = 0,

@@ -36,7 +36,7 @@ def evaluate(
 
     with console.progress(Phrase("command.predicting")):
         model = load(model_file)
-        # As in `fit`, a row without a target can't stop the reading.
+        # As in `fit`, bad cells in a row without a target are no error.
         options = replace(options, target=target or getattr(steps_of(model)[-1], "target_name_", None))
         frame, reading, notes = read_with_record(table, options, like=model)
         console.note(*notes)

@@ -66,7 +66,7 @@ def fit(
     from haogua.workflows.fit import run
 
     files, cluster = files_of(table), on_cluster(scheduler, workers)
-    destinations = fit_destinations(_name_of_many(table) if is_many(table) else table, output)
+    destinations = fit_destinations(_name_of_pattern(table) if is_many(table) else table, output)
     check_destination(str(destinations.model), inputs=files)
     recipe = Recipe(
         target,
@@ -99,7 +99,7 @@ def fit(
     console.tell(Phrase("command.wrote_model", **written))
 
 
-def _name_of_many(table: str) -> str:
-    """What comes before the first wildcard: `events/*.parquet` and `events-*.parquet` give events."""
+def _name_of_pattern(table: str) -> str:
+    """Name the outputs by what precedes the first wildcard: `events/*.parquet` and `events-*.parquet` give events."""
     start = Path(re.split(r"[*?[]", table)[0] or ".").expanduser().resolve().name
     return f"{start.rstrip('-_. ').removesuffix('.parquet') or 'model'}.parquet"

@@ -15,6 +15,7 @@ from typing import Annotated
 import typer
 
 from haogua import __version__
+from haogua.cli.ascii_fallback import ASCII_FALLBACK
 from haogua.cli.cluster import cluster
 from haogua.cli.console import Console
 from haogua.cli.course import course
@@ -26,7 +27,6 @@ from haogua.cli.explain import explain
 from haogua.cli.fit import fit
 from haogua.cli.help import Command, Group, usage_error
 from haogua.cli.interrupt import INTERRUPTED, end_at_ctrl_c
-from haogua.cli.look_alikes import LOOK_ALIKES
 from haogua.cli.options import Lang, with_shared_flags
 from haogua.cli.predict import predict
 from haogua.cli.prepare import prepare
@@ -38,15 +38,15 @@ _COMMANDS = (fit, predict, evaluate, drift, explain, describe, prepare, select, 
 _BAD_INPUT = 2
 _SECONDS_TO_END = 1
 _BROKEN_PIPE = 141
-_NEW_OBJECTS_A_COLLECTION = 500_000
+_GC_THRESHOLD = 500_000
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    """Run one command line, and return its exit status. Without `arguments`, the process is the command's own."""
+    """Run one command line, and return its exit status. Without `arguments`, read `sys.argv` and take over Ctrl-C."""
     words = list(sys.argv[1:] if arguments is None else arguments)
     console = Console(_language(words))
     if arguments is None:
-        _collect_seldom()
+        _reduce_garbage_collection()
         end_at_ctrl_c(console)
         warnings.showwarning = lambda message, *where, **more: _note(console, message)
     # Python makes a stream that the shell has closed None.
@@ -56,7 +56,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return _BAD_INPUT
     for stream in sys.stdout, sys.stderr:
         if isinstance(stream, io.TextIOWrapper):
-            stream.reconfigure(errors=LOOK_ALIKES)
+            stream.reconfigure(errors=ASCII_FALLBACK)
     try:
         with warnings_to(partial(_note, console)):
             _run(words, console)
@@ -84,9 +84,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
     return _BAD_INPUT
 
 
-def _collect_seldom() -> None:
-    """Imports make 350,000 lasting objects, and searching them again and again for garbage is a fifth of a command."""
-    gc.set_threshold(_NEW_OBJECTS_A_COLLECTION)
+def _reduce_garbage_collection() -> None:
+    """Make garbage collection rare: imports create 350,000 lasting objects, and rescanning them is a fifth of a run."""
+    gc.set_threshold(_GC_THRESHOLD)
     atexit.register(gc.freeze)  # spares the searches at exit
 
 
@@ -114,7 +114,7 @@ def _without_command(
 
 
 def _language(words: list[str]) -> Language:
-    """The last `--lang`, or else the locale's. Help and usage errors need it before the line is parsed."""
+    """Return the last `--lang`, or else the locale's language. Help and usage errors need it before parsing."""
     variables = (os.environ.get(name) for name in ("LC_ALL", "LC_MESSAGES", "LANG"))
     # Windows sets none of the variables, and spells the language out.
     name = next(filter(None, variables), None) or locale.setlocale(locale.LC_CTYPE)
@@ -125,7 +125,7 @@ def _language(words: list[str]) -> Language:
 
 
 def _note(console: Console, warning: Warning | str) -> None:
-    """Other libraries' warnings may quote users' text too."""
+    """Show a warning as a note. Other libraries' warnings come here too, since they may quote unescaped user text."""
     console.note(warning.phrase if isinstance(warning, HaoguaWarning) else Phrase("common.text", text=warning))
 
 

@@ -67,7 +67,7 @@ def with_shared_flags(command: Callable[..., None], console: Console) -> Callabl
     shared["lang"] = Lang
 
     def run(**arguments: Any) -> None:
-        del arguments["lang"]  # already the console's, since help and usage errors need it before parsing
+        del arguments["lang"]  # the console already has it, since help and usage errors need it before parsing
         if reads_table:
             given = {name: arguments.pop(name) for name in READ_FLAGS}
             arguments["options"] = _read_options(given)

@@ -28,17 +28,17 @@ def predict(
     from haogua.storage.model_file import load
     from haogua.tables.pieces import files_of
     from haogua.tables.writing import check_writable_format, finished_csv, keeps_types, write_pieces
-    from haogua.workflows.predict.pieces import Question, predictions
+    from haogua.workflows.predict.pieces import PredictRequest, predict_pieces
 
     destination = None if output == "-" else output
     if destination is not None:
         check_destination(destination, inputs=[model_file, *files_of(table)])
         check_writable_format(destination)
-    question = Question(level, console.lang, explain, keeps_types(destination), force)
+    request = PredictRequest(level, console.lang, explain, keeps_types(destination), force)
     with (
         on_cluster(scheduler, workers),
         console.progress(Phrase("command.predicting")),
-        closing(predictions(load(model_file), table, options, question, console.note)) as pieces,
+        closing(predict_pieces(load(model_file), table, options, request, console.note)) as pieces,
     ):
         if destination is None:
             contents = finished_csv(pieces)

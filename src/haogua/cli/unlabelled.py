@@ -1,4 +1,4 @@
-"""The flags that `embed` and `cluster` share, and how both end."""
+"""The options and the final output that `embed` and `cluster` share."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
     from haogua.display.working import Working
 
-Settings = Annotated[list[str] | None, Option("--set", metavar="KEY=VALUE", help="embed.set_help")]
+SetParams = Annotated[list[str] | None, Option("--set", metavar="KEY=VALUE", help="embed.set_help")]
 Output = Annotated[str | None, Option("-o", "--output", metavar="FILE", help="embed.output_help")]
 
 

@@ -1,4 +1,4 @@
-"""Read a table to learn from: its task, its groups and times, and its usable columns."""
+"""Reading a labelled table: infer the task, find group and time columns, and leave out unusable columns."""
 
 import os
 from collections.abc import Callable, Mapping, Sequence
@@ -22,8 +22,8 @@ from haogua.workflows.common.recipe import Recipe
 from haogua.workflows.common.task import prepare_target
 
 
-class Labelled(NamedTuple):
-    """A table as it was read; its `rows` that have a target; and those as the usable columns and the target."""
+class LabelledTable(NamedTuple):
+    """A table as it was read, and its `X` and `y`: the usable columns and the target of the rows that have one."""
 
     table: pl.DataFrame
     reading: Reading
@@ -36,17 +36,17 @@ class Labelled(NamedTuple):
     structure: RowStructure
 
 
-def read_labelled(source: Any, recipe: Recipe, on_note: Callable[[Phrase], None]) -> Labelled:
-    """Read a table to learn from, which is a path or a data frame, and tell `on_note` each decision."""
+def read_labelled(source: Any, recipe: Recipe, on_note: Callable[[Phrase], None]) -> LabelledTable:
+    """Read a training table from a path or a data frame, and report each decision to `on_note`."""
     if isinstance(source, str | os.PathLike):
-        table, reading, notes = read_with_record(source, options_for(recipe))
+        table, reading, notes = read_with_record(source, read_options_for(recipe))
     else:
-        table, reading, notes = read_frame(as_frame(source), options_for(recipe))
+        table, reading, notes = read_frame(as_frame(source), read_options_for(recipe))
     check_recipe_columns(table.columns, recipe)
-    return label(table, reading, notes, recipe, on_note)
+    return make_labelled(table, reading, notes, recipe, on_note)
 
 
-def options_for(recipe: Recipe) -> ReadOptions:
+def read_options_for(recipe: Recipe) -> ReadOptions:
     unused = tuple(name for name in recipe.drop if name not in (recipe.group, recipe.time))
     return replace(recipe.reading, target=recipe.target, unused=unused)
 
@@ -65,17 +65,17 @@ def has_target(table: pl.DataFrame, name: str) -> pl.Series:
     return present(table.get_column(name)).is_not_null()
 
 
-def label(
+def make_labelled(
     table: pl.DataFrame,
     reading: Reading,
     notes: list[Phrase],
     recipe: Recipe,
     on_note: Callable[[Phrase], None],
     unusable: Mapping[str, Phrase] | None = None,
-) -> Labelled:
-    """Decide the task and, unless they are given, the columns that can't be used."""
-    answered = has_target(table, recipe.target)
-    labelled = table.filter(answered)
+) -> LabelledTable:
+    """Split a table into `X` and `y`, and infer the task. The unusable columns are detected unless they are given."""
+    is_labelled = has_target(table, recipe.target)
+    labelled = table.filter(is_labelled)
     y, task, reason = prepare_target(labelled.get_column(recipe.target), recipe.task)
     if unlabelled := table.height - labelled.height:
         notes.append(Phrase("command.rows_without_target", name=recipe.target, count=unlabelled))
@@ -89,11 +89,11 @@ def label(
     for name, why in left_out.items():
         if name not in recipe.drop:
             on_note(Phrase("command.column_left_out", name=name, reason=why))
-    return Labelled(table, reading, answered, X, y, task, left_out, notes, structure)
+    return LabelledTable(table, reading, is_labelled, X, y, task, left_out, notes, structure)
 
 
 def _choice(name: str | None, table: pl.DataFrame) -> Choice:
-    """A column that is really named "none" comes first."""
+    """Resolve `--group` or `--time`. A column that is really named "none" takes precedence over the keyword."""
     return None if name is None else table.get_column(name) if name in table.columns else NONE
 
 

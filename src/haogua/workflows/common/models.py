@@ -1,4 +1,4 @@
-"""The models that `--model` names, and their settings."""
+"""Building the estimators that `--model` and `--select` name, with the parameters from `--set`."""
 
 import ast
 import re
@@ -18,7 +18,7 @@ _BACKSLASH = re.compile(r"""\\([\\'"abfnrtvxuUN])?""")
 
 
 def build_model(name: str, task: Task, settings: Mapping[str, object], seed: int, priors: Sequence[str] = ()) -> Any:
-    """An unfitted estimator. The estimator itself judges the values of `settings` when it is fitted."""
+    """Return an unfitted estimator. The values of `settings` are validated by the estimator, when it is fitted."""
     check_name(name, list(MODELS), "command.unknown_model")
     if task not in MODELS[name]:
         others = [other for other, tasks in MODELS.items() if task in tasks]
@@ -36,14 +36,14 @@ def build_model(name: str, task: Task, settings: Mapping[str, object], seed: int
             raise InputError("folds.setting_needs_a_model", name=key, settings=", ".join(parameters))
         check_name(key, parameters, "command.unknown_setting")
     # A file's columns come in any units, and the report and `predict` give probabilities.
-    wanted: dict[str, object] = {"random_state": seed, "scale": True, "probability": True}
+    defaults: dict[str, object] = {"random_state": seed, "scale": True, "probability": True}
     if name in ("ridge", "lasso"):
-        wanted["alpha"] = "cv"  # no fixed penalty suits every table, and the lasso's is in the target's units
+        defaults["alpha"] = "cv"  # no fixed penalty suits every table, and the lasso's is in the target's units
     if name == "knn":
-        wanted["n_neighbors"] = "cv"  # five neighbours give rough probabilities, and choosing costs one search
+        defaults["n_neighbors"] = "cv"  # five neighbours give rough probabilities, and choosing k costs only one search
     if name == AUTO_MODEL:
-        wanted["threshold"] = "rare"  # or a file of predictions would hardly ever name a rare class
-    return model.set_params(**{**{key: value for key, value in wanted.items() if key in parameters}, **settings})
+        defaults["threshold"] = "rare"  # at 0.5, a rare class would hardly ever be predicted
+    return model.set_params(**{**{key: value for key, value in defaults.items() if key in parameters}, **settings})
 
 
 def parse_settings(assignments: Iterable[str]) -> dict[str, object]:
@@ -82,7 +82,7 @@ DEFAULT_SELECTOR = "relief"
 
 
 def selector_for(method: str, task: Task, seed: int) -> Any:
-    """An unfitted selector. In a `Pipeline` it chooses again inside each fold."""
+    """Return an unfitted feature selector."""
     check_name(method, list(SELECTORS), "selection.unknown_method")
     name, parameters = SELECTORS[method]
     return estimator_class(name)(**parameters, task=task, random_state=seed)

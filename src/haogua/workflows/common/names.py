@@ -1,4 +1,4 @@
-"""Answering a mistyped name with the names that were probably meant."""
+"""Checking names that the user typed, with "did you mean" suggestions."""
 
 import unicodedata
 from collections.abc import Iterable, Sequence
@@ -9,7 +9,7 @@ from haogua.phrases import Phrase
 
 
 def check_name(name: str, known: Sequence[str], error_key: str) -> None:
-    """Refuse a name that isn't known, with the phrase `error_key`, which gets the fields `name` and `advice`."""
+    """Raise the phrase `error_key`, with the fields `name` and `advice`, unless `name` is one of `known`."""
     if name in known:
         return
     spellings = {_folded(each): each for each in reversed(known)}

@@ -1,4 +1,4 @@
-"""Where results go: never over an input, and over an older result only when the user has named it."""
+"""Output paths. An input is never overwritten, and an older result only when the user has named it."""
 
 import itertools
 import os
@@ -18,7 +18,7 @@ _PAGE_SUFFIXES = (".html", ".htm")
 
 @dataclass(frozen=True)
 class FitDestinations:
-    """The two files that `fit` writes, and those of them whose names the user didn't choose."""
+    """The two files that `fit` writes. `unchosen` are those with default names, whose older versions are kept."""
 
     model: Path
     report: Path
@@ -40,7 +40,7 @@ def fit_destinations(table: str, output: str | None) -> FitDestinations:
 
 
 def check_page(path: str | None, inputs: Sequence[str]) -> None:
-    """Check the name of a page, if one is wanted."""
+    """Check the path of an HTML page, if one was asked for."""
     if path is None:
         return
     check_destination(path, inputs)
@@ -49,7 +49,7 @@ def check_page(path: str | None, inputs: Sequence[str]) -> None:
 
 
 def check_destination(path: str, inputs: Sequence[str]) -> None:
-    """Refuse, before any work is spent, a file that is one of the inputs or can't be written."""
+    """Refuse, before any work is done, an output path that is one of the inputs or can't be written."""
     with refusals_named(path):
         destination = Path(os.path.realpath(path))
         taken = destination.exists()
@@ -64,18 +64,18 @@ def check_destination(path: str, inputs: Sequence[str]) -> None:
 
 @contextmanager
 def older_set_aside(paths: Sequence[Path]) -> Iterator[dict[Path, Path]]:
-    """Write the block's files all or none, keeping those that hold these names. Their new names are yielded.
+    """Write the block's files atomically, and keep any existing files at `paths` under numbered names.
 
-    Nothing is renamed until every new file is whole, so the dict fills only as the block ends.
+    The yielded dict maps old names to new. It is filled only as the block ends, once every new file is complete.
     """
     renamed: dict[Path, Path] = {}
-    with written_together(paths, partial(_making_way, paths, renamed)):
+    with written_together(paths, partial(_renaming_existing, paths, renamed)):
         yield renamed
 
 
 @contextmanager
-def _making_way(paths: Sequence[Path], renamed: dict[Path, Path]) -> Iterator[None]:
-    """Give the older files one number. If the block fails, they come back in place of whatever it put there."""
+def _renaming_existing(paths: Sequence[Path], renamed: dict[Path, Path]) -> Iterator[None]:
+    """Rename the existing files, all with the same number, and restore them if the block fails."""
     number = next(n for n in itertools.count(1) if not any(os.path.lexists(_numbered(path, n)) for path in paths))
     free = [path for path in paths if not os.path.lexists(path)]
     try:
@@ -87,8 +87,8 @@ def _making_way(paths: Sequence[Path], renamed: dict[Path, Path]) -> Iterator[No
     except BaseException:
         for path in free:
             path.unlink(missing_ok=True)
-        for path, aside in renamed.items():
-            aside.replace(path)
+        for path, backup in renamed.items():
+            backup.replace(path)
         raise
 
 
@@ -97,7 +97,7 @@ def _numbered(path: Path, number: int) -> Path:
 
 
 def _is_same_file(destination: Path, source: str) -> bool:
-    # An input that can't be looked at is the reader's to report.
+    # An unreadable input is reported later, when it is read.
     with suppress(OSError, ValueError):
         status = os.fstat(sys.stdin.fileno()) if source == "-" else Path(source).stat()
         return os.path.samestat(destination.stat(), status)

@@ -1,4 +1,4 @@
-"""A model together with the steps that prepare its table: reaching through them, and showing them."""
+"""Helpers that treat a single estimator and a `Pipeline` alike."""
 
 import copy
 from collections.abc import Sequence
@@ -11,14 +11,14 @@ from haogua.phrases import Phrase
 
 
 def steps_of(model: Any) -> list[Any]:
-    """The estimators of a `Pipeline` in their order, or else just the model."""
+    """Return the estimators of a `Pipeline`, flattened and in order, or else a list of just the model."""
     if not hasattr(model, "steps"):
         return [model]
     return [inner for _, step in model.steps if step not in (None, "passthrough") for inner in steps_of(step)]
 
 
-def predictor_in(model: Any) -> Any:
-    """The last estimator, which must be one that predicts."""
+def final_predictor(model: Any) -> Any:
+    """Return the final estimator, and raise if it has no `predict`."""
     last = steps_of(model)[-1]
     if not hasattr(last, "predict"):
         raise InputError("command.not_a_predictor", model=type(last).__name__)
@@ -38,7 +38,7 @@ def through_steps(model: Any, table: Any) -> tuple[Any, Any]:
 
 
 def as_reported(model: Any, pos_label: object = None) -> Any:
-    """A copy without the tests that its earlier steps spoil. Of two classes, it speaks of `pos_label`."""
+    """Return a shallow copy without the p-values that earlier steps invalidate, and with `pos_label` if binary."""
     from haogua.estimators.linear.withheld_tests import reason_to_withhold, without_tests
 
     *steps, last = steps_of(model)
@@ -46,16 +46,16 @@ def as_reported(model: Any, pos_label: object = None) -> Any:
     last = copy.copy(last) if reason is None else without_tests(last, reason)
     if pos_label is not None and len(last.classes_) == 2:
         last.set_positive_class(pos_label)
-    return _ending_in(model, last)
+    return _with_final_step(model, last)
 
 
-def _ending_in(model: Any, last: Any) -> Any:
+def _with_final_step(model: Any, last: Any) -> Any:
     if not hasattr(model, "steps"):
         return last
     other = copy.copy(model)
     at = max(at for at, (_, step) in enumerate(model.steps) if step not in (None, "passthrough"))
     name, step = model.steps[at]
-    other.steps = [*model.steps[:at], (name, _ending_in(step, last)), *model.steps[at + 1 :]]
+    other.steps = [*model.steps[:at], (name, _with_final_step(step, last)), *model.steps[at + 1 :]]
     return other
 
 
@@ -65,16 +65,16 @@ def step_sections(steps: Sequence[Any]) -> list[Block]:
 
 
 def model_working(model: Any) -> Working:
-    """How each step was fitted, and then the model."""
+    """Explain how each preprocessing step was fitted, and then the final estimator."""
     *steps, last = steps_of(as_reported(model))
     own: Working = last.explain()
     if not steps:
         return own
-    final = Section(own.title, [*cautions(model), *own.blocks])
+    final = Section(own.title, [*preprocessing_notes(model), *own.blocks])
     return Working(Phrase("prepare.steps_title"), [*step_sections(steps), final])
 
 
-def cautions(model: Any) -> list[Block]:
-    """What a reader of the last step's working must know of the steps before it."""
+def preprocessing_notes(model: Any) -> list[Block]:
+    """Return a note that the final estimator's working shows preprocessed values, if it does."""
     *steps, last = steps_of(model)
     return [Note(Phrase("prepare.sees_prepared"))] if steps and hasattr(last, "predict") else []

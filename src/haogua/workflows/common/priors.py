@@ -13,14 +13,14 @@ _CALL = re.compile(r"([a-z_-]+)(?:\(([^()]*)\))?")
 
 
 def parse_priors(texts: Sequence[str]) -> dict[str, object]:
-    """The `priors` and `noise` parameters of `BayesianLinearRegression` that the texts stand for.
+    """Parse `--prior` options into the `priors` and `noise` parameters of `BayesianLinearRegression`.
 
     `noise=` takes a number or a prior of the noise. With any other prior it means a column of that name.
     """
     priors: dict[str, Prior] = {}
     parameters: dict[str, object] = {}
     for text in texts:
-        # A level's name has an equals sign of its own, and a Chinese keyboard types full-width ones.
+        # Cut at the last sign, since a one-hot term is named COL=LEVEL. A Chinese keyboard types full-width signs.
         cut = max(text.rfind("="), text.rfind("＝"))
         name, written = text[: max(cut, 0)].strip(), unicodedata.normalize("NFKC", text[cut + 1 :]).casefold()
         if not name:
@@ -45,7 +45,7 @@ def _parsed(written: str, text: str) -> Prior | float:
     if (tag := tags.get(re.sub("[_-]", "", call[1]))) is None:
         raise InputError("bayesian.unknown_prior", name=call[1], known=list(map(_usage, PRIORS)))
     numbers = [_number(part, text) for part in call[2].split(",")] if call[2] else []
-    # Every number is asked for: a default scale of 1 would be a strong claim in most tables' units.
+    # No parameter has a default: a scale of 1 would be a very informative prior in most tables' units.
     if len(numbers) != len(fields(PRIORS[tag])):
         raise InputError("bayesian.prior_usage", text=text, usage=_usage(tag))
     return PRIORS[tag](*numbers)

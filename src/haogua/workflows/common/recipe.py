@@ -1,4 +1,4 @@
-"""What the user asks `fit` for."""
+"""The arguments of `fit`: its options and its progress callbacks."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
@@ -14,7 +14,7 @@ DEFAULT_MODEL = "default"
 
 @dataclass(frozen=True)
 class Steps:
-    """The options of `fit` that add a step, as the user spelled them, in the order of the steps."""
+    """The options of `fit` that add a preprocessing step, as the user typed them, in the order of the pipeline."""
 
     outliers: str | None = None
     impute: str | None = None
@@ -25,7 +25,7 @@ class Steps:
 
 @dataclass(frozen=True)
 class Recipe:
-    """What the user asked `fit` for."""
+    """The options of `fit`. `settings` are the model's parameters from `--set`."""
 
     target: str
     model: str = DEFAULT_MODEL
@@ -50,7 +50,7 @@ class Recipe:
 
 
 class Progress(NamedTuple):
-    """How `fit` tells its caller what it is doing."""
+    """The callbacks through which `fit` reports its progress."""
 
     on_note: Callable[[Phrase], None] = lambda note: None
     """Called with each decision about the table, before the long work starts."""

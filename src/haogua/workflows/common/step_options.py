@@ -1,4 +1,4 @@
-"""The options of `fit` and `prepare` that ask for a preparing step, read into that step's parameters."""
+"""Parsing `--outliers`, `--scale` and `--bins` into the parameters of their preprocessing steps."""
 
 import math
 import re
@@ -17,7 +17,7 @@ BIN_METHODS = ("width", "frequency", "entropy")
 
 
 def outlier_parameters(text: str, more_actions: Sequence[str] = ()) -> dict[str, Any]:
-    """A method, an action and a threshold, each optional and in any order: `iqr`, `blank`, `zscore:clip:2.5`."""
+    """Parse a method, an action and a threshold, each optional and in any order: `blank`, `zscore:clip:2.5`."""
     parameters: dict[str, Any] = {}
     actions = (*OUTLIER_ACTIONS, *more_actions)
     for part in _parts(text):
@@ -29,7 +29,7 @@ def outlier_parameters(text: str, more_actions: Sequence[str] = ()) -> dict[str,
 
 
 def scale_parameters(text: str) -> dict[str, Any]:
-    """A method, or `minmax:-1,1`."""
+    """Parse a method, or `minmax:-1,1`."""
     method, *rest = _parts(text)
     ends = [_number(end) for part in rest for end in items_in(part)]
     if method not in SCALE_METHODS or (rest and not (method == "minmax" and len(ends) == 2 and ends[0] < ends[1])):
@@ -38,7 +38,7 @@ def scale_parameters(text: str) -> dict[str, Any]:
 
 
 def bin_parameters(text: str) -> dict[str, Any]:
-    """`frequency`, `width:4` or `30,60`, and then perhaps `:young,middle,senior`."""
+    """Parse `frequency`, `width:4` or `30,60`, optionally followed by names such as `:young,middle,senior`."""
     first, *rest = _parts(text)
     parameters: dict[str, Any] = {"method": first} if first in BIN_METHODS else {}
     if not parameters:
@@ -59,7 +59,7 @@ def items_in(text: str) -> list[str]:
 
 
 def column_and_rest(text: str, sign: str, columns: Sequence[str], option: str) -> tuple[str, str]:
-    """Split `COL=VALUE` or `A/B` where the left side is a column, since a name may hold the sign too."""
+    """Split `COL=VALUE` or `A/B` where the left side is a column, since a name may contain the sign too."""
     places = [found.start() for found in re.finditer(re.escape(sign), text)]
     splits = [(text[:place].strip(), text[place + 1 :].strip()) for place in places]
     if not splits:

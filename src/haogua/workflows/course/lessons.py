@@ -19,7 +19,7 @@ from haogua.display.data import grids_in
 from haogua.display.working import Working
 from haogua.phrases import Phrase
 
-_MOST_ROWS = 15
+_MAX_ROWS = 15
 
 
 @dataclass(frozen=True)
@@ -45,7 +45,7 @@ def lessons_of(chapter: str) -> list[Lesson]:
 
 
 def run_lessons(lessons: Sequence[Lesson]) -> Iterator[Section]:
-    """Each lesson goes on from the names that those before it left."""
+    """Run the lessons in one shared namespace, and yield a section for each."""
     printed: list[tuple[Any, ...]] = []
     names: dict[str, Any] = {"print": lambda *values: printed.append(values)}
     for lesson in lessons:
@@ -57,7 +57,7 @@ def run_lessons(lessons: Sequence[Lesson]) -> Iterator[Section]:
 
 
 def _results(printed: list[tuple[Any, ...]], lesson: Lesson) -> list[Block]:
-    """Whatever is printed in front of a working or a table is its title."""
+    """Turn what a lesson printed into blocks. Arguments of `print` before a working or a table are its title."""
     blocks: list[Block] = []
     for *before, last in printed:
         title = " ".join(map(str, before))
@@ -83,7 +83,7 @@ def _arranged(block: Block, title: str, wanted: list[str]) -> Block:
 def _table(table: pl.DataFrame, title: str, lesson: Lesson) -> list[Block]:
     marks: list[Any] = lesson.options.get("draw", [])
     columns = [GridColumn(column.name, column.name, column.to_list()) for column in table]
-    grid = Grid(lesson.name, title, columns, 0 if marks else _MOST_ROWS)
+    grid = Grid(lesson.name, title, columns, 0 if marks else _MAX_ROWS)
     if not marks:
         return [grid]
     across, *others = table

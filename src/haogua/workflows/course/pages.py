@@ -12,7 +12,7 @@ from haogua.workflows.course.lessons import lessons_of, run_lessons
 
 CHAPTERS = ("workflow", "lines", "trees", "margins", "networks", "clusters", "information", "bayes")
 FRONT_PAGE = "index.html"
-_SLIPS = ("gain", "ratio", "relief", "sne", "lasso", "split", "mean", "constant")
+_ERRATA = ("gain", "ratio", "relief", "sne", "lasso", "split", "mean", "constant")
 
 
 def write_course(
@@ -38,14 +38,14 @@ def write_course(
 
 def front_page() -> Working:
     chapters = [(_title(chapter), _file_name(chapter, "html")) for chapter in CHAPTERS]
-    slips = [
-        GridColumn(side, Phrase(f"course.slip_{side}"), [Phrase(f"course.{side}_{slip}") for slip in _SLIPS])
+    errata = [
+        GridColumn(side, Phrase(f"course.slip_{side}"), [Phrase(f"course.{side}_{slip}") for slip in _ERRATA])
         for side in ("seen", "right")
     ]
     blocks: list[Block] = [
         Note(Phrase("course.welcome")),
         Links(chapters, [Phrase(f"course.{chapter}_summary") for chapter in CHAPTERS]),
-        Section(Phrase("course.slips"), [Note(Phrase("course.slips_why")), Grid("slips", "", slips)]),
+        Section(Phrase("course.slips"), [Note(Phrase("course.slips_why")), Grid("slips", "", errata)]),
         Section(Phrase("course.sources"), [Note(Phrase("course.credits"))]),
     ]
     return Working(Phrase("course.title"), blocks)

@@ -1,4 +1,4 @@
-"""The estimator that `fit` cross-validates: the model, after the steps that the options ask for."""
+"""Building the `Pipeline` that `fit` cross-validates: the preprocessing steps from the options, then the model."""
 
 from typing import Any
 
@@ -17,7 +17,7 @@ from haogua.workflows.common.step_options import outlier_parameters, scale_param
 
 
 def assemble(model: Any, steps: Steps, X: pl.DataFrame, task: Task, seed: int) -> tuple[Any, pl.DataFrame]:
-    """The unfitted estimator, which is a `Pipeline` only if something precedes the model, and the table to give it."""
+    """Return the unfitted estimator, a `Pipeline` only if a step precedes the model, and the table to fit it on."""
     if task != "classify" and (steps.resample or steps.impute == "class_mean"):
         raise InputError("command.needs_classes", option="--resample" if steps.resample else "--impute class_mean")
     before = []
@@ -37,11 +37,11 @@ def assemble(model: Any, steps: Steps, X: pl.DataFrame, task: Task, seed: int) -
                 raise InputError("command.prior_for_no_column", name=unknown[0], columns=X.columns)
             model.set_params(ignore_absent=True)
     if before and getattr(model, "categorical", None) is not None:
-        # The steps must know the codes too, and a selector may drop a column that the model names.
+        # Declare the categories in the table: the steps need them too, and a selector may drop a listed column.
         X = _with_categories(X, model.categorical)
         model.set_params(categorical=None)
     if steps.resample is not None and isinstance(model, AutoClassifier):
-        model.set_params(resample=steps.resample)  # a comparison must not be judged on rows that were made up
+        model.set_params(resample=steps.resample)  # so that the search never validates on resampled rows
     elif steps.resample is not None:
         model = estimator_class("ResampledClassifier")(model, method=steps.resample, random_state=seed)
     return make_pipeline(*before, model) if before else model, X

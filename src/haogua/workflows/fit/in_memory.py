@@ -1,4 +1,4 @@
-"""`fit` for a table that one machine holds."""
+"""`fit` for a table that fits in one machine's memory."""
 
 import itertools
 import os
@@ -18,7 +18,7 @@ from haogua.workflows.fit.result import FitResult
 from haogua.workflows.fit.second_process import SecondProcess
 from haogua.workflows.fit.shared_folds import share_folds
 from haogua.workflows.fit.stages import checked_model, configure_search, model_to_save, table_findings
-from haogua.workflows.report.scoring import Scorer
+from haogua.workflows.report.scoring import Validator
 
 
 def fit_in_memory(source: Any, recipe: Recipe, progress: Progress, second: SecondProcess) -> FitResult:
@@ -37,8 +37,8 @@ def fit_in_memory(source: Any, recipe: Recipe, progress: Progress, second: Secon
     estimator, X = assemble(estimator, recipe.steps, data.X, data.task, recipe.seed)
     positive = check_scoring(estimator, y, recipe.positive, recipe.beta)
 
-    scorer = Scorer(estimator, X, y, structure, recipe.seed, recipe.scoring)
-    plans, shared_fit = scorer.plan(), None
+    validator = Validator(estimator, X, y, structure, recipe.seed, recipe.scoring)
+    plans, shared_fit = validator.plan(), None
     if recipe.model == AUTO_MODEL:
         # One search per fold, and the final fit, which is repeated if the forward test gives the headline score.
         configure_search(steps_of(estimator)[-1], recipe, plans.n_fits + 1 + (plans.forward is not None), positive)
@@ -50,12 +50,12 @@ def fit_in_memory(source: Any, recipe: Recipe, progress: Progress, second: Secon
 
     # On all rows first, so that an error's row number is the table's and not a fold's.
     on_stage(Phrase("command.fitting"), 0, stages)
-    model = scorer.fit_all_rows(plans.main.time)
+    model = validator.fit_all_rows(plans.main.time)
     found = table_findings(recipe, data, plans.main)
-    scored = scorer.score(plans, model, found.leaks, fit=shared_fit, on_fit=on_fit)
+    scored = validator.score(plans, model, found.leaks, fit=shared_fit, on_fit=on_fit)
     on_stage(Phrase("command.reporting"), stages - 1, stages)
     if scored.shuffled and fit_arguments(estimator, None, structure.time):
-        model = scorer.fit_all_rows(structure.time)
+        model = validator.fit_all_rows(structure.time)
     model = model_to_save(model, positive, data, scored)
     name = Path(source).name if isinstance(source, str | os.PathLike) else None
     return FitResult(recipe, name, data._replace(X=X), found.blocks, model, scored)

@@ -1,4 +1,4 @@
-"""What `fit` has to say of its result: a page, a summary for the terminal, and figures for a program."""
+"""The outputs of `fit`: the HTML report, the terminal summary and the JSON."""
 
 from dataclasses import asdict, replace
 from pathlib import Path
@@ -16,33 +16,33 @@ from haogua.storage.model_file import save
 from haogua.tables.structure import RowStructure
 from haogua.validation.cross_validation import CrossValidation
 from haogua.validation.folds import fit_arguments
-from haogua.workflows.common.labelled import options_for
+from haogua.workflows.common.labelled import read_options_for
 from haogua.workflows.common.outputs import FitDestinations, older_set_aside
 from haogua.workflows.common.pipeline import steps_of
 from haogua.workflows.fit.result import FitResult
 from haogua.workflows.report import sections
-from haogua.workflows.report.scoring import Scored
+from haogua.workflows.report.scoring import ValidationResults
 from haogua.workflows.report.script import Script
-from haogua.workflows.report.sections import Study
+from haogua.workflows.report.sections import ReportInputs
 
 _REPRODUCE_NOTES = {None: "report.reproduce_from_frame", "-": "report.reproduce_from_input"}
 
 
 def fit_report(result: FitResult) -> Working:
-    return sections.whole_report(_study(result), _what_was_read(result), _reproduction(result))
+    return sections.whole_report(_report_inputs(result), _what_was_read(result), _reproduction(result))
 
 
 def fit_summary(result: FitResult) -> Working:
-    study = _study(result)
-    return Working(sections.title(study), [*sections.opening(study), *study.evaluation.scores])
+    inputs = _report_inputs(result)
+    return Working(sections.title(inputs), [*sections.opening(inputs), *inputs.evaluation.scores])
 
 
 def fit_figures(result: FitResult, lang: Language = "en") -> dict[str, object]:
-    """The results as values that strict JSON can hold. `lang` is that of the notes and reasons."""
-    validation, labelled, study = result.scored.validation, result.labelled, _study(result)
-    on_other_splits = [note for note in sections.other_scores(result.scored) if note.tone == "warning"]
-    warnings = [*study.evaluation.cautions, *(note.text for note in (*on_other_splits, *sections.warning_notes(study)))]
-    figures = study.evaluation.figures() | {
+    """Return the results as values that strict JSON can hold, with notes and reasons in `lang`."""
+    validation, labelled, inputs = result.scored.validation, result.labelled, _report_inputs(result)
+    notes = [*sections.other_scores(result.scored), *sections.warning_notes(inputs)]
+    warnings = [*inputs.evaluation.cautions, *(note.text for note in notes if note.tone == "warning")]
+    figures = inputs.evaluation.figures() | {
         "rows": result.sampled.n_labelled if result.sampled else labelled.X.height,
         "model": result.recipe.model,
         "target": result.recipe.target,
@@ -70,25 +70,25 @@ def fit_figures(result: FitResult, lang: Language = "en") -> dict[str, object]:
 
 
 def save_with_report(result: FitResult, destinations: FitDestinations, lang: Language = "en") -> dict[Path, Path]:
-    """Write the model and its report, both or neither, and return the new names of the older files that made way."""
+    """Write the model and its report, both or neither, and return the new names of any older files."""
     with older_set_aside(destinations.unchosen) as renamed:
         fit_report(result).save(destinations.report, lang)
         save(result.model, destinations.model)  # last, since replacing a model named with -o can't be undone
     return renamed
 
 
-def _validation_figures(scored: Scored, lang: Language) -> dict[str, object]:
+def _validation_figures(scored: ValidationResults, lang: Language) -> dict[str, object]:
     def figures_of(own: CrossValidation | None) -> dict[str, object] | None:
         if own is None:
             return None
         group, time = (None if column is None else column.name for column in (own.plan.group, own.plan.time))
         split = "forward" if time else "grouped" if group or own.plan.duplicates else "shuffled"
-        forecast, audience = own.assessment.forecast, own.population
+        forecast, population = own.assessment.forecast, own.population
         return {
             "split": split,
             "group": group,
             "time": time,
-            "applies_to": audience and audience.say(lang),
+            "applies_to": population and population.say(lang),
             "baseline": forecast.kind if forecast else "constant",
             "metrics": own.assessment.model.metrics,
         }
@@ -99,11 +99,11 @@ def _validation_figures(scored: Scored, lang: Language) -> dict[str, object]:
     return (figures_of(scored.validation) or {}) | leaks | {key: figures_of(own) for key, own in others.items()}
 
 
-def _study(result: FitResult) -> Study:
+def _report_inputs(result: FitResult) -> ReportInputs:
     labelled, validation = result.labelled, result.scored.validation
     numbers = 1 + (result.sampled.rows if result.sampled else np.flatnonzero(labelled.has_target))
     scored = cross_validated(validation), result.scored.inspection, [*validation.method, Phrase("report.saved_on_all")]
-    return Study(result.model, labelled.X, labelled.y, numbers, *scored, result.findings, result.scored)
+    return ReportInputs(result.model, labelled.X, labelled.y, numbers, *scored, result.findings, result.scored)
 
 
 def _what_was_read(result: FitResult) -> list[Block]:
@@ -142,7 +142,7 @@ def _reproduction(result: FitResult) -> list[Block]:
         reading: list[Block] = [Note(Phrase("distributed.reproduce")), Code(_dask_reading_code(result))]
         return [*reading, *sections.reproduction(script, result.model, Phrase("distributed.reproduce_fit"), {})]
     target = None if labelled.has_target.all() else result.recipe.target
-    script.read(result.source, replace(options_for(result.recipe), target=target), labelled)
+    script.read(result.source, replace(read_options_for(result.recipe), target=target), labelled)
     groups = labelled.structure.groups_to_fit(labelled.X.height)
     arguments = {
         keyword: _column_code(column, labelled.structure)
@@ -153,7 +153,7 @@ def _reproduction(result: FitResult) -> list[Block]:
 
 
 def _dask_reading_code(result: FitResult) -> str:
-    """The Python that makes `X` and `y` from a table that stays on the workers."""
+    """Return the Python code that makes `X` and `y` as Dask collections."""
     source, target = result.source, result.labelled.y.name
     return (
         f"import dask.dataframe as dd\n\ntable = dd.read_parquet({source!r}).dropna(subset=[{target!r}])\n"

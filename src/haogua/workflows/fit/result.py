@@ -5,13 +5,13 @@ from typing import Any, NamedTuple
 
 from haogua.algorithms.arrays import Integers
 from haogua.display.blocks import Block
-from haogua.workflows.common.labelled import Labelled
+from haogua.workflows.common.labelled import LabelledTable
 from haogua.workflows.common.recipe import Recipe
-from haogua.workflows.report.scoring import Scored
+from haogua.workflows.report.scoring import ValidationResults
 
 
 class Sampled(NamedTuple):
-    """A table that stayed on the workers, and the positions in it of the sample that came here."""
+    """The size of a sharded table, and the positions of the sampled `rows` that the report uses."""
 
     n_files: int
     n_rows: int
@@ -21,14 +21,14 @@ class Sampled(NamedTuple):
 
 @dataclass(frozen=True)
 class FitResult:
-    """A model fitted on every usable row, its cross-validation, and what was decided on the way."""
+    """A model fitted on every usable row, its cross-validation, and the decisions about its table."""
 
     recipe: Recipe
     source: str | None
     """The file's name. None for a frame."""
-    labelled: Labelled
+    labelled: LabelledTable
     findings: list[Block]
     model: Any
-    scored: Scored
+    scored: ValidationResults
     sampled: Sampled | None = None
-    """Where `labelled` is only a sample."""
+    """Set for a sharded table, of which `labelled` is only a sample."""

@@ -1,4 +1,4 @@
-"""`fit`: the one way from a table to a validated model. The command is a thin caller of it."""
+"""`fit`, the entry point from a table to a validated model. The `haogua fit` command is a thin wrapper around it."""
 
 import os
 from dataclasses import replace
@@ -48,7 +48,7 @@ def fit(source: Any, recipe: Recipe, progress: Progress = _SILENT, cancel: Event
 
 
 def _is_read_in_shards(path: str, model: str) -> bool:
-    """On a cluster, a single file that isn't is read here, and the workers run the fits of its folds."""
+    """Whether the workers read the table. Otherwise it is read here, and a cluster only runs the folds' fits."""
     if is_many(path):
         return True
     if not (is_spreading() and is_parquet(path)):

@@ -1,4 +1,4 @@
-"""The options of `fit` that steer a comparison of models: `--metric` and `--time-limit`."""
+"""The stages of `fit` before and after cross-validation, for in-memory and sharded tables alike."""
 
 import math
 from typing import Any
@@ -11,15 +11,15 @@ from haogua.validation.folds import FoldPlan
 from haogua.validation.objectives import CLASS_OBJECTIVES, NUMBER_OBJECTIVES
 from haogua.validation.predictions import answers_in
 from haogua.workflows.common.columns import without
-from haogua.workflows.common.labelled import Labelled
+from haogua.workflows.common.labelled import LabelledTable
 from haogua.workflows.common.models import AUTO_MODEL, build_model
 from haogua.workflows.common.names import check_name
 from haogua.workflows.common.pipeline import as_reported, steps_of
 from haogua.workflows.common.recipe import Recipe
 from haogua.workflows.prepare.describe import Findings, findings
-from haogua.workflows.report.scoring import Scored
+from haogua.workflows.report.scoring import ValidationResults
 
-_OF_ONE_CLASS = ("f1", "f_beta", "average_precision")
+_BINARY_METRICS = ("f1", "f_beta", "average_precision")
 
 
 def checked_model(recipe: Recipe, task: Task) -> Any:
@@ -47,18 +47,18 @@ def configure_search(search: AutoClassifier | AutoRegressor, recipe: Recipe, n_s
         search.set_params(time_limit=recipe.time_limit / n_searches)
     if isinstance(search, AutoClassifier):
         # The positive class is fixed here, since in some fold the other class may be the minority.
-        if search.pos_label is None and (search.metric in _OF_ONE_CLASS or not isinstance(search.threshold, str)):
+        if search.pos_label is None and (search.metric in _BINARY_METRICS or not isinstance(search.threshold, str)):
             search.set_params(pos_label=positive)
         if search.metric == "f_beta" and search.beta is None:
             search.set_params(beta=recipe.beta)
 
 
-def table_findings(recipe: Recipe, data: Labelled, plan: FoldPlan) -> Findings:
+def table_findings(recipe: Recipe, data: LabelledTable, plan: FoldPlan) -> Findings:
     table = without(data.table, recipe.drop)
     return findings(table, recipe.target, data.task, data.structure, plan.groups, data.left_out)
 
 
-def model_to_save(model: Any, positive: object, data: Labelled, scored: Scored) -> Any:
+def model_to_save(model: Any, positive: object, data: LabelledTable, scored: ValidationResults) -> Any:
     """Add what `predict` and `drift` will need: how the table was read, and a summary of out-of-fold predictions."""
     model = as_reported(model, positive)
     model.reading_ = data.reading

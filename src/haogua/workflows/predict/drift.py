@@ -1,4 +1,4 @@
-"""`drift`: how far a table's columns, and a model's answers for it, have moved since training."""
+"""Data drift: the population stability index (PSI) of each column, and of the predictions, against training."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -32,14 +32,14 @@ from haogua.validation.stability import Standing, design_effect, psi_terms, stab
 from haogua.workflows.common.pipeline import steps_of, through_steps, transformed
 from haogua.workflows.predict.next_file import NextFile, next_file
 
-_MOST_CELLS = 20_000_000
+_MAX_CELLS = 20_000_000
 _STANDINGS = get_args(Standing)
-_MOVED_DEVIATIONS, _STANDARD_ERRORS, _WIDER = 0.2, 3, 1.25
+_MIN_SHIFT_IN_STDS, _STANDARD_ERRORS, _MIN_STD_RATIO = 0.2, 3, 1.25
 _NEARLY_ALL = 0.9
 
 
 class Drift(Working):
-    """The working of `drift`. `psi` is each column's index by name, and `standing` is the verdict in a word."""
+    """The result of `drift`. `psi` maps each column to its PSI, and `standing` is the overall verdict in one word."""
 
     def __init__(
         self, columns: list[Shift], prediction: Shift | None, n_rows: int, opening: list[Block], notes: list[Phrase]
@@ -51,8 +51,8 @@ class Drift(Working):
         self.drifted = [each.name for each in self._columns if each.has_drifted]
         standings = [each.standing for each in (*columns, prediction) if each and each.standing != "later"]
         self.standing = min(standings, key=_STANDINGS.index, default="stable")
-        said = verdict(self._columns, prediction, self.standing, n_rows)
-        first = Note(said, "warning" if self.standing in ("large", "moderate") else "verdict")
+        sentence = verdict(self._columns, prediction, self.standing, n_rows)
+        first = Note(sentence, "warning" if self.standing in ("large", "moderate") else "verdict")
         super().__init__(Phrase("drift.title"), [first, *opening, *drift_blocks(self._columns, prediction, notes)])
 
     def figures(self) -> dict[str, object]:
@@ -70,8 +70,8 @@ class Drift(Working):
         }
 
 
-class _Noise(NamedTuple):
-    """What the chance limits depend on, besides the counts."""
+class _Sampling(NamedTuple):
+    """What the PSI's significance limits depend on, besides the counts."""
 
     n_comparisons: int
     groups: Integers | None
@@ -79,9 +79,9 @@ class _Noise(NamedTuple):
 
 
 def drift(model: Any, X: Any) -> Drift:
-    """Tell how far each column of `X`, and the model's answers for it, have moved since training.
+    """Measure how far each column of `X`, and the model's predictions for it, have drifted since training.
 
-    Each gets a population stability index (PSI), and a standing that allows for what chance does to a small table.
+    Each gets a population stability index (PSI), and a standing that allows for sampling noise in a small table.
     The result is a `Working`, whose `psi`, `prediction_psi`, `drifted` and `standing` hold the main figures.
 
     Parameters
@@ -101,7 +101,7 @@ def drift(model: Any, X: Any) -> Drift:
 
 
 def drift_in_file(model: Any, table: str, options: ReadOptions, on_note: Callable[[Phrase], None]) -> Drift:
-    """A table that comes in many pieces is judged by a random sample of its rows."""
+    """Measure drift for a file. A table too large to hold is reduced to a uniform random sample of its rows."""
     _require_summary(model)
     frame, keys, reading, n_rows = pl.DataFrame(), np.empty(0), None, 0
     random = np.random.default_rng(0)
@@ -112,8 +112,8 @@ def drift_in_file(model: Any, table: str, options: ReadOptions, on_note: Callabl
         frame = pl.concat([frame, loaded.frame], how="diagonal_relaxed") if n_rows else loaded.frame
         keys, reading = np.r_[keys, random.random(loaded.frame.height)], reading or loaded.reading
         n_rows += loaded.frame.height
-        if frame.height > (most := _MOST_CELLS // frame.width):
-            kept = np.sort(np.argpartition(keys, most)[:most])
+        if frame.height > (max_rows := _MAX_CELLS // frame.width):
+            kept = np.sort(np.argpartition(keys, max_rows)[:max_rows])
             frame, keys = frame[kept], keys[kept]
     if not n_rows:
         raise InputError("reading.no_rows")
@@ -133,7 +133,7 @@ def _drift_of(model: Any, X: Any, reading: Reading | None) -> Drift:
     assert file is not None
     if not (n_rows := file.table.source.n_rows):
         raise InputError("table.no_rows", rows=0)
-    noise = _Noise(len(file.kept) + 1, _groups_in(X, file), file.summary.n_rows)
+    noise = _Sampling(len(file.kept) + 1, _groups_in(X, file), file.summary.n_rows)
     level_counts = column_level_counts(file.table.schema)
     columns = [_column_shift(file, position, level_counts[position], noise) for position in file.kept]
     prediction, notes = _prediction_shift(file, X, columns, noise)
@@ -149,7 +149,7 @@ def _drift_of(model: Any, X: Any, reading: Reading | None) -> Drift:
 
 
 def _groups_in(X: Any, file: NextFile) -> Integers | None:
-    """Six rows of one customer tell no more about the customers' ages than one does."""
+    """Detect groups of dependent rows, such as one customer's, which reduce the effective sample size."""
     try:
         columns = Columns.of_frame(as_frame(X))
     except InputError:  # in a column that the model doesn't read
@@ -158,24 +158,24 @@ def _groups_in(X: Any, file: NextFile) -> Integers | None:
     return groups if groups is not None and 1 < len(np.unique(groups)) < len(groups) else None
 
 
-def _column_shift(file: NextFile, position: int, n_levels: int, noise: _Noise) -> Shift:
+def _column_shift(file: NextFile, position: int, n_levels: int, noise: _Sampling) -> Shift:
     summary, column = file.summary, file.table.schema.columns[position]
     cells, edges = column_cells(file.table, position), summary.bins.edges[position]
-    then, bins = summary.bins.counts[position], bins_of(edges, cells, has_levels=n_levels > 0)
+    reference, bins = summary.bins.counts[position], bins_of(edges, cells, has_levels=n_levels > 0)
     labels = _labels(column, edges, in_full=summary.are_periods[position])
-    if summary.single_levels[position]:  # new levels are to be expected, and they stand in for the rare ones
+    if summary.single_levels[position]:  # new levels are expected here, so they count with the rare ones
         bins[cells == UNSEEN] -= 1
         labels[NEW - 1] = Phrase("drift.rare_or_unseen")
-    shift = _shift(column.name, labels, then, bins, summary.n_sampled, noise)
-    if shift.standing == "stable" or not _has_gone_on(file, position, cells[~np.isnan(cells)]):
+    shift = _shift(column.name, labels, reference, bins, summary.n_sampled, noise)
+    if shift.standing == "stable" or not _advances_with_time(file, position, cells[~np.isnan(cells)]):
         return shift
-    labels, then = [Phrase("drift.filled"), labels[BLANK]], np.array([then[:BLANK].sum(), then[BLANK]])
-    by_blanks = _shift(column.name, labels, then, np.isnan(cells).astype(np.int64), summary.n_sampled, noise)
+    labels, reference = [Phrase("drift.filled"), labels[BLANK]], np.array([reference[:BLANK].sum(), reference[BLANK]])
+    by_blanks = _shift(column.name, labels, reference, np.isnan(cells).astype(np.int64), summary.n_sampled, noise)
     return by_blanks if by_blanks.has_drifted else replace(shift, standing="later")
 
 
-def _has_gone_on(file: NextFile, position: int, values: Floats) -> bool:
-    """Whether the column is a date, a year or a counter, and has moved the way that time moves it."""
+def _advances_with_time(file: NextFile, position: int, values: Floats) -> bool:
+    """Whether the column is a date, a year or a counter, and has simply advanced with time."""
     summary, column = file.summary, file.table.schema.columns[position]
     if not len(values) or column.levels:
         return False
@@ -189,11 +189,11 @@ def _has_gone_on(file: NextFile, position: int, values: Floats) -> bool:
 
 
 def _prediction_shift(
-    file: NextFile, X: Any, columns: Sequence[Shift], noise: _Noise
+    file: NextFile, X: Any, columns: Sequence[Shift], noise: _Sampling
 ) -> tuple[Shift | None, list[Phrase]]:
-    """Against the nearer of the answers for training rows and for held-out ones, since either may mislead.
+    """Compare the predictions with the nearer of two references: training-set and out-of-fold predictions.
 
-    A model answers its own rows more boldly than new ones, and the models of the folds are not quite this one.
+    Either alone may mislead: a model is overconfident on its training rows, and the folds' models are not this one.
     """
     last = steps_of(file.model)[-1]
     with quietly():
@@ -201,57 +201,57 @@ def _prediction_shift(
     if not references:
         return None, [Phrase("drift.no_reference")] if hasattr(last, "predict") else []
     with quietly(), without_summaries():
-        answers = answer_columns(*through_steps(file.model, X))
-    classes = getattr(last, "classes_", range(-1, answers.shape[1] - 1))
+        predictions = answer_columns(*through_steps(file.model, X))
+    classes = getattr(last, "classes_", range(-1, predictions.shape[1] - 1))
     levels = tuple(level_text(label) for label in classes)
 
-    def against(then: Answers) -> tuple[Shift, Answers]:
-        now = answers_of(then.kind, answers, then.binned, then.bins.edges)
-        column = Column("", "category", levels) if then.kind == "class" else Column("", "number")
-        counts, edges = then.bins.counts[0], then.bins.edges[0]
-        bins = bins_of(edges, answer_cells(then.kind, answers, then.binned), has_levels=then.kind == "class")
-        return _shift("prediction", _labels(column, edges), counts, bins, counts.sum(), noise), now
+    def against(reference: Answers) -> tuple[Shift, Answers]:
+        current = answers_of(reference.kind, predictions, reference.binned, reference.bins.edges)
+        column = Column("", "category", levels) if reference.kind == "class" else Column("", "number")
+        counts, edges, kind = reference.bins.counts[0], reference.bins.edges[0], reference.kind
+        bins = bins_of(edges, answer_cells(kind, predictions, reference.binned), has_levels=kind == "class")
+        return _shift("prediction", _labels(column, edges), counts, bins, counts.sum(), noise), current
 
-    compared = {origin: against(then) for origin, then in references.items()}
+    compared = {origin: against(reference) for origin, reference in references.items()}
     origin = min(compared, key=lambda name: compared[name][0].psi - compared[name][0].limit)
-    (shift, now), then = compared[origin], references[origin]
-    what = Phrase(f"drift.of_{then.kind}" if origin != "clusters" else "drift.of_clusters", label=levels[then.binned])
+    (shift, current), reference = compared[origin], references[origin]
+    what = Phrase(f"drift.of_{'clusters' if origin == 'clusters' else reference.kind}", label=levels[reference.binned])
     notes = [Phrase(f"drift.against_{origin}", what=what)]
     standings = {each.standing for each in columns}
     has_cause = not standings.isdisjoint(("large", "moderate"))
     if shift.standing != "stable" and "later" in standings and not has_cause:
         return replace(shift, standing="later"), [*notes, Phrase("drift.answers_follow_time")]
     is_fair = origin == "clusters" or (has_cause and "held_out" in references)
-    if shift.has_drifted and not is_fair and not _has_moved(then, now):
+    if shift.has_drifted and not is_fair and not _has_moved(reference, current):
         return replace(shift, standing="unclear"), [*notes, Phrase("drift.only_less_bold")]
     return shift, notes
 
 
-def _has_moved(then: Answers, now: Answers) -> bool:
-    """Whether the answers differ in a way that a close fit can't explain: in their mean, or by being more spread."""
-    error = np.hypot(*(own.deviations / np.sqrt(own.bins.counts.sum()) for own in (then, now)))
-    least = np.maximum(_STANDARD_ERRORS * error, _MOVED_DEVIATIONS * then.deviations)
-    is_wider = then.kind != "class" and (now.deviations > _WIDER * then.deviations).all()
-    return bool(is_wider or (np.abs(now.means - then.means) > least).any())
+def _has_moved(reference: Answers, current: Answers) -> bool:
+    """Whether the predictions differ in a way that overfitting can't explain: in their mean, or by a larger spread."""
+    error = np.hypot(*(own.deviations / np.sqrt(own.bins.counts.sum()) for own in (reference, current)))
+    min_shift = np.maximum(_STANDARD_ERRORS * error, _MIN_SHIFT_IN_STDS * reference.deviations)
+    is_wider = reference.kind != "class" and (current.deviations > _MIN_STD_RATIO * reference.deviations).all()
+    return bool(is_wider or (np.abs(current.means - reference.means) > min_shift).any())
 
 
-def _shift(name: str, labels: list[Text], then: Floats, bins: Integers, n_then: float, noise: _Noise) -> Shift:
-    """`bins` has the bin of each new row, and `then` was counted on `n_then` of the training rows."""
-    now = np.bincount(bins, minlength=len(then)).astype(np.float64)
-    used = np.flatnonzero(then + now)
-    then, now = then[used], now[used]
+def _shift(name: str, labels: list[Text], reference: Floats, bins: Integers, n_ref: float, noise: _Sampling) -> Shift:
+    """Compute one PSI. `bins` has the bin of each new row, and `reference` was counted on `n_ref` training rows."""
+    current = np.bincount(bins, minlength=len(reference)).astype(np.float64)
+    used = np.flatnonzero(reference + current)
+    reference, current = reference[used], current[used]
     effect = 1.0 if noise.groups is None else design_effect(bins, noise.groups)
     # The training table is taken to repeat its groups as this one does. A sample of it has fewer rows of each.
-    sizes = n_then / (1 + (effect - 1) * n_then / noise.n_training_rows), len(bins) / effect
-    terms = psi_terms(then, now, *sizes)
+    sizes = n_ref / (1 + (effect - 1) * n_ref / noise.n_training_rows), len(bins) / effect
+    terms = psi_terms(reference, current, *sizes)
     found = stability(terms, *sizes, noise.n_comparisons)
-    shares = then / then.sum(), now / now.sum()
+    shares = reference / reference.sum(), current / current.sum()
     names = [labels[place] for place in used]
     return Shift(name, found.standing, found.psi, found.limit, names, *shares, terms)
 
 
 def _labels(column: Column, edges: Floats, *, in_full: bool = False) -> list[Text]:
-    """One for each of a column's counts."""
+    """Return a label for each bin of a column's histogram."""
     ends = edges[~np.isnan(edges)]
     texts = [cell_text(column, end, in_full=in_full) for end in ends.tolist()]
     labels: list[Text]

@@ -26,16 +26,16 @@ from haogua.validation.metrics import check_beta, positive_class
 from haogua.validation.outcomes import constant_guess, model_outcomes
 from haogua.workflows.common.columns import without
 from haogua.workflows.common.names import check_name
-from haogua.workflows.common.pipeline import predictor_in
+from haogua.workflows.common.pipeline import final_predictor
 
-_MOST_UNSEEN = 500
+_MAX_UNSEEN = 500
 
 
 def evaluate_table(
     model: Any, frame: pl.DataFrame, *, target: str | None = None, positive: object = None, beta: float = 2
 ) -> Evaluation:
-    """The answers are in `target`. It and the `positive` class default to those that the model was fitted with."""
-    predictor = predictor_in(model)
+    """Evaluate on a table with a `target` column. `target` and `positive` default to those that the model recorded."""
+    predictor = final_predictor(model)
     if is_clusterer(predictor):
         raise InputError("segments.not_for_evaluate")
     target = getattr(predictor, "target_name_", None) if target is None else target
@@ -43,9 +43,9 @@ def evaluate_table(
         raise InputError("command.target_unknown")
     check_name(target, frame.columns, "command.no_answers")
     positive = getattr(predictor, "positive_class_", None) if positive is None else positive
-    features, answers = without(frame, [target]), frame.get_column(target)
-    group = find_structure(features, answers, has_classes=is_classifier(predictor), time=NONE).group
-    return evaluate(model, features, answers, pos_label=positive, beta=beta, groups=group)
+    features, targets = without(frame, [target]), frame.get_column(target)
+    group = find_structure(features, targets, has_classes=is_classifier(predictor), time=NONE).group
+    return evaluate(model, features, targets, pos_label=positive, beta=beta, groups=group)
 
 
 def evaluate(
@@ -58,30 +58,30 @@ def evaluate(
     sample_weight: Any = None,
     groups: Any = None,
 ) -> Evaluation:
-    """Score a fitted estimator or `Pipeline` on `X`, whose true answers are `y`.
+    """Score a fitted estimator or `Pipeline` on `X`, whose true labels or values are `y`.
 
-    Of two classes the rarer is the positive one, unless `pos_label` names it. Many classes get the plain mean of each
-    class's figures, or those of `pos_label` against the rest. `beta` is how many times more recall counts than
-    precision in `f_beta`. Rows without an answer are left out, and a weight of 2 is the row twice. Rows with one
-    value of `groups`, such as a customer's, count as one observation in the interval and the tests.
+    Of two classes the rarer is the positive one, unless `pos_label` names it. Multiclass metrics are macro averages,
+    or one-vs-rest for `pos_label` if it is given. `beta` is how many times more recall counts than
+    precision in `f_beta`. Rows with a missing `y` are left out, and a weight of 2 counts the row twice. Rows with the
+    same value of `groups`, such as a customer's, count as one observation in the interval and the tests.
     """
     check_beta(beta)
     if is_collection(X):
         raise InputError("distributed.would_collect")
     refuse_other_orders(X=X, y=y, sample_weight=sample_weight, groups=groups)
-    answers = _answer_cells(y)
+    targets = _target_cells(y)
     if hasattr(model, "classes_"):
-        truth, classes, notes = _class_codes(as_coded(answers), model.classes_)
-        answered = truth >= 0
+        truth, classes, notes = _class_codes(as_coded(targets), model.classes_)
+        is_labelled = truth >= 0
     else:
-        truth, classes, notes = numbers_of(answers, Column("y", "number")), [], []
-        answered = ~np.isnan(truth)
-    if not answered.any():
+        truth, classes, notes = numbers_of(targets, Column("y", "number")), [], []
+        is_labelled = ~np.isnan(truth)
+    if not is_labelled.any():
         raise InputError("evaluation.no_answers")
-    if not answered.all():
-        notes.append(Phrase("evaluation.missing_answers", count=int((~answered).sum())))
+    if not is_labelled.all():
+        notes.append(Phrase("evaluation.missing_answers", count=int((~is_labelled).sum())))
 
-    weights = as_row_counts(row_weights(sample_weight, len(truth)) * answered)
+    weights = as_row_counts(row_weights(sample_weight, len(truth)) * is_labelled)
     outcomes = replace(model_outcomes(model, X, truth, classes), weights=weights).take(weights > 0)
     for note in notes:
         warn(HaoguaWarning(note.key, **note.fields), stacklevel=2)
@@ -91,7 +91,7 @@ def evaluate(
     return Evaluation(assess(outcomes, constant_guess(outcomes), positive, beta, columns, groups=codes), notes)
 
 
-def _answer_cells(y: Any) -> Cells:
+def _target_cells(y: Any) -> Cells:
     column = as_column(y)
     if column.shape[1:] == (1,):
         column = column[:, 0]
@@ -100,20 +100,20 @@ def _answer_cells(y: Any) -> Cells:
     return cells_of(column, "y")
 
 
-def _class_codes(answers: Coded, known: Any) -> tuple[NDArray[Any], list[object], list[Phrase]]:
-    """Each answer's position among the model's classes and then any new ones; -1 where it is missing."""
+def _class_codes(targets: Coded, known: Any) -> tuple[NDArray[Any], list[object], list[Phrase]]:
+    """Code each true label by its position among the model's classes followed by any unseen ones; -1 if missing."""
     if np.ndim(known[0]):
         raise InputError("evaluation.many_outputs")
     classes: list[object] = np.asarray(known).tolist()
-    matches = match_levels(answers.distinct, classes)
-    used = np.unique(answers.codes[answers.codes >= 0]).tolist()  # a declared category may list levels that no row has
+    matches = match_levels(targets.distinct, classes)
+    used = np.unique(targets.codes[targets.codes >= 0]).tolist()  # a declared category may list levels that no row has
     unseen = [position for position in used if matches[position] is None]
-    new_labels = [level_text(answers.distinct[position]) for position in unseen]
-    if unseen and (unseen == used or len(unseen) > _MOST_UNSEEN):
+    new_labels = [level_text(targets.distinct[position]) for position in unseen]
+    if unseen and (unseen == used or len(unseen) > _MAX_UNSEEN):
         raise InputError("evaluation.foreign_answers", labels=new_labels, classes=classes)
 
     code_of = np.array([*(match or 0 for match in matches), -1])
     code_of[unseen] = len(classes) + np.arange(len(unseen))
-    truth = code_of[answers.codes]
+    truth = code_of[targets.codes]
     note = Phrase("evaluation.unseen_labels", labels=new_labels, count=int((truth >= len(classes)).sum()))
     return truth, [*classes, *new_labels], [note] if unseen else []

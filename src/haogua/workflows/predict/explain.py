@@ -14,7 +14,7 @@ from haogua.workflows.predict.reasons import row_reasons
 
 
 def row_working(model: Any, table: pl.DataFrame, number: int | None) -> Working:
-    """Why the row `number`, counted from 1, gets its answer, and what the steps changed in it on the way."""
+    """Explain the prediction for row `number`, counted from 1, and show the cells that preprocessing changed."""
     if number is None and table.height > 1:
         raise InputError("command.which_row", rows=table.height)
     number = 1 if number is None else number

@@ -1,4 +1,4 @@
-"""A file that a model is asked about, checked against the model's summary of its training table."""
+"""Checking new data against the model's summary of its training table: changed units, empty columns and odd cells."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -24,8 +24,8 @@ from haogua.tables.summary.odd_cells import is_odd
 from haogua.tables.summary.record import Summary
 from haogua.workflows.common.pipeline import steps_of
 
-_MOST_NAMED = 3
-_LONGEST_LEVEL = 40
+_MAX_CELLS_NAMED = 3
+_MAX_LEVEL_LENGTH = 40
 
 
 @dataclass(frozen=True)
@@ -42,7 +42,7 @@ class NextFile:
         for step in steps_of(self.model)[:-1]:
             if hasattr(step, "get_support") and hasattr(step, "schema_"):
                 dropped |= set(np.array(step.schema_.names)[~step.get_support()].tolist())
-            elif hasattr(step, "ratios") or not self.table.schema.named:  # they may live on in other columns
+            elif hasattr(step, "ratios") or not self.table.schema.named:  # derived columns may use them
                 break
         columns = self.table.schema.columns
         return [at for at, column in enumerate(columns) if column.name not in dropped and column.kind != "empty"]
@@ -53,8 +53,8 @@ class NextFile:
         return find_mismatches(self.summary, self.table, self.kept, factors)
 
     @cached_property
-    def are_not_cases(self) -> Flags:
-        """Rows such as a heading, with none of the cells that the model uses, where training had no such row."""
+    def is_non_data_row(self) -> Flags:
+        """Flag non-data rows, such as headings: every cell that the model uses is missing, as in no training row."""
         is_unusual = len(self.kept) > 1 and not self.summary.blank_shares[self.kept].all()
         are_empty = np.full(self.table.source.n_rows, is_unusual)
         for position in self.kept:
@@ -63,34 +63,34 @@ class NextFile:
         return are_empty
 
     def warnings(self, lang: Language, *, is_whole: bool = True) -> pl.Series:
-        """For each row, what is odd about its cells, or null. One piece can't tell that a column is empty."""
-        n_rows, said = self.table.source.n_rows, defaultdict[int, list[str]](list)
-        schema, passed = self.table.schema, {each.position for each in self.mismatches}
+        """Return a warning about each row's unusual cells, or null. Only a whole table can show an empty column."""
+        n_rows, by_row = self.table.source.n_rows, defaultdict[int, list[str]](list)
+        schema, mismatched = self.table.schema, {each.position for each in self.mismatches}
         for position in self.kept:
-            if position not in passed:
+            if position not in mismatched:
                 cells = column_cells(self.table, position)
-                if n_rows < FEWEST_CELLS and is_whole and self._has_a_first_blank(position, cells):
+                if n_rows < FEWEST_CELLS and is_whole and self._is_newly_empty(position, cells):
                     for row in range(n_rows):
                         empty = Phrase("drift.cell_empty", column=schema.names[position])
-                        said[row].append(empty.say(lang))
+                        by_row[row].append(empty.say(lang))
                 rows = np.flatnonzero(is_odd(self.summary, schema, position, cells))
                 for row, text in zip(rows.tolist(), self._texts(position, cells, rows, lang), strict=True):
-                    said[row].append(text)
-        of_all = [
+                    by_row[row].append(text)
+        for_all_rows = [
             Phrase("drift.cell_empty" if each.is_empty else "drift.cell_unit", column=schema.names[each.position])
             for each in self.mismatches
             if is_whole or not each.is_empty
         ]
-        common = [phrase.say(lang) for phrase in of_all]
+        common = [phrase.say(lang) for phrase in for_all_rows]
         texts = [_joined(common, lang)] * n_rows
-        for row, own in said.items():
+        for row, own in by_row.items():
             texts[row] = _joined([*common, *own], lang)
-        for row in np.flatnonzero(self.are_not_cases).tolist():
+        for row in np.flatnonzero(self.is_non_data_row).tolist():
             texts[row] = Phrase("drift.no_cells").say(lang)
         return pl.Series("warning", texts, pl.String)
 
-    def _has_a_first_blank(self, position: int, cells: Floats) -> bool:
-        """Wholly empty, and never blank in training. One or two rows are too few to be refused for it."""
+    def _is_newly_empty(self, position: int, cells: Floats) -> bool:
+        """Whether the column is empty, and was never missing in training. For a row or two, that is only a warning."""
         return bool(np.isnan(cells).all() and not self.summary.blank_shares[position])
 
     def _texts(self, position: int, cells: Floats, rows: Any, lang: Language) -> list[str]:
@@ -100,19 +100,19 @@ class NextFile:
         if column.levels:
             coded = as_coded(self.table.cells(position))
             distinct, places = np.unique(coded.codes[rows], return_inverse=True)
-            values = (level_text(coded.distinct[code])[:_LONGEST_LEVEL] for code in distinct)
+            values = (level_text(coded.distinct[code])[:_MAX_LEVEL_LENGTH] for code in distinct)
             phrases = [Phrase("drift.cell_unseen", column=column.name, value=value) for value in values]
         else:
             distinct, places = np.unique(cells[rows], return_inverse=True)
-            then = range_text(column, *self.summary.ranges[position], in_full=in_full)
+            span = range_text(column, *self.summary.ranges[position], in_full=in_full)
             values = (cell_text(column, number, in_full=in_full) for number in distinct.tolist())
-            phrases = [Phrase("drift.cell_far", column=column.name, value=value, then=then) for value in values]
+            phrases = [Phrase("drift.cell_far", column=column.name, value=value, then=span) for value in values]
         texts = [phrase.say(lang) for phrase in phrases]
         return [texts[place] for place in places]
 
 
 def next_file(model: Any, X: Any, reading: Reading | None = None) -> NextFile | None:
-    """None for a model that has no summary."""
+    """Match `X` to the model's training summary. Return None for a model that has no summary."""
     first = steps_of(model)[0]
     if (summary := getattr(getattr(first, "learned_", None), "summary", None)) is None:
         return None
@@ -122,13 +122,13 @@ def next_file(model: Any, X: Any, reading: Reading | None = None) -> NextFile | 
 
 
 def refuse_or_note(mismatches: Sequence[Mismatch], *, force: bool) -> list[Phrase]:
-    """Raise for the plain ones, unless the user has asked to go on, and else return what to tell of them all."""
+    """Raise for unambiguous mismatches unless `force` is set, and otherwise return a note that lists them all."""
     if not force and (plain := [each.phrase for each in mismatches if each.is_plain]):
         raise InputError("drift.refused", columns=plain)
     return [Phrase("drift.mismatched", columns=[each.phrase for each in mismatches])] if mismatches else []
 
 
 def _joined(texts: list[str], lang: Language) -> str | None:
-    if len(texts) > _MOST_NAMED:
-        texts = [*texts[:_MOST_NAMED], Phrase("drift.more_cells", count=len(texts) - _MOST_NAMED).say(lang)]
+    if len(texts) > _MAX_CELLS_NAMED:
+        texts = [*texts[:_MAX_CELLS_NAMED], Phrase("drift.more_cells", count=len(texts) - _MAX_CELLS_NAMED).say(lang)]
     return Phrase("drift.separator").say(lang).join(texts) or None

@@ -1,4 +1,4 @@
-"""`predict` for a table of any size: one piece at a time, on a cluster if one is active."""
+"""Streaming `predict` for a table of any size: one piece at a time, on a Dask cluster if one is active."""
 
 from collections import Counter
 from collections.abc import Callable, Generator, Iterator
@@ -27,12 +27,12 @@ from haogua.workflows.common.pipeline import steps_of
 from haogua.workflows.predict.next_file import next_file, refuse_or_note
 from haogua.workflows.predict.predict import beside_input, prediction_columns
 
-_PIECES_A_THREAD = 2
-_MOST_UNSEEN_NAMED = 100
+_PIECES_PER_THREAD = 2
+_MAX_UNSEEN_NAMED = 100
 
 
-class Question(NamedTuple):
-    """What is asked of each row. `force` is the user's word to answer a table that is unlike the training table."""
+class PredictRequest(NamedTuple):
+    """The options of `predict`. `level` is the interval's coverage, and `force` accepts columns that don't match."""
 
     level: float | None = None
     lang: Language = "en"
@@ -41,18 +41,18 @@ class Question(NamedTuple):
     force: bool = False
 
 
-class _Answered(NamedTuple):
+class _PredictedPiece(NamedTuple):
     cells: Output
-    answers: pl.DataFrame
+    predictions: pl.DataFrame
     notes: list[Phrase]
     unseen: Counter[tuple[str, str]]
     mismatches: list[Mismatch]
 
 
-def predictions(
-    model: Any, table: str, options: ReadOptions, question: Question, on_note: Callable[[Phrase], None]
+def predict_pieces(
+    model: Any, table: str, options: ReadOptions, request: PredictRequest, on_note: Callable[[Phrase], None]
 ) -> Generator[Output]:
-    """Each piece of the table, with the model's answers beside it."""
+    """Yield each piece of the table, with the model's predictions appended as columns."""
     pieces = pieces_like(table, options, model)
     if not (first := list(islice(pieces, 2))):
         raise InputError("reading.no_rows")
@@ -60,13 +60,13 @@ def predictions(
     mismatches: dict[tuple[int, bool], Mismatch] = {}
     n_rows = n_warned = 0
 
-    def answer(piece: Readable) -> _Answered:
+    def predict(piece: Readable) -> _PredictedPiece:
         loaded = piece.read()
         with counted_from(piece.first_row):
-            return _answered(model, loaded, question, is_whole=is_whole)
+            return _predict_piece(model, loaded, request, is_whole=is_whole)
 
-    with spreading(answer) as spread:
-        results = map(answer, first) if is_whole else chain.from_iterable(map(spread, _waves(chain(first, pieces))))
+    with spreading(predict) as spread:
+        results = map(predict, first) if is_whole else chain.from_iterable(map(spread, _batches(chain(first, pieces))))
         for own in results:
             for note in own.notes:
                 on_note(note)
@@ -74,12 +74,12 @@ def predictions(
             if odd := set(names) ^ set(own.cells.typed.columns):
                 raise InputError("distributed.other_columns", columns=sorted(odd))
             unseen += own.unseen
-            refuse_or_note([each for each in own.mismatches if is_whole or not each.is_empty], force=question.force)
-            mismatches = _so_far(mismatches, own.mismatches, is_first=not n_rows)
-            n_rows += own.answers.height
-            n_warned += own.answers["warning"].count() if "warning" in own.answers.columns else 0
-            yield Output(*(beside_input(only(cells, names), own.answers) for cells in own.cells))
-    for note in refuse_or_note(list(mismatches.values()), force=question.force):
+            refuse_or_note([each for each in own.mismatches if is_whole or not each.is_empty], force=request.force)
+            mismatches = _merge_mismatches(mismatches, own.mismatches, is_first=not n_rows)
+            n_rows += own.predictions.height
+            n_warned += own.predictions["warning"].count() if "warning" in own.predictions.columns else 0
+            yield Output(*(beside_input(only(cells, names), own.predictions) for cells in own.cells))
+    for note in refuse_or_note(list(mismatches.values()), force=request.force):
         on_note(note)
     if n_warned and not mismatches:
         on_note(Phrase("drift.rows_warned", count=n_warned, rows=n_rows, column="warning"))
@@ -87,10 +87,10 @@ def predictions(
         on_note(Phrase("table.unseen_levels", columns=_unseen_phrases(unseen)))
 
 
-def _so_far(
+def _merge_mismatches(
     known: dict[tuple[int, bool], Mismatch], found: list[Mismatch], *, is_first: bool
 ) -> dict[tuple[int, bool], Mismatch]:
-    """A column is in another unit if it is so in any piece, and empty only if it is so in all."""
+    """Merge one piece's mismatches. A column has a changed unit if any piece says so, and is empty only if all do."""
     new = {(each.position, each.is_empty): each for each in found}
     together = new | known | {key: each for key, each in new.items() if each.is_empty and each.is_plain}
     return {
@@ -98,44 +98,44 @@ def _so_far(
     }
 
 
-def _waves(pieces: Iterator[Readable]) -> Iterator[list[Readable]]:
-    """A few pieces at a time, so that answers don't pile up faster than they are written."""
-    size = _PIECES_A_THREAD * joblib.effective_n_jobs(-1) if is_spreading() else 1
-    while wave := list(islice(pieces, size)):
-        yield wave
+def _batches(pieces: Iterator[Readable]) -> Iterator[list[Readable]]:
+    """Yield a few pieces at a time, so that predictions don't pile up faster than they are written."""
+    size = _PIECES_PER_THREAD * joblib.effective_n_jobs(-1) if is_spreading() else 1
+    while batch := list(islice(pieces, size)):
+        yield batch
 
 
-def _answered(model: Any, piece: LoadedTable, question: Question, *, is_whole: bool) -> _Answered:
+def _predict_piece(model: Any, piece: LoadedTable, request: PredictRequest, *, is_whole: bool) -> _PredictedPiece:
     notes = list(piece.notes)
-    # Or each piece would tell of its own unseen levels, and each step of the columns that are checked below.
+    # Without these, each piece would warn of its unseen levels, and each step would repeat the column checks below.
     with nullcontext() if is_whole else quietly(), without_summaries():
-        answers = prediction_columns(model, piece.frame, question.level)
-        if question.wants_reasons:
+        predictions = prediction_columns(model, piece.frame, request.level)
+        if request.wants_reasons:
             from haogua.workflows.predict.reasons import reason_columns
 
-            reasons, meaning = reason_columns(model, piece.frame, question.lang)
-            answers, notes = answers.hstack(reasons), [*notes, meaning]
+            reasons, meaning = reason_columns(model, piece.frame, request.lang)
+            predictions, notes = predictions.hstack(reasons), [*notes, meaning]
     if file := next_file(model, piece.frame, piece.reading):
-        if file.are_not_cases.any():
-            answers = answers.select(pl.when(~pl.Series(file.are_not_cases)).then(pl.all()).name.keep())
-        answers = answers.hstack([file.warnings(question.lang, is_whole=is_whole)])
-    cells = Output(piece.own_cells(as_text=not question.keeps_types), piece.cells)
+        if file.is_non_data_row.any():
+            predictions = predictions.select(pl.when(~pl.Series(file.is_non_data_row)).then(pl.all()).name.keep())
+        predictions = predictions.hstack([file.warnings(request.lang, is_whole=is_whole)])
+    cells = Output(piece.own_cells(as_text=not request.keeps_types), piece.cells)
     unseen = Counter[tuple[str, str]]() if is_whole else _count_unseen(model, piece.frame)
-    return _Answered(cells, piece.lined_up(answers), notes, unseen, file.mismatches if file else [])
+    return _PredictedPiece(cells, piece.lined_up(predictions), notes, unseen, file.mismatches if file else [])
 
 
 def _count_unseen(model: Any, frame: pl.DataFrame) -> Counter[tuple[str, str]]:
-    """Rows by column and value."""
+    """Count the rows with each unseen level, by column and value."""
     unseen = Counter[tuple[str, str]]()
     for column in steps_of(model)[0].schema_.columns:
         if column.levels and column.name in frame.columns:
             cells = as_coded(cells_of(frame.get_column(column.name), column.name))
             counts = np.bincount(cells.codes[cells.codes >= 0], minlength=len(cells.distinct)).tolist()
             matches = match_levels(cells.distinct, column.levels)
-            strangers = [code for code, match in enumerate(matches) if match is None and counts[code]]
-            for place, code in enumerate(strangers):
+            unseen_codes = [code for code, match in enumerate(matches) if match is None and counts[code]]
+            for place, code in enumerate(unseen_codes):
                 # Identifiers would fill the memory, so past the first few they count under one name.
-                value = cells.distinct[strangers[min(place, _MOST_UNSEEN_NAMED)]]
+                value = cells.distinct[unseen_codes[min(place, _MAX_UNSEEN_NAMED)]]
                 unseen[column.name, level_text(value)] += counts[code]
     return unseen
 

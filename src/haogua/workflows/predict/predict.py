@@ -1,4 +1,4 @@
-"""A model's answers for a table, as columns to set beside the table's own."""
+"""A model's predictions as columns to append to the input table."""
 
 import itertools
 from typing import Any
@@ -7,12 +7,12 @@ import polars as pl
 from sklearn.base import is_clusterer
 
 from haogua.errors import HaoguaWarning, InputError, quietly, warn
-from haogua.workflows.common.pipeline import predictor_in, through_steps
+from haogua.workflows.common.pipeline import final_predictor, through_steps
 
 
 def prediction_columns(model: Any, frame: pl.DataFrame, level: float | None = None) -> pl.DataFrame:
-    """`prediction`; for a classifier, each `probability_<class>`; and for a `level`, the ends of that interval."""
-    predictor = predictor_in(model)
+    """Return `prediction`, a classifier's `probability_<class>` columns, and the bounds of an interval at `level`."""
+    predictor = final_predictor(model)
     if level is not None and not 0 < level < 1:
         raise InputError("command.bad_level", level=level)
     if level is not None and not (hasattr(predictor, "predict_interval") or hasattr(predictor, "predict_quantiles")):
@@ -21,7 +21,7 @@ def prediction_columns(model: Any, frame: pl.DataFrame, level: float | None = No
     predicted = model.predict(frame)
     name = "cluster" if is_clusterer(model) else "prediction"
     columns = {name: predicted.tolist() if predicted.dtype == object else predicted}
-    with quietly():  # `predict` has just given them
+    with quietly():  # `predict` has just given the same warnings
         if hasattr(model, "predict_proba"):
             probabilities = model.predict_proba(frame)
             labels = getattr(model, "classes_", range(probabilities.shape[1]))
@@ -37,14 +37,14 @@ def _interval(model: Any, frame: pl.DataFrame, level: float) -> Any:
     return model.predict_quantiles(frame, [(1 - level) / 2, (1 + level) / 2])
 
 
-def beside_input(table: pl.DataFrame, answers: pl.DataFrame) -> pl.DataFrame:
-    """The table, then the answers. As with files, the newest takes a name and its older holder gets a number."""
-    clashing = [name for name in answers.columns if name in table.columns]
+def beside_input(table: pl.DataFrame, predictions: pl.DataFrame) -> pl.DataFrame:
+    """Append `predictions` to the table. An input column with a clashing name gets a numbered one."""
+    clashing = [name for name in predictions.columns if name in table.columns]
     if clashing:
-        taken = {*table.columns, *answers.columns}
+        taken = {*table.columns, *predictions.columns}
         number = next(n for n in itertools.count(1) if taken.isdisjoint(f"{name}_{n}" for name in clashing))
         renamed = {name: f"{name}_{number}" for name in clashing}
         table = table.rename(renamed)
         warning = HaoguaWarning("command.columns_renamed", old=clashing, new=list(renamed.values()))
         warn(warning, stacklevel=2)
-    return table.hstack(answers)
+    return table.hstack(predictions)

@@ -1,4 +1,4 @@
-"""The cells of a row that did most for its answer, for any model."""
+"""Per-row feature attributions for any model: TreeSHAP values for trees, and otherwise feature ablation."""
 
 from typing import Any, NamedTuple
 
@@ -25,14 +25,14 @@ from haogua.validation.predictions import MOST_CELLS, with_each
 from haogua.workflows.common.columns import only
 from haogua.workflows.common.pipeline import steps_of, transformed
 
-MOST_REASONS = 3
+_MAX_REASONS = 3
 _SHAPLEY_VISITS = 10_000_000  # each row visits every node
-_FEWEST_SHAPLEY_ROWS, _MOST_SHAPLEY_ROWS = 10, 200
+_MIN_SHAPLEY_ROWS, _MAX_SHAPLEY_ROWS = 10, 200
 _NEGLIGIBLE = 1e-9
 
 
 class Effects(NamedTuple):
-    """Rows by the columns of `cells`: how far each cell pushes the answer up, or towards the class explained."""
+    """Attributions in the shape of `cells`: how far each cell raises the prediction, or the explained class's score."""
 
     cells: pl.DataFrame
     values: NDArray[np.float64]
@@ -42,14 +42,14 @@ class Effects(NamedTuple):
 
 
 def effects_of(model: Any, X: pl.DataFrame, among: list[str] | None = None, pos_label: object = None) -> Effects:
-    """Exact Shapley values for a model made of trees; for any other, how much of the answer a blank would take away.
+    """Return exact Shapley values for a tree model, or else the fall in the prediction when each cell is made missing.
 
-    Both depend on the row alone. Blanks are tried only `among` some columns, if those are given. The class
-    explained is `pos_label`, or else each row's predicted one.
+    Both depend on the row alone. `among` limits the columns that are ablated. The class explained is `pos_label`, or
+    else each row's predicted class.
     """
     steps = steps_of(model)
-    with quietly():  # `predict` gives them
-        while not all(isinstance(step, Estimator) for step in steps):  # another library's step may refuse a blank
+    with quietly():  # `predict` gives the warnings
+        while not all(isinstance(step, Estimator) for step in steps):  # another library's step may refuse NaN
             X, among = steps.pop(0).transform(X), None
         X, schema = as_frame(X), steps[0].schema_
         if schema.named and set(schema.names) <= set(X.columns):
@@ -62,24 +62,24 @@ def effects_of(model: Any, X: pl.DataFrame, among: list[str] | None = None, pos_
             chosen = np.array(match_levels(labels.tolist(), last.classes_.tolist()), np.intp)[places]
         explained = chosen if pos_label is None else np.full(X.height, last.classes_.tolist().index(pos_label))
         names = X.columns if len(steps) == 1 else last.schema_.names
-        answering = _sole_winner(last)
-        if are_shapley_values := hasattr(answering, "contributions") and set(names) <= set(X.columns):
-            values = _towards(answering.contributions(prepared), explained)
+        winner = _sole_winner(last)
+        if are_shapley_values := hasattr(winner, "contributions") and set(names) <= set(X.columns):
+            values = _towards(winner.contributions(prepared), explained)
             together = values.sum(axis=1)
         else:
             names = X.columns if among is None else [name for name in among if name in X.columns]
-            values, together = _lost_by_blanks(steps, X, names, explained)
+            values, together = _ablation_effects(steps, X, names, explained)
     # A row can be among the likeliest of a rare class without being predicted to be in it.
     directions = None if chosen is None else np.where((chosen == explained) | (together > 0), 1, -1)
     return Effects(only(X, names), values, are_shapley_values, directions)
 
 
 def shapley_shares(model: Any, X: pl.DataFrame) -> dict[str, float]:
-    """Each column's part of a model's mean absolute Shapley value, if it has any, on the rows that its size allows."""
+    """Return each column's share of the mean absolute Shapley value on a sample of rows, or {} for a non-tree model."""
     steps = steps_of(model)
     if not (all(isinstance(step, Estimator) for step in steps) and hasattr(_sole_winner(steps[-1]), "contributions")):
         return {}
-    count = min(max(_SHAPLEY_VISITS // _count_nodes(_sole_winner(steps[-1])), _FEWEST_SHAPLEY_ROWS), _MOST_SHAPLEY_ROWS)
+    count = min(max(_SHAPLEY_VISITS // _count_nodes(_sole_winner(steps[-1])), _MIN_SHAPLEY_ROWS), _MAX_SHAPLEY_ROWS)
     effects = effects_of(model, X[np.random.default_rng(0).permutation(X.height)[:count]], X.columns[:1])
     sizes = np.abs(effects.values).mean(axis=0)
     shares = (sizes / (sizes.sum() or 1.0)).tolist()
@@ -87,9 +87,9 @@ def shapley_shares(model: Any, X: pl.DataFrame) -> dict[str, float]:
 
 
 def leading_reasons(effects: Effects) -> list[list[Reason]]:
-    """Each row's strongest cells: for a number in either direction, and for a class in the row's own."""
+    """Return each row's largest attributions: of either sign for regression, and in the row's direction for classes."""
     strengths = np.abs(effects.values) if effects.directions is None else effects.values * effects.directions[:, None]
-    orders, names = np.argsort(-strengths, axis=1, kind="stable")[:, :MOST_REASONS], effects.cells.columns
+    orders, names = np.argsort(-strengths, axis=1, kind="stable")[:, :_MAX_REASONS], effects.cells.columns
     counts = np.take_along_axis(strengths, orders, axis=1) > _NEGLIGIBLE * np.abs(effects.values).max(axis=1)[:, None]
     return [
         [Reason(names[at], cells[at], float(values[at])) for at in order[counted]]
@@ -98,7 +98,7 @@ def leading_reasons(effects: Effects) -> list[list[Reason]]:
 
 
 def row_reasons(model: Any, row: pl.DataFrame) -> list[Block]:
-    """One row's strongest cells, in a sentence."""
+    """Return one row's main reasons as a sentence."""
     if not (is_classifier(model) or is_regressor(model)):
         return []
     pos_label = _pos_label(model)
@@ -111,15 +111,15 @@ def row_reasons(model: Any, row: pl.DataFrame) -> list[Block]:
 
 
 def reason_columns(model: Any, frame: pl.DataFrame, lang: Language) -> tuple[pl.DataFrame, Phrase]:
-    """`reason_<n>` and `effect_<n>` for the cells that did most for each row's answer, and what the effects mean."""
+    """Return each row's largest attributions as `reason_<n>` and `effect_<n>` columns, and a note on their units."""
     if not (is_classifier(model) or is_regressor(model)):
         raise InputError("report.no_reasons", model=type(steps_of(model)[-1]).__name__)
     classes, pos_label = getattr(model, "classes_", ()), _pos_label(model)
-    at_once = max(MOST_CELLS // (frame.width * max(len(classes), 1)), 1)
+    batch_size = max(MOST_CELLS // (frame.width * max(len(classes), 1)), 1)
     parts = []
-    for first in range(0, frame.height, at_once):
+    for first in range(0, frame.height, batch_size):
         report_step(first, frame.height)
-        effects = effects_of(model, frame.slice(first, at_once), pos_label=pos_label)
+        effects = effects_of(model, frame.slice(first, batch_size), pos_label=pos_label)
         parts.append(_reason_frame(leading_reasons(effects), lang))
     method = "shapley" if parts and effects.are_shapley_values else "blanks"
     meaning = Phrase(f"report.effects_{method}")
@@ -132,7 +132,7 @@ def reason_columns(model: Any, frame: pl.DataFrame, lang: Language) -> tuple[pl.
 
 def _reason_frame(by_row: list[list[Reason]], lang: Language) -> pl.DataFrame:
     columns = []
-    for rank in range(MOST_REASONS):
+    for rank in range(_MAX_REASONS):
         reasons = [own[rank] if rank < len(own) else None for own in by_row]
         texts = [one and f"{one.column} = {say(brief(one.cell), lang)}" for one in reasons]
         columns.append(pl.Series(f"reason_{rank + 1}", texts, pl.String))
@@ -145,7 +145,7 @@ def _pos_label(model: Any) -> Any:
 
 
 def _sole_winner(model: Any) -> Any:
-    """The one model that a search kept, if it knows all the classes; or else the model itself."""
+    """Return the single model that an `Auto*` kept, if it knows all the classes, or else the model itself."""
     if not isinstance(model, AutoClassifier | AutoRegressor):
         return model
     if len(kept := model.estimators_) != 1 or model.winner_ == "blend":
@@ -168,12 +168,12 @@ def _towards(contributions: NDArray[np.float64], chosen: NDArray[np.intp] | None
     return values[np.arange(len(values)), :, chosen]
 
 
-def _lost_by_blanks(
+def _ablation_effects(
     steps: list[Any], X: pl.DataFrame, names: list[str], chosen: NDArray[np.intp] | None
 ) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
-    """What each cell takes away when it is blank, and what all of a row's cells take away together."""
+    """Return the fall in the prediction when each cell is made missing, and when all of a row's cells are."""
 
-    def answers(rows: pl.DataFrame) -> NDArray[np.float64]:
+    def predict(rows: pl.DataFrame) -> NDArray[np.float64]:
         last, prepared = steps[-1], transformed(steps[:-1], rows)
         if chosen is None:
             return np.asarray(last.predict(prepared), np.float64).reshape(-1, X.height)
@@ -183,7 +183,8 @@ def _lost_by_blanks(
         return scores.reshape(-1, X.height, scores.shape[1])[:, np.arange(X.height), chosen]
 
     blanks = [pl.Series(name, [None] * X.height, X.schema[name]) for name in names]
-    at_once = max(MOST_CELLS // (X.height * X.width), 1)
-    parts = [answers(with_each(X, blanks[first : first + at_once])) for first in range(0, len(blanks), at_once)]
-    own, unknown = answers(X), pl.DataFrame([pl.Series(column.name, [None] * X.height, column.dtype) for column in X])
-    return np.asarray((own - np.concatenate(parts)).T), (own - answers(unknown))[0]
+    batch_size = max(MOST_CELLS // (X.height * X.width), 1)
+    parts = [predict(with_each(X, blanks[first : first + batch_size])) for first in range(0, len(blanks), batch_size)]
+    all_missing = pl.DataFrame([pl.Series(column.name, [None] * X.height, column.dtype) for column in X])
+    own = predict(X)
+    return np.asarray((own - np.concatenate(parts)).T), (own - predict(all_missing))[0]

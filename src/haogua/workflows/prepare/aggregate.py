@@ -1,4 +1,4 @@
-"""Rolling rows up: days to months, or a log of events to a row for each entity."""
+"""Aggregating rows by group and period: days to months, or an event log to one row per entity."""
 
 import datetime as dt
 import re
@@ -19,14 +19,14 @@ PERIODS = {"hour": "1h", "day": "1d", "week": "1w", "month": "1mo", "quarter": "
 
 _MULTIPLE = re.compile(r"[1-9][0-9]{0,3}(s|m|h|d|w|mo|q|y)")
 _YEAR_FIRST = re.compile(r"^([0-9]{4})[-/.年]([0-9]{1,2})[-/.月]([0-9]{1,2})日?")
-_OF_NUMBERS: dict[str, Callable[[pl.Expr], pl.Expr]] = {
+_NUMERIC_SUMMARIES: dict[str, Callable[[pl.Expr], pl.Expr]] = {
     # Polars sums nothing to 0, which would pass for a real total.
     "sum": lambda cells: pl.when(cells.count() > 0).then(cells.sum()),
     "mean": pl.Expr.mean,
     "median": pl.Expr.median,
     "std": pl.Expr.std,
 }
-_SUMMARIES = _OF_NUMBERS | {
+_SUMMARIES = _NUMERIC_SUMMARIES | {
     "min": pl.Expr.min,
     "max": pl.Expr.max,
     "count": lambda cells: cells.count().cast(pl.Int64),
@@ -45,7 +45,7 @@ def aggregate(
     cutoff: dt.date | str | None = None,
     summaries: Mapping[str, str | Iterable[str]] | None = None,
 ) -> Any:
-    """A row for each group, or each group and period, with its `count` of rows and summaries named like `amount_sum`.
+    """Return a row per group, or per group and period, with its `count` of rows and summaries like `amount_sum`.
 
     With `time` and without `every`, the table is a log of events, and each entity also gets its latest values, and the
     days since its first and its last event.
@@ -73,7 +73,7 @@ def aggregate(
     _check_arguments(frame.columns, keys, time, every, cutoff, summaries)
     own_cutoff = cutoff if isinstance(cutoff, str) and cutoff in frame.columns else None
     is_log = time is not None and every is None
-    wanted = _wanted(frame, summaries, {*keys, time, own_cutoff}, is_log)
+    wanted = _summary_pairs(frame, summaries, {*keys, time, own_cutoff}, is_log)
 
     # Polars would take a name such as "^a.*$" for a pattern, so inside, the columns go by their positions.
     inner = {name: str(position) for position, name in enumerate(frame.columns)}
@@ -84,7 +84,7 @@ def aggregate(
     if time is not None:
         times = _dates(frame.get_column(time))
         cutoffs = _cutoffs(times, _dates(frame.get_column(own_cutoff)) if own_cutoff else cutoff)
-        events = _in_time(events.with_columns(time=times, cutoff=cutoffs), time, has_cutoff=cutoff is not None)
+        events = _before_cutoff(events.with_columns(time=times, cutoff=cutoffs), time, has_cutoff=cutoff is not None)
         if own_cutoff and is_log and events.select((pl.col("cutoff").n_unique().over(groups) > 1).any()).item():
             raise InputError("preparation.many_cutoffs", column=own_cutoff)
         if every is not None:
@@ -122,28 +122,28 @@ def _check_arguments(columns: list[str], keys: list[str], time: Any, every: Any,
         raise InputError("preparation.bad_period", every=str(every), periods=list(PERIODS))
 
 
-def _wanted(frame: pl.DataFrame, summaries: Any, taken: set[str | None], is_log: bool) -> list[tuple[str, str]]:
+def _summary_pairs(frame: pl.DataFrame, summaries: Any, taken: set[str | None], is_log: bool) -> list[tuple[str, str]]:
     if summaries is None:
         taken = taken.union(label_columns(frame))
         columns = [column for column in frame if column.name not in taken and not column.dtype.is_nested()]
         summaries = {
-            column.name: [*(("sum", "mean") if _adds_up(column) else ("distinct",)), *(("last",) if is_log else ())]
+            column.name: [*(("sum", "mean") if _is_summable(column) else ("distinct",)), *(("last",) if is_log else ())]
             for column in columns
         }
     wanted = list(dict.fromkeys((str(name), each) for name, own in summaries.items() for each in _as_list(own)))
     for name, summary in wanted:
         check_name(summary, list(_SUMMARIES), "preparation.unknown_summary")
-        if summary in _OF_NUMBERS and not _adds_up(frame.get_column(name)):
+        if summary in _NUMERIC_SUMMARIES and not _is_summable(frame.get_column(name)):
             raise InputError("preparation.summary_of_text", column=name, summary=summary)
     return wanted
 
 
-def _adds_up(column: pl.Series) -> bool:
+def _is_summable(column: pl.Series) -> bool:
     return column.dtype.is_numeric() or column.dtype in (pl.Boolean, pl.Duration)
 
 
 def _widened(column: pl.Series) -> pl.Series:
-    """Polars sums in a column's own type, where 32 bits wrap around or lose the cents."""
+    """Cast to 64 bits, since polars sums in a column's own type, where 32 bits overflow or lose the cents."""
     if column.dtype in (pl.Int32, pl.UInt32):
         return column.cast(pl.Int64)
     return column.cast(pl.Float64) if column.dtype == pl.Float32 else column
@@ -172,7 +172,7 @@ def _moment(text: str, column: str | None) -> dt.datetime:
 
 
 def _cutoffs(times: pl.Series, cutoff: Any) -> pl.Series:
-    """Each row's cut-off. One without a time zone is on the clock of the events."""
+    """Return each row's cut-off. One without a time zone is taken to be in the events' zone."""
     moments = _with_times(times)
     if cutoff is None:
         return moments.sort(nulls_last=True, descending=True).head(1).new_from_index(0, len(times))
@@ -194,8 +194,8 @@ def _with_times(dates: pl.Series) -> pl.Series:
     return dates.cast(pl.Datetime("us", getattr(dates.dtype, "time_zone", None)))
 
 
-def _in_time(events: pl.DataFrame, name: str, *, has_cutoff: bool) -> pl.DataFrame:
-    """The rows that count, oldest first. Rows of one moment keep their order."""
+def _before_cutoff(events: pl.DataFrame, name: str, *, has_cutoff: bool) -> pl.DataFrame:
+    """Return the dated rows before the cut-off, oldest first. Rows with equal times keep their order."""
     dated = events.drop_nulls(["time", "cutoff"])
     if undated := events.height - dated.height:
         warn(HaoguaWarning("preparation.undated_rows", column=name, count=undated), stacklevel=3)

@@ -1,4 +1,4 @@
-"""Dropping the rows and columns that a table is better without."""
+"""Cleaning a table: dropping duplicates, mostly missing rows and columns, and outlier rows."""
 
 from collections.abc import Sequence
 from typing import Any, Literal, NamedTuple, get_args
@@ -25,13 +25,13 @@ from haogua.tables.profile.columns import profile_column
 from haogua.tables.profile.repeats import repeated_rows
 from haogua.tables.rebuilding import rows_of, table_like
 
-# A few repeats are taken for slips even where chance could explain them.
-_FEWEST_NATURAL_REPEATS = 10
+# Fewer duplicates than this are dropped as errors, even if they could have arisen by chance.
+_MIN_NATURAL_DUPLICATES = 10
 _SHARE = NONE | real("[0, 1]")
 
 
 class Cleaned(NamedTuple):
-    """The table that is left, and the account of what went."""
+    """The cleaned table, and a working that lists what was dropped or filled."""
 
     table: Any
     working: Working
@@ -48,22 +48,22 @@ def clean(
     fill_by: Any = None,
     keep: Any = None,
 ) -> Cleaned:
-    """Drop duplicate rows, then columns and rows with too much missing, then outlier rows, and tell what went.
+    """Drop duplicate rows, then columns and rows with too much missing, then outlier rows, and report each change.
 
     Parameters
     ----------
     duplicates : "auto", bool or a list of columns
         Whether to drop rows that equal an earlier one, in every column or in those listed. "auto" does, unless the
-        columns have so few values that many rows repeat by nature.
+        columns have so few values that many rows repeat naturally.
     max_column_missing, max_row_missing : float or None
         The largest share of a column's or a row's cells that may be missing. None keeps all.
     outliers : "iqr", "zscore", "mad" or None
-        How to find rows with a far value in a number column, as in `OutlierSmoother`. None keeps all.
+        How to find rows with an outlier in a numeric column, as in `OutlierSmoother`. None keeps all.
     threshold : float or None
-        How far is too far, as in `OutlierSmoother`.
+        The method's threshold, as in `OutlierSmoother`.
     fill_by : a column or None
         Fill the remaining missing cells with the mean, or the mode, of the rows that share this column's value. Don't
-        name a target that a model will learn, which writes the answer into the features: use `Imputer("class_mean")`.
+        name a target that a model will learn, which leaks it into the features: use `Imputer("class_mean")`.
     keep : columns
         Columns that are never dropped, searched for outliers or filled, such as the target.
     """
@@ -76,17 +76,17 @@ def clean(
     groups = chosen_columns(source, fill_by, "fill_by")
     if len(groups) > 1:
         raise InputError("preparation.one_group")
-    spared = chosen_columns(source, keep, "keep") | groups
+    protected = chosen_columns(source, keep, "keep") | groups
     cells = [matched.cells(position) for position in matched.positions]
 
     rows = _without_duplicates(matched, cells, duplicates, changes)
     missing = np.array([is_missing(column)[rows] for column in cells])
-    columns = _without_sparse_columns(missing, source.names, max_column_missing, spared, changes)
+    columns = _without_sparse_columns(missing, source.names, max_column_missing, protected, changes)
     if max_row_missing is not None:
         shares = missing[columns].mean(axis=0)
         sparse = shares > max_row_missing
         changes.rows["sparse_rows"], rows = (rows[sparse], shares[sparse].tolist()), rows[~sparse]
-    treated = [position for position in columns if position not in spared]
+    treated = [position for position in columns if position not in protected]
     if outliers is not None:
         rows = _without_outliers(matched, treated, rows, outliers, threshold or DEFAULT_THRESHOLDS[outliers], changes)
     filled = _filled(matched, treated, rows, cells[min(groups)], changes) if groups else {}
@@ -110,26 +110,26 @@ def _without_duplicates(table: Matched, cells: list[Cells], duplicates: Any, cha
         return rows
     codes = pl.DataFrame({str(position): as_coded(cells[position]).codes for position in keys})
     firsts = codes.with_row_index().select(pl.col("index").min().over(codes.columns)).to_series().to_numpy()
-    repeats: Flags = firsts != rows
+    is_duplicate: Flags = firsts != rows
     if not compares_all:
         # Two rows that both lack their key aren't known to be the same.
-        repeats &= (codes.to_numpy() >= 0).all(axis=1)
-    if is_auto and repeats.sum() >= _FEWEST_NATURAL_REPEATS:
+        is_duplicate &= (codes.to_numpy() >= 0).all(axis=1)
+    if is_auto and is_duplicate.sum() >= _MIN_NATURAL_DUPLICATES:
         found = repeated_rows([profile_column(column) for column in codes])
         if found and found.by_chance:
             changes.notes.append(Phrase("preparation.natural_repeats", count=found.count))
             return rows
-    changes.rows["duplicates"] = rows[repeats], (firsts[repeats] + 1).tolist()
-    return rows[~repeats]
+    changes.rows["duplicates"] = rows[is_duplicate], (firsts[is_duplicate] + 1).tolist()
+    return rows[~is_duplicate]
 
 
 def _without_sparse_columns(
-    missing: Flags, names: list[str], most: float | None, spared: set[int], changes: CleaningLog
+    missing: Flags, names: list[str], max_share: float | None, protected: set[int], changes: CleaningLog
 ) -> list[int]:
     shares = missing.mean(axis=1).tolist()
-    kept = [position for position, share in enumerate(shares) if most is None or share <= most or position in spared]
+    kept = [at for at, share in enumerate(shares) if max_share is None or share <= max_share or at in protected]
     if not kept:
-        raise InputError("preparation.no_column_left", most=most)
+        raise InputError("preparation.no_column_left", most=max_share)
     changes.columns = [(names[each], shares[each]) for each in sorted(set(range(len(names))).difference(kept))]
     return kept
 
@@ -137,23 +137,23 @@ def _without_sparse_columns(
 def _without_outliers(
     table: Matched, columns: list[int], rows: Integers, method: OutlierMethod, threshold: float, changes: CleaningLog
 ) -> Integers:
-    culprits = np.full(len(rows), -1)
+    outlier_columns = np.full(len(rows), -1)
     for position in columns:
         if table.schema.columns[position].kind == "number":
             numbers = table.numbers(position)[rows]
             present = numbers[~np.isnan(numbers)]
             fences = find_fences(position, present, np.ones(len(present)), method, threshold)
-            if (far := (numbers < fences.low) | (numbers > fences.high)).any():
-                culprits[far & (culprits < 0)] = position
-                changes.limits.append((table.schema.names[position], fences.low, fences.high, int(far.sum())))
-    far = culprits >= 0
-    changes.rows["outliers"] = rows[far], [table.schema.names[position] for position in culprits[far]]
+            if (is_outlier := (numbers < fences.low) | (numbers > fences.high)).any():
+                outlier_columns[is_outlier & (outlier_columns < 0)] = position
+                changes.limits.append((table.schema.names[position], fences.low, fences.high, int(is_outlier.sum())))
+    is_outlier = outlier_columns >= 0
+    changes.rows["outliers"] = rows[is_outlier], [table.schema.names[at] for at in outlier_columns[is_outlier]]
     changes.notes.append(Phrase(f"preparation.outside_{method}", threshold=float(threshold)))
-    return rows[~far]
+    return rows[~is_outlier]
 
 
 def _filled(table: Matched, columns: list[int], rows: Integers, by: Cells, changes: CleaningLog) -> dict[int, Cells]:
-    """A cell stays missing if its row has no group, or its group no value."""
+    """Impute by group mean or mode. A cell stays missing if its row has no group, or its group has no value."""
     groups, filled = as_coded(by), {}
     rows = rows[groups.codes[rows] >= 0]
     rows = rows[np.argsort(groups.codes[rows], kind="stable")]

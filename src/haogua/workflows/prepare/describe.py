@@ -1,4 +1,4 @@
-"""What is in a table, and what to watch out for."""
+"""Data profiling: a summary of each column, and findings such as target leakage, duplicates and outliers."""
 
 import os
 from collections.abc import Mapping, Sequence
@@ -36,7 +36,7 @@ from haogua.workflows.common.task import prepare_target
 def describe(table: object, target: str | None = None, *, task: Task | None = None) -> Working:
     """Describe a data frame, an array or a file: what to watch out for, and then each column.
 
-    With a `target`, also its classes and the columns that predict it or give it away. Whether it holds classes or
+    With a `target`, also its classes and the columns that predict it or leak it. Whether it holds classes or
     quantities is decided as `haogua fit` does, unless `task` is "classify" or "regress".
     """
     if isinstance(table, str | os.PathLike):
@@ -64,10 +64,10 @@ def findings(
     groups: NDArray[np.int64] | None,
     left_out: Mapping[str, Phrase] | None = None,
 ) -> Findings:
-    """Return the findings alone, for the opening of a report. `left_out` are the columns that the model lacks."""
+    """Return only the findings, for a model's report. `left_out` are the columns that the model doesn't use."""
     target, task, warnings = _checked_target(frame, target, task)
     profile = _profiled(frame, target, task, structure, groups, left_out)
-    blocks: list[Block] = [*_doubts(_suspected_codes(frame)), *warnings, *finding_notes(profile)]
+    blocks: list[Block] = [*_reading_warnings(_suspected_codes(frame)), *warnings, *finding_notes(profile)]
     if (links := profile.target) is None:
         return Findings(blocks, Leaks())
     return Findings(blocks, Leaks(tuple(links.leaks), tuple(link.column.name for link in links.suspects)))
@@ -79,7 +79,7 @@ def _suspected_codes(frame: pl.DataFrame) -> list[Phrase]:
     return notes.phrases()
 
 
-def _doubts(reading_notes: Sequence[Phrase]) -> list[Note]:
+def _reading_warnings(reading_notes: Sequence[Phrase]) -> list[Note]:
     return [Note(note, "warning") for note in reading_notes if is_doubt(note)]
 
 
@@ -96,13 +96,13 @@ def _described(
     profile = _profiled(frame, target, task, structure, found.groups if found else None, unusable)
     warnings += _structure_notes(structure, found, X, y, has_classes=has_classes)
     decisions = [note for note in reading_notes if not is_doubt(note)]
-    return Working(title, description_blocks(profile, [*_doubts(reading_notes), *warnings], decisions))
+    return Working(title, description_blocks(profile, [*_reading_warnings(reading_notes), *warnings], decisions))
 
 
 def _structure_notes(
     structure: RowStructure, found: RowGroups | None, X: pl.DataFrame, y: pl.Series | None, *, has_classes: bool
 ) -> list[Note]:
-    """What `fit` will make of the way that the rows relate."""
+    """Return notes on the groups, duplicates and time column that `fit` will use for its folds."""
     notes = []
     if (group := structure.group) is not None:
         cells = present(group).drop_nulls()
@@ -138,7 +138,7 @@ def _profiled(
 def _checked_target(
     frame: pl.DataFrame, target: str | None, task: Task | None
 ) -> tuple[str | None, Task | None, list[Note]]:
-    """The target, or None and the reason if it can't be learned; and its task."""
+    """Return the target, its task and any warnings. A target that can't be learned becomes None, with a warning."""
     if task not in (None, "classify", "regress"):
         raise InputError("describe.unknown_task", task=task)
     if frame.is_empty():
@@ -151,7 +151,7 @@ def _checked_target(
         try:
             task = prepare_target(present(frame.get_column(target)).drop_nulls().alias(target), task).task
         except InputError as error:
-            # What would stop `fit` is the very thing to find out here, along with all the rest.
+            # An error that would stop `fit` is one more finding here, and the description goes on.
             warnings.append(Note(error.phrase, "warning"))
             target = None
     return target, task, warnings

@@ -1,4 +1,4 @@
-"""From a table in a file to a prepared table: first its rows, and then its columns."""
+"""`haogua prepare`: clean and aggregate a table's rows, and then fit and apply preprocessing steps to its columns."""
 
 import os
 from collections.abc import Iterator, Sequence
@@ -39,7 +39,7 @@ from haogua.workflows.prepare.clean import clean
 
 @dataclass(frozen=True)
 class RowPlan:
-    """The options of `prepare` that drop, fill by group and roll up rows, as the user spelled them."""
+    """The options of `prepare` that drop rows, impute by group and aggregate, as the user typed them."""
 
     drop_duplicates: bool = False
     max_column_missing: float | None = None
@@ -54,7 +54,7 @@ class RowPlan:
 
 @dataclass(frozen=True)
 class ColumnPlan:
-    """The options of `prepare` that ask for a step that learns from the table."""
+    """The options of `prepare` that add a fitted preprocessing step."""
 
     outliers: str | None = None
     impute: Any = None
@@ -105,18 +105,18 @@ def prepare_table(
     if target is not None and target == rows.fill_by:
         raise InputError("prepare.fill_by_target", name=target)
 
-    spared = [*targets, *(name for name in label_columns(table) if name not in columns.columns)]
-    table, blocks = _cleaned(as_frame(table), rows, dropped, spared, columns.columns)
+    protected = [*targets, *(name for name in label_columns(table) if name not in columns.columns)]
+    table, blocks = _cleaned(as_frame(table), rows, dropped, protected, columns.columns)
     if table.is_empty():
         raise InputError("prepare.no_row_left")
     if rows.by or rows.summaries or (rows.time, rows.every, rows.cutoff) != (None, None, None):
-        before, table = table.height, _rolled_up(table, rows)
+        before, table = table.height, _aggregated(table, rows)
         blocks.insert(0, Note(Phrase("prepare.rolled_up", before=before, after=table.height, columns=table.columns)))
-        spared = [*rows.by, *targets]
-    if using is None and (steps := _fitted_steps(table, columns, spared, target, seed)):
+        protected = [*rows.by, *targets]
+    if using is None and (steps := _fit_steps(table, columns, protected, target, seed)):
         using = make_pipeline(*steps)
         using.reading_ = reading
-        if left := [name for name in dict.fromkeys(spared) if name in table.columns]:
+        if left := [name for name in dict.fromkeys(protected) if name in table.columns]:
             blocks.insert(0, Note(Phrase("prepare.spared", columns=left)))
     if using is not None:
         table = _merged(table, using)
@@ -127,7 +127,7 @@ def prepare_table(
 
 
 def _cleaned(
-    table: pl.DataFrame, plan: RowPlan, outliers: dict[str, Any] | None, spared: list[str], chosen: Sequence[str]
+    table: pl.DataFrame, plan: RowPlan, outliers: dict[str, Any] | None, protected: list[str], chosen: Sequence[str]
 ) -> tuple[pl.DataFrame, list[Block]]:
     limits = plan.max_column_missing, plan.max_row_missing
     if not (plan.drop_duplicates or outliers or plan.fill_by or limits != (None, None)):
@@ -140,25 +140,25 @@ def _cleaned(
         outliers=outliers.get("method", "iqr") if outliers else None,
         threshold=outliers.get("threshold") if outliers else None,
         fill_by=plan.fill_by,
-        keep=[name for name in table.columns if name in spared or (chosen and name not in chosen)],
+        keep=[name for name in table.columns if name in protected or (chosen and name not in chosen)],
     )
     return table, [Section(working.title, working.blocks)]
 
 
-def _rolled_up(table: pl.DataFrame, plan: RowPlan) -> Any:
+def _aggregated(table: pl.DataFrame, plan: RowPlan) -> Any:
     summaries: dict[str, list[str]] = {}
     for name, listed in (column_and_rest(text, "=", table.columns, "--summary") for text in plan.summaries):
         summaries.setdefault(name, []).extend(items_in(listed))
     return aggregate(table, plan.by, time=plan.time, every=plan.every, cutoff=plan.cutoff, summaries=summaries or None)
 
 
-def _fitted_steps(table: pl.DataFrame, plan: ColumnPlan, spared: list[str], target: str | None, seed: int) -> list[Any]:
+def _fit_steps(table: pl.DataFrame, plan: ColumnPlan, protected: list[str], target: str | None, seed: int) -> list[Any]:
     check_columns(plan.columns, table.columns)
-    # The spared columns are taken out, or a model of one column would learn from the target.
-    X, fitted = without(table, spared), []
-    for step in _steps(plan, table, spared, seed):
+    # The protected columns are removed, or else a model-based imputer would learn from the target.
+    X, fitted = without(table, protected), []
+    for step in _steps(plan, table, protected, seed):
         if X.is_empty():
-            raise InputError("prepare.only_spared", columns=spared)
+            raise InputError("prepare.only_spared", columns=protected)
         if isinstance(step, OutlierSmoother | Scaler) and plan.columns:
             step.columns = [each.name for each in X if each.name in plan.columns and each.dtype.is_numeric()]
         if getattr(step, "strategy", None) == "class_mean" or getattr(step, "method", None) == "entropy":
@@ -174,10 +174,10 @@ def _fitted_steps(table: pl.DataFrame, plan: ColumnPlan, spared: list[str], targ
     return fitted
 
 
-def _steps(plan: ColumnPlan, table: pl.DataFrame, spared: list[str], seed: int) -> Iterator[Any]:
+def _steps(plan: ColumnPlan, table: pl.DataFrame, protected: list[str], seed: int) -> Iterator[Any]:
     def checked(name: str) -> str:
         check_columns([name], table.columns)
-        if name in spared:
+        if name in protected:
             raise InputError("prepare.names_spared", name=name)
         return name
 
@@ -215,7 +215,7 @@ def _steps(plan: ColumnPlan, table: pl.DataFrame, spared: list[str], seed: int) 
 
 
 def _hierarchy_in(path: str) -> tuple[str, dict[Any, list[Any]]]:
-    """A table whose first column is named like the one to change, and whose second holds the parents."""
+    """Read a concept hierarchy: a column of levels, named like the column to change, and a column of their parents."""
     pairs = read_with_record(path, ReadOptions(header=True))[0]
     if pairs.width != 2:
         raise InputError("prepare.hierarchy_file", path=path, count=pairs.width)
@@ -227,7 +227,7 @@ def _hierarchy_in(path: str) -> tuple[str, dict[Any, list[Any]]]:
 
 
 def _merged(table: pl.DataFrame, steps: Any) -> pl.DataFrame:
-    """The table with each prepared column in its old place, and the new ones at the end."""
+    """Return the table with each transformed column in its old place, and the new columns at the end."""
     prepared, known = steps.transform(table), set(steps_of(steps)[0].schema_.names)
     added = [column for column in prepared if column.name not in known]
     names = free_names((column.name for column in added), table.columns)

@@ -19,7 +19,7 @@ from haogua.workflows.common.recipe import Recipe
 
 @dataclass(frozen=True)
 class Selected:
-    """`table` has every row that was read, with the kept columns and the target in their own order."""
+    """The result of `select`. `table` has every row, with the kept columns and the target in their original order."""
 
     kept: list[str]
     dropped: list[str]
@@ -30,7 +30,7 @@ class Selected:
 def select_from_file(
     path: str | os.PathLike[str], recipe: Recipe, method: str, keep: int | None, on_note: Callable[[Phrase], None]
 ) -> Selected:
-    """Choose among the columns that `fit` would use."""
+    """Select among the columns that `fit` would use. The recipe's `settings` are the selector's parameters."""
     parameters = list(selector_for(method, "classify", 0).get_params())
     for key in recipe.settings:
         check_name(key, parameters, "selection.unknown_setting")

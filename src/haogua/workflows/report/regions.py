@@ -1,4 +1,4 @@
-"""A map of where a classifier gives which class."""
+"""Plotting a classifier's decision regions over two columns."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -28,7 +28,7 @@ _CELLS_AT_ONCE = 5_000_000
 def plot_decision_regions(
     model: Any, X: Any, y: Any, columns: Sequence[str | int] | None = None, *, resolution: int = 150
 ) -> Working:
-    """Shade a fitted classifier's answer over two columns, beneath the rows of `X` coloured by their class in `y`.
+    """Shade a fitted classifier's predicted class over two columns, beneath the rows of `X` coloured by `y`.
 
     `columns` are two names or positions of number or category columns, by default the first two that the model uses.
     Every other column is held at its median or its most common level. The result shows in a notebook, and `save(path)`
@@ -62,9 +62,9 @@ def plot_decision_regions(
         return np.asarray(model.predict(table_like(X, probes, same_rows=False)))
 
     batches = in_blocks(resolution**2, max(1, _CELLS_AT_ONCE // len(described)))
-    answers = as_coded(cells_of(np.concatenate([predict(spots) for spots in batches]), "y"))
+    predictions = as_coded(cells_of(np.concatenate([predict(spots) for spots in batches]), "y"))
     labels = [level_text(label) for label in model.classes_]
-    classes = np.array(match_levels(answers.distinct, labels))[answers.codes]
+    classes = np.array(match_levels(predictions.distinct, labels))[predictions.codes]
 
     first, second = plane.columns
     title = Phrase("regions.title", x=first.name, y=second.name)

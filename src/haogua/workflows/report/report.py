@@ -1,4 +1,4 @@
-"""`report`: the page of `haogua fit`, for a model made in Python."""
+"""`hg.report`: the report of `haogua fit`, for a model made in Python."""
 
 from dataclasses import replace
 from typing import Any
@@ -29,9 +29,9 @@ from haogua.workflows.common.task import MIN_ROWS
 from haogua.workflows.predict.evaluate import evaluate
 from haogua.workflows.prepare.describe import Findings, findings
 from haogua.workflows.report.inspection import Inspector
-from haogua.workflows.report.scoring import Scorer
+from haogua.workflows.report.scoring import Validator
 from haogua.workflows.report.script import Script
-from haogua.workflows.report.sections import Study, reproduction, whole_report
+from haogua.workflows.report.sections import ReportInputs, reproduction, whole_report
 
 
 def report(
@@ -51,13 +51,13 @@ def report(
     Parameters
     ----------
     model : estimator
-        If it isn't fitted, a copy is fitted on `X` and `y`.
+        If it isn't fitted, a clone is fitted on `X` and `y`.
     held_out : bool
-        By default `X` and `y` may be the model's own training rows: copies of it are cross-validated on them. If it
-        has seen none of these rows, say True, and the model itself is scored on them.
+        By default `X` and `y` may be the model's own training rows: clones of it are cross-validated on them. If it
+        has seen none of these rows, pass True, and the model itself is scored on them.
     groups, times : column, "none" or None
         For the cross-validation: rows of one group stay in one fold, and with times each fold is predicted from
-        earlier rows. By default they are looked for in `X`, as `haogua fit` does.
+        earlier rows. By default they are detected in `X`, as `haogua fit` does.
     pos_label, beta
         As for `evaluate`.
     random_state : int, generator or None
@@ -74,8 +74,8 @@ def report(
         raise InputError("report.held_out_folds")
 
     table = _own_columns(model, X)
-    answers = _column(y, getattr(last, "target_name_", None) or "y", table.height)
-    rows = np.flatnonzero(answers.rename("").is_not_null())
+    target = _column(y, getattr(last, "target_name_", None) or "y", table.height)
+    rows = np.flatnonzero(target.rename("").is_not_null())
     if len(rows) < MIN_ROWS:
         raise InputError("report.too_few_rows", rows=len(rows), least=MIN_ROWS)
 
@@ -87,47 +87,49 @@ def report(
     group, time = chosen(groups, "groups"), chosen(times, "times")
     reading: list[Block] = [Note(Phrase("report.given", rows=len(rows), columns=table.width))]
     if unlabelled := table.height - len(rows):
-        reading.append(Note(Phrase("command.rows_without_target", name=answers.name, count=unlabelled)))
-    table, answers = table[rows], answers[rows]
+        reading.append(Note(Phrase("command.rows_without_target", name=target.name, count=unlabelled)))
+    table, target = table[rows], target[rows]
     classify = is_classifier(last)
-    structure = find_structure(table, answers, has_classes=classify, group=group, time=time)
+    structure = find_structure(table, target, has_classes=classify, group=group, time=time)
     own_groups, own_times = structure.groups_to_fit(table.height), time if isinstance(time, pl.Series) else None
     if held_out:
-        plan = plan_folds(table, answers, stratify=classify, group=structure.group, seed=seed)
-        inspector = Inspector(model, table, answers, seed, len(plan.splits))
-        found = _findings(table, answers, structure, plan, classify=classify)
-        asked = _taking_frames(model)
-        evaluation = evaluate(asked, table, answers, pos_label=pos_label, beta=beta)
+        plan = plan_folds(table, target, stratify=classify, group=structure.group, seed=seed)
+        inspector = Inspector(model, table, target, seed, len(plan.splits))
+        found = _findings(table, target, structure, plan, classify=classify)
+        predictor = _taking_frames(model)
+        evaluation = evaluate(predictor, table, target, pos_label=pos_label, beta=beta)
         truth, classes = evaluation.assessment.truth, evaluation.assessment.classes
         # The same model is inspected on each fold. The other folds supply permuted values, and train the baseline tree.
         with quietly():  # `evaluate` has given the warnings
             for others, fold in plan.splits:
-                inspector.look(asked, others, fold, model_outcomes(asked, table[fold], truth[fold], classes))
+                outcomes = model_outcomes(predictor, table[fold], truth[fold], classes)
+                inspector.add_fold(predictor, others, fold, outcomes)
         evaluation = evaluation.with_leaks(found.leaks)
         inspection = inspector.finish(evaluation.assessment, plan.groups)
-        study = Study(model, table, answers, rows, evaluation, inspection, [Phrase("report.as_told")], found.blocks)
+        method = [Phrase("report.as_told")]
+        inputs = ReportInputs(model, table, target, rows, evaluation, inspection, method, found.blocks)
     else:
-        scorer = Scorer(model, table, answers, structure, seed, {"pos_label": pos_label, "beta": beta})
-        plans = scorer.plan()
-        found = _findings(table, answers, structure, plans.main, classify=classify)
+        validator = Validator(model, table, target, structure, seed, {"pos_label": pos_label, "beta": beta})
+        plans = validator.plan()
+        found = _findings(table, target, structure, plans.main, classify=classify)
         if not is_fitted:
-            model = scorer.fit_all_rows(own_times)
-        scored = scorer.score(plans, model, found.leaks)
+            model = validator.fit_all_rows(own_times)
+        scored = validator.score(plans, model, found.leaks)
         scores = cross_validated(scored.validation), scored.inspection, scored.validation.method
         caveats: list[Block] = [Note(Phrase("report.copies_scored"))] if is_fitted else []
-        study = Study(model, table, answers, rows, *scores, found.blocks, scored, caveats)
-    study = replace(study, model=as_reported(model, study.evaluation.pos_label))
+        inputs = ReportInputs(model, table, target, rows, *scores, found.blocks, scored, caveats)
+    inputs = replace(inputs, model=as_reported(model, inputs.evaluation.pos_label))
     given = fit_arguments(model, None if group is None else own_groups, own_times)
     arguments = {
         keyword: "range(len(y))" if isinstance(value, range) else keyword.rpartition("__")[2]
         for keyword, value in given.items()
     }
-    code = reproduction(Script(), study.model, Phrase("report.reproduce_from_rows"), arguments)
-    return whole_report(study, [*reading, Note(Phrase("report.counted_from_zero"))], code)
+    code = reproduction(Script(), inputs.model, Phrase("report.reproduce_from_rows"), arguments)
+    return whole_report(inputs, [*reading, Note(Phrase("report.counted_from_zero"))], code)
 
 
 def _own_columns(model: Any, X: Any) -> pl.DataFrame:
-    """Only those that a fitted model uses. Its copies must not get others, such as the target."""
+    """Select the columns that a fitted model uses, so that its clones don't get others, such as the target."""
     frame, first = as_frame(X), steps_of(model)[0]
     if isinstance(first, Estimator) and first.__sklearn_is_fitted__():
         positions = positions_in(source_of(X), first.schema_, type(first).__name__)
@@ -140,7 +142,7 @@ def _own_columns(model: Any, X: Any) -> pl.DataFrame:
 
 
 def _taking_frames(model: Any) -> Any:
-    """Another library's step that was fitted on an array would warn of the names that `_own_columns` gives."""
+    """Feed arrays to another library's first step if it was fitted on one, since it would warn of column names."""
     steps = steps_of(model)
     if isinstance(steps[0], Estimator) or hasattr(steps[0], "feature_names_in_"):
         return model

@@ -1,4 +1,4 @@
-"""Cross-validate in the way that the rows' structure calls for. `haogua fit` and `report` both come here."""
+"""Cross-validation for `haogua fit` and `hg.report`: shuffled, grouped or forward in time, as the rows require."""
 
 from collections.abc import Callable
 from contextlib import suppress
@@ -18,10 +18,10 @@ from haogua.validation.scores import Forecast, Leaks
 from haogua.workflows.report.inspection import Inspector
 
 
-class Plans(NamedTuple):
+class FoldPlans(NamedTuple):
     main: FoldPlan
     forward: FoldPlan | None
-    """By a time that was found, and not given."""
+    """An extra forward-in-time test, for a time column that was detected and not given."""
 
     @property
     def n_fits(self) -> int:
@@ -29,22 +29,22 @@ class Plans(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Scored:
-    """The cross-validation that gives the headline, a close look at its folds, and any others that were run."""
+class ValidationResults:
+    """The cross-validation behind the headline score, the inspection of its folds, and any others that were run."""
 
     validation: CrossValidation
     inspection: Inspection
     shuffled: CrossValidation | None = None
-    """If the forward test was clearly worse, and took its place."""
+    """The shuffled result, if the forward test was clearly worse and became the headline."""
     forward: CrossValidation | None = None
-    """If it was not."""
+    """The forward test, if it did not become the headline."""
     unseen_levels: CrossValidation | None = None
-    """With the levels of one many-level column held out, if that was clearly worse."""
+    """The result with whole levels of a high-cardinality column held out, if that was clearly worse."""
 
 
 @dataclass(frozen=True)
-class Scorer:
-    """`options` are further arguments of `cross_validate`."""
+class Validator:
+    """Plans and runs the cross-validations of one estimator. `options` are further arguments of `cross_validate`."""
 
     estimator: Any
     X: pl.DataFrame
@@ -53,14 +53,14 @@ class Scorer:
     seed: int
     options: dict[str, Any]
 
-    def plan(self) -> Plans:
+    def plan(self) -> FoldPlans:
         time, forward = self.structure.time, None
         if self.structure.is_time_given:
-            return Plans(self._plan(self.structure.group, time), None)
+            return FoldPlans(self._plan(self.structure.group, time), None)
         if time is not None:
             with suppress(InputError):  # the user didn't ask for this test, so unusable times are no error
                 forward = self._plan(self.structure.group, time)
-        return Plans(self._plan(self.structure.group, None), forward)
+        return FoldPlans(self._plan(self.structure.group, None), forward)
 
     def fit_all_rows(self, time: pl.Series | None) -> Any:
         arguments = fit_arguments(self.estimator, self.structure.groups_to_fit(self.X.height), time)
@@ -68,27 +68,28 @@ class Scorer:
 
     def score(
         self,
-        plans: Plans,
+        plans: FoldPlans,
         model: Any,
         leaks: Leaks,
         *,
         fit: Callable[[Positions], Any] | None = None,
         on_fit: Callable[[], None] = lambda: None,
-    ) -> Scored:
-        """`model` is the one fitted on all rows, and `leaks` are the columns that give the target away.
+    ) -> ValidationResults:
+        """Run the plans, and choose the headline. `model` is fitted on all rows, and `leaks` are the leaking columns.
 
-        `fit` stands in for the main plan's fits.
+        `fit`, if given, returns the model for each fold of the main plan.
         """
         inspector = Inspector(model, self.X, self.y, self.seed, len(plans.main.splits))
-        validation = self._validate(plans.main, leaks=leaks, fit=fit, on_fit=on_fit, on_fold=inspector.look)
+        validation = self._validate(plans.main, leaks=leaks, fit=fit, on_fit=on_fit, on_fold=inspector.add_fold)
         shuffled = forward = None
         if plans.forward:
-            second = Inspector(model, self.X, self.y, self.seed, len(plans.forward.splits))
-            forward = self._validate(plans.forward, leaks=leaks, on_fit=on_fit, on_fold=second.look)
+            forward_inspector = Inspector(model, self.X, self.y, self.seed, len(plans.forward.splits))
+            forward = self._validate(plans.forward, leaks=leaks, on_fit=on_fit, on_fold=forward_inspector.add_fold)
             if is_clearly_worse(forward, validation) or _forecast_does_as_well(forward, validation):
-                shuffled, validation, forward, inspector = validation, forward, None, second
+                shuffled, validation, forward, inspector = validation, forward, None, forward_inspector
         inspection = inspector.finish(validation.assessment, validation.plan.groups)
-        return Scored(validation, inspection, shuffled, forward, self._on_unseen_levels(validation, inspection.shares))
+        unseen_levels = self._on_unseen_levels(validation, inspection.shares)
+        return ValidationResults(validation, inspection, shuffled, forward, unseen_levels)
 
     def _plan(self, group: pl.Series | None, time: pl.Series | None) -> FoldPlan:
         plan = plan_folds(
@@ -132,7 +133,7 @@ def is_clearly_worse(stricter: CrossValidation, usual: CrossValidation) -> bool:
 
 
 def _forecast_does_as_well(forward: CrossValidation, shuffled: CrossValidation) -> bool:
-    """Whether the model's lead over a constant is only the level of each period, which needs no model."""
+    """Whether the model beats a constant only by learning each period's level, which a naive forecast does as well."""
     later, before = forward.assessment, shuffled.assessment.comparison
     if not before.beats_baseline or later.comparison.beats_baseline or later.forecast == Forecast("mean"):
         return False

@@ -1,4 +1,4 @@
-"""The Python that fits a model again. Every name and value of the user's goes in as a literal, by `repr`."""
+"""Generating Python code that reproduces a fit. Users' names and values are written as literals, by `repr`."""
 
 import inspect
 import math
@@ -11,7 +11,7 @@ import numpy as np
 import polars as pl
 
 from haogua.tables.reading.record import ReadOptions
-from haogua.workflows.common.labelled import Labelled
+from haogua.workflows.common.labelled import LabelledTable
 from haogua.workflows.common.pipeline import steps_of
 
 _WIDTH = 88
@@ -19,11 +19,11 @@ _INDENT = "    "
 
 
 class UnwritableError(Exception):
-    """A setting, such as a function of the user's or a fitted model, has no code that would bring it back."""
+    """A parameter, such as a user's function or a fitted model, can't be written as code."""
 
 
 class Script:
-    """Statements, and the imports that they need."""
+    """A Python script under construction: its statements, and the imports that they need."""
 
     def __init__(self) -> None:
         self._imports = {"import haogua as hg"}
@@ -33,25 +33,25 @@ class Script:
         imports = sorted(self._imports, key=lambda line: (line.startswith("from"), line))
         return "\n".join([*imports, "", *self._lines])
 
-    def read(self, source: str | None, options: ReadOptions, data: Labelled) -> None:
+    def read(self, source: str | None, options: ReadOptions, data: LabelledTable) -> None:
         """Add the code that reads `table` from a file, and makes `X` and `y` from it."""
         table, X, y = data.table, data.X, data.y
         given = {field.name: getattr(options, field.name) for field in fields(options)}
         given = {name: value for name, value in given.items() if value is not None and value != ()}
         if source is not None:
-            self._lines.append(f"table = {_listed('hg.read_table(', [repr(source), *self._keywords(given)], ')')}")
-        target, answers = table.get_column(y.name), _column(y.name)
+            self._lines.append(f"table = {_bracketed('hg.read_table(', [repr(source), *self._keywords(given)], ')')}")
+        target, y_code = table.get_column(y.name), _column(y.name)
         if len(y) < table.height:
             blanks = ".fill_nan(None)" if target.dtype.is_float() else ""
-            self._lines.append(f"table = table.filter({answers}{blanks}.is_not_null())")
+            self._lines.append(f"table = table.filter({y_code}{blanks}.is_not_null())")
 
         if any(map(_is_pattern, table.columns)):
             self._lines.append(f"names = {self._code(X.columns)}")
             self._lines.append(f"X = {self._polars('DataFrame')}([table[name] for name in names])")
         elif len(others := [name for name in table.columns if name not in X.columns]) <= X.width:
-            self._lines.append(f"X = {_listed('table.drop(', map(repr, others), ')')}")
+            self._lines.append(f"X = {_bracketed('table.drop(', map(repr, others), ')')}")
         else:
-            self._lines.append(f"X = {_listed('table.select(', map(repr, X.columns), ')')}")
+            self._lines.append(f"X = {_bracketed('table.select(', map(repr, X.columns), ')')}")
         for position, column in enumerate(X):
             if column.dtype != table.schema[column.name]:
                 codes = table.get_column(column.name).rename("").filter(data.has_target)
@@ -59,12 +59,12 @@ class Script:
 
         kinds = [pl.Float64()] if target.dtype.is_decimal() and y.dtype != pl.Float64 else []
         casts = "".join(f".cast({self._polars(str(kind))})" for kind in [*kinds, y.dtype] if kind != target.dtype)
-        self._lines += [f"y = {_renamed(answers + casts, y.name)}", ""]
+        self._lines += [f"y = {_renamed(y_code + casts, y.name)}", ""]
 
     def fit(self, model: Any, more: Mapping[str, str]) -> None:
-        """Make `model` from `X` and `y`. `more` has the code of each further argument of its `fit`."""
+        """Add the code that builds and fits `model`. `more` maps further arguments of its `fit` to their code."""
         arguments = ["X", "y", *(f"{keyword}={code}" for keyword, code in more.items())]
-        self._lines += [f"model = {self._code(model, may_be_fitted=True)}", _listed("model.fit(", arguments, ")")]
+        self._lines += [f"model = {self._code(model, may_be_fitted=True)}", _bracketed("model.fit(", arguments, ")")]
         if (label := getattr(steps_of(model)[-1], "positive_class_", None)) is not None:
             last = "model"
             while hasattr(model, "steps"):
@@ -72,10 +72,10 @@ class Script:
             self._lines.append(f"{last}.set_positive_class({self._code(label)})")
 
     def _as_levels(self, column: pl.Series, codes: pl.Series) -> str:
-        """Codes that were declared to be categories, with the levels in the same order."""
+        """Return the code that turns a numeric column into its declared categories, in the same order."""
         levels = {code: level for code, level in zip(codes, column, strict=True) if level is not None}
-        kind = _listed(f"{self._polars('Enum')}(", [self._code(column.dtype.categories.to_list())], ")")  # type: ignore[attr-defined]
-        call = _listed(".replace_strict(", [self._code(levels), "default=None", f"return_dtype={kind}"], ")")
+        kind = _bracketed(f"{self._polars('Enum')}(", [self._code(column.dtype.categories.to_list())], ")")  # type: ignore[attr-defined]
+        call = _bracketed(".replace_strict(", [self._code(levels), "default=None", f"return_dtype={kind}"], ")")
         return _renamed(_column(column.name) + call, column.name)
 
     def _polars(self, name: str) -> str:
@@ -95,10 +95,10 @@ class Script:
         if isinstance(value, list | tuple):
             items = [self._code(item, may_be_fitted=may_be_fitted) for item in value]
             if isinstance(value, list):
-                return _listed("[", items, "]")
-            return f"({items[0]},)" if len(items) == 1 else _listed("(", items, ")")
+                return _bracketed("[", items, "]")
+            return f"({items[0]},)" if len(items) == 1 else _bracketed("(", items, ")")
         if isinstance(value, Mapping):
-            return _listed("{", [f"{self._code(key)}: {self._code(item)}" for key, item in value.items()], "}")
+            return _bracketed("{", [f"{self._code(key)}: {self._code(item)}" for key, item in value.items()], "}")
         if inspect.isclass(value) or inspect.isfunction(value):
             return self._name(value)
         if hasattr(value, "get_params") and (may_be_fitted or not hasattr(value, "learned_")):
@@ -110,7 +110,7 @@ class Script:
         steps = [self._code(settings.pop("steps"), may_be_fitted=may_be_fitted)] if "steps" in settings else []
         defaults = inspect.signature(type(value)).parameters
         chosen = {name: own for name, own in settings.items() if repr(own) != repr(defaults[name].default)}
-        return _listed(f"{self._name(type(value))}(", [*steps, *self._keywords(chosen)], ")")
+        return _bracketed(f"{self._name(type(value))}(", [*steps, *self._keywords(chosen)], ")")
 
     def _name(self, thing: Any) -> str:
         """The name of a class or a function under the shortest public module that has it."""
@@ -124,7 +124,7 @@ class Script:
         raise UnwritableError(name)
 
 
-def _listed(opening: str, items: Iterable[str], closing: str) -> str:
+def _bracketed(opening: str, items: Iterable[str], closing: str) -> str:
     items = list(items)
     if len(line := f"{opening}{', '.join(items)}{closing}") <= _WIDTH and "\n" not in line:
         return line

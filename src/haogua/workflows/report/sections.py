@@ -1,4 +1,4 @@
-"""The report on a model, section by section. `haogua fit` and `report` both come here."""
+"""Assembling the sections of the report, for both `haogua fit` and `hg.report`."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -24,80 +24,80 @@ from haogua.phrases import Phrase
 from haogua.storage.model_file import unpacked_size
 from haogua.tables.profile.table import profile_table
 from haogua.validation.inspection_results import Inspection
-from haogua.workflows.common.pipeline import cautions, step_sections, steps_of
-from haogua.workflows.report.scoring import Scored
+from haogua.workflows.common.pipeline import preprocessing_notes, step_sections, steps_of
+from haogua.workflows.report.scoring import ValidationResults
 from haogua.workflows.report.script import Script, UnwritableError
 
-_MOST_WARNINGS_FIRST = 3
-_MOST_COLUMNS_DESCRIBED = 100
+_MAX_OPENING_WARNINGS = 3
+_MAX_COLUMNS_DESCRIBED = 100
 
 
 @dataclass(frozen=True)
-class Study:
-    """A fitted model, a table, and what was learned of the one from rows of the other that it had not seen."""
+class ReportInputs:
+    """The inputs of a report: a fitted model, its table and its out-of-fold results."""
 
     model: Any
     X: pl.DataFrame
     y: pl.Series
     row_numbers: NDArray[np.intp]
-    """What the user calls each row of `X`."""
+    """The number by which the user knows each row of `X`."""
     evaluation: Evaluation
     inspection: Inspection
     method: list[Phrase]
-    """How the rows were kept from the model."""
+    """Sentences that describe how rows were held out."""
     findings: list[Block]
-    scored: Scored | None = None
-    """None where the model itself was scored, on other rows than its own."""
+    scored: ValidationResults | None = None
+    """None with `held_out=True`, where the model itself was scored on a test set."""
     caveats: list[Block] = field(default_factory=list)
 
 
-def whole_report(study: Study, reading: Sequence[Block], reproduction: Sequence[Block]) -> Working:
-    """The verdict first, then what it rests on, and last what only a specialist needs."""
-    evaluation, inspection, last = study.evaluation, study.inspection, steps_of(study.model)[-1]
+def whole_report(inputs: ReportInputs, reading: Sequence[Block], reproduction: Sequence[Block]) -> Working:
+    """Lay out the report: the verdict, then the evidence for it, and last the technical details."""
+    evaluation, inspection, last = inputs.evaluation, inputs.inspection, steps_of(inputs.model)[-1]
     assessment, own = evaluation.assessment, last.explain()
     comparison, own_blocks = [], list(own.blocks)
     if isinstance(last, AutoClassifier | AutoRegressor):
         # The comparison has its own place in the report. What remains is a section for each model that was kept.
         comparison, own_blocks = last.comparison_blocks(), [block for block in own.blocks if isinstance(block, Section)]
     simpler = stand_in_blocks(inspection.stand_in, assessment) if inspection.stand_in else []
-    if simpler and study.scored is None:
+    if simpler and inputs.scored is None:
         simpler.append(Note(Phrase("report.tree_had_other_rows")))
     weakest, weak_grid = weak_spots(inspection, assessment)
-    numbers = [int(study.row_numbers[one.row]) for one in inspection.mistakes]
+    numbers = [int(inputs.row_numbers[one.row]) for one in inspection.mistakes]
     sections = {
-        "findings": [*warning_notes(study)[_MOST_WARNINGS_FIRST:], *filterfalse(_is_warning, study.findings)],
-        "what_was_read": [*reading, _columns(study), *_preparation(study.model)],
+        "findings": [*warning_notes(inputs)[_MAX_OPENING_WARNINGS:], *filterfalse(_is_warning, inputs.findings)],
+        "what_was_read": [*reading, _columns(inputs), *_preparation(inputs.model)],
         "comparison": comparison,
-        "how_good": [*map(Note, study.method), *evaluation.scores, *_later_scores(study.scored)],
+        "how_good": [*map(Note, inputs.method), *evaluation.scores, *_forward_scores(inputs.scored)],
         "mistakes": [*evaluation.mistakes, *calibration_blocks(inspection.calibration, assessment), *weak_grid],
         "relies_on": [
-            *importance_blocks(inspection, assessment, study.X.width),
+            *importance_blocks(inspection, assessment, inputs.X.width),
             *dependence_blocks(inspection, assessment),
         ],
         "simpler": simpler,
         "worst": worst_row_blocks(inspection.mistakes, assessment, numbers),
     }
-    working = [Note(Phrase("report.working_is_in_sample")), *cautions(study.model), *_size(study.model), *own_blocks]
+    preface = [Note(Phrase("report.working_is_in_sample")), *preprocessing_notes(inputs.model), *_size(inputs.model)]
     return Working(
-        title(study),
+        title(inputs),
         [
-            *opening(study, _MOST_WARNINGS_FIRST),
+            *opening(inputs, _MAX_OPENING_WARNINGS),
             *weakest,
             *(Section(Phrase(f"report.{key}"), blocks) for key, blocks in sections.items() if blocks),
-            Section(Phrase("report.working", model=own.title), [*working, _parameters(last)], folded=True),
+            Section(Phrase("report.working", model=own.title), [*preface, *own_blocks, _parameters(last)], folded=True),
             Section(Phrase("report.reproduce"), reproduction, folded=True),
         ],
     )
 
 
-def title(study: Study) -> Phrase:
-    return Phrase("report.title", target=study.y.name)
+def title(inputs: ReportInputs) -> Phrase:
+    return Phrase("report.title", target=inputs.y.name)
 
 
-def opening(study: Study, most_warnings: int | None = None) -> list[Block]:
-    """How good, against what baseline, how sure, and what to watch for."""
-    blocks, last = [*study.evaluation.opening, *other_scores(study.scored), *study.caveats], steps_of(study.model)[-1]
-    is_ahead, is_baseline = study.evaluation.assessment.is_ahead, False
+def opening(inputs: ReportInputs, max_warnings: int | None = None) -> list[Block]:
+    """Return the verdict: the score with its interval and baseline, the model, its leading columns, and warnings."""
+    blocks = [*inputs.evaluation.opening, *other_scores(inputs.scored), *inputs.caveats]
+    last, is_ahead, is_baseline = steps_of(inputs.model)[-1], inputs.evaluation.assessment.is_ahead, False
     if isinstance(last, AutoClassifier | AutoRegressor):
         is_baseline = last.winner_ == "baseline"
         # Each fold ran its own search, so the folds may beat a baseline that the final search kept.
@@ -108,12 +108,12 @@ def opening(study: Study, most_warnings: int | None = None) -> list[Block]:
     else:
         blocks.append(Note(Phrase("report.model_is", model=type(last).__name__)))
     if is_ahead and not is_baseline:
-        blocks += leading_columns(study.inspection)
-    return [*blocks, *warning_notes(study)[:most_warnings]]
+        blocks += leading_columns(inputs.inspection)
+    return [*blocks, *warning_notes(inputs)[:max_warnings]]
 
 
-def other_scores(scored: Scored | None) -> list[Note]:
-    """How the other ways of holding rows out compare with the headline's."""
+def other_scores(scored: ValidationResults | None) -> list[Note]:
+    """Return notes that compare the other validation splits with the headline score."""
     if scored is None:
         return []
     main, time, notes = scored.validation.assessment, scored.validation.plan.time, []
@@ -126,13 +126,13 @@ def other_scores(scored: Scored | None) -> list[Note]:
     return notes
 
 
-def warning_notes(study: Study) -> list[Note]:
-    miscalibration = calibration_warning(study.inspection.calibration, study.evaluation.assessment)
-    return [*filter(_is_warning, study.findings), *miscalibration]
+def warning_notes(inputs: ReportInputs) -> list[Note]:
+    miscalibration = calibration_warning(inputs.inspection.calibration, inputs.evaluation.assessment)
+    return [*filter(_is_warning, inputs.findings), *miscalibration]
 
 
 def reproduction(script: Script, model: Any, note: Phrase, arguments: Mapping[str, str]) -> list[Block]:
-    """Finish a script with the model's fit, and say where running it may not give the same model."""
+    """Finish a script with the model's fit, and add notes on why running it may give a different model."""
     try:
         script.fit(model, arguments)
     except UnwritableError as error:
@@ -156,21 +156,21 @@ def _is_warning(block: Block) -> TypeGuard[Note]:
     return isinstance(block, Note) and block.tone == "warning"
 
 
-def _later_scores(scored: Scored | None) -> list[Block]:
+def _forward_scores(scored: ValidationResults | None) -> list[Block]:
     if scored is None or scored.forward is None:
         return []
     return [Section(Phrase("report.later_scores"), cross_validated(scored.forward).scores, folded=True)]
 
 
-def _columns(study: Study) -> Section:
-    """Of a wide table, only the columns whose importance was tested."""
-    is_wide = study.X.width > _MOST_COLUMNS_DESCRIBED
-    columns = [column for column in study.X if not is_wide or column.name in study.inspection.reliance]
-    target = [] if study.y.name in study.X.columns else [study.y]
+def _columns(inputs: ReportInputs) -> Section:
+    """Summarise each column or, of a wide table, only those whose importance was tested."""
+    is_wide = inputs.X.width > _MAX_COLUMNS_DESCRIBED
+    columns = [column for column in inputs.X if not is_wide or column.name in inputs.inspection.reliance]
+    target = [] if inputs.y.name in inputs.X.columns else [inputs.y]
     grids = column_grids(profile_table(pl.DataFrame([*target, *columns]), None, classify=False))
     blocks: list[Block] = [grid for grid in grids if isinstance(grid, Grid) and grid.key != "head"]
     if is_wide:
-        blocks.append(Note(Phrase("report.some_described", shown=len(columns), columns=study.X.width)))
+        blocks.append(Note(Phrase("report.some_described", shown=len(columns), columns=inputs.X.width)))
     return Section(Phrase("report.columns"), blocks, folded=True)
 
 

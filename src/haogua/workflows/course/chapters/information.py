@@ -9,8 +9,8 @@ import haogua as hg
 
 fair, bent, certain = hg.entropy(0.5), hg.entropy(0.25), hg.entropy(1.0)
 three = hg.entropy(counts=[1, 1, 1])
-chances = np.linspace(0, 1, 101)
-print(pl.DataFrame([(p, hg.entropy(p), hg.gini(p)) for p in chances], ["p", "entropy", "gini"], orient="row"))
+probabilities = np.linspace(0, 1, 101)
+print(pl.DataFrame([(p, hg.entropy(p), hg.gini(p)) for p in probabilities], ["p", "entropy", "gini"], orient="row"))
 
 # %% conditional
 loans = hg.datasets.load("loan")
