@@ -1,4 +1,4 @@
-"""Exceptions and warnings: a key and its fields, so that the command can say them in either language."""
+"""Exceptions and warnings. Each holds a message key and its fields, so that the command can translate it."""
 
 import re
 import warnings
@@ -42,7 +42,7 @@ class ModelFileError(HaoguaError, ValueError):
 
 
 class HaoguaWarning(_Phrased, UserWarning):
-    """Something that the user should know about a result that is still sound."""
+    """Something that the user should know about a result that is still valid."""
 
 
 def warn(warning: Warning, stacklevel: int) -> None:
@@ -69,7 +69,7 @@ def quietly() -> AbstractContextManager[None]:
 
 
 def is_quiet() -> bool:
-    """For work that is handed to another process, where the context doesn't reach."""
+    """Whether warnings are dropped here. Work for another process must pass this on, since the context doesn't."""
     return _listener.get() is _drop
 
 

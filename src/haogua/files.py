@@ -1,4 +1,4 @@
-"""Writing files whole or not at all: each is a draft beside its destination until all of it is on the disk."""
+"""Atomic file writes: each goes to a temporary file beside its destination, and is renamed once it is complete."""
 
 import os
 import secrets
@@ -16,9 +16,9 @@ from haogua.errors import InputError
 
 
 @dataclass(frozen=True)
-class _Draft:
+class _TempFile:
     name: str
-    """As the user gave it."""
+    """The path as the user gave it, for messages."""
     destination: Path
     stream: BufferedWriter
 
@@ -27,7 +27,7 @@ class _Draft:
         return Path(self.stream.name)
 
     def discard(self) -> None:
-        """Remove it, and any scratch folder that is named after it."""
+        """Remove the file, and any scratch folder that is named after it."""
         with suppress(OSError):
             self.stream.raw.close()  # Windows can't remove an open file
             self.path.unlink(missing_ok=True)
@@ -37,19 +37,19 @@ class _Draft:
 
 @dataclass(frozen=True)
 class _Batch:
-    drafts: list[_Draft]
+    files: list[_TempFile]
     vacated: Collection[Path]
 
 
 _batch = ContextVar[_Batch | None]("batch", default=None)
-_unplaced: set[_Draft] = set()
-_naming = threading.Lock()
+_pending: set[_TempFile] = set()
+_rename_lock = threading.Lock()
 """Held while names appear or change in a folder."""
 
 
 @contextmanager
 def written_whole(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
-    """Yield a stream whose bytes take the place of `path` only once all of them are on the disk."""
+    """Yield a stream whose bytes replace `path` only once all of them are on the disk."""
     batch = _batch.get()
     if batch is None:
         with written_together(), written_whole(path) as stream:
@@ -59,54 +59,54 @@ def written_whole(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
     destination = Path(os.path.realpath(path)) if follows_link else Path(path).absolute()
     with refusals_named(path):
         destination.parent.mkdir(parents=True, exist_ok=True)
-        with _naming:
-            beside = destination.parent / f".haogua-{secrets.token_hex(6)}.part"
-            draft = _Draft(os.fspath(path), destination, beside.open("xb"))
-            batch.drafts.append(draft)
-            _unplaced.add(draft)
+        with _rename_lock:
+            temporary = destination.parent / f".haogua-{secrets.token_hex(6)}.part"
+            file = _TempFile(os.fspath(path), destination, temporary.open("xb"))
+            batch.files.append(file)
+            _pending.add(file)
         if follows_link and destination.is_file():
-            shutil.copymode(destination, beside)  # a private file stays private
-        yield draft.stream
-        draft.stream.flush()
-        os.fsync(draft.stream.fileno())
-        draft.stream.close()
+            shutil.copymode(destination, temporary)  # a private file stays private
+        yield file.stream
+        file.stream.flush()
+        os.fsync(file.stream.fileno())
+        file.stream.close()
 
 
 @contextmanager
 def written_together(
     vacated: Collection[Path] = (), making_way: Callable[[], AbstractContextManager[object]] = nullcontext
 ) -> Iterator[None]:
-    """Give the files that the block writes their names only once all are whole, and none if it fails.
+    """Rename the block's files into place only once all are complete, and none of them if it fails.
 
-    That last step runs inside `making_way()`, which moves whatever holds the names in `vacated`.
+    The renaming runs inside `making_way()`, which moves away any existing files at the paths in `vacated`.
     """
     batch = _Batch([], vacated)
     token = _batch.set(batch)
     try:
         yield
-        with _naming, making_way():
-            for draft in batch.drafts:
-                with refusals_named(draft.name):
-                    draft.path.replace(draft.destination)
-                _unplaced.remove(draft)
+        with _rename_lock, making_way():
+            for file in batch.files:
+                with refusals_named(file.name):
+                    file.path.replace(file.destination)
+                _pending.remove(file)
     finally:
         _batch.reset(token)
-        with _naming:
-            for draft in _unplaced.intersection(batch.drafts):
-                draft.discard()
-                _unplaced.remove(draft)
+        with _rename_lock:
+            for file in _pending.intersection(batch.files):
+                file.discard()
+                _pending.remove(file)
 
 
 def stop_writing() -> None:
-    """For a process about to end from another thread: discard every draft, and let no thread make or place one."""
-    _naming.acquire()
-    for draft in _unplaced:
-        draft.discard()
+    """Discard every temporary file and block further writes, before another thread ends the process."""
+    _rename_lock.acquire()
+    for file in _pending:
+        file.discard()
 
 
 @contextmanager
 def refusals_named(path: str | os.PathLike[str]) -> Iterator[None]:
-    """Turn the system's refusal into an error that names the user's file."""
+    """Turn an OSError into an `InputError` that names the user's file."""
     try:
         yield
     except OSError as error:

@@ -37,5 +37,5 @@ def test_the_same_labels_in_another_order_are_refused(call):
     ],
     ids=["by label", "reset", "other labels", "another type", "repeated labels"],
 )
-def test_rows_in_step_are_paired_by_position(table, y):
+def test_aligned_rows_are_paired_by_position(table, y):
     assert hg.LinearRegression().fit(table, y).coef_[0] == pytest.approx(3)

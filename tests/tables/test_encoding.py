@@ -98,7 +98,7 @@ def test_one_warning_names_every_unseen_value():
     np.testing.assert_array_equal(values, [[nan, 0], [nan, nan], [1, 1]])
 
 
-def test_moments_are_read_on_the_training_table_s_clock():
+def test_datetimes_are_read_on_the_training_table_s_clock():
     shanghai = pd.DataFrame({"at": pd.to_datetime(["2024-01-01 02:00"]).tz_localize("Asia/Shanghai")})
     values = again(shanghai, shanghai.assign(at=shanghai["at"].dt.tz_convert("UTC")))
     np.testing.assert_array_equal(values[0, 1:], [1, 1, 1, 2])
@@ -140,7 +140,7 @@ def test_a_mistyped_categorical_column_gets_the_nearest_names():
 
 
 @pytest.mark.parametrize("offset", ["+08:00", "-05:00", "Z", "+05:30", "-03:30"])
-def test_pandas_moments_with_an_offset_in_place_of_a_zone(offset):
+def test_pandas_datetimes_with_an_offset_in_place_of_a_zone(offset):
     frame = pd.DataFrame({"at": pd.to_datetime([f"2024-03-01T10:00:00{offset}"])})
     table = encode_to_fit(source_of(frame))
     assert table.values[0, -1] == 10

@@ -1,1 +1,1 @@
-"""Blocks, and how they look in a terminal and on a page."""
+"""The blocks that explanations and reports are made of, and their rendering as text, HTML and data."""

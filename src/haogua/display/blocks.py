@@ -35,7 +35,7 @@ class Code:
 
 @dataclass(frozen=True)
 class Links:
-    """The ways to other files in a page's folder: in a row or, where each has a summary, in a list. Pages only."""
+    """Links to other files in a page's folder: in a row or, where each has a summary, in a list. HTML only."""
 
     targets: Sequence[tuple[Text, str]]
     summaries: Sequence[Text] = ()
@@ -88,7 +88,7 @@ class Regions:
     classes: NDArray[Any]
     labels: Sequence[Text]
     x_levels: Sequence[Text] = ()
-    """The names of the places 0, 1, 2 and so on, where the axis is a category's."""
+    """For a categorical axis, the labels of the positions 0, 1, 2 and so on."""
     y_levels: Sequence[Text] = ()
 
 
@@ -120,7 +120,7 @@ class TreeNode:
     lines: Sequence[Text]
     edge: Text | None = None
     shares: Values = ()
-    """How much of each of the tree's classes is here, as counts or fractions."""
+    """The node's class distribution, as counts or fractions."""
     on_path: bool = False
 
 
@@ -136,7 +136,7 @@ class Tree:
 
 @dataclass(frozen=True)
 class Section:
-    """A titled run of blocks. A `folded` one is closed on a page until the reader opens it."""
+    """A titled sequence of blocks. A `folded` one is collapsed on a page until the reader opens it."""
 
     title: Text
     blocks: Sequence["Block"]

@@ -1,4 +1,4 @@
-"""How a grid's cells read: one rounding down each column, for the terminal and for pages alike."""
+"""Formatting a grid's cells as text, with one precision per column, for both the terminal and HTML."""
 
 import math
 import statistics
@@ -11,8 +11,8 @@ import numpy as np
 from haogua.display.blocks import Grid, GridColumn, Text, Values
 from haogua.phrases import Language, Phrase, format_number, format_share
 
-_MOST_DECIMALS = 6
-_MOST_DIGITS = 12  # numbers that differ only beyond them differ by rounding error
+_MAX_DECIMALS = 6
+_MAX_DIGITS = 12  # numbers that differ only beyond them differ by rounding error
 _LARGEST_IN_FULL = 1e15
 
 
@@ -28,6 +28,11 @@ class ShownColumn:
     @property
     def numeric(self) -> bool:
         return any(map(is_number, self.cells))
+
+    @property
+    def sizes(self) -> list[float]:
+        """The numbers to draw as bars or shading, with 0 for any other cell."""
+        return [cell if is_number(cell) and math.isfinite(cell) else 0 for cell in self.cells]
 
 
 def say(text: Text, lang: Language) -> str:
@@ -100,7 +105,7 @@ def percent(share: float) -> str:
 
 
 def numbers_apart(*numbers: float, digits: int = 4) -> list[str]:
-    """For figures that a sentence sets against each other: with as many digits as keep different ones different."""
+    """Format numbers that a sentence compares, with enough digits to keep different ones distinct."""
     return _apart(numbers, format_number, digits)
 
 
@@ -108,8 +113,8 @@ def percents_apart(*shares: float) -> list[str]:
     return _apart(shares, format_share, 1)
 
 
-def _apart(numbers: Sequence[float], written: Callable[[float, int], str], fewest: int) -> list[str]:
-    roundings = [[written(number, digits) for number in numbers] for digits in range(fewest, _MOST_DIGITS + 1)]
+def _apart(numbers: Sequence[float], written: Callable[[float, int], str], min_digits: int) -> list[str]:
+    roundings = [[written(number, digits) for number in numbers] for digits in range(min_digits, _MAX_DIGITS + 1)]
     return max(roundings, key=lambda texts: len({float(text.strip("<>%").replace(",", "")) for text in texts}))
 
 
@@ -124,7 +129,7 @@ def round_alike(numbers: Sequence[float]) -> list[str]:
     decimals = 0
     if largest >= 1e-4:
         wanted = max(3 - math.floor(math.log10(largest)), 2 - math.floor(math.log10(statistics.median(sizes))), 0)
-        decimals = min(wanted, _MOST_DECIMALS)
+        decimals = min(wanted, _MAX_DECIMALS)
         # Years, and prices in cents, keep just the decimals that they have.
         decimals = next(
             (fewer for fewer in range(decimals) if all(math.isclose(size, round(size, fewer)) for size in sizes)),

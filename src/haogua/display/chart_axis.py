@@ -12,7 +12,7 @@ from haogua.display.blocks import Values
 from haogua.display.chart_canvas import FONT_SIZE
 from haogua.display.drawing import text_width
 
-_SECONDS_A_DAY = 86_400
+_SECONDS_PER_DAY = 86_400
 _DATE_STEPS = [
     *(("s", step) for step in (1, 5, 15, 30)),
     *(("m", step) for step in (1, 2, 5, 15, 30, 60, 120, 180, 360, 720)),
@@ -39,36 +39,33 @@ def is_dated(values: Values) -> bool:
 
 
 def positions(values: Values) -> NDArray[np.float64]:
-    """Return places along an axis, with NaN for a value that has none."""
+    """Convert values to axis coordinates, with NaN for a missing or infinite one."""
     if is_dated(values):
-        days: NDArray[np.float64] = (np.array(values, "datetime64[us]") - np.datetime64(0, "D")) / np.timedelta64(
-            1, "D"
-        )
-        return days
+        return np.asarray((np.array(values, "datetime64[us]") - np.datetime64(0, "D")) / np.timedelta64(1, "D"))
     places = np.array(values, np.float64)
     places[np.isinf(places)] = np.nan
     return places
 
 
-def axis_over(places: NDArray[np.float64], length: float, *, dated: bool, level: bool, margin: float) -> Axis:
-    """Cover `places` with as many round ticks as have room in `length`, on a `level` axis or an upright one."""
+def axis_over(places: NDArray[np.float64], length: float, *, dated: bool, horizontal: bool, margin: float) -> Axis:
+    """An axis that covers `places`, with as many round ticks as fit in `length`."""
     places = places[~np.isnan(places)]
     low, high = (float(places.min()), float(places.max())) if len(places) else (0.0, 1.0)
     size = max(abs(low), abs(high))
     spare = margin * (high - low) if high - low > 1e-12 * size else 1.0 if dated else 0.05 * size or 1.0
     low, high = low - spare, high + spare
     whole = bool((places == np.round(places)).all())
-    for most in range(6, 1, -1):
-        ticks, labels = _date_ticks(low, high, most) if dated else _number_ticks(low, high, most, whole)
+    for max_ticks in range(6, 1, -1):
+        ticks, labels = _date_ticks(low, high, max_ticks) if dated else _number_ticks(low, high, max_ticks, whole)
         axis = Axis(low, high, ticks, labels)
         room = min((after - before for before, after in pairwise(ticks)), default=np.inf) / (high - low) * length
-        if not level or room > axis.widest_label + FONT_SIZE:
+        if not horizontal or room > axis.widest_label + FONT_SIZE:
             break
     return axis
 
 
-def _number_ticks(low: float, high: float, most: int, whole: bool) -> tuple[list[float], list[str]]:
-    locator = MaxNLocator(most, steps=[1, 2, 5, 10], integer=whole)
+def _number_ticks(low: float, high: float, max_ticks: int, whole: bool) -> tuple[list[float], list[str]]:
+    locator = MaxNLocator(max_ticks, steps=[1, 2, 5, 10], integer=whole)
     ticks = [float(tick) for tick in locator.tick_values(low, high) if low <= tick <= high]
     largest = max(map(abs, ticks), default=0)
     step = ticks[1] - ticks[0] if len(ticks) > 1 else largest or 1
@@ -79,21 +76,21 @@ def _number_ticks(low: float, high: float, most: int, whole: bool) -> tuple[list
     return ticks, [f"{tick:z{',' if largest >= 10_000 else ''}.{max(-last_digit, 0)}f}" for tick in ticks]
 
 
-def _date_ticks(low: float, high: float, most: int) -> tuple[list[float], list[str]]:
-    """Tick round moments, in figures that read the same in both languages.
+def _date_ticks(low: float, high: float, max_ticks: int) -> tuple[list[float], list[str]]:
+    """Ticks at round dates or times, with numeric labels that suit both languages.
 
     matplotlib's date locators fail beside 9999-12-31, which is how many tables write "no end".
     """
-    ends = (np.array([low, high]) * _SECONDS_A_DAY).astype("datetime64[s]")
+    ends = (np.array([low, high]) * _SECONDS_PER_DAY).astype("datetime64[s]")
     for unit, step in _DATE_STEPS:
         first, last = ends.astype(f"datetime64[{unit}]").astype(np.int64).tolist()
-        if last - first <= most * step:
+        if last - first <= max_ticks * step:
             break
     origin = 1970 if unit == "Y" else 0
-    moments = np.arange(first - (first + origin) % step, last + 1, step).astype(f"datetime64[{unit}]")
-    days = moments.astype("datetime64[s]").astype(np.int64) / _SECONDS_A_DAY
+    datetimes = np.arange(first - (first + origin) % step, last + 1, step).astype(f"datetime64[{unit}]")
+    days = datetimes.astype("datetime64[s]").astype(np.int64) / _SECONDS_PER_DAY
     inside = (days >= low) & (days <= high)
-    labels = [str(moment) for moment in moments[inside]]
+    labels = [str(instant) for instant in datetimes[inside]]
     if unit in "sm":
         labels = [label[11 if high - low < 1 else 5 :].replace("T", " ") for label in labels]
     return days[inside].tolist(), labels

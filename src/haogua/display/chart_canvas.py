@@ -1,4 +1,4 @@
-"""A matplotlib figure as SVG for a page, without touching `rcParams`, which belong to the user and to every thread."""
+"""Rendering a matplotlib figure as inline SVG, without changing `rcParams`, which are global and the user's."""
 
 import hashlib
 import io

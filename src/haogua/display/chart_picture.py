@@ -24,14 +24,14 @@ from haogua.phrases import Language, Phrase
 _WIDTH, _HEIGHT = 400, 250
 _TOP, _BOTTOM = 8, 24
 _ROW_HEIGHT, _NAME_ROOM = 21, 170
-_MOST_NAMED_BARS, _MOST_POINTS, _MOST_ON_A_LINE = 30, 2000, 1200
+_MAX_NAMED_BARS, _MAX_POINTS, _MAX_LINE_POINTS = 30, 2000, 1200
 _DRAWING = threading.Lock()  # matplotlib's caches are shared, and it makes no promise about threads
-_MOST_LEVELS_NAMED = 8
+_MAX_LEVELS_NAMED = 8
 
 
 @dataclass(frozen=True)
 class _Marks:
-    """A series as places on the page's axes: named bars lie on their side, so their `x` and `y` are swapped."""
+    """A series in plot coordinates. Bars with names are horizontal, so their `x` and `y` are swapped."""
 
     mark: str
     colour: str
@@ -44,14 +44,14 @@ def draw_chart(chart: Chart, lang: Language, place: int) -> Drawing:
     names = list(dict.fromkeys(say(name, lang) for one in chart.series if _is_named(one) for name in one.x))
     marks = [_placed(one, shade, names, lang) for one, shade in zip(chart.series, colours, strict=True)]
     marks = _with_bars_outlined(marks, sideways=bool(names))
-    x_axis, y_axis = _axes_over(marks, chart, names[:_MOST_NAMED_BARS], lang)
+    x_axis, y_axis = _axes_over(marks, chart, names[:_MAX_NAMED_BARS], lang)
 
     total = sum(len(one.x) for one in marks if one.mark == "points")
-    marks = [_thinned(one, total) for one in marks]
+    marks = [_downsampled(one, total) for one in marks]
     shown = sum(len(one.x) for one in marks if one.mark == "points")
     notice = Phrase("display.points_thinned", shown=shown, total=total) if shown < total else None
-    if len(names) > _MOST_NAMED_BARS:
-        notice = Phrase("display.bars_cut", shown=_MOST_NAMED_BARS, total=len(names))
+    if len(names) > _MAX_NAMED_BARS:
+        notice = Phrase("display.bars_cut", shown=_MAX_NAMED_BARS, total=len(names))
 
     with _DRAWING:
         figure, axes = _frame(x_axis, y_axis, sideways=bool(names))
@@ -88,7 +88,7 @@ def _placed(series: Series, shade: str, names: list[str], lang: Language) -> _Ma
         return _Marks(series.mark, shade, positions(series.x), positions(series.y))
     row_of = {name: row for row, name in enumerate(names)}
     rows = positions([row_of[say(name, lang)] for name in series.x] if _is_named(series) else series.x)
-    kept = rows < _MOST_NAMED_BARS
+    kept = rows < _MAX_NAMED_BARS
     return _Marks(series.mark, shade, positions(series.y)[kept], rows[kept])
 
 
@@ -121,33 +121,33 @@ def _axes_over(marks: list[_Marks], chart: Chart, names: list[str], lang: Langua
         labels = [shortened(printable(name), FONT_SIZE, _NAME_ROOM) for name in names]
         y_axis = Axis(len(names) - 0.5, -0.5, list(range(len(names))), labels)
     else:
-        y_axis = axis_over(np.concatenate([[], *up]), _HEIGHT, dated=False, level=False, margin=margin)
+        y_axis = axis_over(np.concatenate([[], *up]), _HEIGHT, dated=False, horizontal=False, margin=margin)
     if chart.regions and chart.regions.y_levels:
         y_axis = _with_levels(y_axis, chart.regions.y_levels, lang, _NAME_ROOM)
     dated = any(is_dated(series.x) for series in chart.series)
     length = _WIDTH - y_axis.widest_label - 30
-    x_axis = axis_over(np.concatenate([[], *across]), length, dated=dated, level=True, margin=margin)
+    x_axis = axis_over(np.concatenate([[], *across]), length, dated=dated, horizontal=True, margin=margin)
     if chart.regions and (levels := chart.regions.x_levels):
-        x_axis = _with_levels(x_axis, levels, lang, length / (min(len(levels), _MOST_LEVELS_NAMED) + 1))
+        x_axis = _with_levels(x_axis, levels, lang, length / (min(len(levels), _MAX_LEVELS_NAMED) + 1))
     return x_axis, y_axis
 
 
 def _with_levels(axis: Axis, levels: Sequence[Text], lang: Language, room: float) -> Axis:
-    ticks = range(0, len(levels), -(-len(levels) // _MOST_LEVELS_NAMED))
+    ticks = range(0, len(levels), -(-len(levels) // _MAX_LEVELS_NAMED))
     labels = [shortened(printable(say(levels[tick], lang)), FONT_SIZE, room) for tick in ticks]
     return replace(axis, ticks=list(ticks), labels=labels)
 
 
-def _thinned(marks: _Marks, all_points: int) -> _Marks:
-    """Keep what the eye would see: a fair sample of points with their extremes, and a line's peaks and troughs."""
+def _downsampled(marks: _Marks, all_points: int) -> _Marks:
+    """Downsample a series: a random sample of points with their extremes, or a line's local minima and maxima."""
     count = len(marks.x)
     x, y = np.nan_to_num(marks.x), np.nan_to_num(marks.y)
-    if marks.mark == "points" and all_points > _MOST_POINTS and count:
-        share = max(count * _MOST_POINTS // all_points, min(count, 50))
+    if marks.mark == "points" and all_points > _MAX_POINTS and count:
+        share = max(count * _MAX_POINTS // all_points, min(count, 50))
         sample = np.random.default_rng(0).choice(count, share, replace=False)
         kept = np.union1d(sample, [x.argmin(), x.argmax(), y.argmin(), y.argmax()])
-    elif marks.mark not in ("points", "bars") and count > _MOST_ON_A_LINE:
-        runs = np.array_split(np.arange(count), _MOST_ON_A_LINE // 2)
+    elif marks.mark not in ("points", "bars") and count > _MAX_LINE_POINTS:
+        runs = np.array_split(np.arange(count), _MAX_LINE_POINTS // 2)
         kept = np.union1d([0, count - 1], [run[[y[run].argmin(), y[run].argmax()]] for run in runs])
     else:
         return marks

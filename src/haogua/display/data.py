@@ -26,7 +26,7 @@ def grid_frame(grid: Grid) -> "pl.DataFrame":
 
     columns = []
     for column in grid.columns:
-        cells = [_neutral(cell) for cell in python_cells(column.values)]
+        cells = [_untranslated(cell) for cell in python_cells(column.values)]
         present = [cell for cell in cells if cell is not None]
         if len({float if is_number(cell) else type(cell) for cell in present}) > 1:
             cells = [None if cell is None else str(cell) for cell in cells]
@@ -35,16 +35,16 @@ def grid_frame(grid: Grid) -> "pl.DataFrame":
     return pl.DataFrame(columns)
 
 
-def _neutral(cell: Any) -> Any:
+def _untranslated(cell: Any) -> Any:
     """Return the cell as it is in every language."""
     if isinstance(cell, list):
-        return [_neutral(item) for item in cell]
+        return [_untranslated(item) for item in cell]
     return cell.key.split(".", 1)[1] if isinstance(cell, Phrase) else cell
 
 
 def json_values(values: Values) -> list[Any]:
     """Return cells that strict JSON can hold. A blank is `None`, and infinity is the text that `float` reads back."""
-    return [_json_value(_neutral(cell)) for cell in python_cells(values)]
+    return [_json_value(_untranslated(cell)) for cell in python_cells(values)]
 
 
 def _json_value(cell: Any) -> Any:
@@ -58,48 +58,48 @@ def _json_value(cell: Any) -> Any:
 
 
 def block_dict(block: Block, lang: Language) -> dict[str, Any]:
-    def said(text: Text | None) -> str | None:
+    def translated(text: Text | None) -> str | None:
         return None if text is None else say(text, lang)
 
     content: dict[str, Any]
     match block:
         case Note():
-            content = {"text": said(block.text), "tone": block.tone}
+            content = {"text": translated(block.text), "tone": block.tone}
             if isinstance(block.text, Phrase):
                 content["key"] = block.text.key
         case Section():
-            content = {"title": said(block.title), "blocks": [block_dict(inner, lang) for inner in block.blocks]}
+            content = {"title": translated(block.title), "blocks": [block_dict(inner, lang) for inner in block.blocks]}
         case Grid():
-            headers = {column.key: said(column.header) for column in block.columns}
+            headers = {column.key: translated(column.header) for column in block.columns}
             rows = zip(*(json_values(column.values) for column in block.columns), strict=True)
-            content = {"key": block.key, "title": said(block.title), "headers": headers}
+            content = {"key": block.key, "title": translated(block.title), "headers": headers}
             content["rows"] = [dict(zip(headers, row, strict=True)) for row in rows]
         case Code():
             content = {"text": block.text, "is_output": block.is_output}
         case Links():
-            content = {"targets": [{"text": said(text), "file": file} for text, file in block.targets]}
-            content["summaries"] = [said(summary) for summary in block.summaries]
+            content = {"targets": [{"text": translated(text), "file": file} for text, file in block.targets]}
+            content["summaries"] = [translated(summary) for summary in block.summaries]
         case Equation():
-            content = {"label": said(block.label), "steps": [said(step) for step in block.steps]}
+            content = {"label": translated(block.label), "steps": [translated(step) for step in block.steps]}
         case Tree():
-            content = {"title": said(block.title), "classes": [said(name) for name in block.classes]}
+            content = {"title": translated(block.title), "classes": [translated(name) for name in block.classes]}
             content["nodes"] = [
                 {
                     "parent": _json_value(python_cells([node.parent])[0]),
-                    "edge": said(node.edge),
-                    "lines": [said(line) for line in node.lines],
+                    "edge": translated(node.edge),
+                    "lines": [translated(line) for line in node.lines],
                     "shares": json_values(node.shares),
                     "on_path": bool(node.on_path),
                 }
                 for node in block.nodes
             ]
         case Chart():
-            content = {name: said(getattr(block, name)) for name in ("title", "x_label", "y_label", "caption")}
+            content = {name: translated(getattr(block, name)) for name in ("title", "x_label", "y_label", "caption")}
             content["series"] = [
-                {"label": said(one.label), "mark": one.mark, "x": json_values(one.x), "y": json_values(one.y)}
+                {"label": translated(one.label), "mark": one.mark, "x": json_values(one.x), "y": json_values(one.y)}
                 for one in block.series
             ]
             if regions := block.regions:
                 content["regions"] = {name: json_values(getattr(regions, name)) for name in ("x", "y", "classes")}
-                content["regions"]["labels"] = [said(label) for label in regions.labels]
+                content["regions"]["labels"] = [translated(label) for label in regions.labels]
     return {"kind": type(block).__name__.lower(), **content}

@@ -1,4 +1,4 @@
-"""What charts and trees share: colours, and the size of text in a font that only the reader's browser knows."""
+"""What charts and trees share: colours, and estimates of text width, since the browser chooses the font."""
 
 import colorsys
 from dataclasses import dataclass
@@ -24,7 +24,7 @@ class LegendEntry:
 
 @dataclass(frozen=True)
 class Drawing:
-    """An SVG, and the words that a page sets around it, where they can wrap."""
+    """An SVG with its legend and labels. The page sets those in HTML, so that they can wrap."""
 
     svg: str
     legend: list[LegendEntry]
@@ -36,13 +36,13 @@ class Drawing:
 def colour(position: int) -> str:
     if position < len(_PALETTE):
         return _PALETTE[position]
-    golden_turn = 0.381966  # successive hues never come round to the same one
+    golden_turn = 0.381966  # the golden angle, so that hues never repeat
     channels = colorsys.hls_to_rgb(position * golden_turn % 1, 0.4 + 0.1 * (position % 3), 0.55)
     return "#" + "".join(f"{round(255 * channel):02x}" for channel in channels)
 
 
 def text_width(text: str, size: float) -> float:
-    """Return a width that the text won't pass in common sans-serif fonts."""
+    """An upper bound on the text's width in common sans-serif fonts."""
     return size * sum(map(_character_width, text))
 
 

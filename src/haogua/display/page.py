@@ -1,6 +1,5 @@
 """Blocks as HTML: a whole page that fetches nothing, or a fragment for a notebook."""
 
-import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache, partial
@@ -11,13 +10,13 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from haogua.display.blocks import Block, Chart, Grid, Section, Text
-from haogua.display.cells import ShownColumn, cut_notice, is_number, say, shown_columns
+from haogua.display.cells import ShownColumn, cut_notice, say, shown_columns
 from haogua.display.drawing import Drawing
 from haogua.display.text import printable
 from haogua.display.tree_picture import draw_tree
 from haogua.phrases import Language, Phrase
 
-_LEAST_SECTIONS_FOR_CONTENTS = 4
+_MIN_SECTIONS_FOR_CONTENTS = 4
 
 
 @dataclass(frozen=True)
@@ -33,7 +32,7 @@ class _Cell:
 
 def whole_page(title: Text, blocks: Sequence[Block], lang: Language) -> str:
     sections = [block for block in blocks if isinstance(block, Section)]
-    contents = sections if len(sections) >= _LEAST_SECTIONS_FOR_CONTENTS else []
+    contents = sections if len(sections) >= _MIN_SECTIONS_FOR_CONTENTS else []
     return _rendered("page.html", title, blocks, lang, contents)
 
 
@@ -42,25 +41,22 @@ def notebook_fragment(title: Text, blocks: Sequence[Block], lang: Language) -> s
 
 
 def _rendered(template: str, title: Text, blocks: Sequence[Block], lang: Language, contents: list[Section]) -> str:
-    return (
-        _environment()
-        .get_template(template)
-        .render(
-            title=title,
-            blocks=blocks,
-            lang=lang,
-            contents=contents,
-            lead=next((place for place, block in enumerate(blocks) if isinstance(block, Section)), 0),
-            contents_title=Phrase("display.contents"),
-            anchors={id(section): f"section-{number}" for number, section in enumerate(contents, 1)},
-            anchor_key=id,
-            say=partial(say, lang=lang),
-            runs=_runs,
-            table=partial(_table, lang=lang),
-            cut_notice=cut_notice,
-            draw_chart=partial(_chart, lang=lang, places=count()),
-            draw_tree=partial(draw_tree, lang=lang),
-        )
+    page = _environment().get_template(template)
+    return page.render(
+        title=title,
+        blocks=blocks,
+        lang=lang,
+        contents=contents,
+        lead=next((place for place, block in enumerate(blocks) if isinstance(block, Section)), 0),
+        contents_title=Phrase("display.contents"),
+        anchors={id(section): f"section-{number}" for number, section in enumerate(contents, 1)},
+        anchor_key=id,
+        say=partial(say, lang=lang),
+        runs=_runs,
+        table=partial(_table, lang=lang),
+        cut_notice=cut_notice,
+        draw_chart=partial(_chart, lang=lang, places=count()),
+        draw_tree=partial(draw_tree, lang=lang),
     )
 
 
@@ -77,7 +73,7 @@ def _environment() -> Environment:
 
 
 def _runs(blocks: Sequence[Block]) -> list[tuple[str, list[Block]]]:
-    """Group neighbours of one kind, so that charts can sit side by side."""
+    """Group consecutive blocks of one kind, so that charts can sit side by side."""
     shown = [block for block in blocks if not isinstance(block, Grid) or (block.most_rows and block.columns)]
     return [(kind, list(run)) for kind, run in groupby(shown, lambda block: type(block).__name__.lower())]
 
@@ -90,16 +86,12 @@ def _chart(chart: Chart, lang: Language, places: Iterator[int]) -> Drawing:
 
 def _table(grid: Grid, lang: Language) -> tuple[list[ShownColumn], list[tuple[_Cell, ...]]]:
     columns = shown_columns(grid, lang)
-    hottest = max((abs(size) for column in columns if column.style == "heat" for size in _sizes(column)), default=0)
-    return columns, list(zip(*(_cells(column, hottest or 1) for column in columns), strict=True))
+    max_heat = max((abs(size) for column in columns if column.style == "heat" for size in column.sizes), default=0)
+    return columns, list(zip(*(_cells(column, max_heat or 1) for column in columns), strict=True))
 
 
-def _sizes(column: ShownColumn) -> list[float]:
-    return [cell if is_number(cell) and math.isfinite(cell) else 0 for cell in column.cells]
-
-
-def _cells(column: ShownColumn, hottest: float) -> Iterator[_Cell]:
-    sizes, numeric = _sizes(column), column.numeric
+def _cells(column: ShownColumn, max_heat: float) -> Iterator[_Cell]:
+    sizes, numeric = column.sizes, column.numeric
     low = min([0, *sizes])
     span = max([0, *sizes]) - low or 1
     for cell, size, text in zip(column.cells, sizes, column.texts, strict=True):
@@ -107,7 +99,7 @@ def _cells(column: ShownColumn, hottest: float) -> Iterator[_Cell]:
         if column.style == "bar":
             drawn["bar"] = (100 * (min(size, 0) - low) / span, 100 * abs(size) / span)
         elif column.style == "heat":
-            drawn["heat"] = abs(size) / hottest
+            drawn["heat"] = abs(size) / max_heat
         elif column.style == "spark" and cell:
             # A bin that holds anything stays visible beside a full one.
             drawn["spark"] = [height and max(height / max(cell), 0.06) for height in cell]

@@ -8,7 +8,7 @@ from rich.cells import cell_len
 from rich.text import Text as StyledText
 
 from haogua.display.blocks import Block, Code, Equation, Grid, Note, Section, Text, Tree
-from haogua.display.cells import ShownColumn, cut_notice, is_number, say, shown_columns
+from haogua.display.cells import ShownColumn, cut_notice, say, shown_columns
 from haogua.display.text import printable, words_of, wrap
 from haogua.display.tree_outline import outline
 from haogua.phrases import Language
@@ -81,7 +81,7 @@ def _grid_lines(grid: Grid, lang: Language, width: int) -> Iterator[_Line]:
 
 
 class _TextColumn:
-    """A column's text, the width that it has, and the least that it can do with."""
+    """A grid column as text, with its current width and its minimum width."""
 
     def __init__(self, column: ShownColumn) -> None:
         self.header = printable(column.header)
@@ -90,12 +90,12 @@ class _TextColumn:
         if column.style == "spark":
             self.texts = [_spark(counts or []) for counts in column.cells]
         elif column.style == "bar":
-            self.texts = _with_bars(column.cells, self.texts)
+            self.texts = _with_bars(column.sizes, self.texts)
         widest = max(map(cell_len, self.texts), default=0)
         self.width = max(widest, cell_len(self.header), 1)
         unbroken = column.numeric or column.style == "spark"
-        body = widest if unbroken else max(map(_least_width, self.texts), default=0)
-        self.least = max(body, min(widest, _NARROWEST_TEXT), _least_width(self.header), min(self.width, 6))
+        body = widest if unbroken else max(map(_min_width, self.texts), default=0)
+        self.min_width = max(body, min(widest, _NARROWEST_TEXT), _min_width(self.header), min(self.width, 6))
 
     def lines(self, text: str) -> list[str]:
         return [text] if cell_len(text) <= self.width else wrap(text, self.width)
@@ -105,23 +105,23 @@ class _TextColumn:
         return padding + text if self.right_aligned else text + padding
 
 
-def _least_width(text: str) -> int:
+def _min_width(text: str) -> int:
     """Return the width of the longest word, which is broken only if it is very long."""
     pieces = [piece for word in words_of(text) for piece in wrap(word, 2 * _NARROWEST_TEXT)]
     return max(map(cell_len, pieces), default=0)
 
 
 def _parts_that_fit(columns: list[_TextColumn], width: int) -> list[list[_TextColumn]]:
-    """Wrap text to fit. What is still too wide goes on in another part, which repeats the first column."""
+    """Narrow the columns to fit `width`. Those that still don't fit go in a further part, after the first column."""
     parts = [columns[:1]]
     for column in columns[1:]:
-        if len(parts[-1]) > 1 and sum(one.least + len(_GAP) for one in parts[-1]) + column.least > width:
+        if len(parts[-1]) > 1 and sum(one.min_width + len(_GAP) for one in parts[-1]) + column.min_width > width:
             parts.append(columns[:1])
         parts[-1].append(column)
     for part in parts:
         for _ in range(sum(column.width + len(_GAP) for column in part) - len(_GAP) - width):
-            roomiest = max(part, key=lambda column: column.width - column.least)
-            roomiest.width = max(roomiest.width - 1, roomiest.least)
+            roomiest = max(part, key=lambda column: column.width - column.min_width)
+            roomiest.width = max(roomiest.width - 1, roomiest.min_width)
     return parts
 
 
@@ -129,8 +129,7 @@ def _side_by_side(columns: list[_TextColumn], cells: list[list[str]]) -> list[st
     return [_GAP.join(map(_TextColumn.padded, columns, texts)) for texts in zip_longest(*cells, fillvalue="")]
 
 
-def _with_bars(cells: list[float], texts: list[str]) -> list[str]:
-    sizes = [cell if is_number(cell) and math.isfinite(cell) else 0 for cell in cells]
+def _with_bars(sizes: list[float], texts: list[str]) -> list[str]:
     longest = max(map(abs, sizes), default=0) or 1
     digits = max(map(len, texts), default=0)
     return [

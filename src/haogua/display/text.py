@@ -1,4 +1,4 @@
-"""Lines of text that are safe to show, and broken where a reader of either language expects."""
+"""Escaping control characters, and wrapping English and Chinese text."""
 
 import re
 
@@ -16,7 +16,7 @@ def printable(text: str) -> str:
 
 
 def words_of(text: str) -> list[str]:
-    """Each with the spaces after it."""
+    """Split text at the places where a line may break. Each word keeps its trailing spaces."""
     return _WORD.findall(text)
 
 

@@ -1,4 +1,4 @@
-"""The part of a tree that is shown, with its text in one language."""
+"""Choosing the nodes of a tree to show, breadth first, and translating their text."""
 
 from dataclasses import dataclass
 

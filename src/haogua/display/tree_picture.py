@@ -13,7 +13,7 @@ from haogua.phrases import Language
 
 _FONT, _LINE, _PADDING, _GAP = 12, 17, 9, 12
 _SHARES_HEIGHT = 6
-_MOST_CELLS = 28
+_MAX_CELLS = 28
 _PATH_COLOUR = "#d9622b"
 
 
@@ -38,7 +38,7 @@ class _Box:
 
     @property
     def reach(self) -> float:
-        """How far the box, or the label over it, goes to each side."""
+        """Half the width of the box, or of the edge label above it if that is wider."""
         return max(self.width, _widest(self.edge)) / 2
 
 
@@ -156,7 +156,7 @@ def _stroke(box: _Box) -> str:
 
 
 def _wrapped(texts: list[str]) -> list[str]:
-    return [line for text in texts if text for line in wrap(printable(text), _MOST_CELLS)]
+    return [line for text in texts if text for line in wrap(printable(text), _MAX_CELLS)]
 
 
 def _widest(lines: list[str]) -> float:

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 
 class UnknownKeyError(InputError, KeyError):
-    """A working has no grid of that name."""
+    """A `Working` has no grid with that key."""
 
     def __str__(self) -> str:
         return self.phrase.say()  # KeyError would put the whole sentence in quotes

@@ -1,4 +1,4 @@
-"""Every sentence that haogua says, in English and Chinese.
+"""The message catalogue: every sentence that haogua shows, in English and Chinese.
 
 The key `area.name` is the entry `name` of `area.toml` in this folder, with an `en` and a `zh` template.
 """
@@ -11,7 +11,7 @@ from typing import Literal, TypeAlias
 
 Language: TypeAlias = Literal["en", "zh"]
 
-_MOST_LISTED = 12
+_MAX_LISTED = 12
 _ROUNDING = 1e-12
 
 
@@ -49,7 +49,7 @@ def format_number(value: float, digits: int = 4) -> str:
 
 
 def format_share(share: float, decimals: int = 1) -> str:
-    """As a percentage. "None" and "all" are claims, which rounding must not make."""
+    """Format as a percentage. Only exact values give 0% or 100%; others give <0.1% or >99.9%."""
     text, step = f"{share:z.{decimals}%}", 0.01 / 10**decimals
     if 0 < share < 1 - _ROUNDING and float(text[:-1]) in (0, 100):
         return f"<{step:.{decimals}%}" if share < 0.5 else f">{1 - step:.{decimals}%}"
@@ -69,9 +69,9 @@ class _FieldFormatter(Formatter):
         if isinstance(value, Phrase):
             return value.say(self.lang)
         if isinstance(value, list | tuple):
-            items = [self.format_field(item, format_spec) for item in value[:_MOST_LISTED]]
+            items = [self.format_field(item, format_spec) for item in value[:_MAX_LISTED]]
             listed = Phrase("common.list_separator").say(self.lang).join(items)
-            if len(value) > _MOST_LISTED:
+            if len(value) > _MAX_LISTED:
                 return Phrase("common.cut_list", items=listed, total=len(value)).say(self.lang)
             return listed
         if format_spec == "q":

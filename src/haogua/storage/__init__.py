@@ -1,1 +1,1 @@
-"""Model files."""
+"""Saving and loading models as `.haogua` files, without pickle."""

@@ -50,19 +50,18 @@ def read_array(archive: zipfile.ZipFile, number: int) -> NDArray[Any]:
         require(not is_fortran and not dtype.hasobject and math.prod(shape) * dtype.itemsize == size, "array size")
         content = np.empty(size, np.uint8)
         for start in range(0, size, _CHUNK):
-            content[start : start + _CHUNK] = np.frombuffer(entry.read(_CHUNK), np.uint8).reshape(
-                min(_CHUNK, size - start)
-            )
+            stop = min(start + _CHUNK, size)
+            content[start:stop] = np.frombuffer(entry.read(_CHUNK), np.uint8).reshape(stop - start)
     return content.view(_marked_if_aligned(dtype)).reshape(shape)
 
 
 def _marked_if_aligned(dtype: np.dtype[Any]) -> np.dtype[Any]:
-    """A file forgets that a record's fields were aligned, and Numba would compile kernels again for the new type."""
+    """Restore a structured dtype's `align` flag, which .npy drops. Numba would otherwise compile kernels again."""
     aligned = np.dtype([(name, dtype[name]) for name in dtype.names or ()], align=True)
     return aligned if aligned == dtype else dtype
 
 
 def _refuse_oversize(manifest_bytes: int, all_bytes: int) -> None:
-    for size, most in (manifest_bytes, MOST_MANIFEST_BYTES), (all_bytes, MOST_UNPACKED_BYTES):
-        if size > most:
-            raise ModelFileError("storage.too_large", size=size // 2**20, most=most // 2**20)
+    for size, limit in (manifest_bytes, MOST_MANIFEST_BYTES), (all_bytes, MOST_UNPACKED_BYTES):
+        if size > limit:
+            raise ModelFileError("storage.too_large", size=size // 2**20, limit=limit // 2**20)

@@ -1,4 +1,4 @@
-"""Records to JSON and arrays, and back, by walking their type annotations.
+"""Serialising dataclasses to JSON and arrays, and back, by walking their type annotations.
 
 The file never says what class a value has. The annotation does, and a value that doesn't fit it raises ValueError.
 
@@ -24,7 +24,7 @@ _SCALARS = (bool, int, float, str, NoneType)
 
 
 class Parts(Protocol):
-    """Where the values go that JSON doesn't hold itself."""
+    """The store for values that JSON doesn't hold itself: arrays and nested models."""
 
     def put_array(self, array: NDArray[Any]) -> int: ...
     def get_array(self, number: int) -> NDArray[Any]: ...

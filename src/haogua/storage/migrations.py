@@ -16,7 +16,7 @@ _PRIORS_OF_FORMAT_1 = (
     *("flat", "normal", "student_t", "laplace", "uniform"),
     *("known", "half_normal", "half_cauchy", "inverse_gamma"),
 )
-# Left as numbers, these defaults would pass for the user's choice, and change a copy that is fitted again.
+# Left as numbers, these defaults would pass for the user's choice, and change how a clone is fitted.
 _STOPPING = (("validation_fraction", 0.2, "auto"), ("tol", 1e-4, "auto"))
 _DEFAULTS_OF_FORMAT_1: dict[str, tuple[tuple[str, float, str | None], ...]] = {
     "boosting_classifier": _STOPPING,
@@ -26,7 +26,7 @@ _DEFAULTS_OF_FORMAT_1: dict[str, tuple[tuple[str, float, str | None], ...]] = {
 
 
 def migrated(model: Any, from_format: int) -> Any:
-    """A manifest's `model`, with every model inside it, in the current format."""
+    """Convert a manifest's `model`, and every model inside it, to the current format."""
     require(from_format >= 1, "format")
     for number in range(from_format, FORMAT):
         if number in _MIGRATIONS:
@@ -51,7 +51,7 @@ def _codes_to_words(kind: str, state: dict[str, Any]) -> None:
 
 
 _MIGRATIONS: dict[int, Callable[[dict[str, Any]], None]] = {1: _from_format_1}
-"""By the format that each starts from. It changes one model in place."""
+"""Keyed by the format that each converts from. A migration changes one model in place."""
 
 
 def _word(code: int, words: tuple[str, ...]) -> str:

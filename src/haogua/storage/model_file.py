@@ -1,4 +1,4 @@
-"""Save a model, and open one. No code in a file is ever run."""
+"""`save` and `load`. No code in a model file is ever run."""
 
 import json
 import os

@@ -1,6 +1,5 @@
-"""Estimators' parameters to JSON and back. They have no fixed types, so anything but a plain value carries a tag."""
+"""Serialising estimators' parameters. They have no fixed types, so anything but a plain value carries a type tag."""
 
-import math
 from collections.abc import Mapping
 from dataclasses import astuple
 from typing import Any
@@ -9,28 +8,25 @@ import numpy as np
 
 from haogua.errors import ModelFileError
 from haogua.estimators.bayesian.priors import PRIORS
-from haogua.storage.codec import Parts
+from haogua.storage.codec import Parts, dump
 
 _TAG_OF_PRIOR = {prior: tag for tag, prior in PRIORS.items()}
 
 
 def dump_parameter(name: str, value: Any, parts: Parts) -> Any:
     if isinstance(value, np.random.RandomState | np.random.Generator):
-        return None  # the fit used it up, so it couldn't repeat the fit anyway
+        return None  # fitting advanced its state, so it couldn't reproduce the fit anyway
     if isinstance(value, np.generic):
         value = value.item()
-    if isinstance(value, float) and not math.isfinite(value):
-        return {"float": str(value)}
-    if isinstance(value, bool | int | float | str | None):
-        return value
+    is_array = isinstance(value, np.ndarray) and value.dtype.kind in "biuf"
+    if is_array or isinstance(value, bool | int | float | str | None):
+        return dump(value, parts)
     if tag := _TAG_OF_PRIOR.get(type(value)):
         return {"prior": tag, "numbers": list(astuple(value))}
     if isinstance(value, Mapping):
         return {"dict": [[dump_parameter(name, part, parts) for part in item] for item in value.items()]}
     if isinstance(value, tuple):
         return {"tuple": [dump_parameter(name, item, parts) for item in value]}
-    if isinstance(value, np.ndarray) and value.dtype.kind in "biuf":
-        return {"array": parts.put_array(value)}
     if isinstance(value, set | frozenset):
         value = sorted(value, key=repr)
     if isinstance(value, list | range) or hasattr(value, "__array__"):

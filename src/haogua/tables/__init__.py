@@ -1,1 +1,1 @@
-"""Files, cells and the schema."""
+"""Tabular data: reading and writing files, the schema, and encoding a table as numbers."""

@@ -1,4 +1,4 @@
-"""Rows are paired by position, where pandas pairs them by index label. This refuses input on which the two differ."""
+"""Checking that pandas inputs are aligned. haogua pairs rows by position, where pandas pairs them by index label."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -8,7 +8,7 @@ from haogua.tables.frames import is_pandas
 
 
 def refuse_other_orders(**given: Any) -> None:
-    """`given` are a call's arguments that have something for each row. Indexes of other labels say nothing."""
+    """Raise if two per-row arguments have the same index labels in different orders. Unrelated indexes pass."""
     indexes = [(name, own.index) for name, own in _with_columns(given) if is_pandas(own, "Series", "DataFrame")]
     for position, (name, index) in enumerate(indexes):
         for earlier_name, earlier in indexes[:position]:
@@ -19,7 +19,7 @@ def refuse_other_orders(**given: Any) -> None:
 
 
 def _with_columns(given: Mapping[str, Any]) -> list[tuple[str, Any]]:
-    """A dict of columns stands for each of them."""
+    """The named arguments, with a dict of columns replaced by its columns."""
     pairs: list[tuple[str, Any]] = []
     for name, own in given.items():
         is_dict = isinstance(own, Mapping) and not hasattr(own, "shape")  # SciPy's dok_array is a mapping too

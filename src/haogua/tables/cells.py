@@ -9,29 +9,29 @@ import sys
 from dataclasses import dataclass
 from decimal import Decimal
 from numbers import Integral, Real
-from typing import Any, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
 from haogua.errors import InputTypeError
-from haogua.tables.extensions import ordinary
+from haogua.tables.arrow_types import standard_series
 
 
 @dataclass(frozen=True)
 class Plain:
-    """Numbers, booleans, or NumPy's dates and durations. Integers and booleans have no NaN, so they may have a mask."""
+    """A column as a NumPy array of numbers, booleans, dates or durations. Integers and booleans may have a mask."""
 
     values: NDArray[Any]
     missing: NDArray[np.bool_] | None = None
     time_zone: str | None = None
-    """Where there is one, the values are in UTC."""
+    """If it is set, `values` are in UTC."""
 
 
 @dataclass(frozen=True)
 class Coded:
-    """Any other values, each as its position in `distinct`, or -1 if it is missing."""
+    """A dictionary-encoded column: each cell is a position in `distinct`, or -1 if it is missing."""
 
     codes: NDArray[np.signedinteger[Any]]
     distinct: list[Any]
@@ -43,6 +43,13 @@ class Coded:
 
 Cells: TypeAlias = Plain | Coded
 
+KIND_OF_DTYPE: dict[type[pl.DataType], Literal["boolean", "date", "datetime", "time", "duration"]] = {
+    pl.Boolean: "boolean",
+    pl.Date: "date",
+    pl.Datetime: "datetime",
+    pl.Time: "time",
+    pl.Duration: "duration",
+}
 _SCALARS = (str, Real, Decimal, np.bool_, dt.date, dt.time, dt.timedelta, np.datetime64, bytes)
 _ZONES_BETWEEN_HOURS = (
     *("Asia/Kolkata", "Asia/Kathmandu", "Asia/Kabul", "Asia/Tehran", "Asia/Yangon", "America/St_Johns"),
@@ -51,9 +58,9 @@ _ZONES_BETWEEN_HOURS = (
 
 
 def cells_of(column: Any, name: str) -> Cells:
-    """Take a polars or pandas Series, or a one-dimensional array."""
+    """Convert a polars or pandas Series, or a one-dimensional array."""
     if isinstance(column, pl.Series):
-        return _from_polars(ordinary(column.alias("")), name)  # polars takes a name such as "^a.*$" for a pattern
+        return _from_polars(standard_series(column.alias("")), name)  # polars takes a name like "^a.*$" for a regex
     if isinstance(column, np.ndarray):
         return _from_array(column, name)
     return _from_pandas(column, name)
@@ -87,7 +94,7 @@ def as_coded(cells: Cells) -> Coded:
 
 
 def _coded_integers(values: NDArray[Any]) -> Coded:
-    """Small counts, such as most classes are, can be tallied without sorting."""
+    """Small non-negative integers, as most class labels are, are coded by counting, without a sort."""
     if len(values) and values.min() >= 0 and values.max() <= len(values):
         places = values.astype(np.intp, copy=False)
         occurs = np.bincount(places) > 0
@@ -115,15 +122,15 @@ def as_plain(cells: Coded) -> Plain | None:
     if all(type(value).__name__ == "Period" for value in cells.distinct):
         return as_plain(Coded(cells.codes, [value.start_time for value in cells.distinct]))
     if all_are(dt.date, np.datetime64):
-        on_the_clock = [
+        local_times = [
             value.replace(tzinfo=None) if isinstance(value, dt.datetime) else value for value in cells.distinct
         ]
-        return Plain(np.array([*on_the_clock, None], "datetime64[us]")[cells.codes])
+        return Plain(np.array([*local_times, None], "datetime64[us]")[cells.codes])
     return None
 
 
-def iso_moment(text: str) -> dt.datetime:
-    """A month, such as 2023-06, is its first day. Raises ValueError."""
+def parse_iso(text: str) -> dt.datetime:
+    """Parse ISO 8601 text, or raise ValueError. A month, such as 2023-06, gives its first day."""
     return dt.datetime.fromisoformat(f"{text}-01" if len(text) == len("2023-06") and text[4] == "-" else text)
 
 
@@ -179,7 +186,7 @@ def _from_pandas(series: Any, name: str) -> Cells:
 
 
 def _zone_name(series: Any) -> str | None:
-    """A zone of the time zone database whose clocks show the same, if there is one."""
+    """The name of an IANA time zone that gives the same local times, if there is one."""
     zone = series.dt.tz
     if name := getattr(zone, "key", None) or getattr(zone, "zone", None):
         return str(name)
@@ -213,11 +220,7 @@ def _from_objects(values: list[Any], name: str) -> Coded:
 
 
 def _marks_missing(value: object) -> bool:
-    # pandas.NA answers a comparison with itself, and NaN and NaT say that they differ from themselves.
+    # NaN and NaT are unequal to themselves. Comparing pandas.NA gives NA, which has no truth value.
     differs: object = value != value
-    return (
-        value is None
-        or differs is True
-        or differs is np.True_
-        or value is getattr(sys.modules.get("pandas"), "NA", None)
-    )
+    is_nan = differs is True or differs is np.True_
+    return value is None or is_nan or value is getattr(sys.modules.get("pandas"), "NA", None)

@@ -1,4 +1,4 @@
-"""A matrix whose columns stay where a frame has them, so that reading it in pieces takes no copy of the table."""
+"""A matrix view of a frame's columns, which can be read block by block without copying the whole table."""
 
 from dataclasses import dataclass
 from typing import Any, TypeAlias
@@ -7,15 +7,15 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-Stored: TypeAlias = NDArray[Any] | pl.Series
+StoredColumn: TypeAlias = NDArray[Any] | pl.Series
 """Floats, or integers that a float64 holds exactly. A Series is one that NumPy can't see without copying it."""
 
 
 @dataclass(frozen=True)
 class ColumnarMatrix:
-    """It is indexed as an array is, but only by a range of rows, `[a:b]`, or by one column, `[:, j]`."""
+    """Separate columns, indexed like a 2-D array, but only by a range of rows, `[a:b]`, or one column, `[:, j]`."""
 
-    columns: list[Stored]
+    columns: list[StoredColumn]
     n_rows: int
     dtype: type[np.floating[Any]]
 
@@ -44,7 +44,7 @@ LazyValues: TypeAlias = NDArray[np.floating[Any]] | ColumnarMatrix
 
 
 def rows_at(table: LazyValues, rows: NDArray[np.int64]) -> NDArray[np.floating[Any]]:
-    """A copy of some rows, and of no others."""
+    """Copy only the given rows into an array."""
     if isinstance(table, np.ndarray):
         return table[rows]
     block, places = np.empty((len(rows), len(table.columns)), table.dtype, order="F"), pl.Series(rows)
@@ -53,7 +53,7 @@ def rows_at(table: LazyValues, rows: NDArray[np.int64]) -> NDArray[np.floating[A
     return block
 
 
-def _rows_of(column: Stored, rows: slice) -> NDArray[Any]:
+def _rows_of(column: StoredColumn, rows: slice) -> NDArray[Any]:
     if isinstance(column, np.ndarray):
         return column[rows]
     start, stop, _ = rows.indices(len(column))

@@ -1,4 +1,4 @@
-"""The way back from numbers and codes to the cells that they stand for."""
+"""The inverse of encoding: from numbers and category codes back to cells."""
 
 import datetime as dt
 from numbers import Real
@@ -40,20 +40,20 @@ def decoded_cells(column: Column, numbers: Numbers) -> Cells:
     ticks = np.round(numbers * _MICROSECONDS[column.kind], 0 if column.kind == "duration" else -6)
     if column.kind == "duration":
         return Plain(ticks.astype("timedelta64[us]"))
-    moments = ticks.astype("datetime64[us]")
+    times = ticks.astype("datetime64[us]")
     if column.kind == "time":
-        coded = as_coded(Plain(moments))
-        return Coded(coded.codes, [moment.astype(dt.datetime).time() for moment in coded.distinct])
-    return Plain(_in_utc(moments, column.time_zone) if column.time_zone else moments, time_zone=column.time_zone)
+        coded = as_coded(Plain(times))
+        return Coded(coded.codes, [instant.astype(dt.datetime).time() for instant in coded.distinct])
+    return Plain(_in_utc(times, column.time_zone) if column.time_zone else times, time_zone=column.time_zone)
 
 
-def _in_utc(on_the_clock: NDArray[Any], time_zone: str) -> NDArray[Any]:
-    def convert(moments: NDArray[Any]) -> NDArray[Any]:
-        return pl.Series(moments).dt.replace_time_zone(time_zone, ambiguous="earliest", non_existent="null").to_numpy()
+def _in_utc(local_times: NDArray[Any], time_zone: str) -> NDArray[Any]:
+    def convert(times: NDArray[Any]) -> NDArray[Any]:
+        return pl.Series(times).dt.replace_time_zone(time_zone, ambiguous="earliest", non_existent="null").to_numpy()
 
-    # An hour that the clocks skip becomes the one after it.
-    moments = convert(on_the_clock)
-    return np.where(np.isnat(moments), convert(on_the_clock + np.timedelta64(1, "h")), moments)
+    # An hour that daylight saving skips becomes the one after it.
+    times = convert(local_times)
+    return np.where(np.isnat(times), convert(local_times + np.timedelta64(1, "h")), times)
 
 
 def patched(cells: Cells, column: Column, numbers: Numbers, rows: NDArray[np.bool_]) -> Cells:

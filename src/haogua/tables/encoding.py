@@ -1,4 +1,4 @@
-"""Turn a table into one matrix of numbers and codes. The same code runs at fit and at predict."""
+"""Encoding a table as one matrix of numbers and category codes. The same code runs at fit and at predict."""
 
 import datetime as dt
 import math
@@ -13,18 +13,11 @@ from numpy.typing import NDArray
 
 from haogua.errors import HaoguaWarning, InputError, warn
 from haogua.phrases import Phrase
-from haogua.tables.cells import Cells, Coded, Plain, as_coded, as_plain, cells_of, is_blank, iso_moment
-from haogua.tables.columnar import ColumnarMatrix, LazyValues, Stored, rows_at
-from haogua.tables.date_features import (
-    DateStyle,
-    calendar_parts,
-    choose_features,
-    contract,
-    distinct_times,
-    expand,
-    may_be_dates,
-)
-from haogua.tables.frames import Listed, Source
+from haogua.tables import date_features as dates
+from haogua.tables.cells import Cells, Coded, Plain, as_coded, as_plain, cells_of, is_blank, parse_iso
+from haogua.tables.columnar import ColumnarMatrix, LazyValues, StoredColumn, rows_at
+from haogua.tables.date_features import DateStyle
+from haogua.tables.frames import CellGetter, Source
 from haogua.tables.inference import chosen_columns, infer_column
 from haogua.tables.levels import level_text, match_levels
 from haogua.tables.schema import Column, Schema
@@ -34,18 +27,18 @@ Numbers = NDArray[np.float64]
 _LARGEST_EXACT = 2**53
 # Up to here, a loop over the cells is quicker than the calls to NumPy and the frame's library that a column takes.
 _FEW_ROWS = 8
-_ROWS_TO_GLANCE_AT = 4
+_PROBE_ROWS = 4
 _FLOATS = frozenset({float, np.float64, np.float32})
 _INTEGERS = frozenset({int, *(np.dtype(code).type for code in np.typecodes["AllInteger"])})
 
 
 @dataclass(frozen=True)
 class Encoded:
-    """Rows by the schema's features: numbers, the codes of levels, and NaN for a missing cell."""
+    """A matrix of shape (rows, features) with its schema. It holds numbers, category codes, and NaN for missing."""
 
     schema: Schema
     lazy_values: LazyValues
-    """The same as `values`, for those who read a column or a block of rows at a time. It is no copy of a frame."""
+    """`values` without copying the frame, for callers that read one column or one block of rows at a time."""
 
     @cached_property
     def values(self) -> NDArray[np.floating[Any]]:
@@ -57,14 +50,14 @@ class Encoded:
 
     @property
     def cells(self) -> LazyValues:
-        """The same as `first_features`, but no copy of a frame."""
+        """`first_features` without copying the frame."""
         schema, lazy_values = self.schema, self.lazy_values
         if len(schema.features) == len(schema.columns) and not schema.has_date_features:
             return lazy_values
-        columns: list[Stored] = [
+        columns: list[StoredColumn] = [
             lazy_values[:, first]
             if column.date_features is None
-            else contract(column, self._features_from(first, column))
+            else dates.collapse(column, self.values[:, first : first + len(column.parts)])
             for column, first in zip(schema.columns, schema.first_positions, strict=True)
         ]
         return ColumnarMatrix(columns, self.n_rows, np.float64)
@@ -86,32 +79,30 @@ class Encoded:
         return Encoded(self.schema.select(columns), values)
 
     def first_features(self) -> NDArray[np.floating[Any]]:
-        """Rows by the user's columns. A date's first feature, its elapsed time, says all that the others do."""
+        """A matrix of shape (rows, input columns). A date gives its elapsed time, which determines its other parts."""
         if not self.schema.has_date_features:
             return self.values[:, self.schema.first_positions]
-        return np.column_stack([contract(*pair) for pair in zip(self.schema.columns, self._by_column(), strict=True)])
+        return np.column_stack(
+            [dates.collapse(*pair) for pair in zip(self.schema.columns, self._by_column(), strict=True)]
+        )
 
     def with_date_style(self, style: DateStyle) -> "Encoded":
-        """With the date features that suit a model of this style and these rows."""
+        """The table with date features chosen for a model of this style, from these rows."""
 
         def times_of(position: int) -> Numbers:
-            return distinct_times(
-                self.schema.columns[position], self.lazy_values[:, self.schema.first_positions[position]]
-            )
+            first = self.schema.first_positions[position]
+            return dates.distinct_times(self.schema.columns[position], self.lazy_values[:, first])
 
-        return self.like(dated_schema(self.schema, style, lambda: self.lazy_values[:_ROWS_TO_GLANCE_AT], times_of))
+        return self.like(dated_schema(self.schema, style, lambda: self.lazy_values[:_PROBE_ROWS], times_of))
 
     def like(self, schema: Schema) -> "Encoded":
-        """With the date features of a schema that has the same columns."""
+        """The table with the date features of another schema of the same columns."""
         if self.schema.has_date_features or not schema.has_date_features:
             return self
         features: list[NDArray[Any]] = []
         for column, own in zip(schema.columns, self._by_column(), strict=True):
-            features += list(own.T) if column.date_features is None else expand(column, own[:, 0])
+            features += list(own.T) if column.date_features is None else dates.expand(column, own[:, 0])
         return Encoded(schema, np.array(features, np.float64).T)
-
-    def _features_from(self, first: int, column: Column) -> NDArray[Any]:
-        return self.values[:, first : first + len(column.parts)]
 
     def _by_column(self) -> list[NDArray[Any]]:
         return np.split(self.values, self.schema.first_positions[1:], axis=1)
@@ -120,12 +111,12 @@ class Encoded:
 def dated_schema(
     schema: Schema, style: DateStyle, first_rows: Callable[[], NDArray[Any]], times_of: Callable[[int], Numbers]
 ) -> Schema:
-    """`times_of` gives a column's `distinct_times`. The numbers of an array without names are never taken for dates."""
+    """Choose each date column's features. `times_of` gives its `distinct_times`. An unnamed array has no dates."""
     if style == "calendar" or schema.has_date_features or (schema.is_plain and not schema.named):
         return schema
     columns, some_rows = list(schema.columns), first_rows()[:, schema.first_positions]
-    for position in np.flatnonzero(may_be_dates(schema.columns, some_rows)).tolist():
-        features = choose_features(columns[position], times_of(position), style)
+    for position in np.flatnonzero(dates.may_be_dates(schema.columns, some_rows)).tolist():
+        features = dates.choose_features(columns[position], times_of(position), style)
         columns[position] = replace(columns[position], date_features=features)
     return Schema(tuple(columns), schema.named)
 
@@ -144,7 +135,7 @@ def encode_to_fit(source: Source, categorical: Any = None, *, keep_integers_apar
         column = infer_column(name, cells, as_category=position in categories, keep_integers_apart=keep_integers_apart)
         columns.append(column)
         features += _features_of(own, cells, column, [])
-    return _kept_apart(Schema(tuple(columns), source.named), features, source.n_rows)
+    return _as_columnar(Schema(tuple(columns), source.named), features, source.n_rows)
 
 
 def positions_in(source: Source, schema: Schema, model_name: str) -> list[int]:
@@ -172,7 +163,7 @@ def encode(schema: Schema, source: Source, model_name: str) -> Encoded:
     features, unseen = list[Any](), list[Phrase]()
     listed = source.listed if 0 < source.n_rows <= _FEW_ROWS else None
     for column, position in zip(schema.columns, positions, strict=True):
-        if listed and (numbers := _ordinary_numbers(listed, position, column)):
+        if listed and (numbers := _encode_few_cells(listed, position, column)):
             features.append(numbers)
         else:
             own = source.column(position)
@@ -181,7 +172,7 @@ def encode(schema: Schema, source: Source, model_name: str) -> Encoded:
         warn(HaoguaWarning("table.unseen_levels", columns=unseen), stacklevel=3)
     if listed and features:
         return Encoded(schema, np.array(features, np.float64).T)
-    return _kept_apart(schema, features, source.n_rows)
+    return _as_columnar(schema, features, source.n_rows)
 
 
 def numbers_of(cells: Cells, column: Column) -> Numbers:
@@ -189,7 +180,7 @@ def numbers_of(cells: Cells, column: Column) -> Numbers:
     if isinstance(cells, Coded):
         plain = as_plain(cells)
         if plain is None:
-            return _spread([_parse_number(value, column) for value in cells.distinct], cells)
+            return _map_to_rows([_parse_number(value, column) for value in cells.distinct], cells)
         cells = plain
     values, missing = cells.values, cells.missing
     if values.dtype.kind in "mM":
@@ -221,18 +212,18 @@ def _refuse_infinity(numbers: NDArray[Any], column: Column) -> None:
         raise InputError("table.infinity", column=column.name, example=str(numbers[row]), row=row + 1)
 
 
-def _kept_apart(schema: Schema, features: list[Stored], n_rows: int) -> Encoded:
+def _as_columnar(schema: Schema, features: list[StoredColumn], n_rows: int) -> Encoded:
     is_single = schema.is_plain and all(
         own.dtype == (pl.Float32 if isinstance(own, pl.Series) else np.float32) for own in features
     )
     return Encoded(schema, ColumnarMatrix(features, n_rows, np.float32 if is_single else np.float64))
 
 
-def _features_of(own: Any, cells: Cells, column: Column, unseen: list[Phrase]) -> list[Stored]:
-    """`own` is the column as its library holds it."""
+def _features_of(own: Any, cells: Cells, column: Column, unseen: list[Phrase]) -> list[StoredColumn]:
+    """Encode one column. `own` is the original Series or array, which is kept where that saves a copy."""
     if column.date_features is not None:
         first = _features_of(own, cells, replace(column, date_features=None), unseen)[0]
-        return list(expand(column, np.asarray(first)))
+        return list(dates.expand(column, np.asarray(first)))
     if column.kind == "empty" or is_blank(cells):
         return [np.full(len(own), np.nan, np.float32)] * len(column.parts)
     if column.kind == "category":
@@ -245,7 +236,7 @@ def _features_of(own: Any, cells: Cells, column: Column, unseen: list[Phrase]) -
         return [own if _is_copied_for_numpy(own, cells) else cells.values]
     if column.kind == "time":
         coded = as_coded(cells)
-        return [_spread([_parse_hour(value, column) for value in coded.distinct], coded)]
+        return [_map_to_rows([_parse_hour(value, column) for value in coded.distinct], coded)]
     if column.kind == "duration":
         return [_temporal(cells, column, "m").values / np.timedelta64(1, "s")]
     return list(_date_parts(_temporal(cells, column, "M"), column)[: len(column.parts)])
@@ -267,8 +258,8 @@ def _is_copied_for_numpy(own: Any, cells: Plain) -> bool:
     return cells.values.dtype.kind != "f" or own.dtype in (pl.Float32, pl.Float64)
 
 
-def _ordinary_numbers(listed: Listed, position: int, column: Column) -> list[float] | None:
-    """A short cut for a few cells: finite numbers, levels spelt as in training, and blanks. None if any is other."""
+def _encode_few_cells(listed: CellGetter, position: int, column: Column) -> list[float] | None:
+    """Fast path for a few cells that are all finite numbers, exact training levels or missing. Otherwise None."""
     if column.kind not in ("number", "boolean", "category") or column.origin or column.date_features:
         return None
     numbers = []
@@ -287,7 +278,7 @@ def _ordinary_numbers(listed: Listed, position: int, column: Column) -> list[flo
     return numbers
 
 
-def _spread(by_distinct: list[float], cells: Coded, dtype: type[np.floating[Any]] = np.float64) -> NDArray[Any]:
+def _map_to_rows(by_distinct: list[float], cells: Coded, dtype: type[np.floating[Any]] = np.float64) -> NDArray[Any]:
     return np.array([*by_distinct, np.nan], dtype).take(cells.codes)
 
 
@@ -295,13 +286,13 @@ def _codes_of(cells: Coded, column: Column, unseen: list[Phrase]) -> NDArray[np.
     matches = match_levels(cells.distinct, column.levels)
     if None in matches:
         counts = np.bincount(cells.codes[cells.codes >= 0], minlength=len(matches))
-        strangers = [position for position, match in enumerate(matches) if match is None and counts[position]]
-        if strangers:
-            names = [level_text(cells.distinct[position]) for position in strangers]
+        unseen_codes = [position for position, match in enumerate(matches) if match is None and counts[position]]
+        if unseen_codes:
+            names = [level_text(cells.distinct[position]) for position in unseen_codes]
             unseen.append(
-                Phrase("table.unseen_in", column=column.name, values=names, rows=int(counts[strangers].sum()))
+                Phrase("table.unseen_in", column=column.name, values=names, rows=int(counts[unseen_codes].sum()))
             )
-    return _spread([np.nan if match is None else match for match in matches], cells, np.float32)
+    return _map_to_rows([np.nan if match is None else match for match in matches], cells, np.float32)
 
 
 def _wrong_cell(column: Column, value: object) -> InputError:
@@ -343,15 +334,15 @@ def _temporal(cells: Cells, column: Column, numpy_kind: str) -> Plain:
 
 def _parse_date(value: object, column: Column) -> object:
     try:
-        return iso_moment(value) if isinstance(value, str) else value
+        return parse_iso(value) if isinstance(value, str) else value
     except ValueError:
         raise _wrong_cell(column, value) from None
 
 
 def _date_parts(cells: Plain, column: Column) -> Numbers:
-    """The `calendar_parts` on the clock of the training table's time zone."""
-    moments = cells.values.astype("datetime64[us]")
+    """The `calendar_parts`, in the training table's time zone."""
+    times = cells.values.astype("datetime64[us]")
     if cells.time_zone:
-        zoned = pl.Series(moments).dt.replace_time_zone("UTC").dt.convert_time_zone(column.time_zone or cells.time_zone)
-        moments = zoned.dt.replace_time_zone(None).to_numpy()
-    return calendar_parts(moments)
+        zoned = pl.Series(times).dt.replace_time_zone("UTC").dt.convert_time_zone(column.time_zone or cells.time_zone)
+        times = zoned.dt.replace_time_zone(None).to_numpy()
+    return dates.calendar_parts(times)

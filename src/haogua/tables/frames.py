@@ -1,4 +1,4 @@
-"""Whatever a user passes as a table: a frame of any library, an array, a sparse matrix, or lists."""
+"""One interface to any input table: a data frame of any library, an array, a sparse matrix, or lists."""
 
 import datetime as dt
 import sys
@@ -13,13 +13,13 @@ import polars as pl
 from numpy.typing import NDArray
 
 from haogua.errors import InputError, InputTypeError
+from haogua.tables.arrow_types import standard_frame, with_local_times
 from haogua.tables.cells import Cells, Coded, Plain, as_plain, cells_of
-from haogua.tables.extensions import on_local_clocks, ordinary_frame
 from haogua.tables.levels import level_text
 
 MOST_CELLS_FROM_SPARSE = 500_000_000
 
-Listed: TypeAlias = Callable[[int], list[Any]]
+CellGetter: TypeAlias = Callable[[int], list[Any]]
 """The cells of the column at a position, as objects."""
 
 
@@ -35,7 +35,7 @@ class Source:
     """The table itself, if it is a plain float array."""
     numbered: bool = False
     """It is a pandas frame whose labels are 0, 1, 2 and so on."""
-    listed: Listed | None = None
+    listed: CellGetter | None = None
     """For a table of a few rows, a quicker way to its cells than `column`."""
 
     def cells(self, position: int) -> Cells:
@@ -53,7 +53,7 @@ def source_of(X: Any) -> Source:
         raise InputError("distributed.would_collect")
     if "scipy.sparse" in sys.modules and sys.modules["scipy.sparse"].issparse(X):
         if X.shape[0] * X.shape[-1] > MOST_CELLS_FROM_SPARSE:
-            raise InputError("table.sparse_too_large", shape=str(X.shape), most=MOST_CELLS_FROM_SPARSE)
+            raise InputError("table.sparse_too_large", shape=str(X.shape), limit=MOST_CELLS_FROM_SPARSE)
         return source_of(X.toarray())
     if isinstance(X, Mapping):
         return _from_columns(X)
@@ -63,14 +63,14 @@ def source_of(X: Any) -> Source:
         import narwhals
 
         if type(X).__module__.startswith("pyarrow"):
-            X = on_local_clocks(X)
+            X = with_local_times(X)
         frame = narwhals.from_native(X)
         return source_of(frame.lazy().collect().to_polars())
     return _from_matrix(_as_matrix(X))
 
 
 def as_column(values: Any) -> Any:
-    """A target or weights as something for `cells_of`. The caller checks that an array has one dimension."""
+    """Convert a target or weights to a form that `cells_of` takes. The caller checks that an array is 1-D."""
     if isinstance(values, pl.Series) or is_pandas(values, "Series"):
         return values
     if isinstance(values, list | tuple | range):
@@ -93,7 +93,7 @@ def as_one_row(row: Any) -> Any:
 def as_frame(X: Any) -> pl.DataFrame:
     """Any table as a polars frame, with null for every missing cell. A column of mixed types becomes text."""
     if isinstance(X, pl.DataFrame):
-        return ordinary_frame(X).with_columns(pl.col(pl.Float32, pl.Float64).fill_nan(None))
+        return standard_frame(X).with_columns(pl.col(pl.Float32, pl.Float64).fill_nan(None))
     source = source_of(X)
     return pl.DataFrame([as_series(source.cells(position), name) for position, name in enumerate(source.names)])
 

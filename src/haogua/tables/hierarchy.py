@@ -1,4 +1,4 @@
-"""Levels and the broader levels above them, such as cities and their provinces."""
+"""Concept hierarchies, which roll categorical levels up to broader ones, such as cities to provinces."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -18,7 +18,7 @@ class Hierarchy:
     """From level to parent, applied in turn."""
 
     def climb(self, cells: Coded) -> tuple[Coded, list[str]]:
-        """The cells at the top, and the values that occur but have no parent. Those stay as they are."""
+        """Return the cells rolled up to the top, and the values that have no parent, which stay as they are."""
         occurs = np.bincount(cells.codes[cells.codes >= 0], minlength=len(cells.distinct)) > 0
         texts, strays = [level_text(value) for value in cells.distinct], []
         for step in self.steps:

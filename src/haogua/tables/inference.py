@@ -1,4 +1,4 @@
-"""Decide a table's schema from its cells."""
+"""Schema inference: each column's kind and levels, from its cells."""
 
 import datetime as dt
 import re
@@ -12,14 +12,14 @@ import numpy as np
 import polars as pl
 
 from haogua.errors import InputError
-from haogua.tables.cells import Cells, Coded, Plain, as_coded, as_plain, cells_of, is_blank, is_missing, iso_moment
+from haogua.tables.cells import Cells, Coded, Plain, as_coded, as_plain, cells_of, is_blank, is_missing, parse_iso
 from haogua.tables.frames import Source, as_series
 from haogua.tables.levels import in_natural_order, level_text, spells_number
 from haogua.tables.schema import MOST_LEVELS, Column
 
 # Text with this many different numbers in it is a column of measurements, not a list of codes.
 _MANY_NUMBERS = 20
-_MOST_STRAY_WORDS = 3
+_MAX_STRAY_WORDS = 3
 _ISO_DATE = re.compile(r"[12][0-9]{3}-[01][0-9](?:-[0-3][0-9](?:[ T][0-9].*)?)?")
 
 
@@ -67,18 +67,18 @@ def spelled_dates(column: pl.Series) -> pl.Series:
 
 def _with_dates(name: str, cells: Coded) -> Coded:
     """ISO text as the dates that it spells, if all of it does. A few words among many dates are refused."""
-    moments, words = [], []
+    datetimes, words = [], []
     for value in cells.distinct:
         with suppress(ValueError):
             if isinstance(value, str) and _ISO_DATE.fullmatch(value):
-                moments.append(iso_moment(value))
+                datetimes.append(parse_iso(value))
                 continue
         words.append(str(value))
-        if len(words) > _MOST_STRAY_WORDS or re.fullmatch(r"[0-9]{4}-[0-9]{2}", words[-1]):  # a season, as 2012-13
+        if len(words) > _MAX_STRAY_WORDS or re.fullmatch(r"[0-9]{4}-[0-9]{2}", words[-1]):  # a season, as 2012-13
             return cells
-    if words and len(moments) > _MANY_NUMBERS:
+    if words and len(datetimes) > _MANY_NUMBERS:
         raise InputError("reading.words_among_dates", column=name, words=words)
-    return cells if words else Coded(cells.codes, moments)
+    return cells if words else Coded(cells.codes, datetimes)
 
 
 def _plain_column(name: str, cells: Plain, keep_integers_apart: bool) -> Column:
@@ -104,7 +104,7 @@ def _holds_measurements(name: str, cells: Coded) -> bool:
         return not is_all_text or (cells.untyped and any("." in text for text in texts))
     n_numbers = len(texts) - len(words)
     has_decimals = any(isinstance(value, float) and not value.is_integer() for value in cells.distinct)
-    is_stray = len(words) <= _MOST_STRAY_WORDS and not any(word.isdigit() for word in words)
+    is_stray = len(words) <= _MAX_STRAY_WORDS and not any(word.isdigit() for word in words)
     if is_stray and (n_numbers > _MANY_NUMBERS or (has_decimals and n_numbers > len(words))):
         raise InputError("table.words_among_numbers", column=name, words=words)
     return False
@@ -113,5 +113,5 @@ def _holds_measurements(name: str, cells: Coded) -> bool:
 def _category(name: str, cells: Coded) -> Column:
     levels = list(dict.fromkeys(level_text(value) for value in cells.distinct))
     if len(levels) > MOST_LEVELS:
-        raise InputError("table.too_many_levels", column=name, count=len(levels), most=MOST_LEVELS)
+        raise InputError("table.too_many_levels", column=name, count=len(levels), limit=MOST_LEVELS)
     return Column(name, "category", tuple(levels if cells.declared else in_natural_order(levels)))

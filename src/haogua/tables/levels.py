@@ -1,4 +1,4 @@
-"""When two values are the same level of a category."""
+"""Canonical text for categorical levels, and matching values to known levels."""
 
 import re
 import unicodedata
@@ -13,7 +13,7 @@ _ZERO_DECIMALS = re.compile(r"(?<=[0-9])\.0+$")
 
 
 def level_text(value: object) -> str:
-    """The one spelling of a value: 2, 2.0 and "2" are all "2"."""
+    """The canonical text of a value: 2, 2.0 and "2" are all "2"."""
     if type(value) is str:
         return value
     if isinstance(value, bool | np.bool_):
@@ -62,3 +62,8 @@ def match_levels(values: Sequence[object], levels: Sequence[object]) -> list[int
 def _tidy(text: str) -> str:
     text = unicodedata.normalize("NFKC", text).strip()
     return _ZERO_DECIMALS.sub("", text) if spells_number(text) else text
+
+
+def normalise_text(text: str) -> str:
+    """Normalise character width (NFKC), spacing and case."""
+    return " ".join(unicodedata.normalize("NFKC", text).split()).casefold()

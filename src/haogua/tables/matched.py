@@ -1,4 +1,4 @@
-"""A user's table seen through a schema, a column at a time, for steps that change some columns and leave the rest."""
+"""An input table matched to a schema, for transformers that change some columns and pass the rest through."""
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
@@ -16,7 +16,7 @@ from haogua.tables.schema import Column, Schema
 
 @dataclass(frozen=True)
 class Matched:
-    """Methods take positions in the schema. `positions` says where those columns are in the source."""
+    """A table and its schema. Methods take positions in the schema, which `positions` maps to the source's."""
 
     schema: Schema
     source: Source

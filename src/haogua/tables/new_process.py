@@ -1,4 +1,4 @@
-"""Work that polars can't do in this process, done in a new interpreter."""
+"""Running polars in a subprocess, after a fork or where it needs a process-wide setting."""
 
 import multiprocessing
 import os
@@ -18,8 +18,8 @@ _IMPORTING_PROCESS = os.getpid()
 _SECONDS_FOR_POLARS = 1
 
 
-def polars_is_stuck() -> bool:
-    """A fork copies none of polars' threads. If the parent had started them, any work for them waits for ever."""
+def polars_would_deadlock() -> bool:
+    """Whether this process was forked after polars started its thread pool. Work for that pool would never finish."""
     is_worker = multiprocessing.parent_process() and multiprocessing.get_start_method(allow_none=True) == "fork"
     return bool(is_worker or os.getpid() != _IMPORTING_PROCESS) and _probe(os.getpid()).is_alive()
 

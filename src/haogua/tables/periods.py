@@ -1,4 +1,4 @@
-"""Periods that are written as text, such as 2018Q1, Jan 2018 and 2018年第一季度."""
+"""Parsing periods that are written as text, such as 2018Q1, Jan 2018 and 2018年第一季度."""
 
 import re
 
@@ -8,12 +8,12 @@ from numpy.typing import NDArray
 
 from haogua.tables.date_features import days_of_periods
 
-_MONTHS = (
+MONTH_NAMES = (
     *("january", "february", "march", "april", "may", "june"),
     *("july", "august", "september", "october", "november", "december"),
 )
 _NUMBERS = {
-    **{name[:length]: number for number, name in enumerate(_MONTHS, 1) for length in (3, 4, None)},
+    **{name[:length]: number for number, name in enumerate(MONTH_NAMES, 1) for length in (3, 4, None)},
     **{name: number for number, name in enumerate([*"一二三四五六七八九十", "十一", "十二"], 1)},
     **{"上": 1, "下": 2},
 }
@@ -33,7 +33,7 @@ _FORMS = [
         r"(?P<part>[a-z]{3})-(?P<year>[0-9]{2})",  # as spreadsheets show a month
     )
 ]
-_FIRST_SHORT_YEAR, _MOST_SHORT_YEARS = 69, 27
+_FIRST_SHORT_YEAR, _MAX_SHORT_YEARS = 69, 27
 
 
 def days_of_text(cells: pl.Series) -> NDArray[np.float64] | None:
@@ -49,7 +49,7 @@ def days_of_text(cells: pl.Series) -> NDArray[np.float64] | None:
     are_short = years < 100
     years = np.where(are_short, years + np.where(years < _FIRST_SHORT_YEAR, 2000, 1900), years)
     # Jan-18 may also be a day of the month, and then the numbers are many or jump from 31 to 1.
-    if are_short.any() and not np.ptp(years) < len(np.unique(years)) <= _MOST_SHORT_YEARS:
+    if are_short.any() and not np.ptp(years) < len(np.unique(years)) <= _MAX_SHORT_YEARS:
         return None
     months = (parts - 1) * lengths + 1
     if lengths.all() and 1 <= months.min() <= months.max() <= 12:

@@ -1,4 +1,4 @@
-"""A message about a piece of a table names the row or line of the whole table."""
+"""Converting the row and line numbers in a message about one chunk to those of the whole table."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager

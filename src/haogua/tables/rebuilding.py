@@ -1,4 +1,4 @@
-"""Giving a table back in the user's own library: pandas keeps its index, and an array stays an array."""
+"""Building an output table in the input's own library: pandas keeps its index, and an array stays an array."""
 
 import sys
 from collections.abc import Iterable, Mapping
@@ -31,7 +31,7 @@ def table_like(X: Any, columns: Mapping[str, Any], *, same_rows: bool = True) ->
 
 
 def rows_of(table: Any, rows: NDArray[np.intp]) -> Any:
-    """Some rows of what `table_like` gave."""
+    """Select rows of a table that `table_like` returned."""
     if isinstance(table, np.ndarray | pl.DataFrame | pl.LazyFrame):
         return table.lazy().collect()[rows].lazy() if isinstance(table, pl.LazyFrame) else table[rows]
     return table.take(rows)

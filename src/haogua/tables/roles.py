@@ -1,4 +1,4 @@
-"""The part that a column plays: a row number, an identifier or a constant."""
+"""Detecting columns that are not features: row numbers, identifiers, personal details and constants."""
 
 import re
 
@@ -27,7 +27,7 @@ _MEASURE_NAME = re.compile(
     r"|[年季月周日天时期龄]"
 )
 # With fewer rows, it is no surprise that every value of a real feature is different.
-_FEWEST_ROWS = 10
+_MIN_ROWS = 10
 _NEARLY_ALL = 0.95
 
 
@@ -68,10 +68,10 @@ def _reason(name: str, column: pl.Series, alone: bool) -> Phrase | None:
     named = is_named_as_identifier(name)
     nearly_distinct = distinct >= _NEARLY_ALL * len(present)
     if column.dtype in (pl.String, pl.Categorical, pl.Enum):
-        enough_rows = len(present) >= max(_FEWEST_ROWS, len(column) / 2)
+        enough_rows = len(present) >= max(_MIN_ROWS, len(column) / 2)
         if nearly_distinct and (named or enough_rows):
             return Phrase("roles.identifier")
-        is_personal = _PERSONAL_NAME.search(name) and distinct >= max(_FEWEST_ROWS, len(present) / 2)
+        is_personal = _PERSONAL_NAME.search(name) and distinct >= max(_MIN_ROWS, len(present) / 2)
         return Phrase("roles.personal") if is_personal else None
     if not column.dtype.is_numeric():
         return None
@@ -83,7 +83,7 @@ def _reason(name: str, column: pl.Series, alone: bool) -> Phrase | None:
         counts_rows = nearly_distinct and _counts_up(numbers)
         counts_rows |= name in ("序号", "序號", "行号") and _restarts(numbers)
     else:
-        suspect = not alone and len(numbers) >= _FEWEST_ROWS and not is_named_as_measure(name)
+        suspect = not alone and len(numbers) >= _MIN_ROWS and not is_named_as_measure(name)
         counts_rows = suspect and distinct == len(column) and _counts_up(numbers)
     if counts_rows:
         return Phrase("roles.row_number")

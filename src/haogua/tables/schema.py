@@ -9,11 +9,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 Kind: TypeAlias = Literal["number", "boolean", "category", "date", "datetime", "time", "duration", "empty"]
-Part: TypeAlias = Literal["value", "elapsed", "month", "day", "weekday", "hour", "minute", "year"]
+FeaturePart: TypeAlias = Literal["value", "elapsed", "month", "day", "weekday", "hour", "minute", "year"]
 
 MOST_LEVELS = 65_534
 
-_PARTS: dict[Kind, tuple[Part, ...]] = {
+_PARTS: dict[Kind, tuple[FeaturePart, ...]] = {
     "date": ("elapsed", "month", "day", "weekday"),
     "datetime": ("elapsed", "month", "day", "weekday", "hour"),
     "time": ("hour",),
@@ -22,9 +22,9 @@ _PARTS: dict[Kind, tuple[Part, ...]] = {
 
 @dataclass(frozen=True)
 class DateFeature:
-    """A part of a date: as a number, as a category of the `levels` seen in training, or as a wave over its cycle."""
+    """A part of a date: as a number, as a category of the training `levels`, or as a sine or cosine term (`wave`)."""
 
-    part: Part
+    part: FeaturePart
     levels: tuple[int, ...] = ()
     wave: Literal["sin", "cos"] | None = None
     harmonic: int = 1
@@ -34,7 +34,7 @@ class DateFeature:
         return f"{self.part}_{self.wave}{self.harmonic if self.harmonic > 1 else ''}" if self.wave else self.part
 
     @property
-    def is_sound(self) -> bool:
+    def is_valid(self) -> bool:
         parts = (
             ("year", "month", "day", "weekday", "hour")
             if self.wave
@@ -52,10 +52,10 @@ class Column:
     levels: tuple[str, ...] = ()
     """A category's values as text; a cell's code is its position here."""
     origin: int = 0
-    """Taken off integers that are too large for a float64 to tell apart."""
+    """An offset that is subtracted from integers too large for a float64 to hold exactly."""
     time_zone: str | None = None
     date_features: tuple[DateFeature, ...] | None = None
-    """In place of the calendar's parts, for a model that isn't made of trees. Also for numbers such as 201801."""
+    """Replaces the default calendar parts, for models other than trees. Numbers such as 201801 may have it too."""
 
     @property
     def parts(self) -> tuple[str, ...]:
@@ -73,7 +73,7 @@ class Feature(NamedTuple):
 
     source: int
     column: Column
-    """With the feature's own levels, if it is a part of a date that is taken as a category."""
+    """The source column. For a categorical part of a date, it has that part's levels."""
     part: str
 
     @property
@@ -104,7 +104,7 @@ class Schema:
 
     @cached_property
     def first_positions(self) -> list[int]:
-        """Of each column's first feature among all the features."""
+        """The position of each column's first feature among all the features."""
         return list(accumulate((len(column.parts) for column in self.columns[:-1]), initial=0))
 
     @cached_property
@@ -112,7 +112,7 @@ class Schema:
         return any(column.date_features is not None for column in self.columns)
 
     def with_calendar_parts(self) -> "Schema":
-        """As an ensemble has it, whose members each choose their own date features."""
+        """The schema without `date_features`, as an ensemble has it: each member chooses its own."""
         return Schema(tuple(replace(column, date_features=None) for column in self.columns), self.named)
 
     @cached_property
@@ -129,7 +129,7 @@ class Schema:
         return Schema(tuple(self.columns[position] for position in positions), self.named)
 
     def check(self) -> None:
-        """Raise ValueError unless a schema that came from a file is sound."""
+        """Raise ValueError unless a schema that came from a file is valid."""
         if not self.columns or len(set(self.names)) < len(self.columns):
             raise ValueError("column names")
         for column in self.columns:
@@ -140,10 +140,10 @@ class Schema:
             if (features := column.date_features) is not None:
                 is_one_wave = column.kind == "time" and len(features) == 1 and not features[0].levels
                 may_have_them = column.kind in ("date", "datetime", "time", "number") and not is_one_wave
-                if not (may_have_them and features and all(feature.is_sound for feature in features)):
+                if not (may_have_them and features and all(feature.is_valid for feature in features)):
                     raise ValueError("date features")
 
     def sum_by_column(self, by_feature: NDArray[np.float64]) -> NDArray[np.float64]:
-        """Add up a figure over the features of each column."""
+        """Sum a per-feature value, such as importance, over the features of each column."""
         sources = [feature.source for feature in self.features]
         return np.bincount(sources, by_feature, len(self.columns)).astype(np.float64)

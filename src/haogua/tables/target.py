@@ -1,6 +1,6 @@
-"""The column to predict, and the weights of the rows."""
+"""Encoding the target, and validating sample weights and class weights."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Literal
@@ -21,14 +21,14 @@ _ROUNDING = 1e-9
 
 @dataclass(frozen=True)
 class Target:
-    """`labels` are the classes in sorted order, and empty for a number."""
+    """The target's name and classes. `labels` is sorted, and is empty for regression."""
 
     name: str | None
     labels: tuple[bool | int | float | str, ...] = ()
     array_kind: Literal["typed", "object"] = "typed"
     """Text labels come back as objects, as from scikit-learn, unless they arrived in a NumPy text array."""
     positive: int | None = None
-    """Of two classes, the position of the one that explanations speak of. Older files have none."""
+    """For a binary target, the position of the positive class, which explanations describe. Older files have none."""
 
     @cached_property
     def classes(self) -> NDArray[Any]:
@@ -43,7 +43,7 @@ class Target:
         return predicted if self.positive is None else self.positive
 
     def with_default_positive(self, totals: Numbers) -> "Target":
-        """Of two classes with these total weights: 1 or True against 0, -1 or False, and otherwise the rarer."""
+        """Choose a binary target's positive class: 1 against 0 or -1, and otherwise the one with less total weight."""
         if len(self.labels) != 2:
             return replace(self, positive=None)
         is_tie_or_rarer = totals[1] <= totals[0] * (1 + _ROUNDING)
@@ -54,7 +54,7 @@ def encode_numbers(y: Any, name: str | None) -> tuple[Target, Numbers]:
     numbers = numbers_of(cells_of(y, name or "y"), Column(name or "y", "number"))
     _refuse_missing(np.isnan(numbers))
     if max(-numbers.min(initial=0), numbers.max(initial=0)) > _LARGEST_TARGET:
-        raise InputError("table.target_too_large", most=_LARGEST_TARGET)
+        raise InputError("table.target_too_large", limit=_LARGEST_TARGET)
     return Target(name), numbers
 
 
@@ -73,7 +73,7 @@ def encode_classes(y: Any, name: str | None) -> tuple[Target, Numbers]:
 
 
 def encode_like(target: Target, y: Any) -> Numbers:
-    """Other rows' targets: numbers, or positions among the known classes, with NaN for any other."""
+    """Encode new targets like the training ones: as numbers, or as class indices with NaN for an unknown class."""
     if not target.labels:
         return encode_numbers(y, target.name)[1]
     cells = as_coded(cells_of(y, target.name or "y"))
@@ -119,13 +119,13 @@ def row_weights(sample_weight: Any, n_rows: int) -> Numbers:
 
 
 def class_weights(class_weight: Any, target: Target, codes: Numbers, weights: Numbers) -> Numbers:
-    """The factor for each row. `balanced` gives every class the same total weight."""
+    """Each row's class weight. `balanced` gives every class the same total weight."""
     labels = codes.astype(np.intp)
     by_class = np.ones(len(target.labels))
     if isinstance(class_weight, Mapping):
         keys = list(class_weight)
         factors = row_weights(list(class_weight.values()), len(keys))
-        matches = match_levels([int(key) if isinstance(key, bool) else key for key in keys], _as_keys(target))
+        matches = match_levels(_as_keys(keys), _as_keys(target.labels))
         # A fold may lack a rare class, so a key without a class is a mistake only if some class has no key.
         if None in matches and len(set(matches) - {None}) < len(by_class):
             raise InputError("table.unknown_class", label=str(keys[matches.index(None)]), classes=target.labels)
@@ -138,13 +138,13 @@ def class_weights(class_weight: Any, target: Target, codes: Numbers, weights: Nu
     return by_class[labels]
 
 
-def _as_keys(target: Target) -> list[object]:
+def _as_keys(labels: Iterable[object]) -> list[object]:
     """As in a dict, True is the key 1."""
-    return [int(label) if isinstance(label, bool) else label for label in target.labels]
+    return [int(label) if isinstance(label, bool) else label for label in labels]
 
 
 def as_row_counts(weights: Numbers) -> Numbers:
-    """For comparing with a count of rows. Weights that average less than 1 are shares, and are scaled to average 1."""
+    """Weights on the scale of row counts (frequency weights). Those that average under 1 are scaled to average 1."""
     if not weights.any():
         raise InputError("table.zero_weights")
     mean = weights.sum() / np.count_nonzero(weights)

@@ -1,7 +1,7 @@
-"""A long text file in pieces that are read as the whole would be, or else refused.
+"""Reading a long text file in chunks, with the same result as reading it whole, or else an error.
 
-Each piece goes to the ordinary reader behind the file's first lines, which settle the header and the separator, and
-whose rows are then taken off again.
+The file's first lines, which determine the header and the separator, are put in front of each chunk. The ordinary
+reader reads both, and the rows of those first lines are then dropped.
 """
 
 import codecs
@@ -18,14 +18,13 @@ from numpy.typing import NDArray
 
 from haogua.errors import InputError
 from haogua.tables.places import counted_from, moved
-from haogua.tables.reading.expectation import expectation_of
-from haogua.tables.reading.grid import Grid
-from haogua.tables.reading.layout import Part, find_layout
-from haogua.tables.reading.notes import Notes
+from haogua.tables.reading.expectation import expectation_of, new_context
+from haogua.tables.reading.formats.detection import file_format
+from haogua.tables.reading.grid import CellGrid
+from haogua.tables.reading.layout.table import ChunkOptions, find_layout
+from haogua.tables.reading.layout.totals import TableBody, totals_among
 from haogua.tables.reading.read import LoadedTable, open_table, read_with_cells
 from haogua.tables.reading.record import ReadOptions
-from haogua.tables.reading.source import file_format
-from haogua.tables.reading.summaries import Body, find_summaries
 
 MOST_BYTES_READ_WHOLE = 256 * 2**20
 BYTES_A_PIECE = 16 * 2**20
@@ -34,7 +33,7 @@ BYTES_A_PIECE = 16 * 2**20
 _HEAD_LINES, _HEAD_BYTES = 200, 32_000
 
 
-class _Piece(NamedTuple):
+class _Chunk(NamedTuple):
     head: bytes
     body: bytes
     head_lines: int
@@ -47,7 +46,7 @@ class _Piece(NamedTuple):
 
 
 def first_bytes(file: str, count: int) -> bytes:
-    """Nothing of a file that can be read only once, as a pipe, or not at all. Those are for the ordinary reader."""
+    """A file's first bytes; none for a pipe or an unreadable file, which are left to the ordinary reader."""
     path = Path(file).expanduser()
     with suppress(OSError, ValueError):
         if file != "-" and path.is_file():
@@ -57,7 +56,7 @@ def first_bytes(file: str, count: int) -> bytes:
 
 
 def is_long_text(file: str) -> bool:
-    """Only a file whose lines end in the byte 10 can be cut, which rules out UTF-16."""
+    """Whether to read a file in chunks. Its lines must end in a single newline byte, which rules out UTF-16."""
     if not first_bytes(file, 1) or Path(file).expanduser().stat().st_size <= MOST_BYTES_READ_WHOLE:
         return False
     start = first_bytes(file, BYTES_A_PIECE)
@@ -66,73 +65,74 @@ def is_long_text(file: str) -> bool:
 
 
 def text_pieces(file: str, options: ReadOptions, model: object) -> Iterator[LoadedTable]:
-    survey = cache(partial(_summary_lines, file, options, model))
+    total_lines = cache(partial(_total_lines, file, options, model))
 
-    def summaries(piece: _Piece, body: Body) -> NDArray[np.int64]:
-        """A total is judged against the whole file, which is read once more for that if any row may be one."""
-        if not (survey.cache_info().currsize or body.is_suspect(body.signs())):
+    def find_totals(chunk: _Chunk, body: TableBody) -> NDArray[np.int64]:
+        """Totals depend on the whole file, so the first row that may be one triggers an extra pass over it."""
+        if not (total_lines.cache_info().currsize or body.is_suspect(body.cues())):
             return np.empty(0, np.int64)
-        return np.flatnonzero(np.isin(piece.in_file(body.lines), survey()))
+        return np.flatnonzero(np.isin(chunk.in_file(body.lines), total_lines()))
 
-    def read(piece: _Piece) -> LoadedTable:
-        part = Part(piece.is_last, partial(summaries, piece))
-        with counted_from(piece.lines_before, after=piece.head_lines):
-            return read_with_cells(file, options, model, content=piece.head + piece.body, part=part)
+    def read(chunk: _Chunk) -> LoadedTable:
+        chunk_options = ChunkOptions(chunk.is_last, partial(find_totals, chunk))
+        with counted_from(chunk.lines_before, after=chunk.head_lines):
+            return read_with_cells(file, options, model, content=chunk.head + chunk.body, chunk=chunk_options)
 
     conventions: dict[tuple[str, str], str] = {}
-    for piece in _cut(file):
-        table = read(piece)
-        notes = [moved(note, piece.lines_before, after=piece.head_lines) for note in table.notes]
-        if not piece.is_last and (second := [note for note in notes if note.key == "reading.doubt_second_table"]):
+    for chunk in _split(file):
+        table = read(chunk)
+        notes = [moved(note, chunk.lines_before, after=chunk.head_lines) for note in table.notes]
+        if not chunk.is_last and (second := [note for note in notes if note.key == "reading.doubt_second_table"]):
             raise InputError("distributed.rows_among_data", text=second[0].fields["text"])
         _check_conventions(table, conventions)
-        if not (piece.head.isascii() and piece.body.isascii()):
+        if not (chunk.head.isascii() and chunk.body.isascii()):
             options = replace(options, encoding=table.reading.encoding)
-        if piece.lines_before:
-            table = _without_first(table, read(piece._replace(body=b"", is_last=False)).cells.height)
+        if chunk.lines_before:
+            table = _without_first(table, read(chunk._replace(body=b"", is_last=False)).cells.height)
         yield replace(table, notes=notes)
 
 
-def _cut(file: str) -> Iterator[_Piece]:
+def _split(file: str) -> Iterator[_Chunk]:
     path, lines_before = Path(file).expanduser(), 0
     with path.open("rb") as stream:
         start = b"".join(stream.readline() for _ in range(_HEAD_LINES)) + stream.read(_HEAD_BYTES)
         head, is_last = _to_end_of_row(stream, start), False
         while not is_last:
-            # The last piece takes a short remainder, which may hold no case at all.
+            # The last chunk takes a short remainder, which may hold no data row at all.
             is_last = path.stat().st_size - stream.tell() <= 2 * BYTES_A_PIECE
             body = stream.read() if is_last else _to_end_of_row(stream, stream.read(BYTES_A_PIECE))
-            yield _Piece(head, body, head.count(b"\n"), lines_before, is_last)
+            yield _Chunk(head, body, head.count(b"\n"), lines_before, is_last)
             lines_before += body.count(b"\n")
 
 
-def _summary_lines(file: str, options: ReadOptions, model: object) -> NDArray[np.int64]:
-    """The lines of the file's totals. Its numbers wait on the disk until all have been seen."""
+def _total_lines(file: str, options: ReadOptions, model: object) -> NDArray[np.int64]:
+    """The lines of the file's totals. The numbers of all chunks are spooled to disk and then searched together."""
     expected, n_rows = expectation_of(model), 0
 
-    def record(piece: _Piece, body: Body) -> NDArray[np.int64]:
+    def record(chunk: _Chunk, body: TableBody) -> NDArray[np.int64]:
         nonlocal n_rows
-        rows = np.column_stack([piece.in_file(body.lines), body.signs(), body.numbers()]).astype(np.float64)
-        rows = rows[body.lines > piece.head_lines] if piece.lines_before else rows
+        rows = np.column_stack([chunk.in_file(body.lines), body.cues(), body.numbers()]).astype(np.float64)
+        rows = rows[body.lines > chunk.head_lines] if chunk.lines_before else rows
         n_rows += len(rows)
         spool.write(rows.tobytes())
         return np.empty(0, np.int64)
 
     with tempfile.TemporaryFile() as spool:
-        for piece in _cut(file):
-            with counted_from(piece.lines_before, after=piece.head_lines):
-                grid = open_table(piece.head + piece.body, file, options, expected, Notes())[0]
-                assert isinstance(grid, Grid)
-                find_layout(grid, options, expected, Notes(), Part(piece.is_last, partial(record, piece)))
+        for chunk in _split(file):
+            context = new_context(options, expected)
+            with counted_from(chunk.lines_before, after=chunk.head_lines):
+                grid = open_table(chunk.head + chunk.body, file, context)[0]
+                assert isinstance(grid, CellGrid)
+                find_layout(grid, context, ChunkOptions(chunk.is_last, partial(record, chunk)))
         spool.flush()
         rows = np.memmap(spool, np.float64, "r").reshape(n_rows, -1)
-        return np.array(rows[find_summaries(rows[:, 2:], rows[:, 1].astype(np.uint8)), 0], np.int64)
+        return np.array(rows[totals_among(rows[:, 2:], rows[:, 1].astype(np.uint8)), 0], np.int64)
 
 
 def _without_first(table: LoadedTable, n_rows: int) -> LoadedTable:
-    n_cases = n_rows if table.places is None else int(np.searchsorted(table.places, n_rows))
-    places = None if table.places is None else table.places[n_cases:] - n_rows
-    return replace(table, frame=table.frame.slice(n_cases), cells=table.cells.slice(n_rows), places=places)
+    n_data_rows = n_rows if table.places is None else int(np.searchsorted(table.places, n_rows))
+    places = None if table.places is None else table.places[n_data_rows:] - n_rows
+    return replace(table, frame=table.frame.slice(n_data_rows), cells=table.cells.slice(n_rows), places=places)
 
 
 def _to_end_of_row(stream: BinaryIO, start: bytes) -> bytes:
@@ -148,8 +148,8 @@ def _to_end_of_row(stream: BinaryIO, start: bytes) -> bytes:
     return b"".join(lines)
 
 
-def _check_conventions(piece: LoadedTable, known: dict[tuple[str, str], str]) -> None:
-    for column in piece.reading.columns:
+def _check_conventions(chunk: LoadedTable, known: dict[tuple[str, str], str]) -> None:
+    for column in chunk.reading.columns:
         for name in "decimal", "date_order", "unit":
             if (own := getattr(column, name)) and known.setdefault((column.name, name), own) != own:
                 raise InputError(

@@ -17,7 +17,7 @@ import polars as pl
 
 from haogua.errors import InputError
 from haogua.files import written_whole
-from haogua.tables.reading.formula_guard import guard_formulas
+from haogua.tables.reading.formats.csv_injection import escape_formulas
 
 _SEPARATORS = {".csv": ",", ".tsv": "\t"}
 _SUFFIXES = [*_SEPARATORS, ".xlsx", ".parquet"]
@@ -29,11 +29,11 @@ _EXCEL_WHOLE_NUMBERS = 10**15  # Excel keeps 15 digits
 _EXCEL_FIRST_DAY = dt.date(1900, 3, 1)  # its calendar has no 1899, and a 29 February 1900
 _EXCEL_FORMATS = {pl.Date: "yyyy-mm-dd", pl.Datetime: "yyyy-mm-dd hh:mm:ss", pl.Time: "hh:mm:ss"}
 _BYTE_ORDER_MARK = b"\xef\xbb\xbf"  # without it, Excel takes UTF-8 for the local code page
-_MOST_BYTES_HELD = 64 * 2**20
+_MAX_BYTES_HELD = 64 * 2**20
 
 
 class Output(NamedTuple):
-    """A piece of a table to write. A column whose type differs among the pieces is taken from `as_read`."""
+    """A chunk of a table to write. A column whose type differs among the chunks is taken from `as_read`."""
 
     typed: pl.DataFrame
     as_read: pl.DataFrame
@@ -54,34 +54,34 @@ def write_table(frame: pl.DataFrame, path: str | os.PathLike[str]) -> None:
     """Write CSV, TSV, xlsx or Parquet, as the name's suffix says."""
     check_writable_format(path)
     suffix = _suffix(path)
-    with written_whole(path) as stream, _refusals_unwrapped():
+    with written_whole(path) as stream, _unwrapping_os_errors():
         if suffix == ".parquet":
             frame.write_parquet(stream)
         elif suffix == ".xlsx":
             _write_workbook(frame, stream)
         else:
             stream.write(_BYTE_ORDER_MARK)
-            stream.write(_delimited(frame, _SEPARATORS[suffix]))
+            stream.write(csv_bytes(frame, _SEPARATORS[suffix]))
 
 
-def write_pieces(pieces: Iterator[Output], path: str | os.PathLike[str]) -> int:
-    """Write one table, holding only a piece or two at a time, and return its number of rows."""
-    first = list(islice(pieces, 2))
+def write_pieces(chunks: Iterator[Output], path: str | os.PathLike[str]) -> int:
+    """Write one table, holding only a chunk or two in memory, and return its number of rows."""
+    first = list(islice(chunks, 2))
     if len(first) == 1:
         write_table(first[0].typed, path)
         return first[0].typed.height
     suffix, n_rows = _suffix(path), 0
-    with written_whole(path) as stream, _refusals_unwrapped():
+    with written_whole(path) as stream, _unwrapping_os_errors():
         if suffix in _SEPARATORS:
             stream.write(_BYTE_ORDER_MARK)
-            for piece in chain(first, pieces):
-                stream.write(_delimited(piece.typed, _SEPARATORS[suffix], header=not n_rows))
-                n_rows += piece.typed.height
+            for chunk in chain(first, chunks):
+                stream.write(csv_bytes(chunk.typed, _SEPARATORS[suffix], header=not n_rows))
+                n_rows += chunk.typed.height
             return n_rows
         # Beside the result, since the usual place for temporary files may be in memory.
-        draft = Path(stream.name)
-        with tempfile.TemporaryDirectory(prefix=draft.name, dir=draft.parent) as folder:
-            table, n_rows = _spooled(chain(first, pieces), Path(folder), _EXCEL_ROWS if suffix == ".xlsx" else math.inf)
+        temporary = Path(stream.name)
+        with tempfile.TemporaryDirectory(prefix=temporary.name, dir=temporary.parent) as folder:
+            table, n_rows = _spooled(chain(first, chunks), Path(folder), _EXCEL_ROWS if suffix == ".xlsx" else math.inf)
             if suffix == ".xlsx":
                 _write_workbook(table.collect(), stream)
             else:
@@ -89,10 +89,10 @@ def write_pieces(pieces: Iterator[Output], path: str | os.PathLike[str]) -> int:
     return n_rows
 
 
-def finished_csv(pieces: Iterable[Output]) -> Iterator[bytes]:
-    """`csv_bytes` of each piece. All are made before any is given, so that a failure leaves no half table in a pipe."""
-    spool = tempfile.SpooledTemporaryFile(_MOST_BYTES_HELD)  # noqa: SIM115  it has no name, and goes with its last use
-    sizes = [spool.write(_delimited(piece.typed, ",", header=not number)) for number, piece in enumerate(pieces)]
+def finished_csv(chunks: Iterable[Output]) -> Iterator[bytes]:
+    """The CSV bytes of each chunk. All are spooled first, so that a failure leaves no partial table in a pipe."""
+    spool = tempfile.SpooledTemporaryFile(_MAX_BYTES_HELD)  # noqa: SIM115  it has no name, and goes with its last use
+    sizes = [spool.write(csv_bytes(chunk.typed, header=not number)) for number, chunk in enumerate(chunks)]
     spool.seek(0)
 
     def contents() -> Iterator[bytes]:
@@ -103,31 +103,31 @@ def finished_csv(pieces: Iterable[Output]) -> Iterator[bytes]:
 
 
 @contextmanager
-def _refusals_unwrapped() -> Iterator[None]:
-    """polars reports a full disk under a Parquet file as an error of its own."""
+def _unwrapping_os_errors() -> Iterator[None]:
+    """Re-raise as OSError the ComputeError that polars gives for a full disk under a Parquet file."""
     try:
         yield
     except pl.exceptions.ComputeError as error:
-        if refusal := re.search(r"([^:]+) \(os error (\d+)\)", str(error)):
-            raise OSError(int(refusal[2]), refusal[1].strip()) from error
+        if os_error := re.search(r"([^:]+) \(os error (\d+)\)", str(error)):
+            raise OSError(int(os_error[2]), os_error[1].strip()) from error
         raise
 
 
-def _spooled(pieces: Iterable[Output], folder: Path, most_rows: float) -> tuple[pl.LazyFrame, int]:
-    """The pieces as one table on the disk, whose types are settled only once all have been seen."""
+def _spooled(chunks: Iterable[Output], folder: Path, max_rows: float) -> tuple[pl.LazyFrame, int]:
+    """Spool the chunks to disk as one lazy table, whose types are decided once all have been seen."""
     paths, n_rows, types = list[Path](), 0, dict[str, set[pl.DataType]]()
-    for piece in pieces:
-        if (n_rows := n_rows + piece.typed.height) > most_rows:
-            raise InputError("distributed.too_long_for_excel", limit=most_rows)
+    for chunk in chunks:
+        if (n_rows := n_rows + chunk.typed.height) > max_rows:
+            raise InputError("distributed.too_long_for_excel", limit=max_rows)
         columns = {}
-        for place, (typed, as_read) in enumerate(zip(*piece, strict=True)):
+        for place, (typed, as_read) in enumerate(zip(*chunk, strict=True)):
             types.setdefault(typed.name, set()).update([typed.dtype] if typed.count() else [])
             columns[f"typed {place}"] = typed
             columns[f"as_read {place}"] = typed.clear(len(typed)) if typed.dtype == as_read.dtype else as_read
         paths.append(folder / f"{len(paths)}.parquet")
         pl.DataFrame(columns).write_parquet(paths[-1], compression="lz4")
 
-    def settled(place: int, name: str) -> pl.Expr:
+    def final_column(place: int, name: str) -> pl.Expr:
         typed, found = pl.col(f"typed {place}"), types[name]
         if len(found) <= 1:
             return typed.cast(next(iter(found), pl.String))
@@ -135,22 +135,18 @@ def _spooled(pieces: Iterable[Output], folder: Path, most_rows: float) -> tuple[
             return typed.cast(pl.Int64 if all(kind.is_integer() for kind in found) else pl.Float64)
         return pl.coalesce(pl.col(f"as_read {place}").cast(pl.String), typed.cast(pl.String))
 
-    columns_of_all = [settled(place, name).alias(name) for place, name in enumerate(types)]
+    columns_of_all = [final_column(place, name).alias(name) for place, name in enumerate(types)]
     return pl.concat([pl.scan_parquet(own, glob=False).select(columns_of_all) for own in paths]), n_rows
-
-
-def csv_bytes(frame: pl.DataFrame) -> bytes:
-    """CSV in UTF-8 with no byte-order mark, for standard output."""
-    return _delimited(frame, ",")
 
 
 def _suffix(path: str | os.PathLike[str]) -> str:
     return Path(path).suffix.lower()
 
 
-def _delimited(frame: pl.DataFrame, separator: str, *, header: bool = True) -> bytes:
-    names = guard_formulas(pl.Series(frame.columns, dtype=pl.String))
-    columns = [guard_formulas(column) if column.dtype == pl.String else column for column in map(_flattened, frame)]
+def csv_bytes(frame: pl.DataFrame, separator: str = ",", *, header: bool = True) -> bytes:
+    """CSV in UTF-8 with no byte-order mark."""
+    names = escape_formulas(pl.Series(frame.columns, dtype=pl.String))
+    columns = [escape_formulas(column) if column.dtype == pl.String else column for column in map(_flattened, frame)]
     buffer = io.BytesIO()
     pl.DataFrame(dict(zip(names, columns, strict=True))).write_csv(
         buffer,

@@ -17,7 +17,7 @@ def test_figures_agree_with_numpy(values):
     assert len(values) - spread.outliers <= sum(spread.counts) <= len(values)
 
 
-def test_whole_numbers_get_bins_of_equal_reach():
+def test_whole_numbers_get_bins_of_equal_width():
     assert profile_column(pl.Series(list(range(30)) * 10)).spread.counts == [20] * 15
 
 

@@ -32,7 +32,7 @@ def test_a_target_made_of_two_columns_is_found_though_rounded_or_in_another_unit
 
 
 @pytest.mark.parametrize("seed", range(5))
-def test_a_strong_but_noisy_link_is_no_formula(seed):
+def test_a_strong_but_noisy_association_is_no_formula(seed):
     assert formula(A + B + 15 * pl.col("noise"), seed) is None
 
 
@@ -45,7 +45,7 @@ def test_the_days_between_two_dates_are_a_formula():
 
 @pytest.mark.parametrize("classify", [False, True])
 @pytest.mark.parametrize("as_numbers", [False, True])
-def test_so_are_a_few_days_counted_with_both_ends(classify, as_numbers):
+def test_an_inclusive_count_of_days_is_a_formula(classify, as_numbers):
     random = np.random.default_rng(0)
     ordered, days = np.datetime64("2024-01-01") + random.integers(365, size=200), random.integers(0, 6, 200)
     table = pl.DataFrame({"ordered": ordered, "sent": ordered + days})

@@ -49,5 +49,5 @@ def test_a_sharp_rule_for_a_very_rare_class_is_found():
 
 def test_groups_give_their_range_rows_and_mean():
     x, y = pl.Series("x", [*range(8), None]), pl.Series("y", [0, 0, 1, 1, 4, 4, 4, 4, 9])
-    groups = target_by_group(profile_column(y), profile_column(x), [], most_groups=2)
+    groups = target_by_group(profile_column(y), profile_column(x), [], max_groups=2)
     assert groups == [(0, 3, 4, 0.5), (4, 7, 4, 4), (None, None, 1, 9)]

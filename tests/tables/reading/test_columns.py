@@ -7,8 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import haogua as hg
-from haogua.tables.reading.numbers import parse_numbers
-from haogua.tables.reading.plain_numbers import cast_plain_numbers
+from haogua.tables.reading.parsing.numbers import parse_numbers
+from haogua.tables.reading.parsing.plain_numbers import cast_plain_numbers
 
 JUNE_14 = dt.date(2023, 6, 14)
 
@@ -134,7 +134,7 @@ def test_labels_stay_as_they_are(columns, cells):
     assert columns(table(cells))["x"] == cells
 
 
-def test_many_different_words_among_numbers_are_labels_with_a_doubt(columns, notes):
+def test_many_different_words_among_numbers_are_labels_with_a_warning(columns, notes):
     tickets = [str(1000 + number) if number % 3 else f"PC {number}" for number in range(60)]
     assert columns(table(tickets))["x"] == tickets
     assert notes(table(tickets))["doubt_mixed"]["columns"] == ["x"]
@@ -245,7 +245,7 @@ def test_rows_without_a_target_decide_nothing(read, blank):
     assert loaded.frame.height == 17
 
 
-def test_a_column_that_contradicts_the_option_is_pointed_out(columns, notes):
+def test_a_column_that_contradicts_the_option_is_warned_of(columns, notes):
     assert columns("a;b\n1.200;0.5\n", decimal=",") == {"a": [1200], "b": [0.5]}
     assert notes("a;b\n1.200;0.5\n", decimal=",")["doubt_against_option"]["columns"] == ["b"]
 
@@ -267,7 +267,7 @@ def test_a_code_is_matched_by_value_and_may_be_for_one_column(columns):
     assert columns("a;b\n-200,0;-200\n1,5;2\n", missing=("a=-200",)) == {"a": [None, 1.5], "b": [-200, 2]}
 
 
-def test_day_numbers_under_a_dates_name_are_pointed_out(notes):
+def test_day_numbers_under_a_dates_name_are_warned_of(notes):
     assert notes("日期,sales\n45091,45091\n45092,45300\n")["doubt_serial_dates"]["columns"] == ["日期"]
 
 
@@ -283,7 +283,7 @@ def test_own_cells_do_not_turn_thousands_into_fractions(read):
 
 
 @given(st.lists(st.from_regex(r"-?[0-9]{1,17}(\.[0-9]{1,4})?(e-?[0-9])?", fullmatch=True), min_size=1, max_size=4))
-def test_the_short_way_for_plain_numbers_agrees_with_the_full_one(cells):
+def test_the_fast_path_for_plain_numbers_agrees_with_the_general_one(cells):
     full = parse_numbers(pl.Series(cells)).by_mark["."]
     assert full.cast(pl.Float64).to_list() == list(map(float, cells))
     for column in cast_plain_numbers(pl.DataFrame({"0": cells})).values():

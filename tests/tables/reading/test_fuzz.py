@@ -1,4 +1,4 @@
-"""Whatever is in a file, reading gives a table or an `InputError`; and in pieces, what it gives whole.
+"""Whatever is in a file, reading gives a table or an `InputError`; and in chunks, what it gives whole.
 
 For a longer search, set HAOGUA_FUZZ_SEEDS to a larger number.
 """
@@ -83,19 +83,19 @@ OPTIONS = {
 }
 
 
-def clean_rows(chance, names, height):
-    return [list(names), *([chance.choice(COLUMNS[name]) for name in names] for _ in range(height))]
+def clean_rows(rng, names, height):
+    return [list(names), *([rng.choice(COLUMNS[name]) for name in names] for _ in range(height))]
 
 
-def odd_rows(chance):
-    rows = clean_rows(chance, chance.sample(list(COLUMNS), chance.randint(1, 5)), chance.choice([0, 1, 2, 3, 6, 12]))
-    for _ in range(chance.randint(0, 4)):
-        row, odd, how = chance.choice(rows), chance.sample(ODD_CELLS, 2), chance.randrange(4)
-        position = chance.randrange(len(row))
+def odd_rows(rng):
+    rows = clean_rows(rng, rng.sample(list(COLUMNS), rng.randint(1, 5)), rng.choice([0, 1, 2, 3, 6, 12]))
+    for _ in range(rng.randint(0, 4)):
+        row, odd, how = rng.choice(rows), rng.sample(ODD_CELLS, 2), rng.randrange(4)
+        position = rng.randrange(len(row))
         if how == 0:
-            rows.insert(chance.randint(0, len(rows)), chance.choices(odd, k=chance.choice([1, len(row), 6])))
+            rows.insert(rng.randint(0, len(rows)), rng.choices(odd, k=rng.choice([1, len(row), 6])))
         for own in [] if how == 0 else rows[1:] if how == 1 else [row]:
-            own[min(position, len(own) - 1)] = chance.choice(odd)
+            own[min(position, len(own) - 1)] = rng.choice(odd)
     return rows
 
 
@@ -104,42 +104,42 @@ def as_text(rows, separator=","):
     return "".join(separator.join(row) + "\n" for row in quoted)
 
 
-def damaged(chance, content):
-    for _ in range(chance.randint(1, 3)):
-        at, odd = chance.randrange(len(content) + 1), chance.choice([*ODD_BYTES, chance.randbytes(1)])
-        content = content[:at] + odd + content[at + chance.choice([len(odd)] * 4 + [0, 9]) :]
+def damaged(rng, content):
+    for _ in range(rng.randint(1, 3)):
+        at, odd = rng.randrange(len(content) + 1), rng.choice([*ODD_BYTES, rng.randbytes(1)])
+        content = content[:at] + odd + content[at + rng.choice([len(odd)] * 4 + [0, 9]) :]
     return content
 
 
-def text_file(chance):
-    text = as_text(odd_rows(chance), chance.choice(",,,;\t| "))
-    content = text.encode(chance.choice(["utf-8", "utf-8", "gb18030", "utf-16"]))
-    return damaged(chance, content) if chance.random() < 0.3 else content
+def text_file(rng):
+    text = as_text(odd_rows(rng), rng.choice(",,,;\t| "))
+    content = text.encode(rng.choice(["utf-8", "utf-8", "gb18030", "utf-16"]))
+    return damaged(rng, content) if rng.random() < 0.3 else content
 
 
-def workbook(chance):
+def workbook(rng):
     book, stored = openpyxl.Workbook(), [1.5, 1e300, True, dt.date(1900, 1, 1), dt.time(3, 45), dt.timedelta(9)]
-    for row in odd_rows(chance):
-        book.active.append([chance.choice(stored) if chance.random() < 0.1 else cell.strip("\0") for cell in row])
-    book.active.merge_cells(chance.choice(["A1:A2", "A1:C1", "B2:B99", "A2:B3"]))
+    for row in odd_rows(rng):
+        book.active.append([rng.choice(stored) if rng.random() < 0.1 else cell.strip("\0") for cell in row])
+    book.active.merge_cells(rng.choice(["A1:A2", "A1:C1", "B2:B99", "A2:B3"]))
     book.save(whole := io.BytesIO())
-    victim = chance.choice(["sheet1.xml"] * 4 + ["workbook.xml", "workbook.xml.rels", "styles.xml", "Strings.xml", "?"])
+    victim = rng.choice(["sheet1.xml"] * 4 + ["workbook.xml", "workbook.xml.rels", "styles.xml", "Strings.xml", "?"])
     with zipfile.ZipFile(whole) as parts, zipfile.ZipFile(changed := io.BytesIO(), "w") as archive:
         for name in parts.namelist():
             part = parts.read(name)
             if name.endswith(victim):
-                value = chance.choice(list(re.finditer(rb'(?<==")[^"]*|(?<=<v>)[^<]*', part)))
-                part = part[: value.start()] + chance.choice(ODD_XML) + part[value.end() :]
+                value = rng.choice(list(re.finditer(rb'(?<==")[^"]*|(?<=<v>)[^<]*', part)))
+                part = part[: value.start()] + rng.choice(ODD_XML) + part[value.end() :]
             archive.writestr(zipfile.ZipInfo(name), part)
-    return damaged(chance, changed.getvalue()) if victim == "?" else changed.getvalue()
+    return damaged(rng, changed.getvalue()) if victim == "?" else changed.getvalue()
 
 
-def parquet_file(chance):
+def parquet_file(rng):
     stored = [[1, None], [1.5, float("nan")], [[1], []], [{"a": 1}, None], [b"\xff", b""], [None, None], [True, None]]
-    stored += [[dt.date(2023, 6, 14), None], [dt.timedelta(1), None], [dt.time(1), None], chance.sample(ODD_CELLS, 2)]
-    frame = pl.DataFrame({name: chance.choice(stored) for name in chance.sample(list(COLUMNS), 4)})
-    frame.write_parquet(content := io.BytesIO(), compression=chance.choice(["uncompressed", "zstd"]))
-    return damaged(chance, content.getvalue()) if chance.random() < 0.6 else content.getvalue()
+    stored += [[dt.date(2023, 6, 14), None], [dt.timedelta(1), None], [dt.time(1), None], rng.sample(ODD_CELLS, 2)]
+    frame = pl.DataFrame({name: rng.choice(stored) for name in rng.sample(list(COLUMNS), 4)})
+    frame.write_parquet(content := io.BytesIO(), compression=rng.choice(["uncompressed", "zstd"]))
+    return damaged(rng, content.getvalue()) if rng.random() < 0.6 else content.getvalue()
 
 
 @cache
@@ -154,9 +154,9 @@ def model():
 @pytest.mark.parametrize("make", [text_file, workbook, parquet_file])
 @pytest.mark.parametrize("seed", SEEDS)
 def test_any_file_gives_a_table_or_a_message(make, seed):
-    chance = random.Random(seed)
-    content, like = make(chance), chance.choice([None, model()])
-    options = ReadOptions(**{name: chance.choice(own) for name, own in OPTIONS.items() if chance.random() < 0.07})
+    rng = random.Random(seed)
+    content, like = make(rng), rng.choice([None, model()])
+    options = ReadOptions(**{name: rng.choice(own) for name, own in OPTIONS.items() if rng.random() < 0.07})
     try:
         table = read_with_cells("table.txt", options, like, content=content)
     except hg.InputError as error:
@@ -168,16 +168,14 @@ def test_any_file_gives_a_table_or_a_message(make, seed):
 
 
 @pytest.mark.parametrize("seed", SEEDS[::3])
-def test_a_text_file_in_pieces_is_read_as_it_is_whole_or_refused(seed, tmp_path, monkeypatch):
-    chance = random.Random(seed)
-    rows = clean_rows(chance, chance.sample(list(COLUMNS), 3), 330)
-    for _ in range(chance.randint(0, 2)):
-        extra = chance.choice([[], rows[0], ["合计", "", ""], ["注：x"], chance.choices(ODD_CELLS, k=3), [""] * 3])
-        rows.insert(chance.choice([0, len(rows), chance.randrange(len(rows))]), extra)
+def test_a_text_file_in_chunks_is_read_as_it_is_whole_or_refused(seed, tmp_path, monkeypatch):
+    rng = random.Random(seed)
+    rows = clean_rows(rng, rng.sample(list(COLUMNS), 3), 330)
+    for _ in range(rng.randint(0, 2)):
+        extra = rng.choice([[], rows[0], ["合计", "", ""], ["注：x"], rng.choices(ODD_CELLS, k=3), [""] * 3])
+        rows.insert(rng.choice([0, len(rows), rng.randrange(len(rows))]), extra)
     path = tmp_path / "table.csv"
-    path.write_bytes(
-        as_text(rows).replace("\n", chance.choice(["\n", "\r\n"])).encode(chance.choice(["utf-8", "gb18030"]))
-    )
+    path.write_bytes(as_text(rows).replace("\n", rng.choice(["\n", "\r\n"])).encode(rng.choice(["utf-8", "gb18030"])))
 
     def frame():
         try:
@@ -189,6 +187,6 @@ def test_a_text_file_in_pieces_is_read_as_it_is_whole_or_refused(seed, tmp_path,
     whole = frame()
     monkeypatch.setattr(text_pieces, "MOST_BYTES_READ_WHOLE", 0)
     monkeypatch.setattr(text_pieces, "_HEAD_BYTES", 0)
-    monkeypatch.setattr(text_pieces, "BYTES_A_PIECE", chance.randint(500, 1500))
+    monkeypatch.setattr(text_pieces, "BYTES_A_PIECE", rng.randint(500, 1500))
     cut = frame()
     assert cut == whole or (isinstance(cut, str) and (isinstance(whole, str) or cut.startswith("distributed.")))

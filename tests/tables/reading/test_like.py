@@ -64,7 +64,7 @@ def test_the_next_file_may_have_another_format_and_other_columns(read, model, tm
     assert read(parquet, like=model).frame.to_dicts() == [expected]
 
 
-def test_cells_that_prove_another_convention_are_read_by_it_with_a_doubt(read, model):
+def test_cells_that_prove_another_convention_are_read_by_it_with_a_warning(read, model):
     loaded = read(HEADER + "007;1.5;01/31/2024;1%;High;1\n007;1.200;01/02/2024;1%;High;1\n", like=model)
     assert loaded.frame["amount"].to_list() == [1.5, 1.2]
     assert loaded.frame["day"][1] == dt.date(2024, 1, 2)
@@ -87,7 +87,7 @@ def test_a_cell_that_contradicts_the_model_is_refused(refusal, model, content, k
     assert (found, fields["column"], fields["line"]) == (key, column, 2)
 
 
-def test_a_new_unit_is_pointed_out(notes, model):
+def test_a_new_unit_is_warned_of(notes, model):
     assert notes(HEADER + "007;;;;;12%\n", like=model)["doubt_new_unit"]["columns"] == ["dose"]
 
 
@@ -157,8 +157,8 @@ def test_words_around_numbers_are_known_in_one_row(columns, trained):
 )
 def test_times_are_on_the_training_file_s_clock(columns, trained, offset, cell, hour):
     model = trained(f"when,y\n2024-03-01T09:00{offset},a\n2024-03-01T20:00{offset},b\n", "y")
-    (moment,) = columns(f"when,site\n2024-03-10 {cell},x\n", like=model)["when"]
-    assert moment.replace(tzinfo=None) == dt.datetime(2024, 3, 10, hour)
+    (instant,) = columns(f"when,site\n2024-03-10 {cell},x\n", like=model)["when"]
+    assert instant.replace(tzinfo=None) == dt.datetime(2024, 3, 10, hour)
 
 
 def test_like_must_be_fitted(refusal):

@@ -10,7 +10,8 @@ import polars as pl
 import pytest
 import xlsxwriter
 
-from haogua.tables.reading import limits, workbook_parts
+from haogua.tables.reading import limits
+from haogua.tables.reading.formats import xlsx_xml
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="only Linux enforces the memory cap")
 
@@ -75,8 +76,8 @@ def test_workbooks(tmp_path):
 
 
 def test_a_sheets_cell_count(refusal, read, monkeypatch):
-    monkeypatch.setattr(workbook_parts, "MOST_SHEET_CELLS", 6)
-    monkeypatch.setattr(workbook_parts, "_BLOCK", 50)
+    monkeypatch.setattr(xlsx_xml, "MOST_SHEET_CELLS", 6)
+    monkeypatch.setattr(xlsx_xml, "_BLOCK", 50)
     assert read([["a", "b"], [1, 2], [3, 4]]).frame.height == 2
     assert refusal([["a", "b"], [1, 2], [3, 4], [5, 6]])[0] == "too_many_cells"
 

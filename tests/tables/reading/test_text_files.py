@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import haogua as hg
-from haogua.tables.reading import delimited
+from haogua.tables.reading.formats import delimited
 from haogua.tables.reading.notes import Notes
 
 CLEAN = "城市,数量\n北京,1\n上海,2\n"
@@ -158,7 +158,7 @@ def test_a_short_row_is_filled_and_pointed_out(columns, notes):
     assert notes(content)["doubt_uneven_rows"]["lines"] == [3]
 
 
-def test_ditto_marks_that_swallow_rows_are_pointed_out(notes):
+def test_ditto_marks_that_swallow_rows_are_warned_of(notes):
     assert notes('a,b\nx,1\n",2\ny,3\n",4\n')["doubt_swallowed_rows"]["lines"] == [3]
 
 

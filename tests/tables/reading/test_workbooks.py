@@ -208,7 +208,7 @@ def test_the_index_that_pandas_saved_is_a_column_only_if_it_has_a_name(read, tmp
 
 
 @pytest.mark.parametrize("frequency", ["Y", "Y-MAR", "Q", "Q-JAN", "M", "W", "W-WED", "W-SAT", "D", "h", "min", "s"])
-def test_periods_in_parquet_are_their_first_moments(read, tmp_path, frequency):
+def test_periods_in_parquet_are_their_start_times(read, tmp_path, frequency):
     periods = pd.Series(pd.to_datetime(["1965-05-17 10:20:30", "2024-02-29 23:00:00", None])).dt.to_period(frequency)
     periods.to_frame("when").to_parquet(path := tmp_path / "a.parquet")
     assert read(path).frame["when"].cast(pl.Datetime("us")).to_list() == [*periods.dt.start_time[:2], None]

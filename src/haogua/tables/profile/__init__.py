@@ -1,1 +1,1 @@
-"""What a table holds, as numbers: each column, what repeats, and what goes with the target."""
+"""Data profiling: each column's distribution, duplicate rows and columns, and association with the target."""

@@ -8,18 +8,19 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from haogua.tables.cells import KIND_OF_DTYPE
 from haogua.tables.schema import Kind
 
-_MOST_BINS = 20
-_MOST_LEVELS = 20
-_MOST_LEVELS_FOR_SPELLING = 5000
+_MAX_BINS = 20
+_MAX_LEVELS = 20
+_MAX_LEVELS_FOR_SPELLING = 5000
 _FAR_OUT = 3  # Tukey's outer fences, in interquartile ranges
-_FEWEST_FOR_OUTLIERS = 10
+_MIN_FOR_OUTLIERS = 10
 
 
 @dataclass(frozen=True)
 class Spread:
-    """Where a column's finite numbers lie. Dates and times are counted in their own ticks."""
+    """Descriptive statistics of a column's finite values. Dates and times are in their physical units."""
 
     quartiles: tuple[float, float, float, float, float]
     """From the minimum to the maximum."""
@@ -39,12 +40,12 @@ class ColumnProfile:
     cells: pl.Series
     """The column under a plain name, with null for every missing cell, and categories as text."""
     distinct: int | None = None
-    match_chance: float = 1
-    """The chance that two rows agree in this column."""
+    match_probability: float = 1
+    """The probability that two random rows are equal in this column."""
     infinite: int = 0
     spread: Spread | None = None
     levels: tuple[tuple[str | bool, int], ...] = ()
-    """The commonest values, with their rows."""
+    """The commonest values, with their counts."""
     spellings: tuple[str, ...] = ()
     """Levels that differ only in case, width or outer spaces."""
     stray_words: tuple[str, ...] = ()
@@ -65,7 +66,7 @@ def profile_column(column: pl.Series) -> ColumnProfile:
     elif kind == "number" and not (cells.dtype.is_integer() and cells.dtype not in (pl.Int128, pl.UInt128)):
         cells = cells.cast(pl.Float64).fill_nan(None)
     elif kind == "datetime":
-        cells = cells.dt.replace_time_zone(None)  # the clock that the user's own rows show
+        cells = cells.dt.replace_time_zone(None)  # local times, as the user's rows show them
     return (_by_level if kind in ("category", "boolean") else _by_order)(column.name, kind, cells)
 
 
@@ -74,31 +75,24 @@ def _kind(dtype: pl.DataType) -> Kind | Literal["other"]:
         return "number"
     if dtype in (pl.String, pl.Categorical, pl.Enum, pl.Null):
         return "category"
-    kinds: dict[Any, Kind] = {
-        pl.Boolean: "boolean",
-        pl.Date: "date",
-        pl.Datetime: "datetime",
-        pl.Time: "time",
-        pl.Duration: "duration",
-    }
-    return kinds.get(dtype.base_type(), "other")
+    return KIND_OF_DTYPE.get(dtype.base_type(), "other")
 
 
-def _match_chance(counts: NDArray[Any], cells: pl.Series) -> float:
+def _match_probability(counts: NDArray[Any], cells: pl.Series) -> float:
     shares = np.append(counts, cells.null_count()) / len(cells)
     return float(np.square(shares).sum())
 
 
 def _by_level(name: str, kind: Kind, cells: pl.Series) -> ColumnProfile:
     counts = cells.drop_nulls().value_counts(name="rows")
-    top = counts.top_k(_MOST_LEVELS, by=["rows", "value"], reverse=[False, True])
-    few_texts = kind == "category" and counts.height <= _MOST_LEVELS_FOR_SPELLING
+    top = counts.top_k(_MAX_LEVELS, by=["rows", "value"], reverse=[False, True])
+    few_texts = kind == "category" and counts.height <= _MAX_LEVELS_FOR_SPELLING
     return ColumnProfile(
         name,
         kind,
         cells,
         distinct=counts.height,
-        match_chance=_match_chance(counts["rows"].to_numpy(), cells),
+        match_probability=_match_probability(counts["rows"].to_numpy(), cells),
         levels=tuple(top.sort("rows", "value", descending=[True, False]).rows()),
         spellings=_spellings(counts["value"]) if few_texts else (),
         stray_words=_stray_words(counts["value"]) if kind == "category" else (),
@@ -127,7 +121,7 @@ def _by_order(name: str, kind: Kind, cells: pl.Series) -> ColumnProfile:
         kind,
         cells,
         distinct=len(ends),
-        match_chance=_match_chance(np.diff(ends, prepend=0), cells),
+        match_probability=_match_probability(np.diff(ends, prepend=0), cells),
         infinite=len(values) - len(finite),
         spread=_spread(finite, few_values=len(ends) <= 2) if len(finite) else None,
     )
@@ -136,9 +130,9 @@ def _by_order(name: str, kind: Kind, cells: pl.Series) -> ColumnProfile:
 def _spread(ordered: NDArray[Any], *, few_values: bool) -> Spread:
     values, count = ordered.astype(np.float64, copy=False), len(ordered)
     first, median, third = (_quantile(values, share) for share in (0.25, 0.5, 0.75))
-    # Where the middle half is one value, as with mostly zeros, there is no scale by which to call the rest far.
-    judged = third > first and count >= _FEWEST_FOR_OUTLIERS and not few_values
-    reach = _FAR_OUT * (third - first) if judged else math.inf
+    # Where the interquartile range is 0, as with mostly zeros, there is no scale for outliers.
+    has_fences = third > first and count >= _MIN_FOR_OUTLIERS and not few_values
+    reach = _FAR_OUT * (third - first) if has_fences else math.inf
     fences = first - reach, third + reach
     start, stop = int(values.searchsorted(fences[0])), int(values.searchsorted(fences[1], "right"))
 
@@ -147,7 +141,7 @@ def _spread(ordered: NDArray[Any], *, few_values: bool) -> Spread:
     if values[-1] / 2 - values[0] / 2 < high - low:
         low, high = values[0], values[-1]
     whole = ordered.dtype.kind != "f" or bool((values == np.floor(values)).all())
-    edges = _bin_edges(float(low), float(high), min(_MOST_BINS, max(math.isqrt(4 * count), 5)), whole)
+    edges = _bin_edges(float(low), float(high), min(_MAX_BINS, max(math.isqrt(4 * count), 5)), whole)
     below = values.searchsorted(edges)
     below[-1] = values.searchsorted(max(edges[-1], high), "right")
     with np.errstate(over="ignore", invalid="ignore"):
@@ -167,6 +161,6 @@ def _bin_edges(low: float, high: float, bins: int, whole: bool) -> NDArray[np.fl
     if whole and max(-low, high) < 2**52:
         # Bins that hold unequal numbers of whole values would draw a comb that isn't in the data.
         values = int(high - low) + 1
-        width = 1 if values <= _MOST_BINS else math.ceil(values / bins)
+        width = 1 if values <= _MAX_BINS else math.ceil(values / bins)
         return low - 0.5 + width * np.arange(math.ceil(values / width) + 1, dtype=np.float64)
     return 2 * np.linspace(low / 2, high / 2, bins + 1 if high > low else 2)

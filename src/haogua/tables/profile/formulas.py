@@ -1,4 +1,4 @@
-"""Whether the target is the sum, difference, product or ratio of two columns, which together give it away."""
+"""Detecting target leakage by a pair of columns: a target that is their sum, difference, product or ratio."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -11,12 +11,12 @@ from haogua.tables.date_features import Numbers
 from haogua.tables.profile.columns import ColumnProfile
 from haogua.tables.times import days_of
 
-_MOST_COLUMNS = 300
-_FIRST_ROWS, _MOST_ROWS, _FEWEST_ROWS = 24, 1000, 15
-_FEWEST_VALUES = 4
+_MAX_COLUMNS = 300
+_FIRST_ROWS, _MAX_ROWS, _MIN_ROWS = 24, 1000, 15
+_MIN_VALUES = 4
 _MOSTLY_BLANK = 0.75
 # The target may have been rounded, and a few of its rows typed by hand.
-_TOLERANCE, _LEAST_SHARE = 0.02, 0.9
+_TOLERANCE, _MIN_SHARE = 0.02, 0.9
 _OPERATIONS: dict[str, Any] = {"+": np.add, "−": np.subtract, "×": np.multiply, "÷": np.divide}
 
 
@@ -30,17 +30,17 @@ class Formula:
 
 
 def find_formula(target: ColumnProfile, features: Sequence[ColumnProfile]) -> Formula | None:
-    """Dates count as numbers, since a length of stay is one less another."""
-    columns = [own for own in features if own.kind in ("number", "date", "datetime", "duration")][:_MOST_COLUMNS]
+    """Find a pair that gives the target. Dates count as numbers, since a length of stay is a difference of two."""
+    columns = [own for own in features if own.kind in ("number", "date", "datetime", "duration")][:_MAX_COLUMNS]
     if target.kind != "number" or len(columns) < 2:
         return None
     y = _numbers(target.cells)
-    # A zero is any product with a zero, and would say nothing. Nor would a value that most rows have.
-    is_telling = np.isfinite(y) & (y != 0)
-    if is_telling.any() and (is_usual := y == np.median(y[is_telling])).sum() > is_telling.sum() / 2:
-        is_telling &= ~is_usual
-    rows = np.random.default_rng(0).permutation(np.flatnonzero(is_telling))[:_MOST_ROWS]
-    if len(rows) < _FEWEST_ROWS or len(np.unique(y := y[rows])) < _FEWEST_VALUES:
+    # A zero target matches any product with a zero, so it is no evidence. Nor is a value that most rows have.
+    is_informative = np.isfinite(y) & (y != 0)
+    if is_informative.any() and (is_usual := y == np.median(y[is_informative])).sum() > is_informative.sum() / 2:
+        is_informative &= ~is_usual
+    rows = np.random.default_rng(0).permutation(np.flatnonzero(is_informative))[:_MAX_ROWS]
+    if len(rows) < _MIN_ROWS or len(np.unique(y := y[rows])) < _MIN_VALUES:
         return None
     table = np.array([_numbers(column.cells.gather(rows)) for column in columns])
     seldom_filled = np.isnan(table).mean(axis=1) > _MOSTLY_BLANK  # as a discount is, where a blank means none
@@ -57,26 +57,26 @@ def find_formula(target: ColumnProfile, features: Sequence[ColumnProfile]) -> Fo
 
 @np.errstate(all="ignore")
 def _search(table: Numbers, y: Numbers, tolerance: float, *, has_constant: bool) -> tuple[int, str, int] | None:
-    """`table` has a row for each column."""
+    """Return the first matching (column, operator, column). `table` has shape (columns, rows)."""
 
     def matching(results: Numbers) -> tuple[Numbers, Numbers]:
-        return _shares_matching(results, y, tolerance, has_constant=has_constant)
+        return _match_rates(results, y, tolerance, has_constant=has_constant)
 
-    alone = matching(table)[0] >= _LEAST_SHARE
+    alone = matching(table)[0] >= _MIN_SHARE
     for sign, operation in _OPERATIONS.items():
         for first in np.flatnonzero(~alone):
-            glance, _ = matching(operation(table[first, :_FIRST_ROWS], table[:, :_FIRST_ROWS]))
-            for second in np.flatnonzero((glance >= 0.5) & ~alone & (np.arange(len(table)) != first)):
+            probe, _ = matching(operation(table[first, :_FIRST_ROWS], table[:, :_FIRST_ROWS]))
+            for second in np.flatnonzero((probe >= 0.5) & ~alone & (np.arange(len(table)) != first)):
                 results = operation(table[first], table[second])
-                is_whole = np.isfinite(results).sum() >= max(_FEWEST_ROWS, len(y) / 4)
+                is_whole = np.isfinite(results).sum() >= max(_MIN_ROWS, len(y) / 4)
                 (share,), (factor,) = matching(results[None])
-                if is_whole and (sign != "−" or factor > 0) and share >= _LEAST_SHARE:
+                if is_whole and (sign != "−" or factor > 0) and share >= _MIN_SHARE:
                     return int(first), sign, int(second)
     return None
 
 
-def _shares_matching(results: Numbers, y: Numbers, tolerance: float, *, has_constant: bool) -> tuple[Numbers, Numbers]:
-    """For each row of `results`, the share of its known cells at which one multiple of it is the target, and which."""
+def _match_rates(results: Numbers, y: Numbers, tolerance: float, *, has_constant: bool) -> tuple[Numbers, Numbers]:
+    """Fit y ≈ factor × row (+ constant) by medians for each row of `results`. Return match rates and factors."""
     y, results = y[: results.shape[1]], np.where(np.isfinite(results), results, np.nan)
     factors = _medians(np.diff(y) / np.diff(results) if has_constant else y / results)
     misses = y - factors * results
@@ -85,7 +85,7 @@ def _shares_matching(results: Numbers, y: Numbers, tolerance: float, *, has_cons
 
 
 def _medians(rows: Numbers) -> Numbers:
-    """As a column, and without NaN. Many times quicker than `np.nanmedian`."""
+    """Each row's median, ignoring NaN, as a column vector. Many times quicker than `np.nanmedian`."""
     return np.take_along_axis(np.sort(rows, axis=1), (~np.isnan(rows)).sum(axis=1, keepdims=True) // 2, axis=1)
 
 

@@ -1,4 +1,4 @@
-"""Rows that repeat other rows, and columns that repeat other columns."""
+"""Duplicate rows, duplicate columns, and pairs of columns with a high Spearman correlation."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -11,9 +11,9 @@ from haogua.tables.profile.columns import ColumnProfile
 
 MOST_CORRELATED_COLUMNS = 500
 _CORRELATION_ROWS = 5000
-_MOST_PAIRS = 200
-_FEWEST_SHARED_ROWS = 10
-_LEAST_CORRELATION = 0.5
+_MAX_PAIRS = 200
+_MIN_SHARED_ROWS = 10
+_MIN_CORRELATION = 0.5
 
 
 @dataclass(frozen=True)
@@ -21,9 +21,9 @@ class RepeatedRows:
     count: int
     """Rows that equal an earlier row."""
     example: tuple[int, int]
-    """The positions of the first such row's original and of itself."""
+    """The positions of an original row and of the first duplicate."""
     by_chance: bool
-    """Whether as many repeats are to be expected of these columns. If not, they are held out together."""
+    """Whether this many duplicates are expected by chance. If not, duplicates are held out together."""
 
 
 def repeated_rows(columns: Sequence[ColumnProfile]) -> RepeatedRows | None:
@@ -41,12 +41,12 @@ def repeated_rows(columns: Sequence[ColumnProfile]) -> RepeatedRows | None:
     return RepeatedRows(rows.height, (rows["original"][0], rows["row"][0]), by_chance)
 
 
-def twin_columns(columns: Sequence[ColumnProfile]) -> list[list[str]]:
-    """Group the columns that are copies of each other, or the same categories under other labels."""
+def duplicate_columns(columns: Sequence[ColumnProfile]) -> list[list[str]]:
+    """Group the columns that are duplicates of each other, or the same categories under other labels."""
     alike: dict[object, list[ColumnProfile]] = {}
     for column in columns:
         if column.distinct and column.distinct > 1:
-            alike.setdefault((column.distinct, column.missing, f"{column.match_chance:.10g}"), []).append(column)
+            alike.setdefault((column.distinct, column.missing, f"{column.match_probability:.10g}"), []).append(column)
     twins: dict[object, list[str]] = {}
     for signature, group in alike.items():
         for column in group if len(group) > 1 else []:
@@ -60,7 +60,7 @@ def twin_columns(columns: Sequence[ColumnProfile]) -> list[list[str]]:
 
 
 def correlated_pairs(columns: Sequence[ColumnProfile]) -> list[tuple[str, str, float]]:
-    """Return the pairs of number columns whose ranks go together most, on the rows of a sample that have both."""
+    """The most rank-correlated pairs of numeric columns, on the pairwise-complete rows of a sample."""
     columns = columns[:MOST_CORRELATED_COLUMNS]
     if len(columns) < 2:
         return []
@@ -74,9 +74,9 @@ def correlated_pairs(columns: Sequence[ColumnProfile]) -> list[tuple[str, str, f
     variation = shared * (np.square(ranks).T @ known) - sums**2
     with np.errstate(divide="ignore", invalid="ignore"):
         correlation = (shared * (ranks.T @ ranks) - sums * sums.T) / np.sqrt(variation * variation.T)
-    strength = np.where((shared >= _FEWEST_SHARED_ROWS) & np.isfinite(correlation), abs(correlation), 0)
-    first, second = np.nonzero(np.triu(strength, 1) >= _LEAST_CORRELATION)
-    order = np.argsort(-strength[first, second], kind="stable")[:_MOST_PAIRS]
+    strength = np.where((shared >= _MIN_SHARED_ROWS) & np.isfinite(correlation), abs(correlation), 0)
+    first, second = np.nonzero(np.triu(strength, 1) >= _MIN_CORRELATION)
+    order = np.argsort(-strength[first, second], kind="stable")[:_MAX_PAIRS]
     return [
         (columns[i].name, columns[j].name, float(correlation[i, j]))
         for i, j in zip(first[order], second[order], strict=True)

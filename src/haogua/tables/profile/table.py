@@ -1,4 +1,4 @@
-"""Everything that is measured of a table, in one record."""
+"""The profile of a whole table, in one record."""
 
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from haogua.phrases import Phrase
 from haogua.tables.profile.columns import ColumnProfile, profile_column
-from haogua.tables.profile.repeats import RepeatedRows, repeated_rows, twin_columns
+from haogua.tables.profile.repeats import RepeatedRows, duplicate_columns, repeated_rows
 from haogua.tables.profile.target import TargetProfile, profile_target
 from haogua.tables.roles import unusable_columns
 
@@ -41,7 +41,7 @@ def profile_table(
 ) -> TableProfile:
     """Profile a table that has rows. A `target` must have at least two different values.
 
-    `group` names the column that says whom each row is about. `time` and `groups` are as for `profile_target`.
+    `group` names the grouping column. `time` and `groups` are as for `profile_target`.
     `unusable` are the columns that a model is not given, where that has been decided already.
     """
     with ThreadPoolExecutor(pl.thread_pool_size()) as pool:
@@ -57,5 +57,5 @@ def profile_table(
         )
     but_for_ids = repeated_rows(usable) if has_ids else None
     return TableProfile(
-        frame.height, columns, unusable, repeated_rows(columns), but_for_ids, twin_columns(usable), links
+        frame.height, columns, unusable, repeated_rows(columns), but_for_ids, duplicate_columns(usable), links
     )

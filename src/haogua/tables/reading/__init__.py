@@ -1,1 +1,5 @@
-"""From a file to a typed frame: bytes, a grid of cells, the table inside it, and what each column means."""
+"""The reader behind `read_table`, whose stages are joined in `read.py`.
+
+`formats/` turns bytes into a grid of text cells, `layout/` finds the table in the grid, and `parsing/` infers each
+column's type and parses its cells.
+"""

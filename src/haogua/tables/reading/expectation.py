@@ -1,21 +1,22 @@
-"""What a fitted model leads us to expect of the next file."""
+"""The context of a read: the options, the notes, and what a fitted model (`like=`) expects of the file."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
-from encodings import aliases, normalize_encoding
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 from haogua.errors import InputTypeError
-from haogua.tables.reading.dates import UTC
-from haogua.tables.reading.levels import fold
-from haogua.tables.reading.record import CellKind, ColumnReading, Reading
+from haogua.tables.levels import normalise_text
+from haogua.tables.reading.notes import Notes
+from haogua.tables.reading.record import UTC, CellKind, ColumnReading, Reading, ReadOptions
 from haogua.tables.schema import Column, Schema
+
+_NO_FILE = Reading("text", ())
 
 
 @dataclass(frozen=True)
 class Expectation:
-    """With no model, every field is empty and nothing is expected."""
+    """The columns, levels and file settings of a model's training table. Without a model, every field is empty."""
 
     columns: dict[str, ColumnReading] = field(default_factory=dict)
     """The training file's columns, in its order."""
@@ -25,25 +26,37 @@ class Expectation:
     has_names: bool = False
     """False also where the training data had no header, so that columns are matched by position."""
     from_file: bool = False
-    missing: tuple[str, ...] = ()
-    sheet: str | None = None
-    encoding: str | None = None
-    separator: str | None = None
+    record: Reading = _NO_FILE
+    """How the training file was read, if `from_file`."""
 
     @cached_property
     def _names_by_key(self) -> dict[str, str]:
         return {_name_key(name): name for name in self.columns}
 
     def name_for(self, written: str) -> str | None:
-        """The training file's name that is the same but for width, spacing and case."""
+        """The training column whose name matches, ignoring character width, spacing and case."""
         return written if written in self.columns else self._names_by_key.get(_name_key(written))
 
     def share_named(self, row: Iterable[str | None]) -> float:
-        """The share of the features whose names are in the row."""
+        """The fraction of the model's features that the row names. It is high for a header."""
         if not self.features:
             return 0.0
         named = {self.name_for(cell) for cell in row if cell}
         return len(named & self.features) / len(self.features)
+
+
+class ReadContext(NamedTuple):
+    """What the stages of one read share: the user's options, the model's expectation, and the notes so far."""
+
+    options: ReadOptions
+    expected: Expectation
+    notes: Notes
+
+
+def new_context(options: ReadOptions, expected: Expectation) -> ReadContext:
+    """The codes that meant missing in the training file are added to the options' own."""
+    missing = tuple(dict.fromkeys((*expected.record.missing, *options.missing)))
+    return ReadContext(replace(options, missing=missing), expected, Notes(options.unused))
 
 
 def expectation_of(model: Any) -> Expectation:
@@ -66,25 +79,13 @@ def expectation_of(model: Any) -> Expectation:
     if target and classes:
         levels[target] = tuple(map(str, classes))
     features = frozenset(schema.names if schema else columns)
-    if reading is None:
-        assert schema is not None
-        return Expectation(columns, features, levels, target, has_names=schema.named)
-    return Expectation(
-        columns,
-        features,
-        levels,
-        target,
-        has_names=reading.has_header,
-        from_file=True,
-        missing=reading.missing,
-        sheet=reading.sheet,
-        encoding=_codec_name(reading.encoding),
-        separator=reading.separator,
-    )
+    has_names = reading.has_header if reading else bool(schema and schema.named)
+    expected = Expectation(columns, features, levels, target, has_names)
+    return replace(expected, from_file=True, record=reading) if reading else expected
 
 
 def _name_key(name: str) -> str:
-    return fold(name).replace(" ", "")
+    return normalise_text(name).replace(" ", "")
 
 
 def _steps(model: Any) -> list[Any]:
@@ -96,9 +97,3 @@ def _steps(model: Any) -> list[Any]:
 def _from_schema(column: Column) -> ColumnReading:
     kind: CellKind = "text" if column.kind == "category" else "integer" if column.origin else column.kind
     return ColumnReading(column.name, kind)
-
-
-def _codec_name(encoding: str | None) -> str | None:
-    """The spelling that charset-normalizer reports, such as latin_1 for ISO-8859-1."""
-    name = normalize_encoding((encoding or "").lower())
-    return aliases.aliases.get(name, name) or None

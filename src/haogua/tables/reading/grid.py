@@ -1,4 +1,4 @@
-"""A sheet or a text file as a rectangle of text, before anything is known of what it holds."""
+"""A sheet or a text file as a rectangle of text cells, before its layout or its types are known."""
 
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -17,7 +17,7 @@ _AMOUNT = r"^[-(\p{Sc} ]*[0-9.,' ]*[)\p{Sc}]?$"
 
 
 @dataclass(frozen=True)
-class Grid:
+class CellGrid:
     cells: pl.DataFrame
     """The text of each cell as the file has it. Columns are named by position: "0", "1" and so on."""
     lines: NDArray[np.int64]
@@ -39,13 +39,13 @@ class Grid:
         return self.cells if self.bare else trim(self.cells)
 
     def rows_from(self, first: int, keys: list[str]) -> tuple[pl.DataFrame, NDArray[np.int64]]:
-        """Every row from one on, as a spreadsheet shows them: blank lines too. Also where each of ours is in them."""
-        cells, lines = only(self.cells, keys).slice(first), self.lines[first:]
+        """The rows from `first` on with blank lines put back, and the position of each grid row among them."""
+        cells, lines = select_columns(self.cells, keys).slice(first), self.lines[first:]
         blanks = np.searchsorted(self.blank_lines, lines) - np.searchsorted(self.blank_lines, self.lines[first - 1])
         places = np.arange(len(lines)) + (blanks if first else blanks - blanks[0])
         if is_mostly_blank(int(blanks[-1]) * cells.width, int(cells.estimated_size())):
             return cells, np.arange(len(lines))  # the blank lines would take more memory than the table
-        return spread(cells, places, int(places[-1]) + 1), places
+        return scatter_rows(cells, places, int(places[-1]) + 1), places
 
     def check_cell_lengths(self) -> None:
         for column in self.cells:
@@ -57,23 +57,23 @@ class Grid:
 
 
 def count_filled(cells: pl.DataFrame) -> dict[str, int]:
-    """By column. Unlike `DataFrame.count`, it plans no query for each, which is slow for thousands."""
+    """The non-null count of each column. `DataFrame.count` plans a query per column, which is slow for thousands."""
     return {column.name: len(column) - column.null_count() for column in cells}
 
 
-def only(cells: pl.DataFrame, keys: list[str]) -> pl.DataFrame:
-    """Some columns, also without a query for each."""
+def select_columns(cells: pl.DataFrame, keys: list[str]) -> pl.DataFrame:
+    """Select columns without planning a query for each."""
     return cells[keys] if keys else pl.DataFrame()
 
 
 def take_rows(cells: pl.DataFrame, rows: NDArray[np.int64]) -> pl.DataFrame:
-    """Ascending rows; a run of them, which is the usual case, needs no copy."""
+    """Select rows in ascending order. A contiguous range, the usual case, needs no copy."""
     return cells.slice(rows[0], len(rows)) if rows[-1] - rows[0] == len(rows) - 1 else cells[rows]
 
 
-def with_accounting_zeros(grid: Grid, rows: NDArray[np.int64], names: dict[str, str], notes: Notes) -> pl.DataFrame:
+def with_accounting_zeros(grid: CellGrid, rows: NDArray[np.int64], names: dict[str, str], notes: Notes) -> pl.DataFrame:
     """The table's trimmed cells, with 0 for the padded dash that Excel's accounting format shows among numbers."""
-    cells = take_rows(only(grid.trimmed, list(names)), rows)
+    cells = take_rows(select_columns(grid.trimmed, list(names)), rows)
     if grid.bare or grid.separator == "|":  # Markdown pads every cell
         return cells
     first_row = grid.cells.row(int(rows[0]))
@@ -87,8 +87,8 @@ def with_accounting_zeros(grid: Grid, rows: NDArray[np.int64], names: dict[str, 
     return cells.with_columns(zeros) if zeros else cells
 
 
-def spread(frame: pl.DataFrame, places: NDArray[np.int64], height: int) -> pl.DataFrame:
-    """Put rows at ascending places, with empty rows around them."""
+def scatter_rows(frame: pl.DataFrame, places: NDArray[np.int64], height: int) -> pl.DataFrame:
+    """A frame of `height` rows, with the given rows at the ascending `places` and nulls elsewhere."""
     if height == frame.height:
         return frame
     sources = pl.repeat(None, height, dtype=pl.UInt32, eager=True).scatter(places, np.arange(frame.height))

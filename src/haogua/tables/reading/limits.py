@@ -1,4 +1,4 @@
-"""How large an input may be. docs/reading.md states each figure."""
+"""How large an input may be. docs/limits.md states each figure."""
 
 from haogua.errors import InputError
 

@@ -1,4 +1,4 @@
-"""What the user is told about a reading."""
+"""The notes and warnings that tell the user how a file was read."""
 
 import re
 from collections.abc import Collection, Iterable

@@ -1,4 +1,4 @@
-"""Reading a table from a file, as people save or type it."""
+"""`read_table`: open a file, find the table in it, and parse the table's columns."""
 
 import os
 from collections.abc import Collection, Iterable
@@ -13,30 +13,28 @@ from numpy.typing import NDArray
 
 from haogua.errors import HaoguaWarning, InputError, InputTypeError, warn
 from haogua.phrases import Phrase
-from haogua.tables.new_process import in_new_process, polars_is_stuck
-from haogua.tables.reading.charset import decode
-from haogua.tables.reading.columns import ColumnReader, TextTable
-from haogua.tables.reading.dates import looks_like_day_numbers, offsets
-from haogua.tables.reading.delimited import split_cells
-from haogua.tables.reading.expectation import Expectation, expectation_of
-from haogua.tables.reading.grid import Grid, spread, with_accounting_zeros
-from haogua.tables.reading.layout import Part, find_layout
-from haogua.tables.reading.missing import MARKERS, codes_by_column, point_out_codes
-from haogua.tables.reading.names import match_names
-from haogua.tables.reading.notes import Notes, is_doubt
-from haogua.tables.reading.numbers import CODE
-from haogua.tables.reading.parquet import adjust_columns, load_parquet, without_saved_index
+from haogua.tables.new_process import in_new_process, polars_would_deadlock
+from haogua.tables.reading.expectation import Expectation, ReadContext, expectation_of, new_context
+from haogua.tables.reading.formats.delimited import split_cells
+from haogua.tables.reading.formats.detection import choose_separator, decode, file_format, read_bytes
+from haogua.tables.reading.formats.parquet import adjust_columns, load_parquet, without_saved_index
+from haogua.tables.reading.formats.workbook import read_sheet
+from haogua.tables.reading.grid import CellGrid, scatter_rows, with_accounting_zeros
+from haogua.tables.reading.layout.names import match_names
+from haogua.tables.reading.layout.table import ChunkOptions, find_layout
+from haogua.tables.reading.missing import NA_VALUES, codes_by_column, point_out_codes
+from haogua.tables.reading.notes import is_doubt
+from haogua.tables.reading.parsing.columns import TextTable, read_columns
+from haogua.tables.reading.parsing.dates import looks_like_serial_dates, offsets
+from haogua.tables.reading.parsing.numbers import CODE
 from haogua.tables.reading.record import DateOrder, DecimalMark, Reading, ReadOptions
-from haogua.tables.reading.separator import choose_separator
-from haogua.tables.reading.source import file_format, read_bytes
-from haogua.tables.reading.workbook import read_sheet
 
-_WHOLE = Part()
+_WHOLE = ChunkOptions()
 
 
 @dataclass(frozen=True)
 class LoadedTable:
-    """A typed frame of the cases, how it was read, and its columns as the file had them."""
+    """A typed frame of the data rows, the record of how it was read, and the original cells."""
 
     frame: pl.DataFrame
     reading: Reading
@@ -44,11 +42,11 @@ class LoadedTable:
     cells: pl.DataFrame
     """Every row below the header: also totals, notes and empty rows, which `frame` lacks."""
     places: NDArray[np.int64] | None = None
-    """Where each row of `frame` is in `cells`. None if every row is a case."""
+    """Where each row of `frame` is in `cells`. None if every row is data."""
 
-    def lined_up(self, answers: pl.DataFrame) -> pl.DataFrame:
-        """One row for each case, made to stand beside `cells`: a row that isn't a case gets blanks."""
-        return answers if self.places is None else spread(answers, self.places, self.cells.height)
+    def lined_up(self, results: pl.DataFrame) -> pl.DataFrame:
+        """Align a frame that has one row per data row with `cells`, putting nulls beside the other rows."""
+        return results if self.places is None else scatter_rows(results, self.places, self.cells.height)
 
     def own_cells(self, *, as_text: bool) -> pl.DataFrame:
         """The user's cells unchanged, to write back out: -200 and 12% are still there.
@@ -107,7 +105,7 @@ def read_table(
     skip_long_rows : bool
         Leave out rows that have too many cells, which are otherwise an error.
     target : str
-        Rows with no value in this column have no say in how the others are read.
+        Rows with no value in this column don't affect how the other columns are read.
     unused : str or list of str
         Columns whose faults don't matter. They are kept as text if they can't be read.
     like : estimator
@@ -126,14 +124,14 @@ def read_table(
 def read_with_record(
     path: str | os.PathLike[str], options: ReadOptions, like: object = None
 ) -> tuple[pl.DataFrame, Reading, list[Phrase]]:
-    """Read a table, and tell what was decided, what was left out and what looks suspicious."""
+    """Read a table, and return it with the decisions made and the notes for the user."""
     table = read_with_cells(path, options, like)
     return table.frame, table.reading, table.notes
 
 
 def read_frame(frame: pl.DataFrame, options: ReadOptions) -> tuple[pl.DataFrame, Reading, list[Phrase]]:
     """As `read_with_record`, for a frame. It keeps its types, as a Parquet file of it would."""
-    table = typed_table(frame.clone(), Reading("parquet", ()), options, Expectation(), Notes(options.unused))
+    table = typed_table(frame.clone(), Reading("parquet", ()), new_context(options, Expectation()))
     return table.frame, table.reading, table.notes
 
 
@@ -143,36 +141,34 @@ def read_with_cells(
     like: object = None,
     *,
     content: bytes | None = None,
-    part: Part = _WHOLE,
+    chunk: ChunkOptions = _WHOLE,
 ) -> LoadedTable:
-    """Read a table, and keep the cells as they were beside it. `content` is read in place of the file's own bytes."""
+    """Read a table, keeping its original cells too. `content` is read in place of the file's own bytes."""
     _check_arguments(path, options)
-    expected = expectation_of(like)
-    read = partial(_read, read_bytes(path) if content is None else content, os.fspath(path), options, expected, part)
-    if not polars_is_stuck():
+    context = new_context(options, expectation_of(like))
+    read = partial(_read, read_bytes(path) if content is None else content, os.fspath(path), context, chunk)
+    if not polars_would_deadlock():
         return read()
     table = in_new_process(read)
     return replace(table, notes=[*table.notes, Phrase("reading.doubt_forked")])
 
 
-def _read(raw: bytes, path: str, options: ReadOptions, expected: Expectation, part: Part) -> LoadedTable:
-    notes = Notes(options.unused)
-    opened, reading = open_table(raw, path, options, expected, notes)
+def _read(raw: bytes, path: str, context: ReadContext, chunk: ChunkOptions) -> LoadedTable:
+    opened, reading = open_table(raw, path, context)
     try:
-        table = typed_table(opened, reading, options, expected, notes, part)
+        table = typed_table(opened, reading, context, chunk)
     except InputError as error:
         if reading.sheet is None:
             raise
         raise InputError("reading.in_sheet", sheet=reading.sheet, fault=error.phrase) from None
-    point_out_codes(table.frame, notes)
-    for column in filter(looks_like_day_numbers, table.frame):
-        notes.add_for(column.name, "reading.doubt_serial_dates")
-    return replace(table, notes=notes.phrases())
+    point_out_codes(table.frame, context.notes)
+    for column in filter(looks_like_serial_dates, table.frame):
+        context.notes.add_for(column.name, "reading.doubt_serial_dates")
+    return replace(table, notes=context.notes.phrases())
 
 
-def open_table(
-    raw: bytes, path: str | os.PathLike[str], options: ReadOptions, expected: Expectation, notes: Notes
-) -> tuple[Grid | pl.DataFrame, Reading]:
+def open_table(raw: bytes, path: str, context: ReadContext) -> tuple[CellGrid | pl.DataFrame, Reading]:
+    options, expected, notes = context
     found = file_format(raw)
     if found == "parquet":
         return load_parquet(raw), Reading(found, ())
@@ -180,8 +176,8 @@ def open_table(
         grid, sheet = read_sheet(raw, options.sheet, expected, notes)
         return grid, Reading(found, (), sheet=sheet)
 
-    text, encoding = decode(raw, options.encoding, expected.encoding, notes)
-    separator = choose_separator(text, options.separator, Path(path).suffix.lower(), expected)
+    text, encoding = decode(raw, options.encoding, expected.record.encoding, notes)
+    separator = choose_separator(text, options.separator, expected.record.separator, Path(path).suffix.lower())
     if separator != ",":
         names = {"\t": Phrase("reading.tabs"), " ": Phrase("reading.spaces")}
         notes.add("reading.separator", separator=names.get(separator, Phrase("common.quoted", text=separator)))
@@ -192,26 +188,22 @@ def open_table(
 
 
 def typed_table(
-    opened: Grid | pl.DataFrame,
-    reading: Reading,
-    options: ReadOptions,
-    expected: Expectation,
-    notes: Notes,
-    part: Part = _WHOLE,
+    opened: CellGrid | pl.DataFrame, reading: Reading, context: ReadContext, chunk: ChunkOptions = _WHOLE
 ) -> LoadedTable:
-    options = replace(options, missing=tuple(dict.fromkeys((*expected.missing, *options.missing))))
-    if isinstance(opened, Grid):
+    """Find the table in a grid, or take a frame as it is, and give each column its type."""
+    options, expected, notes = context
+    if isinstance(opened, CellGrid):
         opened.check_cell_lengths()
-        rows, names, has_header, first_row = find_layout(opened, options, expected, notes, part)
+        rows, names, has_header, first_row = find_layout(opened, context, chunk)
         cells, places = opened.rows_from(first_row, list(names))
         cells.columns, places = list(names.values()), places[rows - first_row]
         trimmed = with_accounting_zeros(opened, rows, names, notes)
         table = TextTable(trimmed, names, opened.lines[rows], opened.separator, opened.stored_fractions)
-        columns = ColumnReader(table, _missing_codes(options, cells.columns, expected), options, expected, notes).read()
+        columns = read_columns(table, _missing_codes(cells.columns, context), context)
     else:
         cells, places, has_header = without_saved_index(opened, expected, notes), np.arange(opened.height), True
         cells.columns = match_names(cells.columns, expected, notes)
-        columns = adjust_columns(cells, _missing_codes(options, cells.columns, expected), options, expected, notes)
+        columns = adjust_columns(cells, _missing_codes(cells.columns, context), context)
     if options.missing:
         notes.add("reading.missing", codes=list(options.missing))
     frame = pl.DataFrame({column.reading.name: column.values for column in columns})
@@ -220,11 +212,11 @@ def typed_table(
     return LoadedTable(frame, reading, notes.phrases(), cells, None if frame.height == cells.height else places)
 
 
-def _missing_codes(options: ReadOptions, names: Collection[str], expected: Expectation) -> dict[str, list[str]]:
-    for name in options.text:
+def _missing_codes(names: Collection[str], context: ReadContext) -> dict[str, list[str]]:
+    for name in context.options.text:
         if name not in names:
             raise InputError("reading.no_such_column", column=name, columns=list(names))
-    return codes_by_column(options.missing, {*names, *expected.columns})
+    return codes_by_column(context.options.missing, {*names, *context.expected.columns})
 
 
 def _check_arguments(path: object, options: ReadOptions) -> None:
@@ -256,7 +248,7 @@ def _losslessly_typed(cells: pl.Series, typed: pl.Series) -> pl.Series:
     if not (typed.dtype.is_numeric() or typed.dtype.is_temporal() or typed.dtype == pl.Boolean):
         return cells
     # One dash would otherwise make text of a whole column of amounts.
-    filled = cells.str.strip_chars().replace(["", *MARKERS], None)
+    filled = cells.str.strip_chars().replace(["", *NA_VALUES], None)
     if (typed.dtype.is_numeric() or is_tick) and not cells.str.contains(CODE).any():
         for dtype in (pl.Int64, pl.Float64):
             if (cast := filled.cast(dtype, strict=False)).null_count() == filled.null_count():

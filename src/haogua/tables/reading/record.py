@@ -1,4 +1,4 @@
-"""What the user asked of a reading, and what the reading decided."""
+"""The options of a read, and the record of its decisions that a model keeps."""
 
 from dataclasses import dataclass
 from typing import Literal, TypeAlias
@@ -9,6 +9,7 @@ CellKind: TypeAlias = Literal[
     "empty", "integer", "number", "boolean", "text", "code", "date", "datetime", "time", "duration"
 ]
 FileFormat: TypeAlias = Literal["text", "workbook", "parquet"]
+UTC = "+00:00"
 
 
 @dataclass(frozen=True)

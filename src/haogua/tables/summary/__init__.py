@@ -1,1 +1,1 @@
-"""What a model remembers of its training columns, and how another table differs from that."""
+"""The summary that a model keeps of its training columns, for detecting data drift and out-of-range inputs."""

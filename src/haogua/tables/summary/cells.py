@@ -1,4 +1,4 @@
-"""Another table's cells, in the terms of a summary."""
+"""Encoding a new table's cells for comparison with a training summary, and formatting such values."""
 
 from dataclasses import replace
 
@@ -37,8 +37,8 @@ def cell_text(column: Column, number: float, *, in_full: bool = False) -> str:
         return "{:02}:{:02}".format(*divmod(round(number % 24 * 60), 60))
     if column.kind in ("date", "datetime"):
         days = np.clip([number], _FIRST_DAY, _LAST_DAY)
-        moment = as_coded(decoded_cells(replace(column, time_zone=None), days)).distinct[0]
-        return str(moment).replace("T", " ")[: 10 if column.kind == "date" else 16]
+        instant = as_coded(decoded_cells(replace(column, time_zone=None), days)).distinct[0]
+        return str(instant).replace("T", " ")[: 10 if column.kind == "date" else 16]
     if column.origin or ((in_full or abs(number) < 10_000) and number % 1 == 0):
         return str(int(number) + column.origin)
     return format_number(number)

@@ -1,4 +1,4 @@
-"""The bins of each column and the rows in them: deciles of a number, or the commonest levels of a category."""
+"""A histogram of each column: by deciles for a number, and by the commonest levels for a category."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -11,19 +11,19 @@ from haogua.tables.encoding import Numbers
 UNSEEN = -1
 """The code of a level that the training table lacked."""
 NEW, BLANK = -2, -1
-"""Where unseen levels and blanks are among a column's counts."""
+"""The positions of unseen levels and of missing cells in a column's counts."""
 MEDIAN = 4
-"""Where it is among a number's edges."""
+"""The position of the median in a numeric column's edges."""
 
 _NUMBER_BINS = 10
-_MOST_LEVELS = 40
-_FEWEST_AMONG_MANY = 10
+_MAX_LEVELS = 40
+_MIN_AMONG_MANY = 10
 _SINGLE_PRECISION = 1e-7
 
 
 @dataclass(frozen=True)
 class Histograms:
-    """A row for each column."""
+    """The histograms of a table. Both arrays have one row per column."""
 
     edges: Numbers
     """The values at which a number's bins end, or the codes of the levels that have bins. NaN fills the row."""
@@ -31,9 +31,9 @@ class Histograms:
     """One for each edge; then all other values, unseen levels, and blanks."""
 
     def check(self, level_counts: NDArray[np.int64]) -> None:
-        """Raise ValueError unless a record that came from a file is sound."""
+        """Raise ValueError unless a record that came from a file is valid."""
         edges, counts = self.edges, self.counts
-        if edges.ndim != 2 or len(edges) != len(level_counts) or not 1 <= edges.shape[1] <= _MOST_LEVELS:
+        if edges.ndim != 2 or len(edges) != len(level_counts) or not 1 <= edges.shape[1] <= _MAX_LEVELS:
             raise ValueError("shape of the bins")
         if counts.shape != (len(edges), edges.shape[1] + 3) or not ((counts >= 0) & (counts < 2**62)).all():
             raise ValueError("counts")
@@ -47,7 +47,7 @@ class Histograms:
 
 
 def histograms_of(cells: Numbers, level_counts: NDArray[np.int64]) -> Histograms:
-    """`cells` has a row for each column, in ascending order with the blanks last."""
+    """Choose bins and count. `cells` has shape (columns, rows), each row sorted with NaN last."""
     categories = np.flatnonzero(level_counts)
     common = [_common_levels(cells[column]) for column in categories]
     edges = np.full((len(cells), max([_NUMBER_BINS - 1, *map(len, common)])), np.nan)
@@ -76,7 +76,7 @@ def count_in(edges: Numbers, cells: Numbers, level_counts: NDArray[np.int64]) ->
 
 
 def bins_of(edges: Numbers, cells: Numbers, *, has_levels: bool) -> NDArray[np.int64]:
-    """For one column, the place among its counts of each cell."""
+    """The bin index of each cell of one column."""
     rest = len(edges)
     ends = (edges if has_levels else _bin_ends(edges[None])[0])[~np.isnan(edges)]
     has_bin = np.isin(cells, ends) if has_levels else cells <= ends.max(initial=-np.inf)
@@ -84,22 +84,22 @@ def bins_of(edges: Numbers, cells: Numbers, *, has_levels: bool) -> NDArray[np.i
     return np.select([np.isnan(cells), has_levels & (cells == UNSEEN)], [rest + 2, rest + 1], bins).astype(np.int64)
 
 
-def in_order(rows: NDArray[Any]) -> Numbers:
-    """From rows by columns to what `histograms_of` takes."""
+def sorted_columns(rows: NDArray[Any]) -> Numbers:
+    """Transpose and sort a (rows, columns) matrix, as `histograms_of` needs it."""
     cells = np.array(rows.T, np.float64, order="C")
     cells.sort(axis=1)
     return cells
 
 
 def stops_short(edges: Numbers) -> NDArray[np.bool_]:
-    """Whether a bin ends just below its edge. A value that is several deciles thus gets the next bin to itself."""
+    """Whether each bin excludes its edge. A value that spans several deciles thus gets the next bin to itself."""
     repeats = np.zeros(edges.shape, bool)
     repeats[..., :-1] = edges[..., :-1] == edges[..., 1:]
     return repeats
 
 
 def _bin_ends(edges: Numbers) -> Numbers:
-    """A little off the edges, so that 0.1 is in the same bin in single and in double precision."""
+    """The edges plus a tolerance, so that 0.1 is in the same bin in single and in double precision."""
     with np.errstate(over="ignore"):
         spread = np.fmax.reduce(edges, axis=1, keepdims=True) - edges[:, :1]
         slack = np.fmin(np.abs(edges) * _SINGLE_PRECISION, np.where(spread > 0, spread / 1000, np.inf))
@@ -108,7 +108,7 @@ def _bin_ends(edges: Numbers) -> Numbers:
 
 def _common_levels(codes: Numbers) -> NDArray[np.intp]:
     counts = np.bincount(codes[codes >= 0].astype(np.intp))
-    # Among many rare levels, those that come first do so by chance, and would seem to fall in every other table.
-    fewest = 2 if np.count_nonzero(counts) <= _MOST_LEVELS else _FEWEST_AMONG_MANY
-    commonest = np.argsort(-counts, kind="stable")[:_MOST_LEVELS]
-    return np.sort(commonest[counts[commonest] >= fewest])
+    # Among many rare levels, the commonest are so by chance, and would seem to have become rarer in any new table.
+    min_count = 2 if np.count_nonzero(counts) <= _MAX_LEVELS else _MIN_AMONG_MANY
+    commonest = np.argsort(-counts, kind="stable")[:_MAX_LEVELS]
+    return np.sort(commonest[counts[commonest] >= min_count])

@@ -1,4 +1,4 @@
-"""Making a summary, from one quick pass over the table and a sample of its rows, and adding more rows to one."""
+"""Building a training summary from one pass over the table and a sample of its rows, and updating it with more rows."""
 
 from dataclasses import replace
 from functools import lru_cache
@@ -10,22 +10,22 @@ from numpy.typing import NDArray
 from haogua.tables.columnar import ColumnarMatrix, LazyValues, rows_at
 from haogua.tables.encoding import Numbers
 from haogua.tables.schema import Schema
-from haogua.tables.summary.histograms import NEW, Histograms, count_in, histograms_of, in_order
+from haogua.tables.summary.histograms import NEW, Histograms, count_in, histograms_of, sorted_columns
 from haogua.tables.summary.record import AnswerKind, Answers, Summary, column_level_counts
 
-_SAMPLED_CELLS, _FEWEST_SAMPLED, _MOST_SAMPLED = 50_000, 500, 5000
-_CELLS_A_LINE, _LINES_A_BLOCK = 1024, 64
-_FEWEST_SIZES = 5
+_SAMPLED_CELLS, _MIN_SAMPLED, _MAX_SAMPLED = 50_000, 500, 5000
+_CELLS_PER_LINE, _LINES_PER_BLOCK = 1024, 64
+_MIN_SIZES = 5
 _SMALL_SHARE = 0.005
-_STRETCHES, _ROWS_A_STRETCH = 4, 3
+_QUARTERS, _MIN_ROWS_PER_QUARTER = 4, 3
 
 
 class Scan(NamedTuple):
-    """What must come from every row, since a sample would make rare values look new."""
+    """The statistics that must come from every row, since a sample would make rare values look new."""
 
     ranges: Numbers
     level_rows: list[NDArray[np.intp]]
-    """For each category, the rows with each level."""
+    """For each categorical column, the count of each level."""
 
     def merged(self, other: "Scan") -> "Scan":
         level_rows = [own + more for own, more in zip(self.level_rows, other.level_rows, strict=True)]
@@ -42,16 +42,16 @@ def scan(schema: Schema, cells: LazyValues) -> Scan:
 
 
 @lru_cache(maxsize=16)
-def spread_rows(n_rows: int, most: int) -> NDArray[np.int64]:
-    """One row from each of `most` equal stretches, at a random place in it so as not to keep step with a cycle."""
-    if n_rows <= most:
+def spread_rows(n_rows: int, size: int) -> NDArray[np.int64]:
+    """A stratified sample: one row from each of `size` equal intervals, at random so as not to alias a cycle."""
+    if n_rows <= size:
         return np.arange(n_rows)
-    starts = np.arange(most + 1) * n_rows // most
+    starts = np.arange(size + 1) * n_rows // size
     return np.random.default_rng(0).integers(starts[:-1], starts[1:])
 
 
 def sampled_rows(n_rows: int, n_columns: int) -> NDArray[np.int64]:
-    return spread_rows(n_rows, min(max(_SAMPLED_CELLS // n_columns, _FEWEST_SAMPLED), _MOST_SAMPLED))
+    return spread_rows(n_rows, min(max(_SAMPLED_CELLS // n_columns, _MIN_SAMPLED), _MAX_SAMPLED))
 
 
 def summarise(schema: Schema, cells: LazyValues) -> Summary:
@@ -59,8 +59,8 @@ def summarise(schema: Schema, cells: LazyValues) -> Summary:
 
 
 def summary_from(schema: Schema, n_rows: int, scanned: Scan, sample: NDArray[Any]) -> Summary:
-    """`sample` is the cells of the `sampled_rows`."""
-    cells = in_order(sample)
+    """Build a summary from the full pass and from `sample`, the cells of the `sampled_rows`."""
+    cells = sorted_columns(sample)
     bins = histograms_of(cells, column_level_counts(schema))
     single_levels = np.zeros(len(cells), np.int64)
     single_levels[[bool(column.levels) for column in schema.columns]] = [
@@ -79,7 +79,7 @@ def summary_from(schema: Schema, n_rows: int, scanned: Scan, sample: NDArray[Any
 
 
 def with_more_rows(summary: Summary, schema: Schema, cells: LazyValues) -> Summary:
-    """A column keeps the bins that its first values gave it, since those values are gone."""
+    """Update a summary with new rows. Columns keep their bin edges, since the earlier values are gone."""
     new, level_counts = summarise(schema, cells), column_level_counts(schema)
     width = max(summary.bins.edges.shape[1], new.bins.edges.shape[1])
     bins = _widened(summary.bins, width)
@@ -91,7 +91,7 @@ def with_more_rows(summary: Summary, schema: Schema, cells: LazyValues) -> Summa
             known = np.count_nonzero(~np.isnan(bins.edges[column]))
             if np.array_equal(levels[:known], bins.edges[column, :known]):
                 edges[column, : len(levels)] = levels
-    sample = in_order(rows_at(cells, sampled_rows(*cells.shape)))
+    sample = sorted_columns(rows_at(cells, sampled_rows(*cells.shape)))
     n_rows = summary.n_rows + new.n_rows
     typical = summary.sizes[:, 1] ** (summary.n_rows / n_rows) * new.sizes[:, 1] ** (new.n_rows / n_rows)
     typical = np.where(np.isnan(typical), np.fmin(summary.sizes[:, 1], new.sizes[:, 1]), typical)
@@ -111,25 +111,25 @@ def with_more_rows(summary: Summary, schema: Schema, cells: LazyValues) -> Summa
 
 
 def answer_cells(kind: AnswerKind, answers: Numbers, binned: int) -> Numbers:
-    """The one figure of each row that goes into bins."""
+    """The value of each prediction that is binned: the predicted class, or the column `binned`."""
     return np.asarray(answers.argmax(axis=1) if kind == "class" else answers[:, binned], np.float64)
 
 
 def answers_of(kind: AnswerKind, answers: Numbers, binned: int, edges: Numbers | None = None) -> Answers:
-    """`answers` has one column of numbers, or one for each class. They go into the given bins, or else their own."""
+    """Summarise predictions of shape (rows, 1) or (rows, classes), in the bins of `edges` or else in their own."""
     level_counts = np.array([answers.shape[1] if kind == "class" else 0])
-    cells = in_order(answer_cells(kind, answers, binned)[:, None])
+    cells = sorted_columns(answer_cells(kind, answers, binned)[:, None])
     if edges is None:
         bins = histograms_of(cells, level_counts)
     else:
         bins = Histograms(edges, count_in(edges, cells, level_counts))
-    # Rounded, because the last digits of a model's answers may depend on the layout of its table.
+    # Rounded, because the last digits of a model's predictions may depend on the layout of its table.
     means, deviations = (np.array([float(f"{x:.6g}") for x in own]) for own in (answers.mean(0), answers.std(0)))
     return Answers(kind, bins, means, deviations, binned)
 
 
 def class_sizes(sizes: Numbers) -> Answers:
-    """The same from the number of rows in each class."""
+    """The summary of predicted classes, from the number of rows in each."""
     shares, codes = sizes / sizes.sum(), np.arange(len(sizes), dtype=np.float64)
     bins = Histograms(codes[None], np.r_[sizes, 0, 0, 0][None])
     return Answers("class", bins, shares, np.sqrt(shares * (1 - shares)))
@@ -159,12 +159,12 @@ def _ranges(cells: LazyValues) -> Numbers:
         columns = (cells[:, position] for position in range(n_columns))
         return np.array([(np.fmin.reduce(own), np.fmax.reduce(own)) for own in columns], np.float64)
     # NumPy is quick only along long lines, so short rows are laid end to end. Each block is read from memory once.
-    rows_a_line = max(1, _CELLS_A_LINE // n_columns)
-    in_lines = n_rows - n_rows % rows_a_line if cells.flags.c_contiguous else 0
-    lines = cells[:in_lines].reshape(-1, rows_a_line * n_columns)
+    rows_per_line = max(1, _CELLS_PER_LINE // n_columns)
+    in_lines = n_rows - n_rows % rows_per_line if cells.flags.c_contiguous else 0
+    lines = cells[:in_lines].reshape(-1, rows_per_line * n_columns)
     low, high = np.full((2, lines.shape[1]), np.nan, cells.dtype)
-    for start in range(0, len(lines), _LINES_A_BLOCK):
-        block = lines[start : start + _LINES_A_BLOCK]
+    for start in range(0, len(lines), _LINES_PER_BLOCK):
+        block = lines[start : start + _LINES_PER_BLOCK]
         low, high = np.fmin(low, np.fmin.reduce(block)), np.fmax(high, np.fmax.reduce(block))
     ends = [
         extreme(extreme.reduce(own.reshape(-1, n_columns)), extreme.reduce(cells[in_lines:], initial=np.nan))
@@ -179,16 +179,16 @@ def _sizes(cells: Numbers) -> Numbers:
     zeros = np.count_nonzero(sizes == 0, axis=1)[:, None]
     others = np.count_nonzero(sizes > 0, axis=1)[:, None]
     places = np.minimum(zeros + (others * [_SMALL_SHARE, 0.5]).astype(np.intp), sizes.shape[1] - 1)
-    return np.where(others >= _FEWEST_SIZES, np.take_along_axis(sizes, places, axis=1), np.nan)
+    return np.where(others >= _MIN_SIZES, np.take_along_axis(sizes, places, axis=1), np.nan)
 
 
 def _trends(sample: NDArray[Any]) -> NDArray[np.int64]:
     """A column rises if the median of each quarter of the table is beyond all of the quarter two before it."""
-    if len(sample) < _STRETCHES * _ROWS_A_STRETCH:
+    if len(sample) < _QUARTERS * _MIN_ROWS_PER_QUARTER:
         return np.zeros(sample.shape[1], np.int64)
-    length = min(len(sample) // _STRETCHES, 25)
-    rows = np.arange(_STRETCHES * length) * len(sample) // (_STRETCHES * length)
-    quarters = np.sort(sample[rows].reshape(_STRETCHES, length, -1), axis=1)
+    length = min(len(sample) // _QUARTERS, 25)
+    rows = np.arange(_QUARTERS * length) * len(sample) // (_QUARTERS * length)
+    quarters = np.sort(sample[rows].reshape(_QUARTERS, length, -1), axis=1)
     medians = quarters[:, length // 2]
     rises = (medians[2:] > np.fmax.reduce(quarters[:2], axis=1)).all(axis=0) & (medians[3] > medians[2])
     falls = (medians[2:] < quarters[:2, 0]).all(axis=0) & (medians[3] < medians[2])

@@ -1,4 +1,4 @@
-"""Columns that can't mean what they meant in training: those in another unit, and those that are wholly empty.
+"""Training-serving skew: columns of a new table that are in another unit than in training, or wholly empty.
 
 A table of one segment, or of a later time, may lie anywhere in the training range or a little beyond it. So a column is
 in another unit only if it is far from the usual size and also outside nearly all that was seen.
@@ -13,7 +13,7 @@ from haogua.phrases import Phrase
 from haogua.tables.columnar import LazyValues, rows_at
 from haogua.tables.encoding import Numbers
 from haogua.tables.matched import Matched
-from haogua.tables.reading.numbers import POWERS
+from haogua.tables.reading.parsing.numbers import POWERS
 from haogua.tables.reading.record import ColumnReading, Reading
 from haogua.tables.summary.cells import column_cells, range_text
 from haogua.tables.summary.histograms import MEDIAN
@@ -21,14 +21,14 @@ from haogua.tables.summary.making import spread_rows
 from haogua.tables.summary.record import Summary
 
 FEWEST_CELLS = 3
-"""Fewer are odd rows, and tell nothing about their column."""
+"""Fewer cells may just be outliers, and are no evidence about their column."""
 
 _TIMES_THE_USUAL = 30
 _TIMES_THE_LARGEST = 2
 _TIMES_FAR_BEYOND = 10
-_BY_CHANCE = 1e-4
+_MAX_P_VALUE = 1e-4
 _SELDOM_BLANK, _MOSTLY_BLANK = 0.01, 0.5
-_GLANCED_ROWS = 32
+_PROBE_ROWS = 32
 _PERCENT = 100
 
 
@@ -37,12 +37,12 @@ class Mismatch(NamedTuple):
     phrase: Phrase
     is_empty: bool
     is_plain: bool = True
-    """False where a table of one segment could have such a column."""
+    """Whether the mismatch is certain. False where a table of one segment could explain it."""
 
 
 def suspects(summary: Summary, cells: LazyValues) -> list[int]:
-    """From a few rows, the columns that are worth reading in full. An unseen level may be a blank here."""
-    sizes = np.abs(rows_at(cells, spread_rows(len(cells), _GLANCED_ROWS)))
+    """Screen a few rows for the columns that are worth checking in full. An unseen level may be NaN here."""
+    sizes = np.abs(rows_at(cells, spread_rows(len(cells), _PROBE_ROWS)))
     is_odd = (sizes > summary.largest) | (sizes < summary.sizes[:, 1] / _TIMES_THE_USUAL)
     is_filled = sizes > 0
     odd, filled = (is_odd & is_filled).sum(axis=0), is_filled.sum(axis=0)
@@ -52,7 +52,7 @@ def suspects(summary: Summary, cells: LazyValues) -> list[int]:
 def find_mismatches(
     summary: Summary, table: Matched, positions: Iterable[int], factors: Mapping[str, float] | None = None
 ) -> list[Mismatch]:
-    """`factors` are those of `written_factors`, where the files are known."""
+    """Check the columns at `positions`. `factors` come from `written_factors`, if both tables were files."""
     found = []
     for position in positions:
         column, (low, high) = table.schema.columns[position], summary.ranges[position]
@@ -78,7 +78,7 @@ def find_mismatches(
 
 
 def written_factors(then: Reading | None, now: Reading) -> dict[str, float]:
-    """For columns that have lost or gained a word such as 万, or a percent sign: what would undo that."""
+    """The factor that restores each column that has lost or gained a multiplier such as 万, or a percent sign."""
     powers = {column.name: _power(column) for column in then.columns} if then else {}
     pairs = {column.name: (powers[column.name], _power(column)) for column in now.columns if column.name in powers}
     return {name: 10.0 ** (old - new) for name, (old, new) in pairs.items() if bool(old) != bool(new)}
@@ -90,8 +90,8 @@ def _power(column: ColumnReading) -> int:
 
 def _as_empty(summary: Summary, table: Matched, position: int) -> list[Mismatch]:
     column, share, n_rows = table.schema.columns[position], summary.blank_shares[position], table.source.n_rows
-    chance = (share * summary.n_sampled + 0.5) / (summary.n_sampled + 1)
-    if n_rows < FEWEST_CELLS or share >= _MOSTLY_BLANK or chance**n_rows > _BY_CHANCE:
+    probability = (share * summary.n_sampled + 0.5) / (summary.n_sampled + 1)
+    if n_rows < FEWEST_CELLS or share >= _MOSTLY_BLANK or probability**n_rows > _MAX_P_VALUE:
         return []
     # Blanks often mark a segment, as with houses without a garage, but hardly one larger than it was in training.
     is_plain = bool(share < _SELDOM_BLANK or n_rows > share * summary.n_rows)
@@ -119,7 +119,7 @@ def _is_in_another_unit(summary: Summary, position: int, sizes: Numbers) -> bool
 
 
 def _are_fractions_for_percents(summary: Summary, position: int, sizes: Numbers) -> bool:
-    """Percentages come close to 0 themselves, so their fractions are never smaller than all that was seen."""
+    """Detect 0.12 written for 12%. The usual test misses it, since percentages come close to 0 themselves."""
     if len(sizes) < FEWEST_CELLS or summary.largest[position] > _PERCENT or summary.trends[position]:
         return False
     return bool(

@@ -1,4 +1,4 @@
-"""Cells that a model has seen nothing like: numbers far outside the training range, and unseen levels.
+"""Novelty detection for single cells: numbers far outside the training range, and unseen levels.
 
 The margins are set so that under 1% of ordinary rows have such a cell, however many columns there are.
 """
@@ -13,10 +13,11 @@ from haogua.tables.summary.histograms import UNSEEN
 from haogua.tables.summary.record import Summary
 
 _SHARE_WITH_NUMBERS, _SHARE_WITH_LEVELS = 0.003, 0.005
-_FEWEST_SINGLE_LEVELS = 3
+_MIN_SINGLE_LEVELS = 3
 _SPANS_OF_A_TREND = 10
 _TIMES_SMALLER = 30
-_YEARS, _DAYS_A_YEAR = 30, 365.25
+_MARGIN_YEARS = 30
+_MARGIN_DAYS = _MARGIN_YEARS * 365.25
 _FIRST_YEAR, _LAST_YEAR = 1800, 2100
 _ROWS_TO_KNOW_THE_SIGN = 100
 
@@ -29,13 +30,13 @@ def is_odd(summary: Summary, schema: Schema, position: int, cells: Numbers) -> N
     if column.kind in ("boolean", "time", "empty") or np.isnan(low):
         return np.zeros(len(cells), bool)
     if column.kind in ("date", "datetime"):
-        return _is_beyond(cells, low, high, max(high - low, _YEARS * _DAYS_A_YEAR))
+        return _is_beyond(cells, low, high, max(high - low, _MARGIN_DAYS))
     is_far = _is_far(summary, schema, position, cells)
     if summary.are_periods[position]:
         first, last = days_of_periods(summary.ranges[position])
         days = days_of_periods(cells)
-        return np.where(np.isnan(days), is_far, _is_beyond(days, first, last, max(last - first, _YEARS * _DAYS_A_YEAR)))
-    return is_far & _is_beyond(cells, low, high, _YEARS) if are_years(summary, position) else is_far
+        return np.where(np.isnan(days), is_far, _is_beyond(days, first, last, max(last - first, _MARGIN_DAYS)))
+    return is_far & _is_beyond(cells, low, high, _MARGIN_YEARS) if are_years(summary, position) else is_far
 
 
 def are_years(summary: Summary, position: int) -> bool:
@@ -50,7 +51,7 @@ def _is_beyond(cells: Numbers, low: float, high: float, margin: float) -> NDArra
 def _is_far(summary: Summary, schema: Schema, position: int, cells: Numbers) -> NDArray[np.bool_]:
     (low, high), trend = summary.ranges[position], summary.trends[position]
     filled = max(1.0, summary.n_rows * (1 - summary.blank_shares[position]))
-    # In a tail as heavy as Pareto's with index 2, a value is c times the largest of n with a chance of about 1/(nc²).
+    # In a tail as heavy as Pareto's with index 2, a value is c times the largest of n with probability about 1/(nc²).
     spans = max(1.0, np.sqrt(np.count_nonzero(schema.level_counts == 0) / filled / _SHARE_WITH_NUMBERS) - 1)
     margin = spans * (high - low or max(abs(high), 1))
     below, above = (margin * (_SPANS_OF_A_TREND if trend == side else 1) for side in (-1, 1))
@@ -67,4 +68,4 @@ def _expect_new_levels(summary: Summary) -> NDArray[np.bool_]:
     """The columns, such as one of street names, in which an unseen level is too ordinary to point out."""
     singles = summary.single_levels
     totals = np.cumsum(np.sort(singles))[np.searchsorted(np.sort(singles), singles, "right") - 1]
-    return np.asarray((totals > _SHARE_WITH_LEVELS * summary.n_rows) & (totals >= _FEWEST_SINGLE_LEVELS))
+    return np.asarray((totals > _SHARE_WITH_LEVELS * summary.n_rows) & (totals >= _MIN_SINGLE_LEVELS))

@@ -22,7 +22,7 @@ _are_wanted = ContextVar("summaries_are_wanted", default=True)
 
 @contextmanager
 def without_summaries() -> Iterator[None]:
-    """Models that are fitted here keep no summary, as folds and members need none, and no model consults its own."""
+    """Models in this context neither build a summary nor check inputs against one. Folds and members need none."""
     token = _are_wanted.set(False)
     try:
         yield
@@ -36,32 +36,33 @@ def wants_summaries() -> bool:
 
 @dataclass(frozen=True)
 class Answers:
-    """How a model's answers were spread. The bins are of a number, of the probability of one class, or classes."""
+    """The distribution of a model's predictions: of numbers, of one class's probability, or of predicted classes."""
 
     kind: AnswerKind
     bins: Histograms
     means: Numbers
     deviations: Numbers
-    """Both are of the number, or of each class's probability."""
+    """Standard deviations. Like `means`, one for regression, or one for each class's probability."""
     binned: int = 0
-    """The class whose probability the bins are of."""
+    """The class whose probability is binned."""
 
     def check(self, n_classes: int) -> None:
         if (self.kind == "number") != (n_classes == 0) or (self.kind == "probability" and n_classes != 2):
-            raise ValueError("kind of the answers")
+            raise ValueError("kind of the predictions")
         if self.binned not in range(2 if self.kind == "probability" else 1):
-            raise ValueError("class of the answers")
+            raise ValueError("class of the predictions")
         self.bins.check(np.array([n_classes if self.kind == "class" else 0]))
         for figures in self.means, self.deviations:
             if figures.shape != (max(n_classes, 1),) or not np.isfinite(figures).all():
-                raise ValueError("figures of the answers")
+                raise ValueError("figures of the predictions")
 
 
 @dataclass(frozen=True)
 class Summary:
-    """Each array has an entry for each column, whose cells are as `Encoded.cells` gives them. NaN is unknown.
+    """Statistics of the training columns, in the units of `Encoded.cells`. Arrays have one entry per column.
 
-    The ranges and the single levels are of all rows, and the rest is of a sample. Weights play no part.
+    `ranges` and `single_levels` come from all rows, and the rest from a sample. NaN means unknown. Sample weights are
+    ignored.
     """
 
     n_rows: int
@@ -71,16 +72,16 @@ class Summary:
     ranges: Numbers
     """The lowest value and the highest."""
     sizes: Numbers
-    """Of the absolute values other than 0: one near the smallest, and the median."""
+    """The 0.5% quantile and the median of the non-zero absolute values."""
     are_whole: NDArray[np.bool_]
     trends: NDArray[np.int64]
     """1 for a column that rises down the table, as a counter does, -1 for one that falls, and else 0."""
     single_levels: NDArray[np.int64]
     """How many levels had only one row. About as many of `n_rows` new rows will have an unseen one (Good–Turing)."""
     answers: Answers | None = None
-    """For training rows."""
+    """The model's predictions for training rows."""
     held_out_answers: Answers | None = None
-    """From cross-validation."""
+    """Its out-of-fold predictions."""
 
     @cached_property
     def largest(self) -> Numbers:
@@ -97,7 +98,7 @@ class Summary:
         return np.asarray(self.are_whole & ~np.isnan(days_of_periods(known)).any(axis=1))
 
     def check(self, schema: Schema, n_classes: int) -> None:
-        """Raise ValueError unless a summary that came from a file is sound."""
+        """Raise ValueError unless a summary that came from a file is valid."""
         count = len(schema.columns)
         self.bins.check(column_level_counts(schema))
         if not 1 <= self.n_sampled <= self.n_rows < 2**62:
@@ -114,5 +115,5 @@ class Summary:
 
 
 def column_level_counts(schema: Schema) -> NDArray[np.int64]:
-    """0 for a column that has no levels. True and false are two."""
+    """The number of levels of each column: 2 for a boolean, and 0 for any other that is not a category."""
     return np.array([2 if column.kind == "boolean" else len(column.levels) for column in schema.columns], np.int64)

@@ -6,8 +6,8 @@ from collections import Counter
 from haogua.errors import InputError
 from haogua.phrases import Phrase
 from haogua.tables.reading.expectation import Expectation
+from haogua.tables.reading.layout.sample import Row
 from haogua.tables.reading.notes import Notes
-from haogua.tables.reading.shapes import Row
 
 # Chinese has no spaces between words, so these come from a wrapped or padded cell: 姓  名.
 _BREAK_IN_CHINESE = re.compile(r"(?<=[一-鿿])\s*\n\s*(?=[一-鿿(（])|(?<=^[一-鿿])\s+(?=[一-鿿]$)")

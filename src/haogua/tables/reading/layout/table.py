@@ -1,4 +1,4 @@
-"""Cutting the table out of a grid: its header, its rows and its columns, with a note of all that is left out."""
+"""Finding the table in a grid: its header, its data rows and its columns, with a note for all that is left out."""
 
 from collections.abc import Callable
 from itertools import groupby
@@ -10,22 +10,21 @@ from numpy.typing import NDArray
 
 from haogua.errors import InputError
 from haogua.phrases import Phrase
-from haogua.tables.reading.expectation import Expectation
-from haogua.tables.reading.grid import Grid, count_filled, take_rows
-from haogua.tables.reading.header import Start, find_start
-from haogua.tables.reading.names import names_by_position, names_from_header, with_groups
-from haogua.tables.reading.non_data_rows import count_notes_below, first_table_height, repeated_headers
+from haogua.tables.reading.expectation import Expectation, ReadContext
+from haogua.tables.reading.grid import CellGrid, count_filled, take_rows
+from haogua.tables.reading.layout.header import TableStart, find_start
+from haogua.tables.reading.layout.names import names_by_position, names_from_header, with_groups
+from haogua.tables.reading.layout.non_data_rows import count_footnotes, first_table_height, repeated_headers
+from haogua.tables.reading.layout.sample import HeadSample, Row, filled
+from haogua.tables.reading.layout.totals import Rows, TableBody, find_total_rows
 from haogua.tables.reading.notes import Notes, row_excerpt
-from haogua.tables.reading.record import ReadOptions
-from haogua.tables.reading.shapes import Row, Sample, filled
-from haogua.tables.reading.summaries import Body, summary_rows
 
 _SAMPLE_ROWS = 120
 _SAMPLE_CELLS = 200_000
 
 
 class Layout(NamedTuple):
-    rows: NDArray[np.int64]
+    rows: Rows
     """The rows of the grid that are data."""
     names: dict[str, str]
     """The name of each column of the grid that is data."""
@@ -34,20 +33,21 @@ class Layout(NamedTuple):
     """The first row below the header, whether it is data or not."""
 
 
-class Part(NamedTuple):
-    """What differs where the grid is only a piece of a file."""
+class ChunkOptions(NamedTuple):
+    """How to read a grid that is one chunk of a file: only the last has footnotes, and totals span all chunks."""
 
     is_last: bool = True
-    summaries: Callable[[Body], NDArray[np.int64]] = summary_rows
+    find_totals: Callable[[TableBody], Rows] = find_total_rows
 
 
-def find_layout(grid: Grid, options: ReadOptions, expected: Expectation, notes: Notes, part: Part) -> Layout:
+def find_layout(grid: CellGrid, context: ReadContext, chunk: ChunkOptions) -> Layout:
+    options, expected, notes = context
     cells, header = _without_side_columns(grid, expected, notes), options.header
     sizes = cells.select(pl.sum_horizontal(pl.all().is_not_null())).to_series().to_numpy()
     apart = np.r_[False, sizes[:-1] == 0] | np.isin(grid.lines, grid.blank_lines + 1)
     rows = np.flatnonzero(sizes)
 
-    def leave_out(key: str, positions: NDArray[np.int64] | slice) -> NDArray[np.int64]:
+    def leave_out(key: str, positions: Rows | slice) -> Rows:
         _note_rows(key, rows[positions], grid, notes)
         return np.delete(rows, positions) if len(rows[positions]) else rows
 
@@ -58,7 +58,7 @@ def find_layout(grid: Grid, options: ReadOptions, expected: Expectation, notes: 
     rows = leave_out("reading.doubt_second_table", slice(first_table_height(cells, rows, apart[rows], expected), None))
 
     head = rows[: min(_SAMPLE_ROWS, max(20, _SAMPLE_CELLS // cells.width))]
-    sample = Sample(cells[head].rows())
+    sample = HeadSample(cells[head].rows())
     start = find_start(sample, grid.lines[head].tolist(), grid.lengths[head].tolist(), header, expected)
     titles, header_row = _read_header(sample, start, head, grid, notes)
     _note_rows("reading.title_rows", titles, grid, notes)
@@ -69,21 +69,21 @@ def find_layout(grid: Grid, options: ReadOptions, expected: Expectation, notes: 
     if not len(rows):
         raise InputError("reading.no_rows")
     first_row = rows[0] if start.header is None else head[start.header] + 1
-    if part.is_last:
-        end = len(rows) - count_notes_below(take_rows(cells, rows), apart[rows], grid.lengths[rows], sample)
+    if chunk.is_last:
+        end = len(rows) - count_footnotes(take_rows(cells, rows), apart[rows], grid.lengths[rows], sample)
         rows = leave_out("reading.notes_below", slice(end, None))
 
     length = None if start.header is None else int(grid.lengths[head[start.header]])
-    names, spilled = _name_columns(cells, rows, header_row, length, grid, options, expected, notes)
+    names, spilled = _name_columns(cells, rows, header_row, length, grid, context)
     rows = leave_out("reading.doubt_long_rows", spilled)
     _note_empty_rows(grid, sizes, rows, notes)
     levels = {level for levels in expected.levels.values() for level in levels}
-    body = Body(take_rows(cells, rows), grid.lines[rows], apart[rows], sample, levels)
-    rows = leave_out("reading.doubt_totals", part.summaries(body))
+    body = TableBody(take_rows(cells, rows), grid.lines[rows], apart[rows], sample, levels)
+    rows = leave_out("reading.doubt_totals", chunk.find_totals(body))
     return Layout(rows, names, start.header is not None, int(first_row))
 
 
-def _without_side_columns(grid: Grid, expected: Expectation, notes: Notes) -> pl.DataFrame:
+def _without_side_columns(grid: CellGrid, expected: Expectation, notes: Notes) -> pl.DataFrame:
     """Leave out empty columns, padding, and short remarks that stand past an empty column."""
     cells = grid.trimmed
     counts = count_filled(cells)
@@ -116,8 +116,8 @@ def _without_side_columns(grid: Grid, expected: Expectation, notes: Notes) -> pl
 
 
 def _read_header(
-    sample: Sample, start: Start, head: NDArray[np.int64], grid: Grid, notes: Notes
-) -> tuple[NDArray[np.int64], Row | None]:
+    sample: HeadSample, start: TableStart, head: Rows, grid: CellGrid, notes: Notes
+) -> tuple[Rows, Row | None]:
     """Return the rows above the header, and the names in it."""
     if start.header is None:
         return head[: start.body], None
@@ -136,16 +136,10 @@ def _read_header(
 
 
 def _name_columns(
-    cells: pl.DataFrame,
-    rows: NDArray[np.int64],
-    header_row: Row | None,
-    length: int | None,
-    grid: Grid,
-    options: ReadOptions,
-    expected: Expectation,
-    notes: Notes,
-) -> tuple[dict[str, str], NDArray[np.int64]]:
-    """Also return which rows have cells past the last column, if the user lets those be left out."""
+    cells: pl.DataFrame, rows: Rows, header_row: Row | None, length: int | None, grid: CellGrid, context: ReadContext
+) -> tuple[dict[str, str], Rows]:
+    """Return each column's name, and the overlong rows to drop under `skip_long_rows`."""
+    options, expected, notes = context
     body, lengths, lines = take_rows(cells, rows), grid.lengths[rows], grid.lines[rows]
     usual = int(np.bincount(lengths).argmax())
     if header_row is None or length is None:
@@ -166,7 +160,7 @@ def _name_columns(
                 "reading.too_long_row", line=line, count=int(lengths[spilled][0]), expected=length, more=more
             )
         body = body.filter(~spilled)
-    # A separator at the end of every row is a habit. On a few rows, it may be a sign of shifted cells.
+    # A separator at the end of every row is harmless. On a few rows, it may be a sign of shifted cells.
     if (uneven := ((lengths < named) | (long & (long.mean() < 0.5))) & ~spilled).any():
         notes.add("reading.doubt_uneven_rows", lines=lines[uneven].tolist(), expected=length)
 
@@ -182,16 +176,15 @@ def _name_columns(
     return names, np.flatnonzero(spilled)
 
 
-def _note_rows(key: str, rows: NDArray[np.int64], grid: Grid, notes: Notes) -> None:
+def _note_rows(key: str, rows: Rows, grid: CellGrid, notes: Notes) -> None:
     if len(rows):
         notes.add(key, lines=grid.lines[rows].tolist(), text=row_excerpt(grid.trimmed.row(int(rows[0]))))
 
 
-def _note_empty_rows(grid: Grid, sizes: NDArray[np.int64], rows: NDArray[np.int64], notes: Notes) -> None:
-    """List those from the first row of data on. In a text file, a blank line has no row in the grid."""
-    empty = grid.lines[rows[0] :][sizes[rows[0] :] == 0]
-    lines = np.union1d(
-        empty, grid.blank_lines[(grid.blank_lines > grid.lines[rows[0]]) & (grid.blank_lines < grid.lines[-1])]
-    )
+def _note_empty_rows(grid: CellGrid, sizes: NDArray[np.int64], rows: Rows, notes: Notes) -> None:
+    """Note the empty rows below the first data row. A blank line of a text file has no row in the grid."""
+    first, blank = rows[0], grid.blank_lines
+    blank = blank[(blank > grid.lines[first]) & (blank < grid.lines[-1])]
+    lines = np.union1d(grid.lines[first:][sizes[first:] == 0], blank)
     if len(lines):
         notes.add("reading.empty_rows", lines=lines.tolist())

@@ -1,6 +1,6 @@
-"""The short way for most columns: numbers as a program writes them, all cast in one pass.
+"""Fast path for columns of unformatted numbers, which are all cast in one pass.
 
-A column that fails any check here takes the full way in columns.py, which gives the same answer for those that pass.
+A column that fails any check here takes the general path in columns.py, which agrees on those that pass.
 """
 
 import math
@@ -8,10 +8,10 @@ from typing import NamedTuple
 
 import polars as pl
 
-from haogua.tables.reading.dates import YEAR_POINT_MONTH
-from haogua.tables.reading.grid import only
-from haogua.tables.reading.hints import CHOICES, DOTTED, ROUND_PART
-from haogua.tables.reading.missing import MARKERS
+from haogua.tables.reading.grid import select_columns
+from haogua.tables.reading.missing import NA_VALUES
+from haogua.tables.reading.parsing.dates import YEAR_POINT_MONTH
+from haogua.tables.reading.parsing.hints import CHOICES, DOTTED, ROUND_PART
 from haogua.tables.reading.record import DecimalMark
 
 _HEAD_ROWS = 200
@@ -25,7 +25,7 @@ _WITH_A_COMMA = r"^-?[0-9]+(?:,[0-9]+)?$"
 class PlainColumn(NamedTuple):
     values: pl.Series
     markers: list[str]
-    """The markers for missing that it had."""
+    """The missing-value markers that occur in it."""
     mark: DecimalMark | None
     """None for whole numbers."""
 
@@ -34,7 +34,7 @@ def cast_plain_numbers(cells: pl.DataFrame) -> dict[str, PlainColumn]:
     if cells.is_empty():
         return {}
     cell = pl.col("value")
-    head = cells.head(_HEAD_ROWS).unpivot().filter(~cell.is_in(MARKERS))
+    head = cells.head(_HEAD_ROWS).unpivot().filter(~cell.is_in(NA_VALUES))
     guesses = head.group_by("variable").agg(
         whole=cell.str.contains(_WHOLE).all(),
         fractional=cell.str.contains(_SURELY_A_POINT).any() & cell.cast(pl.Float64, strict=False).is_not_null().all(),
@@ -43,13 +43,11 @@ def cast_plain_numbers(cells: pl.DataFrame) -> dict[str, PlainColumn]:
         months=cell.str.contains(YEAR_POINT_MONTH).all(),
         dotted=cell.str.contains(DOTTED).all(),
     )
-    whole = only(cells, guesses.filter("whole")["variable"].to_list())
+    whole = select_columns(cells, guesses.filter("whole")["variable"].to_list())
     fractions = guesses.filter("fractional", months=False).select("variable", "dotted").rows()
     keys = [key for key, dotted in fractions if not (dotted and cells[key].str.contains(ROUND_PART).any())]
-    fractional = only(cells, keys)
-    plain = _cast(fractional, ".") | _cast(
-        only(cells, guesses.filter("commas", choices=False)["variable"].to_list()), ","
-    )
+    commas = guesses.filter("commas", choices=False)["variable"].to_list()
+    plain = _cast(select_columns(cells, keys), ".") | _cast(select_columns(cells, commas), ",")
     if whole.width:
         text = pl.all()
         length = text.str.len_bytes()
@@ -68,12 +66,12 @@ def _cast(cells: pl.DataFrame, mark: DecimalMark | None) -> dict[str, PlainColum
     numbers = cells.select(spelled.cast(pl.Float64 if mark else pl.Int64, strict=False))
     plain = {}
     for text, values in zip(cells, numbers, strict=True):
-        if mark and math.isnan(values.sum()):  # far cheaper to ask than to do, for thousands of columns
+        if mark and math.isnan(values.sum()):  # testing is far cheaper than filling, over thousands of columns
             values = values.fill_nan(None)
         if values.null_count() == text.null_count():
             plain[text.name] = PlainColumn(values, [], mark)
             continue
         others = text.filter(values.is_null()).drop_nulls().unique(maintain_order=True)
-        if others.is_in(MARKERS).all():
+        if others.is_in(NA_VALUES).all():
             plain[text.name] = PlainColumn(values, others.to_list(), mark)
     return plain

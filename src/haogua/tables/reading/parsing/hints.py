@@ -1,20 +1,20 @@
-"""Cells that mean one thing or another, and what a column's name or its other cells say about them."""
+"""Heuristics for ambiguous cells (codes, versions, checkboxes, multiple choice), from the column's name and cells."""
 
 import re
 
 import polars as pl
 
-from haogua.tables.reading.dates import COMPACT_DATE, YEAR_POINT_MONTH, is_named_as_date
-from haogua.tables.reading.durations import is_named_as_duration, parse_durations
-from haogua.tables.reading.missing import MARKERS
+from haogua.tables.reading.missing import NA_VALUES
+from haogua.tables.reading.parsing.dates import COMPACT_DATE, YEAR_POINT_MONTH, is_named_as_date
+from haogua.tables.reading.parsing.durations import is_named_as_duration, parse_durations
 from haogua.tables.reading.record import CellKind
 
 TICKS = ("1", "√", "✓", "✔", "☑", "●", "是", "有", "y", "yes", "x")
 CROSSES = ("0", "×", "✗", "否", "n", "no")
 DOTTED = r"^[0-9]{1,4}(?:\.(?:0|[1-9][0-9]?))?$"
-"""What may be a version or a section. 1.05 and 1.125 are fractions."""
+"""A possible version or section number. 1.05 and 1.125 don't match."""
 ROUND_PART = r"\.[1-46-9]0$"
-"""A second part that would lose its zero as a number. Prices are often typed both as 2.5 and as 2.50."""
+"""A trailing zero that a number would lose, as in 2.20. Not .50, since prices are typed both as 2.5 and 2.50."""
 CHOICES = r"^(?:10|1?[1-9])(?:, ?(?:10|1?[1-9]))*$"
 
 _VERSION = r"^[0-9]{1,4}(?:\.[1-3]?[0-9])?$"
@@ -27,7 +27,7 @@ _CODE_NAME = re.compile(
     r"(?i)(?:^|[\W_])(?:version|ver|release|section|clause|code|room|seat|gate|unit|flat|id|no|sku)\.?$"
     r"|(?:版本|章节|条款|房间|教室|座位|[号號码碼])$"
 )
-_FEWEST_ROWS_FOR_TICKS = 5
+_MIN_ROWS_FOR_TICKS = 5
 
 
 def hinted_kind(name: str, cells: pl.Series) -> CellKind | None:
@@ -36,7 +36,7 @@ def hinted_kind(name: str, cells: pl.Series) -> CellKind | None:
     if not (is_phone or is_code or is_named_as_date(name) or is_named_as_duration(name)):
         return None
     values = cells.drop_nulls().unique()
-    values = values.filter(~values.is_in(MARKERS))
+    values = values.filter(~values.is_in(NA_VALUES))
 
     def mostly(fits: pl.Series) -> bool:
         return fits.sum() > len(values) / 2
@@ -54,15 +54,15 @@ def hinted_kind(name: str, cells: pl.Series) -> CellKind | None:
 
 def tick_mark(cells: pl.Series) -> str | None:
     """The mark of a column in which some rows are ticked, and the others blank."""
-    if len(cells) < _FEWEST_ROWS_FOR_TICKS or not 0 < cells.null_count() < len(cells):
+    if len(cells) < _MIN_ROWS_FOR_TICKS or not 0 < cells.null_count() < len(cells):
         return None
     marks = cells.drop_nulls()
     mark: str = marks[0]
     return mark if mark.lower() in TICKS and (marks.str.to_lowercase() == mark.lower()).all() else None
 
 
-def counts_past_nine(values: pl.Series) -> bool:
-    """Whether 1.10 comes after a 1.9, or 2.20 after a 2.19 and beside a 2.3, as no number format has it."""
+def are_section_numbers(values: pl.Series) -> bool:
+    """Whether the cells are section numbers: 1.10 beside 1.9, or 2.20 beside 2.19 and 2.3, fit no number format."""
     tens = values.filter(values.str.contains(r"\.[1-3]0$"))
     before = tens.str.replace_many({".10": ".9", ".20": ".19", ".30": ".29"})
     return before.is_in(values.implode()).any() and _may_be_versions(values) and values.str.contains(r"\.[0-9]$").any()
@@ -77,7 +77,7 @@ def may_be_codes(values: pl.Series) -> pl.Series:
 
 
 def may_be_choices(values: pl.Series) -> bool:
-    """Whether cells such as 1,3 and 2,4 may list the options that were ticked: small numbers, each once, in order."""
+    """Whether cells such as 1,3 and 2,4 may be multiple-choice answers: lists of small, increasing numbers."""
     if not values.str.contains(CHOICES).all():
         return False
     lists = [list(map(int, cell.split(","))) for cell in values]

@@ -1,4 +1,4 @@
-"""Parquet keeps its own types. Only the options, and a model's expectations, change a column."""
+"""Reading Parquet. Columns keep their stored types, unless an option or the model calls for another."""
 
 from collections.abc import Sequence
 
@@ -6,34 +6,31 @@ import numpy as np
 import polars as pl
 
 from haogua.errors import InputError
-from haogua.tables.extensions import parquet_rows, parquet_shape
-from haogua.tables.reading.columns import ColumnReader, TextTable, TypedColumn, kind_of
-from haogua.tables.reading.expectation import Expectation
+from haogua.tables.arrow_types import parquet_rows, parquet_shape
+from haogua.tables.reading.expectation import Expectation, ReadContext
 from haogua.tables.reading.grid import trim
 from haogua.tables.reading.limits import MOST_PARQUET_CELLS, check_column_count
 from haogua.tables.reading.missing import blank_numeric_codes, blank_where
 from haogua.tables.reading.notes import Notes
-from haogua.tables.reading.record import ColumnReading, ReadOptions
+from haogua.tables.reading.parsing.columns import TextTable, TypedColumn, kind_of, read_columns
+from haogua.tables.reading.record import ColumnReading
 
 SAVED_INDEX = "__index_level_"
 
 
 def load_parquet(raw: bytes) -> pl.DataFrame:
-    try:
-        names, height = parquet_shape(raw)
-        check_column_count(len(names))
-        if len(names) * height > MOST_PARQUET_CELLS:
-            raise InputError("reading.too_many_cells", limit=MOST_PARQUET_CELLS)
-        frame = parquet_rows(raw)
-    except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
-        raise InputError("reading.damaged", reason=str(error).partition("\n")[0]) from error
+    names, height = parquet_shape(raw)
+    check_column_count(len(names))
+    if len(names) * height > MOST_PARQUET_CELLS:
+        raise InputError("reading.too_many_cells", limit=MOST_PARQUET_CELLS)
+    frame = parquet_rows(raw)
     if frame.is_empty():
         raise InputError("reading.no_rows")
     return frame
 
 
 def without_saved_index(frame: pl.DataFrame, expected: Expectation, notes: Notes) -> pl.DataFrame:
-    """pandas saves its row labels as a column. Dates among them are data all the same."""
+    """Drop the unnamed index that pandas saves as a column, unless it holds dates or the model uses it."""
     labels = [name for name in frame.columns if name.startswith(SAVED_INDEX) and name not in expected.features]
     if not (labels := [name for name in labels if not frame.schema[name].is_temporal()]) or len(labels) == frame.width:
         return frame
@@ -41,22 +38,18 @@ def without_saved_index(frame: pl.DataFrame, expected: Expectation, notes: Notes
     return frame.drop(labels)
 
 
-def adjust_columns(
-    frame: pl.DataFrame, codes: dict[str, list[str]], options: ReadOptions, expected: Expectation, notes: Notes
-) -> list[TypedColumn]:
+def adjust_columns(frame: pl.DataFrame, codes: dict[str, list[str]], context: ReadContext) -> list[TypedColumn]:
     reread = {
         str(position): column
         for position, column in enumerate(frame)
-        if _has_spelling(column) and (column.name in options.text or _differs(column, expected))
+        if _casts_to_text(column) and (column.name in context.options.text or _differs(column, context.expected))
     }
     columns = {}
     if reread:
         cells = trim(pl.DataFrame({key: column.cast(pl.String) for key, column in reread.items()}))
         names = {key: column.name for key, column in reread.items()}
         table = TextTable(cells, names, np.arange(1, frame.height + 1))
-        columns = {
-            column.reading.name: column for column in ColumnReader(table, codes, options, expected, notes).read()
-        }
+        columns = {column.reading.name: column for column in read_columns(table, codes, context)}
     return [columns.get(column.name) or _as_stored(column, codes[column.name]) for column in frame]
 
 
@@ -64,12 +57,12 @@ def _is_text(column: pl.Series) -> bool:
     return column.dtype in (pl.String, pl.Categorical, pl.Enum)
 
 
-def _has_spelling(column: pl.Series) -> bool:
+def _casts_to_text(column: pl.Series) -> bool:
     return not (column.dtype.is_nested() or column.dtype in (pl.Binary, pl.Duration))
 
 
 def _differs(column: pl.Series, expected: Expectation) -> bool:
-    """Whether the column is not stored as the model's was, and so must go the way of a text file's cells."""
+    """Whether the column's type or levels differ from the model's, so that it must be parsed again as text."""
     known = expected.columns.get(column.name)
     if known is None:
         return False

@@ -1,4 +1,4 @@
-"""Arrow types that polars holds but can't calculate with, as ordinary ones: extension types, and zones like +05:30."""
+"""Converting Arrow types that polars holds but can't compute with: extension types, and UTC offsets like +05:30."""
 
 import base64
 import io
@@ -13,6 +13,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from haogua.errors import InputError
 from haogua.tables.new_process import in_new_process
 
 T = TypeVar("T")
@@ -39,21 +40,28 @@ def _shape(source: bytes | str) -> tuple[list[str], int]:
 
 
 def _rows(start: int, count: int | None, source: bytes | str) -> pl.DataFrame:
-    return ordinary_frame(pl.scan_parquet(source, glob=False, hive_partitioning=False).slice(start, count).collect())
+    return standard_frame(pl.scan_parquet(source, glob=False, hive_partitioning=False).slice(start, count).collect())
 
 
 def _on_parquet(source: bytes | str, work: Callable[[bytes | str], T]) -> T:
-    """polars opens a file with a zone such as +05:30 only under a setting for the whole process, so it gets its own."""
-    metadata, schema = pl.read_parquet_metadata(io.BytesIO(source) if isinstance(source, bytes) else source), ""
-    with suppress(ValueError):  # damage is for polars to report
-        schema = base64.b64decode(metadata.get("ARROW:schema", "")).decode("latin-1")
-    if _BETWEEN_HOURS.search(schema):
-        return in_new_process(partial(work, source), POLARS_IGNORE_TIMEZONE_PARSE_ERROR="1")
-    return work(source)
+    """Run `work` on a file. An offset like +05:30 needs a process-wide polars setting, and so a new process."""
+    path = source if isinstance(source, str) else ""
+    try:
+        metadata, schema = pl.read_parquet_metadata(io.BytesIO(source) if isinstance(source, bytes) else source), ""
+        with suppress(ValueError):  # damage is for polars to report
+            schema = base64.b64decode(metadata.get("ARROW:schema", "")).decode("latin-1")
+        if _BETWEEN_HOURS.search(schema):
+            return in_new_process(partial(work, source), POLARS_IGNORE_TIMEZONE_PARSE_ERROR="1")
+        return work(source)
+    except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
+        if path and isinstance(error, FileNotFoundError):
+            raise InputError("distributed.not_on_worker", path=path) from error
+        reason = f"{path}: {error}" if path else str(error)
+        raise InputError("reading.damaged", reason=reason.partition("\n")[0]) from error
 
 
-def on_local_clocks(table: Any) -> Any:
-    """A pyarrow table without such zones."""
+def with_local_times(table: Any) -> Any:
+    """Convert a pyarrow table's timestamps with an offset like +05:30 to naive local times."""
     from pyarrow import compute
 
     for position, field in enumerate(table.schema):
@@ -62,12 +70,12 @@ def on_local_clocks(table: Any) -> Any:
     return table
 
 
-def ordinary_frame(frame: pl.DataFrame) -> pl.DataFrame:
-    return pl.DataFrame([ordinary(column) for column in frame]) if any(map(_is_unusual, frame.dtypes)) else frame
+def standard_frame(frame: pl.DataFrame) -> pl.DataFrame:
+    return pl.DataFrame([standard_series(column) for column in frame]) if any(map(_is_unusual, frame.dtypes)) else frame
 
 
-def ordinary(series: pl.Series) -> pl.Series:
-    """A period becomes its first moment, an interval its text, and a time with such a zone its local clock."""
+def standard_series(series: pl.Series) -> pl.Series:
+    """A period becomes its start, an interval its text, and a time with an offset like +05:30 a naive local time."""
     dtype, name = series.dtype, series.name
     if not _is_unusual(dtype):
         return series

@@ -1,4 +1,4 @@
-"""Numbers as people write them, read under each decimal mark."""
+"""Parsing formatted numbers (thousands separators, currencies, units, percentages, 万) under each decimal mark."""
 
 import re
 from typing import NamedTuple
@@ -8,7 +8,7 @@ import polars as pl
 CODE = r"^(?:0[0-9]+|-?[0-9]{16,}[Xx]?|\+[0-9]{10,})$"
 """Digits that a number would not keep: a leading zero, more than a float holds, or a telephone's plus."""
 
-_NARROW = dict(
+_TO_HALF_WIDTH = dict(
     zip("０１２３４５６７８９．，％＋－（）￥＄−–’\u00a0\u2009\u202f\u3000", "0123456789.,%+-()¥$--'    ", strict=True)
 )
 POWERS = {"%": -2, "‰": -3, "千": 3, "万": 4, "萬": 4, "百万": 6, "千万": 7, "亿": 8, "億": 8, "万亿": 12}
@@ -32,7 +32,7 @@ _ACCOUNTING_ZERO = rf"^(?:({_CURRENCY}) *-|- *({_CURRENCY}))$"
 _AFTER = r"\p{Han}[\p{Han}/]*| ?[a-z][a-z /²]*| \pL+"
 _WORDED = rf"^(\p{{Han}}{{0,6}}[:：]?)-?[0-9][0-9.,]*({'|'.join(POWERS)})?({_AFTER})?$"
 _NOT_A_QUANTITY = re.compile(r"^第|[号號班组室路级区期栋楼月日]$|…(?:st|nd|rd|th)?$")
-_FEWEST_WORDED = 10
+_MIN_WORDED = 10
 _SIGNS = {"": "", "+": "", "-": "-", "()": "-"}
 
 
@@ -48,14 +48,14 @@ class Numbers(NamedTuple):
 
 
 def usual_wording(values: pl.Series) -> str | None:
-    """The words around most of a column's distinct numbers, as `共…次带看`, if they are quantities and not labels."""
+    """The prefix and suffix around most distinct numbers, as `共…次带看`, if they mark quantities, not labels."""
     before, scale, after = values.head(1000).str.extract_groups(_WORDED).struct.unnest()
     wordings = before + "…" + after.fill_null("")
     wording: str = min(wordings.drop_nulls().mode(), default="")
     if (wordings == wording).sum() <= len(wordings) / 2:
         return None
     is_measure = any(f"…{unit}" in wording for unit in _MEASURES.split() if not unit.isascii())
-    is_quantity = len(values) > (2 if is_measure else _FEWEST_WORDED) or values.str.contains(r"\d\.\d").any()
+    is_quantity = len(values) > (2 if is_measure else _MIN_WORDED) or values.str.contains(r"\d\.\d").any()
     return wording if scale.count() > len(scale) / 2 or (is_quantity and not _NOT_A_QUANTITY.search(wording)) else None
 
 
@@ -64,7 +64,7 @@ def parse_numbers(values: pl.Series, wording: str | None = None) -> Numbers:
     if wording and "…" in wording:
         before, after = map(pl.escape_regex, wording.split("…", 1))
         bare = values.str.replace(f"^{before}(.+){after}$", "${1}")
-    narrow = bare.str.replace_many(_NARROW).str.replace(_ACCOUNTING_ZERO, "${1}0${2}")
+    narrow = bare.str.replace_many(_TO_HALF_WIDTH).str.replace(_ACCOUNTING_ZERO, "${1}0${2}")
     parts = narrow.str.extract_groups(_NUMBER).struct.unnest()
     scale = pl.col("scale")
     parts = parts.with_columns(
@@ -82,7 +82,7 @@ def parse_numbers(values: pl.Series, wording: str | None = None) -> Numbers:
 
 def _under_mark(parts: pl.DataFrame, mark: str, grouping: str) -> pl.Series:
     digits, point, group = pl.col("digits"), re.escape(mark), f"[{grouping}' ]"
-    # After plain digits and groups of three come India's groups of two.
+    # Plain digits, groups of three, or India's groups of two.
     whole = rf"[0-9]*|[1-9][0-9]{{0,2}}(?:{group}[0-9]{{3}})+|[1-9][0-9]?(?:{group}[0-9]{{2}})+{group}[0-9]{{3}}"
     fits = digits.str.contains(rf"^(?:{whole})(?:{point}[0-9]*)?$")
     bare = digits.str.replace_all(group, "").str.replace(mark, ".", literal=True)

@@ -1,21 +1,17 @@
-"""Which spellings in a column of words are the same level."""
+"""Merging spellings of one categorical level that differ only in case, character width or spacing."""
 
 import re
-import unicodedata
 from collections.abc import Sequence
 
 import polars as pl
 
+from haogua.tables.levels import normalise_text
+
 _SHORT_WORDS = ["y", "n", "t", "f", "m", "no", "ok", "ja", "si"]
-_FEWEST_IN_OTHER_CASE = 0.05
-_FEWEST_IDENTIFIERS = 20
+_MIN_IN_OTHER_CASE = 0.05
+_MIN_IDENTIFIERS = 20
 _JOINER = re.compile(r"(?<=[^\W\d_])[_-](?=[^\W\d_])")
 _WHOLE_NUMBER = re.compile(r"0*([0-9]+)(?:\.0*)?")
-
-
-def fold(text: str) -> str:
-    """Text without regard to width, spacing and case."""
-    return " ".join(unicodedata.normalize("NFKC", text).split()).casefold()
 
 
 def merge_spellings(values: pl.Series, counts: pl.Series) -> pl.Series:
@@ -26,13 +22,13 @@ def merge_spellings(values: pl.Series, counts: pl.Series) -> pl.Series:
     table = table.with_columns(key=pl.col("cased").str.to_lowercase())
     if table["key"].n_unique() == len(values):
         return table["spelling"]
-    if _case_tells_apart(table):
+    if _is_case_sensitive(table):
         table = table.with_columns(key="cased")
     return table.select(spelling.get(count.arg_max()).over(key)).to_series()
 
 
-def _case_tells_apart(table: pl.DataFrame) -> bool:
-    """True for genotypes (AA, Aa, aa), grades (A, a) and generated keys, but not for words or a rare slip."""
+def _is_case_sensitive(table: pl.DataFrame) -> bool:
+    """Whether case is meaningful: so in genotypes (AA, Aa), grades (A, a) and generated keys, but not in words."""
     rows = table["count"].sum()
     groups = (
         table.group_by("key", "cased")
@@ -40,20 +36,20 @@ def _case_tells_apart(table: pl.DataFrame) -> bool:
         .group_by("key")
         .agg(spellings=pl.len(), rows=pl.col("count").sum(), commonest=pl.col("count").max())
     )
-    if groups.height > max(_FEWEST_IDENTIFIERS, 0.9 * float(rows)):
+    if groups.height > max(_MIN_IDENTIFIERS, 0.9 * float(rows)):
         return True
     clashing = groups.filter(pl.col("spellings") > 1, ~pl.col("key").is_in(_SHORT_WORDS))
     symbols = clashing.filter(pl.Series(map(_is_symbol, clashing["key"]), dtype=pl.Boolean))
     covered, commonest = int(symbols["rows"].sum()), int(symbols["commonest"].sum())
-    return covered >= float(rows) / 2 and covered - commonest >= _FEWEST_IN_OTHER_CASE * covered
+    return covered >= float(rows) / 2 and covered - commonest >= _MIN_IN_OTHER_CASE * covered
 
 
 def _is_symbol(key: str) -> bool:
     return len(key) <= 2 or key[::2] == key[1::2]
 
 
-def match_levels(values: pl.Series, levels: Sequence[str]) -> pl.Series:
-    """For each distinct value, the one level of a model that it spells, or null."""
+def match_model_levels(values: pl.Series, levels: Sequence[str]) -> pl.Series:
+    """For each distinct value, the model's level that it matches, or null if none or several do."""
     exact = set(levels)
     by_key: dict[str, str | None] = {}
     for level in levels:
@@ -63,7 +59,7 @@ def match_levels(values: pl.Series, levels: Sequence[str]) -> pl.Series:
 
 
 def _loose_key(text: str) -> str:
-    """Also the same: `very_low` and `Very Low`; and `007` and the `7` or `7.0` that a spreadsheet makes of it."""
-    folded = _JOINER.sub(" ", fold(text))
+    """A key that also equates `very_low` with `Very Low`, and `007` with a spreadsheet's `7` or `7.0`."""
+    folded = _JOINER.sub(" ", normalise_text(text))
     number = _WHOLE_NUMBER.fullmatch(folded) if len(folded) < 40 else None
     return number[1] if number else folded

@@ -1,16 +1,16 @@
-"""Each short way of reading a column gives what the full one does."""
+"""Each fast path for reading a column gives what the general path does."""
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from haogua.errors import InputError
-from haogua.tables.reading import columns, dates
+from haogua.tables.reading.parsing import columns, dates
 from haogua.tables.reading.read import read_with_cells
 from haogua.tables.reading.record import ReadOptions
 
 NUMBERS = st.sampled_from(["1,5", "-0,125", "12,3456", "7", "007", "1,200", "1.200", "2.5", "NA", "NaN", "", "1,2,3"])
-MOMENTS = st.from_regex(
+DATETIMES = st.from_regex(
     r"(2023|2024|0999)-(02|12|13)-(00|28|29|31)[ T](00|23|24):(00|59|60):(00|59|60)(\.[0-9]{1,7})?", fullmatch=True
 )
 
@@ -34,10 +34,10 @@ def test_numbers(rows, decimal):
 
 
 @settings(max_examples=40, deadline=None)
-@given(MOMENTS)
-def test_timestamps(moment):
-    rows = [(1, "2024-02-29 23:59:59"), (2, moment), (3, "1969-12-31T00:00:00.25")]
+@given(DATETIMES)
+def test_timestamps(instant):
+    rows = [(1, "2024-02-29 23:59:59"), (2, instant), (3, "1969-12-31T00:00:00.25")]
     short = outcome(rows)
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(dates, "_iso_moments", lambda values: None)
+        patch.setattr(dates, "_iso_datetimes", lambda values: None)
         assert outcome(rows) == short

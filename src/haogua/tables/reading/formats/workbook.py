@@ -10,21 +10,15 @@ from zipfile import BadZipFile, ZipFile
 
 import numpy as np
 import polars as pl
-from python_calamine import (
-    CalamineError,
-    CalamineSheet,
-    CalamineWorkbook,
-    PasswordError,
-    SheetTypeEnum,
-    SheetVisibleEnum,
-)
+import python_calamine as calamine
+from python_calamine import CalamineSheet
 
 from haogua.errors import InputError
 from haogua.tables.reading.expectation import Expectation
-from haogua.tables.reading.grid import Grid
+from haogua.tables.reading.formats.xlsx_xml import SheetExtras, XlsxPackage
+from haogua.tables.reading.grid import CellGrid
+from haogua.tables.reading.layout.sample import Row, cell_type, filled
 from haogua.tables.reading.notes import Notes
-from haogua.tables.reading.shapes import Row, filled, shape_of
-from haogua.tables.reading.workbook_parts import Package, Unseen
 
 _ROWS_AT_ONCE = 10_000
 _HEAD_ROWS = 100
@@ -33,39 +27,39 @@ _COVER_NAME = re.compile(r"(?i)read ?me|cover|about|notes?|info(rmation)?|conten
 _FIRST_DAYS = r"^1900-01-0([1-3])(?: ([0-9]{2})(:.*))?$"
 
 
-def read_sheet(raw: bytes, wanted: str | int | None, expected: Expectation, notes: Notes) -> tuple[Grid, str]:
+def read_sheet(raw: bytes, wanted: str | int | None, expected: Expectation, notes: Notes) -> tuple[CellGrid, str]:
     """Return the cells of the wanted sheet, or else of the first that holds a table, and the sheet's name."""
     try:
-        package = Package(ZipFile(io.BytesIO(raw))) if raw.startswith(b"PK") else None
-        with CalamineWorkbook.from_filelike(io.BytesIO(raw)) as workbook:
-            sheet, unseen = _choose(workbook, package, wanted, expected)
+        package = XlsxPackage(ZipFile(io.BytesIO(raw))) if raw.startswith(b"PK") else None
+        with calamine.CalamineWorkbook.from_filelike(io.BytesIO(raw)) as workbook:
+            sheet, extras = _choose(workbook, package, wanted, expected)
             if len(workbook.sheet_names) > 1:
                 notes.add("reading.sheet", sheet=sheet.name, sheets=workbook.sheet_names)
-            if unseen.hidden_lines:
-                notes.add("reading.doubt_hidden_rows", lines=unseen.hidden_lines)
-            return _to_grid(sheet, unseen, notes), sheet.name
-    except PasswordError as error:
+            if extras.hidden_lines:
+                notes.add("reading.doubt_hidden_rows", lines=extras.hidden_lines)
+            return _to_grid(sheet, extras, notes), sheet.name
+    except calamine.PasswordError as error:
         raise InputError("reading.password") from error
-    except (CalamineError, BadZipFile, ParseError, KeyError, EOFError, zlib.error, RuntimeError) as error:
+    except (calamine.CalamineError, BadZipFile, ParseError, KeyError, EOFError, zlib.error, RuntimeError) as error:
         raise InputError("reading.damaged", reason=str(error)) from error
 
 
 def _choose(
-    workbook: CalamineWorkbook, package: Package | None, wanted: str | int | None, expected: Expectation
-) -> tuple[CalamineSheet, Unseen]:
-    sheets = [sheet for sheet in workbook.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet]
+    workbook: calamine.CalamineWorkbook, package: XlsxPackage | None, wanted: str | int | None, expected: Expectation
+) -> tuple[CalamineSheet, SheetExtras]:
+    sheets = [sheet for sheet in workbook.sheets_metadata if sheet.typ == calamine.SheetTypeEnum.WorkSheet]
     if wanted is None:
-        visible = [sheet.name for sheet in sheets if sheet.visible == SheetVisibleEnum.Visible]
-        names = sorted(visible, key=lambda name: (name != expected.sheet, bool(_COVER_NAME.fullmatch(name))))
+        visible = [sheet.name for sheet in sheets if sheet.visible == calamine.SheetVisibleEnum.Visible]
+        names = sorted(visible, key=lambda name: (name != expected.record.sheet, bool(_COVER_NAME.fullmatch(name))))
     else:
         names = [_named([sheet.name for sheet in sheets], wanted)]
 
-    best, best_merit, best_head = None, (0.0, False), list[Row]()
+    best, best_score, best_head = None, (0.0, False), list[Row]()
     for name in names:
         try:
-            unseen = package.inspect(name) if package else Unseen({}, [])
+            extras = package.inspect(name) if package else SheetExtras({}, [])
         except InputError as error:
-            if best_merit[1]:
+            if best_score[1]:
                 continue  # a sheet that is too large doesn't stop the reading of another
             raise InputError("reading.in_sheet", sheet=name, fault=error.phrase) from None
         sheet = workbook.get_sheet_by_name(name, load_merged_cells=True)
@@ -74,10 +68,10 @@ def _choose(
         if not package and sheet.end and sheet.end[1] >= _XLS_COLUMNS:  # only damage puts a cell there
             raise InputError("reading.far_cell", line=sheet.end[0] + 1, column=sheet.end[1] + 1)
         head = [tuple(map(_text, row)) for row in islice(filter(any, sheet.iter_rows()), _HEAD_ROWS)]
-        merit = (max(map(expected.share_named, head), default=0.0), _holds_table(head))
-        if best is None or merit > best_merit or (merit == best_merit and _is_cover(best_head, head, name)):
-            best, best_merit, best_head = (sheet, unseen), merit, head
-        if best_merit[1] and (best_merit[0] == 1 or not (expected.has_names or _may_be_cover(best_head))):
+        score = (max(map(expected.share_named, head), default=0.0), _holds_table(head))
+        if best is None or score > best_score or (score == best_score and _is_cover(best_head, head, name)):
+            best, best_score, best_head = (sheet, extras), score, head
+        if best_score[1] and (best_score[0] == 1 or not (expected.has_names or _may_be_cover(best_head))):
             break
     if best is None:
         raise InputError("reading.empty_sheet", sheets=workbook.sheet_names)
@@ -105,30 +99,29 @@ def _holds_table(head: list[Row]) -> bool:
 
 
 def _share_of_words(head: list[Row]) -> float:
-    shapes = [shape_of(cell) for row in head for cell in row if cell]
-    return shapes.count("word") / max(len(shapes), 1)
+    types = [cell_type(cell) for row in head for cell in row if cell]
+    return types.count("word") / max(len(types), 1)
 
 
 def _may_be_cover(head: list[Row]) -> bool:
-    """Later sheets are loaded only then. A list of the columns may also give their ranges."""
+    """Whether a sheet has enough words to be a cover, such as a data dictionary. Only then are later ones loaded."""
     return _share_of_words(head[1:]) >= (0.2 if len(head) < _HEAD_ROWS else 0.5)
 
 
 def _is_cover(head: list[Row], later: list[Row], name: str) -> bool:
-    """Whether a sheet lists the columns or the name of a later one, or is a few pairs of words before a longer one."""
-    names = {cell for cell in max(later[:10], key=filled, default=()) if shape_of(cell) == "word"}
+    """Whether a sheet lists a later sheet's name or columns, or is a few key-value pairs before a longer table."""
+    names = {cell for cell in max(later[:10], key=filled, default=()) if cell_type(cell) == "word"}
     is_wordy = _share_of_words(head[1:]) > 0.5
+    enough = max(1, len(names) * (0.5 if is_wordy else 0.9))
     for column in zip(*head[1:], strict=True):
-        if (is_wordy and name in column) or len(names.intersection(column)) > max(
-            1, len(names) * (0.5 if is_wordy else 0.9)
-        ):
-            return len(set(filter(None, column))) == filled(column)  # a table's levels come again
-    has_numbers = any(shape_of(cell) == "number" for cell in later[-1]) if later else False
+        if (is_wordy and name in column) or len(names.intersection(column)) > enough:
+            return len(set(filter(None, column))) == filled(column)  # in a real table, levels would recur
+    has_numbers = any(cell_type(cell) == "number" for cell in later[-1]) if later else False
     is_short = len(head) < min(20, len(later)) and max(map(filled, head), default=0) <= 2
     return is_short and is_wordy and has_numbers
 
 
-def _to_grid(sheet: CalamineSheet, unseen: Unseen, notes: Notes) -> Grid:
+def _to_grid(sheet: CalamineSheet, extras: SheetExtras, notes: Notes) -> CellGrid:
     assert sheet.start is not None
     first_column = sheet.start[1]
     names = [str(first_column + offset) for offset in range(sheet.width)]
@@ -140,14 +133,14 @@ def _to_grid(sheet: CalamineSheet, unseen: Unseen, notes: Notes) -> Grid:
         fractions |= {name for name, cells in columns.items() if any(type(c) is float and c % 1 for c in cells)}
         batches.append(pl.DataFrame([pl.Series(name, map(_text, cells), pl.String) for name, cells in columns.items()]))
     loaded = {int(column.name): _past_midnight(column) for column in pl.concat(batches)}
-    for position, markers in unseen.markers.items():
+    for position, markers in extras.markers.items():
         if position in loaded and 0 <= min(markers) <= max(markers) < len(loaded[position]):
             loaded[position].scatter(list(markers), list(markers.values()))
     cells = _fill_merged(loaded, sheet, notes)
     blank = [pl.lit(None, pl.String).alias(str(position)) for position in range(first_column)]
     cells = cells.select(*blank, pl.all())
     lines = np.arange(1, cells.height + 1)
-    return Grid(cells, lines, np.full(cells.height, cells.width), stored_fractions=frozenset(fractions))
+    return CellGrid(cells, lines, np.full(cells.height, cells.width), stored_fractions=frozenset(fractions))
 
 
 def _text(cell: object) -> str | None:
@@ -163,7 +156,7 @@ def _text(cell: object) -> str | None:
 
 
 def _past_midnight(column: pl.Series) -> pl.Series:
-    """The loader takes 24:00 and 25:30 for moments in the first days of 1900. Among times, they count on."""
+    """Restore times such as 24:00 and 25:30, which calamine loads as datetimes in the first days of 1900."""
     if not (column.str.starts_with("1900-01-0").any() and column.str.contains("^[0-9]{2}:").any()):
         return column
     day, hour, rest = column.str.extract_groups(_FIRST_DAYS).struct.unnest()
@@ -172,7 +165,7 @@ def _past_midnight(column: pl.Series) -> pl.Series:
 
 
 def _fill_merged(columns: dict[int, pl.Series], sheet: CalamineSheet, notes: Notes) -> pl.DataFrame:
-    """A cell merged down several rows is stored in the first, but whoever looks at the sheet sees it in each."""
+    """Copy a cell that is merged down several rows into each. The file stores it only in the first."""
     cells, fills = pl.DataFrame(list(columns.values())), dict[int, dict[int, str]]()
     for (top, left), (bottom, right) in sheet.merged_cell_ranges or ():
         value = columns[left][top] if bottom > top and left in columns and top < cells.height else None

@@ -1,4 +1,4 @@
-"""The quick and the lean ways to encode a table, against the plain one."""
+"""The fast and the copy-free paths for encoding a table, against the general one."""
 
 import datetime as dt
 import tracemalloc
@@ -67,7 +67,7 @@ def in_chunks(frame):
 
 
 @pytest.mark.parametrize("form", [pd.DataFrame, pl.from_pandas, in_chunks])
-def test_a_frame_is_read_in_pieces_without_a_copy(form):
+def test_a_frame_is_read_in_chunks_without_a_copy(form):
     frame = mixed_table(50_000)
     expected = frame.assign(level=frame["level"].cat.codes.replace(-1, np.nan)).to_numpy(np.float64)
     table = form(frame)
@@ -88,7 +88,7 @@ def test_a_frame_is_read_in_pieces_without_a_copy(form):
 
 @pytest.mark.parametrize("dtype", [bool, np.int8, np.uint64, np.int64])
 @pytest.mark.parametrize("values", [[3, 0, 3, 1, 0], [1, 1], [100, 2], [2, 2, 5, 2, 2, 2], []])
-def test_tallied_integers_are_coded_as_sorted_ones(values, dtype):
+def test_counted_integers_are_coded_as_sorted_ones(values, dtype):
     values = np.array(values, dtype)
     distinct, codes = np.unique(values, return_inverse=True)
     coded = as_coded(Plain(values))

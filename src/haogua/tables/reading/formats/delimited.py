@@ -1,8 +1,8 @@
-"""Splitting a text file into cells, strictly, and keeping the line of each row.
+"""Splitting CSV and other delimited text into cells, strictly, and keeping each row's line number.
 
 polars does the splitting, but it neither counts lines nor tells a short row from one that ends in blanks, and it
 takes every quotation mark for a quote. So the rows are measured first. Where a mark is not at the edge of a cell
-(`27" screen`), Python's strict parser judges the file, and writes it out again in the regular form.
+(`27" screen`), Python's strict parser validates the file, and writes it out again in the regular form.
 """
 
 import csv
@@ -13,8 +13,8 @@ import polars as pl
 from numpy.typing import NDArray
 
 from haogua.errors import InputError
-from haogua.tables.reading.formula_guard import unguard_formulas
-from haogua.tables.reading.grid import Grid
+from haogua.tables.reading.formats.csv_injection import unescape_formulas
+from haogua.tables.reading.grid import CellGrid
 from haogua.tables.reading.limits import LONGEST_CELL, check_column_count, is_mostly_blank
 from haogua.tables.reading.notes import Notes
 
@@ -22,7 +22,7 @@ _QUOTE, _NEWLINE = ord('"'), ord("\n")
 _BLOCK = 1 << 20
 
 
-def split_cells(data: bytes, separator: str, notes: Notes) -> Grid:
+def split_cells(data: bytes, separator: str, notes: Notes) -> CellGrid:
     """Split UTF-8 text. Blank lines give no row."""
     if b"\r" in data:
         data = data.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
@@ -50,17 +50,17 @@ def split_cells(data: bytes, separator: str, notes: Notes) -> Grid:
         data = b"\n" + mark.encode() * (width - 1) + data
     cells = pl.read_csv(data, separator=mark, has_header=False, skip_lines=1, infer_schema=False)
     cells = cells.slice(int(lengths[0] < width))
-    if width > len(lines):  # the pieces that polars reads in would each be a few cells
+    if width > len(lines):  # each of polars' chunks would hold only a few cells
         cells = cells.rechunk()
     cells.columns = list(map(str, range(width)))
     quoted = b'"' in data
     if quoted and b'"=""' in data:  # exports write ="007" so that Excel keeps the zeros
         cells = cells.select(pl.all().str.replace('^="([0-9]+[Xx]?)"$', "${1}"))
     if b"'" in data:
-        cells = _without_guards(cells, notes)
-    _point_out_swallowed_rows(cells, lines, spans, separator, notes)
+        cells = _unescaped(cells, notes)
+    _note_swallowed_rows(cells, lines, spans, separator, notes)
     bare = not quoted and data.isascii() and not any(byte in data for byte in b" \t\0\x1a".replace(mark.encode(), b""))
-    return Grid(cells, lines, lengths, separator, bare=bare, blank_lines=line_at_end[:-1][~filled])
+    return CellGrid(cells, lines, lengths, separator, bare=bare, blank_lines=line_at_end[:-1][~filled])
 
 
 def _measure_rows(data: bytes, separator: str) -> tuple[NDArray[np.int64], NDArray[np.int64], NDArray[np.int64]] | None:
@@ -121,18 +121,18 @@ def _rewritten(data: bytes, separator: str) -> bytes:
         return output.getvalue()
 
 
-def _without_guards(cells: pl.DataFrame, notes: Notes) -> pl.DataFrame:
+def _unescaped(cells: pl.DataFrame, notes: Notes) -> pl.DataFrame:
     marked = cells.select(pl.all().str.starts_with("'").any()).row(0, named=True)
-    unguarded = cells.with_columns(unguard_formulas(cells[name]) for name, found in marked.items() if found)
-    if any(marked.values()) and not unguarded.equals(cells):
+    unescaped = cells.with_columns(unescape_formulas(cells[name]) for name, found in marked.items() if found)
+    if any(marked.values()) and not unescaped.equals(cells):
         notes.add("reading.formula_guards")
-    return unguarded
+    return unescaped
 
 
-def _point_out_swallowed_rows(
+def _note_swallowed_rows(
     cells: pl.DataFrame, lines: NDArray[np.int64], spans: NDArray[np.int64], separator: str, notes: Notes
 ) -> None:
-    """Two ditto marks in a column are valid CSV: one cell, with all the rows between them inside it."""
+    """Warn of rows inside a quoted cell. Two ditto marks (") in a column are valid CSV for one multi-line cell."""
     tall = np.flatnonzero(spans > 1)
     if len(tall) and cells.width > 1:
         inside = cells[tall].select(pl.sum_horizontal(pl.all().str.count_matches(separator, literal=True)))

@@ -1,4 +1,4 @@
-"""Totals and statistics are known by their arithmetic, and cases that resemble them stay."""
+"""Totals and statistics are known by their arithmetic, and data rows that resemble them stay."""
 
 import numpy as np
 import polars as pl
@@ -87,12 +87,12 @@ LAYOUTS = {
 
 @pytest.mark.parametrize("count", [12, 1500])
 @pytest.mark.parametrize("layout", LAYOUTS)
-def test_rows_that_are_not_cases_are_left_out(read, layout, count):
+def test_rows_that_are_not_data_are_left_out(read, layout, count):
     assert read(text([HEADER, *LAYOUTS[layout](shops(count))])).frame.rows() == shops(count)
 
 
 @pytest.mark.parametrize("layout", LAYOUTS)
-def test_they_are_also_found_in_pieces(saved, layout, monkeypatch):
+def test_they_are_also_found_in_chunks(saved, layout, monkeypatch):
     cases = shops(900)
     model = hg.Imputer().fit(pl.DataFrame(cases, schema=HEADER, orient="row").drop("门店"))
     monkeypatch.setattr(text_pieces, "MOST_BYTES_READ_WHOLE", 0)
@@ -117,11 +117,11 @@ def test_they_are_also_found_in_pieces(saved, layout, monkeypatch):
     ],
     ids=["a customer", "doubling", "one column adds up", "a rating", "sorted ties", "pairs", "a gap"],
 )
-def test_cases_that_resemble_them_stay(read, rows):
+def test_data_rows_that_resemble_them_stay(read, rows):
     assert read(text([HEADER, *rows])).frame.height == sum(map(bool, rows))
 
 
-def test_cases_that_were_added_below_a_total_stay(read):
+def test_data_rows_that_were_added_below_a_total_stay(read):
     cases = shops(14)
     rows = [HEADER, *cases[:12], row("Company", sum, cases[:12]), *cases[12:]]
     assert read(text(rows)).frame.rows()[-2:] == cases[12:]
@@ -141,7 +141,7 @@ def test_a_second_table_is_read_by_its_line(columns):
     assert columns(content, header=9)["e"] == [5, 9]
 
 
-def test_a_last_case_with_a_stray_word_is_not_taken_for_a_note(tmp_path):
+def test_a_last_row_with_a_stray_word_is_not_taken_for_a_note(tmp_path):
     (path := tmp_path / "table.csv").write_text("x,y\n" + "1.5,a\n2.5,b\n" * 10 + "broken,a\n")
     with pytest.raises(hg.InputError, match="broken"):
         hg.read_table(path)

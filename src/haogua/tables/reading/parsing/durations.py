@@ -1,4 +1,4 @@
-"""Lengths of time: PT90S, 1小时30分, 1:30:00, and 1:30, which may be in hours or in minutes."""
+"""Parsing durations: PT90S, 1小时30分, 1:30:00, and 1:30, which may be h:mm or m:ss."""
 
 import re
 
@@ -21,14 +21,14 @@ _DURATION_NAME = re.compile(
     r"(?i)时长|用时|耗时|历时|工时|配速|时[:：]分|分[:：]秒|h:mm|m:ss"
     r"|(?<![a-z])(?:duration|elapsed|length|runtime|pace|lap)(?![a-z])"
 )
-# A unit comes before a subject.
-_CLOCKS_BY_NAME = [
+# The first match wins, so a unit in the name (hours) overrides a subject (call).
+_FORMATS_BY_NAME = [
     ("h:mm", re.compile(r"(?i)小时|时[:：]分|h:mm|(?<![a-z])(?:hours|hrs?)(?![a-z])")),
     ("m:ss", re.compile(r"(?i)秒|分钟|m:ss|(?<![a-z])(?:mins?|minutes|secs?|seconds)(?![a-z])")),
     ("h:mm", re.compile(r"工时|加班")),
     ("m:ss", re.compile(r"(?i)通话|配速|(?<![a-z])(?:call|pace|lap)(?![a-z])")),
 ]
-_MOMENT_NAME = re.compile(
+_TIME_OF_DAY_NAME = re.compile(
     r"(?i)时刻|开始|结束|出发|到达|(?<![a-z])(?:start|end|arriv|depart|clock|time.of.day|at(?![a-z]))"
 )
 
@@ -38,23 +38,23 @@ def is_named_as_duration(name: str) -> bool:
 
 
 def parse_durations(values: pl.Series) -> dict[str, pl.Series]:
-    """The durations under each meaning of 3:45; null where a cell is none."""
+    """The durations with 3:45 as h:mm and as m:ss; null where a cell is not a duration."""
     text = values.str.normalize("NFKC").str.replace(_CLOCK, "${1}PT${2}H${3}M${4}S")
     return {clock: _with_units(text.str.replace(_TWO_PARTS, iso)) for clock, iso in _AS_ISO.items()}
 
 
-def shown_clock(name: str, values: pl.Series) -> str | None:
-    """What 3:45 means, if the column's name gives the unit, or it stands beside 1:02:03 or ends at 24:00."""
+def duration_format(name: str, values: pl.Series) -> str | None:
+    """Whether 3:45 is h:mm or m:ss, going by the column's name or by cells such as 1:02:03 and 24:00."""
     is_day = values.str.contains(END_OF_DAY).any() and values.str.contains(r"^(?:[01]?[0-9]|2[0-3]):|^24:00").all()
     beside = "h:mm" if is_day else "m:ss" if values.str.contains(_CLOCK).any() else None
-    return next((clock for clock, pattern in _CLOCKS_BY_NAME if pattern.search(name)), beside)
+    return next((clock for clock, pattern in _FORMATS_BY_NAME if pattern.search(name)), beside)
 
 
 def may_be_durations(name: str, values: pl.Series) -> pl.Series:
-    """Which cells, such as 3:45, would be in the small hours in a column that has no afternoon, or is mostly such."""
+    """Mask of the cells before 6:00, such as 3:45, if the column has no afternoon times or is mostly such cells."""
     small = values.str.contains(r"^0?[0-5]:[0-5][0-9]$")
     unlike_a_clock = values.str.contains(r"^(?:0?[0-9]|1[0-2]):[0-5][0-9]$").all() or small.sum() > len(values) / 2
-    return small & (unlike_a_clock and not values.str.ends_with(":00").all() and not _MOMENT_NAME.search(name))
+    return small & (unlike_a_clock and not values.str.ends_with(":00").all() and not _TIME_OF_DAY_NAME.search(name))
 
 
 def _with_units(values: pl.Series) -> pl.Series:

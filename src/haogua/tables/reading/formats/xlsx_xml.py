@@ -1,4 +1,4 @@
-"""A look at an xlsx file's XML, for what the loader doesn't tell: its size, errors, stale formulas and hidden rows."""
+"""Scanning an xlsx file's XML for what calamine doesn't report: size, error cells, stale formulas and hidden rows."""
 
 import posixpath
 import re
@@ -9,7 +9,7 @@ from zipfile import ZipFile
 
 from haogua.errors import InputError
 from haogua.tables.reading.limits import MOST_SHEET_CELLS, MOST_UNPACKED_BYTES, is_mostly_blank
-from haogua.tables.reading.missing import NEVER_A_WORD, UNCALCULATED
+from haogua.tables.reading.missing import ALWAYS_NA, UNCALCULATED
 
 _BLOCK = 1 << 22
 _CELL = rb'c (?:[^<>]{0,200} )?r="([A-Z]{1,3})([0-9]{1,9})"'
@@ -23,23 +23,24 @@ _HIDDEN_ROW = re.compile(rb'row r="([0-9]{1,9})"[^<>]{0,300} hidden="(?:1|true)"
 _SHARED_STRING_USE = re.compile(rb' t="s"[^<>]{0,200}>\s*<(?:\w+:)?v>([0-9]{1,9})<')
 _CELL_END = re.compile(rb"</(?:\w+:)?c>")
 _STRING_END = re.compile(rb"</(?:\w+:)?si>|<(?:\w+:)?si/>")
-_ERRORS = {error.encode(): error for error in NEVER_A_WORD}
+_ERRORS = {error.encode(): error for error in ALWAYS_NA}
 
 
-class Unseen(NamedTuple):
+class SheetExtras(NamedTuple):
+    """What a sheet's XML shows and calamine doesn't."""
+
     markers: dict[int, dict[int, str]]
-    """By column and row, counted from 0: what to put where the loader gives a blank or a false zero."""
+    """By column and row, counted from 0: what to put where calamine gives a blank or a false zero."""
     hidden_lines: list[int]
 
 
-class Package:
+class XlsxPackage:
     def __init__(self, archive: ZipFile) -> None:
         self.archive, self.names = archive, {name.lower(): name for name in archive.namelist()}
         _check_bytes(sum(part.file_size for part in archive.infolist()))
         main = next((part for kind, part in self._links("").values() if kind == "officeDocument"), "xl/workbook.xml")
-        book = (
-            ElementTree.fromstring(archive.read(main)) if main.endswith(".xml") and main.lower() in self.names else None
-        )
+        has_book = main.endswith(".xml") and main.lower() in self.names
+        book = ElementTree.fromstring(archive.read(main)) if has_book else None
         if book is None or not book.tag.endswith("workbook"):
             raise InputError("reading.other_format", format="ZIP")
         links, sheets = self._links(main), book.iterfind(".//{*}sheet")
@@ -55,8 +56,8 @@ class Package:
             self.string_sizes[-1] += continued
             self.string_sizes += others
 
-    def inspect(self, sheet: str) -> Unseen:
-        """Refuse a sheet that is too large: the loader fills its whole rectangle, and copies a string for each use."""
+    def inspect(self, sheet: str) -> SheetExtras:
+        """Refuse a sheet that is too large: calamine fills its whole rectangle, and copies a string for each use."""
         part, sizes = self.parts[sheet], self.string_sizes
         height = width = count = text_bytes = 0
         marked, zeros, calculated, hidden = [], [], set(), list[int]()
@@ -87,10 +88,10 @@ class Package:
         markers: dict[int, dict[int, str]] = {}
         for column, row, marker in marked + [cell for cell in zeros if cell[0] not in calculated]:
             markers.setdefault(_column_number(column) - 1, {})[int(row) - 1] = marker
-        return Unseen(markers, hidden)
+        return SheetExtras(markers, hidden)
 
     def _links(self, source: str) -> dict[str, tuple[str, str]]:
-        """The kind and the part that each of a part's links leads to."""
+        """The type and the target part of each of a part's relationships, by id."""
         folder, name = posixpath.split(source)
         listing, links = self.names.get(posixpath.join(folder, "_rels", f"{name}.rels").lower()), {}
         for tag in ElementTree.fromstring(self.archive.read(listing)) if listing else ():
@@ -101,7 +102,7 @@ class Package:
         return links
 
     def _blocks(self, part: str) -> Iterator[bytes]:
-        """Pieces of a part's XML, each cut just before a cell's end, or else before any closing tag."""
+        """Stream a part's XML in blocks, each cut just before a cell's end, or else before any closing tag."""
         rest = b""
         with self.archive.open(part) as stream:
             while block := stream.read(_BLOCK):
