@@ -18,7 +18,7 @@ from benchmarks.data import TEST_ROWS, Split, normal_table
 from benchmarks.ensembles import boosters
 from benchmarks.harness import Contender, Row, measure
 from benchmarks.printing import details
-from haogua.algorithms.boosting.distributed.worker import Member
+from haogua.algorithms.boosting.distributed.worker import WorkerState
 from haogua.distributed.cluster import local_cluster
 
 _ROWS, _ROWS_A_PARTITION = 2_000_000, 250_000
@@ -49,7 +49,7 @@ def _contenders(data: Split, X: Any, y: Any) -> dict[str, Contender]:
 
 def _traffic(data: Split) -> str:
     """What one member sends is the same whatever the number of workers, so it is counted without any."""
-    sizes, follow = [], Member.follow
+    sizes, follow = [], WorkerState.follow
 
     def counted(*arguments: Any) -> Any:
         histograms = follow(*arguments)
@@ -57,7 +57,7 @@ def _traffic(data: Split) -> str:
         return histograms
 
     model = boosters(data)["haogua"][0]
-    with patch.object(Member, "follow", counted), dask.config.set(scheduler="threads"):
+    with patch.object(WorkerState, "follow", counted), dask.config.set(scheduler="threads"):
         model.fit(da.from_array(data.X, (_ROWS_A_PARTITION, -1)), data.y)
     exchanges, megabytes = np.array([len(sizes), sum(sizes) / 1e6]) / model.n_estimators_
     return f"A tree takes {exchanges:.1f} exchanges of histograms, in which each worker sends {megabytes:.1f} MB."

@@ -1,6 +1,6 @@
 """How the contract test builds each estimator.
 
-A class in `haogua.estimators.NAME` is built with its defaults, unless `cases/NAME.py` lists it in `CASES`.
+A class in `haogua.estimators.FAMILY` is built with its defaults, unless `cases/FAMILY.py` lists it in `CASES`.
 """
 
 from dataclasses import dataclass, field

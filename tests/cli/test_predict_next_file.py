@@ -159,7 +159,7 @@ def test_later_rows_of_dates_periods_and_counters_are_ordinary(fit, ask):
 
 
 def test_a_table_in_pieces(model, ask, monkeypatch):
-    monkeypatch.setattr(text_pieces, "MOST_BYTES_READ_WHOLE", 0)
+    monkeypatch.setattr(text_pieces, "MAX_BYTES_READ_WHOLE", 0)
     monkeypatch.setattr(text_pieces, "_HEAD_BYTES", 0)
     monkeypatch.setattr(text_pieces, "BYTES_A_PIECE", 2000)
     table, is_late = people(400, seed=1), pl.int_range(400) >= 200

@@ -65,7 +65,7 @@ def test_a_customer_with_an_odd_name_comes_out(haogua, last):
 def test_rows_line_up_across_pieces(haogua, output, monkeypatch):
     rows = [*ROWS[:7] * 150, ["注：单位为万元"]]
     save([HEADER, *rows], "next.csv")
-    monkeypatch.setattr(text_pieces, "MOST_BYTES_READ_WHOLE", 0)
+    monkeypatch.setattr(text_pieces, "MAX_BYTES_READ_WHOLE", 0)
     monkeypatch.setattr(text_pieces, "_HEAD_BYTES", 0)
     monkeypatch.setattr(text_pieces, "BYTES_A_PIECE", 401)
     assert answered(haogua, "next.csv", output) == expected(rows)

@@ -41,7 +41,7 @@ def test_boxes_lie_inside_the_picture_and_apart(draws):
 def test_a_big_tree_is_cut_but_keeps_its_path():
     path = {0, 2, 6, 14, 30, 62, 126}
     nodes = [TreeNode((n - 1) // 2 if n else None, [f"n{n}."], on_path=n in path) for n in range(127)]
-    working = Working("", [Tree("", nodes, most_nodes=7)])
+    working = Working("", [Tree("", nodes, max_nodes=7)])
     for shown in (working.to_text(), working.to_html(), tree_svg(working.blocks[0])):
         assert {n for n in range(127) if f"n{n}." in shown} == set(range(7)) | path
         assert "Showing 11 of 127 nodes." in shown

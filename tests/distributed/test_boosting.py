@@ -15,7 +15,7 @@ from sklearn.base import clone, is_classifier
 import haogua as hg
 from haogua.algorithms.boosting import leaf_wise
 from haogua.algorithms.boosting.distributed import batched_grower
-from haogua.algorithms.data.distributed_quantiles import Ranking, quantiles_by_group
+from haogua.algorithms.data.distributed_quantiles import SortedGroups, quantiles_by_group
 from haogua.algorithms.data.sampling import weighted_quantile
 from haogua.algorithms.runtime.progress import Callbacks, using_callbacks
 from haogua.distributed import actors
@@ -108,7 +108,7 @@ def test_quantiles_of_distributed_values_are_exact(quantile):
     random = np.random.default_rng(0)
     groups, weights = random.integers(3, size=200).astype(np.uint32), random.integers(1, 3, 200).astype(float)
     values = random.normal(size=200).round(1) * 10.0 ** random.integers(-200, 200, 200)
-    rankings = [Ranking(groups[own], 4, values[own], weights[own]) for own in np.split(np.arange(200), [1, 90])]
+    rankings = [SortedGroups(groups[own], 4, values[own], weights[own]) for own in np.split(np.arange(200), [1, 90])]
     found = quantiles_by_group(
         lambda keys: sum(own.weight_up_to(keys) for own in rankings), sum(own.weights for own in rankings), quantile
     )

@@ -18,7 +18,7 @@ from sklearn.model_selection import cross_val_score
 import haogua as hg
 from haogua.algorithms.runtime.progress import Callbacks, using_callbacks
 from haogua.cli.main import main
-from haogua.distributed.tasks import spreading
+from haogua.distributed.tasks import cluster_map
 from haogua.errors import is_quiet, quietly
 
 FEATURES = ["工龄", "年龄", "色泽", "入职"]
@@ -132,7 +132,7 @@ def test_searches_distribute_their_fits_through_joblib(model, with_workers, staf
 
 def test_a_distributed_search_outlives_the_worker_that_held_its_table(with_workers):
     client = with_workers(2)
-    with joblib.parallel_config("dask"), spreading(np.arange(10_000).take) as spread:
+    with joblib.parallel_config("dask"), cluster_map(np.arange(10_000).take) as spread:
         assert list(spread([1, 2])) == [1, 2]
         holders = [worker for worker, held in client.has_what().items() if any("lambda" in key for key in held)]
         for process in client.run(os.getpid, workers=holders[:1]).values():
@@ -145,7 +145,7 @@ def test_a_distributed_search_outlives_the_worker_that_held_its_table(with_worke
 def test_a_large_table_is_distributed_without_a_warning_and_tasks_stay_quiet(with_workers):
     with_workers(2)
     large = np.arange(2_000_000)
-    with joblib.parallel_config("dask"), spreading(lambda row: (large[row], is_quiet())) as spread:
+    with joblib.parallel_config("dask"), cluster_map(lambda row: (large[row], is_quiet())) as spread:
         assert list(spread([-1])) == [(large[-1], False)]
         with quietly():
             assert list(spread([1])) == [(1, True)]

@@ -35,8 +35,8 @@ def write_files(table, size=250):
 
 
 def test_fit_learns_from_every_file_and_reports_on_a_sample(run, staff, monkeypatch):
-    monkeypatch.setattr(fit_shards, "_FEWEST_SAMPLED", 300)
-    monkeypatch.setattr(fit_shards, "_MOST_SAMPLED", 300)
+    monkeypatch.setattr(fit_shards, "_MIN_SAMPLED", 300)
+    monkeypatch.setattr(fit_shards, "_MAX_SAMPLED", 300)
     table = pl.from_pandas(staff[[*FEATURES, "score"]]).with_row_index("序号", 1)
     table = table.with_columns(pl.col("score").replace(table["score"][5], None), rare=pl.col("序号") == 7)
     write_files(table)
@@ -55,8 +55,8 @@ def test_fit_learns_from_every_file_and_reports_on_a_sample(run, staff, monkeypa
 
 @pytest.mark.parametrize("usual", [["a", "b"], ["a"]])
 def test_a_class_that_is_too_rare_for_the_sample_joins_it(usual, run, monkeypatch):
-    monkeypatch.setattr(fit_shards, "_FEWEST_SAMPLED", 100)
-    monkeypatch.setattr(fit_shards, "_MOST_SAMPLED", 100)
+    monkeypatch.setattr(fit_shards, "_MIN_SAMPLED", 100)
+    monkeypatch.setattr(fit_shards, "_MAX_SAMPLED", 100)
     random = np.random.default_rng(0)
     y, sampled = random.choice(usual, 2000), np.random.default_rng(0).choice(2000, 100, replace=False)
     y[np.setdiff1d(np.arange(2000), sampled)[::400]] = "z"
@@ -128,7 +128,7 @@ def lines(run, staff):
 
 
 def in_pieces(monkeypatch):
-    monkeypatch.setattr(text_pieces, "MOST_BYTES_READ_WHOLE", 1000)
+    monkeypatch.setattr(text_pieces, "MAX_BYTES_READ_WHOLE", 1000)
     monkeypatch.setattr(text_pieces, "BYTES_A_PIECE", 15_000)
     monkeypatch.setattr(text_pieces, "_HEAD_BYTES", 0)
     monkeypatch.setattr(pieces, "CELLS_A_PIECE", 3000)

@@ -15,7 +15,7 @@ import haogua as hg
 from haogua.algorithms.runtime.progress import Callbacks, using_callbacks
 from haogua.distributed import waiting
 from haogua.distributed.cluster import connected
-from haogua.distributed.tasks import spreading
+from haogua.distributed.tasks import cluster_map
 from haogua.errors import InputError
 
 X = np.random.default_rng(0).normal(size=(400, 3))
@@ -64,7 +64,7 @@ def boost(midway):
 
 
 def spread_some_work(midway):
-    with joblib.parallel_config("dask"), spreading(time.sleep) as spread:
+    with joblib.parallel_config("dask"), cluster_map(time.sleep) as spread:
         assert list(spread([0])) == [None]
         timer = threading.Timer(0.1, midway)
         timer.start()
@@ -99,6 +99,6 @@ def test_a_partition_that_kills_every_worker_is_named(client):
 
 
 def test_a_distributed_fit_that_kills_every_worker_is_named(client):
-    killing = spreading(cut_off_the_worker)
+    killing = cluster_map(cut_off_the_worker)
     with joblib.parallel_config("dask"), pytest.raises(InputError, match="Workers died 2 times"), killing as spread:
         list(spread([1]))

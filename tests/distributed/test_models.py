@@ -13,7 +13,7 @@ from sklearn.pipeline import make_pipeline
 import haogua as hg
 from cases import build, mixed_table, target_for
 from haogua.algorithms.cluster import kmeans_sums as shares
-from haogua.algorithms.data.parts import Room
+from haogua.algorithms.data.parts import WorkerResources
 from haogua.distributed.dask_parts import DaskParts
 from haogua.estimators.base.estimator import Distributable
 from haogua.estimators.catalogue import CATALOGUE, class_of_kind
@@ -100,14 +100,14 @@ def test_ridge_chooses_its_penalty_on_folds_that_keep_duplicates_together():
 @pytest.mark.parametrize("has_room", [True, False])
 def test_k_means_fills_empty_clusters_with_or_without_cached_state(has_room, monkeypatch):
     if not has_room:
-        monkeypatch.setattr(DaskParts, "room", lambda self: Room(1, shares.bytes_per_row(2)))
+        monkeypatch.setattr(DaskParts, "room", lambda self: WorkerResources(1, shares.bytes_per_row(2)))
     X = np.random.default_rng(0).normal(size=(90, 2))
     model = hg.KMeans(4, init=[[0, 0], [1, 1], [50, 50], [60, 60]])
     assert_same_record(clone(model).fit(da.from_array(X, 35)).learned_, model.fit(X).learned_)
 
 
 def test_k_means_keeps_no_labels_of_a_very_long_table(monkeypatch, tmp_path):
-    monkeypatch.setattr(kmeans, "MOST_ROWS_REMEMBERED", 10)
+    monkeypatch.setattr(kmeans, "MAX_ROWS_REMEMBERED", 10)
     X, model = da.from_array(np.repeat([[0.0], [9.0]], 10, axis=0), 7), hg.KMeans(2, n_init=1)
     assert np.bincount(model.fit_predict(X).compute()).tolist() == [10, 10]
     hg.save(model, tmp_path / "model.haogua")
@@ -118,7 +118,7 @@ def test_k_means_keeps_no_labels_of_a_very_long_table(monkeypatch, tmp_path):
 
 @pytest.mark.parametrize("forest", [hg.RandomForestClassifier, hg.RandomForestRegressor])
 def test_trees_draw_from_every_shard_of_a_sorted_table_that_fits_on_no_worker(forest, monkeypatch, tmp_path):
-    monkeypatch.setattr(DaskParts, "room", lambda self: Room(2, 1_000_000))
+    monkeypatch.setattr(DaskParts, "room", lambda self: WorkerResources(2, 1_000_000))
     random = np.random.default_rng(0)
     X = random.normal(size=(24_000, 3))
     y = (X[:, 0] + random.normal(0, 0.5, len(X)) > 0).astype(int)

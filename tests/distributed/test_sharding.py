@@ -15,11 +15,13 @@ from haogua.algorithms.data.parts import gather_rows
 from haogua.algorithms.tree.binning import bin_table
 from haogua.algorithms.tree.distributed_binning import bin_shards, join_binned
 from haogua.distributed import extra
-from haogua.distributed.sharding import Asked, sharded
+from haogua.distributed.sharding import EncodingOptions, sharded
 from haogua.tables.encoding import encode_to_fit
 from haogua.tables.frames import source_of
 
-ASKED = Asked("Model", None, None, has_classes=False, keep_integers_apart=True, date_style="calendar", counts_rows=True)
+OPTIONS = EncodingOptions(
+    "Model", None, None, has_classes=False, keep_integers_apart=True, date_style="calendar", counts_rows=True
+)
 DAYS = pd.to_datetime(["2024-01-05", "2024-03-01", "2024-07-09"])
 MOMENTS = DAYS + pd.to_timedelta([0, 5, 0], "h")
 BLANK = [np.nan, np.nan]
@@ -47,7 +49,7 @@ COLUMNS = {
 
 def assert_encoded_as_whole(X, whole, categorical=None):
     expected = encode_to_fit(source_of(whole), categorical, keep_integers_apart=True)
-    with sharded(X, None, None, ASKED._replace(categorical=categorical)) as table:
+    with sharded(X, None, None, OPTIONS._replace(categorical=categorical)) as table:
         assert table.schema == expected.schema
         np.testing.assert_array_equal(gather_rows(table.shards, np.arange(len(whole))).values, expected.values)
 
@@ -85,7 +87,7 @@ def test_an_array_may_be_cut_both_ways(dtype):
 @pytest.mark.parametrize("C", [1.0, np.inf])
 def test_target_and_weights_come_in_any_form(as_given, C, staff, in_partitions):
     parts = in_partitions(staff)
-    asked = ASKED._replace(has_classes=True, class_weight="balanced", counts_rows=np.isinf(C))
+    asked = OPTIONS._replace(has_classes=True, class_weight="balanced", counts_rows=np.isinf(C))
     expected = hg.LogisticRegression(C, class_weight="balanced")._training(
         staff[["工龄"]], staff.grade, staff.weight / 9
     )
@@ -102,7 +104,7 @@ def test_columns_of_one_parquet_table_stay_in_step(staff, tmp_path):
     """Left alone, Dask joins small partitions of a few columns, and so cuts y differently from X."""
     dd.from_pandas(staff, 12).to_parquet(tmp_path)
     table = dd.read_parquet(tmp_path).shuffle("weight")
-    with sharded(table[["score"]], table["score"], None, ASKED) as shuffled:
+    with sharded(table[["score"]], table["score"], None, OPTIONS) as shuffled:
         found = gather_rows(shuffled.shards, np.arange(600))
     np.testing.assert_array_equal(found.values[:, 0], found.y)
 
@@ -111,7 +113,7 @@ def test_shards_get_the_bins_of_the_whole_table():
     random = np.random.default_rng(0)
     whole, weights = np.sort(random.normal(size=(210_000, 2)), axis=0), random.integers(1, 3, 210_000).astype(float)
     expected = bin_table(whole, np.zeros(2, np.int64), weights, 255, 1)
-    with sharded(da.from_array(whole, 50_000), None, weights, ASKED) as table:
+    with sharded(da.from_array(whole, 50_000), None, weights, OPTIONS) as table:
         found = join_binned(bin_shards(table.shards, table.schema.level_counts, 255)[1].gather()).binned
     np.testing.assert_equal(found, expected)
 

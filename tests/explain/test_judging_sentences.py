@@ -15,7 +15,7 @@ from haogua.explain.evaluation.metrics import verdict
 from haogua.phrases import Phrase
 from haogua.validation.assessment import assess
 from haogua.validation.calibration import calibrate
-from haogua.validation.outcomes import Outcomes, constant_guess
+from haogua.validation.outcomes import Outcomes, dummy_outcomes
 
 
 def made_up_outcomes(random):
@@ -39,7 +39,7 @@ def test_verdicts_and_warnings_of_a_lean():
     random, seen = np.random.default_rng(0), Counter()
     for _ in range(300):
         own = made_up_outcomes(random)
-        assessment = assess(own, constant_guess(own), 1 if len(own.classes) == 2 else None, 2, 1)
+        assessment = assess(own, dummy_outcomes(own), 1 if len(own.classes) == 2 else None, 2, 1)
         pair = (own.scores[:, 1], 1.0 * (own.truth == 1)) if own.classes else (own.predicted, own.truth)
         calibration = calibrate(*pair, are_chances=bool(own.classes))
         seen.update(checked([verdict(assessment), *calibration_warning(calibration, assessment)]).keys())

@@ -185,7 +185,7 @@ def test_a_picture_keeps_users_text_as_text_and_a_large_tree_its_path(tmp_path):
     random = np.random.default_rng(0)
     X = pl.DataFrame({'<script>"&': random.random(1500)})
     model = hg.DecisionTreeRegressor().fit(X, random.random(1500))
-    assert model.to_svg(tmp_path / "树.svg", lang="zh", most_nodes=7) == (tmp_path / "树.svg").read_text("utf-8")
+    assert model.to_svg(tmp_path / "树.svg", lang="zh", max_nodes=7) == (tmp_path / "树.svg").read_text("utf-8")
     texts = list(ElementTree.parse(tmp_path / "树.svg").getroot().itertext())
     assert '<script>"&？' in texts
     assert sum(text.startswith("#") for text in texts) == 7

@@ -111,7 +111,7 @@ def test_a_pickle_or_a_lying_header_is_refused(path, content):
 
 
 def test_a_file_that_unpacks_past_the_limit_is_refused(path, monkeypatch):
-    monkeypatch.setattr(archive, "MOST_UNPACKED_BYTES", 2**20)
+    monkeypatch.setattr(archive, "MAX_UNPACKED_BYTES", 2**20)
     rewrite(path, lambda entries: entries.update({"9999.npy": bytes(3 * 2**20)}))
     with pytest.raises(hg.ModelFileError, match="3 MB, over the limit of 1 MB"):
         hg.load(path)

@@ -11,7 +11,7 @@ import polars as pl
 import pytest
 
 from haogua.errors import InputError
-from haogua.tables.cells import Plain, as_coded
+from haogua.tables.cells import PlainCells, as_coded
 from haogua.tables.encoding import encode, encode_to_fit
 from haogua.tables.frames import source_of
 
@@ -91,7 +91,7 @@ def test_a_frame_is_read_in_chunks_without_a_copy(form):
 def test_counted_integers_are_coded_as_sorted_ones(values, dtype):
     values = np.array(values, dtype)
     distinct, codes = np.unique(values, return_inverse=True)
-    coded = as_coded(Plain(values))
+    coded = as_coded(PlainCells(values))
     assert list(map(repr, coded.distinct)) == list(map(repr, distinct))
     np.testing.assert_array_equal(coded.codes, codes)
 

@@ -3,12 +3,12 @@ import pytest
 from scipy import stats
 
 from haogua.validation.comparison import across_periods, compare
-from haogua.validation.outcomes import Outcomes, constant_guess
+from haogua.validation.outcomes import Outcomes, dummy_outcomes
 
 
 def compared(truth, predicted, classes=(), auc=None, groups=None):
     outcomes = Outcomes(np.array(truth), np.array(predicted), np.ones(len(truth)), classes)
-    return compare(outcomes, constant_guess(outcomes), auc, groups)
+    return compare(outcomes, dummy_outcomes(outcomes), auc, groups)
 
 
 def test_the_interval_of_accuracy_is_wilsons():

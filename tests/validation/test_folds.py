@@ -9,7 +9,7 @@ from haogua.errors import InputError
 from haogua.explain.evaluation.working import cross_validated
 from haogua.validation.cross_validation import cross_validate
 from haogua.validation.folds import plan_folds
-from haogua.validation.racing_stages import plan_heats
+from haogua.validation.racing_stages import plan_stages
 
 
 def planned(n_rows, y=None, **columns):
@@ -78,7 +78,7 @@ def test_a_long_tail_needs_more_folds():
 
 def test_a_large_table_is_first_tried_on_samples_that_hold_its_rare_class():
     y = (np.arange(100_000) % 50 == 0) * 1.0
-    [first], [second] = (heat.values() for heat in plan_heats(planned(100_000, y), y, 2, seed=0))
+    [first], [second] = (heat.values() for heat in plan_stages(planned(100_000, y), y, 2, seed=0))
     assert (len(first.training), y[first.training].sum()) == pytest.approx((5000, 100), abs=1)
     assert len(second.training) == 80_000
     assert (first.held_out == second.held_out).all()

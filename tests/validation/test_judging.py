@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 from scipy.special import softmax
 
-from haogua.algorithms.ensemble.stacking import blend, learn_says
+from haogua.algorithms.ensemble.stacking import blend, learn_blend_weights
 from haogua.validation.objectives import Objective
-from haogua.validation.racing_rules import HeldOut, Judgement
+from haogua.validation.racing_rules import HeldOut, PairedComparison
 
 ROWS = 1000
 TRUTH, FIRST, SECOND = np.random.default_rng(0).normal(size=(3, ROWS))
@@ -12,7 +12,7 @@ TRUTH, FIRST, SECOND = np.random.default_rng(0).normal(size=(3, ROWS))
 
 def judged(*misses):
     answers = np.array([np.zeros(ROWS), *(TRUTH + each for each in misses)])[:, :, None]
-    return Judgement(answers, HeldOut(TRUTH, np.ones(ROWS), np.arange(ROWS)), Objective("rmse"), None, seed=0)
+    return PairedComparison(answers, HeldOut(TRUTH, np.ones(ROWS), np.arange(ROWS)), Objective("rmse"), None, seed=0)
 
 
 def test_the_standard_error_is_that_of_paired_differences():
@@ -41,7 +41,7 @@ def test_a_worse_model_survives_only_if_it_would_help_a_blend():
 def test_a_few_rows_or_groups_show_no_clear_loser(groups):
     truth = TRUTH[: len(groups)]
     answers = np.array([0 * truth, 3 * truth, truth])[:, :, None]
-    judgement = Judgement(answers, HeldOut(truth, np.ones(len(truth)), groups), Objective("rmse"), None, seed=0)
+    judgement = PairedComparison(answers, HeldOut(truth, np.ones(len(truth)), groups), Objective("rmse"), None, seed=0)
     assert judgement.survivors() == [0, 1, 2]
 
 
@@ -52,7 +52,7 @@ def test_a_blend_is_clearly_better_only_where_the_errors_differ():
 
 def test_shares_of_numbers_follow_the_inverse_variances():
     answers = np.array([TRUTH + FIRST, TRUTH + 2 * SECOND])[:, :, None]
-    assert learn_says(answers, TRUTH, np.ones(ROWS)).tolist() == [0.8, 0.2]
+    assert learn_blend_weights(answers, TRUTH, np.ones(ROWS)).tolist() == [0.8, 0.2]
 
 
 def test_powers_of_probabilities_recover_the_true_model():
@@ -60,7 +60,7 @@ def test_powers_of_probabilities_recover_the_true_model():
     first, second, noise = random.normal(size=(3, 5000, 3))
     truth = (1.5 * first + 0.5 * second + random.gumbel(size=first.shape)).argmax(axis=1)
     answers = softmax([first, second, noise], axis=2)
-    says = learn_says(answers, truth, np.ones(5000))
+    says = learn_blend_weights(answers, truth, np.ones(5000))
     assert says == pytest.approx([1.5, 0.5, 0], abs=0.08)
     assert says[2] == 0
     assert np.abs(blend(answers, says) - softmax(1.5 * first + 0.5 * second, axis=1)).mean() < 0.01

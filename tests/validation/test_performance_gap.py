@@ -3,7 +3,7 @@ import pytest
 from sklearn import metrics
 
 from haogua.validation.outcomes import Outcomes
-from haogua.validation.performance_gap import shortfalls
+from haogua.validation.performance_gap import performance_gaps
 
 ROWS = 400
 
@@ -36,7 +36,7 @@ def loss(metric, own, positive):
 def test_gaps_are_scikit_learns_and_errors_are_their_spread_over_tables(n_classes, positive, names):
     random = np.random.default_rng(0)
     pairs = [two_models(random, n_classes) for _ in range(200)]
-    found = [list(shortfalls(*pair, positive, np.arange(ROWS))) for pair in pairs]
+    found = [list(performance_gaps(*pair, positive, np.arange(ROWS))) for pair in pairs]
     assert [gap.metric for gap in found[0]] == names
     for name, gaps in zip(names, zip(*found, strict=True), strict=True):
         assert gaps[0].size == pytest.approx(loss(name, pairs[0][0], positive) - loss(name, pairs[0][1], positive))
@@ -46,6 +46,6 @@ def test_gaps_are_scikit_learns_and_errors_are_their_spread_over_tables(n_classe
 
 def test_duplicates_of_a_row_add_no_certainty():
     pair, copies = two_models(np.random.default_rng(0), 2), np.arange(ROWS).repeat(4)
-    (once,) = shortfalls(*pair, 1, np.arange(ROWS))
-    (copied,) = shortfalls(*(own.take(copies) for own in pair), 1, copies)
+    (once,) = performance_gaps(*pair, 1, np.arange(ROWS))
+    (copied,) = performance_gaps(*(own.take(copies) for own in pair), 1, copies)
     assert copied[1:] == pytest.approx(once[1:])

@@ -12,7 +12,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import haogua as hg
-from haogua.validation.permutation_importance import MOST_COLUMNS
+from haogua.validation.permutation_importance import MAX_COLUMNS
 
 PENGUINS = hg.datasets.load("penguins")
 
@@ -52,7 +52,7 @@ def test_importance_for_a_rare_class_is_that_of_all_the_rows(random):
 def test_a_wide_table_has_its_likeliest_columns_tested(random, model):
     X = random.normal(size=(150, 120))
     report = hg.report(model, X, X[:, -1] > 0)
-    assert (report["reliance"].height, report["reliance"]["column"][0]) == (MOST_COLUMNS, "x119")
+    assert (report["reliance"].height, report["reliance"]["column"][0]) == (MAX_COLUMNS, "x119")
 
 
 def test_partial_dependence_is_scikit_learns_and_differs_from_what_the_rows_show(random):

@@ -4,7 +4,7 @@ import pytest
 
 from haogua import InputError
 from haogua.files import written_whole
-from haogua.workflows.common.outputs import check_destination, fit_destinations, older_set_aside
+from haogua.workflows.common.outputs import check_destination, fit_destinations, keeping_older_files
 
 PAIR = [Path("a.haogua"), Path("a.html")]
 
@@ -35,14 +35,14 @@ def test_the_report_goes_beside_the_model(table, output, model, report):
 def test_an_older_model_and_its_report_get_the_same_number():
     for name in ("a.haogua", "a.html", "a.1.html"):
         Path(name).write_text(name)
-    with older_set_aside(PAIR):
+    with keeping_older_files(PAIR):
         assert "a.haogua" in files()
     assert files() == {"a.1.html": "a.1.html", "a.2.haogua": "a.haogua", "a.2.html": "a.html"}
 
 
 def test_a_failure_brings_the_older_files_back():
     Path("a.haogua").write_text("old")
-    with pytest.raises(KeyboardInterrupt), older_set_aside(PAIR):
+    with pytest.raises(KeyboardInterrupt), keeping_older_files(PAIR):
         write_pair()
         raise KeyboardInterrupt
     assert files() == {"a.haogua": "old"}
@@ -56,7 +56,7 @@ def test_a_file_that_another_program_holds_open_brings_the_older_files_back(monk
 
     Path("a.haogua").write_text("old")
     monkeypatch.setattr(Path, "replace", replace)
-    with pytest.raises(InputError, match=r"a\.html.*denied"), older_set_aside(PAIR):
+    with pytest.raises(InputError, match=r"a\.html.*denied"), keeping_older_files(PAIR):
         write_pair()
     assert files() == {"a.haogua": "old"}
 
@@ -64,7 +64,7 @@ def test_a_file_that_another_program_holds_open_brings_the_older_files_back(monk
 def test_a_link_is_set_aside_and_the_file_that_it_names_is_kept():
     Path("kept").write_text("old")
     Path("a.haogua").symlink_to("kept")
-    with older_set_aside(PAIR):
+    with keeping_older_files(PAIR):
         write_pair()
     assert files() == {"kept": "old", "a.1.haogua": "old", "a.haogua": "new", "a.html": "new"}
 

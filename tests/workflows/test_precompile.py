@@ -70,7 +70,7 @@ def test_shared_folds_give_the_same_result_as_one_process(monkeypatch):
 def test_only_a_small_table_without_a_time_limit_is_shared_and_no_fold_is_lost(
     jobs, monkeypatch, time_limit, most_cells, asked
 ):
-    monkeypatch.setattr(shared_folds, "_MOST_CELLS", most_cells)
+    monkeypatch.setattr(shared_folds, "_MAX_CELLS", most_cells)
     recipe = Recipe("species", settings={"candidates": ["naive-bayes"]}, time_limit=time_limit)
     assert len(fit(PENGUINS, recipe).scored.validation.rows) == 344
     assert jobs == ["_precompile", *asked]

@@ -54,7 +54,7 @@ def test_the_deciding_cell_is_named_as_the_user_wrote_it_alone_or_in_any_batch(m
     together, _ = reason_columns(model, X, "en")
     assert together["reason_1"].is_in(["size = 100", "size = 900"]).mean() >= 0.5
     assert (together["effect_1"] * np.where(model.predict(X) == "small", 1, -1)).min() > 0
-    monkeypatch.setattr(reasons, "MOST_CELLS", 20)
+    monkeypatch.setattr(reasons, "MAX_CELLS", 20)
     np.testing.assert_allclose(reason_columns(model, X[:9], "en")[0]["effect_1"], together["effect_1"][:9])
 
 

@@ -126,12 +126,12 @@ class TreeNode:
 
 @dataclass(frozen=True)
 class Tree:
-    """A flat list of nodes, the root first. Rendering keeps the path, and about `most_nodes` from the top."""
+    """A flat list of nodes, the root first. Rendering keeps the path, and about `max_nodes` from the top."""
 
     title: Text
     nodes: Sequence[TreeNode]
     classes: Sequence[Text] = ()
-    most_nodes: int = 63
+    max_nodes: int = 63
 
 
 @dataclass(frozen=True)

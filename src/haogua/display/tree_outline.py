@@ -28,9 +28,9 @@ def outline(tree: Tree, lang: Language) -> tuple[list[ShownNode], Phrase | None]
     shown: list[ShownNode] = []
     for position in order:  # grows as it is walked
         node, below = tree.nodes[position], children[position]
-        room = max(tree.most_nodes - len(order), 0)
+        room = max(tree.max_nodes - len(order), 0)
         # Branches are shown all together or not at all, unless there are too many for any picture.
-        fitting = len(below) if len(below) <= room else room if len(below) >= tree.most_nodes else 0
+        fitting = len(below) if len(below) <= room else room if len(below) >= tree.max_nodes else 0
         kept = [child for rank, child in enumerate(below) if rank < fitting or tree.nodes[child].on_path]
         lines = [say(line, lang) for line in node.lines]
         if left_out := set(below).difference(kept):

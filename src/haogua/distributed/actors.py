@@ -17,7 +17,7 @@ from distributed import Client, Future
 
 from haogua.algorithms.arrays import Integers
 from haogua.algorithms.runtime.threads import blocks
-from haogua.algorithms.runtime.worker_group import Broadcast, Crew, Enlist, Result, State
+from haogua.algorithms.runtime.worker_group import Broadcast, MakeState, Result, State, WorkerGroup
 from haogua.distributed.waiting import results_of, wait_for
 from haogua.errors import InputError
 
@@ -33,7 +33,7 @@ class _WorkerLost(Exception):
 class _Actor:
     """Holds one worker's state. Messages are pickled here, since the arrays that Dask sends may arrive read-only."""
 
-    def __init__(self, enlist: Enlist[Any, Any], first_rows: list[int], parts: list[Any], n_threads: int) -> None:
+    def __init__(self, enlist: MakeState[Any, Any], first_rows: list[int], parts: list[Any], n_threads: int) -> None:
         self._state = enlist(dict(zip(first_rows, parts, strict=True)), n_threads)
         self._others: list[Any] = []
         self._is_stopped = False
@@ -57,7 +57,7 @@ class _Actor:
         return [function(self._state), *(_await(call, lambda: not self._is_stopped) for call in calls)]
 
 
-class ActorGroup(Crew[State]):
+class ActorGroup(WorkerGroup[State]):
     """`workers` gives each worker's threads and bytes. `start_parts` computes the parts, which have these `sizes`."""
 
     def __init__(
@@ -66,7 +66,7 @@ class ActorGroup(Crew[State]):
         workers: Callable[[], dict[str, tuple[int, float]]],
         start_parts: Callable[[], list[Future]],
         sizes: Integers,
-        enlist: Enlist[Any, State],
+        enlist: MakeState[Any, State],
     ) -> None:
         super().__init__()
         self._client, self._workers, self._start_parts = client, workers, start_parts

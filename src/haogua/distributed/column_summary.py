@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from haogua.tables.cells import Cells, Coded, Plain, as_coded, as_plain, is_missing
-from haogua.tables.schema import MOST_LEVELS
+from haogua.tables.cells import Cells, CodedCells, PlainCells, as_coded, as_plain, is_missing
+from haogua.tables.schema import MAX_LEVELS
 
 
 class ColumnSummary(NamedTuple):
@@ -22,7 +22,7 @@ class ColumnSummary(NamedTuple):
 
 def summarize_column(cells: Cells, *, in_full: bool) -> ColumnSummary:
     """`in_full` keeps every distinct value, up to one more than a category may have."""
-    if isinstance(cells, Coded) and cells.declared:
+    if isinstance(cells, CodedCells) and cells.declared:
         return ColumnSummary(replace(cells, codes=cells.codes[cells.codes >= 0][:1], distinct=_capped(cells.distinct)))
     plain = None if in_full else _as_plain(cells)
     if plain is None:
@@ -32,39 +32,39 @@ def summarize_column(cells: Cells, *, in_full: bool) -> ColumnSummary:
     informative = [values.argmin(), values.argmax()] if len(values) else []
     if informative and values.dtype.kind == "M":
         informative.append((values != values.astype("datetime64[D]")).argmax())  # one with a time of day
-    kept = Plain(values[informative], np.zeros(len(informative), bool), plain.time_zone)
+    kept = PlainCells(values[informative], np.zeros(len(informative), bool), plain.time_zone)
     return ColumnSummary(kept, is_partial=bool(informative))
 
 
 def merge_summaries(first: ColumnSummary, second: ColumnSummary) -> ColumnSummary:
     one, other = first.cells, second.cells
     is_partial = first.is_partial or second.is_partial
-    if isinstance(one, Coded) and isinstance(other, Coded) and one.declared and other.declared:
+    if isinstance(one, CodedCells) and isinstance(other, CodedCells) and one.declared and other.declared:
         levels = _capped(list(dict.fromkeys([*one.distinct, *other.distinct])))
         codes = np.zeros(min(1, len(one.codes) + len(other.codes)), np.int64)
-        return ColumnSummary(Coded(codes, levels, declared=True))
+        return ColumnSummary(CodedCells(codes, levels, declared=True))
     if not len(is_missing(one)) or not len(is_missing(other)):  # a column without cells has no type to speak of
         return first if len(is_missing(one)) else second
-    if isinstance(one, Plain) and isinstance(other, Plain) and _are_alike(one, other):
-        both = Plain(np.concatenate([one.values, other.values]), time_zone=one.time_zone or other.time_zone)
+    if isinstance(one, PlainCells) and isinstance(other, PlainCells) and _are_alike(one, other):
+        both = PlainCells(np.concatenate([one.values, other.values]), time_zone=one.time_zone or other.time_zone)
         return summarize_column(both, in_full=False)
     one, other = as_coded(one), as_coded(other)
     return ColumnSummary(_each_once([*one.distinct, *other.distinct], untyped=one.untyped or other.untyped), is_partial)
 
 
-def _as_plain(cells: Cells) -> Plain | None:
-    return as_plain(cells) if isinstance(cells, Coded) else cells
+def _as_plain(cells: Cells) -> PlainCells | None:
+    return as_plain(cells) if isinstance(cells, CodedCells) else cells
 
 
-def _are_alike(one: Plain, other: Plain) -> bool:
+def _are_alike(one: PlainCells, other: PlainCells) -> bool:
     kinds = {one.values.dtype.kind, other.values.dtype.kind}
     return len(kinds) == 1 or kinds <= set("biuf")
 
 
-def _each_once(values: list[object], *, untyped: bool) -> Coded:
+def _each_once(values: list[object], *, untyped: bool) -> CodedCells:
     distinct = _capped(list(dict.fromkeys(values)))
-    return Coded(np.arange(len(distinct)), distinct, untyped=untyped)
+    return CodedCells(np.arange(len(distinct)), distinct, untyped=untyped)
 
 
 def _capped(values: list[object]) -> list[object]:
-    return values[: MOST_LEVELS + 1]
+    return values[: MAX_LEVELS + 1]

@@ -21,9 +21,9 @@ from dask.task_spec import DataNode, List, Task, TaskRef
 from distributed import Client, Future
 from distributed.system import MEMORY_LIMIT
 
-from haogua.algorithms.data.parts import InMemory, Other, Part, Parts, Result, Room
+from haogua.algorithms.data.parts import InMemory, Other, Part, Parts, Result, WorkerResources
 from haogua.algorithms.runtime.blas import inherit_blas_limit
-from haogua.algorithms.runtime.worker_group import Crew, Enlist, State
+from haogua.algorithms.runtime.worker_group import MakeState, State, WorkerGroup
 from haogua.distributed.actors import ActorGroup
 from haogua.distributed.waiting import results_of, translate_failures, wait_for_a_worker
 
@@ -148,17 +148,17 @@ class DaskParts(Parts[Part]):
         while running:
             yield from results_of([running.popleft()])
 
-    def crew(self, enlist: Enlist[Part, State], n_threads: int) -> AbstractContextManager[Crew[State]]:
+    def crew(self, enlist: MakeState[Part, State], n_threads: int) -> AbstractContextManager[WorkerGroup[State]]:
         if self.session.client is None:
             return InMemory(self.sizes, self.gather()).crew(enlist, n_threads)
         return closing(ActorGroup(self.session.client, self.session.workers, self._started, self.sizes, enlist))
 
-    def room(self) -> Room:
+    def room(self) -> WorkerResources:
         workers = self.session.workers().values()
         least = min(memory / n_threads for n_threads, memory in workers)
-        return Room(sum(n_threads for n_threads, _ in workers), _USABLE_FRACTION * least)
+        return WorkerResources(sum(n_threads for n_threads, _ in workers), _USABLE_FRACTION * least)
 
-    def threads_a_part(self, n_threads: int) -> int:
+    def threads_per_part(self, n_threads: int) -> int:
         return 1  # Dask already runs a part on each of a worker's threads
 
     def _started(self) -> list[Future]:

@@ -10,10 +10,10 @@ from haogua.algorithms.arrays import Floats, Integers
 from haogua.algorithms.data.parts import Parts
 from haogua.distributed.column_summary import ColumnSummary, merge_summaries, summarize_column
 from haogua.errors import InputError
-from haogua.tables.cells import Coded, as_coded, cells_of, is_missing
+from haogua.tables.cells import CodedCells, as_coded, cells_of, is_missing
 from haogua.tables.frames import as_column, source_of
 from haogua.tables.inference import chosen_columns, infer_column
-from haogua.tables.schema import MOST_LEVELS, Column, Schema
+from haogua.tables.schema import MAX_LEVELS, Column, Schema
 from haogua.tables.target import encode_classes, row_weights
 
 
@@ -77,7 +77,7 @@ def _column(name: str, summary: ColumnSummary | None, as_category: bool, keep_in
         return infer_column(name, summary.cells, as_category=as_category, keep_integers_apart=keep_integers_apart)
     except InputError as error:
         if error.phrase.key == "table.too_many_levels":  # whose count would be that of the capped summary
-            raise InputError("distributed.too_many_values", column=name, most=MOST_LEVELS) from None
+            raise InputError("distributed.too_many_values", column=name, most=MAX_LEVELS) from None
         raise
 
 
@@ -111,7 +111,7 @@ def check_alignment(partition: Partition, n_rows: int, number: int) -> None:
 
 def _stats_of(partition: Partition, n_rows: int, has_classes: bool) -> PartitionStats:
     weights, missing = row_weights(partition.weights, n_rows), np.zeros(0, np.int64)
-    labels = Coded(np.zeros(n_rows, np.int64), [None])
+    labels = CodedCells(np.zeros(n_rows, np.int64), [None])
     if partition.y is not None:
         cells = cells_of(target_column(partition), "y")
         missing = np.flatnonzero(is_missing(cells))

@@ -19,7 +19,7 @@ from haogua.tables.places import counted_from
 from haogua.tables.schema import Schema
 from haogua.tables.target import Target, class_weights, encode_classes, encode_like, row_weights
 
-MOST_ROWS_REMEMBERED = 10_000_000
+MAX_ROWS_REMEMBERED = 10_000_000
 """A model of a longer table keeps nothing for each of its training rows."""
 
 
@@ -51,7 +51,7 @@ class Sharded:
         return np.concatenate(self.every_row.map(lambda shard: shard.weights > 0).gather())
 
 
-class Asked(NamedTuple):
+class EncodingOptions(NamedTuple):
     """The estimator's settings that decide how its table is encoded and weighted."""
 
     model_name: str
@@ -63,12 +63,12 @@ class Asked(NamedTuple):
     counts_rows: bool
 
 
-def is_in_parts(X: object) -> bool:
+def is_partitioned(X: object) -> bool:
     return isinstance(X, Parts) or is_collection(X)
 
 
 @contextmanager
-def sharded(X: Any, y: Any, sample_weight: Any, options: Asked) -> Iterator[Sharded]:
+def sharded(X: Any, y: Any, sample_weight: Any, options: EncodingOptions) -> Iterator[Sharded]:
     """Yield the table as shards, and free the workers' memory on exit.
 
     `X` is a Dask collection, or else `Parts` of `Partition`s with their own targets and weights. `y` is then empty.
@@ -94,7 +94,7 @@ def on_workers(items: Sequence[Part], sizes: Sequence[int]) -> Iterator[Parts[Pa
         yield replace(session.parts_of(items), sizes=np.array(sizes, np.int64))
 
 
-def _shard(partitions: Parts[Partition], y: Any, options: Asked) -> Sharded:
+def _shard(partitions: Parts[Partition], y: Any, options: EncodingOptions) -> Sharded:
     schema, all_stats = scan_partitions(
         partitions,
         options.categorical,
@@ -125,7 +125,7 @@ def _shard(partitions: Parts[Partition], y: Any, options: Asked) -> Sharded:
     return _with_date_style(Sharded(schema, target, shards, encoded_parts(partitions.sizes), factors * totals), options)
 
 
-def _with_date_style(table: Sharded, options: Asked) -> Sharded:
+def _with_date_style(table: Sharded, options: EncodingOptions) -> Sharded:
     """The date features that one machine would choose from the whole table."""
     schema, shards = table.schema, table.shards
 
@@ -163,7 +163,7 @@ def _target_of(y: Any, all_stats: list[PartitionStats], has_classes: bool) -> tu
 
 
 def _class_factors(
-    all_stats: list[PartitionStats], codes: Integers, totals: Floats, target: Target | None, options: Asked
+    all_stats: list[PartitionStats], codes: Integers, totals: Floats, target: Target | None, options: EncodingOptions
 ) -> tuple[Floats, Integers]:
     """The factor on each class's weights, and each partition's number of rows with weight."""
     factors = np.ones(len(totals))

@@ -25,16 +25,16 @@ def inside_a_task() -> Iterator[None]:
         _is_inside.reset(token)
 
 
-def is_inside_a_task() -> bool:
+def is_inside_task() -> bool:
     return _is_inside.get()
 
 
-def is_spreading() -> bool:
+def has_cluster() -> bool:
     return _dask_backend() is not None
 
 
 @contextmanager
-def spreading(function: Callable[[Item], Result]) -> Iterator[Callable[[Iterable[Item]], Iterator[Result]]]:
+def cluster_map(function: Callable[[Item], Result]) -> Iterator[Callable[[Iterable[Item]], Iterator[Result]]]:
     """Yield `map(function, ...)`, which runs on the cluster if there is one. The function's data is sent only once."""
     backend = _dask_backend()
     if backend is None:
@@ -71,4 +71,4 @@ def _call(item: Item, quiet: bool, function: Callable[[Item], Result]) -> Result
 
 def _dask_backend() -> Any:
     backend = joblib.parallel.get_active_backend()[0]
-    return backend if hasattr(backend, "client") and not is_inside_a_task() else None
+    return backend if hasattr(backend, "client") and not is_inside_task() else None

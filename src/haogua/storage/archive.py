@@ -12,8 +12,8 @@ from numpy.typing import NDArray
 from haogua.algorithms.arrays import require
 from haogua.errors import ModelFileError
 
-MOST_UNPACKED_BYTES = 8 * 2**30
-MOST_MANIFEST_BYTES = 256 * 2**20
+MAX_UNPACKED_BYTES = 8 * 2**30
+MAX_MANIFEST_BYTES = 256 * 2**20
 
 _MANIFEST = "manifest.json"
 _METHODS = {zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED}
@@ -62,6 +62,6 @@ def _marked_if_aligned(dtype: np.dtype[Any]) -> np.dtype[Any]:
 
 
 def _refuse_oversize(manifest_bytes: int, all_bytes: int) -> None:
-    for size, limit in (manifest_bytes, MOST_MANIFEST_BYTES), (all_bytes, MOST_UNPACKED_BYTES):
+    for size, limit in (manifest_bytes, MAX_MANIFEST_BYTES), (all_bytes, MAX_UNPACKED_BYTES):
         if size > limit:
             raise ModelFileError("storage.too_large", size=size // 2**20, limit=limit // 2**20)

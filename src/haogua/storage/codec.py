@@ -23,7 +23,7 @@ from haogua.algorithms.arrays import require
 _SCALARS = (bool, int, float, str, NoneType)
 
 
-class Parts(Protocol):
+class ValueStore(Protocol):
     """The store for values that JSON doesn't hold itself: arrays and nested models."""
 
     def put_array(self, array: NDArray[Any]) -> int: ...
@@ -51,7 +51,7 @@ def stored_fields(record: type) -> dict[str, StoredField]:
     return {field.metadata.get("stored_as", field.name): stored(field) for field in fields(record)}
 
 
-def dump(value: Any, parts: Parts) -> Any:
+def dump(value: Any, parts: ValueStore) -> Any:
     if isinstance(value, np.ndarray):
         return {"array": parts.put_array(value)}
     if isinstance(value, np.generic):
@@ -73,7 +73,7 @@ def dump(value: Any, parts: Parts) -> Any:
 
 @dataclass(frozen=True)
 class _Loader:
-    parts: Parts
+    parts: ValueStore
     type_arguments: Mapping[Any, Any]
 
     def load(self, data: Any, annotation: Any) -> Any:
@@ -122,7 +122,7 @@ class _Loader:
         return field.words.index(data)
 
 
-def load(data: Any, annotation: Any, parts: Parts) -> Any:
+def load(data: Any, annotation: Any, parts: ValueStore) -> Any:
     return _Loader(parts, {}).load(data, annotation)
 
 

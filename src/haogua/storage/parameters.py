@@ -8,12 +8,12 @@ import numpy as np
 
 from haogua.errors import ModelFileError
 from haogua.estimators.bayesian.priors import PRIORS
-from haogua.storage.codec import Parts, dump
+from haogua.storage.codec import ValueStore, dump
 
 _TAG_OF_PRIOR = {prior: tag for tag, prior in PRIORS.items()}
 
 
-def dump_parameter(name: str, value: Any, parts: Parts) -> Any:
+def dump_parameter(name: str, value: Any, parts: ValueStore) -> Any:
     if isinstance(value, np.random.RandomState | np.random.Generator):
         return None  # fitting advanced its state, so it couldn't reproduce the fit anyway
     if isinstance(value, np.generic):
@@ -36,7 +36,7 @@ def dump_parameter(name: str, value: Any, parts: Parts) -> Any:
     raise ModelFileError("storage.foreign_parameter", name=name, type=type(value).__name__)
 
 
-def load_parameter(data: Any, parts: Parts) -> Any:
+def load_parameter(data: Any, parts: ValueStore) -> Any:
     match data:
         case list():
             return [load_parameter(item, parts) for item in data]

@@ -20,7 +20,7 @@ from haogua.tables.arrow_types import standard_series
 
 
 @dataclass(frozen=True)
-class Plain:
+class PlainCells:
     """A column as a NumPy array of numbers, booleans, dates or durations. Integers and booleans may have a mask."""
 
     values: NDArray[Any]
@@ -30,7 +30,7 @@ class Plain:
 
 
 @dataclass(frozen=True)
-class Coded:
+class CodedCells:
     """A dictionary-encoded column: each cell is a position in `distinct`, or -1 if it is missing."""
 
     codes: NDArray[np.signedinteger[Any]]
@@ -41,7 +41,7 @@ class Coded:
     """It came from a list or an array, where text may be only how numbers were stored."""
 
 
-Cells: TypeAlias = Plain | Coded
+Cells: TypeAlias = PlainCells | CodedCells
 
 KIND_OF_DTYPE: dict[type[pl.DataType], Literal["boolean", "date", "datetime", "time", "duration"]] = {
     pl.Boolean: "boolean",
@@ -67,7 +67,7 @@ def cells_of(column: Any, name: str) -> Cells:
 
 
 def is_missing(cells: Cells) -> NDArray[np.bool_]:
-    if isinstance(cells, Coded):
+    if isinstance(cells, CodedCells):
         return cells.codes < 0
     if cells.missing is not None:
         return cells.missing
@@ -76,13 +76,13 @@ def is_missing(cells: Cells) -> NDArray[np.bool_]:
 
 def is_blank(cells: Cells) -> bool:
     """Whether every cell is missing. The first usually settles it."""
-    if isinstance(cells, Plain) and cells.missing is None and not np.isnan(cells.values[:1]).all():
+    if isinstance(cells, PlainCells) and cells.missing is None and not np.isnan(cells.values[:1]).all():
         return False
     return bool(is_missing(cells).all())
 
 
-def as_coded(cells: Cells) -> Coded:
-    if isinstance(cells, Coded):
+def as_coded(cells: Cells) -> CodedCells:
+    if isinstance(cells, CodedCells):
         return cells
     if cells.missing is None and cells.values.dtype.kind in "biu":
         return _coded_integers(cells.values)
@@ -90,42 +90,42 @@ def as_coded(cells: Cells) -> Coded:
     distinct, positions = np.unique(cells.values[present], return_inverse=True)
     codes = np.full(len(present), -1)
     codes[present] = positions
-    return Coded(codes, list(distinct))
+    return CodedCells(codes, list(distinct))
 
 
-def _coded_integers(values: NDArray[Any]) -> Coded:
+def _coded_integers(values: NDArray[Any]) -> CodedCells:
     """Small non-negative integers, as most class labels are, are coded by counting, without a sort."""
     if len(values) and values.min() >= 0 and values.max() <= len(values):
         places = values.astype(np.intp, copy=False)
         occurs = np.bincount(places) > 0
-        return Coded((np.cumsum(occurs) - 1).take(places), list(np.flatnonzero(occurs).astype(values.dtype)))
+        return CodedCells((np.cumsum(occurs) - 1).take(places), list(np.flatnonzero(occurs).astype(values.dtype)))
     distinct, codes = np.unique(values, return_inverse=True)
-    return Coded(codes, list(distinct))
+    return CodedCells(codes, list(distinct))
 
 
-def as_plain(cells: Coded) -> Plain | None:
+def as_plain(cells: CodedCells) -> PlainCells | None:
     """Recognise Python objects that are all booleans, all numbers, all dates or all durations."""
 
     def all_are(*kinds: type) -> bool:
         return all(isinstance(value, kinds) for value in cells.distinct)
 
     if not cells.distinct:
-        return Plain(np.full(len(cells.codes), np.nan))
+        return PlainCells(np.full(len(cells.codes), np.nan))
     if all_are(bool, np.bool_):
-        return Plain(np.array(cells.distinct, bool)[cells.codes], cells.codes < 0)
+        return PlainCells(np.array(cells.distinct, bool)[cells.codes], cells.codes < 0)
     if all_are(dt.timedelta, np.timedelta64):
-        return Plain(np.array([*cells.distinct, None], "timedelta64[us]")[cells.codes])
+        return PlainCells(np.array([*cells.distinct, None], "timedelta64[us]")[cells.codes])
     if all_are(Integral) and all(abs(int(value)) < 2**63 for value in cells.distinct):
-        return Plain(np.array(cells.distinct, np.int64)[cells.codes], cells.codes < 0)
+        return PlainCells(np.array(cells.distinct, np.int64)[cells.codes], cells.codes < 0)
     if all_are(Real, Decimal, np.bool_):
-        return Plain(np.array([*cells.distinct, np.nan], np.float64)[cells.codes])
+        return PlainCells(np.array([*cells.distinct, np.nan], np.float64)[cells.codes])
     if all(type(value).__name__ == "Period" for value in cells.distinct):
-        return as_plain(Coded(cells.codes, [value.start_time for value in cells.distinct]))
+        return as_plain(CodedCells(cells.codes, [value.start_time for value in cells.distinct]))
     if all_are(dt.date, np.datetime64):
         local_times = [
             value.replace(tzinfo=None) if isinstance(value, dt.datetime) else value for value in cells.distinct
         ]
-        return Plain(np.array([*local_times, None], "datetime64[us]")[cells.codes])
+        return PlainCells(np.array([*local_times, None], "datetime64[us]")[cells.codes])
     return None
 
 
@@ -143,7 +143,7 @@ def _from_polars(series: pl.Series, name: str) -> Cells:
         renumbered = np.empty(int(shared.max(initial=0)) + 1, np.int32)
         renumbered[shared] = np.arange(len(shared))
         codes = renumbered.take(series.to_physical().drop_nulls().to_numpy())
-        return Coded(_with_gaps(codes, series, -1), firsts.to_list())
+        return CodedCells(_with_gaps(codes, series, -1), firsts.to_list())
     if dtype == pl.String or isinstance(dtype, pl.Enum):
         declared = isinstance(dtype, pl.Enum)
         if not declared:
@@ -151,14 +151,14 @@ def _from_polars(series: pl.Series, name: str) -> Cells:
         assert isinstance(series.dtype, pl.Enum)
         levels = series.dtype.categories.to_list()
         codes = series.to_physical().drop_nulls().to_numpy().astype(np.int32)
-        return Coded(_with_gaps(codes, series, -1), levels, declared)
+        return CodedCells(_with_gaps(codes, series, -1), levels, declared)
     if dtype == pl.Boolean or (dtype.is_integer() and dtype not in (pl.Int128, pl.UInt128)):
         missing = series.is_null().to_numpy() if series.has_nulls() else None
-        return Plain(_with_gaps(series.drop_nulls().to_numpy(), series, 0), missing)
+        return PlainCells(_with_gaps(series.drop_nulls().to_numpy(), series, 0), missing)
     if dtype.is_numeric() or dtype == pl.Null:
-        return Plain((series if dtype == pl.Float32 else series.cast(pl.Float64)).to_numpy())
+        return PlainCells((series if dtype == pl.Float32 else series.cast(pl.Float64)).to_numpy())
     if isinstance(dtype, pl.Date | pl.Datetime | pl.Duration):
-        return Plain(series.to_numpy(), time_zone=getattr(dtype, "time_zone", None))
+        return PlainCells(series.to_numpy(), time_zone=getattr(dtype, "time_zone", None))
     return _from_objects(series.to_list(), name)
 
 
@@ -173,16 +173,18 @@ def _with_gaps(present: NDArray[Any], series: pl.Series, filler: int) -> NDArray
 def _from_pandas(series: Any, name: str) -> Cells:
     pandas, dtype = sys.modules["pandas"], series.dtype
     if isinstance(dtype, pandas.CategoricalDtype):
-        return Coded(series.cat.codes.to_numpy(), dtype.categories.tolist(), declared=True)
+        return CodedCells(series.cat.codes.to_numpy(), dtype.categories.tolist(), declared=True)
     if isinstance(dtype, pandas.DatetimeTZDtype):
         zone = _zone_name(series)
-        return Plain((series.dt.tz_convert(None) if zone else series.dt.tz_localize(None)).to_numpy(), time_zone=zone)
+        return PlainCells(
+            (series.dt.tz_convert(None) if zone else series.dt.tz_localize(None)).to_numpy(), time_zone=zone
+        )
     if isinstance(dtype, np.dtype):
         return _from_array(series.to_numpy(), name)
     if dtype.kind == "f":
-        return Plain(series.to_numpy(np.float32 if dtype.itemsize == 4 else np.float64, na_value=np.nan))
+        return PlainCells(series.to_numpy(np.float32 if dtype.itemsize == 4 else np.float64, na_value=np.nan))
     codes, distinct = series.factorize()
-    return Coded(codes, distinct.tolist())
+    return CodedCells(codes, distinct.tolist())
 
 
 def _zone_name(series: Any) -> str | None:
@@ -204,10 +206,10 @@ def _zone_name(series: Any) -> str | None:
 def _from_array(values: NDArray[Any], name: str) -> Cells:
     if values.dtype.kind == "c":
         raise InputTypeError("table.complex", column=name)
-    return Plain(values) if values.dtype.kind in "biufmM" else _from_objects(values.tolist(), name)
+    return PlainCells(values) if values.dtype.kind in "biufmM" else _from_objects(values.tolist(), name)
 
 
-def _from_objects(values: list[Any], name: str) -> Coded:
+def _from_objects(values: list[Any], name: str) -> CodedCells:
     positions: dict[Any, int] = {}
     try:
         codes = np.array([positions.setdefault(value, len(positions)) for value in values], np.int64)
@@ -216,7 +218,7 @@ def _from_objects(values: list[Any], name: str) -> Coded:
         raise InputTypeError("table.strange_cell", column=name, type=type(strange).__name__) from None
     is_present = np.array([not _marks_missing(value) for value in positions], bool)
     distinct = [value for value, present in zip(positions, is_present, strict=True) if present]
-    return Coded(np.where(is_present, np.cumsum(is_present) - 1, -1)[codes], distinct, untyped=True)
+    return CodedCells(np.where(is_present, np.cumsum(is_present) - 1, -1)[codes], distinct, untyped=True)
 
 
 def _marks_missing(value: object) -> bool:

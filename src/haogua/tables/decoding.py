@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from haogua.tables.cells import Cells, Coded, Plain, as_coded, as_plain, is_missing
+from haogua.tables.cells import Cells, CodedCells, PlainCells, as_coded, as_plain, is_missing
 from haogua.tables.encoding import Encoded, Numbers
 from haogua.tables.frames import as_series
 from haogua.tables.levels import match_levels, spells_number
@@ -30,21 +30,21 @@ def decoded_cells(column: Column, numbers: Numbers) -> Cells:
     """Undo the encoding of a column's first feature. Dates are rounded to the day, and times to the second."""
     missing = np.isnan(numbers)
     if column.kind == "category":
-        return Coded(np.where(missing, -1, numbers).astype(np.int64), list(column.levels), declared=True)
+        return CodedCells(np.where(missing, -1, numbers).astype(np.int64), list(column.levels), declared=True)
     if column.kind == "boolean":
-        return Plain(numbers >= 0.5, missing)
+        return PlainCells(numbers >= 0.5, missing)
     if column.kind not in _MICROSECONDS:
-        return Plain(numbers + column.origin)
+        return PlainCells(numbers + column.origin)
     if column.kind == "date":
-        return Plain(np.round(numbers).astype("datetime64[D]"))
+        return PlainCells(np.round(numbers).astype("datetime64[D]"))
     ticks = np.round(numbers * _MICROSECONDS[column.kind], 0 if column.kind == "duration" else -6)
     if column.kind == "duration":
-        return Plain(ticks.astype("timedelta64[us]"))
+        return PlainCells(ticks.astype("timedelta64[us]"))
     times = ticks.astype("datetime64[us]")
     if column.kind == "time":
-        coded = as_coded(Plain(times))
-        return Coded(coded.codes, [instant.astype(dt.datetime).time() for instant in coded.distinct])
-    return Plain(_in_utc(times, column.time_zone) if column.time_zone else times, time_zone=column.time_zone)
+        coded = as_coded(PlainCells(times))
+        return CodedCells(coded.codes, [instant.astype(dt.datetime).time() for instant in coded.distinct])
+    return PlainCells(_in_utc(times, column.time_zone) if column.time_zone else times, time_zone=column.time_zone)
 
 
 def _in_utc(local_times: NDArray[Any], time_zone: str) -> NDArray[Any]:
@@ -59,21 +59,21 @@ def _in_utc(local_times: NDArray[Any], time_zone: str) -> NDArray[Any]:
 def patched(cells: Cells, column: Column, numbers: Numbers, rows: NDArray[np.bool_]) -> Cells:
     """The cells, with those in `rows` taken from the encoded `numbers`. The type stays if it can hold them."""
     new = decoded_cells(column, numbers)
-    if isinstance(new, Coded):
+    if isinstance(new, CodedCells):
         own = as_coded(cells)
         stays = column.kind == "category" or all(isinstance(value, dt.time) for value in own.distinct)
         return with_levels(own, rows, new.codes[rows], new.distinct) if stays else new
-    plain = as_plain(cells) if isinstance(cells, Coded) else cells
+    plain = as_plain(cells) if isinstance(cells, CodedCells) else cells
     if plain is None or not _can_hold(plain, new, rows):
         return new
     values, missing = plain.values.copy(), np.where(rows, is_missing(new), is_missing(plain))
     has_mask = values.dtype.kind in "biu"
     changed = rows & ~missing if has_mask else rows
     values[changed] = new.values[changed]
-    return Plain(values, missing if has_mask else None, plain.time_zone)
+    return PlainCells(values, missing if has_mask else None, plain.time_zone)
 
 
-def _can_hold(plain: Plain, new: Plain, rows: NDArray[np.bool_]) -> bool:
+def _can_hold(plain: PlainCells, new: PlainCells, rows: NDArray[np.bool_]) -> bool:
     kind, values = plain.values.dtype.kind, new.values[rows & ~is_missing(new)]
     if kind in "iu" and values.dtype.kind == "f":
         limits = np.iinfo(plain.values.dtype)
@@ -81,7 +81,7 @@ def _can_hold(plain: Plain, new: Plain, rows: NDArray[np.bool_]) -> bool:
     return kind == values.dtype.kind
 
 
-def with_levels(cells: Coded, rows: NDArray[np.bool_], codes: NDArray[Any], levels: list[Any]) -> Coded:
+def with_levels(cells: CodedCells, rows: NDArray[np.bool_], codes: NDArray[Any], levels: list[Any]) -> CodedCells:
     """Put `levels[code]` in each of `rows`, spelled as the column already spells it."""
     used = np.unique(codes[codes >= 0])
     distinct, code_of = list(cells.distinct), np.full(len(levels) + 1, -1)
@@ -93,7 +93,7 @@ def with_levels(cells: Coded, rows: NDArray[np.bool_], codes: NDArray[Any], leve
         code_of[code] = match
     result = cells.codes.astype(np.int64)
     result[rows] = code_of[codes]
-    return Coded(result, distinct, cells.declared)
+    return CodedCells(result, distinct, cells.declared)
 
 
 def _number_in(text: str) -> float:

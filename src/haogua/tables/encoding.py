@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from haogua.errors import HaoguaWarning, InputError, warn
 from haogua.phrases import Phrase
 from haogua.tables import date_features as dates
-from haogua.tables.cells import Cells, Coded, Plain, as_coded, as_plain, cells_of, is_blank, parse_iso
+from haogua.tables.cells import Cells, CodedCells, PlainCells, as_coded, as_plain, cells_of, is_blank, parse_iso
 from haogua.tables.columnar import ColumnarMatrix, LazyValues, StoredColumn, rows_at
 from haogua.tables.date_features import DateStyle
 from haogua.tables.frames import CellGetter, Source
@@ -177,7 +177,7 @@ def encode(schema: Schema, source: Source, model_name: str) -> Encoded:
 
 def numbers_of(cells: Cells, column: Column) -> Numbers:
     """The cells of a number column. Text is accepted where it spells a number."""
-    if isinstance(cells, Coded):
+    if isinstance(cells, CodedCells):
         plain = as_plain(cells)
         if plain is None:
             return _map_to_rows([_parse_number(value, column) for value in cells.distinct], cells)
@@ -229,7 +229,7 @@ def _features_of(own: Any, cells: Cells, column: Column, unseen: list[Phrase]) -
     if column.kind == "category":
         return [_codes_of(as_coded(cells), column, unseen)]
     if column.kind in ("number", "boolean"):
-        if not (isinstance(cells, Plain) and _is_encoded_already(cells, column)):
+        if not (isinstance(cells, PlainCells) and _is_encoded_already(cells, column)):
             return [numbers_of(cells, column)]
         if cells.values.dtype.kind == "f":
             _refuse_infinity(cells.values, column)
@@ -242,7 +242,7 @@ def _features_of(own: Any, cells: Cells, column: Column, unseen: list[Phrase]) -
     return list(_date_parts(_temporal(cells, column, "M"), column)[: len(column.parts)])
 
 
-def _is_encoded_already(cells: Plain, column: Column) -> bool:
+def _is_encoded_already(cells: PlainCells, column: Column) -> bool:
     values = cells.values
     if column.origin or cells.missing is not None:
         return False
@@ -251,7 +251,7 @@ def _is_encoded_already(cells: Plain, column: Column) -> bool:
     return values.dtype in (np.float32, np.float64, np.bool_)
 
 
-def _is_copied_for_numpy(own: Any, cells: Plain) -> bool:
+def _is_copied_for_numpy(own: Any, cells: PlainCells) -> bool:
     """Whether a polars column holds the same numbers as the cells, only in chunks or with nulls."""
     if not (isinstance(own, pl.Series) and (own.n_chunks() > 1 or own.has_nulls())):
         return False
@@ -278,11 +278,13 @@ def _encode_few_cells(listed: CellGetter, position: int, column: Column) -> list
     return numbers
 
 
-def _map_to_rows(by_distinct: list[float], cells: Coded, dtype: type[np.floating[Any]] = np.float64) -> NDArray[Any]:
+def _map_to_rows(
+    by_distinct: list[float], cells: CodedCells, dtype: type[np.floating[Any]] = np.float64
+) -> NDArray[Any]:
     return np.array([*by_distinct, np.nan], dtype).take(cells.codes)
 
 
-def _codes_of(cells: Coded, column: Column, unseen: list[Phrase]) -> NDArray[np.float32]:
+def _codes_of(cells: CodedCells, column: Column, unseen: list[Phrase]) -> NDArray[np.float32]:
     matches = match_levels(cells.distinct, column.levels)
     if None in matches:
         counts = np.bincount(cells.codes[cells.codes >= 0], minlength=len(matches))
@@ -322,12 +324,12 @@ def _parse_hour(value: Any, column: Column) -> float:
     return time.hour + time.minute / 60 + (time.second + time.microsecond / 1e6) / 3600
 
 
-def _temporal(cells: Cells, column: Column, numpy_kind: str) -> Plain:
+def _temporal(cells: Cells, column: Column, numpy_kind: str) -> PlainCells:
     """Dates or durations, from their own types or, for dates, from ISO text."""
-    if isinstance(cells, Coded):
-        coded = Coded(cells.codes, [_parse_date(value, column) for value in cells.distinct])
+    if isinstance(cells, CodedCells):
+        coded = CodedCells(cells.codes, [_parse_date(value, column) for value in cells.distinct])
         cells = as_plain(coded) or coded
-    if isinstance(cells, Coded) or cells.values.dtype.kind != numpy_kind:
+    if isinstance(cells, CodedCells) or cells.values.dtype.kind != numpy_kind:
         raise _wrong_cell(column, as_coded(cells).distinct[0])
     return cells
 
@@ -339,7 +341,7 @@ def _parse_date(value: object, column: Column) -> object:
         raise _wrong_cell(column, value) from None
 
 
-def _date_parts(cells: Plain, column: Column) -> Numbers:
+def _date_parts(cells: PlainCells, column: Column) -> Numbers:
     """The `calendar_parts`, in the training table's time zone."""
     times = cells.values.astype("datetime64[us]")
     if cells.time_zone:

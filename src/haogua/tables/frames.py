@@ -14,10 +14,10 @@ from numpy.typing import NDArray
 
 from haogua.errors import InputError, InputTypeError
 from haogua.tables.arrow_types import standard_frame, with_local_times
-from haogua.tables.cells import Cells, Coded, Plain, as_plain, cells_of
+from haogua.tables.cells import Cells, CodedCells, PlainCells, as_plain, cells_of
 from haogua.tables.levels import level_text
 
-MOST_CELLS_FROM_SPARSE = 500_000_000
+MAX_CELLS_FROM_SPARSE = 500_000_000
 
 CellGetter: TypeAlias = Callable[[int], list[Any]]
 """The cells of the column at a position, as objects."""
@@ -52,8 +52,8 @@ def source_of(X: Any) -> Source:
     if type(X).__module__.startswith("dask."):
         raise InputError("distributed.would_collect")
     if "scipy.sparse" in sys.modules and sys.modules["scipy.sparse"].issparse(X):
-        if X.shape[0] * X.shape[-1] > MOST_CELLS_FROM_SPARSE:
-            raise InputError("table.sparse_too_large", shape=str(X.shape), limit=MOST_CELLS_FROM_SPARSE)
+        if X.shape[0] * X.shape[-1] > MAX_CELLS_FROM_SPARSE:
+            raise InputError("table.sparse_too_large", shape=str(X.shape), limit=MAX_CELLS_FROM_SPARSE)
         return source_of(X.toarray())
     if isinstance(X, Mapping):
         return _from_columns(X)
@@ -99,13 +99,13 @@ def as_frame(X: Any) -> pl.DataFrame:
 
 
 def as_series(cells: Cells, name: str) -> pl.Series:
-    if isinstance(cells, Coded) and not cells.declared:
+    if isinstance(cells, CodedCells) and not cells.declared:
         cells = as_plain(cells) or cells
     # Named last, because many methods take a name such as "^a.*$" for a pattern.
-    return (_coded_series(cells) if isinstance(cells, Coded) else _plain_series(cells)).alias(name)
+    return (_coded_series(cells) if isinstance(cells, CodedCells) else _plain_series(cells)).alias(name)
 
 
-def _plain_series(cells: Plain) -> pl.Series:
+def _plain_series(cells: PlainCells) -> pl.Series:
     values = cells.values
     if values.dtype.kind in "mM" and np.datetime_data(values.dtype)[0] not in ("ms", "us", "ns"):
         is_date = values.dtype == np.dtype("M8[D]")
@@ -116,7 +116,7 @@ def _plain_series(cells: Plain) -> pl.Series:
     return series if cells.missing is None else series.scatter(np.flatnonzero(cells.missing), None)
 
 
-def _coded_series(cells: Coded) -> pl.Series:
+def _coded_series(cells: CodedCells) -> pl.Series:
     if cells.distinct and all(isinstance(value, dt.time) for value in cells.distinct):
         return pl.Series([*cells.distinct, None]).gather(cells.codes)
     texts = [level_text(value) for value in cells.distinct]

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from haogua.errors import InputError
-from haogua.tables.cells import Coded
+from haogua.tables.cells import CodedCells
 from haogua.tables.levels import level_text, match_levels
 
 
@@ -17,7 +17,7 @@ class Hierarchy:
     steps: tuple[dict[str, str], ...]
     """From level to parent, applied in turn."""
 
-    def climb(self, cells: Coded) -> tuple[Coded, list[str]]:
+    def climb(self, cells: CodedCells) -> tuple[CodedCells, list[str]]:
         """Return the cells rolled up to the top, and the values that have no parent, which stay as they are."""
         occurs = np.bincount(cells.codes[cells.codes >= 0], minlength=len(cells.distinct)) > 0
         texts, strays = [level_text(value) for value in cells.distinct], []
@@ -32,7 +32,7 @@ class Hierarchy:
             texts = [text if match is None else parents[match] for text, match in zip(texts, matches, strict=True)]
         code_of = {text: code for code, text in enumerate(dict.fromkeys(texts))}
         codes = np.array([*(code_of[text] for text in texts), -1])[cells.codes]
-        return Coded(codes, list(code_of), cells.declared), list(dict.fromkeys(strays))
+        return CodedCells(codes, list(code_of), cells.declared), list(dict.fromkeys(strays))
 
 
 def hierarchy_of(column: int, name: str, given: Any) -> Hierarchy:

@@ -12,10 +12,20 @@ import numpy as np
 import polars as pl
 
 from haogua.errors import InputError
-from haogua.tables.cells import Cells, Coded, Plain, as_coded, as_plain, cells_of, is_blank, is_missing, parse_iso
+from haogua.tables.cells import (
+    Cells,
+    CodedCells,
+    PlainCells,
+    as_coded,
+    as_plain,
+    cells_of,
+    is_blank,
+    is_missing,
+    parse_iso,
+)
 from haogua.tables.frames import Source, as_series
 from haogua.tables.levels import in_natural_order, level_text, spells_number
-from haogua.tables.schema import MOST_LEVELS, Column
+from haogua.tables.schema import MAX_LEVELS, Column
 
 # Text with this many different numbers in it is a column of measurements, not a list of codes.
 _MANY_NUMBERS = 20
@@ -45,12 +55,12 @@ def chosen_columns(source: Source, chosen: Any, parameter: str) -> set[int]:
 def infer_column(name: str, cells: Cells, *, as_category: bool, keep_integers_apart: bool) -> Column:
     if is_blank(cells):
         return Column(name, "empty")
-    if as_category or (isinstance(cells, Coded) and cells.declared):
+    if as_category or (isinstance(cells, CodedCells) and cells.declared):
         return _category(name, as_coded(cells))
-    plain = as_plain(_with_dates(name, cells)) if isinstance(cells, Coded) else cells
+    plain = as_plain(_with_dates(name, cells)) if isinstance(cells, CodedCells) else cells
     if plain is not None:
         return _plain_column(name, plain, keep_integers_apart)
-    assert isinstance(cells, Coded)
+    assert isinstance(cells, CodedCells)
     if all(isinstance(value, dt.time) for value in cells.distinct):
         return Column(name, "time")
     return Column(name, "number") if _holds_measurements(name, cells) else _category(name, cells)
@@ -65,7 +75,7 @@ def spelled_dates(column: pl.Series) -> pl.Series:
     return column
 
 
-def _with_dates(name: str, cells: Coded) -> Coded:
+def _with_dates(name: str, cells: CodedCells) -> CodedCells:
     """ISO text as the dates that it spells, if all of it does. A few words among many dates are refused."""
     datetimes, words = [], []
     for value in cells.distinct:
@@ -78,10 +88,10 @@ def _with_dates(name: str, cells: Coded) -> Coded:
             return cells
     if words and len(datetimes) > _MANY_NUMBERS:
         raise InputError("reading.words_among_dates", column=name, words=words)
-    return cells if words else Coded(cells.codes, datetimes)
+    return cells if words else CodedCells(cells.codes, datetimes)
 
 
-def _plain_column(name: str, cells: Plain, keep_integers_apart: bool) -> Column:
+def _plain_column(name: str, cells: PlainCells, keep_integers_apart: bool) -> Column:
     kind = cells.values.dtype.kind
     if kind == "M":
         present = cells.values[~is_missing(cells)]
@@ -95,7 +105,7 @@ def _plain_column(name: str, cells: Plain, keep_integers_apart: bool) -> Column:
     return Column(name, "boolean" if kind == "b" else "duration" if kind == "m" else "number")
 
 
-def _holds_measurements(name: str, cells: Coded) -> bool:
+def _holds_measurements(name: str, cells: CodedCells) -> bool:
     """Whether a column with text in it is really numbers. A few words among many numbers are refused."""
     texts = [level_text(value) for value in cells.distinct]
     words = [text for text in texts if not spells_number(text)]
@@ -110,8 +120,8 @@ def _holds_measurements(name: str, cells: Coded) -> bool:
     return False
 
 
-def _category(name: str, cells: Coded) -> Column:
+def _category(name: str, cells: CodedCells) -> Column:
     levels = list(dict.fromkeys(level_text(value) for value in cells.distinct))
-    if len(levels) > MOST_LEVELS:
-        raise InputError("table.too_many_levels", column=name, count=len(levels), limit=MOST_LEVELS)
+    if len(levels) > MAX_LEVELS:
+        raise InputError("table.too_many_levels", column=name, count=len(levels), limit=MAX_LEVELS)
     return Column(name, "category", tuple(levels if cells.declared else in_natural_order(levels)))

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from haogua.errors import InputError
-from haogua.tables.cells import Cells, Plain
+from haogua.tables.cells import Cells, PlainCells
 from haogua.tables.encoding import Encoded, Numbers, encode, encode_to_fit
 from haogua.tables.frames import Source
 from haogua.tables.inference import infer_column
@@ -57,7 +57,7 @@ def match_to_fit(source: Source, categories: Collection[int] = (), needed: Colle
                 raise
             return Column(name, "empty")
         # A number column that is blank in one fold must be treated as it is in the others.
-        holds_numbers = isinstance(cells, Plain) and cells.values.dtype.kind in "iuf" and not as_category
+        holds_numbers = isinstance(cells, PlainCells) and cells.values.dtype.kind in "iuf" and not as_category
         return Column(name, "number") if holds_numbers else column
 
     return Matched(Schema(tuple(map(infer, everything)), source.named), source, everything)

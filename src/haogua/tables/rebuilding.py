@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from haogua.tables.cells import Cells, Coded, Plain, as_plain, cells_of
+from haogua.tables.cells import Cells, CodedCells, PlainCells, as_plain, cells_of
 from haogua.tables.frames import as_series
 
 
@@ -26,7 +26,7 @@ def table_like(X: Any, columns: Mapping[str, Any], *, same_rows: bool = True) ->
         return _array([_as_cells(column, name) for name, column in columns.items()])
     types = X.schema if isinstance(X, pl.DataFrame) else {}
     frame = pl.DataFrame([_polars_column(column, name, types.get(name)) for name, column in columns.items()])
-    kept = [name for name, column in columns.items() if not isinstance(column, Plain | Coded)]
+    kept = [name for name, column in columns.items() if not isinstance(column, PlainCells | CodedCells)]
     return _foreign_frame(X, frame, kept) if is_foreign else frame
 
 
@@ -51,12 +51,12 @@ def free_names(wanted: Iterable[str], taken: Iterable[str]) -> list[str]:
 
 
 def _as_cells(column: Any, name: str) -> Cells:
-    cells = column if isinstance(column, Plain | Coded) else cells_of(column, name)
-    return (None if cells.declared else as_plain(cells)) or cells if isinstance(cells, Coded) else cells
+    cells = column if isinstance(column, PlainCells | CodedCells) else cells_of(column, name)
+    return (None if cells.declared else as_plain(cells)) or cells if isinstance(cells, CodedCells) else cells
 
 
 def _objects(cells: Cells) -> NDArray[np.object_]:
-    if isinstance(cells, Coded):
+    if isinstance(cells, CodedCells):
         return np.array([*cells.distinct, None], np.object_).take(cells.codes)
     is_fine = cells.values.dtype.kind in "mM" and np.datetime_data(cells.values.dtype)[0] == "ns"
     values = (cells.values.astype(f"{cells.values.dtype.kind}8[us]") if is_fine else cells.values).astype(object)
@@ -67,7 +67,7 @@ def _array(columns: list[Cells]) -> NDArray[Any]:
     numbers = [
         np.where(cells.missing, np.nan, cells.values) if np.any(cells.missing) else cells.values  # type: ignore[arg-type]
         for cells in columns
-        if isinstance(cells, Plain) and cells.values.dtype.kind in "biuf"
+        if isinstance(cells, PlainCells) and cells.values.dtype.kind in "biuf"
     ]
     return np.array(numbers if len(numbers) == len(columns) else [_objects(cells) for cells in columns]).T
 
@@ -94,7 +94,9 @@ def _pandas_frame(X: Any, columns: Mapping[str, Any], same_rows: bool) -> Any:
     labels = {str(label): label for label in X.columns}
     types = dict(zip(labels, X.dtypes, strict=True))
     series = [
-        _pandas_column(_as_cells(column, name), types.get(name)) if isinstance(column, Plain | Coded) else column
+        _pandas_column(_as_cells(column, name), types.get(name))
+        if isinstance(column, PlainCells | CodedCells)
+        else column
         for name, column in columns.items()
     ]
     frame = pandas.DataFrame({position: each.reset_index(drop=True) for position, each in enumerate(series)})
@@ -109,16 +111,16 @@ def _pandas_frame(X: Any, columns: Mapping[str, Any], same_rows: bool) -> Any:
 
 def _pandas_column(cells: Cells, dtype: Any) -> Any:
     pandas = sys.modules["pandas"]
-    if isinstance(cells, Coded) and cells.declared:
+    if isinstance(cells, CodedCells) and cells.declared:
         # Bins, which replace a number column, have an order.
         ordered = getattr(dtype, "ordered", dtype is not None and dtype.kind in "iuf")
         return pandas.Series(pandas.Categorical.from_codes(cells.codes, cells.distinct, ordered))
-    series = pandas.Series(_objects(cells) if isinstance(cells, Coded) else cells.values)
-    if isinstance(cells, Plain) and cells.time_zone:
+    series = pandas.Series(_objects(cells) if isinstance(cells, CodedCells) else cells.values)
+    if isinstance(cells, PlainCells) and cells.time_zone:
         series = series.dt.tz_localize("UTC").dt.tz_convert(cells.time_zone)
     elif isinstance(dtype, pandas.DatetimeTZDtype) and series.dtype.kind == "M":  # a zone that has no name
         series = series.dt.tz_localize(dtype.tz, ambiguous="NaT", nonexistent="shift_forward")
     is_extension = dtype is not None and not isinstance(dtype, np.dtype | pandas.CategoricalDtype)
     if is_extension and dtype.kind == series.dtype.kind:
         series = series.astype(dtype)
-    return series.mask(cells.missing) if isinstance(cells, Plain) and cells.missing is not None else series
+    return series.mask(cells.missing) if isinstance(cells, PlainCells) and cells.missing is not None else series

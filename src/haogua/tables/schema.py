@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 Kind: TypeAlias = Literal["number", "boolean", "category", "date", "datetime", "time", "duration", "empty"]
 FeaturePart: TypeAlias = Literal["value", "elapsed", "month", "day", "weekday", "hour", "minute", "year"]
 
-MOST_LEVELS = 65_534
+MAX_LEVELS = 65_534
 
 _PARTS: dict[Kind, tuple[FeaturePart, ...]] = {
     "date": ("elapsed", "month", "day", "weekday"),
@@ -133,7 +133,7 @@ class Schema:
         if not self.columns or len(set(self.names)) < len(self.columns):
             raise ValueError("column names")
         for column in self.columns:
-            if (column.kind == "category") != bool(column.levels) or len(column.levels) > MOST_LEVELS:
+            if (column.kind == "category") != bool(column.levels) or len(column.levels) > MAX_LEVELS:
                 raise ValueError("levels")
             if abs(column.origin) > 2**64:
                 raise ValueError("origin")

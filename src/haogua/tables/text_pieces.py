@@ -26,7 +26,7 @@ from haogua.tables.reading.layout.totals import TableBody, totals_among
 from haogua.tables.reading.read import LoadedTable, open_table, read_with_cells
 from haogua.tables.reading.record import ReadOptions
 
-MOST_BYTES_READ_WHOLE = 256 * 2**20
+MAX_BYTES_READ_WHOLE = 256 * 2**20
 BYTES_A_PIECE = 16 * 2**20
 
 # More than the reader looks at to find the header and the separator.
@@ -57,7 +57,7 @@ def first_bytes(file: str, count: int) -> bytes:
 
 def is_long_text(file: str) -> bool:
     """Whether to read a file in chunks. Its lines must end in a single newline byte, which rules out UTF-16."""
-    if not first_bytes(file, 1) or Path(file).expanduser().stat().st_size <= MOST_BYTES_READ_WHOLE:
+    if not first_bytes(file, 1) or Path(file).expanduser().stat().st_size <= MAX_BYTES_READ_WHOLE:
         return False
     start = first_bytes(file, BYTES_A_PIECE)
     is_wide = b"\0" in start or start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))

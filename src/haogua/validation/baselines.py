@@ -12,7 +12,7 @@ from haogua.tables.date_features import calendar_parts
 from haogua.tables.times import days_of, order_of
 from haogua.validation.folds import FoldPlan
 from haogua.validation.outcomes import Outcomes
-from haogua.validation.predictions import as_answers
+from haogua.validation.predictions import target_matrix
 from haogua.validation.scores import Forecast
 
 _LATEST_TIMES = (1, 7, 28)
@@ -28,7 +28,7 @@ def best_forecast(targets: Outcomes, plan: FoldPlan) -> tuple[Forecast, Outcomes
     `targets` covers every row. Each forecast is a mean, or the class proportions, of some of a split's training rows.
     """
     assert plan.time is not None
-    truth, times, days = as_answers(targets.truth, len(targets.classes)), order_of(plan.time), days_of(plan.time)
+    truth, times, days = target_matrix(targets.truth, len(targets.classes)), order_of(plan.time), days_of(plan.time)
     seasons = {} if days is None else _seasons(days)
     forecasts: dict[Forecast, list[Floats]] = defaultdict(list)
     for split in plan.splits:

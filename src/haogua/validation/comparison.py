@@ -11,8 +11,8 @@ from scipy.special import stdtrit
 from haogua.algorithms.arrays import Flags, Floats, Integers
 from haogua.validation.objectives import Objective
 from haogua.validation.outcomes import Outcomes
-from haogua.validation.predictions import answers_in, as_answers, squared_errors
-from haogua.validation.scores import Comparison, Standing
+from haogua.validation.predictions import prediction_matrix, squared_errors, target_matrix
+from haogua.validation.scores import Comparison, Verdict
 
 Interval: TypeAlias = tuple[float, float]
 
@@ -85,8 +85,8 @@ def is_clearly_harder(
 def _losses(outcomes: Outcomes, by_probability: bool) -> Floats:
     if not outcomes.classes:
         return np.asarray(np.abs(outcomes.predicted - outcomes.truth))
-    answers = answers_in(outcomes if by_probability else replace(outcomes, scores=None))
-    return squared_errors(answers, as_answers(outcomes.truth, len(outcomes.classes)))
+    predictions = prediction_matrix(outcomes if by_probability else replace(outcomes, scores=None))
+    return squared_errors(predictions, target_matrix(outcomes.truth, len(outcomes.classes)))
 
 
 class _Observations:
@@ -128,7 +128,7 @@ def _holds_across_periods(gains: Floats) -> bool:
 def _compare_classes(model: Outcomes, baseline: Outcomes, auc: float | None, sample: _Observations) -> Comparison:
     correct = (model.predicted == model.truth).astype(np.float64)
     gains = correct - (baseline.predicted == model.truth)
-    standing: Standing = "unproven" if sample.mean(gains) > 1e-12 else "no_better"
+    standing: Verdict = "unproven" if sample.mean(gains) > 1e-12 else "no_better"
     if sample.is_significant(gains):
         standing = "better"
     auc_interval = None
@@ -166,7 +166,7 @@ def _compare_numbers(model: Outcomes, baseline: Outcomes, sample: _Observations)
     references = [np.abs(median - model.truth), *([baseline_errors] if len(sample.period_shares) else [])]
     wins_by_ranks = all(sample.is_significant(_signed_ranks(reference - errors)) for reference in references)
 
-    standing: Standing = "no_better"
+    standing: Verdict = "no_better"
     if sample.mean(squared_gains) > 0 and sample.mean(errors) < sample.mean(baseline_errors):
         clear = sample.is_significant(squared_gains) or wins_by_ranks
         standing = "better" if clear else "unproven"

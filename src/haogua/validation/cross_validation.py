@@ -13,7 +13,7 @@ from sklearn.dummy import DummyClassifier
 
 from haogua.algorithms.arrays import Integers
 from haogua.algorithms.data.splits import Split
-from haogua.distributed.tasks import spreading
+from haogua.distributed.tasks import cluster_map
 from haogua.errors import quietly
 from haogua.phrases import Phrase
 from haogua.tables.summary.record import without_summaries
@@ -25,7 +25,7 @@ from haogua.validation.comparison import across_periods
 from haogua.validation.folds import FoldPlan, fit_arguments
 from haogua.validation.metrics import check_beta, positive_class
 from haogua.validation.objectives import Objective, bootstrap
-from haogua.validation.outcomes import Outcomes, constant_guess, model_outcomes, pooled
+from haogua.validation.outcomes import Outcomes, dummy_outcomes, model_outcomes, pooled
 from haogua.validation.population import target_population
 from haogua.validation.scores import NO_LEAKS, Assessment, Leaks
 
@@ -84,7 +84,7 @@ def cross_validate(
 ) -> CrossValidation:
     """Fit a clone of `estimator` on each training fold: every step of a `Pipeline`, and the whole of a search.
 
-    `fit`, if given, replaces `fit_outside`, and gets each split's training rows in turn. `leaks` are the columns that
+    `fit`, if given, replaces `fit_on_fold`, and gets each split's training rows in turn. `leaks` are the columns that
     leak the target.
     """
     targets = _true_outcomes(y, is_classifier(estimator))
@@ -93,12 +93,12 @@ def cross_validate(
 
     def fit_and_predict(split: Split) -> tuple[Any, Outcomes]:
         training, held_out = split
-        model = fit(training) if fit else fit_outside(estimator, X, y, plan, training)
+        model = fit(training) if fit else fit_on_fold(estimator, X, y, plan, training)
         return model, model_outcomes(model, X[held_out], targets.truth[held_out], targets.classes)
 
     parts = []
     # Warnings here, as of a category that one fold lacks, are due to the split. The final fit gives those that matter.
-    with quietly(), spreading(fit_and_predict) as spread:
+    with quietly(), cluster_map(fit_and_predict) as spread:
         fits = spread(plan.splits)
         for training, held_out in plan.splits:
             on_fit()
@@ -108,7 +108,7 @@ def cross_validate(
 
     scored = np.concatenate([split.held_out for split in plan.splits])
     rows, outcomes = np.sort(scored), pooled(parts).take(np.argsort(scored))
-    groups, periods, forecast, baseline = plan.groups[rows], None, None, constant_guess(outcomes)
+    groups, periods, forecast, baseline = plan.groups[rows], None, None, dummy_outcomes(outcomes)
     if plan.time is not None:
         forecast, forecasts = best_forecast(targets, plan)
         periods, baseline = _periods(plan, plan.time, rows), forecasts.take(np.argsort(scored))
@@ -123,7 +123,7 @@ def cross_validate(
     return CrossValidation(plan, assessment, population, notes, rows, outcomes, chosen, method)
 
 
-def fit_outside(estimator: Any, X: pl.DataFrame, y: pl.Series, plan: FoldPlan, training: Integers) -> Any:
+def fit_on_fold(estimator: Any, X: pl.DataFrame, y: pl.Series, plan: FoldPlan, training: Integers) -> Any:
     """A clone fitted on the rows `training`, or a constant if they have only one class."""
     one_class = is_classifier(estimator) and np.ptp(_true_outcomes(y, classify=True).truth[training]) == 0
     model = DummyClassifier() if one_class else clone(estimator)

@@ -91,14 +91,14 @@ def plan_folds(
     if group is not None and not found.groups.any():
         raise InputError("folds.one_group", name=group.name)
     relations = Relations(found.groups, None if time is None else order_of(time))
-    plan = deal_folds(relations, numbers_or_codes(y), stratify=stratify, seed=seed)
+    plan = make_folds(relations, numbers_or_codes(y), stratify=stratify, seed=seed)
     if time is not None and not plan.is_forward:
         has_two_times = relations.times is not None and (relations.times > 1).any()
         raise InputError("folds.no_later_groups" if has_two_times else "folds.one_time", name=time.name)
     return replace(plan, group=group, time=time, found=found)
 
 
-def deal_folds(relations: Relations, y: NDArray[Any], *, stratify: bool, seed: int) -> FoldPlan:
+def make_folds(relations: Relations, y: NDArray[Any], *, stratify: bool, seed: int) -> FoldPlan:
     """Split forward in time if the rows have usable times. Otherwise shuffle, and perhaps stratify by class."""
     groups = np.arange(len(y)) if relations.groups is None else first_equal(relations.groups)
     n_folds = _FOLDS if len(y) <= _LARGE_ROWS else _FOLDS_WHEN_LARGE

@@ -14,7 +14,7 @@ from haogua.phrases import Phrase
 from haogua.validation.scores import Metrics
 
 
-class Reliance(NamedTuple):
+class Importance(NamedTuple):
     """The effect of permuting one column."""
 
     rise: float
@@ -26,7 +26,7 @@ class Reliance(NamedTuple):
     """The mean distance that a prediction moves."""
 
 
-class Group(NamedTuple):
+class ValueBin(NamedTuple):
     """A bin of one column's values. All three are None for the bin of missing values."""
 
     low: Any
@@ -40,7 +40,7 @@ class Dependence:
 
     is_continuous: bool
     """Whether the bins are drawn along a numeric axis, and not as bars."""
-    bins: list[Group]
+    bins: list[ValueBin]
     rows: Integers
     actual: Floats
     predicted: Floats
@@ -83,7 +83,7 @@ class Mistake(NamedTuple):
     reasons: list[Reason]
 
 
-class Shortfall(NamedTuple):
+class PerformanceGap(NamedTuple):
     """How much worse one model is than another by a metric. It is negative where it is better."""
 
     metric: str
@@ -92,14 +92,14 @@ class Shortfall(NamedTuple):
 
 
 @dataclass(frozen=True)
-class StandIn:
+class BaselineTree:
     """A shallow decision tree, and the scores of such trees on the same splits as the model."""
 
     picture: Tree
     rules: list[Phrase]
     left_out: list[str]
     metrics: Metrics
-    gaps: list[Shortfall]
+    gaps: list[PerformanceGap]
     only_ranks: bool
     """Whether only ranking metrics are compared, since the model's labels have another threshold or are of no use."""
 
@@ -108,11 +108,11 @@ class StandIn:
 class Inspection:
     """All that a report learns of a model from held-out rows. Columns are in descending order of importance."""
 
-    reliance: dict[str, Reliance]
+    importances: dict[str, Importance]
     dependence: dict[str, Dependence]
     calibration: Calibration | None
     mistakes: list[Mistake]
-    stand_in: StandIn | None
+    stand_in: BaselineTree | None
     has_probabilities: bool
     shapley_shares: dict[str, float]
     """Each column's part of the mean absolute Shapley value. Empty unless every fold's model is made of trees."""
@@ -120,8 +120,8 @@ class Inspection:
     @property
     def shares(self) -> dict[str, float]:
         """Each column's share of the total permutation importance. A negative importance counts as 0."""
-        return {name: self.share_of(max(one.rise, 0.0)) for name, one in self.reliance.items()}
+        return {name: self.share_of(max(one.rise, 0.0)) for name, one in self.importances.items()}
 
     def share_of(self, rise: float) -> float:
-        total = sum(max(one.rise, 0.0) for one in self.reliance.values())
+        total = sum(max(one.rise, 0.0) for one in self.importances.values())
         return rise / total if 0 < total < float("inf") else 0.0

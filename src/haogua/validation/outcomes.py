@@ -67,7 +67,7 @@ def class_scores(model: Any, X: Any, classes: Sequence[object]) -> Floats | None
     return scores
 
 
-def constant_guess(outcomes: Outcomes) -> Outcomes:
+def dummy_outcomes(outcomes: Outcomes) -> Outcomes:
     """The dummy baseline: the mean, or the majority class with the class proportions as probabilities.
 
     It is taken from the very rows that it is scored on, so that no other constant does better. Refitted in each fold it

@@ -9,9 +9,9 @@ import polars as pl
 
 from haogua.algorithms.arrays import Floats, Integers
 from haogua.validation.calibration import bands
-from haogua.validation.inspection_results import Dependence, Group
+from haogua.validation.inspection_results import Dependence, ValueBin
 from haogua.validation.outcomes import Outcomes
-from haogua.validation.predictions import MOST_CELLS, answers_in, changed_answers
+from haogua.validation.predictions import MAX_CELLS, changed_predictions, prediction_matrix
 
 _MAX_BINS = 10
 _MAX_LEVELS = 8
@@ -28,7 +28,7 @@ class BinnedColumn:
     is_continuous: bool
     codes: Integers
     typical: Integers
-    groups: list[Group]
+    groups: list[ValueBin]
 
 
 def group_rows(column: pl.Series, *, as_category: bool) -> BinnedColumn:
@@ -53,7 +53,7 @@ def group_rows(column: pl.Series, *, as_category: bool) -> BinnedColumn:
     if len(present) < len(cells):
         members.append(np.flatnonzero(ranks == 0))
     marks = np.array([[rows[0], rows[len(rows) // 2], rows[-1]] for rows in members])
-    bins = [Group(*cells[rows].to_list()) for rows in marks]
+    bins = [ValueBin(*cells[rows].to_list()) for rows in marks]
     is_continuous = has_order and count > 2 and cells.dtype not in (pl.Time, pl.Duration)
     if is_continuous:  # unless an outlier would squeeze the other bins into a corner of the chart
         gaps = np.diff(cells[marks[:count, 1]].to_physical().cast(pl.Float64).to_numpy())
@@ -61,16 +61,16 @@ def group_rows(column: pl.Series, *, as_category: bool) -> BinnedColumn:
     return BinnedColumn(column, is_continuous, codes, marks[:, 1], bins)
 
 
-def answer_shifts(
+def prediction_shifts(
     model: Any, held_out: pl.DataFrame, outcomes: Outcomes, columns: Sequence[BinnedColumn], random: np.random.Generator
 ) -> Floats:
     """For each bin of each column, the change in a sample's mean prediction when all rows get its typical value."""
     n_bins = sum(len(one.groups) for one in columns)
-    max_rows = min(_MAX_CHANGED_ROWS, MOST_CELLS // held_out.width) // n_bins
+    max_rows = min(_MAX_CHANGED_ROWS, MAX_CELLS // held_out.width) // n_bins
     rows = random.permutation(held_out.height)[: min(max(max_rows, _MIN_ROWS), _MAX_ROWS)]
     replacements = [one.column.new_from_index(int(row), len(rows)) for one in columns for row in one.typical]
-    changed = changed_answers(model, held_out[rows], replacements, outcomes)
-    return np.asarray((changed - answers_in(outcomes)[rows]).mean(axis=1))
+    changed = changed_predictions(model, held_out[rows], replacements, outcomes)
+    return np.asarray((changed - prediction_matrix(outcomes)[rows]).mean(axis=1))
 
 
 def dependence_on(

@@ -6,20 +6,22 @@ import numpy as np
 from scipy.stats import rankdata
 
 from haogua.algorithms.arrays import Floats, Integers
-from haogua.validation.inspection_results import Shortfall
+from haogua.validation.inspection_results import PerformanceGap
 from haogua.validation.outcomes import Outcomes
 
 
-def shortfalls(own: Outcomes, other: Outcomes, positive: int | None, groups: Integers) -> Iterator[Shortfall]:
+def performance_gaps(
+    own: Outcomes, other: Outcomes, positive: int | None, groups: Integers
+) -> Iterator[PerformanceGap]:
     """How much worse `own` is than `other`, by each metric that applies. A group counts as one observation.
 
     Two classes are compared by AUC where possible, since that doesn't depend on a threshold.
     """
 
-    def measured(metric: str, gap: float, influences: Floats) -> Shortfall:
-        return Shortfall(metric, float(gap), float(abs(np.hypot.reduce(np.bincount(groups, influences)))))
+    def measured(metric: str, gap: float, influences: Floats) -> PerformanceGap:
+        return PerformanceGap(metric, float(gap), float(abs(np.hypot.reduce(np.bincount(groups, influences)))))
 
-    def of_mean(metric: str, gaps: Floats) -> Shortfall:
+    def of_mean(metric: str, gaps: Floats) -> PerformanceGap:
         return measured(metric, gaps.mean(), (gaps - gaps.mean()) / len(gaps))
 
     if not own.classes:

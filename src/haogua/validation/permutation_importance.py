@@ -7,11 +7,17 @@ import numpy as np
 import polars as pl
 
 from haogua.algorithms.arrays import Floats, Integers
-from haogua.validation.inspection_results import Reliance
+from haogua.validation.inspection_results import Importance
 from haogua.validation.outcomes import Outcomes
-from haogua.validation.predictions import MOST_CELLS, answers_in, as_answers, changed_answers, squared_errors
+from haogua.validation.predictions import (
+    MAX_CELLS,
+    changed_predictions,
+    prediction_matrix,
+    squared_errors,
+    target_matrix,
+)
 
-MOST_COLUMNS = 40
+MAX_COLUMNS = 40
 # Limits for all the folds together.
 _MAX_CHANGED_ROWS, _MAX_CHANGED_CELLS, _MAX_ROWS = 150_000, 20_000_000, 20_000
 _MIN_ROWS = 20
@@ -19,7 +25,7 @@ _MIN_ROWS = 20
 _REPEATS, _MAX_REPEATS, _SMALL_FOLD = 4, 20, 400
 
 
-class Swaps(NamedTuple):
+class PermutationEffects(NamedTuple):
     """The arrays are (columns, sampled rows), and hold each row's contribution to the mean effect in its fold."""
 
     rows: Integers
@@ -28,7 +34,7 @@ class Swaps(NamedTuple):
     moves: Floats
 
 
-def swap_effects(
+def permutation_effects(
     model: Any,
     held_out: pl.DataFrame,
     outcomes: Outcomes,
@@ -36,7 +42,7 @@ def swap_effects(
     names: Sequence[str],
     n_folds: int,
     random: np.random.Generator,
-) -> Swaps:
+) -> PermutationEffects:
     """Permute each named column in the held-out rows of one of `n_folds` folds, or in a sample of them.
 
     The new values come from `donors`, the training rows: a fold of three rows has too few of its own to shuffle.
@@ -46,18 +52,18 @@ def swap_effects(
     size = min(max_rows, max(_REPEATS * held_out.height, min(_MAX_REPEATS * held_out.height, _SMALL_FOLD)))
     rows, weights = _importance_sample(outcomes, size, random)
     sample, permuted = held_out[rows], donors[np.resize(random.permutation(donors.height), size)]
-    before, truth = answers_in(outcomes)[rows], as_answers(outcomes.truth[rows], len(outcomes.classes))
-    effects, batch_size = [], max(MOST_CELLS // (size * max(held_out.width, truth.shape[1])), 1)
+    before, truth = prediction_matrix(outcomes)[rows], target_matrix(outcomes.truth[rows], len(outcomes.classes))
+    effects, batch_size = [], max(MAX_CELLS // (size * max(held_out.width, truth.shape[1])), 1)
     for start in range(0, len(names), batch_size):
         columns = [permuted.get_column(name) for name in names[start : start + batch_size]]
-        after = changed_answers(model, sample, columns, outcomes)
+        after = changed_predictions(model, sample, columns, outcomes)
         rises = squared_errors(after, truth) - squared_errors(before, truth)
         moves = np.abs(after - before).sum(axis=2) / (2 if outcomes.classes else 1)
         effects.append([rises, _errors(after, truth) - _errors(before, truth), moves])
-    return Swaps(rows, *(np.concatenate(effects, axis=1) * weights))
+    return PermutationEffects(rows, *(np.concatenate(effects, axis=1) * weights))
 
 
-def reliance_of(folds: Sequence[Swaps], shares: Floats, groups: Integers) -> list[Reliance]:
+def pooled_importances(folds: Sequence[PermutationEffects], shares: Floats, groups: Integers) -> list[Importance]:
     """Pool the folds' effects for each column. `shares` weight the folds, and `groups` has each row's group."""
     members = groups[np.concatenate([fold.rows for fold in folds])]
     weights = np.repeat(shares, [len(fold.rows) for fold in folds])
@@ -65,7 +71,7 @@ def reliance_of(folds: Sequence[Swaps], shares: Floats, groups: Integers) -> lis
     # A group, or a row that was drawn several times, is still one observation.
     members = np.unique(members, return_inverse=True)[1]
     errors = [abs(np.hypot.reduce(np.bincount(members, own))) for own in rises]
-    return [Reliance(*row) for row in np.column_stack([rises.sum(1), errors, lost.sum(1), moves.sum(1)]).tolist()]
+    return [Importance(*row) for row in np.column_stack([rises.sum(1), errors, lost.sum(1), moves.sum(1)]).tolist()]
 
 
 def _importance_sample(outcomes: Outcomes, size: int, random: np.random.Generator) -> tuple[Integers, Floats]:

@@ -1,4 +1,4 @@
-"""Any model's answers as one matrix, for its own rows and for rows with a column changed.
+"""Any model's predictions as one matrix, for its own rows and for rows with a column changed.
 
 There is a column for each class, of probabilities or else of ones and zeros, or one column of predicted numbers.
 """
@@ -13,18 +13,18 @@ from numpy.typing import NDArray
 from haogua.algorithms.arrays import Floats
 from haogua.validation.outcomes import Outcomes, class_scores, model_outcomes
 
-MOST_CELLS = 2_000_000
+MAX_CELLS = 2_000_000
 """The size limit of the modified rows that a model predicts in one call."""
 
 
-def answers_in(outcomes: Outcomes) -> Floats:
+def prediction_matrix(outcomes: Outcomes) -> Floats:
     """The predictions as a matrix: probabilities or else one-hot classes, or one column for regression."""
     if outcomes.are_probabilities and outcomes.scores is not None:
         return outcomes.scores
-    return as_answers(outcomes.predicted, len(outcomes.classes))
+    return target_matrix(outcomes.predicted, len(outcomes.classes))
 
 
-def as_answers(values: NDArray[Any], n_classes: int) -> Floats:
+def target_matrix(values: NDArray[Any], n_classes: int) -> Floats:
     """Class codes as a one-hot matrix, or a regression target as one column."""
     return np.asarray(values[:, None] == np.arange(n_classes) if n_classes else values[:, None], np.float64)
 
@@ -42,12 +42,12 @@ def with_each(rows: pl.DataFrame, replacements: Sequence[pl.Series]) -> pl.DataF
     return stacked
 
 
-def changed_answers(model: Any, rows: pl.DataFrame, replacements: Sequence[pl.Series], like: Outcomes) -> Floats:
+def changed_predictions(model: Any, rows: pl.DataFrame, replacements: Sequence[pl.Series], like: Outcomes) -> Floats:
     """Predict `with_each`, as (replacements, rows, outputs). `like` are earlier outcomes of the same model."""
     changed = with_each(rows, replacements)
     predictions = class_scores(model, changed, like.classes) if like.are_probabilities else None
     if predictions is None:
-        predictions = answers_in(model_outcomes(model, changed, np.zeros(changed.height), like.classes))
+        predictions = prediction_matrix(model_outcomes(model, changed, np.zeros(changed.height), like.classes))
     return predictions.reshape(len(replacements), rows.height, -1)
 
 

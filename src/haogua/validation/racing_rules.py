@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from haogua.algorithms.arrays import Floats
-from haogua.algorithms.ensemble.stacking import blend, learn_says
+from haogua.algorithms.ensemble.stacking import blend, learn_blend_weights
 from haogua.validation.objectives import NEED_A_THRESHOLD, Objective, bootstrap, decisions
 
 _DRAWS = 200
@@ -52,7 +52,7 @@ class Blend:
         return -self.gap.size > _WITHIN_NOISE * self.gap.noise
 
 
-class Judgement:
+class PairedComparison:
     """Compares models by a paired bootstrap on the same rows. They run from the baseline to the most complex."""
 
     def __init__(
@@ -107,7 +107,7 @@ class Judgement:
 
     def _blend_weights(self, rows: NDArray[np.bool_]) -> Floats:
         truth, weights = self.rows.truth[rows], self.rows.weights[rows]
-        return learn_says(self.predictions[:, rows], truth, weights, absolute=self.objective.metric == "mae")
+        return learn_blend_weights(self.predictions[:, rows], truth, weights, absolute=self.objective.metric == "mae")
 
     def _losses(self, predictions: Floats) -> Floats:
         """The loss on the actual rows, and then on each bootstrap draw. Each model gets its own best threshold."""

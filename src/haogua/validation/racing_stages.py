@@ -21,7 +21,7 @@ Stage = dict[int, Split]
 """One stage's splits, by fold number. A fold that recurs has more training rows and the same validation rows."""
 
 
-def plan_heats(plan: FoldPlan, y: Floats, n_classes: int, seed: int) -> list[Stage]:
+def plan_stages(plan: FoldPlan, y: Floats, n_classes: int, seed: int) -> list[Stage]:
     """Growing samples of the first fold, if it is large; that fold; and then the others that are needed, in pairs."""
     scale = 1.0
     if n_classes:  # a sample must hold enough of the minority class, or of the median class of many

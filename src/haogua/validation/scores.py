@@ -14,7 +14,7 @@ CLASS_METRICS = ("precision", "recall", "f1", "f_beta", "tpr", "fpr", "fnr", "tn
 
 Metrics: TypeAlias = dict[str, float | None]
 
-Standing: TypeAlias = Literal["better", "ranks", "unproven", "no_better", "leak"]
+Verdict: TypeAlias = Literal["better", "ranks", "unproven", "no_better", "leak"]
 """The verdict against the baseline: significantly better; better only by AUC; ahead, but not significantly; not ahead;
 or ahead with columns that leak the target."""
 
@@ -57,7 +57,7 @@ class Comparison(NamedTuple):
 
     metric: str
     interval: tuple[float, float] | None
-    standing: Standing
+    standing: Verdict
     independent_rows: int
     auc_interval: tuple[float, float] | None = None
 

@@ -7,7 +7,7 @@ from scipy.special import chdtri
 
 from haogua.algorithms.arrays import Floats, Integers
 
-Standing: TypeAlias = Literal["large", "moderate", "unclear", "later", "stable"]
+DriftLevel: TypeAlias = Literal["large", "moderate", "unclear", "later", "stable"]
 
 MODERATE, LARGE = 0.1, 0.25
 """The usual limits in credit scoring."""
@@ -23,7 +23,7 @@ class Stability(NamedTuple):
     """The critical value at 1%, with a Bonferroni correction for the comparisons that are made together."""
 
     @property
-    def standing(self) -> Standing:
+    def standing(self) -> DriftLevel:
         if self.psi < MODERATE:
             return "stable"
         if self.psi <= self.limit:

@@ -17,7 +17,7 @@ from haogua.algorithms.tree.binning import bin_table
 from haogua.algorithms.tree.histogram.fixed_point import Units, finest_units, quantize, weight_units
 from haogua.algorithms.tree.histogram.growing import NO_LIMIT
 from haogua.algorithms.tree.histogram.histograms import to_row_major
-from haogua.algorithms.tree.histogram.splitting import ENTROPY, Rules
+from haogua.algorithms.tree.histogram.splitting import ENTROPY, SplitConstraints
 from haogua.algorithms.tree.model.flat import LEAF, LISTED, Trees
 from haogua.algorithms.tree.model.prediction import sum_trees
 
@@ -76,7 +76,7 @@ def test_gradient_tree_takes_the_best_splits(seed, constrained):
     random, level_counts = np.random.default_rng(seed), NUMBERS if constrained else LEVELS
     X, gradients, hessians = random_table(random, 60, level_counts), random.normal(size=60), random.uniform(0.1, 1, 60)
     weights, held_out = random.integers(1, 4, 60).astype(float), random.random(60) < 0.2
-    rules = Rules(min_leaf_weight=6.0, l2=2.0) if constrained else Rules()
+    rules = SplitConstraints(min_leaf_weight=6.0, l2=2.0) if constrained else SplitConstraints()
     tree, leaf_of_row = grow_on_gradients(X, level_counts, gradients, hessians, weights, rules, held_out=held_out)
 
     weights = weights * ~held_out
@@ -97,7 +97,7 @@ def test_gradient_tree_takes_the_best_splits(seed, constrained):
 def test_gradient_tree_splits_the_leaf_that_gains_most():
     X = np.arange(8.0)[:, None]
     gradients = np.array([0, 0, 1, 1, 50, 50, 60, 60.0])
-    tree, _ = grow_on_gradients(X, NUMBERS[:1], gradients, np.ones(8), np.ones(8), Rules(), leaves=3)
+    tree, _ = grow_on_gradients(X, NUMBERS[:1], gradients, np.ones(8), np.ones(8), SplitConstraints(), leaves=3)
     assert tree.nodes["threshold"][tree.nodes["kind"] != LEAF].tolist() == [3.5, 5.5]
 
 
@@ -105,7 +105,7 @@ def test_gradient_tree_splits_the_leaf_that_gains_most():
 def test_teams_of_any_size_and_scarce_histograms_grow_one_tree(monkeypatch, max_levels):
     random, level_counts = np.random.default_rng(0), np.array([0] * 8 + [max_levels])
     X, weights = random_table(random, 60_000, level_counts), random.uniform(0.5, 2, 60_000)
-    problem = X, level_counts, random.normal(size=len(X)) + (X[:, 0] > 0), np.ones(len(X)), weights, Rules()
+    problem = X, level_counts, random.normal(size=len(X)) + (X[:, 0] > 0), np.ones(len(X)), weights, SplitConstraints()
     expected, leaves = grow_on_gradients(*problem, leaves=40)
     for n_threads, histogram_bytes in (2, 1 << 29), (5, 1 << 29), (1, 0), (2, 50_000):
         monkeypatch.setattr(leaf_wise, "HISTOGRAM_BYTES", histogram_bytes)
@@ -117,7 +117,7 @@ def test_teams_of_any_size_and_scarce_histograms_grow_one_tree(monkeypatch, max_
 def test_tiny_gradients_survive_beside_a_huge_one():
     X = np.column_stack([np.arange(1001) == 0, np.arange(1001) % 2]).astype(float)
     gradients = np.where(X[:, 0], 1e6, np.where(X[:, 1], 1e-4, -1e-4))
-    tree, leaf_of_row = grow_on_gradients(X, NUMBERS[:2], gradients, np.ones(1001), np.ones(1001), Rules())
+    tree, leaf_of_row = grow_on_gradients(X, NUMBERS[:2], gradients, np.ones(1001), np.ones(1001), SplitConstraints())
     np.testing.assert_allclose(tree.values[leaf_of_row, 0], -gradients, rtol=1e-4)
 
 
@@ -127,7 +127,7 @@ def test_random_tree_takes_the_best_splits(seed, n_classes):
     random, level_counts = np.random.default_rng(seed), NUMBERS if n_classes > 2 else LEVELS
     X, weights = random_table(random, 50, level_counts), random.integers(0, 4, 50).astype(float)
     y = random.integers(n_classes, size=50).astype(float) if n_classes else random.normal(size=50)
-    tree, leaf_of_row = grow_at_random(X, level_counts, y, n_classes, weights, Rules())
+    tree, leaf_of_row = grow_at_random(X, level_counts, y, n_classes, weights, SplitConstraints())
 
     sums = weights[:, None] * (np.eye(n_classes)[y.astype(int)] if n_classes else y[:, None])
     passes = assert_best_splits(
@@ -145,7 +145,7 @@ def test_random_tree_by_entropy():
         counts = np.unique(labels, return_counts=True)[1]
         return -counts @ np.log2(counts / len(labels))
 
-    tree, _ = grow_at_random(X, NUMBERS, y.astype(float), 3, np.ones(80), Rules(ENTROPY), leaves=12)
+    tree, _ = grow_at_random(X, NUMBERS, y.astype(float), 3, np.ones(80), SplitConstraints(ENTROPY), leaves=12)
     assert_best_splits(tree, X, NUMBERS, np.ones(80), lambda side, rows: -bits(y[rows][side]) - bits(y[rows][~side]))
     assert len(tree.nodes) == 23
 
@@ -153,7 +153,9 @@ def test_random_tree_by_entropy():
 def test_levels_of_many_classes_are_grouped_by_class():
     codes = np.arange(240) % 12
     y = (codes * 5 % 4).astype(float)
-    tree, leaf_of_row = grow_at_random(codes[:, None].astype(float), np.array([12]), y, 4, np.ones(240), Rules())
+    tree, leaf_of_row = grow_at_random(
+        codes[:, None].astype(float), np.array([12]), y, 4, np.ones(240), SplitConstraints()
+    )
     assert len(tree.nodes) == 7
     np.testing.assert_array_equal(tree.values[leaf_of_row].argmax(axis=1), y)
 
@@ -162,7 +164,7 @@ def test_thousands_of_levels_are_split_natively_and_stored_as_lists_where_few():
     random, level_counts = np.random.default_rng(0), np.array([4000])
     X = random.permutation(4000)[:, None].astype(float)
     y = random.normal(size=4000)
-    tree, leaf_of_row = grow_at_random(X, level_counts, y, 0, np.ones(4000), Rules())
+    tree, leaf_of_row = grow_at_random(X, level_counts, y, 0, np.ones(4000), SplitConstraints())
     np.testing.assert_array_equal(tree.values[leaf_of_row, 0], y)
     assert (tree.nodes["kind"] == LISTED).sum() > 3000
     assert_routes_alike(tree, X[:300], level_counts, leaf_of_row[:300])
@@ -181,4 +183,4 @@ def test_a_team_stops_when_its_leader_is_interrupted(monkeypatch):
     monkeypatch.setattr(gradient_tree, "_grow_tree_worker", interrupted_leader)
     X, ones = np.random.default_rng(0).normal(size=(60_000, 5)), np.ones(60_000)
     with pytest.raises(InterruptedError):
-        grow_on_gradients(X, NUMBERS, X[:, 0].copy(), ones, ones, Rules(), n_threads=2)
+        grow_on_gradients(X, NUMBERS, X[:, 0].copy(), ones, ones, SplitConstraints(), n_threads=2)

@@ -11,7 +11,7 @@ from haogua.algorithms.tree.binning import bin_table
 from haogua.algorithms.tree.histogram import histograms
 from haogua.algorithms.tree.histogram.fixed_point import Units
 from haogua.algorithms.tree.histogram.sorting import sort_distinct
-from haogua.algorithms.tree.histogram.splitting import Rules
+from haogua.algorithms.tree.histogram.splitting import SplitConstraints
 
 add_rows, screen = compiled(histograms.add_rows), compiled(passes_screen)
 sort, draw = compiled(sort_distinct), compiled(draw_features)
@@ -36,7 +36,7 @@ def test_gathered_feature_groups_add_up_as_bincount_does(n_features, max_bins, s
 
 @given(st.integers(0, 2**31), st.booleans())
 def test_the_screen_passes_just_the_features_that_can_win(seed, has_missing):
-    random, rules = np.random.default_rng(seed), Rules(min_leaf_weight=5.0, l2=3.0)
+    random, rules = np.random.default_rng(seed), SplitConstraints(min_leaf_weight=5.0, l2=3.0)
     weights = random.integers(1, 5, 20) * (np.arange(20) >= (not has_missing))
     gradients, hessians = random.integers(-50, 50, 20) * weights, random.integers(1, 9, 20) * weights
     sums = np.column_stack([weights, hessians, gradients])

@@ -185,7 +185,7 @@ def test_a_text_file_in_chunks_is_read_as_it_is_whole_or_refused(seed, tmp_path,
         return [[cells for cells in row.items() if cells[0] in COLUMNS] for part in parts for row in part.to_dicts()]
 
     whole = frame()
-    monkeypatch.setattr(text_pieces, "MOST_BYTES_READ_WHOLE", 0)
+    monkeypatch.setattr(text_pieces, "MAX_BYTES_READ_WHOLE", 0)
     monkeypatch.setattr(text_pieces, "_HEAD_BYTES", 0)
     monkeypatch.setattr(text_pieces, "BYTES_A_PIECE", rng.randint(500, 1500))
     cut = frame()

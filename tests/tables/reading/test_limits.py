@@ -46,13 +46,13 @@ def workbook(path, cells):
 
 
 def test_text_files(saved):
-    width = limits.MOST_COLUMNS + 1
+    width = limits.MAX_COLUMNS + 1
     assert read_under_cap(
         saved(",".join(["name"] * width) + "\n" + ",".join(["1"] * width) + "\n"),
-        saved("a,b\n1," + "x" * (limits.LONGEST_CELL + 1) + "\n"),
-        saved('a,b\n1,5" ' + "x" * (limits.LONGEST_CELL + 1) + "\n"),
+        saved("a,b\n1," + "x" * (limits.MAX_CELL_LENGTH + 1) + "\n"),
+        saved('a,b\n1,5" ' + "x" * (limits.MAX_CELL_LENGTH + 1) + "\n"),
         saved("a,b\n" + "1,2\n" * 100_000 + "," * 40_000 + "\n"),
-        saved("a,b\n1," + "中" * limits.LONGEST_CELL + "\n"),
+        saved("a,b\n1," + "中" * limits.MAX_CELL_LENGTH + "\n"),
         saved(",".join(f"c{position}" for position in range(200)) + "\n" * 1_000_000 + "1," * 199 + "1\n"),
     ) == ["too_many_columns", "cell_too_long", "cell_too_long", "far_cell", [1, 2], [1, 200]]
 
@@ -66,7 +66,7 @@ def test_workbooks(tmp_path):
     large = workbook(tmp_path / "large.xlsx", table)
     with zipfile.ZipFile(large, "a") as archive:
         archive.writestr("xl/media/image1.png", b"")
-        archive.getinfo("xl/media/image1.png").file_size = limits.MOST_UNPACKED_BYTES
+        archive.getinfo("xl/media/image1.png").file_size = limits.MAX_UNPACKED_BYTES
 
     with xlsxwriter.Workbook(formatted := tmp_path / "formatted.xlsx") as book:
         sheet = book.add_worksheet()
@@ -76,7 +76,7 @@ def test_workbooks(tmp_path):
 
 
 def test_a_sheets_cell_count(refusal, read, monkeypatch):
-    monkeypatch.setattr(xlsx_xml, "MOST_SHEET_CELLS", 6)
+    monkeypatch.setattr(xlsx_xml, "MAX_SHEET_CELLS", 6)
     monkeypatch.setattr(xlsx_xml, "_BLOCK", 50)
     assert read([["a", "b"], [1, 2], [3, 4]]).frame.height == 2
     assert refusal([["a", "b"], [1, 2], [3, 4], [5, 6]])[0] == "too_many_cells"

@@ -95,7 +95,7 @@ def test_rows_that_are_not_data_are_left_out(read, layout, count):
 def test_they_are_also_found_in_chunks(saved, layout, monkeypatch):
     cases = shops(900)
     model = hg.Imputer().fit(pl.DataFrame(cases, schema=HEADER, orient="row").drop("门店"))
-    monkeypatch.setattr(text_pieces, "MOST_BYTES_READ_WHOLE", 0)
+    monkeypatch.setattr(text_pieces, "MAX_BYTES_READ_WHOLE", 0)
     monkeypatch.setattr(text_pieces, "_HEAD_BYTES", 0)
     monkeypatch.setattr(text_pieces, "BYTES_A_PIECE", 3000)
     path = saved(text([HEADER, *LAYOUTS[layout](cases)]))

@@ -15,7 +15,7 @@ from haogua.algorithms.bayesian.normal_mixture import NormalMixture
 from haogua.algorithms.bayesian.priors import KNOWN, UNIFORM, NoisePrior
 from haogua.algorithms.bayesian.slice_sampler import StateLayout, run_chain
 from haogua.algorithms.runtime.progress import report_step
-from haogua.algorithms.runtime.threads import blocks, run_all, threads_worth
+from haogua.algorithms.runtime.threads import blocks, run_all, threads_for
 
 GOOD_R_HAT = 1.01
 _MIN_ESS = 400
@@ -166,7 +166,7 @@ class _Chains:
         for part in blocks(n_draws, max(1, int(_STEPS_PER_CALL / steps))):
             seeds = self._random.integers(2**62, size=len(draws)).tolist()
             tasks = [(chain, seed, part) for chain, seed in enumerate(seeds)]
-            run_all(run, tasks, threads_worth(steps * n_draws, self._n_threads))
+            run_all(run, tasks, threads_for(steps * n_draws, self._n_threads))
         return draws
 
     def _moves(self) -> Floats:

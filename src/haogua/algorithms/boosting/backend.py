@@ -8,7 +8,7 @@ from haogua.algorithms.boosting.round_trees import RoundTrees, TreeParams
 from haogua.algorithms.boosting.validation_splits import ValidationMask
 from haogua.algorithms.tree.distributed_binning import BinnedTable
 from haogua.algorithms.tree.histogram.fixed_point import Units
-from haogua.algorithms.tree.histogram.splitting import Rules
+from haogua.algorithms.tree.histogram.splitting import SplitConstraints
 
 
 class RunConfig(NamedTuple):
@@ -16,7 +16,7 @@ class RunConfig(NamedTuple):
 
     loss: Loss
     limits: TreeParams
-    rules: Rules
+    rules: SplitConstraints
     units: Units
 
 

@@ -16,13 +16,19 @@ from haogua.algorithms.arrays import Flags, Floats, Integers, Records, Rows
 from haogua.algorithms.boosting import leaf_wise
 from haogua.algorithms.boosting.leaf_wise import GrowerState
 from haogua.algorithms.boosting.round_trees import RoundTrees, TreeParams, init_partition, tree_units
-from haogua.algorithms.boosting.split_search import Searcher, draw_features, new_searcher, search_feature, sum_bins
+from haogua.algorithms.boosting.split_search import (
+    SearchBuffers,
+    draw_features,
+    new_search_buffers,
+    search_feature,
+    sum_bins,
+)
 from haogua.algorithms.runtime import thread_team as team
 from haogua.algorithms.runtime.jit import inline, inner, kernel
-from haogua.algorithms.runtime.threads import run_all, threads_worth
+from haogua.algorithms.runtime.threads import run_all, threads_for
 from haogua.algorithms.tree.binning import Binned
 from haogua.algorithms.tree.histogram.fixed_point import Units
-from haogua.algorithms.tree.histogram.growing import Sapling, divide_rows, record_leaves
+from haogua.algorithms.tree.histogram.growing import TreeBuffer, divide_rows, record_leaves
 from haogua.algorithms.tree.histogram.histograms import (
     GROUP,
     RowBatch,
@@ -35,7 +41,7 @@ from haogua.algorithms.tree.histogram.histograms import (
     new_batch,
     subtract_histogram,
 )
-from haogua.algorithms.tree.histogram.splitting import GRADIENT, HESSIAN, WEIGHT, Rules
+from haogua.algorithms.tree.histogram.splitting import GRADIENT, HESSIAN, WEIGHT, SplitConstraints
 
 # Threads synchronise twice per split, which for this many splits costs as much as a hand-off through Python.
 _LEAVES_PER_HAND_OFF = 12
@@ -62,15 +68,21 @@ class GradientTreeGrower:
     """Holds the working memory, which is reused from tree to tree."""
 
     def __init__(
-        self, binned: Binned, row_major: RowMajorBins, held_out: Flags, limits: TreeParams, rules: Rules, n_threads: int
+        self,
+        binned: Binned,
+        row_major: RowMajorBins,
+        held_out: Flags,
+        limits: TreeParams,
+        rules: SplitConstraints,
+        n_threads: int,
     ) -> None:
         n_features, n_rows = binned.columns.shape
         self._problem = binned, row_major, held_out, limits, rules
         n_hand_offs = max(1, min(limits.max_leaves, _MAX_LEAVES_COUNTED) / _LEAVES_PER_HAND_OFF)
-        team_size = threads_worth(tree_steps(binned, limits.max_leaves) / n_hand_offs, n_threads)
+        team_size = threads_for(tree_steps(binned, limits.max_leaves) / n_hand_offs, n_threads)
         max_bins, size = int(np.diff(binned.starts).max()), int(row_major.starts[-1])
         n_slots = leaf_wise.SPARE_SLOTS + min(limits.max_leaves, leaf_wise.HISTOGRAM_BYTES // (8 * size))
-        self._own = [(thread, new_searcher(max_bins), new_batch(row_major)) for thread in range(team_size)]
+        self._own = [(thread, new_search_buffers(max_bins), new_batch(row_major)) for thread in range(team_size)]
         self._state = leaf_wise.new_grower_state(limits.max_leaves, n_slots, team_size, max_bins)
         self._shared = _Shared(
             phase_info=np.zeros(1, _PHASE_INFO),
@@ -87,7 +99,7 @@ class GradientTreeGrower:
         outputs = trees.stacked, trees.infos, trees.gain_by_feature, scores.start, scores.stop
         arguments = *self._problem, self._state, self._shared, quantized, leaf_of_row, units, *outputs
 
-        def work(own: tuple[int, Searcher, RowBatch]) -> None:
+        def work(own: tuple[int, SearchBuffers, RowBatch]) -> None:
             try:
                 _grow_tree_worker(own[0], own[1], own[2], *arguments)
             finally:
@@ -105,19 +117,19 @@ def tree_steps(binned: Binned, n_leaves: int) -> int:
 @kernel
 def _grow_tree_worker(
     thread: int,
-    searcher: Searcher,
+    searcher: SearchBuffers,
     batch: RowBatch,
     binned: Binned,
     row_major: RowMajorBins,
     held_out: Flags,
     limits: TreeParams,
-    rules: Rules,
+    rules: SplitConstraints,
     state: GrowerState,
     shared: _Shared,
     quantized: Integers,
     leaf_of_row: Rows,
     weight_units: Units,
-    buffers: Sapling,
+    buffers: TreeBuffer,
     infos: Records,
     gain_by_feature: Floats,
     score: int,
@@ -186,9 +198,9 @@ def _grow_tree_worker(
 
 
 @inline
-def _buffer(stacked: Sapling, score: int) -> Sapling:
+def _buffer(stacked: TreeBuffer, score: int) -> TreeBuffer:
     nodes, subsets, values, weights, gains, depths, bin_thresholds, queue, priorities = stacked
-    return Sapling(
+    return TreeBuffer(
         nodes[score],
         subsets[score],
         values[score],
@@ -207,7 +219,7 @@ def _block_of(count: int, task: int, n_tasks: int) -> tuple[int, int]:
 
 
 @inline
-def _may_split(node: int, node_stats: Records, depths: Integers, limits: TreeParams, rules: Rules) -> bool:
+def _may_split(node: int, node_stats: Records, depths: Integers, limits: TreeParams, rules: SplitConstraints) -> bool:
     return bool(node_stats[node]["sums"][WEIGHT] >= 2 * rules.min_leaf_weight and depths[node] < limits.max_depth)
 
 
@@ -226,11 +238,11 @@ def _search(
     quantized: Integers,
     units: Units,
     limits: TreeParams,
-    rules: Rules,
+    rules: SplitConstraints,
     depths: Integers,
     state: GrowerState,
     shared: _Shared,
-    searcher: Searcher,
+    searcher: SearchBuffers,
     batch: RowBatch,
 ) -> None:
     """Build and search one task's features, a strip at a time so that the histograms are still in the cache."""

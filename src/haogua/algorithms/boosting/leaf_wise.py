@@ -13,7 +13,7 @@ from haogua.algorithms.boosting.round_trees import TreeParams
 from haogua.algorithms.boosting.split_search import child_seed
 from haogua.algorithms.runtime.jit import inline, inner
 from haogua.algorithms.tree.binning import Binned
-from haogua.algorithms.tree.histogram.growing import Sapling, dequeue, enqueue, write_rule
+from haogua.algorithms.tree.histogram.growing import TreeBuffer, dequeue, enqueue, write_split
 from haogua.algorithms.tree.histogram.splitting import GRADIENT, HESSIAN, SPLIT, WEIGHT
 from haogua.algorithms.tree.model.flat import RESERVED_WORDS, make_leaf
 
@@ -66,7 +66,13 @@ def plan_root(info: Any, depths: Integers, state: GrowerState) -> None:
 
 @inner
 def plan_split(
-    binned: Binned, limits: TreeParams, l2: float, tree: Sapling, info: Any, state: GrowerState, gain_by_feature: Floats
+    binned: Binned,
+    limits: TreeParams,
+    l2: float,
+    tree: TreeBuffer,
+    info: Any,
+    state: GrowerState,
+    gain_by_feature: Floats,
 ) -> bool:
     """Give the nodes just searched their leaf values, queue those worth splitting, and split the best in the queue.
 
@@ -86,7 +92,7 @@ def plan_split(
                 winner = searcher
         split = state.best[winner, child]
         if split["gain"] > limits.min_gain:
-            info["n_words"] = write_rule(tree, node, split, state.best_levels[winner, child], binned, info["n_words"])
+            info["n_words"] = write_split(tree, node, split, state.best_levels[winner, child], binned, info["n_words"])
             child_sums = node_stats[node]["child_sums"]
             for channel in range(3):
                 child_sums[0, channel], child_sums[1, channel] = split["left"][channel], split["right"][channel]

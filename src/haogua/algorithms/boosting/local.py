@@ -11,7 +11,7 @@ from haogua.algorithms.boosting.raw_scores import RawScores
 from haogua.algorithms.boosting.round_trees import RoundTrees
 from haogua.algorithms.boosting.validation_splits import ValidationMask
 from haogua.algorithms.data.sampling import weighted_quantile
-from haogua.algorithms.runtime.threads import blocks, run_all, threads_worth
+from haogua.algorithms.runtime.threads import blocks, run_all, threads_for
 from haogua.algorithms.tree.distributed_binning import BinnedShard, WholeTable
 from haogua.algorithms.tree.histogram.histograms import RowMajorBins, to_row_major
 
@@ -42,7 +42,7 @@ class _LocalRun:
         # With several trees a round for each thread, it is quicker to share out the trees than the work of each.
         n_at_once = n_threads if loss.n_scores >= 2 * n_threads else 1
         steps = tree_steps(shard.binned, limits.max_leaves)
-        self._n_at_once = threads_worth(loss.n_scores * steps, n_at_once)
+        self._n_at_once = threads_for(loss.n_scores * steps, n_at_once)
         is_team = self._n_at_once == 1
         self._idle = [
             GradientTreeGrower(shard.binned, row_major, held_out, limits, rules, n_threads if is_team else 1)

@@ -6,7 +6,7 @@ from haogua.algorithms.arrays import Flags, Floats, Integers, Records, Rows
 from haogua.algorithms.boosting.losses import Loss, differentiate
 from haogua.algorithms.boosting.round_trees import tree_units
 from haogua.algorithms.runtime.jit import kernel, reduction
-from haogua.algorithms.runtime.threads import blocks, run_all, threads_worth
+from haogua.algorithms.runtime.threads import blocks, run_all, threads_for
 from haogua.algorithms.tree.histogram.fixed_point import Units, quantize
 
 # Sums are taken over fixed blocks, so that they don't depend on how the blocks are shared among threads.
@@ -24,7 +24,7 @@ class RawScores:
         self._y, self._weights, self._held_out = y, weights, held_out
         self._sums = np.empty((-(-len(y) // _BLOCK), loss.n_scores + 1, 2))
         self._arrays = loss, y, weights, held_out, self.leaf_of_row, self.raw, self.quantized, self._sums
-        n_threads = threads_worth(_STEPS_PER_SCORE * self.raw.size, n_threads)
+        n_threads = threads_for(_STEPS_PER_SCORE * self.raw.size, n_threads)
         shares = blocks(len(self._sums), max(1, -(-len(self._sums) // n_threads)))
         self._tasks = [(share.start, share.stop, np.empty((4 + loss.n_scores, _BLOCK))) for share in shares]
 

@@ -9,7 +9,7 @@ from haogua.algorithms.data.sampling import random_fraction
 from haogua.algorithms.runtime.jit import inline, inner, unsigned
 from haogua.algorithms.tree.binning import Binned
 from haogua.algorithms.tree.histogram.fixed_point import Units
-from haogua.algorithms.tree.histogram.growing import Sapling, most_words_a_rule, new_sapling, set_root_spans
+from haogua.algorithms.tree.histogram.growing import TreeBuffer, max_words_per_split, new_tree_buffer, set_root_spans
 from haogua.algorithms.tree.model.flat import RESERVED_WORDS, Tree
 
 TREE_INFO = np.dtype(
@@ -34,10 +34,10 @@ class RoundTrees:
     """A tree buffer for each score. `stacked` holds the same arrays, with the score as the first axis."""
 
     def __init__(self, binned: Binned, n_scores: int, max_leaves: int) -> None:
-        one = new_sapling(max_leaves, RESERVED_WORDS + 2 * max_leaves * most_words_a_rule(binned), 1)
-        self.stacked = Sapling._make(np.zeros((n_scores, *array.shape), array.dtype) for array in one)
+        one = new_tree_buffer(max_leaves, RESERVED_WORDS + 2 * max_leaves * max_words_per_split(binned), 1)
+        self.stacked = TreeBuffer._make(np.zeros((n_scores, *array.shape), array.dtype) for array in one)
         self.stacked.subsets[:, :RESERVED_WORDS] = one.subsets[:RESERVED_WORDS]
-        self.buffers = [Sapling(*arrays) for arrays in zip(*self.stacked, strict=True)]
+        self.buffers = [TreeBuffer(*arrays) for arrays in zip(*self.stacked, strict=True)]
         self.infos: Records = np.zeros(n_scores, TREE_INFO)
         self.gain_by_feature = np.zeros((n_scores, len(binned.starts) - 1))
 

@@ -14,7 +14,7 @@ from haogua.algorithms.boosting.losses import Loss
 from haogua.algorithms.boosting.round_trees import TreeParams
 from haogua.algorithms.boosting.target_stats import SplitTotals
 from haogua.algorithms.tree.histogram.fixed_point import Units, finest_units, round_sum
-from haogua.algorithms.tree.histogram.splitting import Rules
+from haogua.algorithms.tree.histogram.splitting import SplitConstraints
 from haogua.algorithms.tree.model.flat import Tree
 
 # A round's fixed-point units are guessed from the round before, with this margin. They may be this much too coarse.
@@ -59,7 +59,7 @@ def run_config(params: BoostingParams, min_level_weight: float, loss: Loss, unit
         loss.spec.link.max_step,
         params.learning_rate,
     )
-    rules = Rules(
+    rules = SplitConstraints(
         min_leaf_weight=params.min_samples_leaf,
         min_leaf_hessian=1e-3 if params.l2_regularization == 0 else 0.0,
         l2=params.l2_regularization,

@@ -12,22 +12,30 @@ from haogua.algorithms.arrays import Flags, Integers
 from haogua.algorithms.data.sampling import random_bits, random_fraction
 from haogua.algorithms.runtime.jit import inline, inner, unsigned
 from haogua.algorithms.tree.histogram.fixed_point import Units, unpack
-from haogua.algorithms.tree.histogram.splitting import GRADIENT, HESSIAN, WEIGHT, Rules, Tally, improve_split, new_tally
+from haogua.algorithms.tree.histogram.splitting import (
+    GRADIENT,
+    HESSIAN,
+    WEIGHT,
+    FeatureHistogram,
+    SplitConstraints,
+    improve_split,
+    new_feature_histogram,
+)
 
 # The screen must pass whatever the full search would take, which rounds gains to nine digits.
 _GAIN_MARGIN, _SCORE_MARGIN = 1 - 1e-8, 1 - 1e-13
 
 
-class Searcher(NamedTuple):
+class SearchBuffers(NamedTuple):
     """One thread's scratch arrays for split finding."""
 
-    hist: Tally
+    hist: FeatureHistogram
     running: Integers
     """Cumulative sums over the occupied bins: the gradients, and then the packed hessians and weights."""
 
 
-def new_searcher(max_bins: int) -> Searcher:
-    return Searcher(new_tally(max_bins, 1), np.empty((2, max_bins), np.int64))
+def new_search_buffers(max_bins: int) -> SearchBuffers:
+    return SearchBuffers(new_feature_histogram(max_bins, 1), np.empty((2, max_bins), np.int64))
 
 
 @inline
@@ -63,8 +71,8 @@ def search_feature(
     feature: int,
     is_category: bool,
     units: Units,
-    rules: Rules,
-    searcher: Searcher,
+    rules: SplitConstraints,
+    searcher: SearchBuffers,
     best: Any,
     levels: Integers,
 ) -> None:
@@ -76,7 +84,9 @@ def search_feature(
 
 
 @inner
-def passes_screen(histogram: Integers, units: Units, rules: Rules, best_gain: float, running: Integers) -> bool:
+def passes_screen(
+    histogram: Integers, units: Units, rules: SplitConstraints, best_gain: float, running: Integers
+) -> bool:
     """False if no threshold can gain more than `best_gain`."""
     n_bins, gradients, packed_sums = len(histogram) // 2, running[0], running[1]
     all_gradient = all_packed = n_occupied = 0
@@ -103,7 +113,7 @@ def passes_screen(histogram: Integers, units: Units, rules: Rules, best_gain: fl
 
 
 @inner
-def _unpack_bins(histogram: Integers, units: Units, hist: Tally) -> int:
+def _unpack_bins(histogram: Integers, units: Units, hist: FeatureHistogram) -> int:
     """Convert one feature's occupied bins to floats in `hist`, and return their number."""
     count, sums = 0, hist.sums
     for own_bin in range(len(histogram) // 2):

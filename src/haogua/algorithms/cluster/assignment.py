@@ -15,7 +15,7 @@ from haogua.algorithms.data.distances import as_kernel_array, squared_distance
 from haogua.algorithms.runtime.intrinsics import lowest_set_bit
 from haogua.algorithms.runtime.jit import inner, kernel
 from haogua.algorithms.runtime.panels import LANES, as_panels, lanes_within, sum_squared_gaps
-from haogua.algorithms.runtime.threads import blocks, run_all, threads_worth
+from haogua.algorithms.runtime.threads import blocks, run_all, threads_for
 
 _EPS = float(np.finfo(np.float32).eps)
 _ROWS_PER_TASK = 4096
@@ -66,7 +66,7 @@ class Assignment:
             totals = np.empty(LANES, np.float32)
             _assign(data, centres, panels, moves, others_move, self._bounds, rows.start, rows.stop, totals)
 
-        n_threads = threads_worth(data.points.size * len(panels), self._n_threads)
+        n_threads = threads_for(data.points.size * len(panels), self._n_threads)
         run_all(of_block, blocks(len(data.points), _ROWS_PER_TASK), n_threads)
         self._centres = centres
         return self._bounds.nearest.copy()

@@ -67,7 +67,7 @@ def fit_kmeans(points: Floats, weights: Floats, init: int | Floats, params: KMea
 
 def find_centres(points: Parts[Shard], init: int | Floats, params: KMeansParams) -> tuple[Shards, KMeansFit]:
     """Run k-means from the initial centres `init` or, if it is their number, keep the best of several restarts."""
-    (weight, mean), n_threads = mean_of(points), points.threads_a_part(params.n_threads)
+    (weight, mean), n_threads = mean_of(points), points.threads_per_part(params.n_threads)
     shards = points.map_with(lambda own, offset: KMeansShard(own, offset, n_threads), points.offsets.tolist())
     shards = shards.kept_if_room(bytes_per_row(len(mean)))
     min_shift = params.tolerance * shards.total(lambda shard: shard.inertia(mean[None])) / float(weight) / len(mean)

@@ -19,7 +19,7 @@ from haogua.algorithms.cluster.covariance_floor import CovarianceFloor
 from haogua.algorithms.data.moments import scatter_about
 from haogua.algorithms.runtime.blas import one_blas_thread
 from haogua.algorithms.runtime.progress import report_step
-from haogua.algorithms.runtime.threads import map_in_order, threads_worth
+from haogua.algorithms.runtime.threads import map_in_order, threads_for
 
 CovarianceType: TypeAlias = Literal["full", "tied", "diag", "spherical"]
 
@@ -72,7 +72,7 @@ class Mixture:
             density: Floats = -np.einsum("rc,rc->r", gaps, gaps) / 2 - np.log(roots * math.sqrt(2 * math.pi)).sum()
             return density
 
-        n_threads = threads_worth(3 * rows.numbers.size * len(self.means), n_threads)
+        n_threads = threads_for(3 * rows.numbers.size * len(self.means), n_threads)
         joint = np.array(list(map_in_order(log_density, range(len(self.means)), n_threads)))
         joint += np.log(self.level_shares) @ rows.indicators.T + np.log(self.proportions)[:, None]
         joint += np.log1p(-self.level_shares[:, rows.is_tick]) @ (1 - rows.indicators[:, rows.is_tick]).T
@@ -119,7 +119,7 @@ def _m_step(rows: MixedRows, weights: Floats, resp: Floats, params: EMParams) ->
             return np.asarray(scatter_about(means[own], rows.numbers, parts[own]) / sizes[own])
         return np.asarray(parts[own] @ (rows.numbers - means[own]) ** 2 / sizes[own])
 
-    n_threads = threads_worth(3 * k * rows.numbers.size, params.n_threads)
+    n_threads = threads_for(3 * k * rows.numbers.size, params.n_threads)
     covariances = np.array(list(map_in_order(spread, range(k), n_threads)))
     if shape == "tied":
         covariances[:] = np.average(covariances, axis=0, weights=sizes)

@@ -4,7 +4,7 @@ import numpy as np
 
 from haogua.algorithms.arrays import Floats, Matrix
 from haogua.algorithms.runtime.jit import kernel, reduction
-from haogua.algorithms.runtime.threads import blocks, run_all, threads_worth
+from haogua.algorithms.runtime.threads import blocks, run_all, threads_for
 
 _STEPS_PER_TASK = 4_000_000
 
@@ -19,7 +19,7 @@ def squared_distances(these: Floats, those: Floats, n_threads: int = 1) -> Float
     these, those = as_kernel_array(these), as_kernel_array(those)
     squares = np.empty((len(these), len(those)))
     tasks = blocks(len(these), 1 + _STEPS_PER_TASK // (1 + those.size))
-    n_threads = threads_worth(len(these) * those.size / 4, n_threads)
+    n_threads = threads_for(len(these) * those.size / 4, n_threads)
     run_all(lambda rows: _fill(these[rows], those, squares[rows]), tasks, n_threads)
     return squares
 

@@ -18,7 +18,7 @@ _BITS_PER_EXCHANGE = 8
 _SIGN = np.uint64(1 << 63)
 
 
-class Ranking:
+class SortedGroups:
     """One machine's values, in order within each group."""
 
     def __init__(self, groups: Rows, n_groups: int, values: Floats, weights: Floats) -> None:

@@ -37,7 +37,7 @@ def is_frequency_table(combinations: NDArray[Any], y: Floats) -> bool:
     return n_pairs == len(y) and len(distinct) <= (1 - _MIN_DUPLICATE_SHARE) * len(y)
 
 
-def deal(counts: Integers, shares: Floats, seed: int) -> Floats:
+def split_counts(counts: Integers, shares: Floats, seed: int) -> Floats:
     """Split each row's cases at random in these `shares`. Returns the fractions, of shape (parts, rows)."""
     return np.asarray(np.random.default_rng(seed).multinomial(counts, shares).T / counts)
 

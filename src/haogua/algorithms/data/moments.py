@@ -6,7 +6,7 @@ import numpy as np
 
 from haogua.algorithms.arrays import Floats
 from haogua.algorithms.data.parts import Parts, Shard
-from haogua.algorithms.runtime.threads import blocks, map_in_order, threads_worth
+from haogua.algorithms.runtime.threads import blocks, map_in_order, threads_for
 
 _ROWS_PER_BLOCK = 4096
 
@@ -42,7 +42,7 @@ def scatter_about(centre: Floats, points: Floats, weights: Floats, n_threads: in
         centred *= np.sqrt(weights[rows])[:, None]
         return centred.T @ centred
 
-    total, n_threads = np.zeros((len(centre),) * 2), threads_worth(points.size * len(centre) / 20, n_threads)
+    total, n_threads = np.zeros((len(centre),) * 2), threads_for(points.size * len(centre) / 20, n_threads)
     for part in map_in_order(of_block, blocks(len(points), _ROWS_PER_BLOCK), n_threads):
         total += part
     return total

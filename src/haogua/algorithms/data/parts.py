@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from haogua.algorithms.arrays import Flags, Floats, Integers, Matrix
-from haogua.algorithms.runtime.worker_group import Alone, Crew, Enlist, State
+from haogua.algorithms.runtime.worker_group import MakeState, SingleWorker, State, WorkerGroup
 
 Part = TypeVar("Part")
 Other = TypeVar("Other")
@@ -33,11 +33,11 @@ class Shard(NamedTuple):
         return Shard(self.values[rows], self.y[rows], self.weights[rows])
 
 
-class Room(NamedTuple):
+class WorkerResources(NamedTuple):
     """The workers' threads and memory. The bytes are what an algorithm may use, after the workers' own needs."""
 
     n_threads: int
-    bytes_a_thread: float
+    bytes_per_thread: float
 
 
 @dataclass(frozen=True)
@@ -86,14 +86,14 @@ class Parts(ABC, Generic[Part]):
         """Yield the result of each job, which is a single part, while the next few run on the other workers."""
 
     @abstractmethod
-    def crew(self, enlist: Enlist[Part, State], n_threads: int) -> AbstractContextManager[Crew[State]]:
+    def crew(self, enlist: MakeState[Part, State], n_threads: int) -> AbstractContextManager[WorkerGroup[State]]:
         """Pin the parts to stateful workers. `n_threads` is the user's setting, for parts in this process."""
 
     @abstractmethod
-    def room(self) -> Room: ...
+    def room(self) -> WorkerResources: ...
 
     @abstractmethod
-    def threads_a_part(self, n_threads: int) -> int:
+    def threads_per_part(self, n_threads: int) -> int:
         """How many of the user's threads a function may use on its part."""
 
     def __len__(self) -> int:
@@ -115,10 +115,10 @@ class Parts(ABC, Generic[Part]):
     def first(self, function: Callable[[Part], Result]) -> Result:
         return self.only([0]).map(function).gather()[0]
 
-    def kept_if_room(self, bytes_a_row: float) -> Self:
+    def kept_if_room(self, bytes_per_row: float) -> Self:
         """Persist the parts if they fit in memory. Otherwise they are recomputed from the user's files at each use."""
-        n_threads, bytes_a_thread = self.room()
-        return self.kept() if bytes_a_row * self.n_rows <= n_threads * bytes_a_thread else self
+        n_threads, bytes_per_thread = self.room()
+        return self.kept() if bytes_per_row * self.n_rows <= n_threads * bytes_per_thread else self
 
     def positions_of(self, rows: Integers) -> list[Integers]:
         """Convert ascending row numbers of the table to positions within each part."""
@@ -166,13 +166,13 @@ class InMemory(Parts[Part]):
     def in_turn(self, jobs: Iterable[Parts[Result]]) -> Iterator[Result]:
         return (job.gather()[0] for job in jobs)
 
-    def crew(self, enlist: Enlist[Part, State], n_threads: int) -> AbstractContextManager[Crew[State]]:
-        return nullcontext(Alone(enlist(dict(zip(self.offsets.tolist(), self.parts, strict=True)), n_threads)))
+    def crew(self, enlist: MakeState[Part, State], n_threads: int) -> AbstractContextManager[WorkerGroup[State]]:
+        return nullcontext(SingleWorker(enlist(dict(zip(self.offsets.tolist(), self.parts, strict=True)), n_threads)))
 
-    def room(self) -> Room:
-        return Room(1, np.inf)
+    def room(self) -> WorkerResources:
+        return WorkerResources(1, np.inf)
 
-    def threads_a_part(self, n_threads: int) -> int:
+    def threads_per_part(self, n_threads: int) -> int:
         return n_threads
 
 

@@ -32,7 +32,7 @@ def blend(predictions: Floats, weights: Floats) -> Floats:
 
 
 @one_blas_thread()
-def learn_says(predictions: Floats, truth: Floats, sample_weight: Floats, *, absolute: bool = False) -> Floats:
+def learn_blend_weights(predictions: Floats, truth: Floats, sample_weight: Floats, *, absolute: bool = False) -> Floats:
     """Non-negative weights, exactly 0 for a model that adds little. `absolute` minimises MAE instead of MSE."""
     if predictions.shape[2] == 1:
         return _ensemble_selection(predictions[:, :, 0] - truth, sample_weight, 1 if absolute else 2)

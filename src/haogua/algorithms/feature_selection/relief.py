@@ -11,7 +11,7 @@ import numpy as np
 from haogua.algorithms.arrays import Floats, Integers, Matrix
 from haogua.algorithms.feature_selection.relief_search import ReliefData, compare_with_neighbours
 from haogua.algorithms.runtime.progress import report_step
-from haogua.algorithms.runtime.threads import blocks, map_in_order, threads_worth
+from haogua.algorithms.runtime.threads import blocks, map_in_order, threads_for
 
 _STEPS_PER_BLOCK = 2e7
 
@@ -58,7 +58,7 @@ def relief(
         return int(part.stop)
 
     parts = blocks(len(queries), max(1, int(_STEPS_PER_BLOCK / columns.size)))
-    for done in map_in_order(compare, parts, threads_worth(len(queries) * columns.size / 4, n_threads)):
+    for done in map_in_order(compare, parts, threads_for(len(queries) * columns.size / 4, n_threads)):
         report_step(done, len(queries))
     sums = sums.take(np.append(np.argsort(features), -1), axis=2)
     hits, misses = _averaged(sums, weights[queries])[0]

@@ -30,7 +30,7 @@ def plan_sampling(shards: Parts[BinnedShard], bins: Binned, n_classes: int, n_tr
     """Plan the samples for pasting, or return None if every thread of every worker has memory for the whole table."""
     table_bytes = 2 * (len(bins.columns) * bins.columns.itemsize + 16)  # it is in memory twice, while joining
     bytes_per_row = table_bytes + _BYTES_PER_ROW + _BYTES_PER_ROW_AND_OUTPUT * max(1, n_classes)
-    max_rows = max(_MIN_ROWS, shards.room().bytes_a_thread / bytes_per_row)
+    max_rows = max(_MIN_ROWS, shards.room().bytes_per_thread / bytes_per_row)
     if shards.n_rows <= max_rows:
         return None
     n_validation = int(min(_MAX_VALIDATION_ROWS, _VALIDATION_FRACTION * max_rows))

@@ -12,10 +12,10 @@ from haogua.algorithms.forest.grower import RandomTreeGrower
 from haogua.algorithms.forest.quantiles import LeafSampler, LeafSamples, TreeSamples
 from haogua.algorithms.runtime.jit import kernel, unsigned
 from haogua.algorithms.runtime.progress import report_step
-from haogua.algorithms.runtime.threads import map_in_order, threads_worth
+from haogua.algorithms.runtime.threads import map_in_order, threads_for
 from haogua.algorithms.tree.binning import Binned
-from haogua.algorithms.tree.histogram.node_totals import Limits
-from haogua.algorithms.tree.histogram.splitting import Rules
+from haogua.algorithms.tree.histogram.node_totals import GrowthLimits
+from haogua.algorithms.tree.histogram.splitting import SplitConstraints
 from haogua.algorithms.tree.model.flat import LEAF, Tree, Trees, TreeStore
 
 _MIN_WEIGHT = 1e-300
@@ -25,8 +25,8 @@ class ForestParams(NamedTuple):
     n_trees: int
     draws_per_tree: int | None
     """The size of a bootstrap sample, or None for every tree to see all rows."""
-    limits: Limits
-    rules: Rules
+    limits: GrowthLimits
+    rules: SplitConstraints
 
 
 @dataclass(frozen=True)
@@ -131,7 +131,7 @@ def fit_forest(
     binned: Binned, y: Floats, weights: Floats, n_classes: int, params: ForestParams, seed: int, n_threads: int
 ) -> Forest:
     """`n_classes` is 0 for a numeric target."""
-    n_threads = min(params.n_trees, threads_worth(300 * len(y) * params.n_trees, n_threads))
+    n_threads = min(params.n_trees, threads_for(300 * len(y) * params.n_trees, n_threads))
     builder = ForestBuilder(binned, y, weights, n_classes, params, seed, 0)
     grown = map_in_order(builder.grow, draw_seeds(seed, params.n_trees), n_threads)
     return assemble_forest(grown, y, weights, n_classes, params, seed)
@@ -155,7 +155,7 @@ def assemble_forest(
         report_step(len(errors), params.n_trees)
     return Forest(
         trees.finish(),
-        params.limits.features_a_node,
+        params.limits.max_features,
         np.mean(all_gains, axis=0),
         np.array(errors),
         predictions / np.where(n_votes > 0, n_votes, np.nan)[:, None],

@@ -20,26 +20,26 @@ from haogua.algorithms.runtime.jit import inner, kernel, unsigned
 from haogua.algorithms.tree.binning import MISSING_BIN, Binned
 from haogua.algorithms.tree.histogram.growing import (
     NO_LIMIT,
-    Sapling,
+    TreeBuffer,
     dequeue,
     divide_rows,
     enqueue,
-    most_words_a_rule,
-    new_sapling,
+    max_words_per_split,
+    new_tree_buffer,
     record_leaves,
     set_root_spans,
-    write_rule,
+    write_split,
 )
-from haogua.algorithms.tree.histogram.node_totals import Limits, sum_classes, sum_numbers
+from haogua.algorithms.tree.histogram.node_totals import GrowthLimits, sum_classes, sum_targets
 from haogua.algorithms.tree.histogram.splitting import (
     GRADIENT,
     SPLIT,
     SQUARES,
     WEIGHT,
-    Rules,
-    Tally,
+    FeatureHistogram,
+    SplitConstraints,
     improve_split,
-    new_tally,
+    new_feature_histogram,
 )
 from haogua.algorithms.tree.model.flat import RESERVED_WORDS, Tree, make_leaf
 
@@ -66,14 +66,16 @@ class _Scratch(NamedTuple):
 class RandomTreeGrower:
     """Holds the working memory, which is reused from tree to tree. `n_classes` is 0 for a numeric target."""
 
-    def __init__(self, binned: Binned, y: Floats, n_classes: int, limits: Limits, rules: Rules) -> None:
+    def __init__(
+        self, binned: Binned, y: Floats, n_classes: int, limits: GrowthLimits, rules: SplitConstraints
+    ) -> None:
         n_features, n_rows = binned.columns.shape
         max_leaves, max_bins = min(limits.max_leaves, n_rows), int(np.diff(binned.starts).max())
         self._problem = binned, y, n_classes, limits, rules
-        self._split_words = most_words_a_rule(binned)
+        self._split_words = max_words_per_split(binned)
         n_words = RESERVED_WORDS + self._split_words + min(self._split_words, 8) * max_leaves
-        self._buffer = new_sapling(max_leaves, n_words, max(1, n_classes))
-        self._hist = new_tally(max_bins, max(1, n_classes))
+        self._buffer = new_tree_buffer(max_leaves, n_words, max(1, n_classes))
+        self._hist = new_feature_histogram(max_bins, max(1, n_classes))
         self._scratch = _Scratch(
             order=np.empty(n_rows, np.uint32),
             spare=np.empty(n_rows, np.uint32),
@@ -102,14 +104,14 @@ def _grow(
     binned: Binned,
     y: Floats,
     n_classes: int,
-    limits: Limits,
-    rules: Rules,
+    limits: GrowthLimits,
+    rules: SplitConstraints,
     weights: Floats,
     seed: int,
     split_words: int,
-    tree: Sapling,
+    tree: TreeBuffer,
     scratch: _Scratch,
-    hist: Tally,
+    hist: FeatureHistogram,
     leaf_of_row: Rows,
 ) -> tuple[int, int]:
     nodes, spans, entries, best = tree.nodes, scratch.spans, scratch.entries, scratch.best[0]
@@ -125,7 +127,7 @@ def _grow(
             if n_classes > 2 or rules.criterion != SQUARES:
                 width = sum_classes(rows, y, weights, rules.criterion, value, entries, scratch.class_places, hist)
             else:  # the Gini impurity of two classes is twice the variance of their labels
-                width = sum_numbers(rows, y, weights, value, entries, hist)
+                width = sum_targets(rows, y, weights, value, entries, hist)
                 if n_classes:
                     value[0], value[1] = 1.0 - value[0], value[0]
             weight = tree.weights[node] = hist.totals[WEIGHT]
@@ -136,7 +138,7 @@ def _grow(
             perfect_gain = _NEARLY_ALL * weight * hist.noise[0] if width == GRADIENT + 1 else np.inf
             for place in range(len(scratch.features)):
                 # Like scikit-learn, go on past `max_features` until some feature can split the node.
-                if best["gain"] > (perfect_gain if place < limits.features_a_node else -np.inf):
+                if best["gain"] > (perfect_gain if place < limits.max_features else -np.inf):
                     break
                 feature = draw_into_place(scratch.features, place, seed, node * len(scratch.features) + place)
                 flag = 1 << feature if feature < _FLAGGED_FEATURES else 0
@@ -157,7 +159,7 @@ def _grow(
             if best["gain"] > limits.min_gain:
                 if n_words + split_words > len(tree.subsets):
                     return _OUT_OF_WORDS, 0
-                n_words = write_rule(tree, node, best, scratch.best_levels, binned, n_words)
+                n_words = write_split(tree, node, best, scratch.best_levels, binned, n_words)
                 # With no limit on leaves the order is free, and depth first keeps a node's rows in the cache.
                 if is_depth_first:
                     tree.queue[n_queued] = node

@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 
 from haogua.algorithms.arrays import Flags, Floats, Integers, Matrix, Records, Rows, require, require_finite
 from haogua.algorithms.runtime.jit import kernel
-from haogua.algorithms.runtime.threads import blocks, run_all, threads_worth
+from haogua.algorithms.runtime.threads import blocks, run_all, threads_for
 from haogua.algorithms.tree.histogram.sorting import sort_by_key
 from haogua.algorithms.tree.model.flat import BITSET, LEAF, LISTED, THRESHOLD, Tree, Trees
 from haogua.algorithms.tree.model.prediction import sum_trees
@@ -153,7 +153,7 @@ def forest_quantiles(
             leaves, starts, samples.targets, levels, np.empty((2, size)), np.empty(size, np.int64), result[rows]
         )
 
-    n_threads = threads_worth(100 * len(values) * len(trees), n_threads)
+    n_threads = threads_for(100 * len(values) * len(trees), n_threads)
     run_all(predict, blocks(len(values), max(1, _LEAVES_PER_TASK // len(trees))), n_threads)
     return result
 

@@ -10,10 +10,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from haogua.algorithms.arrays import Floats, Integers, Rows
-from haogua.algorithms.runtime.elementary import without_noise
+from haogua.algorithms.runtime.elementary import round_for_ties
 from haogua.algorithms.runtime.intrinsics import add_pair, bits_of_float, float_from_bits, lowest_set_bit
 from haogua.algorithms.runtime.jit import inline, unsigned
-from haogua.algorithms.tree.histogram.splitting import GRADIENT, HESSIAN, WEIGHT, Tally
+from haogua.algorithms.tree.histogram.splitting import GRADIENT, HESSIAN, WEIGHT, FeatureHistogram
 
 _LISTED_AT_ONCE = 4
 _TOP_BIT = np.uint64(1 << 63)
@@ -72,7 +72,7 @@ def sum_by_bin(
 
 
 @inline
-def move_to_histogram(cells: Floats, cell: int, count: int, hist: Tally) -> None:
+def move_to_histogram(cells: Floats, cell: int, count: int, hist: FeatureHistogram) -> None:
     sums = hist.sums
     for place in range(count):
         start = cell * hist.bins[place]
@@ -84,7 +84,9 @@ def move_to_histogram(cells: Floats, cell: int, count: int, hist: Tally) -> None
 
 
 @inline
-def improve_threshold(cells: Floats, count: int, feature: int, min_weight: float, hist: Tally, best: Any) -> None:
+def improve_threshold(
+    cells: Floats, count: int, feature: int, min_weight: float, hist: FeatureHistogram, best: Any
+) -> None:
     """A fused, branchless `move_to_histogram` and `improve_split`, for one gradient and no missing values.
 
     The running best of a random walk changes too often to predict. So each cut's gain and position are joined into one
@@ -100,11 +102,11 @@ def improve_threshold(cells: Floats, count: int, feature: int, min_weight: float
         gradient += cells[unsigned(start + 1)]
         cells[unsigned(start)] = cells[unsigned(start + 1)] = 0.0
         left_weights[place], excess = weight, gradient - mean * weight
-        gain = without_noise(excess * excess / (weight * (all_weight - weight)))
+        gain = round_for_ties(excess * excess / (weight * (all_weight - weight)))
         is_allowed = (weight >= min_weight) & (weight <= max_weight) & (weight < all_weight)
         winner = max(winner, (bits_of_float(gain) | _POSITIONS - place) | (is_allowed - 1))
     cells[unsigned(2 * bins[count - 1])] = cells[unsigned(2 * bins[count - 1] + 1)] = 0.0
-    gain, place = without_noise(float_from_bits(winner & ~_POSITIONS) * all_weight), ~winner & _POSITIONS
+    gain, place = round_for_ties(float_from_bits(winner & ~_POSITIONS) * all_weight), ~winner & _POSITIONS
     if winner >= 0 and gain > best["gain"]:
         best["gain"], best["feature"] = gain, feature
         best["bin_threshold"] = (bins[place] + bins[place + 1] - 1) // 2

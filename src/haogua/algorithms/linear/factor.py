@@ -14,7 +14,7 @@ from haogua.algorithms.arrays import Floats, require, require_finite
 from haogua.algorithms.data.parts import Parts, Shard
 from haogua.algorithms.linear.gram import MAX_TILED_WIDTH, WeightedDesign, is_worth_a_kernel
 from haogua.algorithms.runtime.blas import one_blas_thread
-from haogua.algorithms.runtime.threads import blocks, map_in_order, threads_worth
+from haogua.algorithms.runtime.threads import blocks, map_in_order, threads_for
 
 ROUNDING = 1e-14
 """A norm this small, relative to the numbers that it came from, is rounding error."""
@@ -82,7 +82,7 @@ def factorise(matrix: Floats, y: Floats, weights: Floats, n_threads: int) -> QRF
     stride = 1 + n_rows // 256
     sample = np.column_stack([matrix[::stride], y[::stride]])
     origin = sample[0] + (sample - sample[0]).mean(axis=0)  # exact for a constant column
-    parts, n_threads = row_blocks(n_rows, width), threads_worth(2 * n_rows * width, n_threads)
+    parts, n_threads = row_blocks(n_rows, width), threads_for(2 * n_rows * width, n_threads)
 
     def columns_of(rows: slice) -> WeightedDesign:
         return WeightedDesign(matrix[rows], origin[:-1], np.ones(width - 2), y[rows] - origin[-1], weights[rows])

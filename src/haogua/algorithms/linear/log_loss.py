@@ -10,7 +10,7 @@ import numpy as np
 from haogua.algorithms.arrays import Floats, Integers
 from haogua.algorithms.data.parts import Parts
 from haogua.algorithms.linear.factor import row_blocks
-from haogua.algorithms.runtime.threads import blocks, map_in_order, threads_worth
+from haogua.algorithms.runtime.threads import blocks, map_in_order, threads_for
 
 # Beyond these log odds, log(1 + odds) equals the log odds to double precision.
 _MAX_LOG_ODDS = 40.0
@@ -56,7 +56,7 @@ class LogLoss:
         parts = map_in_order(
             lambda rows: self._sums(rows, by_class, with_hessian),
             self._blocks(with_hessian),
-            threads_worth(2 * self.matrix.size * len(by_class), self.n_threads),
+            threads_for(2 * self.matrix.size * len(by_class), self.n_threads),
         )
         return tuple(reduce(lambda so_far, more: [old + new for old, new in zip(so_far, more, strict=True)], parts))
 

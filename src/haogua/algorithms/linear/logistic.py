@@ -18,7 +18,7 @@ from haogua.algorithms.linear.log_loss import LogLoss, LossPoint, MeanLoss
 from haogua.algorithms.linear.solvers import Solver, gradient_norm, minimise, newton_step
 from haogua.algorithms.runtime.blas import one_blas_thread
 from haogua.algorithms.runtime.progress import report_step
-from haogua.algorithms.runtime.threads import run_all, threads_worth
+from haogua.algorithms.runtime.threads import run_all, threads_for
 
 MAX_NEWTON_PARAMS = 4000
 """The largest number of parameters for which the Hessian is formed."""
@@ -94,7 +94,7 @@ class _Preconditioner(NamedTuple):
             result[rows, : self.intercept] = 1
             result[rows, self.intercept :] = apply(matrix[rows] - self.centre, self.scaling)
 
-        run_all(fill, row_blocks(*matrix.shape), threads_worth(2 * matrix.size, n_threads))
+        run_all(fill, row_blocks(*matrix.shape), threads_for(2 * matrix.size, n_threads))
         return result
 
     def terms_of(self, positions: Floats) -> Floats:

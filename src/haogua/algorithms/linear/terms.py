@@ -11,7 +11,7 @@ from haogua.algorithms.data.design import MISSING_FLAG, VALUE, Design
 from haogua.algorithms.data.parts import Parts, Shard, gather_rows
 from haogua.algorithms.linear.factor import streamed_blocks
 from haogua.algorithms.runtime.blas import one_blas_thread
-from haogua.algorithms.runtime.threads import map_in_order, threads_worth
+from haogua.algorithms.runtime.threads import map_in_order, threads_for
 
 _MAX_POINTS = 200
 
@@ -48,7 +48,7 @@ def plain_design(values: Matrix, weights: Floats, n_threads: int) -> tuple[Desig
         return np.asarray(weights[rows] / total @ matrix[rows])
 
     parts, sums, total = streamed_blocks(*values.shape), np.zeros(width), weights.sum()
-    for more in map_in_order(sums_of, parts, threads_worth(values.size, n_threads)):
+    for more in map_in_order(sums_of, parts, threads_for(values.size, n_threads)):
         if not np.isfinite(more).all():
             return None
         sums += more

@@ -19,7 +19,7 @@ from haogua.algorithms.decomposition.pca import principal_components
 from haogua.algorithms.runtime.blas import one_blas_thread
 from haogua.algorithms.runtime.jit import kernel, reduction
 from haogua.algorithms.runtime.progress import report_step
-from haogua.algorithms.runtime.threads import blocks, map_in_order, run_all, threads_worth
+from haogua.algorithms.runtime.threads import blocks, map_in_order, run_all, threads_for
 
 MDSMethod: TypeAlias = Literal["classical", "stress", "linear"]
 
@@ -133,7 +133,7 @@ def _guttman(distances: Floats, own: Floats, anchors: Floats, weights: Floats, n
     def of_block(rows: slice) -> None:
         _guttman_rows(distances[rows], own[rows], by_axis, weights, out[rows], stresses[rows], np.empty(len(weights)))
 
-    run_all(of_block, blocks(len(own), _ROWS_PER_TASK), threads_worth(distances.size, n_threads))
+    run_all(of_block, blocks(len(own), _ROWS_PER_TASK), threads_for(distances.size, n_threads))
     return out / weights.sum(), stresses
 
 

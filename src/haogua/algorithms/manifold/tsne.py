@@ -18,7 +18,7 @@ from haogua.algorithms.manifold.tsne_fft import fft_field
 from haogua.algorithms.manifold.tsne_gradient import Affinities, Field, attraction, calibrate, edge_cost, exact_field
 from haogua.algorithms.neighbors.search import Index
 from haogua.algorithms.runtime.progress import report_step
-from haogua.algorithms.runtime.threads import map_in_order, threads_worth
+from haogua.algorithms.runtime.threads import map_in_order, threads_for
 
 _START_SPREAD = 1e-4
 _MOMENTUM, _MAX_STEP = 0.9, 5.0
@@ -131,7 +131,7 @@ def _descend(affinities: Affinities, coords: Floats, params: TSNEParams) -> tupl
 def _forces(affinities: Affinities, coords: Floats, params: TSNEParams) -> tuple[Floats, Floats, float]:
     """With w = 1 / (1 + d²): each point's Σ p w (y − y_j), its Σ w² (y − y_j), and the sum of w over all pairs."""
     is_exact = params.is_exact or params.n_components == 3
-    n_threads = threads_worth(len(affinities.shares), params.n_threads)
+    n_threads = threads_for(len(affinities.shares), params.n_threads)
     pull, pulling = attraction(affinities, coords)
     # The FFT repulsion is a single task, so the other threads compute the attraction meanwhile.
     tasks = [lambda: _field(coords, is_exact, n_threads)(coords), *pulling]

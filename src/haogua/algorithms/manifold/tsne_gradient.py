@@ -10,7 +10,7 @@ import numpy as np
 from haogua.algorithms.arrays import Floats, Integers, Rows, Singles
 from haogua.algorithms.runtime.elementary import exp
 from haogua.algorithms.runtime.jit import inner, kernel, reduction, unsigned
-from haogua.algorithms.runtime.threads import blocks, run_all, threads_worth
+from haogua.algorithms.runtime.threads import blocks, run_all, threads_for
 
 Field: TypeAlias = Callable[[Floats], tuple[Floats, Floats]]
 """Gives Σ w and the repulsion Σ w² (y − y_j) at each query y, summed over the points of an embedding."""
@@ -36,7 +36,7 @@ def calibrate(distances: Floats, perplexity: float, n_threads: int) -> tuple[Flo
     run_all(
         lambda rows: _bisect(excess[rows], entropy, proba[rows], precisions[rows]),
         blocks(len(excess), _ROWS_PER_TASK),
-        threads_worth(30 * excess.size, n_threads),
+        threads_for(30 * excess.size, n_threads),
     )
     return proba / proba.sum(axis=1, keepdims=True), np.sqrt(units / precisions / 2)
 
@@ -111,7 +111,7 @@ def exact_field(coords: Floats, n_threads: int) -> Field:
 
     def at(queries: Floats) -> tuple[Floats, Floats]:
         queries, sums = np.ascontiguousarray(queries), np.empty((len(queries), 4))
-        threads = threads_worth(len(queries) * len(coords), n_threads)
+        threads = threads_for(len(queries) * len(coords), n_threads)
         run_all(lambda rows: _repel(by_axis, queries[rows], sums[rows]), blocks(len(queries), 256), threads)
         return sums[:, 3], sums[:, :3]
 

@@ -15,7 +15,7 @@ from haogua.algorithms.neighbors.quickselect import select
 from haogua.algorithms.runtime.intrinsics import lowest_set_bit, prefetch
 from haogua.algorithms.runtime.jit import inline, inner, kernel, unsigned
 from haogua.algorithms.runtime.panels import PLACES, places_within
-from haogua.algorithms.runtime.threads import run_all, threads_worth
+from haogua.algorithms.runtime.threads import run_all, threads_for
 
 ACTIONS = ("descend", "leaf", "backtrack", "cross", "prune")
 DESCEND, REACH_LEAF, BACKTRACK, CROSS, PRUNE = range(len(ACTIONS))
@@ -69,7 +69,7 @@ def build_tree(points: Floats, leaf_size: int, n_threads: int) -> FlatKDTree:
         def split(bounds: tuple[int, int, int], last_depth: int = last_depth) -> None:
             _split_down(tree, points, keys, np.full((_MAX_DEPTH, 3), bounds), last_depth)
 
-        run_all(split, ranges, threads_worth(20 * n_points, n_threads))
+        run_all(split, ranges, threads_for(20 * n_points, n_threads))
         ranges = [(*half, level + 1) for start, stop, _ in ranges for half in child_ranges(start, stop, leaf_size)]
     return tree
 

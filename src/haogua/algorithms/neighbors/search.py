@@ -16,7 +16,7 @@ from haogua.algorithms.neighbors.heap import Heaps, new_heaps
 from haogua.algorithms.neighbors.kd_tree import FlatKDTree, Trace, build_tree, search_tree, trace_search
 from haogua.algorithms.neighbors.metrics import EUCLIDEAN, Metric
 from haogua.algorithms.runtime.panels import LANES, PLACES
-from haogua.algorithms.runtime.threads import blocks, run_all, threads_worth
+from haogua.algorithms.runtime.threads import blocks, run_all, threads_for
 
 Algorithm: TypeAlias = Literal["auto", "kd_tree", "brute"]
 
@@ -108,7 +108,7 @@ class Index:
                 self._prefilters[may_reorder] = build_prefilter(self.points, n_threads, may_reorder=may_reorder)
             task = partial(search_brute, self._prefilters[may_reorder], self.metric, queries, heaps)
             steps, size = brute_cost, _QUERIES_PER_BRUTE_TASK
-        run_all(task, blocks(len(queries), size), threads_worth(steps, n_threads))
+        run_all(task, blocks(len(queries), size), threads_for(steps, n_threads))
         return heaps
 
     def _nanoseconds(self, n_queries: int, k: float) -> tuple[float, float]:

@@ -23,7 +23,7 @@ from haogua.algorithms.neural.network import (
 from haogua.algorithms.neural.optimizers import OptimizerParams, optimizer_step
 from haogua.algorithms.runtime.blas import one_blas_thread
 from haogua.algorithms.runtime.progress import report_step
-from haogua.algorithms.runtime.threads import blocks, map_in_order, threads_worth
+from haogua.algorithms.runtime.threads import blocks, map_in_order, threads_for
 
 _CELLS_PER_BLOCK = 100_000
 _ROWS_FOR_MOMENTS = 4096
@@ -64,7 +64,7 @@ class Network:
     def scores(self, inputs: Array, n_threads: int) -> Floats:
         shape, layers = self.shape, self.layers
         parts = blocks(len(inputs), max(64, _CELLS_PER_BLOCK // max(shape.widths))) or [slice(0)]
-        n_threads = threads_worth(len(inputs) * shape.n_weights / 8, n_threads)
+        n_threads = threads_for(len(inputs) * shape.n_weights / 8, n_threads)
         passes = map_in_order(lambda rows: forward(shape, layers, inputs[rows], self.moments).scores, parts, n_threads)
         return np.concatenate(list(passes))
 

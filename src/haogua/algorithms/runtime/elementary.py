@@ -51,7 +51,7 @@ def as_float(integer: int) -> float:
 
 
 @strict
-def without_noise(x: float) -> float:
+def round_for_ties(x: float) -> float:
     """Round to nine digits, so that two scores that differ only by rounding error count as a tie."""
     rounded: float = float_from_bits((bits_of_float(x) + (1 << _DROPPED_BITS - 1)) >> _DROPPED_BITS << _DROPPED_BITS)
     return rounded

@@ -31,7 +31,7 @@ if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_pool.cache_clear)
 
 
-def threads_worth(steps: float, n_threads: int) -> int:
+def threads_for(steps: float, n_threads: int) -> int:
     """How many threads to give a job of `steps` steps, each of about a nanosecond."""
     return max(1, min(n_threads, int(steps // _MIN_STEPS_PER_THREAD)))
 

@@ -9,13 +9,13 @@ Held = TypeVar("Held")
 State = TypeVar("State")
 Result = TypeVar("Result")
 
-Enlist: TypeAlias = Callable[[dict[int, Held], int], State]
+MakeState: TypeAlias = Callable[[dict[int, Held], int], State]
 """Makes a worker's state from its parts, keyed by their first rows, and its number of threads."""
 Broadcast: TypeAlias = Callable[[Callable[[State], Any]], list[Any]]
 """Calls a function on every worker's state, and returns the results."""
 
 
-class Crew(ABC, Generic[State]):
+class WorkerGroup(ABC, Generic[State]):
     def __init__(self) -> None:
         self.replay_log: list[Callable[[State], object]] = []
         """The calls that rebuild the workers' state. If a worker is lost, all are restarted and replay these."""
@@ -28,7 +28,7 @@ class Crew(ABC, Generic[State]):
         return self.run_on_leader(partial(_broadcast_once, function))
 
 
-class Alone(Crew[State]):
+class SingleWorker(WorkerGroup[State]):
     """A group of one worker, in this process."""
 
     def __init__(self, state: State) -> None:

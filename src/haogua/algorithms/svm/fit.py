@@ -11,7 +11,7 @@ import numpy as np
 from haogua.algorithms.arrays import Flags, Floats, Integers, require, require_finite
 from haogua.algorithms.runtime.blas import one_blas_thread
 from haogua.algorithms.runtime.progress import report_step
-from haogua.algorithms.runtime.threads import map_in_order, threads_worth
+from haogua.algorithms.runtime.threads import map_in_order, threads_for
 from haogua.algorithms.svm.dual import DualProblem, SVMParams, best_intercept, objectives, svc_dual, svr_dual
 from haogua.algorithms.svm.interior_point import MAX_STEPS, solve_linear
 from haogua.algorithms.svm.kernels import LINEAR, POLYNOMIAL, RBF, Kernel, kernel_sums
@@ -91,7 +91,7 @@ def fit_svc(points: Floats, labels: Integers, n_classes: int, costs: Floats, par
     pairs, betas, fits = list(zip(*pairs_of(n_classes), strict=True)), np.zeros((len(labels), n_classes - 1)), []
     on_round, n_threads, interrupted = _progress(len(labels), params), 1, threading.Event()
     if len(pairs) > 1:
-        n_threads = threads_worth(len(labels) ** 2, params.n_threads)
+        n_threads = threads_for(len(labels) ** 2, params.n_threads)
         params = params._replace(cache_megabytes=params.cache_megabytes / n_threads, n_threads=1)
 
         def on_round(n_steps: int) -> None:

@@ -12,7 +12,7 @@ from scipy.linalg import cho_factor, cho_solve
 
 from haogua.algorithms.arrays import Floats
 from haogua.algorithms.runtime.blas import one_blas_thread
-from haogua.algorithms.runtime.threads import blocks, map_in_order, threads_worth
+from haogua.algorithms.runtime.threads import blocks, map_in_order, threads_for
 from haogua.algorithms.svm.dual import DualProblem, DualSolution, SVMParams
 
 MAX_STEPS = 200
@@ -90,7 +90,7 @@ def _newton_system(
         weighted: Floats = matrix[block] * np.sqrt(scaling[block, None])
         return weighted.T @ weighted
 
-    n_threads = threads_worth(matrix.size * matrix.shape[1] / 20, n_threads)
+    n_threads = threads_for(matrix.size * matrix.shape[1] / 20, n_threads)
     system = sum(map_in_order(gram_of, blocks(len(matrix), _ROWS_PER_BLOCK), n_threads), np.diag(1.0 * penalised))
     if not np.isfinite(system).all():
         raise OverflowError

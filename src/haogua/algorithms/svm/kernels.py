@@ -9,7 +9,7 @@ from haogua.algorithms.arrays import Floats
 from haogua.algorithms.runtime.blas import one_blas_thread
 from haogua.algorithms.runtime.elementary import exp
 from haogua.algorithms.runtime.jit import kernel
-from haogua.algorithms.runtime.threads import blocks, run_all, threads_worth
+from haogua.algorithms.runtime.threads import blocks, run_all, threads_for
 
 LINEAR, POLYNOMIAL, RBF = range(3)
 
@@ -53,7 +53,7 @@ def kernel_sums(function: Kernel, vectors: Floats, coefficients: Floats, queries
             _finish(function, tile.reshape(-1))
             sums[block] += tile @ coefficients[part]
 
-    run_all(add_up, blocks(len(queries), _QUERIES_PER_TILE), threads_worth(len(queries) * len(vectors), n_threads))
+    run_all(add_up, blocks(len(queries), _QUERIES_PER_TILE), threads_for(len(queries) * len(vectors), n_threads))
     return sums
 
 

@@ -13,10 +13,10 @@ from numpy.typing import NDArray
 
 from haogua.algorithms.arrays import Flags, Floats, Integers, Matrix
 from haogua.algorithms.runtime.jit import inline, kernel, unsigned
-from haogua.algorithms.runtime.threads import blocks, map_in_order, run_all, threads_worth
+from haogua.algorithms.runtime.threads import blocks, map_in_order, run_all, threads_for
 
 MISSING_BIN = 0
-MOST_BINS = 65_535
+MAX_BINS = 65_535
 
 _MIN_ROWS_FOR_EDGES, _MAX_ROWS_FOR_EDGES, _CELLS_FOR_EDGES = 20_000, 200_000, 20_000_000
 _FEATURES_AT_ONCE = 16
@@ -90,7 +90,7 @@ def find_bins(
             for column, n_levels in zip(columns, level_counts[features], strict=True)
         ]
 
-    n_threads = threads_worth(10 * len(rows) * len(level_counts), n_threads)
+    n_threads = threads_for(10 * len(rows) * len(level_counts), n_threads)
     groups = blocks(len(level_counts), min(_FEATURES_AT_ONCE, -(-len(level_counts) // n_threads)))
     return bins_of([own for group in map_in_order(edges_of, groups, n_threads) for own in group], level_counts > 0)
 
@@ -112,7 +112,7 @@ def bin_like(bins: Binned, values: Values, n_threads: int, features: Integers | 
         _assign_bins(block, rows.start, binned, np.empty(block.shape[1], np.uint32))
 
     all_rows = blocks(len(values), max(256, _CELLS_PER_BLOCK // values.shape[1]))
-    run_all(assign, all_rows, threads_worth(8 * binned.columns.size, n_threads))
+    run_all(assign, all_rows, threads_for(8 * binned.columns.size, n_threads))
     return binned
 
 

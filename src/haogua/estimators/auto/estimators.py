@@ -17,21 +17,22 @@ from haogua.display.working import Working
 from haogua.errors import HaoguaWarning, InputError, quietly, warn
 from haogua.estimators.auto.candidates import Candidate, candidates_for
 from haogua.estimators.auto.search import CandidateState, ModelSearch, SearchResult, baseline_prediction
-from haogua.estimators.base.estimator import Classifier, Learned, Regressor, Supervised, count_classes
+from haogua.estimators.base.estimator import Learned, count_classes
 from haogua.estimators.base.lazy import lazy_on_dask
 from haogua.estimators.base.members import A_CLASSIFIER, A_REGRESSOR, Member, is_pair
 from haogua.estimators.base.parameters import AUTO, NONE, Allowed, one_of, real, seed_of, threads_of
+from haogua.estimators.base.supervised import Classifier, Regressor, Supervised
 from haogua.estimators.base.training import Training
 from haogua.estimators.catalogue import estimator_class
 from haogua.explain.auto.leaderboard import comparison_blocks, explain_choice, explain_row, failure, threshold_note
 from haogua.phrases import Phrase
 from haogua.tables.encoding import Encoded
 from haogua.validation.decision_threshold import is_rare, tune_threshold
-from haogua.validation.folds import deal_folds
+from haogua.validation.folds import make_folds
 from haogua.validation.metrics import positive_class
 from haogua.validation.objectives import CLASS_OBJECTIVES, NEED_A_THRESHOLD, NUMBER_OBJECTIVES, Objective, decisions
 from haogua.validation.outcomes import Outcomes
-from haogua.validation.racing_stages import plan_heats
+from haogua.validation.racing_stages import plan_stages
 from haogua.validation.search_results import CLASSIFIERS, REGRESSORS, FoldKind, Leaderboard, Metric, Threshold
 
 # Log loss clips probabilities here, or the few rows where a tree predicts 0 would decide the comparison.
@@ -158,7 +159,7 @@ class _Auto(Supervised[AutoState]):
         if n_rows < 2:
             raise InputError("auto.one_row")
         relations = training.relations
-        plan = deal_folds(relations, training.y, stratify=bool(training.target.labels), seed=seed)
+        plan = make_folds(relations, training.y, stratify=bool(training.target.labels), seed=seed)
         if relations.times is not None and not plan.is_forward:  # an outer fold may be left with one period
             warn(HaoguaWarning("auto.shuffled_instead"), stacklevel=3)
         training = replace(training, metadata=replace(training.metadata, groups=plan.groups))
@@ -168,7 +169,7 @@ class _Auto(Supervised[AutoState]):
         search = ModelSearch(training, plan.groups, objective, given, seed, n_threads, self.time_limit, started)
         # Warnings about single folds don't concern the user, and the winner's explanation has its own cautions.
         with quietly():
-            result = search.run(states, plan_heats(plan, training.y, len(training.target.labels), seed))
+            result = search.run(states, plan_stages(plan, training.y, len(training.target.labels), seed))
 
         summaries = [state.summary() for state in states]
         for note in (failure(candidate) for candidate in summaries if candidate.error):

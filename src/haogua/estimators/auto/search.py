@@ -18,14 +18,14 @@ from haogua.algorithms.data.sampling import weighted_quantile
 from haogua.algorithms.data.splits import Split
 from haogua.algorithms.runtime.progress import current_callbacks, report_step, using_callbacks
 from haogua.algorithms.runtime.threads import map_in_order
-from haogua.distributed.tasks import is_spreading, spreading
+from haogua.distributed.tasks import cluster_map, has_cluster
 from haogua.errors import HaoguaError, InputError
 from haogua.estimators.auto.candidates import Candidate
 from haogua.estimators.base.members import Member, fit_member
 from haogua.estimators.base.training import Training
 from haogua.validation.folds import Positions
 from haogua.validation.objectives import Objective
-from haogua.validation.racing_rules import Blend, HeldOut, Judgement
+from haogua.validation.racing_rules import Blend, HeldOut, PairedComparison
 from haogua.validation.racing_stages import Stage
 from haogua.validation.search_results import CandidateResult, Status, ValidationScore
 
@@ -69,7 +69,7 @@ class SearchResult(NamedTuple):
     weights: Floats
     predictions: Floats
     """The winner's out-of-fold predictions, for the rows of `comparison`."""
-    comparison: Judgement
+    comparison: PairedComparison
     best: CandidateState
     blend: ValidationScore | None
     n_folds: int
@@ -134,9 +134,9 @@ class ModelSearch:
             except Exception as error:  # whatever one candidate does, the others go on
                 return error
 
-        tasks, n_threads = [task_of(*job) for job in jobs], 1 if is_spreading() else self.n_threads // width
-        with spreading(attempt) as spread:
-            outcomes = list(spread(tasks) if is_spreading() else map_in_order(attempt, tasks, width))
+        tasks, n_threads = [task_of(*job) for job in jobs], 1 if has_cluster() else self.n_threads // width
+        with cluster_map(attempt) as spread:
+            outcomes = list(spread(tasks) if has_cluster() else map_in_order(attempt, tasks, width))
         for (state, fold), outcome in zip(jobs, outcomes, strict=True):
             if isinstance(outcome, _OutOfTimeError):
                 self.out_of_time = True
@@ -178,13 +178,13 @@ class ModelSearch:
     def _deadline(self, share: float) -> float:
         return math.inf if self.time_limit is None else self.started + share * self.time_limit
 
-    def _compare(self, states: list[CandidateState]) -> tuple[Judgement, int]:
+    def _compare(self, states: list[CandidateState]) -> tuple[PairedComparison, int]:
         """Compare the candidates on the folds that all of them have finished. Also return the number of folds."""
         folds = [fold for fold in self._held_out if all(fold in state.predictions for state in states)]
         rows = np.concatenate([self._held_out[fold] for fold in folds])
         predictions = np.array([np.concatenate([state.predictions[fold] for fold in folds]) for state in states])
         held_out = HeldOut(self.training.y[rows], self.training.weights[rows], self.groups[rows])
-        comparison = Judgement(predictions, held_out, self.objective, self.threshold, self.seed)
+        comparison = PairedComparison(predictions, held_out, self.objective, self.threshold, self.seed)
         for state, score, gap in zip(states, comparison.scores, comparison.gaps, strict=True):
             state.result = ValidationScore(float(score), *gap, len(rows), state.rows_learned)
         return comparison, len(folds)

@@ -11,9 +11,10 @@ from haogua.algorithms.tree.model.prediction import sum_trees
 from haogua.algorithms.tree.model.shapley import shapley_values
 from haogua.display.blocks import Block
 from haogua.display.working import Working
-from haogua.estimators.base.estimator import State, Supervised
+from haogua.estimators.base.estimator import State
 from haogua.estimators.base.lazy import lazy_on_dask
 from haogua.estimators.base.parameters import threads_of
+from haogua.estimators.base.supervised import Supervised
 from haogua.explain.base.contributions import Scale, contribution_blocks
 from haogua.phrases import Phrase
 from haogua.tables.encoding import Encoded

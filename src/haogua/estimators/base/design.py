@@ -7,13 +7,13 @@ from haogua.algorithms.data.design import Design, design_matrix
 from haogua.errors import InputError
 from haogua.tables.encoding import Encoded
 
-MOST_ADDED_CELLS = 500_000_000
+MAX_ADDED_CELLS = 500_000_000
 
 
 def matrix_of(table: Encoded, design: Design) -> Floats:
     """Raise before allocating if one-hot encoding would add more than 4 GB to the table."""
     n_rows, n_features = table.values.shape
-    if n_rows * (len(design) - n_features) > MOST_ADDED_CELLS:
+    if n_rows * (len(design) - n_features) > MAX_ADDED_CELLS:
         widest = table.schema.features[int(np.argmax(table.schema.level_counts))].column
         size = 8e-9 * n_rows * len(design)
         raise InputError("table.design_too_large", size=size, column=widest.name, levels=len(widest.levels))

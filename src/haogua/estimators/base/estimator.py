@@ -1,7 +1,7 @@
-"""The base classes of all estimators: parameter checks, input encoding and the fitted state.
+"""The base class of all estimators: parameter checks, input encoding and the fitted state.
 
-A family subclasses `Unsupervised`, `Classifier` or `Regressor`, names the record that it learns in `state_type`, and
-implements `_learn` and a few other hooks. Only these base classes encode tables.
+A family subclasses `Unsupervised`, or `Classifier` or `Regressor` of supervised.py. It names the record that it learns
+in `state_type`, and implements `_learn` and a few other hooks. Only these base classes encode tables.
 """
 
 import copy
@@ -13,39 +13,31 @@ from typing import Any, ClassVar, Generic, Self, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin, TransformerMixin
-from sklearn.exceptions import DataConversionWarning
+from sklearn.base import BaseEstimator, ClassifierMixin, TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from haogua.algorithms.arrays import Floats, require
 from haogua.display.working import Working
-from haogua.distributed.extra import is_collection, require_extra
-from haogua.distributed.sharding import Asked, Sharded, is_in_parts, sharded
+from haogua.distributed.extra import is_collection
+from haogua.distributed.sharding import EncodingOptions, Sharded, is_partitioned, sharded
 from haogua.errors import HaoguaWarning, InputError, warn
-from haogua.estimators.base.groups import encode_groups, encode_times
-from haogua.estimators.base.lazy import lazy_on_dask, lazy_transform_on_dask
+from haogua.estimators.base.lazy import lazy_transform_on_dask
 from haogua.estimators.base.parameters import SHARED, Allowed
 from haogua.estimators.base.summaries import keeps_summary, sharded_summary_for, summary_for, warn_of_mismatches
-from haogua.estimators.base.training import RowMetadata, Training, Unlabelled
+from haogua.estimators.base.training import RowMetadata, Unlabelled
 from haogua.estimators.base.units import column_spreads, warn_of_units
 from haogua.estimators.catalogue import CATALOGUE, class_of_kind
-from haogua.phrases import Phrase
 from haogua.tables.alignment import refuse_other_orders
 from haogua.tables.date_features import DateStyle
 from haogua.tables.encoding import Encoded, encode, encode_to_fit, positions_in
-from haogua.tables.frames import as_column, as_one_row, source_of
-from haogua.tables.levels import match_levels
+from haogua.tables.frames import as_one_row, source_of
 from haogua.tables.matched import Matched
 from haogua.tables.schema import Schema
-from haogua.tables.summary.record import AnswerKind, Summary
+from haogua.tables.summary.record import PredictionKind, Summary
 from haogua.tables.target import (
     Target,
     as_row_counts,
-    class_weights,
-    encode_classes,
-    encode_like,
-    encode_numbers,
     row_weights,
 )
 
@@ -80,8 +72,8 @@ class Estimator(BaseEstimator, Generic[State], ABC):  # type: ignore[misc]
     """Whether integers beyond 2^53 are shifted so that they stay distinct, which suits models that only compare."""
     _date_style: ClassVar[DateStyle] = "circles"
     """An ensemble takes "calendar", as trees do, and each of its members derives its own features from that."""
-    _answers_own_rows: ClassVar[bool] = True
-    """Whether the summary records predictions for some training rows. If not, it uses `_held_out_answers`."""
+    _predicts_training_rows: ClassVar[bool] = True
+    """Whether the summary records predictions for some training rows. If not, it uses `_held_out_predictions`."""
 
     learned_: Learned[State]
 
@@ -180,9 +172,9 @@ class Estimator(BaseEstimator, Generic[State], ABC):  # type: ignore[misc]
         return Unlabelled(table, metadata, kept)
 
     def _refuse_partitioned(self, X: Any) -> None:
-        if is_in_parts(X) and isinstance(self, Distributable):
+        if is_partitioned(X) and isinstance(self, Distributable):
             raise InputError("distributed.would_collect")
-        if is_in_parts(X):
+        if is_partitioned(X):
             able = sorted(cls.__name__ for cls in map(class_of_kind, CATALOGUE) if issubclass(cls, Distributable))
             raise InputError("distributed.cannot_fit", model=type(self).__name__, models=able)
 
@@ -224,12 +216,12 @@ class Estimator(BaseEstimator, Generic[State], ABC):  # type: ignore[misc]
         return self
 
     @property
-    def _answer_kind(self) -> AnswerKind | None:
-        """The kind of `_answer_columns`, or None for a model that predicts no target."""
+    def _prediction_kind(self) -> PredictionKind | None:
+        """The kind of `_prediction_columns`, or None for a model that predicts no target."""
         return None
 
-    def _held_out_answers(self) -> Floats | None:
-        """Out-of-bag or other held-out `_answer_columns` for the training rows, if the model has them."""
+    def _held_out_predictions(self) -> Floats | None:
+        """Out-of-bag or other held-out `_prediction_columns` for the training rows, if the model has them."""
         oob = getattr(self, "oob_decision_function_", getattr(self, "oob_prediction_", None))
         return None if oob is None else np.asarray(oob).reshape(len(oob), -1)
 
@@ -250,7 +242,7 @@ class Distributable(Estimator[State]):
 
     def _fit_sharded(self, X: Any, y: Any, sample_weight: Any) -> Self:
         self._check_parameters()
-        asked = Asked(
+        asked = EncodingOptions(
             type(self).__name__,
             getattr(self, "categorical", None),
             getattr(self, "class_weight", None),
@@ -276,7 +268,7 @@ class Unsupervised(Estimator[State]):
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Learn from a table as it is. `y` is ignored, and a `sample_weight` of 2 means the row twice."""
-        if isinstance(self, Distributable) and is_in_parts(X):
+        if isinstance(self, Distributable) and is_partitioned(X):
             return self._fit_sharded(X, None, sample_weight)
         refuse_other_orders(X=X, y=y, sample_weight=sample_weight)
         return self._fit_encoded(X, self._encode_to_fit(X), sample_weight)
@@ -307,207 +299,12 @@ class Projection(TransformerMixin, Estimator[State]):  # type: ignore[misc]
         return np.array([f"{prefix}{number}" for number in range(self._count_coordinates())], object)
 
 
-class Supervised(Estimator[State]):
-    @abstractmethod
-    def _learn(self, training: Training) -> State: ...
-
-    @abstractmethod
-    def _encode_target(self, y: Any, name: str | None) -> tuple[Target, Floats]: ...
-
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Learn from a table as it is: text categories, dates and missing cells need no preparing.
-
-        A `sample_weight` of 2 means the row twice.
-        """
-        if isinstance(self, Distributable) and is_in_parts(X):
-            if y is None:
-                raise InputError("table.no_target", model=type(self).__name__)
-            return self._fit_sharded(X, y, sample_weight)
-        training = self._training(X, y, sample_weight)
-        return self._keep_for(X, training, self._learn(training))
-
-    def _keep_for(self, X: Any, training: Training, state: State) -> Self:
-        return self._keep(Learned(training.table.schema, training.target, state))._summarise(X, training.table)
-
-    def _training(self, X: Any, y: Any, sample_weight: Any, groups: Any = None, times: Any = None) -> Training:
-        refuse_other_orders(X=X, y=y, sample_weight=sample_weight, groups=groups, times=times)
-        table = self._encode_to_fit(X)
-        target, codes = self._encode_target(*self._target_column(y, table.n_rows))
-        weights = row_weights(sample_weight, len(codes))
-        if target.labels:
-            target = target.with_default_positive(np.bincount(codes.astype(np.intp), weights).astype(np.float64))
-        if (class_weight := getattr(self, "class_weight", None)) is not None:
-            weights *= class_weights(class_weight, target, codes, weights)
-        if not isinstance(X, Encoded):  # an ensemble passes its members codes
-            groups = None if groups is None else encode_groups(groups, table, codes, has_classes=bool(target.labels))
-            times = None if times is None else encode_times(times, table.n_rows)
-        rows = self._rows_to_learn(table, RowMetadata(weights, groups, times))
-        return Training(rows.table, rows.metadata, rows.kept, target, codes if rows.kept.all() else codes[rows.kept])
-
-    def _score(self, in_memory: Callable[..., float], X: Any, y: Any, sample_weight: Any) -> float:
-        if not is_collection(X):
-            refuse_other_orders(X=X, y=y, sample_weight=sample_weight)
-            return float(in_memory(X, y, sample_weight))
-        require_extra()
-        from haogua.distributed.scores import score
-
-        return score(self, X, y, sample_weight, has_classes=bool(self._target.labels))
-
-    @property
-    def target_name_(self) -> str | None:
-        return self._target.name
-
-    @property
-    def _target(self) -> Target:
-        target = self._learned.target
-        assert target is not None
-        return target
-
-    def _known_target(self, y: Any, n_rows: int) -> Floats:
-        """Encode new rows' targets as in training: numbers, or class codes with NaN for an unknown class."""
-        return encode_like(self._target, self._target_column(y, n_rows)[0])
-
-    def _target_column(self, y: Any, n_rows: int) -> tuple[Any, str | None]:
-        if y is None:
-            raise InputError("table.no_target", model=type(self).__name__)
-        column = as_column(y)
-        if column.shape == (n_rows, 1):
-            warn(DataConversionWarning(Phrase("table.column_vector").say()), stacklevel=3)
-            column = column[:, 0]
-        if column.shape != (n_rows,):
-            raise InputError("table.target_shape", rows=n_rows, shape=str(column.shape))
-        name = getattr(y, "name", None)
-        return column, None if name in (None, "") else str(name)
-
-
-class HoldsOutRows(Supervised[State]):
-    """A mixin for supervised models that may hold out training rows for validation, or whose members may."""
-
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, *, groups: Any = None, times: Any = None) -> Self:
-        """Learn from a table as it is. A `sample_weight` of 2 means the row twice.
-
-        Where rows are held out, as to stop early or to choose a penalty, those with one value of `groups` are held out
-        together. By default the groups are found: by a column such as a customer's id, or as duplicates and
-        near-duplicates. With `times`, dates or numbers, the held-out rows are the later ones.
-        """
-        if groups is None and times is None:
-            return super().fit(X, y, sample_weight)
-        if is_in_parts(X):
-            raise InputError("folds.not_on_dask")
-        training = self._training(X, y, sample_weight, groups, times)
-        return self._keep_for(X, training, self._learn(training))
-
-
-class Classifier(ClassifierMixin, Supervised[State]):  # type: ignore[misc]
-    @abstractmethod
-    def _predict_proba(self, table: Encoded) -> Floats: ...
-
-    @property
-    def classes_(self) -> NDArray[Any]:
-        return self._target.classes
-
-    @property
-    def n_classes_(self) -> int:
-        return len(self._target.labels)
-
-    @property
-    def positive_class_(self) -> Any:
-        """The positive class of a binary classifier, which its explanations are about. None for more classes.
-
-        By default it is 1 or True against 0, -1 or False, and among other labels the minority class.
-        """
-        return None if self._target.positive is None else self._target.labels[self._target.positive]
-
-    def set_positive_class(self, label: object) -> Self:
-        """Make `label` the positive class in this fitted model's explanations, and in the file that it is saved to.
-
-        Predictions don't change. `coef_`, `decision_function` and `contributions` stay those of `classes_[1]`.
-        """
-        labels = self._target.labels
-        if len(labels) != 2:
-            raise InputError("table.positive_needs_two", count=len(labels))
-        if (positive := match_levels([label], labels)[0]) is None:
-            raise InputError("evaluation.unknown_positive", label=str(label), classes=list(labels))
-
-        def renamed(model: Classifier[Any]) -> Learned[Any]:
-            return replace(model._learned, target=replace(model._target, positive=positive))
-
-        self.learned_ = restated(self, renamed).learned_
-        return self
-
-    @lazy_on_dask
-    def predict(self, X: Any) -> NDArray[Any]:
-        """The most probable class of each row."""
-        return np.asarray(self.classes_[self.predict_proba(X).argmax(axis=1)])
-
-    @lazy_on_dask
-    def predict_proba(self, X: Any) -> Floats:
-        """Each row's probability of each class, in the order of `classes_`."""
-        return self._predict_proba(self._encode(X))
-
-    @lazy_on_dask
-    def predict_log_proba(self, X: Any) -> Floats:
-        """The natural logarithm of `predict_proba`."""
-        with np.errstate(divide="ignore"):
-            return np.log(self.predict_proba(X))
-
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """Accuracy: the share of rows whose class is predicted correctly."""
-        return self._score(super().score, X, y, sample_weight)
-
-    def restore(self, learned: Learned[State]) -> Self:
-        labels = learned.target.labels if learned.target else ()
-        require(len(set(labels)) == len(labels) >= 2, "classes")
-        return super().restore(learned)
-
-    def _encode_target(self, y: Any, name: str | None) -> tuple[Target, Floats]:
-        return encode_classes(y, name)
-
-    @property
-    def _answer_kind(self) -> AnswerKind:
-        return "probability" if self.n_classes_ == 2 and hasattr(self, "predict_proba") else "class"
-
-    def _answer_columns(self, X: Any) -> Floats:
-        """For each class, its probability or else whether it is predicted."""
-        if hasattr(self, "predict_proba"):
-            return self.predict_proba(X)
-        return np.asarray(self.predict(X)[:, None] == self.classes_, np.float64)
-
-
-class Regressor(RegressorMixin, Supervised[State]):  # type: ignore[misc]
-    @abstractmethod
-    def _predict(self, table: Encoded) -> Floats: ...
-
-    @lazy_on_dask
-    def predict(self, X: Any) -> Floats:
-        """The predicted number for each row."""
-        return self._predict(self._encode(X))
-
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """R²: the share of the target's variance that the predictions account for."""
-        return self._score(super().score, X, y, sample_weight)
-
-    def restore(self, learned: Learned[State]) -> Self:
-        require(learned.target is not None and not learned.target.labels, "target")
-        return super().restore(learned)
-
-    def _encode_target(self, y: Any, name: str | None) -> tuple[Target, Floats]:
-        return encode_numbers(y, name)
-
-    @property
-    def _answer_kind(self) -> AnswerKind:
-        return "number"
-
-    def _answer_columns(self, X: Any) -> Floats:
-        return self.predict(X)[:, None]
-
-
 def count_classes(learned: Learned[Any]) -> int:
     """The number of classes, or 0 for regression and for a model without a target."""
     return len(learned.target.labels) if learned.target else 0
 
 
-def restated(model: Any, record_of: Callable[[Any], Learned[Any]]) -> Any:
+def map_fitted_state(model: Any, record_of: Callable[[Any], Learned[Any]]) -> Any:
     """Copy a fitted model, replacing the `Learned` record of it and of each nested member by `record_of` that model."""
     if not isinstance(model, Estimator):
         return model
@@ -515,7 +312,9 @@ def restated(model: Any, record_of: Callable[[Any], Learned[Any]]) -> Any:
     def changed(value: Any) -> Any:
         if isinstance(value, list | tuple) and any(isinstance(item, HoldsModel) for item in value):
             return type(value)(map(changed, value))
-        return replace(value, model=restated(value.model, record_of)) if isinstance(value, HoldsModel) else value
+        return (
+            replace(value, model=map_fitted_state(value.model, record_of)) if isinstance(value, HoldsModel) else value
+        )
 
     learned, other = record_of(model), copy.copy(model)
     parts = {field.name: changed(getattr(learned.state, field.name)) for field in fields(learned.state)}

@@ -16,8 +16,9 @@ from haogua.algorithms.data.design import Design, learn_design
 from haogua.display.working import Working
 from haogua.errors import InputError
 from haogua.estimators.base.design import matrix_of
-from haogua.estimators.base.estimator import Classifier, Estimator, HoldsModel, Regressor
+from haogua.estimators.base.estimator import Estimator, HoldsModel
 from haogua.estimators.base.parameters import Allowed
+from haogua.estimators.base.supervised import Classifier, Regressor
 from haogua.estimators.base.training import RowMetadata
 from haogua.phrases import Phrase
 from haogua.tables.decoding import decoded

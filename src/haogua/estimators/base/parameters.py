@@ -14,7 +14,7 @@ import joblib
 import numpy as np
 from sklearn.utils import check_random_state
 
-from haogua.distributed.tasks import is_inside_a_task
+from haogua.distributed.tasks import is_inside_task
 from haogua.phrases import Phrase
 
 
@@ -99,7 +99,7 @@ def threads_of(n_jobs: int | None) -> int:
     # joblib gives each worker process its share in this variable, and marks its worker threads as nested.
     if (share := os.environ.get("NUMBA_NUM_THREADS", "")).isdigit():
         cores = min(cores, int(share))
-    if is_inside_a_task() or (
+    if is_inside_task() or (
         threading.current_thread() is not threading.main_thread()
         and joblib.parallel.get_active_backend()[0].nesting_level
     ):

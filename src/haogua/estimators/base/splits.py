@@ -11,7 +11,7 @@ from haogua.errors import InputError
 from haogua.estimators.base.parameters import NONE, Allowed, whole
 from haogua.estimators.base.training import Training
 from haogua.phrases import Phrase
-from haogua.validation.folds import deal_folds
+from haogua.validation.folds import make_folds
 
 CV = (
     NONE
@@ -38,7 +38,7 @@ def splits_of(cv: Any, training: Training, seed: int) -> list[tuple[Integers, In
     elif isinstance(cv, Iterable):
         pairs = _given_splits(cv, training.kept)
     elif cv is None:
-        pairs = deal_folds(training.relations, y, stratify=bool(training.target.labels), seed=seed).splits
+        pairs = make_folds(training.relations, y, stratify=bool(training.target.labels), seed=seed).splits
     else:
         pairs = training.relations.folds(y if training.target.labels else np.zeros(len(y)), int(cv), seed)
     if not (usable := [(fitted, held_out) for fitted, held_out in pairs if len(fitted) and len(held_out)]):

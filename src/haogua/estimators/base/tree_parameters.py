@@ -3,7 +3,7 @@
 import math
 from numbers import Integral
 
-from haogua.algorithms.tree.binning import MOST_BINS
+from haogua.algorithms.tree.binning import MAX_BINS
 from haogua.algorithms.tree.histogram.growing import NO_LIMIT
 from haogua.estimators.base.parameters import NONE, count_of, one_of, real, whole
 
@@ -16,7 +16,7 @@ TREE_PARAMETERS = {
     "min_weight_fraction_leaf": real("[0, 0.5]"),
     "min_impurity_decrease": real("[0, inf)"),
     "max_features": one_of("sqrt", "log2", None) | whole(1) | real("(0, 1]"),
-    "max_bins": whole(2, MOST_BINS),
+    "max_bins": whole(2, MAX_BINS),
 }
 
 
@@ -24,13 +24,13 @@ def limit_of(value: int | None) -> int:
     return NO_LIMIT if value is None else int(value)
 
 
-def least_leaf_weight(min_samples_leaf: float, min_weight_fraction_leaf: float, total_weight: float) -> float:
+def min_leaf_weight_of(min_samples_leaf: float, min_weight_fraction_leaf: float, total_weight: float) -> float:
     """A leaf size of 1 means no limit, also for rows that weigh less than 1."""
     count = count_of(min_samples_leaf, total_weight)
     return max(count if count > 1 else 1e-9, float(min_weight_fraction_leaf * total_weight))
 
 
-def features_a_node(max_features: float | str | None, n_features: int) -> int:
+def max_features_of(max_features: float | str | None, n_features: int) -> int:
     if isinstance(max_features, str):
         count = math.sqrt(n_features) if max_features == "sqrt" else math.log2(n_features)
     elif max_features is None:

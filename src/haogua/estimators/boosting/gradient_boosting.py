@@ -23,12 +23,13 @@ from haogua.display.working import Working
 from haogua.distributed.sharding import Sharded
 from haogua.errors import InputError
 from haogua.estimators.base.contributions import TreeModel, TreeSum
-from haogua.estimators.base.estimator import Classifier, Distributable, HoldsOutRows, Learned, Regressor, count_classes
+from haogua.estimators.base.estimator import Distributable, Learned, count_classes
 from haogua.estimators.base.groups import grouping_of, grouping_of_shards, groups_of_shards, key_features
 from haogua.estimators.base.lazy import lazy_on_dask
 from haogua.estimators.base.parameters import AUTO, FLAG, NONE, Allowed, count_of, one_of, real, seed_of, whole
+from haogua.estimators.base.supervised import Classifier, HoldsOutRows, Regressor
 from haogua.estimators.base.training import Training
-from haogua.estimators.base.tree_parameters import ROW_COUNT, TREE_PARAMETERS, features_a_node, limit_of
+from haogua.estimators.base.tree_parameters import ROW_COUNT, TREE_PARAMETERS, limit_of, max_features_of
 from haogua.explain.base.importances import shares_by_column
 from haogua.explain.boosting.gradient_boosting import explain_boosting
 from haogua.tables.encoding import Encoded
@@ -111,7 +112,7 @@ class _GradientBoosting(HoldsOutRows[BoostedTrees], TreeModel[BoostedTrees], Dis
     def _learn_sharded(self, table: Sharded) -> BoostedTrees:
         # Imported here, since setting up their kernels would slow every start.
         from haogua.algorithms.boosting.distributed.driver import DistributedData
-        from haogua.algorithms.boosting.distributed.worker import Member
+        from haogua.algorithms.boosting.distributed.worker import WorkerState
 
         if table.shards.n_rows > MAX_ROWS:
             raise InputError("distributed.too_many_to_boost", rows=table.shards.n_rows, most=MAX_ROWS)
@@ -125,7 +126,7 @@ class _GradientBoosting(HoldsOutRows[BoostedTrees], TreeModel[BoostedTrees], Dis
         # Find the groups now, before boosting occupies the workers.
         found = dependence() if self._stops_early(table.shards.n_rows) else RowDependence(Relations())
         bins, shards = bin_shards(table.shards, table.schema.level_counts, self.max_bins)
-        with shards.crew(Member, self._threads()) as crew:
+        with shards.crew(WorkerState, self._threads()) as crew:
             return self._boost(DistributedData(crew, bins, shards.n_rows), table.n_classes, lambda: found)
 
     def _stops_early(self, n_rows: int) -> bool:
@@ -158,7 +159,7 @@ class _GradientBoosting(HoldsOutRows[BoostedTrees], TreeModel[BoostedTrees], Dis
             max_depth=limit_of(self.max_depth),
             min_samples_leaf=leaf_sizes[0],
             subsample=float(_chosen(self.subsample, suggested.subsample)),
-            max_features=features_a_node(_chosen(self.max_features, suggested.max_features), n_features),
+            max_features=max_features_of(_chosen(self.max_features, suggested.max_features), n_features),
             l2_regularization=float(_chosen(self.l2_regularization, suggested.l2_regularization * row_weight)),
             min_split_gain=float(self.min_split_gain),
         )

@@ -15,7 +15,7 @@ from haogua.algorithms.data.parts import Parts, Shard, one_shard
 from haogua.algorithms.data.points import distinct_points
 from haogua.display.blocks import Block
 from haogua.display.working import Working
-from haogua.distributed.sharding import is_in_parts
+from haogua.distributed.sharding import is_partitioned
 from haogua.errors import InputError
 from haogua.estimators.base.estimator import Unsupervised
 from haogua.estimators.base.lazy import lazy_on_dask
@@ -46,7 +46,7 @@ class Clusterer(ClusterMixin, Unsupervised[Clustering[Method]]):  # type: ignore
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Learn from a table as it is. `y` is ignored, and a `sample_weight` of 2 means the row twice."""
-        if is_in_parts(X):
+        if is_partitioned(X):
             return super().fit(X, y, sample_weight)
         refuse_other_orders(X=X, y=y, sample_weight=sample_weight)
         table = self._encode_to_fit(X)
@@ -58,7 +58,7 @@ class Clusterer(ClusterMixin, Unsupervised[Clustering[Method]]):  # type: ignore
     def fit_predict(self, X: Any, y: Any = None, **options: Any) -> Integers:
         """Fit, and give each row's cluster."""
         self.fit(X, y, **options)
-        return self.predict(X) if is_in_parts(X) else self.labels_
+        return self.predict(X) if is_partitioned(X) else self.labels_
 
     @lazy_on_dask
     def predict(self, X: Any) -> Integers:

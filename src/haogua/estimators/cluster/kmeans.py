@@ -15,7 +15,7 @@ from haogua.algorithms.data.distances import squared_distances
 from haogua.algorithms.data.parts import Parts, Shard, one_shard
 from haogua.display.blocks import Block
 from haogua.display.working import Working
-from haogua.distributed.sharding import MOST_ROWS_REMEMBERED, Sharded
+from haogua.distributed.sharding import MAX_ROWS_REMEMBERED, Sharded
 from haogua.errors import InputError
 from haogua.estimators.base.estimator import Distributable, Learned, Projection
 from haogua.estimators.base.parameters import AUTO, FLAG, Allowed, one_of, real, seed_of, threads_of, whole
@@ -126,7 +126,7 @@ class KMeans(Projection[Clustering[KMeansFit]], Clusterer[KMeansFit], Distributa
         final = Labelling(found.centres)
         sizes, means = shards.map(lambda shard: shard.cluster_stats(None, final)).merged(ClusterStats.merged).means
         labels = np.zeros(0, np.int64)
-        if table.every_row.n_rows <= MOST_ROWS_REMEMBERED:
+        if table.every_row.n_rows <= MAX_ROWS_REMEMBERED:
             every_point = table.every_row.map(lambda own: points_of(Encoded(schema, own.values), design))
             labels = np.concatenate(every_point.map(lambda own: nearest_centres(own, final.centres)).gather())
         return Clustering(design, labels, sizes[:, 0], means, choice, found)

@@ -11,10 +11,11 @@ from haogua.algorithms.data.design import Design
 from haogua.algorithms.decomposition.lda import Discriminants, fit_discriminants
 from haogua.display.working import Working
 from haogua.errors import InputError
-from haogua.estimators.base.estimator import Classifier, Learned, Projection, count_classes
+from haogua.estimators.base.estimator import Learned, Projection, count_classes
 from haogua.estimators.base.lazy import lazy_on_dask
 from haogua.estimators.base.parameters import AUTO, NONE, Allowed, real, threads_of, whole
 from haogua.estimators.base.points import check_square_memory, floats_or_nan, learn_points, points_of
+from haogua.estimators.base.supervised import Classifier
 from haogua.estimators.base.training import Training
 from haogua.explain.decomposition.lda import explain_discriminants, explain_row
 from haogua.tables.encoding import Encoded

@@ -142,7 +142,7 @@ class PCA(Projection[_PCAFit], Unsupervised[_PCAFit], Distributable[_PCAFit]):
         elif len(points) > 1:
             check_square_memory("distributed.vast_triangle", n_columns, 4 * min(1.0, n_rows / n_columns))
         seed = seed_of(self.random_state) if solver == "randomized" else 0
-        components = components_of(points, wanted, solver, seed, points.threads_a_part(threads_of(self.n_jobs)))
+        components = components_of(points, wanted, solver, seed, points.threads_per_part(threads_of(self.n_jobs)))
         return _PCAFit(design, components, bool(self.whiten))
 
     def _check_state(self, learned: Learned[_PCAFit]) -> None:

@@ -27,10 +27,11 @@ from haogua.algorithms.runtime.progress import report_step
 from haogua.algorithms.tree.model.flat import Trees
 from haogua.display.working import Working
 from haogua.estimators.base.contributions import TreeSum, contributions_of
-from haogua.estimators.base.estimator import Classifier, HoldsOutRows, Learned, Regressor
+from haogua.estimators.base.estimator import Learned
 from haogua.estimators.base.lazy import lazy_on_dask
 from haogua.estimators.base.members import A_CLASSIFIER, A_REGRESSOR, Member, fit_member, takes_weights
 from haogua.estimators.base.parameters import NONE, Allowed, one_of, real, seed_of, threads_of, whole
+from haogua.estimators.base.supervised import Classifier, HoldsOutRows, Regressor
 from haogua.estimators.base.training import Training
 from haogua.estimators.ensemble.stumps import StumpFitter, can_use_fast_stumps
 from haogua.estimators.tree.base import SingleTreeModel, presorted

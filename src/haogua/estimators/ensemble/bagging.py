@@ -17,12 +17,13 @@ from haogua.algorithms.runtime.progress import report_step
 from haogua.algorithms.runtime.threads import map_in_order
 from haogua.display.working import Working
 from haogua.errors import InputError
-from haogua.estimators.base.estimator import Classifier, Estimator, HoldsOutRows, Learned, Regressor, count_classes
+from haogua.estimators.base.estimator import Estimator, Learned, count_classes
 from haogua.estimators.base.lazy import lazy_on_dask
 from haogua.estimators.base.members import A_CLASSIFIER, A_REGRESSOR, Member, fit_member, takes_weights
 from haogua.estimators.base.parameters import FLAG, NONE, Allowed, real, seed_of, threads_of, whole
+from haogua.estimators.base.supervised import Classifier, HoldsOutRows, Regressor
 from haogua.estimators.base.training import Training
-from haogua.estimators.base.tree_parameters import features_a_node
+from haogua.estimators.base.tree_parameters import max_features_of
 from haogua.estimators.tree.base import SingleTreeModel
 from haogua.estimators.tree.cart import DecisionTreeClassifier, DecisionTreeRegressor
 from haogua.explain.ensemble.voting import explain_bagging, explain_vote
@@ -135,7 +136,7 @@ class _Bagging(HoldsOutRows[BaggingState]):
             number, random = task[0], np.random.default_rng(task[1])
             counts, weight_per_draw = sampler.draw(number, random)
             counts = with_a_second_class(counts, y, random) if target.labels else counts
-            columns = np.sort(random.choice(n_columns, features_a_node(self.max_features, n_columns), replace=False))
+            columns = np.sort(random.choice(n_columns, max_features_of(self.max_features, n_columns), replace=False))
             own, rows = table.select(columns), np.flatnonzero(counts)
             # The rows of a frequency table that a member misses are its rarest outcomes, so not a fair test.
             unseen = np.flatnonzero((counts[scored] == 0) & (frequencies is None))

@@ -8,10 +8,11 @@ import numpy as np
 from haogua.algorithms.arrays import Floats, require
 from haogua.algorithms.data.sampling import draw_seeds
 from haogua.display.working import Working
-from haogua.estimators.base.estimator import HoldsOutRows, Learned, Regressor
+from haogua.estimators.base.estimator import Learned
 from haogua.estimators.base.lazy import lazy_on_dask
 from haogua.estimators.base.members import A_CLASSIFIER, A_REGRESSOR, Member, fit_member
 from haogua.estimators.base.parameters import NONE, Allowed, seed_of, threads_of
+from haogua.estimators.base.supervised import HoldsOutRows, Regressor
 from haogua.estimators.base.training import Training
 from haogua.estimators.forest.random_forest import RandomForestClassifier, RandomForestRegressor
 from haogua.explain.ensemble.hurdle import explain_hurdle, explain_product

@@ -22,10 +22,11 @@ from haogua.algorithms.preprocessing.resampling import (
 from haogua.display.working import Working
 from haogua.errors import InputError
 from haogua.estimators.base.design import matrix_of
-from haogua.estimators.base.estimator import Classifier, Estimator, HoldsOutRows, Learned, count_classes
+from haogua.estimators.base.estimator import Estimator, Learned, count_classes
 from haogua.estimators.base.lazy import lazy_on_dask
 from haogua.estimators.base.members import A_CLASSIFIER, Member, fit_member, takes_weights
 from haogua.estimators.base.parameters import NONE, Allowed, one_of, real, seed_of, threads_of, whole
+from haogua.estimators.base.supervised import Classifier, HoldsOutRows
 from haogua.estimators.base.training import Training
 from haogua.estimators.linear.withheld_tests import without_tests
 from haogua.explain.ensemble.resampling import explain_resampling
@@ -153,7 +154,7 @@ class ResampledClassifier(HoldsOutRows[Resampled], Classifier[Resampled]):
 
     def _encode_to_fit(self, X: Any) -> Encoded:
         self._check_parameters()
-        self._refuse_parts(X)
+        self._refuse_partitioned(X)
         inner = self._unfitted()
         is_left_to_inner = self.categorical is None and isinstance(inner, Estimator)
         return inner._encode_to_fit(X) if is_left_to_inner else super()._encode_to_fit(X)

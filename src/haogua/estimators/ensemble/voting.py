@@ -13,9 +13,10 @@ from haogua.algorithms.ensemble.voting import MemberErrors, member_errors, scori
 from haogua.algorithms.runtime.progress import report_step
 from haogua.display.working import Working
 from haogua.errors import InputError
-from haogua.estimators.base.estimator import Classifier, HoldsOutRows, Learned, Regressor
+from haogua.estimators.base.estimator import Learned
 from haogua.estimators.base.members import A_CLASSIFIER, A_REGRESSOR, Member, fit_member, is_pair
 from haogua.estimators.base.parameters import Allowed, one_of, seed_of, threads_of
+from haogua.estimators.base.supervised import Classifier, HoldsOutRows, Regressor
 from haogua.estimators.base.training import Training
 from haogua.explain.ensemble.voting import VotingRule, agreement_blocks, explain_vote
 from haogua.phrases import Phrase

@@ -16,9 +16,10 @@ from haogua.algorithms.feature_selection.gain import discretize
 from haogua.algorithms.feature_selection.relief import relief
 from haogua.display.working import Working
 from haogua.errors import quietly
-from haogua.estimators.base.estimator import HoldsOutRows, Learned, Supervised
+from haogua.estimators.base.estimator import Learned
 from haogua.estimators.base.lazy import lazy_transform_on_dask
 from haogua.estimators.base.parameters import AUTO, NONE, Allowed, count_of, one_of, real, seed_of, threads_of, whole
+from haogua.estimators.base.supervised import HoldsOutRows, Supervised
 from haogua.estimators.base.training import Training
 from haogua.estimators.catalogue import estimator_class
 from haogua.estimators.linear.regression import Lasso

@@ -15,12 +15,12 @@ from haogua.algorithms.feature_selection.gain import SubsetGain, discretize
 from haogua.algorithms.feature_selection.search import Costs, Direction, Trials, las_vegas, stepwise
 from haogua.algorithms.runtime.progress import current_callbacks, using_callbacks
 from haogua.display.working import Working
-from haogua.distributed.tasks import spreading
+from haogua.distributed.tasks import cluster_map
 from haogua.errors import InputError, quietly
-from haogua.estimators.base.estimator import HoldsOutRows
 from haogua.estimators.base.members import A_CLASSIFIER, A_REGRESSOR, fit_member
 from haogua.estimators.base.parameters import NONE, Allowed, count_of, one_of, seed_of, threads_of, whole
 from haogua.estimators.base.splits import CV, makes_own_folds, splits_of
+from haogua.estimators.base.supervised import HoldsOutRows
 from haogua.estimators.base.training import Training
 from haogua.estimators.feature_selection.selectors import SELECTOR_PARAMETERS, Selector
 from haogua.estimators.linear.logistic import LogisticRegression
@@ -88,7 +88,7 @@ def _run(search: Callable[[Costs], Trials], cost_of: Callable[[Flags], float]) -
                 known[key] = next(fresh)
             yield known[key]
 
-    with quietly(), spreading(quiet_cost_of) as spread:
+    with quietly(), cluster_map(quiet_cost_of) as spread:
         return search(costs_of)
 
 

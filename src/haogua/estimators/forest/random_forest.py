@@ -14,17 +14,18 @@ from haogua.algorithms.forest.quantiles import forest_quantiles
 from haogua.algorithms.tree.binning import bin_table
 from haogua.algorithms.tree.distributed_binning import BinnedShard, WholeTable, bin_shards, join_binned
 from haogua.algorithms.tree.frequency_weights import has_frequency_weights
-from haogua.algorithms.tree.histogram.node_totals import Limits
-from haogua.algorithms.tree.histogram.splitting import ENTROPY, SQUARES, Rules
+from haogua.algorithms.tree.histogram.node_totals import GrowthLimits
+from haogua.algorithms.tree.histogram.splitting import ENTROPY, SQUARES, SplitConstraints
 from haogua.display.working import Working
 from haogua.distributed.sharding import Sharded
 from haogua.errors import InputError
 from haogua.estimators.base.contributions import TreeModel, TreeSum
-from haogua.estimators.base.estimator import Classifier, Distributable, Learned, Regressor, count_classes
+from haogua.estimators.base.estimator import Distributable, Learned, count_classes
 from haogua.estimators.base.lazy import lazy_on_dask
 from haogua.estimators.base.parameters import FLAG, NONE, SHARED, Allowed, count_of, one_of, real, seed_of, whole
+from haogua.estimators.base.supervised import Classifier, Regressor
 from haogua.estimators.base.training import Training
-from haogua.estimators.base.tree_parameters import TREE_PARAMETERS, features_a_node, least_leaf_weight, limit_of
+from haogua.estimators.base.tree_parameters import TREE_PARAMETERS, limit_of, max_features_of, min_leaf_weight_of
 from haogua.explain.base.contributions import Scale
 from haogua.explain.base.importances import shares_by_column
 from haogua.explain.forest.random_forest import explain_forest
@@ -128,20 +129,22 @@ class _RandomForest(TreeModel[Forest], Distributable[Forest]):
     ) -> ForestParams:
         """Resolve the parameters for the rows that a tree draws from, whose weight is `total`."""
         n_rows, n_features = shape
-        leaf = least_leaf_weight(self.min_samples_leaf, self.min_weight_fraction_leaf, total)
+        leaf = min_leaf_weight_of(self.min_samples_leaf, self.min_weight_fraction_leaf, total)
         split = count_of(self.min_samples_split, total)
-        limits = Limits(
+        limits = GrowthLimits(
             max_leaves=limit_of(self.max_leaf_nodes),
             max_depth=limit_of(self.max_depth),
             min_split_weight=max(split if split > 2 else 0.0, 2 * leaf),
             min_gain=float(self.min_impurity_decrease * total * draws / n_rows) or -math.inf,
-            features_a_node=features_a_node(self.max_features, n_features),
+            max_features=max_features_of(self.max_features, n_features),
         )
         criterion = ENTROPY if self.criterion in ("entropy", "log_loss") else SQUARES
         # Bootstrapping the cases that a frequency table counts would keep all its rows, at about their weights.
         is_counted = self.max_samples is None and total > 2 * n_rows and is_frequency_table()
         bootstrap = self.bootstrap and not is_counted
-        rules = Rules(criterion, min_leaf_weight=leaf, level_cost=_level_cost(n_classes, total / n_rows, bootstrap))
+        rules = SplitConstraints(
+            criterion, min_leaf_weight=leaf, level_cost=_level_cost(n_classes, total / n_rows, bootstrap)
+        )
         return ForestParams(int(self.n_estimators), draws if bootstrap else None, limits, rules)
 
     def _check_state(self, learned: Learned[Forest]) -> None:

@@ -19,8 +19,9 @@ from haogua.display.working import Working
 from haogua.distributed.sharding import Sharded
 from haogua.errors import InputError
 from haogua.estimators.base.design import matrix_of
-from haogua.estimators.base.estimator import Learned, Regressor
+from haogua.estimators.base.estimator import Learned
 from haogua.estimators.base.parameters import real, threads_of
+from haogua.estimators.base.supervised import Regressor
 from haogua.estimators.linear.empty_levels import DropsEmptyLevels
 from haogua.explain.base.design import design_names
 from haogua.explain.linear.coefficients import against_references
@@ -121,7 +122,7 @@ class Linear(DropsEmptyLevels[Fit]):
 
     def _factorise(self, schema: Schema, design: Design, rows: Parts[Shard]) -> QRFactor:
         with np.errstate(over="ignore", invalid="ignore"):
-            factor = factor_of(rows, rows.threads_a_part(threads_of(self.n_jobs)))
+            factor = factor_of(rows, rows.threads_per_part(threads_of(self.n_jobs)))
             refuse_huge(np.abs(factor.triangle[:, :-1]).max(axis=0) + np.abs(factor.means[:-1]), design, schema)
         return factor
 

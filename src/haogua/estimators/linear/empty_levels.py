@@ -7,7 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from haogua.estimators.base.estimator import State, Supervised
+from haogua.estimators.base.estimator import State
+from haogua.estimators.base.supervised import Supervised
 from haogua.estimators.base.training import Training
 from haogua.tables.encoding import Encoded
 

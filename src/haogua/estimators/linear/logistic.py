@@ -18,9 +18,10 @@ from haogua.algorithms.linear.terms import reference_features
 from haogua.display.working import Working
 from haogua.distributed.sharding import Sharded
 from haogua.errors import HaoguaWarning, InputError, warn
-from haogua.estimators.base.estimator import Classifier, Distributable, Learned, count_classes
+from haogua.estimators.base.estimator import Distributable, Learned, count_classes
 from haogua.estimators.base.lazy import lazy_on_dask
 from haogua.estimators.base.parameters import FLAG, Allowed, one_of, real, threads_of, whole
+from haogua.estimators.base.supervised import Classifier
 from haogua.estimators.base.training import Training
 from haogua.estimators.linear.base import LinearWithInference, refuse_huge, scales_of
 from haogua.explain.linear.logistic import explain_logistic, fit_warnings
@@ -155,7 +156,7 @@ class LogisticRegression(LinearWithInference[LogisticFit], Classifier[LogisticFi
         if self.scale and penalised:
             scales = scales_of(design, self._factorise(schema, design, designed.rows))
         solver = self._solver_for((len(design) + 1) * (1 if one_vs_rest else n_classes - 1))
-        n_threads = table.shards.threads_a_part(threads_of(self.n_jobs))
+        n_threads = table.shards.threads_per_part(threads_of(self.n_jobs))
         params = LogisticParams(float(self.C), scales, intercept, solver, self.tol, self.max_iter, n_threads)
 
         def solve(rows: Parts[Shard]) -> tuple[LogisticSolution, ...]:

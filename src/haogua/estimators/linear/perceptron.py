@@ -12,10 +12,11 @@ from haogua.algorithms.data.design import Design
 from haogua.algorithms.ensemble.voting import as_votes
 from haogua.algorithms.linear.perceptron import Hyperplane, PerceptronParams, fit_perceptron
 from haogua.display.working import Working
-from haogua.estimators.base.estimator import Classifier, Learned, count_classes
+from haogua.estimators.base.estimator import Learned, count_classes
 from haogua.estimators.base.lazy import lazy_on_dask
 from haogua.estimators.base.parameters import FLAG, Allowed, real, seed_of, whole
 from haogua.estimators.base.points import learn_points, points_of
+from haogua.estimators.base.supervised import Classifier
 from haogua.estimators.base.training import Training
 from haogua.estimators.linear.empty_levels import DropsEmptyLevels
 from haogua.explain.linear.perceptron import explain_perceptron, explain_perceptron_prediction

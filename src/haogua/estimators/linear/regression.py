@@ -19,10 +19,11 @@ from haogua.algorithms.runtime.blas import one_blas_thread
 from haogua.display.working import Working
 from haogua.distributed.sharding import Sharded
 from haogua.errors import HaoguaWarning, InputError, warn
-from haogua.estimators.base.estimator import Distributable, HoldsOutRows
+from haogua.estimators.base.estimator import Distributable
 from haogua.estimators.base.lazy import lazy_on_dask
 from haogua.estimators.base.parameters import FLAG, Allowed, one_of, real, seed_of, whole
 from haogua.estimators.base.splits import CV, makes_own_folds, splits_of
+from haogua.estimators.base.supervised import HoldsOutRows
 from haogua.estimators.base.training import Training
 from haogua.estimators.linear.base import DesignedRows, LinearRegressor, LinearWithInference, check_level, scales_of
 from haogua.explain.linear.least_squares import explain_least_squares

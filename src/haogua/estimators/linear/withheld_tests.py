@@ -11,7 +11,7 @@ from sklearn.base import BaseEstimator
 from sklearn.utils import get_tags
 
 from haogua.algorithms.linear.inference import Inference, Withheld
-from haogua.estimators.base.estimator import Learned, restated
+from haogua.estimators.base.estimator import Learned, map_fitted_state
 from haogua.estimators.linear.base import LinearWithInference
 
 
@@ -25,7 +25,7 @@ def without_tests(model: Any, reason: Withheld) -> Any:
         inference = Inference.none(learned.state.inference.errors.shape, learned.state.inference.rows, reason)
         return replace(learned, state=replace(learned.state, inference=inference))
 
-    return restated(model, withheld)
+    return map_fitted_state(model, withheld)
 
 
 def reason_to_withhold(earlier_steps: Sequence[Any]) -> Withheld | None:

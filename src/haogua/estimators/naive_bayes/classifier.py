@@ -15,10 +15,11 @@ from haogua.algorithms.naive_bayes.posterior import NaiveBayesFit, expected_cost
 from haogua.display.working import Working
 from haogua.distributed.sharding import Sharded
 from haogua.errors import InputError
-from haogua.estimators.base.estimator import Classifier, Distributable, Learned, count_classes
+from haogua.estimators.base.estimator import Distributable, Learned, count_classes
 from haogua.estimators.base.lazy import lazy_on_dask
 from haogua.estimators.base.parameters import Allowed, real, whole
 from haogua.estimators.base.summaries import grown_summary_for
+from haogua.estimators.base.supervised import Classifier
 from haogua.estimators.base.training import Training
 from haogua.explain.naive_bayes.classifier import explain_naive_bayes, explain_product
 from haogua.tables.alignment import refuse_other_orders

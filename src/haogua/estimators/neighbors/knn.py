@@ -11,7 +11,7 @@ from haogua.algorithms.neighbors.search import LEAF_SIZE, Algorithm
 from haogua.algorithms.runtime.threads import blocks
 from haogua.display.working import Working
 from haogua.errors import InputError
-from haogua.estimators.base.design import MOST_ADDED_CELLS
+from haogua.estimators.base.design import MAX_ADDED_CELLS
 from haogua.estimators.base.distance import (
     METRIC_PARAMETERS,
     check_arguments,
@@ -19,12 +19,13 @@ from haogua.estimators.base.distance import (
     depends_on_units,
     learn_space,
 )
-from haogua.estimators.base.estimator import Classifier, HoldsOutRows, Learned, Regressor, count_classes
+from haogua.estimators.base.estimator import Learned, count_classes
 from haogua.estimators.base.parameters import FLAG, Allowed, one_of, threads_of, whole
+from haogua.estimators.base.supervised import Classifier, HoldsOutRows, Regressor
 from haogua.estimators.base.training import Training
 from haogua.explain.neighbors.knn import explain_knn, explain_vote
 from haogua.tables.encoding import Encoded
-from haogua.tables.summary.making import spread_rows
+from haogua.tables.summary.making import systematic_sample
 
 _MAX_HELD_OUT = 1000
 _CELLS_PER_BLOCK = 20_000_000
@@ -32,7 +33,7 @@ _CELLS_PER_BLOCK = 20_000_000
 
 class _KNeighbors(HoldsOutRows[KNNModel]):
     state_type = KNNModel
-    _answers_own_rows = False
+    _predicts_training_rows = False
     _allowed: ClassVar[dict[str, Allowed]] = {
         **METRIC_PARAMETERS,
         "n_neighbors": whole(1) | one_of("cv"),
@@ -128,13 +129,13 @@ class _KNeighbors(HoldsOutRows[KNNModel]):
     def _check_state(self, learned: Learned[KNNModel]) -> None:
         knn = learned.state
         knn.check(learned.schema.level_counts, count_classes(learned))
-        require(len(knn.y) * len(knn.space.design) - knn.values.size <= MOST_ADDED_CELLS, "size of the design")
+        require(len(knn.y) * len(knn.space.design) - knn.values.size <= MAX_ADDED_CELLS, "size of the design")
 
-    def _held_out_answers(self) -> Floats | None:
+    def _held_out_predictions(self) -> Floats | None:
         knn = self._learned.state
         if not (count := min(len(knn.y) // 5, _MAX_HELD_OUT)):
             return None
-        out = spread_rows(len(knn.y), count)
+        out = systematic_sample(len(knn.y), count)
         kept: dict[str, Any] = {name: np.delete(getattr(knn, name), out, 0) for name in ("values", "y", "weights")}
         return vote(replace(knn, **kept), knn.values[out], threads_of(self.n_jobs))
 

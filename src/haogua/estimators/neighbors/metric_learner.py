@@ -14,8 +14,9 @@ from haogua.display.working import Working
 from haogua.errors import InputError
 from haogua.estimators.base.design import matrix_of
 from haogua.estimators.base.distance import check_covariance_size
-from haogua.estimators.base.estimator import Learned, Projection, Supervised
+from haogua.estimators.base.estimator import Learned, Projection
 from haogua.estimators.base.parameters import NONE, Allowed, one_of, real, seed_of, threads_of, whole
+from haogua.estimators.base.supervised import Supervised
 from haogua.estimators.base.training import Training
 from haogua.explain.neighbors.metric_learner import explain_metric
 from haogua.tables.encoding import Encoded

@@ -14,8 +14,9 @@ from haogua.algorithms.neural.training import Dataset, MLPParams, train
 from haogua.display.working import Working
 from haogua.errors import HaoguaWarning, InputError, warn
 from haogua.estimators.base.design import matrix_of
-from haogua.estimators.base.estimator import Classifier, HoldsOutRows, Learned, Regressor, count_classes
+from haogua.estimators.base.estimator import Learned, count_classes
 from haogua.estimators.base.parameters import AUTO, FLAG, Allowed, one_of, real, seed_of, threads_of, whole
+from haogua.estimators.base.supervised import Classifier, HoldsOutRows, Regressor
 from haogua.estimators.base.training import Training
 from haogua.explain.neural.mlp import explain_forward_pass, explain_network
 from haogua.phrases import Phrase

@@ -98,7 +98,7 @@ class Preprocessor(TransformerMixin, Estimator[State]):  # type: ignore[misc]
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Learn from the training rows. A `sample_weight` of 2 means the row twice."""
         self._check_parameters()
-        self._refuse_parts(X)
+        self._refuse_partitioned(X)
         refuse_other_orders(X=X, y=y, sample_weight=sample_weight)
         source = _by_columns(_as_table(X))
         chosen = None if self.columns is None else chosen_columns(source, self.columns, "columns")

@@ -24,10 +24,10 @@ from haogua.estimators.base.points import floats_or_nan
 from haogua.estimators.preprocessing.base import Preprocessor, TrainingTable, require_columns
 from haogua.explain.preprocessing.transformers import explain_bins
 from haogua.phrases import Phrase
-from haogua.tables.cells import Cells, Coded, Plain, as_coded
+from haogua.tables.cells import Cells, CodedCells, PlainCells, as_coded
 from haogua.tables.hierarchy import Hierarchy, hierarchy_of
 from haogua.tables.matched import Matched
-from haogua.tables.schema import MOST_LEVELS
+from haogua.tables.schema import MAX_LEVELS
 
 _DEFAULT_BINS = 5
 _BY_COLUMN = Allowed(lambda value: isinstance(value, Mapping), Phrase("preparation.a_dict"))
@@ -72,7 +72,7 @@ class Discretizer(Preprocessor[Discretization]):
     state_type = Discretization
     _allowed: ClassVar[dict[str, Allowed]] = {
         "method": one_of(*get_args(BinMethod)),
-        "n_bins": NONE | whole(2, MOST_LEVELS),
+        "n_bins": NONE | whole(2, MAX_LEVELS),
         "edges": NONE | _LIST | _BY_COLUMN,
         "names": NONE | _LIST | _BY_COLUMN,
         "hierarchy": NONE | _BY_COLUMN,
@@ -161,9 +161,9 @@ class Discretizer(Preprocessor[Discretization]):
             numbers = table.numbers(bins.column)
             codes, missing = bin_numbers(numbers, bins.edges), np.isnan(numbers)
             changed[bins.column] = (
-                Coded(np.where(missing, -1, codes), list(bins.names), declared=True)
+                CodedCells(np.where(missing, -1, codes), list(bins.names), declared=True)
                 if state.gives_names
-                else Plain(np.where(missing, np.nan, codes))
+                else PlainCells(np.where(missing, np.nan, codes))
             )
         for hierarchy in state.hierarchies:
             changed[hierarchy.column], unmapped = hierarchy.climb(as_coded(table.cells(hierarchy.column)))

@@ -17,7 +17,7 @@ from haogua.estimators.base.parameters import Allowed, one_of
 from haogua.estimators.preprocessing.base import Preprocessor, TrainingTable, require_columns
 from haogua.explain.preprocessing.transformers import explain_features
 from haogua.phrases import Phrase
-from haogua.tables.cells import Cells, Plain, is_missing
+from haogua.tables.cells import Cells, PlainCells, is_missing
 from haogua.tables.matched import Matched
 from haogua.tables.schema import Kind
 
@@ -121,9 +121,9 @@ def _pairs(sample: TrainingTable, operation: Literal["ratio", "product"], given:
     ]
 
 
-def _cells_of(built: NewFeature, numbers: Callable[[int], Floats]) -> Plain:
+def _cells_of(built: NewFeature, numbers: Callable[[int], Floats]) -> PlainCells:
     if built.operation not in _PARTS:
-        return Plain(combine(built.operation, *map(numbers, built.columns)))
+        return PlainCells(combine(built.operation, *map(numbers, built.columns)))
     elapsed = numbers(built.columns[0])
     values = date_part(built.operation, np.nan_to_num(elapsed))
-    return Plain(values.astype(bool) if built.operation == "weekend" else values, np.isnan(elapsed))
+    return PlainCells(values.astype(bool) if built.operation == "weekend" else values, np.isnan(elapsed))

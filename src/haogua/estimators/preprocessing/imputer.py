@@ -12,12 +12,13 @@ from haogua.algorithms.data.column_statistics import most_frequent
 from haogua.algorithms.preprocessing.imputation import Fill, Strategy, learn_class_means, typical_value
 from haogua.display.working import Working
 from haogua.errors import InputError
-from haogua.estimators.base.estimator import Classifier, Estimator, Learned, Regressor, count_classes
+from haogua.estimators.base.estimator import Estimator, Learned, count_classes
 from haogua.estimators.base.parameters import FLAG, Allowed, one_of, seed_of
+from haogua.estimators.base.supervised import Classifier, Regressor
 from haogua.estimators.preprocessing.base import Preprocessor, TrainingTable, require_columns
 from haogua.explain.preprocessing.imputation import explain_imputation
 from haogua.phrases import Phrase
-from haogua.tables.cells import Cells, Plain, as_coded, is_missing
+from haogua.tables.cells import Cells, PlainCells, as_coded, is_missing
 from haogua.tables.decoding import patched, with_levels
 from haogua.tables.encoding import Encoded, encode
 from haogua.tables.frames import source_of
@@ -206,7 +207,7 @@ class Imputer(Preprocessor[Imputation]):
         return changed
 
     def _added(self, table: Matched) -> list[Cells]:
-        return [Plain(is_missing(table.cells(position))) for position in self._learned.state.flagged]
+        return [PlainCells(is_missing(table.cells(position))) for position in self._learned.state.flagged]
 
     def _added_names(self, names: list[str]) -> list[str]:
         return [f"{names[position]}_missing" for position in self._learned.state.flagged]

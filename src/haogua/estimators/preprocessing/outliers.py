@@ -20,7 +20,7 @@ from haogua.explain.preprocessing.transformers import explain_smoothing
 from haogua.tables.cells import Cells
 from haogua.tables.decoding import patched
 from haogua.tables.matched import Matched
-from haogua.tables.schema import MOST_LEVELS
+from haogua.tables.schema import MAX_LEVELS
 
 
 class OutlierSmoother(Preprocessor[Smoothing]):
@@ -51,7 +51,7 @@ class OutlierSmoother(Preprocessor[Smoothing]):
         "method": one_of(*get_args(OutlierMethod)),
         "action": one_of(*get_args(Action)),
         "threshold": NONE | real("(0, inf)"),
-        "n_bins": whole(2, MOST_LEVELS),
+        "n_bins": whole(2, MAX_LEVELS),
     }
     _needs: ClassVar[dict[str, tuple[str, Allowed]]] = {"n_bins": ("action", one_of("bin_means"))}
 

@@ -15,7 +15,7 @@ from haogua.estimators.base.parameters import FLAG, Allowed, one_of, real, whole
 from haogua.estimators.preprocessing.base import Preprocessor, TrainingTable, require_columns
 from haogua.explain.preprocessing.transformers import explain_scaling
 from haogua.phrases import Phrase
-from haogua.tables.cells import Cells, Plain
+from haogua.tables.cells import Cells, PlainCells
 from haogua.tables.matched import Matched
 
 
@@ -111,5 +111,5 @@ class Scaler(Preprocessor[Scaling]):
         for scale in self._learned.state.scales:
             numbers = table.encoded([scale.column]).values[:, 0]
             scaled = convert(scale, numbers.astype(np.float64, copy=False))
-            changed[scale.column] = Plain(scaled.astype(numbers.dtype, copy=False))
+            changed[scale.column] = PlainCells(scaled.astype(numbers.dtype, copy=False))
         return changed

@@ -20,9 +20,10 @@ from haogua.algorithms.svm.one_vs_one import fit_temperature, ovo_proba, ovo_sco
 from haogua.display.working import Working
 from haogua.errors import HaoguaWarning, InputError, warn
 from haogua.estimators.base.design import matrix_of
-from haogua.estimators.base.estimator import Classifier, HoldsOutRows, Learned, Regressor, Supervised, count_classes
+from haogua.estimators.base.estimator import Learned, count_classes
 from haogua.estimators.base.lazy import lazy_on_dask
 from haogua.estimators.base.parameters import FLAG, Allowed, one_of, real, seed_of, threads_of, whole
+from haogua.estimators.base.supervised import Classifier, HoldsOutRows, Regressor, Supervised
 from haogua.estimators.base.training import Training
 from haogua.explain.svm.svc_svr import explain_decision, explain_machine
 from haogua.phrases import Phrase

@@ -44,7 +44,7 @@ from haogua.explain.tree.single_tree import explain_tree
 from haogua.files import written_whole
 from haogua.phrases import Language
 from haogua.tables.alignment import refuse_other_orders
-from haogua.tables.cells import Coded, cells_of
+from haogua.tables.cells import CodedCells, cells_of
 from haogua.tables.encoding import Encoded, encode
 from haogua.tables.frames import as_column, source_of
 from haogua.tables.levels import level_text
@@ -152,13 +152,11 @@ class SingleTreeModel(TreeModel[SingleTree]):
         blocks = self._contribution_blocks(table)
         return explain_path(self._wording(), table, reached.indices, reached.data, blocks)
 
-    def to_svg(
-        self, path: str | os.PathLike[str] | None = None, *, lang: Language = "en", most_nodes: int = 255
-    ) -> str:
-        """Return a picture of the top `most_nodes` of the tree as SVG, and write it to `path` if one is given."""
+    def to_svg(self, path: str | os.PathLike[str] | None = None, *, lang: Language = "en", max_nodes: int = 255) -> str:
+        """Return a picture of the top `max_nodes` of the tree as SVG, and write it to `path` if one is given."""
         if lang not in ("en", "zh"):
             raise InputError("display.unknown_language", lang=str(lang))
-        picture = tree_svg(self._wording().picture(most_nodes), lang)
+        picture = tree_svg(self._wording().picture(max_nodes), lang)
         if path is not None:
             with written_whole(path) as stream:
                 stream.write(picture.encode())
@@ -259,7 +257,7 @@ def _declared_classes(y: Any, target: Target) -> list[int | None]:
     if isinstance(column := as_column(y), np.ndarray) or not in_order:
         return in_order
     cells = cells_of(column, "y")
-    if not (isinstance(cells, Coded) and cells.declared):
+    if not (isinstance(cells, CodedCells) and cells.declared):
         return in_order
     position_of = {level_text(label): position for position, label in enumerate(target.labels)}
     return [position_of.pop(level_text(level), None) for level in cells.distinct] + list(position_of.values())

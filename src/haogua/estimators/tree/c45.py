@@ -6,9 +6,9 @@ from haogua.algorithms.arrays import Floats
 from haogua.algorithms.tree.exact.c45 import C45Params
 from haogua.algorithms.tree.exact.fit import PruningParams, SingleTree
 from haogua.algorithms.tree.exact.structure import TreeData, break_ties
-from haogua.algorithms.tree.model.decision_path import mix_leaves
-from haogua.estimators.base.estimator import Classifier
+from haogua.algorithms.tree.model.decision_path import predict_fractional
 from haogua.estimators.base.parameters import FLAG, Allowed, count_of, one_of, real
+from haogua.estimators.base.supervised import Classifier
 from haogua.estimators.base.tree_parameters import limit_of
 from haogua.estimators.tree.base import PRUNING, SingleTreeModel
 from haogua.tables.encoding import Encoded
@@ -39,7 +39,9 @@ class _MultiwayTree(SingleTreeModel, Classifier[SingleTree]):
 
     def _raw_predictions(self, table: Encoded) -> Floats:
         state = self._learned.state
-        return break_ties(mix_leaves(state.shape.tree, table.values, self.schema_.level_counts > 0), state.class_order)
+        return break_ties(
+            predict_fractional(state.shape.tree, table.values, self.schema_.level_counts > 0), state.class_order
+        )
 
     def _predict_proba(self, table: Encoded) -> Floats:
         return self._raw_predictions(table)

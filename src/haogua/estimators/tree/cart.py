@@ -7,11 +7,11 @@ from haogua.algorithms.arrays import Floats
 from haogua.algorithms.tree.exact.cart_search import CartParams
 from haogua.algorithms.tree.exact.fit import SingleTree
 from haogua.algorithms.tree.exact.structure import TreeData
-from haogua.algorithms.tree.histogram.node_totals import Limits
-from haogua.algorithms.tree.histogram.splitting import ENTROPY, SQUARES, Rules
-from haogua.estimators.base.estimator import Classifier, Regressor
+from haogua.algorithms.tree.histogram.node_totals import GrowthLimits
+from haogua.algorithms.tree.histogram.splitting import ENTROPY, SQUARES, SplitConstraints
 from haogua.estimators.base.parameters import Allowed, count_of, one_of
-from haogua.estimators.base.tree_parameters import features_a_node, least_leaf_weight, limit_of
+from haogua.estimators.base.supervised import Classifier, Regressor
+from haogua.estimators.base.tree_parameters import limit_of, max_features_of, min_leaf_weight_of
 from haogua.estimators.tree.base import SingleTreeModel
 from haogua.tables.encoding import Encoded
 
@@ -25,17 +25,19 @@ class _DecisionTree(SingleTreeModel):
 
     def _growth_params(self, problem: TreeData, seed: int, n_declared_classes: int) -> CartParams:
         total = float(problem.weights.sum())
-        leaf = least_leaf_weight(self.min_samples_leaf, self.min_weight_fraction_leaf, total)
+        leaf = min_leaf_weight_of(self.min_samples_leaf, self.min_weight_fraction_leaf, total)
         split = count_of(self.min_samples_split, total)
-        limits = Limits(
+        limits = GrowthLimits(
             max_leaves=limit_of(self.max_leaf_nodes),
             max_depth=limit_of(self.max_depth),
             min_split_weight=max(split if split > 2 else 0.0, 2 * leaf),
             # A gain equal to the minimum is enough, whichever way it was rounded.
             min_gain=float(self.min_impurity_decrease * total * (1 - 1e-8)) or -math.inf,
-            features_a_node=features_a_node(self.max_features, len(problem.level_counts)),
+            max_features=max_features_of(self.max_features, len(problem.level_counts)),
         )
-        rules = Rules(ENTROPY if self.criterion in ("entropy", "log_loss") else SQUARES, min_leaf_weight=leaf)
+        rules = SplitConstraints(
+            ENTROPY if self.criterion in ("entropy", "log_loss") else SQUARES, min_leaf_weight=leaf
+        )
         return CartParams(limits, rules, float(getattr(self, "min_entropy", 0.0)), seed)
 
 

@@ -4,7 +4,7 @@ from haogua.display.blocks import Block, Grid, GridColumn, Note
 from haogua.display.cells import numbers_apart, percents_apart
 from haogua.explain.evaluation.metrics import sentences
 from haogua.phrases import Phrase
-from haogua.validation.inspection_results import Shortfall, StandIn
+from haogua.validation.inspection_results import BaselineTree, PerformanceGap
 from haogua.validation.scores import Assessment
 
 _COMPARED = ("accuracy", "f1", "auc", "mae", "rmse", "r2")
@@ -16,7 +16,7 @@ _SMALL_SHARE = 0.1
 _MIN_ROWS = 50
 
 
-def stand_in_blocks(tree: StandIn, assessment: Assessment) -> list[Block]:
+def baseline_tree_blocks(tree: BaselineTree, assessment: Assessment) -> list[Block]:
     model = assessment.model.metrics
     standing, metric = _standing(tree, assessment)
     apart = percents_apart if metric == "accuracy" else numbers_apart
@@ -37,16 +37,16 @@ def stand_in_blocks(tree: StandIn, assessment: Assessment) -> list[Block]:
     ]
 
 
-def _standing(tree: StandIn, assessment: Assessment) -> tuple[str, str]:
+def _standing(tree: BaselineTree, assessment: Assessment) -> tuple[str, str]:
     """The verdict, and the metric that it rests on."""
     model, baseline, first = assessment.model.metrics, assessment.baseline.metrics, tree.gaps[0]
     has_enough_rows = assessment.comparison.independent_rows >= _MIN_ROWS
 
-    def is_small(gap: Shortfall) -> bool:
+    def is_small(gap: PerformanceGap) -> bool:
         lead = abs((model[gap.metric] or 0) - (baseline[gap.metric] or 0))
         return gap.size + _Z_BOUND * gap.standard_error <= _SMALL_SHARE * lead
 
-    def is_clear(gap: Shortfall) -> bool:
+    def is_clear(gap: PerformanceGap) -> bool:
         return has_enough_rows and abs(gap.size) > _Z_CLEAR * gap.standard_error + 1e-9 * (baseline[gap.metric] or 0)
 
     if not assessment.is_ahead:

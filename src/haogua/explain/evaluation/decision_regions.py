@@ -30,7 +30,7 @@ class Plane:
 
     columns: Sequence[Column]
     points: NDArray[np.floating[Any]]
-    spots_a_side: int = _SPOTS_PER_SIDE
+    mesh_size: int = _SPOTS_PER_SIDE
 
     @property
     def spots(self) -> Floats:
@@ -42,7 +42,7 @@ class Plane:
     ) -> Chart:
         """`predicted` has each mesh point's index into `classes`, and `rows_of` a mask of the points for each label."""
         across, up = self.columns
-        shading = predicted.reshape(self.spots_a_side, self.spots_a_side)
+        shading = predicted.reshape(self.mesh_size, self.mesh_size)
         regions = Regions(self._axis(0), self._axis(1), shading, classes, _levels(across), _levels(up))
         # Rows of one level would hide each other, so they are jittered.
         jitter = np.random.default_rng(0).uniform(-_JITTER, _JITTER, self.points.shape)
@@ -52,10 +52,10 @@ class Plane:
 
     def _axis(self, position: int) -> Floats:
         if levels := _levels(self.columns[position]):
-            return np.linspace(-0.499, len(levels) - 0.501, self.spots_a_side)
+            return np.linspace(-0.499, len(levels) - 0.501, self.mesh_size)
         lowest, highest = (np.nan_to_num(end.reduce(self.points[:, position])) for end in (np.fmin, np.fmax))
         margin = _MARGIN * (highest - lowest or max(abs(lowest), 1.0))
-        return np.linspace(lowest - margin, highest + margin, self.spots_a_side, dtype=np.float64)
+        return np.linspace(lowest - margin, highest + margin, self.mesh_size, dtype=np.float64)
 
 
 def has_map(schema: Schema, target: Target) -> bool:

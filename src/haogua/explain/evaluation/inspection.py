@@ -10,7 +10,7 @@ from haogua.algorithms.arrays import Floats
 from haogua.display.blocks import Block, Chart, Grid, GridColumn, Note, Section, Series, Text
 from haogua.explain.evaluation.metrics import shown_apart
 from haogua.phrases import Phrase
-from haogua.validation.inspection_results import Dependence, Group, Inspection, Reliance
+from haogua.validation.inspection_results import Dependence, Importance, Inspection, ValueBin
 from haogua.validation.scores import Assessment
 
 _NAMED_COLUMNS = 3
@@ -28,7 +28,7 @@ _MAX_CELL_LENGTH = 40
 def leading_columns(inspection: Inspection) -> list[Block]:
     """A note on the most important columns, down to the first that is minor or not significant."""
     leading = takewhile(
-        lambda item: item[1] >= _MIN_NAMED_SHARE and _is_important(inspection.reliance[item[0]]),
+        lambda item: item[1] >= _MIN_NAMED_SHARE and _is_important(inspection.importances[item[0]]),
         inspection.shares.items(),
     )
     named = [Phrase("reliance.column_share", name=name, share=share) for name, share in leading][:_NAMED_COLUMNS]
@@ -41,7 +41,7 @@ def importance_blocks(inspection: Inspection, assessment: Assessment, n_columns:
     limits: list[Block] = [untested] if len(shares) < n_columns else []
     if not any(shares.values()):
         return [Note(Phrase("reliance.nothing")), *limits]
-    measured = list(inspection.reliance.values())
+    measured = list(inspection.importances.values())
     margins = [inspection.share_of(_Z_IMPORTANT * one.standard_error) for one in measured]
     style: Any = "percent" if assessment.classes else "plain"
     lost = Phrase("reliance.accuracy_lost" if assessment.classes else "reliance.error_added")
@@ -57,14 +57,14 @@ def importance_blocks(inspection: Inspection, assessment: Assessment, n_columns:
     return [Note(Phrase("reliance.importance_means")), grid, *doubts, *limits, *shapley]
 
 
-def _is_important(reliance: Reliance) -> bool:
-    return reliance.rise > _Z_IMPORTANT * reliance.standard_error
+def _is_important(importances: Importance) -> bool:
+    return importances.rise > _Z_IMPORTANT * importances.standard_error
 
 
 def _unproven_columns(inspection: Inspection) -> list[Block]:
     """Notes on the columns that aren't significant: those shown to add little, and those with too wide an interval."""
     kinds: dict[str, list[str]] = {"cannot_tell": [], "slight": []}
-    for name, one in inspection.reliance.items():
+    for name, one in inspection.importances.items():
         upper_bound = inspection.share_of(max(one.rise, 0.0) + _Z_IMPORTANT * one.standard_error)
         if not _is_important(one) and not np.isnan(upper_bound):
             kinds["slight" if upper_bound < _SLIGHT_SHARE else "cannot_tell"].append(name)
@@ -86,7 +86,7 @@ def _share_columns(shares: dict[str, float]) -> Iterator[GridColumn]:
 
 def dependence_blocks(inspection: Inspection, assessment: Assessment) -> list[Block]:
     """A partial dependence plot for each column that changes the prediction, and every figure as data."""
-    affecting = [name for name in inspection.dependence if inspection.reliance[name].moves > 0]
+    affecting = [name for name in inspection.dependence if inspection.importances[name].moves > 0]
     moving = {name: one for name in affecting if len((one := inspection.dependence[name]).bins) > 1}
     if not moving:
         return []
@@ -133,7 +133,7 @@ def brief(cell: Any) -> Text:
     return text if len(text) <= _MAX_CELL_LENGTH else text[: _MAX_CELL_LENGTH - 1] + "…"
 
 
-def _range_text(group: Group) -> Text:
+def _range_text(group: ValueBin) -> Text:
     low, high = _rounded(group.low, group.high)
     return low if group.low == group.high else Phrase("reliance.range", low=low, high=high)
 

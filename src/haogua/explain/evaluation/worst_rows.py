@@ -26,7 +26,7 @@ def worst_row_blocks(mistakes: Sequence[Mistake], assessment: Assessment, number
         shown = (actual_text, predicted_text) if classes else numbers_apart(one.actual, one.predicted)
         text = Phrase(key, row=number, actual=shown[0], predicted=shown[1], sure=sure)
         if one.reasons:
-            text = sentences(text, led_by(one.reasons, signed=not classes))
+            text = sentences(text, leading_reasons_phrase(one.reasons, signed=not classes))
         blocks.append(Note(text, "item"))
     columns = [
         GridColumn("row", Phrase("report.row"), numbers),
@@ -38,7 +38,7 @@ def worst_row_blocks(mistakes: Sequence[Mistake], assessment: Assessment, number
     return [*blocks, Grid("worst_rows", Phrase("report.worst"), columns, most_rows=0)]
 
 
-def led_by(reasons: Sequence[Reason], *, signed: bool) -> Phrase:
+def leading_reasons_phrase(reasons: Sequence[Reason], *, signed: bool) -> Phrase:
     return Phrase("report.led_by", reasons=[_worded(reason, signed=signed) for reason in reasons])
 
 

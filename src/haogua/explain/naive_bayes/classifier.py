@@ -21,7 +21,7 @@ from haogua.tables.target import Target
 
 _MAX_PRODUCTS = 6
 _MAX_FACTORS = 40
-_LONGEST_FRACTION = 10**12
+_MAX_FRACTION_DIGITS = 10**12
 _MAX_CLASSES_SHOWN = 12
 
 
@@ -159,7 +159,7 @@ def _exact_product(factors: list[tuple[float, float] | float]) -> str | None:
         if not isinstance(factor, tuple):
             return None
         product *= Fraction(_count(factor[0])) / Fraction(_count(factor[1]))
-    return str(product) if product.denominator < _LONGEST_FRACTION else None
+    return str(product) if product.denominator < _MAX_FRACTION_DIGITS else None
 
 
 def _written(numerators: float, denominators: float) -> str:

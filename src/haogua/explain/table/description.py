@@ -11,7 +11,7 @@ from haogua.display.cells import percent, round_alone
 from haogua.explain.table.findings import counted, finding_notes, worded
 from haogua.phrases import Phrase
 from haogua.tables.profile.columns import ColumnProfile, Spread
-from haogua.tables.profile.repeats import MOST_CORRELATED_COLUMNS, correlated_pairs
+from haogua.tables.profile.repeats import MAX_CORRELATED_COLUMNS, correlated_pairs
 from haogua.tables.profile.table import TableProfile
 from haogua.tables.profile.target import TargetProfile, target_by_group
 
@@ -192,6 +192,6 @@ def _correlations(profile: TableProfile) -> list[Block]:
     first, second, correlations = zip(*pairs, strict=True)
     columns = [_column("column", first), _column("other", second), _column("correlation", correlations, "bar")]
     blocks: list[Block] = list(_grid("correlations", columns, most_rows=10))
-    if len(numbers) > MOST_CORRELATED_COLUMNS:
-        blocks.append(Note(worded("correlations_cut", shown=MOST_CORRELATED_COLUMNS, total=len(numbers))))
+    if len(numbers) > MAX_CORRELATED_COLUMNS:
+        blocks.append(Note(worded("correlations_cut", shown=MAX_CORRELATED_COLUMNS, total=len(numbers))))
     return [Section(worded("related"), blocks)]

@@ -23,7 +23,7 @@ def explain_path(
     tested = shape.trees.nodes["feature"][shape.parents[nodes[1:]]].tolist()
     tests = [wording.edge(node) for node in nodes]
     is_shared = np.count_nonzero(shape.is_leaf[nodes]) > 1
-    predictions = [wording.answer(node) for node in nodes]
+    predictions = [wording.prediction(node) for node in nodes]
     outcomes = [column("rows", shape.trees.weights[nodes]), column("prediction", predictions)]
     if wording.labels:
         outcomes.append(column("probability", shape.trees.values[nodes].max(axis=1), "percent"))

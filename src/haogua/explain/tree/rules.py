@@ -50,7 +50,7 @@ class TreeWording:
     def rule_text(self, rule: Rule) -> Text:
         return _joined([self.text(condition) for condition in rule.values()] or [Phrase("tree.any_row")])
 
-    def answer(self, node: int) -> str | float:
+    def prediction(self, node: int) -> str | float:
         values = self.shape.trees.values[node]
         return self.labels[values.argmax()] if self.labels else float(values[0])
 
@@ -110,24 +110,28 @@ class TreeWording:
 
     def as_stump(self) -> Stump | None:
         """The tree as a decision stump, or None unless it has exactly one binary split."""
-        return (self.text(self._branch_to(1)), self.answer(1), self.answer(2)) if len(self.shape.numbers) == 3 else None
+        return (
+            (self.text(self._branch_to(1)), self.prediction(1), self.prediction(2))
+            if len(self.shape.numbers) == 3
+            else None
+        )
 
-    def picture(self, most_nodes: int, path: Collection[int] = (), title: str = "the_tree") -> Tree:
+    def picture(self, max_nodes: int, path: Collection[int] = (), title: str = "the_tree") -> Tree:
         """The tree diagram. In a very large tree, the nodes that won't be shown get no text."""
         boxes = [
             TreeNode(parent if node else None, (), on_path=node in path)
             for node, parent in enumerate(self.shape.parents.tolist())
         ]
-        tree = Tree(Phrase(f"tree.{title}"), boxes, self.labels, most_nodes)
+        tree = Tree(Phrase(f"tree.{title}"), boxes, self.labels, max_nodes)
         worded = boxes if len(boxes) <= _MAX_LABELLED_NODES else [shown.node for shown in outline(tree, "en")[0]]
         wanted = set(map(id, worded))
         nodes = [self._box(node, box) if id(box) in wanted else box for node, box in enumerate(boxes)]
         return replace(tree, nodes=nodes)
 
     def _box(self, node: int, bare: TreeNode) -> TreeNode:
-        trees, answer = self.shape.trees, self.answer(node)
+        trees, prediction = self.shape.trees, self.prediction(node)
         feature, weight = trees.nodes["feature"][node], float(trees.weights[node])
-        heading: Text = answer if isinstance(answer, str) else format_number(answer)
+        heading: Text = prediction if isinstance(prediction, str) else format_number(prediction)
         if feature >= 0:
             heading = Phrase("tree.question", column=feature_text(self.schema.features[feature]))
         lines = [heading, Phrase("tree.node_size", node=int(self.shape.numbers[node]), rows=weight)]

@@ -65,7 +65,7 @@ def _nodes_grid(wording: TreeWording, tests: list[str | None]) -> Grid:
         column("depth", np.repeat(np.arange(len(shape.levels)), [len(level) for level in shape.levels])),
         column("test", tests),
         column("rows", weights),
-        column("prediction", [wording.answer(node) for node in range(len(nodes))]),
+        column("prediction", [wording.prediction(node) for node in range(len(nodes))]),
         column(wording.state.impurity, wording.in_units(shape.impurities, weights)),
         column("column", [features[feature].name if feature >= 0 else None for feature in nodes["feature"].tolist()]),
         column("threshold", np.where(np.isfinite(nodes["threshold"]), nodes["threshold"] + origins, np.nan)),
@@ -79,14 +79,14 @@ def _rules_section(wording: TreeWording, texts: dict[int, str]) -> Section:
     columns = [
         column("node", shape.numbers[leaves]),
         column("rule", list(texts.values())),
-        column("prediction", [wording.answer(leaf) for leaf in leaves]),
+        column("prediction", [wording.prediction(leaf) for leaf in leaves]),
         column("rows", weights),
         *([column("probability", proba)] if wording.labels else []),
     ]
     blocks: list[Block] = [Grid("rules", Phrase("tree.rules"), columns, most_rows=0)]
     for place in np.sort(np.argsort(-weights, kind="stable")[:_MAX_RULES_SHOWN]):
         key = "number_rule" if not wording.labels else "class_rule" if weights[place] else "empty_rule"
-        rule, answer = wording.rule_text(wording.rule_of(leaves[place])), wording.answer(leaves[place])
+        rule, answer = wording.rule_text(wording.rule_of(leaves[place])), wording.prediction(leaves[place])
         rows, share = weights[place], percent(proba[place])
         blocks.append(Note(Phrase(f"tree.{key}", rule=rule, answer=answer, rows=rows, share=share)))
     if len(leaves) > _MAX_RULES_SHOWN:

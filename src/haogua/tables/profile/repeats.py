@@ -9,7 +9,7 @@ import polars as pl
 from haogua.tables.groups import Columns
 from haogua.tables.profile.columns import ColumnProfile
 
-MOST_CORRELATED_COLUMNS = 500
+MAX_CORRELATED_COLUMNS = 500
 _CORRELATION_ROWS = 5000
 _MAX_PAIRS = 200
 _MIN_SHARED_ROWS = 10
@@ -61,7 +61,7 @@ def duplicate_columns(columns: Sequence[ColumnProfile]) -> list[list[str]]:
 
 def correlated_pairs(columns: Sequence[ColumnProfile]) -> list[tuple[str, str, float]]:
     """The most rank-correlated pairs of numeric columns, on the pairwise-complete rows of a sample."""
-    columns = columns[:MOST_CORRELATED_COLUMNS]
+    columns = columns[:MAX_CORRELATED_COLUMNS]
     if len(columns) < 2:
         return []
     height = len(columns[0].cells)

@@ -8,7 +8,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from haogua.errors import InputError
-from haogua.tables.reading.limits import LONGEST_CELL, is_mostly_blank
+from haogua.tables.reading.limits import MAX_CELL_LENGTH, is_mostly_blank
 from haogua.tables.reading.notes import Notes
 
 # Besides ordinary spaces: what fixed-width exports, web pages and joined files leave around a cell.
@@ -49,11 +49,11 @@ class CellGrid:
 
     def check_cell_lengths(self) -> None:
         for column in self.cells:
-            if column.estimated_size() <= LONGEST_CELL or column.str.len_bytes().le(LONGEST_CELL).all():
+            if column.estimated_size() <= MAX_CELL_LENGTH or column.str.len_bytes().le(MAX_CELL_LENGTH).all():
                 continue
-            rows = (column.str.len_chars() > LONGEST_CELL).arg_true()
+            rows = (column.str.len_chars() > MAX_CELL_LENGTH).arg_true()
             if len(rows):
-                raise InputError("reading.cell_too_long", line=int(self.lines[rows[0]]), limit=LONGEST_CELL)
+                raise InputError("reading.cell_too_long", line=int(self.lines[rows[0]]), limit=MAX_CELL_LENGTH)
 
 
 def count_filled(cells: pl.DataFrame) -> dict[str, int]:

@@ -55,7 +55,7 @@ def blank_where(column: pl.Series, mask: pl.Series) -> pl.Series:
     return pl.select(pl.when(~mask).then(column.alias("value"))).to_series().alias(column.name)
 
 
-def point_out_codes(frame: pl.DataFrame, notes: Notes) -> None:
+def warn_of_sentinels(frame: pl.DataFrame, notes: Notes) -> None:
     """Warn of each likely sentinel: an extreme such as -200 or 9999 that lies far from the rest of its column."""
     found: dict[str, list[str]] = {}
     for column in frame:

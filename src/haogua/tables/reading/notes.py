@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable
 
 from haogua.phrases import Phrase
 
-_LONGEST_EXCERPT = 60
+_MAX_EXCERPT_LENGTH = 60
 _ROUNDING_ERROR = re.compile(r"^-?[0-9]+\.[0-9]*(?:0{6}|9{6})[0-9]{1,2}$")  # in a sum, which a spreadsheet hides
 
 
@@ -34,13 +34,13 @@ class Notes:
         return self._notes.setdefault(repr(phrase), (phrase, []))[1]
 
 
-def is_doubt(note: Phrase) -> bool:
+def asks_for_check(note: Phrase) -> bool:
     """Whether a note asks the user to check something, and doesn't merely record a decision."""
     return note.key.startswith("reading.doubt_")
 
 
 def excerpt(text: str) -> str:
-    return text if len(text) <= _LONGEST_EXCERPT else text[:_LONGEST_EXCERPT] + "…"
+    return text if len(text) <= _MAX_EXCERPT_LENGTH else text[:_MAX_EXCERPT_LENGTH] + "…"
 
 
 def row_excerpt(cells: Iterable[str | None]) -> str:

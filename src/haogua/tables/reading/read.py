@@ -22,8 +22,8 @@ from haogua.tables.reading.formats.workbook import read_sheet
 from haogua.tables.reading.grid import CellGrid, scatter_rows, with_accounting_zeros
 from haogua.tables.reading.layout.names import match_names
 from haogua.tables.reading.layout.table import ChunkOptions, find_layout
-from haogua.tables.reading.missing import NA_VALUES, codes_by_column, point_out_codes
-from haogua.tables.reading.notes import is_doubt
+from haogua.tables.reading.missing import NA_VALUES, codes_by_column, warn_of_sentinels
+from haogua.tables.reading.notes import asks_for_check
 from haogua.tables.reading.parsing.columns import TextTable, read_columns
 from haogua.tables.reading.parsing.dates import looks_like_serial_dates, offsets
 from haogua.tables.reading.parsing.numbers import CODE
@@ -116,7 +116,7 @@ def read_table(
         sheet, encoding, separator, header, missing, decimal, date_order, text, skip_long_rows, target, unused
     )
     table = read_with_cells(path, options, like)
-    for note in filter(is_doubt, table.notes):
+    for note in filter(asks_for_check, table.notes):
         warn(HaoguaWarning(note.key, **note.fields), stacklevel=2)
     return table.frame
 
@@ -161,7 +161,7 @@ def _read(raw: bytes, path: str, context: ReadContext, chunk: ChunkOptions) -> L
         if reading.sheet is None:
             raise
         raise InputError("reading.in_sheet", sheet=reading.sheet, fault=error.phrase) from None
-    point_out_codes(table.frame, context.notes)
+    warn_of_sentinels(table.frame, context.notes)
     for column in filter(looks_like_serial_dates, table.frame):
         context.notes.add_for(column.name, "reading.doubt_serial_dates")
     return replace(table, notes=context.notes.phrases())

@@ -91,7 +91,7 @@ def sorted_columns(rows: NDArray[Any]) -> Numbers:
     return cells
 
 
-def stops_short(edges: Numbers) -> NDArray[np.bool_]:
+def excludes_edge(edges: Numbers) -> NDArray[np.bool_]:
     """Whether each bin excludes its edge. A value that spans several deciles thus gets the next bin to itself."""
     repeats = np.zeros(edges.shape, bool)
     repeats[..., :-1] = edges[..., :-1] == edges[..., 1:]
@@ -103,7 +103,7 @@ def _bin_ends(edges: Numbers) -> Numbers:
     with np.errstate(over="ignore"):
         spread = np.fmax.reduce(edges, axis=1, keepdims=True) - edges[:, :1]
         slack = np.fmin(np.abs(edges) * _SINGLE_PRECISION, np.where(spread > 0, spread / 1000, np.inf))
-        return np.where(stops_short(edges), np.nextafter(edges - slack, -np.inf), edges + slack)
+        return np.where(excludes_edge(edges), np.nextafter(edges - slack, -np.inf), edges + slack)
 
 
 def _common_levels(codes: Numbers) -> NDArray[np.intp]:

@@ -11,7 +11,7 @@ from haogua.tables.columnar import ColumnarMatrix, LazyValues, rows_at
 from haogua.tables.encoding import Numbers
 from haogua.tables.schema import Schema
 from haogua.tables.summary.histograms import NEW, Histograms, count_in, histograms_of, sorted_columns
-from haogua.tables.summary.record import AnswerKind, Answers, Summary, column_level_counts
+from haogua.tables.summary.record import PredictionKind, PredictionSummary, Summary, column_level_counts
 
 _SAMPLED_CELLS, _MIN_SAMPLED, _MAX_SAMPLED = 50_000, 500, 5000
 _CELLS_PER_LINE, _LINES_PER_BLOCK = 1024, 64
@@ -42,7 +42,7 @@ def scan(schema: Schema, cells: LazyValues) -> Scan:
 
 
 @lru_cache(maxsize=16)
-def spread_rows(n_rows: int, size: int) -> NDArray[np.int64]:
+def systematic_sample(n_rows: int, size: int) -> NDArray[np.int64]:
     """A stratified sample: one row from each of `size` equal intervals, at random so as not to alias a cycle."""
     if n_rows <= size:
         return np.arange(n_rows)
@@ -51,7 +51,7 @@ def spread_rows(n_rows: int, size: int) -> NDArray[np.int64]:
 
 
 def sampled_rows(n_rows: int, n_columns: int) -> NDArray[np.int64]:
-    return spread_rows(n_rows, min(max(_SAMPLED_CELLS // n_columns, _MIN_SAMPLED), _MAX_SAMPLED))
+    return systematic_sample(n_rows, min(max(_SAMPLED_CELLS // n_columns, _MIN_SAMPLED), _MAX_SAMPLED))
 
 
 def summarise(schema: Schema, cells: LazyValues) -> Summary:
@@ -106,38 +106,42 @@ def with_more_rows(summary: Summary, schema: Schema, cells: LazyValues) -> Summa
         are_whole=summary.are_whole & new.are_whole,
         trends=np.where(new.trends, new.trends, goes_on),
         single_levels=np.minimum(summary.single_levels, new.single_levels),
-        held_out_answers=None,
+        held_out_predictions=None,
     )
 
 
-def answer_cells(kind: AnswerKind, answers: Numbers, binned: int) -> Numbers:
+def binned_predictions(kind: PredictionKind, predictions: Numbers, binned: int) -> Numbers:
     """The value of each prediction that is binned: the predicted class, or the column `binned`."""
-    return np.asarray(answers.argmax(axis=1) if kind == "class" else answers[:, binned], np.float64)
+    return np.asarray(predictions.argmax(axis=1) if kind == "class" else predictions[:, binned], np.float64)
 
 
-def answers_of(kind: AnswerKind, answers: Numbers, binned: int, edges: Numbers | None = None) -> Answers:
+def summarise_predictions(
+    kind: PredictionKind, predictions: Numbers, binned: int, edges: Numbers | None = None
+) -> PredictionSummary:
     """Summarise predictions of shape (rows, 1) or (rows, classes), in the bins of `edges` or else in their own."""
-    level_counts = np.array([answers.shape[1] if kind == "class" else 0])
-    cells = sorted_columns(answer_cells(kind, answers, binned)[:, None])
+    level_counts = np.array([predictions.shape[1] if kind == "class" else 0])
+    cells = sorted_columns(binned_predictions(kind, predictions, binned)[:, None])
     if edges is None:
         bins = histograms_of(cells, level_counts)
     else:
         bins = Histograms(edges, count_in(edges, cells, level_counts))
     # Rounded, because the last digits of a model's predictions may depend on the layout of its table.
-    means, deviations = (np.array([float(f"{x:.6g}") for x in own]) for own in (answers.mean(0), answers.std(0)))
-    return Answers(kind, bins, means, deviations, binned)
+    means, deviations = (
+        np.array([float(f"{x:.6g}") for x in own]) for own in (predictions.mean(0), predictions.std(0))
+    )
+    return PredictionSummary(kind, bins, means, deviations, binned)
 
 
-def class_sizes(sizes: Numbers) -> Answers:
+def class_sizes(sizes: Numbers) -> PredictionSummary:
     """The summary of predicted classes, from the number of rows in each."""
     shares, codes = sizes / sizes.sum(), np.arange(len(sizes), dtype=np.float64)
     bins = Histograms(codes[None], np.r_[sizes, 0, 0, 0][None])
-    return Answers("class", bins, shares, np.sqrt(shares * (1 - shares)))
+    return PredictionSummary("class", bins, shares, np.sqrt(shares * (1 - shares)))
 
 
-def with_more_answers(known: Answers, answers: Numbers) -> Answers:
-    new = answers_of(known.kind, answers, known.binned, known.bins.edges)
-    share = len(answers) / (len(answers) + known.bins.counts.sum())
+def with_more_predictions(known: PredictionSummary, predictions: Numbers) -> PredictionSummary:
+    new = summarise_predictions(known.kind, predictions, known.binned, known.bins.edges)
+    share = len(predictions) / (len(predictions) + known.bins.counts.sum())
     gaps = new.means - known.means
     variances = (1 - share) * known.deviations**2 + share * new.deviations**2 + share * (1 - share) * gaps**2
     bins = Histograms(known.bins.edges, known.bins.counts + new.bins.counts)

@@ -17,10 +17,10 @@ from haogua.tables.reading.parsing.numbers import POWERS
 from haogua.tables.reading.record import ColumnReading, Reading
 from haogua.tables.summary.cells import column_cells, range_text
 from haogua.tables.summary.histograms import MEDIAN
-from haogua.tables.summary.making import spread_rows
+from haogua.tables.summary.making import systematic_sample
 from haogua.tables.summary.record import Summary
 
-FEWEST_CELLS = 3
+MIN_CELLS = 3
 """Fewer cells may just be outliers, and are no evidence about their column."""
 
 _TIMES_THE_USUAL = 30
@@ -42,7 +42,7 @@ class Mismatch(NamedTuple):
 
 def suspects(summary: Summary, cells: LazyValues) -> list[int]:
     """Screen a few rows for the columns that are worth checking in full. An unseen level may be NaN here."""
-    sizes = np.abs(rows_at(cells, spread_rows(len(cells), _PROBE_ROWS)))
+    sizes = np.abs(rows_at(cells, systematic_sample(len(cells), _PROBE_ROWS)))
     is_odd = (sizes > summary.largest) | (sizes < summary.sizes[:, 1] / _TIMES_THE_USUAL)
     is_filled = sizes > 0
     odd, filled = (is_odd & is_filled).sum(axis=0), is_filled.sum(axis=0)
@@ -91,7 +91,7 @@ def _power(column: ColumnReading) -> int:
 def _as_empty(summary: Summary, table: Matched, position: int) -> list[Mismatch]:
     column, share, n_rows = table.schema.columns[position], summary.blank_shares[position], table.source.n_rows
     probability = (share * summary.n_sampled + 0.5) / (summary.n_sampled + 1)
-    if n_rows < FEWEST_CELLS or share >= _MOSTLY_BLANK or probability**n_rows > _MAX_P_VALUE:
+    if n_rows < MIN_CELLS or share >= _MOSTLY_BLANK or probability**n_rows > _MAX_P_VALUE:
         return []
     # Blanks often mark a segment, as with houses without a garage, but hardly one larger than it was in training.
     is_plain = bool(share < _SELDOM_BLANK or n_rows > share * summary.n_rows)
@@ -105,7 +105,7 @@ def _as_empty(summary: Summary, table: Matched, position: int) -> list[Mismatch]
 @np.errstate(over="ignore")
 def _is_in_another_unit(summary: Summary, position: int, sizes: Numbers) -> bool:
     (small, usual), largest, count = summary.sizes[position], summary.largest[position], len(sizes)
-    if count < FEWEST_CELLS or np.isnan(usual):
+    if count < MIN_CELLS or np.isnan(usual):
         return False
     lower, median, upper = sizes[(count - 1) // 4], sizes[count // 2], sizes[-1 - (count - 1) // 4]
     if summary.trends[position]:  # it would go on from where it stopped
@@ -120,7 +120,7 @@ def _is_in_another_unit(summary: Summary, position: int, sizes: Numbers) -> bool
 
 def _are_fractions_for_percents(summary: Summary, position: int, sizes: Numbers) -> bool:
     """Detect 0.12 written for 12%. The usual test misses it, since percentages come close to 0 themselves."""
-    if len(sizes) < FEWEST_CELLS or summary.largest[position] > _PERCENT or summary.trends[position]:
+    if len(sizes) < MIN_CELLS or summary.largest[position] > _PERCENT or summary.trends[position]:
         return False
     return bool(
         sizes[-1] <= 1 < summary.bins.edges[position, 0]

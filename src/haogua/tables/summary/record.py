@@ -15,7 +15,7 @@ from haogua.tables.encoding import Numbers
 from haogua.tables.schema import Schema
 from haogua.tables.summary.histograms import BLANK, Histograms
 
-AnswerKind: TypeAlias = Literal["number", "probability", "class"]
+PredictionKind: TypeAlias = Literal["number", "probability", "class"]
 
 _are_wanted = ContextVar("summaries_are_wanted", default=True)
 
@@ -35,10 +35,10 @@ def wants_summaries() -> bool:
 
 
 @dataclass(frozen=True)
-class Answers:
+class PredictionSummary:
     """The distribution of a model's predictions: of numbers, of one class's probability, or of predicted classes."""
 
-    kind: AnswerKind
+    kind: PredictionKind
     bins: Histograms
     means: Numbers
     deviations: Numbers
@@ -78,9 +78,9 @@ class Summary:
     """1 for a column that rises down the table, as a counter does, -1 for one that falls, and else 0."""
     single_levels: NDArray[np.int64]
     """How many levels had only one row. About as many of `n_rows` new rows will have an unseen one (Good–Turing)."""
-    answers: Answers | None = None
+    predictions: PredictionSummary | None = None
     """The model's predictions for training rows."""
-    held_out_answers: Answers | None = None
+    held_out_predictions: PredictionSummary | None = None
     """Its out-of-fold predictions."""
 
     @cached_property
@@ -110,8 +110,8 @@ class Summary:
             raise ValueError("shape of the summary")
         if (self.sizes <= 0).any() or not np.isin(self.trends, (-1, 0, 1)).all() or (self.single_levels < 0).any():
             raise ValueError("figures of the summary")
-        for answers in filter(None, (self.answers, self.held_out_answers)):
-            answers.check(n_classes)
+        for predictions in filter(None, (self.predictions, self.held_out_predictions)):
+            predictions.check(n_classes)
 
 
 def column_level_counts(schema: Schema) -> NDArray[np.int64]:

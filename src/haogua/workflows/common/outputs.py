@@ -63,7 +63,7 @@ def check_destination(path: str, inputs: Sequence[str]) -> None:
 
 
 @contextmanager
-def older_set_aside(paths: Sequence[Path]) -> Iterator[dict[Path, Path]]:
+def keeping_older_files(paths: Sequence[Path]) -> Iterator[dict[Path, Path]]:
     """Write the block's files atomically, and keep any existing files at `paths` under numbered names.
 
     The yielded dict maps old names to new. It is filled only as the block ends, once every new file is complete.

@@ -7,7 +7,7 @@ from haogua.display.blocks import Block, Grid, GridColumn, Links, Note, Section
 from haogua.display.working import Working
 from haogua.files import written_whole
 from haogua.phrases import Language, Phrase
-from haogua.workflows.common.outputs import check_destination, older_set_aside
+from haogua.workflows.common.outputs import check_destination, keeping_older_files
 from haogua.workflows.course.lessons import lessons_of, run_lessons
 
 CHAPTERS = ("workflow", "lines", "trees", "margins", "networks", "clusters", "information", "bayes")
@@ -29,7 +29,7 @@ def write_course(
     contents = {folder / name: text.encode() for name, text in texts.items()}
     # A reader may have made a script their own, so a file that differs is set aside and never replaced.
     changed = [path for path, content in contents.items() if not (path.is_file() and path.read_bytes() == content)]
-    with older_set_aside(changed) as renamed:
+    with keeping_older_files(changed) as renamed:
         for path in changed:
             with written_whole(path) as stream:
                 stream.write(contents[path])

@@ -8,7 +8,7 @@ from sklearn.pipeline import make_pipeline
 from haogua.errors import InputError
 from haogua.estimators.auto.estimators import AutoClassifier
 from haogua.estimators.catalogue import Task, estimator_class
-from haogua.tables.cells import Coded, as_coded
+from haogua.tables.cells import CodedCells, as_coded
 from haogua.tables.frames import as_series, source_of
 from haogua.tables.inference import chosen_columns
 from haogua.workflows.common.models import selector_for
@@ -51,5 +51,5 @@ def _with_categories(X: pl.DataFrame, categorical: Any) -> pl.DataFrame:
     source, columns = source_of(X), X.get_columns()
     for position in chosen_columns(source, categorical, "categorical"):
         cells = as_coded(source.cells(position))
-        columns[position] = as_series(Coded(cells.codes, cells.distinct, declared=True), source.names[position])
+        columns[position] = as_series(CodedCells(cells.codes, cells.distinct, declared=True), source.names[position])
     return pl.DataFrame(columns)

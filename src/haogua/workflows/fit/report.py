@@ -17,7 +17,7 @@ from haogua.tables.structure import RowStructure
 from haogua.validation.cross_validation import CrossValidation
 from haogua.validation.folds import fit_arguments
 from haogua.workflows.common.labelled import read_options_for
-from haogua.workflows.common.outputs import FitDestinations, older_set_aside
+from haogua.workflows.common.outputs import FitDestinations, keeping_older_files
 from haogua.workflows.common.pipeline import steps_of
 from haogua.workflows.fit.result import FitResult
 from haogua.workflows.report import sections
@@ -71,7 +71,7 @@ def fit_figures(result: FitResult, lang: Language = "en") -> dict[str, object]:
 
 def save_with_report(result: FitResult, destinations: FitDestinations, lang: Language = "en") -> dict[Path, Path]:
     """Write the model and its report, both or neither, and return the new names of any older files."""
-    with older_set_aside(destinations.unchosen) as renamed:
+    with keeping_older_files(destinations.unchosen) as renamed:
         fit_report(result).save(destinations.report, lang)
         save(result.model, destinations.model)  # last, since replacing a model named with -o can't be undone
     return renamed

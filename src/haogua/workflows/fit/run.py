@@ -6,7 +6,7 @@ from threading import Event
 from typing import TYPE_CHECKING, Any
 
 from haogua.algorithms.runtime.progress import current_callbacks, raise_if_cancelled, using_callbacks
-from haogua.distributed.tasks import is_spreading
+from haogua.distributed.tasks import has_cluster
 from haogua.phrases import Phrase
 from haogua.tables.pieces import is_many, is_parquet
 from haogua.workflows.common.models import AUTO_MODEL
@@ -51,7 +51,7 @@ def _is_read_in_shards(path: str, model: str) -> bool:
     """Whether the workers read the table. Otherwise it is read here, and a cluster only runs the folds' fits."""
     if is_many(path):
         return True
-    if not (is_spreading() and is_parquet(path)):
+    if not (has_cluster() and is_parquet(path)):
         return False
     from haogua.workflows.fit.sharded import distributable_models
 

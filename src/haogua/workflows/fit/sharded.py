@@ -41,7 +41,7 @@ from haogua.workflows.report.inspection import Inspector
 from haogua.workflows.report.scoring import ValidationResults, is_clearly_worse
 
 _HELD_OUT_SHARE = 0.2
-_SAMPLED_CELLS, _FEWEST_SAMPLED, _MOST_SAMPLED = 10_000_000, 5000, 250_000
+_SAMPLED_CELLS, _MIN_SAMPLED, _MAX_SAMPLED = 10_000_000, 5000, 250_000
 _NEARLY_ALL = 0.99
 
 
@@ -83,7 +83,7 @@ def fit_sharded(name: str, recipe: Recipe, progress: Progress) -> FitResult:
         raise InputError("reading.no_rows")
     with on_workers(pieces, [piece.n_rows for piece in pieces]) as places:
         frames = places.map(lambda piece: read(piece).frame)
-        labelled, rows, n_labelled = _sample(frames, read(pieces[0]._replace(n_rows=_FEWEST_SAMPLED)), recipe, on_note)
+        labelled, rows, n_labelled = _sample(frames, read(pieces[0]._replace(n_rows=_MIN_SAMPLED)), recipe, on_note)
         X, y = labelled.X, labelled.y
         estimator = checked_model(recipe, labelled.task)
         positive = check_scoring(estimator, y, recipe.positive, recipe.beta)
@@ -133,7 +133,7 @@ def _sample(
     """Return a sample of the labelled rows, their positions, and the number of labelled rows in the whole table."""
     names, target = head.frame.columns, recipe.target
     check_recipe_columns(names, recipe)
-    size = min(frames.n_rows, max(_FEWEST_SAMPLED, min(_SAMPLED_CELLS // len(names), _MOST_SAMPLED)))
+    size = min(frames.n_rows, max(_MIN_SAMPLED, min(_SAMPLED_CELLS // len(names), _MAX_SAMPLED)))
     rows = np.sort(np.random.default_rng(recipe.seed).choice(frames.n_rows, size, replace=False))
 
     def cut(frame: pl.DataFrame, positions: Integers) -> pl.DataFrame:

@@ -5,11 +5,11 @@ from typing import Any
 
 from haogua.errors import InputError
 from haogua.estimators.auto.estimators import AutoClassifier, AutoRegressor
-from haogua.estimators.base.summaries import keep_held_out_answers
+from haogua.estimators.base.summaries import keep_held_out_predictions
 from haogua.estimators.catalogue import Task
 from haogua.validation.folds import FoldPlan
 from haogua.validation.objectives import CLASS_OBJECTIVES, NUMBER_OBJECTIVES
-from haogua.validation.predictions import answers_in
+from haogua.validation.predictions import prediction_matrix
 from haogua.workflows.common.columns import without
 from haogua.workflows.common.labelled import LabelledTable
 from haogua.workflows.common.models import AUTO_MODEL, build_model
@@ -62,5 +62,5 @@ def model_to_save(model: Any, positive: object, data: LabelledTable, scored: Val
     """Add what `predict` and `drift` will need: how the table was read, and a summary of out-of-fold predictions."""
     model = as_reported(model, positive)
     model.reading_ = data.reading
-    keep_held_out_answers(steps_of(model)[-1], answers_in((scored.shuffled or scored.validation).outcomes))
+    keep_held_out_predictions(steps_of(model)[-1], prediction_matrix((scored.shuffled or scored.validation).outcomes))
     return model

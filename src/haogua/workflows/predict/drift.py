@@ -14,7 +14,7 @@ from haogua.display.blocks import Block, Note, Text
 from haogua.display.working import Working
 from haogua.errors import InputError, quietly
 from haogua.estimators.base.estimator import Estimator
-from haogua.estimators.base.summaries import answer_columns, answers_in_training
+from haogua.estimators.base.summaries import prediction_columns, reference_predictions
 from haogua.explain.table.drift import Shift, drift_blocks, verdict
 from haogua.phrases import Phrase
 from haogua.tables.frames import as_frame
@@ -24,16 +24,16 @@ from haogua.tables.pieces import pieces_like
 from haogua.tables.reading.record import Reading, ReadOptions
 from haogua.tables.schema import Column
 from haogua.tables.summary.cells import cell_text, column_cells
-from haogua.tables.summary.histograms import BLANK, MEDIAN, NEW, UNSEEN, bins_of, stops_short
-from haogua.tables.summary.making import answer_cells, answers_of
+from haogua.tables.summary.histograms import BLANK, MEDIAN, NEW, UNSEEN, bins_of, excludes_edge
+from haogua.tables.summary.making import binned_predictions, summarise_predictions
 from haogua.tables.summary.odd_cells import are_years
-from haogua.tables.summary.record import Answers, column_level_counts, without_summaries
-from haogua.validation.stability import Standing, design_effect, psi_terms, stability
+from haogua.tables.summary.record import PredictionSummary, column_level_counts, without_summaries
+from haogua.validation.stability import DriftLevel, design_effect, psi_terms, stability
 from haogua.workflows.common.pipeline import steps_of, through_steps, transformed
 from haogua.workflows.predict.next_file import NextFile, next_file
 
 _MAX_CELLS = 20_000_000
-_STANDINGS = get_args(Standing)
+_STANDINGS = get_args(DriftLevel)
 _MIN_SHIFT_IN_STDS, _STANDARD_ERRORS, _MIN_STD_RATIO = 0.2, 3, 1.25
 _NEARLY_ALL = 0.9
 
@@ -197,19 +197,19 @@ def _prediction_shift(
     """
     last = steps_of(file.model)[-1]
     with quietly():
-        references = answers_in_training(last) if isinstance(last, Estimator) else {}
+        references = reference_predictions(last) if isinstance(last, Estimator) else {}
     if not references:
         return None, [Phrase("drift.no_reference")] if hasattr(last, "predict") else []
     with quietly(), without_summaries():
-        predictions = answer_columns(*through_steps(file.model, X))
+        predictions = prediction_columns(*through_steps(file.model, X))
     classes = getattr(last, "classes_", range(-1, predictions.shape[1] - 1))
     levels = tuple(level_text(label) for label in classes)
 
-    def against(reference: Answers) -> tuple[Shift, Answers]:
-        current = answers_of(reference.kind, predictions, reference.binned, reference.bins.edges)
+    def against(reference: PredictionSummary) -> tuple[Shift, PredictionSummary]:
+        current = summarise_predictions(reference.kind, predictions, reference.binned, reference.bins.edges)
         column = Column("", "category", levels) if reference.kind == "class" else Column("", "number")
         counts, edges, kind = reference.bins.counts[0], reference.bins.edges[0], reference.kind
-        bins = bins_of(edges, answer_cells(kind, predictions, reference.binned), has_levels=kind == "class")
+        bins = bins_of(edges, binned_predictions(kind, predictions, reference.binned), has_levels=kind == "class")
         return _shift("prediction", _labels(column, edges), counts, bins, counts.sum(), noise), current
 
     compared = {origin: against(reference) for origin, reference in references.items()}
@@ -227,7 +227,7 @@ def _prediction_shift(
     return shift, notes
 
 
-def _has_moved(reference: Answers, current: Answers) -> bool:
+def _has_moved(reference: PredictionSummary, current: PredictionSummary) -> bool:
     """Whether the predictions differ in a way that overfitting can't explain: in their mean, or by a larger spread."""
     error = np.hypot(*(own.deviations / np.sqrt(own.bins.counts.sum()) for own in (reference, current)))
     min_shift = np.maximum(_STANDARD_ERRORS * error, _MIN_SHIFT_IN_STDS * reference.deviations)
@@ -260,7 +260,7 @@ def _labels(column: Column, edges: Floats, *, in_full: bool = False) -> list[Tex
     else:
         if len(set(texts)) < len(np.unique(ends)):  # rounding has made two edges one
             texts = [f"{end + column.origin:.12g}" for end in ends] if column.kind == "number" else texts
-        is_short, labels, rest = stops_short(ends), [], Phrase("drift.above", low=texts[-1])
+        is_short, labels, rest = excludes_edge(ends), [], Phrase("drift.above", low=texts[-1])
         for place, text in enumerate(texts):
             if place and ends[place] == ends[place - 1]:
                 labels.append(text)

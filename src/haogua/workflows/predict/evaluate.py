@@ -14,7 +14,7 @@ from haogua.estimators.base.groups import group_codes
 from haogua.explain.evaluation.working import Evaluation
 from haogua.phrases import Phrase
 from haogua.tables.alignment import refuse_other_orders
-from haogua.tables.cells import Cells, Coded, as_coded, cells_of
+from haogua.tables.cells import Cells, CodedCells, as_coded, cells_of
 from haogua.tables.encoding import numbers_of
 from haogua.tables.frames import as_column
 from haogua.tables.levels import level_text, match_levels
@@ -23,7 +23,7 @@ from haogua.tables.structure import NONE, find_structure
 from haogua.tables.target import as_row_counts, row_weights
 from haogua.validation.assessment import assess
 from haogua.validation.metrics import check_beta, positive_class
-from haogua.validation.outcomes import constant_guess, model_outcomes
+from haogua.validation.outcomes import dummy_outcomes, model_outcomes
 from haogua.workflows.common.columns import without
 from haogua.workflows.common.names import check_name
 from haogua.workflows.common.pipeline import final_predictor
@@ -88,7 +88,7 @@ def evaluate(
     positive = positive_class(outcomes, pos_label)
     columns = getattr(model, "n_features_in_", None) or (*np.shape(X), 1)[1]
     codes = None if groups is None else group_codes(groups, len(truth))[weights > 0]
-    return Evaluation(assess(outcomes, constant_guess(outcomes), positive, beta, columns, groups=codes), notes)
+    return Evaluation(assess(outcomes, dummy_outcomes(outcomes), positive, beta, columns, groups=codes), notes)
 
 
 def _target_cells(y: Any) -> Cells:
@@ -100,7 +100,7 @@ def _target_cells(y: Any) -> Cells:
     return cells_of(column, "y")
 
 
-def _class_codes(targets: Coded, known: Any) -> tuple[NDArray[Any], list[object], list[Phrase]]:
+def _class_codes(targets: CodedCells, known: Any) -> tuple[NDArray[Any], list[object], list[Phrase]]:
     """Code each true label by its position among the model's classes followed by any unseen ones; -1 if missing."""
     if np.ndim(known[0]):
         raise InputError("evaluation.many_outputs")

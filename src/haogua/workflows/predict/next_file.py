@@ -19,7 +19,7 @@ from haogua.tables.levels import level_text
 from haogua.tables.matched import Matched
 from haogua.tables.reading.record import Reading
 from haogua.tables.summary.cells import cell_text, column_cells, range_text
-from haogua.tables.summary.mismatches import FEWEST_CELLS, Mismatch, find_mismatches, written_factors
+from haogua.tables.summary.mismatches import MIN_CELLS, Mismatch, find_mismatches, written_factors
 from haogua.tables.summary.odd_cells import is_odd
 from haogua.tables.summary.record import Summary
 from haogua.workflows.common.pipeline import steps_of
@@ -69,7 +69,7 @@ class NextFile:
         for position in self.kept:
             if position not in mismatched:
                 cells = column_cells(self.table, position)
-                if n_rows < FEWEST_CELLS and is_whole and self._is_newly_empty(position, cells):
+                if n_rows < MIN_CELLS and is_whole and self._is_newly_empty(position, cells):
                     for row in range(n_rows):
                         empty = Phrase("drift.cell_empty", column=schema.names[position])
                         by_row[row].append(empty.say(lang))

@@ -10,7 +10,7 @@ import joblib
 import numpy as np
 import polars as pl
 
-from haogua.distributed.tasks import is_spreading, spreading
+from haogua.distributed.tasks import cluster_map, has_cluster
 from haogua.errors import InputError, quietly
 from haogua.phrases import Language, Phrase
 from haogua.tables.cells import as_coded, cells_of
@@ -65,7 +65,7 @@ def predict_pieces(
         with counted_from(piece.first_row):
             return _predict_piece(model, loaded, request, is_whole=is_whole)
 
-    with spreading(predict) as spread:
+    with cluster_map(predict) as spread:
         results = map(predict, first) if is_whole else chain.from_iterable(map(spread, _batches(chain(first, pieces))))
         for own in results:
             for note in own.notes:
@@ -100,7 +100,7 @@ def _merge_mismatches(
 
 def _batches(pieces: Iterator[Readable]) -> Iterator[list[Readable]]:
     """Yield a few pieces at a time, so that predictions don't pile up faster than they are written."""
-    size = _PIECES_PER_THREAD * joblib.effective_n_jobs(-1) if is_spreading() else 1
+    size = _PIECES_PER_THREAD * joblib.effective_n_jobs(-1) if has_cluster() else 1
     while batch := list(islice(pieces, size)):
         yield batch
 

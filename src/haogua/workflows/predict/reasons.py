@@ -15,13 +15,13 @@ from haogua.estimators.auto.estimators import AutoClassifier, AutoRegressor
 from haogua.estimators.base.contributions import TreeModel
 from haogua.estimators.base.estimator import Estimator
 from haogua.explain.evaluation.inspection import brief
-from haogua.explain.evaluation.worst_rows import for_or_against, led_by
+from haogua.explain.evaluation.worst_rows import for_or_against, leading_reasons_phrase
 from haogua.phrases import Language, Phrase
 from haogua.tables.frames import as_frame
 from haogua.tables.levels import level_text, match_levels
 from haogua.validation.inspection_results import Reason
 from haogua.validation.outcomes import class_scores
-from haogua.validation.predictions import MOST_CELLS, with_each
+from haogua.validation.predictions import MAX_CELLS, with_each
 from haogua.workflows.common.columns import only
 from haogua.workflows.common.pipeline import steps_of, transformed
 
@@ -106,7 +106,7 @@ def row_reasons(model: Any, row: pl.DataFrame) -> list[Block]:
     if not reasons:
         return []
     if pos_label is None:
-        return [Note(led_by(reasons, signed=is_regressor(model)))]
+        return [Note(leading_reasons_phrase(reasons, signed=is_regressor(model)))]
     return [Note(for_or_against(reasons, level_text(pos_label)))]
 
 
@@ -115,7 +115,7 @@ def reason_columns(model: Any, frame: pl.DataFrame, lang: Language) -> tuple[pl.
     if not (is_classifier(model) or is_regressor(model)):
         raise InputError("report.no_reasons", model=type(steps_of(model)[-1]).__name__)
     classes, pos_label = getattr(model, "classes_", ()), _pos_label(model)
-    batch_size = max(MOST_CELLS // (frame.width * max(len(classes), 1)), 1)
+    batch_size = max(MAX_CELLS // (frame.width * max(len(classes), 1)), 1)
     parts = []
     for first in range(0, frame.height, batch_size):
         report_step(first, frame.height)
@@ -183,7 +183,7 @@ def _ablation_effects(
         return scores.reshape(-1, X.height, scores.shape[1])[:, np.arange(X.height), chosen]
 
     blanks = [pl.Series(name, [None] * X.height, X.schema[name]) for name in names]
-    batch_size = max(MOST_CELLS // (X.height * X.width), 1)
+    batch_size = max(MAX_CELLS // (X.height * X.width), 1)
     parts = [predict(with_each(X, blanks[first : first + batch_size])) for first in range(0, len(blanks), batch_size)]
     all_missing = pl.DataFrame([pl.Series(column.name, [None] * X.height, column.dtype) for column in X])
     own = predict(X)

@@ -20,8 +20,8 @@ from haogua.phrases import Phrase
 from haogua.tables.frames import as_frame
 from haogua.tables.inference import spelled_dates
 from haogua.tables.profile.table import TableProfile, profile_table
-from haogua.tables.reading.missing import point_out_codes
-from haogua.tables.reading.notes import Notes, is_doubt
+from haogua.tables.reading.missing import warn_of_sentinels
+from haogua.tables.reading.notes import Notes, asks_for_check
 from haogua.tables.reading.read import read_with_record
 from haogua.tables.reading.record import ReadOptions
 from haogua.tables.roles import unusable_columns
@@ -75,12 +75,12 @@ def findings(
 
 def _suspected_codes(frame: pl.DataFrame) -> list[Phrase]:
     notes = Notes()
-    point_out_codes(frame, notes)
+    warn_of_sentinels(frame, notes)
     return notes.phrases()
 
 
 def _reading_warnings(reading_notes: Sequence[Phrase]) -> list[Note]:
-    return [Note(note, "warning") for note in reading_notes if is_doubt(note)]
+    return [Note(note, "warning") for note in reading_notes if asks_for_check(note)]
 
 
 def _described(
@@ -95,7 +95,7 @@ def _described(
     found = group_rows(X, y, has_classes=has_classes, group=structure.group) if y is not None and X.width else None
     profile = _profiled(frame, target, task, structure, found.groups if found else None, unusable)
     warnings += _structure_notes(structure, found, X, y, has_classes=has_classes)
-    decisions = [note for note in reading_notes if not is_doubt(note)]
+    decisions = [note for note in reading_notes if not asks_for_check(note)]
     return Working(title, description_blocks(profile, [*_reading_warnings(reading_notes), *warnings], decisions))
 
 

@@ -10,7 +10,7 @@ from haogua.algorithms.data import information
 from haogua.algorithms.data.information import Joint
 from haogua.errors import InputError
 from haogua.tables.alignment import refuse_other_orders
-from haogua.tables.cells import Cells, Coded, as_coded, as_plain, cells_of, is_missing
+from haogua.tables.cells import Cells, CodedCells, as_coded, as_plain, cells_of, is_missing
 from haogua.tables.frames import as_column
 from haogua.tables.levels import level_text
 
@@ -109,7 +109,7 @@ def _cells(values: Any, parameter: str) -> Cells:
 
 
 def _floats_of(cells: Cells) -> Floats | None:
-    plain = (None if cells.declared else as_plain(cells)) if isinstance(cells, Coded) else cells
+    plain = (None if cells.declared else as_plain(cells)) if isinstance(cells, CodedCells) else cells
     return plain.values.astype(np.float64) if plain is not None and plain.values.dtype.kind == "f" else None
 
 

@@ -16,11 +16,11 @@ from haogua.explain.tree.rules import TreeWording
 from haogua.phrases import Phrase
 from haogua.tables.encoding import Encoded, encode_to_fit
 from haogua.tables.frames import source_of
-from haogua.validation.inspection_results import StandIn
+from haogua.validation.inspection_results import BaselineTree
 from haogua.validation.metrics import score_classes, score_numbers
 from haogua.validation.outcomes import Outcomes, model_outcomes, pooled
-from haogua.validation.performance_gap import shortfalls
-from haogua.validation.predictions import MOST_CELLS
+from haogua.validation.performance_gap import performance_gaps
+from haogua.validation.predictions import MAX_CELLS
 from haogua.validation.scores import Assessment
 
 _MAX_LEAVES = 6
@@ -44,11 +44,11 @@ def fit_baseline_tree(
     assessment: Assessment,
     groups: NDArray[np.intp],
     seed: int,
-) -> StandIn | None:
+) -> BaselineTree | None:
     """Fit a tree for each split, and one on all rows to display. Return None if a training split has only one class."""
     table = _readable(encode_to_fit(source_of(X), categorical or None, keep_integers_apart=True))
     classes, random = assessment.classes, np.random.default_rng(seed)
-    max_rows = min(max(MOST_CELLS // table.values.shape[1], _MIN_ROWS), _MAX_ROWS)
+    max_rows = min(max(MAX_CELLS // table.values.shape[1], _MIN_ROWS), _MAX_ROWS)
     all_rows = np.arange(X.height)
     samples = [np.sort(random.permutation(rows)[:max_rows]) for rows in (*(split[0] for split in splits), all_rows)]
     if classes and any(y[rows].rename("").n_unique() < 2 for rows in samples):
@@ -64,11 +64,11 @@ def fit_baseline_tree(
     scores = score_classes(own, assessment.positive, assessment.beta) if classes else score_numbers(own, X.width)
     scored_groups = groups[np.concatenate([rows for _, rows, _ in splits])]
     only_ranks = assessment.comparison.metric == "auc" or _has_a_threshold(model)
-    return StandIn(
+    return BaselineTree(
         *_picture_and_rules(shown, str(classes[assessment.positive or 0]) if only_ranks else None),
         [name for name in X.columns if name not in table.schema.names],
         scores.metrics,
-        list(shortfalls(own, model, assessment.positive, scored_groups)),
+        list(performance_gaps(own, model, assessment.positive, scored_groups)),
         only_ranks,
     )
 
@@ -99,7 +99,7 @@ def _picture_and_rules(tree: SingleTreeModel, label: str | None) -> tuple[Tree, 
         if not wording.shape.is_leaf[node]:
             continue
         key = "tree.class_rule" if wording.labels else "tree.number_rule"
-        prediction: object = wording.answer(node)
+        prediction: object = wording.prediction(node)
         if label is not None:
             share = float(trees.values[node] @ [str(own) == label for own in learned.target.labels])
             headings[node] = Phrase("report.leaf_share", label=label, share=share)

@@ -12,9 +12,14 @@ from haogua.estimators.base.estimator import Estimator
 from haogua.validation.calibration import calibrate
 from haogua.validation.inspection_results import Calibration, Dependence, Inspection, Mistake, Reason
 from haogua.validation.outcomes import Outcomes, pooled
-from haogua.validation.partial_dependence import answer_shifts, dependence_on, group_rows
-from haogua.validation.permutation_importance import MOST_COLUMNS, Swaps, reliance_of, swap_effects
-from haogua.validation.predictions import answers_in, as_answers
+from haogua.validation.partial_dependence import dependence_on, group_rows, prediction_shifts
+from haogua.validation.permutation_importance import (
+    MAX_COLUMNS,
+    PermutationEffects,
+    permutation_effects,
+    pooled_importances,
+)
+from haogua.validation.predictions import prediction_matrix, target_matrix
 from haogua.validation.scores import Assessment
 from haogua.workflows.common.columns import only
 from haogua.workflows.common.models import build_model
@@ -45,7 +50,7 @@ class Inspector:
             group_rows(grouped.get_column(name), as_category=name in self._categorical) for name in self._tested
         ]
         self._splits: list[Split] = []
-        self._swaps: list[Swaps] = []
+        self._permutations: list[PermutationEffects] = []
         self._shifts: list[NDArray[np.float64]] = []
         self._mistakes: list[Mistake] = []
         self._shapley: list[dict[str, float]] = []
@@ -54,9 +59,9 @@ class Inspector:
         """Inspect a model that was not fitted on the rows `held_out`, and that gave these `outcomes` for them."""
         rows, random = self._X[held_out], self._random
         with quietly():
-            swaps = swap_effects(model, rows, outcomes, self._X[training], self._tested, self._n_folds, random)
-            self._swaps.append(swaps._replace(rows=held_out[swaps.rows]))
-            self._shifts.append(answer_shifts(model, rows, outcomes, self._groupings, random))
+            swaps = permutation_effects(model, rows, outcomes, self._X[training], self._tested, self._n_folds, random)
+            self._permutations.append(swaps._replace(rows=held_out[swaps.rows]))
+            self._shifts.append(prediction_shifts(model, rows, outcomes, self._groupings, random))
             self._keep_worst(model, held_out, outcomes)
             self._shapley.append(shapley_shares(model, rows))
         self._splits.append((training, held_out, outcomes))
@@ -65,7 +70,7 @@ class Inspector:
         """Combine the folds. `assessment` scores their pooled outcomes, and rows in one of `groups` are dependent."""
         sizes = np.array([len(held_out) for _, held_out, _ in self._splits])
         shares = sizes / sizes.sum()
-        measured = zip(self._tested, reliance_of(self._swaps, shares, groups), strict=True)
+        measured = zip(self._tested, pooled_importances(self._permutations, shares, groups), strict=True)
         importances = dict(sorted(measured, key=lambda item: -item[1].rise))
 
         outcomes = pooled([outcomes for *_, outcomes in self._splits])
@@ -87,7 +92,7 @@ class Inspector:
 
     def _keep_worst(self, model: Any, held_out: NDArray[np.intp], outcomes: Outcomes) -> None:
         """Update the worst errors. Only a row among the worst so far is explained, since that can be slow."""
-        predictions, all_rows = answers_in(outcomes), np.arange(len(held_out))
+        predictions, all_rows = prediction_matrix(outcomes), np.arange(len(held_out))
         sizes = _errors(outcomes) * (2 - predictions[all_rows, outcomes.truth] if outcomes.classes else 1)
         cutoff = self._mistakes[-1].size if len(self._mistakes) == _MAX_MISTAKES else 0
         worst = [row for row in np.argsort(-sizes, kind="stable")[:_MAX_MISTAKES] if sizes[row] > cutoff]
@@ -108,7 +113,7 @@ class Inspector:
     ) -> dict[str, Dependence]:
         _, rows, scored = np.intersect1d(self._grouped, held_out, return_indices=True)
         outcomes = outcomes.take(scored)
-        figures = as_answers(outcomes.truth, len(outcomes.classes)), answers_in(outcomes), _errors(outcomes)
+        figures = target_matrix(outcomes.truth, len(outcomes.classes)), prediction_matrix(outcomes), _errors(outcomes)
         by_column = np.split(shifts, np.cumsum([len(one.groups) for one in self._groupings])[:-1])
         return {
             name: dependence_on(grouping, rows, *figures, own)
@@ -143,16 +148,16 @@ def _categories_of(model: Any, X: pl.DataFrame) -> list[str]:
 
 def _columns_to_test(model: Any, X: pl.DataFrame, y: pl.Series, seed: int) -> list[str]:
     """Return all columns or, of a wide table, the most important ones by the model or else by a small forest."""
-    if X.width <= MOST_COLUMNS:
+    if X.width <= MAX_COLUMNS:
         return X.columns
     last = steps_of(model)[-1]
     inputs = last.schema_.names
     sees_columns = last is model or set(inputs) <= set(X.columns)  # and not components made from them
     names = inputs if sees_columns else X.columns
-    if len(names) <= MOST_COLUMNS:
+    if len(names) <= MAX_COLUMNS:
         return list(names)
     if not (sees_columns and hasattr(last, "feature_importances_")):
         settings = {"n_estimators": 40, "max_samples": min(X.height, _SCREENING_ROWS), "max_features": 0.3}
         forest = build_model("forest", "classify" if is_classifier(model) else "regress", settings, seed)
         last = forest.fit(only(X, names), y)
-    return [names[at] for at in np.sort(np.argsort(-last.feature_importances_, kind="stable")[:MOST_COLUMNS])]
+    return [names[at] for at in np.sort(np.argsort(-last.feature_importances_, kind="stable")[:MAX_COLUMNS])]

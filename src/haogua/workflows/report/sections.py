@@ -13,7 +13,7 @@ from haogua.display.blocks import Block, Code, Grid, GridColumn, Note, Section
 from haogua.display.working import Working
 from haogua.errors import ModelFileError
 from haogua.estimators.auto.estimators import AutoClassifier, AutoRegressor
-from haogua.explain.evaluation.baseline_tree import stand_in_blocks
+from haogua.explain.evaluation.baseline_tree import baseline_tree_blocks
 from haogua.explain.evaluation.calibration import calibration_blocks, calibration_warning
 from haogua.explain.evaluation.inspection import dependence_blocks, importance_blocks, leading_columns, weak_spots
 from haogua.explain.evaluation.validation import forward_note, shuffled_note, unseen_levels_note
@@ -59,7 +59,7 @@ def whole_report(inputs: ReportInputs, reading: Sequence[Block], reproduction: S
     if isinstance(last, AutoClassifier | AutoRegressor):
         # The comparison has its own place in the report. What remains is a section for each model that was kept.
         comparison, own_blocks = last.comparison_blocks(), [block for block in own.blocks if isinstance(block, Section)]
-    simpler = stand_in_blocks(inspection.stand_in, assessment) if inspection.stand_in else []
+    simpler = baseline_tree_blocks(inspection.stand_in, assessment) if inspection.stand_in else []
     if simpler and inputs.scored is None:
         simpler.append(Note(Phrase("report.tree_had_other_rows")))
     weakest, weak_grid = weak_spots(inspection, assessment)
@@ -165,7 +165,7 @@ def _forward_scores(scored: ValidationResults | None) -> list[Block]:
 def _columns(inputs: ReportInputs) -> Section:
     """Summarise each column or, of a wide table, only those whose importance was tested."""
     is_wide = inputs.X.width > _MAX_COLUMNS_DESCRIBED
-    columns = [column for column in inputs.X if not is_wide or column.name in inputs.inspection.reliance]
+    columns = [column for column in inputs.X if not is_wide or column.name in inputs.inspection.importances]
     target = [] if inputs.y.name in inputs.X.columns else [inputs.y]
     grids = column_grids(profile_table(pl.DataFrame([*target, *columns]), None, classify=False))
     blocks: list[Block] = [grid for grid in grids if isinstance(grid, Grid) and grid.key != "head"]

@@ -20,7 +20,7 @@ from haogua.tables.reading.record import ReadOptions
 from haogua.tables.roles import unusable_columns
 from haogua.tables.writing import keeps_types, write_table
 from haogua.workflows.common.names import check_name
-from haogua.workflows.common.outputs import older_set_aside
+from haogua.workflows.common.outputs import keeping_older_files
 from haogua.workflows.predict.predict import beside_input
 from haogua.workflows.unsupervised.options import Destinations, Request
 
@@ -105,7 +105,7 @@ def write_results(
     destinations: Destinations, table: pl.DataFrame, page: Working, lang: Language, model: Any = None
 ) -> dict[Path, Path]:
     """Write all the files or none, and return the new names of any older files that were moved aside."""
-    with older_set_aside(destinations.unchosen) as renamed:
+    with keeping_older_files(destinations.unchosen) as renamed:
         page.save(destinations.page, lang)
         if destinations.model is not None:
             save(model, destinations.model)

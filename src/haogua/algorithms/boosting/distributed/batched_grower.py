@@ -17,19 +17,19 @@ from haogua.algorithms.boosting import leaf_wise
 from haogua.algorithms.boosting.leaf_wise import GrowerState
 from haogua.algorithms.boosting.round_trees import RoundTrees, TreeParams
 from haogua.algorithms.boosting.split_search import (
-    Searcher,
+    SearchBuffers,
     child_seed,
     draw_features,
-    new_searcher,
+    new_search_buffers,
     search_feature,
     sum_bins,
 )
 from haogua.algorithms.runtime.jit import kernel
 from haogua.algorithms.tree.binning import Binned
 from haogua.algorithms.tree.histogram.fixed_point import Units
-from haogua.algorithms.tree.histogram.growing import Sapling, most_words_a_rule, new_sapling, write_rule
+from haogua.algorithms.tree.histogram.growing import TreeBuffer, max_words_per_split, new_tree_buffer, write_split
 from haogua.algorithms.tree.histogram.histograms import histogram_starts
-from haogua.algorithms.tree.histogram.splitting import SPLIT, WEIGHT, Rules
+from haogua.algorithms.tree.histogram.splitting import SPLIT, WEIGHT, SplitConstraints
 from haogua.algorithms.tree.model.flat import RESERVED_WORDS
 
 DRAFT_SPLITS_PER_LEAF = 2
@@ -43,7 +43,7 @@ _ROOT = -1
 class HistogramRequest(NamedTuple):
     """Tells the workers to partition the draft's `parents` in turn, and to return the histograms of `to_build`."""
 
-    draft: Sapling
+    draft: TreeBuffer
     parents: Integers
     to_build: Integers
 
@@ -61,13 +61,13 @@ class _DraftNode:
 
 
 class BatchedGrower:
-    def __init__(self, bins: Binned, limits: TreeParams, rules: Rules) -> None:
+    def __init__(self, bins: Binned, limits: TreeParams, rules: SplitConstraints) -> None:
         self._bins, self._limits, self._rules, self._starts = bins, limits, rules, histogram_starts(bins)
         max_bins, size = int(np.diff(bins.starts).max()), DRAFT_SPLITS_PER_LEAF * limits.max_leaves
-        self._draft = new_sapling(size, RESERVED_WORDS + 2 * size * most_words_a_rule(bins), 1)
+        self._draft = new_tree_buffer(size, RESERVED_WORDS + 2 * size * max_words_per_split(bins), 1)
         self._state = leaf_wise.new_grower_state(limits.max_leaves, leaf_wise.SPARE_SLOTS, 1, max_bins)
         is_drawn, levels = np.empty(len(bins.is_category), bool), np.empty(max_bins + 1, np.int64)
-        self._scratch = new_searcher(max_bins), is_drawn, levels
+        self._scratch = new_search_buffers(max_bins), is_drawn, levels
 
     def grow(
         self, exchange: Callable[[HistogramRequest], Integers], units: Units, trees: RoundTrees, score: int
@@ -152,11 +152,11 @@ def _search_node(
     starts: Integers,
     is_category: Flags,
     units: Units,
-    rules: Rules,
+    rules: SplitConstraints,
     max_features: int,
     seed: int,
     side: int,
-    searcher: Searcher,
+    searcher: SearchBuffers,
     is_drawn: Flags,
     levels: Integers,
     split: Records,
@@ -179,14 +179,14 @@ def _plan_root(info: Records, depths: Integers, state: GrowerState, histogram: I
 
 @kernel
 def _plan_split(
-    bins: Binned, limits: TreeParams, l2: float, tree: Sapling, info: Records, state: GrowerState, gains: Floats
+    bins: Binned, limits: TreeParams, l2: float, tree: TreeBuffer, info: Records, state: GrowerState, gains: Floats
 ) -> bool:
     return leaf_wise.plan_split(bins, limits, l2, tree, info[0], state, gains)
 
 
 @kernel
 def _write_split(
-    draft: Sapling, node: int, left: int, split: Records, levels: Integers, bins: Binned, n_words: int
+    draft: TreeBuffer, node: int, left: int, split: Records, levels: Integers, bins: Binned, n_words: int
 ) -> int:
     draft.nodes[node]["child"] = left
-    return write_rule(draft, node, split[0], levels, bins, n_words)
+    return write_split(draft, node, split[0], levels, bins, n_words)

@@ -14,20 +14,20 @@ import numpy as np
 from haogua.algorithms.arrays import Floats, Integers, Records
 from haogua.algorithms.boosting.backend import BoostingRun, RunConfig
 from haogua.algorithms.boosting.distributed.batched_grower import HistogramRequest
-from haogua.algorithms.boosting.distributed.worker import Member
+from haogua.algorithms.boosting.distributed.worker import WorkerState
 from haogua.algorithms.boosting.round_trees import RoundTrees
 from haogua.algorithms.boosting.validation_splits import ValidationMask
 from haogua.algorithms.data.distributed_quantiles import quantiles_by_group
-from haogua.algorithms.runtime.worker_group import Broadcast, Crew, Result
+from haogua.algorithms.runtime.worker_group import Broadcast, Result, WorkerGroup
 from haogua.algorithms.tree.binning import Binned
 from haogua.algorithms.tree.distributed_binning import BinnedShard
-from haogua.algorithms.tree.histogram.growing import Sapling
+from haogua.algorithms.tree.histogram.growing import TreeBuffer
 
 _call = operator.methodcaller
 
 
 class DistributedData:
-    def __init__(self, workers: Crew[Member], bins: Binned, n_rows: int) -> None:
+    def __init__(self, workers: WorkerGroup[WorkerState], bins: Binned, n_rows: int) -> None:
         self._workers, self.bins, self.n_rows = workers, bins, n_rows
 
     def map_shards(self, function: Callable[[BinnedShard, int], Result]) -> list[Result]:
@@ -40,7 +40,7 @@ class DistributedData:
 
 
 class _DistributedRun:
-    def __init__(self, workers: Crew[Member], number: int, bins: Binned, config: RunConfig) -> None:
+    def __init__(self, workers: WorkerGroup[WorkerState], number: int, bins: Binned, config: RunConfig) -> None:
         self._workers, self._number = workers, number
         self.trees = RoundTrees(bins, config.loss.n_scores, config.limits.max_leaves)
 
@@ -73,7 +73,7 @@ class _DistributedRun:
         return np.hstack(_in_row_order(self._workers.broadcast(_call("gradients", self._number, self.trees.infos))))
 
 
-def _apply_and_log(workers: Crew[Member], change: Callable[[Member], Result]) -> list[Result]:
+def _apply_and_log(workers: WorkerGroup[WorkerState], change: Callable[[WorkerState], Result]) -> list[Result]:
     results = workers.broadcast(change)
     workers.replay_log.append(change)
     return results
@@ -89,8 +89,8 @@ def _total(by_worker: list[dict[int, Floats]]) -> Floats:
 
 
 def _grow(
-    number: int, infos: Records, leader: Member, broadcast: Broadcast[Member]
-) -> tuple[Records, list[Sapling], Floats]:
+    number: int, infos: Records, leader: WorkerState, broadcast: Broadcast[WorkerState]
+) -> tuple[Records, list[TreeBuffer], Floats]:
     trees, grower = leader.leader_state
     trees.infos[:], trees.gain_by_feature[:] = infos, 0.0
     buffers = []
@@ -105,6 +105,8 @@ def _grow(
     return trees.infos, buffers, trees.gain_by_feature
 
 
-def _quantiles(rank: Callable[[Member], Any], quantile: float, leader: Member, broadcast: Broadcast[Member]) -> Floats:
+def _quantiles(
+    rank: Callable[[WorkerState], Any], quantile: float, leader: WorkerState, broadcast: Broadcast[WorkerState]
+) -> Floats:
     weights = np.sum(broadcast(rank), axis=0)
     return quantiles_by_group(lambda keys: np.sum(broadcast(_call("weight_up_to", keys)), axis=0), weights, quantile)

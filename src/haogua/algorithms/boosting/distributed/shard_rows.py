@@ -7,7 +7,7 @@ from haogua.algorithms.boosting.distributed.batched_grower import DRAFT_SPLITS_P
 from haogua.algorithms.boosting.round_trees import TreeParams, init_partition
 from haogua.algorithms.runtime.jit import kernel
 from haogua.algorithms.tree.binning import Binned
-from haogua.algorithms.tree.histogram.growing import Sapling, divide_rows, record_leaves
+from haogua.algorithms.tree.histogram.growing import TreeBuffer, divide_rows, record_leaves
 from haogua.algorithms.tree.histogram.histograms import RowBatch, RowMajorBins, add_rows, count_groups, new_batch
 
 
@@ -32,7 +32,7 @@ class ShardRows:
 
 @kernel
 def _follow(
-    draft: Sapling,
+    draft: TreeBuffer,
     parents: Integers,
     to_build: Integers,
     binned: Binned,

@@ -15,11 +15,11 @@ from haogua.algorithms.boosting.distributed.shard_rows import ShardRows
 from haogua.algorithms.boosting.raw_scores import RawScores
 from haogua.algorithms.boosting.round_trees import RoundTrees
 from haogua.algorithms.boosting.validation_splits import ValidationMask
-from haogua.algorithms.data.distributed_quantiles import Ranking
+from haogua.algorithms.data.distributed_quantiles import SortedGroups
 from haogua.algorithms.runtime.threads import Item, Result, map_in_order
 from haogua.algorithms.tree.binning import Binned
 from haogua.algorithms.tree.distributed_binning import BinnedShard
-from haogua.algorithms.tree.histogram.growing import Sapling
+from haogua.algorithms.tree.histogram.growing import TreeBuffer
 from haogua.algorithms.tree.histogram.histograms import histogram_starts, to_row_major
 from haogua.algorithms.tree.model.flat import LEAF
 
@@ -39,11 +39,11 @@ def _aligned(shard: BinnedShard) -> BinnedShard:
     return BinnedShard(Binned(columns, starts, edges, is_category), y, weights)
 
 
-class Member:
+class WorkerState:
     """`shards` are keyed by their first row in the whole table. Methods name a run by its index."""
 
     config: RunConfig
-    _ranking: Ranking
+    _ranking: SortedGroups
 
     def __init__(self, shards: dict[int, BinnedShard], n_threads: int) -> None:
         shards = {first_row: _aligned(shard) for first_row, shard in shards.items()}
@@ -89,7 +89,7 @@ class Member:
     def finish(self, run: int, score: int, nodes: Records, draft_numbers: Integers) -> None:
         self._map(lambda own: own.rows.finish(nodes, draft_numbers, own.scores.leaf_of_row[score]), self._runs[run])
 
-    def replay_trees(self, run: int, buffers: list[Sapling]) -> None:
+    def replay_trees(self, run: int, buffers: list[TreeBuffer]) -> None:
         """Send the rows down trees that were grown before this worker was started."""
         none = np.empty(0, np.int64)
         for score, tree in enumerate(buffers):
@@ -101,12 +101,12 @@ class Member:
         """Sort the residuals for `weight_up_to`, and return each node's weight."""
         by_shard = [own.scores.residuals() for own in self._runs[run]]
         leaves, residuals, weights = map(np.concatenate, zip(*by_shard, strict=True))
-        self._ranking = Ranking(leaves, n_nodes, residuals, weights)
+        self._ranking = SortedGroups(leaves, n_nodes, residuals, weights)
         return self._ranking.weights
 
     def rank_errors(self, run: int, steps: Floats) -> Floats:
         errors, weights = map(np.concatenate, zip(*(own.scores.errors(steps) for own in self._runs[run]), strict=True))
-        self._ranking = Ranking(np.zeros(len(errors), np.uint32), 1, errors, weights)
+        self._ranking = SortedGroups(np.zeros(len(errors), np.uint32), 1, errors, weights)
         return self._ranking.weights
 
     def weight_up_to(self, keys: NDArray[np.uint64]) -> Floats:

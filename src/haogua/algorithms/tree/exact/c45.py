@@ -14,7 +14,7 @@ import numpy as np
 from haogua.algorithms.arrays import Flags, Floats, Records
 from haogua.algorithms.data import information
 from haogua.algorithms.runtime.progress import report_step
-from haogua.algorithms.runtime.threads import blocks, run_all, threads_worth
+from haogua.algorithms.runtime.threads import blocks, run_all, threads_for
 from haogua.algorithms.tree.binning import MISSING_BIN
 from haogua.algorithms.tree.exact.c45_nodes import (
     UNNUMBERED,
@@ -133,7 +133,7 @@ class C45Grower:
     def _search(self, sample: NodeRows) -> tuple[Records, Records]:
         n_features, y = len(self.binned.columns), self._problem.y[sample.rows]
         candidates, cuts = np.zeros(n_features, CANDIDATE), np.zeros(n_features, BEST_CUT)
-        n_threads = threads_worth(10 * n_features * len(y), self._n_threads)
+        n_threads = threads_for(10 * n_features * len(y), self._n_threads)
 
         def search(own: slice) -> None:
             entries = sorted_entries(self.binned.columns[own].take(sample.rows, axis=1))

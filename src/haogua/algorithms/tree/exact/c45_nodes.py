@@ -7,7 +7,7 @@ import numpy as np
 
 from haogua.algorithms.arrays import Floats, Integers
 from haogua.algorithms.data import information
-from haogua.algorithms.tree.binning import MISSING_BIN, MOST_BINS, Binned
+from haogua.algorithms.tree.binning import MAX_BINS, MISSING_BIN, Binned
 from haogua.algorithms.tree.exact.structure import TreeStructure
 from haogua.algorithms.tree.model.flat import (
     BRANCHES,
@@ -23,7 +23,7 @@ from haogua.algorithms.tree.model.flat import (
 )
 
 UNNUMBERED = -1
-_OTHER_LEVELS = MOST_BINS + 1
+_OTHER_LEVELS = MAX_BINS + 1
 
 
 class NodeRows(NamedTuple):

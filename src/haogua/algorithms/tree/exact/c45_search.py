@@ -14,7 +14,13 @@ from haogua.algorithms.tree.binning import MISSING_BIN
 from haogua.algorithms.tree.exact.presort import build_histogram
 from haogua.algorithms.tree.exact.structure import ELIGIBLE
 from haogua.algorithms.tree.histogram.node_totals import sum_classes
-from haogua.algorithms.tree.histogram.splitting import ENTROPY, GRADIENT, WEIGHT, Tally, new_tally
+from haogua.algorithms.tree.histogram.splitting import (
+    ENTROPY,
+    GRADIENT,
+    WEIGHT,
+    FeatureHistogram,
+    new_feature_histogram,
+)
 
 BEST_CUT = np.dtype([("last_left", "i8"), ("first_right", "i8"), ("n_tried", "i8")])
 """The bins on either side of a feature's best threshold, and how many thresholds were allowed."""
@@ -56,7 +62,13 @@ def search_features(
 ) -> None:
     """Fill in a candidate and a cut for each feature of `entries`. `y` and `weights` are the node's own."""
     positions, effects = np.arange(len(y), dtype=np.uint32), np.empty(2 * len(y))
-    scratch = positions, effects, np.empty(n_classes), np.empty(n_classes, np.int64), new_tally(len(y), n_classes)
+    scratch = (
+        positions,
+        effects,
+        np.empty(n_classes),
+        np.empty(n_classes, np.int64),
+        new_feature_histogram(len(y), n_classes),
+    )
     _search(entries, y, weights, is_category, missing_is_value, constraints, terms, *scratch, candidates, cuts)
 
 
@@ -73,7 +85,7 @@ def _search(
     effects: Floats,
     shares: Floats,
     class_places: Integers,
-    hist: Tally,
+    hist: FeatureHistogram,
     candidates: Records,
     cuts: Records,
 ) -> None:
@@ -116,7 +128,7 @@ def _branch_by_level(
 
 @inner
 def _best_threshold(
-    hist: Tally, first: int, count: int, width: int, constraints: SplitConstraints, terms: Floats, cut: Any
+    hist: FeatureHistogram, first: int, count: int, width: int, constraints: SplitConstraints, terms: Floats, cut: Any
 ) -> tuple[float, float]:
     """Like `_branch_by_level`, for the best threshold. The lowest threshold wins a tie."""
     sums, known, left = hist.sums, hist.running[0], hist.running[1]

@@ -16,16 +16,24 @@ from haogua.algorithms.tree.exact.presort import BIN_SHIFT, POSITION_MASK, Ranke
 from haogua.algorithms.tree.exact.structure import CANDIDATE, ELIGIBLE, MAX_RECORDED_LEVELS, TreeData
 from haogua.algorithms.tree.histogram.growing import (
     NO_LIMIT,
-    Sapling,
+    TreeBuffer,
     dequeue,
     divide_rows,
     enqueue,
-    most_words_a_rule,
-    new_sapling,
-    write_rule,
+    max_words_per_split,
+    new_tree_buffer,
+    write_split,
 )
-from haogua.algorithms.tree.histogram.node_totals import Limits, sum_classes, sum_numbers
-from haogua.algorithms.tree.histogram.splitting import GRADIENT, SPLIT, WEIGHT, Rules, Tally, improve_split, new_tally
+from haogua.algorithms.tree.histogram.node_totals import GrowthLimits, sum_classes, sum_targets
+from haogua.algorithms.tree.histogram.splitting import (
+    GRADIENT,
+    SPLIT,
+    WEIGHT,
+    FeatureHistogram,
+    SplitConstraints,
+    improve_split,
+    new_feature_histogram,
+)
 from haogua.algorithms.tree.model.flat import RESERVED_WORDS, Tree, make_leaf
 
 MAX_EXHAUSTIVE_LEVELS = 8
@@ -37,8 +45,8 @@ _N_NODES, _N_EXAMINED, _N_WORDS, _N_QUEUED, _N_DEFERRED, _N_RECORDED = range(6)
 
 
 class CartParams(NamedTuple):
-    limits: Limits
-    rules: Rules
+    limits: GrowthLimits
+    rules: SplitConstraints
     min_entropy: float
     seed: int
 
@@ -87,10 +95,10 @@ def grow_subtree(
 ) -> Subtree:
     """Grow a subtree, deferring nodes that are small enough, and record its first `n_candidates` candidate splits."""
     (start, stop, depth), binned, limits = span, ranked.binned, params.limits
-    n_rows, n_outputs, rule_words = stop - start, max(1, problem.n_classes), most_words_a_rule(binned)
+    n_rows, n_outputs, rule_words = stop - start, max(1, problem.n_classes), max_words_per_split(binned)
     max_leaves = min(limits.max_leaves, n_rows, 2 ** min(limits.max_depth - depth, 62))
     max_bins = min(n_rows, int(np.diff(binned.starts).max()))
-    buffer = new_sapling(max_leaves, RESERVED_WORDS + 64 * rule_words, n_outputs)
+    buffer = new_tree_buffer(max_leaves, RESERVED_WORDS + 64 * rule_words, n_outputs)
     scratch = _Scratch(
         counters=np.array([1, 0, RESERVED_WORDS, 0, 0, 0], np.int64),
         spans=np.empty((2 * max_leaves, 2, 2), np.int64),
@@ -110,7 +118,7 @@ def grow_subtree(
     )
     scratch.spans[0], buffer.depths[0] = [(0, n_rows), (0, 0)], depth
     rows = order[start:stop], start, problem.y, problem.weights, problem.n_classes
-    histograms = new_tally(max_bins, n_outputs), new_tally(2, n_outputs)
+    histograms = new_feature_histogram(max_bins, n_outputs), new_feature_histogram(2, n_outputs)
     while not _grow(ranked, *rows, params, max_deferred_rows, rule_words, buffer, scratch, *histograms):
         if scratch.counters[_N_WORDS] + 2 * rule_words > len(buffer.subsets):
             buffer = buffer._replace(subsets=np.tile(buffer.subsets, 2))
@@ -138,10 +146,10 @@ def _grow(
     params: CartParams,
     max_deferred_rows: int,
     rule_words: int,
-    buffer: Sapling,
+    buffer: TreeBuffer,
     scratch: _Scratch,
-    hist: Tally,
-    pair: Tally,
+    hist: FeatureHistogram,
+    pair: FeatureHistogram,
 ) -> bool:
     """Return whether the subtree is finished. If not, call again, after enlarging `subsets` if it is full."""
     nodes, spans, counters = buffer.nodes, scratch.spans, scratch.counters
@@ -156,7 +164,7 @@ def _grow(
                 width = sum_classes(rows, y, weights, criterion, value, scratch.effects, scratch.class_places, hist)
                 width *= params.min_entropy == 0 or _entropy(value) > params.min_entropy
             else:
-                width = sum_numbers(rows, y, weights, value, scratch.effects, hist)
+                width = sum_targets(rows, y, weights, value, scratch.effects, hist)
                 scratch.variances[node] = _squared_error(rows, y, weights, value[0]) / hist.totals[WEIGHT]
             weight = buffer.weights[node] = hist.totals[WEIGHT]
             if width == 0 or weight < limits.min_split_weight or buffer.depths[node] >= limits.max_depth:
@@ -172,7 +180,7 @@ def _grow(
             n_cells += len(rows) * len(scratch.features)
             if factor * best["gain"] > limits.min_gain:
                 best["bin_threshold"], scratch.uppers[node] = _cut_bounds(ranked, start, stop, best)
-                counters[_N_WORDS] = write_rule(buffer, node, best, scratch.levels, ranked.binned, counters[_N_WORDS])
+                counters[_N_WORDS] = write_split(buffer, node, best, scratch.levels, ranked.binned, counters[_N_WORDS])
                 priority = factor * best["gain"]
                 if limits.max_leaves == NO_LIMIT:  # breadth-first to record candidates, else depth-first for locality
                     priority = float(-node if len(scratch.candidates) else node)
@@ -212,11 +220,11 @@ def _search_node(
     gain_scale: float,
     params: CartParams,
     scratch: _Scratch,
-    hist: Tally,
-    pair: Tally,
+    hist: FeatureHistogram,
+    pair: FeatureHistogram,
 ) -> None:
     """Leave the node's best split in `scratch.best`. While there is room, record each feature's best too."""
-    best, features, quota = scratch.best[0], scratch.features, params.limits.features_a_node
+    best, features, quota = scratch.best[0], scratch.features, params.limits.max_features
     is_recorded = scratch.counters[_N_RECORDED] + len(features) <= len(scratch.candidates)
     best["gain"], winner, winning_gain = -np.inf, -1, -np.inf
     for place in range(len(features)):
@@ -245,10 +253,10 @@ def _search_feature(
     width: int,
     feature: int,
     is_category: bool,
-    rules: Rules,
+    rules: SplitConstraints,
     scratch: _Scratch,
-    hist: Tally,
-    pair: Tally,
+    hist: FeatureHistogram,
+    pair: FeatureHistogram,
 ) -> None:
     if entries[0] >> BIN_SHIFT == entries[len(entries) - 1] >> BIN_SHIFT:
         return
@@ -261,7 +269,14 @@ def _search_feature(
 
 @inner
 def _try_every_subset(
-    hist: Tally, count: int, width: int, feature: int, rules: Rules, splits: Records, levels: Integers, pair: Tally
+    hist: FeatureHistogram,
+    count: int,
+    width: int,
+    feature: int,
+    rules: SplitConstraints,
+    splits: Records,
+    levels: Integers,
+    pair: FeatureHistogram,
 ) -> None:
     """Score each subset as a histogram of two bins. As in `improve_split`, the lighter side goes right."""
     best, trial = splits[0], splits[1]

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from haogua.algorithms.arrays import Floats, Integers, Records
-from haogua.algorithms.data.frequency_weights import deal, frequency_counts
+from haogua.algorithms.data.frequency_weights import frequency_counts, split_counts
 from haogua.algorithms.data.splits import Relations
 from haogua.algorithms.tree.exact.pruning import errors_by_node
 from haogua.algorithms.tree.exact.structure import TreeData, TreeStructure
@@ -94,7 +94,7 @@ def _folds(problem: TreeData, relations: Relations, n_folds: int, seed: int) -> 
     """For each fold, the fraction of each row's weight in its training set and in its validation set."""
     n_folds, rows = min(n_folds, len(problem.y)), np.arange(len(problem.y))
     if (counts := frequency_counts(problem.values, problem.y, problem.weights)) is not None:
-        dealt = deal(counts, np.full(n_folds, 1 / n_folds), seed)
+        dealt = split_counts(counts, np.full(n_folds, 1 / n_folds), seed)
         return ((1 - held, held) for held in dealt if held.any() and held.min() < 1)
     splits = relations.folds(problem.y, n_folds, seed)
     return ((np.isin(rows, kept).astype(float), np.isin(rows, held).astype(float)) for kept, held in splits)

@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple, TypeAlias
 import numpy as np
 
 from haogua.algorithms.arrays import Flags, Integers, Records, require
-from haogua.algorithms.data.frequency_weights import deal, frequency_counts
+from haogua.algorithms.data.frequency_weights import frequency_counts, split_counts
 from haogua.algorithms.data.sampling import stratified_ranks
 from haogua.algorithms.data.splits import Relations
 from haogua.algorithms.tree.binning import MISSING_BIN
@@ -191,7 +191,7 @@ def _hold_out(problem: TreeData, fraction: float, seed: int) -> tuple[TreeData, 
     if n_rows == 1:
         return problem, None
     if (counts := frequency_counts(problem.values, problem.y, problem.weights)) is not None:
-        kept, held = deal(counts, np.array([1 - fraction, fraction]), seed)
+        kept, held = split_counts(counts, np.array([1 - fraction, fraction]), seed)
         if kept.any() and held.any():
             return problem.portion(kept), problem.portion(held)
     n_held = min(max(round(fraction * n_rows), 1), n_rows - 1)

@@ -11,9 +11,9 @@ from numpy.typing import NDArray
 
 from haogua.algorithms.arrays import Floats, Integers, Matrix
 from haogua.algorithms.runtime.jit import inner, unsigned
-from haogua.algorithms.runtime.threads import map_in_order, threads_worth
+from haogua.algorithms.runtime.threads import map_in_order, threads_for
 from haogua.algorithms.tree.binning import Binned, midpoints
-from haogua.algorithms.tree.histogram.splitting import GRADIENT, HESSIAN, WEIGHT, Tally
+from haogua.algorithms.tree.histogram.splitting import GRADIENT, HESSIAN, WEIGHT, FeatureHistogram
 
 BIN_SHIFT = 32
 POSITION_MASK = 2**BIN_SHIFT - 1
@@ -48,7 +48,7 @@ def rank_table(values: Matrix, level_counts: Integers, n_threads: int) -> Ranked
         np.bitwise_or(bins << BIN_SHIFT, order, out=entries[feature])
         return np.concatenate([[-np.inf], ordered[is_new]])
 
-    edges = list(map_in_order(rank, range(len(columns)), threads_worth(10 * values.size, n_threads)))
+    edges = list(map_in_order(rank, range(len(columns)), threads_for(10 * values.size, n_threads)))
     starts = np.cumsum([0, *map(len, edges)], dtype=np.int64)
     return RankedTable(Binned(columns, starts, np.concatenate(edges), level_counts > 0), entries)
 
@@ -89,8 +89,8 @@ def thresholds_between(lower: Floats, upper: Floats, *, midway: bool) -> Floats:
 
 
 @inner
-def build_histogram(entries: Integers, effects: Floats, width: int, hist: Tally) -> int:
-    """Sum sorted entries by bin, and return the number of bins. `effects` come from `sum_numbers` or `sum_classes`."""
+def build_histogram(entries: Integers, effects: Floats, width: int, hist: FeatureHistogram) -> int:
+    """Sum sorted entries by bin, and return the number of bins. `effects` come from `sum_targets` or `sum_classes`."""
     sums, bins, last, last_bin = hist.sums, hist.bins, -1, -1
     weight = gradient = 0.0
     if width == GRADIENT + 1:

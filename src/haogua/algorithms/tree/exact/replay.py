@@ -14,7 +14,7 @@ from haogua.algorithms.tree.exact.cart_search import CartParams
 from haogua.algorithms.tree.exact.fit import GrowthParams, Impurity, SingleTree
 from haogua.algorithms.tree.exact.presort import last_bins_up_to_midpoints, thresholds_between
 from haogua.algorithms.tree.exact.structure import TreeData
-from haogua.algorithms.tree.histogram.node_totals import Limits
+from haogua.algorithms.tree.histogram.node_totals import GrowthLimits
 from haogua.algorithms.tree.model.decision_path import visits
 
 _IMPURITIES = {"gini": information.gini, "entropy": information.entropy}
@@ -50,7 +50,7 @@ def replay(state: SingleTree, node: int, problem: TreeData, growth: GrowthParams
     problem = problem._replace(ranked=problem.rank(n_threads))
     binned, rows = problem.rank(n_threads).binned, problem.portion(shares)
     if isinstance(growth, CartParams):
-        stump = growth._replace(limits=Limits(2, 1, 0.0, -np.inf, len(binned.columns)), min_entropy=0.0)
+        stump = growth._replace(limits=GrowthLimits(2, 1, 0.0, -np.inf, len(binned.columns)), min_entropy=0.0)
         candidates = grow_cart(rows, stump, n_threads).candidates
     else:
         candidates = C45Grower(problem, growth, n_threads).candidates_at(NodeRows(np.flatnonzero(shares), rows.weights))

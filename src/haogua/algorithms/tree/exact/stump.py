@@ -10,7 +10,7 @@ import numpy as np
 from haogua.algorithms.arrays import Flags, Floats, Integers, Records
 from haogua.algorithms.data.information import gini
 from haogua.algorithms.runtime.jit import kernel, unsigned
-from haogua.algorithms.runtime.threads import blocks, run_all, threads_worth
+from haogua.algorithms.runtime.threads import blocks, run_all, threads_for
 from haogua.algorithms.tree.exact import stump_scan
 from haogua.algorithms.tree.exact.cart import grow_cart
 from haogua.algorithms.tree.exact.cart_search import CartParams
@@ -42,7 +42,7 @@ class StumpSearch:
         self._labels = problem.y.astype(np.int64)
         self._numeric, self._categorical = np.flatnonzero(counts == 0), np.flatnonzero(counts)
         self._buckets = stump_scan.new_buckets(len(self._numeric), len(values), problem.n_classes)
-        run_all(self._sort, range(len(self._numeric)), threads_worth(10 * values.size, n_threads))
+        run_all(self._sort, range(len(self._numeric)), threads_for(10 * values.size, n_threads))
         self._rest = problem._replace(values=values[:, self._categorical], level_counts=counts[self._categorical])
         if len(self._categorical):
             self._rest = self._rest._replace(ranked=self._rest.rank(n_threads))
@@ -85,7 +85,7 @@ class StumpSearch:
 
     def _cuts(self, rows: WeightedRows) -> Records:
         cuts = np.zeros(len(self._numeric), STUMP_CUT)
-        n_threads = threads_worth(self._buckets.cells.size, self._n_threads)
+        n_threads = threads_for(self._buckets.cells.size, self._n_threads)
         parts = blocks(len(cuts), -(-len(cuts) // n_threads))
         run_all(lambda columns: stump_scan.find_cuts(self._buckets, columns, rows, cuts), parts, n_threads)
         return cuts

@@ -14,7 +14,7 @@ from typing import NamedTuple
 import numpy as np
 
 from haogua.algorithms.arrays import Flags, Floats, Integers, Records, Rows
-from haogua.algorithms.runtime.elementary import without_noise
+from haogua.algorithms.runtime.elementary import round_for_ties
 from haogua.algorithms.runtime.jit import inline, inner, kernel, unsigned
 
 ENDS_RUN = 2**31
@@ -128,7 +128,7 @@ def _find_cuts(
             sums[cells[row]] += weights[row]
         cut["gain"] = -np.inf
         for first in range(2 if n_missing else 1):
-            on_the_left = without_noise(cut["gain"])
+            on_the_left = round_for_ties(cut["gain"])
             floor = max(cut["gain"], _bound_buckets(sums, first, count, rows, lefts, bounds)) - tolerance
             for bucket in range(first, count):
                 if bounds[bucket] < floor:
@@ -145,10 +145,10 @@ def _find_cuts(
                         left[n_classes] += weights[row]
                     gain = _gain(left, rows)
                     is_better = gain - TIE * (rows.unsplit + gain) > cut["gain"]
-                    if is_better and order[place] >= ENDS_RUN and without_noise(gain) > on_the_left:
+                    if is_better and order[place] >= ENDS_RUN and round_for_ties(gain) > on_the_left:
                         cut["gain"], cut["left_weight"] = gain, left[n_classes]
                         cut["start"], cut["stop"] = first * n_missing, place + 1
-        cut["gain"] = without_noise(cut["gain"] - (TIE * rows.unsplit if n_classes == 2 else 0.0))
+        cut["gain"] = round_for_ties(cut["gain"] - (TIE * rows.unsplit if n_classes == 2 else 0.0))
 
 
 @inner

@@ -21,10 +21,10 @@ from haogua.algorithms.tree.model.flat import (
 
 NO_LIMIT = 2**62
 
-_LONGEST_PLAIN_BITSET = 8
+_MAX_PLAIN_BITSET_LENGTH = 8
 
 
-class Sapling(NamedTuple):
+class TreeBuffer(NamedTuple):
     """A tree that is being grown, and a heap of the nodes that have a split but no children yet."""
 
     nodes: Records
@@ -37,11 +37,11 @@ class Sapling(NamedTuple):
     queue: Integers
     priorities: Floats
 
-    def head(self, n_nodes: int, n_words: int) -> "Sapling":
+    def head(self, n_nodes: int, n_words: int) -> "TreeBuffer":
         """A copy of the part that is in use."""
-        return Sapling._make(array[: n_words if array is self.subsets else n_nodes].copy() for array in self)
+        return TreeBuffer._make(array[: n_words if array is self.subsets else n_nodes].copy() for array in self)
 
-    def copy_from(self, head: "Sapling") -> None:
+    def copy_from(self, head: "TreeBuffer") -> None:
         for field in self._fields:
             getattr(self, field)[: len(getattr(head, field))] = getattr(head, field)
 
@@ -51,11 +51,11 @@ class Sapling(NamedTuple):
         return Tree(nodes, self.subsets[:n_words].copy(), self.values[:n_nodes].copy(), self.weights[:n_nodes].copy())
 
 
-def new_sapling(max_leaves: int, n_words: int, n_outputs: int) -> Sapling:
+def new_tree_buffer(max_leaves: int, n_words: int, n_outputs: int) -> TreeBuffer:
     size = 2 * max_leaves
     subsets = np.empty(n_words, np.uint32)
     subsets[NOTHING], subsets[ONLY_MISSING] = NOTHING, ONLY_MISSING
-    return Sapling(
+    return TreeBuffer(
         nodes=np.empty(size, NODE),
         subsets=subsets,
         values=np.empty((size, n_outputs)),
@@ -68,7 +68,7 @@ def new_sapling(max_leaves: int, n_words: int, n_outputs: int) -> Sapling:
     )
 
 
-def most_words_a_rule(binned: Binned) -> int:
+def max_words_per_split(binned: Binned) -> int:
     return int((np.diff(binned.starts) * binned.is_category).max() + 31) // 32
 
 
@@ -106,7 +106,7 @@ def dequeue(queue: Integers, priorities: Floats, length: int) -> int:
 
 
 @inline
-def write_rule(tree: Sapling, index: int, split: Any, levels: Integers, binned: Binned, n_words: int) -> int:
+def write_split(tree: TreeBuffer, index: int, split: Any, levels: Integers, binned: Binned, n_words: int) -> int:
     """Store a split in a node, and return how many words of `subsets` are then in use."""
     node, feature, subsets = tree.nodes[index], split["feature"], tree.subsets
     node["feature"], tree.gains[index] = feature, split["gain"]
@@ -118,7 +118,7 @@ def write_rule(tree: Sapling, index: int, split: Any, levels: Integers, binned: 
     count: int = split["n_right_levels"]
     length: int = (binned.starts[feature + 1] - binned.starts[feature] + 31) // 32
     node["subset"] = n_words
-    if length > max(_LONGEST_PLAIN_BITSET, 4 * count):
+    if length > max(_MAX_PLAIN_BITSET_LENGTH, 4 * count):
         node["kind"], subsets[n_words] = LISTED, count
         for place in range(count):
             subsets[n_words + 1 + place] = levels[place]
@@ -172,7 +172,7 @@ def set_root_spans(order: Rows, out_of_sample: Rows, start: int, n_out: int, spa
 
 
 @inline
-def divide_rows(tree: Sapling, parent: int, columns: Any, order: Rows, spare: Rows, spans: Integers) -> None:
+def divide_rows(tree: TreeBuffer, parent: int, columns: Any, order: Rows, spare: Rows, spans: Integers) -> None:
     """Partition a node's rows between its two children.
 
     `spans[node]` gives two ranges of `order`: the node's training rows, and its out-of-sample rows. Those are held out

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from haogua.algorithms.arrays import Integers, Rows, aligned_zeros
 from haogua.algorithms.runtime.intrinsics import add_pair, prefetch
 from haogua.algorithms.runtime.jit import inline, inner, unsigned
-from haogua.algorithms.runtime.threads import blocks, run_all, threads_worth
+from haogua.algorithms.runtime.threads import blocks, run_all, threads_for
 from haogua.algorithms.tree.binning import Binned
 
 GROUP = 4
@@ -59,7 +59,7 @@ def to_row_major(binned: Binned, n_threads: int) -> RowMajorBins:
             strip[rows, : len(own)] = own.T
         strip[rows, len(own) : len(own) + n_padding] = (np.arange(rows.start, rows.stop) % _PADDING_BINS)[:, None]
 
-    run_all(transpose, blocks(n_rows, 2000), threads_worth(strips.size, n_threads))
+    run_all(transpose, blocks(n_rows, 2000), threads_for(strips.size, n_threads))
     return RowMajorBins(words, features_per_word // GROUP, histogram_starts(binned))
 
 

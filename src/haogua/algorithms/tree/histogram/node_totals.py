@@ -6,22 +6,22 @@ import numpy as np
 
 from haogua.algorithms.arrays import Floats, Integers, Rows
 from haogua.algorithms.runtime.jit import inner, unsigned
-from haogua.algorithms.tree.histogram.splitting import GRADIENT, HESSIAN, SQUARES, WEIGHT, Tally
+from haogua.algorithms.tree.histogram.splitting import GRADIENT, HESSIAN, SQUARES, WEIGHT, FeatureHistogram
 
 # Under the null hypothesis a split gains half a nat in all, as in the G-test.
 _NULL_GAIN_BITS = 0.5 / np.log(2)
 
 
-class Limits(NamedTuple):
+class GrowthLimits(NamedTuple):
     max_leaves: int
     max_depth: int
     min_split_weight: float
     min_gain: float
-    features_a_node: int
+    max_features: int
 
 
 @inner
-def sum_numbers(rows: Rows, y: Floats, weights: Floats, value: Floats, entries: Floats, hist: Tally) -> int:
+def sum_targets(rows: Rows, y: Floats, weights: Floats, value: Floats, entries: Floats, hist: FeatureHistogram) -> int:
     """Store a node's mean and per-row `entries`. Return the sums per bin, or 0 if the targets are all equal."""
     # Targets are measured from one of their own, so that a large common part can't drown their differences.
     origin, weight, excess, squares, totals = y[rows[0]], 0.0, 0.0, 0.0, hist.totals
@@ -47,7 +47,7 @@ def sum_classes(
     proportions: Floats,
     entries: Floats,
     places: Integers,
-    hist: Tally,
+    hist: FeatureHistogram,
 ) -> int:
     """The same for class proportions. Only the classes present get a sum, and for Gini two classes need only one."""
     totals = hist.totals

@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from haogua.algorithms.arrays import Floats, Integers
-from haogua.algorithms.runtime.elementary import without_noise
+from haogua.algorithms.runtime.elementary import round_for_ties
 from haogua.algorithms.runtime.intrinsics import bits_of_float
 from haogua.algorithms.runtime.jit import inline, inner, unsigned
 from haogua.algorithms.tree.binning import MISSING_BIN
@@ -43,7 +43,7 @@ _ALL_BUT_SIGN = 2**63 - 1
 _LEVEL_BITS = 2**20 - 1
 
 
-class Rules(NamedTuple):
+class SplitConstraints(NamedTuple):
     criterion: int = SQUARES
     min_leaf_weight: float = 1.0
     min_leaf_hessian: float = 0.0
@@ -56,7 +56,7 @@ class Rules(NamedTuple):
     """More categories offer more subsets that fit by chance, so each past two costs this multiple of `noise`."""
 
 
-class Tally(NamedTuple):
+class FeatureHistogram(NamedTuple):
     """One feature's occupied bins in a node, and scratch arrays. Levels are sorted into the second half of `sums`."""
 
     bins: Integers
@@ -70,9 +70,9 @@ class Tally(NamedTuple):
     """One number: about what a two-way split of the node gains by chance alone."""
 
 
-def new_tally(max_bins: int, n_gradients: int) -> Tally:
+def new_feature_histogram(max_bins: int, n_gradients: int) -> FeatureHistogram:
     size, width = max_bins + 2, GRADIENT + n_gradients
-    return Tally(
+    return FeatureHistogram(
         np.empty(size, np.int64),
         np.empty((2 * size, width)),
         np.empty(size),
@@ -86,7 +86,14 @@ def new_tally(max_bins: int, n_gradients: int) -> Tally:
 
 @inner
 def improve_split(
-    hist: Tally, count: int, width: int, feature: int, is_category: bool, rules: Rules, best: Any, levels: Integers
+    hist: FeatureHistogram,
+    count: int,
+    width: int,
+    feature: int,
+    is_category: bool,
+    rules: SplitConstraints,
+    best: Any,
+    levels: Integers,
 ) -> None:
     """Replace the record `best` if this feature gains more. `levels` then lists the bins that a subset sends right.
 
@@ -105,9 +112,9 @@ def improve_split(
         for channel in range(width):
             sums[count, channel] = sums[0, channel]
         other_gain, other_cut = _best_cut(sums, 1, count + 1, width, totals, hist.running, rules)
-        if without_noise(other_gain) > without_noise(gain) and other_cut < count:
+        if round_for_ties(other_gain) > round_for_ties(gain) and other_cut < count:
             gain, cut, first = other_gain, other_cut, 1
-    gain = without_noise(gain - cost)
+    gain = round_for_ties(gain - cost)
     if cut < 0 or gain <= best["gain"]:
         return
 
@@ -128,7 +135,7 @@ def improve_split(
 
 @inner
 def _best_cut(
-    sums: Floats, first: int, stop: int, width: int, totals: Floats, running: Floats, rules: Rules
+    sums: Floats, first: int, stop: int, width: int, totals: Floats, running: Floats, rules: SplitConstraints
 ) -> tuple[float, int]:
     """Return the gain of the best cut through `sums[first:stop]` and the first position to its right, or -1."""
     if width > GRADIENT + 1:
@@ -156,7 +163,7 @@ def _best_cut(
 
 @inner
 def _best_cut_of_classes(
-    sums: Floats, first: int, stop: int, width: int, totals: Floats, left: Floats, rules: Rules
+    sums: Floats, first: int, stop: int, width: int, totals: Floats, left: Floats, rules: SplitConstraints
 ) -> tuple[float, int]:
     for channel in range(width):
         left[channel] = 0.0
@@ -195,7 +202,7 @@ def _side_score(class_terms: float, weight: float, criterion: int) -> float:
 
 
 @inner
-def _order_levels(hist: Tally, count: int, width: int, rules: Rules) -> tuple[int, int]:
+def _order_levels(hist: FeatureHistogram, count: int, width: int, rules: SplitConstraints) -> tuple[int, int]:
     """Copy the levels, in order, to the second half of the sums. Return where they stop, and how many are pooled.
 
     Pooled levels become one more level, at position `count`. In `order` they are listed from the end.
@@ -224,7 +231,7 @@ def _order_levels(hist: Tally, count: int, width: int, rules: Rules) -> tuple[in
     smoothing = rules.level_smoothing * totals[HESSIAN] / totals[WEIGHT]
     for place in range(n_placed):
         level = order[place]
-        mean = without_noise(_excess(sums[level], width, totals, direction) / (sums[level, HESSIAN] + smoothing))
+        mean = round_for_ties(_excess(sums[level], width, totals, direction) / (sums[level, HESSIAN] + smoothing))
         # Rounding left the lowest bits free for the level. Integers of the same sign and size are in the same order.
         bits = bits_of_float(mean)
         ranks[place] = (-(bits & _ALL_BUT_SIGN) if bits < 0 else bits) + level
@@ -269,7 +276,7 @@ def _principal_direction(
 
 
 @inner
-def _choose_levels(hist: Tally, cut: int, n_placed: int, n_pooled: int, best: Any, levels: Integers) -> None:
+def _choose_levels(hist: FeatureHistogram, cut: int, n_placed: int, n_pooled: int, best: Any, levels: Integers) -> None:
     """List one side's bins in ascending order, and make it the right side. The other side takes all other levels."""
     order, is_chosen, left, right = hist.order, hist.keys, best["left"], best["right"]
     count = n_placed + n_pooled - (n_pooled > 0)

@@ -29,7 +29,7 @@ def visits(tree: Tree, values: Matrix, is_category: Flags, *, leaves_only: bool)
         start, max_rows = start + n_rows, min(2 * n_rows, max(1, _CELLS_PER_BLOCK // values.shape[1]))
 
 
-def mix_leaves(tree: Tree, values: Matrix, is_category: Flags) -> Floats:
+def predict_fractional(tree: Tree, values: Matrix, is_category: Flags) -> Floats:
     """Predict the mean of the leaves that each row reaches, weighted by its fraction in each."""
     predictions = np.empty((len(values), tree.values.shape[1]))
     for rows, fractions in visits(tree, values, is_category, leaves_only=True):

@@ -21,13 +21,13 @@ from haogua.algorithms.arrays import Floats, Integers, Matrix, Records, Rows
 from haogua.algorithms.runtime.intrinsics import prefetch
 from haogua.algorithms.runtime.jit import inline, kernel, unsigned
 from haogua.algorithms.runtime.threads import run_all
-from haogua.algorithms.tree.binning import MISSING_BIN, MOST_BINS, bin_like
+from haogua.algorithms.tree.binning import MAX_BINS, MISSING_BIN, bin_like
 from haogua.algorithms.tree.model.flat import BITSET, ONLY_MISSING, RESERVED_WORDS, TreeArrays, Trees, Words
 from haogua.algorithms.tree.model.thresholds import Thresholds, slot_of
 from haogua.algorithms.tree.model.walk import even_blocks
 
 _MAX_FEATURES = 4000  # so that a place among two copies of their lanes fits in 16 bits
-_STEP_WORDS = (MOST_BINS + 1) // 32
+_STEP_WORDS = (MAX_BINS + 1) // 32
 _MAX_WORDS_PER_TREE = 2**26
 _PACKED = np.dtype([("offset", "u4"), ("child", "u4"), ("column", "u2")])
 # Each step down a tree waits for three loads, one after the other. Interleaving several rows hides the wait.
@@ -59,7 +59,7 @@ def sum_packed_trees(
         own = columns.take(np.resize(rows, (n_groups, _LANES)), axis=1).transpose(1, 0, 2)
         groups = np.zeros((n_groups, n_columns, _LANES), np.uint16)
         groups[:, 1 : 1 + len(features)] = own
-        groups[:, 1 + len(features) :] = np.where(own[:, copied] == MISSING_BIN, np.uint16(MOST_BINS), own[:, copied])
+        groups[:, 1 + len(features) :] = np.where(own[:, copied] == MISSING_BIN, np.uint16(MAX_BINS), own[:, copied])
         bits = np.zeros(2 * _STEP_WORDS + np.diff(trees.subset_starts).max(), np.uint32)
         bits[_STEP_WORDS : 2 * _STEP_WORDS] = 2**32 - 1
         packed, sums = np.empty(np.diff(trees.node_starts).max(), _PACKED), np.tile(start, (len(rows), 1))

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from haogua.algorithms.arrays import Floats, Integers, Matrix
-from haogua.algorithms.runtime.threads import threads_worth
+from haogua.algorithms.runtime.threads import threads_for
 from haogua.algorithms.tree.model.flat import Trees
 from haogua.algorithms.tree.model.packed import can_pack, sum_packed_trees
 from haogua.algorithms.tree.model.sweep import can_sweep, sweep_trees
@@ -25,7 +25,7 @@ def sum_trees(trees: Trees, values: Matrix, level_counts: Integers, start: Float
     Where `start` is wider than a leaf's values, the trees take its columns in turn, as boosting's do for many classes.
     """
     n_walks = len(values) * len(trees)
-    n_threads = threads_worth(STEPS_PER_WALK * n_walks, n_threads)
+    n_threads = threads_for(STEPS_PER_WALK * n_walks, n_threads)
     if len(values) < _MIN_ROWS or len(trees) < _MIN_TREES:
         return walk_trees(trees, values, level_counts > 0, start, n_threads)
     pays = n_walks >= _MIN_WALKS and len(trees.nodes) <= _MAX_NODES_PER_WALK * n_walks

@@ -19,7 +19,7 @@ import numpy as np
 
 from haogua.algorithms.arrays import Flags, Floats, Integers, Matrix
 from haogua.algorithms.runtime.jit import inline, kernel
-from haogua.algorithms.runtime.threads import blocks, run_all, threads_worth
+from haogua.algorithms.runtime.threads import blocks, run_all, threads_for
 from haogua.algorithms.tree.model.flat import EVERY_BRANCH, LEAF, TreeArrays, Trees, branch_of, count_branches
 
 _NODE_VISITS_PER_TASK = 2_000_000
@@ -76,7 +76,7 @@ def shapley_values(
         _add_trees(trees.arrays, trees.weights, block, is_category, columns, *quadrature, path, result[rows])
 
     tasks = blocks(len(values), max(1, min(256, _NODE_VISITS_PER_TASK // len(trees.nodes))))
-    run_all(explain, tasks, threads_worth(20 * len(values) * len(trees.nodes), n_threads))
+    run_all(explain, tasks, threads_for(20 * len(values) * len(trees.nodes), n_threads))
     result[:, -1] = _base_values(trees, n_scores)
     return result
 

@@ -7,8 +7,8 @@ import numpy as np
 from haogua.algorithms.arrays import Integers, Records
 from haogua.algorithms.runtime.intrinsics import bits_of_float
 from haogua.algorithms.runtime.jit import inline, kernel, unsigned
-from haogua.algorithms.runtime.threads import map_in_order, threads_worth
-from haogua.algorithms.tree.binning import MOST_BINS, Binned, bins_of
+from haogua.algorithms.runtime.threads import map_in_order, threads_for
+from haogua.algorithms.tree.binning import MAX_BINS, Binned, bins_of
 from haogua.algorithms.tree.model.flat import BITSET, LEAF, NODE, THRESHOLD, Trees
 
 _SLOT = np.dtype([("threshold", "f8"), ("feature", "i4"), ("last_left_bin", "i4")], align=True)
@@ -40,7 +40,7 @@ def number_thresholds(trees: Trees, level_counts: Integers, n_threads: int) -> T
         count = _collect(nodes, slots, firsts)
         return slots, nodes[firsts[:count]] if count else None
 
-    chunks = np.array_split(trees.nodes, threads_worth(len(trees.nodes), n_threads))
+    chunks = np.array_split(trees.nodes, threads_for(len(trees.nodes), n_threads))
     found = [tests for _, tests in map_in_order(distinct_tests, chunks, len(chunks)) if tests is not None]
     if len(found) < len(chunks):
         return None
@@ -55,7 +55,7 @@ def number_thresholds(trees: Trees, level_counts: Integers, n_threads: int) -> T
         thresholds = slots["threshold"][own]
         edges.append(np.full(n_levels + 1, np.inf) if n_levels else np.union1d(thresholds, [-np.inf, np.inf]))
         slots["last_left_bin"][own] = np.searchsorted(edges[-1], thresholds)
-    if max(map(len, edges)) > MOST_BINS:
+    if max(map(len, edges)) > MAX_BINS:
         return None
     return Thresholds(slots, features, bins_of(edges, level_counts[features] > 0))
 

@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from haogua.errors import InputError
 from haogua.tables.reading.formats.csv_injection import unescape_formulas
 from haogua.tables.reading.grid import CellGrid
-from haogua.tables.reading.limits import LONGEST_CELL, check_column_count, is_mostly_blank
+from haogua.tables.reading.limits import MAX_CELL_LENGTH, check_column_count, is_mostly_blank
 from haogua.tables.reading.notes import Notes
 
 _QUOTE, _NEWLINE = ord('"'), ord("\n")
@@ -115,7 +115,7 @@ def _rewritten(data: bytes, separator: str) -> bytes:
                 line = reader.line_num
         except csv.Error as error:
             if "field limit" in str(error) and reader.line_num == line + 1:
-                raise InputError("reading.cell_too_long", line=line, limit=LONGEST_CELL) from error
+                raise InputError("reading.cell_too_long", line=line, limit=MAX_CELL_LENGTH) from error
             raise InputError("reading.open_quote", line=line) from error
         text.flush()
         return output.getvalue()

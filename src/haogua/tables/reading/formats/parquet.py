@@ -9,7 +9,7 @@ from haogua.errors import InputError
 from haogua.tables.arrow_types import parquet_rows, parquet_shape
 from haogua.tables.reading.expectation import Expectation, ReadContext
 from haogua.tables.reading.grid import trim
-from haogua.tables.reading.limits import MOST_PARQUET_CELLS, check_column_count
+from haogua.tables.reading.limits import MAX_PARQUET_CELLS, check_column_count
 from haogua.tables.reading.missing import blank_numeric_codes, blank_where
 from haogua.tables.reading.notes import Notes
 from haogua.tables.reading.parsing.columns import TextTable, TypedColumn, kind_of, read_columns
@@ -21,8 +21,8 @@ SAVED_INDEX = "__index_level_"
 def load_parquet(raw: bytes) -> pl.DataFrame:
     names, height = parquet_shape(raw)
     check_column_count(len(names))
-    if len(names) * height > MOST_PARQUET_CELLS:
-        raise InputError("reading.too_many_cells", limit=MOST_PARQUET_CELLS)
+    if len(names) * height > MAX_PARQUET_CELLS:
+        raise InputError("reading.too_many_cells", limit=MAX_PARQUET_CELLS)
     frame = parquet_rows(raw)
     if frame.is_empty():
         raise InputError("reading.no_rows")

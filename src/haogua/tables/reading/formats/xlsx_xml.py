@@ -8,7 +8,7 @@ from xml.etree import ElementTree
 from zipfile import ZipFile
 
 from haogua.errors import InputError
-from haogua.tables.reading.limits import MOST_SHEET_CELLS, MOST_UNPACKED_BYTES, is_mostly_blank
+from haogua.tables.reading.limits import MAX_SHEET_CELLS, MAX_UNPACKED_BYTES, is_mostly_blank
 from haogua.tables.reading.missing import ALWAYS_NA, UNCALCULATED
 
 _BLOCK = 1 << 22
@@ -71,8 +71,8 @@ class XlsxPackage:
             _check_bytes(text_bytes)
             if is_mostly_blank(height * width, self.archive.getinfo(part).file_size):
                 raise InputError("reading.far_cell", line=height, column=width)
-            if max(count, height * width) > MOST_SHEET_CELLS:
-                raise InputError("reading.too_many_cells", limit=MOST_SHEET_CELLS)
+            if max(count, height * width) > MAX_SHEET_CELLS:
+                raise InputError("reading.too_many_cells", limit=MAX_SHEET_CELLS)
 
             hidden += map(int, _HIDDEN_ROW.findall(block)) if b"hidden=" in block else ()
             for column, row, error in _ERROR_CELL.findall(block) if b't="e"' in block else ():
@@ -114,8 +114,8 @@ class XlsxPackage:
 
 
 def _check_bytes(size: int) -> None:
-    if size > MOST_UNPACKED_BYTES:
-        raise InputError("reading.workbook_too_large", limit=MOST_UNPACKED_BYTES >> 30)
+    if size > MAX_UNPACKED_BYTES:
+        raise InputError("reading.workbook_too_large", limit=MAX_UNPACKED_BYTES >> 30)
 
 
 def _column_number(letters: bytes) -> int:
