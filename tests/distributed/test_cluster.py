@@ -108,7 +108,7 @@ def test_a_table_may_be_larger_than_all_the_workers_memory(with_workers, tmp_pat
     table, processes = dd.read_parquet(tmp_path), client.run(os.getpid)
     forest = hg.RandomForestClassifier(2, max_features=None, max_depth=1, max_samples=5000, random_state=0)
     forest.fit(table.drop(columns="y"), table["y"])
-    assert f"{n_files * n_rows:,} rows fitted on no worker" in str(forest.explain())
+    assert f"{n_files * n_rows:,} rows were too many for one worker" in str(forest.explain())
     assert forest.oob_score_ == 1
     assert client.run(os.getpid) == processes
 
@@ -174,7 +174,7 @@ def test_the_commands_run_on_a_scheduler(with_workers, cluster, staff, tmp_path,
     assert json.loads(capsys.readouterr().out)["metrics"]["accuracy"] > 0.6
     assert main(["predict", "events.haogua", "events", "-o", "answers.parquet", *on_cluster]) == 0
     expected = hg.LogisticRegression(scale=True).fit(table.drop("grade"), table["grade"]).predict_proba(table)
-    np.testing.assert_allclose(pl.read_parquet("answers.parquet")[:, -3:], expected, 1e-6)
+    np.testing.assert_allclose(pl.read_parquet("answers.parquet").select("^probability_.*$"), expected, 1e-6)
     wait_until(lambda: not count_tasks(client))
 
 

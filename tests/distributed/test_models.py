@@ -80,7 +80,7 @@ def test_separation_and_a_sampled_start_are_found_across_shards():
     X = random.normal(size=(90_000, 2))
     y = X[:, 0] + random.logistic(size=len(X)) > 0
     found = hg.LogisticRegression().fit(da.from_array(X, 40_000), y)
-    assert found.learned_.state.parts[0].steps.sampled_start
+    assert found.learned_.state.solutions[0].steps.sampled_start
     np.testing.assert_allclose(found.coef_, hg.LogisticRegression().fit(X, y).coef_, 1e-8)
     with pytest.warns(hg.HaoguaWarning, match="x1"):
         hg.LogisticRegression(math.inf).fit(da.from_array(X[:60], 25), X[:60, 1] > 0)
@@ -130,7 +130,7 @@ def test_trees_draw_from_every_shard_of_a_sorted_table_that_fits_on_no_worker(fo
     assert model.oob_score_ == pytest.approx(fresh, abs=0.1)
     assert "whole table" in str(whole.explain())
     hg.save(model, tmp_path / "model.haogua")
-    assert "20,000 rows fitted on no worker" in str(hg.load(tmp_path / "model.haogua").explain())
+    assert "20,000 rows were too many for one worker" in str(hg.load(tmp_path / "model.haogua").explain())
 
 
 @pytest.mark.parametrize("kind", CATALOGUE)
@@ -144,7 +144,7 @@ def test_every_model_predicts_lazily_and_none_collects_a_table(kind, in_partitio
             model.fit(X, y)
     model.fit(frame, y)
     row_by_row = "predict", "decision_function", "transform", "score_samples", "contributions"
-    methods = [name for name in dir(model) if name.startswith(row_by_row) and hasattr(model, name)]
+    methods = [name for name in dir(model) if name.startswith(row_by_row) and callable(getattr(model, name, None))]
     arguments = {name: [[0.1, 0.9]] if name == "predict_quantiles" else [] for name in methods}
     lazy = {name: getattr(model, name)(X, *arguments[name]) for name in methods}
     assert lazy

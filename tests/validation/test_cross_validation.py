@@ -65,7 +65,7 @@ def test_a_large_table_gets_fewer_folds():
 def test_every_step_of_a_pipeline_is_fitted_inside_the_folds(random):
     X, y = random.normal(size=(100, 300)), np.arange(100) < 10
     chosen_on_all_rows = SelectKBest(k=10).fit_transform(X, y)
-    assert validated(GaussianNB(), chosen_on_all_rows, y).evaluation.metrics["auc"] > 0.85
+    assert cross_validated(validated(GaussianNB(), chosen_on_all_rows, y)).metrics["auc"] > 0.85
     result = validated(make_pipeline(SelectKBest(k=10), GaussianNB()), X, y)
     assert cross_validated(result).metrics["auc"] < 0.7
     assert standing(result) in ("no_better", "unproven")

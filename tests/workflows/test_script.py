@@ -12,7 +12,7 @@ from sklearn.preprocessing import FunctionTransformer
 
 import haogua as hg
 from haogua.tables.reading.record import ReadOptions
-from haogua.workflows.common.pipeline import as_reported
+from haogua.workflows.common.pipeline import as_reported, steps_of
 from haogua.workflows.common.recipe import Recipe, Steps
 from haogua.workflows.fit.report import fit_report
 from haogua.workflows.fit.run import fit
@@ -29,7 +29,10 @@ def run_page(report, **names):
 
 def same_file(first, second, folder):
     for number, model in enumerate((first, second)):
+        # The command adds these for `predict` and `drift`.
         vars(model).pop("reading_", None)
+        last = steps_of(model)[-1]
+        last.learned_ = replace(last.learned_, summary=replace(last.learned_.summary, held_out_predictions=None))
         hg.save(model, folder / f"{number}.haogua")
     return (folder / "0.haogua").read_bytes() == (folder / "1.haogua").read_bytes()
 

@@ -33,8 +33,10 @@ class _WorkerLost(Exception):
 class _Actor:
     """Holds one worker's state. Messages are pickled here, since the arrays that Dask sends may arrive read-only."""
 
-    def __init__(self, enlist: MakeState[Any, Any], first_rows: list[int], parts: list[Any], n_threads: int) -> None:
-        self._state = enlist(dict(zip(first_rows, parts, strict=True)), n_threads)
+    def __init__(
+        self, make_state: MakeState[Any, Any], first_rows: list[int], parts: list[Any], n_threads: int
+    ) -> None:
+        self._state = make_state(dict(zip(first_rows, parts, strict=True)), n_threads)
         self._others: list[Any] = []
         self._is_stopped = False
 
@@ -66,11 +68,11 @@ class ActorGroup(WorkerGroup[State]):
         workers: Callable[[], dict[str, tuple[int, float]]],
         start_parts: Callable[[], list[Future]],
         sizes: Integers,
-        enlist: MakeState[Any, State],
+        make_state: MakeState[Any, State],
     ) -> None:
         super().__init__()
         self._client, self._workers, self._start_parts = client, workers, start_parts
-        self._sizes, self._enlist = sizes, enlist
+        self._sizes, self._enlist = sizes, make_state
         self._futures: dict[str, Future] = {}
         self._actors: list[Any] = []
 

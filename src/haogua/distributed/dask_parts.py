@@ -148,10 +148,12 @@ class DaskParts(Parts[Part]):
         while running:
             yield from results_of([running.popleft()])
 
-    def crew(self, enlist: MakeState[Part, State], n_threads: int) -> AbstractContextManager[WorkerGroup[State]]:
+    def worker_group(
+        self, make_state: MakeState[Part, State], n_threads: int
+    ) -> AbstractContextManager[WorkerGroup[State]]:
         if self.session.client is None:
-            return InMemory(self.sizes, self.gather()).crew(enlist, n_threads)
-        return closing(ActorGroup(self.session.client, self.session.workers, self._started, self.sizes, enlist))
+            return InMemory(self.sizes, self.gather()).worker_group(make_state, n_threads)
+        return closing(ActorGroup(self.session.client, self.session.workers, self._started, self.sizes, make_state))
 
     def room(self) -> WorkerResources:
         workers = self.session.workers().values()

@@ -47,9 +47,9 @@ def test_a_function_that_a_reduction_has_called_keeps_its_order_for_others():
 
 def test_a_cached_kernel_runs_without_numbas_library_of_functions(tmp_path):
     program = (
-        "import sys, numpy as np; from haogua.algorithms.neural.optimizers import Rule, descend;"
-        "one = np.ones(1, np.float32); rule = Rule(True, 0.5, 0.9, False, 0.999, 1e-8);"
-        "descend(rule, 1, one, one.copy(), np.zeros(1), np.zeros(1), 1, 0.0);"
+        "import sys, numpy as np; from haogua.algorithms.neural.optimizers import OptimizerParams, optimizer_step;"
+        "one = np.ones(1, np.float32); params = OptimizerParams(True, 0.5, 0.9, False, 0.999, 1e-8);"
+        "optimizer_step(params, 1, one, one.copy(), np.zeros(1), np.zeros(1), 1, 0.0);"
         "print(f'{one[0]:.3f}', 'numba.np.linalg' in sys.modules)"
     )
     environment = os.environ | {"HAOGUA_CACHE_DIR": str(tmp_path)}

@@ -43,7 +43,7 @@ def grow_on_gradients(X, level_counts, gradients, hessians, weights, rules, leav
 
 def grow_at_random(X, level_counts, y, n_classes, weights, rules, leaves=NO_LIMIT):
     binned = bin_table(X, level_counts, np.ones(len(X)), 255, 1)
-    limits = random_tree.Limits(leaves, NO_LIMIT, 0.0, -np.inf, X.shape[1])
+    limits = random_tree.GrowthLimits(leaves, NO_LIMIT, 0.0, -np.inf, X.shape[1])
     leaf_of_row = np.empty(len(X), np.uint32)
     return random_tree.RandomTreeGrower(binned, y, n_classes, limits, rules).grow(weights, 0, leaf_of_row), leaf_of_row
 

@@ -89,7 +89,7 @@ def test_noise_goes_to_the_baseline(random):
         model = hg.AutoRegressor(metric, candidates=["cart", "forest"]).fit(X, y)
         assert (model.winner_, model.estimators_) == ("baseline", [])
         assert model.predict(X[:2]) == pytest.approx([guess] * 2)
-    assert "every row gets this answer" in model.explain_prediction(X[0]).to_text(width=200)
+    assert "every row gets this prediction" in model.explain_prediction(X[0]).to_text(width=200)
 
 
 def test_a_blend_wins_where_it_is_clearly_better_and_shows_its_sum(random, tmp_path):
@@ -106,7 +106,7 @@ def test_a_blend_wins_where_it_is_clearly_better_and_shows_its_sum(random, tmp_p
 
 def suited(X, y):
     model = hg.AutoRegressor() if y.dtype == float else hg.AutoClassifier()
-    return {each.name for each in candidates_for(model._training(X, y, None), None, "rmse") if not each.unsuited}
+    return {each.name for each in candidates_for(model._training(X, y, None), None, "rmse") if not each.skip_reason}
 
 
 def test_the_families_follow_the_table(random):

@@ -17,6 +17,9 @@ class Recorder(ClassifierMixin, BaseEstimator):
         self.X_, self.y_, self.classes_ = X, y, np.unique(y)
         return self
 
+    def predict(self, X):
+        return np.full(len(X), self.classes_[0])
+
 
 def given_rows(X, y, **settings):
     """Inside a Pipeline, the classifier gets a frame and not a matrix of indicators."""

@@ -86,7 +86,9 @@ class Parts(ABC, Generic[Part]):
         """Yield the result of each job, which is a single part, while the next few run on the other workers."""
 
     @abstractmethod
-    def crew(self, enlist: MakeState[Part, State], n_threads: int) -> AbstractContextManager[WorkerGroup[State]]:
+    def worker_group(
+        self, make_state: MakeState[Part, State], n_threads: int
+    ) -> AbstractContextManager[WorkerGroup[State]]:
         """Pin the parts to stateful workers. `n_threads` is the user's setting, for parts in this process."""
 
     @abstractmethod
@@ -166,8 +168,12 @@ class InMemory(Parts[Part]):
     def in_turn(self, jobs: Iterable[Parts[Result]]) -> Iterator[Result]:
         return (job.gather()[0] for job in jobs)
 
-    def crew(self, enlist: MakeState[Part, State], n_threads: int) -> AbstractContextManager[WorkerGroup[State]]:
-        return nullcontext(SingleWorker(enlist(dict(zip(self.offsets.tolist(), self.parts, strict=True)), n_threads)))
+    def worker_group(
+        self, make_state: MakeState[Part, State], n_threads: int
+    ) -> AbstractContextManager[WorkerGroup[State]]:
+        return nullcontext(
+            SingleWorker(make_state(dict(zip(self.offsets.tolist(), self.parts, strict=True)), n_threads))
+        )
 
     def room(self) -> WorkerResources:
         return WorkerResources(1, np.inf)

@@ -97,10 +97,10 @@ def _parameters(name: str, n_rows: int, classify: bool, metric: str) -> dict[str
 
 
 def _tuned_boosting(model: Any) -> dict[str, Any]:
-    settings = model.learned_.state.settings
+    params = model.learned_.state.params
     names = ("learning_rate", "max_leaf_nodes", "subsample", "max_features", "l2_regularization")
-    sizes = {"n_estimators": model.n_estimators_, "min_samples_leaf": int(settings.min_samples_leaf)}
-    return {name: getattr(settings, name) for name in names} | sizes
+    sizes = {"n_estimators": model.n_estimators_, "min_samples_leaf": int(params.min_samples_leaf)}
+    return {name: getattr(params, name) for name in names} | sizes
 
 
 _TUNED_PARAMS = {"boosting": _tuned_boosting, "knn": lambda model: {"n_neighbors": model.n_neighbors_}}

@@ -126,8 +126,8 @@ class _GradientBoosting(HoldsOutRows[BoostedTrees], TreeModel[BoostedTrees], Dis
         # Find the groups now, before boosting occupies the workers.
         found = dependence() if self._stops_early(table.shards.n_rows) else RowDependence(Relations())
         bins, shards = bin_shards(table.shards, table.schema.level_counts, self.max_bins)
-        with shards.crew(WorkerState, self._threads()) as crew:
-            return self._boost(DistributedData(crew, bins, shards.n_rows), table.n_classes, lambda: found)
+        with shards.worker_group(WorkerState, self._threads()) as workers:
+            return self._boost(DistributedData(workers, bins, shards.n_rows), table.n_classes, lambda: found)
 
     def _stops_early(self, n_rows: int) -> bool:
         if self.early_stopping != "auto":
