@@ -62,7 +62,7 @@ def test_what_the_prose_claims_is_what_happens():
     one, bagged, boosted = map(float, re.findall(r"([\d.]+)%", prose("trees").split("One full tree")[1])[:3])
     assert one < min(bagged, boosted)
     assert chapter_page("margins")["soft_margin"]["support_vectors"].is_sorted(descending=True)
-    alone, layered = map(float, re.findall(r"gets\s([\d.]+)%", prose("networks")))
+    alone, layered = map(float, re.findall(r"gets >?([\d.]+)%", prose("networks")))
     assert (alone < 75, layered > 95) == (True, True)
     rings = chapter_page("clusters")["density_2"]
     assert rings.group_by(pl.col("x") ** 2 + pl.col("y") ** 2 > 4, "cluster").len()["len"].to_list() == [200, 200]

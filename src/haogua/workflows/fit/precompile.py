@@ -1,6 +1,6 @@
-"""Compiling on an idle core what a first `fit` will need later.
+"""Use an idle core to compile the kernels that a first `fit` will need later.
 
-Numba compiles one kernel at a time. So a second process fits the same kinds of model to a made-up table, and the
+Numba compiles one kernel at a time. So a second process fits the same kinds of model to a synthetic table, and the
 command finds their kernels in the disk cache.
 """
 
@@ -18,9 +18,9 @@ from haogua.workflows.common.models import AUTO_MODEL, build_model
 from haogua.workflows.common.recipe import Recipe
 from haogua.workflows.fit.second_process import SecondProcess
 
-_FOR_A_REPORT = ("cart",)
-# A comparison starts with boosting, which is the longest to compile, and next reaches the last of these.
-_FOR_A_COMPARISON = ("cart", "forest", "svm", "mlp", "knn")
+_FOR_REPORT = ("cart",)
+# The main process starts a model search with boosting, which compiles slowest, and then needs these in reverse order.
+_FOR_SEARCH = ("cart", "forest", "svm", "mlp", "knn")
 _ROWS, _COLUMNS = 60, 4
 
 
@@ -28,14 +28,14 @@ _ROWS, _COLUMNS = 60, 4
 def precompiling(recipe: Recipe) -> Iterator[SecondProcess]:
     """Yield a process that ends with the context, and that never starts where the model may use only one core.
 
-    For a comparison, which will share its folds with it, it starts at once. Otherwise it waits for a first compilation.
+    For a model search, whose folds it will share, it starts at once. Otherwise it starts at the first compilation.
     """
     model, settings = recipe.model, recipe.settings
     second, callbacks, first_time = SecondProcess(), current_callbacks(), threading.Lock()
 
     def begin() -> None:
         if first_time.acquire(blocking=False):
-            second.run(_precompile, _FOR_A_COMPARISON if model == AUTO_MODEL else _FOR_A_REPORT)
+            second.run(_precompile, _FOR_SEARCH if model == AUTO_MODEL else _FOR_REPORT)
 
     def on_compile() -> None:
         callbacks.on_compile()

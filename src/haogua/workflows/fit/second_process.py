@@ -1,6 +1,6 @@
-"""A second Python for a command, since compiling and the fits of a small table hold the interpreter's lock.
+"""A helper process for `fit`, since compilation and fits on a small table hold Python's global interpreter lock.
 
-It is only ever a help: whatever it fails to do, the command does itself. `multiprocessing` would run the user's
+If it fails, the main process does the work itself. It doesn't use `multiprocessing`, which would run the user's
 `__main__` again, import from their folder, and print a traceback at Ctrl-C.
 """
 
@@ -33,7 +33,7 @@ class SecondProcess:
                 _send((function, arguments), self._process.stdin)
 
     def result(self) -> Any:
-        """Wait for the next one. None if the process has ended without it, or never began."""
+        """Wait for the next result. None if the process has ended without it, or never began."""
         if self._process is None:
             return None
         if message := self._results.get():
@@ -82,7 +82,7 @@ def _serve(jobs_in: IO[bytes], results_out: IO[bytes]) -> None:
 
 
 def _taken_over(descriptor: int, mode: str) -> IO[bytes]:
-    """A standard stream for our own use, with the null device in its place.
+    """Duplicate a standard stream for private use, and point the original at the null device.
 
     A library's prints would garble the results. On Windows, loading one can wait for a read of standard input to end.
     """

@@ -1,4 +1,7 @@
-"""A comparison's outer folds, shared with a second process. A model doesn't depend on which process fits it."""
+"""Run half of the outer folds of a model search in a second process. The models are the same in either process.
+
+Fits on a small table mostly hold Python's global interpreter lock, so threads can't speed them up.
+"""
 
 import sys
 from collections.abc import Callable
@@ -20,12 +23,12 @@ _MAX_CELLS = 30_000
 def share_folds(
     second: SecondProcess, estimator: Any, X: pl.DataFrame, y: pl.Series, plan: FoldPlan
 ) -> Callable[[Positions], Any] | None:
-    """Hand over the later half of the fits, where that pays, and return the `fit` for `cross_validate`."""
+    """Send the later half of the folds to `second`, if that is faster, and return a `fit` for `cross_validate`."""
     # Under a time limit, each fit should have the machine to itself.
-    pays = X.height * X.width <= _MAX_CELLS and steps_of(estimator)[-1].time_limit is None and not has_cluster()
+    is_faster = X.height * X.width <= _MAX_CELLS and steps_of(estimator)[-1].time_limit is None and not has_cluster()
     fit_here = partial(fit_on_fold, estimator, X, y, plan)
     handed_over = [split.training for split in plan.splits[len(plan.splits) // 2 :]]
-    if pays:
+    if is_faster:
         second.run(map, fit_here, handed_over)
     second.run(sys.exit)  # which frees its memory
 
@@ -33,4 +36,4 @@ def share_folds(
         model = second.result() if any(training is rows for rows in handed_over) else None
         return fit_here(training) if model is None else model
 
-    return fit if pays else None
+    return fit if is_faster else None
