@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from haogua.cli.main import main
-from haogua.estimators.catalogue import CATALOGUE
+from haogua.estimators.catalogue import CATALOGUE, MODELS
 
 ROOT = Path(__file__).parents[1]
 PAGES = {
@@ -78,10 +78,15 @@ def test_every_section_of_differences_is_gathered():
     assert sorted(gathered) == [name for name, text in PAGES.items() if "\n## Differences from scikit-learn\n" in text]
 
 
-def test_the_guide_to_models_names_every_estimator():
+def test_the_guide_to_models_names_every_kind():
     named = re.findall(r"`(\w+)(\*?)`", PAGES["models.md"])
     names = {stem + end for stem, star in named for end in (("Classifier", "Regressor") if star else ("",))}
     assert {entry.class_name for entry in CATALOGUE.values()} <= names
+
+
+def test_the_page_of_commands_names_every_kind_of_model():
+    table = PAGES["commands.md"].partition("| Task | `--model` |")[2].partition("\n\n")[0]
+    assert set(re.findall(r"`([\w-]+)`", table)) == MODELS.keys()
 
 
 @pytest.mark.parametrize("page", ["README.md", "README.zh.md"])

@@ -27,7 +27,7 @@ class Case:
     sampling: dict = field(default_factory=dict)
     """Parameters that make the fit draw rows, for the test of threads."""
     not_applicable: dict = field(default_factory=dict)
-    """Tests of the traps that have no meaning for this model, each with the reason."""
+    """The names of contract tests that have no meaning for this model, each with the reason."""
 
 
 def case_of(kind):

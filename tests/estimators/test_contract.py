@@ -199,12 +199,14 @@ def test_pandas_rows_in_another_order_are_refused(kind):
 
 
 def test_defaults_learn_from_seventeen_rows(kind):
+    """One category decides the target, beside a column of noise. Default limits must not stop so small a fit."""
     model = build(kind)
     if not (is_classifier(model) or is_regressor(model)):
         pytest.skip("it predicts no target")
     decides = np.arange(17) % 2
     X = pl.DataFrame({"纹理": np.array(["清晰", "模糊"])[decides], "密度": np.random.default_rng(0).random(17)})
-    assert model.fit(X, decides).score(X, decides) > (0.7 if is_regressor(model) else 0.99)
+    score = model.fit(X, decides).score(X, decides)
+    assert score > (0.7 if is_regressor(model) else 0.99), "Change the defaults, or give the reason in tests/cases/."
 
 
 def test_a_column_that_is_blank_in_training_keeps_the_output_in_shape(kind):

@@ -73,7 +73,7 @@ def test_the_defaults_of_format_1_do_not_pass_for_given_parameters(kind):
     assert names and all(loaded[name] == defaults[name] for name in names)
 
 
-def test_the_docs_say_which_kinds_hold_training_rows():
+def test_the_docs_say_whether_every_kind_holds_training_rows():
     years = mixed_table(40)[0]["工龄"].to_numpy()
     spellings = np.array([years, years - years.mean(), (years - years.mean()) / years.std()])
 
@@ -86,4 +86,5 @@ def test_the_docs_say_which_kinds_hold_training_rows():
     page = (FOLDER.parents[1] / "docs" / "model-files.md").read_text("utf-8")
     rows = re.findall(r"^\| (.+) \| (`.+`) \|$", page.partition("## Format")[0], re.MULTILINE)
     said = {kind: holds.startswith("Training rows") for holds, kinds in rows for kind in re.findall(r"`(\w+)`", kinds)}
+    assert said.keys() == CATALOGUE.keys(), "List every kind in the table of what files hold, in docs/model-files.md."
     assert said == {kind: holds_rows(kind) for kind in CATALOGUE}

@@ -15,7 +15,7 @@ class Entry(NamedTuple):
     """Within `haogua.estimators`."""
     class_name: str
     model: str | None = None
-    """Its name in `--model` and in the `candidates` of `Auto*`. A classifier and a regressor may share one."""
+    """Its name in `--model`. A classifier and a regressor may share one."""
     task: Task | None = None
 
 

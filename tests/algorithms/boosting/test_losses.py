@@ -9,7 +9,7 @@ from haogua.algorithms.data.sampling import weighted_quantile
 from haogua.algorithms.tree.histogram.fixed_point import Units
 from haogua.phrases import Phrase
 
-# Each loss as in the textbook, and how many times that is reported.
+# Each loss as in the textbook, and the factor from that to the reported metric.
 PLAIN = {
     Loss(LOGISTIC): (lambda y, s: np.logaddexp(0, s[0]) - y * s[0], 1),
     Loss(SOFTMAX, 3): (lambda y, s: logsumexp(s, axis=0) - s[y.astype(int), np.arange(len(y))], 1),
@@ -18,6 +18,11 @@ PLAIN = {
     Loss(QUANTILE, quantile=0.8): (lambda y, s: np.maximum(0.8 * (y - s[0]), 0.2 * (s[0] - y)), 1),
     Loss(POISSON): (lambda y, s: np.exp(s[0]) - y * s[0] + xlogy(y, y) - y, 2),
 }
+
+
+def test_every_loss_has_a_formula_to_check_against():
+    # Huber's reports another metric than the one that it minimises.
+    assert {loss.spec.name for loss in PLAIN} | {"huber"} == {spec.name for spec in LOSSES.values()}
 
 
 @pytest.mark.parametrize("loss", PLAIN)
