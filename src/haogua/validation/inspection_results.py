@@ -106,13 +106,13 @@ class BaselineTree:
 
 @dataclass(frozen=True)
 class Inspection:
-    """All that a report learns of a model from held-out rows. Columns are in descending order of importance."""
+    """The results of inspecting a model on held-out rows. Columns are in descending order of importance."""
 
     importances: dict[str, Importance]
     dependence: dict[str, Dependence]
     calibration: Calibration | None
     mistakes: list[Mistake]
-    stand_in: BaselineTree | None
+    baseline_tree: BaselineTree | None
     has_probabilities: bool
     shapley_shares: dict[str, float]
     """Each column's part of the mean absolute Shapley value. Empty unless every fold's model is made of trees."""

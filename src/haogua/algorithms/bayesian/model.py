@@ -27,7 +27,7 @@ class BayesianModel:
 
     @property
     def data_rows(self) -> Floats:
-        """A few rows whose residual sum of squares is the table's, for any terms."""
+        """A compressed table: a few rows with the whole table's residual sum of squares, for any coefficients."""
         rows = self.factor.reduced_rows(centred=False)[1]
         return np.column_stack([np.eye(len(rows), 1) * math.sqrt(self.factor.total) * self.has_intercept, rows])
 

@@ -195,7 +195,7 @@ def differentiate(loss: Loss, delta: float, y: Floats, raw: Floats, start: int, 
 def _differentiate_scalar(
     loss: Loss, delta: float, y: Floats, scores: Floats, gradients: Floats, hessians: Floats, losses: Floats
 ) -> None:
-    """The same for a loss with one score per row."""
+    """Write the gradients, hessians and losses of a loss with one raw score per row."""
     if loss.code == LOGISTIC:
         # In three short loops, so that the processor can overlap the long chains of multiplications in each.
         for row in range(len(y)):

@@ -33,7 +33,7 @@ class Hyperplane:
     rows: Integers
     """The row that made each of the first updates."""
     path: Floats
-    """The terms after each of those."""
+    """w and b after each of those updates."""
 
     def check(self, n_columns: int) -> None:
         require_finite(self.terms, (n_columns + 1,), "terms")

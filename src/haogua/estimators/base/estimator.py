@@ -71,7 +71,7 @@ class Estimator(BaseEstimator, Generic[State], ABC):  # type: ignore[misc]
     _keeps_integers_apart: ClassVar[bool] = False
     """Whether integers beyond 2^53 are shifted so that they stay distinct, which suits models that only compare."""
     _date_style: ClassVar[DateStyle] = "circles"
-    """An ensemble takes "calendar", as trees do, and each of its members derives its own features from that."""
+    """How a date is encoded. Ensembles take "calendar", as trees do, and each member derives its features from that."""
     _predicts_training_rows: ClassVar[bool] = True
     """Whether the summary records predictions for some training rows. If not, it uses `_held_out_predictions`."""
 

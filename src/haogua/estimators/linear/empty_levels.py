@@ -14,7 +14,7 @@ from haogua.tables.encoding import Encoded
 
 
 class DropsEmptyLevels(Supervised[State]):
-    """No coefficient can be learned for such a level. Once out of the schema it is unseen, and so taken as missing."""
+    """Drops category levels without training rows, which can have no coefficient. They are then taken as missing."""
 
     def _training(self, X: Any, y: Any, sample_weight: Any, groups: Any = None, times: Any = None) -> Training:
         training = super()._training(X, y, sample_weight, groups, times)

@@ -39,7 +39,7 @@ class Association:
 
     @property
     def tells_by_blanks(self) -> bool:
-        """A cell that is filled for only one outcome was nearly always filled after it, so the threshold is lower."""
+        """A column that is filled for only one outcome is nearly always leakage, so the threshold is lower."""
         return self.blank_strength >= SUSPECT_THRESHOLD
 
 

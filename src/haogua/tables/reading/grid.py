@@ -35,7 +35,7 @@ class CellGrid:
 
     @cached_property
     def trimmed(self) -> pl.DataFrame:
-        """The cells without outer spaces, and null where nothing else is there."""
+        """The cells with surrounding whitespace stripped, and null for those that are then empty."""
         return self.cells if self.bare else trim(self.cells)
 
     def rows_from(self, first: int, keys: list[str]) -> tuple[pl.DataFrame, NDArray[np.int64]]:

@@ -28,7 +28,7 @@ class Histograms:
     edges: Numbers
     """The values at which a number's bins end, or the codes of the levels that have bins. NaN fills the row."""
     counts: Numbers
-    """One for each edge; then all other values, unseen levels, and blanks."""
+    """A count for each edge, followed by those of all other values, of unseen levels and of blanks."""
 
     def check(self, level_counts: NDArray[np.int64]) -> None:
         """Raise ValueError unless a record that came from a file is valid."""

@@ -59,7 +59,7 @@ def whole_report(inputs: ReportInputs, reading: Sequence[Block], reproduction: S
     if isinstance(last, AutoClassifier | AutoRegressor):
         # The comparison has its own place in the report. What remains is a section for each model that was kept.
         comparison, own_blocks = last.comparison_blocks(), [block for block in own.blocks if isinstance(block, Section)]
-    simpler = baseline_tree_blocks(inspection.stand_in, assessment) if inspection.stand_in else []
+    simpler = baseline_tree_blocks(inspection.baseline_tree, assessment) if inspection.baseline_tree else []
     if simpler and inputs.scored is None:
         simpler.append(Note(Phrase("report.tree_had_other_rows")))
     weakest, weak_grid = weak_spots(inspection, assessment)
