@@ -92,7 +92,7 @@ def test_rows_are_rolled_up_and_dropped(haogua):
         ("--fill 年龄=不详", "must hold numbers"),
         ("--impute average", "mean|median"),
         ("--impute class_mean", "--target"),
-        ("--target 类别 --fill-by 类别", "write the answer"),
+        ("--target 类别 --fill-by 类别", "would leak it"),
         ("--target 年龄 --ratio 收入/月/年龄", "no step may use it"),
         ("--flag-missing", "needs --impute"),
         ("--max-row-missing 50", "[0, 1]"),

@@ -34,6 +34,6 @@ def test_the_probabilities_of_a_frequency_table_are_learned(model):
 
 
 def test_bagging_gives_no_out_of_bag_score_for_a_frequency_table():
-    assert "tally of counts" in str(hg.BaggingClassifier(random_state=0).fit(X, Y, COUNTS).explain())
+    assert "frequency table" in str(hg.BaggingClassifier(random_state=0).fit(X, Y, COUNTS).explain())
     with pytest.raises(hg.InputError, match="oob_score=False"):
         hg.BaggingClassifier(oob_score=True).fit(X, Y, COUNTS)

@@ -155,7 +155,7 @@ def test_numbers_by_hand():
         (GivenNumbers(), column(1, 2, 3), [2, 2, 2], {"r2", "adjusted_r2"}, "all the same"),
         (GivenNumbers(), column(1), [2], {"r2", "adjusted_r2"}, "all the same"),
         (GivenNumbers(), column(1, 2), [1, 3], {"adjusted_r2"}, "two more rows"),
-        (GivenChances(), column(0.1, 0.2), ["ok", "sick"], {"precision"}, 'never answers "sick"'),
+        (GivenChances(), column(0.1, 0.2), ["ok", "sick"], {"precision"}, 'never predicts "sick"'),
         (
             GivenChances(),
             column(0.1, 0.9),
@@ -219,7 +219,7 @@ def test_a_label_that_the_model_never_saw_counts_as_a_mistake():
     ("model", "y", "options", "message"),
     [
         (GivenChances(), HEALTH[:9], {}, "length of y is 9"),
-        (GivenChances(), [None] * 10, {}, "No row has a true answer"),
+        (GivenChances(), [None] * 10, {}, "No row has a true value"),
         (GivenChances(), list("ababababab"), {}, "not the classes that the model knows"),
         (GivenChances(), np.ones((10, 2)), {}, "one column"),
         (GivenChances(), "sick", {}, "one column"),

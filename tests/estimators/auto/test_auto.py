@@ -190,7 +190,7 @@ def test_a_threshold_is_stated_for_a_rare_class_and_applied_when_asked():
         assert ((model.predict(new_X) == "违约") == (proba >= model.threshold_)).all()
         assert f1(model) > f1(plain) + 0.05
         between = new_X[(proba >= model.threshold_) & (proba < 0.5)][0]
-        assert 'The answer is "违约"' in str(model.explain_prediction(between))
+        assert 'The prediction is "违约"' in str(model.explain_prediction(between))
         assert f"{model.threshold_:.3g}" in model.explain().to_text("zh", width=400)
 
 
