@@ -50,7 +50,7 @@ class LeastSquares:
 
     @property
     def r_squared(self) -> float:
-        """The total sum of squares about the mean, or about 0 in a model without an intercept."""
+        """R², centred on the mean, or uncentred in a model without an intercept."""
         return 1 - self.rss / self.tss if self.tss else math.nan
 
     @property
