@@ -49,7 +49,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         _reduce_garbage_collection()
         end_at_ctrl_c(console)
         warnings.showwarning = lambda message, *where, **more: _note(console, message)
-    # Python makes a stream that the shell has closed None.
+    # Python sets a standard stream to None if the shell has closed it.
     sys.stdin, sys.stderr = sys.stdin or io.TextIOWrapper(io.BytesIO()), sys.stderr or io.StringIO()
     if sys.stdout is None:
         console.tell(Phrase("command.error", text=Phrase("command.closed_output")))

@@ -18,7 +18,7 @@ _NOT_AN_EVENT = re.compile(
     r"birth|\b(?:born|dob|built|due|until|last)\b|expir|matur|retire|manufactur|construct"
     r"|出生|生日|到期|有效期|截止|退休|上牌|出厂|建成|建造|建筑|最近|最后|上次"
 )
-# These are the row's event only in a table that has no other.
+# Such a column is taken as the time column only if the table has no other.
 _START_DATE = re.compile(
     r"sign ?up|regist|join|hire|enrol|\bopen|\bfirst|since|注册|入职|入会|入学|入网|开户|开卡|成立|首次"
 )

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Literal, TypeAlias
 
-# The model families, from the simplest to the most complex, under the names of `--model`.
+# The families that `Auto*` compares, from the simplest to the most complex, under the names of `--model`.
 CLASSIFIERS = ("logistic", "naive-bayes", "cart", "knn", "forest", "boosting", "svm", "mlp")
 REGRESSORS = ("ridge", "cart", "knn", "forest", "hurdle", "boosting", "svm", "mlp")
 
@@ -36,7 +36,7 @@ class CandidateResult:
     status: Status = field(metadata={"stored_as": "fate"})
     result: ValidationScore | None = None
     error: tuple[str, str] | None = None
-    """In English and in Chinese."""
+    """A failed candidate's error message, in English and in Chinese."""
 
 
 @dataclass(frozen=True)

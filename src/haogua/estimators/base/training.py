@@ -37,7 +37,7 @@ class RowMetadata:
 
 @dataclass(frozen=True)
 class Unlabelled:
-    """The rows to learn from. Those of zero weight are gone, and `kept` marks the others in the user's table."""
+    """The rows to learn from. Those of zero weight are dropped, and `kept` marks the others in the user's table."""
 
     table: Encoded
     metadata: RowMetadata

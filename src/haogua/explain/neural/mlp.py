@@ -55,7 +55,7 @@ def explain_forward_pass(model: MLPFit, row: Encoded, target: Target) -> Working
         proba = probabilities(traced.cache.scores)[0]
         blocks: list[Block] = [class_verdict(proba, target), probability_grid(proba, target)]
         chosen = target.class_to_explain(int(proba.argmax()))
-        # The gradient of the log loss is that of ln p, but for its sign.
+        # The gradient of the log loss is minus that of ln p.
         errors = -proba[chosen] * loss_and_gradient(network.shape, traced.cache.scores, np.array([chosen]))[1]
         quantity = Phrase("contribution.probability", label=level_text(target.labels[chosen]))
     else:

@@ -111,7 +111,7 @@ def _is_in_another_unit(summary: Summary, position: int, sizes: Numbers) -> bool
     if summary.trends[position]:  # it would go on from where it stopped
         return bool(sizes[0] > _TIMES_FAR_BEYOND * largest or sizes[-1] * _TIMES_THE_USUAL**2 < small)
     if median > _TIMES_THE_USUAL * usual:
-        # A column of mostly zeros has shown few of its sizes.
+        # A column of mostly zeros has too few other values to show its scale.
         times = _TIMES_THE_LARGEST if summary.bins.edges[position, MEDIAN] else _TIMES_FAR_BEYOND
         return bool(lower > largest and median > times * largest)
     has_new_fractions = summary.are_whole[position] and np.count_nonzero(sizes % 1) > count / 2

@@ -4,7 +4,7 @@ import polars as pl
 
 # Cells that already begin with apostrophes match too, so that unescaping exactly undoes escaping.
 _FORMULA_START = r"^'*\s*[=+\-@＝＋－＠]"
-# A signed number, or signs alone, can call nothing and shows as it is.
+# A signed number, or signs alone, can't run a formula, and so needs no escaping.
 _HARMLESS = r"^'*\s*(?:[+\-＋－]+|[+\-＋－]\s?\p{Sc}?[\d.,'\s]+(?:[eE][+-]?\d+)?[%％‰万亿元\p{Sc}]*|[+-]inf)\s*$"
 
 
