@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal, TypeAlias
 
@@ -78,9 +78,9 @@ class Summary:
     """1 for a column that rises down the table, as a counter does, -1 for one that falls, and else 0."""
     single_levels: NDArray[np.int64]
     """How many levels had only one row. About as many of `n_rows` new rows will have an unseen one (Good–Turing)."""
-    predictions: PredictionSummary | None = None
+    predictions: PredictionSummary | None = field(default=None, metadata={"stored_as": "answers"})
     """The model's predictions for training rows."""
-    held_out_predictions: PredictionSummary | None = None
+    held_out_predictions: PredictionSummary | None = field(default=None, metadata={"stored_as": "held_out_answers"})
     """Its out-of-fold predictions."""
 
     @cached_property
