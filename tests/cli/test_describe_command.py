@@ -36,3 +36,10 @@ def test_a_mistyped_target_gets_the_nearest_name(table, capsys):
 def test_help_is_worded(capsys):
     assert main(["describe", "--help", "--lang", "en"]) == 0
     assert "The column to predict" in capsys.readouterr().out
+
+
+def test_with_a_target_it_reads_the_file_as_fit_does(tmp_path, capsys):
+    rows = [f"{10 + n}万,{n % 7}.5" for n in range(40)] + [f"已降{n}000元," for n in range(1, 10)]
+    (table := tmp_path / "cars.csv").write_text("\n".join(["old_price,price", *rows]), "utf-8")
+    assert main(["describe", str(table), "--target", "price", "--lang", "en"]) == 0
+    assert "295,000" in capsys.readouterr().out  # the mean of the 40 prices

@@ -302,3 +302,21 @@ def test_the_fast_path_for_plain_numbers_agrees_with_the_general_one(cells):
 )
 def test_a_multiplier_that_nearly_every_cell_has_is_recorded(read, cells, multiplier):
     assert read("\n".join(["x", *cells.split()])).reading.columns[0].multiplier == multiplier
+
+
+@pytest.mark.parametrize(
+    ("usual", "unlabelled", "expected"),
+    [
+        ("{}万公里", ["7.72万公里", "3万元", "已降价"], [77200, None, None]),
+        ("{}%", ["2.5%", "40", "?!"], [0.025, None, None]),
+        ("2020-03-{}", ["2021-01-31", "soon"], [dt.date(2021, 1, 31), None]),
+        ("2020-03-{} 08:00:00Z", ["2021-01-31 09:00:00Z"], [dt.datetime(2021, 1, 31, 9, tzinfo=dt.UTC)]),
+        ("0{}", ["077"], ["077"]),
+    ],
+)
+def test_readable_cells_of_rows_without_a_target_are_kept(read, usual, unlabelled, expected):
+    rows = [f"{usual.format(number)},{number % 2}" for number in range(10, 29)]
+    rows[5:5] = [f"{cell}," for cell in unlabelled]
+    values = read("\n".join(["x,y", *rows]), target="y").frame["x"]
+    assert values[5 : 5 + len(expected)].to_list() == expected
+    assert values.null_count() == expected.count(None)

@@ -129,7 +129,7 @@ def brief(cell: Any) -> Text:
         return Phrase("contribution.missing")
     if isinstance(cell, bool):
         return Phrase("display.yes" if cell else "display.no")
-    text = f"{cell:.7g}" if isinstance(cell, float) and abs(cell) < 1e7 else str(cell)
+    text = f"{cell:.{7 if abs(cell) < 1e7 else 15}g}" if isinstance(cell, float) else str(cell)
     return text if len(text) <= _MAX_CELL_LENGTH else text[: _MAX_CELL_LENGTH - 1] + "…"
 
 

@@ -34,7 +34,7 @@ def explain_logistic_prediction(fit: LogisticFit, row: Encoded, proba: Floats, t
     blocks: list[Block] = [class_verdict(proba, target)]
     if len(labels) == 2:
         positive = target.class_to_explain(1)
-        steps = ["p = 1 / (1 + exp(−z))", f"= 1 / (1 + exp({-scores[0]:.5g}))", f"= {proba[positive]:.4g}"]
+        steps = [f"z = {scores[0]:.5g}", "p = 1 / (1 + exp(−z))", f"= {proba[positive]:.4g}"]
         blocks += [*_sums(terms, design, row), Equation(Phrase("linear.probability_of", label=labels[positive]), steps)]
         scores = np.where(np.arange(2) == positive, scores, 0.0)
     else:

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -46,7 +47,7 @@ def describe(table: object, target: str | None = None, *, task: Task | None = No
 
 
 def describe_file(path: str | os.PathLike[str], options: ReadOptions, target: str | None, task: Task | None) -> Working:
-    frame, _, notes = read_with_record(path, options)
+    frame, _, notes = read_with_record(path, replace(options, target=target))
     title = Phrase("describe.title") if path == "-" else Phrase("describe.title_of", name=Path(path).name)
     return _described(title, frame, notes, target, task)
 

@@ -117,8 +117,10 @@ class _ColumnReader:
         parsed = parse_cells(cells, self.kind, self.known.unit if self.known else None)
         favours_commas = self.options.decimal == "," or self.conventions.separator == ";"
         if self.kind is None and not (parsed.fitting and favours_commas) and may_be_choices(parsed.values):
-            return ParsedCells("choices", parsed.values, parsed.counts)
-        return parsed
+            parsed = ParsedCells("choices", parsed.values, parsed.counts)
+        if rows is None or parsed.readings:
+            return parsed
+        return replace(parse_cells(self.cells, "code" if parsed.family == "code" else "text"), family=parsed.family)
 
     def finish(self, parsed: PlainColumn | ParsedCells) -> TypedColumn:
         if isinstance(parsed, PlainColumn):
@@ -181,12 +183,30 @@ class _ColumnReader:
             decided = {"unit": convention}
             self._note("reading.minutes" if convention == "m:ss" else "reading.hours")
         self.conventions.note_change(self.name, decided.get("decimal") or decided.get("date_order"))
-        column = self._map_to_rows(parsed.values, values)
+        distinct, values = self._with_unlabelled(parsed.values, values, convention, decided.get("unit"))
+        column = self._map_to_rows(distinct, values)
         if self.tick:
             decided = {"unit": self.tick}
             column = column.scatter(self.written.is_null().arg_true(), False)
             self._note("reading.ticks")
         return TypedColumn(column, ColumnReading(self.name, kind_of(values.dtype), **decided))
+
+    def _with_unlabelled(
+        self, distinct: pl.Series, values: pl.Series, convention: str, unit: str | None
+    ) -> tuple[pl.Series, pl.Series]:
+        """Add the cells that only rows without a target have, where they fit the convention and unit of the rest."""
+        cells = self.cells.filter(~self.cells.is_in(distinct.implode())) if self.options.target else None
+        if cells is None or (other := parse_cells(cells, kind_of(values.dtype), unit)).values.is_empty():
+            return distinct, values
+        more = other.readings[convention]
+        if other.units is not None:
+            fits = other.units.eq_missing(unit) | (other.units.is_null() & (unit != "%"))
+            more = more.scatter((~fits).arg_true(), None)
+        elif other.family == "date":
+            more, offset = self._resolve_offsets(other, resolve_century(self.name, other.values, more))
+            more = more if (offset == UTC) == (unit == UTC) else values.clear(len(more))
+        together = pl.concat([values.to_frame("value"), more.to_frame("value")], how="vertical_relaxed")
+        return pl.concat([distinct, other.values]), together.to_series()
 
     def _refuse_other_meanings(self, parsed: ParsedCells) -> None:
         """Raise an error for cells with two meanings, such as 3:45, if no model, name or option has chosen one."""
@@ -265,7 +285,7 @@ class _ColumnReader:
         return TypedColumn(column, ColumnReading(self.name, "code" if parsed.family == "code" else "text"))
 
     def _map_to_rows(self, distinct: pl.Series, values: pl.Series) -> pl.Series:
-        """Map each row to its cell's parsed value. Missing markers and odd cells of unlabelled rows become null."""
+        """Map each row to its parsed value. Missing markers and unreadable cells of unlabelled rows become null."""
         cells = self.cells
         positions = pl.int_range(len(distinct), dtype=pl.UInt32, eager=True)
         column = values.gather(cells.replace_strict(distinct, positions, default=None, return_dtype=pl.UInt32))
