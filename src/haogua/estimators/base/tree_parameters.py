@@ -2,9 +2,11 @@
 
 import math
 from numbers import Integral
+from typing import Any
 
 from haogua.algorithms.tree.binning import MAX_BINS
 from haogua.algorithms.tree.histogram.growing import NO_LIMIT
+from haogua.algorithms.tree.histogram.node_totals import GrowthLimits
 from haogua.estimators.base.parameters import NONE, count_of, one_of, real, whole
 
 ROW_COUNT = whole(1) | real("(0, 1)")
@@ -38,3 +40,15 @@ def max_features_of(max_features: float | str | None, n_features: int) -> int:
     else:
         count = max_features if isinstance(max_features, Integral) else max_features * n_features
     return min(max(1, int(count)), n_features)
+
+
+def growth_limits(model: Any, total_weight: float, n_features: int, leaf: float, min_gain: float) -> GrowthLimits:
+    """The limits that CART's or a forest's parameters set. `leaf` is a leaf's minimum weight."""
+    split = count_of(model.min_samples_split, total_weight)
+    return GrowthLimits(
+        max_leaves=limit_of(model.max_leaf_nodes),
+        max_depth=limit_of(model.max_depth),
+        min_split_weight=max(split if split > 2 else 0.0, 2 * leaf),
+        min_gain=float(min_gain) or -math.inf,
+        max_features=max_features_of(model.max_features, n_features),
+    )

@@ -1,6 +1,5 @@
 """Random forests for classification, regression and quantile regression."""
 
-import math
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any, ClassVar
@@ -14,7 +13,6 @@ from haogua.algorithms.forest.quantiles import forest_quantiles
 from haogua.algorithms.tree.binning import bin_table
 from haogua.algorithms.tree.distributed_binning import BinnedShard, WholeTable, bin_shards, join_binned
 from haogua.algorithms.tree.frequency_weights import has_frequency_weights
-from haogua.algorithms.tree.histogram.node_totals import GrowthLimits
 from haogua.algorithms.tree.histogram.splitting import ENTROPY, SQUARES, SplitConstraints
 from haogua.display.working import Working
 from haogua.distributed.sharding import Sharded
@@ -25,7 +23,7 @@ from haogua.estimators.base.lazy import lazy_on_dask
 from haogua.estimators.base.parameters import FLAG, NONE, SHARED, Allowed, count_of, one_of, real, seed_of, whole
 from haogua.estimators.base.supervised import Classifier, Regressor
 from haogua.estimators.base.training import Training
-from haogua.estimators.base.tree_parameters import TREE_PARAMETERS, limit_of, max_features_of, min_leaf_weight_of
+from haogua.estimators.base.tree_parameters import TREE_PARAMETERS, growth_limits, min_leaf_weight_of
 from haogua.explain.base.contributions import Scale
 from haogua.explain.base.importances import shares_by_column
 from haogua.explain.forest.random_forest import explain_forest
@@ -130,14 +128,7 @@ class _RandomForest(TreeModel[Forest], Distributable[Forest]):
         """Resolve the parameters for the rows that a tree draws from, whose weight is `total`."""
         n_rows, n_features = shape
         leaf = min_leaf_weight_of(self.min_samples_leaf, self.min_weight_fraction_leaf, total)
-        split = count_of(self.min_samples_split, total)
-        limits = GrowthLimits(
-            max_leaves=limit_of(self.max_leaf_nodes),
-            max_depth=limit_of(self.max_depth),
-            min_split_weight=max(split if split > 2 else 0.0, 2 * leaf),
-            min_gain=float(self.min_impurity_decrease * total * draws / n_rows) or -math.inf,
-            max_features=max_features_of(self.max_features, n_features),
-        )
+        limits = growth_limits(self, total, n_features, leaf, self.min_impurity_decrease * total * draws / n_rows)
         criterion = ENTROPY if self.criterion in ("entropy", "log_loss") else SQUARES
         # Bootstrapping the cases that a frequency table counts would keep all its rows, at about their weights.
         is_counted = self.max_samples is None and total > 2 * n_rows and is_frequency_table()

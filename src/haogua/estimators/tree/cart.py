@@ -1,17 +1,15 @@
 """CART: binary decision trees for classification and regression."""
 
-import math
 from typing import Any, ClassVar
 
 from haogua.algorithms.arrays import Floats
 from haogua.algorithms.tree.exact.cart_search import CartParams
 from haogua.algorithms.tree.exact.fit import SingleTree
 from haogua.algorithms.tree.exact.structure import TreeData
-from haogua.algorithms.tree.histogram.node_totals import GrowthLimits
 from haogua.algorithms.tree.histogram.splitting import ENTROPY, SQUARES, SplitConstraints
-from haogua.estimators.base.parameters import Allowed, count_of, one_of
+from haogua.estimators.base.parameters import Allowed, one_of
 from haogua.estimators.base.supervised import Classifier, Regressor
-from haogua.estimators.base.tree_parameters import limit_of, max_features_of, min_leaf_weight_of
+from haogua.estimators.base.tree_parameters import growth_limits, min_leaf_weight_of
 from haogua.estimators.tree.base import SingleTreeModel
 from haogua.tables.encoding import Encoded
 
@@ -26,15 +24,9 @@ class _DecisionTree(SingleTreeModel):
     def _growth_params(self, problem: TreeData, seed: int, n_declared_classes: int) -> CartParams:
         total = float(problem.weights.sum())
         leaf = min_leaf_weight_of(self.min_samples_leaf, self.min_weight_fraction_leaf, total)
-        split = count_of(self.min_samples_split, total)
-        limits = GrowthLimits(
-            max_leaves=limit_of(self.max_leaf_nodes),
-            max_depth=limit_of(self.max_depth),
-            min_split_weight=max(split if split > 2 else 0.0, 2 * leaf),
-            # A gain equal to the minimum is enough, whichever way it was rounded.
-            min_gain=float(self.min_impurity_decrease * total * (1 - 1e-8)) or -math.inf,
-            max_features=max_features_of(self.max_features, len(problem.level_counts)),
-        )
+        # A gain equal to the minimum is enough, whichever way it was rounded.
+        min_gain = self.min_impurity_decrease * total * (1 - 1e-8)
+        limits = growth_limits(self, total, len(problem.level_counts), leaf, min_gain)
         rules = SplitConstraints(
             ENTROPY if self.criterion in ("entropy", "log_loss") else SQUARES, min_leaf_weight=leaf
         )
