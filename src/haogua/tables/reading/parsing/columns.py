@@ -183,7 +183,9 @@ class _ColumnReader:
             decided = {"unit": convention}
             self._note("reading.minutes" if convention == "m:ss" else "reading.hours")
         self.conventions.note_change(self.name, decided.get("decimal") or decided.get("date_order"))
-        distinct, values = self._with_unlabelled(parsed.values, values, convention, decided.get("unit"))
+        distinct = parsed.values
+        if self.options.target and parsed.counts.sum() < self.cells.count():
+            distinct, values = self._with_unlabelled(distinct, values, convention, decided.get("unit"))
         column = self._map_to_rows(distinct, values)
         if self.tick:
             decided = {"unit": self.tick}
@@ -195,8 +197,8 @@ class _ColumnReader:
         self, distinct: pl.Series, values: pl.Series, convention: str, unit: str | None
     ) -> tuple[pl.Series, pl.Series]:
         """Add the cells that only rows without a target have, where they fit the convention and unit of the rest."""
-        cells = self.cells.filter(~self.cells.is_in(distinct.implode())) if self.options.target else None
-        if cells is None or (other := parse_cells(cells, kind_of(values.dtype), unit)).values.is_empty():
+        cells = self.cells.filter(~self.cells.is_in(distinct.implode()))
+        if (other := parse_cells(cells, kind_of(values.dtype), unit)).values.is_empty():
             return distinct, values
         more = other.readings[convention]
         if other.units is not None:
