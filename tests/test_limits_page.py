@@ -20,7 +20,7 @@ ENFORCED = {
     "model file unpacks": "storage.archive:MAX_UNPACKED_BYTES",
     "manifest": "storage.archive:MAX_MANIFEST_BYTES",
     "levels of a category": "tables.schema:MAX_LEVELS",
-    "sparse": "tables.frames:MAX_CELLS_FROM_SPARSE",
+    "sparse": "tables.sparse:MAX_CELLS_FROM_SPARSE",
     "indicator": "estimators.base.design:MAX_ADDED_CELLS",
     "haogua fit": "workflows.common.task:MAX_CLASSES",
     "target": "tables.target:_LARGEST_TARGET",

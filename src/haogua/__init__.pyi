@@ -8,6 +8,7 @@ from .errors import InputError as InputError
 from .errors import ModelFileError as ModelFileError
 from .estimators.auto.estimators import AutoClassifier as AutoClassifier
 from .estimators.auto.estimators import AutoRegressor as AutoRegressor
+from .estimators.base.convergence import ConvergenceWarning as ConvergenceWarning
 from .estimators.base.distance import distance as distance
 from .estimators.bayesian.priors import Flat as Flat
 from .estimators.bayesian.priors import HalfCauchy as HalfCauchy

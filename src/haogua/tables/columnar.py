@@ -7,6 +7,8 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from haogua.tables.sparse import SparseMatrix, to_dense
+
 StoredColumn: TypeAlias = NDArray[Any] | pl.Series
 """Floats, or integers that a float64 holds exactly. A Series is one that NumPy can't see without copying it."""
 
@@ -40,13 +42,15 @@ class ColumnarMatrix:
         return block
 
 
-LazyValues: TypeAlias = NDArray[np.floating[Any]] | ColumnarMatrix
+LazyValues: TypeAlias = NDArray[np.floating[Any]] | ColumnarMatrix | SparseMatrix
 
 
 def rows_at(table: LazyValues, rows: NDArray[np.int64]) -> NDArray[np.floating[Any]]:
     """Copy only the given rows into an array."""
     if isinstance(table, np.ndarray):
         return table[rows]
+    if isinstance(table, SparseMatrix):
+        return to_dense(table.csr[rows])
     block, places = np.empty((len(rows), len(table.columns)), table.dtype, order="F"), pl.Series(rows)
     for own, column in zip(block.T, table.columns, strict=True):
         own[:] = column[rows] if isinstance(column, np.ndarray) else column.gather(places).to_numpy()

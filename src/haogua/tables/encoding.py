@@ -21,6 +21,7 @@ from haogua.tables.frames import CellGetter, Source
 from haogua.tables.inference import chosen_columns, infer_column
 from haogua.tables.levels import level_text, match_levels
 from haogua.tables.schema import Column, Schema
+from haogua.tables.sparse import SparseMatrix
 
 Numbers = NDArray[np.float64]
 
@@ -43,6 +44,14 @@ class Encoded:
     @cached_property
     def values(self) -> NDArray[np.floating[Any]]:
         return self.lazy_values if isinstance(self.lazy_values, np.ndarray) else self.lazy_values[:]
+
+    @property
+    def sparse(self) -> Any:
+        """The `csr_array`, if the table is one. Otherwise None. Reading `values` would make it dense."""
+        return self.lazy_values.csr if isinstance(self.lazy_values, SparseMatrix) else None
+
+    def dense(self) -> "Encoded":
+        return self if self.sparse is None else Encoded(self.schema, self.values)
 
     @property
     def n_rows(self) -> int:
@@ -68,12 +77,14 @@ class Encoded:
 
     def take(self, rows: NDArray[Any]) -> "Encoded":
         """Some rows, by position or by mask."""
-        return Encoded(self.schema, self.values[rows])
+        return Encoded(self.schema, self.values[rows] if self.sparse is None else SparseMatrix(self.sparse[rows]))
 
     def select(self, columns: NDArray[np.int64]) -> "Encoded":
         """Some of the user's columns, by ascending position."""
         if len(columns) == len(self.schema.columns):
             return self
+        if self.sparse is not None:
+            return Encoded(self.schema.select(columns), SparseMatrix(self.sparse[:, columns]))
         sources = [feature.source for feature in self.schema.features]
         values = self.values[:, np.isin(sources, columns)]
         return Encoded(self.schema.select(columns), values)
@@ -125,9 +136,8 @@ def encode_to_fit(source: Source, categorical: Any = None, *, keep_integers_apar
     if not source.names or not source.n_rows:
         raise InputError("table.no_rows" if source.names else "table.no_columns", rows=source.n_rows)
     categories = chosen_columns(source, categorical, "categorical")
-    if source.matrix is not None and not categories:
-        schema = Schema(tuple(Column(name, "number") for name in source.names), source.named)
-        return Encoded(schema, _checked_matrix(source.matrix, schema))
+    if (source.matrix is not None or source.sparse is not None) and not categories:
+        return encode(Schema(tuple(Column(name, "number") for name in source.names), source.named), source, "")
     columns, features = [], []
     for position, name in enumerate(source.names):
         own = source.column(position)
@@ -160,6 +170,8 @@ def encode(schema: Schema, source: Source, model_name: str) -> Encoded:
     positions = positions_in(source, schema, model_name)
     if source.matrix is not None and schema.is_plain:
         return Encoded(schema, _checked_matrix(source.matrix, schema))
+    if source.sparse is not None and schema.is_plain:
+        return Encoded(schema, source.sparse)
     features, unseen = list[Any](), list[Phrase]()
     listed = source.listed if 0 < source.n_rows <= _FEW_ROWS else None
     for column, position in zip(schema.columns, positions, strict=True):

@@ -16,8 +16,7 @@ from haogua.errors import InputError, InputTypeError
 from haogua.tables.arrow_types import standard_frame, with_local_times
 from haogua.tables.cells import Cells, CodedCells, PlainCells, as_plain, cells_of
 from haogua.tables.levels import level_text
-
-MAX_CELLS_FROM_SPARSE = 500_000_000
+from haogua.tables.sparse import SparseMatrix, as_sparse, to_dense
 
 CellGetter: TypeAlias = Callable[[int], list[Any]]
 """The cells of the column at a position, as objects."""
@@ -37,12 +36,14 @@ class Source:
     """It is a pandas frame whose labels are 0, 1, 2 and so on."""
     listed: CellGetter | None = None
     """For a table of a few rows, a quicker way to its cells than `column`."""
+    sparse: SparseMatrix | None = None
+    """The table itself, if it is a sparse matrix that was asked to stay so."""
 
     def cells(self, position: int) -> Cells:
         return cells_of(self.column(position), self.names[position])
 
 
-def source_of(X: Any) -> Source:
+def source_of(X: Any, *, keep_sparse: bool = False) -> Source:
     if type(X) is np.ndarray and X.ndim == 2:
         return _from_matrix(X)
     if isinstance(X, pl.DataFrame):
@@ -52,9 +53,9 @@ def source_of(X: Any) -> Source:
     if type(X).__module__.startswith("dask."):
         raise InputError("distributed.would_collect")
     if "scipy.sparse" in sys.modules and sys.modules["scipy.sparse"].issparse(X):
-        if X.shape[0] * X.shape[-1] > MAX_CELLS_FROM_SPARSE:
-            raise InputError("table.sparse_too_large", shape=str(X.shape), limit=MAX_CELLS_FROM_SPARSE)
-        return source_of(X.toarray())
+        if keep_sparse and (sparse := as_sparse(X)) is not None:
+            return Source(_numbered(X.shape[1]), False, len(sparse), lambda at: sparse[:, at], sparse=sparse)
+        return source_of(to_dense(X))
     if isinstance(X, Mapping):
         return _from_columns(X)
     if isinstance(X, list | tuple) and X and all(isinstance(row, Mapping) for row in X):
@@ -155,6 +156,8 @@ def _distinct_names(labels: Sequence[object]) -> list[str]:
 
 
 def _from_columns(columns: Mapping[Any, Any]) -> Source:
+    if columns and not any(hasattr(own, "__len__") and not isinstance(own, str | bytes) for own in columns.values()):
+        columns = {name: [cell] for name, cell in columns.items()}  # one row
     arrays = [as_column(values) for values in columns.values()]
     shapes = {array.shape for array in arrays}
     if len(shapes) > 1 or any(len(shape) != 1 for shape in shapes):

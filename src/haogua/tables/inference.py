@@ -40,16 +40,17 @@ def chosen_columns(source: Source, chosen: Any, parameter: str) -> set[int]:
     items = list(chosen) if isinstance(chosen, Iterable) and not isinstance(chosen, str) else [chosen]
     if len(items) == len(source.names) and all(isinstance(item, bool | np.bool_) for item in items):
         return {position for position, item in enumerate(items) if item}
-    positions = set()
-    for item in items:
-        if isinstance(item, Integral) and -len(source.names) <= int(item) < len(source.names):
-            positions.add(int(item) % len(source.names))
-        elif str(item) in source.names:
-            positions.add(source.names.index(str(item)))
-        else:
-            near = get_close_matches(str(item), source.names, cutoff=0.4) or source.names
-            raise InputError("table.unknown_column", parameter=parameter, column=str(item), near=near)
-    return positions
+    return {column_position(source.names, item, parameter) for item in items}
+
+
+def column_position(names: list[str], column: Any, parameter: str) -> int:
+    """The position of a column that a parameter gives by name or by position."""
+    if isinstance(column, Integral) and -len(names) <= int(column) < len(names):
+        return int(column) % len(names)
+    if str(column) not in names:
+        near = get_close_matches(str(column), names, cutoff=0.4) or names
+        raise InputError("table.unknown_column", parameter=parameter, column=str(column), near=near)
+    return names.index(str(column))
 
 
 def infer_column(name: str, cells: Cells, *, as_category: bool, keep_integers_apart: bool) -> Column:

@@ -149,3 +149,16 @@ def as_row_counts(weights: Numbers) -> Numbers:
         raise InputError("table.zero_weights")
     mean = weights.sum() / np.count_nonzero(weights)
     return weights if mean >= 1 else weights / mean
+
+
+def row_offsets(offset: Any, n_rows: int) -> Numbers | None:
+    """The `offset` of `fit` or `predict`: a known term of each row's raw score, such as the log of its exposure."""
+    if offset is None:
+        return None
+    try:
+        offsets = np.array(np.asarray(offset), np.float64)
+    except (TypeError, ValueError):
+        raise InputError("table.bad_offset", rows=n_rows) from None
+    if offsets.shape not in ((), (n_rows,)) or not np.isfinite(offsets).all():
+        raise InputError("table.bad_offset", rows=n_rows)
+    return offsets if offsets.ndim else np.full(n_rows, offsets)

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -118,3 +119,34 @@ def design_matrix(design: Design, values: Matrix) -> Floats:
         matrix = matrix - design.centres
         matrix /= design.scales
     return matrix
+
+
+def learn_sparse_design(csr: Any, weights: Floats, *, scale: bool) -> Design:
+    """What `learn_design` gives for the same numbers in a dense matrix."""
+    n_features, total = csr.shape[1], weights.sum()
+    means, centres, scales = csr.T @ weights / total, np.zeros(n_features), np.ones(n_features)
+    if scale:
+        stored = np.repeat(weights, np.diff(csr.indptr))
+        n_zeros = len(weights) - np.bincount(csr.indices, minlength=n_features)
+        zeros = np.where(n_zeros > 0, np.maximum(total - np.bincount(csr.indices, stored, n_features), 0), 0)
+        squares = np.bincount(csr.indices, stored * (csr.data - means[csr.indices]) ** 2, n_features)
+        deviations = np.sqrt((squares + zeros * means**2) / total)
+        # A constant column's deviation is only the rounding of its mean.
+        centres, scales = means, np.where(deviations > 1e-14 * np.abs(means), deviations, 1.0)
+    return Design(np.arange(n_features), np.full(n_features, VALUE), means, centres, scales)
+
+
+class SparseDesignMatrix(NamedTuple):
+    """The design matrix `csr - shifts`. The shifts are kept apart, since subtracting them would fill in the zeros."""
+
+    csr: Any
+    shifts: Floats
+
+
+def sparse_design_matrix(design: Design, csr: Any) -> SparseDesignMatrix | None:
+    """None if `csr` is, or if the design has indicator columns, from a dense training table with missing cells."""
+    if csr is None or len(design) != csr.shape[1] or (design.levels != VALUE).any():
+        return None
+    if (design.scales != 1).any():
+        csr = type(csr)((csr.data / design.scales[csr.indices], csr.indices, csr.indptr), csr.shape)
+    return SparseDesignMatrix(csr, design.centres / design.scales)

@@ -52,7 +52,7 @@ class Learned(Generic[State]):
     target: Target | None
     state: State
     summary: Summary | None = None
-    """None for a member of an ensemble, and for a model of format 1."""
+    """None for a member of an ensemble, a model of format 1, and one that was fitted on a sparse matrix."""
 
 
 @dataclass(frozen=True)
@@ -72,6 +72,8 @@ class Estimator(BaseEstimator, Generic[State], ABC):  # type: ignore[misc]
     """Whether integers beyond 2^53 are shifted so that they stay distinct, which suits models that only compare."""
     _date_style: ClassVar[DateStyle] = "circles"
     """How a date is encoded. Ensembles take "calendar", as trees do, and each member derives its features from that."""
+    _keeps_sparse: ClassVar[bool] = False
+    """Whether the family's methods take a table whose `sparse` is set. For other families it is made dense."""
     _predicts_training_rows: ClassVar[bool] = True
     """Whether the summary records predictions for some training rows. If not, it uses `_held_out_predictions`."""
 
@@ -155,9 +157,10 @@ class Estimator(BaseEstimator, Generic[State], ABC):  # type: ignore[misc]
         self._check_parameters()
         self._refuse_partitioned(X)
         if isinstance(X, Encoded):
-            return X
+            return X if self._keeps_sparse else X.dense()
         categorical = getattr(self, "categorical", None)
-        return encode_to_fit(source_of(X), categorical, keep_integers_apart=self._keeps_integers_apart)
+        source = source_of(X, keep_sparse=self._keeps_sparse and categorical is None)
+        return encode_to_fit(source, categorical, keep_integers_apart=self._keeps_integers_apart)
 
     def _rows_to_learn(self, table: Encoded, metadata: RowMetadata) -> Unlabelled:
         if not (kept := metadata.weights > 0).any():
@@ -167,7 +170,7 @@ class Estimator(BaseEstimator, Generic[State], ABC):  # type: ignore[misc]
         if not kept.all():
             table, metadata = table.take(kept), metadata.take(kept)
         table = table.with_date_style(self._date_style)
-        if self._depends_on_units():
+        if self._depends_on_units() and table.sparse is None:
             warn_of_units(type(self).__name__, table.schema, column_spreads(table.schema, table.values))
         return Unlabelled(table, metadata, kept)
 
@@ -180,12 +183,13 @@ class Estimator(BaseEstimator, Generic[State], ABC):  # type: ignore[misc]
 
     def _encode(self, X: Any) -> Encoded:
         if isinstance(X, Encoded):
-            return X.like(self.schema_)
+            return (X if self._keeps_sparse else X.dense()).like(self.schema_)
         if is_collection(X):
             raise InputError("distributed.would_collect")
-        schema, source, name = self.schema_, source_of(X), type(self).__name__
+        schema, name = self.schema_, type(self).__name__
+        source = source_of(X, keep_sparse=self._keeps_sparse and schema.is_plain)
         table = encode(schema, source, name)
-        if source.n_rows > 1:
+        if source.n_rows > 1 and table.sparse is None:
             warn_of_mismatches(self, Matched(schema, source, positions_in(source, schema, name)), table)
         return table
 
@@ -194,7 +198,7 @@ class Estimator(BaseEstimator, Generic[State], ABC):  # type: ignore[misc]
         table = self._encode(row if isinstance(row, Encoded) else as_one_row(row))
         if table.n_rows != 1:
             raise InputError("table.one_row", rows=table.n_rows)
-        return table
+        return table.dense()
 
     def _input_names(self, input_features: Any) -> list[str]:
         """The names for `get_feature_names_out` to start from, by scikit-learn's rules."""
@@ -211,7 +215,7 @@ class Estimator(BaseEstimator, Generic[State], ABC):  # type: ignore[misc]
 
     def _summarise(self, X: Any, table: Encoded) -> Self:
         """Add the summary of the training table, as the last step of a fit. `X` is the table as it was given."""
-        if keeps_summary(X):
+        if keeps_summary(X) and table.sparse is None:
             self.learned_ = replace(self.learned_, summary=summary_for(self, table))
         return self
 

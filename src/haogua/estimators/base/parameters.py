@@ -67,6 +67,8 @@ AUTO = one_of("auto")
 FLAG = one_of(True, False)
 
 SHARED = {
+    **dict.fromkeys(("copy", "copy_X", "copy_x"), FLAG),
+    "verbose": FLAG | whole(0),
     "class_weight": one_of(None, "balanced")
     | Allowed(lambda value: isinstance(value, Mapping), Phrase("parameter.class_weights")),
     "n_jobs": NONE | Allowed(lambda value: _is(value, Integral) and value != 0, Phrase("parameter.jobs")),

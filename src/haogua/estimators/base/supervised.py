@@ -36,6 +36,7 @@ from haogua.tables.target import (
     encode_classes,
     encode_like,
     encode_numbers,
+    row_offsets,
     row_weights,
 )
 
@@ -62,8 +63,10 @@ class Supervised(Estimator[State]):
     def _keep_for(self, X: Any, training: Training, state: State) -> Self:
         return self._keep(Learned(training.table.schema, training.target, state))._summarise(X, training.table)
 
-    def _training(self, X: Any, y: Any, sample_weight: Any, groups: Any = None, times: Any = None) -> Training:
-        refuse_other_orders(X=X, y=y, sample_weight=sample_weight, groups=groups, times=times)
+    def _training(
+        self, X: Any, y: Any, sample_weight: Any, groups: Any = None, times: Any = None, offset: Any = None
+    ) -> Training:
+        refuse_other_orders(X=X, y=y, sample_weight=sample_weight, groups=groups, times=times, offset=offset)
         table = self._encode_to_fit(X)
         target, codes = self._encode_target(*self._target_column(y, table.n_rows))
         weights = row_weights(sample_weight, len(codes))
@@ -74,7 +77,7 @@ class Supervised(Estimator[State]):
         if not isinstance(X, Encoded):  # an ensemble passes its members codes
             groups = None if groups is None else encode_groups(groups, table, codes, has_classes=bool(target.labels))
             times = None if times is None else encode_times(times, table.n_rows)
-        rows = self._rows_to_learn(table, RowMetadata(weights, groups, times))
+        rows = self._rows_to_learn(table, RowMetadata(weights, groups, times, row_offsets(offset, table.n_rows)))
         return Training(rows.table, rows.metadata, rows.kept, target, codes if rows.kept.all() else codes[rows.kept])
 
     def _score(self, in_memory: Callable[..., float], X: Any, y: Any, sample_weight: Any) -> float:

@@ -19,13 +19,15 @@ from haogua.tables.target import Target
 
 @dataclass(frozen=True)
 class RowMetadata:
-    """Each row's weight, group and time. An ensemble passes these on to its members with the rows."""
+    """Each row's weight, group, time and offset. An ensemble passes these on to its members with the rows."""
 
     weights: Floats
     groups: Integers | None = None
     """Rows with one code are held out together. With None, a model that holds rows out looks for groups itself."""
     times: Floats | None = None
     """Only their order matters."""
+    offsets: Floats | None = None
+    """A known term of each row's raw score, for the models that take `offset`."""
 
     def take(self, rows: NDArray[Any]) -> "RowMetadata":
         """Some rows, by position or by mask."""
@@ -78,7 +80,9 @@ class Training(Unlabelled):
 
     def expand_frequency_weights(self) -> "Training":
         """Repeat each row of a frequency table, so that cases can be held out singly. Other tables stay as is."""
-        if self.has_groups_or_times or (counts := frequency_counts(self.table.values, self.y, self.weights)) is None:
+        if self.has_groups_or_times or self.table.sparse is not None:
+            return self
+        if (counts := frequency_counts(self.table.values, self.y, self.weights)) is None:
             return self
         repeats = repeat_counts(counts)
         rows = np.repeat(np.arange(len(repeats)), repeats)

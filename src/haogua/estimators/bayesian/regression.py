@@ -22,6 +22,7 @@ from haogua.algorithms.linear.terms import linear_terms, points_to_draw, referen
 from haogua.algorithms.runtime.blas import one_blas_thread
 from haogua.display.working import Working
 from haogua.errors import HaoguaWarning, InputError, warn
+from haogua.estimators.base.convergence import ConvergenceWarning
 from haogua.estimators.base.lazy import lazy_on_dask
 from haogua.estimators.base.parameters import FLAG, NONE, Allowed, one_of, real, seed_of, threads_of, whole
 from haogua.estimators.base.summaries import grown_summary_for
@@ -289,7 +290,7 @@ class BayesianLinearRegression(LinearRegressor[BayesianFit]):
             raise InputError("bayesian.prior_too_far") from None
         if isinstance(posterior, SampledPosterior) and not posterior.converged:
             verdict = convergence_message(posterior)
-            warn(HaoguaWarning(verdict.key, **verdict.fields), stacklevel=4)
+            warn(ConvergenceWarning(verdict.key, **verdict.fields), stacklevel=4)
         return BayesianFit(design, model, posterior, points, seed)
 
     def _model(self, factor: QRFactor, design: Design, schema: Schema, named: dict[int, Distribution]) -> BayesianModel:

@@ -17,7 +17,8 @@ from haogua.algorithms.data.design import Design
 from haogua.algorithms.data.sampling import draw_seeds
 from haogua.display.blocks import Block
 from haogua.display.working import Working
-from haogua.errors import HaoguaWarning, InputError, warn
+from haogua.errors import InputError, warn
+from haogua.estimators.base.convergence import ConvergenceWarning
 from haogua.estimators.base.estimator import Learned
 from haogua.estimators.base.lazy import lazy_on_dask
 from haogua.estimators.base.parameters import AUTO, FLAG, Allowed, one_of, real, seed_of, threads_of, whole
@@ -170,7 +171,7 @@ class GaussianMixture(Clusterer[Mixture]):
         choice = KScores(np.array(counts), np.array([bic for bic, _ in fits]))
         best = fits[choice.scores.argmin()][1]
         if not best.converged:
-            warn(HaoguaWarning("cluster.not_converged", steps=self.max_iter), stacklevel=5)
+            warn(ConvergenceWarning("cluster.not_converged", steps=self.max_iter), stacklevel=5)
         labels = best.e_step(mixed, n_threads)[1].argmax(axis=1)
         return ClusterResult(labels, len(best.means), best, choice if len(counts) > 1 else None)
 

@@ -16,8 +16,10 @@ from haogua.tables.encoding import Encoded
 class DropsEmptyLevels(Supervised[State]):
     """Drops category levels without training rows, which can have no coefficient. They are then taken as missing."""
 
-    def _training(self, X: Any, y: Any, sample_weight: Any, groups: Any = None, times: Any = None) -> Training:
-        training = super()._training(X, y, sample_weight, groups, times)
+    def _training(
+        self, X: Any, y: Any, sample_weight: Any, groups: Any = None, times: Any = None, offset: Any = None
+    ) -> Training:
+        training = super()._training(X, y, sample_weight, groups, times, offset)
         if isinstance(X, Encoded):  # the members of an ensemble must share its codes
             return training
         return replace(training, table=_drop_empty_levels(training.table, self._levels_with_priors()))

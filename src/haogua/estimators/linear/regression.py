@@ -18,7 +18,8 @@ from haogua.algorithms.linear.terms import points_to_draw, reference_features
 from haogua.algorithms.runtime.blas import one_blas_thread
 from haogua.display.working import Working
 from haogua.distributed.sharding import Sharded
-from haogua.errors import HaoguaWarning, InputError, warn
+from haogua.errors import InputError, warn
+from haogua.estimators.base.convergence import ConvergenceWarning
 from haogua.estimators.base.estimator import Distributable
 from haogua.estimators.base.lazy import lazy_on_dask
 from haogua.estimators.base.parameters import FLAG, Allowed, one_of, real, seed_of, whole
@@ -188,7 +189,7 @@ class _Penalised(HoldsOutRows[PenalisedFit], LinearRegressor[PenalisedFit], Dist
             cv_scores, alpha = None, float(self.alpha)
         terms, sweeps, converged = fit_penalised(factor, penalty, alpha, designed.rows)
         if not converged:
-            warn(HaoguaWarning("linear.unconverged", steps=penalty.max_sweeps), stacklevel=4)
+            warn(ConvergenceWarning("linear.unconverged", steps=penalty.max_sweeps), stacklevel=4)
         return PenalisedFit(design, factor, penalty, alpha, terms[-1].copy(), sweeps, converged, cv_scores)
 
 

@@ -12,7 +12,8 @@ from haogua.algorithms.neural.network import Activation, Architecture
 from haogua.algorithms.neural.optimizers import OptimizerParams
 from haogua.algorithms.neural.training import Dataset, MLPParams, train
 from haogua.display.working import Working
-from haogua.errors import HaoguaWarning, InputError, warn
+from haogua.errors import InputError, warn
+from haogua.estimators.base.convergence import ConvergenceWarning
 from haogua.estimators.base.design import matrix_of
 from haogua.estimators.base.estimator import Learned, count_classes
 from haogua.estimators.base.parameters import AUTO, FLAG, Allowed, one_of, real, seed_of, threads_of, whole
@@ -169,7 +170,7 @@ class _MLP(HoldsOutRows[MLPFit]):
         except OverflowError:
             raise InputError("neural.diverged") from None
         if not history.converged:
-            warn(HaoguaWarning("neural.not_converged", epochs=self.max_iter), stacklevel=3)
+            warn(ConvergenceWarning("neural.not_converged", epochs=self.max_iter), stacklevel=3)
         return MLPFit(design, network, history, centre, scale, data.inputs[0].copy(), float(data.y[0]))
 
     def _solver_params(self) -> MLPParams:

@@ -18,7 +18,8 @@ from haogua.algorithms.svm.fitted import SVMFit, default_gamma
 from haogua.algorithms.svm.kernels import LINEAR, POLYNOMIAL, RBF, Kernel
 from haogua.algorithms.svm.one_vs_one import fit_temperature, ovo_proba, ovo_scores
 from haogua.display.working import Working
-from haogua.errors import HaoguaWarning, InputError, warn
+from haogua.errors import InputError, warn
+from haogua.estimators.base.convergence import ConvergenceWarning
 from haogua.estimators.base.design import matrix_of
 from haogua.estimators.base.estimator import Learned, count_classes
 from haogua.estimators.base.lazy import lazy_on_dask
@@ -144,7 +145,7 @@ class _BaseSVM(Supervised[SVMFit]):
         with _refuse_overflow():
             model = self._solve(design, points, training, self._solver_params(points, training.weights))
         if not model.machine.fits.converged.all():
-            warn(HaoguaWarning("svm.not_converged"), stacklevel=3)
+            warn(ConvergenceWarning("svm.not_converged"), stacklevel=3)
         return replace(model, machine=replace(model.machine, rows=np.flatnonzero(training.kept)[model.machine.rows]))
 
     @abstractmethod

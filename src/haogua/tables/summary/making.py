@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from haogua.tables.columnar import ColumnarMatrix, LazyValues, rows_at
+from haogua.tables.columnar import LazyValues, rows_at
 from haogua.tables.encoding import Numbers
 from haogua.tables.schema import Schema
 from haogua.tables.summary.histograms import NEW, Histograms, count_in, histograms_of, sorted_columns
@@ -159,7 +159,7 @@ def _wider(first: Numbers, second: Numbers) -> Numbers:
 
 def _ranges(cells: LazyValues) -> Numbers:
     n_rows, n_columns = cells.shape
-    if isinstance(cells, ColumnarMatrix):
+    if not isinstance(cells, np.ndarray):
         columns = (cells[:, position] for position in range(n_columns))
         return np.array([(np.fmin.reduce(own), np.fmax.reduce(own)) for own in columns], np.float64)
     # NumPy is quick only along long lines, so short rows are laid end to end. Each block is read from memory once.
