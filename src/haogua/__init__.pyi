@@ -35,6 +35,8 @@ from .estimators.ensemble.hurdle import HurdleRegressor as HurdleRegressor
 from .estimators.ensemble.resampling import ResampledClassifier as ResampledClassifier
 from .estimators.ensemble.voting import VotingClassifier as VotingClassifier
 from .estimators.ensemble.voting import VotingRegressor as VotingRegressor
+from .estimators.feature_selection.from_model import RFE as RFE
+from .estimators.feature_selection.from_model import SelectFromModel as SelectFromModel
 from .estimators.feature_selection.selectors import EmbeddedSelector as EmbeddedSelector
 from .estimators.feature_selection.selectors import Relief as Relief
 from .estimators.feature_selection.wrappers import LasVegasWrapper as LasVegasWrapper

@@ -1,3 +1,4 @@
+import haogua as hg
 from cases import Case
 from cases.preparer import PASSES_CATEGORIES_ON
 
@@ -7,6 +8,8 @@ CASES = {
     "EmbeddedSelector": Case(
         inexact_weights="the rows are dealt into folds at random", not_applicable=PASSES_CATEGORIES_ON
     ),
+    "SelectFromModel": Case({"estimator": hg.DecisionTreeClassifier(max_depth=4)}, not_applicable=PASSES_CATEGORIES_ON),
+    "RFE": Case({"estimator": hg.LogisticRegression(scale=True)}, not_applicable=PASSES_CATEGORIES_ON),
     "LasVegasWrapper": Case({"patience": 3, "cv": 2}, **_SHARED),
     "StepwiseSelector": Case({"n_features_to_select": 2, "cv": 2}, **_SHARED),
 }

@@ -168,3 +168,20 @@ def test_the_loss_is_stored_as_a_word(path):
     edit_manifest(path, lambda manifest: manifest["model"]["learned"]["state"].update(loss=4))
     with pytest.raises(hg.ModelFileError, match="damaged"):
         hg.load(path)
+
+
+def test_a_file_object_gets_the_bytes_of_a_file_and_stays_open(path):
+    with path.open("rb") as file:
+        model = hg.load(file)
+        assert not file.closed
+    hg.save(model, buffer := io.BytesIO())
+    assert buffer.getvalue() == path.read_bytes()
+
+
+def test_a_text_file_or_damaged_bytes_are_refused(path):
+    for use in hg.load, lambda file: hg.save(hg.load(path), file):
+        for wrong in io.StringIO(), path.read_bytes():
+            with pytest.raises(hg.ModelFileError, match="binary file object"):
+                use(wrong)
+    with pytest.raises(hg.ModelFileError, match=r"BytesIO. is damaged"):
+        hg.load(io.BytesIO(path.read_bytes()[:-30]))

@@ -163,3 +163,21 @@ def test_numbered_pandas_columns_in_another_order_are_never_taken_by_position():
     pd.testing.assert_frame_equal(Imputer().fit(backwards).transform(frame), backwards)
     with pytest.raises(InputError, match="another order: 2, 1"):
         encode(encode_to_fit(source_of(frame)).schema, source_of(backwards), "")
+
+
+def test_a_dict_of_single_values_is_one_row():
+    table = encode_to_fit(source_of(COLUMNS))
+    for row in range(3):
+        one = encode(table.schema, source_of({name: cells[row] for name, cells in COLUMNS.items()}), "")
+        np.testing.assert_array_equal(one.values, table.values[[row]])
+
+
+@pytest.mark.parametrize("layout", [scipy.sparse.coo_matrix, scipy.sparse.csc_array, scipy.sparse.dok_array])
+def test_a_sparse_table_stays_sparse_and_reads_as_the_dense_one(layout):
+    dense = np.random.default_rng(0).poisson(0.5, (7, 4))
+    table = encode_to_fit(source_of(layout(dense), keep_sparse=True))
+    rows, columns = np.array([5, 0, 5]), np.array([1, 3])
+    np.testing.assert_array_equal(table.take(rows).select(columns).sparse.toarray(), dense[rows][:, columns])
+    np.testing.assert_array_equal(table.lazy_values[:, 2], dense[:, 2])
+    np.testing.assert_array_equal(table.dense().values, dense)
+    assert source_of(layout(np.where(dense, dense, nan)), keep_sparse=True).sparse is None

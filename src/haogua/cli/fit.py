@@ -51,6 +51,12 @@ def fit(
         Option("--resample", metavar="over|under|smote", help="command.resample_help"),
     ] = None,
     priors: Annotated[list[str] | None, Option("--prior", metavar="COL=PRIOR", help="command.prior_help")] = None,
+    increasing: Annotated[
+        list[str] | None, Option("--increasing", metavar="COL", help="command.increasing_help")
+    ] = None,
+    decreasing: Annotated[
+        list[str] | None, Option("--decreasing", metavar="COL", help="command.decreasing_help")
+    ] = None,
     output: Annotated[str | None, Option("-o", "--output", metavar="MODEL", help="command.model_output_help")] = None,
     positive: Positive = None,
     beta: Beta = 2.0,
@@ -79,6 +85,8 @@ def fit(
         seed=seed,
         steps=Steps(outliers, impute, scale, select, resample),
         priors=tuple(priors or ()),
+        increasing=tuple(increasing or ()),
+        decreasing=tuple(decreasing or ()),
         group=group,
         time=time,
         metric=metric,

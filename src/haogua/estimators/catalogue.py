@@ -57,6 +57,8 @@ CATALOGUE = {
     "voting_classifier": Entry("ensemble.voting", "VotingClassifier"),
     "voting_regressor": Entry("ensemble.voting", "VotingRegressor"),
     "embedded_selector": Entry("feature_selection.selectors", "EmbeddedSelector"),
+    "select_from_model": Entry("feature_selection.from_model", "SelectFromModel"),
+    "rfe": Entry("feature_selection.from_model", "RFE"),
     "relief": Entry("feature_selection.selectors", "Relief"),
     "las_vegas_wrapper": Entry("feature_selection.wrappers", "LasVegasWrapper"),
     "stepwise_selector": Entry("feature_selection.wrappers", "StepwiseSelector"),

@@ -1,13 +1,15 @@
 """`save` and `load`. No code in a model file is ever run."""
 
+import io
 import json
 import os
 import sys
 import tokenize
 import zipfile
 import zlib
+from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 from numpy.typing import NDArray
 from sklearn.utils.validation import check_is_fitted
@@ -33,16 +35,23 @@ _DAMAGE = (
 )
 
 
-def save(model: Any, path: str | os.PathLike[str]) -> None:
-    """Write a fitted haogua estimator, or a Pipeline of them, to a `.haogua` file.
+def save(model: Any, path: str | os.PathLike[str] | IO[bytes]) -> None:
+    """Write a fitted haogua estimator, or a Pipeline of them, to a `.haogua` file or a binary file object.
 
-    The file is replaced whole or not at all. `n_jobs` belongs to the machine, and is not saved.
+    A path's file is replaced whole or not at all. `n_jobs` belongs to the machine, and is not saved.
     """
     parts = _Parts()
     manifest = {"format": FORMAT, "written_by": __version__, "model": parts.put_model(model)}
     check_is_fitted(model)
-    with written_whole(path) as stream:
+    with written_whole(path) if isinstance(path, str | os.PathLike) else _left_open(path, "write") as stream:
         write_archive(stream, manifest, parts.arrays)
+
+
+def _left_open(stream: Any, method: str) -> AbstractContextManager[IO[bytes]]:
+    is_usable = hasattr(stream, method) and (method == "write" or getattr(stream, "seekable", bool)())
+    if isinstance(stream, io.TextIOBase) or not is_usable:
+        raise ModelFileError("storage.not_binary")
+    return nullcontext(stream)
 
 
 def unpacked_size(model: Any) -> int:
@@ -51,15 +60,19 @@ def unpacked_size(model: Any) -> int:
     return len(json.dumps(parts.put_model(model))) + sum(array.nbytes for array in parts.arrays)
 
 
-def load(path: str | os.PathLike[str]) -> Any:
-    """Open a `.haogua` file. It is safe to open one from a stranger: every size and index in it is checked first."""
-    name, writer = os.fspath(path), __version__
+def load(path: str | os.PathLike[str] | IO[bytes]) -> Any:
+    """Open a `.haogua` file, from its path or from a binary file object.
+
+    It is safe to open one from a stranger: every size and index in it is checked first.
+    """
+    is_path = isinstance(path, str | os.PathLike)
+    name, writer = str(path if is_path else getattr(path, "name", type(path).__name__)), __version__
     try:
-        stream = Path(path).open("rb")  # noqa: SIM115
+        opened = Path(path).open("rb") if isinstance(path, str | os.PathLike) else _left_open(path, "read")  # noqa: SIM115
     except OSError as error:
         raise ModelFileError("storage.cannot_open", path=name, reason=error.strerror) from error
     try:
-        with stream, zipfile.ZipFile(stream) as archive:
+        with opened as stream, zipfile.ZipFile(stream) as archive:
             manifest = read_manifest(archive)
             if manifest["format"] > FORMAT:
                 raise ModelFileError("storage.newer_format", path=name, format=manifest["format"], known=FORMAT)

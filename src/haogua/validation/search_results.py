@@ -10,7 +10,7 @@ REGRESSORS = ("ridge", "cart", "knn", "forest", "hurdle", "boosting", "svm", "ml
 Metric: TypeAlias = Literal[
     "log_loss", "auc", "average_precision", "accuracy", "balanced_accuracy", "f1", "f_beta", "rmse", "mae"
 ]
-SkipReason: TypeAlias = Literal["too_many_rows", "too_many_levels", "too_many_classes"]
+SkipReason: TypeAlias = Literal["too_many_rows", "too_many_levels", "too_many_classes", "no_constraints"]
 Status: TypeAlias = Literal["won", "blended", "tied", "behind", "dropped", "failed", "out_of_time", SkipReason]
 ThresholdOrigin: TypeAlias = Literal["given", "metric", "rare", "suggested"]
 FoldKind: TypeAlias = Literal["shuffled", "grouped", "forward"]

@@ -18,7 +18,7 @@ _DETAILS = {"near_hit", "near_miss", "evened_score", "standard_error"}
 class Ranking:
     """The state of a filter or embedded selector. `details` holds the per-column statistics behind `scores`."""
 
-    method: Literal["relief", "relief_numbers", "lasso", "forest"]
+    method: Literal["relief", "relief_numbers", "lasso", "forest", "from_model", "elimination"]
     scores: Floats
     support: Flags
     rule: SelectionRule

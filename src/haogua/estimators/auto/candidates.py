@@ -2,11 +2,14 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
+from sklearn.base import clone
+
+from haogua.estimators.base.estimator import Estimator
 from haogua.estimators.base.training import Training
-from haogua.estimators.catalogue import MODELS, estimator_class
+from haogua.estimators.catalogue import MODELS, estimator_class, kind_of
 from haogua.validation.search_results import CLASSIFIERS, REGRESSORS, SkipReason
 
 _NEED_ONE_HOT = ("logistic", "ridge", "knn", "svm", "mlp")
@@ -40,6 +43,19 @@ def candidates_for(training: Training, wanted: Any, metric: str) -> list[Candida
         for item in wanted
         for each in (_family(item, training, metric, None) if isinstance(item, str) else [Candidate(*item)])
     ]
+
+
+def constrained(candidate: Candidate, constraints: dict[str, Any]) -> Candidate:
+    """The candidate with these values of `monotonic_cst` and `interaction_cst`, or skipped if it can't keep them."""
+    model = candidate.estimator
+    if kind_of(model) in ("logistic_regression", "ridge"):  # a linear model has no interactions
+        constraints = {name: value for name, value in constraints.items() if name != "interaction_cst"}
+    if not constraints:
+        return candidate
+    # Another library's model gets one-hot columns without names, to which the constraints wouldn't refer.
+    if isinstance(model, Estimator) and all(hasattr(model, name) for name in constraints):
+        return replace(candidate, estimator=clone(model).set_params(**constraints))
+    return replace(candidate, skip_reason="no_constraints")
 
 
 def _is_often_zero(training: Training) -> bool:

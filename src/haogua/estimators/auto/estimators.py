@@ -15,8 +15,9 @@ from haogua.algorithms.preprocessing.resampling import ResampleMethod
 from haogua.display.blocks import Block
 from haogua.display.working import Working
 from haogua.errors import HaoguaWarning, InputError, quietly, warn
-from haogua.estimators.auto.candidates import Candidate, candidates_for
+from haogua.estimators.auto.candidates import Candidate, candidates_for, constrained
 from haogua.estimators.auto.search import CandidateState, ModelSearch, SearchResult, baseline_prediction
+from haogua.estimators.base.constraints import INTERACTION_CST, MONOTONIC_CST, interaction_sets, monotonic_directions
 from haogua.estimators.base.estimator import Learned, count_classes
 from haogua.estimators.base.lazy import lazy_on_dask
 from haogua.estimators.base.members import A_CLASSIFIER, A_REGRESSOR, Member, is_pair
@@ -71,11 +72,17 @@ class _Auto(Supervised[AutoState]):
     state_type = AutoState
     _keeps_integers_apart = True
     _date_style = "calendar"
-    _allowed: ClassVar[dict[str, Allowed]] = {"time_limit": NONE | real("(0, inf)")}
+    _allowed: ClassVar[dict[str, Allowed]] = {
+        "time_limit": NONE | real("(0, inf)"),
+        "monotonic_cst": MONOTONIC_CST,
+        "interaction_cst": INTERACTION_CST,
+    }
 
     metric: str
     time_limit: float | None
     candidates: Any
+    monotonic_cst: Any
+    interaction_cst: Any
     n_jobs: int | None
     random_state: Any
 
@@ -141,7 +148,15 @@ class _Auto(Supervised[AutoState]):
     def _objective(self, training: Training) -> Objective: ...
 
     def _candidates(self, training: Training, metric: str) -> list[Candidate]:
-        return candidates_for(training, self.candidates, metric)
+        schema, given = training.table.schema, {}
+        if monotonic_directions(self.monotonic_cst, schema, len(training.target.labels)).any():
+            given["monotonic_cst"] = self.monotonic_cst
+        if len(interaction_sets(self.interaction_cst, schema)):
+            given["interaction_cst"] = self.interaction_cst
+        candidates = [constrained(each, given) for each in candidates_for(training, self.candidates, metric)]
+        if all(each.skip_reason == "no_constraints" for each in candidates):
+            raise InputError("auto.none_keeps_constraints", names=list(given))
+        return candidates
 
     def _given_threshold(self) -> float | None:
         return None
@@ -239,6 +254,8 @@ class AutoClassifier(_Auto, Classifier[AutoState]):
         "naive-bayes", "cart", "knn", "forest", "boosting", "svm" and "mlp". The default is those that suit the table.
     resample : None, "over", "under" or "smote"
         Rebalance the classes in each candidate's training rows, and never in its validation rows.
+    monotonic_cst, interaction_cst
+        As for `GradientBoostingClassifier`. Candidates that can't keep the constraints are skipped.
     categorical : names, positions or a mask
         Number columns to take as categories.
     n_jobs : int or None
@@ -271,6 +288,8 @@ class AutoClassifier(_Auto, Classifier[AutoState]):
         beta: float | None = None,
         candidates: Any = None,
         resample: str | None = None,
+        monotonic_cst: Any = None,
+        interaction_cst: Any = None,
         categorical: Any = None,
         n_jobs: int | None = None,
         random_state: Any = 0,
@@ -340,7 +359,7 @@ def _positive(training: Training, label: object) -> int | None:
 class AutoRegressor(_Auto, Regressor[AutoState]):
     """Compares regression models as `AutoClassifier` does, and keeps the simplest that is as good as the best.
 
-    `time_limit`, `categorical`, `n_jobs` and `random_state` are those of `AutoClassifier`.
+    `time_limit`, the constraints, `categorical`, `n_jobs` and `random_state` are those of `AutoClassifier`.
 
     Parameters
     ----------
@@ -363,6 +382,8 @@ class AutoRegressor(_Auto, Regressor[AutoState]):
         *,
         time_limit: float | None = None,
         candidates: Any = None,
+        monotonic_cst: Any = None,
+        interaction_cst: Any = None,
         categorical: Any = None,
         n_jobs: int | None = None,
         random_state: Any = 0,

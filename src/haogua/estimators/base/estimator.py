@@ -44,6 +44,16 @@ from haogua.tables.target import (
 State = TypeVar("State")
 
 
+class SeveralTargetsError(InputError, AttributeError):
+    """A method or attribute needs a model of one target. As an `AttributeError`, it makes `hasattr` false."""
+
+
+@dataclass(frozen=True)
+class OtherTarget(Generic[State]):
+    target: Target
+    state: State
+
+
 @dataclass(frozen=True)
 class Learned(Generic[State]):
     """A model's whole fitted state. A model file holds the estimator's parameters and this record."""
@@ -53,6 +63,8 @@ class Learned(Generic[State]):
     state: State
     summary: Summary | None = None
     """None for a member of an ensemble, a model of format 1, and one that was fitted on a sparse matrix."""
+    other_targets: tuple[OtherTarget[State], ...] = ()
+    """Of several targets, those after the first. See multi_output.py."""
 
 
 @dataclass(frozen=True)
@@ -91,6 +103,7 @@ class Estimator(BaseEstimator, Generic[State], ABC):  # type: ignore[misc]
         """Validate a fitted state, as read from a model file, and make it this estimator's."""
         self._check_values()
         learned.schema.check()
+        require(not learned.other_targets, "number of targets")
         if learned.target and learned.target.positive is not None:
             require(len(learned.target.labels) == 2 and learned.target.positive in (0, 1), "positive class")
         self._check_state(learned)
@@ -101,7 +114,7 @@ class Estimator(BaseEstimator, Generic[State], ABC):  # type: ignore[misc]
 
     @property
     def schema_(self) -> Schema:
-        return self._learned.schema
+        return self._fitted.schema
 
     @property
     def n_features_in_(self) -> int:
@@ -114,10 +127,17 @@ class Estimator(BaseEstimator, Generic[State], ABC):  # type: ignore[misc]
         return np.array(self.schema_.names, object)
 
     @property
-    def _learned(self) -> Learned[State]:
+    def _fitted(self) -> Learned[State]:
         if not self.__sklearn_is_fitted__():
             check_is_fitted(self)
         return self.learned_
+
+    @property
+    def _learned(self) -> Learned[State]:
+        """The fitted record of a model with at most one target."""
+        if (learned := self._fitted).other_targets and learned.target:
+            raise SeveralTargetsError("table.several_targets", name=repr(learned.target.name))
+        return learned
 
     def _store_parameters(self, arguments: dict[str, Any]) -> None:
         """Keep each argument of `__init__`, given as its `locals()`, under its own name, as scikit-learn requires."""

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.exceptions import DataConversionWarning
+from sklearn.utils.metaestimators import available_if
 
 from haogua.algorithms.arrays import Floats, require
 from haogua.distributed.extra import is_collection, require_extra
@@ -23,6 +24,7 @@ from haogua.estimators.base.estimator import (
 )
 from haogua.estimators.base.groups import encode_groups, encode_times
 from haogua.estimators.base.lazy import lazy_on_dask
+from haogua.estimators.base.shap_explanation import as_explanation, require_shap
 from haogua.estimators.base.training import RowMetadata, Training
 from haogua.phrases import Phrase
 from haogua.tables.alignment import refuse_other_orders
@@ -59,6 +61,13 @@ class Supervised(Estimator[State]):
             return self._fit_sharded(X, y, sample_weight)
         training = self._training(X, y, sample_weight)
         return self._keep_for(X, training, self._learn(training))
+
+    @available_if(lambda model: hasattr(model, "contributions"))  # type: ignore[untyped-decorator]
+    def shap_values(self, X: Any) -> Any:
+        """`contributions` as a `shap.Explanation`, with the columns' names and cells, for the plots of shap."""
+        require_shap()
+        table = self._encode(X)
+        return as_explanation(self.contributions(table), table, self._target)
 
     def _keep_for(self, X: Any, training: Training, state: State) -> Self:
         return self._keep(Learned(training.table.schema, training.target, state))._summarise(X, training.table)

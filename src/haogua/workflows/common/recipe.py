@@ -37,6 +37,8 @@ class Recipe:
     seed: int = 0
     steps: Steps = field(default_factory=Steps)
     priors: tuple[str, ...] = ()
+    increasing: tuple[str, ...] = ()
+    decreasing: tuple[str, ...] = ()
     group: str | None = None
     time: str | None = None
     metric: str | None = None

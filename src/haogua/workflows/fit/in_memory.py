@@ -14,6 +14,7 @@ from haogua.workflows.common.models import AUTO_MODEL
 from haogua.workflows.common.pipeline import steps_of
 from haogua.workflows.common.recipe import Progress, Recipe
 from haogua.workflows.fit.assembly import assemble
+from haogua.workflows.fit.constraints import constrain
 from haogua.workflows.fit.result import FitResult
 from haogua.workflows.fit.second_process import SecondProcess
 from haogua.workflows.fit.shared_folds import share_folds
@@ -34,8 +35,9 @@ def fit_in_memory(source: Any, recipe: Recipe, progress: Progress, second: Secon
     if recipe.steps.scale and getattr(estimator, "scale", False):
         data.notes.append(Phrase("command.scales_again"))
         on_note(data.notes[-1])
-    estimator, X = assemble(estimator, recipe.steps, data.X, data.task, recipe.seed)
     positive = check_scoring(estimator, y, recipe.positive, recipe.beta)
+    constrain(estimator, recipe, data, positive, on_note)
+    estimator, X = assemble(estimator, recipe.steps, data.X, data.task, recipe.seed)
 
     validator = Validator(estimator, X, y, structure, recipe.seed, recipe.scoring)
     plans, shared_fit = validator.plan(), None

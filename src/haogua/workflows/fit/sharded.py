@@ -35,6 +35,7 @@ from haogua.workflows.common.columns import only, without
 from haogua.workflows.common.labelled import LabelledTable, check_recipe_columns, has_target, make_labelled
 from haogua.workflows.common.recipe import Progress, Recipe
 from haogua.workflows.common.task import MAX_CLASSES, prepare_target
+from haogua.workflows.fit.constraints import constrain
 from haogua.workflows.fit.result import FitResult, Sampled
 from haogua.workflows.fit.stages import checked_model, model_to_save, table_findings
 from haogua.workflows.report.inspection import Inspector
@@ -87,6 +88,7 @@ def fit_sharded(name: str, recipe: Recipe, progress: Progress) -> FitResult:
         X, y = labelled.X, labelled.y
         estimator = checked_model(recipe, labelled.task)
         positive = check_scoring(estimator, y, recipe.positive, recipe.beta)
+        constrain(estimator, recipe, labelled, positive, on_note)
         holdouts = _plan_holdouts(labelled, rows, recipe.seed)
         found = table_findings(recipe, labelled, holdouts[0][1])
 
