@@ -5,20 +5,28 @@ may be sharded, and `kmeans_sums.py` has the computations on one shard.
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from operator import methodcaller
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from haogua.algorithms.arrays import Floats, Integers, require, require_finite
-from haogua.algorithms.cluster.kmeans_sums import ClusterStats, KMeansShard, Labelling, bytes_per_row
+from haogua.algorithms.cluster.kmeans_sums import (
+    ClusterStats,
+    KMeansShard,
+    Labelling,
+    bytes_per_row,
+    mean_of_shard,
+    prepare_shard,
+)
 from haogua.algorithms.cluster.metrics import KScores, choose_by_silhouette
-from haogua.algorithms.data.moments import mean_of
+from haogua.algorithms.data.moments import Means
 from haogua.algorithms.data.parts import Parts, Shard, gather_rows, one_shard
 from haogua.algorithms.data.points import check_points, draw_landmarks
 from haogua.algorithms.data.sampling import draw_seeds
+from haogua.algorithms.data.sparse_points import SparsePoints
 from haogua.algorithms.runtime.progress import report_step
 
 Shards = Parts[KMeansShard]
@@ -38,6 +46,8 @@ class KMeansParams(NamedTuple):
     uses_plus_plus: bool = True
     seed: int = 0
     n_threads: int = 1
+    draw_start: Callable[[int, int], Floats] | None = None
+    """The user's own way to draw the first centres, from their number and a seed."""
 
 
 @dataclass(frozen=True)
@@ -60,15 +70,19 @@ class KMeansFit:
         require_finite(self.history, (len(self.members) + 1, n_clusters, n_columns), "rounds")
 
 
-def fit_kmeans(points: Floats, weights: Floats, init: int | Floats, params: KMeansParams) -> tuple[Integers, KMeansFit]:
+def fit_kmeans(points: Any, weights: Floats, init: int | Floats, params: KMeansParams) -> tuple[Integers, KMeansFit]:
+    """`points` are a matrix or `SparsePoints`."""
     shards, found = find_centres(one_shard(points, weights), init, params)
     return labels_of(shards, Labelling(found.centres)), found
 
 
 def find_centres(points: Parts[Shard], init: int | Floats, params: KMeansParams) -> tuple[Shards, KMeansFit]:
     """Run k-means from the initial centres `init` or, if it is their number, keep the best of several restarts."""
-    (weight, mean), n_threads = mean_of(points), points.threads_per_part(params.n_threads)
-    shards = points.map_with(lambda own, offset: KMeansShard(own, offset, n_threads), points.offsets.tolist())
+    (weight, mean), n_threads = (
+        points.map(mean_of_shard).merged(Means.merged),
+        points.threads_per_part(params.n_threads),
+    )
+    shards = points.map_with(lambda own, offset: prepare_shard(own, offset, n_threads), points.offsets.tolist())
     shards = shards.kept_if_room(bytes_per_row(len(mean)))
     min_shift = params.tolerance * shards.total(lambda shard: shard.inertia(mean[None])) / float(weight) / len(mean)
     if not isinstance(init, int):
@@ -89,8 +103,11 @@ def choose_k(points: Parts[Shard], counts: list[int], params: KMeansParams) -> t
         rows = draw_landmarks(points.n_rows, _MAX_ROWS_TO_CHOOSE_K, params.seed)
     else:
         rows = np.sort(np.random.default_rng(params.seed).choice(points.n_rows, _MAX_ROWS_TO_CHOOSE_K, False))
-    sample, _, weights = gather_rows(points, rows)
+    # Only a table on one machine is sparse, and its one piece needs no joining.
+    sample, _, weights = points.pick(rows, Shard.take)[0] if len(points) == 1 else gather_rows(points, rows)
     tried = {k: fit_kmeans(sample, weights, k, params)[0] for k in counts}
+    if isinstance(sample, SparsePoints):
+        return choose_by_silhouette(np.arange(len(sample)), weights, tried, params.seed, sample.distances_between)
     return choose_by_silhouette(sample, weights, tried, params.seed)
 
 
@@ -100,6 +117,8 @@ def _init_centres(shards: Shards, weights: Floats, shape: tuple[int, int], seed:
     Each step draws a few points with probability proportional to their squared distance from the centres so far, and
     keeps the one that lowers the inertia most.
     """
+    if params.draw_start:
+        return params.draw_start(shape[0], seed)
     random, (k, n_columns), plus_plus = np.random.default_rng(seed), shape, params.uses_plus_plus
     chosen, masses = np.empty((0, n_columns)), weights
     for _ in range(k):
@@ -131,7 +150,8 @@ def _lloyd(shards: Shards, centres: Floats, min_shift: float, params: KMeansPara
     for _ in range(params.max_iter):
         labelling, found = _assign_step(shards, labelling, centres)
         moved.append(found.moved)
-        means = np.where(found.means.weights > 0, found.means.means, centres)
+        means, is_empty = found.means.means.copy(), found.means.weights[:, 0] <= 0
+        means[is_empty] = centres[is_empty]
         for columns in params.categories:
             levels = means[:, columns].round(9)
             means[:, columns] = np.arange(levels.shape[1]) == levels.argmax(axis=1)[:, None]

@@ -51,7 +51,7 @@ class Clusterer(ClusterMixin, Unsupervised[Clustering[Method]]):  # type: ignore
         refuse_other_orders(X=X, y=y, sample_weight=sample_weight)
         table = self._encode_to_fit(X)
         learned = self._fit_encoded(X, table, sample_weight).learned_
-        if len(learned.state.labels) < len(table.values):  # rows of weight 0 are labelled as new rows
+        if len(learned.state.labels) < table.n_rows:  # rows of weight 0 are labelled as new rows
             self._keep(replace(learned, state=replace(learned.state, labels=self._labels(self._encode(table)))))
         return self
 

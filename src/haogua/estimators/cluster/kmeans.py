@@ -1,6 +1,7 @@
 """k-means, and k-prototypes where the table has categories."""
 
-from typing import Any, ClassVar
+from collections.abc import Callable
+from typing import Any, ClassVar, cast
 
 import numpy as np
 
@@ -10,16 +11,20 @@ from haogua.algorithms.cluster.fitted import Clustering, category_columns
 from haogua.algorithms.cluster.kmeans import KMeansFit, KMeansParams, Shards, choose_k, find_centres, labels_of
 from haogua.algorithms.cluster.kmeans_sums import ClusterStats, Labelling
 from haogua.algorithms.cluster.metrics import KScores
+from haogua.algorithms.cluster.sparse_assignment import SparseAssignment
 from haogua.algorithms.data.design import Design
 from haogua.algorithms.data.distances import squared_distances
 from haogua.algorithms.data.parts import Parts, Shard, one_shard
+from haogua.algorithms.data.points import MAX_COORDINATE
+from haogua.algorithms.data.sparse_points import SparsePoints
 from haogua.display.blocks import Block
 from haogua.display.working import Working
 from haogua.distributed.sharding import MAX_ROWS_REMEMBERED, Sharded
 from haogua.errors import InputError
 from haogua.estimators.base.estimator import Distributable, Learned, Projection
 from haogua.estimators.base.parameters import AUTO, FLAG, Allowed, one_of, real, seed_of, threads_of, whole
-from haogua.estimators.base.points import points_of, sharded_points
+from haogua.estimators.base.points import floats_or_nan, points_of, sharded_points
+from haogua.estimators.base.sparse_points import learn_sparse_points, points_in_own_layout
 from haogua.estimators.base.training import Unlabelled
 from haogua.estimators.cluster.base import Clusterer, ClusterResult, counts_to_try
 from haogua.explain.cluster.kmeans import distance_blocks, explain_kmeans
@@ -30,26 +35,31 @@ from haogua.tables.frames import source_of
 from haogua.tables.schema import Schema
 from haogua.tables.target import row_weights
 
+_Draw = Callable[[int, int], Floats]
+
 
 class KMeans(Projection[Clustering[KMeansFit]], Clusterer[KMeansFit], Distributable[Clustering[KMeansFit]]):
     """k-means clustering: finds centres that minimise the inertia, the rows' summed squared distance to the nearest.
 
     A centre has the mean of each number and the most common level of each category. Another level adds 2 to the
     squared distance, which is what a standardised number adds between two random rows. `transform` gives the distance
-    to each centre.
+    to each centre. A sparse matrix stays sparse.
 
     Parameters
     ----------
     n_clusters : int or "auto"
         "auto" tries 2 to 10 on up to 10,000 rows, and keeps the number with the highest silhouette.
-    init : "k-means++", "random" or a table
-        How the first centres are drawn, or those centres themselves, as rows with the table's columns.
+    init : "k-means++", "random", a table or a function
+        How the first centres are drawn, or those centres themselves, as rows with the table's columns. A function
+        takes the rows, `n_clusters` and `random_state`, and returns centres. Both are laid out as `cluster_centers_`.
     n_init : int or "auto"
         How many starts are drawn, of which the best result is kept. "auto" is 10.
     max_iter : int
         The maximum number of iterations from one start.
     tol : float
         It stops once the centres' summed squared shift is at most this fraction of the columns' mean variance.
+    algorithm, copy_x, verbose
+        They have no effect. "lloyd" and "elkan" reach the same centres, and the table is never changed.
     scale : bool
         Whether to standardise the number columns first, so that their units don't matter.
     categorical : names, positions or a mask
@@ -61,15 +71,18 @@ class KMeans(Projection[Clustering[KMeansFit]], Clusterer[KMeansFit], Distributa
     """
 
     state_type = Clustering[KMeansFit]
+    _keeps_sparse = True
     _allowed: ClassVar[dict[str, Allowed]] = {
         "n_clusters": AUTO | whole(1),
         "init": one_of("k-means++", "random")
         | Allowed(
-            lambda value: not isinstance(value, str) and hasattr(value, "__len__"), Phrase("cluster.rows_to_start")
+            lambda value: callable(value) or (not isinstance(value, str) and hasattr(value, "__len__")),
+            Phrase("cluster.rows_to_start"),
         ),
         "n_init": AUTO | whole(1),
         "max_iter": whole(1),
         "tol": real("[0, inf)"),
+        "algorithm": one_of("lloyd", "elkan"),
         "scale": FLAG,
     }
 
@@ -81,6 +94,9 @@ class KMeans(Projection[Clustering[KMeansFit]], Clusterer[KMeansFit], Distributa
         n_init: int | str = "auto",
         max_iter: int = 300,
         tol: float = 1e-4,
+        algorithm: str = "lloyd",
+        copy_x: bool = True,
+        verbose: int = 0,
         scale: bool = False,
         categorical: Any = None,
         n_jobs: int | None = None,
@@ -116,22 +132,55 @@ class KMeans(Projection[Clustering[KMeansFit]], Clusterer[KMeansFit], Distributa
     def _counts_rows(self) -> bool:
         return False
 
+    def _learn(self, rows: Unlabelled) -> Clustering[KMeansFit]:
+        if rows.table.sparse is None:
+            return super()._learn(rows)
+        design, points = learn_sparse_points(rows, scale=self.scale)
+        counts = counts_to_try(self.n_clusters, points.fingerprints())
+        shards, found, choice = self._find(
+            one_shard(cast(Floats, points), rows.weights),
+            counts,
+            rows.table.schema,
+            design,
+            self._own_draw(rows.table, design),
+        )
+        final = Labelling(found.centres)
+        return Clustering(design, labels_of(shards, final), *_sizes_and_means(shards, final), choice, found)
+
     def _cluster(self, rows: Unlabelled, design: Design, points: Floats) -> ClusterResult[KMeansFit]:
-        shards, found, choice = self._find(one_shard(points, rows.weights), rows.table.schema, design)
+        counts, draw = counts_to_try(self.n_clusters, points), self._own_draw(rows.table, design)
+        shards, found, choice = self._find(one_shard(points, rows.weights), counts, rows.table.schema, design, draw)
         return ClusterResult(labels_of(shards, Labelling(found.centres)), len(found.centres), found, choice)
 
     def _learn_sharded(self, table: Sharded) -> Clustering[KMeansFit]:
+        if callable(self.init):
+            raise InputError("cluster.own_draw_on_dask")
         schema, (design, points) = table.schema, sharded_points(table, scale=self.scale)
-        shards, found, choice = self._find(points, schema, design)
+        shards, found, choice = self._find(points, counts_to_try(self.n_clusters, points), schema, design, None)
         final = Labelling(found.centres)
-        sizes, means = shards.map(lambda shard: shard.cluster_stats(None, final)).merged(ClusterStats.merged).means
         labels = np.zeros(0, np.int64)
         if table.every_row.n_rows <= MAX_ROWS_REMEMBERED:
             every_point = table.every_row.map(lambda own: points_of(Encoded(schema, own.values), design))
             labels = np.concatenate(every_point.map(lambda own: nearest_centres(own, final.centres)).gather())
-        return Clustering(design, labels, sizes[:, 0], means, choice, found)
+        return Clustering(design, labels, *_sizes_and_means(shards, final), choice, found)
 
-    def _find(self, points: Parts[Shard], schema: Schema, design: Design) -> tuple[Shards, KMeansFit, KScores | None]:
+    def _own_draw(self, table: Encoded, design: Design) -> _Draw | None:
+        if not callable(self.init):
+            return None
+        rows = points_of(table, design) * design.scales + design.centres if table.sparse is None else table.sparse
+
+        def draw(k: int, seed: int) -> Floats:
+            drawn = self.init(rows, k, random_state=np.random.RandomState(seed % 2**32))
+            centres = floats_or_nan(drawn.toarray() if hasattr(drawn, "toarray") else drawn)
+            if centres.shape != (k, len(design)) or not (np.abs(centres) <= MAX_COORDINATE).all():
+                raise InputError("cluster.bad_draw", rows=k, columns=len(design))
+            return (centres - design.centres) / design.scales
+
+        return draw
+
+    def _find(
+        self, points: Parts[Shard], counts: list[int], schema: Schema, design: Design, draw: _Draw | None
+    ) -> tuple[Shards, KMeansFit, KScores | None]:
         params = KMeansParams(
             10 if self.n_init == "auto" else int(self.n_init),
             int(self.max_iter),
@@ -140,10 +189,11 @@ class KMeans(Projection[Clustering[KMeansFit]], Clusterer[KMeansFit], Distributa
             not isinstance(self.init, str) or self.init == "k-means++",
             seed_of(self.random_state),
             threads_of(self.n_jobs),
+            draw,
         )
-        counts, choice = counts_to_try(self.n_clusters, points), None
+        choice = None
         init: int | Floats = counts[0]
-        if not isinstance(self.init, str):
+        if not (draw or isinstance(self.init, str)):
             init = points_of(encode(schema, source_of(self.init), "KMeans"), design)
             if self.n_clusters not in ("auto", len(init)):
                 raise InputError("cluster.other_starts", given=len(init), wanted=self.n_clusters)
@@ -156,13 +206,24 @@ class KMeans(Projection[Clustering[KMeansFit]], Clusterer[KMeansFit], Distributa
         learned.state.method.check(*learned.state.means.shape)
 
     def _labels(self, table: Encoded) -> Integers:
-        return nearest_centres(self._points(table), self._method.centres, threads_of(self.n_jobs))
+        points, n_threads = points_in_own_layout(table, self._learned.state.design), threads_of(self.n_jobs)
+        if isinstance(points, SparsePoints):
+            return SparseAssignment(points, n_threads).to(self._method.centres)
+        return nearest_centres(points, self._method.centres, n_threads)
 
     def _reasons(self, row: Encoded) -> list[Block]:
         return distance_blocks(self._coordinates(row)[0])
 
     def _coordinates(self, table: Encoded) -> Floats:
-        return np.sqrt(squared_distances(self._points(table), self._method.centres, threads_of(self.n_jobs)))
+        points, n_threads = points_in_own_layout(table, self._learned.state.design), threads_of(self.n_jobs)
+        if isinstance(points, SparsePoints):
+            return np.sqrt(SparseAssignment(points, n_threads).squares(self._method.centres))
+        return np.sqrt(squared_distances(points, self._method.centres, n_threads))
 
     def _count_coordinates(self) -> int:
         return self.n_clusters_
+
+
+def _sizes_and_means(shards: Shards, final: Labelling) -> tuple[Floats, Floats]:
+    sizes, means = shards.map(lambda shard: shard.cluster_stats(None, final)).merged(ClusterStats.merged).means
+    return sizes[:, 0], means
