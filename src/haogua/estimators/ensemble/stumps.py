@@ -23,6 +23,8 @@ def can_use_fast_stumps(estimator: Any, training: Training) -> bool:
     """Whether the estimator is a default stump, and the table has a numeric column and rows of every class."""
     if type(estimator) is not DecisionTreeClassifier or training.table.schema.level_counts.all():
         return False
+    if estimator.monotonic_cst is not None:  # perhaps an array, which `==` can't compare
+        return False
     plain = DecisionTreeClassifier(max_depth=1, n_jobs=estimator.n_jobs, random_state=estimator.random_state)
     by_class = np.bincount(training.y.astype(np.intp), minlength=len(training.target.labels))
     return estimator.get_params() == plain.get_params() and bool(by_class.all())
@@ -41,7 +43,7 @@ class StumpFitter:
     def fit(self, weights: Floats, seed: int) -> tuple[Member, Floats] | None:
         """The stump that `fit_member` would fit, and each row's 0-1 loss. None means: fall back to `fit_member`."""
         weights, model = as_row_counts(weights), DecisionTreeClassifier(**self._parameters)
-        params = model._growth_params(self._problem._replace(weights=weights), seed, self._problem.n_classes)
+        params = model._growth_params(self._problem._replace(weights=weights), self._table.schema, seed, self._problem.n_classes)
         stump = self._search.best(weights, params) if weights.min() > 0 else None
         if stump is None:
             return None

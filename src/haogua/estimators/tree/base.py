@@ -96,7 +96,7 @@ class SingleTreeModel(TreeModel[SingleTree]):
     random_state: Any
 
     @abstractmethod
-    def _growth_params(self, problem: TreeData, seed: int, n_declared_classes: int) -> GrowthParams: ...
+    def _growth_params(self, problem: TreeData, schema: Schema, seed: int, n_declared_classes: int) -> GrowthParams: ...
 
     def fit(
         self,
@@ -140,10 +140,11 @@ class SingleTreeModel(TreeModel[SingleTree]):
         refuse_other_orders(X=X, y=y, sample_weight=sample_weight)
         rows = self._labelled_rows(self.schema_, self._target, X, y, sample_weight)
         rows = state.without_held_out(rows, self.validation_fraction)
-        growth = self._growth_params(rows, 0, len(_declared_classes(y, self._target)))
-        if (replayed := replay(state, int(node), rows, growth, self._threads())) is None:
+        growth = self._growth_params(rows, self.schema_, 0, len(_declared_classes(y, self._target)))
+        position = int(np.argmax(state.grown.numbers == node))
+        if (replayed := replay(state, position, rows, growth, self._threads())) is None:
             raise InputError("tree.unreached_node", node=int(node))
-        return explain_node(wording, int(node), replayed)
+        return explain_node(wording, position, replayed)
 
     def explain_prediction(self, row: Any) -> Working:
         """Show one row's decision path, and each column's contribution to its prediction."""
@@ -212,7 +213,7 @@ class SingleTreeModel(TreeModel[SingleTree]):
             raise InputError("tree.two_alphas")
         declared = declared or list(range(n_classes))
         class_order = np.array([position for position in declared if position is not None], np.int64)
-        growth = self._growth_params(problem, seed, len(declared))
+        growth = self._growth_params(problem, table.schema, seed, len(declared))
         holds_out = self.pruning == "cost_complexity" or (self.pruning in USES_VALIDATION_ROWS and validation is None)
         relations = training.relations if holds_out else Relations()
         state = fit_tree(problem, growth, self._pruning(seed), validation, relations, class_order, self._threads())

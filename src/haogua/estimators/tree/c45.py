@@ -12,6 +12,7 @@ from haogua.estimators.base.supervised import Classifier
 from haogua.estimators.base.tree_parameters import limit_of
 from haogua.estimators.tree.base import PRUNING, SingleTreeModel
 from haogua.tables.encoding import Encoded
+from haogua.tables.schema import Schema
 
 
 class _MultiwayTree(SingleTreeModel, Classifier[SingleTree]):
@@ -20,7 +21,7 @@ class _MultiwayTree(SingleTreeModel, Classifier[SingleTree]):
     min_gain: float
     min_entropy: float
 
-    def _growth_params(self, problem: TreeData, seed: int, n_declared_classes: int) -> C45Params:
+    def _growth_params(self, problem: TreeData, schema: Schema, seed: int, n_declared_classes: int) -> C45Params:
         total = float(problem.weights.sum())
         leaf, split = count_of(self.min_samples_leaf, total), count_of(self.min_samples_split, total)
         # A leaf size of 1 means one whole row, however light, and not just the fractions of rows with missing cells.

@@ -30,7 +30,7 @@ def candidates_section(wording: TreeWording) -> list[Block]:
     data = _gains_grid(wording, candidates, weights[candidates["node"]])
     if not nodes:
         return [data]
-    blocks: list[Block] = [Note(Phrase(f"tree.{wording.state.method}_choice", impurity=wording.impurity)), data]
+    blocks: list[Block] = [*_choice_notes(wording), data]
     if wording.state.pruned:
         blocks.append(Note(Phrase("tree.of_grown_tree")))
     grids = []
@@ -52,8 +52,8 @@ def explain_node(wording: TreeWording, node: int, replayed: NodeSplits) -> Worki
         blocks.append(Note(Phrase("tree.other_rows", rows=wording.shape.trees.weights[node]), "warning"))
     blocks += [_impurity_equation(wording, whole), _gains_grid(wording, candidates, np.full(len(candidates), weight))]
     if len(candidates):
-        blocks.append(Note(Phrase(f"tree.{wording.state.method}_choice", impurity=wording.impurity)))
-        blocks.append(_shown_grid(wording, Phrase("tree.best_of_each"), candidates, weight))
+        title = Phrase("tree.drawn_of_each" if wording.state.has_random_cuts else "tree.best_of_each")
+        blocks += [*_choice_notes(wording), _shown_grid(wording, title, candidates, weight)]
     blocks += [_thresholds_grid(wording, thresholds, weight), _levels_grid(wording, levels)]
 
     best_first = candidates["feature"][np.argsort(-candidates["gain"], kind="stable")]
@@ -65,12 +65,19 @@ def explain_node(wording: TreeWording, node: int, replayed: NodeSplits) -> Worki
             blocks.append(Section(name, [_levels_grid(wording, {feature: levels[feature]}, shown=feature)]))
     if len(best_first) > _MAX_FEATURES_SHOWN:
         blocks.append(Note(Phrase("tree.more_features", shown=_MAX_FEATURES_SHOWN)))
-    return Working(Phrase("tree.node_choices", node=node), blocks)
+    return Working(Phrase("tree.node_choices", node=int(wording.shape.numbers[node])), blocks)
+
+
+def _choice_notes(wording: TreeWording) -> list[Block]:
+    state = wording.state
+    choice = Phrase(f"tree.{'random' if state.has_random_cuts else state.method}_choice", impurity=wording.impurity)
+    return [Note(choice), *([] if state.directions is None else [Note(Phrase("tree.allowed_splits"))])]
 
 
 def _node_title(wording: TreeWording, node: int, weight: float, impurity: float) -> Phrase:
     rule, value = wording.rule_text(wording.rule_of(node)), float(wording.in_units([impurity], [weight])[0])
-    return Phrase("tree.node_title", node=node, rule=rule, rows=weight, impurity=wording.impurity, value=value)
+    number = int(wording.shape.numbers[node])
+    return Phrase("tree.node_title", node=number, rule=rule, rows=weight, impurity=wording.impurity, value=value)
 
 
 def _impurity_equation(wording: TreeWording, whole: GroupStats) -> Equation:
@@ -81,6 +88,10 @@ def _impurity_equation(wording: TreeWording, whole: GroupStats) -> Equation:
         steps = ["H(D) = −Σ p log₂ p", "= −" + " − ".join(f"{share} · log₂({share})" for share in shares) + more]
     elif wording.state.impurity == "gini":
         steps = ["Gini(D) = 1 − Σ p²", "= 1 − " + " − ".join(f"({share})²" for share in shares) + more]
+    elif wording.state.impurity == "absolute_error":
+        steps = [f"Σ |y − m|, m = {format_number(whole.values[0, 0])}"]
+    elif wording.state.impurity == "poisson":
+        steps = [f"Σ y ln(y / ȳ), ȳ = {format_number(whole.values[0, 0])}"]
     else:
         steps = [f"Σ (y − ȳ)², ȳ = {format_number(whole.values[0, 0])}"]
     value = format_number(wording.in_units(whole.impurities, whole.weights)[0])
@@ -91,7 +102,7 @@ def _gains_grid(wording: TreeWording, candidates: Records, weights: Floats) -> G
     features = [wording.schema.features[feature] for feature in candidates["feature"]]
     thresholds = candidates["threshold"] + np.array([feature.column.origin for feature in features], np.float64)
     columns = [
-        column("node", candidates["node"]),
+        column("node", wording.shape.numbers[candidates["node"]]),
         column("column", [feature.name for feature in features]),
         column("test", [(text := _test_text(wording, each)) and say(text, "en") for each in candidates]),
         column("threshold", np.where(np.isfinite(thresholds), thresholds, np.nan)),
@@ -115,7 +126,7 @@ def _shown_grid(wording: TreeWording, title: Text, candidates: Records, weight: 
     tests = [_test_text(wording, each) or name for each, name in zip(candidates, names, strict=True)]
     scores = _score_columns(wording, candidates, np.full(len(candidates), weight))
     columns = [column("split", tests), *(own for own in scores if not is_hidden.get(own.key))]
-    return Grid(f"gains_at_{node}", title, columns, _MAX_CANDIDATES_SHOWN)
+    return Grid(f"gains_at_{wording.shape.numbers[node]}", title, columns, _MAX_CANDIDATES_SHOWN)
 
 
 def _score_columns(wording: TreeWording, candidates: Records, weights: Floats) -> list[GridColumn]:
@@ -145,10 +156,11 @@ def _outcomes(wording: TreeWording, candidates: Records, scores: Floats) -> list
     is_chosen = candidates["feature"] == wording.shape.trees.nodes["feature"][candidates["node"]]
     winning = dict(zip(candidates["node"][is_chosen].tolist(), scores[is_chosen].tolist(), strict=True))
     is_c45 = wording.state.method == "c45"
+    is_restricted = wording.state.directions is not None or wording.state.impurity == "poisson"
 
     def outcome(node: int, status: int, score: float, won: bool) -> str:
         if won or status != ELIGIBLE:
-            return "chosen" if won else _REASONS[status]
+            return "chosen" if won else "none_allowed" if is_restricted and status == NO_SPLIT else _REASONS[status]
         if node not in winning:
             return "stayed_leaf"
         if math.isclose(score, winning[node], rel_tol=1e-8, abs_tol=1e-6 * is_c45):
@@ -177,7 +189,7 @@ def _test_text(wording: TreeWording, candidate: Any) -> Text | None:
 
 
 def _threshold_columns(wording: TreeWording, thresholds: Records, weight: float) -> list[GridColumn]:
-    means = [] if wording.labels else [column(side, thresholds[side]) for side in ("left_mean", "right_mean")]
+    means = [] if wording.labels else [column(f"{side}_{wording.centre}", thresholds[f"{side}_mean"]) for side in ("left", "right")]
     return [
         column("left_rows", thresholds["left_weight"]),
         column("right_rows", thresholds["right_weight"]),
@@ -228,7 +240,7 @@ def _levels_grid(
         *([column("column", [own.name for own, _ in cells])] if shown is None else []),
         column("level", [own.levels[code - 1] if code else missing for own, code in cells]),
         column("rows", weights),
-        *(counts or [column("mean", values[:, 0])]),
+        *(counts or [column(wording.centre, values[:, 0])]),
         column(wording.state.impurity, wording.in_units(impurities, weights)),
     ]
     if wording.state.method == "cart" and wording.labels:

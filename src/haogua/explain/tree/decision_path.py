@@ -39,6 +39,8 @@ def explain_path(
         blocks.append(Note(Phrase("tree.shared_rows")))
     elif np.isnan(row.values[0, tested])[~wording.state.has_missing[tested]].any():
         blocks.append(Note(Phrase("tree.new_missing")))
+    if (own := shape.row_values[nodes[-1], -1]) != (clipped := shape.trees.values[nodes[-1], -1]):
+        blocks.append(Note(Phrase("tree.clipped_leaf", own=own, clipped=clipped)))
     blocks.append(wording.picture(_MAX_NODES_SHOWN, set(nodes[:_MAX_STEPS_SHOWN].tolist())))
     verdict, *details = contributions
     return Working(Phrase("contribution.title"), [verdict, *blocks, Section(Phrase("tree.shapley_values"), details)])

@@ -30,16 +30,21 @@ def pruning_sections(wording: TreeWording) -> list[Block]:
     return [Section(Phrase("tree.pruning"), blocks)]
 
 
+def _error_of(wording: TreeWording) -> str:
+    """The error by which a regression tree is validated."""
+    return "absolute_error" if wording.state.impurity == "absolute_error" else "squared_error"
+
+
 def _step_blocks(wording: TreeWording) -> list[Block]:
     state, steps = wording.state, wording.state.steps
     tested = state.grown.trees.nodes["feature"][steps["node"]].tolist()
     names = [wording.schema.features[feature].name if feature >= 0 else None for feature in tested]
-    columns = [column("node", steps["node"]), column("column", names), column("as_leaf", steps["as_leaf"])]
+    columns = [column("node", state.grown.numbers[steps["node"]]), column("column", names), column("as_leaf", steps["as_leaf"])]
     columns.append(column("as_split" if state.pruning == "validation" else "as_subtree", steps["as_subtree"]))
     if state.pruning == "error_based":
         columns.append(column("as_raised", steps["as_raised"]))
     columns.append(column("action", [_ACTIONS[action] for action in steps["action"].tolist()]))
-    errors = Phrase("tree.wrong_rows" if wording.labels else "tree.summed_squares")
+    errors = Phrase("tree.wrong_rows" if wording.labels else f"tree.summed_{_error_of(wording)}s")
     blocks: list[Block] = [Note(Phrase(f"tree.{state.pruning}_pruning", errors=errors))]
     if state.pruning == "reduced_error" and (steps["as_leaf"] >= steps["as_subtree"])[steps["action"] == PRUNED].any():
         blocks.append(Note(Phrase("tree.ties_pruned")))
@@ -57,7 +62,7 @@ def _validation_scores(wording: TreeWording, validation: ValidationSet) -> tuple
 
     def scores(errors: list[float]) -> GridColumn:
         means = np.array(errors) / validation.weight
-        return column("accuracy", 1 - means, "percent") if wording.labels else column("mean_squared_error", means)
+        return column("accuracy", 1 - means, "percent") if wording.labels else column(f"mean_{_error_of(wording)}", means)
 
     steps, is_top_down = wording.state.steps, wording.state.pruning == "validation"
     changes = np.abs(steps["as_leaf"] - steps["as_subtree"]) * (steps["action"] == (KEPT if is_top_down else PRUNED))
@@ -71,7 +76,7 @@ def _path_blocks(wording: TreeWording) -> list[Block]:
     state, path = wording.state, wording.state.path
     is_validated = state.pruning == "cost_complexity"
     chosen = np.arange(len(path)) == np.count_nonzero(path["alpha"] <= state.alpha) - 1
-    error = column("cv_brier_score" if wording.labels else "cv_squared_error", path["error"])
+    error = column("cv_brier_score" if wording.labels else f"cv_{_error_of(wording)}", path["error"])
     if wording.labels and state.path_has_error_rates:
         error = column("cv_error_rate", path["error"], "percent")
     columns = [
@@ -79,7 +84,7 @@ def _path_blocks(wording: TreeWording) -> list[Block]:
         column("leaves", path["leaves"]),
         column("impurity", path["impurity"]),
         *([error] if is_validated else []),
-        column("weakest_link", [node if node >= 0 else None for node in path["node"].tolist()]),
+        column("weakest_link", [int(state.grown.numbers[node]) if node >= 0 else None for node in path["node"].tolist()]),
         column("chosen", chosen),
     ]
     # Smallest tree first, because a long path is truncated for display and its small trees matter most.

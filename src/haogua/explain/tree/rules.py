@@ -40,6 +40,11 @@ class TreeWording:
         self.impurity = Phrase(f"tree.{state.impurity}")
         self._branches: dict[int, list[Condition]] = {}
 
+    @property
+    def centre(self) -> str:
+        """What a regression leaf predicts."""
+        return "median" if self.state.impurity == "absolute_error" else "mean"
+
     def as_grown(self) -> "TreeWording":
         return TreeWording(self.state, self.schema, self.target, self.state.grown) if self.state.pruned else self
 
@@ -55,7 +60,7 @@ class TreeWording:
         return self.labels[values.argmax()] if self.labels else float(values[0])
 
     def in_units(self, impurities: Values, weights: Values) -> Values:
-        """Squared errors are shown as sums, as textbooks do, and the other impurities as means."""
+        """Errors of regression are shown as sums, as textbooks do, and the other impurities as means."""
         return np.asarray(impurities) if self.labels else np.asarray(np.multiply(impurities, weights))
 
     def walk(self) -> Iterator[tuple[int, Rule, Condition | None]]:
@@ -137,7 +142,7 @@ class TreeWording:
         lines = [heading, Phrase("tree.node_size", node=int(self.shape.numbers[node]), rows=weight)]
         if (impurity := self.in_units(self.shape.impurities[node : node + 1], [weight])[0]) > 0:
             lines.append(Phrase(f"tree.node_{self.state.impurity}", value=format_number(impurity, 3)))
-        shares = trees.values[node] * weight if self.labels else ()
+        shares = self.shape.row_values[node] * weight if self.labels else ()
         return replace(bare, lines=lines, edge=self.edge(node), shares=shares)
 
     def _branch_to(self, node: int) -> Condition:

@@ -26,7 +26,9 @@ def explain_tree(wording: TreeWording) -> Working:
     tests, rules = _full_texts(wording)
     gains = shape.gain_by_feature(len(schema.features))
     blocks: list[Block] = [
-        Note(Phrase(f"tree.{state.method}_method", impurity=wording.impurity)),
+        Note(Phrase(f"tree.{'random' if state.has_random_cuts else state.method}_method", impurity=wording.impurity)),
+        *([Note(Phrase(f"tree.{state.impurity}_leaves"))] if state.impurity in ("absolute_error", "poisson") else []),
+        *_constraint_notes(wording),
         Note(size),
         wording.picture(_MAX_NODES_SHOWN),
         _nodes_grid(wording, tests),
@@ -37,6 +39,16 @@ def explain_tree(wording: TreeWording) -> Working:
         importance_section(gains, shape.trees, schema, Phrase("ensemble.in_bag_importance")),
     ]
     return Working(Phrase(f"tree.{state.method}"), blocks)
+
+
+def _constraint_notes(wording: TreeWording) -> list[Block]:
+    if (directions := wording.state.directions) is None:
+        return []
+    what = Phrase("tree.probability_of", label=wording.labels[-1]) if wording.labels else Phrase("tree.the_prediction")
+    names = np.array([feature.name for feature in wording.schema.features], object)
+    groups = {"never_falls": names[directions > 0].tolist(), "never_rises": names[directions < 0].tolist()}
+    notes: list[Block] = [Note(Phrase(f"tree.{key}", what=what, columns=own)) for key, own in groups.items() if own]
+    return [*notes, Note(Phrase("tree.bounded_nodes"))]
 
 
 def _full_texts(wording: TreeWording) -> tuple[list[str | None], dict[int, str]]:
@@ -70,12 +82,16 @@ def _nodes_grid(wording: TreeWording, tests: list[str | None]) -> Grid:
         column("column", [features[feature].name if feature >= 0 else None for feature in nodes["feature"].tolist()]),
         column("threshold", np.where(np.isfinite(nodes["threshold"]), nodes["threshold"] + origins, np.nan)),
     ]
+    if shape.bounds is not None:
+        bounds = np.where(np.isfinite(shape.bounds), shape.bounds, np.nan)
+        columns += [column("lower_bound", bounds[:, 0]), column("upper_bound", bounds[:, 1])]
     return Grid("nodes", Phrase("tree.nodes"), columns, most_rows=0)
 
 
 def _rules_section(wording: TreeWording, texts: dict[int, str]) -> Section:
     shape, leaves = wording.shape, np.array(list(texts))
     weights, proba = shape.trees.weights[leaves], shape.trees.values[leaves].max(axis=1)
+    accuracy = shape.row_values[leaves, shape.trees.values[leaves].argmax(axis=1)]
     columns = [
         column("node", shape.numbers[leaves]),
         column("rule", list(texts.values())),
@@ -87,7 +103,7 @@ def _rules_section(wording: TreeWording, texts: dict[int, str]) -> Section:
     for place in np.sort(np.argsort(-weights, kind="stable")[:_MAX_RULES_SHOWN]):
         key = "number_rule" if not wording.labels else "class_rule" if weights[place] else "empty_rule"
         rule, answer = wording.rule_text(wording.rule_of(leaves[place])), wording.prediction(leaves[place])
-        rows, share = weights[place], percent(proba[place])
+        rows, share = weights[place], percent(accuracy[place])
         blocks.append(Note(Phrase(f"tree.{key}", rule=rule, answer=answer, rows=rows, share=share)))
     if len(leaves) > _MAX_RULES_SHOWN:
         blocks.append(Note(Phrase("tree.rules_cut", shown=_MAX_RULES_SHOWN, total=len(leaves))))
@@ -109,7 +125,7 @@ def _levels_section(wording: TreeWording) -> Section:
 
     measures = {wording.state.impurity: wording.in_units(at_each_depth(shape.risks()), shape.trees.weights[:1])}
     if wording.labels:
-        measures = {"entropy": at_each_depth(shares * information.entropy(shape.trees.values)), **measures}
+        measures = {"entropy": at_each_depth(shares * information.entropy(shape.row_values)), **measures}
     depths, key = np.arange(len(shape.levels)), next(iter(measures))
     added = [(shape.n_branches(wording.schema.level_counts)[level] - 1).clip(0).sum() for level in shape.levels[:-1]]
     columns = [column("depth", depths), column("leaves", np.cumsum([1, *added]))]

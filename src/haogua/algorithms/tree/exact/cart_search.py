@@ -10,9 +10,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from haogua.algorithms.arrays import Floats, Integers, Records, Rows
-from haogua.algorithms.data.sampling import draw_into_place
+from haogua.algorithms.data.sampling import draw_into_place, random_bits
 from haogua.algorithms.runtime.jit import inline, inner, kernel, unsigned
 from haogua.algorithms.tree.exact.presort import BIN_SHIFT, POSITION_MASK, RankedTable, build_histogram
+from haogua.algorithms.tree.exact.row_scan import (
+    RowScan, ScanParams, bound_children, keep_middle, load_node, new_row_scan, scan_levels, scan_thresholds)
 from haogua.algorithms.tree.exact.structure import CANDIDATE, ELIGIBLE, MAX_RECORDED_LEVELS, TreeData
 from haogua.algorithms.tree.histogram.growing import (
     NO_LIMIT,
@@ -49,6 +51,8 @@ class CartParams(NamedTuple):
     rules: SplitConstraints
     min_entropy: float
     seed: int
+    scan: ScanParams | None = None
+    """Set where the search is that of row_scan.py. Otherwise Numba compiles none of it."""
 
 
 class Subtree(NamedTuple):
@@ -56,7 +60,11 @@ class Subtree(NamedTuple):
 
     tree: Tree
     uppers: Floats
-    variances: Floats
+    impurities: Floats
+    """For regression only."""
+    row_counts: Integers
+    bounds: Floats
+    """Each node's lowest and highest allowed prediction. The tree's values are not yet clipped to them."""
     deferred_nodes: Integers
     """The leaves whose growth is deferred to other tasks."""
     deferred: Integers
@@ -78,7 +86,7 @@ class _Scratch(NamedTuple):
     """The best split so far, and room for one on trial."""
     levels: Integers
     uppers: Floats
-    variances: Floats
+    impurities: Floats
     deferred_nodes: Integers
     candidates: Records
     candidate_uppers: Floats
@@ -89,7 +97,9 @@ def grow_subtree(
     ranked: RankedTable,
     order: Rows,
     params: CartParams,
+    target_ranks: Integers,
     span: tuple[int, ...],
+    bounds: Floats,
     max_deferred_rows: int,
     n_candidates: int,
 ) -> Subtree:
@@ -111,7 +121,7 @@ def grow_subtree(
         best=np.zeros(2, SPLIT),
         levels=np.empty(max_bins + 1, np.int64),
         uppers=np.zeros(2 * max_leaves),
-        variances=np.zeros(2 * max_leaves),
+        impurities=np.zeros(2 * max_leaves),
         deferred_nodes=np.empty(n_rows // _MIN_DEFERRED_ROWS, np.int64),
         candidates=np.zeros(n_candidates, CANDIDATE),
         candidate_uppers=np.zeros(n_candidates),
@@ -119,7 +129,12 @@ def grow_subtree(
     scratch.spans[0], buffer.depths[0] = [(0, n_rows), (0, 0)], depth
     rows = order[start:stop], start, problem.y, problem.weights, problem.n_classes
     histograms = new_feature_histogram(max_bins, n_outputs), new_feature_histogram(2, n_outputs)
-    while not _grow(ranked, *rows, params, max_deferred_rows, rule_words, buffer, scratch, *histograms):
+    scan = None
+    if params.scan:
+        sizes = n_rows, 2 * max_leaves, problem.n_classes
+        scan = new_row_scan(params.scan, params.rules.min_leaf_weight, target_ranks, *sizes)
+        scan.bounds[0] = bounds
+    while not _grow(ranked, *rows, params, max_deferred_rows, rule_words, buffer, scratch, *histograms, scan):
         if scratch.counters[_N_WORDS] + 2 * rule_words > len(buffer.subsets):
             buffer = buffer._replace(subsets=np.tile(buffer.subsets, 2))
     n_nodes, _, n_words, _, n_deferred, n_recorded = scratch.counters
@@ -127,7 +142,9 @@ def grow_subtree(
     return Subtree(
         buffer.cut(n_nodes, n_words),
         scratch.uppers[:n_nodes],
-        scratch.variances[:n_nodes],
+        scratch.impurities[:n_nodes],
+        scratch.spans[:n_nodes, 0, 1] - scratch.spans[:n_nodes, 0, 0],
+        scan.bounds[:n_nodes] if scan else np.broadcast_to(bounds, (n_nodes, 2)),
         deferred_nodes,
         np.column_stack([start + scratch.spans[deferred_nodes, 0], buffer.depths[deferred_nodes]]),
         scratch.candidates[:n_recorded],
@@ -150,6 +167,7 @@ def _grow(
     scratch: _Scratch,
     hist: FeatureHistogram,
     pair: FeatureHistogram,
+    scan: RowScan | None,
 ) -> bool:
     """Return whether the subtree is finished. If not, call again, after enlarging `subsets` if it is full."""
     nodes, spans, counters = buffer.nodes, scratch.spans, scratch.counters
@@ -165,8 +183,11 @@ def _grow(
                 width *= params.min_entropy == 0 or _entropy(value) > params.min_entropy
             else:
                 width = sum_targets(rows, y, weights, value, scratch.effects, hist)
-                scratch.variances[node] = _squared_error(rows, y, weights, value[0]) / hist.totals[WEIGHT]
+                scratch.impurities[node] = _squared_error(rows, y, weights, value[0]) / hist.totals[WEIGHT]
             weight = buffer.weights[node] = hist.totals[WEIGHT]
+            if scan is not None:  # noqa: SIM102 (Numba removes a branch only on this test alone)
+                if width:
+                    scratch.impurities[node] = load_node(scan, node, rows, y, weights, value, scratch.impurities[node])
             if width == 0 or weight < limits.min_split_weight or buffer.depths[node] >= limits.max_depth:
                 continue
             if _MIN_DEFERRED_ROWS <= len(rows) <= max_deferred_rows:
@@ -176,11 +197,15 @@ def _grow(
 
             start, stop = offset + spans[node, 0, 0], offset + spans[node, 0, 1]
             factor = 2.0 if n_classes and width == GRADIENT + 1 else 1.0  # the other class gains as much
-            _search_node(ranked, start, stop, node, width, factor / weight, params, scratch, hist, pair)
+            if scan is not None:
+                factor = 1.0
+            _search_node(ranked, start, stop, node, width, factor / weight, params, scratch, hist, pair, scan)
             n_cells += len(rows) * len(scratch.features)
             if factor * best["gain"] > limits.min_gain:
                 best["bin_threshold"], scratch.uppers[node] = _cut_bounds(ranked, start, stop, best)
                 counters[_N_WORDS] = write_split(buffer, node, best, scratch.levels, ranked.binned, counters[_N_WORDS])
+                if scan is not None:
+                    keep_middle(scan, node, best)
                 priority = factor * best["gain"]
                 if limits.max_leaves == NO_LIMIT:  # breadth-first to record candidates, else depth-first for locality
                     priority = float(-node if len(scratch.candidates) else node)
@@ -197,6 +222,8 @@ def _grow(
         counters[_N_NODES] += 2
         nodes[parent]["child"] = left
         buffer.depths[left] = buffer.depths[left + 1] = buffer.depths[parent] + 1
+        if scan is not None:
+            bound_children(scan, parent, left, nodes[parent]["feature"])
         start, stop = spans[parent, 0, 0], spans[parent, 0, 1]
         for position in range(stop - start):
             scratch.new_positions[position] = order[unsigned(start + position)]
@@ -222,6 +249,7 @@ def _search_node(
     scratch: _Scratch,
     hist: FeatureHistogram,
     pair: FeatureHistogram,
+    scan: RowScan | None,
 ) -> None:
     """Leave the node's best split in `scratch.best`. While there is room, record each feature's best too."""
     best, features, quota = scratch.best[0], scratch.features, params.limits.max_features
@@ -235,30 +263,40 @@ def _search_node(
             feature = draw_into_place(features, place, params.seed + start, node * len(features) + place)
         if is_recorded:
             best["gain"] = -np.inf
-        entries, is_category = ranked.entries[feature][start:stop], ranked.binned.is_category[feature]
-        _search_feature(entries, width, feature, is_category, params.rules, scratch, hist, pair)
+        _search_feature(ranked, start, stop, node, width, feature, params, scratch, hist, pair, scan)
         if best["gain"] > winning_gain:
             winner, winning_gain = feature, best["gain"]
         if is_recorded:
             _record_candidate(ranked, start, stop, node, feature, gain_scale, scratch)
     if is_recorded and winner >= 0:
         best["gain"] = -np.inf
-        entries, is_category = ranked.entries[winner][start:stop], ranked.binned.is_category[winner]
-        _search_feature(entries, width, winner, is_category, params.rules, scratch, hist, pair)
+        _search_feature(ranked, start, stop, node, width, winner, params, scratch, hist, pair, scan)
 
 
 @inner
 def _search_feature(
-    entries: Integers,
+    ranked: RankedTable,
+    start: int,
+    stop: int,
+    node: int,
     width: int,
     feature: int,
-    is_category: bool,
-    rules: SplitConstraints,
+    params: CartParams,
     scratch: _Scratch,
     hist: FeatureHistogram,
     pair: FeatureHistogram,
+    scan: RowScan | None,
 ) -> None:
+    entries, is_category, rules = ranked.entries[feature][start:stop], ranked.binned.is_category[feature], params.rules
     if entries[0] >> BIN_SHIFT == entries[len(entries) - 1] >> BIN_SHIFT:
+        return
+    if scan is not None:
+        seed = random_bits(random_bits(params.seed, start), node * len(scratch.features) + feature)
+        if is_category:
+            scan_levels(scan, entries, feature, seed, scratch.best[0], scratch.levels)
+        else:
+            edges = ranked.binned.edges[ranked.binned.starts[feature] :]
+            scan_thresholds(scan, entries, edges, feature, seed, scratch.best[0])
         return
     count = build_histogram(entries, scratch.effects, width, hist)
     if is_category and width > GRADIENT + 2 and count <= MAX_EXHAUSTIVE_LEVELS:

@@ -67,6 +67,7 @@ def cross_validate_path(
     relations: Relations,
     n_folds: int,
     seed: int,
+    absolute: bool,
 ) -> float:
     """Fill in each tree's cross-validated error, and return the best alpha. The smallest tree wins a tie.
 
@@ -79,7 +80,7 @@ def cross_validate_path(
     errors, weight = np.zeros(len(path)), 0.0
     for kept, held in _folds(problem, relations, n_folds, seed):
         shape, weight = grow(problem.portion(kept)), weight + float((problem.weights * held).sum())
-        as_leaf = errors_by_node(shape, problem.portion(held), by_probability=True)
+        as_leaf = errors_by_node(shape, problem.portion(held), by_probability=True, absolute=absolute)
         alphas = weakest_links(shape, problem.level_counts).alphas
         splits = np.flatnonzero(~shape.is_leaf)
         splits = splits[np.argsort(-alphas[splits], kind="stable")]

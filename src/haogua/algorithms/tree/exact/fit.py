@@ -1,7 +1,7 @@
 """Fit one tree: grow it by ID3, C4.5 or CART, and prune it."""
 
 from dataclasses import dataclass, replace
-from typing import Literal, NamedTuple, TypeAlias
+from typing import Literal, NamedTuple, TypeAlias, cast
 
 import numpy as np
 
@@ -18,11 +18,12 @@ from haogua.algorithms.tree.exact.cost_complexity import PATH_STEP, cross_valida
 from haogua.algorithms.tree.exact.error_pruning import ErrorPruner
 from haogua.algorithms.tree.exact.presort import BIN_SHIFT
 from haogua.algorithms.tree.exact.pruning import PRUNING_STEP, RAISED, errors_by_node, pre_prune, reduced_error_prune
-from haogua.algorithms.tree.exact.structure import CANDIDATE, NO_GAIN, GrownTree, TreeData, TreeStructure
+from haogua.algorithms.tree.exact.row_scan import IMPURITIES
+from haogua.algorithms.tree.exact.structure import CANDIDATE, NO_GAIN, GrownTree, TreeData, TreeStructure, positions_in
 from haogua.algorithms.tree.histogram.splitting import ENTROPY
 
 TreeMethod: TypeAlias = Literal["id3", "c45", "cart"]
-Impurity: TypeAlias = Literal["entropy", "gini", "squared_error"]
+Impurity: TypeAlias = Literal["entropy", "gini", "squared_error", "absolute_error", "poisson"]
 PruningMethod: TypeAlias = Literal["none", "validation", "reduced_error", "cost_complexity", "error_based"]
 GrowthParams: TypeAlias = CartParams | C45Params
 
@@ -60,7 +61,7 @@ class SingleTree:
     grown: TreeStructure
     pruned: TreeStructure | None
     candidates: Records
-    """Each feature's best split at the first nodes of the unpruned tree."""
+    """Each feature's best split at the first nodes. This, `steps` and `path` give nodes by position in `grown`."""
     has_missing: Flags
     """Whether each feature has missing values in the training rows."""
     class_order: Integers
@@ -74,6 +75,9 @@ class SingleTree:
     """Whether any time in the training rows has a fraction of a second, which a printed threshold then needs too."""
     path_has_error_rates: bool = True
     """Whether the errors on a classifier's pruning path are error rates, as in older files, or Brier scores."""
+    has_random_cuts: bool = False
+    directions: Integers | None = None
+    """Each feature's monotonic constraint, if any has one."""
 
     @property
     def shape(self) -> TreeStructure:
@@ -90,12 +94,13 @@ class SingleTree:
         return _hold_out(rows, fraction, self.validation.seed)[0] if is_whole else rows
 
     def check(self, level_counts: Integers, n_classes: int, method: TreeMethod) -> None:
-        require(self.method == method and (self.impurity == "squared_error") == (n_classes == 0), "kind of tree")
+        require(self.method == method and (self.impurity in ("gini", "entropy")) == (n_classes > 0), "kind of tree")
         for shape in filter(None, [self.grown, self.pruned]):
             shape.check(level_counts, max(1, n_classes), many_way=method != "cart")
         n_grown = len(self.grown.numbers)
-        require(self.grown.numbers == np.arange(n_grown), "node numbers")
+        require(np.sort(self.grown.numbers) == np.arange(n_grown), "node numbers")
         require(self.shape.numbers < n_grown + len(self.shape.numbers), "node numbers")
+        require(self.directions is None or self.directions.shape == level_counts.shape, "constraints")
         require(self.has_missing.shape == level_counts.shape, "missing cells")
         require(np.array_equal(np.sort(self.class_order), np.arange(n_classes)), "order of the classes")
         for records, dtype, lowest in (
@@ -132,7 +137,8 @@ def fit_tree(
     n_threads: int,
 ) -> SingleTree:
     """Grow and prune a tree. If the pruning needs a validation set and none is given, one is held out."""
-    method, level_counts = pruning.method, problem.level_counts
+    method, level_counts, names = pruning.method, problem.level_counts, _names_of(growth, problem.n_classes)
+    absolute = names[1] == "absolute_error"
     has_missing, seed = _find_missing(problem), pruning.seed if validation is None else None
     held_out = None
     if method in USES_VALIDATION_ROWS and validation is None:
@@ -155,7 +161,7 @@ def fit_tree(
     grown = grown.with_tie_order(class_order)
     validated = None
     if validation:
-        errors, weight = errors_by_node(grown, validation), float(validation.weights.sum())
+        errors, weight = errors_by_node(grown, validation, absolute=absolute), float(validation.weights.sum())
         validated = ValidationSet(weight, float(errors[0]), float(errors[grown.is_leaf].sum()), seed, held_out)
         if method == "validation":
             pruned, steps = pre_prune(grown, errors)
@@ -169,14 +175,25 @@ def fit_tree(
             def grow(rows: TreeData) -> TreeStructure:
                 return grow_tree(rows, growth, n_threads).shape.with_tie_order(class_order)
 
-            alpha = cross_validate_path(path, problem, grow, relations, pruning.n_folds, pruning.seed)
+            alpha = cross_validate_path(path, problem, grow, relations, pruning.n_folds, pruning.seed, absolute)
         pruned = (pruned or grown).cut(alphas <= alpha)
 
-    names = _names_of(growth, problem.n_classes)
+    if pruned and isinstance(growth, CartParams):
+        grown, pruned = _numbered_from_pruned(grown, pruned)
     tree = SingleTree(
         *names, grown, pruned, candidates, has_missing, class_order, method, steps, validated, path, alpha
     )
+    if isinstance(growth, CartParams) and (scan := growth.scan):
+        directions = scan.directions.astype(np.int64) if scan.directions.any() else None
+        tree = replace(tree, has_random_cuts=scan.is_random, directions=directions)
     return replace(tree, path_has_error_rates=False)
+
+
+def _numbered_from_pruned(grown: TreeStructure, pruned: TreeStructure) -> tuple[TreeStructure, TreeStructure]:
+    """Number the nodes that are kept first, so that their numbers are their positions in `tree_`."""
+    order = np.r_[pruned.numbers, np.setdiff1d(grown.numbers, pruned.numbers)]
+    numbers = positions_in(order, len(order))
+    return replace(grown, numbers=numbers), replace(pruned, numbers=numbers[pruned.numbers])
 
 
 def _find_missing(problem: TreeData) -> Flags:
@@ -202,6 +219,8 @@ def _hold_out(problem: TreeData, fraction: float, seed: int) -> tuple[TreeData, 
 def _names_of(growth: GrowthParams, n_classes: int) -> tuple[TreeMethod, Impurity]:
     if isinstance(growth, C45Params):
         return "c45" if growth.is_c45 else "id3", "entropy"
+    if growth.scan:
+        return "cart", cast(Impurity, IMPURITIES[growth.scan.criterion])
     if n_classes == 0:
         return "cart", "squared_error"
     return "cart", "entropy" if growth.rules.criterion == ENTROPY else "gini"

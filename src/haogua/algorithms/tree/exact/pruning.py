@@ -15,8 +15,8 @@ KEPT, PRUNED, RAISED = range(3)
 _TIE = 1e-9
 
 
-def errors_by_node(shape: TreeStructure, rows: TreeData, *, by_probability: bool = False) -> Floats:
-    """Each node's error if it were a leaf: the weight of misclassified rows, or the sum of squared errors.
+def errors_by_node(shape: TreeStructure, rows: TreeData, *, by_probability: bool = False, absolute: bool = False) -> Floats:
+    """Each node's error if it were a leaf: the weight of misclassified rows, or the sum of squared or absolute errors.
 
     With `by_probability`, a classifier's error is the summed Brier score instead.
     """
@@ -29,7 +29,7 @@ def errors_by_node(shape: TreeStructure, rows: TreeData, *, by_probability: bool
             losses = 1 + squares[reached.indices] - 2 * tree.values[reached.indices, rows.y[row].astype(np.intp)]
         else:
             residuals = predictions[reached.indices] - rows.y[row]
-            losses = residuals != 0 if rows.n_classes else residuals**2
+            losses = residuals != 0 if rows.n_classes else np.abs(residuals) if absolute else residuals**2
         errors += np.bincount(reached.indices, losses * rows.weights[row] * reached.data, len(errors))
     return errors
 

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -73,7 +73,18 @@ class TreeStructure:
     trees: Trees
     impurities: Floats
     numbers: Integers
-    """Each node's position in the unpruned tree, which pruning doesn't change."""
+    """Each node's number, which is the same in the unpruned tree and the pruned one."""
+    row_counts: Integers | None = None
+    """The number of CART's training rows at each node. None if those are the weights, and in older files."""
+    bounds: Floats | None = None
+    """Under a monotonic constraint: each node's lowest and highest allowed value of its last output."""
+    unclipped: Floats | None = None
+    """Under a monotonic constraint: the nodes' values before they were clipped to their bounds."""
+
+    @property
+    def row_values(self) -> Floats:
+        """The class shares, mean or median of each node's training rows."""
+        return self.trees.values if self.unclipped is None else self.unclipped
 
     @cached_property
     def tree(self) -> Tree:
@@ -130,9 +141,18 @@ class TreeStructure:
             nodes[field][cut] = value
         nodes["child"][cut] = cut
         order = np.flatnonzero(kept)
-        return TreeStructure(
-            reorder_nodes(self.tree._replace(nodes=nodes), order), self.impurities[order], self.numbers[order]
-        )
+        by_node = self.impurities, self.numbers, self.row_counts, self.bounds, self.unclipped
+        taken: list[Any] = [None if own is None else own[order] for own in by_node]
+        return TreeStructure(reorder_nodes(self.tree._replace(nodes=nodes), order), *taken)
+
+    def with_row_counts(self, counts: Integers) -> "TreeStructure":
+        return self if np.array_equal(counts, self.trees.weights) else replace(self, row_counts=counts)
+
+    def within(self, bounds: Floats) -> "TreeStructure":
+        """Clip each node's number, or its probability of the second of two classes."""
+        last = np.clip(self.trees.values[:, -1], *bounds.T)
+        values = np.column_stack([1 - last, last][-self.trees.values.shape[1] :])
+        return replace(self, trees=replace(self.trees, values=values), bounds=bounds, unclipped=self.trees.values)
 
     def with_tie_order(self, class_order: Integers) -> "TreeStructure":
         return replace(self, trees=replace(self.trees, values=break_ties(self.trees.values, class_order)))
@@ -146,6 +166,9 @@ class TreeStructure:
         require(~np.isnan(nodes["threshold"]) & (n_children <= self.n_branches(level_counts)), "splits")
         require_finite(self.impurities, nodes.shape, "impurities")
         require(self.numbers.shape == nodes.shape and self.numbers.min() >= 0, "node numbers")
+        require(self.row_counts is None or self.row_counts.shape == nodes.shape, "row counts")
+        require(self.bounds is None or self.bounds.shape == (len(nodes), 2), "bounds of the nodes")
+        require_finite(self.row_values, self.trees.values.shape, "node values")
         require(weights[0] > 0 and weights.min() >= 0 and weights.max() < 1e200, "node weights")
         adds_up = np.isclose(self.sum_over_children(weights), weights, atol=0)
         require(self.is_leaf | (adds_up & (weights > 0)), "node weights")

@@ -72,7 +72,10 @@ class StumpSearch:
         column = int(np.searchsorted(self._numeric, winner["feature"]))
         goes_right = stump_scan.rows_on_the_right(self._buckets, column, cuts[column], self._n_classes)
         by_side = self._sum_by_side(goes_right, weights)
-        return Stump(GrownTree(_shape_of(winner, np.vstack([by_class, by_side])), candidates), goes_right)
+        n_rows, n_right = len(weights), np.count_nonzero(goes_right)
+        shape = _shape_of(winner, np.vstack([by_class, by_side]))
+        shape = shape.with_row_counts(np.array([n_rows, n_rows - n_right, n_right], np.int64))
+        return Stump(GrownTree(shape, candidates), goes_right)
 
     def _sort(self, position: int) -> None:
         column = self._values[:, self._numeric[position]].astype(np.float64)
