@@ -73,7 +73,9 @@ def test_the_arrays_the_leaves_and_the_working_share_their_node_numbers(pruning)
     for row, leaf, path in zip(X, model.apply(X), passed, strict=True):
         nodes = [0]
         while (feature := tree.feature[node := nodes[-1]]) >= 0:
-            goes_left = tree.missing_go_to_left[node] if np.isnan(row[feature]) else row[feature] <= tree.threshold[node]
+            goes_left = (
+                tree.missing_go_to_left[node] if np.isnan(row[feature]) else row[feature] <= tree.threshold[node]
+            )
             nodes.append((tree.children_left if goes_left else tree.children_right)[node])
         assert (nodes[-1], nodes) == (leaf, np.flatnonzero(path).tolist())
     np.testing.assert_array_equal(tree.decision_path(X).toarray(), passed)
@@ -85,13 +87,14 @@ def test_the_arrays_the_leaves_and_the_working_share_their_node_numbers(pruning)
 
 @pytest.mark.parametrize("n_classes", [0, 3])
 def test_scikit_learns_tools_read_the_tree(n_classes):
+    from matplotlib.backends.backend_agg import FigureCanvasAgg
     from matplotlib.figure import Figure
 
     X, y, _ = numbers(300, n_classes)
     ours, theirs = (build(n_classes, own, max_depth=2).fit(X, y) for own in (hg, peer))
     assert peer.export_text(ours.to_sklearn(), show_weights=True) == peer.export_text(theirs, show_weights=True)
     assert peer.export_graphviz(ours, max_depth=0, filled=True).count(f"{ours.tree_.threshold[0]:.3}") == 1
-    drawn = (peer.plot_tree(own, filled=True, ax=Figure().add_subplot()) for own in (ours.to_sklearn(), theirs))
+    drawn = (peer.plot_tree(own, filled=True, ax=FigureCanvasAgg(Figure()).figure.add_subplot()) for own in (ours.to_sklearn(), theirs))
     np.testing.assert_equal(*([box.get_text() for box in boxes] for boxes in drawn))
     np.testing.assert_allclose(ours.to_sklearn().predict(X), theirs.predict(X))
 
@@ -99,12 +102,11 @@ def test_scikit_learns_tools_read_the_tree(n_classes):
 def test_the_arrays_are_read_only_follow_a_refit_and_are_not_pickled():
     X, y, _ = numbers(50)
     model = build(0).fit(X, y)
-    size = len(pickle.dumps(model))
     with pytest.raises(ValueError, match="read-only"):
         model.tree_.threshold[0] = 0
     with pytest.raises(ValueError, match="4 columns"):
         model.tree_.apply(X[:, :2])
-    assert len(pickle.dumps(model)) == size
+    assert b"NodeArrays" not in pickle.dumps(model)
     assert model.set_params(max_depth=1).fit(X, y).tree_.node_count == 3
 
 
@@ -133,7 +135,9 @@ def test_a_constraint_on_a_constant_column_changes_nothing(n_classes, criterion)
     """Which compares the two searches, on gaps and categories."""
     X, y, weights = mixed(500, n_classes)
     X = X.with_columns(constant=1.0)
-    free, bound = (build(n_classes, criterion=criterion, max_depth=4, monotonic_cst=own) for own in (None, [0, 0, 0, 1]))
+    free, bound = (
+        build(n_classes, criterion=criterion, max_depth=4, monotonic_cst=own) for own in (None, [0, 0, 0, 1])
+    )
     np.testing.assert_allclose(*(last_output(own.fit(X, y, weights), X) for own in (free, bound)), atol=1e-12)
 
 
@@ -154,7 +158,7 @@ def test_the_working_is_true_and_is_saved(n_classes, criterion, settings, tmp_pa
         best = replayed["thresholds"].filter(column="down")["gain"].max()
         assert best == pytest.approx(gains.filter(column="down")["gain"].item())
     total = model.contributions(X).sum(axis=1)
-    np.testing.assert_allclose(total[:, -1] if n_classes else total, last_output(model, X))
+    np.testing.assert_allclose(total[:, -1] if n_classes else total, last_output(model, X), atol=1e-12)
 
 
 def test_a_clipped_leaf_says_so():

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Literal, TypeAlias
+from typing import Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -23,6 +23,9 @@ class BagSampler:
     """In a frequency table, the number of cases in each row. Cases are sampled, not rows."""
     seed: int
     member_takes_weights: bool
+    has_classes: bool
+    row_numbers: Integers
+    """Each row's position in the user's table, which may also have rows of zero weight."""
 
     def draw(self, member: int, random: np.random.Generator) -> tuple[Integers, Floats]:
         """How many times each row is drawn for one member, and the weight of each of its draws."""
@@ -37,6 +40,10 @@ class BagSampler:
         if self.sampling == "bootstrap":  # the member takes no weights, so the draw counts must express them
             return random.multinomial(self.n_draws, weights / weights.sum()), np.ones(len(weights))
         return self._draw_evenly(member, random), weights
+
+    def has_rows_of(self, other: "BagSampler") -> bool:
+        """Whether both draw from rows with the same targets and weights, in the same order."""
+        return np.array_equal(self.y, other.y) and np.array_equal(self.weights, other.weights)
 
     def _draw_evenly(self, member: int, random: np.random.Generator) -> Integers:
         n_rows = len(self.y)
@@ -54,6 +61,21 @@ class BagSampler:
     def _ranks(self) -> Integers:
         """An order that stratifies the disjoint parts by class, or by range of the target."""
         return stratified_ranks(self.y, self.seed)
+
+
+class MemberSample(NamedTuple):
+    """All that it takes to draw one member's rows, as often as they are asked for."""
+
+    sampler: BagSampler
+    member: int
+    seed: int
+
+    def draw(self) -> tuple[Integers, Floats, np.random.Generator]:
+        """What `BagSampler.draw` gives, and the generator, for the member's other random choices."""
+        sampler, random = self.sampler, np.random.default_rng(self.seed)
+        counts, weight_per_draw = sampler.draw(self.member, random)
+        counts = with_a_second_class(counts, sampler.y, random) if sampler.has_classes else counts
+        return counts, weight_per_draw, random
 
 
 def with_a_second_class(counts: Integers, y: Floats, random: np.random.Generator) -> Integers:

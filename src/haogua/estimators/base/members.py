@@ -11,8 +11,9 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils import get_tags
 from sklearn.utils.validation import has_fit_parameter
 
-from haogua.algorithms.arrays import Floats, require
-from haogua.algorithms.data.design import Design, learn_design
+from haogua.algorithms.arrays import Floats, Integers, require
+from haogua.algorithms.data.design import Design, learn_design, learn_sparse_design
+from haogua.algorithms.data.frequency_weights import frequency_counts
 from haogua.display.working import Working
 from haogua.errors import InputError
 from haogua.estimators.base.design import matrix_of
@@ -41,8 +42,12 @@ A_REGRESSOR = _estimator_of_kind(is_regressor, Phrase("ensemble_members.a_regres
 class Member(HoldsModel):
     design: Design | None = None
     """For another library's estimator, whose input is one-hot encoded and mean-imputed."""
+    takes_csr: bool = False
+    """For a Pipeline or another library's estimator that was fitted on a sparse matrix. Some refuse one otherwise."""
 
     def table_for(self, table: Encoded) -> Any:
+        if self.takes_csr and table.sparse is not None:
+            return _with_narrow_indices(table.sparse)
         if self.design is not None:
             return matrix_of(table, self.design)
         return table if _takes_encoded(self.model) else decoded(table)
@@ -60,7 +65,7 @@ class Member(HoldsModel):
         """Probabilities for all of the target's classes, even any it never saw, or one column for regression."""
         if not target.labels:
             return np.asarray(self.call("predict", table), np.float64).reshape(-1, 1)
-        predictions = np.zeros((len(table.values), len(target.labels)))
+        predictions = np.zeros((table.n_rows, len(target.labels)))
         if as_votes or not hasattr(self.model, "predict_proba"):
             predictions[np.arange(len(predictions)), self.codes(table, target)] = 1
         else:
@@ -90,6 +95,25 @@ def takes_weights(estimator: Any) -> bool:
     return not isinstance(estimator, Pipeline) and bool(has_fit_parameter(estimator, "sample_weight"))
 
 
+def keeps_sparse(estimator: Any) -> bool:
+    """Whether it can fit a sparse table without making it dense."""
+    if isinstance(estimator, Estimator):
+        return estimator._keeps_sparse and _takes_encoded(estimator)
+    if not hasattr(estimator, "__sklearn_tags__"):  # None, "drop" or "passthrough"
+        return False
+    if isinstance(estimator, Pipeline) and not keeps_sparse(estimator.steps[0][1]):
+        return False
+    return bool(get_tags(estimator).input_tags.sparse)
+
+
+def frequencies_of(table: Encoded, y: Floats, weights: Floats) -> Integers | None:
+    """`frequency_counts`. Equal rows of a sparse table are known by their equal random projections."""
+    if table.sparse is None:
+        return frequency_counts(table.values, y, weights)
+    directions = np.random.default_rng(0).random((table.sparse.shape[1], 2))
+    return frequency_counts(table.sparse @ directions, y, weights)
+
+
 def fit_member(
     estimator: Any, table: Encoded, target: Target, y: Floats, metadata: RowMetadata, seed: int, n_threads: int
 ) -> Member:
@@ -113,8 +137,13 @@ def fit_member(
         table, y, metadata, weights = table.take(rows), y[rows], metadata.take(rows), np.ones(len(rows))
     design = None
     if not isinstance(model, Estimator | Pipeline) and not _takes_as_it_is(model, table.schema):
-        design = learn_design(table.values, table.schema.level_counts, weights, scale=False)
-    member = Member(model, design)
+        if table.sparse is None:
+            design = learn_design(table.values, table.schema.level_counts, weights, scale=False)
+        else:
+            design = learn_sparse_design(table.sparse, weights, scale=False)
+    member = Member(
+        model, design, table.sparse is not None and not isinstance(model, Estimator) and keeps_sparse(model)
+    )
     labels = target.classes[y.astype(np.intp)] if target.labels else y
     groups_and_times = fit_arguments(model, metadata.groups, metadata.times) if is_ours else {}
     with without_summaries():
@@ -123,6 +152,12 @@ def fit_member(
         model.set_positive_class(target.labels[target.positive])
     model.set_params(**{name: None for name in inherited if name.endswith("n_jobs")})
     return member
+
+
+def _with_narrow_indices(csr: Any) -> Any:
+    """A copy, which the member may write to, with the 32-bit indices that many of scikit-learn's models need."""
+    index = np.int32 if max(csr.nnz, *csr.shape) < 2**31 else np.int64
+    return type(csr)((csr.data.copy(), csr.indices.astype(index), csr.indptr.astype(index)), csr.shape)
 
 
 def _takes_encoded(model: Any) -> bool:

@@ -12,6 +12,7 @@ from haogua.algorithms.tree.model.flat import LEAF, NO_FEATURE, ONLY_MISSING, Tr
 from haogua.errors import InputError
 from haogua.phrases import Phrase
 from haogua.tables.schema import Schema
+from haogua.tables.sparse import to_dense
 
 NO_CHILD, UNDEFINED = -1, -2
 
@@ -71,7 +72,7 @@ class NodeArrays:
         return totals / totals.sum() if normalize and totals.sum() > 0 else totals
 
     def _reached(self, X: Any, *, leaves_only: bool) -> Any:
-        values = np.asarray(X.toarray() if sparse.issparse(X) else X, np.float64)
+        values = np.asarray(to_dense(X) if sparse.issparse(X) else X, np.float64)
         if values.shape[1:] != (self.n_features,):  # the kernel checks no bounds
             raise InputError("tree.not_a_matrix", columns=self.n_features, shape=str(values.shape))
         blocks = visits(self._tree, values, np.zeros(self.n_features, bool), leaves_only=leaves_only)

@@ -11,7 +11,6 @@ from numpy.typing import NDArray
 from sklearn.utils.metaestimators import available_if
 
 from haogua.algorithms.arrays import Floats, require
-from haogua.algorithms.data.frequency_weights import frequency_counts
 from haogua.algorithms.ensemble.adaboost import (
     AdaBoostHistory,
     RowLoss,
@@ -29,10 +28,11 @@ from haogua.display.working import Working
 from haogua.estimators.base.contributions import TreeSum, contributions_of
 from haogua.estimators.base.estimator import Learned
 from haogua.estimators.base.lazy import lazy_on_dask
-from haogua.estimators.base.members import A_CLASSIFIER, A_REGRESSOR, Member, fit_member, takes_weights
+from haogua.estimators.base.members import A_CLASSIFIER, A_REGRESSOR, Member, fit_member, frequencies_of, takes_weights
 from haogua.estimators.base.parameters import NONE, Allowed, one_of, real, seed_of, threads_of, whole
-from haogua.estimators.base.supervised import Classifier, HoldsOutRows, Regressor
+from haogua.estimators.base.supervised import Classifier, Regressor
 from haogua.estimators.base.training import Training
+from haogua.estimators.ensemble.clones import EnsembleOfClones
 from haogua.estimators.ensemble.stumps import StumpFitter, can_use_fast_stumps
 from haogua.estimators.tree.base import SingleTreeModel, presorted
 from haogua.estimators.tree.cart import DecisionTreeClassifier, DecisionTreeRegressor
@@ -48,13 +48,10 @@ class AdaBoostState:
     history: AdaBoostHistory
 
 
-class _AdaBoost(HoldsOutRows[AdaBoostState]):
+class _AdaBoost(EnsembleOfClones[AdaBoostState]):
     state_type = AdaBoostState
-    _keeps_integers_apart = True
-    _date_style = "calendar"
     _allowed: ClassVar[dict[str, Allowed]] = {"n_estimators": whole(1), "learning_rate": real("(0, 1e6]")}
 
-    estimator: Any
     n_estimators: int
     learning_rate: float
     n_jobs: int | None
@@ -98,16 +95,20 @@ class _AdaBoost(HoldsOutRows[AdaBoostState]):
         by_member = [model.feature_importances_ for model in self.estimators_]
         return np.asarray(np.average(by_member, axis=0, weights=self.estimator_weights_), np.float64)
 
+    def _default_estimator(self) -> Any:
+        return (
+            DecisionTreeClassifier(max_depth=1) if isinstance(self, Classifier) else DecisionTreeRegressor(max_depth=3)
+        )
+
     def _learn(self, training: Training) -> AdaBoostState:
         table, target, y, n_threads = training.table, training.target, training.y, threads_of(self.n_jobs)
-        default = DecisionTreeClassifier(max_depth=1) if target.labels else DecisionTreeRegressor(max_depth=3)
-        estimator = default if self.estimator is None else self.estimator
+        estimator = self._template()
         stumps = StumpFitter(estimator, training, n_threads) if can_use_fast_stumps(estimator, training) else None
         sorted_table = cache(lambda: presorted(table, n_threads) if isinstance(estimator, SingleTreeModel) else table)
         random = np.random.default_rng(seed_of(self.random_state))
         # AdaBoost.R2 resamples the rows. Given them all, a deep tree would be perfect in the first round.
         draws_rows = not (target.labels and takes_weights(estimator))
-        frequencies = frequency_counts(table.values, y, training.weights) if draws_rows else None
+        frequencies = frequencies_of(table, y, training.weights) if draws_rows else None
         n_draws = len(y) if frequencies is None else int(frequencies.sum())
 
         def fit(weights: Floats) -> tuple[Member, Floats]:
@@ -270,6 +271,13 @@ class AdaBoostRegressor(_AdaBoost, Regressor[AdaBoostState]):
         """The predictions after each round."""
         predictions, alphas = np.hstack(list(self._member_predictions(self._encode(X)))), self.estimator_weights_
         return (weighted_medians(predictions[:, :count], alphas[:count]) for count in range(1, len(alphas) + 1))
+
+    def staged_score(self, X: Any, y: Any, sample_weight: Any = None) -> Iterator[float]:
+        """R² after each round."""
+        from sklearn.metrics import r2_score
+
+        refuse_other_orders(X=X, y=y, sample_weight=sample_weight)
+        return (float(r2_score(y, own, sample_weight=sample_weight)) for own in self.staged_predict(X))
 
     def _predict(self, table: Encoded) -> Floats:
         return weighted_medians(np.hstack(list(self._member_predictions(table))), self.estimator_weights_)

@@ -43,7 +43,9 @@ class StumpFitter:
     def fit(self, weights: Floats, seed: int) -> tuple[Member, Floats] | None:
         """The stump that `fit_member` would fit, and each row's 0-1 loss. None means: fall back to `fit_member`."""
         weights, model = as_row_counts(weights), DecisionTreeClassifier(**self._parameters)
-        params = model._growth_params(self._problem._replace(weights=weights), self._table.schema, seed, self._problem.n_classes)
+        params = model._growth_params(
+            self._problem._replace(weights=weights), self._table.schema, seed, self._problem.n_classes
+        )
         stump = self._search.best(weights, params) if weights.min() > 0 else None
         if stump is None:
             return None

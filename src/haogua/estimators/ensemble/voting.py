@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 from typing import Any, ClassVar, Self
 
 import numpy as np
+from numpy.typing import NDArray
+from sklearn.base import TransformerMixin
 from sklearn.utils import Bunch
 
 from haogua.algorithms.arrays import Floats, require, require_finite
@@ -14,8 +16,9 @@ from haogua.algorithms.runtime.progress import report_step
 from haogua.display.working import Working
 from haogua.errors import InputError
 from haogua.estimators.base.estimator import Learned
-from haogua.estimators.base.members import A_CLASSIFIER, A_REGRESSOR, Member, fit_member, is_pair
-from haogua.estimators.base.parameters import Allowed, one_of, seed_of, threads_of
+from haogua.estimators.base.lazy import lazy_transform_on_dask
+from haogua.estimators.base.members import A_CLASSIFIER, A_REGRESSOR, Member, fit_member, is_pair, keeps_sparse
+from haogua.estimators.base.parameters import FLAG, Allowed, one_of, seed_of, threads_of
 from haogua.estimators.base.supervised import Classifier, HoldsOutRows, Regressor
 from haogua.estimators.base.training import Training
 from haogua.explain.ensemble.voting import VotingRule, agreement_blocks, explain_vote
@@ -47,7 +50,8 @@ def _named(kind: Allowed) -> Allowed:
     return Allowed(accepts, Phrase("ensemble_members.named_members", kind=kind.description))
 
 
-class _Voting(HoldsOutRows[VotingState]):
+@lazy_transform_on_dask
+class _Voting(TransformerMixin, HoldsOutRows[VotingState]):  # type: ignore[misc]
     state_type = VotingState
     _date_style = "calendar"
 
@@ -63,7 +67,7 @@ class _Voting(HoldsOutRows[VotingState]):
         if X is not None:
             refuse_other_orders(X=X, y=y)
             table = self._encode(X)
-            codes = self._known_target(y, len(table.values))
+            codes = self._known_target(y, table.n_rows)
             known, rows = ~np.isnan(codes), "given"
             predictions = _member_predictions(vote.members, vote.by_probability, table.take(known), self._target)
             agreement = member_errors(
@@ -79,13 +83,47 @@ class _Voting(HoldsOutRows[VotingState]):
         rule: VotingRule = "shares" if target.labels and not vote.by_probability else "mean"
         return explain_vote(vote.names, predictions, vote.weights, self._mean(table)[0], target, rule)
 
+    def transform(self, X: Any) -> NDArray[Any]:
+        """Each member's prediction: a number, a position in `classes_` or, under soft voting, its probabilities.
+
+        The shape is (rows, members), or (rows, members × classes), or (members, rows, classes) if not flattened.
+        """
+        vote, table, target = self._learned.state, self._encode(X), self._target
+        if target.labels and not vote.by_probability:
+            return np.column_stack([member.codes(table, target) for member in vote.members])
+        outputs = [member.outputs(table, target) for member in vote.members]
+        return np.hstack(outputs) if getattr(self, "flatten_transform", True) else np.stack(outputs)
+
+    def get_feature_names_out(self, input_features: Any = None) -> NDArray[np.object_]:
+        """The class's name in lower case with each member's name and, under soft voting, each class's position."""
+        self._input_names(input_features)
+        vote, prefix = self._learned.state, type(self).__name__.lower()
+        if vote.by_probability and not getattr(self, "flatten_transform", True):
+            raise InputError("ensemble_members.not_flattened")
+        suffixes = list(map(str, range(len(self._target.labels)))) if vote.by_probability else [""]
+        return np.array([f"{prefix}_{name}{suffix}" for name in vote.names for suffix in suffixes], object)
+
+    @property
+    def named_estimators(self) -> Bunch:
+        """The unfitted members by name."""
+        return Bunch(**self._by_name())
+
     @property
     def estimators_(self) -> list[Any]:
         return [member.model for member in self._learned.state.members]
 
     @property
     def named_estimators_(self) -> Bunch:
-        return Bunch(**dict(zip(self._learned.state.names, self.estimators_, strict=True)))
+        """The fitted members by name, with "drop" for one that was left out."""
+        fitted = dict(zip(self._learned.state.names, self.estimators_, strict=True))
+        return Bunch(
+            **fitted, **{name: own for name, own in self._by_name().items() if own == "drop" and name not in fitted}
+        )
+
+    @property
+    def _keeps_sparse(self) -> bool:  # type: ignore[override]
+        """The members that can't use a sparse table share one dense copy."""
+        return any(keeps_sparse(model) for model in self._by_name().values())
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         """With `deep`, also each member under its name, and its parameters as `name__parameter`."""
@@ -168,15 +206,23 @@ class VotingClassifier(_Voting, Classifier[VotingState]):
         "hard", `predict_proba` gives the shares of the vote.
     weights : list of numbers, or None
         Each member's weight in the vote.
+    flatten_transform : bool
+        Whether, under "soft", `transform` puts the members' probabilities side by side in one matrix.
     categorical : names, positions or a mask
         Number columns to take as categories.
     n_jobs : int or None
         Threads for the haogua members that set none.
     random_state : int, generator or None
         Seeds the members that have no seed.
+    verbose : bool
+        Accepted for scikit-learn's sake. It has no effect.
     """
 
-    _allowed: ClassVar[dict[str, Allowed]] = {"estimators": _named(A_CLASSIFIER), "voting": one_of("hard", "soft")}
+    _allowed: ClassVar[dict[str, Allowed]] = {
+        "estimators": _named(A_CLASSIFIER),
+        "voting": one_of("hard", "soft"),
+        "flatten_transform": FLAG,
+    }
 
     def __init__(
         self,
@@ -184,9 +230,11 @@ class VotingClassifier(_Voting, Classifier[VotingState]):
         *,
         voting: str = "hard",
         weights: Any = None,
+        flatten_transform: bool = True,
         categorical: Any = None,
         n_jobs: int | None = None,
         random_state: Any = None,
+        verbose: bool = False,
     ) -> None:
         self._store_parameters(locals())
 
@@ -195,7 +243,10 @@ class VotingClassifier(_Voting, Classifier[VotingState]):
 
 
 class VotingRegressor(_Voting, Regressor[VotingState]):
-    """The weighted mean of several regressors. The parameters are those of `VotingClassifier`, without `voting`."""
+    """The weighted mean of several regressors.
+
+    The parameters are those of `VotingClassifier`, without `voting` and `flatten_transform`.
+    """
 
     _allowed: ClassVar[dict[str, Allowed]] = {"estimators": _named(A_REGRESSOR)}
 
@@ -207,6 +258,7 @@ class VotingRegressor(_Voting, Regressor[VotingState]):
         categorical: Any = None,
         n_jobs: int | None = None,
         random_state: Any = None,
+        verbose: bool = False,
     ) -> None:
         self._store_parameters(locals())
 

@@ -17,8 +17,8 @@ from haogua.estimators.base.parameters import Allowed, one_of
 from haogua.estimators.base.supervised import Classifier, Regressor
 from haogua.estimators.base.tree_parameters import growth_limits, max_features_of, min_leaf_weight_of
 from haogua.estimators.tree.base import SingleTreeModel
-from haogua.tables.encoding import Encoded
 from haogua.phrases import Phrase
+from haogua.tables.encoding import Encoded
 from haogua.tables.schema import Schema
 
 # Friedman's criterion for a split is its decrease in squared error.
@@ -47,7 +47,10 @@ class _DecisionTree(SingleTreeModel):
         if (cached := vars(self).get("_node_arrays")) is None or cached[0] is not shape:
             if not np.array_equal(shape.numbers, np.arange(len(shape.numbers))):
                 raise AttributeError(Phrase("tree.older_numbers").say())
-            cached = self._node_arrays = shape, node_arrays(shape.tree, self.schema_, shape.impurities, shape.row_counts)
+            cached = self._node_arrays = (
+                shape,
+                node_arrays(shape.tree, self.schema_, shape.impurities, shape.row_counts),
+            )
         return cached[1]
 
     @property
@@ -75,9 +78,7 @@ class _DecisionTree(SingleTreeModel):
         # A gain equal to the minimum is enough, whichever way it was rounded.
         min_gain = self.min_impurity_decrease * total * (1 - 1e-8)
         limits = growth_limits(self, total, len(problem.level_counts), leaf, min_gain)
-        rules = SplitConstraints(
-            ENTROPY if impurity == "entropy" else SQUARES, min_leaf_weight=leaf
-        )
+        rules = SplitConstraints(ENTROPY if impurity == "entropy" else SQUARES, min_leaf_weight=leaf)
         return CartParams(limits, rules, float(getattr(self, "min_entropy", 0.0)), seed, scan)
 
 
@@ -175,7 +176,10 @@ class DecisionTreeRegressor(_DecisionTree, Regressor[SingleTree]):
         deviance, is for counts: it needs targets that aren't negative, and makes no leaf whose mean is 0.
     """
 
-    _allowed: ClassVar[dict[str, Allowed]] = {**_DecisionTree._allowed, "criterion": one_of("squared_error", "friedman_mse", "absolute_error", "poisson"),}
+    _allowed: ClassVar[dict[str, Allowed]] = {
+        **_DecisionTree._allowed,
+        "criterion": one_of("squared_error", "friedman_mse", "absolute_error", "poisson"),
+    }
 
     def __init__(
         self,

@@ -189,7 +189,11 @@ def _test_text(wording: TreeWording, candidate: Any) -> Text | None:
 
 
 def _threshold_columns(wording: TreeWording, thresholds: Records, weight: float) -> list[GridColumn]:
-    means = [] if wording.labels else [column(f"{side}_{wording.centre}", thresholds[f"{side}_mean"]) for side in ("left", "right")]
+    means = (
+        []
+        if wording.labels
+        else [column(f"{side}_{wording.centre}", thresholds[f"{side}_mean"]) for side in ("left", "right")]
+    )
     return [
         column("left_rows", thresholds["left_weight"]),
         column("right_rows", thresholds["right_weight"]),

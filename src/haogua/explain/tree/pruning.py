@@ -39,7 +39,11 @@ def _step_blocks(wording: TreeWording) -> list[Block]:
     state, steps = wording.state, wording.state.steps
     tested = state.grown.trees.nodes["feature"][steps["node"]].tolist()
     names = [wording.schema.features[feature].name if feature >= 0 else None for feature in tested]
-    columns = [column("node", state.grown.numbers[steps["node"]]), column("column", names), column("as_leaf", steps["as_leaf"])]
+    columns = [
+        column("node", state.grown.numbers[steps["node"]]),
+        column("column", names),
+        column("as_leaf", steps["as_leaf"]),
+    ]
     columns.append(column("as_split" if state.pruning == "validation" else "as_subtree", steps["as_subtree"]))
     if state.pruning == "error_based":
         columns.append(column("as_raised", steps["as_raised"]))
@@ -62,7 +66,9 @@ def _validation_scores(wording: TreeWording, validation: ValidationSet) -> tuple
 
     def scores(errors: list[float]) -> GridColumn:
         means = np.array(errors) / validation.weight
-        return column("accuracy", 1 - means, "percent") if wording.labels else column(f"mean_{_error_of(wording)}", means)
+        return (
+            column("accuracy", 1 - means, "percent") if wording.labels else column(f"mean_{_error_of(wording)}", means)
+        )
 
     steps, is_top_down = wording.state.steps, wording.state.pruning == "validation"
     changes = np.abs(steps["as_leaf"] - steps["as_subtree"]) * (steps["action"] == (KEPT if is_top_down else PRUNED))
@@ -84,7 +90,9 @@ def _path_blocks(wording: TreeWording) -> list[Block]:
         column("leaves", path["leaves"]),
         column("impurity", path["impurity"]),
         *([error] if is_validated else []),
-        column("weakest_link", [int(state.grown.numbers[node]) if node >= 0 else None for node in path["node"].tolist()]),
+        column(
+            "weakest_link", [int(state.grown.numbers[node]) if node >= 0 else None for node in path["node"].tolist()]
+        ),
         column("chosen", chosen),
     ]
     # Smallest tree first, because a long path is truncated for display and its small trees matter most.

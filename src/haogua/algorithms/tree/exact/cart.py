@@ -35,7 +35,9 @@ _SUBTREE_SHARE = 1 / 12
 _SHALLOW = 6
 
 
-def grow_cart(problem: TreeData, params: CartParams, n_threads: int, root_bounds: tuple[float, ...] = UNBOUNDED) -> GrownTree:
+def grow_cart(
+    problem: TreeData, params: CartParams, n_threads: int, root_bounds: tuple[float, ...] = UNBOUNDED
+) -> GrownTree:
     ranked, limits = problem.rank(n_threads), params.limits
     if problem.ranked and limits.max_depth > 1:  # a stump moves no entries
         ranked = ranked._replace(entries=ranked.entries.copy())

@@ -14,7 +14,15 @@ from haogua.algorithms.data.sampling import draw_into_place, random_bits
 from haogua.algorithms.runtime.jit import inline, inner, kernel, unsigned
 from haogua.algorithms.tree.exact.presort import BIN_SHIFT, POSITION_MASK, RankedTable, build_histogram
 from haogua.algorithms.tree.exact.row_scan import (
-    RowScan, ScanParams, bound_children, keep_middle, load_node, new_row_scan, scan_levels, scan_thresholds)
+    RowScan,
+    ScanParams,
+    bound_children,
+    keep_middle,
+    load_node,
+    new_row_scan,
+    scan_levels,
+    scan_thresholds,
+)
 from haogua.algorithms.tree.exact.structure import CANDIDATE, ELIGIBLE, MAX_RECORDED_LEVELS, TreeData
 from haogua.algorithms.tree.histogram.growing import (
     NO_LIMIT,

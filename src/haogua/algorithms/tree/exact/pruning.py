@@ -15,7 +15,9 @@ KEPT, PRUNED, RAISED = range(3)
 _TIE = 1e-9
 
 
-def errors_by_node(shape: TreeStructure, rows: TreeData, *, by_probability: bool = False, absolute: bool = False) -> Floats:
+def errors_by_node(
+    shape: TreeStructure, rows: TreeData, *, by_probability: bool = False, absolute: bool = False
+) -> Floats:
     """Each node's error if it were a leaf: the weight of misclassified rows, or the sum of squared or absolute errors.
 
     With `by_probability`, a classifier's error is the summed Brier score instead.

@@ -1,6 +1,6 @@
 """CART's split search where a histogram's sums aren't enough: medians, Poisson deviance, constraints and random cuts.
 
-A feature's rows are put in a sequence, and the places where it may be cut are flagged. One pass from each end then gives
+A feature's rows are put in a sequence, and the places where it may be cut are flagged. One pass from each end gives
 the weight, the prediction and the loss of both sides of every cut.
 
 A monotonic constraint is kept as in scikit-learn. A split on a constrained feature needs its sides' predictions in the
@@ -96,8 +96,10 @@ def new_row_scan(
 
 @inner
 def load_node(scan: RowScan, index: int, rows: Rows, y: Floats, weights: Floats, value: Floats, spread: float) -> float:
-    """Make a node the current one. Given its mean in `value` and its variance, leave its prediction there instead, and
-    return its impurity. For classes both stay as they are."""
+    """Make a node the current one, and return its impurity in regression.
+
+    `spread` is its variance, and `value` holds its mean, which the absolute error replaces by the median.
+    """
     node, criterion, count = scan.node[0], scan.params.criterion, len(rows)
     node["origin"], node["mean"] = value[0] if criterion == SQUARED_ERROR else 0.0, value[0]
     node["lower"], node["upper"] = scan.bounds[index, 0], scan.bounds[index, 1]
@@ -148,7 +150,8 @@ def keep_middle(scan: RowScan, index: int, split: Any) -> None:
 def bound_children(scan: RowScan, parent: int, left: int, feature: int) -> None:
     for child in range(left, left + 2):
         scan.bounds[child, 0], scan.bounds[child, 1] = scan.bounds[parent, 0], scan.bounds[parent, 1]
-    if not math.isnan(middle := scan.middles[parent]):
+    middle = scan.middles[parent]
+    if not math.isnan(middle):
         falls = int(scan.params.directions[feature] < 0)
         scan.bounds[left + falls, 1] = scan.bounds[left + 1 - falls, 0] = middle
 
@@ -184,14 +187,14 @@ def _random_cut(entries: Integers, edges: Floats, n_missing: int, fraction: floa
     """The first entry above a uniform threshold. Where the known values are all equal, it is the first of those."""
     lowest, highest = edges[entries[n_missing] >> BIN_SHIFT], edges[entries[len(entries) - 1] >> BIN_SHIFT]
     threshold, cut = max(lowest, lowest * (1 - fraction) + highest * fraction), n_missing
-    while (value := edges[entries[cut] >> BIN_SHIFT]) <= threshold and value < highest:
+    while edges[entries[cut] >> BIN_SHIFT] <= threshold and edges[entries[cut] >> BIN_SHIFT] < highest:
         cut += 1
     return cut
 
 
 @inner
 def scan_levels(scan: RowScan, entries: Integers, feature: int, seed: int, best: Any, levels: Integers) -> None:
-    """The same for a category, whose levels are ordered by their predictions, or at random. The lighter side goes right."""
+    """The same for a category, with its levels ordered by prediction or at random. The lighter side goes right."""
     starts, order, keys, count, n_levels = scan.level_starts, scan.level_order, scan.level_keys, len(entries), 0
     for place in range(count):
         if place == 0 or entries[place] >> BIN_SHIFT != entries[place - 1] >> BIN_SHIFT:
@@ -212,7 +215,8 @@ def scan_levels(scan: RowScan, entries: Integers, feature: int, seed: int, best:
             scan.sequence[place], scan.is_cut[place] = entry & POSITION_MASK, False
             place += 1
         scan.is_cut[start], keys[level] = rank == drawn if scan.params.is_random else rank > 0, start
-    if cut := _improve_cut(scan, count, 0, 0, best):
+    cut = _improve_cut(scan, count, 0, 0, best)
+    if cut:
         swap = best["right"][_WEIGHT] > best["left"][_WEIGHT]
         best["feature"], best["n_right_levels"] = feature, 0
         for level in range(n_levels):
