@@ -94,7 +94,10 @@ def test_scikit_learns_tools_read_the_tree(n_classes):
     ours, theirs = (build(n_classes, own, max_depth=2).fit(X, y) for own in (hg, peer))
     assert peer.export_text(ours.to_sklearn(), show_weights=True) == peer.export_text(theirs, show_weights=True)
     assert peer.export_graphviz(ours, max_depth=0, filled=True).count(f"{ours.tree_.threshold[0]:.3}") == 1
-    drawn = (peer.plot_tree(own, filled=True, ax=FigureCanvasAgg(Figure()).figure.add_subplot()) for own in (ours.to_sklearn(), theirs))
+    drawn = (
+        peer.plot_tree(own, filled=True, ax=FigureCanvasAgg(Figure()).figure.add_subplot())
+        for own in (ours.to_sklearn(), theirs)
+    )
     np.testing.assert_equal(*([box.get_text() for box in boxes] for boxes in drawn))
     np.testing.assert_allclose(ours.to_sklearn().predict(X), theirs.predict(X))
 
