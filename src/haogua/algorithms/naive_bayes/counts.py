@@ -1,6 +1,7 @@
 """The sufficient statistics of naive Bayes: counts and moments by class. Those of two tables can be merged."""
 
 from dataclasses import astuple, dataclass
+from typing import Any
 
 import numpy as np
 
@@ -66,6 +67,28 @@ def class_stats(values: Matrix, level_counts: Integers, y: Floats, weights: Floa
             squares[:, feature] = np.bincount(own, own_weights * (excess - centres[own]) ** 2, n_classes)
     classes = np.bincount(labels, weights, n_classes).astype(np.float64)
     return ClassStats(level_counts, classes, np.hstack(levels), present, means, squares)
+
+
+def sparse_class_stats(csr: Any, y: Floats, weights: Floats, n_classes: int) -> ClassStats:
+    """What `class_stats` gives for the same numbers in a dense matrix."""
+    labels, n_features = y.astype(np.intp), csr.shape[1]
+    classes = np.bincount(labels, weights, n_classes).astype(np.float64)
+    means, squares = np.zeros((2, n_classes, n_features))
+    # Measured from a cell of its own, a column without zeros has exactly no variance if it is constant.
+    origins = np.where(np.bincount(csr.indices, minlength=n_features) == len(y), csr[:1].toarray()[0], 0.0)
+    for label in np.flatnonzero(classes):
+        own, own_weights = csr[labels == label], weights[labels == label]
+        columns, stored = own.indices, np.repeat(own_weights, np.diff(own.indptr))
+        excess = own.data - origins[columns]
+        centres = np.bincount(columns, stored * excess, n_features) / classes[label]
+        has_zeros = np.bincount(columns, minlength=n_features) < len(own_weights)
+        zeros = has_zeros * np.maximum(classes[label] - np.bincount(columns, stored, n_features), 0)
+        means[label] = origins + centres
+        squares[label] = zeros * centres**2 + np.bincount(
+            columns, stored * (excess - centres[columns]) ** 2, n_features
+        )
+    present = np.repeat(classes[:, None], n_features, axis=1)
+    return ClassStats(np.zeros(n_features, np.int64), classes, np.empty((n_classes, 0)), present, means, squares)
 
 
 def is_known(cells: Floats, n_levels: int) -> Flags:

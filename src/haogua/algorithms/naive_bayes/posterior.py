@@ -6,7 +6,7 @@ A category's likelihood is a relative frequency with additive (Laplace) smoothin
 import math
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -18,6 +18,8 @@ from haogua.algorithms.runtime.threads import blocks
 _CELLS_PER_BLOCK = 100_000
 # The largest z-score, whose square can be summed without overflow.
 _MAX_Z = 1e100
+# Where 0 has a larger z-score, taking its square away again would lose too many digits.
+_MAX_Z_OF_ZERO = 1e3
 
 
 class Fractions(NamedTuple):
@@ -119,6 +121,25 @@ def posterior(model: NaiveBayesFit, values: Matrix) -> Floats:
                 zeros += factors == -np.inf
         proba[block] = probabilities(np.where(zeros == zeros.min(axis=0), logs, -np.inf).T)
     return proba
+
+
+def sparse_posterior(model: NaiveBayesFit, csr: Any) -> Floats:
+    """`posterior` for a CSR matrix of numbers: the log density of a row of zeros, corrected at each stored cell."""
+    (means, deviations, used), (n_rows, _) = model.gaussians, csr.shape
+    is_far = used & (np.abs(means) > _MAX_Z_OF_ZERO * deviations).any(axis=0)
+    is_near = used & ~is_far
+    near, far = csr if is_near.all() else csr[:, is_near], csr[:, is_far].tocsc()
+    rows = np.repeat(np.arange(n_rows), np.diff(near.indptr))
+    with np.errstate(divide="ignore", over="ignore"):
+        logs = np.repeat(np.log(model.prior.values)[:, None], n_rows, axis=1)
+        for own, mean, deviation in zip(logs, means[:, is_near], deviations[:, is_near], strict=True):
+            of_zero = -mean / deviation
+            steps = np.clip(near.data / deviation[near.indices], -_MAX_Z, _MAX_Z)
+            own -= (of_zero**2 / 2 + np.log(deviation)).sum()
+            own -= np.bincount(rows, steps * (steps / 2 + of_zero[near.indices]), n_rows)
+    for place, feature in enumerate(np.flatnonzero(is_far).tolist()):
+        logs += log_likelihoods(model, feature, far[:, [place]].toarray()[:, 0])
+    return probabilities(logs.T)
 
 
 def expected_costs(proba: Floats, costs: Floats) -> Floats:

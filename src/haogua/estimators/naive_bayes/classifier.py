@@ -1,39 +1,33 @@
 """Naive Bayes."""
 
 from collections.abc import Mapping
-from dataclasses import replace
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.base import clone
 
 from haogua.algorithms.arrays import Floats, Integers
 from haogua.algorithms.data.parts import Parts, Shard, one_shard
-from haogua.algorithms.naive_bayes.counts import ClassStats, class_stats, merge_earlier, merge_stats
-from haogua.algorithms.naive_bayes.posterior import NaiveBayesFit, expected_costs, posterior
+from haogua.algorithms.naive_bayes.counts import ClassStats, class_stats, merge_earlier, merge_stats, sparse_class_stats
+from haogua.algorithms.naive_bayes.posterior import NaiveBayesFit, expected_costs, posterior, sparse_posterior
 from haogua.display.working import Working
 from haogua.distributed.sharding import Sharded
 from haogua.errors import InputError
 from haogua.estimators.base.estimator import Distributable, Learned, count_classes
 from haogua.estimators.base.lazy import lazy_on_dask
 from haogua.estimators.base.parameters import Allowed, real, whole
-from haogua.estimators.base.summaries import grown_summary_for
-from haogua.estimators.base.supervised import Classifier
-from haogua.estimators.base.training import Training
+from haogua.estimators.naive_bayes.batches import Batch, CountsInBatches, Earlier, check_size
 from haogua.explain.naive_bayes.classifier import explain_naive_bayes, explain_product
-from haogua.tables.alignment import refuse_other_orders
 from haogua.tables.encoding import Encoded
 from haogua.tables.levels import level_text, match_levels
-from haogua.tables.schema import Column, Schema
-from haogua.tables.target import Target, row_weights
+from haogua.tables.schema import Schema
+from haogua.tables.target import Target
 
-_MAX_COUNTS = 100_000_000
 # The squares of smaller numbers vanish, and their column would pass for a constant.
 _SMALLEST = 1e-150
 
 
-class NaiveBayes(Classifier[NaiveBayesFit], Distributable[NaiveBayesFit]):
+class NaiveBayes(CountsInBatches[NaiveBayesFit], Distributable[NaiveBayesFit]):
     """Categorical and Gaussian naive Bayes in one model, which takes the columns as independent given the class.
 
     Missing cells are skipped, in fitting and in predicting.
@@ -55,7 +49,6 @@ class NaiveBayes(Classifier[NaiveBayesFit], Distributable[NaiveBayesFit]):
     """
 
     state_type = NaiveBayesFit
-    _date_style = "indicators"
     _allowed: ClassVar[dict[str, Allowed]] = {
         "alpha": real("[0, 1e100]"),
         "ddof": whole(0, 1),
@@ -86,36 +79,6 @@ class NaiveBayes(Classifier[NaiveBayesFit], Distributable[NaiveBayesFit]):
     def class_prior_(self) -> Floats:
         return self._learned.state.prior.values
 
-    def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
-        """Learn from more rows, to the same effect as fitting on all of them at once.
-
-        They may bring new levels and classes. `classes` is needed only if the first rows are all of one class, or if
-        `costs` names classes that they lack. Weights are counts of rows, and are never rescaled. The first
-        dates of a column fix which of its cycles are used, so give a batch that spans them.
-        """
-        refuse_other_orders(X=X, y=y, sample_weight=sample_weight)
-        known = vars(self).get("learned_")
-        table = (
-            self._encode_to_fit(X).with_date_style(self._date_style) if known is None else self._encode_more(X, known)
-        )
-        column, name = self._target_column(y, len(table.values))
-        labels = [*(self._target.labels if known else ()), *(() if classes is None else classes)]
-        target, codes = self._encode_target(np.array([*column, *labels], object), name)
-        weights = row_weights(sample_weight, len(table.values))
-        stats = _sharded_stats(one_shard(table.values, weights, codes[: len(weights)]), table.schema, target)
-        if known:
-            target = replace(self._target, labels=target.labels)
-            class_places = codes[len(weights) :][: count_classes(known)].astype(np.int64)
-            stats = merge_earlier(stats, known.state.stats, class_places, _places(known.schema, table.schema))
-        elif not weights.any():
-            raise InputError("table.zero_weights")
-        target = target.with_default_positive(stats.classes)
-        self._keep(Learned(table.schema, target, self._model_of(stats, target)))
-        if known is None:
-            return self._summarise(X, table.take(weights > 0))
-        self.learned_ = replace(self.learned_, summary=grown_summary_for(self, known.summary, table.take(weights > 0)))
-        return self
-
     @lazy_on_dask
     def predict(self, X: Any) -> NDArray[Any]:
         """The most probable class of each row or, given `costs`, the decision of least expected cost."""
@@ -131,8 +94,17 @@ class NaiveBayes(Classifier[NaiveBayesFit], Distributable[NaiveBayesFit]):
         """Show the product behind each class's probability, in exact fractions where it is made of counts."""
         return explain_product(self._learned.state, self._encode_row(row), self._target)
 
-    def _learn(self, training: Training) -> NaiveBayesFit:
-        return self._learn_sharded(training.as_sharded())
+    def _count(self, batch: Batch, earlier: Earlier[NaiveBayesFit] | None) -> NaiveBayesFit:
+        table, target, y, weights = batch
+        if table.sparse is None:
+            stats = _sharded_stats(one_shard(table.values, weights, y), table.schema, target)
+        else:
+            check_size(len(target.labels), len(table.schema.columns))
+            with np.errstate(over="ignore", invalid="ignore"):
+                stats = sparse_class_stats(table.sparse, y, weights, len(target.labels))
+        if earlier:
+            stats = merge_earlier(stats, earlier.state.stats, earlier.class_places, earlier.feature_places)
+        return self._model_of(stats, target)
 
     def _learn_sharded(self, table: Sharded) -> NaiveBayesFit:
         assert table.target is not None
@@ -147,20 +119,12 @@ class NaiveBayes(Classifier[NaiveBayesFit], Distributable[NaiveBayesFit]):
         costs = None if self.costs is None else _cost_matrix(self.costs, target)
         return NaiveBayesFit(stats, float(self.alpha), int(self.ddof), float(self.min_variance), costs)
 
-    def _encode_more(self, X: Any, known: Learned[NaiveBayesFit]) -> Encoded:
-        """Encode by the known schema, extended by any new levels and by columns that were empty until now."""
-        self._check_parameters()
-        old, new = known.schema, self._encode_to_fit(X).with_date_style(self._date_style).schema
-        by_name = dict(zip(new.names if old.named and new.named else old.names, new.columns, strict=False))
-        grown = Schema(tuple(_extended(column, by_name.get(column.name, column)) for column in old.columns), old.named)
-        table: Encoded = clone(self)._keep(replace(known, schema=grown, summary=None))._encode(X)
-        return table
-
     def _check_state(self, learned: Learned[NaiveBayesFit]) -> None:
         learned.state.check(_level_counts(learned.schema), count_classes(learned))
 
     def _predict_proba(self, table: Encoded) -> Floats:
-        return posterior(self._learned.state, table.values)
+        model = self._learned.state
+        return posterior(model, table.values) if table.sparse is None else sparse_posterior(model, table.sparse)
 
 
 def _level_counts(schema: Schema) -> Integers:
@@ -170,25 +134,10 @@ def _level_counts(schema: Schema) -> Integers:
 
 def _sharded_stats(shards: Parts[Shard], schema: Schema, target: Target) -> ClassStats:
     level_counts, n_classes = _level_counts(schema), len(target.labels)
-    if n_classes * np.maximum(level_counts, 1).sum() > _MAX_COUNTS:
-        raise InputError("naive_bayes.too_many_counts", classes=n_classes, levels=int(level_counts.sum()))
+    check_size(n_classes, int(np.maximum(level_counts, 1).sum()))
     with np.errstate(over="ignore", invalid="ignore"):
         by_shard = shards.map(lambda own: class_stats(own.values, level_counts, own.y, own.weights, n_classes))
         return by_shard.merged(merge_stats)
-
-
-def _extended(old: Column, new: Column) -> Column:
-    if old.kind == "empty":
-        return replace(new, name=old.name)
-    if old.kind != "category":
-        return old
-    added = [level for level, at in zip(new.levels, match_levels(new.levels, old.levels), strict=True) if at is None]
-    return replace(old, levels=(*old.levels, *added))
-
-
-def _places(old: Schema, grown: Schema) -> Integers:
-    place_of = {(feature.source, feature.part): place for place, feature in enumerate(grown.features)}
-    return np.array([place_of.get((feature.source, feature.part), -1) for feature in old.features])
 
 
 def _cost_matrix(costs: Any, target: Target) -> Floats:
