@@ -3,8 +3,8 @@
 import math
 import threading
 from collections.abc import Callable
-from dataclasses import dataclass, field
-from typing import NamedTuple
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -12,10 +12,15 @@ from haogua.algorithms.arrays import Flags, Floats, Integers, require, require_f
 from haogua.algorithms.runtime.blas import one_blas_thread
 from haogua.algorithms.runtime.progress import report_step
 from haogua.algorithms.runtime.threads import map_in_order, threads_for
+from haogua.algorithms.svm.coordinate_descent import solve_by_coordinates
 from haogua.algorithms.svm.dual import DualProblem, SVMParams, best_intercept, objectives, svc_dual, svr_dual
 from haogua.algorithms.svm.interior_point import MAX_STEPS, solve_linear
-from haogua.algorithms.svm.kernels import LINEAR, POLYNOMIAL, RBF, Kernel, kernel_sums
+from haogua.algorithms.svm.kernels import GIVEN, LINEAR, PRECOMPUTED, Kernel, kernel_sums
 from haogua.algorithms.svm.smo import solve_by_smo
+from haogua.algorithms.svm.sparse_rows import SparseRows
+
+_SOLVERS = {"smo": solve_by_smo, "interior": solve_linear, "coordinate": solve_by_coordinates}
+_USUAL_PASSES = 50
 
 
 @dataclass(frozen=True)
@@ -39,7 +44,8 @@ class KernelMachine:
     kernel: tuple[int, float, int, float]
     rows: Integers
     """The support vectors' indexes among the training rows, grouped by class."""
-    vectors: Floats
+    vectors: Floats | SparseRows
+    """Sparse ones are for the linear kernel, and are never centred. Those of a precomputed kernel have no columns."""
     group_sizes: Integers
     betas: Floats
     """The dual coefficients, of shape (support vectors, other classes), as in LIBSVM."""
@@ -51,11 +57,29 @@ class KernelMachine:
     def function(self) -> Kernel:
         return Kernel(*self.kernel)
 
+    @property
+    def points(self) -> Any:
+        """The support vectors, as a dense or a CSR matrix."""
+        return self.vectors.to_csr() if isinstance(self.vectors, SparseRows) else self.vectors
+
+    def shifted(self, shifts: Floats) -> "KernelMachine":
+        """The linear machine that gives for x − shifts what this one gives for x."""
+        assert self.coefs is not None
+        intercepts = self.fits.intercepts + np.einsum("pc,c->p", self.coefs, shifts)
+        return replace(self, fits=replace(self.fits, intercepts=intercepts))
+
     def check(self, n_columns: int, n_groups: int) -> None:
-        function, n_vectors, n_pairs = self.function, len(self.vectors), max(1, math.comb(n_groups, 2))
-        require(function.code in (LINEAR, POLYNOMIAL, RBF) and 0 <= function.degree <= 1000, "kernel")
+        function, n_vectors, n_pairs = self.function, self.rows.size, max(1, math.comb(n_groups, 2))
+        require(LINEAR <= function.code <= PRECOMPUTED and 0 <= function.degree <= 1000, "kernel")
         require(0 <= function.gamma < math.inf and math.isfinite(function.offset), "kernel")
-        require_finite(self.vectors, (n_vectors, n_columns), "support vectors")
+        if isinstance(self.vectors, SparseRows):
+            require(function.code == LINEAR, "kernel")
+            self.vectors.check(n_vectors, n_columns)
+        elif function.code == PRECOMPUTED:
+            require(self.vectors.shape == (n_vectors, 0), "shape of support vectors")
+            require((self.rows >= 0) & (self.rows < n_columns), "positions of the support vectors")
+        else:
+            require_finite(self.vectors, (n_vectors, n_columns), "support vectors")
         require_finite(self.betas, (n_vectors, max(1, n_groups - 1)), "coefficients")
         require(self.rows.shape == (n_vectors,) and self.group_sizes.shape == (n_groups,), "support vectors")
         require((self.group_sizes >= 0).all() and sum(self.group_sizes.tolist()) == n_vectors, "groups")
@@ -80,13 +104,13 @@ def pairs_of(n_classes: int) -> tuple[Integers, Integers]:
     return earlier, later
 
 
-def fit_svr(points: Floats, y: Floats, costs: Floats, epsilon: float, params: SVMParams) -> KernelMachine:
+def fit_svr(points: Any, y: Floats, costs: Floats, epsilon: float, params: SVMParams) -> KernelMachine:
     fit = _solve(svr_dual(points, y, costs, epsilon), params, _progress(len(y), params))
     betas = fit.betas.reshape(2, -1).sum(axis=0)
     return _assemble(points, np.zeros(len(y), np.int64), 1, betas[:, None], [fit], params.function)
 
 
-def fit_svc(points: Floats, labels: Integers, n_classes: int, costs: Floats, params: SVMParams) -> KernelMachine:
+def fit_svc(points: Any, labels: Integers, n_classes: int, costs: Floats, params: SVMParams) -> KernelMachine:
     members = [np.flatnonzero(labels == label) for label in range(n_classes)]
     pairs, betas, fits = list(zip(*pairs_of(n_classes), strict=True)), np.zeros((len(labels), n_classes - 1)), []
     on_round, n_threads, interrupted = _progress(len(labels), params), 1, threading.Event()
@@ -118,7 +142,7 @@ def fit_svc(points: Floats, labels: Integers, n_classes: int, costs: Floats, par
     return _assemble(points, labels, n_classes, betas, fits, params.function)
 
 
-def decision_values(machine: KernelMachine, points: Floats, n_threads: int) -> Floats:
+def decision_values(machine: KernelMachine, points: Any, n_threads: int) -> Floats:
     """The decision values f(x), of shape (rows, pairs). Raises OverflowError if one overflows, and so has no sign."""
     values = _unchecked_values(machine, points, n_threads)
     if not np.isfinite(values).all():
@@ -126,10 +150,10 @@ def decision_values(machine: KernelMachine, points: Floats, n_threads: int) -> F
     return values
 
 
-def _unchecked_values(machine: KernelMachine, points: Floats, n_threads: int) -> Floats:
+def _unchecked_values(machine: KernelMachine, points: Any, n_threads: int) -> Floats:
     if machine.coefs is not None:
         with one_blas_thread():
-            return points @ machine.coefs.T + machine.fits.intercepts
+            return np.asarray(points @ machine.coefs.T + machine.fits.intercepts)
     n_groups, ends = len(machine.group_sizes), np.cumsum(machine.group_sizes)
     pair_of = np.zeros((n_groups, n_groups), np.int64)
     pair_of[pairs_of(n_groups)] = np.arange(math.comb(n_groups, 2))
@@ -137,18 +161,23 @@ def _unchecked_values(machine: KernelMachine, points: Floats, n_threads: int) ->
     for group, end in enumerate(ends):
         own = slice(end - machine.group_sizes[group], end)
         pairs = np.r_[pair_of[:group, group], pair_of[group, group + 1 :]] if n_groups > 1 else [0]
-        values[:, pairs] += kernel_sums(machine.function, machine.vectors[own], machine.betas[own], points, n_threads)
+        betas = machine.betas[own]
+        if machine.function.code in GIVEN:
+            with one_blas_thread():
+                values[:, pairs] += points[:, own] @ betas
+        else:
+            values[:, pairs] += kernel_sums(machine.function, machine.points[own], betas, points, n_threads)
     return values
 
 
 def _progress(n_rows: int, params: SVMParams) -> Callable[[int], None]:
     """A progress callback. The number of steps is unknown, so the total is kept ahead of it by an estimate."""
-    usual = MAX_STEPS // 10 if params.by_interior_point else n_rows // 2
+    usual = {"smo": n_rows // 2, "interior": MAX_STEPS // 10, "coordinate": _USUAL_PASSES}[params.solver]
     return lambda n_steps: report_step(n_steps, n_steps + usual)
 
 
 def _solve(problem: DualProblem, params: SVMParams, on_round: Callable[[int], None]) -> _BinaryFit:
-    solution = (solve_linear if params.by_interior_point else solve_by_smo)(problem, params, on_round)
+    solution = _SOLVERS[params.solver](problem, params, on_round)
     betas, coef = solution.betas, solution.coef
     if coef is None:
         coef = np.einsum("r,rc->c", betas, problem.points - problem.points.mean(axis=0))
@@ -162,14 +191,14 @@ def _solve(problem: DualProblem, params: SVMParams, on_round: Callable[[int], No
 
 
 def _assemble(
-    points: Floats, groups: Integers, n_groups: int, betas: Floats, fits: list[_BinaryFit], function: Kernel
+    points: Any, groups: Integers, n_groups: int, betas: Floats, fits: list[_BinaryFit], function: Kernel
 ) -> KernelMachine:
     rows = np.flatnonzero(betas.any(axis=1))
     rows = rows[np.argsort(groups[rows], kind="stable")]
     return KernelMachine(
         (function.code, function.gamma, function.degree, function.offset),
         rows,
-        points[rows],
+        points[rows] if isinstance(points, np.ndarray) else SparseRows.of(points[rows]),
         np.bincount(groups[rows], minlength=n_groups),
         betas[rows],
         PairResults(*(np.array(column) for column in zip(*(fit.results for fit in fits), strict=True))),

@@ -7,6 +7,7 @@ import numpy as np
 
 from haogua.algorithms.arrays import Floats, Integers, require
 from haogua.algorithms.data.design import Design
+from haogua.algorithms.svm.dual import Solver
 from haogua.algorithms.svm.fit import KernelMachine
 
 
@@ -22,6 +23,11 @@ class SVMFit:
     target_scale: float = 1.0
     """The machine predicts `(y - target_centre) / target_scale`, and `epsilon` is in those units."""
     epsilon: float = 0.0
+    by_coordinates: bool = False
+
+    @property
+    def solver(self) -> Solver:
+        return "interior" if self.by_interior_point else "coordinate" if self.by_coordinates else "smo"
 
     def check(self, level_counts: Integers, n_classes: int) -> None:
         self.design.check(level_counts)

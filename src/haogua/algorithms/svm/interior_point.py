@@ -5,7 +5,7 @@ whatever C and the columns' units are, where SMO may need millions.
 """
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.linalg import cho_factor, cho_solve
@@ -13,7 +13,7 @@ from scipy.linalg import cho_factor, cho_solve
 from haogua.algorithms.arrays import Floats
 from haogua.algorithms.runtime.blas import one_blas_thread
 from haogua.algorithms.runtime.threads import blocks, map_in_order, threads_for
-from haogua.algorithms.svm.dual import DualProblem, DualSolution, SVMParams
+from haogua.algorithms.svm.dual import DualProblem, DualSolution, SVMParams, centred
 
 MAX_STEPS = 200
 
@@ -45,7 +45,7 @@ def solve_linear(problem: DualProblem, params: SVMParams, on_round: Callable[[in
     """Raises OverflowError if the columns' squares are beyond double precision."""
     # The tolerance is on the gradient, whose error is about √gap. A wide duality gap would hide the support vectors.
     precision = float(np.clip(min(params.tolerance / 100, 1) ** 2, _MIN_GAP, _MAX_GAP))
-    matrix = np.c_[problem.points - problem.points.mean(axis=0), np.ones(len(problem.points))]
+    matrix = _with_ones(centred(problem.points))
     widths, middle = problem.upper - problem.lower, np.median(problem.targets)
     targets = problem.targets - middle
     unit = np.abs(targets).mean() or 1.0
@@ -73,6 +73,14 @@ def solve_linear(problem: DualProblem, params: SVMParams, on_round: Callable[[in
     return DualSolution(betas, gradients, float(coef @ coef), n_steps, bool(error <= _MAX_GAP), coef)
 
 
+def _with_ones(points: Any) -> Any:
+    if isinstance(points, np.ndarray):
+        return np.c_[points, np.ones(len(points))]
+    from scipy.sparse import csr_array, hstack
+
+    return hstack([points, csr_array(np.ones((points.shape[0], 1)))], format="csr")
+
+
 def _betas(problem: DualProblem, point: _Iterate) -> Floats:
     """Each β, from its slack to the bound that is 0, which keeps the precision of a small β."""
     betas: Floats = np.where(problem.lower == 0, point.slacks[0], -point.slacks[1])
@@ -80,18 +88,19 @@ def _betas(problem: DualProblem, point: _Iterate) -> Floats:
 
 
 def _newton_system(
-    matrix: Floats, targets: Floats, betas: Floats, point: _Iterate, n_threads: int
+    matrix: Any, targets: Floats, betas: Floats, point: _Iterate, n_threads: int
 ) -> Callable[[Floats], _Iterate]:
     """Factorise the linearised KKT conditions, and return the step as a function of the target slack · multiplier."""
     scaling = 1 / (point.multipliers / point.slacks).sum(axis=0)
     penalised = np.arange(matrix.shape[1]) < matrix.shape[1] - 1
 
     def gram_of(block: slice) -> Floats:
-        weighted: Floats = matrix[block] * np.sqrt(scaling[block, None])
-        return weighted.T @ weighted
+        weighted = matrix[block] * np.sqrt(scaling[block, None])
+        gram = weighted.T @ weighted
+        return np.asarray(gram if isinstance(gram, np.ndarray) else gram.toarray())
 
     n_threads = threads_for(matrix.size * matrix.shape[1] / 20, n_threads)
-    system = sum(map_in_order(gram_of, blocks(len(matrix), _ROWS_PER_BLOCK), n_threads), np.diag(1.0 * penalised))
+    system = sum(map_in_order(gram_of, blocks(len(betas), _ROWS_PER_BLOCK), n_threads), np.diag(1.0 * penalised))
     if not np.isfinite(system).all():
         raise OverflowError
     units = np.sqrt(system.diagonal())

@@ -8,7 +8,7 @@ import numpy as np
 from haogua.algorithms.arrays import Floats, Integers, Singles
 from haogua.algorithms.runtime.jit import inner, strict
 from haogua.algorithms.runtime.panels import LANES, as_panels, sum_products, sum_squared_gaps
-from haogua.algorithms.svm.kernels import POLYNOMIAL, RBF, Kernel
+from haogua.algorithms.svm.kernels import POLYNOMIAL, RBF, SIGMOID, Kernel
 
 # Below e^-80 single precision has only denormal numbers, which are slow.
 _LARGEST_EXPONENT = np.float32(80)
@@ -42,10 +42,25 @@ def new_cache(function: Kernel, points: Floats, memory: Singles) -> KernelCache:
     panels = as_panels(rounded)
     squares = np.square(rounded).sum(axis=1)
     diagonal = np.ones_like(squares) if function.code == RBF else (squares + function.offset) ** function.degree
+    if function.code == SIGMOID:
+        diagonal = np.tanh(diagonal)
     length = len(panels) * LANES
     n_slots = min(len(points), len(memory) // length)
     rows = memory[: n_slots * length].reshape(n_slots, length)
     return KernelCache(function, rounded, panels, diagonal, rows, np.full(len(points), -1), *np.full((2, n_slots), -1))
+
+
+def full_cache(function: Kernel, gram: Floats, positions: Integers) -> KernelCache:
+    """A cache that already holds every row of a given kernel matrix, for the points at these positions in it.
+
+    The matrix is centred, which changes no step and keeps more of its digits in single precision.
+    """
+    means, slots = gram.mean(axis=0)[positions], np.arange(len(positions))
+    rows, effects = np.empty((len(positions),) * 2, np.float32), means - means.mean() / 2
+    for slot, position in enumerate(positions):
+        rows[slot] = gram[position, positions] - effects - effects[slot]
+    points = np.zeros((len(positions), 1), np.float32)
+    return KernelCache(function, points, as_panels(points), rows.diagonal().copy(), rows, slots, slots, slots.copy())
 
 
 @inner
@@ -80,6 +95,9 @@ def _compute(function: Kernel, panels: Singles, point: Singles, row: Singles) ->
     elif function.code == POLYNOMIAL:
         for place in range(len(row)):
             row[place] = (row[place] + function.offset) ** function.degree
+    elif function.code == SIGMOID:
+        for place in range(len(row)):
+            row[place] = math.tanh(row[place] + function.offset)
 
 
 @strict

@@ -1,4 +1,4 @@
-"""The linear, polynomial and RBF kernels, and kernel expansions over support vectors."""
+"""The linear, polynomial, RBF and sigmoid kernels, and kernel expansions over support vectors."""
 
 import math
 from typing import NamedTuple
@@ -11,7 +11,9 @@ from haogua.algorithms.runtime.elementary import exp
 from haogua.algorithms.runtime.jit import kernel
 from haogua.algorithms.runtime.threads import blocks, run_all, threads_for
 
-LINEAR, POLYNOMIAL, RBF = range(3)
+LINEAR, POLYNOMIAL, RBF, SIGMOID, PRECOMPUTED, CALLABLE = range(6)
+GIVEN = PRECOMPUTED, CALLABLE
+"""The kernels whose values the user gives. A row to predict comes as its values against the support vectors."""
 
 # A tile of kernel values stays in the cache from the product that makes it to the one that uses it.
 _QUERIES_PER_TILE, _VECTORS_PER_TILE = 128, 256
@@ -20,7 +22,7 @@ _MAX_DISTANCE = 1e100
 
 
 class Kernel(NamedTuple):
-    """A kernel: linear x·z, polynomial (γ x·z + offset)^degree, or RBF exp(−γ |x − z|²)."""
+    """A kernel: linear x·z, polynomial (γ x·z + offset)^degree, RBF exp(−γ |x − z|²), or tanh(γ x·z + offset)."""
 
     code: int
     gamma: float = 1.0
@@ -62,6 +64,9 @@ def _finish(function: Kernel, values: Floats) -> None:
     if function.code == RBF:
         for place in range(len(values)):
             values[place] = exp(min(max(values[place], -200.0), 0.0))
+    elif function.code == SIGMOID:
+        for place in range(len(values)):
+            values[place] = math.tanh(values[place])
     else:
         for place in range(len(values)):
             values[place] = values[place] ** function.degree

@@ -1,7 +1,7 @@
 """One-vs-one voting for multiclass SVMs, and probabilities by temperature scaling that agree with the vote."""
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.optimize import minimize_scalar
@@ -30,11 +30,11 @@ class OvoScores(NamedTuple):
     """The class's smallest decision value against any other, which is positive only if it beats them all."""
 
 
-def ovo_scores(machine: KernelMachine, points: Floats, n_threads: int) -> OvoScores:
-    n_classes = len(machine.group_sizes)
-    votes, sums = np.zeros((2, len(points), n_classes))
+def ovo_scores(machine: KernelMachine, points: Any, n_threads: int) -> OvoScores:
+    n_rows, n_classes = points.shape[0], len(machine.group_sizes)
+    votes, sums = np.zeros((2, n_rows, n_classes))
     margins = np.full_like(votes, np.inf)
-    for block in blocks(len(points), max(1, _VALUES_PER_BLOCK // len(machine.fits.intercepts))):
+    for block in blocks(n_rows, max(1, _VALUES_PER_BLOCK // len(machine.fits.intercepts))):
         values = decision_values(machine, points[block], n_threads)
         for earlier in range(n_classes - 1):
             own, values = np.split(values, [n_classes - 1 - earlier], axis=1)
@@ -58,7 +58,7 @@ def ovo_proba(ovo: OvoScores, temperature: float) -> Floats:
 
 
 def fit_temperature(
-    points: Floats,
+    points: Any,
     labels: Integers,
     n_classes: int,
     weights: Floats,
@@ -77,7 +77,8 @@ def fit_temperature(
         rows = others[np.isin(labels[others], labels[kept])]
         machine = fit_svc(points[kept], labels[kept], n_classes, cost * weights[kept], params)
         held_out.append(rows)
-        parts.append(_logits(ovo_scores(machine, points[rows], params.n_threads)))
+        queries = points[rows] if params.gram is None else params.gram[points[rows], machine.points.T]
+        parts.append(_logits(ovo_scores(machine, queries, params.n_threads)))
     if not parts:
         return 1.0
     rows, logits = np.concatenate(held_out), np.concatenate(parts)

@@ -5,7 +5,7 @@ hold when no β that can rise has a larger gradient, by more than the tolerance,
 """
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,9 +13,9 @@ from numpy.typing import NDArray
 from haogua.algorithms.arrays import Flags, Floats, Singles
 from haogua.algorithms.runtime.intrinsics import bits_of_float
 from haogua.algorithms.runtime.jit import inline, inner, kernel
-from haogua.algorithms.svm.dual import DualProblem, DualSolution, SVMParams
-from haogua.algorithms.svm.kernel_cache import KernelCache, new_cache, new_memory, slot_of_row
-from haogua.algorithms.svm.kernels import POLYNOMIAL, kernel_sums
+from haogua.algorithms.svm.dual import DualProblem, DualSolution, SVMParams, centred
+from haogua.algorithms.svm.kernel_cache import KernelCache, full_cache, new_cache, new_memory, slot_of_row
+from haogua.algorithms.svm.kernels import LINEAR, RBF, kernel_sums
 
 _CAN_RISE, _CAN_FALL = 1, 2
 _MIN_CURVATURE = 1e-12
@@ -41,8 +41,8 @@ class _Active(NamedTuple):
 def solve_by_smo(problem: DualProblem, params: SVMParams, on_round: Callable[[int], None]) -> DualSolution:
     """Raises OverflowError if the kernel's values are beyond single precision."""
     function = params.function
-    # The other kernels give the same model wherever the origin is, and lose fewest digits near it.
-    points = problem.points if function.code == POLYNOMIAL else problem.points - problem.points.mean(axis=0)
+    # These kernels give the same model wherever the origin is.
+    points = centred(problem.points) if function.code in (LINEAR, RBF) else problem.points
     betas, gradients = np.zeros(len(points)), problem.targets.copy()
     memory = new_memory(len(points), params.cache_megabytes)
     n_steps, min_violation, n_stalled = 0, np.inf, 0
@@ -57,7 +57,12 @@ def solve_by_smo(problem: DualProblem, params: SVMParams, on_round: Callable[[in
         # Reconstruct the whole gradient in double precision, that of the shrunk variables included.
         moved = np.flatnonzero(reached != betas)
         changes = (reached - betas)[moved, None]
-        gradients -= kernel_sums(function, points[moved], changes, points, params.n_threads)[:, 0]
+        if params.gram is None:
+            gradients -= kernel_sums(function, points[moved], changes, points, params.n_threads)[:, 0]
+        else:
+            positions = points[:, 0]
+            by_position = np.bincount(positions[moved], changes[:, 0], len(params.gram))
+            gradients -= np.einsum("rc,c->r", params.gram, by_position)[positions]
         betas = reached
 
 
@@ -76,7 +81,7 @@ def _optimise_with_shrinking(
         if params.shrinking and stuck.sum() >= max(_SHARE_WORTH_SHRINKING * len(places), _MIN_WORTH_SHRINKING):
             active, places, cache = _Active._make(array[~stuck] for array in active), places[~stuck], None
         with np.errstate(over="ignore"):
-            cache = cache or new_cache(params.function, points[places], memory)
+            cache = cache or _cache_for(points[places], params, memory)
         allowed = int(min(_MAX_STEPS_PER_ROUND, 1 + _CELLS_PER_ROUND / cache.points.size, params.max_steps - n_steps))
         # Well past the tolerance, so that the check in double precision seldom disagrees.
         taken = _smo_steps(active, cache, params.tolerance / 2, n_steps, allowed)
@@ -87,6 +92,12 @@ def _optimise_with_shrinking(
         if taken < allowed or np.subtract(*_extremes(active)) <= 0:
             break
     return betas, n_steps
+
+
+def _cache_for(points: Any, params: SVMParams, memory: Singles) -> KernelCache:
+    if params.gram is None:
+        return new_cache(params.function, points, memory)
+    return full_cache(params.function, params.gram, points[:, 0])
 
 
 def _active_set(betas: Floats, gradients: Floats, lower: Floats, upper: Floats) -> _Active:

@@ -13,7 +13,7 @@ from haogua.display.working import Working
 from haogua.errors import InputError
 from haogua.estimators.base.estimator import Learned, Projection, count_classes
 from haogua.estimators.base.lazy import lazy_on_dask
-from haogua.estimators.base.parameters import AUTO, NONE, Allowed, real, threads_of, whole
+from haogua.estimators.base.parameters import AUTO, FLAG, NONE, Allowed, one_of, real, threads_of, whole
 from haogua.estimators.base.points import check_square_memory, floats_or_nan, learn_points, points_of
 from haogua.estimators.base.supervised import Classifier
 from haogua.estimators.base.training import Training
@@ -43,6 +43,11 @@ class LinearDiscriminantAnalysis(Projection[_LDAFit], Classifier[_LDAFit]):
         when there are few rows for the columns. So does None, but only if the within-class scatter is singular.
     priors : list or None
         The prior probabilities, in the order of `classes_`. The default is the classes' shares of the rows.
+    solver : "svd", "lsqr" or "eigen"
+        Has no effect: the model is that of scikit-learn's "svd". The other two are refused with `priors`, by which
+        they would weight the classes' covariances.
+    store_covariance : bool
+        Has no effect, since `covariance_` is always kept.
     categorical : names, positions or a mask
         Number columns to take as categories.
     n_jobs : int or None
@@ -54,6 +59,8 @@ class LinearDiscriminantAnalysis(Projection[_LDAFit], Classifier[_LDAFit]):
     _allowed: ClassVar[dict[str, Allowed]] = {
         "n_components": NONE | whole(1),
         "shrinkage": NONE | AUTO | real("[0, 1]"),
+        "solver": one_of("svd", "lsqr", "eigen"),
+        "store_covariance": FLAG,
     }
 
     def __init__(
@@ -62,6 +69,8 @@ class LinearDiscriminantAnalysis(Projection[_LDAFit], Classifier[_LDAFit]):
         *,
         shrinkage: float | str | None = None,
         priors: Any = None,
+        solver: str = "svd",
+        store_covariance: bool = False,
         categorical: Any = None,
         n_jobs: int | None = None,
     ) -> None:
@@ -124,6 +133,8 @@ class LinearDiscriminantAnalysis(Projection[_LDAFit], Classifier[_LDAFit]):
         return self._learned.state.discriminants
 
     def _learn(self, training: Training) -> _LDAFit:
+        if self.solver != "svd" and self.priors is not None:
+            raise InputError("lda.solver_with_priors", solver=self.solver)
         (design, points), classes = learn_points(training, scale=False), training.y.astype(np.int64)
         check_square_memory("projection.vast_covariance", len(design), 6)
         sizes = np.bincount(classes, training.weights, len(training.target.labels))

@@ -98,6 +98,7 @@ class _MLP(HoldsOutRows[MLPFit]):
         max_iter: int = 200,
         shuffle: bool = True,
         tol: float = 1e-4,
+        verbose: bool = False,
         momentum: float = 0.9,
         nesterovs_momentum: bool = True,
         early_stopping: bool = False,
@@ -225,6 +226,8 @@ class MLPClassifier(_MLP, Classifier[MLPFit]):
         Whether each epoch takes the rows in a new order.
     tol, n_iter_no_change : float, int
         Training stops when more than this many epochs in a row fail to lower the loss by `tol`.
+    verbose : bool or int
+        Has no effect. The loss of each epoch is in `loss_curve_`.
     momentum, nesterovs_momentum : float, bool
         For "sgd": the momentum coefficient, and whether it is Nesterov's.
     early_stopping, validation_fraction : bool, float

@@ -8,8 +8,9 @@ from haogua.algorithms.arrays import Floats, Integers
 from haogua.algorithms.data.design import Design, design_matrix
 from haogua.algorithms.svm.fit import KernelMachine, decision_values, pairs_of
 from haogua.algorithms.svm.fitted import SVMFit
-from haogua.algorithms.svm.kernels import LINEAR, POLYNOMIAL, RBF, kernel_sums
+from haogua.algorithms.svm.kernels import GIVEN, PRECOMPUTED, kernel_sums
 from haogua.algorithms.svm.one_vs_one import ovo_proba, ovo_scores
+from haogua.algorithms.svm.sparse_rows import SparseRows
 from haogua.display.blocks import Block, Equation, Grid, GridColumn, Note, Section
 from haogua.display.working import Working
 from haogua.explain.base.design import design_names
@@ -23,7 +24,8 @@ from haogua.tables.levels import level_text
 from haogua.tables.schema import Schema
 from haogua.tables.target import Target
 
-_KERNELS = {LINEAR: "svm.linear", POLYNOMIAL: "svm.polynomial", RBF: "svm.rbf"}
+_KERNELS = "svm.linear", "svm.polynomial", "svm.rbf", "svm.sigmoid", "svm.precomputed", "svm.callable"
+_SOLVERS = {"smo": "svm.smo", "interior": "svm.interior_point", "coordinate": "svm.coordinate_descent"}
 _MAX_COORDINATES = 6
 
 
@@ -34,13 +36,14 @@ def explain_machine(model: SVMFit, schema: Schema, target: Target, scorer: Score
     blocks: list[Block] = [
         Note(Phrase(rule, epsilon=model.epsilon * model.target_scale, pairs=len(machine.fits.intercepts))),
         Note(Phrase(_KERNELS[function.code], gamma=function.gamma, degree=function.degree, offset=function.offset)),
-        Note(Phrase("neighbors.scaled" if (model.design.scales != 1).any() else "neighbors.unscaled")),
     ]
+    if function.code != PRECOMPUTED:
+        blocks.append(Note(Phrase("neighbors.scaled" if (model.design.scales != 1).any() else "neighbors.unscaled")))
     if model.target_scale != 1:
         blocks.append(Note(Phrase("svm.target_scaled", centre=model.target_centre, scale=model.target_scale)))
     if model.temperature is not None:
         blocks.append(Note(Phrase("svm.temperature", temperature=model.temperature)))
-    if has_map(schema, target):
+    if has_map(schema, target) and function.code != PRECOMPUTED:
         points = Encoded(schema, _in_own_units(model))
         blocks.append(decision_map(points, _groups(machine).astype(float), target, scorer, Phrase("svm.map_vectors")))
     if len(names) == 2:
@@ -49,32 +52,38 @@ def explain_machine(model: SVMFit, schema: Schema, target: Target, scorer: Score
         terms, design = _plane(model, schema, 0)
         rows = [*design_names(design, schema), Phrase("svm.intercept")]
         grid = Grid("weights", Phrase("svm.plane"), [named("svm.term", rows), named("svm.weight", np.roll(terms, -1))])
-        grid = lowest_ranks_shown(grid, np.roll(term_ranks(design, schema), -1))
+        ranks = term_ranks(design, schema)
+        if isinstance(machine.vectors, SparseRows):  # of many words, the first in the table say little
+            ranks[1:] = np.argsort(np.argsort(-np.abs(terms[1:]), kind="stable")) + 1
+        grid = lowest_ranks_shown(grid, np.roll(ranks, -1))
         blocks += [grid, *contrast_notes(design, model.design, schema)]
     blocks += [_optimum_section(model, target), _vector_section(model, schema, names)]
     return Working(Phrase("svm.title"), blocks)
 
 
-def explain_decision(model: SVMFit, row: Encoded, target: Target) -> Working:
-    machine, names, point = model.machine, list(map(level_text, target.labels)), design_matrix(model.design, row.values)
+def explain_decision(model: SVMFit, row: Encoded, point: Floats, winner: int, target: Target) -> Working:
+    """`point` is the row as `decision_values` takes it, and `winner` any predicted class."""
+    machine, names = model.machine, list(map(level_text, target.labels))
     values = decision_values(machine, point, 1)[0]
     if not names:
         prediction = model.target_centre + model.target_scale * values
-        blocks = [number_verdict(prediction[0]), *_terms(model, row, 0, names)]
+        blocks = [number_verdict(prediction[0]), *_terms(model, row, point, 0, names)]
         if model.target_scale != 1:
             sums = f"{format_number(model.target_centre)} + {format_number(model.target_scale)} · f(x)"
             blocks.append(Equation(Phrase("svm.in_own_units"), [sums, f"= {format_number(prediction[0])}"]))
         return Working(Phrase("contribution.title"), blocks)
 
     ovo, (earlier, later) = ovo_scores(machine, point, 1), pairs_of(len(names))
-    winner = int(ovo.scores.argmax())
     own = np.flatnonzero((earlier == winner) | (later == winner))
     leads = np.where(later[own] == winner, values[own], -values[own])
     own, leads = own[np.argsort(leads, kind="stable")], np.sort(leads)
     blocks = [Note(Phrase("svm.predicted", label=names[winner]), "verdict")]
     if model.temperature is not None:
         proba = ovo_proba(ovo, model.temperature)[0]
-        blocks = [class_verdict(proba, target), probability_grid(proba, target)]
+        blocks = [
+            class_verdict(proba, target) if proba.argmax() == winner else blocks[0],
+            probability_grid(proba, target),
+        ]
     if len(names) > 2:
         opponents = [names[code] for code in earlier[own] + later[own] - winner]
         columns = [named("svm.opponent", opponents), named("svm.lead", leads)]
@@ -82,7 +91,8 @@ def explain_decision(model: SVMFit, row: Encoded, target: Target) -> Working:
         blocks.append(Note(Phrase("svm.votes_won", label=names[winner], votes=votes, pairs=len(own))))
         blocks.append(Grid("contests", Phrase("svm.contests", label=names[winner]), columns))
     blocks.append(_sign_note(target, own[0]))
-    return Working(Phrase("contribution.title"), [*blocks, *_terms(_of_positive(model, target), row, own[0], names)])
+    blocks += _terms(_of_positive(model, target), row, point, own[0], names)
+    return Working(Phrase("contribution.title"), blocks)
 
 
 def _of_positive(model: SVMFit, target: Target) -> SVMFit:
@@ -129,7 +139,7 @@ def _optimum_section(model: SVMFit, target: Target) -> Section:
         "steps": fits.n_steps,
     }
     columns = [*sides, *(GridColumn(key, Phrase(f"svm.{key}_column"), values) for key, values in figures.items())]
-    solver = Phrase("svm.interior_point" if model.by_interior_point else "svm.smo")
+    solver = Phrase(_SOLVERS[model.solver])
     blocks: list[Block] = [
         Note(Phrase("svm.duality", solver=solver)),
         Grid("machines", Phrase("svm.machines"), columns, 15),
@@ -147,14 +157,14 @@ def _vector_section(model: SVMFit, schema: Schema, names: list[str]) -> Section:
         *_identities(machine, order, names),
         GridColumn("beta", Phrase("svm.largest_alpha" if len(names) > 2 else "svm.beta"), sizes[order]),
     ]
-    if len(model.design) <= _MAX_COORDINATES:
+    if len(model.design) <= _MAX_COORDINATES and machine.function.code != PRECOMPUTED:
         for name, cells in zip(design_names(model.design, schema), _in_own_units(model)[order].T, strict=True):
             columns.append(GridColumn(f"x:{name}", name, cells))
     note = Note(Phrase("svm.vector_count", vectors=len(order), rows=model.n_rows))
     return Section(Phrase("svm.vectors"), [note, Grid("support_vectors", Phrase("svm.by_size"), columns, 15)])
 
 
-def _terms(model: SVMFit, row: Encoded, pair: int, names: list[str]) -> list[Block]:
+def _terms(model: SVMFit, row: Encoded, point: Floats, pair: int, names: list[str]) -> list[Block]:
     """The terms of one pair's f(x): by column for the linear kernel, and otherwise by support vector."""
     machine, intercept = model.machine, float(model.machine.fits.intercepts[pair])
     if machine.coefs is not None:
@@ -170,8 +180,9 @@ def _terms(model: SVMFit, row: Encoded, pair: int, names: list[str]) -> list[Blo
         ]
     else:
         weights, formula = _betas_of(machine, pair), "Σ βᵢ K(xᵢ, x) + b"
-        point = design_matrix(model.design, row.values)
-        amounts = kernel_sums(machine.function, point, np.ones((1, 1)), machine.vectors, 1)[:, 0]
+        amounts = point[0]
+        if machine.function.code not in GIVEN:
+            amounts = kernel_sums(machine.function, point, np.ones((1, 1)), machine.points, 1)[:, 0]
         order = np.argsort(-np.abs(weights * amounts), kind="stable")
         order = order[weights[order] != 0]
         columns = [
@@ -210,4 +221,6 @@ def _groups(machine: KernelMachine) -> Integers:
 
 
 def _in_own_units(model: SVMFit) -> Floats:
+    if isinstance(model.machine.vectors, SparseRows):
+        return np.asarray(model.machine.points.toarray() * model.design.scales)
     return model.machine.vectors * model.design.scales + model.design.centres
