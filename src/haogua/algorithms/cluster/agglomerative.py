@@ -5,7 +5,7 @@ from typing import Literal, NamedTuple, TypeAlias
 
 import numpy as np
 from scipy.cluster import hierarchy
-from scipy.spatial.distance import pdist
+from scipy.spatial.distance import pdist, squareform
 
 from haogua.algorithms.arrays import Floats, Integers, require, require_finite
 from haogua.algorithms.cluster.linear_memory_linkage import single_merges, ward_merges
@@ -34,6 +34,8 @@ class MergeTree:
     points: Floats
     children: Integers
     heights: Floats
+    is_constrained: bool = False
+    """Whether only groups that the user's graph links could merge."""
 
     def cut(self, n_clusters: int) -> Integers:
         """Each point's cluster, numbered in the order of their first points."""
@@ -62,7 +64,8 @@ class MergeTree:
 
     def check(self, n_points: int, n_clusters: int, level_counts: Integers) -> None:
         require(1 <= n_clusters <= n_points, "number of clusters")
-        self.space.check_points(self.points, level_counts)
+        self.space.check_kept(self.points, np.arange(n_points), level_counts)
+        require(not self.space.is_precomputed or n_points == len(level_counts), "number of items")
         require(len(self.points) == n_points and self.children.shape == (n_points - 1, 2), "shape of the merges")
         require(np.sort(self.children, axis=None) == np.arange(2 * n_points - 2), "merged groups")
         require(self.children < n_points + np.arange(n_points - 1)[:, None], "order of the merges")
@@ -76,6 +79,11 @@ def needs_all_distances(n_points: int, space: MetricSpace, linkage: Linkage) -> 
 def merge_all(points: Floats, space: MetricSpace, linkage: Linkage) -> MergeTree:
     if not needs_all_distances(len(points), space, linkage):
         return MergeTree(linkage, space, points.copy(), *_LINEAR_MEMORY[linkage](points))
-    distances = space.to_metric(pdist(points, "minkowski", p=space.p))
+    if space.is_precomputed:
+        distances = squareform(points, checks=False)
+    else:
+        distances = space.to_metric(pdist(points, "minkowski", p=space.p))
     merges = hierarchy.linkage(distances, linkage) if len(points) > 1 else np.zeros((0, 4))
-    return MergeTree(linkage, space, points.copy(), merges[:, :2].astype(np.int64), merges[:, 2].astype(np.float64))
+    return MergeTree(
+        linkage, space, space.to_keep(points), merges[:, :2].astype(np.int64), merges[:, 2].astype(np.float64)
+    )

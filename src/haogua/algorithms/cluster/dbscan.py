@@ -14,8 +14,7 @@ from scipy.sparse.csgraph import connected_components
 
 from haogua.algorithms.arrays import Flags, Floats, Integers, require, require_finite
 from haogua.algorithms.data.points import distinct_points
-from haogua.algorithms.neighbors.metrics import Metric
-from haogua.algorithms.neighbors.search import Index
+from haogua.algorithms.neighbors.search import BaseIndex
 from haogua.algorithms.neighbors.space import MetricSpace
 from haogua.algorithms.runtime.progress import report_step
 
@@ -42,10 +41,12 @@ class DBSCANFit:
     """The distinct core points, sorted by cluster so that a tie in distance goes to the lower label."""
     core_labels: Integers
     core_rows: Integers
+    core_items: Integers | None = None
+    """For precomputed distances, the column of each of `cores`."""
 
     def nearest_cores(self, queries: Floats, n_threads: int) -> tuple[Floats, Integers]:
         """The distance to each query's nearest core point, and that point's cluster."""
-        distances, rows = Index(self.cores, self.space.metric).nearest(queries, 1, n_threads)
+        distances, rows = self.space.index(self.cores, self.core_items).nearest(queries, 1, n_threads)
         return distances[:, 0], self.core_labels[rows[:, 0]]
 
     def labels_of(self, queries: Floats, n_threads: int) -> Integers:
@@ -55,7 +56,7 @@ class DBSCANFit:
         return np.where(distances <= self.space.from_metric(self.radius), labels, NOISE)
 
     def check(self, n_clusters: int, level_counts: Integers) -> None:
-        self.space.check_points(self.cores, level_counts)
+        self.space.check_kept(self.cores, self.core_items, level_counts)
         require(self.core_labels.shape == (len(self.cores),) and self.core_rows.ndim == 1, "shape of the cores")
         require((self.core_labels >= 0) & (self.core_labels < n_clusters), "labels of the cores")
         require_finite(self.core_distances, _QUANTILES.shape, "reaches")
@@ -71,19 +72,22 @@ def fit_dbscan(
     one at which most rows are still core points is used, provided that it gives several sizeable clusters.
     """
     points, weights, positions = distinct_points(points, weights)
-    index = Index(points, space.metric)
+    items = np.flatnonzero(kept)[np.unique(positions, return_index=True)[1]]
+    index, n_dimensions = space.index(points, items), 2 if space.is_precomputed else max(points.shape[1], 2)
     core_distances = _core_distances(index, weights, min_rows, n_threads)
-    widest = _knee(core_distances) * _VOLUME_FACTOR ** (1 / max(points.shape[1], 2))
+    widest = _knee(core_distances) * _VOLUME_FACTOR ** (1 / n_dimensions)
     narrower = [own for own in (1 + 1e-9) * np.interp(_FALLBACK_QUANTILES, _QUANTILES, core_distances) if own < widest]
     results = []
     for tried in [eps] if eps else map(space.to_metric, [widest, *narrower]):
         is_core = _is_core(index, weights, space.from_metric(tried), min_rows, n_threads)
         cores, core_rows = points[is_core], np.flatnonzero(kept)[is_core[positions]]
-        components = _components(cores, space.metric, space.from_metric(tried), n_threads)
+        components = _components(space, cores, items[is_core], space.from_metric(tried), n_threads)
         labels = np.empty(len(points), np.int64)
-        labels[is_core] = core_labels = _largest_first(components, cores, weights[is_core])
+        tie_breakers = items[is_core, None].astype(np.float64) if space.is_precomputed else cores
+        labels[is_core] = core_labels = _largest_first(components, tie_breakers, weights[is_core])
         order, curve = np.argsort(core_labels, kind="stable"), space.to_metric(core_distances)
-        fit = DBSCANFit(space, tried, not eps, min_rows, curve, cores[order], core_labels[order], core_rows)
+        cores, core_items = space.to_keep(cores)[order], items[is_core][order] if space.is_precomputed else None
+        fit = DBSCANFit(space, float(tried), not eps, min_rows, curve, cores, core_labels[order], core_rows, core_items)
         labels[~is_core] = fit.labels_of(points[~is_core], n_threads)
         results.append((labels[positions], fit))
         shares = np.bincount(labels + 1, weights)[1:] / weights.sum()
@@ -94,7 +98,7 @@ def fit_dbscan(
     return results[0]
 
 
-def _is_core(index: Index, weights: Floats, radius: float, min_rows: int, n_threads: int) -> Flags:
+def _is_core(index: BaseIndex, weights: Floats, radius: float, min_rows: int, n_threads: int) -> Flags:
     totals = index.count_within(index.points, radius, n_threads) * weights.min()
     doubtful = np.flatnonzero(totals < min_rows)
     totals[doubtful] = 0
@@ -103,10 +107,10 @@ def _is_core(index: Index, weights: Floats, radius: float, min_rows: int, n_thre
     return np.asarray(totals >= min_rows * (1 - 1e-12))
 
 
-def _components(cores: Floats, metric: Metric, radius: float, n_threads: int) -> Integers:
+def _components(space: MetricSpace, cores: Floats, items: Integers, radius: float, n_threads: int) -> Integers:
     """Label the connected components of the graph that links core points within `radius` of each other."""
     labels: Integers = np.arange(len(cores))
-    for these, those in _pairs(Index(cores, metric), cores, radius, n_threads) if len(cores) else ():
+    for these, those in _pairs(space.index(cores, items), cores, radius, n_threads) if len(cores) else ():
         edges = sparse.coo_array((np.ones(len(these), bool), (labels[these], labels[those])), (len(cores),) * 2)
         labels = connected_components(edges, directed=False)[1][labels].astype(np.int64)
     return np.unique(labels, return_inverse=True)[1]
@@ -120,7 +124,7 @@ def _largest_first(components: Integers, cores: Floats, weights: Floats) -> Inte
     return np.argsort(np.lexsort([*lowest.T[::-1], -shares]))[components]
 
 
-def _pairs(index: Index, queries: Floats, radius: float, n_threads: int) -> Iterator[tuple[Integers, Integers]]:
+def _pairs(index: BaseIndex, queries: Floats, radius: float, n_threads: int) -> Iterator[tuple[Integers, Integers]]:
     """Yield, in blocks, the (query, point) index pairs that are within `radius` of each other."""
     if not len(queries):
         return
@@ -131,7 +135,7 @@ def _pairs(index: Index, queries: Floats, radius: float, n_threads: int) -> Iter
         report_step(int(rows[-1]) + 1, len(queries))
 
 
-def _core_distances(index: Index, weights: Floats, min_rows: int, n_threads: int) -> Floats:
+def _core_distances(index: BaseIndex, weights: Floats, min_rows: int, n_threads: int) -> Floats:
     rows = np.random.default_rng(0).permutation(len(weights))[:_MAX_CURVE_ROWS]
     k = min(len(weights), math.ceil(min_rows / max(weights.min(), 0.1)))
     distances, others = index.nearest(index.points[rows], k, n_threads)

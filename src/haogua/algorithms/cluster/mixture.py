@@ -14,7 +14,7 @@ import numpy as np
 from scipy import linalg
 from scipy.special import logsumexp
 
-from haogua.algorithms.arrays import Flags, Floats, require, require_finite
+from haogua.algorithms.arrays import Flags, Floats, Integers, require, require_finite
 from haogua.algorithms.cluster.covariance_floor import CovarianceFloor
 from haogua.algorithms.data.moments import scatter_about
 from haogua.algorithms.runtime.blas import one_blas_thread
@@ -25,6 +25,10 @@ CovarianceType: TypeAlias = Literal["full", "tied", "diag", "spherical"]
 
 # Additive smoothing of each component's level counts, so that no level has probability 0.
 _PSEUDO_COUNT = 0.01
+
+
+class CollapseError(ArithmeticError):
+    """A component has no variance left in some column, so the likelihood is unbounded."""
 
 
 class MixedRows(NamedTuple):
@@ -79,6 +83,32 @@ class Mixture:
         likelihoods = logsumexp(joint, axis=0)
         return likelihoods, np.exp(joint - likelihoods).T
 
+    def shaped(self, stored: Floats) -> Floats:
+        """Covariances, or the like, in scikit-learn's shape for each type."""
+        return stored[0] if self.shape == "tied" else stored[:, :1].ravel() if self.shape == "spherical" else stored
+
+    @one_blas_thread()
+    def precision_factors(self) -> Floats:
+        """For each component the upper triangle U, or its diagonal, for which U Uᵀ is the inverse covariance."""
+        if self.covariances.ndim == 2:
+            return 1 / np.sqrt(self.covariances)
+        return np.triu(np.linalg.inv(np.linalg.cholesky(self.covariances).swapaxes(1, 2)))
+
+    @one_blas_thread()
+    def sample(self, count: int, level_counts: Sequence[int], is_tick: Flags, seed: int) -> tuple[MixedRows, Integers]:
+        """Random rows, and the component that each came from."""
+        random = np.random.default_rng(seed)
+        labels = np.repeat(np.arange(len(self.means)), random.multinomial(count, self.proportions))
+        numbers = random.standard_normal((count, self.means.shape[1]))
+        for component, covariance in enumerate(self.covariances):
+            own = numbers[labels == component]
+            own = own @ np.linalg.cholesky(covariance).T if covariance.ndim == 2 else own * np.sqrt(covariance)
+            numbers[labels == component] = own + self.means[component]
+        indicators, stops = self.level_shares[labels], np.cumsum(level_counts, dtype=int)
+        for own in np.split(indicators, stops, axis=1)[:-1]:
+            own[:] = np.diff(own.cumsum(axis=1) > random.random((count, 1)), axis=1, prepend=False)
+        return MixedRows(numbers, indicators, is_tick), labels
+
     def bic(self, likelihood: float, n_rows: float) -> float:
         return -2 * likelihood + self.n_parameters * math.log(n_rows)
 
@@ -96,19 +126,30 @@ class Mixture:
 
 
 @one_blas_thread()
-def fit_mixture(rows: MixedRows, weights: Floats, resp: Floats, params: EMParams) -> Mixture:
-    """Run EM from initial responsibilities `resp`, of shape (n_rows, n_components)."""
-    mixture, history, converged = _m_step(rows, weights, resp, params), [-math.inf], False
+def fit_mixture(rows: MixedRows, weights: Floats, mixture: Mixture, params: EMParams) -> Mixture:
+    """Run EM from `mixture`. If that has been fitted before, its last likelihood counts toward convergence."""
+    history, converged = [float(mixture.likelihoods[-1]) if mixture.likelihoods.size else -math.inf], False
     while not converged and len(history) <= params.max_iter:
+        _refuse_collapse(mixture, params)
         likelihoods, resp = mixture.e_step(rows, params.n_threads)
-        mixture = _m_step(rows, weights, resp, params)
+        mixture = m_step(rows, weights, resp, params)
         history.append(float(np.average(likelihoods, weights=weights)))
         converged = abs(history[-1] - history[-2]) < params.tolerance
         report_step(len(history) - 1, params.max_iter)
+    _refuse_collapse(mixture, params)
     return replace(mixture, likelihoods=np.array(history[1:]), converged=converged)
 
 
-def _m_step(rows: MixedRows, weights: Floats, resp: Floats, params: EMParams) -> Mixture:
+def _refuse_collapse(mixture: Mixture, params: EMParams) -> None:
+    """Without regularisation, a component's variance can fall to the rounding error of its mean."""
+    variances = mixture.covariances.diagonal(0, 1, 2) if mixture.covariances.ndim == 3 else mixture.covariances
+    if not params.floor.added.any() and (variances <= (1e-14 * mixture.means) ** 2 + 1e-200).any():
+        raise CollapseError
+
+
+@one_blas_thread()
+def m_step(rows: MixedRows, weights: Floats, resp: Floats, params: EMParams) -> Mixture:
+    """The likeliest mixture for the responsibilities `resp`, of shape (n_rows, n_components)."""
     (_, n_numbers), k, shape = rows.numbers.shape, resp.shape[1], params.shape
     parts = resp.T * weights
     sizes = parts.sum(axis=1) + 1e-15

@@ -11,7 +11,8 @@ from scipy.sparse.csgraph import connected_components
 from scipy.sparse.linalg import LinearOperator, eigsh, splu
 
 from haogua.algorithms.arrays import Floats, Integers
-from haogua.algorithms.neighbors.search import Index, Neighbors
+from haogua.algorithms.neighbors.point_set import PointSet
+from haogua.algorithms.neighbors.search import Neighbors
 from haogua.algorithms.runtime.interruptible import interruptibly
 
 _MAX_FOR_DENSE = 300
@@ -26,6 +27,7 @@ class Edges(NamedTuple):
 
 class NeighborGraph(NamedTuple):
     neighbors: Neighbors
+    """In a graph by radius, those beyond it are at an infinite distance."""
     bridges: Edges
     """The shortest edges that join the connected components, if the neighbour edges leave more than one."""
     n_connected: int
@@ -37,13 +39,16 @@ class NeighborGraph(NamedTuple):
         ends = np.r_[self.neighbors.rows.ravel(), self.bridges.ends]
         # A stored zero would count as no edge.
         lengths = np.maximum(np.r_[self.neighbors.distances.ravel(), self.bridges.lengths], 1e-300)
-        one_way = sparse.csr_array((lengths, (starts, ends)), (n_points, n_points))
+        is_edge = lengths < np.inf
+        one_way = sparse.csr_array((lengths[is_edge], (starts[is_edge], ends[is_edge])), (n_points, n_points))
         return one_way.maximum(one_way.T)
 
 
-def neighbour_graph(points: Floats, k: int, n_threads: int) -> NeighborGraph:
+def neighbour_graph(points: PointSet, k: int, n_threads: int, radius: float | None = None) -> NeighborGraph:
     """Build the kNN graph. Components are joined as in Borůvka's algorithm: each adds its shortest outgoing edge."""
-    neighbors = Index(points).nearest_others(min(k, len(points) - 1), n_threads)
+    neighbors = points.nearest_others(min(k, len(points) - 1), n_threads)
+    if radius is not None:
+        neighbors.distances[neighbors.distances > radius] = np.inf
     graph = NeighborGraph(neighbors, Edges(np.zeros(0, np.int64), np.zeros(0, np.int64), np.zeros(0)), 1)
     while (found := connected_components(graph.lengths(), directed=False))[0] > 1:
         exits = _shortest_exits(points, found[1], n_threads)
@@ -52,13 +57,13 @@ def neighbour_graph(points: Floats, k: int, n_threads: int) -> NeighborGraph:
     return graph
 
 
-def _shortest_exits(points: Floats, labels: Any, n_threads: int) -> Edges:
+def _shortest_exits(points: PointSet, labels: Any, n_threads: int) -> Edges:
     """Each component's shortest outgoing edge. Any two labels differ in some bit, so two searches per bit suffice."""
     ends, lengths = np.zeros(len(points), np.int64), np.full(len(points), np.inf)
     for bit in range(int(labels.max()).bit_length()):
         sides = [np.flatnonzero(labels >> bit & 1 == side) for side in (0, 1)]
         for these, those in sides, sides[::-1]:
-            distances, rows = Index(points[those]).nearest(points[these], 1, n_threads)
+            distances, rows = points.take(those).nearest(points.points[these], 1, n_threads)
             nearer = distances[:, 0] < lengths[these]
             ends[these[nearer]], lengths[these[nearer]] = those[rows[nearer, 0]], distances[nearer, 0]
     order = np.argsort(lengths, kind="stable")

@@ -1,24 +1,24 @@
-"""Isomap: classical MDS of geodesic distances on the k-nearest-neighbour graph (Tenenbaum et al., 2000).
-
-As in landmark Isomap (de Silva and Tenenbaum, 2003), MDS runs on the landmarks only. Every point, old or new, is then
-triangulated from its distances to them, which reproduces a landmark's own coordinates.
-"""
+"""Isomap: classical MDS of geodesic distances on the k-nearest-neighbour graph (Tenenbaum et al., 2000)."""
 
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
 from haogua.algorithms.arrays import Floats, Integers, require, require_finite
-from haogua.algorithms.data.points import check_positions, padded
-from haogua.algorithms.decomposition.pca import with_fixed_signs
-from haogua.algorithms.manifold.graph import highest_eigenvectors, neighbour_graph
+from haogua.algorithms.data.points import check_positions
+from haogua.algorithms.manifold.classical import classical_scaling
+from haogua.algorithms.manifold.graph import neighbour_graph
 from haogua.algorithms.manifold.shortest_paths import SOURCES_AT_ONCE, path_lengths, reordered_graph
-from haogua.algorithms.neighbors.search import Index
+from haogua.algorithms.neighbors.point_set import PointSet
+from haogua.algorithms.neighbors.search import Neighbors
 from haogua.algorithms.runtime.blas import one_blas_thread
 from haogua.algorithms.runtime.progress import report_step
 from haogua.algorithms.runtime.threads import blocks, map_in_order
+
+_NEIGHBOURS_PER_BATCH = 10_000_000
 
 
 @dataclass(frozen=True)
@@ -35,21 +35,32 @@ class IsomapFit:
     """Maps squared distances from the landmarks to coordinates. Its shape is (n_landmarks, n_components)."""
     eigenvalues: Floats
     trace: float
+    radius: float | None = None
+    """If points were linked within a radius, `n_neighbors` is only the most that one had."""
+    error: float | None = None
 
     @one_blas_thread()
-    def transform(self, points: Floats, coords: Floats, queries: Floats, n_threads: int) -> Floats:
-        near = Index(points).nearest(queries, self.n_neighbors, n_threads)
+    def transform(self, points: PointSet, coords: Floats, queries: Floats, n_threads: int) -> Floats:
+        k = self.n_neighbors
+        if self.radius is not None:
+            k = max(int(points.count_within(queries, self.radius, n_threads).max()), 1)
         one_way = sparse.csr_array((self.lengths, tuple(self.edges)), (len(points),) * 2)
-        csr = reordered_graph(one_way + one_way.T)
+        csr, parts = reordered_graph(one_way + one_way.T), list[Floats]()
 
-        def of_block(rows: slice) -> Floats:
+        def of_block(near: Neighbors, rows: slice) -> Floats:
             distances = path_lengths(csr, near.rows[rows], near.distances[rows])[:, self.landmarks]
             return (self.mean_squares - distances**2) @ self.triangulation
 
-        return np.vstack(list(map_in_order(of_block, blocks(len(queries), SOURCES_AT_ONCE), n_threads)))
+        for batch in blocks(len(queries), SOURCES_AT_ONCE * (1 + _NEIGHBOURS_PER_BATCH // (k * SOURCES_AT_ONCE))):
+            near = points.nearest(queries[batch], k, n_threads)
+            if self.radius is not None:  # a row with no neighbour in reach is still linked to its nearest
+                near.distances[:, 1:][near.distances[:, 1:] > self.radius] = np.inf
+            parts += map_in_order(partial(of_block, near), blocks(len(near.rows), SOURCES_AT_ONCE), n_threads)
+        return np.vstack(parts)
 
     def check(self, points: Floats, n_components: int) -> None:
         require(1 <= self.n_neighbors < len(points), "number of neighbours")
+        require(self.radius is None or self.radius > 0, "radius")
         require(self.lengths.ndim == 1 and self.edges.shape == (2, self.lengths.size), "shape of the links")
         require((self.lengths > 0) & (self.lengths < np.inf), "lengths")
         check_positions(self.edges.ravel(), len(points))
@@ -61,38 +72,31 @@ class IsomapFit:
 
 @one_blas_thread()
 def fit_isomap(
-    points: Floats, weights: Floats, landmarks: Integers, k: int, n_components: int, n_threads: int
+    points: PointSet,
+    weights: Floats,
+    landmarks: Integers,
+    k: int,
+    radius: float | None,
+    n_components: int,
+    n_threads: int,
 ) -> tuple[Floats, IsomapFit]:
-    graph = neighbour_graph(points, k, n_threads)
+    """Each point is linked to its `k` nearest, or to those of them that are within `radius`."""
+    graph = neighbour_graph(points, k, n_threads, radius)
     lengths = graph.lengths()
-    squares = _squared_path_lengths(lengths, landmarks, n_threads)
-    shares = weights[landmarks] / weights[landmarks].sum()
-    are_all = len(landmarks) == len(points)
-    among = squares if are_all else squares[:, landmarks]
-    mean_squares = among @ shares
-
-    # Double centring, in place: B = −½ J D² J is the Gram matrix of points that have those distances.
-    for rows in blocks(len(among), 16):
-        own = among[rows]
-        own -= mean_squares + (mean_squares[rows] - mean_squares @ shares)[:, None]
-        own *= np.outer(np.sqrt(shares[rows]), -np.sqrt(shares) / 2)
-    variances, vectors = highest_eigenvectors(among, n_components)
-    count = np.count_nonzero(variances > 1e-12 * variances[0])
-    scaled = with_fixed_signs(vectors[:, :count] / np.sqrt(shares)[:, None]) * np.sqrt(variances[:count])
-    triangulation = padded(scaled * shares[:, None] / variances[:count] / 2, n_components)
-    coords = padded(scaled, n_components) if are_all else mean_squares @ triangulation - squares.T @ triangulation
-
-    upper, total = sparse.coo_array(sparse.triu(lengths)), weights[landmarks].sum()
-    return coords, IsomapFit(
+    scaling = classical_scaling(_squared_path_lengths(lengths, landmarks, n_threads), weights, landmarks, n_components)
+    upper = sparse.coo_array(sparse.triu(lengths))
+    return scaling.coords, IsomapFit(
         graph.neighbors.rows.shape[1],
         graph.n_connected,
         np.array(upper.coords, np.int64),
         upper.data,
         landmarks,
-        mean_squares,
-        triangulation,
-        padded(variances[None, :count], n_components)[0] * total,
-        float(among.trace() * total),
+        scaling.mean_squares,
+        scaling.triangulation,
+        scaling.eigenvalues,
+        scaling.trace,
+        radius,
+        scaling.error,
     )
 
 

@@ -13,7 +13,7 @@ from haogua.algorithms.arrays import Floats, Integers, require, require_finite
 from haogua.algorithms.data.points import check_positions, padded
 from haogua.algorithms.decomposition.pca import with_fixed_signs
 from haogua.algorithms.manifold.graph import lowest_eigenvectors, neighbour_graph
-from haogua.algorithms.neighbors.search import Index
+from haogua.algorithms.neighbors.point_set import PointSet
 from haogua.algorithms.runtime.blas import one_blas_thread
 from haogua.algorithms.runtime.threads import blocks
 
@@ -39,9 +39,9 @@ class LLEFit(SpectralFit):
     regularization: float
 
     @one_blas_thread()
-    def transform(self, points: Floats, coords: Floats, queries: Floats, n_threads: int) -> Floats:
-        rows = self.landmarks[Index(points[self.landmarks]).nearest(queries, self.n_neighbors, n_threads).rows]
-        return _weighted_mean(barycentric_weights(queries, points, rows, self.regularization), coords[rows])
+    def transform(self, points: PointSet, coords: Floats, queries: Floats, n_threads: int) -> Floats:
+        rows = self.landmarks[points.take(self.landmarks).nearest(queries, self.n_neighbors, n_threads).rows]
+        return _weighted_mean(barycentric_weights(queries, points.points, rows, self.regularization), coords[rows])
 
     def check(self, points: Floats, n_components: int) -> None:
         super().check(points, n_components)
@@ -52,9 +52,9 @@ class LLEFit(SpectralFit):
 class LaplacianFit(SpectralFit):
     gamma: float
 
-    def transform(self, points: Floats, coords: Floats, queries: Floats, n_threads: int) -> Floats:
+    def transform(self, points: PointSet, coords: Floats, queries: Floats, n_threads: int) -> Floats:
         """The Nyström extension: on the graph, the mean of a point's neighbours is 1 − λ times its own coordinates."""
-        distances, rows = Index(points[self.landmarks]).nearest(queries, self.n_neighbors, n_threads)
+        distances, rows = points.take(self.landmarks).nearest(queries, self.n_neighbors, n_threads)
         heat = _heat_kernel(distances, self.gamma)
         means = _weighted_mean(heat / heat.sum(axis=1, keepdims=True), coords[self.landmarks[rows]])
         return means / np.maximum(1 - self.eigenvalues, 0.5)
@@ -62,14 +62,14 @@ class LaplacianFit(SpectralFit):
 
 @one_blas_thread()
 def fit_lle(
-    points: Floats, landmarks: Integers, k: int, n_components: int, regularization: float, n_threads: int
+    points: PointSet, landmarks: Integers, k: int, n_components: int, regularization: float, n_threads: int
 ) -> tuple[Floats, LLEFit]:
     """Fit LLE, and return the landmarks' coordinates with the fitted state."""
-    points = points[landmarks]
+    points = points.take(landmarks)
     graph = neighbour_graph(points, k, n_threads)
     rows = graph.neighbors.rows.copy()
     rows[graph.bridges.starts, -1] = graph.bridges.ends
-    weights = barycentric_weights(points, points, rows, regularization)
+    weights = barycentric_weights(points.points, points.points, rows, regularization)
     starts = np.arange(len(points) + 1) * rows.shape[1]
     mixing = sparse.csr_array((weights.ravel(), rows.ravel(), starts), (len(rows),) * 2)
     residual = sparse.eye_array(len(points)) - mixing
@@ -93,10 +93,10 @@ def barycentric_weights(queries: Floats, points: Floats, neighbours: Integers, r
 
 @one_blas_thread()
 def fit_laplacian(
-    points: Floats, landmarks: Integers, k: int, n_components: int, gamma: float | None, n_threads: int
+    points: PointSet, landmarks: Integers, k: int, n_components: int, gamma: float | None, n_threads: int
 ) -> tuple[Floats, LaplacianFit]:
     """Solves L y = λ D y, where L = D − W, by way of the symmetric D^-½ L D^-½. Returns the landmarks' coordinates."""
-    graph = neighbour_graph(points[landmarks], k, n_threads)
+    graph = neighbour_graph(points.take(landmarks), k, n_threads)
     gamma = gamma or 1 / max(float(np.mean(graph.neighbors.distances**2)), 1e-300)
     weights = graph.lengths()
     weights.data = _heat_kernel(weights.data, gamma)

@@ -1,8 +1,8 @@
 """Metric multidimensional scaling (MDS): an embedding whose distances best match those between the rows.
 
-Classical MDS of Euclidean distances equals PCA (Gower, 1966), so it needs no distance matrix. Starting from it, SMACOF
-(de Leeuw, 1977) lowers the stress Σ (d − δ)² by majorization. Restricted to linear maps of the columns, the same
-iteration finds the projection that best preserves distances (Webb, 1995).
+Classical MDS of Euclidean distances equals PCA (Gower, 1966), so only other distances need `classical.py`. Starting
+from it, SMACOF (de Leeuw, 1977) lowers the stress Σ (d − δ)² by majorization. Restricted to linear maps of the columns,
+the same iteration finds the projection that best preserves distances (Webb, 1995).
 """
 
 import math
@@ -11,11 +11,14 @@ from dataclasses import dataclass
 from typing import Literal, NamedTuple, TypeAlias
 
 import numpy as np
+from scipy.linalg import orthogonal_procrustes
 
 from haogua.algorithms.arrays import Floats, Integers, require, require_finite
 from haogua.algorithms.data.distances import squared_distances
 from haogua.algorithms.data.points import check_positions, padded
 from haogua.algorithms.decomposition.pca import principal_components
+from haogua.algorithms.manifold.classical import MAX_ITEMS_SHOWN, classical_scaling
+from haogua.algorithms.neighbors.point_set import PointSet
 from haogua.algorithms.runtime.blas import one_blas_thread
 from haogua.algorithms.runtime.jit import kernel, reduction
 from haogua.algorithms.runtime.progress import report_step
@@ -33,6 +36,8 @@ class MDSParams(NamedTuple):
     max_iter: int
     tolerance: float
     n_threads: int
+    n_random_starts: int = 0
+    seed: int = 0
 
 
 @dataclass(frozen=True)
@@ -49,18 +54,25 @@ class MDSFit:
     """The stress among the landmarks, at the start and after each iteration."""
     sum_of_squares: float
     """The sum of the landmarks' squared input distances, which normalises the stress."""
+    inner_products: Floats | None = None
+    """For distances other than Euclidean, the top left corner of the double-centred matrix.
+
+    `mean` is then the landmarks' mean squared distances, and `projection` their triangulation.
+    """
+    n_random_starts: int = 0
 
     @one_blas_thread()
-    def transform(self, points: Floats, coords: Floats, queries: Floats, n_threads: int) -> Floats:
-        starts = (queries - self.mean) @ self.projection
-        if self.method != "stress":
+    def transform(self, points: PointSet, coords: Floats, queries: Floats, n_threads: int) -> Floats:
+        starts = (queries - self.mean) @ self.projection if self.inner_products is None else None
+        if starts is not None and self.method != "stress":
             return starts
-        landmarks, anchors = points[self.landmarks], coords[self.landmarks]
+        landmarks, anchors = points.take(self.landmarks), coords[self.landmarks]
         middle = np.average(anchors, axis=0, weights=self.weights)
 
         def of_block(rows: slice) -> Floats:
-            distances, own = np.sqrt(squared_distances(queries[rows], landmarks)), starts[rows]
-            for _ in range(_TRANSFORM_STEPS):
+            distances = landmarks.distances(queries[rows])
+            own: Floats = (self.mean - distances**2) @ self.projection if starts is None else starts[rows]
+            for _ in range(_TRANSFORM_STEPS if self.method == "stress" else 0):
                 own = middle + _guttman(distances, own, anchors, self.weights, 1)[0]
             return own
 
@@ -68,8 +80,11 @@ class MDSFit:
 
     def check(self, points: Floats, n_components: int) -> None:
         check_positions(self.landmarks, len(points))
-        require_finite(self.mean, points.shape[1:], "mean")
-        require_finite(self.projection, (points.shape[1], n_components), "projection")
+        size = points.shape[1] if self.inner_products is None else len(self.landmarks)
+        require_finite(self.mean, (size,), "mean")
+        require_finite(self.projection, (size, n_components), "projection")
+        if self.inner_products is not None:
+            require_finite(self.inner_products, (min(size, MAX_ITEMS_SHOWN),) * 2, "inner products")
         require_finite(self.eigenvalues, (n_components,), "eigenvalues")
         require_finite(self.weights, self.landmarks.shape, "weights")
         require_finite(self.stresses, (max(self.stresses.size, 1),), "stresses")
@@ -77,8 +92,29 @@ class MDSFit:
 
 
 @one_blas_thread()
-def fit_mds(points: Floats, weights: Floats, landmarks: Integers, params: MDSParams) -> tuple[Floats, MDSFit]:
+def fit_mds(points: PointSet, weights: Floats, landmarks: Integers, params: MDSParams) -> tuple[Floats, MDSFit]:
     """Fit MDS, and return the landmarks' coordinates with the fitted state."""
+    if points.space is None:
+        return _from_points(points.points, weights, landmarks, params)
+    distances, weights = points.distances_to(landmarks, points.points[landmarks], params.n_threads), weights[landmarks]
+    squares = distances**2
+    sum_of_squares = float(weights @ squares @ weights / 2)
+    found = classical_scaling(squares, weights, np.arange(len(weights)), params.n_components)
+    coords, stresses = _lower_stress(distances, weights, found.coords, params)
+    figures = found.mean_squares, found.triangulation, found.eigenvalues, found.trace
+    return coords, MDSFit(
+        params.method,
+        *figures,
+        landmarks,
+        weights,
+        stresses,
+        sum_of_squares,
+        found.inner_products,
+        params.n_random_starts,
+    )
+
+
+def _from_points(points: Floats, weights: Floats, landmarks: Integers, params: MDSParams) -> tuple[Floats, MDSFit]:
     method, n_components = params.method, params.n_components
     principal = principal_components(points, weights, min(n_components, *points.shape))
     divisor, spanned = max(principal.n_rows - 1, 1.0), principal.variances[:n_components]
@@ -96,11 +132,32 @@ def fit_mds(points: Floats, weights: Floats, landmarks: Integers, params: MDSPar
         coords, stresses = _smacof(distances, weights, start, lambda free: centred @ (regression @ free), params)
         projection = regression @ coords
     else:
-        coords, stresses = _smacof(distances, weights, start, lambda free: free, params)
+        coords, stresses = _lower_stress(distances, weights, start, params)
     eigenvalues, trace = padded(spanned[None], n_components)[0] * divisor, principal.total_variance * divisor
     return coords, MDSFit(
-        method, principal.mean, projection, eigenvalues, trace, landmarks, weights, stresses, sum_of_squares
+        method,
+        principal.mean,
+        projection,
+        eigenvalues,
+        trace,
+        landmarks,
+        weights,
+        stresses,
+        sum_of_squares,
+        None,
+        params.n_random_starts,
     )
+
+
+def _lower_stress(distances: Floats, weights: Floats, classical: Floats, params: MDSParams) -> tuple[Floats, Floats]:
+    if not params.n_random_starts:
+        return _smacof(distances, weights, classical, lambda free: free, params)
+    random, spread = np.random.default_rng(params.seed), classical.std()
+    starts = (random.normal(0, spread, classical.shape) for _ in range(params.n_random_starts))
+    runs = (_smacof(distances, weights, start, lambda free: free, params) for start in starts)
+    coords, stresses = min(runs, key=lambda run: run[1][-1])
+    # A new row starts at its classical coordinates, so the map is turned to match those.
+    return coords @ orthogonal_procrustes(coords, classical)[0], stresses
 
 
 def _smacof(

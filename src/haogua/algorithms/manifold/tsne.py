@@ -12,15 +12,16 @@ import numpy as np
 from scipy import sparse
 
 from haogua.algorithms.arrays import Floats, Integers, require, require_finite
-from haogua.algorithms.data.points import padded
+from haogua.algorithms.data.points import draw_landmarks, padded
 from haogua.algorithms.decomposition.pca import principal_components
+from haogua.algorithms.manifold.classical import classical_scaling
 from haogua.algorithms.manifold.tsne_fft import fft_field
 from haogua.algorithms.manifold.tsne_gradient import Affinities, Field, attraction, calibrate, edge_cost, exact_field
-from haogua.algorithms.neighbors.search import Index
+from haogua.algorithms.neighbors.point_set import PointSet
 from haogua.algorithms.runtime.progress import report_step
 from haogua.algorithms.runtime.threads import map_in_order, threads_for
 
-_START_SPREAD = 1e-4
+_START_SPREAD, _START_LANDMARKS = 1e-4, 300
 _MOMENTUM, _MAX_STEP = 0.9, 5.0
 _MAX_EARLY_STEPS, _STEPS_PER_RECORD = 150, 50
 # New rows use a low perplexity, since many neighbours would pull them into the gap between two clusters.
@@ -34,9 +35,12 @@ class TSNEParams(NamedTuple):
     learning_rate: float | None
     n_steps: int
     is_exact: bool
-    starts_at_random: bool
+    start: str | Floats
+    """The name of a method, or the coordinates themselves."""
     seed: int
     n_threads: int
+    patience: int | None = None
+    min_gradient: float = 0.0
 
 
 @dataclass(frozen=True)
@@ -49,10 +53,10 @@ class TSNEFit:
     steps: Integers
     divergences: Floats
 
-    def transform(self, points: Floats, coords: Floats, queries: Floats, n_threads: int) -> Floats:
+    def transform(self, points: PointSet, coords: Floats, queries: Floats, n_threads: int) -> Floats:
         """Embed each new row independently, by minimising its KL divergence against the fixed embedding."""
         perplexity = min(self.perplexity, _NEW_PERPLEXITY)
-        distances, rows = Index(points).nearest(queries, min(math.ceil(3 * perplexity), len(points)), n_threads)
+        distances, rows = points.nearest(queries, min(math.ceil(3 * perplexity), len(points)), n_threads)
         proba = calibrate(distances, perplexity, n_threads)[0]
         fixed = padded(coords, 3)
         field, anchors = _field(fixed, self.is_exact or coords.shape[1] == 3, n_threads), fixed[rows]
@@ -72,7 +76,7 @@ class TSNEFit:
         require_finite(self.widths, (3,), "widths")
 
 
-def fit_tsne(points: Floats, params: TSNEParams) -> tuple[Floats, TSNEFit]:
+def fit_tsne(points: PointSet, params: TSNEParams) -> tuple[Floats, TSNEFit]:
     n_points = len(points)
     perplexity = min(params.perplexity, max((n_points - 1) / 3, 1.0))
     k = n_points - 1 if params.is_exact else min(math.ceil(3 * perplexity), n_points - 1)
@@ -82,9 +86,9 @@ def fit_tsne(points: Floats, params: TSNEParams) -> tuple[Floats, TSNEFit]:
     return coords[:, : params.n_components].copy(), fit
 
 
-def joint_affinities(points: Floats, perplexity: float, k: int, n_threads: int) -> tuple[Affinities, Floats]:
+def joint_affinities(points: PointSet, perplexity: float, k: int, n_threads: int) -> tuple[Affinities, Floats]:
     """p_ij = (p_j|i + p_i|j) / 2n over each point's k nearest, and each point's σ."""
-    distances, rows = Index(points).nearest_others(k, n_threads)
+    distances, rows = points.nearest_others(k, n_threads)
     proba, widths = calibrate(distances, perplexity, n_threads)
     one_way = sparse.csr_array((proba.ravel(), rows.ravel(), np.arange(len(rows) + 1) * k), (len(rows),) * 2)
     one_way.sort_indices()
@@ -93,12 +97,21 @@ def joint_affinities(points: Floats, perplexity: float, k: int, n_threads: int) 
     return Affinities(both.indptr.astype(np.int64), both.indices.astype(np.uint32), shares), widths
 
 
-def _initialize(points: Floats, params: TSNEParams) -> Floats:
+def _initialize(points: PointSet, params: TSNEParams) -> Floats:
+    if not isinstance(params.start, str):
+        return np.ascontiguousarray(padded(params.start, 3))
     noise = np.random.default_rng(params.seed).standard_normal((len(points), params.n_components))
-    if params.starts_at_random:
+    if params.start == "random":
         return padded(_START_SPREAD * noise, 3)
-    count = min(params.n_components, *points.shape)
-    scores = padded(principal_components(points, np.ones(len(points)), count).scores(points), params.n_components)
+    weights, matrix = np.ones(len(points)), points.points
+    if points.space:  # classical scaling is what PCA comes to for other distances
+        landmarks = draw_landmarks(len(points), _START_LANDMARKS, 0)
+        scores = classical_scaling(
+            points.distances_to(landmarks, matrix).T ** 2, weights, landmarks, params.n_components
+        ).coords
+    else:
+        count = min(params.n_components, *matrix.shape)
+        scores = padded(principal_components(matrix, weights, count).scores(matrix), params.n_components)
     # A little noise lets points that lie on a line leave it.
     return padded(_START_SPREAD * (scores / (scores[:, 0].std() or 1.0) + 0.01 * noise), 3)
 
@@ -110,22 +123,32 @@ def _descend(affinities: Affinities, coords: Floats, params: TSNEParams) -> tupl
     entropy = -(shares * np.log(shares)).sum()
     velocity, gains = np.zeros((2, params.n_components, n_points))
     early_steps, records = min(_MAX_EARLY_STEPS, params.n_steps // 3), {}
+    last = params.n_steps
     for step in range(params.n_steps + 1):
         exaggeration = params.exaggeration if step < early_steps else 1.0
         pull, push, total = _forces(affinities, coords, params)
-        if step == params.n_steps or (step and step % _STEPS_PER_RECORD == 0):
+        if step == last or (step and step % _STEPS_PER_RECORD == 0):
             records[step] = max(edge_cost(affinities, coords) + math.log(total) - entropy, 0.0)
-        if step == params.n_steps:
+        if step == last:
             break
         if step in (0, early_steps):
             velocity[:], gains[:] = 0.0, 1.0
         gradient = 4 * (exaggeration * pull - push / total).T[used].copy()
+        if step >= early_steps and _has_settled(gradient, records, early_steps, params):
+            last = step + 1
         gains = np.maximum(np.where(velocity * gradient < 0, gains + 0.2, gains * 0.8), 0.01)
         velocity = _MOMENTUM * velocity - (params.learning_rate or n_points / exaggeration / 4) * gains * gradient
         velocity *= _MAX_STEP / np.maximum(np.sqrt((velocity**2).sum(axis=0)), _MAX_STEP)
         coords.T[used] += velocity - velocity.mean(axis=1, keepdims=True)
         report_step(step + 1, params.n_steps)
     return coords, np.array(list(records)), np.array(list(records.values()))
+
+
+def _has_settled(gradient: Floats, records: dict[int, float], early_steps: int, params: TSNEParams) -> bool:
+    if params.min_gradient and math.sqrt((gradient**2).sum()) <= params.min_gradient:
+        return True
+    later = [step for step in records if step > early_steps] if params.patience is not None else []
+    return bool(later) and later[-1] - min(later, key=records.__getitem__) > (params.patience or 0)
 
 
 def _forces(affinities: Affinities, coords: Floats, params: TSNEParams) -> tuple[Floats, Floats, float]:

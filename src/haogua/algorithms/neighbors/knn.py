@@ -7,7 +7,7 @@ rest, so row order never matters. Duplicate rows are merged into one weighted po
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -15,7 +15,7 @@ from scipy.sparse import csr_array
 from haogua.algorithms.arrays import Floats, Integers, Matrix, require, require_finite
 from haogua.algorithms.data.duplicates import group_duplicates
 from haogua.algorithms.data.splits import Relations, Split
-from haogua.algorithms.neighbors.search import Algorithm, Index
+from haogua.algorithms.neighbors.search import Algorithm, BaseIndex
 from haogua.algorithms.neighbors.space import MetricSpace
 from haogua.algorithms.runtime.threads import blocks
 
@@ -27,7 +27,7 @@ _FOLDS = 5
 
 
 class DistinctPoints(NamedTuple):
-    search: Index
+    search: BaseIndex
     examples: Integers
     """The index of one training row for each distinct point."""
     inverse: Integers
@@ -75,22 +75,35 @@ class KNNModel:
     method: Algorithm
     leaf_size: int
     error_by_k: ErrorByK | None = None
+    n_table_rows: int = 0
+    """The rows of the user's table, with those of weight 0. Older files don't say."""
 
     @cached_property
     def distinct(self) -> DistinctPoints:
-        examples, inverse = group_duplicates(self.values)
+        # Items with equal rows of precomputed distances may still be at different distances from a query.
+        examples, inverse = (
+            (np.arange(len(self.y)),) * 2 if self.space.is_precomputed else group_duplicates(self.values)
+        )
         outputs = self.y.astype(np.int64) if self.n_classes else np.zeros_like(inverse)
         amounts = self.weights if self.n_classes else self.weights * self.y
         totals = csr_array((amounts, (inverse, outputs)), shape=(len(examples), max(1, self.n_classes)))
         weights = np.bincount(inverse, self.weights).astype(np.float64)
-        return DistinctPoints(self._index_of(self.values[examples]), examples, inverse, weights, totals)
+        return DistinctPoints(
+            self._index_of(slice(None) if self.space.is_precomputed else examples), examples, inverse, weights, totals
+        )
 
     @cached_property
-    def index_of_rows(self) -> Index:
-        return self._index_of(self.values)
+    def index_of_rows(self) -> BaseIndex:
+        return self._index_of(slice(None))
 
-    def _index_of(self, values: Floats) -> Index:
-        return Index(self.space.transform(values), self.space.metric, self.method, self.leaf_size)
+    def take(self, rows: Integers) -> "KNNModel":
+        """The model of some of the training rows."""
+        parts: dict[str, Any] = {name: getattr(self, name)[rows] for name in ("values", "y", "weights", "row_numbers")}
+        return replace(self, **parts)
+
+    def _index_of(self, rows: Integers | slice) -> BaseIndex:
+        points = self.space.transform(self.values[rows])
+        return self.space.index(points, self.row_numbers[rows], self.method, self.leaf_size)
 
     def check(self, level_counts: Integers, n_classes: int) -> None:
         self.space.check(level_counts)
@@ -101,6 +114,8 @@ class KNNModel:
         require((codes >= 0) & (codes < level_counts[level_counts > 0]), "codes")
         for figures in self.y, self.weights, self.row_numbers:
             require_finite(figures, (n_rows,), "figures of the rows")
+        self.space.check_items(self.row_numbers, n_rows)
+        require(not self.space.is_precomputed or (self.values >= 0).all(), "distances")
         require(self.weights > 0, "weights")
         require(np.diff(self.row_numbers) > 0, "row numbers")
         require(self.n_classes == n_classes and (not n_classes or 0 <= self.y.min() <= self.y.max() < n_classes), "y")
@@ -165,7 +180,7 @@ def error_by_k(knn: KNNModel, relations: Relations, n_threads: int) -> ErrorByK:
 def _error_in_folds(knn: KNNModel, ks: Integers, splits: list[Split], n_threads: int) -> ErrorByK:
     errors, scored = np.zeros(len(ks)), []
     for kept, held_out in splits:
-        others = replace(knn, values=knn.values[kept], y=knn.y[kept], weights=knn.weights[kept])
+        others = knn.take(kept)
         scored.append(sampled := held_out[:: -(-len(held_out) * len(splits) // _MAX_SCORED_ROWS)])
         for batch in _batches(others, knn.space.transform(knn.values[sampled]), ks[-1], n_threads):
             rows = sampled[batch.queries]

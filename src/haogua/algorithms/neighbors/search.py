@@ -4,6 +4,7 @@ Both give bit-identical results at any thread count: nearest first, with ties go
 """
 
 import math
+from abc import ABC, abstractmethod
 from functools import partial
 from typing import Literal, NamedTuple, TypeAlias
 
@@ -41,7 +42,30 @@ class Neighborhoods(NamedTuple):
     starts: Integers
 
 
-class Index:
+class BaseIndex(ABC):
+    points: Floats
+
+    @abstractmethod
+    def nearest(self, queries: Matrix, k: int, n_threads: int = 1) -> Neighbors:
+        """The `k` nearest points to each query."""
+
+    @abstractmethod
+    def count_within(self, queries: Matrix, radius: float | Floats, n_threads: int = 1) -> Integers:
+        """How many points are at most `radius` from each query. The radius may differ by query."""
+
+    @abstractmethod
+    def within(self, queries: Matrix, radius: float | Floats, n_threads: int = 1) -> Neighborhoods:
+        """The points within `radius` of each query. Memory grows with their number, so batch large searches."""
+
+    def nearest_others(self, k: int, n_threads: int = 1) -> Neighbors:
+        """The `k` nearest neighbours of each indexed point, excluding the point itself but not its duplicates."""
+        distances, rows = self.nearest(self.points, k + 1, n_threads)
+        is_other = rows != np.arange(len(rows))[:, None]
+        is_other[is_other.all(axis=1), -1] = False
+        return Neighbors(distances[is_other].reshape(len(rows), k), rows[is_other].reshape(len(rows), k))
+
+
+class Index(BaseIndex):
     """A search index over points, which it doesn't copy. They must be finite, except for NaN under Gower distance."""
 
     def __init__(
@@ -55,24 +79,14 @@ class Index:
         self._prefilters: dict[bool, Prefilter] = {}
 
     def nearest(self, queries: Matrix, k: int, n_threads: int = 1) -> Neighbors:
-        """The `k` nearest points to each query."""
         require(1 <= k <= len(self.points), "number of neighbours")
         heaps = self._fill(queries, np.full(len(queries), k), math.inf, n_threads)
         return Neighbors(heaps.distances.reshape(-1, k), heaps.rows.reshape(-1, k))
 
-    def nearest_others(self, k: int, n_threads: int = 1) -> Neighbors:
-        """The `k` nearest neighbours of each indexed point, excluding the point itself but not its duplicates."""
-        distances, rows = self.nearest(self.points, k + 1, n_threads)
-        is_other = rows != np.arange(len(rows))[:, None]
-        is_other[is_other.all(axis=1), -1] = False
-        return Neighbors(distances[is_other].reshape(len(rows), k), rows[is_other].reshape(len(rows), k))
-
     def count_within(self, queries: Matrix, radius: float | Floats, n_threads: int = 1) -> Integers:
-        """How many points are at most `radius` from each query. The radius may differ by query."""
         return self._fill(queries, np.zeros(len(queries), np.int64), radius, n_threads).counts
 
     def within(self, queries: Matrix, radius: float | Floats, n_threads: int = 1) -> Neighborhoods:
-        """The points within `radius` of each query. Memory grows with their number, so batch large searches."""
         heaps = self._fill(queries, self.count_within(queries, radius, n_threads), radius, n_threads)
         return Neighborhoods(heaps.distances, heaps.rows, heaps.starts)
 

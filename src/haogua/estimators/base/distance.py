@@ -2,17 +2,17 @@
 
 import math
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import polars as pl
 
 from haogua.algorithms.arrays import Floats, Matrix
-from haogua.algorithms.data.design import learn_design
+from haogua.algorithms.data.design import VALUE, Design, learn_design
 from haogua.algorithms.neighbors.search import Index
-from haogua.algorithms.neighbors.space import MetricSpace, covariance_of, range_design, square_root
+from haogua.algorithms.neighbors.space import MetricName, MetricSpace, covariance_of, range_design, square_root
 from haogua.errors import InputError
-from haogua.estimators.base.parameters import NONE, Allowed, one_of, real
+from haogua.estimators.base.parameters import NONE, Allowed, one_of, real, whole
 from haogua.estimators.base.points import balance_dates, check_magnitude, floats_or_nan, points_of
 from haogua.phrases import Phrase
 from haogua.tables.encoding import Encoded, encode, encode_to_fit
@@ -21,14 +21,23 @@ from haogua.tables.frames import as_frame, as_one_row, source_of
 MINKOWSKI_P = {"euclidean": 2.0, "l2": 2.0, "manhattan": 1.0, "cityblock": 1.0, "l1": 1.0, "chebyshev": math.inf}
 MAX_CORRELATED_COLUMNS = 2000
 
+EUCLIDEAN_AFTER_TRANSFORM = "cosine", "correlation", "sqeuclidean", "haversine"
+
+_METRICS = *MINKOWSKI_P, "minkowski", *EUCLIDEAN_AFTER_TRANSFORM, "mahalanobis", "gower"
+_ORDER = real("[1, inf]")
+
+
+def _are_metric_params(value: Any) -> bool:
+    keys = list(value) if isinstance(value, Mapping) else None
+    return keys in ([], ["V"], ["VI"]) or (keys == ["p"] and _ORDER.accepts(value["p"]))
+
+
 METRIC_PARAMETERS = {
-    "metric": one_of(*MINKOWSKI_P, "minkowski", "cosine", "mahalanobis", "gower"),
-    "p": real("[1, inf]"),
-    "metric_params": NONE
-    | Allowed(
-        lambda value: isinstance(value, Mapping) and list(value) in (["V"], ["VI"]), Phrase("neighbors.metric_params")
-    ),
+    "metric": one_of(*_METRICS, "precomputed"),
+    "p": _ORDER | NONE,
+    "metric_params": NONE | Allowed(_are_metric_params, Phrase("neighbors.metric_params")),
 }
+SEARCH_PARAMETERS = {"algorithm": one_of("auto", "kd_tree", "ball_tree", "brute"), "leaf_size": whole(1)}
 
 
 def distance(
@@ -43,7 +52,9 @@ def distance(
     among : table or None
         The table that the rows belong to. It gives the ranges for Gower distance, or the covariance for Mahalanobis.
     """
-    check_arguments("distance", METRIC_PARAMETERS, metric=metric, p=p, metric_params=metric_params)
+    check_arguments(
+        "distance", METRIC_PARAMETERS | {"metric": one_of(*_METRICS)}, metric=metric, p=p, metric_params=metric_params
+    )
     rows = [as_frame(as_one_row(row)) for row in (a, b)]
     if any(row.height != 1 for row in rows) or set(rows[0].columns) != set(rows[1].columns):
         raise InputError("neighbors.unlike_rows")
@@ -69,14 +80,25 @@ def check_arguments(owner: str, allowed: Mapping[str, Allowed], **arguments: Any
 
 
 def depends_on_units(metric: str) -> bool:
-    return metric not in ("gower", "mahalanobis")
+    return metric not in ("gower", "mahalanobis", "haversine", "precomputed")
 
 
 def learn_space(
-    table: Encoded, weights: Floats, metric: str, p: float, metric_params: Any, *, scale: bool
+    table: Encoded, weights: Floats, metric: str, p: float | None, metric_params: Any, *, scale: bool
 ) -> MetricSpace:
-    if metric_params and metric != "mahalanobis":
+    if metric_params and "p" in metric_params:
+        if metric != "minkowski":
+            raise InputError("neighbors.order_without_minkowski")
+        p = metric_params["p"]
+    elif metric_params and metric != "mahalanobis":
         raise InputError("neighbors.matrix_without_mahalanobis")
+    if metric == "precomputed":
+        zeros = np.zeros(size := len(table.schema.features))
+        return MetricSpace("precomputed", 2.0, Design(np.arange(size), np.full(size, VALUE), zeros, zeros, zeros + 1))
+    if metric == "haversine":
+        if scale:
+            raise InputError("neighbors.not_with_metric", name="scale", metric=metric)
+        _check_radians(table)
     if metric == "gower":
         check_magnitude(table.values, table, np.arange(table.values.shape[1]))
         design = range_design(table.values, table.schema.level_counts)
@@ -86,10 +108,10 @@ def learn_space(
     design = learn_design(table.values, table.schema.level_counts, weights, scale=scale)
     design = balance_dates(design, table.schema) if scale else design
     matrix = points_of(table, design)
-    if metric == "cosine":
-        return MetricSpace("cosine", 2.0, design)
+    if metric in EUCLIDEAN_AFTER_TRANSFORM:
+        return MetricSpace(cast(MetricName, metric), 2.0, design)
     if metric != "mahalanobis":
-        return MetricSpace("minkowski", MINKOWSKI_P.get(metric, float(p)), design)
+        return MetricSpace("minkowski", MINKOWSKI_P.get(metric, float(p or 2)), design)
     check_covariance_size(len(design))
     if metric_params:
         ((name, given),) = metric_params.items()
@@ -101,7 +123,9 @@ def learn_space(
 
 def checked_values(table: Encoded, space: MetricSpace) -> Matrix:
     """The table's values. Raises InputError if one is so large that squared distances would overflow."""
-    if space.family != "gower":
+    if space.family == "haversine":
+        _check_radians(table)
+    if space.family not in ("gower", "precomputed"):
         ends = [end.reduce(table.values, axis=0, initial=np.nan) for end in (np.fmin, np.fmax)]
         with np.errstate(over="ignore"):
             points_of(Encoded(table.schema, np.array(ends)), space.design)
@@ -111,6 +135,11 @@ def checked_values(table: Encoded, space: MetricSpace) -> Matrix:
 def check_covariance_size(n_columns: int) -> None:
     if n_columns > MAX_CORRELATED_COLUMNS:
         raise InputError("neighbors.too_wide", count=n_columns, most=MAX_CORRELATED_COLUMNS)
+
+
+def _check_radians(table: Encoded) -> None:
+    if table.schema.level_counts.tolist() != [0, 0] or (np.abs(table.values[:, 0]) > math.pi / 2 + 1e-6).any():
+        raise InputError("neighbors.not_radians")
 
 
 def _as_psd_matrix(given: Any, size: int) -> Floats:

@@ -2,22 +2,23 @@
 
 from typing import Any, ClassVar
 
-from haogua.algorithms.arrays import Floats, Integers
+from haogua.algorithms.arrays import Floats, Integers, require
 from haogua.algorithms.cluster.dbscan import DBSCANFit, fit_dbscan
 from haogua.algorithms.cluster.fitted import Clustering
 from haogua.algorithms.data.design import Design
 from haogua.display.blocks import Block
 from haogua.display.working import Working
-from haogua.estimators.base.distance import METRIC_PARAMETERS, checked_values, depends_on_units, learn_space
+from haogua.estimators.base.distance import METRIC_PARAMETERS, SEARCH_PARAMETERS, checked_values, learn_space
 from haogua.estimators.base.estimator import Learned
 from haogua.estimators.base.parameters import AUTO, FLAG, Allowed, real, threads_of, whole
+from haogua.estimators.base.precomputed import TakesMetric
 from haogua.estimators.base.training import Unlabelled
 from haogua.estimators.cluster.base import Clusterer, ClusterResult
 from haogua.explain.cluster.dbscan import explain_dbscan, nearest_core_blocks
 from haogua.tables.encoding import Encoded
 
 
-class DBSCAN(Clusterer[DBSCANFit]):
+class DBSCAN(TakesMetric[Clustering[DBSCANFit]], Clusterer[DBSCANFit]):
     """Finds dense regions of any shape. A row that is in none is noise, with the label -1.
 
     Clusters are numbered from the largest. A row, old or new, goes with its nearest core row, if that is within `eps`.
@@ -30,6 +31,8 @@ class DBSCAN(Clusterer[DBSCANFit]):
         A core row has this many rows within the radius, itself included.
     metric, metric_params, p
         The distance, as for `KNeighborsClassifier`. "gower" suits a table with categories and missing cells.
+    algorithm, leaf_size
+        They have no effect. The search is exact, by whichever method has the lower estimated cost.
     scale : bool
         Whether to standardise the number columns first, so that their units don't matter.
     categorical : names, positions or a mask
@@ -41,6 +44,7 @@ class DBSCAN(Clusterer[DBSCANFit]):
     state_type = Clustering[DBSCANFit]
     _allowed: ClassVar[dict[str, Allowed]] = {
         **METRIC_PARAMETERS,
+        **SEARCH_PARAMETERS,
         "eps": AUTO | real("(0, inf)"),
         "min_samples": whole(1),
         "scale": FLAG,
@@ -53,7 +57,9 @@ class DBSCAN(Clusterer[DBSCANFit]):
         min_samples: int = 5,
         metric: str = "minkowski",
         metric_params: Any = None,
-        p: float = 2,
+        algorithm: str = "auto",
+        leaf_size: int = 30,
+        p: float | None = 2,
         scale: bool = False,
         categorical: Any = None,
         n_jobs: int | None = None,
@@ -80,12 +86,11 @@ class DBSCAN(Clusterer[DBSCANFit]):
         labels, density = fit_dbscan(space, points, rows.weights, rows.kept, radius, int(self.min_samples), n_threads)
         return ClusterResult(labels, int(labels.max()) + 1, density)
 
-    def _depends_on_units(self) -> bool:
-        return not self.scale and depends_on_units(self.metric)
-
     def _check_state(self, learned: Learned[Clustering[DBSCANFit]]) -> None:
         learned.state.check(learned.schema.level_counts)
         learned.state.method.check(len(learned.state.sizes), learned.schema.level_counts)
+        if learned.state.method.space.is_precomputed:
+            require(len(learned.state.labels) == len(learned.schema.columns), "number of items")
 
     def _points(self, table: Encoded) -> Floats:
         return self._method.space.transform(checked_values(table, self._method.space))

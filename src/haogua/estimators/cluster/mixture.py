@@ -1,7 +1,9 @@
 """Gaussian mixture models."""
 
+from collections.abc import Iterator
+from dataclasses import replace
 from itertools import product
-from typing import Any, ClassVar
+from typing import Any, ClassVar, cast
 
 import numpy as np
 from scipy.sparse import issparse
@@ -9,29 +11,34 @@ from sklearn.utils import Tags
 
 from haogua.algorithms.arrays import Flags, Floats, Integers
 from haogua.algorithms.cluster import kmeans
+from haogua.algorithms.cluster.assignment import nearest_centres
 from haogua.algorithms.cluster.covariance_floor import CovarianceFloor, auto_floor
 from haogua.algorithms.cluster.fitted import Clustering, category_columns
 from haogua.algorithms.cluster.metrics import KScores
-from haogua.algorithms.cluster.mixture import EMParams, MixedRows, Mixture, fit_mixture
+from haogua.algorithms.cluster.mixture import CollapseError, EMParams, MixedRows, Mixture, fit_mixture, m_step
 from haogua.algorithms.data.design import Design
 from haogua.algorithms.data.sampling import draw_seeds
 from haogua.display.blocks import Block
 from haogua.display.working import Working
 from haogua.errors import InputError, warn
 from haogua.estimators.base.convergence import ConvergenceWarning
+from haogua.estimators.base.distance import check_arguments
 from haogua.estimators.base.estimator import Learned
 from haogua.estimators.base.lazy import lazy_on_dask
-from haogua.estimators.base.parameters import AUTO, FLAG, Allowed, one_of, real, seed_of, threads_of, whole
+from haogua.estimators.base.parameters import AUTO, FLAG, NONE, Allowed, one_of, real, seed_of, threads_of, whole
 from haogua.estimators.base.points import check_square_memory, learn_points
 from haogua.estimators.base.training import Unlabelled
 from haogua.estimators.base.units import column_spreads
 from haogua.estimators.cluster.base import Clusterer, ClusterResult, counts_to_try
+from haogua.estimators.cluster.mixture_starts import carried_over, given_fields
 from haogua.explain.cluster.mixture import explain_mixture, posterior_blocks
+from haogua.phrases import Phrase
 from haogua.tables.encoding import Encoded, encode_to_fit
 from haogua.tables.frames import source_of
 from haogua.tables.schema import Schema
 
 _MAX_SPREAD_RATIO = 4
+_START_ARRAYS = "weights_init", "means_init", "precisions_init"
 
 
 class GaussianMixture(Clusterer[Mixture]):
@@ -54,7 +61,16 @@ class GaussianMixture(Clusterer[Mixture]):
     max_iter : int
         The maximum number of EM iterations from one start.
     n_init : int
-        The number of k-means initialisations. The result with the highest likelihood is kept.
+        The number of starts. The result with the highest likelihood is kept.
+    init_params : "kmeans", "k-means++", "random_from_data" or "random"
+        How rows are first assigned: by k-means, to the nearest of some rows drawn in either way, or at random.
+    weights_init, means_init, precisions_init : array or None
+        Given starts, laid out as `weights_`, `means_` and `precisions_`. With `means_init` nothing is drawn, and what
+        isn't given is estimated from the rows that are nearest to each mean.
+    warm_start : bool
+        Whether a fitted model continues from its components, in place of any other start.
+    verbose, verbose_interval
+        They have no effect.
     scale : bool
         Whether to standardise the number columns first, so that their units don't matter.
     categorical : names, positions or a mask
@@ -70,9 +86,17 @@ class GaussianMixture(Clusterer[Mixture]):
         "n_components": AUTO | whole(1),
         "covariance_type": one_of("full", "tied", "diag", "spherical"),
         "tol": real("[0, inf)"),
-        "reg_covar": AUTO | real("(0, inf)"),
+        "reg_covar": AUTO | real("[0, inf)"),
         "max_iter": whole(1),
         "n_init": whole(1),
+        "init_params": one_of("kmeans", "k-means++", "random_from_data", "random"),
+        **dict.fromkeys(
+            _START_ARRAYS,
+            NONE
+            | Allowed(lambda value: not isinstance(value, str) and hasattr(value, "__len__"), Phrase("cluster.array")),
+        ),
+        "warm_start": FLAG,
+        "verbose_interval": whole(1),
         "scale": FLAG,
     }
 
@@ -85,6 +109,13 @@ class GaussianMixture(Clusterer[Mixture]):
         reg_covar: float | str = "auto",
         max_iter: int = 100,
         n_init: int = 1,
+        init_params: str = "kmeans",
+        weights_init: Any = None,
+        means_init: Any = None,
+        precisions_init: Any = None,
+        warm_start: bool = False,
+        verbose: int = 0,
+        verbose_interval: int = 10,
         scale: bool = False,
         categorical: Any = None,
         n_jobs: int | None = None,
@@ -103,8 +134,17 @@ class GaussianMixture(Clusterer[Mixture]):
     @property
     def covariances_(self) -> Floats:
         """In scikit-learn's shape for each `covariance_type`."""
-        shape, stored = self._method.shape, self._method.covariances
-        return stored[0] if shape == "tied" else stored[:, :1].ravel() if shape == "spherical" else stored
+        return self._method.shaped(self._method.covariances)
+
+    @property
+    def precisions_(self) -> Floats:
+        """The inverses of `covariances_`."""
+        factors = self._method.precision_factors()
+        return self._method.shaped(factors @ factors.swapaxes(1, 2) if factors.ndim == 3 else factors**2)
+
+    @property
+    def precisions_cholesky_(self) -> Floats:
+        return self._method.shaped(self._method.precision_factors())
 
     @property
     def converged_(self) -> bool:
@@ -117,6 +157,21 @@ class GaussianMixture(Clusterer[Mixture]):
     @property
     def lower_bound_(self) -> float:
         return float(self._method.likelihoods[-1])
+
+    @property
+    def lower_bounds_(self) -> Floats:
+        """The mean log-likelihood before each step."""
+        return self._method.likelihoods
+
+    def sample(self, n_samples: int = 1) -> tuple[Floats, Integers]:
+        """Random rows, and the component of each. They are in the table's units, with an indicator for each level."""
+        design = self._learned.state.design
+        check_arguments("sample", {"n_samples": whole(1)}, n_samples=n_samples)
+        is_level, is_tick = design.levels >= 0, _ticks(design, self.schema_)
+        drawn, labels = self._method.sample(n_samples, _level_counts(design), is_tick, seed_of(self.random_state))
+        rows = np.empty((n_samples, len(design)))
+        rows[:, ~is_level], rows[:, is_level] = drawn.numbers, drawn.indicators
+        return rows * design.scales + design.centres, labels
 
     @lazy_on_dask
     def predict_proba(self, X: Any) -> Floats:
@@ -147,33 +202,75 @@ class GaussianMixture(Clusterer[Mixture]):
 
     def _cluster(self, rows: Unlabelled, design: Design, points: Floats) -> ClusterResult[Mixture]:
         mixed, weights, n_threads = _mixed(rows.table, design, points), rows.weights, threads_of(self.n_jobs)
-        counts, categories = counts_to_try(self.n_components, points, min_k=1), category_columns(design)
+        counts = counts_to_try(self._wanted(rows.table.schema), points, min_k=1)
         if has_matrices := self.covariance_type in ("full", "tied"):
             check_square_memory("cluster.vast_covariances", mixed.numbers.shape[1], 3 * sum(counts))
-        level_counts = [int(own.stop - own.start) for own in categories]
         if self.reg_covar == "auto":
             floor = auto_floor(mixed.numbers, weights, has_matrices=has_matrices)
         else:
             floor = CovarianceFloor(np.array([float(self.reg_covar)]), np.ones(1))
-        params = EMParams(self.covariance_type, level_counts, floor, float(self.tol), int(self.max_iter), n_threads)
+        params = EMParams(
+            self.covariance_type, _level_counts(design), floor, float(self.tol), int(self.max_iter), n_threads
+        )
         seeds, views = draw_seeds(seed_of(self.random_state), int(self.n_init)), [points]
         # k-means is dominated by the widest columns, which needn't be those that separate the components.
         spreads = column_spreads(rows.table.schema, rows.table.values)
         if not self.scale and spreads.max() / _MAX_SPREAD_RATIO > spreads[spreads > 0].min(initial=np.inf):
             views.append(learn_points(rows, scale=True)[1])
 
-        def fit_from(k: int, seed: int, view: Floats) -> tuple[float, Mixture]:
-            start = kmeans.fit_kmeans(view, weights, k, kmeans.KMeansParams(3, seed=seed, n_threads=n_threads))[0]
-            mixture = fit_mixture(mixed, weights, np.eye(k)[start], params)
+        def starts(k: int) -> Iterator[Mixture]:
+            if self._continues:
+                yield carried_over(self._learned.state, design)
+                return
+            arrays = self.weights_init, self.means_init, self.precisions_init
+            given = given_fields(*arrays, params.shape, k, mixed.numbers.shape[1])
+            if "means" in given and given["means"].size:
+                # Each component also gets one row's worth of all the rows, so that none starts empty.
+                nearest = np.eye(k)[nearest_centres(mixed.numbers, given["means"], n_threads)]
+                yield replace(m_step(mixed, weights, nearest + 1 / weights.sum(), params), **given)
+                return
+            for seed, view in product(seeds, views):
+                yield replace(m_step(mixed, weights, self._draw(view, weights, k, seed), params), **given)
+
+        def fit_from(start: Mixture) -> tuple[float, Mixture]:
+            try:
+                mixture = fit_mixture(mixed, weights, start, params)
+            except CollapseError:
+                raise InputError("cluster.collapsed") from None
             return mixture.bic(float((weights * mixture.e_step(mixed, n_threads)[0]).sum()), weights.sum()), mixture
 
-        fits = [min((fit_from(k, *start) for start in product(seeds, views)), key=lambda fit: fit[0]) for k in counts]
+        fits = [min(map(fit_from, starts(k)), key=lambda fit: fit[0]) for k in counts]
         choice = KScores(np.array(counts), np.array([bic for bic, _ in fits]))
         best = fits[choice.scores.argmin()][1]
         if not best.converged:
             warn(ConvergenceWarning("cluster.not_converged", steps=self.max_iter), stacklevel=5)
         labels = best.e_step(mixed, n_threads)[1].argmax(axis=1)
         return ClusterResult(labels, len(best.means), best, choice if len(counts) > 1 else None)
+
+    @property
+    def _continues(self) -> bool:
+        return bool(self.warm_start) and self.__sklearn_is_fitted__()
+
+    def _wanted(self, schema: Schema) -> int | str:
+        """The number of components, which a start settles for "auto"."""
+        if not self._continues:
+            if self.n_components == "auto" and any(getattr(self, name) is not None for name in _START_ARRAYS):
+                raise InputError("cluster.starts_need_count")
+            return cast("int | str", self.n_components)
+        is_alike = self.n_components in ("auto", self.n_clusters_) and self.covariance_type == self._method.shape
+        if not (is_alike and schema == self.schema_):
+            raise InputError("cluster.cannot_continue")
+        return self.n_clusters_
+
+    def _draw(self, points: Floats, weights: Floats, k: int, seed: int) -> Floats:
+        """The first responsibilities."""
+        if self.init_params == "random":
+            draws = np.random.default_rng(seed).random((len(points), k))
+            return np.asarray(draws / draws.sum(axis=1, keepdims=True))
+        params = kmeans.KMeansParams(3, seed=seed, n_threads=threads_of(self.n_jobs))
+        if self.init_params != "kmeans":
+            params = params._replace(n_starts=1, max_iter=0, uses_plus_plus=self.init_params == "k-means++")
+        return np.eye(k)[kmeans.fit_kmeans(points, weights, k, params)[0]]
 
     def _check_state(self, learned: Learned[Clustering[Mixture]]) -> None:
         state = learned.state
@@ -212,6 +309,10 @@ def _mixed(table: Encoded, design: Design, points: Floats) -> MixedRows:
     is_present = ~np.isnan(table.values[:, design.features[is_level]])
     numbers, indicators = np.ascontiguousarray(points[:, ~is_level]), points[:, is_level] * is_present
     return MixedRows(numbers, indicators, _ticks(design, table.schema))
+
+
+def _level_counts(design: Design) -> list[int]:
+    return [int(own.stop - own.start) for own in category_columns(design)]
 
 
 def _ticks(design: Design, schema: Schema) -> Flags:

@@ -4,20 +4,27 @@ from abc import abstractmethod
 from dataclasses import replace
 from typing import Any, ClassVar, Self
 
+import numpy as np
+
 from haogua.algorithms.arrays import Floats, Integers
 from haogua.algorithms.data.points import distinct_points, draw_landmarks
 from haogua.algorithms.manifold.fitted import Embedding, Method
+from haogua.algorithms.neighbors.point_set import PointSet
+from haogua.algorithms.neighbors.space import MetricSpace
 from haogua.errors import HaoguaWarning, InputError, warn
+from haogua.estimators.base.distance import METRIC_PARAMETERS, MINKOWSKI_P, checked_values, learn_space
 from haogua.estimators.base.estimator import Learned, Projection, Unsupervised
 from haogua.estimators.base.parameters import AUTO, FLAG, Allowed, seed_of, threads_of, whole
 from haogua.estimators.base.points import check_square_memory, learn_points, points_of
+from haogua.estimators.base.precomputed import TakesMetric
 from haogua.estimators.base.training import Unlabelled
 from haogua.tables.alignment import refuse_other_orders
 from haogua.tables.encoding import Encoded
 
 
-class EmbeddingModel(Projection[Embedding[Method]], Unsupervised[Embedding[Method]]):
+class EmbeddingModel(Projection[Embedding[Method]], TakesMetric[Embedding[Method]], Unsupervised[Embedding[Method]]):
     _allowed: ClassVar[dict[str, Allowed]] = {
+        **METRIC_PARAMETERS,
         "n_components": whole(1, 1000),
         "n_neighbors": whole(1, 1000),
         "n_landmarks": AUTO | whole(2),
@@ -25,7 +32,7 @@ class EmbeddingModel(Projection[Embedding[Method]], Unsupervised[Embedding[Metho
     }
 
     @abstractmethod
-    def _fit_embedding(self, points: Floats, weights: Floats) -> tuple[Floats, Method]:
+    def _fit_embedding(self, points: PointSet, weights: Floats) -> tuple[Floats, Method]:
         """Embed two or more distinct points, and return their coordinates with the method's fitted state."""
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
@@ -47,14 +54,27 @@ class EmbeddingModel(Projection[Embedding[Method]], Unsupervised[Embedding[Metho
         return self._learned.state.method
 
     def _learn(self, rows: Unlabelled) -> Embedding[Method]:
-        design, matrix = learn_points(rows, scale=self.scale)
+        if space := self._space(rows):
+            design, matrix = space.design, space.transform(rows.table.values)
+        else:
+            design, matrix = learn_points(rows, scale=self.scale)
         points, weights, positions = distinct_points(matrix, rows.weights)
         if len(points) == 1:
             raise InputError("map.one_point")
-        coords, method = self._fit_embedding(points, weights)
+        items = np.flatnonzero(rows.kept)[np.unique(positions, return_index=True)[1]]
+        coords, method = self._fit_embedding(PointSet(points, items, space), weights)
         if (n_connected := getattr(method, "n_connected", 1)) > 1:
             warn(HaoguaWarning("map.pieces", count=n_connected), stacklevel=4)
-        return Embedding(design, points, coords, coords[positions], method)
+        return Embedding(
+            design, points, coords, coords[positions], method, space, items if self._is_precomputed else None
+        )
+
+    def _space(self, rows: Unlabelled) -> MetricSpace | None:
+        """None for Euclidean distance."""
+        p, metric_params = getattr(self, "p", 2), getattr(self, "metric_params", None)
+        if not metric_params and MINKOWSKI_P.get(self._metric, (p or 2) if self._metric == "minkowski" else 0) == 2:
+            return None
+        return learn_space(rows.table, rows.weights, self._metric, p, metric_params, scale=bool(self.scale))
 
     def _landmarks(self, n_points: int, default_count: int) -> Integers:
         count = min(n_points, default_count if self.n_landmarks == "auto" else int(self.n_landmarks))
@@ -66,7 +86,9 @@ class EmbeddingModel(Projection[Embedding[Method]], Unsupervised[Embedding[Metho
 
     def _coordinates(self, table: Encoded) -> Floats:
         state = self._learned.state
-        return state.transform(points_of(table, state.design), threads_of(self.n_jobs))
+        space = state.space
+        points = space.transform(checked_values(table, space)) if space else points_of(table, state.design)
+        return state.transform(points, threads_of(self.n_jobs))
 
     def _count_coordinates(self) -> int:
         return int(self._learned.state.coords.shape[1])

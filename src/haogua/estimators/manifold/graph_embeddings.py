@@ -7,13 +7,24 @@ from haogua.algorithms.data.points import max_landmarks
 from haogua.algorithms.manifold.fitted import Embedding, extend_to_all
 from haogua.algorithms.manifold.isomap import IsomapFit, fit_isomap
 from haogua.algorithms.manifold.lle_and_laplacian import LaplacianFit, LLEFit, fit_laplacian, fit_lle
+from haogua.algorithms.neighbors.point_set import PointSet
 from haogua.display.working import Working
-from haogua.estimators.base.parameters import NONE, Allowed, real, threads_of
+from haogua.errors import InputError
+from haogua.estimators.base.distance import SEARCH_PARAMETERS
+from haogua.estimators.base.parameters import NONE, Allowed, one_of, real, threads_of, whole
 from haogua.estimators.manifold.base import EmbeddingModel
 from haogua.explain.manifold.embeddings import explain_isomap, explain_laplacian, explain_lle
 
 # Unless the rows lie near a low-dimensional manifold, the LU factors of their sparse matrix are nearly dense.
 _MAX_FACTORED = 5000
+_MAX_LINKS = 50_000_000
+
+_WITHOUT_EFFECT = {
+    "eigen_solver": one_of("auto", "arpack", "dense"),
+    "tol": real("[0, inf)"),
+    "max_iter": NONE | whole(1),
+    "neighbors_algorithm": SEARCH_PARAMETERS["algorithm"],
+}
 
 
 class Isomap(EmbeddingModel[IsomapFit]):
@@ -23,10 +34,16 @@ class Isomap(EmbeddingModel[IsomapFit]):
 
     Parameters
     ----------
-    n_neighbors : int
+    n_neighbors : int or None
         How many of the nearest distinct rows each row is linked to.
+    radius : float or None
+        With `n_neighbors=None`, each row is linked to all those within this distance.
     n_components : int
         How many coordinates each row gets.
+    metric, p, metric_params
+        The length of a link, as for `KNeighborsClassifier`. With "precomputed" the table holds the distances.
+    eigen_solver, tol, max_iter, path_method, neighbors_algorithm
+        They have no effect. The neighbours and paths are exact, and the eigenvectors are found to full precision.
     n_landmarks : int or "auto"
         From how many rows, drawn at random, the paths are measured. "auto" takes all, up to 5,000, and beyond that as
         many as fit in 200 MB.
@@ -41,12 +58,28 @@ class Isomap(EmbeddingModel[IsomapFit]):
     """
 
     state_type = Embedding[IsomapFit]
+    _allowed: ClassVar[dict[str, Allowed]] = {
+        **EmbeddingModel._allowed,
+        **_WITHOUT_EFFECT,
+        "n_neighbors": EmbeddingModel._allowed["n_neighbors"] | NONE,
+        "radius": NONE | real("(0, inf]"),
+        "path_method": one_of("auto", "FW", "D"),
+    }
 
     def __init__(
         self,
-        n_neighbors: int = 10,
+        n_neighbors: int | None = 10,
         *,
+        radius: float | None = None,
         n_components: int = 2,
+        metric: str = "minkowski",
+        p: float = 2,
+        metric_params: Any = None,
+        eigen_solver: str = "auto",
+        tol: float = 0,
+        max_iter: int | None = None,
+        path_method: str = "auto",
+        neighbors_algorithm: str = "auto",
         n_landmarks: int | str = "auto",
         scale: bool = False,
         categorical: Any = None,
@@ -64,14 +97,25 @@ class Isomap(EmbeddingModel[IsomapFit]):
         """How many connected components the graph had before they were joined."""
         return self._method.n_connected
 
+    def reconstruction_error(self) -> float:
+        """‖B(geodesic distances) − B(distances in the map)‖ / n among the landmarks, where B is double centring."""
+        if self._method.error is None:
+            raise InputError("map.error_not_saved")
+        return self._method.error
+
     def explain(self) -> Working:
         """Show the map, the graph, and the eigenvalues."""
         return explain_isomap(self._learned.state, self.schema_)
 
-    def _fit_embedding(self, points: Floats, weights: Floats) -> tuple[Floats, IsomapFit]:
-        landmarks = self._landmarks(len(points), max_landmarks(len(points)))
-        k, n_threads = int(self.n_neighbors), threads_of(self.n_jobs)
-        return fit_isomap(points, weights, landmarks, k, int(self.n_components), n_threads)
+    def _fit_embedding(self, points: PointSet, weights: Floats) -> tuple[Floats, IsomapFit]:
+        if (self.n_neighbors is None) == (self.radius is None):
+            raise InputError("map.count_or_radius")
+        landmarks, n_threads = self._landmarks(len(points), max_landmarks(len(points))), threads_of(self.n_jobs)
+        radius = self.radius and float(self.radius)
+        k = int(self.n_neighbors or max(points.count_within(points.points, radius, n_threads).max() - 1, 1))
+        if radius and k * len(points) > _MAX_LINKS:
+            raise InputError("map.radius_too_wide", count=k, most=_MAX_LINKS // len(points))
+        return fit_isomap(points, weights, landmarks, k, radius, int(self.n_components), n_threads)
 
 
 class LocallyLinearEmbedding(EmbeddingModel[LLEFit]):
@@ -85,6 +129,10 @@ class LocallyLinearEmbedding(EmbeddingModel[LLEFit]):
         How many coordinates each row gets.
     reg : float
         The regularisation of the weights, as a fraction of the neighbours' summed squared distances.
+    method : "standard"
+        The modified, Hessian and LTSA forms aren't offered.
+    eigen_solver, tol, max_iter, neighbors_algorithm
+        They have no effect. The neighbours are exact, and the eigenvectors are found to full precision.
     n_landmarks : int or "auto"
         How many rows, drawn at random, are mapped. The others are placed as new rows. "auto" takes all, up to 5,000.
     scale : bool
@@ -98,7 +146,12 @@ class LocallyLinearEmbedding(EmbeddingModel[LLEFit]):
     """
 
     state_type = Embedding[LLEFit]
-    _allowed: ClassVar[dict[str, Allowed]] = {**EmbeddingModel._allowed, "reg": real("[1e-12, 1e12]")}
+    _allowed: ClassVar[dict[str, Allowed]] = {
+        **EmbeddingModel._allowed,
+        **_WITHOUT_EFFECT,
+        "reg": real("[1e-12, 1e12]"),
+        "method": one_of("standard"),
+    }
 
     def __init__(
         self,
@@ -106,6 +159,11 @@ class LocallyLinearEmbedding(EmbeddingModel[LLEFit]):
         *,
         n_components: int = 2,
         reg: float = 1e-3,
+        method: str = "standard",
+        eigen_solver: str = "auto",
+        tol: float = 1e-6,
+        max_iter: int = 100,
+        neighbors_algorithm: str = "auto",
         n_landmarks: int | str = "auto",
         scale: bool = False,
         categorical: Any = None,
@@ -123,7 +181,7 @@ class LocallyLinearEmbedding(EmbeddingModel[LLEFit]):
         """Show the map, the eigenvalues, and the weights that reconstruct the first row."""
         return explain_lle(self._learned.state, self.schema_)
 
-    def _fit_embedding(self, points: Floats, weights: Floats) -> tuple[Floats, LLEFit]:
+    def _fit_embedding(self, points: PointSet, weights: Floats) -> tuple[Floats, LLEFit]:
         landmarks, n_threads = self._landmarks(len(points), _MAX_FACTORED), threads_of(self.n_jobs)
         fitted = fit_lle(points, landmarks, int(self.n_neighbors), int(self.n_components), float(self.reg), n_threads)
         return extend_to_all(points, landmarks, fitted, n_threads)
@@ -181,7 +239,7 @@ class LaplacianEigenmaps(EmbeddingModel[LaplacianFit]):
         """Show the map, the heat kernel, and the eigenvalues."""
         return explain_laplacian(self._learned.state, self.schema_)
 
-    def _fit_embedding(self, points: Floats, weights: Floats) -> tuple[Floats, LaplacianFit]:
+    def _fit_embedding(self, points: PointSet, weights: Floats) -> tuple[Floats, LaplacianFit]:
         landmarks, n_threads = self._landmarks(len(points), _MAX_FACTORED), threads_of(self.n_jobs)
         gamma = self.gamma and float(self.gamma)
         fitted = fit_laplacian(points, landmarks, int(self.n_neighbors), int(self.n_components), gamma, n_threads)

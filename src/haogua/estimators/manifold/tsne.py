@@ -2,18 +2,24 @@
 
 from typing import Any, ClassVar
 
+import numpy as np
+
 from haogua.algorithms.arrays import Floats
 from haogua.algorithms.manifold.fitted import Embedding
 from haogua.algorithms.manifold.tsne import TSNEFit, TSNEParams, fit_tsne
+from haogua.algorithms.neighbors.point_set import PointSet
 from haogua.display.working import Working
 from haogua.errors import InputError
-from haogua.estimators.base.parameters import AUTO, Allowed, one_of, real, seed_of, threads_of, whole
-from haogua.estimators.base.points import check_square_memory
+from haogua.estimators.base.parameters import AUTO, NONE, Allowed, one_of, real, seed_of, threads_of, whole
+from haogua.estimators.base.points import check_square_memory, floats_or_nan
+from haogua.estimators.base.training import Unlabelled
 from haogua.estimators.manifold.base import EmbeddingModel
 from haogua.explain.manifold.embeddings import explain_tsne
+from haogua.phrases import Phrase
 
 _MAX_EXACT_BY_DEFAULT = 700
 _MAX_ROWS_3D = 20_000
+_MAX_START = 1e6
 
 
 class TSNE(EmbeddingModel[TSNEFit]):
@@ -30,12 +36,22 @@ class TSNE(EmbeddingModel[TSNEFit]):
     learning_rate : float or "auto"
         "auto" is the number of distinct rows over four times the exaggeration.
     max_iter : int
-        The number of steps.
-    init : "pca" or "random"
-        The initial embedding.
+        The number of steps, unless it stops early.
+    n_iter_without_progress : int or None
+        It stops once the divergence, which is measured every 50 steps, hasn't fallen for more than this many.
+    min_grad_norm : float
+        It stops once the gradient is this short. Neither rule applies during the exaggeration.
+    metric, metric_params
+        The distance between two rows, as for `KNeighborsClassifier`. With "precomputed" the table holds the distances.
+    init : "pca", "random" or an array
+        The initial embedding. For distances other than Euclidean, "pca" is classical scaling.
     method : "auto", "exact" or "fft"
         "exact" takes every pair of rows. "fft" takes three times `perplexity` neighbours of each, and interpolates the
-        repulsion on a grid. "auto" is exact up to 700 distinct rows.
+        repulsion on a grid. "auto" is exact up to 700 distinct rows. "barnes_hut" is taken as "fft".
+    angle : 0.5
+        It sets the accuracy of Barnes-Hut, which isn't used, so no other value is accepted.
+    verbose
+        It has no effect.
     scale : bool
         Whether to standardise the number columns first, so that their units don't matter.
     categorical : names, positions or a mask
@@ -54,8 +70,12 @@ class TSNE(EmbeddingModel[TSNEFit]):
         "early_exaggeration": real("[1, 1e6]"),
         "learning_rate": AUTO | real("(0, 1e12]"),
         "max_iter": whole(1),
-        "init": one_of("pca", "random"),
-        "method": one_of("auto", "exact", "fft"),
+        "init": one_of("pca", "random")
+        | Allowed(lambda value: isinstance(value, list | np.ndarray), Phrase("map.start_array")),
+        "n_iter_without_progress": NONE | whole(0),
+        "min_grad_norm": real("[0, inf)"),
+        "angle": Allowed(real("[0.5, 0.5]").accepts, Phrase("parameter.exactly", option="0.5")),
+        "method": one_of("auto", "exact", "fft", "barnes_hut"),
     }
 
     def __init__(
@@ -66,8 +86,14 @@ class TSNE(EmbeddingModel[TSNEFit]):
         early_exaggeration: float = 12.0,
         learning_rate: float | str = "auto",
         max_iter: int = 600,
-        init: str = "pca",
+        n_iter_without_progress: int | None = None,
+        min_grad_norm: float = 0.0,
+        metric: str = "euclidean",
+        metric_params: Any = None,
+        init: Any = "pca",
         method: str = "auto",
+        angle: float = 0.5,
+        verbose: int = 0,
         scale: bool = False,
         categorical: Any = None,
         n_jobs: int | None = None,
@@ -92,7 +118,14 @@ class TSNE(EmbeddingModel[TSNEFit]):
         """Show the map, the calibration, and how the divergence fell."""
         return explain_tsne(self._learned.state, self.schema_)
 
-    def _fit_embedding(self, points: Floats, weights: Floats) -> tuple[Floats, TSNEFit]:
+    def _learn(self, rows: Unlabelled) -> Embedding[TSNEFit]:
+        if not isinstance(self.init, str):
+            start, shape = floats_or_nan(self.init), (len(rows.kept), self.n_components)
+            if start.shape != shape or not (np.abs(start) <= _MAX_START).all():
+                raise InputError("map.bad_start", rows=shape[0], columns=shape[1])
+        return super()._learn(rows)
+
+    def _fit_embedding(self, points: PointSet, weights: Floats) -> tuple[Floats, TSNEFit]:
         is_exact = len(points) <= _MAX_EXACT_BY_DEFAULT if self.method == "auto" else self.method == "exact"
         if is_exact:
             check_square_memory("map.too_many_for_exact", len(points), 10)
@@ -105,8 +138,10 @@ class TSNE(EmbeddingModel[TSNEFit]):
             None if self.learning_rate == "auto" else float(self.learning_rate),
             int(self.max_iter),
             is_exact,
-            self.init == "random",
+            self.init if isinstance(self.init, str) else floats_or_nan(self.init)[points.items],
             seed_of(self.random_state),
             threads_of(self.n_jobs),
+            self.n_iter_without_progress,
+            float(self.min_grad_norm),
         )
         return fit_tsne(points, params)

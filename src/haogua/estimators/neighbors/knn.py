@@ -4,8 +4,11 @@ from dataclasses import replace
 from typing import Any, ClassVar, Literal
 
 import numpy as np
+from scipy.sparse import csr_matrix
 
 from haogua.algorithms.arrays import Floats, require
+from haogua.algorithms.data.duplicates import group_duplicates
+from haogua.algorithms.data.splits import Relations
 from haogua.algorithms.neighbors.knn import KNNModel, error_by_k, vote, voting_rows
 from haogua.algorithms.neighbors.search import LEAF_SIZE, Algorithm
 from haogua.algorithms.runtime.threads import blocks
@@ -14,13 +17,14 @@ from haogua.errors import InputError
 from haogua.estimators.base.design import MAX_ADDED_CELLS
 from haogua.estimators.base.distance import (
     METRIC_PARAMETERS,
+    SEARCH_PARAMETERS,
     check_arguments,
     checked_values,
-    depends_on_units,
     learn_space,
 )
 from haogua.estimators.base.estimator import Learned, count_classes
 from haogua.estimators.base.parameters import FLAG, Allowed, one_of, threads_of, whole
+from haogua.estimators.base.precomputed import TakesMetric
 from haogua.estimators.base.supervised import Classifier, HoldsOutRows, Regressor
 from haogua.estimators.base.training import Training
 from haogua.explain.neighbors.knn import explain_knn, explain_vote
@@ -31,15 +35,24 @@ _MAX_HELD_OUT = 1000
 _CELLS_PER_BLOCK = 20_000_000
 
 
-class _KNeighbors(HoldsOutRows[KNNModel]):
+def _relations_of_items(training: Training) -> Relations:
+    """No column of distances is an identifier, so the only groups to be found are duplicates."""
+    groups = training.metadata.groups
+    if groups is None:
+        examples, duplicates = group_duplicates(np.ascontiguousarray(training.table.values))
+        groups = duplicates if 1 < len(examples) < len(duplicates) else None
+    return Relations(groups, training.metadata.times)
+
+
+class _KNeighbors(TakesMetric[KNNModel], HoldsOutRows[KNNModel]):
     state_type = KNNModel
     _predicts_training_rows = False
+    _needs_symmetry = False
     _allowed: ClassVar[dict[str, Allowed]] = {
         **METRIC_PARAMETERS,
         "n_neighbors": whole(1) | one_of("cv"),
-        "weights": one_of("uniform", "distance"),
-        "algorithm": one_of("auto", "kd_tree", "ball_tree", "brute"),
-        "leaf_size": whole(1),
+        "weights": one_of("uniform", "distance", None),
+        **SEARCH_PARAMETERS,
         "scale": FLAG,
     }
 
@@ -93,6 +106,16 @@ class _KNeighbors(HoldsOutRows[KNNModel]):
         rows = knn.row_numbers[found.rows]
         return (knn.space.to_metric(found.distances), rows) if return_distance else rows
 
+    def kneighbors_graph(self, X: Any = None, n_neighbors: int | None = None, mode: str = "connectivity") -> Any:
+        """`kneighbors` as a sparse matrix of rows by training rows. It holds ones or, in the mode "distance", those."""
+        check_arguments("kneighbors_graph", {"mode": one_of("connectivity", "distance")}, mode=mode)
+        (distances, rows), knn = self.kneighbors(X, n_neighbors), self._learned.state
+        cells = distances.ravel() if mode == "distance" else np.ones(rows.size)
+        width = max(knn.n_table_rows, int(knn.row_numbers[-1]) + 1)
+        # Without `X`, a training row of weight 0 keeps its place, with no neighbours.
+        starts = np.searchsorted(knn.row_numbers, np.arange(width + 1)) if X is None else np.arange(len(rows) + 1)
+        return csr_matrix((cells, rows.ravel(), starts * rows.shape[1]), (len(starts) - 1, width))
+
     def explain(self) -> Working:
         """Show how distance is measured, and how k was chosen."""
         return explain_knn(self._learned.state, self.schema_, self._target, self._vote)
@@ -117,14 +140,14 @@ class _KNeighbors(HoldsOutRows[KNNModel]):
             by_distance=self.weights == "distance",
             method="auto" if self.algorithm == "ball_tree" else self.algorithm,
             leaf_size=int(self.leaf_size),
+            n_table_rows=len(training.kept),
         )
         if self.n_neighbors != "cv":
             return knn
-        errors = error_by_k(knn, training.relations, threads_of(self.n_jobs))
+        errors = error_by_k(
+            knn, _relations_of_items(training) if self._is_precomputed else training.relations, threads_of(self.n_jobs)
+        )
         return replace(knn, k=errors.best, error_by_k=errors)
-
-    def _depends_on_units(self) -> bool:
-        return not self.scale and depends_on_units(self.metric)
 
     def _check_state(self, learned: Learned[KNNModel]) -> None:
         knn = learned.state
@@ -136,8 +159,7 @@ class _KNeighbors(HoldsOutRows[KNNModel]):
         if not (count := min(len(knn.y) // 5, _MAX_HELD_OUT)):
             return None
         out = systematic_sample(len(knn.y), count)
-        kept: dict[str, Any] = {name: np.delete(getattr(knn, name), out, 0) for name in ("values", "y", "weights")}
-        return vote(replace(knn, **kept), knn.values[out], threads_of(self.n_jobs))
+        return vote(knn.take(np.delete(np.arange(len(knn.y)), out)), knn.values[out], threads_of(self.n_jobs))
 
     def _vote(self, table: Encoded) -> Floats:
         knn, n_threads = self._learned.state, threads_of(self.n_jobs)
@@ -161,11 +183,14 @@ class KNeighborsClassifier(_KNeighbors, Classifier[KNNModel]):
         The maximum number of points in a leaf of the kd-tree.
     p : float
         The order of the Minkowski distance: 1 is Manhattan, 2 Euclidean and infinity Chebyshev.
-    metric : "minkowski", "euclidean", "manhattan", "chebyshev", "cosine", "mahalanobis" or "gower"
-        The distance. Gower's compares categories as they are and skips missing cells. For the others, a category
-        becomes indicators and a missing cell the column's mean.
+    metric : str
+        "minkowski", "euclidean", "manhattan", "chebyshev", "sqeuclidean", "cosine", "correlation", "haversine",
+        "mahalanobis" or "gower". Gower's compares categories as they are and skips missing cells. For the others, a
+        category becomes indicators and a missing cell the column's mean. With "precomputed", each row of a table holds
+        its distances to the training rows.
     metric_params : dict or None
         For Mahalanobis distance, `{"VI": matrix}` or its inverse `{"V": matrix}`. The default V is the covariance.
+        For Minkowski distance, `{"p": order}` overrides `p`.
     scale : bool
         Whether to standardise the number columns, so that their units don't matter.
     categorical : names, positions or a mask

@@ -8,9 +8,9 @@ from haogua.algorithms.cluster.agglomerative import MergeTree, TopMerges
 from haogua.algorithms.cluster.fitted import Clustering
 from haogua.display.blocks import Block, Chart, Grid, Note, Section, Series
 from haogua.display.working import Working
+from haogua.explain.base.distances import distance_phrase, item_names
 from haogua.explain.base.points import named
 from haogua.explain.cluster.base import cluster_name, clusters_working
-from haogua.explain.neighbors.knn import distance_phrase
 from haogua.phrases import Phrase
 from haogua.tables.schema import Schema
 
@@ -29,6 +29,9 @@ def explain_hierarchy(fitted: Clustering[MergeTree], schema: Schema) -> Working:
         named("cluster.first_row", [firsts[group] + 1 for group in top.groups]),
         named("cluster.cluster", [labels.get(group) for group in top.groups]),
     ]
+    names = item_names(schema) if merged.space.is_precomputed else [str(row + 1) for row in range(n_rows)]
+    if merged.space.is_precomputed:
+        groups.append(named("distances.item", [names[firsts[group]] for group in top.groups]))
     last = np.array(top.merges[::-1], np.int64)
     merges = [
         named("cluster.groups_left", n_rows - 1 - last),
@@ -37,23 +40,28 @@ def explain_hierarchy(fitted: Clustering[MergeTree], schema: Schema) -> Working:
         named("cluster.other_group", [sizes[group] for group in merged.children[last, 1]]),
     ]
     if n_rows <= _MAX_GROUPS:
-        merges.append(named("cluster.members", _merged_rows(merged)[::-1]))
+        merges.append(named("cluster.members", _merged_rows(merged, names)[::-1]))
     blocks: list[Block] = [
         Note(Phrase(f"cluster.linkage_{merged.linkage}")),
+        *([Note(Phrase("cluster.constrained"))] if merged.is_constrained else []),
         Note(distance_phrase(merged.space)),
         *([_dendrogram(merged, top, labels, n_made)] if n_rows > 1 else []),
         Grid("merges", Phrase("cluster.merges"), merges, most_rows=_MAX_GROUPS if n_rows <= _MAX_GROUPS else 10),
         Section(Phrase("cluster.leaves"), [Grid("leaves", Phrase("cluster.leaves"), groups)], folded=True),
     ]
-    return clusters_working("agglomerative", fitted, schema, [Section(Phrase("cluster.how_found"), blocks)])
+    return clusters_working(
+        "agglomerative", fitted, schema, [Section(Phrase("cluster.how_found"), blocks)], space=merged.space
+    )
 
 
-def _merged_rows(merged: MergeTree) -> list[str]:
-    """The row numbers on both sides of each merge."""
-    groups = [[row + 1] for row in range(len(merged.points))]
+def _merged_rows(merged: MergeTree, names: list[str]) -> list[str]:
+    """The rows on both sides of each merge."""
+    groups = [[row] for row in range(len(merged.points))]
     for left, right in merged.children.tolist():
         groups.append(sorted(groups[left] + groups[right]))
-    return [" + ".join(f"{{{', '.join(map(str, groups[side]))}}}" for side in pair) for pair in merged.children]
+    return [
+        " + ".join(f"{{{', '.join(names[row] for row in groups[side])}}}" for side in pair) for pair in merged.children
+    ]
 
 
 def _dendrogram(merged: MergeTree, top: TopMerges, labels: dict[int, int], n_made: int) -> Chart:

@@ -7,9 +7,11 @@ import numpy as np
 from haogua.algorithms.arrays import Floats
 from haogua.algorithms.cluster.fitted import Clustering
 from haogua.algorithms.data.design import Design
+from haogua.algorithms.neighbors.space import MetricSpace
 from haogua.display.blocks import Block, Grid, GridColumn, Note, Section, Text
 from haogua.display.working import Working
 from haogua.explain.base.design import design_names
+from haogua.explain.base.distances import item_names
 from haogua.explain.base.points import MAX_SHOWN, curve_blocks, design_note, matrix_blocks, named
 from haogua.explain.base.rows import cell_text, cells_of_row
 from haogua.phrases import Phrase
@@ -22,17 +24,25 @@ def cluster_name(label: int) -> Phrase:
 
 
 def clusters_working(
-    name: str, fitted: Clustering[Any], schema: Schema, sections: list[Section], measure: str = "silhouette"
+    name: str,
+    fitted: Clustering[Any],
+    schema: Schema,
+    sections: list[Section],
+    measure: str = "silhouette",
+    space: MetricSpace | None = None,
 ) -> Working:
     """The common blocks, followed by `sections`. `measure` is the score that chose k, if k wasn't given."""
     count, design = len(fitted.sizes), fitted.design
     sizes = [named("cluster.cluster", np.arange(count)), named("projection.rows", fitted.sizes, "bar")]
-    clusters = [
-        Grid("sizes", Phrase("cluster.sizes"), sizes),
-        *by_cluster("cluster.means", design_names(design, schema), in_own_units(fitted.means, design)),
-    ]
+    clusters: list[Block] = [Grid("sizes", Phrase("cluster.sizes"), sizes)]
     found = Phrase("cluster.found", count=count, rows=len(fitted.labels) or round(fitted.sizes.sum()))
-    blocks: list[Block] = [Note(found, "verdict"), design_note(design)]
+    blocks: list[Block] = [Note(found, "verdict")]
+    if space and space.is_precomputed:
+        items = [named("distances.item", item_names(schema)), named("cluster.cluster", fitted.labels)]
+        clusters.append(Grid("items", Phrase("distances.item_clusters"), items))
+    else:
+        blocks.append(design_note(design))
+        clusters += by_cluster("cluster.means", design_names(design, schema), in_own_units(fitted.means, design))
     if count:
         blocks.append(Section(Phrase("cluster.the_clusters"), clusters))
     if fitted.choice:

@@ -8,9 +8,9 @@ from haogua.algorithms.cluster.fitted import Clustering
 from haogua.display.blocks import Block, Note, Section, Series
 from haogua.display.cells import numbers_apart
 from haogua.display.working import Working
+from haogua.explain.base.distances import distance_phrase
 from haogua.explain.base.points import curve_blocks, named
 from haogua.explain.cluster.base import clusters_working
-from haogua.explain.neighbors.knn import distance_phrase
 from haogua.phrases import Phrase
 from haogua.tables.schema import Schema
 
@@ -27,7 +27,7 @@ def explain_dbscan(fitted: Clustering[DBSCANFit], schema: Schema) -> Working:
         Note(Phrase("cluster.suggested" if fit.is_suggested else "cluster.radius_given")),
         *curve_blocks("cluster.reaches", percents, radii, used),
     ]
-    return clusters_working("dbscan", fitted, schema, [Section(Phrase("cluster.how_found"), blocks)])
+    return clusters_working("dbscan", fitted, schema, [Section(Phrase("cluster.how_found"), blocks)], space=fit.space)
 
 
 def nearest_core_blocks(fit: DBSCANFit, point: Floats) -> list[Block]:

@@ -11,10 +11,21 @@ from haogua.algorithms.manifold.lle_and_laplacian import LaplacianFit, LLEFit, b
 from haogua.algorithms.manifold.mds import MDSFit
 from haogua.algorithms.manifold.tsne import TSNEFit
 from haogua.algorithms.neighbors.search import Index
-from haogua.display.blocks import Block, Equation, Grid, Note, Section
+from haogua.display.blocks import Block, Equation, Grid, GridColumn, Note, Section
 from haogua.display.working import Working
 from haogua.explain.base.design import design_names
-from haogua.explain.base.points import MAX_SHOWN, curve_blocks, design_note, named, numbered, scatter
+from haogua.explain.base.distances import distance_phrase, item_names
+from haogua.explain.base.points import (
+    MAX_SHOWN,
+    NO_GROUPS,
+    curve_blocks,
+    cut_note,
+    design_note,
+    distinct_keys,
+    named,
+    numbered,
+    scatter,
+)
 from haogua.phrases import Phrase
 from haogua.tables.schema import Schema
 
@@ -25,16 +36,20 @@ def explain_mds(fitted: Embedding[MDSFit], schema: Schema) -> Working:
     mds, stress = fitted.method, fitted.method.stresses[-1]
     misfit = np.sqrt(stress / (mds.sum_of_squares or 1.0))
     blocks: list[Block] = [
-        Note(Phrase(f"map.by_{mds.method}")),
+        Note(Phrase("map.by_random" if mds.n_random_starts else f"map.by_{mds.method}", count=mds.n_random_starts)),
         *_landmark_notes(fitted),
         _CLASSICAL_MDS,
+        *_double_centring(fitted, schema),
         _eigenvalues(mds.eigenvalues, mds.trace),
-        Equation(Phrase("map.the_stress"), ["Σ (‖yᵢ − yⱼ‖ − ‖xᵢ − xⱼ‖)²", Phrase("map.equals", value=stress)]),
+        Equation(
+            Phrase("map.the_stress"),
+            [f"Σ (‖yᵢ − yⱼ‖ − {'dᵢⱼ' if fitted.space else '‖xᵢ − xⱼ‖'})²", Phrase("map.equals", value=stress)],
+        ),
     ]
     if mds.method != "classical":
         steps = named("map.step", np.arange(len(mds.stresses)))
         blocks += curve_blocks("map.stresses", steps, named("map.stress", mds.stresses))
-    if mds.method != "stress":
+    if mds.method != "stress" and not fitted.space:
         names = named("projection.column", design_names(fitted.design, schema))
         weights = numbered("projection.coordinate_number", mds.projection, "heat")
         blocks.append(Grid("projection", Phrase("map.projection"), [names, *weights]))
@@ -44,7 +59,7 @@ def explain_mds(fitted: Embedding[MDSFit], schema: Schema) -> Working:
 def explain_isomap(fitted: Embedding[IsomapFit], schema: Schema) -> Working:
     isomap = fitted.method
     blocks: list[Block] = [
-        *_graph_notes(fitted),
+        *_graph_notes(fitted, isomap.radius),
         Note(Phrase("map.isomap_paths", links=len(isomap.lengths))),
         _CLASSICAL_MDS,
         _eigenvalues(isomap.eigenvalues, isomap.trace),
@@ -74,7 +89,8 @@ def explain_laplacian(fitted: Embedding[LaplacianFit], schema: Schema) -> Workin
 def explain_tsne(fitted: Embedding[TSNEFit], schema: Schema) -> Working:
     tsne = fitted.method
     least, median, greatest = tsne.widths
-    steps = ["p(j|i) ∝ exp(−‖xᵢ − xⱼ‖² / 2σᵢ²)", "qᵢⱼ ∝ 1 / (1 + ‖yᵢ − yⱼ‖²)", "KL = Σ pᵢⱼ ln(pᵢⱼ / qᵢⱼ)"]
+    distance = "dᵢⱼ" if fitted.space else "‖xᵢ − xⱼ‖"
+    steps = [f"p(j|i) ∝ exp(−{distance}² / 2σᵢ²)", "qᵢⱼ ∝ 1 / (1 + ‖yᵢ − yⱼ‖²)", "KL = Σ pᵢⱼ ln(pᵢⱼ / qᵢⱼ)"]
     blocks: list[Block] = [
         Equation(Phrase("map.steps"), [*steps, Phrase("map.equals", value=tsne.divergences[-1])]),
         Note(Phrase("map.calibrated", perplexity=tsne.perplexity, least=least, median=median, greatest=greatest)),
@@ -97,20 +113,58 @@ def correlation_grid(points: Floats, coords: Floats, names: list[str]) -> Grid:
 
 def _working(name: str, fitted: Embedding[Any], schema: Schema, verdict: Phrase, method: list[Block]) -> Working:
     size = Phrase("map.size", rows=len(fitted.embedding), distinct=len(fitted.points), count=fitted.coords.shape[1])
-    picture: list[Block] = [
-        scatter(Phrase("map.training_rows"), fitted.coords),
-        correlation_grid(fitted.points, fitted.coords, design_names(fitted.design, schema)),
-    ]
+    space, title = fitted.space, Phrase("map.training_rows")
+    blocks: list[Block] = [Note(verdict, "verdict"), Note(size), *([Note(distance_phrase(space))] if space else [])]
+    if space and space.is_precomputed:
+        names = item_names(schema)
+        colours = (np.arange(len(names)), names) if len(names) <= MAX_SHOWN else NO_GROUPS
+        columns = [named("distances.item", names), *numbered("projection.coordinate_number", fitted.embedding)]
+        picture: list[Block] = [
+            scatter(title, fitted.embedding, colours),
+            Grid("coordinates", Phrase("distances.coordinates"), columns),
+        ]
+    else:
+        picture = [scatter(title, fitted.coords)]
+    if space is None or space.family in ("minkowski", "sqeuclidean"):  # other metrics' points aren't the columns
+        blocks.append(design_note(fitted.design))
+        picture.append(correlation_grid(fitted.points, fitted.coords, design_names(fitted.design, schema)))
     sections = [Section(Phrase("map.the_map"), picture), Section(Phrase("map.how_made"), method)]
-    return Working(Phrase(f"map.{name}"), [Note(verdict, "verdict"), Note(size), design_note(fitted.design), *sections])
+    return Working(Phrase(f"map.{name}"), [*blocks, *sections])
+
+
+def _double_centring(fitted: Embedding[MDSFit], schema: Schema) -> list[Block]:
+    """From the distances to the inner products, for the first few landmarks."""
+    mds = fitted.method
+    if mds.inner_products is None:
+        return []
+    shown, items = fitted.point_set.take(mds.landmarks[: len(mds.inner_products)]), item_names(schema)
+    names = [str(own + 1) if fitted.items is None else items[own] for own in shown.items]
+
+    def matrix(key: str, cells: Floats, *others: GridColumn) -> Block:
+        columns = [GridColumn(name, name, own, "heat") for name, own in zip(names, cells.T, strict=True)]
+        return Grid(key, Phrase(f"distances.{key}"), distinct_keys([named("distances.item", names), *columns, *others]))
+
+    distances, grand_mean = shown.distances(shown.points), np.average(mds.mean, weights=mds.weights)
+    rule = [Phrase("distances.centring_rule"), Phrase("distances.grand_mean", value=grand_mean)]
+    return [
+        matrix("given", distances),
+        *cut_note(len(names), len(mds.landmarks)),
+        matrix("squares", distances**2, named("distances.mean", mds.mean[: len(names)])),
+        Equation(Phrase("distances.double_centring"), rule),
+        matrix("inner_products", mds.inner_products),
+        *([Note(Phrase("distances.not_euclidean"))] if mds.eigenvalues.sum() > mds.trace * (1 + 1e-9) else []),
+    ]
 
 
 def _local_blocks(fitted: Embedding[Any], steps: list[str]) -> list[Block]:
     return [*_graph_notes(fitted), Equation(Phrase("map.steps"), steps), _eigenvalues(fitted.method.eigenvalues)]
 
 
-def _graph_notes(fitted: Embedding[Any]) -> list[Block]:
-    notes: list[Block] = [Note(Phrase("map.graph", count=fitted.method.n_neighbors))]
+def _graph_notes(fitted: Embedding[Any], radius: float | None = None) -> list[Block]:
+    links = (
+        Phrase("map.graph_by_radius", radius=radius) if radius else Phrase("map.graph", count=fitted.method.n_neighbors)
+    )
+    notes: list[Block] = [Note(links)]
     if fitted.method.n_connected > 1:
         notes.append(Note(Phrase("map.pieces", count=fitted.method.n_connected), "warning"))
     return [*notes, *_landmark_notes(fitted)]

@@ -1,16 +1,14 @@
 """The working of k nearest neighbours."""
 
-import math
-
 import numpy as np
 
 from haogua.algorithms.arrays import Floats, Integers
 from haogua.algorithms.data.design import mean_and_deviation
 from haogua.algorithms.neighbors.knn import ErrorByK, KNNModel
-from haogua.algorithms.neighbors.space import MetricSpace
 from haogua.display.blocks import Block, Grid, GridColumn, Note, Section, Series
 from haogua.display.working import Working
-from haogua.explain.base.points import curve_blocks
+from haogua.explain.base.distances import distance_phrase, item_names
+from haogua.explain.base.points import curve_blocks, named
 from haogua.explain.base.rows import cells_of_row, class_verdict, number_verdict, probability_grid
 from haogua.explain.evaluation.decision_regions import Scorer, decision_map, has_map
 from haogua.phrases import Phrase
@@ -19,7 +17,6 @@ from haogua.tables.levels import level_text
 from haogua.tables.schema import Schema
 from haogua.tables.target import Target
 
-_NAMED_ORDERS = {1.0: "manhattan", 2.0: "euclidean", math.inf: "chebyshev"}
 _MAX_COMPARED = 8
 _DOMINANT = 0.9
 
@@ -29,7 +26,7 @@ def explain_knn(knn: KNNModel, schema: Schema, target: Target, scorer: Scorer) -
     blocks: list[Block] = [Note(rule), *_weighting(knn), _distance_section(knn, schema)]
     if knn.error_by_k:
         blocks.append(_choice_section(knn.error_by_k, bool(target.labels)))
-    if has_map(schema, target):
+    if has_map(schema, target) and knn.space.family not in ("precomputed", "haversine"):
         training = Encoded(schema, knn.values)
         blocks.append(decision_map(training, knn.y, target, scorer, Phrase("neighbors.map_rows")))
     return Working(Phrase("neighbors.title"), blocks)
@@ -46,6 +43,9 @@ def explain_vote(
         GridColumn("target", target.name or Phrase("neighbors.target"), outcomes),
         GridColumn("share", Phrase("neighbors.share"), shares, "percent"),
     ]
+    if knn.space.is_precomputed:
+        items = item_names(query.schema)
+        columns.insert(1, named("distances.item", [items[number - 1] for number in numbers]))
     verdict = class_verdict(prediction, target) if names else number_verdict(prediction[0])
     blocks: list[Block] = [verdict, Note(distance_phrase(knn.space)), *_weighting(knn)]
     if knn.weights[rows].sum() > knn.k * (1 + 1e-9):
@@ -53,6 +53,8 @@ def explain_vote(
     blocks.append(Grid("neighbors", Phrase("neighbors.nearest_rows"), columns))
     if names:
         blocks.append(probability_grid(prediction, target))
+    if knn.space.is_precomputed:
+        return Working(Phrase("contribution.title"), blocks)
     training = Encoded(query.schema, knn.values)
     cells = [
         GridColumn("column", Phrase("contribution.column"), query.schema.names),
@@ -69,14 +71,9 @@ def _weighting(knn: KNNModel) -> list[Block]:
     return [Note(Phrase("neighbors.by_distance"))] if knn.by_distance else []
 
 
-def distance_phrase(space: MetricSpace) -> Phrase:
-    name = _NAMED_ORDERS.get(space.p, "minkowski") if space.family == "minkowski" else space.family
-    return Phrase(f"neighbors.{name}", p=space.p)
-
-
 def _distance_section(knn: KNNModel, schema: Schema) -> Section:
     space, blocks = knn.space, list[Block]([Note(distance_phrase(knn.space))])
-    if space.family in ("gower", "mahalanobis"):
+    if space.family in ("gower", "mahalanobis", "haversine", "precomputed"):
         return Section(Phrase("neighbors.how_measured"), blocks)
     is_scaled = (space.design.scales != 1).any()
     blocks.append(Note(Phrase("neighbors.scaled" if is_scaled else "neighbors.unscaled")))
