@@ -78,7 +78,7 @@ def test_a_tree_takes_about_as_many_exchanges_as_it_has_levels(monkeypatch):
 
 @pytest.mark.parametrize("n_copies", [1, 3])
 def test_a_long_table_is_held_out_alike_and_with_its_duplicates(n_copies, monkeypatch, tmp_path):
-    for module in "algorithms.boosting.validation_splits", "estimators.boosting.gradient_boosting":
+    for module in "algorithms.boosting.validation_splits", "estimators.boosting.base":
         monkeypatch.setattr(f"haogua.{module}.MAX_ROWS_TO_STRATIFY", 1000)
     random = np.random.default_rng(0)
     X, y = (
@@ -92,7 +92,7 @@ def test_a_long_table_is_held_out_alike_and_with_its_duplicates(n_copies, monkey
 
 
 def test_too_many_rows_are_refused(monkeypatch):
-    monkeypatch.setattr("haogua.estimators.boosting.gradient_boosting.MAX_ROWS", 9)
+    monkeypatch.setattr("haogua.estimators.boosting.base.MAX_ROWS", 9)
     with pytest.raises(hg.InputError, match="up to 9 rows, and this table has 10"):
         hg.GradientBoostingRegressor().fit(da.ones((10, 1)), np.arange(10))
 

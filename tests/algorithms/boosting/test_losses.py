@@ -2,7 +2,18 @@ import numpy as np
 import pytest
 from scipy.special import logsumexp, xlogy
 
-from haogua.algorithms.boosting.losses import ABSOLUTE, LOGISTIC, LOSSES, POISSON, QUANTILE, SOFTMAX, SQUARED, Loss
+from haogua.algorithms.boosting.losses import (
+    ABSOLUTE,
+    GAMMA,
+    LOGISTIC,
+    LOSSES,
+    POISSON,
+    QUANTILE,
+    SOFTMAX,
+    SQUARED,
+    TWEEDIE,
+    Loss,
+)
 from haogua.algorithms.boosting.raw_scores import RawScores
 from haogua.algorithms.boosting.round_trees import TREE_INFO
 from haogua.algorithms.data.sampling import weighted_quantile
@@ -17,6 +28,11 @@ PLAIN = {
     Loss(ABSOLUTE): (lambda y, s: np.abs(s[0] - y), 1),
     Loss(QUANTILE, quantile=0.8): (lambda y, s: np.maximum(0.8 * (y - s[0]), 0.2 * (s[0] - y)), 1),
     Loss(POISSON): (lambda y, s: np.exp(s[0]) - y * s[0] + xlogy(y, y) - y, 2),
+    Loss(GAMMA, power=2.0): (lambda y, s: s[0] - np.log(y) + y / np.exp(s[0]) - 1, 2),
+    Loss(TWEEDIE, power=1.3): (
+        lambda y, s: y**0.7 / (-0.3 * 0.7) + y * np.exp(s[0]) ** -0.3 / 0.3 + np.exp(s[0]) ** 0.7 / 0.7,
+        2,
+    ),
 }
 
 
@@ -29,6 +45,7 @@ def test_every_loss_has_a_formula_to_check_against():
 def test_losses_and_derivatives_match_finite_differences(loss):
     (plain, factor), random = PLAIN[loss], np.random.default_rng(0)
     y, weights = random.integers(max(2, loss.n_scores), size=2500).astype(float), random.uniform(1, 2, 2500)
+    y += 0.5 * (loss.code == GAMMA)
     held_out = random.random(2500) < 0.3
     scores = RawScores(loss, y, weights, held_out, 1)
     raw = scores.raw[:] = random.normal(0, 2, scores.raw.shape).round(1) + 0.05
@@ -62,8 +79,8 @@ def test_each_record_has_a_kernel_branch_its_phrases_and_a_link_that_inverts(cod
     assert np.isfinite(
         scores.update_gradients(np.zeros((n_scores, 1)), Units(1.0, 2), np.ones(n_scores, TREE_INFO), 0.0)
     ).all()
-    assert Phrase(f"ensemble.{spec.metric}").say()
-    assert spec.accepts_targets(-1.0, 0.0) or Phrase(f"parameter.{spec.name}_target").say()
+    assert Phrase(f"ensemble.{spec.metric}", power=1.5).say()
+    assert spec.accepts_targets(-1.0, 0.0) or Phrase(f"boosting.{spec.name}_target").say()
     means = np.array({LOGISTIC: [0.2, 0.8], SOFTMAX: [0.2, 0.3, 0.5]}.get(code, [0.2]))
     np.testing.assert_allclose(spec.link.inverse(spec.link.forward(means)[None])[0], means)
 

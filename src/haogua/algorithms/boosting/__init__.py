@@ -6,4 +6,7 @@ raw_scores.py    adds the last trees to the scores, and quantizes the gradients 
 grower.py        partitions the rows and builds histograms (tree/histogram); split_search.py finds the best splits
 leaf_wise.py     picks the next leaf to split, and writes Newton leaf values to the buffers of round_trees.py
 losses.py        replaces those values by a line search, if the loss has a `leaf_update`
+
+The result is the record of boosted_trees.py. Offsets, a loss given as a function and a validation table take part
+through starting_scores.py, loss_function.py and validation_rows.py.
 """

@@ -21,7 +21,7 @@ class RunConfig(NamedTuple):
 
 
 class BoostingRun(Residuals, Protocol):
-    """The per-row state of one model being fitted. Every row starts with a raw score of 0, in node 0."""
+    """The per-row state of one model being fitted. Every row starts with its offset as raw score, in node 0."""
 
     trees: RoundTrees
 
@@ -36,5 +36,8 @@ class BoostingRun(Residuals, Protocol):
 
 
 class BoostingData(BinnedTable, Protocol):
+    offsets: Floats | None
+    """Known terms of the raw scores, of shape (scores, rows). Only a table on one machine has any."""
+
     def start_runs(self, masks: list[ValidationMask], config: RunConfig) -> list[BoostingRun]:
         """Start one boosting run for each validation split. This ends all earlier runs."""

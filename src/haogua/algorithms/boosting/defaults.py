@@ -35,7 +35,7 @@ def suggest(n_rows: float, n_features: int, loss: Loss, *, tunes_rounds: bool) -
     for_quantile = min(loss.spec.rows_for_quantile(loss.quantile), n_rows / 10)
     # Among many classes each one's hessians are small, and a penalty of 1 would all but stop the learning.
     has_many_classes = loss.n_scores >= _MANY_CLASSES
-    l2 = loss.spec.default_l2 / (loss.n_scores if has_many_classes else 1)
+    l2 = loss.spec.default_l2 * loss.hessian_scale / (loss.n_scores if has_many_classes else 1)
     usual_size = max(leaf_size, int(min(for_quantile, _USUAL_LEAF)))
     if not tunes_rounds:
         return Suggested(0.1, 100, min(leaves, 31), [usual_size], 0.0, 1.0, n_features, l2)

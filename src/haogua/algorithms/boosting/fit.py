@@ -1,75 +1,70 @@
 """Fit a boosted model, with early stopping to choose the number of rounds."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterator
 from itertools import islice
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from haogua.algorithms.arrays import Floats, Integers, require, require_finite
+from haogua.algorithms.arrays import Floats
 from haogua.algorithms.boosting.backend import BoostingData
-from haogua.algorithms.boosting.losses import LOSS_NAMES, Loss, LossSpec
-from haogua.algorithms.boosting.rounds import BoostingParams, Round, boost, run_config
+from haogua.algorithms.boosting.boosted_trees import ROUNDS_TO_SHOW, BoostedTrees, best_round, score_factor
+from haogua.algorithms.boosting.losses import TWEEDIE, Loss
+from haogua.algorithms.boosting.rounds import BoostingParams, Origin, Round, boost, run_config
+from haogua.algorithms.boosting.starting_scores import best_constant
 from haogua.algorithms.boosting.target_stats import SplitTotals, TargetStats, split_totals
+from haogua.algorithms.boosting.validation_rows import ValidationRows, ValidationTable
 from haogua.algorithms.boosting.validation_splits import RowDependence, ValidationMask, no_validation, plan_splits
 from haogua.algorithms.runtime.progress import report_step
 from haogua.algorithms.tree.model.flat import Trees
 
-_MAX_ROWS_TO_SHOW, _ROUNDS_TO_SHOW = 50, 5
+_MAX_ROWS_TO_SHOW = 50
 _Splits = dict[ValidationMask, SplitTotals]
+RoundScorer: TypeAlias = Callable[[Round], tuple[float, float]]
+"""Takes a run's rounds in turn, and scores its training rows and its held-out rows, which may be none: NaN."""
 
 
 class EarlyStopping(NamedTuple):
     """With `refit`, held-out rows only choose the number of rounds, and the model is then fitted on all rows."""
 
-    validation_fraction: float
+    validation_fraction: float | None
+    """With None, the rounds are judged on the validation table, or else on the training rows."""
     patience: int
     tolerance: float
     refit: bool
     dependence: RowDependence
 
 
-@dataclass(frozen=True)
-class BoostedTrees:
-    """A fitted model. The losses start at round 0; with early stopping they run past the best round."""
+class RoundReport(NamedTuple):
+    """What a callback is told after a round. The scores are the entries of `train_score_` and `validation_score_`."""
 
-    loss_code: int = field(metadata={"stored_as": "loss", "words": LOSS_NAMES})
-    params: BoostingParams = field(metadata={"stored_as": "settings"})
-    start: Floats
-    trees: Trees
-    gain_by_feature: Floats
-    training_losses: Floats
-    held_out_losses: Floats
-    refitted: bool
-    first_gradients: Floats
-    """Shape (rounds, scores, rows): what the first rounds fitted, for a table small enough to show."""
-    first_targets: Floats
-    """The targets of those rows."""
+    round: int
+    train_score: float
+    validation_score: float | None
+    candidate: int
+    """Counts the settings that are tried, each from the first round."""
 
-    @property
-    def loss(self) -> LossSpec:
-        return Loss(self.loss_code).spec
 
-    @property
-    def n_rounds(self) -> int:
-        return len(self.trees) // len(self.start)
+class Scoring(NamedTuple):
+    name: str
+    for_split: Callable[[ValidationMask], RoundScorer]
 
-    @property
-    def best_round(self) -> int:
-        return _best_round(self.held_out_losses)
 
-    def check(self, level_counts: Integers, n_scores: int) -> None:
-        self.trees.check(level_counts, 1)
-        require_finite(self.start, (n_scores,), "starting scores")
-        require(len(self.trees) % n_scores == 0, "number of trees")
-        require_finite(self.gain_by_feature, level_counts.shape, "gains")
-        require(self.training_losses.ndim == 1 and len(self.training_losses) > 1, "losses")
-        require(self.held_out_losses.shape in ((0,), self.training_losses.shape), "losses")
-        require(self.first_gradients.shape[1:] == (n_scores, *self.first_targets.shape), "first gradients")
-        require(self.first_targets.ndim == 1 and len(self.first_gradients) <= _ROUNDS_TO_SHOW, "first gradients")
-        if self.loss.is_classification:
-            require(np.isin(self.first_targets, range(max(2, n_scores))), "first targets")
+class Monitor(NamedTuple):
+    """How the rounds are judged, and who hears of them. If `on_round` returns True, no more rounds are tried."""
+
+    validation: ValidationTable | None = None
+    scoring: Scoring | None = None
+    on_round: Callable[[RoundReport], bool] | None = None
+
+
+class _Pass(NamedTuple):
+    """One pass through the rounds. Its curves have a column for the training rows and, if any, the held-out rows."""
+
+    losses: Floats
+    scores: Floats
+    rounds: list[Round]
+    was_stopped: bool
 
 
 def fit_boosted(
@@ -81,65 +76,121 @@ def fit_boosted(
     max_rounds: int,
     stopping: EarlyStopping | None,
     seed: int,
+    monitor: Monitor,
+    n_earlier: int = 0,
 ) -> BoostedTrees:
-    """Fit with the one of `options` whose validation loss is lowest, or without validation rows the last."""
-    params, splits = options[-1], {}
+    """Fit with the one of `options` whose validation score is best, or without validation rows the last.
 
-    def start(own: BoostingParams, totals: _Splits, *, keeps_trees: bool) -> list[Iterator[Round]]:
-        config = run_config(own, min_level_weight, loss, stats.units, rows.n_rows)
-        n_shown = _ROUNDS_TO_SHOW if keeps_trees and rows.n_rows <= _MAX_ROWS_TO_SHOW else 0
-        runs = enumerate(zip(rows.start_runs(list(totals), config), totals.values(), strict=True))
-        return [boost(run, config, sums, seed + i, n_shown, keeps_trees=keeps_trees) for i, (run, sums) in runs]
+    On a warm start, the scores after `n_earlier` rounds are in the offsets, and only the new rounds are returned.
+    """
 
-    if stopping:
-        dependence, fraction = stopping.dependence, stopping.validation_fraction
-        for mask in plan_splits(rows, dependence, stats.class_sizes, fraction, stopping.refit, seed):
-            totals = split_totals(rows, stats, mask)
-            if totals.training_weight and totals.held_out_weight:
-                splits[mask] = totals
-    refit, n_rounds, losses = bool(splits and stopping and stopping.refit), max_rounds, None
-    if stopping and splits:
-        tried = [_stop_early(start(own, splits, keeps_trees=not refit), max_rounds, stopping) for own in options]
-        best = int(np.argmin([own[1:, 1].min() for own, _ in tried]))
-        (losses, kept), params = tried[best], options[best]
-        n_rounds = _best_round(losses[:, 1])
-        if refit:
-            n_rounds = min(max_rounds, round(n_rounds * 1.1))  # more rows support a few more rounds
-    if losses is None or refit:
-        (rounds,), kept = start(params, {no_validation: split_totals(rows, stats, no_validation)}, keeps_trees=True), []
-        for number, latest in enumerate(islice(rounds, n_rounds + 1)):
-            kept.append(latest)
-            report_step(number, n_rounds)
+    def start(params: BoostingParams, splits: _Splits, *, is_final: bool) -> list[Iterator[Round]]:
+        config = run_config(params, min_level_weight, loss, stats.units, rows.n_rows)
+        n_shown = ROUNDS_TO_SHOW if is_final and rows.n_rows <= _MAX_ROWS_TO_SHOW else 0
+        validation = monitor.validation and ValidationRows(monitor.validation, config)
+        keeps_trees, passes = is_final or monitor.scoring is not None, list[Iterator[Round]]()
+        for run, (mask, totals) in zip(rows.start_runs(list(splits), config), splits.items(), strict=True):
+            scores = np.zeros(loss.n_scores) if n_earlier else best_constant(rows, mask, loss)
+            origin = Origin(scores, seed + len(passes), n_earlier)
+            passes.append(boost(run, config, totals, origin, validation, n_shown, keeps_trees=keeps_trees))
+        return passes
+
+    def whole_table() -> _Splits:
+        return {no_validation: split_totals(rows, stats, no_validation)}
+
+    splits = _usable_splits(rows, stats, stopping, seed)
+    if stopping and stopping.validation_fraction and not splits:
+        stopping = None
+    refit = bool(splits and stopping and stopping.refit)
+    validates = bool(stopping and (splits or monitor.validation))
+    options, tried, judged = options if validates else options[-1:], list[_Pass](), splits or whole_table()
+    for params in options:
+        runs = start(params, judged, is_final=not refit)
+        scorers = [monitor.scoring.for_split(mask) for mask in judged] if monitor.scoring else []
+        report = _reporter(monitor, n_earlier, len(tried))
+        tried.append(_run_pass(runs, scorers, loss, max_rounds, stopping, report, keeps_rounds=not refit))
+        if tried[-1].was_stopped:
+            break
+    best = int(np.argmax([own.scores[1:, -1].max() for own in tried]))
+    (losses, scores, kept, _), params = tried[best], options[best]
+    n_rounds = best_round(scores[:, 1]) if validates else len(scores) - 1
+    if refit:
+        n_rounds = min(max_rounds, round(n_rounds * 1.1))  # more rows support a few more rounds
+        runs = start(params, whole_table(), is_final=True)
+        kept = _run_pass(runs, [], loss, n_rounds, None, None, keeps_rounds=True).rounds
     kept = kept[: n_rounds + 1]
     gradients = [each.gradients for each in kept[:n_rounds] if each.gradients is not None]
+    scores = scores if monitor.scoring else scores[:0]
     return BoostedTrees(
         loss.code,
         params,
         kept[0].start,
         Trees.join([tree for each in kept for tree in each.trees]),
         np.sum([each.gain_by_feature for each in kept], axis=0),
-        np.array([each.training_loss for each in kept]) if losses is None else losses[:, 0].copy(),
-        np.empty(0) if losses is None else losses[:, 1].copy(),
+        losses[:, 0].copy(),
+        losses[:, 1:].flatten(),
         refit,
         np.array(gradients) if gradients else np.empty((0, loss.n_scores, 0)),
         np.concatenate(rows.map_shards(lambda shard, _: shard.y)) if gradients else np.empty(0),
+        power=loss.power if loss.code == TWEEDIE else None,
+        has_loss_function=loss.function is not None,
+        scoring=monitor.scoring.name if monitor.scoring else None,
+        training_scores=scores[:, 0].copy(),
+        held_out_scores=scores[:, 1:].flatten(),
+        stopped_early=stopping is not None,
+        split_seed=seed if splits and not refit else None,
     )
 
 
-def _best_round(held_out_losses: Floats) -> int:
-    return 1 + int(np.argmin(held_out_losses[1:]))
+def _usable_splits(rows: BoostingData, stats: TargetStats, stopping: EarlyStopping | None, seed: int) -> _Splits:
+    if not (stopping and (fraction := stopping.validation_fraction)):
+        return {}
+    masks = plan_splits(rows, stopping.dependence, stats.class_sizes, fraction, stopping.refit, seed)
+    splits = {mask: split_totals(rows, stats, mask) for mask in masks}
+    return {mask: totals for mask, totals in splits.items() if totals.training_weight and totals.held_out_weight}
 
 
-def _stop_early(runs: list[Iterator[Round]], max_rounds: int, stopping: EarlyStopping) -> tuple[Floats, list[Round]]:
-    """Boost the validation splits in step. Return their mean losses and, unless the model is refitted, its rounds."""
-    losses, kept, best_round = [], list[Round](), 0
+def _reporter(monitor: Monitor, n_earlier: int, candidate: int) -> Callable[[int, list[float]], bool] | None:
+    if not (on_round := monitor.on_round):
+        return None
+    return lambda number, scores: on_round(
+        RoundReport(n_earlier + number, scores[0], scores[1] if len(scores) > 1 else None, candidate)
+    )
+
+
+def _run_pass(
+    runs: list[Iterator[Round]],
+    scorers: list[RoundScorer],
+    loss: Loss,
+    max_rounds: int,
+    stopping: EarlyStopping | None,
+    report: Callable[[int, list[float]], bool] | None,
+    *,
+    keeps_rounds: bool,
+) -> _Pass:
+    """Boost the validation splits in step, and judge each round by their mean score."""
+    losses, scores, kept, best, was_stopped = [], list[list[float]](), list[Round](), 0, False
+    factor = score_factor(loss.spec, loss.function is not None)
     for number, latest in enumerate(islice(zip(*runs, strict=True), max_rounds + 1)):
         report_step(number, max_rounds)
-        kept += [] if stopping.refit else latest
-        training, held_out = sum(each.training_loss for each in latest), sum(each.held_out_loss for each in latest)
-        losses.append((training / len(runs), held_out / len(runs)))
-        if losses[-1][1] < losses[best_round][1] - stopping.tolerance * losses[0][1]:
-            best_round = number
-        if number - best_round >= stopping.patience:
+        kept += latest if keeps_rounds else []
+        width = 1 if latest[0].held_out_loss is None else 2
+        losses.append(_means([(each.training_loss, each.held_out_loss or 0.0) for each in latest])[:width])
+        if scorers:
+            scores.append(_means([scorer(each) for scorer, each in zip(scorers, latest, strict=True)])[:width])
+        else:
+            scores.append([factor * own for own in losses[-1]])
+        if was_stopped := bool(number and report and report(number, scores[-1])):
             break
-    return np.array(losses), kept
+        if stopping:
+            first, highest = scores[0][-1], scores[best][-1]
+            # A score such as R² starts near 0, and is then measured by how far it has risen.
+            if scores[-1][-1] > highest + stopping.tolerance * max(abs(first), highest - first):
+                best = number
+            if number - best >= stopping.patience:
+                break
+    return _Pass(np.array(losses), np.array(scores), kept, was_stopped)
+
+
+def _means(pairs: list[tuple[float, float]]) -> list[float]:
+    return [sum(own) / len(pairs) for own in zip(*pairs, strict=True)]

@@ -7,7 +7,7 @@ import numpy as np
 from haogua.algorithms.arrays import Flags, Floats
 from haogua.algorithms.boosting.backend import BoostingRun, RunConfig
 from haogua.algorithms.boosting.grower import GradientTreeGrower, tree_steps
-from haogua.algorithms.boosting.raw_scores import RawScores
+from haogua.algorithms.boosting.loss_function import new_scores
 from haogua.algorithms.boosting.round_trees import RoundTrees
 from haogua.algorithms.boosting.validation_splits import ValidationMask
 from haogua.algorithms.data.sampling import weighted_quantile
@@ -20,25 +20,32 @@ _STEPS_PER_CALL = 50_000_000
 
 
 class LocalData(WholeTable):
-    def __init__(self, shard: BinnedShard, n_threads: int) -> None:
+    def __init__(self, shard: BinnedShard, n_threads: int, offsets: Floats | None = None) -> None:
         super().__init__(shard)
-        self._n_threads = n_threads
+        self._n_threads, self.offsets = n_threads, offsets
 
     @cached_property
     def _row_major(self) -> RowMajorBins:
         return to_row_major(self.bins, self._n_threads)
 
     def start_runs(self, masks: list[ValidationMask], config: RunConfig) -> list[BoostingRun]:
-        return [_LocalRun(self.shard, self._row_major, own(self.shard, 0), config, self._n_threads) for own in masks]
+        table = self.shard, self.offsets, self._row_major
+        return [_LocalRun(*table, mask(self.shard, 0), config, self._n_threads) for mask in masks]
 
 
 class _LocalRun:
     def __init__(
-        self, shard: BinnedShard, row_major: RowMajorBins, held_out: Flags, config: RunConfig, n_threads: int
+        self,
+        shard: BinnedShard,
+        offsets: Floats | None,
+        row_major: RowMajorBins,
+        held_out: Flags,
+        config: RunConfig,
+        n_threads: int,
     ) -> None:
         loss, limits, rules, self._units = config
         self.trees = RoundTrees(shard.binned, loss.n_scores, limits.max_leaves)
-        self._scores = RawScores(loss, shard.y, shard.weights, held_out, n_threads)
+        self._scores = new_scores(loss, shard.y, shard.weights, held_out, n_threads, offsets)
         # With several trees a round for each thread, it is quicker to share out the trees than the work of each.
         n_at_once = n_threads if loss.n_scores >= 2 * n_threads else 1
         steps = tree_steps(shard.binned, limits.max_leaves)

@@ -7,7 +7,7 @@ functions as arguments, so they choose by the code. No other file does.
 import math
 from collections.abc import Callable, Iterator
 from itertools import repeat
-from typing import Literal, NamedTuple, Protocol
+from typing import Any, Literal, NamedTuple, Protocol
 
 import numpy as np
 
@@ -17,7 +17,7 @@ from haogua.algorithms.runtime.elementary import exp, log1p_of_fraction
 from haogua.algorithms.runtime.jit import inline, inner
 from haogua.algorithms.tree.histogram.fixed_point import round_sum
 
-LOGISTIC, SOFTMAX, SQUARED, ABSOLUTE, HUBER, QUANTILE, POISSON = range(7)
+LOGISTIC, SOFTMAX, SQUARED, ABSOLUTE, HUBER, QUANTILE, POISSON, GAMMA, TWEEDIE = range(9)
 
 _MIN_MEAN = 1e-12  # keeps the starting score finite for a class whose rows all have no weight
 _ROWS_IN_TAIL = 10
@@ -57,7 +57,7 @@ def _centred(scores: Floats) -> Floats:
 
 
 _IDENTITY = Link("number", lambda mean: mean, lambda raw: raw, math.inf)
-_LOG = Link("logarithm", _log, np.exp, 2.0)
+_LOG = Link("logarithm", lambda mean: np.log(mean) if mean.all() else _log(mean), np.exp, 2.0)
 _LOGIT = Link("log_odds", lambda proportions: np.diff(_log(proportions)), probabilities, 10.0)
 _MULTINOMIAL_LOGIT = Link("log_odds", lambda proportions: _centred(_log(proportions)), probabilities, 10.0)
 
@@ -70,10 +70,12 @@ class LossSpec(NamedTuple):
     metric: str
     """What is recorded each round, and shown by the phrase `ensemble.<metric>`."""
     link: Link = _IDENTITY
+    is_doubled: bool = False
+    """Whether the metric is twice the loss that is differentiated, as a deviance is."""
     parameters: tuple[str, ...] = ()
     """The estimator's parameters that can set `Loss.quantile`. The first that isn't None does."""
     accepts_targets: Callable[[float, float], bool] = lambda lowest, highest: True
-    """If not, the message is the phrase `parameter.<name>_target`."""
+    """If not, the message is the phrase `boosting.<name>_target`."""
     leaf_update: Callable[[Residuals, float, float], Floats] | None = None
     """Each leaf's value from the residuals, q and delta, by line search. None keeps the Newton step."""
     deltas: Callable[[Residuals, float], Iterator[float]] = lambda residuals, q: repeat(0.0)
@@ -119,10 +121,14 @@ def _tie_deltas(residuals: Residuals, q: float) -> Iterator[float]:
     return repeat(float(gaps[gaps > 0].min()) * _TIE_FRACTION if gaps.any() and not gaps.all() else 0.0)
 
 
+def _are_amounts(lowest: float, highest: float) -> bool:
+    return lowest >= 0 and highest > 0
+
+
 LOSSES = {
     LOGISTIC: LossSpec("logistic", "log_loss", _LOGIT),
     SOFTMAX: LossSpec("softmax", "log_loss", _MULTINOMIAL_LOGIT),
-    SQUARED: LossSpec("squared_error", "squared_error"),
+    SQUARED: LossSpec("squared_error", "squared_error", is_doubled=True),
     ABSOLUTE: LossSpec(
         "absolute_error",
         "absolute_error",
@@ -152,9 +158,9 @@ LOSSES = {
         # A small leaf's quantile shrinks toward the median, but a group smaller than a leaf never moves it. Try both.
         leaf_sizes=lambda small, usual, large: [int(large), small] if large > small + 1 else [small],
     ),
-    POISSON: LossSpec(
-        "poisson", "poisson_deviance", _LOG, accepts_targets=lambda lowest, highest: lowest >= 0 and highest > 0
-    ),
+    POISSON: LossSpec("poisson", "poisson_deviance", _LOG, is_doubled=True, accepts_targets=_are_amounts),
+    GAMMA: LossSpec("gamma", "gamma_deviance", _LOG, is_doubled=True, accepts_targets=lambda lowest, _: lowest > 0),
+    TWEEDIE: LossSpec("tweedie", "tweedie_deviance", _LOG, is_doubled=True, accepts_targets=_are_amounts),
 }
 LOSS_NAMES = tuple(LOSSES[code].name for code in range(len(LOSSES)))
 
@@ -165,6 +171,12 @@ class Loss(NamedTuple):
     code: int
     n_scores: int = 1
     quantile: float = 0.5
+    power: float = 1.0
+    """Under the log link, the variance is proportional to this power of the mean: 1 for Poisson and 2 for gamma."""
+    hessian_scale: float = 1.0
+    """The size of a row's hessian, to which the default penalty and the smallest hessian of a leaf are relative."""
+    function: Callable[[Any, Any], Any] | None = None
+    """The user's own derivatives, which replace the kernel's. The code then gives only the link."""
 
     @property
     def spec(self) -> LossSpec:
@@ -207,12 +219,20 @@ def _differentiate_scalar(
             likelier = 1.0 / (1.0 + odds)
             gradients[row] = (likelier if score >= 0 else odds * likelier) - y[row]
             hessians[row] = odds * likelier * likelier
-    elif loss.code == POISSON:
+    elif loss.code == POISSON or (loss.code == TWEEDIE and loss.power == 1):
         for row in range(len(y)):
             mean = exp(scores[row])
             gradients[row] = mean - y[row]
             hessians[row] = mean
             losses[row] = 2.0 * (mean - y[row] + (y[row] * (math.log(y[row]) - scores[row]) if y[row] > 0 else 0.0))
+    elif loss.code == GAMMA or (loss.code == TWEEDIE and loss.power == 2):
+        for row in range(len(y)):
+            hessians[row] = y[row] * exp(-scores[row])
+            gradients[row] = 1.0 - hessians[row]
+        for row in range(len(y)):
+            losses[row] = 2.0 * (scores[row] - math.log(y[row]) - gradients[row])
+    elif loss.code == TWEEDIE:
+        _differentiate_tweedie(loss.power, y, scores, gradients, hessians, losses)
     elif loss.code in (SQUARED, ABSOLUTE, HUBER, QUANTILE):
         above = 1.0 - loss.quantile if loss.code == QUANTILE else 1.0
         below = -loss.quantile if loss.code == QUANTILE else -1.0
@@ -225,6 +245,22 @@ def _differentiate_scalar(
             losses[row] = slope * excess
     else:
         raise ValueError("unknown loss code: the gradient kernel has no branch for it")
+
+
+@inner
+def _differentiate_tweedie(
+    power: float, y: Floats, scores: Floats, gradients: Floats, hessians: Floats, losses: Floats
+) -> None:
+    """For 1 < p < 2, half the deviance is μ^(2−p) / (2−p) + y μ^(1−p) / (p−1), less its value at μ = y."""
+    rising, falling = 2.0 - power, power - 1.0
+    for row in range(len(y)):  # the logarithm has a loop of its own, since it would keep the other from vectorising
+        losses[row] = math.log(y[row]) if y[row] > 0 else 0.0
+    for row in range(len(y)):
+        expected, observed = exp(rising * scores[row]), y[row] * exp(-falling * scores[row])
+        gradients[row] = expected - observed
+        hessians[row] = rising * expected + falling * observed
+        lowest = exp(rising * losses[row]) * (y[row] > 0)
+        losses[row] = (falling * expected + rising * observed - lowest) * (2.0 / (rising * falling))
 
 
 @inner

@@ -13,6 +13,7 @@ from haogua.algorithms.boosting.backend import BoostingRun, RunConfig
 from haogua.algorithms.boosting.losses import Loss
 from haogua.algorithms.boosting.round_trees import TreeParams
 from haogua.algorithms.boosting.target_stats import SplitTotals
+from haogua.algorithms.boosting.validation_rows import ValidationRows
 from haogua.algorithms.tree.histogram.fixed_point import Units, finest_units, round_sum
 from haogua.algorithms.tree.histogram.splitting import SplitConstraints
 from haogua.algorithms.tree.model.flat import Tree
@@ -35,6 +36,20 @@ class BoostingParams:
     min_split_gain: float
 
 
+class DivergedError(ArithmeticError):
+    """The raw scores grew without bound."""
+
+
+class Origin(NamedTuple):
+    """Where a run begins."""
+
+    scores: Floats | None
+    """The constant that is added to the offsets. None takes the loss's `starting_scores`."""
+    seed: int
+    n_earlier: int
+    """The rounds before a warm start. Their random numbers are skipped, so that it continues as one fit would."""
+
+
 class Round(NamedTuple):
     """The model after one more round. Round 0 has no trees."""
 
@@ -42,7 +57,7 @@ class Round(NamedTuple):
     trees: list[Tree]
     gain_by_feature: Floats
     training_loss: float
-    held_out_loss: float
+    held_out_loss: float | None
     gradients: Floats | None
     """What the next round will fit, if it is among those shown."""
 
@@ -61,7 +76,7 @@ def run_config(params: BoostingParams, min_level_weight: float, loss: Loss, unit
     )
     rules = SplitConstraints(
         min_leaf_weight=params.min_samples_leaf,
-        min_leaf_hessian=1e-3 if params.l2_regularization == 0 else 0.0,
+        min_leaf_hessian=1e-3 * loss.hessian_scale if params.l2_regularization == 0 else 0.0,
         l2=params.l2_regularization,
         min_level_weight=level,
         level_smoothing=level,
@@ -71,21 +86,30 @@ def run_config(params: BoostingParams, min_level_weight: float, loss: Loss, unit
 
 
 def boost(
-    run: BoostingRun, config: RunConfig, totals: SplitTotals, seed: int, n_shown: int, *, keeps_trees: bool
+    run: BoostingRun,
+    config: RunConfig,
+    totals: SplitTotals,
+    origin: Origin,
+    validation: ValidationRows | None,
+    n_shown: int,
+    *,
+    keeps_trees: bool,
 ) -> Iterator[Round]:
     """Yield round after round, for as long as the caller wants them. A round has one tree for each score."""
-    loss, trees, random = config.loss, run.trees, np.random.default_rng(seed)
+    loss, trees, random = config.loss, run.trees, np.random.default_rng(origin.seed)
     steps, infos, weight = trees.steps, trees.infos, totals.training_weight + totals.held_out_weight
-    start = loss.spec.starting_scores(run, loss.quantile, totals.targets)
+    start = loss.spec.starting_scores(run, loss.quantile, totals.targets) if origin.scores is None else origin.scores
+    random.integers(2**62, size=origin.n_earlier * (loss.n_scores + 1))
     steps[:, 0], units = start, [(1.0, 1.0)] * loss.n_scores
     for number, delta in enumerate(loss.spec.deltas(run, loss.quantile)):
         (*derivatives, (trained, held_out)), units = _differentiate(run, config.units, units, weight, delta)
+        held_out_loss = held_out / totals.held_out_weight if totals.held_out_weight else None
         yield Round(
             start,
             trees.to_trees() if keeps_trees and number else [],
             trees.gain_by_feature.sum(axis=0),
             trained / totals.training_weight,
-            held_out / totals.held_out_weight if totals.held_out_weight else math.nan,
+            validation.add(trees, delta) if validation else held_out_loss,
             run.gradients() if number < n_shown else None,
         )
 
@@ -111,7 +135,7 @@ def _differentiate(
     infos["gradient_unit"], infos["hessian_unit"] = zip(*guesses, strict=True)
     sums = [[round_sum(first), round_sum(second)] for first, second in run.update_gradients(steps, delta).tolist()]
     if not math.isfinite(sum(first for first, _ in sums)):
-        raise OverflowError
+        raise DivergedError
     finest = [finest_units(weight_units, math.sqrt(weight) * math.sqrt(own[0]), own[1]) for own in sums[:-1]]
     better = [(_UNIT_MARGIN * gradient, _UNIT_MARGIN * hessian) for gradient, hessian in finest]
     pairs = zip(chain(*finest), chain(*guesses), strict=True)

@@ -4,7 +4,8 @@ from dataclasses import asdict
 
 import numpy as np
 
-from haogua.algorithms.boosting.fit import BoostedTrees
+from haogua.algorithms.arrays import Floats
+from haogua.algorithms.boosting.boosted_trees import BoostedTrees
 from haogua.algorithms.tree.histogram.growing import NO_LIMIT
 from haogua.display.blocks import Block, Chart, Grid, GridColumn, Note, Section, Series
 from haogua.display.working import Working
@@ -21,6 +22,8 @@ def explain_boosting(model: BoostedTrees, schema: Schema, target: Target) -> Wor
     )
     blocks: list[Block] = [
         Note(size),
+        *offset_notes(model),
+        *([Note(Phrase("boosting.resumed", rounds=model.resumed_at))] if model.resumed_at else []),
         _loss_section(model),
         *([_gradient_section(model, target)] if len(model.first_targets) else []),
         importance_section(model.gain_by_feature, model.trees, schema, Phrase("ensemble.boosting_importance")),
@@ -29,22 +32,41 @@ def explain_boosting(model: BoostedTrees, schema: Schema, target: Target) -> Wor
     return Working(Phrase("ensemble.boosting"), blocks)
 
 
+def offset_notes(model: BoostedTrees) -> list[Block]:
+    key = "boosting.has_exposure" if model.loss.link.scale == "logarithm" else "boosting.has_offsets"
+    return [Note(Phrase(key))] if model.has_offsets else []
+
+
 def _loss_section(model: BoostedTrees) -> Section:
-    loss, trained, held_out = Phrase(f"ensemble.{model.loss.metric}"), model.training_losses, model.held_out_losses
-    rounds = np.arange(len(trained))
-    curves = {"training_loss": trained, "held_out_loss": held_out} if len(held_out) else {"training_loss": trained}
-    blocks: list[Block] = [Note(Phrase("ensemble.training_fell", loss=loss, first=trained[0], last=trained[-1]))]
+    metric = "boosting.own_loss" if model.has_loss_function else f"ensemble.{model.loss.metric}"
+    loss, trained, held_out = Phrase(metric, power=model.power), model.training_losses, model.held_out_losses
+    first = model.resumed_at
+    blocks: list[Block] = [Note(Phrase("ensemble.training_fell", loss=loss, first=trained[first], last=trained[-1]))]
     if len(held_out):
-        best = model.best_round
-        blocks = [
-            Note(Phrase("ensemble.held_out_best", loss=loss, first=held_out[0], best=held_out[best], round=best)),
-            Note(Phrase("ensemble.refitted" if model.refitted else "ensemble.cut_back", rounds=model.n_rounds)),
-        ]
-    series = [Series(rounds, values, Phrase(f"ensemble.{key}")) for key, values in curves.items()]
-    columns = [GridColumn(key, Phrase(f"ensemble.{key}"), values) for key, values in curves.items()]
-    title, by_round = Phrase("ensemble.loss_by_round"), Phrase("ensemble.round")
-    grid = Grid("losses", title, [GridColumn("round", by_round, rounds), *columns], most_rows=0)
-    return Section(Phrase("ensemble.how_it_learned"), [*blocks, Chart(title, by_round, loss, series), grid])
+        best, (_, scores) = model.best_round, model.scores
+        if model.scoring is None:
+            note = Phrase("ensemble.held_out_best", loss=loss, first=held_out[first], best=held_out[best], round=best)
+        else:
+            note = Phrase("boosting.best_score", name=model.scoring, first=scores[first], best=scores[best], round=best)
+        blocks = [Note(note)]
+        if model.refitted or model.n_rounds < len(held_out) - 1:
+            outcome = "ensemble.refitted" if model.refitted else "ensemble.cut_back"
+            blocks.append(Note(Phrase(outcome, rounds=model.n_rounds)))
+    blocks += _curves("losses", "loss", Phrase("ensemble.loss_by_round"), loss, (trained, held_out), first)
+    if model.scoring is not None:
+        name = Phrase("common.text", text=model.scoring)
+        blocks += _curves("scores", "score", Phrase("boosting.score_by_round"), name, model.scores, first)
+    return Section(Phrase("ensemble.how_it_learned"), blocks)
+
+
+def _curves(key: str, unit: str, title: Phrase, axis: Phrase, curves: tuple[Floats, Floats], first: int) -> list[Block]:
+    """A chart and a grid of the training and any held-out rows' curves, from round `first` on."""
+    rounds, by_round = np.arange(first, len(curves[0])), Phrase("ensemble.round")
+    shown = {rows: own[first:] for rows, own in zip(("training", "held_out"), curves, strict=True) if len(own)}
+    series = [Series(rounds, values, Phrase(f"ensemble.{rows}_loss")) for rows, values in shown.items()]
+    columns = [GridColumn(f"{rows}_{unit}", Phrase(f"ensemble.{rows}_loss"), values) for rows, values in shown.items()]
+    grid = Grid(key, title, [GridColumn("round", by_round, rounds), *columns], most_rows=0)
+    return [Chart(title, by_round, axis, series), grid]
 
 
 def _gradient_section(model: BoostedTrees, target: Target) -> Section:
@@ -65,7 +87,10 @@ def _gradient_section(model: BoostedTrees, target: Target) -> Section:
         for number, gradients in enumerate(by_round, 1)
     ]
     title = Phrase("ensemble.gradients", shown=n_rounds, rounds=model.n_rounds)
-    blocks: list[Block] = [Note(Phrase("ensemble.gradients_meaning")), Grid("gradients", title, columns, most_rows=50)]
+    blocks: list[Block] = [
+        Note(Phrase("boosting.own_gradients" if model.has_loss_function else "ensemble.gradients_meaning")),
+        Grid("gradients", title, columns, most_rows=50),
+    ]
     return Section(Phrase("ensemble.what_rounds_fitted"), blocks)
 
 

@@ -27,6 +27,8 @@ _call = operator.methodcaller
 
 
 class DistributedData:
+    offsets: Floats | None = None
+
     def __init__(self, workers: WorkerGroup[WorkerState], bins: Binned, n_rows: int) -> None:
         self._workers, self.bins, self.n_rows = workers, bins, n_rows
 

@@ -12,6 +12,7 @@ from haogua.algorithms.arrays import Floats, Integers, Records
 from haogua.algorithms.boosting.backend import RunConfig
 from haogua.algorithms.boosting.distributed.batched_grower import BatchedGrower, HistogramRequest
 from haogua.algorithms.boosting.distributed.shard_rows import ShardRows
+from haogua.algorithms.boosting.loss_function import new_scores
 from haogua.algorithms.boosting.raw_scores import RawScores
 from haogua.algorithms.boosting.round_trees import RoundTrees
 from haogua.algorithms.boosting.validation_splits import ValidationMask
@@ -64,7 +65,7 @@ class WorkerState:
             for (first_row, shard), row_major in zip(self._shards.items(), self._row_major, strict=True):
                 held_out = mask(shard, first_row)
                 rows = ShardRows(shard.binned, row_major, held_out, first_row, config.limits)
-                self._runs[-1].append(_ShardState(RawScores(config.loss, shard.y, shard.weights, held_out, 1), rows))
+                self._runs[-1].append(_ShardState(new_scores(config.loss, shard.y, shard.weights, held_out, 1), rows))
 
     @cached_property
     def leader_state(self) -> tuple[RoundTrees, BatchedGrower]:
