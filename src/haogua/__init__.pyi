@@ -41,6 +41,8 @@ from .estimators.feature_selection.selectors import EmbeddedSelector as Embedded
 from .estimators.feature_selection.selectors import Relief as Relief
 from .estimators.feature_selection.wrappers import LasVegasWrapper as LasVegasWrapper
 from .estimators.feature_selection.wrappers import StepwiseSelector as StepwiseSelector
+from .estimators.forest.extra_trees import ExtraTreesClassifier as ExtraTreesClassifier
+from .estimators.forest.extra_trees import ExtraTreesRegressor as ExtraTreesRegressor
 from .estimators.forest.random_forest import RandomForestClassifier as RandomForestClassifier
 from .estimators.forest.random_forest import RandomForestRegressor as RandomForestRegressor
 from .estimators.linear.logistic import LogisticRegression as LogisticRegression

@@ -4,4 +4,6 @@ _CASE = Case({"n_estimators": 30}, inexact_weights="each tree draws a bootstrap 
 CASES = {
     "RandomForestClassifier": _CASE,
     "RandomForestRegressor": _CASE,
+    "ExtraTreesClassifier": Case({"n_estimators": 30}),
+    "ExtraTreesRegressor": Case({"n_estimators": 30}),
 }

@@ -26,6 +26,8 @@ CATALOGUE = {
     "boosting_regressor": Entry("boosting.gradient_boosting", "GradientBoostingRegressor", "boosting", "regress"),
     "forest_classifier": Entry("forest.random_forest", "RandomForestClassifier", "forest", "classify"),
     "forest_regressor": Entry("forest.random_forest", "RandomForestRegressor", "forest", "regress"),
+    "extra_trees_classifier": Entry("forest.extra_trees", "ExtraTreesClassifier", "extra-trees", "classify"),
+    "extra_trees_regressor": Entry("forest.extra_trees", "ExtraTreesRegressor", "extra-trees", "regress"),
     "linear_regression": Entry("linear.regression", "LinearRegression", "linear", "regress"),
     "ridge": Entry("linear.regression", "Ridge", "ridge", "regress"),
     "lasso": Entry("linear.regression", "Lasso", "lasso", "regress"),

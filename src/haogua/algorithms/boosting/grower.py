@@ -8,7 +8,7 @@ A team of threads grows each tree. Each has a shard of the rows and a block of t
 A first phase assigns the rows to the root, and a last one records each row's leaf. Thread 0 plans the phases.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -18,7 +18,9 @@ from haogua.algorithms.boosting.leaf_wise import GrowerState
 from haogua.algorithms.boosting.round_trees import RoundTrees, TreeParams, init_partition, tree_units
 from haogua.algorithms.boosting.split_search import (
     SearchBuffers,
+    draw_allowed_features,
     draw_features,
+    new_branches,
     new_search_buffers,
     search_feature,
     sum_bins,
@@ -82,6 +84,7 @@ class GradientTreeGrower:
         team_size = threads_for(tree_steps(binned, limits.max_leaves) / n_hand_offs, n_threads)
         max_bins, size = int(np.diff(binned.starts).max()), int(row_major.starts[-1])
         n_slots = leaf_wise.SPARE_SLOTS + min(limits.max_leaves, leaf_wise.HISTOGRAM_BYTES // (8 * size))
+        self._interactions = limits.interactions, new_branches(2 * limits.max_leaves, limits.interactions)
         self._own = [(thread, new_search_buffers(max_bins), new_batch(row_major)) for thread in range(team_size)]
         self._state = leaf_wise.new_grower_state(limits.max_leaves, n_slots, team_size, max_bins)
         self._shared = _Shared(
@@ -97,7 +100,16 @@ class GradientTreeGrower:
         """Grow the round's trees for a range of scores, and fill in `leaf_of_row`."""
         self._shared.flags.fill(0)
         outputs = trees.stacked, trees.infos, trees.gain_by_feature, scores.start, scores.stop
-        arguments = *self._problem, self._state, self._shared, quantized, leaf_of_row, units, *outputs
+        arguments = (
+            *self._problem,
+            *self._interactions,
+            self._state,
+            self._shared,
+            quantized,
+            leaf_of_row,
+            units,
+            *outputs,
+        )
 
         def work(own: tuple[int, SearchBuffers, RowBatch]) -> None:
             try:
@@ -124,6 +136,8 @@ def _grow_tree_worker(
     held_out: Flags,
     limits: TreeParams,
     rules: SplitConstraints,
+    interactions: Flags | None,
+    branches: Any,
     state: GrowerState,
     shared: _Shared,
     quantized: Integers,
@@ -162,8 +176,13 @@ def _grow_tree_worker(
             else:
                 phase_info["phase"] = _SEARCH
                 for child in range(plan["n_children"]):
-                    seed = state.node_stats[plan["children"][child]]["seed"]
-                    draw_features(shared.is_drawn[child], limits.max_features, seed)
+                    node, is_drawn, count = plan["children"][child], shared.is_drawn[child], limits.max_features
+                    seed = state.node_stats[node]["seed"]
+                    if interactions is None:
+                        draw_features(is_drawn, count, seed)
+                    else:
+                        nodes, parent = buffers.nodes[score], plan["parent"]
+                        draw_allowed_features(is_drawn, count, seed, interactions, branches, nodes, parent, node)
             phase += 1
             team.start_phase(flags, phase)
         if phase == team.STOPPED:
@@ -199,12 +218,13 @@ def _grow_tree_worker(
 
 @inline
 def _buffer(stacked: TreeBuffer, score: int) -> TreeBuffer:
-    nodes, subsets, values, weights, gains, depths, bin_thresholds, queue, priorities = stacked
+    nodes, subsets, values, weights, hessians, gains, depths, bin_thresholds, queue, priorities = stacked
     return TreeBuffer(
         nodes[score],
         subsets[score],
         values[score],
         weights[score],
+        hessians[score],
         gains[score],
         depths[score],
         bin_thresholds[score],
@@ -273,6 +293,6 @@ def _search(
             best, levels = state.best[task, child], state.best_levels[task, child]
             for feature in range(GROUP * first, min(GROUP * stop, len(binned.is_category))):
                 if shared.is_drawn[child, feature]:
-                    bins = histogram[starts[feature] : starts[feature + 1]]
-                    search_feature(bins, feature, binned.is_category[feature], units, rules, searcher, best, levels)
+                    bins, is_category = histogram[starts[feature] : starts[feature + 1]], binned.is_category[feature]
+                    search_feature(bins, feature, is_category, limits.directions, units, rules, searcher, best, levels)
         first = stop

@@ -85,7 +85,7 @@ def plan_split(
         make_leaf(nodes, node)
         step = -sums[GRADIENT] / (sums[HESSIAN] + l2) if sums[WEIGHT] > 0 else 0.0
         tree.values[node, 0] = min(max(step, -limits.max_step), limits.max_step) * limits.learning_rate
-        tree.weights[node] = sums[WEIGHT]
+        tree.weights[node], tree.hessians[node] = sums[WEIGHT], sums[HESSIAN] + l2
         winner = 0  # a tie goes to the earlier feature
         for searcher in range(len(state.best)):
             if state.best[searcher, child]["gain"] > state.best[winner, child]["gain"]:

@@ -6,10 +6,12 @@ import numpy as np
 
 from haogua.algorithms.arrays import Flags, Floats, Integers, Records, Rows
 from haogua.algorithms.data.sampling import random_fraction
-from haogua.algorithms.runtime.jit import inline, inner, unsigned
+from haogua.algorithms.runtime.elementary import round_for_ties
+from haogua.algorithms.runtime.jit import inline, inner, kernel, unsigned
 from haogua.algorithms.tree.binning import Binned
 from haogua.algorithms.tree.histogram.fixed_point import Units
 from haogua.algorithms.tree.histogram.growing import TreeBuffer, max_words_per_split, new_tree_buffer, set_root_spans
+from haogua.algorithms.tree.isotonic import Directions, make_monotonic
 from haogua.algorithms.tree.model.flat import RESERVED_WORDS, Tree
 
 TREE_INFO = np.dtype(
@@ -28,6 +30,9 @@ class TreeParams(NamedTuple):
     max_features: int
     max_step: float
     learning_rate: float
+    directions: Directions | None = None
+    interactions: Flags | None = None
+    """Shape (sets, features): a branch only splits on the features of one set. Numba compiles out what is None."""
 
 
 class RoundTrees:
@@ -40,15 +45,30 @@ class RoundTrees:
         self.buffers = [TreeBuffer(*arrays) for arrays in zip(*self.stacked, strict=True)]
         self.infos: Records = np.zeros(n_scores, TREE_INFO)
         self.gain_by_feature = np.zeros((n_scores, len(binned.starts) - 1))
+        self._level_counts = (np.diff(binned.starts) - 1) * binned.is_category
 
     @property
     def steps(self) -> Floats:
         """The trees' values, of shape (scores, nodes)."""
         return self.stacked.values.reshape(len(self.infos), -1)
 
+    def make_monotonic(self, directions: Directions) -> None:
+        """Enforce the directions on the leaves, whatever gave them their values. The splits only favour them."""
+        for tree, n_nodes in zip(self.buffers, self.infos["n_nodes"].tolist(), strict=True):
+            steps = tree.values[:n_nodes, 0]
+            make_monotonic(tree.nodes[:n_nodes], tree.subsets, steps, tree.hessians, directions, self._level_counts)
+            _round_steps(steps)
+
     def to_trees(self) -> list[Tree]:
         sizes = zip(self.infos["n_nodes"].tolist(), self.infos["n_words"].tolist(), strict=True)
         return [tree.cut(*size) for tree, size in zip(self.buffers, sizes, strict=True)]
+
+
+@kernel
+def _round_steps(steps: Floats) -> None:
+    """Pooled leaves can differ in their last bits, and so small a rise might not survive the link's rounding."""
+    for node in range(len(steps)):
+        steps[node] = round_for_ties(steps[node])
 
 
 @inline

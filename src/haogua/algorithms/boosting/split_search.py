@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from haogua.algorithms.arrays import Flags, Integers
+from haogua.algorithms.arrays import Flags, Integers, Records
 from haogua.algorithms.data.sampling import random_bits, random_fraction
 from haogua.algorithms.runtime.jit import inline, inner, unsigned
 from haogua.algorithms.tree.histogram.fixed_point import Units, unpack
@@ -20,7 +20,9 @@ from haogua.algorithms.tree.histogram.splitting import (
     SplitConstraints,
     improve_split,
     new_feature_histogram,
+    with_direction,
 )
+from haogua.algorithms.tree.isotonic import Directions
 
 # The screen must pass whatever the full search would take, which rounds gains to nine digits.
 _GAIN_MARGIN, _SCORE_MARGIN = 1 - 1e-8, 1 - 1e-13
@@ -55,6 +57,37 @@ def draw_features(is_drawn: Flags, count: int, seed: int) -> None:
             is_drawn[last if is_drawn[drawn] else drawn] = True
 
 
+def new_branches(n_nodes: int, interactions: Flags | None) -> Flags | None:
+    """Memory for `draw_allowed_features`: the features on the way to each node, and a last row of scratch."""
+    return None if interactions is None else np.empty((n_nodes + 1, interactions.shape[1]), bool)
+
+
+@inner
+def draw_allowed_features(
+    is_drawn: Flags, count: int, seed: int, interactions: Flags, branches: Flags, nodes: Records, parent: int, node: int
+) -> None:
+    """Draw among the features of those sets that hold all the features on the way to `node`."""
+    on_branch, is_allowed, n_features = branches[node], branches[len(branches) - 1], len(is_drawn)
+    latest = nodes[parent]["feature"] if node else 0
+    for feature in range(n_features):
+        on_branch[feature] = node > 0 and (feature == latest or branches[parent, feature])
+        is_allowed[feature] = node == 0
+    for number in range(len(interactions) if node else 0):
+        members = interactions[number]
+        holds_branch = members[latest]
+        for feature in range(n_features if holds_branch else 0):
+            holds_branch &= members[feature] or not on_branch[feature]
+        for feature in range(n_features if holds_branch else 0):
+            is_allowed[feature] |= members[feature]
+    n_allowed = 0
+    for feature in range(n_features):
+        n_allowed += is_allowed[feature]
+    draw_features(is_drawn[:n_allowed], min(count, n_allowed), seed)
+    for feature in range(n_features - 1, -1, -1):
+        n_allowed -= is_allowed[feature]
+        is_drawn[feature] = is_allowed[feature] and is_drawn[n_allowed]
+
+
 @inline
 def sum_bins(histogram: Integers, units: Units) -> tuple[float, float, float]:
     """The weight, hessian and gradient of one feature's bins, and so of the node."""
@@ -70,6 +103,7 @@ def search_feature(
     histogram: Integers,
     feature: int,
     is_category: bool,
+    directions: Directions | None,
     units: Units,
     rules: SplitConstraints,
     searcher: SearchBuffers,
@@ -79,6 +113,8 @@ def search_feature(
     """Replace the record `best` if this feature's part of a histogram has a split that gains more."""
     if is_category or passes_screen(histogram, units, rules, best["gain"], searcher.running):
         count = _unpack_bins(histogram, units, searcher.hist)
+        if directions is not None:
+            rules = with_direction(rules, -directions[feature])  # a step goes against the gradient
         if count > 1:
             improve_split(searcher.hist, count, len(searcher.hist.totals), feature, is_category, rules, best, levels)
 

@@ -15,7 +15,16 @@ import numpy as np
 from haogua.algorithms.arrays import Integers
 from haogua.algorithms.data.parts import Parts
 from haogua.algorithms.data.sampling import draw_seeds
-from haogua.algorithms.forest.fit import Forest, ForestBuilder, ForestParams, GrownTree, Sampling, assemble_forest
+from haogua.algorithms.forest.fit import (
+    Forest,
+    ForestBuilder,
+    ForestParams,
+    GrownTree,
+    Sampling,
+    assemble_forest,
+    digest_of,
+    draws_of,
+)
 from haogua.algorithms.tree.binning import Binned
 from haogua.algorithms.tree.distributed_binning import BinnedShard, join_binned
 
@@ -40,9 +49,11 @@ def plan_sampling(shards: Parts[BinnedShard], bins: Binned, n_classes: int, n_tr
 
 def fit_on_replicas(table: Parts[BinnedShard], n_classes: int, params: ForestParams, seed: int) -> Forest:
     """Fit on the whole table, which is a single part that stays on the workers."""
-    y, weights = table.first(lambda own: (own.y, own.weights))
-    jobs = (table.map(partial(_grow, n_classes, params, seed, 0, own)) for own in draw_seeds(seed, params.n_trees))
-    return assemble_forest(table.in_turn(jobs), y, weights, n_classes, params, seed)
+    y, weights, digest = table.first(lambda own: (own.y, own.weights, digest_of(*own, params)))
+    seeds = draw_seeds(seed, params.n_trees)
+    jobs = (table.map(partial(_grow, n_classes, params, seed, 0, own)) for own in seeds)
+    forest = assemble_forest(table.in_turn(jobs), y, weights, n_classes, params, seed)
+    return replace(forest, draws=draws_of(seeds, weights, params, digest))
 
 
 def fit_by_pasting(

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from haogua.algorithms.arrays import Floats, Integers, Records, Rows
-from haogua.algorithms.data.sampling import draw_into_place
+from haogua.algorithms.data.sampling import draw_into_place, random_bits
 from haogua.algorithms.forest.sparse_histogram import (
     SparseHistogram,
     improve_threshold,
@@ -16,6 +16,7 @@ from haogua.algorithms.forest.sparse_histogram import (
     new_sparse_histogram,
     sum_by_bin,
 )
+from haogua.algorithms.forest.variants import Variant, improve_variant, sum_by_criterion
 from haogua.algorithms.runtime.jit import inner, kernel, unsigned
 from haogua.algorithms.tree.binning import MISSING_BIN, Binned
 from haogua.algorithms.tree.histogram.growing import (
@@ -33,6 +34,7 @@ from haogua.algorithms.tree.histogram.growing import (
 from haogua.algorithms.tree.histogram.node_totals import GrowthLimits, sum_classes, sum_targets
 from haogua.algorithms.tree.histogram.splitting import (
     GRADIENT,
+    POISSON,
     SPLIT,
     SQUARES,
     WEIGHT,
@@ -59,6 +61,7 @@ class _Scratch(NamedTuple):
     """For each of the node's rows in turn: its weight, and its gradient or its class's place in a histogram cell."""
     class_places: Integers
     histogram: SparseHistogram
+    impurities: Floats
     best: Records
     best_levels: Integers
 
@@ -67,11 +70,17 @@ class RandomTreeGrower:
     """Holds the working memory, which is reused from tree to tree. `n_classes` is 0 for a numeric target."""
 
     def __init__(
-        self, binned: Binned, y: Floats, n_classes: int, limits: GrowthLimits, rules: SplitConstraints
+        self,
+        binned: Binned,
+        y: Floats,
+        n_classes: int,
+        limits: GrowthLimits,
+        rules: SplitConstraints,
+        variant: Variant | None = None,
     ) -> None:
         n_features, n_rows = binned.columns.shape
         max_leaves, max_bins = min(limits.max_leaves, n_rows), int(np.diff(binned.starts).max())
-        self._problem = binned, y, n_classes, limits, rules
+        self._problem = binned, y, n_classes, limits, rules, variant
         self._split_words = max_words_per_split(binned)
         n_words = RESERVED_WORDS + self._split_words + min(self._split_words, 8) * max_leaves
         self._buffer = new_tree_buffer(max_leaves, n_words, max(1, n_classes))
@@ -85,6 +94,7 @@ class RandomTreeGrower:
             entries=np.empty(2 * n_rows),
             class_places=np.empty(n_classes, np.int64),
             histogram=new_sparse_histogram(max_bins, n_classes),
+            impurities=np.empty(2 * max_leaves),
             best=np.empty(1, SPLIT),
             best_levels=np.empty(max_bins + 1, np.int64),
         )
@@ -98,6 +108,10 @@ class RandomTreeGrower:
                 return self._buffer.cut(n_nodes, n_words)
             self._buffer = self._buffer._replace(subsets=np.tile(self._buffer.subsets, 2))
 
+    def impurities(self, tree: Tree) -> Floats:
+        """The impurities of the latest tree's nodes, if the target is numeric."""
+        return self._scratch.impurities[: len(tree.nodes)].copy()
+
 
 @kernel
 def _grow(
@@ -106,6 +120,7 @@ def _grow(
     n_classes: int,
     limits: GrowthLimits,
     rules: SplitConstraints,
+    variant: Variant | None,
     weights: Floats,
     seed: int,
     split_words: int,
@@ -116,7 +131,7 @@ def _grow(
 ) -> tuple[int, int]:
     nodes, spans, entries, best = tree.nodes, scratch.spans, scratch.entries, scratch.best[0]
     cells, is_depth_first = scratch.histogram.cells, limits.max_leaves == NO_LIMIT
-    _start(weights, scratch)
+    _start(weights, variant, scratch)
     tree.depths[0] = scratch.constants[0] = 0
     n_nodes, n_examined, n_words, n_queued = 1, 0, RESERVED_WORDS, 0
     while True:
@@ -124,13 +139,16 @@ def _grow(
             make_leaf(nodes, node)
             rows = scratch.order[spans[node, 0, 0] : spans[node, 0, 1]]
             value = tree.values[node]
-            if n_classes > 2 or rules.criterion != SQUARES:
+            if variant is not None and rules.criterion >= POISSON:
+                width = sum_by_criterion(rows, y, weights, rules.criterion, value, entries, variant, hist)
+            elif n_classes > 2 or rules.criterion != SQUARES:
                 width = sum_classes(rows, y, weights, rules.criterion, value, entries, scratch.class_places, hist)
             else:  # the Gini impurity of two classes is twice the variance of their labels
                 width = sum_targets(rows, y, weights, value, entries, hist)
                 if n_classes:
                     value[0], value[1] = 1.0 - value[0], value[0]
             weight = tree.weights[node] = hist.totals[WEIGHT]
+            scratch.impurities[node] = hist.noise[0]
             if width == 0 or weight < limits.min_split_weight or tree.depths[node] >= limits.max_depth:
                 continue
 
@@ -140,7 +158,8 @@ def _grow(
                 # Like scikit-learn, go on past `max_features` until some feature can split the node.
                 if best["gain"] > (perfect_gain if place < limits.max_features else -np.inf):
                     break
-                feature = draw_into_place(scratch.features, place, seed, node * len(scratch.features) + place)
+                counter = node * len(scratch.features) + place
+                feature = draw_into_place(scratch.features, place, seed, counter)
                 flag = 1 << feature if feature < _FLAGGED_FEATURES else 0
                 if scratch.constants[node] & flag:
                     continue
@@ -148,6 +167,26 @@ def _grow(
                 column = binned.columns[feature]
                 count = sum_by_bin(rows, column, n_bins, entries, width - 1, scratch.histogram, hist.bins)
                 scratch.constants[node] |= flag * (count == 1)
+                if variant is not None and (
+                    len(variant.centres) > 0 or rules.criterion >= POISSON or variant.directions[feature] != 0
+                ):
+                    own_seed, levels = random_bits(seed, -1 - counter), scratch.best_levels
+                    improve_variant(
+                        rows,
+                        feature,
+                        binned,
+                        entries,
+                        cells,
+                        count,
+                        width,
+                        own_seed,
+                        rules,
+                        variant,
+                        hist,
+                        best,
+                        levels,
+                    )
+                    continue
                 if width == GRADIENT + 1 and not is_category and hist.bins[0] != MISSING_BIN:
                     improve_threshold(cells, count, feature, rules.min_leaf_weight, hist, best)
                     continue
@@ -183,11 +222,12 @@ def _grow(
 
 
 @inner
-def _start(weights: Floats, scratch: _Scratch) -> None:
+def _start(weights: Floats, variant: Variant | None, scratch: _Scratch) -> None:
     for feature in range(len(scratch.features)):
         scratch.features[feature] = feature
     n_rows, n_out = len(weights), 0
-    for row in range(n_rows):
-        scratch.order[unsigned(row - n_out)] = scratch.spare[unsigned(n_out)] = row
+    for position in range(n_rows):
+        row = position if variant is None else variant.row_order[position]
+        scratch.order[unsigned(position - n_out)] = scratch.spare[unsigned(n_out)] = row
         n_out += weights[row] == 0
     set_root_spans(scratch.order, scratch.spare, 0, n_out, scratch.spans)

@@ -41,7 +41,7 @@ class LeafSamples:
     def check(self, trees: Trees) -> None:
         require(self.counts.shape == trees.nodes.shape and self.counts.max() <= _MAX_SAMPLES_PER_LEAF, "leaf samples")
         require(np.isin(trees.nodes["kind"], (LEAF, THRESHOLD, BITSET, LISTED)), "two-way nodes")
-        require(self.counts[_first_marked(trees, self.counts > 0)[trees.nodes["kind"] == LEAF]] > 0, "leaf samples")
+        require(self.counts[first_marked(trees, self.counts > 0)[trees.nodes["kind"] == LEAF]] > 0, "leaf samples")
         require_finite(self.targets, (int(self.counts.sum()),), "leaf samples")
         require_finite(self.levels, _GRID.shape, "levels")
 
@@ -71,7 +71,7 @@ class LeafSampler:
     def sample(self, tree: Tree, in_bag: Floats, leaf_of_row: Rows, seed: int) -> TreeSamples:
         rows = self._by_target[in_bag[self._by_target] > 0]
         is_small = tree.weights < _MIN_ROWS_TO_SPLIT * tree.weights[0] / len(rows)
-        leaf_of_row = _first_marked(Trees.join([tree]), is_small)[leaf_of_row]
+        leaf_of_row = first_marked(Trees.join([tree]), is_small)[leaf_of_row]
         counts = np.minimum(np.bincount(leaf_of_row[rows], minlength=len(tree.nodes)), _MAX_SAMPLES_PER_LEAF)
         stops = np.cumsum(counts)
         starts, targets = stops - counts, np.empty(stops[-1])
@@ -87,6 +87,12 @@ class LeafSampler:
         ranks[oob] = below / counts[leaves]
         return TreeSamples(targets, counts.astype(np.uint8), ranks)
 
+    def reuse(self, samples: LeafSamples, trees: Trees) -> list[TreeSamples]:
+        """The samples of trees that were grown on another table, and so take no part in the calibration."""
+        counts = np.split(samples.counts, trees.node_starts[1:-1])
+        targets = np.split(samples.targets, np.cumsum([own.sum() for own in counts[:-1]], dtype=np.int64))
+        return [TreeSamples(*own, np.full(len(self._calibration), np.nan)) for own in zip(targets, counts, strict=True)]
+
     def join(self, parts: Sequence[TreeSamples]) -> LeafSamples:
         ranks = np.array([part.ranks for part in parts])
         has_rank, levels = ~np.isnan(ranks).all(axis=0), _GRID
@@ -99,7 +105,7 @@ class LeafSampler:
         return LeafSamples(targets, np.concatenate([part.counts for part in parts]), levels)
 
 
-def _first_marked(trees: Trees, is_marked: Flags) -> Rows:
+def first_marked(trees: Trees, is_marked: Flags) -> Rows:
     """For each node, its highest marked ancestor, or else itself."""
     firsts = np.arange(len(is_marked), dtype=np.uint32)
     _propagate_marks(trees.nodes, trees.node_starts, is_marked, firsts)
@@ -144,7 +150,7 @@ def forest_quantiles(
     levels = np.interp(quantiles, _GRID, samples.levels)
     starts = np.concatenate([[0], np.cumsum(samples.counts, dtype=np.int64)])
     # With node numbers as values, and a column for each tree, the sum lists the leaves that a row reaches.
-    numbered = replace(trees, values=_first_marked(trees, samples.counts > 0).astype(np.float64)[:, None])
+    numbered = replace(trees, values=first_marked(trees, samples.counts > 0).astype(np.float64)[:, None])
     result, size = np.empty((len(values), len(quantiles))), _MAX_SAMPLES_PER_LEAF * len(trees)
 
     def predict(rows: slice) -> None:

@@ -5,15 +5,16 @@ import numpy as np
 from haogua.algorithms.forest.fit import Forest
 from haogua.display.blocks import Block, Chart, Grid, GridColumn, Note, Section, Series
 from haogua.display.working import Working
+from haogua.explain.base.constraints import constraint_sections
 from haogua.explain.base.importances import importance_section
 from haogua.phrases import Phrase
 from haogua.tables.schema import Schema
 from haogua.tables.target import Target
 
 
-def explain_forest(forest: Forest, schema: Schema, target: Target) -> Working:
+def explain_forest(forest: Forest, schema: Schema, target: Target, *, random_splits: bool) -> Working:
     size = Phrase(
-        "ensemble.forest_size",
+        "forest.extra_trees_size" if random_splits else "ensemble.forest_size",
         trees=len(forest.trees),
         leaves=round(forest.trees.count_leaves() / len(forest.trees)),
         looked_at=forest.max_features,
@@ -25,9 +26,10 @@ def explain_forest(forest: Forest, schema: Schema, target: Target) -> Working:
         Note(size),
         Note(_drawn_from(forest)),
         _error_section(forest, bool(target.labels)) if has_out_of_bag else Note(Phrase("parameter.no_out_of_bag")),
+        *constraint_sections(forest.directions, None, schema, target),
         importance_section(forest.gain_by_feature, forest.trees, schema, meaning),
     ]
-    return Working(Phrase("ensemble.forest"), blocks)
+    return Working(Phrase("forest.extra_trees" if random_splits else "ensemble.forest"), blocks)
 
 
 def _drawn_from(forest: Forest) -> Phrase:

@@ -8,7 +8,7 @@ its usual order from the draft's results, and the draft's other nodes are droppe
 import heapq
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -19,7 +19,9 @@ from haogua.algorithms.boosting.round_trees import RoundTrees, TreeParams
 from haogua.algorithms.boosting.split_search import (
     SearchBuffers,
     child_seed,
+    draw_allowed_features,
     draw_features,
+    new_branches,
     new_search_buffers,
     search_feature,
     sum_bins,
@@ -67,6 +69,7 @@ class BatchedGrower:
         self._draft = new_tree_buffer(size, RESERVED_WORDS + 2 * size * max_words_per_split(bins), 1)
         self._state = leaf_wise.new_grower_state(limits.max_leaves, leaf_wise.SPARE_SLOTS, 1, max_bins)
         is_drawn, levels = np.empty(len(bins.is_category), bool), np.empty(max_bins + 1, np.int64)
+        self._interactions = limits.interactions, new_branches(2 * size + 1, limits.interactions), self._draft.nodes
         self._scratch = new_search_buffers(max_bins), is_drawn, levels
 
     def grow(
@@ -78,7 +81,7 @@ class BatchedGrower:
         self._scratch[0].hist.noise[0] = info["noise"][0]
         self._n_nodes, self._n_words, self._n_kept = 1, RESERVED_WORDS, 0
         (histogram,) = exchange(HistogramRequest(self._draft.head(0, 0), np.empty(0, np.int64), np.zeros(1, np.int64)))
-        nodes = [self._search(0, 0, int(info["feature_seed"][0]), _ROOT, histogram)]
+        nodes = [self._search(0, _ROOT, 0, int(info["feature_seed"][0]), _ROOT, histogram)]
         _plan_root(info, tree.depths, state, histogram[: self._starts[1]], self._units)
         plan, gains = state.plan[0], trees.gain_by_feature[score]
         while True:
@@ -128,18 +131,20 @@ class BatchedGrower:
             own.append(next(histograms).copy() if parent.histogram is None else parent.histogram - own[0])
             self._n_kept, parent.histogram = self._n_kept - (parent.histogram is not None), None
             parent.children = tuple(
-                self._search(self._n_nodes + side, parent.depth + 1, parent.seed, side, own[side ^ lighter])
+                self._search(
+                    self._n_nodes + side, parent.number, parent.depth + 1, parent.seed, side, own[side ^ lighter]
+                )
                 for side in range(2)
             )
             self._n_nodes += 2
 
-    def _search(self, number: int, depth: int, seed: int, side: int, histogram: Integers) -> _DraftNode:
+    def _search(self, number: int, parent: int, depth: int, seed: int, side: int, histogram: Integers) -> _DraftNode:
         """Find the best split of a new node of the draft. `seed` is its parent's."""
         split, limits = np.zeros(1, SPLIT), self._limits
         split["gain"] = limits.min_gain
         if depth < limits.max_depth:
             table = histogram, self._starts, self._bins.is_category, self._units, self._rules
-            seed = _search_node(*table, limits.max_features, seed, side, *self._scratch, split)
+            seed = _search_node(*table, limits, *self._interactions, parent, number, seed, side, *self._scratch, split)
         gain, levels = float(split["gain"][0]), self._scratch[2][: split["n_right_levels"][0]].copy()
         is_kept = gain > limits.min_gain and self._n_kept * histogram.nbytes < leaf_wise.HISTOGRAM_BYTES
         self._n_kept += is_kept
@@ -153,7 +158,12 @@ def _search_node(
     is_category: Flags,
     units: Units,
     rules: SplitConstraints,
-    max_features: int,
+    limits: TreeParams,
+    interactions: Flags | None,
+    branches: Any,
+    nodes: Records,
+    parent: int,
+    node: int,
     seed: int,
     side: int,
     searcher: SearchBuffers,
@@ -162,11 +172,16 @@ def _search_node(
     split: Records,
 ) -> int:
     seed = seed if side == _ROOT else child_seed(seed, side)
-    draw_features(is_drawn, max_features, seed)
+    if interactions is None:
+        draw_features(is_drawn, limits.max_features, seed)
+    else:
+        draw_allowed_features(is_drawn, limits.max_features, seed, interactions, branches, nodes, parent, node)
     for feature in range(len(is_category)):
         if is_drawn[feature]:
             own = histogram[starts[feature] : starts[feature + 1]]
-            search_feature(own, feature, is_category[feature], units, rules, searcher, split[0], levels)
+            search_feature(
+                own, feature, is_category[feature], limits.directions, units, rules, searcher, split[0], levels
+            )
     return seed
 
 

@@ -31,6 +31,8 @@ class TreeBuffer(NamedTuple):
     subsets: Words
     values: Floats
     weights: Floats
+    hessians: Floats
+    """For boosting: the denominator of each node's Newton step."""
     gains: Floats
     depths: Integers
     bin_thresholds: Integers
@@ -60,6 +62,7 @@ def new_tree_buffer(max_leaves: int, n_words: int, n_outputs: int) -> TreeBuffer
         subsets=subsets,
         values=np.empty((size, n_outputs)),
         weights=np.empty(size),
+        hessians=np.empty(size),
         gains=np.empty(size),
         depths=np.empty(size, np.int64),
         bin_thresholds=np.empty(size, np.int64),

@@ -22,7 +22,8 @@ from haogua.algorithms.tree.binning import MISSING_BIN
 from haogua.algorithms.tree.histogram.sorting import sort_distinct
 
 WEIGHT, HESSIAN, GRADIENT = range(3)
-SQUARES, ENTROPY = range(2)
+SQUARES, ENTROPY, POISSON, ABSOLUTE = range(4)
+"""The criteria. Absolute error doesn't follow from sums, and has no search here."""
 
 SPLIT = np.dtype(
     [
@@ -38,6 +39,7 @@ SPLIT = np.dtype(
 )
 
 _TIE = 1 + 1e-12
+_NO_COUNT = 1e-12
 _POWER_ITERATIONS = 4
 _ALL_BUT_SIGN = 2**63 - 1
 _LEVEL_BITS = 2**20 - 1
@@ -54,6 +56,14 @@ class SplitConstraints(NamedTuple):
     """A level's mean is shrunk toward the node's as if by this many more rows."""
     level_cost: float = 0.0
     """More categories offer more subsets that fit by chance, so each past two costs this multiple of `noise`."""
+    direction: int = 0
+    """The sign, if any, of the rise in mean gradient from left to right. Of two classes it is the second's."""
+
+
+@inline
+def with_direction(rules: SplitConstraints, direction: int) -> SplitConstraints:
+    criterion, leaf_weight, leaf_hessian, l2, level_weight, smoothing, cost, _ = rules
+    return SplitConstraints(criterion, leaf_weight, leaf_hessian, l2, level_weight, smoothing, cost, direction)
 
 
 class FeatureHistogram(NamedTuple):
@@ -107,11 +117,12 @@ def improve_split(
         first = len(bins)
         stop, n_pooled = _order_levels(hist, count, width, rules)
         cost = rules.level_cost * hist.noise[0] * max(0, stop - first - 2)
-    gain, cut = _best_cut(sums, first, stop, width, totals, hist.running, rules)
+    # A cut that only sets the missing values apart is free of any direction.
+    gain, cut = _best_cut(sums, first, stop, int(has_missing), width, totals, hist.running, rules)
     if has_missing and not is_category:
         for channel in range(width):
             sums[count, channel] = sums[0, channel]
-        other_gain, other_cut = _best_cut(sums, 1, count + 1, width, totals, hist.running, rules)
+        other_gain, other_cut = _best_cut(sums, 1, count + 1, count, width, totals, hist.running, rules)
         if round_for_ties(other_gain) > round_for_ties(gain) and other_cut < count:
             gain, cut, first = other_gain, other_cut, 1
     gain = round_for_ties(gain - cost)
@@ -135,11 +146,18 @@ def improve_split(
 
 @inner
 def _best_cut(
-    sums: Floats, first: int, stop: int, width: int, totals: Floats, running: Floats, rules: SplitConstraints
+    sums: Floats,
+    first: int,
+    stop: int,
+    free_cut: int,
+    width: int,
+    totals: Floats,
+    running: Floats,
+    rules: SplitConstraints,
 ) -> tuple[float, int]:
     """Return the gain of the best cut through `sums[first:stop]` and the first position to its right, or -1."""
-    if width > GRADIENT + 1:
-        return _best_cut_of_classes(sums, first, stop, width, totals, running[0], rules)
+    if width > GRADIENT + 1 or rules.criterion == POISSON:
+        return _best_cut_by_terms(sums, first, stop, free_cut, width, totals, running[0], rules)
     all_gradient, all_hessian = totals[GRADIENT], totals[HESSIAN] + 2 * rules.l2
     max_weight, min_hessian = totals[WEIGHT] - rules.min_leaf_weight, rules.min_leaf_hessian + rules.l2
     weight, hessian, gradient = 0.0, rules.l2, 0.0
@@ -155,6 +173,9 @@ def _best_cut(
             numerator > to_beat * (hessian * right_hessian)
             and rules.min_leaf_weight <= weight <= max_weight
             and min(hessian, right_hessian) > min_hessian
+            and (
+                rules.direction * (right_gradient * hessian - gradient * right_hessian) >= 0 or position + 1 == free_cut
+            )
         ):
             best_score, cut = numerator / (hessian * right_hessian), position + 1
             to_beat = best_score * _TIE
@@ -162,8 +183,15 @@ def _best_cut(
 
 
 @inner
-def _best_cut_of_classes(
-    sums: Floats, first: int, stop: int, width: int, totals: Floats, left: Floats, rules: SplitConstraints
+def _best_cut_by_terms(
+    sums: Floats,
+    first: int,
+    stop: int,
+    free_cut: int,
+    width: int,
+    totals: Floats,
+    left: Floats,
+    rules: SplitConstraints,
 ) -> tuple[float, int]:
     for channel in range(width):
         left[channel] = 0.0
@@ -175,6 +203,11 @@ def _best_cut_of_classes(
         left_weight, right_weight = left[WEIGHT], totals[WEIGHT] - left[WEIGHT]
         if min(left_weight, right_weight) < rules.min_leaf_weight:
             continue
+        left_last, right_last = left[width - 1], totals[width - 1] - left[width - 1]
+        if rules.direction * (right_last * left_weight - left_last * right_weight) < 0 and position + 1 != free_cut:
+            continue
+        if rules.criterion == POISSON and min(left_last, right_last) <= _NO_COUNT * totals[GRADIENT]:
+            continue  # a mean of 0 would make any later count impossible
         left_term = right_term = 0.0
         for channel in range(GRADIENT, width):
             left_term += _class_term(left[channel], rules.criterion)
@@ -193,11 +226,15 @@ def _best_cut_of_classes(
 def _class_term(weight: float, criterion: int) -> float:
     if criterion == SQUARES:
         return weight * weight
+    if criterion == POISSON:
+        return weight
     return weight * math.log2(weight) if weight > 0 else 0.0
 
 
 @inline
 def _side_score(class_terms: float, weight: float, criterion: int) -> float:
+    if criterion == POISSON:
+        return class_terms * math.log(class_terms / weight)
     return class_terms / weight if criterion == SQUARES else class_terms - _class_term(weight, criterion)
 
 
