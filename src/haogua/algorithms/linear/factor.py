@@ -13,6 +13,7 @@ from scipy.linalg.lapack import dpotrf, dtrcon
 from haogua.algorithms.arrays import Floats, require, require_finite
 from haogua.algorithms.data.parts import Parts, Shard
 from haogua.algorithms.linear.gram import MAX_TILED_WIDTH, WeightedDesign, is_worth_a_kernel
+from haogua.algorithms.linear.sparse import as_dense
 from haogua.algorithms.runtime.blas import one_blas_thread
 from haogua.algorithms.runtime.threads import blocks, map_in_order, threads_for
 
@@ -77,15 +78,19 @@ def streamed_blocks(n_rows: int, width: int) -> list[slice]:
 
 @one_blas_thread()
 def factorise(matrix: Floats, y: Floats, weights: Floats, n_threads: int) -> QRFactor:
-    """Factorise by Cholesky of the Gram matrix where that is accurate, and otherwise by Householder QR."""
-    n_rows, width = len(matrix), matrix.shape[1] + 2
+    """Factorise by Cholesky of the Gram matrix where that is accurate, and otherwise by Householder QR.
+
+    A sparse matrix is made dense a block of rows at a time.
+    """
+    n_rows, width = matrix.shape[0], matrix.shape[1] + 2
     stride = 1 + n_rows // 256
-    sample = np.column_stack([matrix[::stride], y[::stride]])
+    sample = np.column_stack([as_dense(matrix[::stride]), y[::stride]])
     origin = sample[0] + (sample - sample[0]).mean(axis=0)  # exact for a constant column
     parts, n_threads = row_blocks(n_rows, width), threads_for(2 * n_rows * width, n_threads)
 
     def columns_of(rows: slice) -> WeightedDesign:
-        return WeightedDesign(matrix[rows], origin[:-1], np.ones(width - 2), y[rows] - origin[-1], weights[rows])
+        block = as_dense(matrix[rows])
+        return WeightedDesign(block, origin[:-1], np.ones(width - 2), y[rows] - origin[-1], weights[rows])
 
     compiled = is_worth_a_kernel(matrix) and width <= MAX_TILED_WIDTH
     gram_blocks = streamed_blocks(n_rows, width) if compiled else parts

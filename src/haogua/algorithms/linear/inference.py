@@ -19,6 +19,8 @@ Withheld: TypeAlias = Literal[
     "too_few_rows",
     "unconverged",
     "too_wide",
+    "constraint",
+    "sparse",
 ]
 
 

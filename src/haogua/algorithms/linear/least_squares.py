@@ -12,6 +12,7 @@ from haogua.algorithms.data.parts import Parts, Shard
 from haogua.algorithms.linear.collinearity import independent_columns
 from haogua.algorithms.linear.factor import ROUNDING, QRFactor, row_blocks
 from haogua.algorithms.linear.residuals import add_exact_gradient
+from haogua.algorithms.linear.sparse import as_dense
 from haogua.algorithms.runtime.blas import one_blas_thread
 
 # Iterative refinement pays once the condition number magnifies rounding errors by about this factor.
@@ -30,6 +31,8 @@ class LeastSquares:
     rss: float = field(metadata={"stored_as": "residual_squares"})
     tss: float = field(metadata={"stored_as": "total_squares"})
     has_intercept: bool
+    has_rank: bool = True
+    """False for the iterative fit of a sparse table, which finds neither the rank nor the covariance."""
 
     @property
     def rank(self) -> int:
@@ -38,7 +41,7 @@ class LeastSquares:
     @property
     def df(self) -> float:
         """The residual degrees of freedom."""
-        return self.rows - self.rank
+        return self.rows - self.rank if self.has_rank else math.nan
 
     @property
     def residual_sd(self) -> float:
@@ -55,7 +58,7 @@ class LeastSquares:
 
     @property
     def adjusted_r_squared(self) -> float:
-        if self.df <= 0:
+        if not self.df > 0:
             return math.nan
         return 1 - (1 - self.r_squared) * (self.rows - self.has_intercept) / self.df
 
@@ -84,12 +87,20 @@ def _is_wide(rows: Parts[Shard], n_columns: int) -> bool:
     # The first rows nearly always settle it.
     if rows.first(lambda own: len(_distinct(_rows_of(own.take(slice(2 * n_columns + 1)))))) > n_columns:
         return False
-    some = rows.map(lambda own: _distinct(_rows_of(own))[: n_columns + 1])
+    some = rows.map(partial(_some_distinct, n_columns + 1))
     return len(some.merged(lambda first, second: _distinct(np.vstack([first, second]))[: n_columns + 1])) <= n_columns
 
 
+def _some_distinct(most: int, shard: Shard) -> Floats:
+    found = np.empty((0, most))
+    for rows in row_blocks(*shard.values.shape):
+        if len(found := _distinct(np.vstack([found, _rows_of(shard.take(rows))]))) >= most:
+            break
+    return found[:most]
+
+
 def _rows_of(shard: Shard) -> Floats:
-    return np.ascontiguousarray(np.column_stack([shard.values, shard.y]), np.float64)
+    return np.ascontiguousarray(np.column_stack([as_dense(shard.values), shard.y]), np.float64)
 
 
 def _distinct(rows: Floats) -> Floats:
@@ -117,6 +128,26 @@ def least_squares(factor: QRFactor, *, intercept: bool, table: Parts[Shard] | No
 
 
 @one_blas_thread()
+def non_negative_least_squares(factor: QRFactor, *, intercept: bool) -> LeastSquares:
+    """Least squares on the columns that Lawson and Hanson's active-set method leaves free. The others get 0."""
+    from scipy.optimize import nnls
+
+    rows = factor.reduced_rows(centred=intercept)[1]
+    lengths = np.linalg.norm(rows, axis=0)
+    rows = rows / np.where(lengths > 0, lengths, 1)
+    is_free = np.ones(len(lengths), bool)
+    if len(lengths) > 1:
+        is_free[:-1] = nnls(rows[:, :-1], rows[:, -1], maxiter=30 * len(lengths))[0] > 0
+    while True:
+        fit = least_squares(
+            QRFactor(factor.total, factor.means * is_free, factor.triangle * is_free), intercept=intercept
+        )
+        if not (is_negative := fit.terms[1:] < 0).any():  # only by rounding
+            return replace(fit, redundant=np.zeros_like(fit.redundant), estimable=np.zeros_like(fit.estimable))
+        is_free[:-1] &= ~is_negative
+
+
+@one_blas_thread()
 def refine(fit: LeastSquares, factor: QRFactor, rows: Parts[Shard]) -> LeastSquares:
     """Iterative refinement of an ill-conditioned fit, with the gradient in double-double precision (Björck, 1987)."""
     condition = (factor.lengths[:-1] @ np.abs(fit.root[1:])).max(initial=0)
@@ -139,6 +170,6 @@ def _exact_gradient(centre: Floats, terms: Floats, shard: Shard) -> Floats:
     sums = np.zeros((2, len(terms)))
     for rows in row_blocks(*shard.values.shape):
         # Copies, since a kernel compiles again for an array that is read-only or strided.
-        matrix, y, weights = (own[rows].copy() for own in shard)
+        matrix, y, weights = (as_dense(own[rows]).copy() for own in shard)
         add_exact_gradient(matrix, y, weights, centre.copy(), terms.copy(), sums)
     return sums

@@ -1,9 +1,13 @@
-"""Binary and multinomial (softmax) logistic regression. As in scikit-learn, it minimises C·Σ loss + ½‖β‖²."""
+"""Binary and multinomial (softmax) logistic regression. As in scikit-learn, it minimises C·Σ loss + ½‖β‖².
+
+With an `l1_ratio` ρ, the penalty is ρ‖β‖₁ + ½(1 − ρ)‖β‖².
+"""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import NamedTuple
+from typing import Literal, NamedTuple, TypeAlias
 
 import numpy as np
 from scipy.linalg import helmert
@@ -15,10 +19,14 @@ from haogua.algorithms.linear.collinearity import independent_columns
 from haogua.algorithms.linear.factor import factor_of, row_blocks
 from haogua.algorithms.linear.gram import is_worth_a_kernel
 from haogua.algorithms.linear.log_loss import LogLoss, LossPoint, MeanLoss
+from haogua.algorithms.linear.proximal_newton import proximal_newton
 from haogua.algorithms.linear.solvers import Solver, gradient_norm, minimise, newton_step
 from haogua.algorithms.runtime.blas import one_blas_thread
 from haogua.algorithms.runtime.progress import report_step
 from haogua.algorithms.runtime.threads import run_all, threads_for
+
+Method: TypeAlias = Literal["newton", "gradient", "lbfgs", "proximal_newton", "newton_cg", "coordinate_newton"]
+"""The last two are those of wide_logistic.py."""
 
 MAX_NEWTON_PARAMS = 4000
 """The largest number of parameters for which the Hessian is formed."""
@@ -34,15 +42,24 @@ _STEPS_TO_SEPARATE = 100
 
 
 class LogisticParams(NamedTuple):
-    """The L2 penalty applies to each coefficient times its entry in `scales`."""
+    """The penalty applies to each coefficient times its entry in `scales`."""
 
     C: float
     scales: Floats
     intercept: bool
-    solver: Solver
+    solver: Method
     tol: float
     max_steps: int
     n_threads: int
+    l1_ratio: float = 0.0
+    intercept_scale: float = 0.0
+    """Above 0, the penalty also applies to this times the score at `origin`, as it does in liblinear."""
+    origin: Floats | None = None
+
+    def strengths(self, total: float) -> tuple[Floats, Floats]:
+        """Each term's L1 and L2 weights beside the mean loss, the intercept's first."""
+        scales = np.concatenate([[self.intercept_scale], self.scales])
+        return self.l1_ratio * scales / (self.C * total), (1 - self.l1_ratio) * scales**2 / (self.C * total)
 
 
 @dataclass(frozen=True)
@@ -54,6 +71,23 @@ class SolverHistory:
     terms: Floats
     sampled_start: bool
     converged: bool
+    warm_start: bool = False
+    """Whether it started from an earlier fit."""
+
+
+class Recorder:
+    """Collects a `SolverHistory`, and reports progress."""
+
+    def __init__(self, n_params: int) -> None:
+        self._is_traced, self._steps = n_params <= _MAX_TRACED_PARAMS, list[tuple[float, float, Floats]]()
+
+    def add(self, loss: float, norm: float, terms: Callable[[], Floats]) -> None:
+        self._steps.append((loss, norm, terms().ravel() if self._is_traced else np.empty(0)))
+        report_step(len(self._steps), len(self._steps) + 3)
+
+    def history(self, tol: float, *, sampled_start: bool, warm_start: bool) -> SolverHistory:
+        losses, norms, traced = map(np.array, zip(*self._steps, strict=True))
+        return SolverHistory(losses, norms, traced, sampled_start, bool(norms[-1] <= max(tol, _STALL_TOL)), warm_start)
 
 
 @dataclass(frozen=True)
@@ -103,44 +137,68 @@ class _Preconditioner(NamedTuple):
         coefficients = own * self.scaling if self.scaling.ndim == 1 else own @ self.scaling.T
         return np.column_stack([positions[:, : self.intercept].sum(axis=1) - coefficients @ self.centre, coefficients])
 
+    def positions_of(self, terms: Floats) -> Floats:
+        """The inverse of `terms_of`, or the nearest to it where redundant columns have been left out."""
+        if self.scaling.ndim == 1:
+            own = terms[:, 1:] / self.scaling
+        else:
+            sizes = np.linalg.norm(self.scaling, axis=1, keepdims=True)
+            sizes[sizes == 0] = 1
+            own = np.linalg.lstsq(self.scaling / sizes, terms[:, 1:].T / sizes)[0].T
+        return np.column_stack([terms[:, 0] + terms[:, 1:] @ self.centre, own])[:, 1 - self.intercept :]
+
 
 @one_blas_thread()
-def fit_logistic(rows: Parts[Shard], n_classes: int, params: LogisticParams) -> LogisticSolution:
-    """Without a penalty the first class is the reference, and scores 0. With one, the classes' scores sum to 0."""
+def fit_logistic(
+    rows: Parts[Shard], n_classes: int, params: LogisticParams, earlier: Floats | None = None
+) -> LogisticSolution:
+    """Without a penalty the first class is the reference, and scores 0. With L2, the classes' scores sum to 0.
+
+    The solver starts from the terms of an `earlier` fit, if there are any.
+    """
     penalised, total = math.isfinite(params.C), float(rows.total(lambda own: own.weights.sum()))
     n_columns, n_threads = len(params.scales), params.n_threads
     redundant, estimable = np.zeros(n_columns, bool), np.zeros(n_columns + 1, bool)
     if penalised:
-        preconditioner, l2 = _standardise(rows, total, params)
+        preconditioner, l1, l2 = _standardise(rows, total, params)
     else:
         factor = factor_of(rows, n_threads)
         redundant, estimable, whitening, _ = independent_columns(factor, centred=params.intercept)
         centre = factor.means[:-1] * params.intercept
         preconditioner = _Preconditioner(centre, whitening * math.sqrt(total), params.intercept)
-        l2 = np.zeros(params.intercept + whitening.shape[1])
+        l1 = l2 = np.zeros(params.intercept + whitening.shape[1])
     contrasts = helmert(n_classes).T if penalised and n_classes > 2 else np.eye(n_classes)[:, 1:]
+    if params.l1_ratio and n_classes > 2:  # an L1 penalty isn't the same in every basis
+        contrasts = np.eye(n_classes)
     parts = rows.map(lambda own: _preconditioned_loss(preconditioner, own, contrasts, n_threads))
-    loss = MeanLoss(parts.kept_if_room(8 * (n_columns + 3)), total, np.tile(l2, n_classes - 1))
-    shape = n_classes - 1, len(l2)
+    loss = MeanLoss(parts.kept_if_room(8 * (n_columns + 3)), total, np.tile(l2, contrasts.shape[1]))
+    shape, l1 = (contrasts.shape[1], len(l2)), np.tile(l1, contrasts.shape[1])
     reported = contrasts[1:] if n_classes == 2 else contrasts
 
     def terms_of(position: Floats) -> Floats:
-        return reported @ preconditioner.terms_of(position.reshape(shape))
+        terms = reported @ preconditioner.terms_of(position.reshape(shape))
+        if params.l1_ratio and n_classes > 2 and params.intercept:
+            terms[:, 0] -= terms[:, 0].mean()
+        return terms
 
-    history: list[tuple[float, float, Floats]] = []
-    is_traced = (n_classes - 1) * len(estimable) <= _MAX_TRACED_PARAMS
+    recorder, tol = Recorder((n_classes - 1) * len(estimable)), params.tol if penalised else min(params.tol, _MLE_TOL)
 
     def record(point: LossPoint) -> None:
-        terms = terms_of(point.position).ravel() if is_traced else np.empty(0)
-        history.append((point.loss, gradient_norm(point), terms))
-        report_step(len(history), len(history) + 3)
+        recorder.add(point.loss, gradient_norm(point), lambda: terms_of(point.position))
 
-    tol = params.tol if penalised else min(params.tol, _MLE_TOL)
-    start = _start_from_sample(loss, params)
-    end = minimise(loss, start, params.solver, tol, params.max_steps, record, warm_start=bool(start.any()))
-    losses, norms, traced = map(np.array, zip(*history, strict=True))
-    steps = SolverHistory(losses, norms, traced, bool(start.any()), gradient_norm(end) <= max(tol, _STALL_TOL))
-    terms, mean_loss = terms_of(end.position), end.loss - loss.l2 @ end.position**2 / 2
+    solver: Solver = "gradient" if params.solver == "gradient" else "lbfgs" if params.solver == "lbfgs" else "newton"
+    if earlier is None:
+        start = _start_from_sample(loss, solver)
+    else:
+        by_class = earlier if penalised or n_classes == 2 else earlier - earlier[0]
+        start = preconditioner.positions_of(reported.T @ by_class).ravel()
+    is_sampled = earlier is None and bool(start.any())
+    if params.l1_ratio:
+        end = proximal_newton(loss, l1, start, tol, params.max_steps, record)
+    else:
+        end = minimise(loss, start, solver, tol, params.max_steps, record, warm_start=is_sampled)
+    steps = recorder.history(tol, sampled_start=is_sampled, warm_start=earlier is not None)
+    terms, mean_loss = terms_of(end.position), end.loss - loss.l2 @ end.position**2 / 2 - l1 @ np.abs(end.position)
     errors, separating = np.full(terms.shape, np.nan), np.zeros_like(redundant)
     fit = LogisticSolution(terms, errors, steps, float(-total * mean_loss), len(start), redundant, separating)
     if penalised or len(start) > MAX_NEWTON_PARAMS:
@@ -179,15 +237,20 @@ def _preconditioned_loss(preconditioner: _Preconditioner, shard: Shard, contrast
     return LogLoss(matrix, *rest)
 
 
-def _standardise(rows: Parts[Shard], total: float, params: LogisticParams) -> tuple[_Preconditioner, Floats]:
-    """A diagonal preconditioner and its L2 weights. Any centre and scale give the same fit, so a sample will do."""
-    origin = rows.first(lambda own: own.values[0].copy()) * params.intercept
+def _standardise(rows: Parts[Shard], total: float, params: LogisticParams) -> tuple[_Preconditioner, Floats, Floats]:
+    """A diagonal preconditioner, with its L1 and L2 weights.
+
+    Any scale gives the same fit, and so does any centre unless the intercept is penalised, so a sample will do.
+    """
+    is_centred = params.intercept and params.origin is None
+    origin = rows.first(lambda own: own.values[0].copy()) * is_centred if params.origin is None else params.origin
     sampled = np.arange(0, rows.n_rows, 1 + rows.n_rows // _SAMPLED_ROWS)
     weight, shift, squares = np.sum(rows.pick(sampled, partial(_moments_about, origin)), axis=0)
-    shift *= params.intercept / weight
-    centre, l2 = origin + shift, params.scales**2 / (params.C * total)
-    scaling = 1 / np.sqrt(np.maximum(squares / weight - shift**2, 0) + 4 * l2)
-    return _Preconditioner(centre, scaling, params.intercept), np.r_[np.zeros(int(params.intercept)), l2 * scaling**2]
+    shift *= is_centred / weight
+    (l1, l2), own = params.strengths(total), slice(1 - params.intercept, None)
+    floor = 4 * (params.scales**2 / (params.C * total))
+    scaling = np.concatenate([[1.0], 1 / np.sqrt(np.maximum(squares / weight - shift**2, 0) + floor)])
+    return _Preconditioner(origin + shift, scaling[1:], params.intercept), (l1 * scaling)[own], (l2 * scaling**2)[own]
 
 
 def _moments_about(origin: Floats, shard: Shard, positions: Integers) -> Floats:
@@ -202,7 +265,7 @@ def _moments_about(origin: Floats, shard: Shard, positions: Integers) -> Floats:
     return sums
 
 
-def _start_from_sample(loss: MeanLoss, params: LogisticParams) -> Floats:
+def _start_from_sample(loss: MeanLoss, solver: Solver) -> Floats:
     """The starting point: zeros, or for a long table the fit to a sample, which saves most passes over all rows."""
     zeros, stride = np.zeros(len(loss.l2)), loss.parts.n_rows // _SAMPLED_ROWS
     if stride < 4 or 50 * len(zeros) > _SAMPLED_ROWS:
@@ -211,4 +274,4 @@ def _start_from_sample(loss: MeanLoss, params: LogisticParams) -> Floats:
     parts = InMemory(np.array([len(piece.weights) for piece in pieces]), pieces)
     # The extra penalty keeps the start finite for a column that separates the sample but not the table.
     sample = MeanLoss(parts, parts.total(lambda piece: piece.weights.sum()), loss.l2 + 1 / _SAMPLED_ROWS)
-    return minimise(sample, zeros, params.solver, 1e-3, 30).position
+    return minimise(sample, zeros, solver, 1e-3, 30).position

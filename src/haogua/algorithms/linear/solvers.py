@@ -14,7 +14,7 @@ from haogua.algorithms.linear.log_loss import LossPoint, MeanLoss
 
 Solver: TypeAlias = Literal["newton", "gradient", "lbfgs"]
 
-_MAX_HALVINGS = 40
+MAX_HALVINGS = 40
 _ARMIJO = 1e-4
 _LOSS_ROUNDING = 1e-14
 _DAMPING, _DAMPING_TO_FACTOR = 1e-14, 1e-10
@@ -28,14 +28,14 @@ def gradient_norm(point: LossPoint) -> float:
 
 
 def newton_step(hessian: Floats | None, gradient: Floats) -> Floats:
-    return np.asarray(np.linalg.solve(_damped(hessian, _DAMPING), -gradient))
+    return np.asarray(np.linalg.solve(damped(hessian, _DAMPING), -gradient))
 
 
-def _damped(hessian: Floats | None, share: float) -> Floats:
+def damped(hessian: Floats | None, share: float) -> Floats:
     """Add a small ridge, since under separation the Hessian is nearly singular and the step must stay finite."""
     assert hessian is not None
-    damped: Floats = hessian + (share * hessian.diagonal().max(initial=0) + 1e-30) * np.eye(len(hessian))
-    return damped
+    result: Floats = hessian + (share * hessian.diagonal().max(initial=0) + 1e-30) * np.eye(len(hessian))
+    return result
 
 
 def minimise(
@@ -73,11 +73,16 @@ def minimise(
     return point
 
 
+def is_enough(reached: float, before: float, expected_change: Any) -> bool:
+    """The Armijo condition, with room for the rounding of the loss."""
+    return bool(reached <= before * (1 + _LOSS_ROUNDING) + _ARMIJO * expected_change)
+
+
 def _backtrack(loss: MeanLoss, point: LossPoint, step: Floats, *, with_hessian: bool) -> LossPoint | None:
     """Backtracking line search: halve the step until the loss meets the Armijo condition."""
-    for _ in range(_MAX_HALVINGS):
+    for _ in range(MAX_HALVINGS):
         trial = loss.at(point.position + step, with_hessian=with_hessian)
-        if trial.loss <= point.loss * (1 + _LOSS_ROUNDING) + _ARMIJO * (step @ point.gradient):
+        if is_enough(trial.loss, point.loss, step @ point.gradient):
             return trial
         step = step / 2
     return None
@@ -95,7 +100,7 @@ def _lbfgs(
         if len(norms) > cost and _steps_left(norms, tol) > 2 * cost:
             hessian = loss.at(point.position, with_hessian=True).hessian
             with suppress(np.linalg.LinAlgError):  # under separation, the Hessian may be only rounding error
-                factor = cho_factor(_damped(hessian, _DAMPING_TO_FACTOR), check_finite=False)
+                factor = cho_factor(damped(hessian, _DAMPING_TO_FACTOR), check_finite=False)
             norms = norms[-1:]
             memory.clear()
         accepted = _backtrack(loss, point, _quasi_newton_step(point.gradient, memory, factor), with_hessian=False)

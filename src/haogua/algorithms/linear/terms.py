@@ -10,6 +10,7 @@ from haogua.algorithms.arrays import Flags, Floats, Integers, Matrix, require
 from haogua.algorithms.data.design import MISSING_FLAG, VALUE, Design
 from haogua.algorithms.data.parts import Parts, Shard, gather_rows
 from haogua.algorithms.linear.factor import streamed_blocks
+from haogua.algorithms.linear.sparse import as_dense
 from haogua.algorithms.runtime.blas import one_blas_thread
 from haogua.algorithms.runtime.threads import map_in_order, threads_for
 
@@ -79,6 +80,7 @@ def points_to_draw(rows: Parts[Shard], n_columns: int) -> Floats:
     """An even subsample of (x, y, weight) for the chart of a model of one column. Other models keep none."""
     if n_columns != 1:
         return np.empty((0, 3))
+    rows = rows.map(lambda own: own._replace(values=as_dense(own.values)))
     return np.column_stack(gather_rows(rows, np.arange(0, rows.n_rows, -(-rows.n_rows // _MAX_POINTS))))
 
 

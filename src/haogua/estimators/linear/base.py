@@ -1,18 +1,20 @@
 """Base classes of the linear models: named coefficients, their tests, and prediction intervals."""
 
 from abc import abstractmethod
+from dataclasses import replace
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 import polars as pl
 
-from haogua.algorithms.arrays import Flags, Floats
-from haogua.algorithms.data.design import VALUE, Design
+from haogua.algorithms.arrays import Flags, Floats, Integers
+from haogua.algorithms.data.design import VALUE, Design, learn_sparse_design, sparse_design_matrix
 from haogua.algorithms.data.distributed_design import pooled_design
 from haogua.algorithms.data.parts import InMemory, Parts, Shard, one_shard, rows_where
 from haogua.algorithms.linear.factor import QRFactor, factor_of
 from haogua.algorithms.linear.fitted import PenalisedFit
 from haogua.algorithms.linear.inference import Inference, information_criteria
+from haogua.algorithms.linear.sparse import column_moments, is_sparse
 from haogua.algorithms.linear.terms import imputed_cells, imputed_features, linear_terms, plain_design
 from haogua.algorithms.runtime.blas import one_blas_thread
 from haogua.display.working import Working
@@ -22,6 +24,7 @@ from haogua.estimators.base.design import matrix_of
 from haogua.estimators.base.estimator import Learned
 from haogua.estimators.base.parameters import real, threads_of
 from haogua.estimators.base.supervised import Regressor
+from haogua.estimators.base.training import Training
 from haogua.estimators.linear.empty_levels import DropsEmptyLevels
 from haogua.explain.base.design import design_names
 from haogua.explain.linear.coefficients import against_references
@@ -31,7 +34,12 @@ from haogua.tables.schema import Schema
 
 Fit = TypeVar("Fit", bound=Any)
 
+MAX_SPARSE_COLUMNS_TO_TEST = 1000
+"""Tests need a dense matrix of columns by columns, so a wider sparse table gets none."""
+
 _LARGEST = 1e150
+# Up to here a sparse table is fitted as a dense one, by the direct methods.
+_FEW_CELLS = 100_000
 _LEVEL = real("(0, 1)")
 
 
@@ -47,9 +55,37 @@ class DesignedRows(NamedTuple):
     is_complete: Parts[Flags] | None
     """A mask of the rows without imputed cells, or None if that is all of them."""
 
+    @property
+    def is_sparse(self) -> bool:
+        """If so, `rows` is one shard, whose values are a CSR matrix."""
+        return _sparse_shard(self.rows) is not None
+
     def complete_rows(self) -> Parts[Shard]:
         """The complete cases: `rows` itself if all are complete, and no shards if none is."""
         return self.rows if self.is_complete is None else rows_where(self.rows, self.is_complete)
+
+
+def keeping_sparse(training: Training) -> Sharded:
+    """`training.as_sharded()`, but a sparse table stays a CSR matrix unless it is small."""
+    if (csr := training.table.sparse) is None or csr.shape[0] * csr.shape[1] <= _FEW_CELLS:
+        return training.as_sharded()
+    table = replace(training, table=Encoded(training.table.schema, np.empty((csr.shape[0], 0)))).as_sharded()
+    shards = table.shards.map(lambda own: own._replace(values=csr))
+    return replace(table, shards=shards, every_row=shards)
+
+
+def _sparse_shard(rows: Parts[Shard]) -> Shard | None:
+    return rows.parts[0] if isinstance(rows, InMemory) and is_sparse(rows.parts[0].values) else None
+
+
+def _sparse_design(csr: Any, weights: Floats, schema: Schema) -> Design:
+    design = learn_sparse_design(csr, weights, scale=False)
+    is_huge = max(csr.data.max(initial=0), -csr.data.min(initial=0)) >= _LARGEST
+    if is_huge or ((design.fills != 0) & (np.abs(design.fills) < 1 / _LARGEST)).any():
+        sizes = abs(csr).max(axis=0).toarray().ravel()
+        refuse_huge(sizes, design, schema)
+        _refuse_tiny(sizes, np.arange(len(design)), design, schema)
+    return design
 
 
 def refuse_huge(sizes: Floats, design: Design, schema: Schema) -> None:
@@ -68,16 +104,25 @@ def _without_tiny(rows: Parts[Shard], design: Design, schema: Schema) -> Parts[S
     """Refuse a column of numbers so small that their squares underflow, which would pass for a constant."""
     if len(suspects := np.flatnonzero((np.abs(design.fills) < 1 / _LARGEST) & (design.levels == VALUE))):
         sizes = rows.map(lambda own: np.array([np.abs(own.values[:, each]).max() for each in suspects]))
-        for column, size in zip(suspects, sizes.merged(np.maximum), strict=True):
-            if 0 < size < 1 / _LARGEST:
-                raise InputError("linear.too_small", column=design_names(design, schema)[column], least=1 / _LARGEST)
+        _refuse_tiny(sizes.merged(np.maximum), suspects, design, schema)
     return rows
+
+
+def _refuse_tiny(sizes: Floats, columns: Integers, design: Design, schema: Schema) -> None:
+    if len(tiny := columns[(sizes > 0) & (sizes < 1 / _LARGEST)]):
+        raise InputError("linear.too_small", column=design_names(design, schema)[tiny[0]], least=1 / _LARGEST)
 
 
 def scales_of(design: Design, factor: QRFactor) -> Floats:
     """What `scale=True` divides by. Indicators stay 0 or 1."""
     deviations = factor.deviations[:-1]
     return np.where((design.levels == VALUE) & (deviations > 0), deviations, 1.0)
+
+
+def sparse_scales(rows: Parts[Shard]) -> Floats:
+    """`scales_of` a sparse table."""
+    variances = rows.first(lambda own: column_moments(own.values, own.weights)[1])
+    return np.where(variances > 0, np.sqrt(variances), 1.0)
 
 
 class Linear(DropsEmptyLevels[Fit]):
@@ -103,11 +148,23 @@ class Linear(DropsEmptyLevels[Fit]):
         return design_names(self._learned.state.design, self.schema_)
 
     def _scores(self, table: Encoded) -> Floats:
+        design = self._learned.state.design
+        sparse = sparse_design_matrix(design, table.sparse)  # a linear design has no shifts
         with one_blas_thread():
-            return np.asarray(matrix_of(table, self._learned.state.design) @ self.coef_.T + self.intercept_)
+            return np.asarray((sparse.csr if sparse else matrix_of(table, design)) @ self.coef_.T + self.intercept_)
+
+    def _earlier_terms(self, table: Sharded, design: Design) -> Floats | None:
+        """Under `warm_start`, the terms of the last fit, if it had the same columns, levels and classes."""
+        if not (getattr(self, "warm_start", False) and self.__sklearn_is_fitted__()):
+            return None
+        labels, state = table.target.labels if table.target else (), self._learned.state
+        is_alike = labels == self._target.labels and self.coef_names_ == design_names(design, table.schema)
+        return state.terms if is_alike else None
 
     def _design(self, table: Sharded, with_reference: Flags) -> DesignedRows:
         shards, counts = table.shards, table.schema.level_counts
+        if shard := _sparse_shard(shards):
+            return DesignedRows(_sparse_design(shard.values, shard.weights, table.schema), shards, None)
         if isinstance(shards, InMemory) and len(shards) == 1 and not counts.any():
             values, y, weights = shards.parts[0]
             if plain := plain_design(values, weights, threads_of(self.n_jobs)):
@@ -134,7 +191,7 @@ class LinearRegressor(Linear[Fit], Regressor[Fit]):
         """Show what each column adds to one row's prediction."""
         table, fit = self._encode_row(row), self._learned.state
         terms, design = fit.terms, fit.design
-        if isinstance(fit, PenalisedFit):
+        if isinstance(fit, PenalisedFit) and not fit.positive:
             terms, design = against_references(terms, design, table.schema)
         return explain_linear_prediction(terms, design, table, float(self._predict(table)[0]))
 

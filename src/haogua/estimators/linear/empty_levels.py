@@ -20,7 +20,7 @@ class DropsEmptyLevels(Supervised[State]):
         self, X: Any, y: Any, sample_weight: Any, groups: Any = None, times: Any = None, offset: Any = None
     ) -> Training:
         training = super()._training(X, y, sample_weight, groups, times, offset)
-        if isinstance(X, Encoded):  # the members of an ensemble must share its codes
+        if isinstance(X, Encoded) or training.table.sparse is not None:  # an ensemble's members must share its codes
             return training
         return replace(training, table=_drop_empty_levels(training.table, self._levels_with_priors()))
 

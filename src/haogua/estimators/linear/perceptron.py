@@ -8,14 +8,14 @@ from numpy.typing import NDArray
 from sklearn.utils.metaestimators import available_if
 
 from haogua.algorithms.arrays import Floats, require
-from haogua.algorithms.data.design import Design
+from haogua.algorithms.data.design import Design, SparseDesignMatrix, learn_sparse_design, sparse_design_matrix
 from haogua.algorithms.ensemble.voting import as_votes
 from haogua.algorithms.linear.perceptron import Hyperplane, PerceptronParams, fit_perceptron
 from haogua.display.working import Working
 from haogua.estimators.base.estimator import Learned, count_classes
 from haogua.estimators.base.lazy import lazy_on_dask
 from haogua.estimators.base.parameters import FLAG, Allowed, real, seed_of, whole
-from haogua.estimators.base.points import learn_points, points_of
+from haogua.estimators.base.points import check_magnitude, learn_points, points_of
 from haogua.estimators.base.supervised import Classifier
 from haogua.estimators.base.training import Training
 from haogua.estimators.linear.empty_levels import DropsEmptyLevels
@@ -45,6 +45,10 @@ class Perceptron(DropsEmptyLevels[_Fit], Classifier[_Fit]):
         Whether each pass takes the rows in a new order. False follows a calculation by hand.
     scale : bool
         Whether to standardise the number columns first. `coef_` is then in those units.
+    class_weight : dict, "balanced" or None
+        A factor on the updates from each class's rows.
+    verbose : int
+        Has no effect. `explain()` shows the updates.
     categorical : names, positions or a mask
         Number columns to take as categories.
     random_state : int, generator or None
@@ -53,6 +57,7 @@ class Perceptron(DropsEmptyLevels[_Fit], Classifier[_Fit]):
 
     state_type = _Fit
     _date_style = "indicators"
+    _keeps_sparse = True
     _allowed: ClassVar[dict[str, Allowed]] = {
         "eta0": real("(0, 1e6]"),
         "max_iter": whole(1),
@@ -70,6 +75,8 @@ class Perceptron(DropsEmptyLevels[_Fit], Classifier[_Fit]):
         max_iter: int = 1000,
         shuffle: bool = True,
         scale: bool = False,
+        class_weight: Any = None,
+        verbose: int = 0,
         categorical: Any = None,
         random_state: Any = 0,
     ) -> None:
@@ -118,10 +125,19 @@ class Perceptron(DropsEmptyLevels[_Fit], Classifier[_Fit]):
         return False
 
     def _learn(self, training: Training) -> _Fit:
-        (design, points), row_numbers = learn_points(training, scale=self.scale), np.flatnonzero(training.kept)
+        (design, points), row_numbers = self._learn_points(training), np.flatnonzero(training.kept)
         params = PerceptronParams(float(self.eta0), int(self.max_iter), bool(self.shuffle), seed_of(self.random_state))
         signs = (np.where(training.y == own, 1.0, -1.0) for own in _positives(len(training.target.labels)))
         return _Fit(design, [fit_perceptron(points, own, training.weights, row_numbers, params) for own in signs])
+
+    def _learn_points(self, training: Training) -> tuple[Design, Floats | SparseDesignMatrix]:
+        if (csr := training.table.sparse) is None:
+            return learn_points(training, scale=self.scale)
+        _check_stored(csr, training.table)
+        design = learn_sparse_design(csr, training.weights, scale=bool(self.scale))
+        points = sparse_design_matrix(design, csr)
+        assert points is not None
+        return design, points
 
     def _check_state(self, learned: Learned[_Fit]) -> None:
         fit = learned.state
@@ -131,12 +147,19 @@ class Perceptron(DropsEmptyLevels[_Fit], Classifier[_Fit]):
             plane.check(len(fit.design))
 
     def _scores(self, table: Encoded) -> Floats:
+        if sparse := sparse_design_matrix(self._learned.state.design, table.sparse):
+            _check_stored(sparse.csr, table)
+            return np.asarray(sparse.csr @ self.coef_.T + (self.intercept_ - (self.coef_ * sparse.shifts).sum(axis=1)))
         points = points_of(table, self._learned.state.design)
         return np.asarray(np.einsum("rc,pc->rp", points, self.coef_) + self.intercept_)
 
     def _predict_proba(self, table: Encoded) -> Floats:
         scores = self._scores(table)
         return as_votes(np.hstack([-scores, scores]) if scores.shape[1] == 1 else scores)
+
+
+def _check_stored(csr: Any, table: Encoded) -> None:
+    check_magnitude(csr.data[None], table, csr.indices)
 
 
 def _positives(n_classes: int) -> range:

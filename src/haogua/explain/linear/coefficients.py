@@ -38,7 +38,10 @@ def number_column(key: str, values: Values, area: str = "linear") -> GridColumn:
 def fit_grid(measures: dict[str, float], log_likelihood: float, n_terms: int, rows: float) -> Grid:
     """Goodness of fit: the model's own `measures`, and then the log-likelihood, AIC and BIC."""
     aic, bic = information_criteria(log_likelihood, n_terms, rows)
-    values = {"rows": rows, **measures, "log_likelihood": log_likelihood, "aic": aic, "bic": bic}
+    return measures_grid({"rows": rows, **measures, "log_likelihood": log_likelihood, "aic": aic, "bic": bic})
+
+
+def measures_grid(values: dict[str, float]) -> Grid:
     names = named("linear.measure", [Phrase(f"linear.{name}") for name in values])
     return Grid("fit", Phrase("linear.fit"), [names, number_column("value", list(values.values()))])
 
@@ -106,8 +109,8 @@ def contrast_notes(shown: Design, fitted: Design, schema: Schema) -> list[Block]
 def design_notes(design: Design, schema: Schema) -> list[Block]:
     """A note that names each category's reference level."""
     references = []
-    for position, feature in enumerate(schema.features):
-        own = design.levels[design.features == position]
+    for position in np.flatnonzero(schema.level_counts):
+        feature, own = schema.features[position], design.levels[design.features == position]
         if len(own) and len(absent := np.setdiff1d(np.arange(len(feature.column.levels)), own)):
             references.append(f"{feature.name}={feature.column.levels[absent[0]]}")
     return [Note(Phrase("linear.references", levels=references))] if references else []
@@ -134,7 +137,12 @@ def tests_section(
         return Section(Phrase("linear.how_sure"), [*blocks, Note(Phrase(f"linear.no_tests_{inference.withheld}"))])
     low, high = inference.intervals(0.95)
     figures = {"estimate": inference.estimates, "standard_error": inference.errors}
-    figures |= {"z" if of_odds else "t": inference.statistics, "p_value": inference.p_values, "low": low, "high": high}
+    figures |= {
+        "t" if np.isfinite(inference.df) else "z": inference.statistics,
+        "p_value": inference.p_values,
+        "low": low,
+        "high": high,
+    }
     if of_odds:
         with np.errstate(over="ignore"):
             figures |= {"odds_ratio_low": np.exp(low), "odds_ratio_high": np.exp(high)}

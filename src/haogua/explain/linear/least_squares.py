@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from haogua.algorithms.linear.factor import QRFactor
 from haogua.algorithms.linear.fitted import LinearFit
 from haogua.display.blocks import Block, Chart, Equation, Grid, GridColumn, Note, Section, Series
 from haogua.display.working import Working
@@ -10,6 +11,7 @@ from haogua.explain.linear.coefficients import (
     coefficient_grid,
     design_notes,
     fit_grid,
+    measures_grid,
     redundancy_notes,
     tests_section,
     written_sum,
@@ -33,22 +35,27 @@ def explain_least_squares(fit: LinearFit, schema: Schema, target: Target) -> Wor
     if len(columns) <= _MAX_IN_EQUATION:
         line = f"{target.name or 'y'} = {written_sum(fit.terms.tolist(), ['', *columns])}"
         blocks.append(Equation(Phrase("linear.fitted_equation"), [line]))
-    if solution.rows <= len(columns) or fit.terms[1:][solution.redundant].any():
+    if fit.positive:
+        blocks.append(Note(Phrase("linear.positive", used=int(np.count_nonzero(fit.terms[1:])), columns=len(columns))))
+    elif solution.rows <= len(columns) or fit.terms[1:][solution.redundant].any():
         blocks.append(Note(Phrase("linear.wide", columns=len(columns)), "warning"))
     else:
         blocks += redundancy_notes(solution.redundant, fit.design, schema)
     blocks.append(coefficient_grid("coefficients", fit.design, schema, {"coefficient": fit.terms}))
     blocks += design_notes(fit.design, schema)
-    if len(columns) == 1 and not solution.redundant[0]:
-        blocks.append(_derivation(fit, columns[0], target.name or "y"))
+    if fit.factor and len(columns) == 1 and not (solution.redundant[0] or fit.positive):
+        blocks.append(_derivation(fit, fit.factor, columns[0], target.name or "y"))
     blocks.append(tests_section(fit.inference, solution.rows, fit.design, schema))
-    blocks.append(fit_grid(measures, solution.log_likelihood, solution.rank, solution.rows))
+    if solution.has_rank:
+        blocks.append(fit_grid(measures, solution.log_likelihood, solution.rank, solution.rows))
+    else:
+        blocks.append(measures_grid({"rows": solution.rows, "r2": solution.r_squared}))
     return Working(Phrase("linear.least_squares"), blocks)
 
 
-def _derivation(fit: LinearFit, x_name: str, y_name: str) -> Section:
+def _derivation(fit: LinearFit, factor: QRFactor, x_name: str, y_name: str) -> Section:
     centred, (intercept, slope) = fit.solution.has_intercept, fit.terms
-    (x_mean, y_mean), rows = fit.factor.reduced_rows(centred=centred)
+    (x_mean, y_mean), rows = factor.reduced_rows(centred=centred)
     squares, products = rows[:, 0] @ rows
     dx, dy = ("(x − x̄)", "(y − ȳ)") if centred else ("x", "y")
     x, y, weights = fit.points.T
@@ -57,7 +64,7 @@ def _derivation(fit: LinearFit, x_name: str, y_name: str) -> Section:
     if centred:
         sums = {"x_mean": x_mean, "y_mean": y_mean} | sums
         blocks.append(Equation(Phrase("linear.means"), [f"x̄ = {x_mean:.6g}", f"ȳ = {y_mean:.6g}"]))
-    if len(x) == fit.factor.total <= _MAX_ROWS_LISTED and (weights == 1).all():
+    if len(x) == factor.total <= _MAX_ROWS_LISTED and (weights == 1).all():
         by_row = [
             GridColumn("x", "x", x),
             GridColumn("y", "y", y),
@@ -70,7 +77,7 @@ def _derivation(fit: LinearFit, x_name: str, y_name: str) -> Section:
     if centred:
         steps = ["a = ȳ − b·x̄", f"= {y_mean:.6g} − ({slope:.6g}) × ({x_mean:.6g})", f"= {intercept:.6g}"]
         blocks.append(Equation(Phrase("linear.intercept"), steps))
-    ends = np.array([x.min(initial=fit.factor.means[0]), x.max(initial=fit.factor.means[0])])
+    ends = np.array([x.min(initial=factor.means[0]), x.max(initial=factor.means[0])])
     series = [
         Series(x, y, Phrase("linear.data"), "points"),
         Series(ends, intercept + slope * ends, Phrase("linear.line")),

@@ -31,7 +31,15 @@ from haogua.tables.schema import Schema
 from haogua.tables.target import Target
 
 _VISIBLE_LOG_ODDS = 0.005
-_UPDATES = {"newton": "β ← β − H⁻¹ ∇L", "gradient": "β ← β − η ∇L", "lbfgs": "β ← β − η B ∇L"}
+_PROXIMAL = "β ← β + argmin (∇L · d + ½ dᵀ H d + λ Σ |β + d|)"
+_UPDATES = {
+    "newton": "β ← β − H⁻¹ ∇L",
+    "gradient": "β ← β − η ∇L",
+    "lbfgs": "β ← β − η B ∇L",
+    "newton_cg": "β ← β + d,  H d ≈ −∇L",
+    "proximal_newton": _PROXIMAL,
+    "coordinate_newton": _PROXIMAL,
+}
 
 
 def fit_warnings(fit: LogisticFit, schema: Schema) -> list[Phrase]:
@@ -60,9 +68,9 @@ def explain_logistic(fit: LogisticFit, schema: Schema, target: Target) -> Workin
         *(Note(phrase, "warning") for phrase in fit_warnings(fit, schema)),
         *redundancy_notes(fit.solutions[0].redundant, fit.design, schema),
         Note(Phrase(f"linear.{form}", label=labels[target.class_to_explain(-1)])),
-        Note(Phrase("linear.penalised_by" if penalised else "linear.maximum_likelihood", C=fit.C)),
+        *_objective_notes(fit),
     ]
-    if form == "softmax":
+    if form == "softmax" and not fit.l1_ratio:
         blocks.append(Note(Phrase("linear.scores_sum_to_0" if penalised else "linear.first_scores_0", label=labels[0])))
     blocks += [
         coefficient_grid("coefficients", design, schema, figures, classes),
@@ -72,10 +80,17 @@ def explain_logistic(fit: LogisticFit, schema: Schema, target: Target) -> Workin
     ]
     if fit.separating.any() and fit.inference.rows < fit.rows:
         blocks.append(Note(Phrase("linear.separating", columns=flagged_names(fit.separating, fit.design, schema))))
-    if not penalised and len(fit.solutions) == 1:
+    if not penalised and len(fit.solutions) == 1 and fit.solver != "newton_cg":
         blocks.append(fit_grid({}, fit.solutions[0].log_likelihood, fit.solutions[0].n_params, fit.rows))
     blocks.append(_solver_section(fit, term_names(fit.design, schema), classes, target))
     return Working(Phrase("linear.logistic"), blocks)
+
+
+def _objective_notes(fit: LogisticFit) -> list[Block]:
+    key = "maximum_likelihood" if math.isinf(fit.C) else "penalised_by_l1" if fit.l1_ratio else "penalised_by"
+    counts = {"used": int(np.count_nonzero(fit.terms[:, 1:])), "columns": fit.terms[:, 1:].size}
+    note = Note(Phrase(f"linear.{key}", C=fit.C, ratio=fit.l1_ratio, **counts))
+    return [note, Note(Phrase("linear.intercept_penalised"))] if fit.penalises_intercept else [note]
 
 
 def _small_unit_grids(
@@ -103,10 +118,13 @@ def _solver_section(fit: LogisticFit, names: list[Text], classes: list[str], tar
         runs = [replace(run, terms=0.0 - run.terms) for run in runs]
     owners: list[Text] = list(classes) if len(runs) > 1 else [Phrase("linear.loss")]
     series = [Series(np.arange(len(run.losses)), run.losses, owner) for run, owner in zip(runs, owners, strict=True)]
+    start = "warm" if runs[0].warm_start else "sampled" if runs[0].sampled_start else "at_zero"
+    if start == "sampled" and fit.l1_ratio:
+        start = "sampled_l1"
     blocks: list[Block] = [
         Equation(Phrase(f"linear.{fit.solver}"), [_UPDATES[fit.solver]]),
         Note(Phrase(f"linear.{fit.solver}_means")),
-        Note(Phrase("linear.start_sampled" if runs[0].sampled_start else "linear.start_at_zero")),
+        Note(Phrase(f"linear.start_{start}")),
         _steps_grid(runs, names, classes),
         Chart(Phrase("linear.loss_by_step"), Phrase("linear.step"), Phrase("linear.loss"), series),
     ]

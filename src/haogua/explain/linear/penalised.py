@@ -1,9 +1,10 @@
-"""The explanation of ridge and the lasso: coefficients, regularisation path and cross-validation."""
+"""The explanation of ridge, the lasso and the elastic net: coefficients, regularisation path and cross-validation."""
 
 from dataclasses import replace
 
 import numpy as np
 
+from haogua.algorithms.linear.factor import QRFactor
 from haogua.algorithms.linear.fitted import PenalisedFit
 from haogua.algorithms.linear.penalised import CVScores, alpha_grid, path
 from haogua.display.blocks import Block, Chart, Grid, Note, Section, Series
@@ -27,28 +28,35 @@ _SWEEPS_TO_DRAW = 500
 
 def explain_penalised(fit: PenalisedFit, schema: Schema) -> Working:
     kind, used = fit.penalty.kind, int(np.count_nonzero(fit.terms[1:]))
-    blocks: list[Block] = [Note(Phrase(f"linear.{kind}_summary", alpha=fit.alpha, used=used, columns=len(fit.design)))]
+    counts = {"used": used, "columns": len(fit.design)}
+    blocks: list[Block] = [
+        Note(Phrase(f"linear.{kind}_summary", alpha=fit.alpha, ratio=fit.penalty.l1_ratio, **counts))
+    ]
+    if fit.positive:
+        blocks.append(Note(Phrase("linear.positive", **counts)))
     if (fit.penalty.scales != 1).any():
         blocks.append(Note(Phrase("linear.scaled")))
     if not fit.converged:
         blocks.append(Note(Phrase("linear.unconverged", steps=fit.penalty.max_sweeps), "warning"))
-    terms, design = against_references(fit.terms, fit.design, schema)
+    terms, design = (fit.terms, fit.design) if fit.positive else against_references(fit.terms, fit.design, schema)
     blocks += [
         coefficient_grid("coefficients", design, schema, {"coefficient": terms}),
         *contrast_notes(design, fit.design, schema),
         Note(Phrase("linear.no_tests_penalty")),
-        _path_section(fit, design_names(fit.design, schema)),
+        _path_section(fit, fit.factor, design_names(fit.design, schema))
+        if fit.factor
+        else Note(Phrase("linear.no_path")),
     ]
     if fit.cv_scores:
         blocks.append(_cv_section(fit.cv_scores, fit.alpha))
     return Working(Phrase(f"linear.{kind}"), blocks)
 
 
-def _path_section(fit: PenalisedFit, names: list[str]) -> Section:
-    alphas = np.union1d(alpha_grid(fit.factor, fit.penalty), [fit.alpha] if fit.alpha else [])[::-1]
-    coefficients = path(fit.factor, replace(fit.penalty, max_sweeps=_SWEEPS_TO_DRAW), alphas).terms[:, 1:]
+def _path_section(fit: PenalisedFit, factor: QRFactor, names: list[str]) -> Section:
+    alphas = np.union1d(alpha_grid(factor, fit.penalty), [fit.alpha] if fit.alpha else [])[::-1]
+    coefficients = path(factor, replace(fit.penalty, max_sweeps=_SWEEPS_TO_DRAW), alphas).terms[:, 1:]
     # In the target's units, so that columns in any units share one axis.
-    effects = coefficients * fit.factor.deviations[:-1]
+    effects = coefficients * factor.deviations[:-1]
     drawn = np.sort(np.argsort(-np.abs(effects).sum(axis=0), kind="stable")[:_MAX_LINES])
     series = [Series(np.log10(alphas), effects[:, column], names[column]) for column in drawn]
     if fit.alpha:
@@ -59,12 +67,13 @@ def _path_section(fit: PenalisedFit, names: list[str]) -> Section:
         named("linear.term", names * len(alphas)),
         number_column("coefficient", coefficients.ravel()),
     ]
+    selects = fit.penalty.strengths(1.0, 1.0)[0] > 0
     blocks: list[Block] = [
-        Note(Phrase(f"linear.{fit.penalty.kind}_path")),
+        Note(Phrase(f"linear.{fit.penalty.kind if selects else 'positive' if fit.positive else 'ridge'}_path")),
         Chart(Phrase("linear.path"), "log₁₀ α", Phrase("linear.effect"), series, caption),
         Grid("path", Phrase("linear.path"), columns, most_rows=0),
     ]
-    if fit.penalty.kind == "lasso":
+    if selects:
         entries = np.where(coefficients != 0, alphas[:, None], 0).max(axis=0)
         order = [column for column in np.argsort(-entries, kind="stable") if entries[column]]
         blocks.append(terms_grid("entries", [names[column] for column in order], {"alpha": entries[order]}))
