@@ -63,7 +63,13 @@ ROWS = [
         for n in (2, 5)
     ),
     *(
-        Row(f"L1 logistic regression, sparse {values}", partial(_contenders, values, 2, l1_ratio=1, solver="liblinear"), 1, 1.5, **_OBJECTIVE)
+        Row(
+            f"L1 logistic regression, sparse {values}",
+            partial(_contenders, values, 2, l1_ratio=1, solver="liblinear"),
+            1,
+            1.5,
+            **_OBJECTIVE,
+        )
         for values in ("counts", "tf-idf")
     ),
 ]

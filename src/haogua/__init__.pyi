@@ -47,6 +47,7 @@ from .estimators.forest.random_forest import RandomForestClassifier as RandomFor
 from .estimators.forest.random_forest import RandomForestRegressor as RandomForestRegressor
 from .estimators.linear.logistic import LogisticRegression as LogisticRegression
 from .estimators.linear.perceptron import Perceptron as Perceptron
+from .estimators.linear.regression import ElasticNet as ElasticNet
 from .estimators.linear.regression import Lasso as Lasso
 from .estimators.linear.regression import LinearRegression as LinearRegression
 from .estimators.linear.regression import Ridge as Ridge

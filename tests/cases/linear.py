@@ -5,6 +5,7 @@ CASES = {
     "Ridge": Case(absolute_weights="they are set against alpha", rows_for_threads=40_000),
     # The default alpha is in the target's units, and leaves nothing of a target between 0 and 1.
     "Lasso": Case({"alpha": 0.01}, rows_for_threads=40_000),
+    "ElasticNet": Case({"alpha": 0.01}, rows_for_threads=40_000),
     "LogisticRegression": Case(absolute_weights="they are factors on C", rows_for_threads=40_000),
     "Perceptron": Case({"scale": True, "max_iter": 30}, inexact_weights="it visits the rows one at a time"),
 }

@@ -31,6 +31,7 @@ CATALOGUE = {
     "linear_regression": Entry("linear.regression", "LinearRegression", "linear", "regress"),
     "ridge": Entry("linear.regression", "Ridge", "ridge", "regress"),
     "lasso": Entry("linear.regression", "Lasso", "lasso", "regress"),
+    "elastic_net": Entry("linear.regression", "ElasticNet", "elastic-net", "regress"),
     "logistic_regression": Entry("linear.logistic", "LogisticRegression", "logistic", "classify"),
     "knn_classifier": Entry("neighbors.knn", "KNeighborsClassifier", "knn", "classify"),
     "knn_regressor": Entry("neighbors.knn", "KNeighborsRegressor", "knn", "regress"),

@@ -118,6 +118,8 @@ class Schema:
     @cached_property
     def level_counts(self) -> NDArray[np.int64]:
         """The number of levels of each feature, and 0 for one that is a number."""
+        if self.is_plain:  # listing a wide table's features would take as long as fitting it
+            return np.zeros(len(self.columns), np.int64)
         return np.array([len(feature.column.levels) for feature in self.features], np.int64)
 
     @cached_property

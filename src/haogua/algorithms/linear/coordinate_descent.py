@@ -40,7 +40,11 @@ class _WorkingSet(NamedTuple):
     l2: Floats
     units: Floats
     diagonal: Floats
-    """The loss's curvature, which the first sweep fills in."""
+    """The loss's curvature. The first sweep fills in this and `sums`."""
+    sums: Floats
+    """Each column's sum, weighted by the rows' curvature."""
+    inverse_total: float
+    """1 over the intercept's sum if it follows each move, which acts as centring does. Otherwise 0."""
 
 
 def proximal_step(
@@ -59,7 +63,10 @@ def proximal_step(
     terms, equations = _choose(position, violations, intercept=matrix.intercept)
     start, l1, l2 = position[terms, equations], penalty.l1[terms], penalty.l2[terms]
     slopes = gradient[terms, equations] - l2 * start
-    chosen = _WorkingSet(terms, equations, slopes, l1, l2, units[terms], np.zeros(len(terms)))
+    is_free = matrix.intercept and rows.shares is None and not (l1[0] or l2[0])
+    inverse_total = 1 / (rows.curvature.sum() + _DAMPING) if is_free else 0.0
+    diagonal, sums = np.zeros((2, len(terms)))
+    chosen = _WorkingSet(terms, equations, slopes, l1, l2, units[terms], diagonal, sums, float(inverse_total))
     csc, n_rows = matrix.stored, len(rows.curvature)
     columns = _Columns(csc.indptr, csc.indices, csc.data, np.arange(n_rows, dtype=csc.indices.dtype), np.ones(n_rows))
     curvature = rows.curvature.T.copy()
@@ -102,7 +109,10 @@ def _choose(position: Floats, violations: Floats, *, intercept: bool) -> tuple[I
     if len(others) > most:
         others = others[np.argsort(-violations.ravel()[others], kind="stable")[:most]]
     is_chosen.flat[others] = True
-    terms, equations = np.divmod(np.flatnonzero(is_chosen), position.shape[1])
+    # Neighbouring columns are often alike, which slows a sweep in the table's order. The intercepts stay first.
+    order = np.flatnonzero(is_chosen)
+    np.random.default_rng(len(order)).shuffle(order[is_chosen[0].sum() :])
+    terms, equations = np.divmod(order, position.shape[1])
     return terms, equations
 
 
@@ -128,7 +138,7 @@ def _sweep(
     mean_change: Floats,
 ) -> float:
     """Update each coefficient once. Returns the largest violation of the KKT conditions that it met."""
-    worst, is_coupled = 0.0, len(shares) > 0
+    worst, followed, is_coupled = 0.0, 0.0, len(shares) > 0
     for at in range(len(values)):
         term, equation, old = chosen.terms[at], chosen.equations[at], values[at]
         rows, cells = columns.every_row[:], columns.ones[:]
@@ -137,12 +147,15 @@ def _sweep(
             rows, cells = columns.rows[first:last], columns.cells[first:last]
         weights, own_change = curvature[equation], change[equation]
         if chosen.diagonal[at] == 0:
-            diagonal = _DAMPING / chosen.units[at] ** 2
+            diagonal = weighted_sum = 0.0
             for place in range(len(rows)):
                 row = unsigned(rows[place])
                 diagonal += cells[place] ** 2 * weights[row] * (1 - shares[equation, row] if is_coupled else 1.0)
-            chosen.diagonal[at] = diagonal
-        slope = chosen.slopes[at] + _weighted_dot(rows, cells, weights, own_change)
+                weighted_sum += cells[place] * weights[row]
+            chosen.sums[at] = weighted_sum if term else 0.0
+            centred = max(diagonal - chosen.sums[at] ** 2 * chosen.inverse_total, 0.0)
+            chosen.diagonal[at] = centred + _DAMPING / chosen.units[at] ** 2
+        slope = chosen.slopes[at] + _weighted_dot(rows, cells, weights, own_change) + followed * chosen.sums[at]
         if is_coupled:
             slope -= _weighted_dot(rows, cells, weights, mean_change)
         total = chosen.diagonal[at] + chosen.l2[at]
@@ -151,12 +164,21 @@ def _sweep(
         if moved == 0:
             continue
         worst = max(worst, abs(moved) * total * chosen.units[at])
-        for place in range(len(rows)):
-            own_change[unsigned(rows[place])] += moved * cells[place]
+        followed -= moved * chosen.sums[at] * chosen.inverse_total
+        if len(rows) == len(own_change):
+            for row in range(len(rows)):
+                own_change[row] += moved * cells[row]
+        else:
+            for place in range(len(rows)):
+                own_change[unsigned(rows[place])] += moved * cells[place]
         if is_coupled:
             for place in range(len(rows)):
                 row = unsigned(rows[place])
                 mean_change[row] += moved * cells[place] * shares[equation, row]
+    if followed != 0:
+        values[0] += followed
+        for row in range(change.shape[1]):
+            change[0, row] += followed
     return worst
 
 

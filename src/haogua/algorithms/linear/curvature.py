@@ -18,13 +18,6 @@ class RowDerivatives(NamedTuple):
     curvature: Floats
     shares: Floats | None = None
 
-    def hessian_times(self, change: Floats) -> Floats:
-        """This overwrites `change`."""
-        if self.shares is not None:
-            change -= np.einsum("rk,rk->r", self.shares, change)[:, None]
-        change *= self.curvature
-        return change
-
     @property
     def diagonal(self) -> Floats:
         return self.curvature if self.shares is None else self.curvature * (1 - self.shares)

@@ -6,14 +6,14 @@ If the classes are not linearly separable it never converges, so the best hyperp
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from haogua.algorithms.arrays import Floats, Integers, require, require_finite
 from haogua.algorithms.data.design import SparseDesignMatrix
-from haogua.algorithms.linear.gram import read_only
-from haogua.algorithms.runtime.jit import kernel, unsigned
+from haogua.algorithms.linear.sparse import StoredCells, add_row, row_times, stored_cells
+from haogua.algorithms.runtime.jit import kernel
 from haogua.algorithms.runtime.progress import report_step
 
 _MAX_TRACED_UPDATES = 50
@@ -92,9 +92,7 @@ def _dense_epoch(points: Floats, signs: Floats, steps: Floats, terms: Floats, ro
 class _SparseRows(NamedTuple):
     """A CSR matrix, each row's product with the `shifts` that centre it, and their squared norm."""
 
-    ends: Any
-    columns: Any
-    cells: Floats
+    stored: StoredCells
     shifts: Floats
     overlaps: Floats
     squares: float
@@ -105,8 +103,7 @@ def _sparse_epoch(
 ) -> _Epoch:
     """Every update adds to w the same multiple of −shifts as it adds to b. So w is kept as `sums` − b · shifts."""
     (csr, shifts), sums = points, np.zeros(len(terms))
-    ends, columns, cells = map(read_only, (csr.indptr, csr.indices, csr.data))
-    table = _SparseRows(ends, columns, cells, shifts, csr @ shifts, float(np.square(shifts).sum()))
+    table = _SparseRows(stored_cells(csr), shifts, csr @ shifts, float(np.square(shifts).sum()))
 
     def epoch(order: Integers, n_updates: int) -> tuple[int, Floats]:
         n_updates = _one_sparse_pass(table, signs, steps, order, sums, n_updates, rows, path)
@@ -131,14 +128,11 @@ def _one_sparse_pass(
     for column in range(len(table.shifts)):
         overlap += table.shifts[column] * sums[column]
     for row in order:
-        score = 0.0
-        for place in range(table.ends[row], table.ends[row + 1]):
-            score += table.cells[unsigned(place)] * sums[unsigned(table.columns[unsigned(place)])]
+        score = row_times(table.stored, row, sums)
         if signs[row] * (score - overlap + sums[-1] * (1 + table.squares - table.overlaps[row])) > 0:
             continue
         step = steps[row] * signs[row]
-        for place in range(table.ends[row], table.ends[row + 1]):
-            sums[table.columns[place]] += step * table.cells[place]
+        add_row(table.stored, row, step, sums)
         sums[-1] += step
         overlap += step * table.overlaps[row]
         if n_updates < len(rows):

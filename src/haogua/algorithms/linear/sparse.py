@@ -2,16 +2,29 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from haogua.algorithms.arrays import Flags, Floats
+from haogua.algorithms.linear.gram import read_only
 from haogua.algorithms.runtime.blas import one_blas_thread
+from haogua.algorithms.runtime.jit import inline, kernel, reduction, unsigned
 
-_CELLS_PER_BLOCK = 2**16
 # With a variance below this share of the squared mean, subtracting the mean from a sum would lose too many digits.
 _FAR_FROM_ZERO = 1e-4
+
+
+class StoredCells(NamedTuple):
+    """A CSR matrix, as kernels take it."""
+
+    ends: Any
+    columns: Any
+    cells: Floats
+
+
+def stored_cells(csr: Any) -> StoredCells:
+    return StoredCells(*map(read_only, (csr.indptr, csr.indices, csr.data)))
 
 
 def is_sparse(matrix: Any) -> bool:
@@ -23,17 +36,12 @@ def as_dense(matrix: Any) -> Floats:
     return dense
 
 
-def weighted_squares(matrix: Any, weights: Floats) -> Floats:
-    """Σ w x² for each column. A CSR matrix is squared a block of rows at a time."""
+def _weighted_sums(matrix: Any, weights: Floats) -> Floats:
+    """Σ w x and Σ w x², for each column of a CSR or dense matrix."""
     if not is_sparse(matrix):
-        return np.asarray(np.einsum("r,rc,rc->c", weights, matrix, matrix))
-    (n_rows, width), ends, sums = matrix.shape, matrix.indptr, np.zeros(matrix.shape[1])
-    step = max(1, n_rows * max(_CELLS_PER_BLOCK, width) // max(matrix.nnz, 1))
-    for start in range(0, n_rows, step):
-        own = ends[start : start + step + 1]
-        squares = np.square(matrix.data[own[0] : own[-1]])
-        squares *= np.repeat(weights[start : start + step], np.diff(own))
-        sums += np.bincount(matrix.indices[own[0] : own[-1]], squares, width)
+        return np.array([weights @ matrix, np.einsum("r,rc,rc->c", weights, matrix, matrix)])
+    sums = np.zeros((2, matrix.shape[1]))
+    _add_moments(stored_cells(matrix), read_only(weights), sums[0], sums[1])
     return sums
 
 
@@ -41,8 +49,8 @@ def weighted_squares(matrix: Any, weights: Floats) -> Floats:
 def column_moments(matrix: Any, weights: Floats) -> tuple[Floats, Floats]:
     """The weighted means and variances of a CSR or dense matrix. Those of a constant column are exact."""
     shares = weights / weights.sum()
-    means = matrix.T @ shares
-    variances = weighted_squares(matrix, shares) - means**2
+    means, squares = _weighted_sums(matrix, shares)
+    variances = squares - means**2
     if len(far := np.flatnonzero(variances < _FAR_FROM_ZERO * means**2)):
         cells = as_dense(matrix[:, far])
         excess = cells - cells[0]
@@ -103,10 +111,19 @@ class CentredMatrix:
         sums[1:] += self._transposed @ by_row
         return sums
 
+    def gram_times(self, weights: Floats, direction: Floats) -> Floats:
+        """XᵀWX times a direction of one column, in one pass over a CSR matrix."""
+        own, sums = direction[1:, 0], np.zeros_like(direction)
+        constant = float(self.intercept * direction[0, 0] - self.shifts @ own)
+        total = _add_gram_product(stored_cells(self.stored), read_only(weights), read_only(own), constant, sums[1:, 0])
+        sums[0] = self.intercept * total
+        sums[1:, 0] -= total * self.shifts
+        return sums
+
     def squares(self, weights: Floats) -> Floats:
         """Σ w x² for each term."""
-        sums, total = self._transposed @ weights, weights.sum()
-        squares = weighted_squares(self.stored, weights) - self.shifts * (2 * sums - self.shifts * total)
+        (sums, squares), total = _weighted_sums(self.stored, weights), weights.sum()
+        squares = squares - self.shifts * (2 * sums - self.shifts * total)
         return np.concatenate([[self.intercept * total], np.maximum(squares, 0)])
 
     def terms_of(self, position: Floats) -> Floats:
@@ -135,3 +152,37 @@ def _full_columns(cells: Floats, columns: Flags, n_rows: int) -> Any:
     rows, ends = np.tile(np.arange(n_rows, dtype=index), columns.sum()), n_rows * np.r_[0, np.cumsum(columns)]
     parts: Any = cells, rows, ends.astype(index)
     return csc_array(parts, (n_rows, len(columns)))
+
+
+@reduction
+def row_times(table: StoredCells, row: int, coefficients: Floats) -> float:
+    total = 0.0
+    for place in range(unsigned(table.ends[row]), unsigned(table.ends[row + 1])):
+        total += table.cells[place] * coefficients[unsigned(table.columns[place])]
+    return total
+
+
+@inline
+def add_row(table: StoredCells, row: int, factor: float, sums: Floats) -> None:
+    for place in range(unsigned(table.ends[row]), unsigned(table.ends[row + 1])):
+        sums[unsigned(table.columns[place])] += factor * table.cells[place]
+
+
+@kernel
+def _add_gram_product(table: StoredCells, weights: Floats, direction: Floats, constant: float, sums: Floats) -> float:
+    """Add Xᵀu to `sums` and return Σ u, where u is `weights` times (X · `direction` + `constant`)."""
+    total = 0.0
+    for row in range(len(weights)):
+        weighted = weights[row] * (row_times(table, row, direction) + constant)
+        add_row(table, row, weighted, sums)
+        total += weighted
+    return total
+
+
+@kernel
+def _add_moments(table: StoredCells, weights: Floats, sums: Floats, squares: Floats) -> None:
+    for row in range(len(weights)):
+        for place in range(unsigned(table.ends[row]), unsigned(table.ends[row + 1])):
+            column, weighted = unsigned(table.columns[place]), weights[row] * table.cells[place]
+            sums[column] += weighted
+            squares[column] += weighted * table.cells[place]

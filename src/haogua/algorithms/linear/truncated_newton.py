@@ -122,7 +122,7 @@ def conjugate_gradients(
     direction, scratch = inverse * residual, np.empty_like(gradient)
     size = np.vdot(residual, direction)
     for done in range(1, max_passes + 1):
-        product = matrix.transposed_times(rows.hessian_times(matrix.times(direction)))
+        product = _hessian_times(matrix, rows, direction)
         product += np.multiply(l2, direction, out=scratch)
         if not (curvature := np.vdot(direction, product)) > 0:
             return step, done, bool(np.abs(units * residual).max() <= tol)
@@ -135,6 +135,15 @@ def conjugate_gradients(
         direction *= size / before
         direction += scratch
     return step, max_passes, False
+
+
+def _hessian_times(matrix: CentredMatrix, rows: RowDerivatives, direction: Floats) -> Floats:
+    if rows.shares is None:
+        return matrix.gram_times(rows.curvature[:, 0], direction)
+    change = matrix.times(direction)
+    change -= np.einsum("rk,rk->r", rows.shares, change)[:, None]
+    change *= rows.curvature
+    return matrix.transposed_times(change)
 
 
 def inverse_roots(squares: Floats) -> Floats:

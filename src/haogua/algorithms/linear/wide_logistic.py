@@ -54,9 +54,7 @@ def fit_wide_logistic(
     )
     separating = np.zeros(len(means), bool)
     if not penalised:
-        separating = _separating(
-            values, labels, end.scores, np.abs(terms[:, 1:]).max(axis=0) * np.sqrt(variances)
-        )
+        separating = _separating(values, labels, end.scores, np.abs(terms[:, 1:]).max(axis=0) * np.sqrt(variances))
     log_likelihood, n_params = (
         total * (penalty.at(end.position) - end.objective),
         (n_classes - 1) * int((units > 0).sum()),

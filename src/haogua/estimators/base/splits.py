@@ -30,11 +30,11 @@ def makes_own_folds(cv: Any) -> bool:
 
 def splits_of(cv: Any, training: Training, seed: int) -> list[tuple[Integers, Integers]]:
     """Each fold's training and held-out rows. Unless they are given, they respect the groups and times."""
-    values, y = training.table.values, training.y
+    table, y = training.table, training.y
     if len(y) < 2:
         raise InputError("linear.one_row_to_validate")
     if hasattr(cv, "split"):
-        pairs = list(cv.split(values, y, training.metadata.groups))
+        pairs = list(cv.split(table.values if table.sparse is None else table.sparse, y, training.metadata.groups))
     elif isinstance(cv, Iterable):
         pairs = _given_splits(cv, training.kept)
     elif cv is None:

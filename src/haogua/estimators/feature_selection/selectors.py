@@ -264,6 +264,7 @@ def _lasso_effects(training: Training, lasso: Lasso) -> Floats:
         for target in targets:
             lasso.fit(training.table, target, metadata.weights, groups=metadata.groups, times=metadata.times)
             fit = lasso.learned_.state
+            assert fit.factor is not None  # the table is dense
             sizes, own = np.abs(fit.terms[1:]) * fit.factor.deviations[:-1], lasso.schema_
             effects += own.sum_by_column(np.bincount(fit.design.features, sizes, len(own.features)).astype(float))
     return effects

@@ -37,7 +37,7 @@ def build_model(name: str, task: Task, settings: Mapping[str, object], seed: int
         check_name(key, parameters, "command.unknown_setting")
     # A file's columns come in any units, and the report and `predict` give probabilities.
     defaults: dict[str, object] = {"random_state": seed, "scale": True, "probability": True}
-    if name in ("ridge", "lasso"):
+    if name in ("ridge", "lasso", "elastic-net"):
         defaults["alpha"] = "cv"  # no fixed penalty suits every table, and the lasso's is in the target's units
     if name == "knn":
         defaults["n_neighbors"] = "cv"  # five neighbours give rough probabilities, and choosing k costs only one search
