@@ -70,6 +70,7 @@ nav:
   - Models:
       - What every model does: estimators.md
       - Linear and logistic: linear.md
+      - Poisson, gamma and Tweedie: glm.md
       - Bayesian regression: bayesian.md
       - Naive Bayes: naive-bayes.md
       - Neighbours: neighbors.md

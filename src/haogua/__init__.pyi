@@ -45,6 +45,9 @@ from .estimators.forest.extra_trees import ExtraTreesClassifier as ExtraTreesCla
 from .estimators.forest.extra_trees import ExtraTreesRegressor as ExtraTreesRegressor
 from .estimators.forest.random_forest import RandomForestClassifier as RandomForestClassifier
 from .estimators.forest.random_forest import RandomForestRegressor as RandomForestRegressor
+from .estimators.linear.glm import GammaRegressor as GammaRegressor
+from .estimators.linear.glm import PoissonRegressor as PoissonRegressor
+from .estimators.linear.glm import TweedieRegressor as TweedieRegressor
 from .estimators.linear.logistic import LogisticRegression as LogisticRegression
 from .estimators.linear.perceptron import Perceptron as Perceptron
 from .estimators.linear.regression import ElasticNet as ElasticNet
@@ -57,6 +60,7 @@ from .estimators.manifold.graph_embeddings import LocallyLinearEmbedding as Loca
 from .estimators.manifold.mds import MDS as MDS
 from .estimators.manifold.tsne import TSNE as TSNE
 from .estimators.naive_bayes.classifier import NaiveBayes as NaiveBayes
+from .estimators.naive_bayes.multinomial import MultinomialNB as MultinomialNB
 from .estimators.neighbors.kd_tree import KDTree as KDTree
 from .estimators.neighbors.knn import KNeighborsClassifier as KNeighborsClassifier
 from .estimators.neighbors.knn import KNeighborsRegressor as KNeighborsRegressor

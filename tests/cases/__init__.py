@@ -10,6 +10,7 @@ from importlib.util import find_spec
 import numpy as np
 import polars as pl
 from sklearn.base import clone, is_regressor
+from sklearn.utils import get_tags
 
 from haogua.estimators.catalogue import CATALOGUE, class_of_kind
 
@@ -61,6 +62,8 @@ def mixed_table(n_rows, seed=0):
 
 
 def target_for(model, score):
+    if is_regressor(model) and get_tags(model).target_tags.positive_only:
+        return np.abs(score) + 0.5
     return (
         score
         if is_regressor(model)

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 from cases import Case
 
 CASES = {
@@ -9,3 +11,8 @@ CASES = {
     "LogisticRegression": Case(absolute_weights="they are factors on C", rows_for_threads=40_000),
     "Perceptron": Case({"scale": True, "max_iter": 30}, inexact_weights="it visits the rows one at a time"),
 }
+
+# The default alpha flattens a fit to columns of so small a spread.
+_GLM = Case({"alpha": 0.001, "scale": True}, rows_for_threads=40_000)
+_POSITIVE = {"test_defaults_learn_from_seventeen_rows": "its target has zeros"}
+CASES |= {"PoissonRegressor": _GLM, "GammaRegressor": replace(_GLM, not_applicable=_POSITIVE), "TweedieRegressor": _GLM}

@@ -52,7 +52,7 @@ def solve_by_coordinates(problem: DualProblem, params: SVMParams, on_round: Call
     while not converged and n_steps < min(params.max_steps, MAX_PASSES):
         n_active, violation, total = _one_pass(own, n_active, intercept, total, penalty, threshold, n_steps)
         earlier_drift, drift, n_steps = drift, penalty * total, n_steps + 1
-        if abs(drift) > 0.1 * violation:  # a multiplier that runs ahead of the variables can make them cycle
+        if abs(drift) > 0.5 * violation:  # a multiplier that runs ahead of the variables can make them cycle
             intercept += drift
         # While Σ β is the larger error, shrunk variables come back, and the penalty rises unless b has overshot.
         if abs(drift) > 2 * violation:

@@ -39,6 +39,9 @@ def build_model(name: str, task: Task, settings: Mapping[str, object], seed: int
     defaults: dict[str, object] = {"random_state": seed, "scale": True, "probability": True}
     if name in ("ridge", "lasso", "elastic-net"):
         defaults["alpha"] = "cv"  # no fixed penalty suits every table, and the lasso's is in the target's units
+    if name in ("poisson", "gamma", "tweedie"):
+        defaults["alpha"] = 0.0  # as in `linear`, for the tests; the class's default of 1 flattens most fits
+        defaults["power"] = 1.5  # the class's default of 0 is least squares
     if name == "knn":
         defaults["n_neighbors"] = "cv"  # five neighbours give rough probabilities, and choosing k costs only one search
     if name == AUTO_MODEL:
