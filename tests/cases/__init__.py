@@ -77,7 +77,8 @@ def answers(model, X):
 
     frames = []
     for method in "predict", "predict_proba", "transform":
-        if hasattr(model, method):
+        # Votes had no `transform` when their files were frozen.
+        if hasattr(model, method) and not (method == "transform" and hasattr(model, "named_estimators")):
             answer = getattr(model, method)(X)
             frame = as_frame(answer.reshape(-1, 1) if len(answer.shape) == 1 else answer)
             frames.append(frame.rename(lambda name, method=method: f"{method} {name}"))
