@@ -4,9 +4,10 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from haogua.algorithms.arrays import Floats, Integers, require, require_finite
+from haogua.algorithms.arrays import Flags, Floats, Integers, require, require_finite
 from haogua.algorithms.boosting.losses import LOSS_NAMES, Loss, LossSpec
 from haogua.algorithms.boosting.rounds import BoostingParams
+from haogua.algorithms.tree.isotonic import Directions, check_directions
 from haogua.algorithms.tree.model.flat import Trees
 
 ROUNDS_TO_SHOW = 5
@@ -43,6 +44,9 @@ class BoostedTrees:
     """The seed that chose the held-out rows, if no tree has been trained on them."""
     resumed_at: int = 0
     """The number of rounds that a warm start took over. Up to there the curves are the earlier fit's, or NaN."""
+    directions: Directions | None = None
+    interactions: Flags | None = None
+    """Shape (sets, features): each branch splits on the features of one set."""
 
     @property
     def loss(self) -> LossSpec:
@@ -102,6 +106,8 @@ class BoostedTrees:
         require(self.held_out_losses.shape in ((0,), self.training_losses.shape), "losses")
         require(self.scores[0].shape == self.training_losses.shape, "scores")
         require(self.scores[1].shape == self.held_out_losses.shape, "scores")
+        check_directions(self.directions, level_counts)
+        require(self.interactions is None or self.interactions.shape[1:] == level_counts.shape, "interactions")
         require(self.split_seed is None or self.split_seed >= 0, "seed")
         require(self.first_gradients.shape[1:] == (n_scores, *self.first_targets.shape), "first gradients")
         require(self.first_targets.ndim == 1 and len(self.first_gradients) <= ROUNDS_TO_SHOW, "first gradients")

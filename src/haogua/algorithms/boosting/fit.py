@@ -10,7 +10,7 @@ from haogua.algorithms.arrays import Floats
 from haogua.algorithms.boosting.backend import BoostingData
 from haogua.algorithms.boosting.boosted_trees import ROUNDS_TO_SHOW, BoostedTrees, best_round, score_factor
 from haogua.algorithms.boosting.losses import TWEEDIE, Loss
-from haogua.algorithms.boosting.rounds import BoostingParams, Origin, Round, boost, run_config
+from haogua.algorithms.boosting.rounds import BoostingParams, Constraints, Origin, Round, boost, run_config
 from haogua.algorithms.boosting.starting_scores import best_constant
 from haogua.algorithms.boosting.target_stats import SplitTotals, TargetStats, split_totals
 from haogua.algorithms.boosting.validation_rows import ValidationRows, ValidationTable
@@ -72,6 +72,7 @@ def fit_boosted(
     stats: TargetStats,
     loss: Loss,
     options: list[BoostingParams],
+    constraints: Constraints,
     min_level_weight: float,
     max_rounds: int,
     stopping: EarlyStopping | None,
@@ -85,7 +86,7 @@ def fit_boosted(
     """
 
     def start(params: BoostingParams, splits: _Splits, *, is_final: bool) -> list[Iterator[Round]]:
-        config = run_config(params, min_level_weight, loss, stats.units, rows.n_rows)
+        config = run_config(params, constraints, min_level_weight, loss, stats.units, rows.n_rows)
         n_shown = ROUNDS_TO_SHOW if is_final and rows.n_rows <= _MAX_ROWS_TO_SHOW else 0
         validation = monitor.validation and ValidationRows(monitor.validation, config)
         keeps_trees, passes = is_final or monitor.scoring is not None, list[Iterator[Round]]()
@@ -139,6 +140,8 @@ def fit_boosted(
         held_out_scores=scores[:, 1:].flatten(),
         stopped_early=stopping is not None,
         split_seed=seed if splits and not refit else None,
+        directions=constraints.directions,
+        interactions=constraints.interactions,
     )
 
 

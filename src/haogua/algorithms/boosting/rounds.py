@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from haogua.algorithms.arrays import Floats
+from haogua.algorithms.arrays import Flags, Floats
 from haogua.algorithms.boosting.backend import BoostingRun, RunConfig
 from haogua.algorithms.boosting.losses import Loss
 from haogua.algorithms.boosting.round_trees import TreeParams
@@ -16,6 +16,7 @@ from haogua.algorithms.boosting.target_stats import SplitTotals
 from haogua.algorithms.boosting.validation_rows import ValidationRows
 from haogua.algorithms.tree.histogram.fixed_point import Units, finest_units, round_sum
 from haogua.algorithms.tree.histogram.splitting import SplitConstraints
+from haogua.algorithms.tree.isotonic import Directions
 from haogua.algorithms.tree.model.flat import Tree
 
 # A round's fixed-point units are guessed from the round before, with this margin. They may be this much too coarse.
@@ -34,6 +35,13 @@ class BoostingParams:
     max_features: int
     l2_regularization: float
     min_split_gain: float
+
+
+class Constraints(NamedTuple):
+    """`TreeParams.directions` and `TreeParams.interactions`."""
+
+    directions: Directions | None = None
+    interactions: Flags | None = None
 
 
 class DivergedError(ArithmeticError):
@@ -62,7 +70,9 @@ class Round(NamedTuple):
     """What the next round will fit, if it is among those shown."""
 
 
-def run_config(params: BoostingParams, min_level_weight: float, loss: Loss, units: Units, n_rows: int) -> RunConfig:
+def run_config(
+    params: BoostingParams, constraints: Constraints, min_level_weight: float, loss: Loss, units: Units, n_rows: int
+) -> RunConfig:
     """A category is ordered on its own, not pooled, if it weighs half a leaf and at least `min_level_weight`."""
     level = max(params.min_samples_leaf / 2, min_level_weight)
     limits = TreeParams(
@@ -73,6 +83,7 @@ def run_config(params: BoostingParams, min_level_weight: float, loss: Loss, unit
         params.max_features,
         loss.spec.link.max_step,
         params.learning_rate,
+        *constraints,
     )
     rules = SplitConstraints(
         min_leaf_weight=params.min_samples_leaf,
@@ -121,6 +132,8 @@ def boost(
         if leaf_update := loss.spec.leaf_update:
             values = leaf_update(run, loss.quantile, delta)
             np.copyto(steps[0], config.limits.learning_rate * values, where=~np.isnan(values))
+        if config.limits.directions is not None:
+            trees.make_monotonic(config.limits.directions)
 
 
 def _differentiate(

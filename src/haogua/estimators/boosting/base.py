@@ -17,7 +17,7 @@ from haogua.algorithms.boosting.fit import EarlyStopping, Monitor, RoundReport, 
 from haogua.algorithms.boosting.local import LocalData
 from haogua.algorithms.boosting.loss_function import BadDerivativesError
 from haogua.algorithms.boosting.losses import Loss
-from haogua.algorithms.boosting.rounds import BoostingParams, DivergedError
+from haogua.algorithms.boosting.rounds import BoostingParams, Constraints, DivergedError
 from haogua.algorithms.boosting.starting_scores import typical_hessian
 from haogua.algorithms.boosting.target_stats import TargetStats, target_stats
 from haogua.algorithms.boosting.validation_rows import ValidationTable
@@ -33,6 +33,7 @@ from haogua.display.working import Working
 from haogua.distributed.extra import is_collection
 from haogua.distributed.sharding import Sharded, is_partitioned
 from haogua.errors import InputError
+from haogua.estimators.base.constraints import INTERACTION_CST, MONOTONIC_CST, interaction_sets, monotonic_directions
 from haogua.estimators.base.contributions import TreeModel, TreeSum
 from haogua.estimators.base.estimator import Distributable, Learned, count_classes
 from haogua.estimators.base.groups import grouping_of, grouping_of_shards, groups_of_shards, key_features
@@ -48,6 +49,7 @@ from haogua.explain.boosting.gradient_boosting import explain_boosting, offset_n
 from haogua.phrases import Phrase
 from haogua.tables.alignment import refuse_other_orders
 from haogua.tables.encoding import Encoded
+from haogua.tables.schema import Schema
 from haogua.tables.target import row_offsets
 
 FUNCTION = Allowed(callable, Phrase("boosting.function"))
@@ -69,6 +71,8 @@ class GradientBoosting(HoldsOutRows[BoostedTrees], TreeModel[BoostedTrees], Dist
         "max_features": AUTO | TREE_PARAMETERS["max_features"],
         "l2_regularization": AUTO | real("[0, inf)"),
         "min_split_gain": real("[0, inf)"),
+        "monotonic_cst": MONOTONIC_CST,
+        "interaction_cst": INTERACTION_CST,
         "early_stopping": AUTO | FLAG,
         "validation_fraction": AUTO | NONE | real("(0, 1)") | whole(1),
         "n_iter_no_change": AUTO | NONE | whole(1),
@@ -89,6 +93,8 @@ class GradientBoosting(HoldsOutRows[BoostedTrees], TreeModel[BoostedTrees], Dist
     l2_regularization: float | str
     min_split_gain: float
     max_bins: int
+    monotonic_cst: Any
+    interaction_cst: Any
     early_stopping: bool | str
     validation_fraction: float | str | None
     n_iter_no_change: int | str | None
@@ -205,12 +211,16 @@ class GradientBoosting(HoldsOutRows[BoostedTrees], TreeModel[BoostedTrees], Dist
         """`X` is the table as it was given, for a scorer of the user's."""
         table, weights, n_threads, earlier = training.table, training.weights, self._threads(), self._earlier
         n_classes, given = len(training.target.labels), training_rows(table if X is None else X, training)
-        loss = self._loss(n_classes)
+        loss, constraints = self._loss(n_classes), self._constraints(table.schema, n_classes)
         if earlier:
             if training.target.labels != self._target.labels:
                 raise InputError("boosting.warm_other_classes", classes=self._target.labels)
             if (earlier.loss_code, earlier.has_loss_function) != (loss.code, loss.function is not None):
                 raise InputError("boosting.warm_other_loss")
+            fitted = {"monotonic_cst": earlier.directions, "interaction_cst": earlier.interactions}
+            for (name, before), now in zip(fitted.items(), constraints, strict=True):
+                if not np.array_equal(np.asarray(before), np.asarray(now)):
+                    raise InputError("constraints.changed", name=name)
             if self.n_estimators == earlier.n_rounds:
                 return earlier
         binned = bin_table(table.lazy_values, table.schema.level_counts, weights, self.max_bins, n_threads)
@@ -234,11 +244,15 @@ class GradientBoosting(HoldsOutRows[BoostedTrees], TreeModel[BoostedTrees], Dist
             monitor = Monitor(ValidationTable(own, self._known_scores(validation, loss), n_threads))
         if self._has_scorer:
             monitor = monitor._replace(scoring=Scoring(scoring_name(self.scoring, has_classes=n_classes > 0), scorer))
-        model = self._boost(
-            LocalData(shard, n_threads, self._known_scores(given, loss)), n_classes, dependence, monitor
-        )
+        rows = LocalData(shard, n_threads, self._known_scores(given, loss))
+        model = self._boost(rows, n_classes, constraints, dependence, monitor)
         model = replace(model, has_offsets=given.offsets is not None or bool(earlier and earlier.has_offsets))
         return earlier.followed_by(model) if earlier else model
+
+    def _constraints(self, schema: Schema, n_classes: int) -> Constraints:
+        directions = monotonic_directions(self.monotonic_cst, schema, n_classes)
+        sets = interaction_sets(self.interaction_cst, schema)
+        return Constraints(directions if directions.any() else None, sets if len(sets) else None)
 
     def _known_scores(self, rows: GivenRows, loss: Loss) -> Floats | None:
         """The rows' raw scores before the first round: their offsets, and on a warm start the fitted model's scores."""
@@ -262,11 +276,13 @@ class GradientBoosting(HoldsOutRows[BoostedTrees], TreeModel[BoostedTrees], Dist
                 return RowDependence(Relations(groups_of_shards(table, grouping)))
             return RowDependence(Relations(), key_features(grouping, table.schema))
 
+        constraints = self._constraints(table.schema, table.n_classes)
         # Find the groups now, before boosting occupies the workers.
         found = dependence() if self._stops_early(table.shards.n_rows) else RowDependence(Relations())
         bins, shards = bin_shards(table.shards, table.schema.level_counts, self.max_bins)
         with shards.worker_group(WorkerState, self._threads()) as workers:
-            return self._boost(DistributedData(workers, bins, shards.n_rows), table.n_classes, lambda: found, Monitor())
+            rows = DistributedData(workers, bins, shards.n_rows)
+            return self._boost(rows, table.n_classes, constraints, lambda: found, Monitor())
 
     def _stops_early(self, n_rows: int, *, has_validation: bool = False) -> bool:
         if self.early_stopping != "auto":
@@ -281,7 +297,12 @@ class GradientBoosting(HoldsOutRows[BoostedTrees], TreeModel[BoostedTrees], Dist
         return self._has_scorer or any(setting != "auto" for setting in params)
 
     def _boost(
-        self, rows: BoostingData, n_classes: int, dependence: Callable[[], RowDependence], monitor: Monitor
+        self,
+        rows: BoostingData,
+        n_classes: int,
+        constraints: Constraints,
+        dependence: Callable[[], RowDependence],
+        monitor: Monitor,
     ) -> BoostedTrees:
         stats, loss, earlier = target_stats(rows, n_classes), self._loss(n_classes), self._earlier
         _check_targets(loss, stats.lowest, stats.highest)
@@ -306,19 +327,15 @@ class GradientBoosting(HoldsOutRows[BoostedTrees], TreeModel[BoostedTrees], Dist
             refit = self.early_stopping == "auto" and not self.warm_start
             related = dependence() if fraction else RowDependence(Relations())
             stopping = EarlyStopping(fraction, int(patience), _chosen(self.tol, defaults.TOLERANCE), refit, related)
-            limits = min_level_weight, max_rounds - n_earlier, stopping if stops else None
+            limits = constraints, min_level_weight, max_rounds - n_earlier, stopping if stops else None
             model = fit_boosted(rows, stats, loss, options, *limits, seed, monitor, n_earlier)
         except DivergedError:
             raise InputError("parameter.diverged") from None
         except BadDerivativesError as error:
             raise InputError(f"boosting.loss_{error.args[0]}", **error.args[1]) from None
         if self.verbose:
-            log(
-                Phrase(
-                    "boosting.log_refitted" if model.refitted else "boosting.log_kept",
-                    rounds=n_earlier + model.n_rounds,
-                )
-            )
+            outcome = "boosting.log_refitted" if model.refitted else "boosting.log_kept"
+            log(Phrase(outcome, rounds=n_earlier + model.n_rounds))
         return model
 
     def _fraction_to_hold_out(self, n_rows: int) -> float | None:

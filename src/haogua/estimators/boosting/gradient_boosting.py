@@ -48,6 +48,11 @@ class GradientBoostingClassifier(GradientBoosting, Classifier[BoostedTrees]):
         The minimum gain of a split: its increase in the sum of G² / (H + λ).
     max_bins : int
         The maximum number of bins for a numeric column.
+    monotonic_cst : dict, list or None
+        By column name or position, or for every column in order: 1 if the prediction must not fall as the column
+        rises, -1 if it must not rise, and 0 for neither. For two classes it is the probability of the second.
+    interaction_cst : list of sets of columns, "pairwise", "no_interactions" or None
+        Each branch splits only on the columns of one set. The columns that no set lists make one more set.
     early_stopping : bool or "auto"
         True holds out `validation_fraction` of the rows and keeps the rounds up to their best loss. "auto" uses
         held-out rows only to choose the number of rounds, and then fits on all rows. It holds none out if
@@ -93,6 +98,8 @@ class GradientBoostingClassifier(GradientBoosting, Classifier[BoostedTrees]):
         l2_regularization: float | str = "auto",
         min_split_gain: float = 0.0,
         max_bins: int = 255,
+        monotonic_cst: Any = None,
+        interaction_cst: Any = None,
         early_stopping: bool | str = "auto",
         validation_fraction: float | str | None = "auto",
         n_iter_no_change: int | str | None = "auto",
@@ -215,6 +222,8 @@ class GradientBoostingRegressor(GradientBoosting, Regressor[BoostedTrees]):
         l2_regularization: float | str = "auto",
         min_split_gain: float = 0.0,
         max_bins: int = 255,
+        monotonic_cst: Any = None,
+        interaction_cst: Any = None,
         early_stopping: bool | str = "auto",
         validation_fraction: float | str | None = "auto",
         n_iter_no_change: int | str | None = "auto",

@@ -9,6 +9,7 @@ from haogua.algorithms.boosting.boosted_trees import BoostedTrees
 from haogua.algorithms.tree.histogram.growing import NO_LIMIT
 from haogua.display.blocks import Block, Chart, Grid, GridColumn, Note, Section, Series
 from haogua.display.working import Working
+from haogua.explain.base.constraints import constraint_sections
 from haogua.explain.base.importances import importance_section
 from haogua.phrases import Phrase
 from haogua.tables.levels import level_text
@@ -24,6 +25,7 @@ def explain_boosting(model: BoostedTrees, schema: Schema, target: Target) -> Wor
         Note(size),
         *offset_notes(model),
         *([Note(Phrase("boosting.resumed", rounds=model.resumed_at))] if model.resumed_at else []),
+        *constraint_sections(model.directions, model.interactions, schema, target),
         _loss_section(model),
         *([_gradient_section(model, target)] if len(model.first_targets) else []),
         importance_section(model.gain_by_feature, model.trees, schema, Phrase("ensemble.boosting_importance")),
