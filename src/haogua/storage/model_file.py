@@ -27,6 +27,7 @@ from haogua.storage.parameters import dump_parameter, load_parameter
 from haogua.tables.reading.record import Reading
 
 _PIPELINE = "pipeline"
+_FUNCTIONS_OF_THE_FIT = ("callback", "scoring")
 _OUTPUTS = ("default", "pandas", "polars")
 # What reading a zip, JSON or an array, or checking a record, raises for content that isn't as it should be.
 _DAMAGE = (
@@ -38,7 +39,8 @@ _DAMAGE = (
 def save(model: Any, path: str | os.PathLike[str] | IO[bytes]) -> None:
     """Write a fitted haogua estimator, or a Pipeline of them, to a `.haogua` file or a binary file object.
 
-    A path's file is replaced whole or not at all. `n_jobs` belongs to the machine, and is not saved.
+    A path's file is replaced whole or not at all. `n_jobs` belongs to the machine, and is not saved. Nor is a function
+    given as `callback` or `scoring`, which only watched the fit.
     """
     parts = _Parts()
     manifest = {"format": FORMAT, "written_by": __version__, "model": parts.put_model(model)}
@@ -122,7 +124,7 @@ class _Parts:
         parameters = {
             name: dump_parameter(name, value, self)
             for name, value in model.get_params(deep=False).items()
-            if name != "n_jobs"
+            if name != "n_jobs" and not (name in _FUNCTIONS_OF_THE_FIT and callable(value))
         }
         learned = codec.dump(getattr(model, "learned_", None), self)
         data = {"kind": kind, "parameters": parameters, "learned": learned, "reading": reading}

@@ -33,6 +33,8 @@ def dump_parameter(name: str, value: Any, parts: ValueStore) -> Any:
         return [dump_parameter(name, item, parts) for item in value]
     if hasattr(value, "get_params"):
         return {"model": parts.put_model(value)}
+    if callable(value):
+        raise ModelFileError("storage.function_parameter", name=name)
     raise ModelFileError("storage.foreign_parameter", name=name, type=type(value).__name__)
 
 

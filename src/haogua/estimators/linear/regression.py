@@ -25,6 +25,7 @@ from haogua.errors import InputError, warn
 from haogua.estimators.base.convergence import ConvergenceWarning
 from haogua.estimators.base.estimator import Distributable
 from haogua.estimators.base.lazy import lazy_on_dask
+from haogua.estimators.base.multi_output import multi_output
 from haogua.estimators.base.parameters import FLAG, NONE, Allowed, one_of, real, seed_of, whole
 from haogua.estimators.base.splits import CV, makes_own_folds, splits_of
 from haogua.estimators.base.supervised import HoldsOutRows
@@ -51,6 +52,7 @@ _MAX_SPARSE_COLUMNS_TO_FACTORISE = 100
 _RIDGE_MAX_ITER = 10_000
 
 
+@multi_output
 class LinearRegression(LinearWithInference[LinearFit], LinearRegressor[LinearFit], Distributable[LinearFit]):
     """Least squares, with standard errors, p-values and intervals wherever they are valid.
 
@@ -301,6 +303,7 @@ class _Penalised(HoldsOutRows[PenalisedFit], LinearRegressor[PenalisedFit], Dist
         return PenalisedFit(design, factor, penalty, alpha, terms[-1].copy(), sweeps, converged, scores, gap)
 
 
+@multi_output
 class Ridge(_Penalised):
     """Ridge regression: least squares with an L2 penalty. It minimises RSS + alpha · Σ β².
 
@@ -415,6 +418,7 @@ class _WithL1(_Penalised):
         return Penalty(self._kind, scales, bool(self.fit_intercept), *limits, float(self.l1_ratio), bool(self.positive))
 
 
+@multi_output
 class Lasso(_WithL1):
     """Least squares with an L1 penalty, which sets weak coefficients to 0. It minimises RSS / 2n + alpha · Σ |β|.
 
@@ -458,6 +462,7 @@ class Lasso(_WithL1):
         self._store_parameters(locals())
 
 
+@multi_output
 class ElasticNet(_WithL1):
     """Least squares with both penalties. It sets weak coefficients to 0, and keeps correlated columns together.
 

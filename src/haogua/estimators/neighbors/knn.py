@@ -23,6 +23,7 @@ from haogua.estimators.base.distance import (
     learn_space,
 )
 from haogua.estimators.base.estimator import Learned, count_classes
+from haogua.estimators.base.multi_output import multi_output
 from haogua.estimators.base.parameters import FLAG, Allowed, one_of, threads_of, whole
 from haogua.estimators.base.precomputed import TakesMetric
 from haogua.estimators.base.supervised import Classifier, HoldsOutRows, Regressor
@@ -168,6 +169,7 @@ class _KNeighbors(TakesMetric[KNNModel], HoldsOutRows[KNNModel]):
         return np.concatenate([vote(knn, values[part], n_threads) for part in parts])
 
 
+@multi_output
 class KNeighborsClassifier(_KNeighbors, Classifier[KNNModel]):
     """A majority vote among the k nearest training rows. Rows tied at the k-th distance share the vote.
 
@@ -203,6 +205,7 @@ class KNeighborsClassifier(_KNeighbors, Classifier[KNNModel]):
         return self._vote(table)
 
 
+@multi_output
 class KNeighborsRegressor(_KNeighbors, Regressor[KNNModel]):
     """The mean of the k nearest training rows. The parameters are those of `KNeighborsClassifier`."""
 

@@ -12,6 +12,7 @@ from haogua.algorithms.tree.exact.structure import TreeData
 from haogua.algorithms.tree.histogram.splitting import ENTROPY, SQUARES, SplitConstraints
 from haogua.errors import InputError
 from haogua.estimators.base.constraints import MONOTONIC_CST, monotonic_directions
+from haogua.estimators.base.multi_output import multi_output
 from haogua.estimators.base.node_arrays import NodeArrays, as_sklearn_tree, node_arrays
 from haogua.estimators.base.parameters import Allowed, one_of
 from haogua.estimators.base.supervised import Classifier, Regressor
@@ -82,6 +83,7 @@ class _DecisionTree(SingleTreeModel):
         return CartParams(limits, rules, float(getattr(self, "min_entropy", 0.0)), seed, scan)
 
 
+@multi_output
 class DecisionTreeClassifier(_DecisionTree, Classifier[SingleTree]):
     """CART: each node splits in two, at an exact threshold or by a subset of levels, wherever impurity falls most.
 
@@ -164,6 +166,7 @@ class DecisionTreeClassifier(_DecisionTree, Classifier[SingleTree]):
         return self._raw_predictions(table)
 
 
+@multi_output
 class DecisionTreeRegressor(_DecisionTree, Regressor[SingleTree]):
     """A CART regression tree: each split minimises the error, and a leaf predicts the mean or median of its rows.
 
