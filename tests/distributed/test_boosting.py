@@ -37,8 +37,10 @@ def saved(model, folder):
         hg.GradientBoostingRegressor(**DEEP, early_stopping=True, max_depth=4),
         hg.GradientBoostingRegressor(**DEEP, loss="huber"),
         hg.GradientBoostingRegressor(**DEEP, loss="quantile", quantile=0.8, early_stopping=True),
+        hg.GradientBoostingRegressor(**DEEP, monotonic_cst={"工龄": 1, "年龄": -1}, interaction_cst="pairwise"),
+        hg.GradientBoostingRegressor(**DEEP, loss="absolute_error", monotonic_cst={"工龄": -1}, subsample=0.7),
     ],
-    ids=range(5),
+    ids=range(7),
 )
 @pytest.mark.parametrize("weight", [1, 1.37])
 def test_the_model_file_is_that_of_one_machine(model, weight, staff, in_partitions, tmp_path):

@@ -27,7 +27,7 @@ from haogua.storage.parameters import dump_parameter, load_parameter
 from haogua.tables.reading.record import Reading
 
 _PIPELINE = "pipeline"
-_FUNCTIONS_OF_THE_FIT = ("callback", "scoring")
+_FUNCTIONS_OF_THE_FIT = ("callback", "scoring", "oob_score")
 _OUTPUTS = ("default", "pandas", "polars")
 # What reading a zip, JSON or an array, or checking a record, raises for content that isn't as it should be.
 _DAMAGE = (
@@ -40,7 +40,7 @@ def save(model: Any, path: str | os.PathLike[str] | IO[bytes]) -> None:
     """Write a fitted haogua estimator, or a Pipeline of them, to a `.haogua` file or a binary file object.
 
     A path's file is replaced whole or not at all. `n_jobs` belongs to the machine, and is not saved. Nor is a function
-    given as `callback` or `scoring`, which only watched the fit.
+    given as `callback`, `scoring` or `oob_score`, which only watched the fit.
     """
     parts = _Parts()
     manifest = {"format": FORMAT, "written_by": __version__, "model": parts.put_model(model)}

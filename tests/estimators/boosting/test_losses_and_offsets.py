@@ -1,0 +1,91 @@
+import io
+
+import numpy as np
+import pytest
+from scipy.special import expit, softmax
+from sklearn.datasets import make_friedman1
+from sklearn.ensemble import HistGradientBoostingRegressor
+from sklearn.metrics import mean_tweedie_deviance
+
+import haogua as hg
+
+X, Y = make_friedman1(240, noise=0.5, random_state=0)
+EXPOSURE = np.random.default_rng(0).uniform(0.2, 3, len(Y))
+PLAIN = {"learning_rate": 0.1, "max_leaf_nodes": 6, "min_samples_leaf": 10, "l2_regularization": 1.0}
+
+
+def test_gamma_equals_scikit_learn():
+    ours = hg.GradientBoostingRegressor(20, loss="gamma", **PLAIN).fit(X, Y)
+    theirs = HistGradientBoostingRegressor(max_iter=20, loss="gamma", **PLAIN).fit(X, Y)
+    np.testing.assert_allclose(ours.predict(X), theirs.predict(X), rtol=1e-5)
+
+
+@pytest.mark.parametrize(("power", "loss"), [(1, "poisson"), (2, "gamma")])
+def test_tweedie_ends_in_poisson_and_gamma(power, loss):
+    models = (
+        hg.GradientBoostingRegressor(20, **own, **PLAIN)
+        for own in ({"loss": "tweedie", "power": power}, {"loss": loss})
+    )
+    np.testing.assert_allclose(*(model.fit(X, Y).predict(X) for model in models), rtol=1e-5)
+
+
+def test_the_tweedie_curve_is_half_the_deviance():
+    y = np.where(X[:, 5] < 0.5, 0, Y)
+    model = hg.GradientBoostingRegressor(10, loss="tweedie", power=1.3, **PLAIN).fit(X, y)
+    deviances = [mean_tweedie_deviance(y, own, power=1.3) for own in model.staged_predict(X)]
+    np.testing.assert_allclose(-2 * model.train_score_[1:], deviances, rtol=1e-6)
+
+
+def test_an_offset_of_log_exposure_is_a_rate_weighted_by_exposure():
+    counts, options = np.round(Y * EXPOSURE), {**PLAIN, "loss": "poisson", "min_samples_leaf": 1, "max_leaf_nodes": 2}
+    ours = hg.GradientBoostingRegressor(10, **options).fit(X, counts, offset=np.log(EXPOSURE))
+    rates = HistGradientBoostingRegressor(max_iter=10, **options).fit(X, counts / EXPOSURE, EXPOSURE).predict(X)
+    hg.save(ours, file := io.BytesIO())
+    np.testing.assert_allclose(hg.load(file).predict(X, offset=np.log(EXPOSURE)), rates * EXPOSURE, rtol=1e-5)
+
+
+@pytest.mark.parametrize("loss", ["squared_error", "absolute_error", "huber"])
+def test_an_offset_is_taken_from_the_target(loss):
+    ours = hg.GradientBoostingRegressor(10, loss=loss, **PLAIN).fit(X, Y + 8 * EXPOSURE, offset=8 * EXPOSURE)
+    plain = hg.GradientBoostingRegressor(10, loss=loss, **PLAIN).fit(X, Y)
+    np.testing.assert_allclose(ours.predict(X, offset=8 * EXPOSURE) - 8 * EXPOSURE, plain.predict(X), rtol=1e-5)
+
+
+def logistic(y, raw):
+    return expit(raw) - y, expit(raw) * expit(-raw)
+
+
+def multinomial(y, raw):
+    proba = softmax(raw, axis=1)
+    return proba - np.eye(3)[y], proba * (1 - proba)
+
+
+@pytest.mark.parametrize(
+    ("cls", "function", "y"),
+    [
+        (hg.GradientBoostingRegressor, lambda y, raw: (raw - y, 1), Y),
+        (hg.GradientBoostingClassifier, logistic, Y > 12),
+        (hg.GradientBoostingClassifier, multinomial, np.digitize(Y, [11, 16])),
+    ],
+)
+def test_a_function_gives_the_built_in_model_and_says_why_it_cannot_be_saved(cls, function, y):
+    ours, built_in = (cls(10, **own, **PLAIN).fit(X, y, EXPOSURE + 1) for own in ({"loss": function}, {}))
+    method = "predict_proba" if hasattr(ours, "classes_") else "predict"
+    np.testing.assert_allclose(getattr(ours, method)(X), getattr(built_in, method)(X), rtol=1e-4)
+    with pytest.raises(hg.ModelFileError, match=r'"loss" is a function.*holds no code'):
+        hg.save(ours, io.BytesIO())
+
+
+@pytest.mark.parametrize(
+    ("loss", "cause"),
+    [
+        (lambda y, raw: raw - y, "two arrays"),
+        (lambda y, raw: (raw[1:], 1), "shape"),
+        (lambda y, raw: (raw * np.nan, 1), "finite"),
+        (lambda y, raw: (raw - y, 0), "no positive hessian"),
+        ("gamma", "always positive"),
+    ],
+)
+def test_an_unusable_loss_is_explained(loss, cause):
+    with pytest.raises(hg.InputError, match=cause):
+        hg.GradientBoostingRegressor(3, loss=loss).fit(X, Y - Y.min())
