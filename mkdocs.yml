@@ -79,6 +79,7 @@ nav:
       - Decision trees: trees.md
       - Random forests: forests.md
       - Gradient boosting: boosting.md
+      - Constraints: constraints.md
       - Other ensembles: ensembles.md
       - Support vector machines: svm.md
       - Neural networks: networks.md

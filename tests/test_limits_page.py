@@ -29,7 +29,7 @@ ENFORCED = {
     "Newton": "algorithms.linear.logistic:MAX_NEWTON_PARAMS",
     "Bayesian regression$": "estimators.bayesian.regression:MAX_TERMS",
     "sampled": "estimators.bayesian.regression:MAX_TERMS_TO_SAMPLE",
-    "naive Bayes": "estimators.naive_bayes.classifier:_MAX_COUNTS",
+    "naive Bayes": "estimators.naive_bayes.batches:_MAX_COUNTS",
     "Mahalanobis": "estimators.base.distance:MAX_CORRELATED_COLUMNS",
     "SVC": "estimators.svm.svc_svr:MAX_CLASSES",
     "interior": "estimators.svm.svc_svr:_MAX_INTERIOR_COLUMNS",

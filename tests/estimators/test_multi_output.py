@@ -74,7 +74,10 @@ def test_labels_and_neighbours_are_scikit_learns():
 def test_what_needs_one_target_says_so_and_never_answers_for_the_first(tmp_path, capsys):
     model = hg.DecisionTreeRegressor().fit(X, Y)
     assert not hasattr(model, "tree_")
-    for use in model.apply, model.contributions, lambda X: hg.evaluate(model, X, Y[:, 1]):
+    assert not hasattr(hg.RandomForestClassifier(5).fit(X, Y > 0), "oob_score_")
+    with pytest.raises(hg.InputError, match="several targets"):
+        hg.evaluate(model, X, Y[:, 1])
+    for use in model.apply, model.contributions:
         with pytest.raises(hg.InputError, match=r"by_target_\['y0'\]"):
             use(X)
     hg.save(model, tmp_path / "m.haogua")

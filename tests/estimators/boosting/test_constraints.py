@@ -46,7 +46,7 @@ def test_every_loss_keeps_the_directions_exactly(loss):
 
 
 def test_a_default_classifier_keeps_them_and_an_unconstrained_one_does_not():
-    labels = np.where(Y > np.median(Y), "yes", "no")
+    labels = np.where(np.median(Y) < Y, "yes", "no")
     assert_monotonic(hg.GradientBoostingClassifier(monotonic_cst=DIRECTIONS, random_state=0).fit(X, labels), X)
     with pytest.raises(AssertionError):
         assert_monotonic(hg.GradientBoostingClassifier(**SMALL).fit(X, labels), X)

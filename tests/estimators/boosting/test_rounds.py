@@ -5,9 +5,11 @@ import logging
 
 import numpy as np
 import pytest
+from matplotlib.figure import Figure
 from sklearn import metrics
 from sklearn.datasets import make_friedman1
 from sklearn.ensemble import HistGradientBoostingRegressor
+from sklearn.tree import plot_tree
 
 import haogua as hg
 from cases import mixed_table
@@ -102,3 +104,13 @@ def test_rows_that_share_a_leaf_share_its_step():
 def test_a_bad_validation_table_is_refused(given, cause):
     with pytest.raises(hg.InputError, match=cause):
         hg.GradientBoostingClassifier().fit(X, LABELS, **given)
+
+
+def test_the_trees_add_up_to_the_scores_as_scikit_learn_s_do_and_can_be_drawn():
+    X, y = make_friedman1(240, noise=1, random_state=0)
+    model = hg.GradientBoostingClassifier(5, **PLAIN).fit(X, np.digitize(y, [11, 16]))
+    steps = [[tree.predict(X) for tree in trees] for trees in model.estimators_]
+    staged = np.array(list(model.staged_decision_function(X)))
+    np.testing.assert_allclose(0.3 * np.transpose(steps, (0, 2, 1))[1:], np.diff(staged, axis=0), atol=1e-12)
+    assert len(plot_tree(model.estimators_[0, 0], impurity=False, ax=Figure().subplots())) >= 11
+    assert not hasattr(hg.GradientBoostingRegressor(20).fit(TABLE, SCORE), "estimators_")

@@ -169,9 +169,6 @@ def test_the_workings_add_up_to_the_prediction():
     X, y, offset = policies()
     X.loc[0, "age"] = np.nan
     model = hg.PoissonRegressor(0.01, scale=True).fit(X, y, offset=offset)
-    contributions = model.contributions(X)
-    assert_allclose(np.exp(contributions.sum(axis=1)), model.predict(X))
-    assert_allclose(contributions[:, :-1].mean(axis=0), 0, atol=1e-12)
     working, expected = model.explain_prediction(X[:1], offset=0.5), model.predict(X[:1], offset=0.5)[0]
     assert_allclose(np.exp(working["contributions"]["contribution"].sum() + 0.5), expected)
     assert f"= {expected:.5g}" in working.to_text("en")

@@ -124,7 +124,7 @@ def _over_grid(model: BayesianModel, reference: float, sigmas: Floats) -> ExactP
     rotation = np.linalg.svd(orthogonal[: len(data)])[2].T
     on_data, on_prior = orthogonal[: len(data)] @ rotation, orthogonal[len(data) :] @ rotation
     data_residuals, prior_residuals = residuals_of(data, centre), residuals_of(prior_rows, centre)
-    basis = solve_triangular(triangle, rotation)
+    basis = np.ascontiguousarray(solve_triangular(triangle, rotation))  # as when loaded, for the same last bits
     basis[0], centre[0] = basis[0] * model.has_intercept, centre[0] * model.has_intercept
     parts = np.square(on_prior).sum(axis=0), np.square(on_data).sum(axis=0)
     posterior = ExactPosterior(centre, basis, *parts, -data_residuals @ on_data, reference, sigmas, sigmas, math.nan)

@@ -51,7 +51,8 @@ def multi_output(cls: Model) -> Model:
         if hasattr(cls, name):
             setattr(cls, name, _method(getattr(cls, name), combine))
     for name, combine in _ATTRIBUTES.items():
-        if hasattr(cls, name):
+        # A row counts as correct only if all its labels are, which the targets' own accuracies don't tell.
+        if hasattr(cls, name) and not (name == "oob_score_" and hasattr(cls, "classes_")):
             setattr(cls, name, _attribute(getattr(cls, name), combine))
     if hasattr(cls, "kneighbors"):
         cls.kneighbors = _of_first_target(cls.kneighbors)

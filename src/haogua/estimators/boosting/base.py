@@ -8,6 +8,7 @@ from numbers import Integral
 from typing import Any, ClassVar, Self
 
 import numpy as np
+from numpy.typing import NDArray
 
 from haogua.algorithms.arrays import Flags, Floats, Integers, require
 from haogua.algorithms.boosting import defaults
@@ -41,6 +42,7 @@ from haogua.estimators.base.parameters import AUTO, FLAG, NONE, Allowed, count_o
 from haogua.estimators.base.supervised import HoldsOutRows
 from haogua.estimators.base.training import Training
 from haogua.estimators.base.tree_parameters import ROW_COUNT, TREE_PARAMETERS, limit_of, max_features_of
+from haogua.estimators.boosting.members import members_of
 from haogua.estimators.boosting.reporting import log, round_listener
 from haogua.estimators.boosting.rows import GivenRows, check_offsets, training_rows, validation_rows
 from haogua.estimators.boosting.scoring import SCORER_NAME, RunScorer, scoring_name
@@ -145,6 +147,11 @@ class GradientBoosting(HoldsOutRows[BoostedTrees], TreeModel[BoostedTrees], Dist
     def feature_importances_(self) -> Floats:
         """Each column's share of the gain of all splits."""
         return shares_by_column(self._learned.state.gain_by_feature, self.schema_)
+
+    @property
+    def estimators_(self) -> NDArray[Any]:
+        """Each tree as a fitted scikit-learn tree, in shape (rounds, trees in a round). All splits must be numeric."""
+        return members_of(self._learned.state, self.schema_)
 
     @property
     def n_estimators_(self) -> int:

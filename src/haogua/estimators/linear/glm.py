@@ -16,7 +16,6 @@ from haogua.algorithms.linear.tweedie import Tweedie
 from haogua.display.working import Working
 from haogua.errors import HaoguaWarning, InputError, warn
 from haogua.estimators.base.convergence import ConvergenceWarning
-from haogua.estimators.base.design import matrix_of
 from haogua.estimators.base.estimator import Learned
 from haogua.estimators.base.lazy import lazy_on_dask
 from haogua.estimators.base.parameters import FLAG, Allowed, one_of, real, threads_of, whole
@@ -99,21 +98,6 @@ class _GLM(LinearWithInference[GLMFit], Regressor[GLMFit]):
         deviance = deviance_of(family, rows, family.means(self._scores(table)[kept] + rows.offsets))
         null = null_deviance(family, rows)
         return 1 - deviance / null if null > 0 else float(deviance == 0)  # as R² is for a constant target
-
-    @lazy_on_dask
-    def contributions(self, X: Any) -> Floats:
-        """What each column adds to each row's score, against the column's training mean, and last the base value.
-
-        These are Shapley values. Along axis 1 they add up to the score before any offset: with the log link, the
-        logarithm of `predict`.
-        """
-        table, design = self._encode(X), self._learned.state.design
-        sources = np.array([feature.source for feature in table.schema.features])[design.features]
-        by_term = (matrix_of(table, design) - design.fills) * self.coef_
-        values = np.zeros((table.n_rows, len(table.schema.columns) + 1))
-        np.add.at(values.T, sources, by_term.T)
-        values[:, -1] = self.intercept_ + (design.fills * self.coef_).sum()
-        return values
 
     def explain(self) -> Working:
         """Show the coefficients with their ratios and tests, the deviance and dispersion, and the solver's steps."""

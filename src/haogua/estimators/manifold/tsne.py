@@ -47,7 +47,7 @@ class TSNE(EmbeddingModel[TSNEFit]):
         The initial embedding. For distances other than Euclidean, "pca" is classical scaling.
     method : "auto", "exact" or "fft"
         "exact" takes every pair of rows. "fft" takes three times `perplexity` neighbours of each, and interpolates the
-        repulsion on a grid. "auto" is exact up to 700 distinct rows. "barnes_hut" is taken as "fft".
+        repulsion on a grid. "auto" is exact up to 700 distinct rows. "barnes_hut" is taken as "auto".
     angle : 0.5
         It sets the accuracy of Barnes-Hut, which isn't used, so no other value is accepted.
     verbose
@@ -126,7 +126,7 @@ class TSNE(EmbeddingModel[TSNEFit]):
         return super()._learn(rows)
 
     def _fit_embedding(self, points: PointSet, weights: Floats) -> tuple[Floats, TSNEFit]:
-        is_exact = len(points) <= _MAX_EXACT_BY_DEFAULT if self.method == "auto" else self.method == "exact"
+        is_exact = self.method == "exact" or (self.method != "fft" and len(points) <= _MAX_EXACT_BY_DEFAULT)
         if is_exact:
             check_square_memory("map.too_many_for_exact", len(points), 10)
         if self.n_components == 3 and len(points) > _MAX_ROWS_3D:
