@@ -137,7 +137,7 @@ def encode_to_fit(source: Source, categorical: Any = None, *, keep_integers_apar
         raise InputError("table.no_rows" if source.names else "table.no_columns", rows=source.n_rows)
     categories = chosen_columns(source, categorical, "categorical")
     if (source.matrix is not None or source.sparse is not None) and not categories:
-        return encode(Schema(tuple(Column(name, "number") for name in source.names), source.named), source, "")
+        return encode(Schema.of_numbers(source.names, source.named), source, "")
     columns, features = [], []
     for position, name in enumerate(source.names):
         own = source.column(position)

@@ -1,5 +1,6 @@
 """What a model knows of its table: each column's name, kind and levels, and no statistics."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import accumulate
@@ -87,6 +88,17 @@ class Schema:
 
     columns: tuple[Column, ...]
     named: bool
+
+    @staticmethod
+    def of_numbers(names: Sequence[str], named: bool) -> "Schema":
+        """A plain schema. It skips `Column.__init__`, which for a wide sparse table takes as long as the fit."""
+        columns = tuple(map(object.__new__, [Column] * len(names)))
+        for column, name in zip(columns, names, strict=True):
+            object.__setattr__(column, "name", name)
+            object.__setattr__(column, "kind", "number")
+        schema = Schema(columns, named)
+        vars(schema).update(has_date_features=False, is_plain=True)
+        return schema
 
     @cached_property
     def names(self) -> list[str]:
