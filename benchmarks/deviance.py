@@ -100,7 +100,7 @@ def light(train: Case, test: Case, **options: Any) -> Any:
     start, rounds = _log_rate(train), 2000 if options else 100
     model = lightgbm.LGBMRegressor(objective=train.loss, n_estimators=rounds, random_state=0, verbose=-1)
     if held_out := options.pop("held_out", None):
-        options |= {"eval_set": [(held_out.X, held_out.y)], "eval_init_score": [start + held_out.offset]}
+        options |= {"eval_X": held_out.X, "eval_y": held_out.y, "eval_init_score": [start + held_out.offset]}
     model.fit(train.X, train.y, init_score=start + train.offset, **options)
     return np.exp(model.predict(test.X, raw_score=True) + start + test.offset)
 
