@@ -167,3 +167,15 @@ def test_a_sparse_frequency_table_is_drawn_from_as_a_dense_one_is():
     bag = hg.BaggingClassifier(MultinomialNB(), 3, random_state=0)
     np.testing.assert_equal(*(bag.fit(own, y, counts).estimators_samples_ for own in (X, sparse.csr_array(X))))
     assert len(bag.estimators_samples_[0]) == sum(counts)
+
+
+@pytest.mark.parametrize("is_nested", [False, True])
+def test_constraints_follow_their_columns_into_each_member(is_nested):
+    X = np.random.default_rng(0).random((300, 5))
+    y = np.sin(9 * X[:, 1]) * X[:, 2] + X[:, 1] * X[:, 3]
+    model = hg.GradientBoostingRegressor(15, monotonic_cst={1: 1}, interaction_cst=[{1}])
+    model = hg.VotingRegressor([("only", model)]) if is_nested else model
+    bag = hg.BaggingRegressor(model, max_features=3, random_state=0).fit(X, y)
+    steps = np.diff([bag.predict(np.where(np.arange(5) == 1, value, X)) for value in np.linspace(0, 1, 20)], axis=0)
+    assert steps.min() >= 0
+    assert np.ptp(steps, axis=1).max() < 1e-9 < steps.max()

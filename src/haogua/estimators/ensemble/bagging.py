@@ -18,7 +18,7 @@ from haogua.algorithms.runtime.progress import report_step
 from haogua.algorithms.runtime.threads import map_in_order
 from haogua.display.working import Working
 from haogua.errors import HaoguaWarning, InputError, warn
-from haogua.estimators.base.constraints import MONOTONIC_CST, monotonic_directions
+from haogua.estimators.base.constraints import INTERACTION_CST, MONOTONIC_CST, interaction_sets, monotonic_directions
 from haogua.estimators.base.estimator import Estimator, Learned, count_classes
 from haogua.estimators.base.lazy import lazy_on_dask
 from haogua.estimators.base.members import A_CLASSIFIER, A_REGRESSOR, Member, fit_member, frequencies_of, takes_weights
@@ -55,12 +55,22 @@ class BaggingState:
 
 
 def _for_columns(estimator: Any, schema: Schema, columns: Integers) -> Any:
-    """The estimator with its `monotonic_cst`, which is about the whole table, cut down to a member's columns."""
-    given = getattr(estimator, "monotonic_cst", None)
-    if given is None or len(columns) == len(schema.columns) or not MONOTONIC_CST.accepts(given):
+    """The estimator with its constraints, which are about the whole table, cut down to a member's columns."""
+    if len(columns) == len(schema.columns):
         return estimator
-    directions = monotonic_directions(given, schema, 0)[schema.first_positions]
-    return clone(estimator).set_params(monotonic_cst=directions[columns].tolist())
+    params, changes = estimator.get_params(), dict[str, Any]()
+    for key, given in params.items():
+        *path, name = key.split("__")
+        # Any other holder, such as a pipeline, may hand its model other columns than it got.
+        holders = [estimator, *(params["__".join(path[:depth])] for depth in range(1, len(path)))] if path else []
+        if given is None or isinstance(given, str) or not all(isinstance(own, Estimator) for own in holders):
+            continue
+        if name == "monotonic_cst" and MONOTONIC_CST.accepts(given):
+            changes[key] = monotonic_directions(given, schema, 0)[schema.first_positions][columns].tolist()
+        elif name == "interaction_cst" and INTERACTION_CST.accepts(given):
+            sets = interaction_sets(given, schema)[:, schema.first_positions][:, columns]
+            changes[key] = [np.flatnonzero(own).tolist() for own in sets if own.any()]
+    return clone(estimator).set_params(**changes) if changes else estimator
 
 
 def _has_decisions(bagging: "_Bagging") -> bool:
