@@ -91,3 +91,16 @@ def test_a_bad_target_or_parameter_is_named():
         hg.Ridge().fit(X[:3], pl.DataFrame({"a": [1, 2, 3], "b": [1, None, 3]}))
     with pytest.raises(hg.InputError, match="alpha has 2 entries, but y has 3"):
         hg.Ridge([1, 2]).fit(X, Y)
+
+
+def test_a_warm_start_matches_the_targets_by_name():
+    targets = pl.DataFrame(Y, schema=["p", "q", "r"])
+    warm = hg.RandomForestRegressor(3, warm_start=True, random_state=0).fit(X, targets)
+    warm.set_params(n_estimators=5).fit(X, targets["r", "p", "q"])
+    whole = hg.RandomForestRegressor(5, random_state=0).fit(X, targets["r", "p", "q"])
+    np.testing.assert_array_equal(warm.predict(X), whole.predict(X))
+
+
+def test_a_pruning_path_is_of_one_target():
+    with pytest.raises(hg.InputError, match="several targets"):
+        hg.DecisionTreeRegressor().cost_complexity_pruning_path(X, Y)

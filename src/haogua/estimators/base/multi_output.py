@@ -127,8 +127,11 @@ def _fit(fit: Callable[..., Any]) -> Callable[..., Any]:
                 self._encode_target(column, name)
             except InputError as error:
                 raise InputError("table.in_target", name=name, error=error.phrase) from None
-        is_continued = getattr(self, "warm_start", False) and _has_several(self) and self.n_outputs_ == len(columns)
-        models, records = _models(self) if is_continued else _copies(self, len(columns)), list[Learned[Any]]()
+        models, records = _copies(self, len(columns)), list[Learned[Any]]()
+        if getattr(self, "warm_start", False) and _has_several(self) and self.n_outputs_ == len(columns):
+            earlier = self.by_target_
+            for model, name in zip(models, columns if columns.keys() == earlier.keys() else earlier, strict=True):
+                model.learned_ = earlier[name].learned_
         for model, (name, column) in zip(models, columns.items(), strict=True):
             with without_summaries() if records else nullcontext():
                 learned = fit(model, X, column, *arguments, **options).learned_

@@ -190,7 +190,7 @@ class SingleTreeModel(TreeModel[SingleTree]):
         if self.pruning == "cost_complexity":
             model.set_params(pruning=None, **{name: self._default(name) for name in self._needs})
         model.fit(X, y, sample_weight)
-        path = weakest_links(model.learned_.state.shape, model.schema_.level_counts).path
+        path = weakest_links(model._learned.state.shape, model.schema_.level_counts).path
         return Bunch(ccp_alphas=path["alpha"], impurities=path["impurity"], n_leaves=path["leaves"])
 
     @property
