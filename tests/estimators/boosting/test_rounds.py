@@ -2,6 +2,7 @@
 
 import io
 import logging
+import warnings
 
 import numpy as np
 import pytest
@@ -114,3 +115,18 @@ def test_the_trees_add_up_to_the_scores_as_scikit_learn_s_do_and_can_be_drawn():
     np.testing.assert_allclose(0.3 * np.transpose(steps, (0, 2, 1))[1:], np.diff(staged, axis=0), atol=1e-12)
     assert len(plot_tree(model.estimators_[0, 0], impurity=False, ax=Figure().subplots())) >= 11
     assert not hasattr(hg.GradientBoostingRegressor(20).fit(TABLE, SCORE), "estimators_")
+
+
+def test_a_warm_start_keeps_its_offset():
+    model = hg.GradientBoostingRegressor(3, warm_start=True).fit(X, Y, offset=np.ones(300))
+    with pytest.raises(hg.InputError, match="needs one too"):
+        model.set_params(n_estimators=6).fit(X, Y)
+
+
+@pytest.mark.parametrize("loss", ["squared_error", "absolute_error", "huber", "quantile", "tweedie"])
+def test_a_warm_start_warns_only_if_it_holds_out_other_rows(loss):
+    model = hg.GradientBoostingRegressor(4, loss=loss, early_stopping=True, warm_start=True).fit(X, abs(Y))
+    with warnings.catch_warnings(action="error"):
+        model.set_params(n_estimators=8).fit(X, abs(Y))
+    with pytest.warns(hg.HaoguaWarning, match="may hold out other rows"):
+        model.set_params(n_estimators=12).fit(TABLE, abs(SCORE))

@@ -73,6 +73,11 @@ class BoostedTrees:
         n_scores = len(self.start)
         return Trees.join([self.trees[number * n_scores + score] for score in range(n_scores)])
 
+    def has_held_out_rows_of(self, later: "BoostedTrees") -> bool:
+        """Whether a warm start began at this model's held-out loss. A loss function has no value to tell by."""
+        ended, began = self.held_out_losses[self.n_rounds], later.held_out_losses[0]
+        return self.has_loss_function or bool(np.isclose(began, ended, rtol=1e-6, atol=0))
+
     def followed_by(self, later: "BoostedTrees") -> "BoostedTrees":
         """Append the rounds that were fitted with this model's raw scores as their offsets."""
 

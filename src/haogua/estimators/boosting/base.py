@@ -33,7 +33,7 @@ from haogua.display.blocks import Block
 from haogua.display.working import Working
 from haogua.distributed.extra import is_collection
 from haogua.distributed.sharding import Sharded, is_partitioned
-from haogua.errors import InputError
+from haogua.errors import HaoguaWarning, InputError, warn
 from haogua.estimators.base.constraints import INTERACTION_CST, MONOTONIC_CST, interaction_sets, monotonic_directions
 from haogua.estimators.base.contributions import TreeModel, TreeSum
 from haogua.estimators.base.estimator import Distributable, Learned, count_classes
@@ -224,6 +224,8 @@ class GradientBoosting(HoldsOutRows[BoostedTrees], TreeModel[BoostedTrees], Dist
                 raise InputError("boosting.warm_other_classes", classes=self._target.labels)
             if (earlier.loss_code, earlier.has_loss_function) != (loss.code, loss.function is not None):
                 raise InputError("boosting.warm_other_loss")
+            if earlier.has_offsets and given.offsets is None:
+                raise InputError("boosting.warm_without_offset")
             fitted = {"monotonic_cst": earlier.directions, "interaction_cst": earlier.interactions}
             for (name, before), now in zip(fitted.items(), constraints, strict=True):
                 if not np.array_equal(np.asarray(before), np.asarray(now)):
@@ -253,7 +255,9 @@ class GradientBoosting(HoldsOutRows[BoostedTrees], TreeModel[BoostedTrees], Dist
             monitor = monitor._replace(scoring=Scoring(scoring_name(self.scoring, has_classes=n_classes > 0), scorer))
         rows = LocalData(shard, n_threads, self._known_scores(given, loss))
         model = self._boost(rows, n_classes, constraints, dependence, monitor)
-        model = replace(model, has_offsets=given.offsets is not None or bool(earlier and earlier.has_offsets))
+        model = replace(model, has_offsets=given.offsets is not None)
+        if earlier and model.split_seed is not None and not earlier.has_held_out_rows_of(model):
+            warn(HaoguaWarning("boosting.warm_other_held_out"), stacklevel=4)
         return earlier.followed_by(model) if earlier else model
 
     def _constraints(self, schema: Schema, n_classes: int) -> Constraints:

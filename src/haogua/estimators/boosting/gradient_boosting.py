@@ -69,7 +69,8 @@ class GradientBoostingClassifier(GradientBoosting, Classifier[BoostedTrees]):
         Called after each round, except those of the refit, with a record of `round`, `train_score`,
         `validation_score` and `candidate`. If it returns True, no more rounds are tried, and the fit is completed.
     warm_start : bool
-        Whether `fit` adds rounds to the fitted model, up to `n_estimators` in all. Held-out rows then stay held out.
+        Whether `fit` adds rounds to the fitted model, up to `n_estimators` in all. On the same table, held-out
+        rows then stay held out.
     verbose : int
         1 logs every tenth round's scores and 2 every round's, to the logger "haogua.boosting" or standard error.
     class_weight : dict, "balanced" or None
