@@ -30,3 +30,9 @@ def test_candidates_of_which_none_keeps_the_constraint_are_refused():
     model = hg.AutoRegressor(candidates=["ridge", ("theirs", HistGradientBoostingRegressor())], monotonic_cst={"a": 1})
     with pytest.raises(hg.InputError, match="None of the candidates"):
         model.fit(X, Y)
+
+
+def test_a_candidates_own_constraint_is_not_replaced():
+    mine = "mine", hg.GradientBoostingRegressor(monotonic_cst={"b": -1})
+    with pytest.raises(hg.InputError, match="has its own monotonic_cst"):
+        hg.AutoRegressor(candidates=[mine], monotonic_cst={"a": 1}).fit(X, Y)

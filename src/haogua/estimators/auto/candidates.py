@@ -7,6 +7,7 @@ from typing import Any
 
 from sklearn.base import clone
 
+from haogua.errors import InputError
 from haogua.estimators.base.estimator import Estimator
 from haogua.estimators.base.training import Training
 from haogua.estimators.catalogue import MODELS, estimator_class, kind_of
@@ -54,6 +55,8 @@ def constrained(candidate: Candidate, constraints: dict[str, Any]) -> Candidate:
         return candidate
     # Another library's model gets one-hot columns without names, to which the constraints wouldn't refer.
     if isinstance(model, Estimator) and all(hasattr(model, name) for name in constraints):
+        if own := [name for name in constraints if getattr(model, name) is not None]:
+            raise InputError("auto.constraint_twice", name=own[0], candidate=candidate.name)
         return replace(candidate, estimator=clone(model).set_params(**constraints))
     return replace(candidate, skip_reason="no_constraints")
 
