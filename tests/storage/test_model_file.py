@@ -1,9 +1,11 @@
+import gzip
 import io
 import json
 import zipfile
 
 import numba
 import numpy as np
+import pandas as pd
 import pytest
 from sklearn.exceptions import NotFittedError
 from sklearn.pipeline import make_pipeline
@@ -185,3 +187,15 @@ def test_a_text_file_or_damaged_bytes_are_refused(path):
                 use(wrong)
     with pytest.raises(hg.ModelFileError, match=r"BytesIO. is damaged"):
         hg.load(io.BytesIO(path.read_bytes()[:-30]))
+
+
+def test_a_stream_that_cannot_go_back_gets_the_same_bytes(path):
+    with gzip.open(buffer := io.BytesIO(), "wb") as stream:
+        hg.save(hg.load(path), stream)
+    assert gzip.decompress(buffer.getvalue()) == path.read_bytes()
+
+
+def test_constraints_in_a_series_keep_their_names():
+    model = hg.DecisionTreeRegressor(monotonic_cst=pd.Series({"b": 1, "a": 0}))
+    hg.save(model.fit({"a": [1, 2, 3], "b": [3, 1, 2]}, [3.0, 1.0, 2.0]), buffer := io.BytesIO())
+    assert hg.load(buffer).monotonic_cst == {"b": 1, "a": 0}

@@ -3,7 +3,9 @@
 import io
 import json
 import os
+import shutil
 import sys
+import tempfile
 import tokenize
 import zipfile
 import zlib
@@ -27,6 +29,7 @@ from haogua.storage.parameters import dump_parameter, load_parameter
 from haogua.tables.reading.record import Reading
 
 _PIPELINE = "pipeline"
+_MAX_BYTES_IN_MEMORY = 2**26
 _FUNCTIONS_OF_THE_FIT = ("callback", "scoring", "oob_score")
 _OUTPUTS = ("default", "pandas", "polars")
 # What reading a zip, JSON or an array, or checking a record, raises for content that isn't as it should be.
@@ -45,8 +48,15 @@ def save(model: Any, path: str | os.PathLike[str] | IO[bytes]) -> None:
     parts = _Parts()
     manifest = {"format": FORMAT, "written_by": __version__, "model": parts.put_model(model)}
     check_is_fitted(model)
-    with written_whole(path) if isinstance(path, str | os.PathLike) else _left_open(path, "write") as stream:
-        write_archive(stream, manifest, parts.arrays)
+    if isinstance(path, str | os.PathLike):
+        with written_whole(path) as stream:
+            write_archive(stream, manifest, parts.arrays)
+        return
+    # Writing a zip seeks backwards, which a compressing stream or an upload can't do.
+    with _left_open(path, "write") as stream, tempfile.SpooledTemporaryFile(_MAX_BYTES_IN_MEMORY) as whole:
+        write_archive(whole, manifest, parts.arrays)
+        whole.seek(0)
+        shutil.copyfileobj(whole, stream)
 
 
 def _left_open(stream: Any, method: str) -> AbstractContextManager[IO[bytes]]:

@@ -23,7 +23,7 @@ def dump_parameter(name: str, value: Any, parts: ValueStore) -> Any:
         return dump(value, parts)
     if tag := _TAG_OF_PRIOR.get(type(value)):
         return {"prior": tag, "numbers": list(astuple(value))}
-    if isinstance(value, Mapping):
+    if isinstance(value, Mapping) or (name == "monotonic_cst" and hasattr(value, "items")):  # or a pandas Series
         return {"dict": [[dump_parameter(name, part, parts) for part in item] for item in value.items()]}
     if isinstance(value, tuple):
         return {"tuple": [dump_parameter(name, item, parts) for item in value]}
