@@ -9,6 +9,7 @@ import pytest
 import scipy.sparse
 from polars.testing import assert_frame_equal
 
+import haogua as hg
 from haogua.errors import HaoguaWarning, InputError
 from haogua.estimators.preprocessing.imputer import Imputer
 from haogua.tables.encoding import encode, encode_to_fit
@@ -181,3 +182,8 @@ def test_a_sparse_table_stays_sparse_and_reads_as_the_dense_one(layout):
     np.testing.assert_array_equal(table.lazy_values[:, 2], dense[:, 2])
     np.testing.assert_array_equal(table.dense().values, dense)
     assert source_of(layout(np.where(dense, dense, nan)), keep_sparse=True).sparse is None
+
+
+def test_the_unused_keys_of_one_row_may_hold_anything():
+    model = hg.DecisionTreeRegressor().fit({"a": [1, 2], "b": ["x", "y"]}, [5.0, 7.0])
+    assert model.predict({"tags": ["p", "q"], "a": 2, "b": "y", "client": {"id": 1}}).tolist() == [7.0]

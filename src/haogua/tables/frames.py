@@ -3,7 +3,7 @@
 import datetime as dt
 import sys
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any, TypeAlias
@@ -155,9 +155,14 @@ def _distinct_names(labels: Sequence[object]) -> list[str]:
     return names
 
 
+def is_one_row(values: Collection[Any]) -> bool:
+    """Whether a dict's values are single cells, and not columns."""
+    return bool(values) and not any(hasattr(own, "__len__") and not isinstance(own, str | bytes) for own in values)
+
+
 def _from_columns(columns: Mapping[Any, Any]) -> Source:
-    if columns and not any(hasattr(own, "__len__") and not isinstance(own, str | bytes) for own in columns.values()):
-        columns = {name: [cell] for name, cell in columns.items()}  # one row
+    if is_one_row(columns.values()):
+        columns = {name: [cell] for name, cell in columns.items()}
     arrays = [as_column(values) for values in columns.values()]
     shapes = {array.shape for array in arrays}
     if len(shapes) > 1 or any(len(shape) != 1 for shape in shapes):

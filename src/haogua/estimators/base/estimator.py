@@ -7,7 +7,7 @@ in `state_type`, and implements `_learn` and a few other hooks. Only these base 
 import copy
 import inspect
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, fields, replace
 from typing import Any, ClassVar, Generic, Self, TypeVar
 
@@ -31,7 +31,7 @@ from haogua.estimators.catalogue import CATALOGUE, class_of_kind
 from haogua.tables.alignment import refuse_other_orders
 from haogua.tables.date_features import DateStyle
 from haogua.tables.encoding import Encoded, encode, encode_to_fit, positions_in
-from haogua.tables.frames import as_one_row, source_of
+from haogua.tables.frames import as_one_row, is_one_row, source_of
 from haogua.tables.matched import Matched
 from haogua.tables.schema import Schema
 from haogua.tables.summary.record import PredictionKind, Summary
@@ -207,6 +207,8 @@ class Estimator(BaseEstimator, Generic[State], ABC):  # type: ignore[misc]
         if is_collection(X):
             raise InputError("distributed.would_collect")
         schema, name = self.schema_, type(self).__name__
+        if isinstance(X, Mapping) and is_one_row([X[own] for own in schema.names if own in X]):
+            X = {key: [cell] for key, cell in X.items() if is_one_row([cell])}  # an unused key may hold a list
         source = source_of(X, keep_sparse=self._keeps_sparse and schema.is_plain)
         table = encode(schema, source, name)
         if source.n_rows > 1 and table.sparse is None:
