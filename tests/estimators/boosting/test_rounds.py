@@ -6,6 +6,7 @@ import warnings
 
 import numpy as np
 import pytest
+from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from sklearn import metrics
 from sklearn.datasets import make_friedman1
@@ -113,7 +114,7 @@ def test_the_trees_add_up_to_the_scores_as_scikit_learn_s_do_and_can_be_drawn():
     steps = [[tree.predict(X) for tree in trees] for trees in model.estimators_]
     staged = np.array(list(model.staged_decision_function(X)))
     np.testing.assert_allclose(0.3 * np.transpose(steps, (0, 2, 1))[1:], np.diff(staged, axis=0), atol=1e-12)
-    assert len(plot_tree(model.estimators_[0, 0], impurity=False, ax=Figure().subplots())) >= 11
+    assert len(plot_tree(model.estimators_[0, 0], impurity=False, ax=FigureCanvasAgg(Figure()).figure.subplots())) >= 11
     assert not hasattr(hg.GradientBoostingRegressor(20).fit(TABLE, SCORE), "estimators_")
 
 
