@@ -101,6 +101,11 @@ def test_a_warm_start_matches_the_targets_by_name():
     np.testing.assert_array_equal(warm.predict(X), whole.predict(X))
 
 
+def test_drift_covers_the_columns_alone():
+    found = hg.drift(hg.RandomForestRegressor(3).fit(X, Y), X + np.array([5, 0, 0, 0]))
+    assert (len(found.drifted), found.prediction_psi) == (1, None)
+
+
 def test_a_pruning_path_is_of_one_target():
     with pytest.raises(hg.InputError, match="several targets"):
         hg.DecisionTreeRegressor().cost_complexity_pruning_path(X, Y)

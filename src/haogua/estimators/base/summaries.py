@@ -87,7 +87,7 @@ def reference_predictions(model: Any) -> dict[str, PredictionSummary]:
         labels, sizes = model.learned_.state.labels, model.learned_.state.sizes
         sizes = np.bincount(labels + 1, minlength=len(sizes) + 1) if len(labels) else [0, *sizes]
         return {"clusters": class_sizes(np.array(sizes, np.float64))}
-    if not model._prediction_kind or (summary := model.learned_.summary) is None:
+    if not model._prediction_kind or model.learned_.other_targets or (summary := model.learned_.summary) is None:
         return {}
     held_out = summary.held_out_predictions
     if held_out is None and (predictions := model._held_out_predictions()) is not None:

@@ -18,10 +18,12 @@ def steps_of(model: Any) -> list[Any]:
 
 
 def final_predictor(model: Any) -> Any:
-    """Return the final estimator, and raise if it has no `predict`."""
+    """Return the final estimator, and raise if it has no `predict`, or has several targets."""
     last = steps_of(model)[-1]
     if not hasattr(last, "predict"):
         raise InputError("command.not_a_predictor", model=type(last).__name__)
+    if getattr(last, "n_outputs_", 1) > 1:
+        raise InputError("table.several_targets", name=repr(next(iter(last.by_target_))))
     return last
 
 
