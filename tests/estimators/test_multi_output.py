@@ -109,3 +109,24 @@ def test_drift_covers_the_columns_alone():
 def test_a_pruning_path_is_of_one_target():
     with pytest.raises(hg.InputError, match="several targets"):
         hg.DecisionTreeRegressor().cost_complexity_pruning_path(X, Y)
+
+
+def test_a_score_matches_targets_by_name_and_needs_all_of_a_row_s_labels():
+    amounts = pd.DataFrame(Y, columns=list("abc"))
+    model = hg.Ridge().fit(X, amounts)
+    assert model.score(X, amounts[list("cab")]) == pytest.approx(linear_model.Ridge().fit(X, Y).score(X, Y))
+    with pytest.raises(hg.InputError, match="a column for each"):
+        model.score(X, amounts["a"])
+
+    signs, weights = (Y[:, :2] > 0).astype(int), np.arange(60) % 3
+    labels = pd.DataFrame({"word": np.array(["down", "up"])[signs[:, 0]], "digit": signs[:, 1]})
+    expected = neighbors.KNeighborsClassifier().fit(X, signs).score(X, signs, weights)
+    assert hg.KNeighborsClassifier().fit(X, labels).score(X, labels[["digit", "word"]], weights) == expected < 1
+
+
+def test_a_failed_fit_of_one_target_leaves_the_model_of_several():
+    model = hg.Ridge().fit(X, Y)
+    with pytest.raises(hg.InputError):
+        model.fit(X, Y[:5, 0])
+    assert model.predict(X).shape == Y.shape
+    assert model.fit(X, Y[:, 0]).predict(X).shape == (60,)

@@ -89,3 +89,15 @@ def test_a_function_gives_the_built_in_model_and_says_why_it_cannot_be_saved(cls
 def test_an_unusable_loss_is_explained(loss, cause):
     with pytest.raises(hg.InputError, match=cause):
         hg.GradientBoostingRegressor(3, loss=loss).fit(X, Y - Y.min())
+
+
+@pytest.mark.parametrize("model", [hg.GradientBoostingRegressor(5, loss="poisson"), hg.PoissonRegressor()])
+def test_a_model_with_offsets_is_never_scored_without_them(model):
+    random = np.random.default_rng(0)
+    table, exposure = random.random((200, 2)), random.uniform(1, 50, 200)
+    counts = random.poisson(exposure * (1 + table[:, 0]))
+    model.fit(table, counts, offset=np.log(exposure))
+    assert model.score(table, counts, offset=np.log(exposure)) > 0
+    for score in model.score, lambda *rows: hg.evaluate(model, *rows):
+        with pytest.raises(hg.InputError, match="fitted with an offset"):
+            score(table, counts)

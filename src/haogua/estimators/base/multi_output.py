@@ -8,6 +8,7 @@ from functools import wraps
 from typing import Any, TypeVar
 
 import numpy as np
+from sklearn.base import is_classifier
 from sklearn.utils import Tags
 
 from haogua.algorithms.arrays import require
@@ -17,8 +18,10 @@ from haogua.distributed.extra import is_collection
 from haogua.errors import InputError
 from haogua.estimators.base.estimator import Learned, OtherTarget
 from haogua.phrases import Phrase
+from haogua.tables.alignment import refuse_other_orders
 from haogua.tables.frames import as_column, source_of
 from haogua.tables.summary.record import without_summaries
+from haogua.tables.target import row_weights
 
 Model = TypeVar("Model", bound=type[Any])
 _Combine = Callable[[list[Any]], Any]
@@ -60,6 +63,7 @@ def multi_output(cls: Model) -> Model:
         cls.kneighbors_graph = _of_first_target(cls.kneighbors_graph)
     cls.explain, cls.explain_prediction = _working(cls.explain), _working(cls.explain_prediction)
     cls.fit, cls.restore, cls.__sklearn_tags__ = _fit(cls.fit), _restore(cls.restore), _tags(cls.__sklearn_tags__)
+    cls.score = _score(cls.score)
     cls.by_target_, cls.n_outputs_ = property(_by_target), property(lambda model: len(_models(model)))
     return cls
 
@@ -88,11 +92,15 @@ def _split(learned: Learned[Any]) -> list[Learned[Any]]:
     return [replace(learned, other_targets=()), *others]
 
 
+def _unfitted(model: Any) -> Any:
+    own = copy.copy(model)
+    vars(own).pop("learned_", None)
+    return own
+
+
 def _copies(model: Any, count: int) -> list[Any]:
     """An unfitted copy for each target, with that target's entry of any parameter that is a list."""
-    copies = [copy.copy(model) for _ in range(count)]
-    for own in copies:
-        vars(own).pop("learned_", None)
+    copies = [_unfitted(model) for _ in range(count)]
     for name in _PER_TARGET_PARAMETERS:
         if (values := getattr(model, name, None)) is not None and np.ndim(values) == 1:
             if len(values) != count:
@@ -119,8 +127,8 @@ def _fit(fit: Callable[..., Any]) -> Callable[..., Any]:
     @wraps(fit)
     def wrapper(self: Any, X: Any, y: Any, *arguments: Any, **options: Any) -> Any:
         if not (columns := _target_columns(y)):
-            if _has_several(self):
-                del self.learned_  # a warm start has nothing to continue
+            if _has_several(self):  # a warm start has nothing to continue
+                return self._keep(fit(_unfitted(self), X, y, *arguments, **options).learned_)
             return fit(self, X, y, *arguments, **options)
         for name, column in columns.items():
             try:
@@ -165,6 +173,25 @@ def _method(method: Callable[..., Any], combine: _Combine) -> Callable[..., Any]
         models = _models(self)
         table = models[0]._encode(X)
         return combine([method(model, table) for model in models])
+
+    return wrapper
+
+
+def _score(score: Callable[..., float]) -> Callable[..., float]:
+    @wraps(score)
+    def wrapper(self: Any, X: Any, y: Any, sample_weight: Any = None) -> float:
+        if not _has_several(self):
+            return score(self, X, y, sample_weight)
+        models, columns = self.by_target_, _target_columns(y)
+        if len(columns) != len(models):
+            raise InputError("table.all_targets_to_score", names=list(models))
+        refuse_other_orders(X=X, y=y, sample_weight=sample_weight)
+        truths = [columns[name] for name in models] if columns.keys() == models.keys() else columns.values()
+        pairs, table = list(zip(models.values(), truths, strict=True)), _models(self)[0]._encode(X)
+        if not is_classifier(self):
+            return float(np.mean([score(model, table, truth, sample_weight) for model, truth in pairs]))
+        hits = [own._known_target(truth, table.n_rows) == own.predict_proba(table).argmax(1) for own, truth in pairs]
+        return float(np.average(np.all(hits, axis=0), weights=row_weights(sample_weight, table.n_rows)))
 
     return wrapper
 

@@ -89,7 +89,14 @@ class Supervised(Estimator[State]):
         rows = self._rows_to_learn(table, RowMetadata(weights, groups, times, row_offsets(offset, table.n_rows)))
         return Training(rows.table, rows.metadata, rows.kept, target, codes if rows.kept.all() else codes[rows.kept])
 
+    @property
+    def _has_offsets(self) -> bool:
+        """Whether the fit had offsets. Without them, predictions are then not on the scale of the target."""
+        return False
+
     def _score(self, in_memory: Callable[..., float], X: Any, y: Any, sample_weight: Any) -> float:
+        if self._has_offsets:
+            raise InputError("table.score_needs_offset")
         if not is_collection(X):
             refuse_other_orders(X=X, y=y, sample_weight=sample_weight)
             return float(in_memory(X, y, sample_weight))

@@ -207,6 +207,10 @@ class GradientBoosting(HoldsOutRows[BoostedTrees], TreeModel[BoostedTrees], Dist
         return self.learned_.state if self.warm_start and self.__sklearn_is_fitted__() else None
 
     @property
+    def _has_offsets(self) -> bool:
+        return self._learned.state.has_offsets
+
+    @property
     def _has_scorer(self) -> bool:
         return not isinstance(self.scoring, str) or self.scoring != "loss"
 

@@ -88,6 +88,8 @@ class _GLM(LinearWithInference[GLMFit], Regressor[GLMFit]):
 
     def score(self, X: Any, y: Any, sample_weight: Any = None, *, offset: Any = None) -> float:
         """D²: the share of the deviance that is explained, against a model of only an intercept and the `offset`."""
+        if offset is None and self._has_offsets:
+            raise InputError("table.score_needs_offset")
         refuse_other_orders(X=X, y=y, sample_weight=sample_weight, offset=offset)
         table, family = self._encode(X), self._learned.state.family
         y, weights = self._known_target(y, table.n_rows), row_weights(sample_weight, table.n_rows)
@@ -141,6 +143,10 @@ class _GLM(LinearWithInference[GLMFit], Regressor[GLMFit]):
         if table.sparse is None or len(self.coef_) != table.sparse.shape[1]:
             return super()._scores(table)
         return np.asarray(table.sparse @ self.coef_ + self.intercept_)
+
+    @property
+    def _has_offsets(self) -> bool:
+        return self._learned.state.has_offsets
 
     def _predict(self, table: Encoded, offsets: Floats | float = 0.0) -> Floats:
         return self._learned.state.family.means(self._scores(table) + offsets)

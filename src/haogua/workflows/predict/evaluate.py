@@ -26,7 +26,7 @@ from haogua.validation.metrics import check_beta, positive_class
 from haogua.validation.outcomes import dummy_outcomes, model_outcomes
 from haogua.workflows.common.columns import without
 from haogua.workflows.common.names import check_name
-from haogua.workflows.common.pipeline import final_predictor
+from haogua.workflows.common.pipeline import final_predictor, steps_of
 
 _MAX_UNSEEN = 500
 
@@ -68,6 +68,8 @@ def evaluate(
     check_beta(beta)
     if is_collection(X):
         raise InputError("distributed.would_collect")
+    if getattr(steps_of(model)[-1], "_has_offsets", False):
+        raise InputError("table.score_needs_offset")
     refuse_other_orders(X=X, y=y, sample_weight=sample_weight, groups=groups)
     targets = _target_cells(y)
     if hasattr(model, "classes_"):
