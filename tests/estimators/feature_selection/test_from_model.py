@@ -2,6 +2,7 @@ import numpy as np
 import polars as pl
 import pytest
 from sklearn import feature_selection, linear_model, tree
+from sklearn.base import clone
 from sklearn.datasets import make_classification, make_regression
 
 import haogua as hg
@@ -57,3 +58,15 @@ def test_whole_columns_of_a_mixed_table_are_chosen_whatever_their_units(model):
 def test_a_model_without_importances_is_told_what_to_use():
     with pytest.raises(hg.InputError, match="StepwiseSelector"):
         hg.RFE(hg.KNeighborsRegressor()).fit(X, Y)
+
+
+@pytest.mark.parametrize(
+    "model", [hg.SVC(kernel="linear"), hg.SVR("linear"), hg.Perceptron(random_state=0), hg.Ridge()], ids=repr
+)
+def test_a_model_that_scales_ranks_columns_by_its_coefficients_on_standardised_ones(model):
+    standard, y = (X - X.mean(axis=0)) / X.std(axis=0), Y > 0
+    model = clone(model).set_params(scale=True)
+    sizes = np.abs(clone(model).fit(standard, y).coef_).ravel()
+    selector = hg.SelectFromModel(model).fit(standard * np.geomspace(1e-3, 1e3, 9), y)
+    assert selector.threshold_ == pytest.approx(sizes.mean(), rel=1e-3)
+    assert selector.get_support().tolist() == (sizes >= sizes.mean()).tolist()

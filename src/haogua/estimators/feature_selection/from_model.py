@@ -51,9 +51,11 @@ class _FromModel(HoldsOutRows[Ranking], Selector[Ranking]):
             sizes = np.linalg.norm(np.atleast_2d(model.coef_), norm, axis=0)
             if isinstance(model, Estimator):
                 table, design = model._encode(member.table_for(table)), model.learned_.state.design
-                if getattr(model, "scale", False):  # `coef_` is in the table's own units all the same
+                if getattr(model, "scale", False):  # a linear model's `coef_` is in the table's units all the same
                     numbers = learn_design(table.values, 0 * table.schema.level_counts, metadata.weights, scale=True)
-                    sizes = sizes * np.where(design.levels == VALUE, numbers.scales[design.features], 1.0)
+                    sizes = sizes * np.where(
+                        design.levels == VALUE, numbers.scales[design.features] / design.scales, 1.0
+                    )
             combine: np.ufunc = np.maximum
         elif hasattr(model, "feature_importances_"):
             sizes, combine = np.asarray(model.feature_importances_, np.float64), np.add
