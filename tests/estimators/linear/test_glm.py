@@ -77,9 +77,19 @@ def test_a_rate_weighted_by_exposure_is_a_count_with_an_offset():
     assert_same_tests(rates, reference(X, y, sm.families.Poisson(), exposure=exposure))
 
 
-def test_weights_below_one_are_precision_weights():
+def test_long_exposures_as_weights_do_not_hide_overdispersion():
+    X, y, offset = policies()
+    y, exposure = 5 * y, 100 * np.exp(offset)
+    theirs = reference(X, y, sm.families.Poisson(), exposure=exposure)
+    rates = hg.TweedieRegressor(1, alpha=0).fit(X, y / exposure, exposure)
+    assert_allclose(rates.dispersion_, theirs.pearson_chi2 / theirs.df_resid, rtol=1e-6)
+    assert "Overdispersion" in hg.PoissonRegressor(0).fit(X, y / exposure, exposure).explain().to_text("en")
+
+
+@pytest.mark.parametrize("size", [0.25, 40])
+def test_fractional_weights_are_precision_weights(size):
     X, y, offset = policies(zeros=False)
-    weights = np.exp(offset) / 4
+    weights = np.exp(offset) * size
     model, theirs = hg.GammaRegressor(0).fit(X, y, weights), reference(X, y, FAMILIES["gamma"][2], var_weights=weights)
     assert_same_tests(model, theirs)
     as_counts = reference(X, y, FAMILIES["gamma"][2], freq_weights=weights / weights.mean())

@@ -38,9 +38,14 @@ class GLMParams(NamedTuple):
     intercept: bool
     estimates_dispersion: bool
     """If not, the dispersion φ is 1."""
+    has_counts: bool
+    """Whether the weights count rows. If not they are precisions, as a rate's exposure is."""
     tol: float
     max_steps: int
     n_threads: int
+
+    def count_rows(self, weights: Floats) -> float:
+        return float(weights.sum() if self.has_counts else len(weights))
 
 
 @dataclass(frozen=True)
@@ -55,7 +60,7 @@ class GLMSolution:
     losses: Floats
     converged: bool
     rows: float
-    """The sum of the weights, or the number of rows if that is more."""
+    """The sum of the weights if they are counts, and otherwise the number of rows."""
     deviance: float
     null_deviance: float
     rank: int | None = None
@@ -131,7 +136,7 @@ def fit_glm(rows: Observations, params: GLMParams) -> GLMSolution:
         effects = np.abs(change.terms_of(end.last_step)[1:]) * (spans if is_dense else spans.toarray().ravel())
         unbounded = effects > _STILL_FALLING
     deviances = deviance_of(family, rows, means), null_deviance(family, rows)
-    errors, n_rows = np.full(len(terms), np.nan), max(total, float(len(means)))
+    errors, n_rows = np.full(len(terms), np.nan), params.count_rows(rows.weights)
     solution = GLMSolution(terms, errors, redundant, unbounded, end.losses, end.converged, n_rows, *deviances)
     return solution if whitening is None else _with_errors(solution, columns.width, rows, means, vanishing, params)
 

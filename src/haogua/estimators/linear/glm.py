@@ -74,6 +74,7 @@ class _GLM(LinearWithInference[GLMFit], Regressor[GLMFit]):
     def fit(self, X: Any, y: Any, sample_weight: Any = None, *, offset: Any = None) -> Self:
         """Learn from a table as it is. A `sample_weight` of 2 means the row twice.
 
+        For the tests, weights that aren't all whole numbers are precisions, and don't add to the number of rows.
         `offset` is a known term of each row's score. With the log link it is the logarithm of the row's exposure.
         """
         training = self._training(X, y, sample_weight, offset=offset)
@@ -137,11 +138,6 @@ class _GLM(LinearWithInference[GLMFit], Regressor[GLMFit]):
         solution = self._learned.state.solution
         return solution.log_likelihood, solution.rank or 0, solution.rows
 
-    def _scores(self, table: Encoded) -> Floats:
-        if table.sparse is None or len(self.coef_) != table.sparse.shape[1]:
-            return super()._scores(table)
-        return np.asarray(table.sparse @ self.coef_ + self.intercept_)
-
     def _predict(self, table: Encoded, offsets: Floats | float = 0.0) -> Floats:
         return self._learned.state.family.means(self._scores(table) + offsets)
 
@@ -158,7 +154,8 @@ class _GLM(LinearWithInference[GLMFit], Regressor[GLMFit]):
         is_scaled = bool(self.scale) and alpha > 0
         penalties = alpha * (_scales(design, rows) ** 2 if is_scaled else np.ones(len(design)))
         limits = float(self.tol), int(self.max_iter), threads_of(self.n_jobs)
-        params = GLMParams(family, penalties, bool(self.fit_intercept), self._estimates_dispersion, *limits)
+        has_counts = bool(np.allclose(rows.weights, np.maximum(rows.weights.round(), 1), 0, 1e-9))
+        params = GLMParams(family, penalties, bool(self.fit_intercept), self._estimates_dispersion, has_counts, *limits)
         try:
             solution = fit_glm(rows, params)
             inference = wald_tests(solution, params)
@@ -308,7 +305,7 @@ def _scales(design: Design, rows: Observations) -> Floats:
 
 
 def _complete_case_tests(rows: Observations, params: GLMParams, of_all_rows: Inference) -> Inference:
-    shape, total = of_all_rows.errors.shape, max(float(rows.weights.sum()), float(len(rows.y)))
+    shape, total = of_all_rows.errors.shape, params.count_rows(rows.weights)
     if of_all_rows.withheld:
         return Inference.none(shape, total, of_all_rows.withheld)
     if total < shape[1] or (params.family.needs_positive_mean and (rows.weights * rows.y).sum() <= 0):

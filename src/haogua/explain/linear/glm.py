@@ -133,7 +133,7 @@ def _fit_grid(fit: GLMFit) -> Grid:
     own = fit.solution
     aic, bic = information_criteria(own.log_likelihood, own.rank or 0, own.rows)
     measures = {
-        "linear.rows": own.rows,
+        "glm.rows": own.rows,
         "glm.deviance": own.deviance,
         "glm.null_deviance": own.null_deviance,
         "glm.d2": 1 - own.deviance / own.null_deviance if own.null_deviance > 0 else math.nan,
