@@ -16,7 +16,7 @@ from haogua.errors import InputError, InputTypeError
 from haogua.tables.arrow_types import standard_frame, with_local_times
 from haogua.tables.cells import Cells, CodedCells, PlainCells, as_plain, cells_of
 from haogua.tables.levels import level_text
-from haogua.tables.sparse import SparseMatrix, as_sparse, to_dense
+from haogua.tables.sparse import SparseMatrix, as_sparse, is_sparse, to_dense
 
 CellGetter: TypeAlias = Callable[[int], list[Any]]
 """The cells of the column at a position, as objects."""
@@ -52,7 +52,7 @@ def source_of(X: Any, *, keep_sparse: bool = False) -> Source:
         return _from_pandas(X)
     if type(X).__module__.startswith("dask."):
         raise InputError("distributed.would_collect")
-    if "scipy.sparse" in sys.modules and sys.modules["scipy.sparse"].issparse(X):
+    if is_sparse(X):
         if keep_sparse and (sparse := as_sparse(X)) is not None:
             return Source(_numbered(X.shape[1]), False, len(sparse), lambda at: sparse[:, at], sparse=sparse)
         return source_of(to_dense(X))
@@ -87,6 +87,8 @@ def as_one_row(row: Any) -> Any:
         return row.to_frame().T
     if isinstance(row, Mapping):
         return [row]
+    if is_sparse(row) and row.ndim == 1:
+        return row.reshape(1, -1)
     is_flat = isinstance(row, list | tuple | np.ndarray) and np.array(row, object).ndim == 1
     return [list(row)] if is_flat and not any(isinstance(cell, Mapping) for cell in row) else row
 

@@ -1,5 +1,6 @@
 """A sparse matrix as an encoded table, for the models that can fit one without making it dense."""
 
+import sys
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -40,6 +41,11 @@ class SparseMatrix:
         column, stored = np.zeros(len(self)), slice(*self.csc.indptr[key[1] : key[1] + 2])
         column[self.csc.indices[stored]] = self.csc.data[stored]
         return column[key[0]]
+
+
+def is_sparse(X: Any) -> bool:
+    """Whether it is a SciPy sparse matrix, without importing SciPy for a table that can't be."""
+    return "scipy.sparse" in sys.modules and bool(sys.modules["scipy.sparse"].issparse(X))
 
 
 def as_sparse(matrix: Any) -> SparseMatrix | None:

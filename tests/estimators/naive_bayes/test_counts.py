@@ -100,3 +100,19 @@ def test_a_large_sparse_table_is_never_made_dense(cls):
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 40e6
+
+
+def test_a_sparse_table_of_booleans_is_counted():
+    X, y, _ = documents()
+    present = sparse.csr_array(X > 0)
+    theirs = naive_bayes.BernoulliNB().fit(present, y).predict_proba(present)
+    assert_allclose(hg.NaiveBayes().fit(present, y).predict_proba(present), theirs)
+    batches = hg.NaiveBayes().partial_fit(present[:30], y[:30]).partial_fit(present[30:], y[30:])
+    assert_allclose(batches.predict_proba(present), theirs)
+
+
+def test_a_row_of_a_sparse_array_is_explained():
+    X, y, _ = documents()
+    counts = sparse.csr_array(X)
+    model = hg.MultinomialNB().fit(counts, y)
+    assert str(model.explain_prediction(counts[3])) == str(model.explain_prediction(X[3]))

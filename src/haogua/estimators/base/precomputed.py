@@ -3,7 +3,6 @@
 It is encoded as any table of numbers is, with a column for each training item. New rows have the same columns.
 """
 
-import sys
 from dataclasses import replace
 from typing import Any, ClassVar, Self
 
@@ -22,6 +21,7 @@ from haogua.tables.frames import Source, is_pandas, source_of
 from haogua.tables.inference import infer_column
 from haogua.tables.levels import level_text
 from haogua.tables.schema import Column, Schema
+from haogua.tables.sparse import is_sparse
 
 # As a share of the largest distance. It allows for the rounding of float32.
 _TOLERANCE = 1e-6
@@ -93,7 +93,7 @@ class TakesMetric(Estimator[State]):
 
 
 def _source(X: Any) -> Source:
-    if "scipy.sparse" in sys.modules and sys.modules["scipy.sparse"].issparse(X):
+    if is_sparse(X):
         raise InputError("distances.sparse")
     if isinstance(X, list | tuple) and X and all(isinstance(row, list | tuple) for row in X):
         lengths = np.array([len(row) for row in X])

@@ -21,6 +21,7 @@ from haogua.explain.naive_bayes.classifier import explain_naive_bayes, explain_p
 from haogua.tables.encoding import Encoded
 from haogua.tables.levels import level_text, match_levels
 from haogua.tables.schema import Schema
+from haogua.tables.sparse import is_sparse, to_dense
 from haogua.tables.target import Target
 
 # The squares of smaller numbers vanish, and their column would pass for a constant.
@@ -93,6 +94,10 @@ class NaiveBayes(CountsInBatches[NaiveBayesFit], Distributable[NaiveBayesFit]):
     def explain_prediction(self, row: Any) -> Working:
         """Show the product behind each class's probability, in exact fractions where it is made of counts."""
         return explain_product(self._learned.state, self._encode_row(row), self._target)
+
+    def _encode_to_fit(self, X: Any) -> Encoded:
+        # A sparse table's columns are all numbers, whereas true/false ones must be counted.
+        return super()._encode_to_fit(to_dense(X) if is_sparse(X) and X.dtype == bool else X)
 
     def _count(self, batch: Batch, earlier: Earlier[NaiveBayesFit] | None) -> NaiveBayesFit:
         table, target, y, weights = batch
