@@ -77,3 +77,11 @@ def test_samples_have_the_tables_moments_and_levels():
     assert_allclose(rows.mean(axis=0), [X[:, 0].mean(), 2 / 3, 1 / 3, X[:, 1].mean()], atol=0.06)
     assert (rows[:, 1:3].sum(axis=1) == 1).all()
     assert_allclose(np.bincount(labels) / 20_000, model.weights_, atol=0.02)
+
+
+def test_an_unregularised_component_on_a_line_is_refused_as_in_scikit_learn():
+    rows, settings = np.r_[X, [[100, 100], [102, 102]]], {"means_init": [[0, 0], [101, 101]], "reg_covar": 0}
+    with pytest.raises(ValueError, match="ill-defined"):
+        mixture.GaussianMixture(2, **settings).fit(rows)
+    with pytest.raises(hg.InputError, match="collapsed"):
+        hg.GaussianMixture(2, **settings).fit(rows)

@@ -12,6 +12,8 @@ from haogua.algorithms.arrays import Floats
 from haogua.algorithms.data.moments import scatter_about
 from haogua.algorithms.runtime.blas import one_blas_thread
 
+MIN_SHARE_ADDED = 1e-11
+
 _SHARE_ADDED = 1e-6
 # At this variance, in squared rounding steps, the densities at rounded values sum to 1.003. Below it the sum diverges.
 _MIN_VARIANCE_IN_STEPS = 1 / 3
@@ -33,7 +35,7 @@ class CovarianceFloor(NamedTuple):
             np.maximum(covariances, self.floor * self.units**2, out=covariances)
         # Next to a large variance the addition is lost in rounding, and collinear columns would make it singular.
         diagonals = np.einsum("kcc->kc", covariances) if covariances.ndim == 3 else covariances
-        diagonals += np.maximum(self.added, 1e-11 * diagonals + 1e-300)
+        diagonals += np.maximum(self.added, MIN_SHARE_ADDED * diagonals + 1e-300)
 
 
 @one_blas_thread()

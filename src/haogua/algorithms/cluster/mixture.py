@@ -15,7 +15,7 @@ from scipy import linalg
 from scipy.special import logsumexp
 
 from haogua.algorithms.arrays import Flags, Floats, Integers, require, require_finite
-from haogua.algorithms.cluster.covariance_floor import CovarianceFloor
+from haogua.algorithms.cluster.covariance_floor import MIN_SHARE_ADDED, CovarianceFloor
 from haogua.algorithms.data.moments import scatter_about
 from haogua.algorithms.runtime.blas import one_blas_thread
 from haogua.algorithms.runtime.progress import report_step
@@ -28,7 +28,7 @@ _PSEUDO_COUNT = 0.01
 
 
 class CollapseError(ArithmeticError):
-    """A component has no variance left in some column, so the likelihood is unbounded."""
+    """A component has no variance left in some direction, so the likelihood is unbounded."""
 
 
 class MixedRows(NamedTuple):
@@ -141,10 +141,17 @@ def fit_mixture(rows: MixedRows, weights: Floats, mixture: Mixture, params: EMPa
 
 
 def _refuse_collapse(mixture: Mixture, params: EMParams) -> None:
-    """Without regularisation, a component's variance can fall to the rounding error of its mean."""
-    variances = mixture.covariances.diagonal(0, 1, 2) if mixture.covariances.ndim == 3 else mixture.covariances
-    if not params.floor.added.any() and (variances <= (1e-14 * mixture.means) ** 2 + 1e-200).any():
+    """Without regularisation, a component's variance in some direction can fall to rounding error."""
+    if params.floor.added.any():
+        return
+    covariances = mixture.covariances
+    variances = covariances.diagonal(0, 1, 2) if covariances.ndim == 3 else covariances
+    if (variances <= (1e-14 * mixture.means) ** 2 + 1e-200).any():
         raise CollapseError
+    if covariances.ndim == 3:
+        roots = np.sqrt(variances)
+        if (np.linalg.eigvalsh(covariances / roots[:, None] / roots[:, :, None]) <= 2 * MIN_SHARE_ADDED).any():
+            raise CollapseError
 
 
 @one_blas_thread()
