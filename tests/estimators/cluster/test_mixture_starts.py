@@ -1,6 +1,7 @@
 """A mixture's given starts, its precisions and its samples."""
 
 import numpy as np
+import pandas as pd
 import polars as pl
 import pytest
 from numpy.testing import assert_allclose
@@ -85,3 +86,12 @@ def test_an_unregularised_component_on_a_line_is_refused_as_in_scikit_learn():
         mixture.GaussianMixture(2, **settings).fit(rows)
     with pytest.raises(hg.InputError, match="collapsed"):
         hg.GaussianMixture(2, **settings).fit(rows)
+
+
+@pytest.mark.parametrize("frame", [pd.DataFrame, pl.DataFrame])
+def test_a_frame_of_means_is_matched_by_name(frame):
+    table = frame({"a": X[:, 0], "kind": np.where(y, "common", "rare"), "b": X[:, 1]})
+    model = hg.GaussianMixture(3, means_init=frame({"b": MEANS[:, 1], "a": MEANS[:, 0]})).fit(table)
+    assert_allclose(model.means_, MEANS, atol=0.3)
+    with pytest.raises(hg.InputError, match='"a", "b"'):
+        model.set_params(means_init=frame({"b": MEANS[:, 1], "c": MEANS[:, 0]})).fit(table)

@@ -30,7 +30,7 @@ from haogua.estimators.base.points import check_square_memory, learn_points
 from haogua.estimators.base.training import Unlabelled
 from haogua.estimators.base.units import column_spreads
 from haogua.estimators.cluster.base import Clusterer, ClusterResult, counts_to_try
-from haogua.estimators.cluster.mixture_starts import carried_over, given_fields
+from haogua.estimators.cluster.mixture_starts import carried_over, given_fields, in_order
 from haogua.explain.cluster.mixture import explain_mixture, posterior_blocks
 from haogua.phrases import Phrase
 from haogua.tables.encoding import Encoded, encode_to_fit
@@ -222,7 +222,7 @@ class GaussianMixture(Clusterer[Mixture]):
             if self._continues:
                 yield carried_over(self._learned.state, design)
                 return
-            arrays = self.weights_init, self.means_init, self.precisions_init
+            arrays = self.weights_init, in_order(self.means_init, design, rows.table.schema), self.precisions_init
             given = given_fields(*arrays, params.shape, k, mixed.numbers.shape[1])
             if "means" in given and given["means"].size:
                 # Each component also gets one row's worth of all the rows, so that none starts empty.

@@ -13,6 +13,9 @@ from haogua.algorithms.data.points import MAX_COORDINATE
 from haogua.algorithms.runtime.blas import one_blas_thread
 from haogua.errors import InputError
 from haogua.estimators.base.points import floats_or_nan
+from haogua.explain.base.design import design_names
+from haogua.tables.frames import source_of
+from haogua.tables.schema import Schema
 
 
 @one_blas_thread()
@@ -35,6 +38,16 @@ def given_fields(weights: Any, means: Any, precisions: Any, shape: CovarianceTyp
         else:
             raise InputError("cluster.bad_precisions_init")
     return fields
+
+
+def in_order(means: Any, design: Design, schema: Schema) -> Any:
+    """A frame of means is matched to the table's number columns by name."""
+    if not (schema.named and hasattr(means, "columns") and (source := source_of(means)).named):
+        return means
+    names = [name for name, level in zip(design_names(design, schema), design.levels, strict=True) if level < 0]
+    if sorted(source.names) != sorted(names):
+        raise InputError("cluster.start_columns", names=names)
+    return floats_or_nan([source.column(source.names.index(name)) for name in names]).T
 
 
 def carried_over(fitted: Clustering[Mixture], design: Design) -> Mixture:
