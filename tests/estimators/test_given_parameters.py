@@ -58,6 +58,7 @@ def test_a_loose_tolerance_stops_a_linear_svm_sooner():
         (hg.SVR(degree=2), {"kernel": "poly"}),
         (hg.MLPRegressor(validation_fraction=0.3, tol=1), {"early_stopping": True}),
         (hg.MLPRegressor(momentum=0.5, tol=1), {"solver": "sgd"}),
+        (hg.MDS(n_init=2), {"init": "random"}),
         (hg.Scaler(feature_range=(-1, 1)), {"method": "minmax"}),
         (hg.OutlierSmoother(n_bins=3), {"action": "bin_means"}),
     ],

@@ -164,7 +164,7 @@ def test_isomap_equals_scikit_learns(settings):
 @pytest.mark.parametrize("init", ["classical_mds", "random"])
 def test_mds_of_distances_reaches_scikit_learns_stress(init):
     distances, settings = cdist(X, X, "cityblock"), {"metric": "precomputed", "normalized_stress": True}
-    model = hg.MDS(init=init, n_init=4, random_state=0, **settings).fit(distances)
+    model = hg.MDS(init=init, n_init=4 if init == "random" else 1, random_state=0, **settings).fit(distances)
     mapped = pdist(model.embedding_)
     assert model.stress_ == pytest.approx(np.linalg.norm(mapped - pdist(X, "cityblock")) / np.linalg.norm(mapped))
     assert model.stress_ < 1.02 * manifold.MDS(init="classical_mds", **settings).fit(distances).stress_

@@ -72,6 +72,7 @@ class MDS(EmbeddingModel[MDSFit]):
         "max_iter": whole(1),
         "eps": real("[0, inf)"),
     }
+    _needs: ClassVar[dict[str, tuple[str, Allowed]]] = {"n_init": ("init", one_of("random"))}
 
     def __init__(
         self,
