@@ -202,3 +202,11 @@ def test_merges_along_a_graph_equal_scikit_learns(linkage, k):
     )
     assert_allclose(model.distances_, peer.distances_)
     assert metrics.adjusted_rand_score(model.labels_, peer.labels_) == 1
+
+
+@pytest.mark.parametrize(
+    "model", [hg.KNeighborsClassifier(metric="precomputed"), hg.SVC(kernel="precomputed")], ids=repr
+)
+def test_what_fits_on_a_part_of_a_square_table_is_named_as_the_cause(model):
+    with pytest.raises(hg.InputError, match="bagging"):
+        hg.BaggingClassifier(model).fit(cdist(X, X), y)
