@@ -2,7 +2,7 @@
 
 import inspect
 import sys
-from dataclasses import fields, is_dataclass
+from dataclasses import MISSING, fields, is_dataclass
 from types import UnionType
 from typing import Literal, Union, get_args, get_origin
 
@@ -51,7 +51,10 @@ def places(path, annotation, type_arguments=None, within=()):
         yield path, "record"
         known = [type_arguments.get(argument, argument) for argument in arguments]
         own_arguments = dict(zip(getattr(origin, "__parameters__", ()), known, strict=True))
-        defaults = {field.name: field.default for field in fields(origin)}
+        defaults = {
+            field.name: field.default if field.default_factory is MISSING else field.default_factory()
+            for field in fields(origin)
+        }
         for name, field in stored_fields(origin).items() if origin not in within else ():
             stored = Literal[field.words] if field.words else field.annotation
             yield from places(f"{path}.{name}", stored, own_arguments, (*within, origin))
