@@ -1,6 +1,7 @@
 import numpy as np
 import polars as pl
 import pytest
+from scipy import sparse
 from sklearn import feature_selection, linear_model, tree
 from sklearn.base import clone
 from sklearn.datasets import make_classification, make_regression
@@ -70,3 +71,27 @@ def test_a_model_that_scales_ranks_columns_by_its_coefficients_on_standardised_o
     selector = hg.SelectFromModel(model).fit(standard * np.geomspace(1e-3, 1e3, 9), y)
     assert selector.threshold_ == pytest.approx(sizes.mean(), rel=1e-3)
     assert selector.get_support().tolist() == (sizes >= sizes.mean()).tolist()
+
+
+@pytest.mark.parametrize("model", [hg.LogisticRegression(scale=True), linear_model.LogisticRegression()], ids=repr)
+def test_a_category_of_many_levels_does_not_win_by_chance(model):
+    random = np.random.default_rng(0)
+    size, is_ticked = random.normal(size=3000), random.random(3000) < 0.4
+    table = {
+        "noise": random.choice([f"level {level}" for level in range(50)], 3000),
+        "size": size,
+        "box": np.where(is_ticked, "yes", None),
+    }
+    y = 0.45 * size + 0.9 * is_ticked > random.logistic(size=3000)
+    assert hg.RFE(model, n_features_to_select=2).fit(table, y).get_feature_names_out().tolist() == ["size", "box"]
+
+
+def test_a_category_scores_the_standard_deviation_of_its_term():
+    city = np.random.default_rng(0).choice(list("abcd"), 200, p=[0.6, 0.25, 0.1, 0.05])
+    y = np.select([city == "b", city == "d"], [1.0, -5.0])
+    assert hg.SelectFromModel(hg.LinearRegression()).fit({"city": city}, y).threshold_ == pytest.approx(y.std())
+
+
+def test_the_sparse_coefficients_of_an_svm_rank_as_dense_ones():
+    selector, y = hg.RFE(hg.SVC(kernel="linear"), n_features_to_select=3), Y > 0
+    assert clone(selector).fit(sparse.csr_array(X), y).ranking_.tolist() == selector.fit(X, y).ranking_.tolist()

@@ -8,10 +8,11 @@ import numpy as np
 from sklearn.base import is_classifier
 
 from haogua.algorithms.arrays import Flags, Floats, Integers
-from haogua.algorithms.data.design import VALUE, learn_design
+from haogua.algorithms.data.design import MISSING_FLAG, VALUE, Design, learn_design
 from haogua.algorithms.feature_selection.fitted import Ranking, select_top
 from haogua.display.working import Working
 from haogua.errors import InputError
+from haogua.estimators.base.design import matrix_of
 from haogua.estimators.base.estimator import Estimator
 from haogua.estimators.base.members import A_CLASSIFIER, A_REGRESSOR, fit_member
 from haogua.estimators.base.parameters import NONE, Allowed, real, seed_of, threads_of, whole
@@ -43,19 +44,24 @@ class _FromModel(HoldsOutRows[Ranking], Selector[Ranking]):
         return False
 
     def _importances(self, training: Training, columns: Integers, seed: int, norm: int) -> Floats:
-        """Fit the model on some columns. One with several coefficients, as a category has, takes the largest."""
+        """Fit the model on some columns, and score each. A date takes the largest score among its parts."""
         table, metadata = training.table.select(columns), training.metadata
         member = fit_member(self.estimator, table, training.target, training.y, metadata, seed, threads_of(self.n_jobs))
         model, design = member.model, member.design
         if hasattr(model, "coef_"):
-            sizes = np.linalg.norm(np.atleast_2d(model.coef_), norm, axis=0)
+            coefficients = np.atleast_2d(model.coef_.toarray() if hasattr(model.coef_, "toarray") else model.coef_)
             if isinstance(model, Estimator):
                 table, design = model._encode(member.table_for(table)), model.learned_.state.design
                 if getattr(model, "scale", False):  # a linear model's `coef_` is in the table's units all the same
                     numbers = learn_design(table.values, 0 * table.schema.level_counts, metadata.weights, scale=True)
-                    sizes = sizes * np.where(
-                        design.levels == VALUE, numbers.scales[design.features] / design.scales, 1.0
-                    )
+                    units = np.where(design.levels == VALUE, numbers.scales[design.features] / design.scales, 1.0)
+                    coefficients = coefficients * units
+            if design is not None and (design.levels != VALUE).any():
+                # A checkbox's `fills` is 0, and not its mean. A sparse table has none.
+                is_dense, shares = table.sparse is None, metadata.weights / metadata.weights.sum()
+                means = shares @ matrix_of(table, design) if is_dense else design.fills
+                coefficients = _effects(coefficients, design, means)
+            sizes = np.linalg.norm(coefficients, norm, axis=0)
             combine: np.ufunc = np.maximum
         elif hasattr(model, "feature_importances_"):
             sizes, combine = np.asarray(model.feature_importances_, np.float64), np.add
@@ -66,6 +72,21 @@ class _FromModel(HoldsOutRows[Ranking], Selector[Ranking]):
         by_column, sources = np.zeros(len(columns)), np.array([feature.source for feature in table.schema.features])
         combine.at(by_column, sources[design.features], sizes)
         return by_column
+
+
+def _effects(coefficients: Floats, design: Design, means: Floats) -> Floats:
+    """Replace the coefficients of each feature's indicators by the standard deviation of their term over the rows.
+
+    That is what a standardised number's coefficient is. The largest coefficient would be a rare level's, by chance.
+    """
+    effects, is_indicator = coefficients.copy(), design.levels != VALUE
+    # A feature's missing indicator is a term of its own.
+    terms = (2 * design.features + (design.levels == MISSING_FLAG))[is_indicator]
+    shares = means[is_indicator]
+    for own in effects:
+        mean, mean_square = (np.bincount(terms, shares * own[is_indicator] ** power) for power in (1, 2))
+        own[is_indicator] = np.sqrt(np.maximum(mean_square - mean**2, 0))[terms]
+    return effects
 
 
 class SelectFromModel(_FromModel):
