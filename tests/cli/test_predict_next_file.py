@@ -213,3 +213,25 @@ def test_fractions_for_percentages_are_another_unit(fit, ask):
     assert all("used" in warning for warning in warnings_in(ask(rows(5, 1, 1))))
     refused = ask(rows(100, 1, 1))
     assert refused.status == 2 and "used" in refused.err
+
+
+@pytest.mark.parametrize("steps", ["", "--impute mean --scale zscore", "--select forest"])
+def test_missing_codes_mean_the_same_in_python(haogua, steps):
+    random = np.random.default_rng(0)
+    age, rate, town = random.integers(20, 70, 200), random.random(200), random.choice(["east", "west"], 200)
+    coded = pl.DataFrame({"age": age, "rate": rate, "town": town, "y": age / 15 + 3 * rate + 2 * (town == "east")})
+    coded[0, "age"], coded[1, "rate"], coded[2, "town"], coded[3, "age"] = 999, -1.0, "refused", -1
+    coded.write_csv("coded.csv")
+    haogua(
+        f"fit coded.csv --target y --model linear --missing 999 --missing rate=-1 --missing refused {steps} -o m.haogua"
+    )
+    model, rows = hg.load("m.haogua"), coded.drop("y")[:20]
+    blank = rows.clone()
+    blank[0, "age"], blank[1, "rate"], blank[2, "town"] = None, None, None
+    expected = model.predict(blank)
+    assert (
+        expected[3] < model.predict(rows.row(3, named=True) | {"age": None})[0] - 2
+    )  # -1 is a code in another column only
+    for table in rows, rows.to_pandas(), rows.to_dicts(), rows.to_pandas().astype({"town": "category"}):
+        np.testing.assert_allclose(model.predict(table), expected)
+    np.testing.assert_allclose([model.predict(row)[0] for row in rows.to_dicts()[:4]], expected[:4])

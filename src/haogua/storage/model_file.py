@@ -163,6 +163,8 @@ class _Parts:
             raise ModelFileError("storage.unknown_kind", kind=f"{data['kind']!s:.60}")
         if data["reading"] is not None:
             model.reading_ = codec.load(data["reading"], Reading, self)
+            if _is_pipeline(model) and model.reading_.missing and not isinstance(first := model.steps[0][1], str):
+                first.reading_ = model.reading_  # it is the step that meets the codes
         return model
 
 

@@ -33,6 +33,7 @@ from haogua.tables.date_features import DateStyle
 from haogua.tables.encoding import Encoded, encode, encode_to_fit, positions_in
 from haogua.tables.frames import as_one_row, is_one_row, source_of
 from haogua.tables.matched import Matched
+from haogua.tables.missing_codes import blank_codes
 from haogua.tables.schema import Schema
 from haogua.tables.summary.record import PredictionKind, Summary
 from haogua.tables.target import (
@@ -209,11 +210,17 @@ class Estimator(BaseEstimator, Generic[State], ABC):  # type: ignore[misc]
         schema, name = self.schema_, type(self).__name__
         if isinstance(X, Mapping) and is_one_row([X[own] for own in schema.names if own in X]):
             X = {key: [cell] for key, cell in X.items() if is_one_row([cell])}  # an unused key may hold a list
-        source = source_of(X, keep_sparse=self._keeps_sparse and schema.is_plain)
+        source = source_of(self._blank_codes(X), keep_sparse=self._keeps_sparse and schema.is_plain)
         table = encode(schema, source, name)
         if source.n_rows > 1 and table.sparse is None:
             warn_of_mismatches(self, Matched(schema, source, positions_in(source, schema, name)), table)
         return table
+
+    def _blank_codes(self, X: Any) -> Any:
+        """A model that the command fitted with `--missing` takes those codes as missing in Python too."""
+        if not (missing := getattr(self.__dict__.get("reading_"), "missing", ())) or isinstance(X, Encoded):
+            return X
+        return blank_codes(X, self.schema_, missing, type(self).__name__)
 
     def _encode_row(self, row: Any) -> Encoded:
         """Encode the one row given to `explain_prediction`: a frame, a dict, a pandas Series or a list."""
