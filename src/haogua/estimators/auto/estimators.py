@@ -8,6 +8,7 @@ from typing import Any, ClassVar, Self, cast, get_args
 
 import numpy as np
 from numpy.typing import NDArray
+from sklearn.utils.metaestimators import available_if
 
 from haogua.algorithms.arrays import Floats, require, require_finite
 from haogua.algorithms.ensemble.stacking import blend
@@ -126,6 +127,19 @@ class _Auto(Supervised[AutoState]):
         return explain_row(
             fitted.leaderboard, fitted.weights, predictions, combined, workings, self._applied(), self._target
         )
+
+    @available_if(lambda auto: hasattr(auto._sole_winner(), "contributions"))  # type: ignore[untyped-decorator]
+    @lazy_on_dask
+    def contributions(self, X: Any) -> Floats:
+        """The winner's Shapley values, where one model of trees won."""
+        (member,) = filter(None, self._learned.state.members)
+        return np.asarray(member.call("contributions", self._encode(X)))
+
+    def _sole_winner(self) -> Any:
+        """The one model that was kept, if it knows all the classes. Otherwise None."""
+        if len(kept := self.estimators_) != 1 or self.winner_ == "blend":
+            return None
+        return kept[0] if len(getattr(kept[0], "classes_", ())) == len(self._target.labels) else None
 
     @property
     def winner_(self) -> str:

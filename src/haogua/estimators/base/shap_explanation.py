@@ -30,11 +30,12 @@ def as_explanation(contributions: Floats, table: Encoded, target: Target) -> Any
             shown[:, position] = ["nan" if cell is None else str(cell) for cell in cells]
             if column.levels:
                 data[:, position] = shown[:, position]
+    labels = [str(label) for label in target.labels]
     return shap.Explanation(
         contributions[:, :-1],
         contributions[:, -1],
         data,
         shown,
         feature_names=list(table.schema.names),
-        output_names=[str(label) for label in target.labels] if contributions.ndim == 3 else None,
+        output_names=labels if contributions.ndim == 3 else labels[1] if labels else None,
     )

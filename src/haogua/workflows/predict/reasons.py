@@ -11,7 +11,6 @@ from haogua.algorithms.runtime.progress import report_step
 from haogua.display.blocks import Block, Note
 from haogua.display.cells import say
 from haogua.errors import InputError, quietly
-from haogua.estimators.auto.estimators import AutoClassifier, AutoRegressor
 from haogua.estimators.base.contributions import TreeModel
 from haogua.estimators.base.estimator import Estimator
 from haogua.explain.evaluation.inspection import brief
@@ -62,9 +61,8 @@ def effects_of(model: Any, X: pl.DataFrame, among: list[str] | None = None, pos_
             chosen = np.array(match_levels(labels.tolist(), last.classes_.tolist()), np.intp)[places]
         explained = chosen if pos_label is None else np.full(X.height, last.classes_.tolist().index(pos_label))
         names = X.columns if len(steps) == 1 else last.schema_.names
-        winner = _sole_winner(last)
-        if are_shapley_values := hasattr(winner, "contributions") and set(names) <= set(X.columns):
-            values = _towards(winner.contributions(prepared), explained)
+        if are_shapley_values := hasattr(last, "contributions") and set(names) <= set(X.columns):
+            values = _towards(last.contributions(prepared), explained)
             together = values.sum(axis=1)
         else:
             names = X.columns if among is None else [name for name in among if name in X.columns]
@@ -77,9 +75,9 @@ def effects_of(model: Any, X: pl.DataFrame, among: list[str] | None = None, pos_
 def shapley_shares(model: Any, X: pl.DataFrame) -> dict[str, float]:
     """Return each column's share of the mean absolute Shapley value on a sample of rows, or {} for a non-tree model."""
     steps = steps_of(model)
-    if not (all(isinstance(step, Estimator) for step in steps) and hasattr(_sole_winner(steps[-1]), "contributions")):
+    if not (all(isinstance(step, Estimator) for step in steps) and hasattr(steps[-1], "contributions")):
         return {}
-    count = min(max(_SHAPLEY_VISITS // _count_nodes(_sole_winner(steps[-1])), _MIN_SHAPLEY_ROWS), _MAX_SHAPLEY_ROWS)
+    count = min(max(_SHAPLEY_VISITS // _count_nodes(steps[-1]), _MIN_SHAPLEY_ROWS), _MAX_SHAPLEY_ROWS)
     effects = effects_of(model, X[np.random.default_rng(0).permutation(X.height)[:count]], X.columns[:1])
     sizes = np.abs(effects.values).mean(axis=0)
     shares = (sizes / (sizes.sum() or 1.0)).tolist()
@@ -142,15 +140,6 @@ def _reason_frame(by_row: list[list[Reason]], lang: Language) -> pl.DataFrame:
 
 def _pos_label(model: Any) -> Any:
     return getattr(steps_of(model)[-1], "positive_class_", None)
-
-
-def _sole_winner(model: Any) -> Any:
-    """Return the single model that an `Auto*` kept, if it knows all the classes, or else the model itself."""
-    if not isinstance(model, AutoClassifier | AutoRegressor):
-        return model
-    if len(kept := model.estimators_) != 1 or model.winner_ == "blend":
-        return model
-    return kept[0] if len(getattr(kept[0], "classes_", ())) == len(getattr(model, "classes_", ())) else model
 
 
 def _count_nodes(model: Any) -> int:
