@@ -52,6 +52,14 @@ def test_the_model_file_is_that_of_one_machine(model, weight, staff, in_partitio
     assert len(found.learned_.state.trees.nodes) > 50
 
 
+def test_the_gamma_loss_is_corrected_to_the_total_as_on_one_machine(staff, in_partitions, tmp_path):
+    model = hg.GradientBoostingRegressor(loss="gamma", learning_rate=0.5, random_state=0)
+    staff = staff.assign(amount=np.exp(staff.score))
+    found, expected = (clone(model).fit(own[FEATURES], own["amount"]) for own in (in_partitions(staff), staff))
+    assert saved(found, tmp_path) == saved(expected, tmp_path)
+    assert found.predict(staff[FEATURES]).sum() == pytest.approx(staff.amount.sum())
+
+
 def test_a_leader_without_room_for_histograms_grows_the_same_trees(staff, in_partitions, tmp_path, monkeypatch):
     monkeypatch.setattr(leaf_wise, "HISTOGRAM_BYTES", 20_000)
     model = hg.GradientBoostingRegressor(**DEEP)

@@ -162,3 +162,9 @@ def row_offsets(offset: Any, n_rows: int) -> Numbers | None:
     if offsets.shape not in ((), (n_rows,)) or not np.isfinite(offsets).all():
         raise InputError("table.bad_offset", rows=n_rows)
     return offsets if offsets.ndim else np.full(n_rows, offsets)
+
+
+def require_logarithms(offsets: Numbers) -> None:
+    """Exposures never differ by a factor of e^100, so offsets that far apart are the exposures themselves."""
+    if len(offsets) and np.ptp(offsets) > 100:
+        raise InputError("table.offset_not_logarithm", lowest=float(offsets.min()), highest=float(offsets.max()))

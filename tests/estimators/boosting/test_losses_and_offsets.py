@@ -101,3 +101,21 @@ def test_a_model_with_offsets_is_never_scored_without_them(model):
     for score in model.score, lambda *rows: hg.evaluate(model, *rows):
         with pytest.raises(hg.InputError, match="fitted with an offset"):
             score(table, counts)
+
+
+@pytest.mark.parametrize("loss", ["gamma", "tweedie"])
+def test_the_default_fit_predicts_the_total_of_skewed_amounts(loss):
+    random = np.random.default_rng(0)
+    amounts, weights = Y * EXPOSURE * random.lognormal(0, 1.5, len(Y)), random.integers(1, 4, len(Y))
+    model = hg.GradientBoostingRegressor(loss=loss, random_state=0).fit(X, amounts, weights, offset=np.log(EXPOSURE))
+    assert weights @ model.predict(X, offset=np.log(EXPOSURE)) == pytest.approx(weights @ amounts, rel=1e-6)
+
+
+@pytest.mark.parametrize(
+    "model", [hg.GradientBoostingRegressor(5, loss="poisson"), hg.PoissonRegressor(alpha=0)], ids=repr
+)
+def test_a_report_refuses_offsets_and_a_fit_refuses_exposures_without_their_logarithm(model):
+    with pytest.raises(hg.InputError, match="Give the logarithm"):
+        model.fit(X, Y, offset=365 * EXPOSURE)
+    with pytest.raises(hg.InputError, match="fitted with an offset"):
+        hg.report(model.fit(X, Y, offset=np.log(EXPOSURE)), X, Y)

@@ -31,6 +31,9 @@ class BoostingRun(Residuals, Protocol):
     def grow(self) -> None:
         """Grow the round's trees on the current gradients, and record each row's leaves."""
 
+    def totals(self) -> Floats:
+        """Under the log link, the weighted sums of the targets and of the predictions."""
+
     def gradients(self) -> Floats:
         """The current gradients, of shape (scores, rows)."""
 

@@ -7,15 +7,16 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 
 from haogua.algorithms.arrays import Floats
-from haogua.algorithms.boosting.backend import BoostingData
+from haogua.algorithms.boosting.backend import BoostingData, BoostingRun
 from haogua.algorithms.boosting.boosted_trees import ROUNDS_TO_SHOW, BoostedTrees, best_round, score_factor
-from haogua.algorithms.boosting.losses import TWEEDIE, Loss
+from haogua.algorithms.boosting.losses import GAMMA, TWEEDIE, Loss
 from haogua.algorithms.boosting.rounds import BoostingParams, Constraints, Origin, Round, boost, run_config
 from haogua.algorithms.boosting.starting_scores import best_constant
 from haogua.algorithms.boosting.target_stats import SplitTotals, TargetStats, split_totals
 from haogua.algorithms.boosting.validation_rows import ValidationRows, ValidationTable
 from haogua.algorithms.boosting.validation_splits import RowDependence, ValidationMask, no_validation, plan_splits
 from haogua.algorithms.runtime.progress import report_step
+from haogua.algorithms.tree.histogram.fixed_point import round_sum
 from haogua.algorithms.tree.model.flat import Trees
 
 _MAX_ROWS_TO_SHOW = 50
@@ -85,15 +86,15 @@ def fit_boosted(
     On a warm start, the scores after `n_earlier` rounds are in the offsets, and only the new rounds are returned.
     """
 
-    def start(params: BoostingParams, splits: _Splits, *, is_final: bool) -> list[Iterator[Round]]:
+    def start(params: BoostingParams, splits: _Splits, *, is_final: bool) -> dict[BoostingRun, Iterator[Round]]:
         config = run_config(params, constraints, min_level_weight, loss, stats.units, rows.n_rows)
         n_shown = ROUNDS_TO_SHOW if is_final and rows.n_rows <= _MAX_ROWS_TO_SHOW else 0
         validation = monitor.validation and ValidationRows(monitor.validation, config)
-        keeps_trees, passes = is_final or monitor.scoring is not None, list[Iterator[Round]]()
+        keeps_trees, passes = is_final or monitor.scoring is not None, dict[BoostingRun, Iterator[Round]]()
         for run, (mask, totals) in zip(rows.start_runs(list(splits), config), splits.items(), strict=True):
             scores = np.zeros(loss.n_scores) if n_earlier else best_constant(rows, mask, loss)
             origin = Origin(scores, seed + len(passes), n_earlier)
-            passes.append(boost(run, config, totals, origin, validation, n_shown, keeps_trees=keeps_trees))
+            passes[run] = boost(run, config, totals, origin, validation, n_shown, keeps_trees=keeps_trees)
         return passes
 
     def whole_table() -> _Splits:
@@ -106,7 +107,7 @@ def fit_boosted(
     validates = bool(stopping and (splits or monitor.validation))
     options, tried, judged = options if validates else options[-1:], list[_Pass](), splits or whole_table()
     for params in options:
-        runs = start(params, judged, is_final=not refit)
+        runs = list(start(params, judged, is_final=not refit).values())
         scorers = [monitor.scoring.for_split(mask) for mask in judged] if monitor.scoring else []
         report = _reporter(monitor, n_earlier, len(tried))
         tried.append(_run_pass(runs, scorers, loss, max_rounds, stopping, report, keeps_rounds=not refit))
@@ -115,17 +116,19 @@ def fit_boosted(
     best = int(np.argmax([own.scores[1:, -1].max() for own in tried]))
     (losses, scores, kept, _), params = tried[best], options[best]
     n_rounds = best_round(scores[:, 1]) if validates else len(scores) - 1
+    shift = 0.0
     if refit:
         n_rounds = min(max_rounds, round(n_rounds * 1.1))  # more rows support a few more rounds
-        runs = start(params, whole_table(), is_final=True)
-        kept = _run_pass(runs, [], loss, n_rounds, None, None, keeps_rounds=True).rounds
+        ((run, rounds),) = start(params, whole_table(), is_final=True).items()
+        kept = _run_pass([rounds], [], loss, n_rounds, None, None, keeps_rounds=True).rounds
+        shift = _bias_correction(run) if loss.code in (GAMMA, TWEEDIE) else 0.0
     kept = kept[: n_rounds + 1]
     gradients = [each.gradients for each in kept[:n_rounds] if each.gradients is not None]
     scores = scores if monitor.scoring else scores[:0]
     return BoostedTrees(
         loss.code,
         params,
-        kept[0].start,
+        kept[0].start + shift,
         Trees.join([tree for each in kept for tree in each.trees]),
         np.sum([each.gain_by_feature for each in kept], axis=0),
         losses[:, 0].copy(),
@@ -143,6 +146,15 @@ def fit_boosted(
         directions=constraints.directions,
         interactions=constraints.interactions,
     )
+
+
+def _bias_correction(run: BoostingRun) -> float:
+    """The shift of the raw scores that makes the predictions add up to the targets, which actuaries call balance.
+
+    The gamma and Tweedie losses balance relative errors, and on skewed amounts their trees predict too low a total.
+    """
+    observed, predicted = map(round_sum, run.totals().tolist())
+    return float(np.log(observed / predicted)) if observed > 0 and 0 < predicted < np.inf else 0.0
 
 
 def _usable_splits(rows: BoostingData, stats: TargetStats, stopping: EarlyStopping | None, seed: int) -> _Splits:

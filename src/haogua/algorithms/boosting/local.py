@@ -83,5 +83,8 @@ class _LocalRun:
     def error_quantile(self, quantile: float) -> float:
         return weighted_quantile(*self._scores.errors(self.trees.steps[0]), quantile)
 
+    def totals(self) -> Floats:
+        return self._scores.totals()
+
     def gradients(self) -> Floats:
         return self._scores.gradients(self.trees.infos)

@@ -43,6 +43,10 @@ class RawScores:
         gradients: Floats = self.quantized[:, ::2] * infos["gradient_unit"][:, None] / self._weights
         return gradients
 
+    def totals(self) -> Floats:
+        """See `BoostingRun.totals`."""
+        return np.array([np.sum(self._weights * own) for own in (self._y, np.exp(self.raw[0]))])
+
     def residuals(self) -> tuple[Rows, Floats, Floats]:
         """The training rows' leaves, residuals and weights, under a loss with one score."""
         rows = ~self._held_out if self._held_out.any() else slice(None)

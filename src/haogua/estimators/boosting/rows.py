@@ -11,10 +11,7 @@ from haogua.estimators.base.training import Training
 from haogua.tables.alignment import refuse_other_orders
 from haogua.tables.encoding import Encoded, encode
 from haogua.tables.frames import source_of
-from haogua.tables.target import class_weights, encode_like, row_offsets, row_weights
-
-# Exposures that differ by a factor of more than e^100 are surely not logarithms.
-_MAX_SPAN_OF_LOGARITHMS = 100
+from haogua.tables.target import class_weights, encode_like, require_logarithms, row_offsets, row_weights
 
 
 class GivenRows(NamedTuple):
@@ -62,5 +59,5 @@ def check_offsets(offsets: Floats | None, n_scores: int, scale: str) -> None:
         return
     if n_scores > 1:
         raise InputError("boosting.offset_needs_two_classes", count=n_scores)
-    if scale == "logarithm" and len(offsets) and np.ptp(offsets) > _MAX_SPAN_OF_LOGARITHMS:
-        raise InputError("boosting.offset_not_logarithm", lowest=float(offsets.min()), highest=float(offsets.max()))
+    if scale == "logarithm":
+        require_logarithms(offsets)

@@ -26,7 +26,7 @@ from haogua.explain.linear.coefficients import flagged_names
 from haogua.explain.linear.glm import distribution_name, explain_glm, explain_glm_prediction
 from haogua.tables.alignment import refuse_other_orders
 from haogua.tables.encoding import Encoded
-from haogua.tables.target import row_offsets, row_weights
+from haogua.tables.target import require_logarithms, row_offsets, row_weights
 
 _POWER = real("[-100, 100]")
 
@@ -85,7 +85,7 @@ class _GLM(LinearWithInference[GLMFit], Regressor[GLMFit]):
         """Each row's expected target. Without `offset`, that is for an offset of 0: one unit of exposure."""
         refuse_other_orders(X=X, offset=offset)
         table = self._encode(X)
-        return self._predict(table, _offsets(offset, table.n_rows))
+        return self._predict(table, _offsets(offset, table.n_rows, self._learned.state.family))
 
     def score(self, X: Any, y: Any, sample_weight: Any = None, *, offset: Any = None) -> float:
         """D²: the share of the deviance that is explained, against a model of only an intercept and the `offset`."""
@@ -96,7 +96,7 @@ class _GLM(LinearWithInference[GLMFit], Regressor[GLMFit]):
         y, weights = self._known_target(y, table.n_rows), row_weights(sample_weight, table.n_rows)
         if not (kept := weights > 0).any():
             raise InputError("table.zero_weights")
-        rows = Observations(None, y[kept], weights[kept], _offsets(offset, table.n_rows)[kept])
+        rows = Observations(None, y[kept], weights[kept], _offsets(offset, table.n_rows, family)[kept])
         _check_target(family, rows.y)
         deviance = deviance_of(family, rows, family.means(self._scores(table)[kept] + rows.offsets))
         null = null_deviance(family, rows)
@@ -109,7 +109,7 @@ class _GLM(LinearWithInference[GLMFit], Regressor[GLMFit]):
     def explain_prediction(self, row: Any, *, offset: Any = None) -> Working:
         """Show what each column adds to one row's score, and how that becomes the prediction."""
         table = self._encode_row(row)
-        shift = float(_offsets(offset, 1)[0])
+        shift = float(_offsets(offset, 1, self._learned.state.family)[0])
         return explain_glm_prediction(self._learned.state, table, float(self._scores(table)[0]), shift)
 
     @property
@@ -156,7 +156,8 @@ class _GLM(LinearWithInference[GLMFit], Regressor[GLMFit]):
         if family.needs_positive_mean and not np.average(training.y, weights=training.weights) > 0:
             raise InputError("glm.mean_not_positive")
         design, matrix, is_complete = self._design_of(training)
-        rows = Observations(matrix, training.y, training.weights, _offsets(training.metadata.offsets, len(training.y)))
+        offsets = _offsets(training.metadata.offsets, len(training.y), family)
+        rows = Observations(matrix, training.y, training.weights, offsets)
         is_scaled = bool(self.scale) and alpha > 0
         penalties = alpha * (_scales(design, rows) ** 2 if is_scaled else np.ones(len(design)))
         limits = float(self.tol), int(self.max_iter), threads_of(self.n_jobs)
@@ -289,8 +290,10 @@ class TweedieRegressor(_GLM):
         return tags
 
 
-def _offsets(offset: Any, n_rows: int) -> Floats:
+def _offsets(offset: Any, n_rows: int, family: Tweedie) -> Floats:
     offsets = row_offsets(offset, n_rows)
+    if offsets is not None and family.link == "log":
+        require_logarithms(offsets)
     return np.zeros(n_rows) if offsets is None else offsets
 
 

@@ -68,6 +68,8 @@ def report(
     if not (isinstance(last, Estimator) and (is_classifier(last) or is_regressor(last))):
         raise InputError("report.not_reportable", model=type(last).__name__)
     is_fitted = last.__sklearn_is_fitted__()
+    if is_fitted and last._has_offsets:
+        raise InputError("table.score_needs_offset")
     if held_out and not is_fitted:
         raise InputError("report.held_out_unfitted")
     if held_out and (groups is not None or times is not None):

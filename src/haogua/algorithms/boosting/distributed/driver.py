@@ -71,6 +71,9 @@ class _DistributedRun:
         rank = _call("rank_errors", self._number, self.trees.steps[0])
         return float(self._workers.run_on_leader(partial(_quantiles, rank, quantile))[0])
 
+    def totals(self) -> Floats:
+        return _total(self._workers.broadcast(_call("totals", self._number)))
+
     def gradients(self) -> Floats:
         return np.hstack(_in_row_order(self._workers.broadcast(_call("gradients", self._number, self.trees.infos))))
 

@@ -116,6 +116,9 @@ class WorkerState:
     def clipped_sums(self, run: int, centres: Floats, limit: float) -> dict[int, Floats]:
         return self._by_shard(lambda shard: shard.scores.clipped_sums(centres, limit), run)
 
+    def totals(self, run: int) -> dict[int, Floats]:
+        return self._by_shard(lambda shard: shard.scores.totals(), run)
+
     def gradients(self, run: int, infos: Records) -> dict[int, Floats]:
         return self._by_shard(lambda shard: shard.scores.gradients(infos), run)
 
