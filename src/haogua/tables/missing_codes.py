@@ -1,8 +1,10 @@
 """The codes for a missing cell that a model was fitted with (`--missing`), applied to a table in memory."""
 
+import datetime as dt
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
+from decimal import Decimal
 from numbers import Real
 from typing import Any
 
@@ -30,16 +32,16 @@ def blank_codes(X: Any, schema: Schema, missing: Sequence[str], model_name: str)
 
 
 def _blanked(cells: Cells, codes: list[str]) -> Cells | None:
-    """None if no cell is a code. As in the reader, text must be spelled the same, and numbers are compared by value."""
-    numbers = []
+    """None if no cell is a code. Text must be spelled the same, and numbers and ISO dates are compared by value."""
+    numbers, moments = list[float](), list[dt.datetime]()
     for code in codes:
-        with suppress(ValueError):
+        try:
             numbers.append(float(code))
+        except ValueError:
+            with suppress(ValueError):
+                moments.append(dt.datetime.fromisoformat(code).replace(tzinfo=None))
     if isinstance(cells, CodedCells):
-        is_code = [
-            value.strip() in codes if isinstance(value, str) else _is_number(value) and value in numbers
-            for value in cells.distinct
-        ]
+        is_code = [_is_code(value, codes, numbers, moments) for value in cells.distinct]
         if not any(is_code):
             return None
         kept = np.flatnonzero(np.logical_not(is_code))
@@ -47,6 +49,10 @@ def _blanked(cells: Cells, codes: list[str]) -> Cells | None:
         new_codes[kept] = np.arange(len(kept))
         return replace(cells, codes=new_codes[cells.codes], distinct=[cells.distinct[at] for at in kept])
     values = cells.values
+    if values.dtype.kind == "M" and moments:
+        # In nanoseconds 9999-12-31 would overflow.
+        found = np.isin(values.astype("M8[us]"), np.array(moments, "M8[us]"))
+        return replace(cells, values=np.where(found, np.array("NaT", values.dtype), values)) if found.any() else None
     if values.dtype.kind not in "iuf":
         return None
     if not (found := np.isin(values, np.array(numbers, values.dtype if values.dtype.kind == "f" else float))).any():
@@ -56,5 +62,13 @@ def _blanked(cells: Cells, codes: list[str]) -> Cells | None:
     return replace(cells, missing=found if cells.missing is None else found | cells.missing)
 
 
-def _is_number(value: object) -> bool:
-    return isinstance(value, Real) and not isinstance(value, bool)
+def _is_code(value: object, codes: list[str], numbers: list[float], moments: list[dt.datetime]) -> bool:
+    if isinstance(value, str):
+        return value.strip() in codes
+    if isinstance(value, dt.datetime):
+        return value.replace(tzinfo=None) in moments
+    if isinstance(value, dt.date):
+        return dt.datetime.combine(value, dt.time()) in moments
+    if isinstance(value, Decimal):
+        return float(value) in numbers
+    return isinstance(value, Real) and not isinstance(value, bool) and value in numbers

@@ -1,0 +1,37 @@
+"""A model that was fitted with `--missing` treats a table with the codes as it treats one with blanks."""
+
+import datetime as dt
+
+import numpy as np
+import polars as pl
+import pytest
+from numpy.testing import assert_allclose
+
+import haogua as hg
+
+
+@pytest.fixture
+def fit(haogua):
+    """Gives a loaded model, its table with codes and with blanks, and its target."""
+
+    def run(options):
+        random = np.random.default_rng(0)
+        age, days = random.integers(20, 70, 120), random.integers(0, 900, 120)
+        blank = pl.DataFrame({"age": age, "day": np.datetime64("2020-01-01") + days})
+        for row in range(0, 120, 6):
+            blank[row, "age"], blank[row + 1, "day"] = None, None
+        coded = blank.with_columns(pl.col("age").fill_null(999), pl.col("day").fill_null(dt.date(9999, 12, 31)))
+        y = age / 15 + days / 300 + random.normal(0, 0.1, 120)
+        coded.with_columns(y=y).write_csv("coded.csv")
+        haogua(f"fit coded.csv --target y --missing 999 --missing 9999-12-31 {options} -o m.haogua")
+        return hg.load("m.haogua"), coded, blank, y
+
+    return run
+
+
+@pytest.mark.parametrize("steps", ["", "--impute mean"])
+def test_dates_and_decimals_can_be_codes(fit, steps):
+    model, coded, blank, _ = fit(f"--model linear {steps}")
+    decimals = coded.with_columns(pl.col("age").cast(pl.Decimal(10, 2)))
+    for table in coded, coded.to_pandas(), coded.to_dicts(), coded.to_pandas().to_dict("records"), decimals.to_dicts():
+        assert_allclose(model.predict(table), model.predict(blank))
