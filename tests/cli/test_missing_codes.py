@@ -35,3 +35,10 @@ def test_dates_and_decimals_can_be_codes(fit, steps):
     decimals = coded.with_columns(pl.col("age").cast(pl.Decimal(10, 2)))
     for table in coded, coded.to_pandas(), coded.to_dicts(), coded.to_pandas().to_dict("records"), decimals.to_dicts():
         assert_allclose(model.predict(table), model.predict(blank))
+
+
+def test_drift_reports_and_a_trees_working_know_the_codes(fit):
+    model, coded, blank, y = fit("--model cart")
+    assert str(hg.drift(model, coded)) == str(hg.drift(model, blank))
+    assert str(model.explain(coded, y)) == str(model.explain(blank, y))
+    assert str(hg.report(model, coded, y)) == str(hg.report(model, blank, y))

@@ -134,6 +134,7 @@ def _own_columns(model: Any, X: Any) -> pl.DataFrame:
     """Select the columns that a fitted model uses, so that its clones don't get others, such as the target."""
     frame, first = as_frame(X), steps_of(model)[0]
     if isinstance(first, Estimator) and first.__sklearn_is_fitted__():
+        frame = as_frame(X := first._blank_codes(X))  # its clones don't know the codes
         positions = positions_in(source_of(X), first.schema_, type(first).__name__)
         names = first.schema_.names if first.schema_.named else frame.columns
         return pl.DataFrame([frame.to_series(at).rename(name) for at, name in zip(positions, names, strict=True)])
