@@ -42,3 +42,11 @@ def test_drift_reports_and_a_trees_working_know_the_codes(fit):
     assert str(hg.drift(model, coded)) == str(hg.drift(model, blank))
     assert str(model.explain(coded, y)) == str(model.explain(blank, y))
     assert str(hg.report(model, coded, y)) == str(hg.report(model, blank, y))
+
+
+def test_a_sum_that_equals_a_code_is_not_missing(haogua):
+    pl.DataFrame({"shop": list("aabbcc"), "paid": [90, 9, 1, 99, 5, 6]}).write_csv("log.csv")
+    command = "prepare log.csv --by shop --summary paid=sum --missing 99 -o -"
+    first = haogua(f"{command} --impute mean --save steps.haogua").out
+    assert pl.read_csv(first.encode())["paid_sum"].to_list() == [99, 1, 11]
+    assert haogua(f"{command} --using steps.haogua").out == first

@@ -1,7 +1,6 @@
 """The codes for a missing cell that a model was fitted with (`--missing`), applied to a table in memory."""
 
 import datetime as dt
-from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from decimal import Decimal
@@ -14,17 +13,19 @@ from haogua.tables.cells import Cells, CodedCells
 from haogua.tables.encoding import positions_in
 from haogua.tables.frames import source_of
 from haogua.tables.reading.missing import codes_by_column
+from haogua.tables.reading.record import Reading
 from haogua.tables.rebuilding import table_like
 from haogua.tables.schema import Schema
 
 
-def blank_codes(X: Any, schema: Schema, missing: Sequence[str], model_name: str) -> Any:
+def blank_codes(X: Any, schema: Schema, reading: Reading, model_name: str) -> Any:
     """The table in its own library, with the codes in the model's columns as missing cells."""
-    source, codes = source_of(X), codes_by_column(missing, schema.names)
+    # Only the file's own columns: a count or a sum of them may equal a code by chance.
+    source, codes = source_of(X), codes_by_column(reading.missing, [column.name for column in reading.columns])
     blanked = {
         position: cells
         for name, position in zip(schema.names, positions_in(source, schema, model_name), strict=True)
-        if codes[name] and (cells := _blanked(source.cells(position), codes[name]))
+        if codes.get(name) and (cells := _blanked(source.cells(position), codes[name]))
     }
     if not blanked:
         return X

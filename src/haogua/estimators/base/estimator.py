@@ -218,9 +218,9 @@ class Estimator(BaseEstimator, Generic[State], ABC):  # type: ignore[misc]
 
     def _blank_codes(self, X: Any) -> Any:
         """A model that the command fitted with `--missing` takes those codes as missing in Python too."""
-        if not (missing := getattr(self.__dict__.get("reading_"), "missing", ())) or isinstance(X, Encoded):
+        if not ((reading := self.__dict__.get("reading_")) and reading.missing) or isinstance(X, Encoded):
             return X
-        return blank_codes(X, self.schema_, missing, type(self).__name__)
+        return blank_codes(X, self.schema_, reading, type(self).__name__)
 
     def _encode_row(self, row: Any) -> Encoded:
         """Encode the one row given to `explain_prediction`: a frame, a dict, a pandas Series or a list."""
