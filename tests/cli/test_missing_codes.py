@@ -50,3 +50,13 @@ def test_a_sum_that_equals_a_code_is_not_missing(haogua):
     first = haogua(f"{command} --impute mean --save steps.haogua").out
     assert pl.read_csv(first.encode())["paid_sum"].to_list() == [99, 1, 11]
     assert haogua(f"{command} --using steps.haogua").out == first
+
+
+def test_a_warm_start_keeps_the_codes(fit):
+    model, coded, blank, y = fit("--model boosting")
+    model.set_params(warm_start=True, early_stopping=False, n_estimators=model.n_estimators_ + 5)
+    other = hg.load("m.haogua").set_params(**model.get_params())
+    model.fit(coded, y, X_val=coded, y_val=y)
+    other.fit(blank, y, X_val=blank, y_val=y)
+    assert_allclose(model.predict(coded), other.predict(blank))
+    assert_allclose(model.validation_score_, other.validation_score_)

@@ -136,6 +136,8 @@ class GradientBoosting(HoldsOutRows[BoostedTrees], TreeModel[BoostedTrees], Dist
         if is_partitioned(X) or not (given or callable(self.scoring)):
             return super().fit(X, y, sample_weight, groups=groups, times=times)
         training = self._training(X, y, sample_weight, groups, times, offset)
+        if self._earlier and X_val is not None and not is_partitioned(X_val):
+            validation["X_val"] = self._blank_codes(X_val)
         rows = validation_rows(self, training, *validation.values()) if given and given != ["offset"] else None
         return self._keep_for(X, training, self._learn(training, X, rows))
 
@@ -217,6 +219,12 @@ class GradientBoosting(HoldsOutRows[BoostedTrees], TreeModel[BoostedTrees], Dist
     def _encode_to_fit(self, X: Any) -> Encoded:
         self._check_values()
         return super()._encode_to_fit(self._encode(X) if self._earlier else X)
+
+    def _keep(self, learned: Learned[BoostedTrees]) -> Self:
+        # A warm start read its table with the earlier fit's missing codes, so they still hold.
+        reading = {"reading_": self.__dict__["reading_"]} if self._earlier and "reading_" in self.__dict__ else {}
+        super()._keep(learned).__dict__.update(reading)
+        return self
 
     def _learn(self, training: Training, X: Any = None, validation: GivenRows | None = None) -> BoostedTrees:
         """`X` is the table as it was given, for a scorer of the user's."""
