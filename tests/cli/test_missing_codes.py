@@ -60,3 +60,11 @@ def test_a_warm_start_keeps_the_codes(fit):
     other.fit(blank, y, X_val=blank, y_val=y)
     assert_allclose(model.predict(coded), other.predict(blank))
     assert_allclose(model.validation_score_, other.validation_score_)
+
+
+def test_saving_changes_no_prediction_of_a_pipeline_that_was_fitted_again(fit):
+    model, coded, blank, y = fit("--model linear --impute mean")
+    hg.save(model, "same.haogua")
+    assert_allclose(hg.load("same.haogua").predict(coded), model.predict(blank))
+    hg.save(model.fit(coded, y), "again.haogua")
+    assert_allclose(hg.load("again.haogua").predict(coded), model.predict(coded))

@@ -30,7 +30,8 @@ def run_page(report, **names):
 def same_file(first, second, folder):
     for number, model in enumerate((first, second)):
         # The command adds these for `predict` and `drift`.
-        vars(model).pop("reading_", None)
+        for own in model, steps_of(model)[0]:
+            vars(own).pop("reading_", None)
         last = steps_of(model)[-1]
         last.learned_ = replace(last.learned_, summary=replace(last.learned_.summary, held_out_predictions=None))
         hg.save(model, folder / f"{number}.haogua")

@@ -123,7 +123,7 @@ class _Parts:
         return read_array(self._archive, number)
 
     def put_model(self, model: Any) -> dict[str, Any]:
-        reading = codec.dump(getattr(model, "reading_", None), self)
+        reading = codec.dump(_current_reading(model), self)
         if _is_pipeline(model):
             steps = [
                 [name, None if step in (None, "passthrough") else self.put_model(step)] for name, step in model.steps
@@ -162,10 +162,26 @@ class _Parts:
         else:
             raise ModelFileError("storage.unknown_kind", kind=f"{data['kind']!s:.60}")
         if data["reading"] is not None:
-            model.reading_ = codec.load(data["reading"], Reading, self)
-            if _is_pipeline(model) and model.reading_.missing and not isinstance(first := model.steps[0][1], str):
-                first.reading_ = model.reading_  # it is the step that meets the codes
+            keep_reading(model, codec.load(data["reading"], Reading, self))
         return model
+
+
+def keep_reading(model: Any, reading: Reading | None) -> None:
+    """Note how the training table was read. A pipeline's first step is told too, if it will meet missing codes."""
+    model.reading_ = reading
+    if reading and reading.missing:
+        _first_step(model).reading_ = reading
+
+
+def _current_reading(model: Any) -> Reading | None:
+    """A pipeline that is fitted again still has its old reading, but its first step has dropped the codes."""
+    reading: Reading | None = getattr(model, "reading_", None)
+    return None if reading and reading.missing and not hasattr(_first_step(model), "reading_") else reading
+
+
+def _first_step(model: Any) -> Any:
+    steps = [step for _, step in model.steps if step not in (None, "passthrough")] if _is_pipeline(model) else []
+    return _first_step(steps[0]) if steps else model
 
 
 def _is_pipeline(model: object) -> bool:

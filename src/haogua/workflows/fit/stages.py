@@ -7,6 +7,7 @@ from haogua.errors import InputError
 from haogua.estimators.auto.estimators import AutoClassifier, AutoRegressor
 from haogua.estimators.base.summaries import keep_held_out_predictions
 from haogua.estimators.catalogue import Task
+from haogua.storage.model_file import keep_reading
 from haogua.validation.folds import FoldPlan
 from haogua.validation.objectives import CLASS_OBJECTIVES, NUMBER_OBJECTIVES
 from haogua.validation.predictions import prediction_matrix
@@ -61,6 +62,6 @@ def table_findings(recipe: Recipe, data: LabelledTable, plan: FoldPlan) -> Findi
 def model_to_save(model: Any, positive: object, data: LabelledTable, scored: ValidationResults) -> Any:
     """Add what `predict` and `drift` will need: how the table was read, and a summary of out-of-fold predictions."""
     model = as_reported(model, positive)
-    model.reading_ = data.reading
+    keep_reading(model, data.reading)
     keep_held_out_predictions(steps_of(model)[-1], prediction_matrix((scored.shuffled or scored.validation).outcomes))
     return model

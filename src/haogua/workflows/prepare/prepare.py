@@ -17,6 +17,7 @@ from haogua.estimators.preprocessing.imputer import Imputer
 from haogua.estimators.preprocessing.outliers import OutlierSmoother
 from haogua.estimators.preprocessing.scaler import Scaler
 from haogua.phrases import Phrase
+from haogua.storage.model_file import keep_reading
 from haogua.tables.frames import as_frame
 from haogua.tables.labels import label_columns
 from haogua.tables.reading.read import read_with_record
@@ -115,7 +116,7 @@ def prepare_table(
         protected = [*rows.by, *targets]
     if using is None and (steps := _fit_steps(table, columns, protected, target, seed)):
         using = make_pipeline(*steps)
-        using.reading_ = reading
+        keep_reading(using, reading)
         if left := [name for name in dict.fromkeys(protected) if name in table.columns]:
             blocks.insert(0, Note(Phrase("prepare.spared", columns=left)))
     if using is not None:
