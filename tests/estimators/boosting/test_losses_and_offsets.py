@@ -109,7 +109,7 @@ def test_the_default_fit_predicts_the_total_of_skewed_amounts(loss):
     amounts, weights = Y * EXPOSURE * random.lognormal(0, 1.5, len(Y)), random.integers(1, 4, len(Y))
     model = hg.GradientBoostingRegressor(loss=loss, random_state=0).fit(X, amounts, weights, offset=np.log(EXPOSURE))
     assert weights @ model.predict(X, offset=np.log(EXPOSURE)) == pytest.approx(weights @ amounts, rel=1e-6)
-    assert "add up to the training targets" in model.explain().to_text("en")
+    assert "add up to the training targets" in " ".join(model.explain().to_text("en").split())
 
 
 @pytest.mark.parametrize(
