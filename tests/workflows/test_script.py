@@ -12,7 +12,8 @@ from sklearn.preprocessing import FunctionTransformer
 
 import haogua as hg
 from haogua.tables.reading.record import ReadOptions
-from haogua.workflows.common.pipeline import as_reported, steps_of
+from haogua.tables.steps import steps_of
+from haogua.workflows.common.pipeline import as_reported
 from haogua.workflows.common.recipe import Recipe, Steps
 from haogua.workflows.fit.report import fit_report
 from haogua.workflows.fit.run import fit

@@ -29,8 +29,8 @@ def evaluate(
 
     from haogua.storage.model_file import load
     from haogua.tables.reading.read import read_with_record
+    from haogua.tables.steps import steps_of
     from haogua.tables.summary.record import without_summaries
-    from haogua.workflows.common.pipeline import steps_of
     from haogua.workflows.predict.evaluate import evaluate_table
     from haogua.workflows.predict.next_file import next_file, refuse_or_note
 

@@ -27,6 +27,7 @@ from haogua.storage.archive import read_array, read_manifest, write_archive
 from haogua.storage.migrations import FORMAT, migrated
 from haogua.storage.parameters import dump_parameter, load_parameter
 from haogua.tables.reading.record import Reading
+from haogua.tables.steps import steps_of
 
 _PIPELINE = "pipeline"
 _MAX_BYTES_IN_MEMORY = 2**26
@@ -180,8 +181,7 @@ def _current_reading(model: Any) -> Reading | None:
 
 
 def _first_step(model: Any) -> Any:
-    steps = [step for _, step in model.steps if step not in (None, "passthrough")] if _is_pipeline(model) else []
-    return _first_step(steps[0]) if steps else model
+    return (steps_of(model) or [model])[0]
 
 
 def _is_pipeline(model: object) -> bool:

@@ -45,7 +45,7 @@ class RoundTrees:
         self.buffers = [TreeBuffer(*arrays) for arrays in zip(*self.stacked, strict=True)]
         self.infos: Records = np.zeros(n_scores, TREE_INFO)
         self.gain_by_feature = np.zeros((n_scores, len(binned.starts) - 1))
-        self._level_counts = (np.diff(binned.starts) - 1) * binned.is_category
+        self._level_counts = binned.level_counts
 
     @property
     def steps(self) -> Floats:

@@ -144,7 +144,7 @@ class ForestBuilder:
         n_validation: int,
     ) -> None:
         self._binned, self._y, self._weights, self._n_classes = binned, y, weights, n_classes
-        self._level_counts = (np.diff(binned.starts) - 1) * binned.is_category
+        self._level_counts = binned.level_counts
         self._params, self._n_validation = params, n_validation
         self._sampler = None if n_classes else LeafSampler(y, weights, seed, n_validation or len(y))
         self._is_weighted = bool(weights.min() < weights.max())

@@ -47,6 +47,11 @@ class Binned(NamedTuple):
     edges: Floats
     is_category: Flags
 
+    @property
+    def level_counts(self) -> Integers:
+        """The number of levels of each feature, and 0 for one that is a number."""
+        return np.asarray((np.diff(self.starts) - 1) * self.is_category)
+
 
 def hash_bins(binned: Binned, features: Iterable[int]) -> NDArray[np.uint64]:
     """A hash of each row's bins in these features."""

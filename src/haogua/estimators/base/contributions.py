@@ -5,9 +5,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from haogua.algorithms.arrays import Floats
+from haogua.algorithms.arrays import Floats, Integers
 from haogua.algorithms.tree.model.flat import Trees
-from haogua.algorithms.tree.model.prediction import sum_trees
+from haogua.algorithms.tree.model.prediction import find_leaves, sum_trees
 from haogua.algorithms.tree.model.shapley import shapley_values
 from haogua.display.blocks import Block
 from haogua.display.working import Working
@@ -68,6 +68,11 @@ class TreeModel(Supervised[State]):
         scaled_start = start if divisor == 1 else start * divisor
         totals = sum_trees(trees, values, table.schema.level_counts, scaled_start, n_threads)
         return totals if divisor == 1 else totals / divisor
+
+    def _leaves(self, X: Any) -> Integers:
+        """The node at which each row ends in each tree, counted from that tree's root."""
+        table, trees = self._encode(X), self._tree_sum().trees
+        return find_leaves(trees, table.values, table.schema.level_counts, self._threads()) - trees.node_starts[:-1]
 
     def _contributions(self, table: Encoded) -> Floats:
         return contributions_of(self._tree_sum(), table, self._threads())

@@ -252,3 +252,8 @@ class Regressor(RegressorMixin, Supervised[State]):  # type: ignore[misc]
 
     def _prediction_columns(self, X: Any) -> Floats:
         return self.predict(X)[:, None]
+
+
+def flat_for_two(scores: Floats) -> Floats:
+    """The shape of `decision_function`: two classes have one score, and so no second axis."""
+    return scores[:, 0] if scores.shape[1] == 1 else scores

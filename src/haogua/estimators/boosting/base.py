@@ -10,7 +10,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from haogua.algorithms.arrays import Flags, Floats, Integers, require
+from haogua.algorithms.arrays import Flags, Floats, require
 from haogua.algorithms.boosting import defaults
 from haogua.algorithms.boosting.backend import BoostingData
 from haogua.algorithms.boosting.boosted_trees import BoostedTrees
@@ -28,7 +28,7 @@ from haogua.algorithms.tree.binning import bin_like, bin_table
 from haogua.algorithms.tree.distributed_binning import BinnedShard, bin_shards
 from haogua.algorithms.tree.frequency_weights import has_frequency_weights
 from haogua.algorithms.tree.histogram.fixed_point import MAX_ROWS
-from haogua.algorithms.tree.model.prediction import find_leaves, sum_trees
+from haogua.algorithms.tree.model.prediction import sum_trees
 from haogua.display.blocks import Block
 from haogua.display.working import Working
 from haogua.distributed.extra import is_collection
@@ -415,18 +415,18 @@ class GradientBoosting(HoldsOutRows[BoostedTrees], TreeModel[BoostedTrees], Dist
     def _inverse_link(self, raw: Floats) -> Floats:
         return self._learned.state.loss.link.inverse(raw)
 
-    def _with_offsets(self, X: Any, offset: Any) -> tuple[Encoded, Floats | None]:
+    def _with_offsets(self, X: Any, offset: Any) -> tuple[Encoded, Floats | float]:
         if offset is not None and is_collection(X):
             raise InputError("boosting.not_on_dask", name="offset")
         refuse_other_orders(X=X, offset=offset)
         table, model = self._encode(X), self._learned.state
         offsets = row_offsets(offset, table.n_rows)
         check_offsets(offsets, len(model.start), model.loss.link.scale)
-        return table, None if offsets is None else offsets[:, None]
+        return table, 0.0 if offsets is None else offsets[:, None]
 
     def _raw_with_offset(self, X: Any, offset: Any) -> Floats:
         table, offsets = self._with_offsets(X, offset)
-        return self._raw_predictions(table) + (0.0 if offsets is None else offsets)
+        return self._raw_predictions(table) + offsets
 
     def _staged_raw(self, X: Any, offset: Any) -> Iterator[Floats]:
         (table, offsets), model = self._with_offsets(X, offset), self._learned.state
@@ -435,11 +435,7 @@ class GradientBoosting(HoldsOutRows[BoostedTrees], TreeModel[BoostedTrees], Dist
             raw = raw + sum_trees(
                 model.trees_of_round(number), table.values, table.schema.level_counts, zeros, n_threads
             )
-            yield raw + (0.0 if offsets is None else offsets)
-
-    def _leaves(self, X: Any) -> Integers:
-        table, trees = self._encode(X), self._learned.state.trees
-        return find_leaves(trees, table.values, table.schema.level_counts, self._threads()) - trees.node_starts[:-1]
+            yield raw + offsets
 
 
 def _check_targets(loss: Loss, lowest: float, highest: float) -> None:

@@ -12,7 +12,7 @@ from haogua.algorithms.boosting.fit import RoundReport
 from haogua.algorithms.boosting.losses import GAMMA, LOGISTIC, LOSSES, SOFTMAX, SQUARED, TWEEDIE, Loss
 from haogua.estimators.base.lazy import lazy_on_dask
 from haogua.estimators.base.parameters import NONE, Allowed, one_of, real
-from haogua.estimators.base.supervised import Classifier, Regressor
+from haogua.estimators.base.supervised import Classifier, Regressor, flat_for_two
 from haogua.estimators.boosting.base import FUNCTION, GradientBoosting
 from haogua.tables.alignment import refuse_other_orders
 from haogua.tables.encoding import Encoded
@@ -118,7 +118,7 @@ class GradientBoostingClassifier(GradientBoosting, Classifier[BoostedTrees]):
 
     def decision_function(self, X: Any, *, offset: Any = None) -> Floats:
         """The raw scores: for two classes the log odds of the second, and otherwise a score for each class."""
-        return self._decision_function(X) if offset is None else _squeezed(self._raw_with_offset(X, offset))
+        return self._decision_function(X) if offset is None else flat_for_two(self._raw_with_offset(X, offset))
 
     def predict_proba(self, X: Any, *, offset: Any = None) -> Floats:
         """Each row's probability of each class, in the order of `classes_`. `offset` is added to the log odds."""
@@ -144,7 +144,7 @@ class GradientBoostingClassifier(GradientBoosting, Classifier[BoostedTrees]):
 
     def staged_decision_function(self, X: Any, *, offset: Any = None) -> Iterator[Floats]:
         """Yield `decision_function` as it is after each round."""
-        yield from map(_squeezed, self._staged_raw(X, offset))
+        yield from map(flat_for_two, self._staged_raw(X, offset))
 
     def staged_predict_proba(self, X: Any, *, offset: Any = None) -> Iterator[Floats]:
         """Yield `predict_proba` as it is after each round."""
@@ -160,7 +160,7 @@ class GradientBoostingClassifier(GradientBoosting, Classifier[BoostedTrees]):
 
     @lazy_on_dask
     def _decision_function(self, X: Any) -> Floats:
-        return _squeezed(self._raw_predictions(self._encode(X)))
+        return flat_for_two(self._raw_predictions(self._encode(X)))
 
     def _most_probable(self, proba: Floats) -> NDArray[Any]:
         return np.asarray(self.classes_[proba.argmax(axis=1)])
@@ -272,7 +272,3 @@ class GradientBoostingRegressor(GradientBoosting, Regressor[BoostedTrees]):
 
     def _predict(self, table: Encoded) -> Floats:
         return self._inverse_link(self._raw_predictions(table)[:, 0])
-
-
-def _squeezed(raw: Floats) -> Floats:
-    return raw[:, 0] if raw.shape[1] == 1 else raw

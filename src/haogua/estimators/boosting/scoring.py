@@ -22,6 +22,7 @@ from haogua.algorithms.tree.model.flat import Tree, Trees
 from haogua.algorithms.tree.model.prediction import sum_trees
 from haogua.errors import InputError
 from haogua.estimators.base.parameters import Allowed
+from haogua.estimators.base.supervised import flat_for_two
 from haogua.estimators.boosting.rows import GivenRows
 from haogua.phrases import Phrase
 from haogua.tables.encoding import Encoded, encode
@@ -53,8 +54,7 @@ class _RegressorSoFar(RegressorMixin, _StandIn):  # type: ignore[misc]
 
 class _ClassifierSoFar(ClassifierMixin, _StandIn):  # type: ignore[misc]
     def decision_function(self, X: Any) -> Floats:
-        raw = self.raw_scores(X)
-        return raw[:, 0] if raw.shape[1] == 1 else raw
+        return flat_for_two(self.raw_scores(X))
 
     def predict_proba(self, X: Any) -> Floats:
         return self.link.inverse(self.raw_scores(X))

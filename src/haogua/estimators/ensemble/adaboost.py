@@ -30,7 +30,7 @@ from haogua.estimators.base.estimator import Learned
 from haogua.estimators.base.lazy import lazy_on_dask
 from haogua.estimators.base.members import A_CLASSIFIER, A_REGRESSOR, Member, fit_member, frequencies_of, takes_weights
 from haogua.estimators.base.parameters import NONE, Allowed, one_of, real, seed_of, threads_of, whole
-from haogua.estimators.base.supervised import Classifier, Regressor
+from haogua.estimators.base.supervised import Classifier, Regressor, flat_for_two
 from haogua.estimators.base.training import Training
 from haogua.estimators.ensemble.clones import EnsembleOfClones
 from haogua.estimators.ensemble.stumps import StumpFitter, can_use_fast_stumps
@@ -146,10 +146,6 @@ def _has_cart(boosting: _AdaBoost) -> bool:
     return estimator is None or (isinstance(estimator, DecisionTreeClassifier) and estimator.categorical is None)
 
 
-def _flat_for_two(decisions: Floats) -> Floats:
-    return decisions[:, 0] if decisions.shape[1] == 1 else decisions
-
-
 class AdaBoostClassifier(_AdaBoost, Classifier[AdaBoostState]):
     """Weak classifiers fitted in turn, each on rows weighted toward the mistakes of those before it (SAMME).
 
@@ -186,11 +182,11 @@ class AdaBoostClassifier(_AdaBoost, Classifier[AdaBoostState]):
     @lazy_on_dask
     def decision_function(self, X: Any) -> Floats:
         """The weighted vote: the second class's margin in [-2, 2] for two classes, and else a score for each class."""
-        return _flat_for_two(self._decisions(self._encode(X)))
+        return flat_for_two(self._decisions(self._encode(X)))
 
     def staged_decision_function(self, X: Any) -> Iterator[Floats]:
         """`decision_function` after each round."""
-        return (_flat_for_two(decision_values(votes)) for votes in self._staged_votes(X))
+        return (flat_for_two(decision_values(votes)) for votes in self._staged_votes(X))
 
     def staged_predict_proba(self, X: Any) -> Iterator[Floats]:
         """`predict_proba` after each round."""

@@ -19,7 +19,6 @@ from haogua.algorithms.tree.frequency_weights import has_frequency_weights
 from haogua.algorithms.tree.histogram.splitting import SplitConstraints
 from haogua.algorithms.tree.isotonic import Directions
 from haogua.algorithms.tree.model.decision_path import visits
-from haogua.algorithms.tree.model.prediction import find_leaves
 from haogua.display.working import Working
 from haogua.distributed.sharding import Sharded
 from haogua.errors import HaoguaWarning, InputError, warn
@@ -93,8 +92,7 @@ class _Forest(TreeModel[Forest], Distributable[Forest]):
     @lazy_on_dask
     def apply(self, X: Any) -> Integers:
         """The node number of each row's leaf in each tree, in shape (rows, trees)."""
-        trees, values = self._learned.state.trees, self._encode(X).values
-        return find_leaves(trees, values, self.schema_.level_counts, self._threads()) - trees.node_starts[:-1]
+        return self._leaves(X)
 
     def decision_path(self, X: Any) -> tuple[Any, Integers]:
         """A sparse matrix of rows by all the trees' nodes, with 1 where a row passes, and where each tree starts."""

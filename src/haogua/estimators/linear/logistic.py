@@ -24,7 +24,7 @@ from haogua.estimators.base.convergence import ConvergenceWarning
 from haogua.estimators.base.estimator import Distributable, Learned, count_classes
 from haogua.estimators.base.lazy import lazy_on_dask
 from haogua.estimators.base.parameters import FLAG, NONE, Allowed, one_of, real, threads_of, whole
-from haogua.estimators.base.supervised import Classifier
+from haogua.estimators.base.supervised import Classifier, flat_for_two
 from haogua.estimators.base.training import Training
 from haogua.estimators.linear.base import (
     MAX_SPARSE_COLUMNS_TO_TEST,
@@ -153,8 +153,7 @@ class LogisticRegression(LinearWithInference[LogisticFit], Classifier[LogisticFi
     @lazy_on_dask
     def decision_function(self, X: Any) -> Floats:
         """Each row's log odds of the second class, or with more classes its score for each."""
-        scores = self._scores(self._encode(X))
-        return scores[:, 0] if scores.shape[1] == 1 else scores
+        return flat_for_two(self._scores(self._encode(X)))
 
     @property
     def odds_ratios_(self) -> Floats:

@@ -16,7 +16,7 @@ from haogua.estimators.base.estimator import Learned, count_classes
 from haogua.estimators.base.lazy import lazy_on_dask
 from haogua.estimators.base.parameters import FLAG, Allowed, real, seed_of, whole
 from haogua.estimators.base.points import check_magnitude, learn_points, points_of
-from haogua.estimators.base.supervised import Classifier
+from haogua.estimators.base.supervised import Classifier, flat_for_two
 from haogua.estimators.base.training import Training
 from haogua.estimators.linear.empty_levels import DropsEmptyLevels
 from haogua.explain.linear.perceptron import explain_perceptron, explain_perceptron_prediction
@@ -97,8 +97,7 @@ class Perceptron(DropsEmptyLevels[_Fit], Classifier[_Fit]):
     @lazy_on_dask
     def decision_function(self, X: Any) -> Floats:
         """w · x + b: above 0 for the second of two classes, and otherwise a score for each class."""
-        scores = self._scores(self._encode(X))
-        return scores[:, 0] if scores.shape[1] == 1 else scores
+        return flat_for_two(self._scores(self._encode(X)))
 
     @lazy_on_dask
     def predict(self, X: Any) -> NDArray[Any]:

@@ -10,6 +10,7 @@ from haogua.tables.levels import normalise_text
 from haogua.tables.reading.notes import Notes
 from haogua.tables.reading.record import UTC, CellKind, ColumnReading, Reading, ReadOptions
 from haogua.tables.schema import Column, Schema
+from haogua.tables.steps import steps_of
 
 _NO_FILE = Reading("text", ())
 
@@ -63,7 +64,7 @@ def expectation_of(model: Any) -> Expectation:
     """Gather what an estimator, or a pipeline of them, remembers of its training table."""
     if model is None:
         return Expectation()
-    steps = _steps(model)
+    steps = steps_of(model)
     reading: Reading | None = getattr(model, "reading_", None) or getattr(steps[0], "reading_", None)
     schema: Schema | None = getattr(steps[0], "schema_", None)
     if reading is None and schema is None:
@@ -86,12 +87,6 @@ def expectation_of(model: Any) -> Expectation:
 
 def _name_key(name: str) -> str:
     return normalise_text(name).replace(" ", "")
-
-
-def _steps(model: Any) -> list[Any]:
-    if not hasattr(model, "steps"):
-        return [model]
-    return [inner for _, step in model.steps if step not in (None, "passthrough") for inner in _steps(step)]
 
 
 def _from_schema(column: Column) -> ColumnReading:

@@ -8,13 +8,7 @@ from haogua.display.blocks import Block, Note, Section
 from haogua.display.working import Working
 from haogua.errors import InputError
 from haogua.phrases import Phrase
-
-
-def steps_of(model: Any) -> list[Any]:
-    """Return the estimators of a `Pipeline`, flattened and in order, or else a list of just the model."""
-    if not hasattr(model, "steps"):
-        return [model]
-    return [inner for _, step in model.steps if step not in (None, "passthrough") for inner in steps_of(step)]
+from haogua.tables.steps import steps_of
 
 
 def final_predictor(model: Any) -> Any:

@@ -7,11 +7,11 @@ from typing import Any
 
 from haogua.errors import InputError
 from haogua.phrases import Phrase
+from haogua.tables.steps import steps_of
 from haogua.validation.cross_validation import check_scoring
 from haogua.validation.folds import fit_arguments
 from haogua.workflows.common.labelled import read_labelled
 from haogua.workflows.common.models import AUTO_MODEL
-from haogua.workflows.common.pipeline import steps_of
 from haogua.workflows.common.recipe import Progress, Recipe
 from haogua.workflows.fit.assembly import assemble
 from haogua.workflows.fit.constraints import constrain

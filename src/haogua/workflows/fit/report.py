@@ -13,12 +13,12 @@ from haogua.estimators.auto.estimators import AutoClassifier, AutoRegressor
 from haogua.explain.evaluation.working import cross_validated
 from haogua.phrases import Language, Phrase
 from haogua.storage.model_file import save
+from haogua.tables.steps import steps_of
 from haogua.tables.structure import RowStructure
 from haogua.validation.cross_validation import CrossValidation
 from haogua.validation.folds import fit_arguments
 from haogua.workflows.common.labelled import read_options_for
 from haogua.workflows.common.outputs import FitDestinations, keeping_older_files
-from haogua.workflows.common.pipeline import steps_of
 from haogua.workflows.fit.result import FitResult
 from haogua.workflows.report import sections
 from haogua.workflows.report.scoring import ValidationResults

@@ -11,9 +11,9 @@ from typing import Any
 import polars as pl
 
 from haogua.distributed.tasks import has_cluster
+from haogua.tables.steps import steps_of
 from haogua.validation.cross_validation import fit_on_fold
 from haogua.validation.folds import FoldPlan, Positions
-from haogua.workflows.common.pipeline import steps_of
 from haogua.workflows.fit.second_process import SecondProcess
 
 # Above this the threads of one process are as quick.

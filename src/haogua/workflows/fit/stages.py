@@ -8,6 +8,7 @@ from haogua.estimators.auto.estimators import AutoClassifier, AutoRegressor
 from haogua.estimators.base.summaries import keep_held_out_predictions
 from haogua.estimators.catalogue import Task
 from haogua.storage.model_file import keep_reading
+from haogua.tables.steps import steps_of
 from haogua.validation.folds import FoldPlan
 from haogua.validation.objectives import CLASS_OBJECTIVES, NUMBER_OBJECTIVES
 from haogua.validation.predictions import prediction_matrix
@@ -15,7 +16,7 @@ from haogua.workflows.common.columns import without
 from haogua.workflows.common.labelled import LabelledTable
 from haogua.workflows.common.models import AUTO_MODEL, build_model
 from haogua.workflows.common.names import check_name
-from haogua.workflows.common.pipeline import as_reported, steps_of
+from haogua.workflows.common.pipeline import as_reported
 from haogua.workflows.common.recipe import Recipe
 from haogua.workflows.prepare.describe import Findings, findings
 from haogua.workflows.report.scoring import ValidationResults

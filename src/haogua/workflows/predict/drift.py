@@ -23,13 +23,14 @@ from haogua.tables.levels import level_text
 from haogua.tables.pieces import pieces_like
 from haogua.tables.reading.record import Reading, ReadOptions
 from haogua.tables.schema import Column
+from haogua.tables.steps import steps_of
 from haogua.tables.summary.cells import cell_text, column_cells
 from haogua.tables.summary.histograms import BLANK, MEDIAN, NEW, UNSEEN, bins_of, excludes_edge
 from haogua.tables.summary.making import binned_predictions, summarise_predictions
 from haogua.tables.summary.odd_cells import are_years
 from haogua.tables.summary.record import PredictionSummary, column_level_counts, without_summaries
 from haogua.validation.stability import DriftLevel, design_effect, psi_terms, stability
-from haogua.workflows.common.pipeline import steps_of, through_steps, transformed
+from haogua.workflows.common.pipeline import through_steps, transformed
 from haogua.workflows.predict.next_file import NextFile, next_file
 
 _MAX_CELLS = 20_000_000

@@ -19,6 +19,7 @@ from haogua.tables.encoding import numbers_of
 from haogua.tables.frames import as_column
 from haogua.tables.levels import level_text, match_levels
 from haogua.tables.schema import Column
+from haogua.tables.steps import steps_of
 from haogua.tables.structure import NONE, find_structure
 from haogua.tables.target import as_row_counts, row_weights
 from haogua.validation.assessment import assess
@@ -26,7 +27,7 @@ from haogua.validation.metrics import check_beta, positive_class
 from haogua.validation.outcomes import dummy_outcomes, model_outcomes
 from haogua.workflows.common.columns import without
 from haogua.workflows.common.names import check_name
-from haogua.workflows.common.pipeline import final_predictor, steps_of
+from haogua.workflows.common.pipeline import final_predictor
 
 _MAX_UNSEEN = 500
 

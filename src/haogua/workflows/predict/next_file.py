@@ -18,11 +18,11 @@ from haogua.tables.frames import source_of
 from haogua.tables.levels import level_text
 from haogua.tables.matched import Matched
 from haogua.tables.reading.record import Reading
+from haogua.tables.steps import steps_of
 from haogua.tables.summary.cells import cell_text, column_cells, range_text
 from haogua.tables.summary.mismatches import MIN_CELLS, Mismatch, find_mismatches, written_factors
 from haogua.tables.summary.odd_cells import is_odd
 from haogua.tables.summary.record import Summary
-from haogua.workflows.common.pipeline import steps_of
 
 _MAX_CELLS_NAMED = 3
 _MAX_LEVEL_LENGTH = 40

@@ -19,11 +19,11 @@ from haogua.tables.pieces import Readable, pieces_like
 from haogua.tables.places import counted_from
 from haogua.tables.reading.read import LoadedTable
 from haogua.tables.reading.record import ReadOptions
+from haogua.tables.steps import steps_of
 from haogua.tables.summary.mismatches import Mismatch
 from haogua.tables.summary.record import without_summaries
 from haogua.tables.writing import Output
 from haogua.workflows.common.columns import only
-from haogua.workflows.common.pipeline import steps_of
 from haogua.workflows.predict.next_file import next_file, refuse_or_note
 from haogua.workflows.predict.predict import beside_input, prediction_columns
 

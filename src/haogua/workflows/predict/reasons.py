@@ -18,11 +18,12 @@ from haogua.explain.evaluation.worst_rows import for_or_against, leading_reasons
 from haogua.phrases import Language, Phrase
 from haogua.tables.frames import as_frame
 from haogua.tables.levels import level_text, match_levels
+from haogua.tables.steps import steps_of
 from haogua.validation.inspection_results import Reason
 from haogua.validation.outcomes import class_scores
 from haogua.validation.predictions import MAX_CELLS, with_each
 from haogua.workflows.common.columns import only
-from haogua.workflows.common.pipeline import steps_of, transformed
+from haogua.workflows.common.pipeline import transformed
 
 _MAX_REASONS = 3
 _SHAPLEY_VISITS = 10_000_000  # each row visits every node

@@ -23,9 +23,10 @@ from haogua.tables.labels import label_columns
 from haogua.tables.reading.read import read_with_record
 from haogua.tables.reading.record import ReadOptions
 from haogua.tables.rebuilding import free_names
+from haogua.tables.steps import steps_of
 from haogua.workflows.common.columns import without
 from haogua.workflows.common.names import check_columns
-from haogua.workflows.common.pipeline import step_sections, steps_of
+from haogua.workflows.common.pipeline import step_sections
 from haogua.workflows.common.step_options import (
     bin_parameters,
     column_and_rest,

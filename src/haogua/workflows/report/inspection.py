@@ -9,6 +9,7 @@ from sklearn.base import is_classifier
 
 from haogua.errors import quietly
 from haogua.estimators.base.estimator import Estimator
+from haogua.tables.steps import steps_of
 from haogua.validation.calibration import calibrate
 from haogua.validation.inspection_results import Calibration, Dependence, Inspection, Mistake, Reason
 from haogua.validation.outcomes import Outcomes, pooled
@@ -23,7 +24,6 @@ from haogua.validation.predictions import prediction_matrix, target_matrix
 from haogua.validation.scores import Assessment
 from haogua.workflows.common.columns import only
 from haogua.workflows.common.models import build_model
-from haogua.workflows.common.pipeline import steps_of
 from haogua.workflows.predict.reasons import effects_of, leading_reasons, shapley_shares
 from haogua.workflows.report.baseline_tree import Split, fit_baseline_tree, is_small_tree
 

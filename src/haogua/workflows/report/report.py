@@ -19,12 +19,13 @@ from haogua.phrases import Phrase
 from haogua.tables.alignment import refuse_other_orders
 from haogua.tables.encoding import positions_in
 from haogua.tables.frames import as_column, as_frame, source_of
+from haogua.tables.steps import steps_of
 from haogua.tables.structure import NONE, Choice, RowStructure, find_structure
 from haogua.validation.folds import FoldPlan, fit_arguments, plan_folds
 from haogua.validation.outcomes import model_outcomes
 from haogua.validation.scores import Leaks
 from haogua.workflows.common.columns import only
-from haogua.workflows.common.pipeline import as_reported, steps_of
+from haogua.workflows.common.pipeline import as_reported
 from haogua.workflows.common.task import MIN_ROWS
 from haogua.workflows.predict.evaluate import evaluate
 from haogua.workflows.prepare.describe import Findings, findings
@@ -132,12 +133,13 @@ def report(
 
 def _own_columns(model: Any, X: Any) -> pl.DataFrame:
     """Select the columns that a fitted model uses, so that its clones don't get others, such as the target."""
-    frame, first = as_frame(X), steps_of(model)[0]
+    first = steps_of(model)[0]
     if isinstance(first, Estimator) and first.__sklearn_is_fitted__():
         frame = as_frame(X := first._blank_codes(X))  # its clones don't know the codes
         positions = positions_in(source_of(X), first.schema_, type(first).__name__)
         names = first.schema_.names if first.schema_.named else frame.columns
         return pl.DataFrame([frame.to_series(at).rename(name) for at, name in zip(positions, names, strict=True)])
+    frame = as_frame(X)
     names = list(getattr(first, "feature_names_in_", frame.columns))
     if absent := [name for name in names if name not in frame.columns]:
         raise InputError("table.absent_columns", columns=absent)

@@ -11,8 +11,8 @@ import numpy as np
 import polars as pl
 
 from haogua.tables.reading.record import ReadOptions
+from haogua.tables.steps import steps_of
 from haogua.workflows.common.labelled import LabelledTable
-from haogua.workflows.common.pipeline import steps_of
 
 _WIDTH = 88
 _INDENT = "    "

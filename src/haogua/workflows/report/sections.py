@@ -23,8 +23,9 @@ from haogua.explain.table.description import column_grids
 from haogua.phrases import Phrase
 from haogua.storage.model_file import unpacked_size
 from haogua.tables.profile.table import profile_table
+from haogua.tables.steps import steps_of
 from haogua.validation.inspection_results import Inspection
-from haogua.workflows.common.pipeline import preprocessing_notes, step_sections, steps_of
+from haogua.workflows.common.pipeline import preprocessing_notes, step_sections
 from haogua.workflows.report.scoring import ValidationResults
 from haogua.workflows.report.script import Script, UnwritableError
 
