@@ -68,3 +68,10 @@ def test_saving_changes_no_prediction_of_a_pipeline_that_was_fitted_again(fit):
     assert_allclose(hg.load("same.haogua").predict(coded), model.predict(blank))
     hg.save(model.fit(coded, y), "again.haogua")
     assert_allclose(hg.load("again.haogua").predict(coded), model.predict(coded))
+
+
+def test_a_forests_warm_start_keeps_the_codes(fit):
+    model, coded, blank, y = fit("--model forest")
+    model.set_params(warm_start=True, n_estimators=model.n_estimators + 5)
+    other = hg.load("m.haogua").set_params(**model.get_params())
+    assert_allclose(model.fit(coded, y).predict(coded), other.fit(blank, y).predict(blank))

@@ -1,7 +1,7 @@
 """Prediction and per-column contributions (SHAP values) for every model made of trees."""
 
 from abc import abstractmethod
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -11,7 +11,7 @@ from haogua.algorithms.tree.model.prediction import find_leaves, sum_trees
 from haogua.algorithms.tree.model.shapley import shapley_values
 from haogua.display.blocks import Block
 from haogua.display.working import Working
-from haogua.estimators.base.estimator import State
+from haogua.estimators.base.estimator import Learned, State
 from haogua.estimators.base.lazy import lazy_on_dask
 from haogua.estimators.base.parameters import threads_of
 from haogua.estimators.base.supervised import Supervised
@@ -60,6 +60,16 @@ class TreeModel(Supervised[State]):
         """
         values = self._contributions(self._encode(X))
         return values[:, :, 0] if values.shape[2] == 1 else values
+
+    def _continues(self) -> bool:
+        """Whether `fit` is a warm start, which reads its table as the fitted model does."""
+        return bool(getattr(self, "warm_start", False)) and self.__sklearn_is_fitted__()
+
+    def _keep(self, learned: Learned[State]) -> Self:
+        # A warm start read its table with the earlier fit's missing codes, so they still hold.
+        reading = {"reading_": self.__dict__["reading_"]} if self._continues() and "reading_" in self.__dict__ else {}
+        super()._keep(learned).__dict__.update(reading)
+        return self
 
     def _raw_predictions(self, table: Encoded) -> Floats:
         trees, start, divisor, _ = self._tree_sum()

@@ -206,7 +206,7 @@ class GradientBoosting(HoldsOutRows[BoostedTrees], TreeModel[BoostedTrees], Dist
     @property
     def _earlier(self) -> BoostedTrees | None:
         """The model that a warm start continues."""
-        return self.learned_.state if self.warm_start and self.__sklearn_is_fitted__() else None
+        return self.learned_.state if self._continues() else None
 
     @property
     def _has_offsets(self) -> bool:
@@ -219,12 +219,6 @@ class GradientBoosting(HoldsOutRows[BoostedTrees], TreeModel[BoostedTrees], Dist
     def _encode_to_fit(self, X: Any) -> Encoded:
         self._check_values()
         return super()._encode_to_fit(self._encode(X) if self._earlier else X)
-
-    def _keep(self, learned: Learned[BoostedTrees]) -> Self:
-        # A warm start read its table with the earlier fit's missing codes, so they still hold.
-        reading = {"reading_": self.__dict__["reading_"]} if self._earlier and "reading_" in self.__dict__ else {}
-        super()._keep(learned).__dict__.update(reading)
-        return self
 
     def _learn(self, training: Training, X: Any = None, validation: GivenRows | None = None) -> BoostedTrees:
         """`X` is the table as it was given, for a scorer of the user's."""

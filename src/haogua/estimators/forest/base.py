@@ -142,9 +142,6 @@ class _Forest(TreeModel[Forest], Distributable[Forest]):
             raise AttributeError(Phrase("distributed.no_rows_remembered").say())
         return forest.oob_predictions
 
-    def _continues(self) -> bool:
-        return bool(self.warm_start) and self.__sklearn_is_fitted__()
-
     def _encode_to_fit(self, X: Any) -> Encoded:
         if not self._continues():
             return super()._encode_to_fit(X)
