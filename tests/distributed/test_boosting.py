@@ -13,7 +13,7 @@ import pytest
 from sklearn.base import clone, is_classifier
 
 import haogua as hg
-from haogua.algorithms.boosting import leaf_wise
+from haogua.algorithms.boosting import leaf_wise, target_stats
 from haogua.algorithms.boosting.distributed import batched_grower
 from haogua.algorithms.data.distributed_quantiles import SortedGroups, quantiles_by_group
 from haogua.algorithms.data.sampling import weighted_quantile
@@ -50,6 +50,15 @@ def test_the_model_file_is_that_of_one_machine(model, weight, staff, in_partitio
     )
     assert saved(found, tmp_path) == saved(expected, tmp_path)
     assert len(found.learned_.state.trees.nodes) > 50
+
+
+@pytest.mark.parametrize("kind", [hg.GradientBoostingClassifier, hg.GradientBoostingRegressor])
+def test_narrow_rows_give_the_model_of_one_machine(kind, staff, in_partitions, tmp_path, monkeypatch):
+    monkeypatch.setattr(target_stats, "_MIN_ROWS_FOR_NARROW", 1)
+    model = kind(**DEEP, subsample=0.5)
+    target = "grade" if is_classifier(model) else "score"
+    found, expected = (clone(model).fit(own[FEATURES], own[target]) for own in (in_partitions(staff), staff))
+    assert saved(found, tmp_path) == saved(expected, tmp_path)
 
 
 def test_the_gamma_loss_is_corrected_to_the_total_as_on_one_machine(staff, in_partitions, tmp_path):

@@ -53,9 +53,9 @@ def test_losses_and_derivatives_match_finite_differences(loss):
     infos["gradient_unit"] = infos["hessian_unit"] = unit = 2.0**-34
     sums = scores.update_gradients(np.zeros((loss.n_scores, 1)), Units(1.0, 2), infos, 0.0)
     gradients, hessians = scores.quantized[:, ::2] * unit / weights, (scores.quantized[:, 1::2] >> 2) * unit / weights
-    for rows, reported in zip((~held_out, held_out), sums[-1], strict=True):
+    for rows, reported in zip((~held_out, held_out), sums[-1, :2], strict=True):
         assert reported == pytest.approx(factor * plain(y, raw)[rows] @ weights[rows], rel=1e-9)
-    np.testing.assert_allclose(sums[:-1].T, [gradients**2 @ weights, hessians @ weights])
+    np.testing.assert_allclose(sums[:-1].T, [gradients**2 @ weights, hessians @ weights, np.abs(gradients) @ weights])
     for score, step in enumerate(1e-3 * np.eye(loss.n_scores)[:, :, None]):
         below, at, above = (plain(y, raw + sign * step) for sign in (-1, 0, 1))
         np.testing.assert_allclose(gradients[score], (above - below) / 2e-3, atol=1e-6, rtol=1e-5)

@@ -11,6 +11,9 @@ from cases.kernels import compiled
 from cases.naive_trees import every_split, gain, random_table, rows_by_node
 from haogua.algorithms.boosting import grower as gradient_tree
 from haogua.algorithms.boosting import leaf_wise
+from haogua.algorithms.boosting.losses import SQUARED, Loss
+from haogua.algorithms.boosting.raw_scores import RawScores
+from haogua.algorithms.boosting.round_batch import new_round_batch
 from haogua.algorithms.boosting.round_trees import RoundTrees, TreeParams
 from haogua.algorithms.forest import grower as random_tree
 from haogua.algorithms.tree.binning import bin_table
@@ -32,13 +35,13 @@ def grow_on_gradients(X, level_counts, gradients, hessians, weights, rules, leav
     held_out = np.zeros(len(X), bool) if held_out is None else held_out
     limits, trees = TreeParams(leaves, NO_LIMIT, 0.0, 1.0, X.shape[1], np.inf, 1.0), RoundTrees(binned, 1, leaves)
     units = weight_units(weights.sum(), len(X), (weights % 1 == 0).all())
-    finest = finest_units(units, np.abs(gradients) @ weights, hessians @ weights)
+    finest = finest_units(units, weights.sum(), gradients**2 @ weights, hessians @ weights, np.abs(gradients) @ weights)
     trees.infos["gradient_unit"], trees.infos["hessian_unit"] = finest
-    quantized, leaf_of_row = np.empty((1, 2 * len(X)), np.int64), np.empty((1, len(X)), np.uint32)
-    to_quantized(gradients, hessians, weights, Units(*units[:2], *finest), quantized[0])
-    grower = gradient_tree.GradientTreeGrower(binned, to_row_major(binned, 1), held_out, limits, rules, n_threads)
-    grower.grow(quantized, leaf_of_row, units, trees, slice(0, 1))
-    return trees.to_trees()[0], leaf_of_row[0]
+    scores = RawScores(Loss(SQUARED), np.zeros(len(X)), weights, held_out, 1)
+    to_quantized(gradients, hessians, weights, Units(*units[:2], *finest), scores.quantized[0], 0)
+    problem = binned, to_row_major(binned, 1), scores.arrays, units, limits, rules, trees, new_round_batch(trees, 0)
+    gradient_tree.GradientTreeGrower(*problem, n_threads).grow(slice(0, 1))
+    return trees.to_trees()[0], scores.leaf_of_row[0]
 
 
 def grow_at_random(X, level_counts, y, n_classes, weights, rules, leaves=NO_LIMIT):

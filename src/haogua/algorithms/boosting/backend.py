@@ -1,9 +1,11 @@
 """The interface between the boosting loop and its rows, which may be on one machine or many."""
 
+from collections.abc import Callable
 from typing import NamedTuple, Protocol
 
-from haogua.algorithms.arrays import Floats
+from haogua.algorithms.arrays import Floats, Integers
 from haogua.algorithms.boosting.losses import Loss, Residuals
+from haogua.algorithms.boosting.round_batch import RoundBatch
 from haogua.algorithms.boosting.round_trees import RoundTrees, TreeParams
 from haogua.algorithms.boosting.validation_splits import ValidationMask
 from haogua.algorithms.tree.distributed_binning import BinnedTable
@@ -20,10 +22,22 @@ class RunConfig(NamedTuple):
     units: Units
 
 
+class Batching(NamedTuple):
+    """`run` takes each round's seeds and the rows' weight, and does `grow` and `update_gradients` for each round.
+
+    It returns the number of rounds in `results`, which is lower after a bad guess of the units.
+    """
+
+    run: Callable[[Integers, float], int]
+    results: RoundBatch
+
+
 class BoostingRun(Residuals, Protocol):
     """The per-row state of one model being fitted. Every row starts with its offset as raw score, in node 0."""
 
     trees: RoundTrees
+    batching: Batching | None
+    """None where each step has to return to Python."""
 
     def update_gradients(self, steps: Floats, delta: float) -> Floats:
         """Call `RawScores.update_gradients` on all rows, with the fixed-point units in `trees.infos`."""

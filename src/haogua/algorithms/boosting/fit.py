@@ -1,7 +1,6 @@
 """Fit a boosted model, with early stopping to choose the number of rounds."""
 
 from collections.abc import Callable, Iterator
-from itertools import islice
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
@@ -12,7 +11,7 @@ from haogua.algorithms.boosting.boosted_trees import ROUNDS_TO_SHOW, BoostedTree
 from haogua.algorithms.boosting.losses import GAMMA, TWEEDIE, Loss
 from haogua.algorithms.boosting.rounds import BoostingParams, Constraints, Origin, Round, boost, run_config
 from haogua.algorithms.boosting.starting_scores import best_constant
-from haogua.algorithms.boosting.target_stats import SplitTotals, TargetStats, split_totals
+from haogua.algorithms.boosting.target_stats import SplitTotals, TargetStats, split_totals, units_for
 from haogua.algorithms.boosting.validation_rows import ValidationRows, ValidationTable
 from haogua.algorithms.boosting.validation_splits import RowDependence, ValidationMask, no_validation, plan_splits
 from haogua.algorithms.runtime.progress import report_step
@@ -85,16 +84,19 @@ def fit_boosted(
 
     On a warm start, the scores after `n_earlier` rounds are in the offsets, and only the new rounds are returned.
     """
+    units = units_for(rows, stats, loss)
 
-    def start(params: BoostingParams, splits: _Splits, *, is_final: bool) -> dict[BoostingRun, Iterator[Round]]:
-        config = run_config(params, constraints, min_level_weight, loss, stats.units, rows.n_rows)
+    def start(
+        params: BoostingParams, splits: _Splits, n_rounds: int, *, is_final: bool
+    ) -> dict[BoostingRun, Iterator[Round]]:
+        config = run_config(params, constraints, min_level_weight, loss, units, rows.n_rows)
         n_shown = ROUNDS_TO_SHOW if is_final and rows.n_rows <= _MAX_ROWS_TO_SHOW else 0
         validation = monitor.validation and ValidationRows(monitor.validation, config)
         keeps_trees, passes = is_final or monitor.scoring is not None, dict[BoostingRun, Iterator[Round]]()
         for run, (mask, totals) in zip(rows.start_runs(list(splits), config), splits.items(), strict=True):
             scores = np.zeros(loss.n_scores) if n_earlier else best_constant(rows, mask, loss)
             origin = Origin(scores, seed + len(passes), n_earlier)
-            passes[run] = boost(run, config, totals, origin, validation, n_shown, keeps_trees=keeps_trees)
+            passes[run] = boost(run, config, totals, origin, validation, n_rounds, n_shown, keeps_trees=keeps_trees)
         return passes
 
     def whole_table() -> _Splits:
@@ -107,7 +109,7 @@ def fit_boosted(
     validates = bool(stopping and (splits or monitor.validation))
     options, tried, judged = options if validates else options[-1:], list[_Pass](), splits or whole_table()
     for params in options:
-        runs = list(start(params, judged, is_final=not refit).values())
+        runs = list(start(params, judged, max_rounds, is_final=not refit).values())
         scorers = [monitor.scoring.for_split(mask) for mask in judged] if monitor.scoring else []
         report = _reporter(monitor, n_earlier, len(tried))
         tried.append(_run_pass(runs, scorers, loss, max_rounds, stopping, report, keeps_rounds=not refit))
@@ -119,7 +121,7 @@ def fit_boosted(
     shift = 0.0
     if refit:
         n_rounds = min(max_rounds, round(n_rounds * 1.1))  # more rows support a few more rounds
-        ((run, rounds),) = start(params, whole_table(), is_final=True).items()
+        ((run, rounds),) = start(params, whole_table(), n_rounds, is_final=True).items()
         kept = _run_pass([rounds], [], loss, n_rounds, None, None, keeps_rounds=True).rounds
         shift = _bias_correction(run) if loss.code in (GAMMA, TWEEDIE) else 0.0
     kept = kept[: n_rounds + 1]
@@ -186,7 +188,7 @@ def _run_pass(
     """Boost the validation splits in step, and judge each round by their mean score."""
     losses, scores, kept, best, was_stopped = [], list[list[float]](), list[Round](), 0, False
     factor = score_factor(loss.spec, loss.function is not None)
-    for number, latest in enumerate(islice(zip(*runs, strict=True), max_rounds + 1)):
+    for number, latest in enumerate(zip(*runs, strict=True)):
         report_step(number, max_rounds)
         kept += latest if keeps_rounds else []
         width = 1 if latest[0].held_out_loss is None else 2

@@ -5,7 +5,8 @@ A team of threads grows each tree. Each has a shard of the rows and a block of t
     PARTITION   by shard: move the rows to the children, and for a large node build the smaller child's histogram
     SEARCH      by feature: complete that histogram, subtract it from the parent's, and find both children's best splits
 
-A first phase assigns the rows to the root, and a last one records each row's leaf. Thread 0 plans the phases.
+A first phase assigns the rows to the root, and a last one records each row's leaf. Thread 0 plans the phases. When
+the team runs whole rounds, one more phase after a round's trees updates the gradients, by shard.
 """
 
 from typing import Any, NamedTuple
@@ -15,7 +16,11 @@ import numpy as np
 from haogua.algorithms.arrays import Flags, Floats, Integers, Records, Rows
 from haogua.algorithms.boosting import leaf_wise
 from haogua.algorithms.boosting.leaf_wise import GrowerState
-from haogua.algorithms.boosting.round_trees import RoundTrees, TreeParams, init_partition, tree_units
+from haogua.algorithms.boosting.raw_scores import ScoreArrays, new_scratch, update_blocks
+from haogua.algorithms.boosting.round_batch import RoundBatch, finish_round
+from haogua.algorithms.boosting.round_setup import take_next_units
+from haogua.algorithms.boosting.round_trees import RoundTrees, TreeParams, tree_units
+from haogua.algorithms.boosting.row_leaves import can_sweep_leaves, init_partition, sweep_leaves
 from haogua.algorithms.boosting.split_search import (
     SearchBuffers,
     draw_allowed_features,
@@ -44,12 +49,13 @@ from haogua.algorithms.tree.histogram.histograms import (
     subtract_histogram,
 )
 from haogua.algorithms.tree.histogram.splitting import GRADIENT, HESSIAN, WEIGHT, SplitConstraints
+from haogua.algorithms.tree.model.sweep import ROWS_PER_BLOCK, SweepScratch, new_sweep_scratch
 
 # Threads synchronise twice per split, which for this many splits costs as much as a hand-off through Python.
 _LEAVES_PER_HAND_OFF = 12
 _MAX_LEAVES_COUNTED = 64
-_START, _PARTITION, _SEARCH, _FINISH = range(4)
-_PHASE_INFO = np.dtype([(name, "i8") for name in ("phase", "score", "needs_histograms", "by_shard")])
+_START, _PARTITION, _SEARCH, _FINISH, _GRADIENTS = range(5)
+_PHASE_INFO = np.dtype([(name, "i8") for name in ("phase", "score", "n_rounds", "needs_histograms", "by_shard")])
 
 
 class _Shared(NamedTuple):
@@ -73,19 +79,32 @@ class GradientTreeGrower:
         self,
         binned: Binned,
         row_major: RowMajorBins,
-        held_out: Flags,
+        scores: ScoreArrays,
+        units: Units,
         limits: TreeParams,
         rules: SplitConstraints,
+        trees: RoundTrees,
+        rounds: RoundBatch,
         n_threads: int,
     ) -> None:
         n_features, n_rows = binned.columns.shape
-        self._problem = binned, row_major, held_out, limits, rules
+        self._problem, self._n_scores = (binned, row_major, scores, units, limits, rules), len(trees.infos)
+        self._outputs = trees.stacked, trees.steps, trees.infos, trees.gain_by_feature, rounds
         n_hand_offs = max(1, min(limits.max_leaves, _MAX_LEAVES_COUNTED) / _LEAVES_PER_HAND_OFF)
         team_size = threads_for(tree_steps(binned, limits.max_leaves) / n_hand_offs, n_threads)
         max_bins, size = int(np.diff(binned.starts).max()), int(row_major.starts[-1])
         n_slots = leaf_wise.SPARE_SLOTS + min(limits.max_leaves, leaf_wise.HISTOGRAM_BYTES // (8 * size))
         self._interactions = limits.interactions, new_branches(2 * limits.max_leaves, limits.interactions)
-        self._own = [(thread, new_search_buffers(max_bins), new_batch(row_major)) for thread in range(team_size)]
+        self._own = [
+            (
+                thread,
+                new_search_buffers(max_bins),
+                new_batch(row_major),
+                new_sweep_scratch(min(n_rows, ROWS_PER_BLOCK)),
+                new_scratch(scores.loss),
+            )
+            for thread in range(team_size)
+        ]
         self._state = leaf_wise.new_grower_state(limits.max_leaves, n_slots, team_size, max_bins)
         self._shared = _Shared(
             phase_info=np.zeros(1, _PHASE_INFO),
@@ -96,24 +115,22 @@ class GradientTreeGrower:
             is_drawn=np.empty((2, n_features), bool),
         )
 
-    def grow(self, quantized: Integers, leaf_of_row: Rows, units: Units, trees: RoundTrees, scores: slice) -> None:
-        """Grow the round's trees for a range of scores, and fill in `leaf_of_row`."""
-        self._shared.flags.fill(0)
-        outputs = trees.stacked, trees.infos, trees.gain_by_feature, scores.start, scores.stop
-        arguments = (
-            *self._problem,
-            *self._interactions,
-            self._state,
-            self._shared,
-            quantized,
-            leaf_of_row,
-            units,
-            *outputs,
-        )
+    def grow(self, scores: slice) -> None:
+        """Grow the round's trees for a range of scores, and record each row's leaves."""
+        self._run(scores.start, scores.stop, np.empty((0, 0), np.int64), 0.0)
 
-        def work(own: tuple[int, SearchBuffers, RowBatch]) -> None:
+    def run_rounds(self, seeds: Integers, weight: float) -> int:
+        """See `Batching`."""
+        self._run(0, self._n_scores, seeds, weight)
+        return int(self._shared.phase_info["n_rounds"][0])
+
+    def _run(self, *job: Any) -> None:
+        self._shared.flags.fill(0)
+        arguments: tuple[Any, ...] = *self._problem, *self._interactions, self._state, self._shared, *self._outputs
+
+        def work(own: tuple[int, SearchBuffers, RowBatch, SweepScratch, Floats]) -> None:
             try:
-                _grow_tree_worker(own[0], own[1], own[2], *arguments)
+                _grow_tree_worker(*own, *arguments, *job)
             finally:
                 if own[0] == 0:  # the others would wait for ever for a leader whom Ctrl-C stopped before it began
                     team.stop(self._shared.flags)
@@ -131,36 +148,50 @@ def _grow_tree_worker(
     thread: int,
     searcher: SearchBuffers,
     batch: RowBatch,
+    sweeper: SweepScratch,
+    scratch: Floats,
     binned: Binned,
     row_major: RowMajorBins,
-    held_out: Flags,
+    scores: ScoreArrays,
+    weight_units: Units,
     limits: TreeParams,
     rules: SplitConstraints,
     interactions: Flags | None,
     branches: Any,
     state: GrowerState,
     shared: _Shared,
-    quantized: Integers,
-    leaf_of_row: Rows,
-    weight_units: Units,
     buffers: TreeBuffer,
+    steps: Floats,
     infos: Records,
     gain_by_feature: Floats,
+    rounds: RoundBatch,
     score: int,
     stop_score: int,
+    seeds: Integers,
+    weight: float,
 ) -> None:
     team_size, plan, phase_info = len(shared.spans), state.plan[0], shared.phase_info[0]
-    flags, order = shared.flags, shared.order[0]
-    phase = 0
+    flags, order, sweeps = shared.flags, shared.order[0], can_sweep_leaves(binned, limits.max_leaves)
+    phase = n_rounds = 0
     while True:
         if thread > 0:
             phase = team.await_phase(flags, phase)
         else:
+            is_done = False
             if phase > 0 and phase_info["phase"] == _FINISH:
                 score += 1
-            if score == stop_score:
-                phase = team.STOPPED - 1
-            elif phase == 0 or phase_info["phase"] == _FINISH:
+                is_done = score == stop_score and len(seeds) == 0
+            elif phase > 0 and phase_info["phase"] == _GRADIENTS:
+                is_done = not finish_round(
+                    rounds, n_rounds, seeds, scores.block_sums, weight_units, weight, buffers, infos, gain_by_feature
+                )
+                score, n_rounds = 0, n_rounds + 1
+            if is_done:
+                phase, phase_info["n_rounds"] = team.STOPPED - 1, n_rounds
+            elif score == stop_score:
+                take_next_units(infos)
+                phase_info["phase"] = _GRADIENTS
+            elif phase == 0 or phase_info["phase"] >= _FINISH:
                 leaf_wise.plan_root(infos[score], buffers.depths[score], state)
                 phase_info["phase"], phase_info["score"] = _START, score
                 phase_info["needs_histograms"], phase_info["by_shard"] = True, _is_worth_sharding(shared, 1.0)
@@ -192,24 +223,35 @@ def _grow_tree_worker(
             task = (thread + turn) % team_size
             if not team.claim(flags, task, phase):
                 continue
-            info, spans, pairs = infos[phase_info["score"]], shared.spans[task], quantized[phase_info["score"]]
-            tree = _buffer(buffers, phase_info["score"])
+            info, spans, pairs = infos[phase_info["score"]], shared.spans[task], scores.quantized[phase_info["score"]]
+            tree, units = _buffer(buffers, phase_info["score"]), tree_units(weight_units, info)
             if phase_info["phase"] == _SEARCH:
-                units, depths, searcher.hist.noise[0] = tree_units(weight_units, info), tree.depths, info["noise"]
+                depths, searcher.hist.noise[0] = tree.depths, info["noise"]
                 _search(task, binned, row_major, pairs, units, limits, rules, depths, state, shared, searcher, batch)
+            elif phase_info["phase"] == _FINISH and sweeps:
+                start, stop = _block_of(len(order), task, team_size)
+                sweep_leaves(
+                    tree, info["n_nodes"], binned, start, stop, sweeper, scores.leaf_of_row[phase_info["score"]]
+                )
             elif phase_info["phase"] == _FINISH:
-                record_leaves(tree.nodes, info["n_nodes"], order, spans, leaf_of_row[phase_info["score"]])
+                record_leaves(tree.nodes, info["n_nodes"], order, spans, scores.leaf_of_row[phase_info["score"]])
+            elif phase_info["phase"] == _GRADIENTS:
+                start, stop = _block_of(len(scores.block_sums), task, team_size)
+                update_blocks(scores, steps, weight_units, infos, 0.0, start, stop, scratch)
             else:
                 if phase_info["phase"] == _START:
                     start, stop = _block_of(len(order), task, team_size)
                     spare, seed = shared.order[1][start:stop], info["row_seed"]
-                    init_partition(order[start:stop], spare, held_out, start, limits.subsample, seed, 0, spans)
+                    init_partition(
+                        order[start:stop], spare, scores.held_out, limits.subsample, seed, 0, start, not sweeps, spans
+                    )
                 else:
                     divide_rows(tree, plan["parent"], binned.columns, order, shared.order[1], spans)
                 if phase_info["by_shard"]:
                     histogram, own = shared.histograms[len(state.free_slots) + task], spans[plan["children"][0], 0]
                     clear(histogram)
-                    add_rows(histogram, order[own[0] : own[1]], pairs, row_major, 0, count_groups(row_major), batch)
+                    rows = order[own[0] : own[1]]
+                    add_rows(histogram, rows, pairs, units, row_major, 0, count_groups(row_major), batch)
             team.finish(flags, task, phase)
         if thread == 0:
             for task in range(team_size):
@@ -285,7 +327,7 @@ def _search(
                         add_histogram(histogram[own], histograms[len(state.free_slots) + shard][own])
                     else:
                         rows = shared.order[0][shared.spans[shard, node, 0, 0] : shared.spans[shard, node, 0, 1]]
-                        add_rows(histogram, rows, quantized, row_major, first, stop, batch)
+                        add_rows(histogram, rows, quantized, units, row_major, first, stop, batch)
             if node == 0 and first == 0:
                 sums[WEIGHT], sums[HESSIAN], sums[GRADIENT] = sum_bins(histogram[: starts[1]], units)
             if node > 0 and not _may_split(node, state.node_stats, depths, limits, rules):

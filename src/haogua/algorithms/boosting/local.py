@@ -5,9 +5,10 @@ from functools import cached_property
 import numpy as np
 
 from haogua.algorithms.arrays import Flags, Floats
-from haogua.algorithms.boosting.backend import BoostingRun, RunConfig
+from haogua.algorithms.boosting.backend import Batching, BoostingRun, RunConfig
 from haogua.algorithms.boosting.grower import GradientTreeGrower, tree_steps
 from haogua.algorithms.boosting.loss_function import new_scores
+from haogua.algorithms.boosting.round_batch import new_round_batch
 from haogua.algorithms.boosting.round_trees import RoundTrees
 from haogua.algorithms.boosting.validation_splits import ValidationMask
 from haogua.algorithms.data.sampling import weighted_quantile
@@ -17,6 +18,8 @@ from haogua.algorithms.tree.histogram.histograms import RowMajorBins, to_row_maj
 
 # Small trees share a call, which saves its cost. Large ones return to Python in between, for Ctrl-C.
 _STEPS_PER_CALL = 50_000_000
+# Early stopping wastes the rest of a call's rounds.
+_MAX_TREES_PER_BATCH = 16
 
 
 class LocalData(WholeTable):
@@ -51,11 +54,13 @@ class _LocalRun:
         steps = tree_steps(shard.binned, limits.max_leaves)
         self._n_at_once = threads_for(loss.n_scores * steps, n_at_once)
         is_team = self._n_at_once == 1
-        self._idle = [
-            GradientTreeGrower(shard.binned, row_major, held_out, limits, rules, n_threads if is_team else 1)
-            for _ in range(self._n_at_once)
-        ]
         self._tasks = blocks(loss.n_scores, max(1, _STEPS_PER_CALL // steps) if is_team else 1)
+        needs_python = loss.function or loss.spec.leaf_update or limits.directions is not None or len(self._tasks) > 1
+        n_trees = min(_MAX_TREES_PER_BATCH, _STEPS_PER_CALL // steps)
+        batch = new_round_batch(self.trees, 0 if needs_python else max(1, n_trees // loss.n_scores))
+        problem = shard.binned, row_major, self._scores.arrays, self._units, limits, rules, self.trees, batch
+        self._idle = [GradientTreeGrower(*problem, n_threads if is_team else 1) for _ in range(self._n_at_once)]
+        self.batching = None if needs_python else Batching(self._idle[0].run_rounds, batch)
 
     def update_gradients(self, steps: Floats, delta: float) -> Floats:
         return self._scores.update_gradients(steps, self._units, self.trees.infos, delta)
@@ -65,7 +70,7 @@ class _LocalRun:
 
     def _grow_some(self, scores: slice) -> None:
         grower = self._idle.pop()
-        grower.grow(self._scores.quantized, self._scores.leaf_of_row, self._units, self.trees, scores)
+        grower.grow(scores)
         self._idle.append(grower)
 
     def quantiles(self, quantile: float) -> Floats:

@@ -62,10 +62,10 @@ class FunctionScores(RawScores):
             if self._gradients is not None:
                 by_row = (moves * (self._gradients + gradients)).sum(axis=0) * weights / 2
                 self._changes += np.bincount(self._held_out, by_row, 2)
-            sums = np.column_stack([(weights * gradients**2).sum(axis=1), (weights * hessians).sum(axis=1)])
+            sums = np.column_stack([(weights * own).sum(axis=1) for own in (gradients**2, hessians, np.abs(gradients))])
         self._gradients = gradients.copy()  # the function may reuse its array
         _quantize_all(gradients, hessians, weights, units, infos, self.quantized)
-        return np.vstack([sums, self._changes])
+        return np.vstack([sums, [*self._changes, 0.0]])
 
 
 def new_scores(
@@ -82,4 +82,4 @@ def _quantize_all(
     gradients: Floats, hessians: Floats, weights: Floats, units: Units, infos: Records, quantized: Integers
 ) -> None:
     for score in range(len(gradients)):
-        quantize(gradients[score], hessians[score], weights, tree_units(units, infos[score]), quantized[score])
+        quantize(gradients[score], hessians[score], weights, tree_units(units, infos[score]), quantized[score], 0)

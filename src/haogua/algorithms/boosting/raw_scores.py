@@ -1,17 +1,34 @@
 """The raw scores of the training and validation rows, and the loss's gradients and hessians at those scores."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from haogua.algorithms.arrays import Flags, Floats, Integers, Records, Rows
 from haogua.algorithms.boosting.losses import Loss, differentiate
 from haogua.algorithms.boosting.round_trees import tree_units
-from haogua.algorithms.runtime.jit import kernel, reduction
+from haogua.algorithms.runtime.jit import inner, kernel, reduction
 from haogua.algorithms.runtime.threads import blocks, run_all, threads_for
 from haogua.algorithms.tree.histogram.fixed_point import Units, quantize
+
+N_SUMS = 3
 
 # Sums are taken over fixed blocks, so that they don't depend on how the blocks are shared among threads.
 _BLOCK = 512
 _STEPS_PER_SCORE = 3
+
+
+class ScoreArrays(NamedTuple):
+    """`RawScores` as kernels take it."""
+
+    loss: Loss
+    y: Floats
+    weights: Floats
+    held_out: Flags
+    leaf_of_row: Rows
+    raw: Floats
+    quantized: Integers
+    block_sums: Floats
 
 
 class RawScores:
@@ -22,19 +39,21 @@ class RawScores:
         self.quantized = np.empty((loss.n_scores, 2 * len(y)), np.int64)
         self.leaf_of_row = np.zeros(self.raw.shape, np.uint32)
         self._y, self._weights, self._held_out = y, weights, held_out
-        self._sums = np.empty((-(-len(y) // _BLOCK), loss.n_scores + 1, 2))
-        self._arrays = loss, y, weights, held_out, self.leaf_of_row, self.raw, self.quantized, self._sums
+        self._sums = np.zeros((-(-len(y) // _BLOCK), loss.n_scores + 1, N_SUMS))
+        self.arrays = ScoreArrays(
+            loss._replace(function=None), y, weights, held_out, self.leaf_of_row, self.raw, self.quantized, self._sums
+        )
         n_threads = threads_for(_STEPS_PER_SCORE * self.raw.size, n_threads)
         shares = blocks(len(self._sums), max(1, -(-len(self._sums) // n_threads)))
-        self._tasks = [(share.start, share.stop, np.empty((4 + loss.n_scores, _BLOCK))) for share in shares]
+        self._tasks = [(share.start, share.stop, new_scratch(loss)) for share in shares]
 
     def update_gradients(self, steps: Floats, units: Units, infos: Records, delta: float) -> Floats:
         """Add the leaf values `steps` to the raw scores, and quantize the new gradients and hessians.
 
-        Return weighted sums: for each score the squared gradients and the hessians, and then the loss of the training
-        rows and of the held-out rows.
+        Return weighted sums: for each score the squared gradients, the hessians and the absolute gradients, and then
+        the loss of the training rows and of the held-out rows.
         """
-        arguments = *self._arrays, steps, units, infos, delta
+        arguments = self.arrays, steps, units, infos, delta
         run_all(lambda task: _update_gradients(*arguments, *task), self._tasks, max(1, len(self._tasks)))
         sums: Floats = self._sums.sum(axis=0)
         return sums
@@ -64,16 +83,27 @@ class RawScores:
         return np.array([np.bincount(leaves, own, len(centres)) for own in (weights * clipped, weights)])
 
 
+def new_scratch(loss: Loss) -> Floats:
+    return np.empty((4 + loss.n_scores, _BLOCK))
+
+
 @kernel
 def _update_gradients(
-    loss: Loss,
-    y: Floats,
-    weights: Floats,
-    held_out: Flags,
-    leaf_of_row: Rows,
-    raw: Floats,
-    quantized: Integers,
-    sums: Floats,
+    arrays: ScoreArrays,
+    steps: Floats,
+    units: Units,
+    infos: Records,
+    delta: float,
+    first: int,
+    stop: int,
+    scratch: Floats,
+) -> None:
+    update_blocks(arrays, steps, units, infos, delta, first, stop, scratch)
+
+
+@inner
+def update_blocks(
+    arrays: ScoreArrays,
     steps: Floats,
     weight_units: Units,
     infos: Records,
@@ -82,6 +112,7 @@ def _update_gradients(
     stop_block: int,
     scratch: Floats,
 ) -> None:
+    loss, y, weights, held_out, leaf_of_row, raw, quantized, sums = arrays
     gradients, hessians, losses = scratch[0], scratch[1], scratch[2]
     for block in range(first_block, stop_block):
         start = block * _BLOCK
@@ -93,19 +124,21 @@ def _update_gradients(
                 scores[row] += step[leaves[row]]
         for score in range(len(raw)):
             differentiate(loss, delta, own_y, raw, start, score, scratch)
-            sums[block, score, 0], sums[block, score, 1] = _sum_derivatives(own_weights, gradients, hessians)
+            totals = sums[block, score]
+            totals[0], totals[1], totals[2] = _sum_derivatives(own_weights, gradients, hessians)
             units = tree_units(weight_units, infos[score])
-            quantize(gradients, hessians, own_weights, units, quantized[score][2 * start :])
+            quantize(gradients, hessians, own_weights, units, quantized[score], start)
         sums[block, -1, 0], sums[block, -1, 1] = _sum_losses(own_weights, held_out[own], losses)
 
 
 @reduction
-def _sum_derivatives(weights: Floats, gradients: Floats, hessians: Floats) -> tuple[float, float]:
-    squared_gradient = hessian = 0.0
+def _sum_derivatives(weights: Floats, gradients: Floats, hessians: Floats) -> tuple[float, float, float]:
+    squared_gradient = hessian = absolute_gradient = 0.0
     for row in range(len(weights)):
         squared_gradient += weights[row] * gradients[row] * gradients[row]
         hessian += weights[row] * hessians[row]
-    return squared_gradient, hessian
+        absolute_gradient += weights[row] * abs(gradients[row])
+    return squared_gradient, hessian, absolute_gradient
 
 
 @reduction

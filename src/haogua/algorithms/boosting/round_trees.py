@@ -4,18 +4,17 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from haogua.algorithms.arrays import Flags, Floats, Integers, Records, Rows
-from haogua.algorithms.data.sampling import random_fraction
+from haogua.algorithms.arrays import Flags, Floats, Records
 from haogua.algorithms.runtime.elementary import round_for_ties
-from haogua.algorithms.runtime.jit import inline, inner, kernel, unsigned
+from haogua.algorithms.runtime.jit import inline, kernel
 from haogua.algorithms.tree.binning import Binned
 from haogua.algorithms.tree.histogram.fixed_point import Units
-from haogua.algorithms.tree.histogram.growing import TreeBuffer, max_words_per_split, new_tree_buffer, set_root_spans
+from haogua.algorithms.tree.histogram.growing import TreeBuffer, max_words_per_split, new_tree_buffer
 from haogua.algorithms.tree.isotonic import Directions, make_monotonic
 from haogua.algorithms.tree.model.flat import RESERVED_WORDS, Tree
 
 TREE_INFO = np.dtype(
-    [(name, "f8") for name in ("gradient_unit", "hessian_unit", "noise")]
+    [(name, "f8") for name in ("gradient_unit", "hessian_unit", "next_gradient_unit", "next_hessian_unit", "noise")]
     + [(name, "i8") for name in ("row_seed", "feature_seed", "n_nodes", "n_words")],
     align=True,
 )
@@ -74,24 +73,5 @@ def _round_steps(steps: Floats) -> None:
 @inline
 def tree_units(units: Units, info: Any) -> Units:
     """The weights' fixed-point units, with those of one tree's gradients and hessians."""
-    return Units(units.weight, units.weight_bits, info["gradient_unit"], info["hessian_unit"])
-
-
-@inner
-def init_partition(
-    order: Rows,
-    out_of_sample: Rows,
-    held_out: Flags,
-    start: int,
-    subsample: float,
-    seed: int,
-    first_row: int,
-    spans: Integers,
-) -> None:
-    """Assign the rows from `start` on to the root, with subsampling. `first_row` is row 0's index in the table."""
-    n_out = 0
-    for position in range(len(order)):
-        row = unsigned(start + position)
-        order[unsigned(position - n_out)] = out_of_sample[unsigned(n_out)] = row
-        n_out += held_out[row] | (subsample < 1 and random_fraction(seed, first_row + start + position) >= subsample)
-    set_root_spans(order, out_of_sample, start, n_out, spans)
+    weight, weight_bits, _, _, narrow_hessian_bits, max_gradient = units
+    return Units(weight, weight_bits, info["gradient_unit"], info["hessian_unit"], narrow_hessian_bits, max_gradient)

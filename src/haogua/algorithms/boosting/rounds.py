@@ -1,9 +1,7 @@
 """The boosting loop: each round fits trees to the gradients, and takes a shrunken Newton step (Friedman, 2001)."""
 
-import math
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -11,16 +9,14 @@ import numpy as np
 from haogua.algorithms.arrays import Flags, Floats
 from haogua.algorithms.boosting.backend import BoostingRun, RunConfig
 from haogua.algorithms.boosting.losses import Loss
+from haogua.algorithms.boosting.round_setup import has_diverged, review_units, set_seeds, take_next_units
 from haogua.algorithms.boosting.round_trees import TreeParams
 from haogua.algorithms.boosting.target_stats import SplitTotals
 from haogua.algorithms.boosting.validation_rows import ValidationRows
-from haogua.algorithms.tree.histogram.fixed_point import Units, finest_units, round_sum
+from haogua.algorithms.tree.histogram.fixed_point import Units, round_sum
 from haogua.algorithms.tree.histogram.splitting import SplitConstraints
 from haogua.algorithms.tree.isotonic import Directions
 from haogua.algorithms.tree.model.flat import Tree
-
-# A round's fixed-point units are guessed from the round before, with this margin. They may be this much too coarse.
-_UNIT_MARGIN, _COARSEST_UNITS = 2, 16
 
 
 @dataclass(frozen=True)
@@ -102,57 +98,70 @@ def boost(
     totals: SplitTotals,
     origin: Origin,
     validation: ValidationRows | None,
+    max_rounds: int,
     n_shown: int,
     *,
     keeps_trees: bool,
 ) -> Iterator[Round]:
-    """Yield round after round, for as long as the caller wants them. A round has one tree for each score."""
+    """Yield round 0 and then each of `max_rounds`, while the caller wants them. A round has one tree for each score."""
     loss, trees, random = config.loss, run.trees, np.random.default_rng(origin.seed)
-    steps, infos, weight = trees.steps, trees.infos, totals.training_weight + totals.held_out_weight
+    weight, n_seeds = totals.training_weight + totals.held_out_weight, loss.n_scores + 1
     start = loss.spec.starting_scores(run, loss.quantile, totals.targets) if origin.scores is None else origin.scores
-    random.integers(2**62, size=origin.n_earlier * (loss.n_scores + 1))
-    steps[:, 0], units = start, [(1.0, 1.0)] * loss.n_scores
-    for number, delta in enumerate(loss.spec.deltas(run, loss.quantile)):
-        (*derivatives, (trained, held_out)), units = _differentiate(run, config.units, units, weight, delta)
-        held_out_loss = held_out / totals.held_out_weight if totals.held_out_weight else None
-        yield Round(
+    random.integers(2**62, size=origin.n_earlier * n_seeds)
+    trees.steps[:, 0], trees.infos["next_gradient_unit"], trees.infos["next_hessian_unit"] = start, 1.0, 1.0
+    deltas, seeds, number = loss.spec.deltas(run, loss.quantile), np.empty((0, n_seeds), np.int64), 0
+
+    def result(sums: Floats, grown: list[Tree], gains: Floats) -> Round:
+        trained, held_out, _ = sums[-1].tolist()
+        held_out_loss = round_sum(held_out) / totals.held_out_weight if totals.held_out_weight else None
+        return Round(
             start,
-            trees.to_trees() if keeps_trees and number else [],
-            trees.gain_by_feature.sum(axis=0),
-            trained / totals.training_weight,
+            grown,
+            gains,
+            round_sum(trained) / totals.training_weight,
             validation.add(trees, delta) if validation else held_out_loss,
             run.gradients() if number < n_shown else None,
         )
 
-        seeds = random.integers(2**62, size=loss.n_scores + 1)
-        infos["feature_seed"], infos["row_seed"], trees.gain_by_feature[:] = seeds[:-1], seeds[-1], 0.0
-        # This is about what a split gains by chance alone.
-        infos["noise"] = [squares / hessian if hessian else 0.0 for squares, hessian in derivatives]
-        run.grow()
-        if leaf_update := loss.spec.leaf_update:
-            values = leaf_update(run, loss.quantile, delta)
-            np.copyto(steps[0], config.limits.learning_rate * values, where=~np.isnan(values))
-        if config.limits.directions is not None:
-            trees.make_monotonic(config.limits.directions)
+    delta, gains = next(deltas), trees.gain_by_feature.sum(axis=0)
+    sums = _differentiate(run, trees.steps, delta)
+    while True:
+        if has_diverged(sums):
+            raise DivergedError
+        if not review_units(sums, config.units, weight, trees.infos):
+            _differentiate(run, np.zeros_like(trees.steps), delta)
+        yield result(sums, trees.to_trees() if keeps_trees and number else [], gains)
+        if number == max_rounds:
+            return
+        count = 1
+        if run.batching and not (validation or number < n_shown):  # those need the state after each round
+            count = min(len(run.batching.results.sums), max_rounds - number)
+        seeds = np.vstack([seeds, random.integers(2**62, size=(max(0, count - len(seeds)), n_seeds))])
+        set_seeds(trees.infos, seeds[0])
+        if run.batching:
+            batch, count = run.batching.results, run.batching.run(seeds[:count], weight)
+            all_gains = batch.gain_by_feature.copy()
+            for index in range(count - 1):
+                yield result(batch.sums[index], batch.trees_of(index) if keeps_trees else [], all_gains[index])
+            sums, gains = batch.sums[count - 1], all_gains[count - 1]
+        else:
+            _grow(run, config, delta)
+            delta, gains = next(deltas), trees.gain_by_feature.sum(axis=0)
+            sums = _differentiate(run, trees.steps, delta)
+        seeds, number = seeds[count:], number + count
 
 
-def _differentiate(
-    run: BoostingRun, weight_units: Units, guesses: list[tuple[float, float]], weight: float, delta: float
-) -> tuple[list[list[float]], list[tuple[float, float]]]:
-    """Add the latest trees to the scores. Return the sums of `RawScores.update_gradients`, and the next units.
+def _grow(run: BoostingRun, config: RunConfig, delta: float) -> None:
+    trees, loss = run.trees, config.loss
+    trees.gain_by_feature[:] = 0.0
+    run.grow()
+    if leaf_update := loss.spec.leaf_update:
+        values = leaf_update(run, loss.quantile, delta)
+        np.copyto(trees.steps[0], config.limits.learning_rate * values, where=~np.isnan(values))
+    if config.limits.directions is not None:
+        trees.make_monotonic(config.limits.directions)
 
-    Gradients are quantized as they are computed, so their units must be chosen before their totals are known. A bad
-    guess, which is rare, costs a second pass.
-    """
-    infos, steps = run.trees.infos, run.trees.steps
-    infos["gradient_unit"], infos["hessian_unit"] = zip(*guesses, strict=True)
-    sums = [[round_sum(first), round_sum(second)] for first, second in run.update_gradients(steps, delta).tolist()]
-    if not math.isfinite(sum(first for first, _ in sums)):
-        raise DivergedError
-    finest = [finest_units(weight_units, math.sqrt(weight) * math.sqrt(own[0]), own[1]) for own in sums[:-1]]
-    better = [(_UNIT_MARGIN * gradient, _UNIT_MARGIN * hessian) for gradient, hessian in finest]
-    pairs = zip(chain(*finest), chain(*guesses), strict=True)
-    if not all(least <= unit <= _COARSEST_UNITS * least for least, unit in pairs):
-        infos["gradient_unit"], infos["hessian_unit"] = zip(*better, strict=True)
-        run.update_gradients(np.zeros_like(steps), delta)
-    return sums, better
+
+def _differentiate(run: BoostingRun, steps: Floats, delta: float) -> Floats:
+    take_next_units(run.trees.infos)
+    return run.update_gradients(steps, delta)

@@ -5,9 +5,15 @@ from typing import NamedTuple
 import numpy as np
 
 from haogua.algorithms.arrays import Floats, Integers
-from haogua.algorithms.boosting.validation_splits import ValidationMask
+from haogua.algorithms.boosting.losses import SQUARED, Loss
+from haogua.algorithms.boosting.validation_splits import ValidationMask, no_validation
 from haogua.algorithms.tree.distributed_binning import BinnedShard, BinnedTable
 from haogua.algorithms.tree.histogram.fixed_point import Units, round_sum, weight_units
+
+_MIN_ROWS_FOR_NARROW = 50_000
+# An average row keeps about 10 bits of its gradient and of its hessian, or with a hessian of 1, 19 of its gradient.
+_NARROW_HESSIAN_BITS, _NARROW_CONSTANT_HESSIAN_BITS = 25, 16
+_MAX_RANGE_IN_DEVIATIONS = 1000
 
 
 class TargetStats(NamedTuple):
@@ -58,3 +64,20 @@ def split_totals(table: BinnedTable, stats: TargetStats, mask: ValidationMask) -
     elif training:  # exact for a constant target
         totals = [lowest + round_sum(totals[0] / training, stats.highest - lowest)]
     return SplitTotals(round_sum(training), round_sum(held_out), np.array(totals))
+
+
+def units_for(table: BinnedTable, stats: TargetStats, loss: Loss) -> Units:
+    """Take narrow rows where the table is long, its rows all weigh 1, and no gradient or hessian dwarfs the others."""
+    is_unweighted = stats.has_even_weights and stats.weight == table.n_rows
+    if table.n_rows < _MIN_ROWS_FOR_NARROW or not is_unweighted or loss.function or loss.spec.link.scale == "logarithm":
+        return stats.units
+    if loss.spec.is_classification:
+        return stats.units._replace(narrow_hessian_bits=_NARROW_HESSIAN_BITS, max_gradient=1.0)
+    if loss.code == SQUARED:  # the other losses bound their gradients
+        mean = split_totals(table, stats, no_validation).targets[0]
+        deviation = (
+            round_sum(sum(table.map_shards(lambda shard, _: float(np.abs(shard.y - mean).sum())))) / table.n_rows
+        )
+        if stats.highest - stats.lowest > _MAX_RANGE_IN_DEVIATIONS * deviation:
+            return stats.units
+    return stats.units._replace(narrow_hessian_bits=_NARROW_CONSTANT_HESSIAN_BITS)

@@ -10,6 +10,8 @@ from numba.extending import intrinsic as _untyped_intrinsic
 
 intrinsic: Callable[[Callable[..., Any]], Callable[..., Any]] = _untyped_intrinsic
 
+N_COMPARED = 16
+
 _INT32 = ir.IntType(32)
 _INT64 = ir.IntType(64)
 
@@ -48,6 +50,21 @@ def add_pair(typing_context: Any, array: Any, position: Any, first: Any, second:
         builder.store(add(builder.load(address, align=8), pair), address, align=8)
 
     return types.void(array, position, array.dtype, array.dtype), build
+
+
+@intrinsic
+def count_below(typing_context: Any, array: Any, position: Any, number: Any) -> Any:
+    """How many of the `N_COMPARED` floats that start at `position` are below `number`."""
+
+    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        kind = ir.VectorType(ir.DoubleType(), N_COMPARED)
+        items = builder.load(builder.bitcast(_address(context, builder, signature, args), kind.as_pointer()), align=8)
+        numbers = builder.insert_element(kind(ir.Undefined), args[2], _INT32(0))
+        numbers = builder.shuffle_vector(numbers, numbers, ir.VectorType(_INT32, N_COMPARED)(None))
+        marks = builder.bitcast(builder.fcmp_ordered("<", items, numbers), ir.IntType(N_COMPARED))
+        return builder.zext(builder.ctpop(marks), _INT64)
+
+    return types.int64(array, position, types.float64), build
 
 
 @intrinsic

@@ -11,7 +11,8 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from haogua.algorithms.arrays import Flags, Floats, Integers, Matrix
+from haogua.algorithms.arrays import Flags, Floats, Integers, Matrix, aligned_zeros
+from haogua.algorithms.runtime.intrinsics import N_COMPARED, count_below
 from haogua.algorithms.runtime.jit import inline, kernel, unsigned
 from haogua.algorithms.runtime.threads import blocks, map_in_order, run_all, threads_for
 
@@ -25,6 +26,7 @@ _MIN_EDGES_TO_FENCE = 16
 _SPIKE, _ONE_SPIKE_IN_BINS = 10, 7
 _TIE = 1e-9
 _CELLS_PER_BLOCK = 65_536
+_PADDED = N_COMPARED**2
 
 
 class Values(Protocol):
@@ -114,7 +116,13 @@ def bin_like(bins: Binned, values: Values, n_threads: int, features: Integers | 
 
     def assign(rows: slice) -> None:
         block = np.array(values[rows].T[chosen], np.float64, order="C")
-        _assign_bins(block, rows.start, binned, np.empty(block.shape[1], np.uint32))
+        _assign_bins(
+            block,
+            rows.start,
+            binned,
+            np.empty(block.shape[1], np.uint32),
+            aligned_zeros((_PADDED + N_COMPARED,), float),
+        )
 
     all_rows = blocks(len(values), max(256, _CELLS_PER_BLOCK // values.shape[1]))
     run_all(assign, all_rows, threads_for(8 * binned.columns.size, n_threads))
@@ -130,15 +138,19 @@ def find_edges(column: Matrix, weights: Floats | None, max_bins: int, is_sample:
     order = None if weights is None else np.argsort(column)
     ordered = np.sort(column) if order is None else column[order]
     ordered = ordered[: np.searchsorted(ordered, ordered.dtype.type(np.nan))]  # missing cells sort last
-    firsts = np.flatnonzero(ordered[1:] != ordered[:-1]) + 1  # of every distinct value but the lowest
+    is_first = np.ones(len(ordered) + 1, bool)
+    np.not_equal(ordered[1:], ordered[:-1], out=is_first[1:-1])
+    bounds = np.flatnonzero(is_first)
+    firsts = bounds[1:-1]  # of every distinct value but the lowest
     if len(firsts) >= max_bins:
-        bounds = np.concatenate(([0], firsts, [len(ordered)]))
         if weights is None:
-            masses = np.subtract(bounds[1:], bounds[:-1], dtype=np.float64)
+            upto = bounds[1:].astype(np.float64)
+            masses = upto - bounds[:-1]
         else:
             masses = np.add.reduceat(weights[order][: len(ordered)], bounds[:-1])
+            upto = np.cumsum(masses)
         n_bins = max_bins - 2 * (is_sample and max_bins > 2 * _MIN_EDGES_TO_FENCE)
-        firsts = firsts[_cuts(ordered.astype(np.float64, copy=False), bounds, masses, n_bins)]
+        firsts = firsts[_cuts(ordered.astype(np.float64, copy=False), bounds, masses, upto, n_bins)]
     edges = midpoints(ordered[firsts - 1].astype(np.float64), ordered[firsts].astype(np.float64))
     if not (is_sample and _MIN_EDGES_TO_FENCE <= len(edges) < max_bins - 2):
         return edges
@@ -154,19 +166,23 @@ def midpoints(lower: Floats, upper: Floats) -> Floats:
     return np.where(middle < upper, middle, lower)
 
 
-def _cuts(ordered: Floats, firsts: Integers, masses: Floats, max_bins: int) -> Integers:
-    """The indices of the distinct values after which to cut. Each distinct value starts at its entry in `firsts`."""
+def _cuts(ordered: Floats, firsts: Integers, masses: Floats, upto: Floats, max_bins: int) -> Integers:
+    """The indices of the distinct values after which to cut.
+
+    Each distinct value starts at its entry in `firsts`, and `upto` is the cumulative sum of their `masses`.
+    """
     for_width = min(max_bins // _ONE_BIN_FOR_WIDTH_IN, _MAX_BINS_FOR_WIDTH)
     n_even, spikes = max_bins - for_width, _spikes(masses, for_width // _ONE_SPIKE_IN_BINS)
     # A common value, such as 0 in a column of amounts, counts for two bins at most. That is enough to give it a bin of
     # its own, and leaves the others for the rest of the column.
+    uncapped = masses
     for _ in range(20):
         ceiling = 2 * masses.sum() / n_even
         if masses.max() <= 1.01 * ceiling:
             break
         masses = np.minimum(masses, ceiling)
+    upto = upto if masses is uncapped else np.cumsum(masses)
     # A value goes to the bin that the middle of its mass falls in.
-    upto = np.cumsum(masses)
     bounds = (np.arange(1, n_even) - _TIE) * (upto[-1] / n_even)
     straddling = np.searchsorted(upto, bounds)
     cuts = np.unique(straddling - (upto[straddling] - masses[straddling] / 2 >= bounds))
@@ -180,6 +196,8 @@ def _cuts(ordered: Floats, firsts: Integers, masses: Floats, max_bins: int) -> I
 
 def _spikes(masses: Floats, max_count: int) -> Integers:
     """Point masses, such as a code among measurements: values far commoner than their neighbours and the median."""
+    if masses.max() < _SPIKE * masses.min():
+        return np.empty(0, np.int64)
     heavy = np.flatnonzero(masses[1:-1] >= _SPIKE * np.maximum(masses[:-2], masses[2:])) + 1
     ends = [end for end, beside in ((0, 1), (len(masses) - 1, -2)) if masses[end] >= _SPIKE * masses[beside]]
     if len(heavy := np.append(heavy, np.array(ends, np.int64))):
@@ -223,7 +241,7 @@ def _bin_error(ordered: Floats, firsts: Integers, upto: Floats, low: int, high: 
 
 
 @kernel
-def _assign_bins(block: Floats, first_row: int, binned: Binned, found: NDArray[np.uint32]) -> None:
+def _assign_bins(block: Floats, first_row: int, binned: Binned, found: NDArray[np.uint32], padded: Floats) -> None:
     for feature in range(len(block)):
         values = block[feature]
         bins = binned.columns[feature][first_row:]
@@ -231,10 +249,20 @@ def _assign_bins(block: Floats, first_row: int, binned: Binned, found: NDArray[n
             for row in range(len(values)):
                 bins[row] = int(values[row]) + 1 if values[row] >= 0 else MISSING_BIN
             continue
-        # A binary search for the last edge below each value. All rows take each step together, without a branch, so
-        # the processor overlaps their loads.
         edges = binned.edges[binned.starts[feature] :]
         width = binned.starts[feature + 1] - binned.starts[feature] - 1
+        if width < _PADDED <= len(values):
+            # Two vector comparisons: with the last edge of each run of edges, and then within the run.
+            for place in range(_PADDED):
+                padded[place] = edges[place] if place < width else np.inf
+            for run in range(N_COMPARED):
+                padded[_PADDED + run] = padded[N_COMPARED * (run + 1) - 1]
+            for row in range(len(values)):
+                first = N_COMPARED * count_below(padded, _PADDED, values[row])
+                bins[row] = max(first + count_below(padded, first, values[row]), values[row] == values[row])
+            continue
+        # A binary search for the last edge below each value. All rows take each step together, without a branch, so
+        # the processor overlaps their loads.
         for row in range(len(values)):
             found[row] = 0
         while width > 1:

@@ -341,8 +341,9 @@ class GradientBoosting(HoldsOutRows[BoostedTrees], TreeModel[BoostedTrees], Dist
             if max_rounds <= n_earlier:
                 raise InputError("boosting.warm_fewer_rounds", fitted=n_earlier, asked=max_rounds)
             patience = _chosen(self.n_iter_no_change, defaults.patience(options[0].learning_rate)) or sys.maxsize
-            refit = self.early_stopping == "auto" and not self.warm_start
             related = dependence() if fraction else RowDependence(Relations())
+            refit = self.early_stopping == "auto" and not self.warm_start
+            refit &= self.validation_fraction != "auto" or defaults.needs_refit(rows.n_rows, loss, related)
             stopping = EarlyStopping(fraction, int(patience), _chosen(self.tol, defaults.TOLERANCE), refit, related)
             limits = constraints, min_level_weight, max_rounds - n_earlier, stopping if stops else None
             model = fit_boosted(rows, stats, loss, options, *limits, seed, monitor, n_earlier)
@@ -356,7 +357,7 @@ class GradientBoosting(HoldsOutRows[BoostedTrees], TreeModel[BoostedTrees], Dist
         return model
 
     def _fraction_to_hold_out(self, n_rows: int) -> float | None:
-        fraction = _chosen(self.validation_fraction, defaults.VALIDATION_FRACTION)
+        fraction = _chosen(self.validation_fraction, defaults.validation_fraction(n_rows))
         if not isinstance(fraction, Integral):
             return None if fraction is None else float(fraction)
         if int(fraction) >= n_rows:

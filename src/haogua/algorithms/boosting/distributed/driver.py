@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from haogua.algorithms.arrays import Floats, Integers, Records
-from haogua.algorithms.boosting.backend import BoostingRun, RunConfig
+from haogua.algorithms.boosting.backend import Batching, BoostingRun, RunConfig
 from haogua.algorithms.boosting.distributed.batched_grower import HistogramRequest
 from haogua.algorithms.boosting.distributed.worker import WorkerState
 from haogua.algorithms.boosting.round_trees import RoundTrees
@@ -42,6 +42,8 @@ class DistributedData:
 
 
 class _DistributedRun:
+    batching: Batching | None = None
+
     def __init__(self, workers: WorkerGroup[WorkerState], number: int, bins: Binned, config: RunConfig) -> None:
         self._workers, self._number = workers, number
         self.trees = RoundTrees(bins, config.loss.n_scores, config.limits.max_leaves)

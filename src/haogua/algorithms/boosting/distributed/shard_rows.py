@@ -1,12 +1,16 @@
 """The row partition and histograms of one shard, for a tree whose splits are chosen on another machine."""
 
+from typing import Any
+
 import numpy as np
 
 from haogua.algorithms.arrays import Flags, Integers, Records, Rows
 from haogua.algorithms.boosting.distributed.batched_grower import DRAFT_SPLITS_PER_LEAF, HistogramRequest
-from haogua.algorithms.boosting.round_trees import TreeParams, init_partition
+from haogua.algorithms.boosting.round_trees import TreeParams
+from haogua.algorithms.boosting.row_leaves import init_partition
 from haogua.algorithms.runtime.jit import kernel
 from haogua.algorithms.tree.binning import Binned
+from haogua.algorithms.tree.histogram.fixed_point import Units
 from haogua.algorithms.tree.histogram.growing import TreeBuffer, divide_rows, record_leaves
 from haogua.algorithms.tree.histogram.histograms import RowBatch, RowMajorBins, add_rows, count_groups, new_batch
 
@@ -15,15 +19,20 @@ class ShardRows:
     """`first_row` is where the shard starts in the whole table."""
 
     def __init__(
-        self, binned: Binned, row_major: RowMajorBins, held_out: Flags, first_row: int, limits: TreeParams
+        self, binned: Binned, row_major: RowMajorBins, held_out: Flags, first_row: int, limits: TreeParams, units: Units
     ) -> None:
-        self._table, self._sampling = (binned, row_major, new_batch(row_major)), (held_out, limits.subsample, first_row)
+        self._table, self._sampling = (
+            (binned, row_major, new_batch(row_major), units),
+            (held_out, limits.subsample, first_row),
+        )
         self._order = np.empty((2, len(held_out)), np.uint32)
         self._spans = np.empty((2 * DRAFT_SPLITS_PER_LEAF * limits.max_leaves + 1, 2, 2), np.int64)
 
     def follow(self, request: HistogramRequest, row_seed: int, quantized: Integers, histograms: Integers) -> None:
         """Apply the requested splits and add to `histograms`. A request without parents starts a tree."""
-        _follow(*request, *self._table, *self._sampling, row_seed, quantized, self._order, self._spans, histograms)
+        rows = self._order, self._spans, histograms
+        arguments: tuple[Any, ...] = *request, *self._table, *self._sampling, row_seed, quantized, *rows
+        _follow(*arguments)
 
     def finish(self, nodes: Records, draft_numbers: Integers, leaf_of_row: Rows) -> None:
         """Record each row's leaf. A leaf that the draft went on to split still spans all its rows."""
@@ -38,6 +47,7 @@ def _follow(
     binned: Binned,
     row_major: RowMajorBins,
     batch: RowBatch,
+    units: Units,
     held_out: Flags,
     subsample: float,
     first_row: int,
@@ -48,12 +58,12 @@ def _follow(
     histograms: Integers,
 ) -> None:
     if len(parents) == 0:
-        init_partition(order[0], order[1], held_out, 0, subsample, row_seed, first_row, spans)
+        init_partition(order[0], order[1], held_out, subsample, row_seed, first_row, 0, True, spans)
     for parent in parents:
         divide_rows(draft, parent, binned.columns, order[0], order[1], spans)
     for place in range(len(to_build)):
         rows = order[0][spans[to_build[place], 0, 0] : spans[to_build[place], 0, 1]]
-        add_rows(histograms[place], rows, quantized, row_major, 0, count_groups(row_major), batch)
+        add_rows(histograms[place], rows, quantized, units, row_major, 0, count_groups(row_major), batch)
 
 
 @kernel

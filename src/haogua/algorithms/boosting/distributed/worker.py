@@ -64,7 +64,7 @@ class WorkerState:
             self._runs.append([])
             for (first_row, shard), row_major in zip(self._shards.items(), self._row_major, strict=True):
                 held_out = mask(shard, first_row)
-                rows = ShardRows(shard.binned, row_major, held_out, first_row, config.limits)
+                rows = ShardRows(shard.binned, row_major, held_out, first_row, config.limits, config.units)
                 self._runs[-1].append(_ShardState(new_scores(config.loss, shard.y, shard.weights, held_out, 1), rows))
 
     @cached_property

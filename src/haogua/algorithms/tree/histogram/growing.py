@@ -6,6 +6,7 @@ import numpy as np
 
 from haogua.algorithms.arrays import Floats, Integers, Records, Rows
 from haogua.algorithms.runtime.jit import inline, inner, unsigned
+from haogua.algorithms.runtime.permutations import LANES, MAX_CODE, has_fast_permutation, partition_lanes
 from haogua.algorithms.tree.binning import Binned
 from haogua.algorithms.tree.model.flat import (
     BITSET,
@@ -22,6 +23,7 @@ from haogua.algorithms.tree.model.flat import (
 NO_LIMIT = 2**62
 
 _MAX_PLAIN_BITSET_LENGTH = 8
+_MIN_ROWS_FOR_VECTORS = 32
 
 
 class TreeBuffer(NamedTuple):
@@ -144,17 +146,21 @@ def partition(rows: Rows, spare: Rows, column: Any, node: Any, bin_threshold: in
         rows  a B c D  ->  a B c D  ->  a c c D  ->  a c D D  ->  a c B D
         spare a            B            B c          B D
     """
-    n_right = 0
+    first = n_right = 0
+    has_small_codes = bin_threshold < MAX_CODE if node["kind"] == THRESHOLD else column.itemsize == 1
+    if has_fast_permutation() and len(rows) >= _MIN_ROWS_FOR_VECTORS and has_small_codes:
+        first = len(rows) - len(rows) % LANES
+        n_right = _partition_vectors(rows[:first], spare, column, node, bin_threshold, subsets)
     if node["kind"] == THRESHOLD:
         # Taking 1 off wraps the missing bin, 0, round to the top, which sends it right.
         shift = int(node["subset"] == ONLY_MISSING)
         limit = unsigned(bin_threshold - shift)
-        for position in range(len(rows)):
+        for position in range(first, len(rows)):
             row = rows[position]
             rows[unsigned(position - n_right)] = spare[unsigned(n_right)] = row
             n_right += unsigned(int(column[row]) - shift) > limit
     else:
-        for position in range(len(rows)):
+        for position in range(first, len(rows)):
             row = rows[position]
             rows[unsigned(position - n_right)] = spare[unsigned(n_right)] = row
             n_right += in_subset(node, subsets, column[row])
@@ -162,6 +168,26 @@ def partition(rows: Rows, spare: Rows, column: Any, node: Any, bin_threshold: in
     for position in range(n_right):
         right_rows[position] = spare[position]
     return len(rows) - n_right
+
+
+@inner
+def _partition_vectors(rows: Rows, spare: Rows, column: Any, node: Any, bin_threshold: int, subsets: Words) -> int:
+    split = node, bin_threshold, subsets
+    low = _word(0, *split), _word(1, *split), _word(2, *split), _word(3, *split)
+    high = _word(4, *split), _word(5, *split), _word(6, *split), _word(7, *split)
+    n_right = 0
+    for position in range(0, len(rows), LANES):
+        n_right += partition_lanes(rows, spare, position, n_right, column, low + high)
+    return n_right
+
+
+@inline
+def _word(place: int, node: Any, bin_threshold: int, subsets: Words) -> np.uint32:
+    """A word of the bitset of the bins that go right. Those past the feature's last bin may be anything."""
+    if node["kind"] != THRESHOLD:
+        return np.uint32(subsets[min(node["subset"] + place, len(subsets) - 1)])
+    above = -1 << min(max(bin_threshold + 1 - 32 * place, 0), 32)
+    return np.uint32(above | (place == 0 and node["subset"] == ONLY_MISSING))
 
 
 @inner
