@@ -59,10 +59,21 @@ def many_levels() -> Split:
     return _split(X, (score + 0.7 * random.logistic(size=n_rows) > 0).to_numpy(int))
 
 
-def letter_path() -> Path | None:
-    """UCI's Letter Recognition is not part of the project. HAOGUA_REFERENCE_DATA names the folder that has it."""
+def reference_table(name: str) -> Path | None:
+    """Public tables are not part of the project. HAOGUA_REFERENCE_DATA names the folder that has them."""
     folder = os.environ.get("HAOGUA_REFERENCE_DATA")
-    return Path(folder, "tables", "letter.parquet") if folder else None
+    return Path(folder, "tables", f"{name}.parquet") if folder else None
+
+
+@cache
+def small_real(name: str, target: str, n_rows: int) -> Split:
+    """A shuffled reference table of two classes, as a pandas frame with its text as categories."""
+    import pandas as pd
+
+    table = pd.read_parquet(reference_table(name)).sample(frac=1, random_state=0)
+    y = pd.factorize(table.pop(target), sort=True)[0]
+    X = table.astype(dict.fromkeys(table.select_dtypes(exclude="number"), "category")).reset_index(drop=True)
+    return _split(X, y, test_rows=len(X) - n_rows)
 
 
 @cache
@@ -70,7 +81,7 @@ def letter() -> Split:
     """16,000 training rows of 16 small whole numbers, in 26 classes."""
     import pandas as pd
 
-    table = pd.read_parquet(letter_path())
+    table = pd.read_parquet(reference_table("letter"))
     y = np.unique(table.pop("lettr"), return_inverse=True)[1]
     return _split(table.to_numpy("float32"), y, test_rows=4000)
 

@@ -13,13 +13,13 @@ from benchmarks.harness import HAS_ONEDAL
 _MOST_LEVELS_IN_SCIKIT_LEARN = 255
 
 
-def boosters(data: Split, rounds: int = 100, leaves: int = 63) -> dict[str, tuple[Any, Split]]:
-    """At rate 0.1, without sampling or stopping."""
-    shared = {"n_estimators": rounds, "learning_rate": 0.1, "random_state": 0}
-    light = {**shared, "num_leaves": leaves, "verbose": -1}
+def boosters(data: Split, rounds: int = 100, leaves: int = 63, subsample: float = 1.0) -> dict[str, tuple[Any, Split]]:
+    """At rate 0.1, without stopping, and by default with every row in every tree."""
+    shared = {"n_estimators": rounds, "learning_rate": 0.1, "subsample": subsample, "random_state": 0}
+    light = {**shared, "num_leaves": leaves, "subsample_freq": int(subsample < 1), "verbose": -1}
     models = {
         "haogua": hg.GradientBoostingClassifier(
-            **shared, max_leaf_nodes=leaves, min_samples_leaf=20, subsample=1.0, max_features=1.0, early_stopping=False
+            **shared, max_leaf_nodes=leaves, min_samples_leaf=20, max_features=1.0, early_stopping=False
         ),
         "LightGBM quantised": lightgbm.LGBMClassifier(**light, use_quantized_grad=True),
         "LightGBM": lightgbm.LGBMClassifier(**light),
@@ -27,7 +27,7 @@ def boosters(data: Split, rounds: int = 100, leaves: int = 63) -> dict[str, tupl
             **shared, max_leaves=leaves, max_depth=0, grow_policy="lossguide", enable_categorical=True
         ),
     }
-    if all(data.X[name].nunique() <= _MOST_LEVELS_IN_SCIKIT_LEARN for name in categories_of(data.X)):
+    if subsample == 1 and all(data.X[name].nunique() <= _MOST_LEVELS_IN_SCIKIT_LEARN for name in categories_of(data.X)):
         models["scikit-learn"] = HistGradientBoostingClassifier(
             max_iter=rounds, max_leaf_nodes=leaves, early_stopping=False, random_state=0
         )

@@ -12,7 +12,7 @@ from sklearn.preprocessing import OneHotEncoder, StandardScaler
 import haogua as hg
 from benchmarks.accuracy import ACCURACY
 from benchmarks.classifying import AUC, fitting, quality_of
-from benchmarks.data import Split, dense, flights, letter, letter_path, many_levels, wide
+from benchmarks.data import Split, dense, flights, letter, many_levels, reference_table, wide
 from benchmarks.ensembles import as_codes, boosters, categories_of, forests
 from benchmarks.harness import Contender, Row
 
@@ -62,7 +62,7 @@ def _one_row(entries: Callable[[Split], dict[str, Any]], table: Callable[[], Spl
 
 ROWS = [
     *_fits("wide 5,000 × 2,000", wide, 20, 50, AUC),
-    *(_fits("letter 16,000, 26 classes", letter, 30, 100, ACCURACY) if letter_path() else []),
+    *(_fits("letter 16,000, 26 classes", letter, 30, 100, ACCURACY) if reference_table("letter") else []),
     *_fits("100,000 with a category of 4,000 levels", many_levels, 100, 30, AUC),
     *_fits("small 500", lambda: dense().head(500), 100, 100, AUC),
     *(

@@ -20,7 +20,7 @@ from haogua.algorithms.boosting.raw_scores import ScoreArrays, new_scratch, upda
 from haogua.algorithms.boosting.round_batch import RoundBatch, finish_round
 from haogua.algorithms.boosting.round_setup import take_next_units
 from haogua.algorithms.boosting.round_trees import RoundTrees, TreeParams, tree_units
-from haogua.algorithms.boosting.row_leaves import can_sweep_leaves, init_partition, sweep_leaves
+from haogua.algorithms.boosting.row_leaves import init_partition, is_sweep_quicker, sweep_leaves
 from haogua.algorithms.boosting.split_search import (
     SearchBuffers,
     draw_allowed_features,
@@ -51,8 +51,10 @@ from haogua.algorithms.tree.histogram.histograms import (
 from haogua.algorithms.tree.histogram.splitting import GRADIENT, HESSIAN, WEIGHT, SplitConstraints
 from haogua.algorithms.tree.model.sweep import ROWS_PER_BLOCK, SweepScratch, new_sweep_scratch
 
-# Threads synchronise twice per split, which for this many splits costs as much as a hand-off through Python.
-_LEAVES_PER_HAND_OFF = 12
+# Threads synchronise once or twice per split, which for this many splits costs as much as a hand-off through Python.
+_LEAVES_PER_HAND_OFF = 26
+# The leader partitions a node of fewer rows in less time than it takes to start a phase.
+_MIN_ROWS_TO_SHARE = 4000
 _MAX_LEAVES_COUNTED = 64
 _START, _PARTITION, _SEARCH, _FINISH, _GRADIENTS = range(5)
 _PHASE_INFO = np.dtype([(name, "i8") for name in ("phase", "score", "n_rounds", "needs_histograms", "by_shard")])
@@ -89,6 +91,7 @@ class GradientTreeGrower:
     ) -> None:
         n_features, n_rows = binned.columns.shape
         self._problem, self._n_scores = (binned, row_major, scores, units, limits, rules), len(trees.infos)
+        self._out_of_sample_share = 1 - limits.subsample * (1 - float(scores.held_out.mean()))
         self._outputs = trees.stacked, trees.steps, trees.infos, trees.gain_by_feature, rounds
         n_hand_offs = max(1, min(limits.max_leaves, _MAX_LEAVES_COUNTED) / _LEAVES_PER_HAND_OFF)
         team_size = threads_for(tree_steps(binned, limits.max_leaves) / n_hand_offs, n_threads)
@@ -126,11 +129,12 @@ class GradientTreeGrower:
 
     def _run(self, *job: Any) -> None:
         self._shared.flags.fill(0)
-        arguments: tuple[Any, ...] = *self._problem, *self._interactions, self._state, self._shared, *self._outputs
+        memory = *self._interactions, self._state, self._shared, *self._outputs
+        arguments: tuple[Any, ...] = *self._problem, *memory, self._out_of_sample_share, *job
 
         def work(own: tuple[int, SearchBuffers, RowBatch, SweepScratch, Floats]) -> None:
             try:
-                _grow_tree_worker(*own, *arguments, *job)
+                _grow_tree_worker(*own, *arguments)
             finally:
                 if own[0] == 0:  # the others would wait for ever for a leader whom Ctrl-C stopped before it began
                     team.stop(self._shared.flags)
@@ -139,8 +143,9 @@ class GradientTreeGrower:
 
 
 def tree_steps(binned: Binned, n_leaves: int) -> int:
-    """Roughly the work of one tree: a few passes over the table, and a search of each node's bins."""
-    return 3 * binned.columns.size + 2 * min(n_leaves, _MAX_LEAVES_COUNTED) * len(binned.edges)
+    """Roughly the work of one tree: a few passes over the table, and a search of each node's occupied bins."""
+    n_cells = binned.columns.size
+    return 3 * n_cells + min(2 * min(n_leaves, _MAX_LEAVES_COUNTED) * len(binned.edges), 10 * n_cells)
 
 
 @kernel
@@ -165,15 +170,18 @@ def _grow_tree_worker(
     infos: Records,
     gain_by_feature: Floats,
     rounds: RoundBatch,
+    out_of_sample_share: float,
     score: int,
     stop_score: int,
     seeds: Integers,
     weight: float,
 ) -> None:
     team_size, plan, phase_info = len(shared.spans), state.plan[0], shared.phase_info[0]
-    flags, order, sweeps = shared.flags, shared.order[0], can_sweep_leaves(binned, limits.max_leaves)
+    flags, order = shared.flags, shared.order[0]
+    sweeps = is_sweep_quicker(binned, limits.max_leaves, out_of_sample_share)
     phase = n_rounds = 0
     while True:
+        is_shared = True
         if thread > 0:
             phase = team.await_phase(flags, phase)
         else:
@@ -204,6 +212,8 @@ def _grow_tree_worker(
                 phase_info["needs_histograms"] = needs
                 phase_info["by_shard"] = needs and _is_worth_sharding(shared, row_fraction)
                 phase_info["phase"] = _PARTITION if goes_on else _FINISH
+                n_rows = len(order) * tree.weights[plan["parent"]] / tree.weights[0] if goes_on else len(order)
+                is_shared = phase_info["by_shard"] or not goes_on or n_rows >= _MIN_ROWS_TO_SHARE
             else:
                 phase_info["phase"] = _SEARCH
                 for child in range(plan["n_children"]):
@@ -214,14 +224,14 @@ def _grow_tree_worker(
                     else:
                         nodes, parent = buffers.nodes[score], plan["parent"]
                         draw_allowed_features(is_drawn, count, seed, interactions, branches, nodes, parent, node)
-            phase += 1
-            team.start_phase(flags, phase)
+            if is_shared:
+                phase += 1
+                team.start_phase(flags, phase)
         if phase == team.STOPPED:
             return
 
-        for turn in range(team_size):
-            task = (thread + turn) % team_size
-            if not team.claim(flags, task, phase):
+        for task in range(thread, thread + 1 if thread else team_size):
+            if is_shared and not team.claim(flags, task, phase):
                 continue
             info, spans, pairs = infos[phase_info["score"]], shared.spans[task], scores.quantized[phase_info["score"]]
             tree, units = _buffer(buffers, phase_info["score"]), tree_units(weight_units, info)
@@ -252,8 +262,9 @@ def _grow_tree_worker(
                     clear(histogram)
                     rows = order[own[0] : own[1]]
                     add_rows(histogram, rows, pairs, units, row_major, 0, count_groups(row_major), batch)
-            team.finish(flags, task, phase)
-        if thread == 0:
+            if is_shared:
+                team.finish(flags, task, phase)
+        if thread == 0 and is_shared:
             for task in range(team_size):
                 team.await_task(flags, task, phase)
 

@@ -14,10 +14,13 @@ from haogua.algorithms.tree.binning import Binned
 from haogua.algorithms.tree.histogram.growing import TreeBuffer
 from haogua.algorithms.tree.model.sweep import MAX_LEAVES, ROWS_PER_BLOCK, SweepScratch, sweep_split
 
+_MIN_SHARE_TO_SWEEP = 0.3
+
 
 @inline
-def can_sweep_leaves(binned: Binned, max_leaves: int) -> bool:
-    return np.iinfo(binned.columns.dtype).bits == 8 and max_leaves <= MAX_LEAVES and has_fast_permutation()
+def is_sweep_quicker(binned: Binned, max_leaves: int, out_of_sample_share: float) -> bool:
+    fits_bytes = np.iinfo(binned.columns.dtype).bits == 8 and max_leaves <= MAX_LEAVES
+    return fits_bytes and out_of_sample_share >= _MIN_SHARE_TO_SWEEP and has_fast_permutation()
 
 
 @inner

@@ -2,8 +2,8 @@
 
 Going back to Python between phases costs about 40 µs, and a boosted tree has hundreds of phases. So thread 0 leads: it
 starts each phase through shared atomic flags, and every phase has one task per thread. A thread claims its own task,
-then steals any that is still free. The leader waits only for tasks that have been claimed, so a thread that is late, or
-never gets a core, slows nobody down.
+and the leader then steals any that is still free. It waits only for tasks that have been claimed, so a thread that is
+late, or never gets a core, holds nobody up.
 """
 
 import ctypes
@@ -55,7 +55,9 @@ def await_phase(flags: Integers, last_phase: int) -> int:
 
 @inline
 def claim(flags: Integers, task: int, phase: int) -> bool:
-    return bool(atomic_replace(flags, _CLAIMED + _ROW * task, phase - 1, phase))
+    """Reading first leaves the cache line of a claimed task with its thread."""
+    place = _CLAIMED + _ROW * task
+    return bool(atomic_load(flags, place) == phase - 1 and atomic_replace(flags, place, phase - 1, phase))
 
 
 @inline
