@@ -6,8 +6,10 @@ from decimal import Decimal
 import openpyxl
 import polars as pl
 import pytest
+import xlsxwriter
 
 import haogua as hg
+from haogua.tables import workbook_writing
 from haogua.tables.writing import check_writable_format, csv_bytes, keeps_types, write_table
 
 FORMULAS = ["=1+1", "+SUM(A1)", "-2+3", "@cmd", "＝A1", "{=A1}", "'=A1", "- see note", "<r>x</r>", "http://example.com"]
@@ -69,6 +71,46 @@ def test_types_that_a_sheet_lacks_keep_their_values(tmp_path, suffix):
     ]
 
 
+@pytest.mark.parametrize("is_huge", [False, True])
+def test_a_workbook_has_the_cells_that_xlsxwriter_would_write(tmp_path, monkeypatch, is_huge):
+    monkeypatch.setattr(workbook_writing, "_CELLS_AT_ONCE", 20)
+    monkeypatch.setattr(workbook_writing, "_may_need_zip64", lambda frame: is_huge)
+    moments = [dt.datetime(1900, 3, 1), dt.datetime(1969, 12, 31, 23, 59, 59), dt.datetime(2024, 2, 29, 8, 0, 0, 5000)]
+    columns = {
+        "markup": (["</t></is></c>&amp;", '"]]>', "${0} {} \\1"], "General"),
+        "spaces": ([" a", "b\n\tc\n", ""], "General"),
+        "codes": (["_x0041_", "a\r\n\x00\x1f\uffff", "_x005F_ 瓜🍉"], "General"),
+        "float": ([1e-300, -2.5e22, 3.0], "General"),
+        "whole": ([0, -7, 10**15 - 1], "0"),
+        "truth": ([True, False, None], "General"),
+        "nothing": ([None] * 3, "General"),
+        "moment": (moments, "yyyy-mm-dd hh:mm:ss"),
+        "day": ([moment.date() for moment in moments], "yyyy-mm-dd"),
+        "time": ([moment.time() for moment in moments], "hh:mm:ss"),
+    }
+    write_table(pl.DataFrame({name: [*own, None, own[0]] for name, (own, _) in columns.items()}), tmp_path / "a.xlsx")
+    with xlsxwriter.Workbook(tmp_path / "b.xlsx", {"constant_memory": True}) as workbook:
+        sheet = workbook.add_worksheet()
+        sheet.write_row(0, 0, columns)
+        for row, place in (1, 0), (2, 1), (3, 2), (5, 0):
+            for position, (own, code) in enumerate(columns.values()):
+                if (cell := own[place]) is not None:
+                    write = sheet.write_string if isinstance(cell, str) else sheet.write
+                    write(row, position, cell, workbook.add_format({"num_format": code}))
+
+    def cells(name):
+        rows = openpyxl.load_workbook(tmp_path / name).active
+        return [[(cell.value, cell.data_type, cell.number_format) for cell in row] for row in rows]
+
+    assert cells("a.xlsx") == cells("b.xlsx")
+    assert hg.read_table(tmp_path / "a.xlsx")["codes"].to_list()[:3] == columns["codes"][0]
+
+
+def test_a_workbook_without_rows_has_its_header(tmp_path):
+    write_table(pl.DataFrame(schema={"a": pl.Int64, "b": pl.String}), tmp_path / "out.xlsx")
+    assert list(openpyxl.load_workbook(tmp_path / "out.xlsx").active.values) == [("a", "b")]
+
+
 def test_an_unknown_suffix_is_refused_with_the_known_ones():
     with pytest.raises(hg.InputError, match=r"\.csv, \.tsv, \.xlsx, \.parquet"):
         check_writable_format("out.xls")
@@ -84,6 +126,7 @@ def test_only_workbooks_and_parquet_keep_types():
         (lambda: {"x": range(1_048_576)}, "too_many_rows"),
         (lambda: {str(name): [0] for name in range(16_385)}, "too_many_columns"),
         (lambda: {"x": ["a" * 32_768]}, "cell_too_long"),
+        (lambda: {"x": ["🍉" * 16_384]}, "cell_too_long"),
     ],
 )
 def test_what_excel_would_cut_short_is_refused_and_the_old_file_stays(tmp_path, columns, key):

@@ -1,6 +1,5 @@
 """Writing a table so that a spreadsheet shows it as it is, and `read_table` reads it back equal."""
 
-import datetime as dt
 import io
 import json
 import math
@@ -18,16 +17,11 @@ import polars as pl
 from haogua.errors import InputError
 from haogua.files import written_whole
 from haogua.tables.reading.formats.csv_injection import escape_formulas
+from haogua.tables.workbook_writing import EXCEL_ROWS, write_workbook
 
 _SEPARATORS = {".csv": ",", ".tsv": "\t"}
 _SUFFIXES = [*_SEPARATORS, ".xlsx", ".parquet"]
 
-_EXCEL_ROWS = 1_048_575  # below the header
-_EXCEL_COLUMNS = 16_384
-_EXCEL_CELL_LENGTH = 32_767
-_EXCEL_WHOLE_NUMBERS = 10**15  # Excel keeps 15 digits
-_EXCEL_FIRST_DAY = dt.date(1900, 3, 1)  # its calendar has no 1899, and a 29 February 1900
-_EXCEL_FORMATS = {pl.Date: "yyyy-mm-dd", pl.Datetime: "yyyy-mm-dd hh:mm:ss", pl.Time: "hh:mm:ss"}
 _BYTE_ORDER_MARK = b"\xef\xbb\xbf"  # without it, Excel takes UTF-8 for the local code page
 _MAX_BYTES_HELD = 64 * 2**20
 
@@ -81,7 +75,7 @@ def write_pieces(chunks: Iterator[Output], path: str | os.PathLike[str]) -> int:
         # Beside the result, since the usual place for temporary files may be in memory.
         temporary = Path(stream.name)
         with tempfile.TemporaryDirectory(prefix=temporary.name, dir=temporary.parent) as folder:
-            table, n_rows = _spooled(chain(first, chunks), Path(folder), _EXCEL_ROWS if suffix == ".xlsx" else math.inf)
+            table, n_rows = _spooled(chain(first, chunks), Path(folder), EXCEL_ROWS if suffix == ".xlsx" else math.inf)
             if suffix == ".xlsx":
                 _write_workbook(table.collect(), stream)
             else:
@@ -180,54 +174,4 @@ def _flattened(column: pl.Series) -> pl.Series:
 
 
 def _write_workbook(frame: pl.DataFrame, stream: BinaryIO) -> None:
-    import xlsxwriter
-
-    if frame.height > _EXCEL_ROWS:
-        raise InputError("writing.too_many_rows", count=frame.height, limit=_EXCEL_ROWS)
-    if frame.width > _EXCEL_COLUMNS:
-        raise InputError("writing.too_many_columns", count=frame.width, limit=_EXCEL_COLUMNS)
-    columns = [_within_excel(_flattened(column), column.name) for column in frame]
-
-    # Built in memory, because the library's other mode leaves the user's rows in temporary files if it is stopped.
-    # Zipped there too, since it doesn't close its archive when the disk is full.
-    zipped = io.BytesIO()
-    with xlsxwriter.Workbook(zipped, {"in_memory": True, "use_zip64": True}) as workbook:
-        sheet = workbook.add_worksheet()
-        sheet.freeze_panes(1, 0)
-        bold = workbook.add_format({"bold": True})
-        styles = {kind: workbook.add_format({"num_format": code}) for kind, code in _EXCEL_FORMATS.items()}
-        whole = workbook.add_format({"num_format": "0"})  # the general format shows 12 digits as 1.2E+11
-        for position, (name, column) in enumerate(zip(frame.columns, columns, strict=True)):
-            sheet.set_column(position, position, _column_width(column, name))
-            sheet.write_string(0, position, name, bold)
-            style = whole if column.dtype.is_integer() else styles.get(column.dtype.base_type())
-            for row, cell in enumerate(column, 1):
-                if isinstance(cell, str) or (isinstance(cell, float) and math.isinf(cell)):
-                    sheet.write_string(row, position, str(cell))
-                elif cell is not None:
-                    sheet.write(row, position, cell, style)
-    stream.write(zipped.getbuffer())
-
-
-def _within_excel(column: pl.Series, name: str) -> pl.Series:
-    """Turn a column that Excel would round or can't date into text, and refuse one that it would cut short."""
-    longest = len(name)
-    if column.dtype == pl.String:
-        longest = max(longest, column.str.len_chars().to_frame().max().item() or 0)
-    if longest > _EXCEL_CELL_LENGTH:
-        raise InputError("writing.cell_too_long", column=name[:80], count=longest, limit=_EXCEL_CELL_LENGTH)
-
-    if column.dtype.is_integer() or column.dtype.is_decimal():
-        beyond = (column.cast(pl.Float64).abs() >= _EXCEL_WHOLE_NUMBERS).any()
-    else:
-        beyond = column.dtype in (pl.Date, pl.Datetime) and (column.cast(pl.Date) < _EXCEL_FIRST_DAY).any()
-    if beyond:
-        return column.cast(pl.String)
-    # Through text, 0.1 in single precision stays 0.1 and doesn't become 0.10000000149.
-    return column.cast(pl.String).cast(pl.Float64) if column.dtype == pl.Float32 else column
-
-
-def _column_width(column: pl.Series, name: str) -> int:
-    """Wide enough for the first rows, since Excel shows a date that doesn't fit as ####."""
-    shown = [name, *map(str, column.head(100).drop_nulls())]
-    return min(max(len(text.encode("gb18030", "replace")) for text in shown) + 2, 40)  # a Chinese character is two wide
+    write_workbook(frame.columns, list(map(_flattened, frame)), stream)
