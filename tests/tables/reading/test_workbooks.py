@@ -2,6 +2,7 @@ import datetime as dt
 import zipfile
 from decimal import Decimal
 
+import numpy as np
 import openpyxl
 import pandas as pd
 import polars as pl
@@ -9,6 +10,7 @@ import pytest
 import xlsxwriter
 
 import haogua as hg
+from haogua.tables.reading.formats.workbook import _text, _texts
 
 TABLE = [["x", "y"], ["a", 1], ["b", 2]]
 EXPECTED = {"x": ["a", "b"], "y": [1, 2]}
@@ -223,3 +225,12 @@ def test_times_in_parquet_keep_their_local_clock(read, tmp_path, offset):
 def test_intervals_in_parquet_are_levels(columns, tmp_path):
     pd.DataFrame({"band": pd.interval_range(0, 2)}).to_parquet(path := tmp_path / "a.parquet")
     assert columns(path) == {"band": ["(0, 1]", "(1, 2]"]}
+
+
+def test_a_column_of_floats_is_spelled_as_each_cell_would_be():
+    random = np.random.default_rng(0)
+    drawn = random.normal(size=5000) * 10.0 ** random.integers(-8, 20, 5000)
+    edges = [0.0, -0.0, 1e-4, 9.9e-5, 100.0, 1e15, 1e15 - 1, float("inf"), "", "1.0", True, dt.date(2020, 1, 2)]
+    cells = (*drawn.tolist(), *drawn.round().tolist(), *edges)
+    floats = np.array([cell if type(cell) is float else np.nan for cell in cells])
+    assert _texts(cells, floats).to_list() == list(map(_text, cells))

@@ -11,6 +11,7 @@ from zipfile import BadZipFile, ZipFile
 import numpy as np
 import polars as pl
 import python_calamine as calamine
+from numpy.typing import NDArray
 from python_calamine import CalamineSheet
 
 from haogua.errors import InputError
@@ -62,7 +63,7 @@ def _choose(
             if best_score[1]:
                 continue  # a sheet that is too large doesn't stop the reading of another
             raise InputError("reading.in_sheet", sheet=name, fault=error.phrase) from None
-        sheet = workbook.get_sheet_by_name(name, load_merged_cells=True)
+        sheet = workbook.get_sheet_by_name(name, load_merged_cells=extras.may_have_merged_cells)
         if sheet.start is None:
             continue
         if not package and sheet.end and sheet.end[1] >= _XLS_COLUMNS:  # only damage puts a cell there
@@ -129,18 +130,31 @@ def _to_grid(sheet: CalamineSheet, extras: SheetExtras, notes: Notes) -> CellGri
     batches = []
     rows = sheet.iter_rows()  # from the sheet's first row, but from its first column that is in use
     while batch := list(islice(rows, _ROWS_AT_ONCE)):
-        columns = dict(zip(names, zip(*batch, strict=True), strict=True))
-        fractions |= {name for name, cells in columns.items() if any(type(c) is float and c % 1 for c in cells)}
-        batches.append(pl.DataFrame([pl.Series(name, map(_text, cells), pl.String) for name, cells in columns.items()]))
+        columns = {}
+        for name, stored in zip(names, zip(*batch, strict=True), strict=True):
+            floats = np.array([cell if type(cell) is float else np.nan for cell in stored])
+            if (floats > np.floor(floats)).any():
+                fractions.add(name)
+            columns[name] = _texts(stored, floats)
+        batches.append(pl.DataFrame(columns))
     loaded = {int(column.name): _past_midnight(column) for column in pl.concat(batches)}
     for position, markers in extras.markers.items():
         if position in loaded and 0 <= min(markers) <= max(markers) < len(loaded[position]):
             loaded[position].scatter(list(markers), list(markers.values()))
-    cells = _fill_merged(loaded, sheet, notes)
+    cells = _fill_merged(loaded, sheet, notes) if extras.may_have_merged_cells else pl.DataFrame(list(loaded.values()))
     blank = [pl.lit(None, pl.String).alias(str(position)) for position in range(first_column)]
     cells = cells.select(*blank, pl.all())
     lines = np.arange(1, cells.height + 1)
     return CellGrid(cells, lines, np.full(cells.height, cells.width), stored_fractions=frozenset(fractions))
+
+
+def _texts(cells: tuple[object, ...], floats: NDArray[np.float64]) -> pl.Series:
+    """`_text` of each cell. polars is much quicker, and spells a float as Python does if it needs no exponent."""
+    is_plain = (floats == 0) | ((np.abs(floats) >= 1e-4) & (np.abs(floats) < 1e15))
+    if not is_plain.any():
+        return pl.Series(values=list(map(_text, cells)), dtype=pl.String)
+    texts, others = pl.Series(floats + 0.0).cast(pl.String).str.strip_suffix(".0"), np.flatnonzero(~is_plain)
+    return texts.scatter(others, pl.Series(values=[_text(cells[row]) for row in others.tolist()], dtype=pl.String))
 
 
 def _text(cell: object) -> str | None:

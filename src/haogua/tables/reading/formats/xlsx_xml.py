@@ -3,6 +3,7 @@
 import posixpath
 import re
 from collections.abc import Iterator
+from operator import itemgetter
 from typing import NamedTuple
 from xml.etree import ElementTree
 from zipfile import ZipFile
@@ -11,7 +12,7 @@ from haogua.errors import InputError
 from haogua.tables.reading.limits import MAX_SHEET_CELLS, MAX_UNPACKED_BYTES, is_mostly_blank
 from haogua.tables.reading.missing import ALWAYS_NA, UNCALCULATED
 
-_BLOCK = 1 << 22
+_BLOCK = 1 << 20
 _CELL = rb'c (?:[^<>]{0,200} )?r="([A-Z]{1,3})([0-9]{1,9})"'
 # Cells that have only a format close at once, with "/>", and take no memory.
 _FILLED_CELL = re.compile(_CELL + rb"[^<>/]{0,200}>")
@@ -32,6 +33,8 @@ class SheetExtras(NamedTuple):
     markers: dict[int, dict[int, str]]
     """By column and row, counted from 0: what to put where calamine gives a blank or a false zero."""
     hidden_lines: list[int]
+    may_have_merged_cells: bool = True
+    """Asking calamine for them makes it parse the sheet a second time."""
 
 
 class XlsxPackage:
@@ -60,13 +63,13 @@ class XlsxPackage:
         """Refuse a sheet that is too large: calamine fills its whole rectangle, and copies a string for each use."""
         part, sizes = self.parts[sheet], self.string_sizes
         height = width = count = text_bytes = 0
+        has_merged = False
         marked, zeros, calculated, hidden = [], [], set(), list[int]()
         for block in self._blocks(part):
             if cells := _FILLED_CELL.findall(block):
-                letters, rows = zip(*cells, strict=True)
-                width = max(width, *map(_column_number, set(letters)))
-                height = max(height, *map(int, set(rows)))
-            count += len(_CELL_END.findall(block))
+                width = max(width, *map(_column_number, set(map(itemgetter(0), cells))))
+                height = max(height, *map(int, set(map(itemgetter(1), cells))))
+            count += len(_CELL_END.findall(block)) if b":c>" in block else block.count(b"</c>")
             text_bytes += sum(sizes[use] for use in map(int, _SHARED_STRING_USE.findall(block)) if use < len(sizes))
             _check_bytes(text_bytes)
             if is_mostly_blank(height * width, self.archive.getinfo(part).file_size):
@@ -74,6 +77,7 @@ class XlsxPackage:
             if max(count, height * width) > MAX_SHEET_CELLS:
                 raise InputError("reading.too_many_cells", limit=MAX_SHEET_CELLS)
 
+            has_merged = has_merged or b"mergeCell" in block
             hidden += map(int, _HIDDEN_ROW.findall(block)) if b"hidden=" in block else ()
             for column, row, error in _ERROR_CELL.findall(block) if b't="e"' in block else ():
                 marked.append((column, row, _ERRORS.get(error, "#N/A")))
@@ -88,7 +92,7 @@ class XlsxPackage:
         markers: dict[int, dict[int, str]] = {}
         for column, row, marker in marked + [cell for cell in zeros if cell[0] not in calculated]:
             markers.setdefault(_column_number(column) - 1, {})[int(row) - 1] = marker
-        return SheetExtras(markers, hidden)
+        return SheetExtras(markers, hidden, has_merged)
 
     def _links(self, source: str) -> dict[str, tuple[str, str]]:
         """The type and the target part of each of a part's relationships, by id."""
