@@ -59,6 +59,14 @@ def test_the_unit_changes_no_neighbour(unit, p):
     np.testing.assert_array_equal(Index(points * unit, Metric(p), "brute").nearest_others(3).rows, expected)
 
 
+def test_skipping_zeros_changes_no_distance():
+    random = np.random.default_rng(0)
+    points = random.normal(size=(300, 150)) * (random.random((300, 150)) < 0.1)
+    queries = np.vstack([points[:20], random.normal(size=(5, 150)), np.zeros(150)])
+    tree, brute = (tuple(Index(points, method=method).nearest(queries, 9)) for method in METHODS)
+    np.testing.assert_equal(tree, brute)
+
+
 def test_a_point_is_not_its_own_neighbour_among_its_duplicates():
     rows = Index(np.zeros((5, 2))).nearest_others(2).rows
     assert rows.tolist() == [[1, 2], [0, 2], [0, 1], [0, 1], [0, 1]]

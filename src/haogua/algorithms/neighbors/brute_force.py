@@ -5,18 +5,22 @@ own rounding error, and the few points that pass are measured in float64, so the
 
 If a few *leading* features hold most of the variance, as principal components do, they are compared first. Points are
 sorted so that those close in these features share a panel, and most panels are ruled out without reading the others.
+
+Where most features are 0, as after one-hot encoding, a Euclidean distance skips those that are 0 in both points.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from haogua.algorithms.arrays import Floats, Integers, Singles
 from haogua.algorithms.neighbors.heap import Heaps, heap_push, sort_heap
 from haogua.algorithms.neighbors.kd_tree import build_tree
 from haogua.algorithms.neighbors.metrics import Metric, distance_between
 from haogua.algorithms.runtime.intrinsics import lowest_set_bit
-from haogua.algorithms.runtime.jit import inline, kernel
+from haogua.algorithms.runtime.jit import inline, inner, kernel, unsigned
 from haogua.algorithms.runtime.panels import (
     LANES,
     as_panels,
@@ -34,6 +38,7 @@ _MAX_MAGNITUDE = 1e15
 _MIN_LIMIT = 1e-30
 _LEADING_SHARE_OF_VARIANCE = 0.8
 _MAX_LEADING_FRACTION = 1 / 3
+_MAX_NONZERO_FRACTION = 1 / 4
 
 
 class Prefilter(NamedTuple):
@@ -46,6 +51,8 @@ class Prefilter(NamedTuple):
     n_leading: int
     order: Integers
     """A random order of the panels. In a sorted table's own order, every point could be the nearest so far."""
+    nonzero: NDArray[np.uint64]
+    """A bitset of each point's nonzero features. It has no words unless those are few."""
 
 
 def build_prefilter(points: Floats, n_threads: int, *, may_reorder: bool) -> Prefilter:
@@ -66,7 +73,8 @@ def build_prefilter(points: Floats, n_threads: int, *, may_reorder: bool) -> Pre
             rounded = rounded.take(rows, axis=0).take(features, axis=1)
     panels = as_panels(rounded)
     order = np.random.default_rng(0).permutation(len(panels))
-    return Prefilter(points, centre, panels, rows, features, n_leading, order)
+    is_sparse = int(np.count_nonzero(sample)) <= _MAX_NONZERO_FRACTION * sample.size
+    return Prefilter(points, centre, panels, rows, features, n_leading, order, _nonzero_bits(points, is_sparse))
 
 
 def search_brute(prefilter: Prefilter, metric: Metric, queries: Floats, heaps: Heaps, block: slice) -> None:
@@ -75,7 +83,18 @@ def search_brute(prefilter: Prefilter, metric: Metric, queries: Floats, heaps: H
     # Gower distance is a mean over at most the query's present features, whereas the prefilter gives a sum.
     stretches = np.maximum(1.0, (~np.isnan(rounded)).sum(axis=1)) if metric.is_gower else np.ones(len(rounded))
     stretches *= 1 + (queries.shape[1] + 8) * _EPS
-    _search(prefilter, metric, queries, heaps, block.start, rounded, stretches, slacks, np.empty(LANES, np.float32))
+    nonzero, totals = (
+        _nonzero_bits(queries[block], prefilter.nonzero.size > 0 and metric.p == 2),
+        np.empty(LANES, np.float32),
+    )
+    _search(prefilter, metric, queries, heaps, block.start, rounded, nonzero, stretches, slacks, totals)
+
+
+def _nonzero_bits(points: Floats, is_wanted: bool) -> NDArray[np.uint64]:
+    if not is_wanted:
+        return np.zeros((len(points), 0), np.uint64)
+    packed = np.packbits(points != 0, axis=1, bitorder="little")
+    return np.pad(packed, ((0, 0), (0, -packed.shape[1] % 8))).view("<u8")
 
 
 def _to_float32(points: Floats, centre: Floats) -> Singles:
@@ -91,6 +110,7 @@ def _search(
     heaps: Heaps,
     first: int,
     rounded: Singles,
+    nonzero: NDArray[np.uint64],
     stretches: Floats,
     slacks: Floats,
     totals: Singles,
@@ -120,10 +140,30 @@ def _search(
                 passed &= passed - np.uint64(1)
                 if number * LANES + lane < len(prefilter.rows) and not totals[lane] > limit:
                     row = prefilter.rows[number * LANES + lane]
-                    heap_push(heaps, query, distance_between(metric, queries, query, prefilter.points, row), row)
+                    if nonzero.shape[1]:
+                        distance = _sparse_distance(
+                            queries[query], nonzero[own], prefilter.points[row], prefilter.nonzero[row]
+                        )
+                    else:
+                        distance = distance_between(metric, queries, query, prefilter.points, row)
+                    heap_push(heaps, query, distance, row)
                     limit = _limit(metric, heaps.radii[query], slacks[own], stretches[own])
     for own in range(len(rounded)):
         sort_heap(heaps, first + own)
+
+
+@inner
+def _sparse_distance(a: Floats, in_a: NDArray[np.uint64], b: Floats, in_b: NDArray[np.uint64]) -> float:
+    """Bit for bit what `distance_between` gives, since the skipped terms are 0 and the others keep their order."""
+    total = 0.0
+    for word in range(len(in_a)):
+        left = in_a[word] | in_b[word]
+        while left:
+            feature = unsigned(64 * word + lowest_set_bit(left))
+            left &= left - np.uint64(1)
+            diff = a[feature] - b[feature]
+            total += diff * diff
+    return math.sqrt(total)
 
 
 @inline
