@@ -92,7 +92,7 @@ class Console:
 
     @contextmanager
     def progress(self, first_stage: Phrase | None = None) -> Iterator[Callable[[Phrase, int, int], None]]:
-        """Yield `begin(stage, done, total)`. A terminal gets a bar that also moves with each step of a solver."""
+        """Yield `begin(stage, done, total)`. A terminal gets a bar that also advances with each step of a solver."""
         from rich.console import Console as RichConsole
         from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
 
@@ -110,17 +110,21 @@ class Console:
         )
         self._clear_progress = bar.stop
         task = bar.add_task("", total=None)
-        stages_done = 0
+        stages_done, n_stages, shown = 0, 1, 0.0
+
+        def advance(done: float, total: float) -> None:
+            nonlocal shown
+            # Threads report out of order, and a solver may revise its total.
+            shown = max(shown, (stages_done + min(done / max(total, 1), 1)) / n_stages)
+            bar.update(task, completed=shown, total=1)
 
         def begin(stage: Phrase, done: int, total: int) -> None:
-            nonlocal stages_done
-            stages_done = done
-            bar.update(task, description=printable(stage.say(self.lang)), completed=done, total=total)
+            nonlocal stages_done, n_stages
+            stages_done, n_stages = done, max(total, 1)
+            bar.update(task, description=printable(stage.say(self.lang)))
+            advance(0, 1)
 
-        callbacks = Callbacks(
-            on_step=lambda done, total: bar.update(task, completed=stages_done + done / max(total, 1)),
-            on_compile=lambda: self.note(Phrase("command.compiling")),
-        )
+        callbacks = Callbacks(on_step=advance, on_compile=lambda: self.note(Phrase("command.compiling")))
         with bar, using_callbacks(callbacks):
             if first_stage:
                 begin(first_stage, 0, 1)

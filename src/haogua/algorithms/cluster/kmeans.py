@@ -27,7 +27,7 @@ from haogua.algorithms.data.parts import Parts, Shard, gather_rows, one_shard
 from haogua.algorithms.data.points import check_points, draw_landmarks
 from haogua.algorithms.data.sampling import draw_seeds
 from haogua.algorithms.data.sparse_points import SparsePoints
-from haogua.algorithms.runtime.progress import report_step
+from haogua.algorithms.runtime.progress import progress_part, report_step
 
 Shards = Parts[KMeansShard]
 
@@ -35,6 +35,8 @@ _MAX_RECORDED_CELLS = 100_000
 _MAX_ROWS_TRACED = 100
 _MAX_ROWS_TO_CHOOSE_K = 10_000
 _MAX_ROWS_TO_SHUFFLE = 10_000_000
+# Real clusters are found in a few iterations. Hundreds more only shift the borders within one cloud.
+_MAX_ITER_TO_CHOOSE_K = 20
 
 
 class KMeansParams(NamedTuple):
@@ -88,12 +90,12 @@ def find_centres(points: Parts[Shard], init: int | Floats, params: KMeansParams)
     if not isinstance(init, int):
         return shards, _lloyd(shards, init, min_shift, params)
     best, inertias, weights = None, [], np.array(shards.map(KMeansShard.weight).gather())
-    for seed in draw_seeds(params.seed, params.n_starts):
-        run = _lloyd(shards, _init_centres(shards, weights, (init, len(mean)), seed, params), min_shift, params)
+    for start, seed in enumerate(draw_seeds(params.seed, params.n_starts)):
+        with progress_part(start, params.n_starts):
+            run = _lloyd(shards, _init_centres(shards, weights, (init, len(mean)), seed, params), min_shift, params)
         inertias.append(run.inertia)
         if best is None or run.inertia < best.inertia * (1 - 1e-12):
             best = run
-        report_step(len(inertias), params.n_starts)
     assert best is not None
     return shards, replace(best, inertia_by_start=np.array(inertias))
 
@@ -105,10 +107,20 @@ def choose_k(points: Parts[Shard], counts: list[int], params: KMeansParams) -> t
         rows = np.sort(np.random.default_rng(params.seed).choice(points.n_rows, _MAX_ROWS_TO_CHOOSE_K, False))
     # Only a table on one machine is sparse, and its one piece needs no joining.
     sample, _, weights = points.pick(rows, Shard.take)[0] if len(points) == 1 else gather_rows(points, rows)
-    tried = {k: fit_kmeans(sample, weights, k, params)[0] for k in counts}
-    if isinstance(sample, SparsePoints):
-        return choose_by_silhouette(np.arange(len(sample)), weights, tried, params.seed, sample.distances_between)
-    return choose_by_silhouette(sample, weights, tried, params.seed)
+    tried, params = {}, params._replace(max_iter=min(params.max_iter, _MAX_ITER_TO_CHOOSE_K))
+    for number, k in enumerate(counts):
+        with progress_part(number, len(counts) + 1):
+            tried[k] = fit_kmeans(sample, weights, k, params)[0]
+    with progress_part(len(counts), len(counts) + 1):
+        if isinstance(sample, SparsePoints):
+            return choose_by_silhouette(np.arange(len(sample)), weights, tried, params.seed, sample.distances_between)
+        return choose_by_silhouette(sample, weights, tried, params.seed)
+
+
+def share_spent_choosing(n_rows: int) -> float:
+    """Roughly the share of a fit's time that `choose_k` takes, for the progress bar."""
+    work = 5 * min(n_rows, _MAX_ROWS_TO_CHOOSE_K)
+    return work / (work + n_rows)
 
 
 def _init_centres(shards: Shards, weights: Floats, shape: tuple[int, int], seed: int, params: KMeansParams) -> Floats:
@@ -162,6 +174,7 @@ def _lloyd(shards: Shards, centres: Floats, min_shift: float, params: KMeansPara
             members.append(labels_of(shards, labelling) if is_traced else np.zeros(0, np.int64))
         if shift <= min_shift:
             break
+        report_step(len(moved), params.max_iter)
     inertia = shards.total(lambda shard: shard.inertia(centres))
     return KMeansFit(centres, inertia, np.array(history), np.array(members), np.array(moved), np.array([inertia]))
 

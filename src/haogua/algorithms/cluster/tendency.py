@@ -13,9 +13,11 @@ from scipy.sparse.csgraph import minimum_spanning_tree
 from scipy.spatial.distance import cdist
 
 from haogua.algorithms.arrays import Flags, Floats, Integers
-from haogua.algorithms.cluster.kmeans import KMeansParams, fit_kmeans
+from haogua.algorithms.cluster.kmeans import KMeansFit, KMeansParams, fit_kmeans
 from haogua.algorithms.data.design import Design
+from haogua.algorithms.data.sparse_points import SparsePoints, dense_rows
 from haogua.algorithms.runtime.blas import one_blas_thread
+from haogua.algorithms.runtime.progress import progress_between, progress_part
 
 MIN_ROWS = 20
 
@@ -34,18 +36,20 @@ _RADII_APART, _MAX_TESTED, _MAX_MEASURED = 4, 12, 200
 
 
 @one_blas_thread()
-def has_clusters(points: Floats, design: Design, seed: int) -> bool:
+def has_clusters(points: Floats | SparsePoints, design: Design, seed: int) -> bool:
     random = np.random.default_rng(seed)
-    points = points[random.permutation(len(points))[:_MAX_ROWS]]
+    points = dense_rows(points, random.permutation(len(points))[:_MAX_ROWS])
     is_number, numbers = _jittered(points, design, random)
     counts = [k for k in _CELL_COUNTS if k * _ROWS_PER_CELL <= len(points)]
     levels = [points[:, design.features == feature] for feature in np.unique(design.features[~is_number])]
-    if is_number.any() and _has_density_dip(numbers, counts, random):
-        return True
-    return len(levels) > 1 and _are_associated(levels, counts[:3], random)
+    with progress_part(0, 2):
+        if is_number.any() and _has_density_dip(numbers, counts, random):
+            return True
+    with progress_part(1, 2):
+        return len(levels) > 1 and _are_associated(levels, counts[:3], random)
 
 
-def has_isolated_cluster(points: Floats, design: Design, labels: Integers, seed: int) -> bool:
+def has_isolated_cluster(points: Floats | SparsePoints, design: Design, labels: Integers, seed: int) -> bool:
     """Whether some cluster is separated from all other rows by a gap far wider than its own and its neighbour's radius.
 
     This sees what `has_clusters` can't: a group too small to show in a sample, and groups in a table of few rows.
@@ -55,7 +59,7 @@ def has_isolated_cluster(points: Floats, design: Design, labels: Integers, seed:
     tested = [label for label in np.argsort(-sizes, kind="stable")[:_MAX_TESTED] if sizes[label] >= _MIN_CELL_SIZE]
     parts = np.where(np.isin(labels, tested), labels, -1)
     rows = np.concatenate([order[parts[order] == label][:_MAX_ROWS] for label in (*tested, -1)])
-    is_number, numbers = _jittered(points[rows], design, random)
+    is_number, numbers = _jittered(dense_rows(points, rows), design, random)
     if len(tested) < 2 or not is_number.any():
         return False
     parts = parts[rows]
@@ -83,10 +87,11 @@ def _has_density_dip(numbers: Floats, counts: list[int], random: np.random.Gener
     if is_broad and len(numbers) >= _MIN_ROWS_FOR_GAP and _has_wide_gap(numbers):
         return True
     references = random.standard_normal((_N_REFERENCES, len(numbers), len(spreads))) * spreads
-    for k in counts:
-        own = _bottleneck(numbers, k)
-        if own < _DIP_RATIO and all(own < _DIP_RATIO * _bottleneck(reference, k) for reference in references):
-            return True
+    for number, k in enumerate(counts):
+        with progress_part(number, len(counts)):
+            own = _bottleneck(numbers, k)
+            if own < _DIP_RATIO and all(own < _DIP_RATIO * _bottleneck(reference, k) for reference in references):
+                return True
     return False
 
 
@@ -100,7 +105,7 @@ def _has_wide_gap(points: Floats) -> bool:
 
 def _bottleneck(points: Floats, k: int) -> float:
     """Split the points into k cells by k-means. Return the relative density at the bottleneck that connects them."""
-    labels, fitted = fit_kmeans(points, np.ones(len(points)), k, KMeansParams(n_starts=2))
+    labels, fitted = _kmeans(points, k, 2)
     cells = np.flatnonzero(np.bincount(labels) >= max(_MIN_CELL_SIZE, len(points) / k / 10))
     dips = np.zeros((len(cells),) * 2)
     for (i, this), (j, that) in itertools.combinations(enumerate(cells), 2):
@@ -113,8 +118,17 @@ def _bottleneck(points: Floats, k: int) -> float:
 
 def _are_associated(levels: list[Floats], counts: list[int], random: np.random.Generator) -> bool:
     def inertia(columns: list[Floats], k: int) -> float:
-        return fit_kmeans(np.hstack(columns), np.ones(len(columns[0])), k, KMeansParams(n_starts=4))[1].inertia
+        return _kmeans(np.hstack(columns), k, 4)[1].inertia
 
     shuffled = [[random.permutation(own) for own in levels] for _ in range(_N_REFERENCES)]
-    left = {k: inertia(levels, k) + 1e-9 for k in counts}
-    return any(all(left[k] < _INERTIA_RATIO * inertia(own, k) for own in shuffled) for k in counts)
+    for number, k in enumerate(counts):
+        with progress_part(number, len(counts)):
+            left = inertia(levels, k) + 1e-9
+            if all(left < _INERTIA_RATIO * inertia(own, k) for own in shuffled):
+                return True
+    return False
+
+
+def _kmeans(points: Floats, k: int, n_starts: int) -> tuple[Integers, KMeansFit]:
+    with progress_between(0, 0):  # how many of these fits a test will need isn't known
+        return fit_kmeans(points, np.ones(len(points)), k, KMeansParams(n_starts))

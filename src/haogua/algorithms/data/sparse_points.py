@@ -5,11 +5,14 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
-from haogua.algorithms.arrays import Floats, Integers
-from haogua.algorithms.data.design import SparseDesignMatrix
+from haogua.algorithms.arrays import Floats, Integers, Matrix
+from haogua.algorithms.data.design import Design, SparseDesignMatrix, design_matrix
+from haogua.algorithms.runtime.threads import blocks
 
 _ROUNDING = 1e-14
+_CELLS_PER_BLOCK = 1_000_000
 
 
 @dataclass(frozen=True)
@@ -74,9 +77,22 @@ def as_points(matrix: SparseDesignMatrix) -> SparsePoints:
     return SparsePoints(csr, origin)
 
 
+def one_hot_points(design: Design, values: Matrix) -> SparsePoints:
+    """The design matrix without its indicators' zeros. Its numbers must be standardised, or distances lose digits."""
+    parts = blocks(len(values), 1 + _CELLS_PER_BLOCK // len(design))
+    stored = [sparse.csr_array(design_matrix(design, values[rows])) for rows in parts]
+    return SparsePoints(sparse.vstack(stored, format="csr"), np.zeros(len(design)))
+
+
+def dense_rows(points: Floats | SparsePoints, rows: slice | Integers) -> Floats:
+    return points[rows].dense() if isinstance(points, SparsePoints) else points[rows]
+
+
 def _squares(these: Floats, those: Floats, products: Floats) -> Floats:
     """x² − 2xy + y², or exactly 0 where only rounding error is left."""
     sums = np.add.outer(these, those)
-    squares: Floats = sums - 2 * products
-    squares[squares <= _ROUNDING * sums] = 0.0
+    squares: Floats = np.multiply(products, -2, dtype=np.float64)
+    squares += sums
+    sums *= _ROUNDING
+    squares[squares <= sums] = 0.0
     return squares

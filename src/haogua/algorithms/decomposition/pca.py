@@ -108,8 +108,12 @@ def choose_solver(n_rows: int, n_columns: int, wanted: float | None, *, is_spars
     return "covariance_eigh" if n_rows >= 10 * n_columns else "full"
 
 
-def principal_components(points: Floats, weights: Floats, wanted: float) -> Components:
-    solver = choose_solver(len(points), points.shape[1], wanted)
+def principal_components(points: Floats | SparsePoints, weights: Floats, wanted: float) -> Components:
+    solver = choose_solver(len(points), points.shape[1], wanted, is_sparse=isinstance(points, SparsePoints))
+    if isinstance(points, SparsePoints):
+        if solver != "full":
+            return sparse_components(points, weights, PCAParams(wanted, solver))
+        points = points.dense()
     return components_of(one_shard(points, weights), PCAParams(wanted, solver))
 
 

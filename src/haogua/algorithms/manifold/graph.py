@@ -14,6 +14,10 @@ from haogua.algorithms.arrays import Floats, Integers
 from haogua.algorithms.neighbors.point_set import PointSet
 from haogua.algorithms.neighbors.search import Neighbors
 from haogua.algorithms.runtime.interruptible import interruptibly
+from haogua.algorithms.runtime.progress import progress_between
+
+SHARE_OF_SEARCH = 0.25
+"""The part of the progress bar that the search for neighbours takes."""
 
 _MAX_FOR_DENSE = 300
 _SHIFT = 1e-12
@@ -46,7 +50,8 @@ class NeighborGraph(NamedTuple):
 
 def neighbour_graph(points: PointSet, k: int, n_threads: int, radius: float | None = None) -> NeighborGraph:
     """Build the kNN graph. Components are joined as in Borůvka's algorithm: each adds its shortest outgoing edge."""
-    neighbors = points.nearest_others(min(k, len(points) - 1), n_threads)
+    with progress_between(0, SHARE_OF_SEARCH):
+        neighbors = points.nearest_others(min(k, len(points) - 1), n_threads)
     if radius is not None:
         neighbors.distances[neighbors.distances > radius] = np.inf
     graph = NeighborGraph(neighbors, Edges(np.zeros(0, np.int64), np.zeros(0, np.int64), np.zeros(0)), 1)

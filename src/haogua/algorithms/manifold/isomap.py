@@ -10,12 +10,12 @@ from scipy import sparse
 from haogua.algorithms.arrays import Floats, Integers, require, require_finite
 from haogua.algorithms.data.points import check_positions
 from haogua.algorithms.manifold.classical import classical_scaling
-from haogua.algorithms.manifold.graph import neighbour_graph
+from haogua.algorithms.manifold.graph import SHARE_OF_SEARCH, neighbour_graph
 from haogua.algorithms.manifold.shortest_paths import SOURCES_AT_ONCE, path_lengths, reordered_graph
 from haogua.algorithms.neighbors.point_set import PointSet
 from haogua.algorithms.neighbors.search import Neighbors
 from haogua.algorithms.runtime.blas import one_blas_thread
-from haogua.algorithms.runtime.progress import report_step
+from haogua.algorithms.runtime.progress import progress_between, report_step
 from haogua.algorithms.runtime.threads import blocks, map_in_order
 
 _NEIGHBOURS_PER_BATCH = 10_000_000
@@ -83,7 +83,10 @@ def fit_isomap(
     """Each point is linked to its `k` nearest, or to those of them that are within `radius`."""
     graph = neighbour_graph(points, k, n_threads, radius)
     lengths = graph.lengths()
-    scaling = classical_scaling(_squared_path_lengths(lengths, landmarks, n_threads), weights, landmarks, n_components)
+    with progress_between(SHARE_OF_SEARCH, 1):
+        scaling = classical_scaling(
+            _squared_path_lengths(lengths, landmarks, n_threads), weights, landmarks, n_components
+        )
     upper = sparse.coo_array(sparse.triu(lengths))
     return scaling.coords, IsomapFit(
         graph.neighbors.rows.shape[1],

@@ -15,10 +15,11 @@ from haogua.algorithms.arrays import Floats, Integers, require, require_finite
 from haogua.algorithms.data.points import draw_landmarks, padded
 from haogua.algorithms.decomposition.pca import principal_components
 from haogua.algorithms.manifold.classical import classical_scaling
+from haogua.algorithms.manifold.graph import SHARE_OF_SEARCH
 from haogua.algorithms.manifold.tsne_fft import fft_field
 from haogua.algorithms.manifold.tsne_gradient import Affinities, Field, attraction, calibrate, edge_cost, exact_field
 from haogua.algorithms.neighbors.point_set import PointSet
-from haogua.algorithms.runtime.progress import report_step
+from haogua.algorithms.runtime.progress import progress_between, report_step
 from haogua.algorithms.runtime.threads import map_in_order, threads_for
 
 _START_SPREAD, _START_LANDMARKS = 1e-4, 300
@@ -80,8 +81,10 @@ def fit_tsne(points: PointSet, params: TSNEParams) -> tuple[Floats, TSNEFit]:
     n_points = len(points)
     perplexity = min(params.perplexity, max((n_points - 1) / 3, 1.0))
     k = n_points - 1 if params.is_exact else min(math.ceil(3 * perplexity), n_points - 1)
-    affinities, widths = joint_affinities(points, perplexity, k, params.n_threads)
-    coords, steps, divergences = _descend(affinities, _initialize(points, params), params)
+    with progress_between(0, SHARE_OF_SEARCH):
+        affinities, widths = joint_affinities(points, perplexity, k, params.n_threads)
+    with progress_between(SHARE_OF_SEARCH, 1):
+        coords, steps, divergences = _descend(affinities, _initialize(points, params), params)
     fit = TSNEFit(perplexity, params.is_exact, k, np.quantile(widths, [0, 0.5, 1]), steps, divergences)
     return coords[:, : params.n_components].copy(), fit
 

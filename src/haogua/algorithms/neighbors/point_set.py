@@ -9,6 +9,11 @@ from haogua.algorithms.arrays import Floats, Integers
 from haogua.algorithms.data.distances import squared_distances
 from haogua.algorithms.neighbors.search import BaseIndex, Index, Neighbors
 from haogua.algorithms.neighbors.space import MetricSpace
+from haogua.algorithms.runtime.progress import report_step
+from haogua.algorithms.runtime.threads import blocks
+
+# A search for every point reports its progress in steps. Smaller ones would make the search slower.
+_MAX_STEPS, _MIN_QUERIES_PER_THREAD = 20, 2048
 
 
 @dataclass(frozen=True)
@@ -31,7 +36,11 @@ class PointSet:
         return self._converted(self._index().nearest(queries, k, n_threads))
 
     def nearest_others(self, k: int, n_threads: int) -> Neighbors:
-        return self._converted(self._index().nearest_others(k, n_threads))
+        index, parts = self._index(), []
+        for own in blocks(len(self), max(_MIN_QUERIES_PER_THREAD * n_threads, len(self) // _MAX_STEPS)):
+            parts.append(index.nearest_others(k, n_threads, own))
+            report_step(own.stop, len(self))
+        return self._converted(Neighbors._make(map(np.concatenate, zip(*parts, strict=True))))
 
     def count_within(self, queries: Floats, radius: float, n_threads: int) -> Integers:
         return self._index().count_within(queries, self.space.from_metric(radius) if self.space else radius, n_threads)

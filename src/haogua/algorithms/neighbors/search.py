@@ -57,10 +57,10 @@ class BaseIndex(ABC):
     def within(self, queries: Matrix, radius: float | Floats, n_threads: int = 1) -> Neighborhoods:
         """The points within `radius` of each query. Memory grows with their number, so batch large searches."""
 
-    def nearest_others(self, k: int, n_threads: int = 1) -> Neighbors:
-        """The `k` nearest neighbours of each indexed point, excluding the point itself but not its duplicates."""
-        distances, rows = self.nearest(self.points, k + 1, n_threads)
-        is_other = rows != np.arange(len(rows))[:, None]
+    def nearest_others(self, k: int, n_threads: int = 1, own: slice = slice(None)) -> Neighbors:
+        """The `k` nearest neighbours of the indexed points `own`, excluding each itself but not its duplicates."""
+        distances, rows = self.nearest(self.points[own], k + 1, n_threads)
+        is_other = rows != np.arange(len(self.points))[own, None]
         is_other[is_other.all(axis=1), -1] = False
         return Neighbors(distances[is_other].reshape(len(rows), k), rows[is_other].reshape(len(rows), k))
 

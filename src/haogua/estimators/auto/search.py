@@ -164,7 +164,7 @@ class ModelSearch:
         return member, predictions
 
     def _fit(self, estimator: Any, rows: Positions | None, n_threads: int, deadline: float) -> Member:
-        def check_the_time(done: int = 0, total: int = 0) -> None:
+        def check_the_time(done: float = 0, total: float = 0) -> None:
             if time.time() > deadline:  # the one clock that a cluster's machines share
                 raise _OutOfTimeError
 

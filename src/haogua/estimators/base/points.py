@@ -27,6 +27,11 @@ def learn_points(rows: Unlabelled, *, scale: bool) -> tuple[Design, Floats]:
 
 
 def sharded_points(table: Sharded, *, scale: bool) -> tuple[Design, Parts[Shard]]:
+    schema, design = table.schema, design_of_points(table, scale=scale)
+    return design, table.shards.map(lambda own: own._replace(values=matrix_of(Encoded(schema, own.values), design)))
+
+
+def design_of_points(table: Sharded, *, scale: bool) -> Design:
     schema = table.schema
 
     def checked(shard: Shard) -> Shard:
@@ -34,8 +39,7 @@ def sharded_points(table: Sharded, *, scale: bool) -> tuple[Design, Parts[Shard]
         return shard
 
     design = pooled_design(table.shards.map(checked), schema.level_counts, scale=bool(scale))
-    design = balance_dates(design, schema) if scale else design
-    return design, table.shards.map(lambda own: own._replace(values=matrix_of(Encoded(schema, own.values), design)))
+    return balance_dates(design, schema) if scale else design
 
 
 def balance_dates(design: Design, schema: Schema, order: float = 2) -> Design:

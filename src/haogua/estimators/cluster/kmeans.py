@@ -8,23 +8,33 @@ import numpy as np
 from haogua.algorithms.arrays import Floats, Integers
 from haogua.algorithms.cluster.assignment import nearest_centres
 from haogua.algorithms.cluster.fitted import Clustering, category_columns
-from haogua.algorithms.cluster.kmeans import KMeansFit, KMeansParams, Shards, choose_k, find_centres, labels_of
+from haogua.algorithms.cluster.kmeans import (
+    KMeansFit,
+    KMeansParams,
+    Shards,
+    choose_k,
+    find_centres,
+    labels_of,
+    share_spent_choosing,
+)
 from haogua.algorithms.cluster.kmeans_sums import ClusterStats, Labelling
-from haogua.algorithms.cluster.metrics import KScores
+from haogua.algorithms.cluster.metrics import KScores, cluster_means
 from haogua.algorithms.cluster.sparse_assignment import SparseAssignment
 from haogua.algorithms.data.design import Design
 from haogua.algorithms.data.distances import squared_distances
 from haogua.algorithms.data.parts import Parts, Shard, one_shard
 from haogua.algorithms.data.points import MAX_COORDINATE
-from haogua.algorithms.data.sparse_points import SparsePoints
+from haogua.algorithms.data.sparse_points import SparsePoints, one_hot_points
+from haogua.algorithms.runtime.progress import progress_between
+from haogua.algorithms.runtime.threads import blocks
 from haogua.display.blocks import Block
 from haogua.display.working import Working
 from haogua.distributed.sharding import MAX_ROWS_REMEMBERED, Sharded
 from haogua.errors import InputError
 from haogua.estimators.base.estimator import Distributable, Learned, Projection
 from haogua.estimators.base.parameters import AUTO, FLAG, Allowed, one_of, real, seed_of, threads_of, whole
-from haogua.estimators.base.points import floats_or_nan, points_of, sharded_points
-from haogua.estimators.base.sparse_points import learn_sparse_points, points_in_own_layout
+from haogua.estimators.base.points import design_of_points, floats_or_nan, points_of, sharded_points
+from haogua.estimators.base.sparse_points import is_mostly_zeros, learn_sparse_points, points_in_own_layout
 from haogua.estimators.base.training import Unlabelled
 from haogua.estimators.cluster.base import Clusterer, ClusterResult, counts_to_try
 from haogua.explain.cluster.kmeans import distance_blocks, explain_kmeans
@@ -37,6 +47,8 @@ from haogua.tables.target import row_weights
 
 _Draw = Callable[[int, int], Floats]
 
+_CELLS_LABELLED_AT_ONCE = 4_000_000
+
 
 class KMeans(Projection[Clustering[KMeansFit]], Clusterer[KMeansFit], Distributable[Clustering[KMeansFit]]):
     """k-means clustering: finds centres that minimise the inertia, the rows' summed squared distance to the nearest.
@@ -48,7 +60,8 @@ class KMeans(Projection[Clustering[KMeansFit]], Clusterer[KMeansFit], Distributa
     Parameters
     ----------
     n_clusters : int or "auto"
-        "auto" tries 2 to 10 on up to 10,000 rows, and keeps the number with the highest silhouette.
+        "auto" tries 2 to 10 on up to 10,000 rows, for up to 20 iterations a start, and keeps the number with the
+        highest silhouette.
     init : "k-means++", "random", a table or a function
         How the first centres are drawn, or those centres themselves, as rows with the table's columns. A function
         takes the rows, `n_clusters` and `random_state`, and returns centres. Both are laid out as `cluster_centers_`.
@@ -133,19 +146,19 @@ class KMeans(Projection[Clustering[KMeansFit]], Clusterer[KMeansFit], Distributa
         return False
 
     def _learn(self, rows: Unlabelled) -> Clustering[KMeansFit]:
-        if rows.table.sparse is None:
+        table, points = rows.table, None
+        if table.sparse is not None:
+            design, points = learn_sparse_points(rows, scale=self.scale)
+        elif table.schema.level_counts.any():
+            design = design_of_points(rows.as_sharded(), scale=self.scale)
+            points = one_hot_points(design, table.values) if is_mostly_zeros(table, design) else None
+        if points is None:
             return super()._learn(rows)
-        design, points = learn_sparse_points(rows, scale=self.scale)
-        counts = counts_to_try(self.n_clusters, points.fingerprints())
-        shards, found, choice = self._find(
-            one_shard(cast(Floats, points), rows.weights),
-            counts,
-            rows.table.schema,
-            design,
-            self._own_draw(rows.table, design),
-        )
-        final = Labelling(found.centres)
-        return Clustering(design, labels_of(shards, final), *_sizes_and_means(shards, final), choice, found)
+        counts, draw = counts_to_try(self.n_clusters, points.fingerprints()), self._own_draw(table, design)
+        _, found, choice = self._find(one_shard(cast(Floats, points), rows.weights), counts, table.schema, design, draw)
+        labels = self._nearest(table, design, found.centres)  # as `predict` does, so that a tie falls the same way
+        sizes, means = cluster_means(points, rows.weights, labels, len(found.centres))
+        return Clustering(design, labels, sizes, means, choice, found)
 
     def _cluster(self, rows: Unlabelled, design: Design, points: Floats) -> ClusterResult[KMeansFit]:
         counts, draw = counts_to_try(self.n_clusters, points), self._own_draw(rows.table, design)
@@ -191,25 +204,35 @@ class KMeans(Projection[Clustering[KMeansFit]], Clusterer[KMeansFit], Distributa
             threads_of(self.n_jobs),
             draw,
         )
-        choice = None
+        choice, spent = None, 0.0
         init: int | Floats = counts[0]
         if not (draw or isinstance(self.init, str)):
             init = points_of(encode(schema, source_of(self.init), "KMeans"), design)
             if self.n_clusters not in ("auto", len(init)):
                 raise InputError("cluster.other_starts", given=len(init), wanted=self.n_clusters)
         elif len(counts) > 1:
-            init, choice = choose_k(points, counts, params)
-        return *find_centres(points, init, params), choice
+            with progress_between(0, spent := share_spent_choosing(points.n_rows)):
+                init, choice = choose_k(points, counts, params)
+        with progress_between(spent, 1):
+            return *find_centres(points, init, params), choice
 
     def _check_state(self, learned: Learned[Clustering[KMeansFit]]) -> None:
         learned.state.check(learned.schema.level_counts)
         learned.state.method.check(*learned.state.means.shape)
 
     def _labels(self, table: Encoded) -> Integers:
-        points, n_threads = points_in_own_layout(table, self._learned.state.design), threads_of(self.n_jobs)
+        return self._nearest(table, self._learned.state.design, self._method.centres)
+
+    def _nearest(self, table: Encoded, design: Design, centres: Floats) -> Integers:
+        n_threads = threads_of(self.n_jobs)
+        if table.sparse is None and is_mostly_zeros(table, design):
+            parts = blocks(table.n_rows, 1 + _CELLS_LABELLED_AT_ONCE // len(design))
+            matrices = (points_of(Encoded(table.schema, table.values[rows]), design) for rows in parts)
+            return np.concatenate([nearest_centres(own, centres, n_threads) for own in matrices])
+        points = points_in_own_layout(table, design)
         if isinstance(points, SparsePoints):
-            return SparseAssignment(points, n_threads).to(self._method.centres)
-        return nearest_centres(points, self._method.centres, n_threads)
+            return SparseAssignment(points, n_threads).to(centres)
+        return nearest_centres(points, centres, n_threads)
 
     def _reasons(self, row: Encoded) -> list[Block]:
         return distance_blocks(self._coordinates(row)[0])

@@ -18,6 +18,7 @@ from haogua.algorithms.cluster.metrics import KScores
 from haogua.algorithms.cluster.mixture import CollapseError, EMParams, MixedRows, Mixture, fit_mixture, m_step
 from haogua.algorithms.data.design import Design
 from haogua.algorithms.data.sampling import draw_seeds
+from haogua.algorithms.runtime.progress import progress_between, progress_part
 from haogua.display.blocks import Block
 from haogua.display.working import Working
 from haogua.errors import InputError, warn
@@ -239,7 +240,10 @@ class GaussianMixture(Clusterer[Mixture]):
                 raise InputError("cluster.collapsed") from None
             return mixture.bic(float((weights * mixture.e_step(mixed, n_threads)[0]).sum()), weights.sum()), mixture
 
-        fits = [min(map(fit_from, starts(k)), key=lambda fit: fit[0]) for k in counts]
+        fits = []
+        for number, k in enumerate(counts):
+            with progress_part(number, len(counts)):
+                fits.append(min(map(fit_from, starts(k)), key=lambda fit: fit[0]))
         choice = KScores(np.array(counts), np.array([bic for bic, _ in fits]))
         best = fits[choice.scores.argmin()][1]
         if not best.converged:
@@ -270,7 +274,8 @@ class GaussianMixture(Clusterer[Mixture]):
         params = kmeans.KMeansParams(3, seed=seed, n_threads=threads_of(self.n_jobs))
         if self.init_params != "kmeans":
             params = params._replace(n_starts=1, max_iter=0, uses_plus_plus=self.init_params == "k-means++")
-        return np.eye(k)[kmeans.fit_kmeans(points, weights, k, params)[0]]
+        with progress_between(0, 0):  # the steps that count are those of EM
+            return np.eye(k)[kmeans.fit_kmeans(points, weights, k, params)[0]]
 
     def _check_state(self, learned: Learned[Clustering[Mixture]]) -> None:
         state = learned.state

@@ -5,19 +5,21 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from haogua.algorithms.arrays import Floats
+from haogua.algorithms.arrays import Floats, Integers
 from haogua.algorithms.cluster.tendency import MIN_ROWS, has_clusters, has_isolated_cluster
 from haogua.algorithms.decomposition.pca import principal_components
+from haogua.algorithms.runtime.progress import progress_between, progress_part
 from haogua.errors import InputError
-from haogua.estimators.base.points import points_of
+from haogua.estimators.base.sparse_points import compact_points
 from haogua.estimators.base.summaries import summary_for
 from haogua.explain.cluster.profiles import traits
 from haogua.phrases import Phrase
+from haogua.tables.encoding import Encoded
 from haogua.tables.reading.record import ReadOptions
 from haogua.workflows.common.names import check_name
 from haogua.workflows.unsupervised.cluster_rules import ShortRule, short_rule
 from haogua.workflows.unsupervised.common import InputTable, OnNote, OnStage, build_methods, read_unlabelled
-from haogua.workflows.unsupervised.evaluate_clusters import ClusterEvaluation, evaluate_clusters
+from haogua.workflows.unsupervised.evaluate_clusters import ClusterEvaluation, evaluate_points
 from haogua.workflows.unsupervised.options import CLUSTERERS, Request
 
 _MAX_DESCRIBED = 12
@@ -74,15 +76,25 @@ def cluster_table(
 
     on_stage(Phrase("command.reporting"), 1, 2)
     labels, design = model.labels_, model.learned_.state.design
-    evaluation = evaluate_clusters(table, labels, read.aside, scale=model.scale)
-    points = points_of(table, design)
-    are_real, seed = None, request.seed
-    if n_rows >= MIN_ROWS:
-        are_real = has_clusters(points, design, seed) or has_isolated_cluster(points, design, labels, seed)
-    sizes = np.bincount(labels[labels >= 0], minlength=model.n_clusters_)
-    profiles = [
-        ClusterProfile(label, int(sizes[label]), traits(table, labels == label), short_rule(table, labels == label))
-        for label in sorted(np.argsort(-sizes, kind="stable")[:_MAX_DESCRIBED].tolist())
-    ]
+    points, are_real, seed = compact_points(table, design), None, request.seed
+    with progress_between(0, 0.4):
+        evaluation = evaluate_points(points, labels, read.aside)
+    with progress_between(0.4, 0.6):
+        if n_rows >= MIN_ROWS:
+            are_real = has_clusters(points, design, seed) or has_isolated_cluster(points, design, labels, seed)
+    with progress_between(0.6, 0.8):  # the rest of the stage is the caller's, for writing
+        profiles = _profiles(table, labels, model.n_clusters_)
     plane = principal_components(points, np.ones(n_rows), min(2, len(design)))
     return Clusters(request, read, model, evaluation, are_real, profiles, plane.scores(points), plane.shares[:2].sum())
+
+
+def _profiles(table: Encoded, labels: Integers, n_clusters: int) -> list[ClusterProfile]:
+    sizes, profiles = np.bincount(labels[labels >= 0], minlength=n_clusters), []
+    largest = sorted(np.argsort(-sizes, kind="stable")[:_MAX_DESCRIBED].tolist())
+    for number, label in enumerate(largest):
+        with progress_part(number, len(largest)):
+            is_member = labels == label
+            profiles.append(
+                ClusterProfile(label, int(sizes[label]), traits(table, is_member), short_rule(table, is_member))
+            )
+    return profiles

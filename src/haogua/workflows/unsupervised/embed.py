@@ -11,6 +11,7 @@ from sklearn.manifold import trustworthiness
 from haogua.algorithms.arrays import Floats, Integers
 from haogua.algorithms.data.design import learn_design
 from haogua.algorithms.data.points import distinct_points
+from haogua.algorithms.runtime.progress import progress_between
 from haogua.display.blocks import Block, Chart, Grid, Note, Section
 from haogua.display.working import Working
 from haogua.errors import InputError
@@ -29,6 +30,7 @@ from haogua.workflows.unsupervised.options import EMBEDDINGS, Request
 
 _N_QUANTILES = 5
 _SCORED_ROWS, _TRUST_NEIGHBOURS = 2000, 5
+_SHARE_OF_FIT = 0.9  # of a method's part of the progress bar
 
 
 class Colours(NamedTuple):
@@ -124,28 +126,37 @@ def embed_table(
     colours = None if read.aside is None else _colours(read.aside)
     table, ones = read.table, np.ones(len(read.table.values))
     scale = bool(request.settings.get("scale", True))
-    points = matrix_of(table, learn_design(table.values, table.schema.level_counts, ones, scale=scale))
-    # Duplicate rows are neighbours in every embedding, and would inflate the trustworthiness.
-    firsts = np.unique(distinct_points(points, ones)[2], return_index=True)[1]
-    scored = np.random.default_rng(request.seed).permutation(firsts)[:_SCORED_ROWS]
+    design = learn_design(table.values, table.schema.level_counts, ones, scale=scale)
+    points, scored = _rows_to_score(matrix_of(table, design), request.seed)
+    rank = min(table.n_rows, len(design))
 
     maps, skipped = {}, []
     for done, (name, model) in enumerate(models.items()):
         on_stage(Phrase(f"embed.{name}"), done, len(models))
         started = time.perf_counter()
         try:
-            coords = _fitted(name, model, read, colours, min(points.shape), request).transform(table)
+            with progress_between(0, _SHARE_OF_FIT):
+                fitted = _fitted(name, model, read, colours, rank, request)
+            coords = fitted.embedding_ if hasattr(fitted, "embedding_") else fitted.transform(table)
         except InputError as error:
             if len(models) == 1 or error.phrase.key == "parameter.invalid":
                 raise
             skipped.append(Phrase("embed.skipped", method=Phrase(f"embed.{name}"), reason=error.phrase))
             continue
         seconds = time.perf_counter() - started
-        maps[name] = MethodResult(model, coords, _trustworthiness(points[scored], coords[scored]), seconds)
+        maps[name] = MethodResult(model, coords, _trustworthiness(points, coords[scored]), seconds)
     if not maps:
         raise InputError("embed.all_skipped", first=skipped[0])
     on_stage(Phrase("command.reporting"), len(models), len(models))
     return EmbedResult(request, read, colours, maps, skipped)
+
+
+def _rows_to_score(points: Floats, seed: int) -> tuple[Floats, Integers]:
+    """A sample of the distinct points, and their rows."""
+    # Duplicate rows are neighbours in every embedding, and would inflate the trustworthiness.
+    firsts = np.unique(distinct_points(points, np.ones(len(points)))[2], return_index=True)[1]
+    rows = np.random.default_rng(seed).permutation(firsts)[:_SCORED_ROWS]
+    return points[rows], rows
 
 
 def _fitted(name: str, model: Any, read: InputTable, colours: Colours | None, rank: int, request: Request) -> Any:

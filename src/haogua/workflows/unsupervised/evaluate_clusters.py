@@ -8,10 +8,12 @@ from sklearn.metrics.cluster import contingency_matrix
 
 from haogua.algorithms.arrays import Floats, Integers
 from haogua.algorithms.cluster.metrics import silhouettes, sums_of_squares
+from haogua.algorithms.data.sparse_points import SparsePoints
 from haogua.display.blocks import Block, Note, Text
 from haogua.display.working import Working
 from haogua.errors import InputError
-from haogua.estimators.base.points import learn_points
+from haogua.estimators.base.points import design_of_points
+from haogua.estimators.base.sparse_points import compact_points
 from haogua.estimators.base.training import RowMetadata, Unlabelled
 from haogua.explain.cluster.scores import contingency_blocks, score_grid, silhouette_verdict
 from haogua.phrases import Phrase
@@ -52,7 +54,12 @@ def evaluate_clusters(
     refuse_other_orders(X=X, labels=labels, truth=truth)
     table = X if isinstance(X, Encoded) else encode_to_fit(source_of(X), categorical)
     n_rows = len(table.values)
-    points = learn_points(Unlabelled(table, RowMetadata(np.ones(n_rows)), np.ones(n_rows, bool)), scale=scale)[1]
+    rows = Unlabelled(table, RowMetadata(np.ones(n_rows)), np.ones(n_rows, bool))
+    return evaluate_points(compact_points(table, design_of_points(rows.as_sharded(), scale=scale)), labels, truth)
+
+
+def evaluate_points(points: Floats | SparsePoints, labels: Any, truth: Any) -> ClusterEvaluation:
+    n_rows = len(points)
     clusters, names = coded_labels(labels, n_rows, "labels", noise="-1")
     blocks: list[Block] = []
     if n_noise := int(np.count_nonzero(clusters < 0)):
@@ -60,7 +67,8 @@ def evaluate_clusters(
     n_sampled = max(_MIN_SAMPLED, _MAX_DISTANCES // n_rows)
     if n_sampled < n_rows - n_noise:
         blocks.append(Note(Phrase("segments.silhouette_sampled", count=n_sampled)))
-    metrics = _internal_scores(points[clusters >= 0], clusters[clusters >= 0], len(names), n_sampled)
+    clustered = points[np.flatnonzero(clusters >= 0)] if n_noise else points
+    metrics = _internal_scores(clustered, clusters[clusters >= 0], len(names), n_sampled)
     if truth is not None:
         classes, class_names = coded_labels(truth, n_rows, "truth")
         if not class_names:
@@ -95,7 +103,9 @@ def coded_labels(labels: Any, n_rows: int, name: str, noise: str | None = None) 
     return positions[cells.codes], names
 
 
-def _internal_scores(points: Floats, labels: Integers, k: int, n_sampled: int) -> dict[str, float | None]:
+def _internal_scores(
+    points: Floats | SparsePoints, labels: Integers, k: int, n_sampled: int
+) -> dict[str, float | None]:
     n_rows = len(labels)
     between, within = sums_of_squares(points, labels) if k else (0.0, 0.0)
     rows = np.random.default_rng(0).permutation(n_rows)[:n_sampled]
