@@ -54,7 +54,7 @@ from haogua.algorithms.tree.model.sweep import ROWS_PER_BLOCK, SweepScratch, new
 # Threads synchronise once or twice per split, which for this many splits costs as much as a hand-off through Python.
 _LEAVES_PER_HAND_OFF = 26
 # The leader partitions a node of fewer rows in less time than it takes to start a phase.
-_MIN_ROWS_TO_SHARE = 4000
+_MIN_ROWS_TO_SHARE = 2000
 _MAX_LEAVES_COUNTED = 64
 _START, _PARTITION, _SEARCH, _FINISH, _GRADIENTS = range(5)
 _PHASE_INFO = np.dtype([(name, "i8") for name in ("phase", "score", "n_rounds", "needs_histograms", "by_shard")])

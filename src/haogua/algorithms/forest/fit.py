@@ -16,6 +16,7 @@ from haogua.algorithms.forest.finishing import Impurities, class_impurities, con
 from haogua.algorithms.forest.grower import RandomTreeGrower
 from haogua.algorithms.forest.out_of_bag import add_oob_gains, add_oob_predictions
 from haogua.algorithms.forest.quantiles import LeafSampler, LeafSamples, TreeSamples
+from haogua.algorithms.forest.tree_store import TreeStore
 from haogua.algorithms.forest.variants import new_variant
 from haogua.algorithms.runtime.progress import report_step
 from haogua.algorithms.runtime.threads import map_in_order, threads_for
@@ -23,7 +24,7 @@ from haogua.algorithms.tree.binning import Binned
 from haogua.algorithms.tree.histogram.node_totals import GrowthLimits
 from haogua.algorithms.tree.histogram.splitting import ABSOLUTE, ENTROPY, POISSON, SQUARES, SplitConstraints
 from haogua.algorithms.tree.isotonic import Directions, check_directions
-from haogua.algorithms.tree.model.flat import Tree, Trees, TreeStore
+from haogua.algorithms.tree.model.flat import Tree, Trees
 from haogua.algorithms.tree.model.prediction import find_leaves
 
 Criterion: TypeAlias = Literal["gini", "entropy", "squared_error", "poisson", "absolute_error"]
@@ -120,14 +121,14 @@ class Forest:
 
 
 class GrownTree(NamedTuple):
-    """A tree, with its out-of-bag rows and their leaves."""
+    """A tree, with its out-of-bag rows and its predictions for them."""
 
     tree: Tree
     impurities: Impurities | None
     samples: TreeSamples | None
     gains: Floats
     oob: Integers
-    leaves: Rows
+    predictions: Floats
 
 
 class ForestBuilder:
@@ -185,7 +186,7 @@ class ForestBuilder:
         for index in range(count):
             impurities = earlier.impurities and earlier.impurities.of_tree(trees, index)
             own = samples[index] if samples else None
-            yield GrownTree(trees[index], impurities, own, earlier.gain_by_feature, none, none.astype(np.uint32))
+            yield GrownTree(trees[index], impurities, own, earlier.gain_by_feature, none, trees.values[:0])
 
     def _draw(self, tree_seed: int) -> Floats:
         """The weight of each row's draws."""
@@ -211,7 +212,7 @@ class ForestBuilder:
         add_oob_gains(tree.nodes, tree.values, y, self._n_classes, weights, scored, leaf_of_row, sums, parents, gains)
         samples = self._sampler.sample(tree, in_bag, leaf_of_row, tree_seed) if self._sampler else None
         oob = oob[: first or None]
-        return GrownTree(tree, impurities, samples, gains, oob, leaf_of_row[oob])
+        return GrownTree(tree, impurities, samples, gains, oob, tree.values.take(leaf_of_row[oob], axis=0))
 
 
 class WarmStart(NamedTuple):
@@ -243,8 +244,14 @@ def fit_forest(
         n_adopted, seeds = n_earlier - len(known), seeds[n_earlier:]
         replayed = map_in_order(partial(builder.replay, earlier, warm.values), range(n_adopted, n_earlier), n_threads)
         kept = chain(builder.adopt(earlier, n_adopted), replayed)
-    grown = chain(kept, map_in_order(builder.grow, seeds, n_threads))
-    forest = assemble_forest(grown, y, weights, n_classes, params, seed)
+    store = TreeStore(params.n_trees, max_waiting=2 * n_threads)
+
+    def grow(tree_seed: int) -> GrownTree:
+        store.copy_waiting()
+        return builder.grow(tree_seed)
+
+    grown = chain(kept, map_in_order(grow, seeds, n_threads))
+    forest = assemble_forest(grown, y, weights, n_classes, params, seed, store)
     return replace(forest, draws=draws_of(known + seeds, weights, params, digest))
 
 
@@ -261,20 +268,24 @@ def digest_of(binned: Binned, y: Floats, weights: Floats, params: ForestParams) 
 
 
 def assemble_forest(
-    grown: Iterable[GrownTree], y: Floats, weights: Floats, n_classes: int, params: ForestParams, seed: int
+    grown: Iterable[GrownTree],
+    y: Floats,
+    weights: Floats,
+    n_classes: int,
+    params: ForestParams,
+    seed: int,
+    store: TreeStore | None = None,
 ) -> Forest:
     """Collect the trees, and update the out-of-bag error with each. `y` and `weights` are of the rows it covers."""
-    trees, leaf_samples, errors, all_gains = TreeStore(params.n_trees), [], [], []
+    trees, leaf_samples, errors, all_gains = store or TreeStore(params.n_trees), [], [], []
     predictions, n_votes, row_errors = np.zeros((len(y), max(1, n_classes))), np.zeros(len(y)), np.zeros(len(y))
     all_impurities, covered = [], 0.0
-    for tree, impurities, samples, gains, oob, leaves in grown:
+    for tree, impurities, samples, gains, oob, own in grown:
         trees.add(tree)
         leaf_samples += [samples] if samples else []
         all_impurities += [impurities] if impurities else []
         all_gains.append(gains)
-        covered += add_oob_predictions(
-            tree.values, oob, leaves, y, n_classes, weights, predictions, n_votes, row_errors
-        )
+        covered += add_oob_predictions(own, oob, y, n_classes, weights, predictions, n_votes, row_errors)
         errors.append(row_errors.sum() / covered if covered else np.nan)
         report_step(len(errors), params.n_trees)
     joined = trees.finish()

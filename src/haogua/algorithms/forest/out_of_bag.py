@@ -51,7 +51,6 @@ def add_oob_gains(
 def add_oob_predictions(
     values: Floats,
     oob: Integers,
-    leaves: Rows,
     y: Floats,
     n_classes: int,
     weights: Floats,
@@ -59,7 +58,7 @@ def add_oob_predictions(
     n_votes: Floats,
     row_errors: Floats,
 ) -> float:
-    """Add one tree's predictions for its out-of-bag rows. Return the weight of those that had none before."""
+    """Add one tree's predictions, `values`, for its out-of-bag rows. Return the weight of those that had none."""
     weight = 0.0
     for place in range(len(oob)):
         row = unsigned(oob[place])
@@ -67,7 +66,7 @@ def add_oob_predictions(
         n_votes[row] += 1
         totals, likeliest, highest = predictions[row], 0, -np.inf
         for output in range(len(totals)):
-            total = totals[output] = totals[output] + values[leaves[place], output]
+            total = totals[output] = totals[output] + values[place, output]
             likeliest, highest = output if total > highest else likeliest, max(highest, total)
         residual = totals[0] / n_votes[row] - y[row]
         row_errors[row] = weights[row] * (1.0 * (likeliest != y[row]) if n_classes else residual * residual)

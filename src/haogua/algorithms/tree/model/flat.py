@@ -43,8 +43,6 @@ NOTHING, ONLY_MISSING = 0, 1
 """The first two words of every tree's subsets, which also hold the values 0 and 1."""
 RESERVED_WORDS = 2
 
-_SPARE_ROOM = 1.1
-
 
 class Tree(NamedTuple):
     nodes: Records
@@ -159,36 +157,6 @@ class Trees:
         has_list = (kind == LISTED) | (kind == BRANCHES)
         last = first + np.select([kind == BITSET, has_list], [n_levels // 32, self.subsets[first]])
         require(last < end, "subsets")
-
-
-class TreeStore:
-    """Joins trees as they arrive, so that a large forest is never in memory twice."""
-
-    def __init__(self, n_trees: int) -> None:
-        self._n_trees = n_trees
-        self._arrays: list[NDArray[Any]] = []
-        self._stops = [[0] * len(Tree._fields)]
-
-    def add(self, tree: Tree) -> None:
-        arrays: list[NDArray[Any]] = [tree.nodes.view(np.int64), tree.subsets, tree.values, tree.weights]
-        starts = self._stops[-1]
-        stops = [start + len(array) for start, array in zip(starts, arrays, strict=True)]
-        for field, (array, start, stop) in enumerate(zip(arrays, starts, stops, strict=True)):
-            # Space for the other trees if they are as large as these. Memory that is never touched costs nothing.
-            shape = (int(_SPARE_ROOM * stop * self._n_trees / len(self._stops)), *array.shape[1:])
-            if start == 0:
-                self._arrays.append(np.empty(shape, array.dtype))
-            elif stop > len(self._arrays[field]):
-                self._arrays[field].resize(shape, refcheck=False)
-            self._arrays[field][start:stop] = array
-        self._stops.append(stops)
-
-    def finish(self) -> Trees:
-        for array, stop in zip(self._arrays, self._stops[-1], strict=True):
-            array.resize((stop, *array.shape[1:]), refcheck=False)
-        nodes, subsets, values, weights = self._arrays
-        _, subset_starts, node_starts, _ = np.array(self._stops, np.int64).T.copy()
-        return Trees(nodes.view(NODE), subsets, values, weights, node_starts, subset_starts)
 
 
 def _runs(firsts: Integers, counts: Integers) -> Integers:
