@@ -92,7 +92,7 @@ class GradientTreeGrower:
         n_features, n_rows = binned.columns.shape
         self._problem, self._n_scores = (binned, row_major, scores, units, limits, rules), len(trees.infos)
         self._out_of_sample_share = 1 - limits.subsample * (1 - float(scores.held_out.mean()))
-        self._outputs = trees.stacked, trees.steps, trees.infos, trees.gain_by_feature, rounds
+        self._outputs, self._steps = (trees.stacked, trees.infos, trees.gain_by_feature, rounds), trees.steps
         n_hand_offs = max(1, min(limits.max_leaves, _MAX_LEAVES_COUNTED) / _LEAVES_PER_HAND_OFF)
         team_size = threads_for(tree_steps(binned, limits.max_leaves) / n_hand_offs, n_threads)
         max_bins, size = int(np.diff(binned.starts).max()), int(row_major.starts[-1])
@@ -120,12 +120,16 @@ class GradientTreeGrower:
 
     def grow(self, scores: slice) -> None:
         """Grow the round's trees for a range of scores, and record each row's leaves."""
-        self._run(scores.start, scores.stop, np.empty((0, 0), np.int64), 0.0)
+        self._run(scores.start, scores.stop, self._steps, np.empty((0, 0), np.int64), 0.0)
 
     def run_rounds(self, seeds: Integers, weight: float) -> int:
         """See `Batching`."""
-        self._run(0, self._n_scores, seeds, weight)
+        self._run(0, self._n_scores, self._steps, seeds, weight)
         return int(self._shared.phase_info["n_rounds"][0])
+
+    def update_gradients(self, steps: Floats) -> None:
+        """Run a round that grows no tree, and only adds `steps`."""
+        self._run(self._n_scores, self._n_scores, steps, np.empty((1, 0), np.int64), 0.0)
 
     def _run(self, *job: Any) -> None:
         self._shared.flags.fill(0)
@@ -166,13 +170,13 @@ def _grow_tree_worker(
     state: GrowerState,
     shared: _Shared,
     buffers: TreeBuffer,
-    steps: Floats,
     infos: Records,
     gain_by_feature: Floats,
     rounds: RoundBatch,
     out_of_sample_share: float,
     score: int,
     stop_score: int,
+    steps: Floats,
     seeds: Integers,
     weight: float,
 ) -> None:

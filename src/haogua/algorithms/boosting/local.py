@@ -63,6 +63,9 @@ class _LocalRun:
         self.batching = None if needs_python else Batching(self._idle[0].run_rounds, batch)
 
     def update_gradients(self, steps: Floats, delta: float) -> Floats:
+        if self.batching:  # the grower has the same code, which then needn't be compiled twice
+            self._idle[0].update_gradients(steps)
+            return np.array(self.batching.results.sums[0])
         return self._scores.update_gradients(steps, self._units, self.trees.infos, delta)
 
     def grow(self) -> None:

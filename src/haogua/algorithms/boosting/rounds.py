@@ -143,7 +143,7 @@ def boost(
             all_gains = batch.gain_by_feature.copy()
             for index in range(count - 1):
                 yield result(batch.sums[index], batch.trees_of(index) if keeps_trees else [], all_gains[index])
-            sums, gains = batch.sums[count - 1], all_gains[count - 1]
+            sums, gains = batch.sums[count - 1].copy(), all_gains[count - 1]
         else:
             _grow(run, config, delta)
             delta, gains = next(deltas), trees.gain_by_feature.sum(axis=0)
