@@ -46,6 +46,18 @@ def wide() -> Split:
 
 
 @cache
+def skewed(standardised: bool) -> Split:
+    """12,000 training rows of 40 columns, which are in turn lognormal, exponential, counts and 0 or 1."""
+    from scipy import stats
+
+    normal, y = normal_table(22_000, 40)
+    X, laws = stats.norm.cdf(normal.astype(float)), [stats.lognorm(1), stats.expon(), stats.poisson(3), stats.bernoulli(0.3)]
+    for first, law in enumerate(laws):
+        X[:, first :: len(laws)] = law.ppf(X[:, first :: len(laws)])
+    return _split(stats.zscore(X) if standardised else X, y, test_rows=10_000)
+
+
+@cache
 def many_levels() -> Split:
     """100,000 training rows as a pandas frame: eight normal columns, and one of 4,000 levels, some far more common."""
     import pandas as pd

@@ -1,4 +1,4 @@
-"""Exact searches for five neighbours: by brute force in 50 dimensions, and by kd-tree in four."""
+"""Exact searches for a few neighbours: by brute force in 50 dimensions, and by kd-tree in three or four."""
 
 from functools import partial
 from typing import Any
@@ -27,6 +27,20 @@ def _classifiers(metric: str) -> dict[str, Contender]:
     return fitting_and_predicting(models, fashion().head(50_000))
 
 
+def _tree_classifiers() -> dict[str, Contender]:
+    models = {
+        "haogua": hg.KNeighborsClassifier(7),
+        "scikit-learn": KNeighborsClassifier(7, algorithm="kd_tree", n_jobs=-1),
+    }
+    if HAS_ONEDAL:
+        from sklearnex import neighbors
+
+        models["oneDAL"] = neighbors.KNeighborsClassifier(7, algorithm="kd_tree", n_jobs=-1)
+    data = dense("float64").head(250_000)
+    X, X_test = np.ascontiguousarray(data.X[:, :3]), np.ascontiguousarray(data.X_test[:, :3])
+    return fitting_and_predicting(models, data._replace(X=X, X_test=X_test))
+
+
 def _trees() -> dict[str, Contender]:
     data = dense("float64")
     points, queries = np.ascontiguousarray(data.X[:, :4]), np.ascontiguousarray(data.X_test[:, :4])
@@ -53,4 +67,5 @@ ROWS = [
         slack=1e-9,
         lower_is_better=True,
     ),
+    Row("kNN classifier, kd-tree, 250,000 × 3 with 100,000 predictions", _tree_classifiers, 1, 1.5, **ACCURACY),
 ]
