@@ -36,6 +36,19 @@ def test_tree_equals_brute_force_equals_scipy(p, seed, leaf_size, on_grid):
         assert sorted(found) == list(np.flatnonzero(own <= radius))
 
 
+@pytest.mark.parametrize("p", ORDERS)
+@pytest.mark.parametrize("kind", ["normal", "skewed", "grid", "duplicates"])
+@pytest.mark.parametrize(
+    ("n_features", "k", "leaf_size"), [(1, 1, 32), (2, 64, 1), (3, 7, 32), (4, 20, 5000), (5, 3, 70)]
+)
+def test_queries_searched_in_groups_find_what_brute_force_finds(p, kind, n_features, k, leaf_size):
+    drawn = np.random.default_rng(0).normal(size=(7000, n_features))
+    drawn = {"normal": drawn, "skewed": np.exp(4 * drawn), "grid": (5 * drawn).round(), "duplicates": drawn > 1}[kind]
+    points, queries = np.split(drawn.astype(float), [4500])
+    tree, brute = (Index(points, Metric(p), method, leaf_size) for method in METHODS)
+    np.testing.assert_equal(tuple(tree.nearest(queries, k, 2)), tuple(brute.nearest(queries, k)))
+
+
 @pytest.mark.parametrize("method", METHODS)
 def test_ties_go_to_the_earlier_row_at_any_thread_count(method):
     points = np.random.default_rng(0).integers(4, size=(3000, 3)).astype(float)

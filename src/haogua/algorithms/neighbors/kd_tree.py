@@ -12,7 +12,7 @@ from haogua.algorithms.arrays import Flags, Floats, Integers
 from haogua.algorithms.neighbors.heap import Heaps, heap_push, sort_heap, would_push
 from haogua.algorithms.neighbors.metrics import Metric, distance_between
 from haogua.algorithms.neighbors.quickselect import select
-from haogua.algorithms.runtime.intrinsics import lowest_set_bit, prefetch
+from haogua.algorithms.runtime.intrinsics import lowest_set_bit
 from haogua.algorithms.runtime.jit import inline, inner, kernel, unsigned
 from haogua.algorithms.runtime.panels import PLACES, places_within
 from haogua.algorithms.runtime.threads import run_all, threads_for
@@ -44,6 +44,15 @@ class FlatKDTree(NamedTuple):
     @property
     def points(self) -> Floats:
         return self.columns.T[: len(self.rows)]
+
+
+class Path(NamedTuple):
+    """Scratch space for a search."""
+
+    stack: Integers
+    """Each node passed, and its far side."""
+    corners: Floats
+    """Row n is the point nearest to the query in the cell that was entered by crossing n planes."""
 
 
 class Trace(NamedTuple):
@@ -80,19 +89,15 @@ def child_ranges(start: int, stop: int, leaf_size: int) -> list[tuple[int, int]]
     return [(start, middle), (middle + 1, stop)] if stop - start > leaf_size else []
 
 
-def search_tree(tree: FlatKDTree, metric: Metric, queries: Floats, heaps: Heaps, order: Integers, block: slice) -> None:
-    _search(tree, metric, queries, heaps, order[block], *_scratch(tree), None)
-
-
 def trace_search(tree: FlatKDTree, metric: Metric, query: Floats, heaps: Heaps) -> Trace:
     steps = np.empty((3 * len(tree.rows), len(Trace._fields)))
-    count = _search(tree, metric, query, heaps, np.arange(1), *_scratch(tree), steps)
+    count = _trace(tree, metric, query, heaps, new_path(tree), steps)
     actions, positions, distances, radii, kept = steps[:count].T
     return Trace(actions.astype(np.int64), positions.astype(np.int64), distances, radii, kept.astype(np.int64))
 
 
-def _scratch(tree: FlatKDTree) -> tuple[Integers, Floats]:
-    return np.empty((_MAX_DEPTH, 4), np.int64), np.empty((_MAX_DEPTH, len(tree.columns)))
+def new_path(tree: FlatKDTree) -> Path:
+    return Path(np.empty((_MAX_DEPTH, 4), np.int64), np.empty((_MAX_DEPTH, len(tree.columns))))
 
 
 @kernel
@@ -155,93 +160,76 @@ def _widest_axis(points: Floats, rows: Integers, default: int) -> int:
 
 
 @kernel
-def _search(
-    tree: FlatKDTree,
-    metric: Metric,
-    queries: Floats,
-    heaps: Heaps,
-    order: Integers,
-    stack: Integers,
-    corners: Floats,
-    steps: Floats | None,
-) -> int:
-    """Descend to the query's leaf, then backtrack, crossing a splitting plane only if a nearer point could lie beyond.
-
-    The stack holds each node passed and its far side. `corners[n]` is the point nearest to the query in the cell that
-    was entered by crossing n planes.
-    """
-    count, points = 0, tree.columns.T
-    # Leaves are prefiltered by Euclidean distance, which exceeds no Minkowski distance by more than √n_features.
-    stretch = (1.0 if metric.p <= 2.0 else queries.shape[1]) * (1 + (queries.shape[1] + 8) * _REL_TOL)
-    for turn in range(len(order)):
-        query = order[turn]
-        _prefetch_next(queries, heaps, order, turn)
-        own = queries[query]
-        for axis in range(len(own)):
-            corners[0, axis] = own[axis]
-        start, stop, crossed, height, radius = 0, len(tree.rows), 0, 0, heaps.radii[query]
-        while start < stop:
-            while stop - start > tree.leaf_size:
-                node = (start + stop) >> 1
-                count = _record(steps, count, DESCEND, node, np.nan, radius, False)
-                axis = unsigned(tree.axes[unsigned(node)])
-                is_left = tree.all_equal[unsigned(node)] | (own[axis] <= points[unsigned(node), axis])
-                stack[height, 0], stack[height, 1] = node, crossed
-                stack[height, 2], stack[height, 3] = (node + 1, stop) if is_left else (start, node)
-                start, stop = (start, node) if is_left else (node + 1, stop)
-                height += 1
-            while start < stop:
-                limit = radius * radius * stretch + _MIN_LIMIT if steps is None else np.inf  # a trace shows every point
-                near = places_within(tree.columns, start, own, limit) & unsigned((1 << min(stop - start, PLACES)) - 1)
-                while near:
-                    pos = start + lowest_set_bit(near)
-                    near &= near - unsigned(1)
-                    distance = distance_between(metric, queries, query, points, pos)
-                    kept = distance <= radius and heap_push(heaps, query, distance, tree.rows[unsigned(pos)])
-                    radius = heaps.radii[unsigned(query)]
-                    count = _record(steps, count, REACH_LEAF, pos, distance, radius, kept)
-                start = min(start + PLACES, stop)
-            while height and start == stop:
-                height -= 1
-                node, crossed, start, stop = stack[height, 0], stack[height, 1] + 1, stack[height, 2], stack[height, 3]
-                axis = unsigned(tree.axes[unsigned(node)])
-                gap = abs(own[axis] - points[unsigned(node), axis])
-                if gap > radius and steps is None:  # the node's own point lies on its plane
-                    start = stop
-                    continue
-                distance = distance_between(metric, queries, query, points, node)
-                kept = distance <= radius and heap_push(heaps, query, distance, tree.rows[node])
-                radius = heaps.radii[unsigned(query)]
-                count = _record(steps, count, BACKTRACK, node, distance, radius, kept)
-                if start == stop:
-                    continue
-                if tree.all_equal[node]:
-                    gap = distance
-                elif gap <= radius and tree.leaf_size > 1:
-                    # The textbook tests the distance to the plane. That to the cell beyond it prunes more.
-                    for other in range(len(own)):
-                        corners[crossed, other] = corners[crossed - 1, other]
-                    corners[crossed, axis] = points[node, axis]
-                    gap = distance_between(metric, queries, query, corners, crossed)
-                crosses = gap < radius or would_push(heaps, query, gap, tree.min_row[(start + stop) >> 1])
-                count = _record(steps, count, CROSS if crosses else PRUNE, node, gap, radius, False)
-                if not crosses:
-                    start = stop
-        sort_heap(heaps, query)
-    return count
+def _trace(tree: FlatKDTree, metric: Metric, query: Floats, heaps: Heaps, path: Path, steps: Floats) -> int:
+    return search_one(tree, metric, query, 0, heaps, path, steps)
 
 
 @inline
-def _prefetch_next(queries: Floats, heaps: Heaps, order: Integers, turn: int) -> None:
-    """Prefetch the next queries' data. They are visited in tree order, so each would start with a cache miss."""
-    if turn + 2 < len(order):
-        following, later = order[turn + 1], order[turn + 2]
-        prefetch(heaps.starts, later)
-        prefetch(heaps.radii, later)
-        prefetch(queries, later * queries.shape[1])
-        for pos in heaps.starts[following], heaps.starts[following + 1] - 1:
-            prefetch(heaps.distances, pos)
-            prefetch(heaps.rows, pos)
+def squared_limit(metric: Metric, n_features: int, radius: float) -> float:
+    """Leaves are prefiltered by Euclidean distance, which exceeds no Minkowski distance by more than √n_features."""
+    stretch = (1.0 if metric.p <= 2.0 else n_features) * (1 + (n_features + 8) * _REL_TOL)
+    return radius * radius * stretch + _MIN_LIMIT
+
+
+@inner
+def search_one(
+    tree: FlatKDTree, metric: Metric, queries: Floats, query: int, heaps: Heaps, path: Path, steps: Floats | None
+) -> int:
+    """Descend to the query's leaf, then backtrack, crossing a plane only if a nearer point could lie beyond."""
+    count, points, stack, corners = 0, tree.columns.T, path.stack, path.corners
+    own = queries[query]
+    for axis in range(len(own)):
+        corners[0, axis] = own[axis]
+    start, stop, crossed, height, radius = 0, len(tree.rows), 0, 0, heaps.radii[query]
+    while start < stop:
+        while stop - start > tree.leaf_size:
+            node = (start + stop) >> 1
+            count = _record(steps, count, DESCEND, node, np.nan, radius, False)
+            axis = unsigned(tree.axes[unsigned(node)])
+            is_left = tree.all_equal[unsigned(node)] | (own[axis] <= points[unsigned(node), axis])
+            stack[height, 0], stack[height, 1] = node, crossed
+            stack[height, 2], stack[height, 3] = (node + 1, stop) if is_left else (start, node)
+            start, stop = (start, node) if is_left else (node + 1, stop)
+            height += 1
+        while start < stop:
+            limit = squared_limit(metric, len(own), radius) if steps is None else np.inf  # a trace shows every point
+            near = places_within(tree.columns, start, own, limit) & unsigned((1 << min(stop - start, PLACES)) - 1)
+            while near:
+                pos = start + lowest_set_bit(near)
+                near &= near - unsigned(1)
+                distance = distance_between(metric, queries, query, points, pos)
+                kept = distance <= radius and heap_push(heaps, query, distance, tree.rows[unsigned(pos)])
+                radius = heaps.radii[unsigned(query)]
+                count = _record(steps, count, REACH_LEAF, pos, distance, radius, kept)
+            start = min(start + PLACES, stop)
+        while height and start == stop:
+            height -= 1
+            node, crossed, start, stop = stack[height, 0], stack[height, 1] + 1, stack[height, 2], stack[height, 3]
+            axis = unsigned(tree.axes[unsigned(node)])
+            gap = abs(own[axis] - points[unsigned(node), axis])
+            if gap > radius and steps is None:  # the node's own point lies on its plane
+                start = stop
+                continue
+            distance = distance_between(metric, queries, query, points, node)
+            kept = distance <= radius and heap_push(heaps, query, distance, tree.rows[node])
+            radius = heaps.radii[unsigned(query)]
+            count = _record(steps, count, BACKTRACK, node, distance, radius, kept)
+            if start == stop:
+                continue
+            if tree.all_equal[node]:
+                gap = distance
+            elif gap <= radius and tree.leaf_size > 1:
+                # The textbook tests the distance to the plane. That to the cell beyond it prunes more.
+                for other in range(len(own)):
+                    corners[crossed, other] = corners[crossed - 1, other]
+                corners[crossed, axis] = points[node, axis]
+                gap = distance_between(metric, queries, query, corners, crossed)
+            crosses = gap < radius or would_push(heaps, query, gap, tree.min_row[(start + stop) >> 1])
+            count = _record(steps, count, CROSS if crosses else PRUNE, node, gap, radius, False)
+            if not crosses:
+                start = stop
+    sort_heap(heaps, query)
+    return count
 
 
 @inline

@@ -17,9 +17,10 @@ from haogua.algorithms.data.duplicates import group_duplicates
 from haogua.algorithms.data.splits import Relations, Split
 from haogua.algorithms.neighbors.search import Algorithm, BaseIndex
 from haogua.algorithms.neighbors.space import MetricSpace
+from haogua.algorithms.neighbors.voting import TIE_TOL, NeighborBatch, Votes, count_votes, weigh_neighbours
 from haogua.algorithms.runtime.threads import blocks
 
-_TIE_TOL, _DECIMALS = 1e-9, 12
+_DECIMALS = 12
 _NEIGHBOURS_PER_BLOCK = 1_000_000
 _CANDIDATE_KS = np.array([*range(1, 21), 25, 30, 40, 50, 75, 100])
 _MAX_SCORED_ROWS = 10_000
@@ -36,15 +37,6 @@ class DistinctPoints(NamedTuple):
     """For each distinct point, the weight of each class, or the weighted sum of the target."""
 
 
-class NeighborBatch(NamedTuple):
-    """For a batch of queries, enough of the nearest distinct points to make up k votes, including ties."""
-
-    queries: Integers
-    distances: Floats
-    ids: Integers
-    weights: Floats
-
-
 @dataclass(frozen=True)
 class ErrorByK:
     """The error rate or mean squared error for each k, by leave-one-out or, if `by_folds`, by cross-validation."""
@@ -57,7 +49,7 @@ class ErrorByK:
     @property
     def best(self) -> int:
         """The k with the lowest error. Of several that tie, the middle one."""
-        tied = self.ks[self.errors <= self.errors.min() * (1 + _TIE_TOL)]
+        tied = self.ks[self.errors <= self.errors.min() * (1 + TIE_TOL)]
         return int(tied[len(tied) // 2])
 
 
@@ -102,7 +94,7 @@ class KNNModel:
         return replace(self, **parts)
 
     def _index_of(self, rows: Integers | slice) -> BaseIndex:
-        points = self.space.transform(self.values[rows])
+        points = self.space.transform(self.values[rows] if isinstance(rows, slice) else self.values.take(rows, axis=0))
         return self.space.index(points, self.row_numbers[rows], self.method, self.leaf_size)
 
     def check(self, level_counts: Integers, n_classes: int) -> None:
@@ -129,10 +121,10 @@ def vote(knn: KNNModel, values: Matrix, n_threads: int) -> Floats:
     """Each query's class probabilities or, for regression, its neighbours' mean as a single column."""
     predictions = np.empty((len(values), knn.distinct.totals.shape[1]))
     for batch in _batches(knn, knn.space.transform(values), knn.k, n_threads):
-        predictions[batch.queries] = _sum_votes(knn, batch, _vote_shares(batch, knn.k, knn.by_distance))
+        predictions[batch.queries] = _votes(knn, batch, knn.k, n_threads).sums
     if knn.n_classes:  # so that a tied vote is exactly a tie, and a unanimous one exactly 1
         predictions = predictions.round(_DECIMALS)
-        predictions /= predictions.sum(axis=1, keepdims=True)
+        predictions /= np.einsum("qc->q", predictions)[:, None]
     return predictions
 
 
@@ -140,7 +132,7 @@ def voting_rows(knn: KNNModel, query: Matrix) -> tuple[Integers, Floats, Floats]
     """The rows that vote on one query, nearest first, with their distances and their shares of the vote."""
     (batch,) = _batches(knn, knn.space.transform(query), knn.k, 1)
     votes, distances = np.zeros((2, len(knn.distinct.weights)))
-    votes[batch.ids], distances[batch.ids] = _vote_shares(batch, knn.k, knn.by_distance), batch.distances
+    votes[batch.ids], distances[batch.ids] = _votes(knn, batch, knn.k, 1).shares, batch.distances
     votes, distances = votes[knn.distinct.inverse] * knn.weights, distances[knn.distinct.inverse]
     rows = np.flatnonzero(votes)
     rows = rows[np.argsort(distances[rows], kind="stable")]
@@ -171,8 +163,8 @@ def error_by_k(knn: KNNModel, relations: Relations, n_threads: int) -> ErrorByK:
         is_own = batch.ids == own_ids[own, None]
         batch = batch._replace(weights=batch.weights - is_own * left_out[own, None])
         for position, k in enumerate(ks):
-            votes = _vote_shares(batch, k, knn.by_distance)
-            predictions = _sum_votes(knn, batch, votes) - (votes * is_own).sum(axis=1, keepdims=True) * left_totals[own]
+            shares, sums = _votes(knn, batch, k, n_threads)
+            predictions = sums - (shares * is_own).sum(axis=1, keepdims=True) * left_totals[own]
             errors[position] += (_losses(knn, predictions, y[own]) * weights[own]).sum()
     return ErrorByK(ks, errors / weights.sum(), len(sampled))
 
@@ -185,7 +177,7 @@ def _error_in_folds(knn: KNNModel, ks: Integers, splits: list[Split], n_threads:
         for batch in _batches(others, knn.space.transform(knn.values[sampled]), ks[-1], n_threads):
             rows = sampled[batch.queries]
             for position, k in enumerate(ks):
-                predictions = _sum_votes(others, batch, _vote_shares(batch, k, knn.by_distance))
+                predictions = _votes(others, batch, k, n_threads).sums
                 errors[position] += (_losses(knn, predictions, knn.y[rows]) * knn.weights[rows]).sum()
     rows = np.concatenate(scored)
     return ErrorByK(ks, errors / knn.weights[rows].sum(), len(rows), by_folds=True)
@@ -204,38 +196,15 @@ def _batches(knn: KNNModel, points: Floats, n_votes: float | Floats, n_threads: 
         width, retry = min(width, len(distinct.weights)), []
         for block in blocks(len(pending), max(1, _NEIGHBOURS_PER_BLOCK // width)):
             queries = pending[block]
-            distances, found = distinct.search.nearest(points[queries], width, n_threads)
-            batch = NeighborBatch(queries, knn.space.to_metric(distances), found, distinct.weights[found])
-            kth = _kth_distance(batch, wanted[queries, None])[:, 0]
-            is_done = (batch.distances[:, -1] > kth * (1 + _TIE_TOL)) | (width == len(distinct.weights))
+            distances, found = distinct.search.nearest(points.take(queries, axis=0), width, n_threads)
+            batch = NeighborBatch(queries, knn.space.to_metric(distances), found, np.empty(found.shape))
+            is_done = weigh_neighbours(batch, distinct.weights, wanted[queries], n_threads)
+            is_done |= width == len(distinct.weights)
             retry.append(queries[~is_done])
             if is_done.any():
-                yield NeighborBatch(queries[is_done], batch.distances[is_done], found[is_done], batch.weights[is_done])
+                yield batch if is_done.all() else NeighborBatch._make(part.compress(is_done, axis=0) for part in batch)
         pending, width = np.concatenate(retry), 4 * width
 
 
-def _kth_distance(batch: NeighborBatch, k: float | Floats) -> Floats:
-    last = (np.cumsum(batch.weights[:, :-1], axis=1) < k * (1 - _TIE_TOL)).sum(axis=1, keepdims=True)
-    return np.take_along_axis(batch.distances, last, axis=1)
-
-
-def _vote_shares(batch: NeighborBatch, k: int, by_distance: bool) -> Floats:
-    """The share of the vote for each unit of sample weight, at each neighbour."""
-    kth = _kth_distance(batch, k)
-    is_nearer = batch.distances < kth * (1 - _TIE_TOL)
-    is_tied = ~is_nearer & (batch.distances <= kth * (1 + _TIE_TOL))
-    taken, sharing = ((batch.weights * marked).sum(axis=1, keepdims=True) for marked in (is_nearer, is_tied))
-    votes: Floats = (is_nearer + is_tied * (k - taken) / np.maximum(sharing, k - taken)) * (batch.weights > 0)
-    if by_distance:
-        # In proportion to 1 / distance, so that rows at distance 0 take the whole vote.
-        nearest = np.where(votes > 0, batch.distances, np.inf).min(axis=1, keepdims=True)
-        votes *= np.divide(nearest, batch.distances, out=np.ones_like(votes), where=batch.distances > nearest)
-    total = (votes * batch.weights).sum(axis=1, keepdims=True)
-    votes /= np.where(total > 0, total, 1.0)
-    return votes
-
-
-def _sum_votes(knn: KNNModel, batch: NeighborBatch, votes: Floats) -> Floats:
-    starts = np.arange(len(votes) + 1) * votes.shape[1]
-    by_point = csr_array((votes.ravel(), batch.ids.ravel(), starts), shape=(len(votes), len(knn.distinct.weights)))
-    return np.asarray((by_point @ knn.distinct.totals).toarray(), np.float64)
+def _votes(knn: KNNModel, batch: NeighborBatch, k: int, n_threads: int) -> Votes:
+    return count_votes(batch, knn.distinct.totals, k, knn.by_distance, n_threads)

@@ -13,8 +13,9 @@ import numpy as np
 from haogua.algorithms.arrays import Floats, Integers, Matrix, require
 from haogua.algorithms.data.distances import as_kernel_array
 from haogua.algorithms.neighbors.brute_force import Prefilter, build_prefilter, search_brute
+from haogua.algorithms.neighbors.grouped_search import group_queries, search_groups
 from haogua.algorithms.neighbors.heap import Heaps, new_heaps
-from haogua.algorithms.neighbors.kd_tree import FlatKDTree, Trace, build_tree, search_tree, trace_search
+from haogua.algorithms.neighbors.kd_tree import FlatKDTree, Trace, build_tree, trace_search
 from haogua.algorithms.neighbors.metrics import EUCLIDEAN, Metric
 from haogua.algorithms.runtime.panels import LANES, PLACES
 from haogua.algorithms.runtime.threads import blocks, run_all, threads_for
@@ -111,9 +112,8 @@ class Index(BaseIndex):
         mean_k = max(float(capacities.sum()) / max(len(capacities), 1), 1.0)
         tree_cost, brute_cost = self._nanoseconds(len(queries), mean_k)
         if self._method == "kd_tree" or (self._method == "auto" and tree_cost < brute_cost):
-            # Sorting the queries by a kd-tree of their own makes consecutive searches share cached memory.
-            order = build_tree(queries, 2 * LEAF_SIZE, n_threads).rows
-            task = partial(search_tree, self.tree(n_threads), self.metric, queries, heaps, order)
+            tree = self.tree(n_threads)
+            task = partial(search_groups, tree, self.metric, queries, heaps, group_queries(tree, queries, n_threads))
             steps, size = tree_cost, _QUERIES_PER_TREE_TASK
         else:
             # For p < 2 the leading features make up too little of the distance to rule out many points.

@@ -70,20 +70,41 @@ def places_within(typing_context: Any, columns: Any, start: Any, point: Any, lim
     """A bitmask of the kd-tree points `columns[:, start : start + PLACES]` within a squared distance, in float64."""
 
     def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        theirs, own = (context.make_array(signature.args[at])(context, builder, args[at]) for at in (0, 2))
-        vector, length = ir.VectorType(ir.DoubleType(), PLACES), builder.extract_value(theirs.shape, 1)
-        running = cgutils.alloca_once_value(builder, vector(None))
-        with cgutils.for_range(builder, own.nitems) as loop:
-            first = builder.gep(theirs.data, [builder.add(builder.mul(loop.index, length), args[1])])
-            lanes = builder.load(builder.bitcast(first, vector.as_pointer()), align=8)
-            value = _in_every_lane(builder, builder.load(builder.gep(own.data, [loop.index])), PLACES)
-            builder.store(_add_square(builder, builder.load(running), lanes, value), running)
-            body = builder.block
-        _forbid_unrolling(builder.module, body.terminator)
-        within = builder.fcmp_unordered("<=", builder.load(running), _in_every_lane(builder, args[3], PLACES))
-        return builder.zext(builder.bitcast(within, ir.IntType(PLACES)), ir.IntType(64))
+        return _places_within(context, builder, signature, args, lambda lanes, own: builder.fsub(own, lanes))
 
     return types.uint64(columns, types.int64, point, types.float64), build
+
+
+@intrinsic
+def places_near_box(typing_context: Any, columns: Any, start: Any, low: Any, high: Any, limit: Any) -> Any:
+    """The same, for the distance to the box with these two corners."""
+
+    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        def gaps(lanes: Any, lows: Any, highs: Any) -> Any:
+            raised = builder.select(builder.fcmp_ordered(">", lanes, lows), lanes, lows)
+            return builder.fsub(builder.select(builder.fcmp_ordered("<", raised, highs), raised, highs), lanes)
+
+        return _places_within(context, builder, signature, args, gaps)
+
+    return types.uint64(columns, types.int64, low, high, types.float64), build
+
+
+def _places_within(context: Any, builder: Any, signature: Any, args: Any, gaps: Callable[..., Any]) -> Any:
+    theirs, *points = (
+        context.make_array(signature.args[at])(context, builder, args[at]) for at in (0, *range(2, len(args) - 1))
+    )
+    vector, length = ir.VectorType(ir.DoubleType(), PLACES), builder.extract_value(theirs.shape, 1)
+    running = cgutils.alloca_once_value(builder, vector(None))
+    with cgutils.for_range(builder, points[0].nitems) as loop:
+        first = builder.gep(theirs.data, [builder.add(builder.mul(loop.index, length), args[1])])
+        lanes = builder.load(builder.bitcast(first, vector.as_pointer()), align=8)
+        values = [builder.load(builder.gep(point.data, [loop.index])) for point in points]
+        gap = gaps(lanes, *(_in_every_lane(builder, value, PLACES) for value in values))
+        builder.store(_add_product(builder, builder.load(running), gap, gap), running)
+        body = builder.block
+    _forbid_unrolling(builder.module, body.terminator)
+    within = builder.fcmp_unordered("<=", builder.load(running), _in_every_lane(builder, args[-1], PLACES))
+    return builder.zext(builder.bitcast(within, ir.IntType(PLACES)), ir.IntType(64))
 
 
 def _forbid_unrolling(module: Any, back_edge: Any) -> None:

@@ -9,6 +9,7 @@ import polars as pl
 
 from haogua.algorithms.arrays import Floats, Matrix
 from haogua.algorithms.data.design import VALUE, Design, learn_design
+from haogua.algorithms.data.points import MAX_COORDINATE
 from haogua.algorithms.neighbors.search import Index
 from haogua.algorithms.neighbors.space import MetricName, MetricSpace, covariance_of, range_design, square_root
 from haogua.errors import InputError
@@ -125,11 +126,19 @@ def checked_values(table: Encoded, space: MetricSpace) -> Matrix:
     """The table's values. Raises InputError if one is so large that squared distances would overflow."""
     if space.family == "haversine":
         _check_radians(table)
-    if space.family not in ("gower", "precomputed"):
+    if space.family not in ("gower", "precomputed") and _may_be_vast(table.values, space.design):
         ends = [end.reduce(table.values, axis=0, initial=np.nan) for end in (np.fmin, np.fmax)]
         with np.errstate(over="ignore"):
             points_of(Encoded(table.schema, np.array(ends)), space.design)
     return table.values
+
+
+def _may_be_vast(values: Matrix, design: Design) -> bool:
+    """NumPy finds the extremes of a whole narrow table many times sooner than those of each column."""
+    ends = [end.reduce(values, None, initial=0.0) for end in (np.fmin, np.fmax)]
+    with np.errstate(over="ignore"):
+        largest = np.maximum(np.abs(ends).max(), np.abs(design.fills)) + np.abs(design.centres)
+        return not (largest / design.scales <= MAX_COORDINATE).all()
 
 
 def check_covariance_size(n_columns: int) -> None:
