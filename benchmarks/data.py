@@ -51,7 +51,10 @@ def skewed(standardised: bool) -> Split:
     from scipy import stats
 
     normal, y = normal_table(22_000, 40)
-    X, laws = stats.norm.cdf(normal.astype(float)), [stats.lognorm(1), stats.expon(), stats.poisson(3), stats.bernoulli(0.3)]
+    X, laws = (
+        stats.norm.cdf(normal.astype(float)),
+        [stats.lognorm(1), stats.expon(), stats.poisson(3), stats.bernoulli(0.3)],
+    )
     for first, law in enumerate(laws):
         X[:, first :: len(laws)] = law.ppf(X[:, first :: len(laws)])
     return _split(stats.zscore(X) if standardised else X, y, test_rows=10_000)

@@ -18,7 +18,13 @@ def _contenders(data: Split) -> dict[str, Contender]:
 
 
 ROWS = [
-    Row("SVC, dense 20,000 with 10,000 predictions", lambda: _contenders(dense("float64").head(20_000)), 0.6, 1.5, **ACCURACY),
+    Row(
+        "SVC, dense 20,000 with 10,000 predictions",
+        lambda: _contenders(dense("float64").head(20_000)),
+        0.6,
+        1.5,
+        **ACCURACY,
+    ),
     Row("SVC, skewed 12,000 × 40 with 10,000 predictions", lambda: _contenders(skewed(False)), 0.6, 1.5, **ACCURACY),
     Row("SVC, the same rows standardised", lambda: _contenders(skewed(True)), 0.6, 1.5, **ACCURACY),
 ]

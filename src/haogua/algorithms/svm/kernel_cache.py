@@ -6,10 +6,13 @@ from typing import NamedTuple
 import numpy as np
 
 from haogua.algorithms.arrays import Floats, Integers, Singles
+from haogua.algorithms.runtime import thread_team
 from haogua.algorithms.runtime.jit import inner, strict
 from haogua.algorithms.runtime.panels import LANES, as_panels, sum_products, sum_squared_gaps
 from haogua.algorithms.svm.kernels import POLYNOMIAL, RBF, SIGMOID, Kernel
 
+# Several microseconds of work, against a fraction of one to hand it over.
+_MIN_CELLS_PER_THREAD = 50_000
 # Below e^-80 single precision has only denormal numbers, which are slow.
 _LARGEST_EXPONENT = np.float32(80)
 # Adding this leaves a float32's nearest integer in its lowest bits.
@@ -29,6 +32,20 @@ class KernelCache(NamedTuple):
     slot_of_point: Integers
     point_in_slot: Integers
     last_used: Integers
+
+
+class Team(NamedTuple):
+    """The threads that compute a missing row together. Each keeps its share of the points in its own core's cache."""
+
+    size: int
+    flags: Integers
+    job: Integers
+    """The phase, and the point and slot of its row."""
+
+
+def new_team(cache: KernelCache, n_threads: int) -> Team:
+    size = max(1, min(n_threads, cache.panels.size // _MIN_CELLS_PER_THREAD))
+    return Team(size, thread_team.new_flags(size), np.zeros(3, np.int64))
 
 
 def new_memory(n_points: int, megabytes: float) -> Singles:
@@ -64,7 +81,7 @@ def full_cache(function: Kernel, gram: Floats, positions: Integers) -> KernelCac
 
 
 @inner
-def slot_of_row(cache: KernelCache, point: int, now: int) -> int:
+def slot_of_row(cache: KernelCache, team: Team, point: int, now: int) -> int:
     """The slot of the point's kernel row, which is computed on a miss. `now` must grow from call to call."""
     slot: int = cache.slot_of_point[point]
     if slot < 0:
@@ -77,14 +94,46 @@ def slot_of_row(cache: KernelCache, point: int, now: int) -> int:
         if cache.point_in_slot[slot] >= 0:
             cache.slot_of_point[cache.point_in_slot[slot]] = -1
         cache.slot_of_point[point], cache.point_in_slot[slot] = slot, point
-        _compute(cache.function, cache.panels, cache.points[point], cache.rows[slot])
+        phase = team.job[0] + 1
+        team.job[0], team.job[1], team.job[2] = phase, point, slot
+        thread_team.start_phase(team.flags, phase)
+        for task in range(team.size):
+            _try_task(cache, team, task, phase)
+        for task in range(team.size):
+            thread_team.await_task(team.flags, task, phase)
     cache.last_used[slot] = now
     return slot
 
 
 @inner
-def _compute(function: Kernel, panels: Singles, point: Singles, row: Singles) -> None:
-    for number in range(len(panels)):
+def release_row(cache: KernelCache, point: int) -> None:
+    """Let the next miss take this row's slot. Memory in use is far quicker to write to than memory never touched."""
+    cache.last_used[cache.slot_of_point[point]] = -1
+
+
+@inner
+def assist(cache: KernelCache, team: Team, thread: int) -> None:
+    """Compute this thread's share of each missing row, until the team is stopped."""
+    phase = thread_team.await_phase(team.flags, 0)
+    while phase != thread_team.STOPPED:
+        _try_task(cache, team, thread, phase)
+        phase = thread_team.await_phase(team.flags, phase)
+
+
+@inner
+def _try_task(cache: KernelCache, team: Team, task: int, phase: int) -> None:
+    if thread_team.claim(team.flags, task, phase):
+        start, stop = len(cache.panels) * task // team.size, len(cache.panels) * (task + 1) // team.size
+        point, row = cache.points[team.job[1]], cache.rows[team.job[2]]
+        _compute(cache.function, cache.panels[start:stop], point, row[start * LANES : stop * LANES], phase & 1)
+        thread_team.finish(team.flags, task, phase)
+
+
+@inner
+def _compute(function: Kernel, panels: Singles, point: Singles, row: Singles, is_backwards: int) -> None:
+    """Going to and fro, a pass starts with the panels that the last one left in the core's cache."""
+    for step in range(len(panels)):
+        number = len(panels) - 1 - step if is_backwards else step
         if function.code == RBF:
             sum_squared_gaps(panels[number], point, row[number * LANES :])
         else:

@@ -11,10 +11,22 @@ import numpy as np
 from numpy.typing import NDArray
 
 from haogua.algorithms.arrays import Flags, Floats, Singles
+from haogua.algorithms.runtime import thread_team
 from haogua.algorithms.runtime.intrinsics import bits_of_float
 from haogua.algorithms.runtime.jit import inline, inner, kernel
+from haogua.algorithms.runtime.threads import map_in_order
 from haogua.algorithms.svm.dual import DualProblem, DualSolution, SVMParams, centred
-from haogua.algorithms.svm.kernel_cache import KernelCache, full_cache, new_cache, new_memory, slot_of_row
+from haogua.algorithms.svm.kernel_cache import (
+    KernelCache,
+    Team,
+    assist,
+    full_cache,
+    new_cache,
+    new_memory,
+    new_team,
+    release_row,
+    slot_of_row,
+)
 from haogua.algorithms.svm.kernels import LINEAR, RBF, kernel_sums
 
 _CAN_RISE, _CAN_FALL = 1, 2
@@ -58,7 +70,9 @@ def solve_by_smo(problem: DualProblem, params: SVMParams, on_round: Callable[[in
         moved = np.flatnonzero(reached != betas)
         changes = (reached - betas)[moved, None]
         if params.gram is None:
-            gradients -= kernel_sums(function, points[moved], changes, points, params.n_threads)[:, 0]
+            vectors, others = points[moved], np.flatnonzero(reached == betas)
+            gradients[moved] -= kernel_sums(function, vectors, changes, vectors, params.n_threads)[:, 0]
+            gradients[others] -= kernel_sums(function, vectors, changes, points[others], params.n_threads)[:, 0]
         else:
             positions = points[:, 0]
             by_position = np.bincount(positions[moved], changes[:, 0], len(params.gram))
@@ -84,7 +98,7 @@ def _optimise_with_shrinking(
             cache = cache or _cache_for(points[places], params, memory)
         allowed = int(min(_MAX_STEPS_PER_ROUND, 1 + _CELLS_PER_ROUND / cache.points.size, params.max_steps - n_steps))
         # Well past the tolerance, so that the check in double precision seldom disagrees.
-        taken = _smo_steps(active, cache, params.tolerance / 2, n_steps, allowed)
+        taken = _run_round(active, cache, params.tolerance / 2, n_steps, allowed, params.n_threads)
         if not (np.isfinite(cache.diagonal).all() and np.isfinite(active.gradients).all()):
             raise OverflowError
         betas[places], n_steps = active.betas, n_steps + taken
@@ -119,9 +133,29 @@ def _shrinkable(active: _Active) -> Flags:
     return stuck
 
 
+def _run_round(
+    active: _Active, cache: KernelCache, tolerance: float, first_step: int, n_steps: int, n_threads: int
+) -> int:
+    team = new_team(cache, n_threads)
+
+    def work(thread: int) -> int:
+        try:
+            return _smo_steps(active, cache, team, thread, tolerance, first_step, n_steps)
+        finally:
+            if thread == 0:
+                thread_team.stop(team.flags)
+
+    return max(map_in_order(work, range(team.size), team.size))
+
+
 @kernel
-def _smo_steps(active: _Active, cache: KernelCache, tolerance: float, first_step: int, n_steps: int) -> int:
-    """Take up to `n_steps` SMO steps, and return how many it took."""
+def _smo_steps(
+    active: _Active, cache: KernelCache, team: Team, thread: int, tolerance: float, first_step: int, n_steps: int
+) -> int:
+    """Take up to `n_steps` SMO steps, and return how many it took. Threads other than 0 only compute kernel rows."""
+    if thread:
+        assist(cache, team, thread)
+        return 0
     betas, gradients = active.betas, active.gradients
     rising = max(0, _select_first(active, 0.0))
     rising = _select_first(active, gradients[rising])
@@ -129,11 +163,11 @@ def _smo_steps(active: _Active, cache: KernelCache, tolerance: float, first_step
         if rising < 0:
             return step
         now = 2 * (first_step + step)
-        up = cache.rows[slot_of_row(cache, rising, now)]
+        up = cache.rows[slot_of_row(cache, team, rising, now)]
         falling = _select_second(active, cache.diagonal, up, rising, tolerance)
         if falling < 0:
             return step
-        down = cache.rows[slot_of_row(cache, falling, now + 1)]
+        down = cache.rows[slot_of_row(cache, team, falling, now + 1)]
 
         room_above, room_below = active.upper[rising] - betas[rising], betas[falling] - active.lower[falling]
         curvature = max(np.float64(up[rising]) + down[falling] - 2.0 * up[falling], _MIN_CURVATURE)
@@ -142,6 +176,10 @@ def _smo_steps(active: _Active, cache: KernelCache, tolerance: float, first_step
         _move(active, falling, active.lower[falling] if room_below <= change * _ROUNDING else betas[falling] - change)
         for other in range(len(gradients)):
             gradients[other] -= change * (np.float64(up[other]) - down[other])
+        # A variable that goes from bound to bound in one step seldom moves again.
+        for place in rising, falling:
+            if change * _ROUNDING >= active.upper[place] - active.lower[place]:
+                release_row(cache, place)
         rising = _select_first(active, gradients[rising])
     return n_steps
 
