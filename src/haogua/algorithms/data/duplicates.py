@@ -11,7 +11,7 @@ _MIXER, _HALF_WORD = np.uint64(0x9E3779B97F4A7C15), np.uint64(32)
 def group_duplicates(values: Floats) -> tuple[Integers, Integers]:
     """One row index for each group of equal rows, and each row's group. Group order is independent of row order."""
     bits, hashes = values.view(np.uint64), np.zeros(len(values), np.uint64)
-    for block in blocks(len(values), 2048):
+    for block in blocks(len(values), max(2048, 50_000 // max(values.shape[1], 1))):
         own = hashes[block]
         for column in bits[block].T:
             own ^= column ^ (column >> _HALF_WORD)

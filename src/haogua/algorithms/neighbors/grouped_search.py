@@ -19,7 +19,8 @@ from haogua.algorithms.runtime.jit import inline, inner, kernel, unsigned
 from haogua.algorithms.runtime.panels import PLACES, places_near_box, places_within
 from haogua.algorithms.runtime.threads import blocks, run_all, threads_for
 
-_POINTS_PER_GROUP = 32
+# Smaller subtrees share a walk among too few queries, and larger ones lengthen the list that each query scans.
+_POINTS_PER_GROUP = 128
 _QUERIES_PER_TASK, _QUERIES_AT_ONCE, _STEPS_TO_LOCATE = 8192, 64, 40
 # Beyond these, gathering costs more than it saves.
 _MIN_QUERIES, _MAX_FEATURES, _MAX_K, _MAX_GATHERED = 3, 5, 64, 3000

@@ -23,7 +23,8 @@ class Heaps(NamedTuple):
 
 def new_heaps(capacities: Integers, radius: float | Floats) -> Heaps:
     starts, radii = np.r_[0, np.cumsum(capacities)], np.full(len(capacities), radius, np.float64)
-    return Heaps(starts, np.repeat(radii, capacities), np.full(starts[-1], NO_ROW), radii, np.zeros_like(capacities))
+    distances = np.repeat(radii, capacities) if np.ndim(radius) else np.full(starts[-1], radius, np.float64)
+    return Heaps(starts, distances, np.full(starts[-1], NO_ROW), radii, np.zeros_like(capacities))
 
 
 @inline
