@@ -1,5 +1,6 @@
 import csv
 import datetime as dt
+import gc
 import io
 from decimal import Decimal
 
@@ -71,10 +72,8 @@ def test_types_that_a_sheet_lacks_keep_their_values(tmp_path, suffix):
     ]
 
 
-@pytest.mark.parametrize("is_huge", [False, True])
-def test_a_workbook_has_the_cells_that_xlsxwriter_would_write(tmp_path, monkeypatch, is_huge):
+def test_a_workbook_has_the_cells_that_xlsxwriter_would_write(tmp_path, monkeypatch):
     monkeypatch.setattr(workbook_writing, "_CELLS_AT_ONCE", 20)
-    monkeypatch.setattr(workbook_writing, "_may_need_zip64", lambda frame: is_huge)
     moments = [dt.datetime(1900, 3, 1), dt.datetime(1969, 12, 31, 23, 59, 59), dt.datetime(2024, 2, 29, 8, 0, 0, 5000)]
     columns = {
         "markup": (["</t></is></c>&amp;", '"]]>', "${0} {} \\1"], "General"),
@@ -104,6 +103,43 @@ def test_a_workbook_has_the_cells_that_xlsxwriter_would_write(tmp_path, monkeypa
 
     assert cells("a.xlsx") == cells("b.xlsx")
     assert hg.read_table(tmp_path / "a.xlsx")["codes"].to_list()[:3] == columns["codes"][0]
+
+
+def test_text_that_looks_like_the_markup_of_a_workbook_reads_back_equal(tmp_path):
+    texts = ["<r><t>x</t></r>", "<r>a & b</r>", "_x0041_", "a_x000D_b", "&lt;"]
+    frame = pl.DataFrame({"<r>_x0041_</r>": texts, "n": range(5)})
+    write_table(frame, tmp_path / "out.xlsx")
+    assert hg.read_table(tmp_path / "out.xlsx").equals(frame)
+
+
+def test_a_workbook_reports_its_rows_and_leaves_nothing_when_it_is_stopped(tmp_path, monkeypatch):
+    monkeypatch.setattr(workbook_writing, "_CELLS_AT_ONCE", 3)
+    frame, steps = pl.DataFrame({"x": range(10)}), []
+    write_table(frame, tmp_path / "out.xlsx", lambda *step: steps.append(step))
+    assert steps == [(4, 10), (8, 10), (10, 10)]
+
+    def stop(done, total):
+        assert list(tmp_path.glob(".*/*"))
+        raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        write_table(frame, tmp_path / "stopped.xlsx", stop)
+    assert [file.name for file in tmp_path.iterdir()] == ["out.xlsx"]
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize(("n_rows", "room"), [(1, 100), (1, 1000), (5000, 100_000)])
+def test_a_disk_that_fills_up_at_any_stage_of_a_workbook_leaves_nothing(tmp_path, n_rows, room):
+    resource = pytest.importorskip("resource")
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (room, limits[1]))
+    try:
+        with pytest.raises(hg.InputError, match="Cannot write"):
+            write_table(pl.DataFrame({"x": range(n_rows)}), tmp_path / "out.xlsx")
+        gc.collect()
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert not list(tmp_path.iterdir())
 
 
 def test_a_workbook_without_rows_has_its_header(tmp_path):

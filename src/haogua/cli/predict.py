@@ -25,6 +25,7 @@ def predict(
     console: Console,
     options: ReadOptions,
 ) -> None:
+    from haogua.algorithms.runtime.progress import report_step
     from haogua.storage.model_file import load
     from haogua.tables.pieces import files_of
     from haogua.tables.writing import check_writable_format, finished_csv, keeps_types, write_pieces
@@ -43,7 +44,7 @@ def predict(
         if destination is None:
             contents = finished_csv(pieces)
         else:
-            n_rows = write_pieces(pieces, destination)
+            n_rows = write_pieces(pieces, destination, report_step)
     if destination is None:
         for content in contents:
             console.show_csv(content)

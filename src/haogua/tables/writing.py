@@ -17,7 +17,7 @@ import polars as pl
 from haogua.errors import InputError
 from haogua.files import written_whole
 from haogua.tables.reading.formats.csv_injection import escape_formulas
-from haogua.tables.workbook_writing import EXCEL_ROWS, write_workbook
+from haogua.tables.workbook_writing import EXCEL_ROWS, OnRows, write_workbook
 
 _SEPARATORS = {".csv": ",", ".tsv": "\t"}
 _SUFFIXES = [*_SEPARATORS, ".xlsx", ".parquet"]
@@ -44,25 +44,27 @@ def keeps_types(path: str | os.PathLike[str] | None) -> bool:
     return path is not None and _suffix(path) not in _SEPARATORS
 
 
-def write_table(frame: pl.DataFrame, path: str | os.PathLike[str]) -> None:
-    """Write CSV, TSV, xlsx or Parquet, as the name's suffix says."""
+def write_table(frame: pl.DataFrame, path: str | os.PathLike[str], on_rows: OnRows = lambda done, total: None) -> None:
+    """Write CSV, TSV, xlsx or Parquet, as the name's suffix says. Only xlsx is slow enough to call `on_rows`."""
     check_writable_format(path)
     suffix = _suffix(path)
     with written_whole(path) as stream, _unwrapping_os_errors():
         if suffix == ".parquet":
             frame.write_parquet(stream)
         elif suffix == ".xlsx":
-            _write_workbook(frame, stream)
+            _write_workbook(frame, stream, on_rows)
         else:
             stream.write(_BYTE_ORDER_MARK)
             stream.write(csv_bytes(frame, _SEPARATORS[suffix]))
 
 
-def write_pieces(chunks: Iterator[Output], path: str | os.PathLike[str]) -> int:
+def write_pieces(
+    chunks: Iterator[Output], path: str | os.PathLike[str], on_rows: OnRows = lambda done, total: None
+) -> int:
     """Write one table, holding only a chunk or two in memory, and return its number of rows."""
     first = list(islice(chunks, 2))
     if len(first) == 1:
-        write_table(first[0].typed, path)
+        write_table(first[0].typed, path, on_rows)
         return first[0].typed.height
     suffix, n_rows = _suffix(path), 0
     with written_whole(path) as stream, _unwrapping_os_errors():
@@ -72,12 +74,10 @@ def write_pieces(chunks: Iterator[Output], path: str | os.PathLike[str]) -> int:
                 stream.write(csv_bytes(chunk.typed, _SEPARATORS[suffix], header=not n_rows))
                 n_rows += chunk.typed.height
             return n_rows
-        # Beside the result, since the usual place for temporary files may be in memory.
-        temporary = Path(stream.name)
-        with tempfile.TemporaryDirectory(prefix=temporary.name, dir=temporary.parent) as folder:
-            table, n_rows = _spooled(chain(first, chunks), Path(folder), EXCEL_ROWS if suffix == ".xlsx" else math.inf)
+        with _folder_beside(stream) as folder:
+            table, n_rows = _spooled(chain(first, chunks), folder, EXCEL_ROWS if suffix == ".xlsx" else math.inf)
             if suffix == ".xlsx":
-                _write_workbook(table.collect(), stream)
+                _write_workbook(table.collect(), stream, on_rows)
             else:
                 table.sink_parquet(stream)
     return n_rows
@@ -94,6 +94,14 @@ def finished_csv(chunks: Iterable[Output]) -> Iterator[bytes]:
             yield from map(spool.read, sizes)
 
     return contents()
+
+
+@contextmanager
+def _folder_beside(stream: BinaryIO) -> Iterator[Path]:
+    """A scratch folder beside the result, since the usual place for temporary files may be in memory."""
+    temporary = Path(stream.name)
+    with tempfile.TemporaryDirectory(prefix=temporary.name, dir=temporary.parent) as folder:
+        yield Path(folder)
 
 
 @contextmanager
@@ -173,5 +181,6 @@ def _flattened(column: pl.Series) -> pl.Series:
     return cells.fill_nan(None) if cells.dtype.is_float() else cells
 
 
-def _write_workbook(frame: pl.DataFrame, stream: BinaryIO) -> None:
-    write_workbook(frame.columns, list(map(_flattened, frame)), stream)
+def _write_workbook(frame: pl.DataFrame, stream: BinaryIO, on_rows: OnRows) -> None:
+    with _folder_beside(stream) as folder:
+        write_workbook(frame.columns, list(map(_flattened, frame)), stream, folder, on_rows)
