@@ -174,7 +174,7 @@ def test_thousands_of_levels_are_split_natively_and_stored_as_lists_where_few():
 
 
 def test_a_team_stops_when_its_leader_is_interrupted(monkeypatch):
-    work, has_joined = gradient_tree._grow_tree_worker, threading.Event()
+    work, has_joined = gradient_tree._team_worker, threading.Event()
 
     def interrupted_leader(thread, *others):
         if thread == 0:
@@ -183,7 +183,7 @@ def test_a_team_stops_when_its_leader_is_interrupted(monkeypatch):
         has_joined.set()
         work(thread, *others)
 
-    monkeypatch.setattr(gradient_tree, "_grow_tree_worker", interrupted_leader)
+    monkeypatch.setattr(gradient_tree, "_team_worker", interrupted_leader)
     X, ones = np.random.default_rng(0).normal(size=(60_000, 5)), np.ones(60_000)
     with pytest.raises(InterruptedError):
         grow_on_gradients(X, NUMBERS, X[:, 0].copy(), ones, ones, SplitConstraints(), n_threads=2)

@@ -69,10 +69,22 @@ def test_one_huge_target_in_a_long_table_does_not_round_the_others_away():
     np.testing.assert_allclose(model.fit(X, y).predict(X[1:3]), [0.01, 0], atol=1e-6)
 
 
-@pytest.mark.parametrize("case", ["independent", "groups", "times", "gamma", "own fraction"])
+@pytest.mark.parametrize("case", ["independent", "groups", "times", "weights", "gamma", "own fraction"])
 def test_a_long_table_is_fitted_once_unless_the_held_out_rows_matter(case):
     X, y = table(200_001)
     params = {"gamma": {"loss": "gamma"}, "own fraction": {"validation_fraction": 0.3}}.get(case, {})
     related = {case: np.arange(len(y)) // 50} if case in ("groups", "times") else {}
+    related |= {"sample_weight": 1 + np.arange(len(y)) % 3} if case == "weights" else {}
     model = hg.GradientBoostingRegressor(**params, callback=lambda report: report.round == 3, random_state=0)
     assert model.fit(X, np.exp(y / 4), **related).learned_.state.refitted == (case != "independent")
+
+
+def test_a_long_table_still_learns_a_value_that_few_rows_share():
+    random, n_rows = np.random.default_rng(0), 450_000
+    X = np.column_stack([random.normal(size=n_rows), random.integers(5, size=n_rows), np.zeros(n_rows)])
+    y, effects = X[:, 0] + random.normal(size=n_rows), np.repeat([10, -10, 10, -10], 16)
+    X[:64, 1], X[64:72, 2] = 5 + np.arange(64) // 16, 1
+    y[:72] += np.append(effects, [30] * 8)
+    found = hg.GradientBoostingRegressor(categorical=[1], random_state=0).fit(X, y).predict(X[:72]) - X[:72, 0]
+    assert ((found[:64] / effects).reshape(4, 16).mean(axis=1) > 0.3).all()
+    assert found[64:].mean() > 20

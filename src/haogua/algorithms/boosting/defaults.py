@@ -14,7 +14,7 @@ _MANY_ROWS = 100_000
 # Past this size a tree gains little from more rows, and the model little from those that were held out.
 _LONG_TABLE = 200_000
 _HELD_OUT_OF_LONG_TABLE = 20_000
-_SUBSAMPLE, _LEAST_SUBSAMPLE = 0.8, 0.3
+_SUBSAMPLE, _LEAST_SUBSAMPLE = 0.8, 0.5
 _MANY_CLASSES = 10
 _MANY_FEATURES = 500
 
@@ -47,14 +47,15 @@ def suggest(n_rows: float, n_features: int, loss: Loss, *, tunes_rounds: bool) -
     sizes = loss.spec.leaf_sizes(min(leaf_size, _TUNED_LEAF), usual_size, for_quantile)
     is_costly = n_rows >= _MANY_ROWS or has_many_classes or n_features >= _MANY_FEATURES
     subsample = min(_SUBSAMPLE, max(round(_LONG_TABLE / n_rows, 2), _LEAST_SUBSAMPLE))
+    thinning = subsample / _SUBSAMPLE  # sizes count the drawn rows, and a value must be learned from as few as ever
     # In a long table the histograms cost far more than their search, and a wider search needs fewer rounds.
     feature_share = 0.5 if n_rows > _LONG_TABLE else 0.3
     return Suggested(
         learning_rate=0.1 if is_costly else 0.05,
         max_rounds=2000,
-        max_leaf_nodes=_leaves_for(n_rows * (subsample / _SUBSAMPLE)),
-        leaf_sizes=sizes,
-        min_level_weight=leaf_size / 2,
+        max_leaf_nodes=_leaves_for(max(min(n_rows, _LONG_TABLE), subsample * n_rows)),
+        leaf_sizes=[round(own * thinning) if own <= _TUNED_LEAF else own for own in sizes],
+        min_level_weight=thinning * leaf_size / 2,
         subsample=subsample,
         max_features=max(min(n_features, 3), round(feature_share * n_features)),
         l2_regularization=l2,
@@ -69,14 +70,16 @@ def validation_fraction(n_rows: int) -> float:
     return max(round(_HELD_OUT_OF_LONG_TABLE / n_rows, 2), 0.05) if n_rows > _LONG_TABLE else 0.2
 
 
-def needs_refit(n_rows: int, loss: Loss, dependence: RowDependence) -> bool:
+def needs_refit(n_rows: int, loss: Loss, dependence: RowDependence, *, has_even_weights: bool) -> bool:
     """Whether the held-out rows are worth a second fit.
 
-    Whole groups, or the latest rows, hold what the others can't teach. Only a refit corrects the total of amounts.
+    Whole groups, heavy rows or the latest ones hold what the others can't teach. And only a refit corrects the
+    total of amounts.
     """
     are_related = bool(dependence.key) or not dependence.relations.are_independent
-    return n_rows <= _LONG_TABLE or are_related or loss.code in (GAMMA, TWEEDIE)
+    return n_rows <= _LONG_TABLE or are_related or not has_even_weights or loss.code in (GAMMA, TWEEDIE)
 
 
-def patience(learning_rate: float) -> int:
-    return int(min(max(2 / learning_rate, 10), 200))
+def patience(learning_rate: float, n_rows: int) -> int:
+    """A long table's late gains are small beside the noise of its few held-out rows, so it waits longer."""
+    return int(min(max((3 if n_rows > _LONG_TABLE else 2) / learning_rate, 10), 200))

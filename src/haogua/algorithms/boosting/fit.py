@@ -84,7 +84,7 @@ def fit_boosted(
 
     On a warm start, the scores after `n_earlier` rounds are in the offsets, and only the new rounds are returned.
     """
-    units = units_for(rows, stats, loss)
+    units = units_for(rows, stats, loss, rows.offsets)
 
     def start(
         params: BoostingParams, splits: _Splits, n_rounds: int, *, is_final: bool

@@ -74,6 +74,18 @@ class _Shared(NamedTuple):
     """Shape (2, features): whether each child may split on the feature."""
 
 
+class _Job(NamedTuple):
+    """One call's work: the trees of some scores and then, for each row of `seeds`, the rest of a round."""
+
+    first_score: int
+    stop_score: int
+    steps: Floats
+    """What the gradient phase adds to the raw scores."""
+    seeds: Integers
+    weight: float
+    """Of all rows. Only a round that is followed by another needs it."""
+
+
 class GradientTreeGrower:
     """Holds the working memory, which is reused from tree to tree."""
 
@@ -120,25 +132,25 @@ class GradientTreeGrower:
 
     def grow(self, scores: slice) -> None:
         """Grow the round's trees for a range of scores, and record each row's leaves."""
-        self._run(scores.start, scores.stop, self._steps, np.empty((0, 0), np.int64), 0.0)
+        self._run(_Job(scores.start, scores.stop, self._steps, seeds=np.empty((0, 0), np.int64), weight=np.nan))
 
     def run_rounds(self, seeds: Integers, weight: float) -> int:
         """See `Batching`."""
-        self._run(0, self._n_scores, self._steps, seeds, weight)
+        self._run(_Job(0, self._n_scores, self._steps, seeds, weight))
         return int(self._shared.phase_info["n_rounds"][0])
 
     def update_gradients(self, steps: Floats) -> None:
         """Run a round that grows no tree, and only adds `steps`."""
-        self._run(self._n_scores, self._n_scores, steps, np.empty((1, 0), np.int64), 0.0)
+        self._run(_Job(0, 0, steps, seeds=np.empty((1, 0), np.int64), weight=np.nan))
 
-    def _run(self, *job: Any) -> None:
+    def _run(self, job: _Job) -> None:
         self._shared.flags.fill(0)
         memory = *self._interactions, self._state, self._shared, *self._outputs
-        arguments: tuple[Any, ...] = *self._problem, *memory, self._out_of_sample_share, *job
+        arguments: tuple[Any, ...] = *self._problem, *memory, self._out_of_sample_share, job
 
         def work(own: tuple[int, SearchBuffers, RowBatch, SweepScratch, Floats]) -> None:
             try:
-                _grow_tree_worker(*own, *arguments)
+                _team_worker(*own, *arguments)
             finally:
                 if own[0] == 0:  # the others would wait for ever for a leader whom Ctrl-C stopped before it began
                     team.stop(self._shared.flags)
@@ -153,7 +165,7 @@ def tree_steps(binned: Binned, n_leaves: int) -> int:
 
 
 @kernel
-def _grow_tree_worker(
+def _team_worker(
     thread: int,
     searcher: SearchBuffers,
     batch: RowBatch,
@@ -174,12 +186,9 @@ def _grow_tree_worker(
     gain_by_feature: Floats,
     rounds: RoundBatch,
     out_of_sample_share: float,
-    score: int,
-    stop_score: int,
-    steps: Floats,
-    seeds: Integers,
-    weight: float,
+    job: _Job,
 ) -> None:
+    score, stop_score, steps, seeds, weight = job
     team_size, plan, phase_info = len(shared.spans), state.plan[0], shared.phase_info[0]
     flags, order = shared.flags, shared.order[0]
     sweeps = is_sweep_quicker(binned, limits.max_leaves, out_of_sample_share)
@@ -237,11 +246,17 @@ def _grow_tree_worker(
         for task in range(thread, thread + 1 if thread else team_size):
             if is_shared and not team.claim(flags, task, phase):
                 continue
-            info, spans, pairs = infos[phase_info["score"]], shared.spans[task], scores.quantized[phase_info["score"]]
+            info, spans, quantized = (
+                infos[phase_info["score"]],
+                shared.spans[task],
+                scores.quantized[phase_info["score"]],
+            )
             tree, units = _buffer(buffers, phase_info["score"]), tree_units(weight_units, info)
             if phase_info["phase"] == _SEARCH:
                 depths, searcher.hist.noise[0] = tree.depths, info["noise"]
-                _search(task, binned, row_major, pairs, units, limits, rules, depths, state, shared, searcher, batch)
+                _search(
+                    task, binned, row_major, quantized, units, limits, rules, depths, state, shared, searcher, batch
+                )
             elif phase_info["phase"] == _FINISH and sweeps:
                 start, stop = _block_of(len(order), task, team_size)
                 sweep_leaves(
@@ -265,7 +280,7 @@ def _grow_tree_worker(
                     histogram, own = shared.histograms[len(state.free_slots) + task], spans[plan["children"][0], 0]
                     clear(histogram)
                     rows = order[own[0] : own[1]]
-                    add_rows(histogram, rows, pairs, units, row_major, 0, count_groups(row_major), batch)
+                    add_rows(histogram, rows, quantized, units, row_major, 0, count_groups(row_major), batch)
             if is_shared:
                 team.finish(flags, task, phase)
         if thread == 0 and is_shared:

@@ -66,8 +66,8 @@ def split_totals(table: BinnedTable, stats: TargetStats, mask: ValidationMask) -
     return SplitTotals(round_sum(training), round_sum(held_out), np.array(totals))
 
 
-def units_for(table: BinnedTable, stats: TargetStats, loss: Loss) -> Units:
-    """Take narrow rows where the table is long, its rows all weigh 1, and no gradient or hessian dwarfs the others."""
+def units_for(table: BinnedTable, stats: TargetStats, loss: Loss, offsets: Floats | None) -> Units:
+    """Take narrow rows where they are many, all weigh 1, and no gradient or hessian dwarfs the others."""
     is_unweighted = stats.has_even_weights and stats.weight == table.n_rows
     if table.n_rows < _MIN_ROWS_FOR_NARROW or not is_unweighted or loss.function or loss.spec.link.scale == "logarithm":
         return stats.units
@@ -78,6 +78,9 @@ def units_for(table: BinnedTable, stats: TargetStats, loss: Loss) -> Units:
         deviation = (
             round_sum(sum(table.map_shards(lambda shard, _: float(np.abs(shard.y - mean).sum())))) / table.n_rows
         )
-        if stats.highest - stats.lowest > _MAX_RANGE_IN_DEVIATIONS * deviation:
+        if (
+            max(stats.highest - stats.lowest, 0.0 if offsets is None else np.ptp(offsets))
+            > _MAX_RANGE_IN_DEVIATIONS * deviation
+        ):
             return stats.units
     return stats.units._replace(narrow_hessian_bits=_NARROW_CONSTANT_HESSIAN_BITS)

@@ -26,6 +26,7 @@ _MIN_EDGES_TO_FENCE = 16
 _SPIKE, _ONE_SPIKE_IN_BINS = 10, 7
 _TIE = 1e-9
 _CELLS_PER_BLOCK = 65_536
+# Vector comparisons take a feature's edges, padded to this many, followed by the last edge of each run of them.
 _PADDED = N_COMPARED**2
 
 

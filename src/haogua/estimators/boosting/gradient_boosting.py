@@ -55,10 +55,11 @@ class GradientBoostingClassifier(GradientBoosting, Classifier[BoostedTrees]):
         Each branch splits only on the columns of one set. The columns that no set lists make one more set.
     early_stopping : bool or "auto"
         True holds out `validation_fraction` of the rows and keeps the rounds up to their best loss. "auto" uses
-        held-out rows only to choose the number of rounds, and then fits on all rows. It holds none out if
-        `n_estimators` is given and none of the next four is.
+        held-out rows only to choose the number of rounds, and then fits on all rows, unless they are over
+        200,000, independent and unweighted. It holds none out if `n_estimators` is given and none of the next four is.
     validation_fraction : float, int, None or "auto"
-        The fraction or number of rows to hold out. "auto" is 0.2. With None, the training rows judge the rounds.
+        The fraction or number of rows to hold out. "auto" is 0.2, or from 0.1 to 0.05 for over 200,000 rows. With
+        None, the training rows judge the rounds.
     n_iter_no_change : int, None or "auto"
         Stop after this many rounds without a better held-out loss. With None, all rounds are fitted.
     tol : float or "auto"

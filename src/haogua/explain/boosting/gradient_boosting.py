@@ -54,6 +54,8 @@ def _loss_section(model: BoostedTrees) -> Section:
         if model.refitted or model.n_rounds < len(held_out) - 1:
             outcome = "ensemble.refitted" if model.refitted else "ensemble.cut_back"
             blocks.append(Note(Phrase(outcome, rounds=model.n_rounds)))
+        if model.split_seed is not None:
+            blocks.append(Note(Phrase("boosting.held_out_not_learned")))
         if model.refitted and model.loss.name in ("gamma", "tweedie"):
             blocks.append(Note(Phrase("boosting.total_corrected")))
     blocks += _curves("losses", "loss", Phrase("ensemble.loss_by_round"), loss, (trained, held_out), first)

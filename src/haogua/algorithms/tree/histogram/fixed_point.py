@@ -5,7 +5,7 @@ subtraction is exact. A row or a bin is two int64s, updated with one vector add:
 the hessian above the weight. The units follow the totals, so sums can't overflow. A row's hessian keeps about 61 -
 2·log2(rows) bits: 21 for a million rows, and just enough for the length of a step at `MAX_ROWS`.
 
-A long table of unweighted rows may take coarser units, in which a row is one *narrow* int64, with room for the sums of
+A table of many unweighted rows may take coarser units, in which a row is one *narrow* int64, with room for the sums of
 some thousands of rows. That halves the memory that histograms are built in (quantized training; Shi et al., 2022).
 """
 
