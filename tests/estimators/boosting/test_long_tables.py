@@ -80,7 +80,7 @@ def test_a_long_table_is_fitted_once_unless_the_held_out_rows_matter(case):
 
 
 def test_a_long_table_still_learns_a_value_that_few_rows_share():
-    random, n_rows = np.random.default_rng(0), 450_000
+    random, n_rows = np.random.default_rng(0), 500_000
     X = np.column_stack([random.normal(size=n_rows), random.integers(5, size=n_rows), np.zeros(n_rows)])
     y, effects = X[:, 0] + random.normal(size=n_rows), np.repeat([10, -10, 10, -10], 16)
     X[:64, 1], X[64:72, 2] = 5 + np.arange(64) // 16, 1

@@ -14,7 +14,7 @@ _MANY_ROWS = 100_000
 # Past this size a tree gains little from more rows, and the model little from those that were held out.
 _LONG_TABLE = 200_000
 _HELD_OUT_OF_LONG_TABLE = 20_000
-_SUBSAMPLE, _LEAST_SUBSAMPLE = 0.8, 0.5
+_SUBSAMPLE, _LEAST_SUBSAMPLE = 0.8, 0.4
 _MANY_CLASSES = 10
 _MANY_FEATURES = 500
 
@@ -54,7 +54,7 @@ def suggest(n_rows: float, n_features: int, loss: Loss, *, tunes_rounds: bool) -
         learning_rate=0.1 if is_costly else 0.05,
         max_rounds=2000,
         max_leaf_nodes=_leaves_for(max(min(n_rows, _LONG_TABLE), subsample * n_rows)),
-        leaf_sizes=[round(own * thinning) if own <= _TUNED_LEAF else own for own in sizes],
+        leaf_sizes=[math.ceil(own * thinning) if own <= _TUNED_LEAF else own for own in sizes],
         min_level_weight=thinning * leaf_size / 2,
         subsample=subsample,
         max_features=max(min(n_features, 3), round(feature_share * n_features)),
@@ -80,6 +80,5 @@ def needs_refit(n_rows: int, loss: Loss, dependence: RowDependence, *, has_even_
     return n_rows <= _LONG_TABLE or are_related or not has_even_weights or loss.code in (GAMMA, TWEEDIE)
 
 
-def patience(learning_rate: float, n_rows: int) -> int:
-    """A long table's late gains are small beside the noise of its few held-out rows, so it waits longer."""
-    return int(min(max((3 if n_rows > _LONG_TABLE else 2) / learning_rate, 10), 200))
+def patience(learning_rate: float) -> int:
+    return int(min(max(2 / learning_rate, 10), 200))

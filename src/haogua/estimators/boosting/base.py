@@ -340,9 +340,7 @@ class GradientBoosting(HoldsOutRows[BoostedTrees], TreeModel[BoostedTrees], Dist
             options, min_level_weight, max_rounds = self._settings(rows, stats, loss, stops=stops)
             if max_rounds <= n_earlier:
                 raise InputError("boosting.warm_fewer_rounds", fitted=n_earlier, asked=max_rounds)
-            patience = (
-                _chosen(self.n_iter_no_change, defaults.patience(options[0].learning_rate, rows.n_rows)) or sys.maxsize
-            )
+            patience = _chosen(self.n_iter_no_change, defaults.patience(options[0].learning_rate)) or sys.maxsize
             related = dependence() if fraction else RowDependence(Relations())
             refit = self.early_stopping == "auto" and not self.warm_start
             refit &= self.validation_fraction != "auto" or defaults.needs_refit(
