@@ -66,3 +66,13 @@ def test_a_radius_that_leaves_only_noise_still_gives_a_page(haogua):
 )
 def test_bad_requests_get_one_message(haogua, arguments, message):
     assert message in haogua(f"cluster penguins.csv {arguments}").refusal
+
+
+def test_dates_beside_a_column_of_many_levels_are_clustered_and_no_rule_lists_its_levels(haogua):
+    random, side = np.random.default_rng(0), np.arange(600) % 2
+    days = np.datetime64("2024-01-01") + random.integers(0, 300, 600)
+    codes = [f"T{code}" for code in 2 * random.integers(0, 40, 600) + side]
+    pl.DataFrame({"day": days, "code": codes, "size": 5 * side + random.normal(size=600)}).write_csv("trips.csv")
+    told = haogua("cluster trips.csv --k 2").out
+    assert "size >" in told
+    assert "in all" not in told

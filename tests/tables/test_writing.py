@@ -2,6 +2,7 @@ import csv
 import datetime as dt
 import gc
 import io
+import sys
 from decimal import Decimal
 
 import openpyxl
@@ -172,3 +173,9 @@ def test_what_excel_would_cut_short_is_refused_and_the_old_file_stays(tmp_path, 
     assert caught.value.phrase.key == f"writing.{key}"
     assert ".parquet" in caught.value.phrase.say("zh")
     assert [file.read_bytes() for file in tmp_path.iterdir()] == [b"old"]
+
+
+def test_the_largest_floats_stay_finite_in_a_workbook(tmp_path):
+    numbers = [sys.float_info.max, -sys.float_info.max, 0.5]
+    write_table(pl.DataFrame({"x": numbers}), tmp_path / "huge.xlsx")
+    assert hg.read_table(tmp_path / "huge.xlsx")["x"].to_list() == numbers

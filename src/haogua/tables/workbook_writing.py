@@ -2,7 +2,6 @@
 
 import datetime as dt
 import io
-import math
 import traceback
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
@@ -20,6 +19,7 @@ EXCEL_ROWS = 1_048_575  # below the header
 _EXCEL_COLUMNS = 16_384
 _EXCEL_CELL_LENGTH = 32_767
 _EXCEL_WHOLE_NUMBERS = 10**15  # Excel keeps 15 digits
+_LARGEST_NUMBER = 1.797693134862315e308  # in 16 digits, a larger one would round to infinity
 _EXCEL_FIRST_DAY = dt.date(1900, 3, 1)  # its calendar has no 1899, and a 29 February 1900
 _EXCEL_FORMATS = {pl.Date: "yyyy-mm-dd", pl.Datetime: "yyyy-mm-dd hh:mm:ss", pl.Time: "hh:mm:ss"}
 _COUNTED_TWICE = r"[\x{10000}-\x{10FFFF}]"  # Excel counts in UTF-16
@@ -91,8 +91,8 @@ def _new_workbook(stream: BinaryIO, scratch: Path) -> Iterator[tuple[Any, Any]]:
 def _cell_writer(sheet: Any, column: pl.Series) -> Any:
     """A typed writer, since `write` is slower and takes some text for formulas or links."""
 
-    def write_number_or_infinity(row: int, position: int, number: float, style: Any) -> None:
-        if math.isinf(number):
+    def write_number_or_text(row: int, position: int, number: float, style: Any) -> None:
+        if abs(number) > _LARGEST_NUMBER:
             sheet.write_string(row, position, str(number), style)
         else:
             sheet.write_number(row, position, number, style)
@@ -101,7 +101,8 @@ def _cell_writer(sheet: Any, column: pl.Series) -> Any:
         return sheet.write_string
     if column.dtype == pl.Boolean:
         return sheet.write_boolean
-    return write_number_or_infinity if column.dtype.is_float() and column.is_infinite().any() else sheet.write_number
+    has_huge = column.dtype.is_float() and (column.abs() > _LARGEST_NUMBER).any()
+    return write_number_or_text if has_huge else sheet.write_number
 
 
 def _as_serials(column: pl.Series) -> pl.Series:

@@ -1,4 +1,7 @@
-"""Writing a table so that a spreadsheet shows it as it is, and `read_table` reads it back equal."""
+"""Writing a table so that a spreadsheet shows it as it is, and `read_table` reads it back.
+
+It comes back equal, except that a workbook keeps 16 digits of a number.
+"""
 
 import io
 import json
@@ -100,7 +103,7 @@ def finished_csv(chunks: Iterable[Output]) -> Iterator[bytes]:
 def _folder_beside(stream: BinaryIO) -> Iterator[Path]:
     """A scratch folder beside the result, since the usual place for temporary files may be in memory."""
     temporary = Path(stream.name)
-    with tempfile.TemporaryDirectory(prefix=temporary.name, dir=temporary.parent) as folder:
+    with tempfile.TemporaryDirectory(temporary.suffix, temporary.stem, dir=temporary.parent) as folder:
         yield Path(folder)
 
 

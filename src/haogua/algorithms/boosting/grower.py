@@ -32,7 +32,7 @@ from haogua.algorithms.boosting.split_search import (
 )
 from haogua.algorithms.runtime import thread_team as team
 from haogua.algorithms.runtime.jit import inline, inner, kernel
-from haogua.algorithms.runtime.threads import run_all, threads_for
+from haogua.algorithms.runtime.threads import run_team, threads_for
 from haogua.algorithms.tree.binning import Binned
 from haogua.algorithms.tree.histogram.fixed_point import Units
 from haogua.algorithms.tree.histogram.growing import TreeBuffer, divide_rows, record_leaves
@@ -147,15 +147,11 @@ class GradientTreeGrower:
         self._shared.flags.fill(0)
         memory = *self._interactions, self._state, self._shared, *self._outputs
         arguments: tuple[Any, ...] = *self._problem, *memory, self._out_of_sample_share, job
-
-        def work(own: tuple[int, SearchBuffers, RowBatch, SweepScratch, Floats]) -> None:
-            try:
-                _team_worker(*own, *arguments)
-            finally:
-                if own[0] == 0:  # the others would wait for ever for a leader whom Ctrl-C stopped before it began
-                    team.stop(self._shared.flags)
-
-        run_all(work, self._own, len(self._own))
+        run_team(
+            lambda thread: _team_worker(*self._own[thread], *arguments),
+            len(self._own),
+            lambda: team.stop(self._shared.flags),
+        )
 
 
 def tree_steps(binned: Binned, n_leaves: int) -> int:

@@ -77,3 +77,17 @@ def map_in_order(task: Callable[[Item], Result], items: Iterable[Item], n_thread
 
 def run_all(task: Callable[[Item], object], items: Iterable[Item], n_threads: int) -> None:
     deque(map_in_order(task, items, n_threads), maxlen=0)
+
+
+def run_team(task: Callable[[int], Result], size: int, stop: Callable[[], None]) -> Result:
+    """Return `task(0)`, which leads on the calling thread while tasks 1 and up assist it until `stop` is called."""
+    assist, helpers = inherit_blas_limit(task), list[Future[Result]]()
+    try:
+        for number in range(1, size):
+            helpers.append(_pool().submit(copy_context().run, assist, number))
+        return task(0)
+    finally:
+        stop()
+        for helper in helpers:
+            if not helper.cancel():
+                helper.result()

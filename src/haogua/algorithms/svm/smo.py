@@ -14,7 +14,7 @@ from haogua.algorithms.arrays import Flags, Floats, Singles
 from haogua.algorithms.runtime import thread_team
 from haogua.algorithms.runtime.intrinsics import bits_of_float
 from haogua.algorithms.runtime.jit import inline, inner, kernel
-from haogua.algorithms.runtime.threads import map_in_order
+from haogua.algorithms.runtime.threads import run_team
 from haogua.algorithms.svm.dual import DualProblem, DualSolution, SVMParams, centred
 from haogua.algorithms.svm.kernel_cache import (
     KernelCache,
@@ -139,13 +139,9 @@ def _run_round(
     team = new_team(cache, n_threads)
 
     def work(thread: int) -> int:
-        try:
-            return _smo_steps(active, cache, team, thread, tolerance, first_step, n_steps)
-        finally:
-            if thread == 0:
-                thread_team.stop(team.flags)
+        return _smo_steps(active, cache, team, thread, tolerance, first_step, n_steps)
 
-    return max(map_in_order(work, range(team.size), team.size))
+    return run_team(work, team.size, lambda: thread_team.stop(team.flags))
 
 
 @kernel

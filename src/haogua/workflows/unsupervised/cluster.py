@@ -76,7 +76,7 @@ def cluster_table(
 
     on_stage(Phrase("command.reporting"), 1, 2)
     labels, design = model.labels_, model.learned_.state.design
-    points, are_real, seed = compact_points(table, design), None, request.seed
+    points, are_real, seed = compact_points(table.like(model.schema_), design), None, request.seed
     with progress_between(0, 0.4):
         evaluation = evaluate_points(points, labels, read.aside)
     with progress_between(0.4, 0.6):

@@ -2,6 +2,8 @@
 
 from typing import NamedTuple
 
+import numpy as np
+
 from haogua.algorithms.arrays import Flags
 from haogua.display.blocks import Text
 from haogua.estimators.tree.cart import DecisionTreeClassifier
@@ -9,6 +11,7 @@ from haogua.explain.tree.rules import TreeWording
 from haogua.tables.encoding import Encoded
 
 _MAX_CONDITIONS = 3
+_MAX_LEVELS = 50
 # One more test must raise the F score by this much to be worth reading.
 _CONDITION_COST = 0.02
 
@@ -25,6 +28,10 @@ def short_rule(table: Encoded, is_member: Flags) -> ShortRule | None:
     """The rule of the node with the best F1 score, less a cost per condition, if its precision is over a half."""
     if is_member.all() or not is_member.any():
         return None
+    # A split on a column of many levels is a list too long to read, and mostly picks out single rows.
+    if not len(readable := np.flatnonzero([len(column.levels) <= _MAX_LEVELS for column in table.schema.columns])):
+        return None
+    table = table.select(readable)
     learned = DecisionTreeClassifier(max_depth=_MAX_CONDITIONS, random_state=0).fit(table, is_member).learned_
     assert learned.target is not None
     wording, n_members = TreeWording(learned.state, learned.schema, learned.target), is_member.sum()
