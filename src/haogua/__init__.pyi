@@ -31,6 +31,8 @@ from .estimators.ensemble.adaboost import AdaBoostClassifier as AdaBoostClassifi
 from .estimators.ensemble.adaboost import AdaBoostRegressor as AdaBoostRegressor
 from .estimators.ensemble.bagging import BaggingClassifier as BaggingClassifier
 from .estimators.ensemble.bagging import BaggingRegressor as BaggingRegressor
+from .estimators.ensemble.engineered import EngineeredClassifier as EngineeredClassifier
+from .estimators.ensemble.engineered import EngineeredRegressor as EngineeredRegressor
 from .estimators.ensemble.hurdle import HurdleRegressor as HurdleRegressor
 from .estimators.ensemble.resampling import ResampledClassifier as ResampledClassifier
 from .estimators.ensemble.voting import VotingClassifier as VotingClassifier

@@ -89,20 +89,36 @@ def test_a_group_stays_in_one_fold_and_is_no_feature(fit, random, options):
     assert list(figures["left_out"]) == ["患者"]
 
 
-def test_a_rare_class_gets_a_stated_threshold_and_a_large_table_one_split(haogua, fit, random):
+def test_a_rare_class_gets_a_stated_threshold_and_a_large_table_one_search(haogua, fit, random):
     X = random.normal(size=(12_000, 2))
     figures = fit(X, 1.5 * X[:, 0] + random.logistic(size=12_000) > 3.5, "--set candidates=['logistic']")
     model = hg.load("t.haogua")
-    assert (figures["rows"], figures["scored_rows"]) == (12_000, 2400)
+    assert (figures["rows"], figures["scored_rows"]) == (12_000, 12_000)
+    assert "folds: 1)" in Path("t.html").read_text("utf-8")
     assert 0.1 < model.threshold_ < 0.4
     assert figures["metrics"]["recall"] > 0.25
     assert f"{model.threshold_:.3g}" in Path("t.html").read_text("utf-8")
 
 
+@pytest.mark.parametrize("options", ["--effort quick", "--model boosting", "--model knn"])
+def test_any_model_of_a_number_gives_intervals_that_hold_on_the_next_file(haogua, random, options):
+    x = random.uniform(1, 9, 4000)
+    table = pl.DataFrame({"x": x, "y": x**2 + x * random.normal(size=4000)})
+    table[:1000].write_csv("old.csv")
+    table[1000:].write_csv("new.csv")
+    haogua(f"fit old.csv --target y {options}")
+    haogua("predict old.haogua new.csv --interval 0.9 -o out.csv")
+    out = hg.read_table("out.csv")
+    assert out["y"].is_between(out["prediction_low"], out["prediction_high"]).mean() == pytest.approx(0.9, abs=0.03)
+
+
 def test_the_metric_and_the_time_limit_reach_the_search(haogua):
-    run = haogua(f"fit penguins.csv --target sex {QUICK} --metric f_beta --beta 3 --positive male --time-limit 600")
+    run = haogua(
+        f"fit penguins.csv --target sex {QUICK} --metric f_beta --beta 3 --positive male --time-limit 600 --effort quick"
+    )
     model = hg.load("penguins.haogua")
-    assert (model.metric, model.beta, model.pos_label_, model.time_limit) == ("f_beta", 3, "male", 100)
+    assert (model.metric, model.beta, model.pos_label_, model.effort) == ("f_beta", 3, "male", "quick")
+    assert model.time_limit <= 600 / 6  # five folds and the saved model
     assert "By the metric that you chose, F3, it scores 0.9" in run.out
 
 
@@ -114,6 +130,7 @@ def test_the_metric_and_the_time_limit_reach_the_search(haogua):
         ("--time-limit 0", "above 0"),
         ("--time-limit nan", "above 0"),
         ("--time-limit 5 --model forest", "compares none"),
+        ("--effort best --model forest", "compares none"),
         ("--group iland", 'Did you mean "island"'),
         ("--time species", "is the target"),
         ("--time island", "neither dates nor numbers"),

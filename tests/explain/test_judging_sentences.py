@@ -121,12 +121,14 @@ def test_a_tree_is_not_judged_by_its_accuracy_at_another_threshold():
 
 def test_why_a_model_won_and_its_threshold():
     random, seen = np.random.default_rng(0), Counter()
-    for _ in range(50):
+    for turn in range(50):
         _, X, y = made_up_table(random)
         if y.dtype == float:
             model = hg.AutoRegressor(candidates=["ridge", "cart"]).fit(X, y)
         else:
-            model = hg.AutoClassifier(threshold="rare", candidates=["naive-bayes", "cart"]).fit(X, y)
+            model = hg.AutoClassifier(
+                threshold="rare", candidates=["logistic" if turn % 2 else "naive-bayes", "cart"]
+            ).fit(X, y)
         working = model.explain()
         said = checked([*working.blocks, *model.explain_prediction(X[:1]).blocks])
         seen.update(said.keys())

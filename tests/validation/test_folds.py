@@ -78,7 +78,7 @@ def test_a_long_tail_needs_more_folds():
 
 def test_a_large_table_is_first_tried_on_samples_that_hold_its_rare_class():
     y = (np.arange(100_000) % 50 == 0) * 1.0
-    [first], [second] = (heat.values() for heat in plan_stages(planned(100_000, y), y, 2, seed=0))
+    [first], [second] = (heat.values() for heat in plan_stages(planned(100_000, y), y, 2, "normal", seed=0))
     assert (len(first.training), y[first.training].sum()) == pytest.approx((5000, 100), abs=1)
     assert len(second.training) == 80_000
     assert (first.held_out == second.held_out).all()

@@ -1,10 +1,12 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from scipy.special import softmax
 
 from haogua.algorithms.ensemble.stacking import blend, learn_blend_weights
 from haogua.validation.objectives import Objective
-from haogua.validation.racing_rules import HeldOut, PairedComparison
+from haogua.validation.racing_rules import Gap, HeldOut, PairedComparison
 
 ROWS = 1000
 TRUTH, FIRST, SECOND = np.random.default_rng(0).normal(size=(3, ROWS))
@@ -46,8 +48,18 @@ def test_a_few_rows_or_groups_show_no_clear_loser(groups):
 
 
 def test_a_blend_is_clearly_better_only_where_the_errors_differ():
-    assert judged(0.3 * FIRST, 0.3 * SECOND).blend().is_clearly_better
+    comparison = judged(0.3 * FIRST, 0.3 * SECOND)
+    assert comparison.single_winner(comparison.blend(), [True] * 3) is None
     assert judged(0.1 * FIRST, 0.11 * FIRST).blend() is None
+
+
+def test_a_blend_that_is_not_clearly_better_replaces_only_a_complex_model():
+    comparison = judged(0.3 * FIRST, 0.3 * SECOND)
+    unclear, worse = (replace(comparison.blend(), gap=Gap(size, 0.01)) for size in (0.005, 0.02))
+    simplest = comparison.as_good_as_the_best()[0]
+    assert comparison.single_winner(unclear, [True, True, True]) == simplest
+    assert comparison.single_winner(unclear, [True, False, False]) is None
+    assert comparison.single_winner(worse, [True, False, False]) == simplest
 
 
 def test_shares_of_numbers_follow_the_inverse_variances():

@@ -34,7 +34,8 @@ def same_file(first, second, folder):
         for own in model, steps_of(model)[0]:
             vars(own).pop("reading_", None)
         last = steps_of(model)[-1]
-        last.learned_ = replace(last.learned_, summary=replace(last.learned_.summary, held_out_predictions=None))
+        summary = replace(last.learned_.summary, held_out_predictions=None)
+        last.learned_ = replace(last.learned_, summary=summary, held_out_errors=None)
         hg.save(model, folder / f"{number}.haogua")
     return (folder / "0.haogua").read_bytes() == (folder / "1.haogua").read_bytes()
 

@@ -41,6 +41,10 @@ def fit(
     group: Annotated[str | None, Option("--group", metavar="COL", help="folds.group_help")] = None,
     time: Annotated[str | None, Option("--time", metavar="COL", help="folds.time_help")] = None,
     metric: Annotated[str | None, Option("--metric", metavar="NAME", help="folds.metric_help")] = None,
+    effort: Annotated[
+        Literal["quick", "normal", "best"] | None,
+        Option("--effort", metavar="quick|normal|best", help="folds.effort_help"),
+    ] = None,
     time_limit: Annotated[float | None, Option("--time-limit", metavar="SECONDS", help="folds.time_limit_help")] = None,
     outliers: Outliers = None,
     impute: Impute = None,
@@ -90,6 +94,7 @@ def fit(
         group=group,
         time=time,
         metric=metric,
+        effort=effort,
         time_limit=time_limit,
         reading=options,
     )

@@ -61,6 +61,8 @@ CATALOGUE = {
     "gaussian_mixture": Entry("cluster.mixture", "GaussianMixture"),
     "pca": Entry("decomposition.pca", "PCA"),
     "resampled_classifier": Entry("ensemble.resampling", "ResampledClassifier"),
+    "engineered_classifier": Entry("ensemble.engineered", "EngineeredClassifier"),
+    "engineered_regressor": Entry("ensemble.engineered", "EngineeredRegressor"),
     "voting_classifier": Entry("ensemble.voting", "VotingClassifier"),
     "voting_regressor": Entry("ensemble.voting", "VotingRegressor"),
     "embedded_selector": Entry("feature_selection.selectors", "EmbeddedSelector"),

@@ -10,6 +10,7 @@ import polars as pl
 from scipy.special import ndtr, stdtrit
 from sklearn.base import clone, is_classifier
 from sklearn.dummy import DummyClassifier
+from sklearn.pipeline import Pipeline
 
 from haogua.algorithms.arrays import Integers
 from haogua.algorithms.data.splits import Split
@@ -29,8 +30,8 @@ from haogua.validation.outcomes import Outcomes, dummy_outcomes, model_outcomes,
 from haogua.validation.population import target_population
 from haogua.validation.scores import NO_LEAKS, Assessment, Leaks
 
-# With this many rows an accuracy is known to within about two points, and each further fold costs a whole search.
-_ROWS_TO_SCORE_A_SEARCH = 1500
+# Each fold of the first costs a whole search. With the second, a score is close to that of all the rows.
+_ROWS_TO_SCORE_A_SEARCH, _ROWS_TO_SCORE_ITS_CHOICE = 1500, 10_000
 _BOOTSTRAP_DRAWS = 400
 _PERIODS = 5
 _MIN_PERIODS = 3
@@ -79,32 +80,35 @@ def cross_validate(
     seed: int = 0,
     leaks: Leaks = NO_LEAKS,
     fit: Callable[[Integers], Any] | None = None,
+    searched: Any = None,
     on_fit: Callable[[], None] = lambda: None,
     on_fold: Callable[[Any, Integers, Integers, Outcomes], None] = lambda model, training, held_out, outcomes: None,
 ) -> CrossValidation:
     """Fit a clone of `estimator` on each training fold: every step of a `Pipeline`, and the whole of a search.
 
     `fit`, if given, replaces `fit_on_fold`, and gets each split's training rows in turn. `leaks` are the columns that
-    leak the target.
+    leak the target. `searched` is a fitted search whose choice every fold refits, if the plan has no search of its own.
     """
     targets = _true_outcomes(y, is_classifier(estimator))
     positive = positive_class(targets, pos_label)
     check_beta(beta)
 
-    def fit_and_predict(split: Split) -> tuple[Any, Outcomes]:
-        training, held_out = split
-        model = fit(training) if fit else fit_on_fold(estimator, X, y, plan, training)
+    def fit_and_predict(task: tuple[Split, Any]) -> tuple[Any, Outcomes]:
+        (training, held_out), searched = task
+        model = fit(training) if fit and searched is None else fit_on_fold(estimator, X, y, plan, training, searched)
         return model, model_outcomes(model, X[held_out], targets.truth[held_out], targets.classes)
 
-    parts = []
+    parts, model = [], searched
+    n_searched = len(plan.splits) if plan.n_searched is None else plan.n_searched
     # Warnings here, as of a category that one fold lacks, are due to the split. The final fit gives those that matter.
     with quietly(), cluster_map(fit_and_predict) as spread:
-        fits = spread(plan.splits)
-        for training, held_out in plan.splits:
-            on_fit()
-            model, outcomes = next(fits)
-            on_fold(model, training, held_out, outcomes)
-            parts.append(outcomes)
+        for splits in plan.splits[:n_searched], plan.splits[n_searched:]:
+            fits = spread([(split, model) for split in splits])
+            for training, held_out in splits:
+                on_fit()
+                model, outcomes = next(fits)
+                on_fold(model, training, held_out, outcomes)
+                parts.append(outcomes)
 
     scored = np.concatenate([split.held_out for split in plan.splits])
     rows, outcomes = np.sort(scored), pooled(parts).take(np.argsort(scored))
@@ -123,22 +127,39 @@ def cross_validate(
     return CrossValidation(plan, assessment, population, notes, rows, outcomes, chosen, method)
 
 
-def fit_on_fold(estimator: Any, X: pl.DataFrame, y: pl.Series, plan: FoldPlan, training: Integers) -> Any:
-    """A clone fitted on the rows `training`, or a constant if they have only one class."""
-    one_class = is_classifier(estimator) and np.ptp(_true_outcomes(y, classify=True).truth[training]) == 0
-    model = DummyClassifier() if one_class else clone(estimator)
-    groups, times = plan.groups[training], None if plan.time is None else plan.time[training]
-    arguments = fit_arguments(model, groups if plan.teaches_groups else None, times)
+def fit_on_fold(
+    estimator: Any, X: pl.DataFrame, y: pl.Series, plan: FoldPlan, training: Integers, searched: Any = None
+) -> Any:
+    """A clone fitted on the rows `training`, or a constant if they have only one class.
+
+    `searched` is the same search as fitted on another fold, whose choice is then refitted in place of a new search.
+    """
+    n_classes = len(np.unique(_true_outcomes(y, classify=True).truth[training])) if is_classifier(estimator) else 0
+    model, X, y = DummyClassifier() if n_classes == 1 else clone(estimator), X[training], y[training]
+    groups = plan.groups[training] if plan.teaches_groups else None
+    times = None if plan.time is None else plan.time[training]
     with without_summaries():
-        return model.fit(X[training], y[training], **arguments)
+        if not (_is_search(model) and _is_search(searched) and n_classes == len(getattr(searched, "classes_", ()))):
+            return model.fit(X, y, **fit_arguments(model, groups, times))
+        if not isinstance(model, Pipeline):
+            return searched.refit(X, y, groups=groups, times=times)
+        before = model[:-1]
+        X = before.fit_transform(X, y, **fit_arguments(before, groups, times))
+        return Pipeline([*before.steps, (model.steps[-1][0], searched[-1].refit(X, y, groups=groups, times=times))])
 
 
 def plan_for(estimator: Any, plan: FoldPlan, y: pl.Series) -> FoldPlan:
-    """All the folds or, for a model search (nested cross-validation), only as many as a reliable score needs."""
+    """All the folds or, for a model search (nested cross-validation), only as many as a reliable score needs.
+
+    In a forward test every period has its own search, since an earlier one must not gain from a later one's choice.
+    """
     if not _is_search(estimator):
         return plan
     classify = is_classifier(estimator)
-    return plan.cut_to(_ROWS_TO_SCORE_A_SEARCH, _true_outcomes(y, classify).truth, classify=classify)
+    truth = _true_outcomes(y, classify).truth
+    searched = plan.cut_to(_ROWS_TO_SCORE_A_SEARCH, truth, classify=classify)
+    scored = searched if plan.is_forward else plan.cut_to(_ROWS_TO_SCORE_ITS_CHOICE, truth, classify=classify)
+    return replace(scored, n_searched=len(searched.splits))
 
 
 def check_scoring(estimator: Any, y: pl.Series, pos_label: object, beta: float) -> object:
@@ -215,7 +236,9 @@ def _method(estimator: Any, plan: FoldPlan, rows: Integers) -> list[Phrase]:
         sentences = [Phrase("folds.forward", name=plan.time.name, start=_start(plan.time, rows), **counts)]
         if undated := present(plan.time).null_count():
             sentences.append(Phrase("folds.undated", name=plan.time.name, count=undated))
-    if _is_search(estimator):
+    if plan.n_searched and plan.n_searched < len(plan.splits):
+        sentences.append(Phrase("folds.search_in_some", count=plan.n_searched))
+    elif _is_search(estimator):
         sentences.append(Phrase("folds.search_inside"))
     if plan.group is not None:
         sentences.append(Phrase("folds.grouped", name=plan.group.name, count=len(np.unique(plan.groups[rows]))))

@@ -44,6 +44,8 @@ class FoldPlan:
     """How the groups were found."""
     teaches_groups: bool = True
     """Whether each fold's estimator is passed `groups`. If not, it is fitted as the final model is."""
+    n_searched: int | None = None
+    """For a model search, the number of splits that run it in full. The later ones refit what the last one chose."""
 
     @property
     def duplicates(self) -> int:

@@ -1,5 +1,6 @@
 """The rules of racing: which candidates are dropped, and which one wins by the one-standard-error rule."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
@@ -19,9 +20,11 @@ _MIN_ROWS_TO_BLEND = 100
 _WITHIN_NOISE = 1.0
 _CLEARLY_WORSE = 2.0
 _UNLIKELY_TO_LEAD = 1.0
-# One huge error widens a gap and its standard error alike. So a tie must also be small relative to the baseline's loss:
-# a fraction of at most _SMALL_SHARE + _SMALL_ROWS / rows.
+# One huge error widens a gap and its standard error alike. So a tie must also be small: at most this share of the best
+# model's loss, and what the baseline loses on this many rows.
 _SMALL_SHARE, _SMALL_ROWS = 0.01, 2
+_MIN_GAIN_OF_A_BLEND = 0.005
+_MIN_WEIGHT_TO_STAY = 0.1
 _ROUNDING = 1e-9
 
 
@@ -47,10 +50,6 @@ class Blend:
     score: float
     gap: Gap
 
-    @property
-    def is_clearly_better(self) -> bool:
-        return -self.gap.size > _WITHIN_NOISE * self.gap.noise
-
 
 class PairedComparison:
     """Compares models by a paired bootstrap on the same rows. They run from the baseline to the most complex."""
@@ -67,12 +66,13 @@ class PairedComparison:
         self._best_losses = losses[self.best]
         self.scores = self.objective.sign * losses[:, 0]
         self._scale = self.scores[0] if self.objective.sign > 0 else 1.0
+        self._best_error = self._best_losses[0] + (self.objective.sign < 0)  # for a score, its distance from 1
         self.gaps = [self._gap(own) for own in losses]
 
     def survivors(self) -> list[int]:
         """The models that stay in the race: all but the clear losers.
 
-        The baseline costs nothing and always stays, as does a model that would have weight in a blend. A model that is
+        The baseline costs nothing and always stays, as does a model with some weight in a blend. A model that is
         more complex than the best must overtake it to win, so it is dropped at a smaller gap.
         """
         if len(self.rows.truth) < _MIN_ROWS_TO_DROP or len(np.unique(self.rows.groups)) < _MIN_GROUPS_TO_DROP:
@@ -82,13 +82,30 @@ class PairedComparison:
             place
             for place, gap in enumerate(self.gaps)
             if place in (0, self.best)
-            or blend_weights[place] > 0
+            or blend_weights[place] >= _MIN_WEIGHT_TO_STAY
             or gap.size <= (_CLEARLY_WORSE if place < self.best else _UNLIKELY_TO_LEAD) * gap.noise
         ]
 
     def as_good_as_the_best(self) -> list[int]:
-        small = self._scale * (_SMALL_SHARE + _SMALL_ROWS / len(self.rows.truth))
+        small = _SMALL_SHARE * self._best_error + self._scale * _SMALL_ROWS / len(self.rows.truth)
         return [place for place, gap in enumerate(self.gaps) if gap.size <= min(_WITHIN_NOISE * gap.noise, small)]
+
+    def single_winner(self, blended: Blend | None, are_simple: Sequence[bool]) -> int | None:
+        """The model that wins, or None if the blend does.
+
+        A simple model that is as good as the best gives way only to a blend that is clearly better. Among complex
+        models nothing is saved by choosing one, and the one that leads has been lucky as often as not.
+        """
+        simplest = self.as_good_as_the_best()[0]
+        if blended is None:
+            return simplest
+        if -blended.gap.size > _WITHIN_NOISE * blended.gap.noise:
+            return None
+        fitted = self._losses(blend(self.predictions, blended.weights))[0]
+        adds_little = self._best_losses[0] - fitted < _MIN_GAIN_OF_A_BLEND * self._best_error
+        is_worse = blended.gap.size > _WITHIN_NOISE * blended.gap.noise
+        is_one_model = np.count_nonzero(blended.weights[1:]) == 1
+        return simplest if are_simple[simplest] or adds_little or is_worse or is_one_model else None
 
     def blend(self) -> Blend | None:
         """The stacked blend, or None if there are too few rows, or if it would equal one of the models."""

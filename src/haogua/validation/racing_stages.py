@@ -6,8 +6,9 @@ from haogua.algorithms.arrays import Floats
 from haogua.algorithms.data.sampling import stratified_ranks
 from haogua.algorithms.data.splits import Split
 from haogua.validation.folds import FoldPlan, Positions
+from haogua.validation.search_results import Effort
 
-_ENOUGH_ROWS = 1500
+_ENOUGH_ROWS: dict[Effort, int] = {"quick": 1000, "normal": 1500, "best": 6000}
 _MAX_HELD_OUT = 10_000
 _MAX_PREDICTIONS = 1_000_000
 _MAX_TRAINING_ROWS = 100_000
@@ -21,7 +22,7 @@ Stage = dict[int, Split]
 """One stage's splits, by fold number. A fold that recurs has more training rows and the same validation rows."""
 
 
-def plan_stages(plan: FoldPlan, y: Floats, n_classes: int, seed: int) -> list[Stage]:
+def plan_stages(plan: FoldPlan, y: Floats, n_classes: int, effort: Effort, seed: int) -> list[Stage]:
     """Growing samples of the first fold, if it is large; that fold; and then the others that are needed, in pairs."""
     scale = 1.0
     if n_classes:  # a sample must hold enough of the minority class, or of the median class of many
@@ -38,7 +39,7 @@ def plan_stages(plan: FoldPlan, y: Floats, n_classes: int, seed: int) -> list[St
     max_held_out = min(capped_scale * _MAX_HELD_OUT, _MAX_PREDICTIONS / max(1, n_classes))
     splits = [
         Split(sample(training, capped_scale * _MAX_TRAINING_ROWS), sample(held_out, max_held_out))
-        for training, held_out in plan.cut_to(_ENOUGH_ROWS, y, classify=n_classes > 0).splits
+        for training, held_out in plan.cut_to(_ENOUGH_ROWS[effort], y, classify=n_classes > 0).splits
     ]
     stages, size = [], scale * _FIRST_SAMPLE
     while size * _MIN_SAVING <= len(splits[0].training):

@@ -3,14 +3,29 @@
 from dataclasses import dataclass, field
 from typing import Literal, TypeAlias
 
-# The families that `Auto*` compares, from the simplest to the most complex, under the names of `--model`.
-CLASSIFIERS = ("logistic", "naive-bayes", "cart", "knn", "forest", "boosting", "svm", "mlp")
-REGRESSORS = ("ridge", "cart", "knn", "forest", "hurdle", "boosting", "svm", "mlp")
+# The families that `Auto*` compares, from the simplest to the most complex.
+_FORESTS = ("forest", "extra-trees")
+_BOOSTERS = ("boosting-screened", "boosting", "boosting-derived")
+CLASSIFIERS = ("lasso", "logistic", "naive-bayes", "cart", "knn", *_FORESTS, *_BOOSTERS, "svm", "mlp")
+REGRESSORS = (
+    "lasso",
+    "ridge",
+    "cart",
+    "knn",
+    *_FORESTS,
+    "hurdle",
+    *_BOOSTERS,
+    "boosting-on-linear",
+    "boosting-on-log",
+    "svm",
+    "mlp",
+)
 
+Effort: TypeAlias = Literal["quick", "normal", "best"]
 Metric: TypeAlias = Literal[
     "log_loss", "auc", "average_precision", "accuracy", "balanced_accuracy", "f1", "f_beta", "rmse", "mae"
 ]
-SkipReason: TypeAlias = Literal["too_many_rows", "too_many_levels", "too_many_classes", "no_constraints"]
+SkipReason: TypeAlias = Literal["too_many_rows", "too_many_levels", "too_many_classes", "too_costly", "no_constraints"]
 Status: TypeAlias = Literal["won", "blended", "tied", "behind", "dropped", "failed", "out_of_time", SkipReason]
 ThresholdOrigin: TypeAlias = Literal["given", "metric", "rare", "suggested"]
 FoldKind: TypeAlias = Literal["shuffled", "grouped", "forward"]

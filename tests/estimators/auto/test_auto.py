@@ -14,7 +14,7 @@ import haogua as hg
 from haogua.algorithms.runtime.progress import report_step
 from haogua.estimators.auto.candidates import candidates_for
 from haogua.explain.evaluation.working import cross_validated
-from haogua.validation.cross_validation import cross_validate
+from haogua.validation.cross_validation import cross_validate, plan_for
 from haogua.validation.folds import plan_folds
 
 
@@ -67,7 +67,7 @@ def test_a_straight_line_goes_to_the_linear_model_fitted_on_all_rows(random):
     model = hg.AutoRegressor().fit(X, y)
     assert model.winner_ == "ridge"
     assert model.predict(X) == pytest.approx(hg.Ridge("cv", scale=True).fit(X, y).predict(X))
-    assert list(outcomes(model))[:8] == ["baseline", "ridge", "cart", "knn", "forest", "boosting", "svm", "mlp"]
+    assert list(outcomes(model))[:6] == ["baseline", "ridge", "cart", "knn", "forest", "boosting"]
     assert "dropped" in outcomes(model).values()
 
 
@@ -104,17 +104,80 @@ def test_a_blend_wins_where_it_is_clearly_better_and_shows_its_sum(random, tmp_p
     assert "融合模型" in model.explain().to_text("zh")
 
 
-def suited(X, y):
+def suited(X, y, effort="normal"):
     model = hg.AutoRegressor() if y.dtype == float else hg.AutoClassifier()
-    return {each.name for each in candidates_for(model._training(X, y, None), None, "rmse") if not each.skip_reason}
+    candidates = candidates_for(model._training(X, y, None), None, "rmse", effort, 0)
+    return {each.name for each in candidates if not each.skip_reason}
 
 
 def test_the_families_follow_the_table(random):
     x = random.normal(size=(60_000, 1))
-    trees = {"cart", "forest", "boosting"}
     assert suited(x[:99], x[:99, 0].clip(0)) - suited(x[:99], x[:99, 0]) == {"hurdle"}
-    assert suited(x, x[:, 0]) == {*trees, "ridge", "mlp"}
-    assert suited({"code": (np.arange(6000) // 2).astype(str)}, x[:6000, 0] > 0) == {*trees, "naive-bayes"}
+    assert suited(x[:500], np.exp(x[:500, 0])) - suited(x[:500], x[:500, 0] + 9) == {"boosting-on-log"}
+    assert suited(x, x[:, 0]) == {"ridge", "cart", "forest", "boosting", "boosting-on-linear", "mlp"}
+    assert suited(x, x[:, 0], "quick") == {"ridge", "cart", "boosting"}
+    coded = suited({"code": (np.arange(6000) // 2).astype(str)}, x[:6000, 0] > 0)
+    assert coded == {"naive-bayes", "cart", "forest", "boosting", "boosting-derived"}
+
+
+def test_a_wide_table_gets_the_lasso_and_screening_in_place_of_the_costly_families(random):
+    X = random.normal(size=(200, 3000))
+    y = 2 * X[:, 5] - X[:, 700] + random.normal(0, 0.3, 200)
+    model = hg.AutoRegressor().fit(X[:120], y[:120])
+    assert model.winner_ == "lasso"
+    assert model.score(X[120:], y[120:]) > 0.9
+    assert outcomes(model)["boosting"] == outcomes(model)["mlp"] == "too_costly"
+    assert outcomes(model)["boosting-screened"] != "too_costly"
+
+
+def test_the_best_effort_searches_settings_and_averages_seeds(random, tmp_path):
+    X = random.uniform(-1, 1, (900, 3))
+    y = np.sin(3 * X[:, 0]) * X[:, 1] + (X[:, 2] > 0) + random.normal(0, 0.1, 900)
+    quick = hg.AutoRegressor(effort="quick").fit(X[:200], y[:200])
+    best = hg.AutoRegressor(effort="best", candidates=["boosting", "mlp"]).fit(X[:200], y[:200])
+    assert best.explain()["comparison"].height > 12
+    assert [len(member.estimators_) for member in best.estimators_] == [4] * len(best.estimators_)
+    assert 1 - best.score(X[200:], y[200:]) < 0.8 * (1 - quick.score(X[200:], y[200:]))
+    hg.save(best, tmp_path / "best")
+    assert (hg.load(tmp_path / "best").predict(X) == best.predict(X)).all()
+
+
+def test_refit_keeps_the_choice_and_learns_the_new_rows(random):
+    X = random.normal(size=(600, 3))
+    y = X @ [1, 2, 0] + random.normal(size=600)
+    model = hg.AutoRegressor(candidates=["ridge", "cart"]).fit(X[:300], y[:300])
+    before, other = model.predict(X), model.refit(X[300:], -y[300:])
+    assert other.predict(X) == pytest.approx(hg.Ridge("cv", scale=True).fit(X[300:], -y[300:]).predict(X))
+    assert (model.predict(X) == before).all()
+    with pytest.raises(hg.InputError, match="refit needs the classes"):
+        hg.AutoClassifier(candidates=["cart"]).fit(X, y > 0).refit(X, np.arange(600) % 3)
+
+
+@pytest.mark.parametrize("family", ["ridge", "boosting", "forest"])
+def test_intervals_hold_their_share_of_new_rows_where_errors_are_small_and_where_they_are_large(random, family):
+    X = random.uniform(1, 10, (8000, 2))
+    y = X[:, 0] * random.lognormal(0, 0.4, 8000)
+    model = hg.AutoRegressor(candidates=[family]).fit(X[:2000], y[:2000])
+    low, high = model.predict_interval(X[2000:], 0.8).T
+    is_inside, is_small = (low <= y[2000:]) & (y[2000:] <= high), X[2000:, 0] < 4
+    assert [is_inside[is_small].mean(), is_inside[~is_small].mean()] == pytest.approx([0.8, 0.8], abs=0.05)
+
+
+def test_an_interval_needs_enough_held_out_rows(random):
+    model = hg.AutoRegressor(candidates=["ridge"]).fit(*line_table(random, 30))
+    assert model.predict_interval([[0, 1]], 0.9).shape == (1, 2)
+    with pytest.raises(hg.InputError, match="errors of 39 held-out rows, and this model has 30"):
+        model.predict_interval([[0, 1]], 0.95)
+
+
+def test_a_search_is_scored_on_all_of_a_middling_table_with_few_searches(random):
+    X, y = line_table(random, 5000)
+    X, y = pl.DataFrame(X), pl.Series("y", y)
+    model = hg.AutoRegressor(candidates=[("line", Line())])
+    plan = plan_for(model, plan_folds(X, y, stratify=False), y)
+    assert len(cross_validate(model, X, y, plan).rows) == 5000
+    assert all(set(learned).isdisjoint(asked) for learned, asked in Line.asked)
+    assert sum(len(learned) < 4000 for learned, _ in Line.asked) == 2 * 2  # two searches, of two inner folds each
 
 
 @pytest.mark.parametrize(("broken", "words"), [(Line(0), "MemoryError: out of"), (Line(factor=np.nan), "not finite")])

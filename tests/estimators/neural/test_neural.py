@@ -88,3 +88,18 @@ def test_sensitivities_are_the_gradients_of_the_probability():
 def test_what_cannot_be_trained_is_named(options, cause):
     with pytest.raises(hg.InputError, match=cause):
         hg.MLPRegressor(random_state=0, **options).fit(X, X[:, 0])
+
+
+def test_bins_learn_a_step_and_the_slopes_are_those_of_the_columns(tmp_path):
+    X = np.random.default_rng(0).normal(size=(1200, 2))
+    y = np.sign(np.sin(3 * X[:, 0])) + X[:, 1]
+    plain = hg.MLPRegressor(16, learning_rate="cosine", learning_rate_init=0.01, max_iter=30, random_state=0)
+    binned = hg.MLPRegressor(**plain.get_params() | {"n_bins": 16}).fit(X[:800], y[:800])
+    assert binned.n_iter_ == 30
+    assert 1 - binned.score(X[800:], y[800:]) < (1 - plain.fit(X[:800], y[:800]).score(X[800:], y[800:])) / 2
+    assert binned.predict([[0, 1e9]]) == pytest.approx(binned.predict([[0, 10]]))
+
+    hg.save(binned, tmp_path / "model")
+    row, steps = np.array([0.2, -0.4]), 1e-6 * np.diag(X[:800].std(axis=0))
+    slopes = hg.load(tmp_path / "model").explain_prediction(row)["sensitivity"].sort("input")["slope"]
+    assert slopes.to_numpy() == pytest.approx((binned.predict(row + steps) - binned.predict(row - steps)) / 2e-6, 1e-4)

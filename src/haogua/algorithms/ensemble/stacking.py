@@ -13,7 +13,7 @@ from haogua.algorithms.runtime.blas import one_blas_thread
 _STEPS = 10
 _MIN_WEIGHT = 0.05
 _MAX_WEIGHT = 2.0
-_PENALTY = 2.0
+_PENALTY = 3.0
 # A tree's probability of 0 would veto a class, so probabilities are clipped at this divided by the number of classes.
 _PROBA_FLOOR = 0.002
 

@@ -6,6 +6,7 @@ import numpy as np
 
 from haogua.algorithms.arrays import Floats, Integers, require, require_finite
 from haogua.algorithms.data.design import Design
+from haogua.algorithms.neural.encoding import PiecewiseLinear
 from haogua.algorithms.neural.training import Network, TrainingHistory
 
 
@@ -20,12 +21,20 @@ class MLPFit:
     first_inputs: Floats
     first_target: float
     """The first training row, encoded and scaled, for the worked example of back-propagation."""
+    encoding: PiecewiseLinear | None = None
+
+    def inputs(self, matrix: Floats) -> Floats:
+        """The network's inputs for rows of the design matrix."""
+        return self.encoding.inputs(matrix) if self.encoding else matrix
 
     def check(self, level_counts: Integers, n_classes: int) -> None:
         self.design.check(level_counts)
-        self.network.check(len(self.design), count_outputs(n_classes))
+        if self.encoding:
+            self.encoding.check(len(self.design))
+        n_inputs = len(self.encoding.columns if self.encoding else self.design)
+        self.network.check(n_inputs, count_outputs(n_classes))
         require(self.network.shape.has_classes == bool(n_classes), "kind of output")
-        require_finite(self.first_inputs, (len(self.design),), "first row")
+        require_finite(self.first_inputs, (n_inputs,), "first row")
         require(np.isfinite([self.target_centre, self.target_scale, self.first_target]), "target")
         require(not n_classes or 0 <= self.first_target < n_classes, "first row")
         trained, held_out = self.history.training, self.history.held_out

@@ -1,7 +1,7 @@
 """Mini-batch training of an MLP in single precision, with early stopping."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from itertools import islice
 from typing import NamedTuple
@@ -27,6 +27,7 @@ from haogua.algorithms.runtime.threads import blocks, map_in_order, threads_for
 
 _CELLS_PER_BLOCK = 100_000
 _ROWS_FOR_MOMENTS = 4096
+_WARM_UP = 0.05
 
 
 class MLPParams(NamedTuple):
@@ -38,6 +39,8 @@ class MLPParams(NamedTuple):
     max_epochs: int
     tolerance: float
     patience: int
+    anneals: bool = False
+    """Whether the learning rate warms up and then follows a half cosine to 0 (Loshchilov and Hutter, 2017)."""
 
 
 class Dataset(NamedTuple):
@@ -61,11 +64,14 @@ class Network:
         return self.shape.layers_in(self.parameters.astype(np.float64))
 
     @one_blas_thread()
-    def scores(self, inputs: Array, n_threads: int) -> Floats:
+    def scores(self, inputs: Array, n_threads: int, encode: Callable[[Array], Array] = np.asarray) -> Floats:
+        """`encode` is applied to a block of rows at a time."""
         shape, layers = self.shape, self.layers
         parts = blocks(len(inputs), max(64, _CELLS_PER_BLOCK // max(shape.widths))) or [slice(0)]
         n_threads = threads_for(len(inputs) * shape.n_weights / 8, n_threads)
-        passes = map_in_order(lambda rows: forward(shape, layers, inputs[rows], self.moments).scores, parts, n_threads)
+        passes = map_in_order(
+            lambda rows: forward(shape, layers, encode(inputs[rows]), self.moments).scores, parts, n_threads
+        )
         return np.concatenate(list(passes))
 
     def check(self, n_inputs: int, n_outputs: int) -> None:
@@ -87,6 +93,7 @@ class TrainingHistory:
     kept_epoch: int
     """The epoch whose network was kept, counted from 1."""
     converged: bool = field(metadata={"stored_as": "settled"})
+    finished_schedule: bool = False
 
 
 @one_blas_thread()
@@ -117,10 +124,12 @@ def train(
             best = network if loss < min_loss else best
         n_stalled, min_loss = 0 if loss < min_loss - params.tolerance else n_stalled + 1, min(loss, min_loss)
         report_step(len(losses), params.max_epochs)
-        if n_stalled > params.patience:
+        if n_stalled > params.patience and (held_out or not params.anneals):
             break
     kept_epoch = int(np.argmin(held_out_losses)) + 1 if held_out else len(losses)
-    history = TrainingHistory(np.array(losses), np.array(held_out_losses), kept_epoch, n_stalled > params.patience)
+    finished = params.anneals and len(losses) == params.max_epochs
+    converged = finished or n_stalled > params.patience
+    history = TrainingHistory(np.array(losses), np.array(held_out_losses), kept_epoch, converged, finished)
     return best or snapshot(), history
 
 
@@ -144,9 +153,18 @@ def _epochs(
             losses, errors = loss_and_gradient(shape, cache.scores, batch.y)
             errors *= batch.weights[:, None]
             backward(shape, layers, cache, errors, gradients)
-            norm = optimizer_step(params.optimizer, step, parameters, flat, velocities, squares, n_weights, decay)
+            optimizer = (
+                _annealed(params.optimizer, step / n_batches / params.max_epochs)
+                if params.anneals
+                else params.optimizer
+            )
+            norm = optimizer_step(optimizer, step, parameters, flat, velocities, squares, n_weights, decay)
             total += float(losses @ batch.weights) + decay * norm / 2
         yield total / n_batches
+
+
+def _annealed(optimizer: OptimizerParams, progress: float) -> OptimizerParams:
+    return optimizer._replace(rate=optimizer.rate * min(progress / _WARM_UP, (1 + math.cos(math.pi * progress)) / 2))
 
 
 def _initial_parameters(shape: Architecture, random: np.random.Generator) -> NDArray[np.float32]:

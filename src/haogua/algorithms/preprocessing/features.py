@@ -1,20 +1,29 @@
-"""Feature engineering: ratios, products and the parts of dates."""
+"""Feature engineering: arithmetic on two columns, and the parts of dates."""
 
 from dataclasses import dataclass
-from typing import Literal, TypeAlias
+from typing import Literal, TypeAlias, get_args
 
 import numpy as np
 
 from haogua.algorithms.arrays import Floats, Integers
 
 DatePart: TypeAlias = Literal["year", "quarter", "month", "week", "day", "day_of_year", "weekday", "weekend", "hour"]
+Arithmetic: TypeAlias = Literal["sum", "difference", "product", "ratio"]
 
+ARITHMETIC: tuple[Arithmetic, ...] = get_args(Arithmetic)
+
+_OPERATORS = {
+    "sum": ("+", np.add),
+    "difference": ("-", np.subtract),
+    "product": ("*", np.multiply),
+    "ratio": ("/", np.divide),
+}
 _THURSDAY = 3  # counted from Monday, and the weekday of 1 January 1970
 
 
 @dataclass(frozen=True)
 class NewFeature:
-    operation: Literal["ratio", "product", DatePart]
+    operation: Literal[Arithmetic, DatePart]
     columns: tuple[int, ...]
     blanks: float = 0.0
     """The weight of the training rows for which it is missing."""
@@ -23,13 +32,13 @@ class NewFeature:
         own = [names[position] for position in self.columns]
         if len(own) == 1:
             return f"{own[0]}_{self.operation}"
-        return ("/" if self.operation == "ratio" else "*").join(own)
+        return _OPERATORS[self.operation][0].join(own)
 
 
 def combine(operation: str, first: Floats, second: Floats) -> Floats:
-    """A ratio or a product. Division by zero gives a missing cell, since no model takes infinity."""
+    """Division by zero gives a missing cell, since no model takes infinity."""
     with np.errstate(all="ignore"):
-        result = first / second if operation == "ratio" else first * second
+        result = _OPERATORS[operation][1](first, second)
     return np.where(np.isfinite(result), result, np.nan)
 
 

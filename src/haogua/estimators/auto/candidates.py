@@ -1,26 +1,31 @@
-"""The candidate models of `AutoClassifier` and `AutoRegressor`: their hyperparameters, and when each is skipped."""
+"""The candidate models of `AutoClassifier` and `AutoRegressor`: which suit a table, and when each is skipped."""
 
-import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
+import numpy as np
 from sklearn.base import clone
 
 from haogua.errors import InputError
+from haogua.estimators.auto.costs import TableShape, budget, estimated_cost
+from haogua.estimators.auto.families import Problem, tuned_parameters, variants_of
 from haogua.estimators.base.estimator import Estimator
 from haogua.estimators.base.training import Training
-from haogua.estimators.catalogue import MODELS, estimator_class, kind_of
-from haogua.validation.search_results import CLASSIFIERS, REGRESSORS, SkipReason
+from haogua.estimators.catalogue import kind_of
+from haogua.estimators.ensemble.derived_columns import MIN_LEVELS_TO_ENCODE, pairable_features
+from haogua.validation.search_results import CLASSIFIERS, REGRESSORS, Effort, SkipReason
 
-_NEED_ONE_HOT = ("logistic", "ridge", "knn", "svm", "mlp")
+_SIMPLE = ("logistic", "ridge", "lasso", "naive-bayes", "cart")
+_QUICK = (*_SIMPLE, "boosting-screened", "boosting")
+_ALWAYS_WORTH_IT = ("lasso", "logistic", "ridge", "boosting-screened")
+_NEED_ONE_HOT = ("logistic", "ridge", "lasso", "knn", "boosting-on-linear", "svm", "mlp")
 _FEW_INDICATORS = 300
 _MAX_INDICATOR_CELLS = 10_000_000
-_MAX_KNN_ROWS = 50_000
-_MAX_SVM_ROWS = 10_000
 _MAX_SVM_CLASSES = 50
-_MIN_ROWS_TO_PRUNE = 30
+_MIN_ROWS_TO_ENGINEER = 100
 _OFTEN_ZERO = 0.1
+_SKEWED = 1.0
 
 
 @dataclass(frozen=True)
@@ -31,25 +36,46 @@ class Candidate:
     skip_reason: SkipReason | None = None
     tuned_params: Callable[[Any], dict[str, Any]] | None = None
     """For a self-tuning model: reads the hyperparameters that one fit chose, for the later folds to reuse."""
+    is_simple: bool = True
+    """Whether a blend must be clearly better to replace it: true of a model that can be read, and of the user's."""
+
+    @property
+    def rank(self) -> int:
+        """Its place in the order of fitting. Under a time limit, the usual boosters come before the other variants."""
+        return (0 if self.name.startswith("boosting") else 1) + (2 if self.variant and not self.is_simple else 0)
+
+    @property
+    def gains_from_seeds(self) -> bool:
+        return not self.is_simple and self.name.startswith(("boosting", "mlp"))
 
 
-def candidates_for(training: Training, wanted: Any, metric: str) -> list[Candidate]:
-    """The default families, marked where they don't suit the table, or all that `wanted` lists."""
-    if wanted is None:
-        names = CLASSIFIERS if training.target.labels else REGRESSORS
-        wanted_names = [name for name in names if name != "hurdle" or _is_often_zero(training)]
-        return [each for name in wanted_names for each in _family(name, training, metric, _skip_reason(name, training))]
-    return [
-        each
-        for item in wanted
-        for each in (_family(item, training, metric, None) if isinstance(item, str) else [Candidate(*item)])
-    ]
+def candidates_for(training: Training, wanted: Any, metric: str, effort: Effort, seed: int) -> list[Candidate]:
+    """The families that suit the table, marked where they would cost too much, or all that `wanted` lists."""
+    shape = TableShape.of(training)
+    problem = Problem(shape, metric, effort == "best", seed)
+
+    def family(name: str, skip_reason: SkipReason | None) -> list[Candidate]:
+        variants = variants_of(name, problem)
+        if skip_reason:
+            variants = {"": next(iter(variants.values()))}
+        is_simple = name in _SIMPLE
+        return [
+            Candidate(name, model, label, skip_reason, tuned_parameters, is_simple) for label, model in variants.items()
+        ]
+
+    if wanted is not None:
+        return [
+            each for item in wanted for each in (family(item, None) if isinstance(item, str) else [Candidate(*item)])
+        ]
+    names = [name for name in (CLASSIFIERS if shape.n_classes else REGRESSORS) if effort != "quick" or name in _QUICK]
+    suited = [name for name in names if _suits(name, training, problem)]
+    return [each for name in suited for each in family(name, _skip_reason(name, shape, effort))]
 
 
 def constrained(candidate: Candidate, constraints: dict[str, Any]) -> Candidate:
     """The candidate with these values of `monotonic_cst` and `interaction_cst`, or skipped if it can't keep them."""
     model = candidate.estimator
-    if kind_of(model) in ("logistic_regression", "ridge"):  # a linear model has no interactions
+    if kind_of(model) in ("logistic_regression", "ridge", "lasso"):  # a linear model has no interactions
         constraints = {name: value for name, value in constraints.items() if name != "interaction_cst"}
     if not constraints:
         return candidate
@@ -61,65 +87,46 @@ def constrained(candidate: Candidate, constraints: dict[str, Any]) -> Candidate:
     return replace(candidate, skip_reason="no_constraints")
 
 
-def _is_often_zero(training: Training) -> bool:
-    return bool(_OFTEN_ZERO <= (training.y == 0).mean() < 1)
+def _suits(name: str, training: Training, problem: Problem) -> bool:
+    shape, y = problem.shape, training.y
+    is_wide = _is_wide(shape)
+    can_engineer = shape.n_rows >= _MIN_ROWS_TO_ENGINEER and not is_wide
+    match name:
+        case "lasso":
+            return shape.n_features > max(30, shape.n_rows / 5)
+        case "boosting-screened":
+            return is_wide
+        case "extra-trees":
+            return problem.searches
+        case "hurdle":
+            return bool(_OFTEN_ZERO <= (y == 0).mean() < 1)
+        case "boosting-on-linear":
+            return can_engineer
+        case "boosting-on-log":  # its factor aims at the mean
+            return can_engineer and problem.metric != "mae" and y.min() >= 0 and _skewness(y) > _SKEWED
+        case "boosting-derived":
+            has_many_levels = training.table.schema.level_counts.max() >= MIN_LEVELS_TO_ENCODE
+            return can_engineer and (has_many_levels or len(pairable_features(training.table)) > 1)
+    return True
 
 
-def _skip_reason(name: str, training: Training) -> SkipReason | None:
+def _is_wide(shape: TableShape) -> bool:
+    return shape.n_features > max(200, 2 * shape.n_rows)
+
+
+def _skewness(y: Any) -> float:
+    errors = y / (y.max() or 1.0)
+    errors -= errors.mean()
+    return float(np.mean(errors**3) / (errors.std() ** 3 or 1.0))
+
+
+def _skip_reason(name: str, shape: TableShape, effort: Effort) -> SkipReason | None:
     """Why a family is skipped, if it is. It depends on the table's shape and never on timing, for reproducibility."""
-    n_rows, n_classes = len(training.y), len(training.target.labels)
-    indicators = int(training.table.schema.level_counts.sum())
+    n_rows, n_classes, indicators = shape.n_rows, shape.n_classes, shape.n_levels
     if name in _NEED_ONE_HOT and indicators > _FEW_INDICATORS and n_rows * indicators > _MAX_INDICATOR_CELLS:
         return "too_many_levels"
     if name == "svm" and n_classes > _MAX_SVM_CLASSES:
         return "too_many_classes"
-    # An SVM's training time is quadratic in its rows, and with many classes each one-vs-one problem has few.
-    if name == "svm" and n_rows * math.sqrt(2 / max(n_classes, 2)) > _MAX_SVM_ROWS:
-        return "too_many_rows"
-    return "too_many_rows" if name == "knn" and n_rows > _MAX_KNN_ROWS else None
-
-
-def _family(name: str, training: Training, metric: str, skip_reason: SkipReason | None) -> list[Candidate]:
-    model = estimator_class(MODELS[name]["classify" if training.target.labels else "regress"])
-    if name == "logistic":
-        strengths = (1.0,) if skip_reason else (0.1, 1.0, 30.0)
-        return [Candidate(name, model(C, scale=True, tol=1e-4), f"C = {C:g}", skip_reason) for C in strengths]
-    parameters = _parameters(name, len(training.y), bool(training.target.labels), metric)
-    return [Candidate(name, model(**parameters), "", skip_reason, _TUNED_PARAMS.get(name))]
-
-
-def _parameters(name: str, n_rows: int, classify: bool, metric: str) -> dict[str, Any]:
-    """The hyperparameters that differ from the estimator's defaults."""
-    # Small leaves would give probabilities of 0 and 1. On few rows, cross-validated pruning would be random.
-    pruning = {"pruning": "cost_complexity", "n_folds": 3} if n_rows >= _MIN_ROWS_TO_PRUNE else {}
-    tree = {"min_samples_leaf": max(1, int(math.sqrt(n_rows) / 3)), **pruning}
-    network = {
-        "hidden_layer_sizes": (128,),
-        "alpha": 0.01,
-        "dropout": 0.1,
-        "learning_rate_init": 0.003,
-        "batch_size": min(200, max(32, n_rows // 16)),
-        "max_iter": 100,
-        "early_stopping": True,
-        "validation_fraction": 0.15,
-        "n_iter_no_change": 8,
-    }
-    by_name: dict[str, dict[str, Any]] = {
-        "ridge": {"alpha": "cv", "scale": True},
-        "cart": tree,
-        "knn": {"n_neighbors": "cv", "scale": True},
-        "boosting": {"loss": "absolute_error"} if metric == "mae" else {},
-        "svm": {"C": 3.0, "scale": True} | ({"probability": True} if classify else {}),
-        "mlp": network,
-    }
-    return by_name.get(name, {})
-
-
-def _tuned_boosting(model: Any) -> dict[str, Any]:
-    params = model.learned_.state.params
-    names = ("learning_rate", "max_leaf_nodes", "subsample", "max_features", "l2_regularization")
-    sizes = {"n_estimators": model.n_estimators_, "min_samples_leaf": int(params.min_samples_leaf)}
-    return {name: getattr(params, name) for name in names} | sizes
-
-
-_TUNED_PARAMS = {"boosting": _tuned_boosting, "knn": lambda model: {"n_neighbors": model.n_neighbors_}}
+    if name in _ALWAYS_WORTH_IT or (name == "boosting" and not _is_wide(shape)):
+        return None
+    return "too_costly" if estimated_cost(name, shape) > budget(shape, effort) else None

@@ -8,6 +8,7 @@ from typing import Any, ClassVar, Self, cast, get_args
 
 import numpy as np
 from numpy.typing import NDArray
+from sklearn.base import clone
 from sklearn.utils.metaestimators import available_if
 
 from haogua.algorithms.arrays import Floats, require, require_finite
@@ -20,8 +21,9 @@ from haogua.estimators.auto.candidates import Candidate, candidates_for, constra
 from haogua.estimators.auto.search import CandidateState, ModelSearch, SearchResult, baseline_prediction
 from haogua.estimators.base.constraints import INTERACTION_CST, MONOTONIC_CST, interaction_sets, monotonic_directions
 from haogua.estimators.base.estimator import Learned, count_classes
+from haogua.estimators.base.intervals import check_level, conformal_interval, keep_held_out_errors
 from haogua.estimators.base.lazy import lazy_on_dask
-from haogua.estimators.base.members import A_CLASSIFIER, A_REGRESSOR, Member, is_pair
+from haogua.estimators.base.members import A_CLASSIFIER, A_REGRESSOR, Member, fit_member, is_pair
 from haogua.estimators.base.parameters import AUTO, NONE, Allowed, one_of, real, seed_of, threads_of
 from haogua.estimators.base.supervised import Classifier, Regressor, Supervised
 from haogua.estimators.base.training import Training
@@ -35,11 +37,12 @@ from haogua.validation.metrics import positive_class
 from haogua.validation.objectives import CLASS_OBJECTIVES, NEED_A_THRESHOLD, NUMBER_OBJECTIVES, Objective, decisions
 from haogua.validation.outcomes import Outcomes
 from haogua.validation.racing_stages import plan_stages
-from haogua.validation.search_results import CLASSIFIERS, REGRESSORS, FoldKind, Leaderboard, Metric, Threshold
+from haogua.validation.search_results import CLASSIFIERS, REGRESSORS, Effort, FoldKind, Leaderboard, Metric, Threshold
 
 # Log loss clips probabilities here, or the few rows where a tree predicts 0 would decide the comparison.
 _MIN_PROBA = 1e-4
 _MAX_BLEND_WEIGHT = 100
+_SEEDS_AT_BEST = 4
 
 
 @dataclass(frozen=True)
@@ -74,12 +77,14 @@ class _Auto(Supervised[AutoState]):
     _keeps_integers_apart = True
     _date_style = "calendar"
     _allowed: ClassVar[dict[str, Allowed]] = {
+        "effort": one_of(*get_args(Effort)),
         "time_limit": NONE | real("(0, inf)"),
         "monotonic_cst": MONOTONIC_CST,
         "interaction_cst": INTERACTION_CST,
     }
 
     metric: str
+    effort: Effort
     time_limit: float | None
     candidates: Any
     monotonic_cst: Any
@@ -95,10 +100,34 @@ class _Auto(Supervised[AutoState]):
         predicted from the rows before it. The candidates hold rows out in the same way.
         """
         started = time.time()
-        training = self._training(X, y, sample_weight, groups, times)
-        if len(training.target.labels) == 2:
-            training = replace(training, target=replace(training.target, positive=self._objective(training).positive))
-        return self._keep_for(X, training, self._learn(training, started))
+        training = self._with_positive_class(self._training(X, y, sample_weight, groups, times))
+        state, result = self._search(training, started)
+        self._keep_for(X, training, state)
+        if not training.target.labels:
+            rows = result.comparison.rows
+            keep_held_out_errors(self, result.predictions[:, 0], rows.truth, rows.weights, training.y)
+        return self
+
+    def refit(self, X: Any, y: Any, sample_weight: Any = None, *, groups: Any = None, times: Any = None) -> Self:
+        """Return a copy whose winner, or whose blend's members, are fitted afresh on other rows, with no comparison.
+
+        The weights, the threshold, the held-out errors and the comparison in `explain()` stay those of `fit`.
+        """
+        learned, other = self._learned, clone(self)
+        training = other._training(X, y, sample_weight, groups, times)
+        if training.target.labels != self._target.labels:
+            raise InputError("auto.other_classes", classes=self._target.labels)
+        training = replace(training, target=replace(training.target, positive=self._target.positive))
+        rows, fitted = training.expand_frequency_weights(), learned.state
+        data = rows.table, rows.target, rows.y, rows.metadata, seed_of(self.random_state), threads_of(self.n_jobs)
+        with quietly():
+            members = [member and fit_member(member.model, *data) for member in fitted.members]
+        n_rows = len(rows.y)
+        constant = baseline_prediction(rows, np.arange(n_rows), fitted.leaderboard.metric)
+        state = replace(fitted, members=members, constant=constant, n_rows=n_rows, rows_learned=[n_rows] * len(members))
+        other._keep_for(X, training, state)
+        other.learned_ = replace(other.learned_, held_out_errors=learned.held_out_errors)
+        return cast("Self", other)
 
     def explain(self) -> Working:
         """Show the comparison, why the winner won, and then the winner's own working."""
@@ -161,13 +190,14 @@ class _Auto(Supervised[AutoState]):
     @abstractmethod
     def _objective(self, training: Training) -> Objective: ...
 
-    def _candidates(self, training: Training, metric: str) -> list[Candidate]:
+    def _candidates(self, training: Training, metric: str, seed: int) -> list[Candidate]:
         schema, given = training.table.schema, {}
         if monotonic_directions(self.monotonic_cst, schema, len(training.target.labels)).any():
             given["monotonic_cst"] = self.monotonic_cst
         if len(interaction_sets(self.interaction_cst, schema)):
             given["interaction_cst"] = self.interaction_cst
-        candidates = [constrained(each, given) for each in candidates_for(training, self.candidates, metric)]
+        candidates = candidates_for(training, self.candidates, metric, self.effort, seed)
+        candidates = [constrained(each, given) for each in candidates]
         if all(each.skip_reason == "no_constraints" for each in candidates):
             raise InputError("auto.none_keeps_constraints", names=list(given))
         return candidates
@@ -182,7 +212,15 @@ class _Auto(Supervised[AutoState]):
         threshold = self._learned.state.threshold
         return threshold if threshold and threshold.origin != "suggested" else None
 
-    def _learn(self, training: Training, started: float = 0) -> AutoState:
+    def _with_positive_class(self, training: Training) -> Training:
+        if len(training.target.labels) != 2:
+            return training
+        return replace(training, target=replace(training.target, positive=self._objective(training).positive))
+
+    def _learn(self, training: Training) -> AutoState:
+        return self._search(training, time.time())[0]
+
+    def _search(self, training: Training, started: float) -> tuple[AutoState, SearchResult]:
         training = training.expand_frequency_weights()
         objective, seed, n_rows = self._objective(training), seed_of(self.random_state), len(training.y)
         if n_rows < 2:
@@ -192,13 +230,16 @@ class _Auto(Supervised[AutoState]):
         if relations.times is not None and not plan.is_forward:  # an outer fold may be left with one period
             warn(HaoguaWarning("auto.shuffled_instead"), stacklevel=3)
         training = replace(training, metadata=replace(training.metadata, groups=plan.groups))
-        candidates = [Candidate("baseline", None), *self._candidates(training, objective.metric)]
+        candidates = [Candidate("baseline", None), *self._candidates(training, objective.metric, seed)]
         states = [CandidateState(candidate, status=candidate.skip_reason) for candidate in candidates]
         n_threads, given = threads_of(self.n_jobs), self._given_threshold()
-        search = ModelSearch(training, plan.groups, objective, given, seed, n_threads, self.time_limit, started)
+        n_seeds = _SEEDS_AT_BEST if self.effort == "best" else 1
+        search = ModelSearch(
+            training, plan.groups, objective, given, seed, n_threads, self.time_limit, started, n_seeds
+        )
         # Warnings about single folds don't concern the user, and the winner's explanation has its own cautions.
         with quietly():
-            result = search.run(states, plan_stages(plan, training.y, len(training.target.labels), seed))
+            result = search.run(states, plan_stages(plan, training.y, len(training.target.labels), self.effort, seed))
 
         summaries = [state.summary() for state in states]
         for note in (failure(candidate) for candidate in summaries if candidate.error):
@@ -206,7 +247,7 @@ class _Auto(Supervised[AutoState]):
         folds: FoldKind = "forward" if plan.is_forward else "shuffled" if relations.groups is None else "grouped"
         best = next(place for place, state in enumerate(states) if state is result.best)
         metric, beta = cast("Metric", result.comparison.objective.metric), objective.beta
-        return AutoState(
+        fitted = AutoState(
             Leaderboard(metric, beta, summaries, best, result.blend, result.n_folds, folds, search.out_of_time),
             [state.member for state in result.chosen],
             result.weights,
@@ -215,6 +256,7 @@ class _Auto(Supervised[AutoState]):
             n_rows,
             [state.rows_learned if state.member else n_rows for state in result.chosen],
         )
+        return fitted, result
 
     def _member_predictions(self, table: Encoded) -> Floats:
         fitted = self._learned.state
@@ -245,13 +287,16 @@ class _Auto(Supervised[AutoState]):
 class AutoClassifier(_Auto, Classifier[AutoState]):
     """Compares the families that suit the table with a baseline, and keeps the simplest that is as good as the best.
 
-    A blend wins only where it is clearly better than the best single model. The scores in `explain()` chose the
+    Where only complex models are good enough, a blend of them usually wins. The scores in `explain()` chose the
     winner, so they are optimistic: test it on other rows, with `evaluate` or by cross-validating this estimator.
 
     Parameters
     ----------
     metric : "auto", "log_loss", "auc", "average_precision", "accuracy", "balanced_accuracy", "f1" or "f_beta"
         What the comparison optimises. "auto" is log loss, or with `beta` "f_beta", or with `resample` the AUC.
+    effort : "quick", "normal" or "best"
+        "quick" compares only the simple models and boosting. "best" searches over hyperparameters, scores more rows,
+        and averages several seeds of a blend's members, which takes ten to thirty times as long.
     time_limit : float or None
         Seconds for the whole fit, after which the best so far is kept. Without it, the result repeats exactly.
     threshold : "auto", "rare" or float
@@ -264,8 +309,8 @@ class AutoClassifier(_Auto, Classifier[AutoState]):
     beta : float or None
         How many times more recall counts than precision in "f_beta". None is 2.
     candidates : list or None
-        What to compare with the baseline, the simplest first. Each is a pair (name, classifier), or one of "logistic",
-        "naive-bayes", "cart", "knn", "forest", "boosting", "svm" and "mlp". The default is those that suit the table.
+        What to compare with the baseline, the simplest first. Each is a pair (name, classifier), or the name of a
+        family, such as "logistic", "cart", "forest" or "boosting". The default is those that suit the table.
     resample : None, "over", "under" or "smote"
         Rebalance the classes in each candidate's training rows, and never in its validation rows.
     monotonic_cst, interaction_cst
@@ -296,6 +341,7 @@ class AutoClassifier(_Auto, Classifier[AutoState]):
         self,
         metric: str = "auto",
         *,
+        effort: str = "normal",
         time_limit: float | None = None,
         threshold: float | str = "auto",
         pos_label: Any = None,
@@ -341,8 +387,8 @@ class AutoClassifier(_Auto, Classifier[AutoState]):
         min_proba = max(_MIN_PROBA, 1 / len(training.y) ** 2)
         return Objective(metric, _positive(training, self.pos_label), float(self.beta or 2), min_proba)
 
-    def _candidates(self, training: Training, metric: str) -> list[Candidate]:
-        candidates = super()._candidates(training, metric)
+    def _candidates(self, training: Training, metric: str, seed: int) -> list[Candidate]:
+        candidates = super()._candidates(training, metric, seed)
         if self.resample is None:
             return candidates
         wrap = partial(estimator_class("ResampledClassifier"), method=self.resample)
@@ -373,15 +419,15 @@ def _positive(training: Training, label: object) -> int | None:
 class AutoRegressor(_Auto, Regressor[AutoState]):
     """Compares regression models as `AutoClassifier` does, and keeps the simplest that is as good as the best.
 
-    `time_limit`, the constraints, `categorical`, `n_jobs` and `random_state` are those of `AutoClassifier`.
+    `effort`, `time_limit`, the constraints, `categorical`, `n_jobs` and `random_state` are those of `AutoClassifier`.
 
     Parameters
     ----------
     metric : "auto", "rmse" or "mae"
         What the comparison optimises. "auto" is "rmse", which predicts the mean. "mae" aims at the median.
     candidates : list or None
-        What to compare with the baseline, the simplest first. Each is a pair (name, regressor), or one of "ridge",
-        "cart", "knn", "forest", "hurdle", "boosting", "svm" and "mlp". The default is those that suit the table.
+        What to compare with the baseline, the simplest first. Each is a pair (name, regressor), or the name of a
+        family, such as "ridge", "cart", "forest" or "boosting". The default is those that suit the table.
     """
 
     _allowed: ClassVar[dict[str, Allowed]] = {
@@ -394,6 +440,7 @@ class AutoRegressor(_Auto, Regressor[AutoState]):
         self,
         metric: str = "auto",
         *,
+        effort: str = "normal",
         time_limit: float | None = None,
         candidates: Any = None,
         monotonic_cst: Any = None,
@@ -403,6 +450,19 @@ class AutoRegressor(_Auto, Regressor[AutoState]):
         random_state: Any = 0,
     ) -> None:
         self._store_parameters(locals())
+
+    @lazy_on_dask
+    def predict_interval(self, X: Any, level: float = 0.95) -> Floats:
+        """Each row's low and high end, between which a new target falls with probability `level`.
+
+        They are conformal intervals from the comparison's held-out errors, or the quantiles of a forest that won alone.
+        """
+        check_level(level)
+        table, fitted, winner = self._encode(X), self._learned.state, self._sole_winner()
+        is_forest = hasattr(winner, "predict_quantiles") and winner.monotonic_cst is None
+        if is_forest and fitted.leaderboard.folds == "shuffled":  # out-of-bag rows ignore groups and time
+            return np.asarray(winner.predict_quantiles(table, [(1 - level) / 2, (1 + level) / 2]))
+        return conformal_interval(self, self._predict(table), level)
 
     def _objective(self, training: Training) -> Objective:
         return Objective("rmse" if self.metric == "auto" else self.metric)

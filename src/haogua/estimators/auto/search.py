@@ -6,7 +6,7 @@ refitted on all rows.
 
 import math
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
@@ -21,6 +21,7 @@ from haogua.algorithms.runtime.threads import map_in_order
 from haogua.distributed.tasks import cluster_map, has_cluster
 from haogua.errors import HaoguaError, InputError
 from haogua.estimators.auto.candidates import Candidate
+from haogua.estimators.auto.families import averaged_over_seeds
 from haogua.estimators.base.members import Member, fit_member
 from haogua.estimators.base.training import Training
 from haogua.validation.folds import Positions
@@ -93,6 +94,8 @@ class ModelSearch:
     n_threads: int
     time_limit: float | None
     started: float
+    n_seeds: int = 1
+    """How many fits, with different seeds, are averaged for each boosted or neural member of a blend."""
     out_of_time: bool = False
     _held_out: dict[int, Positions] = field(default_factory=dict)
 
@@ -105,19 +108,22 @@ class ModelSearch:
                 break
             on_a_sample = stages[number + 1].keys() == stage.keys()
             self._drop_losers(_active(states), on_a_sample)
-            # One model left beside the baseline has won. With two classes, more folds still help to tune its threshold.
-            if not on_a_sample and len(_active(states)) <= 2 and len(self.training.target.labels) != 2:
+            # One model left beside the baseline has won. More folds still help to set a threshold, or an interval.
+            if not on_a_sample and len(_active(states)) <= 2 and len(self.training.target.labels) > 2:
                 break
         report_step(len(stages), len(stages) + 1)
         result = self._decide(_active(states))
-        self._refit(result.chosen)
+        self._refit(result.chosen, lambda state: state.candidate.estimator)
+        if self.n_seeds > 1 and len(result.chosen) > 1:  # after the single fits, in case time runs out
+            varying = [state for state in result.chosen if state.candidate.gains_from_seeds]
+            self._refit(varying, lambda state: averaged_over_seeds(state.candidate.estimator, self.n_seeds))
         return result
 
     def _run_stage(self, states: list[CandidateState], stage: Stage) -> None:
         self._held_out |= {fold: split.held_out for fold, split in stage.items()}
         # Order the fits in case time runs out: the first model, which is quick, and then the likeliest winners.
         first, *others = states[1:] or states
-        others.sort(key=lambda each: (each.result.gap if each.result else 0, each.candidate.name != "boosting"))
+        others.sort(key=lambda each: (each.result.gap if each.result else 0, each.candidate.rank))
         jobs = [(state, fold) for state in [states[0], first, *others][: len(states)] for fold in stage]
         n_cells = len(next(iter(stage.values())).training) * self.training.table.values.shape[1]
         width = min(self.n_threads, len(jobs)) if n_cells in _PARALLEL_FIT_CELLS else 1
@@ -202,23 +208,25 @@ class ModelSearch:
         for place, state in enumerate(states):
             state.status = "tied" if place in tied else "behind"
         status: Status = "won"
-        weights, predictions = np.eye(len(states))[tied[0]], comparison.predictions[tied[0]]
-        if blend is not None and blend.is_clearly_better:
+        if (winner := comparison.single_winner(blend, [state.candidate.is_simple for state in states])) is None:
+            assert blend is not None
             status, weights, predictions = "blended", blend.weights, blend.predictions
+        else:
+            weights, predictions = np.eye(len(states))[winner], comparison.predictions[winner]
         places = np.flatnonzero(weights)
         chosen = [states[place] for place in places]
         for state in chosen:
             state.status = status
         return SearchResult(chosen, weights[places], predictions, comparison, best, _result_of(blend, best), n_folds)
 
-    def _refit(self, chosen: list[CandidateState]) -> None:
+    def _refit(self, chosen: list[CandidateState], estimator_of: Callable[[CandidateState], Any]) -> None:
         """Refit on all rows. A model that runs out of time or memory keeps its fit from the search."""
         for state in chosen:
             if state.candidate.estimator is None:
                 continue
             try:
                 deadline = self._deadline(1) if state.member else math.inf
-                state.member = self._fit(state.candidate.estimator, None, self.n_threads, deadline)
+                state.member = self._fit(estimator_of(state), None, self.n_threads, deadline)
                 state.rows_learned = len(self.training.y)
             except _OutOfTimeError:
                 self.out_of_time = True

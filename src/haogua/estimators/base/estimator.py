@@ -18,6 +18,7 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from haogua.algorithms.arrays import Floats, require
+from haogua.algorithms.data.conformal import HeldOutErrors
 from haogua.display.working import Working
 from haogua.distributed.extra import is_collection
 from haogua.distributed.sharding import EncodingOptions, Sharded, is_partitioned, sharded
@@ -66,6 +67,8 @@ class Learned(Generic[State]):
     """None for a member of an ensemble, a model of format 1, and one that was fitted on a sparse matrix."""
     other_targets: tuple[OtherTarget[State], ...] = ()
     """Of several targets, those after the first. See multi_output.py."""
+    held_out_errors: HeldOutErrors | None = None
+    """For conformal intervals. Only `AutoRegressor` and a regressor that the command has fitted have them."""
 
 
 @dataclass(frozen=True)
@@ -110,6 +113,8 @@ class Estimator(BaseEstimator, Generic[State], ABC):  # type: ignore[misc]
         self._check_state(learned)
         if learned.summary is not None:
             learned.summary.check(learned.schema, count_classes(learned))
+        if learned.held_out_errors is not None:
+            learned.held_out_errors.check()
         self.learned_ = learned
         return self
 

@@ -23,13 +23,14 @@ from haogua.algorithms.runtime.blas import one_blas_thread
 from haogua.display.working import Working
 from haogua.errors import HaoguaWarning, InputError, warn
 from haogua.estimators.base.convergence import ConvergenceWarning
+from haogua.estimators.base.intervals import check_level
 from haogua.estimators.base.lazy import lazy_on_dask
 from haogua.estimators.base.parameters import FLAG, NONE, Allowed, one_of, real, seed_of, threads_of, whole
 from haogua.estimators.base.summaries import grown_summary_for
 from haogua.estimators.base.training import Training
 from haogua.estimators.bayesian import priors
 from haogua.estimators.bayesian.prior_from_model import prior_from_model
-from haogua.estimators.linear.base import LinearRegressor, check_level, rows_to_fit
+from haogua.estimators.linear.base import LinearRegressor, rows_to_fit
 from haogua.estimators.linear.regression import LinearRegression
 from haogua.explain.base.design import design_names
 from haogua.explain.bayesian.regression import convergence_message, explain_bayesian, posterior_summary

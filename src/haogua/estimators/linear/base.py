@@ -22,7 +22,8 @@ from haogua.distributed.sharding import Sharded
 from haogua.errors import InputError
 from haogua.estimators.base.design import matrix_of
 from haogua.estimators.base.estimator import Learned
-from haogua.estimators.base.parameters import real, threads_of
+from haogua.estimators.base.intervals import check_level
+from haogua.estimators.base.parameters import threads_of
 from haogua.estimators.base.supervised import Regressor
 from haogua.estimators.base.training import Training
 from haogua.estimators.linear.empty_levels import DropsEmptyLevels
@@ -40,12 +41,6 @@ MAX_SPARSE_COLUMNS_TO_TEST = 1000
 _LARGEST = 1e150
 # Up to here a sparse table is fitted as a dense one, by the direct methods.
 _FEW_CELLS = 100_000
-_LEVEL = real("(0, 1)")
-
-
-def check_level(level: Any) -> None:
-    if not _LEVEL.accepts(level):
-        raise InputError("linear.bad_level", level=repr(level))
 
 
 class DesignedRows(NamedTuple):

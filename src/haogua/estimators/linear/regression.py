@@ -24,6 +24,7 @@ from haogua.distributed.sharding import Sharded
 from haogua.errors import InputError, warn
 from haogua.estimators.base.convergence import ConvergenceWarning
 from haogua.estimators.base.estimator import Distributable
+from haogua.estimators.base.intervals import check_level
 from haogua.estimators.base.lazy import lazy_on_dask
 from haogua.estimators.base.multi_output import multi_output
 from haogua.estimators.base.parameters import FLAG, NONE, Allowed, one_of, real, seed_of, whole
@@ -35,7 +36,6 @@ from haogua.estimators.linear.base import (
     DesignedRows,
     LinearRegressor,
     LinearWithInference,
-    check_level,
     keeping_sparse,
     scales_of,
     sparse_scales,

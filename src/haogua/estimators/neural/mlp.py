@@ -5,8 +5,9 @@ from typing import Any, ClassVar, Literal
 import numpy as np
 
 from haogua.algorithms.arrays import Floats
-from haogua.algorithms.data.design import learn_design, mean_and_deviation
+from haogua.algorithms.data.design import VALUE, learn_design, mean_and_deviation
 from haogua.algorithms.data.softmax import probabilities
+from haogua.algorithms.neural.encoding import learn_encoding
 from haogua.algorithms.neural.fitted import MLPFit, count_outputs
 from haogua.algorithms.neural.network import Activation, Architecture
 from haogua.algorithms.neural.optimizers import OptimizerParams
@@ -14,9 +15,9 @@ from haogua.algorithms.neural.training import Dataset, MLPParams, train
 from haogua.display.working import Working
 from haogua.errors import InputError, warn
 from haogua.estimators.base.convergence import ConvergenceWarning
-from haogua.estimators.base.design import matrix_of
+from haogua.estimators.base.design import MAX_ADDED_CELLS, matrix_of
 from haogua.estimators.base.estimator import Learned, count_classes
-from haogua.estimators.base.parameters import AUTO, FLAG, Allowed, one_of, real, seed_of, threads_of, whole
+from haogua.estimators.base.parameters import AUTO, FLAG, NONE, Allowed, one_of, real, seed_of, threads_of, whole
 from haogua.estimators.base.supervised import Classifier, HoldsOutRows, Regressor
 from haogua.estimators.base.training import Training
 from haogua.explain.neural.mlp import explain_forward_pass, explain_network
@@ -41,6 +42,7 @@ class _MLP(HoldsOutRows[MLPFit]):
         "solver": one_of("adam", "sgd"),
         "alpha": real("[0, inf)"),
         "batch_size": AUTO | whole(1),
+        "learning_rate": one_of("constant", "cosine"),
         "learning_rate_init": real("(0, inf)"),
         "max_iter": whole(1),
         "shuffle": FLAG,
@@ -55,6 +57,7 @@ class _MLP(HoldsOutRows[MLPFit]):
         "n_iter_no_change": whole(1),
         "batch_norm": FLAG,
         "dropout": real("[0, 1)"),
+        "n_bins": NONE | whole(2, 256),
         "scale": FLAG,
     }
     _needs: ClassVar[dict[str, tuple[str, Allowed]]] = {
@@ -68,6 +71,7 @@ class _MLP(HoldsOutRows[MLPFit]):
     solver: str
     alpha: float
     batch_size: int | str
+    learning_rate: str
     learning_rate_init: float
     max_iter: int
     shuffle: bool
@@ -82,6 +86,7 @@ class _MLP(HoldsOutRows[MLPFit]):
     n_iter_no_change: int
     batch_norm: bool
     dropout: float
+    n_bins: int | None
     scale: bool
     n_jobs: int | None
     random_state: Any
@@ -94,6 +99,7 @@ class _MLP(HoldsOutRows[MLPFit]):
         solver: str = "adam",
         alpha: float = 1e-4,
         batch_size: int | str = "auto",
+        learning_rate: str = "constant",
         learning_rate_init: float = 1e-3,
         max_iter: int = 200,
         shuffle: bool = True,
@@ -109,6 +115,7 @@ class _MLP(HoldsOutRows[MLPFit]):
         n_iter_no_change: int = 10,
         batch_norm: bool = False,
         dropout: float = 0.0,
+        n_bins: int | None = None,
         scale: bool = True,
         categorical: Any = None,
         n_jobs: int | None = None,
@@ -118,7 +125,7 @@ class _MLP(HoldsOutRows[MLPFit]):
 
     @property
     def coefs_(self) -> list[Floats]:
-        """Each layer's weights, of shape (inputs, units). The first layer's inputs are the design matrix's columns."""
+        """Each layer's weights, of shape (inputs, units). The inputs are the design matrix's columns, then any bins."""
         return [layer.weights for layer in self._learned.state.network.layers]
 
     @property
@@ -151,9 +158,18 @@ class _MLP(HoldsOutRows[MLPFit]):
     def _learn(self, training: Training) -> MLPFit:
         training = training.expand_frequency_weights()
         table, weights, n_classes = training.table, training.weights, len(training.target.labels)
-        design = learn_design(table.values, table.schema.level_counts, weights, scale=self.scale)
+        design = learn_design(
+            table.values, table.schema.level_counts, weights, scale=self.scale, flag_missing=bool(self.n_bins)
+        )
+        inputs, encoding = matrix_of(table, design), None
+        if self.n_bins:
+            is_number = design.levels == VALUE
+            if len(weights) * int(is_number.sum()) * self.n_bins > MAX_ADDED_CELLS:
+                raise InputError("neural.too_many_bins", most=MAX_ADDED_CELLS)
+            encoding = learn_encoding(inputs, is_number, weights, int(self.n_bins))
+            inputs = encoding.inputs(inputs)
         shape = Architecture(
-            (len(design), *map(int, np.ravel(self.hidden_layer_sizes)), count_outputs(n_classes)),
+            (inputs.shape[1], *map(int, np.ravel(self.hidden_layer_sizes)), count_outputs(n_classes)),
             "logistic" if self.activation == "sigmoid" else self.activation,
             bool(self.batch_norm),
             bool(n_classes),
@@ -161,7 +177,7 @@ class _MLP(HoldsOutRows[MLPFit]):
         if shape.n_parameters > MAX_PARAMETERS:
             raise InputError("neural.too_large", count=shape.n_parameters, most=MAX_PARAMETERS)
         centre, scale = mean_and_deviation(training.y, weights) if self.scale and not n_classes else (0.0, 1.0)
-        data = Dataset(matrix_of(table, design), (training.y - centre) / (scale or 1.0), weights)
+        data = Dataset(inputs, (training.y - centre) / (scale or 1.0), weights)
         seed, is_held_out = seed_of(self.random_state), np.zeros(len(weights), bool)
         if self.early_stopping:
             is_held_out = training.relations.hold_out(training.y, self.validation_fraction, seed)
@@ -172,7 +188,7 @@ class _MLP(HoldsOutRows[MLPFit]):
             raise InputError("neural.diverged") from None
         if not history.converged:
             warn(ConvergenceWarning("neural.not_converged", epochs=self.max_iter), stacklevel=3)
-        return MLPFit(design, network, history, centre, scale, data.inputs[0].copy(), float(data.y[0]))
+        return MLPFit(design, network, history, centre, scale, data.inputs[0].copy(), float(data.y[0]), encoding)
 
     def _solver_params(self) -> MLPParams:
         is_adam = self.solver == "adam"
@@ -193,6 +209,7 @@ class _MLP(HoldsOutRows[MLPFit]):
             max_epochs=int(self.max_iter),
             tolerance=self.tol,
             patience=int(self.n_iter_no_change),
+            anneals=self.learning_rate == "cosine",
         )
 
     def _check_state(self, learned: Learned[MLPFit]) -> None:
@@ -200,7 +217,7 @@ class _MLP(HoldsOutRows[MLPFit]):
 
     def _scores(self, table: Encoded) -> Floats:
         model = self._learned.state
-        return model.network.scores(matrix_of(table, model.design), threads_of(self.n_jobs))
+        return model.network.scores(matrix_of(table, model.design), threads_of(self.n_jobs), model.inputs)
 
 
 class MLPClassifier(_MLP, Classifier[MLPFit]):
@@ -218,8 +235,11 @@ class MLPClassifier(_MLP, Classifier[MLPFit]):
         The L2 penalty: half of this times the summed squared weights is added to each batch's summed loss.
     batch_size : int or "auto"
         The maximum number of rows in a mini-batch. "auto" is 200.
+    learning_rate : "constant" or "cosine"
+        "cosine" warms up for a twentieth of `max_iter` epochs, and falls to 0 at their end. They are all run, unless
+        `early_stopping` ends them.
     learning_rate_init : float
-        The learning rate, which is constant.
+        The learning rate, or its peak.
     max_iter : int
         The maximum number of epochs, or passes over the rows.
     shuffle : bool
@@ -238,6 +258,9 @@ class MLPClassifier(_MLP, Classifier[MLPFit]):
         Whether each hidden layer has batch normalisation.
     dropout : float
         The dropout rate: the share of hidden units that is set to 0 for each row in training.
+    n_bins : int or None
+        Piecewise-linear encoding: each number column also gives an input for each of this many quantile bins, and is
+        itself clipped at three standard deviations. A column with missing cells gets an indicator of them.
     scale : bool
         Whether to standardise the number columns, and a target that is a number.
     categorical : names, positions or a mask

@@ -60,6 +60,8 @@ def _why_it_won(leaderboard: Leaderboard) -> Phrase:
     if leaderboard.is_blend and leaderboard.blend:
         members = [_name(each) for each in leaderboard.chosen]
         key = "auto.blend_won" if len(members) > 1 else "auto.calibrated_won"
+        if -leaderboard.blend.gap <= leaderboard.blend.standard_error:
+            key = "auto.blend_is_safer"
         return Phrase(key, members=members, **fields, **_figures(leaderboard.blend, best.result))
     if winner is leaderboard.candidates[0]:
         key = "auto.baseline_best" if winner is best else "auto.baseline_won"
@@ -178,6 +180,12 @@ def _comparison(leaderboard: Leaderboard) -> Grid:
         named("auto.rows_learned", [result and result.rows_learned for result in results]),
     ]
     return Grid("comparison", Phrase("auto.comparison"), columns, most_rows=len(rows))
+
+
+def chosen_families(leaderboard: Leaderboard) -> list[Text]:
+    """The names of the chosen candidates, without their settings and without the baseline."""
+    names = dict.fromkeys(each.name for each in leaderboard.chosen if each is not leaderboard.candidates[0])
+    return [Phrase(f"auto.{name}", variant="") if name in _FAMILIES else name for name in names]
 
 
 def _name(candidate: CandidateResult) -> Text:

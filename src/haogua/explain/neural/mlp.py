@@ -37,6 +37,7 @@ def explain_network(model: MLPFit, schema: Schema, target: Target) -> Working:
     blocks: list[Block] = [
         Note(Phrase("neural.size", widths=widths, activation=activation, parameters=shape.n_parameters)),
         Note(Phrase("neighbors.scaled" if (model.design.scales != 1).any() else "neighbors.unscaled")),
+        *([Note(Phrase("neural.binned"))] if model.encoding else []),
         *_notes_on_units(model),
         _curve_section(model.history, shape),
     ]
@@ -50,7 +51,7 @@ def explain_network(model: MLPFit, schema: Schema, target: Target) -> Working:
 def explain_forward_pass(model: MLPFit, row: Encoded, target: Target) -> Working:
     network, names = model.network, _unit_names(model, row.schema, target)
     inputs = design_matrix(model.design, row.values)
-    traced = _trace(network, inputs)
+    traced = _trace(network, model.inputs(inputs))
     if target.labels:
         proba = probabilities(traced.cache.scores)[0]
         blocks: list[Block] = [class_verdict(proba, target), probability_grid(proba, target)]
@@ -62,6 +63,8 @@ def explain_forward_pass(model: MLPFit, row: Encoded, target: Target) -> Working
         blocks = [number_verdict(model.target_centre + model.target_scale * traced.cache.scores[0, 0])]
         errors, quantity = np.array([[model.target_scale]]), Phrase("contribution.number")
     slopes = traced.layers[0].weights @ _gradients(network.shape, traced, errors)[0][0][0]
+    if model.encoding:
+        slopes = model.encoding.slopes_by_column(inputs[0], slopes)
     order = np.argsort(-np.abs(slopes), kind="stable")
     columns = [
         named("neural.input", [names[0][place] for place in order]),
@@ -97,10 +100,11 @@ def _curve_section(history: TrainingHistory, shape: Architecture) -> Section:
         summary = Phrase(
             "neural.kept", loss=loss, best=history.held_out[history.kept_epoch - 1], epoch=history.kept_epoch
         )
+    ending = "annealed" if history.finished_schedule else "converged" if history.converged else "ran_out"
     labelled = [(key, Phrase(f"ensemble.{key}"), losses) for key, losses in curves.items()]
     blocks: list[Block] = [
         Note(summary),
-        Note(Phrase("neural.converged" if history.converged else "neural.ran_out", epoch=len(epochs))),
+        Note(Phrase(f"neural.{ending}", epoch=len(epochs))),
         Chart(title, by_epoch, loss, [Series(epochs, losses, label) for _, label, losses in labelled]),
         Grid("losses", title, [GridColumn("epoch", by_epoch, epochs), *(GridColumn(*one) for one in labelled)], 0),
     ]
@@ -157,8 +161,13 @@ def _unit_columns(shape: Architecture, traced: _Traced, names: list[list[str]]) 
 
 
 def _unit_names(model: MLPFit, schema: Schema, target: Target) -> list[list[str]]:
-    """The units' names by layer: the design's columns, then h1.1, h1.2 and so on, then the outputs."""
+    """The units' names by layer: the design's columns and their bins, then h1.1, h1.2 and so on, then the outputs."""
     widths = model.network.shape.widths
     hidden = [[f"h{layer}.{unit + 1}" for unit in range(width)] for layer, width in enumerate(widths[1:-1], 1)]
     outputs = [f"P({level_text(label)})" for label in target.labels[-widths[-1] :]] or ["f(x)"]
-    return [design_names(model.design, schema), *hidden, outputs]
+    inputs = design_names(model.design, schema)
+    if model.encoding:
+        binned = model.encoding.columns[len(inputs) :]
+        numbers = np.arange(len(binned)) - np.searchsorted(binned, binned) + 1
+        inputs += [f"{inputs[column]}[{number}]" for column, number in zip(binned, numbers, strict=True)]
+    return [inputs, *hidden, outputs]

@@ -42,6 +42,7 @@ class Recipe:
     group: str | None = None
     time: str | None = None
     metric: str | None = None
+    effort: str | None = None
     time_limit: float | None = None
     reading: ReadOptions = field(default_factory=ReadOptions)
 

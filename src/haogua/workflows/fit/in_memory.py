@@ -2,6 +2,7 @@
 
 import itertools
 import os
+import time
 from pathlib import Path
 from typing import Any
 
@@ -23,7 +24,7 @@ from haogua.workflows.report.scoring import Validator
 
 
 def fit_in_memory(source: Any, recipe: Recipe, progress: Progress, second: SecondProcess) -> FitResult:
-    on_note, on_stage = progress
+    (on_note, on_stage), started = progress, time.time()
     on_stage(Phrase("command.reading"), 0, 1)
     data = read_labelled(source, recipe, on_note)
     estimator, y, structure = checked_model(recipe, data.task), data.y, data.structure
@@ -42,8 +43,7 @@ def fit_in_memory(source: Any, recipe: Recipe, progress: Progress, second: Secon
     validator = Validator(estimator, X, y, structure, recipe.seed, recipe.scoring)
     plans, shared_fit = validator.plan(), None
     if recipe.model == AUTO_MODEL:
-        # One search per fold, and the final fit, which is repeated if the forward test gives the headline score.
-        configure_search(steps_of(estimator)[-1], recipe, plans.n_fits + 1 + (plans.forward is not None), positive)
+        configure_search(steps_of(estimator)[-1], recipe, plans, time.time() - started, positive)
         shared_fit = share_folds(second, estimator, X, y, plans.main)
     stages, fits = plans.n_fits + 2, itertools.count(1)
 

@@ -27,7 +27,8 @@ def share_folds(
     # Under a time limit, each fit should have the machine to itself.
     is_faster = X.height * X.width <= _MAX_CELLS and steps_of(estimator)[-1].time_limit is None and not has_cluster()
     fit_here = partial(fit_on_fold, estimator, X, y, plan)
-    handed_over = [split.training for split in plan.splits[len(plan.splits) // 2 :]]
+    searched = plan.splits[: plan.n_searched]
+    handed_over = [split.training for split in searched[len(searched) // 2 :]]
     if is_faster:
         second.run(map, fit_here, handed_over)
     second.run(sys.exit)  # which frees its memory

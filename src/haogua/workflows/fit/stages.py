@@ -5,6 +5,7 @@ from typing import Any
 
 from haogua.errors import InputError
 from haogua.estimators.auto.estimators import AutoClassifier, AutoRegressor
+from haogua.estimators.base.intervals import keep_held_out_errors
 from haogua.estimators.base.summaries import keep_held_out_predictions
 from haogua.estimators.catalogue import Task
 from haogua.storage.model_file import keep_reading
@@ -19,34 +20,46 @@ from haogua.workflows.common.names import check_name
 from haogua.workflows.common.pipeline import as_reported
 from haogua.workflows.common.recipe import Recipe
 from haogua.workflows.prepare.describe import Findings, findings
-from haogua.workflows.report.scoring import ValidationResults
+from haogua.workflows.report.scoring import FoldPlans, ValidationResults
 
 _BINARY_METRICS = ("f1", "f_beta", "average_precision")
+_FITTING_SHARE = 0.75  # of a time limit; the rest is for the report
+_REFIT_IN_SEARCHES = 0.3
 
 
 def checked_model(recipe: Recipe, task: Task) -> Any:
-    """Build the recipe's unfitted model, and check that `--metric` and `--time-limit` suit it."""
+    """Build the recipe's unfitted model, and check that `--metric`, `--effort` and `--time-limit` suit it."""
     model = build_model(recipe.model, task, recipe.settings, recipe.seed, recipe.priors)
     if recipe.metric is not None:
         check_name(recipe.metric, [*CLASS_OBJECTIVES, *NUMBER_OBJECTIVES], "folds.unknown_metric")
         if recipe.metric not in (own := CLASS_OBJECTIVES if task == "classify" else NUMBER_OBJECTIVES):
             raise InputError(f"folds.no_metric_to_{task}", name=recipe.metric, others=", ".join(own))
-    if recipe.time_limit is not None and recipe.model != AUTO_MODEL:
-        raise InputError("folds.nothing_to_limit", name=recipe.model)
+    for option, value in ("--effort", recipe.effort), ("--time-limit", recipe.time_limit):
+        if value is not None and recipe.model != AUTO_MODEL:
+            raise InputError("folds.nothing_to_limit", option=option, name=recipe.model)
     if recipe.time_limit is not None and not 0 < recipe.time_limit < math.inf:
         raise InputError("folds.bad_time_limit", seconds=float(recipe.time_limit))
     return model
 
 
-def configure_search(search: AutoClassifier | AutoRegressor, recipe: Recipe, n_searches: int, positive: object) -> None:
-    """Pass the recipe's options to a model search that will run `n_searches` times in all.
+def configure_search(
+    search: AutoClassifier | AutoRegressor, recipe: Recipe, plans: FoldPlans, elapsed: float, positive: object
+) -> None:
+    """Pass the recipe's options to a model search, `elapsed` seconds after the start of the command.
 
     Each run gets an equal part of the time limit, so that the folds score the procedure that makes the saved model.
     """
     if recipe.metric is not None:
         search.set_params(metric=recipe.metric)
+    if recipe.effort is not None:
+        search.set_params(effort=recipe.effort)
     if recipe.time_limit is not None:
-        search.set_params(time_limit=recipe.time_limit / n_searches)
+        # The final fit is repeated if the forward test gives the headline, and unseen levels may be tested too.
+        n_searches = plans.n_searches + 1 + (plans.forward is not None)
+        n_refits = plans.n_fits - plans.n_searches + len(plans.main.splits)
+        remaining = max(recipe.time_limit - elapsed, recipe.time_limit / 10)
+        each = _FITTING_SHARE * remaining / (n_searches + _REFIT_IN_SEARCHES * n_refits)
+        search.set_params(time_limit=float(f"{each:.2g}"))
     if isinstance(search, AutoClassifier):
         # The positive class is fixed here, since in some fold the other class may be the minority.
         if search.pos_label is None and (search.metric in _BINARY_METRICS or not isinstance(search.threshold, str)):
@@ -61,8 +74,11 @@ def table_findings(recipe: Recipe, data: LabelledTable, plan: FoldPlan) -> Findi
 
 
 def model_to_save(model: Any, positive: object, data: LabelledTable, scored: ValidationResults) -> Any:
-    """Add what `predict` and `drift` will need: how the table was read, and a summary of out-of-fold predictions."""
+    """Add what `predict` and `drift` will need: how the table was read, and the out-of-fold predictions and errors."""
     model = as_reported(model, positive)
     keep_reading(model, data.reading)
     keep_held_out_predictions(steps_of(model)[-1], prediction_matrix((scored.shuffled or scored.validation).outcomes))
+    if not (outcomes := scored.validation.outcomes).classes:
+        targets = data.y.to_numpy()
+        keep_held_out_errors(steps_of(model)[-1], outcomes.predicted, outcomes.truth, outcomes.weights, targets)
     return model

@@ -4,9 +4,10 @@ import itertools
 from typing import Any
 
 import polars as pl
-from sklearn.base import is_clusterer
+from sklearn.base import is_clusterer, is_regressor
 
 from haogua.errors import HaoguaWarning, InputError, quietly, warn
+from haogua.estimators.base.intervals import conformal_interval
 from haogua.workflows.common.pipeline import final_predictor, through_steps
 
 
@@ -15,8 +16,8 @@ def prediction_columns(model: Any, frame: pl.DataFrame, level: float | None = No
     predictor = final_predictor(model)
     if level is not None and not 0 < level < 1:
         raise InputError("command.bad_level", level=level)
-    if level is not None and not (hasattr(predictor, "predict_interval") or hasattr(predictor, "predict_quantiles")):
-        raise InputError("command.no_intervals", model=type(predictor).__name__)
+    if level is not None and not is_regressor(predictor):
+        raise InputError("command.no_class_intervals", model=type(predictor).__name__)
     model, frame = through_steps(model, frame)
     predicted = model.predict(frame)
     name = "cluster" if is_clusterer(model) else "prediction"
@@ -27,14 +28,17 @@ def prediction_columns(model: Any, frame: pl.DataFrame, level: float | None = No
             labels = getattr(model, "classes_", range(probabilities.shape[1]))
             columns |= {f"probability_{label}": probabilities[:, code] for code, label in enumerate(labels)}
         if level is not None:
-            columns["prediction_low"], columns["prediction_high"] = _interval(model, frame, level).T
+            columns["prediction_low"], columns["prediction_high"] = _interval(model, frame, predicted, level).T
     return pl.DataFrame(columns)
 
 
-def _interval(model: Any, frame: pl.DataFrame, level: float) -> Any:
+def _interval(model: Any, frame: pl.DataFrame, predicted: Any, level: float) -> Any:
+    """The model's own interval, if it has one. A forest with monotonic constraints has no quantiles."""
     if hasattr(model, "predict_interval"):
         return model.predict_interval(frame, level=level)
-    return model.predict_quantiles(frame, [(1 - level) / 2, (1 + level) / 2])
+    if hasattr(model, "predict_quantiles") and model.monotonic_cst is None:
+        return model.predict_quantiles(frame, [(1 - level) / 2, (1 + level) / 2])
+    return conformal_interval(model, predicted, level)
 
 
 def beside_input(table: pl.DataFrame, predictions: pl.DataFrame) -> pl.DataFrame:

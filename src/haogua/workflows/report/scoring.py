@@ -27,6 +27,11 @@ class FoldPlans(NamedTuple):
     def n_fits(self) -> int:
         return sum(len(plan.splits) for plan in self if plan)
 
+    @property
+    def n_searches(self) -> int:
+        """How many of the fits run a whole model search."""
+        return sum(plan.n_searched or 0 for plan in self if plan)
+
 
 @dataclass(frozen=True)
 class ValidationResults:
@@ -88,7 +93,7 @@ class Validator:
             if is_clearly_worse(forward, validation) or _forecast_does_as_well(forward, validation):
                 shuffled, validation, forward, inspector = validation, forward, None, forward_inspector
         inspection = inspector.finish(validation.assessment, validation.plan.groups)
-        unseen_levels = self._on_unseen_levels(validation, inspection.shares)
+        unseen_levels = self._on_unseen_levels(model, validation, inspection.shares)
         return ValidationResults(validation, inspection, shuffled, forward, unseen_levels)
 
     def _plan(self, group: pl.Series | None, time: pl.Series | None) -> FoldPlan:
@@ -106,7 +111,9 @@ class Validator:
     def _validate(self, plan: FoldPlan, **hooks: Any) -> CrossValidation:
         return cross_validate(self.estimator, self.X, self.y, plan, seed=self.seed, **self.options, **hooks)
 
-    def _on_unseen_levels(self, validation: CrossValidation, importances: dict[str, float]) -> CrossValidation | None:
+    def _on_unseen_levels(
+        self, model: Any, validation: CrossValidation, importances: dict[str, float]
+    ) -> CrossValidation | None:
         plan, has_classes = validation.plan, is_classifier(self.estimator)
         if self.structure.is_group_given or plan.group is not None:
             return None
@@ -118,7 +125,11 @@ class Validator:
             by_level = replace(self._plan(column, plan.time), teaches_groups=False)
         except InputError:
             return None
-        unseen = self._validate(by_level)
+        # The question is how the saved model does on new levels, so a search keeps its choice.
+        is_search = by_level.n_searched is not None
+        unseen = (
+            self._validate(replace(by_level, n_searched=0), searched=model) if is_search else self._validate(by_level)
+        )
         return unseen if is_clearly_worse(unseen, validation) else None
 
 

@@ -45,15 +45,16 @@ class Script:
             blanks = ".fill_nan(None)" if target.dtype.is_float() else ""
             self._lines.append(f"table = table.filter({y_code}{blanks}.is_not_null())")
 
+        used, types = set(X.columns), table.schema  # polars builds these anew at each access
         if any(map(_is_pattern, table.columns)):
             self._lines.append(f"names = {self._code(X.columns)}")
             self._lines.append(f"X = {self._polars('DataFrame')}([table[name] for name in names])")
-        elif len(others := [name for name in table.columns if name not in X.columns]) <= X.width:
+        elif len(others := [name for name in table.columns if name not in used]) <= X.width:
             self._lines.append(f"X = {_bracketed('table.drop(', map(repr, others), ')')}")
         else:
             self._lines.append(f"X = {_bracketed('table.select(', map(repr, X.columns), ')')}")
         for position, column in enumerate(X):
-            if column.dtype != table.schema[column.name]:
+            if column.dtype != types[column.name]:
                 codes = table.get_column(column.name).rename("").filter(data.has_target)
                 self._lines.append(f"X.replace_column({position}, {self._as_levels(column, codes)})")
 

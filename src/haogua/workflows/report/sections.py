@@ -13,6 +13,7 @@ from haogua.display.blocks import Block, Code, Grid, GridColumn, Note, Section
 from haogua.display.working import Working
 from haogua.errors import ModelFileError
 from haogua.estimators.auto.estimators import AutoClassifier, AutoRegressor
+from haogua.explain.auto.leaderboard import chosen_families
 from haogua.explain.evaluation.baseline_tree import baseline_tree_blocks
 from haogua.explain.evaluation.calibration import calibration_blocks, calibration_warning
 from haogua.explain.evaluation.inspection import dependence_blocks, importance_blocks, leading_columns, weak_spots
@@ -148,7 +149,7 @@ def reproduction(script: Script, model: Any, note: Phrase, arguments: Mapping[st
 
 
 def _winner(search: AutoClassifier | AutoRegressor) -> Note:
-    kinds = list(dict.fromkeys(type(member).__name__ for member in search.estimators_))
+    kinds = chosen_families(search.learned_.state.leaderboard)
     key = "baseline" if not kinds else "blend" if len(kinds) > 1 else "one"
     return Note(Phrase(f"report.kept_{key}", models=kinds))
 
