@@ -118,3 +118,9 @@ def test_a_summary_that_does_not_fit_the_columns_is_refused(field):
     damaged = replace(learned.summary, **{field: getattr(learned.summary, field)[1:]})
     with pytest.raises(ValueError, match=r"ranges|shape"):
         hg.NaiveBayes().restore(replace(learned, summary=damaged))
+
+
+def test_deciles_that_differ_only_by_rounding_give_a_valid_summary():
+    X = np.repeat([0, 1 - 1e-12, 1], [40, 10, 50])[:, None]
+    model = hg.LinearRegression().fit(X, np.arange(100.0))
+    assert model.learned_.summary.bins.counts.min() == 0

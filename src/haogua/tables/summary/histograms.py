@@ -103,7 +103,8 @@ def _bin_ends(edges: Numbers) -> Numbers:
     with np.errstate(over="ignore"):
         spread = np.fmax.reduce(edges, axis=1, keepdims=True) - edges[:, :1]
         slack = np.fmin(np.abs(edges) * _SINGLE_PRECISION, np.where(spread > 0, spread / 1000, np.inf))
-        return np.where(excludes_edge(edges), np.nextafter(edges - slack, -np.inf), edges + slack)
+        ends = np.where(excludes_edge(edges), np.nextafter(edges - slack, -np.inf), edges + slack)
+    return np.fmax.accumulate(ends, axis=1)  # edges within the tolerance of each other would end out of order
 
 
 def _common_levels(codes: Numbers) -> NDArray[np.intp]:
