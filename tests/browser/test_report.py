@@ -2,6 +2,7 @@ import numpy as np
 import polars as pl
 import pytest
 
+from cases.remarks import WORDS, remarks
 from haogua import datasets
 from haogua.phrases import Phrase
 from haogua.workflows.common.recipe import Recipe
@@ -75,3 +76,14 @@ def test_a_regression_on_noise_says_so_and_users_text_stays_text(open_page, tmp_
     assert page.locator("img").count() == 0
     assert page.get_by_text("does no better than a guess").is_visible()
     assert page.locator("figure", has_text="Predicted against actual").is_visible()
+
+
+@pytest.mark.parametrize("lang", ["en", "zh"])
+def test_the_words_of_free_text_are_shown_as_text_on_a_phone(open_page, tmp_path, lang):
+    X, score = remarks(200, lang)
+    table = X.with_columns(pl.col("remark") + MARKUP, y=score).rename({"remark": MARKUP})
+    page = open_page(report_on(table, "y", tmp_path).to_html(lang), width=390)
+    words = page.locator(".hg-grid", has_text=Phrase("text.words").say(lang))
+    assert all(word in words.inner_text() for word in WORDS[lang][0])
+    assert words.locator(".hg-scroll").evaluate("each => each.scrollWidth <= each.clientWidth")
+    assert page.locator("img").count() == 0

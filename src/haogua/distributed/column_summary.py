@@ -1,11 +1,13 @@
 """Mergeable summaries of a column's partitions: the few cells that decide its type and its categories."""
 
+from collections import Counter
 from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from haogua.tables.cells import Cells, CodedCells, PlainCells, as_coded, as_plain, is_missing
+from haogua.tables.free_text.detection import MAX_COUNTED_ROWS
 from haogua.tables.schema import MAX_LEVELS
 
 
@@ -27,7 +29,7 @@ def summarize_column(cells: Cells, *, in_full: bool) -> ColumnSummary:
     plain = None if in_full else _as_plain(cells)
     if plain is None:
         coded = as_coded(cells)
-        return ColumnSummary(_each_once(coded.distinct, untyped=coded.untyped))
+        return ColumnSummary(_few_of_each(coded))
     values = plain.values[~is_missing(plain)]
     informative = [values.argmin(), values.argmax()] if len(values) else []
     if informative and values.dtype.kind == "M":
@@ -48,8 +50,7 @@ def merge_summaries(first: ColumnSummary, second: ColumnSummary) -> ColumnSummar
     if isinstance(one, PlainCells) and isinstance(other, PlainCells) and _are_alike(one, other):
         both = PlainCells(np.concatenate([one.values, other.values]), time_zone=one.time_zone or other.time_zone)
         return summarize_column(both, in_full=False)
-    one, other = as_coded(one), as_coded(other)
-    return ColumnSummary(_each_once([*one.distinct, *other.distinct], untyped=one.untyped or other.untyped), is_partial)
+    return ColumnSummary(_few_of_each(as_coded(one), as_coded(other)), is_partial)
 
 
 def _as_plain(cells: Cells) -> PlainCells | None:
@@ -61,9 +62,16 @@ def _are_alike(one: PlainCells, other: PlainCells) -> bool:
     return len(kinds) == 1 or kinds <= set("biuf")
 
 
-def _each_once(values: list[object], *, untyped: bool) -> CodedCells:
-    distinct = _capped(list(dict.fromkeys(values)))
-    return CodedCells(np.arange(len(distinct)), distinct, untyped=untyped)
+def _few_of_each(*parts: CodedCells) -> CodedCells:
+    """Each value, with as many of its rows as it takes to tell a category from free text."""
+    rows = Counter[object]()
+    for cells in parts:
+        counts = np.bincount(cells.codes + 1, minlength=len(cells.distinct) + 1)[1:]
+        rows.update(dict(zip(_capped(cells.distinct), counts.tolist(), strict=False)))
+    distinct = _capped(list(rows))
+    repeats = np.array([rows[value] for value in distinct], np.int64).clip(1, MAX_COUNTED_ROWS)
+    codes, untyped = np.repeat(np.arange(len(distinct), dtype=np.int32), repeats), any(own.untyped for own in parts)
+    return CodedCells(codes, distinct, untyped=untyped, is_free_text=parts[0].is_free_text)
 
 
 def _capped(values: list[object]) -> list[object]:

@@ -74,11 +74,14 @@ def _column(name: str, summary: ColumnSummary | None, as_category: bool, keep_in
     if summary is None:
         return Column(name, "number")
     try:
-        return infer_column(name, summary.cells, as_category=as_category, keep_integers_apart=keep_integers_apart)
+        column = infer_column(name, summary.cells, as_category=as_category, keep_integers_apart=keep_integers_apart)
     except InputError as error:
         if error.phrase.key == "table.too_many_levels":  # whose count would be that of the capped summary
             raise InputError("distributed.too_many_values", column=name, most=MAX_LEVELS) from None
         raise
+    if column.kind == "text":
+        raise InputError("text.not_on_dask", column=name)
+    return column
 
 
 def _scan(categorical: Any, in_full: Collection[str], has_classes: bool, partition: Partition, number: int) -> _Scan:

@@ -4,6 +4,7 @@ The file never says what class a value has. The annotation does, and a value tha
 
 A field with a default may be absent from a file, so its default must mean what older files meant. A field's `metadata`
 may give `stored_as`, its name in the file, and `words`, which the file holds in place of the integer codes 0, 1, 2…
+The value of a field marked `shared` is written once, and equal values later in the file refer to it.
 """
 
 import math
@@ -26,6 +27,9 @@ _SCALARS = (bool, int, float, str, NoneType)
 class ValueStore(Protocol):
     """The store for values that JSON doesn't hold itself: arrays and nested models."""
 
+    shared: list[Any]
+    """The distinct values of `shared` fields so far."""
+
     def put_array(self, array: NDArray[Any]) -> int: ...
     def get_array(self, number: int) -> NDArray[Any]: ...
     def put_model(self, model: Any) -> Any: ...
@@ -37,6 +41,7 @@ class StoredField(NamedTuple):
     annotation: Any
     words: tuple[str, ...]
     is_required: bool
+    is_shared: bool
 
 
 @cache
@@ -46,7 +51,8 @@ def stored_fields(record: type) -> dict[str, StoredField]:
 
     def stored(field: Field[Any]) -> StoredField:
         is_required = field.default is MISSING and field.default_factory is MISSING
-        return StoredField(field.name, hints[field.name], field.metadata.get("words", ()), is_required)
+        words, is_shared = field.metadata.get("words", ()), field.metadata.get("shared", False)
+        return StoredField(field.name, hints[field.name], words, is_required, is_shared)
 
     return {field.metadata.get("stored_as", field.name): stored(field) for field in fields(record)}
 
@@ -63,12 +69,20 @@ def dump(value: Any, parts: ValueStore) -> Any:
     if is_dataclass(value):
         record: type = type(value)
         items = ((name, field, getattr(value, field.attribute)) for name, field in stored_fields(record).items())
-        return {name: field.words[item] if field.words else dump(item, parts) for name, field, item in items}
+        return {name: _dump_field(item, field, parts) for name, field, item in items}
     if isinstance(value, Mapping):
         return {key: dump(item, parts) for key, item in value.items()}
     if isinstance(value, tuple | list):
         return [dump(item, parts) for item in value]
     return parts.put_model(value)
+
+
+def _dump_field(value: Any, field: StoredField, parts: ValueStore) -> Any:
+    if field.is_shared and value is not None:
+        if value in parts.shared:
+            return {"same_as": parts.shared.index(value)}
+        parts.shared.append(value)
+    return field.words[value] if field.words else dump(value, parts)
 
 
 @dataclass(frozen=True)
@@ -116,10 +130,21 @@ class _Loader:
         return record(**{field.attribute: loader._field(item, field) for field, item in present})
 
     def _field(self, data: Any, field: StoredField) -> Any:
+        if field.is_shared and data is not None:
+            return self._shared(data, field.annotation)
         if not field.words:
             return self.load(data, field.annotation)
         require(data in field.words, f"option {data!r:.40}")
         return field.words.index(data)
+
+    def _shared(self, data: Any, annotation: Any) -> Any:
+        shared = self.parts.shared
+        if isinstance(data, dict) and list(data) == ["same_as"]:
+            number = _scalar(data["same_as"], int)
+            require(0 <= number < len(shared) and isinstance(shared[number], annotation), "a shared value")
+            return shared[number]
+        shared.append(value := self.load(data, annotation))
+        return value
 
 
 def load(data: Any, annotation: Any, parts: ValueStore) -> Any:

@@ -109,6 +109,7 @@ class _Parts:
 
     def __init__(self, archive: zipfile.ZipFile | None = None) -> None:
         self.arrays: list[NDArray[Any]] = []
+        self.shared: list[Any] = []
         self._archive = archive
         self._numbers_read: set[int] = set()
 

@@ -39,6 +39,8 @@ class CodedCells:
     """The column's type says that it is a category, and gives the order of `distinct`."""
     untyped: bool = False
     """It came from a list or an array, where text may be only how numbers were stored."""
+    is_free_text: bool | None = None
+    """What the column's type says, if anything."""
 
 
 Cells: TypeAlias = PlainCells | CodedCells
@@ -55,6 +57,11 @@ _ZONES_BETWEEN_HOURS = (
     *("Asia/Kolkata", "Asia/Kathmandu", "Asia/Kabul", "Asia/Tehran", "Asia/Yangon", "America/St_Johns"),
     *("Australia/Darwin", "Australia/Adelaide", "Australia/Eucla", "Pacific/Chatham", "Pacific/Marquesas"),
 )
+
+
+def free_text_type() -> pl.DataType:
+    """The type that declares a polars column to be free text. A constant would keep every such cell in memory."""
+    return pl.Categorical("free_text")
 
 
 def cells_of(column: Any, name: str) -> Cells:
@@ -143,7 +150,7 @@ def _from_polars(series: pl.Series, name: str) -> Cells:
         renumbered = np.empty(int(shared.max(initial=0)) + 1, np.int32)
         renumbered[shared] = np.arange(len(shared))
         codes = renumbered.take(series.to_physical().drop_nulls().to_numpy())
-        return CodedCells(_with_gaps(codes, series, -1), firsts.to_list())
+        return CodedCells(_with_gaps(codes, series, -1), firsts.to_list(), is_free_text=dtype == free_text_type())
     if dtype == pl.String or isinstance(dtype, pl.Enum):
         declared = isinstance(dtype, pl.Enum)
         if not declared:

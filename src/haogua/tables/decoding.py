@@ -23,7 +23,12 @@ def decoded(table: Encoded) -> Any:
     if schema.is_plain and not schema.named:
         return table.values
     columns = zip(schema.columns, table.first_features().T.astype(np.float64), strict=True)
-    return pl.DataFrame([as_series(decoded_cells(column, numbers), column.name) for column, numbers in columns])
+    return pl.DataFrame([as_series(cells_in(table, column, numbers), column.name) for column, numbers in columns])
+
+
+def cells_in(table: Encoded, column: Column, numbers: Numbers) -> Cells:
+    """One of the table's columns, whose first feature is `numbers`."""
+    return table.texts[column.name].as_cells() if column.kind == "text" else decoded_cells(column, numbers)
 
 
 def decoded_cells(column: Column, numbers: Numbers) -> Cells:
@@ -31,6 +36,8 @@ def decoded_cells(column: Column, numbers: Numbers) -> Cells:
     missing = np.isnan(numbers)
     if column.kind == "category":
         return CodedCells(np.where(missing, -1, numbers).astype(np.int64), list(column.levels), declared=True)
+    if column.kind == "text":  # of which the numbers tell only the length
+        return CodedCells(np.full(len(numbers), -1), [])
     if column.kind == "boolean":
         return PlainCells(numbers >= 0.5, missing)
     if column.kind not in _MICROSECONDS:

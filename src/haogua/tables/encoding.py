@@ -2,8 +2,8 @@
 
 import datetime as dt
 import math
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -18,6 +18,8 @@ from haogua.tables.cells import Cells, CodedCells, PlainCells, as_coded, as_plai
 from haogua.tables.columnar import ColumnarMatrix, LazyValues, StoredColumn, rows_at
 from haogua.tables.date_features import DateStyle
 from haogua.tables.frames import CellGetter, Source
+from haogua.tables.free_text.cells import Texts
+from haogua.tables.free_text.features import TextFeatures
 from haogua.tables.inference import chosen_columns, infer_column
 from haogua.tables.levels import level_text, match_levels
 from haogua.tables.schema import Column, Schema
@@ -40,6 +42,8 @@ class Encoded:
     schema: Schema
     lazy_values: LazyValues
     """`values` without copying the frame, for callers that read one column or one block of rows at a time."""
+    texts: Mapping[str, Texts] = field(default_factory=dict, kw_only=True)
+    """The cells of each text column, by its name, since they can't be recovered from its features."""
 
     @cached_property
     def values(self) -> NDArray[np.floating[Any]]:
@@ -73,11 +77,12 @@ class Encoded:
 
     def sample(self, rows: NDArray[np.int64]) -> "Encoded":
         """A few rows, without the copy of a whole frame that `take` makes."""
-        return Encoded(self.schema, rows_at(self.lazy_values, rows))
+        return Encoded(self.schema, rows_at(self.lazy_values, rows), texts=self._texts_at(rows))
 
     def take(self, rows: NDArray[Any]) -> "Encoded":
         """Some rows, by position or by mask."""
-        return Encoded(self.schema, self.values[rows] if self.sparse is None else SparseMatrix(self.sparse[rows]))
+        values = self.values[rows] if self.sparse is None else SparseMatrix(self.sparse[rows])
+        return Encoded(self.schema, values, texts=self._texts_at(rows))
 
     def select(self, columns: NDArray[np.int64]) -> "Encoded":
         """Some of the user's columns, by ascending position."""
@@ -86,8 +91,8 @@ class Encoded:
         if self.sparse is not None:
             return Encoded(self.schema.select(columns), SparseMatrix(self.sparse[:, columns]))
         sources = [feature.source for feature in self.schema.features]
-        values = self.values[:, np.isin(sources, columns)]
-        return Encoded(self.schema.select(columns), values)
+        schema, values = self.schema.select(columns), self.values[:, np.isin(sources, columns)]
+        return Encoded(schema, values, texts={name: own for name, own in self.texts.items() if name in schema.names})
 
     def first_features(self) -> NDArray[np.floating[Any]]:
         """A matrix of shape (rows, input columns). A date gives its elapsed time, which determines its other parts."""
@@ -107,13 +112,32 @@ class Encoded:
         return self.like(dated_schema(self.schema, style, lambda: self.lazy_values[:_PROBE_ROWS], times_of))
 
     def like(self, schema: Schema) -> "Encoded":
-        """The table with the date features of another schema of the same columns."""
-        if self.schema.has_date_features or not schema.has_date_features:
-            return self
+        """The table with the date and text features of another schema of the same columns."""
+        table = self
+        for position in self.schema.text_positions if self.texts else ():
+            if (wanted := schema.columns[position].text_features) != self.schema.columns[position].text_features:
+                features = self.texts[self.schema.names[position]].features(wanted)
+                table = table.with_text_features(position, wanted, features)
+        return table if self.schema.has_date_features or not schema.has_date_features else table._dated_like(schema)
+
+    def with_text_features(
+        self, position: int, learned: TextFeatures | None, features: list[NDArray[Any]]
+    ) -> "Encoded":
+        """The table with other features in place of those of one text column."""
+        columns, first = list(self.schema.columns), self.schema.first_positions[position]
+        stored: list[StoredColumn] = [self.lazy_values[:, feature] for feature in range(len(self.schema.features))]
+        stored[first : first + len(columns[position].parts)] = features
+        columns[position] = replace(columns[position], text_features=learned)
+        return _as_columnar(Schema(tuple(columns), self.schema.named), stored, self.n_rows, self.texts)
+
+    def _texts_at(self, rows: NDArray[Any]) -> dict[str, Texts]:
+        return {name: own.take(rows) for name, own in self.texts.items()}
+
+    def _dated_like(self, schema: Schema) -> "Encoded":
         features: list[NDArray[Any]] = []
         for column, own in zip(schema.columns, self._by_column(), strict=True):
             features += list(own.T) if column.date_features is None else dates.expand(column, own[:, 0])
-        return Encoded(schema, np.array(features, np.float64).T)
+        return Encoded(schema, np.array(features, np.float64).T, texts=self.texts)
 
     def _by_column(self) -> list[NDArray[Any]]:
         return np.split(self.values, self.schema.first_positions[1:], axis=1)
@@ -138,14 +162,14 @@ def encode_to_fit(source: Source, categorical: Any = None, *, keep_integers_apar
     categories = chosen_columns(source, categorical, "categorical")
     if (source.matrix is not None or source.sparse is not None) and not categories:
         return encode(Schema.of_numbers(source.names, source.named), source, "")
-    columns, features = [], []
+    columns, features, texts = [], [], dict[str, Texts]()
     for position, name in enumerate(source.names):
         own = source.column(position)
         cells = cells_of(own, name)
         column = infer_column(name, cells, as_category=position in categories, keep_integers_apart=keep_integers_apart)
         columns.append(column)
-        features += _features_of(own, cells, column, [])
-    return _as_columnar(Schema(tuple(columns), source.named), features, source.n_rows)
+        features += _features_of(own, cells, column, [], texts)
+    return _as_columnar(Schema(tuple(columns), source.named), features, source.n_rows, texts)
 
 
 def positions_in(source: Source, schema: Schema, model_name: str) -> list[int]:
@@ -172,19 +196,19 @@ def encode(schema: Schema, source: Source, model_name: str) -> Encoded:
         return Encoded(schema, _checked_matrix(source.matrix, schema))
     if source.sparse is not None and schema.is_plain:
         return Encoded(schema, source.sparse)
-    features, unseen = list[Any](), list[Phrase]()
+    features, unseen, texts = list[Any](), list[Phrase](), dict[str, Texts]()
     listed = source.listed if 0 < source.n_rows <= _FEW_ROWS else None
     for column, position in zip(schema.columns, positions, strict=True):
         if listed and (numbers := _encode_few_cells(listed, position, column)):
             features.append(numbers)
         else:
             own = source.column(position)
-            features += _features_of(own, cells_of(own, source.names[position]), column, unseen)
+            features += _features_of(own, cells_of(own, source.names[position]), column, unseen, texts)
     if unseen:
         warn(HaoguaWarning("table.unseen_levels", columns=unseen), stacklevel=3)
     if listed and features:
-        return Encoded(schema, np.array(features, np.float64).T)
-    return _as_columnar(schema, features, source.n_rows)
+        return Encoded(schema, np.array(features, np.float64).T, texts=texts)
+    return _as_columnar(schema, features, source.n_rows, texts)
 
 
 def numbers_of(cells: Cells, column: Column) -> Numbers:
@@ -224,17 +248,22 @@ def _refuse_infinity(numbers: NDArray[Any], column: Column) -> None:
         raise InputError("table.infinity", column=column.name, example=str(numbers[row]), row=row + 1)
 
 
-def _as_columnar(schema: Schema, features: list[StoredColumn], n_rows: int) -> Encoded:
+def _as_columnar(schema: Schema, features: list[StoredColumn], n_rows: int, texts: Mapping[str, Texts]) -> Encoded:
     is_single = schema.is_plain and all(
         own.dtype == (pl.Float32 if isinstance(own, pl.Series) else np.float32) for own in features
     )
-    return Encoded(schema, ColumnarMatrix(features, n_rows, np.float32 if is_single else np.float64))
+    return Encoded(schema, ColumnarMatrix(features, n_rows, np.float32 if is_single else np.float64), texts=texts)
 
 
-def _features_of(own: Any, cells: Cells, column: Column, unseen: list[Phrase]) -> list[StoredColumn]:
-    """Encode one column. `own` is the original Series or array, which is kept where that saves a copy."""
+def _features_of(
+    own: Any, cells: Cells, column: Column, unseen: list[Phrase], texts: dict[str, Texts]
+) -> list[StoredColumn]:
+    """Encode one column, and add to `unseen` and `texts`. `own`, its Series or array, is kept if that saves a copy."""
+    if column.kind == "text":
+        texts[column.name] = Texts.of(cells)
+        return list(texts[column.name].features(column.text_features))
     if column.date_features is not None:
-        first = _features_of(own, cells, replace(column, date_features=None), unseen)[0]
+        first = _features_of(own, cells, replace(column, date_features=None), unseen, texts)[0]
         return list(dates.expand(column, np.asarray(first)))
     if column.kind == "empty" or is_blank(cells):
         return [np.full(len(own), np.nan, np.float32)] * len(column.parts)

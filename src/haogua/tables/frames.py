@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from haogua.errors import InputError, InputTypeError
 from haogua.tables.arrow_types import standard_frame, with_local_times
-from haogua.tables.cells import Cells, CodedCells, PlainCells, as_plain, cells_of
+from haogua.tables.cells import Cells, CodedCells, PlainCells, as_plain, cells_of, free_text_type
 from haogua.tables.levels import level_text
 from haogua.tables.sparse import SparseMatrix, as_sparse, is_sparse, to_dense
 
@@ -123,7 +123,8 @@ def _coded_series(cells: CodedCells) -> pl.Series:
     if cells.distinct and all(isinstance(value, dt.time) for value in cells.distinct):
         return pl.Series([*cells.distinct, None]).gather(cells.codes)
     texts = [level_text(value) for value in cells.distinct]
-    dtype = pl.Enum(list(dict.fromkeys(texts))) if cells.declared else pl.String()
+    dtype: pl.DataType = pl.Enum(list(dict.fromkeys(texts))) if cells.declared else pl.String()
+    dtype = free_text_type() if cells.is_free_text else dtype
     return pl.Series([*texts, None], dtype=dtype).gather(cells.codes)
 
 

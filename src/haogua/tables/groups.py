@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -19,7 +20,8 @@ from haogua.tables.duplicates import (
     rows_to_sample,
 )
 from haogua.tables.encoding import Encoded
-from haogua.tables.roles import is_named_as_identifier, is_named_as_measure, words_of
+from haogua.tables.free_text.detection import holds_free_text
+from haogua.tables.names import is_named_as_identifier, is_named_as_measure, words_of
 
 MANY_LEVELS = 20
 
@@ -57,6 +59,7 @@ _MIN_NAMED_LEVELS, _MIN_PERSONS = 5, 10
 _FEW_ROWS_PER_LEVEL, _MAX_ROWS_PER_LEVEL = 10, 200
 _MAX_COUNT = 100
 _MIN_EXPECTED_MATCHES = 12
+_MIN_COPIES, _MIN_CORRELATION_OF_COPIES = 0.1, 0.5
 _ALWAYS, _SOME_CORRELATION = 0.95, 0.15
 
 
@@ -66,6 +69,8 @@ class Columns(NamedTuple):
     names: Sequence[str]
     is_category: Sequence[bool]
     is_date: Sequence[bool]
+    is_free_text: Callable[[int], bool]
+    """Equal cells of free text may mark duplicates, but name no customer or place."""
     n_rows: int
     cells: Callable[[int], NDArray[Any]]
 
@@ -73,15 +78,24 @@ class Columns(NamedTuple):
     def of_encoded(cls, table: Encoded) -> "Columns":
         schema, firsts = table.schema, table.schema.first_positions
         is_date = [column.kind in ("date", "datetime") for column in schema.columns]
-        is_category = [column.kind == "category" for column in schema.columns]
-        return cls(schema.names, is_category, is_date, table.n_rows, lambda at: table.lazy_values[:, firsts[at]])
+        is_category = [column.kind in ("category", "text") for column in schema.columns]
+        is_free_text = schema.text_positions.__contains__
+
+        def cells(position: int) -> NDArray[Any]:
+            texts = table.texts.get(schema.names[position])
+            return np.where(texts.codes < 0, np.nan, texts.codes) if texts else table.lazy_values[:, firsts[position]]
+
+        return cls(schema.names, is_category, is_date, is_free_text, table.n_rows, cells)
 
     @classmethod
     def of_frame(cls, frame: pl.DataFrame) -> "Columns":
         columns = frame.get_columns()
         is_category = [not (own.dtype.is_numeric() or own.dtype.is_temporal()) for own in columns]
         is_date = [own.dtype in (pl.Date, pl.Datetime) for own in columns]
-        return cls(frame.columns, is_category, is_date, frame.height, lambda at: numbers_or_codes(columns[at]))
+        is_free_text = cache(lambda at: holds_free_text(columns[at]))
+        return cls(
+            frame.columns, is_category, is_date, is_free_text, frame.height, lambda at: numbers_or_codes(columns[at])
+        )
 
     def sample(self, y: NDArray[Any] | None, has_classes: bool) -> RowSample:
         rows = rows_to_sample(self.n_rows)
@@ -133,6 +147,9 @@ def find_duplicates(table: Columns, sample: RowSample) -> Grouping:
     key = sample.shared_columns()
     if key and len(key) < len(table.names) and not _is_a_level(key, table, sample):
         return Grouping(key, is_near=True)
+    for column in np.flatnonzero(table.is_category).tolist() if len(table.names) > 1 else ():
+        if _has_copied_texts(column, sample) and table.is_free_text(column):
+            return Grouping([column], is_near=True)
     if sample.has_duplicates() or (key and len(key) == len(table.names) and not _is_a_level(key, table, sample)):
         return Grouping(range(len(table.names)))
     groups = sample.close_groups()
@@ -165,6 +182,8 @@ def find_group_column(table: Columns, sample: RowSample) -> int | None:
         others = sample.expected_matches(groups := groups_of(cells))
         if not is_text and (_is_a_count(levels, counts) or _is_a_quantity(words, column, sample)):
             continue
+        if not _PERSON_ID.search(words) and table.is_free_text(column):
+            continue
         # A few words under "subject" or "family" may as well be school subjects or families of plants.
         are_persons = len(levels) >= (MANY_LEVELS if is_text else _MIN_PERSONS)
         if _PERSON_ID.search(words) or (
@@ -189,8 +208,17 @@ def many_level_columns(table: Columns, sample: RowSample) -> list[int]:
         column
         for column in sample.match_rates
         if sample.codes(column).max() + 1 >= MANY_LEVELS
+        and not table.is_free_text(column)
         and (_is_label(column, table) or _is_unnamed_code(column, table, sample))
     ]
+
+
+def _has_copied_texts(column: int, sample: RowSample) -> bool:
+    """Whether texts come a few times each, with much the same target, as a review filed under two items does."""
+    groups = groups_of(sample.columns[column])
+    if sample.y is None or not _MIN_COPIES <= sample.expected_matches(groups) <= _FEW_ROWS_PER_LEVEL:
+        return False
+    return sample.target_correlation(sample.pairs_within(groups)) >= _MIN_CORRELATION_OF_COPIES
 
 
 def _is_a_count(levels: NDArray[Any], counts: NDArray[Any]) -> bool:
@@ -215,7 +243,8 @@ def _is_unnamed_code(column: int, table: Columns, sample: RowSample) -> bool:
 
 
 def _is_label(column: int, table: Columns) -> bool:
-    return bool(table.is_category[column] or _CODE.search(words_of(table.names[column])))
+    is_coded = table.is_category[column] or _CODE.search(words_of(table.names[column]))
+    return bool(is_coded) and not table.is_free_text(column)
 
 
 def _has_constants(column: int, groups: Integers, sample: RowSample) -> bool:

@@ -24,6 +24,7 @@ from haogua.tables.cells import (
     parse_iso,
 )
 from haogua.tables.frames import Source, as_series
+from haogua.tables.free_text.detection import is_free_text
 from haogua.tables.levels import in_natural_order, level_text, spells_number
 from haogua.tables.schema import MAX_LEVELS, Column
 
@@ -58,6 +59,8 @@ def infer_column(name: str, cells: Cells, *, as_category: bool, keep_integers_ap
         return Column(name, "empty")
     if as_category or (isinstance(cells, CodedCells) and cells.declared):
         return _category(name, as_coded(cells))
+    if is_free_text(name, cells):
+        return Column(name, "text")
     plain = as_plain(_with_dates(name, cells)) if isinstance(cells, CodedCells) else cells
     if plain is not None:
         return _plain_column(name, plain, keep_integers_apart)

@@ -2,7 +2,8 @@
 
 import polars as pl
 
-from haogua.tables.roles import is_named_as_identifier, unusable_columns
+from haogua.tables.names import is_named_as_identifier
+from haogua.tables.roles import unusable_columns
 
 
 def label_columns(frame: pl.DataFrame) -> list[str]:

@@ -7,24 +7,13 @@ import polars as pl
 from numpy.typing import NDArray
 
 from haogua.phrases import Phrase
+from haogua.tables.free_text.detection import holds_free_text
 from haogua.tables.inference import spelled_dates
+from haogua.tables.names import is_named_as_identifier, is_named_as_measure, is_named_as_personal
 
 _ROW_NUMBER_NAME = re.compile(
     r"(?i)index|idx|row[\W_]?(?:id|no|num|number|names?)?|serial(?:[\W_]?number)?|seq|obs|s[\W_]?no\.?|no\.?|#|№"
     r"|column_1|unnamed: ?0|__index_level_0__|[序行][号號]|"
-)
-# Whole words only, since "paid" ends in id. The capitals find the last word of "PassengerId". NO is nitric oxide.
-_IDENTIFIER_NAME = re.compile(
-    r"(?i:(?:^|[\W_])(?:id|uuid|guid|name)$|^id[\W_]|[^\x00-\x7f]id$"
-    r"|^(?:user|customer|order|invoice|account|item|record|sample|patient|student|phone)[\W_]?(?:id|no\.?|number)$)"
-    r"|[a-z](?:Id|ID)$|^No\.?$|(?:序|编|編|学|工|单|账|帐|卡|证|流水|手机|会员|样本)[号號]码?$|^(?:编码|姓名)$"
-)
-# People share names, and come back. Even so, such a column says only who a row is about.
-_PERSONAL_NAME = re.compile(r"(?i)(?:姓名|身份证号?码?|(?:电话|手机)号?码?|联系方式|邮箱|e-?mail|phone)$")
-# These count 1, 2, 3 in a time series or a designed experiment, and are features all the same.
-_MEASURE_NAME = re.compile(
-    r"(?i)^[xt]\d?$|(?<![a-z])(?:time|date|year|quarter|month|week|day|hour|minute|second|period|age|dose)s?(?![a-z])"
-    r"|[年季月周日天时期龄]"
 )
 # With fewer rows, it is no surprise that every value of a real feature is different.
 _MIN_ROWS = 10
@@ -41,19 +30,6 @@ def unusable_columns(frame: pl.DataFrame, target: str | None) -> dict[str, Phras
     return {name: reason for name, reason in reasons.items() if reason is not None}
 
 
-def words_of(name: str) -> str:
-    """`CustomerID` and `customer_id` both give "customer id"."""
-    return " ".join(re.sub(r"[\W_]|(?<=[a-z])(?=[A-Z])", " ", name).lower().split())
-
-
-def is_named_as_measure(name: str) -> bool:
-    return bool(_MEASURE_NAME.search(name))
-
-
-def is_named_as_identifier(name: str) -> bool:
-    return bool(_IDENTIFIER_NAME.search(name))
-
-
 def _reason(name: str, column: pl.Series, alone: bool) -> Phrase | None:
     present = (column.fill_nan(None) if column.dtype.is_float() else column).drop_nulls()
     if present.is_empty():
@@ -67,11 +43,13 @@ def _reason(name: str, column: pl.Series, alone: bool) -> Phrase | None:
 
     named = is_named_as_identifier(name)
     nearly_distinct = distinct >= _NEARLY_ALL * len(present)
-    if column.dtype in (pl.String, pl.Categorical, pl.Enum):
+    if holds_free_text(column, name):
+        return None
+    if column.dtype.base_type() in (pl.String, pl.Categorical, pl.Enum):
         enough_rows = len(present) >= max(_MIN_ROWS, len(column) / 2)
         if nearly_distinct and (named or enough_rows):
             return Phrase("roles.identifier")
-        is_personal = _PERSONAL_NAME.search(name) and distinct >= max(_MIN_ROWS, len(present) / 2)
+        is_personal = is_named_as_personal(name) and distinct >= max(_MIN_ROWS, len(present) / 2)
         return Phrase("roles.personal") if is_personal else None
     if not column.dtype.is_numeric():
         return None

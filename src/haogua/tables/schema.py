@@ -1,7 +1,7 @@
-"""What a model knows of its table: each column's name, kind and levels, and no statistics."""
+"""What a model knows of its table: each column's name, kind and levels, and the terms of its free text."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import accumulate
 from typing import Literal, NamedTuple, TypeAlias
@@ -9,7 +9,9 @@ from typing import Literal, NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-Kind: TypeAlias = Literal["number", "boolean", "category", "date", "datetime", "time", "duration", "empty"]
+from haogua.tables.free_text.features import TextFeatures
+
+Kind: TypeAlias = Literal["number", "boolean", "category", "text", "date", "datetime", "time", "duration", "empty"]
 FeaturePart: TypeAlias = Literal["value", "elapsed", "month", "day", "weekday", "hour", "minute", "year"]
 
 MAX_LEVELS = 65_534
@@ -57,11 +59,15 @@ class Column:
     time_zone: str | None = None
     date_features: tuple[DateFeature, ...] | None = None
     """Replaces the default calendar parts, for models other than trees. Numbers such as 201801 may have it too."""
+    text_features: TextFeatures | None = field(default=None, metadata={"shared": True})
+    """What a fit has learned of free text. Until then the column gives only its length."""
 
     @property
     def parts(self) -> tuple[str, ...]:
         if self.date_features is not None:
             return tuple(feature.name for feature in self.date_features)
+        if self.kind == "text":
+            return ("length", *(self.text_features.parts if self.text_features else ()))
         return _PARTS.get(self.kind, ("value",))
 
     @cached_property
@@ -70,7 +76,7 @@ class Column:
 
 
 class Feature(NamedTuple):
-    """One column as the algorithms see it. A date column gives several."""
+    """One column as the algorithms see it. A date or free text gives several."""
 
     source: int
     column: Column
@@ -123,9 +129,18 @@ class Schema:
     def has_date_features(self) -> bool:
         return any(column.date_features is not None for column in self.columns)
 
+    @cached_property
+    def text_positions(self) -> list[int]:
+        return [] if self.is_plain else [at for at, column in enumerate(self.columns) if column.kind == "text"]
+
     def with_calendar_parts(self) -> "Schema":
         """The schema without `date_features`, as an ensemble has it: each member chooses its own."""
         return Schema(tuple(replace(column, date_features=None) for column in self.columns), self.named)
+
+    def without_text_features(self) -> "Schema":
+        if not self.text_positions:
+            return self
+        return Schema(tuple(replace(column, text_features=None) for column in self.columns), self.named)
 
     @cached_property
     def level_counts(self) -> NDArray[np.int64]:
@@ -151,6 +166,10 @@ class Schema:
                 raise ValueError("levels")
             if abs(column.origin) > 2**64:
                 raise ValueError("origin")
+            if column.text_features is not None:
+                if column.kind != "text":
+                    raise ValueError("text features")
+                column.text_features.check()
             if (features := column.date_features) is not None:
                 is_one_wave = column.kind == "time" and len(features) == 1 and not features[0].levels
                 may_have_them = column.kind in ("date", "datetime", "time", "number") and not is_one_wave

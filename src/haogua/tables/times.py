@@ -8,8 +8,8 @@ from numpy.typing import NDArray
 
 from haogua.errors import InputError
 from haogua.tables.date_features import are_periods, days_of_periods
+from haogua.tables.names import words_of
 from haogua.tables.periods import days_of_text
-from haogua.tables.roles import words_of
 
 _MIN_ROWS, _MIN_TIMES, _MIN_IN_ORDER = 20, 4, 8
 _TEXT = (pl.String, pl.Categorical, pl.Enum)

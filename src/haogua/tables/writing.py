@@ -173,7 +173,7 @@ def _flattened(column: pl.Series) -> pl.Series:
             None if cell is None else json.dumps(cell, ensure_ascii=False, default=str) for cell in cells.to_list()
         )
         return pl.Series(cells.name, spelled, pl.String)
-    if cells.dtype in (pl.Categorical, pl.Enum):
+    if cells.dtype.base_type() in (pl.Categorical, pl.Enum):
         return cells.cast(pl.String)
     if cells.dtype == pl.Binary:
         return cells.bin.encode("hex")

@@ -70,6 +70,8 @@ class Reason(NamedTuple):
     column: str
     cell: Any
     effect: float
+    words: tuple[str, ...] = ()
+    """Of free text, those that push the same way as the whole cell."""
 
 
 class Mistake(NamedTuple):

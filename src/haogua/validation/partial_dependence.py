@@ -65,7 +65,8 @@ def prediction_shifts(
     model: Any, held_out: pl.DataFrame, outcomes: Outcomes, columns: Sequence[BinnedColumn], random: np.random.Generator
 ) -> Floats:
     """For each bin of each column, the change in a sample's mean prediction when all rows get its typical value."""
-    n_bins = sum(len(one.groups) for one in columns)
+    if not (n_bins := sum(len(one.groups) for one in columns)):
+        return np.empty((0, prediction_matrix(outcomes).shape[1]))
     max_rows = min(_MAX_CHANGED_ROWS, MAX_CELLS // held_out.width) // n_bins
     rows = random.permutation(held_out.height)[: min(max(max_rows, _MIN_ROWS), _MAX_ROWS)]
     replacements = [one.column.new_from_index(int(row), len(rows)) for one in columns for row in one.typical]

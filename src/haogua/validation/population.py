@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from haogua.phrases import Phrase
-from haogua.tables.roles import words_of
+from haogua.tables.names import words_of
 from haogua.tables.times import days_of
 
 _NOUNS = {

@@ -44,6 +44,8 @@ def monotonic_directions(monotonic_cst: Any, schema: Schema, n_classes: int) -> 
     directions = np.zeros(len(schema.features), np.int8)
     for position, direction in given.items():
         column = schema.columns[position]
+        if direction and column.kind == "text":
+            raise InputError("text.not_monotonic", column=column.name)
         if direction and (column.levels or len(column.parts) > 1):
             raise InputError(f"parameter.monotonic_{'category' if column.levels else 'date'}", column=column.name)
         directions[schema.first_positions[position]] = direction

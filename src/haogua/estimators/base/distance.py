@@ -15,6 +15,7 @@ from haogua.algorithms.neighbors.space import MetricName, MetricSpace, covarianc
 from haogua.errors import InputError
 from haogua.estimators.base.parameters import NONE, Allowed, one_of, real, whole
 from haogua.estimators.base.points import balance_dates, check_magnitude, floats_or_nan, points_of
+from haogua.estimators.base.text import with_text_features
 from haogua.phrases import Phrase
 from haogua.tables.encoding import Encoded, encode, encode_to_fit
 from haogua.tables.frames import as_frame, as_one_row, source_of
@@ -60,7 +61,7 @@ def distance(
     if any(row.height != 1 for row in rows) or set(rows[0].columns) != set(rows[1].columns):
         raise InputError("neighbors.unlike_rows")
     reference = encode_to_fit(source_of(pl.concat(rows, how="diagonal_relaxed") if among is None else among))
-    reference = reference.with_date_style("circles")
+    reference = with_text_features(reference, np.ones(reference.n_rows)).with_date_style("circles")
     kinds = {column.kind for column in reference.schema.columns}
     needs_ranges = metric == "gower" and not kinds <= {"category", "boolean", "empty"}
     if among is None and (needs_ranges or (metric == "mahalanobis" and not metric_params)):

@@ -26,8 +26,10 @@ from haogua.errors import HaoguaWarning, InputError, warn
 from haogua.estimators.base.lazy import lazy_transform_on_dask
 from haogua.estimators.base.parameters import SHARED, Allowed
 from haogua.estimators.base.summaries import keeps_summary, sharded_summary_for, summary_for, warn_of_mismatches
+from haogua.estimators.base.text import with_text_features
 from haogua.estimators.base.training import RowMetadata, Unlabelled
 from haogua.estimators.base.units import column_spreads, warn_of_units
+from haogua.estimators.base.words import explaining_fit, explaining_row
 from haogua.estimators.catalogue import CATALOGUE, class_of_kind
 from haogua.tables.alignment import refuse_other_orders
 from haogua.tables.date_features import DateStyle
@@ -54,6 +56,8 @@ class SeveralTargetsError(InputError, AttributeError):
 class OtherTarget(Generic[State]):
     target: Target
     state: State
+    schema: Schema | None = None
+    """Its own, if the table has free text, whose scores differ by target."""
 
 
 @dataclass(frozen=True)
@@ -94,6 +98,13 @@ class Estimator(BaseEstimator, Generic[State], ABC):  # type: ignore[misc]
     """Whether the summary records predictions for some training rows. If not, it uses `_held_out_predictions`."""
 
     learned_: Learned[State]
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        """Every family's explanations get the words of any free text, which its own record doesn't know."""
+        super().__init_subclass__(**options)
+        for name, with_words in ("explain", explaining_fit), ("explain_prediction", explaining_row):
+            if inspect.isfunction(vars(cls).get(name)):  # one under `available_if` shows a member's working
+                setattr(cls, name, with_words(vars(cls)[name]))
 
     @abstractmethod
     def explain(self) -> Working:
@@ -312,7 +323,8 @@ class Unsupervised(Estimator[State]):
         return self._fit_encoded(X, self._encode_to_fit(X), sample_weight)
 
     def _fit_encoded(self, X: Any, table: Encoded, sample_weight: Any) -> Self:
-        rows = self._rows_to_learn(table, RowMetadata(row_weights(sample_weight, table.n_rows)))
+        weights = row_weights(sample_weight, table.n_rows)
+        rows = self._rows_to_learn(with_text_features(table, weights), RowMetadata(weights))
         return self._keep(Learned(rows.table.schema, None, self._learn(rows)))._summarise(X, rows.table)
 
 

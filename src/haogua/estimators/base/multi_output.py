@@ -88,7 +88,7 @@ def _models(model: Any) -> list[Any]:
 
 
 def _split(learned: Learned[Any]) -> list[Learned[Any]]:
-    others = [Learned(learned.schema, own.target, own.state) for own in learned.other_targets]
+    others = [Learned(own.schema or learned.schema, own.target, own.state) for own in learned.other_targets]
     return [replace(learned, other_targets=()), *others]
 
 
@@ -144,7 +144,11 @@ def _fit(fit: Callable[..., Any]) -> Callable[..., Any]:
             with without_summaries() if records else nullcontext():
                 learned = fit(model, X, column, *arguments, **options).learned_
             records.append(replace(learned, target=replace(learned.target, name=name)))
-        others = tuple(OtherTarget(own.target, own.state) for own in records[1:] if own.target)
+        others = tuple(
+            OtherTarget(own.target, own.state, own.schema if own.schema.text_positions else None)
+            for own in records[1:]
+            if own.target
+        )
         return self._keep(replace(records[0], other_targets=others))
 
     return wrapper
@@ -158,6 +162,7 @@ def _restore(restore: Callable[..., Any]) -> Callable[..., Any]:
         records = _split(learned)
         for model, record in zip(_copies(self, len(records)), records, strict=True):
             restore(model, record)
+        require(len({own.schema.without_text_features() for own in records}) == 1, "columns of the targets")
         require(len({own.target.name for own in records if own.target}) == len(records), "names of the targets")
         self.learned_ = learned
         return self

@@ -154,7 +154,7 @@ def _is_text(source: Source) -> bool:
     if not source.names:
         return False
     column = infer_column(source.names[0], source.cells(0), as_category=False, keep_integers_apart=False)
-    return column.kind == "category"
+    return column.kind in ("category", "text")
 
 
 def _starts_with_names(source: Source) -> bool:

@@ -7,7 +7,7 @@ import numpy as np
 
 from haogua.algorithms.arrays import Floats
 from haogua.errors import InputError
-from haogua.tables.decoding import decoded_cells
+from haogua.tables.decoding import cells_in
 from haogua.tables.encoding import Encoded
 from haogua.tables.frames import as_series
 from haogua.tables.target import Target
@@ -26,7 +26,7 @@ def as_explanation(contributions: Floats, table: Encoded, target: Target) -> Any
     data, shown = (numbers, None) if table.schema.is_plain else (numbers.astype(object), numbers.astype(object))
     for position, column in enumerate(columns):
         if shown is not None and (column.kind != "number" or column.origin):
-            cells = as_series(decoded_cells(column, numbers[:, position]), column.name).to_list()
+            cells = as_series(cells_in(table, column, numbers[:, position]), column.name).to_list()
             shown[:, position] = ["nan" if cell is None else str(cell) for cell in cells]
             if column.levels:
                 data[:, position] = shown[:, position]

@@ -25,6 +25,7 @@ from haogua.estimators.base.estimator import (
 from haogua.estimators.base.groups import encode_groups, encode_times
 from haogua.estimators.base.lazy import lazy_on_dask
 from haogua.estimators.base.shap_explanation import as_explanation, require_shap
+from haogua.estimators.base.text import Labels, with_text_features
 from haogua.estimators.base.training import RowMetadata, Training
 from haogua.phrases import Phrase
 from haogua.tables.alignment import refuse_other_orders
@@ -86,6 +87,7 @@ class Supervised(Estimator[State]):
         if not isinstance(X, Encoded):  # an ensemble passes its members codes
             groups = None if groups is None else encode_groups(groups, table, codes, has_classes=bool(target.labels))
             times = None if times is None else encode_times(times, table.n_rows)
+        table = with_text_features(table, weights, Labels(target, codes, groups), again=not isinstance(X, Encoded))
         rows = self._rows_to_learn(table, RowMetadata(weights, groups, times, row_offsets(offset, table.n_rows)))
         return Training(rows.table, rows.metadata, rows.kept, target, codes if rows.kept.all() else codes[rows.kept])
 

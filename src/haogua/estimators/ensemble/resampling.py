@@ -205,7 +205,7 @@ class ResampledClassifier(HoldsOutRows[Resampled], Classifier[Resampled]):
     ) -> Matrix:
         schema, values = training.table.schema, training.table.values
         design = learn_design(values, schema.level_counts, training.weights, scale=True)
-        blends = np.array([feature.column.kind in ("number", "duration") for feature in schema.features])
+        blends = np.array([feature.column.kind in ("number", "duration", "text") for feature in schema.features])
         whole_numbers = np.array([not (column % 1 > 0).any() for column in values.T])
         new = [values[:0]]
         for rows, draw in zip(members, draws, strict=True):

@@ -73,7 +73,7 @@ class Selector(TransformerMixin, Supervised[Selection]):  # type: ignore[misc]
         schema, source, kept = self.schema_, source_of(X), self.get_support(indices=True).tolist()
         table = Matched(schema, source, positions_in(source, schema, type(self).__name__))
         # Encode only to reject values that no model could use. An unseen category is for the next step to report.
-        if numbers := [position for position in kept if not schema.columns[position].levels]:
+        if numbers := [at for at in kept if schema.columns[at].kind not in ("category", "text")]:
             table.encoded(numbers)
         if type(X) is np.ndarray:
             return X[:, kept]
@@ -202,7 +202,7 @@ class Relief(_Ranker):
 
 
 def _best_features(scores: Floats, schema: Schema) -> list[int]:
-    """For each column, its highest-scoring feature. A date column has several."""
+    """For each column, its highest-scoring feature. A date or free text has several."""
     best = {schema.features[feature].source: int(feature) for feature in np.argsort(scores, kind="stable")}
     return [best[source] for source in range(len(schema.columns))]
 

@@ -216,9 +216,13 @@ class StepwiseSelector(_Wrapper):
 
     def _by_gain(self, training: Training, seed: int) -> SubsetSearch:
         table, weights = training.table, training.weights
+        by_column = table.first_features().T.copy()
+        for position in table.schema.text_positions:  # its first score or component, and not its length
+            width = len(table.schema.columns[position].parts)
+            by_column[position] = table.values[:, table.schema.first_positions[position] + (width > 1)]
         columns = [
             discretize(cells.astype(float), weights, is_category=bool(column.levels))
-            for cells, column in zip(table.first_features().T, table.schema.columns, strict=True)
+            for cells, column in zip(by_column, table.schema.columns, strict=True)
         ]
         labels = discretize(training.y, weights, is_category=bool(training.target.labels))
         gains, by_chance = SubsetGain(columns, labels, weights, seed), {}

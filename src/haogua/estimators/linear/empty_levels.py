@@ -41,4 +41,5 @@ def _drop_empty_levels(table: Encoded, keep: Collection[str]) -> Encoded:
             values = table.values.copy() if values is None else values
             values[:, feature] = np.append(np.cumsum(used) - 1, np.nan)[codes]
             columns[position] = replace(column, levels=tuple(compress(column.levels, used)))
-    return table if values is None else Encoded(replace(table.schema, columns=tuple(columns)), values)
+    schema = replace(table.schema, columns=tuple(columns))
+    return table if values is None else Encoded(schema, values, texts=table.texts)

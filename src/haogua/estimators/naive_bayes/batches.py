@@ -12,6 +12,7 @@ from haogua.errors import InputError
 from haogua.estimators.base.estimator import Learned, State, count_classes
 from haogua.estimators.base.summaries import grown_summary_for
 from haogua.estimators.base.supervised import Classifier
+from haogua.estimators.base.text import Labels, with_text_features
 from haogua.estimators.base.training import Training
 from haogua.tables.alignment import refuse_other_orders
 from haogua.tables.encoding import Encoded
@@ -55,7 +56,8 @@ class CountsInBatches(Classifier[State]):
 
         They may bring new levels and classes. `classes` is needed only if the first rows are all of one class, or if
         a parameter is given for classes that they lack. Weights are counts of rows, and are never rescaled. The first
-        dates of a column fix which of its cycles are used, so give a batch that spans them.
+        dates of a column fix which of its cycles are used, so give a batch that spans them. Free text, too, is read
+        by the words of the first batch.
         """
         refuse_other_orders(X=X, y=y, sample_weight=sample_weight)
         known = vars(self).get("learned_")
@@ -73,6 +75,8 @@ class CountsInBatches(Classifier[State]):
             earlier = Earlier(known.state, class_places, _places(known.schema, table.schema))
         elif not weights.any():
             raise InputError("table.zero_weights")
+        else:
+            table = with_text_features(table, weights, Labels(target, codes[: len(weights)]))
         state = self._count(Batch(table, target, codes[: len(weights)], weights), earlier)
         self._keep(Learned(table.schema, target, state))
         self._keep(replace(self.learned_, target=target.with_default_positive(self.class_count_)))
@@ -89,8 +93,14 @@ class CountsInBatches(Classifier[State]):
     def _encode_more(self, X: Any, known: Learned[State]) -> Encoded:
         """Encode by the known schema, extended by any new levels and by columns that were empty until now."""
         self._check_parameters()
-        old, new = known.schema, self._encode_to_fit(X).with_date_style(self._date_style).schema
-        by_name = dict(zip(new.names if old.named and new.named else old.names, new.columns, strict=False))
+        old, batch = known.schema, self._encode_to_fit(X).with_date_style(self._date_style)
+        # In a small batch, a category's long levels can pass for free text.
+        levels = {name: tuple(dict.fromkeys(texts.distinct)) for name, texts in batch.texts.items()}
+        new, columns = (
+            batch.schema,
+            [replace(own, levels=levels.get(own.name, own.levels)) for own in batch.schema.columns],
+        )
+        by_name = dict(zip(new.names if old.named and new.named else old.names, columns, strict=False))
         grown = Schema(tuple(_extended(column, by_name.get(column.name, column)) for column in old.columns), old.named)
         table: Encoded = clone(self)._keep(replace(known, schema=grown, summary=None))._encode(X)
         return table
@@ -103,7 +113,7 @@ def check_size(n_classes: int, n_levels: int) -> None:
 
 def _extended(old: Column, new: Column) -> Column:
     if old.kind == "empty":
-        return replace(new, name=old.name)
+        return replace(new, name=old.name, levels=() if new.kind == "text" else new.levels)
     if old.kind != "category":
         return old
     added = [level for level, at in zip(new.levels, match_levels(new.levels, old.levels), strict=True) if at is None]

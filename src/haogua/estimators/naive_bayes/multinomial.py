@@ -6,7 +6,7 @@ import numpy as np
 from scipy.special import log_softmax
 from sklearn.utils import Tags
 
-from haogua.algorithms.arrays import Floats, require
+from haogua.algorithms.arrays import Floats, Matrix, require
 from haogua.algorithms.data.design import Design
 from haogua.algorithms.naive_bayes.multinomial import (
     MultinomialFit,
@@ -176,12 +176,19 @@ class MultinomialNB(CountsInBatches[MultinomialFit]):
 def _terms_for(schema: Schema) -> Design:
     """Of a date only the parts that are categories, such as its month, can be counted."""
     columns = [feature.column for feature in schema.features]
-    is_count = [own.kind in ("number", "boolean", "duration") and own.date_features is None for own in columns]
+    is_count = [own.kind in ("number", "boolean", "duration", "text") and own.date_features is None for own in columns]
     return terms_of(schema.level_counts, np.array(is_count))
 
 
+def _with_positive_scores(table: Encoded) -> Matrix:
+    """A score of free text counts for its class by as much as it is above 0."""
+    if not table.schema.text_positions:
+        return table.values
+    return np.where([own.column.kind == "text" for own in table.schema.features], table.values.clip(0), table.values)
+
+
 def _counts_of(table: Encoded, terms: Design) -> Any:
-    counts = term_counts(terms, table.values) if table.sparse is None else table.sparse
+    counts = term_counts(terms, _with_positive_scores(table)) if table.sparse is None else table.sparse
     cells = counts if isinstance(counts, np.ndarray) else counts.data
 
     def first_column(is_bad: Any) -> str:

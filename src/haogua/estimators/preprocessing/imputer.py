@@ -27,6 +27,7 @@ from haogua.tables.matched import Matched
 from haogua.tables.schema import Column, Schema
 
 _CONSTANTS = {"number": 0, "boolean": False, "category": "missing_value"}
+_SPELLED = ("category", "text", "empty")
 _MIN_ROWS_TO_MODEL = 5
 # A classifier grows a tree for each level in each round, and the rare levels would hardly ever be predicted.
 _MAX_PREDICTED_LEVELS = 20
@@ -134,7 +135,7 @@ class Imputer(Preprocessor[Imputation]):
         numbers, weights = sample.present(position)
         if self.strategy == "constant":
             return Fill(position, "constant", missing, self._constant_for(column))
-        if not len(numbers):
+        if not len(numbers) or column.kind == "text":  # one row's remark says nothing of another row
             return Fill(position, "constant", missing, 0.0 if column.kind == "number" else None)
         if len(column.levels) == 1 and missing > weights.sum() and self.strategy != "mode":
             # In a tick column (one level, mostly blank) a blank means no. The mode would turn every row into yes.
@@ -178,7 +179,7 @@ class Imputer(Preprocessor[Imputation]):
             column = schema.columns[fill.column]
             require(0 <= fill.missing < np.inf, "missing")
             if isinstance(fill.value, float):
-                require(np.isfinite(fill.value) and column.kind not in ("category", "empty"), "value")
+                require(np.isfinite(fill.value) and column.kind not in _SPELLED, "value")
             if fill.class_means is not None:
                 fill.class_means.check(count_classes(learned), _count_codes(column))
             if model is not None:
@@ -190,7 +191,7 @@ class Imputer(Preprocessor[Imputation]):
         for fill, model in zip(state.fills, state.models, strict=True):
             column, cells = table.schema.columns[fill.column], table.cells(fill.column)
             # A category isn't encoded: a level that training didn't have isn't missing, and stays as it is.
-            numbers = None if column.kind in ("category", "empty") else table.numbers(fill.column)
+            numbers = None if column.kind in _SPELLED else table.numbers(fill.column)
             rows = is_missing(cells) if numbers is None else np.isnan(numbers)
             if not rows.any() or (model is None and fill.value is None):
                 continue
@@ -221,7 +222,7 @@ def _encoded_value(value: Any, column: Column) -> float | str | None:
     source = source_of([[value]])
     if is_missing(source.cells(0))[0]:
         return None
-    if column.kind in ("category", "empty"):
+    if column.kind in _SPELLED:
         return level_text(value)
     return float(encode(Schema((column,), False), source, "Imputer").values[0, 0])
 
@@ -232,7 +233,7 @@ def _predictors(sample: TrainingTable) -> tuple[int, ...]:
     usable = [
         position
         for position, column in enumerate(sample.schema.columns)
-        if column.kind != "empty" and len(column.levels) <= max_levels
+        if column.kind not in ("text", "empty") and len(column.levels) <= max_levels
     ]
     return tuple(usable) if len(usable) > 1 else ()
 

@@ -62,7 +62,7 @@ class _Presorted(Encoded):
 def presorted(table: Encoded, n_threads: int) -> Encoded:
     """Presort a table, so that many trees can be fitted on it without sorting it again."""
     ranked = rank_table(table.values, table.schema.level_counts, n_threads)
-    return _Presorted(table.schema, table.values, ranked)
+    return _Presorted(table.schema, table.values, ranked, texts=table.texts)
 
 
 class SingleTreeModel(TreeModel[SingleTree]):

@@ -9,17 +9,27 @@ from haogua.algorithms.arrays import Floats
 from haogua.display.blocks import Grid, GridColumn, Note, Text
 from haogua.phrases import Phrase
 from haogua.tables.encoding import Encoded
+from haogua.tables.free_text.cells import characters_in
 from haogua.tables.levels import level_text
 from haogua.tables.schema import Column
 from haogua.tables.target import Target
 
 _MAX_SECONDS = 6e10
+_MAX_CELL_LENGTH = 40
 
 
 def cells_of_row(table: Encoded, row: int = 0) -> list[Text]:
     """One text for each column."""
     values = table.take(np.array([row])).first_features()[0]
-    return [cell_text(column, float(value)) for column, value in zip(table.schema.columns, values, strict=True)]
+    texts = {name: own.cell(row) for name, own in table.texts.items()}
+    return [
+        shortened(text) if (text := texts.get(column.name)) else cell_text(column, float(value))
+        for column, value in zip(table.schema.columns, values, strict=True)
+    ]
+
+
+def shortened(text: str) -> str:
+    return text if len(text) <= _MAX_CELL_LENGTH else text[: _MAX_CELL_LENGTH - 1] + "…"
 
 
 def cell_text(column: Column, value: float) -> Text:
@@ -28,6 +38,8 @@ def cell_text(column: Column, value: float) -> Text:
         return Phrase("contribution.missing")
     if column.kind == "category":
         return column.levels[int(value)]
+    if column.kind == "text":
+        return Phrase("text.characters", count=characters_in(value))
     if column.kind == "boolean" and value in (0, 1):
         return str(bool(value))
     seconds = value * {"date": 86_400, "datetime": 86_400, "time": 3600}.get(column.kind, 1)

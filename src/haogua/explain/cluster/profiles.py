@@ -9,6 +9,7 @@ from haogua.algorithms.arrays import Flags, Floats
 from haogua.display.blocks import Text
 from haogua.display.cells import numbers_apart, round_alike
 from haogua.explain.base.rows import cell_text
+from haogua.explain.base.words import typical_words
 from haogua.phrases import Phrase
 from haogua.tables.encoding import Encoded
 from haogua.tables.schema import Column
@@ -24,6 +25,8 @@ def traits(table: Encoded, is_member: Flags) -> list[Phrase]:
         return []
     by_column = zip(table.schema.columns, table.first_features().T.astype(np.float64), strict=True)
     strongest = [max(_effect_sizes(*own, is_member), key=lambda pair: pair[0]) for own in by_column]
+    for position in table.schema.text_positions:
+        strongest[position] = max(strongest[position], _wording(table, position, is_member), key=lambda pair: pair[0])
     ranked = sorted(strongest, key=lambda found: -found[0])
     return [trait for gap, trait in ranked[:_MAX_TRAITS] if gap >= _MIN_EFFECT_SIZE]
 
@@ -33,7 +36,7 @@ def _effect_sizes(column: Column, values: Floats, is_member: Flags) -> Iterator[
     own, rest = is_missing[is_member].mean(), is_missing[~is_member].mean()
     yield 2 * (own - rest), Phrase("segments.often_missing", column=column.name, own=own, rest=rest)
     inside, outside = values[is_member & ~is_missing], values[~is_member & ~is_missing]
-    if not (len(inside) and len(outside)):
+    if column.kind == "text" or not (len(inside) and len(outside)):
         return
     if column.kind in ("category", "boolean"):
         own, rest = (
@@ -52,6 +55,15 @@ def _effect_sizes(column: Column, values: Floats, is_member: Flags) -> Iterator[
         own_text, rest_text = _means_text(column, float(own), float(rest))
         trait = Phrase(f"segments.{words[int(own > rest)]}", column=column.name, own=own_text, rest=rest_text)
         yield abs(own - rest) / values[~is_missing].std(), trait
+
+
+def _wording(table: Encoded, position: int, is_member: Flags) -> tuple[float, Phrase]:
+    """The largest effect size among a text's components, and the words that are typical of the cluster."""
+    column, first = table.schema.columns[position], table.schema.first_positions[position]
+    outputs = table.values[:, first + 1 : first + len(column.parts)]
+    gaps = np.abs(outputs[is_member].mean(axis=0) - outputs[~is_member].mean(axis=0)) / outputs.std(axis=0).clip(1e-12)
+    words = typical_words(column, table.texts[column.name], is_member)
+    return float(gaps.max()) if words else 0.0, Phrase("text.typical", column=column.name, words=words)
 
 
 def _means_text(column: Column, own: float, rest: float) -> list[Text]:

@@ -8,6 +8,7 @@ import numpy as np
 
 from haogua.algorithms.arrays import Floats
 from haogua.display.blocks import Block, Chart, Grid, GridColumn, Note, Section, Series, Text
+from haogua.explain.base.rows import shortened
 from haogua.explain.evaluation.metrics import shown_apart
 from haogua.phrases import Phrase
 from haogua.validation.inspection_results import Dependence, Importance, Inspection, ValueBin
@@ -22,7 +23,6 @@ _Z_IMPORTANT = 2
 _SLIGHT_SHARE = 0.02
 # Hundreds of bins are tested, and some would pass a lower threshold by chance.
 _Z_WEAK, _MIN_WEAK_RATIO, _MIN_WEAK_ROWS, _MAX_WEAK = 4, 1.5, 30, 5
-_MAX_CELL_LENGTH = 40
 
 
 def leading_columns(inspection: Inspection) -> list[Block]:
@@ -129,8 +129,7 @@ def brief(cell: Any) -> Text:
         return Phrase("contribution.missing")
     if isinstance(cell, bool):
         return Phrase("display.yes" if cell else "display.no")
-    text = f"{cell:.{7 if abs(cell) < 1e7 else 15}g}" if isinstance(cell, float) else str(cell)
-    return text if len(text) <= _MAX_CELL_LENGTH else text[: _MAX_CELL_LENGTH - 1] + "…"
+    return shortened(f"{cell:.{7 if abs(cell) < 1e7 else 15}g}" if isinstance(cell, float) else str(cell))
 
 
 def _range_text(group: ValueBin) -> Text:

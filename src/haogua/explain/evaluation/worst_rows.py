@@ -39,15 +39,17 @@ def worst_row_blocks(mistakes: Sequence[Mistake], assessment: Assessment, number
 
 
 def leading_reasons_phrase(reasons: Sequence[Reason], *, signed: bool) -> Phrase:
-    return Phrase("report.led_by", reasons=[_worded(reason, signed=signed) for reason in reasons])
+    return Phrase("report.led_by", reasons=[reason_phrase(reason, signed=signed) for reason in reasons])
 
 
 def for_or_against(reasons: Sequence[Reason], label: str) -> Phrase:
     """A sentence on reasons whose effects have one sign: all towards the class `label`, or all away from it."""
     key = "report.led_towards" if reasons[0].effect > 0 else "report.led_away"
-    return Phrase(key, label=label, reasons=[_worded(reason, signed=False) for reason in reasons])
+    return Phrase(key, label=label, reasons=[reason_phrase(reason, signed=False) for reason in reasons])
 
 
-def _worded(reason: Reason, *, signed: bool) -> Phrase:
+def reason_phrase(reason: Reason, *, signed: bool) -> Phrase:
     key = "cell" if not signed else "cell_raises" if reason.effect > 0 else "cell_lowers"
+    if reason.words:
+        return Phrase(f"text.{key}", column=reason.column, words=reason.words)
     return Phrase(f"report.{key}", column=reason.column, value=brief(reason.cell))

@@ -149,7 +149,7 @@ def _shape(column: ColumnProfile) -> list[int] | None:
 
 
 def _column_charts(profile: TableProfile) -> list[Block]:
-    charted = [column for column in profile.usable if column.spread or column.levels]
+    charted = [column for column in profile.usable if column.spread or (column.levels and column.kind != "text")]
     shown = charted[:_MAX_CHARTS]
     blocks: list[Block] = [_histogram(one, one.spread) if one.spread else _level_bars(one) for one in shown]
     if len(charted) > _MAX_CHARTS:

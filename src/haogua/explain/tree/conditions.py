@@ -32,6 +32,8 @@ class Condition(NamedTuple):
 
 
 def feature_text(feature: Feature) -> Text:
+    if feature.column.kind == "text":
+        return feature.name
     if feature.part in ("value", "elapsed") or feature.column.kind == "time":
         return feature.column.name
     return Phrase(f"tree.{feature.part}_of", column=feature.column.name)

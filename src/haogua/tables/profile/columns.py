@@ -9,6 +9,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from haogua.tables.cells import KIND_OF_DTYPE
+from haogua.tables.free_text.detection import holds_free_text
 from haogua.tables.schema import Kind
 
 _MAX_BINS = 20
@@ -57,23 +58,23 @@ class ColumnProfile:
 
 
 def profile_column(column: pl.Series) -> ColumnProfile:
-    kind = _kind(column.dtype)
+    kind = "text" if holds_free_text(column) else _kind(column.dtype)
     cells = column.alias("value")  # polars would take a name such as "^a.*$" for a pattern
     if kind == "other":
         return ColumnProfile(column.name, kind, cells)
-    if kind == "category":
+    if kind in ("category", "text"):
         cells = cells.cast(pl.String)
     elif kind == "number" and not (cells.dtype.is_integer() and cells.dtype not in (pl.Int128, pl.UInt128)):
         cells = cells.cast(pl.Float64).fill_nan(None)
     elif kind == "datetime":
         cells = cells.dt.replace_time_zone(None)  # local times, as the user's rows show them
-    return (_by_level if kind in ("category", "boolean") else _by_order)(column.name, kind, cells)
+    return (_by_level if kind in ("category", "text", "boolean") else _by_order)(column.name, kind, cells)
 
 
 def _kind(dtype: pl.DataType) -> Kind | Literal["other"]:
     if dtype.is_numeric():
         return "number"
-    if dtype in (pl.String, pl.Categorical, pl.Enum, pl.Null):
+    if dtype.base_type() in (pl.String, pl.Categorical, pl.Enum, pl.Null):
         return "category"
     return KIND_OF_DTYPE.get(dtype.base_type(), "other")
 

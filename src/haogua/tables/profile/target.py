@@ -166,7 +166,7 @@ def _association(column: ColumnProfile, rows: NDArray[np.int64], outcomes: list[
         return Association(column, by_blank, by_blank)
     groups = cells.rank("dense").fill_null(0).to_numpy().astype(np.int64)
     # The narrow window finds a sharp rule, and the wide one a noisy trend.
-    radii = [0] if column.kind in ("category", "boolean") else [1, round(len(rows) ** (1 / 3))]
+    radii = [0] if column.kind in ("category", "text", "boolean") else [1, round(len(rows) ** (1 / 3))]
     return Association(column, max(by_blank, *(_loo_r2(groups, outcome, radii) for outcome in outcomes)), by_blank)
 
 

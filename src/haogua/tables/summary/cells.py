@@ -9,6 +9,7 @@ from haogua.phrases import Phrase, format_number
 from haogua.tables.cells import as_coded, is_missing
 from haogua.tables.decoding import decoded_cells
 from haogua.tables.encoding import Numbers
+from haogua.tables.free_text.cells import characters_in
 from haogua.tables.matched import Matched
 from haogua.tables.schema import Column
 from haogua.tables.summary.histograms import UNSEEN
@@ -18,7 +19,7 @@ _FIRST_DAY, _LAST_DAY = -719_162, 2_932_896  # of the years 1 to 9999
 
 def column_cells(table: Matched, position: int) -> Numbers:
     """As in `Encoded.cells`, except that an unseen level is `UNSEEN`, and not a blank."""
-    column = replace(table.schema.columns[position], date_features=None)
+    column = replace(table.schema.columns[position], date_features=None, text_features=None)
     with quietly():
         cells = replace(table, schema=replace(table.schema, columns=(column,)), positions=[table.positions[position]])
         numbers = cells.numbers(0)
@@ -31,6 +32,8 @@ def cell_text(column: Column, number: float, *, in_full: bool = False) -> str:
     """A value as its column would show it. `in_full` is for codes such as 201801, which aren't rounded."""
     if column.levels or column.kind == "boolean":
         return (column.levels or ("false", "true"))[int(number)]
+    if column.kind == "text":
+        return str(characters_in(number))
     if column.kind == "duration":
         return f"{format_number(number)} s"
     if column.kind == "time":

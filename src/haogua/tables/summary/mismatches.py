@@ -96,7 +96,7 @@ def _as_empty(summary: Summary, table: Matched, position: int) -> list[Mismatch]
     # Blanks often mark a segment, as with houses without a garage, but hardly one larger than it was in training.
     is_plain = bool(share < _SELDOM_BLANK or n_rows > share * summary.n_rows)
     fields = {"column": column.name, "share": float(1 - share)}
-    if column.levels or column.kind == "boolean":
+    if column.levels or column.kind in ("boolean", "text"):
         return [Mismatch(position, Phrase("drift.empty_category", **fields), True, is_plain)]
     then = range_text(column, *summary.ranges[position], in_full=summary.are_periods[position])
     return [Mismatch(position, Phrase("drift.empty_numbers", then=then, **fields), True, is_plain)]

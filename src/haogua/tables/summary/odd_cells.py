@@ -27,7 +27,7 @@ def is_odd(summary: Summary, schema: Schema, position: int, cells: Numbers) -> N
     column, (low, high) = schema.columns[position], summary.ranges[position]
     if column.levels:
         return np.asarray((cells == UNSEEN) & ~_expect_new_levels(summary)[position])
-    if column.kind in ("boolean", "time", "empty") or np.isnan(low):
+    if column.kind in ("boolean", "text", "time", "empty") or np.isnan(low):
         return np.zeros(len(cells), bool)
     if column.kind in ("date", "datetime"):
         return _is_beyond(cells, low, high, max(high - low, _MARGIN_DAYS))

@@ -8,6 +8,7 @@ from typing import Any
 
 from haogua.errors import InputError
 from haogua.phrases import Phrase
+from haogua.tables.free_text.detection import with_declared_text
 from haogua.tables.steps import steps_of
 from haogua.validation.cross_validation import check_scoring
 from haogua.validation.folds import fit_arguments
@@ -40,11 +41,11 @@ def fit_in_memory(source: Any, recipe: Recipe, progress: Progress, second: Secon
     constrain(estimator, recipe, data, positive, on_note)
     estimator, X = assemble(estimator, recipe.steps, data.X, data.task, recipe.seed)
 
-    validator = Validator(estimator, X, y, structure, recipe.seed, recipe.scoring)
+    validator = Validator(estimator, with_declared_text(X), y, structure, recipe.seed, recipe.scoring)
     plans, shared_fit = validator.plan(), None
     if recipe.model == AUTO_MODEL:
         configure_search(steps_of(estimator)[-1], recipe, plans, time.time() - started, positive)
-        shared_fit = share_folds(second, estimator, X, y, plans.main)
+        shared_fit = share_folds(second, estimator, validator.X, y, plans.main)
     stages, fits = plans.n_fits + 2, itertools.count(1)
 
     def on_fit() -> None:

@@ -24,6 +24,7 @@ from haogua.errors import InputError
 from haogua.estimators.base.estimator import Distributable
 from haogua.estimators.catalogue import MODELS, estimator_class
 from haogua.phrases import Phrase
+from haogua.tables.free_text.detection import holds_free_text
 from haogua.tables.pieces import files_of, parquet_pieces, read_piece
 from haogua.tables.reading.expectation import Expectation
 from haogua.tables.reading.read import LoadedTable
@@ -159,6 +160,8 @@ def _sample(
         unusable = {name: why for name, why in unusable.items() if why.key not in ("roles.empty", "roles.constant")}
         in_head = unusable_columns(without(head.frame, recipe.drop), target)
         unusable |= {name: why for name, why in in_head.items() if why.key == "roles.row_number"}
+    texts = [own.name for own in without(sample, [target, *recipe.drop]) if holds_free_text(own)]
+    unusable |= dict.fromkeys([] if "categorical" in recipe.settings else texts, Phrase("text.left_out_of_shards"))
     data = make_labelled(sample, head.reading, notes, recipe, on_note, unusable)
     return data, rows[is_labelled.to_numpy()], sum(counts)
 

@@ -165,6 +165,8 @@ def _column_shift(file: NextFile, position: int, n_levels: int, noise: _Sampling
     cells, edges = column_cells(file.table, position), summary.bins.edges[position]
     reference, bins = summary.bins.counts[position], bins_of(edges, cells, has_levels=n_levels > 0)
     labels = _labels(column, edges, in_full=summary.are_periods[position])
+    if column.kind == "text":
+        labels[:NEW] = [label and Phrase("text.length_range", range=label) for label in labels[:NEW]]
     if summary.single_levels[position]:  # new levels are expected here, so they count with the rare ones
         bins[cells == UNSEEN] -= 1
         labels[NEW - 1] = Phrase("drift.rare_or_unseen")

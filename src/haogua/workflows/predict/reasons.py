@@ -1,5 +1,6 @@
 """Per-row feature attributions for any model: TreeSHAP values for trees, and otherwise feature ablation."""
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,15 +10,17 @@ from sklearn.base import is_classifier, is_regressor
 
 from haogua.algorithms.runtime.progress import report_step
 from haogua.display.blocks import Block, Note
-from haogua.display.cells import say
 from haogua.errors import InputError, quietly
 from haogua.estimators.base.contributions import TreeModel
 from haogua.estimators.base.estimator import Estimator
-from haogua.explain.evaluation.inspection import brief
-from haogua.explain.evaluation.worst_rows import for_or_against, leading_reasons_phrase
+from haogua.explain.base.words import words_towards
+from haogua.explain.evaluation.worst_rows import for_or_against, leading_reasons_phrase, reason_phrase
 from haogua.phrases import Language, Phrase
+from haogua.tables.cells import cells_of
 from haogua.tables.frames import as_frame
+from haogua.tables.free_text.cells import Texts
 from haogua.tables.levels import level_text, match_levels
+from haogua.tables.schema import Column
 from haogua.tables.steps import steps_of
 from haogua.validation.inspection_results import Reason
 from haogua.validation.outcomes import class_scores
@@ -39,6 +42,10 @@ class Effects(NamedTuple):
     are_shapley_values: bool
     directions: NDArray[np.int_] | None
     """For classes, whether each row's reasons are the cells that push towards that class, 1, or away from it, -1."""
+    texts: Sequence[Column] = ()
+    """The model's columns of free text."""
+    explained: list[str] | None = None
+    """The class that each row's attributions are for."""
 
 
 def effects_of(model: Any, X: pl.DataFrame, among: list[str] | None = None, pos_label: object = None) -> Effects:
@@ -70,7 +77,9 @@ def effects_of(model: Any, X: pl.DataFrame, among: list[str] | None = None, pos_
             values, together = _ablation_effects(steps, X, names, explained)
     # A row can be among the likeliest of a rare class without being predicted to be in it.
     directions = None if chosen is None else np.where((chosen == explained) | (together > 0), 1, -1)
-    return Effects(only(X, names), values, are_shapley_values, directions)
+    texts = [column for column in last.schema_.columns if column.text_features and column.name in names]
+    classes = None if explained is None or not texts else [level_text(label) for label in last.classes_[explained]]
+    return Effects(only(X, names), values, are_shapley_values, directions, texts, classes)
 
 
 def shapley_shares(model: Any, X: pl.DataFrame) -> dict[str, float]:
@@ -90,9 +99,18 @@ def leading_reasons(effects: Effects) -> list[list[Reason]]:
     strengths = np.abs(effects.values) if effects.directions is None else effects.values * effects.directions[:, None]
     orders, names = np.argsort(-strengths, axis=1, kind="stable")[:, :_MAX_REASONS], effects.cells.columns
     counts = np.take_along_axis(strengths, orders, axis=1) > _NEGLIGIBLE * np.abs(effects.values).max(axis=1)[:, None]
+    words = {}
+    for column in effects.texts:
+        at = names.index(column.name)
+        texts = Texts.of(cells_of(effects.cells.to_series(at), column.name))
+        words[at] = words_towards(column, texts, effects.explained, np.sign(effects.values[:, at]))
+    rows = zip(effects.cells.iter_rows(), effects.values, orders, counts, strict=True)
     return [
-        [Reason(names[at], cells[at], float(values[at])) for at in order[counted]]
-        for cells, values, order, counted in zip(effects.cells.iter_rows(), effects.values, orders, counts, strict=True)
+        [
+            Reason(names[at], cells[at], float(values[at]), words[at][row] if at in words else ())
+            for at in order[counted]
+        ]
+        for row, (cells, values, order, counted) in enumerate(rows)
     ]
 
 
@@ -133,7 +151,7 @@ def _reason_frame(by_row: list[list[Reason]], lang: Language) -> pl.DataFrame:
     columns = []
     for rank in range(_MAX_REASONS):
         reasons = [own[rank] if rank < len(own) else None for own in by_row]
-        texts = [one and f"{one.column} = {say(brief(one.cell), lang)}" for one in reasons]
+        texts = [one and reason_phrase(one, signed=False).say(lang) for one in reasons]
         columns.append(pl.Series(f"reason_{rank + 1}", texts, pl.String))
         columns.append(pl.Series(f"effect_{rank + 1}", [one and one.effect for one in reasons], pl.Float64))
     return pl.DataFrame(columns)

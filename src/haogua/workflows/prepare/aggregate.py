@@ -11,6 +11,7 @@ import polars as pl
 from haogua.errors import HaoguaWarning, InputError, warn
 from haogua.tables.cells import cells_of
 from haogua.tables.frames import as_frame
+from haogua.tables.free_text.detection import holds_free_text
 from haogua.tables.labels import label_columns
 from haogua.tables.rebuilding import free_names, table_like
 from haogua.workflows.common.names import check_columns, check_name
@@ -124,7 +125,7 @@ def _check_arguments(columns: list[str], keys: list[str], time: Any, every: Any,
 
 def _summary_pairs(frame: pl.DataFrame, summaries: Any, taken: set[str | None], is_log: bool) -> list[tuple[str, str]]:
     if summaries is None:
-        taken = taken.union(label_columns(frame))
+        taken = taken.union(label_columns(frame), (column.name for column in frame if holds_free_text(column)))
         columns = [column for column in frame if column.name not in taken and not column.dtype.is_nested()]
         summaries = {
             column.name: [*(("sum", "mean") if _is_summable(column) else ("distinct",)), *(("last",) if is_log else ())]

@@ -161,7 +161,7 @@ def _filled(table: Matched, columns: list[int], rows: Integers, by: Cells, chang
     for position in columns:
         column, numbers = table.schema.columns[position], table.numbers(position).copy()
         missing = np.isnan(numbers)
-        for group in members if missing.any() else ():
+        for group in members if missing.any() and column.kind != "text" else ():
             gaps, present = group[missing[group]], numbers[group[~missing[group]]]
             if len(gaps) and len(present):
                 is_level = column.kind in ("category", "boolean")

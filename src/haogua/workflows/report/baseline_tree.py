@@ -45,8 +45,13 @@ def fit_baseline_tree(
     groups: NDArray[np.intp],
     seed: int,
 ) -> BaselineTree | None:
-    """Fit a tree for each split, and one on all rows to display. Return None if a training split has only one class."""
+    """Fit a tree for each split, and one on all rows to display.
+
+    Return None if a training split has only one class, or if the table has no readable column.
+    """
     table = _readable(encode_to_fit(source_of(X), categorical or None, keep_integers_apart=True))
+    if table.texts:  # nothing else is left, and a split on a text's score is no rule that a reader could apply
+        return None
     classes, random = assessment.classes, np.random.default_rng(seed)
     max_rows = min(max(MAX_CELLS // table.values.shape[1], _MIN_ROWS), _MAX_ROWS)
     all_rows = np.arange(X.height)
@@ -80,8 +85,8 @@ def _has_a_threshold(model: Outcomes) -> bool:
 
 
 def _readable(table: Encoded) -> Encoded:
-    """Drop the high-cardinality columns, whose splits would be long lists of levels, unless there are no others."""
-    few = np.flatnonzero([len(column.levels) <= _MAX_LEVELS for column in table.schema.columns])
+    """Drop free text, and the categories whose splits would be long lists of levels, unless there are no others."""
+    few = np.flatnonzero([len(own.levels) <= _MAX_LEVELS and own.kind != "text" for own in table.schema.columns])
     return table.select(few) if len(few) else table
 
 

@@ -47,7 +47,9 @@ class Inspector:
         self._grouped = np.sort(self._random.permutation(X.height)[:_MAX_GROUPED_ROWS])
         grouped = X[self._grouped]
         self._groupings = [
-            group_rows(grouped.get_column(name), as_category=name in self._categorical) for name in self._tested
+            group_rows(grouped.get_column(name), as_category=name in self._categorical)
+            for name in self._tested
+            if name not in _texts_of(model)  # whose words are listed instead
         ]
         self._splits: list[Split] = []
         self._permutations: list[PermutationEffects] = []
@@ -82,7 +84,7 @@ class Inspector:
         shapley = {name: float(shares @ [fold.get(name, 0.0) for fold in self._shapley]) for name in importances}
         return Inspection(
             importances,
-            {name: dependence[name] for name in importances},
+            {name: dependence[name] for name in importances if name in dependence},
             _calibration(outcomes, assessment.positive, groups[scored]),
             self._mistakes,
             tree,
@@ -116,8 +118,8 @@ class Inspector:
         figures = target_matrix(outcomes.truth, len(outcomes.classes)), prediction_matrix(outcomes), _errors(outcomes)
         by_column = np.split(shifts, np.cumsum([len(one.groups) for one in self._groupings])[:-1])
         return {
-            name: dependence_on(grouping, rows, *figures, own)
-            for name, grouping, own in zip(self._tested, self._groupings, by_column, strict=True)
+            grouping.column.name: dependence_on(grouping, rows, *figures, own)
+            for grouping, own in zip(self._groupings, by_column, strict=False)
         }
 
 
@@ -144,6 +146,11 @@ def _categories_of(model: Any, X: pl.DataFrame) -> list[str]:
     schema = getattr(steps_of(model)[0], "schema_", None)
     named = {column.name for column in schema.columns if column.levels} if schema else set()
     return [column.name for column in X if column.name in named and column.dtype.is_numeric()]
+
+
+def _texts_of(model: Any) -> list[str]:
+    schema = getattr(steps_of(model)[0], "schema_", None)
+    return [schema.names[position] for position in schema.text_positions] if schema else []
 
 
 def _columns_to_test(model: Any, X: pl.DataFrame, y: pl.Series, seed: int) -> list[str]:

@@ -56,7 +56,7 @@ def plot_decision_regions(
     def predict(spots: slice) -> Any:
         ones = np.ones(spots.stop - spots.start)
         probes = {
-            column.name: _probe(column, varied[at][spots] if at in varied else ones * typical[at])
+            column.name: _probe(table, at, varied[at][spots] if at in varied else ones * typical[at])
             for at, column in enumerate(described)
         }
         return np.asarray(model.predict(table_like(X, probes, same_rows=False)))
@@ -96,7 +96,11 @@ def _chosen_pair(source: Source, table: Encoded, columns: Sequence[str | int] | 
     return pair
 
 
-def _probe(column: Column, values: Numbers) -> Cells:
+def _probe(table: Encoded, position: int, values: Numbers) -> Cells:
+    column = table.schema.columns[position]
+    if texts := table.texts.get(column.name):  # a text of the typical length
+        row = (table.cells[:, position] == values[0]).argmax()
+        return texts.take(np.full(len(values), row)).as_cells()
     return decoded_cells(column, np.rint(values) if column.levels else values)
 
 

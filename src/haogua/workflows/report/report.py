@@ -19,6 +19,7 @@ from haogua.phrases import Phrase
 from haogua.tables.alignment import refuse_other_orders
 from haogua.tables.encoding import positions_in
 from haogua.tables.frames import as_column, as_frame, source_of
+from haogua.tables.free_text.detection import with_declared_text
 from haogua.tables.steps import steps_of
 from haogua.tables.structure import NONE, Choice, RowStructure, find_structure
 from haogua.validation.folds import FoldPlan, fit_arguments, plan_folds
@@ -112,7 +113,8 @@ def report(
         method = [Phrase("report.as_told")]
         inputs = ReportInputs(model, table, target, rows, evaluation, inspection, method, found.blocks)
     else:
-        validator = Validator(model, table, target, structure, seed, {"pos_label": pos_label, "beta": beta})
+        declared = with_declared_text(table) if isinstance(steps_of(model)[0], Estimator) else table
+        validator = Validator(model, declared, target, structure, seed, {"pos_label": pos_label, "beta": beta})
         plans = validator.plan()
         found = _findings(table, target, structure, plans.main, classify=classify)
         if not is_fitted:

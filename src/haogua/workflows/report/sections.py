@@ -14,6 +14,7 @@ from haogua.display.working import Working
 from haogua.errors import ModelFileError
 from haogua.estimators.auto.estimators import AutoClassifier, AutoRegressor
 from haogua.explain.auto.leaderboard import chosen_families
+from haogua.explain.base.words import split_off_words
 from haogua.explain.evaluation.baseline_tree import baseline_tree_blocks
 from haogua.explain.evaluation.calibration import calibration_blocks, calibration_warning
 from haogua.explain.evaluation.inspection import dependence_blocks, importance_blocks, leading_columns, weak_spots
@@ -57,10 +58,10 @@ def whole_report(inputs: ReportInputs, reading: Sequence[Block], reproduction: S
     """Lay out the report: the verdict, then the evidence for it, and last the technical details."""
     evaluation, inspection, last = inputs.evaluation, inputs.inspection, steps_of(inputs.model)[-1]
     assessment, own = evaluation.assessment, last.explain()
-    comparison, own_blocks = [], list(own.blocks)
+    comparison, (own_blocks, words) = [], split_off_words(own.blocks)
     if isinstance(last, AutoClassifier | AutoRegressor):
         # The comparison has its own place in the report. What remains is a section for each model that was kept.
-        comparison, own_blocks = last.comparison_blocks(), [block for block in own.blocks if isinstance(block, Section)]
+        comparison, own_blocks = last.comparison_blocks(), [block for block in own_blocks if isinstance(block, Section)]
     simpler = baseline_tree_blocks(inspection.baseline_tree, assessment) if inspection.baseline_tree else []
     if simpler and inputs.scored is None:
         simpler.append(Note(Phrase("report.tree_had_other_rows")))
@@ -74,6 +75,7 @@ def whole_report(inputs: ReportInputs, reading: Sequence[Block], reproduction: S
         "mistakes": [*evaluation.mistakes, *calibration_blocks(inspection.calibration, assessment), *weak_grid],
         "relies_on": [
             *importance_blocks(inspection, assessment, inputs.X.width),
+            *words,
             *dependence_blocks(inspection, assessment),
         ],
         "simpler": simpler,

@@ -5,11 +5,13 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import polars as pl
 
 from haogua.display.blocks import Block, Grid, GridColumn, Note, Section
 from haogua.display.working import Working
 from haogua.errors import InputError
+from haogua.estimators.base.text import with_text_features
 from haogua.estimators.catalogue import estimator_class
 from haogua.phrases import Language, Phrase
 from haogua.storage.model_file import save
@@ -80,6 +82,7 @@ def read_unlabelled(path: str, request: Request, options: ReadOptions, on_note: 
     if aside is not None:
         left_out[aside] = Phrase("embed.set_aside")
     table = encode_to_fit(source_of(pl.DataFrame([column for column in wanted if column.name not in unusable])))
+    table = with_text_features(table, np.ones(table.n_rows))
     name = "-" if path == "-" else Path(path).name
     return InputTable(name, loaded, table, None if aside is None else frame.get_column(aside), left_out)
 

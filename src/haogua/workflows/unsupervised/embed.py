@@ -182,7 +182,7 @@ def _colours(cells: pl.Series) -> Colours:
     encoded = encode_to_fit(source_of(pl.DataFrame({"colour": cells.rename("colour")})))
     column, values = encoded.schema.columns[0], encoded.first_features()[:, 0].astype(np.float64)
     present = values[~np.isnan(values)]
-    if column.kind == "category" or len(np.unique(present)) <= MAX_SHOWN:
+    if column.kind in ("category", "text") or len(np.unique(present)) <= MAX_SHOWN:
         classes, names = coded_labels(cells, len(cells), "--color")
     else:
         ends = np.unique(np.quantile(present, np.arange(1, _N_QUANTILES + 1) / _N_QUANTILES, method="lower"))

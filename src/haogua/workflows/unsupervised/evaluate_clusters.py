@@ -14,6 +14,7 @@ from haogua.display.working import Working
 from haogua.errors import InputError
 from haogua.estimators.base.points import design_of_points
 from haogua.estimators.base.sparse_points import compact_points
+from haogua.estimators.base.text import with_text_features
 from haogua.estimators.base.training import RowMetadata, Unlabelled
 from haogua.explain.cluster.scores import contingency_blocks, score_grid, silhouette_verdict
 from haogua.phrases import Phrase
@@ -53,6 +54,7 @@ def evaluate_clusters(
     """
     refuse_other_orders(X=X, labels=labels, truth=truth)
     table = X if isinstance(X, Encoded) else encode_to_fit(source_of(X), categorical)
+    table = with_text_features(table, np.ones(table.n_rows))
     n_rows = len(table.values)
     rows = Unlabelled(table, RowMetadata(np.ones(n_rows)), np.ones(n_rows, bool))
     return evaluate_points(compact_points(table, design_of_points(rows.as_sharded(), scale=scale)), labels, truth)

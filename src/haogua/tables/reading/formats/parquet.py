@@ -54,7 +54,7 @@ def adjust_columns(frame: pl.DataFrame, codes: dict[str, list[str]], context: Re
 
 
 def _is_text(column: pl.Series) -> bool:
-    return column.dtype in (pl.String, pl.Categorical, pl.Enum)
+    return column.dtype.base_type() in (pl.String, pl.Categorical, pl.Enum)
 
 
 def _casts_to_text(column: pl.Series) -> bool:

@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 from haogua.errors import InputError
 from haogua.phrases import Phrase
 from haogua.tables.cells import KIND_OF_DTYPE
+from haogua.tables.free_text.detection import holds_free_text
 from haogua.tables.reading.expectation import ReadContext
 from haogua.tables.reading.grid import select_columns
 from haogua.tables.reading.missing import ALWAYS_NA, NA_VALUES, UNCALCULATED, blank_numeric_codes
@@ -277,6 +278,8 @@ class _ColumnReader:
         spellings = merge_spellings(values, parsed.counts.filter(kept))
         if levels:
             spellings = match_model_levels(values, levels).fill_null(spellings)
+        elif not values.equals(spellings) and holds_free_text(self.cells, self.name):
+            spellings = values  # remarks are not levels, and stay as they were written
         changed = values != spellings
         if changed.any():
             pairs = zip(values.filter(changed).head(100), spellings.filter(changed).head(100), strict=True)

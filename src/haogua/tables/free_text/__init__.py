@@ -1,0 +1,1 @@
+"""Free text: which columns hold it, its words and n-grams, and the features that a model makes of them."""
