@@ -57,6 +57,7 @@ nav:
       - Read and write tables: reading.md
       - Describe a table: describe.md
       - Prepare a table: preparing.md
+      - Use free text: text.md
       - Select columns: selection.md
       - Compare models: auto.md
       - Score a model: evaluation.md

@@ -18,12 +18,12 @@ from haogua.validation.search_results import CLASSIFIERS, REGRESSORS, Effort, Sk
 
 _SIMPLE = ("logistic", "ridge", "lasso", "naive-bayes", "cart")
 _QUICK = (*_SIMPLE, "boosting-screened", "boosting")
-_ALWAYS_WORTH_IT = ("lasso", "logistic", "ridge", "boosting-screened")
 _NEED_ONE_HOT = ("logistic", "ridge", "lasso", "knn", "boosting-on-linear", "svm", "mlp")
 _FEW_INDICATORS = 300
 _MAX_INDICATOR_CELLS = 10_000_000
 _MAX_SVM_CLASSES = 50
 _MIN_ROWS_TO_ENGINEER = 100
+_MORE_FOR_A_LINEAR_MODEL = 3
 _OFTEN_ZERO = 0.1
 _SKEWED = 1.0
 
@@ -127,6 +127,7 @@ def _skip_reason(name: str, shape: TableShape, effort: Effort) -> SkipReason | N
         return "too_many_levels"
     if name == "svm" and n_classes > _MAX_SVM_CLASSES:
         return "too_many_classes"
-    if name in _ALWAYS_WORTH_IT or (name == "boosting" and not _is_wide(shape)):
+    if name == "boosting-screened" or (name == "boosting" and not _is_wide(shape)):
         return None
-    return "too_costly" if estimated_cost(name, shape) > budget(shape, effort) else None
+    allowed = budget(shape, effort) * (_MORE_FOR_A_LINEAR_MODEL if name in ("lasso", "logistic", "ridge") else 1)
+    return "too_costly" if estimated_cost(name, shape) > allowed else None

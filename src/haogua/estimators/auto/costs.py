@@ -70,7 +70,7 @@ def estimated_cost(family: str, shape: TableShape) -> float:
     """Each formula is the family's order of growth, with constants that were timed. It may be off by half or double."""
     n, p, inputs, n_classes = shape.n_rows, shape.n_features, shape.n_inputs, shape.n_classes
     match family:
-        case "ridge":
+        case "ridge" | "lasso" if not n_classes:
             return 1.2e-9 * n * inputs * min(n, inputs)
         case "naive-bayes":
             return 5e-8 * n * p + 2e-5 * p
