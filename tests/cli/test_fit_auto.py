@@ -113,9 +113,8 @@ def test_any_model_of_a_number_gives_intervals_that_hold_on_the_next_file(haogua
 
 
 def test_the_metric_and_the_time_limit_reach_the_search(haogua):
-    run = haogua(
-        f"fit penguins.csv --target sex {QUICK} --metric f_beta --beta 3 --positive male --time-limit 600 --effort quick"
-    )
+    options = "--metric f_beta --beta 3 --positive male --time-limit 600 --effort quick"
+    run = haogua(f"fit penguins.csv --target sex {QUICK} {options}")
     model = hg.load("penguins.haogua")
     assert (model.metric, model.beta, model.pos_label_, model.effort) == ("f_beta", 3, "male", "quick")
     assert model.time_limit <= 600 / 6  # five folds and the saved model

@@ -85,3 +85,12 @@ def test_a_parquet_file_can_declare_free_text(haogua):
     words = X["remark"].str.replace_all(" ", "")
     X.with_columns(words.cast(pl.Categorical("free_text")), y=score).write_parquet("words.parquet")
     assert haogua("fit words.parquet --target y --model linear --json").json["columns"] == ["remark", "amount"]
+
+
+def test_a_blank_text_gets_a_warning_if_training_had_none(haogua):
+    X, score = remarks(300)
+    X.with_columns(y=score).drop_nulls("remark").write_csv("full.csv")
+    X.drop_nulls("remark").with_columns(pl.when(pl.int_range(pl.len()) != 3).then("remark")).write_csv("new.csv")
+    haogua("fit full.csv --target y --model ridge")
+    haogua("predict full.haogua new.csv -o out.csv")
+    assert pl.read_csv("out.csv")["warning"].is_not_null().arg_true().to_list() == [3]

@@ -245,3 +245,13 @@ def test_the_functions_on_tables_take_text():
     assert hg.distance(X[0], X[0], among=X) == 0 < hg.distance(X[0], reworded, among=X)
     pytest.importorskip("shap")
     assert model.shap_values(X[:2]).display_data[1, 0] == X["remark"][1]
+
+
+def test_the_words_of_one_period_do_not_pass_for_words_that_predict_the_next():
+    random, periods = np.random.default_rng(0), np.repeat(np.arange(20), 40)
+    words = ["".join(random.choice(list("abcdefghijklmnop"), 7)) for _ in range(220)]
+    X = {"note": [" ".join([words[period], *random.choice(words[20:], 8)]) for period in periods]}
+    y = random.normal(size=20)[periods] + random.normal(0, 0.3, 800)
+    model = hg.AutoRegressor(candidates=["ridge"])
+    assert model.fit(X, y, groups=range(800)).score(X, y) > 0.7
+    assert model.fit(X, y, groups=range(800), times=periods).winner_ == "baseline"

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
@@ -15,7 +16,7 @@ from sklearn.pipeline import Pipeline
 from haogua.algorithms.arrays import Integers
 from haogua.algorithms.data.splits import Split
 from haogua.distributed.tasks import cluster_map
-from haogua.errors import quietly
+from haogua.errors import InputError, quietly
 from haogua.phrases import Phrase
 from haogua.tables.summary.record import without_summaries
 from haogua.tables.target import encode_classes
@@ -134,18 +135,24 @@ def fit_on_fold(
 
     `searched` is the same search as fitted on another fold, whose choice is then refitted in place of a new search.
     """
-    n_classes = len(np.unique(_true_outcomes(y, classify=True).truth[training])) if is_classifier(estimator) else 0
-    model, X, y = DummyClassifier() if n_classes == 1 else clone(estimator), X[training], y[training]
+    one_class = is_classifier(estimator) and np.ptp(_true_outcomes(y, classify=True).truth[training]) == 0
+    model, X, y = DummyClassifier() if one_class else clone(estimator), X[training], y[training]
     groups = plan.groups[training] if plan.teaches_groups else None
     times = None if plan.time is None else plan.time[training]
     with without_summaries():
-        if not (_is_search(model) and _is_search(searched) and n_classes == len(getattr(searched, "classes_", ()))):
-            return model.fit(X, y, **fit_arguments(model, groups, times))
-        if not isinstance(model, Pipeline):
-            return searched.refit(X, y, groups=groups, times=times)
-        before = model[:-1]
-        X = before.fit_transform(X, y, **fit_arguments(before, groups, times))
-        return Pipeline([*before.steps, (model.steps[-1][0], searched[-1].refit(X, y, groups=groups, times=times))])
+        if _is_search(model) and _is_search(searched):
+            with suppress(InputError):  # these rows may not suit the choice, as with a class that the others lacked
+                return _refitted(model, searched, X, y, groups, times)
+        return model.fit(X, y, **fit_arguments(model, groups, times))
+
+
+def _refitted(model: Any, searched: Any, X: pl.DataFrame, y: pl.Series, groups: Any, times: Any) -> Any:
+    """The steps before the search come from the unfitted `model`."""
+    if not isinstance(model, Pipeline):
+        return searched.refit(X, y, groups=groups, times=times)
+    before = model[:-1]
+    X = before.fit_transform(X, y, **fit_arguments(before, groups, times))
+    return Pipeline([*before.steps, (model.steps[-1][0], searched[-1].refit(X, y, groups=groups, times=times))])
 
 
 def plan_for(estimator: Any, plan: FoldPlan, y: pl.Series) -> FoldPlan:

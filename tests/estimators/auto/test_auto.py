@@ -303,3 +303,15 @@ def test_a_minority_gets_a_threshold_if_next_to_none_of_it_would_be_found(signal
     model = hg.AutoClassifier(threshold="rare", candidates=["logistic"]).fit(X, y)
     assert (model.threshold_note() is not None) == is_moved
     assert model.predict(X)[y].mean() > 0.4
+
+
+def test_a_fold_whose_rows_do_not_suit_the_earlier_choice_gets_its_own_search(random):
+    X = pl.DataFrame({"x": random.normal(size=8000)})
+    y = np.exp(X["x"].to_numpy() / 4)
+    plan = plan_folds(X, pl.Series("y", y), stratify=False)
+    y[plan.splits[0].held_out[0]] = -0.1
+    logged = hg.EngineeredRegressor(hg.LinearRegression(), log_target=True)
+    model, y = hg.AutoRegressor(candidates=["ridge", ("logged", logged)]), pl.Series("y", y)
+    winners = []
+    cross_validate(model, X, y, plan_for(model, plan, y), on_fold=lambda fitted, *_: winners.append(fitted.winner_))
+    assert winners == ["logged", *["ridge"] * 4]

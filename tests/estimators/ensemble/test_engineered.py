@@ -79,3 +79,16 @@ def test_screening_ranks_columns_as_scikit_learn_does(random, tmp_path):
     assert "x40" in model.estimator_.schema_.names
     hg.save(model, tmp_path / "model")
     assert (hg.load(tmp_path / "model").predict_proba(X) == model.predict_proba(X)).all()
+
+
+def test_weights_by_class_do_not_leak_through_a_levels_count(random):
+    X = pl.DataFrame({"x": random.normal(size=4000), "code": random.integers(30, size=4000).astype(str)})
+    y = X["x"].to_numpy() + random.logistic(size=4000) > 2
+    model = hg.EngineeredClassifier(random_state=0).fit(X[:2000], y[:2000], np.where(y[:2000], 3.0, 0.6))
+    assert model.predict(X[2000:])[y[2000:]].mean() > 0.5
+
+
+def test_constraints_that_derived_columns_would_break_are_refused(random):
+    model = hg.EngineeredRegressor(hg.GradientBoostingRegressor(monotonic_cst=[1, 0]))
+    with pytest.raises(hg.InputError, match="monotonic_cst"):
+        model.fit(random.normal(size=(50, 2)), random.normal(size=50))

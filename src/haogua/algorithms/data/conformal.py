@@ -27,7 +27,7 @@ class HeldOutErrors:
     shares: Floats
     """The share of the weight up to and including each."""
     is_nonnegative: bool
-    """Whether no target was below 0. No interval then is."""
+    """Whether no target was below 0. No interval then is, unless its prediction is."""
 
     @property
     def highest_level(self) -> float:
@@ -39,14 +39,15 @@ class HeldOutErrors:
         tail = math.floor((count + 1) * (1 - level) / 2 + 1e-9)  # of n errors, the tail-th from each end
         ends = np.searchsorted(self.shares, [(tail - 0.5) / count, (count - tail + 0.5) / count]).clip(0, count - 1)
         bounds = predictions[:, None] + np.outer(np.interp(predictions, self.knots, self.scales), self.errors[ends])
-        return np.asarray(bounds.clip(0 if self.is_nonnegative else -np.inf))
+        return np.asarray(np.where(self.is_nonnegative & (predictions[:, None] >= 0), bounds.clip(0), bounds))
 
     def check(self) -> None:
-        for sorted_values, others in (self.knots, self.scales), (self.errors, self.shares):
-            require(sorted_values.ndim == 1 and len(sorted_values) >= 1, "held-out errors")
-            require_finite(np.array([sorted_values.min(), sorted_values.max()]), (2,), "held-out errors")
-            require_finite(others, sorted_values.shape, "held-out errors")
-            require((sorted_values[1:] >= sorted_values[:-1]) & (others[1:] > 0) & (others[0] > 0), "held-out errors")
+        require(self.knots.ndim == self.errors.ndim == 1 and min(len(self.knots), len(self.errors)) >= 1, "errors")
+        require_finite(self.scales, self.knots.shape, "scales of the errors")
+        require(self.scales > 0, "scales of the errors")
+        require(self.shares.shape == self.errors.shape, "shares of the errors")
+        for ascending in self.knots, self.errors, self.shares:
+            require(np.isfinite(ascending).all() and (ascending[1:] >= ascending[:-1]).all(), "order of the errors")
 
 
 def held_out_errors(predictions: Floats, truth: Floats, weights: Floats, all_targets: Floats) -> HeldOutErrors | None:

@@ -126,7 +126,9 @@ class _Auto(Supervised[AutoState]):
         constant = baseline_prediction(rows, np.arange(n_rows), fitted.leaderboard.metric)
         state = replace(fitted, members=members, constant=constant, n_rows=n_rows, rows_learned=[n_rows] * len(members))
         other._keep_for(X, training, state)
-        other.learned_ = replace(other.learned_, held_out_errors=learned.held_out_errors)
+        if errors := learned.held_out_errors:
+            errors = replace(errors, is_nonnegative=bool(training.y.min() >= 0))
+            other.learned_ = replace(other.learned_, held_out_errors=errors)
         return cast("Self", other)
 
     def explain(self) -> Working:

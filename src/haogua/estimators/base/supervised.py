@@ -87,7 +87,8 @@ class Supervised(Estimator[State]):
         if not isinstance(X, Encoded):  # an ensemble passes its members codes
             groups = None if groups is None else encode_groups(groups, table, codes, has_classes=bool(target.labels))
             times = None if times is None else encode_times(times, table.n_rows)
-        table = with_text_features(table, weights, Labels(target, codes, groups), again=not isinstance(X, Encoded))
+        labels = Labels(target, codes, groups, times)
+        table = with_text_features(table, weights, labels, again=not isinstance(X, Encoded))
         rows = self._rows_to_learn(table, RowMetadata(weights, groups, times, row_offsets(offset, table.n_rows)))
         return Training(rows.table, rows.metadata, rows.kept, target, codes if rows.kept.all() else codes[rows.kept])
 

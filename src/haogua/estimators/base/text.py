@@ -37,6 +37,7 @@ class Labels(NamedTuple):
     target: Target
     y: Floats
     groups: Integers | None = None
+    times: Floats | None = None
 
 
 def with_text_features(
@@ -55,7 +56,9 @@ def with_text_features(
     for position in positions:
         texts = table.texts[columns[position].name].compact()
         rows, wordings, together = _rows_to_learn(texts, weights, labels.groups if labels else None)
-        own_labels = labels and Labels(labels.target, labels.y[rows], together)
+        own_labels = labels and Labels(
+            labels.target, labels.y[rows], together, None if labels.times is None else labels.times[rows]
+        )
         learned, outputs = _learn(texts.take(rows), wordings, weights[rows], own_labels, _other_columns(table, rows))
         if columns[position].text_features in (None, learned):
             result = result.with_text_features(position, learned, _features_of(texts, learned, rows, outputs))
@@ -88,7 +91,7 @@ def _learn(
     matrix, weights = SparseProduct(counts[codes], spelling), weights / weights.mean()
     scored, fit = tuple[str, ...](), TextScores(np.zeros((len(vocabulary), 0)), np.zeros((len(codes), 0)))
     if labels and labels.groups is not None:
-        (scored, y), folds = _indicators(labels, weights), Relations(labels.groups).ranks(labels.y, 0) % _N_FOLDS
+        (scored, y), folds = _indicators(labels, weights), _folds(labels.y, labels.groups, labels.times)
         found = cross_fitted_scores(matrix, covariates_of(others, y), y, weights, folds, labels.groups)
         if found is None:
             return TextFeatures.none(vocabulary.n_texts), np.zeros((len(codes), 0))
@@ -98,6 +101,16 @@ def _learn(
     learned = TextFeatures(vocabulary, linear_map, matrix.means(weights) @ linear_map, scored)
     projected = matrix.times(linear_map[:, len(scored) :].astype(np.float64)) - learned.offsets[len(scored) :]
     return learned, np.hstack([fit.out_of_fold, projected])
+
+
+def _folds(y: Floats, groups: Integers, times: Floats | None) -> Integers:
+    """With times, each fold is a run of periods, or the words of one period would pass for words that predict."""
+    if times is not None:
+        _, firsts, members = np.unique(groups, return_index=True, return_inverse=True)
+        starts = np.nan_to_num(times, nan=-np.inf)[firsts][members]
+        if np.ptp(folds := np.searchsorted(np.sort(starts), starts) * _N_FOLDS // len(y)):
+            return folds
+    return Relations(groups).ranks(y, 0) % _N_FOLDS
 
 
 def _other_columns(table: Encoded, rows: Integers) -> Iterator[tuple[Floats, bool]]:
@@ -141,7 +154,7 @@ def _sample(groups: Integers, sizes: Integers) -> Integers:
 
 def _indicators(labels: Labels, weights: Floats) -> tuple[tuple[str, ...], Floats]:
     """The columns to regress on the text, with their names: the standardised target, or an indicator for each class."""
-    target, y, _ = labels
+    target, y = labels.target, labels.y
     if not target.labels:
         clipped = np.clip(y, *np.quantile(y, [_CLIPPED_SHARE, 1 - _CLIPPED_SHARE], method="nearest"))
         clipped = clipped if np.ptp(clipped) else y

@@ -143,9 +143,8 @@ def encode_levels(training: Training, seed: int) -> tuple[list[LevelStatistic], 
             own = (y == output).astype(np.float64) if n_classes else y
             statistics.append(LevelStatistic(feature, output, shrunken_means(levels, own, weights, size)))
             cross_fitted.append(cross_fitted_means(levels, own, weights, size, folds))
-        # A new row isn't among the rows counted, so a training row doesn't count itself either.
         statistics.append(LevelStatistic(feature, None, np.bincount(levels, weights, size).astype(np.float64)))
-        cross_fitted.append(statistics[-1].values[levels] - weights.clip(max=1))
+        cross_fitted.append(statistics[-1].values[levels])
     return statistics, cross_fitted
 
 

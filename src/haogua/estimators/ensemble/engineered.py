@@ -77,6 +77,9 @@ class _Engineered(HoldsOutRows[Engineered]):
 
     def _fit_with_derived(self, training: Training, default: Any) -> tuple[DerivedColumns, Member]:
         seed, n_threads, target = seed_of(self.random_state), threads_of(self.n_jobs), training.target
+        for name in "monotonic_cst", "interaction_cst":
+            if getattr(self.estimator, name, None) is not None:
+                raise InputError("ensemble_members.derived_break_constraints", name=name)
         is_wide = self.max_columns is not None and len(training.table.schema.columns) > self.max_columns
         derived = DerivedColumns([], [], screen_columns(training, self.max_columns or 0) if is_wide else None)
         screened = replace(training, table=derived.screened(training.table))

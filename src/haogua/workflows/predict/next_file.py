@@ -69,10 +69,13 @@ class NextFile:
         for position in self.kept:
             if position not in mismatched:
                 cells = column_cells(self.table, position)
-                if n_rows < MIN_CELLS and is_whole and self._is_newly_empty(position, cells):
-                    for row in range(n_rows):
-                        empty = Phrase("drift.cell_empty", column=schema.names[position])
-                        by_row[row].append(empty.say(lang))
+                if not self.summary.blank_shares[position]:
+                    is_empty = n_rows < MIN_CELLS and is_whole and np.isnan(cells).all()
+                    # A model leans on its text, and has no sound guess for a kind of row that it never saw.
+                    if is_empty or schema.columns[position].kind == "text":
+                        empty = Phrase("drift.cell_empty", column=schema.names[position]).say(lang)
+                        for row in np.flatnonzero(np.isnan(cells)).tolist():
+                            by_row[row].append(empty)
                 rows = np.flatnonzero(is_odd(self.summary, schema, position, cells))
                 for row, text in zip(rows.tolist(), self._texts(position, cells, rows, lang), strict=True):
                     by_row[row].append(text)
@@ -88,10 +91,6 @@ class NextFile:
         for row in np.flatnonzero(self.is_non_data_row).tolist():
             texts[row] = Phrase("drift.no_cells").say(lang)
         return pl.Series("warning", texts, pl.String)
-
-    def _is_newly_empty(self, position: int, cells: Floats) -> bool:
-        """Whether the column is empty, and was never missing in training. For a row or two, that is only a warning."""
-        return bool(np.isnan(cells).all() and not self.summary.blank_shares[position])
 
     def _texts(self, position: int, cells: Floats, rows: Any, lang: Language) -> list[str]:
         column, in_full = self.table.schema.columns[position], self.summary.are_periods[position]
