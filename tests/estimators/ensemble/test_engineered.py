@@ -92,3 +92,13 @@ def test_constraints_that_derived_columns_would_break_are_refused(random):
     model = hg.EngineeredRegressor(hg.GradientBoostingRegressor(monotonic_cst=[1, 0]))
     with pytest.raises(hg.InputError, match="monotonic_cst"):
         model.fit(random.normal(size=(50, 2)), random.normal(size=50))
+
+
+def test_columns_that_cannot_share_a_unit_are_not_added(random):
+    X = {
+        "rooms": random.integers(1, 8, 500),
+        "latitude": random.normal(52, 1, 500),
+        "area": random.uniform(30, 200, 500),
+    }
+    y = X["rooms"] + X["latitude"] + X["area"] / 30
+    assert set(hg.EngineeredRegressor(random_state=0).fit(X, y).derived_names_) == {"rooms*area", "rooms/area"}

@@ -8,7 +8,7 @@ import numpy as np
 from haogua.algorithms.arrays import Floats, Integers, require, require_finite
 from haogua.algorithms.data.design import learn_design
 from haogua.algorithms.feature_selection.screening import marginal_r_squared
-from haogua.algorithms.preprocessing.features import ARITHMETIC, NewFeature, combine
+from haogua.algorithms.preprocessing.features import ARITHMETIC, Arithmetic, NewFeature, combine
 from haogua.algorithms.preprocessing.target_encoding import (
     LevelStatistic,
     cross_fitted_means,
@@ -30,7 +30,7 @@ MAX_CLASSES_TO_ENCODE = 6
 
 _PAIRED_COLUMNS = 7
 _MIN_DISTINCT_VALUES = 6
-_MAX_RATIO_OF_SPREADS = 10  # beyond it a sum or a difference is nearly the wider column
+_MAX_RATIO_IN_A_SUM, _MIN_SPREAD_IN_A_PRODUCT = 6, 0.1
 _SCREENING_ROWS, _SCREENING_TREES, _MIN_SCREENING_ROUNDS = 3000, 40, 4
 _FOLDS = 5
 
@@ -153,14 +153,22 @@ def _largest(gains: Floats, count: int) -> list[int]:
 
 
 def _possible_pairs(table: Encoded, features: list[int]) -> list[NewFeature]:
-    """Two dates have only a difference, and a date and a number nothing."""
+    """The pairs that differ from both of their columns, and that a reader could make sense of.
+
+    Two dates have only a difference. Sums and differences need columns that could share a unit. A column that hardly
+    varies for its size, as a year or a latitude, would only rescale the other in a product or a ratio.
+    """
     is_date = {feature: table.schema.features[feature].part == "elapsed" for feature in features}
-    spreads = {own: np.ptp(np.nanquantile(table.values[:, own], [0.02, 0.98]) / 2) for own in features}
+    ends = {own: np.nanquantile(table.values[:, own] / 2, [0.02, 0.98]) for own in features}
     pairs = []
     for pair in itertools.combinations(features, 2):
-        narrower, wider = sorted(spreads[feature] for feature in pair)
-        operations = ARITHMETIC if wider / _MAX_RATIO_OF_SPREADS < narrower else ("product", "ratio")
+        spreads, sizes = np.array([(np.ptp(ends[own]), np.abs(ends[own]).max()) for own in pair]).T
+        operations: list[Arithmetic] = []
+        if all(own.max() / _MAX_RATIO_IN_A_SUM < own.min() for own in (spreads, sizes)):
+            operations += ["sum", "difference"]
+        if (spreads > _MIN_SPREAD_IN_A_PRODUCT * sizes).all():
+            operations += ["product", "ratio"]
         if n_dates := sum(is_date[feature] for feature in pair):
-            operations = ("difference",) if n_dates == 2 else ()
+            operations = ["difference"] if n_dates == 2 else []
         pairs += [NewFeature(operation, pair) for operation in operations]
     return pairs
