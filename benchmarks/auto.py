@@ -1,7 +1,7 @@
 """The held-out loss of `Auto*` beside other libraries at their defaults, on real tables.
 
     python -m benchmarks.auto losses.json catboost chimeraboost lightgbm xgboost boosting quick normal best
-    python -m benchmarks.auto timed.json --small --folds 1 --time-limit 60 best autogluon
+    python -m benchmarks.auto timed.json --small --folds 1 --time-limit 120 best autogluon
 
 The peers must be installed. Each result is added to the JSON file and not computed again, so the libraries may be run
 from different environments. The loss is log loss or RMSE, averaged over three folds.
@@ -24,7 +24,7 @@ from benchmarks.printing import markdown
 
 _EFFORTS = ("quick", "normal", "best")
 _PEERS = {"catboost": "CatBoost", "chimeraboost": "ChimeraBoost", "lightgbm": "LGBM", "xgboost": "XGB"}
-_MAX_SMALL_CELLS = 60_000
+_MAX_SMALL_CELLS = 25_000
 _MIN_PROBA = 1e-4
 
 
