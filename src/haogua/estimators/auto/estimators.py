@@ -298,7 +298,7 @@ class AutoClassifier(_Auto, Classifier[AutoState]):
         What the comparison optimises. "auto" is log loss, or with `beta` "f_beta", or with `resample` the AUC.
     effort : "quick", "normal" or "best"
         "quick" compares only the simple models and boosting. "best" searches over hyperparameters, scores more rows,
-        and averages several seeds of a blend's members, which takes ten to thirty times as long.
+        and averages several seeds of a blend's members, which takes about eight times as long.
     time_limit : float or None
         Seconds for the whole fit, after which the best so far is kept. Without it, the result repeats exactly.
     threshold : "auto", "rare" or float
