@@ -81,6 +81,18 @@ def test_a_cluster_that_goes_midway_is_named(work, fault, message, client):
         work(lambda: fault(client))
 
 
+def test_a_result_that_is_lost_before_it_is_fetched_is_not_waited_for_for_ever(client, monkeypatch):
+    wait_for = waiting.wait_for
+
+    def wait_and_lose(futures):
+        wait_for(futures)
+        dismiss_workers(client)
+
+    monkeypatch.setattr(waiting, "wait_for", wait_and_lose)
+    with pytest.raises(InputError, match="no workers"):
+        waiting.results_of([client.submit(abs, -1)])
+
+
 def test_a_command_does_not_wait_for_ever_for_a_first_worker(client):
     dismiss_workers(client)
     with pytest.raises(InputError, match="no workers"), connected(client.scheduler.address, None):

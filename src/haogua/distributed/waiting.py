@@ -1,7 +1,8 @@
 """Waiting for a cluster that may fail. Dask waits for ever for workers, and has many errors for a lost scheduler."""
 
+import asyncio
 from collections.abc import Iterator, Sequence
-from concurrent.futures import CancelledError
+from concurrent.futures import CancelledError, wait
 from contextlib import contextmanager, suppress
 from typing import Any
 
@@ -38,8 +39,22 @@ def wait_for(futures: Sequence[Future]) -> None:
 
 
 def results_of(futures: Sequence[Future]) -> list[Any]:
+    """A result can be lost with its worker while it is fetched, so the fetch is watched as the task was."""
+    if not futures:
+        return []
     wait_for(futures)
-    return list(futures[0].client.gather(futures)) if futures else []
+    client = futures[0].client
+
+    async def gather() -> Any:
+        return await client.gather(futures, asynchronous=True)
+
+    gathering = asyncio.run_coroutine_threadsafe(gather(), client.loop.asyncio_loop)
+    try:
+        while not wait([gathering], _POLL_SECONDS).done:
+            wait_for(futures)
+        return list(gathering.result())
+    finally:
+        gathering.cancel()
 
 
 @contextmanager
