@@ -57,6 +57,23 @@ def test_bars_are_as_long_as_their_values():
     assert [xs[0], xs[1], xs[6]] == pytest.approx([ticks["0"], ticks["3"], ticks["1"]], abs=0.1)
 
 
+def test_intervals_reach_their_ends_on_a_log_axis():
+    series = Series(["a", "b", "c"], [1, 2, 1], mark="intervals", low=[0.5, 1, None], high=[2, np.inf, None])
+    picture = ElementTree.fromstring(draw_chart(Chart("", "", "", [series], log_scale=True), "en", 0).svg)
+    xs = [float(x) for x in re.findall(r"[ML] (\S+)", picture.findall("path")[-1].get("d"))]
+    ticks = {text.text: float(text.get("x")) for text in picture.iter("text")}
+    assert xs[:3] == pytest.approx([ticks["0.5"], ticks["2"], ticks["1"]], abs=0.1)
+    assert ticks["2"] - ticks["1"] == pytest.approx(ticks["1"] - ticks["0.5"], abs=0.2)
+    assert len(xs) == 4
+    assert xs[3] > ticks["2"]
+
+
+@pytest.mark.parametrize(("low", "high"), [(0.98, 1.03), (0.4, 1.9), (0.02, 30), (1e-9, 1e12), (1e-300, 1e300)])
+def test_a_log_axis_of_any_width_has_a_few_ticks(low, high):
+    series = Series(["a"], [1], mark="intervals", low=[low], high=[high])
+    assert 2 <= len(labels(draw_chart(Chart("", "", "", [series], log_scale=True), "en", 0))) - 1 <= 9
+
+
 def test_points_take_the_colour_of_their_region():
     drawing = draw_chart(POINTS, "en", 0)
     assert [entry.label for entry in drawing.legend] == ["是", "否"]

@@ -68,12 +68,17 @@ class Grid:
 
 @dataclass(frozen=True)
 class Series:
-    """One set of marks on a chart. A `guide` is a dashed line to compare with; `bars` may have text for `x`."""
+    """One set of marks on a chart. A `guide` is a dashed line to compare with; `bars` may have text for `x`.
+
+    `intervals` make a forest plot: each name in `x` has a point at `y`, on a line from `low` to `high`.
+    """
 
     x: Values
     y: Values
     label: Text | None = None
-    mark: Literal["line", "steps", "points", "bars", "guide"] = "line"
+    mark: Literal["line", "steps", "points", "bars", "guide", "intervals"] = "line"
+    low: Values = ()
+    high: Values = ()
 
 
 @dataclass(frozen=True)
@@ -102,6 +107,8 @@ class Chart:
     series: Sequence[Series]
     caption: Text | None = None
     regions: Regions | None = None
+    log_scale: bool = False
+    """Whether the axis of `y` is logarithmic. Only for a chart whose `x` are names."""
 
 
 @dataclass(frozen=True)

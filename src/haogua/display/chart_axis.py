@@ -64,6 +64,22 @@ def axis_over(places: NDArray[np.float64], length: float, *, dated: bool, horizo
     return axis
 
 
+def log_axis_over(logs: NDArray[np.float64], length: float) -> Axis:
+    """A horizontal axis over base-10 logarithms, with the densest round ticks that fit in `length`."""
+    plain = axis_over(logs, length, dated=False, horizontal=True, margin=0.03)
+    low, high = max(plain.low, -300), min(plain.high, 300)
+    powers = range(int(np.floor(low)), int(np.ceil(high)) + 1)
+    choices = [_number_ticks(10**low, 10**high, count, False)[0] for count in (6, 3)] if high - low < 0.8 else []
+    choices += [[first * 10.0**power for power in powers for first in firsts] for firsts in ((1, 2, 5), (1, 3))]
+    choices += [[10.0**power for power in powers if power % step == 0] for step in (1, 2, 5, 10, 50, 200)]
+    for values in choices:
+        shown = [value for value in values if low <= np.log10(value) <= high]
+        axis = Axis(plain.low, plain.high, np.log10(shown).tolist(), [f"{value:.10g}" for value in shown])
+        if np.diff(axis.ticks).min(initial=np.inf) / (high - low) * length > axis.widest_label + FONT_SIZE / 2:
+            break
+    return axis
+
+
 def _number_ticks(low: float, high: float, max_ticks: int, whole: bool) -> tuple[list[float], list[str]]:
     locator = MaxNLocator(max_ticks, steps=[1, 2, 5, 10], integer=whole)
     ticks = [float(tick) for tick in locator.tick_values(low, high) if low <= tick <= high]

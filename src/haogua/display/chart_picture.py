@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 
 from haogua.display.blocks import Chart, Regions, Series, Text
 from haogua.display.cells import say
-from haogua.display.chart_axis import Axis, axis_over, is_dated, positions
+from haogua.display.chart_axis import Axis, axis_over, is_dated, log_axis_over, positions
 from haogua.display.chart_canvas import FONT_SIZE, figure_svg
 from haogua.display.drawing import GREY, Drawing, LegendEntry, colour, shortened
 from haogua.display.text import printable
@@ -31,7 +31,10 @@ _MAX_LEVELS_NAMED = 8
 
 @dataclass(frozen=True)
 class _Marks:
-    """A series in plot coordinates. Bars with names are horizontal, so their `x` and `y` are swapped."""
+    """A series in plot coordinates. Bars with names are horizontal, so their `x` and `y` are swapped.
+
+    Each of `intervals` is three places in a row: its low end, its point and its high end.
+    """
 
     mark: str
     colour: str
@@ -43,6 +46,8 @@ def draw_chart(chart: Chart, lang: Language, place: int) -> Drawing:
     colours, legend = _colours(chart, lang)
     names = list(dict.fromkeys(say(name, lang) for one in chart.series if _is_named(one) for name in one.x))
     marks = [_placed(one, shade, names, lang) for one, shade in zip(chart.series, colours, strict=True)]
+    if chart.log_scale:
+        marks = [replace(one, x=np.log10(np.where(one.x > 0, one.x, np.nan))) for one in marks]
     marks = _with_bars_outlined(marks, sideways=bool(names))
     x_axis, y_axis = _axes_over(marks, chart, names[:_MAX_NAMED_BARS], lang)
 
@@ -89,6 +94,9 @@ def _placed(series: Series, shade: str, names: list[str], lang: Language) -> _Ma
     row_of = {name: row for row, name in enumerate(names)}
     rows = positions([row_of[say(name, lang)] for name in series.x] if _is_named(series) else series.x)
     kept = rows < _MAX_NAMED_BARS
+    if series.mark == "intervals":
+        places = np.column_stack([positions(values) for values in (series.low, series.y, series.high)])
+        return _Marks(series.mark, shade, places[kept].ravel(), rows[kept].repeat(3))
     return _Marks(series.mark, shade, positions(series.y)[kept], rows[kept])
 
 
@@ -127,6 +135,8 @@ def _axes_over(marks: list[_Marks], chart: Chart, names: list[str], lang: Langua
     dated = any(is_dated(series.x) for series in chart.series)
     length = _WIDTH - y_axis.widest_label - 30
     x_axis = axis_over(np.concatenate([[], *across]), length, dated=dated, horizontal=True, margin=margin)
+    if chart.log_scale:
+        x_axis = log_axis_over(np.concatenate([[], *across]), length)
     if chart.regions and (levels := chart.regions.x_levels):
         x_axis = _with_levels(x_axis, levels, lang, length / (min(len(levels), _MAX_LEVELS_NAMED) + 1))
     return x_axis, y_axis
@@ -194,6 +204,9 @@ def _draw_marks(axes: Axes, marks: _Marks, all_points: int) -> None:
     if marks.mark == "bars":
         _add_path(axes, np.column_stack([marks.x, marks.y]), 5, facecolor=marks.colour, linewidth=0)
         return
+    if marks.mark == "intervals":
+        _draw_intervals(axes, marks)
+        return
     style: dict[str, Any] = {"linestyle": "-", "linewidth": 1.8, "marker": "", "solid_capstyle": "round"}
     if marks.mark == "guide":
         style |= {"linestyle": (0, (4, 3)), "linewidth": 1.2}
@@ -204,3 +217,14 @@ def _draw_marks(axes: Axes, marks: _Marks, all_points: int) -> None:
         style |= {"linestyle": "", "marker": "o", "markersize": size, "markeredgewidth": 0, "alpha": alpha}
         style |= {"markerfacecolor": marks.colour}
     axes.plot(marks.x, marks.y, color=marks.colour, clip_on=False, **style)
+
+
+def _draw_intervals(axes: Axes, marks: _Marks) -> None:
+    """Draw each interval with a square on it. One that has only one end runs to the edge of the chart."""
+    (low, middle, high), rows = marks.x.reshape(-1, 3).T, marks.y[::3]
+    left, right = axes.get_xlim()
+    corners = np.column_stack([np.nan_to_num(low, nan=left), rows, np.nan_to_num(high, nan=right), rows])
+    lines = corners[~(np.isnan(low) & np.isnan(high))].reshape(-1, 2)
+    _add_path(axes, lines, 2, fill=False, edgecolor=marks.colour, linewidth=1.6)
+    square = {"marker": "s", "markersize": 6, "markeredgewidth": 0, "markerfacecolor": marks.colour}
+    axes.plot(middle, rows, linestyle="", clip_on=False, **square)  # type: ignore[arg-type]

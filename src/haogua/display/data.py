@@ -97,6 +97,7 @@ def block_dict(block: Block, lang: Language) -> dict[str, Any]:
             content = {name: translated(getattr(block, name)) for name in ("title", "x_label", "y_label", "caption")}
             content["series"] = [
                 {"label": translated(one.label), "mark": one.mark, "x": json_values(one.x), "y": json_values(one.y)}
+                | ({"low": json_values(one.low), "high": json_values(one.high)} if one.mark == "intervals" else {})
                 for one in block.series
             ]
             if regions := block.regions:
