@@ -8,6 +8,8 @@ from numbers import Integral, Real
 
 import numpy as np
 
+from haogua.tables.bands import in_band_order
+
 _PLAIN_NUMBER = re.compile(r"[+-]?((0|[1-9][0-9]*)(\.[0-9]*)?|\.[0-9]+)([eE][+-]?[0-9]{1,2})?")
 _ZERO_DECIMALS = re.compile(r"(?<=[0-9])\.0+$")
 
@@ -33,7 +35,7 @@ def spells_number(text: str) -> bool:
 def in_natural_order(texts: Sequence[str]) -> list[str]:
     if all(spells_number(text) for text in texts):
         return sorted(texts, key=lambda text: (float(text), text))
-    return sorted(texts)
+    return in_band_order(texts) or sorted(texts)
 
 
 def match_levels(values: Sequence[object], levels: Sequence[object]) -> list[int | None]:

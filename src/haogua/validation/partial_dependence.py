@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 
 from haogua.algorithms.arrays import Floats, Integers
+from haogua.tables.bands import sorted_if_bands
 from haogua.validation.calibration import bands
 from haogua.validation.inspection_results import Dependence, ValueBin
 from haogua.validation.outcomes import Outcomes
@@ -46,7 +47,9 @@ def group_rows(column: pl.Series, *, as_category: bool) -> BinnedColumn:
     else:
         bin_of = np.full(len(counts), -1)
         most_frequent = np.argsort(-counts, kind="stable")[:_MAX_LEVELS]
-        bin_of[most_frequent] = np.arange(len(most_frequent))
+        levels = cells[in_order[(counts.cumsum() - counts)[most_frequent]]].to_list()
+        shown = sorted_if_bands(range(len(levels)), levels.__getitem__)
+        bin_of[most_frequent[shown]] = np.arange(len(shown))
     count = int(bin_of.max(initial=-1)) + 1
     codes = np.r_[count, bin_of][ranks]
     members = [in_order[codes[in_order] == code] for code in range(count)]

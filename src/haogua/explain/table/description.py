@@ -1,6 +1,7 @@
 """A table's profile as blocks: the findings first, then the target, then every column."""
 
 from collections.abc import Callable, Iterator, Sequence
+from operator import itemgetter
 from typing import Any, Literal
 
 import numpy as np
@@ -10,6 +11,7 @@ from haogua.display.blocks import Block, Chart, Grid, GridColumn, Note, Section,
 from haogua.display.cells import percent, round_alone
 from haogua.explain.table.findings import counted, finding_notes, worded
 from haogua.phrases import Phrase
+from haogua.tables.bands import sorted_if_bands
 from haogua.tables.profile.columns import ColumnProfile, Spread
 from haogua.tables.profile.repeats import MAX_CORRELATED_COLUMNS, correlated_pairs
 from haogua.tables.profile.table import TableProfile
@@ -145,7 +147,11 @@ def _truncated(cell: Any) -> Any:
 
 
 def _shape(column: ColumnProfile) -> list[int] | None:
-    return column.spread.counts if column.spread else [rows for _, rows in column.levels] or None
+    return (
+        column.spread.counts
+        if column.spread
+        else [rows for _, rows in sorted_if_bands(column.levels, itemgetter(0))] or None
+    )
 
 
 def _column_charts(profile: TableProfile) -> list[Block]:
@@ -158,7 +164,7 @@ def _column_charts(profile: TableProfile) -> list[Block]:
 
 
 def _level_bars(column: ColumnProfile) -> Chart:
-    levels, rows = zip(*column.levels[:_MAX_BARS], strict=True)
+    levels, rows = zip(*sorted_if_bands(column.levels[:_MAX_BARS], itemgetter(0)), strict=True)
     rest = len(column.cells) - column.missing - sum(rows)
     caption = worded("levels_cut", shown=len(levels), total=column.distinct, rows=counted(rest, "row"))
     series = Series([str(level) for level in levels], rows, mark="bars")

@@ -49,7 +49,7 @@ def _are_free_text(name: str, values: list[Any], count_rows: Callable[[], NDArra
     if not len(sizes) or sizes.mean() < _WORDS_UNDER_A_TEXT_NAME or is_named_as_personal(name):
         return False
     rows = count_rows().clip(max=MAX_COUNTED_ROWS)
-    if sizes.mean() >= _SENTENCE_WORDS or _is_named_as_text(name):
+    if sizes.mean() >= _SENTENCE_WORDS or is_named_as_text(name):
         rows = rows[sizes >= min(_PHRASE_WORDS, np.median(sizes))]
         are_new = np.count_nonzero(rows == 1) >= max(_MIN_SENTENCES, len(rows) / 2)
         return bool(are_new or (len(rows) >= _MIN_REPEATED_SENTENCES and rows.mean() <= _MAX_ROWS_PER_SENTENCE))
@@ -84,7 +84,7 @@ def with_declared_text(frame: pl.DataFrame) -> pl.DataFrame:
     return pl.DataFrame([declared(column) for column in frame])
 
 
-def _is_named_as_text(name: str) -> bool:
+def is_named_as_text(name: str) -> bool:
     words = words_of(name)
     return bool(_TEXT_NAME.search(words)) and not (_AUTHOR_NAME.search(words) or is_named_as_identifier(name))
 

@@ -13,6 +13,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from haogua.tables.bands import sorted_if_bands
 from haogua.tables.groups import MANY_LEVELS
 from haogua.tables.profile.columns import ColumnProfile
 from haogua.tables.profile.formulas import Formula, find_formula
@@ -216,4 +217,4 @@ def target_by_group(
     named = {f"figure_{place}": figure for place, figure in enumerate(figures)}
     groups = frame.group_by(group.alias("group")).agg(low=x.min(), high=x.max(), rows=pl.len(), **named)
     order = [pl.col("low").is_null(), -pl.col("figure_0") if column.levels else pl.col("low"), pl.col("low")]
-    return groups.sort(order).drop("group").rows()
+    return sorted_if_bands(groups.sort(order).drop("group").rows(), lambda group: group[0])

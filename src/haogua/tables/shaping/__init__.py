@@ -1,0 +1,1 @@
+"""Changing the rows and columns of a table after it is read."""
