@@ -74,6 +74,7 @@ nav:
       - Linear and logistic: linear.md
       - Poisson, gamma and Tweedie: glm.md
       - Bayesian regression: bayesian.md
+      - Credit scorecards: scorecard.md
       - Naive Bayes: naive-bayes.md
       - Neighbours: neighbors.md
       - Entropy and gain: information.md

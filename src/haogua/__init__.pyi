@@ -74,6 +74,7 @@ from .estimators.preprocessing.features import FeatureBuilder as FeatureBuilder
 from .estimators.preprocessing.imputer import Imputer as Imputer
 from .estimators.preprocessing.outliers import OutlierSmoother as OutlierSmoother
 from .estimators.preprocessing.scaler import Scaler as Scaler
+from .estimators.scorecard.classifier import ScorecardClassifier as ScorecardClassifier
 from .estimators.svm.svc_svr import SVC as SVC
 from .estimators.svm.svc_svr import SVR as SVR
 from .estimators.tree.c45 import C45Classifier as C45Classifier

@@ -9,7 +9,7 @@ from importlib.util import find_spec
 
 import numpy as np
 import polars as pl
-from sklearn.base import clone, is_regressor
+from sklearn.base import clone, is_classifier, is_regressor
 from sklearn.utils import get_tags
 
 from haogua.estimators.catalogue import CATALOGUE, class_of_kind
@@ -62,6 +62,8 @@ def mixed_table(n_rows, seed=0):
 
 
 def target_for(model, score):
+    if is_classifier(model) and not get_tags(model).classifier_tags.multi_class:
+        return np.where(score > np.quantile(score, 0.6), "高", "低")
     if is_regressor(model) and get_tags(model).target_tags.positive_only:
         return np.abs(score) + 0.5
     return (

@@ -19,7 +19,8 @@ def table_in(text):
 
 @pytest.mark.parametrize(("name", "task"), [(name, task) for name, tasks in MODELS.items() for task in tasks])
 def test_every_model_fits_reports_predicts_and_explains_a_row(haogua, name, task):
-    hg.read_table("penguins.csv")[::3].write_csv("some.csv")
+    table = hg.read_table("penguins.csv")[::3]
+    table.filter(name != "scorecard" or pl.col("species") != "Gentoo").write_csv("some.csv")  # it takes two classes
     target = "species" if task == "classify" else "body_mass_g"
     figures = haogua(f"fit some.csv --target {target} --model {name} --json").json
     assert figures["headline"]["standing"] == "better"

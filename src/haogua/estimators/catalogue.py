@@ -36,6 +36,7 @@ CATALOGUE = {
     "gamma_regressor": Entry("linear.glm", "GammaRegressor", "gamma", "regress"),
     "tweedie_regressor": Entry("linear.glm", "TweedieRegressor", "tweedie", "regress"),
     "logistic_regression": Entry("linear.logistic", "LogisticRegression", "logistic", "classify"),
+    "scorecard": Entry("scorecard.classifier", "ScorecardClassifier", "scorecard", "classify"),
     "knn_classifier": Entry("neighbors.knn", "KNeighborsClassifier", "knn", "classify"),
     "knn_regressor": Entry("neighbors.knn", "KNeighborsRegressor", "knn", "regress"),
     "naive_bayes": Entry("naive_bayes.classifier", "NaiveBayes", "naive-bayes", "classify"),

@@ -1,0 +1,1 @@
+"""Credit scorecards: supervised binning, weight of evidence, logistic regression and points."""

@@ -1,0 +1,206 @@
+"""Binning one feature against a binary target. As in credit scoring, its classes are "bad" and "good"."""
+
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from haogua.algorithms.arrays import Flags, Floats, Integers, require, require_finite
+from haogua.algorithms.scorecard.partition import best_partition, log_likelihood, weight_of_evidence
+
+_FINE_BINS = 40
+_PENALTY = 1.0
+_LEVEL_PENALTY = 1.0
+_MIN_ROWS = 30
+_CHI_SQUARED_95 = 3.84
+_ROUNDING = 1e-9
+
+
+@dataclass(frozen=True)
+class Bins:
+    """A feature's bins: its intervals or groups of levels, one for each special code, and last the missing."""
+
+    edges: Floats
+    """Of a number. Bin i holds `edges[i - 1] <= x < edges[i]`."""
+    special: Floats
+    """Of a number: values that belong to no interval."""
+    level_bins: Integers
+    """Of a category: each level's bin. It is empty for a number."""
+    good: Floats
+    bad: Floats
+    """The total weight of each class in each bin."""
+    woe: Floats
+
+    @property
+    def information_values(self) -> Floats:
+        return np.asarray((self.bad / self.bad.sum() - self.good / self.good.sum()) * self.woe)
+
+    def of(self, values: NDArray[Any]) -> Integers:
+        """Each value's bin."""
+        return _bins_of(np.asarray(values, np.float64), self.edges, self.special, self.level_bins, len(self.woe))
+
+    def reversed(self) -> "Bins":
+        return replace(self, good=self.bad, bad=self.good, woe=0.0 - self.woe)
+
+    def check(self, n_levels: int) -> None:
+        n_bins = self.woe.size
+        for values in self.good, self.bad, self.woe:
+            require_finite(values, (n_bins,), "bins")
+        for counts in self.good, self.bad:
+            require((counts >= 0).all() and 0 < counts.sum() < np.inf, "counts")
+        for values in self.edges, self.special:
+            require_finite(values, (0 if n_levels else values.size,), "edges")
+            require(values[1:] > values[:-1], "order of edges")
+        require(self.level_bins.shape == (n_levels,), "levels")
+        require((self.level_bins >= 0) & (self.level_bins < n_bins), "bins of levels")
+        require(n_levels or n_bins == len(self.edges) + len(self.special) + 2, "number of bins")
+
+
+class Limits(NamedTuple):
+    max_bins: int
+    min_bin_share: float
+    min_level_share: float
+
+
+class Request(NamedTuple):
+    """What the user has fixed for one feature."""
+
+    directions: tuple[int, ...]
+    """Those that the bad rate may take as a number rises: 1 is up, -1 down, and 0 any way."""
+    special: Floats
+    """Values, or codes of levels, in ascending order."""
+    edges: Floats | None = None
+    groups: Integers | None = None
+    """Each level's group."""
+
+    @property
+    def is_fixed(self) -> bool:
+        return self.edges is not None or self.groups is not None
+
+
+class Sample(NamedTuple):
+    is_bad: Flags
+    weights: Floats
+    totals: Floats
+    """The weight of the good rows, and of the bad."""
+
+    def tally(self, bins: Integers, n_bins: int) -> Floats:
+        """Shape (2, bins): the good, and the bad."""
+        return np.bincount(bins + n_bins * self.is_bad, self.weights, 2 * n_bins).reshape(2, n_bins).astype(np.float64)
+
+
+def bin_feature(
+    values: NDArray[Any], n_levels: int, sample: Sample, request: Request, limits: Limits
+) -> tuple[Bins, Integers]:
+    """The bins, and each row's bin."""
+    values = np.ascontiguousarray(values, np.float64)
+    edges, special, level_bins = np.empty(0), np.empty(0), np.empty(0, np.int64)
+    if n_levels:
+        counts = sample.tally(np.where(np.isnan(values), n_levels, values).astype(np.int64), n_levels + 1)
+        level_bins, n_own = _group_levels(counts[:, :-1], sample.totals, request, limits)
+        n_bins = n_own + 1
+    else:
+        edges, special = _choose_edges(values, sample, request, limits), request.special
+        n_bins = len(edges) + len(special) + 2
+    rows = _bins_of(values, edges, special, level_bins, n_bins)
+    good, bad = sample.tally(rows, n_bins)
+    woe = weight_of_evidence(good, bad, sample.totals)
+    apart = slice(n_bins - 1 - len(request.special), None)  # the bins that no least share applies to
+    woe[apart][_is_unproven(good[apart], bad[apart], sample.totals, limits)] = 0
+    return Bins(edges, special, level_bins, good, bad, woe), rows
+
+
+def _bins_of(values: Floats, edges: Floats, special: Floats, level_bins: Integers, n_bins: int) -> Integers:
+    is_missing = np.isnan(values)
+    if len(level_bins):
+        return np.append(level_bins, n_bins - 1)[np.where(is_missing, -1, values).astype(np.int64)]
+    bins = np.searchsorted(edges, values, side="right")
+    for own, code in enumerate(special, len(edges) + 1):
+        bins[values == code] = own
+    bins[is_missing] = n_bins - 1
+    return bins
+
+
+def _is_unproven(good: Floats, bad: Floats, totals: Floats, limits: Limits) -> Flags:
+    """Whether a bin has only a few rows, whose bad rate could well be that of all rows (a G-test at 5%)."""
+    shares = np.log(totals / totals.sum())
+    statistics = 2 * (log_likelihood(good, bad) - good * shares[0] - bad * shares[1])
+    is_small = good + bad < min(_MIN_ROWS, limits.min_bin_share * totals.sum()) * (1 - _ROUNDING)
+    return np.asarray(is_small & (statistics < _CHI_SQUARED_95))
+
+
+def _choose_edges(values: Floats, sample: Sample, request: Request, limits: Limits) -> Floats:
+    if request.edges is not None and request.directions not in ((1,), (-1,)):
+        return request.edges
+    rows = np.flatnonzero(~np.isnan(values) & ~np.isin(values, request.special))
+    if not len(rows):
+        return np.empty(0)
+    rows = rows[np.argsort(values[rows])]
+    ordered, weights = values[rows], sample.weights[rows]
+    candidates = _fine_edges(ordered, weights) if request.edges is None else request.edges
+    bins = np.repeat(np.arange(len(candidates) + 1), np.diff(np.r_[0, np.searchsorted(ordered, candidates), len(rows)]))
+    counts = Sample(sample.is_bad[rows], weights, sample.totals).tally(bins, len(candidates) + 1)
+    if request.edges is not None:  # only those that break the direction are removed
+        return candidates[best_partition(counts, sample.totals, request.directions, 0, counts.shape[1], 0) - 1]
+    min_weight = limits.min_bin_share * sample.totals.sum()
+    cuts = best_partition(counts, sample.totals, request.directions, min_weight, limits.max_bins, _PENALTY)
+    return candidates[cuts - 1]
+
+
+def _fine_edges(ordered: Floats, weights: Floats) -> Floats:
+    """The candidates: the roundest number in each fortieth of the rows, and one on each side of a frequent value."""
+    lasts = np.flatnonzero(ordered[1:] > ordered[:-1])
+    lower, upper = ordered[lasts], ordered[lasts + 1]
+    if len(lasts) <= _FINE_BINS:
+        return _roundest(lower, upper)
+    running = weights.cumsum()
+    places = running[lasts] * (_FINE_BINS / running[-1])
+    is_frequent = np.diff(places, prepend=0, append=_FINE_BINS) >= 1 - _ROUNDING
+    stands_alone = is_frequent[:-1] | is_frequent[1:]
+    is_first = (np.diff(np.floor(places + 0.5 + _ROUNDING)) > 0) | stands_alone[1:] | stands_alone[:-1]
+    return _roundest(lower[np.r_[True, is_first]], upper[np.r_[is_first, True]])
+
+
+def _roundest(lower: Floats, upper: Floats) -> Floats:
+    """In each interval (lower, upper], a number with as few digits as any."""
+    found = upper
+    with np.errstate(all="ignore"):  # an overflow fails the comparisons below
+        exponents = np.floor(np.log10(upper - lower))
+        # Dividing by an exact power of ten gives the very float that the decimal is read as.
+        times, over = 10 ** np.maximum(exponents, 0), 10 ** np.maximum(-exponents, 0)
+        for step in 1, 5, 10:
+            nearest = np.round(upper * over / times / step) * step
+            multiples = (nearest - step * (nearest * times / over > upper)) * times / over
+            found = np.where((lower < multiples) & (multiples <= upper), multiples, found)
+    return np.asarray(found + 0.0)
+
+
+def _group_levels(counts: Floats, totals: Floats, request: Request, limits: Limits) -> tuple[Integers, int]:
+    """Each level's bin, and the number of bins. A level without rows counts as missing, as an unseen one does."""
+    sizes, special = counts.sum(axis=0), request.special.astype(np.int64)
+    is_ordinary = sizes > 0 if request.groups is None else np.ones(len(sizes), bool)
+    is_ordinary[special] = False
+    groups = np.empty(0, np.int64)
+    if request.groups is not None:
+        groups = np.unique(request.groups[is_ordinary], return_inverse=True)[1]
+    elif is_ordinary.any():
+        groups = _merge_levels(counts[:, is_ordinary], totals, limits)
+    n_groups = int(groups.max(initial=-1)) + 1
+    level_bins = np.full(len(sizes), n_groups + len(special))
+    level_bins[is_ordinary], level_bins[special] = groups, n_groups + np.arange(len(special))
+    return level_bins, n_groups + len(special)
+
+
+def _merge_levels(counts: Floats, totals: Floats, limits: Limits) -> Integers:
+    """Pool the rare levels, sort by bad rate, and bin that order as a number's."""
+    is_rare = counts.sum(axis=0) < limits.min_level_share * totals.sum() * (1 - _ROUNDING)
+    units = np.unique(np.where(is_rare, -1, np.arange(len(is_rare))), return_inverse=True)[1]
+    good, bad = (np.bincount(units, own).astype(np.float64) for own in counts)
+    ranks = np.unique(weight_of_evidence(good, bad, totals).round(9), return_inverse=True)[1]
+    if ranks.max() > 2 * _FINE_BINS:
+        running = np.bincount(ranks, good + bad).cumsum()
+        ranks = np.unique(np.floor(running * (2 * _FINE_BINS / running[-1]) + _ROUNDING), return_inverse=True)[1][ranks]
+    fine = np.array([np.bincount(ranks, own) for own in (good, bad)], np.float64)
+    cuts = best_partition(fine, totals, (1,), limits.min_bin_share * totals.sum(), limits.max_bins, _LEVEL_PENALTY)
+    return np.searchsorted(cuts, ranks[units], side="right")

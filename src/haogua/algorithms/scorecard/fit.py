@@ -1,0 +1,127 @@
+"""Fitting a scorecard: bin, select, regress, and scale to points."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import expit
+
+from haogua.algorithms.arrays import Floats, Integers, Matrix
+from haogua.algorithms.data.parts import one_shard
+from haogua.algorithms.linear.logistic import LogisticParams, fit_logistic
+from haogua.algorithms.runtime.blas import one_blas_thread
+from haogua.algorithms.runtime.threads import map_in_order, threads_for
+from haogua.algorithms.scorecard.binning import Bins, Limits, Request, Sample, bin_feature
+from haogua.algorithms.scorecard.card import Characteristic, Outcome, Scale, Scorecard
+
+_C = 1.0
+_MIN_Z = 1.0
+_STEPS_PER_CELL = 60
+
+
+class Selection(NamedTuple):
+    min_iv: float
+    max_correlation: float
+
+
+@one_blas_thread()
+def fit_scorecard(
+    values: Matrix,
+    level_counts: Integers,
+    y: Floats,
+    weights: Floats,
+    bad_class: int,
+    requests: Mapping[int, Request],
+    limits: Limits,
+    selection: Selection,
+    scale: Scale,
+    n_threads: int,
+) -> Scorecard:
+    """Only the features in `requests` are considered. Those with fixed bins face no test but that of the sign."""
+    is_bad = y == bad_class
+    sample = Sample(is_bad, weights, np.bincount(is_bad, weights, 2).astype(np.float64))
+
+    def binned(feature: int) -> tuple[Bins, Integers]:
+        bins, rows = bin_feature(values[:, feature], int(level_counts[feature]), sample, requests[feature], limits)
+        return bins, rows.astype(np.min_scalar_type(len(bins.woe)))
+
+    threads = threads_for(_STEPS_PER_CELL * len(y) * len(requests), n_threads)
+    found = dict(zip(requests, map_in_order(binned, requests, threads), strict=True))
+    iv = {feature: round(float(bins.information_values.sum()), 9) for feature, (bins, _) in found.items()}
+    card = {}
+    for feature in sorted(found, key=lambda feature: -iv[feature]):
+        bins, is_weak = found[feature][0], iv[feature] < selection.min_iv and not requests[feature].is_fixed
+        outcome: Outcome = "one_bin" if iv[feature] <= 0 else "weak" if is_weak else "kept"
+        card[feature] = Characteristic(feature, bins, outcome, 0.0, np.zeros(len(bins.woe), np.int64))
+
+    features = [feature for feature, one in card.items() if one.outcome == "kept"]
+    features.sort(key=lambda feature: not requests[feature].is_fixed)
+    is_fixed = [requests[feature].is_fixed for feature in features]
+    woe = np.empty((len(features), len(y)))
+    for own, (bins, rows) in zip(woe, map(found.__getitem__, features), strict=True):
+        bins.woe.take(rows, out=own)
+    rivals = _rivals(woe, weights, selection.max_correlation, is_fixed)
+    for place, rival in rivals.items():
+        card[features[place]] = replace(card[features[place]], outcome="correlated", rival=features[rival])
+    places = [place for place in range(len(features)) if place not in rivals]
+    intercept, coefficients, dropped = _regress(woe, places, sample, is_fixed, n_threads)
+    for place, coefficient in coefficients.items():
+        card[features[place]] = replace(card[features[place]], coefficient=coefficient)
+    for place, outcome in dropped.items():
+        card[features[place]] = replace(card[features[place]], outcome=outcome)
+    return Scorecard(tuple(card.values()), bad_class, intercept, scale).with_points()
+
+
+def _rivals(woe: Floats, weights: Floats, max_correlation: float, is_fixed: list[bool]) -> dict[int, int]:
+    """For each row of `woe` that is too correlated with an earlier one that stays, that earlier one."""
+    shares = weights / weights.sum()
+    centred = woe - (woe @ shares)[:, None]
+    centred *= np.sqrt(shares)
+    covariances = centred @ centred.T
+    spreads = np.sqrt(covariances.diagonal())
+    correlations = (np.abs(covariances) / spreads / spreads[:, None]).round(9)
+    rivals, staying = {}, list[int]()
+    for place, own in enumerate(correlations):
+        if not is_fixed[place] and own[staying].max(initial=0) > max_correlation:
+            rivals[place] = staying[own[staying].argmax()]
+        else:
+            staying.append(place)
+    return rivals
+
+
+def _regress(
+    woe: Floats, places: list[int], sample: Sample, is_fixed: list[bool], n_threads: int
+) -> tuple[float, dict[int, float], dict[int, Outcome]]:
+    """Logistic regression on these rows of `woe`, with backward elimination: intercept, coefficients, dropped."""
+    dropped, y = dict[int, Outcome](), sample.is_bad.astype(np.float64)
+    prior, terms = float(np.log(sample.totals[1] / sample.totals[0])), None
+    while places:
+        design = np.ascontiguousarray(woe[places].T)
+        params = LogisticParams(_C, np.ones(len(places)), True, "newton", 1e-8, 100, n_threads)
+        earlier = None if terms is None else terms[None]
+        terms = fit_logistic(one_shard(design, sample.weights, y), 2, params, earlier).terms[0]
+        covariance, n_fitted = _covariance(design, terms, sample.weights), len(places)
+        # Between refits, each removal is applied to the quadratic approximation (Lawless and Singhal, 1978).
+        while places:
+            z = terms[1:] / np.sqrt(covariance.diagonal()[1:])
+            fails = z <= [0 if is_fixed[place] else _MIN_Z for place in places]
+            if not fails.any():
+                break
+            worst = int(np.where(fails, z.round(9), np.inf)[::-1].argmin())  # of a tie, the less informative
+            worst = len(places) - worst
+            dropped[places.pop(worst - 1)] = "wrong_sign" if terms[worst] < 0 else "adds_little"
+            along, others = covariance[worst] / covariance[worst, worst], np.arange(len(terms)) != worst
+            terms = (terms - along * terms[worst])[others]
+            covariance = (covariance - np.outer(along, covariance[worst]))[np.ix_(others, others)]
+        if len(places) == n_fitted:
+            return float(terms[0]), dict(zip(places, terms[1:].tolist(), strict=True)), dropped
+    return prior, {}, dropped
+
+
+def _covariance(design: Floats, terms: Floats, weights: Floats) -> Floats:
+    """Of the intercept and the coefficients: the inverse Hessian of the penalised loss."""
+    chances = expit(terms[0] + design @ terms[1:])
+    roots = np.sqrt(weights * chances * (1 - chances))
+    weighted = np.column_stack([roots, design * roots[:, None]])
+    return np.asarray(np.linalg.pinv(weighted.T @ weighted + np.diag(np.arange(len(terms)) > 0) / _C, hermitian=True))
