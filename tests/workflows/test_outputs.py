@@ -29,7 +29,7 @@ def files():
 )
 def test_the_report_goes_beside_the_model(table, output, model, report):
     destinations = fit_destinations(table, output)
-    assert (destinations.model, destinations.report) == (Path(model), Path(report))
+    assert (destinations.model, *destinations.reports) == (Path(model), Path(report))
 
 
 def test_an_older_model_and_its_report_get_the_same_number():

@@ -49,7 +49,7 @@ class Console:
     def deliver(
         self, working: "Working", page: str | None, as_json: bool, figures: Callable[[], Json] | None = None
     ) -> None:
-        """Save a working as a page if asked, and print it as text or JSON. `figures` replaces its default JSON."""
+        """Save a working if asked, and print it as text or JSON. `figures` replaces its default JSON."""
         if page is not None:
             working.save(page, self.lang)
         if as_json:

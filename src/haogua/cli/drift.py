@@ -1,7 +1,7 @@
 """`haogua drift`."""
 
 from haogua.cli.console import Console
-from haogua.cli.options import AsJson, ModelFile, Page, Tables
+from haogua.cli.options import AsJson, ModelFile, Page, Tables, Title
 from haogua.phrases import Phrase
 from haogua.tables.reading.record import ReadOptions
 from haogua.workflows.common.outputs import check_page
@@ -11,6 +11,7 @@ def drift(
     model_file: ModelFile,
     table: Tables,
     page: Page = None,
+    title: Title = None,
     as_json: AsJson = False,
     *,
     console: Console,
@@ -23,4 +24,4 @@ def drift(
     check_page(page, inputs=[model_file, *files_of(table)])
     with console.progress(Phrase("command.predicting")):
         found = drift_in_file(load(model_file), table, options, console.note)
-    console.deliver(found, page, as_json, found.figures)
+    console.deliver(found.with_title(title), page, as_json, found.figures)

@@ -5,7 +5,7 @@ from typing import Annotated
 from typer import Option
 
 from haogua.cli.console import Console
-from haogua.cli.options import AsJson, Drop, Seed, Table
+from haogua.cli.options import AsJson, Drop, Reports, Seed, Table, Title
 from haogua.cli.unlabelled import Output, SetParams, checked_destinations, deliver
 from haogua.tables.reading.record import ReadOptions
 from haogua.workflows.common.models import parse_settings
@@ -21,13 +21,15 @@ def embed(
     settings: SetParams = None,
     drop: Drop = None,
     output: Output = None,
+    reports: Reports = None,
+    title: Title = None,
     seed: Seed = 0,
     as_json: AsJson = False,
     *,
     console: Console,
     options: ReadOptions,
 ) -> None:
-    destinations = checked_destinations(table, output, "map", as_json, with_model=False)
+    destinations = checked_destinations(table, output, reports or (), "map", as_json, with_model=False)
     request = Request(method, color, tuple(drop or ()), parse_settings(settings or []), seed)
 
     from haogua.workflows.unsupervised.common import write_results
@@ -36,5 +38,6 @@ def embed(
     with console.progress() as begin:
         result = embed_table(table, request, options, on_note=console.note, on_stage=begin)
         rows = result.read.with_results(result.coordinates(), destinations.table)
-        renamed = write_results(destinations, rows, result.page(), console.lang)
-    deliver(console, destinations, renamed, rows, result.figures(console.lang) if as_json else result.summary())
+        renamed = write_results(destinations, rows, result.page().with_title(title), console.lang)
+    shown = result.figures(console.lang) if as_json else result.summary().with_title(title)
+    deliver(console, destinations, renamed, rows, shown)

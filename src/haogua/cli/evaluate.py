@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Option
 
 from haogua.cli.console import Console
-from haogua.cli.options import AsJson, Beta, Force, ModelFile, Page, Positive, Table
+from haogua.cli.options import AsJson, Beta, Force, ModelFile, Page, Positive, Table, Title
 from haogua.phrases import Phrase
 from haogua.tables.reading.record import ReadOptions
 from haogua.workflows.common.outputs import check_page
@@ -20,6 +20,7 @@ def evaluate(
     beta: Beta = 2.0,
     force: Force = False,
     page: Page = None,
+    title: Title = None,
     as_json: AsJson = False,
     *,
     console: Console,
@@ -47,4 +48,4 @@ def evaluate(
             if not file.mismatches and (count := file.warnings(console.lang).count()):
                 console.note(Phrase("drift.rows_unusual", count=count, rows=frame.height))
     console.note(Phrase("command.use_new_rows"))
-    console.deliver(evaluation, page, as_json, evaluation.figures)
+    console.deliver(evaluation.with_title(title), page, as_json, evaluation.figures)

@@ -5,7 +5,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from haogua.cli.console import Console
-from haogua.cli.options import AsJson, ModelFile, Page
+from haogua.cli.options import AsJson, ModelFile, Page, Title
 from haogua.errors import InputError
 from haogua.phrases import Phrase
 from haogua.tables.reading.record import ReadOptions
@@ -17,6 +17,7 @@ def explain(
     table: Annotated[str | None, Argument(metavar="[TABLE]", help="command.rows_table_help")] = None,
     row: Annotated[int | None, Option("--row", metavar="N", help="command.row_help")] = None,
     page: Page = None,
+    title: Title = None,
     as_json: AsJson = False,
     *,
     console: Console,
@@ -39,4 +40,4 @@ def explain(
             frame, _, notes = read_with_record(table, options, like=model)
             console.note(*notes)
             working = row_working(model, frame, row)
-    console.deliver(working, page, as_json)
+    console.deliver(working.with_title(title), page, as_json)

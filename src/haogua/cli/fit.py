@@ -14,12 +14,14 @@ from haogua.cli.options import (
     Impute,
     Outliers,
     Positive,
+    Reports,
     Scale,
     Scheduler,
     Seed,
     Tables,
     Target,
     Task,
+    Title,
     Workers,
     on_cluster,
 )
@@ -62,6 +64,8 @@ def fit(
         list[str] | None, Option("--decreasing", metavar="COL", help="command.decreasing_help")
     ] = None,
     output: Annotated[str | None, Option("-o", "--output", metavar="MODEL", help="command.model_output_help")] = None,
+    reports: Reports = None,
+    title: Title = None,
     positive: Positive = None,
     beta: Beta = 2.0,
     seed: Seed = 0,
@@ -76,7 +80,7 @@ def fit(
     from haogua.workflows.fit import run
 
     files, cluster = files_of(table), on_cluster(scheduler, workers)
-    destinations = fit_destinations(_name_of_pattern(table) if is_many(table) else table, output)
+    destinations = fit_destinations(_name_of_pattern(table) if is_many(table) else table, output, reports or ())
     check_destination(str(destinations.model), inputs=files)
     recipe = Recipe(
         target,
@@ -102,14 +106,15 @@ def fit(
         result = run.fit(table, recipe, Progress(console.note, begin))
         from haogua.workflows.fit.report import fit_figures, fit_summary, save_with_report
 
-        renamed = save_with_report(result, destinations, console.lang)
+        renamed = save_with_report(result, destinations, console.lang, title)
     console.note_renamed(renamed)
-    written = {"model_file": str(destinations.model), "report_file": str(destinations.report)}
+    model_file, report_files = str(destinations.model), list(map(str, destinations.reports))
     if as_json:
+        written = {"model_file": model_file, "report_file": report_files[0], "report_files": report_files}
         console.show_json(fit_figures(result, console.lang) | written)
     else:
-        console.show(fit_summary(result))
-    console.tell(Phrase("command.wrote_model", **written))
+        console.show(fit_summary(result).with_title(title))
+    console.tell(Phrase("command.wrote_model", model_file=model_file, report_file=report_files))
 
 
 def _name_of_pattern(table: str) -> str:

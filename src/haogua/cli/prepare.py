@@ -5,12 +5,12 @@ from typing import Annotated, Any
 from typer import Option
 
 from haogua.cli.console import Console
-from haogua.cli.options import AsJson, Impute, Outliers, Scale, Seed, Table
+from haogua.cli.options import AsJson, Impute, Outliers, Scale, Seed, Table, Title
 from haogua.errors import InputError
 from haogua.files import written_together
 from haogua.phrases import Phrase
 from haogua.tables.reading.record import ReadOptions
-from haogua.workflows.common.outputs import check_destination, check_page
+from haogua.workflows.common.outputs import check_destination, check_pages, check_table_output
 
 
 def _option(name: str, metavar: str | None = None) -> Any:
@@ -43,7 +43,8 @@ def prepare(
     scale: Scale = None,
     save_as: Annotated[str | None, _option("save", "STEPS")] = None,
     using: Annotated[str | None, _option("using", "STEPS")] = None,
-    page: Annotated[str | None, _option("report", "PAGE")] = None,
+    reports: Annotated[list[str] | None, _option("report", "FILE")] = None,
+    title: Title = None,
     seed: Seed = 0,
     as_json: AsJson = False,
     *,
@@ -51,14 +52,13 @@ def prepare(
     options: ReadOptions,
 ) -> None:
     from haogua.storage.model_file import load, save
-    from haogua.tables.writing import check_writable_format, csv_bytes, write_table
+    from haogua.tables.writing import csv_bytes, write_table
     from haogua.workflows.prepare.prepare import ColumnPlan, RowPlan, prepare_table
 
     inputs = [table, *(hierarchies or ()), *([using] if using else ())]
-    check_page(page, inputs)
+    check_pages(reports or (), inputs, others=[output, save_as])
     if output != "-":
-        check_destination(output, inputs)
-        check_writable_format(output)
+        check_table_output(output, inputs)
     elif as_json:
         raise InputError("prepare.json_with_csv")
     if save_as is not None:
@@ -92,11 +92,11 @@ def prepare(
                 write_table(result.table, output)
             if save_as is not None:
                 save(result.steps, save_as)
-            if page is not None:
-                result.working.save(page, console.lang)
+            for path in reports or ():
+                result.working.with_title(title).save(path, console.lang)
     if output == "-":
         console.show_csv(csv_bytes(result.table))
     else:
-        console.deliver(result.working, None, as_json)
-    if written := [path for path in (output, save_as, page) if path not in (None, "-")]:
+        console.deliver(result.working.with_title(title), None, as_json)
+    if written := [path for path in (output, save_as, *(reports or ())) if path not in (None, "-")]:
         console.tell(Phrase("prepare.wrote", paths=written))

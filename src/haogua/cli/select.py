@@ -5,11 +5,12 @@ from typing import Annotated
 from typer import Option
 
 from haogua.cli.console import Console
-from haogua.cli.options import AsJson, Drop, Seed, Table, Target, Task
+from haogua.cli.options import AsJson, Drop, Seed, Table, Target, Task, Title
+from haogua.files import written_together
 from haogua.phrases import Phrase
 from haogua.tables.reading.record import ReadOptions
 from haogua.workflows.common.models import DEFAULT_SELECTOR, SELECTORS, parse_settings
-from haogua.workflows.common.outputs import check_destination, check_page
+from haogua.workflows.common.outputs import check_pages, check_table_output
 from haogua.workflows.common.recipe import Recipe
 
 
@@ -24,28 +25,34 @@ def select(
     task: Task = None,
     drop: Drop = None,
     output: Annotated[str | None, Option("-o", "--output", metavar="FILE", help="selection.output_help")] = None,
-    page: Annotated[str | None, Option("--report", metavar="PAGE", help="selection.report_help")] = None,
+    reports: Annotated[list[str] | None, Option("--report", metavar="FILE", help="selection.report_help")] = None,
+    title: Title = None,
     seed: Seed = 0,
     as_json: AsJson = False,
     *,
     console: Console,
     options: ReadOptions,
 ) -> None:
-    from haogua.tables.writing import check_writable_format, write_table
+    from haogua.tables.writing import write_table
     from haogua.workflows.prepare.select import select_from_file
 
-    check_page(page, inputs=[table])
+    check_pages(reports or (), inputs=[table], others=[output])
     if output is not None:
-        check_destination(output, inputs=[table])
-        check_writable_format(output)
+        check_table_output(output, inputs=[table])
     parameters = parse_settings(settings or [])
     recipe = Recipe(target, settings=parameters, task=task, drop=tuple(drop or ()), seed=seed, reading=options)
 
     with console.progress(Phrase("selection.selecting")):
         result = select_from_file(table, recipe, method, keep, console.note)
-        if output is not None:
-            write_table(result.table, output)
+        working = result.working.with_title(title)
+        with written_together():
+            if output is not None:
+                write_table(result.table, output)
+            for path in reports or ():
+                working.save(path, console.lang)
     figures = {"method": method, "kept": result.kept, "dropped": result.dropped}
-    console.deliver(result.working, page, as_json, lambda: figures | result.working.to_dict(console.lang))
+    console.deliver(working, None, as_json, lambda: figures | working.to_dict(console.lang))
+    if reports:
+        console.tell(Phrase("command.wrote_page", path=reports))
     if output is not None:
         console.tell(Phrase("selection.wrote_table", path=output))

@@ -1,5 +1,6 @@
 """The options and the final output that `embed` and `cluster` share."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -20,15 +21,11 @@ Output = Annotated[str | None, Option("-o", "--output", metavar="FILE", help="em
 
 
 def checked_destinations(
-    table: str, output: str | None, suffix: str, as_json: bool, *, with_model: bool
+    table: str, output: str | None, reports: Sequence[str], suffix: str, as_json: bool, *, with_model: bool
 ) -> Destinations:
-    from haogua.tables.writing import check_writable_format
-
     if output == "-" and as_json:
         raise InputError("embed.json_with_csv")
-    if output is not None and output != "-":
-        check_writable_format(output)
-    return destinations_for(table, output, suffix, with_model=with_model)
+    return destinations_for(table, output, reports, suffix, with_model=with_model)
 
 
 def deliver(
@@ -47,4 +44,4 @@ def deliver(
         console.show_json(result | destinations.names())
     else:
         console.show(result)
-    console.tell(Phrase("embed.wrote", paths=list(destinations.names().values())))
+    console.tell(Phrase("embed.wrote", paths=destinations.paths))

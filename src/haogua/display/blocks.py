@@ -17,6 +17,10 @@ Text: TypeAlias = Phrase | str
 Values: TypeAlias = Sequence[Any] | NDArray[Any]
 
 
+class NumberText(str):
+    """A number written out, in a grid's column of text. A workbook stores it as a number."""
+
+
 @dataclass(frozen=True)
 class Note:
     """A paragraph. A `verdict` is the one sentence that a reader in a hurry should see. An `item` is one of a list."""

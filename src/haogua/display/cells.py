@@ -1,14 +1,15 @@
-"""Formatting a grid's cells as text, with one precision per column, for both the terminal and HTML."""
+"""Formatting a grid's cells as text, with one precision per column, for every format."""
 
 import math
 import statistics
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import groupby
 from typing import Any
 
 import numpy as np
 
-from haogua.display.blocks import Grid, GridColumn, Text, Values
+from haogua.display.blocks import Block, Grid, GridColumn, NumberText, Text, Values
 from haogua.phrases import Language, Phrase, format_number, format_share
 
 _MAX_DECIMALS = 6
@@ -43,6 +44,11 @@ def is_number(cell: object) -> bool:
     return isinstance(cell, int | float) and not isinstance(cell, bool)
 
 
+def cell_as_text(cell: object) -> str:
+    """For a column whose rows are of several types."""
+    return NumberText(cell) if is_number(_python_cell(cell)) else str(cell)
+
+
 def python_cells(values: Values) -> list[Any]:
     """Return Python's own types in place of NumPy's, and `None` for every kind of blank."""
     return [_python_cell(cell) for cell in values]
@@ -66,6 +72,12 @@ def shown_columns(grid: Grid, lang: Language) -> list[ShownColumn]:
     shaded = (own for own, column in zip(cells, grid.columns, strict=True) if column.style == "heat")
     matrix = iter(round_alike([cell for own in shaded for cell in own if is_number(cell)]))
     return [_shown_column(column, own, matrix, lang) for column, own in zip(grid.columns, cells, strict=True)]
+
+
+def runs_shown(blocks: Sequence[Block]) -> list[tuple[str, list[Block]]]:
+    """Group consecutive blocks of one kind, so that charts can sit side by side. Grids kept as data are left out."""
+    shown = [block for block in blocks if not isinstance(block, Grid) or (block.most_rows and block.columns)]
+    return [(kind, list(run)) for kind, run in groupby(shown, lambda block: type(block).__name__.lower())]
 
 
 def cut_notice(grid: Grid) -> Phrase | None:
@@ -98,6 +110,11 @@ def _cell_text(cell: Any, lang: Language) -> str:
         texts = [round_alone(item) if is_number(item) else _cell_text(item, lang) for item in cell]
         return Phrase("common.list_separator").say(lang).join(texts)
     return say(cell, lang)
+
+
+def spark_text(counts: list[float]) -> str:
+    tallest = max(counts, default=0) or 1
+    return "".join(" ▁▂▃▄▅▆▇█"[math.ceil(8 * count / tallest)] for count in counts)
 
 
 def percent(share: float) -> str:

@@ -3,14 +3,14 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache, partial
-from itertools import count, groupby
+from itertools import count
 from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from haogua.display.blocks import Block, Chart, Grid, Section, Text
-from haogua.display.cells import ShownColumn, cut_notice, say, shown_columns
+from haogua.display.cells import ShownColumn, cut_notice, runs_shown, say, shown_columns
 from haogua.display.drawing import Drawing
 from haogua.display.text import printable
 from haogua.display.tree_picture import draw_tree
@@ -52,7 +52,7 @@ def _rendered(template: str, title: Text, blocks: Sequence[Block], lang: Languag
         anchors={id(section): f"section-{number}" for number, section in enumerate(contents, 1)},
         anchor_key=id,
         say=partial(say, lang=lang),
-        runs=_runs,
+        runs=runs_shown,
         table=partial(_table, lang=lang),
         cut_notice=cut_notice,
         draw_chart=partial(_chart, lang=lang, places=count()),
@@ -70,12 +70,6 @@ def _environment() -> Environment:
         lstrip_blocks=True,
         finalize=lambda value: printable(value) if isinstance(value, str) and not isinstance(value, Markup) else value,
     )
-
-
-def _runs(blocks: Sequence[Block]) -> list[tuple[str, list[Block]]]:
-    """Group consecutive blocks of one kind, so that charts can sit side by side."""
-    shown = [block for block in blocks if not isinstance(block, Grid) or (block.most_rows and block.columns)]
-    return [(kind, list(run)) for kind, run in groupby(shown, lambda block: type(block).__name__.lower())]
 
 
 def _chart(chart: Chart, lang: Language, places: Iterator[int]) -> Drawing:

@@ -1,6 +1,5 @@
 """Blocks as text. Users' text is never read as markup or as an escape sequence, and no number is ever cut."""
 
-import math
 from collections.abc import Iterator, Sequence
 from itertools import zip_longest
 
@@ -8,7 +7,7 @@ from rich.cells import cell_len
 from rich.text import Text as StyledText
 
 from haogua.display.blocks import Block, Code, Equation, Grid, Note, Section, Text, Tree
-from haogua.display.cells import ShownColumn, cut_notice, say, shown_columns
+from haogua.display.cells import ShownColumn, cut_notice, say, shown_columns, spark_text
 from haogua.display.text import printable, words_of, wrap
 from haogua.display.tree_outline import outline
 from haogua.phrases import Language
@@ -88,7 +87,7 @@ class _TextColumn:
         self.texts = [printable(text) for text in column.texts]
         self.right_aligned = column.numeric and column.style != "bar"
         if column.style == "spark":
-            self.texts = [_spark(counts or []) for counts in column.cells]
+            self.texts = [spark_text(counts or []) for counts in column.cells]
         elif column.style == "bar":
             self.texts = _with_bars(column.sizes, self.texts)
         widest = max(map(cell_len, self.texts), default=0)
@@ -138,11 +137,6 @@ def _with_bars(sizes: list[float], texts: list[str]) -> list[str]:
     ]
 
 
-def _spark(counts: list[float]) -> str:
-    tallest = max(counts, default=0) or 1
-    return "".join(" ▁▂▃▄▅▆▇█"[math.ceil(8 * count / tallest)] for count in counts)
-
-
 def _tree_lines(tree: Tree, lang: Language, width: int) -> Iterator[_Line]:
     yield from _paragraph(tree.title, lang, width, "bold")
     nodes, notice = outline(tree, lang)
@@ -150,9 +144,8 @@ def _tree_lines(tree: Tree, lang: Language, width: int) -> Iterator[_Line]:
     while waiting:
         position, branch, stem = waiting.pop()
         shown = nodes[position]
-        text = (f"{shown.edge} → " if shown.edge else "") + " · ".join(shown.lines)
         on_path = shown.node.on_path
-        yield branch + printable(text) + (" ◀" if on_path else ""), "bold" if on_path else ""
+        yield branch + printable(shown.text) + (" ◀" if on_path else ""), "bold" if on_path else ""
         for rank, child in enumerate(reversed(shown.children)):
             waiting.append((child, stem + ("├─ " if rank else "└─ "), stem + ("│  " if rank else "   ")))
     if notice:

@@ -1,5 +1,6 @@
 """Choosing the nodes of a tree to show, breadth first, and translating their text."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 from haogua.display.blocks import Tree, TreeNode
@@ -15,6 +16,11 @@ class ShownNode:
     edge: str
     lines: list[str]
     children: list[int]
+
+    @property
+    def text(self) -> str:
+        """The node on one line."""
+        return (f"{self.edge} → " if self.edge else "") + " · ".join(self.lines)
 
 
 def outline(tree: Tree, lang: Language) -> tuple[list[ShownNode], Phrase | None]:
@@ -41,6 +47,16 @@ def outline(tree: Tree, lang: Language) -> tuple[list[ShownNode], Phrase | None]
     if len(shown) == len(tree.nodes):
         return shown, None
     return shown, Phrase("display.tree_cut", shown=len(shown), total=len(tree.nodes))
+
+
+def indented_lines(tree: Tree, lang: Language) -> Iterator[tuple[int, str, bool]]:
+    """Each node shown, depth first: its depth, its text, and whether it is on the path."""
+    nodes, _ = outline(tree, lang)
+    waiting = [(0, 0)] if nodes else []
+    while waiting:
+        position, depth = waiting.pop()
+        yield depth, nodes[position].text, bool(nodes[position].node.on_path)
+        waiting += [(child, depth + 1) for child in reversed(nodes[position].children)]
 
 
 def _count_under(tops: list[int], children: list[list[int]]) -> int:

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, Self, get_args
 from haogua.display.blocks import Block, Grid, Text
 from haogua.display.cells import say
 from haogua.display.data import block_dict, grid_frame, grids_in
+from haogua.display.formats import checked_suffix
 from haogua.errors import InputError
 from haogua.files import written_whole
 from haogua.phrases import Language
@@ -26,7 +27,7 @@ class UnknownKeyError(InputError, KeyError):
 
 
 class Working:
-    """The numbers behind a result. Print it, show it in a notebook, save it as a page, or take a grid by its key."""
+    """The numbers behind a result. Print it, show it in a notebook, save it as a file, or take a grid by its key."""
 
     _lang: Language = "en"
 
@@ -39,6 +40,12 @@ class Working:
         translated = copy.copy(self)
         translated._lang = _known(lang)
         return translated
+
+    def with_title(self, title: Text | None) -> Self:
+        """Return the same working under another title. `None` keeps its own."""
+        titled = copy.copy(self)
+        titled.title = title or self.title
+        return titled
 
     def to_text(self, lang: Language = "en", *, width: int | None = None) -> str:
         """Return plain text without the charts, by default as wide as the terminal."""
@@ -58,10 +65,20 @@ class Working:
         return whole_page(self.title, self.blocks, _known(lang))
 
     def save(self, path: str | os.PathLike[str], lang: Language = "en") -> None:
-        """Write the page to `path`."""
-        page = self.to_html(lang).encode()
+        """Write a page (.html), an Excel workbook (.xlsx) or a Word document (.docx), as the name's suffix says."""
+        match checked_suffix(path):
+            case ".xlsx":
+                from haogua.display.workbook import workbook_bytes
+
+                content = workbook_bytes(self.title, self.blocks, _known(lang))
+            case ".docx":
+                from haogua.display.word.document import document_bytes
+
+                content = document_bytes(self.title, self.blocks, _known(lang))
+            case _:
+                content = self.to_html(lang).encode()
         with written_whole(path) as stream:
-            stream.write(page)
+            stream.write(content)
 
     def to_dict(self, lang: Language = "en") -> dict[str, Any]:
         """Return every block, uncut and unrounded, as values that strict JSON can hold."""

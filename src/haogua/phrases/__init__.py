@@ -31,6 +31,10 @@ class Phrase:
         area, name = self.key.split(".", 1)
         return _FieldFormatter(lang).format(_entries(area)[name][lang], **self.fields)
 
+    def exists(self) -> bool:
+        area, name = self.key.split(".", 1)
+        return name in _entries(area)
+
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Phrase) and (self.key, self.fields) == (other.key, other.fields)
 

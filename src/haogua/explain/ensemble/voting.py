@@ -10,6 +10,7 @@ from haogua.algorithms.ensemble.bagging import Sampling
 from haogua.algorithms.ensemble.voting import MemberErrors
 from haogua.display.blocks import Block, Grid, GridColumn, Note, Section
 from haogua.display.working import Working
+from haogua.explain.base.model_names import model_name
 from haogua.explain.base.points import named
 from haogua.explain.base.rows import class_verdict, number_verdict
 from haogua.phrases import Phrase
@@ -19,8 +20,8 @@ from haogua.tables.target import Target
 VotingRule = Literal["mean", "shares", "vote", "median"]
 
 
-def explain_bagging(sampling: Sampling, model_name: str, agreement: MemberErrors, target: Target) -> Working:
-    method = Note(Phrase(f"ensemble_members.{sampling}", members=len(agreement.errors), model=model_name))
+def explain_bagging(sampling: Sampling, class_name: str, agreement: MemberErrors, target: Target) -> Working:
+    method = Note(Phrase(f"ensemble_members.{sampling}", members=len(agreement.errors), model=model_name(class_name)))
     errors: list[Block] = [Note(Phrase("ensemble_members.nothing_unseen"))]
     if n_rows := agreement.n_rows:
         errors = agreement_blocks(None, agreement, target, Phrase("ensemble_members.unseen_rows", rows=n_rows))

@@ -8,6 +8,7 @@ import numpy as np
 
 from haogua.algorithms.arrays import Floats
 from haogua.display.blocks import Block, Chart, Grid, GridColumn, Note, Section, Series, Text
+from haogua.display.cells import cell_as_text
 from haogua.explain.base.rows import shortened
 from haogua.explain.evaluation.metrics import shown_apart
 from haogua.phrases import Phrase
@@ -190,7 +191,7 @@ def _dependence_grid(by_column: dict[str, Dependence], assessment: Assessment) -
     rows = [
         (
             name,
-            None if group.typical is None else str(group.typical),
+            None if group.typical is None else cell_as_text(group.typical),
             assessment.class_names[code] if assessment.classes else None,
             one.rows[at],
             *(figures[at, code] for figures in (one.partial, one.predicted, one.actual)),

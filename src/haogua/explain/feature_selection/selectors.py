@@ -6,6 +6,7 @@ from haogua.algorithms.arrays import Flags
 from haogua.algorithms.feature_selection.fitted import Ranking, SubsetSearch
 from haogua.display.blocks import Block, Chart, Grid, GridColumn, Note, Section, Series
 from haogua.display.working import Working
+from haogua.explain.base.model_names import model_name
 from haogua.explain.base.points import named
 from haogua.phrases import Phrase
 from haogua.tables.schema import Schema
@@ -62,7 +63,9 @@ def explain_search(search: SubsetSearch, schema: Schema) -> Working:
     blocks: list[Block] = [
         _verdict(search.support, schema),
         Note(Phrase(f"selection.{search.method}_means", losses=int(len(scores) - 1 - wins[-1]))),
-        Note(Phrase(f"selection.{scored_by}", measure=measure, folds=search.folds, model=search.model_name)),
+        Note(
+            Phrase(f"selection.{scored_by}", measure=measure, folds=search.folds, model=model_name(search.model_name))
+        ),
         Grid("wins", Phrase("selection.wins"), of_wins, _MAX_ROWS),
         Chart(Phrase("selection.search"), step, measure, series),
         Section(Phrase("selection.every_trial"), [everything], folded=True),

@@ -9,43 +9,62 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
+from haogua.display.formats import SUFFIXES, checked_suffix
 from haogua.errors import InputError
 from haogua.files import refusals_named, written_together
 
 _MODEL_SUFFIX = ".haogua"
-_PAGE_SUFFIXES = (".html", ".htm")
 
 
 @dataclass(frozen=True)
 class FitDestinations:
-    """The two files that `fit` writes. `unchosen` are those with default names, whose older versions are kept."""
+    """The files that `fit` writes. `unchosen` are those with default names, whose older versions are kept."""
 
     model: Path
-    report: Path
+    reports: tuple[Path, ...]
     unchosen: tuple[Path, ...]
 
 
-def fit_destinations(table: str, output: str | None) -> FitDestinations:
-    """Name the model and its report, and refuse names that can't be used."""
+def fit_destinations(table: str, output: str | None, reports: Sequence[str] = ()) -> FitDestinations:
+    """Name the model and its reports, and refuse names that can't be used. By default a page goes beside the model."""
     if output is None:
         stem = "model" if table == "-" else Path(table).stem
         model, report = Path(stem + _MODEL_SUFFIX), Path(f"{stem}.html")
-    elif output == "-" or output.lower().endswith(_PAGE_SUFFIXES):
+    elif output == "-" or output.lower().endswith(SUFFIXES):
         raise InputError("command.not_a_model_name", path=output)
     else:
         model, report = Path(output), Path(f"{output.removesuffix(_MODEL_SUFFIX)}.html")
-    for path in (str(model) if output is None else output, str(report)):
-        check_destination(path, inputs=[table])
-    return FitDestinations(model, report, (model, report) if output is None else (report,))
+    check_destination(str(model) if output is None else output, inputs=[table])
+    check_pages(reports or [str(report)], inputs=[table], others=[model])
+    unchosen = [*([] if output else [model]), *([] if reports else [report])]
+    return FitDestinations(model, tuple(map(Path, reports)) or (report,), tuple(unchosen))
 
 
 def check_page(path: str | None, inputs: Sequence[str]) -> None:
-    """Check the path of an HTML page, if one was asked for."""
-    if path is None:
-        return
+    """Check the path of a page, workbook or document, if one was asked for."""
+    check_pages([] if path is None else [path], inputs)
+
+
+def check_pages(paths: Sequence[str], inputs: Sequence[str], others: Sequence[Path | str | None] = ()) -> None:
+    """Check the paths of a command's reports, none of which may be that of another, or of its `others` outputs."""
+    # Windows and macOS don't tell names apart by case.
+    taken = [os.path.realpath(other).casefold() for other in others if other is not None]
+    for path in paths:
+        check_destination(path, inputs)
+        checked_suffix(path)
+        if (resolved := os.path.realpath(path).casefold()) in taken:
+            raise InputError("command.written_twice", path=path)
+        taken.append(resolved)
+
+
+def check_table_output(path: str, inputs: Sequence[str]) -> None:
+    """Check `-o` of a command whose result is a table, and whose report is named by `--report`."""
+    from haogua.tables.writing import check_writable_format
+
     check_destination(path, inputs)
-    if not path.lower().endswith(_PAGE_SUFFIXES):
-        raise InputError("command.not_a_page_name", path=path)
+    if path.lower().endswith(SUFFIXES) and not path.lower().endswith(".xlsx"):
+        raise InputError("command.not_a_table_name", path=path)
+    check_writable_format(path)
 
 
 def check_destination(path: str, inputs: Sequence[str]) -> None:

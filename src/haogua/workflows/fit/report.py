@@ -69,10 +69,14 @@ def fit_figures(result: FitResult, lang: Language = "en") -> dict[str, object]:
     return figures
 
 
-def save_with_report(result: FitResult, destinations: FitDestinations, lang: Language = "en") -> dict[Path, Path]:
-    """Write the model and its report, both or neither, and return the new names of any older files."""
+def save_with_report(
+    result: FitResult, destinations: FitDestinations, lang: Language = "en", title: str | None = None
+) -> dict[Path, Path]:
+    """Write the model and its reports, all or none, and return the new names of any older files."""
     with keeping_older_files(destinations.unchosen) as renamed:
-        fit_report(result).save(destinations.report, lang)
+        report = fit_report(result).with_title(title)
+        for path in destinations.reports:
+            report.save(path, lang)
         save(result.model, destinations.model)  # last, since replacing a model named with -o can't be undone
     return renamed
 

@@ -14,6 +14,7 @@ from haogua.display.working import Working
 from haogua.errors import ModelFileError
 from haogua.estimators.auto.estimators import AutoClassifier, AutoRegressor
 from haogua.explain.auto.leaderboard import chosen_families
+from haogua.explain.base.model_names import model_name
 from haogua.explain.base.words import split_off_words
 from haogua.explain.evaluation.baseline_tree import baseline_tree_blocks
 from haogua.explain.evaluation.calibration import calibration_blocks, calibration_warning
@@ -110,7 +111,7 @@ def opening(inputs: ReportInputs, max_warnings: int | None = None) -> list[Block
         if threshold := last.threshold_note():
             blocks.append(Note(threshold))
     else:
-        blocks.append(Note(Phrase("report.model_is", model=type(last).__name__)))
+        blocks.append(Note(Phrase("report.model_is", model=model_name(type(last).__name__))))
     if is_ahead and not is_baseline:
         blocks += leading_columns(inputs.inspection)
     return [*blocks, *warning_notes(inputs)[:max_warnings]]

@@ -109,7 +109,8 @@ def write_results(
 ) -> dict[Path, Path]:
     """Write all the files or none, and return the new names of any older files that were moved aside."""
     with keeping_older_files(destinations.unchosen) as renamed:
-        page.save(destinations.page, lang)
+        for path in destinations.reports:
+            page.save(path, lang)
         if destinations.model is not None:
             save(model, destinations.model)
         if destinations.table is not None:

@@ -1,10 +1,10 @@
 """The options and output paths of `embed` and `cluster`. It has no heavy import, so that `--help` is fast."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from haogua.workflows.common.outputs import check_destination
+from haogua.workflows.common.outputs import check_destination, check_pages, check_table_output
 
 EMBEDDINGS = {
     "pca": "PCA",
@@ -37,23 +37,32 @@ class Request:
 class Destinations:
     table: Path | None
     """None for standard output."""
-    page: Path
+    reports: tuple[Path, ...]
     model: Path | None
     unchosen: tuple[Path, ...]
 
-    def names(self) -> dict[str, str]:
-        files = {"table_file": self.table, "report_file": self.page, "model_file": self.model}
-        return {key: str(path) for key, path in files.items() if path is not None}
+    @property
+    def paths(self) -> list[str]:
+        return [str(path) for path in (self.table, *self.reports, self.model) if path is not None]
+
+    def names(self) -> dict[str, object]:
+        files = {"table_file": self.table, "report_file": self.reports[0], "model_file": self.model}
+        named: dict[str, object] = {key: str(path) for key, path in files.items() if path is not None}
+        return named | {"report_files": list(map(str, self.reports))}
 
 
-def destinations_for(table: str, output: str | None, suffix: str, *, with_model: bool) -> Destinations:
+def destinations_for(
+    table: str, output: str | None, reports: Sequence[str], suffix: str, *, with_model: bool
+) -> Destinations:
     """The page and the model go beside the table of results, which by default is the input's name with a suffix."""
     default = Path(f"{'table' if table == '-' else Path(table).stem}_{suffix}.csv")
     results = default if output in (None, "-") else Path(str(output))
     if output != "-":
-        check_destination(output or str(default), inputs=[table])
+        check_table_output(output or str(default), inputs=[table])
     page, model = results.with_suffix(".html"), results.with_suffix(".haogua") if with_model else None
-    beside = (page, model) if model else (page,)
+    beside = (*([] if reports else [page]), *([model] if model else []))
     for path in beside:
         check_destination(str(path), inputs=[table])
-    return Destinations(None if output == "-" else results, page, model, beside if output else (results, *beside))
+    check_pages(reports, inputs=[table], others=[results, model])
+    pages, unchosen = tuple(map(Path, reports)) or (page,), beside if output else (results, *beside)
+    return Destinations(None if output == "-" else results, pages, model, unchosen)
