@@ -71,8 +71,8 @@ class Console:
                 rest = rest[sys.stdout.buffer.write(rest) :]
 
     def tell(self, phrase: Phrase) -> None:
-        """Write a line to standard error."""
-        sys.stderr.write(printable(phrase.say(self.lang)) + "\n")
+        """Write to standard error. Only the phrase itself can break the line, not users' text in it."""
+        sys.stderr.write(phrase.say(self.lang, printable) + "\n")
 
     def note(self, *phrases: Phrase) -> None:
         """Write each note only once, however many folds or threads raise it."""

@@ -49,7 +49,8 @@ READ_FLAGS: dict[str, tuple[object, str]] = {
     "decimal": (DecimalMark, ".|,"),
     "date_order": (DateOrder, "dmy|mdy|ymd"),
     "text": (list[str], "COL"),
-    "skip_long_rows": (bool, ""),
+    "numbers": (list[str], "COL"),
+    "skip_bad_rows": (bool, ""),
 }
 
 

@@ -4,6 +4,7 @@ The key `area.name` is the entry `name` of `area.toml` in this folder, with an `
 """
 
 import tomllib
+from collections.abc import Callable
 from functools import cache
 from importlib.resources import files
 from string import Formatter
@@ -26,10 +27,10 @@ class Phrase:
         self.key = key
         self.fields = fields
 
-    def say(self, lang: Language = "en") -> str:
-        """Return plain text. Whoever writes it to a page or a terminal escapes it."""
+    def say(self, lang: Language = "en", escape: Callable[[str], str] = str) -> str:
+        """Return plain text. Whoever writes it to a page or a terminal escapes it, or has `escape` do the fields."""
         area, name = self.key.split(".", 1)
-        return _FieldFormatter(lang).format(_entries(area)[name][lang], **self.fields)
+        return _FieldFormatter(lang, escape).format(_entries(area)[name][lang], **self.fields)
 
     def exists(self) -> bool:
         area, name = self.key.split(".", 1)
@@ -66,12 +67,12 @@ def _entries(area: str) -> dict[str, dict[str, str]]:
 
 
 class _FieldFormatter(Formatter):
-    def __init__(self, lang: Language) -> None:
-        self.lang = lang
+    def __init__(self, lang: Language, escape: Callable[[str], str]) -> None:
+        self.lang, self.escape = lang, escape
 
     def format_field(self, value: object, format_spec: str) -> str:
         if isinstance(value, Phrase):
-            return value.say(self.lang)
+            return value.say(self.lang, self.escape)
         if isinstance(value, list | tuple):
             items = [self.format_field(item, format_spec) for item in value[:_MAX_LISTED]]
             listed = Phrase("common.list_separator").say(self.lang).join(items)
@@ -79,9 +80,9 @@ class _FieldFormatter(Formatter):
                 return Phrase("common.cut_list", items=listed, total=len(value)).say(self.lang)
             return listed
         if format_spec == "q":
-            return Phrase("common.quoted", text=str(value)).say(self.lang)
+            return Phrase("common.quoted", text=str(value)).say(self.lang, self.escape)
         if isinstance(value, float) and not format_spec:
             return format_number(value)
         if isinstance(value, float) and format_spec.endswith("%"):
             return format_share(value, int(format_spec.strip(".%")))
-        return format(value, format_spec)
+        return self.escape(format(value, format_spec))

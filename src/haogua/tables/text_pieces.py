@@ -132,7 +132,9 @@ def _total_lines(file: str, options: ReadOptions, model: object) -> NDArray[np.i
 def _without_first(table: LoadedTable, n_rows: int) -> LoadedTable:
     n_data_rows = n_rows if table.places is None else int(np.searchsorted(table.places, n_rows))
     places = None if table.places is None else table.places[n_data_rows:] - n_rows
-    return replace(table, frame=table.frame.slice(n_data_rows), cells=table.cells.slice(n_rows), places=places)
+    is_bad_row = None if table.is_bad_row is None else table.is_bad_row.slice(n_rows)
+    frame, cells = table.frame.slice(n_data_rows), table.cells.slice(n_rows)
+    return replace(table, frame=frame, cells=cells, places=places, is_bad_row=is_bad_row)
 
 
 def _to_end_of_row(stream: BinaryIO, start: bytes) -> bytes:

@@ -66,7 +66,7 @@ def refusal(read):
             read(content, **options)
         phrase = caught.value.phrase
         assert phrase.say("en") != phrase.say("zh")
-        while phrase.key in ("reading.in_sheet", "reading.faults"):
+        while phrase.key in ("reading.in_sheet", "reading.problems", "reading.faults"):
             phrase = phrase.fields.get("fault") or phrase.fields["first"]
         return phrase.key.removeprefix("reading."), phrase.fields
 

@@ -225,7 +225,7 @@ def test_values_among_many_words_are_never_levels_in_silence(notes, value):
 
 
 def test_one_error_tells_of_each_faulty_column(saved):
-    with pytest.raises(hg.InputError, match=r'"a".*line 3.*"one".*"b".*line 4.*"two"'):
+    with pytest.raises(hg.InputError, match=r'(?s)"a".*line 3.*"one".*"b".*line 4.*"two"'):
         hg.read_table(saved("a,b\n1,2\none,4\n5,two\n7,8\n"))
 
 

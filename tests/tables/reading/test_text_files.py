@@ -89,7 +89,7 @@ def test_columns_parted_by_spaces_and_one_tab(read):
 def test_rows_with_too_many_cells_are_all_named_and_can_be_left_out(refusal, read):
     content = "a,b\nx,1\ny,2,3\nz,4\nw,5,6,7\nv,9\n"
     assert refusal(content)[1]["more"].fields == {"lines": [5]}
-    loaded = read(content, skip_long_rows=True)
+    loaded = read(content, skip_bad_rows=True)
     assert loaded.frame.rows() == [("x", 1), ("z", 4), ("v", 9)]
     assert [note.fields["lines"] for note in loaded.notes] == [[3, 5]]
 

@@ -55,9 +55,10 @@ class ReadContext(NamedTuple):
 
 
 def new_context(options: ReadOptions, expected: Expectation) -> ReadContext:
-    """The codes that meant missing in the training file are added to the options' own."""
+    """The codes that meant missing in the training file, and its leaving out bad rows, are added to the options."""
     missing = tuple(dict.fromkeys((*expected.record.missing, *options.missing)))
-    return ReadContext(replace(options, missing=missing), expected, Notes(options.unused))
+    skips = options.skip_bad_rows or expected.record.skip_bad_rows
+    return ReadContext(replace(options, missing=missing, skip_bad_rows=skips), expected, Notes(options.unused))
 
 
 def expectation_of(model: Any) -> Expectation:

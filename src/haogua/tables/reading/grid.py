@@ -47,6 +47,12 @@ class CellGrid:
             return cells, np.arange(len(lines))  # the blank lines would take more memory than the table
         return scatter_rows(cells, places, int(places[-1]) + 1), places
 
+    def rest_of_rows(self, rows: NDArray[np.int64], key: str) -> pl.Series:
+        """Each row's cells from the column `key` on, joined by the separator as the file has them."""
+        cells = zip(self.cells[rows].iter_rows(), self.lengths[rows], strict=True)
+        texts = ((self.separator or "").join(cell or "" for cell in row[int(key) : end]) for row, end in cells)
+        return pl.Series([text or None for text in texts], dtype=pl.String)
+
     def check_cell_lengths(self) -> None:
         for column in self.cells:
             if column.estimated_size() <= MAX_CELL_LENGTH or column.str.len_bytes().le(MAX_CELL_LENGTH).all():

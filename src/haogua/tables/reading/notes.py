@@ -14,6 +14,8 @@ class Notes:
 
     def __init__(self, unused: Collection[str] = ()) -> None:
         self._unused = unused
+        self.problems: list[Phrase] = []
+        """Faults that don't stop the search for more. The file is refused once every column has been tried."""
         # Keyed by text, since phrases with one key all hash alike and a wide table has thousands.
         self._notes: dict[str, tuple[Phrase, list[str]]] = {}
 

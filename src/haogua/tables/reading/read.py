@@ -27,6 +27,7 @@ from haogua.tables.reading.notes import asks_for_check
 from haogua.tables.reading.parsing.columns import TextTable, read_columns
 from haogua.tables.reading.parsing.dates import looks_like_serial_dates, offsets
 from haogua.tables.reading.parsing.numbers import CODE
+from haogua.tables.reading.problems import refusal
 from haogua.tables.reading.record import DateOrder, DecimalMark, Reading, ReadOptions
 
 _WHOLE = ChunkOptions()
@@ -43,6 +44,8 @@ class LoadedTable:
     """Every row below the header: also totals, notes and empty rows, which `frame` lacks."""
     places: NDArray[np.int64] | None = None
     """Where each row of `frame` is in `cells`. None if every row is data."""
+    is_bad_row: pl.Series | None = None
+    """Which rows of `cells` were left out for their length, if any. The last column holds their surplus cells too."""
 
     def lined_up(self, results: pl.DataFrame) -> pl.DataFrame:
         """Align a frame that has one row per data row with `cells`, putting nulls beside the other rows."""
@@ -71,7 +74,8 @@ def read_table(
     decimal: DecimalMark | None = None,
     date_order: DateOrder | None = None,
     text: str | Iterable[str] | None = None,
-    skip_long_rows: bool = False,
+    numbers: str | Iterable[str] | None = None,
+    skip_bad_rows: bool = False,
     target: str | None = None,
     unused: str | Iterable[str] | None = None,
     like: object = None,
@@ -102,8 +106,10 @@ def read_table(
         For dates such as 01/02/2024.
     text : str or list of str
         Columns to keep as text.
-    skip_long_rows : bool
-        Leave out rows that have too many cells, which are otherwise an error.
+    numbers : str or list of str
+        Columns of numbers or dates in which every other cell is missing.
+    skip_bad_rows : bool
+        Leave out rows that have too many cells, which are otherwise an error, or too few.
     target : str
         Rows with no value in this column don't affect how the other columns are read.
     unused : str or list of str
@@ -111,9 +117,9 @@ def read_table(
     like : estimator
         A fitted model. The file is read as its training table was.
     """
-    missing, text, unused = map(_as_strings, (missing, text, unused))
+    missing, text, numbers, unused = map(_as_strings, (missing, text, numbers, unused))
     options = ReadOptions(
-        sheet, encoding, separator, header, missing, decimal, date_order, text, skip_long_rows, target, unused
+        sheet, encoding, separator, header, missing, decimal, date_order, text, numbers, skip_bad_rows, target, unused
     )
     table = read_with_cells(path, options, like)
     for note in filter(asks_for_check, table.notes):
@@ -192,10 +198,15 @@ def typed_table(
 ) -> LoadedTable:
     """Find the table in a grid, or take a frame as it is, and give each column its type."""
     options, expected, notes = context
+    is_bad_row = None
     if isinstance(opened, CellGrid):
         opened.check_cell_lengths()
-        rows, names, has_header, first_row = find_layout(opened, context, chunk)
+        rows, names, has_header, first_row, bad_rows = find_layout(opened, context, chunk)
         cells, places = opened.rows_from(first_row, list(names))
+        if len(bad_rows):
+            bad_places, last = places[bad_rows - first_row], cells.columns[-1]
+            cells = cells.with_columns(cells[last].clone().scatter(bad_places, opened.rest_of_rows(bad_rows, last)))
+            is_bad_row = pl.repeat(False, cells.height, eager=True).scatter(bad_places, True)
         cells.columns, places = list(names.values()), places[rows - first_row]
         trimmed = with_accounting_zeros(opened, rows, names, notes)
         table = TextTable(trimmed, names, opened.lines[rows], opened.separator, opened.stored_fractions)
@@ -204,18 +215,23 @@ def typed_table(
         cells, places, has_header = without_saved_index(opened, expected, notes), np.arange(opened.height), True
         cells.columns = match_names(cells.columns, expected, notes)
         columns = adjust_columns(cells, _missing_codes(cells.columns, context), context)
+    if notes.problems:
+        raise refusal(notes.problems)
     if options.missing:
         notes.add("reading.missing", codes=list(options.missing))
     frame = pl.DataFrame({column.reading.name: column.values for column in columns})
-    decisions = tuple(column.reading for column in columns)
+    decisions = tuple(replace(own, coerced=True) if own.name in options.numbers else own for _, own in columns)
     reading = replace(reading, columns=decisions, has_header=has_header, missing=options.missing)
-    return LoadedTable(frame, reading, notes.phrases(), cells, None if frame.height == cells.height else places)
+    reading = replace(reading, skip_bad_rows=bool(options.skip_bad_rows))
+    return LoadedTable(
+        frame, reading, notes.phrases(), cells, None if frame.height == cells.height else places, is_bad_row
+    )
 
 
 def _missing_codes(names: Collection[str], context: ReadContext) -> dict[str, list[str]]:
-    for name in context.options.text:
-        if name not in names:
-            raise InputError("reading.no_such_column", column=name, columns=list(names))
+    for option, given in (("text", context.options.text), ("numbers", context.options.numbers)):
+        if absent := [name for name in given if name not in names]:
+            raise InputError("reading.no_such_column", option=option, column=absent[0], columns=list(names))
     return codes_by_column(context.options.missing, {*names, *context.expected.columns})
 
 
@@ -228,6 +244,8 @@ def _check_arguments(path: object, options: ReadOptions) -> None:
     ):
         if value is not None and value not in choices:
             raise InputError("reading.bad_choice", option=name, value=value, choices=choices)
+    if both := [name for name in options.numbers if name in options.text]:
+        raise InputError("reading.text_and_numbers", column=both[0])
     header = options.header
     # 0 is refused: it means the first line in pandas, and no header in polars.
     if not (header is None or isinstance(header, bool) or (isinstance(header, int) and header > 0)):

@@ -28,7 +28,10 @@ class ReadOptions:
     date_order: DateOrder | None = None
     text: tuple[str, ...] = ()
     """Columns to keep as text, exactly as they are spelled."""
-    skip_long_rows: bool | None = None
+    numbers: tuple[str, ...] = ()
+    """Columns of numbers or dates in which every other cell is missing."""
+    skip_bad_rows: bool | None = None
+    """Leave out rows that have too many or too few cells."""
     target: str | None = None
     """Only the rows that have a value in this column decide how the others are read."""
     unused: tuple[str, ...] = ()
@@ -49,6 +52,8 @@ class ColumnReading:
     """The user asked for text, so no spellings were merged."""
     multiplier: str | None = None
     """A word such as 万 that nearly every number was written with."""
+    coerced: bool = False
+    """A cell that isn't of the column's kind is missing, and not an error."""
 
 
 @dataclass(frozen=True)
@@ -62,3 +67,4 @@ class Reading:
     encoding: str | None = None
     separator: str | None = None
     missing: tuple[str, ...] = ()
+    skip_bad_rows: bool = False

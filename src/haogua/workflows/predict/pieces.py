@@ -121,7 +121,11 @@ def _predict_piece(model: Any, piece: LoadedTable, request: PredictRequest, *, i
         predictions = predictions.hstack([file.warnings(request.lang, is_whole=is_whole)])
     cells = Output(piece.own_cells(as_text=not request.keeps_types), piece.cells)
     unseen = Counter[tuple[str, str]]() if is_whole else _count_unseen(model, piece.frame)
-    return _PredictedPiece(cells, piece.lined_up(predictions), notes, unseen, file.mismatches if file else [])
+    predictions = piece.lined_up(predictions)
+    if file and piece.is_bad_row is not None:
+        warning = Phrase("reading.bad_row").say(request.lang)
+        predictions = predictions.with_columns(predictions["warning"].set(piece.is_bad_row, warning))
+    return _PredictedPiece(cells, predictions, notes, unseen, file.mismatches if file else [])
 
 
 def _count_unseen(model: Any, frame: pl.DataFrame) -> Counter[tuple[str, str]]:

@@ -42,7 +42,8 @@ def adjust_columns(frame: pl.DataFrame, codes: dict[str, list[str]], context: Re
     reread = {
         str(position): column
         for position, column in enumerate(frame)
-        if _casts_to_text(column) and (column.name in context.options.text or _differs(column, context.expected))
+        if (_casts_to_text(column) and (column.name in context.options.text or _differs(column, context.expected)))
+        or (_is_text(column) and column.name in context.options.numbers)
     }
     columns = {}
     if reread:

@@ -31,6 +31,8 @@ class Layout(NamedTuple):
     has_header: bool
     first_row: int
     """The first row below the header, whether it is data or not."""
+    bad_rows: Rows
+    """The rows of the grid that were left out for their length."""
 
 
 class ChunkOptions(NamedTuple):
@@ -74,13 +76,13 @@ def find_layout(grid: CellGrid, context: ReadContext, chunk: ChunkOptions) -> La
         rows = leave_out("reading.notes_below", slice(end, None))
 
     length = None if start.header is None else int(grid.lengths[head[start.header]])
-    names, spilled = _name_columns(cells, rows, header_row, length, grid, context)
-    rows = leave_out("reading.doubt_long_rows", spilled)
+    names, bad = _name_columns(cells, rows, header_row, length, grid, context)
+    bad_rows, rows = rows[bad], leave_out("reading.doubt_bad_rows", bad)
     _note_empty_rows(grid, sizes, rows, notes)
     levels = {level for levels in expected.levels.values() for level in levels}
     body = TableBody(take_rows(cells, rows), grid.lines[rows], apart[rows], sample, levels)
     rows = leave_out("reading.doubt_totals", chunk.find_totals(body))
-    return Layout(rows, names, start.header is not None, int(first_row))
+    return Layout(rows, names, start.header is not None, int(first_row), bad_rows)
 
 
 def _without_side_columns(grid: CellGrid, expected: Expectation, notes: Notes) -> pl.DataFrame:
@@ -138,7 +140,7 @@ def _read_header(
 def _name_columns(
     cells: pl.DataFrame, rows: Rows, header_row: Row | None, length: int | None, grid: CellGrid, context: ReadContext
 ) -> tuple[dict[str, str], Rows]:
-    """Return each column's name, and the overlong rows to drop under `skip_long_rows`."""
+    """Return each column's name, and the rows to leave out for their length."""
     options, expected, notes = context
     body, lengths, lines = take_rows(cells, rows), grid.lengths[rows], grid.lines[rows]
     usual = int(np.bincount(lengths).argmax())
@@ -152,19 +154,21 @@ def _name_columns(
     long, spilled = lengths > length, np.zeros(len(rows), bool)
     if long.any() and (beyond := [key for key in body.columns if int(key) >= named]):
         spilled = long & body.select(pl.any_horizontal(pl.col(beyond).is_not_null())).to_series().to_numpy()
-    if spilled.any():
-        if spilled.all() or not options.skip_long_rows:
-            line, *others = lines[spilled].tolist()
-            more = Phrase("reading.other_long_rows", lines=others) if others else ""
-            raise InputError(
-                "reading.too_long_row", line=line, count=int(lengths[spilled][0]), expected=length, more=more
-            )
-        body = body.filter(~spilled)
+    if spilled.any() and (spilled.all() or not options.skip_bad_rows):
+        line, *others = lines[spilled].tolist()
+        more = Phrase("reading.other_long_rows", lines=others) if others else ""
+        fault = Phrase("reading.too_long_row", line=line, count=int(lengths[spilled][0]), expected=length, more=more)
+        if spilled.all():
+            raise InputError(fault.key, **fault.fields)
+        notes.problems.append(fault)
     # A separator at the end of every row is harmless. On a few rows, it may be a sign of shifted cells.
-    if (uneven := ((lengths < named) | (long & (long.mean() < 0.5))) & ~spilled).any():
+    uneven = ((lengths < named) | (long & (long.mean() < 0.5))) & ~spilled
+    # Where most rows are short, the program that wrote them leaves off the blanks at their ends.
+    bad = spilled | uneven if options.skip_bad_rows and uneven[~spilled].mean() <= 0.5 else spilled
+    if (uneven & ~bad).any():
         notes.add("reading.doubt_uneven_rows", lines=lines[uneven].tolist(), expected=length)
 
-    counts = count_filled(body)
+    counts = count_filled(body.filter(~bad) if bad.any() else body)
     if header_row is None:
         notes.add("reading.doubt_no_header" if not expected.columns else "reading.by_position")
         names = names_by_position(grid.cells.columns[:usual], [key for key in counts if counts[key]], expected)
@@ -173,7 +177,7 @@ def _name_columns(
         names = names_from_header(header, expected, notes)
         if not (expected.has_names or expected.from_file) and len(names) == len(expected.columns):
             names = dict(zip(names, expected.columns, strict=True))
-    return names, np.flatnonzero(spilled)
+    return names, np.flatnonzero(bad)
 
 
 def _note_rows(key: str, rows: Rows, grid: CellGrid, notes: Notes) -> None:

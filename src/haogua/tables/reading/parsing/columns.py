@@ -5,7 +5,6 @@ file's other columns or the model decide which.
 """
 
 from dataclasses import replace
-from functools import reduce
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -24,12 +23,13 @@ from haogua.tables.reading.parsing.conventions import Conventions, proven_conven
 from haogua.tables.reading.parsing.dates import at_offset, offsets, resolve_century
 from haogua.tables.reading.parsing.durations import may_be_durations
 from haogua.tables.reading.parsing.hints import hinted_kind, may_be_choices, may_be_codes, tick_mark
-from haogua.tables.reading.parsing.inference import ParsedCells, parse_cells
+from haogua.tables.reading.parsing.inference import ParsedCells, parse_cells, parse_most
 from haogua.tables.reading.parsing.levels import match_model_levels, merge_spellings
 from haogua.tables.reading.parsing.plain_numbers import PlainColumn, cast_plain_numbers
+from haogua.tables.reading.problems import SETTLED_BY_NUMBERS
 from haogua.tables.reading.record import UTC, CellKind, ColumnReading
 
-_MAX_FAULTS = 6
+_MIN_MEASUREMENTS, _MOSTLY = 10, 0.8
 
 
 class TextTable(NamedTuple):
@@ -54,7 +54,7 @@ def kind_of(dtype: pl.DataType) -> CellKind:
 
 
 def read_columns(table: TextTable, codes: dict[str, list[str]], context: ReadContext) -> list[TypedColumn]:
-    """Parse every column, with `codes` as its missing values. One error reports the faults of several columns."""
+    """Parse every column, with `codes` as its missing values. Faults are added to the notes' problems."""
     options, expected, notes = context
     cells = table.cells.with_columns(
         pl.col(key).replace(list(dict.fromkeys(codes[name])), None) for key, name in table.names.items() if codes[name]
@@ -72,7 +72,7 @@ def read_columns(table: TextTable, codes: dict[str, list[str]], context: ReadCon
         if convention and table.names[key] not in options.unused:
             conventions.seen.add(convention)
 
-    columns, faults = [], []
+    columns = []
     for key, name in table.names.items():
         try:
             column = readers[key].finish(plain[key] if key in plain else parses[key])
@@ -81,11 +81,14 @@ def read_columns(table: TextTable, codes: dict[str, list[str]], context: ReadCon
             if expected.columns and name not in expected.features:
                 notes.add("reading.doubt_kept_as_text", column=name, fault=error.phrase)
             elif name not in options.unused:
-                faults.append(error.phrase)
+                notes.problems.append(error.phrase)
+                if error.phrase.key in SETTLED_BY_NUMBERS:
+                    notes.problems += readers[key].faults_once_coerced(None if key == target else labelled)
         columns.append(column._replace(values=blank_numeric_codes(column.values, codes[name])))
-    if faults:
-        joined = reduce(lambda first, more: Phrase("reading.faults", first=first, more=more), faults[:_MAX_FAULTS])
-        raise InputError(joined.key, **joined.fields)
+    if notes.problems and not expected.columns:
+        # Alone these get only a warning. Named now, they spare the user another run.
+        mixed = (key for key, own in parses.items() if own.family == "mixed" and table.names[key] not in options.unused)
+        notes.problems += [fault for key in mixed for fault in readers[key].words_among_measurements(parses[key])]
     return columns
 
 
@@ -99,6 +102,7 @@ class _ColumnReader:
         self.known = known = context.expected.columns.get(self.name)
         self.is_stored = cells.name in table.stored_fractions
         self.is_verbatim = self.name in context.options.text or bool(known and known.verbatim)
+        self.is_coerced = self.name in context.options.numbers or bool(known and known.coerced)
         self.tick = self._tick()
         self.kind = self._kind()
         self.may_be_plain = self.kind in (None, "empty", "integer", "number") and not (known and known.unit)
@@ -117,7 +121,9 @@ class _ColumnReader:
         cells = self.cells if rows is None else self.cells.filter(rows)
         parsed = parse_cells(cells, self.kind, self.known.unit if self.known else None)
         favours_commas = self.options.decimal == "," or self.conventions.separator == ";"
-        if self.kind is None and not (parsed.fitting and favours_commas) and may_be_choices(parsed.values):
+        if self.is_coerced:
+            parsed = self._coerced(parsed if parsed.readings or self.known else parse_most(parsed))
+        elif self.kind is None and not (parsed.fitting and favours_commas) and may_be_choices(parsed.values):
             parsed = ParsedCells("choices", parsed.values, parsed.counts)
         if rows is None or parsed.readings:
             return parsed
@@ -128,12 +134,50 @@ class _ColumnReader:
             return self._as_expected(self._plain_column(parsed))
         return self._as_expected(self._value_column(parsed)) if parsed.readings else self._text_column(parsed)
 
+    def faults_once_coerced(self, rows: pl.Series | None) -> list[Phrase]:
+        """What would still be wrong with `--numbers`, such as dates that can be read two ways."""
+        self.is_coerced = True
+        try:
+            self.finish(self.parse(rows))
+        except InputError as error:
+            return [error.phrase]
+        return []
+
+    def words_among_measurements(self, text: ParsedCells) -> list[Phrase]:
+        parsed = parse_most(text)
+        readable = parsed.readable
+        is_measured = readable.sum() > _MIN_MEASUREMENTS and parsed.rows(readable) >= _MOSTLY * int(parsed.counts.sum())
+        if readable.all() or not is_measured:
+            return []
+        return [self._parse_error(parsed, ~readable).phrase, *self.faults_once_coerced(None)]
+
+    def _coerced(self, parsed: ParsedCells) -> ParsedCells:
+        """Only the cells that are written as most rows are, and in the model's unit if it has one."""
+        if not parsed.readings or parsed.values.is_empty():
+            return parsed
+        preferred = sorted(parsed.readings, key=lambda own: own not in self.conventions.given)
+        options = ["."] if parsed.family == "number" and self.is_stored else preferred
+        values = max((parsed.readings[own] for own in options), key=lambda own: parsed.rows(own.is_not_null()))
+        fits = values.is_not_null()
+        if not (fits.any() or self.known):
+            raise InputError("reading.no_numbers", column=self.name, cell=excerpt(parsed.values[0]))
+        if (units := parsed.units) is not None:
+            written = units.filter(fits).drop_nulls().unique(maintain_order=True)
+            usual = max(written, key=lambda own: parsed.rows(units == own), default=None)
+            if self.known and self.known.unit:
+                usual = self.known.unit
+            elif usual == "%" and parsed.rows(units == usual) < parsed.rows(units.is_null() & (values.abs() > 1)):
+                usual = None
+            is_bare_percentage = (values.abs() > 1) & (usual == "%" and not self.is_stored)
+            fits &= units.eq_missing(usual) | (units.is_null() & ~is_bare_percentage)
+        return parsed.only(fits)
+
     def _note(self, key: str, **fields: object) -> None:
         self.notes.add_for(self.name, key, **fields)
 
     def _tick(self) -> str | None:
         """The tick mark, if this is a checkbox column, in which a blank means false."""
-        if self.is_verbatim or (self.known and self.known.kind != "boolean"):
+        if self.is_verbatim or (self.known.kind != "boolean" if self.known else self.is_coerced):
             return None
         return self.known.unit if self.known and self.expected.from_file else tick_mark(self.written)
 
@@ -143,7 +187,8 @@ class _ColumnReader:
             return "text"
         if self.known:
             return self.known.kind
-        return "boolean" if self.tick else hinted_kind(self.name, self.cells)
+        hinted = "boolean" if self.tick else hinted_kind(self.name, self.cells)
+        return None if self.is_coerced and hinted == "code" else hinted
 
     def _plain_column(self, column: PlainColumn) -> TypedColumn:
         mark = None if self.is_stored else column.mark
@@ -188,11 +233,23 @@ class _ColumnReader:
         if self.options.target and parsed.counts.sum() < self.cells.count():
             distinct, values = self._with_unlabelled(distinct, values, convention, decided.get("unit"))
         column = self._map_to_rows(distinct, values)
+        decided["coerced"] = self._note_dropped(column)
         if self.tick:
             decided = {"unit": self.tick}
             column = column.scatter(self.written.is_null().arg_true(), False)
             self._note("reading.ticks")
         return TypedColumn(column, ColumnReading(self.name, kind_of(values.dtype), **decided))
+
+    def _note_dropped(self, column: pl.Series) -> bool:
+        """Name the cells that were read as missing though they are no marker for it, and say whether there are any."""
+        if column.null_count() == self.cells.null_count():
+            return False
+        dropped = self.cells.filter(column.is_null() & ~self.cells.is_in(NA_VALUES))
+        if len(dropped):
+            key = "reading.doubt_coerced" if self.is_coerced else "reading.coerced_unlabelled"
+            cells = list(map(excerpt, dropped.unique(maintain_order=True).head(3)))
+            self.notes.add(key, column=self.name, count=len(dropped), cells=cells)
+        return bool(len(dropped))
 
     def _with_unlabelled(
         self, distinct: pl.Series, values: pl.Series, convention: str, unit: str | None
@@ -216,7 +273,8 @@ class _ColumnReader:
         family, kind, values = parsed.family, self.kind, parsed.values
         if family == "time" != kind and (doubtful := may_be_durations(self.name, values)).any():
             raise InputError("reading.time_or_duration", **self._location(parsed, doubtful))
-        if family == "number" != kind and self.options.decimal is None and (doubtful := may_be_codes(values)).any():
+        is_said = self.options.decimal is not None or self.is_coerced
+        if family == "number" != kind and not is_said and (doubtful := may_be_codes(values)).any():
             value = parsed.readings["."].filter(doubtful)[0]
             raise InputError("reading.number_or_code", value=f"{value:g}", **self._location(parsed, doubtful))
 

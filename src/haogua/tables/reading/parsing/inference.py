@@ -49,6 +49,13 @@ class ParsedCells:
     def rows(self, mask: pl.Series) -> int:
         return int(self.counts.filter(mask).sum())
 
+    def only(self, mask: pl.Series) -> "ParsedCells":
+        readings = {convention: values.filter(mask) for convention, values in self.readings.items()}
+        units, multipliers = (None if own is None else own.filter(mask) for own in (self.units, self.multipliers))
+        values, counts = self.values.filter(mask), self.counts.filter(mask)
+        plain = self.plain or not values.cast(pl.Float64, strict=False).has_nulls()
+        return ParsedCells(self.family, values, counts, readings, units, plain, multipliers)
+
     def usual_multiplier(self, values: pl.Series) -> str | None:
         """The commonest multiplier, such as 万, if nearly every non-zero number has one."""
         assert self.multipliers is not None
@@ -76,6 +83,19 @@ def parse_cells(cells: pl.Series, expected: CellKind | None, unit: str | None = 
     if inferred.family in ("text", "mixed"):
         return ParsedCells(inferred.family, text.values, text.counts)
     return inferred
+
+
+def parse_most(text: ParsedCells) -> ParsedCells:
+    """Read text as numbers, dates or times, whichever the most rows are."""
+    filled = text.only(~text.values.is_in(NA_VALUES))
+    values, counts = filled.values, filled.counts
+    with_digits = values.filter(values.str.contains(r"\d"))
+    candidates = [_read_as("number", values, counts)]
+    if len(with_digits) and (wording := usual_wording(with_digits)):
+        candidates.append(_read_as("number", values, counts, wording))
+    others: tuple[Family, ...] = ("date", "time", "duration")
+    candidates += [_read_as(family, values, counts) for family in others]
+    return max(candidates, key=lambda parsed: parsed.rows(parsed.readable))
 
 
 def _read_as(family: Family, values: pl.Series, counts: pl.Series, unit: str | None = None) -> ParsedCells:
