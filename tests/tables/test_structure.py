@@ -113,6 +113,8 @@ def test_an_event_date_or_a_period_is_the_time(name, cells):
     ("name", "cells"),
     [
         ("date_of_birth", DAYS),
+        ("years", DAYS),
+        ("车龄", DAYS),
         ("出生日期", DAYS),
         ("due date", DAYS),
         ("month", np.arange(48) % 12 + 1),
