@@ -2,7 +2,7 @@
 
 import datetime as dt
 import re
-from decimal import Decimal
+from decimal import ROUND_CEILING, ROUND_FLOOR, Context, Decimal
 from xml.etree import ElementTree
 
 import numpy as np
@@ -169,8 +169,51 @@ def test_printed_rules_route_every_row_as_the_model_does(tree, name):
 
 
 def test_thresholds_are_short_decimals():
-    for tree, rule in (hg.DecisionTreeClassifier(), "x ≤ 0.300025"), (hg.C45Classifier(), "x ≤ 0.30001"):
-        assert tree.fit({"x": [0.30001] * 3 + [0.30004] * 3}, list("aaabbb")).explain()["rules"]["rule"][0] == rule
+    for tree, test in (hg.DecisionTreeClassifier(), "x ≤ 0.300025"), (hg.C45Classifier(), "x ≤ 0.30001"):
+        assert tree.fit({"x": [0.30001] * 3 + [0.30004] * 3}, list("aaabbb")).explain()["gains"]["test"][0] == test
+
+
+@pytest.mark.parametrize(
+    ("lower", "upper", "printed"),
+    [
+        (0.36, 0.403, "0.4"),
+        (86, 87, "86"),
+        (0, 1, "0"),
+        (0, 1000, "500"),
+        (-2.71, -2.69, "-2.7"),
+        (0.0213, 0.0217, "0.0215"),
+    ],
+)
+def test_a_rule_has_the_fewest_digits_and_the_model_keeps_the_midpoint(lower, upper, printed):
+    tree = hg.DecisionTreeClassifier().fit({"x": [lower, upper]}, ["a", "b"])
+    working = tree.explain()
+    assert working["rules"]["rule"][0] == f"x ≤ {printed}"
+    assert [working["nodes"]["threshold"][0], tree.tree_.threshold[0]] == pytest.approx([(lower + upper) / 2] * 2)
+
+
+@pytest.mark.parametrize(
+    "tree", [*TREES[1:], hg.DecisionTreeClassifier(pruning="reduced_error", random_state=0)], ids=repr
+)
+def test_no_shorter_threshold_would_separate_the_rows_of_a_node(tree):
+    random = np.random.default_rng(0)
+    X = random.normal(size=(300, 3)) * [1, 1000, 0.001]
+    y = target_for(tree, X @ [1, 0.001, 1000] + random.normal(size=300))
+    X[random.random(X.shape) < 0.05] = np.nan
+    model = clone(tree).fit(X, y)
+    nodes, reached = model.explain()["nodes"], model.decision_path(X).toarray() > 0
+    for node, name, exact in nodes.drop_nulls("threshold").select("node", "column", "threshold").rows():
+        printed = Decimal(re.search(r"≤ ([-\d.e]+)", nodes.filter(parent=node)["test"][0])[1]).normalize()
+        cells = X[reached[:, node], int(name[1:])]
+        assert ((cells <= float(printed)) == (cells <= exact)).all()
+        if (digits := len(printed.as_tuple().digits)) > 1:
+            for shorter in (Context(digits - 1, way).plus(printed) for way in (ROUND_FLOOR, ROUND_CEILING)):
+                assert ((cells <= float(shorter)) != (cells <= exact)).any()
+
+
+def test_a_new_row_between_the_rounded_and_the_exact_threshold_is_shown_the_exact_one():
+    tree = hg.DecisionTreeClassifier().fit({"x": [0.36, 0.403]}, ["a", "b"])
+    tests = [tree.explain_prediction({"x": x})["path"]["test"][1] for x in (0.37, 0.39, 0.41)]
+    assert tests == ["x ≤ 0.4", "x > 0.3815", "x > 0.4"]
 
 
 def test_a_row_with_a_missing_cell_is_shown_going_down_every_branch():

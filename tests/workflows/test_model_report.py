@@ -1,4 +1,5 @@
 import datetime as dt
+import re
 
 import numpy as np
 import pandas as pd
@@ -215,3 +216,12 @@ def test_a_foreign_step_that_was_fitted_on_an_array_has_nothing_to_warn_of():
     X = np.random.default_rng(0).normal(size=(120, 3))
     model = make_pipeline(StandardScaler(), hg.Ridge()).fit(X[:60], X[:60, 1])
     assert "x1" in str(hg.report(model, X[60:], X[60:, 1], held_out=True))
+
+
+def test_a_weak_spot_s_range_is_short_and_holds_exactly_its_rows():
+    random = np.random.default_rng(0)
+    x = random.normal(size=1000)
+    spot = hg.report(hg.Ridge(), {"x": x}, x + random.normal(size=1000) * np.where(abs(x - 0.4) < 0.15, 9, 1))
+    low, high = re.search(r"([\d.]+) to ([\d.]+): off by", spot.to_text(width=999)).groups()
+    assert max(len(low), len(high)) <= len("0.1234")
+    assert ((float(low) <= x) & (x <= float(high))).sum() == spot["weak_spots"]["rows"][0]

@@ -4,6 +4,7 @@ import math
 import statistics
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from decimal import Decimal
 from itertools import groupby
 from typing import Any
 
@@ -133,6 +134,12 @@ def percents_apart(*shares: float) -> list[str]:
 def _apart(numbers: Sequence[float], written: Callable[[float, int], str], min_digits: int) -> list[str]:
     roundings = [[written(number, digits) for number in numbers] for digits in range(min_digits, _MAX_DIGITS + 1)]
     return max(roundings, key=lambda texts: len({float(text.strip("<>%").replace(",", "")) for text in texts}))
+
+
+def number_text(number: float) -> str:
+    """The shortest text that is read back as exactly this number."""
+    shortest = repr(float(number))
+    return f"{Decimal(shortest).normalize():f}" if 1e-6 <= abs(number) < 1e16 or number == 0 else shortest
 
 
 def round_alone(number: float) -> str:

@@ -25,6 +25,7 @@ from haogua.algorithms.tree.exact.fit import (
 )
 from haogua.algorithms.tree.exact.presort import RankedTable, rank_table
 from haogua.algorithms.tree.exact.replay import replay
+from haogua.algorithms.tree.exact.rounded_thresholds import rounded_thresholds
 from haogua.algorithms.tree.exact.structure import TreeData
 from haogua.algorithms.tree.model.decision_path import visits
 from haogua.display.tree_picture import tree_svg
@@ -219,6 +220,9 @@ class SingleTreeModel(TreeModel[SingleTree]):
         holds_out = self.pruning == "cost_complexity" or (self.pruning in USES_VALIDATION_ROWS and validation is None)
         relations = training.relations if holds_out else Relations()
         state = fit_tree(problem, growth, self._pruning(seed), validation, relations, class_order, self._threads())
+        if ranked is None:  # a pass over the rows would take AdaBoost longer than finding its stump
+            rounded = rounded_thresholds(state.shape.tree, table.values, problem.level_counts > 0, self._threads())
+            state = replace(state, rounded_thresholds=rounded)
         return replace(state, has_subseconds=has_subseconds(table))
 
     def _pruning(self, seed: int) -> PruningParams:

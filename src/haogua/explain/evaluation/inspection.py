@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 
 from haogua.algorithms.arrays import Floats
+from haogua.algorithms.tree.exact.rounded_thresholds import shortest_within
 from haogua.display.blocks import Block, Chart, Grid, GridColumn, Note, Section, Series, Text
-from haogua.display.cells import cell_as_text
+from haogua.display.cells import cell_as_text, number_text
 from haogua.explain.base.rows import shortened
 from haogua.explain.evaluation.metrics import shown_apart
 from haogua.phrases import Phrase
@@ -22,6 +23,7 @@ _OPEN_CHARTS, _MAX_CHARTS = 6, 18
 _MAX_CLASSES_CHARTED = 4
 _Z_IMPORTANT = 2
 _SLIGHT_SHARE = 0.02
+_MAX_WIDENING = 0.1
 # Hundreds of bins are tested, and some would pass a lower threshold by chance.
 _Z_WEAK, _MIN_WEAK_RATIO, _MIN_WEAK_ROWS, _MAX_WEAK = 4, 1.5, 30, 5
 
@@ -108,7 +110,7 @@ def weak_spots(inspection: Inspection, assessment: Assessment) -> tuple[list[Blo
         weak = (one.z_scores > _Z_WEAK) & (one.errors > _MIN_WEAK_RATIO * overall) & (one.rows >= _MIN_WEAK_ROWS)
         if weak.any():
             at = np.where(weak, one.errors, 0).argmax()
-            found.append((float(one.errors[at]), name, _range_text(one.bins[at]), int(one.rows[at])))
+            found.append((float(one.errors[at]), name, _range_text(one.bins, int(at)), int(one.rows[at])))
     if not found:
         return [], []
     misses, names, values, rows = zip(*sorted(found, key=lambda spot: -spot[0])[:_MAX_WEAK], strict=True)
@@ -133,9 +135,19 @@ def brief(cell: Any) -> Text:
     return shortened(f"{cell:.{7 if abs(cell) < 1e7 else 15}g}" if isinstance(cell, float) else str(cell))
 
 
-def _range_text(group: ValueBin) -> Text:
-    low, high = _rounded(group.low, group.high)
-    return low if group.low == group.high else Phrase("reliance.range", low=low, high=high)
+def _range_text(bins: list[ValueBin], at: int) -> Text:
+    """A bin's range. Fractions are rounded outwards, as far as takes in no value of the bins beside it."""
+    low, _, high = bins[at]
+    if low == high:
+        return brief(low)
+    if not isinstance(low, float):
+        return Phrase("reliance.range", low=brief(low), high=brief(high))
+    spare = _MAX_WIDENING * (high - low)
+    below = max([low - spare, *(other.high for other in bins[:at])])
+    above = min([high + spare, *(other.low for other in bins[at + 1 :] if other.low is not None)])
+    ends = np.array([-low, high])
+    negated, high = shortest_within(ends, ends, np.array([-below, above]))
+    return Phrase("reliance.range", low=number_text(0.0 - negated), high=number_text(high))
 
 
 def _rounded(first: Any, second: Any) -> tuple[Text, Text]:

@@ -1,13 +1,13 @@
-"""Split conditions as text, in the table's own units. A printed condition routes every row as the model does."""
+"""Split conditions as text, in the table's own units. Each routes every training row as the model does."""
 
 import datetime as dt
 import math
-from decimal import Decimal
 from typing import NamedTuple
 
 import numpy as np
 
 from haogua.display.blocks import Text
+from haogua.display.cells import number_text
 from haogua.phrases import Phrase
 from haogua.tables.encoding import Encoded
 from haogua.tables.schema import Feature
@@ -94,8 +94,7 @@ def threshold_text(threshold: float, feature: Feature, subseconds: bool) -> Text
         return str(moment.time() if part == "hour" else moment.date() if kind == "date" else moment)
     if feature.column.origin:
         return str(math.floor(threshold) + feature.column.origin)
-    shortest = repr(float(threshold))
-    return f"{Decimal(shortest).normalize():f}" if 1e-6 <= abs(threshold) < 1e16 or threshold == 0 else shortest
+    return number_text(threshold)
 
 
 def has_subseconds(table: Encoded) -> bool:
@@ -105,6 +104,11 @@ def has_subseconds(table: Encoded) -> bool:
             if (np.abs(seconds - np.rint(seconds)) > _MICROSECOND).any():
                 return True
     return False
+
+
+def is_plain_number(feature: Feature) -> bool:
+    """Whether a threshold is printed as it is stored, so that rounding it shortens it."""
+    return feature.column.kind in ("number", "text") and not feature.column.origin
 
 
 def _is_time(feature: Feature) -> bool:

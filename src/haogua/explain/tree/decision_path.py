@@ -19,6 +19,7 @@ def explain_path(
     wording: TreeWording, row: Encoded, nodes: Integers, shares: Floats, contributions: list[Block]
 ) -> Working:
     """`nodes` are those that the row reaches, level by level, and `contributions` starts with the verdict."""
+    wording = wording.true_for(row.values[0], nodes)
     shape, features, cells = wording.shape, wording.schema.features, cells_of_row(row)
     tested = shape.trees.nodes["feature"][shape.parents[nodes[1:]]].tolist()
     tests = [wording.edge(node) for node in nodes]

@@ -6,12 +6,13 @@ from typing import Literal
 
 import numpy as np
 
+from haogua.algorithms.arrays import Floats, Integers
 from haogua.algorithms.tree.exact.fit import SingleTree
 from haogua.algorithms.tree.exact.structure import TreeStructure
 from haogua.algorithms.tree.model.flat import BITSET, BRANCHES, LEAF, LISTED, ONLY_MISSING, THRESHOLD
-from haogua.display.blocks import GridColumn, Text, Tree, TreeNode, Values
+from haogua.display.blocks import GridColumn, Note, Text, Tree, TreeNode, Values
 from haogua.display.tree_outline import outline
-from haogua.explain.tree.conditions import Condition, condition_text, feature_text
+from haogua.explain.tree.conditions import Condition, condition_text, feature_text, is_plain_number
 from haogua.phrases import Phrase, format_number
 from haogua.tables.levels import level_text
 from haogua.tables.schema import Schema
@@ -32,13 +33,18 @@ def column(key: str, values: Values, style: Literal["plain", "percent", "bar"] =
 
 
 class TreeWording:
-    """Formats the nodes of a fitted tree: the one used for prediction, unless another `shape` is given."""
+    """Formats the nodes of a fitted tree: the one used for prediction, with rounded thresholds, or another `shape`."""
 
     def __init__(self, state: SingleTree, schema: Schema, target: Target, shape: TreeStructure | None = None) -> None:
         self.state, self.schema, self.target, self.shape = state, schema, target, shape or state.shape
         self.labels = [level_text(label) for label in target.labels]
         self.impurity = Phrase(f"tree.{state.impurity}")
         self._branches: dict[int, list[Condition]] = {}
+        nodes = self.shape.trees.nodes
+        self.thresholds = nodes["threshold"].copy()
+        if shape is None and state.rounded_thresholds is not None:
+            is_rounded = np.array(list(map(is_plain_number, schema.features)))[nodes["feature"]]
+            self.thresholds[is_rounded] = state.rounded_thresholds[is_rounded]
 
     @property
     def centre(self) -> str:
@@ -46,7 +52,20 @@ class TreeWording:
         return "median" if self.state.impurity == "absolute_error" else "mean"
 
     def as_grown(self) -> "TreeWording":
-        return TreeWording(self.state, self.schema, self.target, self.state.grown) if self.state.pruned else self
+        """The unpruned tree with its exact thresholds, which a reader needs to check the calculation."""
+        return TreeWording(self.state, self.schema, self.target, self.state.grown)
+
+    def true_for(self, row: Floats, reached: Integers) -> "TreeWording":
+        """The same, but with the exact threshold wherever the rounded one would send this row the other way."""
+        wording, nodes = TreeWording(self.state, self.schema, self.target), self.shape.trees.nodes[reached]
+        cells = row[nodes["feature"]]
+        differs = (cells <= nodes["threshold"]) != (cells <= self.thresholds[reached])
+        wording.thresholds[reached[differs]] = nodes["threshold"][differs]
+        return wording
+
+    def rounding_notes(self) -> list[Note]:
+        is_exact = np.array_equal(self.thresholds, self.shape.trees.nodes["threshold"])
+        return [] if is_exact else [Note(Phrase("tree.thresholds_rounded"))]
 
     def text(self, condition: Condition, max_levels: int | None = _MAX_LEVELS_SHOWN) -> Text:
         feature = self.schema.features[condition.feature]
@@ -84,7 +103,7 @@ class TreeWording:
 
     def _conditions(self, node: int) -> list[Condition]:
         """Missing cells are mentioned only for a feature that had some, and only where they take one side."""
-        threshold, feature, _, subset, kind = self.shape.trees.nodes[node].item()
+        threshold, (_, feature, _, subset, kind) = float(self.thresholds[node]), self.shape.trees.nodes[node].item()
         if kind == LEAF:
             return []
         words, n_levels = self.shape.trees.subsets[subset:], int(self.schema.level_counts[feature])

@@ -109,7 +109,7 @@ def _rules_section(wording: TreeWording, texts: dict[int, str]) -> Section:
         blocks.append(Note(Phrase("tree.rules_cut", shown=_MAX_RULES_SHOWN, total=len(leaves))))
     if wording.state.method != "cart" and wording.state.has_missing.any():
         blocks.append(Note(Phrase("tree.shared_rows")))
-    return Section(Phrase("tree.rules"), blocks)
+    return Section(Phrase("tree.rules"), [*blocks, *wording.rounding_notes()])
 
 
 def _levels_section(wording: TreeWording) -> Section:

@@ -5,7 +5,7 @@ from typing import Literal, NamedTuple, TypeAlias, cast
 
 import numpy as np
 
-from haogua.algorithms.arrays import Flags, Integers, Records, require
+from haogua.algorithms.arrays import Flags, Floats, Integers, Records, require
 from haogua.algorithms.data.frequency_weights import frequency_counts, split_counts
 from haogua.algorithms.data.sampling import stratified_ranks
 from haogua.algorithms.data.splits import Relations
@@ -78,6 +78,8 @@ class SingleTree:
     has_random_cuts: bool = False
     directions: Integers | None = None
     """Each feature's monotonic constraint, if any has one."""
+    rounded_thresholds: Floats | None = None
+    """The thresholds of `shape` as they are printed. None in AdaBoost's members and in older files."""
 
     @property
     def shape(self) -> TreeStructure:
@@ -101,6 +103,8 @@ class SingleTree:
         require(np.sort(self.grown.numbers) == np.arange(n_grown), "node numbers")
         require(self.shape.numbers < n_grown + len(self.shape.numbers), "node numbers")
         require(self.directions is None or self.directions.shape == level_counts.shape, "constraints")
+        if (rounded := self.rounded_thresholds) is not None:
+            require(rounded.shape == self.shape.numbers.shape and not np.isnan(rounded).any(), "rounded thresholds")
         require(self.has_missing.shape == level_counts.shape, "missing cells")
         require(np.array_equal(np.sort(self.class_order), np.arange(n_classes)), "order of the classes")
         for records, dtype, lowest in (
