@@ -128,7 +128,7 @@ def _what_was_read(result: FitResult) -> list[Block]:
         ]
         blocks.append(Grid("left_out", Phrase("report.left_out"), columns, most_rows=len(left_out)))
     if result.recipe.steps.resample:
-        blocks.append(Note(Phrase("report.resampled", method=result.recipe.steps.resample)))
+        blocks.append(Note(Phrase("report.resampled", method=Phrase(f"preparation.{result.recipe.steps.resample}"))))
     return blocks
 
 

@@ -75,7 +75,7 @@ def _narrow_gaps(tree: Tree, rows: Floats, is_category: Flags, waiting: Integers
                 continue
             value = rows[row, unsigned(node["feature"])]
             if node["threshold"] < np.inf and not np.isnan(value):
-                branch = np.int64(value > node["threshold"])
+                branch = int(value > node["threshold"])
                 place = unsigned(2 * index + branch)
                 gaps[place] = max(gaps[place], value * (1 - 2 * branch))
             else:
