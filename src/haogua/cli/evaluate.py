@@ -18,6 +18,7 @@ def evaluate(
     target: Annotated[str | None, Option("--target", metavar="COL", help="command.answers_help")] = None,
     positive: Positive = None,
     beta: Beta = 2.0,
+    weight: Annotated[str | None, Option("--weight", metavar="COL", help="shaping.weight_help")] = None,
     force: Force = False,
     page: Page = None,
     title: Title = None,
@@ -32,7 +33,7 @@ def evaluate(
     from haogua.tables.reading.read import read_with_record
     from haogua.tables.steps import steps_of
     from haogua.tables.summary.record import without_summaries
-    from haogua.workflows.predict.evaluate import evaluate_table
+    from haogua.workflows.predict.evaluate import evaluate_table, scoring_weights
     from haogua.workflows.predict.next_file import next_file, refuse_or_note
 
     with console.progress(Phrase("command.predicting")):
@@ -41,8 +42,10 @@ def evaluate(
         options = replace(options, target=target or getattr(steps_of(model)[-1], "target_name_", None))
         frame, reading, notes = read_with_record(table, options, like=model)
         console.note(*notes)
+        weights, weight_notes = scoring_weights(model, frame, weight)
+        console.note(*weight_notes)
         with without_summaries():
-            evaluation = evaluate_table(model, frame, target=target, positive=positive, beta=beta)
+            evaluation = evaluate_table(model, frame, target=target, positive=positive, beta=beta, weights=weights)
         if file := next_file(model, frame, reading):
             console.note(*refuse_or_note(file.mismatches, force=force))
             if not file.mismatches and (count := file.warnings(console.lang).count()):

@@ -68,6 +68,7 @@ def fit(
     title: Title = None,
     positive: Positive = None,
     beta: Beta = 2.0,
+    cost: Annotated[str | None, Option("--cost", metavar="missed=N,false_alarm=N", help="gains.cost_help")] = None,
     seed: Seed = 0,
     scheduler: Scheduler = None,
     workers: Workers = None,
@@ -101,6 +102,7 @@ def fit(
         effort=effort,
         time_limit=time_limit,
         reading=options,
+        cost=cost,
     )
     with cluster, console.progress() as begin:
         result = run.fit(table, recipe, Progress(console.note, begin))

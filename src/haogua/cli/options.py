@@ -11,7 +11,8 @@ from typer import Argument, Option
 from haogua.cli.console import Console
 from haogua.errors import InputError
 from haogua.phrases import Language
-from haogua.tables.reading.record import DateOrder, DecimalMark, ReadOptions
+from haogua.tables.reading.record import DateOrder, DecimalMark, ReadOptions, join_source
+from haogua.workflows.common.outputs import check_destination
 
 Table = Annotated[str, Argument(metavar="TABLE", help="command.table_help")]
 ModelFile = Annotated[str, Argument(metavar="MODEL", help="command.model_file_help")]
@@ -52,6 +53,17 @@ READ_FLAGS: dict[str, tuple[object, str]] = {
     "numbers": (list[str], "COL"),
     "skip_bad_rows": (bool, ""),
 }
+SHAPING_FLAGS: dict[str, tuple[object, str]] = {
+    "keep": (list[str], "COL"),
+    "weight": (str, "COL"),
+    "where": (list[str], "SQL"),
+    "add": (list[str], "NAME=SQL"),
+    "join": (list[str], "FILE[:SHEET]"),
+    "on": (list[str], "COL"),
+    "before": (str, "COL|DATE|none"),
+}
+_DECIDED_BY_THE_MODEL = ("keep", "weight")
+_OUTPUT_PARAMETERS = ("output", "page", "reports", "save_as")
 
 
 def with_shared_flags(command: Callable[..., None], console: Console) -> Callable[..., None]:
@@ -63,17 +75,22 @@ def with_shared_flags(command: Callable[..., None], console: Console) -> Callabl
     del own["console"]
     reads_table = own.pop("options", None) is not None
     shared: dict[str, object] = {}
-    if reads_table:
-        for name, (kind, metavar) in READ_FLAGS.items():
-            flag = Option(f"--{name.replace('_', '-')}", metavar=metavar, help=f"command.{name}_help")
-            shared[name] = Annotated[kind | None, flag]  # type: ignore[operator]
+    flags = {
+        name: flag
+        for name, flag in (SHAPING_FLAGS | READ_FLAGS if reads_table else {}).items()
+        if name not in own and not ("model_file" in own and name in _DECIDED_BY_THE_MODEL)
+    }
+    for name, (kind, metavar) in flags.items():
+        area = "shaping" if name in SHAPING_FLAGS else "command"
+        flag = Option(f"--{name.replace('_', '-')}", metavar=metavar, help=f"{area}.{name}_help")
+        shared[name] = Annotated[kind | None, flag]  # type: ignore[operator]
     shared["lang"] = Lang
 
     def run(**arguments: Any) -> None:
         del arguments["lang"]  # the console already has it, since help and usage errors need it before parsing
         if reads_table:
-            given = {name: arguments.pop(name) for name in READ_FLAGS}
-            arguments["options"] = _read_options(given)
+            arguments["options"] = _read_options({name: arguments.pop(name) for name in flags})
+            _protect_joined_files(arguments)
         command(console=console, **arguments)
 
     added = [
@@ -98,11 +115,20 @@ def on_cluster(scheduler: str | None, n_workers: int | None) -> AbstractContextM
     return connected(scheduler, n_workers)
 
 
+def _protect_joined_files(arguments: dict[str, Any]) -> None:
+    if files := [file for text in arguments["options"].join if (file := join_source(text, None)[0])]:
+        for given in filter(None, map(arguments.get, _OUTPUT_PARAMETERS)):
+            for path in [given] if isinstance(given, str) else given:
+                if path != "-":
+                    check_destination(path, files)
+
+
 def _read_options(flags: dict[str, Any]) -> ReadOptions:
     given = {name: tuple(flag) if isinstance(flag, list) else flag for name, flag in flags.items() if flag is not None}
-    for text in flags["missing"] or ():
-        if text.encode(errors="replace").decode() != text:  # bytes that the shell's encoding has no characters for
-            raise InputError("command.not_text", option="--missing", text=text)
+    for name in "missing", "add", "where":  # which are saved with the model
+        for text in flags[name] or ():
+            if text.encode(errors="replace").decode() != text:  # bytes that the shell's encoding has no characters for
+                raise InputError("command.not_text", option=f"--{name}", text=text)
     if "header" in given:
         given["header"] = _header(flags["header"])
     return ReadOptions(**given)  # type: ignore[arg-type]

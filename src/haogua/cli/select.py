@@ -1,11 +1,14 @@
 """`haogua select`."""
 
+import re
+from dataclasses import replace
 from typing import Annotated
 
 from typer import Option
 
 from haogua.cli.console import Console
 from haogua.cli.options import AsJson, Drop, Seed, Table, Target, Task, Title
+from haogua.errors import InputError
 from haogua.files import written_together
 from haogua.phrases import Phrase
 from haogua.tables.reading.record import ReadOptions
@@ -20,7 +23,7 @@ def select(
     method: Annotated[
         str, Option("--method", metavar="|".join(SELECTORS), help="selection.method_help")
     ] = DEFAULT_SELECTOR,
-    keep: Annotated[int | None, Option("--keep", metavar="N", min=1, help="selection.keep_help")] = None,
+    keep: Annotated[list[str] | None, Option("--keep", metavar="N|COL", help="selection.keep_help")] = None,
     settings: Annotated[list[str] | None, Option("--set", metavar="KEY=VALUE", help="selection.set_help")] = None,
     task: Task = None,
     drop: Drop = None,
@@ -39,11 +42,15 @@ def select(
     check_pages(reports or (), inputs=[table], others=[output])
     if output is not None:
         check_table_output(output, inputs=[table])
+    counts = [text for text in keep or () if re.fullmatch(r"-?[0-9]{1,9}", text)]
+    if (count := int(counts[-1]) if counts else None) is not None and count < 1:
+        raise InputError("command.bad_value", option="--keep", expected=Phrase("command.a_whole_number_from", least=1))
+    options = replace(options, keep=tuple(text for text in keep or () if text not in counts))
     parameters = parse_settings(settings or [])
     recipe = Recipe(target, settings=parameters, task=task, drop=tuple(drop or ()), seed=seed, reading=options)
 
     with console.progress(Phrase("selection.selecting")):
-        result = select_from_file(table, recipe, method, keep, console.note)
+        result = select_from_file(table, recipe, method, count, console.note)
         working = result.working.with_title(title)
         with written_together():
             if output is not None:

@@ -32,7 +32,9 @@ class _Cell:
 
 def whole_page(title: Text, blocks: Sequence[Block], lang: Language) -> str:
     sections = [block for block in blocks if isinstance(block, Section)]
-    contents = sections if len(sections) >= _MIN_SECTIONS_FOR_CONTENTS else []
+    # Folded sections are their own table of contents.
+    is_long = len(sections) >= _MIN_SECTIONS_FOR_CONTENTS and not all(section.folded for section in sections)
+    contents = sections if is_long else []
     return _rendered("page.html", title, blocks, lang, contents)
 
 

@@ -27,6 +27,7 @@ from haogua.storage.archive import read_array, read_manifest, write_archive
 from haogua.storage.migrations import FORMAT, migrated
 from haogua.storage.parameters import dump_parameter, load_parameter
 from haogua.tables.reading.record import Reading
+from haogua.tables.reading.shaping.columns import check_shaping
 from haogua.tables.steps import steps_of
 
 _PIPELINE = "pipeline"
@@ -164,21 +165,24 @@ class _Parts:
         else:
             raise ModelFileError("storage.unknown_kind", kind=f"{data['kind']!s:.60}")
         if data["reading"] is not None:
-            keep_reading(model, codec.load(data["reading"], Reading, self))
+            reading = codec.load(data["reading"], Reading, self)
+            require(len(reading.joined_columns) == len(reading.shaping.joins), "joins")
+            check_shaping(reading.shaping)
+            keep_reading(model, reading)
         return model
 
 
 def keep_reading(model: Any, reading: Reading | None) -> None:
-    """Note how the training table was read. A pipeline's first step is told too, if it will meet missing codes."""
+    """Note how the training table was read. A pipeline's first step is told too, if it has to change cells."""
     model.reading_ = reading
-    if reading and reading.missing:
+    if reading and reading.changes_cells:
         _first_step(model).reading_ = reading
 
 
 def _current_reading(model: Any) -> Reading | None:
-    """A pipeline that is fitted again still has its old reading, but its first step has dropped the codes."""
+    """A pipeline that is fitted again still has its old reading, but its first step has dropped its own."""
     reading: Reading | None = getattr(model, "reading_", None)
-    return None if reading and reading.missing and not hasattr(_first_step(model), "reading_") else reading
+    return None if reading and reading.changes_cells and not hasattr(_first_step(model), "reading_") else reading
 
 
 def _first_step(model: Any) -> Any:

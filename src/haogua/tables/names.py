@@ -1,6 +1,11 @@
-"""What a column's name says about its role."""
+"""What a column's name says about its role, and the names nearest to a mistyped one."""
 
 import re
+import unicodedata
+from collections.abc import Sequence
+from difflib import get_close_matches
+
+from haogua.phrases import Phrase
 
 # Whole words only, since "paid" ends in id. The capitals find the last word of "PassengerId". NO is nitric oxide.
 _IDENTIFIER_NAME = re.compile(
@@ -32,3 +37,16 @@ def is_named_as_identifier(name: str) -> bool:
 
 def is_named_as_personal(name: str) -> bool:
     return bool(_PERSONAL_NAME.search(name))
+
+
+def nearest_names(name: str, known: Sequence[str]) -> Phrase:
+    """A sentence with the known names that are most like `name`, or else with all of them."""
+    spellings = {folded(each): each for each in reversed(known)}
+    # The usual cutoff of 0.6 would miss a name of two Chinese characters with one wrong.
+    nearest = [spellings[match] for match in get_close_matches(folded(name), spellings, cutoff=0.5)]
+    nearest = nearest or [own for key, own in reversed(spellings.items()) if folded(name) in key][:3]
+    return Phrase("command.nearest", names=nearest) if nearest else Phrase("command.choices", names=list(known))
+
+
+def folded(name: str) -> str:
+    return unicodedata.normalize("NFKC", name).casefold().strip()

@@ -11,11 +11,11 @@ from typing import NamedTuple
 from haogua.errors import InputError
 from haogua.tables.arrow_types import parquet_rows, parquet_shape
 from haogua.tables.places import counted_from
-from haogua.tables.reading.expectation import Expectation, expectation_of, new_context
+from haogua.tables.reading.expectation import Expectation, expectation_of
 from haogua.tables.reading.formats.parquet import SAVED_INDEX
 from haogua.tables.reading.limits import check_column_count
-from haogua.tables.reading.read import LoadedTable, read_with_cells, typed_table
-from haogua.tables.reading.record import Reading, ReadOptions
+from haogua.tables.reading.read import LoadedTable, read_frame, read_with_cells
+from haogua.tables.reading.record import ReadOptions
 from haogua.tables.text_pieces import first_bytes, is_long_text, text_pieces
 
 CELLS_A_PIECE = 4_000_000
@@ -82,7 +82,7 @@ def parquet_pieces(files: Sequence[str]) -> list[ParquetChunk]:
 def read_piece(options: ReadOptions, expected: Expectation, chunk: ParquetChunk) -> LoadedTable:
     cells = parquet_rows(chunk.path, chunk.start, chunk.n_rows)
     with counted_from(chunk.start):
-        return typed_table(cells, Reading("parquet", ()), new_context(options, expected))
+        return read_frame(cells, options, expected)
 
 
 def pieces_like(table: str, options: ReadOptions, model: object) -> Iterator[Readable]:

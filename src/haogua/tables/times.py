@@ -13,7 +13,8 @@ from haogua.tables.periods import days_of_text
 
 _MIN_ROWS, _MIN_TIMES, _MIN_IN_ORDER = 20, 4, 8
 _TEXT = (pl.String, pl.Categorical, pl.Enum)
-# Younger people, newer cars and later deadlines are not later rows. Dates under the name of an age say how old a thing is.
+# Younger people, newer cars and later deadlines are not later rows. Dates under the name of an age
+# say how old a thing is.
 _NOT_AN_EVENT = re.compile(
     r"birth|\b(?:born|dob|built|due|until|last)\b|expir|matur|retire|manufactur|construct"
     r"|出生|生日|到期|有效期|截止|退休|上牌|出厂|建成|建造|建筑|最近|最后|上次"
@@ -49,6 +50,15 @@ def find_time_column(frame: pl.DataFrame) -> pl.Series | None:
         if (is_calendar or _counts_periods(words, cells, has_years=has_years)) and cells.n_unique() >= _MIN_TIMES:
             ranked.append((not _START_DATE.search(words), is_calendar, len(cells), -position))
     return frame.to_series(-max(ranked)[-1]) if ranked else None
+
+
+def is_named_as_event(name: str) -> bool:
+    """Whether a column of dates may say when its row happened, as a birthday or a deadline doesn't."""
+    return not _NOT_AN_EVENT.search(words_of(name))
+
+
+def is_named_as_start(name: str) -> bool:
+    return bool(_START_DATE.search(words_of(name)))
 
 
 def find_year_and_month(frame: pl.DataFrame) -> tuple[pl.Series, tuple[str, str]] | None:

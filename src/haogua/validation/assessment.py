@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from haogua.errors import InputError
 from haogua.validation.comparison import compare
+from haogua.validation.gains import Ranking
 from haogua.validation.metrics import score_classes, score_numbers
 from haogua.validation.outcomes import Outcomes
 from haogua.validation.scores import Assessment
@@ -31,5 +32,6 @@ def assess(
         raise InputError("evaluation.predictions_not_finite")
     auc = scores[0].metrics["auc"] if len(outcomes.classes) == 2 else None
     comparison, constant = compare(outcomes, baseline, auc, groups, periods), baseline.predicted[0].item()
-    pair = outcomes.truth, outcomes.predicted
-    return Assessment(*pair, outcomes.classes, positive, beta, scores[0], scores[1], constant, comparison)
+    figures = outcomes.truth, outcomes.predicted, outcomes.classes, positive, beta, scores[0], scores[1]
+    ranking = None if auc is None or positive is None else Ranking.of(outcomes, positive)
+    return Assessment(*figures, constant, comparison, weights=outcomes.weights, ranking=ranking)

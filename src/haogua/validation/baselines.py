@@ -32,11 +32,12 @@ def best_forecast(targets: Outcomes, plan: FoldPlan) -> tuple[Forecast, Outcomes
     seasons = {} if days is None else _seasons(days)
     forecasts: dict[Forecast, list[Floats]] = defaultdict(list)
     for split in plan.splits:
-        for forecast, predictions in _forecasts(truth, times, days, seasons, split, has_classes=bool(targets.classes)):
+        for forecast, predictions in _forecasts(targets, truth, times, days, seasons, split):
             forecasts[forecast].append(predictions)
     rows = np.concatenate([split.held_out for split in plan.splits])
     pooled = {forecast: np.concatenate(parts) for forecast, parts in forecasts.items()}
-    best = min(pooled, key=lambda own: (np.abs(pooled[own] - truth[rows]) ** (2 if targets.classes else 1)).sum())
+    power, weights = 2 if targets.classes else 1, targets.weights[rows, None]
+    best = min(pooled, key=lambda own: (weights * np.abs(pooled[own] - truth[rows]) ** power).sum())
     scored, predictions = targets.take(rows), pooled[best]
     if targets.classes:
         return best, replace(scored, predicted=predictions.argmax(axis=1), scores=predictions, are_probabilities=True)
@@ -60,17 +61,18 @@ def _seasons(days: Floats) -> _Seasons:
 
 
 def _forecasts(
-    truth: Floats, times: Floats, days: Floats | None, seasons: _Seasons, split: Split, *, has_classes: bool
+    targets: Outcomes, truth: Floats, times: Floats, days: Floats | None, seasons: _Seasons, split: Split
 ) -> Iterator[tuple[Forecast, Floats]]:
-    training, held_out = split
-    overall, no_season = truth[training].mean(axis=0), np.zeros(len(truth), np.int64)
+    (training, held_out), weights = split, targets.weights
+    overall, no_season = np.average(truth[training], axis=0, weights=weights[training]), np.zeros(len(truth), np.int64)
 
     def means(season: Integers, is_used: Flags) -> Floats:
         """The mean by season. A pseudo-count of the overall mean fills an empty season, and avoids probability 0."""
         rows = training[is_used]
-        counts, sums = np.bincount(season[rows], minlength=season.max() + 1), np.zeros((season.max() + 1, len(overall)))
-        np.add.at(sums, season[rows], truth[rows])
-        extra = np.maximum(has_classes, counts == 0)
+        counts = np.bincount(season[rows], weights[rows], season.max() + 1)
+        sums = np.zeros((len(counts), len(overall)))
+        np.add.at(sums, season[rows], weights[rows, None] * truth[rows])
+        extra = np.maximum(bool(targets.classes), counts == 0)
         return np.asarray(((sums + extra[:, None] * overall) / (counts + extra)[:, None])[season[held_out]])
 
     yield Forecast("mean"), np.tile(overall, (len(held_out), 1))

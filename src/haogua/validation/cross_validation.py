@@ -19,12 +19,13 @@ from haogua.distributed.tasks import cluster_map
 from haogua.errors import InputError, quietly
 from haogua.phrases import Phrase
 from haogua.tables.summary.record import without_summaries
-from haogua.tables.target import encode_classes
+from haogua.tables.target import encode_classes, row_weights
 from haogua.tables.times import order_of, present
 from haogua.validation.assessment import assess
 from haogua.validation.baselines import best_forecast
 from haogua.validation.comparison import across_periods
 from haogua.validation.folds import FoldPlan, fit_arguments
+from haogua.validation.gains import Costs, cheapest_threshold, thresholded
 from haogua.validation.metrics import check_beta, positive_class
 from haogua.validation.objectives import Objective, bootstrap
 from haogua.validation.outcomes import Outcomes, dummy_outcomes, model_outcomes, pooled
@@ -78,6 +79,7 @@ def cross_validate(
     pos_label: object = None,
     beta: float = 2,
     metric: str | None = None,
+    costs: Costs | None = None,
     seed: int = 0,
     leaks: Leaks = NO_LEAKS,
     fit: Callable[[Integers], Any] | None = None,
@@ -89,15 +91,17 @@ def cross_validate(
 
     `fit`, if given, replaces `fit_on_fold`, and gets each split's training rows in turn. `leaks` are the columns that
     leak the target. `searched` is a fitted search whose choice every fold refits, if the plan has no search of its own.
+    With `costs`, the predicted classes are those of the cheapest threshold.
     """
-    targets = _true_outcomes(y, is_classifier(estimator))
+    targets = _true_outcomes(y, is_classifier(estimator), plan.weights)
     positive = positive_class(targets, pos_label)
     check_beta(beta)
 
     def fit_and_predict(task: tuple[Split, Any]) -> tuple[Any, Outcomes]:
         (training, held_out), searched = task
         model = fit(training) if fit and searched is None else fit_on_fold(estimator, X, y, plan, training, searched)
-        return model, model_outcomes(model, X[held_out], targets.truth[held_out], targets.classes)
+        outcomes = model_outcomes(model, X[held_out], targets.truth[held_out], targets.classes)
+        return model, replace(outcomes, weights=targets.weights[held_out])
 
     parts, model = [], searched
     n_searched = len(plan.splits) if plan.n_searched is None else plan.n_searched
@@ -117,8 +121,12 @@ def cross_validate(
     if plan.time is not None:
         forecast, forecasts = best_forecast(targets, plan)
         periods, baseline = _periods(plan, plan.time, rows), forecasts.take(np.argsort(scored))
+    decision = None
+    if costs is not None and positive is not None:
+        decision = cheapest_threshold(outcomes, positive, costs, groups)
+        outcomes = thresholded(outcomes, positive, decision.threshold)
     assessment = assess(outcomes, baseline, positive, beta, X.width, groups=groups, periods=periods)
-    assessment = replace(assessment, forecast=forecast).with_leaks(leaks)
+    assessment = replace(assessment, forecast=forecast, decision=decision).with_leaks(leaks)
     population = target_population(plan.group, plan.time, has_duplicates=plan.duplicates > 0)
     chosen = _chosen(Objective(metric, positive, beta), outcomes, baseline, groups, periods, seed) if metric else None
     headline = assessment.comparison
@@ -139,20 +147,21 @@ def fit_on_fold(
     model, X, y = DummyClassifier() if one_class else clone(estimator), X[training], y[training]
     groups = plan.groups[training] if plan.teaches_groups else None
     times = None if plan.time is None else plan.time[training]
+    weights = None if plan.weights is None else plan.weights[training]
     with without_summaries():
         if _is_search(model) and _is_search(searched):
             with suppress(InputError):  # these rows may not suit the choice, as with a class that the others lacked
-                return _refitted(model, searched, X, y, groups, times)
-        return model.fit(X, y, **fit_arguments(model, groups, times))
+                return _refitted(model, searched, X, y, groups, times, weights)
+        return model.fit(X, y, **fit_arguments(model, groups, times, weights))
 
 
-def _refitted(model: Any, searched: Any, X: pl.DataFrame, y: pl.Series, groups: Any, times: Any) -> Any:
-    """The steps before the search come from the unfitted `model`."""
+def _refitted(model: Any, searched: Any, X: pl.DataFrame, y: pl.Series, *metadata: Any) -> Any:
+    """The steps before the search come from the unfitted `model`. `metadata` are the groups, times and weights."""
     if not isinstance(model, Pipeline):
-        return searched.refit(X, y, groups=groups, times=times)
+        return searched.refit(X, y, **fit_arguments(searched, *metadata))
     before = model[:-1]
-    X = before.fit_transform(X, y, **fit_arguments(before, groups, times))
-    return Pipeline([*before.steps, (model.steps[-1][0], searched[-1].refit(X, y, groups=groups, times=times))])
+    X = before.fit_transform(X, y, **fit_arguments(before, *metadata))
+    return Pipeline([*before.steps, (model.steps[-1][0], _refitted(model[-1], searched[-1], X, y, *metadata))])
 
 
 def plan_for(estimator: Any, plan: FoldPlan, y: pl.Series) -> FoldPlan:
@@ -169,9 +178,11 @@ def plan_for(estimator: Any, plan: FoldPlan, y: pl.Series) -> FoldPlan:
     return replace(scored, n_searched=len(searched.splits))
 
 
-def check_scoring(estimator: Any, y: pl.Series, pos_label: object, beta: float) -> object:
+def check_scoring(
+    estimator: Any, y: pl.Series, pos_label: object, beta: float, weights: pl.Series | None = None
+) -> object:
     """Validate the scoring arguments early, before a long fit. Return the positive class, if there is one."""
-    targets = _true_outcomes(y, is_classifier(estimator))
+    targets = _true_outcomes(y, is_classifier(estimator), weights)
     positive = positive_class(targets, pos_label)
     check_beta(beta)
     return None if positive is None else targets.classes[positive]
@@ -181,20 +192,21 @@ def _is_search(estimator: Any) -> bool:
     return hasattr(estimator[-1] if hasattr(estimator, "steps") else estimator, "candidates")
 
 
-def _true_outcomes(y: pl.Series, classify: bool) -> Outcomes:
+def _true_outcomes(y: pl.Series, classify: bool, sample_weight: pl.Series | None = None) -> Outcomes:
     """The targets, as the outcomes of a perfect model."""
+    weights = row_weights(sample_weight, len(y))
     if not classify:
         truth = y.cast(pl.Float64).to_numpy()
-        return Outcomes(truth, truth, np.ones(len(y)))
+        return Outcomes(truth, truth, weights)
     target, positions = encode_classes(y, y.name)
     codes = positions.astype(np.intp)
-    return Outcomes(codes, codes, np.ones(len(y)), target.labels)
+    return Outcomes(codes, codes, weights, target.labels)
 
 
 def _rare_classes(targets: Outcomes, plan: FoldPlan) -> list[Phrase]:
     if not targets.classes:
         return []
-    labels = [targets.classes[code] for code in np.flatnonzero(targets.class_weights < plan.count)]
+    labels = [targets.classes[code] for code in np.flatnonzero(np.bincount(targets.truth) < plan.count)]
     return [Phrase("evaluation.rare_classes", labels=labels, folds=plan.count)] if labels else []
 
 
@@ -249,6 +261,8 @@ def _method(estimator: Any, plan: FoldPlan, rows: Integers) -> list[Phrase]:
         sentences.append(Phrase("folds.search_inside"))
     if plan.group is not None:
         sentences.append(Phrase("folds.grouped", name=plan.group.name, count=len(np.unique(plan.groups[rows]))))
+    if plan.weights is not None:
+        sentences.append(Phrase("shaping.scores_are_weighted", name=plan.weights.name))
     if plan.found and plan.duplicates:
         key = "folds.near_duplicates" if plan.found.are_near else "folds.duplicates"
         sentences.append(Phrase(key, count=plan.duplicates))

@@ -46,6 +46,8 @@ class FoldPlan:
     """Whether each fold's estimator is passed `groups`. If not, it is fitted as the final model is."""
     n_searched: int | None = None
     """For a model search, the number of splits that run it in full. The later ones refit what the last one chose."""
+    weights: pl.Series | None = None
+    """The rows' sample weights, for the fits and the scores alike."""
 
     @property
     def duplicates(self) -> int:
@@ -111,12 +113,14 @@ def make_folds(relations: Relations, y: NDArray[Any], *, stratify: bool, seed: i
     return FoldPlan(splits, len(splits), groups, bool(forward))
 
 
-def fit_arguments(estimator: Any, groups: Any, times: Any) -> dict[str, Any]:
-    """The `groups` and `times` arguments for the `fit` of an estimator, or of each `Pipeline` step that takes them."""
+def fit_arguments(estimator: Any, groups: Any, times: Any, weights: Any = None) -> dict[str, Any]:
+    """The `groups`, `times` and `sample_weight` for the `fit` of an estimator, or of each step that takes them."""
     if hasattr(estimator, "steps"):
-        by_step = ((name, fit_arguments(step, groups, times)) for name, step in estimator.steps)
+        by_step = ((name, fit_arguments(step, groups, times, weights)) for name, step in estimator.steps)
         return {f"{name}__{keyword}": value for name, own in by_step for keyword, value in own.items()}
     given = {"groups": groups, "times": times} if has_fit_parameter(estimator, "times") else {}
+    if has_fit_parameter(estimator, "sample_weight"):
+        given["sample_weight"] = weights
     return {keyword: value for keyword, value in given.items() if value is not None}
 
 

@@ -49,6 +49,8 @@ class Dependence:
     """The error rate, or the mean absolute error."""
     z_scores: Floats
     """How many standard errors `errors` lies above that of all rows."""
+    is_ordered: bool = False
+    """Whether the bins are of numbers or dates, in ascending order."""
 
 
 @dataclass(frozen=True)

@@ -77,6 +77,9 @@ def score_classes(outcomes: Outcomes, positive: int | None, beta: float) -> Scor
     else:
         present = [one_vs_rest[code][0] for code in scored if confusion[code].any()]
         values |= {name: _macro_average(name, [each[name] for each in present]) for name in CLASS_METRICS}
+    if positive is not None and len(labels) == 2:
+        curves = one_vs_rest[positive][1]
+        values["ks"] = values["auc"] if curves is None else float(np.abs(curves.tpr - curves.fpr).max())
     values["log_loss"] = _log_loss(outcomes)
     by_class = {code: ClassFigures(_scores(own).metrics, curves) for code, (own, curves) in one_vs_rest.items()}
     return replace(_scores(values), confusion=confusion, by_class=by_class)

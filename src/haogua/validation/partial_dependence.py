@@ -12,7 +12,7 @@ from haogua.tables.bands import sorted_if_bands
 from haogua.validation.calibration import bands
 from haogua.validation.inspection_results import Dependence, ValueBin
 from haogua.validation.outcomes import Outcomes
-from haogua.validation.predictions import MAX_CELLS, changed_predictions, prediction_matrix
+from haogua.validation.predictions import MAX_CELLS, changed_predictions, prediction_matrix, target_matrix
 
 _MAX_BINS = 10
 _MAX_LEVELS = 8
@@ -30,6 +30,7 @@ class BinnedColumn:
     codes: Integers
     typical: Integers
     groups: list[ValueBin]
+    is_ordered: bool
 
 
 def group_rows(column: pl.Series, *, as_category: bool) -> BinnedColumn:
@@ -61,7 +62,7 @@ def group_rows(column: pl.Series, *, as_category: bool) -> BinnedColumn:
     if is_continuous:  # unless an outlier would squeeze the other bins into a corner of the chart
         gaps = np.diff(cells[marks[:count, 1]].to_physical().cast(pl.Float64).to_numpy())
         is_continuous = bool(gaps.max() <= _WIDEST_GAP * gaps.sum())
-    return BinnedColumn(column, is_continuous, codes, marks[:, 1], bins)
+    return BinnedColumn(column, is_continuous, codes, marks[:, 1], bins, has_order)
 
 
 def prediction_shifts(
@@ -74,19 +75,21 @@ def prediction_shifts(
     rows = random.permutation(held_out.height)[: min(max(max_rows, _MIN_ROWS), _MAX_ROWS)]
     replacements = [one.column.new_from_index(int(row), len(rows)) for one in columns for row in one.typical]
     changed = changed_predictions(model, held_out[rows], replacements, outcomes)
-    return np.asarray((changed - prediction_matrix(outcomes)[rows]).mean(axis=1))
+    return np.asarray(np.average(changed - prediction_matrix(outcomes)[rows], axis=1, weights=outcomes.weights[rows]))
 
 
 def dependence_on(
-    binned: BinnedColumn, rows: Integers, truth: Floats, predictions: Floats, errors: Floats, shifts: Floats
+    binned: BinnedColumn, rows: Integers, outcomes: Outcomes, errors: Floats, shifts: Floats
 ) -> Dependence:
-    """The arrays are for the column's `rows`. Partial dependence is their mean prediction plus a sample's `shifts`."""
-    inside = (binned.codes[rows] == np.arange(len(binned.groups))[:, None]).astype(np.float64)
-    sizes = inside.sum(axis=1).astype(np.intp)
+    """`outcomes` are those of the column's `rows`. Partial dependence is their mean prediction plus the `shifts`."""
+    truth, predictions = target_matrix(outcomes.truth, len(outcomes.classes)), prediction_matrix(outcomes)
+    inside = (binned.codes[rows] == np.arange(len(binned.groups))[:, None]) * outcomes.weights
+    sizes, overall = np.count_nonzero(inside, axis=1), np.average(errors, weights=outcomes.weights)
     with np.errstate(invalid="ignore", divide="ignore"):
-        weights = inside / sizes[:, None]
+        weights = inside / inside.sum(axis=1, keepdims=True)
         actual, predicted, mean_errors = weights @ truth, weights @ predictions, weights @ errors
-        z_scores = np.nan_to_num((mean_errors - errors.mean()) * np.sqrt(sizes) / errors.std())
-    partial = predictions.mean(axis=0) + shifts
+        z_scores = np.nan_to_num((mean_errors - overall) / np.sqrt(np.square(weights).sum(axis=1)) / errors.std())
+    partial = np.average(predictions, axis=0, weights=outcomes.weights) + shifts
     partial = partial.clip(0, 1) if predictions.shape[1] > 1 else partial
-    return Dependence(binned.is_continuous, binned.groups, sizes, actual, predicted, partial, mean_errors, z_scores)
+    figures = sizes, actual, predicted, partial, mean_errors, z_scores
+    return Dependence(binned.is_continuous, binned.groups, *figures, binned.is_ordered)

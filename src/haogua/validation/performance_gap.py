@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 
 import numpy as np
-from scipy.stats import rankdata
 
 from haogua.algorithms.arrays import Floats, Integers
 from haogua.validation.inspection_results import PerformanceGap
@@ -18,16 +17,18 @@ def performance_gaps(
     Two classes are compared by AUC where possible, since that doesn't depend on a threshold.
     """
 
+    shares = own.weights / own.weights.sum()
+
     def measured(metric: str, gap: float, influences: Floats) -> PerformanceGap:
         return PerformanceGap(metric, float(gap), float(abs(np.hypot.reduce(np.bincount(groups, influences)))))
 
     def of_mean(metric: str, gaps: Floats) -> PerformanceGap:
-        return measured(metric, gaps.mean(), (gaps - gaps.mean()) / len(gaps))
+        return measured(metric, shares @ gaps, (gaps - shares @ gaps) * shares)
 
     if not own.classes:
         errors, other_errors = (np.abs(each.predicted - each.truth) for each in (own, other))
         yield of_mean("mae", errors - other_errors)
-        roots = [np.hypot.reduce(each) / np.sqrt(len(each)) for each in (errors, other_errors)]
+        roots = [np.hypot.reduce(each * np.sqrt(shares)) for each in (errors, other_errors)]
         # The difference of two roots is that of their squares over their sum.
         yield of_mean("rmse", (errors - other_errors) * ((errors + other_errors) / (sum(roots) or 1)))
         return
@@ -46,10 +47,10 @@ def _auc(outcomes: Outcomes, code: int) -> tuple[float, Floats]:
     """One class's one-vs-rest AUC, and each row's influence on it (DeLong, DeLong and Clarke-Pearson, 1988)."""
     assert outcomes.scores is not None
     scores, is_member = outcomes.scores[:, code], outcomes.truth == code
-    ranks, influences = rankdata(scores), np.empty(len(scores))
-    # For each row, the share of the rows on the other side that rank below it.
-    below = [(ranks[rows] - rankdata(scores[rows])) / (~rows).sum() for rows in (is_member, ~is_member)]
-    auc = float(below[0].mean())
-    influences[is_member] = (below[0] - auc) / len(below[0])
-    influences[~is_member] = (1 - below[1] - auc) / len(below[1])
-    return auc, influences
+    ranks = np.unique(scores, return_inverse=True)[1]
+    members, others = (outcomes.weights * rows / outcomes.weights[rows].sum() for rows in (is_member, ~is_member))
+    # For each row, the share of the members, and of the others, that rank below it. A tie counts as half.
+    by_rank = (np.bincount(ranks, shares) for shares in (members, others))
+    members_below, others_below = ((own.cumsum() - own / 2)[ranks] for own in by_rank)
+    auc = float(members @ others_below)
+    return auc, members * (others_below - auc) + others * (1 - members_below - auc)

@@ -86,7 +86,7 @@ def _importance_sample(outcomes: Outcomes, size: int, random: np.random.Generato
     order = random.permutation(len(truth))
     steps = (np.arange(size) + random.random()) / size
     rows = order[np.searchsorted(np.cumsum(proba[order])[:-1], steps)]
-    return rows, 1 / (proba[rows] * len(truth) * size)
+    return rows, outcomes.weights[rows] / (proba[rows] * outcomes.weights.sum() * size)
 
 
 def _errors(predictions: Floats, truth: Floats) -> Floats:

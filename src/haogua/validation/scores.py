@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from haogua.algorithms.arrays import Floats
 from haogua.phrases import Phrase
+from haogua.validation.gains import CostDecision, Ranking
 
 CLASS_METRICS = ("precision", "recall", "f1", "f_beta", "tpr", "fpr", "fnr", "tnr", "auc", "average_precision")
 """The one-vs-rest metrics of each class."""
@@ -95,6 +96,11 @@ class Assessment:
     forecast: Forecast | None = None
     leaks: tuple[str, ...] = ()
     suspected_leaks: tuple[str, ...] = ()
+    weights: Floats | None = None
+    ranking: Ranking | None = None
+    """For two classes that both occur, if the model gives scores."""
+    decision: CostDecision | None = None
+    """The costs and the threshold behind `predicted`, if the user gave costs."""
 
     @property
     def class_names(self) -> list[str]:

@@ -7,7 +7,6 @@ from functools import partial
 from typing import Any, ClassVar, Self, cast, get_args
 
 import numpy as np
-from numpy.typing import NDArray
 from sklearn.base import clone
 from sklearn.utils.metaestimators import available_if
 
@@ -20,7 +19,7 @@ from haogua.errors import HaoguaWarning, InputError, quietly, warn
 from haogua.estimators.auto.candidates import Candidate, candidates_for, constrained
 from haogua.estimators.auto.search import CandidateState, ModelSearch, SearchResult, baseline_prediction
 from haogua.estimators.base.constraints import INTERACTION_CST, MONOTONIC_CST, interaction_sets, monotonic_directions
-from haogua.estimators.base.estimator import Learned, count_classes
+from haogua.estimators.base.estimator import DecisionThreshold, Learned, count_classes
 from haogua.estimators.base.intervals import check_level, conformal_interval, keep_held_out_errors
 from haogua.estimators.base.lazy import lazy_on_dask
 from haogua.estimators.base.members import A_CLASSIFIER, A_REGRESSOR, Member, fit_member, is_pair
@@ -34,7 +33,7 @@ from haogua.tables.encoding import Encoded
 from haogua.validation.decision_threshold import is_rare, tune_threshold
 from haogua.validation.folds import make_folds
 from haogua.validation.metrics import positive_class
-from haogua.validation.objectives import CLASS_OBJECTIVES, NEED_A_THRESHOLD, NUMBER_OBJECTIVES, Objective, decisions
+from haogua.validation.objectives import CLASS_OBJECTIVES, NEED_A_THRESHOLD, NUMBER_OBJECTIVES, Objective
 from haogua.validation.outcomes import Outcomes
 from haogua.validation.racing_stages import plan_stages
 from haogua.validation.search_results import CLASSIFIERS, REGRESSORS, Effort, FoldKind, Leaderboard, Metric, Threshold
@@ -141,13 +140,13 @@ class _Auto(Supervised[AutoState]):
         """The first part of `explain()`, for a page that shows the winner's working elsewhere."""
         fitted = self._learned.state
         return comparison_blocks(
-            fitted.leaderboard, fitted.weights, fitted.rows_learned, fitted.n_rows, fitted.threshold, self._target
+            fitted.leaderboard, fitted.weights, fitted.rows_learned, fitted.n_rows, self._tuned(), self._target
         )
 
     def threshold_note(self) -> Phrase | None:
         """The sentence that states the decision threshold, if there is one."""
-        fitted = self._learned.state
-        return threshold_note(fitted.threshold, fitted.leaderboard, self._target) if fitted.threshold else None
+        tuned = self._tuned()
+        return threshold_note(tuned, self._learned.state.leaderboard, self._target) if tuned else None
 
     def explain_prediction(self, row: Any) -> Working:
         """Show the winner's reasons for one row or, for a blend, each member's and how they combine."""
@@ -210,8 +209,12 @@ class _Auto(Supervised[AutoState]):
     def _choose_threshold(self, result: SearchResult, training: Training) -> Threshold | None:
         return None
 
+    def _tuned(self) -> Threshold | None:
+        """The search's own threshold, unless `set_threshold` has replaced it."""
+        return None if self._learned.threshold else self._learned.state.threshold
+
     def _applied(self) -> Threshold | None:
-        threshold = self._learned.state.threshold
+        threshold = self._tuned()
         return threshold if threshold and threshold.origin != "suggested" else None
 
     def _with_positive_class(self, training: Training) -> Training:
@@ -358,24 +361,10 @@ class AutoClassifier(_Auto, Classifier[AutoState]):
     ) -> None:
         self._store_parameters(locals())
 
-    @lazy_on_dask
-    def predict(self, X: Any) -> NDArray[Any]:
-        """The most probable class, or `pos_label_` wherever its probability reaches a `threshold_`."""
-        proba, threshold = self.predict_proba(X), self._applied()
-        positive = threshold.positive if threshold else None
-        return self.classes_.take(decisions(proba, positive, self.threshold_))
-
     @property
-    def threshold_(self) -> float | None:
-        """The probability from which `pos_label_` is predicted, or None if the most probable class is."""
-        threshold = self._applied()
-        return threshold.probability if threshold else None
-
-    @property
-    def pos_label_(self) -> Any:
-        """The class that `threshold_` is for."""
-        threshold = self._applied()
-        return self._target.labels[threshold.positive] if threshold else None
+    def _threshold(self) -> DecisionThreshold | None:
+        tuned = self._applied()
+        return DecisionThreshold(tuned.positive, tuned.probability) if tuned else self._learned.threshold
 
     def _predict_proba(self, table: Encoded) -> Floats:
         return self._predictions(table)

@@ -32,11 +32,11 @@ from haogua.estimators.base.units import column_spreads, warn_of_units
 from haogua.estimators.base.words import explaining_fit, explaining_row
 from haogua.estimators.catalogue import CATALOGUE, class_of_kind
 from haogua.tables.alignment import refuse_other_orders
+from haogua.tables.as_read import as_read
 from haogua.tables.date_features import DateStyle
 from haogua.tables.encoding import Encoded, encode, encode_to_fit, positions_in
 from haogua.tables.frames import as_one_row, is_one_row, source_of
 from haogua.tables.matched import Matched
-from haogua.tables.missing_codes import blank_codes
 from haogua.tables.schema import Schema
 from haogua.tables.summary.record import PredictionKind, Summary
 from haogua.tables.target import (
@@ -61,6 +61,14 @@ class OtherTarget(Generic[State]):
 
 
 @dataclass(frozen=True)
+class DecisionThreshold:
+    """Of two classes, the one at position `positive` is predicted wherever its probability reaches `probability`."""
+
+    positive: int
+    probability: float
+
+
+@dataclass(frozen=True)
 class Learned(Generic[State]):
     """A model's whole fitted state. A model file holds the estimator's parameters and this record."""
 
@@ -73,6 +81,8 @@ class Learned(Generic[State]):
     """Of several targets, those after the first. See multi_output.py."""
     held_out_errors: HeldOutErrors | None = None
     """For conformal intervals. Only `AutoRegressor` and a regressor that the command has fitted have them."""
+    threshold: DecisionThreshold | None = None
+    """From `set_threshold`."""
 
 
 @dataclass(frozen=True)
@@ -224,19 +234,19 @@ class Estimator(BaseEstimator, Generic[State], ABC):  # type: ignore[misc]
         if is_collection(X):
             raise InputError("distributed.would_collect")
         schema, name = self.schema_, type(self).__name__
-        if isinstance(X, Mapping) and is_one_row([X[own] for own in schema.names if own in X]):
+        if isinstance(X, Mapping) and is_one_row([X[own] for own in schema.names if own in X] or list(X.values())):
             X = {key: [cell] for key, cell in X.items() if is_one_row([cell])}  # an unused key may hold a list
-        source = source_of(self._blank_codes(X), keep_sparse=self._keeps_sparse and schema.is_plain)
+        source = source_of(self._as_read(X), keep_sparse=self._keeps_sparse and schema.is_plain)
         table = encode(schema, source, name)
         if source.n_rows > 1 and table.sparse is None:
             warn_of_mismatches(self, Matched(schema, source, positions_in(source, schema, name)), table)
         return table
 
-    def _blank_codes(self, X: Any) -> Any:
-        """A model that the command fitted with `--missing` takes those codes as missing in Python too."""
-        if not ((reading := self.__dict__.get("reading_")) and reading.missing) or isinstance(X, Encoded):
+    def _as_read(self, X: Any) -> Any:
+        """A model that the command fitted knows its `--missing` codes and makes its own columns in Python too."""
+        if not ((reading := self.__dict__.get("reading_")) and reading.changes_cells) or isinstance(X, Encoded):
             return X
-        return blank_codes(X, self.schema_, reading, type(self).__name__)
+        return as_read(X, self.schema_, reading, type(self).__name__)
 
     def _encode_row(self, row: Any) -> Encoded:
         """Encode the one row given to `explain_prediction`: a frame, a dict, a pandas Series or a list."""

@@ -3,6 +3,7 @@
 from abc import abstractmethod
 from collections.abc import Callable
 from dataclasses import replace
+from numbers import Real
 from typing import Any, Self
 
 import numpy as np
@@ -16,6 +17,7 @@ from haogua.distributed.extra import is_collection, require_extra
 from haogua.distributed.sharding import is_partitioned
 from haogua.errors import InputError, warn
 from haogua.estimators.base.estimator import (
+    DecisionThreshold,
     Distributable,
     Estimator,
     Learned,
@@ -190,10 +192,43 @@ class Classifier(ClassifierMixin, Supervised[State]):  # type: ignore[misc]
         self.learned_ = map_fitted_state(self, renamed).learned_
         return self
 
+    def set_threshold(self, probability: float) -> Self:
+        """Make this fitted model predict `positive_class_` wherever its probability is at least `probability`.
+
+        The threshold is saved with the model, and a new `fit` forgets it.
+        """
+        if (positive := self._target.positive) is None or self._learned.other_targets:
+            raise InputError("auto.threshold_needs_two", classes=self.n_classes_)
+        if not hasattr(self, "predict_proba"):
+            raise InputError("gains.needs_probabilities", model=type(self).__name__)
+        if not (isinstance(probability, Real) and 0 < probability < 1):
+            raise InputError("gains.bad_threshold", value=str(probability))
+        self.learned_ = replace(self._learned, threshold=DecisionThreshold(positive, float(probability)))
+        return self
+
+    @property
+    def threshold_(self) -> float | None:
+        """The probability from which `pos_label_` is predicted, or None if the most probable class is."""
+        return self._threshold.probability if self._threshold else None
+
+    @property
+    def pos_label_(self) -> Any:
+        """The class that `threshold_` is for."""
+        return self._target.labels[self._threshold.positive] if self._threshold else None
+
+    @property
+    def _threshold(self) -> DecisionThreshold | None:
+        return self._learned.threshold
+
     @lazy_on_dask
     def predict(self, X: Any) -> NDArray[Any]:
-        """The most probable class of each row."""
-        return np.asarray(self.classes_[self.predict_proba(X).argmax(axis=1)])
+        """The most probable class of each row, or `pos_label_` wherever its probability reaches a `threshold_`."""
+        return self._decide(self.predict_proba(X))
+
+    def _decide(self, proba: Floats) -> NDArray[Any]:
+        if (own := self._threshold) is None:
+            return np.asarray(self.classes_[proba.argmax(axis=1)])
+        return self.classes_[np.where(proba[:, own.positive] >= own.probability, own.positive, 1 - own.positive)]
 
     @lazy_on_dask
     def predict_proba(self, X: Any) -> Floats:
@@ -213,7 +248,11 @@ class Classifier(ClassifierMixin, Supervised[State]):  # type: ignore[misc]
     def restore(self, learned: Learned[State]) -> Self:
         labels = learned.target.labels if learned.target else ()
         require(len(set(labels)) == len(labels) >= 2, "classes")
-        return super().restore(learned)
+        if own := learned.threshold:
+            require(len(labels) == 2 and own.positive in (0, 1) and 0 < own.probability < 1, "threshold")
+        super().restore(learned)
+        require(own is None or hasattr(self, "predict_proba"), "threshold")
+        return self
 
     def _encode_target(self, y: Any, name: str | None) -> tuple[Target, Floats]:
         return encode_classes(y, name)

@@ -137,7 +137,7 @@ class GradientBoosting(HoldsOutRows[BoostedTrees], TreeModel[BoostedTrees], Dist
             return super().fit(X, y, sample_weight, groups=groups, times=times)
         training = self._training(X, y, sample_weight, groups, times, offset)
         if self._earlier and X_val is not None and not is_partitioned(X_val):
-            validation["X_val"] = self._blank_codes(X_val)
+            validation["X_val"] = self._as_read(X_val)
         rows = validation_rows(self, training, *validation.values()) if given and given != ["offset"] else None
         return self._keep_for(X, training, self._learn(training, X, rows))
 

@@ -132,7 +132,7 @@ class GradientBoostingClassifier(GradientBoosting, Classifier[BoostedTrees]):
 
     def predict(self, X: Any, *, offset: Any = None) -> NDArray[Any]:
         """The most probable class of each row."""
-        return super().predict(X) if offset is None else self._most_probable(self.predict_proba(X, offset=offset))
+        return super().predict(X) if offset is None else self._decide(self.predict_proba(X, offset=offset))
 
     def score(self, X: Any, y: Any, sample_weight: Any = None, *, offset: Any = None) -> float:
         """Accuracy: the share of rows whose class is predicted correctly."""
@@ -153,7 +153,7 @@ class GradientBoostingClassifier(GradientBoosting, Classifier[BoostedTrees]):
 
     def staged_predict(self, X: Any, *, offset: Any = None) -> Iterator[NDArray[Any]]:
         """Yield `predict` as it is after each round."""
-        yield from map(self._most_probable, self.staged_predict_proba(X, offset=offset))
+        yield from map(self._decide, self.staged_predict_proba(X, offset=offset))
 
     def apply(self, X: Any) -> Integers:
         """The node at which each row ends in each tree, with the shape (rows, rounds, trees in a round)."""
@@ -162,9 +162,6 @@ class GradientBoostingClassifier(GradientBoosting, Classifier[BoostedTrees]):
     @lazy_on_dask
     def _decision_function(self, X: Any) -> Floats:
         return flat_for_two(self._raw_predictions(self._encode(X)))
-
-    def _most_probable(self, proba: Floats) -> NDArray[Any]:
-        return np.asarray(self.classes_[proba.argmax(axis=1)])
 
     def _loss(self, n_classes: int) -> Loss:
         function = self.loss if callable(self.loss) else None

@@ -120,6 +120,8 @@ class ResampledClassifier(HoldsOutRows[Resampled], Classifier[Resampled]):
     @lazy_on_dask
     def predict(self, X: Any) -> NDArray[Any]:
         """The class that the classifier gives each row."""
+        if self._threshold:
+            return super().predict(X)
         return self.classes_[self._member.codes(self._encode(X), self._target)]
 
     @available_if(_inner_has("predict_proba"))  # type: ignore[untyped-decorator]

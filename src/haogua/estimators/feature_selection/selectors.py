@@ -69,7 +69,7 @@ class Selector(TransformerMixin, Supervised[Selection]):  # type: ignore[misc]
         return X.select(self.get_support(indices=True)) if isinstance(X, Encoded) else self._own_columns(X)
 
     def _own_columns(self, X: Any) -> Any:
-        X = self._blank_codes(X)
+        X = self._as_read(X)
         schema, source, kept = self.schema_, source_of(X), self.get_support(indices=True).tolist()
         table = Matched(schema, source, positions_in(source, schema, type(self).__name__))
         # Encode only to reject values that no model could use. An unseen category is for the next step to report.

@@ -84,7 +84,9 @@ class NaiveBayes(CountsInBatches[NaiveBayesFit], Distributable[NaiveBayesFit]):
     def predict(self, X: Any) -> NDArray[Any]:
         """The most probable class of each row or, given `costs`, the decision of least expected cost."""
         proba, costs = self.predict_proba(X), self._learned.state.costs
-        best: Integers = proba.argmax(axis=1) if costs is None else expected_costs(proba, costs).argmin(axis=1)
+        if costs is None or self._threshold:
+            return self._decide(proba)
+        best: Integers = expected_costs(proba, costs).argmin(axis=1)
         return self.classes_[best]
 
     def explain(self) -> Working:

@@ -112,7 +112,7 @@ class Preprocessor(TransformerMixin, Estimator[State]):  # type: ignore[misc]
 
     def transform(self, X: Any) -> Any:
         """The training table's columns, prepared, as a table of the same library as `X`."""
-        table = self._match(X := self._blank_codes(_as_table(X)))
+        table = self._match(X := self._as_read(_as_table(X)))
         warn_of_mismatches(self, table)
         return self._rebuilt(X, table, self._changed(table), self._added(table))
 

@@ -368,6 +368,8 @@ class SVC(HoldsOutRows[SVMFit], _BaseSVM, Classifier[SVMFit]):
     @lazy_on_dask
     def predict(self, X: Any) -> NDArray[Any]:
         """The class with the most one-vs-one votes. With `break_ties`, the decision values break a tie."""
+        if self._threshold:
+            return super().predict(X)
         winners: Integers = self._scores(self._encode(X)).argmax(axis=1)
         return self.classes_[winners]
 

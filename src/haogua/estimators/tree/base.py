@@ -140,7 +140,7 @@ class SingleTreeModel(TreeModel[SingleTree]):
             raise InputError("tree.unknown_node", node=repr(node), last=len(state.grown.numbers) - 1)
         refuse_other_orders(X=X, y=y, sample_weight=sample_weight)
         rows = self._labelled_rows(
-            self.schema_, self._target, None if X is None else self._blank_codes(X), y, sample_weight
+            self.schema_, self._target, None if X is None else self._as_read(X), y, sample_weight
         )
         rows = state.without_held_out(rows, self.validation_fraction)
         growth = self._growth_params(rows, self.schema_, 0, len(_declared_classes(y, self._target)))

@@ -41,7 +41,9 @@ def classification_errors(assessment: Assessment) -> list[Block]:
 
 def regression_errors(assessment: Assessment) -> list[Block]:
     truth, predicted = assessment.truth, assessment.predicted
-    quantiles = np.quantile(np.abs(predicted - truth), _ERROR_QUANTILES, method="inverted_cdf")
+    quantiles = np.quantile(
+        np.abs(predicted - truth), _ERROR_QUANTILES, weights=assessment.weights, method="inverted_cdf"
+    )
     closeness = [
         GridColumn("share", _phrase("share_of_rows"), _ERROR_QUANTILES, "percent"),
         GridColumn("within", _phrase("within"), quantiles),

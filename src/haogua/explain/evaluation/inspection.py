@@ -1,7 +1,6 @@
 """Blocks for permutation importance, partial dependence, and the segments of rows with the largest errors."""
 
 from collections.abc import Iterator
-from itertools import takewhile
 from typing import Any
 
 import numpy as np
@@ -16,8 +15,6 @@ from haogua.phrases import Phrase
 from haogua.validation.inspection_results import Dependence, Importance, Inspection, ValueBin
 from haogua.validation.scores import Assessment
 
-_NAMED_COLUMNS = 3
-_MIN_NAMED_SHARE = 0.05
 _SHOWN_COLUMNS = 15
 _OPEN_CHARTS, _MAX_CHARTS = 6, 18
 _MAX_CLASSES_CHARTED = 4
@@ -26,16 +23,6 @@ _SLIGHT_SHARE = 0.02
 _MAX_WIDENING = 0.1
 # Hundreds of bins are tested, and some would pass a lower threshold by chance.
 _Z_WEAK, _MIN_WEAK_RATIO, _MIN_WEAK_ROWS, _MAX_WEAK = 4, 1.5, 30, 5
-
-
-def leading_columns(inspection: Inspection) -> list[Block]:
-    """A note on the most important columns, down to the first that is minor or not significant."""
-    leading = takewhile(
-        lambda item: item[1] >= _MIN_NAMED_SHARE and _is_important(inspection.importances[item[0]]),
-        inspection.shares.items(),
-    )
-    named = [Phrase("reliance.column_share", name=name, share=share) for name, share in leading][:_NAMED_COLUMNS]
-    return [Note(Phrase("reliance.relies_most", columns=named))] if named else []
 
 
 def importance_blocks(inspection: Inspection, assessment: Assessment, n_columns: int) -> list[Block]:
@@ -60,7 +47,7 @@ def importance_blocks(inspection: Inspection, assessment: Assessment, n_columns:
     return [Note(Phrase("reliance.importance_means")), grid, *doubts, *limits, *shapley]
 
 
-def _is_important(importances: Importance) -> bool:
+def is_important(importances: Importance) -> bool:
     return importances.rise > _Z_IMPORTANT * importances.standard_error
 
 
@@ -69,7 +56,7 @@ def _unproven_columns(inspection: Inspection) -> list[Block]:
     kinds: dict[str, list[str]] = {"cannot_tell": [], "slight": []}
     for name, one in inspection.importances.items():
         upper_bound = inspection.share_of(max(one.rise, 0.0) + _Z_IMPORTANT * one.standard_error)
-        if not _is_important(one) and not np.isnan(upper_bound):
+        if not is_important(one) and not np.isnan(upper_bound):
             kinds["slight" if upper_bound < _SLIGHT_SHARE else "cannot_tell"].append(name)
     return [Note(Phrase(f"reliance.{key}", columns=own, most=_SLIGHT_SHARE)) for key, own in kinds.items() if own]
 
@@ -93,8 +80,7 @@ def dependence_blocks(inspection: Inspection, assessment: Assessment) -> list[Bl
     moving = {name: one for name in affecting if len((one := inspection.dependence[name]).bins) > 1}
     if not moving:
         return []
-    kind = "number" if not assessment.classes else "probability" if inspection.has_probabilities else "label"
-    charts: list[Block] = [_chart(name, one, assessment, kind) for name, one in list(moving.items())[:_MAX_CHARTS]]
+    charts: list[Block] = [dependence_chart(name, inspection, assessment) for name in list(moving)[:_MAX_CHARTS]]
     blocks = [Note(Phrase("reliance.dependence_means")), *charts[:_OPEN_CHARTS]]
     if len(charts) > _OPEN_CHARTS:
         blocks.append(Section(Phrase("reliance.more_columns"), charts[_OPEN_CHARTS:], folded=True))
@@ -168,7 +154,8 @@ def _charted(dependence: Dependence, assessment: Assessment) -> list[int]:
     return sorted(np.argsort(-np.ptp(dependence.partial, axis=0), kind="stable")[:_MAX_CLASSES_CHARTED].tolist())
 
 
-def _chart(name: str, dependence: Dependence, assessment: Assessment, kind: str) -> Chart:
+def dependence_chart(name: str, inspection: Inspection, assessment: Assessment) -> Chart:
+    dependence, kind = inspection.dependence[name], _kind(inspection, assessment)
     bins, codes, factor = dependence.bins, _charted(dependence, assessment), 100 if assessment.classes else 1
     drawn = [at for at, group in enumerate(bins) if group.typical is not None or not dependence.is_continuous]
     x = [bins[at].typical if dependence.is_continuous else brief(bins[at].typical) for at in drawn]
@@ -187,16 +174,26 @@ def _chart(name: str, dependence: Dependence, assessment: Assessment, kind: str)
         if dependence.is_continuous:
             marks += [series(dependence.actual, code, assessment.class_names[code], "points") for code in codes]
 
-    code = max(codes, key=lambda code: np.ptp(dependence.partial[:, code]))
+    code, fields = main_effect(dependence, inspection, assessment)
+    caption = Phrase("reliance.flat" if fields["low"] == fields["high"] else "reliance.span", **fields)
     label = assessment.class_names[code] if assessment.classes else ""
-    own = dependence.partial[:, code]
-    low, high = shown_apart(assessment, own.min(), own.max())
-    at_low, at_high = _rounded(bins[own.argmin()].typical, bins[own.argmax()].typical)
-    quantity = Phrase(f"reliance.{kind}_of", label=label)
-    key = "reliance.flat" if low == high else "reliance.span"
-    caption = Phrase(key, quantity=quantity, low=low, high=high, at_low=at_low, at_high=at_high)
     axis = Phrase(f"reliance.{kind}_axis" if len(codes) == 1 else "reliance.classes_axis", label=label)
     return Chart(name, "", axis, marks, caption)
+
+
+def main_effect(dependence: Dependence, inspection: Inspection, assessment: Assessment) -> tuple[int, dict[str, Text]]:
+    """The output that a column moves most, and the phrase fields of its lowest and highest partial dependence."""
+    code = max(_charted(dependence, assessment), key=lambda code: np.ptp(dependence.partial[:, code]))
+    label = assessment.class_names[code] if assessment.classes else ""
+    own, bins = dependence.partial[:, code], dependence.bins
+    low, high = shown_apart(assessment, own.min(), own.max())
+    at_low, at_high = _rounded(bins[own.argmin()].typical, bins[own.argmax()].typical)
+    quantity = Phrase(f"reliance.{_kind(inspection, assessment)}_of", label=label)
+    return code, {"quantity": quantity, "low": low, "high": high, "at_low": at_low, "at_high": at_high}
+
+
+def _kind(inspection: Inspection, assessment: Assessment) -> str:
+    return "number" if not assessment.classes else "probability" if inspection.has_probabilities else "label"
 
 
 def _dependence_grid(by_column: dict[str, Dependence], assessment: Assessment) -> Grid:

@@ -7,6 +7,7 @@ import numpy as np
 from haogua.display.blocks import Block, Note
 from haogua.display.working import Working
 from haogua.explain.evaluation.errors import classification_errors, regression_errors
+from haogua.explain.evaluation.gains import cost_blocks, gains_chart, gains_grid
 from haogua.explain.evaluation.metrics import cautions, metrics_blocks, verdict
 from haogua.phrases import Phrase
 from haogua.validation.cross_validation import CrossValidation
@@ -26,7 +27,9 @@ class Evaluation(Working):
         self.opening: list[Block] = [verdict(assessment, population), *warnings]
         self.scores = metrics_blocks(assessment)
         self.mistakes = classification_errors(assessment) if assessment.classes else regression_errors(assessment)
-        super().__init__(Phrase("evaluation.title"), [*self.opening, *self.scores, *self.mistakes])
+        self.gains = [*gains_grid(assessment), *cost_blocks(assessment)]
+        blocks = [*self.opening, *self.scores, *self.mistakes, *gains_chart(assessment), *self.gains]
+        super().__init__(Phrase("evaluation.title"), blocks)
 
     def with_leaks(self, leaks: Leaks) -> "Evaluation":
         return Evaluation(self.assessment.with_leaks(leaks), self._notes, self.population)
@@ -45,6 +48,7 @@ class Evaluation(Working):
             figures["classes"] = [_json_label(label) for label in assessment.classes]
             figures["positive"] = _json_label(self.pos_label)
             figures["confusion"] = assessment.model.confusion.tolist()
+        figures |= {key: self[key].to_dicts() for key in ("gains", "costs") if key in self}
         return figures
 
 

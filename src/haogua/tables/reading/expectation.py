@@ -22,6 +22,7 @@ class Expectation:
     columns: dict[str, ColumnReading] = field(default_factory=dict)
     """The training file's columns, in its order."""
     features: frozenset[str] = frozenset()
+    """Those that the model uses, or makes its columns from."""
     levels: dict[str, tuple[str, ...]] = field(default_factory=dict)
     target: str | None = None
     has_names: bool = False
@@ -29,6 +30,8 @@ class Expectation:
     from_file: bool = False
     record: Reading = _NO_FILE
     """How the training file was read, if `from_file`."""
+    model_columns: frozenset[str] = frozenset()
+    """The model's own columns, joined and added ones too."""
 
     @cached_property
     def _names_by_key(self) -> dict[str, str]:
@@ -82,8 +85,10 @@ def expectation_of(model: Any) -> Expectation:
         levels[target] = tuple(map(str, classes))
     features = frozenset(schema.names if schema else columns)
     has_names = reading.has_header if reading else bool(schema and schema.named)
-    expected = Expectation(columns, features, levels, target, has_names)
-    return replace(expected, from_file=True, record=reading) if reading else expected
+    if reading is None:
+        return Expectation(columns, features, levels, target, has_names)
+    in_file = frozenset(reading.shaping.sources_of(features) - reading.shaping.inputs.keys())
+    return Expectation(columns, in_file, levels, target, has_names, True, reading, features)
 
 
 def _name_key(name: str) -> str:

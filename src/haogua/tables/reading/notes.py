@@ -13,9 +13,9 @@ class Notes:
     """Collects phrases in order. One that applies to many columns is said once, with their names."""
 
     def __init__(self, unused: Collection[str] = ()) -> None:
-        self._unused = unused
         self.problems: list[Phrase] = []
         """Faults that don't stop the search for more. The file is refused once every column has been tried."""
+        self.unused = set(unused)
         # Keyed by text, since phrases with one key all hash alike and a wide table has thousands.
         self._notes: dict[str, tuple[Phrase, list[str]]] = {}
 
@@ -23,7 +23,7 @@ class Notes:
         self._columns_of(Phrase(key, **fields))
 
     def add_for(self, column: str, key: str, /, **fields: object) -> None:
-        if column not in self._unused:
+        if column not in self.unused:
             self._columns_of(Phrase(key, **fields)).append(column)
 
     def phrases(self) -> list[Phrase]:

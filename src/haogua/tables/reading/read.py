@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from typing import get_args
+from typing import Any, get_args
 
 import numpy as np
 import polars as pl
@@ -15,7 +15,7 @@ from haogua.errors import HaoguaWarning, InputError, InputTypeError, warn
 from haogua.phrases import Phrase
 from haogua.tables.new_process import in_new_process, polars_would_deadlock
 from haogua.tables.reading.expectation import Expectation, ReadContext, expectation_of, new_context
-from haogua.tables.reading.formats.delimited import split_cells
+from haogua.tables.reading.formats.delimited import split_cells as split_into_cells
 from haogua.tables.reading.formats.detection import choose_separator, decode, file_format, read_bytes
 from haogua.tables.reading.formats.parquet import adjust_columns, load_parquet, without_saved_index
 from haogua.tables.reading.formats.workbook import read_sheet
@@ -29,6 +29,7 @@ from haogua.tables.reading.parsing.dates import looks_like_serial_dates, offsets
 from haogua.tables.reading.parsing.numbers import CODE
 from haogua.tables.reading.problems import refusal
 from haogua.tables.reading.record import DateOrder, DecimalMark, Reading, ReadOptions
+from haogua.tables.reading.shaped import ReadResult, only_kept, shape, with_unkept_unused
 
 _WHOLE = ChunkOptions()
 
@@ -46,6 +47,8 @@ class LoadedTable:
     """Where each row of `frame` is in `cells`. None if every row is data."""
     is_bad_row: pl.Series | None = None
     """Which rows of `cells` were left out for their length, if any. The last column holds their surplus cells too."""
+    is_kept: pl.Series | None = None
+    """Which of the file's data rows passed the filter, if there is one. The others are in no other field."""
 
     def lined_up(self, results: pl.DataFrame) -> pl.DataFrame:
         """Align a frame that has one row per data row with `cells`, putting nulls beside the other rows."""
@@ -59,8 +62,23 @@ class LoadedTable:
         """
         if as_text or self.reading.format == "parquet":
             return self.cells
-        pairs = zip(self.cells, self.lined_up(self.frame), strict=True)
-        return pl.DataFrame({cells.name: _losslessly_typed(cells, typed) for cells, typed in pairs})
+        typed = self.lined_up(self.frame)
+        return pl.DataFrame({cells.name: _losslessly_typed(cells, typed[cells.name]) for cells in self.cells})
+
+    def filtered(self, is_kept: pl.Series) -> "LoadedTable":
+        places, stays = (
+            np.arange(len(is_kept)) if self.places is None else self.places,
+            np.ones(self.cells.height, bool),
+        )
+        stays[places] = is_kept.to_numpy()
+        return replace(
+            self,
+            frame=self.frame.filter(is_kept),
+            cells=self.cells.filter(stays),
+            places=None if self.places is None else stays.cumsum()[places[stays[places]]] - 1,
+            is_bad_row=None if self.is_bad_row is None else self.is_bad_row.filter(pl.Series(stays)),
+            is_kept=is_kept,
+        )
 
 
 def read_table(
@@ -78,6 +96,13 @@ def read_table(
     skip_bad_rows: bool = False,
     target: str | None = None,
     unused: str | Iterable[str] | None = None,
+    join: str | os.PathLike[str] | Iterable[str | os.PathLike[str]] | None = None,
+    on: str | Iterable[str] | None = None,
+    before: str | None = None,
+    split_cells: bool = False,
+    add: str | Iterable[str] | None = None,
+    where: str | Iterable[str] | None = None,
+    keep: str | Iterable[str] | None = None,
     like: object = None,
 ) -> pl.DataFrame:
     """Read a CSV, TSV or other text table, an Excel workbook or a Parquet file. `-` is standard input.
@@ -114,17 +139,24 @@ def read_table(
         Rows with no value in this column don't affect how the other columns are read.
     unused : str or list of str
         Columns whose faults don't matter. They are kept as text if they can't be read.
+    join, on, before, add, where, keep : str or list of str
+        As the command's options of those names, such as `add="poor=mRS >= 3"`.
+    split_cells : bool
+        Add the parts of cells that hold several things, such as 180/90, as the commands do.
     like : estimator
-        A fitted model. The file is read as its training table was.
+        A fitted model. The file is read and shaped as its training table was, but not filtered.
     """
     missing, text, numbers, unused = map(_as_strings, (missing, text, numbers, unused))
     options = ReadOptions(
         sheet, encoding, separator, header, missing, decimal, date_order, text, numbers, skip_bad_rows, target, unused
     )
+    lists = {"join": join, "on": on, "add": add, "where": where, "keep": keep}
+    shaping: dict[str, Any] = {name: _as_strings(values) for name, values in lists.items()}
+    options = replace(options, before=None if before is None else str(before), split_cells=split_cells, **shaping)
     table = read_with_cells(path, options, like)
     for note in filter(asks_for_check, table.notes):
         warn(HaoguaWarning(note.key, **note.fields), stacklevel=2)
-    return table.frame
+    return only_kept(table.frame, table.reading.shaping, options)
 
 
 def read_with_record(
@@ -135,10 +167,10 @@ def read_with_record(
     return table.frame, table.reading, table.notes
 
 
-def read_frame(frame: pl.DataFrame, options: ReadOptions) -> tuple[pl.DataFrame, Reading, list[Phrase]]:
-    """As `read_with_record`, for a frame. It keeps its types, as a Parquet file of it would."""
-    table = typed_table(frame.clone(), Reading("parquet", ()), new_context(options, Expectation()))
-    return table.frame, table.reading, table.notes
+def read_frame(frame: pl.DataFrame, options: ReadOptions, expected: Expectation | None = None) -> LoadedTable:
+    """As `read_with_cells`, for a frame. It keeps its types, as a Parquet file of it would."""
+    context = new_context(options, expected or Expectation())
+    return _shaped(typed_table(frame.clone(), Reading("parquet", ()), context), context, None, b"")
 
 
 def read_with_cells(
@@ -160,6 +192,21 @@ def read_with_cells(
 
 
 def _read(raw: bytes, path: str, context: ReadContext, chunk: ChunkOptions) -> LoadedTable:
+    return _shaped(_unshaped(raw, path, context, chunk), context, path, raw)
+
+
+def _shaped(table: LoadedTable, context: ReadContext, path: str | None, raw: bytes) -> LoadedTable:
+    def read_other(file: str | None, options: ReadOptions, expected: Expectation) -> ReadResult:
+        content = raw if file is None else read_bytes(file)
+        other = _unshaped(content, file or str(path), new_context(options, expected), _WHOLE)
+        return other.frame, other.reading, other.notes
+
+    frame, reading, notes, is_kept = shape(table.frame, table.reading, context, path, read_other)
+    table = replace(table, frame=frame, reading=reading, notes=[*table.notes, *notes])
+    return table if is_kept is None else table.filtered(is_kept)
+
+
+def _unshaped(raw: bytes, path: str, context: ReadContext, chunk: ChunkOptions) -> LoadedTable:
     opened, reading = open_table(raw, path, context)
     try:
         table = typed_table(opened, reading, context, chunk)
@@ -190,7 +237,7 @@ def open_table(raw: bytes, path: str, context: ReadContext) -> tuple[CellGrid | 
     if not (text.isascii() and len(text) == len(raw)):  # or else these are its UTF-8 bytes already
         raw = text.encode(errors="replace")
     del text  # each copy is as large as the file
-    return split_cells(raw, separator, notes), Reading(found, (), encoding=encoding, separator=separator)
+    return split_into_cells(raw, separator, notes), Reading(found, (), encoding=encoding, separator=separator)
 
 
 def typed_table(
@@ -208,6 +255,7 @@ def typed_table(
             cells = cells.with_columns(cells[last].clone().scatter(bad_places, opened.rest_of_rows(bad_rows, last)))
             is_bad_row = pl.repeat(False, cells.height, eager=True).scatter(bad_places, True)
         cells.columns, places = list(names.values()), places[rows - first_row]
+        context = with_unkept_unused(context, cells.columns)
         trimmed = with_accounting_zeros(opened, rows, names, notes)
         table = TextTable(trimmed, names, opened.lines[rows], opened.separator, opened.stored_fractions)
         columns = read_columns(table, _missing_codes(cells.columns, context), context)
@@ -230,7 +278,7 @@ def typed_table(
 
 def _missing_codes(names: Collection[str], context: ReadContext) -> dict[str, list[str]]:
     for option, given in (("text", context.options.text), ("numbers", context.options.numbers)):
-        if absent := [name for name in given if name not in names]:
+        if not context.options.join and (absent := [name for name in given if name not in names]):
             raise InputError("reading.no_such_column", option=option, column=absent[0], columns=list(names))
     return codes_by_column(context.options.missing, {*names, *context.expected.columns})
 
@@ -252,7 +300,7 @@ def _check_arguments(path: object, options: ReadOptions) -> None:
         raise InputError("reading.bad_header", value=header)
 
 
-def _as_strings(values: str | float | Iterable[str | float] | None) -> tuple[str, ...]:
+def _as_strings(values: object) -> tuple[str, ...]:
     if values is None:
         return ()
     if isinstance(values, str) or not isinstance(values, Iterable):

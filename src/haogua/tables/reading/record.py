@@ -1,7 +1,11 @@
 """The options of a read, and the record of its decisions that a model keeps."""
 
-from dataclasses import dataclass
+import os
+from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Literal, TypeAlias
+
+from haogua.tables.reading.shaping.record import Shaping
 
 DateOrder: TypeAlias = Literal["dmy", "mdy", "ymd"]
 DecimalMark: TypeAlias = Literal[".", ","]
@@ -36,6 +40,20 @@ class ReadOptions:
     """Only the rows that have a value in this column decide how the others are read."""
     unused: tuple[str, ...] = ()
     """Columns that decide nothing, and are kept as text if they can't be read."""
+    join: tuple[str, ...] = ()
+    """Tables to attach: `FILE`, `FILE:SHEET`, or a sheet of the same workbook."""
+    on: tuple[str, ...] = ()
+    """The joins' keys: `COLUMN`, or `OWN=OTHER`."""
+    before: str | None = None
+    """The column, or the date, before which a joined table's rows count; or "none"."""
+    split_cells: bool | None = None
+    """Take apart cells that hold several things. The commands do."""
+    add: tuple[str, ...] = ()
+    """New columns, as `NAME=EXPRESSION`."""
+    where: tuple[str, ...] = ()
+    keep: tuple[str, ...] = ()
+    """The only columns to use. The reader still returns all, and the command chooses among them."""
+    weight: str | None = None
 
 
 @dataclass(frozen=True)
@@ -68,3 +86,25 @@ class Reading:
     separator: str | None = None
     missing: tuple[str, ...] = ()
     skip_bad_rows: bool = False
+    shaping: Shaping = field(default_factory=Shaping)
+    joined_columns: tuple[tuple[ColumnReading, ...], ...] = ()
+    """How the table of each of the shaping's joins was read."""
+
+    @property
+    def changes_cells(self) -> bool:
+        """Whether a table in memory needs work before the model can use it."""
+        return bool(self.missing or self.shaping.compound or self.shaping.added)
+
+
+def join_source(text: str, table: str | None) -> tuple[str | None, str | None]:
+    """The file and the sheet that `--join` names. The file is None where it is the `table`'s own."""
+
+    def exists(name: str) -> bool:
+        return os.path.exists(os.path.expanduser(name))  # noqa: PTH110, PTH111  (Path's raise for an odd name)
+
+    file, sheet = (text, None) if exists(text) else text.replace("：", ":").rpartition(":")[::2]
+    if not file or (
+        table and exists(table) and exists(file) and Path(file).expanduser().samefile(Path(table).expanduser())
+    ):
+        return None, sheet
+    return (file, sheet) if exists(file) else (text, None)

@@ -45,6 +45,7 @@ class Recipe:
     effort: str | None = None
     time_limit: float | None = None
     reading: ReadOptions = field(default_factory=ReadOptions)
+    cost: str | None = None
 
     @property
     def scoring(self) -> dict[str, Any]:

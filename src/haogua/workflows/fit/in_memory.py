@@ -15,8 +15,10 @@ from haogua.validation.folds import fit_arguments
 from haogua.workflows.common.labelled import read_labelled
 from haogua.workflows.common.models import AUTO_MODEL
 from haogua.workflows.common.recipe import Progress, Recipe
+from haogua.workflows.common.shaping import check_takes_weights, unweighted_steps
 from haogua.workflows.fit.assembly import assemble
 from haogua.workflows.fit.constraints import constrain
+from haogua.workflows.fit.costs import checked_costs
 from haogua.workflows.fit.result import FitResult
 from haogua.workflows.fit.second_process import SecondProcess
 from haogua.workflows.fit.shared_folds import share_folds
@@ -37,11 +39,16 @@ def fit_in_memory(source: Any, recipe: Recipe, progress: Progress, second: Secon
     if recipe.steps.scale and getattr(estimator, "scale", False):
         data.notes.append(Phrase("command.scales_again"))
         on_note(data.notes[-1])
-    positive = check_scoring(estimator, y, recipe.positive, recipe.beta)
+    positive = check_scoring(estimator, y, recipe.positive, recipe.beta, data.weights)
+    check_takes_weights(estimator, data.weights)
+    scoring = recipe.scoring | {"costs": checked_costs(recipe, estimator, y)}
     constrain(estimator, recipe, data, positive, on_note)
     estimator, X = assemble(estimator, recipe.steps, data.X, data.task, recipe.seed)
+    if data.weights is not None and (note := unweighted_steps(steps_of(estimator))):
+        data.notes.append(note)
+        on_note(note)
 
-    validator = Validator(estimator, with_declared_text(X), y, structure, recipe.seed, recipe.scoring)
+    validator = Validator(estimator, with_declared_text(X), y, structure, recipe.seed, scoring, data.weights)
     plans, shared_fit = validator.plan(), None
     if recipe.model == AUTO_MODEL:
         configure_search(steps_of(estimator)[-1], recipe, plans, time.time() - started, positive)

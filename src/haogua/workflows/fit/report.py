@@ -3,7 +3,6 @@
 from dataclasses import asdict, replace
 from pathlib import Path
 
-import numpy as np
 import polars as pl
 
 from haogua.display.blocks import Block, Code, Grid, GridColumn, Note
@@ -21,9 +20,10 @@ from haogua.workflows.common.labelled import read_options_for
 from haogua.workflows.common.outputs import FitDestinations, keeping_older_files
 from haogua.workflows.fit.result import FitResult
 from haogua.workflows.report import sections
+from haogua.workflows.report.inputs import ReportInputs
 from haogua.workflows.report.scoring import ValidationResults
 from haogua.workflows.report.script import Script
-from haogua.workflows.report.sections import ReportInputs
+from haogua.workflows.report.summary import other_scores, summary, warning_notes
 
 _REPRODUCE_NOTES = {None: "report.reproduce_from_frame", "-": "report.reproduce_from_input"}
 
@@ -34,19 +34,20 @@ def fit_report(result: FitResult) -> Working:
 
 def fit_summary(result: FitResult) -> Working:
     inputs = _report_inputs(result)
-    return Working(sections.title(inputs), [*sections.opening(inputs), *inputs.evaluation.scores])
+    return Working(sections.title(inputs), summary(inputs))
 
 
 def fit_figures(result: FitResult, lang: Language = "en") -> dict[str, object]:
     """Return the results as values that strict JSON can hold, with notes and reasons in `lang`."""
     validation, labelled, inputs = result.scored.validation, result.labelled, _report_inputs(result)
-    notes = [*sections.other_scores(result.scored), *sections.warning_notes(inputs)]
+    notes = [*other_scores(result.scored), *warning_notes(inputs)]
     warnings = [*inputs.evaluation.cautions, *(note.text for note in notes if note.tone == "warning")]
     figures = inputs.evaluation.figures() | {
         "rows": result.sampled.n_labelled if result.sampled else labelled.X.height,
         "model": result.recipe.model,
         "target": result.recipe.target,
         "steps": {step: how for step, how in asdict(result.recipe.steps).items() if how is not None},
+        "shaping": _shaping_options(result),
         "columns": labelled.X.columns,
         "left_out": {name: why.say(lang) for name, why in labelled.left_out.items()},
         "folds": validation.plan.count,
@@ -61,8 +62,10 @@ def fit_figures(result: FitResult, lang: Language = "en") -> dict[str, object]:
         figures["chosen"] = validation.chosen._asdict()
     if isinstance(search := steps_of(result.model)[-1], AutoClassifier | AutoRegressor):
         figures["winner"] = search.winner_
-        figures["threshold"] = search.threshold_ if isinstance(search, AutoClassifier) else None
+        figures["threshold"] = None
         figures["comparison"] = Working("", search.comparison_blocks())["comparison"].to_dicts()
+    if (threshold := getattr(search, "threshold_", None)) is not None:
+        figures["threshold"] = threshold
     if (forward := result.scored.forward or validation).plan.time is not None:
         period = {"column": forward.plan.time.name, "from": forward.start}
         figures["later_rows"] = period | cross_validated(forward).figures()
@@ -105,9 +108,23 @@ def _validation_figures(scored: ValidationResults, lang: Language) -> dict[str, 
 
 def _report_inputs(result: FitResult) -> ReportInputs:
     labelled, validation = result.labelled, result.scored.validation
-    numbers = 1 + (result.sampled.rows if result.sampled else np.flatnonzero(labelled.has_target))
+    numbers = 1 + (result.sampled.rows if result.sampled else labelled.rows)
     scored = cross_validated(validation), result.scored.inspection, [*validation.method, Phrase("report.saved_on_all")]
-    return ReportInputs(result.model, labelled.X, labelled.y, numbers, *scored, result.findings, result.scored)
+    inputs = ReportInputs(result.model, labelled.X, labelled.y, numbers, *scored, result.findings, result.scored)
+    scope: list[Block] = []
+    if conditions := result.recipe.reading.where:
+        scope.append(Note(Phrase("report.only_where", conditions=conditions)))
+    if labelled.weights is not None:
+        scope.append(Note(Phrase("shaping.scores_are_weighted", name=labelled.weights.name)))
+    return replace(inputs, weights=labelled.weights, scope=scope)
+
+
+def _shaping_options(result: FitResult) -> dict[str, list[str]]:
+    options = asdict(result.recipe.reading)
+    given = {
+        name: options[name] for name in ("join", "on", "before", "add", "where", "keep", "weight") if options[name]
+    }
+    return {name: [values] if isinstance(values, str) else list(values) for name, values in given.items()}
 
 
 def _what_was_read(result: FitResult) -> list[Block]:
@@ -120,6 +137,13 @@ def _what_was_read(result: FitResult) -> list[Block]:
     blocks: list[Block] = [Note(Phrase("report.read", source=source, rows=rows, columns=columns_read, **used))]
     if sampled and len(sampled.rows) < sampled.n_labelled:
         blocks.append(Note(Phrase("distributed.sampled", files=sampled.n_files, rows=len(sampled.rows))))
+    if steps := [(f"--{name}", value) for name, values in _shaping_options(result).items() for value in values]:
+        options, values = zip(*steps, strict=True)
+        listed = (
+            GridColumn("option", Phrase("report.option"), options),
+            GridColumn("value", Phrase("report.value"), values),
+        )
+        blocks.append(Grid("shaping", Phrase("report.shaping"), listed, len(steps)))
     blocks += [Note(note) for note in labelled.notes if Note(note, "warning") not in result.findings]
     if left_out := labelled.left_out:
         columns = [
@@ -145,13 +169,16 @@ def _reproduction(result: FitResult) -> list[Block]:
     if result.sampled:
         reading: list[Block] = [Note(Phrase("distributed.reproduce")), Code(_dask_reading_code(result))]
         return [*reading, *sections.reproduction(script, result.model, Phrase("distributed.reproduce_fit"), {})]
-    target = None if labelled.has_target.all() else result.recipe.target
-    script.read(result.source, replace(read_options_for(result.recipe), target=target), labelled)
+    options, shaping = read_options_for(result.recipe), labelled.reading.shaping
+    is_plain = labelled.has_target.all() and not (shaping.compound or shaping.joins)
+    options = replace(options, target=None if is_plain else options.target, split_cells=bool(shaping.compound) or None)
+    script.read(result.source, options, labelled)
     groups = labelled.structure.groups_to_fit(labelled.X.height)
     arguments = {
         keyword: _column_code(column, labelled.structure)
         for keyword, column in fit_arguments(result.model, groups, result.scored.validation.plan.time).items()
     }
+    arguments |= fit_arguments(result.model, None, None, None if labelled.weights is None else "weights")
     note = Phrase(_REPRODUCE_NOTES.get(result.source, "report.reproduce_from_file"))
     return sections.reproduction(script, result.model, note, arguments)
 

@@ -37,6 +37,7 @@ from haogua.workflows.common.labelled import LabelledTable, check_recipe_columns
 from haogua.workflows.common.recipe import Progress, Recipe
 from haogua.workflows.common.task import MAX_CLASSES, prepare_target
 from haogua.workflows.fit.constraints import constrain
+from haogua.workflows.fit.costs import checked_costs
 from haogua.workflows.fit.result import FitResult, Sampled
 from haogua.workflows.fit.stages import checked_model, model_to_save, table_findings
 from haogua.workflows.report.inspection import Inspector
@@ -90,6 +91,7 @@ def fit_sharded(name: str, recipe: Recipe, progress: Progress) -> FitResult:
         estimator = checked_model(recipe, labelled.task)
         positive = check_scoring(estimator, y, recipe.positive, recipe.beta)
         constrain(estimator, recipe, labelled, positive, on_note)
+        costs = checked_costs(recipe, estimator, y)
         holdouts = _plan_holdouts(labelled, rows, recipe.seed)
         found = table_findings(recipe, labelled, holdouts[0][1])
 
@@ -99,7 +101,7 @@ def fit_sharded(name: str, recipe: Recipe, progress: Progress) -> FitResult:
 
         def validated(holdout: _Holdout, plan: FoldPlan) -> tuple[Any, CrossValidation]:
             holdout_model = fitted(holdout)
-            options: dict[str, Any] = {"seed": recipe.seed, "leaks": found.leaks, **recipe.scoring}
+            options: dict[str, Any] = {"seed": recipe.seed, "leaks": found.leaks, "costs": costs, **recipe.scoring}
             with joblib.parallel_config("sequential"):  # the model is already fitted, so there is nothing to distribute
                 validation = cross_validate(estimator, X, y, plan, fit=lambda rows: holdout_model, **options)
             return holdout_model, replace(validation, method=_method(holdout, plan, len(validation.rows)))
@@ -126,6 +128,8 @@ def _check_recipe(recipe: Recipe) -> None:
         raise InputError("distributed.cannot_fit", model=f"--model {recipe.model}", models=supported)
     if steps := [f"--{step}" for step, how in vars(recipe.steps).items() if how is not None]:
         raise InputError("distributed.no_steps", options=steps)
+    if options := [f"--{name}" for name in ("join", "add", "where", "weight") if getattr(recipe.reading, name)]:
+        raise InputError("shaping.not_on_shards", options=options)
     if recipe.group not in (None, NONE) and recipe.time not in (None, NONE):
         raise InputError("distributed.group_and_time")
 

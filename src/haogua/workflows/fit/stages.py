@@ -69,7 +69,10 @@ def configure_search(
 
 
 def table_findings(recipe: Recipe, data: LabelledTable, plan: FoldPlan) -> Findings:
-    table = without(data.table, recipe.drop)
+    shaped_out = (name for name, why in data.left_out.items() if why.key.startswith("shaping."))
+    table = without(data.table, {*recipe.drop, *shaped_out})
+    if data.weights is not None:
+        table = table.filter(data.has_target)  # the plan's groups are those of the rows that have a weight
     return findings(table, recipe.target, data.task, data.structure, plan.groups, data.left_out)
 
 
@@ -77,6 +80,8 @@ def model_to_save(model: Any, positive: object, data: LabelledTable, scored: Val
     """Add what `predict` and `drift` will need: how the table was read, and the out-of-fold predictions and errors."""
     model = as_reported(model, positive)
     keep_reading(model, data.reading)
+    if decision := scored.validation.assessment.decision:
+        steps_of(model)[-1].set_threshold(decision.threshold)
     keep_held_out_predictions(steps_of(model)[-1], prediction_matrix((scored.shuffled or scored.validation).outcomes))
     if not (outcomes := scored.validation.outcomes).classes:
         targets = data.y.to_numpy()

@@ -130,7 +130,7 @@ def _require_summary(model: Any) -> None:
 
 def _drift_of(model: Any, X: Any, reading: Reading | None) -> Drift:
     _require_summary(model)
-    X = steps_of(model)[0]._blank_codes(X)
+    X = steps_of(model)[0]._as_read(X)
     file = next_file(model, X, reading)
     assert file is not None
     if not (n_rows := file.table.source.n_rows):

@@ -28,12 +28,19 @@ from haogua.validation.outcomes import dummy_outcomes, model_outcomes
 from haogua.workflows.common.columns import without
 from haogua.workflows.common.names import check_name
 from haogua.workflows.common.pipeline import final_predictor
+from haogua.workflows.common.shaping import weights_in
 
 _MAX_UNSEEN = 500
 
 
 def evaluate_table(
-    model: Any, frame: pl.DataFrame, *, target: str | None = None, positive: object = None, beta: float = 2
+    model: Any,
+    frame: pl.DataFrame,
+    *,
+    target: str | None = None,
+    positive: object = None,
+    beta: float = 2,
+    weights: pl.Series | None = None,
 ) -> Evaluation:
     """Evaluate on a table with a `target` column. `target` and `positive` default to those that the model recorded."""
     predictor = final_predictor(model)
@@ -46,7 +53,16 @@ def evaluate_table(
     positive = getattr(predictor, "positive_class_", None) if positive is None else positive
     features, targets = without(frame, [target]), frame.get_column(target)
     group = find_structure(features, targets, has_classes=is_classifier(predictor), time=NONE).group
-    return evaluate(model, features, targets, pos_label=positive, beta=beta, groups=group)
+    return evaluate(model, features, targets, pos_label=positive, beta=beta, sample_weight=weights, groups=group)
+
+
+def scoring_weights(model: Any, frame: pl.DataFrame, name: str | None) -> tuple[pl.Series | None, list[Phrase]]:
+    """The weights in the column `name`, or else in the one that the model was fitted with, if the table has it."""
+    if name is None and (reading := getattr(model, "reading_", None)):
+        name = reading.shaping.weight
+        if name is not None and name not in frame.columns:
+            return None, [Phrase("shaping.scored_without_weights", name=name)]
+    return (None, []) if name is None else weights_in(frame, name)
 
 
 def evaluate(

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Generator, Iterator
-from contextlib import nullcontext
+from contextlib import closing, nullcontext
 from itertools import chain, islice
 from typing import Any, NamedTuple
 
@@ -39,9 +39,21 @@ class PredictRequest(NamedTuple):
     wants_reasons: bool = False
     keeps_types: bool = False
     force: bool = False
+    is_ranked: bool = False
+    """Whether to return the features too, so that the reasons can be found for the top rows alone."""
+
+
+class PredictedRows(NamedTuple):
+    """Some rows of the table, in frames that line up: the user's cells as in `Output`, and what the model saw."""
+
+    typed: pl.DataFrame
+    as_read: pl.DataFrame
+    features: pl.DataFrame
+    predictions: pl.DataFrame
 
 
 class _PredictedPiece(NamedTuple):
+    features: pl.DataFrame
     cells: Output
     predictions: pl.DataFrame
     notes: list[Phrase]
@@ -53,6 +65,14 @@ def predict_pieces(
     model: Any, table: str, options: ReadOptions, request: PredictRequest, on_note: Callable[[Phrase], None]
 ) -> Generator[Output]:
     """Yield each piece of the table, with the model's predictions appended as columns."""
+    with closing(predicted_rows(model, table, options, request, on_note)) as pieces:
+        for rows in pieces:
+            yield Output(beside_input(rows.typed, rows.predictions), beside_input(rows.as_read, rows.predictions))
+
+
+def predicted_rows(
+    model: Any, table: str, options: ReadOptions, request: PredictRequest, on_note: Callable[[Phrase], None]
+) -> Generator[PredictedRows]:
     pieces = pieces_like(table, options, model)
     if not (first := list(islice(pieces, 2))):
         raise InputError("reading.no_rows")
@@ -60,14 +80,16 @@ def predict_pieces(
     mismatches: dict[tuple[int, bool], Mismatch] = {}
     n_rows = n_warned = 0
 
-    def predict(piece: Readable) -> _PredictedPiece:
+    def predict(piece: Readable) -> _PredictedPiece | None:
         loaded = piece.read()
+        if loaded.is_kept is not None and not loaded.frame.height:
+            return None
         with counted_from(piece.first_row):
             return _predict_piece(model, loaded, request, is_whole=is_whole)
 
     with cluster_map(predict) as spread:
         results = map(predict, first) if is_whole else chain.from_iterable(map(spread, _batches(chain(first, pieces))))
-        for own in results:
+        for own in filter(None, results):
             for note in own.notes:
                 on_note(note)
             names = names or own.cells.typed.columns
@@ -78,7 +100,11 @@ def predict_pieces(
             mismatches = _merge_mismatches(mismatches, own.mismatches, is_first=not n_rows)
             n_rows += own.predictions.height
             n_warned += own.predictions["warning"].count() if "warning" in own.predictions.columns else 0
-            yield Output(*(beside_input(only(cells, names), own.predictions) for cells in own.cells))
+            yield PredictedRows(
+                only(own.cells.typed, names), only(own.cells.as_read, names), own.features, own.predictions
+            )
+    if not n_rows:
+        raise InputError("shaping.no_row_passes", steps="")
     for note in refuse_or_note(list(mismatches.values()), force=request.force):
         on_note(note)
     if n_warned and not mismatches:
@@ -125,7 +151,8 @@ def _predict_piece(model: Any, piece: LoadedTable, request: PredictRequest, *, i
     if file and piece.is_bad_row is not None:
         warning = Phrase("reading.bad_row").say(request.lang)
         predictions = predictions.with_columns(predictions["warning"].set(piece.is_bad_row, warning))
-    return _PredictedPiece(cells, predictions, notes, unseen, file.mismatches if file else [])
+    features = piece.lined_up(piece.frame) if request.is_ranked else pl.DataFrame()
+    return _PredictedPiece(features, cells, predictions, notes, unseen, file.mismatches if file else [])
 
 
 def _count_unseen(model: Any, frame: pl.DataFrame) -> Counter[tuple[str, str]]:

@@ -17,6 +17,7 @@ from haogua.errors import InputError
 from haogua.estimators.catalogue import Task
 from haogua.explain.table.description import description_blocks
 from haogua.explain.table.findings import counted, finding_notes, worded
+from haogua.explain.table.weighted import weighted_blocks
 from haogua.phrases import Phrase
 from haogua.tables.frames import as_frame
 from haogua.tables.inference import spelled_dates
@@ -31,6 +32,7 @@ from haogua.tables.times import present
 from haogua.validation.scores import Leaks
 from haogua.workflows.common.columns import without
 from haogua.workflows.common.names import check_columns
+from haogua.workflows.common.shaping import left_out_by_shaping, left_out_notes, weights_in
 from haogua.workflows.common.task import prepare_target
 
 
@@ -47,9 +49,16 @@ def describe(table: object, target: str | None = None, *, task: Task | None = No
 
 
 def describe_file(path: str | os.PathLike[str], options: ReadOptions, target: str | None, task: Task | None) -> Working:
-    frame, _, notes = read_with_record(path, replace(options, target=target))
+    frame, reading, notes = read_with_record(path, replace(options, target=target, split_cells=True))
     title = Phrase("describe.title") if path == "-" else Phrase("describe.title_of", name=Path(path).name)
-    return _described(title, frame, notes, target, task)
+    check_columns([target], frame.columns)
+    left_out = left_out_by_shaping(frame.columns, reading.shaping, options, target)
+    shown, weighted = without(frame, left_out), []
+    if options.weight is not None:
+        weights, weight_notes = weights_in(frame, options.weight)
+        notes, weighted = [*notes, *weight_notes], weighted_blocks(shown, weights)
+    working = _described(title, shown, [*notes, *left_out_notes(left_out)], target, task)
+    return Working(title, [*working.blocks, *weighted])
 
 
 class Findings(NamedTuple):

@@ -22,11 +22,14 @@ from haogua.tables.frames import as_frame
 from haogua.tables.labels import label_columns
 from haogua.tables.reading.read import read_with_record
 from haogua.tables.reading.record import ReadOptions
+from haogua.tables.reading.shaped import only_kept
 from haogua.tables.rebuilding import free_names
 from haogua.tables.steps import steps_of
+from haogua.validation.folds import fit_arguments
 from haogua.workflows.common.columns import without
 from haogua.workflows.common.names import check_columns
 from haogua.workflows.common.pipeline import step_sections
+from haogua.workflows.common.shaping import shaping_section, unweighted_steps, weights_in
 from haogua.workflows.common.step_options import (
     bin_parameters,
     column_and_rest,
@@ -101,11 +104,18 @@ def prepare_table(
         raise InputError("prepare.using_with_steps")
     if using is not None and not all(hasattr(step, "transform") for step in steps_of(using)):
         raise InputError("prepare.not_steps")
-    table, reading, notes = read_with_record(path, options, like=using)
+    table, reading, notes = read_with_record(path, replace(options, split_cells=True), like=using)
     shape, targets = table.shape, [] if target is None else [target]
     check_columns([target, rows.fill_by], table.columns)
     if target is not None and target == rows.fill_by:
         raise InputError("prepare.fill_by_target", name=target)
+
+    table = only_kept(table, reading.shaping, options, [target, rows.fill_by, *rows.by, rows.time, rows.cutoff])
+    if options.weight is not None:
+        if rows.by or rows.every:
+            raise InputError("shaping.no_weighted_summaries")
+        targets.append(options.weight)
+        notes += weights_in(table, options.weight)[1][:1]
 
     protected = [*targets, *(name for name in label_columns(table) if name not in columns.columns)]
     table, blocks = _cleaned(as_frame(table), rows, dropped, protected, columns.columns)
@@ -115,7 +125,10 @@ def prepare_table(
         before, table = table.height, _aggregated(table, rows)
         blocks.insert(0, Note(Phrase("prepare.rolled_up", before=before, after=table.height, columns=table.columns)))
         protected = [*rows.by, *targets]
-    if using is None and (steps := _fit_steps(table, columns, protected, target, seed)):
+    weights = None if options.weight is None or using is not None else weights_in(table, options.weight)[0]
+    if using is None and (steps := _fit_steps(table, columns, protected, target, seed, weights)):
+        if weights is not None and (unweighted := unweighted_steps(steps)):
+            notes.append(unweighted)
         using = make_pipeline(*steps)
         keep_reading(using, reading)
         if left := [name for name in dict.fromkeys(protected) if name in table.columns]:
@@ -125,7 +138,7 @@ def prepare_table(
         blocks += step_sections(steps_of(using))
     sizes = {"rows": shape[0], "columns": shape[1], "new_rows": table.height, "new_columns": table.width}
     verdict = Note(Phrase("prepare.sizes", **sizes), "verdict")
-    return Prepared(table, using, notes, Working(Phrase("prepare.title"), [verdict, *blocks]))
+    return Prepared(table, using, notes, Working(Phrase("prepare.title"), [verdict, *shaping_section(notes), *blocks]))
 
 
 def _cleaned(
@@ -154,7 +167,14 @@ def _aggregated(table: pl.DataFrame, plan: RowPlan) -> Any:
     return aggregate(table, plan.by, time=plan.time, every=plan.every, cutoff=plan.cutoff, summaries=summaries or None)
 
 
-def _fit_steps(table: pl.DataFrame, plan: ColumnPlan, protected: list[str], target: str | None, seed: int) -> list[Any]:
+def _fit_steps(
+    table: pl.DataFrame,
+    plan: ColumnPlan,
+    protected: list[str],
+    target: str | None,
+    seed: int,
+    weights: pl.Series | None,
+) -> list[Any]:
     check_columns(plan.columns, table.columns)
     # The protected columns are removed, or else a model-based imputer would learn from the target.
     X, fitted = without(table, protected), []
@@ -168,9 +188,13 @@ def _fit_steps(table: pl.DataFrame, plan: ColumnPlan, protected: list[str], targ
                 raise InputError("prepare.needs_target")
             labelled = table.get_column(str(target)).alias("").is_not_null()
             y = prepare_target(table.filter(labelled).get_column(str(target)), "classify").values
-            step.fit(X.filter(labelled), y)
+            step.fit(
+                X.filter(labelled),
+                y,
+                **fit_arguments(step, None, None, None if weights is None else weights.filter(labelled)),
+            )
         else:
-            step.fit(X)
+            step.fit(X, **fit_arguments(step, None, None, weights))
         X = step.transform(X)
         fitted.append(step)
     return fitted

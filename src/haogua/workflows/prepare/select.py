@@ -15,6 +15,7 @@ from haogua.workflows.common.labelled import read_labelled
 from haogua.workflows.common.models import selector_for
 from haogua.workflows.common.names import check_name
 from haogua.workflows.common.recipe import Recipe
+from haogua.workflows.common.shaping import check_takes_weights, shaping_section
 
 
 @dataclass(frozen=True)
@@ -40,9 +41,12 @@ def select_from_file(
 
     data = read_labelled(path, recipe, on_note)
     selector = selector_for(method, data.task, recipe.seed).set_params(**{**recipe.settings, **count})
-    selector.fit(data.X, data.y, **fit_arguments(selector, data.structure.group, None))
+    check_takes_weights(selector, data.weights)
+    selector.fit(data.X, data.y, **fit_arguments(selector, data.structure.group, None, data.weights))
     kept = list(selector.get_feature_names_out())
-    table = pl.DataFrame([column for column in data.table if column.name in (recipe.target, *kept)])
+    table = pl.DataFrame(
+        [column for column in data.table if column.name in (recipe.target, recipe.reading.weight, *kept)]
+    )
     own, caution = selector.explain(), Note(Phrase("selection.score_inside_folds", method=method))
     dropped = [name for name in data.X.columns if name not in kept]
-    return Selected(kept, dropped, table, Working(own.title, [*own.blocks, caution]))
+    return Selected(kept, dropped, table, Working(own.title, [*own.blocks, caution, *shaping_section(data.notes)]))

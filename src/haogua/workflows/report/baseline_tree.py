@@ -39,6 +39,7 @@ def is_small_tree(model: Any) -> bool:
 def fit_baseline_tree(
     X: pl.DataFrame,
     y: pl.Series,
+    weights: pl.Series | None,
     categorical: list[str],
     splits: Sequence[Split],
     assessment: Assessment,
@@ -60,12 +61,15 @@ def fit_baseline_tree(
         return None
     kind = DecisionTreeClassifier if classes else DecisionTreeRegressor
     *trees, shown = (
-        kind(max_leaf_nodes=_MAX_LEAVES, min_samples_leaf=_MIN_LEAF_SHARE).fit(table.take(rows), y[rows])
+        kind(max_leaf_nodes=_MAX_LEAVES, min_samples_leaf=_MIN_LEAF_SHARE).fit(
+            table.take(rows), y[rows], None if weights is None else weights[rows]
+        )
         for rows in samples
     )
     folds = zip(trees, splits, strict=True)
     own = pooled([model_outcomes(tree, table.take(rows), fold.truth, classes) for tree, (_, rows, fold) in folds])
     model = pooled([outcomes for *_, outcomes in splits])
+    own = replace(own, weights=model.weights)
     scores = score_classes(own, assessment.positive, assessment.beta) if classes else score_numbers(own, X.width)
     scored_groups = groups[np.concatenate([rows for _, rows, _ in splits])]
     only_ranks = assessment.comparison.metric == "auc" or _has_a_threshold(model)

@@ -11,6 +11,7 @@ from haogua.errors import quietly
 from haogua.estimators.base.estimator import Estimator
 from haogua.tables.steps import steps_of
 from haogua.validation.calibration import calibrate
+from haogua.validation.gains import thresholded
 from haogua.validation.inspection_results import Calibration, Dependence, Inspection, Mistake, Reason
 from haogua.validation.outcomes import Outcomes, pooled
 from haogua.validation.partial_dependence import dependence_on, group_rows, prediction_shifts
@@ -20,7 +21,7 @@ from haogua.validation.permutation_importance import (
     permutation_effects,
     pooled_importances,
 )
-from haogua.validation.predictions import prediction_matrix, target_matrix
+from haogua.validation.predictions import prediction_matrix
 from haogua.validation.scores import Assessment
 from haogua.workflows.common.columns import only
 from haogua.workflows.common.models import build_model
@@ -68,9 +69,12 @@ class Inspector:
             self._shapley.append(shapley_shares(model, rows))
         self._splits.append((training, held_out, outcomes))
 
-    def finish(self, assessment: Assessment, groups: NDArray[np.intp]) -> Inspection:
+    def finish(self, assessment: Assessment, groups: NDArray[np.intp], weights: pl.Series | None = None) -> Inspection:
         """Combine the folds. `assessment` scores their pooled outcomes, and rows in one of `groups` are dependent."""
-        sizes = np.array([len(held_out) for _, held_out, _ in self._splits])
+        if assessment.decision and (positive := assessment.positive) is not None:
+            threshold = assessment.decision.threshold
+            self._splits = [(fit, held, thresholded(own, positive, threshold)) for fit, held, own in self._splits]
+        sizes = np.array([outcomes.weights.sum() for *_, outcomes in self._splits])
         shares = sizes / sizes.sum()
         measured = zip(self._tested, pooled_importances(self._permutations, shares, groups), strict=True)
         importances = dict(sorted(measured, key=lambda item: -item[1].rise))
@@ -80,7 +84,8 @@ class Inspector:
         dependence = self._dependence(scored, outcomes, np.tensordot(shares, self._shifts, 1))
         tree = None
         if not is_small_tree(steps_of(self._model)[-1]):
-            tree = fit_baseline_tree(self._X, self._y, self._categorical, self._splits, assessment, groups, self._seed)
+            table = self._X, self._y, weights, self._categorical
+            tree = fit_baseline_tree(*table, self._splits, assessment, groups, self._seed)
         shapley = {name: float(shares @ [fold.get(name, 0.0) for fold in self._shapley]) for name in importances}
         return Inspection(
             importances,
@@ -115,10 +120,9 @@ class Inspector:
     ) -> dict[str, Dependence]:
         _, rows, scored = np.intersect1d(self._grouped, held_out, return_indices=True)
         outcomes = outcomes.take(scored)
-        figures = target_matrix(outcomes.truth, len(outcomes.classes)), prediction_matrix(outcomes), _errors(outcomes)
         by_column = np.split(shifts, np.cumsum([len(one.groups) for one in self._groupings])[:-1])
         return {
-            grouping.column.name: dependence_on(grouping, rows, *figures, own)
+            grouping.column.name: dependence_on(grouping, rows, outcomes, _errors(outcomes), own)
             for grouping, own in zip(self._groupings, by_column, strict=False)
         }
 
@@ -133,12 +137,14 @@ def _errors(outcomes: Outcomes) -> NDArray[np.float64]:
 def _calibration(outcomes: Outcomes, positive: int | None, groups: NDArray[np.intp]) -> Calibration | None:
     """Calibration of a regression, of the positive class's probability, or else of the predicted class's."""
     if not outcomes.classes:
-        return calibrate(outcomes.predicted, outcomes.truth, groups, are_chances=False)
+        return calibrate(outcomes.predicted, outcomes.truth, groups, outcomes.weights, are_chances=False)
     if not outcomes.are_probabilities or outcomes.scores is None:
         return None
     subject = outcomes.predicted if positive is None else positive
     probabilities = outcomes.scores[np.arange(len(outcomes.truth)), subject]
-    return calibrate(probabilities, (outcomes.truth == subject).astype(np.float64), groups, are_chances=True)
+    return calibrate(
+        probabilities, (outcomes.truth == subject).astype(np.float64), groups, outcomes.weights, are_chances=True
+    )
 
 
 def _categories_of(model: Any, X: pl.DataFrame) -> list[str]:

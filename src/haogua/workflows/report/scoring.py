@@ -57,6 +57,7 @@ class Validator:
     structure: RowStructure
     seed: int
     options: dict[str, Any]
+    weights: pl.Series | None = None
 
     def plan(self) -> FoldPlans:
         time, forward = self.structure.time, None
@@ -68,7 +69,7 @@ class Validator:
         return FoldPlans(self._plan(self.structure.group, None), forward)
 
     def fit_all_rows(self, time: pl.Series | None) -> Any:
-        arguments = fit_arguments(self.estimator, self.structure.groups_to_fit(self.X.height), time)
+        arguments = fit_arguments(self.estimator, self.structure.groups_to_fit(self.X.height), time, self.weights)
         return clone(self.estimator).fit(self.X, self.y, **arguments)
 
     def score(
@@ -92,7 +93,7 @@ class Validator:
             forward = self._validate(plans.forward, leaks=leaks, on_fit=on_fit, on_fold=forward_inspector.add_fold)
             if is_clearly_worse(forward, validation) or _forecast_does_as_well(forward, validation):
                 shuffled, validation, forward, inspector = validation, forward, None, forward_inspector
-        inspection = inspector.finish(validation.assessment, validation.plan.groups)
+        inspection = inspector.finish(validation.assessment, validation.plan.groups, self.weights)
         unseen_levels = self._on_unseen_levels(model, validation, inspection.shares)
         return ValidationResults(validation, inspection, shuffled, forward, unseen_levels)
 
@@ -106,7 +107,7 @@ class Validator:
             near_duplicates=not self.structure.is_group_given,
             seed=self.seed,
         )
-        return plan_for(self.estimator, plan, self.y)
+        return plan_for(self.estimator, replace(plan, weights=self.weights), self.y)
 
     def _validate(self, plan: FoldPlan, **hooks: Any) -> CrossValidation:
         return cross_validate(self.estimator, self.X, self.y, plan, seed=self.seed, **self.options, **hooks)

@@ -36,7 +36,9 @@ class Script:
     def read(self, source: str | None, options: ReadOptions, data: LabelledTable) -> None:
         """Add the code that reads `table` from a file, and makes `X` and `y` from it."""
         table, X, y = data.table, data.X, data.y
-        given = {field.name: getattr(options, field.name) for field in fields(options)}
+        given = {field.name: getattr(options, field.name) for field in fields(options) if field.name != "weight"}
+        if options.keep:
+            given["keep"] = tuple(dict.fromkeys((*options.keep, y.name, *filter(None, [options.weight]))))
         given = {name: value for name, value in given.items() if value is not None and value != ()}
         if source is not None:
             self._lines.append(f"table = {_bracketed('hg.read_table(', [repr(source), *self._keywords(given)], ')')}")
@@ -44,12 +46,17 @@ class Script:
         if len(y) < table.height:
             blanks = ".fill_nan(None)" if target.dtype.is_float() else ""
             self._lines.append(f"table = table.filter({y_code}{blanks}.is_not_null())")
+        if (weights := data.weights) is not None:
+            own = f"{_column(weights.name)}.cast({self._polars('Float64')})"
+            self._lines += [f"table = table.filter({own}.fill_nan(None) > 0)", f"weights = {own}"]
+            if (weights != table.get_column(weights.name).filter(data.has_target)).any():
+                self._lines.append("weights = weights / weights.mean()")
 
         used, types = set(X.columns), table.schema  # polars builds these anew at each access
         if any(map(_is_pattern, table.columns)):
             self._lines.append(f"names = {self._code(X.columns)}")
             self._lines.append(f"X = {self._polars('DataFrame')}([table[name] for name in names])")
-        elif len(others := [name for name in table.columns if name not in used]) <= X.width:
+        elif len(others := [name for name in table.columns if name not in used]) <= X.width and not options.keep:
             self._lines.append(f"X = {_bracketed('table.drop(', map(repr, others), ')')}")
         else:
             self._lines.append(f"X = {_bracketed('table.select(', map(repr, X.columns), ')')}")
@@ -71,6 +78,8 @@ class Script:
             while hasattr(model, "steps"):
                 model, last = model[-1], f"{last}[-1]"
             self._lines.append(f"{last}.set_positive_class({self._code(label)})")
+            if (learned := getattr(steps_of(model)[-1], "learned_", None)) and learned.threshold:
+                self._lines.append(f"{last}.set_threshold({learned.threshold.probability!r})")
 
     def _as_levels(self, column: pl.Series, codes: pl.Series) -> str:
         """Return the code that turns a numeric column into its declared categories, in the same order."""

@@ -71,7 +71,7 @@ def cluster_table(
     }
     (model,) = build_methods({request.method: CLUSTERERS[request.method]}, request, defaults).values()
     on_stage(Phrase(f"cluster.{request.method}"), 0, 2)
-    model.fit(table).reading_ = read.loaded.reading
+    model.fit(table, **read.fit_arguments(model)).reading_ = read.loaded.reading
     model.learned_ = replace(model.learned_, summary=summary_for(model, table))
 
     on_stage(Phrase("command.reporting"), 1, 2)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from haogua.display.blocks import Block, Chart, Grid, Note, Section
+from haogua.display.blocks import Block, Chart, Grid, GridColumn, Note, Section
 from haogua.display.cells import say
 from haogua.display.working import Working
 from haogua.explain.base.points import colour_groups, named, scatter
@@ -76,6 +76,7 @@ def _overview(found: Clusters) -> list[Block]:
     columns = [
         named("cluster.cluster", [own.label for own in profiles]),
         named("projection.rows", [own.n_rows for own in profiles]),
+        *_weighted_shares(found),
         named("segments.rule", [rule.text if rule else Phrase("segments.none") for rule in rules]),
         named("segments.coverage", [rule and rule.coverage for rule in rules], "percent"),
         named("segments.precision", [rule and rule.precision for rule in rules], "percent"),
@@ -84,6 +85,14 @@ def _overview(found: Clusters) -> list[Block]:
     if len(profiles) < found.model.n_clusters_:
         blocks.append(Note(Phrase("segments.largest_only", shown=len(profiles), total=found.model.n_clusters_)))
     return blocks
+
+
+def _weighted_shares(found: Clusters) -> list[GridColumn]:
+    if found.read.weights is None:
+        return []
+    weights, labels = found.read.weights.to_numpy(), found.model.labels_
+    shares = [weights[labels == own.label].sum() / weights.sum() for own in found.profiles]
+    return [named("shaping.weighted", shares, "percent")]
 
 
 def _picture(found: Clusters) -> Chart:

@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import polars as pl
 
 from haogua.display.blocks import Block, Grid, GridColumn, Note, Section
@@ -19,10 +18,21 @@ from haogua.tables.encoding import Encoded, encode_to_fit
 from haogua.tables.frames import source_of
 from haogua.tables.reading.read import LoadedTable, read_with_cells
 from haogua.tables.reading.record import ReadOptions
+from haogua.tables.reading.shaped import kept_columns
 from haogua.tables.roles import unusable_columns
+from haogua.tables.target import row_weights
 from haogua.tables.writing import keeps_types, write_table
-from haogua.workflows.common.names import check_name
+from haogua.validation.folds import fit_arguments
+from haogua.workflows.common.columns import without
+from haogua.workflows.common.names import check_columns, check_name
 from haogua.workflows.common.outputs import keeping_older_files
+from haogua.workflows.common.shaping import (
+    check_takes_weights,
+    left_out_by_shaping,
+    left_out_notes,
+    not_overruled,
+    weights_in,
+)
 from haogua.workflows.predict.predict import beside_input
 from haogua.workflows.unsupervised.options import Destinations, Request
 
@@ -40,9 +50,16 @@ class InputTable:
     """The columns that the method sees."""
     aside: pl.Series | None
     left_out: dict[str, Phrase]
+    weights: pl.Series | None = None
+
+    def fit_arguments(self, model: Any) -> dict[str, Any]:
+        check_takes_weights(model, self.weights)
+        return fit_arguments(model, None, None, self.weights)
 
     def with_results(self, results: Mapping[str, Any], destination: Path | None) -> pl.DataFrame:
         cells = self.loaded.own_cells(as_text=not keeps_types(destination))
+        if made := [column for column in self.loaded.frame if column.name not in cells.columns]:
+            cells = cells.hstack(self.loaded.lined_up(pl.DataFrame(made)))
         return beside_input(cells, self.loaded.lined_up(pl.DataFrame(dict(results))))
 
     def section(self, seed: int) -> Section:
@@ -65,26 +82,30 @@ class InputTable:
 
 
 def read_unlabelled(path: str, request: Request, options: ReadOptions, on_note: OnNote) -> InputTable:
-    loaded = read_with_cells(path, replace(options, unused=request.drop))
-    frame, aside = loaded.frame, request.aside
-    for name in (*([] if aside is None else [aside]), *request.drop):
-        check_name(name, frame.columns, "command.unknown_column")
+    aside = request.aside
+    keep = (*options.keep, aside) if options.keep and aside else options.keep
+    loaded = read_with_cells(path, replace(options, unused=request.drop, keep=keep, split_cells=True))
+    frame, shaping = loaded.frame, loaded.reading.shaping
+    check_columns([aside, *request.drop], frame.columns)
     if frame.height < _MIN_ROWS:
         raise InputError("embed.too_few_rows", rows=frame.height, least=_MIN_ROWS)
-    wanted = pl.DataFrame([column for column in frame if column.name not in (aside, *request.drop)])
-    unusable = unusable_columns(wanted, None)
-    reasons = [Phrase("command.column_left_out", name=name, reason=why) for name, why in unusable.items()]
-    for note in (*loaded.notes, *reasons):
+    left_out = left_out_by_shaping(frame.columns, shaping, options, aside, [aside])
+    left_out |= dict.fromkeys(request.drop, Phrase("command.dropped"))
+    wanted = without(frame, {aside, *left_out})
+    left_out |= not_overruled(unusable_columns(wanted, None), kept_columns(shaping, options))
+    weights = None
+    if options.weight is not None:
+        weights, weight_notes = weights_in(frame, options.weight)
+        loaded = replace(loaded, notes=[*loaded.notes, *weight_notes])
+    for note in (*loaded.notes, *left_out_notes(left_out)):
         on_note(note)
-    if len(unusable) == wanted.width:
+    if not (usable := without(wanted, left_out)).width:
         raise InputError("embed.no_columns")
-    left_out = dict.fromkeys(request.drop, Phrase("command.dropped")) | unusable
     if aside is not None:
         left_out[aside] = Phrase("embed.set_aside")
-    table = encode_to_fit(source_of(pl.DataFrame([column for column in wanted if column.name not in unusable])))
-    table = with_text_features(table, np.ones(table.n_rows))
+    table = with_text_features(encode_to_fit(source_of(usable)), row_weights(weights, frame.height))
     name = "-" if path == "-" else Path(path).name
-    return InputTable(name, loaded, table, None if aside is None else frame.get_column(aside), left_out)
+    return InputTable(name, loaded, table, None if aside is None else frame.get_column(aside), left_out, weights)
 
 
 def titled(key: str, read: InputTable) -> Phrase:

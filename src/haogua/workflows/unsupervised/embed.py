@@ -162,13 +162,16 @@ def _rows_to_score(points: Floats, seed: int) -> tuple[Floats, Integers]:
 def _fitted(name: str, model: Any, read: InputTable, colours: Colours | None, rank: int, request: Request) -> Any:
     """Fit one method. PCA and LDA, which keep every component by default, here keep at most two."""
     wanted = request.settings.get("n_components")
+    weights = read.fit_arguments(model)
     if name != "lda":
-        return (model.set_params(n_components=wanted or min(2, rank)) if name == "pca" else model).fit(read.table)
+        model = model.set_params(n_components=wanted or min(2, rank)) if name == "pca" else model
+        return model.fit(read.table, **weights)
     if colours is None or not 0 < colours.classes.max() < min(len(colours.classes) / 2, 500):
         raise InputError("embed.lda_needs_classes")
     known = colours.classes >= 0
     model.set_params(n_components=wanted or min(2, rank, int(colours.classes.max())))
-    return model.fit(read.table.take(known), np.array(colours.names, object)[colours.classes[known]])
+    labels = np.array(colours.names, object)[colours.classes[known]]
+    return model.fit(read.table.take(known), labels, **{key: own.filter(known) for key, own in weights.items()})
 
 
 def _trustworthiness(points: Floats, coords: Floats) -> float | None:

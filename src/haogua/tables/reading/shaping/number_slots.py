@@ -4,13 +4,13 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from math import prod
 from os.path import commonprefix
 from statistics import median
 from typing import NamedTuple, TypeAlias
 
 from haogua.tables.bands import are_disjoint_bands
+from haogua.tables.reading.shaping.record import Text
 
 MAX_NUMBERS = 8
 _MAX_LENGTH, _MAX_TEXT_LENGTH = 100, 16
@@ -36,15 +36,6 @@ _CODE_PREFIX = re.compile(r"[A-Za-z]{1,4}[-_.]?")
 _MONTH = re.compile(r"(?i)\W*(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\W*")
 
 Value: TypeAlias = float | str | None
-
-
-@dataclass(frozen=True)
-class Text:
-    """What stands before, between or after the numbers, in lower case."""
-
-    start: str
-    end: str | None = None
-    """None if `start` is the whole text. Otherwise a word that varies stands between the two."""
 
 
 class _Cell(NamedTuple):

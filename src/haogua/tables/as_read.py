@@ -1,30 +1,51 @@
-"""The codes for a missing cell that a model was fitted with (`--missing`), applied to a table in memory."""
+"""What the reader did to a model's training table, done to one in memory: missing codes, and the columns it made."""
 
 import datetime as dt
 from contextlib import suppress
 from dataclasses import replace
 from decimal import Decimal
+from functools import partial
 from numbers import Real
 from typing import Any
 
 import numpy as np
+import polars as pl
 
-from haogua.tables.cells import Cells, CodedCells
+from haogua.tables.cells import Cells, CodedCells, cells_of
 from haogua.tables.encoding import positions_in
-from haogua.tables.frames import source_of
+from haogua.tables.frames import as_series, source_of
+from haogua.tables.new_process import in_new_process, polars_would_deadlock
 from haogua.tables.reading.missing import codes_by_column
 from haogua.tables.reading.record import Reading
+from haogua.tables.reading.shaping.columns import derive_again
 from haogua.tables.rebuilding import table_like
 from haogua.tables.schema import Schema
 
 
-def blank_codes(X: Any, schema: Schema, reading: Reading, model_name: str) -> Any:
-    """The table in its own library, with the codes in the model's columns as missing cells."""
+def as_read(X: Any, schema: Schema, reading: Reading, model_name: str) -> Any:
+    """The table in its own library, with the codes as missing cells, and the model's columns that it lacks."""
+    source, shaping = source_of(X), reading.shaping
+    if source.named and (absent := {name for name in schema.names if name not in source.names} & shaping.inputs.keys()):
+        names = [name for name in source.names if name in shaping.sources_of(absent)]
+        inputs = source_of(_without_codes(X, {name: source.names.index(name) for name in names}, reading))
+        frame = pl.DataFrame([as_series(inputs.cells(inputs.names.index(name)), name) for name in names])
+        derive = partial(derive_again, frame, shaping, absent, None)
+        frame = (in_new_process(derive) if polars_would_deadlock() else derive())[0]
+        made = {column.name: cells_of(column, column.name) for column in frame if column.name in absent}
+        X = table_like(X, {name: source.column(at) for at, name in enumerate(source.names)} | made)
+    if not reading.missing:
+        return X
+    return _without_codes(
+        X, dict(zip(schema.names, positions_in(source_of(X), schema, model_name), strict=True)), reading
+    )
+
+
+def _without_codes(X: Any, positions: dict[str, int], reading: Reading) -> Any:
     # Only the file's own columns: a count or a sum of them may equal a code by chance.
     source, codes = source_of(X), codes_by_column(reading.missing, [column.name for column in reading.columns])
     blanked = {
         position: cells
-        for name, position in zip(schema.names, positions_in(source, schema, model_name), strict=True)
+        for name, position in positions.items()
         if codes.get(name) and (cells := _blanked(source.cells(position), codes[name]))
     }
     if not blanked:

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Collection
-from dataclasses import dataclass
 
 import polars as pl
 
@@ -12,7 +11,7 @@ from haogua.tables.levels import level_text, normalise_text
 from haogua.tables.names import is_named_as_identifier, is_named_as_personal, words_of
 from haogua.tables.reading.missing import NA_VALUES
 from haogua.tables.reading.notes import excerpt
-from haogua.tables.shaping.choices import (
+from haogua.tables.reading.shaping.choices import (
     MAX_CHOICES,
     SEPARATORS,
     SURVEY_SEPARATOR,
@@ -20,7 +19,8 @@ from haogua.tables.shaping.choices import (
     chosen,
     find_choices,
 )
-from haogua.tables.shaping.number_slots import MAX_NUMBERS, Text, Value, are_words, find_pattern, match, part_labels
+from haogua.tables.reading.shaping.number_slots import MAX_NUMBERS, Value, are_words, find_pattern, match, part_labels
+from haogua.tables.reading.shaping.record import CompoundColumn
 
 _MIN_ROWS, _SAMPLED_ROWS = 8, 3_000
 _LABEL_NAME = re.compile(
@@ -31,32 +31,20 @@ _LABEL_NAME = re.compile(
 _BLANKS = frozenset({*NA_VALUES, "(跳过)"} - {"无", "無", "None", "none", "NONE"})
 
 
-@dataclass(frozen=True)
-class CompoundColumn:
-    """How one column is taken apart. It has either a `pattern`, or a `separator` and `choices`."""
+def check_compound(record: CompoundColumn) -> None:
+    """Raise ValueError unless a record that came from a file is valid."""
+    if record.separator is None:
+        is_valid = 2 <= len(record.pattern) <= MAX_NUMBERS + 1 and not record.choices
+    else:
+        is_valid = record.separator in SEPARATORS and 0 < len(record.choices) <= MAX_CHOICES and not record.pattern
+    if not is_valid or not len(record.parts) == len({*record.parts} - {record.name}) == len(_types(record)):
+        raise ValueError("compound column")
 
-    name: str
-    parts: tuple[str, ...]
-    """The names of the new columns."""
-    pattern: tuple[Text, ...] = ()
-    """The literal text before, between and after the numbers."""
-    separator: str | None = None
-    choices: tuple[str, ...] = ()
 
-    def check(self) -> None:
-        """Raise ValueError unless a record that came from a file is valid."""
-        if self.separator is None:
-            is_valid = 2 <= len(self.pattern) <= MAX_NUMBERS + 1 and not self.choices
-        else:
-            is_valid = self.separator in SEPARATORS and 0 < len(self.choices) <= MAX_CHOICES and not self.pattern
-        if not is_valid or not len(self.parts) == len({*self.parts} - {self.name}) == len(self.types):
-            raise ValueError("compound column")
-
-    @property
-    def types(self) -> list[type[pl.DataType]]:
-        if self.separator:
-            return [pl.Boolean] * len(self.choices)
-        return [pl.String if is_word else pl.Float64 for is_word in are_words(self.pattern)]
+def _types(record: CompoundColumn) -> list[type[pl.DataType]]:
+    if record.separator:
+        return [pl.Boolean] * len(record.choices)
+    return [pl.String if is_word else pl.Float64 for is_word in are_words(record.pattern)]
 
 
 def find_compound_columns(frame: pl.DataFrame, skip: Collection[str] = ()) -> tuple[CompoundColumn, ...]:
@@ -122,7 +110,7 @@ def _split(column: pl.Series, record: CompoundColumn, notes: list[Phrase]) -> li
     places = cells.replace_strict(pl.Series(distinct, dtype=pl.String), positions, default=None, return_dtype=pl.UInt32)
     return [
         pl.Series(name, [row[at] for row in rows], dtype).gather(places)
-        for at, (name, dtype) in enumerate(zip(record.parts, record.types, strict=True))
+        for at, (name, dtype) in enumerate(zip(record.parts, _types(record), strict=True))
     ]
 
 

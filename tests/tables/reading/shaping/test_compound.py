@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 import pytest
 
-from haogua.tables.shaping.compound import CompoundColumn, find_compound_columns, split_compound
+from haogua.tables.reading.shaping.compound import CompoundColumn, check_compound, find_compound_columns, split_compound
 
 ROWS = 200
 
@@ -25,7 +25,7 @@ def taken_apart(cells, name="c"):
     frame = pl.DataFrame({name: cells})
     columns = find_compound_columns(frame, ())
     for column in columns:
-        column.check()
+        check_compound(column)
     return split_compound(frame, columns)[0].drop(name).to_dict(as_series=False)
 
 
@@ -160,4 +160,4 @@ def test_a_damaged_record_is_refused():
         CompoundColumn("c", ("a",), separator="", choices=("x",)),
     ):
         with pytest.raises(ValueError, match="compound"):
-            bad.check()
+            check_compound(bad)

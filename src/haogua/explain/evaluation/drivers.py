@@ -1,0 +1,55 @@
+"""What drives a model's predictions, and in which direction, for a reader who decides and doesn't audit."""
+
+from itertools import takewhile
+
+import numpy as np
+
+from haogua.display.blocks import Block, Grid, GridColumn, Note
+from haogua.explain.evaluation.inspection import dependence_chart, is_important, main_effect
+from haogua.phrases import Phrase
+from haogua.validation.inspection_results import Dependence, Inspection
+from haogua.validation.scores import Assessment
+
+_MAX_DRIVERS = 5
+_MIN_SHARE = 0.03
+_MIN_STEADINESS = 0.75  # the net change, over the sum of the rises and the falls
+
+
+def drivers(inspection: Inspection) -> list[str]:
+    """The most important columns, down to the first that is minor or not significant."""
+    shares = inspection.shares
+    leading = takewhile(lambda name: shares[name] >= _MIN_SHARE and is_important(inspection.importances[name]), shares)
+    return list(leading)[:_MAX_DRIVERS]
+
+
+def driver_blocks(inspection: Inspection, assessment: Assessment) -> list[Block]:
+    if not (names := drivers(inspection)):
+        return []
+    shares = inspection.shares
+    effects = [_direction(inspection.dependence.get(name), inspection, assessment) for name in names]
+    columns = [
+        GridColumn("column", Phrase("report.column"), names),
+        GridColumn("percent", Phrase("reliance.share"), [round(100 * shares[name]) for name in names], "bar"),
+        GridColumn("direction", Phrase("reliance.direction"), effects),
+    ]
+    return [Grid("drivers", Phrase("reliance.drivers"), columns), Note(Phrase("reliance.drivers_means"))]
+
+
+def driver_charts(inspection: Inspection, assessment: Assessment, count: int) -> list[Block]:
+    names = [name for name in drivers(inspection) if name in inspection.dependence]
+    return [dependence_chart(name, inspection, assessment) for name in names[:count]]
+
+
+def _direction(dependence: Dependence | None, inspection: Inspection, assessment: Assessment) -> Phrase:
+    if dependence is None:
+        return Phrase("reliance.by_words")
+    code, fields = main_effect(dependence, inspection, assessment)
+    if fields["low"] == fields["high"]:
+        return Phrase("reliance.only_with_others")
+    known = [at for at, own in enumerate(dependence.bins) if own.typical is not None]
+    partial = dependence.partial[:, code]
+    if dependence.is_ordered and {partial.argmin(), partial.argmax()} <= set(known):
+        steps = np.diff(partial[known])
+        if abs(steps.sum()) >= _MIN_STEADINESS * np.abs(steps).sum():
+            return Phrase("reliance.rises" if steps.sum() > 0 else "reliance.falls", **fields)
+    return Phrase("reliance.varies", **fields)
