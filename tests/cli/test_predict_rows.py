@@ -1,6 +1,7 @@
 """People paste the answers beside their table, so every row below the header comes out again."""
 
 import csv
+import datetime as dt
 from pathlib import Path
 
 import numpy as np
@@ -69,3 +70,13 @@ def test_rows_line_up_across_pieces(haogua, output, monkeypatch):
     monkeypatch.setattr(text_pieces, "_HEAD_BYTES", 0)
     monkeypatch.setattr(text_pieces, "BYTES_A_PIECE", 401)
     assert answered(haogua, "next.csv", output) == expected(rows)
+
+
+def test_a_sheet_s_text_and_durations_come_back_as_they_were_stored(haogua):
+    rows = [
+        [str(1001 + n), 4 + n, str(30 + n), f"2024-01-0{n + 1}", dt.timedelta(hours=13 * n, seconds=7)]
+        for n in range(4)
+    ]
+    save([["编号", *HEADER[1:], "日期", "时长"], *rows], "in.xlsx")
+    assert haogua("predict m.haogua in.xlsx -o out.xlsx").status == 0
+    assert [list(row[:5]) for row in openpyxl.load_workbook("out.xlsx").active.values][1:] == rows

@@ -225,3 +225,14 @@ def test_a_weak_spot_s_range_is_short_and_holds_exactly_its_rows():
     low, high = re.search(r"([\d.]+) to ([\d.]+): off by", spot.to_text(width=999)).groups()
     assert max(len(low), len(high)) <= len("0.1234")
     assert ((float(low) <= x) & (x <= float(high))).sum() == spot["weak_spots"]["rows"][0]
+
+
+@pytest.mark.parametrize(("days", "unit", "zone"), [(400, "us", None), (20, "ns", "Asia/Shanghai")])
+def test_a_timestamp_s_partial_dependence_follows_its_trend_and_not_the_hour_of_each_bin(days, unit, zone):
+    random = np.random.default_rng(0)
+    hours = random.integers(24 * days, size=1500)
+    when = pl.Series(np.datetime64("2024-01-01", "ms") + hours.astype("m8[h]")).cast(pl.Datetime(unit, zone))
+    y = hours / (24 * days) + 5 * np.sin(hours * np.pi / 12) + random.normal(size=1500) / 100
+    X = pl.DataFrame({"when": when.scatter([3, 4], None)})
+    partial = hg.report(hg.Ridge(scale=True), X, y, times="none", groups="none")["dependence"].drop_nulls("value")
+    assert np.diff(partial["partial"]) == pytest.approx([0.1] * 9, abs=0.06)

@@ -5,7 +5,20 @@ import math
 from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING, Any
 
-from haogua.display.blocks import Block, Chart, Code, Equation, Grid, Links, Note, Section, Text, Tree, Values
+from haogua.display.blocks import (
+    Block,
+    Chart,
+    Code,
+    Equation,
+    Grid,
+    Links,
+    Note,
+    NumberText,
+    Section,
+    Text,
+    Tree,
+    Values,
+)
 from haogua.display.cells import is_number, python_cells, say
 from haogua.phrases import Language, Phrase
 
@@ -39,6 +52,8 @@ def _untranslated(cell: Any) -> Any:
     """Return the cell as it is in every language."""
     if isinstance(cell, list):
         return [_untranslated(item) for item in cell]
+    if isinstance(cell, NumberText):
+        return str(cell)
     return cell.key.split(".", 1)[1] if isinstance(cell, Phrase) else cell
 
 

@@ -21,7 +21,13 @@ _EXCEL_CELL_LENGTH = 32_767
 _EXCEL_WHOLE_NUMBERS = 10**15  # Excel keeps 15 digits
 _LARGEST_NUMBER = 1.797693134862315e308  # in 16 digits, a larger one would round to infinity
 _EXCEL_FIRST_DAY = dt.date(1900, 3, 1)  # its calendar has no 1899, and a 29 February 1900
-_EXCEL_FORMATS = {pl.Date: "yyyy-mm-dd", pl.Datetime: "yyyy-mm-dd hh:mm:ss", pl.Time: "hh:mm:ss"}
+_EXCEL_FORMATS = {
+    pl.Date: "yyyy-mm-dd",
+    pl.Datetime: "yyyy-mm-dd hh:mm:ss",
+    pl.Time: "hh:mm:ss",
+    pl.Duration: "[h]:mm:ss",
+}
+_LONGEST_DURATION = dt.timedelta(days=100_000)
 _COUNTED_TWICE = r"[\x{10000}-\x{10FFFF}]"  # Excel counts in UTF-16
 _SERIAL_OF_1970 = 25_569
 _MICROSECONDS_A_DAY = 86_400 * 10**6
@@ -31,7 +37,7 @@ _CELLS_AT_ONCE = 20_000
 def write_workbook(
     names: list[str], columns: list[pl.Series], stream: BinaryIO, scratch: Path, on_rows: OnRows
 ) -> None:
-    """The columns hold numbers, text, booleans, or dates and times without a zone.
+    """The columns hold numbers, text, booleans, durations, or dates and times without a zone.
 
     The caller removes the folder `scratch`, in which a failure leaves files.
     """
@@ -113,6 +119,8 @@ def _as_serials(column: pl.Series) -> pl.Series:
         return column.dt.epoch("us") / _MICROSECONDS_A_DAY + _SERIAL_OF_1970
     if column.dtype == pl.Time:
         return column.cast(pl.Int64) // 1000 / _MICROSECONDS_A_DAY
+    if column.dtype == pl.Duration:
+        return column.dt.total_milliseconds() * 1000 / _MICROSECONDS_A_DAY
     return column
 
 
@@ -125,6 +133,11 @@ def _within_excel(column: pl.Series, name: str) -> pl.Series:
     if longest > _EXCEL_CELL_LENGTH:
         raise InputError("writing.cell_too_long", column=name[:80], count=longest, limit=_EXCEL_CELL_LENGTH)
 
+    if column.dtype == pl.Duration:
+        # Excel shows a negative one as ####, and keeps whole milliseconds.
+        whole = column.cast(pl.Duration("ms"))
+        fits = (whole.cast(column.dtype) == column) & (whole >= dt.timedelta()) & (whole < _LONGEST_DURATION)
+        return column if fits.all() else column.dt.to_string("iso")
     if column.dtype.is_integer() or column.dtype.is_decimal():
         beyond = (column.cast(pl.Float64).abs() >= _EXCEL_WHOLE_NUMBERS).any()
     else:

@@ -186,4 +186,5 @@ def _flattened(column: pl.Series) -> pl.Series:
 
 def _write_workbook(frame: pl.DataFrame, stream: BinaryIO, on_rows: OnRows) -> None:
     with _folder_beside(stream) as folder:
-        write_workbook(frame.columns, list(map(_flattened, frame)), stream, folder, on_rows)
+        columns = [column.alias("cells") if column.dtype == pl.Duration else _flattened(column) for column in frame]
+        write_workbook(frame.columns, columns, stream, folder, on_rows)

@@ -1,6 +1,6 @@
 """Partial dependence (Friedman, 2001) on each column, beside the mean target and prediction in each of its bins."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -19,6 +19,7 @@ _MAX_LEVELS = 8
 _WIDEST_GAP = 0.7
 _MAX_ROWS, _MIN_ROWS = 100, 4
 _MAX_CHANGED_ROWS = 10_000
+_UNITS_A_DAY = {"ms": 86_400 * 10**3, "us": 86_400 * 10**6, "ns": 86_400 * 10**9}
 
 
 @dataclass(frozen=True)
@@ -73,9 +74,31 @@ def prediction_shifts(
         return np.empty((0, prediction_matrix(outcomes).shape[1]))
     max_rows = min(_MAX_CHANGED_ROWS, MAX_CELLS // held_out.width) // n_bins
     rows = random.permutation(held_out.height)[: min(max(max_rows, _MIN_ROWS), _MAX_ROWS)]
-    replacements = [one.column.new_from_index(int(row), len(rows)) for one in columns for row in one.typical]
+    replacements = [
+        cells for one in columns for cells in _replacements(one, held_out.get_column(one.column.name)[rows])
+    ]
     changed = changed_predictions(model, held_out[rows], replacements, outcomes)
     return np.asarray(np.average(changed - prediction_matrix(outcomes)[rows], axis=1, weights=outcomes.weights[rows]))
+
+
+def _replacements(binned: BinnedColumn, own: pl.Series) -> Iterator[pl.Series]:
+    """For each bin, the cells that put a sample's rows in it: its typical value or, for dates, one near that.
+
+    A date moves by whole weeks, or in a short table by whole days. Or else the weekday and the hour that each bin's
+    typical value happens to have would make the curve zigzag.
+    """
+    column, step = binned.column.rename(""), 0
+    if column.dtype in (pl.Date, pl.Datetime) and binned.is_continuous:
+        day = 1 if column.dtype == pl.Date else _UNITS_A_DAY[column.dtype.time_unit]  # type: ignore[attr-defined]
+        spacing = np.median(np.diff(column[binned.typical].to_physical().drop_nulls().to_numpy()))
+        step = next((days * day for days in (7, 1) if spacing >= days * day), 0)
+    for row in binned.typical:
+        cells = column.new_from_index(int(row), len(own))
+        if step:
+            typical = cells.to_physical()
+            offsets = (own.rename("").to_physical() - typical + step // 2) % step - step // 2
+            cells = (typical + offsets.fill_null(0)).cast(column.dtype)
+        yield cells.rename(own.name)
 
 
 def dependence_on(

@@ -38,7 +38,8 @@ class Picture:
         unit = scale * _EMU_PER_POINT
         size = f'cx="{round(self.width * unit)}" cy="{round(self.height * unit)}"'
         # An unseen shape of the full size comes first, since a group is as large as what it holds.
-        shapes = [self._shape([""], {"fill": "none"}, unit)]
+        frame = Element("rect", width=str(self.width), height=str(self.height))
+        shapes = [self._shape([self._path(frame, unit)], {"fill": "none"}, unit)]
         for style, run in groupby(self._styled(self._root, {}), key=lambda found: found[1]):
             elements = [element for element, _ in run]
             shapes += [self._label(text, style, unit) for text in elements if text.tag == "text"]

@@ -17,6 +17,7 @@ from haogua.display.word.styles import CELL_MARGIN, TABLE_FONT_SIZE, TEXT_WIDTH
 _WIDEST_WORD, _NARROWEST_TEXT = 130, 62
 _MAX_ROWS_KEPT_TOGETHER = 12
 _SPARK_SIZE = 5
+_TEXT_INDENT = 6
 
 
 @dataclass(frozen=True)
@@ -39,7 +40,7 @@ def add_tables(document: Document, shown: Sequence[ShownColumn]) -> None:
         widths = [round(20 * width) for width in _widths(columns)]  # in twentieths of a point
         for column, width in zip(table.columns, widths, strict=True):
             column.width = 635 * width
-        # Rows are written as XML, which is some twenty times quicker than by python-docx's objects.
+        # Rows are written as XML, since python-docx has no way to repeat a header or keep a row whole.
         rows = "".join(_row(columns, widths, row) for row in range(len(columns[0].texts)))
         table._tbl.extend(list(parse_xml(f"<w:tbl {nsdecls('w')}>{rows}</w:tbl>")))
 
@@ -55,7 +56,8 @@ def _measured(column: ShownColumn) -> _Column:
         narrowest = max(width([word for cell in cells for word in words_of(cell)]), min(widest, _NARROWEST_TEXT))
     narrowest = min(max(narrowest, width(words_of(header)), width([header]) / 3), _WIDEST_WORD)
     widest = min(max(widest, width([header])), TEXT_WIDTH)
-    return _Column([header, *cells], column.numeric, is_spark, narrowest + 2 * CELL_MARGIN, widest + 2 * CELL_MARGIN)
+    margins = 2 * CELL_MARGIN + (0 if column.numeric else _TEXT_INDENT)
+    return _Column([header, *cells], column.numeric, is_spark, narrowest + margins, widest + margins)
 
 
 def _fitting(columns: list[_Column]) -> Iterator[list[_Column]]:
@@ -84,6 +86,8 @@ def _row(columns: list[_Column], widths: list[int], row: int) -> str:
     cells = []
     for place, (column, width) in enumerate(zip(columns, widths, strict=True)):
         side = "right" if column.numeric and place else "left"
+        # The indent keeps text clear of the numbers to its left.
+        indent = f'<w:ind w:left="{20 * _TEXT_INDENT}"/>' if place and not column.numeric else ""
         text, font = column.texts[row], ""
         if column.is_spark and row:
             text = text.replace(" ", "_")
@@ -91,7 +95,7 @@ def _row(columns: list[_Column], widths: list[int], row: int) -> str:
             font += f'<w:color w:val="2F8F6B"/><w:sz w:val="{2 * _SPARK_SIZE}"/></w:rPr>'
         cells.append(
             f'<w:tc><w:tcPr><w:tcW w:w="{width}" w:type="dxa"/></w:tcPr><w:p>'
-            f'<w:pPr><w:pStyle w:val="TableText"/>{keep}<w:jc w:val="{side}"/></w:pPr>'
+            f'<w:pPr><w:pStyle w:val="TableText"/>{keep}{indent}<w:jc w:val="{side}"/></w:pPr>'
             f'<w:r>{font}<w:t xml:space="preserve">{escape(text)}</w:t></w:r></w:p></w:tc>'
         )
     return f"<w:tr><w:trPr><w:cantSplit/>{'' if row else '<w:tblHeader/>'}</w:trPr>{''.join(cells)}</w:tr>"

@@ -6,7 +6,7 @@ import math
 import numpy as np
 
 from haogua.algorithms.arrays import Floats
-from haogua.display.blocks import Grid, GridColumn, Note, Text
+from haogua.display.blocks import Grid, GridColumn, Note, NumberText, Text
 from haogua.phrases import Phrase
 from haogua.tables.encoding import Encoded
 from haogua.tables.free_text.cells import characters_in
@@ -47,7 +47,7 @@ def cell_text(column: Column, value: float) -> Text:
         elapsed = dt.timedelta(seconds=round(seconds))
         moment = dt.datetime(1970, 1, 1) + elapsed
         return str({"date": moment.date(), "datetime": moment, "time": moment.time(), "duration": elapsed}[column.kind])
-    return str(int(value) + column.origin) if value.is_integer() and abs(value) < 1e19 else f"{value:.7g}"
+    return NumberText(int(value) + column.origin if value.is_integer() and abs(value) < 1e19 else f"{value:.7g}")
 
 
 def class_verdict(proba: Floats, target: Target) -> Note:

@@ -8,7 +8,7 @@ import numpy as np
 from haogua.algorithms.arrays import Floats
 from haogua.algorithms.ensemble.bagging import Sampling
 from haogua.algorithms.ensemble.voting import MemberErrors
-from haogua.display.blocks import Block, Grid, GridColumn, Note, Section
+from haogua.display.blocks import Block, Grid, GridColumn, Note, NumberText, Section
 from haogua.display.working import Working
 from haogua.explain.base.model_names import model_name
 from haogua.explain.base.points import named
@@ -87,4 +87,4 @@ def explain_vote(
 
 
 def _numbered(count: int) -> list[str]:
-    return [str(number) for number in range(1, count + 1)]
+    return [NumberText(number) for number in range(1, count + 1)]

@@ -32,6 +32,8 @@ class CellGrid:
     """Lines of a text file that have nothing on them, and so no row."""
     stored_fractions: frozenset[str] = frozenset()
     """Columns in which a sheet stores fractions as numbers, so that their decimal mark is not in doubt."""
+    stored_text: frozenset[str] = frozenset()
+    """Columns in which a sheet stores nothing but text, whatever it spells."""
 
     @cached_property
     def trimmed(self) -> pl.DataFrame:

@@ -49,6 +49,8 @@ class LoadedTable:
     """Which rows of `cells` were left out for their length, if any. The last column holds their surplus cells too."""
     is_kept: pl.Series | None = None
     """Which of the file's data rows passed the filter, if there is one. The others are in no other field."""
+    stored_text: frozenset[str] = frozenset()
+    """The columns that a sheet stores as text."""
 
     def lined_up(self, results: pl.DataFrame) -> pl.DataFrame:
         """Align a frame that has one row per data row with `cells`, putting nulls beside the other rows."""
@@ -58,12 +60,17 @@ class LoadedTable:
         """The user's cells unchanged, to write back out: -200 and 12% are still there.
 
         Unless `as_text`, as for CSV, plain numbers and dates are typed, so that a workbook can calculate with them,
-        and a dash or N/A among them is blank.
+        and a dash or N/A among them is blank. What a sheet stores as text stays text, or a lookup by it would fail.
         """
         if as_text or self.reading.format == "parquet":
             return self.cells
         typed = self.lined_up(self.frame)
-        return pl.DataFrame({cells.name: _losslessly_typed(cells, typed[cells.name]) for cells in self.cells})
+        return pl.DataFrame(
+            {
+                cells.name: cells if cells.name in self.stored_text else _losslessly_typed(cells, typed[cells.name])
+                for cells in self.cells
+            }
+        )
 
     def filtered(self, is_kept: pl.Series) -> "LoadedTable":
         places, stays = (
@@ -245,7 +252,7 @@ def typed_table(
 ) -> LoadedTable:
     """Find the table in a grid, or take a frame as it is, and give each column its type."""
     options, expected, notes = context
-    is_bad_row = None
+    is_bad_row, stored_text = None, frozenset[str]()
     if isinstance(opened, CellGrid):
         opened.check_cell_lengths()
         rows, names, has_header, first_row, bad_rows = find_layout(opened, context, chunk)
@@ -256,6 +263,7 @@ def typed_table(
             is_bad_row = pl.repeat(False, cells.height, eager=True).scatter(bad_places, True)
         cells.columns, places = list(names.values()), places[rows - first_row]
         context = with_unkept_unused(context, cells.columns)
+        stored_text = frozenset(name for key, name in names.items() if key in opened.stored_text)
         trimmed = with_accounting_zeros(opened, rows, names, notes)
         table = TextTable(trimmed, names, opened.lines[rows], opened.separator, opened.stored_fractions)
         columns = read_columns(table, _missing_codes(cells.columns, context), context)
@@ -271,9 +279,8 @@ def typed_table(
     decisions = tuple(replace(own, coerced=True) if own.name in options.numbers else own for _, own in columns)
     reading = replace(reading, columns=decisions, has_header=has_header, missing=options.missing)
     reading = replace(reading, skip_bad_rows=bool(options.skip_bad_rows))
-    return LoadedTable(
-        frame, reading, notes.phrases(), cells, None if frame.height == cells.height else places, is_bad_row
-    )
+    data_rows = None if frame.height == cells.height else places
+    return LoadedTable(frame, reading, notes.phrases(), cells, data_rows, is_bad_row, stored_text=stored_text)
 
 
 def _missing_codes(names: Collection[str], context: ReadContext) -> dict[str, list[str]]:

@@ -126,7 +126,7 @@ def _to_grid(sheet: CalamineSheet, extras: SheetExtras, notes: Notes) -> CellGri
     assert sheet.start is not None
     first_column = sheet.start[1]
     names = [str(first_column + offset) for offset in range(sheet.width)]
-    fractions = set()
+    fractions, only_text = set(), set(names)
     batches = []
     rows = sheet.iter_rows()  # from the sheet's first row, but from its first column that is in use
     while batch := list(islice(rows, _ROWS_AT_ONCE)):
@@ -135,6 +135,8 @@ def _to_grid(sheet: CalamineSheet, extras: SheetExtras, notes: Notes) -> CellGri
             floats = np.array([cell if type(cell) is float else np.nan for cell in stored])
             if (floats > np.floor(floats)).any():
                 fractions.add(name)
+            if name in only_text and set(map(type, stored)) != {str}:
+                only_text.remove(name)
             columns[name] = _texts(stored, floats)
         batches.append(pl.DataFrame(columns))
     loaded = {int(column.name): _past_midnight(column) for column in pl.concat(batches)}
@@ -145,7 +147,8 @@ def _to_grid(sheet: CalamineSheet, extras: SheetExtras, notes: Notes) -> CellGri
     blank = [pl.lit(None, pl.String).alias(str(position)) for position in range(first_column)]
     cells = cells.select(*blank, pl.all())
     lines = np.arange(1, cells.height + 1)
-    return CellGrid(cells, lines, np.full(cells.height, cells.width), stored_fractions=frozenset(fractions))
+    lengths = np.full(cells.height, cells.width)
+    return CellGrid(cells, lines, lengths, stored_fractions=frozenset(fractions), stored_text=frozenset(only_text))
 
 
 def _texts(cells: tuple[object, ...], floats: NDArray[np.float64]) -> pl.Series:
