@@ -44,7 +44,8 @@ def calibration_blocks(calibration: Calibration | None, assessment: Assessment) 
         GridColumn("actual", Phrase("evaluation.actual"), calibration.actual),
     ]
     charts = [_reliability(calibration, assessment)] if assessment.classes else _residuals(calibration, assessment)
-    return [*charts, Grid("calibration", Phrase("report.calibration"), columns, most_rows=0)]
+    title = Phrase("report.calibration" if assessment.classes else "report.calibration_of_numbers")
+    return [*charts, Grid("calibration", title, columns, most_rows=0)]
 
 
 def _reliability(calibration: Calibration, assessment: Assessment) -> Chart:
