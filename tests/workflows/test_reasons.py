@@ -98,3 +98,18 @@ def test_the_riskiest_rows_get_reasons_for_the_risk_though_few_are_predicted_to_
         assert set(columns["effect_1"].sign()) == {sign}
         cells = [reason.split(" = ") for reason in columns["reason_1"]]
         assert np.mean([sign * float(value) * (1 if name == "debt" else -1) > 0 for name, value in cells]) > 0.95
+
+
+def test_a_gap_that_says_a_lot_is_a_reason_and_a_filled_cell_is_not():
+    random = np.random.default_rng(0)
+    income, debt = random.normal(size=(2, 600))
+    is_hidden = random.random(600) < 0.2
+    X = pl.DataFrame({"income": np.where(is_hidden, np.nan, income), "debt": debt})
+    members = [("a", hg.GradientBoostingRegressor(n_estimators=60)), ("b", hg.DecisionTreeRegressor(max_depth=5))]
+    model = hg.VotingRegressor([*members, ("c", hg.KNeighborsRegressor())], weights=[5, 5, 1]).fit(
+        X, debt + 10 * is_hidden
+    )
+    effects = effects_of(model, X)
+    assert not effects.are_shapley_values
+    assert effects.values[is_hidden, 0].mean() > 7
+    assert np.abs(effects.values[~is_hidden, 0]).mean() < 0.5

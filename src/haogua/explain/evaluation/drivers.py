@@ -1,18 +1,22 @@
 """What drives a model's predictions, and in which direction, for a reader who decides and doesn't audit."""
 
+import datetime as dt
+from dataclasses import replace
 from itertools import takewhile
 
 import numpy as np
 
 from haogua.display.blocks import Block, Grid, GridColumn, Note
 from haogua.explain.evaluation.inspection import dependence_chart, is_important, main_effect
+from haogua.explain.evaluation.metrics import sentences
 from haogua.phrases import Phrase
 from haogua.validation.inspection_results import Dependence, Inspection
 from haogua.validation.scores import Assessment
 
 _MAX_DRIVERS = 5
 _MIN_SHARE = 0.03
-_MIN_STEADINESS = 0.75  # the net change, over the sum of the rises and the falls
+_MIN_TREND = 0.8  # the correlation of the bins' order with their partial dependence
+_MIN_TREND_SHARE = 0.25  # of the column's whole effect; the rest is that of a missing cell
 
 
 def drivers(inspection: Inspection) -> list[str]:
@@ -47,9 +51,16 @@ def _direction(dependence: Dependence | None, inspection: Inspection, assessment
     if fields["low"] == fields["high"]:
         return Phrase("reliance.only_with_others")
     known = [at for at, own in enumerate(dependence.bins) if own.typical is not None]
-    partial = dependence.partial[:, code]
-    if dependence.is_ordered and {partial.argmin(), partial.argmax()} <= set(known):
-        steps = np.diff(partial[known])
-        if abs(steps.sum()) >= _MIN_STEADINESS * np.abs(steps).sum():
-            return Phrase("reliance.rises" if steps.sum() > 0 else "reliance.falls", **fields)
-    return Phrase("reliance.varies", **fields)
+    partial = dependence.partial[known, code]
+    if not (dependence.is_ordered and np.ptp(partial) > _MIN_TREND_SHARE * np.ptp(dependence.partial[:, code])):
+        return Phrase("reliance.varies", **fields)
+    if abs(trend := np.corrcoef(np.arange(len(known)), partial)[0, 1]) < _MIN_TREND:
+        return Phrase("reliance.varies", **fields)
+    filled = replace(dependence, bins=dependence.bins[: len(known)], partial=dependence.partial[known])
+    more = Phrase("reliance.later" if isinstance(filled.bins[0].typical, dt.date) else "reliance.higher")
+    own = main_effect(filled, inspection, assessment, code)[1]
+    text = Phrase("reliance.rises" if trend > 0 else "reliance.falls", more=more, **own)
+    if len(known) == len(dependence.bins) or partial.min() <= dependence.partial[-1, code] <= partial.max():
+        return text
+    value = fields["high" if dependence.partial[-1, code] > partial.max() else "low"]
+    return sentences(text, Phrase("reliance.when_missing", value=value))

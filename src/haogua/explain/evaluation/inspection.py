@@ -181,9 +181,12 @@ def dependence_chart(name: str, inspection: Inspection, assessment: Assessment) 
     return Chart(name, "", axis, marks, caption)
 
 
-def main_effect(dependence: Dependence, inspection: Inspection, assessment: Assessment) -> tuple[int, dict[str, Text]]:
+def main_effect(
+    dependence: Dependence, inspection: Inspection, assessment: Assessment, code: int | None = None
+) -> tuple[int, dict[str, Text]]:
     """The output that a column moves most, and the phrase fields of its lowest and highest partial dependence."""
-    code = max(_charted(dependence, assessment), key=lambda code: np.ptp(dependence.partial[:, code]))
+    if code is None:
+        code = max(_charted(dependence, assessment), key=lambda code: np.ptp(dependence.partial[:, code]))
     label = assessment.class_names[code] if assessment.classes else ""
     own, bins = dependence.partial[:, code], dependence.bins
     low, high = shown_apart(assessment, own.min(), own.max())

@@ -15,6 +15,8 @@ _RANKING_WORDS = ((0.9, "very_well"), (0.8, "well"), (0.7, "fairly_well"), (0.0,
 def verdict(assessment: Assessment, population: Phrase | None = None) -> Note:
     """Whether the model beats the baseline, the population that the score is for, and the headline score."""
     standing = assessment.comparison.standing
+    if standing == "ranks" and assessment.decision:
+        standing = "better"  # its classes are chosen for their cost, and not for accuracy
     is_mixed = standing == "no_better" and _leads_by_another_metric(assessment)
     text = Phrase(f"evaluation.standing_{'mixed' if is_mixed else standing}", columns=list(assessment.leaks))
     doubt = Phrase("evaluation.suspected_leak", columns=list(names)) if (names := assessment.suspected_leaks) else None
@@ -70,6 +72,8 @@ def _class_headline(assessment: Assessment, likely: Text) -> Phrase:
     if comparison.metric == "auc" and label is not None:
         how = next(word for min_auc, word in _RANKING_WORDS if round(own["auc"] or 0, 3) >= min_auc)
         ranks = Phrase("evaluation.headline_auc", auc=auc, how=Phrase(f"evaluation.{how}"), label=label, likely=likely)
+        if assessment.decision:
+            return ranks
         key = "answers_behind" if accuracy < baseline_accuracy else "answers_level"
         text = sentences(ranks, Phrase(f"evaluation.{key}", **fields))
     elif comparison.standing == "no_better" and _leads_by_another_metric(assessment):

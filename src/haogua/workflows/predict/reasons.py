@@ -32,6 +32,7 @@ _MAX_REASONS = 3
 _SHAPLEY_VISITS = 10_000_000  # each row visits every node
 _MIN_SHAPLEY_ROWS, _MAX_SHAPLEY_ROWS = 10, 200
 _NEGLIGIBLE = 1e-9
+_TYPICAL_DECILES, _TYPICAL_LEVELS = [1, 4, 7], 4
 
 
 class Effects(NamedTuple):
@@ -179,7 +180,7 @@ def _towards(contributions: NDArray[np.float64], chosen: NDArray[np.intp] | None
 def _ablation_effects(
     steps: list[Any], X: pl.DataFrame, names: list[str], chosen: NDArray[np.intp] | None
 ) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
-    """Return the fall in the prediction when each cell is made missing, and when all of a row's cells are."""
+    """Return the fall in the prediction when each cell is made missing or typical, and when all of a row's are."""
 
     def predict(rows: pl.DataFrame) -> NDArray[np.float64]:
         last, prepared = steps[-1], transformed(steps[:-1], rows)
@@ -190,9 +191,38 @@ def _ablation_effects(
             scores = np.asarray(np.asarray(last.predict(prepared))[:, None] == last.classes_, np.float64)
         return scores.reshape(-1, X.height, scores.shape[1])[:, np.arange(X.height), chosen]
 
-    blanks = [pl.Series(name, [None] * X.height, X.schema[name]) for name in names]
+    typical = _typical_values(steps[0], X, names)
+    X = pl.DataFrame([own.cast(typical[own.name][0].dtype) if own.name in typical else own for own in X])
+    references = [typical.get(name) or (pl.Series(name, [None], X.schema[name]), np.ones(1)) for name in names]
+    columns = [cells.new_from_index(at, X.height) for cells, _ in references for at in range(len(cells))]
     batch_size = max(MAX_CELLS // (X.height * X.width), 1)
-    parts = [predict(with_each(X, blanks[first : first + batch_size])) for first in range(0, len(blanks), batch_size)]
-    all_missing = pl.DataFrame([pl.Series(column.name, [None] * X.height, column.dtype) for column in X])
+    parts = [predict(with_each(X, columns[first : first + batch_size])) for first in range(0, len(columns), batch_size)]
+    by_column = np.split(np.concatenate(parts), np.cumsum([len(cells) for cells, _ in references])[:-1])
     own = predict(X)
-    return np.asarray((own - np.concatenate(parts)).T), (own - predict(all_missing))[0]
+    effects = np.column_stack(
+        [shares @ (own - changed) for (_, shares), changed in zip(references, by_column, strict=True)]
+    )
+    if typical:
+        return effects, effects.sum(axis=1)
+    all_missing = pl.DataFrame([pl.Series(column.name, [None] * X.height, column.dtype) for column in X])
+    return effects, (own - predict(all_missing))[0]
+
+
+def _typical_values(first: Any, X: pl.DataFrame, names: list[str]) -> dict[str, tuple[pl.Series, NDArray[np.float64]]]:
+    """Usual values and their shares, for the columns that had gaps in training.
+
+    A model may have learned that a gap there says a lot, and every filled cell would then seem to say the opposite.
+    """
+    summary, found = first.learned_.summary, {}
+    for at, column in enumerate(first.schema_.columns if summary else ()):
+        if column.name not in names or not 0 < summary.blank_shares[at] < 1:
+            continue
+        edges, dtype = summary.bins.edges[at], X.schema[column.name]
+        if column.kind == "number" and not column.origin and dtype.is_numeric():
+            found[column.name] = pl.Series(column.name, edges[_TYPICAL_DECILES]), np.full(3, 1 / 3)
+        elif column.levels and dtype in (pl.String, pl.Categorical, pl.Enum):
+            counts = summary.bins.counts[at, : np.count_nonzero(~np.isnan(edges))]
+            if len(commonest := np.argsort(-counts, kind="stable")[:_TYPICAL_LEVELS]):
+                levels = pl.Series(column.name, [column.levels[int(code)] for code in edges[commonest]])
+                found[column.name] = levels, counts[commonest] / counts[commonest].sum()
+    return found
