@@ -53,14 +53,16 @@ nav:
       - Limits: limits.md
   - Tasks:
       - Use the command: commands.md
-      - Go from a workbook to a model: workbook.md
+      - Go from a workbook to a result: workbook.md
       - Read and write tables: reading.md
+      - Filter, add and join: shaping.md
       - Describe a table: describe.md
       - Prepare a table: preparing.md
       - Use free text: text.md
       - Select columns: selection.md
       - Compare models: auto.md
       - Score a model: evaluation.md
+      - Decide with a model: deciding.md
       - Validate by group and time: validation.md
       - Check the next file: next-file.md
       - Read the report: report.md

@@ -223,3 +223,12 @@ def test_a_filter_on_predict_leaves_rows_out(haogua, people):
     )
     assert "No row is left" in haogua("predict people.haogua people.csv --where age<0").refusal
     assert "No row is left" in haogua(f"{FIT} --target mRS --where age<0").refusal
+
+
+def test_rows_keep_the_file_s_numbers_after_a_filter(haogua, people):
+    oldest = int(people["age"].arg_max())
+    pl.concat([people, people[oldest]]).write_csv("people.csv")
+    said = f"data row {ROWS + 1} repeats data row {oldest + 1}"
+    assert said in haogua("describe people.csv --where age>40").out
+    assert haogua(f"{FIT} --target mRS --where age>40").status == 0
+    assert said in Path("people.html").read_text("utf-8")

@@ -41,7 +41,9 @@ def driver_blocks(inspection: Inspection, assessment: Assessment) -> list[Block]
 
 def driver_charts(inspection: Inspection, assessment: Assessment, count: int) -> list[Block]:
     names = [name for name in drivers(inspection) if name in inspection.dependence]
-    return [dependence_chart(name, inspection, assessment) for name in names[:count]]
+    charts = (dependence_chart(name, inspection, assessment) for name in names[:count])
+    checked = Phrase("reliance.predicted")  # which is for the audit
+    return [replace(own, series=[one for one in own.series if one.label != checked], caption=None) for own in charts]
 
 
 def _direction(dependence: Dependence | None, inspection: Inspection, assessment: Assessment) -> Phrase:

@@ -92,7 +92,8 @@ def _about_rows(profile: TableProfile) -> Iterator[Note]:
 
 def _about_missing(profile: TableProfile) -> Iterator[Note]:
     target = profile.target and profile.target.column.name
-    incomplete = [column for column in profile.usable if column.missing and column.name != target]
+    exempt = {target, *profile.blank_by_design}
+    incomplete = [column for column in profile.usable if column.missing and column.name not in exempt]
     shares = {column.name: column.missing / profile.rows for column in sorted(incomplete, key=lambda one: -one.missing)}
     if much := [_with_share(name, share) for name, share in shares.items() if share >= _MUCH_MISSING]:
         yield Note(worded("much_missing", columns=much), "warning")

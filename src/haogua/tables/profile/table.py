@@ -1,5 +1,6 @@
 """The profile of a whole table, in one record."""
 
+from collections.abc import Collection
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
@@ -23,6 +24,8 @@ class TableProfile:
     repeats_but_for_ids: RepeatedRows | None
     twins: list[list[str]]
     target: TargetProfile | None
+    blank_by_design: Collection[str] = ()
+    """The columns whose missing cells call for no warning."""
 
     @property
     def usable(self) -> list[ColumnProfile]:

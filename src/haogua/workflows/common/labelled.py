@@ -45,7 +45,7 @@ class LabelledTable(NamedTuple):
     notes: list[Phrase]
     structure: RowStructure
     rows: NDArray[np.intp]
-    """The position of each row of `X` among the file's data rows, before any filter."""
+    """The position of each row of `table` among the file's data rows, before any filter."""
     weights: pl.Series | None
 
 
@@ -56,7 +56,7 @@ def read_labelled(source: Any, recipe: Recipe, on_note: Callable[[Phrase], None]
     loaded = read_with_cells(source, options) if is_path else read_frame(as_frame(source), options)
     check_recipe_columns(loaded.frame.columns, recipe)
     data = make_labelled(loaded.frame, loaded.reading, list(loaded.notes), recipe, on_note)
-    return data if loaded.is_kept is None else data._replace(rows=np.flatnonzero(loaded.is_kept)[data.rows])
+    return data if loaded.is_kept is None else data._replace(rows=np.flatnonzero(loaded.is_kept))
 
 
 def read_options_for(recipe: Recipe) -> ReadOptions:
@@ -112,7 +112,7 @@ def make_labelled(
     X, left_out = _usable_columns(labelled, recipe, unusable, structure, shaped_out, kept)
     for note in (*notes, *left_out_notes(left_out)):
         on_note(note)
-    rows = np.flatnonzero(is_labelled)
+    rows = np.arange(table.height)
     return LabelledTable(table, reading, is_labelled, X, y, task, left_out, notes, structure, rows, weights)
 
 

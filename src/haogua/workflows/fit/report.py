@@ -108,7 +108,7 @@ def _validation_figures(scored: ValidationResults, lang: Language) -> dict[str, 
 
 def _report_inputs(result: FitResult) -> ReportInputs:
     labelled, validation = result.labelled, result.scored.validation
-    numbers = 1 + (result.sampled.rows if result.sampled else labelled.rows)
+    numbers = 1 + (result.sampled.rows if result.sampled else labelled.rows[labelled.has_target.to_numpy()])
     scored = cross_validated(validation), result.scored.inspection, [*validation.method, Phrase("report.saved_on_all")]
     inputs = ReportInputs(result.model, labelled.X, labelled.y, numbers, *scored, result.findings, result.scored)
     scope: list[Block] = []

@@ -19,7 +19,7 @@ from haogua.workflows.common.models import AUTO_MODEL, build_model
 from haogua.workflows.common.names import check_name
 from haogua.workflows.common.pipeline import as_reported
 from haogua.workflows.common.recipe import Recipe
-from haogua.workflows.prepare.describe import Findings, findings
+from haogua.workflows.prepare.describe import Findings, Origin, findings
 from haogua.workflows.report.scoring import FoldPlans, ValidationResults
 
 _BINARY_METRICS = ("f1", "f_beta", "average_precision")
@@ -70,10 +70,11 @@ def configure_search(
 
 def table_findings(recipe: Recipe, data: LabelledTable, plan: FoldPlan) -> Findings:
     shaped_out = (name for name, why in data.left_out.items() if why.key.startswith("shaping."))
-    table = without(data.table, {*recipe.drop, *shaped_out})
-    if data.weights is not None:
-        table = table.filter(data.has_target)  # the plan's groups are those of the rows that have a weight
-    return findings(table, recipe.target, data.task, data.structure, plan.groups, data.left_out)
+    table, rows = without(data.table, {*recipe.drop, *shaped_out}), data.rows
+    if data.weights is not None:  # the plan's groups are those of the rows that have a weight
+        table, rows = table.filter(data.has_target), rows[data.has_target.to_numpy()]
+    origin = Origin.of(data.reading.shaping, rows)
+    return findings(table, recipe.target, data.task, data.structure, plan.groups, data.left_out, origin)
 
 
 def model_to_save(model: Any, positive: object, data: LabelledTable, scored: ValidationResults) -> Any:

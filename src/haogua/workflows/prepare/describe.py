@@ -1,7 +1,7 @@
 """Data profiling: a summary of each column, and findings such as target leakage, duplicates and outliers."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
@@ -21,11 +21,13 @@ from haogua.explain.table.weighted import weighted_blocks
 from haogua.phrases import Phrase
 from haogua.tables.frames import as_frame
 from haogua.tables.inference import spelled_dates
+from haogua.tables.profile.repeats import RepeatedRows
 from haogua.tables.profile.table import TableProfile, profile_table
 from haogua.tables.reading.missing import warn_of_sentinels
 from haogua.tables.reading.notes import Notes, asks_for_check
-from haogua.tables.reading.read import read_with_record
+from haogua.tables.reading.read import read_with_cells
 from haogua.tables.reading.record import ReadOptions
+from haogua.tables.reading.shaping.record import Shaping
 from haogua.tables.roles import unusable_columns
 from haogua.tables.structure import RowGroups, RowStructure, find_recurring_column, find_structure, group_rows
 from haogua.tables.times import present
@@ -34,6 +36,32 @@ from haogua.workflows.common.columns import without
 from haogua.workflows.common.names import check_columns
 from haogua.workflows.common.shaping import left_out_by_shaping, left_out_notes, weights_in
 from haogua.workflows.common.task import prepare_target
+
+
+class Origin(NamedTuple):
+    """How a shaped table relates to its file: each row's position there, and the columns that summarise a join."""
+
+    rows: NDArray[np.intp] | None = None
+    summaries: Collection[str] = ()
+
+    @classmethod
+    def of(cls, shaping: Shaping, rows: NDArray[np.intp] | None) -> "Origin":
+        return cls(rows, {column.name for join in shaping.joins for column in join.columns if column.summary})
+
+    def restate(self, profile: TableProfile) -> TableProfile:
+        """Number the rows as in the file. The mean of no events is blank, and that is no fault of the data."""
+
+        def numbered(repeats: RepeatedRows | None) -> RepeatedRows | None:
+            if repeats is None or self.rows is None:
+                return repeats
+            first, second = self.rows[list(repeats.example)].tolist()
+            return replace(repeats, example=(first, second))
+
+        repeats, loose = numbered(profile.repeats), numbered(profile.repeats_but_for_ids)
+        return replace(profile, repeats=repeats, repeats_but_for_ids=loose, blank_by_design=self.summaries)
+
+
+_AS_GIVEN = Origin()
 
 
 def describe(table: object, target: str | None = None, *, task: Task | None = None) -> Working:
@@ -49,7 +77,8 @@ def describe(table: object, target: str | None = None, *, task: Task | None = No
 
 
 def describe_file(path: str | os.PathLike[str], options: ReadOptions, target: str | None, task: Task | None) -> Working:
-    frame, reading, notes = read_with_record(path, replace(options, target=target, split_cells=True))
+    loaded = read_with_cells(path, replace(options, target=target, split_cells=True))
+    frame, reading, notes = loaded.frame, loaded.reading, loaded.notes
     title = Phrase("describe.title") if path == "-" else Phrase("describe.title_of", name=Path(path).name)
     check_columns([target], frame.columns)
     left_out = left_out_by_shaping(frame.columns, reading.shaping, options, target)
@@ -57,7 +86,8 @@ def describe_file(path: str | os.PathLike[str], options: ReadOptions, target: st
     if options.weight is not None:
         weights, weight_notes = weights_in(frame, options.weight)
         notes, weighted = [*notes, *weight_notes], weighted_blocks(shown, weights)
-    working = _described(title, shown, [*notes, *left_out_notes(left_out)], target, task)
+    origin = Origin.of(reading.shaping, None if loaded.is_kept is None else np.flatnonzero(loaded.is_kept))
+    working = _described(title, shown, [*notes, *left_out_notes(left_out)], target, task, origin)
     return Working(title, [*working.blocks, *weighted])
 
 
@@ -73,11 +103,16 @@ def findings(
     structure: RowStructure,
     groups: NDArray[np.int64] | None,
     left_out: Mapping[str, Phrase] | None = None,
+    origin: Origin = _AS_GIVEN,
 ) -> Findings:
     """Return only the findings, for a model's report. `left_out` are the columns that the model doesn't use."""
     target, task, warnings = _checked_target(frame, target, task)
     profile = _profiled(frame, target, task, structure, groups, left_out)
-    blocks: list[Block] = [*_reading_warnings(_suspected_codes(frame)), *warnings, *finding_notes(profile)]
+    blocks: list[Block] = [
+        *_reading_warnings(_suspected_codes(frame)),
+        *warnings,
+        *finding_notes(origin.restate(profile)),
+    ]
     if (links := profile.target) is None:
         return Findings(blocks, Leaks())
     return Findings(blocks, Leaks(tuple(links.leaks), tuple(link.column.name for link in links.suspects)))
@@ -94,7 +129,12 @@ def _reading_warnings(reading_notes: Sequence[Phrase]) -> list[Note]:
 
 
 def _described(
-    title: Phrase, frame: pl.DataFrame, reading_notes: Sequence[Phrase], target: str | None, task: Task | None
+    title: Phrase,
+    frame: pl.DataFrame,
+    reading_notes: Sequence[Phrase],
+    target: str | None,
+    task: Task | None,
+    origin: Origin = _AS_GIVEN,
 ) -> Working:
     target, task, warnings = _checked_target(frame, target, task)
     rows = frame if target is None else frame.filter(present(frame.get_column(target)).is_not_null())
@@ -106,7 +146,9 @@ def _described(
     profile = _profiled(frame, target, task, structure, found.groups if found else None, unusable)
     warnings += _structure_notes(structure, found, X, y, has_classes=has_classes)
     decisions = [note for note in reading_notes if not asks_for_check(note)]
-    return Working(title, description_blocks(profile, [*_reading_warnings(reading_notes), *warnings], decisions))
+    return Working(
+        title, description_blocks(origin.restate(profile), [*_reading_warnings(reading_notes), *warnings], decisions)
+    )
 
 
 def _structure_notes(

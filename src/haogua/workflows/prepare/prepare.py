@@ -105,7 +105,7 @@ def prepare_table(
     if using is not None and not all(hasattr(step, "transform") for step in steps_of(using)):
         raise InputError("prepare.not_steps")
     table, reading, notes = read_with_record(path, replace(options, split_cells=True), like=using)
-    shape, targets = table.shape, [] if target is None else [target]
+    shape, targets = (table.height, len(reading.columns)), [] if target is None else [target]
     check_columns([target, rows.fill_by], table.columns)
     if target is not None and target == rows.fill_by:
         raise InputError("prepare.fill_by_target", name=target)
@@ -119,6 +119,8 @@ def prepare_table(
 
     protected = [*targets, *(name for name in label_columns(table) if name not in columns.columns)]
     table, blocks = _cleaned(as_frame(table), rows, dropped, protected, columns.columns)
+    if blocks and options.where:
+        blocks.append(Note(Phrase("shaping.numbered_after_filter")))
     if table.is_empty():
         raise InputError("prepare.no_row_left")
     if rows.by or rows.summaries or (rows.time, rows.every, rows.cutoff) != (None, None, None):
