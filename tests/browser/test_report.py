@@ -12,6 +12,12 @@ from haogua.workflows.fit.run import fit
 MARKUP = "<img src=x onerror=alert(1)>"
 
 
+def unfolded(page):
+    for heading in page.locator(".hg-working > details > summary").all()[:-2]:  # all but the working and the code
+        heading.click()
+    return page
+
+
 def report_on(table, target, folder):
     table.write_csv(folder / "table.csv")
     return fit_report(fit(folder / "table.csv", Recipe(target, "forest", {"n_estimators": 20})))
@@ -23,15 +29,18 @@ def two_classes(tmp_path_factory):
 
 
 @pytest.mark.parametrize(
-    ("lang", "verdict", "reliance", "inside"),
-    [("en", "clearly beats", "It relies most on", "Inside the model"), ("zh", "明显胜过", "它最依赖的列", "模型内部")],
+    ("lang", "verdict", "inside"), [("en", "clearly beats", "Inside the model"), ("zh", "明显胜过", "模型内部")]
 )
-def test_the_first_screen_tells_how_good_and_why(open_page, two_classes, lang, verdict, reliance, inside):
+def test_the_first_screen_tells_how_good_and_why(open_page, two_classes, lang, verdict, inside):
     page = open_page(two_classes.to_html(lang))
-    for text in (verdict, reliance):
-        assert page.get_by_text(text).bounding_box()["y"] < 400
-    assert two_classes["reliance"]["column"][0] in page.get_by_text(reliance).inner_text()
+    drivers = page.locator(".hg-grid", has_text=Phrase("reliance.drivers").say(lang))
+    assert drivers.bounding_box()["y"] < 300
+    assert page.locator("figure", has_text=Phrase("gains.chart").say(lang)).bounding_box()["y"] < 750
+    assert two_classes["reliance"]["column"][0] in drivers.inner_text()
     assert f"{two_classes['metrics']['model'][0]:.1%}" in page.get_by_text(verdict).inner_text()
+    assert page.locator(".hg-grid:visible").count() == 1
+    for title in ("mistakes", "simpler"):
+        page.locator("summary", has_text=Phrase(f"report.{title}").say(lang)).click()
     shown = page.locator("figure svg:visible").count()
     for title in ("roc", "precision_recall"):
         assert page.locator("figcaption", has_text=Phrase(f"evaluation.{title}").say(lang)).is_visible()
@@ -51,7 +60,7 @@ def test_printing_opens_what_is_folded(open_page, two_classes):
 
 @pytest.mark.parametrize("lang", ["en", "zh"])
 def test_the_tables_of_scores_fit_a_phone_without_scrolling(open_page, two_classes, lang):
-    tables = open_page(two_classes.to_html(lang), width=390).locator(".hg-grid .hg-scroll:visible")
+    tables = unfolded(open_page(two_classes.to_html(lang), width=390)).locator(".hg-grid .hg-scroll:visible")
     assert tables.count() > 2
     assert tables.evaluate_all("all => all.filter(each => each.scrollWidth > each.clientWidth).length") == 0
 
@@ -61,7 +70,7 @@ def test_many_classes_fit_a_phone(open_page, tmp_path):
     codes = np.arange(520) % 26
     table = pl.DataFrame({"x": codes + random.normal(0, 0.4, 520), "letter": [chr(65 + code) for code in codes]})
     report = report_on(table, "letter", tmp_path)
-    page = open_page(report.to_html(), width=390)
+    page = unfolded(open_page(report.to_html(), width=390))
     page.locator("summary", has_text="Every class").click()
     assert page.evaluate("document.documentElement.scrollWidth") <= 390
     assert page.get_by_text("The commonest mistakes").is_visible()
@@ -71,7 +80,7 @@ def test_many_classes_fit_a_phone(open_page, tmp_path):
 def test_a_regression_on_noise_says_so_and_users_text_stays_text(open_page, tmp_path):
     values = np.random.default_rng(0).normal(size=(2, 80))
     table = pl.DataFrame({MARKUP: values[0], f"y {MARKUP}": values[1]})
-    page = open_page(report_on(table, f"y {MARKUP}", tmp_path).to_html())
+    page = unfolded(open_page(report_on(table, f"y {MARKUP}", tmp_path).to_html()))
     assert MARKUP in page.locator("h1").inner_text()
     assert page.locator("img").count() == 0
     assert page.get_by_text("does no better than a guess").is_visible()
@@ -82,7 +91,7 @@ def test_a_regression_on_noise_says_so_and_users_text_stays_text(open_page, tmp_
 def test_the_words_of_free_text_are_shown_as_text_on_a_phone(open_page, tmp_path, lang):
     X, score = remarks(200, lang)
     table = X.with_columns(pl.col("remark") + MARKUP, y=score).rename({"remark": MARKUP})
-    page = open_page(report_on(table, "y", tmp_path).to_html(lang), width=390)
+    page = unfolded(open_page(report_on(table, "y", tmp_path).to_html(lang), width=390))
     words = page.locator(".hg-grid", has_text=Phrase("text.words").say(lang))
     assert all(word in words.inner_text() for word in WORDS[lang][0])
     assert words.locator(".hg-scroll").evaluate("each => each.scrollWidth <= each.clientWidth")

@@ -37,7 +37,7 @@ def test_boosting_and_forests_beat_the_baseline_on_the_penguins(haogua, model, t
 def test_results_go_to_standard_output_and_notes_to_standard_error(haogua):
     run = haogua(LOAN, "--lang", "zh")
     assert run.status == 0
-    assert "正类（要找出的类别）是“否”" in run.out
+    assert "实际为“否”的行" in run.out
     assert "行数太少" in run.out
     assert "提示：未使用“ID”列" in run.err
     assert "提示" not in run.out

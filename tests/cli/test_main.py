@@ -10,7 +10,7 @@ import pytest
 
 from haogua import __version__
 from haogua.cli.ascii_fallback import ASCII_FALLBACK
-from haogua.cli.options import READ_FLAGS
+from haogua.cli.options import READ_FLAGS, SHAPING_FLAGS
 from haogua.tables.reading.record import ReadOptions
 
 ENTRY = "import sys; from haogua.cli.main import main; status = main(); "
@@ -80,8 +80,8 @@ def test_chinese_help_breaks_no_latin_word(haogua, monkeypatch):
 
 
 def test_every_reading_option_is_a_flag():
-    """The commands set the last two from --target and --drop."""
-    assert [*READ_FLAGS, "target", "unused"] == [field.name for field in dataclasses.fields(ReadOptions)]
+    set_by_the_commands = {"target", "unused", "split_cells"}
+    assert {*READ_FLAGS, *SHAPING_FLAGS, *set_by_the_commands} == {own.name for own in dataclasses.fields(ReadOptions)}
 
 
 def test_the_reading_flags_reach_the_reader(haogua):

@@ -61,6 +61,7 @@ def test_two_classes_by_hand():
             "tnr": 4 / 6,
             "auc": (6 + 6 + 5 + 3) / 24,
             "average_precision": (1 + 1 + 3 / 4 + 4 / 7) / 4,
+            "ks": 3 / 4 - 1 / 6,
             "log_loss": -math.log(0.9 * 0.8 * 0.6 * 0.3 * 0.3 * 0.45 * 0.6 * 0.8 * 0.9 * 0.9) / 10,
         }
     )
@@ -160,7 +161,7 @@ def test_numbers_by_hand():
             GivenChances(),
             column(0.1, 0.9),
             ["ok", "ok"],
-            {"recall", "tpr", "fnr", "auc", "average_precision"},
+            {"recall", "tpr", "fnr", "auc", "average_precision", "ks"},
             'no row is really "sick"',
         ),
     ],

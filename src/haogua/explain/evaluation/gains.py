@@ -45,14 +45,12 @@ def gains_grid(assessment: Assessment) -> list[Block]:
     columns = [
         GridColumn("tenth", Phrase("gains.tenth"), _TENTHS),
         GridColumn("lowest_score", Phrase("gains.lowest_score"), gains.lowest),
-        GridColumn("rows", Phrase("evaluation.rows"), gains.rows),
         GridColumn("positives", Phrase("gains.positives", label=label), gains.positives),
         GridColumn("rate", Phrase("gains.rate"), gains.positives / gains.rows, "percent"),
-        GridColumn("lift", Phrase("gains.lift"), gains.lift, "bar"),
+        GridColumn("lift", Phrase("gains.lift"), gains.lift),
         GridColumn("caught", Phrase("gains.caught"), gains.caught, "percent"),
-        GridColumn("cumulative_lift", Phrase("gains.cumulative_lift"), gains.caught * 10 / _TENTHS),
     ]
-    return [Grid("gains", Phrase("gains.grid"), columns), Note(Phrase("gains.grid_means", label=label))]
+    return [Grid("gains", Phrase("gains.grid"), columns), Note(Phrase("gains.grid_means", label=label, rows=float(gains.rows[0])))]
 
 
 def cost_note(assessment: Assessment) -> list[Block]:

@@ -1,10 +1,10 @@
 """The shaping options that choose among a table's columns, `--keep` and `--weight`, for every command alike."""
 
 from collections.abc import Collection, Mapping, Sequence
+from inspect import signature
 from typing import Any
 
 import polars as pl
-from sklearn.utils.validation import has_fit_parameter
 
 from haogua.display.blocks import Block, Note, Section
 from haogua.errors import InputError
@@ -93,12 +93,12 @@ def weights_in(table: pl.DataFrame, name: str) -> tuple[pl.Series, list[Phrase]]
 
 
 def check_takes_weights(model: Any, weights: object) -> None:
-    if weights is not None and not has_fit_parameter(last := steps_of(model)[-1], "sample_weight"):
+    if weights is not None and not _takes_weights(last := steps_of(model)[-1]):
         raise InputError("shaping.takes_no_weights", model=model_name(type(last).__name__))
 
 
 def unweighted_steps(steps: Sequence[Any]) -> Phrase | None:
-    names = [model_name(type(step).__name__) for step in steps if not has_fit_parameter(step, "sample_weight")]
+    names = [model_name(type(step).__name__) for step in steps if not _takes_weights(step)]
     return Phrase("shaping.steps_without_weights", steps=names) if names else None
 
 
@@ -106,3 +106,7 @@ def shaping_section(notes: Sequence[Phrase]) -> list[Block]:
     """The notes on shaping, for a working that doesn't list all that was read."""
     own = [Note(note) for note in notes if note.key.startswith(_SHAPING_NOTES)]
     return [Section(Phrase("report.shaping"), own)] if own else []
+
+
+def _takes_weights(estimator: Any) -> bool:
+    return "sample_weight" in signature(estimator.fit).parameters  # `describe` must not import scikit-learn
