@@ -1,4 +1,4 @@
-"""Running polars in a subprocess, after a fork or where it needs a process-wide setting."""
+"""Running a library in a subprocess: polars after a fork or with a process-wide setting, and one that may crash."""
 
 import multiprocessing
 import os

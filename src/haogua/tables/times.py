@@ -13,8 +13,7 @@ from haogua.tables.periods import days_of_text
 
 _MIN_ROWS, _MIN_TIMES, _MIN_IN_ORDER = 20, 4, 8
 _TEXT = (pl.String, pl.Categorical, pl.Enum)
-# Younger people, newer cars and later deadlines are not later rows. Dates under the name of an age
-# say how old a thing is.
+# Younger people, newer cars and later deadlines are not later rows. Dates named as an age say how old a thing is.
 _NOT_AN_EVENT = re.compile(
     r"birth|\b(?:born|dob|built|due|until|last)\b|expir|matur|retire|manufactur|construct"
     r"|出生|生日|到期|有效期|截止|退休|上牌|出厂|建成|建造|建筑|最近|最后|上次"

@@ -10,12 +10,14 @@ import random
 import re
 import zipfile
 from functools import cache
+from itertools import product
 
 import openpyxl
 import polars as pl
 import pytest
 
 import haogua as hg
+from cases import other_formats
 from haogua.tables import pieces, text_pieces
 from haogua.tables.reading.read import read_with_cells
 from haogua.tables.reading.record import ReadOptions
@@ -143,6 +145,43 @@ def parquet_file(rng):
     return damaged(rng, content.getvalue()) if rng.random() < 0.6 else content.getvalue()
 
 
+def repacked(rng, whole, victims, change):
+    victim = rng.choice(victims)
+    with zipfile.ZipFile(io.BytesIO(whole)) as parts, zipfile.ZipFile(changed := io.BytesIO(), "w") as archive:
+        for name in parts.namelist():
+            archive.writestr(name, change(parts.read(name)) if name.endswith(victim) else parts.read(name))
+    return changed.getvalue()
+
+
+def ods_file(rng):
+    def change(part):
+        value = rng.choice(list(re.finditer(rb'(?<==")[^"]*', part)))
+        changed = part[: value.start()] + rng.choice(ODD_XML) + part[value.end() :]
+        return damaged(rng, part) if rng.random() < 0.25 else changed
+
+    return repacked(rng, other_formats.ods(odd_rows(rng)), ["content.xml"] * 4 + ["manifest.xml", "?"], change)
+
+
+def xlsb_file(rng):
+    victims = ["sheet1.bin"] * 3 + ["workbook.bin", "Strings.bin", "styles.bin", ".rels", "?"]
+    rows = [[rng.choice([1.5, 7, True]) if rng.random() < 0.2 else cell for cell in row] for row in odd_rows(rng)]
+    return repacked(rng, other_formats.xlsb(rows), victims, lambda part: damaged(rng, part))
+
+
+def spss_file(rng):
+    content = other_formats.spss(**rng.choice([{}, {"compress": True}, {"row_compress": True}]))
+    return damaged(rng, content) if rng.random() < 0.9 else content
+
+
+def stata_file(rng):
+    content = other_formats.stata(version=rng.choice([114, 117, 118]))
+    return damaged(rng, content) if rng.random() < 0.9 else content
+
+
+def arff_file(rng):
+    return damaged(rng, other_formats.ARFF.encode())
+
+
 @cache
 def model():
     content = as_text(clean_rows(random.Random(0), COLUMNS, 40)).encode()
@@ -152,8 +191,10 @@ def model():
     return fitted
 
 
-@pytest.mark.parametrize("make", [text_file, workbook, parquet_file])
-@pytest.mark.parametrize("seed", SEEDS)
+IN_THIS_PROCESS = product([text_file, workbook, parquet_file, ods_file, xlsb_file, arff_file], SEEDS)
+
+
+@pytest.mark.parametrize(("make", "seed"), [*IN_THIS_PROCESS, *product([spss_file, stata_file], SEEDS[::4])])
 def test_any_file_gives_a_table_or_a_message(make, seed):
     rng = random.Random(seed)
     content, like = make(rng), rng.choice([None, model()])

@@ -76,7 +76,7 @@ def test_workbooks(tmp_path):
 
 
 def test_a_sheets_cell_count(refusal, read, monkeypatch):
-    monkeypatch.setattr(xlsx_xml, "MAX_SHEET_CELLS", 6)
+    monkeypatch.setattr(limits, "MAX_SHEET_CELLS", 6)
     monkeypatch.setattr(xlsx_xml, "_BLOCK", 50)
     assert read([["a", "b"], [1, 2], [3, 4]]).frame.height == 2
     assert refusal([["a", "b"], [1, 2], [3, 4], [5, 6]])[0] == "too_many_cells"

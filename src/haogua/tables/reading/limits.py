@@ -16,5 +16,18 @@ def check_column_count(count: int) -> None:
         raise InputError("reading.too_many_columns", count=count, limit=MAX_COLUMNS)
 
 
+def check_unpacked_size(size: int) -> None:
+    if size > MAX_UNPACKED_BYTES:
+        raise InputError("reading.workbook_too_large", limit=MAX_UNPACKED_BYTES >> 30)
+
+
+def check_sheet_size(height: int, width: int, file_bytes: int, cells: int) -> None:
+    if is_mostly_blank(height * width, file_bytes):
+        raise InputError("reading.far_cell", line=height, column=width)
+    if cells > MAX_SHEET_CELLS:
+        raise InputError("reading.too_many_cells", limit=MAX_SHEET_CELLS)
+    check_column_count(width)
+
+
 def is_mostly_blank(cells: int, file_bytes: int) -> bool:
     return cells > max(MAX_CELLS_OF_SMALL_FILE, file_bytes)

@@ -15,8 +15,10 @@ from haogua.errors import HaoguaWarning, InputError, InputTypeError, warn
 from haogua.phrases import Phrase
 from haogua.tables.new_process import in_new_process, polars_would_deadlock
 from haogua.tables.reading.expectation import Expectation, ReadContext, expectation_of, new_context
+from haogua.tables.reading.formats.arff import load_arff
 from haogua.tables.reading.formats.delimited import split_cells as split_into_cells
 from haogua.tables.reading.formats.detection import choose_separator, decode, file_format, read_bytes
+from haogua.tables.reading.formats.labelled import load_labelled
 from haogua.tables.reading.formats.parquet import adjust_columns, load_parquet, without_saved_index
 from haogua.tables.reading.formats.workbook import read_sheet
 from haogua.tables.reading.grid import CellGrid, scatter_rows, with_accounting_zeros
@@ -62,7 +64,7 @@ class LoadedTable:
         Unless `as_text`, as for CSV, plain numbers and dates are typed, so that a workbook can calculate with them,
         and a dash or N/A among them is blank. What a sheet stores as text stays text, or a lookup by it would fail.
         """
-        if as_text or self.reading.format == "parquet":
+        if as_text or self.reading.format not in ("text", "workbook"):
             return self.cells
         typed = self.lined_up(self.frame)
         return pl.DataFrame(
@@ -112,7 +114,7 @@ def read_table(
     keep: str | Iterable[str] | None = None,
     like: object = None,
 ) -> pl.DataFrame:
-    """Read a CSV, TSV or other text table, an Excel workbook or a Parquet file. `-` is standard input.
+    """Read a CSV, TSV or other text table, a workbook, or a Parquet, SPSS, Stata or ARFF file. `-` is standard input.
 
     Whatever is not given is decided from the file. Where the file is ambiguous or broken, an `InputError` names the
     line and the option that settles it. What deserves a second look, such as a row of totals that was left out,
@@ -232,11 +234,15 @@ def open_table(raw: bytes, path: str, context: ReadContext) -> tuple[CellGrid | 
     found = file_format(raw)
     if found == "parquet":
         return load_parquet(raw), Reading(found, ())
+    if found in ("spss", "stata"):
+        return load_labelled(raw, context), Reading(found, ())
     if found == "workbook":
         grid, sheet = read_sheet(raw, options.sheet, expected, notes)
         return grid, Reading(found, (), sheet=sheet)
 
     text, encoding = decode(raw, options.encoding, expected.record.encoding, notes)
+    if found == "arff":
+        return load_arff(text), Reading(found, (), encoding=encoding)
     separator = choose_separator(text, options.separator, expected.record.separator, Path(path).suffix.lower())
     if separator != ",":
         names = {"\t": Phrase("reading.tabs"), " ": Phrase("reading.spaces")}

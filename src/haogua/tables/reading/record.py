@@ -12,7 +12,7 @@ DecimalMark: TypeAlias = Literal[".", ","]
 CellKind: TypeAlias = Literal[
     "empty", "integer", "number", "boolean", "text", "code", "date", "datetime", "time", "duration"
 ]
-FileFormat: TypeAlias = Literal["text", "workbook", "parquet"]
+FileFormat: TypeAlias = Literal["text", "workbook", "parquet", "spss", "stata", "arff"]
 UTC = "+00:00"
 
 

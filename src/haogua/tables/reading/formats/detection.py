@@ -13,10 +13,12 @@ from haogua.errors import InputError
 from haogua.tables.reading.notes import Notes
 from haogua.tables.reading.record import FileFormat
 
-_SIGNATURES: dict[bytes, FileFormat] = {
-    b"PK\x03\x04": "workbook",
-    b"\xd0\xcf\x11\xe0": "workbook",
-    b"PAR1\x15": "parquet",
+_SIGNATURES: dict[FileFormat, bytes] = {
+    "workbook": rb"PK\x03\x04|\xd0\xcf\x11\xe0",
+    "parquet": rb"PAR1\x15",
+    "spss": rb"\$FL[23]@\(#\)",
+    "stata": rb"<stata_dta>|[\x68-\x73][\x01\x02]\x01",
+    "arff": rb"(?i)(?:\xef\xbb\xbf)?(?:\s|%[^\r\n]*+)*+@relation\s",
 }
 _OTHER_FORMATS = {
     "gzip": rb"\x1f\x8b",
@@ -47,8 +49,8 @@ def read_bytes(path: str | os.PathLike[str]) -> bytes:
 
 def file_format(raw: bytes) -> FileFormat:
     """Detect the format from the magic bytes, since exports often have the wrong suffix."""
-    for signature, found in _SIGNATURES.items():
-        if raw.startswith(signature):
+    for found, signature in _SIGNATURES.items():
+        if re.match(signature, raw):
             return found
     for name, pattern in _OTHER_FORMATS.items():
         if re.match(pattern, raw[:1000]):

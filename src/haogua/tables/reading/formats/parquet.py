@@ -29,6 +29,13 @@ def load_parquet(raw: bytes) -> pl.DataFrame:
     return frame
 
 
+def whole_as_integers(column: pl.Series) -> pl.Series:
+    """For formats that store every number as a float."""
+    cells = column.alias("")
+    is_whole = (cells == cells.floor()) & (cells.abs() < 1e15)
+    return cells.cast(pl.Int64).alias(column.name) if is_whole.all() else column
+
+
 def without_saved_index(frame: pl.DataFrame, expected: Expectation, notes: Notes) -> pl.DataFrame:
     """Drop the unnamed index that pandas saves as a column, unless it holds dates or the model uses it."""
     labels = [name for name in frame.columns if name.startswith(SAVED_INDEX) and name not in expected.features]

@@ -3,9 +3,13 @@
 import datetime as dt
 import io
 import re
+import struct
 import zlib
+from collections.abc import Sequence
 from itertools import islice
+from typing import TypeAlias
 from xml.etree.ElementTree import ParseError
+from xml.parsers.expat import ExpatError
 from zipfile import BadZipFile, ZipFile
 
 import numpy as np
@@ -16,11 +20,20 @@ from python_calamine import CalamineSheet
 
 from haogua.errors import InputError
 from haogua.tables.reading.expectation import Expectation
-from haogua.tables.reading.formats.xlsx_xml import SheetExtras, XlsxPackage
+from haogua.tables.reading.formats.ods_xml import OdsPackage
+from haogua.tables.reading.formats.xlsb_records import WORKBOOK, XlsbPackage
+from haogua.tables.reading.formats.xlsx_xml import CellRange, SheetExtras, XlsxPackage
 from haogua.tables.reading.grid import CellGrid
 from haogua.tables.reading.layout.sample import Row, cell_type, filled
+from haogua.tables.reading.limits import check_unpacked_size
 from haogua.tables.reading.notes import Notes
 
+Package: TypeAlias = XlsxPackage | XlsbPackage | OdsPackage
+
+_DAMAGE = (
+    *(calamine.CalamineError, BadZipFile, zlib.error, ParseError, ExpatError, struct.error),
+    *(LookupError, ValueError, EOFError, OSError, RuntimeError),
+)
 _ROWS_AT_ONCE = 10_000
 _HEAD_ROWS = 100
 _XLS_COLUMNS = 256
@@ -31,7 +44,7 @@ _FIRST_DAYS = r"^1900-01-0([1-3])(?: ([0-9]{2})(:.*))?$"
 def read_sheet(raw: bytes, wanted: str | int | None, expected: Expectation, notes: Notes) -> tuple[CellGrid, str]:
     """Return the cells of the wanted sheet, or else of the first that holds a table, and the sheet's name."""
     try:
-        package = XlsxPackage(ZipFile(io.BytesIO(raw))) if raw.startswith(b"PK") else None
+        package = _package(ZipFile(io.BytesIO(raw))) if raw.startswith(b"PK") else None
         with calamine.CalamineWorkbook.from_filelike(io.BytesIO(raw)) as workbook:
             sheet, extras = _choose(workbook, package, wanted, expected)
             if len(workbook.sheet_names) > 1:
@@ -41,12 +54,22 @@ def read_sheet(raw: bytes, wanted: str | int | None, expected: Expectation, note
             return _to_grid(sheet, extras, notes), sheet.name
     except calamine.PasswordError as error:
         raise InputError("reading.password") from error
-    except (calamine.CalamineError, BadZipFile, ParseError, KeyError, EOFError, zlib.error, RuntimeError) as error:
+    except InputError:
+        raise
+    except _DAMAGE as error:
         raise InputError("reading.damaged", reason=str(error)) from error
 
 
+def _package(archive: ZipFile) -> Package:
+    check_unpacked_size(sum(part.file_size for part in archive.infolist()))
+    names = archive.namelist()
+    if "mimetype" in names and archive.read("mimetype").startswith(b"application/vnd.oasis.opendocument.spreadsheet"):
+        return OdsPackage(archive)
+    return XlsbPackage(archive) if WORKBOOK in names else XlsxPackage(archive)
+
+
 def _choose(
-    workbook: calamine.CalamineWorkbook, package: XlsxPackage | None, wanted: str | int | None, expected: Expectation
+    workbook: calamine.CalamineWorkbook, package: Package | None, wanted: str | int | None, expected: Expectation
 ) -> tuple[CalamineSheet, SheetExtras]:
     sheets = [sheet for sheet in workbook.sheets_metadata if sheet.typ == calamine.SheetTypeEnum.WorkSheet]
     if wanted is None:
@@ -143,7 +166,8 @@ def _to_grid(sheet: CalamineSheet, extras: SheetExtras, notes: Notes) -> CellGri
     for position, markers in extras.markers.items():
         if position in loaded and 0 <= min(markers) <= max(markers) < len(loaded[position]):
             loaded[position].scatter(list(markers), list(markers.values()))
-    cells = _fill_merged(loaded, sheet, notes) if extras.may_have_merged_cells else pl.DataFrame(list(loaded.values()))
+    merged = sheet.merged_cell_ranges if extras.may_have_merged_cells else extras.merged
+    cells = _fill_merged(loaded, merged or (), notes)
     blank = [pl.lit(None, pl.String).alias(str(position)) for position in range(first_column)]
     cells = cells.select(*blank, pl.all())
     lines = np.arange(1, cells.height + 1)
@@ -181,14 +205,15 @@ def _past_midnight(column: pl.Series) -> pl.Series:
     return (hours.cast(pl.String) + rest.fill_null(":00:00")).fill_null(column).alias(column.name)
 
 
-def _fill_merged(columns: dict[int, pl.Series], sheet: CalamineSheet, notes: Notes) -> pl.DataFrame:
+def _fill_merged(columns: dict[int, pl.Series], merged: Sequence[CellRange], notes: Notes) -> pl.DataFrame:
     """Copy a cell that is merged down several rows into each. The file stores it only in the first."""
     cells, fills = pl.DataFrame(list(columns.values())), dict[int, dict[int, str]]()
-    for (top, left), (bottom, right) in sheet.merged_cell_ranges or ():
+    for (top, left), (bottom, right) in merged:
         value = columns[left][top] if bottom > top and left in columns and top < cells.height else None
         if value and (left == right or filled(cells.row(top)) > 1):  # or else it is a title or a note
             rows = dict.fromkeys(range(top, min(bottom + 1, cells.height)), value)
-            for position in (own for own in range(left, right + 1) if own in columns and columns[own].count()):
+            covered = range(left, min(right + 1, left + len(columns)))
+            for position in (own for own in covered if own in columns and columns[own].count()):
                 fills.setdefault(position, {}).update(rows)
     if fills:
         notes.add("reading.merged_cells")

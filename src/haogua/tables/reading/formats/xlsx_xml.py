@@ -2,14 +2,14 @@
 
 import posixpath
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from operator import itemgetter
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 from xml.etree import ElementTree
 from zipfile import ZipFile
 
 from haogua.errors import InputError
-from haogua.tables.reading.limits import MAX_SHEET_CELLS, MAX_UNPACKED_BYTES, is_mostly_blank
+from haogua.tables.reading.limits import check_sheet_size, check_unpacked_size
 from haogua.tables.reading.missing import ALWAYS_NA, UNCALCULATED
 
 _BLOCK = 1 << 20
@@ -26,6 +26,8 @@ _CELL_END = re.compile(rb"</(?:\w+:)?c>")
 _STRING_END = re.compile(rb"</(?:\w+:)?si>|<(?:\w+:)?si/>")
 _ERRORS = {error.encode(): error for error in ALWAYS_NA}
 
+CellRange: TypeAlias = tuple[tuple[int, int], tuple[int, int]]
+
 
 class SheetExtras(NamedTuple):
     """What a sheet's XML shows and calamine doesn't."""
@@ -35,12 +37,13 @@ class SheetExtras(NamedTuple):
     hidden_lines: list[int]
     may_have_merged_cells: bool = True
     """Asking calamine for them makes it parse the sheet a second time."""
+    merged: Sequence[CellRange] = ()
+    """The merged cells of a format in which calamine finds none."""
 
 
 class XlsxPackage:
     def __init__(self, archive: ZipFile) -> None:
         self.archive, self.names = archive, {name.lower(): name for name in archive.namelist()}
-        _check_bytes(sum(part.file_size for part in archive.infolist()))
         main = next((part for kind, part in self._links("").values() if kind == "officeDocument"), "xl/workbook.xml")
         has_book = main.endswith(".xml") and main.lower() in self.names
         book = ElementTree.fromstring(archive.read(main)) if has_book else None
@@ -71,11 +74,8 @@ class XlsxPackage:
                 height = max(height, *map(int, set(map(itemgetter(1), cells))))
             count += len(_CELL_END.findall(block)) if b":c>" in block else block.count(b"</c>")
             text_bytes += sum(sizes[use] for use in map(int, _SHARED_STRING_USE.findall(block)) if use < len(sizes))
-            _check_bytes(text_bytes)
-            if is_mostly_blank(height * width, self.archive.getinfo(part).file_size):
-                raise InputError("reading.far_cell", line=height, column=width)
-            if max(count, height * width) > MAX_SHEET_CELLS:
-                raise InputError("reading.too_many_cells", limit=MAX_SHEET_CELLS)
+            check_unpacked_size(text_bytes)
+            check_sheet_size(height, width, self.archive.getinfo(part).file_size, max(count, height * width))
 
             has_merged = has_merged or b"mergeCell" in block
             hidden += map(int, _HIDDEN_ROW.findall(block)) if b"hidden=" in block else ()
@@ -115,11 +115,6 @@ class XlsxPackage:
                 block, rest = block[:cut], block[cut:]
                 yield block
         yield rest
-
-
-def _check_bytes(size: int) -> None:
-    if size > MAX_UNPACKED_BYTES:
-        raise InputError("reading.workbook_too_large", limit=MAX_UNPACKED_BYTES >> 30)
 
 
 def _column_number(letters: bytes) -> int:
