@@ -90,6 +90,11 @@ def test_a_problem_behind_another_is_listed_and_a_choice_is_left_to_the_user(sav
         assert hg.read_table(path, numbers="day", date_order="dmy")["day"][0] == dt.date(2020, 2, 1)
 
 
+def test_a_column_that_numbers_would_not_settle_gets_only_text(saved):
+    with pytest.raises(hg.InputError, match=r"\n  --text duration$"):
+        hg.read_table(saved(table(duration=("3:{}", "soon"))))
+
+
 def test_every_column_of_many_is_in_the_line(saved):
     with pytest.raises(hg.InputError) as caught:
         hg.read_table(saved(table(**{f"c{at}": ("{}", "x") for at in range(30)})))

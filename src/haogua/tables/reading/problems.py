@@ -24,7 +24,9 @@ def refusal(problems: Sequence[Phrase]) -> InputError:
         listed = Phrase("reading.faults", first=listed, more=Phrase("reading.more_faults", columns=rest))
     # Which way an ambiguous cell is meant, only the user knows.
     choices = list(dict.fromkeys(filter(None, map(_choice, problems))))
-    options = " ".join(dict.fromkeys(_option(problem) for problem in problems if not _choice(problem)))
+    # A column's second problem is one that --numbers would leave, so its option is the one to give.
+    by_column = {problem.fields.get("column"): _option(problem) for problem in problems if not _choice(problem)}
+    options = " ".join(by_column.values())
     key = "reading.cure_by_choice" if not options else "reading.cure_with_choice" if choices else "reading.cure"
     cure = Phrase(key, options=options, choices=choices)
     return InputError("reading.problems", count=len(problems), first=listed, cure=cure)

@@ -59,6 +59,7 @@ class _PredictedPiece(NamedTuple):
     notes: list[Phrase]
     unseen: Counter[tuple[str, str]]
     mismatches: list[Mismatch]
+    n_warned: int
 
 
 def predict_pieces(
@@ -99,7 +100,7 @@ def predicted_rows(
             refuse_or_note([each for each in own.mismatches if is_whole or not each.is_empty], force=request.force)
             mismatches = _merge_mismatches(mismatches, own.mismatches, is_first=not n_rows)
             n_rows += own.predictions.height
-            n_warned += own.predictions["warning"].count() if "warning" in own.predictions.columns else 0
+            n_warned += own.n_warned
             yield PredictedRows(
                 only(own.cells.typed, names), only(own.cells.as_read, names), own.features, own.predictions
             )
@@ -147,12 +148,13 @@ def _predict_piece(model: Any, piece: LoadedTable, request: PredictRequest, *, i
         predictions = predictions.hstack([file.warnings(request.lang, is_whole=is_whole)])
     cells = Output(piece.own_cells(as_text=not request.keeps_types), piece.cells)
     unseen = Counter[tuple[str, str]]() if is_whole else _count_unseen(model, piece.frame)
+    n_warned = predictions["warning"].count() if file else 0
     predictions = piece.lined_up(predictions)
     if file and piece.is_bad_row is not None:
         warning = Phrase("reading.bad_row").say(request.lang)
         predictions = predictions.with_columns(predictions["warning"].set(piece.is_bad_row, warning))
     features = piece.lined_up(piece.frame) if request.is_ranked else pl.DataFrame()
-    return _PredictedPiece(features, cells, predictions, notes, unseen, file.mismatches if file else [])
+    return _PredictedPiece(features, cells, predictions, notes, unseen, file.mismatches if file else [], n_warned)
 
 
 def _count_unseen(model: Any, frame: pl.DataFrame) -> Counter[tuple[str, str]]:

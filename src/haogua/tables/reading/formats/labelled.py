@@ -78,7 +78,7 @@ def _read(raw: bytes, *, encoding: str | None, **arguments: Any) -> tuple[Any, A
     try:
         # iconv writes UTF-8 where Python has utf_8.
         name = encoding and encoding.replace("utf_", "utf-")
-        return read(io.BytesIO(raw), encoding=name, output_format="dict", **arguments)
+        columns, meta = read(io.BytesIO(raw), encoding=name, output_format="dict", **arguments)
     except (
         pyreadstat.ReadstatError,
         pyreadstat.PyreadstatError,
@@ -90,6 +90,7 @@ def _read(raw: bytes, *, encoding: str | None, **arguments: Any) -> tuple[Any, A
         if isinstance(error, UnicodeError) or re.search("encoding|character set", str(error)):
             raise InputError("reading.labelled_encoding") from error
         raise InputError("reading.damaged", reason=str(error)) from error
+    return columns, meta
 
 
 def _all_text(columns: dict[str, Any], meta: Any) -> str:

@@ -164,7 +164,8 @@ def _name_columns(
     # A separator at the end of every row is harmless. On a few rows, it may be a sign of shifted cells.
     uneven = ((lengths < named) | (long & (long.mean() < 0.5))) & ~spilled
     # Where most rows are short, the program that wrote them leaves off the blanks at their ends.
-    bad = spilled | uneven if options.skip_bad_rows and uneven[~spilled].mean() <= 0.5 else spilled
+    skips = options.skip_bad_rows or spilled.any()  # other problems are sought in the rows that the option would keep
+    bad = spilled | uneven if skips and uneven[~spilled].mean() <= 0.5 else spilled
     if (uneven & ~bad).any():
         notes.add("reading.doubt_uneven_rows", lines=lines[uneven].tolist(), expected=length)
 
