@@ -5,15 +5,19 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.special import chdtri
 
 from haogua.algorithms.arrays import Flags, Floats, Integers, require, require_finite
 from haogua.algorithms.scorecard.partition import best_partition, log_likelihood, weight_of_evidence
 
-_FINE_BINS = 40
-_PENALTY = 1.0
-_LEVEL_PENALTY = 1.0
-_MIN_ROWS = 30
-_CHI_SQUARED_95 = 3.84
+_MIN_FINE_BINS, _MAX_FINE_BINS = 25, 100
+# The log-likelihood that a bin must add. For numbers that is Akaike's criterion.
+_PENALTY, _LEVEL_PENALTY = 1.0, 0.5
+# At 5%, weak columns were lost that together raised the held-out AUC.
+_SIGNIFICANCE = 0.2
+_SEARCH_DEGREES = 3  # a rough allowance for choosing a number's edges
+_MIN_ROWS, _MIN_ROWS_TO_TEST = 30, 5
+_CHI_SQUARED_99 = 6.63
 _ROUNDING = 1e-9
 
 
@@ -61,6 +65,11 @@ class Limits(NamedTuple):
     max_bins: int
     min_bin_share: float
     min_level_share: float
+
+    @property
+    def n_fine_bins(self) -> int:
+        """Each is a little smaller than the smallest bin that is allowed."""
+        return max(_MIN_FINE_BINS, round(1.25 / max(self.min_bin_share, 1.25 / _MAX_FINE_BINS)))
 
 
 class Request(NamedTuple):
@@ -123,11 +132,11 @@ def _bins_of(values: Floats, edges: Floats, special: Floats, level_bins: Integer
 
 
 def _is_unproven(good: Floats, bad: Floats, totals: Floats, limits: Limits) -> Flags:
-    """Whether a bin has only a few rows, whose bad rate could well be that of all rows (a G-test at 5%)."""
+    """Whether a bin has only a few rows, whose bad rate could well be that of all rows (a G-test at 1%)."""
     shares = np.log(totals / totals.sum())
     statistics = 2 * (log_likelihood(good, bad) - good * shares[0] - bad * shares[1])
     is_small = good + bad < min(_MIN_ROWS, limits.min_bin_share * totals.sum()) * (1 - _ROUNDING)
-    return np.asarray(is_small & (statistics < _CHI_SQUARED_95))
+    return np.asarray(is_small & ((statistics < _CHI_SQUARED_99) | (good + bad < _MIN_ROWS_TO_TEST - _ROUNDING)))
 
 
 def _choose_edges(values: Floats, sample: Sample, request: Request, limits: Limits) -> Floats:
@@ -138,25 +147,32 @@ def _choose_edges(values: Floats, sample: Sample, request: Request, limits: Limi
         return np.empty(0)
     rows = rows[np.argsort(values[rows])]
     ordered, weights = values[rows], sample.weights[rows]
-    candidates = _fine_edges(ordered, weights) if request.edges is None else request.edges
+    candidates = _fine_edges(ordered, weights, limits.n_fine_bins) if request.edges is None else request.edges
     bins = np.repeat(np.arange(len(candidates) + 1), np.diff(np.r_[0, np.searchsorted(ordered, candidates), len(rows)]))
     counts = Sample(sample.is_bad[rows], weights, sample.totals).tally(bins, len(candidates) + 1)
     if request.edges is not None:  # only those that break the direction are removed
         return candidates[best_partition(counts, sample.totals, request.directions, 0, counts.shape[1], 0) - 1]
     min_weight = limits.min_bin_share * sample.totals.sum()
     cuts = best_partition(counts, sample.totals, request.directions, min_weight, limits.max_bins, _PENALTY)
-    return candidates[cuts - 1]
+    merged = np.add.reduceat(counts, np.r_[0, cuts], axis=1)
+    return candidates[cuts - 1] if _differ(merged, min(len(candidates), _SEARCH_DEGREES)) else np.empty(0)
 
 
-def _fine_edges(ordered: Floats, weights: Floats) -> Floats:
-    """The candidates: the roundest number in each fortieth of the rows, and one on each side of a frequent value."""
+def _differ(counts: Floats, degrees: int) -> bool:
+    """Whether these bins' bad rates differ by more than chance (a G-test). A search finds some split even in noise."""
+    statistic = 2 * (log_likelihood(*counts).sum() - log_likelihood(*counts.sum(axis=1)))
+    return bool(degrees and statistic > chdtri(degrees, _SIGNIFICANCE))
+
+
+def _fine_edges(ordered: Floats, weights: Floats, n_bins: int) -> Floats:
+    """The candidates: the roundest number near each quantile, and one on each side of a frequent value."""
     lasts = np.flatnonzero(ordered[1:] > ordered[:-1])
     lower, upper = ordered[lasts], ordered[lasts + 1]
-    if len(lasts) <= _FINE_BINS:
+    if len(lasts) <= n_bins:
         return _roundest(lower, upper)
     running = weights.cumsum()
-    places = running[lasts] * (_FINE_BINS / running[-1])
-    is_frequent = np.diff(places, prepend=0, append=_FINE_BINS) >= 1 - _ROUNDING
+    places = running[lasts] * (n_bins / running[-1])
+    is_frequent = np.diff(places, prepend=0, append=n_bins) >= 1 - _ROUNDING
     stands_alone = is_frequent[:-1] | is_frequent[1:]
     is_first = (np.diff(np.floor(places + 0.5 + _ROUNDING)) > 0) | stands_alone[1:] | stands_alone[:-1]
     return _roundest(lower[np.r_[True, is_first]], upper[np.r_[is_first, True]])
@@ -197,10 +213,12 @@ def _merge_levels(counts: Floats, totals: Floats, limits: Limits) -> Integers:
     is_rare = counts.sum(axis=0) < limits.min_level_share * totals.sum() * (1 - _ROUNDING)
     units = np.unique(np.where(is_rare, -1, np.arange(len(is_rare))), return_inverse=True)[1]
     good, bad = (np.bincount(units, own).astype(np.float64) for own in counts)
+    if not _differ(np.array([good, bad]), len(good) - 1):
+        return np.zeros(len(units), np.int64)
     ranks = np.unique(weight_of_evidence(good, bad, totals).round(9), return_inverse=True)[1]
-    if ranks.max() > 2 * _FINE_BINS:
+    if ranks.max() > _MAX_FINE_BINS:
         running = np.bincount(ranks, good + bad).cumsum()
-        ranks = np.unique(np.floor(running * (2 * _FINE_BINS / running[-1]) + _ROUNDING), return_inverse=True)[1][ranks]
+        ranks = np.unique(np.floor(running * (_MAX_FINE_BINS / running[-1]) + _ROUNDING), return_inverse=True)[1][ranks]
     fine = np.array([np.bincount(ranks, own) for own in (good, bad)], np.float64)
     cuts = best_partition(fine, totals, (1,), limits.min_bin_share * totals.sum(), limits.max_bins, _LEVEL_PENALTY)
     return np.searchsorted(cuts, ranks[units], side="right")

@@ -15,8 +15,8 @@ from haogua.algorithms.runtime.threads import map_in_order, threads_for
 from haogua.algorithms.scorecard.binning import Bins, Limits, Request, Sample, bin_feature
 from haogua.algorithms.scorecard.card import Characteristic, Outcome, Scale, Scorecard
 
-_C = 1.0
-_MIN_Z = 1.0
+_C = 1.0  # a slight L2 penalty, which keeps the coefficients finite where a bin separates the classes
+_MIN_Z = 1.0  # the Wald statistic that a column needs; 1.64 cost held-out AUC
 _STEPS_PER_CELL = 60
 
 
@@ -105,12 +105,13 @@ def _regress(
         # Between refits, each removal is applied to the quadratic approximation (Lawless and Singhal, 1978).
         while places:
             z = terms[1:] / np.sqrt(covariance.diagonal()[1:])
-            fails = z <= [0 if is_fixed[place] else _MIN_Z for place in places]
+            min_z = np.array([0 if is_fixed[place] else _MIN_Z for place in places])
+            fails = z <= min_z
             if not fails.any():
                 break
-            worst = int(np.where(fails, z.round(9), np.inf)[::-1].argmin())  # of a tie, the less informative
-            worst = len(places) - worst
-            dropped[places.pop(worst - 1)] = "wrong_sign" if terms[worst] < 0 else "adds_little"
+            # A position among the terms, after the intercept. Of a tie it is the later, which is less informative.
+            worst = len(places) - int(np.where(fails, z.round(9), np.inf)[::-1].argmin())
+            dropped[places.pop(worst - 1)] = "wrong_sign" if z[worst - 1] < -min_z[worst - 1] else "adds_little"
             along, others = covariance[worst] / covariance[worst, worst], np.arange(len(terms)) != worst
             terms = (terms - along * terms[worst])[others]
             covariance = (covariance - np.outer(along, covariance[worst]))[np.ix_(others, others)]

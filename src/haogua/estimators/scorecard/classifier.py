@@ -107,7 +107,7 @@ class ScorecardClassifier(Classifier[Scorecard]):
         monotonic_cst: Any = None,
         edges: Any = None,
         special_codes: Any = None,
-        min_iv: float = 0.02,
+        min_iv: float = 0.01,
         max_correlation: float = 0.8,
         pos_label: Any = None,
         categorical: Any = None,

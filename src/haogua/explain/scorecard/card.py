@@ -17,7 +17,7 @@ from haogua.tables.levels import level_text
 from haogua.tables.schema import Feature, Schema
 from haogua.tables.target import Target
 
-_MAX_LISTED_LEVELS = 100
+_MAX_LISTED_LEVELS = 300
 _MAX_CHARTS = 30
 _MAX_LEFT_OUT = 100
 
