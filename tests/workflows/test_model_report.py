@@ -236,3 +236,15 @@ def test_a_timestamp_s_partial_dependence_follows_its_trend_and_not_the_hour_of_
     X = pl.DataFrame({"when": when.scatter([3, 4], None)})
     partial = hg.report(hg.Ridge(scale=True), X, y, times="none", groups="none")["dependence"].drop_nulls("value")
     assert np.diff(partial["partial"]) == pytest.approx([0.1] * 9, abs=0.06)
+
+
+def test_importance_finds_the_causes_even_if_the_probabilities_are_far_off():
+    """Naive Bayes counts the twins' evidence six times, so spoiling one of them lowers its Brier score."""
+    random = np.random.default_rng(0)
+    cause, noise = random.normal(size=(2, 4000))
+    y = (cause + random.logistic(size=4000) > 3).astype(int)
+    X = {f"twin {number}": cause + random.normal(size=4000) / 2 for number in range(6)} | {"noise": noise}
+    reliance = hg.report(hg.NaiveBayes(), X, y)["reliance"]
+    found = reliance.filter(pl.col("percent") > pl.col("margin"))["column"].to_list()
+    assert len(found) >= 3
+    assert "noise" not in found

@@ -63,6 +63,8 @@ def fit(
     decreasing: Annotated[
         list[str] | None, Option("--decreasing", metavar="COL", help="command.decreasing_help")
     ] = None,
+    edges: Annotated[list[str] | None, Option("--edges", metavar="COL=A,B", help="scorecard.edges_help")] = None,
+    special: Annotated[list[str] | None, Option("--special", metavar="COL=CODE", help="scorecard.special_help")] = None,
     output: Annotated[str | None, Option("-o", "--output", metavar="MODEL", help="command.model_output_help")] = None,
     reports: Reports = None,
     title: Title = None,
@@ -96,6 +98,8 @@ def fit(
         priors=tuple(priors or ()),
         increasing=tuple(increasing or ()),
         decreasing=tuple(decreasing or ()),
+        edges=tuple(edges or ()),
+        special=tuple(special or ()),
         group=group,
         time=time,
         metric=metric,

@@ -6,8 +6,10 @@ Only polars' plain Series methods are used here. Its expressions run on a thread
 import datetime as dt
 import re
 import sys
+from collections import defaultdict
 from dataclasses import dataclass
 from decimal import Decimal
+from itertools import count
 from numbers import Integral, Real
 from typing import Any, Literal, TypeAlias
 
@@ -217,9 +219,9 @@ def _from_array(values: NDArray[Any], name: str) -> Cells:
 
 
 def _from_objects(values: list[Any], name: str) -> CodedCells:
-    positions: dict[Any, int] = {}
+    positions = defaultdict[Any, int](count().__next__)
     try:
-        codes = np.array([positions.setdefault(value, len(positions)) for value in values], np.int64)
+        codes = np.fromiter(map(positions.__getitem__, values), np.int64, len(values))
     except TypeError:
         strange = next(value for value in values if not (isinstance(value, _SCALARS) or _marks_missing(value)))
         raise InputTypeError("table.strange_cell", column=name, type=type(strange).__name__) from None

@@ -1,6 +1,6 @@
 """Permutation importance (Breiman, 2001): the loss of accuracy on held-out rows when a column is permuted."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -23,6 +23,7 @@ _MAX_CHANGED_ROWS, _MAX_CHANGED_CELLS, _MAX_ROWS = 150_000, 20_000_000, 20_000
 _MIN_ROWS = 20
 # Each row is permuted several times to reduce the variance, and more often in a small fold.
 _REPEATS, _MAX_REPEATS, _SMALL_FOLD = 4, 20, 400
+_Z_RANKS = 3
 
 
 class PermutationEffects(NamedTuple):
@@ -54,10 +55,11 @@ def permutation_effects(
     sample, permuted = held_out[rows], donors[np.resize(random.permutation(donors.height), size)]
     before, truth = prediction_matrix(outcomes)[rows], target_matrix(outcomes.truth[rows], len(outcomes.classes))
     effects, batch_size = [], max(MAX_CELLS // (size * max(held_out.width, truth.shape[1])), 1)
+    calibrated = _recalibration(outcomes)
     for start in range(0, len(names), batch_size):
         columns = [permuted.get_column(name) for name in names[start : start + batch_size]]
         after = changed_predictions(model, sample, columns, outcomes)
-        rises = squared_errors(after, truth) - squared_errors(before, truth)
+        rises = squared_errors(calibrated(after), truth) - squared_errors(calibrated(before), truth)
         moves = np.abs(after - before).sum(axis=2) / (2 if outcomes.classes else 1)
         effects.append([rises, _errors(after, truth) - _errors(before, truth), moves])
     return PermutationEffects(rows, *(np.concatenate(effects, axis=1) * weights))
@@ -72,6 +74,35 @@ def pooled_importances(folds: Sequence[PermutationEffects], shares: Floats, grou
     members = np.unique(members, return_inverse=True)[1]
     errors = [abs(np.hypot.reduce(np.bincount(members, own))) for own in rises]
     return [Importance(*row) for row in np.column_stack([rises.sum(1), errors, lost.sum(1), moves.sum(1)]).tolist()]
+
+
+def _recalibration(outcomes: Outcomes) -> Callable[[Floats], Floats]:
+    """The identity, unless a binary model clearly ranks the rows and yet has a worse Brier score than a constant.
+
+    Spoiling such probabilities, as of naive Bayes or balanced classes, may well lower the error, and hide even the
+    strongest column. They are replaced by a straight line in their rank, whose error follows the AUC.
+    """
+    if len(outcomes.classes) != 2 or not outcomes.are_probabilities or outcomes.scores is None:
+        return np.asarray
+    chances, shares = outcomes.scores[:, 1], outcomes.weights / outcomes.weights.sum()
+    ordered, mean = np.sort(chances), shares @ outcomes.truth
+
+    def ranks_of(own: Floats) -> Floats:
+        return np.searchsorted(ordered, own) + np.searchsorted(ordered, own, side="right") + 0.0
+
+    centre = shares @ ranks_of(chances)
+    ranks = ranks_of(chances) - centre
+    products = shares * ranks * (outcomes.truth - mean)
+    is_sound = shares @ (chances - outcomes.truth) ** 2 <= mean * (1 - mean)
+    if is_sound or products.sum() <= _Z_RANKS * np.linalg.norm(products):
+        return np.asarray
+    slope = products.sum() / (shares @ ranks**2)
+
+    def calibrated(predictions: Floats) -> Floats:
+        second = mean + slope * (ranks_of(predictions[..., 1]) - centre)
+        return np.stack([1 - second, second], axis=-1)
+
+    return calibrated
 
 
 def _importance_sample(outcomes: Outcomes, size: int, random: np.random.Generator) -> tuple[Integers, Floats]:

@@ -11,10 +11,10 @@ from haogua.algorithms.arrays import Flags, Floats, Integers, require, require_f
 from haogua.algorithms.scorecard.partition import best_partition, log_likelihood, weight_of_evidence
 
 _MIN_FINE_BINS, _MAX_FINE_BINS = 25, 100
-# The log-likelihood that a bin must add. For numbers that is Akaike's criterion.
-_PENALTY, _LEVEL_PENALTY = 1.0, 0.5
+_PENALTY, _LEVEL_PENALTY = 1.5, 0.5  # the log-likelihood that a bin must add
 # At 5%, weak columns were lost that together raised the held-out AUC.
 _SIGNIFICANCE = 0.2
+_MANY_LEVELS, _MANY_LEVELS_SIGNIFICANCE = 5, 0.02  # sorting many levels makes noise look like a strong column
 _SEARCH_DEGREES = 3  # a rough allowance for choosing a number's edges
 _MIN_ROWS, _MIN_ROWS_TO_TEST = 30, 5
 _CHI_SQUARED_99 = 6.63
@@ -68,8 +68,8 @@ class Limits(NamedTuple):
 
     @property
     def n_fine_bins(self) -> int:
-        """Each is a little smaller than the smallest bin that is allowed."""
-        return max(_MIN_FINE_BINS, round(1.25 / max(self.min_bin_share, 1.25 / _MAX_FINE_BINS)))
+        """Each is about as large as the smallest bin that is allowed."""
+        return max(_MIN_FINE_BINS, round(1 / max(self.min_bin_share, 1 / _MAX_FINE_BINS)))
 
 
 class Request(NamedTuple):
@@ -124,7 +124,8 @@ def _bins_of(values: Floats, edges: Floats, special: Floats, level_bins: Integer
     is_missing = np.isnan(values)
     if len(level_bins):
         return np.append(level_bins, n_bins - 1)[np.where(is_missing, -1, values).astype(np.int64)]
-    bins = np.searchsorted(edges, values, side="right")
+    # For a few edges this is several times quicker than a binary search.
+    bins = np.add.reduce(values >= edges[:, None], axis=0, dtype=np.min_scalar_type(n_bins)).astype(np.int64)
     for own, code in enumerate(special, len(edges) + 1):
         bins[values == code] = own
     bins[is_missing] = n_bins - 1
@@ -158,10 +159,10 @@ def _choose_edges(values: Floats, sample: Sample, request: Request, limits: Limi
     return candidates[cuts - 1] if _differ(merged, min(len(candidates), _SEARCH_DEGREES)) else np.empty(0)
 
 
-def _differ(counts: Floats, degrees: int) -> bool:
+def _differ(counts: Floats, degrees: int, significance: float = _SIGNIFICANCE) -> bool:
     """Whether these bins' bad rates differ by more than chance (a G-test). A search finds some split even in noise."""
     statistic = 2 * (log_likelihood(*counts).sum() - log_likelihood(*counts.sum(axis=1)))
-    return bool(degrees and statistic > chdtri(degrees, _SIGNIFICANCE))
+    return bool(degrees and statistic > chdtri(degrees, significance))
 
 
 def _fine_edges(ordered: Floats, weights: Floats, n_bins: int) -> Floats:
@@ -213,7 +214,8 @@ def _merge_levels(counts: Floats, totals: Floats, limits: Limits) -> Integers:
     is_rare = counts.sum(axis=0) < limits.min_level_share * totals.sum() * (1 - _ROUNDING)
     units = np.unique(np.where(is_rare, -1, np.arange(len(is_rare))), return_inverse=True)[1]
     good, bad = (np.bincount(units, own).astype(np.float64) for own in counts)
-    if not _differ(np.array([good, bad]), len(good) - 1):
+    significance = _MANY_LEVELS_SIGNIFICANCE if len(good) > _MANY_LEVELS else _SIGNIFICANCE
+    if not _differ(np.array([good, bad]), len(good) - 1, significance):
         return np.zeros(len(units), np.int64)
     ranks = np.unique(weight_of_evidence(good, bad, totals).round(9), return_inverse=True)[1]
     if ranks.max() > _MAX_FINE_BINS:

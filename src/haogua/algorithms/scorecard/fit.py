@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import expit
 
-from haogua.algorithms.arrays import Floats, Integers, Matrix
+from haogua.algorithms.arrays import Flags, Floats, Integers, Matrix
 from haogua.algorithms.data.parts import one_shard
 from haogua.algorithms.linear.logistic import LogisticParams, fit_logistic
 from haogua.algorithms.runtime.blas import one_blas_thread
@@ -40,6 +40,7 @@ def fit_scorecard(
 ) -> Scorecard:
     """Only the features in `requests` are considered. Those with fixed bins face no test but that of the sign."""
     is_bad = y == bad_class
+    weights = as_counts(weights, is_bad)
     sample = Sample(is_bad, weights, np.bincount(is_bad, weights, 2).astype(np.float64))
 
     def binned(feature: int) -> tuple[Bins, Integers]:
@@ -73,6 +74,14 @@ def fit_scorecard(
     return Scorecard(tuple(card.values()), bad_class, intercept, scale).with_points()
 
 
+def as_counts(weights: Floats, is_bad: Flags) -> Floats:
+    """Scale the weights up, if need be, until each class's average at least 1.
+
+    Where the good rows were sampled, weights that average 1 would count each bad row as only a part of one.
+    """
+    return np.asarray(weights / min(1.0, *(weights[rows].mean() for rows in (is_bad, ~is_bad) if rows.any())))
+
+
 def _rivals(woe: Floats, weights: Floats, max_correlation: float, is_fixed: list[bool]) -> dict[int, int]:
     """For each row of `woe` that is too correlated with an earlier one that stays, that earlier one."""
     shares = weights / weights.sum()
@@ -95,12 +104,12 @@ def _regress(
 ) -> tuple[float, dict[int, float], dict[int, Outcome]]:
     """Logistic regression on these rows of `woe`, with backward elimination: intercept, coefficients, dropped."""
     dropped, y = dict[int, Outcome](), sample.is_bad.astype(np.float64)
-    prior, terms = float(np.log(sample.totals[1] / sample.totals[0])), None
+    prior = float(np.log(sample.totals[1] / sample.totals[0]))
+    terms = np.r_[prior, np.full(len(places), 1 / np.sqrt(len(places) or 1))]  # exact for one column, and near for more
     while places:
         design = np.ascontiguousarray(woe[places].T)
         params = LogisticParams(_C, np.ones(len(places)), True, "newton", 1e-8, 100, n_threads)
-        earlier = None if terms is None else terms[None]
-        terms = fit_logistic(one_shard(design, sample.weights, y), 2, params, earlier).terms[0]
+        terms = fit_logistic(one_shard(design, sample.weights, y), 2, params, terms[None]).terms[0]
         covariance, n_fitted = _covariance(design, terms, sample.weights), len(places)
         # Between refits, each removal is applied to the quadratic approximation (Lawless and Singhal, 1978).
         while places:

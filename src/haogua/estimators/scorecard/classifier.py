@@ -101,7 +101,7 @@ class ScorecardClassifier(Classifier[Scorecard]):
         base_odds: float = 19,
         points_to_double: float = 50,
         max_bins: int = 8,
-        min_bin_share: float = 0.05,
+        min_bin_share: float = 0.02,
         min_level_share: float = 0.01,
         monotonic: bool = True,
         monotonic_cst: Any = None,

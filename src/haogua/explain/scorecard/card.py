@@ -19,6 +19,7 @@ from haogua.tables.target import Target
 
 _MAX_LISTED_LEVELS = 300
 _MAX_CHARTS = 30
+_MIN_CHARTED_SHARE = 0.01  # for a bin that was made neutral, whose bad rate may be that of one row
 _MAX_LEFT_OUT = 100
 
 
@@ -143,15 +144,18 @@ def _bad_rates(bins: Bins) -> Floats:
 
 
 def _chart(one: Characteristic, feature: Feature) -> Chart:
-    sizes = one.bins.good + one.bins.bad
-    texts = [text for text, size in zip(bin_texts(one.bins, feature), sizes, strict=True) if size]
+    bins, sizes = one.bins, one.bins.good + one.bins.bad
+    drawn = np.flatnonzero((bins.woe != 0) | (sizes > _MIN_CHARTED_SHARE * sizes.sum()))
+    texts = bin_texts(bins, feature)
+    names = [Phrase("scorecard.bin_and_share", bin=texts[at], share=sizes[at] / sizes.sum()) for at in drawn]
+    overall = 100 * bins.bad.sum() / sizes.sum()
     series = [
-        Series(texts, 100 * sizes[sizes > 0] / sizes.sum(), Phrase("scorecard.share"), "bars"),
-        Series(texts, 100 * _bad_rates(one.bins)[sizes > 0], Phrase("scorecard.bad_rate"), "points"),
+        Series(names, 100 * _bad_rates(bins)[drawn], mark="bars"),
+        Series([-0.5, len(drawn) - 0.5], [overall, overall], Phrase("scorecard.all_rows"), "guide"),
     ]
     ends = {"lowest": int(one.points.min()), "highest": int(one.points.max())}
     caption = Phrase("scorecard.chart_caption", iv=float(one.bins.information_values.sum()), **ends)
-    return Chart(feature.name, "", "%", series, caption)
+    return Chart(feature.name, Phrase("scorecard.bin_axis"), Phrase("scorecard.bad_rate_axis"), series, caption)
 
 
 def _selection_blocks(card: Scorecard, schema: Schema) -> list[Block]:

@@ -39,6 +39,8 @@ class Recipe:
     priors: tuple[str, ...] = ()
     increasing: tuple[str, ...] = ()
     decreasing: tuple[str, ...] = ()
+    edges: tuple[str, ...] = ()
+    special: tuple[str, ...] = ()
     group: str | None = None
     time: str | None = None
     metric: str | None = None

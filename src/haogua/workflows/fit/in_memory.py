@@ -20,6 +20,7 @@ from haogua.workflows.fit.assembly import assemble
 from haogua.workflows.fit.constraints import constrain
 from haogua.workflows.fit.costs import checked_costs
 from haogua.workflows.fit.result import FitResult
+from haogua.workflows.fit.scorecard import configure_card
 from haogua.workflows.fit.second_process import SecondProcess
 from haogua.workflows.fit.shared_folds import share_folds
 from haogua.workflows.fit.stages import checked_model, configure_search, model_to_save, table_findings
@@ -42,6 +43,7 @@ def fit_in_memory(source: Any, recipe: Recipe, progress: Progress, second: Secon
     positive = check_scoring(estimator, y, recipe.positive, recipe.beta, data.weights)
     check_takes_weights(estimator, data.weights)
     scoring = recipe.scoring | {"costs": checked_costs(recipe, estimator, y)}
+    data = configure_card(estimator, recipe, data, positive, on_note)
     constrain(estimator, recipe, data, positive, on_note)
     estimator, X = assemble(estimator, recipe.steps, data.X, data.task, recipe.seed)
     if data.weights is not None and (note := unweighted_steps(steps_of(estimator))):

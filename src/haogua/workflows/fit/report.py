@@ -58,6 +58,8 @@ def fit_figures(result: FitResult, lang: Language = "en") -> dict[str, object]:
         "notes": [note.say(lang) for note in labelled.notes],
         "warnings": [say(text, lang) for text in warnings],
     }
+    if boosting := result.scored.boosting:
+        figures["boosting"] = boosting.assessment.model.metrics
     if validation.chosen:
         figures["chosen"] = validation.chosen._asdict()
     if isinstance(search := steps_of(result.model)[-1], AutoClassifier | AutoRegressor):

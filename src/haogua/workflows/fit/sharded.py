@@ -126,6 +126,8 @@ def fit_sharded(name: str, recipe: Recipe, progress: Progress) -> FitResult:
 def _check_recipe(recipe: Recipe) -> None:
     if recipe.model in MODELS and recipe.model not in (supported := distributable_models()):
         raise InputError("distributed.cannot_fit", model=f"--model {recipe.model}", models=supported)
+    if recipe.edges or recipe.special:
+        raise InputError("scorecard.only_for_cards", option="--edges" if recipe.edges else "--special")
     if steps := [f"--{step}" for step, how in vars(recipe.steps).items() if how is not None]:
         raise InputError("distributed.no_steps", options=steps)
     if options := [f"--{name}" for name in ("join", "add", "where", "weight") if getattr(recipe.reading, name)]:

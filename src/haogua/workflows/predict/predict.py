@@ -12,7 +12,7 @@ from haogua.workflows.common.pipeline import final_predictor, through_steps
 
 
 def prediction_columns(model: Any, frame: pl.DataFrame, level: float | None = None) -> pl.DataFrame:
-    """Return `prediction`, a classifier's `probability_<class>` columns, and the bounds of an interval at `level`."""
+    """Return `prediction`, each `probability_<class>`, a card's `score`, and an interval at `level`."""
     predictor = final_predictor(model)
     if level is not None and not 0 < level < 1:
         raise InputError("command.bad_level", level=level)
@@ -27,6 +27,8 @@ def prediction_columns(model: Any, frame: pl.DataFrame, level: float | None = No
             probabilities = model.predict_proba(frame)
             labels = getattr(model, "classes_", range(probabilities.shape[1]))
             columns |= {f"probability_{label}": probabilities[:, code] for code, label in enumerate(labels)}
+        if hasattr(model, "points"):
+            columns["score"] = model.points(frame)
         if level is not None:
             columns["prediction_low"], columns["prediction_high"] = _interval(model, frame, predicted, level).T
     return pl.DataFrame(columns)

@@ -47,13 +47,14 @@ class Effects(NamedTuple):
     """The model's columns of free text."""
     explained: list[str] | None = None
     """The class that each row's attributions are for."""
+    are_points_lost: bool = False
 
 
 def effects_of(model: Any, X: pl.DataFrame, among: list[str] | None = None, pos_label: object = None) -> Effects:
     """Return exact Shapley values for a tree model, or else the fall in the prediction when each cell is made missing.
 
     Both depend on the row alone. `among` limits the columns that are ablated. The class explained is `pos_label`, or
-    else each row's predicted class.
+    else each row's predicted class. A scorecard's reasons for `pos_label` are the points that each cell lost.
     """
     steps = steps_of(model)
     with quietly():  # `predict` gives the warnings
@@ -70,6 +71,9 @@ def effects_of(model: Any, X: pl.DataFrame, among: list[str] | None = None, pos_
             chosen = np.array(match_levels(labels.tolist(), last.classes_.tolist()), np.intp)[places]
         explained = chosen if pos_label is None else np.full(X.height, last.classes_.tolist().index(pos_label))
         names = X.columns if len(steps) == 1 else last.schema_.names
+        if pos_label is not None and hasattr(last, "points_lost") and set(names) <= set(X.columns):
+            lost = last.points_lost(prepared).astype(np.float64)
+            return Effects(only(X, names), lost, False, np.ones(X.height, int), are_points_lost=True)
         if are_shapley_values := hasattr(last, "contributions") and set(names) <= set(X.columns):
             values = _towards(last.contributions(prepared), explained)
             together = values.sum(axis=1)
@@ -120,9 +124,11 @@ def row_reasons(model: Any, row: pl.DataFrame) -> list[Block]:
     if not (is_classifier(model) or is_regressor(model)):
         return []
     pos_label = _pos_label(model)
-    (reasons,) = leading_reasons(effects_of(model, row, pos_label=pos_label))
+    (reasons,) = leading_reasons(effects := effects_of(model, row, pos_label=pos_label))
     if not reasons:
         return []
+    if effects.are_points_lost:
+        return [Note(Phrase("scorecard.lost_most", reasons=[reason_phrase(one, signed=False) for one in reasons]))]
     if pos_label is None:
         return [Note(leading_reasons_phrase(reasons, signed=is_regressor(model)))]
     return [Note(for_or_against(reasons, level_text(pos_label)))]
@@ -139,6 +145,8 @@ def reason_columns(model: Any, frame: pl.DataFrame, lang: Language) -> tuple[pl.
         report_step(first, frame.height)
         effects = effects_of(model, frame.slice(first, batch_size), pos_label=pos_label)
         parts.append(_reason_frame(leading_reasons(effects), lang))
+    if parts and effects.are_points_lost:
+        return pl.concat(parts).cast({pl.Float64: pl.Int64}), Phrase("scorecard.effects_mean")
     method = "shapley" if parts and effects.are_shapley_values else "blanks"
     meaning = Phrase(f"report.effects_{method}")
     if pos_label is not None:

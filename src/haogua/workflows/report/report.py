@@ -75,6 +75,8 @@ def report(
     last, seed = steps_of(model)[-1], seed_of(random_state)
     if not (isinstance(last, Estimator) and (is_classifier(last) or is_regressor(last))):
         raise InputError("report.not_reportable", model=type(last).__name__)
+    if pos_label is None and hasattr(last, "points"):  # a card's scores are about its own bad class
+        pos_label = last.positive_class_ if last.__sklearn_is_fitted__() else last.pos_label
     is_fitted = last.__sklearn_is_fitted__()
     if is_fitted and last._has_offsets:
         raise InputError("table.score_needs_offset")

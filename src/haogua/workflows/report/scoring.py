@@ -7,14 +7,19 @@ from typing import Any, NamedTuple
 
 import polars as pl
 from sklearn.base import clone, is_classifier
+from sklearn.pipeline import make_pipeline
 
 from haogua.errors import InputError
+from haogua.estimators.catalogue import kind_of
+from haogua.tables.steps import steps_of
 from haogua.tables.structure import RowStructure, find_recurring_column
 from haogua.validation.comparison import is_clearly_harder
 from haogua.validation.cross_validation import CrossValidation, cross_validate, plan_for
 from haogua.validation.folds import FoldPlan, Positions, fit_arguments, plan_folds
 from haogua.validation.inspection_results import Inspection
 from haogua.validation.scores import Forecast, Leaks
+from haogua.workflows.common.columns import without
+from haogua.workflows.common.models import build_model
 from haogua.workflows.report.inspection import Inspector
 
 
@@ -45,6 +50,8 @@ class ValidationResults:
     """The forward test, if it did not become the headline."""
     unseen_levels: CrossValidation | None = None
     """The result with whole levels of a high-cardinality column held out, if that was clearly worse."""
+    boosting: CrossValidation | None = None
+    """For a scorecard, gradient boosting on the folds of `validation`."""
 
 
 @dataclass(frozen=True)
@@ -95,7 +102,18 @@ class Validator:
                 shuffled, validation, forward, inspector = validation, forward, None, forward_inspector
         inspection = inspector.finish(validation.assessment, validation.plan.groups, self.weights)
         unseen_levels = self._on_unseen_levels(model, validation, inspection.shares)
-        return ValidationResults(validation, inspection, shuffled, forward, unseen_levels)
+        return ValidationResults(validation, inspection, shuffled, forward, unseen_levels, self._boosted(validation))
+
+    def _boosted(self, validation: CrossValidation) -> CrossValidation | None:
+        *steps, last = steps_of(self.estimator)
+        if kind_of(last) != "scorecard" or validation.assessment.ranking is None:
+            return None
+        boosting = build_model("boosting", "classify", {"categorical": last.categorical}, self.seed)
+        # A date is left out, as it is from the card. In shuffled folds boosting would learn each period's bad rate.
+        dates = [column.name for column in self.X if column.dtype in (pl.Date, pl.Datetime, pl.Time)]
+        X = self.X if steps or last.categorical is not None or len(dates) == self.X.width else without(self.X, dates)
+        model, label = make_pipeline(*steps, boosting) if steps else boosting, self.options["pos_label"]
+        return cross_validate(model, X, self.y, validation.plan, pos_label=label, seed=self.seed)
 
     def _plan(self, group: pl.Series | None, time: pl.Series | None) -> FoldPlan:
         plan = plan_folds(

@@ -24,6 +24,7 @@ from haogua.tables.profile.table import profile_table
 from haogua.tables.steps import steps_of
 from haogua.workflows.common.pipeline import preprocessing_notes, step_sections
 from haogua.workflows.report.inputs import ReportInputs
+from haogua.workflows.report.scorecard import card_report
 from haogua.workflows.report.scoring import ValidationResults
 from haogua.workflows.report.script import Script, UnwritableError
 from haogua.workflows.report.summary import is_warning, summary, warning_notes
@@ -40,6 +41,8 @@ def whole_report(inputs: ReportInputs, reading: Sequence[Block], reproduction: S
     if isinstance(last, AutoClassifier | AutoRegressor):
         # The comparison has its own place in the report. What remains is a section for each model that was kept.
         comparison, own_blocks = last.comparison_blocks(), [block for block in own_blocks if isinstance(block, Section)]
+    if card := card_report(inputs).sections:
+        own_blocks = []  # the card is the report's subject, and so comes first
     simpler = baseline_tree_blocks(inspection.baseline_tree, assessment) if inspection.baseline_tree else []
     if simpler and inputs.scored is None:
         simpler.append(Note(Phrase("report.tree_had_other_rows")))
@@ -65,6 +68,7 @@ def whole_report(inputs: ReportInputs, reading: Sequence[Block], reproduction: S
         title(inputs),
         [
             *summary(inputs, _MAX_OPENING_WARNINGS),
+            *card,
             *(Section(Phrase(f"report.{key}"), blocks, folded=True) for key, blocks in sections.items() if blocks),
             Section(Phrase("report.working", model=own.title), [*preface, *own_blocks, _parameters(last)], folded=True),
             Section(Phrase("report.reproduce"), reproduction, folded=True),

@@ -15,6 +15,7 @@ from haogua.phrases import Phrase
 from haogua.tables.steps import steps_of
 from haogua.validation.scores import Assessment
 from haogua.workflows.report.inputs import ReportInputs
+from haogua.workflows.report.scorecard import card_report
 from haogua.workflows.report.scoring import ValidationResults
 
 _CHARTS = 2
@@ -33,6 +34,7 @@ def summary(inputs: ReportInputs, max_warnings: int | None = None) -> list[Block
         charts = gains_chart(assessment) if is_useful else []
         charts += driver_charts(inputs.inspection, assessment, _CHARTS - len(charts))
         blocks += [*driver_blocks(inputs.inspection, assessment), *(gains_note(assessment) if is_useful else [])]
+        blocks += card_report(inputs).notes if is_useful else []
         blocks += [*cost_note(assessment), *charts]
     if not assessment.is_ahead or is_constant:
         blocks += cost_note(assessment)
