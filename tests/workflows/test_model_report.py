@@ -238,13 +238,13 @@ def test_a_timestamp_s_partial_dependence_follows_its_trend_and_not_the_hour_of_
     assert np.diff(partial["partial"]) == pytest.approx([0.1] * 9, abs=0.06)
 
 
-def test_importance_finds_the_causes_even_if_the_probabilities_are_far_off():
-    """Naive Bayes counts the twins' evidence six times, so spoiling one of them lowers its Brier score."""
+def test_importance_finds_the_cause_even_if_the_probabilities_are_far_off():
+    """Naive Bayes counts each cause three times, so spoiling one of its columns lowers the Brier score."""
     random = np.random.default_rng(0)
-    cause, noise = random.normal(size=(2, 4000))
-    y = (cause + random.logistic(size=4000) > 3).astype(int)
-    X = {f"twin {number}": cause + random.normal(size=4000) / 2 for number in range(6)} | {"noise": noise}
+    causes = random.normal(size=(3, 6000))
+    y = (0.6 * causes.sum(axis=0) + random.logistic(size=6000) > 3).astype(int)
+    X = {f"cause {number}": causes[number % 3] for number in range(9)} | {"noise": random.normal(size=6000)}
     reliance = hg.report(hg.NaiveBayes(), X, y)["reliance"]
     found = reliance.filter(pl.col("percent") > pl.col("margin"))["column"].to_list()
-    assert len(found) >= 3
+    assert len(found) >= 6
     assert "noise" not in found

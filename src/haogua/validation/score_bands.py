@@ -70,7 +70,7 @@ def periods_of(time: pl.Series) -> Periods | None:
     if found is None:
         places = np.searchsorted(np.sort(order[rows]), order[rows]) * most // max(len(rows), 1)
         if len(np.unique(order[rows])) <= most:
-            places = order[rows]
+            places = order[rows].astype(np.int64)
         distinct, own = np.unique(places, return_inverse=True)
         found = own, [_span(time, rows[own == code], order) for code in range(len(distinct))]
     codes, names = np.full(len(time), -1), found[1]

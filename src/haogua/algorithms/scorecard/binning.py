@@ -125,7 +125,7 @@ def _bins_of(values: Floats, edges: Floats, special: Floats, level_bins: Integer
     if len(level_bins):
         return np.append(level_bins, n_bins - 1)[np.where(is_missing, -1, values).astype(np.int64)]
     # For a few edges this is several times quicker than a binary search.
-    bins = np.add.reduce(values >= edges[:, None], axis=0, dtype=np.min_scalar_type(n_bins)).astype(np.int64)
+    bins: Integers = np.add.reduce(values >= edges[:, None], axis=0, dtype=np.min_scalar_type(n_bins)).astype(np.int64)
     for own, code in enumerate(special, len(edges) + 1):
         bins[values == code] = own
     bins[is_missing] = n_bins - 1
