@@ -38,6 +38,7 @@ from haogua.tables.encoding import Encoded, encode, encode_to_fit, positions_in
 from haogua.tables.frames import as_one_row, is_one_row, source_of
 from haogua.tables.matched import Matched
 from haogua.tables.schema import Schema
+from haogua.tables.sparse import is_sparse
 from haogua.tables.summary.record import PredictionKind, Summary
 from haogua.tables.target import (
     Target,
@@ -234,7 +235,8 @@ class Estimator(BaseEstimator, Generic[State], ABC):  # type: ignore[misc]
         if is_collection(X):
             raise InputError("distributed.would_collect")
         schema, name = self.schema_, type(self).__name__
-        if isinstance(X, Mapping) and is_one_row([X[own] for own in schema.names if own in X] or list(X.values())):
+        is_dict = isinstance(X, Mapping) and not is_sparse(X)  # SciPy's dok_array is one too
+        if is_dict and is_one_row([X[own] for own in schema.names if own in X] or list(X.values())):
             X = {key: [cell] for key, cell in X.items() if is_one_row([cell])}  # an unused key may hold a list
         source = source_of(self._as_read(X), keep_sparse=self._keeps_sparse and schema.is_plain)
         table = encode(schema, source, name)

@@ -50,7 +50,10 @@ def gains_grid(assessment: Assessment) -> list[Block]:
         GridColumn("lift", Phrase("gains.lift"), gains.lift),
         GridColumn("caught", Phrase("gains.caught"), gains.caught, "percent"),
     ]
-    return [Grid("gains", Phrase("gains.grid"), columns), Note(Phrase("gains.grid_means", label=label, rows=float(gains.rows[0])))]
+    return [
+        Grid("gains", Phrase("gains.grid"), columns),
+        Note(Phrase("gains.grid_means", label=label, rows=float(gains.rows[0]))),
+    ]
 
 
 def cost_note(assessment: Assessment) -> list[Block]:
