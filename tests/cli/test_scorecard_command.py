@@ -20,6 +20,8 @@ def _table(haogua):
 def test_the_command_fixes_bins_and_predict_writes_scores_and_points_lost(haogua):
     options = "--weight w --edges debt=0.25,0.5 --edges region=south|north,west --special months=-1 --decreasing income"
     figures = haogua(f"{FIT} {options} --json").json
+    assert "code for missing" not in str(figures) + haogua("predict loans.haogua loans.csv").err
+    assert "code for missing" in haogua(FIT, "--special", "months=-2", "-o", "other.haogua").err
     assert "month" in figures["left_out"]
     assert 0.6 < figures["boosting"]["auc"] < 0.9
     model = hg.load("loans.haogua")

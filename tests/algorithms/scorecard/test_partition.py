@@ -30,3 +30,7 @@ def test_an_edge_is_a_round_number_that_separates_its_neighbours():
     ends = [(0.28, 0.29), (4871, 5120), (36, 48), (-3, 2), (641, 647), (1, np.nextafter(1, 2)), (-1e308, 1e308)]
     lower, upper = np.array(ends, float).T
     assert _roundest(lower, upper).tolist() == [0.29, 5000, 40, 0, 645, np.nextafter(1, 2), 1e308]
+
+
+def test_an_edge_is_not_what_the_single_precision_number_below_it_is_printed_as():
+    assert _roundest(np.float32([0.7]).astype(float), np.array([0.72])) > 0.7

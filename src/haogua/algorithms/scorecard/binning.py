@@ -189,7 +189,8 @@ def _roundest(lower: Floats, upper: Floats) -> Floats:
         for step in 1, 5, 10:
             nearest = np.round(upper * over / times / step) * step
             multiples = (nearest - step * (nearest * times / over > upper)) * times / over
-            found = np.where((lower < multiples) & (multiples <= upper), multiples, found)
+            is_above = (lower < multiples) & (lower != multiples.astype(np.float32))  # a float32 0.7 is under 0.7
+            found = np.where(is_above & (multiples <= upper), multiples, found)
     return np.asarray(found + 0.0)
 
 

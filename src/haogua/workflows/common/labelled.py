@@ -29,6 +29,7 @@ from haogua.workflows.common.shaping import (
     not_overruled,
     weights_in,
 )
+from haogua.workflows.common.special_codes import unless_special
 from haogua.workflows.common.task import prepare_target
 
 
@@ -55,7 +56,7 @@ def read_labelled(source: Any, recipe: Recipe, on_note: Callable[[Phrase], None]
     is_path = isinstance(source, str | os.PathLike)
     loaded = read_with_cells(source, options) if is_path else read_frame(as_frame(source), options)
     check_recipe_columns(loaded.frame.columns, recipe)
-    data = make_labelled(loaded.frame, loaded.reading, list(loaded.notes), recipe, on_note)
+    data = make_labelled(loaded.frame, loaded.reading, unless_special(loaded.notes, recipe.special), recipe, on_note)
     return data if loaded.is_kept is None else data._replace(rows=np.flatnonzero(loaded.is_kept))
 
 

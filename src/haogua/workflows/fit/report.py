@@ -21,6 +21,7 @@ from haogua.workflows.common.outputs import FitDestinations, keeping_older_files
 from haogua.workflows.fit.result import FitResult
 from haogua.workflows.report import sections
 from haogua.workflows.report.inputs import ReportInputs
+from haogua.workflows.report.scorecard import card_report
 from haogua.workflows.report.scoring import ValidationResults
 from haogua.workflows.report.script import Script
 from haogua.workflows.report.summary import other_scores, summary, warning_notes
@@ -40,7 +41,7 @@ def fit_summary(result: FitResult) -> Working:
 def fit_figures(result: FitResult, lang: Language = "en") -> dict[str, object]:
     """Return the results as values that strict JSON can hold, with notes and reasons in `lang`."""
     validation, labelled, inputs = result.scored.validation, result.labelled, _report_inputs(result)
-    notes = [*other_scores(result.scored), *warning_notes(inputs)]
+    notes = [*other_scores(result.scored), *card_report(inputs).notes, *warning_notes(inputs)]
     warnings = [*inputs.evaluation.cautions, *(note.text for note in notes if note.tone == "warning")]
     figures = inputs.evaluation.figures() | {
         "rows": result.sampled.n_labelled if result.sampled else labelled.X.height,

@@ -1,6 +1,5 @@
 """The options of `fit` for a scorecard: `--edges` and `--special`, and the steps that a card can't follow."""
 
-import re
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -15,8 +14,7 @@ from haogua.workflows.common.columns import without
 from haogua.workflows.common.labelled import LabelledTable
 from haogua.workflows.common.names import check_columns
 from haogua.workflows.common.recipe import Recipe
-
-_COMMA = re.compile("[,，、]")
+from haogua.workflows.common.special_codes import COMMA
 
 
 def configure_card(
@@ -75,7 +73,7 @@ def _by_column(option: str, texts: Sequence[str], data: LabelledTable, categorie
 
 
 def _items(text: str) -> list[str]:
-    return [item.strip() for item in _COMMA.split(text) if item.strip()]
+    return [item.strip() for item in COMMA.split(text) if item.strip()]
 
 
 def _levels(text: str, column: pl.Series) -> list[str]:

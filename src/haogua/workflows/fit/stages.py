@@ -74,7 +74,7 @@ def table_findings(recipe: Recipe, data: LabelledTable, plan: FoldPlan) -> Findi
     if data.weights is not None:  # the plan's groups are those of the rows that have a weight
         table, rows = table.filter(data.has_target), rows[data.has_target.to_numpy()]
     origin = Origin.of(data.reading.shaping, rows)
-    return findings(table, recipe.target, data.task, data.structure, plan.groups, data.left_out, origin)
+    return findings(table, recipe.target, data.task, data.structure, plan.groups, data.left_out, origin, recipe.special)
 
 
 def model_to_save(model: Any, positive: object, data: LabelledTable, scored: ValidationResults) -> Any:

@@ -24,6 +24,7 @@ from haogua.tables.summary.mismatches import Mismatch
 from haogua.tables.summary.record import without_summaries
 from haogua.tables.writing import Output
 from haogua.workflows.common.columns import only
+from haogua.workflows.common.special_codes import special_codes_of, unless_special
 from haogua.workflows.predict.next_file import next_file, refuse_or_note
 from haogua.workflows.predict.predict import beside_input, prediction_columns
 
@@ -133,7 +134,7 @@ def _batches(pieces: Iterator[Readable]) -> Iterator[list[Readable]]:
 
 
 def _predict_piece(model: Any, piece: LoadedTable, request: PredictRequest, *, is_whole: bool) -> _PredictedPiece:
-    notes = list(piece.notes)
+    notes = unless_special(piece.notes, special_codes_of(model))
     # Without these, each piece would warn of its unseen levels, and each step would repeat the column checks below.
     with nullcontext() if is_whole else quietly(), without_summaries():
         predictions = prediction_columns(model, piece.frame, request.level)

@@ -35,6 +35,7 @@ from haogua.validation.scores import Leaks
 from haogua.workflows.common.columns import without
 from haogua.workflows.common.names import check_columns
 from haogua.workflows.common.shaping import left_out_by_shaping, left_out_notes, weights_in
+from haogua.workflows.common.special_codes import unless_special
 from haogua.workflows.common.task import prepare_target
 
 
@@ -104,12 +105,13 @@ def findings(
     groups: NDArray[np.int64] | None,
     left_out: Mapping[str, Phrase] | None = None,
     origin: Origin = _AS_GIVEN,
+    special: Sequence[str] = (),
 ) -> Findings:
     """Return only the findings, for a model's report. `left_out` are the columns that the model doesn't use."""
     target, task, warnings = _checked_target(frame, target, task)
     profile = _profiled(frame, target, task, structure, groups, left_out)
     blocks: list[Block] = [
-        *_reading_warnings(_suspected_codes(frame)),
+        *_reading_warnings(unless_special(_suspected_codes(frame), special)),
         *warnings,
         *finding_notes(origin.restate(profile)),
     ]
