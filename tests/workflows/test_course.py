@@ -64,6 +64,11 @@ def test_what_the_prose_claims_is_what_happens():
     assert chapter_page("margins")["soft_margin"]["support_vectors"].is_sorted(descending=True)
     alone, layered = map(float, re.findall(r"gets >?([\d.]+)%", prose("networks")))
     assert (alone < 75, layered > 95) == (True, True)
+    by_row, by_patient = map(int, re.findall(r"KFold: (\d+)%", prose("workflow")))
+    assert (by_row > 90, by_patient < 65) == (True, True)
+    shuffled, forward = map(float, re.findall(r"off by (?:only )?(\d+\.\d)\b", prose("workflow"))[-2:])
+    assert forward > 3 * shuffled
+    assert "ln 6 = 1.79" in prose("information")
     rings = chapter_page("clusters")["density_2"]
     assert rings.group_by(pl.col("x") ** 2 + pl.col("y") ** 2 > 4, "cluster").len()["len"].to_list() == [200, 200]
     assert rings["cluster"].n_unique() == 2

@@ -7,7 +7,7 @@ from haogua.display.blocks import Block, Grid, GridColumn, Note, Section, Text
 from haogua.display.cells import numbers_apart, percents_apart
 from haogua.display.working import Working
 from haogua.explain.base.points import named
-from haogua.explain.base.rows import class_verdict, number_verdict, probability_grid
+from haogua.explain.base.rows import class_verdict, number_verdict, probability_grid, without_verdict
 from haogua.phrases import Phrase
 from haogua.tables.levels import level_text
 from haogua.tables.target import Target
@@ -118,7 +118,7 @@ def explain_row(
     title = Phrase("contribution.title")
     if not leaderboard.is_blend and workings[0]:
         # Under a threshold the winner's own verdict, its most probable class, may not be the prediction.
-        return Working(title, [verdict, *_without_verdict(workings[0])] if threshold else workings[0].blocks)
+        return Working(title, [verdict, *without_verdict(workings[0])] if threshold else workings[0].blocks)
 
     blocks: list[Block] = [verdict, *([probability_grid(combined, target)] if target.labels else [])]
     if leaderboard.is_blend:
@@ -131,10 +131,6 @@ def explain_row(
     elif leaderboard.chosen[0] is leaderboard.candidates[0]:
         blocks.append(Note(Phrase("auto.row_baseline")))
     return Working(title, [*blocks, *_member_sections(leaderboard, workings)])
-
-
-def _without_verdict(working: Working) -> list[Block]:
-    return [block for block in working.blocks if not (isinstance(block, Note) and block.tone == "verdict")]
 
 
 def _member_sections(leaderboard: Leaderboard, workings: Sequence[Working | None]) -> list[Block]:

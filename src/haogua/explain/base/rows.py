@@ -6,7 +6,8 @@ import math
 import numpy as np
 
 from haogua.algorithms.arrays import Floats
-from haogua.display.blocks import Grid, GridColumn, Note, NumberText, Text
+from haogua.display.blocks import Block, Grid, GridColumn, Note, NumberText, Text
+from haogua.display.working import Working
 from haogua.phrases import Phrase
 from haogua.tables.encoding import Encoded
 from haogua.tables.free_text.cells import characters_in
@@ -65,3 +66,8 @@ def probability_grid(proba: Floats, target: Target) -> Grid:
         GridColumn("probability", Phrase("contribution.chance"), proba, "percent"),
     ]
     return Grid("probabilities", Phrase("contribution.chances"), columns)
+
+
+def without_verdict(working: Working) -> list[Block]:
+    """A member's blocks. Its own verdict would read as the whole model's."""
+    return [block for block in working.blocks if not (isinstance(block, Note) and block.tone == "verdict")]

@@ -5,6 +5,7 @@ from haogua.algorithms.preprocessing.log_target import LogTarget
 from haogua.display.blocks import Block, Grid, Note, Section
 from haogua.display.working import Working
 from haogua.explain.base.points import named
+from haogua.explain.base.rows import without_verdict
 from haogua.phrases import Phrase
 
 
@@ -58,12 +59,7 @@ def _steps(log_target: LogTarget | None, init: Working | None, member: Working |
         key = "engineered.shifted_logarithm" if log_target.shift else "engineered.logarithm"
         blocks.append(Note(Phrase(key, shift=log_target.shift, factor=log_target.factor)))
     if init:
-        blocks += [Note(Phrase("engineered.residuals")), Section(Phrase("engineered.first"), _reasons(init))]
+        blocks += [Note(Phrase("engineered.residuals")), Section(Phrase("engineered.first"), without_verdict(init))]
     if member:
-        blocks.append(Section(Phrase("engineered.second") if init else member.title, _reasons(member)))
+        blocks.append(Section(Phrase("engineered.second") if init else member.title, without_verdict(member)))
     return blocks
-
-
-def _reasons(working: Working) -> list[Block]:
-    """A part's own verdict would read as the whole model's."""
-    return [block for block in working.blocks if not (isinstance(block, Note) and block.tone == "verdict")]

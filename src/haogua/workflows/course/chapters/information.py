@@ -28,3 +28,15 @@ p, q = 0.25, np.linspace(0.02, 0.9, 89)
 cross = -p * np.log2(q) - (1 - p) * np.log2(1 - q)
 best = q[cross.argmin()]
 print(pl.DataFrame({"q": q, "cross": cross, "entropy": hg.entropy(p)}))
+
+# %% evidence open=points
+credit = loans.group_by("信贷情况").agg(bad=(pl.col("类别") == "否").sum(), good=(pl.col("类别") == "是").sum())
+credit = credit.filter(pl.col("bad") > 0, pl.col("good") > 0).sort("bad", descending=True)
+bad_share, good_share = pl.col("bad") / (y == "否").sum(), pl.col("good") / (y == "是").sum()
+credit = credit.with_columns(woe=(bad_share / good_share).log())
+fair_woe = credit["woe"][0]
+print(credit.with_columns(iv=(bad_share - good_share) * pl.col("woe")))
+
+penguins = hg.datasets.load("penguins").drop_nulls()
+card = hg.ScorecardClassifier().fit(penguins["body_mass_g", "bill_depth_mm"], penguins["sex"])
+print(card.explain())

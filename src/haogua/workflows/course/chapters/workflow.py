@@ -50,3 +50,31 @@ print(auto.fit(train[sizes], train["sex"]).explain())
 model = make_pipeline(hg.Imputer("median"), hg.Scaler(), hg.LogisticRegression())
 model.fit(train[sizes], train["sex"])
 print(hg.evaluate(model, test[sizes], test["sex"], pos_label="female"))
+
+# %% grouped_folds
+import numpy as np
+from sklearn.model_selection import GroupKFold, KFold, cross_val_score
+
+random = np.random.default_rng(0)
+patient = np.repeat(np.arange(60), 5)
+measures = random.normal(size=(60, 4))[patient] + random.normal(0, 0.1, (300, 4))
+is_ill = (random.random(60) < 0.5)[patient]  # by the toss of a coin
+
+nearest = hg.KNeighborsClassifier(1)
+by_row = cross_val_score(nearest, measures, is_ill, cv=KFold(shuffle=True, random_state=0)).mean()
+by_patient = cross_val_score(nearest, measures, is_ill, cv=GroupKFold(), groups=patient).mean()
+print(f"KFold: {by_row:.0%}")
+print(f"GroupKFold: {by_patient:.0%}")
+
+# %% forward_folds draw=line,line
+from sklearn.model_selection import TimeSeriesSplit
+
+day = np.arange(300.0)[:, None]
+price = 100 + random.normal(0.1, 1, 300).cumsum()
+forest = hg.RandomForestRegressor(50, random_state=0)
+shuffled, forward = (
+    -cross_val_score(forest, day, price, cv=folds, scoring="neg_mean_absolute_error").mean()
+    for folds in (KFold(shuffle=True, random_state=0), TimeSeriesSplit())
+)
+forecast = forest.fit(day[:200], price[:200]).predict(day)
+print(pl.DataFrame({"day": day[:, 0], "price": price, "forecast": forecast}))
