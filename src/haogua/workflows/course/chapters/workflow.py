@@ -1,4 +1,4 @@
-# ruff: noqa: T201
+# ruff: noqa: T201, E402
 # mypy: ignore-errors
 
 # %% holding_out
