@@ -63,6 +63,7 @@ nav:
       - Compare models: auto.md
       - Score a model: evaluation.md
       - Decide with a model: deciding.md
+      - Make a paper's regression table: regression-table.md
       - Validate by group and time: validation.md
       - Check the next file: next-file.md
       - Read the report: report.md

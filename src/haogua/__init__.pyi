@@ -94,6 +94,7 @@ from .workflows.prepare.information import entropy as entropy
 from .workflows.prepare.information import gain_ratio as gain_ratio
 from .workflows.prepare.information import gini as gini
 from .workflows.prepare.information import information_gain as information_gain
+from .workflows.regress.regress import regress as regress
 from .workflows.report.regions import plot_decision_regions as plot_decision_regions
 from .workflows.report.report import report as report
 from .workflows.unsupervised.evaluate_clusters import evaluate_clusters as evaluate_clusters

@@ -26,7 +26,20 @@ def modules_after(*arguments):
 
 @pytest.mark.parametrize(
     "command",
-    ["", "fit", "predict", "evaluate", "explain", "describe", "prepare", "select", "embed", "cluster", "course"],
+    [
+        "",
+        "fit",
+        "predict",
+        "evaluate",
+        "explain",
+        "describe",
+        "regress",
+        "prepare",
+        "select",
+        "embed",
+        "cluster",
+        "course",
+    ],
 )
 def test_help_is_in_both_languages(haogua, command):
     english, chinese = (haogua(f"{command} --help --lang {lang}") for lang in ("en", "zh"))

@@ -37,6 +37,7 @@ COMMANDS = {
     "explain": [["explain", MODEL, "-o", "out.html"], ["explain", MODEL, TABLE, "--row", "1", "-o", "row.html"]],
     "prepare": [["prepare", TABLE, "-o", "out.csv", "--impute", "mean", "--flag-missing", "--report", "out.html"]],
     "select": [["select", TABLE, "--target", TARGET, "--method", "relief", "-o", "out.csv", "--report", "out.html"]],
+    "regress": [["regress", TABLE, "--target", name, "-o", "out.html"] for name in (TARGET, AMOUNT)],
     "embed": [["embed", TABLE, "--method", "pca", "--color", TARGET]],
     "cluster": [["cluster", TABLE, "--k", "2", "--truth", TARGET]],
 }

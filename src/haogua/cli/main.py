@@ -30,11 +30,12 @@ from haogua.cli.interrupt import INTERRUPTED, end_at_ctrl_c
 from haogua.cli.options import Lang, with_shared_flags
 from haogua.cli.predict import predict
 from haogua.cli.prepare import prepare
+from haogua.cli.regress import regress
 from haogua.cli.select import select
 from haogua.errors import HaoguaError, HaoguaWarning, warnings_to
 from haogua.phrases import Language, Phrase
 
-_COMMANDS = (fit, predict, evaluate, drift, explain, describe, prepare, select, embed, cluster, course)
+_COMMANDS = (fit, predict, evaluate, drift, explain, describe, regress, prepare, select, embed, cluster, course)
 _BAD_INPUT = 2
 _SECONDS_TO_END = 1
 _BROKEN_PIPE = 141

@@ -51,13 +51,14 @@ class GridColumn:
 
     `None` and NaN are blank. The `bar` style also draws each number, and `heat` shades it against the whole grid.
     Numbers are rounded alike down a column, except in a `mixed` one, whose rows have different units. Each cell of a
-    `spark` column is a list of counts, drawn as a tiny histogram.
+    `spark` column is a list of counts, drawn as a tiny histogram. A `p_value` has three decimals, or is <0.001.
+    `figures` are text, such as an estimate with its interval, that is aligned and kept whole as numbers are.
     """
 
     key: str
     header: Text
     values: Values
-    style: Literal["plain", "percent", "bar", "heat", "mixed", "spark"] = "plain"
+    style: Literal["plain", "percent", "bar", "heat", "mixed", "spark", "p_value", "figures"] = "plain"
 
 
 @dataclass(frozen=True)
@@ -68,6 +69,9 @@ class Grid:
     title: Text
     columns: Sequence[GridColumn]
     most_rows: int = 30
+    indents: Sequence[int] = ()
+    """How many steps each cell of the first column is indented, as a level is under its variable."""
+    footnotes: Sequence[Text] = ()
 
 
 @dataclass(frozen=True)

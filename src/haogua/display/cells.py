@@ -3,7 +3,7 @@
 import math
 import statistics
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from decimal import Decimal
 from itertools import groupby
 from typing import Any
@@ -26,10 +26,11 @@ class ShownColumn:
     style: str
     cells: list[Any]
     texts: list[str]
+    indents: list[int]
 
     @property
     def numeric(self) -> bool:
-        return any(map(is_number, self.cells))
+        return self.style in ("figures", "p_value") or any(map(is_number, self.cells))
 
     @property
     def sizes(self) -> list[float]:
@@ -72,7 +73,13 @@ def shown_columns(grid: Grid, lang: Language) -> list[ShownColumn]:
     # Shaded columns make up one matrix, and are rounded alike across it.
     shaded = (own for own, column in zip(cells, grid.columns, strict=True) if column.style == "heat")
     matrix = iter(round_alike([cell for own in shaded for cell in own if is_number(cell)]))
-    return [_shown_column(column, own, matrix, lang) for column, own in zip(grid.columns, cells, strict=True)]
+    shown = [_shown_column(column, own, matrix, lang) for column, own in zip(grid.columns, cells, strict=True)]
+    return [replace(shown[0], indents=list(grid.indents[: grid.most_rows])), *shown[1:]] if grid.indents else shown
+
+
+def footnote(grid: Grid, lang: Language) -> str:
+    """The grid's footnotes as one paragraph."""
+    return (" " if lang == "en" else "").join(say(note, lang) for note in grid.footnotes)
 
 
 def runs_shown(blocks: Sequence[Block]) -> list[tuple[str, list[Block]]]:
@@ -94,12 +101,14 @@ def _shown_column(column: GridColumn, cells: list[Any], matrix: Iterator[str], l
         rounded = matrix
     elif column.style == "percent":
         rounded = map(percent, numbers)
+    elif column.style == "p_value":
+        rounded = ("<0.001" if p < 0.001 else ">0.999" if p > 0.999 else f"{p:.3f}" for p in numbers)
     elif column.style == "mixed":
         rounded = map(round_alone, numbers)
     else:
         rounded = map(str, round_alike(numbers))
     texts = [next(rounded) if is_number(cell) else _cell_text(cell, lang) for cell in cells]
-    return ShownColumn(say(column.header, lang), column.style, cells, texts)
+    return ShownColumn(say(column.header, lang), column.style, cells, texts, [0] * len(cells))
 
 
 def _cell_text(cell: Any, lang: Language) -> str:

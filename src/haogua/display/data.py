@@ -89,6 +89,8 @@ def block_dict(block: Block, lang: Language) -> dict[str, Any]:
             rows = zip(*(json_values(column.values) for column in block.columns), strict=True)
             content = {"key": block.key, "title": translated(block.title), "headers": headers}
             content["rows"] = [dict(zip(headers, row, strict=True)) for row in rows]
+            if block.footnotes:
+                content["footnotes"] = [translated(note) for note in block.footnotes]
         case Code():
             content = {"text": block.text, "is_output": block.is_output}
         case Links():

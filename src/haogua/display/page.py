@@ -10,7 +10,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from haogua.display.blocks import Block, Chart, Grid, Section, Text
-from haogua.display.cells import ShownColumn, cut_notice, runs_shown, say, shown_columns
+from haogua.display.cells import ShownColumn, cut_notice, footnote, runs_shown, say, shown_columns
 from haogua.display.drawing import Drawing
 from haogua.display.text import printable
 from haogua.display.tree_picture import draw_tree
@@ -23,6 +23,7 @@ _MIN_SECTIONS_FOR_CONTENTS = 4
 class _Cell:
     text: str
     numeric: bool
+    indent: int
     bar: tuple[float, float] | None = None
     """Where the bar starts and how long it is, in percent."""
     negative: bool = False
@@ -57,6 +58,7 @@ def _rendered(template: str, title: Text, blocks: Sequence[Block], lang: Languag
         runs=runs_shown,
         table=partial(_table, lang=lang),
         cut_notice=cut_notice,
+        footnote=partial(footnote, lang=lang),
         draw_chart=partial(_chart, lang=lang, places=count()),
         draw_tree=partial(draw_tree, lang=lang),
     )
@@ -90,7 +92,7 @@ def _cells(column: ShownColumn, max_heat: float) -> Iterator[_Cell]:
     sizes, numeric = column.sizes, column.numeric
     low = min([0, *sizes])
     span = max([0, *sizes]) - low or 1
-    for cell, size, text in zip(column.cells, sizes, column.texts, strict=True):
+    for cell, size, text, indent in zip(column.cells, sizes, column.texts, column.indents, strict=True):
         drawn: dict[str, Any] = {}
         if column.style == "bar":
             drawn["bar"] = (100 * (min(size, 0) - low) / span, 100 * abs(size) / span)
@@ -99,4 +101,4 @@ def _cells(column: ShownColumn, max_heat: float) -> Iterator[_Cell]:
         elif column.style == "spark" and cell:
             # A bin that holds anything stays visible beside a full one.
             drawn["spark"] = [height and max(height / max(cell), 0.06) for height in cell]
-        yield _Cell(text, numeric, negative=size < 0, **drawn)
+        yield _Cell(text, numeric, indent, negative=size < 0, **drawn)

@@ -7,7 +7,7 @@ from rich.cells import cell_len
 from rich.text import Text as StyledText
 
 from haogua.display.blocks import Block, Code, Equation, Grid, Note, Section, Text, Tree
-from haogua.display.cells import ShownColumn, cut_notice, say, shown_columns, spark_text
+from haogua.display.cells import ShownColumn, cut_notice, footnote, say, shown_columns, spark_text
 from haogua.display.text import printable, words_of, wrap
 from haogua.display.tree_outline import outline
 from haogua.phrases import Language
@@ -75,7 +75,7 @@ def _grid_lines(grid: Grid, lang: Language, width: int) -> Iterator[_Line]:
         for row in zip(*(column.texts for column in part), strict=True):
             cells = [column.lines(text) for column, text in zip(part, row, strict=True)]
             yield from ((text, "") for text in _side_by_side(part, cells))
-    if notice := cut_notice(grid):
+    for notice in filter(None, [cut_notice(grid), footnote(grid, lang)]):
         yield from _paragraph(notice, lang, width, "dim")
 
 
@@ -84,7 +84,9 @@ class _TextColumn:
 
     def __init__(self, column: ShownColumn) -> None:
         self.header = printable(column.header)
-        self.texts = [printable(text) for text in column.texts]
+        self.texts = [
+            _GAP * indent + printable(text) for indent, text in zip(column.indents, column.texts, strict=True)
+        ]
         self.right_aligned = column.numeric and column.style != "bar"
         if column.style == "spark":
             self.texts = [spark_text(counts or []) for counts in column.cells]

@@ -21,6 +21,7 @@ _MAX_WHOLE_NUMBER = 10**15  # Excel keeps 15 digits
 _LARGEST_NUMBER = 1.797693134862315e308
 _FIRST_DAY = datetime.date(1900, 3, 1).toordinal()  # Excel's calendar is wrong before it
 _DATE_FORMATS = {datetime.datetime: "yyyy-mm-dd hh:mm:ss", datetime.date: "yyyy-mm-dd", datetime.time: "hh:mm:ss"}
+_P_VALUE_FORMAT = '[<0.001]"<0.001";0.000'
 _LIST_WIDTHS = (34, 66, 10)
 _WIDEST_COLUMN, _LINE_HEIGHT, _TALLEST_ROW = 60, 16, 409
 _TONES: dict[str, dict[str, object]] = {
@@ -141,14 +142,19 @@ class _Writer:
             widest = max(map(cell_len, [header, *column.texts]))
             worksheet.set_column(position, position, min(widest + 4, _WIDEST_COLUMN))
             # The indent keeps text clear of the numbers to its left.
-            side = {"align": "right"} if column.numeric else {"align": "left", "indent": 1}
+            side: dict[str, Any] = {"align": "right"} if column.numeric else {"align": "left", "indent": 1}
             worksheet.write_string(0, position, header, self._style(**side, **_HEADER))
-            self._add_cells(worksheet, position, column, self._style(**side, text_wrap=widest > _WIDEST_COLUMN))
+            self._add_cells(worksheet, position, column, side | {"text_wrap": widest > _WIDEST_COLUMN})
+        for row, note in enumerate(sheet.grid.footnotes, sheet.n_rows + 2):
+            worksheet.write_string(row, 0, self._text(note), self._style(font_size=9))
 
-    def _add_cells(self, worksheet: Any, position: int, column: ShownColumn, text_style: Any) -> None:
+    def _add_cells(self, worksheet: Any, position: int, column: ShownColumn, look: dict[str, Any]) -> None:
         for row, (cell, text) in enumerate(zip(column.cells, column.texts, strict=True), 1):
+            indent = column.indents[row - 1]
+            text_style = self._style(**look | ({"indent": 1 + indent} if indent else {}))
             if is_number(cell) and abs(cell) < (_MAX_WHOLE_NUMBER if isinstance(cell, int) else _LARGEST_NUMBER):
-                worksheet.write_number(row, position, cell, self._style(num_format=_number_format(text)))
+                shown = _P_VALUE_FORMAT if column.style == "p_value" else _number_format(text)
+                worksheet.write_number(row, position, cell, self._style(num_format=shown))
             elif isinstance(cell, NumberText) and abs(float(cell)) < _MAX_WHOLE_NUMBER:
                 worksheet.write_number(row, position, float(cell), text_style)
             elif _is_excel_date(cell):

@@ -65,6 +65,15 @@ def are_disjoint_bands(levels: Sequence[str]) -> bool:
     return bool(bands) and overlaps <= len(bands) / 5
 
 
+def are_one_scale(levels: Sequence[str]) -> bool:
+    """Whether every level is a band with the same wording, or a word for none, so that all can be compared."""
+    if not are_disjoint_bands(levels):
+        return False
+    bands = _bands(levels)
+    wordings = {band.wording for band in bands.values()}
+    return len(wordings) == 1 and all(level in bands or _NONE.fullmatch(level.lower()) for level in levels)
+
+
 def _bands(levels: Sequence[str]) -> dict[str, Band]:
     bands = {level: band for level in levels if len(level) <= _MAX_LENGTH and (band := _band(level))}
     wide = sum(band.low < band.high for band in bands.values())

@@ -37,7 +37,8 @@ def test_separation_is_found_in_a_large_table(table):
     rare = y & (np.arange(len(y)) % 1000 == 1)
     with pytest.warns(hg.HaoguaWarning, match="x20"):
         model = hg.LogisticRegression(np.inf).fit(np.column_stack([X, rare]), y)
-    assert np.isnan(model.p_values_).all()
+    without = hg.LogisticRegression(np.inf).fit(X[~rare], y[~rare])
+    np.testing.assert_allclose(model.standard_errors_[0], [*without.standard_errors_[0], np.nan], rtol=1e-6)
 
 
 @pytest.mark.parametrize("layout", [np.asarray, np.asfortranarray, np.float32])

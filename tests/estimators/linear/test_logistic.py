@@ -87,7 +87,22 @@ def test_one_level_that_has_one_class_is_separation_too(n_classes):
     group = np.where((y == 1) & (np.arange(200) < 9), "稀有", "普通")
     with pytest.warns(hg.HaoguaWarning, match='by "组=稀有", so'):
         model = hg.LogisticRegression(np.inf).fit({"x": X[:, 0], "组": group}, y)
-    assert np.isnan(model.p_values_).all()
+    assert np.isnan(model.p_values_[:, 1]).all()
+    common = group == "普通"
+    peer = sm.MNLogit(y[common], sm.add_constant(X[common, 0])).fit(disp=False)
+    assert_allclose(model.p_values_[1 - n_classes :, 0], peer.pvalues[1], rtol=1e-5)
+    assert 'No test for "组=稀有": in the rows tested, each takes part' in model.explain().to_text(width=500)
+
+
+def test_a_separated_level_is_not_taken_as_the_reference():
+    X, y = sample(2)
+    group = np.where((y == 1) & (np.arange(200) < 9), "a", np.where(np.arange(200) % 2, "b", "c"))
+    with pytest.warns(hg.HaoguaWarning, match="regress --firth"):
+        model = hg.LogisticRegression(np.inf).fit({"x": X[:, 0], "g": group}, y)
+    rest = group != "a"
+    peer = sm.Logit(y[rest], sm.add_constant(np.c_[X[:, 0], group == "c"][rest])).fit(disp=False)
+    assert_allclose(model.p_values_[0], [peer.pvalues[1], np.nan, peer.pvalues[2]], rtol=1e-5)
+    assert model.coef_names_ == ["x", "g=a", "g=c"]
 
 
 def test_a_steep_fit_with_any_overlap_is_not_separation():
@@ -136,7 +151,7 @@ def test_separation_that_filled_in_cells_hide_is_still_named():
     group = np.where((y == 1) & (np.arange(200) < 9), "稀有", "普通").astype(object)
     group[np.flatnonzero(y == 0)[:30]] = None
     model = hg.LogisticRegression(np.inf).fit({"x": X[:, 0], "组": group}, y)
-    assert np.isnan(model.p_values_).all()
+    assert np.isnan(model.p_values_).tolist() == [[False, True]]
     assert 'separated by "组=稀有".' in model.explain().to_text(width=500)
 
 

@@ -39,6 +39,8 @@ _STALL_TOL = 1e-7
 _MIN_EIGENVALUE = 1e-13
 _SAMPLED_ROWS = 20_000
 _STEPS_TO_SEPARATE = 100
+# Each further Newton step divides the curvature along a separating direction by e.
+_STEPS_TO_FLATTEN, _FLAT_EIGENVALUE, _FLAT_SHARE = 10, 1e-9, 1e-10
 
 
 class LogisticParams(NamedTuple):
@@ -217,7 +219,15 @@ def fit_logistic(
         ends = rows.map(lambda own: np.array([own.values.min(axis=0), own.values.max(axis=0)])).gather()
         effects = np.array([np.abs(terms_of(each)[:, 1:]).max(axis=0) for each in unbounded])
         effects *= np.ptp(np.vstack(ends), axis=0)
-        return replace(fit, separating=np.any(effects >= 0.1 * effects.max(axis=1, keepdims=True, initial=0), axis=0))
+        fit = replace(fit, separating=np.any(effects >= 0.1 * effects.max(axis=1, keepdims=True, initial=0), axis=0))
+        # The other terms tend to their fit without the separated rows, and keep its standard errors.
+        further = minimise(loss, end.position, "newton", 0, _STEPS_TO_FLATTEN)
+        assert further.hessian is not None
+        eigenvalues, directions = np.linalg.eigh(further.hessian)
+        is_flat = eigenvalues < _FLAT_EIGENVALUE
+        squares = np.array([terms_of(each) ** 2 for each in directions.T])
+        estimable = estimable & is_flat.any() & (squares[is_flat].sum(axis=0) <= _FLAT_SHARE * squares.sum(axis=0))
+        eigenvalues, directions = eigenvalues[~is_flat], directions[:, ~is_flat]
     if not steps.converged:
         return fit
     spreads = (directions / np.sqrt(eigenvalues * total)).T

@@ -103,7 +103,7 @@ def _lbfgs(
                 factor = cho_factor(damped(hessian, _DAMPING_TO_FACTOR), check_finite=False)
             norms = norms[-1:]
             memory.clear()
-        accepted = _backtrack(loss, point, _quasi_newton_step(point.gradient, memory, factor), with_hessian=False)
+        accepted = _backtrack(loss, point, quasi_newton_step(point.gradient, memory, factor), with_hessian=False)
         if accepted is None:
             break
         s, y, point = accepted.position - point.position, accepted.gradient - point.gradient, accepted
@@ -127,7 +127,7 @@ def _steps_left(norms: list[float], tol: float) -> float:
     return half * math.log(norms[-1] / max(tol, _LOSS_ROUNDING)) / gained if gained else math.inf
 
 
-def _quasi_newton_step(gradient: Floats, memory: deque[tuple[Floats, Floats]], factor: Any) -> Floats:
+def quasi_newton_step(gradient: Floats, memory: deque[tuple[Floats, Floats]], factor: Any) -> Floats:
     """The two-loop recursion (Nocedal, 1980), starting from a Hessian's Cholesky factor or else a scaled identity."""
     step, alphas = -gradient, []
     for s, y in reversed(memory):

@@ -33,6 +33,26 @@ def linear_terms(
     return select_columns(design, kept)
 
 
+def levels_lacking_a_class(shards: Parts[Shard], level_counts: Integers, n_classes: int) -> set[tuple[int, int]]:
+    """Separated levels, as (feature, level), in the categories that have others.
+
+    As the reference, such a level would take away the estimate of every other level.
+    """
+    if not len(features := np.flatnonzero(level_counts)):
+        return set()
+
+    def totals(shard: Shard, feature: int) -> Floats:
+        size = level_counts[feature] * n_classes
+        cells = np.nan_to_num(shard.values[:, feature].astype(np.float64) * n_classes + shard.y, nan=size)
+        return (
+            np.bincount(cells.astype(np.intp), shard.weights, size + 1)[:-1].reshape(-1, n_classes).astype(np.float64)
+        )
+
+    tables = shards.total(lambda own: tuple(totals(own, int(feature)) for feature in features))
+    lacking = {int(feature): (table == 0).any(axis=1) for feature, table in zip(features, tables, strict=True)}
+    return {(feature, int(level)) for feature, own in lacking.items() if not own.all() for level in np.flatnonzero(own)}
+
+
 def select_columns(design: Design, kept: Flags) -> Design:
     return Design(*(getattr(design, field.name)[kept] for field in fields(design)))
 

@@ -12,7 +12,7 @@ from docx.table import _Cell
 from docx.text.paragraph import Paragraph
 
 from haogua.display.blocks import Block, Chart, Code, Equation, Grid, Note, Section, Text, Tree
-from haogua.display.cells import cut_notice, runs_shown, say, shown_columns
+from haogua.display.cells import cut_notice, footnote, runs_shown, say, shown_columns
 from haogua.display.drawing import Drawing
 from haogua.display.text import printable
 from haogua.display.tree_outline import indented_lines
@@ -68,7 +68,9 @@ class _Writer:
                 if block.title:
                     self.paragraph(block.title, "Caption")
                 add_tables(self.document, shown_columns(block, self.lang))
-                self.paragraph(cut_notice(block), "Aside")  # even an empty one keeps two tables apart
+                notes = [note for note in (cut_notice(block), footnote(block, self.lang)) if note]
+                for note in notes or [""]:  # even an empty one keeps two tables apart
+                    self.paragraph(note, "Aside")
             case Equation():
                 self.paragraph(block.label, "Caption")
                 for step in block.steps:

@@ -15,15 +15,17 @@ from haogua.display.word.styles import CELL_MARGIN, TABLE_FONT_SIZE, TEXT_WIDTH
 
 # In points. A longer word is broken, and text isn't wrapped into less than the second.
 _WIDEST_WORD, _NARROWEST_TEXT = 130, 62
+_SHORT_HEADER = 30
 _MAX_ROWS_KEPT_TOGETHER = 12
 _SPARK_SIZE = 5
-_TEXT_INDENT = 6
+_TEXT_INDENT, _INDENT_STEP = 6, 10
 
 
 @dataclass(frozen=True)
 class _Column:
     texts: list[str]
     """The header, and then the cells."""
+    indents: list[int]
     numeric: bool
     is_spark: bool
     narrowest: float
@@ -54,10 +56,14 @@ def _measured(column: ShownColumn) -> _Column:
     widest = narrowest = _SPARK_SIZE * max(map(len, cells), default=0) if is_spark else width(cells)
     if not (is_spark or column.numeric):
         narrowest = max(width([word for cell in cells for word in words_of(cell)]), min(widest, _NARROWEST_TEXT))
-    narrowest = min(max(narrowest, width(words_of(header)), width([header]) / 3), _WIDEST_WORD)
+    narrowest = min(
+        max(narrowest, width(words_of(header)), width([header]) / 3, min(width([header]), _SHORT_HEADER)), _WIDEST_WORD
+    )
     widest = min(max(widest, width([header])), TEXT_WIDTH)
-    margins = 2 * CELL_MARGIN + (0 if column.numeric else _TEXT_INDENT)
-    return _Column([header, *cells], column.numeric, is_spark, narrowest + margins, widest + margins)
+    margins = 2 * CELL_MARGIN + (0 if column.numeric else _TEXT_INDENT) + _INDENT_STEP * max(column.indents, default=0)
+    return _Column(
+        [header, *cells], [0, *column.indents], column.numeric, is_spark, narrowest + margins, widest + margins
+    )
 
 
 def _fitting(columns: list[_Column]) -> Iterator[list[_Column]]:
@@ -87,7 +93,8 @@ def _row(columns: list[_Column], widths: list[int], row: int) -> str:
     for place, (column, width) in enumerate(zip(columns, widths, strict=True)):
         side = "right" if column.numeric and place else "left"
         # The indent keeps text clear of the numbers to its left.
-        indent = f'<w:ind w:left="{20 * _TEXT_INDENT}"/>' if place and not column.numeric else ""
+        left = _TEXT_INDENT if place and not column.numeric else _INDENT_STEP * column.indents[row]
+        indent = f'<w:ind w:left="{20 * left}"/>' if left else ""
         text, font = column.texts[row], ""
         if column.is_spark and row:
             text = text.replace(" ", "_")

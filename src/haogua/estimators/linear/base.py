@@ -1,6 +1,7 @@
 """Base classes of the linear models: named coefficients, their tests, and prediction intervals."""
 
 from abc import abstractmethod
+from collections.abc import Collection
 from dataclasses import replace
 from typing import Any, NamedTuple, TypeVar
 
@@ -156,7 +157,9 @@ class Linear(DropsEmptyLevels[Fit]):
         is_alike = labels == self._target.labels and self.coef_names_ == design_names(design, table.schema)
         return state.terms if is_alike else None
 
-    def _design(self, table: Sharded, with_reference: Flags) -> DesignedRows:
+    def _design(
+        self, table: Sharded, with_reference: Flags, never_reference: Collection[tuple[int, int]] = ()
+    ) -> DesignedRows:
         shards, counts = table.shards, table.schema.level_counts
         if shard := _sparse_shard(shards):
             return DesignedRows(_sparse_design(shard.values, shard.weights, table.schema), shards, None)
@@ -166,7 +169,10 @@ class Linear(DropsEmptyLevels[Fit]):
                 design, matrix = plain
                 return DesignedRows(design, _without_tiny(one_shard(matrix, weights, y), design, table.schema), None)
         flagged = pooled_design(shards, counts, scale=False, flag_missing=True)
-        design, imputed = linear_terms(flagged, counts, with_reference), imputed_features(flagged, counts)
+        design, imputed = (
+            linear_terms(flagged, counts, with_reference, never_reference),
+            imputed_features(flagged, counts),
+        )
         is_complete = (
             shards.map(lambda own: np.ravel(~np.isnan(own.values[:, imputed]).any(axis=1))) if len(imputed) else None
         )

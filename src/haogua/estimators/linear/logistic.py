@@ -15,7 +15,7 @@ from haogua.algorithms.linear.fitted import LogisticFit
 from haogua.algorithms.linear.inference import Inference, Withheld
 from haogua.algorithms.linear.logistic import MAX_NEWTON_PARAMS, LogisticParams, LogisticSolution, Method, fit_logistic
 from haogua.algorithms.linear.sparse import as_dense
-from haogua.algorithms.linear.terms import reference_features
+from haogua.algorithms.linear.terms import levels_lacking_a_class, reference_features
 from haogua.algorithms.linear.wide_logistic import fit_wide_logistic
 from haogua.display.working import Working
 from haogua.distributed.sharding import Sharded
@@ -270,7 +270,9 @@ class LogisticRegression(LinearWithInference[LogisticFit], Classifier[LogisticFi
         return np.asarray((level_counts == 2) & (is_free and self._effective_l1_ratio == 1))
 
     def _designed(self, table: Sharded) -> DesignedRows:
-        designed = self._design(table, self._with_reference(table.schema.level_counts))
+        counts, is_penalised = table.schema.level_counts, math.isfinite(self._effective_C)
+        separated = () if is_penalised else levels_lacking_a_class(table.shards, counts, table.n_classes)
+        designed = self._design(table, self._with_reference(counts), separated)
         design, rows = designed.design, designed.rows
         if designed.is_sparse:
             is_small = len(design) <= min(MAX_SPARSE_COLUMNS_TO_TEST, _MAX_SPARSE_CELLS_TO_TEST / rows.n_rows)
@@ -336,6 +338,7 @@ def _reason_to_withhold(solutions: tuple[LogisticSolution, ...]) -> Withheld | N
 def _inference_from(solutions: tuple[LogisticSolution, ...], rows: float) -> Inference:
     terms = np.vstack([solution.terms for solution in solutions])
     errors = np.vstack([solution.errors for solution in solutions])
-    if reason := _reason_to_withhold(solutions):
+    reason = _reason_to_withhold(solutions)
+    if reason and not (reason == "separation" and np.isfinite(errors[:, 1:]).any()):
         return Inference.none(terms.shape, rows, reason)
     return Inference(np.where(np.isnan(errors), np.nan, terms), errors, math.inf, rows)

@@ -129,6 +129,7 @@ def tests_section(
     classes: Sequence[Any] = (),
     *,
     of_odds: bool = False,
+    is_separated: bool = False,
 ) -> Section:
     blocks: list[Block] = []
     if inference.rows < rows and inference.withheld in (None, "too_few_rows", "separation"):
@@ -147,8 +148,10 @@ def tests_section(
         with np.errstate(over="ignore"):
             figures |= {"odds_ratio_low": np.exp(low), "odds_ratio_high": np.exp(high)}
     blocks += [Note(Phrase("linear.tests_mean")), coefficient_grid("tests", design, schema, figures, classes)]
-    if untested := flagged_names(np.ravel(np.isnan(inference.errors[:, 1:]).all(axis=0)), design, schema):
-        blocks.append(Note(Phrase("linear.untested", terms=untested)))
+    # The first class of a softmax model scores 0, and has no tests.
+    is_untested = np.isnan(inference.errors[np.isfinite(inference.errors).any(axis=1) | (not classes), 1:])
+    if untested := flagged_names(np.ravel(is_untested.any(axis=0)), design, schema):
+        blocks.append(Note(Phrase("linear.untested_separated" if is_separated else "linear.untested", terms=untested)))
     if (inference.errors == 0).any():
         blocks.append(Note(Phrase("linear.exact_fit")))
     return Section(Phrase("linear.how_sure"), blocks)

@@ -75,7 +75,9 @@ def explain_logistic(fit: LogisticFit, schema: Schema, target: Target) -> Workin
     blocks += [
         coefficient_grid("coefficients", design, schema, figures, classes),
         *contrast_notes(design, fit.design, schema),
-        tests_section(inference, fit.rows, fit.design, schema, classes, of_odds=True),
+        tests_section(
+            inference, fit.rows, fit.design, schema, classes, of_odds=True, is_separated=bool(fit.separating.any())
+        ),
         *_small_unit_grids(terms, inference, design, schema, classes),
     ]
     if fit.separating.any() and fit.inference.rows < fit.rows:

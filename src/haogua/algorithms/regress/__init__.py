@@ -1,0 +1,1 @@
+"""Regression for inference: maximum likelihood without a penalty, standard errors, tests and diagnostics."""

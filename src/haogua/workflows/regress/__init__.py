@@ -1,0 +1,1 @@
+"""`haogua regress`: from a table and the options to a fitted study."""

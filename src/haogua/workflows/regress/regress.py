@@ -1,0 +1,315 @@
+"""The regression table of a paper: one model of the complete rows, with no penalty and no selection."""
+
+import os
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from haogua.algorithms.arrays import Floats
+from haogua.algorithms.regress.fit import Errors, Family, Sample, fit_regression
+from haogua.algorithms.regress.newton import NotConvergedError
+from haogua.algorithms.runtime.blas import one_blas_thread
+from haogua.display.working import Working
+from haogua.errors import InputError
+from haogua.explain.regress.study import Study, Variable
+from haogua.explain.regress.working import explain_study
+from haogua.phrases import Phrase
+from haogua.tables.frames import as_frame
+from haogua.tables.levels import level_text
+from haogua.tables.reading.notes import asks_for_check
+from haogua.tables.reading.read import LoadedTable, read_frame, read_with_cells
+from haogua.tables.reading.record import ReadOptions
+from haogua.tables.times import present
+from haogua.workflows.common.columns import only
+from haogua.workflows.common.names import check_name
+from haogua.workflows.regress.outcome import Outcome, outcome_of
+from haogua.workflows.regress.specification import Specification
+from haogua.workflows.regress.variables import (
+    as_variable,
+    chosen_columns,
+    column_labels,
+    effects_of,
+    look_like_codes,
+    numbers_in,
+    with_questions,
+    with_ticks_as_flags,
+)
+
+MAX_PARAMS = 1500
+MAX_CELLS = 50_000_000
+MAX_FIRTH_WORK = 2e9
+"""Rows times the cube of the terms: each term's interval takes some fifty steps over the whole design."""
+_MANY_GAPS = 0.1
+# Beyond these, complete separation means a leak or too many columns, and Firth's method would only hide that.
+_MAX_ROWS_FOR_FIRTH_UNASKED, _MAX_TERMS_FOR_FIRTH_UNASKED = 200, 20
+
+
+def regress(
+    table: Any,
+    target: str,
+    *,
+    family: Family | None = None,
+    positive: Any = None,
+    reference: Mapping[str, Any] | None = None,
+    interactions: Iterable[str | Sequence[str]] = (),
+    categorical: str | Iterable[str] = (),
+    order: Mapping[str, Sequence[Any]] | None = None,
+    labels: Mapping[str, str] | None = None,
+    keep: str | Iterable[str] = (),
+    drop: str | Iterable[str] = (),
+    add: str | Iterable[str] = (),
+    where: str | Iterable[str] = (),
+    exposure: str | None = None,
+    group: str | None = None,
+    weight: str | None = None,
+    frequency: str | None = None,
+    errors: Errors | None = None,
+    firth: bool = False,
+) -> Working:
+    """Fit one regression for inference, and return a paper's tables, a forest plot and the checks.
+
+    The grid `coefficients` has every figure in full, with `estimate` on the link's scale.
+
+    Parameters
+    ----------
+    table : data frame or path
+        Rows with a missing cell in any column that is used are left out, and counted.
+    target : str
+        The outcome's column.
+    family : {"linear", "logistic", "multinomial", "ordinal", "poisson"}
+        The default is chosen from the target.
+    positive : level or list of levels
+        The event of a logistic model. All other levels are its absence.
+    reference : dict
+        Each category's reference level. For the target, the baseline class.
+    interactions : list of pairs
+        Columns of any kind, as `(a, b)` or `"a*b"`.
+    categorical : list of str
+        Number columns to take as categories.
+    order : dict
+        A column's levels, from lowest to highest.
+    labels : dict
+        What the tables call a column, a level, or one column's level written as `"column=level"`.
+    keep, drop : list of str
+        The only columns to use, or those to leave out.
+    add, where : list of str
+        New columns as `"name=SQL"`, and conditions on the rows, as in `read_table`.
+    exposure : str
+        The column that a Poisson model's counts are proportional to, such as years at risk.
+    group : str
+        The column of clusters, for clustered standard errors.
+    weight : str
+        The column of survey (sampling) weights. Standard errors are then robust.
+    frequency : str
+        The column that says how many observations each row stands for.
+    errors : {"classical", "robust", "hc3"}
+        The standard errors. "hc3" is for linear models of small samples.
+    firth : bool
+        Whether a logistic model is fitted by Firth's method, which gives separated terms an estimate too.
+    """
+    spec = Specification(
+        target,
+        family,
+        _texts(positive),
+        {name: level_text(level) for name, level in _mapping(reference, "reference").items()},
+        [interactions] if isinstance(interactions, str) else list(interactions or ()),
+        _texts(categorical),
+        {name: _texts(levels) for name, levels in _mapping(order, "order").items()},
+        {level_text(name): str(label) for name, label in _mapping(labels, "labels").items()},
+        _texts(keep),
+        _texts(drop),
+        exposure,
+        group,
+        weight,
+        frequency,
+        errors,
+        firth,
+    )
+    options = ReadOptions(add=tuple(_texts(add)), where=tuple(_texts(where)))
+    return regress_table(read_for_regression(table, spec, options), spec)
+
+
+def _texts(values: Any) -> list[str]:
+    is_one = isinstance(values, str) or not isinstance(values, Iterable)
+    return [] if values is None else [level_text(value) for value in ([values] if is_one else values)]
+
+
+def _mapping(given: Any, parameter: str) -> Mapping[str, Any]:
+    if not isinstance(given, Mapping | None):
+        raise InputError("regress.not_a_dict", parameter=parameter)
+    return given or {}
+
+
+def read_for_regression(source: Any, spec: Specification, options: ReadOptions) -> LoadedTable:
+    """It needs only the specification's `keep`, `drop` and the columns that have a role."""
+    roles = tuple(spec.roles.values())
+    keep = (*spec.keep, *roles) if spec.keep else ()
+    unused = tuple(name for name in spec.drop if name not in roles)
+    options = replace(options, target=spec.target, keep=keep, unused=unused, weight=spec.weight, split_cells=True)
+    is_path = isinstance(source, str | os.PathLike)
+    return read_with_cells(source, options) if is_path else read_frame(as_frame(source), options)
+
+
+@one_blas_thread()
+def regress_table(table: LoadedTable, spec: Specification) -> Working:
+    spec.check(table.frame.columns)
+    try:
+        return explain_study(_study(table, spec))
+    except (NotConvergedError, np.linalg.LinAlgError):
+        raise InputError("regress.not_converged") from None
+
+
+def _study(loaded: LoadedTable, spec: Specification) -> Study:
+    table, shaping = loaded.frame, loaded.reading.shaping
+    warnings, notes = ([note for note in loaded.notes if asks_for_check(note) == asks] for asks in (True, False))
+    names = chosen_columns(table, shaping, spec, notes)
+    labels = column_labels([*spec.roles.values(), *names], spec.labels)
+    used = pl.DataFrame([*only(table, spec.roles.values()), *map(with_ticks_as_flags, only(table, names))])
+    rows, gaps = _complete_rows(used, spec, warnings)
+    weights = _weights(rows, spec, warnings)
+    counts = np.ones(rows.height) if spec.weight else weights
+    outcome = outcome_of(rows.get_column(spec.target), labels[spec.target], spec, counts, notes)
+    sample = _sample(rows, spec, outcome, weights)
+
+    variables: dict[str, Variable] = {}
+    for column in only(rows, names):
+        if column.rename("").n_unique() > 1:
+            variables[column.name] = as_variable(column, labels[column.name], spec, outcome.y, counts, notes)
+        else:
+            warnings.append(Phrase("regress.constant", name=column.name))
+    if not variables:
+        raise InputError("regress.no_variables", reasons=[*notes, *warnings])
+    variables = with_questions(variables, shaping, spec.labels)
+    if coded := [name for name, own in variables.items() if own.kind == "number" and look_like_codes(own.values)]:
+        warnings.append(Phrase("regress.may_be_codes", names=coded))
+    pairs = [pair for pair in spec.pairs(table.columns) if variables.keys() >= set(pair)]
+    _check_labels(
+        spec,
+        [*table.columns, *(choice for own in shaping.compound for choice in own.choices)],
+        [outcome.variable, *variables.values()],
+        table.get_column(spec.target),
+    )
+    _check_size(variables, pairs, outcome, sample)
+
+    effects = effects_of(variables, pairs)
+    X = np.column_stack([term.values for effect in effects for term in effect.terms])
+    adjusted = fit_regression(X, sample)
+    is_small = len(X) <= _MAX_ROWS_FOR_FIRTH_UNASKED and X.shape[1] <= _MAX_TERMS_FOR_FIRTH_UNASKED
+    if np.isnan(adjusted.estimates[adjusted.slopes]).all() and is_small and _allows_firth(sample, X.shape[1]):
+        sample = replace(sample, is_firth=True)
+        warnings.append(Phrase("regress.all_separated"))
+        adjusted = fit_regression(X, sample)
+    crude = (
+        [adjusted]
+        if len(effects) == 1
+        else [fit_regression(X[:, own.columns], sample) for own in effects[: len(variables)]]
+    )
+    weight, group, exposure = (name and labels[name] for name in (spec.weight, spec.group, spec.exposure))
+    return Study(
+        outcome.variable,
+        outcome.classes,
+        effects,
+        X,
+        adjusted,
+        crude,
+        table.height,
+        gaps,
+        notes,
+        warnings,
+        weight,
+        group,
+        exposure,
+    )
+
+
+def _complete_rows(
+    table: pl.DataFrame, spec: Specification, warnings: list[Phrase]
+) -> tuple[pl.DataFrame, dict[str, int]]:
+    """The rows to use, and each column's count of missing cells. A weight or an exposure of 0 counts as missing."""
+    missing = {column.name: present(column).is_null().to_numpy() for column in table}
+    for option in spec.roles.keys() & {"weight", "frequency", "exposure"}:
+        name = spec.roles[option]
+        numbers = numbers_in(table.get_column(name).filter(~missing[name]), f"--{option}")
+        if (numbers < 0).any() or (option == "frequency" and (numbers % 1).any()):
+            raise InputError("regress.bad_frequency" if option == "frequency" else "regress.negative", name=name)
+        missing[name] = (
+            missing[name] | (table.get_column(name).rename("").cast(pl.Float64) == 0).fill_null(False).to_numpy()
+        )
+    counts = {name: int(flags.sum()) for name, flags in missing.items() if flags.any()}
+    gaps = dict(sorted(counts.items(), key=lambda item: -item[1]))
+    rows = table.filter(~np.any(list(missing.values()), axis=0))
+    worst = [Phrase("regress.name_and_count", name=name, count=count) for name, count in list(gaps.items())[:3]]
+    if rows.is_empty():
+        raise InputError("regress.no_complete_rows", columns=worst)
+    if table.height - rows.height > _MANY_GAPS * table.height:
+        warnings.append(
+            Phrase("regress.many_gaps", count=table.height - rows.height, total=table.height, columns=worst)
+        )
+    return rows, gaps
+
+
+def _weights(rows: pl.DataFrame, spec: Specification, warnings: list[Phrase]) -> Floats:
+    if not (name := spec.weight or spec.frequency):
+        return np.ones(rows.height)
+    weights = numbers_in(rows.get_column(name))
+    if spec.weight and weights.min() == 1 and not (weights % 1).any():
+        warnings.append(Phrase("regress.weights_may_be_counts", name=name))
+    return weights / weights.mean() if spec.weight else weights
+
+
+def _sample(rows: pl.DataFrame, spec: Specification, outcome: Outcome, weights: Floats) -> Sample:
+    offset = np.log(numbers_in(rows.get_column(spec.exposure))) if spec.exposure else np.zeros(rows.height)
+    clusters = None
+    if spec.group:
+        clusters = rows.get_column(spec.group).rename("").cast(pl.String).rank("dense").to_numpy().astype(np.int64) - 1
+        if not clusters.any():
+            raise InputError("regress.one_cluster", name=spec.group)
+    errors = spec.errors or ("robust" if spec.group or spec.weight else "classical")
+    if spec.firth and errors != "classical":
+        raise InputError("regress.firth_needs_classical")
+    return Sample(outcome.family, outcome.y, weights, offset, errors, clusters, spec.weight is not None, spec.firth)
+
+
+def _allows_firth(sample: Sample, n_terms: int) -> bool:
+    return sample.family == "logistic" and sample.errors == "classical" and len(sample.y) * n_terms**3 <= MAX_FIRTH_WORK
+
+
+def _check_size(
+    variables: Mapping[str, Variable], pairs: list[tuple[str, str]], outcome: Outcome, sample: Sample
+) -> None:
+    widths = {name: max(len(variable.levels) - 1, 1) for name, variable in variables.items()}
+    widths |= {f"{first}*{second}": widths[first] * widths[second] for first, second in pairs}
+    n_terms, n_equations = sum(widths.values()), max(len(outcome.classes) - 1, 1)
+    n_params = n_terms + n_equations if outcome.family == "ordinal" else (n_terms + 1) * n_equations
+    widest = [
+        Phrase("regress.name_and_count", name=name, count=widths[name])
+        for name in sorted(widths, key=lambda name: -widths[name])[:3]
+    ]
+    if sample.size <= n_terms + 1:
+        raise InputError("regress.too_few_rows", rows=round(sample.size), terms=n_terms + 1, columns=widest)
+    if n_params > MAX_PARAMS or n_params * len(sample.y) > MAX_CELLS:
+        limit = min(MAX_PARAMS, MAX_CELLS // len(sample.y))
+        raise InputError("regress.too_many_terms", count=n_params, limit=limit, columns=widest)
+    if sample.is_firth and not _allows_firth(sample, n_terms):
+        raise InputError(
+            "regress.too_large_for_firth", count=n_terms, limit=int((MAX_FIRTH_WORK / len(sample.y)) ** (1 / 3))
+        )
+
+
+def _check_labels(spec: Specification, columns: list[str], variables: list[Variable], target: pl.Series) -> None:
+    if not spec.labels:
+        return
+    levels = [(variable.name, level) for variable in variables for level in variable.levels]
+    if variables[0].levels:  # the outcome's own levels may have been merged
+        levels += [(spec.target, level_text(value)) for value in target.rename("").drop_nulls().unique()]
+    known = [
+        *columns,
+        *(variable.label for variable in variables),
+        *(level for _, level in levels),
+        *(f"{name}={level}" for name, level in levels),
+    ]
+    for name in spec.labels:
+        check_name(name, known, "regress.unknown_label")

@@ -1,0 +1,184 @@
+"""Columns as the variables of a regression: their kinds, levels, reference levels and labels."""
+
+import re
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+
+from haogua.algorithms.arrays import Floats, Integers
+from haogua.errors import InputError
+from haogua.explain.regress.study import TIMES, Effect, Term, Variable
+from haogua.phrases import Phrase
+from haogua.tables.free_text.detection import holds_free_text
+from haogua.tables.inference import spelled_dates
+from haogua.tables.level_order import known_order
+from haogua.tables.levels import in_natural_order, level_text, match_levels
+from haogua.tables.reading.record import ReadOptions
+from haogua.tables.reading.shaping.record import Shaping
+from haogua.tables.roles import unusable_columns
+from haogua.workflows.common.columns import only
+from haogua.workflows.common.names import check_name
+from haogua.workflows.common.shaping import left_out_by_shaping, left_out_notes
+from haogua.workflows.regress.specification import Specification
+
+MAX_LEVELS = 100
+_LARGEST_NUMBER = 1e50
+_MAX_CODES = 7
+_OTHER = ("other", "others", "其他", "其它")
+# A level with less than this share of the rows of the most frequent one would make every comparison imprecise.
+_RARE_LEVEL = 0.05
+_QUESTION_NUMBER = re.compile(r"^Q?\d+(?:[、．]|\.\s|\.(?=[^\x00-\x7f]))\s*|\s*[:：]$")
+
+
+def chosen_columns(table: pl.DataFrame, shaping: Shaping, spec: Specification, notes: list[Phrase]) -> list[str]:
+    """The columns to use, in the order of `keep`. One that an option names is used if it can be, however it looks."""
+    named, parts = spec.named_variables(table.columns), {column.name: column.parts for column in shaping.compound}
+    options, others = ReadOptions(keep=tuple(spec.keep)), {*spec.roles.values(), *spec.drop}
+    shaped_out = left_out_by_shaping(table.columns, shaping, options, spec.target, {*others, *named})
+    kept = [own for name in spec.keep for own in (name, *parts.get(name, ()))]
+    asked = {*kept, *named}
+    names = [name for name in dict.fromkeys([*kept, *table.columns]) if name not in others]
+    reasons = {name: shaped_out[name] for name in names if name in shaped_out and name not in named}
+    names = [name for name in names if name not in reasons]
+    reasons |= unusable_columns(only(table, [name for name in names if name not in asked]), None)
+    for name in names:
+        column = spelled_dates(table.get_column(name).alias("cells"))
+        if not (column.dtype.is_numeric() or column.dtype in (pl.String, pl.Categorical, pl.Enum, pl.Boolean)):
+            if name not in spec.categorical or column.dtype.is_nested():
+                reasons.setdefault(
+                    name, Phrase("regress.is_date" if column.dtype.is_temporal() else "regress.is_not_plain")
+                )
+        elif name not in asked and not column.dtype.is_numeric():
+            if holds_free_text(column, name):
+                reasons.setdefault(name, Phrase("regress.is_free_text"))
+            elif column.n_unique() > MAX_LEVELS:
+                reasons.setdefault(name, Phrase("regress.has_many_levels", count=column.n_unique()))
+        if name in asked and name in reasons:
+            raise InputError("regress.cannot_use", name=name, reason=reasons[name])
+    notes += left_out_notes(reasons)
+    return [name for name in names if name not in reasons]
+
+
+def with_ticks_as_flags(column: pl.Series) -> pl.Series:
+    """A checkbox has one word in some rows, and its blanks mean no."""
+    cells = column.rename("")
+    is_checkbox = cells.dtype == pl.String and cells.null_count() and cells.drop_nulls().n_unique() == 1
+    return cells.is_not_null().rename(column.name) if is_checkbox else column
+
+
+def numbers_in(column: pl.Series, option: str | None = None) -> Floats:
+    if not (column.dtype.is_numeric() or column.dtype == pl.Boolean):
+        raise InputError("regress.not_numbers", name=column.name, example=str(column[0]), option=option)
+    numbers: Floats = column.rename("").cast(pl.Float64).to_numpy()
+    if not (np.abs(numbers) < _LARGEST_NUMBER).all():
+        raise InputError("regress.too_large", name=column.name, limit=_LARGEST_NUMBER)
+    return numbers
+
+
+def column_labels(names: Sequence[str], given: Mapping[str, str]) -> dict[str, str]:
+    """A questionnaire's numbering is taken off, unless it is what tells two questions apart."""
+    short = {name: _QUESTION_NUMBER.sub("", name) or name for name in names}
+    counts = Counter(short.values())
+    return {name: given.get(name, short[name] if counts[short[name]] == 1 else name) for name in names}
+
+
+def as_category(column: pl.Series, label: str, spec: Specification) -> tuple[Variable, bool]:
+    """The column as a category of the levels that occur, and whether their order is known to mean something."""
+    name, cells = column.name, column.rename("cells")
+    distinct = cells.unique().sort()
+    texts = [level_text(value) for value in distinct]
+    order = texts if cells.dtype == pl.Enum or cells.dtype.is_temporal() else known_order(texts)
+    if name in spec.order:
+        order = _given_order(name, spec.order[name], texts)
+    levels = tuple(order or sorted(in_natural_order(texts), key=lambda level: level.casefold() in _OTHER))
+    code_of = {level: code for code, level in enumerate(levels)}
+    codes = np.array([code_of[text] for text in texts], np.float64)[cells.rank("dense").to_numpy() - 1]
+    labels = tuple(spec.labels.get(f"{name}={level}", spec.labels.get(level, level)) for level in levels)
+    return Variable(name, label, "category", codes, levels, labels), order is not None
+
+
+def _given_order(name: str, wanted: Sequence[str], levels: list[str]) -> list[str]:
+    """Levels that no row has may be listed too."""
+    order = list(dict.fromkeys(levels[code] for code in match_levels(wanted, levels) if code is not None))
+    if absent := [level for level in levels if level not in order]:
+        raise InputError("regress.order_lacks", name=name, levels=absent)
+    return order
+
+
+def code_of(variable: Variable, level: str) -> int:
+    [code] = match_levels([level], variable.levels)
+    if code is None:
+        check_name(
+            f"{variable.name}={level}", [f"{variable.name}={own}" for own in variable.levels], "regress.unknown_level"
+        )
+    assert code is not None
+    return code
+
+
+def as_variable(
+    column: pl.Series, label: str, spec: Specification, y: Floats, counts: Floats, notes: list[Phrase]
+) -> Variable:
+    name = column.name
+    is_forced = name in spec.categorical or name in spec.reference or name in spec.order
+    if (column.dtype.is_numeric() or column.dtype == pl.Boolean) and not is_forced:
+        numbers = numbers_in(column)
+        return Variable(name, label, "indicator" if np.isin(numbers, [0, 1]).all() else "number", numbers)
+    variable, _ = as_category(column, label, spec)
+    if name in spec.reference:
+        return replace(variable, reference=code_of(variable, spec.reference[name]))
+    reference = _default_reference(variable.values.astype(np.int64), y, counts)
+    if reference:
+        levels = variable.levels
+        notes.append(Phrase("regress.other_reference", name=name, level=levels[reference], first=levels[0]))
+    return replace(variable, reference=reference)
+
+
+def with_questions(variables: dict[str, Variable], shaping: Shaping, given: Mapping[str, str]) -> dict[str, Variable]:
+    """Label the yes/no columns that a list of choices was taken apart into."""
+    labelled = dict(variables)
+    for column in (column for column in shaping.compound if column.choices):
+        question = column_labels([column.name], given)[column.name]
+        for name, choice in zip(column.parts, column.choices, strict=False):
+            short = name.removeprefix(f"{column.name}_")
+            if name in variables and variables[name].kind == "indicator":
+                labelled[name] = replace(
+                    variables[name],
+                    label=given.get(name, given.get(choice, given.get(short, short))),
+                    question=question,
+                )
+    return labelled
+
+
+def look_like_codes(numbers: Floats) -> bool:
+    """Whether there are a few whole numbers, each in several rows."""
+    distinct = np.unique(numbers)
+    return 2 < len(distinct) <= min(_MAX_CODES, len(numbers) / 3) and not (distinct % 1).any()
+
+
+def _default_reference(codes: Integers, y: Floats, counts: Floats) -> int:
+    """The first level that isn't rare, and has more than one outcome."""
+    sizes = np.bincount(codes, counts)
+    lowest, highest = np.full(len(sizes), np.inf), np.full(len(sizes), -np.inf)
+    np.minimum.at(lowest, codes, y)
+    np.maximum.at(highest, codes, y)
+    sound = sizes * (lowest < highest)
+    return 0 if len(sizes) == 2 else int(np.argmax(sound >= _RARE_LEVEL * sound.max()))
+
+
+def effects_of(variables: Mapping[str, Variable], pairs: Sequence[tuple[str, str]]) -> list[Effect]:
+    effects, start = [], 0
+    for names in [*((name,) for name in variables), *pairs]:
+        own = tuple(variables[name] for name in names)
+        terms = own[0].terms if len(own) == 1 else [_product(a, b) for a in own[0].terms for b in own[1].terms]
+        effects.append(Effect(own, terms, start + np.arange(len(terms))))
+        start += len(terms)
+    return effects
+
+
+def _product(first: Term, second: Term) -> Term:
+    marks = [term.rows for term in (first, second) if term.rows is not None]
+    name, label, level = (TIMES.join(pair) for pair in zip(first[:3], second[:3], strict=True))
+    return Term(name, label, level, first.values * second.values, np.all(marks, axis=0) if marks else None)
