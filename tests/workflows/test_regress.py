@@ -419,6 +419,15 @@ def test_other_levels_have_none(levels):
     assert known_order(levels) is None
 
 
+def test_each_class_heads_its_own_column():
+    table = pl.DataFrame({"": TABLE.z.to_numpy(), "g": TABLE.g.tolist(), "flag": TABLE.g.to_numpy() == "a"})
+    for working, label, level in [
+        (hg.regress(table, "g", keep="", reference={"g": "b"}), "b", "b"),
+        (hg.regress(table, "flag", keep=""), "Yes", "a"),
+    ]:
+        assert f"{label} (n\xa0=\xa0{(TABLE.g == level).sum()})" in text(working)
+
+
 def test_whole_number_codes_are_pointed_out():
     assert "--categorical" in text(regress("linear", keep="copies"))
     assert "--categorical" not in text(regress("linear", keep="copies", categorical="copies"))

@@ -16,7 +16,7 @@ from haogua.display.word.styles import CELL_MARGIN, TABLE_FONT_SIZE, TEXT_WIDTH
 # In points. A longer word is broken, and text isn't wrapped into less than the second.
 _WIDEST_WORD, _NARROWEST_TEXT = 130, 62
 _SHORT_HEADER = 30
-_MAX_ROWS_KEPT_TOGETHER = 12
+_MAX_ROWS_KEPT_TOGETHER, _ROWS_ON_A_PAGE = 12, 32
 _SPARK_SIZE = 5
 _TEXT_INDENT, _INDENT_STEP = 6, 10
 
@@ -88,7 +88,9 @@ def _widths(columns: list[_Column]) -> list[float]:
 
 def _row(columns: list[_Column], widths: list[int], row: int) -> str:
     last = len(columns[0].texts) - 1
-    keep = "<w:keepNext/>" if row < (last if last <= _MAX_ROWS_KEPT_TOGETHER else 2) else ""
+    # An indented row says little on a page without its heading.
+    most = _ROWS_ON_A_PAGE if any(columns[0].indents) else _MAX_ROWS_KEPT_TOGETHER
+    keep = "<w:keepNext/>" if row < (last if last <= most else 2) else ""
     cells = []
     for place, (column, width) in enumerate(zip(columns, widths, strict=True)):
         side = "right" if column.numeric and place else "left"

@@ -44,10 +44,10 @@ def characteristics(study: Study) -> Grid:
             first = first._replace(p_value=p_value)
         rows += [first, *others]
 
+    labels = list(study.classes[1:])
+    labels[outcome.reference : outcome.reference] = study.classes[:1]
     columns = [GridColumn("characteristic", Phrase("regress.characteristic"), [row.label for row in rows])]
-    for position, (label, group) in enumerate(
-        zip([Phrase("regress.overall"), *outcome.level_labels], groups, strict=True)
-    ):
+    for position, (label, group) in enumerate(zip([Phrase("regress.overall"), *labels], groups, strict=True)):
         header = Phrase("regress.with_size", label=label, n=study.count(group))
         key = f"class_{position}" if position else "overall"
         columns.append(GridColumn(key, header, [row.cells[position] for row in rows], "figures"))

@@ -129,7 +129,7 @@ def _footnotes(study: Study) -> Iterator[Phrase]:
     if sample.family == "logistic":
         yield Phrase("regress.event_is", label=study.classes[1], baseline=study.classes[0])
     if sample.family == "ordinal":
-        yield Phrase("regress.ordinal_footnote", order=" < ".join(study.classes))
+        yield Phrase("regress.ordinal_footnote", order=" < ".join(study.outcome.level_labels))
     if study.exposure:
         yield Phrase("regress.exposure_footnote", name=study.exposure)
     if len(study.effects) > 1:

@@ -9,6 +9,7 @@ import numpy as np
 
 from haogua.algorithms.arrays import Flags, Floats, Integers
 from haogua.algorithms.regress.fit import Fit, Sample, Test, joint_test
+from haogua.display.blocks import Text
 from haogua.phrases import Phrase
 
 TIMES = " × "
@@ -86,7 +87,7 @@ class Study:
     """The outcome's `values` are in the order of its levels, and `sample.y` in that of `classes`."""
 
     outcome: Variable
-    classes: Sequence[str]
+    classes: Sequence[Text]
     """The labels of the outcome's classes, the baseline first. Empty if it is a number."""
     effects: Sequence[Effect]
     X: Floats

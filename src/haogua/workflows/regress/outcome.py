@@ -8,6 +8,7 @@ import polars as pl
 
 from haogua.algorithms.arrays import Floats
 from haogua.algorithms.regress.fit import Family
+from haogua.display.blocks import Text
 from haogua.errors import InputError
 from haogua.explain.regress.study import Variable
 from haogua.phrases import Phrase
@@ -26,7 +27,7 @@ class Outcome(NamedTuple):
     variable: Variable
     family: Family
     y: Floats
-    classes: list[str]
+    classes: list[Text]
 
 
 def outcome_of(column: pl.Series, label: str, spec: Specification, counts: Floats, notes: list[Phrase]) -> Outcome:
@@ -61,7 +62,10 @@ def outcome_of(column: pl.Series, label: str, spec: Specification, counts: Float
         variable = replace(variable, reference=code_of(variable, spec.reference[name]))
     order = [variable.reference, *(code for code in range(len(variable.levels)) if code != variable.reference)]
     y = np.argsort(order)[variable.values.astype(np.int64)].astype(np.float64)
-    return Outcome(variable, family, y, [variable.level_labels[code] for code in order])
+    labels = [variable.level_labels[code] for code in order]
+    return Outcome(
+        variable, family, y, [Phrase(f"regress.{own}") if own in ("true", "false") else own for own in labels]
+    )
 
 
 def _family(column: pl.Series, spec: Specification, distinct: int, notes: list[Phrase]) -> Family:
@@ -113,7 +117,7 @@ def _two_classes(variable: Variable, spec: Specification, counts: Floats) -> Var
         raise InputError("regress.all_positive", name=variable.name)
     sides = [[code for code in levels if (code in events) == is_event] for is_event in (False, True)]
     names, labels = (
-        tuple(" / ".join(texts[code] for code in side) for side in sides)
+        tuple(" / ".join(dict.fromkeys(texts[code] for code in side)) for side in sides)
         for texts in (variable.levels, variable.level_labels)
     )
     labels = tuple(spec.labels.get(name, label) for name, label in zip(names, labels, strict=True))

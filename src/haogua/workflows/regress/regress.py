@@ -23,7 +23,6 @@ from haogua.tables.reading.notes import asks_for_check
 from haogua.tables.reading.read import LoadedTable, read_frame, read_with_cells
 from haogua.tables.reading.record import ReadOptions
 from haogua.tables.times import present
-from haogua.workflows.common.columns import only
 from haogua.workflows.common.names import check_name
 from haogua.workflows.regress.outcome import Outcome, outcome_of
 from haogua.workflows.regress.specification import Specification
@@ -167,7 +166,11 @@ def _study(loaded: LoadedTable, spec: Specification) -> Study:
     warnings, notes = ([note for note in loaded.notes if asks_for_check(note) == asks] for asks in (True, False))
     names = chosen_columns(table, shaping, spec, notes)
     labels = column_labels([*spec.roles.values(), *names], spec.labels)
-    used = pl.DataFrame([*only(table, spec.roles.values()), *map(with_ticks_as_flags, only(table, names))])
+    for name in spec.roles.values():
+        if table.schema[name].is_nested() or table.schema[name] in (pl.Object, pl.Binary):
+            raise InputError("regress.cannot_use", name=name, reason=Phrase("regress.is_not_plain"))
+    roles = {name: table.get_column(name) for name in spec.roles.values()}
+    used = pl.DataFrame(roles | {name: with_ticks_as_flags(table.get_column(name)) for name in (spec.target, *names)})
     rows, gaps = _complete_rows(used, spec, warnings)
     weights = _weights(rows, spec, warnings)
     counts = np.ones(rows.height) if spec.weight else weights
@@ -175,7 +178,7 @@ def _study(loaded: LoadedTable, spec: Specification) -> Study:
     sample = _sample(rows, spec, outcome, weights)
 
     variables: dict[str, Variable] = {}
-    for column in only(rows, names):
+    for column in map(rows.get_column, names):
         if column.rename("").n_unique() > 1:
             variables[column.name] = as_variable(column, labels[column.name], spec, outcome.y, counts, notes)
         else:
@@ -288,8 +291,8 @@ def _check_size(
         Phrase("regress.name_and_count", name=name, count=widths[name])
         for name in sorted(widths, key=lambda name: -widths[name])[:3]
     ]
-    if sample.size <= n_terms + 1:
-        raise InputError("regress.too_few_rows", rows=round(sample.size), terms=n_terms + 1, columns=widest)
+    if sample.size <= n_params:
+        raise InputError("regress.too_few_rows", rows=round(sample.size), terms=n_params, columns=widest)
     if n_params > MAX_PARAMS or n_params * len(sample.y) > MAX_CELLS:
         limit = min(MAX_PARAMS, MAX_CELLS // len(sample.y))
         raise InputError("regress.too_many_terms", count=n_params, limit=limit, columns=widest)

@@ -19,7 +19,6 @@ from haogua.tables.levels import in_natural_order, level_text, match_levels
 from haogua.tables.reading.record import ReadOptions
 from haogua.tables.reading.shaping.record import Shaping
 from haogua.tables.roles import unusable_columns
-from haogua.workflows.common.columns import only
 from haogua.workflows.common.names import check_name
 from haogua.workflows.common.shaping import left_out_by_shaping, left_out_notes
 from haogua.workflows.regress.specification import Specification
@@ -43,7 +42,9 @@ def chosen_columns(table: pl.DataFrame, shaping: Shaping, spec: Specification, n
     names = [name for name in dict.fromkeys([*kept, *table.columns]) if name not in others]
     reasons = {name: shaped_out[name] for name in names if name in shaped_out and name not in named}
     names = [name for name in names if name not in reasons]
-    reasons |= unusable_columns(only(table, [name for name in names if name not in asked]), None)
+    reasons |= unusable_columns(
+        pl.DataFrame({name: table.get_column(name) for name in names if name not in asked}), None
+    )
     for name in names:
         column = spelled_dates(table.get_column(name).alias("cells"))
         if not (column.dtype.is_numeric() or column.dtype in (pl.String, pl.Categorical, pl.Enum, pl.Boolean)):
