@@ -1,6 +1,7 @@
 """KS, the gains table, --cost and --top."""
 
 import io
+from pathlib import Path
 
 import numpy as np
 import polars as pl
@@ -106,3 +107,13 @@ def test_the_summary_says_what_drives_the_outcome_and_what_acting_catches(haogua
     customers.with_columns(pl.col("churn").shuffle(0)).write_csv("noise.csv")
     out = haogua("fit noise.csv --target churn --model logistic").out
     assert "Acting on" not in out and "What drives" not in out
+
+
+def test_a_direction_that_the_column_alone_contradicts_is_marked(haogua):
+    random = np.random.default_rng(0)
+    months = random.normal(size=ROWS)
+    spent = months + 0.4 * random.normal(size=ROWS)
+    pl.DataFrame({"months": months, "spent": spent, "y": spent - 2 * months}).write_csv("both.csv")
+    lines = haogua("fit both.csv --target y --model linear --brief").out.splitlines()
+    assert [line.split()[0] for line in lines if "goes the other way" in line] == ["spent"]
+    assert "<details" not in Path("both.html").read_text("utf-8")

@@ -221,8 +221,8 @@ def test_a_filter_on_predict_leaves_rows_out(haogua, people):
     assert read_csv(haogua("predict people.haogua people.csv --where age<30").out)["age"].equals(
         people.filter(pl.col("age") < 30)["age"]
     )
-    assert "No row is left" in haogua("predict people.haogua people.csv --where age<0").refusal
-    assert "No row is left" in haogua(f"{FIT} --target mRS --where age<0").refusal
+    assert "No row passes" in haogua("predict people.haogua people.csv --where age<0").refusal
+    assert "No row passes" in haogua(f"{FIT} --target mRS --where age<0").refusal
 
 
 def test_rows_keep_the_file_s_numbers_after_a_filter(haogua, people):
@@ -232,3 +232,56 @@ def test_rows_keep_the_file_s_numbers_after_a_filter(haogua, people):
     assert said in haogua("describe people.csv --where age>40").out
     assert haogua(f"{FIT} --target mRS --where age>40").status == 0
     assert said in Path("people.html").read_text("utf-8")
+
+
+def test_the_inputs_of_an_added_column_are_matched_as_features_are(haogua, people):
+    people = people.with_columns(risk=pl.when(pl.col("mRS") > 2).then(pl.lit("High")).otherwise(pl.lit("Low")))
+    people.write_csv("people.csv")
+    added = "--add", "high=risk = 'High'", "--add", "month=MONTH(asked)"
+    assert haogua(f"{FIT} --target w --keep high --keep month", *added).status == 0
+    model = hg.load("people.haogua")
+    people.with_columns(pl.col("risk").str.to_lowercase() + " ").write_csv("next.csv")
+    expected = model.predict_proba(people)[:, 0]
+    assert len(set(expected)) == 4
+    assert read_csv(haogua("predict people.haogua next.csv").out)["probability_1"].to_numpy() == pytest.approx(expected)
+    assert model.predict_proba(pl.read_csv("next.csv").to_pandas())[:, 0] == pytest.approx(expected)
+
+
+def test_bands_are_not_compared_by_their_letters(haogua):
+    Path("bands.csv").write_text("age,x\n" + "5-9岁,1\n10-17岁,2\n18-25岁,3\n" * 3, "utf-8")
+    assert "with IN" in haogua("describe bands.csv --where age>='18-25岁'").refusal
+
+
+def test_a_condition_s_positive_class_is_true_even_if_that_is_the_majority(haogua, people):
+    assert haogua(f"{FIT} --target adult --add adult=age>=18 --keep mRS").json["positive"] is True
+
+
+def test_no_later_row_is_joined_unnoticed(haogua, people, orders):
+    later = people.select("customer_id", called=pl.col("asked").dt.offset_by("40d"), minutes="age")
+    later.write_csv("calls.csv")
+    with pytest.warns(HaoguaWarning, match='240 rows, the attached "called"'):
+        hg.read_table("people.csv", join="calls.csv", on="customer_id")
+    assert hg.read_table("people.csv", join="calls.csv", on="customer_id", before="asked")["calls_count"].sum() == 0
+
+    # An event of the same day that has no time may have come later.
+    people.with_columns(pl.col("asked").cast(pl.Datetime) + dt.timedelta(hours=9)).write_csv("timed.csv")
+    counts = [
+        hg.read_table(own, join="orders.csv", on="customer_id")["orders_count"] for own in ("people.csv", "timed.csv")
+    ]
+    assert counts[0].equals(counts[1])
+
+    people.with_columns(pl.when(pl.col("age") > 25).then("asked")).write_csv("gaps.csv")
+    assert "blank in many rows" in haogua("describe gaps.csv --join orders.csv --on customer_id").refusal
+    orders.rename({"day": "due"}).write_csv("bills.csv")
+    orders.drop("day").write_csv("tags.csv")
+    both = hg.read_table("people.csv", join=["bills.csv", "tags.csv"], on="customer_id", before="asked")
+    assert both["bills_count"].equals(counts[0]) and both["tags_count"].sum() == orders.height
+
+
+def test_survey_weights_withhold_tests_and_evaluate_keeps_the_choice_of_groups(haogua, people):
+    fit = "fit people.csv --target age --model linear --keep mRS --group none --weight"
+    assert haogua(f"{fit} w").status == 0 and np.isfinite(hg.load("people.haogua").p_values_).all()
+    assert haogua(f"{fit} v --add v=w*1.5").status == 0 and np.isnan(hg.load("people.haogua").p_values_).all()
+    pl.concat([people[:8]] * 20).write_csv("repeats.csv")
+    assert "count as one" not in haogua("evaluate people.haogua repeats.csv").err
+    assert "count as one" in haogua("evaluate people.haogua repeats.csv --group customer_id").err

@@ -19,6 +19,7 @@ def evaluate(
     positive: Positive = None,
     beta: Beta = 2.0,
     weight: Annotated[str | None, Option("--weight", metavar="COL", help="shaping.weight_help")] = None,
+    group: Annotated[str | None, Option("--group", metavar="COL", help="folds.evaluate_group_help")] = None,
     force: Force = False,
     page: Page = None,
     title: Title = None,
@@ -45,7 +46,16 @@ def evaluate(
         weights, weight_notes = scoring_weights(model, frame, weight)
         console.note(*weight_notes)
         with without_summaries():
-            evaluation = evaluate_table(model, frame, target=target, positive=positive, beta=beta, weights=weights)
+            evaluation = evaluate_table(
+                model,
+                frame,
+                target=target,
+                positive=positive,
+                beta=beta,
+                weights=weights,
+                group=group,
+                on_note=console.note,
+            )
         if file := next_file(model, frame, reading):
             console.note(*refuse_or_note(file.mismatches, force=force))
             if not file.mismatches and (count := file.warnings(console.lang).count()):

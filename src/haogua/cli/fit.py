@@ -68,6 +68,7 @@ def fit(
     output: Annotated[str | None, Option("-o", "--output", metavar="MODEL", help="command.model_output_help")] = None,
     reports: Reports = None,
     title: Title = None,
+    brief: Annotated[bool, Option("--brief", help="report.brief_help")] = False,
     positive: Positive = None,
     beta: Beta = 2.0,
     cost: Annotated[str | None, Option("--cost", metavar="missed=N,false_alarm=N", help="gains.cost_help")] = None,
@@ -112,7 +113,7 @@ def fit(
         result = run.fit(table, recipe, Progress(console.note, begin))
         from haogua.workflows.fit.report import fit_figures, fit_summary, save_with_report
 
-        renamed = save_with_report(result, destinations, console.lang, title)
+        renamed = save_with_report(result, destinations, console.lang, title, brief=brief)
     console.note_renamed(renamed)
     model_file, report_files = str(destinations.model), list(map(str, destinations.reports))
     if as_json:

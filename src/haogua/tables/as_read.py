@@ -14,6 +14,7 @@ import polars as pl
 from haogua.tables.cells import Cells, CodedCells, cells_of
 from haogua.tables.encoding import positions_in
 from haogua.tables.frames import as_series, source_of
+from haogua.tables.inference import spelled_dates
 from haogua.tables.new_process import in_new_process, polars_would_deadlock
 from haogua.tables.reading.missing import codes_by_column
 from haogua.tables.reading.record import Reading
@@ -29,6 +30,10 @@ def as_read(X: Any, schema: Schema, reading: Reading, model_name: str) -> Any:
         names = [name for name in source.names if name in shaping.sources_of(absent)]
         inputs = source_of(_without_codes(X, {name: source.names.index(name) for name in names}, reading))
         frame = pl.DataFrame([as_series(inputs.cells(inputs.names.index(name)), name) for name in names])
+        dates = {column.name for column in reading.columns if column.kind in ("date", "datetime")}
+        frame = pl.DataFrame(
+            [spelled_dates(own.alias("")).alias(own.name) if own.name in dates else own for own in frame]
+        )
         derive = partial(derive_again, frame, shaping, absent, None)
         frame = (in_new_process(derive) if polars_would_deadlock() else derive())[0]
         made = {column.name: cells_of(column, column.name) for column in frame if column.name in absent}

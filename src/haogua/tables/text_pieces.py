@@ -31,6 +31,7 @@ BYTES_A_PIECE = 16 * 2**20
 
 # More than the reader looks at to find the header and the separator.
 _HEAD_LINES, _HEAD_BYTES = 200, 32_000
+_COUNTS_OF_A_CHUNK = ("shaping.filtered", "shaping.added_blank", "shaping.keys_without_rows")
 
 
 class _Chunk(NamedTuple):
@@ -82,6 +83,7 @@ def text_pieces(file: str, options: ReadOptions, model: object) -> Iterator[Load
     for chunk in _split(file):
         table = read(chunk)
         notes = [moved(note, chunk.lines_before, after=chunk.head_lines) for note in table.notes]
+        notes = [note for note in notes if not note.key.startswith(_COUNTS_OF_A_CHUNK)]
         if not chunk.is_last and (second := [note for note in notes if note.key == "reading.doubt_second_table"]):
             raise InputError("distributed.rows_among_data", text=second[0].fields["text"])
         _check_conventions(table, conventions)

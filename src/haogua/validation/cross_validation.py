@@ -36,6 +36,7 @@ from haogua.validation.scores import NO_LEAKS, Assessment, Leaks
 _ROWS_TO_SCORE_A_SEARCH, _ROWS_TO_SCORE_ITS_CHOICE = 1500, 10_000
 _BOOTSTRAP_DRAWS = 400
 _PERIODS = 5
+_MANY_DUPLICATES = 0.01
 _MIN_PERIODS = 3
 
 
@@ -127,7 +128,7 @@ def cross_validate(
         outcomes = thresholded(outcomes, positive, decision.threshold)
     assessment = assess(outcomes, baseline, positive, beta, X.width, groups=groups, periods=periods)
     assessment = replace(assessment, forecast=forecast, decision=decision).with_leaks(leaks)
-    population = target_population(plan.group, plan.time, has_duplicates=plan.duplicates > 0)
+    population = target_population(plan.group, plan.time, has_duplicates=plan.duplicates >= _MANY_DUPLICATES * len(y))
     chosen = _chosen(Objective(metric, positive, beta), outcomes, baseline, groups, periods, seed) if metric else None
     headline = assessment.comparison
     if chosen and chosen.metric == headline.metric and headline.interval:

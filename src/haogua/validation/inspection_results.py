@@ -51,6 +51,8 @@ class Dependence:
     """How many standard errors `errors` lies above that of all rows."""
     is_ordered: bool = False
     """Whether the bins are of numbers or dates, in ascending order."""
+    has_other_levels: bool = False
+    """Whether some levels were too rare to get a bin."""
 
 
 @dataclass(frozen=True)

@@ -115,4 +115,4 @@ def dependence_on(
     partial = np.average(predictions, axis=0, weights=outcomes.weights) + shifts
     partial = partial.clip(0, 1) if predictions.shape[1] > 1 else partial
     figures = sizes, actual, predicted, partial, mean_errors, z_scores
-    return Dependence(binned.is_continuous, binned.groups, *figures, binned.is_ordered)
+    return Dependence(binned.is_continuous, binned.groups, *figures, binned.is_ordered, bool((binned.codes < 0).any()))

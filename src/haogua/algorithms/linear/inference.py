@@ -16,6 +16,7 @@ Withheld: TypeAlias = Literal[
     "resampling",
     "supervised_step",
     "class_weight",
+    "survey_weights",
     "too_few_rows",
     "unconverged",
     "too_wide",

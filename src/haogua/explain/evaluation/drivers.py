@@ -54,15 +54,31 @@ def _direction(dependence: Dependence | None, inspection: Inspection, assessment
         return Phrase("reliance.only_with_others")
     known = [at for at, own in enumerate(dependence.bins) if own.typical is not None]
     partial = dependence.partial[known, code]
+    varies = Phrase(
+        "reliance.varies_among" if dependence.has_other_levels else "reliance.varies", count=len(known), **fields
+    )
     if not (dependence.is_ordered and np.ptp(partial) > _MIN_TREND_SHARE * np.ptp(dependence.partial[:, code])):
-        return Phrase("reliance.varies", **fields)
-    if abs(trend := np.corrcoef(np.arange(len(known)), partial)[0, 1]) < _MIN_TREND:
-        return Phrase("reliance.varies", **fields)
+        return sentences(varies, _against_the_table(dependence, code))
+    trend, steps = np.corrcoef(np.arange(len(known)), partial)[0, 1], np.diff(partial)
+    if abs(trend) < _MIN_TREND and steps.min() < 0 < steps.max():
+        return sentences(varies, _against_the_table(dependence, code))
     filled = replace(dependence, bins=dependence.bins[: len(known)], partial=dependence.partial[known])
     more = Phrase("reliance.later" if isinstance(filled.bins[0].typical, dt.date) else "reliance.higher")
     own = main_effect(filled, inspection, assessment, code)[1]
     text = Phrase("reliance.rises" if trend > 0 else "reliance.falls", more=more, **own)
-    if len(known) == len(dependence.bins) or partial.min() <= dependence.partial[-1, code] <= partial.max():
-        return text
-    value = fields["high" if dependence.partial[-1, code] > partial.max() else "low"]
-    return sentences(text, Phrase("reliance.when_missing", value=value))
+    missing = None
+    if (
+        len(known) < len(dependence.bins)
+        and not partial.min() <= (own_gap := dependence.partial[-1, code]) <= partial.max()
+    ):
+        missing = Phrase("reliance.when_missing", value=fields["high" if own_gap > partial.max() else "low"])
+    return sentences(text, missing, _against_the_table(dependence, code))
+
+
+def _against_the_table(dependence: Dependence, code: int) -> Phrase | None:
+    """A sentence if the observed means run against the partial dependence, as they can among correlated columns."""
+    seen = dependence.rows > 0
+    both = np.array([dependence.partial[seen, code], dependence.actual[seen, code]])
+    if seen.sum() < 2 or not np.ptp(both, axis=1).all():
+        return None
+    return Phrase("reliance.reversed") if np.cov(both, aweights=dependence.rows[seen])[0, 1] < 0 else None

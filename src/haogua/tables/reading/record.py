@@ -89,6 +89,8 @@ class Reading:
     shaping: Shaping = field(default_factory=Shaping)
     joined_columns: tuple[tuple[ColumnReading, ...], ...] = ()
     """How the table of each of the shaping's joins was read."""
+    group: str | None = None
+    """The column whose groups were held out whole, or "none" if the user said that there is none."""
 
     @property
     def changes_cells(self) -> bool:

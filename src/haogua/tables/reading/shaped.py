@@ -13,9 +13,9 @@ from haogua.tables.names import nearest_names
 from haogua.tables.reading.expectation import Expectation, ReadContext
 from haogua.tables.reading.notes import asks_for_check
 from haogua.tables.reading.record import ColumnReading, Reading, ReadOptions, join_source
-from haogua.tables.reading.shaping.columns import add_columns, derive_again, rows_where, with_column
+from haogua.tables.reading.shaping.columns import add_columns, derive_again, rows_where, with_columns
 from haogua.tables.reading.shaping.compound import find_compound_columns, split_compound
-from haogua.tables.reading.shaping.joining import apply_join, plan_join
+from haogua.tables.reading.shaping.joining import NO_CUTOFF, apply_join, plan_join
 from haogua.tables.reading.shaping.record import CompoundColumn, Join, Shaping
 
 ReadResult = tuple[pl.DataFrame, Reading, list[Phrase]]
@@ -45,13 +45,12 @@ def shape(frame: pl.DataFrame, reading: Reading, context: ReadContext, path: str
             join = plan_join(frame, other, join, options.on, options.before, has_target=options.target is not None)
         shown = replace(join, file=file and Path(file).name, sheet=own_reading.sheet)
         columns, join_notes = apply_join(frame, other, shown, options.before)
-        for column in columns:
-            frame = with_column(frame, column)
+        frame = with_columns(frame, columns)
         notes += [*(_in_table(shown.label, note) for note in own_notes if note.key != "reading.sheet"), *join_notes]
         joins.append(join)
         joined_columns.append(own_reading.columns)
         names.update(other.columns)
-    _check_options(options, names, has_joins=bool(joins))
+    _check_options(options, names, joins)
 
     compound = _compound_columns(frame, options) if options.split_cells and not expected.columns else ()
     frame, split_notes = split_compound(frame, compound)
@@ -59,8 +58,8 @@ def shape(frame: pl.DataFrame, reading: Reading, context: ReadContext, path: str
     frame, derived_notes = derive_again(frame, known, needed, target)
     is_kept, filter_notes = rows_where(frame, options.where) if options.where else (None, [])
     if is_kept is not None and not (is_kept.any() or expected.columns):  # a chunk of a long file may have none
-        raise InputError("shaping.no_row_passes", steps=filter_notes[0])
-    shaping = Shaping(tuple(joins), compound, added, options.where, options.weight)
+        raise InputError("shaping.no_row_passes", conditions=options.where)
+    shaping = Shaping(tuple(joins), compound, added, options.where, options.keep, options.weight)
     reading = replace(reading, shaping=shaping, joined_columns=tuple(joined_columns))
     return Shaped(frame, reading, [*notes, *split_notes, *added_notes, *derived_notes, *filter_notes], is_kept)
 
@@ -152,8 +151,10 @@ def _in_table(label: str, note: Phrase) -> Phrase:
     return Phrase("reading.doubt_in_table" if asks_for_check(note) else "shaping.in_table", table=label, text=note)
 
 
-def _check_options(options: ReadOptions, names: set[str], *, has_joins: bool) -> None:
-    if not has_joins and (options.on or options.before is not None):
+def _check_options(options: ReadOptions, names: set[str], joins: Sequence[Join]) -> None:
+    if joins and options.before not in (None, NO_CUTOFF) and not any(join.time for join in joins):
+        raise InputError("shaping.no_dates_to_cut", table=[join.label for join in joins])
+    if not joins and (options.on or options.before is not None):
         raise InputError("shaping.needs_join", option="--on" if options.on else "--before")
     # With a join, these may name a column of either table, so that neither's reader checks them.
     for option, given in ("text", options.text), ("numbers", options.numbers):

@@ -42,16 +42,16 @@ def as_reported(model: Any, pos_label: object = None) -> Any:
     last = copy.copy(last) if reason is None else without_tests(last, reason)
     if pos_label is not None and len(last.classes_) == 2:
         last.set_positive_class(pos_label)
-    return _with_final_step(model, last)
+    return with_final_step(model, last)
 
 
-def _with_final_step(model: Any, last: Any) -> Any:
+def with_final_step(model: Any, last: Any) -> Any:
     if not hasattr(model, "steps"):
         return last
     other = copy.copy(model)
     at = max(at for at, (_, step) in enumerate(model.steps) if step not in (None, "passthrough"))
     name, step = model.steps[at]
-    other.steps = [*model.steps[:at], (name, _with_final_step(step, last)), *model.steps[at + 1 :]]
+    other.steps = [*model.steps[:at], (name, with_final_step(step, last)), *model.steps[at + 1 :]]
     return other
 
 

@@ -58,10 +58,20 @@ def left_out_by_shaping(
 
 def left_out_notes(left_out: Mapping[str, Phrase]) -> list[Phrase]:
     """A note on each column that is left out, unless the user asked for that or another note says so."""
+    by_reason: dict[str, list[str]] = {}
+    for name, why in left_out.items():
+        if why.key not in _NEED_NO_NOTE:
+            by_reason.setdefault(why.key if why.key.startswith("shaping.made") else f"{why.key} {name}", []).append(
+                name
+            )
     return [
-        Phrase("command.column_left_out", name=name, reason=why)
-        for name, why in left_out.items()
-        if why.key not in _NEED_NO_NOTE
+        Phrase(
+            "shaping.columns_left_out" if names[1:] else "command.column_left_out",
+            name=names[0],
+            names=names,
+            reason=left_out[names[0]],
+        )
+        for names in by_reason.values()
     ]
 
 

@@ -23,7 +23,13 @@ from haogua.workflows.fit.result import FitResult
 from haogua.workflows.fit.scorecard import configure_card
 from haogua.workflows.fit.second_process import SecondProcess
 from haogua.workflows.fit.shared_folds import share_folds
-from haogua.workflows.fit.stages import checked_model, configure_search, model_to_save, table_findings
+from haogua.workflows.fit.stages import (
+    checked_model,
+    configure_search,
+    model_to_save,
+    table_findings,
+    with_positive_class,
+)
 from haogua.workflows.report.scoring import Validator
 
 
@@ -31,6 +37,7 @@ def fit_in_memory(source: Any, recipe: Recipe, progress: Progress, second: Secon
     (on_note, on_stage), started = progress, time.time()
     on_stage(Phrase("command.reading"), 0, 1)
     data = read_labelled(source, recipe, on_note)
+    recipe = with_positive_class(recipe, data)
     estimator, y, structure = checked_model(recipe, data.task), data.y, data.structure
     if recipe.metric and recipe.model != AUTO_MODEL:
         data.notes.append(Phrase("folds.metric_only_scores", name=recipe.model))

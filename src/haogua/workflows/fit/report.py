@@ -26,6 +26,7 @@ from haogua.workflows.report.scoring import ValidationResults
 from haogua.workflows.report.script import Script
 from haogua.workflows.report.summary import other_scores, summary, warning_notes
 
+_OPENING_NOTES = ("reading.doubt_bad_rows", "reading.doubt_attached_later", "reading.doubt_added_constant")
 _REPRODUCE_NOTES = {None: "report.reproduce_from_frame", "-": "report.reproduce_from_input"}
 
 
@@ -76,11 +77,16 @@ def fit_figures(result: FitResult, lang: Language = "en") -> dict[str, object]:
 
 
 def save_with_report(
-    result: FitResult, destinations: FitDestinations, lang: Language = "en", title: str | None = None
+    result: FitResult,
+    destinations: FitDestinations,
+    lang: Language = "en",
+    title: str | None = None,
+    *,
+    brief: bool = False,
 ) -> dict[Path, Path]:
     """Write the model and its reports, all or none, and return the new names of any older files."""
     with keeping_older_files(destinations.unchosen) as renamed:
-        report = fit_report(result).with_title(title)
+        report = (fit_summary if brief else fit_report)(result).with_title(title)
         for path in destinations.reports:
             report.save(path, lang)
         save(result.model, destinations.model)  # last, since replacing a model named with -o can't be undone
@@ -119,7 +125,8 @@ def _report_inputs(result: FitResult) -> ReportInputs:
         scope.append(Note(Phrase("report.only_where", conditions=conditions)))
     if labelled.weights is not None:
         scope.append(Note(Phrase("shaping.scores_are_weighted", name=labelled.weights.name)))
-    return replace(inputs, weights=labelled.weights, scope=scope)
+    caveats: list[Block] = [Note(note, "warning") for note in labelled.notes if note.key in _OPENING_NOTES]
+    return replace(inputs, weights=labelled.weights, scope=scope, caveats=caveats)
 
 
 def _shaping_options(result: FitResult) -> dict[str, list[str]]:

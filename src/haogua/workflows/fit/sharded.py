@@ -39,7 +39,7 @@ from haogua.workflows.common.task import MAX_CLASSES, prepare_target
 from haogua.workflows.fit.constraints import constrain
 from haogua.workflows.fit.costs import checked_costs
 from haogua.workflows.fit.result import FitResult, Sampled
-from haogua.workflows.fit.stages import checked_model, model_to_save, table_findings
+from haogua.workflows.fit.stages import checked_model, model_to_save, table_findings, with_positive_class
 from haogua.workflows.report.inspection import Inspector
 from haogua.workflows.report.scoring import ValidationResults, is_clearly_worse
 
@@ -87,7 +87,7 @@ def fit_sharded(name: str, recipe: Recipe, progress: Progress) -> FitResult:
     with on_workers(pieces, [piece.n_rows for piece in pieces]) as places:
         frames = places.map(lambda piece: read(piece).frame)
         labelled, rows, n_labelled = _sample(frames, read(pieces[0]._replace(n_rows=_MIN_SAMPLED)), recipe, on_note)
-        X, y = labelled.X, labelled.y
+        X, y, recipe = labelled.X, labelled.y, with_positive_class(recipe, labelled)
         estimator = checked_model(recipe, labelled.task)
         positive = check_scoring(estimator, y, recipe.positive, recipe.beta)
         constrain(estimator, recipe, labelled, positive, on_note)

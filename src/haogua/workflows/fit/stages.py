@@ -1,6 +1,7 @@
 """The stages of `fit` before and after cross-validation, for in-memory and sharded tables alike."""
 
 import math
+from dataclasses import replace
 from typing import Any
 
 from haogua.errors import InputError
@@ -8,8 +9,11 @@ from haogua.estimators.auto.estimators import AutoClassifier, AutoRegressor
 from haogua.estimators.base.intervals import keep_held_out_errors
 from haogua.estimators.base.summaries import keep_held_out_predictions
 from haogua.estimators.catalogue import Task
+from haogua.estimators.linear.withheld_tests import without_tests
+from haogua.phrases import Phrase
 from haogua.storage.model_file import keep_reading
 from haogua.tables.steps import steps_of
+from haogua.tables.structure import NONE
 from haogua.validation.folds import FoldPlan
 from haogua.validation.objectives import CLASS_OBJECTIVES, NUMBER_OBJECTIVES
 from haogua.validation.predictions import prediction_matrix
@@ -17,7 +21,7 @@ from haogua.workflows.common.columns import without
 from haogua.workflows.common.labelled import LabelledTable
 from haogua.workflows.common.models import AUTO_MODEL, build_model
 from haogua.workflows.common.names import check_name
-from haogua.workflows.common.pipeline import as_reported
+from haogua.workflows.common.pipeline import as_reported, with_final_step
 from haogua.workflows.common.recipe import Recipe
 from haogua.workflows.prepare.describe import Findings, Origin, findings
 from haogua.workflows.report.scoring import FoldPlans, ValidationResults
@@ -40,6 +44,13 @@ def checked_model(recipe: Recipe, task: Task) -> Any:
     if recipe.time_limit is not None and not 0 < recipe.time_limit < math.inf:
         raise InputError("folds.bad_time_limit", seconds=float(recipe.time_limit))
     return model
+
+
+def with_positive_class(recipe: Recipe, data: LabelledTable) -> Recipe:
+    """A condition that the user wrote is about True, and costs are about True or 1, even if that is the majority."""
+    is_meant = recipe.cost is not None or recipe.target in (column.name for column in data.reading.shaping.added)
+    labels = data.y.rename("").unique().sort().to_list() if is_meant and data.task == "classify" else []
+    return replace(recipe, positive=labels[1]) if recipe.positive is None and labels == [0, 1] else recipe
 
 
 def configure_search(
@@ -74,13 +85,25 @@ def table_findings(recipe: Recipe, data: LabelledTable, plan: FoldPlan) -> Findi
     if data.weights is not None:  # the plan's groups are those of the rows that have a weight
         table, rows = table.filter(data.has_target), rows[data.has_target.to_numpy()]
     origin = Origin.of(data.reading.shaping, rows)
-    return findings(table, recipe.target, data.task, data.structure, plan.groups, data.left_out, origin, recipe.special)
+    found = findings(
+        table, recipe.target, data.task, data.structure, plan.groups, data.left_out, origin, recipe.special
+    )
+    if data.weights is None:
+        return found
+    # Its shares count rows, and would contradict the weighted baseline.
+    blocks = [own for own in found.blocks if getattr(getattr(own, "text", None), "key", "") != "describe.imbalance"]
+    return found._replace(blocks=blocks)
 
 
 def model_to_save(model: Any, positive: object, data: LabelledTable, scored: ValidationResults) -> Any:
     """Add what `predict` and `drift` will need: how the table was read, and the out-of-fold predictions and errors."""
     model = as_reported(model, positive)
-    keep_reading(model, data.reading)
+    if Phrase("shaping.weights_are_relative", name=data.reading.shaping.weight) in data.notes:
+        model = with_final_step(model, without_tests(steps_of(model)[-1], "survey_weights"))
+    group = NONE if data.structure.is_group_given else None
+    keep_reading(
+        model, replace(data.reading, group=group if data.structure.group is None else data.structure.group.name)
+    )
     if decision := scored.validation.assessment.decision:
         steps_of(model)[-1].set_threshold(decision.threshold)
     keep_held_out_predictions(steps_of(model)[-1], prediction_matrix((scored.shuffled or scored.validation).outcomes))

@@ -1,5 +1,6 @@
 """`hg.evaluate` and `haogua evaluate`: a fitted model's metrics on labelled rows, beside a baseline's."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
@@ -20,13 +21,13 @@ from haogua.tables.frames import as_column
 from haogua.tables.levels import level_text, match_levels
 from haogua.tables.schema import Column
 from haogua.tables.steps import steps_of
-from haogua.tables.structure import NONE, find_structure
+from haogua.tables.structure import NONE, Choice, find_structure
 from haogua.tables.target import as_row_counts, row_weights
 from haogua.validation.assessment import assess
 from haogua.validation.metrics import check_beta, positive_class
 from haogua.validation.outcomes import dummy_outcomes, model_outcomes
 from haogua.workflows.common.columns import without
-from haogua.workflows.common.names import check_name
+from haogua.workflows.common.names import check_columns, check_name
 from haogua.workflows.common.pipeline import final_predictor
 from haogua.workflows.common.shaping import weights_in
 
@@ -41,6 +42,8 @@ def evaluate_table(
     positive: object = None,
     beta: float = 2,
     weights: pl.Series | None = None,
+    group: str | None = None,
+    on_note: Callable[[Phrase], None] = lambda note: None,
 ) -> Evaluation:
     """Evaluate on a table with a `target` column. `target` and `positive` default to those that the model recorded."""
     predictor = final_predictor(model)
@@ -52,8 +55,14 @@ def evaluate_table(
     check_name(target, frame.columns, "command.no_answers")
     positive = getattr(predictor, "positive_class_", None) if positive is None else positive
     features, targets = without(frame, [target]), frame.get_column(target)
-    group = find_structure(features, targets, has_classes=is_classifier(predictor), time=NONE).group
-    return evaluate(model, features, targets, pos_label=positive, beta=beta, sample_weight=weights, groups=group)
+    if group is None and (reading := getattr(model, "reading_", None)) and reading.group in (NONE, *frame.columns):
+        group = reading.group
+    check_columns([None if group == NONE else group], frame.columns)
+    given: Choice = None if group is None else frame.get_column(group) if group in frame.columns else NONE
+    groups = find_structure(features, targets, has_classes=is_classifier(predictor), group=given, time=NONE).group
+    if groups is not None:
+        on_note(Phrase("folds.scored_by_groups", name=groups.name))
+    return evaluate(model, features, targets, pos_label=positive, beta=beta, sample_weight=weights, groups=groups)
 
 
 def scoring_weights(model: Any, frame: pl.DataFrame, name: str | None) -> tuple[pl.Series | None, list[Phrase]]:

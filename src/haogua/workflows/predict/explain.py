@@ -7,6 +7,7 @@ import polars as pl
 from haogua.display.blocks import Grid, GridColumn, Note
 from haogua.display.working import Working
 from haogua.errors import InputError
+from haogua.explain.base.rows import without_verdict
 from haogua.phrases import Phrase
 from haogua.tables.frames import as_frame
 from haogua.tables.levels import level_text
@@ -30,9 +31,11 @@ def row_working(model: Any, table: pl.DataFrame, number: int | None) -> Working:
     before, after = row.row(0, named=True), as_frame(prepared).row(0, named=True)
     changed = [name for name in after if name in before and before[name] != after[name]]
     blocks = [*own.blocks[:1], *row_reasons(model, row), *own.blocks[1:]]
-    if last.learned_.threshold:
-        decision = {"label": level_text(last.pos_label_), "answer": level_text(last.predict(prepared).tolist()[0])}
-        blocks.insert(0, Note(Phrase("gains.decided", threshold=last.threshold_, **decision), "verdict"))
+    if last.learned_.threshold:  # the working's own verdict is the more probable class
+        probability = float(last.predict_proba(prepared)[0, last.classes_.tolist().index(last.pos_label_)])
+        labels = {"label": level_text(last.pos_label_), "answer": level_text(last.predict(prepared).tolist()[0])}
+        decided = Phrase("gains.decided", threshold=last.threshold_, probability=probability, **labels)
+        blocks = [Note(decided, "verdict"), *without_verdict(Working("", blocks))]
     if changed and last is not model:
         columns = [
             GridColumn("column", Phrase("preparation.column_header"), changed),

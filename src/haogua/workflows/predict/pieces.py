@@ -106,7 +106,7 @@ def predicted_rows(
                 only(own.cells.typed, names), only(own.cells.as_read, names), own.features, own.predictions
             )
     if not n_rows:
-        raise InputError("shaping.no_row_passes", steps="")
+        raise InputError("shaping.no_row_passes", conditions=options.where)
     for note in refuse_or_note(list(mismatches.values()), force=request.force):
         on_note(note)
     if n_warned and not mismatches:

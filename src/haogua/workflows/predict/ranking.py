@@ -17,6 +17,7 @@ from haogua.tables.levels import level_text
 from haogua.tables.reading.record import ReadOptions
 from haogua.tables.summary.record import without_summaries
 from haogua.tables.writing import Output
+from haogua.workflows.common.columns import without
 from haogua.workflows.common.pipeline import final_predictor
 from haogua.workflows.predict.pieces import PredictedRows, PredictRequest, predicted_rows
 from haogua.workflows.predict.predict import beside_input
@@ -79,7 +80,8 @@ def _ranked_list(
         on_note(note)
     results = pl.DataFrame({"rank": range(1, len(own) + 1)}).hstack(best.predictions).hstack(reasons)
     results = results.select(pl.exclude("warning"), pl.col("^warning$"))
-    return Output(beside_input(best.typed, results), beside_input(best.as_read, results))
+    tables = (beside_input(cells, results) for cells in (best.typed, best.as_read))
+    return Output(*(pl.DataFrame([own["rank"], *without(own, ["rank"])]) for own in tables))
 
 
 def _highest(parts: list[PredictedRows], by: str, count: int) -> PredictedRows:

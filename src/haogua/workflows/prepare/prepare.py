@@ -110,6 +110,8 @@ def prepare_table(
     if target is not None and target == rows.fill_by:
         raise InputError("prepare.fill_by_target", name=target)
 
+    if (earlier := getattr(using, "reading_", None)) and not options.keep:
+        options = replace(options, keep=tuple(name for name in earlier.shaping.keep if name in table.columns))
     table = only_kept(table, reading.shaping, options, [target, rows.fill_by, *rows.by, rows.time, rows.cutoff])
     if options.weight is not None:
         if rows.by or rows.every:

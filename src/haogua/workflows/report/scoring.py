@@ -149,7 +149,10 @@ class Validator:
         unseen = (
             self._validate(replace(by_level, n_searched=0), searched=model) if is_search else self._validate(by_level)
         )
-        return unseen if is_clearly_worse(unseen, validation) else None
+        metric, interval, *_ = validation.assessment.comparison
+        score = unseen.assessment.model.metrics[metric]
+        is_covered = interval is not None and score is not None and interval[0] <= score <= interval[1]
+        return unseen if is_clearly_worse(unseen, validation) and not is_covered else None
 
 
 def is_clearly_worse(stricter: CrossValidation, usual: CrossValidation) -> bool:

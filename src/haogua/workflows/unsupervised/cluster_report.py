@@ -12,6 +12,8 @@ from haogua.phrases import Language, Phrase
 from haogua.workflows.unsupervised.cluster import ClusterProfile, Clusters
 from haogua.workflows.unsupervised.common import titled
 
+_NEARLY_ALL = 0.95
+
 
 def cluster_page(found: Clusters) -> Working:
     own = found.model.explain()
@@ -55,9 +57,13 @@ def cluster_figures(found: Clusters, lang: Language) -> dict[str, object]:
 def _opening(found: Clusters) -> list[Block]:
     fit, count = found.evaluation.verdict, found.model.n_clusters_
     silhouette = found.evaluation.metrics["silhouette"]
-    if found.are_real:
+    labels = found.model.labels_
+    largest = float(np.bincount(labels[labels >= 0], minlength=1).max() / len(labels))
+    if count > 1 and largest >= _NEARLY_ALL:
+        blocks: list[Block] = [Note(Phrase("segments.one_holds_nearly_all", share=largest), "warning"), Note(fit)]
+    elif found.are_real:
         key = "real_but_missed" if count < 2 else "real" if is_separated(silhouette) else "partly_real"
-        blocks: list[Block] = [Note(Phrase(f"segments.{key}", fit=fit), "verdict")]
+        blocks = [Note(Phrase(f"segments.{key}", fit=fit), "verdict")]
     else:
         doubt = Phrase("segments.too_few_to_tell" if found.are_real is None else "segments.not_real")
         if is_separated(silhouette):

@@ -1,7 +1,10 @@
 """Expressions against SQLite's answers, and the mistakes that polars alone would let through."""
 
 import datetime as dt
+import math
 import sqlite3
+from contextlib import suppress
+from functools import partial
 
 import polars as pl
 import pytest
@@ -9,7 +12,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from haogua.errors import InputError
-from haogua.tables.reading.shaping.expressions import FUNCTIONS, parse_expression
+from haogua.tables.reading.shaping.expressions import parse_expression
+from haogua.tables.reading.shaping.tokens import FUNCTIONS
 
 TABLE = pl.DataFrame(
     {
@@ -26,6 +30,11 @@ TABLE = pl.DataFrame(
 
 def values(text):
     return parse_expression(text, TABLE.columns).evaluate(TABLE).to_list()
+
+
+def or_null(function, *numbers):
+    with suppress(TypeError, ValueError):
+        return function(*numbers)
 
 
 def refusal(text):
@@ -50,11 +59,18 @@ def refusal(text):
         'COALESCE(收入, 0) + ABS(-"^a.*$")',
         "UPPER(SUBSTR(\"city name\", 1, 2)) || '!'",
         "收入 IS NULL",
+        "收入 / 收入 >= 0.8",
+        "COALESCE(age / -收入 / (1 / 收入), 7) + 1",
+        "age % CASE WHEN age = 18 THEN 0 ELSE 5 END IS NULL",
+        "LN(收入 - 3) > 0 OR SQRT(收入 - 2) > 0 OR POWER(收入, -1) > 1",
+        "age * 4000000000 * 4000000000 + POWER(age, 30)",
         "NULLIF(age, 18) % 5",
     ],
 )
 def test_values_are_those_of_sqlite(text):
     with sqlite3.connect(":memory:") as database:
+        for name, function in ("LN", math.log), ("SQRT", math.sqrt), ("POWER", math.pow):
+            database.create_function(name, -1, partial(or_null, function))
         database.execute('CREATE TABLE t (age, 收入, "city name", "^a.*$")')
         database.executemany("INSERT INTO t VALUES (?, ?, ?, ?)", TABLE[:, :4].rows())
         expected = [row[0] for row in database.execute(f"SELECT {text} FROM t")]
@@ -111,9 +127,10 @@ def test_every_listed_function_is_one_that_polars_has():
         ("age IN (SELECT x FROM read_csv('other.csv'))", "▶SELECT◀"),
         ("age) AS a FROM read_csv('other.csv') --", "is not one of the types"),
         ("age; DROP TABLE t", "▶;◀"),
-        ("end > 2024", "compares a date with a number"),
-        ("end >= 2024-01-01", "compares a date with a number"),
-        ("end - start > 30", "compares a length of time"),
+        ("end > 2024", "mixes a date with a number"),
+        ("end >= 2024-01-01", "mixes a date with a number"),
+        ("end - start > 30", "mixes a length of time"),
+        ("18 <= age <= 65", "18 <= age ▶<=◀ 65"),
         ("paid = 'yes'", "TRUE or FALSE"),
         ("[city name] IN (1, 2)", "compares text with a number"),
         ("SQRT(age) AND YEAR([city name])", '"city name" holds text'),

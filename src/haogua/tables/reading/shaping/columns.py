@@ -6,18 +6,21 @@ import polars as pl
 
 from haogua.errors import InputError
 from haogua.phrases import Phrase
-from haogua.tables.levels import level_text
+from haogua.tables.levels import level_text, match_levels, normalise_text
 from haogua.tables.reading.notes import excerpt
 from haogua.tables.reading.shaping.compound import check_compound, split_compound
-from haogua.tables.reading.shaping.expressions import parse_expression
+from haogua.tables.reading.shaping.expressions import Expression, parse_expression
 from haogua.tables.reading.shaping.record import AddedColumn, Shaping
 
 MAX_ADDED = 200
 
+_TEXT = (pl.String, pl.Categorical, pl.Enum)
 
-def with_column(frame: pl.DataFrame, column: pl.Series) -> pl.DataFrame:
-    """Append the column, in place of any that has its name."""
-    return pl.DataFrame([*(own for own in frame if own.name != column.name), column])
+
+def with_columns(frame: pl.DataFrame, columns: Sequence[pl.Series]) -> pl.DataFrame:
+    """Append the columns, in place of any that have their names."""
+    names = {column.name for column in columns}
+    return pl.DataFrame([*(own for own in frame if own.name not in names), *columns])
 
 
 def add_columns(
@@ -34,9 +37,10 @@ def add_columns(
         if name in frame.columns:
             raise InputError("shaping.name_taken", name=name)
         expression = parse_expression(text, frame.columns)
+        expression.refuse_ordering_levels(frame)
         values = expression.evaluate(frame)
-        frame = with_column(frame, values.alias(name))
-        added.append(AddedColumn(name, expression.sql, tuple(expression.columns)))
+        added.append(AddedColumn(name, expression.sql, tuple(expression.columns), _levels_named(expression, frame)))
+        frame = with_columns(frame, [values.alias(name)])
         notes.append(Phrase("shaping.added", name=name, text=text))
         if blank := values.null_count():
             notes.append(Phrase("shaping.added_blank", name=name, count=blank, rows=len(values)))
@@ -49,7 +53,9 @@ def rows_where(frame: pl.DataFrame, conditions: Sequence[str]) -> tuple[pl.Serie
     """A mask of the rows for which every condition is true."""
     kept, notes = pl.repeat(True, frame.height, eager=True), []
     for text in conditions:
-        holds = parse_expression(text, frame.columns).evaluate(frame)
+        expression = parse_expression(text, frame.columns)
+        expression.refuse_ordering_levels(frame)
+        holds = expression.evaluate(frame)
         if holds.dtype != pl.Boolean:
             raise InputError("shaping.not_a_condition", text=excerpt(text))
         before, unknown, kept = kept.sum(), holds.filter(kept).null_count(), kept & holds.fill_null(False)
@@ -70,17 +76,39 @@ def derive_again(
     for column in shaping.added:
         if column.name != target and set(column.inputs) <= set(frame.columns):
             try:
-                values = parse_expression(column.expression).evaluate(frame)
+                values = parse_expression(column.expression).evaluate(_inputs_of(column, frame))
             except InputError:
                 if column.name in needed:
                     raise
             else:
-                frame = with_column(frame, values.alias(column.name))
+                frame = with_columns(frame, [values.alias(column.name)])
     inputs, present = shaping.inputs, set(frame.columns)
     for name in (name for name in reversed(inputs) if name in needed and name not in present):
         if absent := sorted(shaping.sources_of({name}) - present - inputs.keys()):
             raise InputError("shaping.lacks_inputs", name=name, columns=absent)
     return frame, notes
+
+
+def _levels_named(expression: Expression, frame: pl.DataFrame) -> dict[str, tuple[str, ...]]:
+    """Only these are kept, since an input may be a column of names. Any that differ from one by case are kept too."""
+    named, found = set(map(normalise_text, expression.texts)), {}
+    for name in expression.columns if named else ():
+        if (cells := frame.get_column(name).alias("")).dtype in _TEXT:
+            levels = cells.drop_nulls().unique().cast(pl.String).sort()
+            if own := tuple(level for level in levels if normalise_text(level) in named):
+                found[name] = own
+    return found
+
+
+def _inputs_of(column: AddedColumn, frame: pl.DataFrame) -> pl.DataFrame:
+    inputs = {name: frame.get_column(name).alias("") for name in column.inputs}
+    for name, levels in column.levels.items():
+        if name in inputs and inputs[name].dtype in _TEXT:
+            cells = inputs[name].cast(pl.String)
+            distinct = cells.drop_nulls().unique().to_list()
+            matches = zip(distinct, match_levels(distinct, levels), strict=True)
+            inputs[name] = cells.replace({cell: levels[match] for cell, match in matches if match is not None})
+    return pl.DataFrame(inputs)
 
 
 def check_shaping(shaping: Shaping) -> None:

@@ -25,8 +25,8 @@ NO_CUTOFF = "none"
 
 _EXAMPLES = 3
 _MIN_DATED_SHARE = 0.9
-_MIN_EARLIER_SHARE = 0.02
-_MILLISECONDS = 86_400e3
+_FEW = 0.02
+_DAY = 86_400_000  # milliseconds
 
 
 def plan_join(
@@ -40,14 +40,16 @@ def plan_join(
         raise InputError("shaping.no_key_matches", table=join.label, **examples)
     key_names, stem = [name for _, name in join.keys], join.sheet or str(join.file).rpartition(".")[0] or str(join.file)
     rest = [column for column in other if column.name not in key_names and not column.dtype.is_nested()]
-    if _is_lookup(keys, rest):
+    before, own_time = _split_before(before, table, other)
+    time = own_time or _time_column(rest, is_wanted=before not in (None, NO_CUTOFF))
+    # A sparse log may have one row for each key, and a cut-off says that it is a log.
+    if _is_lookup(keys, rest) and (time is None or before in (None, NO_CUTOFF)):
         wanted: list[tuple[str, str | None, Summary | None]] = [(column.name, column.name, None) for column in rest]
     else:
-        dates = [column for column in rest if _is_dated(column) and is_named_as_event(column.name)]
-        time = min(dates, key=lambda own: (is_named_as_start(own.name), own.null_count()), default=None)
-        join = replace(join, time=None if time is None else time.name)
-        join = _with_cutoff(table, other, join, before, has_target=has_target)
-        wanted = _summaries(other, rest, stem, is_log=time is not None)
+        if time is not None:
+            join = replace(join, time=time, span=_span(other.get_column(time)))
+            join = _with_cutoff(table, other, join, before, has_target=has_target)
+        wanted = _summaries(other, keys, rest, stem, is_log=time is not None)
     names = free_names((f"{stem}_{name}" if name in table.columns else name for name, *_ in wanted), table.columns)
     return replace(join, columns=tuple(JoinedColumn(name, *own[1:]) for name, own in zip(names, wanted, strict=True)))
 
@@ -73,6 +75,8 @@ def apply_join(
         rows = pl.DataFrame({"key": keys}).with_row_index("row").unique("key", keep="first")
         places = pl.DataFrame({"key": own_keys}).join(rows, on="key", how="left", maintain_order="left")["row"]
         columns, notes = [column.alias("").gather(places) for column in sources], [Phrase("shaping.attached", **fields)]
+        if before is None:
+            notes += _attached_from_later(table, sources, places, join.label)
     else:
         columns, notes = _rolled_up(table, other, join, before, own_keys, keys)
         notes.insert(0, Phrase("shaping.rolled_up", **fields))
@@ -157,28 +161,59 @@ def _is_lookup(keys: pl.Series, columns: Sequence[pl.Series]) -> bool:
     return bool(columns) and (n_keys == rows.height or n_keys == rows.n_unique() >= 0.9 * rows.height)
 
 
+def _attached_from_later(
+    table: pl.DataFrame, sources: Sequence[pl.Series], places: pl.Series, label: str
+) -> list[Phrase]:
+    time, own = (_time_column(columns, is_wanted=False) for columns in (sources, table.get_columns()))
+    if time is None or own is None or is_named_as_start(own):
+        return []
+    times = _times(next(column for column in sources if column.name == time)).gather(places)
+    count = (times > _times(table.get_column(own))).sum()
+    fields = {"table": label, "time": time, "column": own, "count": count}
+    return [Phrase("reading.doubt_attached_later", **fields)] if count > _FEW * times.count() else []
+
+
+def _split_before(before: str | None, table: pl.DataFrame, other: pl.DataFrame) -> tuple[str | None, str | None]:
+    """`--before`, and the other table's column of dates if it is named too, as in `applied=paid`."""
+    if before is None or before in table.columns or "=" not in before:
+        return before, None
+    own, _, time = (part.strip() for part in before.rpartition("="))
+    return own, time if time in other.columns else None
+
+
 def _is_dated(column: pl.Series) -> bool:
-    return column.count() >= max(_MIN_DATED_SHARE * len(column), 1) and days_of(column) is not None
+    return column.count() > 0 and days_of(column) is not None
+
+
+def _time_column(columns: Sequence[pl.Series], *, is_wanted: bool) -> str | None:
+    """The dates of a table's rows. Those of a deadline or a birthday serve only if the user has asked for a cut-off."""
+    dates = [own for own in columns if 2 * own.count() >= len(own) and _is_dated(own)]
+    dates = [own for own in dates if is_named_as_event(own.name)] or (dates if is_wanted else [])
+    return min(dates, key=lambda own: (is_named_as_start(own.name), own.null_count())).name if dates else None
+
+
+def _span(column: pl.Series) -> float:
+    times = _times(column).drop_nulls().to_numpy()
+    return float(times.max() - times.min()) / _DAY if len(times) else 0.0
 
 
 def _with_cutoff(table: pl.DataFrame, other: pl.DataFrame, join: Join, before: str | None, *, has_target: bool) -> Join:
-    if before == NO_CUTOFF and before not in table.columns:
-        return join
-    if join.time is None:
-        if before is not None:
-            raise InputError("shaping.no_dates_to_cut", table=join.label)
-        return join
     if before is not None:
-        return replace(join, before=before) if before in table.columns else replace(join, is_before_a_date=True)
-    dates = [column.name for column in table if _is_dated(column) and is_named_as_event(column.name)]
+        is_a_date = before not in table.columns and before != NO_CUTOFF
+        return replace(join, before=before if before in table.columns else None, is_before_a_date=is_a_date)
+    dated = [column for column in table if _is_dated(column) and is_named_as_event(column.name)]
+    # A date that only some rows have may be that of the outcome, whose blanks would give it away.
+    dates = [column.name for column in dated if column.count() >= _MIN_DATED_SHARE * table.height]
     if len(dates := [name for name in dates if not is_named_as_start(name)] or dates) > 1:
         raise InputError("shaping.which_date", table=join.label, columns=dates)
     if not dates:
+        if dated:
+            raise InputError("shaping.date_has_gaps", table=join.label, columns=[column.name for column in dated])
         return join
     own_keys, keys = _key_codes(table, other, join)
     latest = pl.DataFrame({"key": own_keys, "cutoff": _times(table.get_column(dates[0]))}).group_by("key").max()
-    events = pl.DataFrame({"key": keys, "time": _times(other.get_column(join.time))}).join(latest, on="key")
-    if (events["time"] < events["cutoff"]).sum() >= _MIN_EARLIER_SHARE * events.height:
+    events = pl.DataFrame({"key": keys, "time": _times(other.get_column(str(join.time)))}).join(latest, on="key")
+    if (events["time"] < events["cutoff"]).sum() >= _FEW * events.height:
         return replace(join, before=dates[0])
     # A date such as the day of signing up starts the history. For a prediction, only the user knows where it ends.
     if has_target:
@@ -187,7 +222,7 @@ def _with_cutoff(table: pl.DataFrame, other: pl.DataFrame, join: Join, before: s
 
 
 def _summaries(
-    other: pl.DataFrame, columns: Sequence[pl.Series], stem: str, *, is_log: bool
+    other: pl.DataFrame, keys: pl.Series, columns: Sequence[pl.Series], stem: str, *, is_log: bool
 ) -> list[tuple[str, str | None, Summary | None]]:
     of_rows: list[Summary] = ["count", "days_since_first", "days_since_last"] if is_log else ["count"]
     wanted: list[tuple[str, str | None, Summary | None]] = [(f"{stem}_{own}", None, own) for own in of_rows]
@@ -197,6 +232,10 @@ def _summaries(
             is_summable = column.dtype.is_numeric() or column.dtype == pl.Boolean
             summaries: list[Summary] = ["sum", "mean"] if is_summable else ["distinct"]
             summaries += ["last"] if is_log or not is_summable else []
+            # The customer's own city, repeated on each order, says nothing of the orders.
+            pairs = pl.DataFrame({"key": keys, "cell": column}).drop_nulls()
+            if not is_summable and pairs.n_unique() == pairs["key"].n_unique():
+                summaries = ["last"]
             wanted += [(f"{column.name}_{summary}", column.name, summary) for summary in summaries]
     return wanted
 
@@ -209,12 +248,13 @@ def _times(column: pl.Series) -> pl.Series:
         return column.alias("").dt.epoch("ms")
     if (days := days_of(column)) is None:
         raise InputError("preparation.not_dates", column=column.name, example=str(column.alias("").drop_nulls()[0]))
-    return pl.Series(days * _MILLISECONDS, nan_to_null=True).round().cast(pl.Int64)
+    return pl.Series(days * _DAY, nan_to_null=True).round().cast(pl.Int64)
 
 
 def _cutoffs(table: pl.DataFrame, join: Join, before: str | None) -> tuple[pl.Series | None, Phrase]:
-    if join.before is not None:
-        return _times(table.get_column(join.before)), Phrase("shaping.before_own", time=join.time, column=join.before)
+    before = join.before if before is None else before
+    if join.time is not None and before in table.columns:
+        return _times(table.get_column(str(before))), Phrase("shaping.before_own", time=join.time, column=before)
     if join.time is None or before in (None, NO_CUTOFF):
         return None, Phrase("shaping.all_rows_count", table=join.label)
     try:
@@ -229,8 +269,15 @@ def _rolled_up(
     table: pl.DataFrame, other: pl.DataFrame, join: Join, before: str | None, own_keys: pl.Series, keys: pl.Series
 ) -> tuple[list[pl.Series], list[Phrase]]:
     times = pl.zeros(other.height, pl.Int64, eager=True) if join.time is None else _times(other.get_column(join.time))
-    cutoffs, note = _cutoffs(table, join, before)
+    cutoffs, note = _cutoffs(table, join, _split_before(before, table, other)[0])
+    if cutoffs is not None and not (times % _DAY != 0).any():
+        cutoffs -= cutoffs % _DAY  # an event that has only a date may have come at any time of that day
     notes, sources = [note], {}
+    if join.span and not 0.5 < (span := _span(other.get_column(str(join.time)))) / join.span < 2:
+        notes.append(Phrase("reading.doubt_other_span", table=join.label, now=span, then=join.span))
+    if 0 < len(repeated := keys.filter(keys.is_duplicated()).drop_nulls().unique()) < _FEW * keys.n_unique():
+        examples = _key_examples(other.filter(keys.is_in(repeated.implode())), join, 1)
+        notes.append(Phrase("reading.doubt_few_repeats", table=join.label, examples=examples, count=len(repeated)))
     for at, column in enumerate(join.columns):
         if column.source is not None:
             cells = present(other.get_column(column.source))
@@ -273,6 +320,6 @@ def _running(summary: Summary | None, cells: pl.Expr) -> pl.Expr:
 
 def _finished(summary: Summary | None, figure: pl.Expr) -> pl.Expr:
     if summary in ("days_since_first", "days_since_last"):
-        return (pl.col("cutoff") - figure) / _MILLISECONDS
+        return (pl.col("cutoff") - figure) / _DAY
     has_no_events = pl.col("time").is_null() & pl.col("cutoff").is_not_null() & pl.col("key").is_not_null()
     return pl.when(has_no_events).then(0).otherwise(figure) if summary in ("count", "sum", "distinct") else figure

@@ -1,7 +1,7 @@
 """The record of how a table was shaped, which a model keeps. It has no heavy import, so that `--help` is fast."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal, TypeAlias
 
 Summary: TypeAlias = Literal["count", "sum", "mean", "distinct", "last", "days_since_first", "days_since_last"]
@@ -35,6 +35,8 @@ class AddedColumn:
     expression: str
     """Standard SQL, with every column's name in double quotes."""
     inputs: tuple[str, ...]
+    levels: dict[str, tuple[str, ...]] = field(default_factory=dict)
+    """Of each input, the training levels that the expression spells out. Later spellings are matched to them."""
 
 
 @dataclass(frozen=True)
@@ -62,6 +64,8 @@ class Join:
     """The table's own column of dates, before which the other's rows count."""
     is_before_a_date: bool = False
     """Whether they counted before one fixed date instead. The next file needs its own."""
+    span: float = 0
+    """The days from the other table's first date to its last."""
 
     @property
     def label(self) -> str:
@@ -81,6 +85,7 @@ class Shaping:
     added: tuple[AddedColumn, ...] = ()
     where: tuple[str, ...] = ()
     """The filters, which are not applied again."""
+    keep: tuple[str, ...] = ()
     weight: str | None = None
 
     @property
