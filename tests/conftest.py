@@ -22,3 +22,28 @@ def reference_data():
     if not folder:
         pytest.skip("HAOGUA_REFERENCE_DATA is not set")
     return Path(folder)
+
+
+def _server(name, program):
+    from cases import servers
+
+    if not servers.program_of(program):
+        pytest.skip(f"{program} is not installed, so the queries are not run on that server")
+    with getattr(servers, name)() as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    yield from _server("postgres", "initdb")
+
+
+@pytest.fixture(scope="session")
+def mariadb():
+    yield from _server("mariadb", "mariadbd")
+
+
+@pytest.fixture(params=["sqlite", "duckdb", "onnx", "python", "postgres", "mariadb"])
+def engine(request):
+    """What runs an export: the name of an engine in this process, or a server."""
+    return request.getfixturevalue(request.param) if request.param in ("postgres", "mariadb") else request.param

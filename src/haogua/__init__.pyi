@@ -86,6 +86,7 @@ from .storage.model_file import save as save
 from .tables.reading.read import read_table as read_table
 from .workflows.predict.drift import drift as drift
 from .workflows.predict.evaluate import evaluate as evaluate
+from .workflows.predict.export import export as export
 from .workflows.prepare.aggregate import aggregate as aggregate
 from .workflows.prepare.clean import clean as clean
 from .workflows.prepare.describe import describe as describe

@@ -12,16 +12,19 @@ import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
 from sklearn.base import is_classifier, is_regressor
+from sklearn.pipeline import make_pipeline
 from sklearn.utils.estimator_checks import check_estimator
 from sklearn.utils.validation import has_fit_parameter
 
 import haogua as hg
 from cases import answers, build, case_of, mixed_table, target_for
+from cases.exports import assert_agrees
 from haogua.estimators.catalogue import CATALOGUE, class_of_kind
 
 pytestmark = pytest.mark.parametrize("kind", CATALOGUE)
 
 TABLE, SCORE = mixed_table(120)
+NOT_EXPORTED = ("agglomerative", "dbscan", "gaussian_mixture", "metric_learner")
 
 
 @pytest.fixture(autouse=True)
@@ -241,3 +244,20 @@ def test_predictions_from_four_threads_and_from_a_fork(kind):
     if "fork" in multiprocessing.get_all_start_methods():
         with multiprocessing.get_context("fork").Pool(1) as pool:
             np.testing.assert_array_equal(pool.apply_async(_answer, (model, X)).get(timeout=60), expected)
+
+
+@pytest.mark.parametrize("target", ["sqlite", "onnx", "python"])
+def test_exports_and_agrees_or_is_refused_by_name(kind, target):
+    model, family = fitted(kind), CATALOGUE[kind].module.partition(".")[0]
+    if family in ("preprocessing", "feature_selection") or kind == "pca":
+        with pytest.raises(hg.InputError, match=f"{type(model).__name__} predicts nothing"):
+            assert_agrees(model, TABLE, target)
+        model = make_pipeline(model, hg.Ridge().fit(model.transform(TABLE), SCORE))
+    if kind in NOT_EXPORTED or family == "manifold":
+        with pytest.raises(hg.InputError, match=f"{type(model).__name__} can't be exported"):
+            assert_agrees(model, TABLE, target)
+    elif target == "sqlite" and family in ("neighbors", "svm"):
+        with pytest.raises(hg.InputError, match=rf"\({CATALOGUE[kind].model}\).* SQL can't express"):
+            assert_agrees(model, TABLE, target)
+    else:
+        assert_agrees(model, TABLE, target)

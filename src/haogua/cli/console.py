@@ -5,7 +5,7 @@ import json
 import re
 import sys
 import threading
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -35,6 +35,9 @@ class Console:
             RichConsole().print(working.to_rich(self.lang), soft_wrap=True)
         else:
             sys.stdout.write(working.to_text(self.lang).rstrip("\n") + "\n")
+
+    def show_lines(self, phrases: Iterable[Phrase]) -> None:
+        sys.stdout.writelines(printable(phrase.say(self.lang)) + "\n" for phrase in phrases)
 
     def show_json(self, figures: Json) -> None:
         """Print strict JSON, with users' text readable where the console can show it and escaped where it can't."""

@@ -72,6 +72,9 @@ def fit(
     positive: Positive = None,
     beta: Beta = 2.0,
     cost: Annotated[str | None, Option("--cost", metavar="missed=N,false_alarm=N", help="gains.cost_help")] = None,
+    export_to: Annotated[
+        Literal["sql", "onnx", "python"] | None, Option("--for", metavar="sql|onnx|python", help="export.for_help")
+    ] = None,
     seed: Seed = 0,
     scheduler: Scheduler = None,
     workers: Workers = None,
@@ -108,6 +111,7 @@ def fit(
         time_limit=time_limit,
         reading=options,
         cost=cost,
+        export_to=export_to,
     )
     with cluster, console.progress() as begin:
         result = run.fit(table, recipe, Progress(console.note, begin))

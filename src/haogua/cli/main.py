@@ -24,6 +24,7 @@ from haogua.cli.drift import drift
 from haogua.cli.embed import embed
 from haogua.cli.evaluate import evaluate
 from haogua.cli.explain import explain
+from haogua.cli.export import export
 from haogua.cli.fit import fit
 from haogua.cli.help import Command, Group, usage_error
 from haogua.cli.interrupt import INTERRUPTED, end_at_ctrl_c
@@ -35,7 +36,7 @@ from haogua.cli.select import select
 from haogua.errors import HaoguaError, HaoguaWarning, warnings_to
 from haogua.phrases import Language, Phrase
 
-_COMMANDS = (fit, predict, evaluate, drift, explain, describe, regress, prepare, select, embed, cluster, course)
+_COMMANDS = (fit, predict, evaluate, drift, explain, export, describe, regress, prepare, select, embed, cluster, course)
 _BAD_INPUT = 2
 _SECONDS_TO_END = 1
 _BROKEN_PIPE = 141

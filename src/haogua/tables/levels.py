@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections import Counter
 from collections.abc import Sequence
 from decimal import Decimal
 from numbers import Integral, Real
@@ -49,16 +50,24 @@ def match_levels(values: Sequence[object], levels: Sequence[object]) -> list[int
     matches = [exact.get(text) for text in texts]
     if None not in matches:
         return matches
-    tidy_known = [_tidy(text) for text in known]
-    ignore_case = len({text.casefold() for text in tidy_known}) == len(set(tidy_known))
-    loose: dict[str, int | None] = {}
-    for position, text in enumerate(tidy_known):
-        key = text.casefold() if ignore_case else text
-        loose[key] = None if key in loose else position  # a value that fits two levels fits neither
+    loose, ignore_case = loose_keys(known)
     return [
-        loose.get(_tidy(text).casefold() if ignore_case else _tidy(text)) if match is None else match
+        loose.get(loose_key(text, ignore_case)) if match is None else match
         for text, match in zip(texts, matches, strict=True)
     ]
+
+
+def loose_keys(levels: Sequence[str]) -> tuple[dict[str, int], bool]:
+    """The position of each level by its `loose_key`, and whether those keys ignore case."""
+    tidy = [_tidy(text) for text in levels]
+    ignore_case = len({text.casefold() for text in tidy}) == len(set(tidy))
+    keys = [text.casefold() if ignore_case else text for text in tidy]
+    counts = Counter(keys)  # a value that fits two levels fits neither
+    return {key: position for position, key in enumerate(keys) if counts[key] == 1}, ignore_case
+
+
+def loose_key(text: str, ignore_case: bool) -> str:
+    return _tidy(text).casefold() if ignore_case else _tidy(text)
 
 
 def _tidy(text: str) -> str:

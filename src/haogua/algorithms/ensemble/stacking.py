@@ -15,7 +15,7 @@ _MIN_WEIGHT = 0.05
 _MAX_WEIGHT = 2.0
 _PENALTY = 3.0
 # A tree's probability of 0 would veto a class, so probabilities are clipped at this divided by the number of classes.
-_PROBA_FLOOR = 0.002
+PROBA_FLOOR = 0.002
 
 
 def blend(predictions: Floats, weights: Floats) -> Floats:
@@ -40,7 +40,7 @@ def learn_blend_weights(predictions: Floats, truth: Floats, sample_weight: Float
 
 
 def _log_proba(proba: Floats) -> Floats:
-    return np.asarray(np.log(np.maximum(proba, _PROBA_FLOOR / proba.shape[2])))
+    return np.asarray(np.log(np.maximum(proba, PROBA_FLOOR / proba.shape[2])))
 
 
 def _ensemble_selection(residuals: Floats, sample_weight: Floats, power: int) -> Floats:

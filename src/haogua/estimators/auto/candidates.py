@@ -9,6 +9,7 @@ from sklearn.base import clone
 
 from haogua.errors import InputError
 from haogua.estimators.auto.costs import TableShape, budget, estimated_cost
+from haogua.estimators.auto.exportable import ROOM, within
 from haogua.estimators.auto.families import Problem, tuned_parameters, variants_of
 from haogua.estimators.base.estimator import Estimator
 from haogua.estimators.base.training import Training
@@ -56,14 +57,17 @@ def candidates_for(training: Training, wanted: Any, metric: str, effort: Effort,
 
     def family(name: str, skip_reason: SkipReason | None) -> list[Candidate]:
         variants = variants_of(name, problem)
-        if skip_reason:
+        if room := ROOM.get(str(wanted)):
+            limited = {label: within(room, model, shape) for label, model in variants.items()}
+            variants = {label: model for label, model in limited.items() if model is not None}
+        if skip_reason and variants:
             variants = {"": next(iter(variants.values()))}
         is_simple = name in _SIMPLE
         return [
             Candidate(name, model, label, skip_reason, tuned_parameters, is_simple) for label, model in variants.items()
         ]
 
-    if wanted is not None:
+    if isinstance(wanted, list | tuple):
         return [
             each for item in wanted for each in (family(item, None) if isinstance(item, str) else [Candidate(*item)])
         ]

@@ -17,6 +17,7 @@ from haogua.display.blocks import Block
 from haogua.display.working import Working
 from haogua.errors import HaoguaWarning, InputError, quietly, warn
 from haogua.estimators.auto.candidates import Candidate, candidates_for, constrained
+from haogua.estimators.auto.exportable import ROOM
 from haogua.estimators.auto.search import CandidateState, ModelSearch, SearchResult, baseline_prediction
 from haogua.estimators.base.constraints import INTERACTION_CST, MONOTONIC_CST, interaction_sets, monotonic_directions
 from haogua.estimators.base.estimator import DecisionThreshold, Learned, count_classes
@@ -68,7 +69,8 @@ def _listed(names: tuple[str, ...], kind: Allowed) -> Allowed:
         given = list(map(name_of, items)) if isinstance(items, list | tuple) and items else [None]
         return all(isinstance(name, str) for name in given) and len({"baseline", "blend", *given}) == len(given) + 2
 
-    return NONE | Allowed(accepts, Phrase("auto.candidates", names=list(map(repr, names)), kind=kind.description))
+    listed = Allowed(accepts, Phrase("auto.candidates", names=list(map(repr, names)), kind=kind.description))
+    return one_of(None, *ROOM) | listed
 
 
 class _Auto(Supervised[AutoState]):
@@ -238,7 +240,7 @@ class _Auto(Supervised[AutoState]):
         candidates = [Candidate("baseline", None), *self._candidates(training, objective.metric, seed)]
         states = [CandidateState(candidate, status=candidate.skip_reason) for candidate in candidates]
         n_threads, given = threads_of(self.n_jobs), self._given_threshold()
-        n_seeds = _SEEDS_AT_BEST if self.effort == "best" else 1
+        n_seeds = _SEEDS_AT_BEST if self.effort == "best" and not isinstance(self.candidates, str) else 1
         search = ModelSearch(
             training, plan.groups, objective, given, seed, n_threads, self.time_limit, started, n_seeds
         )
@@ -313,9 +315,10 @@ class AutoClassifier(_Auto, Classifier[AutoState]):
         The positive class. The default is the rarer of two, and among more, metrics are the mean over the classes.
     beta : float or None
         How many times more recall counts than precision in "f_beta". None is 2.
-    candidates : list or None
+    candidates : list, None, "sql", "onnx" or "python"
         What to compare with the baseline, the simplest first. Each is a pair (name, classifier), or the name of a
-        family, such as "logistic", "cart", "forest" or "boosting". The default is those that suit the table.
+        family, such as "logistic", "cart", "forest" or "boosting". The default is those that suit the table. A format
+        keeps those of them that `export` can write in it at a sensible size.
     resample : None, "over", "under" or "smote"
         Rebalance the classes in each candidate's training rows, and never in its validation rows.
     monotonic_cst, interaction_cst
@@ -416,9 +419,10 @@ class AutoRegressor(_Auto, Regressor[AutoState]):
     ----------
     metric : "auto", "rmse" or "mae"
         What the comparison optimises. "auto" is "rmse", which predicts the mean. "mae" aims at the median.
-    candidates : list or None
+    candidates : list, None, "sql", "onnx" or "python"
         What to compare with the baseline, the simplest first. Each is a pair (name, regressor), or the name of a
-        family, such as "ridge", "cart", "forest" or "boosting". The default is those that suit the table.
+        family, such as "ridge", "cart", "forest" or "boosting". The default is those that suit the table. A format
+        keeps those of them that `export` can write in it at a sensible size.
     """
 
     _allowed: ClassVar[dict[str, Allowed]] = {

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from haogua.estimators.catalogue import Task
 from haogua.phrases import Phrase
@@ -48,6 +48,7 @@ class Recipe:
     time_limit: float | None = None
     reading: ReadOptions = field(default_factory=ReadOptions)
     cost: str | None = None
+    export_to: Literal["sql", "onnx", "python"] | None = None
 
     @property
     def scoring(self) -> dict[str, Any]:

@@ -19,6 +19,9 @@ from haogua.workflows.common.shaping import check_takes_weights, unweighted_step
 from haogua.workflows.fit.assembly import assemble
 from haogua.workflows.fit.constraints import constrain
 from haogua.workflows.fit.costs import checked_costs
+from haogua.storage.model_file import keep_reading
+from haogua.workflows.common.columns import without
+from haogua.workflows.fit.for_export import cost_note, size_note, without_free_text
 from haogua.workflows.fit.result import FitResult
 from haogua.workflows.fit.scorecard import configure_card
 from haogua.workflows.fit.second_process import SecondProcess
@@ -38,6 +41,9 @@ def fit_in_memory(source: Any, recipe: Recipe, progress: Progress, second: Secon
     on_stage(Phrase("command.reading"), 0, 1)
     data = read_labelled(source, recipe, on_note)
     recipe = with_positive_class(recipe, data)
+    every_column = data.X
+    if recipe.export_to:
+        data = without_free_text(data, recipe.export_to, on_note)
     estimator, y, structure = checked_model(recipe, data.task), data.y, data.structure
     if recipe.metric and recipe.model != AUTO_MODEL:
         data.notes.append(Phrase("folds.metric_only_scores", name=recipe.model))
@@ -70,6 +76,13 @@ def fit_in_memory(source: Any, recipe: Recipe, progress: Progress, second: Secon
     # On all rows first, so that an error's row number is the table's and not a fold's.
     on_stage(Phrase("command.fitting"), 0, stages)
     model = validator.fit_all_rows(plans.main.time)
+    if recipe.export_to:
+        keep_reading(model, data.reading)
+        size_note(model, recipe.export_to)  # a refusal shouldn't wait for the folds
+    if recipe.export_to and recipe.model == AUTO_MODEL:
+        text = without(every_column, X.columns)
+        data.notes.append(cost_note(model, validator, X.hstack(text.get_columns()), recipe.export_to, plans.main.time))
+        on_note(data.notes[-1])
     found = table_findings(recipe, data, plans.main)
     scored = validator.score(plans, model, found.leaks, fit=shared_fit, on_fit=on_fit)
     on_stage(Phrase("command.reporting"), stages - 1, stages)

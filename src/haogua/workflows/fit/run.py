@@ -41,10 +41,17 @@ def fit(source: Any, recipe: Recipe, progress: Progress = _SILENT, cancel: Event
         if path is not None and in_shards:
             from haogua.workflows.fit.sharded import fit_sharded
 
-            return fit_sharded(path, recipe, cancellable)
-        from haogua.workflows.fit.in_memory import fit_in_memory
+            result = fit_sharded(path, recipe, cancellable)
+        else:
+            from haogua.workflows.fit.in_memory import fit_in_memory
 
-        return fit_in_memory(source, recipe, cancellable, second)
+            result = fit_in_memory(source, recipe, cancellable, second)
+    if recipe.export_to:
+        from haogua.workflows.fit.for_export import size_note
+
+        result.labelled.notes.append(note := size_note(result.model, recipe.export_to))
+        progress.on_note(note)
+    return result
 
 
 def _is_read_in_shards(path: str, model: str) -> bool:

@@ -62,11 +62,13 @@ def configure_search(
     """
     if recipe.metric is not None:
         search.set_params(metric=recipe.metric)
+    if recipe.export_to is not None and search.candidates is None:
+        search.set_params(candidates=recipe.export_to)
     if recipe.effort is not None:
         search.set_params(effort=recipe.effort)
     if recipe.time_limit is not None:
         # The final fit is repeated if the forward test gives the headline, and unseen levels may be tested too.
-        n_searches = plans.n_searches + 1 + (plans.forward is not None)
+        n_searches = plans.n_searches + 1 + (plans.forward is not None) + (recipe.export_to is not None)
         n_refits = plans.n_fits - plans.n_searches + len(plans.main.splits)
         remaining = max(recipe.time_limit - elapsed, recipe.time_limit / 10)
         each = _FITTING_SHARE * remaining / (n_searches + _REFIT_IN_SEARCHES * n_refits)

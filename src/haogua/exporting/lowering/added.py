@@ -1,0 +1,336 @@
+"""The expressions of `--add`, with the meaning that polars gives them."""
+
+import datetime as dt
+import itertools
+import math
+import sys
+from collections.abc import Callable, Mapping, Sequence
+from functools import reduce
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+import sqlglot
+from sqlglot import exp
+
+from haogua.exporting import operations as op
+from haogua.exporting.form import Constant, Input, Match, Node
+from haogua.exporting.lowering import dates
+from haogua.exporting.lowering.columns import Cell, Row, chosen_cell, coded_cell, number_cell, refusal, refused_cell
+from haogua.tables.reading.shaping.record import AddedColumn
+
+_MICROSECONDS = 86_400e6
+_NOTHING = op.node_of(math.nan)
+_CLASSES = (-math.inf, -1.0, 0.0, 1.0, math.inf, math.nan)
+"""One number of each class that arithmetic treats alike."""
+_NEGATIVE_INFINITY, _NEGATIVE, _ZERO, _POSITIVE, _INFINITY, _UNDEFINED = range(len(_CLASSES))
+
+
+class Value(NamedTuple):
+    kind: Literal["number", "truth", "date", "duration", "text", "null"]
+    number: Node
+    """A truth is 1 or 0, a date its days, and a duration its microseconds. It is missing where it isn't finite."""
+    beyond: Node = _NOTHING
+    """Its place in `_CLASSES` where it is infinite or undefined. Until the expression ends, that isn't NULL."""
+    cell: Cell | None = None
+    position: Callable[[tuple[str, ...]], Node] = lambda texts: _NOTHING
+    """Of text: which of these it is exactly."""
+    condition: Node | None = None
+    """Of a truth: a shorter test that it is true."""
+
+    @property
+    def is_null(self) -> Node:
+        return self.cell.is_missing if self.cell else op.both(op.missing(self.number), op.missing(self.beyond))
+
+    @property
+    def holds(self) -> Node:
+        return self.condition or op.apply("equal", self.number, 1)
+
+    @property
+    def rank(self) -> Node:
+        """Polars puts an undefined number above all others."""
+        top = sys.float_info.max
+        return op.fill(self.number, op.lookup(self.beyond, {_NEGATIVE_INFINITY: -top, _INFINITY: top, _UNDEFINED: top}))
+
+
+class _UnknownError(Exception):
+    pass
+
+
+def added_cells(added: Sequence[AddedColumn], inputs: Sequence[Input], cells: Row) -> Row:
+    known, made = {own.name: _of_input(own, cells[own.name]) for own in inputs if own.kind != "time"}, {}
+    for column in added:
+        known[column.name], made[column.name] = _added(column, known)
+    return made
+
+
+def _of_input(own: Input, cell: Cell) -> Value:
+    def position(texts: tuple[str, ...]) -> Node:
+        return Match(texts, "exact", operands=(own,), has_gaps=True) if texts else _NOTHING
+
+    if own.kind == "text":
+        return Value("text", _NOTHING, cell=cell, position=position)
+    if own.kind == "duration":
+        return Value("duration", op.apply("round", op.multiply(cell.number, 1e6)))
+    return Value("number" if own.kind == "number" else "truth" if own.kind == "boolean" else "date", cell.number)
+
+
+def _added(column: AddedColumn, known: Mapping[str, Value]) -> tuple[Value, Cell]:
+    """The value for later expressions, and the cell for the model."""
+    try:
+        value = _value(sqlglot.parse_one(column.expression), known)
+    except (_UnknownError, sqlglot.errors.SqlglotError, RecursionError) as error:
+        part = str(error) if isinstance(error, _UnknownError) else column.expression
+        reason = refusal("export.expression", column=column.name, part=part)
+        return Value("number", reason), refused_cell(reason)
+    if value.kind == "duration":
+        value = Value("number", op.divide(value.number, _MICROSECONDS))
+    return value._replace(beyond=_NOTHING), value.cell or number_cell(value.number, is_boolean=value.kind == "truth")
+
+
+def _value(tree: Any, known: Mapping[str, Value]) -> Value:
+    def of(part: Any) -> Value:
+        return Value("null", _NOTHING) if part is None else _value(part, known)
+
+    match tree:
+        case exp.Paren():
+            return of(tree.this)
+        case exp.Column():
+            if tree.name not in known:
+                raise _UnknownError(tree.sql())
+            return known[tree.name]
+        case exp.Null():
+            return of(None)
+        case exp.Boolean():
+            return Value("truth", op.node_of(tree.this))
+        case exp.Literal() if tree.is_string:
+            cell = coded_cell(op.node_of(0), (tree.name,))
+            return Value("text", _NOTHING, cell=cell, position=lambda texts: _position(tree.name, texts))
+        case exp.Literal():
+            return Value("number", op.node_of(float(tree.name)))
+        case exp.Case():
+            result = of(tree.args.get("default"))
+            for branch in reversed(tree.args["ifs"]):
+                test = _compared(exp.EQ, of(tree.this), of(branch.this), tree) if tree.this else of(branch.this)
+                result = _chosen(test.holds, of(branch.args["true"]), result, tree)
+            return result
+        case exp.If():
+            return _chosen(of(tree.this).holds, of(tree.args["true"]), of(tree.args.get("false")), tree)
+        case exp.Coalesce():
+            return reduce(lambda one, other: _chosen(one.is_null, other, one, tree), map(of, tree.iter_expressions()))
+        case exp.Nullif():
+            first = of(tree.this)
+            return _chosen(_compared(exp.EQ, first, of(tree.expression), tree).holds, of(None), first, tree)
+        case exp.Least() | exp.Greatest():
+            return reduce(lambda one, other: _extreme(one, other, tree), map(of, tree.iter_expressions()))
+        case exp.And() | exp.Or():
+            return _joined(isinstance(tree, exp.And), of(tree.this), of(tree.expression))
+        case exp.Not() if (inner := of(tree.this)).kind == "truth":
+            return Value("truth", op.subtract(1, inner.number))
+        case exp.Is():
+            own, other = of(tree.this), of(tree.expression)
+            test = own.is_null if other.kind == "null" else op.apply("equal", own.number, other.number)
+            return Value("truth", op.where(test, *((0, 1) if tree.args.get("negate") else (1, 0))))
+        case exp.Between():
+            own = of(tree.this)
+            ends = (exp.GTE, "low"), (exp.LTE, "high")
+            return _joined(True, *(_compared(kind, own, of(tree.args[end]), tree) for kind, end in ends))
+        case exp.In() if tree.expressions:
+            own, listed = of(tree.this), tree.expressions
+            if own.cell and all(each.is_string for each in listed):
+                return _is_among(own, tuple(dict.fromkeys(each.name for each in listed)))
+            tests = [_compared(exp.EQ, own, of(each), tree) for each in listed]
+            return reduce(lambda one, other: _joined(False, one, other), tests)
+        case exp.EQ() | exp.NEQ() | exp.GT() | exp.GTE() | exp.LT() | exp.LTE():
+            return _compared(type(tree), of(tree.this), of(tree.expression), tree)
+        case exp.Cast():
+            return _cast(of(tree.this), tree)
+    if type(tree) in _DATE_PARTS and (own := of(tree.this)).kind == "date":
+        part = dates.date_part(_DATE_PARTS[type(tree)], own.number)
+        return Value("number", op.modulo(part, 7) if isinstance(tree, exp.DayOfWeek) else part)
+    if type(tree) not in _ARITHMETIC:
+        raise _UnknownError(tree.sql())
+    return _calculated(tree, list(map(of, tree.iter_expressions())))
+
+
+def _position(text: str, texts: tuple[str, ...]) -> Node:
+    return op.node_of(texts.index(text)) if text in texts else _NOTHING
+
+
+def _truth(is_null: Node, condition: Node) -> Value:
+    return Value("truth", op.where(is_null, math.nan, op.where(condition, 1, 0)), condition=condition)
+
+
+def _is_among(text: Value, texts: tuple[str, ...]) -> Value:
+    return _truth(text.is_null, op.apply("at_least", text.position(texts), 0))
+
+
+def _as_date(value: Value, tree: Any) -> Value:
+    if value.kind in ("date", "null"):
+        return value
+    try:
+        since = dt.datetime.fromisoformat(_literal(value, tree) or "") - dt.datetime(1970, 1, 1)
+    except (ValueError, TypeError):
+        raise _UnknownError(tree.sql()) from None
+    return Value("date", op.node_of(since / dt.timedelta(days=1)))
+
+
+def _literal(value: Value, tree: Any) -> str | None:
+    """The text that the value always is, if any."""
+    texts = tuple(dict.fromkeys(own.name for own in tree.find_all(exp.Literal) if own.is_string))
+    at = value.position(texts)
+    return texts[int(at.value)] if isinstance(at, Constant) and not at.has_gaps else None
+
+
+def _compared(kind: type, first: Value, second: Value, tree: Any) -> Value:
+    if "date" in (first.kind, second.kind):
+        first, second = _as_date(first, tree), _as_date(second, tree)
+    if first.cell or second.cell:
+        text, other = (second, first) if _literal(second, tree) is None else (first, second)
+        if kind not in (exp.EQ, exp.NEQ) or (literal := _literal(other, tree)) is None:
+            raise _UnknownError(tree.sql())
+        equal = _is_among(text, (literal,))
+    else:
+        left, right = (second.rank, first.rank) if kind in (exp.LT, exp.LTE) else (first.rank, second.rank)
+        operator: Any = "greater" if kind in (exp.GT, exp.LT) else "at_least" if kind in (exp.GTE, exp.LTE) else "equal"
+        equal = _truth(op.either(op.missing(left), op.missing(right)), op.apply(operator, left, right))
+    return Value("truth", op.subtract(1, equal.number)) if kind is exp.NEQ else equal
+
+
+def _joined(is_and: bool, first: Value, second: Value) -> Value:
+    """Three-valued logic: one false operand decides an AND, and one true an OR."""
+    decides = op.either(*(op.apply("equal", own.number, not is_and) for own in (first, second)))
+    others = op.where(op.either(first.is_null, second.is_null), math.nan, is_and)
+    condition = (op.both if is_and else op.either)(first.holds, second.holds)
+    return Value("truth", op.where(decides, not is_and, others), condition=condition)
+
+
+def _chosen(condition: Node, then: Value, otherwise: Value, tree: Any) -> Value:
+    kinds = {then.kind, otherwise.kind} - {"null"}
+    if len(kinds) > 1 and kinds != {"number", "truth"}:
+        raise _UnknownError(tree.sql())
+    if kinds != {"text"}:
+        number, beyond = (op.where(condition, own, other) for own, other in zip(then[1:3], otherwise[1:3], strict=True))
+        return Value(min(kinds, default="null"), number, beyond)
+    cell = chosen_cell(condition, *(own.cell or number_cell(_NOTHING) for own in (then, otherwise)))
+    return Value(
+        "text",
+        _NOTHING,
+        cell=cell,
+        position=lambda texts: op.where(condition, then.position(texts), otherwise.position(texts)),
+    )
+
+
+def _extreme(first: Value, second: Value, tree: Any) -> Value:
+    """NULL and an undefined number give way to any other."""
+    wins = _compared(exp.LT if isinstance(tree, exp.Least) else exp.GT, second, first, tree).holds
+    lacks = [op.either(own.is_null, op.apply("equal", own.beyond, _UNDEFINED)) for own in (first, second)]
+    return _chosen(lacks[0], second, _chosen(lacks[1], first, _chosen(wins, second, first, tree), tree), tree)
+
+
+def _cast(value: Value, tree: Any) -> Value:
+    if tree.to.is_type("date"):
+        return Value("date", op.apply("floor", _as_date(value, tree).number))
+    if value.kind == "text" and tree.to.is_type("varchar"):
+        return value
+    if value.kind == "text" or not tree.to.is_type("double", "bigint") or value.kind in ("date", "duration"):
+        raise _UnknownError(tree.sql())
+    return value._replace(kind="number") if tree.to.is_type("double") else Value("number", _truncated(value.number))
+
+
+def _truncated(number: Node) -> Node:
+    return op.where(op.apply("greater", 0, number), _ceiling(number), op.apply("floor", number))
+
+
+def _ceiling(number: Node) -> Node:
+    return op.multiply(-1, op.apply("floor", op.multiply(-1, number)))
+
+
+def _sign(number: Node, negative: float = -1, zero: float = 0, positive: float = 1) -> Node:
+    others = op.where(op.apply("greater", 0, number), negative, op.where(op.missing(number), math.nan, zero))
+    return op.where(op.apply("greater", number, 0), positive, others)
+
+
+def _log(number: Node) -> Node:
+    return op.apply("log", op.where(op.apply("greater", number, 0), number, math.nan))
+
+
+def _rounded(number: Node, decimals: op.Operand = 0) -> Node:
+    scale = op.apply("power", 10, decimals)
+    return op.divide(op.apply("round", op.multiply(number, scale)), scale)
+
+
+def _power(base: Node, exponent: Node) -> Node:
+    is_whole = op.apply("equal", op.apply("floor", exponent), exponent)
+    has_sense = op.either(op.apply("greater", base, 0), op.both(is_whole, op.apply("greater", 0, base)))
+    has_sense = op.either(has_sense, op.both(op.apply("equal", base, 0), op.apply("at_least", exponent, 0)))
+    power = op.apply("power", op.where(has_sense, base, math.nan), exponent)
+    return op.where(op.either(op.missing(base), op.missing(exponent)), math.nan, power)  # NaN to the power 0 is 1
+
+
+_DATE_PARTS: dict[type, Any] = {
+    exp.Year: "year",
+    exp.Quarter: "quarter",
+    exp.Month: "month",
+    exp.Day: "day",
+    exp.DayOfWeek: "weekday",
+    exp.Hour: "hour",
+}
+_ARITHMETIC: dict[type, tuple[Callable[..., Node], Callable[..., Any]]] = {
+    exp.Add: (op.add, np.add),
+    exp.Sub: (op.subtract, np.subtract),
+    exp.Mul: (op.multiply, np.multiply),
+    exp.Div: (op.ratio, np.divide),
+    exp.Mod: (lambda one, other: op.subtract(one, op.multiply(_truncated(op.ratio(one, other)), other)), np.fmod),
+    exp.Neg: (lambda own: op.multiply(-1, own), np.negative),
+    exp.Abs: (lambda own: op.apply("abs", own), np.abs),
+    exp.Sign: (_sign, np.sign),
+    exp.Floor: (lambda own: op.apply("floor", own), np.floor),
+    exp.Ceil: (_ceiling, np.ceil),
+    exp.Round: (_rounded, lambda own, *_: own),
+    exp.Sqrt: (lambda own: op.apply("sqrt", op.where(op.apply("greater", 0, own), math.nan, own)), np.sqrt),
+    exp.Exp: (op.exp, np.exp),
+    exp.Ln: (_log, np.log),
+    exp.Log: (lambda base, own: op.divide(_log(own), _log(base)), lambda _, own: np.log(own)),
+    exp.Pow: (_power, np.power),
+}
+"""Each operation on finite numbers, and NumPy's, which tells what it does with the others."""
+
+
+def _calculated(tree: Any, operands: Sequence[Value]) -> Value:
+    finite, in_numpy = _ARITHMETIC[type(tree)]
+    kinds = {own.kind for own in operands} - {"number", "truth", "null"}
+    if isinstance(tree, exp.Sub) and operands[0].kind == operands[1].kind == "date":
+        return Value(
+            "duration", op.subtract(*(op.apply("round", op.multiply(own.number, _MICROSECONDS)) for own in operands))
+        )
+    if kinds == {"duration"} and isinstance(tree, exp.Add | exp.Sub | exp.Mul | exp.Div | exp.Abs | exp.Neg):
+        number = finite(*(own.number for own in operands))
+        is_ratio = isinstance(tree, exp.Div) and operands[1].kind == "duration"
+        return Value("number", number) if is_ratio else Value("duration", _truncated(number))
+    if kinds:
+        raise _UnknownError(tree.sql())
+    key = reduce(lambda one, other: op.add(op.multiply(len(_CLASSES), one), other), map(_class_of, operands))
+    beyond, finite_anyway = dict[float, float](), dict[float, float]()
+    for classes in itertools.product(*map(_possible_classes, operands)):
+        numbers = [
+            own.number.value if isinstance(own.number, Constant) and own.beyond is _NOTHING else _CLASSES[at]
+            for own, at in zip(operands, classes, strict=True)
+        ]
+        with np.errstate(all="ignore"):
+            result, place = float(in_numpy(*numbers)), reduce(lambda one, other: len(_CLASSES) * one + other, classes)
+        if not math.isfinite(result):
+            beyond[place] = _UNDEFINED if math.isnan(result) else _CLASSES.index(result)
+        elif not all(map(math.isfinite, numbers)):
+            finite_anyway[place] = result
+    number = op.fill(finite(*(own.number for own in operands)), op.lookup(key, finite_anyway))
+    return Value("number", number, op.lookup(key, beyond) if beyond else _NOTHING)
+
+
+def _class_of(value: Value) -> Node:
+    return op.fill(_sign(value.number, _NEGATIVE, _ZERO, _POSITIVE), value.beyond)
+
+
+def _possible_classes(value: Value) -> Sequence[int]:
+    if isinstance(own := _class_of(value), Constant):
+        return [] if own.has_gaps else [int(own.value)]
+    return (_NEGATIVE, _ZERO, _POSITIVE) if isinstance(value.beyond, Constant) else range(len(_CLASSES))

@@ -1,0 +1,1 @@
+"""The Python back end: one file that needs only the standard library."""

@@ -1,0 +1,1 @@
+"""The SQL back end: one `SELECT`, in a dialect."""

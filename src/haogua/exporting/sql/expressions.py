@@ -1,0 +1,319 @@
+"""Each node as an SQL expression. One that is used often, or nested deeply, becomes a column of a step."""
+
+import math
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+from haogua.errors import InputError
+from haogua.exporting.form import (
+    Apply,
+    Bin,
+    Constant,
+    Input,
+    Item,
+    Label,
+    Lookup,
+    Match,
+    Node,
+    Output,
+    Program,
+    TreeSum,
+)
+from haogua.exporting.spellings import keys_of, spellings_of
+from haogua.exporting.sql.dialects import Dialect, is_plain_integer
+from haogua.exporting.sql.trees import tree_terms
+from haogua.tables.levels import spells_number
+
+# Functions take at most 127 arguments in SQLite, and every database limits how deep a chain of + may be.
+_TERMS_PER_GROUP = 100
+_MAX_DEPTH = 6
+_MAX_REPEATED_TEXT = 250
+_CONDITION, _SUM, _PRODUCT, _ATOM = range(4)
+_INFIX = {"add": ("+", _SUM), "subtract": ("-", _SUM), "multiply": ("*", _PRODUCT), "divide": ("/", _PRODUCT)}
+_COMPARISONS = {"greater": ">", "at_least": ">=", "equal": "="}
+_FUNCTIONS = {
+    "max": "GREATEST",
+    "min": "LEAST",
+    "fill": "COALESCE",
+    "blank": "NULLIF",
+    "log": "LN",
+    "square": "POWER({}, 2)",
+}
+
+
+class Sql(NamedTuple):
+    text: str
+    step: int = 0
+    """The last step whose columns it reads."""
+    depth: int = 0
+    binding: int = _ATOM
+    may_be_integer: bool = False
+    """If so, dividing would drop digits, and multiplying could overflow."""
+
+    def within(self, binding: int) -> str:
+        return self.text if self.binding >= binding else f"({self.text})"
+
+
+def _of(text: str, parts: Sequence[Sql], binding: int = _ATOM, *, may_be_integer: bool = False) -> Sql:
+    return Sql(text, max(own.step for own in parts), 1 + max(own.depth for own in parts), binding, may_be_integer)
+
+
+class Expressions:
+    def __init__(self, program: Program, dialect: Dialect, prefix: str) -> None:
+        self.dialect, self._prefix = dialect, prefix
+        self.steps: list[dict[str, str]] = []
+        """The expression of each column that each step adds."""
+        self.helpers: list[str] = []
+        self._sql: dict[Node, Sql] = {}
+        self._sums: dict[Node, list[Sql]] = {}
+        nodes, self._part_names = program.nodes(), {part.node: part.name for part in program.parts}
+        self._users = Counter(operand for node in nodes for operand in node.operands)
+        self._users.update(output.node for output in program.outputs)
+        self._labelled = {output.node for output in program.outputs if output.labels}
+        self._repeats = Counter[Node]()
+        for node in nodes:
+            is_chosen = isinstance(node, Apply) and node.operator == "argmax"
+            extra = (
+                len(node.edges)
+                if isinstance(node, Bin)
+                else _MAX_REPEATED_TEXT
+                if isinstance(node, TreeSum)
+                else int(is_chosen)
+            )
+            self._repeats.update(dict.fromkeys(node.operands, extra))
+        self._tables = {node.operands[0] for node in nodes if isinstance(node, Lookup)}
+        for node in nodes:
+            if isinstance(node, TreeSum):
+                self._sums[node] = self._tree_sums(node)
+            elif not self._is_merged(node):
+                self._sql[node] = self._placed(node, self._expression(node))
+        for part in program.parts:  # two columns may have the same points for every row
+            if self._part_names[part.node] != part.name:
+                self._column(self._sql[part.node], dialect.identifier(part.name))
+
+    def output(self, output: Output) -> str:
+        if not output.labels:
+            own = self._sql[output.node]
+            return self.dialect.as_double(own.text) if own.may_be_integer and not output.is_whole else own.text
+        labels, node = list(map(self._label, output.labels)), output.node
+        if isinstance(node, Constant):
+            return labels[int(node.value)]
+        if isinstance(node, Apply) and node.operator == "argmax":
+            return self._argmax([self._sql[own] for own in node.operands], labels).text
+        if (
+            isinstance(node, Apply)
+            and all(isinstance(own, Constant) for own in node.operands[1:])
+            and node.operator == "where"
+        ):
+            yes, no = (labels[int(own.value)] for own in node.operands[1:] if isinstance(own, Constant))
+            return f"CASE WHEN {self._sql[node.operands[0]].text} THEN {yes} ELSE {no} END"
+        return (
+            f"CASE {self._sql[node].text} {' '.join(f'WHEN {code} THEN {own}' for code, own in enumerate(labels))} END"
+        )
+
+    def _label(self, label: Label) -> str:
+        if isinstance(label, str):
+            return self.dialect.string(label)
+        return self.dialect.double(label) if isinstance(label, float) else str(label).upper()
+
+    def _is_merged(self, node: Node) -> bool:
+        """Whether it is written as a part of the one table that reads it: `WHEN 'rent' THEN 35`, with no code between."""
+        return isinstance(node, Match | Bin) and self._users[node] == 1 and node in self._tables
+
+    def _placed(self, node: Node, sql: Sql) -> Sql:
+        if node in self._part_names:
+            return self._column(sql, self.dialect.identifier(self._part_names[node]))
+        copies = self._users[node] - 1 + self._repeats[node]
+        if isinstance(node, Constant) or not sql.depth or (isinstance(node, Input) and node.kind == "text"):
+            return sql
+        # What reads the table or calls a function is worth computing once, and plain arithmetic only if it is long.
+        is_costly = copies and not isinstance(node, Input | Lookup) and ("(" in sql.text or "CASE" in sql.text)
+        return (
+            self._column(sql)
+            if is_costly or sql.depth >= _MAX_DEPTH or copies * len(sql.text) > _MAX_REPEATED_TEXT
+            else sql
+        )
+
+    def _column(self, sql: Sql, name: str | None = None) -> Sql:
+        if name is None:
+            self.helpers.append(name := f"{self._prefix}{len(self.helpers) + 1}")
+        if sql.step == len(self.steps):
+            self.steps.append({})
+        self.steps[sql.step][name] = sql.text
+        return Sql(name, sql.step + 1, 0, _ATOM, sql.may_be_integer)
+
+    def _constant(self, value: float) -> Sql:
+        return Sql(
+            self.dialect.number(value), binding=_ATOM if value >= 0 else _SUM, may_be_integer=is_plain_integer(value)
+        )
+
+    def _expression(self, node: Node) -> Sql:
+        match node:
+            case Constant():
+                return self._constant(node.value)
+            case Input():
+                # SQLite takes a quoted name that the table lacks for a string, unless it is qualified.
+                name = ("t." if self.dialect.name == "sqlite" else "") + self.dialect.identifier(node.name)
+                template = self.dialect.inputs[node.kind]
+                return Sql(template.format(name), 0, 2, _PRODUCT if " / " in template else _ATOM)
+            case Item():
+                return self._sums[node.operands[0]][node.index]
+            case Match():
+                return self._matched(node, range(len(node.levels)), math.nan)
+            case Bin():
+                return self._binned(node, range(len(node.edges) + 1), math.nan)
+            case Lookup():
+                return self._looked_up(node)
+        assert isinstance(node, Apply)
+        return self._applied(node)
+
+    def _applied(self, node: Apply) -> Sql:
+        operator, parts = node.operator, [self._sql[own] for own in node.operands]
+        if operator in _INFIX:
+            if operator in ("multiply", "divide") and all(own.may_be_integer for own in parts):
+                at = int(isinstance(node.operands[1], Constant))
+                parts[at] = self._as_double(node.operands[at])
+            return self._chain(parts, *_INFIX[operator])
+        if operator in _COMPARISONS:
+            pairs = zip(node.operands, parts, strict=True)
+            sides = [
+                self.dialect.bound(own.value) if isinstance(own, Constant) else sql.within(_SUM) for own, sql in pairs
+            ]
+            return _of(f" {_COMPARISONS[operator]} ".join(sides), parts, _CONDITION)
+        if operator in ("and", "or"):
+            return _of(f" {operator.upper()} ".join(own.within(_SUM) for own in parts), parts, _CONDITION)
+        if operator == "missing":
+            return _of(f"{parts[0].within(_SUM)} IS NULL", parts, _CONDITION)
+        if operator == "where":
+            (condition, yes, no), is_integer = parts, any(own.may_be_integer for own in parts[1:])
+            is_chain = isinstance(node.operands[2], Lookup) and no.text.startswith("CASE\n")
+            rest = no.text.removeprefix("CASE") if is_chain else f" ELSE {no.text} END"
+            opening = "CASE\n  " if is_chain else "CASE "
+            return _of(f"{opening}WHEN {condition.text} THEN {yes.text}{rest}", parts, may_be_integer=is_integer)
+        if operator == "argmax":
+            return self._argmax(parts, list(map(str, range(len(parts)))))
+        return self._call(operator, parts)
+
+    def _as_double(self, node: Node) -> Sql:
+        sql = self._sql[node]
+        if isinstance(node, Constant):
+            return sql._replace(text=self.dialect.double(node.value), may_be_integer=False)
+        return _of(self.dialect.as_double(sql.text), [sql])
+
+    def _chain(self, parts: Sequence[Sql], sign: str, binding: int) -> Sql:
+        if len(parts) > _TERMS_PER_GROUP:
+            return self._chain([self._chain(own, sign, binding) for own in _groups(parts)], sign, binding)
+        texts = [parts[0].within(binding), *(own.within(binding + 1) for own in parts[1:])]
+        joint = f"\n  {sign} " if len(parts) > 2 and sum(map(len, texts)) > 100 else f" {sign} "
+        return _of(joint.join(texts), parts, binding, may_be_integer=all(own.may_be_integer for own in parts))
+
+    def _call(self, operator: str, parts: Sequence[Sql]) -> Sql:
+        if len(parts) > _TERMS_PER_GROUP:
+            return self._call(operator, [self._call(operator, own) if own[1:] else own[0] for own in _groups(parts)])
+        name = self.dialect.functions.get(operator) or _FUNCTIONS.get(operator, operator.upper())
+        arguments = ", ".join(own.text for own in parts)
+        is_integer = operator in ("floor", "round") or any(own.may_be_integer for own in parts)
+        return _of(name.format(arguments) if "{}" in name else f"{name}({arguments})", parts, may_be_integer=is_integer)
+
+    def _argmax(self, parts: Sequence[Sql], results: Sequence[str]) -> Sql:
+        top = self._call("max", parts)
+        whens = " ".join(f"WHEN {own.text} THEN {result}" for own, result in zip(parts[:-1], results, strict=False))
+        return _of(f"CASE {top.text} {whens} ELSE {results[-1]} END", [top], may_be_integer=True)
+
+    def _case(self, subject: Sql | None, whens: Iterable[tuple[str, float]], otherwise: float, reads: Sql) -> Sql:
+        """A CASE with a line for each WHEN, which is how a table of points reads best."""
+        pairs, number = list(whens), self.dialect.number
+        if not pairs:
+            return self._constant(otherwise)
+        lines = [f"WHEN {when} THEN {number(float(value))}" for when, value in pairs]
+        lines += [] if math.isnan(otherwise) else [f"ELSE {number(float(otherwise))}"]
+        text = "\n  ".join([f"CASE {subject.text}" if subject else "CASE", *lines]) + "\nEND"
+        return _of(text, [reads], may_be_integer=any(map(is_plain_integer, [otherwise, *(own for _, own in pairs)])))
+
+    def _looked_up(self, node: Lookup) -> Sql:
+        key, table = node.operands[0], dict(zip(node.keys, node.values, strict=True))
+        if isinstance(key, Match) and self._is_merged(key):
+            return self._matched(key, [table.get(code, node.other) for code in range(len(key.levels))], node.gap)
+        if isinstance(key, Bin) and self._is_merged(key):
+            return self._binned(key, [table.get(code, node.other) for code in range(len(key.edges) + 1)], node.gap)
+        subject, whens = self._sql[key], [(self.dialect.bound(own), value) for own, value in table.items()]
+        found = self._case(subject, whens, node.other, subject)
+        if repr(node.gap) == repr(node.other):
+            return found
+        gap = self._constant(node.gap)
+        text = f"CASE WHEN {subject.within(_SUM)} IS NULL THEN {gap.text} ELSE {found.text} END"
+        return _of(text, [subject, found], may_be_integer=found.may_be_integer or gap.may_be_integer)
+
+    def _binned(self, node: Bin, values: Sequence[float], gap: float) -> Sql:
+        number = self._sql[node.operands[0]]
+        text = number.within(_SUM)
+        whens = [(f"{text} < {self.dialect.bound(edge)}", own) for edge, own in zip(node.edges, values, strict=False)]
+        if not node.has_gaps:
+            return self._case(None, whens, values[-1], number)
+        return self._case(None, [*whens, (f"{text} >= {self.dialect.bound(node.edges[-1])}", values[-1])], gap, number)
+
+    def _matched(self, node: Match, values: Sequence[float], unmatched: float) -> Sql:
+        text, keys, dialect = self._sql[node.operands[0]], keys_of(node), self.dialect
+        key = _of(dialect.trim.format(f"COALESCE({text.text}, '')" if node.rule == "gaps" else text.text), [text])
+        spellings = spellings_of(node, keys)
+        # A number column that is read as text gives 2.0 or 2.00 for the level 2.
+        is_whole = [own for own in spellings if own.lstrip("-").isdecimal() and spells_number(own)]
+        spellings = {own + zeros: spellings[own] for own in is_whole for zeros in ("", ".0", ".00")} | spellings
+        exact = dict(keys.exact)
+        if keys.ignore_case:
+            letters = sorted(
+                {
+                    letter
+                    for own in spellings
+                    for letter in own
+                    if not letter.isascii() and letter.upper() != letter.lower()
+                }
+            )
+            # Databases disagree on the lower case of letters such as İ and Σ, so those are first matched as they are.
+            exact |= {own: code for code, own in enumerate(node.levels) if not set(letters).isdisjoint(own)}
+            spellings = {own.lower(): code for own, code in spellings.items()}
+            if any(own.upper() != own for own in spellings):
+                key = self._lowered(key, letters)
+
+        def case(subject: Sql, codes: dict[str, int], otherwise: float) -> Sql:
+            subject = (
+                subject._replace(text=dialect.as_bytes.format(subject.text))
+                if subject is text or dialect.name != "sqlite"
+                else subject
+            )
+            return self._case(
+                subject, [(dialect.string(own), values[code]) for own, code in codes.items()], otherwise, subject
+            )
+
+        loose = case(key, spellings, unmatched)
+        if not exact:
+            return loose
+        first = case(text, exact, math.nan)
+        return _of(f"{first.text.removesuffix('END')}  ELSE {loose.text}\nEND", [first, loose], may_be_integer=True)
+
+    def _lowered(self, text: Sql, letters: Sequence[str]) -> Sql:
+        capitals = {own.upper() for own in letters if len(own.upper()) == 1 and not self.dialect.lowers_any_letter}
+        for capital in sorted(capitals):
+            text = self._column(text) if text.depth >= 2 * _MAX_DEPTH else text
+            text = _of(
+                f"REPLACE({text.text}, {self.dialect.string(capital)}, {self.dialect.string(capital.lower())})", [text]
+            )
+        text = self._column(text) if text.depth > _MAX_DEPTH else text
+        return _of(f"LOWER({text.text})", [text])
+
+    def _tree_sums(self, block: TreeSum) -> list[Sql]:
+        columns = [self._sql[own] for own in block.operands]
+        step, sums = max(own.step for own in columns), []
+        for terms in tree_terms(block, [own.within(_SUM) for own in columns], self.dialect):
+            if (depth := max(term.depth for term in terms)) > self.dialect.max_case_depth:
+                raise InputError(
+                    "export.too_deep", depth=depth, most=self.dialect.max_case_depth, database=self.dialect.title
+                )
+            parts = [Sql(term.text, step, _MAX_DEPTH, may_be_integer=True) for term in terms]
+            sums.append(self._chain(parts, "+", _SUM))
+        return sums
+
+
+def _groups(parts: Sequence[Sql]) -> list[Sequence[Sql]]:
+    return [parts[start : start + _TERMS_PER_GROUP] for start in range(0, len(parts), _TERMS_PER_GROUP)]
