@@ -30,8 +30,18 @@ EXPRESSIONS = [
     *("LEAST(x / y, 5)", "GREATEST(x / y, LN(x), 0)", "COALESCE(x / y, 0)", "COALESCE(x / NULLIF(y, 0), 0)"),
     *("x / y > 1", "1 / (x / y)", "x / y * 2 + 1 <= 3", "(x / y) IS NULL", "x BETWEEN 0 AND y", "x NOT IN (0, 2.5)"),
     *("x > 0 AND b", "NOT (x <> y OR b)", "b IS NOT TRUE", "CAST(b AS BIGINT) + 1", "IF(x > y, x, NULL)"),
-    *("s = 'a'", "s IN ('A', 'b')", "s IS NOT NULL", "CASE s WHEN 'a' THEN 1 WHEN 'b' THEN y END", "COALESCE(s, 'low')"),
-    *("CASE WHEN x < 0 THEN 'low' WHEN x > 1 THEN 'high' END", "IF(b, 'low', s) <> 'low'", "t - CAST(d AS DATE) IS NULL"),
+    *(
+        "s = 'a'",
+        "s IN ('A', 'b')",
+        "s IS NOT NULL",
+        "CASE s WHEN 'a' THEN 1 WHEN 'b' THEN y END",
+        "COALESCE(s, 'low')",
+    ),
+    *(
+        "CASE WHEN x < 0 THEN 'low' WHEN x > 1 THEN 'high' END",
+        "IF(b, 'low', s) <> 'low'",
+        "t - CAST(d AS DATE) IS NULL",
+    ),
     *("d - DATE '2024-01-01'", "(d - DATE '2024-01-01') / 365.25", "d > '2024-03-01'", "CAST(t AS DATE) - d"),
     *("YEAR(d) * 100 + MONTH(d)", "QUARTER(d) + DAY(d) / 100", "DAYOFWEEK(d)", "HOUR(t)", "e0 * 2"),
 ]
@@ -40,7 +50,9 @@ EXPRESSIONS = [
 def lowered(expressions):
     frame, added, _ = add_columns(FRAME, [f"e{at}={own}" for at, own in enumerate(expressions)])
     inputs = tuple(Input(name, kind, has_gaps=True) for name, kind in KINDS.items())
-    cells = added_cells(added, inputs, {own.name: (text_cell if own.kind == "text" else number_cell)(own) for own in inputs})
+    cells = added_cells(
+        added, inputs, {own.name: (text_cell if own.kind == "text" else number_cell)(own) for own in inputs}
+    )
     nodes = {name: own.code_in(LEVELS) if frame[name].dtype == pl.String else own.number for name, own in cells.items()}
     return frame, Program(inputs, tuple(Output(name, op.fill(node, -77)) for name, node in nodes.items())).simplified()
 

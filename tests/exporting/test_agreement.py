@@ -2,6 +2,7 @@
 
 import datetime as dt
 from functools import cache
+from typing import get_args
 
 import numpy as np
 import polars as pl
@@ -12,8 +13,10 @@ from sklearn.pipeline import make_pipeline
 import haogua as hg
 from cases import mixed_table
 from cases.exports import assert_agrees, is_sql
+from haogua.algorithms.preprocessing.features import DatePart
 from haogua.errors import quietly
 
+DATE_PARTS = get_args(DatePart)
 TABLE, SCORE = mixed_table(150)
 RANDOM = np.random.default_rng(0)
 TABLE = TABLE.with_columns(
@@ -62,7 +65,7 @@ MODELS = {
     **{f"scale by {how}": after(hg.Scaler(how)) for how in ("minmax", "robust", "log", "sigmoid", "quantile")},
     **{how: after(hg.OutlierSmoother(action=how, threshold=0.3)) for how in ("clip", "blank", "bin_means")},
     "bins": after(hg.Discretizer(hierarchy={"色泽": {"深": ["乌黑", "青绿"]}}), hg.Imputer("mode")),
-    "built": after(hg.FeatureBuilder(ratios=[("工龄", "grade")], products=[("年龄", "owns")], date_parts="all")),
+    "built": after(hg.FeatureBuilder(ratios=[("工龄", "grade")], products=[("年龄", "owns")], date_parts=DATE_PARTS)),
 }
 NOT_IN_SQL = {
     **{metric: hg.KNeighborsClassifier(4, metric=metric) for metric in ("gower", "cosine", "correlation")},
@@ -136,8 +139,12 @@ def dated(style):
         month=pl.Series([201_801 + own // 12 * 100 + own % 12 for own in RANDOM.integers(40, size=300).tolist()]),
         day=pl.Series([dt.date(2023, 12, 1) + dt.timedelta(own) for own in RANDOM.integers(800, size=300).tolist()]),
     )
-    models = {"calendar": hg.DecisionTreeRegressor(), "indicators": hg.Ridge(scale=True), "circles": hg.KMeans(5, scale=True, random_state=0)}
-    model = make_pipeline(hg.Imputer(), hg.FeatureBuilder(date_parts="all"), hg.DecisionTreeRegressor())
+    models = {
+        "calendar": hg.DecisionTreeRegressor(),
+        "indicators": hg.Ridge(scale=True),
+        "circles": hg.KMeans(5, scale=True, random_state=0),
+    }
+    model = make_pipeline(hg.Imputer(), hg.FeatureBuilder(date_parts=DATE_PARTS), hg.DecisionTreeRegressor())
     return models.get(style, model).fit(X, RANDOM.normal(size=300)), X
 
 
@@ -149,7 +156,10 @@ def test_dates_times_and_periods(style, engine):
 
 
 LEVELS = {
-    "cases": (["Red", "green", "ÉCOLE", "Москва", "İzmir", "ΟΔΟΣ", "Straße"], ["rED ", "\tGREEN", "école", "мОСКВА", "ecole", "STRASSE"]),
+    "cases": (
+        ["Red", "green", "ÉCOLE", "Москва", "İzmir", "ΟΔΟΣ", "Straße"],
+        ["rED ", "\tGREEN", "école", "мОСКВА", "ecole", "STRASSE"],
+    ),
     "told apart by case": (["a", "A", "b"], [" a", "A ", "B", "\u00a0b\u3000"]),
     "told apart by spaces": (["a", "a ", "b"], [" a", "a  ", " B"]),
     "widths": (["本科（全日制）", "硕士(在职)", "２号"], ["本科(全日制)", " 硕士（在职）", "2号", "本科（全日制） "]),

@@ -51,7 +51,5 @@ def export(
     else:
         console.show_lines(verdict)
     fields = {"dialect": destination.dialect, "table": destination.table} if destination.format == "sql" else {}
-    wrote = Phrase(
-        "export.wrote_query" if fields else "export.wrote", path=output, size=len(result.content) / 1000, **fields
-    )
+    wrote = Phrase("export.wrote_query" if fields else "export.wrote", path=output, size=result.kilobytes, **fields)
     console.tell(wrote)

@@ -1,5 +1,6 @@
 """Choosing the back end, and writing a model with it."""
 
+import math
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -33,6 +34,10 @@ class Exported(NamedTuple):
     program: Program
     content: bytes
     notes: list[Phrase]
+
+    @property
+    def kilobytes(self) -> int:
+        return math.ceil(len(self.content) / 1000)
 
 
 def destination_of(

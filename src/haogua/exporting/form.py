@@ -163,11 +163,17 @@ class Program(NamedTuple):
     notes: tuple[Phrase, ...] = ()
     """What the top of the file says."""
     parts: tuple[Output, ...] = ()
-    """Further outputs that the others are made from and that a reader wants to see, such as a scorecard's points."""
+    """What the outputs are made from and a query should show too: a scorecard's points."""
+    named: tuple[Output, ...] = ()
+    """The numbers that the parts look up, which a query for people to read calls by these names."""
 
     def nodes(self) -> list[Node]:
         """The nodes that the outputs depend on, each after its operands."""
-        return in_order(output.node for output in (*self.parts, *self.outputs))
+        return in_order(output.node for output in (*self.named, *self.parts, *self.outputs))
+
+    def used_inputs(self) -> list[Input]:
+        used = set(self.nodes())
+        return [own for own in self.inputs if own in used]
 
     def rewritten(self, rewrite: Callable[[Node], Node]) -> "Program":
         """The program with each node replaced, after its operands have been."""
@@ -175,7 +181,8 @@ class Program(NamedTuple):
         for node in self.nodes():
             operands = tuple(new[operand] for operand in node.operands)
             new[node] = rewrite(node if operands == node.operands else replace(node, operands=operands))
-        return self._replace(outputs=_pointing_to(new, self.outputs), parts=_pointing_to(new, self.parts))
+        outputs, parts, named = (_pointing_to(new, own) for own in (self.outputs, self.parts, self.named))
+        return self._replace(outputs=outputs, parts=parts, named=named)
 
     def simplified(self) -> "Program":
         """The program with equal nodes merged, as those of an ensemble's members are. Raises at any `Refusal`."""

@@ -59,7 +59,12 @@ def typed(column: pl.Series, own: Input) -> pl.Series:
         if isinstance(column.dtype, pl.Datetime) and (zone := column.dtype.time_zone):
             column = column.dt.convert_time_zone(own.time_zone or zone).dt.replace_time_zone(None)
         return column.cast(pl.Datetime("us"))
-    types = {"number": pl.Float64, "boolean": pl.Boolean, "time": pl.Time, "duration": pl.Duration("us")}
+    types: dict[str, Any] = {
+        "number": pl.Float64,
+        "boolean": pl.Boolean,
+        "time": pl.Time,
+        "duration": pl.Duration("us"),
+    }
     return column.cast(types[own.kind]).fill_nan(None) if own.kind == "number" else column.cast(types[own.kind])
 
 
@@ -72,7 +77,7 @@ def _in_python(source: bytes, columns: list[pl.Series]) -> list[Any]:
 def onnx_input(column: pl.Series) -> Any:
     if column.dtype == pl.String:
         return column.fill_null("").to_numpy()
-    per_unit = {pl.Datetime: 86_400e6, pl.Time: 1e9, pl.Duration: 1e6}.get(column.dtype.base_type(), 1)  # type: ignore[call-overload]
+    per_unit = {pl.Datetime: 86_400e6, pl.Time: 1e9, pl.Duration: 1e6}.get(column.dtype.base_type(), 1)
     return column.to_physical().cast(pl.Float64).to_numpy() / per_unit
 
 

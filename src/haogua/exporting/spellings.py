@@ -26,7 +26,7 @@ def keys_of(match: Match) -> Keys:
 
 def spellings_of(match: Match, keys: Keys) -> dict[str, int]:
     """Each level's key, its own spelling and, for one in another script, its full-width form. All are trimmed."""
-    spellings = {}
+    spellings: dict[str, int] = {}
     for level in match.levels:
         if (key := loose_key(level, keys.ignore_case)) in keys.by_key:
             wide = [] if key.isascii() else [key.translate(FULL_WIDTH)]

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from haogua.algorithms.arrays import Flags, Floats, Integers
-from haogua.algorithms.tree.model.flat import BITSET, LEAF, LISTED, ONLY_MISSING
+from haogua.algorithms.tree.model.flat import BITSET, LEAF, LISTED, ONLY_MISSING, Trees
 from haogua.exporting.form import TreeSum
 
 
@@ -24,14 +24,13 @@ class Splits(NamedTuple):
     sets: list[tuple[int, ...]]
 
 
-def splits_of(block: TreeSum) -> Splits:
-    trees, nodes = block.trees, block.trees.nodes
-    sizes = np.diff(trees.node_starts)
+def splits_of(trees: Trees, level_counts: Integers) -> Splits:
+    nodes, sizes = trees.nodes, np.diff(trees.node_starts)
     first_words = nodes["subset"] + np.repeat(trees.subset_starts[:-1], sizes)
     gaps_go_right, set_numbers = nodes["subset"] == ONLY_MISSING, np.full(len(nodes), -1)
     number_of: dict[tuple[int, ...], int] = {}
     for node in np.flatnonzero(np.isin(nodes["kind"], (BITSET, LISTED))).tolist():
-        words, n_levels = trees.subsets[first_words[node] :], block.level_counts[nodes["feature"][node]]
+        words, n_levels = trees.subsets[first_words[node] :], level_counts[nodes["feature"][node]]
         if nodes["kind"][node] == LISTED:
             codes = words[1 : 1 + words[0]].tolist()
         else:
@@ -48,4 +47,4 @@ def splits_of(block: TreeSum) -> Splits:
 
 def first_outputs(block: TreeSum) -> Integers:
     """The first of the outputs that each tree adds to. Boosting's trees take the classes in turn."""
-    return np.arange(len(block.trees)) * block.trees.values.shape[1] % len(block.start)
+    return np.asarray(np.arange(len(block.trees)) * block.trees.values.shape[1] % len(block.start))

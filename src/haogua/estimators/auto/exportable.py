@@ -19,7 +19,11 @@ class Room(NamedTuple):
 
 
 # About 1 MB of SQL, 20 MB of ONNX, and a Python file that starts in 50 ms.
-ROOM = {"sql": Room(20_000, 40_000, 0), "onnx": Room(400_000, 2_000_000, 2_000_000), "python": Room(40_000, 100_000, 100_000)}
+ROOM = {
+    "sql": Room(20_000, 40_000, 0),
+    "onnx": Room(400_000, 2_000_000, 2_000_000),
+    "python": Room(40_000, 100_000, 100_000),
+}
 
 _FOREST_TREES, _FEWEST_FOREST_LEAVES = 100, 32
 _USUAL_ROUNDS, _FEWEST_ROUNDS = 600, 200

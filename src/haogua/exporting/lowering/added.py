@@ -128,8 +128,8 @@ def _value(tree: Any, known: Mapping[str, Value]) -> Value:
             return Value("truth", op.subtract(1, inner.number))
         case exp.Is():
             own, other = of(tree.this), of(tree.expression)
-            test = own.is_null if other.kind == "null" else op.apply("equal", own.number, other.number)
-            return Value("truth", op.where(test, *((0, 1) if tree.args.get("negate") else (1, 0))))
+            holds = own.is_null if other.kind == "null" else op.apply("equal", own.number, other.number)
+            return Value("truth", op.where(holds, *((0, 1) if tree.args.get("negate") else (1, 0))))
         case exp.Between():
             own = of(tree.this)
             ends = (exp.GTE, "low"), (exp.LTE, "high")

@@ -43,7 +43,8 @@ class Answer(NamedTuple):
     """The position of the class or cluster, unless that is simply the most probable."""
     score: Node | None = None
     parts: tuple[Output, ...] = ()
-    """A scorecard's score, and the points that it is the sum of."""
+    named: tuple[Output, ...] = ()
+    """A scorecard's score, its points, and the numbers that they are for, as in `Program`."""
 
     @property
     def code(self) -> Node:

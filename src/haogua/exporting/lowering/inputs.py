@@ -42,6 +42,8 @@ def read_inputs(model: Any) -> tuple[tuple[Input, ...], Row, list[Phrase]]:
     notes = [note for own in inputs if own.name in written for note in _reading_notes(written[own.name])]
     if reading.columns and reading.format != "parquet":
         notes.insert(0, Phrase("export.typed_cells"))
+    if reading.missing:
+        notes.append(Phrase("export.missing_codes", codes=reading.missing))
     for join in shaping.joins:
         if own := [column.name for column in join.columns if column.name in names]:
             notes.append(Phrase("export.read_joined", columns=own, table=join.label))

@@ -38,7 +38,7 @@ def lower(model: Any) -> Program:
         outputs.append(Output("score", answer.score, is_whole=True))
     if getattr(last, "threshold_", None) is not None:
         notes.insert(0, Phrase("export.threshold", label=str(last.pos_label_), threshold=last.threshold_))
-    return Program(inputs, tuple(outputs), tuple(notes), answer.parts).simplified()
+    return Program(inputs, tuple(outputs), tuple(notes), answer.parts, answer.named).simplified()
 
 
 def _as_label(label: object) -> Label:

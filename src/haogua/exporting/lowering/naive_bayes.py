@@ -24,9 +24,9 @@ def naive_bayes(model: Any, row: Row) -> Answer:
         if feature in state.categories:
             codes = np.append(np.arange(state.stats.level_counts[feature]), np.nan)
             for code, factors in enumerate(log_likelihoods(state, feature, codes)):
-                for terms, own in (logs, np.where(np.isfinite(factors), factors, 0)), (zeros, factors == -np.inf):
+                for by_class, own in (logs, np.where(np.isfinite(factors), factors, 0)), (zeros, factors == -np.inf):
                     *by_level, gap = own.astype(float).tolist()
-                    terms[code].append(op.lookup(cell, dict(enumerate(by_level)), gap, gap))
+                    by_class[code].append(op.lookup(cell, dict(enumerate(by_level)), gap, gap))
         elif state.gaussians.used[feature]:
             means, deviations = (own[:, feature].tolist() for own in state.gaussians[:2])
             for terms, mean, deviation in zip(logs, means, deviations, strict=True):

@@ -11,13 +11,13 @@ from haogua.exporting.lowering.columns import Answer, Row, features_of
 def scorecard(model: Any, row: Row) -> Answer:
     card, schema = model.learned_.state, model.schema_
     features = features_of(schema, row)
-    parts = [
-        Output(f"points_{schema.features[one.feature].name}", _points(one, features[one.feature])) for one in card.kept
-    ]
+    cells = [Output(schema.features[one.feature].name, features[one.feature]) for one in card.kept]
+    parts = [Output(f"points_{own.name}", _points(one, own.node)) for one, own in zip(card.kept, cells, strict=True)]
+    numbers = [own for one, own in zip(card.kept, cells, strict=True) if not len(one.bins.level_bins)]
     score = op.add(card.constant, *(part.node for part in parts))
     offset, factor = card.scale.offset, card.scale.factor
     log_odds = op.divide(op.subtract(offset, score) if card.bad_class else op.subtract(score, offset), factor)
-    return Answer(op.probabilities([log_odds]), score=score, parts=tuple(parts))
+    return Answer(op.probabilities([log_odds]), score=score, parts=tuple(parts), named=tuple(numbers))
 
 
 def _points(one: Characteristic, cell: Node) -> Node:

@@ -1,5 +1,6 @@
 """Single trees, forests and boosting."""
 
+import sys
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
@@ -7,11 +8,12 @@ from typing import Any
 import numpy as np
 
 from haogua.algorithms.arrays import Floats
-from haogua.algorithms.tree.model.flat import BRANCHES, LEAF, Trees
+from haogua.algorithms.tree.model.flat import BRANCHES, LEAF, LISTED, Trees
 from haogua.errors import InputError
 from haogua.exporting import operations as op
 from haogua.exporting.form import Node, TreeSum
 from haogua.exporting.lowering.columns import Answer, Row, features_of
+from haogua.exporting.splits import splits_of
 from haogua.tables.schema import Schema
 
 _TIE = 1e-9
@@ -59,6 +61,7 @@ def multiway(model: Any, row: Row) -> Answer:
     """ID3 and C4.5. A gap goes down every branch, so each node is the mean of its children, weighted by the row."""
     state, features = model.learned_.state, features_of(model.schema_, row)
     tree, n_children = state.shape.tree, state.shape.trees.count_children()
+    splits = splits_of(state.shape.trees, model.schema_.level_counts)
     shares: dict[int, Sequence[Node | float]] = {}
     for at in reversed(range(len(tree.nodes))):
         node = tree.nodes[at]
@@ -66,15 +69,18 @@ def multiway(model: Any, row: Row) -> Answer:
             shares[at] = tree.values[at].tolist()
             continue
         cell, children = features[node["feature"]], range(node["child"], node["child"] + n_children[at])
+        of_gaps = (tree.weights[children] / tree.weights[at]).tolist()
+        if node["kind"] <= LISTED:  # such as a checkbox's, whose gaps have a branch
+            of_gaps = [not splits.gaps_go_right[at], splits.gaps_go_right[at]]
         if node["kind"] == BRANCHES:
-            listed = (tree.subsets[node["subset"] + 1 :][: len(children) - 1] - 1).tolist()
-            tables = [({code: 1}, 0) for code in listed] + [(dict.fromkeys(listed, 0), 1)]
+            groups = [[code - 1] for code in tree.subsets[node["subset"] + 1 :][: len(children) - 1].tolist()]
+        elif splits.set_numbers[at] >= 0:
+            right = splits.sets[splits.set_numbers[at]]
+            groups = [[code for code in range(model.schema_.level_counts[node["feature"]]) if code not in right]]
         else:
-            cell, tables = op.bin_of(cell, [np.nextafter(node["threshold"], np.inf)]), [({1: 0}, 1), ({1: 1}, 0)]
-        fractions = [
-            op.lookup(cell, table, other, tree.weights[child] / tree.weights[at])
-            for child, (table, other) in zip(children, tables, strict=True)
-        ]
+            cell, groups = op.bin_of(cell, [np.nextafter(splits.thresholds[at], sys.float_info.max)]), [[0]]
+        fractions = [op.lookup(cell, dict.fromkeys(own, 1), 0, gap) for own, gap in zip(groups, of_gaps, strict=False)]
+        fractions.append(op.lookup(cell, {code: 0 for own in groups for code in own}, 1, of_gaps[-1]))
         by_class = zip(*(shares.pop(child) for child in children), strict=True)
         shares[at] = [op.add(*map(op.multiply, fractions, own)) for own in by_class]
     values = list(map(op.node_of, shares[0]))

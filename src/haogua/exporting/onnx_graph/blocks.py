@@ -16,7 +16,7 @@ _ACTIVATIONS = {"identity": "Identity", "relu": "Relu", "logistic": "Sigmoid", "
 
 def tree_sum(add: Builder, block: TreeSum, cells: str) -> str:
     """A leaf of `TreeEnsemble` has one value. Where ours has several, it gives the leaf's row in a table of them."""
-    splits, trees = splits_of(block), block.trees
+    splits, trees = splits_of(block.trees, block.level_counts), block.trees
     is_leaf, width = splits.features < 0, trees.values.shape[1]
     is_stub = is_leaf[splits.roots]
     start, firsts = block.start.copy(), first_outputs(block)

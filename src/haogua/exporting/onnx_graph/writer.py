@@ -69,7 +69,8 @@ def write_onnx(program: Program, lang: Language) -> tuple[bytes, list[Phrase]]:
         )
         for own in program.inputs
     ]
-    if (size := sum(own.ByteSize() for own in (*writer.add.nodes, *writer.add.constants))) > MAX_ONNX_BYTES:
+    size = sum(own.ByteSize() for own in writer.add.nodes) + sum(own.ByteSize() for own in writer.add.constants)
+    if size > MAX_ONNX_BYTES:
         raise InputError("export.onnx_too_large", size=size / 1e9, most=MAX_ONNX_BYTES // 10**9)
     model = helper.make_model(
         helper.make_graph(writer.add.nodes, "haogua", inputs, outputs, writer.add.constants),

@@ -1,4 +1,4 @@
-"""A program as Python source: a statement for each node, and the large arrays in base64, which loads without parsing."""
+"""A program as Python source: a statement for each node, and large arrays in base64, which needs no parsing."""
 
 import ast
 import base64
@@ -149,7 +149,8 @@ class _Writer:
                 return f"{found} if {operands[0]} == {operands[0]} else nan"
             case Lookup():
                 table = self._kept(repr(dict(zip(node.keys, node.values, strict=True))))
-                return f"{table}.get({operands[0]}, {node.other!r} if {operands[0]} == {operands[0]} else {node.gap!r})"
+                key, other, gap = operands[0], repr(node.other), repr(node.gap)
+                return f"{table}.get({key}, {other if other == gap else f'{other} if {key} == {key} else {gap}'})"
             case TreeSum():
                 return self._call("_trees", cells, repr(node.start.tolist()), self._trees(node))
             case Product():
@@ -200,7 +201,7 @@ class _Writer:
         )
 
     def _trees(self, block: TreeSum) -> str:
-        splits, width = splits_of(block), block.trees.values.shape[1]
+        splits, width = splits_of(block.trees, block.level_counts), block.trees.values.shape[1]
         is_leaf, lefts = splits.features < 0, splits.lefts.copy()
         values, rows = np.unique(block.trees.values[is_leaf], axis=0, return_inverse=True)
         lefts[is_leaf] = ~(rows.ravel() * width)
@@ -212,5 +213,6 @@ class _Writer:
         rules = 2 * size * (splits.set_numbers + 1) + splits.gaps_go_right
         bounds, places = np.unique(splits.thresholds, return_inverse=True)
         sets = np.packbits(bits, bitorder="little").view(np.int8)
-        arrays = splits.roots, first_outputs(block), splits.features, lefts, rules, places, bounds, sets, values
+        arrays: list[NDArray[Any]] = [splits.roots, first_outputs(block), splits.features, lefts, rules]
+        arrays += [places, bounds, sets, values]
         return self._kept(f"({', '.join(map(self._array, arrays))}, {width})")

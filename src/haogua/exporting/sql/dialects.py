@@ -6,15 +6,26 @@ SQLGlot quotes names and text, and spells casts. It isn't given whole queries, s
 import math
 from dataclasses import dataclass, field
 from fractions import Fraction
+from typing import NamedTuple
 
 from sqlglot import exp
 
 from haogua.errors import InputError
-from haogua.exporting.form import InputKind
 
 _LARGEST_PLAIN_INTEGER = 10**9
 _PLAIN_DIGITS = 15
 _SAFE_SHARE_OF_ULP = Fraction(48, 100)
+
+
+class Inputs(NamedTuple):
+    """How each kind of column is read. `date` serves for a date with a time too."""
+
+    number: str
+    boolean: str
+    text: str
+    date: str
+    time: str
+    duration: str
 
 
 @dataclass(frozen=True)
@@ -23,7 +34,7 @@ class Dialect:
 
     name: str
     title: str
-    inputs: dict[InputKind, str]
+    inputs: Inputs
     trim: str
     max_columns: int
     max_case_depth: int = 20
@@ -81,26 +92,22 @@ def is_plain_integer(number: float) -> bool:
     return abs(number) < _LARGEST_PLAIN_INTEGER and number == int(number)
 
 
-def _inputs(number: str, boolean: str, text: str, date: str, time: str, duration: str) -> dict[InputKind, str]:
-    return {"number": number, "boolean": boolean, "text": text, "time": time, "duration": duration} | {
-        "date": date,
-        "datetime": date,
-    }  # type: ignore[return-value]
-
+# Any column may hold text there, and a cast alone would make 0 of "NA".
+_SQLITE_NUMBER = "IIF(CAST({0} AS NUMERIC) = {0}, CAST({0} AS REAL), NULL)"
 
 # Each date is a whole number of ticks divided by those of a day, which is how haogua's own double comes about.
 DIALECTS = {
     "sqlite": Dialect(
         "sqlite",
         "SQLite",
-        _inputs(
-            number="CAST(NULLIF({}, '') AS REAL)",
+        Inputs(
+            number=_SQLITE_NUMBER,
             boolean="CASE LOWER({}) WHEN '1' THEN 1.0 WHEN '1.0' THEN 1.0 WHEN 'true' THEN 1.0 "
             "WHEN '0' THEN 0.0 WHEN '0.0' THEN 0.0 WHEN 'false' THEN 0.0 END",
             text="CAST({} AS TEXT)",
             date="ROUND((JULIANDAY({}) - 2440587.5) * 86400000) / 86400000.0",
             time="ROUND((JULIANDAY({}) - 2451544.5) * 86400000) / 1000.0",
-            duration="CAST(NULLIF({}, '') AS REAL)",
+            duration=_SQLITE_NUMBER,
         ),
         trim="TRIM({}, CHAR(32, 9, 10, 13, 160, 12288))",
         max_columns=2000,
@@ -108,12 +115,16 @@ DIALECTS = {
         lowers_any_letter=False,
         as_bytes="{} COLLATE BINARY",
         fence="LIMIT -1 OFFSET 0",
-        functions={"max": "MAX", "min": "MIN"},
+        functions={
+            "max": "MAX",
+            "min": "MIN",
+            "round": "IIF(ABS(({0}) - ROUND({0})) = 0.5, 2 * ROUND(({0}) / 2.0), ROUND({0}))",
+        },
     ),
     "duckdb": Dialect(
         "duckdb",
         "DuckDB",
-        _inputs(
+        Inputs(
             number="NULLIF(CAST({} AS DOUBLE), 'NaN')",
             boolean="CAST({} AS DOUBLE)",
             text="CAST({} AS TEXT)",
@@ -130,7 +141,7 @@ DIALECTS = {
     "postgres": Dialect(
         "postgres",
         "PostgreSQL",
-        _inputs(
+        Inputs(
             number="NULLIF(CAST({} AS float8), 'NaN')",
             boolean="CAST(CAST({} AS INT) AS float8)",
             text="CAST({} AS TEXT)",
@@ -149,7 +160,7 @@ DIALECTS = {
     "mysql": Dialect(
         "mysql",
         "MySQL",
-        _inputs(
+        Inputs(
             number="CAST({} AS DOUBLE)",
             boolean="CAST({} AS DOUBLE)",
             text="CONVERT({} USING utf8mb4)",
@@ -165,7 +176,7 @@ DIALECTS = {
     "spark": Dialect(
         "spark",
         "Spark",
-        _inputs(
+        Inputs(
             number="NANVL(CAST({} AS DOUBLE), NULL)",
             boolean="CAST({} AS DOUBLE)",
             text="CAST({} AS STRING)",

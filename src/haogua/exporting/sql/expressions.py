@@ -25,6 +25,9 @@ from haogua.exporting.sql.dialects import Dialect, is_plain_integer
 from haogua.exporting.sql.trees import tree_terms
 from haogua.tables.levels import spells_number
 
+NEW_LINE = "\0"
+"""Stands for a line break until the query is indented, which must not touch those in users' text."""
+
 # Functions take at most 127 arguments in SQLite, and every database limits how deep a chain of + may be.
 _TERMS_PER_GROUP = 100
 _MAX_DEPTH = 6
@@ -70,16 +73,18 @@ class Expressions:
         nodes, self._part_names = program.nodes(), {part.node: part.name for part in program.parts}
         self._users = Counter(operand for node in nodes for operand in node.operands)
         self._users.update(output.node for output in program.outputs)
-        self._labelled = {output.node for output in program.outputs if output.labels}
+        self._names = {own.node: f"{prefix}_{own.name}" for own in program.named}
+        self._names |= {own.node: prefix + own.name for own in program.outputs if own.is_whole}
+        self._step_of_parts: int | None = None
         self._repeats = Counter[Node]()
         for node in nodes:
-            is_chosen = isinstance(node, Apply) and node.operator == "argmax"
+            is_repeated = isinstance(node, Apply) and node.operator in ("argmax", "round")
             extra = (
                 len(node.edges)
                 if isinstance(node, Bin)
                 else _MAX_REPEATED_TEXT
                 if isinstance(node, TreeSum)
-                else int(is_chosen)
+                else int(is_repeated)
             )
             self._repeats.update(dict.fromkeys(node.operands, extra))
         self._tables = {node.operands[0] for node in nodes if isinstance(node, Lookup)}
@@ -118,12 +123,17 @@ class Expressions:
         return self.dialect.double(label) if isinstance(label, float) else str(label).upper()
 
     def _is_merged(self, node: Node) -> bool:
-        """Whether it is written as a part of the one table that reads it: `WHEN 'rent' THEN 35`, with no code between."""
+        """Whether it is written into the one table that reads it: `WHEN 'rent' THEN 35`, with no code between."""
         return isinstance(node, Match | Bin) and self._users[node] == 1 and node in self._tables
 
     def _placed(self, node: Node, sql: Sql) -> Sql:
         if node in self._part_names:
-            return self._column(sql, self.dialect.identifier(self._part_names[node]))
+            self._step_of_parts = len(self.steps) if self._step_of_parts is None else self._step_of_parts
+            together = sql._replace(step=max(sql.step, self._step_of_parts))
+            return self._column(together, self.dialect.identifier(self._part_names[node]))
+        if node in self._names:
+            self.helpers.append(self.dialect.identifier(self._names[node]))
+            return self._column(sql, self.helpers[-1])
         copies = self._users[node] - 1 + self._repeats[node]
         if isinstance(node, Constant) or not sql.depth or (isinstance(node, Input) and node.kind == "text"):
             return sql
@@ -155,7 +165,7 @@ class Expressions:
             case Input():
                 # SQLite takes a quoted name that the table lacks for a string, unless it is qualified.
                 name = ("t." if self.dialect.name == "sqlite" else "") + self.dialect.identifier(node.name)
-                template = self.dialect.inputs[node.kind]
+                template = getattr(self.dialect.inputs, "date" if node.kind == "datetime" else node.kind)
                 return Sql(template.format(name), 0, 2, _PRODUCT if " / " in template else _ATOM)
             case Item():
                 return self._sums[node.operands[0]][node.index]
@@ -187,9 +197,9 @@ class Expressions:
             return _of(f"{parts[0].within(_SUM)} IS NULL", parts, _CONDITION)
         if operator == "where":
             (condition, yes, no), is_integer = parts, any(own.may_be_integer for own in parts[1:])
-            is_chain = isinstance(node.operands[2], Lookup) and no.text.startswith("CASE\n")
+            is_chain = isinstance(node.operands[2], Lookup) and no.text.startswith(f"CASE{NEW_LINE}")
             rest = no.text.removeprefix("CASE") if is_chain else f" ELSE {no.text} END"
-            opening = "CASE\n  " if is_chain else "CASE "
+            opening = f"CASE{NEW_LINE}  " if is_chain else "CASE "
             return _of(f"{opening}WHEN {condition.text} THEN {yes.text}{rest}", parts, may_be_integer=is_integer)
         if operator == "argmax":
             return self._argmax(parts, list(map(str, range(len(parts)))))
@@ -205,7 +215,7 @@ class Expressions:
         if len(parts) > _TERMS_PER_GROUP:
             return self._chain([self._chain(own, sign, binding) for own in _groups(parts)], sign, binding)
         texts = [parts[0].within(binding), *(own.within(binding + 1) for own in parts[1:])]
-        joint = f"\n  {sign} " if len(parts) > 2 and sum(map(len, texts)) > 100 else f" {sign} "
+        joint = f"{NEW_LINE}  {sign} " if len(parts) > 2 and sum(map(len, texts)) > 100 else f" {sign} "
         return _of(joint.join(texts), parts, binding, may_be_integer=all(own.may_be_integer for own in parts))
 
     def _call(self, operator: str, parts: Sequence[Sql]) -> Sql:
@@ -214,7 +224,7 @@ class Expressions:
         name = self.dialect.functions.get(operator) or _FUNCTIONS.get(operator, operator.upper())
         arguments = ", ".join(own.text for own in parts)
         is_integer = operator in ("floor", "round") or any(own.may_be_integer for own in parts)
-        return _of(name.format(arguments) if "{}" in name else f"{name}({arguments})", parts, may_be_integer=is_integer)
+        return _of(name.format(arguments) if "{" in name else f"{name}({arguments})", parts, may_be_integer=is_integer)
 
     def _argmax(self, parts: Sequence[Sql], results: Sequence[str]) -> Sql:
         top = self._call("max", parts)
@@ -228,7 +238,7 @@ class Expressions:
             return self._constant(otherwise)
         lines = [f"WHEN {when} THEN {number(float(value))}" for when, value in pairs]
         lines += [] if math.isnan(otherwise) else [f"ELSE {number(float(otherwise))}"]
-        text = "\n  ".join([f"CASE {subject.text}" if subject else "CASE", *lines]) + "\nEND"
+        text = f"{NEW_LINE}  ".join([f"CASE {subject.text}" if subject else "CASE", *lines]) + f"{NEW_LINE}END"
         return _of(text, [reads], may_be_integer=any(map(is_plain_integer, [otherwise, *(own for _, own in pairs)])))
 
     def _looked_up(self, node: Lookup) -> Sql:
@@ -251,7 +261,8 @@ class Expressions:
         whens = [(f"{text} < {self.dialect.bound(edge)}", own) for edge, own in zip(node.edges, values, strict=False)]
         if not node.has_gaps:
             return self._case(None, whens, values[-1], number)
-        return self._case(None, [*whens, (f"{text} >= {self.dialect.bound(node.edges[-1])}", values[-1])], gap, number)
+        whens.append((f"{text} >= {self.dialect.bound(node.edges[-1])}", values[-1]))
+        return self._case(None, [(f"{text} IS NULL", gap), *whens], math.nan, number)
 
     def _matched(self, node: Match, values: Sequence[float], unmatched: float) -> Sql:
         text, keys, dialect = self._sql[node.operands[0]], keys_of(node), self.dialect
@@ -290,7 +301,9 @@ class Expressions:
         if not exact:
             return loose
         first = case(text, exact, math.nan)
-        return _of(f"{first.text.removesuffix('END')}  ELSE {loose.text}\nEND", [first, loose], may_be_integer=True)
+        return _of(
+            f"{first.text.removesuffix('END')}  ELSE {loose.text}{NEW_LINE}END", [first, loose], may_be_integer=True
+        )
 
     def _lowered(self, text: Sql, letters: Sequence[str]) -> Sql:
         capitals = {own.upper() for own in letters if len(own.upper()) == 1 and not self.dialect.lowers_any_letter}

@@ -10,7 +10,7 @@ from haogua.exporting import operations as op
 from haogua.exporting.form import Item, KernelSum, Median, Neighbours, Node, Product, Program, TreeSum
 from haogua.exporting.header import header_lines
 from haogua.exporting.sql.dialects import Dialect
-from haogua.exporting.sql.expressions import Expressions
+from haogua.exporting.sql.expressions import NEW_LINE, Expressions
 from haogua.exporting.sql.trees import fewest_bytes
 from haogua.phrases import Language, Phrase
 
@@ -31,13 +31,11 @@ class Query(NamedTuple):
 def write_sql(program: Program, dialect: Dialect, table: str, ids: Sequence[str], lang: Language) -> Query:
     """With `ids`, the query returns only those of the table's columns."""
     _check_blocks(program)
-    names = [own.name for own in (*program.inputs, *program.parts)]
+    names = [own.name for own in program.used_inputs()] + [own.name for own in program.parts]
     _check_names(names, dialect)
     _check_names([own.name for own in (*program.parts, *program.outputs)], dialect)
-    prefixes = ("hg" + "_" * length for length in count())
-    prefix = next(
-        own for own in prefixes if not any(name.lower().removeprefix(own).isdecimal() for name in [*names, *ids])
-    )
+    prefixes = (f"hg{'x' * length}" for length in count())
+    prefix = next(own for own in prefixes if not any(name.lower().startswith(own) for name in [*names, *ids]))
     written = Expressions(program := _without_blocks(program), dialect, prefix)
     steps, helpers = written.steps, written.helpers
     if len(steps) > MAX_STEPS:
@@ -54,12 +52,14 @@ def write_sql(program: Program, dialect: Dialect, table: str, ids: Sequence[str]
     elif helpers and dialect.name == "postgres":  # whose `*` has no exceptions, but which has a value for a whole row
         steps[0][f"{prefix}0"], kept = f"{prefix}_rows", [f"({prefix}0).*", *parts]
     elif helpers:
-        notes.append(Phrase("export.working_columns", database=dialect.title, first=helpers[0], last=helpers[-1]))
+        notes.append(Phrase("export.working_columns", database=dialect.title, prefix=prefix))
     source, bodies = _table_name(table, dialect), []
     for number, columns in enumerate(steps, 1):
         alias = f"{prefix}_rows" if dialect.name == "postgres" else "t"
         listed = ["*", *(f"{text} AS {name}" for name, text in columns.items())]
-        bodies.append(f"{prefix}_step{number} AS (\n{_select(listed, source, alias)} {dialect.fence}".rstrip() + "\n)")
+        bodies.append(
+            f"{prefix}_step{number} AS (\n{_select(listed, source, alias, '  ')} {dialect.fence}".rstrip() + "\n)"
+        )
         source = f"{prefix}_step{number}"
     outputs = [f"{written.output(own)} AS {dialect.identifier(own.name)}" for own in program.outputs]
     query = ("WITH " + ",\n".join(bodies) + "\n" if bodies else "") + _select(kept + outputs, source, "t") + ";\n"
@@ -71,8 +71,9 @@ def write_sql(program: Program, dialect: Dialect, table: str, ids: Sequence[str]
     return Query(f"{comment}\n{query}", notes)
 
 
-def _select(columns: Sequence[str], source: str, alias: str) -> str:
-    return "SELECT\n" + ",\n".join(columns) + f"\nFROM {source} AS {alias}"
+def _select(columns: Sequence[str], source: str, alias: str, indent: str = "") -> str:
+    listed = (NEW_LINE + f",{NEW_LINE}".join(columns)).replace(NEW_LINE, f"\n{indent}  ")
+    return f"{indent}SELECT{listed}\n{indent}FROM {source} AS {alias}"
 
 
 def _table_name(table: str, dialect: Dialect) -> str:

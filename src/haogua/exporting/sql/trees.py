@@ -27,7 +27,7 @@ def tree_terms(block: TreeSum, columns: Sequence[str], dialect: Dialect) -> list
 
     A node's deeper child continues the same CASE, so the nesting grows only with the logarithm of the leaves.
     """
-    splits, number, bound = splits_of(block), cache(dialect.number), cache(dialect.bound)
+    splits, number, bound = splits_of(block.trees, block.level_counts), cache(dialect.number), cache(dialect.bound)
     lefts, gaps_go_right, ends = splits.lefts.tolist(), splits.gaps_go_right.tolist(), block.trees.node_starts[1:]
     listed = [", ".join(map(str, codes or [-1])) for codes in splits.sets]
 

@@ -11,7 +11,8 @@ from haogua.errors import InputError, quietly
 from haogua.exporting.file import Destination, exported, require_back_end
 from haogua.exporting.form import Format
 from haogua.phrases import Phrase
-from haogua.tables.free_text.detection import free_text_type, with_declared_text
+from haogua.tables.cells import free_text_type
+from haogua.tables.free_text.detection import with_declared_text
 from haogua.tables.steps import steps_of
 from haogua.validation.objectives import Objective
 from haogua.validation.search_results import Leaderboard
@@ -34,7 +35,7 @@ def without_free_text(data: LabelledTable, format: Format, on_note: Callable[[Ph
 
 def size_note(model: Any, format: Format) -> Phrase:
     """Raises if the model doesn't export after all. SQLite has the tightest limits."""
-    return Phrase("export.will_export", format=format, size=len(exported(model, Destination(format)).content) / 1000)
+    return Phrase("export.will_export", format=format, size=exported(model, Destination(format)).kilobytes)
 
 
 def cost_note(model: Any, validator: Validator, X: pl.DataFrame, format: Format, time: pl.Series | None) -> Phrase:
@@ -45,7 +46,12 @@ def cost_note(model: Any, validator: Validator, X: pl.DataFrame, format: Format,
     own, other = (steps_of(each)[-1].learned_.state.leaderboard for each in (model, rival))
     scores = _score(own), _score(other)
     loss = (scores[0] - scores[1]) * Objective(own.metric).sign
-    fields = {"format": format, "metric": Phrase(f"folds.{own.metric}", beta=own.beta), "own": scores[0], "other": scores[1]}
+    fields = {
+        "format": format,
+        "metric": Phrase(f"folds.{own.metric}", beta=own.beta),
+        "own": scores[0],
+        "other": scores[1],
+    }
     if loss <= 0:
         return Phrase("export.cost_nothing", **fields)
     names = list(dict.fromkeys(each.name for each in other.chosen))

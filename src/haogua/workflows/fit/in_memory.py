@@ -8,10 +8,12 @@ from typing import Any
 
 from haogua.errors import InputError
 from haogua.phrases import Phrase
+from haogua.storage.model_file import keep_reading
 from haogua.tables.free_text.detection import with_declared_text
 from haogua.tables.steps import steps_of
 from haogua.validation.cross_validation import check_scoring
 from haogua.validation.folds import fit_arguments
+from haogua.workflows.common.columns import without
 from haogua.workflows.common.labelled import read_labelled
 from haogua.workflows.common.models import AUTO_MODEL
 from haogua.workflows.common.recipe import Progress, Recipe
@@ -19,8 +21,6 @@ from haogua.workflows.common.shaping import check_takes_weights, unweighted_step
 from haogua.workflows.fit.assembly import assemble
 from haogua.workflows.fit.constraints import constrain
 from haogua.workflows.fit.costs import checked_costs
-from haogua.storage.model_file import keep_reading
-from haogua.workflows.common.columns import without
 from haogua.workflows.fit.for_export import cost_note, size_note, without_free_text
 from haogua.workflows.fit.result import FitResult
 from haogua.workflows.fit.scorecard import configure_card
