@@ -69,6 +69,7 @@ nav:
       - Read the report: report.md
       - Read a working: working.md
       - Save a model: model-files.md
+      - Export to SQL, ONNX or Python: exporting.md
       - Tune, track and serve: deploying.md
       - Use several machines: dask.md
       - Learn or teach: course.md

@@ -52,6 +52,9 @@ ENFORCED = {
     "t-SNE": "estimators.manifold.tsne:_MAX_ROWS_3D",
     "square": "estimators.base.points:_MAX_SQUARE_BYTES",
     "FeatureBuilder": "estimators.preprocessing.features:MAX_PAIRS",
+    "bytes in a query": "exporting.sql.query:MAX_QUERY_BYTES",
+    "steps in a query": "exporting.sql.query:MAX_STEPS",
+    "ONNX": "exporting.onnx_graph.writer:MAX_ONNX_BYTES",
     "resampling": "estimators.ensemble.resampling:MAX_NEW_CELLS",
 }
 

@@ -118,19 +118,39 @@ def of_columns(*names):
     return hg.Ridge().fit(pl.DataFrame(dict.fromkeys(names, (1.0, 2, 4))), [1, 2, 3])
 
 
-WORDS = ["the", "quick", "brown", "fox", "jumps", "over", "a", "lazy", "dog", "and", "runs", "far", "away", "from", "home"]
+def tree_of(numbers):
+    return hg.DecisionTreeRegressor().fit(pl.DataFrame({"n": numbers}), np.arange(len(numbers)))
+
+
+WORDS = [
+    "the",
+    "quick",
+    "brown",
+    "fox",
+    "jumps",
+    "over",
+    "a",
+    "lazy",
+    "dog",
+    "and",
+    "runs",
+    "far",
+    "away",
+    "from",
+    "home",
+]
 NOTES = pl.DataFrame({"note": [" ".join(np.random.default_rng(seed).choice(WORDS, 9)) for seed in range(200)]})
 REFUSED = {
     '"note" is free text': (lambda: hg.Ridge().fit(NOTES, SCORE), "a.py", None),
     "StandardScaler is not one of haogua's": (lambda: make_pipeline(StandardScaler(), LINE), "a.py", None),
     "offsets": (lambda: hg.PoissonRegressor().fit(TABLE, SCORE**2, offset=np.ones(200)), "a.py", None),
     "metric='haversine'": (lambda: hg.KNeighborsRegressor(1, metric="haversine").fit(np.eye(2), [1, 2]), "a.py", None),
-    "beyond 2": (lambda: hg.DecisionTreeRegressor().fit(pl.DataFrame({"n": [2**60, 2**60 + 1]}), [1, 2]), "a.py", None),
+    "beyond 2": (lambda: tree_of([2**60, 2**60 + 1]), "a.py", None),
     'same column: "a", "A"': (lambda: of_columns("a", "A"), "a.sql", "sqlite"),
     "PostgreSQL takes these names": (lambda: of_columns("长" * 21 + "一", "长" * 21 + "二"), "a.sql", "postgres"),
     "MySQL can't have a column": (lambda: of_columns("a" * 65), "a.sql", "mysql"),
     "can't be written safely": (lambda: of_columns("${env:HOME}"), "a.sql", "spark"),
-    "limit on depth in SQLite is 11": (lambda: hg.DecisionTreeRegressor().fit(np.c_[:4096.0], np.arange(4096)), "a.sql", None),
+    "limit on depth in SQLite is 11": (lambda: tree_of(np.arange(4096.0)), "a.sql", None),
     "PostgreSQL has room for": (lambda: of_columns(*map(str, range(1600))), "a.sql", "postgres"),
     "empty text as a level": (lambda: hg.Ridge().fit(pl.DataFrame({"x": ["", "a"]}), [1, 2]), "a.onnx", None),
     "no dialect": (lambda: LINE, "a.sql", "oracle"),

@@ -89,7 +89,9 @@ def _reading_notes(column: ColumnReading) -> list[Phrase]:
     done = []
     if column.multiplier:
         done.append(Phrase("export.read_multiplier", word=column.multiplier))
-    if column.unit == "%":
+    if column.kind == "boolean" and column.unit:
+        done.append(Phrase("export.read_tick", tick=column.unit))
+    elif column.unit == "%":
         done.append(Phrase("export.read_percent"))
     elif column.unit and column.unit != UTC:
         done.append(Phrase("export.read_unit", unit=column.unit))

@@ -38,6 +38,8 @@ class Dialect:
     trim: str
     max_columns: int
     max_case_depth: int = 20
+    max_sum_length: float = math.inf
+    """Longer sums of trees are split among columns, where planning takes time in the square of an expression."""
     max_name_bytes: int | None = None
     """The database cuts names to this."""
     ignores_case_of_names: bool = True
@@ -134,6 +136,7 @@ DIALECTS = {
         ),
         trim=r"TRIM({}, E' \t\n\r' || CHR(160) || CHR(12288))",
         max_columns=10_000,
+        max_sum_length=20_000,
         as_bytes='{} COLLATE "binary"',
         exclude="EXCLUDE",
         functions={"round": "ROUND_EVEN({}, 0)"},
@@ -187,6 +190,7 @@ DIALECTS = {
         ),
         trim=r"BTRIM({}, ' \t\n\r\u00a0\u3000')",
         max_columns=10_000,
+        max_sum_length=20_000,
         exclude="EXCEPT",
         functions={"round": "BROUND({})"},
     ),

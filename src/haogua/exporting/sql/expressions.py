@@ -3,6 +3,7 @@
 import math
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from itertools import accumulate, groupby
 from typing import NamedTuple
 
 from haogua.errors import InputError
@@ -324,8 +325,14 @@ class Expressions:
                     "export.too_deep", depth=depth, most=self.dialect.max_case_depth, database=self.dialect.title
                 )
             parts = [Sql(term.text, step, _MAX_DEPTH, may_be_integer=True) for term in terms]
-            sums.append(self._chain(parts, "+", _SUM))
+            sums.append(self._chain(self._in_columns(parts), "+", _SUM))
         return sums
+
+    def _in_columns(self, terms: list[Sql]) -> list[Sql]:
+        ends = accumulate(len(own.text) for own in terms)
+        by_length = groupby(zip(ends, terms, strict=True), lambda pair: pair[0] // self.dialect.max_sum_length)
+        groups = [[term for _, term in group] for _, group in by_length]
+        return [self._column(self._chain(own, "+", _SUM)) for own in groups] if groups[1:] else terms
 
 
 def _groups(parts: Sequence[Sql]) -> list[Sequence[Sql]]:
