@@ -13,7 +13,8 @@ from haogua.exporting import operations as op
 from haogua.exporting.form import Input, Output, Program
 from haogua.exporting.lowering.added import added_cells
 from haogua.exporting.lowering.columns import number_cell, text_cell
-from haogua.tables.reading.shaping.columns import add_columns
+from haogua.tables.reading.shaping.columns import add_columns, derive_again
+from haogua.tables.reading.shaping.record import Shaping
 
 NUMBERS = [-3.5, -2.0, 0.0, 0.25, 2.5, 1000.0, None]
 FRAME = pl.DataFrame(list(itertools.product(NUMBERS, NUMBERS)), ["x", "y"], orient="row").with_columns(
@@ -28,7 +29,16 @@ EXPRESSIONS = [
     *("x + y * 2 - 1", "-x / y", "x % y", "ABS(x) * SIGN(y)", "ROUND(x)", "ROUND(x / 3, 2)", "FLOOR(x) + CEIL(y)"),
     *("SQRT(x)", "EXP(x / 100)", "LN(x)", "LOG10(x)", "POWER(x, 2)", "POWER(x, y / 500)", "CAST(x AS BIGINT) / 2"),
     *("LEAST(x / y, 5)", "GREATEST(x / y, LN(x), 0)", "COALESCE(x / y, 0)", "COALESCE(x / NULLIF(y, 0), 0)"),
-    *("x / y > 1", "1 / (x / y)", "x / y * 2 + 1 <= 3", "(x / y) IS NULL", "x BETWEEN 0 AND y", "x NOT IN (0, 2.5)"),
+    *(
+        "x / y > 1",
+        "COALESCE(EXP(x), 3)",
+        "COALESCE(POWER(x, 0.5), SQRT(y), LN(y), 3)",
+        "1 / (x / y)",
+        "x / y * 2 + 1 <= 3",
+        "(x / y) IS NULL",
+        "x BETWEEN 0 AND y",
+        "x NOT IN (0, 2.5)",
+    ),
     *("x > 0 AND b", "NOT (x <> y OR b)", "b IS NOT TRUE", "CAST(b AS BIGINT) + 1", "IF(x > y, x, NULL)"),
     *(
         "s = 'a'",
@@ -48,7 +58,8 @@ EXPRESSIONS = [
 
 
 def lowered(expressions):
-    frame, added, _ = add_columns(FRAME, [f"e{at}={own}" for at, own in enumerate(expressions)])
+    added = add_columns(FRAME.filter(pl.col("s") != " a"), [f"e{at}={own}" for at, own in enumerate(expressions)])[1]
+    frame = derive_again(FRAME, Shaping(added=added), [own.name for own in added], None)[0]
     inputs = tuple(Input(name, kind, has_gaps=True) for name, kind in KINDS.items())
     cells = added_cells(
         added, inputs, {own.name: (text_cell if own.kind == "text" else number_cell)(own) for own in inputs}

@@ -1,14 +1,11 @@
 """The expressions of `--add`, with the meaning that polars gives them."""
 
 import datetime as dt
-import itertools
 import math
-import sys
 from collections.abc import Callable, Mapping, Sequence
 from functools import reduce
 from typing import Any, Literal, NamedTuple
 
-import numpy as np
 import sqlglot
 from sqlglot import exp
 
@@ -20,17 +17,12 @@ from haogua.tables.reading.shaping.record import AddedColumn
 
 _MICROSECONDS = 86_400e6
 _NOTHING = op.node_of(math.nan)
-_CLASSES = (-math.inf, -1.0, 0.0, 1.0, math.inf, math.nan)
-"""One number of each class that arithmetic treats alike."""
-_NEGATIVE_INFINITY, _NEGATIVE, _ZERO, _POSITIVE, _INFINITY, _UNDEFINED = range(len(_CLASSES))
 
 
 class Value(NamedTuple):
     kind: Literal["number", "truth", "date", "duration", "text", "null"]
     number: Node
-    """A truth is 1 or 0, a date its days, and a duration its microseconds. It is missing where it isn't finite."""
-    beyond: Node = _NOTHING
-    """Its place in `_CLASSES` where it is infinite or undefined. Until the expression ends, that isn't NULL."""
+    """A truth is 1 or 0, a date its days, and a duration its microseconds."""
     cell: Cell | None = None
     position: Callable[[tuple[str, ...]], Node] = lambda texts: _NOTHING
     """Of text: which of these it is exactly."""
@@ -39,17 +31,11 @@ class Value(NamedTuple):
 
     @property
     def is_null(self) -> Node:
-        return self.cell.is_missing if self.cell else op.both(op.missing(self.number), op.missing(self.beyond))
+        return self.cell.is_missing if self.cell else op.missing(self.number)
 
     @property
     def holds(self) -> Node:
         return self.condition or op.apply("equal", self.number, 1)
-
-    @property
-    def rank(self) -> Node:
-        """Polars puts an undefined number above all others."""
-        top = sys.float_info.max
-        return op.fill(self.number, op.lookup(self.beyond, {_NEGATIVE_INFINITY: -top, _INFINITY: top, _UNDEFINED: top}))
 
 
 class _UnknownError(Exception):
@@ -59,7 +45,8 @@ class _UnknownError(Exception):
 def added_cells(added: Sequence[AddedColumn], inputs: Sequence[Input], cells: Row) -> Row:
     known, made = {own.name: _of_input(own, cells[own.name]) for own in inputs if own.kind != "time"}, {}
     for column in added:
-        known[column.name], made[column.name] = _added(column, known)
+        respelled = {name: _respelled(known[name], own) for name, own in column.levels.items() if name in known}
+        known[column.name], made[column.name] = _added(column, known | respelled)
     return made
 
 
@@ -74,6 +61,17 @@ def _of_input(own: Input, cell: Cell) -> Value:
     return Value("number" if own.kind == "number" else "truth" if own.kind == "boolean" else "date", cell.number)
 
 
+def _respelled(text: Value, levels: tuple[str, ...]) -> Value:
+    """A cell that matches one of the levels that the expression spells out is read as that level."""
+
+    def position(texts: tuple[str, ...]) -> Node:
+        places = [texts.index(level) if level in texts else math.nan for level in levels]
+        return op.where(op.missing(code), text.position(texts), op.take(places, code))
+
+    code = text.cell.code_in(levels) if text.cell else _NOTHING
+    return text._replace(position=position)
+
+
 def _added(column: AddedColumn, known: Mapping[str, Value]) -> tuple[Value, Cell]:
     """The value for later expressions, and the cell for the model."""
     try:
@@ -84,7 +82,7 @@ def _added(column: AddedColumn, known: Mapping[str, Value]) -> tuple[Value, Cell
         return Value("number", reason), refused_cell(reason)
     if value.kind == "duration":
         value = Value("number", op.divide(value.number, _MICROSECONDS))
-    return value._replace(beyond=_NOTHING), value.cell or number_cell(value.number, is_boolean=value.kind == "truth")
+    return value, value.cell or number_cell(value.number, is_boolean=value.kind == "truth")
 
 
 def _value(tree: Any, known: Mapping[str, Value]) -> Value:
@@ -190,7 +188,7 @@ def _compared(kind: type, first: Value, second: Value, tree: Any) -> Value:
             raise _UnknownError(tree.sql())
         equal = _is_among(text, (literal,))
     else:
-        left, right = (second.rank, first.rank) if kind in (exp.LT, exp.LTE) else (first.rank, second.rank)
+        left, right = (second.number, first.number) if kind in (exp.LT, exp.LTE) else (first.number, second.number)
         operator: Any = "greater" if kind in (exp.GT, exp.LT) else "at_least" if kind in (exp.GTE, exp.LTE) else "equal"
         equal = _truth(op.either(op.missing(left), op.missing(right)), op.apply(operator, left, right))
     return Value("truth", op.subtract(1, equal.number)) if kind is exp.NEQ else equal
@@ -209,8 +207,7 @@ def _chosen(condition: Node, then: Value, otherwise: Value, tree: Any) -> Value:
     if len(kinds) > 1 and kinds != {"number", "truth"}:
         raise _UnknownError(tree.sql())
     if kinds != {"text"}:
-        number, beyond = (op.where(condition, own, other) for own, other in zip(then[1:3], otherwise[1:3], strict=True))
-        return Value(min(kinds, default="null"), number, beyond)
+        return Value(min(kinds, default="null"), op.where(condition, then.number, otherwise.number))
     cell = chosen_cell(condition, *(own.cell or number_cell(_NOTHING) for own in (then, otherwise)))
     return Value(
         "text",
@@ -221,10 +218,9 @@ def _chosen(condition: Node, then: Value, otherwise: Value, tree: Any) -> Value:
 
 
 def _extreme(first: Value, second: Value, tree: Any) -> Value:
-    """NULL and an undefined number give way to any other."""
+    """NULL gives way to any number."""
     wins = _compared(exp.LT if isinstance(tree, exp.Least) else exp.GT, second, first, tree).holds
-    lacks = [op.either(own.is_null, op.apply("equal", own.beyond, _UNDEFINED)) for own in (first, second)]
-    return _chosen(lacks[0], second, _chosen(lacks[1], first, _chosen(wins, second, first, tree), tree), tree)
+    return _chosen(op.either(first.is_null, wins), second, first, tree)
 
 
 def _cast(value: Value, tree: Any) -> Value:
@@ -245,9 +241,8 @@ def _ceiling(number: Node) -> Node:
     return op.multiply(-1, op.apply("floor", op.multiply(-1, number)))
 
 
-def _sign(number: Node, negative: float = -1, zero: float = 0, positive: float = 1) -> Node:
-    others = op.where(op.apply("greater", 0, number), negative, op.where(op.missing(number), math.nan, zero))
-    return op.where(op.apply("greater", number, 0), positive, others)
+def _sign(number: Node) -> Node:
+    return op.where(op.apply("greater", number, 0), 1, op.where(op.apply("greater", 0, number), -1, number))
 
 
 def _log(number: Node) -> Node:
@@ -275,62 +270,37 @@ _DATE_PARTS: dict[type, Any] = {
     exp.DayOfWeek: "weekday",
     exp.Hour: "hour",
 }
-_ARITHMETIC: dict[type, tuple[Callable[..., Node], Callable[..., Any]]] = {
-    exp.Add: (op.add, np.add),
-    exp.Sub: (op.subtract, np.subtract),
-    exp.Mul: (op.multiply, np.multiply),
-    exp.Div: (op.ratio, np.divide),
-    exp.Mod: (lambda one, other: op.subtract(one, op.multiply(_truncated(op.ratio(one, other)), other)), np.fmod),
-    exp.Neg: (lambda own: op.multiply(-1, own), np.negative),
-    exp.Abs: (lambda own: op.apply("abs", own), np.abs),
-    exp.Sign: (_sign, np.sign),
-    exp.Floor: (lambda own: op.apply("floor", own), np.floor),
-    exp.Ceil: (_ceiling, np.ceil),
-    exp.Round: (_rounded, lambda own, *_: own),
-    exp.Sqrt: (lambda own: op.apply("sqrt", op.where(op.apply("greater", 0, own), math.nan, own)), np.sqrt),
-    exp.Exp: (op.exp, np.exp),
-    exp.Ln: (_log, np.log),
-    exp.Log: (lambda base, own: op.divide(_log(own), _log(base)), lambda _, own: np.log(own)),
-    exp.Pow: (_power, np.power),
+_ARITHMETIC: dict[type, Callable[..., Node]] = {
+    exp.Add: op.add,
+    exp.Sub: op.subtract,
+    exp.Mul: op.multiply,
+    exp.Div: op.ratio,
+    exp.Mod: lambda one, other: op.subtract(one, op.multiply(_truncated(op.ratio(one, other)), other)),
+    exp.Neg: lambda own: op.multiply(-1, own),
+    exp.Abs: lambda own: op.apply("abs", own),
+    exp.Sign: _sign,
+    exp.Floor: lambda own: op.apply("floor", own),
+    exp.Ceil: _ceiling,
+    exp.Round: _rounded,
+    exp.Sqrt: lambda own: op.apply("sqrt", op.where(op.apply("greater", 0, own), math.nan, own)),
+    exp.Exp: lambda own: op.where(op.apply("greater", own, op.MAX_EXPONENT), math.nan, op.exp(own)),
+    exp.Ln: _log,
+    exp.Log: lambda base, own: op.divide(_log(own), _log(base)),
+    exp.Pow: _power,
 }
-"""Each operation on finite numbers, and NumPy's, which tells what it does with the others."""
 
 
 def _calculated(tree: Any, operands: Sequence[Value]) -> Value:
-    finite, in_numpy = _ARITHMETIC[type(tree)]
+    operation, numbers = _ARITHMETIC[type(tree)], [own.number for own in operands]
     kinds = {own.kind for own in operands} - {"number", "truth", "null"}
     if isinstance(tree, exp.Sub) and operands[0].kind == operands[1].kind == "date":
         return Value(
             "duration", op.subtract(*(op.apply("round", op.multiply(own.number, _MICROSECONDS)) for own in operands))
         )
     if kinds == {"duration"} and isinstance(tree, exp.Add | exp.Sub | exp.Mul | exp.Div | exp.Abs | exp.Neg):
-        number = finite(*(own.number for own in operands))
+        number = operation(*numbers)
         is_ratio = isinstance(tree, exp.Div) and operands[1].kind == "duration"
         return Value("number", number) if is_ratio else Value("duration", _truncated(number))
     if kinds:
         raise _UnknownError(tree.sql())
-    key = reduce(lambda one, other: op.add(op.multiply(len(_CLASSES), one), other), map(_class_of, operands))
-    beyond, finite_anyway = dict[float, float](), dict[float, float]()
-    for classes in itertools.product(*map(_possible_classes, operands)):
-        numbers = [
-            own.number.value if isinstance(own.number, Constant) and own.beyond is _NOTHING else _CLASSES[at]
-            for own, at in zip(operands, classes, strict=True)
-        ]
-        with np.errstate(all="ignore"):
-            result, place = float(in_numpy(*numbers)), reduce(lambda one, other: len(_CLASSES) * one + other, classes)
-        if not math.isfinite(result):
-            beyond[place] = _UNDEFINED if math.isnan(result) else _CLASSES.index(result)
-        elif not all(map(math.isfinite, numbers)):
-            finite_anyway[place] = result
-    number = op.fill(finite(*(own.number for own in operands)), op.lookup(key, finite_anyway))
-    return Value("number", number, op.lookup(key, beyond) if beyond else _NOTHING)
-
-
-def _class_of(value: Value) -> Node:
-    return op.fill(_sign(value.number, _NEGATIVE, _ZERO, _POSITIVE), value.beyond)
-
-
-def _possible_classes(value: Value) -> Sequence[int]:
-    if isinstance(own := _class_of(value), Constant):
-        return [] if own.has_gaps else [int(own.value)]
-    return (_NEGATIVE, _ZERO, _POSITIVE) if isinstance(value.beyond, Constant) else range(len(_CLASSES))
+    return Value("number", operation(*numbers))
