@@ -379,6 +379,8 @@ def test_no_noise_gives_no_p_value():
         (TABLE.poisson, "Poisson"),
         (TABLE.ordinal + 1, "Ordinal"),
         (TABLE.ordinal.map(dict(enumerate(["很不满意", "不满意", "一般", "满意"]))), "Ordinal"),
+        (np.repeat(range(5), [140, 120, 80, 40, 20]), "Ordinal"),
+        (TABLE.ordinal.map(dict(enumerate(["Ⅰ期", "Ⅱ期", "Ⅲ期", "Ⅳ期"]))), "Ordinal"),
         (TABLE.g, "Multinomial"),
         (TABLE.g == "a", "Logistic"),
     ],
@@ -426,6 +428,78 @@ def test_each_class_heads_its_own_column():
         (hg.regress(table, "flag", keep=""), "Yes", "a"),
     ]:
         assert f"{label} (n\xa0=\xa0{(TABLE.g == level).sum()})" in text(working)
+
+
+def test_only_an_ordered_category_makes_the_model_ordinal():
+    for ordered, title in [(False, "Multinomial"), (True, "Ordinal")]:
+        y = pd.Categorical(TABLE.g, ["c", "a", "b"], ordered=ordered)
+        assert text(hg.regress(pd.DataFrame({"z": TABLE.z, "y": y}), "y")).startswith(title)
+    found = hg.regress(pd.DataFrame({"z": TABLE.z, "y": y}), "y")["coefficients"]
+    assert found["term"][:2].to_list() == ["c|a", "a|b"]
+
+
+def test_a_blank_means_no_only_beside_a_tick():
+    is_blank = TABLE.index % 3 == 0
+    table = TABLE.assign(smoker=np.where(is_blank, None, "no"), tick=np.where(is_blank, None, "√"))
+    working = regress("logistic", table, keep=["x", "smoker", "tick"])
+    assert working["table"]["characteristic", "n"].rows() == [("x", ROWS), ("tick", 266)]
+    assert '"smoker" is left out' in text(working)
+    assert 'a blank as no, in "tick"' in text(working)
+    with pytest.raises(hg.InputError, match="nothing to explain"):
+        hg.regress(table, "smoker", keep="x")
+
+
+@pytest.mark.parametrize(("family", "errors"), [("linear", "hc3"), ("linear", "robust"), ("poisson", "robust")])
+def test_a_level_of_one_row_has_no_robust_test_and_one_of_two_makes_no_finding(family, errors):
+    k = np.where(TABLE.index % 2, "u", "v").astype("U3")
+    k[TABLE[family].nlargest(3).index] = ["one", "two", "two"]
+    working = regress(family, TABLE.assign(k=k), keep=["x", "k"], errors=errors)
+    assert working["coefficients"].filter(pl.col("p_value").is_null())["term"].to_list() == ["k=one"]
+    assert 'is associated with "x" (p < 0.001). N' in text(working)
+
+
+def test_the_default_reference_has_every_class_and_every_cell():
+    y = TABLE.multinomial.mask((TABLE.g == "a") & (TABLE.multinomial == 3), 0)
+    found = regress("multinomial", TABLE.assign(multinomial=y))["coefficients"]
+    assert found.filter(pl.col("estimate").is_null())["class", "term"].rows() == [("3", "g=a")]
+    table = TABLE.assign(h=np.where(TABLE.index % 2, "u", "v"))
+    table["logistic"] *= (table.g != "a") | (table.h != "u")
+    found = regress("logistic", table, keep=["g", "h"], interactions=["g*h"])["coefficients"]
+    assert found.filter(pl.col("estimate").is_null())["term"].to_list() == ["g=a × h=u"]
+
+
+def test_an_empty_cell_beside_the_reference_leaves_no_estimate_of_something_else():
+    table = TABLE.assign(h=np.where((TABLE.index % 2 == 1) | (TABLE.g == "a"), "u", "v"))
+    working = regress("linear", table, keep=["g", "h"], interactions=["g*h"], reference={"g": "a", "h": "u"})
+    assert working["coefficients"].drop_nulls("estimate")["term"].to_list() == ["intercept", "g=b", "g=c"]
+    cells, additive = (
+        smf.ols(f"linear ~ {terms}", table.assign(gh=table.g + table.h)).fit() for terms in ("gh", "g + h")
+    )
+    assert working["joint_tests"]["p_value"][-1] == pytest.approx(cells.compare_f_test(additive)[1])
+
+
+def test_a_group_without_events_gets_an_estimate_or_at_least_a_test():
+    table = pd.DataFrame({"t": [0] * 150 + [1] * 150, "z": TABLE.z[:300], "y": [0] * 290 + [1] * 10})
+    alone = hg.regress(table, "y", keep="t")["coefficients"]
+    assert alone["odds_ratio"][1] == pytest.approx(10.5 / 140.5 * 150.5 / 0.5)
+    working = hg.regress(table, "y")
+    expected = stats.chi2_contingency(pd.crosstab(table.t, table.y), correction=False, lambda_="log-likelihood").pvalue
+    assert working["table"]["crude", "crude_p_value"].row(0) == ("—", pytest.approx(expected))
+    assert "--firth" in text(working)
+
+
+@pytest.mark.parametrize(
+    ("event", "other"), [("患病", "未患病"), ("有症状", "无症状"), ("Smoker", "Non-smoker"), ("dead", "alive")]
+)
+def test_the_commoner_class_is_the_event_if_the_words_say_so(event, other):
+    assert f'The event is "{event}"' in text(
+        hg.regress({"x": TABLE.x, "y": np.where(TABLE.ordinal, event, other)}, "y")
+    )
+
+
+def test_six_rows_pass_no_calibration_test():
+    working = hg.regress({"x": [1, 2, 3, 4, 5, 6.5], "y": [0, 1, 0, 1, 0, 1]}, "y")
+    assert "hosmer_lemeshow" not in working["checks"]["test"]
 
 
 def test_whole_number_codes_are_pointed_out():

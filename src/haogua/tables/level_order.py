@@ -13,6 +13,7 @@ _SCALES = [
     "never|rarely,seldom|sometimes,occasionally|often,frequently|usually,very often|always",
     "none|mild|moderate|severe|very severe,critical",
     "small|medium|large",
+    "0|i|ii|iii|iv|v|vi",
     "很低,极低|低|较低|中,中等,一般|较高|高|很高,极高",
     "很差,非常差|差,不好|较差|中,一般|较好|良,良好,好|很好|优,优秀,非常好",
     "从不,从来不|几乎不,很少|偶尔|有时|经常|总是",
@@ -28,6 +29,7 @@ _DEGREES = {
     **dict.fromkeys(["比较", "较", "基本", "有点", "somewhat ", "slightly "], 1),
 }
 _NEGATIONS = {"不太": -0.5, "不": -1, "dis": -1, "un": -1, "not ": -1}
+_STAGE = re.compile(r"^(?:stage|grade|class) | ?[期级]$")
 _NEUTRAL = re.compile(r"一般|中立|不确定|说不清|neutral|undecided|neither .*")
 
 
@@ -35,7 +37,7 @@ def known_order(levels: Sequence[str]) -> list[str] | None:
     """The levels from lowest to highest, or None if nothing in their text gives an order."""
     if all(map(spells_number, levels)) or are_one_scale(levels):
         return in_natural_order(levels)
-    texts = [normalise_text(level).replace("_", " ") for level in levels]
+    texts = [_STAGE.sub("", normalise_text(level).replace("_", " ")) for level in levels]
     for ranks in (_agreement_ranks(texts), *(_scale_ranks(texts, scale) for scale in _SCALES)):
         if ranks is not None and len(set(ranks)) == len(levels):
             return [level for _, level in sorted(zip(ranks, levels, strict=True))]

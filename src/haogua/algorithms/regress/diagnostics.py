@@ -11,7 +11,7 @@ from haogua.algorithms.regress.fit import NO_TEST, Fit, Sample, Test, fit_regres
 from haogua.algorithms.regress.likelihoods import gram
 
 _BANDS = 10
-_MIN_EXPECTED = 1e-6
+_MIN_EXPECTED, _MIN_MEAN_EXPECTED = 1e-6, 2.5
 
 
 class Calibration(NamedTuple):
@@ -50,7 +50,12 @@ def hosmer_lemeshow(fit: Fit) -> Calibration:
         np.column_stack([np.bincount(bands, sample.weights * column) for column in table.T]).astype(np.float64)
         for table in (sample.y[:, None] == np.arange(n_classes), proba)
     )
-    if len(observed) < 3 or not sample.is_independent:
+    if (
+        len(observed) < 3
+        or expected.mean(axis=0).min() < 1
+        or expected.mean() < _MIN_MEAN_EXPECTED
+        or not sample.is_independent
+    ):
         return Calibration(observed, expected, NO_TEST)
     statistic = float(np.sum((observed - expected) ** 2 / np.maximum(expected, _MIN_EXPECTED)))
     df = (len(observed) - 2) * (n_classes - 1) + is_ordinal * (n_classes - 2)

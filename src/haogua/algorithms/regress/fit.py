@@ -1,6 +1,7 @@
 """One regression: its estimates, their covariance and their tests. It is solved in whitened columns."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal, NamedTuple, TypeAlias
@@ -30,6 +31,7 @@ _LIKELIHOODS: dict[Family, type[Likelihood]] = {
 _UNBOUNDED_SHARE = 1e-6
 _ROUNDING = 1e-10
 _FEW_TERMS = 10
+_PERFECT = 1e-3
 _LEAST_CURVATURE = 1e-15
 
 
@@ -103,6 +105,17 @@ class Fit:
     null_log_likelihood: float
     firth: tuple[Firth, Floats] | None = None
     """Firth's model, and the matrix that turns its parameters into the terms."""
+    with_aliased: "Fit | None" = None
+    """The same fit before `without_aliased`, if that took any estimates away."""
+
+    @property
+    def as_solved(self) -> "Fit":
+        return self.with_aliased or self
+
+    @property
+    def is_perfect(self) -> bool:
+        """Whether the columns tell nearly every row's class."""
+        return self.sample.family != "linear" and self.log_likelihood > _PERFECT * self.null_log_likelihood
 
     @cached_property
     def inference(self) -> Inference:
@@ -126,10 +139,10 @@ class Fit:
         return ends[0], ends[1]
 
     def test(self, terms: Integers) -> Test:
-        """The joint test that those of the terms that have an estimate are 0: Wald's, or Firth's likelihood ratio."""
-        terms = terms[np.isfinite(self.estimates[terms])]
+        """The joint test that the terms that have a standard error are 0: Wald's, or Firth's likelihood ratio."""
+        terms = terms[np.isfinite(self.inference.errors[terms])]
         errors = self.inference.errors[terms]
-        if not len(terms) or np.isnan(errors).any():
+        if not len(terms):
             return NO_TEST
         if self.firth:
             return Test(self.firth[0].statistic(self.firth[1][terms]), len(terms))
@@ -153,7 +166,7 @@ class Fit:
     def model_test(self) -> Test:
         """The test against the model without columns."""
         if self.firth or not self.is_by_likelihood_ratio:
-            return self.test(self.slopes.ravel())
+            return self.as_solved.test(self.slopes.ravel())
         return Test(max(2 * (self.log_likelihood - self.null_log_likelihood), 0), self.n_params - len(self.intercepts))
 
 
@@ -200,9 +213,30 @@ def fit_regression(X: Floats, sample: Sample) -> Fit:
     return replace(fit, firth=(firth, to_terms)) if firth else fit
 
 
+def without_aliased(X: Floats, fit: Fit, variables: Sequence[Integers]) -> Fit:
+    """Take away the estimates that depend on which of a variable's columns was left out as redundant.
+
+    An empty cell of an interaction, for one, changes what other terms compare. A variable that is redundant as a whole
+    is simply not in the model.
+    """
+    is_left_out = fit.redundant[fit.slopes[0]]
+    columns = [column for own in variables if not is_left_out[own].all() for column in own]
+    if not is_left_out[columns].any():
+        return fit
+    factor = factorise(X[:, columns], fit.sample.y, fit.sample.weights, 1)
+    estimable, redundant = independent_columns(factor, centred=True).estimable, fit.redundant.copy()
+    redundant[fit.slopes[:, columns]] |= ~estimable[1:]
+    redundant[fit.intercepts] = not estimable[0]
+    known = np.where(redundant, np.nan, 1)
+    estimates, covariance = fit.estimates * known, fit.covariance * known * known[:, None]
+    return replace(fit, estimates=estimates, covariance=covariance, redundant=redundant, with_aliased=fit)
+
+
 def joint_test(X: Floats, fit: Fit, columns: Integers) -> Test:
     """The test of some columns together. Wald's can't see a separated term, so the likelihood ratio takes over."""
     terms = fit.slopes[:, columns].ravel()
+    if fit.as_solved.redundant[terms].any():  # its other terms together still say what it adds
+        fit = fit.as_solved
     if not (fit.separated[terms].any() and fit.is_by_likelihood_ratio):
         return fit.test(terms)
     if len(columns) == X.shape[1]:
@@ -246,9 +280,16 @@ def _covariance(model: Likelihood, maximum: Maximum, sample: Sample, to_terms: F
     size, n_params, shares = sample.size, len(params), sample.weights / sample.counts
     scores = model.scores(params) * shares[:, None]
     factor = size / (size - n_params) if sample.errors == "robust" and sample.family == "linear" else 1
-    if sample.errors == "hc3":
-        leverages = shares * np.einsum("ij,ij->i", model.X @ inverse, model.X)
-        scores /= np.maximum(1 - leverages, math.sqrt(_ROUNDING))[:, None]
+    # A row of leverage 1, such as a level's only row, has no residual to measure the terms that rest on it by.
+    is_unmeasured = np.zeros(len(to_terms), bool)
+    if sample.family in ("linear", "poisson"):
+        unit_rows = model.X @ root * np.sqrt(model.fitted(params) if sample.family == "poisson" else 1.0).reshape(-1, 1)
+        leverages = np.einsum("ij,ij->i", unit_rows, unit_rows)
+        is_exact = (sample.weights * leverages > 1 - 1e3 * _ROUNDING) & ~model.saturated(params)
+        resting = sample.weights[is_exact] @ (unit_rows[is_exact] @ spreads.T) ** 2
+        is_unmeasured = resting > _ROUNDING * (spreads**2).sum(axis=1)
+        if sample.errors == "hc3":
+            scores /= np.where(is_exact, 1, 1 - shares * leverages)[:, None]
     if sample.clusters is None:
         sums = scores * np.sqrt(sample.counts)[:, None]
     else:
@@ -257,5 +298,5 @@ def _covariance(model: Likelihood, maximum: Maximum, sample: Sample, to_terms: F
     influences = sums @ inverse @ to_terms.T
     sandwich = factor * influences.T @ influences
     # Where the fit forces every score that bears on a term to 0, as when a level is one cluster, nothing is measured.
-    known = np.where(np.diag(sandwich) > _ROUNDING * np.diag(classical), 1, np.nan)
+    known = np.where((np.diag(sandwich) > _ROUNDING * np.diag(classical)) & ~is_unmeasured, 1, np.nan)
     return np.asarray(sandwich * known * known[:, None])

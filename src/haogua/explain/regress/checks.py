@@ -97,27 +97,23 @@ def _sizes(study: Study) -> Iterator[Note]:
         yield Note(Phrase(f"regress.few_{unit}", count=round(size), terms=n_slopes), "warning")
     if 0 < sample.n_clusters < _MIN_CLUSTERS:
         yield Note(Phrase("regress.few_clusters", count=sample.n_clusters), "warning")
-    if sample.errors != "classical" and (rare := list(_rare_levels(study))):
+    if rare := [study.terms[column].label for column in np.flatnonzero(rare_for_sandwich(study))]:
         yield Note(Phrase("regress.rare_for_sandwich", terms=rare, least=_MIN_ROWS_FOR_SANDWICH), "warning")
     if untested := study.labels_of(np.isfinite(fit.estimates) & np.isnan(fit.inference.errors)):
         yield Note(Phrase("regress.no_error", terms=untested), "warning")
 
 
-def _rare_levels(study: Study) -> Iterator[str]:
-    """The terms with a test that rests on few rows or clusters, in their own level or in the reference level."""
-    fit, clusters = study.adjusted, study.sample.clusters
+def rare_for_sandwich(study: Study) -> Flags:
+    """The terms with a robust test that rests on few rows or clusters, in their own level or in the reference level."""
+    fit, clusters, flags = study.adjusted, study.sample.clusters, np.zeros(len(study.terms), bool)
 
     def is_rare(rows: Flags) -> bool:
         return (study.count(rows) if clusters is None else len(np.unique(clusters[rows]))) < _MIN_ROWS_FOR_SANDWICH
 
-    for effect in study.effects:
-        has_rare_reference = any(
-            own.kind != "number" and is_rare(own.values == own.reference) for own in effect.variables
-        )
-        for term, column in zip(effect.terms, effect.columns, strict=True):
-            is_tested = np.isfinite(fit.inference.errors[fit.slopes[:, column]]).any()
-            if is_tested and term.rows is not None and (has_rare_reference or is_rare(term.rows)):
-                yield term.label
+    for effect in study.effects if study.sample.errors != "classical" else ():
+        is_on_rare = any(own.kind != "number" and is_rare(own.values == own.reference) for own in effect.variables)
+        flags[effect.columns] = [term.rows is not None and (is_on_rare or is_rare(term.rows)) for term in effect.terms]
+    return np.asarray(flags & np.isfinite(fit.inference.errors[fit.slopes]).any(axis=0))
 
 
 def _collinearity(study: Study) -> Iterator[Block]:
@@ -166,6 +162,8 @@ def _poisson(study: Study, tests: dict[str, Test]) -> Iterator[Block]:
     ratio = test.statistic / test.df
     if not sample.is_survey:
         tests["dispersion"] = test
+    if sample.errors == "classical" and (sample.y % 1).any():
+        yield Note(Phrase("regress.not_counts", name=study.outcome.label), "warning")
     if sample.errors != "classical":
         yield Note(Phrase("regress.dispersion_allowed", ratio=ratio))
     elif ratio > _HIGH_DISPERSION and test.p_value < ALPHA:

@@ -88,6 +88,11 @@ def _rows(study: Study, position: int, equation: int) -> Iterator[_Row]:
         )
         for own, (term, column) in enumerate(zip(effect.terms, effect.columns, strict=True))
     ]
+    if not effect.has_levels and adjusted.separated[adjusted.slopes[:, effect.columns]].all():
+        # Its own row is also that of its joint test.
+        rows[0] = rows[0]._replace(adjusted=_Cells(ABSENT, study.joint_tests[position].p_value))
+    if not effect.has_levels and crude and crude.separated[crude.slopes].all():
+        rows[0] = rows[0]._replace(crude=_Cells(ABSENT, study.crude_tests[position].p_value))
     if question := study.heading_before(position):
         yield _Row(question, 0, None, False, _Cells(), _Cells())
     if effect.has_levels:

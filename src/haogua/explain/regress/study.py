@@ -136,7 +136,7 @@ class Study:
     @cached_property
     def kept(self) -> Flags:
         """The columns of `X` that aren't redundant."""
-        return np.asarray(~self.adjusted.redundant[self.adjusted.slopes[0]])
+        return np.asarray(~self.adjusted.as_solved.redundant[self.adjusted.slopes[0]])
 
     def heading_before(self, position: int) -> str | None:
         """The question to name above an effect, if that is the first of its choices."""

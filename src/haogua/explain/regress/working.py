@@ -12,18 +12,19 @@ from haogua.display.blocks import Block, Grid, GridColumn, Note, Section, Text
 from haogua.display.working import Working
 from haogua.explain.base.points import named
 from haogua.explain.regress.characteristics import characteristics
-from haogua.explain.regress.checks import ALPHA, check_blocks, test_columns
+from haogua.explain.regress.checks import ALPHA, check_blocks, rare_for_sandwich, test_columns
 from haogua.explain.regress.effects import MAX_ROWS, effect_tables, forest_plots, method, subject
 from haogua.explain.regress.figures import p_phrase
 from haogua.explain.regress.study import Effect, Study
 from haogua.phrases import Phrase
 
-_PERFECT = 1e-3
+_FAMILY_NOTE = "regress.chose_"
 
 
 def explain_study(study: Study) -> Working:
     checks = check_blocks(study)
     failed = [block for block in checks if isinstance(block, Note) and block.tone == "warning"]
+    others = [note for note in study.notes if not note.key.startswith(_FAMILY_NOTE)]
     names = named("regress.variable", [effect.name for effect in study.effects])
     details: list[Block] = [
         Note(method(study)),
@@ -33,12 +34,13 @@ def explain_study(study: Study) -> Working:
     ]
     blocks: list[Block] = [
         *_findings(study),
+        *(Note(note) for note in study.notes if note.key.startswith(_FAMILY_NOTE)),
         *(Note(phrase, "warning") for phrase in (*study.warnings, *_lost_terms(study))),
         *failed,
         Section(Phrase("regress.sample"), [characteristics(study)]),
         Section(Phrase("regress.effects"), [*effect_tables(study), *forest_plots(study)]),
         Section(Phrase("regress.checking"), [block for block in checks if not any(block is own for own in failed)]),
-        Section(Phrase("regress.decisions"), [*(Note(note, "item") for note in study.notes), *_gaps(study)]),
+        Section(Phrase("regress.decisions"), [*(Note(note, "item") for note in others), *_gaps(study)]),
         Section(Phrase("regress.in_full"), details, folded=True),
     ]
     return Working(subject(study), blocks)
@@ -47,11 +49,12 @@ def explain_study(study: Study) -> Working:
 def _findings(study: Study) -> Iterator[Note]:
     """A variable in an interaction is left to that, since its own terms hold at only one value of the other."""
     crossed = {variable.name for effect in study.effects if effect.is_interaction for variable in effect.variables}
-    tested = {
-        effect.label: test.p_value
-        for effect, test in zip(study.effects, study.joint_tests, strict=True)
-        if effect.name not in crossed and (test.p_value < ALPHA or _is_whole(study, effect, test))
-    }
+    is_rare, tested = rare_for_sandwich(study), {}
+    for effect, test in zip(study.effects, study.joint_tests, strict=True):
+        if is_rare[effect.columns].any():  # such a term's p-value is too small to rest a finding on
+            test = study.adjusted.test(study.adjusted.slopes[:, effect.columns[~is_rare[effect.columns]]].ravel())
+        if effect.name not in crossed and (test.p_value < ALPHA or _is_whole(study, effect, test)):
+            tested[effect.label] = test.p_value
     if not tested:
         return
     found = sorted((label for label, p_value in tested.items() if p_value < ALPHA), key=tested.__getitem__)
@@ -67,14 +70,16 @@ def _findings(study: Study) -> Iterator[Note]:
 
 def _is_whole(study: Study, effect: Effect, test: Test) -> bool:
     """Whether a test covers all of an effect's terms, so that a large p-value speaks for it."""
-    fit = study.adjusted
-    is_separated = fit.separated[fit.slopes[:, effect.columns]].any()
-    return not math.isnan(test.p_value) and (fit.is_by_likelihood_ratio or not is_separated)
+    fit = study.adjusted.as_solved
+    terms = fit.slopes[:, effect.columns]
+    if fit.is_by_likelihood_ratio and fit.separated[terms].any():
+        return not math.isnan(test.p_value)
+    return bool(test.df == np.sum(~fit.redundant[terms]))
 
 
 def _lost_terms(study: Study) -> Iterator[Phrase]:
     fit = study.adjusted
-    if np.isnan(fit.estimates[fit.slopes]).all():
+    if np.isnan(fit.estimates[fit.slopes]).all() and (fit.is_perfect or fit.is_mostly_separated):
         yield Phrase("regress.nothing_estimable")
     elif separated := study.labels_of(fit.separated):
         has_firth = study.sample.family == "logistic" and study.sample.errors == "classical"
@@ -83,14 +88,10 @@ def _lost_terms(study: Study) -> Iterator[Phrase]:
         )
     if len(study.effects) > 1:
         pairs = zip(study.main_effects, study.crude, strict=True)
-        if alone := [own.label for own, crude in pairs if crude.sample.family != "linear" and _is_perfect(crude)]:
+        if alone := [own.label for own, crude in pairs if crude.is_perfect]:
             yield Phrase("regress.gives_away", names=alone)
     if redundant := study.labels_of(fit.redundant):
         yield Phrase("regress.redundant", terms=redundant)
-
-
-def _is_perfect(fit: Fit) -> bool:
-    return fit.log_likelihood > _PERFECT * fit.null_log_likelihood
 
 
 def _gaps(study: Study) -> Iterator[Block]:

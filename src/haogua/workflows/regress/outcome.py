@@ -1,5 +1,6 @@
 """The outcome of a regression, and the family that suits it."""
 
+import re
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -19,7 +20,24 @@ from haogua.workflows.regress.specification import Specification
 from haogua.workflows.regress.variables import as_category, code_of, look_like_codes, numbers_in
 
 MAX_CLASSES = 30
-_YES = {"1", "true", "yes", "y", "是", "有", "positive", "阳性"}
+_YES = {
+    "1",
+    "true",
+    "yes",
+    "y",
+    "是",
+    "有",
+    "positive",
+    "阳性",
+    "case",
+    "病例",
+    "病例组",
+    "dead",
+    "died",
+    "death",
+    "死亡",
+}
+_NEGATION = re.compile(r"(?:not |no |non[- ]?|un|[未不无非]|没有?)(.+)")
 _MIN_SHARE_OF_ZEROS = 0.01
 
 
@@ -54,7 +72,7 @@ def outcome_of(column: pl.Series, label: str, spec: Specification, counts: Float
     variable, is_ordered = as_category(column, label, spec)
     if family == "logistic" or distinct == 2:
         variable, family = _two_classes(variable, spec, counts), "logistic"
-    elif family == "ordinal" and not is_ordered:
+    elif family == "ordinal" and not (is_ordered or column.dtype == pl.Enum):
         raise InputError("regress.no_order", name=name, levels=",".join(variable.levels))
     elif name in spec.reference:
         if family == "ordinal":
@@ -93,10 +111,17 @@ def _are_counts(y: Floats) -> bool:
     """Whole numbers from 0, with a tail to the right. Marks out of 10 or 100 lean the other way."""
     if y.min() != 0 or (y % 1).any() or np.mean(y <= 1) < _MIN_SHARE_OF_ZEROS or y.max() < 3:
         return False
+    # A short rating scale has a fair share of rows at its top, where counts thin out.
+    top = 0.025 if look_like_codes(y) else 0.1
     # Amounts, such as spending, have zeros too, but then skip the small numbers.
     return bool(
-        np.isin([1, 2], y).all() and np.mean(y == y.max()) < 0.1 and np.mean((y - y.mean()) ** 3) > 0 and y.mean() < 50
+        np.isin([1, 2], y).all() and np.mean(y == y.max()) < top and np.mean((y - y.mean()) ** 3) > 0 and y.mean() < 50
     )
+
+
+def _negates(first: str, second: str) -> bool:
+    found = _NEGATION.fullmatch(first)
+    return found is not None and second in (found[1], f"有{found[1]}", f"已{found[1]}")
 
 
 def _two_classes(variable: Variable, spec: Specification, counts: Floats) -> Variable:
@@ -111,7 +136,8 @@ def _two_classes(variable: Variable, spec: Specification, counts: Floats) -> Var
     else:
         totals = np.bincount(variable.values.astype(np.int64), counts).astype(np.float64)
         rarer = Target(None, variable.levels).with_default_positive(totals).positive
-        said = [code for code in levels if normalise_text(variable.levels[code]) in _YES]
+        texts = [normalise_text(level) for level in variable.levels]
+        said = [code for code in levels if texts[code] in _YES or _negates(texts[1 - code], texts[code])]
         events = {said[0] if said and variable.levels != ("1", "2") else rarer or 0}
     if len(events) == len(levels):
         raise InputError("regress.all_positive", name=variable.name)

@@ -5,16 +5,17 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
+import narwhals as nw
 import numpy as np
 import polars as pl
 
 from haogua.algorithms.arrays import Floats
-from haogua.algorithms.regress.fit import Errors, Family, Sample, fit_regression
+from haogua.algorithms.regress.fit import Errors, Family, Fit, Sample, fit_regression, without_aliased
 from haogua.algorithms.regress.newton import NotConvergedError
 from haogua.algorithms.runtime.blas import one_blas_thread
 from haogua.display.working import Working
 from haogua.errors import InputError
-from haogua.explain.regress.study import Study, Variable
+from haogua.explain.regress.study import Effect, Study, Variable
 from haogua.explain.regress.working import explain_study
 from haogua.phrases import Phrase
 from haogua.tables.frames import as_frame
@@ -25,16 +26,17 @@ from haogua.tables.reading.record import ReadOptions
 from haogua.tables.times import present
 from haogua.workflows.common.names import check_name
 from haogua.workflows.regress.outcome import Outcome, outcome_of
+from haogua.workflows.regress.references import default_reference
 from haogua.workflows.regress.specification import Specification
 from haogua.workflows.regress.variables import (
     as_variable,
     chosen_columns,
     column_labels,
     effects_of,
+    is_checkbox,
     look_like_codes,
     numbers_in,
     with_questions,
-    with_ticks_as_flags,
 )
 
 MAX_PARAMS = 1500
@@ -126,9 +128,17 @@ def regress(
         frequency,
         errors,
         firth,
+        _ordered_columns(table),
     )
     options = ReadOptions(add=tuple(_texts(add)), where=tuple(_texts(where)))
     return regress_table(read_for_regression(table, spec, options), spec)
+
+
+def _ordered_columns(table: Any) -> list[str]:
+    frame = nw.from_native(table, eager_only=True, pass_through=True)
+    if not isinstance(frame, nw.DataFrame):
+        return []
+    return [str(name) for name in frame.columns if nw.is_ordered_categorical(frame.get_column(name))]
 
 
 def _texts(values: Any) -> list[str]:
@@ -165,24 +175,30 @@ def _study(loaded: LoadedTable, spec: Specification) -> Study:
     table, shaping = loaded.frame, loaded.reading.shaping
     warnings, notes = ([note for note in loaded.notes if asks_for_check(note) == asks] for asks in (True, False))
     names = chosen_columns(table, shaping, spec, notes)
+    for option, name in spec.roles.items():
+        if name in spec.keep and option != "target":
+            warnings.append(Phrase("regress.kept_with_role", name=name, option=f"--{option}"))
     labels = column_labels([*spec.roles.values(), *names], spec.labels)
     for name in spec.roles.values():
         if table.schema[name].is_nested() or table.schema[name] in (pl.Object, pl.Binary):
             raise InputError("regress.cannot_use", name=name, reason=Phrase("regress.is_not_plain"))
-    roles = {name: table.get_column(name) for name in spec.roles.values()}
-    used = pl.DataFrame(roles | {name: with_ticks_as_flags(table.get_column(name)) for name in (spec.target, *names)})
-    rows, gaps = _complete_rows(used, spec, warnings)
+    used = {name: table.get_column(name) for name in (*spec.roles.values(), *names)}
+    if ticked := [name for name in (spec.target, *names) if is_checkbox(used[name])]:
+        used |= {name: present(used[name]).is_not_null() for name in ticked}
+        warnings.append(Phrase("regress.blanks_are_no", names=ticked))
+    # A column of one value and blanks says nothing, and must not cost the model those rows.
+    constant = [name for name in names if present(used[name]).drop_nulls().n_unique() == 1]
+    rows, gaps = _complete_rows(
+        pl.DataFrame({name: used[name] for name in used if name not in constant}), spec, warnings
+    )
     weights = _weights(rows, spec, warnings)
     counts = np.ones(rows.height) if spec.weight else weights
     outcome = outcome_of(rows.get_column(spec.target), labels[spec.target], spec, counts, notes)
     sample = _sample(rows, spec, outcome, weights)
 
-    variables: dict[str, Variable] = {}
-    for column in map(rows.get_column, names):
-        if column.rename("").n_unique() > 1:
-            variables[column.name] = as_variable(column, labels[column.name], spec, outcome.y, counts, notes)
-        else:
-            warnings.append(Phrase("regress.constant", name=column.name))
+    constant = [name for name in names if name in constant or rows.get_column(name).rename("").n_unique() == 1]
+    warnings += [Phrase("regress.constant", name=name) for name in constant]
+    variables = {name: as_variable(rows.get_column(name), labels[name], spec) for name in names if name not in constant}
     if not variables:
         raise InputError("regress.no_variables", reasons=[*notes, *warnings])
     variables = with_questions(variables, shaping, spec.labels)
@@ -197,19 +213,18 @@ def _study(loaded: LoadedTable, spec: Specification) -> Study:
     )
     _check_size(variables, pairs, outcome, sample)
 
+    for name, variable in variables.items():
+        crossed = [variables[other] for pair in pairs if name in pair for other in pair if other != name]
+        if variable.levels and name not in spec.reference and (code := default_reference(variable, crossed, sample)):
+            variables[name], levels = replace(variable, reference=code), variable.levels
+            notes.append(Phrase("regress.other_reference", name=name, level=levels[code], first=levels[0]))
+
     effects = effects_of(variables, pairs)
     X = np.column_stack([term.values for effect in effects for term in effect.terms])
-    adjusted = fit_regression(X, sample)
-    is_small = len(X) <= _MAX_ROWS_FOR_FIRTH_UNASKED and X.shape[1] <= _MAX_TERMS_FOR_FIRTH_UNASKED
-    if np.isnan(adjusted.estimates[adjusted.slopes]).all() and is_small and _allows_firth(sample, X.shape[1]):
-        sample = replace(sample, is_firth=True)
-        warnings.append(Phrase("regress.all_separated"))
-        adjusted = fit_regression(X, sample)
-    crude = (
-        [adjusted]
-        if len(effects) == 1
-        else [fit_regression(X[:, own.columns], sample) for own in effects[: len(variables)]]
-    )
+    adjusted = _adjusted_fit(X, effects, sample, warnings)
+    crude = [adjusted]
+    if len(effects) > 1:
+        crude = [fit_regression(X[:, own.columns], adjusted.sample) for own in effects[: len(variables)]]
     weight, group, exposure = (name and labels[name] for name in (spec.weight, spec.group, spec.exposure))
     return Study(
         outcome.variable,
@@ -226,6 +241,18 @@ def _study(loaded: LoadedTable, spec: Specification) -> Study:
         group,
         exposure,
     )
+
+
+def _adjusted_fit(X: Floats, effects: list[Effect], sample: Sample, warnings: list[Phrase]) -> Fit:
+    """Where no term has an ordinary estimate, a small logistic model gets Firth's."""
+    fit = fit_regression(X, sample)
+    is_small = X.shape[1] <= _MAX_TERMS_FOR_FIRTH_UNASKED and (
+        len(X) <= _MAX_ROWS_FOR_FIRTH_UNASKED or not fit.is_perfect
+    )
+    if np.isnan(fit.estimates[fit.slopes]).all() and is_small and _allows_firth(sample, X.shape[1]):
+        warnings.append(Phrase("regress.all_separated" if fit.is_perfect else "regress.only_firth"))
+        fit = fit_regression(X, replace(sample, is_firth=True))
+    return without_aliased(X, fit, [effect.columns for effect in effects])
 
 
 def _complete_rows(

@@ -29,6 +29,8 @@ class Specification:
     frequency: str | None = None
     errors: Errors | None = None
     firth: bool = False
+    ordered: Sequence[str] = ()
+    """The columns that a data frame declares to be ordered categories."""
 
     @property
     def roles(self) -> dict[str, str]:

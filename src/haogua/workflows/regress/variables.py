@@ -8,17 +8,19 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
-from haogua.algorithms.arrays import Floats, Integers
+from haogua.algorithms.arrays import Floats
 from haogua.errors import InputError
 from haogua.explain.regress.study import TIMES, Effect, Term, Variable
 from haogua.phrases import Phrase
 from haogua.tables.free_text.detection import holds_free_text
 from haogua.tables.inference import spelled_dates
 from haogua.tables.level_order import known_order
-from haogua.tables.levels import in_natural_order, level_text, match_levels
+from haogua.tables.levels import in_natural_order, level_text, match_levels, normalise_text
+from haogua.tables.reading.parsing.hints import TICKS
 from haogua.tables.reading.record import ReadOptions
 from haogua.tables.reading.shaping.record import Shaping
 from haogua.tables.roles import unusable_columns
+from haogua.tables.times import present
 from haogua.workflows.common.names import check_name
 from haogua.workflows.common.shaping import left_out_by_shaping, left_out_notes
 from haogua.workflows.regress.specification import Specification
@@ -27,8 +29,6 @@ MAX_LEVELS = 100
 _LARGEST_NUMBER = 1e50
 _MAX_CODES = 7
 _OTHER = ("other", "others", "其他", "其它")
-# A level with less than this share of the rows of the most frequent one would make every comparison imprecise.
-_RARE_LEVEL = 0.05
 _QUESTION_NUMBER = re.compile(r"^Q?\d+(?:[、．]|\.\s|\.(?=[^\x00-\x7f]))\s*|\s*[:：]$")
 
 
@@ -63,11 +63,11 @@ def chosen_columns(table: pl.DataFrame, shaping: Shaping, spec: Specification, n
     return [name for name in names if name not in reasons]
 
 
-def with_ticks_as_flags(column: pl.Series) -> pl.Series:
-    """A checkbox has one word in some rows, and its blanks mean no."""
-    cells = column.rename("")
-    is_checkbox = cells.dtype == pl.String and cells.null_count() and cells.drop_nulls().n_unique() == 1
-    return cells.is_not_null().rename(column.name) if is_checkbox else column
+def is_checkbox(column: pl.Series) -> bool:
+    """Whether it has a tick, such as √ or yes, in some rows and blanks in the others."""
+    cells = present(column)
+    values = cells.drop_nulls().unique()
+    return bool(cells.null_count()) and len(values) == 1 and normalise_text(level_text(values[0])) in (*TICKS, "true")
 
 
 def numbers_in(column: pl.Series, option: str | None = None) -> Floats:
@@ -91,14 +91,19 @@ def as_category(column: pl.Series, label: str, spec: Specification) -> tuple[Var
     name, cells = column.name, column.rename("cells")
     distinct = cells.unique().sort()
     texts = [level_text(value) for value in distinct]
-    order = texts if cells.dtype == pl.Enum or cells.dtype.is_temporal() else known_order(texts)
+    # An Enum may have come from an unordered category, so its order is followed but not trusted.
+    is_declared = cells.dtype == pl.Enum and (texts != sorted(texts) or name in spec.ordered)
+    order = texts if cells.dtype.is_temporal() else known_order(texts)
+    is_ordered = order is not None or name in (*spec.order, *spec.ordered)
+    if is_declared and (name in spec.ordered or order is None):
+        order = texts
     if name in spec.order:
         order = _given_order(name, spec.order[name], texts)
     levels = tuple(order or sorted(in_natural_order(texts), key=lambda level: level.casefold() in _OTHER))
     code_of = {level: code for code, level in enumerate(levels)}
     codes = np.array([code_of[text] for text in texts], np.float64)[cells.rank("dense").to_numpy() - 1]
     labels = tuple(spec.labels.get(f"{name}={level}", spec.labels.get(level, level)) for level in levels)
-    return Variable(name, label, "category", codes, levels, labels), order is not None
+    return Variable(name, label, "category", codes, levels, labels), is_ordered
 
 
 def _given_order(name: str, wanted: Sequence[str], levels: list[str]) -> list[str]:
@@ -119,22 +124,14 @@ def code_of(variable: Variable, level: str) -> int:
     return code
 
 
-def as_variable(
-    column: pl.Series, label: str, spec: Specification, y: Floats, counts: Floats, notes: list[Phrase]
-) -> Variable:
+def as_variable(column: pl.Series, label: str, spec: Specification) -> Variable:
     name = column.name
     is_forced = name in spec.categorical or name in spec.reference or name in spec.order
     if (column.dtype.is_numeric() or column.dtype == pl.Boolean) and not is_forced:
         numbers = numbers_in(column)
         return Variable(name, label, "indicator" if np.isin(numbers, [0, 1]).all() else "number", numbers)
     variable, _ = as_category(column, label, spec)
-    if name in spec.reference:
-        return replace(variable, reference=code_of(variable, spec.reference[name]))
-    reference = _default_reference(variable.values.astype(np.int64), y, counts)
-    if reference:
-        levels = variable.levels
-        notes.append(Phrase("regress.other_reference", name=name, level=levels[reference], first=levels[0]))
-    return replace(variable, reference=reference)
+    return replace(variable, reference=code_of(variable, spec.reference[name])) if name in spec.reference else variable
 
 
 def with_questions(variables: dict[str, Variable], shaping: Shaping, given: Mapping[str, str]) -> dict[str, Variable]:
@@ -157,16 +154,6 @@ def look_like_codes(numbers: Floats) -> bool:
     """Whether there are a few whole numbers, each in several rows."""
     distinct = np.unique(numbers)
     return 2 < len(distinct) <= min(_MAX_CODES, len(numbers) / 3) and not (distinct % 1).any()
-
-
-def _default_reference(codes: Integers, y: Floats, counts: Floats) -> int:
-    """The first level that isn't rare, and has more than one outcome."""
-    sizes = np.bincount(codes, counts)
-    lowest, highest = np.full(len(sizes), np.inf), np.full(len(sizes), -np.inf)
-    np.minimum.at(lowest, codes, y)
-    np.maximum.at(highest, codes, y)
-    sound = sizes * (lowest < highest)
-    return 0 if len(sizes) == 2 else int(np.argmax(sound >= _RARE_LEVEL * sound.max()))
 
 
 def effects_of(variables: Mapping[str, Variable], pairs: Sequence[tuple[str, str]]) -> list[Effect]:
