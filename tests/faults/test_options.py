@@ -16,7 +16,15 @@ ATOMS = [
 ]
 # Each {} takes an atom.
 READING = [f"--{flag}={{}}" for flag in ("sheet", "encoding", "separator", "header", "missing", "decimal", "text")]
+SHAPING = [
+    *("--where={}", "--where=工龄>{}", "--where=[{}]={}", "--add={}={}", "--add=a=工龄/{}", "--add=a=LEFT(色泽,{})"),
+    *("--add=a=ROUND(工龄,{})", "--add=a=入职-{}", "--add=a=CAST('{}'||色泽AS DATE)", "--keep={}", "--weight={}"),
+    *("--join={}", "--join=log.csv:{}", "--join=log.csv --on={}", "--join=log.csv --on={}={}", "--numbers={}"),
+    *("--join=log.csv --on=色泽 --before={}", "--join=log.csv --on=色泽 --before=入职={}", "--title={}"),
+]
 LINES = {
+    "describe t.csv --json": SHAPING,
+    "fit t.csv --target high --add high=y>0 --model logistic": [*SHAPING, "--cost=missed={},false_alarm={}"],
     "describe t.csv": [*READING, "--missing={}={}", "--target={}", "--output={}.html"],
     "prepare t.csv -o out.csv": [
         *("--outliers={}", "--outliers=mad:blank:{}", "--outliers=drop:{}", "--scale={}", "--scale=minmax:{},{}"),
@@ -35,8 +43,16 @@ LINES = {
             for flag in ("group", "time", "metric", "time-limit", "positive", "beta", "select", "output")
         ),
     ],
-    "predict m.haogua t.csv": ["--interval={}", "--output={}.xlsx", "--text={}"],
-    "evaluate m.haogua t.csv": ["--target={}", "--positive={}", "--beta={}"],
+    "predict m.haogua t.csv": [
+        "--interval={}",
+        "--top={}",
+        "--top={}%",
+        "--where={}",
+        "--join={}",
+        "--output={}.xlsx",
+        "--text={}",
+    ],
+    "evaluate m.haogua t.csv": ["--target={}", "--positive={}", "--weight={}", "--group={}", "--beta={}"],
     "explain m.haogua t.csv": ["--row={}"],
 }
 
@@ -50,6 +66,7 @@ def filled(form):
 def write_inputs():
     table = X.with_columns(y=SCORE)
     table.write_csv("t.csv")
+    table.reverse().write_csv("log.csv")
     hg.save(hg.LinearRegression().fit(X, table["y"]), "m.haogua")
 
 

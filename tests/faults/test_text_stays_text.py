@@ -6,6 +6,7 @@ import sys
 import zipfile
 from pathlib import Path
 
+import docx
 import numpy as np
 import polars as pl
 import pytest
@@ -26,10 +27,25 @@ STEM = "=<img src=x onerror=alert(4)>\x1b[2J\u202e{0} ' $x$" if sys.platform != 
 TABLE, MODEL = f"{STEM}.parquet", "model.haogua"
 STEERS = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f\u202e]")
 OWN_ESCAPES = re.compile(r"\x1b\[(?:[0-9;]*m|\?25[hl]|2K|1A)|\r(?=\x1b)")
+LOG, NEW = f"{STEM}2.parquet", "@<script>alert(5)</script>\x1b[2Jx"
+
+
+def sql_name(name):
+    return '"' + name.replace('"', '""') + '"'
+
 
 COMMANDS = {
     "fit": [["fit", TABLE, "--target", TARGET, "--model", "cart"]],
     "fit numbers": [["fit", TABLE, "--target", AMOUNT, "--model", "linear", "--group", ASIDE, "--lang", "zh"]],
+    "fit shaped": [
+        [
+            *("fit", TABLE, "--target", NEW, "--model", "logistic", "--cost", "missed=3,false_alarm=1"),
+            *("--add", f"{NEW}={sql_name(AMOUNT)} > 3", "--where", f"{sql_name(CATEGORY)} <> '{OTHER}'"),
+            *("--join", LOG, "--on", CATEGORY, "--before", "none", "--title", OTHER),
+            *("--report", "out.html", "--report", "out.xlsx", "--report", "out.docx", "-o", "shaped.haogua"),
+        ],
+        ["predict", "shaped.haogua", TABLE, "--join", LOG, "--top", "9", "-o", "out.csv"],
+    ],
     "describe": [["describe", TABLE, "--target", TARGET, "-o", "out.html"], ["describe", TABLE, "--json"]],
     "predict": [["predict", MODEL, TABLE, "--explain", "-o", f"out.{ending}"] for ending in ("csv", "tsv", "xlsx")]
     + [["predict", MODEL, TABLE]],
@@ -64,6 +80,7 @@ def on_a_terminal(haogua, monkeypatch):
     """Runs a command as if a person were watching, and checks that nothing printed can steer their terminal."""
     table = tricky_table()
     table.write_parquet(TABLE)
+    table.write_parquet(LOG)
     known = table.filter(table[ASIDE] != NUMBER)  # so that a warning names an unseen level
     hg.save(hg.DecisionTreeClassifier().fit(known.drop(TARGET), known[TARGET]), MODEL)
     monkeypatch.setenv("TERM", "xterm")
@@ -97,7 +114,7 @@ def test_through_a_command(name, on_a_terminal, open_page):
             if name.startswith("fit"):
                 script = {}
                 exec(page.locator("pre", has_text="import haogua").text_content(), script)
-                assert script["y"].name in (TARGET, AMOUNT)
+                assert script["y"].name in (TARGET, AMOUNT, NEW)
         elif path.suffix in (".csv", ".tsv"):
             with path.open(encoding="utf-8-sig", newline="") as stream:
                 cells = [
@@ -106,7 +123,11 @@ def test_through_a_command(name, on_a_terminal, open_page):
             assert not [cell for cell in cells if re.match(r"\s*[=@]|-2\+", cell)]
         elif path.suffix == ".xlsx":
             with zipfile.ZipFile(path) as workbook:
-                assert not re.search(b"<f[ >]|<hyperlink", workbook.read("xl/worksheets/sheet1.xml"))
+                sheets = [workbook.read(own) for own in workbook.namelist() if own.startswith("xl/worksheets/sheet")]
+            # A report's list of sheets links to them, and to nothing outside the workbook.
+            assert not any(re.search(b"<f[ >]|<hyperlink [^>]*r:id", sheet) for sheet in sheets)
+        elif path.suffix == ".docx":
+            assert docx.Document(path).paragraphs[0].text == OTHER
 
 
 @pytest.mark.parametrize("trick", [*TRICKS, STEM])
@@ -117,6 +138,8 @@ def test_through_an_error(trick, on_a_terminal):
         ["describe", TABLE, f"--{trick}"],
         ["describe", TABLE, f"x{trick}"],
         ["describe", TABLE, f"--target=x{trick}"],
+        ["describe", TABLE, f"--where={trick} >"],
+        ["describe", TABLE, f"--join=x{trick}"],
         ["explain", trick],
         ["predict", MODEL, "loan.csv", "-o", trick],
     ):
