@@ -1,4 +1,4 @@
-"""Keep, for each kind that has none, its layout, a saved model and that model's answers.
+"""Keep, for each kind and each variant that has none, a saved model and its answers, and each kind's layout.
 
 With --unreleased, kinds whose layout changed or whose file is out of date are written anew. Once a format has been
 released, its files are never replaced.
@@ -9,11 +9,14 @@ import sys
 import tempfile
 from pathlib import Path
 
+import polars as pl
+
 FOLDER = Path(__file__).parent
 sys.path.insert(0, str(FOLDER.parent))
 
 import haogua as hg  # noqa: E402
 from cases import answers, build, mixed_table, target_for  # noqa: E402
+from cases.saved_variants import VARIANTS, table_to_predict  # noqa: E402
 from cases.stored_layout import current_layout  # noqa: E402
 from haogua.estimators.catalogue import CATALOGUE  # noqa: E402
 from haogua.storage.model_file import FORMAT  # noqa: E402
@@ -44,5 +47,14 @@ for kind in CATALOGUE:
         model = build(kind, n_estimators=3, hidden_layer_sizes=(4,))
         hg.save(model.fit(table, target_for(model, score)), path)
         answers(model, table.head(12)).write_parquet(path.with_suffix(".parquet"))
+variants = FOLDER / f"format_{FORMAT}_variants"
+variants.mkdir(exist_ok=True)
+if not (variants / "table.parquet").exists():
+    table_to_predict().write_parquet(variants / "table.parquet")
+for name, fitted in VARIANTS.items():
+    path = variants / f"{name}.haogua"
+    if not path.exists() or (unreleased and not is_current(path)):
+        hg.save(model := fitted(), path)
+        answers(model, pl.read_parquet(variants / "table.parquet")).write_parquet(path.with_suffix(".parquet"))
 kept = layout if unreleased else layout | frozen
 layout_file.write_bytes(json.dumps(kept, indent=1, sort_keys=True).encode() + b"\n")

@@ -13,6 +13,7 @@ from polars.testing import assert_frame_equal
 
 import haogua as hg
 from cases import answers, mixed_table
+from cases.saved_variants import VARIANTS
 from cases.stored_layout import current_layout
 from haogua.estimators.catalogue import CATALOGUE
 from haogua.storage.model_file import FORMAT
@@ -42,13 +43,14 @@ def test_no_stored_record_changes_without_a_new_format():
 
 
 def test_a_model_is_still_written_as_it_was(tmp_path):
-    for path in CURRENT.glob("*.haogua"):
+    for path in FOLDER.glob(f"format_{FORMAT}*/*.haogua"):
         hg.save(hg.load(path), tmp_path / path.name)
         assert unpacked(tmp_path / path.name) == unpacked(path), path.name + WHAT_TO_DO
 
 
 def test_every_kind_has_a_file_of_the_current_format():
     assert {path.stem for path in CURRENT.glob("*.haogua")} == CATALOGUE.keys(), WHAT_TO_DO
+    assert {path.stem for path in FOLDER.glob(f"format_{FORMAT}_variants/*.haogua")} == VARIANTS.keys(), WHAT_TO_DO
 
 
 @pytest.mark.parametrize("path", sorted(FOLDER.glob("*/*.haogua")), ids=lambda path: f"{path.parent.name}-{path.stem}")
