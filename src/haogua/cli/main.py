@@ -1,10 +1,12 @@
 """The `haogua` command: its language, its subcommands, and how each kind of failure ends."""
 
 import atexit
+import errno
 import gc
 import io
 import locale
 import os
+import stat
 import sys
 import time
 import warnings
@@ -74,11 +76,11 @@ def main(arguments: Sequence[str] | None = None) -> int:
             time.sleep(_SECONDS_TO_END)
         console.tell_stopped()
         return INTERRUPTED
-    except BrokenPipeError:
-        _discard_output()
-        return _BROKEN_PIPE
     except OSError as error:
+        reader_has_left = _is_broken_pipe(error)
         _discard_output()
+        if reader_has_left:
+            return _BROKEN_PIPE
         problem = Phrase("command.system_error", reason=str(error))
     else:
         return 0
@@ -129,6 +131,13 @@ def _language(words: list[str]) -> Language:
 def _note(console: Console, warning: Warning | str) -> None:
     """Show a warning as a note. Other libraries' warnings come here too, since they may quote unescaped user text."""
     console.note(warning.phrase if isinstance(warning, HaoguaWarning) else Phrase("common.text", text=warning))
+
+
+def _is_broken_pipe(error: OSError) -> bool:
+    """Windows reports a write to a closed pipe as an invalid argument."""
+    if error.errno == errno.EINVAL and error.filename is None:
+        return stat.S_ISFIFO(os.fstat(sys.stdout.fileno()).st_mode)
+    return isinstance(error, BrokenPipeError)
 
 
 def _discard_output() -> None:

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from haogua.display.formats import SUFFIXES, checked_suffix
 from haogua.errors import InputError
-from haogua.files import refusals_named, written_together
+from haogua.files import check_name, check_replaceable, refusals_named, try_creating, written_together
 
 _MODEL_SUFFIX = ".haogua"
 
@@ -69,16 +69,21 @@ def check_table_output(path: str, inputs: Sequence[str]) -> None:
 
 def check_destination(path: str, inputs: Sequence[str]) -> None:
     """Refuse, before any work is done, an output path that is one of the inputs or can't be written."""
+    check_name(path)
     with refusals_named(path):
         destination = Path(os.path.realpath(path))
         taken = destination.exists()
-        folder = next(parent for parent in (*destination.parents, destination) if parent.exists())
+        folder = next((parent for parent in (*destination.parents, destination) if parent.exists()), None)
+    if folder is None:
+        raise InputError("files.no_drive", path=path, drive=destination.drive)
     if path.endswith(("/", os.sep)) or (taken and not destination.is_file()):
         raise InputError("command.not_a_file", path=path)
     if taken and any(_is_same_file(destination, source) for source in inputs):
         raise InputError("command.would_overwrite_input", path=path)
-    if not (folder.is_dir() and os.access(folder, os.W_OK | os.X_OK)):
+    if not (folder.is_dir() and _takes_files(folder, path)):
         raise InputError("command.folder_not_writable", path=path, folder=str(folder))
+    if taken:
+        check_replaceable(path)
 
 
 @contextmanager
@@ -109,6 +114,13 @@ def _renaming_existing(paths: Sequence[Path], renamed: dict[Path, Path]) -> Iter
         for path, backup in renamed.items():
             backup.replace(path)
         raise
+
+
+def _takes_files(folder: Path, path: str) -> bool:
+    with refusals_named(path), suppress(PermissionError):
+        try_creating(folder, len(Path(path).name))
+        return True
+    return False
 
 
 def _numbered(path: Path, number: int) -> Path:
