@@ -73,6 +73,14 @@ def test_a_wrong_example_fails_unless_it_is_marked(block):
     run_page("page", f"<!-- not run: a reason -->\n\n{block}")
 
 
+def test_commands_are_quoted_for_cmd_and_powershell_too():
+    lines = [line for text in PAGES.values() for *_, code in BLOCK.findall(text) for line in code.splitlines()]
+    commands = [line.partition("  #")[0] for line in lines if line.startswith("haogua ")]
+    assert commands
+    # Outside double quotes cmd knows no single quotes or backslash, and PowerShell takes a comma for a list.
+    assert [line for line in commands if re.search(r"['\\,;(){}@$`]", re.sub(r'"[^"$`\\]*"', "", line))] == []
+
+
 def test_every_section_of_differences_is_gathered():
     gathered = re.findall(r"^#+ \[.+\]\((.+)#differences-from-scikit-learn\)$", PAGES["scikit-learn.md"], re.MULTILINE)
     assert sorted(gathered) == [name for name, text in PAGES.items() if "\n## Differences from scikit-learn\n" in text]

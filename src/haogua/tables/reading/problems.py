@@ -1,5 +1,6 @@
 """One error for all that is wrong with a file, with the options that settle it."""
 
+import os
 import re
 import shlex
 from collections.abc import Sequence
@@ -43,5 +44,7 @@ def _option(problem: Phrase) -> str:
     flag = "--numbers" if problem.key in SETTLED_BY_NUMBERS else "--text"
     name = str(problem.fields["column"])
     # Windows' shell knows only double quotes, inside which others still expand a few characters.
-    quoted = name if re.fullmatch(r"\w+", name) else shlex.quote(name) if re.search(r'["$`\\!]', name) else f'"{name}"'
+    if os.name != "nt" and re.search(r'["$`\\!]', name):
+        return f"{flag} {shlex.quote(name)}"
+    quoted = name if re.fullmatch(r"\w+", name) else '"' + name.replace('"', '""') + '"'
     return f"{flag} {quoted}"
