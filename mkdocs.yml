@@ -48,40 +48,48 @@ nav:
       - haogua: index.md
       - Installing: install.md
       - Quick start: quick-start.md
-      - Choosing a model: models.md
-      - Coming from scikit-learn: scikit-learn.md
+      - The commands: commands.md
       - Limits: limits.md
-  - Tasks:
-      - Use the command: commands.md
-      - Go from a workbook to a result: workbook.md
-      - Read and write tables: reading.md
+  - 中文:
+      - 快速入门: quick-start.zh.md
+      - 从工作簿到结果: workbook.zh.md
+  - Get a table ready:
+      - Read and write: reading.md
+      - Describe: describe.md
       - Filter, add and join: shaping.md
-      - Describe a table: describe.md
-      - Prepare a table: preparing.md
+      - Clean, fill and bin: preparing.md
       - Use free text: text.md
       - Select columns: selection.md
+  - Predict:
+      - From a workbook to a result: workbook.md
       - Compare models: auto.md
-      - Score a model: evaluation.md
+      - Read the report: report.md
       - Decide with a model: deciding.md
-      - Make a paper's regression table: regression-table.md
+      - Score a model: evaluation.md
       - Validate by group and time: validation.md
       - Check the next file: next-file.md
-      - Read the report: report.md
-      - Read a working: working.md
-      - Save a model: model-files.md
+  - Score credit:
+      - Credit scorecards: scorecard.md
+  - Write a paper:
+      - The regression table: regression-table.md
+      - Workings, Word and Excel: working.md
+  - Deploy:
       - Export to SQL, ONNX or Python: exporting.md
+      - Model files: model-files.md
       - Tune, track and serve: deploying.md
       - Use several machines: dask.md
-      - Learn or teach: course.md
+  - Teach:
+      - The course: course.md
+      - Entropy and gain: information.md
   - Models:
+      - Choosing a model: models.md
+      - Coming from scikit-learn: scikit-learn.md
       - What every model does: estimators.md
       - Linear and logistic: linear.md
       - Poisson, gamma and Tweedie: glm.md
       - Bayesian regression: bayesian.md
-      - Credit scorecards: scorecard.md
       - Naive Bayes: naive-bayes.md
       - Neighbours: neighbors.md
-      - Entropy and gain: information.md
       - Decision trees: trees.md
       - Random forests: forests.md
       - Gradient boosting: boosting.md

@@ -2,7 +2,7 @@
 
 import lazy_loader
 
-__version__ = "0.2.0.dev0"
+__version__ = "0.2.0"
 
 # Names load on first use, so that `haogua --help` doesn't wait for scikit-learn and Numba.
 __getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
