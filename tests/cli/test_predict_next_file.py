@@ -1,6 +1,7 @@
 """`predict` checks its table against the summary that the model keeps of its training table."""
 
 import io
+import re
 from pathlib import Path
 
 import numpy as np
@@ -235,3 +236,79 @@ def test_missing_codes_mean_the_same_in_python(haogua, steps):
     for table in rows, rows.to_pandas(), rows.to_dicts(), rows.to_pandas().astype({"town": "category"}):
         np.testing.assert_allclose(model.predict(table), expected)
     np.testing.assert_allclose([model.predict(row)[0] for row in rows.to_dicts()[:4]], expected[:4])
+
+
+def with_cells(table, **changes):
+    """The table as text, with the cells `{row: text}` of each named column replaced."""
+    columns = {
+        name: table[name].cast(pl.String).scatter(list(own), list(own.values())) for name, own in changes.items()
+    }
+    return table.with_columns(**columns)
+
+
+def rooms(table):
+    return table.with_columns(户型=pl.format("{}室{}厅", pl.col("年龄") % 4 + 1, pl.col("年龄") % 3))
+
+
+@pytest.mark.parametrize("chunked", [False, True])
+def test_a_cell_that_was_thrown_away_is_named_in_its_row(fit, ask, monkeypatch, chunked):
+    known = with_cells(rooms(people(400)), y={0: None}, 存款={0: "已降3000元"})
+    fit(known, "--model logistic --drop 年龄 --add 比=年收入/2 --drop 年收入")
+    new = with_cells(
+        rooms(people(3000, 1)),
+        存款={3: " 已降1000元 ", 4: "N/A"},
+        年收入={2900: "保密"},
+        户型={7: "车位"},
+        年龄={9: "不详"},
+    )
+    refusal = ask(new).refusal
+    assert '--numbers "年收入"' in refusal
+    assert "(1 in all)" in refusal
+    if chunked:
+        monkeypatch.setattr(text_pieces, "MAX_BYTES_READ_WHOLE", 1000)
+        monkeypatch.setattr(text_pieces, "BYTES_A_PIECE", 15_000)
+    warned = {row: text for row, text in enumerate(warnings_in(ask(new, "--numbers 年收入 --numbers 年龄"))) if text}
+    said = """Column "{}" is "{}", which couldn't be read and was taken as missing"""
+    assert warned == {
+        3: said.format("存款", "已降1000元"),
+        7: said.format("户型", "车位"),
+        2900: said.format("年收入", "保密"),
+    }
+
+
+def test_an_unreadable_cell_stays_with_its_row_under_a_filter(fit, ask):
+    fit(people(400))
+    new = with_cells(people(30, 1).with_row_index("n"), 存款={20: "保密"})
+    warnings = warnings_in(ask(new, "--numbers 存款 --where n>=15"))
+    assert [row for row, text in enumerate(warnings) if text] == [5]
+
+
+@pytest.mark.parametrize(("then", "now", "n_warned"), [(4, 2, 0), (4, 30, 30), (0, 30, 30), (40, 30, 0)])
+def test_gaps_are_pointed_out_where_training_had_very_few(fit, ask, then, now, n_warned):
+    def with_gaps(table, count):
+        return table.with_columns(table["存款"].scatter(np.arange(count), None))
+
+    fit(with_gaps(people(400), then))
+    warnings = list(filter(None, warnings_in(ask(with_gaps(people(100, 1), now)))))
+    assert len(warnings) == n_warned
+    assert all('"存款" is empty, far more often' in text for text in warnings)
+
+
+def test_a_multiplier_is_said_to_be_multiplied_out(haogua):
+    people(50).with_columns(pl.format("{}万", "存款").alias("存款")).write_csv("t.csv")
+    run = haogua("describe t.csv")
+    assert 'Multiplied out "万" (1.5万 is 15,000) in "存款"' in run.out + run.err
+
+
+def test_a_reason_has_no_midnight_and_a_bin_no_thousands_comma(haogua, fit, ask):
+    def table(seed, factor):
+        day = pl.datetime(2024, 1, 1) + pl.duration(days=(pl.col("年收入") * 10).cast(int))
+        return people(400, seed).select("y", pl.col("存款") * factor, day=day)
+
+    fit(table(0, 100), "--model logistic --time day")
+    assert "00:00" not in Path("m.html").read_text("utf-8").partition("<details")[0]
+    reasons = pl.read_csv(io.StringIO(ask(table(1, 100), "--explain").out))["reason_1"]
+    assert reasons.str.contains(r"^day = [0-9-]+$").any()
+    labels = re.findall(r"\([0-9][0-9,. ]+\]", ask(table(1, 300), command="drift").out)
+    assert labels
+    assert all(label.count(",") == 1 for label in labels)

@@ -59,7 +59,7 @@ def test_a_wide_grid_goes_on_below_and_a_long_one_is_cut(saved):
     assert [name for header in headers for name in header[1:]] == [f"Column {place}" for place in range(25)]
     for table in document.tables:
         assert sum(column.width for column in table.columns) < 1.001 * (page.page_width - 2 * page.left_margin)
-    assert "Showing 30 of 40 rows" in document.paragraphs[-1].text
+    assert document.paragraphs[-1].text == "Showing 30 of 40 rows. A workbook (.xlsx) has them all."
 
 
 def test_a_chart_has_its_labels_as_text_and_its_bars_in_proportion(saved):

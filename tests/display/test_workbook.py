@@ -94,3 +94,14 @@ def test_a_grid_longer_than_a_sheet_is_said_to_be_cut(saved, monkeypatch):
     front, sheet = saved(hg.Working("", [one_column(range(5))]))
     assert sheet.max_row == 4
     assert "cut short" in front["A"][-1].value
+
+
+def test_the_text_shows_where_its_grids_stand(saved):
+    blocks = [one_column(["tenure", "age"], title="Drivers"), Note("These are patterns.")]
+    blocks.append(Section("Long title " * 12, [one_column(range(50), title="Rows"), Note("So it is.")]))
+    front = saved(hg.Working("Title", blocks)).active
+    lines = [cell.value for cell in front["A"] if cell.value]
+    assert lines[1:5] == ["Drivers", "tenure", "age", "These are patterns."]
+    assert lines[-2:] == ['See the sheet "Rows".', "So it is."]
+    short, long = (front.row_dimensions[cell.row].height for cell in front["A"] if cell.hyperlink)
+    assert long > 2 * short

@@ -179,3 +179,13 @@ def test_the_largest_floats_stay_finite_in_a_workbook(tmp_path):
     numbers = [sys.float_info.max, -sys.float_info.max, 0.5]
     write_table(pl.DataFrame({"x": numbers}), tmp_path / "huge.xlsx")
     assert hg.read_table(tmp_path / "huge.xlsx")["x"].to_list() == numbers
+
+
+def test_a_workbook_can_be_filtered_printed_and_read_at_a_glance(tmp_path):
+    columns = {"p": [1 / 3, 0.5], "rare": [1 / 30_000, 0.0], "price": [1e5 / 3, None], "typed": [30.512345, 2.0]}
+    frame = pl.DataFrame(columns | {name: ["x" * 40] * 2 for name in "ab"})
+    write_table(frame, tmp_path / "a.xlsx")
+    sheet = openpyxl.load_workbook(tmp_path / "a.xlsx").active
+    assert [cell.number_format for cell in sheet[2][:4]] == ["0.0000", "0.0000000", "0.00", "General"]
+    assert [cell.value for cell in sheet[2][:4]] == pytest.approx(frame.row(0)[:4], rel=1e-15)
+    assert (sheet.auto_filter.ref, sheet.print_title_rows, sheet.freeze_panes) == ("A1:F3", "$1:$1", "B2")

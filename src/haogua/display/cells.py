@@ -88,11 +88,11 @@ def runs_shown(blocks: Sequence[Block]) -> list[tuple[str, list[Block]]]:
     return [(kind, list(run)) for kind, run in groupby(shown, lambda block: type(block).__name__.lower())]
 
 
-def cut_notice(grid: Grid) -> Phrase | None:
+def cut_notice(grid: Grid, phrase: str = "display.grid_cut") -> Phrase | None:
     total = max((len(column.values) for column in grid.columns), default=0)
     if total <= grid.most_rows:
         return None
-    return Phrase("display.grid_cut", shown=grid.most_rows, total=total, key=grid.key)
+    return Phrase(phrase, shown=grid.most_rows, total=total, key=grid.key)
 
 
 def _shown_column(column: GridColumn, cells: list[Any], matrix: Iterator[str], lang: Language) -> ShownColumn:

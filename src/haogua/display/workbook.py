@@ -24,6 +24,7 @@ _DATE_FORMATS = {datetime.datetime: "yyyy-mm-dd hh:mm:ss", datetime.date: "yyyy-
 _P_VALUE_FORMAT = '[<0.001]"<0.001";0.000'
 _LIST_WIDTHS = (34, 66, 10)
 _WIDEST_COLUMN, _LINE_HEIGHT, _TALLEST_ROW = 60, 16, 409
+_MAX_ROWS_IN_TEXT, _MAX_COLUMNS_IN_TEXT = 8, 3
 _TONES: dict[str, dict[str, object]] = {
     "verdict": {"bold": True, "bg_color": "#EAF4F0"},
     "warning": {"bg_color": "#FCF3EA"},
@@ -65,6 +66,7 @@ class _Writer:
     def __init__(self, workbook: Any, lang: Language) -> None:
         self.workbook, self.lang, self.row = workbook, lang, 0
         self.styles: dict[tuple[object, ...], Any] = {}
+        self.sheet_names: dict[int, str] = {}
         self.names = {"history"}  # Excel reserves it
         self.front = self._new_sheet(self._free_name(Phrase("display.overview").say(lang)))
         self.front.hide_gridlines(2)
@@ -77,7 +79,8 @@ class _Writer:
                 yield from self.sheets_for(block.blocks, [*titles, say(block.title, self.lang)])
             elif isinstance(block, Grid) and block.columns:
                 place = list(dict.fromkeys(filter(None, [*titles, say(block.title, self.lang)]))) or [block.key]
-                yield _Sheet(self._free_name(place[-1]), " › ".join(place), block)
+                name = self.sheet_names[id(block)] = self._free_name(place[-1])
+                yield _Sheet(name, " › ".join(place), block)
 
     def line(self, text: Text, **style: Any) -> None:
         """Write a paragraph across the first sheet. Excel doesn't fit a merged row's height to its text."""
@@ -97,6 +100,8 @@ class _Writer:
                     self.add_text(block.blocks, depth + 1)
                 case Note():
                     self.line(block.text, indent=int(block.tone == "item"), **_TONES.get(block.tone, {}))
+                case Grid() if block.columns and block.most_rows:
+                    self._mention(block, is_in_lead=not depth)
                 case Equation():
                     self.line(block.label, bold=True)
                     for step in block.steps:
@@ -111,6 +116,18 @@ class _Writer:
                     if notice := outline(block, self.lang)[1]:
                         self.line(notice)
 
+    def _mention(self, grid: Grid, *, is_in_lead: bool) -> None:
+        """Mark the grid's place in the text, which refers to it. A small one in the summary is also spelled out."""
+        name, n_rows = self.sheet_names[id(grid)], max(len(column.values) for column in grid.columns)
+        if is_in_lead and n_rows <= _MAX_ROWS_IN_TEXT and len(grid.columns) <= _MAX_COLUMNS_IN_TEXT:
+            self.line(grid.title or name, bold=True)
+            columns = shown_columns(grid, self.lang)
+            for texts in zip(*(column.texts for column in columns), strict=True):
+                cells = zip(columns, texts, strict=True)
+                self.line(" · ".join(f"{own.header} {text}" if own.numeric else text for own, text in cells), indent=1)
+        else:
+            self.line(Phrase("display.see_sheet", name=name), font_color="#5F6368")
+
     def add_list(self, sheets: list[_Sheet]) -> None:
         if not sheets:
             return
@@ -118,13 +135,17 @@ class _Writer:
         for position, key in enumerate(["sheet", "sheet_holds", "sheet_rows"]):
             style = self._style(align="right" if position == 2 else "left", **_HEADER)
             self.front.write_string(self.row, position, Phrase(f"display.{key}").say(self.lang), style)
-        link, plain = self._style(font_color="#1F5FB0", underline=1, valign="top"), self._style(valign="top")
+        link = self._style(font_color="#1F5FB0", underline=1, valign="top", text_wrap=True)
+        plain = self._style(valign="top")
         for sheet in sheets:
             self.row += 1
             quoted = sheet.name.replace("'", "''")
             self.front.write_url(self.row, 0, f"internal:'{quoted}'!A1", link, sheet.name)
             self.front.write_string(self.row, 1, self._text(sheet.place), self._style(text_wrap=True, valign="top"))
             self.front.write_number(self.row, 2, sheet.n_rows, plain)
+            texts = zip((sheet.name, self._text(sheet.place)), _LIST_WIDTHS, strict=False)
+            n_lines = max(len(wrap(text, int(width / 1.05))) for text, width in texts)
+            self.front.set_row(self.row, min(n_lines * _LINE_HEIGHT + 2, _TALLEST_ROW))
         self.row += 1
         for sheet in sheets:
             if sheet.n_rows > _MAX_ROWS or len(sheet.grid.columns) > _MAX_COLUMNS:

@@ -1,5 +1,6 @@
 """Canonical text for categorical levels, and matching values to known levels."""
 
+import datetime as dt
 import re
 import unicodedata
 from collections import Counter
@@ -26,6 +27,11 @@ def level_text(value: object) -> str:
     if isinstance(value, Real | Decimal):
         return str(int(float(value))) if float(value).is_integer() else str(value)
     return str(value)
+
+
+def without_midnight(value: object) -> object:
+    """The date alone, for a reader, where a column of dates was stored with times."""
+    return value.date() if isinstance(value, dt.datetime) and value.time() == dt.time() else value
 
 
 def spells_number(text: str) -> bool:

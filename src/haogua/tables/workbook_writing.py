@@ -2,6 +2,7 @@
 
 import datetime as dt
 import io
+import math
 import traceback
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
@@ -32,6 +33,9 @@ _COUNTED_TWICE = r"[\x{10000}-\x{10FFFF}]"  # Excel counts in UTF-16
 _SERIAL_OF_1970 = 25_569
 _MICROSECONDS_A_DAY = 86_400 * 10**6
 _CELLS_AT_ONCE = 20_000
+_TYPED_DIGITS, _MAX_DECIMALS = 12, 8
+_UPRIGHT_WIDTH, _LEGIBLE_WIDTH = 90, 240  # in characters, across a printed page
+_FILTER_BUTTON, _WIDEST_FROZEN = 2, 26
 
 
 def write_workbook(
@@ -50,16 +54,19 @@ def write_workbook(
     )
 
     with _new_workbook(stream, scratch) as (workbook, sheet):
-        sheet.freeze_panes(1, 0)
         bold = workbook.add_format({"bold": True})
         styles = {kind: workbook.add_format({"num_format": code}) for kind, code in _EXCEL_FORMATS.items()}
-        whole = workbook.add_format({"num_format": "0"})  # the general format shows 12 digits as 1.2E+11
-        writers = []
+        writers, widths = [], []
         for position, (name, column) in enumerate(zip(names, frame, strict=True)):
-            sheet.set_column(position, position, _column_width(column, name))
+            decimals = _decimals_shown(column)
+            widths.append(_column_width(column.head(100).round(decimals) if decimals else column, name))
+            sheet.set_column(position, position, widths[-1])
             sheet.write_string(0, position, name, bold)
-            style = whole if column.dtype.is_integer() else styles.get(column.dtype.base_type())
+            style = styles.get(column.dtype.base_type())
+            if decimals is not None:
+                style = workbook.add_format({"num_format": f"{0:.{decimals}f}"})
             writers.append((position, _cell_writer(sheet, column), style))
+        _set_up(sheet, height, widths)
         row = 0
         for chunk in frame.iter_slices(1 + _CELLS_AT_ONCE // max(frame.width, 1)):
             for cells in zip(*(_as_serials(column).to_list() for column in chunk), strict=True):
@@ -68,6 +75,39 @@ def write_workbook(
                     if cell is not None:
                         write(row, position, cell, style)
             on_rows(row, height)
+
+
+def _set_up(sheet: Any, height: int, widths: list[int]) -> None:
+    """Filter buttons, and a header and first column that stay in view on the screen and on every printed page."""
+    if not widths:
+        return
+    sheet.autofilter(0, 0, height, len(widths) - 1)
+    is_wide = sum(widths) > _UPRIGHT_WIDTH
+    sheet.freeze_panes(1, int(is_wide and widths[0] <= _WIDEST_FROZEN))
+    sheet.set_paper(9)  # A4
+    sheet.repeat_rows(0)
+    if is_wide:
+        sheet.set_landscape()
+    sheet.fit_to_pages(math.ceil(sum(widths) / _LEGIBLE_WIDTH), 0)
+    if sum(widths) > _LEGIBLE_WIDTH:
+        sheet.repeat_columns(0)
+
+
+def _decimals_shown(column: pl.Series) -> int | None:
+    """For whole numbers, and for computed ones such as probabilities. The cells keep all their digits.
+
+    None is for the general format, which shows a number as it was typed.
+    """
+    if column.dtype.is_integer():
+        return 0  # the general format shows 12 digits as 1.2E+11
+    if not column.dtype.is_float():
+        return None
+    sizes = column.filter(column.is_finite() & (column != 0)).head(1000).abs()
+    if all(float(f"{size:.{_TYPED_DIGITS}g}") == size for size in sizes):
+        return None
+    large = sizes.sort()[len(sizes) * 9 // 10]
+    decimals = 2 if large >= 100 else max(4, 2 - math.floor(math.log10(large)))
+    return decimals if decimals <= _MAX_DECIMALS and large < _EXCEL_WHOLE_NUMBERS else None
 
 
 @contextmanager
@@ -150,5 +190,5 @@ def _within_excel(column: pl.Series, name: str) -> pl.Series:
 
 def _column_width(column: pl.Series, name: str) -> int:
     """Wide enough for the first rows, since Excel shows a date that doesn't fit as ####."""
-    shown = [name, *map(str, column.head(100).drop_nulls())]
+    shown = [name + " " * _FILTER_BUTTON, *map(str, column.head(100).drop_nulls())]
     return min(max(len(text.encode("gb18030", "replace")) for text in shown) + 2, 40)  # a Chinese character is two wide

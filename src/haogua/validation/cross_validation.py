@@ -18,6 +18,7 @@ from haogua.algorithms.data.splits import Split
 from haogua.distributed.tasks import cluster_map
 from haogua.errors import InputError, quietly
 from haogua.phrases import Phrase
+from haogua.tables.levels import without_midnight
 from haogua.tables.summary.record import without_summaries
 from haogua.tables.target import encode_classes, row_weights
 from haogua.tables.times import order_of, present
@@ -245,7 +246,7 @@ def _chosen(
 
 
 def _start(time: pl.Series, rows: Integers) -> str:
-    return str(time[int(rows[order_of(time)[rows].argmin()])])
+    return str(without_midnight(time[int(rows[order_of(time)[rows].argmin()])]))
 
 
 def _method(estimator: Any, plan: FoldPlan, rows: Integers) -> list[Phrase]:

@@ -68,7 +68,8 @@ class _Writer:
                 if block.title:
                     self.paragraph(block.title, "Caption")
                 add_tables(self.document, shown_columns(block, self.lang))
-                notes = [note for note in (cut_notice(block), footnote(block, self.lang)) if note]
+                cut = cut_notice(block, "display.grid_cut_in_document")
+                notes = [note for note in (cut, footnote(block, self.lang)) if note]
                 for note in notes or [""]:  # even an empty one keeps two tables apart
                     self.paragraph(note, "Aside")
             case Equation():

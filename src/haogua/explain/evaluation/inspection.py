@@ -12,6 +12,7 @@ from haogua.display.cells import cell_as_text, number_text
 from haogua.explain.base.rows import shortened
 from haogua.explain.evaluation.metrics import shown_apart
 from haogua.phrases import Phrase
+from haogua.tables.levels import without_midnight
 from haogua.validation.inspection_results import Dependence, Importance, Inspection, ValueBin
 from haogua.validation.scores import Assessment
 
@@ -118,7 +119,9 @@ def brief(cell: Any) -> Text:
         return Phrase("contribution.missing")
     if isinstance(cell, bool):
         return Phrase("display.yes" if cell else "display.no")
-    return shortened(f"{cell:.{7 if abs(cell) < 1e7 else 15}g}" if isinstance(cell, float) else str(cell))
+    return shortened(
+        f"{cell:.{7 if abs(cell) < 1e7 else 15}g}" if isinstance(cell, float) else str(without_midnight(cell))
+    )
 
 
 def _range_text(bins: list[ValueBin], at: int) -> Text:

@@ -16,6 +16,8 @@ class Notes:
         self.problems: list[Phrase] = []
         """Faults that don't stop the search for more. The file is refused once every column has been tried."""
         self.unused = set(unused)
+        self.unreadable: dict[str, list[str]] = {}
+        """By column, the distinct cells that were read as missing though they are no marker for it."""
         # Keyed by text, since phrases with one key all hash alike and a wide table has thousands.
         self._notes: dict[str, tuple[Phrase, list[str]]] = {}
 

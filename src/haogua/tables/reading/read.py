@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Collection, Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 from typing import Any, get_args
@@ -21,7 +21,7 @@ from haogua.tables.reading.formats.detection import choose_separator, decode, fi
 from haogua.tables.reading.formats.labelled import load_labelled
 from haogua.tables.reading.formats.parquet import adjust_columns, load_parquet, without_saved_index
 from haogua.tables.reading.formats.workbook import read_sheet
-from haogua.tables.reading.grid import CellGrid, scatter_rows, with_accounting_zeros
+from haogua.tables.reading.grid import CellGrid, scatter_rows, trim, with_accounting_zeros
 from haogua.tables.reading.layout.names import match_names
 from haogua.tables.reading.layout.table import ChunkOptions, find_layout
 from haogua.tables.reading.missing import NA_VALUES, codes_by_column, warn_of_sentinels
@@ -53,6 +53,14 @@ class LoadedTable:
     """Which of the file's data rows passed the filter, if there is one. The others are in no other field."""
     stored_text: frozenset[str] = frozenset()
     """The columns that a sheet stores as text."""
+    unreadable: dict[str, list[str]] = field(default_factory=dict)
+    """By column, the distinct cells that `frame` has as missing though they are no marker for it."""
+
+    def unreadable_cells(self, name: str) -> pl.Series:
+        """For each row of `frame`, its cell in a column of `unreadable` if it is one of those, and otherwise null."""
+        cells = trim(self.cells[name].alias("cell").cast(pl.String).to_frame()).to_series()
+        cells = cells if self.places is None else cells.gather(self.places)
+        return cells.set(~cells.is_in(self.unreadable[name]).fill_null(False), None)
 
     def lined_up(self, results: pl.DataFrame) -> pl.DataFrame:
         """Align a frame that has one row per data row with `cells`, putting nulls beside the other rows."""
@@ -286,7 +294,9 @@ def typed_table(
     reading = replace(reading, columns=decisions, has_header=has_header, missing=options.missing)
     reading = replace(reading, skip_bad_rows=bool(options.skip_bad_rows))
     data_rows = None if frame.height == cells.height else places
-    return LoadedTable(frame, reading, notes.phrases(), cells, data_rows, is_bad_row, stored_text=stored_text)
+    return LoadedTable(
+        frame, reading, notes.phrases(), cells, data_rows, is_bad_row, None, stored_text, notes.unreadable
+    )
 
 
 def _missing_codes(names: Collection[str], context: ReadContext) -> dict[str, list[str]]:

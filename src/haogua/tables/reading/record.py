@@ -93,6 +93,12 @@ class Reading:
     """The column whose groups were held out whole, or "none" if the user said that there is none."""
 
     @property
+    def decimal(self) -> DecimalMark | None:
+        """The file's decimal mark, if it can be told. Decimal-comma locales separate with semicolons."""
+        marks = {column.decimal for column in self.columns if column.decimal}
+        return marks.pop() if len(marks) == 1 else None if marks or self.separator == ";" else "."
+
+    @property
     def changes_cells(self) -> bool:
         """Whether a table in memory needs work before the model can use it."""
         return bool(self.missing or self.shaping.compound or self.shaping.added)

@@ -52,7 +52,7 @@ def shape(frame: pl.DataFrame, reading: Reading, context: ReadContext, path: str
         names.update(other.columns)
     _check_options(options, names, joins)
 
-    compound = _compound_columns(frame, options) if options.split_cells and not expected.columns else ()
+    compound = _compound_columns(frame, reading, options) if options.split_cells and not expected.columns else ()
     frame, split_notes = split_compound(frame, compound)
     frame, added, added_notes = add_columns(frame, options.add)
     frame, derived_notes = derive_again(frame, known, needed, target)
@@ -162,9 +162,10 @@ def _check_options(options: ReadOptions, names: set[str], joins: Sequence[Join])
             raise InputError("reading.no_such_column", option=option, column=absent[0], columns=sorted(names))
 
 
-def _compound_columns(frame: pl.DataFrame, options: ReadOptions) -> tuple[CompoundColumn, ...]:
+def _compound_columns(frame: pl.DataFrame, reading: Reading, options: ReadOptions) -> tuple[CompoundColumn, ...]:
     """Those that will be used: a column that is left out is taken apart only if an option names one of its parts."""
     left_out = {*options.unused, *(set(frame.columns) - set(options.keep) if options.keep else ())}
     mentions = "\n".join([*options.keep, *options.add, *options.where])
-    found = find_compound_columns(frame, {*options.text, *filter(None, (options.target, options.weight))})
+    skip = {*options.text, *filter(None, (options.target, options.weight))}
+    found = find_compound_columns(frame, skip, options.decimal or reading.decimal)
     return tuple(own for own in found if own.name not in left_out or any(part in mentions for part in own.parts))

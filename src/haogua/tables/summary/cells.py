@@ -41,7 +41,7 @@ def cell_text(column: Column, number: float, *, in_full: bool = False) -> str:
     if column.kind in ("date", "datetime"):
         days = np.clip([number], _FIRST_DAY, _LAST_DAY)
         instant = as_coded(decoded_cells(replace(column, time_zone=None), days)).distinct[0]
-        return str(instant).replace("T", " ")[: 10 if column.kind == "date" else 16]
+        return str(instant).replace("T", " ")[: 10 if column.kind == "date" else 16].removesuffix(" 00:00")
     if column.origin or ((in_full or abs(number) < 10_000) and number % 1 == 0):
         return str(int(number) + column.origin)
     return format_number(number)

@@ -264,6 +264,7 @@ def _labels(column: Column, edges: Floats, *, in_full: bool = False) -> list[Tex
     else:
         if len(set(texts)) < len(np.unique(ends)):  # rounding has made two edges one
             texts = [f"{end + column.origin:.12g}" for end in ends] if column.kind == "number" else texts
+        texts = [text.replace(",", "") for text in texts]  # in (1480, 2,423] the commas would be confused
         is_short, labels, rest = excludes_edge(ends), [], Phrase("drift.above", low=texts[-1])
         for place, text in enumerate(texts):
             if place and ends[place] == ends[place - 1]:

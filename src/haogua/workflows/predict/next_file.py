@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 import polars as pl
+from scipy.special import bdtrc
 
 from haogua.algorithms.arrays import Flags, Floats
 from haogua.errors import InputError
@@ -17,7 +18,11 @@ from haogua.tables.encoding import positions_in
 from haogua.tables.frames import source_of
 from haogua.tables.levels import level_text
 from haogua.tables.matched import Matched
+from haogua.tables.reading.expectation import expectation_of
+from haogua.tables.reading.read import LoadedTable
 from haogua.tables.reading.record import Reading
+from haogua.tables.reading.shaping.compound import unfit_cells
+from haogua.tables.reading.shaping.record import Shaping
 from haogua.tables.steps import steps_of
 from haogua.tables.summary.cells import cell_text, column_cells, range_text
 from haogua.tables.summary.mismatches import MIN_CELLS, Mismatch, find_mismatches, written_factors
@@ -26,6 +31,7 @@ from haogua.tables.summary.record import Summary
 
 _MAX_CELLS_NAMED = 3
 _MAX_LEVEL_LENGTH = 40
+_SELDOM_BLANK, _MAX_P_VALUE = 0.02, 1e-4
 
 
 @dataclass(frozen=True)
@@ -62,19 +68,25 @@ class NextFile:
                 are_empty &= np.isnan(column_cells(self.table, position))
         return are_empty
 
-    def warnings(self, lang: Language, *, is_whole: bool = True) -> pl.Series:
+    def unreadable_in(self, loaded: LoadedTable) -> list[pl.Series]:
+        """The cells that the model would have used but that couldn't be read, as columns that are null elsewhere."""
+        used = self._shaping.sources_of(self.table.schema.names[position] for position in self.kept)
+        found = [loaded.unreadable_cells(name).alias(name) for name in loaded.unreadable if name in used]
+        compound = (own for own in self._shaping.compound if own.name in used and own.name in loaded.frame.columns)
+        return [*found, *(unfit_cells(loaded.frame, own) for own in compound)]
+
+    def warnings(self, lang: Language, unreadable: Sequence[pl.Series] = (), *, is_whole: bool = True) -> pl.Series:
         """Return a warning about each row's unusual cells, or null. Only a whole table can show an empty column."""
         n_rows, by_row = self.table.source.n_rows, defaultdict[int, list[str]](list)
         schema, mismatched = self.table.schema, {each.position for each in self.mismatches}
+        lost = _unreadable_texts(unreadable, lang)
         for position in self.kept:
             if position not in mismatched:
                 cells = column_cells(self.table, position)
-                if not self.summary.blank_shares[position]:
-                    is_empty = n_rows < MIN_CELLS and is_whole and np.isnan(cells).all()
-                    # A model leans on its text, and has no sound guess for a kind of row that it never saw.
-                    if is_empty or schema.columns[position].kind == "text":
-                        empty = Phrase("drift.cell_empty", column=schema.names[position]).say(lang)
-                        for row in np.flatnonzero(np.isnan(cells)).tolist():
+                if phrase := self._of_gaps(position, np.isnan(cells), is_whole=is_whole):
+                    empty, sources = phrase.say(lang), self._shaping.sources_of([schema.names[position]])
+                    for row in np.flatnonzero(np.isnan(cells)).tolist():
+                        if sources.isdisjoint(lost.get(row, ())):
                             by_row[row].append(empty)
                 rows = np.flatnonzero(is_odd(self.summary, schema, position, cells))
                 for row, text in zip(rows.tolist(), self._texts(position, cells, rows, lang), strict=True):
@@ -86,11 +98,30 @@ class NextFile:
         ]
         common = [phrase.say(lang) for phrase in for_all_rows]
         texts = [_joined(common, lang)] * n_rows
-        for row, own in by_row.items():
-            texts[row] = _joined([*common, *own], lang)
+        for row in by_row.keys() | lost.keys():
+            texts[row] = _joined([*lost.get(row, {}).values(), *common, *by_row[row]], lang)
         for row in np.flatnonzero(self.is_non_data_row).tolist():
-            texts[row] = Phrase("drift.no_cells").say(lang)
+            texts[row] = _joined([Phrase("drift.no_cells").say(lang), *lost.get(row, {}).values()], lang)
         return pl.Series("warning", texts, pl.String)
+
+    @cached_property
+    def _shaping(self) -> Shaping:
+        return expectation_of(self.model).record.shaping
+
+    def _of_gaps(self, position: int, is_gap: Flags, *, is_whole: bool) -> Phrase | None:
+        """The warning for each of a column's gaps, where training gives the model no sound guess for one."""
+        column, share = self.table.schema.columns[position], self.summary.blank_shares[position]
+        if share >= _SELDOM_BLANK or not (now := int(is_gap.sum())):
+            return None
+        is_empty = is_whole and now == len(is_gap) < MIN_CELLS
+        if not share and (is_empty or column.kind == "text"):  # a model leans on its text
+            return Phrase("drift.cell_empty", column=column.name)
+        # Far more gaps than in training have another cause, so what the model learned from its few doesn't hold.
+        then = round(share * self.summary.n_sampled)
+        p_value = bdtrc(now - 1, now + then, len(is_gap) / (len(is_gap) + self.summary.n_sampled))
+        if is_whole and p_value < _MAX_P_VALUE:
+            return Phrase("drift.cell_seldom_empty", column=column.name, share=float(share))
+        return None
 
     def _texts(self, position: int, cells: Floats, rows: Any, lang: Language) -> list[str]:
         column, in_full = self.table.schema.columns[position], self.summary.are_periods[position]
@@ -125,6 +156,20 @@ def refuse_or_note(mismatches: Sequence[Mismatch], *, force: bool) -> list[Phras
     if not force and (plain := [each.phrase for each in mismatches if each.is_plain]):
         raise InputError("drift.refused", columns=plain)
     return [Phrase("drift.mismatched", columns=[each.phrase for each in mismatches])] if mismatches else []
+
+
+def _unreadable_texts(columns: Sequence[pl.Series], lang: Language) -> dict[int, dict[str, str]]:
+    """By row and then by column, the warning that names the cell."""
+    texts = defaultdict[int, dict[str, str]](dict)
+    for column in columns:
+        name, cells = column.name, column.alias("")
+        said = {
+            cell: Phrase("drift.cell_unreadable", column=name, value=cell[:_MAX_LEVEL_LENGTH]).say(lang)
+            for cell in cells.drop_nulls().unique()
+        }
+        for row, cell in zip(cells.is_not_null().arg_true(), cells.drop_nulls(), strict=True):
+            texts[row][name] = said[cell]
+    return dict(texts)
 
 
 def _joined(texts: list[str], lang: Language) -> str | None:

@@ -146,7 +146,7 @@ def _predict_piece(model: Any, piece: LoadedTable, request: PredictRequest, *, i
     if file := next_file(model, piece.frame, piece.reading):
         if file.is_non_data_row.any():
             predictions = predictions.select(pl.when(~pl.Series(file.is_non_data_row)).then(pl.all()).name.keep())
-        predictions = predictions.hstack([file.warnings(request.lang, is_whole=is_whole)])
+        predictions = predictions.hstack([file.warnings(request.lang, file.unreadable_in(piece), is_whole=is_whole)])
     cells = Output(piece.own_cells(as_text=not request.keeps_types), piece.cells)
     unseen = Counter[tuple[str, str]]() if is_whole else _count_unseen(model, piece.frame)
     n_warned = predictions["warning"].count() if file else 0

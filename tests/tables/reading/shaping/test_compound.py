@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 import pytest
 
+import haogua as hg
 from haogua.tables.reading.shaping.compound import CompoundColumn, check_compound, find_compound_columns, split_compound
 
 ROWS = 200
@@ -161,3 +162,42 @@ def test_a_damaged_record_is_refused():
     ):
         with pytest.raises(ValueError, match="compound"):
             check_compound(bad)
+
+
+@pytest.mark.parametrize(
+    ("template", "options", "others"),
+    [
+        ("{} years {} months", [range(1, 9), range(1, 12)], {"10 months": (0, 10), "2 years": (2, 0)}),
+        ("{}h {}m", [range(1, 9), range(1, 59)], {"4h": (4, 0), "37m": (0, 37)}),
+        ("{}K-{}K", [range(2, 7), range(7, 12)], {"400-4K": (0.4, 4), "120-150K": (120, 150)}),
+        ("{}~{}℃", [range(-15, -8), range(-8, 5)], {"-12~-4℃": (-12, -4), "−3至−1℃": (-3, -1), "-9--2℃": (-9, -2)}),
+        ("{}/{}", [range(1, 13), range(12, 31)], {"7/30": (7, 30)}),
+        ("{},5 x {},25 m", [range(1, 9)] * 2, {"1,4 x 3,1 m": (1.4, 3.1), "1.200 x 2 m": (1200, 2)}),
+        ("{},{}", [range(95, 190), range(60, 99)], {"120,80": (120, 80)}),
+    ],
+)
+def test_units_left_out_signs_and_decimal_commas(template, options, others):
+    parts = taken_apart([*others, *written(template, *options)[0]])
+    assert pl.DataFrame(parts).head(len(others)).rows() == list(others.values())
+
+
+@pytest.mark.parametrize("template", ["{1}年{0}月", "{0}月{1}"])
+def test_short_chinese_dates_are_left_alone(template):
+    assert taken_apart(written(template, range(1, 13), range(15, 25))[0]) == {}
+
+
+@pytest.mark.parametrize(
+    ("other", "options", "scale"), [("1,5", {}, 1000), ("1", {"decimal": ","}, 1000), ("1.5", {}, 1), ("1", {}, None)]
+)
+def test_a_number_that_reads_either_way_follows_the_file(tmp_path, other, options, scale):
+    cells, (lows, _) = written("{}.500-{}.500 €", range(1, 6), range(6, 10))
+    (tmp_path / "t.csv").write_text("rent;v\n" + "".join(f"{cell};{other}\n" for cell in cells), "utf-8")
+    frame = hg.read_table(tmp_path / "t.csv", split_cells=True, **options)
+    assert frame.to_dict(as_series=False).get("rent_low") == (scale and [(low + 0.5) * scale for low in lows])
+
+
+def test_stock_answers_are_kept_apart():
+    cells, _ = written("{}-{}K", range(5, 12), range(12, 25))
+    parts = pl.DataFrame(taken_apart(["面议", "Unpaid", "8-12K", None] * 20 + cells))
+    assert parts.columns == ["c_low", "c_high", "c_answer"]
+    assert parts.head(4).rows() == [(None, None, "面议"), (None, None, "Unpaid"), (8, 12, "(numbers)"), (None,) * 3]

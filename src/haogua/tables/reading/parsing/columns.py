@@ -25,6 +25,7 @@ from haogua.tables.reading.parsing.durations import may_be_durations
 from haogua.tables.reading.parsing.hints import hinted_kind, may_be_choices, may_be_codes, tick_mark
 from haogua.tables.reading.parsing.inference import ParsedCells, parse_cells, parse_most
 from haogua.tables.reading.parsing.levels import match_model_levels, merge_spellings
+from haogua.tables.reading.parsing.numbers import POWERS
 from haogua.tables.reading.parsing.plain_numbers import PlainColumn, cast_plain_numbers
 from haogua.tables.reading.problems import SETTLED_BY_NUMBERS
 from haogua.tables.reading.record import UTC, CellKind, ColumnReading
@@ -215,9 +216,12 @@ class _ColumnReader:
         if parsed.family == "number":
             decided = {"decimal": convention if matters else None, "unit": self._unit(parsed, values)}
             decided["multiplier"] = parsed.usual_multiplier(values)
+            assert parsed.multipliers is not None
+            for word in parsed.multipliers.drop_nulls().unique(maintain_order=True):
+                self._note("reading.multiplied", word=word, value=15 * 10 ** (POWERS[word] - 1))
             if decided["decimal"] == ",":
                 self._note("reading.decimal_comma")
-            elif not parsed.plain and not decided["unit"]:
+            elif not (parsed.plain or decided["unit"] or parsed.multipliers.count()):
                 self._note("reading.formatted_numbers")
         elif parsed.family == "date":
             values = self._resolve_century(parsed, values)
@@ -247,7 +251,8 @@ class _ColumnReader:
         dropped = self.cells.filter(column.is_null() & ~self.cells.is_in(NA_VALUES))
         if len(dropped):
             key = "reading.doubt_coerced" if self.is_coerced else "reading.coerced_unlabelled"
-            cells = list(map(excerpt, dropped.unique(maintain_order=True).head(3)))
+            distinct = self.notes.unreadable[self.name] = dropped.unique(maintain_order=True).to_list()
+            cells = list(map(excerpt, distinct[:3]))
             self.notes.add(key, column=self.name, count=len(dropped), cells=cells)
         return bool(len(dropped))
 
@@ -383,6 +388,7 @@ class _ColumnReader:
         return InputError(
             "reading.stray_for_model" if self.known else "reading.stray",
             kind=Phrase(f"reading.kind_{parsed.family}"),
+            count=parsed.rows(stray),
             others=Phrase("reading.other_strays", cells=list(map(excerpt, others))) if len(others) else "",
             **self._location(parsed, stray),
         )

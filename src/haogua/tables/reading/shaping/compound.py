@@ -1,6 +1,7 @@
 """Taking apart cells that hold several things: numbers in repeated text, and lists of choices."""
 
 import re
+from collections import Counter
 from collections.abc import Collection
 
 import polars as pl
@@ -11,6 +12,7 @@ from haogua.tables.levels import level_text, normalise_text
 from haogua.tables.names import is_named_as_identifier, is_named_as_personal, words_of
 from haogua.tables.reading.missing import NA_VALUES
 from haogua.tables.reading.notes import excerpt
+from haogua.tables.reading.record import DecimalMark
 from haogua.tables.reading.shaping.choices import (
     MAX_CHOICES,
     SEPARATORS,
@@ -19,8 +21,19 @@ from haogua.tables.reading.shaping.choices import (
     chosen,
     find_choices,
 )
-from haogua.tables.reading.shaping.number_slots import MAX_NUMBERS, Value, are_words, find_pattern, match, part_labels
-from haogua.tables.reading.shaping.record import CompoundColumn
+from haogua.tables.reading.shaping.number_slots import (
+    MAX_NUMBERS,
+    Value,
+    are_words,
+    decimal_marks,
+    find_pattern,
+    is_chinese,
+    match,
+    part_labels,
+    stock_answers,
+    with_points,
+)
+from haogua.tables.reading.shaping.record import CompoundColumn, Text
 
 _MIN_ROWS, _SAMPLED_ROWS = 8, 3_000
 _LABEL_NAME = re.compile(
@@ -36,7 +49,11 @@ def check_compound(record: CompoundColumn) -> None:
     if record.separator is None:
         is_valid = 2 <= len(record.pattern) <= MAX_NUMBERS + 1 and not record.choices
     else:
-        is_valid = record.separator in SEPARATORS and 0 < len(record.choices) <= MAX_CHOICES and not record.pattern
+        is_valid = (
+            record.separator in SEPARATORS
+            and 0 < len(record.choices) <= MAX_CHOICES
+            and not (record.pattern or record.answers)
+        )
     if not is_valid or not len(record.parts) == len({*record.parts} - {record.name}) == len(_types(record)):
         raise ValueError("compound column")
 
@@ -44,11 +61,17 @@ def check_compound(record: CompoundColumn) -> None:
 def _types(record: CompoundColumn) -> list[type[pl.DataType]]:
     if record.separator:
         return [pl.Boolean] * len(record.choices)
-    return [pl.String if is_word else pl.Float64 for is_word in are_words(record.pattern)]
+    are_text = are_words(record.pattern) + [True] * bool(record.answers)
+    return [pl.String if is_text else pl.Float64 for is_text in are_text]
 
 
-def find_compound_columns(frame: pl.DataFrame, skip: Collection[str] = ()) -> tuple[CompoundColumn, ...]:
-    """The columns of text, other than those in `skip`, in which nearly every cell fits one pattern."""
+def find_compound_columns(
+    frame: pl.DataFrame, skip: Collection[str] = (), decimal: DecimalMark | None = "."
+) -> tuple[CompoundColumn, ...]:
+    """The columns of text, other than those in `skip`, in which nearly every cell fits one pattern.
+
+    `decimal` is the file's mark, for numbers that can be read either way. If it is None, their column stays whole.
+    """
     taken, found = set(frame.columns), []
     for column in frame:
         name = column.name
@@ -62,9 +85,34 @@ def find_compound_columns(frame: pl.DataFrame, skip: Collection[str] = ()) -> tu
             separator, choices = listed
             parts = _new_names(name, choice_labels(choices), taken)
             found.append(CompoundColumn(name, parts, separator=separator, choices=choices))
-        elif pattern := find_pattern(counts):
-            found.append(CompoundColumn(name, _new_names(name, part_labels(pattern, name), taken), pattern))
+        elif own := _pattern_and_mark(counts, decimal):
+            (pattern, mark), answers = own, stock_answers(counts)
+            labels = part_labels(pattern, name) + ["文字" if is_chinese(pattern, name) else "answer"] * bool(answers)
+            found.append(CompoundColumn(name, _new_names(name, labels, taken), pattern, decimal=mark, answers=answers))
     return tuple(found)
+
+
+def _pattern_and_mark(counts: dict[str, int], usual: DecimalMark | None) -> tuple[tuple[Text, ...], DecimalMark] | None:
+    possible, respelled = decimal_marks(counts), Counter[str]()
+    for cell, rows in counts.items():
+        respelled[with_points(cell, ",")] += rows
+    if usual is None and len(possible) == 2 and respelled.keys() != counts.keys():
+        return None
+    if "," in possible and (usual == "," or "." not in possible):
+        if pattern := find_pattern(respelled):
+            return pattern, ","
+        if "." in possible:  # otherwise, as in 120,80, the comma may stand between numbers
+            return None
+    return (pattern, ".") if (pattern := find_pattern(counts)) else None
+
+
+def unfit_cells(frame: pl.DataFrame, record: CompoundColumn) -> pl.Series:
+    """In a frame that has the parts, the column's cells of which no part holds anything, and null for the others."""
+    cells = frame[record.name].alias("").cast(pl.String)
+    is_used = cells.str.strip_chars().is_in(["", *_BLANKS]).fill_null(True)
+    for part in (frame[name].alias("") for name in record.parts):
+        is_used |= part.fill_null(False) if record.separator else part.is_not_null()
+    return cells.set(is_used, None).alias(record.name)
 
 
 def split_compound(frame: pl.DataFrame, columns: Collection[CompoundColumn]) -> tuple[pl.DataFrame, list[Phrase]]:
@@ -95,7 +143,7 @@ def _split(column: pl.Series, record: CompoundColumn, notes: list[Phrase]) -> li
             rows.append([key in own for key in keys])
             fits = own.issubset(keys)
         else:
-            values = match(record.pattern, cell)
+            values = _values(record, cell)
             rows.append(values or list[Value]([None] * len(record.parts)))
             fits = values is not None
         if not fits:
@@ -114,6 +162,16 @@ def _split(column: pl.Series, record: CompoundColumn, notes: list[Phrase]) -> li
     ]
 
 
+def _values(record: CompoundColumn, cell: str) -> list[Value] | None:
+    values = match(record.pattern, with_points(cell, record.decimal))
+    if not record.answers:
+        return values
+    if values is not None:
+        return [*values, "（数值）" if is_chinese(record.pattern, record.name) else "(numbers)"]
+    same = [answer for answer in record.answers if normalise_text(answer) == normalise_text(cell)]
+    return [*[None] * (len(record.parts) - 1), same[0]] if same else None
+
+
 def _describe(record: CompoundColumn, rows: dict[str, list[Value] | list[bool]], notes: list[Phrase]) -> None:
     if record.separator:
         choices = choice_labels(record.choices)
@@ -122,10 +180,12 @@ def _describe(record: CompoundColumn, rows: dict[str, list[Value] | list[bool]],
         parts = [
             Phrase("compound.part", name=name, value=level_text(value))
             for name, value in zip(record.parts, rows[example], strict=True)
-            if value is not None
+            if value is not None and not (record.answers and name == record.parts[-1])
         ]
         if parts:
             notes.append(Phrase("compound.split", column=record.name, cell=example, parts=parts))
+        if record.answers:
+            notes.append(Phrase("compound.answers", column=record.name, answers=record.answers, part=record.parts[-1]))
 
 
 def _sampled_counts(column: pl.Series) -> dict[str, int]:

@@ -3,8 +3,9 @@
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from math import prod
+from operator import gt
 from os.path import commonprefix
 from statistics import median
 from typing import NamedTuple, TypeAlias
@@ -18,10 +19,14 @@ _MIN_DISTINCT, _MAX_WORDS, _MAX_WORD_SLOTS = 5, 12, 2
 _NEARLY_ALL, _RARE = 0.9, 0.02
 _MULTIPLIERS = {"千": "e3", "万": "e4", "亿": "e8"}
 _NUMBER = re.compile(
-    r"((?:(?<![^(\[,;:/=])-)?(?:[0-9]{1,3}(?:,[0-9]{3})+(?![0-9])|[0-9]+)(?:\.[0-9]+)?(?:[万亿]|千(?![克米瓦卡]))?)"
+    r"((?:(?<![^(\[,;:/=])-|−)?(?:[0-9]{1,3}(?:,[0-9]{3})+(?![0-9])|[0-9]+)(?:\.[0-9]+)?(?:[万亿]|千(?![克米瓦卡]))?)"
 )
+_MINUS_IN_RANGE = re.compile(r"([~〜至到]|to|^-[0-9.]+-)-(?=[0-9])")
+_DIGITS_WITH_MARKS = re.compile(r"[0-9]+(?:[.,][0-9]+|[ \u00a0\u202f][0-9]{3}(?![0-9]))+")
+_WITH_POINT = re.compile(r"(?:[0-9]{1,3}(?:,[0-9]{3})+|[0-9]+)(?:\.[0-9]+)?")
+_WITH_COMMA = re.compile(r"(?:[1-9][0-9]{0,2}(?:[.\s][0-9]{3})+|[0-9]+)(?:,[0-9]+)?")
 _SPACES = re.compile(r"(?<![A-Za-z])\s(?![-0-9])|\s(?![-A-Za-z0-9])|(?<![0-9])\s(?=[-0-9])|\s(?=-\s)")
-_DASH = re.compile(r"[~–—〜]|(?<=[0-9Kk千万])(?:至|到|to)(?=[$¥€£]?[0-9])")
+_DASH = re.compile(r"[~–—〜]|(?<=[0-9Kk千万])(?:至|到|to)(?=[$¥€£−]?[0-9])")
 _TIMES = re.compile(r"(?<=[0-9])[×*X](?=[0-9])")
 _UNIT_SAID_TWICE = re.compile(r"(?<=[0-9])([^\W\d]{1,2}|%)-(?=[0-9.]+\1)")
 _PLURAL = re.compile(r"(?<=[a-z]{2})s\b")
@@ -34,6 +39,13 @@ _LABEL = re.compile(
 )
 _CODE_PREFIX = re.compile(r"[A-Za-z]{1,4}[-_.]?")
 _MONTH = re.compile(r"(?i)\W*(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\W*")
+_DATE = re.compile(r"#年#月#?|#月#")
+# Units that add up to one quantity, so that one left out is 0: 4h is 4h 0m.
+_ADDING_UP = (
+    re.compile(r"y|yr|year|mo|month|w|wk|week|d|day|h|hr|hour|m|min|minute|s|sec|second|[年岁周天秒]|个?月|小时|分钟?"),
+    re.compile(r"['\"]|ft|feet|foot|in|inche?"),
+    re.compile(r"lb|oz|[斤两]"),
+)
 
 Value: TypeAlias = float | str | None
 
@@ -42,6 +54,31 @@ class _Cell(NamedTuple):
     texts: list[str]
     numbers: list[str]
     rows: int
+
+
+def decimal_marks(cells: Iterable[str]) -> set[str]:
+    """The decimal marks under which all the cells' numbers are well formed: both for 1.200, and the comma for 1,2."""
+    numbers = {number for cell in cells for number in _DIGITS_WITH_MARKS.findall(cell)}
+    return {mark for mark, form in ((".", _WITH_POINT), (",", _WITH_COMMA)) if all(map(form.fullmatch, numbers))}
+
+
+def with_points(text: str, decimal: str) -> str:
+    """Respell the numbers that are written with a decimal comma, as the other functions expect."""
+
+    def respelled(number: re.Match[str]) -> str:
+        return re.sub(r"[.\s]", "", number[0]).replace(",", ".") if _WITH_COMMA.fullmatch(number[0]) else number[0]
+
+    return text if decimal == "." else _DIGITS_WITH_MARKS.sub(respelled, text)
+
+
+def stock_answers(counts: Mapping[str, int]) -> tuple[str, ...]:
+    """The cells without a number that aren't rare."""
+    least = max(2, _RARE * sum(counts.values()))
+    return tuple(sorted(text for text, rows in counts.items() if rows >= least and not _cell(text, rows).numbers))
+
+
+def is_chinese(pattern: Sequence[Text], name: str) -> bool:
+    return bool(_HAN.search(name + "".join(text.start + (text.end or "") for text in pattern)))
 
 
 def find_pattern(counts: Mapping[str, int]) -> tuple[Text, ...] | None:
@@ -83,8 +120,9 @@ def are_words(pattern: Sequence[Text]) -> list[bool]:
 
 def part_labels(pattern: Sequence[Text], name: str) -> list[str]:
     """What to call each part: by its unit or label, as an end of a range, or failing those by its position."""
-    is_chinese = bool(_HAN.search(name + "".join(text.start + (text.end or "") for text in pattern)))
-    kind, low, high, plus = ("类别", "下限", "上限", "加") if is_chinese else ("kind", "low", "high", "plus")
+    kind, low, high, plus = (
+        ("类别", "下限", "上限", "加") if is_chinese(pattern, name) else ("kind", "low", "high", "plus")
+    )
     before = [text.start if text.end is None else text.end for text in pattern[:-1]]
     after = [text.start for text in pattern[1:]]
     # In 长30cm宽20cm each number follows its label.
@@ -109,8 +147,9 @@ def _cell(text: str, rows: int) -> _Cell:
     if len(text) > _MAX_LENGTH:
         return _Cell([text], [], rows)
     text = _SPACES.sub("", " ".join(unicodedata.normalize("NFKC", text).split()))
+    text = _MINUS_IN_RANGE.sub(r"\1−", text)
     pieces = _NUMBER.split(_UNIT_SAID_TWICE.sub("-", _TIMES.sub("x", _DASH.sub("-", text))))
-    return _Cell([piece.strip() or piece for piece in pieces[::2]], pieces[1::2], rows)
+    return _Cell([own.strip() or own for own in pieces[::2]], [own.replace("−", "-") for own in pieces[1::2]], rows)
 
 
 def _folded(text: str) -> str:
@@ -140,6 +179,8 @@ def _match(pattern: Sequence[Text], cell: _Cell) -> list[Value] | None:
     if not (places := _places(pattern, cell)):
         return None
     numbers: list[Value] = [0.0 if text.start.endswith("+") else None for text in pattern[:-1]]  # 11w is 11w+0
+    if len(places) < len(numbers) and _add_up(pattern):
+        numbers = [0.0] * len(numbers)
     for at, place in enumerate(places):
         numbers[place] = _value(cell, at)
     is_whole = len(places) == len(numbers)
@@ -153,6 +194,11 @@ def _match(pattern: Sequence[Text], cell: _Cell) -> list[Value] | None:
             values.append(own[len(text.start) : len(own) - len(text.end)].strip() or None)
         values += numbers[position : position + 1]
     return values
+
+
+def _add_up(pattern: Sequence[Text]) -> bool:
+    units = [_folded(text.start).strip(",; ") for text in pattern[1:]]
+    return any(all(map(measure.fullmatch, units)) for measure in _ADDING_UP)
 
 
 def _places(pattern: Sequence[Text], cell: _Cell) -> list[int] | None:
@@ -179,6 +225,9 @@ def _value(cell: _Cell, at: int) -> float:
     if digits[-1] in _MULTIPLIERS:
         return float(digits[:-1] + _MULTIPLIERS[digits[-1]])
     if at + 1 < len(cell.numbers) and cell.texts[at + 1] == "-":
+        if _folded(cell.texts[at + 2])[:1] == "k" and not cell.texts[at + 2][1:2].isalpha():
+            # K stays the unit, so the 400 of 400-4K is 0.4.
+            return float(digits + "e-3" * (float(digits) >= max(100, 2 * _value(cell, at + 1))))
         # The 1 of 1-2万 has the multiplier too, and the 5000 of 5000-1万 doesn't.
         scaled = float(digits + _MULTIPLIERS.get(cell.numbers[at + 1][-1], ""))
         return scaled if scaled <= _value(cell, at + 1) else float(digits)
@@ -199,10 +248,11 @@ def _holds_quantities(pattern: tuple[Text, ...], cells: list[_Cell]) -> bool:
         or sum(bool(_CODE_PREFIX.fullmatch(cell.texts[0])) for cell in cells) > len(cells) / 2
         or any(text in (".", ":", "_") for text in fixed[1:-1])
         or n_words > _MAX_WORD_SLOTS
+        or (_DATE.fullmatch("#".join(fixed)) and all(1 <= month <= 12 for month in slots[fixed.index("月") - 1]))
     ):
         return False
     has_unit = any(_LETTERS.match(text.start) or text.start[:1] in ("%", "'", "°") for text in pattern[1:])
-    has_unit |= any(number[-1] in _MULTIPLIERS for number in digits) or bool(re.search("[$¥€£]", fixed[0]))
+    has_unit |= any(number[-1] in _MULTIPLIERS for number in digits) or bool(re.search("[$¥€£]", fixed[0] + fixed[-1]))
     if len(slots) == 1:
         # With no unit it is a name, as in "Block 7". One that varies is no category: 5 kg is more than 500 g.
         n_values = len(set(slots[0]))
@@ -225,6 +275,8 @@ def _are_bare_quantities(marks: list[str], slots: list[list[float]], cells: list
         return marks == ["-"] and sum(ratio >= 1 for ratio in ratios) >= 0.98 * len(ratios) and median(ratios) <= 5
     tops = sorted(max(slot) for slot in slots)
     is_date = set(marks) == {"/"} and tops[0] <= 12 and 12 <= tops[1] <= 31 and min(map(min, slots[:2])) >= 1
+    # Among many dates some would have the day below the month, as no floor is above its building's top.
+    is_date &= len(cells) < 30 or len(set(slots[0])) < _MIN_DISTINCT or any(map(gt, *slots[:2]))
     return not is_date and set(marks) <= {"/", "x", "+", "±", "|", "(", ",", ";"}
 
 

@@ -27,6 +27,10 @@ class CompoundColumn:
     """The literal text before, between and after the numbers."""
     separator: str | None = None
     choices: tuple[str, ...] = ()
+    decimal: Literal[".", ","] = "."
+    """The mark by which a number such as 1.200 is read."""
+    answers: tuple[str, ...] = ()
+    """Stock answers that stand in place of the pattern, such as "negotiable". The last part then says which."""
 
 
 @dataclass(frozen=True)
