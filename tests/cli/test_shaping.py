@@ -285,3 +285,17 @@ def test_survey_weights_withhold_tests_and_evaluate_keeps_the_choice_of_groups(h
     pl.concat([people[:8]] * 20).write_csv("repeats.csv")
     assert "count as one" not in haogua("evaluate people.haogua repeats.csv").err
     assert "count as one" in haogua("evaluate people.haogua repeats.csv --group customer_id").err
+
+
+def test_a_model_can_learn_from_a_stock_answer(haogua):
+    random = np.random.default_rng(0)
+    pay = [
+        ["面议", "无薪"][row % 2] if row % 8 < 2 else f"{low}-{low + 3}K"
+        for row, low in enumerate(random.integers(5, 30, 400))
+    ]
+    pl.DataFrame({"pay": random.permutation(pay), "x": random.normal(size=400)}).with_columns(
+        y=pl.col("pay") == "面议"
+    ).write_csv("t.csv")
+    run = haogua("fit t.csv --target y --model logistic")
+    assert "right on 100.0%" in run.out
+    assert "repeats of these rows" not in run.out

@@ -30,7 +30,8 @@ _ALWAYS = 0.95
 _MIN_EXCESS_RATIO = 10
 _FINE_LEVELS = 30
 _PROBES, _FIRST_PROBES, _MAX_REFERENCE_ROWS = 200, 16, 4000
-_MIN_GAIN = 0.2
+_MIN_GAIN, _FEW_GROUPS = 0.2, 2
+_MIN_SHARE_OF_GAIN = 0.1
 # The target's correlation within groups that share most of the columns, and within those that share only a few.
 _MIN_CORRELATION, _MIN_CORRELATION_FEW_COLUMNS = 0.5, 0.8
 _MIN_GAP_RATIO = 4
@@ -255,6 +256,10 @@ class RowSample:
                 distances += gaps != 0 if self.is_category[column] else 6 * gaps**2
             gains = self._losses(first, others[distances.argmin(axis=1)]) - self._losses(first, second)
             if gains.mean() <= max(_MIN_GAIN * self._random_pair_loss, 2.5 * gains.std() / math.sqrt(len(gains))):
+                return False
+            # A gain that comes from only a few groups is the effect of a level, such as a stock answer.
+            by_group = np.sort(np.bincount(np.unique(groups[first], return_inverse=True)[1], gains))
+            if by_group[:-_FEW_GROUPS].sum() <= _MIN_SHARE_OF_GAIN * by_group.sum():
                 return False
         return True
 

@@ -5,10 +5,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal, TypeAlias
 
+from haogua.tables.reading.shaping.record import DecimalMark as DecimalMark
 from haogua.tables.reading.shaping.record import Shaping
 
 DateOrder: TypeAlias = Literal["dmy", "mdy", "ymd"]
-DecimalMark: TypeAlias = Literal[".", ","]
 CellKind: TypeAlias = Literal[
     "empty", "integer", "number", "boolean", "text", "code", "date", "datetime", "time", "duration"
 ]

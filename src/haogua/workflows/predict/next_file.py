@@ -83,11 +83,14 @@ class NextFile:
         for position in self.kept:
             if position not in mismatched:
                 cells = column_cells(self.table, position)
-                if phrase := self._of_gaps(position, np.isnan(cells), is_whole=is_whole):
-                    empty, sources = phrase.say(lang), self._shaping.sources_of([schema.names[position]])
-                    for row in np.flatnonzero(np.isnan(cells)).tolist():
-                        if sources.isdisjoint(lost.get(row, ())):
-                            by_row[row].append(empty)
+                is_gap = np.isnan(cells)
+                sources = self._shaping.sources_of([schema.names[position]]) if unreadable else set()
+                for own in (own for own in unreadable if own.name in sources):
+                    is_gap &= own.is_null().to_numpy()
+                if phrase := self._of_gaps(position, is_gap, is_whole=is_whole):
+                    empty = phrase.say(lang)
+                    for row in np.flatnonzero(is_gap).tolist():
+                        by_row[row].append(empty)
                 rows = np.flatnonzero(is_odd(self.summary, schema, position, cells))
                 for row, text in zip(rows.tolist(), self._texts(position, cells, rows, lang), strict=True):
                     by_row[row].append(text)
@@ -99,9 +102,9 @@ class NextFile:
         common = [phrase.say(lang) for phrase in for_all_rows]
         texts = [_joined(common, lang)] * n_rows
         for row in by_row.keys() | lost.keys():
-            texts[row] = _joined([*lost.get(row, {}).values(), *common, *by_row[row]], lang)
+            texts[row] = _joined([*lost.get(row, ()), *common, *by_row[row]], lang)
         for row in np.flatnonzero(self.is_non_data_row).tolist():
-            texts[row] = _joined([Phrase("drift.no_cells").say(lang), *lost.get(row, {}).values()], lang)
+            texts[row] = _joined([Phrase("drift.no_cells").say(lang), *lost.get(row, ())], lang)
         return pl.Series("warning", texts, pl.String)
 
     @cached_property
@@ -158,9 +161,9 @@ def refuse_or_note(mismatches: Sequence[Mismatch], *, force: bool) -> list[Phras
     return [Phrase("drift.mismatched", columns=[each.phrase for each in mismatches])] if mismatches else []
 
 
-def _unreadable_texts(columns: Sequence[pl.Series], lang: Language) -> dict[int, dict[str, str]]:
-    """By row and then by column, the warning that names the cell."""
-    texts = defaultdict[int, dict[str, str]](dict)
+def _unreadable_texts(columns: Sequence[pl.Series], lang: Language) -> dict[int, list[str]]:
+    """By row, the warnings that name its cells."""
+    texts = defaultdict[int, list[str]](list)
     for column in columns:
         name, cells = column.name, column.alias("")
         said = {
@@ -168,7 +171,7 @@ def _unreadable_texts(columns: Sequence[pl.Series], lang: Language) -> dict[int,
             for cell in cells.drop_nulls().unique()
         }
         for row, cell in zip(cells.is_not_null().arg_true(), cells.drop_nulls(), strict=True):
-            texts[row][name] = said[cell]
+            texts[row].append(said[cell])
     return dict(texts)
 
 

@@ -12,7 +12,6 @@ from haogua.tables.levels import level_text, normalise_text
 from haogua.tables.names import is_named_as_identifier, is_named_as_personal, words_of
 from haogua.tables.reading.missing import NA_VALUES
 from haogua.tables.reading.notes import excerpt
-from haogua.tables.reading.record import DecimalMark
 from haogua.tables.reading.shaping.choices import (
     MAX_CHOICES,
     SEPARATORS,
@@ -33,7 +32,7 @@ from haogua.tables.reading.shaping.number_slots import (
     stock_answers,
     with_points,
 )
-from haogua.tables.reading.shaping.record import CompoundColumn, Text
+from haogua.tables.reading.shaping.record import CompoundColumn, DecimalMark, Text
 
 _MIN_ROWS, _SAMPLED_ROWS = 8, 3_000
 _LABEL_NAME = re.compile(

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Literal, TypeAlias
 
+DecimalMark: TypeAlias = Literal[".", ","]
 Summary: TypeAlias = Literal["count", "sum", "mean", "distinct", "last", "days_since_first", "days_since_last"]
 
 
@@ -27,7 +28,7 @@ class CompoundColumn:
     """The literal text before, between and after the numbers."""
     separator: str | None = None
     choices: tuple[str, ...] = ()
-    decimal: Literal[".", ","] = "."
+    decimal: DecimalMark = "."
     """The mark by which a number such as 1.200 is read."""
     answers: tuple[str, ...] = ()
     """Stock answers that stand in place of the pattern, such as "negotiable". The last part then says which."""
