@@ -29,16 +29,8 @@ EXPRESSIONS = [
     *("x + y * 2 - 1", "-x / y", "x % y", "ABS(x) * SIGN(y)", "ROUND(x)", "ROUND(x / 3, 2)", "FLOOR(x) + CEIL(y)"),
     *("SQRT(x)", "EXP(x / 100)", "LN(x)", "LOG10(x)", "POWER(x, 2)", "POWER(x, y / 500)", "CAST(x AS BIGINT) / 2"),
     *("LEAST(x / y, 5)", "GREATEST(x / y, LN(x), 0)", "COALESCE(x / y, 0)", "COALESCE(x / NULLIF(y, 0), 0)"),
-    *(
-        "x / y > 1",
-        "COALESCE(EXP(x), 3)",
-        "COALESCE(POWER(x, 0.5), SQRT(y), LN(y), 3)",
-        "1 / (x / y)",
-        "x / y * 2 + 1 <= 3",
-        "(x / y) IS NULL",
-        "x BETWEEN 0 AND y",
-        "x NOT IN (0, 2.5)",
-    ),
+    *("COALESCE(EXP(x), 3)", "COALESCE(POWER(x, 0.5), SQRT(y), LN(y), 3)", "x / y > 1", "1 / (x / y)"),
+    *("x / y * 2 + 1 <= 3", "(x / y) IS NULL", "x BETWEEN 0 AND y", "x NOT IN (0, 2.5)"),
     *("x > 0 AND b", "NOT (x <> y OR b)", "b IS NOT TRUE", "CAST(b AS BIGINT) + 1", "IF(x > y, x, NULL)"),
     *(
         "s = 'a'",

@@ -43,7 +43,7 @@ def export(
         stream.write(result.content)
     console.note(*result.notes)
     if as_json:
-        inputs = {own.name: own.kind for own in result.program.inputs}
+        inputs = {own.name: own.kind for own in result.inputs}
         outputs = [own.name for own in result.program.outputs]
         console.show_json(
             {"bytes": len(result.content), "inputs": inputs, "outputs": outputs, "check": figures or None}

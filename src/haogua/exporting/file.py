@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from haogua.errors import InputError
-from haogua.exporting.form import Format, Program
+from haogua.exporting.form import Format, Input, Program
 from haogua.exporting.lowering.model import lower
 from haogua.exporting.python.writer import write_python
 from haogua.extras import require
@@ -34,6 +34,10 @@ class Exported(NamedTuple):
     program: Program
     content: bytes
     notes: list[Phrase]
+
+    @property
+    def inputs(self) -> Sequence[Input]:
+        return self.program.inputs_for(self.destination.format)
 
     @property
     def kilobytes(self) -> int:

@@ -171,9 +171,10 @@ class Program(NamedTuple):
         """The nodes that the outputs depend on, each after its operands."""
         return in_order(output.node for output in (*self.named, *self.parts, *self.outputs))
 
-    def used_inputs(self) -> list[Input]:
+    def inputs_for(self, format: Format) -> list[Input]:
+        """Those that are used. ONNX has them all, since it refuses to be given a column that it has no input for."""
         used = set(self.nodes())
-        return [own for own in self.inputs if own in used]
+        return [own for own in self.inputs if own in used or format == "onnx"]
 
     def rewritten(self, rewrite: Callable[[Node], Node]) -> "Program":
         """The program with each node replaced, after its operands have been."""

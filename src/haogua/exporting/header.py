@@ -13,7 +13,7 @@ _WIDTH = 116
 def header_lines(program: Program, format: Format, lang: Language, more: Iterable[Phrase] = ()) -> list[str]:
     """No line holds a control character, so users' text can't leave a comment that ends with its line."""
     phrases = [Phrase("export.made_by", version=__version__), Phrase(f"export.{format}_use")]
-    for own in program.inputs if format == "onnx" else program.used_inputs():
+    for own in program.inputs_for(format):
         kind = Phrase(f"export.onnx_{own.kind}" if format == "onnx" else f"export.{own.kind}")
         phrases.append(Phrase("export.input", column=own.name, kind=kind))
     phrases += [Phrase("export.outputs", columns=[output.name for output in program.outputs]), *program.notes, *more]

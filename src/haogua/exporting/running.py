@@ -31,7 +31,8 @@ def engine_for(destination: Destination) -> str:
 def run(export: Exported, frame: pl.DataFrame) -> pl.DataFrame:
     """The export's outputs, for a frame that has its inputs."""
     program, destination = export.program, export.destination
-    columns = [typed(frame.get_column(own.name), own) for own in program.inputs]
+    inputs = export.inputs or program.inputs[:1]
+    columns = [typed(frame.get_column(own.name), own) for own in inputs]
     if destination.format == "python":
         rows = _in_python(export.content, columns)
     elif destination.format == "onnx":

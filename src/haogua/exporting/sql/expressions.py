@@ -79,15 +79,7 @@ class Expressions:
         self._step_of_parts: int | None = None
         self._repeats = Counter[Node]()
         for node in nodes:
-            is_repeated = isinstance(node, Apply) and node.operator in ("argmax", "round")
-            extra = (
-                len(node.edges)
-                if isinstance(node, Bin)
-                else _MAX_REPEATED_TEXT
-                if isinstance(node, TreeSum)
-                else int(is_repeated)
-            )
-            self._repeats.update(dict.fromkeys(node.operands, extra))
+            self._repeats.update(dict.fromkeys(node.operands, _repeats_in(node)))
         self._tables = {node.operands[0] for node in nodes if isinstance(node, Lookup)}
         for node in nodes:
             if isinstance(node, TreeSum):
@@ -103,20 +95,15 @@ class Expressions:
             own = self._sql[output.node]
             return self.dialect.as_double(own.text) if own.may_be_integer and not output.is_whole else own.text
         labels, node = list(map(self._label, output.labels)), output.node
-        if isinstance(node, Constant):
-            return labels[int(node.value)]
-        if isinstance(node, Apply) and node.operator == "argmax":
-            return self._argmax([self._sql[own] for own in node.operands], labels).text
-        if (
-            isinstance(node, Apply)
-            and all(isinstance(own, Constant) for own in node.operands[1:])
-            and node.operator == "where"
-        ):
-            yes, no = (labels[int(own.value)] for own in node.operands[1:] if isinstance(own, Constant))
-            return f"CASE WHEN {self._sql[node.operands[0]].text} THEN {yes} ELSE {no} END"
-        return (
-            f"CASE {self._sql[node].text} {' '.join(f'WHEN {code} THEN {own}' for code, own in enumerate(labels))} END"
-        )
+        match node:
+            case Constant():
+                return labels[int(node.value)]
+            case Apply(operator="argmax"):
+                return self._argmax([self._sql[own] for own in node.operands], labels).text
+            case Apply(operator="where", operands=(condition, Constant(value=yes), Constant(value=no))):
+                return f"CASE WHEN {self._sql[condition].text} THEN {labels[int(yes)]} ELSE {labels[int(no)]} END"
+        whens = " ".join(f"WHEN {code} THEN {own}" for code, own in enumerate(labels))
+        return f"CASE {self._sql[node].text} {whens} END"
 
     def _label(self, label: Label) -> str:
         if isinstance(label, str):
@@ -198,7 +185,7 @@ class Expressions:
             return _of(f"{parts[0].within(_SUM)} IS NULL", parts, _CONDITION)
         if operator == "where":
             (condition, yes, no), is_integer = parts, any(own.may_be_integer for own in parts[1:])
-            is_chain = isinstance(node.operands[2], Lookup) and no.text.startswith(f"CASE{NEW_LINE}")
+            is_chain = no.binding == _ATOM and no.text.startswith(f"CASE{NEW_LINE}")
             rest = no.text.removeprefix("CASE") if is_chain else f" ELSE {no.text} END"
             opening = f"CASE{NEW_LINE}  " if is_chain else "CASE "
             return _of(f"{opening}WHEN {condition.text} THEN {yes.text}{rest}", parts, may_be_integer=is_integer)
@@ -289,14 +276,9 @@ class Expressions:
                 key = self._lowered(key, letters)
 
         def case(subject: Sql, codes: dict[str, int], otherwise: float) -> Sql:
-            subject = (
-                subject._replace(text=dialect.as_bytes.format(subject.text))
-                if subject is text or dialect.name != "sqlite"
-                else subject
-            )
-            return self._case(
-                subject, [(dialect.string(own), values[code]) for own, code in codes.items()], otherwise, subject
-            )
+            whens = [(dialect.string(own), values[code]) for own, code in codes.items()]
+            exactly = subject._replace(text=dialect.as_bytes.format(subject.text))
+            return self._case(exactly, whens, otherwise, subject)
 
         loose = case(key, spellings, unmatched)
         if not exact:
@@ -333,6 +315,15 @@ class Expressions:
         by_length = groupby(zip(ends, terms, strict=True), lambda pair: pair[0] // self.dialect.max_sum_length)
         groups = [[term for _, term in group] for _, group in by_length]
         return [self._column(self._chain(own, "+", _SUM)) for own in groups] if groups[1:] else terms
+
+
+def _repeats_in(node: Node) -> int:
+    """How many more times than once the node's text spells out each operand."""
+    if isinstance(node, TreeSum):
+        return len(node.trees.nodes)
+    return (
+        len(node.edges) if isinstance(node, Bin) else isinstance(node, Apply) and node.operator in ("argmax", "round")
+    )
 
 
 def _groups(parts: Sequence[Sql]) -> list[Sequence[Sql]]:

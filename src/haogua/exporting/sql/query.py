@@ -31,7 +31,7 @@ class Query(NamedTuple):
 def write_sql(program: Program, dialect: Dialect, table: str, ids: Sequence[str], lang: Language) -> Query:
     """With `ids`, the query returns only those of the table's columns."""
     _check_blocks(program)
-    names = [own.name for own in program.used_inputs()] + [own.name for own in program.parts]
+    names = [own.name for own in program.inputs_for("sql")] + [own.name for own in program.parts]
     _check_names(names, dialect)
     _check_names([own.name for own in (*program.parts, *program.outputs)], dialect)
     prefixes = (f"hg{'x' * length}" for length in count())
