@@ -30,6 +30,8 @@ def test_bands_ks_and_boosting_come_from_the_same_held_out_rows():
     good, bad, thresholds = roc_curve(Y, -scores, sample_weight=weights)
     cutoff = 1 - thresholds[(bad - good).argmax()]
     assert f"KS is {(bad - good).max():.3f}: refusing scores under {cutoff:.0f} " in report.to_text(width=400)
+    assert f"Gini is {2 * aucs[0] - 1:.3f}" in report.to_text(width=400)
+    assert set(report["leading_columns"]["column"]) <= set(report["points"]["column"])
     assert "stability" not in report
 
 

@@ -12,6 +12,8 @@ from haogua.tables.times import days_of, order_of
 from haogua.validation.gains import Ranking
 from haogua.validation.stability import Stability, psi_terms, stability
 
+SPAN = " – "
+
 _MAX_BANDS, _TAIL_SHARE = 12, 0.02
 _MAX_PERIODS, _MIN_PERIOD_ROWS = 12, 100
 _BASE_SHARE = 0.2
@@ -115,4 +117,4 @@ def _calendar_periods(days: Floats, most: int) -> tuple[Integers, list[str]] | N
 
 def _span(time: pl.Series, rows: Integers, order: Floats) -> str:
     first, last = (str(time[int(rows[end(order[rows])])]).removesuffix(" 00:00:00") for end in (np.argmin, np.argmax))
-    return first if first == last else f"{first} – {last}"
+    return first if first == last else first + SPAN + last

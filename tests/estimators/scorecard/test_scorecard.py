@@ -43,7 +43,7 @@ def by_hand(card, X, figure):
 
 def test_the_printed_points_add_up_to_the_score_even_on_the_edges():
     model, new = fitted(special_codes={"months": [-1]}), loans(300, seed=1)[0]
-    edges = model.explain()["bins"].filter(pl.col("column") == "debt", pl.col("lower").is_finite())["lower"]
+    edges = model.explain()["bins"].filter(pl.col("column") == "debt", pl.col("lower").is_not_null())["lower"]
     new = new.with_columns(new["debt"].scatter(range(len(edges)), edges), new["region"].scatter(9, "moon"))
     with pytest.warns(hg.HaoguaWarning, match="moon"):
         scores, lost = model.points(new), model.points_lost(new)
@@ -96,7 +96,6 @@ def test_bins_are_monotone_and_large_enough_unless_told_otherwise():
     assert card["column"].value_counts()["count"].max() == 5
     assert steps(fitted(monotonic=False), "age") == steps(fitted(monotonic_cst={"age": 0}), "age") == {-1, 1}
     assert steps(fitted(monotonic_cst={"age": -1}), "age") == {-1}
-    assert outcomes(fitted(monotonic_cst={"debt": -1}))["debt"] == "one_bin"
 
 
 def test_gaps_and_codes_stand_apart_and_rare_levels_together():
@@ -106,6 +105,32 @@ def test_gaps_and_codes_stand_apart_and_rare_levels_together():
     regions = bins_of(model, "region")["bin"].to_list()
     assert [label.count("isle") for label in regions if "isle" in label] == [20]
     assert "west" in regions
+
+
+@pytest.mark.parametrize(
+    "levels",
+    [[letter + digit for letter in "ABCDE" for digit in "1234"], [f"{low}-{low + 4}" for low in range(0, 100, 5)]],
+)
+def test_grades_and_bands_keep_their_order_unless_the_rates_refute_it(levels):
+    random = np.random.default_rng(0)
+    ranks = np.minimum(random.exponential(6, 1500), 19).astype(int)
+    table, chances = {"grade": np.array(levels)[ranks]}, random.random(1500)
+
+    def points(y, **parameters):
+        return hg.ScorecardClassifier(**parameters).fit(table, y).points({"grade": levels})
+
+    steps = np.diff(points(chances < 0.05 + ranks / 40))
+    assert steps.max() == 0 > steps.min()
+    zigzag = chances < 0.05 + ranks / 40 + 0.4 * (ranks % 2)
+    assert np.diff(points(zigzag)).max() > 0
+    assert np.diff(points(zigzag, monotonic_cst={"grade": 1})).max() == 0
+
+
+def test_a_cutoff_in_points_decides_the_class():
+    scores = fitted().points(X)
+    cutoff = int(np.median(scores))
+    assert cutoff in scores
+    np.testing.assert_array_equal(fitted(cutoff=cutoff).predict(X), scores < cutoff)
 
 
 def test_a_few_gaps_earn_no_points_of_their_own():
@@ -134,12 +159,32 @@ def test_each_column_that_is_left_out_has_its_reason():
     assert outcomes(fitted(min_iv=0.2))["months"] == "weak"
 
 
-def test_noise_seldom_gets_on_the_card():
+@pytest.mark.parametrize("weights", [(1, 1), (1, 20.5), (20.5, 1)])
+@pytest.mark.filterwarnings("ignore:No column")
+def test_noise_seldom_gets_on_the_card(weights):
     random = np.random.default_rng(0)
-    noise = {f"x{number}": random.random(2000) for number in range(20)}
-    noise |= {f"c{number}": random.integers(30, size=2000).astype(str) for number in range(20)}
-    kept = [name for name, own in outcomes(fitted(X[:2000].with_columns(**noise), Y[:2000])).items() if own == "kept"]
-    assert len(set(kept) - set(X.columns)) <= 8
+    y = random.random(1000) < 0.3
+    numbers = np.where(random.random((1000, 150)) < 0.1, np.nan, random.normal(size=(1000, 150)))
+    levels = {f"c{number}": random.integers(30, size=1000).astype(str) for number in range(30)}
+    for noise, most in (numbers, 0.17), (levels, 0.1):
+        found = outcomes(hg.ScorecardClassifier().fit(noise, y, np.where(y, *weights)))
+        assert np.mean([own != "one_bin" for own in found.values()]) <= most
+
+
+def test_given_numbers_mean_what_single_precision_cells_are_printed_as():
+    tenths = np.arange(2000) % 10
+    y = np.random.default_rng(0).random(2000) < np.where(tenths == 1, 0.8, tenths / 20)
+    model = hg.ScorecardClassifier(edges={"v": [0.7]}, special_codes={"v": [0.1]})
+    card = model.fit({"v": np.float32(tenths / 10)}, y).explain()["points"]
+    assert card.select("bin", "count").rows()[:3] == [("(-∞, 0.7)", 1200), ("[0.7, ∞)", 600), ("= 0.1", 200)]
+
+
+def test_a_request_that_comes_to_nothing_gives_a_warning():
+    with pytest.warns(hg.HaoguaWarning, match='"debt" was given .* doesn.t move in the direction'):
+        model = fitted(edges={"debt": [0.3, 0.6]}, monotonic_cst={"debt": -1})
+    assert outcomes(model)["debt"] == "one_bin"
+    with pytest.warns(hg.HaoguaWarning, match="special codes.*-7"):
+        fitted(special_codes={"months": [-7, -1]})
 
 
 def test_a_card_without_columns_scores_the_base_rate():

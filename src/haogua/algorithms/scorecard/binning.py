@@ -14,8 +14,9 @@ _MIN_FINE_BINS, _MAX_FINE_BINS = 25, 100
 _PENALTY, _LEVEL_PENALTY = 1.5, 0.5  # the log-likelihood that a bin must add
 # At 5%, weak columns were lost that together raised the held-out AUC.
 _SIGNIFICANCE = 0.2
+_GAPS_SIGNIFICANCE = 0.02
 _MANY_LEVELS, _MANY_LEVELS_SIGNIFICANCE = 5, 0.02  # sorting many levels makes noise look like a strong column
-_SEARCH_DEGREES = 3  # a rough allowance for choosing a number's edges
+_SEARCH_DEGREES = 5  # allows for choosing a number's edges: in simulation, about a tenth of noise columns then pass
 _MIN_ROWS, _MIN_ROWS_TO_TEST = 30, 5
 _CHI_SQUARED_99 = 6.63
 _ROUNDING = 1e-9
@@ -82,6 +83,12 @@ class Request(NamedTuple):
     edges: Floats | None = None
     groups: Integers | None = None
     """Each level's group."""
+    level_order: Integers | None = None
+    """The codes from low to high, of levels that have an order, such as grades."""
+
+    @property
+    def is_directed(self) -> bool:
+        return self.directions in ((1,), (-1,))
 
     @property
     def is_fixed(self) -> bool:
@@ -93,6 +100,11 @@ class Sample(NamedTuple):
     weights: Floats
     totals: Floats
     """The weight of the good rows, and of the bad."""
+    worth: tuple[float, float]
+    """For each class, how many independent rows a unit of weight is worth in a test."""
+
+    def as_evidence(self, counts: Floats) -> Floats:
+        return np.asarray((counts.T * self.worth).T)
 
     def tally(self, bins: Integers, n_bins: int) -> Floats:
         """Shape (2, bins): the good, and the bad."""
@@ -104,20 +116,41 @@ def bin_feature(
 ) -> tuple[Bins, Integers]:
     """The bins, and each row's bin."""
     values = np.ascontiguousarray(values, np.float64)
+    request = request if n_levels else _in_own_precision(request, values)
     edges, special, level_bins = np.empty(0), np.empty(0), np.empty(0, np.int64)
     if n_levels:
         counts = sample.tally(np.where(np.isnan(values), n_levels, values).astype(np.int64), n_levels + 1)
-        level_bins, n_own = _group_levels(counts[:, :-1], sample.totals, request, limits)
+        level_bins, n_own = _group_levels(counts[:, :-1], sample, request, limits)
         n_bins = n_own + 1
     else:
         edges, special = _choose_edges(values, sample, request, limits), request.special
         n_bins = len(edges) + len(special) + 2
     rows = _bins_of(values, edges, special, level_bins, n_bins)
-    good, bad = sample.tally(rows, n_bins)
+    good, bad = counts = sample.tally(rows, n_bins)
+    evidence = sample.as_evidence(counts)
     woe = weight_of_evidence(good, bad, sample.totals)
     apart = slice(n_bins - 1 - len(request.special), None)  # the bins that no least share applies to
-    woe[apart][_is_unproven(good[apart], bad[apart], sample.totals, limits)] = 0
+    woe[apart][_is_unproven(evidence[0, apart], evidence[1, apart], evidence.sum(axis=1), limits)] = 0
+    if apart.start <= 1 and not request.is_fixed:  # only gaps or codes could tell the classes apart
+        filled = evidence[:, evidence.any(axis=0)]
+        woe = woe if _differ(filled, filled.shape[1] - 1, _GAPS_SIGNIFICANCE) else np.zeros(n_bins)
     return Bins(edges, special, level_bins, good, bad, woe), rows
+
+
+def _in_own_precision(request: Request, values: Floats) -> Request:
+    """Where cells hold a given number in single precision, as 0.7 is 0.69999999, they count as that number."""
+
+    def as_held(numbers: Floats) -> Floats:
+        with np.errstate(over="ignore"):
+            singles = numbers.astype(np.float32).astype(np.float64)
+        is_single = np.isin(singles, values) & ~np.isin(numbers, values) & (numbers != np.floor(numbers))
+        return np.where(is_single, singles, numbers)
+
+    if len(request.special):
+        request = request._replace(special=np.unique(as_held(request.special)))
+    if request.edges is not None:
+        request = request._replace(edges=np.unique(np.minimum(request.edges, as_held(request.edges))))
+    return request
 
 
 def _bins_of(values: Floats, edges: Floats, special: Floats, level_bins: Integers, n_bins: int) -> Integers:
@@ -141,21 +174,24 @@ def _is_unproven(good: Floats, bad: Floats, totals: Floats, limits: Limits) -> F
 
 
 def _choose_edges(values: Floats, sample: Sample, request: Request, limits: Limits) -> Floats:
-    if request.edges is not None and request.directions not in ((1,), (-1,)):
+    if request.edges is not None and not request.is_directed:
         return request.edges
-    rows = np.flatnonzero(~np.isnan(values) & ~np.isin(values, request.special))
-    if not len(rows):
+    is_ordinary = ~np.isnan(values) & ~np.isin(values, request.special)
+    if not is_ordinary.any():
         return np.empty(0)
-    rows = rows[np.argsort(values[rows])]
-    ordered, weights = values[rows], sample.weights[rows]
+    rows = values.argsort() if is_ordinary.all() else np.flatnonzero(is_ordinary)[values[is_ordinary].argsort()]
+    ordered, weights, is_bad = values[rows], sample.weights[rows], sample.is_bad[rows]
     candidates = _fine_edges(ordered, weights, limits.n_fine_bins) if request.edges is None else request.edges
-    bins = np.repeat(np.arange(len(candidates) + 1), np.diff(np.r_[0, np.searchsorted(ordered, candidates), len(rows)]))
-    counts = Sample(sample.is_bad[rows], weights, sample.totals).tally(bins, len(candidates) + 1)
+    ends = np.r_[0, np.searchsorted(ordered, candidates), len(rows)]
+    counts, is_filled = np.zeros((2, len(candidates) + 1)), np.diff(ends) > 0
+    counts[:, is_filled] = [np.add.reduceat(weights * own, ends[:-1][is_filled]) for own in (~is_bad, is_bad)]
     if request.edges is not None:  # only those that break the direction are removed
         return candidates[best_partition(counts, sample.totals, request.directions, 0, counts.shape[1], 0) - 1]
     min_weight = limits.min_bin_share * sample.totals.sum()
-    cuts = best_partition(counts, sample.totals, request.directions, min_weight, limits.max_bins, _PENALTY)
-    merged = np.add.reduceat(counts, np.r_[0, cuts], axis=1)
+    cuts = best_partition(
+        counts, sample.totals, request.directions, min_weight, limits.max_bins, _PENALTY, sample.worth
+    )
+    merged = sample.as_evidence(np.add.reduceat(counts, np.r_[0, cuts], axis=1))
     return candidates[cuts - 1] if _differ(merged, min(len(candidates), _SEARCH_DEGREES)) else np.empty(0)
 
 
@@ -194,7 +230,7 @@ def _roundest(lower: Floats, upper: Floats) -> Floats:
     return np.asarray(found + 0.0)
 
 
-def _group_levels(counts: Floats, totals: Floats, request: Request, limits: Limits) -> tuple[Integers, int]:
+def _group_levels(counts: Floats, sample: Sample, request: Request, limits: Limits) -> tuple[Integers, int]:
     """Each level's bin, and the number of bins. A level without rows counts as missing, as an unseen one does."""
     sizes, special = counts.sum(axis=0), request.special.astype(np.int64)
     is_ordinary = sizes > 0 if request.groups is None else np.ones(len(sizes), bool)
@@ -203,25 +239,50 @@ def _group_levels(counts: Floats, totals: Floats, request: Request, limits: Limi
     if request.groups is not None:
         groups = np.unique(request.groups[is_ordinary], return_inverse=True)[1]
     elif is_ordinary.any():
-        groups = _merge_levels(counts[:, is_ordinary], totals, limits)
+        own, order = counts[:, is_ordinary], request.level_order
+        ranks = None if order is None else np.argsort(order)[is_ordinary].argsort().argsort()
+        merged = None if ranks is None else _merge_neighbours(own, ranks, sample, request, limits)
+        groups = _merge_levels(own, sample, limits) if merged is None else merged
     n_groups = int(groups.max(initial=-1)) + 1
     level_bins = np.full(len(sizes), n_groups + len(special))
     level_bins[is_ordinary], level_bins[special] = groups, n_groups + np.arange(len(special))
     return level_bins, n_groups + len(special)
 
 
-def _merge_levels(counts: Floats, totals: Floats, limits: Limits) -> Integers:
+def _merge_neighbours(
+    counts: Floats, ranks: Integers, sample: Sample, request: Request, limits: Limits
+) -> Integers | None:
+    """Bin ordered levels as a number. None if no direction was given, and the levels' bad rates refute the order."""
+    ordered, min_weight = counts[:, ranks.argsort()], limits.min_bin_share * sample.totals.sum()
+    cuts = best_partition(
+        ordered, sample.totals, request.directions, min_weight, limits.max_bins, _PENALTY, sample.worth
+    )
+    fine = sample.as_evidence(ordered)
+    merged = np.add.reduceat(fine, np.r_[0, cuts], axis=1)
+    if not request.is_directed:
+        lost, degrees = 2 * (log_likelihood(*fine).sum() - log_likelihood(*merged).sum()), len(ranks) - len(cuts) - 1
+        gained = 2 * (log_likelihood(*merged).sum() - log_likelihood(*merged.sum(axis=1)))
+        # On many rows any merging loses something significant, so the loss must also be large.
+        if degrees and lost > max(chdtri(degrees, _MANY_LEVELS_SIGNIFICANCE), degrees + gained / 4):
+            return None
+    cuts = cuts if _differ(merged, min(len(ranks) - 1, _SEARCH_DEGREES)) else cuts[:0]
+    return np.searchsorted(cuts, ranks, side="right")
+
+
+def _merge_levels(counts: Floats, sample: Sample, limits: Limits) -> Integers:
     """Pool the rare levels, sort by bad rate, and bin that order as a number's."""
+    totals = sample.totals
     is_rare = counts.sum(axis=0) < limits.min_level_share * totals.sum() * (1 - _ROUNDING)
     units = np.unique(np.where(is_rare, -1, np.arange(len(is_rare))), return_inverse=True)[1]
     good, bad = (np.bincount(units, own).astype(np.float64) for own in counts)
     significance = _MANY_LEVELS_SIGNIFICANCE if len(good) > _MANY_LEVELS else _SIGNIFICANCE
-    if not _differ(np.array([good, bad]), len(good) - 1, significance):
+    if not _differ(sample.as_evidence(np.array([good, bad])), len(good) - 1, significance):
         return np.zeros(len(units), np.int64)
     ranks = np.unique(weight_of_evidence(good, bad, totals).round(9), return_inverse=True)[1]
     if ranks.max() > _MAX_FINE_BINS:
         running = np.bincount(ranks, good + bad).cumsum()
         ranks = np.unique(np.floor(running * (_MAX_FINE_BINS / running[-1]) + _ROUNDING), return_inverse=True)[1][ranks]
     fine = np.array([np.bincount(ranks, own) for own in (good, bad)], np.float64)
-    cuts = best_partition(fine, totals, (1,), limits.min_bin_share * totals.sum(), limits.max_bins, _LEVEL_PENALTY)
+    min_weight = limits.min_bin_share * totals.sum()
+    cuts = best_partition(fine, totals, (1,), min_weight, limits.max_bins, _LEVEL_PENALTY, sample.worth)
     return np.searchsorted(cuts, ranks[units], side="right")

@@ -1,5 +1,6 @@
 """Fitting a scorecard: bin, select, regress, and scale to points."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import NamedTuple
@@ -31,6 +32,7 @@ def fit_scorecard(
     level_counts: Integers,
     y: Floats,
     weights: Floats,
+    are_sampling_weights: bool,
     bad_class: int,
     requests: Mapping[int, Request],
     limits: Limits,
@@ -41,7 +43,10 @@ def fit_scorecard(
     """Only the features in `requests` are considered. Those with fixed bins face no test but that of the sign."""
     is_bad = y == bad_class
     weights = as_counts(weights, is_bad)
-    sample = Sample(is_bad, weights, np.bincount(is_bad, weights, 2).astype(np.float64))
+    totals = np.bincount(is_bad, weights, 2).astype(np.float64)
+    # Kish's effective sample size of each class, over its weight.
+    worth = totals / np.bincount(is_bad, weights**2, 2) if are_sampling_weights else np.ones(2)
+    sample = Sample(is_bad, weights, totals, (float(worth[0]), float(worth[1])))
 
     def binned(feature: int) -> tuple[Bins, Integers]:
         bins, rows = bin_feature(values[:, feature], int(level_counts[feature]), sample, requests[feature], limits)
@@ -59,10 +64,11 @@ def fit_scorecard(
     features = [feature for feature, one in card.items() if one.outcome == "kept"]
     features.sort(key=lambda feature: not requests[feature].is_fixed)
     is_fixed = [requests[feature].is_fixed for feature in features]
-    woe = np.empty((len(features), len(y)))
-    for own, (bins, rows) in zip(woe, map(found.__getitem__, features), strict=True):
-        bins.woe.take(rows, out=own)
-    rivals = _rivals(woe, weights, selection.max_correlation, is_fixed)
+    rows, sample = _distinct_rows([found[feature] for feature in features], sample)
+    woe = np.empty((len(features), len(rows)))
+    for own, (bins, of_rows) in zip(woe, map(found.__getitem__, features), strict=True):
+        bins.woe.take(of_rows[rows], out=own)
+    rivals = _rivals(woe, sample.weights, selection.max_correlation, is_fixed)
     for place, rival in rivals.items():
         card[features[place]] = replace(card[features[place]], outcome="correlated", rival=features[rival])
     places = [place for place in range(len(features)) if place not in rivals]
@@ -80,6 +86,20 @@ def as_counts(weights: Floats, is_bad: Flags) -> Floats:
     Where the good rows were sampled, weights that average 1 would count each bad row as only a part of one.
     """
     return np.asarray(weights / min(1.0, *(weights[rows].mean() for rows in (is_bad, ~is_bad) if rows.any())))
+
+
+def _distinct_rows(binned: list[tuple[Bins, Integers]], sample: Sample) -> tuple[Integers, Sample]:
+    """One row for each combination of bins and class, with the weight of all that have it."""
+    if math.prod(len(bins.woe) for bins, _ in binned) >= 2**62:
+        return np.arange(len(sample.weights)), sample
+    keys = sample.is_bad.astype(np.int64)
+    for bins, of_rows in binned:
+        keys *= len(bins.woe)
+        keys += of_rows
+    order = keys.argsort()
+    starts = np.flatnonzero(np.diff(keys[order], prepend=-1))
+    rows, weights = order[starts], np.add.reduceat(sample.weights[order], starts)
+    return rows, sample._replace(is_bad=sample.is_bad[rows], weights=weights)
 
 
 def _rivals(woe: Floats, weights: Floats, max_correlation: float, is_fixed: list[bool]) -> dict[int, int]:
@@ -108,9 +128,9 @@ def _regress(
     terms = np.r_[prior, np.full(len(places), 1 / np.sqrt(len(places) or 1))]  # exact for one column, and near for more
     while places:
         design = np.ascontiguousarray(woe[places].T)
-        params = LogisticParams(_C, np.ones(len(places)), True, "newton", 1e-8, 100, n_threads)
+        params = LogisticParams(_C, np.ones(len(places)), True, "newton", 1e-6, 100, n_threads)
         terms = fit_logistic(one_shard(design, sample.weights, y), 2, params, terms[None]).terms[0]
-        covariance, n_fitted = _covariance(design, terms, sample.weights), len(places)
+        covariance, n_fitted = _covariance(design, terms, sample), len(places)
         # Between refits, each removal is applied to the quadratic approximation (Lawless and Singhal, 1978).
         while places:
             z = terms[1:] / np.sqrt(covariance.diagonal()[1:])
@@ -129,9 +149,11 @@ def _regress(
     return prior, {}, dropped
 
 
-def _covariance(design: Floats, terms: Floats, weights: Floats) -> Floats:
-    """Of the intercept and the coefficients: the inverse Hessian of the penalised loss."""
-    chances = expit(terms[0] + design @ terms[1:])
+def _covariance(design: Floats, terms: Floats, sample: Sample) -> Floats:
+    """Of the intercept and the coefficients: the inverse Hessian of the penalised loss, at the effective weights."""
+    good, bad = sample.worth
+    weights = sample.weights * np.where(sample.is_bad, bad, good)
+    chances = expit(terms[0] + np.log(bad / good) + design @ terms[1:])
     roots = np.sqrt(weights * chances * (1 - chances))
     weighted = np.column_stack([roots, design * roots[:, None]])
     return np.asarray(np.linalg.pinv(weighted.T @ weighted + np.diag(np.arange(len(terms)) > 0) / _C, hermitian=True))

@@ -16,10 +16,10 @@ from haogua.errors import HaoguaWarning, InputError, warn
 from haogua.estimators.base.constraints import MONOTONIC_CST
 from haogua.estimators.base.estimator import Learned, count_classes
 from haogua.estimators.base.lazy import lazy_on_dask
-from haogua.estimators.base.parameters import FLAG, Allowed, real, threads_of, whole
+from haogua.estimators.base.parameters import AUTO, FLAG, NONE, Allowed, real, threads_of, whole
 from haogua.estimators.base.supervised import Classifier
 from haogua.estimators.base.training import Training
-from haogua.estimators.scorecard.requests import LISTS_BY_COLUMN, requests_for
+from haogua.estimators.scorecard.requests import LISTS_BY_COLUMN, requests_for, warn_of_unmet
 from haogua.explain.scorecard.card import explain_score, explain_scorecard
 from haogua.tables.encoding import Encoded
 from haogua.tables.levels import level_text, match_levels
@@ -35,6 +35,8 @@ class ScorecardClassifier(Classifier[Scorecard]):
     ----------
     base_points, base_odds, points_to_double : float
         A score of `base_points` means odds of `base_odds` good to one bad, and `points_to_double` more doubles them.
+    cutoff : int or None
+        `predict` gives the bad class to scores under this. By default it gives the more probable class.
     max_bins : int
         The most bins of a column, besides those of missing cells and special codes.
     min_bin_share : float
@@ -54,6 +56,9 @@ class ScorecardClassifier(Classifier[Scorecard]):
         Columns with a lower information value are left out.
     max_correlation : float
         Of two columns whose weights of evidence are more correlated, the one of lower information value is left out.
+    sampling_weights : "auto" or bool
+        Whether the weights make up for sampling, so that the tests in binning and selection use each class's effective
+        sample size. Otherwise they count repeated rows. "auto" takes whole numbers as counts.
     pos_label : label or None
         The bad class. By default it is 1 or True, and among other labels the rarer.
     categorical : names, positions or a mask
@@ -67,6 +72,7 @@ class ScorecardClassifier(Classifier[Scorecard]):
         "base_points": real("[-1e6, 1e6]"),
         "base_odds": real("[1e-6, 1e6]"),
         "points_to_double": real("[1, 1e6]"),
+        "cutoff": NONE | whole(-(10**6), 10**6),
         "max_bins": whole(2, 100),
         "min_bin_share": real("[0, 0.5]"),
         "min_level_share": real("[0, 0.5]"),
@@ -74,6 +80,7 @@ class ScorecardClassifier(Classifier[Scorecard]):
         "monotonic_cst": MONOTONIC_CST,
         "edges": LISTS_BY_COLUMN,
         "special_codes": LISTS_BY_COLUMN,
+        "sampling_weights": AUTO | FLAG,
         "min_iv": real("[0, inf)"),
         "max_correlation": real("(0, 1]"),
     }
@@ -82,6 +89,7 @@ class ScorecardClassifier(Classifier[Scorecard]):
     base_points: float
     base_odds: float
     points_to_double: float
+    cutoff: int | None
     max_bins: int
     min_bin_share: float
     min_level_share: float
@@ -91,6 +99,7 @@ class ScorecardClassifier(Classifier[Scorecard]):
     special_codes: Any
     min_iv: float
     max_correlation: float
+    sampling_weights: bool | str
     pos_label: Any
     n_jobs: int | None
 
@@ -100,6 +109,7 @@ class ScorecardClassifier(Classifier[Scorecard]):
         base_points: float = 600,
         base_odds: float = 19,
         points_to_double: float = 50,
+        cutoff: int | None = None,
         max_bins: int = 8,
         min_bin_share: float = 0.02,
         min_level_share: float = 0.01,
@@ -109,6 +119,7 @@ class ScorecardClassifier(Classifier[Scorecard]):
         special_codes: Any = None,
         min_iv: float = 0.01,
         max_correlation: float = 0.8,
+        sampling_weights: bool | str = "auto",
         pos_label: Any = None,
         categorical: Any = None,
         n_jobs: int | None = None,
@@ -166,21 +177,31 @@ class ScorecardClassifier(Classifier[Scorecard]):
     def _learn(self, training: Training) -> Scorecard:
         schema, bad_class = training.table.schema, int(training.target.positive or 0)
         given = self.edges, self.special_codes, self.monotonic_cst
+        requests = requests_for(schema, *given, monotonic=bool(self.monotonic), bad_class=bad_class)
         card = fit_scorecard(
             training.table.values,
             schema.level_counts,
             training.y,
             training.weights,
+            bool((training.weights % 1).any() if self.sampling_weights == "auto" else self.sampling_weights),
             bad_class,
-            requests_for(schema, *given, monotonic=bool(self.monotonic), bad_class=bad_class),
+            requests,
             Limits(int(self.max_bins), float(self.min_bin_share), float(self.min_level_share)),
             Selection(float(self.min_iv), float(self.max_correlation)),
             Scale(float(self.base_points), float(self.base_odds), float(self.points_to_double)),
             threads_of(self.n_jobs),
         )
+        warn_of_unmet(requests, card, schema)
         if not card.kept:
             warn(HaoguaWarning("scorecard.empty"), stacklevel=3)
         return card
+
+    def _keep(self, learned: Learned[Scorecard]) -> Self:
+        super()._keep(learned)
+        if self.cutoff is None:
+            return self
+        chance = float(expit(learned.state.scale.log_odds_of_bad(np.array(self.cutoff - 0.5))))
+        return self.set_threshold(min(max(chance, 1e-300), 1 - 1e-16))
 
     def _log_odds(self, table: Encoded) -> Floats:
         card = self._learned.state

@@ -1,5 +1,6 @@
 """A scorecard's `edges`, `special_codes` and `monotonic_cst`, resolved from a table's columns to its features."""
 
+import re
 from collections.abc import Collection, Mapping
 from typing import Any
 
@@ -7,15 +8,17 @@ import numpy as np
 
 from haogua.algorithms.arrays import Floats, Integers
 from haogua.algorithms.scorecard.binning import Request
+from haogua.algorithms.scorecard.card import Scorecard
 from haogua.errors import HaoguaWarning, InputError, warn
-from haogua.estimators.base.constraints import monotonic_directions
 from haogua.estimators.base.parameters import NONE, Allowed, real
 from haogua.phrases import Phrase
+from haogua.tables.bands import are_one_scale, in_band_order
 from haogua.tables.inference import column_position
 from haogua.tables.levels import level_text, match_levels
 from haogua.tables.schema import Column, Schema
 
 MAX_GIVEN = 100
+_GRADE = re.compile("[A-Z][0-9]?")
 _NUMBER = real("[-inf, inf]")
 CALENDAR_KINDS = ("date", "datetime", "time")
 
@@ -35,24 +38,60 @@ def requests_for(
 ) -> dict[int, Request]:
     """A request for each feature but those of dates, whose bins would say nothing of later rows."""
     edges, codes = _by_position(edges, schema, "edges"), _by_position(special_codes, schema, "special_codes")
-    directions = monotonic_directions(monotonic_cst, schema, 2) * (1 if bad_class else -1)
-    if hasattr(monotonic_cst, "items"):
-        directed = {column_position(schema.names, key, "monotonic_cst") for key, _ in monotonic_cst.items()}
-    else:
-        directed = set(() if monotonic_cst is None else range(len(schema.columns)))
-    requests = {}
+    directions = _directions(monotonic_cst, schema)
+    requests, sign = {}, 1 if bad_class else -1
     for feature, (source, column, _) in enumerate(schema.features):
         if column.kind in CALENDAR_KINDS:
             continue
-        allowed = (int(directions[feature]),) if source in directed else (1, -1) if monotonic else (0,)
+        allowed = (directions[source] * sign,) if source in directions else (1, -1) if monotonic else (0,)
         if column.levels:
             special = np.unique(_codes_of(codes.get(source, ()), column)).astype(np.float64)
             groups = _groups_of(edges[source], column) if source in edges else None
-            requests[feature] = Request(allowed, special, groups=groups)
+            order = _level_order(column, is_directed=bool(directions.get(source)), has_groups=groups is not None)
+            requests[feature] = Request(allowed, special, None, groups, None if allowed == (0,) else order)
         else:
             given = _numbers_of(edges[source], column, "edges") if source in edges else None
             requests[feature] = Request(allowed, _numbers_of(codes.get(source, ()), column, "special_codes"), given)
     return requests
+
+
+def warn_of_unmet(requests: Mapping[int, Request], card: Scorecard, schema: Schema) -> None:
+    """Warn of a column that was given bins or a direction and lost them, and of a code that no row has."""
+    for one in card.characteristics:
+        request, bins, name = requests[one.feature], one.bins, schema.features[one.feature].name
+        is_against = one.outcome == "one_bin" and request.is_directed
+        if is_against or (request.is_fixed and one.outcome != "kept"):
+            why = Phrase(f"scorecard.{'against_direction' if is_against else one.outcome}")
+            warn(HaoguaWarning("scorecard.fixed_left_out", column=name, reason=why), stacklevel=4)
+        sizes = (bins.good + bins.bad)[len(bins.edges) + 1 :]
+        if absent := [level_text(code) for code, size in zip(bins.special.tolist(), sizes, strict=False) if not size]:
+            warn(HaoguaWarning("scorecard.absent_codes", column=name, codes=absent), stacklevel=4)
+
+
+def _directions(monotonic_cst: Any, schema: Schema) -> dict[int, int]:
+    """By the position of each column that is named. Unlike a tree's, a card's category may have one."""
+    if not hasattr(monotonic_cst, "items"):
+        given = [] if monotonic_cst is None else list(monotonic_cst)
+        if monotonic_cst is not None and len(given) != len(schema.columns):
+            raise InputError("parameter.monotonic_length", given=len(given), columns=len(schema.columns))
+        monotonic_cst = dict(enumerate(given))
+    found = {column_position(schema.names, key, "monotonic_cst"): int(own) for key, own in monotonic_cst.items()}
+    for position, direction in found.items():
+        if direction and (column := schema.columns[position]).kind in (*CALENDAR_KINDS, "text"):
+            raise InputError("scorecard.cannot_fix", parameter="monotonic_cst", column=column.name)
+    return found
+
+
+def _level_order(column: Column, *, is_directed: bool, has_groups: bool) -> Integers | None:
+    """The codes from low to high, of bands such as 18-25, and of grades such as A to G or A1 to G5."""
+    levels, ordered = column.levels, None
+    if are_one_scale(levels):
+        ordered = in_band_order(levels)
+    elif all(map(_GRADE.fullmatch, levels)) and len(levels) <= MAX_GIVEN:
+        ordered = sorted(levels)
+    if is_directed and (ordered is None or has_groups):
+        raise InputError("scorecard.no_order", column=column.name)
+    return None if ordered is None else np.array([column.code_of[level] for level in ordered], np.int64)
 
 
 def _by_position(given: Any, schema: Schema, parameter: str) -> dict[int, Any]:

@@ -10,7 +10,7 @@ from haogua.algorithms.scorecard.binning import Bins
 from haogua.algorithms.scorecard.card import Characteristic, Scorecard
 from haogua.display.blocks import Block, Chart, Equation, Grid, GridColumn, Note, Section, Series, Text
 from haogua.display.working import Working
-from haogua.explain.base.rows import cell_text, cells_of_row, probability_grid
+from haogua.explain.base.rows import cell_text, cells_of_row, probability_grid, shortened
 from haogua.phrases import Phrase
 from haogua.tables.encoding import Encoded
 from haogua.tables.levels import level_text
@@ -18,6 +18,7 @@ from haogua.tables.schema import Feature, Schema
 from haogua.tables.target import Target
 
 _MAX_LISTED_LEVELS = 300
+_MAX_LEADING = 5
 _MAX_CHARTS = 30
 _MIN_CHARTED_SHARE = 0.01  # for a bin that was made neutral, whose bad rate may be that of one row
 _MAX_LEFT_OUT = 100
@@ -57,6 +58,23 @@ def explain_score(card: Scorecard, row: Encoded, proba: Floats, target: Target) 
     return Working(Phrase("contribution.title"), blocks)
 
 
+def leading_columns(card: Scorecard, schema: Schema) -> Grid:
+    """The columns that move the score most, each with its best bin and its worst."""
+    rows = []
+    for one in sorted(card.kept, key=lambda one: -np.ptp(one.points))[:_MAX_LEADING]:
+        feature = schema.features[one.feature]
+        texts = bin_texts(one.bins, feature)
+        best, worst = (texts[end(one.points)] for end in (np.argmax, np.argmin))
+        rows.append(
+            (
+                feature.name,
+                int(np.ptp(one.points)),
+                *(shortened(own) if isinstance(own, str) else own for own in (best, worst)),
+            )
+        )
+    return grid_of("leading_columns", ("column", "points_range", "best_bin", "worst_bin"), rows, "leading")
+
+
 def bin_texts(bins: Bins, feature: Feature) -> list[Text]:
     """Each bin's label. Edges are written in full, so that a reader puts every value in the bin that the model does."""
     column, missing = feature.column, Phrase("contribution.missing")
@@ -67,11 +85,15 @@ def bin_texts(bins: Bins, feature: Feature) -> list[Text]:
     def exact(value: float) -> str:
         if column.kind == "duration" or column.origin:
             return str(cell_text(column, value))
+        if not value.is_integer() and float(np.float32(value)) == value:
+            value = float(str(np.float32(value)))  # 0.1, and not 0.10000000149
         return repr(value).removesuffix(".0")
 
     ends = ["-∞", *map(exact, bins.edges.tolist()), "∞"]
-    intervals = [f"{'(' if lower == '-∞' else '['}{lower}, {upper})" for lower, upper in pairwise(ends)]
-    if column.kind == "boolean" and bins.edges.tolist() == [1]:
+    intervals: list[Text] = [f"{'(' if lower == '-∞' else '['}{lower}, {upper})" for lower, upper in pairwise(ends)]
+    if not len(bins.edges):
+        intervals = [Phrase("scorecard.any_other" if len(bins.special) else "scorecard.any_value")]
+    elif column.kind == "boolean" and bins.edges.tolist() == [1]:
         intervals = ["False", "True"]
     return [*intervals, *(f"= {exact(code)}" for code in bins.special.tolist()), missing]
 
@@ -123,19 +145,23 @@ def _points_blocks(card: Scorecard, schema: Schema) -> list[Block]:
     return [
         grid_of("points", names, rows, "card"),
         Note(Phrase("scorecard.how_to_read")),
-        grid_of("bins", ("column", "lower", "upper", "special", "level", "points"), limits, "bins", most_rows=0),
+        grid_of(
+            "bins", ("column", "kind", "lower", "upper", "special", "level", "points"), limits, "bins", most_rows=0
+        ),
     ]
 
 
 def _limits(one: Characteristic, feature: Feature) -> list[tuple[Any, ...]]:
-    """A row for each interval, special code or level, and a blank one for missing cells."""
+    """A row for each interval, special code or level, and one for missing cells. An open end is blank."""
     bins, points = one.bins, one.points.tolist()
     if feature.column.levels:
         cells = zip(feature.column.levels, one.points[bins.level_bins], strict=True)
-        return [*((None, None, None, *own) for own in cells), (None, None, None, None, points[-1])]
-    limits: list[tuple[Any, ...]] = [(*ends, None) for ends in pairwise([-np.inf, *bins.edges, np.inf])]
-    limits += [(None, None, code) for code in (*bins.special, None)]
-    return [(*own, None, value) for own, value in zip(limits, points, strict=True)]
+        rows = [("level", None, None, None, *own) for own in cells]
+    else:
+        limits: list[tuple[Any, ...]] = [("interval", *ends, None) for ends in pairwise([None, *bins.edges, None])]
+        limits += [("special", None, None, code) for code in bins.special]
+        rows = [(*own, None, value) for own, value in zip(limits, points[:-1], strict=True)]
+    return [*rows, ("missing", None, None, None, None, points[-1])]
 
 
 def _bad_rates(bins: Bins) -> Floats:
@@ -171,6 +197,7 @@ def _selection_blocks(card: Scorecard, schema: Schema) -> list[Block]:
     rows += [(name, None, None, None, None, Phrase("scorecard.date")) for name in dates]
     names = "column", "iv", "n_bins", "coefficient", "points_range", "outcome"
     numbers = {"intercept": card.intercept, "factor": card.scale.factor, "offset": card.scale.offset}
+    numbers["base"] = round(card.scale.offset - card.scale.factor * card.intercept)
     return [
         Note(Phrase("scorecard.selection_means")),
         grid_of("columns", names, rows, "columns", len(card.kept) + _MAX_LEFT_OUT),

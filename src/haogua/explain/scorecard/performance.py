@@ -1,16 +1,15 @@
 """How a scorecard does on held-out rows: KS, score bands, the gap to boosting, and stability over time."""
 
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple
-
-import numpy as np
+from typing import Any, NamedTuple
 
 from haogua.display.blocks import Block, Chart, Note, Series, Values
+from haogua.explain.evaluation.metrics import sentences
 from haogua.explain.scorecard.card import grid_of
 from haogua.phrases import Phrase
 from haogua.validation.inspection_results import PerformanceGap
-from haogua.validation.score_bands import Periods, ScoreCounts
-from haogua.validation.scores import Metrics
+from haogua.validation.score_bands import SPAN, Periods, ScoreCounts
+from haogua.validation.scores import Assessment, Metrics
 from haogua.validation.stability import Stability
 
 _Z_95 = 1.96
@@ -26,10 +25,21 @@ class PeriodFigures(NamedTuple):
     ks: float | None
 
 
+def card_verdict(assessment: Assessment, population: Phrase | None) -> Note:
+    """For a card that beats the baseline. It is judged by how it ranks, since its cut-off is chosen later."""
+    auc, (low, high) = assessment.model.metrics["auc"] or 0, assessment.comparison.auc_interval or (0, 1)
+    label = assessment.class_names[assessment.positive or 0]
+    text = Phrase(
+        "scorecard.verdict", label=label, rows=len(assessment.truth), auc=auc, low=low, high=high, gini=2 * auc - 1
+    )
+    doubt = Phrase("evaluation.suspected_leak", columns=list(names)) if (names := assessment.suspected_leaks) else None
+    return Note(sentences(text, doubt, population), "verdict")
+
+
 def ks_note(counts: ScoreCounts) -> Note:
     good, bad = counts.shares_below()
-    at = int(np.abs(bad - good).argmax())
-    shares = {"good": float(good[at]), "bad": float(bad[at]), "ks": float(abs(bad[at] - good[at]))}
+    at = int((bad - good).argmax())
+    shares = {"good": float(good[at]), "bad": float(bad[at]), "ks": float(bad[at] - good[at])}
     return Note(Phrase("scorecard.ks_at", score=int(counts.scores[at]) + 1, **shares))
 
 
@@ -53,7 +63,7 @@ def band_blocks(counts: ScoreCounts) -> list[Block]:
         "bad_refused_share": 1 - approved_bad / approved_bad[-1],
     }
     (good_below, bad_below), score = counts.shares_below(), Phrase("scorecard.score")
-    at = int(np.abs(bad_below - good_below).argmax())
+    at = int((bad_below - good_below).argmax())
     curves = [
         Series(counts.scores, 100 * bad_below, Phrase("scorecard.bad"), "steps"),
         Series(counts.scores, 100 * good_below, Phrase("scorecard.good"), "steps"),
@@ -85,13 +95,22 @@ def boosting_grid(card: Metrics, boosting: Metrics) -> Block:
     return grid_of("against_boosting", ("metric", "scorecard", "boosting"), rows, "against_boosting")
 
 
-def stability_note(name: str, periods: Periods, scores: Sequence[Stability]) -> Note:
+def stability_note(
+    name: str, periods: Periods, scores: Sequence[Stability], columns: Mapping[str, Sequence[Stability]]
+) -> Note:
     at = _worst(scores)
     worst, base = scores[at], periods.names[: periods.n_base]
-    span = base[0] if len(base) == 1 else Phrase("reliance.range", low=base[0], high=base[-1])
+    span = (
+        base[0]
+        if len(base) == 1
+        else Phrase("reliance.range", low=base[0].split(SPAN)[0], high=base[-1].split(SPAN)[-1])
+    )
     key = "shifted" if worst.standing in _SHIFTED else worst.standing
     fields = {"name": name, "base": span, "period": periods.names[periods.n_base + at], "psi": worst.psi}
-    return Note(Phrase(f"scorecard.scores_{key}", **fields), "warning" if key == "shifted" else "plain")
+    shifted = [column for column, own in columns.items() if own[_worst(own)].standing in _SHIFTED]
+    more = Phrase("scorecard.columns_shifted", columns=shifted) if shifted else None
+    tone: Any = "warning" if key == "shifted" or shifted else "plain"
+    return Note(sentences(Phrase(f"scorecard.scores_{key}", **fields), more), tone)
 
 
 def stability_blocks(

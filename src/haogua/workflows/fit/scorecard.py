@@ -32,7 +32,13 @@ def configure_card(
         raise InputError("scorecard.no_steps", option=f"--{step}")
     if model.pos_label is not None:
         raise InputError("scorecard.use_option", parameter="pos_label", option="--positive")
+    if model.cutoff is not None and recipe.cost is not None:
+        raise InputError("scorecard.use_option", parameter="cutoff", option="--cost")
     model.set_params(pos_label=positive)  # in some fold the other class may be the rarer
+    if data.weights is not None and model.sampling_weights == "auto":
+        pairs = pl.DataFrame({"class": data.y, "weight": data.weights}).unique()
+        if pairs.height == pairs["weight"].n_unique() == 2:  # one weight for each class is no count of repeats
+            model.set_params(sampling_weights=True)
 
     time = data.structure.time
     if time is not None and time.name in data.X.columns and not time.dtype.is_temporal() and data.X.width > 1:

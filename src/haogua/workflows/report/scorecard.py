@@ -11,12 +11,15 @@ from haogua.algorithms.scorecard.fit import as_counts
 from haogua.display.blocks import Block, Note, Section
 from haogua.errors import quietly
 from haogua.estimators.scorecard.classifier import ScorecardClassifier
-from haogua.explain.base.words import split_off_words
+from haogua.explain.evaluation.gains import cost_blocks, cost_note
+from haogua.explain.evaluation.inspection import importance_blocks
+from haogua.explain.scorecard.card import leading_columns
 from haogua.explain.scorecard.performance import (
     PeriodFigures,
     band_blocks,
     boosting_grid,
     boosting_note,
+    card_verdict,
     ks_note,
     stability_blocks,
     stability_note,
@@ -43,11 +46,37 @@ class CardReport(NamedTuple):
     sections: list[Block]
 
 
+def is_card(inputs: ReportInputs) -> bool:
+    return isinstance(steps_of(inputs.model)[-1], ScorecardClassifier)
+
+
+def card_opening(inputs: ReportInputs) -> list[Block]:
+    """The start of the summary. It describes the saved card, where that of other models describes the folds' models."""
+    evaluation, card = inputs.evaluation, steps_of(inputs.model)[-1]
+    comparison, blocks = evaluation.assessment.comparison, [*evaluation.opening, *inputs.scope]
+    if comparison.beats_baseline and card.learned_.state.kept:
+        if comparison.auc_interval and comparison.auc_interval[0] > 0.5:
+            blocks[0] = card_verdict(evaluation.assessment, evaluation.population)
+        blocks += [*card_report(inputs).notes, leading_columns(card.learned_.state, card.schema_)]
+    return [*blocks, *cost_note(evaluation.assessment)]
+
+
+def card_audit(inputs: ReportInputs, sections: dict[str, list[Block]]) -> dict[str, list[Block]]:
+    """The usual sections, less those on classes and partial dependence, which the card and its bands replace."""
+    assessment = inputs.evaluation.assessment
+    importance = importance_blocks(inputs.inspection, assessment, inputs.X.width)
+    return sections | {
+        "relies_on": [*([Note(Phrase("scorecard.of_the_folds"))] if inputs.scored else []), *importance],
+        "acting": cost_blocks(assessment),
+        **{key: [] for key in ("simpler", "mistakes", "worst")},
+    }
+
+
 def card_report(inputs: ReportInputs) -> CardReport:
     card, assessment = steps_of(inputs.model)[-1], inputs.evaluation.assessment
     if not isinstance(card, ScorecardClassifier):
         return CardReport([], [])
-    own = [*preprocessing_notes(inputs.model), *split_off_words(card.explain().blocks)[0]]
+    own = [*preprocessing_notes(inputs.model), *card.explain().blocks]
     notes, sections = list[Note](), list[Block]([Section(Phrase("scorecard.title"), own)])
     if not card.learned_.state.kept or assessment.ranking is None:
         return CardReport(notes, sections)
@@ -103,7 +132,7 @@ def _over_time(inputs: ReportInputs, weights: Floats) -> tuple[Note, list[Block]
         for one in card.kept
     }
     blocks = stability_blocks(periods, figures, of_scores, of_columns, is_forward=bool(tested))
-    return stability_note(time.name, periods, of_scores), blocks
+    return stability_note(time.name, periods, of_scores, of_columns), blocks
 
 
 def _test_outcomes(model: Any, table: Any, truth: Any, weights: Any) -> tuple[Any, Outcomes]:

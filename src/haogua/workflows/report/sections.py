@@ -24,7 +24,7 @@ from haogua.tables.profile.table import profile_table
 from haogua.tables.steps import steps_of
 from haogua.workflows.common.pipeline import preprocessing_notes, step_sections
 from haogua.workflows.report.inputs import ReportInputs
-from haogua.workflows.report.scorecard import card_report
+from haogua.workflows.report.scorecard import card_audit, card_report, is_card
 from haogua.workflows.report.scoring import ValidationResults
 from haogua.workflows.report.script import Script, UnwritableError
 from haogua.workflows.report.summary import is_warning, summary, warning_notes
@@ -63,6 +63,7 @@ def whole_report(inputs: ReportInputs, reading: Sequence[Block], reproduction: S
         "what_was_read": [*reading, _columns(inputs), *_preparation(inputs.model)],
         "comparison": comparison,
     }
+    sections = card_audit(inputs, sections) if card else sections
     preface = [Note(Phrase("report.working_is_in_sample")), *preprocessing_notes(inputs.model), *_size(inputs.model)]
     return Working(
         title(inputs),
@@ -77,7 +78,7 @@ def whole_report(inputs: ReportInputs, reading: Sequence[Block], reproduction: S
 
 
 def title(inputs: ReportInputs) -> Phrase:
-    return Phrase("report.title", target=inputs.y.name)
+    return Phrase("scorecard.report_title" if is_card(inputs) else "report.title", target=inputs.y.name)
 
 
 def reproduction(script: Script, model: Any, note: Phrase, arguments: Mapping[str, str]) -> list[Block]:

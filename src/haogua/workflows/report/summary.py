@@ -15,7 +15,7 @@ from haogua.phrases import Phrase
 from haogua.tables.steps import steps_of
 from haogua.validation.scores import Assessment
 from haogua.workflows.report.inputs import ReportInputs
-from haogua.workflows.report.scorecard import card_report
+from haogua.workflows.report.scorecard import card_opening, is_card
 from haogua.workflows.report.scoring import ValidationResults
 
 _CHARTS = 2
@@ -24,6 +24,9 @@ _CHARTS = 2
 def summary(inputs: ReportInputs, max_warnings: int | None = None) -> list[Block]:
     """A model that isn't shown to beat the baseline, or that reads the answer off a leak, promises no gains."""
     assessment, last = inputs.evaluation.assessment, steps_of(inputs.model)[-1]
+    if is_card(inputs):
+        warnings = warning_notes(inputs)[:max_warnings]
+        return [*card_opening(inputs), *other_scores(inputs.scored), *inputs.caveats, *warnings]
     is_constant = getattr(last, "winner_", None) == "baseline"
     blocks = [*inputs.evaluation.opening, *inputs.scope]
     if is_constant and assessment.is_ahead:
@@ -34,7 +37,6 @@ def summary(inputs: ReportInputs, max_warnings: int | None = None) -> list[Block
         charts = gains_chart(assessment) if is_useful else []
         charts += driver_charts(inputs.inspection, assessment, _CHARTS - len(charts))
         blocks += [*driver_blocks(inputs.inspection, assessment), *(gains_note(assessment) if is_useful else [])]
-        blocks += card_report(inputs).notes if is_useful else []
         blocks += [*cost_note(assessment), *charts]
     if not assessment.is_ahead or is_constant:
         blocks += cost_note(assessment)
@@ -78,6 +80,8 @@ def _model(last: object) -> Note:
 def _more_scores(assessment: Assessment) -> Sequence[Block]:
     metrics = assessment.model.metrics
     names = ("auc", "ks", "f1", "log_loss") if assessment.classes else ("mae", "rmse", "r2")
+    if (metrics.get("auc") or 0) < 0.5:  # KS has no sign, and would make a backward ranking look good
+        metrics = {**metrics, "ks": None}
     scores = [
         Phrase("report.score", name=Phrase(f"evaluation.{name}"), value=metrics[name])
         for name in names
