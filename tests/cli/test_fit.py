@@ -102,7 +102,7 @@ def test_duplicates_are_found_though_their_ids_differ(haogua):
 def test_a_drifting_series_is_scored_by_its_later_rows(haogua):
     days = pl.date_range(dt.date(2024, 1, 1), dt.date(2024, 7, 18), eager=True)
     pl.DataFrame({"day": days, "y": np.arange(200) + np.random.default_rng(0).normal(size=200)}).write_csv("drift.csv")
-    assert "The score is for later days" in haogua("fit drift.csv --target y --model boosting").out
+    assert "This result is for later days" in haogua("fit drift.csv --target y --model boosting").out
     figures = haogua("fit drift.csv --target y --model boosting --json").json
     assert figures["metrics"]["mae"] > 3 * figures["validation"]["shuffled"]["metrics"]["mae"]
     assert figures["later_rows"]["metrics"] == figures["metrics"]

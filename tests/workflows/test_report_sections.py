@@ -23,7 +23,7 @@ def said(working):
 def test_a_fall_on_later_rows_is_given_with_both_figures_unless_they_are_only_younger(name, warned):
     page = hg.report(hg.NaiveBayes(), X.rename({"day": name}), REVERSING.alias("y"))
     assert ("On shuffled rows the accuracy would seem to be" in said(page)) == warned
-    assert ("The score is for later days" in said(page)) == warned
+    assert ("This result is for later days" in said(page)) == warned
 
 
 def test_a_row_is_first_explained_by_its_strongest_cell():

@@ -156,7 +156,7 @@ def _limits(one: Characteristic, feature: Feature) -> list[tuple[Any, ...]]:
     bins, points = one.bins, one.points.tolist()
     if feature.column.levels:
         cells = zip(feature.column.levels, one.points[bins.level_bins], strict=True)
-        rows = [("level", None, None, None, *own) for own in cells]
+        rows: list[tuple[Any, ...]] = [("level", None, None, None, *own) for own in cells]
     else:
         limits: list[tuple[Any, ...]] = [("interval", *ends, None) for ends in pairwise([None, *bins.edges, None])]
         limits += [("special", None, None, code) for code in bins.special]
