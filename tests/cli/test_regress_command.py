@@ -26,7 +26,7 @@ def test_the_word_table_is_a_journals(haogua, lang, reference, adjusted):
     indents = {row.cells[0].text: row.cells[0].paragraphs[0].paragraph_format.left_indent for row in table.rows}
     assert indents["Sex"] is None
     assert indents["male"] > 0
-    assert any("344" in paragraph.text and paragraph.style.name == "Aside" for paragraph in document.paragraphs)
+    assert any("344" in paragraph.text and paragraph.style.name == "Table Text" for paragraph in document.paragraphs)
 
     sheets = openpyxl.load_workbook("t.xlsx").worksheets
     for name, column in (("male", 5), ("sex=male", 4)):
@@ -58,6 +58,26 @@ def test_a_list_of_choices_has_a_row_for_each_under_its_question(haogua, tmp_pat
     assert {row["characteristic"]: row["n"] for row in table[1:4]} == {"tea": 40, "milk": 40, "rice": 40}
 
 
+def test_a_question_is_named_by_its_number_or_as_it_is_printed(haogua, tmp_path):
+    lines = [f"{'男女'[row % 2]},{row * 7 % 11 + 0.5},{row * 5 % 13 + 0.5}" for row in range(70)]
+    (tmp_path / "t.csv").write_text("\n".join(["1、性别：,2、年龄：,3、得分是：", *lines]), "utf-8")
+    run = haogua(
+        "regress t.csv --target 3 --keep 性别 --keep 2 --reference 1=男 --interaction 1*年龄 --label 2=Age --json"
+    )
+    assert list(terms(run))[1:] == ["1、性别：=女", "2、年龄：", "1、性别：=女 × 2、年龄："]
+    assert run.json["title"] == "Linear regression of 得分"
+    assert "女 × Age" in run.out
+
+
+@pytest.mark.parametrize("target", ["sex --weight year --per body_mass_g=0.01", "year --family multinomial"])
+def test_word_splits_no_table(haogua, target):
+    run = haogua(f"regress penguins.csv --target {target} --keep species --keep body_mass_g -o t.docx --json")
+    corners = [table.cell(0, 0).text for table in docx.Document("t.docx").tables]
+    keys = [key for key, _ in grids(run.json["blocks"])]
+    assert corners.count("Characteristic") == 1 + keys.count("table")
+    assert corners.count("Term") + corners.count("Class") == 1
+
+
 def test_whole_number_weights_are_not_taken_for_counts(haogua):
     plain, weighted = haogua(f"{MASS} --robust --json"), haogua(f"{MASS} --add w=SIGN(year) --weight w --json")
     assert terms(weighted)["sex=male"] == pytest.approx(terms(plain)["sex=male"])
@@ -72,6 +92,9 @@ def test_whole_number_weights_are_not_taken_for_counts(haogua):
         ("--reference species=Gento", 'Did you mean "species=Gentoo"'),
         ("--interaction species*sexx", 'Did you mean "sex"'),
         ("--label sex", "takes NAME=TEXT"),
+        ("--group island --group year", "takes one column"),
+        ("--per sex=10", "taken as a number"),
+        ("--per year=ten", "step above 0"),
         ("--group nothing", 'no column "nothing"'),
         ("-o penguins.csv", "penguins.csv"),
     ],

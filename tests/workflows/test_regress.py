@@ -502,6 +502,28 @@ def test_six_rows_pass_no_calibration_test():
     assert "hosmer_lemeshow" not in working["checks"]["test"]
 
 
+def test_per_scales_an_effect_and_not_the_sample():
+    plain, tens = regress("logistic"), regress("logistic", per={"x": 10})
+    assert tens["coefficients"]["odds_ratio"][1] == pytest.approx(plain["coefficients"]["odds_ratio"][1] ** 10)
+    assert tens["characteristics"].equals(plain["characteristics"])
+    assert "x, per 10" in text(tens)
+
+
+def test_levels_with_one_label_are_merged():
+    found = regress("logistic", labels={"a": "ab", "b": "ab"}, reference={"g": "b"})["coefficients"]
+    peer = peer_of("logistic", DESIGN[:, [0, 1, 3, 4]])
+    assert_same_terms(found, peer.params, peer.bse)
+    assert text(hg.regress(TABLE, "g", keep="x", labels={"a": "ab", "b": "ab"})).startswith("Logistic")
+
+
+def test_a_surveys_codes():
+    sex, smokes = 1 + TABLE.index % 2, np.where(TABLE.index % 50, 1 + TABLE.logistic, 7 + 2 * (TABLE.index > 100))
+    working = hg.regress(TABLE.assign(sex=sex, smokes=smokes), "smokes", keep=["sex", "poisson", "copies"])
+    assert "sex=2" in working["coefficients"]["term"]
+    assert text(working).count("--missing") == 1
+    assert "codes 7, 9 stand apart" in text(working)
+
+
 def test_whole_number_codes_are_pointed_out():
     assert "--categorical" in text(regress("linear", keep="copies"))
     assert "--categorical" not in text(regress("linear", keep="copies", categorical="copies"))

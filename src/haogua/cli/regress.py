@@ -31,10 +31,11 @@ def regress(
     interaction: Annotated[list[str] | None, _option("interaction", "A*B")] = None,
     categorical: Annotated[list[str] | None, _option("categorical", "COL")] = None,
     order: Annotated[list[str] | None, _option("order", "COL=A,B,C")] = None,
+    per: Annotated[list[str] | None, _option("per", "COL=NUMBER")] = None,
     label: Annotated[list[str] | None, _option("label", "NAME=TEXT")] = None,
     drop: Drop = None,
     exposure: Annotated[str | None, _option("exposure", "COL")] = None,
-    group: Annotated[str | None, _option("group", "COL")] = None,
+    group: Annotated[list[str] | None, _option("group", "COL")] = None,
     frequency: Annotated[str | None, _option("frequency", "COL")] = None,
     errors: Annotated[Literal["classical", "robust", "hc3"] | None, _option("errors", "classical|robust|hc3")] = None,
     robust: Annotated[bool, _option("robust")] = False,
@@ -49,6 +50,8 @@ def regress(
     options: ReadOptions,
 ) -> None:
     check_pages(reports or (), inputs=[table])
+    if group and len(group) > 1:
+        raise InputError("regress.several_groups")
 
     from haogua.workflows.regress.regress import read_for_regression, regress_table
     from haogua.workflows.regress.specification import Specification
@@ -63,7 +66,7 @@ def regress(
         keep=options.keep,
         drop=drop or (),
         exposure=exposure,
-        group=group,
+        group=group[0] if group else None,
         weight=options.weight,
         frequency=frequency,
         errors=errors or ("robust" if robust else None),
@@ -73,7 +76,8 @@ def regress(
         loaded = read_for_regression(table, spec, options)
         columns = loaded.frame.columns
         references = dict(_assignment(text, columns, "--reference", "COL=LEVEL") for text in reference or ())
-        spec = replace(spec, reference=references, order=_orders(order or [], columns))
+        steps = dict(_assignment(text, columns, "--per", "COL=NUMBER") for text in per or ())
+        spec = replace(spec, reference=references, per=steps, order=_orders(order or [], columns))
         working = regress_table(loaded, spec).with_title(title)
         with written_together():
             for path in reports or ():

@@ -103,6 +103,8 @@ def _shown_column(column: GridColumn, cells: list[Any], matrix: Iterator[str], l
         rounded = map(percent, numbers)
     elif column.style == "p_value":
         rounded = ("<0.001" if p < 0.001 else ">0.999" if p > 0.999 else f"{p:.3f}" for p in numbers)
+    elif column.style == "figures":
+        rounded = (f"{number:,}" for number in numbers)
     elif column.style == "mixed":
         rounded = map(round_alone, numbers)
     else:

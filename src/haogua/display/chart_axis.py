@@ -13,6 +13,7 @@ from haogua.display.chart_canvas import FONT_SIZE
 from haogua.display.drawing import text_width
 
 _SECONDS_PER_DAY = 86_400
+_LOG_TICKS = ((1, 1.5, 2, 3, 5, 7), (1, 2, 5), (1, 3))
 _DATE_STEPS = [
     *(("s", step) for step in (1, 5, 15, 30)),
     *(("m", step) for step in (1, 2, 5, 15, 30, 60, 120, 180, 360, 720)),
@@ -69,8 +70,8 @@ def log_axis_over(logs: NDArray[np.float64], length: float) -> Axis:
     plain = axis_over(logs, length, dated=False, horizontal=True, margin=0.03)
     low, high = max(plain.low, -300), min(plain.high, 300)
     powers = range(int(np.floor(low)), int(np.ceil(high)) + 1)
-    choices = [_number_ticks(10**low, 10**high, count, False)[0] for count in (6, 3)] if high - low < 0.8 else []
-    choices += [[first * 10.0**power for power in powers for first in firsts] for firsts in ((1, 2, 5), (1, 3))]
+    choices = [_number_ticks(10**low, 10**high, count, False)[0] for count in (6, 3)] if high - low < 0.5 else []
+    choices += [[first * 10.0**power for power in powers for first in firsts] for firsts in _LOG_TICKS]
     choices += [[10.0**power for power in powers if power % step == 0] for step in (1, 2, 5, 10, 50, 200)]
     for values in choices:
         shown = [value for value in values if low <= np.log10(value) <= high]

@@ -68,10 +68,10 @@ class _Writer:
                 if block.title:
                     self.paragraph(block.title, "Caption")
                 add_tables(self.document, shown_columns(block, self.lang))
-                cut = cut_notice(block, "display.grid_cut_in_document")
-                notes = [note for note in (cut, footnote(block, self.lang)) if note]
-                for note in notes or [""]:  # even an empty one keeps two tables apart
-                    self.paragraph(note, "Aside")
+                if block.footnotes:
+                    self.paragraph(footnote(block, self.lang), "Table Text")
+                # Even an empty paragraph keeps two tables apart.
+                self.paragraph(cut_notice(block, "display.grid_cut_in_document"), "Aside")
             case Equation():
                 self.paragraph(block.label, "Caption")
                 for step in block.steps:

@@ -1,7 +1,7 @@
 """A grid as three-line tables that fit the page."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from html import escape
 
 from docx.document import Document
@@ -17,7 +17,7 @@ from haogua.display.word.styles import CELL_MARGIN, TABLE_FONT_SIZE, TEXT_WIDTH
 _WIDEST_WORD, _NARROWEST_TEXT = 130, 62
 _SHORT_HEADER = 30
 _MAX_ROWS_KEPT_TOGETHER, _ROWS_ON_A_PAGE = 12, 32
-_SPARK_SIZE = 5
+_SPARK_SIZE, _SMALLEST_FONT = 5, 6.5
 _TEXT_INDENT, _INDENT_STEP = 6, 10
 
 
@@ -33,8 +33,14 @@ class _Column:
 
 
 def add_tables(document: Document, shown: Sequence[ShownColumn]) -> None:
-    """Columns that don't fit across the page go on in a table below, which repeats the first column."""
-    for number, columns in enumerate(_fitting([_measured(column) for column in shown])):
+    """A table that is a little too wide gets smaller type. One far too wide goes on below, after its first column."""
+    measured = [_measured(column) for column in shown]
+    scale, size = TEXT_WIDTH / sum(column.narrowest for column in measured), None
+    # A paper's table is of no use in two parts, so its cells may wrap as well.
+    if (0.5 if any(measured[0].indents) else _SMALLEST_FONT / TABLE_FONT_SIZE) <= scale < 1:
+        size = max(round(2 * TABLE_FONT_SIZE * scale) / 2, _SMALLEST_FONT)
+        measured = [replace(own, narrowest=scale * own.narrowest, widest=scale * own.widest) for own in measured]
+    for number, columns in enumerate([measured] if size else _fitting(measured)):
         if number:
             document.add_paragraph(style="Aside")
         table = document.add_table(0, len(columns), "Three-Line Table")
@@ -43,7 +49,7 @@ def add_tables(document: Document, shown: Sequence[ShownColumn]) -> None:
         for column, width in zip(table.columns, widths, strict=True):
             column.width = 635 * width
         # Rows are written as XML, since python-docx has no way to repeat a header or keep a row whole.
-        rows = "".join(_row(columns, widths, row) for row in range(len(columns[0].texts)))
+        rows = "".join(_row(columns, widths, row, size) for row in range(len(columns[0].texts)))
         table._tbl.extend(list(parse_xml(f"<w:tbl {nsdecls('w')}>{rows}</w:tbl>")))
 
 
@@ -86,7 +92,7 @@ def _widths(columns: list[_Column]) -> list[float]:
     return [width + spare for width in widths]
 
 
-def _row(columns: list[_Column], widths: list[int], row: int) -> str:
+def _row(columns: list[_Column], widths: list[int], row: int, size: float | None) -> str:
     last = len(columns[0].texts) - 1
     # An indented row says little on a page without its heading.
     most = _ROWS_ON_A_PAGE if any(columns[0].indents) else _MAX_ROWS_KEPT_TOGETHER
@@ -97,7 +103,7 @@ def _row(columns: list[_Column], widths: list[int], row: int) -> str:
         # The indent keeps text clear of the numbers to its left.
         left = _TEXT_INDENT if place and not column.numeric else _INDENT_STEP * column.indents[row]
         indent = f'<w:ind w:left="{20 * left}"/>' if left else ""
-        text, font = column.texts[row], ""
+        text, font = column.texts[row], f'<w:rPr><w:sz w:val="{round(2 * size)}"/></w:rPr>' if size else ""
         if column.is_spark and row:
             text = text.replace(" ", "_")
             font = '<w:rPr><w:rFonts w:hint="default" w:ascii="Consolas" w:hAnsi="Consolas"/>'

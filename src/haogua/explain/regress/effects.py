@@ -12,7 +12,7 @@ from haogua.algorithms.arrays import Flags
 from haogua.algorithms.regress.fit import NO_TEST, Fit
 from haogua.algorithms.runtime.threads import blocks
 from haogua.display.blocks import Chart, Grid, GridColumn, Series, Text
-from haogua.explain.regress.figures import ABSENT, count_and_share, with_interval
+from haogua.explain.regress.figures import ABSENT, count_and_share, with_intervals
 from haogua.explain.regress.study import Effect, Study
 from haogua.phrases import Phrase
 
@@ -44,15 +44,18 @@ def effect_tables(study: Study) -> list[Grid]:
 def _table(study: Study, equation: int) -> Grid:
     rows = [row for position in range(len(study.effects)) for row in _rows(study, position, equation)]
     if not study.is_ratio:
-        intercept = _cells(study, study.adjusted, study.adjusted.intercepts[0])
+        [intercept] = _cells(study, (study.adjusted, study.adjusted.intercepts[0]))
         rows.append(_Row(Phrase("regress.intercept"), 0, None, False, _Cells(), intercept))
     columns = [
         GridColumn("characteristic", Phrase("regress.characteristic"), [row.label for row in rows]),
-        GridColumn("n", Phrase("regress.n"), [study.count(row.rows) if row.has_count else None for row in rows]),
+        GridColumn(
+            "n", Phrase("regress.n"), [study.count(row.rows) if row.has_count else None for row in rows], "figures"
+        ),
     ]
-    if study.sample.family in ("logistic", "multinomial", "poisson"):
-        events = [_events(study, row.rows, equation) if row.has_count else None for row in rows]
-        header = Phrase("regress.event_count" if study.sample.family == "poisson" else "regress.events")
+    if study.sample.family in ("logistic", "multinomial", "poisson") and any(row.rows is not None for row in rows):
+        events = [None if row.rows is None else _events(study, row.rows, equation) for row in rows]
+        key = "weighted_events" if study.sample.is_survey else "events"
+        header = Phrase("regress.event_count" if study.sample.family == "poisson" else f"regress.{key}")
         columns.append(GridColumn("events", header, events, "figures"))
     symbol = Phrase(f"regress.{study.measure}_symbol")
     for model in ("crude", "adjusted") if len(study.effects) > 1 else ("adjusted",):
@@ -77,17 +80,20 @@ def subject(study: Study, equation: int | None = None) -> Phrase:
 def _rows(study: Study, position: int, equation: int) -> Iterator[_Row]:
     effect, adjusted = study.effects[position], study.adjusted
     crude = None if effect.is_interaction else study.crude[position]
-    rows = [
-        _Row(
-            term.level,
-            int(effect.has_levels or bool(crude and effect.variables[0].question)),
-            term.rows,
-            True,
-            _cells(study, crude, crude.slopes[equation, own]) if crude else _Cells(),
-            _cells(study, adjusted, adjusted.slopes[equation, column]),
+    variable, rows = effect.variables[0], []
+    for own, (term, column) in enumerate(zip(effect.terms, effect.columns, strict=True)):
+        in_full = adjusted, adjusted.slopes[equation, column]
+        cells = (
+            _cells(study, (crude, crude.slopes[equation, own]), in_full)
+            if crude
+            else [_Cells(), *_cells(study, in_full)]
         )
-        for own, (term, column) in enumerate(zip(effect.terms, effect.columns, strict=True))
-    ]
+        label = (
+            Phrase("regress.per", name=variable.label, step=variable.step)
+            if crude and variable.step != 1
+            else term.level
+        )
+        rows.append(_Row(label, int(effect.has_levels or bool(crude and variable.question)), term.rows, True, *cells))
     if not effect.has_levels and adjusted.separated[adjusted.slopes[:, effect.columns]].all():
         # Its own row is also that of its joint test.
         rows[0] = rows[0]._replace(adjusted=_Cells(ABSENT, study.joint_tests[position].p_value))
@@ -100,8 +106,7 @@ def _rows(study: Study, position: int, equation: int) -> Iterator[_Row]:
         joint = (_Cells(None, test.p_value if _shows_joint_test(study, effect) else None) for test in tests)
         yield _Row(effect.label, 0, None, False, *joint)
     if effect.has_levels and crude:
-        variable, reference = effect.variables[0], _Cells(Phrase("regress.reference"))
-        code = variable.reference
+        code, reference = variable.reference, _Cells(Phrase("regress.reference"))
         rows.insert(code, _Row(variable.level_labels[code], 1, variable.values == code, True, reference, reference))
     yield from rows
 
@@ -112,16 +117,14 @@ def _shows_joint_test(study: Study, effect: Effect) -> bool:
     return effect.has_levels and (terms.size > 1 or bool(study.adjusted.separated[terms].any()))
 
 
-def _cells(study: Study, fit: Fit, term: int) -> _Cells:
-    low, high = fit.intervals
-    estimate, low_end, high_end = study.shown(np.array([fit.estimates[term], low[term], high[term]])).tolist()
-    text = with_interval(estimate, low_end, high_end, is_ratio=study.is_ratio)
-    return _Cells(text, None if text == ABSENT else float(fit.p_values[term]))
+def _cells(study: Study, *terms: tuple[Fit, int]) -> list[_Cells]:
+    figures = [[fit.estimates[term], *(ends[term] for ends in fit.intervals)] for fit, term in terms]
+    texts = with_intervals(study.shown(np.array(figures)).tolist(), is_ratio=study.is_ratio)
+    return [_Cells(text, float(fit.p_values[term])) for text, (fit, term) in zip(texts, terms, strict=True)]
 
 
-def _events(study: Study, rows: Flags | None, equation: int) -> str:
+def _events(study: Study, rows: Flags, equation: int) -> str:
     sample = study.sample
-    rows = np.ones(len(sample.y), bool) if rows is None else rows
     if sample.family == "poisson":
         return f"{(sample.counts * sample.y) @ rows:,.0f}"
     events = rows & (sample.y == 1 + equation)
@@ -150,13 +153,18 @@ def _footnotes(study: Study) -> Iterator[Phrase]:
         yield Phrase("regress.joint_over_classes_footnote" if len(adjusted.slopes) > 1 else "regress.joint_footnote")
     if sample.is_survey:
         yield Phrase("regress.weighted_footnote", name=study.weight)
-    if separated := study.labels_of(adjusted.separated):
-        yield Phrase("regress.separated_footnote", terms=separated)
-        yield Phrase("regress.joint_by_ratio" if adjusted.is_by_likelihood_ratio else "regress.joint_of_the_rest")
+    yield from separation_footnotes(study)
     if redundant := study.labels_of(adjusted.redundant):
         yield Phrase("regress.redundant_footnote", terms=redundant)
     if left_out := study.rows_read - len(sample.y):
         yield Phrase("regress.left_out_footnote", count=left_out, total=study.rows_read)
+
+
+def separation_footnotes(study: Study) -> Iterator[Phrase]:
+    fit = study.adjusted
+    if separated := study.labels_of(fit.separated):
+        yield Phrase("regress.separated_footnote", terms=separated)
+        yield Phrase("regress.joint_by_ratio" if fit.is_by_likelihood_ratio else "regress.joint_of_the_rest")
 
 
 def method(study: Study) -> Phrase:

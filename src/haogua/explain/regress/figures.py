@@ -1,6 +1,7 @@
 """Figures as journals print them, several to a cell."""
 
 import math
+from collections.abc import Sequence
 
 from haogua.phrases import Phrase
 
@@ -9,15 +10,19 @@ _MAX_DECIMALS = 8
 _LARGEST_IN_FULL = 1e9
 
 
-def with_interval(estimate: float, low: float, high: float, *, is_ratio: bool) -> str:
-    """Such as `1.52 (1.10, 2.09)`. A narrow interval gets the decimals that it takes to show its width."""
-    if math.isnan(estimate):
-        return ABSENT
+def with_intervals(rows: Sequence[Sequence[float]], *, is_ratio: bool) -> list[str]:
+    """Each estimate and its two ends, such as `1.52 (1.10, 2.09)`, all with the same decimals."""
+    decimals = max(_decimals_for(*row, is_ratio=is_ratio) for row in rows)
+    texts = [[_ratio(number, decimals) if is_ratio else _fixed(number, decimals) for number in row] for row in rows]
+    return [estimate if low == ABSENT else f"{estimate} ({low}, {high})" for estimate, low, high in texts]
+
+
+def _decimals_for(estimate: float, low: float, high: float, *, is_ratio: bool) -> int:
+    """Enough to show an interval's width, and one more if an end would print as no effect."""
     if math.isnan(low):
-        return _fixed(estimate, _decimals(abs(estimate), 2))
-    decimals = _decimals(high - low, 2 if is_ratio or high - low < 100 else 0)
-    texts = [_ratio(number, decimals) if is_ratio else _fixed(number, decimals) for number in (estimate, low, high)]
-    return f"{texts[0]} ({texts[1]}, {texts[2]})"
+        return 0 if math.isnan(estimate) else _decimals(abs(estimate), 2)
+    decimals = _decimals(2 * (high - low), 2 if is_ratio or high - low < 100 else 0)
+    return decimals + any(round(end, decimals) == is_ratio for end in (low, high))
 
 
 def mean_and_deviation(mean: float, deviation: float) -> str:

@@ -1,7 +1,7 @@
 """What a regression table is made from: its variables, their terms, and the crude and adjusted fits."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal, NamedTuple
 
@@ -37,6 +37,10 @@ class Variable:
     levels: tuple[str, ...] = ()
     level_labels: tuple[str, ...] = ()
     reference: int = 0
+    step: float = 1
+    """The increase in a number that its effect is given for."""
+    codes: Mapping[str, int] = field(default_factory=dict)
+    """The position in `levels` of each of the table's own levels, some of which may have been merged."""
     question: str | None = None
     """For one of a question's choices, the heading that the tables list it under."""
 
@@ -46,6 +50,9 @@ class Variable:
 
     @cached_property
     def terms(self) -> list[Term]:
+        if self.step != 1:
+            per = f" / {self.step:g}"
+            return [Term(self.name + per, self.label + per, self.label + per, self.values / self.step, None)]
         if self.kind != "category":
             rows = self.values == 1 if self.kind == "indicator" else None
             return [Term(self.name, self.full_label, self.label, self.values, rows)]

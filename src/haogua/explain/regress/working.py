@@ -13,7 +13,7 @@ from haogua.display.working import Working
 from haogua.explain.base.points import named
 from haogua.explain.regress.characteristics import characteristics
 from haogua.explain.regress.checks import ALPHA, check_blocks, rare_for_sandwich, test_columns
-from haogua.explain.regress.effects import MAX_ROWS, effect_tables, forest_plots, method, subject
+from haogua.explain.regress.effects import MAX_ROWS, effect_tables, forest_plots, method, separation_footnotes, subject
 from haogua.explain.regress.figures import p_phrase
 from haogua.explain.regress.study import Effect, Study
 from haogua.phrases import Phrase
@@ -29,7 +29,13 @@ def explain_study(study: Study) -> Working:
     details: list[Block] = [
         Note(method(study)),
         _coefficients(study),
-        Grid("joint_tests", Phrase("regress.joint_tests"), [names, *test_columns(study.joint_tests)], MAX_ROWS),
+        Grid(
+            "joint_tests",
+            Phrase("regress.joint_tests"),
+            [names, *test_columns(study.joint_tests)],
+            MAX_ROWS,
+            footnotes=list(separation_footnotes(study)),
+        ),
         _crude(study),
     ]
     blocks: list[Block] = [

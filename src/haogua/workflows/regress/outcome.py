@@ -70,7 +70,7 @@ def outcome_of(column: pl.Series, label: str, spec: Specification, counts: Float
         raise InputError("regress.many_classes", name=name, count=distinct, limit=MAX_CLASSES)
 
     variable, is_ordered = as_category(column, label, spec)
-    if family == "logistic" or distinct == 2:
+    if family == "logistic" or len(variable.levels) == 2:
         variable, family = _two_classes(variable, spec, counts), "logistic"
     elif family == "ordinal" and not (is_ordered or column.dtype == pl.Enum):
         raise InputError("regress.no_order", name=name, levels=",".join(variable.levels))
@@ -81,9 +81,10 @@ def outcome_of(column: pl.Series, label: str, spec: Specification, counts: Float
     order = [variable.reference, *(code for code in range(len(variable.levels)) if code != variable.reference)]
     y = np.argsort(order)[variable.values.astype(np.int64)].astype(np.float64)
     labels = [variable.level_labels[code] for code in order]
-    return Outcome(
-        variable, family, y, [Phrase(f"regress.{own}") if own in ("true", "false") else own for own in labels]
-    )
+    classes: list[Text] = [Phrase(f"regress.{own}") if own in ("true", "false") else own for own in labels]
+    if spec.positive and labels[0] == variable.levels[0] and labels[0] not in variable.codes:  # several, unlabelled
+        classes[0] = Phrase("regress.other")
+    return Outcome(variable, family, y, classes)
 
 
 def _family(column: pl.Series, spec: Specification, distinct: int, notes: list[Phrase]) -> Family:
@@ -98,7 +99,10 @@ def _family(column: pl.Series, spec: Specification, distinct: int, notes: list[P
         return "multinomial"
     if not column.dtype.is_numeric():
         prepare_target(column, "classify")  # refuses dates and identifiers
-        family = "ordinal" if as_category(column, "", spec)[1] else "multinomial"
+        variable, is_ordered = as_category(column, "", spec)
+        if (distinct := len(variable.levels)) == 2:
+            return "logistic"
+        family = "ordinal" if is_ordered else "multinomial"
     elif _are_counts(numbers_in(column)):
         family = "poisson"
     else:
@@ -143,7 +147,7 @@ def _two_classes(variable: Variable, spec: Specification, counts: Floats) -> Var
         raise InputError("regress.all_positive", name=variable.name)
     sides = [[code for code in levels if (code in events) == is_event] for is_event in (False, True)]
     names, labels = (
-        tuple(" / ".join(dict.fromkeys(texts[code] for code in side)) for side in sides)
+        tuple(" / ".join(texts[code] for code in side) for side in sides)
         for texts in (variable.levels, variable.level_labels)
     )
     labels = tuple(spec.labels.get(name, label) for name, label in zip(names, labels, strict=True))

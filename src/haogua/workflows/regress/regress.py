@@ -27,15 +27,16 @@ from haogua.tables.times import present
 from haogua.workflows.common.names import check_name
 from haogua.workflows.regress.outcome import Outcome, outcome_of
 from haogua.workflows.regress.references import default_reference
+from haogua.workflows.regress.short_names import column_labels, with_full_names
 from haogua.workflows.regress.specification import Specification
 from haogua.workflows.regress.variables import (
     as_variable,
     chosen_columns,
-    column_labels,
     effects_of,
     is_checkbox,
     look_like_codes,
     numbers_in,
+    suspected_codes,
     with_questions,
 )
 
@@ -58,6 +59,7 @@ def regress(
     interactions: Iterable[str | Sequence[str]] = (),
     categorical: str | Iterable[str] = (),
     order: Mapping[str, Sequence[Any]] | None = None,
+    per: Mapping[str, float] | None = None,
     labels: Mapping[str, str] | None = None,
     keep: str | Iterable[str] = (),
     drop: str | Iterable[str] = (),
@@ -92,6 +94,8 @@ def regress(
         Number columns to take as categories.
     order : dict
         A column's levels, from lowest to highest.
+    per : dict
+        The increase in a number that its effect is given for, such as `{"age": 10}`.
     labels : dict
         What the tables call a column, a level, or one column's level written as `"column=level"`.
     keep, drop : list of str
@@ -111,6 +115,8 @@ def regress(
     firth : bool
         Whether a logistic model is fitted by Firth's method, which gives separated terms an estimate too.
     """
+    if not isinstance(group, str | None):
+        raise InputError("regress.several_groups")
     spec = Specification(
         target,
         family,
@@ -128,6 +134,7 @@ def regress(
         frequency,
         errors,
         firth,
+        {name: level_text(step) for name, step in _mapping(per, "per").items()},
         _ordered_columns(table),
     )
     options = ReadOptions(add=tuple(_texts(add)), where=tuple(_texts(where)))
@@ -154,6 +161,14 @@ def _mapping(given: Any, parameter: str) -> Mapping[str, Any]:
 
 def read_for_regression(source: Any, spec: Specification, options: ReadOptions) -> LoadedTable:
     """It needs only the specification's `keep`, `drop` and the columns that have a role."""
+    table = _read(source, spec, options)
+    full = _with_full_names(spec, table)
+    is_same = (full.roles, list(full.keep), list(full.drop)) == (spec.roles, list(spec.keep), list(spec.drop))
+    # Those columns decide how the others are read. Standard input can't be read again.
+    return table if is_same or (isinstance(source, str) and source == "-") else _read(source, full, options)
+
+
+def _read(source: Any, spec: Specification, options: ReadOptions) -> LoadedTable:
     roles = tuple(spec.roles.values())
     keep = (*spec.keep, *roles) if spec.keep else ()
     unused = tuple(name for name in spec.drop if name not in roles)
@@ -162,8 +177,14 @@ def read_for_regression(source: Any, spec: Specification, options: ReadOptions) 
     return read_with_cells(source, options) if is_path else read_frame(as_frame(source), options)
 
 
+def _with_full_names(spec: Specification, table: LoadedTable) -> Specification:
+    parts = {part for column in table.reading.shaping.compound for part in column.parts}
+    return with_full_names(spec, table.frame.columns, parts)
+
+
 @one_blas_thread()
 def regress_table(table: LoadedTable, spec: Specification) -> Working:
+    spec = _with_full_names(spec, table)
     spec.check(table.frame.columns)
     try:
         return explain_study(_study(table, spec))
@@ -199,17 +220,24 @@ def _study(loaded: LoadedTable, spec: Specification) -> Study:
     constant = [name for name in names if name in constant or rows.get_column(name).rename("").n_unique() == 1]
     warnings += [Phrase("regress.constant", name=name) for name in constant]
     variables = {name: as_variable(rows.get_column(name), labels[name], spec) for name in names if name not in constant}
+    for name in (spec.target, *variables):
+        if codes := suspected_codes(rows.get_column(name)):
+            warnings.append(Phrase("regress.may_mean_missing", name=name, codes=codes, first=codes[0]))
     if not variables:
         raise InputError("regress.no_variables", reasons=[*notes, *warnings])
     variables = with_questions(variables, shaping, spec.labels)
     if coded := [name for name, own in variables.items() if own.kind == "number" and look_like_codes(own.values)]:
         warnings.append(Phrase("regress.may_be_codes", names=coded))
     pairs = [pair for pair in spec.pairs(table.columns) if variables.keys() >= set(pair)]
+    choices = [
+        name
+        for own in shaping.compound
+        for name in (*own.choices, *(part.removeprefix(f"{own.name}_") for part in own.parts))
+    ]
     _check_labels(
         spec,
-        [*table.columns, *(choice for own in shaping.compound for choice in own.choices)],
+        [*table.columns, *choices],
         [outcome.variable, *variables.values()],
-        table.get_column(spec.target),
     )
     _check_size(variables, pairs, outcome, sample)
 
@@ -318,8 +346,9 @@ def _check_size(
         Phrase("regress.name_and_count", name=name, count=widths[name])
         for name in sorted(widths, key=lambda name: -widths[name])[:3]
     ]
-    if sample.size <= n_params:
-        raise InputError("regress.too_few_rows", rows=round(sample.size), terms=n_params, columns=widest)
+    # Clustered errors are scaled by the rows left after every equation's coefficients.
+    if sample.size <= (needed := n_params if sample.n_clusters else n_terms + 1):
+        raise InputError("regress.too_few_rows", rows=round(sample.size), terms=needed, columns=widest)
     if n_params > MAX_PARAMS or n_params * len(sample.y) > MAX_CELLS:
         limit = min(MAX_PARAMS, MAX_CELLS // len(sample.y))
         raise InputError("regress.too_many_terms", count=n_params, limit=limit, columns=widest)
@@ -329,17 +358,8 @@ def _check_size(
         )
 
 
-def _check_labels(spec: Specification, columns: list[str], variables: list[Variable], target: pl.Series) -> None:
-    if not spec.labels:
-        return
-    levels = [(variable.name, level) for variable in variables for level in variable.levels]
-    if variables[0].levels:  # the outcome's own levels may have been merged
-        levels += [(spec.target, level_text(value)) for value in target.rename("").drop_nulls().unique()]
-    known = [
-        *columns,
-        *(variable.label for variable in variables),
-        *(level for _, level in levels),
-        *(f"{name}={level}" for name, level in levels),
-    ]
+def _check_labels(spec: Specification, columns: list[str], variables: list[Variable]) -> None:
+    levels = [(variable.name, level) for variable in variables for level in (*variable.levels, *variable.codes)]
+    known = [*columns, *(level for _, level in levels), *(f"{name}={level}" for name, level in levels)]
     for name in spec.labels:
         check_name(name, known, "regress.unknown_label")

@@ -29,6 +29,7 @@ class Specification:
     frequency: str | None = None
     errors: Errors | None = None
     firth: bool = False
+    per: Mapping[str, str] = field(default_factory=dict)
     ordered: Sequence[str] = ()
     """The columns that a data frame declares to be ordered categories."""
 
@@ -46,7 +47,7 @@ class Specification:
     def named_variables(self, columns: Sequence[str]) -> list[str]:
         """The columns that an option other than `keep` asks to have in the model."""
         crossed = [name for pair in self.pairs(columns) for name in pair]
-        names = [*self.reference, *self.categorical, *self.order, *crossed]
+        names = [*self.reference, *self.categorical, *self.order, *self.per, *crossed]
         return [name for name in dict.fromkeys(names) if name not in self.roles.values()]
 
     def check(self, columns: Sequence[str]) -> None:

@@ -1,7 +1,5 @@
 """Columns as the variables of a regression: their kinds, levels, reference levels and labels."""
 
-import re
-from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
@@ -15,7 +13,7 @@ from haogua.phrases import Phrase
 from haogua.tables.free_text.detection import holds_free_text
 from haogua.tables.inference import spelled_dates
 from haogua.tables.level_order import known_order
-from haogua.tables.levels import in_natural_order, level_text, match_levels, normalise_text
+from haogua.tables.levels import in_natural_order, level_text, match_levels, normalise_text, spells_number
 from haogua.tables.reading.parsing.hints import TICKS
 from haogua.tables.reading.record import ReadOptions
 from haogua.tables.reading.shaping.record import Shaping
@@ -23,13 +21,14 @@ from haogua.tables.roles import unusable_columns
 from haogua.tables.times import present
 from haogua.workflows.common.names import check_name
 from haogua.workflows.common.shaping import left_out_by_shaping, left_out_notes
+from haogua.workflows.regress.short_names import column_labels
 from haogua.workflows.regress.specification import Specification
 
 MAX_LEVELS = 100
 _LARGEST_NUMBER = 1e50
 _MAX_CODES = 7
 _OTHER = ("other", "others", "其他", "其它")
-_QUESTION_NUMBER = re.compile(r"^Q?\d+(?:[、．]|\.\s|\.(?=[^\x00-\x7f]))\s*|\s*[:：]$")
+_MISSING_CODES = (-99, -9, -8, -7, 7, 8, 9, 77, 88, 97, 98, 99, 777, 888, 997, 998, 999)
 
 
 def chosen_columns(table: pl.DataFrame, shaping: Shaping, spec: Specification, notes: list[Phrase]) -> list[str]:
@@ -79,13 +78,6 @@ def numbers_in(column: pl.Series, option: str | None = None) -> Floats:
     return numbers
 
 
-def column_labels(names: Sequence[str], given: Mapping[str, str]) -> dict[str, str]:
-    """A questionnaire's numbering is taken off, unless it is what tells two questions apart."""
-    short = {name: _QUESTION_NUMBER.sub("", name) or name for name in names}
-    counts = Counter(short.values())
-    return {name: given.get(name, short[name] if counts[short[name]] == 1 else name) for name in names}
-
-
 def as_category(column: pl.Series, label: str, spec: Specification) -> tuple[Variable, bool]:
     """The column as a category of the levels that occur, and whether their order is known to mean something."""
     name, cells = column.name, column.rename("cells")
@@ -99,11 +91,15 @@ def as_category(column: pl.Series, label: str, spec: Specification) -> tuple[Var
         order = texts
     if name in spec.order:
         order = _given_order(name, spec.order[name], texts)
-    levels = tuple(order or sorted(in_natural_order(texts), key=lambda level: level.casefold() in _OTHER))
-    code_of = {level: code for code, level in enumerate(levels)}
-    codes = np.array([code_of[text] for text in texts], np.float64)[cells.rank("dense").to_numpy() - 1]
-    labels = tuple(spec.labels.get(f"{name}={level}", spec.labels.get(level, level)) for level in levels)
-    return Variable(name, label, "category", codes, levels, labels), is_ordered
+    merged: dict[str, list[str]] = {}
+    for level in order or sorted(in_natural_order(texts), key=lambda level: level.casefold() in _OTHER):
+        merged.setdefault(spec.labels.get(f"{name}={level}", spec.labels.get(level, level)), []).append(level)
+    if len(merged) < 2:
+        raise InputError("regress.all_merged", name=name)
+    codes = {level: code for code, levels in enumerate(merged.values()) for level in levels}
+    values = np.array([codes[text] for text in texts], np.float64)[cells.rank("dense").to_numpy() - 1]
+    levels = tuple(map(" / ".join, merged.values()))
+    return Variable(name, label, "category", values, levels, tuple(merged), codes=codes), is_ordered
 
 
 def _given_order(name: str, wanted: Sequence[str], levels: list[str]) -> list[str]:
@@ -115,23 +111,45 @@ def _given_order(name: str, wanted: Sequence[str], levels: list[str]) -> list[st
 
 
 def code_of(variable: Variable, level: str) -> int:
-    [code] = match_levels([level], variable.levels)
-    if code is None:
-        check_name(
-            f"{variable.name}={level}", [f"{variable.name}={own}" for own in variable.levels], "regress.unknown_level"
-        )
-    assert code is not None
-    return code
+    """A level may be named as the table has it, or by its label."""
+    codes = {label: code for code, label in enumerate(variable.level_labels)} | dict(variable.codes)
+    [position] = match_levels([level], list(codes))
+    if position is None:
+        check_name(f"{variable.name}={level}", [f"{variable.name}={own}" for own in codes], "regress.unknown_level")
+    assert position is not None
+    return list(codes.values())[position]
 
 
 def as_variable(column: pl.Series, label: str, spec: Specification) -> Variable:
     name = column.name
-    is_forced = name in spec.categorical or name in spec.reference or name in spec.order
-    if (column.dtype.is_numeric() or column.dtype == pl.Boolean) and not is_forced:
-        numbers = numbers_in(column)
-        return Variable(name, label, "indicator" if np.isin(numbers, [0, 1]).all() else "number", numbers)
+    is_category = name in spec.categorical or name in spec.reference or name in spec.order
+    is_category |= not (column.dtype.is_numeric() or column.dtype == pl.Boolean)
+    if name in spec.per:
+        if is_category or not (spells_number(step := spec.per[name]) and float(step) > 0):
+            raise InputError("regress.bad_per", text=f"{name}={spec.per[name]}")
+        return Variable(name, label, "number", numbers_in(column), step=float(step))
+    if not is_category:
+        distinct = np.unique(numbers := numbers_in(column)).tolist()
+        # Two codes, as for sex, are levels. So are any numbers that have been given labels.
+        if distinct != [1, 2] and not any(f"{name}={level_text(own)}" in spec.labels for own in distinct[:MAX_LEVELS]):
+            return Variable(name, label, "indicator" if distinct == [0, 1] else "number", numbers)
     variable, _ = as_category(column, label, spec)
     return replace(variable, reference=code_of(variable, spec.reference[name])) if name in spec.reference else variable
+
+
+def suspected_codes(column: pl.Series) -> list[int]:
+    """A survey's codes for "refused" and "don't know", such as 7 and 9, that stand apart from a short scale."""
+    if not column.dtype.is_numeric() or column.rename("").n_unique() > _MAX_CODES + len(_MISSING_CODES):
+        return []
+    values, rows = np.unique(numbers_in(column), return_counts=True)
+    end = 1 + int(np.argmax(np.r_[np.diff(values[values >= 0]) != 1, True])) + int((values < 0).sum())
+    is_apart = (values < 0) | (np.arange(len(values)) >= end)
+    scale, apart = values[~is_apart], values[is_apart]
+    if len(scale) < 2 or scale[0] not in (0, 1) or not np.isin(apart, _MISSING_CODES).all():
+        return []
+    # The tail of a count has gaps too, but has thinned out by then.
+    is_rare = rows[is_apart].sum() < min(0.2 * rows.sum(), rows[end - 1])
+    return [int(code) for code in apart] if is_rare and rows[end - 1] > 0.025 * rows.sum() else []
 
 
 def with_questions(variables: dict[str, Variable], shaping: Shaping, given: Mapping[str, str]) -> dict[str, Variable]:
