@@ -14,6 +14,7 @@ _MIN_FINE_BINS, _MAX_FINE_BINS = 25, 100
 _PENALTY, _LEVEL_PENALTY = 1.5, 0.5  # the log-likelihood that a bin must add
 # At 5%, weak columns were lost that together raised the held-out AUC.
 _SIGNIFICANCE = 0.2
+_ROUNDNESS = 2.0  # how much more log-likelihood an edge such as 654 must add than one such as 650
 _GAPS_SIGNIFICANCE = 0.02
 _MANY_LEVELS, _MANY_LEVELS_SIGNIFICANCE = 5, 0.02  # sorting many levels makes noise look like a strong column
 _SEARCH_DEGREES = 5  # allows for choosing a number's edges: in simulation, about a tenth of noise columns then pass
@@ -188,8 +189,9 @@ def _choose_edges(values: Floats, sample: Sample, request: Request, limits: Limi
     if request.edges is not None:  # only those that break the direction are removed
         return candidates[best_partition(counts, sample.totals, request.directions, 0, counts.shape[1], 0) - 1]
     min_weight = limits.min_bin_share * sample.totals.sum()
+    penalties = _PENALTY + _ROUNDNESS * (0.5 - np.r_[0, _roundness(candidates), 0])
     cuts = best_partition(
-        counts, sample.totals, request.directions, min_weight, limits.max_bins, _PENALTY, sample.worth
+        counts, sample.totals, request.directions, min_weight, limits.max_bins, penalties, sample.worth
     )
     merged = sample.as_evidence(np.add.reduceat(counts, np.r_[0, cuts], axis=1))
     return candidates[cuts - 1] if _differ(merged, min(len(candidates), _SEARCH_DEGREES)) else np.empty(0)
@@ -213,6 +215,15 @@ def _fine_edges(ordered: Floats, weights: Floats, n_bins: int) -> Floats:
     stands_alone = is_frequent[:-1] | is_frequent[1:]
     is_first = (np.diff(np.floor(places + 0.5 + _ROUNDING)) > 0) | stands_alone[1:] | stands_alone[:-1]
     return _roundest(lower[np.r_[True, is_first]], upper[np.r_[is_first, True]])
+
+
+def _roundness(edges: Floats) -> Floats:
+    """From 0 to 1: whether each edge is a multiple of 5 and of 10 in the last digit that its neighbours need."""
+    if len(edges) < 3:
+        return np.full(len(edges), 0.5)
+    with np.errstate(all="ignore"):
+        units = edges / 10 ** np.floor(np.log10(np.gradient(edges)))
+        return np.asarray(np.mean([np.abs(units / step - np.round(units / step)) < 1e-6 for step in (5, 10)], axis=0))
 
 
 def _roundest(lower: Floats, upper: Floats) -> Floats:

@@ -30,14 +30,14 @@ def best_partition(
     directions: tuple[int, ...],
     min_weight: float,
     max_bins: int,
-    penalty: float,
+    penalty: float | Floats,
     worth: tuple[float, float] = (1, 1),
 ) -> Integers:
     """The fine bins at which each merged bin after the first starts. `counts` is (2, fine bins): the good, the bad.
 
-    It maximises the log-likelihood less `penalty` for each bin. Each bin holds at least `min_weight`, and the weights
-    of evidence move in one of the `directions`: 1 is up, -1 down, and 0 any way. `worth` scales each class's
-    counts in the likelihood.
+    It maximises the log-likelihood less `penalty` for each bin, which may depend on where the bin starts. Each bin
+    holds at least `min_weight`, and the weights of evidence move in one of the `directions`: 1 is up, -1 down, and 0
+    any way. `worth` scales each class's counts in the likelihood.
     """
     n_ends = counts.shape[1] + 1
     running = np.concatenate([np.zeros((2, 1)), counts.cumsum(axis=1)], axis=1)
@@ -45,7 +45,8 @@ def best_partition(
     allowed = good + bad >= max(min_weight * (1 - _ROUNDING), np.finfo(float).tiny)
     good, bad = good[allowed], bad[allowed]
     gains, woe = np.full((n_ends, n_ends), -np.inf), np.zeros((n_ends, n_ends))
-    gains[allowed] = log_likelihood(worth[0] * good, worth[1] * bad) - penalty
+    gains[allowed] = log_likelihood(worth[0] * good, worth[1] * bad)
+    gains -= np.reshape(penalty, (-1, 1))
     woe[allowed] = weight_of_evidence(good, bad, totals)
 
     shape, tolerance = (min(max_bins, n_ends - 1), n_ends, n_ends), _ROUNDING * totals.sum()

@@ -59,7 +59,8 @@ def warn_of_unmet(requests: Mapping[int, Request], card: Scorecard, schema: Sche
     """Warn of a column that was given bins or a direction and lost them, and of a code that no row has."""
     for one in card.characteristics:
         request, bins, name = requests[one.feature], one.bins, schema.features[one.feature].name
-        is_against = one.outcome == "one_bin" and request.is_directed
+        n_ordinary = len(bins.woe) - 1 - len(request.special)
+        is_against = request.is_directed and n_ordinary <= 1
         if is_against or (request.is_fixed and one.outcome != "kept"):
             why = Phrase(f"scorecard.{'against_direction' if is_against else one.outcome}")
             warn(HaoguaWarning("scorecard.fixed_left_out", column=name, reason=why), stacklevel=4)

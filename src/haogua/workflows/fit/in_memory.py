@@ -57,7 +57,8 @@ def fit_in_memory(source: Any, recipe: Recipe, progress: Progress, second: Secon
     check_takes_weights(estimator, data.weights)
     scoring = recipe.scoring | {"costs": checked_costs(recipe, estimator, y)}
     data = configure_card(estimator, recipe, data, positive, on_note)
-    constrain(estimator, recipe, data, positive, on_note)
+    directions = list[Phrase]()  # stated only once the model has accepted them
+    constrain(estimator, recipe, data, positive, directions.append)
     estimator, X = assemble(estimator, recipe.steps, data.X, data.task, recipe.seed)
     if data.weights is not None and (note := unweighted_steps(steps_of(estimator))):
         data.notes.append(note)
@@ -83,6 +84,8 @@ def fit_in_memory(source: Any, recipe: Recipe, progress: Progress, second: Secon
         text = without(every_column, X.columns)
         data.notes.append(cost_note(model, validator, X.hstack(text.get_columns()), recipe.export_to, plans.main.time))
         on_note(data.notes[-1])
+    for note in directions:
+        on_note(note)
     found = table_findings(recipe, data, plans.main)
     scored = validator.score(plans, model, found.leaks, fit=shared_fit, on_fit=on_fit)
     on_stage(Phrase("command.reporting"), stages - 1, stages)
