@@ -299,3 +299,18 @@ def test_a_model_can_learn_from_a_stock_answer(haogua):
     run = haogua("fit t.csv --target y --model logistic")
     assert "right on 100.0%" in run.out
     assert "repeats of these rows" not in run.out
+
+
+def test_a_mistyped_part_of_a_key_is_refused(haogua, people, orders):
+    assert '"dya"' in haogua("describe people.csv --join orders.csv --on customer_id --on asked=dya").refusal
+
+
+def test_a_cut_off_leaves_a_list_of_customers_as_it_is(people, orders):
+    people.select("customer_id", birthday=pl.col("asked").dt.offset_by("-30y"), height="age").write_csv("list.csv")
+    joined = hg.read_table("people.csv", join=["orders.csv", "list.csv"], on="customer_id", before="asked")
+    assert joined["height"].equals(people["age"])
+
+
+def test_a_target_from_a_log_leaves_out_the_log_s_other_summaries(haogua, people, orders):
+    options = "--join orders.csv --on customer_id --add big=amount_sum>500 --target big"
+    assert not {"orders_count", "amount_mean"} & set(haogua(f"{FIT} {options}").json["columns"])

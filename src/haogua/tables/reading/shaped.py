@@ -15,8 +15,9 @@ from haogua.tables.reading.notes import asks_for_check
 from haogua.tables.reading.record import ColumnReading, Reading, ReadOptions, join_source
 from haogua.tables.reading.shaping.columns import add_columns, derive_again, rows_where, with_columns
 from haogua.tables.reading.shaping.compound import find_compound_columns, split_compound
-from haogua.tables.reading.shaping.joining import NO_CUTOFF, apply_join, plan_join
+from haogua.tables.reading.shaping.joining import apply_join, plan_join
 from haogua.tables.reading.shaping.record import CompoundColumn, Join, Shaping
+from haogua.tables.reading.shaping.roll_up import NO_CUTOFF
 
 ReadResult = tuple[pl.DataFrame, Reading, list[Phrase]]
 ReadOther = Callable[[str | None, ReadOptions, Expectation], ReadResult]
@@ -154,6 +155,10 @@ def _in_table(label: str, note: Phrase) -> Phrase:
 def _check_options(options: ReadOptions, names: set[str], joins: Sequence[Join]) -> None:
     if joins and options.before not in (None, NO_CUTOFF) and not any(join.time for join in joins):
         raise InputError("shaping.no_dates_to_cut", table=[join.label for join in joins])
+    used = {name for join in joins for pair in join.keys for name in pair}
+    if joins and (odd := [text for text in options.on if not {text, text.partition("=")[2].strip()} & used]):
+        name, labels = odd[0].rpartition("=")[2], [join.label for join in joins]
+        raise InputError("shaping.unknown_key", table=labels, name=name, advice=nearest_names(name, sorted(names)))
     if not joins and (options.on or options.before is not None):
         raise InputError("shaping.needs_join", option="--on" if options.on else "--before")
     # With a join, these may name a column of either table, so that neither's reader checks them.

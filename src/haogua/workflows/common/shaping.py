@@ -19,6 +19,7 @@ from haogua.workflows.common.names import check_columns
 
 NOT_KEPT = Phrase("shaping.not_kept")
 
+_MADE_FROM_TARGET = Phrase("shaping.made_from_target")
 _NEED_NO_NOTE = ("command.dropped", NOT_KEPT.key, "shaping.taken_apart", "shaping.holds_weights")
 _NO_INFORMATION = ("roles.empty", "roles.constant")
 _SHAPING_NOTES = ("shaping.", "compound.", "reading.doubt_unmatched_keys", "reading.doubt_added_constant")
@@ -46,11 +47,14 @@ def left_out_by_shaping(
         computed = Shaping(compound=shaping.compound, added=shaping.added)
         sources = computed.sources_of({target})
         is_given_away = sources - set(options.keep) | {target}
+        for join in shaping.joins:  # and so would other summaries of the same events
+            if (summaries := {own.name for own in join.columns if own.summary}) & sources:
+                is_given_away |= summaries - set(options.keep)
         for name in (name for name in columns if name not in options.keep):
             if name in sources:
                 reasons[name] = Phrase("shaping.makes_target")
             elif computed.sources_of({name}) & is_given_away:
-                reasons[name] = Phrase("shaping.made_from_target")
+                reasons[name] = _MADE_FROM_TARGET
     if options.weight is not None:
         reasons[options.weight] = Phrase("shaping.holds_weights")
     return {name: reasons[name] for name in columns if name in reasons and name != target}
@@ -58,21 +62,14 @@ def left_out_by_shaping(
 
 def left_out_notes(left_out: Mapping[str, Phrase]) -> list[Phrase]:
     """A note on each column that is left out, unless the user asked for that or another note says so."""
-    by_reason: dict[str, list[str]] = {}
-    for name, why in left_out.items():
-        if why.key not in _NEED_NO_NOTE:
-            by_reason.setdefault(why.key if why.key.startswith("shaping.made") else f"{why.key} {name}", []).append(
-                name
-            )
-    return [
-        Phrase(
-            "shaping.columns_left_out" if names[1:] else "command.column_left_out",
-            name=names[0],
-            names=names,
-            reason=left_out[names[0]],
-        )
-        for names in by_reason.values()
+    derived = [name for name, why in left_out.items() if why == _MADE_FROM_TARGET]
+    together = derived if len(derived) > 1 else []
+    notes = [
+        Phrase("command.column_left_out", name=name, reason=why)
+        for name, why in left_out.items()
+        if why.key not in _NEED_NO_NOTE and not (together and why == _MADE_FROM_TARGET)
     ]
+    return [*notes, Phrase("shaping.columns_left_out", names=together, reason=_MADE_FROM_TARGET)] if together else notes
 
 
 def not_overruled(unusable: Mapping[str, Phrase], kept: Collection[str]) -> dict[str, Phrase]:

@@ -67,10 +67,8 @@ class Join:
     """The other table's column of dates."""
     before: str | None = None
     """The table's own column of dates, before which the other's rows count."""
-    is_before_a_date: bool = False
-    """Whether they counted before one fixed date instead. The next file needs its own."""
     span: float = 0
-    """The days from the other table's first date to its last."""
+    """The days from the other table's first date to its last, or to a fixed cut-off."""
 
     @property
     def label(self) -> str:
