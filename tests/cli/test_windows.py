@@ -63,6 +63,11 @@ def test_other_names_pass(name):
 @pytest.mark.parametrize(("line", "suffix"), WRITERS)
 def test_an_illegal_name_is_refused_before_the_work(haogua, line, suffix):
     assert 'allows no "?"' in haogua(f"{line} a?.{suffix}").refusal
+    assert "for a device" in haogua(f"{line} con.{suffix}").refusal
+
+
+def test_a_table_with_an_illegal_name_is_not_found(haogua):
+    assert "There is no file" in haogua("describe a|b.csv").refusal
 
 
 @only_on_windows

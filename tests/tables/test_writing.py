@@ -131,7 +131,7 @@ def test_a_workbook_reports_its_rows_and_leaves_nothing_when_it_is_stopped(tmp_p
 @pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize(("n_rows", "room"), [(1, 100), (1, 1000), (5000, 100_000)])
 def test_a_disk_that_fills_up_at_any_stage_of_a_workbook_leaves_nothing(tmp_path, n_rows, room):
-    resource = pytest.importorskip("resource")
+    resource = pytest.importorskip("resource", reason="Windows can't limit the size of a process's files")
     limits = resource.getrlimit(resource.RLIMIT_FSIZE)
     resource.setrlimit(resource.RLIMIT_FSIZE, (room, limits[1]))
     try:

@@ -1,3 +1,4 @@
+import os
 from pathlib import Path
 
 import pytest
@@ -52,7 +53,7 @@ def test_a_file_that_another_program_holds_open_brings_the_older_files_back(monk
     def replace(source, destination):
         if Path(destination).suffix == ".html":
             raise PermissionError(13, "Access is denied")  # as on Windows
-        return source.rename(destination)
+        return os.replace(source, destination)  # noqa: PTH105
 
     Path("a.haogua").write_text("old")
     monkeypatch.setattr(Path, "replace", replace)
@@ -61,6 +62,7 @@ def test_a_file_that_another_program_holds_open_brings_the_older_files_back(monk
     assert files() == {"a.haogua": "old"}
 
 
+@pytest.mark.skipif(os.name == "nt", reason="a symbolic link needs a privilege on Windows")
 def test_a_link_is_set_aside_and_the_file_that_it_names_is_kept():
     Path("kept").write_text("old")
     Path("a.haogua").symlink_to("kept")
@@ -89,7 +91,7 @@ def write_pair():
 )
 def test_a_destination_that_will_not_do_is_refused(path, message):
     Path("in.csv").write_text("x")
-    Path("link.csv").symlink_to("in.csv")
+    (os.link if os.name == "nt" else os.symlink)("in.csv", "link.csv")
     Path("sub").mkdir()
     with pytest.raises(InputError, match=message):
         check_destination(path, inputs=["absent.haogua", "in.csv"])

@@ -114,7 +114,7 @@ def expand(column: Column, cells: NDArray[Any]) -> list[Numbers]:
     datetimes = _datetimes(days)
     _, month, day, weekday, hour = calendar_parts(datetimes)
     starts = datetimes.astype("datetime64[M]")
-    month_length = ((starts + 1).astype("datetime64[D]") - starts) / np.timedelta64(1, "D")
+    month_length = ((starts + np.timedelta64(1, "M")).astype("datetime64[D]") - starts) / np.timedelta64(1, "D")
     numbers = {"elapsed": days, "month": month, "weekday": weekday, "hour": np.floor(hour), "minute": hour % 1 * 60}
     phases = {
         "year": days / _DAYS_PER_YEAR,

@@ -47,12 +47,11 @@ def check_page(path: str | None, inputs: Sequence[str]) -> None:
 
 def check_pages(paths: Sequence[str], inputs: Sequence[str], others: Sequence[Path | str | None] = ()) -> None:
     """Check the paths of a command's reports, none of which may be that of another, or of its `others` outputs."""
-    # Windows and macOS don't tell names apart by case.
-    taken = [os.path.realpath(other).casefold() for other in others if other is not None]
+    taken = [_identity(other) for other in others if other is not None]
     for path in paths:
         check_destination(path, inputs)
         checked_suffix(path)
-        if (resolved := os.path.realpath(path).casefold()) in taken:
+        if (resolved := _identity(path)) in taken:
             raise InputError("command.written_twice", path=path)
         taken.append(resolved)
 
@@ -114,6 +113,11 @@ def _renaming_existing(paths: Sequence[Path], renamed: dict[Path, Path]) -> Iter
         for path, backup in renamed.items():
             backup.replace(path)
         raise
+
+
+def _identity(path: Path | str) -> str:
+    check_name(path)  # resolving a device's name can fail
+    return os.path.realpath(path).casefold()  # Windows and macOS don't tell names apart by case
 
 
 def _takes_files(folder: Path, path: str) -> bool:

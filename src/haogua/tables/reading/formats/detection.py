@@ -1,5 +1,6 @@
 """Reading a file's bytes, and detecting its format, its encoding and its separator from them."""
 
+import errno
 import os
 import re
 import sys
@@ -38,9 +39,9 @@ _SNIFFED_LENGTH = 8_000
 def read_bytes(path: str | os.PathLike[str]) -> bytes:
     try:
         raw = sys.stdin.buffer.read() if path == "-" else Path(path).expanduser().read_bytes()
-    except FileNotFoundError as error:
-        raise InputError("reading.not_found", path=os.fspath(path)) from error
     except OSError as error:
+        if error.errno in (errno.ENOENT, errno.EINVAL):  # the second is Windows' answer to an illegal name
+            raise InputError("reading.not_found", path=os.fspath(path)) from error
         raise InputError("reading.cannot_read", path=os.fspath(path), reason=error.strerror) from error
     if not raw:
         raise InputError("reading.empty_file")
