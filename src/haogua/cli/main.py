@@ -35,7 +35,7 @@ from haogua.cli.predict import predict
 from haogua.cli.prepare import prepare
 from haogua.cli.regress import regress
 from haogua.cli.select import select
-from haogua.errors import HaoguaError, HaoguaWarning, warnings_to
+from haogua.errors import HaoguaError, HaoguaWarning, InputError, warnings_to
 from haogua.phrases import Language, Phrase
 
 _COMMANDS = (fit, predict, evaluate, drift, explain, export, describe, regress, prepare, select, embed, cluster, course)
@@ -43,6 +43,8 @@ _BAD_INPUT = 2
 _SECONDS_TO_END = 1
 _BROKEN_PIPE = 141
 _GC_THRESHOLD = 500_000
+# Polars warns of this while it is imported, and then dies of an illegal instruction.
+_OLD_PROCESSOR = "Missing required CPU features"
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -130,6 +132,8 @@ def _language(words: list[str]) -> Language:
 
 def _note(console: Console, warning: Warning | str) -> None:
     """Show a warning as a note. Other libraries' warnings come here too, since they may quote unescaped user text."""
+    if str(warning).startswith(_OLD_PROCESSOR):
+        raise InputError("command.old_processor")
     console.note(warning.phrase if isinstance(warning, HaoguaWarning) else Phrase("common.text", text=warning))
 
 

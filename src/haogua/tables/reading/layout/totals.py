@@ -79,7 +79,7 @@ class TableBody(NamedTuple):
             cues[gaps[gaps >= height - _EDGE][0] :] = Cue.ODD
 
         labelled = cells.select(pl.coalesce(cells.columns[:3]).str.contains(_LABEL)).to_series()
-        rows = np.union1d(labelled.arg_true().to_numpy(), np.r_[:_EDGE, -_EDGE:0] % height)
+        rows = np.union1d(labelled.arg_true().to_numpy().astype(np.int64), np.r_[:_EDGE, -_EDGE:0] % height)
         labels = defaultdict(list)
         for row, own in zip(rows, cells[rows, positions].iter_rows(), strict=True):
             words = {at: cell for at, cell in zip(positions, own, strict=True) if cell_type(cell) == "word"}
