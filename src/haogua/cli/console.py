@@ -101,15 +101,16 @@ class Console:
 
         from haogua.algorithms.runtime.progress import Callbacks, using_callbacks
 
+        is_hidden = not sys.stderr.isatty()
         bar = Progress(
             TextColumn("{task.description}", markup=False),
             BarColumn(),
             TaskProgressColumn(),
             TimeElapsedColumn(),
-            console=RichConsole(stderr=True, markup=False, highlight=False, emoji=False),
+            console=RichConsole(stderr=True, markup=False, highlight=False, emoji=False, quiet=is_hidden),
             transient=True,
             redirect_stdout=False,
-            disable=not sys.stderr.isatty(),
+            disable=is_hidden,
         )
         self._clear_progress = bar.stop
         task = bar.add_task("", total=None)

@@ -62,12 +62,18 @@ def _on_parquet(source: bytes | str, work: Callable[[bytes | str], T]) -> T:
 
 def with_local_times(table: Any) -> Any:
     """Convert a pyarrow table's timestamps with an offset like +05:30 to naive local times."""
-    from pyarrow import compute
+    from pyarrow import compute, timestamp
 
     for position, field in enumerate(table.schema):
-        if _BETWEEN_HOURS.fullmatch(getattr(field.type, "tz", None) or ""):
-            table = table.set_column(position, field.name, compute.local_timestamp(table.column(position)))
+        if _BETWEEN_HOURS.fullmatch(zone := getattr(field.type, "tz", None) or ""):
+            utc = table.column(position).cast(timestamp(field.type.unit))
+            table = table.set_column(position, field.name, compute.add(utc, _offset(zone)))
     return table
+
+
+def _offset(zone: str) -> np.timedelta64:
+    sign, hours, minutes = _BETWEEN_HOURS.findall(zone)[0]
+    return np.timedelta64(int(sign + hours) * 3600 + int(sign + minutes) * 60, "s")
 
 
 def standard_frame(frame: pl.DataFrame) -> pl.DataFrame:
@@ -80,8 +86,7 @@ def standard_series(series: pl.Series) -> pl.Series:
     if not _is_unusual(dtype):
         return series
     if not isinstance(dtype, pl.BaseExtension):
-        sign, hours, minutes = _BETWEEN_HOURS.findall(str(dtype))[0]
-        return pl.Series(name, series.to_numpy() + np.timedelta64(int(sign + hours) * 60 + int(sign + minutes), "m"))
+        return pl.Series(name, series.to_numpy() + _offset(str(dtype)))
 
     stored, kind = series.alias("").ext.storage(), dtype.ext_name()
     if kind == "pandas.period":

@@ -77,14 +77,11 @@ def register_callee(
     def compile_for(arguments: tuple[Any, ...], callers_fastmath: bool) -> Any:
         flags = compiler.Flags()
         cpu_target.options.parse_as_flags(flags, {**options, "nopython": True, "no_cpython_wrapper": True})
-        flags.no_compile = True
+        flags.no_compile, flags.forceinline = True, always_inline
         is_fastmath = callers_fastmath or options.get("fastmath")
         contexts = cpu_target.typing_context, _fastmath_context() if is_fastmath else cpu_target.target_context
         result = compiler.compile_extra(*contexts, function, arguments, None, flags, {}, pipeline_class=KernelCompiler)
-        unit, symbol = result.library, result.fndesc.llvm_func_name
-        if always_inline:
-            unit.modules[0].get_function(symbol).add_function_attribute("alwaysinline")
-        unit.symbol_to_merge = None if alone else symbol
+        result.library.symbol_to_merge = None if alone else result.fndesc.llvm_func_name
         return result
 
     def compiled(arguments: tuple[Any, ...]) -> Any:

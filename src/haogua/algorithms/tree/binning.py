@@ -260,7 +260,7 @@ def _assign_bins(block: Floats, first_row: int, binned: Binned, found: NDArray[n
                 padded[_PADDED + run] = padded[N_COMPARED * (run + 1) - 1]
             for row in range(len(values)):
                 first = N_COMPARED * count_below(padded, _PADDED, values[row])
-                bins[row] = max(first + count_below(padded, first, values[row]), values[row] == values[row])
+                bins[row] = max(first + count_below(padded, first, values[row]), int(values[row] == values[row]))
             continue
         # A binary search for the last edge below each value. All rows take each step together, without a branch, so
         # the processor overlaps their loads.
