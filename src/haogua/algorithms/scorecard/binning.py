@@ -109,25 +109,30 @@ class Sample(NamedTuple):
 
     def tally(self, bins: Integers, n_bins: int) -> Floats:
         """Shape (2, bins): the good, and the bad."""
-        return np.bincount(bins + n_bins * self.is_bad, self.weights, 2 * n_bins).reshape(2, n_bins).astype(np.float64)
+        cells = bins + bins
+        cells += self.is_bad
+        return np.array(np.bincount(cells, self.weights, 2 * n_bins).reshape(n_bins, 2).T, np.float64, order="C")
 
 
 def bin_feature(
     values: NDArray[Any], n_levels: int, sample: Sample, request: Request, limits: Limits
 ) -> tuple[Bins, Integers]:
     """The bins, and each row's bin."""
-    values = np.ascontiguousarray(values, np.float64)
-    request = request if n_levels else _in_own_precision(request, values)
     edges, special, level_bins = np.empty(0), np.empty(0), np.empty(0, np.int64)
     if n_levels:
-        counts = sample.tally(np.where(np.isnan(values), n_levels, values).astype(np.int64), n_levels + 1)
-        level_bins, n_own = _group_levels(counts[:, :-1], sample, request, limits)
-        n_bins = n_own + 1
+        codes = np.fmin(values, n_levels).astype(np.int64)  # a missing cell comes after the levels
+        by_level = sample.tally(codes, n_levels + 1)
+        level_bins, n_own = _group_levels(by_level[:, :-1], sample, request, limits)
+        n_bins, lookup = n_own + 1, np.append(level_bins, n_own)
+        rows, counts = lookup[codes], np.array([np.bincount(lookup, own, n_bins) for own in by_level], np.float64)
     else:
+        values = np.ascontiguousarray(values, np.float64)
+        request = _in_own_precision(request, values)
         edges, special = _choose_edges(values, sample, request, limits), request.special
         n_bins = len(edges) + len(special) + 2
-    rows = _bins_of(values, edges, special, level_bins, n_bins)
-    good, bad = counts = sample.tally(rows, n_bins)
+        rows = _bins_of(values, edges, special, level_bins, n_bins)
+        counts = sample.tally(rows, n_bins)
+    good, bad = counts
     evidence = sample.as_evidence(counts)
     woe = weight_of_evidence(good, bad, sample.totals)
     apart = slice(n_bins - 1 - len(request.special), None)  # the bins that no least share applies to
@@ -206,15 +211,14 @@ def _differ(counts: Floats, degrees: int, significance: float = _SIGNIFICANCE) -
 def _fine_edges(ordered: Floats, weights: Floats, n_bins: int) -> Floats:
     """The candidates: the roundest number near each quantile, and one on each side of a frequent value."""
     lasts = np.flatnonzero(ordered[1:] > ordered[:-1])
-    lower, upper = ordered[lasts], ordered[lasts + 1]
     if len(lasts) <= n_bins:
-        return _roundest(lower, upper)
+        return _roundest(ordered[lasts], ordered[lasts + 1])
     running = weights.cumsum()
     places = running[lasts] * (n_bins / running[-1])
     is_frequent = np.diff(places, prepend=0, append=n_bins) >= 1 - _ROUNDING
     stands_alone = is_frequent[:-1] | is_frequent[1:]
     is_first = (np.diff(np.floor(places + 0.5 + _ROUNDING)) > 0) | stands_alone[1:] | stands_alone[:-1]
-    return _roundest(lower[np.r_[True, is_first]], upper[np.r_[is_first, True]])
+    return _roundest(ordered[lasts[np.r_[True, is_first]]], ordered[lasts[np.r_[is_first, True]] + 1])
 
 
 def _roundness(edges: Floats) -> Floats:

@@ -1,14 +1,15 @@
 """Fitting a scorecard: bin, select, regress, and scale to points."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.special import expit
 
-from haogua.algorithms.arrays import Flags, Floats, Integers, Matrix
+from haogua.algorithms.arrays import Flags, Floats, Integers
 from haogua.algorithms.data.parts import one_shard
 from haogua.algorithms.linear.logistic import LogisticParams, fit_logistic
 from haogua.algorithms.runtime.blas import one_blas_thread
@@ -28,7 +29,7 @@ class Selection(NamedTuple):
 
 @one_blas_thread()
 def fit_scorecard(
-    values: Matrix,
+    cells_of: Callable[[int], NDArray[Any]],
     level_counts: Integers,
     y: Floats,
     weights: Floats,
@@ -49,7 +50,7 @@ def fit_scorecard(
     sample = Sample(is_bad, weights, totals, (float(worth[0]), float(worth[1])))
 
     def binned(feature: int) -> tuple[Bins, Integers]:
-        bins, rows = bin_feature(values[:, feature], int(level_counts[feature]), sample, requests[feature], limits)
+        bins, rows = bin_feature(cells_of(feature), int(level_counts[feature]), sample, requests[feature], limits)
         return bins, rows.astype(np.min_scalar_type(len(bins.woe)))
 
     threads = threads_for(_STEPS_PER_CELL * len(y) * len(requests), n_threads)

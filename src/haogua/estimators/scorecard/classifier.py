@@ -179,7 +179,7 @@ class ScorecardClassifier(Classifier[Scorecard]):
         given = self.edges, self.special_codes, self.monotonic_cst
         requests = requests_for(schema, *given, monotonic=bool(self.monotonic), bad_class=bad_class)
         card = fit_scorecard(
-            training.table.values,
+            lambda feature: training.table.lazy_values[:, feature],
             schema.level_counts,
             training.y,
             training.weights,
