@@ -78,5 +78,5 @@ def assert_agrees(model, X, engine, *, as_they_are=False):
     rows = X if as_they_are else hard_rows(program, X)
     found = agreement(model, rows, outputs(program, rows, engine))
     assert found.n_differing == 0, (name_of(engine), found, rows.row(found.first_differing - 1, named=True))
-    assert found.n_ties <= rows.height / 20
+    assert found.n_ties <= rows.height / 200
     return found

@@ -40,8 +40,12 @@ class Server(NamedTuple):
         from pg8000.native import literal
 
         mark, types = '"' if self.dialect == "postgres" else "`", _TYPES | _OWN_TYPES[self.dialect]
-        listed = "".join(f", {mark}{own.name.replace(mark, 2 * mark)}{mark} {types[own.kind]}" for own in inputs)
-        columns = [typed(frame[own.name], own) for own in inputs]
+        has_zones = self.dialect == "postgres"
+        listed = "".join(
+            f", {mark}{own.name.replace(mark, 2 * mark)}{mark} {'TIMESTAMPTZ' if own.time_zone and has_zones else types[own.kind]}"
+            for own in inputs
+        )
+        columns = [typed(frame[own.name], own, keeps_zone=has_zones) for own in inputs]
         if self.dialect == "mysql":
             columns = [own.dt.total_microseconds() / 1e6 if own.dtype == pl.Duration else own for own in columns]
         quote = literal if self.dialect == "postgres" else self.connection.escape

@@ -35,8 +35,8 @@ def loans(haogua):
 )
 def test_check_runs_the_export(haogua, loans, options, engine):
     run = haogua(f"export loans.haogua {options} --check loans.csv")
-    assert f"Run by {engine} on 200 rows, the export agrees" in run.out
-    for note in "numbers with 万 were multiplied out", "wherever its probability is at least":
+    assert f"Run by {engine} on 200 rows as haogua read them, the export agrees" in run.out
+    for note in 'written like "#.#万"', "numbers with 万 were multiplied out", "wherever its probability is at least":
         assert note in run.err
         assert note.encode() in Path(options.split()[1]).read_bytes()
 
@@ -58,6 +58,27 @@ def test_an_export_that_differs_is_not_written(haogua, loans, monkeypatch):
     monkeypatch.setattr(operations, "MIN_EXPONENT", -1.0)
     assert "differs from the model" in haogua("export loans.haogua -o a.py --check loans.csv").refusal
     assert not Path("a.py").exists()
+
+
+def test_a_check_needs_the_ids(haogua, loans):
+    assert '"nope"' in haogua("export loans.haogua -o a.sql --id nope --check loans.csv").refusal
+    assert haogua("export loans.haogua -o a.sql --id 坏 --id 房 --check loans.csv").status == 0
+
+
+@pytest.mark.parametrize("suffix", ["sql", "onnx", "py"])
+def test_cells_that_the_reader_changed_are_listed(haogua, suffix):
+    rows = [
+        (f"{own * 997:,}", f"2024/2/{own % 28 + 1}", ["a", "b", "?"][own % 3], own % 3 * 9 + own / 9)
+        for own in range(60)
+    ]
+    pl.DataFrame(rows, ["^a.*$", "day", "c", "y"], orient="row").write_csv("t.csv")
+    assert haogua("fit t.csv --target y --model ridge --impute constant --time none --group none").status == 0
+    run = haogua(f"export t.haogua -o a.{suffix} --check t.csv")
+    assert run.status == 0 and 'written like "#,#"' in run.err and 'written like "#/#/#"' in run.err
+    if suffix == "py":
+        exec(Path("a.py").read_text("utf-8"), module := {})
+        first, *others = (module["predict"]({"^a.*$": 1, "day": None, "c": own}) for own in (None, "?", " ", "new"))
+        assert [own == first for own in others] == [True, True, False]
 
 
 def test_a_check_says_when_it_was_of_another_dialect(haogua, loans):

@@ -31,6 +31,7 @@ EXPRESSIONS = [
     *("LEAST(x / y, 5)", "GREATEST(x / y, LN(x), 0)", "COALESCE(x / y, 0)", "COALESCE(x / NULLIF(y, 0), 0)"),
     *("COALESCE(EXP(x), 3)", "COALESCE(POWER(x, 0.5), SQRT(y), LN(y), 3)", "x / y > 1", "1 / (x / y)"),
     *("x / y * 2 + 1 <= 3", "(x / y) IS NULL", "x BETWEEN 0 AND y", "x NOT IN (0, 2.5)"),
+    *("x % 0.1", "POWER(x, y)", "LN(EXP(x * 100))", "EXP(-x) > 0"),
     *("x > 0 AND b", "NOT (x <> y OR b)", "b IS NOT TRUE", "CAST(b AS BIGINT) + 1", "IF(x > y, x, NULL)"),
     *(
         "s = 'a'",
@@ -72,7 +73,16 @@ def test_expressions_mean_what_they_do_in_polars(engine):
     assert differing == []
 
 
-@pytest.mark.parametrize(("text", "named"), [("LEFT(s, 1)", "LEFT"), ("s LIKE 'a%'", "LIKE"), ("s < 'b'", "<")])
-def test_other_work_on_text_is_refused_by_name(text, named):
+@pytest.mark.parametrize(
+    ("text", "named"),
+    [
+        ("LEFT(s, 1)", "LEFT"),
+        ("s LIKE 'a%'", "LIKE"),
+        ("s < 'b'", "<"),
+        ("x > 0 IS NULL", "IS NULL"),
+        ("x * 1e400", "1E400"),
+    ],
+)
+def test_other_expressions_are_refused_by_name(text, named):
     with pytest.raises(InputError, match=f'"e0" can\'t be exported, because of .*{named}'):
         lowered([text])

@@ -1,6 +1,7 @@
 """Exports give the model's own answers, on every engine, with each setting that takes another path."""
 
 import datetime as dt
+import itertools
 from functools import cache
 from typing import get_args
 
@@ -61,7 +62,7 @@ MODELS = {
     "blend": (hg.AutoClassifier(candidates=["logistic", "naive-bayes", "cart"], threshold=0.2), TWO),
     "scorecard": (hg.ScorecardClassifier(special_codes={"grade": [0]}, min_iv=0), TWO),
     **{f"fill by {how}": after(hg.Imputer(how, add_indicator=True)) for how in ("mean", "constant", "model")},
-    "fill by class": make_pipeline(hg.Imputer("class_mean", random_state=0), hg.LogisticRegression(scale=True)),
+    "fill by class": make_pipeline(hg.Imputer("class_mean", columns=["年龄", "色泽"]), hg.NaiveBayes()),
     **{f"scale by {how}": after(hg.Scaler(how)) for how in ("minmax", "robust", "log", "sigmoid", "quantile")},
     **{how: after(hg.OutlierSmoother(action=how, threshold=0.3)) for how in ("clip", "blank", "bin_means")},
     "bins": after(hg.Discretizer(hierarchy={"色泽": {"深": ["乌黑", "青绿"]}}), hg.Imputer("mode")),
@@ -102,10 +103,24 @@ def test_a_chosen_threshold_is_kept(engine):
     assert_agrees(model, TABLE, engine, as_they_are=True)
 
 
-def test_a_probability_exactly_on_the_threshold_is_positive(engine):
-    X = pl.DataFrame({"x": [0.0] * 4 + [1.0] * 4})
-    model = hg.DecisionTreeClassifier().fit(X, [1, 0, 0, 0, 0, 0, 0, 0]).set_threshold(0.25)
-    assert assert_agrees(model, X, engine, as_they_are=True).n_ties == 0
+@pytest.mark.parametrize("labels", [("good", "bad"), ("good", "worse")])
+def test_a_probability_exactly_on_the_threshold_is_positive(labels, engine):
+    X = pl.DataFrame({"x": np.arange(100.0)})
+    forest = hg.RandomForestClassifier(10, random_state=0).fit(X, [labels[own % 7 == 0] for own in range(100)])
+    assert (forest.set_threshold(0.1).predict_proba(X) == 0.1).any()
+    assert assert_agrees(forest, X, engine, as_they_are=True).n_ties == 0
+
+
+def test_rows_midway_between_centres(engine):
+    ratings = pl.DataFrame(list(itertools.product(range(1, 6), repeat=2)), ["a", "b"], orient="row")
+    assert_agrees(hg.KMeans(8, scale=True, random_state=0).fit(ratings), ratings, engine, as_they_are=True)
+    assert_agrees(hg.KMeans(4, scale=True, random_state=0).fit(TABLE), TABLE.head(30), engine)
+
+
+def test_empty_text_is_no_gap_to_a_model_fitted_in_python(engine):
+    model = make_pipeline(hg.Imputer(add_indicator=True), hg.Ridge()).fit(TABLE[["色泽"]], SCORE)
+    rows = pl.DataFrame({"色泽": [None, " ", "?", *([] if engine == "onnx" else [""])]})
+    assert_agrees(model, rows, engine, as_they_are=True)
 
 
 def test_an_array_s_columns_are_numbered(engine):
@@ -160,10 +175,13 @@ LEVELS = {
         ["Red", "green", "ÉCOLE", "Москва", "İzmir", "ΟΔΟΣ", "Straße"],
         ["rED ", "\tGREEN", "école", "мОСКВА", "ecole", "STRASSE"],
     ),
-    "told apart by case": (["a", "A", "b"], [" a", "A ", "B", "\u00a0b\u3000"]),
+    "told apart by case": (["a", "A", "b"], [" a", "A ", "B", "\u00a0b\u3000", "\u2003a\x0b"]),
     "told apart by spaces": (["a", "a ", "b"], [" a", "a  ", " B"]),
-    "widths": (["本科（全日制）", "硕士(在职)", "２号"], ["本科(全日制)", " 硕士（在职）", "2号", "本科（全日制） "]),
-    "digits": (["1", "2", "007", "x"], ["1.0", "2.00", "7", "007.0", " 2"]),
+    "widths": (
+        ["本科（全日制）", "硕士(在职)", "２号", "本科(A)", "北京 朝阳"],
+        ["本科(全日制)", " 硕士（在职）", "2号", "本科（全日制） ", "本科（a）", "北京\u3000朝阳"],
+    ),
+    "digits": (["1", "2", "007", "x"], ["1.0", "2.00", "1.000", "7", "007.0", " 2"]),
     "marks": (["a.c", "a%", "(b", "[", "\\d", "a|b"], ["abc", "ab", "5", "a", " \\D"]),
     "many": ([f"L{number}" for number in range(600)], ["l599 ", "l255", " l256", "L600"]),
 }

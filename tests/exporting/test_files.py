@@ -66,6 +66,7 @@ def test_a_scorecard_s_query_has_a_case_with_the_points_of_each_column(tmp_path)
     years, colour = by_name["工龄"], by_name["色泽"]
     assert f'WHEN "hg_工龄" < {years.bins.edges[0]:g} THEN {years.points[0]}\n' in text
     assert f"WHEN '乌黑' THEN {colour.points[colour.bins.level_bins[0]]}\n" in text
+    assert "19 * POWER(2, (hgscore - 600) / 50.0::float8)" in text
     assert all(f'END AS "points_{name}"' in text for name in by_name)
 
 
@@ -79,6 +80,41 @@ def test_a_query_returns_the_table_s_columns_or_the_ids(tmp_path, postgres):
             assert database.sql(text).columns == kept + added
     postgres.load(lower(model).inputs, TABLE)
     assert postgres.execute(text_of(model, tmp_path / "model.sql", dialect="postgres"))[0] == rows.columns + added
+
+
+def test_a_table_that_was_scored_before_is_scored_afresh(tmp_path):
+    rows = TABLE.with_columns(
+        pl.lit(13.5).alias(name) for name in ("hg1", "hg_工龄", "points_工龄", "hgscore", "hg_row")
+    )
+    with duckdb.connect() as database:
+        scored = database.execute("CREATE TABLE data AS FROM rows").execute(
+            text_of(CARD, tmp_path / "a.sql", dialect="duckdb")
+        )
+        assert [row[-1] for row in scored.fetchall()] == CARD.points(TABLE).tolist()
+    with closing(sqlite3.connect(":memory:")) as database:
+        rows.with_columns(pl.col("入职").cast(pl.String)).to_pandas().to_sql("data", database, index=False)
+        scored = database.execute(text_of(CARD, tmp_path / "a.sql")).fetchall()
+        assert [(row[1], row[-1]) for row in scored] == list(zip(TABLE["工龄"], CARD.points(TABLE), strict=True))
+
+
+def test_duckdb_s_booleans_of_yes_and_no_are_those_levels(tmp_path):
+    table = pl.DataFrame({"owns": ["Yes", "No", "No", "Yes"]})
+    table.write_csv(tmp_path / "t.csv")
+    model = hg.Ridge().fit(table, [9, 1, 2, 7])
+    with duckdb.connect() as database:
+        database.execute("CREATE TABLE data AS FROM read_csv(?)", [str(tmp_path / "t.csv")])
+        rows = database.execute(text_of(model, tmp_path / "a.sql", dialect="duckdb")).fetchall()
+    assert rows[0][0] is True
+    assert [row[-1] for row in rows] == pytest.approx(model.predict(table))
+
+
+def test_mysql_takes_imported_text_as_numbers_truths_or_gaps(tmp_path, mariadb):
+    table = pl.DataFrame({"x": [3.0, None, 1e-7, None], "b": [True, False, None, True]})
+    model = hg.Ridge().fit(table, [1, 2, 4, 8])
+    mariadb.execute("CREATE OR REPLACE TABLE data (x TEXT, b TEXT)")
+    mariadb.execute("INSERT INTO data VALUES ('3', 'true'), ('NA', '0'), ('1e-7', ''), ('', '1')")
+    rows = mariadb.execute(text_of(model, tmp_path / "a.sql", dialect="mysql"))[1]
+    assert [row[-1] for row in rows] == pytest.approx(model.predict(table))
 
 
 def test_sqlite_takes_imported_text_as_numbers_or_gaps_and_misses_no_column(tmp_path):
@@ -122,23 +158,7 @@ def tree_of(numbers):
     return hg.DecisionTreeRegressor().fit(pl.DataFrame({"n": numbers}), np.arange(len(numbers)))
 
 
-WORDS = [
-    "the",
-    "quick",
-    "brown",
-    "fox",
-    "jumps",
-    "over",
-    "a",
-    "lazy",
-    "dog",
-    "and",
-    "runs",
-    "far",
-    "away",
-    "from",
-    "home",
-]
+WORDS = ["the", "quick", "brown", "fox", "jumps", "over", "a", "lazy", "dog", "and", "runs", "far", "away", "home"]
 NOTES = pl.DataFrame({"note": [" ".join(np.random.default_rng(seed).choice(WORDS, 9)) for seed in range(200)]})
 REFUSED = {
     '"note" is free text': (lambda: hg.Ridge().fit(NOTES, SCORE), "a.py", None),

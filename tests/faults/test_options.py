@@ -53,6 +53,10 @@ LINES = {
         "--text={}",
     ],
     "evaluate m.haogua t.csv": ["--target={}", "--positive={}", "--weight={}", "--group={}", "--beta={}"],
+    "export m.haogua -o m.sql": [
+        *("--dialect={}", "--table={}", "--table={}.{}", "--id={}", "--check={}", "--check=t.csv --id={}"),
+        *("--dialect=mysql --id={}", "--output={}", "--output={}.py", "--output={}.onnx"),
+    ],
     "explain m.haogua t.csv": ["--row={}"],
 }
 

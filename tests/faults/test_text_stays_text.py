@@ -101,6 +101,14 @@ def assert_page_is_inert(page):
     assert any(trick in page.locator("body").text_content() for trick in TRICKS)
 
 
+@pytest.mark.parametrize("name", ["out.sql", "out.onnx", "out.py"])
+def test_through_an_export(name, on_a_terminal):
+    run = on_a_terminal(["export", MODEL, "-o", name, "--check", TABLE])
+    assert run.status == 0, run.err
+    if name != "out.onnx":
+        assert not STEERS.search(Path(name).read_bytes().decode().partition("\n\n")[0])
+
+
 @pytest.mark.parametrize("name", COMMANDS)
 def test_through_a_command(name, on_a_terminal, open_page):
     for words in COMMANDS[name]:

@@ -164,12 +164,10 @@ class Program(NamedTuple):
     """What the top of the file says."""
     parts: tuple[Output, ...] = ()
     """What the outputs are made from and a query should show too: a scorecard's points."""
-    named: tuple[Output, ...] = ()
-    """The numbers that the parts look up, which a query for people to read calls by these names."""
 
     def nodes(self) -> list[Node]:
         """The nodes that the outputs depend on, each after its operands."""
-        return in_order(output.node for output in (*self.named, *self.parts, *self.outputs))
+        return in_order(output.node for output in (*self.parts, *self.outputs))
 
     def inputs_for(self, format: Format) -> list[Input]:
         """Those that are used. ONNX has them all, since it refuses to be given a column that it has no input for."""
@@ -182,8 +180,7 @@ class Program(NamedTuple):
         for node in self.nodes():
             operands = tuple(new[operand] for operand in node.operands)
             new[node] = rewrite(node if operands == node.operands else replace(node, operands=operands))
-        outputs, parts, named = (_pointing_to(new, own) for own in (self.outputs, self.parts, self.named))
-        return self._replace(outputs=outputs, parts=parts, named=named)
+        return self._replace(outputs=_pointing_to(new, self.outputs), parts=_pointing_to(new, self.parts))
 
     def simplified(self) -> "Program":
         """The program with equal nodes merged, as those of an ensemble's members are. Raises at any `Refusal`."""

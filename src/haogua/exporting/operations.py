@@ -212,8 +212,8 @@ def _same(first: float, second: float) -> bool:
 
 def take(values: Iterable[float], code: Node, gap: float = math.nan) -> Node:
     """`values[code]`."""
-    table = dict(enumerate(values))
-    return lookup(code, dict(table.items()), gap if code.has_gaps else table[len(table) - 1], gap)
+    table: dict[float, float] = dict(enumerate(values))
+    return lookup(code, table, gap if code.has_gaps else table[len(table) - 1], gap)
 
 
 def bin_of(number: Node, edges: Iterable[float]) -> Node:

@@ -15,6 +15,8 @@ from haogua.extras import require
 from haogua.tables.levels import level_text
 
 _ROWS_PER_BATCH = 1000
+_TYPES: dict[str, Any] = {"number": pl.Float64, "boolean": pl.Boolean, "time": pl.Time, "duration": pl.Duration("us")}
+_TYPES |= dict.fromkeys(["date", "datetime"], pl.Datetime("us"))
 
 
 def engine_for(destination: Destination) -> str:
@@ -29,19 +31,24 @@ def engine_for(destination: Destination) -> str:
 
 
 def run(export: Exported, frame: pl.DataFrame) -> pl.DataFrame:
-    """The export's outputs, for a frame that has its inputs."""
+    """The export's outputs, for a frame that has its inputs and ids."""
     program, destination = export.program, export.destination
-    inputs = export.inputs or program.inputs[:1]
-    columns = [typed(frame.get_column(own.name), own) for own in inputs]
+    keeps_zones = destination.format == "python" or (destination.format == "sql" and destination.dialect == "duckdb")
+    inputs = {name: Input(name, "text") for name in destination.ids}
+    inputs |= {own.name: own for own in export.inputs or program.inputs[:1]}
+    columns = [typed(frame.get_column(name), own, keeps_zone=keeps_zones) for name, own in inputs.items()]
     if destination.format == "python":
-        rows = _in_python(export.content, columns)
-    elif destination.format == "onnx":
-        rows = _in_onnx_runtime(export.content, program, columns)
-    else:
-        dialect = "duckdb" if destination.dialect == "duckdb" else "sqlite"
-        query = written(program, replace(destination, dialect=dialect, table="data", ids=())).content.decode()
-        rows = (_in_duckdb if dialect == "duckdb" else _in_sqlite)(query, columns)
-    return outputs_of(program, rows)
+        return outputs_of(program, _in_python(export.content, columns))
+    if destination.format == "onnx":
+        return outputs_of(program, _in_onnx_runtime(export.content, program, columns))
+    dialect = "duckdb" if destination.dialect == "duckdb" else "sqlite"
+    try:
+        query = written(program, replace(destination, dialect=dialect, table="data")).content.decode()
+    except InputError:  # the query itself was written, so this is a limit of SQLite's
+        raise InputError("export.cannot_check", dialect=destination.dialect) from None
+    return outputs_of(
+        program, _in_duckdb(query, columns, len(program.outputs)) if dialect == "duckdb" else _in_sqlite(query, columns)
+    )
 
 
 def outputs_of(program: Program, rows: Any) -> pl.DataFrame:
@@ -50,32 +57,30 @@ def outputs_of(program: Program, rows: Any) -> pl.DataFrame:
     return pl.DataFrame({name: [row[at] for row in rows] for at, name in enumerate(names, -len(names))}, strict=False)
 
 
-def typed(column: pl.Series, own: Input) -> pl.Series:
+def typed(column: pl.Series, own: Input, *, keeps_zone: bool = False) -> pl.Series:
     """The column in the type that the export takes."""
+    column = column.alias("")  # polars would take a name such as "^a.*$" for a pattern
     if own.kind == "text":
-        texts = [None if cell is None or cell != cell else level_text(cell) for cell in column]
-        return pl.Series(own.name, texts, pl.String)
-    if own.kind in ("date", "datetime"):
-        column = column.str.to_datetime() if column.dtype == pl.String else column
-        if isinstance(column.dtype, pl.Datetime) and (zone := column.dtype.time_zone):
-            column = column.dt.convert_time_zone(own.time_zone or zone).dt.replace_time_zone(None)
-        return column.cast(pl.Datetime("us"))
-    types: dict[str, Any] = {
-        "number": pl.Float64,
-        "boolean": pl.Boolean,
-        "time": pl.Time,
-        "duration": pl.Duration("us"),
-    }
-    return column.cast(types[own.kind]).fill_nan(None) if own.kind == "number" else column.cast(types[own.kind])
+        column = pl.Series(
+            [None if cell is None or cell != cell else level_text(cell) for cell in column], dtype=pl.String
+        )
+    elif isinstance(column.dtype, pl.Datetime) and (zone := column.dtype.time_zone):
+        local = column.dt.convert_time_zone(own.time_zone or zone).dt.replace_time_zone(None)
+        column = (column if keeps_zone and own.time_zone else local).dt.cast_time_unit("us")
+    else:
+        column = column.cast(_TYPES[own.kind])
+    return (column.fill_nan(None) if own.kind == "number" else column).alias(own.name)
 
 
 def _in_python(source: bytes, columns: list[pl.Series]) -> list[Any]:
     module: dict[str, Any] = {}
     exec(compile(source, "<export>", "exec"), module)
-    return [list(module["predict"](row).values()) for row in pl.DataFrame(columns).iter_rows(named=True)]
+    names = [own.name for own in columns]
+    return [list(module["predict"](dict(zip(names, row, strict=True))).values()) for row in zip(*columns, strict=True)]
 
 
 def onnx_input(column: pl.Series) -> Any:
+    column = column.alias("")
     if column.dtype == pl.String:
         return column.fill_null("").to_numpy()
     per_unit = {pl.Datetime: 86_400e6, pl.Time: 1e9, pl.Duration: 1e6}.get(column.dtype.base_type(), 1)
@@ -120,7 +125,7 @@ def _in_sqlite(query: str, columns: list[pl.Series]) -> list[Any]:
             ) from None
 
 
-def _in_duckdb(query: str, columns: list[pl.Series]) -> list[Any]:
+def _in_duckdb(query: str, columns: list[pl.Series], n_outputs: int) -> list[Any]:
     import duckdb
 
     from haogua.exporting.sql.dialects import DIALECTS
@@ -130,7 +135,8 @@ def _in_duckdb(query: str, columns: list[pl.Series]) -> list[Any]:
     with duckdb.connect() as database:
         database.register("given", frame.__arrow_c_stream__())  # a polars frame itself would need pyarrow
         database.execute(f"CREATE TABLE data AS SELECT {listed} FROM given")
-        try:
-            return database.execute(query).fetchall()
+        try:  # a time with a zone would need pytz to come back, so only the outputs do
+            result = database.sql(query)
+            return result.select(", ".join(f"#{at + 1}" for at in range(len(result.columns))[-n_outputs:])).fetchall()
         except duckdb.Error as error:
             raise InputError("export.engine_failed", engine="DuckDB", reason=str(error).partition("\n")[0]) from None

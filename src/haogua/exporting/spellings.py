@@ -5,7 +5,7 @@ from typing import NamedTuple
 from haogua.exporting.form import Match
 from haogua.tables.levels import loose_key, loose_keys
 
-FULL_WIDTH = {code: code + 0xFEE0 for code in range(0x21, 0x7F)}
+SPACES = [code for code in range(0x3001) if chr(code).isspace()]
 
 
 class Keys(NamedTuple):
@@ -25,10 +25,11 @@ def keys_of(match: Match) -> Keys:
 
 
 def spellings_of(match: Match, keys: Keys) -> dict[str, int]:
-    """Each level's key, its own spelling and, for one in another script, its full-width form. All are trimmed."""
-    spellings: dict[str, int] = {}
-    for level in match.levels:
-        if (key := loose_key(level, keys.ignore_case)) in keys.by_key:
-            wide = [] if key.isascii() else [key.translate(FULL_WIDTH)]
-            spellings |= dict.fromkeys([key, level.strip(), *wide], keys.by_key[key])
-    return spellings
+    """Each level's key, and its own spelling without outer spaces."""
+    keyed = ((loose_key(level, keys.ignore_case), level.strip()) for level in match.levels)
+    return {own: keys.by_key[key] for key, spelled in keyed if key in keys.by_key for own in (key, spelled)}
+
+
+def twins_of(letter: str) -> str:
+    """The other characters that are usually typed for one of ASCII: its full-width form, and the no-break space."""
+    return "\u3000\u00a0" if letter == " " else chr(ord(letter) + 0xFEE0) if "!" <= letter <= "~" else ""

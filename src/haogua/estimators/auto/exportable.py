@@ -32,7 +32,7 @@ _USUAL_ROUNDS, _FEWEST_ROUNDS = 600, 200
 
 def within(room: Room, estimator: Any, shape: TableShape) -> Any:
     """The estimator, perhaps with limits on its size, or None if it can't be small enough."""
-    family, leaves = (kind_of(estimator) or "").rpartition("_")[0], room.leaves // shape.n_outputs
+    family, leaves = (kind_of(estimator) or "").rpartition("_")[0], room.leaves // max(shape.n_classes, 1)
     match family:
         case "knn" | "svm":
             return estimator if shape.n_rows * shape.n_inputs <= room.stored_cells else None
@@ -47,7 +47,7 @@ def within(room: Room, estimator: Any, shape: TableShape) -> Any:
         case "engineered":
             return clone(estimator).set_params(estimator=within(room, estimator.estimator, shape))
         case "boosting":
-            return _small_booster(estimator, leaves, shape)
+            return _small_booster(estimator, room.leaves // shape.n_outputs, shape)
     return estimator
 
 

@@ -16,6 +16,7 @@ from haogua.exporting.lowering.columns import Cell, Row, chosen_cell, coded_cell
 from haogua.tables.reading.shaping.record import AddedColumn
 
 _MICROSECONDS = 86_400e6
+_MAX_LOGARITHM = 708
 _NOTHING = op.node_of(math.nan)
 
 
@@ -104,7 +105,7 @@ def _value(tree: Any, known: Mapping[str, Value]) -> Value:
             cell = coded_cell(op.node_of(0), (tree.name,))
             return Value("text", _NOTHING, cell=cell, position=lambda texts: _position(tree.name, texts))
         case exp.Literal():
-            return Value("number", op.node_of(float(tree.name)))
+            return Value("number", _finite(op.node_of(float(tree.name)), tree))
         case exp.Case():
             result = of(tree.args.get("default"))
             for branch in reversed(tree.args["ifs"]):
@@ -139,6 +140,8 @@ def _value(tree: Any, known: Mapping[str, Value]) -> Value:
             tests = [_compared(exp.EQ, own, of(each), tree) for each in listed]
             return reduce(lambda one, other: _joined(False, one, other), tests)
         case exp.EQ() | exp.NEQ() | exp.GT() | exp.GTE() | exp.LT() | exp.LTE():
+            if any(isinstance(own, exp.Is | exp.Not | exp.In | exp.Between) for own in tree.iter_expressions()):
+                raise _UnknownError(tree.sql())  # without brackets, polars and SQLGlot group it differently
             return _compared(type(tree), of(tree.this), of(tree.expression), tree)
         case exp.Cast():
             return _cast(of(tree.this), tree)
@@ -254,12 +257,41 @@ def _rounded(number: Node, decimals: op.Operand = 0) -> Node:
     return op.divide(op.apply("round", op.multiply(number, scale)), scale)
 
 
+def _finite(number: Node, tree: Any) -> Node:
+    if isinstance(number, Constant) and math.isinf(number.value):
+        raise _UnknownError(tree.sql())
+    return number
+
+
+def _within_doubles(logarithm: Node, result: Callable[[Node], Node]) -> Node:
+    """Missing where it would overflow, and 0 where it would underflow. Elsewhere `result` gets a true condition."""
+    is_safe = op.apply("at_least", _MAX_LOGARITHM, op.apply("abs", logarithm))
+    return op.where(op.apply("greater", -_MAX_LOGARITHM, logarithm), 0, result(is_safe))
+
+
 def _power(base: Node, exponent: Node) -> Node:
-    is_whole = op.apply("equal", op.apply("floor", exponent), exponent)
-    has_sense = op.either(op.apply("greater", base, 0), op.both(is_whole, op.apply("greater", 0, base)))
-    has_sense = op.either(has_sense, op.both(op.apply("equal", base, 0), op.apply("at_least", exponent, 0)))
-    power = op.apply("power", op.where(has_sense, base, math.nan), exponent)
-    return op.where(op.either(op.missing(base), op.missing(exponent)), math.nan, power)  # NaN to the power 0 is 1
+    def result(is_safe: Node) -> Node:
+        is_real = op.either(op.apply("greater", base, 0), op.apply("equal", op.apply("floor", exponent), exponent))
+        is_known = op.both(is_safe, is_real)
+        return op.where(is_known, op.apply("power", op.where(is_known, base, 1), exponent), math.nan)
+
+    of_zero = op.where(op.apply("greater", exponent, 0), 0, op.where(op.apply("equal", exponent, 0), 1, math.nan))
+    others = _within_doubles(op.multiply(exponent, _log(op.apply("abs", base))), result)
+    return op.where(op.apply("equal", base, 0), of_zero, others)
+
+
+def _remainder(number: Node, divisor: Node) -> Node:
+    """C's fmod, which PostgreSQL lacks. Dekker's product gives what rounding takes from quotient times divisor."""
+
+    def halves(own: Node) -> tuple[Node, Node]:
+        scaled = op.multiply(2**27 + 1, own)
+        return (high := op.subtract(scaled, op.subtract(scaled, own))), op.subtract(own, high)
+
+    size, unit = op.apply("abs", number), op.apply("abs", divisor)
+    product = op.multiply(quotient := op.apply("floor", op.ratio(size, unit)), unit)
+    first, *others = (op.multiply(one, other) for one in halves(quotient) for other in halves(unit))
+    rest = op.subtract(op.subtract(size, product), op.add(op.subtract(first, product), *others))
+    return op.multiply(_sign(number), op.where(op.apply("greater", 0, rest), op.add(rest, unit), rest))
 
 
 _DATE_PARTS: dict[type, Any] = {
@@ -275,7 +307,7 @@ _ARITHMETIC: dict[type, Callable[..., Node]] = {
     exp.Sub: op.subtract,
     exp.Mul: op.multiply,
     exp.Div: op.ratio,
-    exp.Mod: lambda one, other: op.subtract(one, op.multiply(_truncated(op.ratio(one, other)), other)),
+    exp.Mod: _remainder,
     exp.Neg: lambda own: op.multiply(-1, own),
     exp.Abs: lambda own: op.apply("abs", own),
     exp.Sign: _sign,
@@ -283,7 +315,7 @@ _ARITHMETIC: dict[type, Callable[..., Node]] = {
     exp.Ceil: _ceiling,
     exp.Round: _rounded,
     exp.Sqrt: lambda own: op.apply("sqrt", op.where(op.apply("greater", 0, own), math.nan, own)),
-    exp.Exp: lambda own: op.where(op.apply("greater", own, op.MAX_EXPONENT), math.nan, op.exp(own)),
+    exp.Exp: lambda own: _within_doubles(own, lambda safe: op.apply("exp", op.where(safe, own, math.nan))),
     exp.Ln: _log,
     exp.Log: lambda base, own: op.divide(_log(own), _log(base)),
     exp.Pow: _power,
@@ -303,4 +335,4 @@ def _calculated(tree: Any, operands: Sequence[Value]) -> Value:
         return Value("number", number) if is_ratio else Value("duration", _truncated(number))
     if kinds:
         raise _UnknownError(tree.sql())
-    return Value("number", operation(*numbers))
+    return Value("number", _finite(operation(*numbers), tree))

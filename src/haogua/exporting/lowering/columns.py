@@ -43,8 +43,8 @@ class Answer(NamedTuple):
     """The position of the class or cluster, unless that is simply the most probable."""
     score: Node | None = None
     parts: tuple[Output, ...] = ()
-    named: tuple[Output, ...] = ()
-    """A scorecard's score, its points, and the numbers that they are for, as in `Program`."""
+    """A scorecard's score, and the points that it is the sum of."""
+    notes: tuple[Phrase, ...] = ()
 
     @property
     def code(self) -> Node:
@@ -69,7 +69,7 @@ def number_cell(number: Node, *, is_boolean: bool = False) -> Cell:
 
 
 def text_cell(text: Input, missing_codes: Sequence[str] = ()) -> Cell:
-    is_missing = op.apply("equal", Match(("", *missing_codes), "gaps", operands=(text,), has_gaps=True), 0)
+    is_missing = op.apply("equal", Match(tuple(missing_codes), "gaps", operands=(text,), has_gaps=True), 0)
 
     def match(levels: tuple[str, ...]) -> Node:
         code = Match(levels, operands=(text,), has_gaps=True)

@@ -15,6 +15,7 @@ from haogua.exporting.form import KernelSum, Neighbours, Node
 from haogua.exporting.lowering.columns import Answer, Row, design_columns, features_of
 from haogua.exporting.lowering.linear import points_of
 
+_FEW_COLUMNS = 16
 _KERNELS: dict[int, Literal["rbf", "polynomial", "sigmoid"]] = {
     RBF: "rbf",
     POLYNOMIAL: "polynomial",
@@ -121,8 +122,13 @@ def svc(model: Any, row: Row) -> Answer:
 
 
 def kmeans(model: Any, row: Row) -> Answer:
-    """The nearest centre has the largest x·c - |c|²/2. Both are measured from the centres' mean, to keep the digits."""
-    centres = model.learned_.state.method.centres
+    centres, point = model.learned_.state.method.centres, points_of(model, row)
+    if len(point) <= _FEW_COLUMNS:  # where rows tie, as ratings do, and so haogua's own sums must decide
+        squares = [
+            op.add(*(op.apply("square", gap) for gap in map(op.subtract, point, own))) for own in centres.tolist()
+        ]
+        return Answer([], op.argmax([op.multiply(-1, own) for own in squares]))
+    # The nearest centre has the largest x·c - |c|²/2. Both are measured from the centres' mean, to keep the digits.
     middle = np.where(model.learned_.state.design.levels >= 0, 0, centres.mean(axis=0))
-    point, centres = list(map(op.subtract, points_of(model, row), middle.tolist())), centres - middle
+    point, centres = list(map(op.subtract, point, middle.tolist())), centres - middle
     return Answer([], op.argmax(op.product(point, centres.T, [-math.fsum(own**2) / 2 for own in centres])))

@@ -2,6 +2,7 @@
 
 import datetime as dt
 import math
+from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -11,47 +12,60 @@ from haogua.exporting.lowering.columns import Cell, Row, number_cell, text_cell
 from haogua.exporting.lowering.dates import hours_of
 from haogua.extras import require
 from haogua.phrases import Phrase
-from haogua.tables.reading.missing import codes_by_column
+from haogua.tables.reading.missing import ALWAYS_NA, NA_VALUES, codes_by_column
 from haogua.tables.reading.record import UTC, ColumnReading, Reading
-from haogua.tables.reading.shaping.record import Shaping
+from haogua.tables.reading.shaping.record import AddedColumn, Shaping
 from haogua.tables.schema import Column
 from haogua.tables.steps import steps_of
 
 _OF_CELLS: dict[str, InputKind] = {"integer": "number", "empty": "text", "code": "text", "category": "text"}
 
 
-def read_inputs(model: Any) -> tuple[tuple[Input, ...], Row, list[Phrase]]:
-    first = steps_of(model)[0]
-    reading: Reading = getattr(model, "reading_", None) or getattr(first, "reading_", None) or Reading("text", ())
+def _reading_of(model: Any) -> Reading:
+    """A table that was never text is like a Parquet file."""
+    return getattr(model, "reading_", None) or getattr(steps_of(model)[0], "reading_", None) or Reading("parquet", ())
+
+
+def _added_for(model: Any) -> list[AddedColumn]:
+    added = _reading_of(model).shaping.added
+    needed = Shaping(added=added).sources_of(steps_of(model)[0].schema_.names)
+    return [own for own in added if own.name in needed]
+
+
+def read_inputs(model: Any) -> tuple[tuple[Input, ...], Row]:
+    reading, added = _reading_of(model), _added_for(model)
+    columns = {column.name: column for column in steps_of(model)[0].schema_.columns}
     written = {column.name: column for column in reading.columns}
-    codes = codes_by_column(reading.missing, written)
-    shaping, columns = reading.shaping, {column.name: column for column in first.schema_.columns}
-    needed = Shaping(added=shaping.added).sources_of(columns)
-    added = [own for own in shaping.added if own.name in needed]
-    made = {own.name for own in added}
-    names = [
-        name for name in dict.fromkeys([*columns, *(name for own in added for name in own.inputs)]) if name not in made
-    ]
+    names = dict.fromkeys([*columns, *(name for own in added for name in own.inputs)])
+    names = {name: None for name in names if all(name != own.name for own in added)}
     inputs = [_input(columns.get(name) or _as_column(name, reading), written.get(name)) for name in names]
+    codes = codes_by_column(reading.missing, written)
+    for column in reading.columns if reading.format != "parquet" else ():
+        if column.kind in ("text", "code"):
+            codes[column.name] += ["", *(ALWAYS_NA if column.kind == "text" else NA_VALUES)]
     cells = {own.name: _cell(own, codes.get(own.name, [])) for own in inputs}
     if added:
         require("sql", "sqlglot")
         from haogua.exporting.lowering.added import added_cells
 
         cells |= added_cells(added, inputs, cells)
-    notes = [note for own in inputs if own.name in written for note in _reading_notes(written[own.name])]
-    if reading.columns and reading.format != "parquet":
-        notes.insert(0, Phrase("export.typed_cells"))
-    if reading.missing:
-        notes.append(Phrase("export.missing_codes", codes=reading.missing))
-    for join in shaping.joins:
+    return tuple(inputs), {name: cells[name] for name in columns}
+
+
+def input_notes(model: Any, used: Sequence[Input]) -> list[Phrase]:
+    reading, names = _reading_of(model), [own.name for own in used]
+    codes = codes_by_column(reading.missing, [column.name for column in reading.columns])
+    notes = [Phrase("export.missing_codes", column=name, codes=codes[name]) for name in names if codes.get(name)]
+    notes += [Phrase("export.added", column=own.name, expression=own.expression) for own in _added_for(model)]
+    for column in reading.columns:
+        notes += _reading_notes(column) if column.name in names else []
+    for join in reading.shaping.joins:
         if own := [column.name for column in join.columns if column.name in names]:
             notes.append(Phrase("export.read_joined", columns=own, table=join.label))
-    for compound in shaping.compound:
+    for compound in reading.shaping.compound:
         if own := [name for name in compound.parts if name in names]:
             notes.append(Phrase("export.read_parts", columns=own, column=compound.name))
-    notes += [Phrase("export.time_zone", column=own.name, zone=own.time_zone) for own in inputs if own.time_zone]
-    return tuple(inputs), {name: cells[name] for name in columns}, notes
+    return notes
 
 
 def _as_column(name: str, reading: Reading) -> Column:
@@ -86,7 +100,7 @@ def _cell(own: Input, missing_codes: list[str]) -> Cell:
 
 
 def _reading_notes(column: ColumnReading) -> list[Phrase]:
-    done = []
+    done = [Phrase("export.read_forms", forms=column.forms)] if column.forms else []
     if column.multiplier:
         done.append(Phrase("export.read_multiplier", word=column.multiplier))
     if column.kind == "boolean" and column.unit:

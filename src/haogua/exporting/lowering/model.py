@@ -13,7 +13,7 @@ from haogua.exporting import operations as op
 from haogua.exporting.form import Label, Output, Program
 from haogua.exporting.lowering import distances, ensembles, linear, naive_bayes, preprocessing, scorecard, trees
 from haogua.exporting.lowering.columns import Answer, Row
-from haogua.exporting.lowering.inputs import read_inputs
+from haogua.exporting.lowering.inputs import input_notes, read_inputs
 from haogua.phrases import Phrase
 from haogua.tables.steps import steps_of
 
@@ -25,7 +25,7 @@ def lower(model: Any) -> Program:
     _lowering(steps[-1], _PREDICTORS)
     for step in steps[:-1]:
         _lowering(step, _STEPS)
-    inputs, row, notes = read_inputs(model)
+    inputs, row = read_inputs(model)
     last, answer = steps[-1], _answer(model, row)
     if is_clusterer(last):
         outputs = [Output("cluster", answer.code, tuple(range(last.n_clusters_)))]
@@ -36,9 +36,11 @@ def lower(model: Any) -> Program:
         outputs = [Output("prediction", answer.values[0])]
     if answer.score is not None:
         outputs.append(Output("score", answer.score, is_whole=True))
-    if getattr(last, "threshold_", None) is not None:
-        notes.insert(0, Phrase("export.threshold", label=str(last.pos_label_), threshold=last.threshold_))
-    return Program(inputs, tuple(outputs), tuple(notes), answer.parts, answer.named).simplified()
+    notes = list(answer.notes)
+    if getattr(last, "threshold_", None) is not None and answer.score is None:
+        notes.append(Phrase("export.threshold", label=str(last.pos_label_), threshold=last.threshold_))
+    program = Program(inputs, tuple(outputs), parts=answer.parts).simplified()
+    return program._replace(notes=(*notes, *input_notes(model, program.inputs_for("sql"))))
 
 
 def _as_label(label: object) -> Label:
@@ -50,7 +52,7 @@ def _answer(model: Any, row: Row) -> Answer:
     for step in steps:
         row = _lowering(step, _STEPS)(step, row)
     answer: Answer = _lowering(last, _PREDICTORS)(last, row)
-    if getattr(last, "threshold_", None) is None:
+    if getattr(last, "threshold_", None) is None or answer.score is not None:  # a card's is in points
         return answer
     positive = last.learned_.target.labels.index(last.pos_label_)
     is_positive = op.apply("at_least", answer.values[positive], last.threshold_)

@@ -13,6 +13,8 @@ from haogua.exporting.form import Node
 from haogua.exporting.lowering.columns import Answer, Row, design_columns, features_of
 from haogua.exporting.lowering.linear import IMPOSSIBLE
 
+_MAX_Z = 1e45  # its square overflows nowhere, and stays above IMPOSSIBLE
+
 
 def naive_bayes(model: Any, row: Row) -> Answer:
     state = model.learned_.state
@@ -29,6 +31,7 @@ def naive_bayes(model: Any, row: Row) -> Answer:
                     by_class[code].append(op.lookup(cell, dict(enumerate(by_level)), gap, gap))
         elif state.gaussians.used[feature]:
             means, deviations = (own[:, feature].tolist() for own in state.gaussians[:2])
+            cell = op.clip(cell, -_MAX_Z * min(deviations), _MAX_Z * min(deviations))
             for terms, mean, deviation in zip(logs, means, deviations, strict=True):
                 square = op.apply("square", op.divide(op.subtract(cell, mean), deviation))
                 density = op.subtract(op.multiply(-0.5, square), math.log(deviation * math.sqrt(2 * math.pi)))

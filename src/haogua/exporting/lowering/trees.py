@@ -39,12 +39,9 @@ def cart(model: Any, row: Row) -> Answer:
 
 def forest(model: Any, row: Row) -> Answer:
     trees = model.learned_.state.trees
-    # Of two classes only the second is summed, which halves a query.
-    is_binary = trees.values.shape[1] == 2
-    values = np.ascontiguousarray(trees.values[:, 1:]) if is_binary else trees.values
-    sums = tree_sum(replace(trees, values=values), model.schema_, row, np.zeros(values.shape[1]))
-    means = [op.divide(own, len(trees)) for own in sums]
-    return Answer([op.subtract(1, means[0]), *means] if is_binary else means)
+    # Even of two classes both are summed: 1 - 0.9 would fall short of a threshold of 0.1.
+    sums = tree_sum(trees, model.schema_, row, np.zeros(trees.values.shape[1]))
+    return Answer([op.divide(own, len(trees)) for own in sums])
 
 
 def boosting(model: Any, row: Row) -> Answer:

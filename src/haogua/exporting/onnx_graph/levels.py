@@ -8,11 +8,12 @@ import numpy as np
 from haogua.errors import InputError
 from haogua.exporting.form import Input, Match
 from haogua.exporting.onnx_graph.builder import Builder
-from haogua.exporting.spellings import FULL_WIDTH, keys_of, spellings_of
+from haogua.exporting.spellings import keys_of, spellings_of, twins_of
 from haogua.tables.levels import spells_number
 
 _SPACES = r"[\t-\r\x{1c}-\x{1f}\x{85}\pZ]*"
-_LEVELS_PER_GROUP = 255  # RE2 limits the size of one expression
+# RE2 limits the size of one expression. A longer level matches only as it is spelled.
+_LEVELS_PER_GROUP, _MAX_SPELLING = 255, 200
 
 
 def matched(add: Builder, match: Match, text: str) -> str:
@@ -28,7 +29,8 @@ def matched(add: Builder, match: Match, text: str) -> str:
     )
     by_code: dict[int, list[str]] = {}
     for spelling, code in spellings_of(match, keys).items():
-        by_code.setdefault(code, []).append(_pattern(spelling))
+        if len(spelling) <= _MAX_SPELLING:
+            by_code.setdefault(code, []).append(_pattern(spelling))
     groups, loose = list(by_code.items()), add.constant(np.array(-1))
     for start in range(0, len(groups), _LEVELS_PER_GROUP):
         own, number = groups[start : start + _LEVELS_PER_GROUP], add.constant(np.array(0))
@@ -53,6 +55,5 @@ def _pattern(text: str) -> str:
 
 
 def _either_width(letter: str) -> str:
-    twin = 0x3000 if letter == " " else FULL_WIDTH.get(ord(letter))
     own = letter if letter.isalnum() else rf"\x{{{ord(letter):x}}}"
-    return f"[{own}{chr(twin)}]" if twin else own
+    return f"[{own}{twins}]" if (twins := twins_of(letter)) else own

@@ -26,7 +26,7 @@ from haogua.exporting.form import (
     Program,
     TreeSum,
 )
-from haogua.exporting.header import header_lines
+from haogua.exporting.header import header_lines, zone_notes
 from haogua.exporting.onnx_graph import blocks
 from haogua.exporting.onnx_graph.builder import Builder
 from haogua.exporting.onnx_graph.levels import matched
@@ -59,6 +59,7 @@ def input_names(program: Program) -> dict[str, str]:
 def write_onnx(program: Program, lang: Language) -> tuple[bytes, list[Phrase]]:
     names = input_names(program)
     notes = [Phrase("export.input_renamed", old=old, new=new) for old, new in names.items() if old != new]
+    notes += zone_notes(program.inputs)
     writer = _Writer(names, {*names.values(), *(own.name for own in program.outputs)})
     for node in program.nodes():
         writer.add_node(node)

@@ -28,7 +28,7 @@ def _rows(numbers: Any, count: int) -> Any:
 
 def _cell(row: Any, name: str) -> Any:
     if name not in row:
-        raise ValueError(f"The row has no column {name!r}. Give None for a missing value.")
+        raise ValueError(f"The row has no column {name!r}. It has {list(row)!r}.")
     cell = row[name]
     # NaN and pandas' NaT differ from themselves, and pandas' NA can't be compared.
     return None if type(cell).__name__ == "NAType" or cell != cell or cell == "" else cell
@@ -46,8 +46,10 @@ def _number(row: Any, name: str) -> float:
 
 
 def _boolean(row: Any, name: str) -> float:
-    text = str(_cell(row, name)).strip().lower()
-    return float(text == "true") if text in ("true", "false") else _number(row, name)
+    text = str(cell := _cell(row, name)).strip().lower()
+    if cell is not None and text not in ("true", "1", "1.0", "false", "0", "0.0"):
+        raise ValueError(f"Column {name!r} needs True or False, and has {cell!r}.")
+    return nan if cell is None else float(text[0] in "t1")
 
 
 def _days(row: Any, name: str, time_zone: Any) -> float:

@@ -11,6 +11,7 @@ from typing import NamedTuple
 from sqlglot import exp
 
 from haogua.errors import InputError
+from haogua.exporting.spellings import SPACES
 
 _LARGEST_PLAIN_INTEGER = 10**9
 _PLAIN_DIGITS = 15
@@ -49,13 +50,19 @@ class Dialect:
     """Makes a comparison of text exact, whatever the column's collation."""
     fence: str = ""
     """Stops the planner from copying a step's expressions to wherever they are used, which can take for ever."""
-    exclude: str | None = None
-    """The word that takes columns out of `*`."""
+    whole_row: tuple[str, str] | None = None
+    """How to make one value of the table's row, and how to make its columns again."""
+    local_time: str | None = None
+    """The time on the clock in the zone `{1}`, whether or not the column has a zone."""
     functions: dict[str, str] = field(default_factory=dict)
 
     def identifier(self, name: str) -> str:
         self._check(name)
         return exp.to_identifier(name, quoted=True).sql(self.name)
+
+    def column(self, name: str) -> str:
+        """A column of the table. SQLite takes a quoted name that the table lacks for a string, unless it is qualified."""
+        return ("hg_rows." if self.name == "sqlite" else "") + self.identifier(name)
 
     def string(self, text: str) -> str:
         self._check(text)
@@ -94,8 +101,10 @@ def is_plain_integer(number: float) -> bool:
     return abs(number) < _LARGEST_PLAIN_INTEGER and number == int(number)
 
 
-# Any column may hold text there, and a cast alone would make 0 of "NA".
+# A column may hold text there, and a cast alone would make 0 of "NA".
 _SQLITE_NUMBER = "IIF(CAST({0} AS NUMERIC) = {0}, CAST({0} AS REAL), NULL)"
+_MYSQL_NUMBER = "IF({0} REGEXP '^ *[-+]?[0-9.]+([eE][-+]?[0-9]+)? *$', CAST({0} AS DOUBLE), NULL)"
+_ESCAPED_SPACES = "".join(rf"\u{code:04x}" for code in SPACES)
 
 # Each date is a whole number of ticks divided by those of a day, which is how haogua's own double comes about.
 DIALECTS = {
@@ -111,7 +120,7 @@ DIALECTS = {
             time="ROUND((JULIANDAY({}) - 2451544.5) * 86400000) / 1000.0",
             duration=_SQLITE_NUMBER,
         ),
-        trim="TRIM({}, CHAR(32, 9, 10, 13, 160, 12288))",
+        trim=f"TRIM({{}}, CHAR({','.join(map(str, SPACES))}))",
         max_columns=2000,
         max_case_depth=11,  # before version 3.46 the parser's stack has 100 places, and a CASE takes six
         lowers_any_letter=False,
@@ -134,11 +143,13 @@ DIALECTS = {
             time="EPOCH(CAST({} AS TIME))",
             duration="EPOCH({})",
         ),
-        trim=r"TRIM({}, E' \t\n\r' || CHR(160) || CHR(12288))",
+        trim=r"REGEXP_REPLACE({}, '^[\t-\r\x1c-\x1f\x85\pZ]+|[\t-\r\x1c-\x1f\x85\pZ]+$', '', 'g')",
         max_columns=10_000,
         max_sum_length=20_000,
         as_bytes='{} COLLATE "binary"',
-        exclude="EXCLUDE",
+        whole_row=("{}", "{}.*"),
+        local_time="IF(TYPEOF({0}) = 'TIMESTAMP WITH TIME ZONE', CAST({0} AS TIMESTAMPTZ) AT TIME ZONE {1}, "
+        "CAST({0} AS TIMESTAMP))",
         functions={"round": "ROUND_EVEN({}, 0)"},
     ),
     "postgres": Dialect(
@@ -152,24 +163,28 @@ DIALECTS = {
             time="CAST(EXTRACT(EPOCH FROM CAST({} AS TIME)) AS float8)",
             duration="CAST(EXTRACT(EPOCH FROM {}) AS float8)",
         ),
-        trim=r"BTRIM({}, E' \t\n\r\u00a0\u3000')",
+        trim=f"BTRIM({{}}, E'{_ESCAPED_SPACES}')",
         max_columns=1664,
         max_name_bytes=63,
         ignores_case_of_names=False,
         lowers_any_letter=False,
         as_bytes='{} COLLATE "C"',
         fence="OFFSET 0",
+        whole_row=("{}", "({}).*"),
+        local_time="CASE WHEN PG_TYPEOF({0}) = 'timestamptz'::regtype THEN CAST({0} AS timestamptz) AT TIME ZONE {1} "
+        "ELSE CAST({0} AS timestamp) END",
     ),
     "mysql": Dialect(
         "mysql",
         "MySQL",
         Inputs(
-            number="CAST({} AS DOUBLE)",
-            boolean="CAST({} AS DOUBLE)",
+            number=_MYSQL_NUMBER,
+            boolean="CASE WHEN LOWER({0}) = 'true' OR HEX({0}) IN ('1', '31') THEN 1e0 "  # as a number, a bit or text
+            "WHEN LOWER({0}) = 'false' OR HEX({0}) IN ('0', '30') THEN 0e0 END",
             text="CONVERT({} USING utf8mb4)",
             date="TIMESTAMPDIFF(MICROSECOND, '1970-01-01', {}) / 864e8",
             time="CAST(TIME_TO_SEC({}) AS DOUBLE)",
-            duration="CAST({} AS DOUBLE)",
+            duration=_MYSQL_NUMBER,
         ),
         trim="REGEXP_REPLACE({}, '^[[:space:]]+|[[:space:]]+$', '')",
         max_columns=2000,
@@ -188,10 +203,12 @@ DIALECTS = {
             "CAST(CONCAT('1970-01-01 ', {}) AS TIMESTAMP_NTZ)) / 1e6",
             duration="CAST({} AS DOUBLE)",
         ),
-        trim=r"BTRIM({}, ' \t\n\r\u00a0\u3000')",
+        trim=f"BTRIM({{}}, '{_ESCAPED_SPACES}')",
         max_columns=10_000,
         max_sum_length=20_000,
-        exclude="EXCEPT",
+        whole_row=("STRUCT({}.*)", "{}.*"),
+        local_time="IF(TYPEOF({0}) = 'timestamp', CONVERT_TIMEZONE({1}, CAST({0} AS TIMESTAMP_NTZ)), "
+        "CAST({0} AS TIMESTAMP_NTZ))",
         functions={"round": "BROUND({})"},
     ),
 }

@@ -21,10 +21,10 @@ from haogua.exporting.form import (
     Program,
     TreeSum,
 )
-from haogua.exporting.spellings import keys_of, spellings_of
+from haogua.exporting.spellings import keys_of
 from haogua.exporting.sql.dialects import Dialect, is_plain_integer
+from haogua.exporting.sql.levels import folding_for
 from haogua.exporting.sql.trees import tree_terms
-from haogua.tables.levels import spells_number
 
 NEW_LINE = "\0"
 """Stands for a line break until the query is indented, which must not touch those in users' text."""
@@ -32,6 +32,8 @@ NEW_LINE = "\0"
 # Functions take at most 127 arguments in SQLite, and every database limits how deep a chain of + may be.
 _TERMS_PER_GROUP = 100
 _MAX_DEPTH = 6
+_MAX_NAME_TO_REPEAT = 50
+_TRUTH_WORDS = (("yes", "no"), ("y", "n"), ("t", "f"))
 _MAX_REPEATED_TEXT = 250
 _CONDITION, _SUM, _PRODUCT, _ATOM = range(4)
 _INFIX = {"add": ("+", _SUM), "subtract": ("-", _SUM), "multiply": ("*", _PRODUCT), "divide": ("/", _PRODUCT)}
@@ -68,15 +70,21 @@ class Expressions:
         self.dialect, self._prefix = dialect, prefix
         self.steps: list[dict[str, str]] = []
         """The expression of each column that each step adds."""
-        self.helpers: list[str] = []
         self._sql: dict[Node, Sql] = {}
         self._sums: dict[Node, list[Sql]] = {}
         nodes, self._part_names = program.nodes(), {part.node: part.name for part in program.parts}
         self._users = Counter(operand for node in nodes for operand in node.operands)
         self._users.update(output.node for output in program.outputs)
-        self._names = {own.node: f"{prefix}_{own.name}" for own in program.named}
-        self._names |= {own.node: prefix + own.name for own in program.outputs if own.is_whole}
-        self._step_of_parts: int | None = None
+        # Trees repeat a name at every split, so theirs are short.
+        self._names_inputs = not any(isinstance(node, TreeSum) for node in nodes)
+        self._scores = {own.node for own in program.outputs if own.is_whole}
+        blanks = (node for node in nodes if isinstance(node, Apply) and node.operator == "blank")
+        self._blanked = {node.operands[0] for node in blanks if self._users[node.operands[0]] == 1}
+        self._read: dict[Node, Input] = {}
+        """The inputs, and what taking their missing codes out makes of them."""
+        self._levels = {
+            node.operands[0]: node.levels for node in nodes if isinstance(node, Match) and node.rule == "levels"
+        }
         self._repeats = Counter[Node]()
         for node in nodes:
             self._repeats.update(dict.fromkeys(node.operands, _repeats_in(node)))
@@ -86,9 +94,7 @@ class Expressions:
                 self._sums[node] = self._tree_sums(node)
             elif not self._is_merged(node):
                 self._sql[node] = self._placed(node, self._expression(node))
-        for part in program.parts:  # two columns may have the same points for every row
-            if self._part_names[part.node] != part.name:
-                self._column(self._sql[part.node], dialect.identifier(part.name))
+        self.parts = [self._sql[part.node].text for part in program.parts]
 
     def output(self, output: Output) -> str:
         if not output.labels:
@@ -115,31 +121,46 @@ class Expressions:
         return isinstance(node, Match | Bin) and self._users[node] == 1 and node in self._tables
 
     def _placed(self, node: Node, sql: Sql) -> Sql:
-        if node in self._part_names:
-            self._step_of_parts = len(self.steps) if self._step_of_parts is None else self._step_of_parts
-            together = sql._replace(step=max(sql.step, self._step_of_parts))
-            return self._column(together, self.dialect.identifier(self._part_names[node]))
-        if node in self._names:
-            self.helpers.append(self.dialect.identifier(self._names[node]))
-            return self._column(sql, self.helpers[-1])
-        copies = self._users[node] - 1 + self._repeats[node]
-        if isinstance(node, Constant) or not sql.depth or (isinstance(node, Input) and node.kind == "text"):
+        """Only the first step reads the table, so that no later one can mistake a column of it for one of ours."""
+        is_blanking = isinstance(node, Apply) and node.operator == "blank" and node.operands[0] in self._blanked
+        if source := node if isinstance(node, Input) else self._read.get(node.operands[0]) if is_blanking else None:
+            self._read[node] = source
+            return sql if node in self._blanked else self._column(sql, self._name_for(source))
+        if node in self._part_names and not isinstance(node, Constant):
+            return self._column(sql, self.dialect.identifier(self._part_names[node]))
+        if isinstance(node, Constant) or not sql.depth:
             return sql
-        # What reads the table or calls a function is worth computing once, and plain arithmetic only if it is long.
-        is_costly = copies and not isinstance(node, Input | Lookup) and ("(" in sql.text or "CASE" in sql.text)
-        return (
-            self._column(sql)
-            if is_costly or sql.depth >= _MAX_DEPTH or copies * len(sql.text) > _MAX_REPEATED_TEXT
-            else sql
-        )
+        if node in self._scores:
+            return self._column(sql, f"{self._prefix}score")
+        copies = self._users[node] - 1 + self._repeats[node]
+        # A call or a CASE is worth computing once, and plain arithmetic or a small table only if it is long.
+        is_costly = copies and not isinstance(node, Lookup) and ("(" in sql.text or "CASE" in sql.text)
+        is_long = sql.depth >= _MAX_DEPTH or copies * len(sql.text) > _MAX_REPEATED_TEXT
+        return self._column(sql) if is_costly or is_long else sql
+
+    def _name_for(self, column: Input) -> str | None:
+        is_named = self._names_inputs and len(column.name.encode()) <= _MAX_NAME_TO_REPEAT
+        return self.dialect.identifier(f"{self._prefix}_{column.name}") if is_named else None
 
     def _column(self, sql: Sql, name: str | None = None) -> Sql:
-        if name is None:
-            self.helpers.append(name := f"{self._prefix}{len(self.helpers) + 1}")
-        if sql.step == len(self.steps):
+        name, step = name or f"{self._prefix}{sum(map(len, self.steps)) + 1}", sql.step
+        if step == len(self.steps):
             self.steps.append({})
-        self.steps[sql.step][name] = sql.text
-        return Sql(name, sql.step + 1, 0, _ATOM, sql.may_be_integer)
+        self.steps[step][name] = sql.text
+        return Sql(name, step + 1, 0, _ATOM, sql.may_be_integer)
+
+    def _input(self, node: Input) -> Sql:
+        dialect, name = self.dialect, self.dialect.column(node.name)
+        if node.time_zone and dialect.local_time:
+            name = dialect.local_time.format(name, dialect.string(node.time_zone))
+        template = getattr(dialect.inputs, "date" if node.kind == "datetime" else node.kind)
+        text, by_word = template.format(name), {own.lower(): own for own in self._levels.get(node, ())}
+        for pair in _TRUTH_WORDS if dialect.name == "duckdb" else ():  # whose reader of CSV makes booleans of these
+            if set(pair) <= by_word.keys():
+                yes, no = (dialect.string(by_word[word]) for word in pair)
+                as_word = f"CASE {text} WHEN 'true' THEN {yes} WHEN 'false' THEN {no} END"
+                text = f"IF(TYPEOF({name}) = 'BOOLEAN', {as_word}, {text})"
+        return Sql(text, 0, 2, _PRODUCT if " / " in template else _ATOM)
 
     def _constant(self, value: float) -> Sql:
         return Sql(
@@ -151,14 +172,11 @@ class Expressions:
             case Constant():
                 return self._constant(node.value)
             case Input():
-                # SQLite takes a quoted name that the table lacks for a string, unless it is qualified.
-                name = ("t." if self.dialect.name == "sqlite" else "") + self.dialect.identifier(node.name)
-                template = getattr(self.dialect.inputs, "date" if node.kind == "datetime" else node.kind)
-                return Sql(template.format(name), 0, 2, _PRODUCT if " / " in template else _ATOM)
+                return self._input(node)
             case Item():
                 return self._sums[node.operands[0]][node.index]
             case Match():
-                return self._matched(node, range(len(node.levels)), math.nan)
+                return self._matched(node, range(len(node.levels) or 1), math.nan)
             case Bin():
                 return self._binned(node, range(len(node.edges) + 1), math.nan)
             case Lookup():
@@ -232,7 +250,7 @@ class Expressions:
     def _looked_up(self, node: Lookup) -> Sql:
         key, table = node.operands[0], dict(zip(node.keys, node.values, strict=True))
         if isinstance(key, Match) and self._is_merged(key):
-            return self._matched(key, [table.get(code, node.other) for code in range(len(key.levels))], node.gap)
+            return self._matched(key, [table.get(code, node.other) for code in range(len(key.levels) or 1)], node.gap)
         if isinstance(key, Bin) and self._is_merged(key):
             return self._binned(key, [table.get(code, node.other) for code in range(len(key.edges) + 1)], node.gap)
         subject, whens = self._sql[key], [(self.dialect.bound(own), value) for own, value in table.items()]
@@ -254,49 +272,31 @@ class Expressions:
 
     def _matched(self, node: Match, values: Sequence[float], unmatched: float) -> Sql:
         text, keys, dialect = self._sql[node.operands[0]], keys_of(node), self.dialect
-        key = _of(dialect.trim.format(f"COALESCE({text.text}, '')" if node.rule == "gaps" else text.text), [text])
-        spellings = spellings_of(node, keys)
-        # A number column that is read as text gives 2.0 or 2.00 for the level 2.
-        is_whole = [own for own in spellings if own.lstrip("-").isdecimal() and spells_number(own)]
-        spellings = {own + zeros: spellings[own] for own in is_whole for zeros in ("", ".0", ".00")} | spellings
-        exact = dict(keys.exact)
-        if keys.ignore_case:
-            letters = sorted(
-                {
-                    letter
-                    for own in spellings
-                    for letter in own
-                    if not letter.isascii() and letter.upper() != letter.lower()
-                }
-            )
-            # Databases disagree on the lower case of letters such as İ and Σ, so those are first matched as they are.
-            exact |= {own: code for code, own in enumerate(node.levels) if not set(letters).isdisjoint(own)}
-            spellings = {own.lower(): code for own, code in spellings.items()}
-            if any(own.upper() != own for own in spellings):
-                key = self._lowered(key, letters)
 
         def case(subject: Sql, codes: dict[str, int], otherwise: float) -> Sql:
             whens = [(dialect.string(own), values[code]) for own, code in codes.items()]
-            exactly = subject._replace(text=dialect.as_bytes.format(subject.text))
-            return self._case(exactly, whens, otherwise, subject)
+            return self._case(subject._replace(text=dialect.as_bytes.format(subject.text)), whens, otherwise, subject)
 
-        loose = case(key, spellings, unmatched)
-        if not exact:
-            return loose
-        first = case(text, exact, math.nan)
-        return _of(
-            f"{first.text.removesuffix('END')}  ELSE {loose.text}{NEW_LINE}END", [first, loose], may_be_integer=True
-        )
-
-    def _lowered(self, text: Sql, letters: Sequence[str]) -> Sql:
-        capitals = {own.upper() for own in letters if len(own.upper()) == 1 and not self.dialect.lowers_any_letter}
-        for capital in sorted(capitals):
-            text = self._column(text) if text.depth >= 2 * _MAX_DEPTH else text
-            text = _of(
-                f"REPLACE({text.text}, {self.dialect.string(capital)}, {self.dialect.string(capital.lower())})", [text]
+        folding = folding_for(node, keys, lowers_any_letter=dialect.lowers_any_letter)
+        key = _of(dialect.trim.format(text.text), [text])
+        for old, new in folding.replacements.items():
+            key = self._column(key) if key.depth >= 2 * _MAX_DEPTH else key
+            key = _of(f"REPLACE({key.text}, {dialect.string(old)}, {dialect.string(new)})", [key])
+        if folding.lowers:
+            key = _of(f"LOWER({key.text})", [key])
+        # A scorecard's table of points is easier to read without all that.
+        key = self._column(key) if key.depth > _MAX_DEPTH or (self._part_names and folding.loose) else key
+        found = case(key, folding.loose, unmatched)
+        if node.rule == "gaps":
+            gap = self._constant(values[0]).text
+            return _of(
+                f"CASE WHEN {text.text} IS NULL THEN {gap} ELSE {found.text} END", [text, found], may_be_integer=True
             )
-        text = self._column(text) if text.depth > _MAX_DEPTH else text
-        return _of(f"LOWER({text.text})", [text])
+        if not folding.exact:
+            return found
+        first = case(text, folding.exact, math.nan)
+        joined = f"{first.text.removesuffix('END')}  ELSE {found.text}{NEW_LINE}END"
+        return _of(joined, [first, found], may_be_integer=True)
 
     def _tree_sums(self, block: TreeSum) -> list[Sql]:
         columns = [self._sql[own] for own in block.operands]

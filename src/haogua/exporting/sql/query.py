@@ -8,7 +8,7 @@ from typing import NamedTuple
 from haogua.errors import InputError
 from haogua.exporting import operations as op
 from haogua.exporting.form import Item, KernelSum, Median, Neighbours, Node, Product, Program, TreeSum
-from haogua.exporting.header import header_lines
+from haogua.exporting.header import header_lines, zone_notes
 from haogua.exporting.sql.dialects import Dialect
 from haogua.exporting.sql.expressions import NEW_LINE, Expressions
 from haogua.exporting.sql.trees import fewest_bytes
@@ -17,6 +17,7 @@ from haogua.phrases import Language, Phrase
 MAX_QUERY_BYTES = 16_000_000
 """MariaDB takes no longer statement by default, and the other databases need gigabytes to plan one."""
 MAX_STEPS = 60
+_ROWS = "hg_rows"
 _COLUMNS_LEFT_FOR_THE_TABLE = 100
 _FEWEST_BYTES_PER_WEIGHT = 20
 _LONGEST_MYSQL_NAME = 64
@@ -31,49 +32,76 @@ class Query(NamedTuple):
 def write_sql(program: Program, dialect: Dialect, table: str, ids: Sequence[str], lang: Language) -> Query:
     """With `ids`, the query returns only those of the table's columns."""
     _check_blocks(program)
-    names = [own.name for own in program.inputs_for("sql")] + [own.name for own in program.parts]
-    _check_names(names, dialect)
-    _check_names([own.name for own in (*program.parts, *program.outputs)], dialect)
+    inputs, results = program.inputs_for("sql"), [own.name for own in (*program.parts, *program.outputs)]
+    for names in [own.name for own in inputs], results, ids:
+        _check_names(names, dialect)
     prefixes = (f"hg{'x' * length}" for length in count())
-    prefix = next(own for own in prefixes if not any(name.lower().startswith(own) for name in [*names, *ids]))
+    prefix = next(own for own in prefixes if not any(column.name.lower().startswith(own) for column in inputs))
     written = Expressions(program := _without_blocks(program), dialect, prefix)
-    steps, helpers = written.steps, written.helpers
+    texts = [*written.parts, *map(written.output, program.outputs)]
+    outputs = [_named(text, dialect.identifier(name)) for text, name in zip(texts, results, strict=True)]
+    steps = [[_named(text, name) for name, text in columns.items()] for columns in written.steps] or [[]]
     if len(steps) > MAX_STEPS:
         raise InputError("export.too_many_steps", count=len(steps), most=MAX_STEPS)
-    width, most = len(helpers) + len(names) + len(program.outputs), dialect.max_columns - _COLUMNS_LEFT_FOR_THE_TABLE
-    if width > most:
+    if (width := sum(map(len, steps)) + len(outputs)) > (most := dialect.max_columns - _COLUMNS_LEFT_FOR_THE_TABLE):
         raise InputError("export.too_many_columns", count=width, most=most, database=dialect.title)
 
-    kept, parts, notes = ["*"], [dialect.identifier(part.name) for part in program.parts], []
+    source, joined, bodies, notes = f"{_table_name(table, dialect)} AS {_ROWS}", "", [], []
     if ids:
-        kept = [("t." if dialect.name == "sqlite" else "") + dialect.identifier(name) for name in ids] + parts
-    elif helpers and dialect.exclude:
-        kept = [f"* {dialect.exclude} ({', '.join(helpers)})"]
-    elif helpers and dialect.name == "postgres":  # whose `*` has no exceptions, but which has a value for a whole row
-        steps[0][f"{prefix}0"], kept = f"{prefix}_rows", [f"({prefix}0).*", *parts]
-    elif helpers:
-        notes.append(Phrase("export.working_columns", database=dialect.title, prefix=prefix))
-    source, bodies = _table_name(table, dialect), []
-    for number, columns in enumerate(steps, 1):
-        alias = f"{prefix}_rows" if dialect.name == "postgres" else "t"
-        listed = ["*", *(f"{text} AS {name}" for name, text in columns.items())]
-        bodies.append(
-            f"{prefix}_step{number} AS (\n{_select(listed, source, alias, '  ')} {dialect.fence}".rstrip() + "\n)"
+        carried = [f"{dialect.column(name)} AS {prefix}id{at}" for at, name in enumerate(ids)]
+        numbered = [f"{name}_1" if name in results else name for name in ids]
+        kept = [f"{prefix}id{at} AS {dialect.identifier(name)}" for at, name in enumerate(numbered)]
+    elif dialect.whole_row:
+        carried, kept = (
+            [f"{dialect.whole_row[0].format(_ROWS)} AS {prefix}0"],
+            [dialect.whole_row[1].format(f"{prefix}0")],
         )
+    elif dialect.name == "sqlite":  # which has no value for a whole row, so the rows are numbered and joined again
+        bodies.append(
+            f"{_ROWS} AS MATERIALIZED (\n  SELECT ROW_NUMBER() OVER () AS hg_row, * FROM {_table_name(table, dialect)}\n)"
+        )
+        source, carried, kept, joined = _ROWS, ["hg_row"], [f"{_ROWS}.*"], f" JOIN {_ROWS} USING (hg_row)"
+        # The outputs are a step too, since beside the table's columns a working one might be mistaken for them.
+        steps.append([f"{text} AS {prefix}out{at}" for at, text in enumerate(texts)])
+        outputs = [
+            f"{prefix}_step{len(steps)}.{prefix}out{at} AS {dialect.identifier(name)}"
+            for at, name in enumerate(results)
+        ]
+    else:
+        carried, kept, outputs = ["*"], ["*"], [own for own in outputs if own not in written.parts]
+        notes.append(Phrase("export.working_columns", prefix=prefix))
+    for number, columns in enumerate(steps, 1):
+        select = _select([*(carried if number == 1 else ["*"]), *columns], source, "  ")
+        bodies.append(f"{prefix}_step{number} AS (\n{select} {dialect.fence}".rstrip() + "\n)")
         source = f"{prefix}_step{number}"
-    outputs = [f"{written.output(own)} AS {dialect.identifier(own.name)}" for own in program.outputs]
-    query = ("WITH " + ",\n".join(bodies) + "\n" if bodies else "") + _select(kept + outputs, source, "t") + ";\n"
+    query = "WITH " + ",\n".join(bodies) + f"\n{_select(kept + outputs, source + joined)};\n"
     _check_size(len(query.encode()))
+    notes += _notes(program, dialect, results, has_ids=bool(ids))
     if dialect.name == "postgres" and len(query) > _SLOW_TO_COMPILE:
         notes.append(Phrase("export.no_jit"))
-    lines = header_lines(program, "sql", lang, [Phrase(f"export.needs_{dialect.name}"), *notes])
+    fence = [Phrase("export.fence", fence=dialect.fence)] if dialect.fence else []
+    lines = header_lines(program, "sql", lang, [Phrase(f"export.needs_{dialect.name}"), *notes, *fence])
     comment = "".join(f"-- {line.replace('${', '$ {')}\n" for line in lines)
     return Query(f"{comment}\n{query}", notes)
 
 
-def _select(columns: Sequence[str], source: str, alias: str, indent: str = "") -> str:
+def _notes(program: Program, dialect: Dialect, results: Sequence[str], *, has_ids: bool) -> list[Phrase]:
+    notes = [] if dialect.local_time else zone_notes(program.inputs_for("sql"))
+    if not has_ids and (taken := [own.name for own in program.inputs if own.name in results]):
+        notes.append(Phrase("export.names_twice", columns=taken))
+    if most := dialect.max_name_bytes:
+        cut = [name for name in results if len(name.encode()) > most]
+        notes += [Phrase("export.names_cut", columns=cut, most=most, database=dialect.title)] if cut else []
+    return notes
+
+
+def _named(text: str, name: str) -> str:
+    return name if text == name else f"{text} AS {name}"
+
+
+def _select(columns: Sequence[str], source: str, indent: str = "") -> str:
     listed = (NEW_LINE + f",{NEW_LINE}".join(columns)).replace(NEW_LINE, f"\n{indent}  ")
-    return f"{indent}SELECT{listed}\n{indent}FROM {source} AS {alias}"
+    return f"{indent}SELECT{listed}\n{indent}FROM {source}"
 
 
 def _table_name(table: str, dialect: Dialect) -> str:

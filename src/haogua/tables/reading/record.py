@@ -72,6 +72,8 @@ class ColumnReading:
     """A word such as 万 that nearly every number was written with."""
     coerced: bool = False
     """A cell that isn't of the column's kind is missing, and not an error."""
+    forms: tuple[str, ...] = ()
+    """The commonest cells that were no plain number or ISO date, with # for each run of digits. `fit` records them."""
 
 
 @dataclass(frozen=True)

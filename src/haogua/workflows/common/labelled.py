@@ -13,6 +13,7 @@ from haogua.errors import InputError
 from haogua.estimators.catalogue import Task
 from haogua.phrases import Phrase
 from haogua.tables.frames import as_frame
+from haogua.tables.reading.forms import with_forms
 from haogua.tables.reading.read import read_frame, read_with_cells
 from haogua.tables.reading.record import Reading, ReadOptions
 from haogua.tables.reading.shaped import kept_columns
@@ -56,7 +57,9 @@ def read_labelled(source: Any, recipe: Recipe, on_note: Callable[[Phrase], None]
     is_path = isinstance(source, str | os.PathLike)
     loaded = read_with_cells(source, options) if is_path else read_frame(as_frame(source), options)
     check_recipe_columns(loaded.frame.columns, recipe)
-    data = make_labelled(loaded.frame, loaded.reading, unless_special(loaded.notes, recipe.special), recipe, on_note)
+    data = make_labelled(
+        loaded.frame, with_forms(loaded), unless_special(loaded.notes, recipe.special), recipe, on_note
+    )
     return data if loaded.is_kept is None else data._replace(rows=np.flatnonzero(loaded.is_kept))
 
 

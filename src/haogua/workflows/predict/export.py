@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
+from sklearn.base import is_clusterer
 
 from haogua.errors import HaoguaWarning, InputError, quietly, warn
 from haogua.exporting.file import Exported, destination_of, exported
@@ -25,7 +26,7 @@ def export(
     *,
     dialect: str | None = None,
     table: str | None = None,
-    ids: str | Sequence[str] = (),
+    ids: str | Sequence[str] | None = None,
     lang: Language = "en",
 ) -> None:
     """Write a fitted model or `Pipeline` as a file that predicts without haogua. The suffix of `path` chooses:
@@ -44,7 +45,7 @@ def export(
     lang : "en" or "zh"
         The language of the comment at the top.
     """
-    result = exported(model, destination_of(path, dialect, table, [ids] if isinstance(ids, str) else ids, lang))
+    result = exported(model, destination_of(path, dialect, table, [ids] if isinstance(ids, str) else ids or (), lang))
     with written_whole(path) as stream:
         stream.write(result.content)
     for note in result.program.notes:
@@ -66,7 +67,9 @@ class Agreement(NamedTuple):
 def agreement(model: Any, frame: pl.DataFrame, outputs: pl.DataFrame) -> Agreement:
     """Compare an export's outputs for `frame` with the model's own."""
     # An export computes with doubles, and a `Scaler` would round single precision again.
-    doubles = pl.DataFrame([own.cast(pl.Float64) if own.dtype == pl.Float32 else own for own in frame])
+    doubles = pl.DataFrame(
+        [own.alias("").cast(pl.Float64).alias(own.name) if own.dtype == pl.Float32 else own for own in frame]
+    )
     with quietly(), without_summaries():
         wanted = prediction_columns(model, doubles)
     last, (first, *_) = final_predictor(model), outputs.columns
@@ -80,13 +83,17 @@ def agreement(model: Any, frame: pl.DataFrame, outputs: pl.DataFrame) -> Agreeme
     if has_classes:
         pairs = zip(wanted[first], outputs[first], strict=True)
         is_other = np.array([own != other and str(own) != other for own, other in pairs])
-        is_tie = is_other & _is_tied(last, wanted)
+        is_tie = is_other & _is_tied(model, doubles, wanted)
     differs = (differences > TOLERANCE) | (is_other & ~is_tie)
     row = int(differs.argmax()) + 1 if differs.any() else None
     return Agreement(frame.height, float(differences.max()), int(differs.sum()), int(is_tie.sum()), row)
 
 
-def _is_tied(last: Any, wanted: pl.DataFrame) -> Any:
+def _is_tied(model: Any, frame: pl.DataFrame, wanted: pl.DataFrame) -> Any:
+    if is_clusterer(last := final_predictor(model)):
+        with quietly(), without_summaries():
+            nearest = np.sort(np.asarray(model.transform(frame)), axis=1)[:, :2]
+        return np.ptp(nearest, axis=1) <= TOLERANCE * nearest[:, -1]
     if not hasattr(last, "predict_proba"):
         return False
     if (threshold := getattr(last, "threshold_", None)) is not None:
@@ -97,7 +104,9 @@ def _is_tied(last: Any, wanted: pl.DataFrame) -> Any:
 
 def check(model: Any, result: Exported, frame: pl.DataFrame) -> tuple[Agreement, list[Phrase]]:
     """Run the export on the rows. Raises if it doesn't agree with the model."""
-    if absent := [own.name for own in result.program.inputs if own.name not in frame.columns]:
+    if absent := [
+        name for name in (*result.destination.ids, *(own.name for own in result.inputs)) if name not in frame.columns
+    ]:
         raise InputError("table.absent_columns", columns=absent)
     if not frame.height:
         raise InputError("reading.no_rows")
