@@ -41,10 +41,8 @@ class Server(NamedTuple):
 
         mark, types = '"' if self.dialect == "postgres" else "`", _TYPES | _OWN_TYPES[self.dialect]
         has_zones = self.dialect == "postgres"
-        listed = "".join(
-            f", {mark}{own.name.replace(mark, 2 * mark)}{mark} {'TIMESTAMPTZ' if own.time_zone and has_zones else types[own.kind]}"
-            for own in inputs
-        )
+        kinds = {own.name: "TIMESTAMPTZ" if own.time_zone and has_zones else types[own.kind] for own in inputs}
+        listed = "".join(f", {mark}{name.replace(mark, 2 * mark)}{mark} {kind}" for name, kind in kinds.items())
         columns = [typed(frame[own.name], own, keeps_zone=has_zones) for own in inputs]
         if self.dialect == "mysql":
             columns = [own.dt.total_microseconds() / 1e6 if own.dtype == pl.Duration else own for own in columns]

@@ -66,7 +66,7 @@ def test_a_scorecard_s_query_has_a_case_with_the_points_of_each_column(tmp_path)
     years, colour = by_name["工龄"], by_name["色泽"]
     assert f'WHEN "hg_工龄" < {years.bins.edges[0]:g} THEN {years.points[0]}\n' in text
     assert f"WHEN '乌黑' THEN {colour.points[colour.bins.level_bins[0]]}\n" in text
-    assert "19 * POWER(2, (hgscore - 600) / 50.0::float8)" in text
+    assert "19.0::float8 * POWER(2, (hgscore - 600) / 50.0::float8)" in text
     assert all(f'END AS "points_{name}"' in text for name in by_name)
 
 

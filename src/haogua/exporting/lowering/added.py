@@ -140,8 +140,9 @@ def _value(tree: Any, known: Mapping[str, Value]) -> Value:
             tests = [_compared(exp.EQ, own, of(each), tree) for each in listed]
             return reduce(lambda one, other: _joined(False, one, other), tests)
         case exp.EQ() | exp.NEQ() | exp.GT() | exp.GTE() | exp.LT() | exp.LTE():
-            if any(isinstance(own, exp.Is | exp.Not | exp.In | exp.Between) for own in tree.iter_expressions()):
-                raise _UnknownError(tree.sql())  # without brackets, polars and SQLGlot group it differently
+            sides = [own.unnest() for own in tree.iter_expressions()]
+            if any(isinstance(own, exp.Is | exp.Not | exp.In | exp.Between) for own in sides):
+                raise _UnknownError(tree.sql())  # polars may have grouped it another way than SQLGlot
             return _compared(type(tree), of(tree.this), of(tree.expression), tree)
         case exp.Cast():
             return _cast(of(tree.this), tree)

@@ -61,7 +61,7 @@ class Dialect:
         return exp.to_identifier(name, quoted=True).sql(self.name)
 
     def column(self, name: str) -> str:
-        """A column of the table. SQLite takes a quoted name that the table lacks for a string, unless it is qualified."""
+        """A column of the table. Unless it is qualified, SQLite takes a name that the table lacks for a string."""
         return ("hg_rows." if self.name == "sqlite" else "") + self.identifier(name)
 
     def string(self, text: str) -> str:

@@ -56,17 +56,13 @@ def write_sql(program: Program, dialect: Dialect, table: str, ids: Sequence[str]
             [f"{dialect.whole_row[0].format(_ROWS)} AS {prefix}0"],
             [dialect.whole_row[1].format(f"{prefix}0")],
         )
-    elif dialect.name == "sqlite":  # which has no value for a whole row, so the rows are numbered and joined again
-        bodies.append(
-            f"{_ROWS} AS MATERIALIZED (\n  SELECT ROW_NUMBER() OVER () AS hg_row, * FROM {_table_name(table, dialect)}\n)"
-        )
+    elif dialect.name == "sqlite":  # which has no value for a whole row, so rows are numbered and joined again
+        numbered_rows = f"SELECT ROW_NUMBER() OVER () AS hg_row, * FROM {_table_name(table, dialect)}"
+        bodies.append(f"{_ROWS} AS MATERIALIZED (\n  {numbered_rows}\n)")
         source, carried, kept, joined = _ROWS, ["hg_row"], [f"{_ROWS}.*"], f" JOIN {_ROWS} USING (hg_row)"
         # The outputs are a step too, since beside the table's columns a working one might be mistaken for them.
-        steps.append([f"{text} AS {prefix}out{at}" for at, text in enumerate(texts)])
-        outputs = [
-            f"{prefix}_step{len(steps)}.{prefix}out{at} AS {dialect.identifier(name)}"
-            for at, name in enumerate(results)
-        ]
+        steps.append([own for own in outputs if own not in written.parts])
+        outputs = [f"{prefix}_step{len(steps)}.{dialect.identifier(name)}" for name in results]
     else:
         carried, kept, outputs = ["*"], ["*"], [own for own in outputs if own not in written.parts]
         notes.append(Phrase("export.working_columns", prefix=prefix))
