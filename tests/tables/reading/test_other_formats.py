@@ -1,6 +1,7 @@
 """SPSS, Stata, ARFF, ods and xlsb files. All are saved as .csv, since the format comes from the contents."""
 
 import datetime as dt
+import os
 import struct
 
 import polars as pl
@@ -52,7 +53,8 @@ def test_chinese_in_old_stata(read, version, encoding):
 
 
 def test_a_header_that_claims_too_many_rows(refusal):
-    for rows, key in ((2**31 - 1, "too_many_cells"), (5_000_000, "damaged")):
+    most = 10**8 if os.name == "nt" else 2**31 - 1  # ReadStat can't seek that far on Windows, and calls it damaged
+    for rows, key in ((most, "too_many_cells"), (5_000_000, "damaged")):
         assert refusal(stata(114)[:6] + struct.pack("<i", rows) + stata(114)[10:])[0] == key
 
 
