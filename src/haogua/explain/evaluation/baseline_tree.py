@@ -2,7 +2,7 @@
 
 from haogua.display.blocks import Block, Grid, GridColumn, Note
 from haogua.display.cells import numbers_apart, percents_apart
-from haogua.explain.evaluation.metrics import sentences
+from haogua.explain.base.sentences import sentences
 from haogua.phrases import Phrase
 from haogua.validation.inspection_results import BaselineTree, PerformanceGap
 from haogua.validation.scores import Assessment

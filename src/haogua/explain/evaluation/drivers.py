@@ -7,8 +7,8 @@ from itertools import takewhile
 import numpy as np
 
 from haogua.display.blocks import Block, Grid, GridColumn, Note
+from haogua.explain.base.sentences import sentences
 from haogua.explain.evaluation.inspection import dependence_chart, is_important, main_effect
-from haogua.explain.evaluation.metrics import sentences
 from haogua.phrases import Phrase
 from haogua.validation.inspection_results import Dependence, Inspection
 from haogua.validation.scores import Assessment

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from haogua.algorithms.arrays import Floats, Integers
 from haogua.display.blocks import Block, Chart, Grid, GridColumn, Note, Section, Series
-from haogua.explain.evaluation.metrics import sentences
+from haogua.explain.base.sentences import sentences
 from haogua.phrases import Phrase
 from haogua.validation.scores import CLASS_METRICS, Assessment, Curves
 

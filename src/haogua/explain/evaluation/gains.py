@@ -4,7 +4,7 @@ import numpy as np
 
 from haogua.display.blocks import Block, Chart, Grid, GridColumn, Note, Series
 from haogua.display.cells import numbers_apart, percent
-from haogua.explain.evaluation.metrics import sentences
+from haogua.explain.base.sentences import sentences
 from haogua.phrases import Phrase
 from haogua.validation.gains import gains_by_tenths
 from haogua.validation.scores import Assessment

@@ -5,6 +5,7 @@ from typing import Any
 
 from haogua.display.blocks import Block, Grid, GridColumn, Note, Text
 from haogua.display.cells import numbers_apart, percent, percents_apart
+from haogua.explain.base.sentences import sentences
 from haogua.phrases import Phrase
 from haogua.validation.scores import Assessment
 
@@ -22,12 +23,6 @@ def verdict(assessment: Assessment, population: Phrase | None = None) -> Note:
     doubt = Phrase("evaluation.suspected_leak", columns=list(names)) if (names := assessment.suspected_leaks) else None
     tone: Any = "verdict" if assessment.comparison.beats_baseline else "warning"
     return Note(sentences(text, doubt, population, headline(assessment)), tone)
-
-
-def sentences(first: Phrase, *others: Phrase | None) -> Phrase:
-    for second in filter(None, others):
-        first = Phrase("evaluation.sentences", first=first, second=second)
-    return first
 
 
 def shown_apart(assessment: Assessment, *values: float) -> list[str]:

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 from haogua.display.blocks import Block, Grid, GridColumn, Note
 from haogua.display.cells import numbers_apart, percent
+from haogua.explain.base.sentences import sentences
 from haogua.explain.evaluation.inspection import brief
-from haogua.explain.evaluation.metrics import sentences
 from haogua.phrases import Phrase
 from haogua.validation.inspection_results import Mistake, Reason
 from haogua.validation.scores import Assessment

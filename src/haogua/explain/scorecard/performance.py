@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from haogua.display.blocks import Block, Chart, Note, Series, Values
-from haogua.explain.evaluation.metrics import sentences
+from haogua.explain.base.sentences import sentences
 from haogua.explain.scorecard.card import grid_of
 from haogua.phrases import Phrase
 from haogua.validation.inspection_results import PerformanceGap
