@@ -78,6 +78,10 @@ def test_a_query_returns_the_table_s_columns_or_the_ids(tmp_path, postgres):
         for ids, kept in ((), rows.columns), ("row_id", ["row_id"]):
             text = text_of(model, tmp_path / "model.sql", dialect="duckdb", table="s.my table", ids=ids)
             assert database.sql(text).columns == kept + added
+    with closing(sqlite3.connect(":memory:")) as database:
+        rows.with_columns(pl.col("入职").cast(pl.String)).to_pandas().to_sql("data", database, index=False)
+        result = database.execute(text_of(model, tmp_path / "model.sql"))
+        assert [own[0] for own in result.description] == rows.columns + added
     postgres.load(lower(model).inputs, TABLE)
     assert postgres.execute(text_of(model, tmp_path / "model.sql", dialect="postgres"))[0] == rows.columns + added
 
@@ -94,7 +98,7 @@ def test_a_table_that_was_scored_before_is_scored_afresh(tmp_path):
     with closing(sqlite3.connect(":memory:")) as database:
         rows.with_columns(pl.col("入职").cast(pl.String)).to_pandas().to_sql("data", database, index=False)
         scored = database.execute(text_of(CARD, tmp_path / "a.sql")).fetchall()
-        assert [(row[1], row[-1]) for row in scored] == list(zip(TABLE["工龄"], CARD.points(TABLE), strict=True))
+        assert [(row[0], row[-1]) for row in scored] == list(zip(TABLE["工龄"], CARD.points(TABLE), strict=True))
 
 
 def test_duckdb_s_booleans_of_yes_and_no_are_those_levels(tmp_path):
@@ -141,8 +145,25 @@ def test_the_deepest_trees_run(engine):
     chain = hg.DecisionTreeClassifier().fit(pl.DataFrame({"x": x}), x % 2)
     assert chain.get_depth() > 250
     assert_agrees(chain, pl.DataFrame({"x": x}), engine)
-    X = pl.DataFrame({"x": np.arange(2.0**11)})
+    X = pl.DataFrame({"x": np.arange(2.0**10)})
     assert_agrees(hg.DecisionTreeRegressor().fit(X, X["x"]), X.head(200), engine)
+
+
+def test_hundreds_of_classes_run(engine):
+    X = pl.DataFrame({"x": np.arange(300.0)})
+    assert_agrees(hg.NaiveBayes().fit(X, np.arange(300) // 2), X.head(9), engine, as_they_are=True)
+
+
+def test_sqlite_s_work_grows_with_the_rows_and_not_their_square(tmp_path):
+    def steps_for(n_rows):
+        with closing(sqlite3.connect(":memory:")) as database:
+            pl.DataFrame({"x": np.arange(n_rows)}).to_pandas().to_sql("data", database)
+            ticks = []
+            database.set_progress_handler(lambda: ticks.append(1), 100)
+            database.execute(text_of(LINE, tmp_path / "line.sql")).fetchall()
+        return len(ticks)
+
+    assert steps_for(2000) < 11 * steps_for(200)
 
 
 def test_thousands_of_trees_run(engine):
@@ -170,7 +191,7 @@ REFUSED = {
     "PostgreSQL takes these names": (lambda: of_columns("长" * 21 + "一", "长" * 21 + "二"), "a.sql", "postgres"),
     "MySQL can't have a column": (lambda: of_columns("a" * 65), "a.sql", "mysql"),
     "can't be written safely": (lambda: of_columns("${env:HOME}"), "a.sql", "spark"),
-    "limit on depth in SQLite is 11": (lambda: tree_of(np.arange(4096.0)), "a.sql", None),
+    "limit on depth in SQLite is 10": (lambda: tree_of(np.arange(2048.0)), "a.sql", None),
     "PostgreSQL has room for": (lambda: of_columns(*map(str, range(1600))), "a.sql", "postgres"),
     "empty text as a level": (lambda: hg.Ridge().fit(pl.DataFrame({"x": ["", "a"]}), [1, 2]), "a.onnx", None),
     "no dialect": (lambda: LINE, "a.sql", "oracle"),

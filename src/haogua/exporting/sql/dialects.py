@@ -122,7 +122,7 @@ DIALECTS = {
         ),
         trim=f"TRIM({{}}, CHAR({','.join(map(str, SPACES))}))",
         max_columns=2000,
-        max_case_depth=11,  # before version 3.46 the parser's stack has 100 places, and a CASE takes six
+        max_case_depth=10,  # before version 3.46 the parser's stack has 100 places, and a CASE takes six
         lowers_any_letter=False,
         as_bytes="{} COLLATE BINARY",
         fence="LIMIT -1 OFFSET 0",

@@ -18,6 +18,7 @@ MAX_QUERY_BYTES = 16_000_000
 """MariaDB takes no longer statement by default, and the other databases need gigabytes to plan one."""
 MAX_STEPS = 60
 _ROWS = "hg_rows"
+_MAX_ARGUMENTS = 100
 _COLUMNS_LEFT_FOR_THE_TABLE = 100
 _FEWEST_BYTES_PER_WEIGHT = 20
 _LONGEST_MYSQL_NAME = 64
@@ -46,31 +47,22 @@ def write_sql(program: Program, dialect: Dialect, table: str, ids: Sequence[str]
     if (width := sum(map(len, steps)) + len(outputs)) > (most := dialect.max_columns - _COLUMNS_LEFT_FOR_THE_TABLE):
         raise InputError("export.too_many_columns", count=width, most=most, database=dialect.title)
 
-    source, joined, bodies, notes = f"{_table_name(table, dialect)} AS {_ROWS}", "", [], []
+    source, notes = f"{_table_name(table, dialect)} AS {_ROWS}", []
     if ids:
         carried = [f"{dialect.column(name)} AS {prefix}id{at}" for at, name in enumerate(ids)]
         numbered = [f"{name}_1" if name in results else name for name in ids]
         kept = [f"{prefix}id{at} AS {dialect.identifier(name)}" for at, name in enumerate(numbered)]
+        query = _in_steps([carried + steps[0], *steps[1:]], kept + outputs, source, prefix, dialect)
     elif dialect.whole_row:
-        carried, kept = (
-            [f"{dialect.whole_row[0].format(_ROWS)} AS {prefix}0"],
-            [dialect.whole_row[1].format(f"{prefix}0")],
-        )
-    elif dialect.name == "sqlite":  # which has no value for a whole row, so rows are numbered and joined again
-        numbered_rows = f"SELECT ROW_NUMBER() OVER () AS hg_row, * FROM {_table_name(table, dialect)}"
-        bodies.append(f"{_ROWS} AS MATERIALIZED (\n  {numbered_rows}\n)")
-        source, carried, kept, joined = _ROWS, ["hg_row"], [f"{_ROWS}.*"], f" JOIN {_ROWS} USING (hg_row)"
-        # The outputs are a step too, since beside the table's columns a working one might be mistaken for them.
-        steps.append([own for own in outputs if own not in written.parts])
-        outputs = [f"{prefix}_step{len(steps)}.{dialect.identifier(name)}" for name in results]
+        carried = [f"{dialect.whole_row[0].format(_ROWS)} AS {prefix}0"]
+        kept = [dialect.whole_row[1].format(f"{prefix}0")]
+        query = _in_steps([carried + steps[0], *steps[1:]], kept + outputs, source, prefix, dialect)
+    elif dialect.name == "sqlite":
+        query = _for_each_row(program, texts, steps, source, prefix, dialect)
     else:
-        carried, kept, outputs = ["*"], ["*"], [own for own in outputs if own not in written.parts]
+        outputs = ["*", *(own for own in outputs if own not in written.parts)]
+        query = _in_steps([["*", *steps[0]], *steps[1:]], outputs, source, prefix, dialect)
         notes.append(Phrase("export.working_columns", prefix=prefix))
-    for number, columns in enumerate(steps, 1):
-        select = _select([*(carried if number == 1 else ["*"]), *columns], source, "  ")
-        bodies.append(f"{prefix}_step{number} AS (\n{select} {dialect.fence}".rstrip() + "\n)")
-        source = f"{prefix}_step{number}"
-    query = "WITH " + ",\n".join(bodies) + f"\n{_select(kept + outputs, source + joined)};\n"
     _check_size(len(query.encode()))
     notes += _notes(program, dialect, results, has_ids=bool(ids))
     if dialect.name == "postgres" and len(query) > _SLOW_TO_COMPILE:
@@ -78,7 +70,36 @@ def write_sql(program: Program, dialect: Dialect, table: str, ids: Sequence[str]
     fence = [Phrase("export.fence", fence=dialect.fence)] if dialect.fence else []
     lines = header_lines(program, "sql", lang, [Phrase(f"export.needs_{dialect.name}"), *notes, *fence])
     comment = "".join(f"-- {line.replace('${', '$ {')}\n" for line in lines)
-    return Query(f"{comment}\n{query}", notes)
+    return Query(f"{comment}\n{query};\n", notes)
+
+
+def _in_steps(steps: list[list[str]], outputs: list[str], source: str | None, prefix: str, dialect: Dialect) -> str:
+    bodies = []
+    for number, columns in enumerate(steps, 1):
+        select = _select(columns if number == 1 else ["*", *columns], source, "  ")
+        bodies.append(f"{prefix}_step{number} AS (\n{select} {dialect.fence}".rstrip() + "\n)")
+        source = f"{prefix}_step{number}"
+    return "WITH " + ",\n".join(bodies) + f"\n{_select(outputs, source)}"
+
+
+def _for_each_row(
+    program: Program, texts: list[str], steps: list[list[str]], source: str, prefix: str, dialect: Dialect
+) -> str:
+    """SQLite has no value for a whole row, and no lateral join but that to a function such as JSON_EACH.
+
+    So the steps are a subquery for one row, and its outputs come back in arrays. A join by row number would be
+    simpler, but some versions plan it as a nested loop. QUOTE keeps the digits of a double that JSON would drop.
+    """
+    packed, unpacked = list[list[str]](), [f"{_ROWS}.*"]
+    outputs = [*(part._replace(is_whole=True) for part in program.parts), *program.outputs]
+    for at, (text, output) in enumerate(zip(texts, outputs, strict=True)):
+        group, place = divmod(at, _MAX_ARGUMENTS)
+        packed += [] if place else [[]]
+        packed[-1].append(text if output.labels or output.is_whole else f"JSON(QUOTE({text}))")
+        unpacked.append(f"JSON_EXTRACT({prefix}.value, '$[{group}][{place}]') AS {dialect.identifier(output.name)}")
+    arrays = ", ".join(f"JSON_ARRAY({NEW_LINE}  {f',{NEW_LINE}  '.join(own)}{NEW_LINE})" for own in packed)
+    row = _in_steps([steps[0] or ["1"], *steps[1:]], [f"JSON_ARRAY(JSON_ARRAY({arrays}))"], None, prefix, dialect)
+    return _select(unpacked, f"{source}, JSON_EACH((\n\n{row}\n\n)) AS {prefix}")
 
 
 def _notes(program: Program, dialect: Dialect, results: Sequence[str], *, has_ids: bool) -> list[Phrase]:
@@ -95,9 +116,9 @@ def _named(text: str, name: str) -> str:
     return name if text == name else f"{text} AS {name}"
 
 
-def _select(columns: Sequence[str], source: str, indent: str = "") -> str:
+def _select(columns: Sequence[str], source: str | None, indent: str = "") -> str:
     listed = (NEW_LINE + f",{NEW_LINE}".join(columns)).replace(NEW_LINE, f"\n{indent}  ")
-    return f"{indent}SELECT{listed}\n{indent}FROM {source}"
+    return f"{indent}SELECT{listed}" + (f"\n{indent}FROM {source}" if source else "")
 
 
 def _table_name(table: str, dialect: Dialect) -> str:

@@ -55,7 +55,7 @@ def cost_note(model: Any, validator: Validator, X: pl.DataFrame, format: Format,
     if loss <= 0:
         return Phrase("export.cost_nothing", **fields)
     names = list(dict.fromkeys(each.name for each in other.chosen))
-    return Phrase("export.cost", share=loss / (abs(scores[1]) or 1), models=names, **fields)
+    return Phrase("export.cost", loss=loss, models=names, **fields)
 
 
 def _score(leaderboard: Leaderboard) -> float:
