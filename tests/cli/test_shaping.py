@@ -314,3 +314,11 @@ def test_a_cut_off_leaves_a_list_of_customers_as_it_is(people, orders):
 def test_a_target_from_a_log_leaves_out_the_log_s_other_summaries(haogua, people, orders):
     options = "--join orders.csv --on customer_id --add big=amount_sum>500 --target big"
     assert not {"orders_count", "amount_mean"} & set(haogua(f"{FIT} {options}").json["columns"])
+
+
+def test_a_log_as_a_spreadsheet_may_save_it(haogua, people, orders):
+    expected = hg.read_table("people.csv", join="orders.csv", on="customer_id")["orders_count"]
+    orders.rename(str.upper).write_csv("orders.csv")
+    assert hg.read_table("people.csv", join="orders.csv", on="customer_id")["orders_count"].equals(expected)
+    orders.with_columns(date=pl.col("day").cast(int) + 25_569).drop("day").write_csv("orders.csv")
+    assert "day numbers" in haogua("describe people.csv --join orders.csv --on customer_id").refusal

@@ -9,7 +9,7 @@ import polars as pl
 
 from haogua.errors import InputError
 from haogua.phrases import Phrase
-from haogua.tables.names import nearest_names
+from haogua.tables.names import folded, nearest_names
 from haogua.tables.reading.expectation import Expectation, ReadContext
 from haogua.tables.reading.notes import asks_for_check
 from haogua.tables.reading.record import ColumnReading, Reading, ReadOptions, join_source
@@ -44,6 +44,7 @@ def shape(frame: pl.DataFrame, reading: Reading, context: ReadContext, path: str
         join = earlier[0] if earlier else Join(file and Path(file).name, own_reading.sheet, (), ())
         if not earlier:
             join = plan_join(frame, other, join, options.on, options.before, has_target=options.target is not None)
+            _refuse_serial_dates(join, own_notes, options)
         shown = replace(join, file=file and Path(file).name, sheet=own_reading.sheet)
         columns, join_notes = apply_join(frame, other, shown, options.before)
         frame = with_columns(frame, columns)
@@ -148,6 +149,13 @@ def _read_other(
     return other, own_reading, notes
 
 
+def _refuse_serial_dates(join: Join, notes: Sequence[Phrase], options: ReadOptions) -> None:
+    """A log whose dates were saved as a spreadsheet's day numbers would be summarised with no cut-off."""
+    if join.time is None and options.before is None and any(column.summary for column in join.columns):
+        for note in (note for note in notes if note.key == "reading.doubt_serial_dates"):
+            raise InputError("shaping.serial_dates", table=join.label, columns=note.fields["columns"])
+
+
 def _in_table(label: str, note: Phrase) -> Phrase:
     return Phrase("reading.doubt_in_table" if asks_for_check(note) else "shaping.in_table", table=label, text=note)
 
@@ -155,8 +163,8 @@ def _in_table(label: str, note: Phrase) -> Phrase:
 def _check_options(options: ReadOptions, names: set[str], joins: Sequence[Join]) -> None:
     if joins and options.before not in (None, NO_CUTOFF) and not any(join.time for join in joins):
         raise InputError("shaping.no_dates_to_cut", table=[join.label for join in joins])
-    used = {name for join in joins for pair in join.keys for name in pair}
-    if joins and (odd := [text for text in options.on if not {text, text.partition("=")[2].strip()} & used]):
+    used = {folded(name) for join in joins for pair in join.keys for name in pair}
+    if joins and (odd := [text for text in options.on if not {folded(text), folded(text.partition("=")[2])} & used]):
         name, labels = odd[0].rpartition("=")[2], [join.label for join in joins]
         raise InputError("shaping.unknown_key", table=labels, name=name, advice=nearest_names(name, sorted(names)))
     if not joins and (options.on or options.before is not None):

@@ -7,7 +7,7 @@ import polars as pl
 from haogua.errors import InputError
 from haogua.phrases import Phrase
 from haogua.tables.levels import level_text, normalise_text
-from haogua.tables.names import nearest_names
+from haogua.tables.names import folded, nearest_names
 from haogua.tables.reading.notes import excerpt
 from haogua.tables.reading.shaping.record import Join
 from haogua.tables.times import days_of, present
@@ -20,10 +20,11 @@ def key_pairs(table: pl.DataFrame, other: pl.DataFrame, label: str, on: Sequence
     if not on:
         shared = [name for name in table.columns if name in other.columns]
         raise InputError("shaping.needs_on" if shared else "shaping.needs_on_pair", table=label, columns=shared)
-    pairs = []
+    pairs, spellings = [], {folded(name): name for name in other.columns}
     for text in on:
         own, equals, name = (part.strip() for part in text.partition("="))
-        pairs.append((own, name) if equals and text not in table.columns else (text, text))
+        own, name = (own, name) if equals and text not in table.columns else (text, text)
+        pairs.append((own, name if name in other.columns else spellings.get(folded(name), name)))
     if not (found := tuple(dict.fromkeys(pair for pair in pairs if pair[1] in other.columns))):
         name = pairs[0][1]
         raise InputError("shaping.unknown_key", table=label, name=name, advice=nearest_names(name, other.columns))
