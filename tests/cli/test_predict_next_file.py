@@ -312,3 +312,17 @@ def test_a_reason_has_no_midnight_and_a_bin_no_thousands_comma(haogua, fit, ask)
     labels = re.findall(r"\([0-9][0-9,. ]+\]", ask(table(1, 300), command="drift").out)
     assert labels
     assert all(label.count(",") == 1 for label in labels)
+
+
+def test_a_row_whose_leading_cell_is_unreadable_gets_no_prediction(haogua):
+    random = np.random.default_rng(0)
+    listed, miles = random.uniform(10, 90, (2, 300)).round(1)
+    cells = pl.DataFrame({"listed": listed, "miles": miles, "price": listed - miles / 10}).cast(pl.String)
+    unpriced = pl.DataFrame({"listed": ["cut by 3"] * 8 + ["50"], "miles": ["5"] * 8 + ["few"], "price": [None] * 9})
+    pl.concat([cells, unpriced], how="vertical_relaxed").write_csv("cars.csv")
+    assert '--drop "listed"' in haogua("fit cars.csv --target price --model linear").out
+    run = haogua("predict cars.haogua cars.csv -o out.csv")
+    assert '--drop "listed"' in run.err
+    assert pl.read_csv("out.csv", infer_schema=False)["prediction"].is_null().arg_true().to_list() == [*range(300, 308)]
+    assert haogua("predict cars.haogua cars.csv --force -o out.csv").status == 0
+    assert pl.read_csv("out.csv", infer_schema=False)["prediction"].null_count() == 0

@@ -13,6 +13,8 @@ from haogua.display.blocks import Tree
 from haogua.phrases import Phrase
 from haogua.validation.scores import Metrics
 
+_LEADING_SHARE = 0.4
+
 
 class Importance(NamedTuple):
     """The effect of permuting one column."""
@@ -127,6 +129,11 @@ class Inspection:
     def shares(self) -> dict[str, float]:
         """Each column's share of the total permutation importance. A negative importance counts as 0."""
         return {name: self.share_of(max(one.rise, 0.0)) for name, one in self.importances.items()}
+
+    @property
+    def leading(self) -> list[str]:
+        """The columns without which a row's prediction would be a different one."""
+        return [name for name, share in self.shares.items() if share >= _LEADING_SHARE]
 
     def share_of(self, rise: float) -> float:
         total = sum(max(one.rise, 0.0) for one in self.importances.values())

@@ -93,6 +93,8 @@ class Reading:
     """How the table of each of the shaping's joins was read."""
     group: str | None = None
     """The column whose groups were held out whole, or "none" if the user said that there is none."""
+    leading: tuple[str, ...] = ()
+    """The columns that each held a large share of the model's importance, and whose cells must be readable."""
 
     @property
     def decimal(self) -> DecimalMark | None:

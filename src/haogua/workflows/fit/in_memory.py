@@ -91,6 +91,6 @@ def fit_in_memory(source: Any, recipe: Recipe, progress: Progress, second: Secon
     on_stage(Phrase("command.reporting"), stages - 1, stages)
     if scored.shuffled and fit_arguments(estimator, None, structure.time):
         model = validator.fit_all_rows(structure.time)
-    model = model_to_save(model, positive, data, scored)
+    model = model_to_save(model, positive, data, scored, recipe.reading.numbers)
     name = Path(source).name if isinstance(source, str | os.PathLike) else None
     return FitResult(recipe, name, data._replace(X=X), found.blocks, model, scored)

@@ -1,7 +1,9 @@
 """The outputs of `fit`: the HTML report, the terminal summary and the JSON."""
 
+from collections.abc import Iterator, Sized
 from dataclasses import asdict, replace
 from pathlib import Path
+from typing import cast
 
 import polars as pl
 
@@ -16,7 +18,7 @@ from haogua.tables.steps import steps_of
 from haogua.tables.structure import RowStructure
 from haogua.validation.cross_validation import CrossValidation
 from haogua.validation.folds import fit_arguments
-from haogua.workflows.common.labelled import read_options_for
+from haogua.workflows.common.labelled import has_target, read_options_for
 from haogua.workflows.common.outputs import FitDestinations, keeping_older_files
 from haogua.workflows.fit.result import FitResult
 from haogua.workflows.report import sections
@@ -26,7 +28,8 @@ from haogua.workflows.report.scoring import ValidationResults
 from haogua.workflows.report.script import Script
 from haogua.workflows.report.summary import other_scores, summary, warning_notes
 
-_OPENING_NOTES = ("reading.doubt_bad_rows", "reading.doubt_attached_later", "reading.doubt_added_constant")
+_OPENING_NOTES = ("reading.doubt_attached_later", "reading.doubt_added_constant")
+_MIN_UNLABELLED = 5
 _REPRODUCE_NOTES = {None: "report.reproduce_from_frame", "-": "report.reproduce_from_input"}
 
 
@@ -125,8 +128,24 @@ def _report_inputs(result: FitResult) -> ReportInputs:
         scope.append(Note(Phrase("report.only_where", conditions=conditions)))
     if labelled.weights is not None:
         scope.append(Note(Phrase("shaping.scores_are_weighted", name=labelled.weights.name)))
-    caveats: list[Block] = [Note(note, "warning") for note in labelled.notes if note.key in _OPENING_NOTES]
-    return replace(inputs, weights=labelled.weights, scope=scope, caveats=caveats)
+    return replace(
+        inputs, weights=labelled.weights, scope=scope, caveats=[Note(own, "warning") for own in _caveats(result)]
+    )
+
+
+def _caveats(result: FitResult) -> Iterator[Phrase]:
+    labelled = result.labelled
+    for note in labelled.notes:
+        if note.key == "reading.doubt_bad_rows":
+            yield Phrase("report.bad_rows_not_covered", count=len(cast("Sized", note.fields["lines"])))
+        elif note.key in _OPENING_NOTES:
+            yield note
+    # The rows without a target are often the very ones to predict.
+    unlabelled = labelled.table.filter(~has_target(labelled.table, result.recipe.target))
+    for name in result.scored.inspection.leading if unlabelled.height >= _MIN_UNLABELLED else ():
+        blanks = unlabelled.get_column(name).null_count()
+        if blanks > unlabelled.height / 2 and labelled.X.get_column(name).null_count() < labelled.X.height / 10:
+            yield Phrase("report.unlabelled_lack", name=name, count=blanks, rows=unlabelled.height)
 
 
 def _shaping_options(result: FitResult) -> dict[str, list[str]]:

@@ -118,7 +118,7 @@ def fit_sharded(name: str, recipe: Recipe, progress: Progress) -> FitResult:
     inspector = Inspector(model, X, y, recipe.seed, n_folds=1)
     inspector.add_fold(holdout_model, *validation.plan.splits[0], validation.outcomes)
     scored = ValidationResults(validation, inspector.finish(validation.assessment, validation.plan.groups), **others)
-    model = model_to_save(model, positive, labelled, scored)
+    model = model_to_save(model, positive, labelled, scored, recipe.reading.numbers)
     sampled = Sampled(len(files), frames.n_rows, n_labelled, rows)
     return FitResult(recipe, name, labelled, found.blocks, model, scored, sampled)
 

@@ -1,6 +1,7 @@
 """The stages of `fit` before and after cross-validation, for in-memory and sharded tables alike."""
 
 import math
+from collections.abc import Collection
 from dataclasses import replace
 from typing import Any
 
@@ -97,15 +98,17 @@ def table_findings(recipe: Recipe, data: LabelledTable, plan: FoldPlan) -> Findi
     return found._replace(blocks=blocks)
 
 
-def model_to_save(model: Any, positive: object, data: LabelledTable, scored: ValidationResults) -> Any:
+def model_to_save(
+    model: Any, positive: object, data: LabelledTable, scored: ValidationResults, numbers: Collection[str]
+) -> Any:
     """Add what `predict` and `drift` will need: how the table was read, and the out-of-fold predictions and errors."""
     model = as_reported(model, positive)
     if Phrase("shaping.weights_are_relative", name=data.reading.shaping.weight) in data.notes:
         model = with_final_step(model, without_tests(steps_of(model)[-1], "survey_weights"))
-    group = NONE if data.structure.is_group_given else None
-    keep_reading(
-        model, replace(data.reading, group=group if data.structure.group is None else data.structure.group.name)
-    )
+    # With --numbers, the user has said that an unreadable cell is a missing one.
+    structure, leading = data.structure, tuple(name for name in scored.inspection.leading if name not in numbers)
+    group = structure.group.name if structure.group is not None else NONE if structure.is_group_given else None
+    keep_reading(model, replace(data.reading, group=group, leading=leading))
     if decision := scored.validation.assessment.decision:
         steps_of(model)[-1].set_threshold(decision.threshold)
     keep_held_out_predictions(steps_of(model)[-1], prediction_matrix((scored.shuffled or scored.validation).outcomes))

@@ -75,6 +75,13 @@ class NextFile:
         compound = (own for own in self._shaping.compound if own.name in used and own.name in loaded.frame.columns)
         return [*found, *(unfit_cells(loaded.frame, own) for own in compound)]
 
+    def too_unreadable(self, unreadable: Sequence[pl.Series]) -> list[pl.Series]:
+        """Those of a leading column that was seldom blank: what the model makes of a gap there can be far off."""
+        shares = dict(zip(self.table.schema.names, self.summary.blank_shares, strict=True))
+        leading = expectation_of(self.model).record.leading
+        needed = self._shaping.sources_of(name for name in leading if shares.get(name, 1) < _SELDOM_BLANK)
+        return [own for own in unreadable if own.name in needed and own.count()]
+
     def warnings(self, lang: Language, unreadable: Sequence[pl.Series] = (), *, is_whole: bool = True) -> pl.Series:
         """Return a warning about each row's unusual cells, or null. Only a whole table can show an empty column."""
         n_rows, by_row = self.table.source.n_rows, defaultdict[int, list[str]](list)

@@ -144,9 +144,13 @@ def _predict_piece(model: Any, piece: LoadedTable, request: PredictRequest, *, i
             reasons, meaning = reason_columns(model, piece.frame, request.lang)
             predictions, notes = predictions.hstack(reasons), [*notes, meaning]
     if file := next_file(model, piece.frame, piece.reading):
-        if file.is_non_data_row.any():
-            predictions = predictions.select(pl.when(~pl.Series(file.is_non_data_row)).then(pl.all()).name.keep())
-        predictions = predictions.hstack([file.warnings(request.lang, file.unreadable_in(piece), is_whole=is_whole)])
+        unreadable, is_withheld = file.unreadable_in(piece), pl.Series(file.is_non_data_row)
+        for column in [] if request.force else file.too_unreadable(unreadable):
+            is_withheld |= column.is_not_null()
+            notes.append(Phrase("drift.withheld", column=column.name))
+        if is_withheld.any():
+            predictions = predictions.select(pl.when(~is_withheld).then(pl.all()).name.keep())
+        predictions = predictions.hstack([file.warnings(request.lang, unreadable, is_whole=is_whole)])
     cells = Output(piece.own_cells(as_text=not request.keeps_types), piece.cells)
     unseen = Counter[tuple[str, str]]() if is_whole else _count_unseen(model, piece.frame)
     n_warned = predictions["warning"].count() if file else 0

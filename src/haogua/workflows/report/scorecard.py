@@ -8,7 +8,7 @@ import polars as pl
 
 from haogua.algorithms.arrays import Floats
 from haogua.algorithms.scorecard.fit import as_counts
-from haogua.display.blocks import Block, Note, Section
+from haogua.display.blocks import Block, Grid, Note, Section
 from haogua.errors import quietly
 from haogua.estimators.scorecard.classifier import ScorecardClassifier
 from haogua.explain.evaluation.gains import cost_blocks, cost_note
@@ -25,6 +25,7 @@ from haogua.explain.scorecard.performance import (
     stability_note,
 )
 from haogua.phrases import Phrase
+from haogua.tables.levels import level_text
 from haogua.tables.steps import steps_of
 from haogua.tables.target import encode_like, row_weights
 from haogua.tables.times import find_time_column
@@ -58,13 +59,21 @@ def card_opening(inputs: ReportInputs) -> list[Block]:
         if comparison.auc_interval and comparison.auc_interval[0] > 0.5:
             blocks[0] = card_verdict(evaluation.assessment, evaluation.population)
         blocks += [*card_report(inputs).notes, leading_columns(card.learned_.state, card.schema_)]
+        if not evaluation.assessment.model.confusion[:, evaluation.assessment.positive].any():
+            blocks.append(Note(Phrase("export.card_no_cutoff", label=level_text(evaluation.pos_label))))
     return [*blocks, *cost_note(evaluation.assessment)]
 
 
 def card_audit(inputs: ReportInputs, sections: dict[str, list[Block]]) -> dict[str, list[Block]]:
     """The usual sections, less those on classes and partial dependence, which the card and its bands replace."""
     assessment = inputs.evaluation.assessment
-    importance = importance_blocks(inputs.inspection, assessment, inputs.X.width)
+    card, measured = steps_of(inputs.model)[-1], inputs.inspection.importances
+    kept = {card.schema_.features[one.feature].name for one in card.learned_.state.kept}
+    on_card = replace(inputs.inspection, importances={name: measured[name] for name in measured if name in kept})
+    importance: list[Block] = [
+        replace(own, columns=[one for one in own.columns if one.key != "score_lost"]) if isinstance(own, Grid) else own
+        for own in importance_blocks(on_card, assessment, len(on_card.importances))
+    ]  # a card's accuracy says nothing, since its cut-off is chosen later
     return sections | {
         "relies_on": [*([Note(Phrase("scorecard.of_the_folds"))] if inputs.scored else []), *importance],
         "acting": cost_blocks(assessment),
