@@ -322,3 +322,22 @@ def test_a_log_as_a_spreadsheet_may_save_it(haogua, people, orders):
     assert hg.read_table("people.csv", join="orders.csv", on="customer_id")["orders_count"].equals(expected)
     orders.with_columns(date=pl.col("day").cast(int) + 25_569).drop("day").write_csv("orders.csv")
     assert "day numbers" in haogua("describe people.csv --join orders.csv --on customer_id").refusal
+
+
+def test_one_row_whose_input_is_blank_gets_the_answer_that_it_gets_among_others(haogua, people):
+    added = "--add", "high=pressure = '150/90'", "--add", "month=MONTH(asked)"
+    assert haogua(f"{FIT} --target w --text pressure --keep high --keep month --keep age", *added).status == 0
+    model, row = hg.load("people.haogua"), people.row(0, named=True)
+    blank = row | {"pressure": None, "asked": None}
+    assert model.predict_proba(blank)[0] == pytest.approx(model.predict_proba([blank, row])[0])
+
+
+def test_keys_match_by_their_instant_and_one_ambiguous_key_spoils_no_other(haogua, people, orders):
+    moments = pl.Series([dt.datetime(2024, 1, 1, hour, tzinfo=dt.UTC) for hour in (0, 8, 9, 10)])
+    pl.DataFrame({"at": moments, "code": ["ab", "cd", "ef", "EF"]}).write_parquet("a.parquet")
+    other = {"at": moments.dt.convert_time_zone("Asia/Shanghai"), "code": ["AB", "CD", "x", "EF"], "v": [1, 2, 3, 4]}
+    pl.DataFrame(other).write_parquet("b.parquet")
+    assert hg.read_table("a.parquet", join="b.parquet", on="at")["v"].to_list() == [1, 2, 3, 4]
+    with pytest.warns(HaoguaWarning, match="1 of 4 rows"):
+        assert hg.read_table("a.parquet", join="b.parquet", on="code")["v"].to_list() == [1, 2, None, 4]
+    assert '"dya"' in haogua("describe people.csv --join orders.csv --on customer_id --before asked=dya").refusal

@@ -14,7 +14,7 @@ import pytest
 
 import haogua as hg
 from cases import answers
-from cases.saved_variants import LOG, TABLE
+from cases.saved_variants import JOINS, write_tables
 from haogua.estimators.catalogue import CATALOGUE
 from haogua.storage.model_file import FORMAT
 
@@ -110,13 +110,12 @@ def test_an_altered_file_is_refused_or_works(kind, some, tmp_path):
 @pytest.mark.parametrize("name", ["shaped", "free_text", "intervals"])
 def test_what_the_command_adds_to_a_file_is_refused_or_works_when_altered(name, some, haogua):
     entries, statuses = entries_of(name, SAVED.with_name(f"{SAVED.name}_variants")), set()
-    TABLE.head(20).write_csv("table.csv")
-    LOG.write_csv("log.csv")
+    write_tables(".")
     own = ("reading", "threshold", "held_out_errors", "text_features")
     changes = [each for each in alterations(entries) if each[0] == MANIFEST and set(each[1][0]) & set(own)]
     for entry, change in some(changes, 60):
         write_altered("model.haogua", entries, entry, change)
-        statuses.add(haogua("predict model.haogua table.csv" + " --join log.csv" * (name == "shaped")).status)
+        statuses.add(haogua("predict model.haogua table.csv", *JOINS * (name == "shaped")).status)
     assert statuses == {0, 2}
 
 

@@ -13,7 +13,7 @@ from polars.testing import assert_frame_equal
 
 import haogua as hg
 from cases import answers, mixed_table
-from cases.saved_variants import VARIANTS
+from cases.saved_variants import JOINS, VARIANTS, write_tables
 from cases.stored_layout import current_layout
 from haogua.estimators.catalogue import CATALOGUE
 from haogua.storage.model_file import FORMAT
@@ -58,6 +58,29 @@ def test_it_opens_and_answers_as_before(path):
     model, table = hg.load(path), pl.read_parquet(path.parent / "table.parquet")
     assert_frame_equal(answers(model, table), pl.read_parquet(path.with_suffix(".parquet")), rel_tol=1e-4, abs_tol=1e-6)
     assert (model[-1] if hasattr(model, "steps") else model).explain().to_dict()
+
+
+@pytest.mark.parametrize("path", sorted(FOLDER.glob("*/shaped.haogua")), ids=lambda path: path.parent.name)
+def test_a_saved_model_reads_and_joins_the_raw_files_as_before(path, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    write_tables(tmp_path)
+    model, expected = hg.load(path), pl.read_parquet(path.with_suffix(".parquet"))
+    table = hg.read_table("table.csv", join=JOINS[1::2], like=model)
+    assert_frame_equal(answers(model, table.head(len(expected))), expected, rel_tol=1e-4, abs_tol=1e-6)
+
+
+def test_the_variants_hold_what_they_are_kept_for():
+    wanted = {
+        "free_text": ["excellent", "美 味"],
+        "shaped": ['"sum"', '"mean"', '"last"', '"distinct"', "甜度", "┋", "面议", "#.#万", '"coerced": true'],
+        "blend": ['"blend": {'],
+    }
+    for name, texts in wanted.items():
+        held = json.dumps(
+            unpacked(FOLDER / f"format_{FORMAT}_variants/{name}.haogua")["manifest.json"], ensure_ascii=False
+        )
+        assert [text for text in texts if text not in held] == [], name
+        assert "待定" not in held
 
 
 @pytest.mark.parametrize("path", sorted(FOLDER.glob("format_1*/*.haogua")), ids=lambda path: path.stem)

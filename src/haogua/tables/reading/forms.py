@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import polars as pl
 
+from haogua.tables.reading.missing import NA_VALUES
 from haogua.tables.reading.read import LoadedTable
 from haogua.tables.reading.record import ColumnReading, Reading
 
@@ -21,7 +22,11 @@ def with_forms(table: LoadedTable) -> Reading:
             return column
         cells = table.cells.get_column(column.name).alias("form")
         cells = cells if table.places is None else cells.gather(table.places)
-        odd = cells.filter(~cells.str.contains(f"^( *({_PLAIN[column.kind]}) *)?$"))
+        # A cell that couldn't be read may be a private remark, and a model file is shared.
+        was_read = table.frame.get_column(column.name).alias("").is_not_null() | cells.str.strip_chars().is_in(
+            NA_VALUES
+        )
+        odd = cells.filter(was_read & ~cells.str.contains(f"^( *({_PLAIN[column.kind]}) *)?$"))
         counts = odd.str.replace_all(r"\d+", "#").str.head(_MAX_LENGTH).value_counts()
         commonest = counts.sort("count", "form", descending=[True, False]).head(_MAX_FORMS)
         return replace(column, forms=tuple(commonest["form"]))

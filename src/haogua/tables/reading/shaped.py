@@ -163,6 +163,9 @@ def _in_table(label: str, note: Phrase) -> Phrase:
 def _check_options(options: ReadOptions, names: set[str], joins: Sequence[Join]) -> None:
     if joins and options.before not in (None, NO_CUTOFF) and not any(join.time for join in joins):
         raise InputError("shaping.no_dates_to_cut", table=[join.label for join in joins])
+    own, _, time = (part.strip() for part in (options.before or "").rpartition("="))
+    if joins and own and options.before not in names and time not in names:
+        raise InputError("command.unknown_column", name=time, advice=nearest_names(time, sorted(names)))
     used = {folded(name) for join in joins for pair in join.keys for name in pair}
     if joins and (odd := [text for text in options.on if not {folded(text), folded(text.partition("=")[2])} & used]):
         name, labels = odd[0].rpartition("=")[2], [join.label for join in joins]

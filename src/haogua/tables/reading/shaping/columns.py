@@ -1,6 +1,7 @@
 """Making a table's new columns and choosing its rows, by the user's expressions or again from a model's record."""
 
 from collections.abc import Collection, Sequence
+from typing import Any
 
 import polars as pl
 
@@ -15,6 +16,15 @@ from haogua.tables.reading.shaping.record import AddedColumn, Shaping
 MAX_ADDED = 200
 
 _TEXT = (pl.String, pl.Categorical, pl.Enum)
+_BLANK_TYPES: dict[str, Any] = {
+    "number": pl.Int64,
+    "text": pl.String,
+    "date": pl.Date,
+    "datetime": pl.Datetime("us"),
+    "time": pl.Time,
+    "days": pl.Duration("us"),
+    "truth": pl.Boolean,
+}
 
 
 def with_columns(frame: pl.DataFrame, columns: Sequence[pl.Series]) -> pl.DataFrame:
@@ -39,7 +49,15 @@ def add_columns(
         expression = parse_expression(text, frame.columns)
         expression.refuse_ordering_levels(frame)
         values = expression.evaluate(frame)
-        added.append(AddedColumn(name, expression.sql, tuple(expression.columns), _levels_named(expression, frame)))
+        added.append(
+            AddedColumn(
+                name,
+                expression.sql,
+                tuple(expression.columns),
+                expression.kinds(frame),
+                _levels_named(expression, frame),
+            )
+        )
         frame = with_columns(frame, [values.alias(name)])
         notes.append(Phrase("shaping.added", name=name, text=text))
         if blank := values.null_count():
@@ -102,6 +120,9 @@ def _levels_named(expression: Expression, frame: pl.DataFrame) -> dict[str, tupl
 
 def _inputs_of(column: AddedColumn, frame: pl.DataFrame) -> pl.DataFrame:
     inputs = {name: frame.get_column(name).alias("") for name in column.inputs}
+    for name, kind in zip(column.inputs, column.kinds, strict=False):
+        if kind in _BLANK_TYPES and not inputs[name].count():
+            inputs[name] = pl.Series([None] * frame.height, dtype=_BLANK_TYPES[kind])
     for name, levels in column.levels.items():
         if name in inputs and inputs[name].dtype in _TEXT:
             cells = inputs[name].cast(pl.String)

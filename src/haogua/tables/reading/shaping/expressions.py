@@ -62,6 +62,10 @@ class Expression:
             return (numbers := values.cast(pl.Float64)).set(~numbers.is_finite().fill_null(False), None)
         return _widened(values)
 
+    def kinds(self, frame: pl.DataFrame) -> tuple[str, ...]:
+        dtypes = (frame.get_column(name).dtype for name in self.columns)
+        return tuple("datetime" if own == pl.Datetime else "time" if own == pl.Time else _kind(own) for own in dtypes)
+
     @property
     def texts(self) -> list[str]:
         """The texts that it spells out."""
@@ -71,9 +75,9 @@ class Expression:
 
     def refuse_ordering_levels(self, frame: pl.DataFrame) -> None:
         """Text is ordered by its characters, which is not the order of bands or of a survey's labels."""
-        for one, other in pairwise(self.tokens):
+        for one, other in pairwise(own for own in self.tokens if own.value not in ("(", ")", "TRIM", "LOWER", "UPPER")):
             name, sign = (one, other) if one.kind == "column" else (other, one)
-            if name.kind == "column" and sign.kind != "column" and sign.value in (*ORDERINGS, "BETWEEN"):
+            if name.kind == "column" and sign.kind != "column" and sign.value in (*ORDERINGS, "BETWEEN") and self.texts:
                 cells = frame.get_column(name.value).alias("").drop_nulls()
                 levels = (
                     cells.unique().head(_MAX_BANDS).cast(pl.String).to_list() if _kind(cells.dtype) == "text" else []
@@ -100,6 +104,8 @@ class Expression:
             return error_at(self.typed, *tokens[at][2:], "unexpected") if at < len(words) else self._error("ends")
         if "sql parser error" in message:
             return self._error("ends")
+        if "duration" in message:
+            return self._error("compares_days_number")
         types = [Phrase(f"shaping.holds_{_kind(frame.schema[name])}", name=name) for name in self.columns]
         return self._error("failed", types=types, reason=message.partition("\n")[0][:200])
 

@@ -71,7 +71,9 @@ def apply_join(
         rows = pl.DataFrame({"key": keys}).with_row_index("row").unique("key", keep="first")
         places = pl.DataFrame({"key": own_keys}).join(rows, on="key", how="left", maintain_order="left")["row"]
         columns, notes = [column.alias("").gather(places) for column in sources], [Phrase("shaping.attached", **fields)]
-        if before is None:
+        if repeats := keys.count() - keys.drop_nulls().n_unique():
+            notes.append(Phrase("shaping.repeats_once", table=join.label, count=repeats))
+        if before != NO_CUTOFF:
             notes += _attached_from_later(table, sources, places, join.label)
     else:
         columns, notes = rolled_up(table, other, join, _split_before(before, table, other)[0], own_keys, keys)

@@ -1,5 +1,6 @@
 """The keys of a join: which columns they are, and which rows of two tables they match."""
 
+from collections import Counter
 from collections.abc import Sequence
 
 import polars as pl
@@ -47,9 +48,11 @@ def _comparable(*sides: pl.Series) -> pl.Series:
     """Both sides' cells as text, one after the other.
 
     Width, outer spaces and case are ignored, and so are leading zeros if one side has lost them by holding numbers,
-    unless that would make two of a side's keys into one.
+    except for keys that would then be one with another of their side.
     """
     cells = [present(side) for side in sides]
+    if all(getattr(own.dtype, "time_zone", None) for own in cells):
+        cells = [own.dt.convert_time_zone("UTC") for own in cells]
     if all(own.dtype in (pl.Date, pl.Datetime) for own in cells):
         return pl.concat([pl.Series(days_of(own), nan_to_null=True) for own in cells])
     if all(own.dtype.is_integer() for own in cells):
@@ -63,8 +66,12 @@ def _comparable(*sides: pl.Series) -> pl.Series:
     distinct = [own.drop_nulls().unique() for own in cells]
     exact = [[level_text(value).strip() for value in own] for own in distinct]
     merged = [list(map(loose, own)) for own in exact]
-    keeps_apart = all(len(set(before)) == len(set(after)) for before, after in zip(exact, merged, strict=True))
-    triples = zip(cells, distinct, merged if keeps_apart else exact, strict=True)
+    ambiguous = {key for own in exact for key, count in Counter(map(loose, set(own))).items() if count > 1}
+    texts = [
+        [one if key in ambiguous else key for one, key in zip(*own, strict=True)]
+        for own in zip(exact, merged, strict=True)
+    ]
+    triples = zip(cells, distinct, texts, strict=True)
     return pl.concat([_replaced(own, old, [text or None for text in new]) for own, old, new in triples])
 
 

@@ -40,6 +40,8 @@ class AddedColumn:
     expression: str
     """Standard SQL, with every column's name in double quotes."""
     inputs: tuple[str, ...]
+    kinds: tuple[str, ...] = ()
+    """What each input holds, such as "text". A later column that is wholly blank has no type of its own."""
     levels: dict[str, tuple[str, ...]] = field(default_factory=dict)
     """Of each input, the training levels that the expression spells out. Later spellings are matched to them."""
 

@@ -30,7 +30,7 @@ _SYMBOLS = {"==": "=", "!=": "<>", "≠": "<>", "≥": ">=", "≤": "<=", "×": 
 _TOKEN = re.compile(
     r"""(?P<text>'(?:[^']|'')*'|‘[^’]*’)
     |(?P<quoted>"(?:[^"]|"")*"|“[^”]*”|`[^`]*`|\[[^\]]*\])
-    |(?P<number>(?:[0-9０-９]+\.?[0-9０-９]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?(?![\w.]))
+    |(?P<number>(?:[0-9０-９]+[.．]?[0-9０-９]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?(?![\w.]))
     |(?P<word>\w[\w.]*)
     |(?P<symbol>[<>=!＜＞＝！][=＝]|<>|\|\||[-+*/%<>=(),≠≥≤×÷−＜＞＝（），＋－＊／])
     |(?P<other>\S)""",
@@ -45,10 +45,12 @@ _NAN, _INFINITY, _MINUS_INFINITY = (f"CAST('{number}' AS DOUBLE)" for number in 
 # What stands in place of a function's name and opening bracket, and of its closing one.
 _GUARDS = {
     **{name: (f"{name}(NULLIF(GREATEST(", ", 0), 0))") for name in ("LN", "LOG10")},
-    **{name: (f"NULLIF({name}(1.0E0 *", f"), {_NAN})") for name in ("SQRT", "MOD")},
+    **{name: (f"NULLIF({name}(", f"), {_NAN})") for name in ("SQRT", "MOD")},
     "EXP": ("NULLIF(EXP(", f"), {_INFINITY})"),
     "POWER": ("NULLIF(NULLIF(NULLIF(POWER(1.0E0 *", f"), {_NAN}), {_INFINITY}), {_MINUS_INFINITY})"),
 }
+# Such a product stays a whole number, as YEAR(day) * 100 + MONTH(day) should.
+_SMALL_FACTOR = re.compile(r"\* \d{1,5}$|^([^*/%]\S* )?\d{1,5} \* ")
 _CONTEXT = 30
 
 
@@ -137,7 +139,7 @@ def guarded(tokens: Sequence[Token]) -> list[Token]:
         elif word in ("/", "%"):
             divisors.append(len(closers))
             write("NULLIF(", token)
-        elif word == "*":
+        elif word == "*" and not _SMALL_FACTOR.search(" ".join(own.value for own in tokens[max(at - 2, 0) : at + 2])):
             write("1.0E0 *", token)
     return result
 
@@ -149,6 +151,7 @@ def expanded_size(text: str, tokens: Sequence[Token]) -> float:
     class Level:
         opener: Token | None
         copies: int
+        takes_one: bool = False
         finished: int = 0
         current: int = 0
         has_compared: bool = False
@@ -160,7 +163,8 @@ def expanded_size(text: str, tokens: Sequence[Token]) -> float:
         word, level = "" if token.kind in ("column", "literal") else token.value, levels[-1]
         if word in ("(", "CASE"):
             is_call = word == "(" and at > 0 and tokens[at - 1].kind == "function"
-            levels.append(Level(token, _COPIES.get(tokens[at - 1].value, 1) if is_call else 1))
+            function = tokens[at - 1].value if is_call else ""
+            levels.append(Level(token, _COPIES.get(function, 1), takes_one=function in ("LN", "LOG10")))
         elif word in (")", "END"):
             if level.opener is None or (level.opener.value == "(") != (word == ")"):
                 raise error_at(text, token.start, token.end, "unexpected")
@@ -172,6 +176,8 @@ def expanded_size(text: str, tokens: Sequence[Token]) -> float:
             level.finished, level.current = level.finished + level.current + level.subject + 1, 0
         else:
             level.current = (level.current + 1) * (1 if token.kind == "function" else _COPIES.get(word, 1))
+        if word == "," and level.takes_one:
+            raise error_at(text, token.start, token.end, "one_argument")
         if word in _COMPARISONS and level.has_compared:
             raise error_at(text, token.start, token.end, "chained")
         level.has_compared = word in _COMPARISONS or (level.has_compared and word not in _BETWEEN_TERMS)
