@@ -22,7 +22,7 @@ def draw(lang: str, name: str) -> None:
         if status := main(["fit", str(TABLE), "--target", "species", "--lang", lang, "-o", str(model)]):
             sys.exit(status)
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
-        page = browser.new_page(viewport={"width": 960, "height": 780})
+        page = browser.new_page(viewport={"width": 960, "height": 890})
         page.goto(model.with_suffix(".html").as_uri())
         picture = Image.open(BytesIO(page.screenshot())).convert("RGB")
     picture.quantize(128, Image.Quantize.FASTOCTREE).save(ROOT / "docs" / "images" / name, optimize=True)
