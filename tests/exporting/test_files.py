@@ -8,7 +8,6 @@ from contextlib import closing
 import duckdb
 import numpy as np
 import onnx
-import onnxruntime
 import polars as pl
 import pytest
 from sklearn.pipeline import make_pipeline
@@ -49,7 +48,7 @@ def test_an_onnx_file_is_valid_and_has_an_input_for_each_column(tmp_path):
     for model in CARD, hg.RandomForestClassifier(3), hg.KNeighborsClassifier(scale=True):
         hg.export(model.fit(TABLE, SCORE > 3), tmp_path / "model.onnx")
         onnx.checker.check_model(tmp_path / "model.onnx", full_check=True)
-        inputs = onnxruntime.InferenceSession(tmp_path / "model.onnx").get_inputs()
+        inputs = pytest.importorskip("onnxruntime").InferenceSession(tmp_path / "model.onnx").get_inputs()
         assert [(own.name, own.type) for own in inputs] == [
             (name, "tensor(string)" if name == "色泽" else "tensor(double)") for name in TABLE.columns
         ]
