@@ -2,6 +2,7 @@
 
 import numpy as np
 import polars as pl
+import pytest
 
 from haogua.exporting.file import Destination, written
 from haogua.exporting.form import Bin, Input, TreeSum
@@ -12,7 +13,13 @@ from haogua.workflows.predict.export import agreement
 IN_PROCESS = ("sqlite", "duckdb", "onnx", "python")
 
 
+def need_runtime(name):
+    if "onnx" in name.lower():
+        pytest.importorskip("onnxruntime", reason="ONNX Runtime has no wheel for this Python")
+
+
 def destination_for(engine):
+    need_runtime(engine)
     return Destination(engine) if engine in ("onnx", "python") else Destination("sql", engine)
 
 

@@ -5,6 +5,7 @@ import polars as pl
 import pytest
 
 import haogua as hg
+from cases.exports import need_runtime
 from haogua.exporting import operations
 
 
@@ -34,6 +35,7 @@ def loans(haogua):
     ],
 )
 def test_check_runs_the_export(haogua, loans, options, engine):
+    need_runtime(engine)
     run = haogua(f"export loans.haogua {options} --check loans.csv")
     assert f"Run by {engine} on 200 rows as haogua read them, the export agrees" in run.out
     for note in 'written like "#.#万"', "numbers with 万 were multiplied out", "wherever its probability is at least":
@@ -67,6 +69,7 @@ def test_a_check_needs_the_ids(haogua, loans):
 
 @pytest.mark.parametrize("suffix", ["sql", "onnx", "py"])
 def test_cells_that_the_reader_changed_are_listed(haogua, suffix):
+    need_runtime(suffix)
     rows = [
         (f"{own * 997:,}", f"2024/2/{own % 28 + 1}", ["a", "b", "?"][own % 3], own % 3 * 9 + own / 9)
         for own in range(60)
